@@ -1,0 +1,81 @@
+"""The log: one row for each event."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.weighting import Scale, Weighting
+from nearkin.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """A column table of events. For a plain graph's edges, user is source and item is target.
+
+    A vocabulary may hold ids that no event uses: those are isolated nodes.
+    """
+
+    users: Vocabulary
+    items: Vocabulary
+    user: Rows  # int32 rows of `users`
+    item: Rows  # int32 rows of `items`
+    weight: Floats  # float32, above zero
+    time: Floats | None = None  # float64 seconds since 1970, UTC
+    type: pa.Array | None = None  # text
+    id: pa.Array | None = None  # text; null where an event has none
+    weighting: Weighting = field(default_factory=Weighting)  # already applied to `weight`
+
+    @classmethod
+    def from_columns(
+        cls,
+        user: Iterable[str] | pa.Array | pa.ChunkedArray,
+        item: Iterable[str] | pa.Array | pa.ChunkedArray,
+        weight: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+    ) -> Self:
+        """Make a log from columns of equal length. Without weights, each event counts 1."""
+        users, user_rows = Vocabulary.encode(user)
+        items, item_rows = Vocabulary.encode(item)
+        weights = np.asarray(np.ones(len(user_rows)) if weight is None else weight, np.float32)
+        times = None if time is None else np.asarray(time, np.float64)
+        if any(len(c) != len(user_rows) for c in (item_rows, weights, times) if c is not None):
+            raise InputError("The columns differ in length. Give one entry for each event.")
+        if not np.all(np.isfinite(weights) & (weights > 0)):
+            raise InputError("A weight is not a number above zero. Leave such events out.")
+        if times is not None and not np.isfinite(times).all():
+            raise InputError("A time is not a number. Give seconds since 1970 for every event.")
+        return cls(users, items, user_rows, item_rows, weights, times)
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __repr__(self) -> str:
+        return f"Interactions({len(self)} events, {len(self.users)} users, {len(self.items)} items)"
+
+    def select(self, keep: Mask) -> Self:
+        """Only these events, and only the users and items that they name."""
+        users, user = self.users.compact(self.user[keep])
+        items, item = self.items.compact(self.item[keep])
+        return replace(
+            self,
+            users=users,
+            items=items,
+            user=user,
+            item=item,
+            weight=self.weight[keep],
+            time=None if self.time is None else self.time[keep],
+            type=None if self.type is None else self.type.filter(keep),
+            id=None if self.id is None else self.id.filter(keep),
+        )
+
+    def rescaled(self, scale: Scale) -> Self:
+        """The same events with new weights. The scale is recorded, and serving applies it too."""
+        weight = np.maximum(scale(self.weight, self.time), np.finfo(np.float32).tiny)
+        weighting = replace(self.weighting, scales=(*self.weighting.scales, scale))
+        return replace(self, weight=weight, weighting=weighting)

@@ -1,0 +1,77 @@
+"""Ways to hold events out. Each gives the same answer whatever the order of the rows."""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from nearkin.arrays import Floats, Mask
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.errors import InputError
+
+
+def by_hash(log: Interactions, share: float, seed: int = 0, *, undirected: bool = False) -> Mask:
+    """About `share` of the pairs, by a hash of their ids.
+
+    All events of a pair fall on one side, and so does an undirected edge's reverse. A pair stays
+    on its side as the log grows, which keeps the figures of successive versions comparable.
+    """
+    return _pair_lots(log, seed, undirected) < share
+
+
+def by_time(log: Interactions, share: float) -> Mask:
+    """The latest events: `share` of them, or fewer where many have the same time."""
+    times = _times(log)
+    return np.asarray(times > np.quantile(times, 1 - share, method="lower"))
+
+
+def last_per_user(log: Interactions, seed: int = 0) -> Mask:
+    """Each user's latest event, if they have an earlier one. A hash breaks ties."""
+    times = _times(log)
+    order = np.lexsort((_pair_lots(log, seed, undirected=False), times, log.user))
+    ends = order[np.flatnonzero(np.diff(log.user[order], append=-1))]
+    last = np.zeros(len(log.users), np.int64)
+    last[log.user[ends]] = ends
+    held = (log.item == log.item[last][log.user]) & (times == times[last][log.user])
+    has_earlier = np.bincount(log.user[~held], minlength=len(log.users)) > 0
+    return np.asarray(held & has_earlier[log.user])
+
+
+def relevant_pairs(graph: Graph, held_out: Interactions, include_seen: bool) -> sparse.csr_array:
+    """The held-out pairs that a model of `graph` could recommend, as ones in its rows."""
+    user = graph.users.rows(held_out.users)[held_out.user]
+    item = graph.items.rows(held_out.items)[held_out.item]
+    known = (user >= 0) & (item >= 0)
+    pairs = sparse.csr_array(
+        (np.ones(known.sum(), bool), (user[known], item[known])), graph.matrix.shape
+    )
+    if not include_seen:
+        pairs = pairs > graph.matrix.astype(bool)
+    return pairs.astype(np.float32)
+
+
+def _times(log: Interactions) -> Floats:
+    if log.time is None:
+        raise InputError(
+            "This split needs times. Name their column with --time, or split at random."
+        )
+    return log.time
+
+
+def _pair_lots(log: Interactions, seed: int, undirected: bool) -> Floats:
+    """A number in [0, 1) for each event that depends only on its two ids and the seed."""
+    user, item = _hashes(log.users)[log.user], _hashes(log.items)[log.item]
+    if undirected:
+        user, item = np.minimum(user, item), np.maximum(user, item)
+    mixed = (user << 32 | item) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
+        mixed ^= mixed >> shift
+        mixed *= np.uint64(factor)
+    return np.asarray((mixed >> 11) / 2**53)
+
+
+def _hashes(ids: Vocabulary) -> NDArray[np.uint64]:
+    return np.fromiter((zlib.crc32(name.encode()) for name in ids), np.uint64, len(ids))

@@ -1,0 +1,163 @@
+"""Options, declared once as dataclass fields. The CLI, job files and RPCs derive from them."""
+
+import dataclasses
+import math
+import numbers
+import types
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeVar
+
+from nearkin.errors import InputError, PluginError, suggest
+
+T = TypeVar("T")
+
+
+def option(
+    default: T,
+    help: str,
+    *,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    choices: tuple[str, ...] = (),
+) -> T:
+    """Declare a field of a `Configurable` as an option.
+
+    Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]` or `dict[str, float]`, with
+    `| None` if the default is None. The range includes its ends.
+    """
+    declared = {"help": help, "minimum": minimum, "maximum": maximum, "choices": choices}
+    return dataclasses.field(default=default, metadata={"option": declared})
+
+
+def _boolean(value: Any) -> bool:
+    return {"true": True, "yes": True, "false": False, "no": False}[str(value).lower()]
+
+
+def _integer(value: Any) -> int:
+    return int(str(value))
+
+
+def _number(value: Any) -> float:
+    number = float(str(value))
+    if not math.isfinite(number):
+        raise ValueError(value)
+    return number
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str | numbers.Integral):
+        raise TypeError(value)
+    return str(value)
+
+
+def _integers(value: Any) -> tuple[int, ...]:
+    parts = value if isinstance(value, list | tuple) else str(value).split(",")
+    return tuple(_integer(part) for part in parts)
+
+
+def _numbers_by_name(value: Any) -> dict[str, float]:
+    if isinstance(value, str):
+        value = value.split(",")
+    pairs = value.items() if isinstance(value, Mapping) else (p.rsplit("=", 1) for p in value)
+    return {str(name): _number(number) for name, number in pairs}
+
+
+_KINDS: dict[Any, tuple[str, Callable[[Any], Any]]] = {
+    bool: ("true or false", _boolean),
+    int: ("a whole number", _integer),
+    float: ("a number", _number),
+    str: ("text", _text),
+    tuple[int, ...]: ("whole numbers with commas between", _integers),
+    dict[str, float]: ("NAME=NUMBER", _numbers_by_name),
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    """One declared option."""
+
+    name: str
+    type: Any
+    default: Any
+    help: str
+    minimum: float | None
+    maximum: float | None
+    choices: tuple[str, ...]
+
+    @property
+    def takes(self) -> str:
+        """The values that it takes, in words."""
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        bounds = [
+            f"{words} {bound:g}"
+            for words, bound in (("at least", self.minimum), ("at most", self.maximum))
+            if bound is not None
+        ]
+        return ", ".join([_KINDS[self.type][0], *bounds])
+
+    def parse(self, given: Any) -> Any:
+        """The typed value of what was given as text or as a value."""
+        if given is None and self.default is None:
+            return None
+        refusal = InputError(f"The option {self.name} takes {self.takes}; got {given!r}.")
+        try:
+            value = _KINDS[self.type][1](given)
+        except (KeyError, TypeError, ValueError):
+            raise refusal from None
+        parts = value.values() if isinstance(value, dict) else value
+        if not all(map(self._allows, parts if isinstance(value, dict | tuple) else [value])):
+            raise refusal
+        return value
+
+    def _allows(self, value: Any) -> bool:
+        return (
+            (not self.choices or value in self.choices)
+            and (self.minimum is None or value >= self.minimum)
+            and (self.maximum is None or value <= self.maximum)
+        )
+
+
+def options_of(owner: type) -> dict[str, Option]:
+    """The options that a class declares, by name."""
+    hints = typing.get_type_hints(owner)
+    options = {}
+    for field in dataclasses.fields(owner):
+        if "option" not in field.metadata:
+            continue
+        kind = hints[field.name]
+        if typing.get_origin(kind) in (types.UnionType, typing.Union):
+            kind = next(part for part in typing.get_args(kind) if part is not types.NoneType)
+        if kind not in _KINDS:
+            raise PluginError(
+                f"The option {field.name} of {owner.__name__} has the type {kind}. Use bool, int, "
+                "float, str, tuple[int, ...] or dict[str, float]."
+            )
+        options[field.name] = Option(field.name, kind, field.default, **field.metadata["option"])
+    return options
+
+
+@dataclass(frozen=True)
+class Configurable:
+    """A frozen dataclass whose options are parsed and checked when it is made."""
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(type(self)).items():
+            object.__setattr__(self, name, declared.parse(getattr(self, name)))
+
+    @classmethod
+    def configure(cls, values: Mapping[str, Any]) -> Self:
+        """Make one from options that a user typed, refusing unknown ones."""
+        known = options_of(cls)
+        spelled = {key.replace("-", "_"): value for key, value in values.items()}
+        for key in spelled.keys() - known.keys():
+            raise InputError(f"{cls.name} has no option {key}. {suggest(key, known)}")
+        return cls(**spelled)
+
+    def settings(self) -> dict[str, Any]:
+        """The value of every option."""
+        return {name: getattr(self, name) for name in options_of(type(self))}

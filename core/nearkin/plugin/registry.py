@@ -1,0 +1,113 @@
+"""Finds the installed plugins, and keeps one's failure from the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import pluggy
+
+from nearkin.errors import InputError, PluginError, suggest
+from nearkin.plugin import hooks
+
+if TYPE_CHECKING:
+    from nearkin.plugin.roles import Embedder, Index, Transform
+    from nearkin.plugin.source import Source
+
+T = TypeVar("T")
+
+
+@dataclass
+class Shelf(Generic[T]):
+    """What the plugins registered through one hook, by name."""
+
+    kind: str
+    offers: dict[str, T] = field(default_factory=dict)
+    packages: dict[str, str] = field(default_factory=dict)  # with their versions
+    clashes: dict[str, str] = field(default_factory=dict)  # why a name is refused
+    failures: list[str] = field(default_factory=list)  # plugins that did not load
+
+    def add(self, name: str, offer: T, package: str) -> None:
+        if name in self.packages:
+            self.offers.pop(name, None)
+            self.clashes[name] = (
+                f"Both {self.packages[name]} and {package} register the {self.kind} {name}. "
+                "Uninstall one of them, or rename its plugin."
+            )
+        else:
+            self.offers[name], self.packages[name] = offer, package
+
+    def __iter__(self) -> Iterator[T]:
+        return (self.offers[name] for name in sorted(self.offers))
+
+    def __getitem__(self, name: str) -> T:
+        if name in self.clashes:
+            raise PluginError(self.clashes[name])
+        if name not in self.offers:
+            unknown = f"There is no {self.kind} {name}. {suggest(name, self.offers)}"
+            raise InputError(" ".join([unknown, *self.failures]))
+        return self.offers[name]
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.failures, *self.clashes.values()]
+
+
+class Registry:
+    """The plugins of this environment, each kind loaded when it is first asked for.
+
+    `extra` adds plugins that are not installed: modules or objects with hooks, by any name.
+    """
+
+    def __init__(self, extra: Mapping[str, object] | None = None) -> None:
+        self._extra = dict(extra or {})
+
+    @cached_property
+    def sources(self) -> Shelf[type[Source]]:
+        return self._collect("source", "nearkin", "graph_sources")
+
+    @cached_property
+    def transforms(self) -> Shelf[type[Transform]]:
+        return self._collect("transform", "nearkin", "graph_transforms")
+
+    @cached_property
+    def embedders(self) -> Shelf[type[Embedder]]:
+        return self._collect("method", "nearkin", "embedders")
+
+    @cached_property
+    def indexes(self) -> Shelf[type[Index]]:
+        return self._collect("index", "nearkin.indexes", "indexes")
+
+    @cached_property
+    def commands(self) -> Shelf[Callable[..., None]]:
+        return self._collect("command", "nearkin.commands", "commands")
+
+    def _collect(self, kind: str, group: str, hook: str) -> Shelf[Any]:
+        shelf: Shelf[Any] = Shelf(kind)
+        for name, package, load in self._plugins(group):
+            try:
+                for offer in _offers(load(), hook):
+                    called = offer.name if isinstance(offer, type) else offer.__name__  # type: ignore[attr-defined]
+                    shelf.add(called, offer, package)
+            except Exception as error:
+                shelf.failures.append(f"The plugin {name} of {package} failed to load: {error!r}.")
+        return shelf
+
+    def _plugins(self, group: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        for point in entry_points(group=group):
+            package = f"{point.dist.name} {point.dist.version}" if point.dist else point.module
+            yield point.name, package, point.load
+        for name, plugin in self._extra.items():
+            yield name, name, lambda plugin=plugin: plugin  # type: ignore[misc]
+
+
+def _offers(plugin: object, hook: str) -> list[Any]:
+    """Ask one plugin alone, so that each offer and each failure is known to be its own."""
+    manager = pluggy.PluginManager("nearkin")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    return [offer for offers in getattr(manager.hook, hook)() for offer in offers]

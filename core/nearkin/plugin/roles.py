@@ -1,0 +1,78 @@
+"""The kinds of plugin, other than sources."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.options import Configurable
+from nearkin.plugin.run import Run
+from nearkin.scoring.embedding import Embedding
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A rough estimate of one fit."""
+
+    seconds: float  # of CPU time
+    memory: float  # bytes at the peak
+    remedy: str = "Lower the option dim, or use less data."  # for when the memory is not there
+
+
+@dataclass(frozen=True)
+class Embedder(Configurable, ABC):
+    """A method: a frozen dataclass whose fields are its options.
+
+    An option left at None is the method's to tune. Import heavy libraries inside `fit`.
+    """
+
+    default_candidate: ClassVar[bool] = False  # whether `auto` tries it; it then needs `cost`
+    recommends: ClassVar[bool] = True  # False if it is not meant to beat popularity
+    bipartite_only: ClassVar[bool] = False  # True if it cannot embed a plain graph
+
+    @abstractmethod
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        """Learn the graph's vectors."""
+
+    def cost(self, graph: Graph) -> Cost | None:
+        """What `fit` would take. A fit that cannot get its memory is refused before it starts."""
+        return None
+
+
+@dataclass(frozen=True)
+class Transform(Configurable, ABC):
+    """A step between reading and training. Change weights only with `Interactions.rescaled`."""
+
+    @abstractmethod
+    def apply(self, log: Interactions) -> Interactions:
+        """The log to train on."""
+
+
+class Searcher(ABC):
+    """A built index."""
+
+    @abstractmethod
+    def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
+        """The k largest inner products of each query, falling, and their rows; -1 pads."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write files, and no pickle, into an empty folder."""
+
+
+@dataclass(frozen=True)
+class Index(Configurable, ABC):
+    """A way to search item vectors by inner product."""
+
+    exact: ClassVar[bool] = False
+
+    @abstractmethod
+    def build(self, vectors: Floats, run: Run) -> Searcher:
+        """Index float32 vectors, one row an item."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> Searcher:
+        """Open what `Searcher.save` wrote. Map the files, so that workers share them."""

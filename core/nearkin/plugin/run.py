@@ -1,0 +1,61 @@
+"""The context of one fit."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.scoring.embedding import WarmStart
+from nearkin.scoring.validation import Validation
+
+
+class Progress(Protocol):
+    """Says how far a stage has come, with figures such as `loss=0.3`. A total of 0 is unknown."""
+
+    def __call__(self, stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None: ...
+
+
+def quiet(stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None:
+    """The progress that shows nothing."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Arrays that outlive a killed job. The same job, on the same data, finds them again."""
+
+    path: Path
+
+    def save(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        partial = self.path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self.path)
+
+    def load(self) -> dict[str, NDArray[Any]] | None:
+        if not self.path.exists():
+            return None
+        with np.load(self.path) as arrays:
+            return dict(arrays)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a fit may use besides the graph. New fields always come with a default."""
+
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    threads: int = field(default_factory=usable_cores)
+    device: str = "cpu"
+    progress: Progress = quiet
+    validation: Validation | None = None  # None in a refit, and where the data is too little
+    warm: WarmStart | None = None  # from the live version; only in a refit
+    checkpoint: Checkpoint | None = None

@@ -1,0 +1,40 @@
+"""The kind of plugin that reads data, and what it returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from nearkin.data.catalog import Catalog
+from nearkin.data.interactions import Interactions
+from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A log, and how it was read."""
+
+    interactions: Interactions
+    origin: str  # where it came from, fit to show and to store: no password
+    columns: Mapping[str, str] = field(default_factory=dict)  # name by role
+    skipped: Mapping[str, int] = field(default_factory=dict)  # rows by reason
+    non_edges: Interactions | None = None  # the rows with 0 in a `label` column
+
+
+class Source(ABC):
+    """A reader of one kind of location: a path, a URL, an object in memory."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def accepts(self, location: object) -> bool:
+        """Whether the location is of this source's kind."""
+
+    @abstractmethod
+    def read(self, location: object, options: ReadOptions) -> Reading:
+        """Read a log, or raise `InputError` with the cause and the remedy."""
+
+    def read_items(self, location: object, options: ReadOptions) -> Catalog:
+        """Read titles and attributes."""
+        raise InputError(f"The source {self.name} cannot read items. Give them as a table.")

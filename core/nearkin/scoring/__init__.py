@@ -1,0 +1,1 @@
+"""What a method learns, and how it scores a user against an item."""

@@ -1,0 +1,36 @@
+"""The two-layer scorer, in numpy, so that serving needs no torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mlp:
+    """`output · leaky_relu(query @ query_weights + key @ key_weights + hidden_bias)`."""
+
+    query_weights: Floats  # (dim, hidden)
+    key_weights: Floats  # (dim, hidden)
+    hidden_bias: Floats  # (hidden,)
+    output: Floats  # (hidden,)
+    slope: float = 0.0  # of the activation below zero
+
+    def __call__(self, queries: Floats, keys: Floats) -> Floats:
+        """Every query against every key: (queries, keys)."""
+        from_queries = queries @ self.query_weights + self.hidden_bias
+        from_keys = keys @ self.key_weights
+        # max(q + k, 0) = max(k, -q) + q, so each pair costs one pass over the hidden units.
+        scores = np.empty((len(queries), len(keys)), np.float32)
+        for start in range(0, len(keys), _CACHED_KEYS):
+            block = slice(start, start + _CACHED_KEYS)
+            for row, hidden in enumerate(-from_queries):
+                scores[row, block] = np.maximum(from_keys[block], hidden) @ self.output
+        scores *= 1 - self.slope
+        scores += self.slope * (from_keys @ self.output)
+        scores += (from_queries @ self.output)[:, None]
+        return scores
+
+
+_CACHED_KEYS = 512

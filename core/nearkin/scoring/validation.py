@@ -1,0 +1,52 @@
+"""Held-out pairs, for a method that tunes itself or stops early."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.graph import Graph
+from nearkin.scoring.embedding import Embedding
+
+_BLOCK_CELLS = 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Pairs that `graph` was built without. Call it with an embedding to get its NDCG@20."""
+
+    graph: Graph
+    held_out: sparse.csr_array  # (users, items) of ones
+    users: Rows  # those with a held-out pair, shuffled, so that any first part is a fair sample
+    include_seen: bool = False  # whether a user's own items may be recommended again
+
+    def __call__(self, embedding: Embedding, sample: int = 2000) -> float:
+        return self.ndcg(lambda users: embedding.scores(self.graph, users), sample)
+
+    def ndcg(self, score: Callable[[Rows], Floats], sample: int = 2000, k: int = 20) -> float:
+        """Mean NDCG@k of `score`, which maps some users to a new (users, items) array."""
+        k = min(k, len(self.graph.items))
+        discounts = 1 / np.log2(np.arange(2, k + 2))
+        gains = []
+        for users in self.blocks(sample):
+            held_out = self.held_out[users]
+            hits = np.take_along_axis(held_out.toarray(), self.top(score(users), users, k), axis=1)
+            ideal = discounts.cumsum()[np.minimum(np.diff(held_out.indptr), k) - 1]
+            gains.append(hits @ discounts / ideal)
+        return float(np.concatenate(gains).mean())
+
+    def blocks(self, sample: int) -> Iterator[Rows]:
+        """The first `sample` users, in blocks whose scores against all items are a small array."""
+        users, size = self.users[:sample], max(1, _BLOCK_CELLS // len(self.graph.items))
+        for start in range(0, len(users), size):
+            yield users[start : start + size]
+
+    def top(self, scores: Floats, users: Rows, k: int) -> Rows:
+        """Each user's best k items, in order. Items that they may not get are set to -inf."""
+        if not self.include_seen:
+            scores[self.graph.matrix[users].nonzero()] = -np.inf
+        best = np.argpartition(scores, -k, axis=1)[:, -k:]
+        order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
+        return np.take_along_axis(best, order, axis=1)

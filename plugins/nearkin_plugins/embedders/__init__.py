@@ -1,0 +1,1 @@
+"""Methods: a graph becomes vectors."""

@@ -1,0 +1,1 @@
+"""Nearest-vector search over item vectors."""

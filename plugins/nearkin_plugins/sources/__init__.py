@@ -1,0 +1,1 @@
+"""Readers: a location becomes interactions."""

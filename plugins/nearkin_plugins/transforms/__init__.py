@@ -1,0 +1,1 @@
+"""Steps from interactions to interactions."""
