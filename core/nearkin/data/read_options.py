@@ -12,5 +12,27 @@ class ReadOptions(Configurable):
     name = "reading"
     user: str | None = option(None, "The user column: its name, or its position from 1.")
     item: str | None = option(None, "The item column.")
-    weight: str | None = option(None, "The weight column.")
-    time: str | None = option(None, "The time column.")
+    weight: str | None = option(None, "The weight column, or none to count each row once.")
+    time: str | None = option(None, "The time column, or none.")
+    event: str | None = option(None, "The column of event types, or none.")
+    event_id: str | None = option(None, "The column of event ids, or none.")
+    event_weight: dict[str, float] | None = option(
+        None, "TYPE=WEIGHT for each type of event to keep.", minimum=0
+    )
+    min_weight: float | None = option(None, "Leave out rows whose weight is lower.", minimum=0)
+    format: str | None = option(
+        None, "csv, json, parquet, excel or adjacency, or the name of a source plugin."
+    )
+    separator: str | None = option(None, "What stands between cells: such as ; or tab or space.")
+    header: bool | None = option(None, "Whether the table's first row names its columns.")
+    encoding: str | None = option(None, "The encoding of text that is not UTF-8, such as cp1252.")
+    decimal: str | None = option(None, "The decimal mark of weights.", choices=(".", ","))
+    time_format: str | None = option(
+        None, "How times are written: a pattern such as %d/%m/%Y, or s, ms, us, ns or excel."
+    )
+    sheet: str | None = option(None, "The sheet of a workbook.")
+    table: str | None = option(None, "The table or view of a database.")
+    query: str | None = option(None, "The SQL query whose rows are the log.")
+    items_id: str | None = option(None, "The id column of the items' table.")
+    items_title: str | None = option(None, "The title column of the items' table, or none.")
+    items_table: str | None = option(None, "The items' database table, or their sheet.")

@@ -1,0 +1,68 @@
+"""A real PostgreSQL server, private to the test run."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+
+def _programs():
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = debian[-1] if debian else shutil.which("initdb")
+    if initdb is None:
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing("PostgreSQL is not installed.")
+    return Path(initdb).parent
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The server's address, without a scheme or a database."""
+    programs, port, password = _programs(), _free_port(), uuid.uuid4().hex
+    owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=owner, check=True, stdout=subprocess.DEVNULL)
+
+        Path(folder, "password").write_text(password)
+        if owner:
+            shutil.chown(folder, owner)
+            shutil.chown(Path(folder, "password"), owner)
+        run(
+            "initdb",
+            "--username=nearkin",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        )
+        settings = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off"
+        run("pg_ctl", "start", "--wait", "--log=log", f"--options={settings}")
+        try:
+            yield f"nearkin:{password}@127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """The SQLAlchemy URL, with a password, of a new and empty database."""
+    import psycopg
+
+    database = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"postgresql://{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {database}")
+    return f"postgresql+psycopg://{postgres_server}/{database}"
