@@ -46,3 +46,14 @@ class Weighting:
     minimum: float = 0.0
     by_type: Mapping[str, float] = field(default_factory=dict)
     scales: tuple[Scale, ...] = ()
+
+    def weigh(self, weight: float, type: str | None, time: float | None) -> float:
+        """What one more event counts for; 0 if training would have left it out."""
+        if weight <= 0 or weight < self.minimum:
+            return 0.0
+        if self.by_type and type:
+            weight *= self.by_type.get(type, 0.0)
+        weights: Floats = np.array([weight], np.float32)
+        for scale in self.scales if weight else ():
+            weights = scale(weights, None if time is None else np.array([time]))
+        return float(weights[0])

@@ -68,6 +68,7 @@ class Index(Configurable, ABC):
     """A way to search item vectors by inner product."""
 
     exact: ClassVar[bool] = False
+    default_candidate: ClassVar[bool] = False  # whether it is tried unasked on a large catalogue
 
     @abstractmethod
     def build(self, vectors: Floats, run: Run) -> Searcher:

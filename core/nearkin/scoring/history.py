@@ -25,6 +25,25 @@ class History(NamedTuple):
         times = None if graph.times is None else graph.times[pairs]
         return cls(matrix.indices[pairs], matrix.data[pairs], times)
 
+    def plus(self, other: "History") -> "History":
+        """Both histories as one. Events without a time count as just made."""
+        items, place = np.unique(np.concatenate([self.items, other.items]), return_inverse=True)
+        weights = np.bincount(place, np.concatenate([self.weights, other.weights]))
+        latest = np.full(len(items), -np.inf)
+        np.maximum.at(latest, place, np.concatenate([self._times(), other._times()]))
+        return History(items, weights.astype(np.float32), latest)
+
+    def below(self, row: int) -> "History":
+        """Only the items before this row."""
+        keep = self.items < row
+        return History(self.items[keep], self.weights[keep], self._times()[keep])
+
+    def _times(self) -> Floats:
+        return np.full(len(self.items), np.inf) if self.times is None else self.times
+
+
+NO_HISTORY = History(np.empty(0, np.int32), np.empty(0, np.float32))
+
 
 @dataclass(frozen=True, eq=False)
 class FoldIn:
@@ -41,6 +60,12 @@ class FoldIn:
     def __call__(self, history: History) -> Floats:
         x = self.scale(history.weights, history.times)
         return self._finish(x @ self.vectors[history.items], x.sum())
+
+    def shares(self, history: History) -> Floats:
+        """What each item of the history adds to the query: (history, dim)."""
+        x = self.scale(history.weights, history.times)
+        x = x / max(x.sum(), 1e-12) ** self.damping
+        return np.asarray(x[:, None] * self.vectors[history.items])
 
     def of_all(self, graph: Graph) -> Floats:
         """The query of every user of a graph."""
@@ -59,3 +84,17 @@ class Neighbours:
 
     matrix: sparse.csr_array  # (items, items), never negative
     scale: Scale = ONES
+
+    def __call__(self, history: History) -> tuple[Rows, Floats]:
+        """The items that the term lifts, and by how much."""
+        x = self.scale(history.weights, history.times)
+        row = sparse.csr_array((x, history.items, [0, len(x)]), (1, self.matrix.shape[0]))
+        row.indptr = row.indptr.astype(self.matrix.indptr.dtype)  # or SciPy copies the matrix
+        row.indices = row.indices.astype(self.matrix.indices.dtype)
+        lifts = row @ self.matrix
+        return lifts.indices, lifts.data
+
+    def shares(self, history: History, items: Rows) -> Floats:
+        """What each item of the history adds to each of `items`: (history, items)."""
+        x = self.scale(history.weights, history.times)
+        return np.asarray(x[:, None] * self.matrix[history.items][:, items].toarray())

@@ -1,0 +1,57 @@
+"""What a model says about itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """The data that a model was trained on, after any transforms."""
+
+    origin: str
+    fingerprint: str  # of the graph, so the order of the rows does not change it
+    events: int
+    users: int
+    items: int
+    pairs: int
+
+
+@dataclass(frozen=True)
+class Quality:
+    """A model's figures on held-out data, from 0 to 1, beside popularity's on the same data."""
+
+    split: str  # "time" or "random"
+    users: int  # those measured
+    model: Mapping[str, float]
+    popularity: Mapping[str, float]
+    lead: float  # of NDCG@20 over popularity's
+    lead_error: float  # its standard error
+
+    @property
+    def beats_popularity(self) -> bool:
+        return self.lead > self.lead_error
+
+
+@dataclass(frozen=True)
+class Manifest:
+    method: str
+    options: Mapping[str, Any]  # as resolved
+    seed: int
+    created: str  # UTC, as 2024-03-08T09:30:00Z
+    data: DataFacts
+    metrics: Quality | None  # None where the data was too little to hold any out
+    index: str
+    index_recall: float  # of the exact top 10
+    figures: Mapping[str, float] = field(default_factory=dict)  # the method's own
+    warnings: tuple[str, ...] = ()
+    watermark: int = 0  # the last entry of the event log that it was trained on
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        parsed = {
+            "data": DataFacts(**stored["data"]),
+            "metrics": stored["metrics"] and Quality(**stored["metrics"]),
+            "warnings": tuple(stored["warnings"]),
+        }
+        return cls(**{**stored, **parsed})

@@ -1,0 +1,56 @@
+"""A trained model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from nearkin.manifest import Manifest
+from nearkin.ranking.recommender import Recommender
+from nearkin.ranking.request import Recommendations, Request
+from nearkin.ranking.servable import Servable
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Arrays that can be served, and the manifest that describes them."""
+
+    servable: Servable
+    manifest: Manifest
+
+    def __repr__(self) -> str:
+        data = self.manifest.data
+        return f"Model({self.manifest.method}, {data.users} users, {data.items} items)"
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        return Recommender(self.servable)
+
+    def recommend(
+        self, user: str | int | None = None, k: int = 10, **request: Any
+    ) -> Recommendations:
+        """The user's best k items. An unknown user gets popular ones, and `source` says so.
+
+        Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`
+        and `cap`.
+        """
+        asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
+        return self.recommender.recommend([asked])[0]
+
+    def similar(self, item: str | int, k: int = 10, **request: Any) -> Recommendations:
+        """The k items most like this one. Takes the filters of `recommend`."""
+        return self.recommender.similar([str(item)], Request(k=k, **_with_text_ids(request)))[0]
+
+
+def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:
+    """Ids are text, also where the data came from a frame of numbers."""
+    lists = {
+        name: _as_ids(request[name])
+        for name in ("history", "exclude", "only")
+        if request.get(name) is not None
+    }
+    return request | lists
+
+
+def _as_ids(given: str | Sequence[object]) -> list[str]:
+    return [given] if isinstance(given, str) else [str(item) for item in given]

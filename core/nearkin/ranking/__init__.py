@@ -1,0 +1,1 @@
+"""The one ranking path, which the CLI, the evaluator and the server share."""

@@ -1,0 +1,74 @@
+"""What is asked of the recommender, and what it answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from nearkin.errors import InputError
+from nearkin.ranking.filters import Filter
+
+
+class Cap(NamedTuple):
+    """At most so many items of a list share a value of the attribute."""
+
+    attribute: str
+    most: int
+
+
+@dataclass(frozen=True)
+class Request:
+    """One list for a user, for an anonymous `history` of items, or for both together."""
+
+    user: str | None = None
+    k: int = 10
+    history: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    only: Sequence[str] | None = None  # None allows every item
+    filter: Filter | None = None
+    include_seen: bool | None = None  # None: as the model was trained
+    explain: bool = False
+    diversity: float = 0.0  # 0 ranks by score alone, 1 by variety alone
+    cap: Cap | None = None
+
+    def __post_init__(self) -> None:
+        if self.k < 1:
+            raise InputError(f"k must be at least 1; got {self.k}.")
+        if not 0 <= self.diversity <= 1:
+            raise InputError(f"diversity must be between 0 and 1; got {self.diversity}.")
+        if self.cap is not None and self.cap.most < 1:
+            raise InputError(f"cap.most must be at least 1; got {self.cap.most}.")
+
+
+class Basis(StrEnum):
+    """Where a list came from."""
+
+    TRAINED = "trained"
+    FOLDED_IN = "folded in"
+    POPULAR = "popular"
+
+
+class Recommendation(NamedTuple):
+    id: str
+    score: float
+    because: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recommendations:
+    """A list, best first. Iterating gives each item's id, score and reasons."""
+
+    items: list[str]
+    scores: list[float]
+    source: Basis
+    because: list[tuple[str, ...]] | None = None  # if the request asked to explain
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, rank: int) -> Recommendation:
+        because = self.because[rank] if self.because else ()
+        return Recommendation(self.items[rank], self.scores[rank], because)
+
+    def __iter__(self) -> Iterator[Recommendation]:
+        return (self[rank] for rank in range(len(self)))

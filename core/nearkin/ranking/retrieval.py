@@ -1,0 +1,74 @@
+"""Candidates from the index, and the measure of how many good ones it misses."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.plugin.roles import Index, Searcher
+from nearkin.plugin.run import Run
+from nearkin.ranking.shortlist import Shortlist, fit_shortlist
+from nearkin.scoring.embedding import Embedding
+
+GOOD_RECALL = 0.995
+_PROBES, _K = 200, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Retrieval:
+    """An embedding's index."""
+
+    index: Index
+    searcher: Searcher
+    shortlist: Shortlist | None = None  # for an MLP
+    surplus: int = 1  # candidates to fetch for each one needed
+    recall: float = 1.0  # of the exact top 10, as measured when the index was built
+
+    @property
+    def exact(self) -> bool:
+        return self.index.exact and self.shortlist is None
+
+    def search(self, embedding: Embedding, queries: Floats, n: int) -> tuple[Floats, Rows]:
+        """About the n items that match each query best; exactly those, if `exact`."""
+        if self.shortlist is not None:
+            queries = self.shortlist.queries(embedding, queries)
+        elif embedding.bias is not None:
+            queries = np.hstack([queries, np.ones((len(queries), 1), np.float32)])
+        return self.searcher.search(np.ascontiguousarray(queries, np.float32), n)
+
+
+def build_retrieval(embedding: Embedding, choices: Iterable[Index], run: Run) -> Retrieval:
+    """Build the first of the indexes that reaches a good recall, or else the last."""
+    shortlist, vectors = None, embedding.keys
+    if embedding.mlp is not None:
+        shortlist, vectors = fit_shortlist(embedding, run.rng)
+    elif embedding.bias is not None:
+        vectors = np.column_stack([vectors, embedding.bias])
+    for index in choices:
+        run.progress(f"building the {index.name} index")
+        retrieval = Retrieval(index, index.build(vectors, run), shortlist)
+        if not retrieval.exact:
+            retrieval = _calibrated(retrieval, embedding, run.rng)
+        if retrieval.recall >= GOOD_RECALL:
+            break
+    return retrieval
+
+
+def _calibrated(retrieval: Retrieval, embedding: Embedding, rng: np.random.Generator) -> Retrieval:
+    """With the smallest surplus that gives a good recall, and that recall."""
+    queries = embedding.queries[rng.permutation(len(embedding.queries))[:_PROBES]]
+    k = min(_K, len(embedding.keys))
+    blocks = np.array_split(queries, -(-len(queries) // 16))
+    cutoffs = np.concatenate([np.partition(embedding.match(b), -k)[:, -k] for b in blocks])
+    cutoffs -= 1e-5 * np.abs(cutoffs)  # an item that ties with the k-th is as good
+    for surplus in (1, 2, 4, 8, 16, 32, 64):
+        _, found = retrieval.search(embedding, queries, min(k * surplus, len(embedding.keys)))
+        hits = [
+            min(k, int((embedding.match(query[None], rows[rows >= 0]) >= cutoff).sum()))
+            for query, rows, cutoff in zip(queries, found, cutoffs, strict=True)
+        ]
+        retrieval = replace(retrieval, surplus=surplus, recall=float(np.mean(hits) / k))
+        if retrieval.recall >= GOOD_RECALL:
+            break
+    return retrieval

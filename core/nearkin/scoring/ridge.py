@@ -1,0 +1,45 @@
+"""Fold-in for methods that have no exact one: a ridge map from a node's neighbours to itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats
+
+_SAMPLE = 10_000
+_PENALTY = 1e-3  # as a share of the mean variance
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """`sum of the neighbours' vectors / their number ** damping @ weights + offset`."""
+
+    weights: Floats
+    damping: float
+    offset: Floats
+
+    def __call__(self, neighbours: Floats) -> Floats:
+        pooled = neighbours.sum(axis=0) / max(len(neighbours), 1) ** self.damping
+        return np.asarray(pooled @ self.weights + self.offset, np.float32)
+
+
+def fit_ridge(
+    links: sparse.csr_array, inputs: Floats, targets: Floats, rng: np.random.Generator
+) -> Ridge:
+    """The map that best gives each row's target from the inputs of the columns it links to."""
+    rows = np.sort(rng.permutation(len(targets))[:_SAMPLE])
+    links = links[rows].astype(bool).astype(np.float32)
+    sums, counts = links @ inputs, np.maximum(links.sum(axis=1), 1)[:, None]
+    fits = (_solve(sums / counts**damping, targets[rows], damping) for damping in (0, 0.5, 1))
+    return max(fits, key=lambda fit: fit[0])[1]
+
+
+def _solve(x: Floats, y: Floats, damping: float) -> tuple[float, Ridge]:
+    """The variance that the fit explains, and the fit."""
+    x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
+    x = x - x_mean
+    gram, moments = (x.T @ x).astype(np.float64), x.T @ (y - y_mean)
+    gram[np.diag_indices_from(gram)] += _PENALTY * gram.diagonal().mean() + 1e-30
+    weights = np.linalg.solve(gram, moments).astype(np.float32)
+    return float((weights * moments).sum()), Ridge(weights, damping, y_mean - x_mean @ weights)
