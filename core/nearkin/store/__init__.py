@@ -1,0 +1,1 @@
+"""Models on disk, as numbered versions that never change."""
