@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nearkin.api import load as load
+    from nearkin.api import read as read
+    from nearkin.api import train as train
     from nearkin.arrays import Floats as Floats
     from nearkin.arrays import Mask as Mask
     from nearkin.arrays import Rows as Rows
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
     from nearkin.errors import NotFoundError as NotFoundError
     from nearkin.errors import PluginError as PluginError
     from nearkin.errors import StoreError as StoreError
+    from nearkin.model import Model as Model
     from nearkin.options import option as option
     from nearkin.plugin.hooks import hookimpl as hookimpl
     from nearkin.plugin.roles import Cost as Cost
@@ -33,6 +37,14 @@ if TYPE_CHECKING:
     from nearkin.plugin.run import Run as Run
     from nearkin.plugin.source import Reading as Reading
     from nearkin.plugin.source import Source as Source
+    from nearkin.ranking.filters import All as All
+    from nearkin.ranking.filters import AnyOf as AnyOf
+    from nearkin.ranking.filters import Equal as Equal
+    from nearkin.ranking.filters import Not as Not
+    from nearkin.ranking.filters import OneOf as OneOf
+    from nearkin.ranking.filters import Range as Range
+    from nearkin.ranking.request import Cap as Cap
+    from nearkin.ranking.request import Recommendations as Recommendations
     from nearkin.scoring.embedding import Embedding as Embedding
     from nearkin.scoring.embedding import WarmStart as WarmStart
     from nearkin.scoring.history import FoldIn as FoldIn
@@ -41,6 +53,7 @@ if TYPE_CHECKING:
     from nearkin.scoring.validation import Validation as Validation
 
 _NAMES_BY_MODULE = {
+    "api": ("load", "read", "train"),
     "arrays": ("Floats", "Mask", "Rows"),
     "data.catalog": ("Catalog",),
     "data.graph": ("Graph",),
@@ -49,11 +62,14 @@ _NAMES_BY_MODULE = {
     "data.vocabulary": ("Vocabulary",),
     "data.weighting": ("Scale", "Weighting"),
     "errors": ("InputError", "NearkinError", "NotFoundError", "PluginError", "StoreError"),
+    "model": ("Model",),
     "options": ("option",),
     "plugin.hooks": ("hookimpl",),
     "plugin.roles": ("Cost", "Embedder", "Index", "Searcher", "Transform"),
     "plugin.run": ("Checkpoint", "Run"),
     "plugin.source": ("Reading", "Source"),
+    "ranking.filters": ("All", "AnyOf", "Equal", "Not", "OneOf", "Range"),
+    "ranking.request": ("Cap", "Recommendations"),
     "scoring.embedding": ("Embedding", "WarmStart"),
     "scoring.history": ("FoldIn", "Neighbours"),
     "scoring.mlp": ("Mlp",),

@@ -1,0 +1,63 @@
+"""The Python interface."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from nearkin.data.interactions import Interactions
+from nearkin.data.read_options import ReadOptions
+from nearkin.model import Model
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.roles import Embedder
+from nearkin.reading import load as reading
+from nearkin.store.store import Store
+from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin.training.train import train_model
+
+
+def read(data: object, **options: Any) -> Interactions:
+    """Read a log. The options are the CLI's reading flags, as in `user="borrower"`."""
+    return reading.load(data, ReadOptions.configure(options), Registry()).interactions
+
+
+def train(
+    data: object,
+    method: str | Embedder = DEFAULT_METHOD,
+    *,
+    items: object | None = None,
+    transforms: Mapping[str, Mapping[str, Any]] | None = None,
+    index: str | None = None,
+    include_seen: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "cpu",
+    **options: Any,
+) -> Model:
+    """Train a model in memory, on `Interactions` or anything that `read` takes.
+
+    Other keywords are the method's options, as in `dim=64`.
+    """
+    registry = Registry()
+    recipe = Recipe(
+        method=(
+            Choice(method, options)
+            if isinstance(method, str)
+            else method.configure(method.settings() | options)
+        ),
+        transforms=tuple(Choice(*step) for step in (transforms or {}).items()),
+        index=None if index is None else Choice(index),
+        include_seen=include_seen,
+        seed=seed,
+        threads=threads,
+        device=device,
+    )
+    recipe.check(registry)
+    log = reading.load(data, ReadOptions(), registry)
+    catalog = None if items is None else reading.load_items(items, ReadOptions(), registry)
+    return train_model(log.interactions, recipe, registry, origin=log.origin, catalog=catalog)
+
+
+def load(store: str | PathLike[str], model: str = "default", version: int | None = None) -> Model:
+    """Open a stored model: by default its live version."""
+    return Store(Path(store)).model(model).load(Registry(), version)

@@ -1,0 +1,51 @@
+"""The `nearkin` program: its commands, and the one place where errors become exit statuses."""
+
+import sys
+
+import typer
+
+from nearkin.cli.methods import methods
+from nearkin.cli.recommend import recommend
+from nearkin.cli.train import train
+from nearkin.cli.versions import versions
+from nearkin.errors import InputError, NearkinError
+from nearkin.plugin.registry import Registry
+
+COMMANDS = (
+    train,
+    recommend,
+    methods,
+    versions,
+)
+
+
+def build_app(registry: Registry) -> typer.Typer:
+    app = typer.Typer(
+        name="nearkin",
+        help="Recommendations from a log of who bought, played or read what.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for command in COMMANDS:
+        app.command()(command)
+    own = {command.__name__ for command in COMMANDS}
+    for name, offered in registry.commands.offers.items():
+        if name in own:
+            package = registry.commands.packages[name]
+            print(f"Warning: {package} may not replace the command {name}.", file=sys.stderr)
+        else:
+            app.command()(offered)
+    for problem in registry.commands.problems:
+        print(f"Warning: {problem}", file=sys.stderr)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app(Registry())(arguments, prog_name="nearkin")
+    except NearkinError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

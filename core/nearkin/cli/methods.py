@@ -1,0 +1,40 @@
+"""`nearkin methods`"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from nearkin.cli import flags, output
+from nearkin.errors import InputError, suggest
+from nearkin.plugin.listing import OptionInfo, describe
+from nearkin.plugin.registry import Registry
+
+
+def methods(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this one.")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """List the methods, transforms and indexes, with their options."""
+    registry = Registry()
+    shelves = registry.embedders, registry.transforms, registry.indexes
+    plugins = [plugin for shelf in shelves for plugin in describe(shelf)]
+    output.warn(dict.fromkeys(problem for shelf in shelves for problem in shelf.problems))
+    shown = [plugin for plugin in plugins if name in (None, plugin.name)]
+    if name and not shown:
+        raise InputError(f"There is no plugin {name}. {suggest(name, (p.name for p in plugins))}")
+    if as_json:
+        output.print_json([asdict(plugin) for plugin in shown])
+        return
+    for plugin in shown:
+        print(f"{plugin.name} ({plugin.kind}, from {plugin.package})\n  {plugin.summary}")
+        output.print_table([], map(_row, plugin.options), indent="    ")
+        print()
+
+
+def _row(option: OptionInfo) -> list[str]:
+    default = option.default
+    if isinstance(default, tuple):
+        default = ",".join(map(str, default))
+    named = option.name if default is None else f"{option.name}={default}"
+    return [named, f"{option.help} Takes {option.takes}."]

@@ -1,0 +1,82 @@
+"""Results go to stdout, progress and warnings to stderr. Users' text is never markup."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nearkin.plugin.run import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(result, indent=2))
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        note(f"Warning: {message}")
+
+
+def printable(text: str) -> str:
+    """Without control characters, which could drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Aligned columns that are never cut or wrapped, so that ids can be copied."""
+    from rich.cells import cell_len
+
+    lines = [
+        [printable(str(cell)).replace("\n", " ") for cell in row] for row in (header, *rows) if row
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+        )
+        print(indent + "  ".join(cells).rstrip())
+
+
+@contextmanager
+def shown_progress() -> Iterator["Progress"]:
+    """A live bar on a terminal; elsewhere a line for each stage, and now and then within one."""
+    if not sys.stderr.isatty():
+        yield _ProgressLines()
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    text = rich.TextColumn("{task.description}", markup=False)
+    columns = rich.SpinnerColumn(), text, rich.BarColumn(), rich.TimeElapsedColumn()
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+        task = bars.add_task("", total=None)
+
+        def show(stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None:
+            description = _describe(stage, done, total, figures)
+            bars.update(task, description=description, completed=done, total=total + 1)
+
+        yield show
+
+
+class _ProgressLines:
+    def __init__(self) -> None:
+        self._stage, self._printed = "", 0.0
+
+    def __call__(self, stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None:
+        if stage != self._stage or time.monotonic() - self._printed > _SECONDS_BETWEEN_LINES:
+            self._stage, self._printed = stage, time.monotonic()
+            note(_describe(stage, done, total, figures))
+
+
+def _describe(stage: str, done: int, total: int, figures: dict[str, float]) -> str:
+    count = [f"{done}/{total}"] if total else []
+    return "  ".join([stage, *count, *(f"{name} {value:.4g}" for name, value in figures.items())])

@@ -1,0 +1,30 @@
+"""Top-k measures with binary relevance, for each user."""
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+
+
+def per_user(hits: Mask, relevant: Rows, k: int) -> dict[str, Floats]:
+    """`hits` is (users, at least k): whether the item at each rank is one of the user's `relevant`.
+
+    The ideal list of NDCG and the divisor of MAP have min(k, relevant) hits.
+    """
+    hits, ranks = hits[:, :k], np.arange(1, k + 1)
+    found, possible = hits.sum(axis=1), np.minimum(relevant, k)
+    discounts = 1 / np.log2(ranks + 1)
+    return {
+        "precision": found / k,
+        "recall": found / relevant,
+        "ndcg": hits @ discounts / discounts.cumsum()[possible - 1],
+        "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / possible,
+        "mrr": (hits / ranks).max(axis=1),
+        "hit_rate": (found > 0).astype(float),
+    }
+
+
+def means(figures: dict[str, Floats], users: Rows | Mask | slice = slice(None)) -> dict[str, float]:
+    """The mean of each measure over these users, and F1 from mean precision and mean recall."""
+    mean = {name: float(values[users].mean()) for name, values in figures.items()}
+    precision, recall = mean["precision"], mean["recall"]
+    return mean | {"f1": 2 * precision * recall / (precision + recall or 1)}

@@ -1,0 +1,75 @@
+"""How a model is to be trained, apart from its data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.errors import InputError
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.roles import Embedder, Index
+from nearkin.plugin.run import Progress, Run, usable_cores
+
+DEFAULT_METHOD = "spectral"
+EXACT_INDEX = "exact"
+_MOST_ITEMS_SEARCHED_EXACTLY = 200_000
+
+
+class Choice(NamedTuple):
+    """A plugin's name, and options for it as text or as values."""
+
+    name: str
+    options: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: Choice | Embedder = field(default=Choice(DEFAULT_METHOD))
+    transforms: tuple[Choice, ...] = ()
+    index: Choice | None = None  # None picks one by size and measured recall
+    include_seen: bool = False  # whether users are offered items that they already have
+    seed: int = 0
+    threads: int | None = None
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise InputError(f"The seed must be at least 0; got {self.seed}.")
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"threads must be at least 1; got {self.threads}.")
+
+    def check(self, registry: Registry) -> None:
+        """Refuse an unknown name or option before any long work."""
+        self.embedder(registry)
+        for name, options in self.transforms:
+            registry.transforms[name].configure(options)
+        if self.index is not None:
+            registry.indexes[self.index.name].configure(self.index.options)
+
+    def embedder(self, registry: Registry) -> Embedder:
+        if isinstance(self.method, Embedder):
+            return self.method
+        return registry.embedders[self.method.name].configure(self.method.options)
+
+    def transformed(self, log: Interactions, registry: Registry) -> Interactions:
+        for name, options in self.transforms:
+            log = registry.transforms[name].configure(options).apply(log)
+            if not len(log):
+                raise InputError(f"The transform {name} leaves no events. Loosen its options.")
+        return log
+
+    def indexes(self, graph: Graph, registry: Registry) -> list[Index]:
+        """The indexes to try, in order. An approximate one must earn its place by its recall."""
+        if self.index is not None:
+            return [registry.indexes[self.index.name].configure(self.index.options)]
+        large = len(graph.items) > _MOST_ITEMS_SEARCHED_EXACTLY
+        tried = [index() for index in registry.indexes if large and index.default_candidate]
+        return [*tried, registry.indexes[EXACT_INDEX]()]
+
+    def run(self, progress: Progress) -> Run:
+        """A fresh context, so that each fit draws the same random numbers."""
+        rng = np.random.default_rng(self.seed)
+        return Run(rng, self.threads or usable_cores(), self.device, progress)

@@ -1,0 +1,127 @@
+"""Training: hold out, fit, measure against popularity, then refit on everything."""
+
+import hashlib
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nearkin.data.catalog import Catalog
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.evaluation import metrics
+from nearkin.evaluation.lists import Lists, model_lists, popular_lists
+from nearkin.manifest import DataFacts, Manifest, Quality
+from nearkin.model import Model
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import Progress, Run, quiet
+from nearkin.ranking.retrieval import GOOD_RECALL
+from nearkin.ranking.servable import make_servable
+from nearkin.training.fitting import fit
+from nearkin.training.holdout import Holdout, hold_out
+from nearkin.training.recipe import EXACT_INDEX, Recipe
+
+_MEASURED_USERS = 4000
+
+
+def train_model(
+    log: Interactions,
+    recipe: Recipe,
+    registry: Registry,
+    progress: Progress = quiet,
+    *,
+    origin: str = "",
+    catalog: Catalog | None = None,
+) -> Model:
+    embedder, log = recipe.embedder(registry), recipe.transformed(log, registry)
+    with threadpool_limits(recipe.threads):
+        quality: Quality | None = None
+        figures: dict[str, float] = {}
+        if holdout := hold_out(log, recipe.seed, recipe.include_seen):
+            embedder, quality, figures = _validate(
+                embedder, holdout, registry, recipe.run(progress)
+            )
+        del holdout
+        progress(f"fitting {embedder.name} to all the data")
+        graph, run = Graph.of(log), recipe.run(progress)
+        embedding = fit(embedder, graph, run)
+        servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
+    manifest = Manifest(
+        method=embedder.name,
+        options=replace(embedder, **embedding.options).settings(),
+        seed=recipe.seed,
+        created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        data=data_facts(log, graph, origin),
+        metrics=quality,
+        index=servable.retrieval.index.name,
+        index_recall=servable.retrieval.recall,
+        figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
+        warnings=_warnings(quality, servable.retrieval.recall),
+    )
+    servable = replace(
+        servable,
+        weighting=log.weighting,
+        catalog=catalog or Catalog(),
+        include_seen=recipe.include_seen,
+    )
+    return Model(servable, manifest)
+
+
+def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
+    digest, matrix = hashlib.sha256(), graph.matrix
+    for ids in graph.users, graph.items:
+        digest.update("\0".join(ids).encode())
+    for array in matrix.indptr, matrix.indices, matrix.data, graph.times:
+        digest.update(b"" if array is None else array.data)
+    sizes = len(log), len(graph.users), len(graph.items), int(matrix.nnz)
+    return DataFacts(origin, digest.hexdigest(), *sizes)
+
+
+def _validate(
+    embedder: Embedder, holdout: Holdout, registry: Registry, run: Run
+) -> tuple[Embedder, Quality, dict[str, float]]:
+    """The embedder with its options resolved, how well it did, and its own figures."""
+    validation, graph = holdout.validation, holdout.validation.graph
+    run.progress(f"fitting {embedder.name} without the validation data")
+    embedding = fit(embedder, graph, replace(run, validation=validation))
+    servable = make_servable(graph, embedding, [registry.indexes[EXACT_INDEX]()], run)
+    # Methods tune on the first users, so the last ones give the fairest figure.
+    test = replace(validation, users=validation.users[-_MEASURED_USERS:])
+    ours, popular = model_lists(servable, test, 20, run.progress), popular_lists(graph, test, 20)
+    leads = ours.per_user(20)["ndcg"] - popular.per_user(20)["ndcg"]
+    quality = Quality(
+        split=holdout.split,
+        users=len(leads),
+        model=_headline(ours),
+        popularity=_headline(popular),
+        lead=float(leads.mean()),
+        lead_error=float(leads.std(ddof=1) / np.sqrt(len(leads))),
+    )
+    return replace(embedder, **embedding.options), quality, dict(embedding.figures)
+
+
+def _headline(lists: Lists) -> dict[str, float]:
+    at_10, at_20 = (metrics.means(lists.per_user(k)) for k in (10, 20))
+    return {"ndcg@20": at_20["ndcg"], "recall@20": at_20["recall"], "f1@10": at_10["f1"]}
+
+
+def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:
+    warnings = []
+    if quality is None:
+        warnings.append(
+            "The data is too little to hold any out, so the options are fixed, not tuned, and the "
+            "quality is unknown."
+        )
+    elif not quality.beats_popularity:
+        warnings.append(
+            "This model is no better than recommending the most popular items. Check how the data "
+            "was read with `nearkin inspect`; users need several events each."
+        )
+    if recall < GOOD_RECALL:
+        warnings.append(
+            f"The index finds {recall:.1%} of the exact top 10. For more, change its options, or "
+            f"use --index {EXACT_INDEX}."
+        )
+    return tuple(warnings)

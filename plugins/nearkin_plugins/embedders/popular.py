@@ -1,0 +1,29 @@
+"""The baseline that every other method is measured against."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin import Cost, Embedder, Embedding, FoldIn, Graph, Run, hookimpl
+
+
+@dataclass(frozen=True)
+class Popular(Embedder):
+    """The items with the most users, the same for everyone."""
+
+    name = "popular"
+    recommends = False
+    bipartite_only = True
+
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        keys, one = graph.popularity[:, None], np.ones(1, np.float32)
+        queries = np.ones((len(graph.users), 1), np.float32)
+        return Embedding(queries, keys, fold_in=(FoldIn(np.zeros_like(keys), offset=one),))
+
+    def cost(self, graph: Graph) -> Cost:
+        return Cost(seconds=1e-8 * graph.matrix.nnz, memory=8 * graph.n_nodes)
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Popular]

@@ -1,0 +1,1 @@
+"""Linear algebra that the closed-form methods share."""
