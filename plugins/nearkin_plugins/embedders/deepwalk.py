@@ -1,0 +1,27 @@
+"""DeepWalk."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from nearkin import Embedder, Graph, Run, hookimpl
+from nearkin_plugins.kernels.walk_method import WalkMethod
+
+if TYPE_CHECKING:
+    from nearkin_plugins.kernels.walks import Walker
+
+
+@dataclass(frozen=True)
+class DeepWalk(WalkMethod):
+    """Skip-gram over random walks, which keep to a community (Perozzi et al., 2014)."""
+
+    name = "deepwalk"
+
+    def walker(self, graph: Graph, run: Run) -> "Walker":
+        from nearkin_plugins.kernels import walks
+
+        return walks.first_order(graph.adjacency)
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [DeepWalk]

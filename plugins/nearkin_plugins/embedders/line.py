@@ -1,0 +1,76 @@
+"""LINE."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, hookimpl, option
+from nearkin_plugins.kernels import rowwise
+
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Line(Embedder):
+    """Linked nodes, and nodes that share neighbours, end up close (Tang et al., 2015).
+
+    These are the first and the second order. They are trained apart, and set side by side.
+    """
+
+    name = "line"
+    dim: int = option(128, "Length of each vector; both orders share it.", minimum=1)
+    order: str = option("both", "The proximity to keep.", choices=("first", "second", "both"))
+    epochs: int = option(100, "Edges drawn for each order, as a multiple of all.", minimum=1)
+    negatives: int = option(5, "Negatives for each edge.", minimum=1)
+    expand: int = option(
+        0, "Give nodes with fewer neighbours this many of their neighbours' neighbours.", minimum=0
+    )
+    rate: float = option(0.025, "Learning rate at the start.", minimum=1e-6, maximum=1)
+
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        from nearkin_plugins.kernels.edge_sampling import proximity
+
+        if graph.bipartite and self.order == "first":
+            raise InputError(
+                "The first order learns no context vectors, which scoring a user against an item "
+                "needs. Set order to second or both, or use `nearkin embed` for node vectors."
+            )
+        edges = expanded(graph.adjacency, self.expand) if self.expand else graph.adjacency
+        samples = self.epochs * graph.adjacency.nnz
+        halves = []
+        for order, dim in self._dims().items():
+            nodes, contexts, bias = proximity(
+                edges, order, dim, samples, self.negatives, self.rate, run
+            )
+            halves.append(rowwise.unit_length(nodes))
+        return Embedding.of_nodes(graph, np.hstack(halves), contexts, queries=nodes, bias=bias)
+
+    def cost(self, graph: Graph) -> Cost:
+        edges = graph.adjacency.nnz
+        return Cost(
+            seconds=self.epochs * edges * (self.dim + 64) * 1e-9,
+            memory=graph.n_nodes * (24 * self.dim + 48 * self.expand) + 32 * edges,
+            remedy="Lower the option dim or expand, or use less data.",
+        )
+
+    def _dims(self) -> dict[int, int]:
+        """The width of each order. The second comes last, since it is the one that scores."""
+        first = {"first": self.dim, "second": 0, "both": self.dim // 2}[self.order]
+        return {order: dim for order, dim in {1: first, 2: self.dim - first}.items() if dim}
+
+
+def expanded(adjacency: sparse.csr_array, count: int) -> sparse.csr_array:
+    """Nodes with under `count` neighbours gain their strongest two-step links, `Σ wᵢₖ wₖⱼ / dₖ`."""
+    onward = rowwise.strongest(rowwise.transitions(adjacency), count)
+    few = sparse.diags_array((np.diff(adjacency.indptr) < count).astype(np.float32)) @ adjacency
+    blocks = [
+        rowwise.strongest(few[start : start + _BLOCK_ROWS] @ onward, count)
+        for start in range(0, adjacency.shape[0], _BLOCK_ROWS)
+    ]
+    return adjacency + sparse.vstack(blocks, format="csr")
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Line]

@@ -1,0 +1,32 @@
+"""node2vec."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from nearkin import Embedder, Graph, Run, hookimpl, option
+from nearkin_plugins.kernels.walk_method import WalkMethod
+
+if TYPE_CHECKING:
+    from nearkin_plugins.kernels.walks import Walker
+
+
+@dataclass(frozen=True)
+class Node2Vec(WalkMethod):
+    """Skip-gram over walks that lean homeward or outward (Grover and Leskovec, 2016).
+
+    With p and q at 1 it is DeepWalk. On a bipartite graph only q / p matters.
+    """
+
+    name = "node2vec"
+    p: float = option(1.0, "Below 1, walks step back more often.", minimum=1e-6)
+    q: float = option(1.0, "Below 1, walks move outward; above 1, they stay near.", minimum=1e-6)
+
+    def walker(self, graph: Graph, run: Run) -> "Walker":
+        from nearkin_plugins.kernels import walks
+
+        return walks.second_order(graph.adjacency, self.p, self.q)
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Node2Vec]

@@ -1,0 +1,66 @@
+"""SDNE's training loop."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from nearkin import Embedding, Graph, Run, Validation
+from nearkin_plugins.embedders.sdne.autoencoder import Autoencoder, Loss, as_tensor
+
+# Every step touches all the weights, which grow with the graph. With a fixed number of steps, an
+# epoch's time stays linear in the graph's size.
+_BATCHES = 8
+_PATIENCE = 8  # epochs without a better figure
+
+
+class Training:
+    """One network, learning one graph."""
+
+    def __init__(
+        self, graph: Graph, widths: tuple[int, ...], loss: Loss, rate: float, run: Run
+    ) -> None:
+        torch.set_num_threads(run.threads)
+        self._graph, self._loss, self._run = graph, loss, run
+        unit = graph.adjacency.data.mean(dtype=np.float64)
+        self._adjacency = (graph.adjacency / unit).astype(np.float32)
+        self._network = Autoencoder(graph.n_nodes, widths, run.rng).to(run.device)
+        self._optimiser = torch.optim.Adam(self._network.parameters(), rate, fused=True)
+
+    def through(self, epochs: int) -> Embedding:
+        for epoch in range(1, epochs + 1):
+            self._run.progress("sdne", epoch, epochs, loss=self._epoch())
+        return replace(self._embedding(), options={"epochs": epochs})
+
+    def until_best(self, most: int, validation: Validation) -> Embedding:
+        best, best_figure, best_epoch = self._embedding(), -1.0, 0
+        for epoch in range(1, most + 1):
+            loss, embedding = self._epoch(), self._embedding()
+            figure = validation(embedding, 500)
+            self._run.progress("sdne", epoch, most, loss=loss, ndcg=figure)
+            if figure > best_figure:
+                best, best_figure, best_epoch = embedding, figure, epoch
+            if epoch - best_epoch == _PATIENCE:
+                break
+        return replace(best, options={"epochs": best_epoch})
+
+    def _epoch(self) -> float:
+        nodes, losses = self._graph.n_nodes, []
+        for batch in np.array_split(self._run.rng.permutation(nodes), min(_BATCHES, nodes)):
+            loss = self._loss(self._network, self._adjacency, batch) / nodes
+            self._optimiser.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            self._optimiser.step()
+            losses.append(loss.item())
+        return float(np.mean(losses))
+
+    @torch.no_grad()
+    def _embedding(self) -> Embedding:
+        network = self._network
+        learned = (
+            *network(as_tensor(self._adjacency, network.keys.device)),
+            network.keys,
+            network.key_bias,
+        )
+        codes, queries, keys, bias = (part.numpy(force=True).copy() for part in learned)
+        return Embedding.of_nodes(self._graph, codes, keys, queries=queries, bias=bias)

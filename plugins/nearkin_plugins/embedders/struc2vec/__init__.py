@@ -1,0 +1,61 @@
+"""struc2vec."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nearkin import Cost, Embedder, Graph, Run, hookimpl, option
+from nearkin_plugins.kernels import rowwise
+from nearkin_plugins.kernels.walk_method import WalkMethod
+
+if TYPE_CHECKING:
+    from nearkin_plugins.kernels.walks import Walker
+
+_USUAL_DIAMETER = 16  # for the estimate of memory, where layers have no cap
+
+
+@dataclass(frozen=True)
+class Struc2Vec(WalkMethod):
+    """Nodes with like roles end up close, however far apart they are (Ribeiro et al., 2017).
+
+    A role is the degrees in the rings around a node. Weights and directions play no part.
+    """
+
+    name = "struc2vec"
+    recommends = False
+    layers: int = option(4, "Rings compared, the node itself being one; 0 is all.", minimum=0)
+    compress: bool = option(True, "Compare runs of equal degrees, not single ones.")
+    all_pairs: bool = option(False, "Compare every pair, not only nodes of near degree.")
+    stay: float = option(0.3, "Chance that a walk keeps to its layer.", minimum=0.01, maximum=1)
+
+    def walker(self, graph: Graph, run: Run) -> "Walker":
+        from nearkin_plugins.embedders.struc2vec import distances, multilayer, rings
+        from nearkin_plugins.kernels import walks
+
+        adjacency = rowwise.both_ways(graph.adjacency) if graph.directed else graph.adjacency
+        around = rings.around(adjacency, self.layers, run)
+        pairs = multilayer.pairs(adjacency, self._reach(graph.n_nodes), run.rng)
+        apart = distances.by_layer(around, pairs, self.compress, run)
+        return walks.multilayer(*multilayer.graph(pairs, apart, graph.n_nodes), self.stay)
+
+    def cost(self, graph: Graph) -> Cost:
+        nodes, layers, walking = graph.n_nodes, self.layers or _USUAL_DIAMETER, super().cost(graph)
+        degrees = len(np.unique(np.diff(graph.adjacency.indptr)))
+        links = layers * nodes * min(2 * self._reach(nodes), nodes)
+        return Cost(
+            seconds=walking.seconds
+            + 1e-9 * nodes * graph.adjacency.nnz
+            + 2e-10 * links * degrees**2,
+            memory=walking.memory + 48 * links + 16 * layers * nodes * degrees,
+            remedy="Leave the option all_pairs off, or lower the option layers or dim.",
+        )
+
+    def _reach(self, nodes: int) -> int:
+        """How many nodes to each side, in order of degree, a node is compared with."""
+        return nodes if self.all_pairs else int(np.log2(nodes)) + 1
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Struc2Vec]

@@ -1,0 +1,80 @@
+"""The degrees of the nodes at each distance from each node."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from nearkin import Rows, Run
+from nearkin_plugins.kernels.compiling import kernel
+from nearkin_plugins.kernels.threads import in_threads
+
+_BLOCK_NODES = 256
+
+
+class Rings(NamedTuple):
+    """A row for each layer and node, lowest layer first, of how many have each degree."""
+
+    counts: sparse.csr_array  # (layers × nodes, distinct degrees)
+    degrees: Rows  # of each column, rising
+    nodes: int
+
+
+def around(adjacency: sparse.csr_array, layers: int, run: Run) -> Rings:
+    """Each node's first `layers` rings, or all of them if that is 0."""
+    nodes = adjacency.shape[0]
+    degrees, kinds = np.unique(np.diff(adjacency.indptr), return_inverse=True)
+    _, component = connected_components(adjacency, directed=False)
+    reachable = np.bincount(component)[component]
+    edges = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int32)
+
+    def search(first: int) -> Rows:
+        last = min(first + _BLOCK_NODES, nodes)
+        return _search(*edges, kinds, len(degrees), reachable, first, last, layers or nodes)
+
+    firsts, found = range(0, nodes, _BLOCK_NODES), []
+    for block in in_threads(search, firsts, run.threads):
+        found.append(block)
+        run.progress("rings", len(found), len(firsts))
+    layer, node, kind, count = np.concatenate(found).T
+    shape = (int(layer.max()) + 1) * nodes, len(degrees)
+    counts = sparse.csr_array((count, (layer.astype(np.int64) * nodes + node, kind)), shape)
+    return Rings(counts, degrees, nodes)
+
+
+@kernel
+def _search(
+    starts: Rows,
+    ends: Rows,
+    kinds: Rows,
+    distinct: int,
+    reachable: Rows,
+    first: int,
+    last: int,
+    layers: int,
+) -> Rows:
+    """Breadth first from each of some nodes. Gives rows of (layer, node, kind of degree, count)."""
+    found = []
+    seen_from, queue = np.full(len(kinds), -1, np.int32), np.empty(len(kinds) + 1, np.int32)
+    tally = np.zeros(distinct, np.int64)
+    for node in range(first, last):
+        seen_from[node] = queue[0] = node
+        head, tail = 0, 1
+        for layer in range(layers):
+            ring, head = range(head, tail), tail
+            for place in ring:
+                member = queue[place]
+                tally[kinds[member]] += 1
+                if layer + 1 < layers and tail < reachable[node]:
+                    for edge in range(starts[member], starts[member + 1]):
+                        other = queue[tail] = ends[edge]  # kept only if it is new
+                        tail += seen_from[other] != node
+                        seen_from[other] = node
+            for kind in range(distinct):
+                if tally[kind]:
+                    found.append((layer, node, kind, tally[kind]))
+                    tally[kind] = 0
+            if head == tail:
+                break
+    return np.array(found, np.int32)

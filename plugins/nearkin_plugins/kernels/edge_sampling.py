@@ -1,0 +1,41 @@
+"""Streams edges, drawn by weight, into negative sampling."""
+
+import numpy as np
+from scipy import sparse
+
+from nearkin import Floats, Run
+from nearkin_plugins.kernels.descent import descend, random_table, trained
+from nearkin_plugins.kernels.negative_sampling import Noise, learn_edges
+from nearkin_plugins.kernels.sampling import Choices, Dice, draw_each
+from nearkin_plugins.kernels.simd import SOURCES, table
+
+_BATCH_EDGES = 1 << 16
+_FEWEST_BATCHES = 32  # so that the rate falls smoothly on a small graph too
+
+
+def proximity(
+    edges: sparse.csr_array,
+    order: int,
+    dim: int,
+    samples: int,
+    negatives: int,
+    rate: float,
+    run: Run,
+) -> tuple[Floats, Floats, Floats]:
+    """Node vectors, context vectors, and the bias that makes their product rank by likelihood.
+
+    In the first order, a node is its own context.
+    """
+    nodes = random_table(edges.shape[0], dim, run.rng)
+    contexts = nodes if order == 1 else table(edges.shape[0], dim)
+    noise = Noise.of(edges.sum(axis=0), negatives)
+    sources, targets = Choices.among(edges.sum(axis=1)), Choices.of_rows(edges)
+
+    def learn(size: int, rate: float, dice: Dice) -> None:
+        tails = draw_each(sources, np.zeros(size, np.int32), dice)
+        learn_edges(nodes, contexts, noise, tails, draw_each(targets, tails, dice), rate, dice)
+
+    total = max(_FEWEST_BATCHES, samples // _BATCH_EDGES)
+    size = -(-samples // (total * SOURCES)) * SOURCES
+    descend(learn, (size for _ in range(total)), total, rate, f"order {order}", run)
+    return trained(nodes, dim), trained(contexts, dim), noise.log_chances

@@ -1,0 +1,86 @@
+"""Predicts a node as the turns on its path through a Huffman tree (Morin and Bengio, 2005)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin import Floats, Rows
+from nearkin_plugins.kernels.compiling import kernel
+from nearkin_plugins.kernels.sampling import Dice, uniform
+from nearkin_plugins.kernels.simd import LANES, SOURCES, logistic_step, new_step, prefetch
+
+
+class Paths(NamedTuple):
+    """Each node's way to the root."""
+
+    starts: Rows  # (nodes + 1,)
+    forks: Rows  # (steps,) rows of the output table
+    turns: Rows  # (steps,) 0 or 1
+
+    @classmethod
+    def of(cls, counts: Floats) -> "Paths":
+        """The paths of the tree in which frequent nodes are nearest the root."""
+        order = np.argsort(counts, kind="stable")
+        parents, turns, depths = _huffman(counts.astype(np.float64), order)
+        starts = np.concatenate([[0], np.cumsum(depths[: len(counts)])])
+        return cls(starts, *_trace(parents, turns, starts))
+
+
+@kernel
+def _huffman(counts: Floats, order: Rows) -> tuple[Rows, Rows, Rows]:
+    """The parent, side and depth of each leaf, and then of each fork. The root comes last."""
+    leaves, size = len(counts), 2 * len(counts) - 1
+    parents, turns = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    depths, sums = np.zeros(size, np.int64), np.zeros(size)
+    leaf, fork = 0, leaves  # two queues, both in rising order
+    for parent in range(leaves, size):
+        for turn in range(2):
+            if leaf < leaves and (fork == parent or counts[order[leaf]] <= sums[fork]):
+                child, count, leaf = order[leaf], counts[order[leaf]], leaf + 1
+            else:
+                child, count, fork = fork, sums[fork], fork + 1
+            parents[child], turns[child] = parent, turn
+            sums[parent] += count
+    for child in range(size - 2, -1, -1):
+        depths[child] = depths[parents[child]] + 1
+    return parents, turns, depths
+
+
+@kernel
+def _trace(parents: Rows, sides: Rows, starts: Rows) -> tuple[Rows, Rows]:
+    leaves = len(starts) - 1
+    forks, turns = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int8)
+    for leaf in range(leaves):
+        node = leaf
+        for step in range(starts[leaf], starts[leaf + 1]):
+            forks[step], turns[step] = parents[node] - leaves, sides[node]
+            node = parents[node]
+    return forks, turns
+
+
+@kernel
+def learn_walks(
+    inputs: Floats, outputs: Floats, paths: Paths, walks: Rows, window: int, rate: float, dice: Dice
+) -> None:
+    """Skip-gram: the nodes within a random reach of a centre, up to `window`, predict it."""
+    sources, targets, labels, rates = new_step()
+    for walk in walks:
+        length = len(walk)
+        while walk[length - 1] < 0:
+            length -= 1
+        for centre in range(length):
+            prefetch(inputs, walk[min(centre + window, length - 1)])
+            reach = 1 + int(uniform(dice) * window)
+            first, last = max(centre - reach, 0), min(centre + reach, length - 1)
+            start, end = paths.starts[walk[centre]], paths.starts[walk[centre] + 1]
+            for block in range(first, last, SOURCES):
+                for i in range(SOURCES):
+                    position = min(block + i, last - 1)
+                    sources[i] = walk[position + (position >= centre)]
+                for group in range(start, end, LANES):
+                    for lane in range(LANES):
+                        fork = min(group + lane, end - 1)
+                        targets[lane], labels[lane] = paths.forks[fork], paths.turns[fork]
+                        for i in range(SOURCES):
+                            rates[i, lane] = rate * (block + i < last and group + lane < end)
+                    logistic_step(inputs, outputs, sources, targets, labels, rates)

@@ -1,0 +1,125 @@
+"""Learns to tell a node's true contexts from noise (Mikolov et al., 2013).
+
+The expected gradient is word2vec's, in steps that suit the processor: four nodes meet four
+contexts and four noise nodes at once. Weights stand in for the counts that word2vec draws.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin import Floats, Mask, Rows
+from nearkin_plugins.kernels.compiling import kernel
+from nearkin_plugins.kernels.sampling import Choices, Dice, draw
+from nearkin_plugins.kernels.simd import LANES, SOURCES, logistic_step, new_step, prefetch
+
+_TRUE = SOURCES  # lanes that hold true contexts
+_FALSE = LANES - _TRUE  # lanes that hold noise
+_RECENT = 32  # noise nodes kept, so that each serves several steps while it is in the cache
+
+
+class Noise(NamedTuple):
+    """Where negatives come from, and how many there are for each true context."""
+
+    nodes: Choices
+    negatives: int
+    log_chances: Floats  # (nodes,) added to `input · output`, it ranks by P(context | node)
+
+    @classmethod
+    def of(cls, counts: Floats, negatives: int) -> "Noise":
+        odds = counts.astype(np.float64) ** 0.75
+        log_chances = np.log(np.maximum(odds, odds[odds > 0].min()) / odds.sum())
+        return cls(Choices.among(odds), negatives, log_chances)
+
+
+class Plan(NamedTuple):
+    """The steps that learn from one sequence of nodes."""
+
+    places: Rows  # (steps, SOURCES + _TRUE) where in the sequence the nodes and contexts are
+    first_use: Mask  # the same shape: which of them are worth fetching ahead
+    weights: Floats  # (steps, SOURCES, LANES)
+
+    @classmethod
+    def of(cls, centres: Rows, contexts: Rows, true: Floats, false: Floats) -> "Plan":
+        """`true` weighs each centre against each context, `false` against a step's noise."""
+        places = np.hstack([centres, contexts])
+        first_use = np.zeros(places.shape, bool)
+        first_use.flat[np.unique(np.hstack([centres, ~contexts]), return_index=True)[1]] = True
+        weights = np.dstack([true, np.repeat(false[:, :, None] / _FALSE, _FALSE, axis=2)])
+        return cls(places, first_use, weights.astype(np.float32))
+
+
+@lru_cache(maxsize=256)
+def window_plan(length: int, window: int, negatives: int) -> Plan:
+    """Skip-gram: a pair's weight is the chance that a window of random reach would hold it."""
+    blocks = []
+    for block in range(0, length, SOURCES):
+        first, end = max(block - window, 0), min(block + SOURCES + window, length)
+        steps = -((first - end) // _TRUE)
+        centres = np.tile(block + np.arange(SOURCES), (steps, 1))
+        # Each step gets near and far contexts, so that its noise balances them.
+        contexts = first + np.arange(steps * _TRUE).reshape(_TRUE, steps).T
+        centre, context = centres[:, :, None], contexts[:, None, :]
+        true = np.maximum(window + 1 - abs(centre - context), 0) / window
+        true[(centre == context) | (np.maximum(centre, context) >= length)] = 0
+        false = np.tile(negatives * true.sum(axis=2).mean(axis=0), (steps, 1))
+        blocks.append((centres.clip(max=length - 1), contexts.clip(max=length - 1), true, false))
+    return Plan.of(*(np.concatenate(part) for part in zip(*blocks, strict=True)))
+
+
+def learn_walks(
+    inputs: Floats, outputs: Floats, noise: Noise, walks: Rows, window: int, rate: float, dice: Dice
+) -> None:
+    """Skip-gram: each node predicts those near it in the walk."""
+    lengths = np.count_nonzero(walks >= 0, axis=1)
+    for length in np.unique(lengths[lengths > 1]).tolist():
+        plan = window_plan(length, window, noise.negatives)
+        _learn(inputs, outputs, noise, walks[lengths == length], plan, rate, dice)
+
+
+def learn_edges(
+    inputs: Floats, outputs: Floats, noise: Noise, tails: Rows, heads: Rows, rate: float, dice: Dice
+) -> None:
+    """LINE: each edge's tail predicts its head. Edges come in whole groups of `SOURCES`."""
+    groups = np.hstack([tails.reshape(-1, SOURCES), heads.reshape(-1, SOURCES)])
+    centres, false = np.arange(SOURCES)[None], np.full((1, SOURCES), float(noise.negatives))
+    plan = Plan.of(centres, centres + SOURCES, np.eye(SOURCES)[None], false)
+    _learn(inputs, outputs, noise, groups, plan, rate, dice)
+
+
+@kernel
+def _learn(
+    inputs: Floats,
+    outputs: Floats,
+    noise: Noise,
+    sequences: Rows,
+    plan: Plan,
+    rate: float,
+    dice: Dice,
+) -> None:
+    sources, targets, labels, rates = new_step()
+    labels[:_TRUE] = 1
+    recent = np.zeros(_RECENT, np.int32)
+    for slot in range(_RECENT):
+        recent[slot] = draw(noise.nodes, 0, dice)
+    places, first_use, weights = plan
+    row = step = 0
+    for clock in range(len(sequences) * len(places)):
+        next_row, next_step = row, step + 1
+        if next_step == len(places):
+            next_row, next_step = min(row + 1, len(sequences) - 1), 0
+        for i in range(SOURCES):
+            sources[i] = sequences[row, places[step, i]]
+            targets[i] = sequences[row, places[step, SOURCES + i]]
+            targets[_TRUE + i] = recent[(clock + i * (_RECENT // _FALSE)) % _RECENT]
+            for lane in range(LANES):
+                rates[i, lane] = np.float32(rate) * weights[step, i, lane]
+            if first_use[next_step, i]:
+                prefetch(inputs, sequences[next_row, places[next_step, i]])
+            if first_use[next_step, SOURCES + i]:
+                prefetch(outputs, sequences[next_row, places[next_step, SOURCES + i]])
+        fresh = recent[(clock + 2) % _RECENT] = draw(noise.nodes, 0, dice)
+        prefetch(outputs, fresh)
+        logistic_step(inputs, outputs, sources, targets, labels, rates)
+        row, step = next_row, next_step

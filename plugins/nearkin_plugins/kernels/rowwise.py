@@ -1,0 +1,38 @@
+"""Operations on each row of a matrix. Importing this does not load numba."""
+
+import numpy as np
+from scipy import sparse
+
+from nearkin import Floats
+
+
+def unit_length(vectors: Floats) -> Floats:
+    """Each row divided by its length. A row of zeros stays so."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
+
+
+def transitions(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """Each row divided by its sum: `D⁻¹A`."""
+    totals = np.repeat(adjacency.sum(axis=1, dtype=np.float64), np.diff(adjacency.indptr))
+    shares = (adjacency.data / totals).astype(np.float32)
+    return sparse.csr_array((shares, adjacency.indices, adjacency.indptr), adjacency.shape)
+
+
+def strongest(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
+    """The `count` largest entries of each row."""
+    sizes = np.diff(matrix.indptr)
+    kept = np.ones(matrix.nnz, bool)
+    for row in np.flatnonzero(sizes > count).tolist():
+        start, end = matrix.indptr[row : row + 2]
+        kept[start + np.argpartition(matrix.data[start:end], -count)[:-count]] = False
+    starts = np.zeros_like(matrix.indptr)
+    np.cumsum(sizes.clip(max=count), out=starts[1:])
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), matrix.shape)
+
+
+def both_ways(adjacency: sparse.csr_array) -> sparse.csr_array:
+    """A directed graph without its directions. A loop still counts once."""
+    both = sparse.csr_array(adjacency + adjacency.T - sparse.diags_array(adjacency.diagonal()))
+    both.sort_indices()
+    return both
