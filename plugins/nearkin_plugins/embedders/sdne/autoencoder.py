@@ -53,7 +53,7 @@ class Loss:
         decay = torch.stack([w.square().sum() for w in (*network.weights, network.keys)]).sum()
         second = self._second_order(network, queries, given) / share
         first = _first_order(codes, rows[:, batch].tocoo()) / (share * share)
-        return second + self.alpha * first + self.nu / 2 * decay
+        return torch.stack([second, self.alpha * first, self.nu / 2 * decay]).sum()
 
     def _second_order(self, network: Autoencoder, queries: Tensor, given: Tensor) -> Tensor:
         """Two Gram matrices give it as if every entry were zero. The edges then put it right."""
