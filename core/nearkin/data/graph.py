@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
@@ -88,14 +89,55 @@ class Graph:
 def _sum_pairs(
     rows: Rows, columns: Rows, weights: Floats, times: Floats | None, shape: tuple[int, int]
 ) -> tuple[sparse.csr_array, Floats | None]:
-    pairs = rows.astype(np.int64) * shape[1] + columns
-    order = np.argsort(pairs)
-    pairs = pairs[order]
-    starts = np.flatnonzero(np.diff(pairs, prepend=-1))
-    row, column = np.divmod(pairs[starts], shape[1])
-    # Summing in float64 hides the order of the events from the float32 result.
-    summed = np.add.reduceat(weights[order], starts, dtype=np.float64).astype(np.float32)
-    latest = None if times is None else np.maximum.reduceat(times[order], starts)
-    index = sparse.get_index_dtype(maxval=max(len(starts), *shape))
-    indptr = np.searchsorted(row, np.arange(shape[0] + 1)).astype(index)
-    return sparse.csr_array((summed, column.astype(index), indptr), shape), latest
+    order, column = _sorted(rows, columns, shape)
+    indptr = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=shape[0]))])
+    first = np.ones(len(order) + 1, bool)  # whether an event is the first of its pair
+    first[1:-1] = column[1:] != column[:-1]
+    first[indptr] = True
+    repeats, first = np.flatnonzero(~first), first[:-1]
+    pair = repeats - np.arange(1, len(repeats) + 1)  # the pair that each repeat belongs to
+    firsts, others = order[first], order[repeats]
+
+    summed = weights[firsts]
+    if len(repeats):
+        # Summing in float64 hides the order of the events from the float32 result.
+        summed = summed.astype(np.float64)
+        np.add.at(summed, pair, weights[others].astype(np.float64))
+    latest = None
+    if times is not None:
+        latest = times[firsts]
+        np.maximum.at(latest, pair, times[others])
+    index = sparse.get_index_dtype(maxval=max(len(firsts), *shape))
+    indptr = (indptr - np.searchsorted(repeats, indptr)).astype(index)
+    data = summed.astype(np.float32, copy=False), column[first].astype(index, copy=False), indptr
+    return sparse.csr_array(data, shape), latest
+
+
+def _sorted(rows: Rows, columns: Rows, shape: tuple[int, int]) -> tuple[Rows, Rows]:
+    """The order of the events by row and then by column, and their columns in that order."""
+    column_bits = shape[1].bit_length()
+    if shape[0].bit_length() + column_bits + len(rows).bit_length() < 64:
+        pairs = rows.astype(np.int64)
+        pairs <<= column_bits
+        pairs |= columns
+        order = _sort(pairs)
+        pairs &= (1 << column_bits) - 1
+        return order, pairs.astype(np.int32)
+    by_column = _sort(columns.astype(np.int64))
+    order = by_column[_sort(rows[by_column].astype(np.int64))]
+    return order, columns[order]
+
+
+def _sort(keys: NDArray[np.int64]) -> Rows:
+    """Sort in place, stably, and return where each key was.
+
+    A key carries its position in its low bits, which is several times faster than `argsort`.
+    """
+    bits = len(keys).bit_length()
+    order = np.arange(len(keys), dtype=sparse.get_index_dtype(maxval=len(keys)))
+    keys <<= bits
+    keys |= order
+    keys.sort()
+    np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
+    keys >>= bits
+    return order

@@ -20,16 +20,15 @@ class Vocabulary:
 
     @classmethod
     def encode(cls, ids: Iterable[str] | pa.Array | pa.ChunkedArray) -> tuple[Self, Rows]:
-        """The vocabulary of a column of ids, and the row of each entry."""
+        """The vocabulary of a column of ids, and the row of each entry. Integers become text."""
         if not isinstance(ids, pa.Array | pa.ChunkedArray):
             ids = pa.array(ids, pa.large_string())
-        coded = pc.dictionary_encode(ids)
-        if isinstance(coded, pa.ChunkedArray):
-            coded = coded.combine_chunks()
-        order = pc.sort_indices(coded.dictionary).to_numpy()
+        distinct, codes = _by_table(ids) or _by_hash(ids)
+        distinct = distinct.cast(pa.large_string())
+        order = pc.sort_indices(distinct).to_numpy()
         rank = np.empty(len(order), np.int32)
         rank[order] = np.arange(len(order))
-        return cls(coded.dictionary.take(order)), rank[coded.indices.to_numpy()]
+        return cls(distinct.take(order)), rank[codes]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -77,3 +76,32 @@ class Vocabulary:
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self._listed)}
+
+
+def _by_hash(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows]:
+    """The distinct ids, and the place of each entry among them."""
+    coded = pc.dictionary_encode(ids)
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    return coded.dictionary, coded.indices.to_numpy()
+
+
+def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows] | None:
+    """The same, several times faster, for ids that are plain numbers and not far apart."""
+    if len(ids) < 1000 or ids.null_count:
+        return None
+    try:
+        ids[:100].cast(pa.uint32())  # a long cast is slow to fail
+        numbers = np.asarray(ids.cast(pa.uint32()))
+    except pa.ArrowException:
+        return None
+    if not pa.types.is_integer(ids.type):
+        # Only a leading zero, as in 007 or 0x7, gives a number a second spelling.
+        led_by_zero = ids.filter(pc.starts_with(ids, "0"))
+        if len(led_by_zero) and pc.max(pc.binary_length(led_by_zero)).as_py() > 1:
+            return None
+    if (size := int(numbers.max()) + 1) > 4 * len(numbers):
+        return _by_hash(pa.array(numbers))
+    present = np.zeros(size, bool)
+    present[numbers] = True
+    return pa.array(np.flatnonzero(present)), (np.cumsum(present, dtype=np.int32) - 1)[numbers]
