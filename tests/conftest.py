@@ -1,1 +1,1 @@
-pytest_plugins = ["postgres"]
+pytest_plugins = ["exports", "postgres"]

@@ -1,7 +1,7 @@
 """The kind of plugin that reads data, and what it returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -20,12 +20,15 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)  # name by role
     skipped: Mapping[str, int] = field(default_factory=dict)  # rows by reason
     non_edges: Interactions | None = None  # the rows with 0 in a `label` column
+    unused: Sequence[str] = ()  # the columns that got no role
+    warnings: Sequence[str] = ()
 
 
 class Source(ABC):
     """A reader of one kind of location: a path, a URL, an object in memory."""
 
     name: ClassVar[str]
+    yields: ClassVar[bool] = False  # to any other source that accepts the same location
 
     @abstractmethod
     def accepts(self, location: object) -> bool:

@@ -11,19 +11,34 @@ from nearkin.plugin.source import Reading, Source
 def load(data: object, options: ReadOptions, registry: Registry) -> Reading:
     """Read a log. A `Path` is taken literally; a `str` may also be a glob, a URL or `-`."""
     if isinstance(data, Interactions):
-        return Reading(data, "interactions in memory")
-    return _source_for(data, registry).read(data, options)
+        return Reading(data, "the interactions")
+    return _source_for(data, registry, options.format).read(data, options)
 
 
 def load_items(location: object, options: ReadOptions, registry: Registry) -> Catalog:
     """Read titles and attributes. `options` are those that the log was read with."""
     if isinstance(location, Catalog):
         return location
-    return _source_for(location, registry).read_items(location, options)
+    return _source_for(location, registry, None).read_items(location, options)
 
 
-def _source_for(location: object, registry: Registry) -> Source:
-    for kind in registry.sources:
-        if (source := kind()).accepts(location):
-            return source
-    raise InputError(f"No source reads a {type(location).__name__}. Give a file.")
+def _source_for(location: object, registry: Registry, named: str | None) -> Source:
+    """The source that was named, or else the one that accepts the location."""
+    shelf = registry.sources
+    if named is not None and named in shelf.packages:
+        source = shelf[named]()
+        if not source.accepts(location):
+            raise InputError(f"The source {named} does not read such data. Leave out --format.")
+        return source
+    willing = [source for kind in shelf if (source := kind()).accepts(location)]
+    chosen = [source for source in willing if not source.yields] or willing
+    if len(chosen) > 1:
+        rivals = " and ".join(source.name for source in chosen)
+        raise InputError(f"The sources {rivals} all read this data. Name one with --format.")
+    if not chosen:
+        refusal = (
+            f"No source reads data of the type {type(location).__name__}. Give a path, a database "
+            "URL, a data frame, a sparse matrix or a graph."
+        )
+        raise InputError(" ".join([refusal, *shelf.problems]))
+    return chosen[0]

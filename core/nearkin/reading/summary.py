@@ -1,11 +1,27 @@
 """What a reading holds, in figures."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
+import pyarrow.compute as pc
 
+from nearkin.arrays import Rows
+from nearkin.data.interactions import Interactions
 from nearkin.plugin.source import Reading
+from nearkin.reading.doubts import doubts
+
+_TYPES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How many events the users, or the items, have each."""
+
+    least: int
+    median: int
+    p90: int
+    most: int
 
 
 @dataclass(frozen=True)
@@ -23,32 +39,75 @@ class Summary:
     last: str | None
     skipped: dict[str, int]
     columns: dict[str, str]
+    unused: list[str]
+    types: dict[str, int]  # events by type, the commonest first
+    per_user: Spread
+    per_item: Spread
     warnings: list[str]
 
     def short(self) -> str:
         """A few lines for the start of a training run."""
-        return f"Read {self.used:,} events of {self.users:,} users and {self.items:,} items."
+        lines = [
+            f"Read {self.used:,} events of {self.users:,} users and {self.items:,} items "
+            f"from {self.origin}."
+        ]
+        if self.columns:
+            roles = ", ".join(f"{role} = {name}" for role, name in self.columns.items())
+            lines.append(f"Columns: {roles}.")
+        if self.skipped:
+            reasons = ", ".join(f"{reason} ({count:,})" for reason, count in self.skipped.items())
+            lines.append(f"Rows skipped: {reasons}.")
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
 def summarise(reading: Reading) -> Summary:
+    """Count what was read, and say what looks wrong with it."""
     log = reading.interactions
-    pairs = np.sort(log.user.astype(np.int64) * len(log.items) + log.item)
+    per_user, per_item = _activity(log.user), _activity(log.item)
+    times = log.time if len(log) else None
     return Summary(
         origin=reading.origin,
         rows=len(log) + sum(reading.skipped.values()),
         used=len(log),
         users=len(log.users),
         items=len(log.items),
-        pairs=int(np.count_nonzero(np.diff(pairs, prepend=-1))),
-        weight=float(log.weight.sum(dtype=np.float64)),
-        first=None if log.time is None else _moment(log.time.min()),
-        last=None if log.time is None else _moment(log.time.max()),
+        pairs=_count_pairs(log),
+        weight=round(float(log.weight.sum(dtype=np.float64)), 4),
+        first=None if times is None else _moment(times.min()),
+        last=None if times is None else _moment(times.max()),
         skipped=dict(reading.skipped),
         columns=dict(reading.columns),
-        warnings=[],
+        unused=list(reading.unused),
+        types=_count_types(log),
+        per_user=_spread(per_user),
+        per_item=_spread(per_item),
+        warnings=[*reading.warnings, *(doubts(reading, per_user, per_item) if len(log) else ())],
     )
 
 
+def _activity(rows: Rows) -> Rows:
+    counts = np.bincount(rows)
+    return counts[counts > 0]
+
+
+def _spread(counts: Rows) -> Spread:
+    marks = np.quantile(counts if len(counts) else [0], [0, 0.5, 0.9, 1], method="nearest")
+    return Spread(*map(int, marks))
+
+
+def _count_pairs(log: Interactions) -> int:
+    pairs = log.user.astype(np.int64) * len(log.items) + log.item
+    pairs.sort()
+    return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + bool(len(pairs))
+
+
+def _count_types(log: Interactions) -> dict[str, int]:
+    if log.type is None:
+        return {}
+    counts = pc.value_counts(log.type.drop_null()).sort("descending", by="counts")
+    return {entry["values"]: entry["counts"] for entry in counts[:_TYPES_SHOWN].to_pylist()}
+
+
 def _moment(seconds: float) -> str:
-    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=float(seconds))
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+    moment = datetime(1970, 1, 1) + timedelta(seconds=float(seconds))
+    return moment.isoformat(timespec="seconds") + "Z"

@@ -1,9 +1,12 @@
 """Readers of files, databases and objects in memory."""
 
 from nearkin import Source, hookimpl
-from nearkin_plugins.sources.files import Files
+from nearkin_plugins.sources.databases import Databases
+from nearkin_plugins.sources.files.source import Files
+from nearkin_plugins.sources.frames import Frames
+from nearkin_plugins.sources.graphs import DglGraphs, Matrices, NetworkxGraphs
 
 
 @hookimpl
 def graph_sources() -> list[type[Source]]:
-    return [Files]
+    return [Files, Databases, Frames, Matrices, NetworkxGraphs, DglGraphs]

@@ -1,0 +1,105 @@
+"""Signs that data which could be read was not read as its owner meant."""
+
+import re
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nearkin.arrays import Rows
+from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.weighting import DAY
+from nearkin.plugin.source import Reading
+
+_YEAR = 365 * DAY
+_ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
+_USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"
+_REMEDY_BY_REASON = {
+    "zero weight": " If 0 means used but not rated, give --weight none.",
+    "no weight": " To count each row once, give --weight none.",
+    "no time": " To keep them, give --time none.",
+}
+
+
+def doubts(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
+    """Warnings. `per_user` and `per_item` count the events of those that have any."""
+    yield from _of_activity(reading, per_user, per_item)
+    yield from _of_skipped_rows(reading)
+    yield from _of_ids("user", reading.interactions.users)
+    yield from _of_ids("item", reading.interactions.items)
+    yield from _of_weights(reading.interactions)
+    yield from _of_times(reading)
+
+
+def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
+    if per_user.max() == 1 and len(per_user) > 2:
+        yield (
+            "Every user has only one event, so there is nothing to learn from. If the user column "
+            "numbers the rows or the orders, name another with --user."
+        )
+    elif (once := np.mean(per_user == 1)) > 0.5:
+        yield f"Most users ({once:.0%}) have only one event, which says little about their taste."
+    log = reading.interactions
+    unnamed = reading.columns.get("user", "").isdecimal()
+    lopsided = len(per_item) >= (3 if unnamed else 10) * len(per_user) and (
+        unnamed or np.median(per_item) == 1 or len(per_user) < 100 <= len(per_item) / 2
+    )
+    if _share(log.users, _ITEM_ID) > 0.5 and _share(log.items, _USER_ID) > 0.5:
+        yield "User and item look swapped, going by their ids. Check --user and --item."
+    elif lopsided and len(per_item) >= 20:
+        yield (
+            f"User and item may be swapped: there are {len(per_user):,} users and "
+            f"{len(per_item):,} items. If so, name them with --user and --item."
+        )
+
+
+def _of_skipped_rows(reading: Reading) -> Iterator[str]:
+    rows = len(reading.interactions) + sum(reading.skipped.values())
+    asked_for = ("label 0", "below the minimum weight")
+    for reason, count in reading.skipped.items():
+        if count >= rows / 5 and reason not in asked_for:
+            remedy = _REMEDY_BY_REASON.get(reason, "")
+            yield f"{count / rows:.0%} of the rows were skipped: {reason}.{remedy}"
+
+
+def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
+    if rounded := _first(ids, r"^\d\.\d+[eE]\+\d\d$"):
+        yield (
+            f"The {role} id {rounded} looks rounded by a spreadsheet, which merges different "
+            f"{role}s. Export the ids as text."
+        )
+    gap = _first(ids, r"^(?i:na|n/a|nan|null|none|undefined|\(not set\))$")
+    if gap and _share(ids, r"^\d+(\.0)?$") > 0.5:
+        yield f"{gap} counts as one {role}. If it marks a missing id, leave those cells empty."
+
+
+def _of_weights(log: Interactions) -> Iterator[str]:
+    if log.weight.min() > 1e8:
+        yield "The weights are as large as times. Check --weight and --time."
+    if log.type is not None and not log.weighting.by_type and len(log.type.unique()) > 1:
+        yield "All types of event count alike. Weigh them with --event-weight TYPE=WEIGHT."
+
+
+def _of_times(reading: Reading) -> Iterator[str]:
+    times = reading.interactions.time
+    if times is None:
+        named = (n for n in reading.unused if re.search(r"(?i)(time|timestamp|date|_at)$", n))
+        if name := next(named, None):
+            yield f"No times were read. If {name} holds them, name it with --time."
+    elif times.min() >= 0 and times.max() < _YEAR:
+        yield "All times fall in 1970. Their order counts, but lengths of time will be wrong."
+    elif times.max() > time.time() + _YEAR:
+        yield "Some times lie over a year in the future. Check --time and --time-format."
+
+
+def _first(ids: Vocabulary, pattern: str) -> str | None:
+    found = ids.ids.filter(pc.match_substring_regex(ids.ids, pattern))
+    return str(found[0]) if len(found) else None
+
+
+def _share(ids: Vocabulary, pattern: str) -> float:
+    """The share of the ids that match, from a sample."""
+    sample = ids.ids[:: max(1, len(ids) // 1000)]
+    return float(np.mean(pc.match_substring_regex(sample, pattern).to_numpy(False)))

@@ -1,0 +1,148 @@
+"""Tables and queries of any database that SQLAlchemy reaches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.tables.source import TableSource
+from nearkin_plugins.sources.tables.table import Table, array_of, stacked
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection, CursorResult
+
+URL_START = re.compile(r"[A-Za-z][\w+.:-]+://")
+_CHUNK_ROWS = 50_000
+
+
+class Databases(TableSource):
+    """A URL such as `postgresql://host/shop`, with a table or a query. Nothing is committed."""
+
+    name = "sql"
+
+    def accepts(self, location: object) -> bool:
+        return isinstance(location, str) and URL_START.match(location) is not None
+
+    @contextmanager
+    def open(self, location: object, options: ReadOptions) -> Iterator[Table]:
+        import sqlalchemy
+
+        if options.table is not None and options.query is not None:
+            raise InputError("--table and --query both say what to read. Give one of them.")
+        url = _parse(str(location))
+        # The query string is left out too, since drivers take passwords there.
+        origin = str(
+            url.create(url.drivername, url.username, None, url.host, url.port, url.database)
+        )
+        try:
+            with _connect(url) as connection:
+                if options.query is None:
+                    yield _table(connection, origin, options.table)
+                else:
+                    yield _query(connection, origin, options.query)
+        except sqlalchemy.exc.SQLAlchemyError as error:
+            cause = _without_secrets(str(getattr(error, "orig", error)), url).partition("\n")[0]
+            raise InputError(
+                f"Cannot read {origin}: {cause.rstrip('.')}. "
+                "Check the URL, and the table or the query."
+            ) from None
+
+
+def _parse(text: str) -> URL:
+    import sqlalchemy
+
+    malformed = InputError(
+        "The database URL is malformed. Write it as postgresql://user:password@host/database, "
+        "with %40 for any @ in the password."
+    )
+    try:
+        url = sqlalchemy.make_url(text)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise malformed from None
+    # After a bare @ in a password, the rest of it would be shown as the host.
+    if url.password is not None and "@" in f"{url.host}{url.database}":
+        raise malformed
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    return url
+
+
+def _connect(url: URL) -> Connection:
+    import sqlalchemy
+
+    sqlite = url.get_backend_name() == "sqlite"
+    if sqlite and "uri" not in url.query and not Path(url.database or "").is_file():
+        raise InputError(  # connecting would create it
+            f"There is no SQLite file {url.database}. An absolute path follows four slashes."
+        )
+    try:
+        database = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    except sqlalchemy.exc.NoSuchModuleError:
+        raise InputError(
+            f"Nothing installed reads {url.drivername}:// URLs. Download the data and give its "
+            "path, or install a SQLAlchemy dialect or a source plugin for them."
+        ) from None
+    except ImportError as error:
+        package = "'nearkin[postgres]'" if error.name == "psycopg" else error.name
+        raise InputError(
+            f"The driver for {url.drivername} is not installed. Install {package}."
+        ) from None
+    connection = database.connect()
+    if sqlite:
+        connection.exec_driver_sql("PRAGMA query_only = ON")
+    return connection.execution_options(stream_results=True, postgresql_readonly=True)
+
+
+def _table(connection: Connection, origin: str, name: str | None) -> Table:
+    import sqlalchemy
+
+    inspector = sqlalchemy.inspect(connection.engine)
+    known = sorted(inspector.get_table_names() + inspector.get_view_names())
+    if name is None and len(known) == 1:
+        name = known[0]
+    schema, _, short = ("", "", name) if name in known else (name or "").rpartition(".")
+    if not short or not inspector.has_table(short, schema or None):
+        raise InputError(
+            f"{origin} has {f'no table {name}' if name else f'{len(known)} tables'}. "
+            f"Name one with --table (--items-table for items), or give --query. "
+            f"Its tables are: {', '.join(known) or 'none'}."
+        )
+    names = [column["name"] for column in inspector.get_columns(short, schema or None)]
+
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        columns: list[Any] = [sqlalchemy.column(names[position]) for position in positions]
+        table = sqlalchemy.table(short, *columns, schema=schema or None)
+        return _columns(connection.execute(table.select()), range(len(columns)))
+
+    return Table(f"{origin} (table {name})", names, fetch)
+
+
+def _query(connection: Connection, origin: str, query: str) -> Table:
+    # Without parameters, the driver leaves a % or a : in the query alone.
+    result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
+    return Table(f"{origin} (query)", list(result.keys()), lambda wanted: _columns(result, wanted))
+
+
+def _columns(result: CursorResult[Any], positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    pieces: list[list[pa.Array]] = [[] for _ in positions]
+    for rows in result.partitions(_CHUNK_ROWS):
+        cells = list(zip(*rows, strict=True))
+        for column, position in zip(pieces, positions, strict=True):
+            column.append(array_of(cells[position]))
+    return [stacked(column) for column in pieces]
+
+
+def _without_secrets(message: str, url: URL) -> str:
+    hidden = re.compile("pass|pwd|secret|token|key|odbc", re.IGNORECASE)
+    given = [
+        v for key, values in url.normalized_query.items() if hidden.search(key) for v in values
+    ]
+    for secret in filter(None, [url.password, *given]):
+        message = message.replace(secret, "***")
+    return message

@@ -1,0 +1,112 @@
+"""How a text file parts its lines into cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice, tee
+from typing import Any
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources import limits
+from nearkin_plugins.sources.files.header import Row, is_noise, named_start, usual_width
+
+QUOTED = re.compile('"((?:[^"]|"")*)"')
+
+_SEPARATORS = ("\t", "::", ";", ",", "|", " ")
+_SPELLED = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_STAND_IN = "\x1f"  # for a longer separator, since the csv module takes only one character
+_ESCAPES = ('"', "\\", None)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # a space stands for any run of blanks
+    escape: str | None  # what goes before a quote inside quotes; None where quotes are just text
+
+    @property
+    def needs_quotes(self) -> bool:
+        """Tabs and `::` hardly stand in text. Beside them a quote is often a stray."""
+        return self.separator not in ("\t", "::")
+
+    def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, Row]]:
+        """The number of each row's last line, and its trimmed cells.
+
+        Raises `csv.Error` at a quote that is left open, which would swallow the rows below.
+        """
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+        is_long = len(self.separator) > 1
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        elif is_long:
+            lines = (line.replace(self.separator, _STAND_IN) for line in lines)
+        settings: dict[str, Any] = {
+            "delimiter": _STAND_IN if is_long else self.separator,
+            "skipinitialspace": True,
+            "quoting": csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE,
+            "escapechar": "\\" if self.escape == "\\" else None,
+        }
+        ahead, behind = tee(lines)
+        reader, end = csv.reader(ahead, **settings), 0
+        for row in reader:
+            spanned, end = list(islice(behind, reader.line_num - end)), reader.line_num
+            if len(spanned) > 1:
+                next(csv.reader(spanned, strict=True, **settings))
+            if is_long:
+                row = [cell.replace(_STAND_IN, self.separator) for cell in row]
+            yield end, list(map(str.strip if self.escape else _unquoted, row))
+
+    def leading_rows(self, lines: Iterable[str]) -> dict[int, Row]:
+        """`rows`, as far as they go."""
+        rows: dict[int, Row] = {}
+        with suppress(csv.Error):
+            rows.update(self.rows(lines))
+        return rows
+
+    def alternatives(self) -> list["Dialect"]:
+        """The ways of quoting to try on a whole file, whose top may show no quote."""
+        escapes = dict.fromkeys([self.escape, '"', "\\"])
+        return [Dialect(self.separator, escape) for escape in escapes]
+
+
+def named_separator(given: str) -> str:
+    separator = _SPELLED.get(given, given)
+    if not separator or re.search('["\\\\\r\n]', separator):
+        raise InputError(f"{given!r} cannot be a separator. Give one such as ; or tab or space.")
+    return separator
+
+
+def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
+    """The dialect under which the top of a file looks most like a table."""
+    top = "".join(lines)
+    if options.separator is not None:
+        separators = [named_separator(options.separator)]
+    else:
+        separators = [separator for separator in _SEPARATORS if separator in top] or [","]
+    dialects = [Dialect(separator, escape) for separator in separators for escape in _ESCAPES]
+    return max(dialects, key=lambda dialect: _merit(dialect, lines, options))
+
+
+def _merit(dialect: Dialect, lines: list[str], options: ReadOptions) -> tuple[float, ...]:
+    """What speaks for a dialect, the weightiest first."""
+    top = list(dialect.leading_rows(lines).values())
+    start = named_start(top, options)
+    rows = [row for row in top[start.row if start else 0 :] if not is_noise(row, len(row))]
+    width = start.width if start else usual_width(rows)
+    splits = bool(start) or (width > 1 and 2 * sum(len(row) > 1 for row in rows) >= len(rows))
+    # Spaces also stand in names and times, so they come last, unless commas are decimal marks.
+    plausible = dialect.separator != " " or _has_decimal_commas(rows)
+    evenness = sum(len(row) == width for row in rows) / max(len(rows), 1)
+    usual_quoting = bool(dialect.escape) == dialect.needs_quotes
+    return splits, bool(start), plausible, evenness, not dialect.needs_quotes, usual_quoting, width
+
+
+def _has_decimal_commas(rows: list[Row]) -> bool:
+    thirds = [row[2] if row[2:] else "" for row in rows]
+    return "," in "".join(thirds) and all(re.fullmatch(r"\d+(,\d+)?", cell) for cell in thirds)
+
+
+def _unquoted(cell: str) -> str:
+    quoted = QUOTED.fullmatch(cell := cell.strip())
+    return quoted[1].replace('""', '"').strip() if quoted else cell

@@ -1,0 +1,148 @@
+"""One file's bytes: unpacked, and as text."""
+
+import bz2
+import codecs
+import glob
+import gzip
+import lzma
+import re
+import shutil
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from nearkin import InputError
+from nearkin_plugins.sources import engine, limits
+
+_UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(str(path), compression="zstd"),
+}
+_DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class File:
+    origin: str  # the name that the user knows it by
+    path: Path
+    scratch: Path  # a folder for copies, which lasts while the table is read
+
+    def start(self) -> bytes:
+        """The first bytes after any byte-order mark."""
+        with self.path.open("rb") as stream:
+            return stream.read(4096).removeprefix(codecs.BOM_UTF8)
+
+    def has_mark(self) -> bool:
+        with self.path.open("rb") as stream:
+            return stream.read(3) == codecs.BOM_UTF8
+
+    def unpacked(self) -> "File":
+        """The file itself, or a copy of what it packs."""
+        start = self.start()
+        try:
+            for magic, unpack in _UNPACKERS.items():
+                if re.match(magic, start):
+                    return self._copy(unpack(self.path))
+            return self._unzipped() if start.startswith(b"PK\3\4") else self
+        except _DAMAGE as error:
+            raise InputError(f"Cannot unpack {self.origin}: {error}. Copy it again.") from None
+
+    def recoded(self, encoding: str | None) -> "File":
+        """The file as UTF-8."""
+        if encoding is None:
+            return self
+        copy = self._blank()
+        with self._text(encoding) as text, copy.path.open("w", encoding="utf-8") as out:
+            shutil.copyfileobj(text, out)
+        return copy
+
+    def lines(self) -> Iterator[str]:
+        """The lines of a UTF-8 file, each ending in a line feed whatever was written."""
+        with self._text("utf-8-sig") as text:
+            for number, line in enumerate(
+                iter(lambda: text.readline(limits.LINE_BYTES + 1), ""), 1
+            ):
+                if len(line) > limits.LINE_BYTES:
+                    raise self.long_line(f"Line {number:,}")
+                yield line
+
+    def last_lines(self) -> list[str]:
+        """The lines of the last 256 KiB. The first of them may be cut."""
+        with self.path.open("rb") as stream:
+            stream.seek(max(0, self.path.stat().st_size - 2**18))
+            return [
+                line.decode("utf-8-sig", "replace") + "\n" for line in stream.read().splitlines()
+            ]
+
+    def for_duckdb(self) -> str:
+        """The arguments that make a DuckDB reader take this file as it is, whatever its name."""
+        path = self.path.absolute()
+        if "\\" in path.as_posix():  # in a pattern, DuckDB would take it for a slash
+            (path := self._blank().path).symlink_to(self.path.absolute())
+        pattern = engine.literal(glob.escape(str(path)))
+        return f"{pattern}, compression = 'uncompressed', hive_partitioning = false"
+
+    def long_line(self, which: str) -> InputError:
+        return InputError(
+            f"{which} of {self.origin} is longer than the limit of {limits.LINE_BYTES >> 20} MiB. "
+            "Give each event a line of its own."
+        )
+
+    def not_text(self, encoding: str = "UTF-8") -> InputError:
+        return InputError(
+            f"{self.origin} is not {encoding} text. If it is text, name its encoding with "
+            "--encoding, such as cp1252 or utf-16. If not, export it as CSV or Parquet."
+        )
+
+    @contextmanager
+    def _text(self, encoding: str) -> Iterator[Any]:
+        try:
+            with self.path.open(encoding=encoding) as text:
+                yield text
+        except LookupError:
+            raise InputError(
+                f"There is no encoding {encoding}. Give --encoding a name such as cp1252."
+            ) from None
+        except UnicodeError:
+            raise self.not_text(encoding.removesuffix("-sig").upper()) from None
+
+    def _unzipped(self) -> "File":
+        with zipfile.ZipFile(self.path) as archive:
+            names = archive.namelist()
+            self._check_size(sum(member.file_size for member in archive.infolist()))
+            if "[Content_Types].xml" in names or "mimetype" in names:
+                return self  # a workbook
+            names = [name for name in names if not re.search(r"/$|^__MACOSX/|(^|/)\.", name)]
+            if len(names) != 1:
+                raise InputError(
+                    f"{self.origin} holds {len(names)} files ({', '.join(names[:10])}). "
+                    "Unpack it, and name the one with the events."
+                )
+            return self._copy(archive.open(names[0]))
+
+    def _copy(self, packed: Any) -> "File":
+        copy = self._blank()
+        with packed, copy.path.open("wb") as out:
+            while block := packed.read(2**20):
+                out.write(block)
+                self._check_size(out.tell())
+        return copy
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := limits.unpacked_bytes(self.path.stat().st_size)):
+            raise InputError(
+                f"{self.origin} unpacks to more than {limit >> 20:,} MiB, the limit for a file of "
+                "its size. If it is sound, unpack it yourself."
+            )
+
+    def _blank(self) -> "File":
+        return replace(self, path=self.scratch / uuid.uuid4().hex)

@@ -1,0 +1,132 @@
+"""Where a table starts, and whether its first row names the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.tables import names, roles
+from nearkin_plugins.sources.tables.table import shown
+
+Row = list[str]
+
+SAMPLE_ROWS = 200
+_PREAMBLE_ROWS = 50
+_VALUE = re.compile(r"[-+]?\d[\d.,:/ TZeE+-]*|[-+]?\.\d+")  # a number or a time
+
+
+@dataclass(frozen=True)
+class Start:
+    """The top of a table."""
+
+    row: int  # the first row of data
+    width: int
+    header: Row | None
+
+    @property
+    def names(self) -> Row:
+        return self.header or [str(place + 1) for place in range(self.width)]
+
+
+def is_noise(row: Row, width: int | None = None) -> bool:
+    """Whether a row is blank or a comment. A row such as `#1001,mug` that fits the table is not."""
+    if not any(row):
+        return True
+    marked = row[0].startswith(("#", "%"))
+    return marked and (len(row) != width or row[0][1:2] in ("", " "))
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest length of a row, and the longest of those that are equally common."""
+    counts = Counter(len(row) for row in rows if not is_noise(row, len(row)))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def named_start(rows: Sequence[Row], options: ReadOptions) -> Start | None:
+    """The start below the row that has the most known names, if any has two."""
+    given = _given_names(options)
+    best, most = None, 1
+    for number, row in enumerate(rows[:_PREAMBLE_ROWS]):
+        known = sum(names.is_known(cell) or names.plain(cell) in given for cell in row)
+        if known > most and (header := _fitted(row, rows[number + 1 :])):
+            best, most = Start(number + 1, len(header), header), known
+    return best
+
+
+def find_start(origin: str, rows: Sequence[Row], options: ReadOptions) -> Start:
+    """The start of the table, below any title and comments."""
+    if options.header is not False and (start := named_start(rows, options)):
+        return start
+    width = usual_width(rows)
+    filled = [n for n, row in enumerate(rows) if not is_noise(row, width)]
+    if not filled:
+        raise InputError(f"{origin} is empty. Check the export that made it.")
+    body = [n for n in filled if len(rows[n]) == width and not _is_title(rows[n])] or filled
+    top, below = rows[body[0]], [rows[n] for n in body[1:]]
+    headed = options.header
+    if headed is None:
+        headed = width > 1 and _is_header(origin, top, below, options)
+    if headed:
+        return Start(body[0] + 1, len(top), top)
+    # Without a header, a row of another length may be data, so only a title is passed over.
+    return Start(next((n for n in filled if not _is_title(rows[n])), filled[0]), width, None)
+
+
+def _given_names(options: ReadOptions) -> set[str]:
+    given = [getattr(options, role) for role in (*roles.ROLES, "items_id", "items_title")]
+    return {names.plain(n) for n in given if n and n != roles.NONE and not n.isdecimal()} - {""}
+
+
+def _fitted(row: Row, below: Sequence[Row]) -> Row | None:
+    """The row as the header of the rows below it, or None if it cannot be."""
+    header = [re.sub(r"^[#%] *(?=\w)", "", row[0]), *row[1:]]
+    width = usual_width(below) or len(header)
+    if len(header) == width + 1 and header[0] in ("#", "%"):
+        return header[1:]
+    if len(header) == width - 1:  # R gives row names no heading; others end rows with a separator
+        ends_empty = not any(cells[-1] for cells in below if len(cells) == width)
+        return [*header, ""] if ends_empty else _with_row_names(header, below)
+    while len(header) > width and not header[-1]:
+        header.pop()
+    fits = len(header) == width or any(len(cells) == len(header) for cells in below[:1])
+    return header if fits else None
+
+
+def _with_row_names(header: Row, below: Sequence[Row]) -> Row:
+    firsts = [cells[0] for cells in below if any(cells)]
+    is_index = len(set(firsts)) == len(firsts) > 2 and all(len(c) != len(header) for c in below)
+    return ["", *header] if is_index else header
+
+
+def _is_title(row: Row) -> bool:
+    return bool(row[0]) and not any(row[1:]) and not _VALUE.fullmatch(row[0])
+
+
+def _is_header(origin: str, top: Row, below: Sequence[Row], options: ReadOptions) -> bool:
+    """Whether a row of unknown words is a header: it is if it differs from the rows below."""
+    if any(names.plain(cell) in _given_names(options) for cell in top):
+        return True
+    if any(_VALUE.fullmatch(cell) for cell in top):
+        return False
+    columns = list(zip(*below, strict=False))
+    if any(cell and cell in column for cell, column in zip(top, columns, strict=False)):
+        return False
+    for cell, column in zip(top, columns, strict=False):
+        cells = [value for value in column if value]
+        if cell and cells and all(_VALUE.fullmatch(value) for value in cells):
+            return True
+        if cell and cells and not _has_digit(cell) and all(map(_has_digit, cells)):
+            return True
+    if any(map(_has_digit, top)):
+        return False
+    if any(map(names.is_known, top)):
+        return True
+    raise InputError(
+        f"The first row of {origin} could be a header or data: {', '.join(map(shown, top[:20]))}. "
+        "Give --no-header, or name the columns with --user and --item."
+    )
+
+
+def _has_digit(cell: str) -> bool:
+    return any(character.isdigit() for character in cell)

@@ -1,0 +1,106 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources import limits
+from nearkin_plugins.sources.files.file import File
+from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row, find_start, is_noise, named_start
+from nearkin_plugins.sources.tables import names
+from nearkin_plugins.sources.tables.table import Table
+
+
+def open_table(file: File, options: ReadOptions) -> Table:
+    sheets = _sheets(file, options.sheet)
+    tops = {
+        name: [_texts(row) for row in islice(sheet.iter_rows(), SAMPLE_ROWS)]
+        for name, sheet in sheets.items()
+    }
+    name = _choose(file, tops, options)
+    origin = f"{file.origin} (sheet {name})"
+    start = find_start(origin, tops[name], options)
+
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        columns: list[list[str]] = [[] for _ in positions]
+        for cells in islice(sheets[name].iter_rows(), start.row, None):
+            if not is_noise(row := _texts(cells), start.width):
+                for column, position in zip(columns, positions, strict=True):
+                    column.append(row[position])
+        return [pa.chunked_array([column], pa.large_string()) for column in columns]
+
+    sample = [row for row in tops[name][start.row :] if any(row)]
+    return Table(origin, start.names, fetch, bool(start.header), sample)
+
+
+def _sheets(file: File, wanted: str | None) -> dict[str, Any]:
+    """The sheet that was named, or else all that have cells."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        _check_extent(file)
+        with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            if wanted is not None and wanted not in book.sheet_names:
+                raise InputError(
+                    f"{file.origin} has no sheet {wanted}. "
+                    f"Choose from: {', '.join(book.sheet_names)}."
+                )
+            chosen = book.sheet_names if wanted is None else [wanted]
+            sheets = {name: book.get_sheet_by_name(name) for name in chosen}
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"Cannot read {file.origin} as a workbook ({error}). "
+            "Save it again without a password, or as CSV."
+        ) from None
+    return {name: sheet for name, sheet in sheets.items() if sheet.height}
+
+
+def _check_extent(file: File) -> None:
+    """A sheet is held as a full grid, so one stray cell far from the table could fill memory."""
+    if not zipfile.is_zipfile(file.path):
+        return
+    with zipfile.ZipFile(file.path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
+            if corner is None:
+                continue
+            columns = sum((c - 64) * 26**power for power, c in enumerate(reversed(corner[1])))
+            if columns * int(corner[2]) > limits.SHEET_CELLS:
+                raise InputError(
+                    f"A sheet of {file.origin} reaches {corner[1].decode()}{corner[2].decode()}, "
+                    f"past the limit of {limits.SHEET_CELLS:,} cells. Delete stray cells, or "
+                    "save the table as CSV."
+                )
+
+
+def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str:
+    """The only sheet, or the only one with a user and an item column."""
+    if not tops:
+        raise InputError(f"{file.origin} is empty. Check the export that made it.")
+    starts = {name: named_start(top, options) for name, top in tops.items()}
+    logs = [
+        name
+        for name, start in starts.items()
+        if start and all(names.candidates(role, start.names) for role in ("user", "item"))
+    ]
+    for choice in (list(tops), logs):
+        if len(choice) == 1:
+            return choice[0]
+    raise InputError(
+        f"{file.origin} has the sheets {', '.join(tops)}. "
+        "Name one with --sheet (--items-table for items)."
+    )
+
+
+def _texts(cells: Sequence[Any]) -> Row:
+    """A spreadsheet holds every number as a float, the id 11 too."""
+    return [
+        str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
+        for cell in cells
+    ]

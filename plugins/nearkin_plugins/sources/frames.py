@@ -1,0 +1,85 @@
+"""Tables in memory: pandas, Polars, Arrow, and plain Python."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import pyarrow as pa
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.tables.source import TableSource
+from nearkin_plugins.sources.tables.table import Table, array_of, as_text, stacked
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """`isinstance` without an import: a library that is not loaded has made no objects."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+class Frames(TableSource):
+    """Data frames, Arrow tables, dictionaries of columns, and lists of rows."""
+
+    name = "frames"
+
+    def accepts(self, location: object) -> bool:
+        return (
+            isinstance(location, Mapping | list | tuple)
+            or hasattr(location, "__arrow_c_stream__")  # Arrow's protocol for any table
+            or is_a(location, "pandas", "DataFrame")
+            or is_a(location, "polars", "LazyFrame")
+        )
+
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+        if is_a(location, "pandas", "DataFrame"):
+            return nullcontext(_of_pandas(location))
+        if isinstance(location, Mapping):
+            return nullcontext(_of_columns("the dictionary", [*location], [*location.values()]))
+        if isinstance(location, list | tuple):
+            return nullcontext(_of_rows(location))
+        try:
+            data = pa.table(
+                location.collect() if is_a(location, "polars", "LazyFrame") else location
+            )
+        except pa.ArrowInvalid:
+            raise InputError("That is one column. Give a table of users and items.") from None
+        return nullcontext(Table.of("the table", data.flatten()))
+
+
+def _of_pandas(frame: Any) -> Table:
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    columns = [frame.iloc[:, position] for position in range(frame.shape[1])]
+    columns += [frame.index.get_level_values(name) for name in levels]
+    return _of_columns("the data frame", [*frame.columns, *levels], columns)
+
+
+def _of_rows(rows: Sequence[Any]) -> Table:
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = list(dict.fromkeys(key for row in rows for key in row)) or ["user", "item"]
+        return _of_columns("the list", keys, [[row.get(key) for row in rows] for key in keys])
+    if not all(isinstance(row, list | tuple) and len(row) == len(rows[0]) for row in rows):
+        raise InputError(
+            "The list's entries are not rows of one length. Give (user, item) for each event, "
+            "or, to read several files, their folder or a pattern such as logs/*.csv."
+        )
+    labels = getattr(rows[0], "_fields", range(len(rows[0])))
+    return _of_columns("the list", list(labels), list(zip(*rows, strict=True)))
+
+
+def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> Table:
+    """Only the columns that are asked for get converted, so the others may hold anything."""
+    sizes = {len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for c in columns}
+    if len(sizes) > 1 or -1 in sizes:
+        raise InputError(
+            f"The values of {origin} are not columns of one length. "
+            'Give {"user": [...], "item": [...]}, with one entry for each event.'
+        )
+
+    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+        return [stacked([array_of(columns[position])]) for position in positions]
+
+    if labels != list(range(len(labels))):
+        return Table(origin, [str(label) for label in labels], fetch)
+    firsts = [as_text(stacked([array_of(c[:20])])).fill_null("").to_pylist() for c in columns]
+    places = [str(label + 1) for label in labels]
+    return Table(origin, places, fetch, headed=False, sample=list(zip(*firsts, strict=True)))

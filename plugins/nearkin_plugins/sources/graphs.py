@@ -1,0 +1,92 @@
+"""Graphs in memory. Nodes without an edge are kept."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.frames import is_a
+from nearkin_plugins.sources.tables.source import TableSource
+from nearkin_plugins.sources.tables.table import Table, array_of
+
+
+class Matrices(TableSource):
+    """SciPy's sparse matrices: rows are users and columns are items, numbered from 0."""
+
+    name = "scipy"
+
+    def accepts(self, location: object) -> bool:
+        return bool(sparse.issparse(location))
+
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+        if location.ndim != 2 or location.dtype.kind == "c":
+            raise InputError("The matrix must hold real numbers, in rows and columns.")
+        entries = location.tocoo()
+        edges = {"source": entries.row, "target": entries.col, "weight": entries.data}
+        return nullcontext(_numbered("the matrix", edges, *entries.shape))
+
+
+class DglGraphs(TableSource):
+    """DGL graphs with one type of edge. Each number on the edges is a column."""
+
+    name = "dgl"
+
+    def accepts(self, location: object) -> bool:
+        return is_a(location, "dgl", "DGLGraph")
+
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+        if len(location.canonical_etypes) != 1:
+            raise InputError(
+                f"The graph has the edge types {', '.join(location.etypes)}. "
+                f"Choose one, as in graph[{location.etypes[0]!r}]."
+            )
+        source, target = location.edges()
+        tensors = {"source": source, "target": target, **location.edata}
+        edges = {
+            name: tensor.detach().cpu().numpy().ravel()
+            for name, tensor in tensors.items()
+            if tensor.numel() == len(source)
+        }
+        sizes = location.num_src_nodes(), location.num_dst_nodes()
+        return nullcontext(_numbered("the graph", edges, *sizes))
+
+
+class NetworkxGraphs(TableSource):
+    """NetworkX graphs. Each attribute of the edges is a column.
+
+    Where every node has the attribute `bipartite`, those with 0 are the users.
+    """
+
+    name = "networkx"
+
+    def accepts(self, location: object) -> bool:
+        return is_a(location, "networkx", "Graph")
+
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+        sides = dict(location.nodes(data="bipartite"))
+        edges = list(location.edges(data=True))
+        users = items = list(sides)
+        if set(sides.values()) == {0, 1}:
+            edges = [(v, u, data) if sides[u] else (u, v, data) for u, v, data in edges]
+            users, items = ([node for node in sides if sides[node] == side] for side in (0, 1))
+        if any(len(set(map(str, nodes))) < len(nodes) for nodes in (users, items)):
+            raise InputError("Two nodes are alike as text, such as 1 and '1'. Relabel one.")
+        keys = dict.fromkeys(key for _, _, data in edges for key in data)
+        columns = {
+            str(key): [data.get(key, 1 if key == "weight" else None) for _, _, data in edges]
+            for key in keys
+        }
+        columns["source"] = [str(source) for source, _, _ in edges]
+        columns["target"] = [str(target) for _, target, _ in edges]
+        order = dict.fromkeys(["source", "target", *columns])
+        data = pa.table({name: array_of(columns[name]) for name in order})
+        nodes = tuple(pa.array(map(str, side), pa.string()) for side in (users, items))
+        return nullcontext(Table.of("the graph", data, nodes=nodes))
+
+
+def _numbered(origin: str, edges: dict[str, Any], users: int, items: int) -> Table:
+    nodes = pa.array(np.arange(users)), pa.array(np.arange(items))
+    return Table.of(origin, pa.table(edges), nodes=nodes)

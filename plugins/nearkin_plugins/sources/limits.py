@@ -1,0 +1,15 @@
+"""How large input may be. Each limit lies well above what real exports need."""
+
+LINE_BYTES = 16 * 2**20
+ID_BYTES = 1024
+COLUMNS = 4096
+NESTING = 32
+SHEET_CELLS = 100_000_000
+
+_ALWAYS_UNPACKED_BYTES = 2**28
+_PACKING_RATIO = 200
+
+
+def unpacked_bytes(packed_bytes: int) -> int:
+    """How large a packed file may become. Real logs shrink 3 to 30 times."""
+    return max(_ALWAYS_UNPACKED_BYTES, _PACKING_RATIO * packed_bytes)

@@ -1,0 +1,56 @@
+"""Ids, which stay text."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Mask, Rows, Vocabulary
+from nearkin_plugins.sources import limits
+from nearkin_plugins.sources.tables.table import Column
+
+_DUMPED_NULL = r"\N"  # how PostgreSQL, MySQL and Hive write a missing value
+
+
+def encode(column: Column) -> tuple[Vocabulary, Rows]:
+    """The column's ids without their padding, and each cell's row. A missing id is ``""``."""
+    values = column.values
+    if pa.types.is_integer(values.type) and not values.null_count:
+        return Vocabulary.encode(values)
+    if pa.types.is_floating(values.type):
+        exact = 2.0 ** (24 if values.type == pa.float32() else 53)
+        if (row := pc.index(pc.greater(pc.abs(values), exact), True).as_py()) >= 0:
+            raise column.refusal(
+                row, "was stored as a float and has lost digits. Export the ids as text."
+            )
+    text = column.text()
+    written, rows = Vocabulary.encode(text.fill_null("") if text.null_count else text)
+    trimmed = pc.utf8_trim_whitespace(written.ids)
+    too_long = np.asarray(pc.binary_length(trimmed)) > limits.ID_BYTES
+    if too_long.any():
+        raise column.refusal(
+            int(too_long[rows].argmax()),
+            f"is longer than the limit of {limits.ID_BYTES:,} bytes for an id. "
+            "Check that this is the right column.",
+        )
+    return _respelled(written, rows, pc.if_else(pc.equal(trimmed, _DUMPED_NULL), "", trimmed))
+
+
+def equal(ids: Vocabulary, rows: Rows, name: str) -> Mask:
+    """Which cells hold this id."""
+    row = pc.index(ids.ids, name).as_py()
+    return np.asarray(rows == row) if row >= 0 else np.zeros(len(rows), bool)
+
+
+def without_decimals(ids: Vocabulary, rows: Rows) -> tuple[Vocabulary, Rows]:
+    """Undo what a data frame does to whole numbers beside a gap: all of them end in `.0`."""
+    for some in (ids.ids[:1], ids.ids):
+        if not pc.all(pc.match_substring_regex(some, r"^(-?\d+\.0+)?$")).as_py():
+            return ids, rows
+    return _respelled(ids, rows, pc.replace_substring_regex(ids.ids, r"\.0+$", ""))
+
+
+def _respelled(ids: Vocabulary, rows: Rows, spellings: pa.Array) -> tuple[Vocabulary, Rows]:
+    if spellings.equals(ids.ids):
+        return ids, rows
+    merged, moved = Vocabulary.encode(spellings)
+    return merged, moved[rows]

@@ -1,0 +1,66 @@
+"""The names that people give their columns."""
+
+import re
+from collections.abc import Sequence
+
+_USERS = "user|customer|member|visitor|reviewer|household|account"
+_ITEMS = "item|product|movie|book|artist|track|article|sku|asin|isbn|stockcode"
+_MORE_ITEMS = "song|game|app|video|film|anime|recipe|business|parentasin"
+_CODE = "no|nr|num|number|code|key|idx|uuid"
+_HAPPENED = (
+    "event|order|invoice|transaction|purchase|sale|review|rating|visit|click|view|action|"
+    "interaction|checkin|create|created|ordered|purchased|rated|played|viewed|watched|occurred"
+)
+
+# Each role's patterns, the surest first. A later one counts only where no earlier one matches.
+_PATTERNS = {
+    "user": (f"({_USERS})(id)?", f"({_USERS})({_CODE}|pseudoid)|uid|clientid", f"({_USERS})name"),
+    "item": (
+        f"({_ITEMS})(id)?",
+        f"({_ITEMS})({_CODE})|iid",
+        f"({_MORE_ITEMS})id|parentasin",
+        f"({_MORE_ITEMS})|({_ITEMS}|{_MORE_ITEMS})(name|title)",
+    ),
+    "source": ("(source|src|from)(node)?(id)?|node1|id1",),
+    "target": ("(target|dst|to)(node)?(id)?|node2|id2",),
+    "weight": (
+        "weight|rating|overall|quantity|count|plays",
+        "(book|movie|star|user|my|review)rating|ratings|stars|qty|(play|listen)count|"
+        "(order|lineitem)quantity|quantityordered",
+    ),
+    "time": (
+        "time|timestamp|date|datetime",
+        f"ts|tdat|unix({_HAPPENED})?time(stamp)?|(time|timestamp|date)(utc|ms)",
+        f"({_HAPPENED})(time|timestamp|date|datetime|ts|at|on)(utc|ms)?|dateadded",
+    ),
+    "event": ("event|eventtype", "eventname|(action|behaviou?r|interaction)(type)?", "type"),
+    "event_id": ("(event|interaction)(id|uuid)",),
+    "label": ("label",),
+    "title": ("title", "name", f"({_ITEMS}|{_MORE_ITEMS}|prod)(title|name)", "description"),
+    "id": ("id|node(id)?",),
+}
+_ANY = re.compile("|".join(pattern for tiers in _PATTERNS.values() for pattern in tiers))
+
+
+def bare(name: str) -> str:
+    """A column's name without the type that RecBole's files add to it."""
+    return re.sub(r":(token|float)(_seq)?$", "", name.strip())
+
+
+def plain(name: str) -> str:
+    """A column's name without case or punctuation."""
+    return re.sub(r"[\W_]", "", bare(name).casefold())
+
+
+def is_known(name: str) -> bool:
+    """Whether a cell reads as the name of a column."""
+    return _ANY.fullmatch(plain(name)) is not None
+
+
+def candidates(role: str, names: Sequence[str]) -> list[int]:
+    """The positions of the names that suit a role best."""
+    plains = [plain(name) for name in names]
+    for pattern in _PATTERNS[role]:
+        if found := [n for n, name in enumerate(plains) if re.fullmatch(pattern, name)]:
+            return found
+    return []

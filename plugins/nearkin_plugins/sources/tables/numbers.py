@@ -1,0 +1,85 @@
+"""Weights, in the spellings that people use."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Floats, Mask, Rows
+from nearkin_plugins.sources.tables.table import Column, is_text
+
+_GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n", "-"]
+_GROUPING = " '\u00a0\u202f"
+_NOT_A_WEIGHT = (
+    "is not a weight. Mend it, name another column with --weight, or give --weight none. "
+    "If these are types of event, name the column with --event."
+)
+
+
+def weights(column: Column, decimal: str | None, separator: str | None) -> Floats:
+    """The column as float32, with NaN in its gaps."""
+    # Where semicolons part the cells, 1.200 may well be twelve hundred.
+    point_is_decimal = decimal == "." or (decimal is None and separator != ";")
+    values = as_numbers(column) if point_is_decimal or not is_text(column.values.type) else None
+    if values is None:
+        text, rows = distinct(column)
+        values = _spelled_numbers(column, text, rows, decimal, point_is_decimal)[rows]
+    with np.errstate(over="ignore"):
+        values = values.astype(np.float32)
+    if (endless := np.isinf(values)).any():
+        raise column.refusal(int(endless.argmax()), "is too large for a weight. Mend that row.")
+    return values
+
+
+def as_numbers(column: Column) -> Floats | None:
+    """The column as float64 with NaN for nulls, or None unless every cell is a plain number."""
+    try:
+        column.values[:100].cast(pa.float64(), safe=False)  # a long cast is slow to fail
+        return np.asarray(column.values.cast(pa.float64(), safe=False).to_numpy())
+    except pa.ArrowException:
+        return None
+
+
+def distinct(column: Column) -> tuple[pa.Array, Rows]:
+    """The column's different texts, trimmed and null for a gap, and the one in each cell."""
+    coded = pc.dictionary_encode(column.text(), null_encoding="encode").combine_chunks()
+    text = pc.utf8_trim_whitespace(coded.dictionary)
+    gap = pc.is_in(pc.utf8_lower(text), pa.array(_GAPS))
+    return pc.if_else(gap, None, text), coded.indices.to_numpy()
+
+
+def matching(text: pa.Array, pattern: str) -> Mask:
+    """Which texts match as a whole. A gap does."""
+    return np.asarray(pc.match_substring_regex(text, f"^({pattern})$").fill_null(True))
+
+
+def _spelled_numbers(
+    column: Column, text: pa.Array, rows: Rows, decimal: str | None, point_is_decimal: bool
+) -> Floats:
+    """Read the texts with the one decimal mark that makes sense of them all."""
+    text = pc.replace_substring_regex(text, "(?i)^true$", "1")
+    text = pc.replace_substring_regex(text, "(?i)^false$", "0")
+    fits = {mark: matching(text, _number_pattern(mark)) for mark in decimal or ".,"}
+    readings = [_parsed(text, mark) for mark, fit in fits.items() if fit.all()]
+    if not readings:
+        best = max(fits.values(), key=lambda fit: fit[rows].sum())
+        raise column.refusal(int(best[rows].argmin()), _NOT_A_WEIGHT)
+    doubtful = np.abs(readings[0] - readings[-1]) > 0
+    if point_is_decimal:
+        doubtful &= matching(text, ".*,.*")
+    if doubtful.any():
+        raise column.refusal(
+            int(doubtful[rows].argmax()),
+            "could hold a decimal mark or a thousands mark. Give --decimal . or --decimal ,",
+        )
+    return readings[0]
+
+
+def _number_pattern(mark: str) -> str:
+    group = "," if mark == "." else "."
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_GROUPING}]\d{{3}})+)"
+    return rf"[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+
+
+def _parsed(text: pa.Array, mark: str) -> Floats:
+    digits = pc.replace_substring_regex(text, rf"^\+|[^-+\deE{mark}]", "")
+    return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()))

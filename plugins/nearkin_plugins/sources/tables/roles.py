@@ -1,0 +1,97 @@
+"""Which column is the user, which the item, and so on."""
+
+import re
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.tables import names
+from nearkin_plugins.sources.tables.table import Table, shown
+
+ROLES = ("user", "item", "weight", "time", "event", "event_id")
+NONE = "none"
+
+_TIME_LIKE = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}.*")
+
+
+def assign(table: Table, options: ReadOptions) -> dict[str, int]:
+    """The position of each role's column. Only user and item are always there."""
+    given = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
+    found = {role: locate(table, name, role) for role, name in given.items() if name != NONE}
+    for role, position in found.items():
+        if (other := next(r for r in found if found[r] == position)) != role:
+            raise InputError(
+                f"{flag(other)} and {flag(role)} name the same column of {table.origin}. "
+                f"{table.listing()} Give each its own."
+            )
+    open_roles = [role for role in (*ROLES, "label") if role not in given]
+    if table.headed:
+        found |= _by_name(table, open_roles, set(found.values()))
+    else:
+        found |= _by_order(table, open_roles, set(found.values()))
+    needed = {
+        "user": True,
+        "item": True,
+        "weight": options.min_weight,
+        "event": options.event_weight,
+    }
+    if missing := [role for role in needed if needed[role] and role not in found]:
+        raise InputError(
+            f"{table.origin} has no {' column and no '.join(missing)} column that is known by "
+            f"its {'name' if table.headed else 'place'}. {table.listing()} "
+            f"Name one with {' and one with '.join(map(flag, missing))}."
+        )
+    return {role: found[role] for role in (*ROLES, "label") if role in found}
+
+
+def locate(table: Table, given: str, role: str) -> int:
+    """The position of the column that a user named, by its name or by its place from 1."""
+    if given.isdecimal() and 1 <= int(given) <= len(table.names):
+        return int(given) - 1
+    for spell in (str, names.plain):
+        matches = [n for n, name in enumerate(table.names) if spell(name) == spell(given)]
+        if len(matches) > 1:
+            raise too_many(table, role, matches)
+        if matches:
+            return matches[0]
+    raise InputError(
+        f"{table.origin} has no column {shown(given)}. {table.listing()} "
+        f"Give {flag(role)} a name, or a position from 1 to {len(table.names)}."
+    )
+
+
+def too_many(table: Table, role: str, positions: list[int]) -> InputError:
+    rivals = " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
+    optional = "" if role in ("user", "item", "items_id") else f", or give {flag(role)} {NONE}"
+    return InputError(
+        f"The {role.replace('_', ' ')} column of {table.origin} could be {rivals}. "
+        f"{table.listing()} Name one with {flag(role)}{optional}."
+    )
+
+
+def flag(role: str) -> str:
+    return "--" + role.replace("_", "-")
+
+
+def _by_name(table: Table, roles: list[str], taken: set[int]) -> dict[str, int]:
+    free = ["" if n in taken else name for n, name in enumerate(table.names)]
+    matches = {role: names.candidates(role, free) for role in roles}
+    # Beside a user or an item column, `source` and `target` mean something else.
+    if not (matches.get("user") or matches.get("item")):
+        ends = {"user": "source", "item": "target"}
+        if all(names.candidates(end, table.names) for end in ends.values()):
+            matches |= {role: names.candidates(ends[role], free) for role in ends if role in roles}
+    for role, positions in matches.items():
+        if len(positions) > 1 and role != "label":
+            raise too_many(table, role, positions)
+    return {role: positions[0] for role, positions in matches.items() if len(positions) == 1}
+
+
+def _by_order(table: Table, roles: list[str], taken: set[int]) -> dict[str, int]:
+    """User, item, weight, time. A wider table follows no custom, so nothing is assumed of it."""
+    columns = {n: [row[n] for row in table.sample if row[n]] for n in range(len(table.names))}
+    filled = [n for n, cells in columns.items() if cells or not table.sample]
+    if max(filled, default=0) >= 4:
+        return {}
+    order = ["user", "item", "weight", "time"]
+    if columns.get(2) and all(_TIME_LIKE.fullmatch(cell) for cell in columns[2]):
+        order[2:] = "time", "weight"
+    return {role: n for n, role in enumerate(order) if role in roles and n in set(filled) - taken}

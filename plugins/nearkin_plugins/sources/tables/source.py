@@ -1,0 +1,35 @@
+"""What all the built-in sources share."""
+
+from abc import abstractmethod
+from contextlib import AbstractContextManager
+
+from nearkin import Catalog, Reading, ReadOptions, Source
+from nearkin_plugins.sources.tables.events import read_events
+from nearkin_plugins.sources.tables.items import read_catalog
+from nearkin_plugins.sources.tables.table import Table
+
+
+class TableSource(Source):
+    """A source that only has to open a table. Columns and values mean the same in all of them."""
+
+    yields = True
+
+    @abstractmethod
+    def open(self, location: object, options: ReadOptions) -> AbstractContextManager[Table]:
+        """The table at the location, readable until the context ends."""
+
+    def read(self, location: object, options: ReadOptions) -> Reading:
+        with self.open(location, options) as table:
+            return read_events(table, options)
+
+    def read_items(self, location: object, options: ReadOptions) -> Catalog:
+        # The log's separator, header and format say nothing about another file.
+        own = ReadOptions(
+            encoding=options.encoding,
+            sheet=options.items_table,
+            table=options.items_table,
+            items_id=options.items_id,
+            items_title=options.items_title,
+        )
+        with self.open(location, own) as table:
+            return read_catalog(table, options)

@@ -1,0 +1,176 @@
+"""Times, as seconds since 1970. One without a zone is UTC."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Floats, InputError, Rows
+from nearkin_plugins.sources import engine
+from nearkin_plugins.sources.tables.numbers import as_numbers, distinct, matching
+from nearkin_plugins.sources.tables.table import Column, is_text
+
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
+_EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # the years 1000 to 9999
+_REMEDY = "Mend it, give its pattern with --time-format, or give --time none."
+
+
+def _with_clocks(*dates: str) -> list[str]:
+    clocks = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%n", "%I:%M %p", "%I:%M:%S %p")
+    ends = [f"{gap}{c}{zone}" for c in clocks for gap in (" ", ", ") for zone in ("", " %z", " %Z")]
+    # %Y would take 24 for the year 24, so %y goes first.
+    return [date + year + end for date in dates for year in ("%y", "%Y") for end in ("", *ends)]
+
+
+_CLEAR = [
+    *_with_clocks("%d.%m.", "%m %d, ", "%d %b ", "%d %B ", "%d-%b-", "%b %d, ", "%B %d, "),
+    *_with_clocks("%b %d ", "%B %d ", "%A, %B %d, ", "%a, %d %b "),
+    *("%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S %z"),
+    *("%Y.%m.%d", "%Y.%m.%d %H:%M:%S", "%Y-%m-%d %H", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"),
+    *("%Y-%m-%d %H:%M:%S %z", "%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%MZ", "%Y%m%dT%H%M%SZ", "%Y-%m"),
+]
+_DAY_FIRST = _with_clocks("%d/%m/", "%d-%m-")
+_MONTH_FIRST = _with_clocks("%m/%d/", "%m-%d-")
+
+
+def seconds(column: Column, time_format: str | None) -> Floats:
+    """The column's times, with NaN in its gaps."""
+    values = column.values
+    if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
+        times = _of_timestamps(values)
+    elif time_format in (None, "excel", *_PER_SECOND):
+        numbers = as_numbers(column)
+        if numbers is not None:
+            times = _of_numbers(column, numbers, time_format)
+        else:
+            times = _of_text(column, time_format)
+    else:
+        times = _of_pattern(column, str(time_format))
+    if (beyond := (times < _EARLIEST) | (times > _LATEST)).any():
+        raise column.refusal(int(beyond.argmax()), f"is not in the years 1000 to 9999. {_REMEDY}")
+    return times
+
+
+def _of_timestamps(values: pa.ChunkedArray) -> Floats:
+    if pa.types.is_date(values.type):
+        values = values.cast(pa.timestamp("ms"))
+    ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
+    return np.asarray(ticks.to_numpy() / _PER_SECOND[values.type.unit])
+
+
+def _of_numbers(column: Column, numbers: Floats, unit: str | None) -> Floats:
+    if unit == "excel":
+        return np.round((numbers - _EXCEL_1970) * 86_400)
+    if unit is not None:
+        return numbers / _PER_SECOND[unit]
+    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    for pattern, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M", 1e4), ("%Y%m%d%H%M%S", 1e6)):
+        if low >= 19_000_101 * scale and high < 21_000_101 * scale:
+            whole = pa.chunked_array([pa.array(numbers, from_pandas=True)])
+            return _of_pattern(replace(column, values=whole), pattern)
+    if low > _EXCEL_1970 and high < 60_000:
+        raise column.refusal(
+            int(np.nanargmax(numbers)),
+            "could be a spreadsheet's count of days, or seconds. "
+            "Give --time-format excel or --time-format s.",
+        )
+    # 1e11 seconds is the year 5138, and as many milliseconds is 1973.
+    per_second = next((n for n in _PER_SECOND.values() if high < 1e11 * n), 1.0)
+    if per_second == 1:
+        return numbers
+    if ((numbers > 0) & (numbers < 1e7 * per_second)).any():
+        raise column.refusal(
+            int(np.nanargmax(numbers)),
+            "is in another unit than the smallest times. Use one unit, or give --time none.",
+        )
+    return numbers / per_second
+
+
+def _of_text(column: Column, unit: str | None) -> Floats:
+    if unit is None and (times := _of_iso_text(column.values)) is not None:
+        return times
+    text, rows = distinct(column)
+    numeric = matching(text, r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
+    if numeric.all():
+        numbers = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
+        return _of_numbers(column, numbers[rows], unit)
+    if unit is not None or np.mean(numeric[np.asarray(text.is_valid())]) >= 0.5:
+        raise column.refusal(int(numeric[rows].argmin()), f"is not a time. {_REMEDY}")
+    iso = r"CASE WHEN regexp_matches(text, '^\d{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ) END"
+    clear = _filled(text, _evaluate(iso, text), _CLEAR)
+    readings = [_filled(text, clear, patterns) for patterns in (_DAY_FIRST, _MONTH_FIRST)]
+    best = min(readings, key=lambda times: np.isnan(times).sum())
+    _check(column, text, rows, best, f"is not a time, or is not written like the rest. {_REMEDY}")
+    if np.array_equal(*np.isnan(readings)) and (differ := abs(readings[0] - readings[1]) > 0).any():
+        row = int(differ[rows].argmax())
+        day, month = (_fitting(p, text.take([rows[row]]))[0] for p in (_DAY_FIRST, _MONTH_FIRST))
+        raise column.refusal(
+            row,
+            "could have the day or the month first. "
+            f'Give --time-format "{day}" or --time-format "{month}".',
+        )
+    return best[rows]
+
+
+def _of_iso_text(values: pa.ChunkedArray) -> Floats | None:
+    """The usual spelling, for which Arrow has a much faster parser."""
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")) if is_text(values.type) else ():
+        try:
+            values[:100].cast(kind)
+            return _of_timestamps(values.cast(kind))
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _of_pattern(column: Column, pattern: str) -> Floats:
+    import duckdb
+
+    text, rows = distinct(column)
+    try:
+        times = _evaluate(f"try_strptime(text, {engine.literal(pattern)})", text)
+    except duckdb.Error:
+        raise InputError(
+            f"{pattern} is not a time format. Give a pattern such as %d/%m/%Y %H:%M, "
+            "or s, ms, us, ns or excel."
+        ) from None
+    _check(column, text, rows, times, f"does not fit the time format {pattern}. {_REMEDY}")
+    return times[rows]
+
+
+def _check(column: Column, text: pa.Array, rows: Rows, times: Floats, problem: str) -> None:
+    if (unread := np.isnan(times) & np.asarray(text.is_valid())).any():
+        raise column.refusal(int(unread[rows].argmax()), problem)
+
+
+def _filled(text: pa.Array, times: Floats, patterns: list[str]) -> Floats:
+    """`times`, with its unread texts read by whichever of the patterns fit them."""
+    times, tried = times.copy(), ~np.asarray(text.is_valid())
+    while len(left := np.flatnonzero(np.isnan(times) & ~tried)):
+        sample = left[:: len(left) // 20 + 1]
+        tried[sample] = True
+        if not (fitting := _fitting(patterns, text.take(sample))):
+            break
+        listed = ", ".join(map(engine.literal, fitting))
+        times[left] = _evaluate(f"try_strptime(text, [{listed}])", text.take(left))
+    return times
+
+
+def _fitting(patterns: list[str], text: pa.Array) -> list[str]:
+    """The patterns that fit any of the texts."""
+    tests = [f"count(try_strptime(text, {engine.literal(pattern)}))" for pattern in patterns]
+    counts = _select(f"[{', '.join(tests)}]", text)[0].as_py()
+    return [pattern for pattern, count in zip(patterns, counts, strict=True) if count]
+
+
+def _evaluate(timestamp: str, text: pa.Array) -> Floats:
+    """The seconds of a SQL expression over `text`, with NaN where it is null."""
+    return np.asarray(_select(f"epoch({timestamp})", text).to_numpy())
+
+
+def _select(expression: str, text: pa.Array) -> pa.ChunkedArray:
+    with engine.connect() as database:
+        database.register("cells", pa.table({"text": text}))
+        return database.sql(f"SELECT {expression} FROM cells").to_arrow_table().column(0)

@@ -1,0 +1,39 @@
+import pytest
+
+from logs import log_of
+from nearkin import InputError, Reading, ReadOptions, Source, hookimpl
+from nearkin.plugin.registry import Registry
+from nearkin.reading.load import load
+
+LOG = log_of(("a", "x"))
+
+
+def registry_with(*names):
+    class Avro(Source):
+        def accepts(self, location):
+            return str(location).endswith(".avro")
+
+        def read(self, location, options):
+            return Reading(LOG, self.name)
+
+    class Plugin:
+        @hookimpl
+        def graph_sources(self):
+            return [type(name, (Avro,), {"name": name}) for name in names]
+
+    return Registry({"formats": Plugin()})
+
+
+def test_interactions_pass_through():
+    assert load(LOG, ReadOptions(), Registry()).interactions is LOG
+
+
+def test_an_outside_source_goes_before_the_built_in_ones():
+    assert load("log.avro", ReadOptions(), registry_with("mine")).origin == "mine"
+
+
+def test_two_sources_for_one_location_need_a_choice():
+    registry = registry_with("mine", "theirs")
+    with pytest.raises(InputError, match=r"mine and theirs .* --format"):
+        load("log.avro", ReadOptions(), registry)
+    assert load("log.avro", ReadOptions(format="theirs"), registry).origin == "theirs"

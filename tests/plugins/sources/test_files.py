@@ -1,0 +1,199 @@
+import bz2
+import gzip
+import io
+import lzma
+import subprocess
+import sys
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+import openpyxl
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from exports import reading_of, refusal_of, rows_in
+from nearkin_plugins.sources import limits
+
+LOG = b"user,item\na,x\nb,y\n"
+ROWS = [("a", "x", 1), ("b", "y", 1)]
+
+
+def zipped(*contents):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, content in enumerate(contents):
+            archive.writestr(f"{number}.csv", content)
+    return buffer.getvalue()
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+PACKERS = [gzip.compress, bz2.compress, lzma.compress, zipped, pa.Codec("zstd").compress]
+
+
+@pytest.mark.parametrize("pack", PACKERS)
+def test_a_packed_file_is_known_by_its_content(saved, pack):
+    assert rows_in(saved(bytes(pack(LOG)), "upload")) == ROWS
+
+
+@pytest.mark.parametrize("pack", PACKERS)
+def test_a_packed_file_that_was_cut_short_is_refused(saved, pack):
+    assert "Cannot unpack" in refusal_of(saved(bytes(pack(LOG * 50))[:-9]))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zipped])
+def test_a_file_that_unpacks_past_the_limit_is_refused(saved, monkeypatch, pack):
+    monkeypatch.setattr(limits, "_ALWAYS_UNPACKED_BYTES", 2**20)
+    assert "unpacks to more" in refusal_of(saved(pack(LOG + b"a,x\n" * 2**19)))
+
+
+def test_an_archive_of_several_files_is_refused_with_their_names(saved):
+    assert "0.csv, 1.csv" in refusal_of(saved(zipped(LOG, LOG)))
+
+
+def test_parts_are_matched_by_the_names_of_their_columns(saved, tmp_path):
+    saved("user,item\na,x\n", "parts/1.csv")
+    saved(gzip.compress(b"item;user\ny;b\n"), "parts/day=2/2.csv.gz")
+    saved("user,item\n", "parts/3.csv")
+    saved("", "parts/4.csv")
+    saved("done", "parts/_SUCCESS")
+    saved("junk", "parts/.1.csv.crc")
+    assert rows_in(tmp_path / "parts") == ROWS
+    assert rows_in(f"{tmp_path}/parts/**/[0-9]*.csv*") == ROWS
+
+
+def test_only_the_first_part_needs_a_header(saved, tmp_path):
+    saved("item,user\n7,1\n", "xaa")
+    saved("8,2\n", "xab")
+    assert rows_in(tmp_path) == [("1", "7", 1), ("2", "8", 1)]
+
+
+def test_a_part_that_lacks_a_column_is_refused_by_name(saved, tmp_path):
+    saved(LOG, "1.csv")
+    saved("user,item,rating\nc,z,5\n", "2.csv")
+    assert "1.csv has no column rating" in refusal_of(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["*.csv", "[ab].csv", "it's ?.csv.gz", "a\\[b].csv", "c0=1/-"])
+@pytest.mark.parametrize("content", [LOG, '{"user":"a","item":"x"}\n{"user":"b","item":"y"}'])
+def test_a_path_is_taken_literally(saved, name, content):
+    saved("user,item\nc,z\n", "a.csv")
+    assert rows_in(saved(content, name)) == ROWS
+
+
+def test_a_path_is_never_a_glob_a_url_or_standard_input(saved, tmp_path):
+    saved(LOG)
+    for path in (tmp_path / "*.csv", Path("-"), Path("sqlite:///log.db")):
+        assert "There is no file" in refusal_of(path)
+
+
+def test_a_folder_given_as_a_path_does_not_lead_outside_itself(saved, tmp_path):
+    saved(LOG, "allowed/1.csv")
+    (tmp_path / "allowed/2.csv").symlink_to(saved(LOG, "private.csv"))
+    assert "outside" in refusal_of(tmp_path / "allowed")
+
+
+def test_standard_input_is_read_and_heavy_libraries_wait_until_then():
+    script = (
+        "import sys, nearkin.plugin.registry as r, nearkin.reading.load as l\n"
+        "import nearkin_plugins.sources\n"
+        "assert not {'duckdb', 'sqlalchemy', 'pandas'} & set(sys.modules)\n"
+        "print(*l.load('-', l.ReadOptions(), r.Registry()).interactions.users)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], input=LOG, capture_output=True)
+    assert run.stdout == b"a b\n", run.stderr
+
+
+def test_json_keeps_long_ids_and_finds_inner_keys(saved):
+    path = saved(
+        '\ufeff{"user": {"id": 18446744073709551617}, "asin": "007", "tags": ["a"],'
+        ' "rating": 2}\r\n\n'
+        '{"rating": "4.5", "asin": 7, "user": {"id": "b"}}\n'
+        '{"user": {"id": null}, "asin": "x", "rating": 1}\n'
+    )
+    assert rows_in(path) == [("18446744073709551617", "007", 2), ("b", "7", 4.5)]
+    assert "holds lists" in refusal_of(path, item="tags")
+
+
+def test_one_json_array_is_read(saved):
+    assert rows_in(saved('[\n {"user": "a",\n "item": "x"},\n {"user": "b", "item": "y"}]')) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        ("{'user': 'b', 'item': 'y'}", "not valid JSON"),
+        ('{"user": "b", "ite', "not valid JSON"),
+        ("[1, 2]", "not a valid JSON object"),
+        ('{"a":' * 40 + "1" + "}" * 40, "nests more deeply"),
+        ('{"a":' + "[" * 100_000 + "]" * 100_000 + "}", "nests more deeply"),
+        (b'{"user": "\xeb", "item": "y"}', "--encoding"),
+    ],
+    ids=range(6),
+)
+def test_bad_json_is_refused_with_the_cause(saved, record, cause):
+    record = record if isinstance(record, bytes) else record.encode()
+    assert cause in refusal_of(saved(b'{"user": "a", "item": "x"}\n' + record))
+
+
+def test_parquet_is_read_with_its_types(tmp_path):
+    table = {
+        "who": [{"id": 2**63 - 1, "age": 3}],
+        "item": pa.array(["x"]).dictionary_encode(),
+        "time": pa.array([1_700_000_000_500], pa.timestamp("ms", "Asia/Tokyo")),
+    }
+    parquet.write_table(pa.table(table), path := tmp_path / "upload")
+    assert rows_in(path, user="who.id") == [(str(2**63 - 1), "x", 1, 1_700_000_000.5)]
+    path.write_bytes(path.read_bytes()[:-5])
+    assert "not a sound Parquet file" in refusal_of(path)
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_events(tmp_path):
+    orders = [["Orders"], [], [None, "Customer ID", "SKU", "Date"]]
+    orders += [[None, 11, "007", datetime(2024, 1, 2, 3)], [], [None, 12, 85123, "2024-01-03"]]
+    path = workbook(tmp_path / "book.xlsx", Notes=[["Read me"]], Orders=orders)
+    assert rows_in(path) == [("11", "007", 1, 1_704_164_400), ("12", "85123", 1, 1_704_240_000)]
+
+
+def test_two_sheets_of_events_need_a_choice(tmp_path):
+    header = ["user", "item"]
+    path = workbook(tmp_path / "book.xlsx", May=[header, [1, 2]], June=[header, [3, 4]])
+    assert "May, June. Name one with --sheet" in refusal_of(path)
+    assert rows_in(path, sheet="June") == [("3", "4", 1)]
+    assert "no sheet July" in refusal_of(path, sheet="July")
+
+
+def test_a_stray_cell_in_the_far_corner_of_a_sheet_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    assert "XFD1048576" in refusal_of(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "remedy"),
+    [
+        (b"SQLite format 3\0", {}, "sqlite:///"),
+        (b"\x89PNG\r\n\x1a\n\0", {}, "export it as CSV"),
+        (LOG, {"format": "yaml"}, "adjacency"),
+        (LOG, {"format": "excel"}, "workbook"),
+        (LOG, {"format": "parquet"}, "Parquet"),
+        (LOG, {"format": "json"}, "JSON"),
+    ],
+)
+def test_a_file_of_another_kind_is_refused_with_a_remedy(saved, content, options, remedy):
+    assert remedy in refusal_of(saved(content), **options)
+
+
+def test_the_origin_is_the_name_that_was_given(saved):
+    path = saved(gzip.compress(LOG), "log.csv.gz")
+    assert reading_of(path).origin == str(path)
