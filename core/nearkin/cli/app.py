@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
@@ -12,6 +13,7 @@ from nearkin.errors import InputError, NearkinError
 from nearkin.plugin.registry import Registry
 
 COMMANDS = (
+    inspect,
     train,
     recommend,
     methods,

@@ -1,0 +1,53 @@
+"""`nearkin inspect`"""
+
+from dataclasses import asdict, astuple
+from typing import TYPE_CHECKING
+
+from nearkin.cli import flags, output
+from nearkin.data.read_options import ReadOptions
+from nearkin.plugin.registry import Registry
+
+if TYPE_CHECKING:
+    from nearkin.reading.summary import Summary
+
+
+@flags.with_reading_flags
+def inspect(data: flags.Data, reading: ReadOptions, as_json: flags.Json = False) -> None:
+    """Show how a log is read: its columns, its counts, and what was skipped."""
+    from nearkin.reading.load import load
+    from nearkin.reading.summary import summarise
+
+    summary = summarise(load(data, reading, Registry()))
+    if as_json:
+        output.print_json(asdict(summary))
+    else:
+        _report(summary)
+
+
+def _report(summary: "Summary") -> None:
+    totals = {"users": summary.users, "items": summary.items, "pairs": summary.pairs}
+    skipped = {f"skipped: {reason}": count for reason, count in summary.skipped.items()}
+    unused = {"not used": ", ".join(summary.unused)} if summary.unused else {}
+    _section("Columns", {**summary.columns, **unused})
+    _section("Rows", _counts({"read": summary.rows, **skipped, "used": summary.used}))
+    _section("Totals", _counts({**totals, "weight": summary.weight}))
+    _section("Event types", _counts(summary.types))
+    if summary.first and summary.last:
+        _section("Time", {"first": summary.first, "last": summary.last})
+    spreads = {"per user": summary.per_user, "per item": summary.per_item}
+    output.print_table(
+        ["Events", "least", "median", "90%", "most"],
+        ([f"  {name}", *(f"{n:,}" for n in astuple(spread))] for name, spread in spreads.items()),
+    )
+    for warning in summary.warnings:
+        print(f"\nWarning: {output.printable(warning)}")
+
+
+def _section(title: str, facts: dict[str, str]) -> None:
+    if facts:
+        output.print_table([title, ""], ([f"  {name}", fact] for name, fact in facts.items()))
+        print()
+
+
+def _counts(counts: dict[str, float] | dict[str, int]) -> dict[str, str]:
+    return {name: f"{count:,.15g}" for name, count in counts.items()}
