@@ -4,11 +4,16 @@ import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nearkin.errors import InputError
+
+_FORMULA = r"^'*\s*[-+=@]"  # '=1 gains an apostrophe too, so that it stays apart from =1
+_NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def write_table(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
@@ -42,11 +47,25 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(schema.names)
+        csv.writer(file, lineterminator="\n").writerow(schema.names)
         for batch in batches:
-            columns = (column.cast(pa.string()).to_pylist() for column in batch.columns)
-            writer.writerows(zip(*columns, strict=True))
+            columns = [_as_cells(column) for column in batch.columns]
+            # Before Python 3.13, a carriage return alone does not get a cell its quotes.
+            returns = any(pc.any(pc.match_substring(column, "\r")).as_py() for column in columns)
+            quoting: Literal[0, 1] = csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL
+            rows = zip(*(column.to_pylist() for column in columns), strict=True)
+            csv.writer(file, lineterminator="\n", quoting=quoting).writerows(rows)
+
+
+def _as_cells(column: pa.Array) -> pa.Array:
+    """The column as text, with an apostrophe before whatever a spreadsheet would run."""
+    text = column.cast(pa.string())
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return text
+    formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER)
+    )
+    return pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
