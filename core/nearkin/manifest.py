@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Self
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,16 @@ class Quality:
 
 
 @dataclass(frozen=True)
+class Review:
+    """How a version compared with the one that was live when it was trained."""
+
+    against: int
+    reasons: tuple[str, ...] = ()  # why the gate refuses it
+    moved: float | None = None  # the share of users' top 10 that changed
+    aligned: bool = False  # whether its exported vectors are turned to match that version's
+
+
+@dataclass(frozen=True)
 class Manifest:
     method: str
     options: Mapping[str, Any]  # as resolved
@@ -46,12 +61,21 @@ class Manifest:
     figures: Mapping[str, float] = field(default_factory=dict)  # the method's own
     warnings: tuple[str, ...] = ()
     watermark: int = 0  # the last entry of the event log that it was trained on
+    inputs: str = ""  # a digest of the job's data and settings
+    review: Review | None = None  # None for a model's first version
+
+    @property
+    def objections(self) -> tuple[str, ...]:
+        """What the gate held against it."""
+        return self.review.reasons if self.review else ()
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        review = stored["review"]
         parsed = {
             "data": DataFacts(**stored["data"]),
             "metrics": stored["metrics"] and Quality(**stored["metrics"]),
             "warnings": tuple(stored["warnings"]),
+            "review": review and Review(**review | {"reasons": tuple(review["reasons"])}),
         }
         return cls(**{**stored, **parsed})

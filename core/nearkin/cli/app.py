@@ -8,7 +8,7 @@ from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
-from nearkin.cli.versions import versions
+from nearkin.cli.versions import promote, prune, rollback, versions
 from nearkin.errors import InputError, NearkinError
 from nearkin.plugin.registry import Registry
 
@@ -18,6 +18,9 @@ COMMANDS = (
     recommend,
     methods,
     versions,
+    promote,
+    rollback,
+    prune,
 )
 
 

@@ -33,7 +33,10 @@ Transforms = Annotated[
     ),
 ]
 IncludeSeen = Annotated[
-    bool, typer.Option("--include-seen", help="Offer users items that they already have, too.")
+    bool,
+    typer.Option(
+        "--include-seen/--no-include-seen", help="Offer users items that they already have, too."
+    ),
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
 Threads = Annotated[int | None, typer.Option("--threads", min=1, help="By default, one a core.")]

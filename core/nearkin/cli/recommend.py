@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearkin.cli import flags, output
+from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.request import Basis, Recommendations, Request
@@ -23,6 +24,7 @@ def recommend(
     ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
+    config: Config = None,
 ) -> None:
     """Show the best items for some users, or write everyone's to a file."""
     from dataclasses import replace

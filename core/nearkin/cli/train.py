@@ -1,17 +1,19 @@
 """`nearkin train`"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nearkin.cli import flags, output
+from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from nearkin.training.job import Outcome
+    from nearkin.training.recipe import Recipe
 
 NOT_PROMOTED = 3
 
@@ -33,9 +35,24 @@ def train(
         typer.Option(metavar="NAME[:KEY=VALUE,...]", help="By default, picked by size and recall."),
     ] = None,
     include_seen: flags.IncludeSeen = False,
+    gate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A threshold of the gate. Repeatable."),
+    ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Promote it whatever its quality.")
+        bool, typer.Option("--force", help="Promote it whatever the gate says.")
     ] = False,
+    warm_start: Annotated[
+        bool, typer.Option(help="Start from the live version, if the method can.")
+    ] = True,
+    skip_unchanged: Annotated[
+        bool, typer.Option(help="Do nothing if data and settings are as they were last time.")
+    ] = False,
+    keep: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many of the newest versions to keep; 5 unless told."),
+    ] = None,
+    config: Config = None,
     as_json: flags.Json = False,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
@@ -43,25 +60,34 @@ def train(
     threads: flags.Threads = None,
     device: flags.Device = "cpu",
 ) -> None:
-    """Train a model on a log, and make it the live version."""
+    """Train a model on a log, and make it the live version if it passes the gate."""
     from nearkin.store.store import Store
     from nearkin.training.job import Job, run_job
-    from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+    from nearkin.training.job_file import read_job_file
 
-    recipe = Recipe(
-        method=Choice(method or DEFAULT_METHOD, flags.key_values(settings)),
-        transforms=tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ()),
-        index=None if index is None else Choice(*flags.plugin_choice(index)),
-        include_seen=include_seen,
-        seed=seed,
-        threads=threads,
-        device=device,
+    registry, filed = Registry(), Job(data)
+    if config is not None:
+        file = read_job_file(config)
+        file.check(registry)
+        filed = file.job
+    recipe = with_plugin_flags(filed.recipe, method, settings, transforms, index)
+    job = Job(
+        data,
+        reading,
+        items,
+        replace(recipe, include_seen=include_seen, seed=seed, threads=threads, device=device),
+        force=force,
+        gate=filed.gate.configure(filed.gate.settings() | flags.key_values(gate)),
+        warm_start=warm_start,
+        skip_unchanged=skip_unchanged,
+        keep=keep or filed.keep,
     )
-    job, registry = Job(data, reading, items, recipe, force), Registry()
     with output.shown_progress() as progress:
         outcome = run_job(job, Store(store).model(model), registry, progress)
     output.note(outcome.data.short())
     output.warn([*registry.embedders.problems, *outcome.manifest.warnings])
+    if outcome.promoted:
+        output.warn(outcome.manifest.objections)
     if as_json:
         output.print_json(_as_json(outcome))
     else:
@@ -70,11 +96,33 @@ def train(
         raise typer.Exit(NOT_PROMOTED)
 
 
+def with_plugin_flags(
+    recipe: "Recipe",
+    method: str | None,
+    settings: list[str] | None,
+    transforms: list[str] | None,
+    index: str | None,
+) -> "Recipe":
+    """`--set` adds to the options of the recipe's method. The other flags replace their part."""
+    from nearkin.training.recipe import Choice
+
+    assert isinstance(recipe.method, Choice)
+    name, options = recipe.method if method in (None, recipe.method.name) else (str(method), {})
+    steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
+    return replace(
+        recipe,
+        method=Choice(name, {**options, **flags.key_values(settings)}),
+        transforms=steps or recipe.transforms,
+        index=recipe.index if index is None else Choice(*flags.plugin_choice(index)),
+    )
+
+
 def _as_json(outcome: "Outcome") -> dict[str, object]:
     manifest = asdict(outcome.manifest)
     return {
         "version": outcome.version,
         "promoted": outcome.promoted,
+        "skipped": outcome.skipped,
         "reasons": outcome.reasons,
         **manifest,
         "metrics": manifest["metrics"] or {},
@@ -82,13 +130,18 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
 
 
 def _report(outcome: "Outcome", model: str) -> None:
-    _print_quality(outcome.manifest)
-    if outcome.promoted:
-        print(f"Version {outcome.version} of the model {model} is live.")
+    title, review = f"Version {outcome.version} of the model {model}", outcome.manifest.review
+    if outcome.skipped:
+        print(f"Nothing has changed since version {outcome.version}, so nothing was trained.")
     else:
-        print(f"Version {outcome.version} of the model {model} is stored, but not live:")
-        for reason in outcome.reasons:
-            print(f"- {reason}")
+        _print_quality(outcome.manifest)
+        if review is not None and review.moved is not None:
+            print(f"{review.moved:.0%} of users' top 10 differs from version {review.against}'s.")
+    if not outcome.promoted:
+        print("\n- ".join([f"{title} is stored, but not live:", *outcome.reasons]))
+        print(f"If all is as it should be, run `nearkin promote {outcome.version}`.")
+    elif not outcome.skipped:
+        print(f"{title} is live.")
 
 
 def _print_quality(manifest: Manifest) -> None:

@@ -1,38 +1,102 @@
-"""`nearkin versions`"""
+"""`nearkin versions`, `promote`, `rollback` and `prune`"""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from nearkin.cli import flags, output
-from nearkin.errors import NotFoundError
-from nearkin.manifest import Manifest
+from nearkin.cli.config import Config
+
+if TYPE_CHECKING:
+    from nearkin.store.listing import Listed
+
+_HEADER = "version state created method events users items ndcg@20 popularity moved"
 
 
 def versions(
     as_json: flags.Json = False,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
+    config: Config = None,
 ) -> None:
-    """List a model's versions, and mark the live one."""
+    """List a model's versions: their data, their quality, and how far their lists moved."""
+    from nearkin.store.listing import list_versions
     from nearkin.store.store import Store
 
     stored = Store(store).model(model)
-    manifests, live = {n: stored.manifest(n) for n in stored.versions()}, stored.live()
-    if not manifests:
-        raise NotFoundError(f"The store {store} has no model {model}. Run `nearkin train DATA`.")
+    stored.require()
+    listed = list(list_versions(stored))
     if as_json:
-        output.print_json(
-            [{"version": n, "live": n == live, **asdict(m)} for n, m in manifests.items()]
-        )
+        output.print_json([_as_json(entry) for entry in listed])
         return
-    output.print_table(
-        ["version", "", "created", "method", "events", "users", "items", "ndcg@20", "popularity"],
-        ([n, "live" if n == live else "", *_cells(m)] for n, m in manifests.items()),
-    )
+    output.print_table(_HEADER.split(), map(_row, listed))
+    for entry in listed:
+        if entry.reasons:
+            heading = f"\nVersion {entry.version} ({entry.state}):"
+            print(output.printable("\n- ".join([heading, *entry.reasons])))
 
 
-def _cells(manifest: Manifest) -> list[object]:
-    data, quality = manifest.data, manifest.metrics
-    figures = ["", ""]
-    if quality is not None:
-        figures = [f"{100 * row['ndcg@20']:.2f}" for row in (quality.model, quality.popularity)]
-    return [manifest.created, manifest.method, data.events, data.users, data.items, *figures]
+def promote(
+    version: Annotated[int, typer.Argument(metavar="N", help="One of `nearkin versions`.")],
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    config: Config = None,
+) -> None:
+    """Make a version the live one, whatever the gate said of it."""
+    from nearkin.store.store import Store
+
+    stored = Store(store).model(model)
+    stored.promote(version)
+    output.warn(stored.manifest(version).objections)
+    print(f"Version {version} of the model {model} is live.")
+
+
+def rollback(
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    config: Config = None,
+) -> None:
+    """Return to the version that was live before."""
+    from nearkin.store.store import Store
+
+    print(f"Version {Store(store).model(model).rollback()} of the model {model} is live again.")
+
+
+def prune(
+    keep: Annotated[int, typer.Option(min=1, help="How many of the newest versions to keep.")],
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    config: Config = None,
+) -> None:
+    """Remove old versions, but never the live one or the one before it."""
+    from nearkin.store.store import Store
+
+    stored = Store(store).model(model)
+    for heading, numbers in ("Removed", stored.prune(keep)), ("Kept", stored.versions()):
+        print(f"{heading}: {', '.join(map(str, numbers)) or 'none'}")
+
+
+def _as_json(entry: "Listed") -> dict[str, object]:
+    return {
+        "version": entry.version,
+        "live": entry.state == "live",
+        "state": entry.state,
+        "reasons": entry.reasons,
+        **(asdict(entry.manifest) if entry.manifest else {}),
+    }
+
+
+def _row(entry: "Listed") -> list[object]:
+    cells: list[object] = [entry.version, entry.state]
+    if (manifest := entry.manifest) is None:
+        return cells + [""] * (len(_HEADER.split()) - len(cells))
+    data, quality, review = manifest.data, manifest.metrics, manifest.review
+    cells += [manifest.created, manifest.method, data.events, data.users, data.items]
+    if quality is None:
+        cells += ["", ""]
+    else:
+        cells += [f"{100 * row['ndcg@20']:.2f}" for row in (quality.model, quality.popularity)]
+    if review is None or review.moved is None:
+        return [*cells, ""]
+    return [*cells, f"{review.moved:.0%} from {review.against}"]

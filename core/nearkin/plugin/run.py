@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import StoreError
 from nearkin.scoring.embedding import WarmStart
 from nearkin.scoring.validation import Validation
 
@@ -35,11 +36,18 @@ class Checkpoint:
 
     def save(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         partial = self.path.with_suffix(".partial")
-        with partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path)
+        try:
+            with partial.open("wb") as file:
+                np.savez(file, allow_pickle=False, **arrays)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise StoreError(
+                f"Cannot write a checkpoint to {self.path.parent}: {error.strerror or error}. "
+                "Free some space, and run the job again."
+            ) from error
 
     def load(self) -> dict[str, NDArray[Any]] | None:
         if not self.path.exists():

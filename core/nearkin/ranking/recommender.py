@@ -86,13 +86,16 @@ class Recommender:
 
     def user_vector(self, user: str) -> Floats | None:
         """The user's query, or None if they are unknown."""
-        return self._scorer.taste(user).query
+        query = self._scorer.taste(user).query
+        return None if query is None else self.servable.exported(query)
 
     def item_vector(self, item: str) -> Floats | None:
         """The item's key, or None if it is unknown."""
         self._scorer.catch_up()
         row = self.live.item_row(item)
-        return None if row is None else self._scorer.keys(np.array([row]))[0]
+        return (
+            None if row is None else self.servable.exported(self._scorer.keys(np.array([row]))[0])
+        )
 
     def _item_rows(self, items: Sequence[str]) -> Rows:
         rows = self.live.item_rows(items)

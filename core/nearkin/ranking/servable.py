@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.weighting import Weighting
@@ -25,6 +26,11 @@ class Servable:
     weighting: Weighting = field(default_factory=Weighting)
     catalog: Catalog = field(default_factory=Catalog)
     include_seen: bool = False  # for requests that do not say
+    rotation: Floats | None = None  # (dim, dim), orthogonal
+
+    def exported(self, vectors: Floats) -> Floats:
+        """Queries or keys as others get them: turned to lie where the last version's did."""
+        return vectors if self.rotation is None else vectors @ self.rotation
 
 
 def make_servable(

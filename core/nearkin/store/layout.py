@@ -44,6 +44,7 @@ def write_servable(servable: Servable, folder: Path) -> None:
         "item_fold_in": files.put_fields("item_fold_in", servable.item_fold_in),
         "weighting": asdict(servable.weighting),
         "include_seen": servable.include_seen,
+        "rotation": files.put("rotation", servable.rotation),
     }
     (folder / "model.json").write_text(json.dumps(description, indent=1))
 
@@ -67,6 +68,7 @@ def read_servable(folder: Path, registry: Registry) -> Servable:
         weighting=Weighting(**stored["weighting"], scales=scales),
         catalog=Catalog(described, _read_table(folder / "attributes.parquet")),
         include_seen=stored["include_seen"],
+        rotation=stored["rotation"],
     )
 
 

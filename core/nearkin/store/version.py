@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -13,10 +12,15 @@ from nearkin.errors import StoreError
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
+from nearkin.store.files import flush
 from nearkin.store.layout import read_servable, write_servable
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
+
+
+class NewerFormatError(StoreError):
+    """A later release wrote the version, so it may be sound although it cannot be read."""
 
 
 def write_version(model: Model, folder: Path) -> None:
@@ -25,7 +29,7 @@ def write_version(model: Model, folder: Path) -> None:
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
     stored = {"format": FORMAT, **asdict(model.manifest), "checksums": checksums}
-    (folder / _MANIFEST).write_text(json.dumps(stored, indent=1))
+    (folder / _MANIFEST).write_text(json.dumps(stored | {"seal": _seal(stored)}, indent=1))
     for path in (*folder.rglob("*"), folder):
         flush(path)
 
@@ -36,32 +40,31 @@ def read_manifest(folder: Path, title: str) -> Manifest:
         return _parse(folder, title)[0]
 
 
-def read_version(folder: Path, title: str, registry: Registry) -> Model:
-    """The model, once every file has its checksum: FAISS would load corrupt vectors silently."""
+def verify(folder: Path, title: str) -> Manifest:
+    """The manifest, once every file has its checksum: FAISS would load corrupt vectors silently."""
     with _refusing_damage(title):
         manifest, checksums = _parse(folder, title)
         for name, checksum in checksums.items():
             if _checksum(folder / name) != checksum:
                 raise ValueError(f"{name} does not have its checksum")
+        return manifest
+
+
+def read_version(folder: Path, title: str, registry: Registry) -> Model:
+    manifest = verify(folder, title)
+    with _refusing_damage(title):
         return Model(read_servable(folder, registry), manifest)
-
-
-def flush(path: Path) -> None:
-    """Make a file's contents, or a folder's entries, outlast a power cut."""
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
     stored: dict[str, Any] = {**json.loads((folder / _MANIFEST).read_bytes())}
-    if (found := stored.pop("format")) > FORMAT:
-        raise StoreError(
+    if (found := stored["format"]) > FORMAT:
+        raise NewerFormatError(
             f"{title} has format {found}, and this nearkin reads up to {FORMAT}. Upgrade nearkin."
         )
+    if stored.pop("seal") != _seal(stored):
+        raise ValueError(f"{_MANIFEST} does not have its checksum")
+    del stored["format"]
     checksums = stored.pop("checksums")
     return Manifest.from_json(stored), checksums
 
@@ -79,3 +82,8 @@ def _refusing_damage(title: str) -> Iterator[None]:
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _seal(stored: dict[str, Any]) -> str:
+    """The checksum of the manifest itself."""
+    return hashlib.sha256(json.dumps(stored).encode()).hexdigest()

@@ -1,16 +1,29 @@
-"""One whole run: read, train, store, promote."""
+"""One whole run: read, train, judge, store, promote."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version as release
 
+from nearkin.data.catalog import Catalog
+from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
+from nearkin.errors import NearkinError
 from nearkin.manifest import Manifest
+from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress, quiet
 from nearkin.reading.load import load, load_items
 from nearkin.reading.summary import Summary, summarise
+from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
+from nearkin.store.version import NewerFormatError
+from nearkin.training.digests import catalog_digest, digest, log_digest
+from nearkin.training.gate import Gate
+from nearkin.training.head_start import HeadStart
 from nearkin.training.recipe import Recipe
+from nearkin.training.succession import as_successor
 from nearkin.training.train import train_model
+
+KEPT_VERSIONS = 5
 
 
 @dataclass(frozen=True)
@@ -19,7 +32,11 @@ class Job:
     reading: ReadOptions = field(default_factory=ReadOptions)
     items: object | None = None
     recipe: Recipe = field(default_factory=Recipe)
-    force: bool = False  # promote whatever the checks say
+    force: bool = False  # promote whatever the gate says
+    gate: Gate = field(default_factory=Gate)
+    warm_start: bool = True
+    skip_unchanged: bool = False
+    keep: int = KEPT_VERSIONS
 
 
 @dataclass(frozen=True)
@@ -28,25 +45,95 @@ class Outcome:
     promoted: bool
     manifest: Manifest
     data: Summary
-    reasons: tuple[str, ...] = ()  # why it was not promoted
+    skipped: bool = False  # nothing had changed, so this is the outcome of an earlier run
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why it was not promoted."""
+        return () if self.promoted else self.manifest.objections
 
 
 def run_job(
     job: Job, stored: StoredModel, registry: Registry, progress: Progress = quiet
 ) -> Outcome:
     job.recipe.check(registry)
-    progress("reading")
-    reading = load(job.data, job.reading, registry)
-    catalog = None if job.items is None else load_items(job.items, job.reading, registry)
-    model = train_model(
-        reading.interactions, job.recipe, registry, progress, origin=reading.origin, catalog=catalog
-    )
+    with stored.turn_to_train(progress):
+        live, warnings = _live_model(stored, registry)
+        progress("reading")
+        reading = load(job.data, job.reading, registry)
+        catalog = None if job.items is None else load_items(job.items, job.reading, registry)
+        log, summary = reading.interactions, summarise(reading)
+        inputs = _inputs(job, log, catalog, registry)
+        may_skip = job.skip_unchanged and not job.force and live is not None
+        if may_skip and (same := _made_from(inputs, stored)) and same.manifest:
+            promoted = same.state is not State.REFUSED
+            return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
+        with stored.checkpoints(inputs) as checkpoints:
+            model = train_model(
+                log,
+                job.recipe,
+                registry,
+                progress,
+                origin=reading.origin,
+                catalog=catalog,
+                head_start=HeadStart(live if job.warm_start else None, checkpoints),
+            )
+            warnings += model.manifest.warnings
+            manifest = replace(model.manifest, inputs=inputs, warnings=warnings)
+            return _publish(
+                Model(model.servable, manifest), job, stored, registry, progress, summary
+            )
+
+
+def _publish(
+    model: Model,
+    job: Job,
+    stored: StoredModel,
+    registry: Registry,
+    progress: Progress,
+    summary: Summary,
+) -> Outcome:
+    if (rival := stored.live()) is not None:  # read again: there may have been a rollback since
+        progress(f"comparing with version {rival}")
+        model = as_successor(model, _live_model(stored, registry)[0], rival, job.gate)
     progress("storing")
     version = stored.add(model, registry)
-    quality = model.manifest.metrics
-    reasons: tuple[str, ...] = ()
-    if quality and not quality.beats_popularity and not job.force and stored.live() is not None:
-        reasons = ("It is no better than recommending the most popular items.",)
-    else:
+    promoted = job.force or not model.manifest.objections
+    if promoted:
         stored.promote(version)
-    return Outcome(version, not reasons, model.manifest, summarise(reading), reasons)
+    stored.prune(job.keep)
+    return Outcome(version, promoted, model.manifest, summary)
+
+
+def _live_model(stored: StoredModel, registry: Registry) -> tuple[Model | None, tuple[str, ...]]:
+    """The live version, or a warning if it cannot be read: a new one is then the remedy."""
+    if stored.live() is None:
+        return None, ()
+    try:
+        return stored.load(registry), ()
+    except NewerFormatError:
+        raise
+    except NearkinError as error:
+        return None, (f"The gate had no live version to compare with. {error}",)
+
+
+def _inputs(job: Job, log: Interactions, catalog: Catalog | None, registry: Registry) -> str:
+    """A digest of all that decides the model and its fate."""
+    recipe, embedder = job.recipe, job.recipe.embedder(registry)
+    return digest(
+        log_digest(log),
+        catalog and catalog_digest(catalog),
+        [embedder.name, embedder.settings(), registry.embedders.packages.get(embedder.name)],
+        [recipe.transforms, recipe.index, recipe.include_seen, recipe.seed, job.warm_start],
+        job.gate.settings(),
+        release("nearkin"),
+    )
+
+
+def _made_from(inputs: str, stored: StoredModel) -> Listed | None:
+    """The live or else the newest version, if a finished job made it from these inputs."""
+    listed = list(list_versions(stored))
+    for found in [*(v for v in listed if v.state is State.LIVE), *listed[-1:]]:
+        if found.manifest and found.manifest.inputs == inputs and found.state is not State.STORED:
+            return found
+    return None

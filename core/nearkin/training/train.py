@@ -1,8 +1,6 @@
 """Training: hold out, fit, measure against popularity, then refit on everything."""
 
-import hashlib
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,14 +10,16 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists, model_lists, popular_lists
-from nearkin.manifest import DataFacts, Manifest, Quality
+from nearkin.manifest import DataFacts, Manifest, Quality, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress, Run, quiet
 from nearkin.ranking.retrieval import GOOD_RECALL
 from nearkin.ranking.servable import make_servable
+from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit
+from nearkin.training.head_start import FROM_SCRATCH, HeadStart
 from nearkin.training.holdout import Holdout, hold_out
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 
@@ -34,25 +34,25 @@ def train_model(
     *,
     origin: str = "",
     catalog: Catalog | None = None,
+    head_start: HeadStart = FROM_SCRATCH,
 ) -> Model:
     embedder, log = recipe.embedder(registry), recipe.transformed(log, registry)
     with threadpool_limits(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
         if holdout := hold_out(log, recipe.seed, recipe.include_seen):
-            embedder, quality, figures = _validate(
-                embedder, holdout, registry, recipe.run(progress)
-            )
+            run = head_start.resuming(recipe.run(progress), embedder, holdout.validation.graph)
+            embedder, quality, figures = _validate(embedder, holdout, registry, run)
         del holdout
         progress(f"fitting {embedder.name} to all the data")
         graph, run = Graph.of(log), recipe.run(progress)
-        embedding = fit(embedder, graph, run)
+        embedding = fit(embedder, graph, head_start.refitting(run, embedder, graph))
         servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
     manifest = Manifest(
         method=embedder.name,
         options=replace(embedder, **embedding.options).settings(),
         seed=recipe.seed,
-        created=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        created=now(),
         data=data_facts(log, graph, origin),
         metrics=quality,
         index=servable.retrieval.index.name,
@@ -70,13 +70,8 @@ def train_model(
 
 
 def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
-    digest, matrix = hashlib.sha256(), graph.matrix
-    for ids in graph.users, graph.items:
-        digest.update("\0".join(ids).encode())
-    for array in matrix.indptr, matrix.indices, matrix.data, graph.times:
-        digest.update(b"" if array is None else array.data)
-    sizes = len(log), len(graph.users), len(graph.items), int(matrix.nnz)
-    return DataFacts(origin, digest.hexdigest(), *sizes)
+    sizes = len(log), len(graph.users), len(graph.items), int(graph.matrix.nnz)
+    return DataFacts(origin, graph_digest(graph), *sizes)
 
 
 def _validate(

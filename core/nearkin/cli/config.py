@@ -1,0 +1,40 @@
+"""`--config`: a job file gives the defaults of a command's flags."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
+    """Each value goes to the command's parameter of the same name, if it has one."""
+    if path is None:
+        return None
+    from nearkin.training.job_file import read_job_file
+
+    file = read_job_file(path)
+    job, recipe, reading = file.job, file.job.recipe, file.job.reading.settings()
+    if job.reading.event_weight:
+        reading["event_weight"] = [f"{k}={v}" for k, v in job.reading.event_weight.items()]
+    defaults = {
+        "store": file.store,
+        "model": file.model,
+        **{name: getattr(job, name) for name in ("data", "items", "keep")},
+        **{name: getattr(job, name) for name in ("warm_start", "skip_unchanged")},
+        **{name: getattr(recipe, name) for name in ("include_seen", "seed", "threads", "device")},
+        **{f"reading_{name}": value for name, value in reading.items()},
+    }
+    context.default_map = {name: value for name, value in defaults.items() if value is not None}
+    return path
+
+
+Config = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="A job file (TOML). Flags override it.",
+        is_eager=True,
+        callback=_take_defaults,
+    ),
+]

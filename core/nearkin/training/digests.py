@@ -1,0 +1,47 @@
+"""Fingerprints that tell whether anything has changed. The order of a log's rows is no change."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from nearkin.data.catalog import Catalog
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+
+_BLOCK = 1 << 20
+_ODD = np.uint64(0xBF58476D1CE4E5B9)
+
+
+def digest(*parts: object) -> str:
+    """Of values that JSON can hold, or whose `repr` says all about them."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()
+
+
+def graph_digest(graph: Graph) -> str:
+    hashed, matrix = hashlib.sha256(), graph.matrix
+    for ids in graph.users, graph.items:
+        hashed.update("\0".join(ids).encode())
+    for array in matrix.indptr, matrix.indices, matrix.data, graph.times:
+        hashed.update(b"" if array is None else array.data)
+    return hashed.hexdigest()
+
+
+def log_digest(log: Interactions) -> str:
+    """Sums a hash of each event, which needs no sorting."""
+    columns = [c for c in (log.user, log.item, log.weight, log.time) if c is not None]
+    total = 0
+    for start in range(0, len(log), _BLOCK):
+        mixed = np.ones(min(_BLOCK, len(log) - start), np.uint64)
+        for column in columns:
+            mixed ^= column[start : start + _BLOCK].astype(np.float64).view(np.uint64)
+            for _ in range(2):
+                mixed ^= mixed >> 32
+                mixed *= _ODD
+        total += int(mixed.sum())
+    return digest(list(log.users), list(log.items), total % 2**64, log.weighting)
+
+
+def catalog_digest(catalog: Catalog) -> str:
+    blocks = catalog.attributes.combine_chunks().to_batches(_BLOCK // 16)
+    return digest(list(catalog.items), [digest(block.to_pydict()) for block in blocks])

@@ -1,0 +1,106 @@
+"""Decides whether a new version may replace the live one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.data.graph import Graph
+from nearkin.manifest import DataFacts, Quality
+from nearkin.model import Model
+from nearkin.options import Configurable, option
+
+_SAMPLED_PAIRS = 100_000
+
+
+@dataclass(frozen=True)
+class Gate(Configurable):
+    """Each check gives its objections in words, with the setting that would let them pass."""
+
+    name = "gate"
+    beat_popularity: bool = option(True, "Whether a version must beat the most popular items.")
+    max_fall: float = option(
+        3.0, "How far its lead over popularity may fall, in standard errors.", minimum=0
+    )
+    max_shrink: float = option(
+        0.2, "By what share its events, users or items may shrink.", minimum=0, maximum=1
+    )
+    max_turnover: float = option(
+        0.5, "What share of the live version's pairs may be missing.", minimum=0, maximum=1
+    )
+
+    def objections(self, new: Model, live: Model | None) -> tuple[str, ...]:
+        """`live` is None where the live version cannot be read."""
+        found = list(self._weakness(new.manifest.metrics))
+        if live is not None:
+            found += self._fall(new.manifest.metrics, live.manifest.metrics)
+            found += self._shrinkage(new.manifest.data, live.manifest.data)
+            found += self._turnover(new.servable.graph, live.servable.graph)
+        return tuple(found)
+
+    def _weakness(self, quality: Quality | None) -> Iterator[str]:
+        if self.beat_popularity and quality is not None and not quality.beats_popularity:
+            ours, popular = (100 * row["ndcg@20"] for row in (quality.model, quality.popularity))
+            yield (
+                f"It is no better than recommending the most popular items: NDCG@20 is {ours:.2f} "
+                f"against {popular:.2f} (gate.beat_popularity)."
+            )
+
+    def _fall(self, new: Quality | None, live: Quality | None) -> Iterator[str]:
+        """The live version has seen the new held-out data, so each is judged by its own lead."""
+        if live is None:
+            return
+        if new is None:
+            yield "Its data is too little to measure its quality on, unlike the live version's."
+            return
+        noise = self.max_fall * math.hypot(new.lead_error, live.lead_error)
+        if live.lead - new.lead > noise:
+            change = f", and its split is {new.split}, not {live.split}" * (new.split != live.split)
+            yield (
+                f"Its lead over popularity fell from {100 * live.lead:.2f} to {100 * new.lead:.2f} "
+                f"points of NDCG@20{change}. Noise explains {100 * noise:.2f} (gate.max_fall)."
+            )
+
+    def _shrinkage(self, new: DataFacts, live: DataFacts) -> Iterator[str]:
+        sizes = {
+            "events": (live.events, new.events),
+            "users": (live.users, new.users),
+            "items": (live.items, new.items),
+        }
+        shrunk = [
+            f"{name} from {before:,} to {after:,}"
+            for name, (before, after) in sizes.items()
+            if after < (1 - self.max_shrink) * before
+        ]
+        if shrunk:
+            yield (
+                f"Its data shrank by over {self.max_shrink:.0%}: {', '.join(shrunk)}. "
+                "The export may have been cut short (gate.max_shrink)."
+            )
+
+    def _turnover(self, new: Graph, live: Graph) -> Iterator[str]:
+        if (missing := _missing_share(new, live)) > self.max_turnover:
+            yield (
+                f"Its data lacks {missing:.0%} of the live version's user-item pairs. Columns may "
+                "have shifted, or ids changed their form (gate.max_turnover)."
+            )
+
+
+def _missing_share(new: Graph, live: Graph) -> float:
+    """The share of the live pairs that the new graph should have, and has not.
+
+    Pairs older than all the new data have left a moving window, and are excused. If that is all
+    of them, only their items are looked for.
+    """
+    due = np.arange(live.matrix.nnz)
+    if new.times is not None and live.times is not None:
+        due = np.flatnonzero(live.times >= new.times.min())
+    item_rows = new.items.rows(live.items)
+    if not len(due):
+        return float(np.average(item_rows < 0, weights=live.popularity))
+    due = due[:: -(-len(due) // _SAMPLED_PAIRS)]
+    users = new.users.rows(live.users)[np.searchsorted(live.matrix.indptr, due, "right") - 1]
+    items = item_rows[live.matrix.indices[due]]
+    kept = (users >= 0) & (items >= 0) & (new.matrix[users, items] > 0)
+    return float(1 - kept.mean())

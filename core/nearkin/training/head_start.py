@@ -1,0 +1,46 @@
+"""Earlier work that a fit can build on: the live version, and a killed job's checkpoints."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from nearkin.data.graph import Graph
+from nearkin.model import Model
+from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import Checkpoint, Run
+from nearkin.scoring.embedding import WarmStart
+from nearkin.training.digests import digest, graph_digest
+
+
+@dataclass(frozen=True)
+class HeadStart:
+    live: Model | None = None
+    checkpoints: Path | None = None  # a folder of this job's own
+
+    def resuming(self, run: Run, embedder: Embedder, graph: Graph) -> Run:
+        """With the checkpoint of this fit. Each stage has another graph, and so another one."""
+        if self.checkpoints is None:
+            return run
+        name = digest(embedder.name, embedder.settings(), graph_digest(graph))
+        return replace(run, checkpoint=Checkpoint(self.checkpoints / f"{name}.npz"))
+
+    def refitting(self, run: Run, embedder: Embedder, graph: Graph) -> Run:
+        """With a warm start too. It would leak into a validated fit, having seen its answers."""
+        run = self.resuming(run, embedder, graph)
+        if self.live is None or self.live.manifest.method != embedder.name:
+            return run
+        before, warm = self.live.servable.graph, self.live.servable.embedding.warm
+        return replace(run, warm=warm and _matched(warm, before, graph))
+
+
+FROM_SCRATCH = HeadStart()
+
+
+def _matched(warm: WarmStart, before: Graph, graph: Graph) -> WarmStart:
+    users, items = before.users.rows(graph.users), before.items.rows(graph.items)
+    known = np.concatenate([users, items]) >= 0
+    nodes = warm.nodes[np.concatenate([users, items + len(before.users)])]
+    nodes[~known] = 0
+    # Copies, as the stored arrays are mapped read-only.
+    return WarmStart(nodes, {name: np.array(a) for name, a in warm.shared.items()}, known)

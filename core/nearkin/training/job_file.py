@@ -1,0 +1,157 @@
+"""A job, and where its model is stored, written down as TOML."""
+
+import glob
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError, suggest
+from nearkin.options import Configurable, option, options_of
+from nearkin.plugin.registry import Registry
+from nearkin.store.store import Store
+from nearkin.training.gate import Gate
+from nearkin.training.job import KEPT_VERSIONS, Job
+from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+
+_TABLES = "reading", "transforms", "method", "index", "gate"
+_URL = re.compile(r"[A-Za-z][\w+.-]+:")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class _Keys(Configurable):
+    """Those that stand above the tables."""
+
+    name = "job file"
+    data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
+    items: str | None = option(None, "The table of titles and attributes.")
+    store: str | None = option(None, "The folder of models.")
+    model: str = option("default", "The model's name.")
+    include_seen: bool = option(False, "Offer users items that they already have, too.")
+    seed: int = option(0, "Seeds every random choice.", minimum=0)
+    threads: int | None = option(None, "By default, one a core.", minimum=1)
+    device: str = option("cpu", "cpu or cuda.")
+    warm_start: bool = option(True, "Start the refit from the live version.")
+    skip_unchanged: bool = option(False, "Do nothing if data and settings are as they were.")
+    keep: int = option(KEPT_VERSIONS, "How many of the newest versions to keep.", minimum=1)
+
+
+@dataclass(frozen=True)
+class JobFile:
+    path: Path
+    job: Job  # its data is None where the file names none
+    store: Path | None
+    model: str
+
+    def check(self, registry: Registry) -> None:
+        """Refuse an unknown plugin or option, by its key. Reading the file loads no plugin."""
+        recipe = self.job.recipe
+        with _naming(self.path, "method"):
+            recipe.embedder(registry)
+        for place, (name, options) in enumerate(recipe.transforms, 1):
+            with _naming(self.path, f"transforms[{place}]"):
+                registry.transforms[name].configure(options)
+        if recipe.index is not None:
+            with _naming(self.path, "index"):
+                registry.indexes[recipe.index.name].configure(recipe.index.options)
+
+
+def read_job_file(path: Path) -> JobFile:
+    """Paths in it start from its own folder, so it means the same wherever it is run."""
+    written = _parse(path)
+    with _naming(path):
+        known = [*options_of(_Keys), *_TABLES]
+        for key in (key for key in written if key.replace("-", "_") not in known):
+            raise InputError(f"There is no key {key}. {suggest(key, known)}")
+        keys = _Keys.configure({k: v for k, v in written.items() if k not in _TABLES})
+    folder = path.absolute().parent
+    with _naming(path, "data"):
+        data = keys.data and _location(keys.data, folder)
+    with _naming(path, "items"):
+        items = keys.items and _location(keys.items, folder)
+    with _naming(path, "store"):
+        store = None if keys.store is None else folder / _expanded(keys.store)
+    with _naming(path, "model"):
+        Store(folder).model(keys.model)
+    with _naming(path, "reading"):
+        reading = ReadOptions.configure(_table(written.get("reading", {})))
+    with _naming(path, "gate"):
+        gate = Gate.configure(_table(written.get("gate", {})))
+    job = Job(
+        data,
+        reading,
+        items,
+        _recipe(path, written, keys),
+        gate=gate,
+        warm_start=keys.warm_start,
+        skip_unchanged=keys.skip_unchanged,
+        keep=keys.keep,
+    )
+    return JobFile(path, job, store, keys.model)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check --config.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML: {error}.") from error
+
+
+def _recipe(path: Path, written: dict[str, Any], keys: _Keys) -> Recipe:
+    with _naming(path, "method"):
+        method = _choice(written.get("method", {}), DEFAULT_METHOD)
+    with _naming(path, "index"):
+        index = _choice(written["index"]) if "index" in written else None
+    with _naming(path, "transforms"):
+        if not isinstance(steps := written.get("transforms", []), list):
+            raise InputError("They have an order, so start each with [[transforms]].")
+        transforms = tuple(map(_choice, steps))
+    return Recipe(
+        method, transforms, index, keys.include_seen, keys.seed, keys.threads, keys.device
+    )
+
+
+def _choice(written: object, default: str | None = None) -> Choice:
+    """A plugin's name alone, or a table of its name and its options."""
+    options = {"name": written} if isinstance(written, str) else _table(written)
+    if not isinstance(name := options.pop("name", default), str):
+        raise InputError('It needs a name, as in name = "...". `nearkin methods` lists them.')
+    return Choice(name, options)
+
+
+def _table(written: object) -> dict[str, Any]:
+    if not isinstance(written, dict):
+        raise InputError(f"It must be a table of keys and values; got {written!r}.")
+    return dict(written)
+
+
+def _location(written: str, folder: Path) -> str:
+    location = _expanded(written)
+    if location == "-" or _URL.match(location):
+        return location
+    literal = folder / location
+    is_pattern = glob.escape(location) != location and not literal.exists()
+    return str(Path(glob.escape(str(folder)), location) if is_pattern else literal)
+
+
+def _expanded(text: str) -> str:
+    """With each `${NAME}` taken from the environment, which keeps passwords out of the file."""
+    for name in set(_VARIABLE.findall(text)) - os.environ.keys():
+        raise InputError(f"The environment variable {name} is not set. Set it.")
+    return _VARIABLE.sub(lambda match: os.environ[match[1]], os.path.expanduser(text))  # noqa: PTH111
+
+
+@contextmanager
+def _naming(path: Path, key: str = "") -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {path}{key and f', at {key}'}: {error}") from None
