@@ -1,0 +1,35 @@
+"""BiGI."""
+
+from dataclasses import dataclass
+
+from nearkin import Cost, Embedder, Embedding, Graph, Run, hookimpl
+from nearkin_plugins.embedders.bigi.options import BigiOptions
+
+
+@dataclass(frozen=True)
+class Bigi(BigiOptions):
+    """A two-hop encoder and an MLP ranker, with local-global infomax (Cao et al., 2021).
+
+    Each edge's enclosing subgraph must fit the whole graph's summary better than a false one does.
+    """
+
+    name = "bigi"
+
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        from nearkin_plugins.embedders.bigi.network import BigiNetwork
+        from nearkin_plugins.neural.training import train
+
+        return train(BigiNetwork(graph, self, run), self, run)
+
+    def cost(self, graph: Graph) -> Cost:
+        encodings = 2 if self.infomax else 1
+        plain = self.estimate(graph, products=4 * self.layers * encodings, width=2 * self.dim)
+        flips = self.flip_chance(graph) * len(graph.users) * len(graph.items) * bool(self.infomax)
+        return Cost(
+            plain.seconds, plain.memory + 64 * flips, "Lower the option dim, batch or flip."
+        )
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Bigi]

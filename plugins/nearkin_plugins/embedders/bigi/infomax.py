@@ -1,0 +1,110 @@
+"""The infomax: tell true edges from corrupted ones by how they fit the graph's summary."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nearkin import Rows
+from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, Reach
+from nearkin_plugins.neural.sampling import Batch
+from nearkin_plugins.neural.scores import pick, unit_length
+
+_K_MEANS_ROUNDS = 5
+
+
+class View(NamedTuple):
+    """A graph, true or corrupted, with the vectors that the encoder gives its nodes."""
+
+    enclosure: Enclosure
+    users: Tensor
+    items: Tensor
+
+
+class Attention(nn.Module):
+    """`σ(Σ α vᵢ + u)`, with `α = softmax((Wa vᵢ)ᵀ(W'a u))`; unless `learned`, α is uniform."""
+
+    def __init__(self, dim: int, learned: bool) -> None:
+        super().__init__()
+        self.of_others = nn.Parameter(torch.eye(dim) * learned, requires_grad=learned)  # Wa
+        self.of_own = nn.Parameter(torch.eye(dim) * learned, requires_grad=learned)  # W'a
+
+    def forward(self, own: Tensor, others: Tensor, reach: Reach) -> Tensor:
+        around = pick(others, reach.rows.ravel()).view(*reach.rows.shape, -1)  # (edges, most, dim)
+        present = torch.as_tensor(reach.present, device=own.device)
+        logits = (around * (own @ self.of_own @ self.of_others.T)[:, None]).sum(dim=2)
+        # A corrupted graph's node may have no neighbour: a finite fill keeps its softmax finite.
+        shares = logits.masked_fill(~present, -1e30).softmax(dim=1) * present
+        return torch.sigmoid((shares[:, :, None] * around).sum(dim=1) + own)
+
+
+class Summary(nn.Module):
+    """One side's half of the global summary: `σ(mean)` over the cluster of a node."""
+
+    cluster: Tensor  # of each node
+
+    def __init__(self, nodes: int) -> None:
+        super().__init__()
+        self.register_buffer("cluster", torch.zeros(nodes, dtype=torch.int64), persistent=False)
+
+    @torch.no_grad()
+    def regroup(self, vectors: Tensor, clusters: int, rng: np.random.Generator) -> None:
+        """By spherical k-means."""
+        if clusters == 1:
+            return
+        points = unit_length(vectors)
+        centres = pick(points, rng.permutation(len(points))[:clusters])
+        for _ in range(_K_MEANS_ROUNDS):
+            self.cluster = (points @ centres.T).argmax(dim=1)
+            centres = unit_length(torch.zeros_like(centres).index_add_(0, self.cluster, points))
+
+    def forward(self, vectors: Tensor, rows: Rows) -> Tensor:
+        sizes = self.cluster.bincount().clamp(min=1)[:, None]
+        sums = vectors.new_zeros(len(sizes), vectors.shape[1]).index_add(0, self.cluster, vectors)
+        return torch.sigmoid(sums / sizes).index_select(0, pick(self.cluster, rows))
+
+
+class Infomax(nn.Module):
+    """The discriminator is `σ(localᵀ Wb global)`."""
+
+    def __init__(self, users: int, items: int, dim: int, attention: bool) -> None:
+        super().__init__()
+        self.user_attention, self.item_attention = (Attention(dim, attention) for _ in range(2))
+        self.user_summary, self.item_summary = Summary(users), Summary(items)
+        self.bilinear = nn.Parameter(torch.zeros(2 * dim, 2 * dim))  # Wb
+
+    def forward(
+        self, true: View, corrupt: View, edges: int, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
+        """The cross-entropy and the accuracy over as many edges of each graph."""
+        logits = torch.cat(
+            [
+                self.logits(view, true, view.enclosure.edges(edges, rng), rng)
+                for view in (true, corrupt)
+            ]
+        )
+        is_true = torch.arange(2 * edges, device=logits.device) < edges
+        loss = functional.binary_cross_entropy_with_logits(logits, is_true.float())
+        return loss, ((logits > 0) == is_true).float().mean()
+
+    def regroup(
+        self, users: Tensor, items: Tensor, clusters: int, rng: np.random.Generator
+    ) -> None:
+        self.user_summary.regroup(users, clusters, rng)
+        self.item_summary.regroup(items, clusters, rng)
+
+    def logits(self, view: View, true: View, edges: Batch, rng: np.random.Generator) -> Tensor:
+        """How well each edge of a view fits the summary of the true graph."""
+        (user, item), enclosure = edges, view.enclosure
+        local = (
+            self.user_attention(
+                pick(view.users, user), view.items, enclosure.around_users(user, rng)
+            ),
+            self.item_attention(
+                pick(view.items, item), view.users, enclosure.around_items(item, rng)
+            ),
+        )
+        summary = self.user_summary(true.users, user), self.item_summary(true.items, item)
+        return ((torch.hstack(local) @ self.bilinear) * torch.hstack(summary)).sum(dim=1)

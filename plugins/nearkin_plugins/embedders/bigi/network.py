@@ -1,0 +1,105 @@
+"""BiGI's parts, joined: `L = λ Lm + (1 − λ) Lr`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+
+from nearkin import Embedding, Graph, Run
+from nearkin_plugins.embedders.bigi.encoder import Encoder
+from nearkin_plugins.embedders.bigi.infomax import Infomax, View
+from nearkin_plugins.embedders.bigi.options import BigiOptions
+from nearkin_plugins.embedders.bigi.ranker import MlpScores, Ranker
+from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, corrupted
+from nearkin_plugins.neural.messages import Messages, Product
+from nearkin_plugins.neural.network import Network, as_array
+from nearkin_plugins.neural.objectives import Margin, Softmax
+from nearkin_plugins.neural.scores import pick, unit_length
+
+_INFOMAX_EDGES = 256  # of each graph, at most, in a step
+_LEVELLING = 0.1
+
+
+class BigiNetwork(Network):
+    def __init__(self, graph: Graph, method: BigiOptions, run: Run) -> None:
+        self._method, self._cosine = method, method.loss == "softmax"
+        objective = Softmax.of(graph, method, _LEVELLING) if self._cosine else Margin(method.margin)
+        super().__init__(graph, method, objective, run)
+        self.encoder = Encoder(method.dim, method.layers)
+        self.ranker = Ranker(method.dim, method.temperature if self._cosine else 1)
+        self.infomax = Infomax(len(graph.users), len(graph.items), method.dim, method.attention)
+        self._flip = method.flip_chance(graph)
+        self._means, self._enclosure = self._structure(self.links)
+        if method.start == "random":
+            self._randomise(run.rng)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        ranking = [*self.encoder.parameters(), *self.ranker.parameters()]
+        return [
+            *super().parameter_groups(),
+            {"params": ranking, "lr": self._method.network_rate},
+            {"params": list(self.infomax.parameters()), "lr": self._method.infomax_rate},
+        ]
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
+        share, dropout = self._method.infomax, _dropout(self._method.dropout, rng)
+        if share:
+            self.infomax.regroup(self.users, self.items, self._method.clusters, rng)
+            means, enclosure = self._structure(corrupted(self.links, self._flip, rng))
+        for batch in self.batches(rng):
+            users, items = self.encoder(self.users, self.items, self._means, dropout)
+            ranking = self.objective(
+                self.ranker(*self._ranked(users, items), self.bias), batch, rng
+            )
+            if not share:
+                yield {"loss": ranking}
+                continue
+            true = View(self._enclosure, users, items)
+            corrupt = View(enclosure, *self.encoder(*self._corrupt_inputs(rng), means, dropout))
+            edges = min(len(batch.item), _INFOMAX_EDGES)
+            infomax, accuracy = self.infomax(true, corrupt, edges, rng)
+            yield {"loss": share * infomax + (1 - share) * ranking, "discriminator": accuracy}
+
+    def scores(self) -> MlpScores:
+        scores: MlpScores = self.ranker(*self._vectors(), self.bias)
+        return scores
+
+    def embedding(self) -> Embedding:
+        users, items = map(as_array, self._vectors())
+        return Embedding(users, items, as_array(self.bias), mlp=self.ranker.as_mlp())
+
+    def _vectors(self) -> tuple[Tensor, Tensor]:
+        return self._ranked(*self.encoder(self.users, self.items, self._means))
+
+    def _ranked(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """What the ranker is given. A softmax would overfit by lengthening the vectors."""
+        return (unit_length(users), unit_length(items)) if self._cosine else (users, items)
+
+    def _structure(self, links: sparse.csr_array) -> tuple[Messages, Enclosure]:
+        means = Messages(links, self.device, receiver=1, sender=0)
+        return means, Enclosure.of(links, self._method.hops, self._method.neighbours)
+
+    def _corrupt_inputs(self, rng: np.random.Generator) -> list[Tensor]:
+        sides: list[Tensor] = [self.users, self.items]
+        return [pick(x, rng.permutation(len(x))) for x in sides] if self._method.shuffle else sides
+
+    def _randomise(self, rng: np.random.Generator) -> None:
+        """The usual start of a network, in place of the one that its parts are built with."""
+        generator = torch.Generator().manual_seed(int(rng.integers(1 << 62)))
+        for part in self.encoder, self.ranker, self.infomax:
+            for weights in part.parameters():
+                if weights.requires_grad and weights.ndim == 2:
+                    nn.init.xavier_uniform_(weights, generator=generator)
+
+
+def _dropout(share: float, rng: np.random.Generator) -> Product:
+    """Drawn from the fit's generator, since torch's own is global."""
+
+    def drop(x: Tensor) -> Tensor:
+        kept = torch.as_tensor(rng.random(x.shape, np.float32) >= share, device=x.device)
+        return x * kept / (1 - share)
+
+    return drop if share else lambda x: x

@@ -1,0 +1,101 @@
+"""The MLP's last layer for many pairs at once, without a (users, items, hidden) array.
+
+With the first layer applied to users and items apart, a pair's score is `relu(q + k) · w`. That
+has the loops of a matrix product, and on the CPU it is compiled like one.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from nearkin import Floats
+from nearkin_plugins.kernels.threads import in_threads
+
+_CACHED_KEYS = 32
+_BLOCK_CELLS = 1 << 26
+
+
+def relu_grid(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
+    """`relu(query + key) · output` for every query and key: (queries, keys)."""
+    return cast(Tensor, _ReluGrid.apply(queries, keys, output))  # type: ignore[no-untyped-call]
+
+
+class _ReluGrid(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
+        ctx.save_for_backward(queries, keys, output)
+        return (compiled_scores if keys.is_cpu else blocked_scores)(queries, keys, output)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        queries, keys, output = ctx.saved_tensors
+        open_sums = compiled_open_sums if keys.is_cpu else blocked_open_sums
+        by_query, by_key = open_sums(queries, gradient, keys), open_sums(keys, gradient.T, queries)
+        # An open unit gives q + k, so the same sums make the gradient of the output weights.
+        by_unit = (queries * by_query).sum(dim=0) + (keys * by_key).sum(dim=0)
+        return by_query * output, by_key * output, by_unit
+
+
+def blocked_scores(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
+    blocks = torch.split(queries, max(1, _BLOCK_CELLS // keys.numel()))
+    return torch.cat([(block[:, None] + keys).relu_() @ output for block in blocks])
+
+
+def blocked_open_sums(own: Tensor, gradient: Tensor, others: Tensor) -> Tensor:
+    """For each row and hidden unit, the gradient summed over the pairs that open the unit."""
+    size = max(1, _BLOCK_CELLS // others.numel())
+    blocks = zip(torch.split(own, size), torch.split(gradient, size), strict=True)
+    return torch.cat([((others > -x[:, None]) * g[:, :, None]).sum(dim=1) for x, g in blocks])
+
+
+def compiled_scores(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
+    return _by_rows(_scores, [queries], [keys, output], len(keys))
+
+
+def compiled_open_sums(own: Tensor, gradient: Tensor, others: Tensor) -> Tensor:
+    return _by_rows(_open_sums, [own, gradient], [others.T], own.shape[1])
+
+
+def _by_rows(
+    kernel: Callable[..., None], split: list[Tensor], whole: list[Tensor], width: int
+) -> Tensor:
+    """Run `kernel(*split, *whole, result)`, with a share of the rows for each thread."""
+    result, threads = torch.empty(len(split[0]), width), torch.get_num_threads()
+    shares = (np.array_split(_array(part), threads) for part in (*split, result))
+    common = [_array(part) for part in whole]
+    jobs = zip(*shares, strict=True)
+    list(in_threads(lambda job: kernel(*job[:-1], *common, job[-1]), jobs, threads))
+    return result
+
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.detach().contiguous().numpy()
+
+
+# Sums become vector instructions only if the compiler may reorder them.
+_compiled = numba.njit(cache=True, nogil=True, fastmath=True)
+
+
+@_compiled
+def _scores(queries: Floats, keys: Floats, output: Floats, result: Floats) -> None:
+    for start in range(0, len(keys), _CACHED_KEYS):
+        for row, query in enumerate(queries):
+            for column in range(start, min(start + _CACHED_KEYS, len(keys))):
+                key, score = keys[column], np.float32(0)
+                for unit in range(len(output)):
+                    score += output[unit] * max(query[unit] + key[unit], np.float32(0))
+                result[row, column] = score
+
+
+@_compiled
+def _open_sums(own: Floats, gradient: Floats, others_by_unit: Floats, result: Floats) -> None:
+    for row in range(len(own)):
+        for unit in range(len(others_by_unit)):
+            floor, total = -own[row, unit], np.float32(0)
+            for other in range(gradient.shape[1]):
+                total += gradient[row, other] * np.float32(others_by_unit[unit, other] > floor)
+            result[row, unit] = total

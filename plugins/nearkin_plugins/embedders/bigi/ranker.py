@@ -1,0 +1,52 @@
+"""The ranker `φ[u | v]`: a two-layer MLP."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from nearkin import Mlp
+from nearkin_plugins.embedders.bigi.pairwise import relu_grid
+from nearkin_plugins.neural.network import as_array
+from nearkin_plugins.neural.scores import Scores
+
+
+class Ranker(nn.Module):
+    """It starts as `Σ(|u + v| − |u − v|) / 2`, which ranks much as a dot product does.
+
+    From random weights an MLP over `[u | v]` is nearly additive, so it gives every user one list.
+    """
+
+    def __init__(self, dim: int, temperature: float) -> None:
+        super().__init__()
+        # The sum equals Σ relu(v + u) − Σ relu(v − u) − Σu, and two more units make the last term.
+        eye, ones, zeros = torch.eye(dim), torch.ones(dim, 1), torch.zeros(dim, 2)
+        self.user_weights = nn.Parameter(torch.hstack([eye, -eye, ones, -ones]))
+        self.item_weights = nn.Parameter(torch.hstack([eye, eye, zeros]))
+        self.hidden_bias = nn.Parameter(torch.zeros(2 * dim + 2))
+        self.output = nn.Parameter(torch.tensor([1.0] * dim + [-1.0] * dim + [-1.0, 1.0]))
+        # A random unit vector scores √(2 dim / π) against itself.
+        self._scale = math.sqrt(math.pi / (2 * dim)) / temperature
+
+    def forward(self, users: Tensor, items: Tensor, bias: Tensor) -> "MlpScores":
+        queries = torch.addmm(self.hidden_bias, users, self.user_weights)
+        return MlpScores(queries, items @ self.item_weights, bias, self.output * self._scale)
+
+    def as_mlp(self) -> Mlp:
+        parts = self.user_weights, self.item_weights, self.hidden_bias, self.output * self._scale
+        user_weights, item_weights, hidden_bias, output = map(as_array, parts)
+        return Mlp(user_weights, item_weights, hidden_bias, output)
+
+
+@dataclass(frozen=True, eq=False)
+class MlpScores(Scores):
+    """Queries and keys are the two halves of the hidden layer."""
+
+    output: Tensor
+
+    def _match_pairs(self, queries: Tensor, keys: Tensor) -> Tensor:
+        return queries.add_(keys).relu_() @ self.output
+
+    def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor:
+        return relu_grid(queries, keys, self.output)

@@ -1,0 +1,67 @@
+"""Batches of pairs, negative items, and samples of neighbours."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nearkin import Floats, Rows
+
+
+class Batch(NamedTuple):
+    """The pairs of one step."""
+
+    user: Rows
+    item: Rows
+
+
+def batches_of_pairs(
+    links: sparse.csr_array, steps: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Every pair once, in random order."""
+    user = np.repeat(np.arange(links.shape[0]), np.diff(links.indptr))
+    for pairs in np.array_split(rng.permutation(links.nnz), min(steps, links.nnz)):
+        yield Batch(user[pairs], links.indices[pairs])
+
+
+def batches_of_users(
+    links: sparse.csr_array, steps: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Every pair once. A user's pairs come in one batch, so that they can share negatives."""
+    degrees = np.diff(links.indptr)
+    active = rng.permutation(np.flatnonzero(degrees))
+    for users in map(np.sort, np.array_split(active, min(steps, len(active)))):
+        yield Batch(np.repeat(users, degrees[users]), links[users].indices)
+
+
+def negative_chances(popularity: Floats, count: int) -> Floats:
+    """Each item's chance of being among about `count` negatives: by the root of its popularity."""
+    if len(popularity) <= count:
+        return np.ones(len(popularity), np.float32)
+    odds = np.sqrt(np.maximum(popularity, 1), dtype=np.float32)
+    return np.asarray(np.minimum(count * odds / odds.sum(), 1))
+
+
+def draw(chances: Floats, rng: np.random.Generator) -> Rows:
+    """Distinct rows, each with its own chance. Their number is the chances' sum, rounded."""
+    order = rng.permutation(len(chances))
+    passed = np.floor(np.cumsum(chances[order], dtype=np.float64) + rng.random())
+    return np.sort(order[np.diff(passed, prepend=0) > 0])
+
+
+def sample_rows(
+    links: sparse.csr_array, rows: Rows, most: int, rng: np.random.Generator
+) -> sparse.csr_array:
+    """`links[rows]` as ones, with at most `most` entries a row, each as likely as the others.
+
+    The picks are evenly spaced from a random offset, so a hub costs no more than any other row.
+    """
+    starts, degrees = links.indptr[rows], links.indptr[rows + 1] - links.indptr[rows]
+    counts = np.minimum(degrees, most)
+    indptr = np.concatenate([[0], np.cumsum(counts)])
+    row = np.repeat(np.arange(len(rows)), counts)
+    turn, offset = np.arange(len(row)) - indptr[row], rng.integers(np.maximum(degrees, 1))
+    columns = links.indices[starts[row] + (turn * degrees[row] + offset[row]) // counts[row]]
+    shape = len(rows), links.shape[1]
+    return sparse.csr_array((np.ones(len(row), np.float32), columns, indptr), shape)
