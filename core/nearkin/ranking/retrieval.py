@@ -13,6 +13,7 @@ from nearkin.scoring.embedding import Embedding
 
 GOOD_RECALL = 0.995
 _PROBES, _K = 200, 10
+_QUICK_SCAN = 100_000  # items; an approximate search costs about as much as scanning so many
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +40,19 @@ class Retrieval:
 
 
 def build_retrieval(embedding: Embedding, choices: Iterable[Index], run: Run) -> Retrieval:
-    """Build the first of the indexes that reaches a good recall, or else the last."""
+    """Build the first of the indexes that reaches a good recall, or else the last.
+
+    The last is also taken where an exact search would be as quick as any.
+    """
     shortlist, vectors = None, embedding.keys
     if embedding.mlp is not None:
         shortlist, vectors = fit_shortlist(embedding, run.rng)
     elif embedding.bias is not None:
         vectors = np.column_stack([vectors, embedding.bias])
-    for index in choices:
+    *optional, last = choices
+    if optional and shortlist is None and _within_reach(embedding, vectors) < _QUICK_SCAN:
+        optional = []
+    for index in *optional, last:
         run.progress(f"building the {index.name} index")
         retrieval = Retrieval(index, index.build(vectors, run), shortlist)
         if not retrieval.exact:
@@ -53,6 +60,17 @@ def build_retrieval(embedding: Embedding, choices: Iterable[Index], run: Run) ->
         if retrieval.recall >= GOOD_RECALL:
             break
     return retrieval
+
+
+def _within_reach(embedding: Embedding, vectors: Floats) -> float:
+    """How many items an exact search must look at: the others are too short to make a list."""
+    queries = embedding.queries[:: -(-len(embedding.queries) // 32)]
+    k = min(4 * _K, len(vectors))
+    cutoffs = np.array([np.partition(embedding.match(q[None])[0], -k)[-k] for q in queries])
+    reaches = np.hypot(np.linalg.norm(queries, axis=1), embedding.bias is not None)
+    lengths = np.sort(np.linalg.norm(vectors, axis=1))
+    too_short = np.searchsorted(lengths, cutoffs / np.maximum(reaches, 1e-30))
+    return float(len(vectors) - too_short.mean())
 
 
 def _calibrated(retrieval: Retrieval, embedding: Embedding, rng: np.random.Generator) -> Retrieval:
