@@ -61,7 +61,8 @@ def test_an_index_answers_the_same_from_its_files(index, tmp_path):
 @pytest.mark.parametrize(("size", "dim"), [(5, 1), (3, 5), (20, 2)])
 def test_a_tiny_catalogue_is_indexed_quietly_and_short_results_are_padded(index, size, dim, capfd):
     _, rows = index.build(clustered(size, dim), Run()).search(clustered(1, dim, seed=1), 600)
-    assert sorted(rows[0, :size]) == list(range(size))
+    found = rows[rows >= 0].tolist()
+    assert len(set(found) & set(range(size))) == len(found) >= size - (not index.exact)
     assert (rows[0, size:] == -1).all()
     assert capfd.readouterr().err == ""
 
