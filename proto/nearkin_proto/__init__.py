@@ -1,1 +1,5 @@
-"""The gRPC interface of nearkin, and its Python client."""
+"""nearkin's gRPC interface: the `.proto` files, their stubs, and a client."""
+
+from nearkin_proto.client import Client
+
+__all__ = ["Client"]

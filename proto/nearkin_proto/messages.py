@@ -1,0 +1,65 @@
+"""Makes the messages that are wordy to write out: filters, events and items."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TypeAlias
+
+from google.protobuf import json_format
+from google.protobuf.struct_pb2 import Value
+
+from nearkin_proto.v1.recommender_pb2 import Event, Filter, Item
+
+Attribute: TypeAlias = str | float | Sequence[str] | None
+
+
+def equal(attribute: str, value: str | float) -> Filter:
+    return Filter(equal=Filter.Equal(attribute=attribute, value=_value(value)))
+
+
+def one_of(attribute: str, *values: str | float) -> Filter:
+    return Filter(one_of=Filter.OneOf(attribute=attribute, values=map(_value, values)))
+
+
+def between(attribute: str, min: float | None = None, max: float | None = None) -> Filter:
+    """Both ends are included."""
+    return Filter(range=Filter.Range(attribute=attribute, min=min, max=max))
+
+
+def all_of(*filters: Filter) -> Filter:
+    return Filter(all_of=Filter.Group(filters=filters))
+
+
+def any_of(*filters: Filter) -> Filter:
+    return Filter(any_of=Filter.Group(filters=filters))
+
+
+def none_of(*filters: Filter) -> Filter:
+    return Filter(none_of=Filter.Group(filters=filters))
+
+
+def event(
+    user: str,
+    item: str,
+    weight: float | None = None,
+    *,
+    type: str = "",
+    time: datetime | None = None,
+    id: str = "",
+) -> Event:
+    """Without a time it happens when it is recorded. A time without a zone is UTC."""
+    message = Event(user=user, item=item, weight=weight, type=type, id=id)
+    if time is not None:
+        message.time.FromDatetime(time)
+    return message
+
+
+def item(
+    id: str, attributes: Mapping[str, Attribute] | None = None, *, hidden: bool | None = None
+) -> Item:
+    """A change to an item. What it does not name stays as it is; None removes an attribute."""
+    values = {name: _value(value) for name, value in (attributes or {}).items()}
+    return Item(id=id, attributes=values, hidden=hidden)
+
+
+def _value(value: Attribute) -> Value:
+    return json_format.ParseDict(value, Value())  # type: ignore[arg-type]
