@@ -24,6 +24,10 @@ class StoreError(NearkinError):
     """Something stored is damaged, or cannot be written."""
 
 
+class UnavailableError(NearkinError):
+    """Something that is needed cannot be reached just now. Trying again may work."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The remedy for an unknown name: the nearest right one, and the whole choice."""
     names = sorted(known)

@@ -61,6 +61,7 @@ class Manifest:
     figures: Mapping[str, float] = field(default_factory=dict)  # the method's own
     warnings: tuple[str, ...] = ()
     watermark: int = 0  # the last entry of the event log that it was trained on
+    event_log: str = ""  # which log that entry is in
     inputs: str = ""  # a digest of the job's data and settings
     review: Review | None = None  # None for a model's first version
 

@@ -19,7 +19,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     defaults = {
         "store": file.store,
         "model": file.model,
-        **{name: getattr(job, name) for name in ("data", "items", "keep")},
+        **{name: getattr(job, name) for name in ("data", "items", "keep", "events")},
         **{name: getattr(job, name) for name in ("warm_start", "skip_unchanged")},
         **{name: getattr(recipe, name) for name in ("include_seen", "seed", "threads", "device")},
         **{f"reading_{name}": value for name, value in reading.items()},

@@ -19,6 +19,15 @@ StoreDir = Annotated[
     Path,
     typer.Option("--store", envvar="NEARKIN_STORE", metavar="DIR", help="The folder of models."),
 ]
+EventsUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--events",
+        envvar="NEARKIN_EVENTS",
+        metavar="URL",
+        help="An event log in PostgreSQL, in place of the one in the store.",
+    ),
+]
 ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help="The model's name.")]
 Settings = Annotated[
     list[str] | None,

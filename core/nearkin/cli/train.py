@@ -56,6 +56,7 @@ def train(
     as_json: flags.Json = False,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
     seed: flags.Seed = 0,
     threads: flags.Threads = None,
     device: flags.Device = "cpu",
@@ -81,6 +82,7 @@ def train(
         warm_start=warm_start,
         skip_unchanged=skip_unchanged,
         keep=keep or filed.keep,
+        events=events,
     )
     with output.shown_progress() as progress:
         outcome = run_job(job, Store(store).model(model), registry, progress)

@@ -21,6 +21,7 @@ class Event:
     weight: float = 1.0
     type: str | None = None
     time: float | None = None  # seconds since 1970; None is now
+    id: str | None = None  # the event log stores an id once
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import NearkinError
+from nearkin.events.log import open_log
+from nearkin.events.merge import merged
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
@@ -37,6 +39,7 @@ class Job:
     warm_start: bool = True
     skip_unchanged: bool = False
     keep: int = KEPT_VERSIONS
+    events: str | None = None  # the event log's URL; None is the log in the store
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ def run_job(
         progress("reading")
         reading = load(job.data, job.reading, registry)
         catalog = None if job.items is None else load_items(job.items, job.reading, registry)
-        log, summary = reading.interactions, summarise(reading)
+        with open_log(stored, job.events) as events:
+            logged = events.since()  # after the data, so the watermark covers all that is in both
+        log, summary = merged(reading.interactions, logged), summarise(reading)
         inputs = _inputs(job, log, catalog, registry)
         may_skip = job.skip_unchanged and not job.force and live is not None
         if may_skip and (same := _made_from(inputs, stored)) and same.manifest:
@@ -79,7 +84,13 @@ def run_job(
                 head_start=HeadStart(live if job.warm_start else None, checkpoints),
             )
             warnings += model.manifest.warnings
-            manifest = replace(model.manifest, inputs=inputs, warnings=warnings)
+            manifest = replace(
+                model.manifest,
+                inputs=inputs,
+                warnings=warnings,
+                watermark=logged.until.entry,
+                event_log=logged.until.log,
+            )
             return _publish(
                 Model(model.servable, manifest), job, stored, registry, progress, summary
             )

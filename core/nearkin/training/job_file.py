@@ -32,6 +32,7 @@ class _Keys(Configurable):
     data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
     items: str | None = option(None, "The table of titles and attributes.")
     store: str | None = option(None, "The folder of models.")
+    events: str | None = option(None, "The PostgreSQL URL of the event log.")
     model: str = option("default", "The model's name.")
     include_seen: bool = option(False, "Offer users items that they already have, too.")
     seed: int = option(0, "Seeds every random choice.", minimum=0)
@@ -77,6 +78,8 @@ def read_job_file(path: Path) -> JobFile:
         items = keys.items and _location(keys.items, folder)
     with _naming(path, "store"):
         store = None if keys.store is None else folder / _expanded(keys.store)
+    with _naming(path, "events"):
+        events = keys.events and _expanded(keys.events)
     with _naming(path, "model"):
         Store(folder).model(keys.model)
     with _naming(path, "reading"):
@@ -92,6 +95,7 @@ def read_job_file(path: Path) -> JobFile:
         warm_start=keys.warm_start,
         skip_unchanged=keys.skip_unchanged,
         keep=keys.keep,
+        events=events,
     )
     return JobFile(path, job, store, keys.model)
 

@@ -1,0 +1,1 @@
+"""The event log: what happens between training runs, kept outside the versions."""

@@ -1,0 +1,66 @@
+"""What the log accepts. An error names the field, as in `events[3].weight`."""
+
+import math
+from collections.abc import Sequence
+
+from nearkin.errors import InputError
+from nearkin.ranking.attributes import Value
+from nearkin.ranking.live import Event, ItemChange
+
+LONGEST_ID = 256
+LONGEST_TEXT = 4096
+MOST_ATTRIBUTES = 100
+MOST_VALUES = 1000
+HEAVIEST = 1e12  # sums of weights must stay finite in float32
+
+
+def check_id(field: str, text: str) -> None:
+    if not text:
+        raise InputError(f"{field} is empty. Give an id.")
+    _check_text(field, text, LONGEST_ID)
+
+
+def check_events(events: Sequence[Event]) -> None:
+    for place, event in enumerate(events):
+        field = f"events[{place}]"
+        check_id(f"{field}.user", event.user)
+        check_id(f"{field}.item", event.item)
+        _check_text(f"{field}.type", event.type or "", LONGEST_ID)
+        _check_text(f"{field}.id", event.id or "", LONGEST_ID)
+        if not 0 < event.weight <= HEAVIEST:
+            raise InputError(
+                f"{field}.weight must be above 0 and at most {HEAVIEST:g}; got {event.weight}."
+            )
+
+
+def check_changes(changes: Sequence[ItemChange]) -> None:
+    for place, change in enumerate(changes):
+        field = f"items[{place}]"
+        check_id(f"{field}.id", change.item)
+        check_count(f"{field}.attributes", len(change.attributes), MOST_ATTRIBUTES)
+        for name, value in change.attributes.items():
+            check_id(f"A name in {field}.attributes", name)
+            _check_value(f"{field}.attributes.{name}", value)
+
+
+def check_count(field: str, count: int, most: int) -> None:
+    if count > most:
+        raise InputError(f"{field} has {count:,} entries, and the limit is {most:,}. Send fewer.")
+
+
+def _check_value(field: str, value: Value) -> None:
+    if isinstance(value, tuple):
+        check_count(field, len(value), MOST_VALUES)
+        for entry in value:
+            _check_text(field, entry, LONGEST_TEXT)
+    elif isinstance(value, str):
+        _check_text(field, value, LONGEST_TEXT)
+    elif value is not None and not math.isfinite(value):
+        raise InputError(f"{field} must be a finite number; got {value}.")
+
+
+def _check_text(field: str, text: str, longest: int) -> None:
+    if len(text) > longest:
+        raise InputError(f"{field} has {len(text):,} characters, and the limit is {longest:,}.")
+    if "\0" in text:  # PostgreSQL cannot store it
+        raise InputError(f"{field} holds the character NUL. Remove it.")

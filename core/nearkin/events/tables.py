@@ -1,0 +1,50 @@
+"""The log's tables. Each entry of a model has a number, and they commit in that order."""
+
+import sqlalchemy as sa
+
+FORMAT = 1
+metadata = sa.MetaData()
+
+
+def _entries(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    model = sa.Column("model", sa.Text, primary_key=True)
+    entry = sa.Column("entry", sa.BigInteger, primary_key=True, autoincrement=False)
+    return sa.Table(name, metadata, model, entry, *columns)
+
+
+formats = sa.Table(
+    "nearkin_formats",
+    metadata,
+    sa.Column("format", sa.Integer, primary_key=True, autoincrement=False),
+)
+
+heads = sa.Table(
+    "nearkin_heads",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("log", sa.Text, nullable=False),  # tells these entries' numbers from another log's
+    sa.Column("entry", sa.BigInteger, nullable=False),  # the last number given out
+)
+
+events = _entries(
+    "nearkin_events",
+    sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("item_id", sa.Text, nullable=False),
+    sa.Column("weight", sa.Double, nullable=False),
+    sa.Column("type", sa.Text),
+    sa.Column("time", sa.Double, nullable=False),  # seconds since 1970
+    sa.Column("event_id", sa.Text),
+    sa.UniqueConstraint("model", "event_id"),
+    sa.Index("nearkin_events_by_user", "model", "user_id"),
+)
+
+# One row an item, holding all its changes so far; each change renumbers it.
+items = _entries(
+    "nearkin_items",
+    sa.Column("item_id", sa.Text, nullable=False),
+    sa.Column("attributes", sa.JSON, nullable=False),
+    sa.Column("hidden", sa.Boolean, nullable=False),
+    sa.UniqueConstraint("model", "item_id"),
+)
+
+deletions = _entries("nearkin_deletions", sa.Column("user_id", sa.Text, nullable=False))
