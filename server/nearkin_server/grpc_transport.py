@@ -1,0 +1,69 @@
+"""Carries the handlers over gRPC, with health and reflection."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from nearkin.errors import InputError
+from nearkin_server.services.rpcs import Rpc
+from nearkin_server.settings import Settings
+from nearkin_server.statuses import status_of
+
+GRACE = 5.0  # seconds for the calls under way to finish when the server stops
+
+_Context = grpc.aio.ServicerContext[Any, Any]
+
+
+@asynccontextmanager
+async def serving_grpc(rpcs: Sequence[Rpc], settings: Settings) -> AsyncIterator[None]:
+    # By default gRPC would silently share its port with any other server.
+    server = grpc.aio.server(options=[("grpc.so_reuseport", int(settings.workers > 1))])
+    services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)
+    for rpc in rpcs:
+        services[rpc.method.containing_service.full_name][rpc.method.name] = _method_handler(rpc)
+    checks = health.aio.HealthServicer()
+    for name, methods in services.items():
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
+        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflected = *services, health.SERVICE_NAME, reflection.SERVICE_NAME
+    reflection.enable_server_reflection(reflected, server)
+    try:
+        server.add_insecure_port(settings.address)
+    except RuntimeError:
+        raise InputError(f"Cannot listen on {settings.address}. Choose another --port.") from None
+    await server.start()
+    try:
+        yield
+    finally:
+        await checks.enter_graceful_shutdown()
+        await server.stop(GRACE)
+
+
+def _method_handler(rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
+    """gRPC cancels a handler at its deadline, which drops the work that it has queued."""
+
+    async def one_reply(request: Any, context: _Context) -> Any:
+        try:
+            return await rpc.handler(request)
+        except Exception as error:
+            await context.abort(*status_of(error))
+
+    async def many_replies(request: Any, context: _Context) -> AsyncIterator[Any]:
+        try:
+            async for reply in rpc.handler(request):
+                yield reply
+        except Exception as error:
+            await context.abort(*status_of(error))
+
+    codecs = rpc.request_type.FromString, rpc.response_type.SerializeToString
+    if rpc.method.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(many_replies, *codecs)
+    if rpc.method.client_streaming:
+        return grpc.stream_unary_rpc_method_handler(one_reply, *codecs)
+    return grpc.unary_unary_rpc_method_handler(one_reply, *codecs)

@@ -1,0 +1,26 @@
+"""What every process of a server does as it starts."""
+
+import logging
+import multiprocessing
+import signal
+import threading
+from collections.abc import Callable
+
+SPAWN = multiprocessing.get_context("spawn")  # a fork hangs once OpenMP has run
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("nearkin_server").setLevel(logging.INFO)
+
+
+def follow_parent(when_orphaned: Callable[[], object]) -> None:
+    """Leave Ctrl-C to the parent, and notice if it is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        if (parent := multiprocessing.parent_process()) is not None:
+            parent.join()
+            when_orphaned()
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,1 @@
+"""The handlers: message in, message out, whatever the transport."""

@@ -1,0 +1,101 @@
+"""The service `nearkin.v1.Models`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError, NearkinError
+from nearkin.store.listing import list_versions
+from nearkin.training.job import Job
+from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.serving.live_model import LiveModel
+from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.statuses import JobError
+from nearkin_server.training.data_files import DataFiles
+from nearkin_server.training.descriptions import version_message
+from nearkin_server.training.jobs import Jobs
+
+
+class ModelsService:
+    descriptor = pb.DESCRIPTOR.services_by_name["Models"]
+
+    def __init__(self, models: LiveModels, jobs: Jobs, files: DataFiles) -> None:
+        self._models, self._jobs, self._files = models, jobs, files
+
+    async def upload(self, messages: AsyncIterator[pb.UploadRequest]) -> pb.UploadResponse:
+        first = await anext(aiter(messages), pb.UploadRequest())
+        with self._files.receiving(first.name) as upload:
+            upload.write(first.chunk)
+            async for message in messages:
+                await asyncio.to_thread(upload.write, message.chunk)
+            return pb.UploadResponse(data=upload.keep(), size=upload.size)
+
+    async def train(self, message: pb.TrainRequest) -> AsyncIterator[pb.Job]:
+        stored = self._models.store.model(message.model or "default")
+        async for state in self._jobs.watch(self._jobs.start(self._job(message), stored)):
+            yield state
+        if state.state == pb.Job.STATE_FAILED:
+            raise JobError(state.error, state.error_code)
+
+    async def get_job(self, message: pb.GetJobRequest) -> pb.Job:
+        return self._jobs.records.read(message.id)
+
+    async def cancel_job(self, message: pb.CancelJobRequest) -> pb.Job:
+        self._jobs.records.ask_to_cancel(message.id)
+        return [state async for state in self._jobs.watch(message.id)][-1]
+
+    async def list_models(self, message: pb.ListModelsRequest) -> pb.ListModelsResponse:
+        models = [self._models[stored.name] for stored in self._models.store.models()]
+        return pb.ListModelsResponse(models=await asyncio.to_thread(list, map(_describe, models)))
+
+    async def list_methods(self, message: pb.ListMethodsRequest) -> pb.ListMethodsResponse:
+        return await self._jobs.installed_plugins()
+
+    async def promote(self, message: pb.PromoteRequest) -> pb.Model:
+        model = self._models[message.model]
+        return await _switch(model, lambda: model.stored.promote(message.version))
+
+    async def rollback(self, message: pb.RollbackRequest) -> pb.Model:
+        model = self._models[message.model]
+        return await _switch(model, model.stored.rollback)
+
+    def _job(self, message: pb.TrainRequest) -> Job:
+        reading = ReadOptions.configure(message.reading)
+        if reading.query is not None:
+            raise InputError("reading.query is not taken from a request. Name a table instead.")
+        recipe = Recipe(
+            method=Choice(message.method or DEFAULT_METHOD, dict(message.options)),
+            transforms=tuple(map(_choice, message.transforms)),
+            index=_choice(message.index) if message.HasField("index") else None,
+            include_seen=message.include_seen,
+            seed=message.seed,
+        )
+        data = self._files.find("data", message.data)
+        items = self._files.find("items", message.items) if message.items else None
+        return Job(data, reading, items, recipe, message.force)
+
+
+async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:
+    await asyncio.to_thread(change)
+    await model.refresh()
+    model.raise_problem()
+    return await asyncio.to_thread(_describe, model)
+
+
+def _describe(model: LiveModel) -> pb.Model:
+    message = pb.Model(
+        name=model.stored.name,
+        serving=model.served.version if model.served else 0,
+        problem=str(model.problem or ""),
+    )
+    try:
+        message.live = model.stored.live() or 0
+        message.versions.extend(map(version_message, list_versions(model.stored)))
+    except NearkinError as error:  # one damaged model must not hide the others
+        message.problem = str(error)
+    return message
+
+
+def _choice(message: pb.Choice) -> Choice:
+    return Choice(message.name, dict(message.options))

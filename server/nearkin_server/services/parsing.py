@@ -1,0 +1,181 @@
+"""From request messages to core's types, within the limits. An error names the field."""
+
+import math
+from collections.abc import Sequence
+
+from google.protobuf.struct_pb2 import Value
+
+from nearkin.errors import InputError
+from nearkin.events.checks import LONGEST_ID, check_count
+from nearkin.ranking import attributes, filters
+from nearkin.ranking.live import Event, ItemChange
+from nearkin.ranking.request import Cap, Request
+from nearkin_proto.v1 import recommender_pb2 as pb
+
+DEFAULT_K = 10
+LARGEST_K = 1000
+LONGEST_LIST = 10_000
+LARGEST_BATCH = 10_000
+DEEPEST_FILTER = 8
+MOST_CONDITIONS = 100
+_YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
+
+
+def recommend_request(message: pb.RecommendRequest) -> Request:
+    return Request(
+        user=one_id("user", message.user) or None,
+        k=_k(message.k),
+        history=ids("history", message.history),
+        exclude=ids("exclude", message.exclude),
+        only=ids("only", message.only) or None,
+        filter=_whole_filter(message.filter) if message.HasField("filter") else None,
+        include_seen=message.include_seen if message.HasField("include_seen") else None,
+        explain=message.explain,
+        diversity=message.diversity,
+        cap=Cap(message.cap.attribute, message.cap.most) if message.HasField("cap") else None,
+    )
+
+
+def batch_requests(message: pb.RecommendBatchRequest) -> list[Request]:
+    check_count("requests", len(message.requests), LARGEST_BATCH)
+    requests = []
+    for place, one in enumerate(message.requests):
+        try:
+            if one.model not in ("", message.model or "default"):
+                raise InputError("model differs from the batch's. Leave it empty.")
+            requests.append(recommend_request(one))
+        except InputError as error:
+            raise InputError(f"requests[{place}].{error}") from None
+    return requests
+
+
+def similar_request(message: pb.SimilarItemsRequest) -> Request:
+    return Request(
+        k=_k(message.k),
+        exclude=ids("exclude", message.exclude),
+        only=ids("only", message.only) or None,
+        filter=_whole_filter(message.filter) if message.HasField("filter") else None,
+    )
+
+
+def events(messages: Sequence[pb.Event]) -> list[Event]:
+    check_count("events", len(messages), LARGEST_BATCH)
+    return [_event(place, message) for place, message in enumerate(messages)]
+
+
+def item_changes(messages: Sequence[pb.Item]) -> list[ItemChange]:
+    check_count("items", len(messages), LARGEST_BATCH)
+    return [
+        ItemChange(
+            item.id,
+            {
+                name: _attribute(f"items[{place}].attributes.{name}", value)
+                for name, value in item.attributes.items()
+            },
+            item.hidden if item.HasField("hidden") else None,
+        )
+        for place, item in enumerate(messages)
+    ]
+
+
+def one_id(field: str, text: str) -> str:
+    if len(text) > LONGEST_ID:
+        raise InputError(f"{field} has {len(text):,} characters, and the limit is {LONGEST_ID}.")
+    return text
+
+
+def ids(field: str, given: Sequence[str]) -> list[str]:
+    if not given:
+        return []
+    check_count(field, len(given), LONGEST_LIST)
+    listed = list(given)
+    longest = max(listed, key=len)
+    one_id(f"{field}[{listed.index(longest)}]", longest)
+    return listed
+
+
+def _k(k: int) -> int:
+    if not 0 <= k <= LARGEST_K:
+        raise InputError(f"k must be from 1 to {LARGEST_K:,}, or 0 for {DEFAULT_K}; got {k}.")
+    return k or DEFAULT_K
+
+
+def _event(place: int, message: pb.Event) -> Event:
+    time = None
+    if message.HasField("time"):
+        time = message.time.seconds + message.time.nanos / 1e9
+        if not _YEAR_1 <= time < _YEAR_10000:
+            raise InputError(f"events[{place}].time is not in the years 1 to 9999. Give seconds.")
+    weight = message.weight if message.HasField("weight") else 1.0
+    return Event(message.user, message.item, weight, message.type or None, time, message.id or None)
+
+
+def _attribute(field: str, value: Value) -> attributes.Value:
+    match value.WhichOneof("kind"):
+        case "null_value":
+            return None
+        case "string_value" | "number_value":
+            return _scalar(field, value)
+        case "list_value" if all(v.HasField("string_value") for v in value.list_value.values):
+            return tuple(entry.string_value for entry in value.list_value.values)
+    raise InputError(f"{field} must be text, a number, a list of text, or null.")
+
+
+def _scalar(field: str, value: Value) -> str | float:
+    if value.HasField("string_value"):
+        return value.string_value
+    if value.HasField("number_value") and math.isfinite(value.number_value):
+        return value.number_value
+    raise InputError(f"{field} must be text or a finite number.")
+
+
+def _whole_filter(message: pb.Filter) -> filters.Filter:
+    if (conditions := _conditions(message, depth=1)) > MOST_CONDITIONS:
+        raise InputError(
+            f"filter has {conditions:,} conditions, and the limit is {MOST_CONDITIONS}. "
+            "A one_of with many values counts as one."
+        )
+    return _filter("filter", message)
+
+
+def _conditions(message: pb.Filter, depth: int) -> int:
+    if depth > DEEPEST_FILTER:
+        raise InputError(f"filter is more than {DEEPEST_FILTER} levels deep. Flatten it.")
+    parts = *message.all_of.filters, *message.any_of.filters, *message.none_of.filters
+    return sum(_conditions(part, depth + 1) for part in parts) or 1
+
+
+def _filter(field: str, message: pb.Filter) -> filters.Filter:
+    def parts(group: pb.Filter.Group) -> tuple[filters.Filter, ...]:
+        return tuple(_filter(f"{field}.filters[{n}]", one) for n, one in enumerate(group.filters))
+
+    kind = message.WhichOneof("kind")
+    if kind is None:
+        raise InputError(f"{field} is empty. Give equal, one_of, range, all_of, any_of or none_of.")
+    field = f"{field}.{kind}"
+    match kind:
+        case "equal":
+            value = _scalar(f"{field}.value", message.equal.value)
+            return filters.Equal(message.equal.attribute, value)
+        case "one_of":
+            check_count(f"{field}.values", len(message.one_of.values), LONGEST_LIST)
+            values = tuple(_scalar(f"{field}.values", value) for value in message.one_of.values)
+            return filters.OneOf(message.one_of.attribute, values)
+        case "range":
+            return _range(field, message.range)
+        case "all_of":
+            return filters.All(parts(message.all_of))
+        case "any_of":
+            return filters.AnyOf(parts(message.any_of))
+        case "none_of":
+            return filters.Not(filters.AnyOf(parts(message.none_of)))
+
+
+def _range(field: str, message: pb.Filter.Range) -> filters.Range:
+    if math.isnan(message.min) or math.isnan(message.max):
+        raise InputError(f"{field} has a bound that is not a number.")
+    return filters.Range(
+        message.attribute,
+        message.min if message.HasField("min") else None,
+        message.max if message.HasField("max") else None,
+    )

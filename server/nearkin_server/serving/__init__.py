@@ -1,0 +1,1 @@
+"""Keeps each model's live version loaded and up to date, and ranks with it."""

@@ -1,0 +1,22 @@
+"""How one worker tells the others that it has written to the event log."""
+
+import ctypes
+import multiprocessing
+import secrets
+
+
+class Bell:
+    """A word of shared memory, so that a request learns of writes without asking the database.
+
+    Each ring leaves a random value there, which needs no lock: any other value is news.
+    """
+
+    def __init__(self) -> None:
+        self._word = multiprocessing.get_context("spawn").RawValue(ctypes.c_uint64)
+
+    def ring(self) -> None:
+        self._word.value = secrets.randbits(64)
+
+    @property
+    def last_ring(self) -> int:
+        return int(self._word.value)

@@ -1,0 +1,79 @@
+"""All the models of a store, as one worker serves them."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import TypeVar
+
+from nearkin.errors import NotFoundError
+from nearkin.events.database import Database
+from nearkin.events.log import EventLog
+from nearkin.plugin.registry import Registry
+from nearkin.store.store import Store, StoredModel
+from nearkin_server.serving.bell import Bell
+from nearkin_server.serving.lane import Lane
+from nearkin_server.serving.live_model import LiveModel, Plant
+from nearkin_server.settings import Settings
+
+R = TypeVar("R")
+
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+class LiveModels:
+    def __init__(self, settings: Settings, bell: Bell) -> None:
+        self.store = Store(settings.store)
+        self.database = Database(settings.store, settings.events)
+        self.registry = Registry()
+        for problem in self.registry.indexes.problems:  # loads FAISS before a lane limits it
+            _log.warning("%s", problem)
+        self.ranking = Lane("ranking", settings.queue)
+        self._writing = Lane("writing", settings.queue)
+        self._plant = Plant(self.registry, bell, self.ranking, Lane("loading", settings.queue))
+        self.known: dict[str, LiveModel] = {}
+
+    def __getitem__(self, name: str) -> LiveModel:
+        """The model that a request names."""
+        name = name or "default"
+        if name in self.known:
+            return self.known[name]
+        stored = self.store.model(name)
+        if not stored.versions():
+            raise NotFoundError(f"There is no model {name}. ListModels names them; Train adds one.")
+        return self._adopt(stored)
+
+    async def write(self, work: Callable[[], R]) -> R:
+        """Write to the event log. The next request to any worker reflects it."""
+
+        def write_and_ring() -> R:
+            try:
+                return work()
+            finally:
+                self._plant.bell.ring()
+
+        self._writing.admit()
+        return await self._writing.run(write_and_ring)
+
+    async def load_all(self) -> None:
+        await asyncio.gather(*(self._adopt(stored).refresh() for stored in self.store.models()))
+
+    async def follow(self) -> None:
+        """Take up the promotions and writes of other programs and replicas, for ever."""
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            for model in map(self._adopt, self.store.models()):
+                model.refresh().cancel()  # it runs on; a slow model must not hold up the others
+                model.catch_up().cancel()
+
+    def close(self) -> None:
+        for lane in self.ranking, self._writing, self._plant.loading:
+            lane.close()
+        self.database.close()
+
+    def _adopt(self, stored: StoredModel) -> LiveModel:
+        if stored.name not in self.known:
+            log = EventLog(self.database, stored.name)
+            self.known[stored.name] = LiveModel(stored, log, self._plant)
+        return self.known[stored.name]

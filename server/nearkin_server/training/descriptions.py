@@ -1,0 +1,52 @@
+"""Versions and plugins, as messages."""
+
+from nearkin.plugin.listing import PluginInfo, describe
+from nearkin.plugin.registry import Registry
+from nearkin.store.listing import Listed
+from nearkin_proto.v1 import models_pb2 as pb
+
+
+def version_message(listed: Listed) -> pb.Version:
+    message = pb.Version(number=listed.version, state=listed.state, reasons=listed.reasons)
+    if (manifest := listed.manifest) is not None:
+        quality = manifest.metrics
+        facts = pb.Version(
+            method=manifest.method,
+            options={name: _as_typed(value) for name, value in manifest.options.items()},
+            index=manifest.index,
+            events=manifest.data.events,
+            users=manifest.data.users,
+            items=manifest.data.items,
+            metrics=quality.model if quality else None,
+            popularity=quality.popularity if quality else None,
+            warnings=manifest.warnings,
+        )
+        message.MergeFrom(facts)
+        message.created.FromJsonString(manifest.created)
+    return message
+
+
+def plugins_message(registry: Registry) -> pb.ListMethodsResponse:
+    """This loads every method, so it is not for a serving process."""
+    shelves = registry.embedders, registry.transforms, registry.indexes
+    methods, transforms, indexes = (map(_plugin, describe(shelf)) for shelf in shelves)
+    problems = dict.fromkeys(problem for shelf in shelves for problem in shelf.problems)
+    return pb.ListMethodsResponse(
+        methods=methods, transforms=transforms, indexes=indexes, problems=list(problems)
+    )
+
+
+def _plugin(info: PluginInfo) -> pb.Plugin:
+    options = [
+        pb.Plugin.Option(
+            name=o.name, default_value=_as_typed(o.default), takes=o.takes, help=o.help
+        )
+        for o in info.options
+    ]
+    return pb.Plugin(name=info.name, summary=info.summary, package=info.package, options=options)
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return "" if value is None else str(value)

@@ -1,0 +1,162 @@
+"""The training jobs of one worker. They take turns, and outlive the calls that start them."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import AsyncIterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing.connection import Connection
+
+from grpc import StatusCode
+
+from nearkin.errors import StoreError
+from nearkin.store.store import StoredModel
+from nearkin.training.job import Job
+from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.processes import SPAWN
+from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.serving.shared_run import SharedRun
+from nearkin_server.settings import Settings
+from nearkin_server.statuses import ExhaustedError, status_of
+from nearkin_server.training import child
+from nearkin_server.training.records import JobRecords, failure, has_ended
+
+MOST_JOBS = 8
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+_log = logging.getLogger(__name__)
+
+
+class Jobs:
+    def __init__(self, models: LiveModels, settings: Settings) -> None:
+        self._models, self._events = models, settings.events
+        self.records = JobRecords(settings.store)
+        self._unfinished: dict[str, tuple[pb.Job, asyncio.Task[None]]] = {}
+        self._turn = asyncio.Lock()
+        self._plugins: pb.ListMethodsResponse | None = None
+        self.installed_plugins = SharedRun(self._installed_plugins)
+
+    def start(self, job: Job, stored: StoredModel) -> str:
+        """Queue a job, and give its id."""
+        if len(self._unfinished) >= MOST_JOBS:
+            raise ExhaustedError(f"{MOST_JOBS} jobs are under way. Wait for one, or cancel one.")
+        state = pb.Job(id=uuid.uuid4().hex, model=stored.name, state=pb.Job.STATE_QUEUED)
+        state.created.GetCurrentTime()
+        self.records.write(state)
+        task = asyncio.create_task(self._manage(replace(job, events=self._events), stored, state))
+        self._unfinished[state.id] = state, task
+        return state.id
+
+    async def watch(self, id: str) -> AsyncIterator[pb.Job]:
+        """A job's state whenever it changes, until it has ended. It may be any worker's."""
+        own, last = self._unfinished.get(id), pb.Job()
+        while True:
+            # This worker's own job is followed in memory, which a full disk does not stop.
+            state = self.records.read(id) if own is None else own[0]
+            if state != last:
+                last = pb.Job.FromString(state.SerializeToString())
+                yield last
+            if has_ended(last):
+                return
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    async def close(self) -> None:
+        tasks = [task for _, task in self._unfinished.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _manage(self, job: Job, stored: StoredModel, state: pb.Job) -> None:
+        """Keep the record fresh, and stop the job if that is asked."""
+        run = asyncio.create_task(self._run(job, stored, state))
+        ending = failure(StatusCode.ABORTED, "Its server stopped. Train again.")
+        try:
+            written = 0.0
+            while not run.done() and not self.records.is_asked_to_cancel(state.id):
+                if time.monotonic() - written > 1:
+                    self._record(state)
+                    written = time.monotonic()
+                await asyncio.wait([run], timeout=_SECONDS_BETWEEN_LOOKS)
+            ending = run.result() if run.done() else pb.Job(state=pb.Job.STATE_CANCELLED)
+        except Exception as error:
+            ending = failure(*status_of(error))
+        finally:
+            run.cancel()
+            await asyncio.wait([run])
+            state.MergeFrom(ending)
+            self._record(state)
+            del self._unfinished[state.id]
+            _announce(state)
+
+    async def _run(self, job: Job, stored: StoredModel, state: pb.Job) -> pb.Job:
+        """How the job ended. A version that it promoted is serving by then."""
+        async with self._turn:
+            state.state = pb.Job.STATE_RUNNING
+            receiver, sender = SPAWN.Pipe(duplex=False)
+            process = SPAWN.Process(target=child.train, args=(job, stored, sender))
+            with sender:
+                process.start()
+            try:
+                ending = await _follow(receiver, state)
+                await asyncio.to_thread(process.join, 5)
+            finally:
+                process.kill()  # the store is safe against a kill at any step
+                await asyncio.to_thread(process.join)
+                receiver.close()
+        if ending is None:
+            return failure(
+                StatusCode.INTERNAL,
+                f"Its process ended with status {process.exitcode}. If that is -9, the machine "
+                "may have run out of memory.",
+            )
+        if ending.promoted:
+            await self._models[stored.name].refresh()
+        return ending
+
+    def _record(self, state: pb.Job) -> None:
+        try:
+            self.records.write(state)
+        except StoreError as error:
+            _log.error("%s", error)
+
+    async def _installed_plugins(self) -> pb.ListMethodsResponse:
+        def ask_a_child() -> bytes:
+            with ProcessPoolExecutor(1, SPAWN) as pool:
+                return pool.submit(child.list_plugins).result()
+
+        if self._plugins is None:
+            self._plugins = pb.ListMethodsResponse.FromString(await asyncio.to_thread(ask_a_child))
+        return self._plugins
+
+
+async def _follow(receiver: Connection, state: pb.Job) -> pb.Job | None:
+    """Copy the child's progress into the state. Gives its ending, or None if it died."""
+    while True:
+        if not receiver.poll():
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            continue
+        try:
+            report = pb.Job.FromString(receiver.recv_bytes())
+        except (EOFError, OSError):
+            return None
+        if not report.HasField("progress"):
+            return report
+        state.progress.CopyFrom(report.progress)
+
+
+def _announce(state: pb.Job) -> None:
+    job, number = f"Job {state.id} of the model {state.model}", state.version.number
+    if state.state == pb.Job.STATE_FAILED:
+        _log.error("%s failed. %s", job, state.error)
+    elif state.state == pb.Job.STATE_CANCELLED:
+        _log.info("%s was cancelled.", job)
+    elif state.skipped:
+        _log.info("%s found nothing changed since version %d.", job, number)
+    elif state.promoted:
+        _log.info("%s made version %d live.", job, number)
+    else:
+        _log.warning(
+            "%s stored version %d, but not as live. %s", job, number, " ".join(state.reasons)
+        )

@@ -1,0 +1,86 @@
+"""Runs a job file every so often, or after so many new events."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from filelock import FileLock, Timeout
+
+from nearkin.errors import InputError, NearkinError
+from nearkin.events.log import START, EventLog, Watermark
+from nearkin.store.listing import list_versions
+from nearkin.training.job import Job
+from nearkin.training.job_file import read_job_file
+from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.settings import Settings
+from nearkin_server.training.jobs import Jobs
+
+_SECONDS_BETWEEN_LOOKS = 1.0
+_SECONDS_AFTER_AN_ERROR = 30.0
+
+_log = logging.getLogger(__name__)
+
+
+def scheduled_job(settings: Settings) -> Job:
+    """The job file as it is now, so that an edit needs no restart."""
+    if settings.job_file is None:
+        raise InputError("A schedule needs a job to run. Name a job file with --config.")
+    job = read_job_file(settings.job_file).job
+    if job.data in (None, "-"):
+        raise InputError(f'{settings.job_file} names no data. Add a line such as data = "log.csv".')
+    return replace(job, skip_unchanged=True)
+
+
+class Schedule:
+    """Counts from the model's newest version, whoever trained it, or from its own last try.
+
+    Of all the workers and replicas on a store, the one that holds a lock there keeps the schedule.
+    """
+
+    def __init__(self, settings: Settings, models: LiveModels, jobs: Jobs) -> None:
+        scheduled_job(settings)  # a mistake in it stops the server from starting
+        self._settings, self._jobs = settings, jobs
+        self._stored = models.store.model(settings.model)
+        self._log = EventLog(models.database, settings.model)
+        self._lock = FileLock(self._stored.folder / "schedule.lock", thread_local=False)
+        self._last: tuple[float, Watermark] | None = None  # a time, and a place in the log
+        self._newest: list[int] = []
+
+    async def run(self) -> None:
+        try:
+            while True:
+                try:
+                    await self._train_if_due()
+                except (NearkinError, OSError) as error:
+                    _log.error("The scheduled job did not start. %s", error)
+                    await asyncio.sleep(_SECONDS_AFTER_AN_ERROR)
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        finally:
+            self._lock.release()
+
+    async def _train_if_due(self) -> None:
+        if not self._lock.is_locked:
+            with suppress(Timeout):
+                self._lock.acquire(blocking=False)
+        if self._lock.is_locked and (head := await asyncio.to_thread(self._due_at)) is not None:
+            id = self._jobs.start(scheduled_job(self._settings), self._stored)
+            async for _ in self._jobs.watch(id):
+                pass
+            self._last = time.time(), head
+
+    def _due_at(self) -> Watermark | None:
+        """The end of the log, if a job is due. With no version to count from, one is."""
+        if (newest := self._stored.versions()[-1:]) != self._newest:
+            self._newest = newest
+            for listed in list_versions(self._stored):
+                if listed.manifest is not None:
+                    created = datetime.fromisoformat(listed.manifest.created).timestamp()
+                    self._last = created, Watermark.of(listed.manifest)
+        every, after = self._settings.retrain_every, self._settings.retrain_after
+        then, mark = self._last or (0.0, START)
+        events, head = self._log.count_since(mark) if after else (0, mark)
+        is_due = (every and time.time() - then >= every) or (after and events >= after)
+        return head if is_due or self._last is None else None

@@ -1,0 +1,133 @@
+"""Runs a server until it is told to stop: in this process, or as workers that share a port."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from nearkin.errors import InputError, NearkinError
+from nearkin_server.processes import SPAWN, follow_parent, start_logging
+from nearkin_server.serving.bell import Bell
+from nearkin_server.settings import Settings
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+_log = logging.getLogger(__name__)
+
+
+def run_server(settings: Settings, ready: Callable[[Settings], object]) -> None:
+    """Serve until SIGINT or SIGTERM. `ready` is told the settings, with the port as bound."""
+    if settings.workers > 1 and sys.platform != "linux":
+        raise InputError("--workers needs Linux, which spreads one port's connections over them.")
+    start_logging()
+    settings, bell = replace(settings, port=free_port(settings.host, settings.port)), Bell()
+    with _stop_on_signal() as stop:
+        if settings.workers == 1:
+            _work(settings, bell, stop, lambda: ready(settings))
+        else:
+            _supervise(settings, bell, stop, lambda: ready(settings))
+
+
+def free_port(host: str, port: int) -> int:
+    """The port, or some port in place of 0, if nothing listens there: not even another nearkin."""
+    try:
+        family = socket.getaddrinfo(host, port)[0][0]
+        with socket.create_server((host, port), family=family) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, UnicodeError) as error:
+        cause = str(error).partition(" (while")[0].rpartition("] ")[2]
+        raise InputError(
+            f"Cannot listen on port {port} of {host}: {cause}. Choose another port or host."
+        ) from None
+
+
+@contextmanager
+def _stop_on_signal() -> Iterator[threading.Event]:
+    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def _work(
+    settings: Settings, bell: Bell, stop: threading.Event, ready: Callable[[], object]
+) -> None:
+    from nearkin_server.server import running  # a supervisor has no need of these imports
+
+    async def serve() -> None:
+        gc.collect()
+        gc.freeze()  # so that no later collection has to walk the imported modules
+        async with running(settings, bell):
+            await asyncio.to_thread(ready)
+            while not stop.is_set():
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    if sys.platform == "win32":
+        asyncio.run(serve())
+    else:
+        import uvloop
+
+        uvloop.run(serve())
+
+
+def _supervise(
+    settings: Settings, bell: Bell, stop: threading.Event, ready: Callable[[], object]
+) -> None:
+    workers: list[BaseProcess] = []
+
+    def start(count: int) -> None:
+        pipes = [SPAWN.Pipe(duplex=False) for _ in range(count)]
+        for _, sender in pipes:
+            workers.append(SPAWN.Process(target=_worker, args=(settings, bell, sender)))
+            workers[-1].start()
+            sender.close()
+        for receiver, _ in pipes:
+            _await_start(receiver)
+
+    try:
+        start(settings.workers)
+        ready()
+        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+            for dead in [worker for worker in workers if not worker.is_alive()]:
+                _log.error("A worker ended with status %s, so another starts.", dead.exitcode)
+                workers.remove(dead)
+                try:
+                    start(1)
+                except NearkinError as error:  # the others serve on, and it is tried again
+                    _log.error("%s", error)
+    finally:
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join()
+
+
+def _await_start(receiver: Connection) -> None:
+    with receiver:
+        try:
+            failure = receiver.recv()
+        except EOFError:
+            failure = NearkinError("A worker ended as it started. The lines above may say why.")
+    if failure is not None:
+        raise failure
+
+
+def _worker(settings: Settings, bell: Bell, started: Connection) -> None:
+    start_logging()
+    with _stop_on_signal() as stop:
+        follow_parent(stop.set)
+        try:
+            _work(settings, bell, stop, lambda: started.send(None))
+        except NearkinError as error:
+            started.send(error)

@@ -1,0 +1,16 @@
+import pytest
+
+from servers import publish, serving, trained
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A store whose model `default` has one version."""
+    publish(tmp_path / "store", trained())
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def client(store):
+    with serving(store) as client:
+        yield client
