@@ -182,7 +182,7 @@ class EventLog:
 
     def _read(
         self, connection: sa.Connection, table: sa.Table, after: int, until: int = 2**63 - 1
-    ) -> Sequence[sa.Row[Any]]:
+    ) -> Sequence[Any]:
         wanted = table.c.model == self.model, table.c.entry > after, table.c.entry <= until
         return connection.execute(table.select().where(*wanted).order_by(table.c.entry)).all()
 
