@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from nearkin.plugin.roles import Searcher as Searcher
     from nearkin.plugin.roles import Transform as Transform
     from nearkin.plugin.run import Checkpoint as Checkpoint
+    from nearkin.plugin.run import Progress as Progress
     from nearkin.plugin.run import Run as Run
     from nearkin.plugin.source import Reading as Reading
     from nearkin.plugin.source import Source as Source
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from nearkin.ranking.filters import Range as Range
     from nearkin.ranking.request import Cap as Cap
     from nearkin.ranking.request import Recommendations as Recommendations
+    from nearkin.scoring.candidates import Candidates as Candidates
     from nearkin.scoring.embedding import Embedding as Embedding
     from nearkin.scoring.embedding import WarmStart as WarmStart
     from nearkin.scoring.history import FoldIn as FoldIn
@@ -66,10 +68,11 @@ _NAMES_BY_MODULE = {
     "options": ("option",),
     "plugin.hooks": ("hookimpl",),
     "plugin.roles": ("Cost", "Embedder", "Index", "Searcher", "Transform"),
-    "plugin.run": ("Checkpoint", "Run"),
+    "plugin.run": ("Checkpoint", "Progress", "Run"),
     "plugin.source": ("Reading", "Source"),
     "ranking.filters": ("All", "AnyOf", "Equal", "Not", "OneOf", "Range"),
     "ranking.request": ("Cap", "Recommendations"),
+    "scoring.candidates": ("Candidates",),
     "scoring.embedding": ("Embedding", "WarmStart"),
     "scoring.history": ("FoldIn", "Neighbours"),
     "scoring.mlp": ("Mlp",),

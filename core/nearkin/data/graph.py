@@ -72,10 +72,16 @@ class Graph:
         """How many users each item has."""
         return np.bincount(self.matrix.indices, minlength=len(self.items)).astype(np.float32)
 
-    def scaled(self, scale: Scale) -> sparse.csr_array:
-        """`matrix`, with each pair's weight put through a scale."""
-        matrix = self.matrix
-        weights = scale(matrix.data, self.times)
+    def scaled(self, scale: Scale, users: Rows | None = None) -> sparse.csr_array:
+        """`matrix`, or some of its rows, with each pair's weight put through a scale."""
+        matrix, times = self.matrix, self.times
+        if users is not None:
+            if times is not None:
+                times = sparse.csr_array((times, matrix.indices, matrix.indptr), matrix.shape)[
+                    users
+                ].data
+            matrix = matrix[users]
+        weights = scale(matrix.data, times)
         return sparse.csr_array((weights, matrix.indices, matrix.indptr), matrix.shape)
 
     def to_dgl(self) -> Any:

@@ -1,7 +1,7 @@
 """Everything that ranking needs of a trained model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from nearkin.plugin.roles import Index
 from nearkin.plugin.run import Run
 from nearkin.ranking.retrieval import Retrieval, build_retrieval
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.history import FoldIn
-from nearkin.scoring.ridge import Ridge, fit_ridge
+from nearkin.scoring.ridge import Ridge, fit_ridge, with_fold_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +36,8 @@ def make_servable(
     graph: Graph, embedding: Embedding, indexes: Iterable[Index], run: Run
 ) -> Servable:
     """Add to a method's result what every method gets: fold-in and an index."""
+    embedding = with_fold_in(embedding, graph, run.rng)
     queries, keys = embedding.queries, embedding.keys
-    if not embedding.fold_in:
-        ridge = fit_ridge(graph.matrix, keys, queries, run.rng)
-        fold_in = FoldIn(keys @ ridge.weights, damping=ridge.damping, offset=ridge.offset)
-        embedding = replace(embedding, fold_in=(fold_in,))
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
     users_by_item = graph.matrix.T.tocsr()
     item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)

@@ -81,6 +81,6 @@ class Embedding:
         """The whole score of these users against every item: (users, items)."""
         scores = self.match(self.queries[users])
         if self.neighbours is not None:
-            histories = graph.scaled(self.neighbours.scale)[users]
+            histories = graph.scaled(self.neighbours.scale, users)
             scores += (histories @ self.neighbours.matrix).toarray()
         return scores

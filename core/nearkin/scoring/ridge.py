@@ -1,11 +1,14 @@
 """Fold-in for methods that have no exact one: a ridge map from a node's neighbours to itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats
+from nearkin.data.graph import Graph
+from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.history import FoldIn
 
 _SAMPLE = 10_000
 _PENALTY = 1e-3  # as a share of the mean variance
@@ -22,6 +25,15 @@ class Ridge:
     def __call__(self, neighbours: Floats) -> Floats:
         pooled = neighbours.sum(axis=0) / max(len(neighbours), 1) ** self.damping
         return np.asarray(pooled @ self.weights + self.offset, np.float32)
+
+
+def with_fold_in(embedding: Embedding, graph: Graph, rng: np.random.Generator) -> Embedding:
+    """The embedding, with a fitted fold-in if it brought none."""
+    if embedding.fold_in:
+        return embedding
+    ridge = fit_ridge(graph.matrix, embedding.keys, embedding.queries, rng)
+    fold_in = FoldIn(embedding.keys @ ridge.weights, damping=ridge.damping, offset=ridge.offset)
+    return replace(embedding, fold_in=(fold_in,))
 
 
 def fit_ridge(

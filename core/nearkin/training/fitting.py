@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import psutil
@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
 from nearkin.errors import InputError, NearkinError, PluginError
-from nearkin.options import options_of
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
@@ -29,7 +28,7 @@ def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
         embedding = embedder.fit(graph, run)
         if not isinstance(embedding, Embedding):
             raise _BreachError(f"a {type(embedding).__name__}, not an Embedding")
-        for name in embedding.options.keys() - options_of(type(embedder)).keys():
+        for name in embedding.options.keys() - {field.name for field in fields(embedder)}:
             raise _BreachError(f"a value for {name}, which is not one of its options")
         return _checked(embedding, graph)
 

@@ -12,8 +12,9 @@ from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run, usable_cores
+from nearkin.training.auto import Auto
 
-DEFAULT_METHOD = "spectral"
+DEFAULT_METHOD = Auto.name
 EXACT_INDEX = "exact"
 _MOST_ITEMS_SEARCHED_EXACTLY = 200_000
 
@@ -52,7 +53,10 @@ class Recipe:
     def embedder(self, registry: Registry) -> Embedder:
         if isinstance(self.method, Embedder):
             return self.method
-        return registry.embedders[self.method.name].configure(self.method.options)
+        method = registry.embedders[self.method.name]
+        if method is Auto:
+            return Auto.among(registry.embedders, self.method.options)
+        return method.configure(self.method.options)
 
     def transformed(self, log: Interactions, registry: Registry) -> Interactions:
         for name, options in self.transforms:

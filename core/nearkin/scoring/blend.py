@@ -1,0 +1,43 @@
+"""A weighted sum of dot products is one dot product: the vectors stand side by side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.data.graph import Graph
+from nearkin.scoring.embedding import Embedding
+
+_USERS, _TOP = 200, 100
+
+
+def can_blend(parts: Sequence[Embedding]) -> bool:
+    sparse_terms = sum(part.neighbours is not None for part in parts)
+    return sparse_terms <= 1 and all(part.mlp is None for part in parts)
+
+
+def spread(embedding: Embedding, graph: Graph) -> float:
+    """How far apart a user's best scores lie. It makes the scales of two methods comparable."""
+    users = np.unique(np.linspace(0, len(graph.users) - 1, _USERS).astype(int))
+    top = min(_TOP, len(graph.items))
+    blocks = np.array_split(users, -(-len(users) // 25))
+    best = [np.partition(embedding.scores(graph, block), -top)[:, -top:] for block in blocks]
+    return float(np.vstack(best).std(axis=1).mean()) or 1.0
+
+
+def blend(parts: Sequence[Embedding], weights: Sequence[float]) -> Embedding:
+    """The embedding whose score is the weighted sum of theirs. Each needs its fold-in."""
+    pairs = list(zip(parts, np.asarray(weights, np.float32), strict=True))
+    biases = [weight * part.bias for part, weight in pairs if part.bias is not None]
+    terms = [
+        replace(part.neighbours, matrix=weight * part.neighbours.matrix)
+        for part, weight in pairs
+        if part.neighbours is not None
+    ]
+    return Embedding(
+        queries=np.hstack([part.queries for part in parts]),
+        keys=np.hstack([weight * part.keys for part, weight in pairs]),
+        bias=np.sum(biases, axis=0) if biases else None,
+        neighbours=terms[0] if terms else None,
+        fold_in=tuple(fold_in for part in parts for fold_in in part.fold_in),
+    )

@@ -1,0 +1,87 @@
+"""A small stand-in for validation, on which thousands of settings can be compared."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats, Rows
+from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.validation import Validation
+
+_USERS, _ITEMS = 6000, 200
+_CELLS = 1.6e8  # users × all items, scored to find the candidates
+_DEPTH = 60  # the rank at which a hit's worth has faded to nothing
+_BLOCK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Some validation users, each with the items that one embedding ranks highest.
+
+    Other scores for these items can then be judged without scoring the whole catalogue.
+    """
+
+    users: Rows
+    items: Rows  # (users, candidates)
+    own_scores: Floats  # (users, candidates); -inf where a user has too few items to choose from
+    hits: tuple[Rows, Rows]  # where in `items` the held-out ones are
+    worth: Floats  # (hits,): 1 / the ideal gain of the hit's user, over all users sampled
+
+    @classmethod
+    def of(cls, validation: Validation, embedding: Embedding) -> Self:
+        graph = validation.graph
+        sample = int(np.clip(_CELLS / len(graph.items), 500, _USERS))
+        users, tops, own = validation.users[:sample], [], []
+        for block in validation.blocks(sample):
+            scores = embedding.scores(graph, block)
+            tops.append(validation.top(scores, block, min(_ITEMS, len(graph.items))))
+            own.append(np.take_along_axis(scores, tops[-1], axis=1))
+        items, held_out = np.vstack(tops), validation.held_out[users]
+        hit = _pick(held_out, items) > 0
+        ideal = _discounts().cumsum()[np.minimum(np.diff(held_out.indptr), _DEPTH) - 1]
+        useful = hit.any(axis=1)
+        rows, places = np.nonzero(hit[useful])
+        worth = 1 / ideal[useful][rows] / len(users)
+        return cls(users[useful], items[useful], np.vstack(own)[useful], (rows, places), worth)
+
+    def merit(self, scores: Floats) -> float:
+        """Like NDCG, but fading out gradually, which makes it less noisy. Ties count as losses."""
+        scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
+        ranks = (scores[self.hits[0]] >= scores[self.hits][:, None]).sum(axis=1, dtype=np.int16) - 1
+        return float(_discounts()[np.minimum(ranks, _DEPTH)] @ self.worth)
+
+    def scores(self, embedding: Embedding, validation: Validation) -> Floats:
+        """An embedding's scores: (users, candidates)."""
+        queries = embedding.queries[self.users]
+        scores = np.empty(self.items.shape, np.float32)
+        for user, items in enumerate(self.items):
+            scores[user] = embedding.match(queries[user, None], items)
+        if embedding.neighbours is not None:
+            histories = validation.graph.scaled(embedding.neighbours.scale, self.users)
+            scores += self.pick(histories, embedding.neighbours.matrix)
+        return scores
+
+    def pick(self, rows: sparse.csr_array, times: sparse.csr_array | None = None) -> Floats:
+        """The candidates' entries of `rows`, or of `rows @ times`: (users, candidates)."""
+        return _pick(rows, self.items, times)
+
+
+def _pick(rows: sparse.csr_array, items: Rows, times: sparse.csr_array | None = None) -> Floats:
+    picked = np.empty(items.shape, np.float32)
+    dense = np.zeros(rows.shape[1], np.float32)
+    for start in range(0, len(items), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        block = block if times is None else block @ times
+        for row in range(block.shape[0]):
+            entries = slice(block.indptr[row], block.indptr[row + 1])
+            dense[block.indices[entries]] = block.data[entries]
+            picked[start + row] = dense[items[start + row]]
+            dense[block.indices[entries]] = 0
+    return picked
+
+
+def _discounts() -> Floats:
+    ranks = np.arange(_DEPTH + 1)
+    return np.asarray((1 - ranks / _DEPTH) / np.log2(ranks + 2))

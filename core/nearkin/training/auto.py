@@ -1,0 +1,135 @@
+"""The default method: core's choice among the methods that offer themselves."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.data.graph import Graph
+from nearkin.errors import InputError, suggest
+from nearkin.options import option, options_of
+from nearkin.plugin.hooks import hookimpl
+from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import Checkpoint, Run
+from nearkin.scoring.blend import blend, can_blend, spread
+from nearkin.scoring.candidates import Candidates
+from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.ridge import with_fold_in
+from nearkin.scoring.validation import Validation
+from nearkin.training.fitting import fit
+
+_SECONDS_A_MILLION_PAIRS = 200
+_WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+_WORTH_BLENDING = 1.003  # times the merit without
+
+
+@dataclass(frozen=True)
+class Auto(Embedder):
+    """Fits the default candidates that its budget allows, and picks or blends them on validation
+    data. A candidate's own options are set as `spectral.trend=0.5`.
+    """
+
+    name = "auto"
+    bipartite_only = True
+
+    budget: float | None = option(
+        None, "Estimated CPU-seconds for the candidates; by default 200 a million pairs.", minimum=0
+    )
+    dim: int | None = option(None, "Length of each vector. It rules out a blend.", minimum=1)
+    candidates: tuple[Embedder, ...] = ()
+    shares: tuple[float, ...] = ()  # of each candidate in the score, once they are chosen
+
+    @classmethod
+    def among(cls, methods: Iterable[type[Embedder]], values: Mapping[str, Any]) -> Self:
+        """Configured from a user's options, with the default candidates among these methods."""
+        offered = {method.name: method for method in methods if method.default_candidate}
+        settings: dict[str, dict[str, Any]] = {name: {} for name in ("", *offered)}
+        for key, value in values.items():
+            name, _, own_key = key.rpartition(".")
+            if name not in settings:
+                raise InputError(f"auto has no candidate {name}. {suggest(name, offered)}")
+            settings[name][own_key] = value
+        auto = cls.configure(settings[""])
+        shared = {} if auto.dim is None else {"dim": auto.dim}
+        candidates = tuple(
+            method.configure(shared | settings[name])
+            for name, method in sorted(offered.items())
+            if shared.keys() <= options_of(method).keys()
+        )
+        return replace(auto, candidates=candidates)
+
+    def settings(self) -> dict[str, Any]:
+        """With those of the candidates, and, once they are chosen, each one's share."""
+        settings = super().settings()
+        for place, method in enumerate(self.candidates):
+            share = {"share": self.shares[place]} if self.shares else {}
+            settings |= {f"{method.name}.{k}": v for k, v in (share | method.settings()).items()}
+        return settings
+
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        methods = self.candidates if self.shares else self._affordable(graph)
+        if run.validation is None and not self.shares:
+            methods = methods[-1:]  # with nothing to choose by, the most thorough
+        parts = [fit(method, graph, _own_run(method, run)) for method in methods]
+        shares = list(self.shares) or [1.0]
+        if run.validation is not None and len(parts) > 1:
+            run.progress("choosing among " + ", ".join(method.name for method in methods))
+            shares = _choose(parts, run.validation, may_blend=self.dim is None)
+        chosen = sorted((n for n, share in enumerate(shares) if share), key=lambda n: -shares[n])
+        resolved = {
+            "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen),
+            "shares": tuple(shares[n] for n in chosen),
+        }
+        embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
+        return replace(embedding, options=resolved, warm=None)
+
+    def _affordable(self, graph: Graph) -> tuple[Embedder, ...]:
+        """From the cheapest up, and at least that one. Estimates keep the choice repeatable."""
+        costs = [(cost.seconds, m) for m in self.candidates if (cost := m.cost(graph)) is not None]
+        if not costs:
+            raise InputError("auto has no candidate among the plugins. Name one with --method.")
+        costs.sort(key=lambda pair: pair[0])
+        budget = self.budget
+        if budget is None:
+            budget = _SECONDS_A_MILLION_PAIRS * max(graph.matrix.nnz / 1e6, 1)
+        within = int(np.searchsorted(np.cumsum([seconds for seconds, _ in costs]), budget, "right"))
+        return tuple(method for _, method in costs[: max(within, 1)])
+
+
+def _own_run(method: Embedder, run: Run) -> Run:
+    """So that a candidate's result does not depend on which others ran."""
+    seeds = run.rng.bit_generator.seed_seq
+    checkpoint = run.checkpoint and Checkpoint(
+        run.checkpoint.path.with_stem(f"{run.checkpoint.path.stem}-{method.name}")
+    )
+    return replace(run, rng=np.random.default_rng(seeds), checkpoint=checkpoint)  # type: ignore[arg-type]
+
+
+def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> list[float]:
+    """Each part's share: 1 for the best, and for the others whatever adds to it."""
+    pools = [Candidates.of(validation, part) for part in parts]
+    ranking = sorted(range(len(parts)), key=lambda n: -pools[n].merit(pools[n].own_scores))
+    pool, shares = pools[ranking[0]], {ranking[0]: 1.0}
+    total = pool.own_scores / spread(parts[ranking[0]], validation.graph)
+    for rival in ranking[1:] if may_blend else ():
+        if can_blend([parts[n] for n in (*shares, rival)]):
+            scores = pool.scores(parts[rival], validation) / spread(parts[rival], validation.graph)
+            merit, share = max((pool.merit(total + w * scores), w) for w in _WEIGHTS)
+            if merit > _WORTH_BLENDING * pool.merit(total):
+                shares[rival], total = share, total + share * scores
+    return [shares.get(n, 0.0) for n in range(len(parts))]
+
+
+def _mix(parts: list[Embedding], shares: list[float], graph: Graph, run: Run) -> Embedding:
+    """On the scale of the first."""
+    if len(parts) == 1:
+        return parts[0]
+    spreads = np.array([spread(part, graph) for part in parts])
+    parts = [with_fold_in(part, graph, run.rng) for part in parts]
+    return blend(parts, list(shares * (spreads[0] / spreads)))
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Auto]

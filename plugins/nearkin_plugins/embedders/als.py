@@ -1,0 +1,91 @@
+"""Weighted matrix factorisation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin import Cost, Embedder, Embedding, Graph, Run, Scale, hookimpl, option
+
+_TUNED = ("regularisation", "confidence")
+
+
+@dataclass(frozen=True)
+class Als(Embedder):
+    """Alternating least squares for implicit feedback (Hu, Koren and Volinsky, 2008)."""
+
+    name = "als"
+    default_candidate = True
+    bipartite_only = True
+
+    dim: int | None = option(
+        None, "Length of each vector; by default, by the data's size.", minimum=1
+    )
+    epochs: int = option(8, "Passes over users and items.", minimum=1)
+    confidence: float | None = option(
+        None, "How much more a pair counts than a gap.", minimum=0, maximum=1e6
+    )
+    regularisation: float | None = option(
+        None, "Penalty on the vectors; at 1, about the level of noise.", minimum=0.001, maximum=1000
+    )
+
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        density = graph.matrix.nnz / len(graph.users) / len(graph.items)
+        best = replace(
+            self,
+            dim=self._dim(graph),
+            confidence=round(0.5 / density**0.5, 1) if self.confidence is None else self.confidence,
+            regularisation=self.regularisation or 1.0,
+        )
+        embedding = best._factorise(graph, run)
+        if run.validation is None:
+            return embedding
+        merit, fits_left = run.validation(embedding), _fits(graph) - 1
+        for name in (name for name in _TUNED if getattr(self, name) is None):
+            for factor in (2.0, 0.5):  # go on in the first direction that helps
+                start = best
+                while fits_left:
+                    rival = replace(best, **{name: factor * getattr(best, name)})
+                    rival_embedding, fits_left = rival._factorise(graph, run), fits_left - 1
+                    if (rival_merit := run.validation(rival_embedding)) <= merit:
+                        break
+                    best, embedding, merit = rival, rival_embedding, rival_merit
+                if best is not start:
+                    break
+        return embedding
+
+    def cost(self, graph: Graph) -> Cost:
+        work = self._dim(graph) * self.epochs * graph.matrix.nnz
+        memory = 12 * self._dim(graph) * graph.n_nodes + 24 * graph.matrix.nnz
+        return Cost(seconds=8e-9 * work * _fits(graph), memory=memory)
+
+    def _dim(self, graph: Graph) -> int:
+        return self.dim or (32 if graph.matrix.nnz < 200_000 else 128)
+
+    def _factorise(self, graph: Graph, run: Run) -> Embedding:
+        from nearkin_plugins.kernels.least_squares import solve_rows
+
+        assert self.confidence is not None
+        assert self.regularisation is not None
+        by_user = graph.scaled(Scale(log=True))
+        by_user.data *= self.confidence / by_user.data.mean()
+        by_item = by_user.T.tocsr()
+        # A random matrix with this many entries has singular values of about `noise`.
+        noise = (graph.matrix.nnz**2 / len(graph.users) / len(graph.items)) ** 0.25
+        penalty = self.regularisation * (1 + self.confidence) * noise
+        users = 0.1 * run.rng.standard_normal((len(graph.users), self._dim(graph)), np.float32)
+        items = np.zeros((len(graph.items), self._dim(graph)), np.float32)
+        for epoch in range(self.epochs):
+            run.progress("fitting als", epoch, self.epochs)
+            items, users = solve_rows(by_item, items, users, penalty, run.threads)
+            users, items = solve_rows(by_user, users, items, penalty, run.threads)
+        return Embedding(users, items, options=self.settings())
+
+
+def _fits(graph: Graph) -> int:
+    """How many settings to try."""
+    return int(np.clip(2e6 / graph.matrix.nnz, 2, 7))
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Als]

@@ -1,0 +1,140 @@
+"""Coordinate descent on validation data: costly normalisations outside, cheap filters inside."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nearkin import Candidates, Graph, Progress, Validation
+from nearkin_plugins.embedders.spectral.filter import DAY, Filter
+from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
+from nearkin_plugins.embedders.spectral.trial import Trial
+
+T = TypeVar("T", Filter, Normalisation)
+Grid = Mapping[str, Sequence[Any]]
+
+SEARCH_RANK = 256  # normalisations are compared at this rank at most
+_NEGLIGIBLE = 0.002  # a share of the merit that is not worth a larger model
+_NORMALISATIONS: Grid = {
+    "user_damping": (0.0, 0.2, 0.4, 0.6, 0.8),
+    "item_damping": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
+    "weight_power": (0.0, 0.5, 1.0),
+}
+_FILTERS: Grid = {
+    "sharpness": (0.0, 0.5, 1.0, 2.0, 4.0, 8.0),
+    "sparse_weight": (0.0, 0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0),
+    "leverage": (0.0, 0.5, 1.0, 2.0),
+    "popularity": tuple(step / 20 for step in range(-10, 11)),
+    "repeat": (0.0, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
+    "trend": (0.0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.5),
+}
+_HISTORY_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+def given(kind: type[T], options: Mapping[str, Any]) -> T:
+    """The defaults, under the options that are set."""
+    return kind(**{f.name: options[f.name] for f in fields(kind) if options[f.name] is not None})
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """Finds values for the options that are None."""
+
+    options: Mapping[str, Any]
+    spectrum_of: Callable[[Normalisation, int], Spectrum]
+    validation: Validation
+    progress: Progress
+
+    def tune(self, rank: int, normalisations: int) -> tuple[Spectrum, Filter]:
+        """The best of so many spectra, at up to this rank, and the best filter for it."""
+        search_rank = min(rank, SEARCH_RANK)
+        self.progress("tuning spectral", 0, normalisations)
+        spectrum = self.spectrum_of(given(Normalisation, self.options), search_rank)
+        filter = replace(given(Filter, self.options), dim=search_rank)
+        for _ in range(2):  # the second time, the candidates come from a sensible filter
+            candidates = Candidates.of(self.validation, filter.embed(spectrum))
+            trial = Trial(spectrum, candidates)
+            filter = self._best_filter(trial, filter)
+        trial, filter = self._best_normalisation(trial, filter, normalisations)
+        filter = self._leanest(trial, self._best_filter(trial, filter))
+        if rank > search_rank and filter.dim > search_rank // 2:
+            self.progress(f"tuning spectral at rank {rank}")
+            trial = Trial(self.spectrum_of(trial.spectrum.normalisation, rank), candidates)
+            filter = self._leanest(trial, self._best_filter(trial, replace(filter, dim=rank)))
+        return trial.spectrum, filter
+
+    def _best_normalisation(self, best: Trial, filter: Filter, most: int) -> tuple[Trial, Filter]:
+        grid, tried = self._open(_NORMALISATIONS), {best.spectrum.normalisation}
+        while len(tried) < most:
+            untried = (n for n in _neighbours(best.spectrum.normalisation, grid) if n not in tried)
+            if (normalisation := next(untried, None)) is None:
+                break
+            self.progress("tuning spectral", len(tried), most)
+            tried.add(normalisation)
+            rival = Trial(self.spectrum_of(normalisation, filter.dim), best.candidates)
+            rival_filter = _descend(filter, self._filter_grid(rival), rival.merit)
+            if rival.merit(rival_filter) > best.merit(filter):
+                best, filter = rival, rival_filter
+        return best, filter
+
+    def _best_filter(self, trial: Trial, filter: Filter) -> Filter:
+        """A new scale for the history needs new dot products, so it moves a step at a time."""
+        graph, grid = self.validation.graph, self._filter_grid(trial)
+        scales = self._open(
+            {"history_power": _HISTORY_POWERS, "history_days": [0.0, *_half_lives(graph)]}
+        )
+        while True:
+            filter = start = _descend(filter, grid, trial.merit)
+            while (step := max([filter, *_neighbours(filter, scales)], key=trial.merit)) != filter:
+                filter = step
+            if filter == start:
+                return filter
+
+    def _leanest(self, trial: Trial, filter: Filter) -> Filter:
+        """Without the sparse term and the last dimensions, as far as they add next to nothing."""
+        enough = trial.merit(filter) * (1 - _NEGLIGIBLE)
+        for name, values in self._open({"sparse_weight": [0.0], "dim": trial.ranks}).items():
+            leaner = (replace(filter, **{name: value}) for value in values)
+            filter = next((lean for lean in leaner if trial.merit(lean) >= enough), filter)
+        return filter
+
+    def _filter_grid(self, trial: Trial) -> Grid:
+        days = _half_lives(self.validation.graph)
+        return self._open({"cut": trial.ranks, **_FILTERS, "trend_days": days})
+
+    def _open(self, grid: Grid) -> Grid:
+        """Without the options that are set, and those that the data gives no meaning."""
+        graph, idle = self.validation.graph, set()
+        if np.ptp(graph.matrix.data) == 0:
+            idle |= {"weight_power", "history_power"}
+        if not _half_lives(graph):
+            idle.add("trend")
+        if not self.validation.include_seen:
+            idle.add("repeat")
+        return {n: v for n, v in grid.items() if self.options[n] is None and n not in idle}
+
+
+def _half_lives(graph: Graph) -> list[float]:
+    """In days, as falling shares of the log's span."""
+    span = 0 if graph.times is None else float(np.ptp(graph.times)) / DAY
+    return [float(f"{span / 2.5**step:.2g}") for step in range(1, 8) if span]
+
+
+def _neighbours(point: T, grid: Grid) -> Iterator[T]:
+    """The points one step away on the grid."""
+    for step in (1, -1):
+        for name, values in grid.items():
+            place = values.index(getattr(point, name)) + step
+            if 0 <= place < len(values):
+                yield replace(point, **{name: values[place]})
+
+
+def _descend(best: Filter, grid: Grid, merit: Callable[[Filter], float]) -> Filter:
+    """Improve one option at a time until none can be."""
+    while True:
+        start = best
+        for name, values in grid.items():
+            best = max([best, *(replace(best, **{name: value}) for value in values)], key=merit)
+        if best == start:
+            return best

@@ -1,0 +1,88 @@
+"""One half-step of implicit ALS, by a few steps of conjugate gradients for each row."""
+
+import numba
+import numpy as np
+from scipy import sparse
+
+from nearkin import Floats, Rows
+from nearkin_plugins.kernels.threads import in_threads
+
+_STEPS = 3
+_ROWS_A_JOB = 2048
+
+
+def solve_rows(
+    extra: sparse.csr_array, own: Floats, other: Floats, penalty: float, threads: int
+) -> tuple[Floats, Floats]:
+    """Improve `own` towards the least of `Σ (1 + extra)(seen − own · other)² + penalty |own|²`.
+
+    Both come back turned so that `otherᵀ other` is diagonal. That changes no score, and makes a
+    step cost the dimension, not its square.
+    """
+    energies, turn = np.linalg.eigh(other.T @ other)
+    own, other, diagonal = own @ turn, other @ turn, np.maximum(energies, 0) + np.float32(penalty)
+
+    def solve(start: int) -> None:
+        end = min(start + _ROWS_A_JOB, len(own))
+        indptr = extra.indptr[start : end + 1].astype(np.int64)
+        _solve(indptr, extra.indices, extra.data, own[start:end], other, diagonal)
+
+    list(in_threads(solve, range(0, len(own), _ROWS_A_JOB), threads))
+    return own, other
+
+
+_vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@_vectorised
+def _multiply(
+    columns: Rows,
+    extra: Floats,
+    other: Floats,
+    diagonal: Floats,
+    x: Floats,
+    seen: float,
+    out: Floats,
+) -> None:
+    """`out = A x − seen · b`, where a row's normal equations are `A x = b`."""
+    for d in range(len(x)):
+        out[d] = diagonal[d] * x[d]
+    for pair in range(len(columns)):
+        column, dot = columns[pair], np.float32(0)
+        for d in range(len(x)):
+            dot += other[column, d] * x[d]
+        pull = np.float32(extra[pair] * (dot - seen) - seen)
+        for d in range(len(x)):
+            out[d] += pull * other[column, d]
+
+
+@_vectorised
+def _solve(
+    indptr: Rows, indices: Rows, extra: Floats, own: Floats, other: Floats, diagonal: Floats
+) -> None:
+    """Conjugate gradients, preconditioned by the diagonal."""
+    dim = len(diagonal)
+    work = np.zeros((3, dim), np.float32)
+    gradient, direction, image = work[0], work[1], work[2]
+    for row in range(len(own)):
+        columns, extras = (
+            indices[indptr[row] : indptr[row + 1]],
+            extra[indptr[row] : indptr[row + 1]],
+        )
+        _multiply(columns, extras, other, diagonal, own[row], 1.0, gradient)
+        size = np.float32(0)
+        for step in range(_STEPS):
+            before, size, curvature = size, np.float32(0), np.float32(0)
+            for d in range(dim):
+                size += gradient[d] * gradient[d] / diagonal[d]
+            if size < 1e-20:
+                break
+            carried = size / before if step else np.float32(0)
+            for d in range(dim):
+                direction[d] = carried * direction[d] - gradient[d] / diagonal[d]
+            _multiply(columns, extras, other, diagonal, direction, 0.0, image)
+            for d in range(dim):
+                curvature += direction[d] * image[d]
+            for d in range(dim):
+                own[row, d] += size / curvature * direction[d]
+                gradient[d] += size / curvature * image[d]

@@ -1,0 +1,44 @@
+"""Transforms that leave events out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin import Graph, InputError, Interactions, Transform, hookimpl, option
+
+
+@dataclass(frozen=True)
+class MinCounts(Transform):
+    """Keeps only users and items with enough partners, again and again until all that remain do."""
+
+    name = "min-counts"
+    user: int = option(2, "Fewest distinct items that a user must have.", minimum=1)
+    item: int = option(2, "Fewest distinct users that an item must have.", minimum=1)
+
+    def apply(self, log: Interactions) -> Interactions:
+        pairs = Graph.of(log).matrix.astype(bool)
+        users, items = np.ones(len(log.users), np.int32), np.ones(len(log.items), np.int32)
+        while True:
+            kept_users = users * (pairs @ items >= self.user)
+            kept_items = items * (kept_users @ pairs >= self.item)
+            if kept_users.sum() == users.sum() and kept_items.sum() == items.sum():
+                return log.select(users[log.user] & items[log.item] > 0)
+            users, items = kept_users, kept_items
+
+
+@dataclass(frozen=True)
+class Window(Transform):
+    """Keeps only the latest events."""
+
+    name = "window"
+    days: float = option(365.0, "How far back to go from the last event.", minimum=0)
+
+    def apply(self, log: Interactions) -> Interactions:
+        if log.time is None:
+            raise InputError("The transform window needs times. Name their column with --time.")
+        return log.select(log.time >= log.time.max() - self.days * 86_400)
+
+
+@hookimpl
+def graph_transforms() -> list[type[Transform]]:
+    return [MinCounts, Window]
