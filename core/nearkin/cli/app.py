@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from nearkin.cli.evaluate import evaluate
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.recommend import recommend
@@ -16,6 +17,7 @@ COMMANDS = (
     inspect,
     train,
     recommend,
+    evaluate,
     methods,
     versions,
     promote,

@@ -1,0 +1,156 @@
+"""`nearkin evaluate`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nearkin.cli import flags, output
+from nearkin.cli.config import Config
+from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError
+from nearkin.plugin.registry import Registry
+
+if TYPE_CHECKING:
+    from nearkin.training.compare import Comparison, Row
+
+_AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
+
+
+@flags.with_reading_flags
+def evaluate(
+    data: flags.Data,
+    reading: ReadOptions,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method", metavar="NAME[:KEY=VALUE,...]", help="One to compare. Repeatable."
+        ),
+    ] = None,
+    settings: flags.Settings = None,
+    test: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Pairs to test on. A 0/1 label column tests links."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="time|random|last", help="By default by time, where there are times."),
+    ] = None,
+    test_share: Annotated[float, typer.Option(help="The share that the split holds out.")] = 0.2,
+    ks: Annotated[
+        list[int] | None,
+        typer.Option("-k", min=1, max=1000, help="Length of the lists. Repeatable; 10 and 20."),
+    ] = None,
+    transforms: flags.Transforms = None,
+    include_seen: flags.IncludeSeen = False,
+    chart: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw a .png, .svg or .pdf.")
+    ] = None,
+    as_json: flags.Json = False,
+    seed: flags.Seed = 0,
+    threads: flags.Threads = None,
+    device: flags.Device = "cpu",
+    config: Config = None,
+) -> None:
+    """Compare methods with popularity, on data that they were not trained on."""
+    from nearkin.evaluation.chart import check_chart_path, draw_chart
+    from nearkin.evaluation.protocol import Split, split_log
+    from nearkin.reading.load import load
+    from nearkin.training.compare import compare_links, compare_top_k
+    from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+
+    if test and split:
+        raise InputError("--test and --split both say what to test on. Give one of them.")
+    if chart is not None:
+        check_chart_path(chart)
+    registry, ks = Registry(), sorted(set(ks or (10, 20)))
+    steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
+    recipes = {}
+    for label in methods or [DEFAULT_METHOD]:
+        name, options = flags.plugin_choice(label)
+        method = Choice(name, flags.key_values(settings) | options)
+        recipes[label] = Recipe(method, steps, None, include_seen, seed, threads, device)
+        recipes[label].check(registry)
+    log = load(data, reading, registry).interactions
+    given = None if test is None else load(test, reading, registry)
+    parts = (
+        Split("given", log, given.interactions)
+        if given
+        else split_log(log, split, test_share, seed)
+    )
+    with output.shown_progress() as progress:
+        if given and given.non_edges is not None:
+            comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
+            tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
+        else:
+            comparison = compare_top_k(parts, recipes, ks, registry, progress)
+            tables = [[f"{name}@{k}" for name in _AT_K] for k in ks]
+            headline = [f"ndcg@{ks[-1]}", f"recall@{ks[-1]}", f"f1@{ks[0]}"]
+    if as_json:
+        output.print_json(_as_json(comparison))
+    else:
+        _print(comparison, tables, headline[0])
+    if chart is not None:
+        draw_chart({name: row.figures for name, row in comparison.rows.items()}, headline, chart)
+
+
+def _as_json(comparison: "Comparison") -> dict[str, object]:
+    results = [
+        {"method": name, **asdict(row.figures), **asdict(row.usage), "options": row.options}
+        for name, row in comparison.rows.items()
+    ]
+    return {
+        "task": comparison.task,
+        "split": comparison.split,
+        **comparison.counts,
+        "results": results,
+    }
+
+
+def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None:
+    rows = comparison.rows
+    counts = " and ".join(
+        f"{n:,} {what.replace('_', '-')}" for what, n in comparison.counts.items()
+    )
+    print(
+        f"{comparison.task.capitalize()}, {comparison.split} split: {counts}. Shares are times 100."
+    )
+    for names in tables:
+        print()
+        output.print_table(
+            ["method", *names],
+            (
+                [method, *(_shown(n, row.figures.metrics[n]) for n in names)]
+                for method, row in rows.items()
+            ),
+        )
+    groups = next(iter(rows.values())).figures.by_activity
+    print()
+    output.print_table(
+        [
+            "method",
+            f"{main}, 95%",
+            *(f"users of {group} items" for group in groups),
+            "CPU s",
+            "peak MiB",
+        ],
+        ([method, *_details(row, main)] for method, row in rows.items()),
+    )
+
+
+def _details(row: "Row", main: str) -> list[str]:
+    usage, groups = row.usage, row.figures.by_activity.values()
+    return [
+        " to ".join(_shown(main, end) for end in row.figures.intervals[main]),
+        *(_shown(main, group[main]) for group in groups),
+        *(
+            [f"{usage.cpu_seconds:.1f}", f"{usage.memory_mib:.0f}"]
+            if usage.memory_mib
+            else ["", ""]
+        ),
+    ]
+
+
+def _shown(name: str, value: float) -> str:
+    return f"{value:.1f}" if name.startswith("popularity") else f"{100 * value:.2f}"

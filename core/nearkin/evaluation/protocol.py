@@ -1,0 +1,52 @@
+"""What is trained on, and what is held out to test on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.data import splits
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.errors import InputError, suggest
+from nearkin.scoring.validation import Validation
+
+SPLITS = ("time", "random", "last")
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    train: Interactions
+    test: Interactions
+
+
+def split_log(log: Interactions, name: str | None, share: float, seed: int) -> Split:
+    """By default by time where the log has times, and otherwise at random."""
+    name = name or ("random" if log.time is None else "time")
+    if name not in SPLITS:
+        raise InputError(f"There is no split {name}. {suggest(name, SPLITS)}")
+    if not 0 < share < 1:
+        raise InputError(f"The test share must lie between 0 and 1; got {share}.")
+    # Training validates with the hash of seed 0, which would hold out nothing of what is left.
+    if name == "random":
+        held = splits.by_hash(log, share, seed + 1)
+    else:
+        held = splits.by_time(log, share) if name == "time" else splits.last_per_user(log, seed + 1)
+    if held.all() or not held.any():
+        raise InputError(
+            f"The {name} split leaves nothing to {'train' if held.any() else 'test'} on. "
+            "Choose another with --split, or give more data."
+        )
+    return Split(name, log.select(~held), log.select(held))
+
+
+def pairs_to_test(graph: Graph, test: Interactions, include_seen: bool) -> Validation:
+    """The pairs that count: those of known users and items, and, unless asked, not in `graph`."""
+    pairs = splits.relevant_pairs(graph, test, include_seen)
+    users = np.flatnonzero(np.diff(pairs.indptr))
+    if not len(users):
+        raise InputError(
+            "No test pair can be scored: each has a user or an item that training lacks, or is in "
+            "training too. Check that both use the same ids, or give --include-seen."
+        )
+    return Validation(graph, pairs, users, include_seen)

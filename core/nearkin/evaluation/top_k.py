@@ -1,0 +1,66 @@
+"""The figures of a set of lists: means, bootstrap intervals, and means by the users' activity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.evaluation import metrics
+from nearkin.evaluation.lists import Lists
+from nearkin.scoring.validation import Validation
+
+_RESAMPLES = 400
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Named as `ndcg@20`. All run from 0 to 1, but `popularity`, the listed items' mean users."""
+
+    metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]]  # 95%, from resampling the users
+    by_activity: dict[str, dict[str, float]]  # by how many items a user has in training
+
+
+def top_k_figures(lists: Lists, test: Validation, ks: Sequence[int], seed: int) -> Figures:
+    by_k = {k: lists.per_user(k) for k in ks}
+
+    def means(users: Rows | Mask | slice) -> dict[str, float]:
+        return {
+            f"{name}@{k}": value
+            for k, figures in by_k.items()
+            for name, value in metrics.means(figures, users).items()
+        }
+
+    rng, size = np.random.default_rng(seed), len(test.users)
+    resampled = [means(rng.integers(size, size=size)) for _ in range(_RESAMPLES)]
+    intervals = {name: interval([sample[name] for sample in resampled]) for name in resampled[0]}
+    overall = means(slice(None))
+    for k in ks:
+        overall |= _spread(lists.items[:, :k], test.graph.popularity, k)
+    activity = np.diff(test.graph.matrix.indptr)[test.users]
+    groups = {
+        name: {"users": int(users.sum()), **means(users)} for name, users in _quartiles(activity)
+    }
+    return Figures(overall, intervals, groups)
+
+
+def interval(resampled: Sequence[float]) -> tuple[float, float]:
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _spread(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
+    listed = items[items >= 0]
+    return {
+        f"coverage@{k}": len(np.unique(listed)) / len(popularity),
+        f"popularity@{k}": float(popularity[listed].mean(dtype=np.float64)),
+    }
+
+
+def _quartiles(activity: Rows) -> list[tuple[str, Mask]]:
+    """Up to four groups of users, each named by its range of activity."""
+    group = np.searchsorted(np.quantile(activity, [0.25, 0.5, 0.75]), activity)
+    members = [group == number for number in np.unique(group)]
+    ranges = [dict.fromkeys((activity[users].min(), activity[users].max())) for users in members]
+    return [("-".join(map(str, ends)), users) for ends, users in zip(ranges, members, strict=True)]

@@ -1,0 +1,128 @@
+"""Trains several methods as `train` would, and measures each on the same test."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.evaluation.links import Links, link_figures
+from nearkin.evaluation.lists import model_lists, popular_lists
+from nearkin.evaluation.protocol import Split, pairs_to_test
+from nearkin.evaluation.top_k import Figures, top_k_figures
+from nearkin.model import Model
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.run import Progress
+from nearkin.training.recipe import Recipe
+from nearkin.training.train import train_model
+
+BASELINE = "popularity"
+
+
+@dataclass
+class Usage:
+    cpu_seconds: float = 0.0
+    memory_mib: float = 0.0  # the process's peak
+
+
+@dataclass(frozen=True)
+class Row:
+    figures: Figures
+    usage: Usage = field(default_factory=Usage)  # of training
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    task: str
+    split: str
+    counts: Mapping[str, int]  # of what was tested
+    rows: Mapping[str, Row]  # by method, the baseline first
+
+
+def compare_top_k(
+    split: Split,
+    recipes: Mapping[str, Recipe],
+    ks: Sequence[int],
+    registry: Registry,
+    progress: Progress,
+) -> Comparison:
+    """The recipes differ only in their method. Their transforms never see the test."""
+    shared = next(iter(recipes.values()))
+    train = shared.transformed(split.train, registry)
+    test = pairs_to_test(Graph.of(train), split.test, shared.include_seen)
+
+    def measure(model: Model) -> Figures:
+        lists = model_lists(model.servable, test, max(ks), progress)
+        return top_k_figures(lists, test, ks, shared.seed)
+
+    baseline = top_k_figures(popular_lists(test.graph, test, max(ks)), test, ks, shared.seed)
+    rows = {BASELINE: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
+    return Comparison(
+        "top k", split.name, {"users": len(test.users), "pairs": int(test.held_out.nnz)}, rows
+    )
+
+
+def compare_links(
+    split: Split,
+    non_edges: Interactions,
+    recipes: Mapping[str, Recipe],
+    registry: Registry,
+    progress: Progress,
+) -> Comparison:
+    shared = next(iter(recipes.values()))
+    train = shared.transformed(split.train, registry)
+    graph = Graph.of(train)
+    links = Links.of(graph, split.test, non_edges)
+
+    def measure(model: Model) -> Figures:
+        return link_figures(links.scores(model.recommender), links.is_edge, shared.seed)
+
+    baseline = link_figures(links.degrees(graph), links.is_edge, shared.seed)
+    rows = {BASELINE: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
+    counts = {"edges": len(split.test), "non_edges": len(non_edges)}
+    return Comparison("link prediction", split.name, counts, rows)
+
+
+def _rows(
+    train: Interactions,
+    recipes: Mapping[str, Recipe],
+    measure: Callable[[Model], Figures],
+    registry: Registry,
+    progress: Progress,
+) -> dict[str, Row]:
+    rows = {}
+    for label, recipe in recipes.items():
+        with _metered() as usage:
+            model = train_model(train, replace(recipe, transforms=()), registry, progress)
+        with threadpool_limits(recipe.threads):
+            rows[label] = Row(measure(model), usage, model.manifest.options)
+        del model
+    return rows
+
+
+@contextmanager
+def _metered() -> Iterator[Usage]:
+    """The system keeps only one peak for a process's whole life, so memory is sampled."""
+    usage, process, done = Usage(), psutil.Process(), threading.Event()
+
+    def watch() -> None:
+        while True:
+            usage.memory_mib = max(usage.memory_mib, process.memory_info().rss / 2**20)
+            if done.wait(0.02):
+                return
+
+    watcher, start = threading.Thread(target=watch), time.process_time()
+    watcher.start()
+    try:
+        yield usage
+    finally:
+        done.set()
+        watcher.join()
+        usage.cpu_seconds = time.process_time() - start
