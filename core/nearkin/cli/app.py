@@ -5,6 +5,7 @@ import sys
 import typer
 
 from nearkin.cli.evaluate import evaluate
+from nearkin.cli.events import delete_user, record, upsert
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.recommend import recommend
@@ -18,6 +19,9 @@ COMMANDS = (
     train,
     recommend,
     evaluate,
+    record,
+    upsert,
+    delete_user,
     methods,
     versions,
     promote,

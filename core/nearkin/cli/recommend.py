@@ -6,36 +6,88 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearkin.cli import flags, output
+from nearkin.cli.attributes import parse_filter
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.request import Basis, Recommendations, Request
+from nearkin.ranking.request import Basis, Cap, Recommendations, Request
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
+
+
+def _repeatable(name: str, metavar: str, help: str) -> object:
+    return typer.Option(name, metavar=metavar, help=f"{help} Repeatable.")
+
+
+History = Annotated[list[str] | None, _repeatable("--history", "ITEM", "An item of a session.")]
+Exclude = Annotated[list[str] | None, _repeatable("--exclude", "ITEM", "An item to leave out.")]
+Only = Annotated[list[str] | None, _repeatable("--only", "ITEM", "An item to choose from.")]
+Every = Annotated[
+    list[str] | None,
+    _repeatable("--filter", "CONDITION", "Such as brand=A, brand=A|B, brand!=A or price=5..20."),
+]
+Some = Annotated[
+    list[str] | None,
+    _repeatable("--filter-any", "CONDITION", "Like --filter, but one of these is enough."),
+]
 
 
 def recommend(
     users: Annotated[list[str] | None, typer.Argument(metavar="USER...", help="User ids.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every user of the model.")] = False,
     k: Annotated[int, typer.Option("-k", min=1, help="Items in each list.")] = 10,
+    history: History = None,
+    exclude: Exclude = None,
+    only: Only = None,
+    every: Every = None,
+    some: Some = None,
+    seen: Annotated[
+        bool | None,
+        typer.Option(
+            "--include-seen/--no-include-seen",
+            help="Offer items that the user already has. By default, as trained.",
+        ),
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show the items that did most for each.")
+    ] = False,
+    diversity: Annotated[float, typer.Option(help="From 0 to 1: trades score for variety.")] = 0.0,
+    cap: Annotated[
+        str | None, typer.Option(metavar="NAME=N", help="At most N items share a value of NAME.")
+    ] = None,
     file: Annotated[
         Path | None, typer.Option("--output", metavar="FILE", help="A .csv or .parquet file.")
     ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
     """Show the best items for some users, or write everyone's to a file."""
     from dataclasses import replace
 
+    from nearkin.events.current import load_current
     from nearkin.export.lists import write_recommendations
     from nearkin.store.store import Store
 
-    if everyone == bool(users):
-        raise InputError("Name one or more users, or give --all, but not both.")
-    recommender = Store(store).model(model).load(Registry()).recommender
-    users, request = users or list(recommender.servable.graph.users), Request(k=k)
+    if everyone == bool(users or history):
+        raise InputError("Name one or more users or a --history, or give --all, but not both.")
+    if explain and file is not None:
+        raise InputError("A file has no column for --explain. Leave one of the two out.")
+    recommender = load_current(Store(store).model(model), Registry(), events).recommender
+    users = recommender.live.users() if everyone else users or [""]
+    request = Request(
+        k=k,
+        history=history or (),
+        exclude=exclude or (),
+        only=only or None,
+        filter=parse_filter(every or [], some or [], recommender.servable.catalog),
+        include_seen=seen,
+        explain=explain,
+        diversity=diversity,
+        cap=None if cap is None else _cap(cap),
+    )
     if file is not None:
         with output.shown_progress() as progress:
             write_recommendations(file, recommender, users, request, progress)
@@ -45,11 +97,22 @@ def recommend(
         _print(user, answer, recommender.servable.catalog)
 
 
+def _cap(text: str) -> Cap:
+    attribute, _, most = text.rpartition("=")
+    if not most.isdecimal() or not attribute:
+        raise InputError(f"--cap takes an attribute and a count, as in brand=2; got {text!r}.")
+    return Cap(attribute, int(most))
+
+
 def _print(user: str, answer: Recommendations, catalog: "Catalog") -> None:
     unknown = " (unknown, so these are popular items)" if answer.source is Basis.POPULAR else ""
-    print(output.printable(f"User {user}{unknown}"))
+    print(output.printable((f"User {user}" if user else "This session") + unknown))
+
+    def reasons(because: tuple[str, ...]) -> str:
+        return "because of " + "; ".join(catalog.title(i) or i for i in because) if because else ""
+
     rows = [
-        [rank, item, f"{score:.4g}", catalog.title(item) or ""]
-        for rank, (item, score, _) in enumerate(answer, 1)
+        [rank, item, f"{score:.4g}", catalog.title(item) or "", reasons(because)]
+        for rank, (item, score, because) in enumerate(answer, 1)
     ]
     output.print_table([], rows, indent="  ")

@@ -18,6 +18,12 @@ class Catalog:
     items: Vocabulary = field(default_factory=lambda: Vocabulary.encode([])[0])
     attributes: pa.Table = field(default_factory=lambda: pa.table({}))
 
+    def holds_numbers(self, attribute: str) -> bool | None:
+        """Whether an attribute holds numbers, not text; None if there is no such attribute."""
+        if attribute not in self.attributes.column_names:
+            return None
+        return bool(pa.types.is_floating(self.attributes[attribute].type))
+
     def title(self, item: str) -> str | None:
         """The item's title, if it has one."""
         row = self.items.row(item)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from nearkin.data.catalog import Catalog
 from nearkin.errors import InputError
 from nearkin.ranking.attributes import Value
 from nearkin.ranking.live import Event, ItemChange
@@ -41,6 +42,16 @@ def check_changes(changes: Sequence[ItemChange]) -> None:
         for name, value in change.attributes.items():
             check_id(f"A name in {field}.attributes", name)
             _check_value(f"{field}.attributes.{name}", value)
+
+
+def check_kinds(changes: Sequence[ItemChange], catalog: Catalog) -> None:
+    """Text among numbers, or a number among text, would meet no filter."""
+    for place, change in enumerate(changes):
+        for name, value in change.attributes.items():
+            numbers = catalog.holds_numbers(name)
+            if None not in (value, numbers) and isinstance(value, str | tuple) == numbers:
+                kind = "a number" if numbers else "text"
+                raise InputError(f"items[{place}].attributes.{name} must be {kind}, as for others.")
 
 
 def check_count(field: str, count: int, most: int) -> None:

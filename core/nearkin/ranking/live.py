@@ -84,6 +84,11 @@ class Live:
     def n_items(self) -> int:
         return len(self._items) + len(self._new_ids)
 
+    def users(self) -> list[str]:
+        """Everyone of whom something is known: the trained users, then the new ones."""
+        trained = (user for user in self._servable.graph.users if user not in self._deleted)
+        return list(dict.fromkeys([*trained, *self._events]))
+
     def user_row(self, user: str | None) -> int | None:
         """The user's trained row, unless they are unknown or deleted."""
         if user is None or user in self._deleted:

@@ -5,7 +5,7 @@ from functools import partial
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
-from nearkin.events.checks import check_id
+from nearkin.events.checks import check_id, check_kinds
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Basis, Recommendations, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
@@ -86,8 +86,10 @@ class RecommenderService:
         return pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
 
     async def upsert_items(self, message: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
-        log, changes = self._models[message.model].log, parsing.item_changes(message.items)
-        await self._models.write(partial(log.upsert, changes))
+        model, changes = self._models[message.model], parsing.item_changes(message.items)
+        if model.served is not None:
+            check_kinds(changes, model.served.recommender.servable.catalog)
+        await self._models.write(partial(model.log.upsert, changes))
         return pb.UpsertItemsResponse()
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from nearkin.errors import NearkinError, StoreError, UnavailableError
+from nearkin.events.current import bring_up_to_date
 from nearkin.events.log import EventLog, Watermark
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
@@ -95,16 +96,14 @@ class LiveModel:
             kept = f" Version {self.served.version} goes on serving." if self.served else ""
             _log.error("The model %s was not loaded. %s%s", self.stored.name, error, kept)
         self.problem = type(error)(*error.args)  # without the frames, which hold the arrays
-        pause = 0 if isinstance(error, UnavailableError) else _SECONDS_BETWEEN_LOADS
+        pause = 1 if isinstance(error, UnavailableError) else _SECONDS_BETWEEN_LOADS
         self._failed = version, time.monotonic() + pause
 
     def _load(self, version: int) -> Served:
-        # Without the log, hidden items and deleted users would be served, so that comes first.
-        changes = self.log.since(Watermark.of(self.stored.manifest(version)), every_item=True)
         model = self.stored.load(self._plant.registry, version)
-        changes.apply(model.recommender.live)
+        mark = bring_up_to_date(model, self.log)  # or hidden items and deleted users would show
         _warm(model.recommender)
-        return Served(version, model.manifest, model.recommender, changes.until)
+        return Served(version, model.manifest, model.recommender, mark)
 
     async def _catch_up(self) -> Served | None:
         if (served := self.served) is None:

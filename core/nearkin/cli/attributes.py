@@ -1,0 +1,58 @@
+"""Item attributes, and conditions on them, as they are typed."""
+
+import math
+from typing import TYPE_CHECKING
+
+from nearkin.errors import InputError
+from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf, Range
+
+if TYPE_CHECKING:
+    from nearkin.data.catalog import Catalog
+    from nearkin.ranking.attributes import Value
+
+
+def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
+    """All the conditions of `every`, and one or more of `some`."""
+    parts = [_condition(text, catalog) for text in every]
+    if some:
+        parts.append(AnyOf(tuple(_condition(text, catalog) for text in some)))
+    return All(tuple(parts)) if parts else None
+
+
+def parse_value(attribute: str, text: str, catalog: "Catalog") -> "Value":
+    """Nothing clears the attribute, and `a|b` is a list."""
+    if "|" in text:
+        return tuple(text.split("|"))
+    return _typed(attribute, text, catalog) if text else None
+
+
+def _condition(text: str, catalog: "Catalog") -> Filter:
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise InputError(
+            f"{text!r} is not a condition. Write NAME=VALUE, NAME=ONE|OTHER or NAME=LOW..HIGH, "
+            "or != for the opposite."
+        )
+    attribute = name.removesuffix("!").strip()
+    low, dots, high = values.partition("..")
+    condition: Filter
+    if dots and all(not bound or _number(bound) is not None for bound in (low, high)):
+        condition = Range(attribute, _number(low), _number(high))
+    else:
+        typed = (_typed(attribute, value, catalog) for value in values.split("|"))
+        condition = OneOf(attribute, tuple(typed))
+    return Not(condition) if name.endswith("!") else condition
+
+
+def _typed(attribute: str, text: str, catalog: "Catalog") -> str | float:
+    """A number if it reads as one, unless the attribute is known to hold text."""
+    number = _number(text)
+    return text if number is None or catalog.holds_numbers(attribute) is False else number
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None

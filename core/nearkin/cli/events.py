@@ -1,0 +1,92 @@
+"""`nearkin record`, `upsert` and `delete-user`: they write to the log, which a server follows."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nearkin.cli import flags, output
+from nearkin.cli.attributes import parse_value
+from nearkin.cli.config import Config
+from nearkin.plugin.registry import Registry
+
+if TYPE_CHECKING:
+    from nearkin.events.log import EventLog
+
+Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="Item ids.")]
+
+
+def record(
+    user: Annotated[str, typer.Argument(metavar="USER", help="A user's id, known or new.")],
+    chosen: Items,
+    weight: Annotated[float, typer.Option(help="The weight of each event.")] = 1.0,
+    kind: Annotated[
+        str | None, typer.Option("--type", metavar="TYPE", help="Such as view or purchase.")
+    ] = None,
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Record that a user has just used some items. It counts at once, and in later training."""
+    from nearkin.ranking.live import Event
+
+    with _log(store, model, events) as log:
+        print(f"Events recorded: {log.record([Event(user, i, weight, kind) for i in chosen])}")
+
+
+def upsert(
+    chosen: Items,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="An attribute; A|B is a list, and no value clears it. Repeatable.",
+        ),
+    ] = None,
+    hidden: Annotated[
+        bool | None, typer.Option("--hide/--show", help="A hidden item appears in no list.")
+    ] = None,
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Add items, change their attributes, or hide or show them."""
+    from nearkin.events.checks import check_kinds
+    from nearkin.ranking.live import ItemChange
+    from nearkin.store.store import Store
+
+    catalog = Store(store).model(model).load(Registry()).servable.catalog
+    typed = flags.key_values(settings).items()
+    values = {name: parse_value(name, text, catalog) for name, text in typed}
+    changes = [ItemChange(item, values, hidden) for item in chosen]
+    check_kinds(changes, catalog)
+    with _log(store, model, events) as log:
+        log.upsert(changes)
+    print(f"Items changed: {len(changes)}")
+
+
+def delete_user(
+    users: Annotated[list[str], typer.Argument(metavar="USER...", help="User ids.")],
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Erase users' events, and leave what was known of them out of serving and training."""
+    with _log(store, model, events) as log:
+        for user in users:
+            erased = log.delete_user(user)
+            print(output.printable(f"User {user} is deleted. Logged events erased: {erased}"))
+
+
+def _log(store: Path, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
+    from nearkin.events.log import open_log
+    from nearkin.store.store import Store
+
+    stored = Store(store).model(model)
+    stored.require()
+    return open_log(stored, url)

@@ -1,0 +1,92 @@
+import csv
+
+import pytest
+
+from logs import planted, write_csv
+from nearkin.cli.app import main
+from servers import publish, trained
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    publish(tmp_path, trained())
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit, match=str(status)):
+            main([*map(str, arguments), "--store", str(tmp_path)])
+        printed = capsys.readouterr()
+        return printed.err if status else printed.out
+
+    return run
+
+
+def listed(printed):
+    return [line.split()[1] for line in printed.splitlines()[1:]]
+
+
+def test_recorded_events_and_hidden_items_show_in_the_next_list(run):
+    first, second, *_ = listed(run("recommend", "u1"))
+    run("record", "u1", first)
+    run("upsert", second, "--hide")
+    assert not {first, second} & set(listed(run("recommend", "u1")))
+    run("upsert", second, "--show")
+    assert second in listed(run("recommend", "u1"))
+
+
+def test_everyone_means_new_users_too_and_no_deleted_ones(run, tmp_path):
+    run("record", "newcomer", "i1", "i7")
+    run("delete-user", "u1")
+    run("recommend", "--all", "-k", 1, "--output", tmp_path / "lists.csv")
+    users = {
+        row["user"] for row in csv.DictReader((tmp_path / "lists.csv").read_text().split("\n"))
+    }
+    assert users == {"newcomer", *(f"u{number}" for number in range(300) if number != 1)}
+
+
+@pytest.mark.parametrize(
+    ("flags", "numbers"),
+    [
+        (["--filter", "price=3..5"], {3, 4, 5}),
+        (["--filter", "price=..7", "--filter", "shelf!=s0|s1|s2"], {3, 4, 5}),
+        (["--filter-any", "price=119..", "--filter-any", "tags=new"], {119, 8}),
+        (["--filter", "shelf=7"], {8}),
+        (["--only", "i1", "--only", "i2", "--exclude", "i2"], {1}),
+    ],
+)
+def test_conditions_are_typed_by_their_attribute(run, flags, numbers):
+    run("upsert", "i8", "--set", "tags=new|sale", "--set", "shelf=7")
+    printed = run("recommend", "u1", "--include-seen", *flags)
+    assert set(listed(printed)) == {f"i{number}" for number in numbers}
+
+
+def test_a_session_gets_a_capped_list_with_reasons(run):
+    printed = run("recommend", "--history", "i1", "--explain", "--cap", "shelf=1")
+    assert sorted(int(item[1:]) % 6 for item in listed(printed)) == list(range(6))
+    assert "because of i1" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["recommend", "u1", "--filter", "cheap"], "not a condition"),
+        (["recommend", "u1", "--filter", "colour=red"], "colour"),
+        (["recommend", "u1", "--cap", "shelf"], "--cap"),
+        (["record", "u1", "i1", "--weight", "nan"], "weight"),
+        (["record", "u1", "i1", "--model", "other"], "no model other"),
+        (["record", "u1", "i1", "--events", "mysql://host/shop"], "postgresql://"),
+        (["upsert", "i1", "--set", "price=cheap"], "must be a number"),
+    ],
+)
+def test_a_mistake_is_named(run, arguments, words):
+    assert words in run(*arguments, status=2)
+
+
+def test_a_watermark_in_another_log_hides_no_event(run, tmp_path):
+    run("record", "u1", "i1", "i2", "i3")
+    log = write_csv(planted(), tmp_path / "log.csv")
+    run("train", log, "--method", "spectral", "--set", "dim=8", "--force", "--threads", 1)
+    for file in tmp_path.glob("events.sqlite*"):
+        file.unlink()
+    best = listed(run("recommend", "u2"))[0]
+    run("record", "u2", best)
+    assert best not in listed(run("recommend", "u2"))
