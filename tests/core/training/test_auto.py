@@ -1,0 +1,114 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+import nearkin
+from logs import START, log_of, planted, rows_of
+from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, option
+from nearkin.scoring.history import History
+from nearkin.training.auto import Auto
+from nearkin.training.fitting import fit
+from nearkin.training.holdout import hold_out
+
+LOG = planted()
+
+
+@dataclass(frozen=True)
+class Told(Embedder):
+    """Knows a planted taste modulo some number: 6 is all of it, 2 and 3 are its two halves."""
+
+    name = "told"
+    default_candidate = True
+    modulo: int = option(6, "")
+
+    def fit(self, graph, run):
+        users, items = (
+            np.eye(self.modulo)[[int(name[1:]) % self.modulo for name in ids]]
+            for ids in (graph.users, graph.items)
+        )
+        return Embedding(users, items, bias=graph.popularity / graph.popularity.max() / 10)
+
+    def cost(self, graph):
+        return Cost(seconds=self.modulo, memory=0)
+
+
+def chosen(auto):
+    validation = hold_out(LOG).validation
+    embedding = fit(auto, validation.graph, Run(validation=validation))
+    return replace(auto, **embedding.options), validation(embedding)
+
+
+def test_the_best_candidate_wins_and_one_that_adds_nothing_is_left_out():
+    assert chosen(Auto(candidates=(Told(1), Told(6))))[0].candidates == (Told(6),)
+
+
+def test_candidates_that_each_know_a_part_are_blended_and_refitted_so():
+    auto, ndcg = chosen(Auto(candidates=(Told(2), Told(3))))
+    assert set(auto.candidates) == {Told(2), Told(3)}
+    assert ndcg > 1.15 * chosen(Auto(candidates=(Told(3),)))[1]
+    graph = Graph.of(LOG)
+    refitted = fit(auto, graph, Run())
+    folded = np.concatenate([part(History.of(graph, 0)) for part in refitted.fold_in])
+    assert np.corrcoef(folded, refitted.queries[0])[0, 1] > 0.9
+
+
+@pytest.mark.parametrize(("budget", "modulo"), [(0, 2), (7, 2), (8, 6)])
+def test_the_budget_decides_which_candidates_run(budget, modulo):
+    auto = Auto(budget=budget, dim=1, candidates=(Told(6), Told(2)))
+    assert chosen(auto)[0].candidates == (Told(modulo),)
+
+
+def test_plugins_take_part_by_their_trait_and_are_configured_by_name():
+    shy = type("Shy", (Told,), {"name": "shy", "default_candidate": False})
+    assert Auto.among([Told, shy], {"told.modulo": "3"}).candidates == (Told(3),)
+    with pytest.raises(InputError, match="no candidate shy"):
+        Auto.among([Told, shy], {"shy.modulo": "3"})
+
+
+def test_the_default_beats_popularity_and_honours_dim():
+    model = nearkin.train(LOG, dim=12, threads=1)
+    assert model.servable.embedding.keys.shape[1] == 12
+    assert (
+        model.manifest.metrics.model["ndcg@20"] > 3 * model.manifest.metrics.popularity["ndcg@20"]
+    )
+    assert model.manifest.warnings == ()
+
+
+def test_a_model_no_better_than_popularity_says_so():
+    assert "no better than" in nearkin.train(LOG, "popular").manifest.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("a", "x"), ("a", "y"), ("b", "y"), ("b", "z"), ("c", "x")],
+        [("a", "x"), ("a", "y"), ("a", "z")],
+        [("a", "x"), ("b", "x"), ("c", "x")],
+        [("a", "x", 1, 5)],
+    ],
+)
+def test_a_tiny_log_trains_with_fixed_options_and_says_so(rows):
+    model = nearkin.train(log_of(*rows))
+    items = {row[1] for row in rows}
+    assert "too little" in model.manifest.warnings[0]
+    assert set(model.recommend("a").items) == items - {row[1] for row in rows if row[0] == "a"}
+    assert set(model.recommend("stranger").items) == items
+
+
+def test_a_model_trained_for_repeat_purchases_offers_what_a_user_keeps_buying():
+    rng = np.random.default_rng(0)
+    staples = {f"u{user}": rng.choice(120, 3, replace=False) for user in range(300)}
+    again = [
+        (user, f"i{item}", 1, time)
+        for user, items in staples.items()
+        for item in items
+        for time in START + rng.integers(0, 90 * 86_400, 6)
+    ]
+    model = nearkin.train(
+        log_of(*rows_of(planted(timed=True)), *again), include_seen=True, threads=1
+    )
+    assert set(model.recommend("u0", k=3).items) == {f"i{item}" for item in staples["u0"]}
+    assert not set(model.recommend("u0", include_seen=False).items) & {
+        f"i{i}" for i in staples["u0"]
+    }
