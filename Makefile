@@ -1,9 +1,30 @@
+PYTHON ?= python3
 BIN := .venv/bin
+INSTALL = test -d .venv || $(PYTHON) -m venv .venv; \
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e
 
-.PHONY: help lint format
+.PHONY: help demo test lint bench
 
 help:  ## List these targets
 	@grep -E '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /\t/'
+
+.venv/demo.done: pyproject.toml constraints.txt
+	$(INSTALL) '.[demo]'
+	touch $@
+
+.venv/dev.done: pyproject.toml constraints.txt
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/demo.done
+
+demo: .venv/demo.done  ## Set up, train on real purchases, and serve
+	$(BIN)/nearkin demo
+
+test: .venv/dev.done  ## Set up and run the tests
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+
+bench:  ## Run a benchmark: make bench NAME=quality ARGS=DATA_FOLDER
+	$(INSTALL) '.[bench,demo]'
+	$(BIN)/python benchmarks/$(NAME)/run.py $(ARGS)
 
 lint:  ## Check style, types and imports
 	$(BIN)/ruff check .
