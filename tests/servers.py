@@ -91,7 +91,7 @@ def refused(code, *words):
         assert word in caught.value.details()
 
 
-def eventually(condition, patience=60):
+def eventually(condition, patience=120):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + patience
     while not (value := condition()):

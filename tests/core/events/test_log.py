@@ -1,0 +1,127 @@
+import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from nearkin.errors import InputError, StoreError, UnavailableError
+from nearkin.events import tables
+from nearkin.events.database import Database
+from nearkin.events.log import START, EventLog, Watermark
+from nearkin.ranking.live import Event, ItemChange
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request):
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+@pytest.fixture
+def log(url, tmp_path):
+    with closing(Database(tmp_path, url)) as database:
+        yield EventLog(database, "default")
+
+
+def items_of(changes):
+    return [event.item for event in changes.events]
+
+
+def test_events_come_back_as_they_went_in_and_only_to_their_model(log):
+    events = [Event("zoë", "x'); --", 2.5, "buy", 1.7e9 + 0.25, "e1"), Event("b", "y", time=5.0)]
+    assert log.record(events) == 2
+    assert log.since().events == events
+    assert not EventLog(log.database, "other").since()
+
+
+def test_an_id_is_stored_once_but_events_without_one_all_count(log):
+    assert log.record([Event("a", "x", id="1"), Event("a", "y", id="1"), Event("a", "z")]) == 2
+    assert log.record([Event("a", "w", id="1"), Event("a", "z")]) == 1
+    assert items_of(log.since()) == ["x", "z", "z"]
+
+
+def test_only_what_came_after_a_watermark_is_read(log):
+    log.record([Event("a", "x")])
+    log.upsert([ItemChange("x", hidden=True)])
+    mark = log.since().until
+    assert not log.since(mark)
+    log.record([Event("a", "y")])
+    assert (items_of(log.since(mark)), log.since(mark).items) == (["y"], [])
+    assert log.since(mark, every_item=True).items == [ItemChange("x", hidden=True)]
+    assert log.count_since(mark)[0] == 1
+    assert items_of(log.since(Watermark("another log", 2))) == ["x", "y"]
+
+
+def test_changes_to_an_item_add_up(log):
+    log.upsert([ItemChange("x", {"price": 3.0, "tags": ("a", "b")}, hidden=True)])
+    log.upsert([ItemChange("x", {"price": None}), ItemChange("x", {"brand": "Acme"})])
+    attributes = {"price": None, "tags": ("a", "b"), "brand": "Acme"}
+    assert log.since().items == [ItemChange("x", attributes, hidden=True)]
+
+
+def test_a_deletion_erases_earlier_events_and_spares_later_ones(log, tmp_path):
+    log.record([Event("a", "a secret"), Event("b", "y")])
+    assert log.delete_user("a") == 1
+    assert not any(b"a secret" in file.read_bytes() for file in tmp_path.iterdir())
+    log.record([Event("a", "z")])
+    assert (log.since().deleted, items_of(log.since())) == (["a"], ["y", "z"])
+
+
+def test_a_reader_misses_nothing_while_replicas_write_at_once(log, url, tmp_path):
+    together = threading.Barrier(4)
+
+    def write(writer):
+        with closing(Database(tmp_path, url)) as database:
+            together.wait()  # so that they also race to create the tables
+            for n in range(15):
+                batch = [Event("a", f"{writer}.{n}"), Event("a", f"shared {n}", id=str(n))]
+                EventLog(database, "default").record(batch)
+
+    read, mark = [], START
+    with ThreadPoolExecutor(4) as pool:
+        writers = [pool.submit(write, writer) for writer in range(4)]
+        while not all(writer.done() for writer in writers):
+            changes = log.since(mark)
+            read, mark = read + items_of(changes), changes.until
+    assert not [writer.exception() for writer in writers if writer.exception()]
+    read += items_of(log.since(mark))
+    assert len(read) == len(set(read)) == 4 * 15 + 15
+
+
+@pytest.mark.parametrize(
+    ("bad", "field"),
+    [
+        (Event("", "x"), "user"),
+        (Event("a", "x" * 257), "item"),
+        (Event("a\0", "x"), "user"),
+        (Event("a", "x", math.nan), "weight"),
+        (Event("a", "x", 0), "weight"),
+        (Event("a", "x", 1e39), "weight"),
+        (Event("a", "x", id="i" * 257), "id"),
+    ],
+)
+def test_one_bad_event_refuses_its_whole_batch(tmp_path, bad, field):
+    log = EventLog(Database(tmp_path), "default")
+    with pytest.raises(InputError, match=rf"events\[1\]\.{field}"):
+        log.record([Event("a", "x"), bad])
+    assert not log.since()
+
+
+def test_reading_creates_no_file(tmp_path):
+    assert not EventLog(Database(tmp_path), "default").since()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_newer_format_is_refused(log, url, tmp_path):
+    with log.database.transaction() as connection:
+        connection.execute(tables.formats.insert().values(format=tables.FORMAT + 1))
+    with closing(Database(tmp_path, url)) as later, pytest.raises(StoreError, match="Upgrade"):
+        EventLog(later, "default").since()
+
+
+def test_a_database_that_refuses_is_named_without_its_password(postgres_url, tmp_path):
+    url = sa.make_url(postgres_url).set(password="hunter2").render_as_string(hide_password=False)
+    with pytest.raises(UnavailableError, match="cannot be used") as caught:
+        EventLog(Database(tmp_path, url), "default").record([Event("a", "x")])
+    assert "hunter2" not in str(caught.value)
