@@ -1,6 +1,7 @@
 """The graph that a method embeds."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -96,27 +97,33 @@ def _sum_pairs(
     rows: Rows, columns: Rows, weights: Floats, times: Floats | None, shape: tuple[int, int]
 ) -> tuple[sparse.csr_array, Floats | None]:
     order, column = _sorted(rows, columns, shape)
-    indptr = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=shape[0]))])
+    counts = np.zeros(shape[0] + 1, np.int64)
+    np.add.at(counts[1:], rows, 1)  # bincount would first copy the rows to int64
+    indptr = np.cumsum(counts)
     first = np.ones(len(order) + 1, bool)  # whether an event is the first of its pair
     first[1:-1] = column[1:] != column[:-1]
     first[indptr] = True
     repeats, first = np.flatnonzero(~first), first[:-1]
     pair = repeats - np.arange(1, len(repeats) + 1)  # the pair that each repeat belongs to
+    opens = np.diff(pair, prepend=-1) > 0
+    repeated, group = pair[opens], np.cumsum(opens) - 1
     firsts, others = order[first], order[repeats]
 
-    summed = weights[firsts]
-    if len(repeats):
-        # Summing in float64 hides the order of the events from the float32 result.
-        summed = summed.astype(np.float64)
-        np.add.at(summed, pair, weights[others].astype(np.float64))
-    latest = None
-    if times is not None:
-        latest = times[firsts]
-        np.maximum.at(latest, pair, times[others])
-    index = sparse.get_index_dtype(maxval=max(len(firsts), *shape))
-    indptr = (indptr - np.searchsorted(repeats, indptr)).astype(index)
-    data = summed.astype(np.float32, copy=False), column[first].astype(index, copy=False), indptr
-    return sparse.csr_array(data, shape), latest
+    def per_pair(values: Floats, combine: np.ufunc) -> Floats:
+        combined: Floats = values[firsts]
+        # Summing in float64 hides the order of the events from a float32 result.
+        several = combined[repeated].astype(np.float64)
+        combine.at(several, group, values[others].astype(np.float64))
+        combined[repeated] = several
+        return combined
+
+    with ThreadPoolExecutor(1) as beside:  # both mostly wait for memory
+        latest = None if times is None else beside.submit(per_pair, times, np.maximum)
+        summed = per_pair(weights, np.add).astype(np.float32, copy=False)
+        index = sparse.get_index_dtype(maxval=max(len(firsts), *shape))
+        indptr = (indptr - np.searchsorted(repeats, indptr)).astype(index)
+        matrix = sparse.csr_array((summed, column[first].astype(index, copy=False), indptr), shape)
+    return matrix, latest.result() if latest else None
 
 
 def _sorted(rows: Rows, columns: Rows, shape: tuple[int, int]) -> tuple[Rows, Rows]:
@@ -143,7 +150,10 @@ def _sort(keys: NDArray[np.int64]) -> Rows:
     order = np.arange(len(keys), dtype=sparse.get_index_dtype(maxval=len(keys)))
     keys <<= bits
     keys |= order
-    keys.sort()
+    if half := len(keys) // 2:
+        keys.partition(half)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(np.ndarray.sort, np.split(keys, [half])))
     np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
     keys >>= bits
     return order

@@ -23,12 +23,12 @@ class Vocabulary:
         """The vocabulary of a column of ids, and the row of each entry. Integers become text."""
         if not isinstance(ids, pa.Array | pa.ChunkedArray):
             ids = pa.array(ids, pa.large_string())
-        distinct, codes = _by_table(ids) or _by_hash(ids)
+        distinct, places, codes = _by_table(ids) or _by_hash(ids)
         distinct = distinct.cast(pa.large_string())
         order = pc.sort_indices(distinct).to_numpy()
-        rank = np.empty(len(order), np.int32)
-        rank[order] = np.arange(len(order))
-        return cls(distinct.take(order)), rank[codes]
+        row = np.empty(places.max(initial=0) + 1, np.int32)
+        row[places[order]] = np.arange(len(order))
+        return cls(distinct.take(order)), row[codes]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -78,16 +78,16 @@ class Vocabulary:
         return {name: row for row, name in enumerate(self._listed)}
 
 
-def _by_hash(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows]:
-    """The distinct ids, and the place of each entry among them."""
+def _by_hash(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows]:
+    """The distinct ids, a code for each of them, and the code of each entry."""
     coded = pc.dictionary_encode(ids)
     if isinstance(coded, pa.ChunkedArray):
         coded = coded.combine_chunks()
-    return coded.dictionary, coded.indices.to_numpy()
+    return coded.dictionary, np.arange(len(coded.dictionary)), coded.indices.to_numpy()
 
 
-def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows] | None:
-    """The same, several times faster, for ids that are plain numbers and not far apart."""
+def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows] | None:
+    """The same, several times faster, where ids are small numbers and can be their own codes."""
     if len(ids) < 1000 or ids.null_count:
         return None
     try:
@@ -104,4 +104,5 @@ def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows] | None:
         return _by_hash(pa.array(numbers))
     present = np.zeros(size, bool)
     present[numbers] = True
-    return pa.array(np.flatnonzero(present)), (np.cumsum(present, dtype=np.int32) - 1)[numbers]
+    distinct = np.flatnonzero(present)
+    return pa.array(distinct), distinct, numbers

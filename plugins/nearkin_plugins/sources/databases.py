@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, array_of, stacked
+from nearkin_plugins.sources.tables.table import Table, Wanted, array_of, stacked
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection, CursorResult
@@ -115,7 +115,7 @@ def _table(connection: Connection, origin: str, name: str | None) -> Table:
         )
     names = [column["name"] for column in inspector.get_columns(short, schema or None)]
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         columns: list[Any] = [sqlalchemy.column(names[position]) for position in positions]
         table = sqlalchemy.table(short, *columns, schema=schema or None)
         return _columns(connection.execute(table.select()), range(len(columns)))
@@ -129,7 +129,7 @@ def _query(connection: Connection, origin: str, query: str) -> Table:
     return Table(f"{origin} (query)", list(result.keys()), lambda wanted: _columns(result, wanted))
 
 
-def _columns(result: CursorResult[Any], positions: Sequence[int]) -> list[pa.ChunkedArray]:
+def _columns(result: CursorResult[Any], positions: Collection[int]) -> list[pa.ChunkedArray]:
     pieces: list[list[pa.Array]] = [[] for _ in positions]
     for rows in result.partitions(_CHUNK_ROWS):
         cells = list(zip(*rows, strict=True))

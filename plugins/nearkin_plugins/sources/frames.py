@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, array_of, as_text, stacked
+from nearkin_plugins.sources.tables.table import Table, Wanted, array_of, as_text, stacked
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -75,7 +75,7 @@ def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> Table:
             'Give {"user": [...], "item": [...]}, with one entry for each event.'
         )
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         return [stacked([array_of(columns[position])]) for position in positions]
 
     if labels != list(range(len(labels))):

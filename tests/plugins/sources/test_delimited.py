@@ -2,6 +2,7 @@ import pytest
 
 from exports import reading_of, refusal_of, rows_in
 from nearkin_plugins.sources import limits
+from nearkin_plugins.sources.files import plain_text
 
 ROWS = [("1", "70", 2.5), ("2", "70", 4.0), ("1", "80", 1.0)]
 BODY = "1,70,2.5\n2,70,4\n1,80,1\n"
@@ -68,6 +69,16 @@ def test_an_oddity_far_below_the_top_is_read_too(saved, tail, item):
     assert (len(rows), rows[-1]) == (301, ("6", item, 1.0))
 
 
+@pytest.mark.parametrize("odd", ["007", " 07", "00", "0x7", "+7", "-0", "7.0", "7e0", "4294967296"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_an_id_among_plain_numbers_keeps_its_spelling(saved, monkeypatch, odd, separator):
+    monkeypatch.setattr(plain_text, "_BLOCK_BYTES", 64)
+    rows = [("0", "10", 0.5)] * 20 + [(odd, "1", 1), ("0", "10", 2)] * 9 + [("1", odd, 1)]
+    rows += [("2", "3", 1)] * 20
+    path = saved("".join(separator.join(map(str, row)) + "\n" for row in rows))
+    assert rows_in(path) == [(user.strip(), item.strip(), weight) for user, item, weight in rows]
+
+
 def test_ids_that_start_with_a_hash_are_not_comments(saved):
     assert rows_in(saved("user,item\n#1001,#tag\n7,8\n")) == [("#1001", "#tag", 1), ("7", "8", 1)]
 
@@ -101,6 +112,11 @@ def test_a_first_row_of_unknown_words_is_never_guessed_at(saved):
     assert len(rows_in(path, header=False)) == 3
     assert len(rows_in(path, header=True, user=1, item=2)) == 2
     assert len(rows_in(saved("ann,tea\nann,jam\n"))) == 2
+
+
+@pytest.mark.parametrize("corner", ["user", ""])
+def test_a_grid_of_users_by_items_is_not_read_as_a_log(saved, corner):
+    assert "--item" in refusal_of(saved(f"{corner},1,2,3\n7,0,5,0\n8,1,0,0\n"))
 
 
 def test_a_separator_can_be_named(saved):

@@ -145,6 +145,10 @@ def test_bad_json_is_refused_with_the_cause(saved, record, cause):
     assert cause in refusal_of(saved(b'{"user": "a", "item": "x"}\n' + record))
 
 
+def test_json_below_a_comment_is_not_taken_for_delimited_text(saved):
+    assert "not valid JSON" in refusal_of(saved('// export\n{"user": "a", "item": "x"}\n'))
+
+
 def test_parquet_is_read_with_its_types(tmp_path):
     table = {
         "who": [{"id": 2**63 - 1, "age": 3}],

@@ -32,7 +32,9 @@ def test_ids_stay_text(saved):
     assert Graph.of(reading_of(path).interactions).n_nodes == 2 * len(ids)
 
 
-@pytest.mark.parametrize("users", [["12.0", "", "3.0"], [12.0, np.nan, 3.0], [12, None, " 3 "]])
+@pytest.mark.parametrize(
+    "users", [["12.0", "", "3.0"], ["12,0", "", "3,0"], [12.0, np.nan, 3.0], [12, None, " 3 "]]
+)
 def test_whole_numbers_beside_a_gap_get_no_decimals(users):
     assert [row[0] for row in rows_in(log_with(user=users))] == ["12", "3"]
 
@@ -77,6 +79,7 @@ def test_an_empty_column_is_as_good_as_none():
         ([" 1.125", "2"], [1.125, 2]),
         (["TRUE", "false"], [1]),
         ([True, False], [1]),
+        (["−1", "2"], [2]),
         ([Decimal("2.5")], [2.5]),
     ],
 )

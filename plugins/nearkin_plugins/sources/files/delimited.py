@@ -1,18 +1,18 @@
-"""Delimited text. DuckDB reads it, unless its lines are too irregular for that."""
+"""Delimited text. It is read in bulk, unless its lines are too irregular for that."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
-from nearkin_plugins.sources import engine
-from nearkin_plugins.sources.files.dialect import QUOTED, Dialect, find_dialect
+from nearkin_plugins.sources.files import plain_text, regular_text
+from nearkin_plugins.sources.files.dialect import Dialect, find_dialect
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row, Start, find_start, is_noise
-from nearkin_plugins.sources.tables.table import Table, shown, stacked
+from nearkin_plugins.sources.tables.table import Table, Wanted, shown, stacked
 
 _SAMPLE_CHARACTERS = 2**18
 _BATCH_ROWS = 20_000
@@ -56,11 +56,28 @@ class _Body:
     start: Start
     lines_above: int
 
-    def fetch(self, positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(self, positions: Wanted) -> list[pa.ChunkedArray]:
+        return self._in_bulk(positions) or self._line_by_line(positions)
+
+    def _in_bulk(self, positions: Wanted) -> list[pa.ChunkedArray]:
+        if (first := next(self.rows(), None)) is None:
+            return []
+
+        def whole(columns: list[pa.ChunkedArray], dialect: Dialect) -> bool:
+            """Parsers count skipped lines in their own ways, and DuckDB drops a huge last row."""
+            ends = {0: first, -1: self._last_row(dialect)} if columns else {}
+            return bool(ends) and all(_is_row(columns, n, ends[n], positions) for n in ends)
+
+        layout = self.lines_above, first, positions
+        columns = plain_text.read(self.file, self.dialect.separator, *layout)
+        if whole(columns, self.dialect):
+            return columns
         for dialect in self.dialect.alternatives():
-            columns = self._by_duckdb(dialect, positions)
-            if columns and self._has_both_ends(columns, dialect, positions):
+            if whole(columns := regular_text.read(self.file, dialect, *layout), dialect):
                 return columns
+        return []
+
+    def _line_by_line(self, positions: Wanted) -> list[pa.ChunkedArray]:
         rows = self.rows()
         pieces: list[list[pa.Array]] = [[] for _ in positions]
         while batch := list(islice(rows, _BATCH_ROWS)):
@@ -84,42 +101,6 @@ class _Body:
                 'Close it, or write a quote inside a cell as "".'
             ) from None
 
-    def _by_duckdb(self, dialect: Dialect, positions: Sequence[int]) -> list[pa.ChunkedArray]:
-        """The columns, or nothing unless every line fits the dialect strictly."""
-        import duckdb
-
-        cells = [f"c{position}" for position in range(self.start.width)]
-        quote = '"' if dialect.escape else ""
-        query = f"""
-            SELECT {", ".join(_unquoted(cells[n], dialect) for n in positions)}
-            FROM read_csv(
-                {self.file.for_duckdb()}, auto_detect = false, header = false,
-                skip = {self.lines_above}, columns = {dict.fromkeys(cells, "VARCHAR")},
-                delim = {engine.literal(dialect.separator)},
-                quote = '{quote}', escape = '{dialect.escape or ""}'
-            )
-            WHERE CASE
-                WHEN c0 >= '&' THEN true  -- most rows, since blanks and comment marks sort lower
-                ELSE trim(concat({", ".join(cells)})) != ''
-                    AND NOT regexp_matches(coalesce(c0, ''), '^ *[#%]( |$)')
-            END
-        """
-        try:
-            with engine.connect() as database:
-                return list(database.sql(query).to_arrow_table().columns)
-        except duckdb.Error:
-            return []
-
-    def _has_both_ends(
-        self, columns: list[pa.ChunkedArray], dialect: Dialect, positions: Sequence[int]
-    ) -> bool:
-        """DuckDB counts skipped lines in its own way, and drops a huge last row without a word."""
-        ends = [next(self.rows(), []), self._last_row(dialect)]
-        if not len(columns[0]) or any(len(row) < self.start.width for row in ends):
-            return False
-        read = [[(column[end].as_py() or "").strip() for column in columns] for end in (0, -1)]
-        return read == [[row[position] for position in positions] for row in ends]
-
     def _last_row(self, dialect: Dialect) -> Row:
         lines = self.file.last_lines()
         for count in range(1, min(len(lines), 50) + 1):  # a row may span lines
@@ -139,11 +120,11 @@ class _Body:
         )
 
 
-def _unquoted(cell: str, dialect: Dialect) -> str:
-    """SQL for a cell without the quotes that DuckDB leaves: all of them, or those after padding."""
-    suspect = f"{cell} ^@ ' '" if dialect.escape else f"{cell} < '#'"
-    quoted = engine.literal(f"^ *{QUOTED.pattern} *$")
-    return f"""
-        CASE WHEN {suspect} AND regexp_matches({cell}, {quoted})
-        THEN replace(regexp_extract({cell}, {quoted}, 1), '""', '"') ELSE {cell} END
-    """
+def _is_row(columns: list[pa.ChunkedArray], place: int, row: Row, positions: Wanted) -> bool:
+    """Whether the columns hold this row in this place, numbers aside."""
+    if not row or not len(columns[0]):
+        return False
+    cells = zip((column[place].as_py() for column in columns), positions, strict=True)
+    return all(
+        positions[n] or str("" if cell is None else cell).strip() == row[n] for cell, n in cells
+    )

@@ -107,6 +107,8 @@ def _is_header(origin: str, top: Row, below: Sequence[Row], options: ReadOptions
     """Whether a row of unknown words is a header: it is if it differs from the rows below."""
     if any(names.plain(cell) in _given_names(options) for cell in top):
         return True
+    if not top[0] or (names.candidates("user", top[:1]) and top[0] not in (r[0] for r in below)):
+        return True  # a data frame's index, or users by items: the other names may be numbers
     if any(_VALUE.fullmatch(cell) for cell in top):
         return False
     columns = list(zip(*below, strict=False))
@@ -124,7 +126,7 @@ def _is_header(origin: str, top: Row, below: Sequence[Row], options: ReadOptions
         return True
     raise InputError(
         f"The first row of {origin} could be a header or data: {', '.join(map(shown, top[:20]))}. "
-        "Give --no-header, or name the columns with --user and --item."
+        "Give --no-header, name the columns with --user and --item, or add a header."
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow as pa
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import engine, limits
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import Table
+from nearkin_plugins.sources.tables.table import Table, Wanted
 
 Keys = tuple[str, ...]
 
@@ -27,7 +27,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
         raise InputError(f"{file.origin} has no rows. Check the export that made it.")
     paths = list(is_list)
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         pointers = ", ".join(engine.literal(_pointer(paths[n])) for n in positions)
         cells = ", ".join(
             f"try_cast(cells[{place}] AS JSON)->>'$[*]'" if is_list[paths[n]] else f"cells[{place}]"
@@ -55,9 +55,9 @@ def _select(file: File, selection: str) -> list[pa.ChunkedArray]:
             raise file.long_line("A record") from None
         if "UTF-8" in message:
             raise file.not_text() from None
-        where = re.search(r"in (record/value|line) \d+: [^.]*", message)
+        where = re.search(r"in (?:record/value|line) (\d+: [^.]*)", message)
         raise InputError(
-            f"{file.origin} is not valid JSON{f' {where[0]}' if where else ''}. "
+            f"{file.origin} is not valid JSON{f' near record {where[1]}' if where else ''}. "
             "Give one object on each line, with double quotes around keys and text."
         ) from None
 

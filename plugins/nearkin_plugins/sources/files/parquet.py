@@ -1,13 +1,13 @@
 """Parquet files. A field of a record is the column `record.field`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import Table
+from nearkin_plugins.sources.tables.table import Table, Wanted
 
 
 def open_table(file: File, options: ReadOptions) -> Table:
@@ -16,7 +16,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
     with _explained(file), parquet.ParquetFile(file.path) as data:
         names = data.schema_arrow.empty_table().flatten().column_names
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         wanted = [names[position] for position in positions]
         with _explained(file), parquet.ParquetFile(file.path) as data:
             return list(data.read(wanted).flatten().select(wanted).columns)

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from nearkin_plugins.sources.databases import URL_START
 from nearkin_plugins.sources.files import adjacency, delimited, json_records, parquet, workbook
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, stacked
+from nearkin_plugins.sources.tables.table import Table, Wanted, stacked
 
 _READERS: dict[str, Callable[[File, ReadOptions], Table]] = {
     "csv": delimited.open_table,
@@ -27,6 +27,7 @@ _READERS: dict[str, Callable[[File, ReadOptions], Table]] = {
     "excel": workbook.open_table,
     "adjacency": adjacency.open_table,
 }
+_JSON_START = re.compile(rb"""((//|#|```).*\n)*\s*(\{\s*["'}]|\[\s*[{\]])""")
 _OTHER_NAMES = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
 
 
@@ -95,7 +96,7 @@ def _open(file: File, options: ReadOptions) -> Table:
     kind = _binary_format(file)
     if kind is None:
         file = file.recoded(options.encoding)
-        kind = "json" if re.match(rb'\s*(\{\s*["\'}]|\[\s*[{\]])', file.start()) else "csv"
+        kind = "json" if _JSON_START.match(file.start()) else "csv"
     if options.format not in (None, Files.name):
         kind = _OTHER_NAMES.get(options.format, options.format)
     if kind not in _READERS:
@@ -124,7 +125,7 @@ def _joined(origin: str, parts: list[Table]) -> Table:
     names = [*first.names]
     names += dict.fromkeys(name for part in parts for name in part.names if name not in first.names)
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         pieces = []
         for part in parts:
             if part.names == first.names and max(positions) < len(part.names):
@@ -135,7 +136,8 @@ def _joined(origin: str, parts: list[Table]) -> Table:
                     f"{part.origin} has no column {name}, as other parts of {origin} have. "
                     "Name one file, or a pattern such as logs/part-*.csv."
                 )
-            pieces.append(part.fetch([part.names.index(names[n]) for n in positions]))
+            moved = {part.names.index(names[n]): numeric for n, numeric in positions.items()}
+            pieces.append(part.fetch(moved))
         return [stacked(column) for column in zip(*pieces, strict=True)]
 
     lone = [part.nodes for part in parts if part.nodes]

@@ -13,7 +13,7 @@ from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row, find_start, is_noise, named_start
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.table import Table
+from nearkin_plugins.sources.tables.table import Table, Wanted
 
 
 def open_table(file: File, options: ReadOptions) -> Table:
@@ -26,7 +26,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
     origin = f"{file.origin} (sheet {name})"
     start = find_start(origin, tops[name], options)
 
-    def fetch(positions: Sequence[int]) -> list[pa.ChunkedArray]:
+    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         columns: list[list[str]] = [[] for _ in positions]
         for cells in islice(sheets[name].iter_rows(), start.row, None):
             if not is_noise(row := _texts(cells), start.width):

@@ -38,11 +38,15 @@ class _Sieve:
 def read_events(table: Table, options: ReadOptions) -> Reading:
     """Find the columns, read their values, and leave out the rows that are not events."""
     positions = roles.assign(table, options)
-    columns = dict(zip(positions, table.read(list(positions.values())), strict=True))
+    # Where semicolons part the cells, 1.200 may well be twelve hundred.
+    point_is_decimal = options.decimal == "." or (not options.decimal and table.separator != ";")
+    numeric = {"weight": point_is_decimal, "time": options.time_format is None}
+    wanted = {position: numeric.get(role, False) for role, position in positions.items()}
+    columns = dict(zip(positions, table.read(wanted), strict=True))
     sieve = _Sieve(np.ones(len(columns["user"].values), bool))
     if not len(sieve.kept):
         raise InputError(f"{table.origin} has no rows. Check the export that made it.")
-    log = _parse(columns, sieve, options, table.separator)
+    log = _parse(columns, sieve, options, point_is_decimal)
     non_edges = _skip_non_edges(columns, sieve)
     log = _weigh(log, columns, sieve, options)
     if log.time is not None:
@@ -66,7 +70,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
 
 
 def _parse(
-    columns: dict[str, Column], sieve: _Sieve, options: ReadOptions, separator: str | None
+    columns: dict[str, Column], sieve: _Sieve, options: ReadOptions, point_is_decimal: bool
 ) -> Interactions:
     """Every row as it is written. Columns that prove unfit for their role leave `columns`."""
     with ThreadPoolExecutor(min(2, pa.cpu_count())) as pool:  # Arrow and NumPy release the GIL
@@ -77,7 +81,7 @@ def _parse(
             header = ids.equal(*user, columns["user"].name) & ids.equal(*item, columns["item"].name)
             sieve.skip("repeated header", header)
         parsers = {
-            "weight": lambda column: numbers.weights(column, options.decimal, separator),
+            "weight": lambda column: numbers.weights(column, options.decimal, point_is_decimal),
             "time": lambda column: times.seconds(column, options.time_format),
         }
         present = [role for role in parsers if role in columns]

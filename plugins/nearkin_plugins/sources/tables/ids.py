@@ -44,9 +44,9 @@ def equal(ids: Vocabulary, rows: Rows, name: str) -> Mask:
 def without_decimals(ids: Vocabulary, rows: Rows) -> tuple[Vocabulary, Rows]:
     """Undo what a data frame does to whole numbers beside a gap: all of them end in `.0`."""
     for some in (ids.ids[:1], ids.ids):
-        if not pc.all(pc.match_substring_regex(some, r"^(-?\d+\.0+)?$")).as_py():
+        if not pc.all(pc.match_substring_regex(some, r"^(-?\d+(\.0+|,0))?$")).as_py():
             return ids, rows
-    return _respelled(ids, rows, pc.replace_substring_regex(ids.ids, r"\.0+$", ""))
+    return _respelled(ids, rows, pc.replace_substring_regex(ids.ids, r"[.,]0+$", ""))
 
 
 def _respelled(ids: Vocabulary, rows: Rows, spellings: pa.Array) -> tuple[Vocabulary, Rows]:

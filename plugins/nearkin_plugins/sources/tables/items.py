@@ -17,7 +17,7 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
     """One row for each item: its first, where the table has several."""
     key = _key(table, options)
     title = _title(table, options, key)
-    columns = table.read(range(len(table.names)))
+    columns = table.read(dict.fromkeys(range(len(table.names)), False))
     items, rows = ids.encode(columns[key])
     named = np.flatnonzero(~ids.equal(items, rows, ""))
     if not len(named):

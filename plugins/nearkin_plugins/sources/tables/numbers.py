@@ -8,6 +8,7 @@ from nearkin import Floats, Mask, Rows
 from nearkin_plugins.sources.tables.table import Column, is_text
 
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n", "-"]
+_SLICE = 2**16
 _GROUPING = " '\u00a0\u202f"
 _NOT_A_WEIGHT = (
     "is not a weight. Mend it, name another column with --weight, or give --weight none. "
@@ -15,28 +16,34 @@ _NOT_A_WEIGHT = (
 )
 
 
-def weights(column: Column, decimal: str | None, separator: str | None) -> Floats:
-    """The column as float32, with NaN in its gaps."""
-    # Where semicolons part the cells, 1.200 may well be twelve hundred.
-    point_is_decimal = decimal == "." or (decimal is None and separator != ";")
-    values = as_numbers(column) if point_is_decimal or not is_text(column.values.type) else None
+def weights(column: Column, decimal: str | None, point_is_decimal: bool) -> Floats:
+    """The column as float32, with NaN in its gaps.
+
+    `decimal` is the mark that the user named. With `point_is_decimal`, 1.200 raises no doubt.
+    """
+    is_plain = point_is_decimal or not is_text(column.values.type)
+    values = as_numbers(column, np.float32) if is_plain else None
     if values is None:
         text, rows = distinct(column)
         values = _spelled_numbers(column, text, rows, decimal, point_is_decimal)[rows]
     with np.errstate(over="ignore"):
-        values = values.astype(np.float32)
+        values = values.astype(np.float32, copy=False)
     if (endless := np.isinf(values)).any():
         raise column.refusal(int(endless.argmax()), "is too large for a weight. Mend that row.")
     return values
 
 
-def as_numbers(column: Column) -> Floats | None:
-    """The column as float64 with NaN for nulls, or None unless every cell is a plain number."""
+def as_numbers(column: Column, dtype: type[np.floating] = np.float64) -> Floats | None:
+    """The column with NaN for nulls, or None unless every cell is a plain number."""
+    numbers = np.empty(len(column.values), dtype)
     try:
-        column.values[:100].cast(pa.float64(), safe=False)  # a long cast is slow to fail
-        return np.asarray(column.values.cast(pa.float64(), safe=False).to_numpy())
+        for start in range(0, len(numbers), _SLICE):  # a long cast is slow to fail
+            some = column.values[start : start + _SLICE].cast(pa.float64(), safe=False)
+            with np.errstate(over="ignore"):
+                numbers[start : start + _SLICE] = some.to_numpy()
     except pa.ArrowException:
         return None
+    return numbers
 
 
 def distinct(column: Column) -> tuple[pa.Array, Rows]:
@@ -56,8 +63,8 @@ def _spelled_numbers(
     column: Column, text: pa.Array, rows: Rows, decimal: str | None, point_is_decimal: bool
 ) -> Floats:
     """Read the texts with the one decimal mark that makes sense of them all."""
-    text = pc.replace_substring_regex(text, "(?i)^true$", "1")
-    text = pc.replace_substring_regex(text, "(?i)^false$", "0")
+    for spelling, meaning in (("(?i)^true$", "1"), ("(?i)^false$", "0"), ("^−", "-")):
+        text = pc.replace_substring_regex(text, spelling, meaning)
     fits = {mark: matching(text, _number_pattern(mark)) for mark in decimal or ".,"}
     readings = [_parsed(text, mark) for mark, fit in fits.items() if fit.all()]
     if not readings:

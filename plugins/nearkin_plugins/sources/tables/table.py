@@ -1,14 +1,17 @@
 """What every built-in source opens, and the columns that are read from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import InputError
 from nearkin_plugins.sources import limits
+
+# Columns by position. True lets a reader parse the column as numbers, where that is faster.
+Wanted: TypeAlias = Mapping[int, bool]
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Table:
 
     origin: str
     names: Sequence[str]  # "1", "2" and so on where there is no header
-    fetch: Callable[[Sequence[int]], Sequence[pa.ChunkedArray]]  # by position; called once
+    fetch: Callable[[Wanted], Sequence[pa.ChunkedArray]]  # called once
     headed: bool = True
     sample: Sequence[Sequence[str]] = ()  # the first rows of text
     separator: str | None = None
@@ -33,9 +36,9 @@ class Table:
     @classmethod
     def of(cls, origin: str, data: pa.Table, **details: Any) -> "Table":
         """A table that is already in memory."""
-        return cls(origin, data.column_names, lambda wanted: data.select(wanted).columns, **details)
+        return cls(origin, data.column_names, lambda wanted: [data[n] for n in wanted], **details)
 
-    def read(self, positions: Sequence[int]) -> list["Column"]:
+    def read(self, positions: Wanted) -> list["Column"]:
         return [
             Column(self.origin, self.names[position], _decoded(values))
             for position, values in zip(positions, self.fetch(positions), strict=True)
@@ -60,7 +63,7 @@ class Column:
     values: pa.ChunkedArray
 
     def refusal(self, row: int, problem: str) -> InputError:
-        value = shown(str(self.values[row].as_py()))
+        value = shown(str(as_text(self.values[row : row + 1])[0]))
         return InputError(
             f'{self.origin} has "{value}" in row {row + 1:,} of the column {shown(self.name)}, '
             f"which {problem}"
