@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +13,9 @@ from nearkin_plugins.kernels.threads import in_threads
 
 MOST_CELLS = 1 << 27  # computed of one power; past that, it is known by a sample of its columns
 _BLOCK_COLUMNS = 128
-_DENSE = 0.05  # the share of a block that is filled when dense arithmetic becomes the quicker
+_DENSE = 0.05  # sparse products are the quicker while they do under this share of the dense work
 _ROUNDING = 1e-5  # a ratio this near to 1 is 1
+_TINY = np.finfo(np.float32).tiny
 
 
 def log_ratios(
@@ -23,74 +25,77 @@ def log_ratios(
     nodes = adjacency.shape[0]
     forward = rowwise.transitions(adjacency)
     backward = sparse.csr_array(forward.T)
-    powers = [_Power(nodes, keep) for _ in range(steps)]
+    powers = [_Power(keep) for _ in range(steps)]
     order = run.rng.permutation(nodes).astype(forward.indices.dtype)
     blocks = np.array_split(order, -(-nodes // _BLOCK_COLUMNS))
 
-    def wanted() -> int:
-        return max(1, sum(power.cells < MOST_CELLS for power in powers))
+    def depth() -> int:
+        """The steps still worth computing. The first always is: it costs no more than the graph."""
+        return next((step for step in range(1, steps) if powers[step].cells > MOST_CELLS), steps)
 
-    def compute(job: tuple[Rows, int]) -> list[tuple[int, sparse.coo_array]]:
-        columns, depth = job
-        return [_positive(block, columns) for block in _columns(forward, backward, columns, depth)]
+    def compute(job: tuple[Rows, int]) -> list[tuple[int, sparse.csr_array]]:
+        return [(block.size, _positive(block)) for block in _columns(forward, backward, *job)]
 
-    jobs = ((columns, wanted()) for columns in blocks)
+    jobs = ((columns, depth()) for columns in blocks)
     for done, parts in enumerate(in_threads(compute, jobs, run.threads), 1):
         for power, (cells, entries) in zip(powers, parts, strict=False):
             power.add(cells, entries)
         run.progress("walk chances", done, len(blocks))
     while powers:
-        yield powers.pop(0).merged()
+        matrix = powers.pop(0).merged()
+        yield sparse.csr_array((matrix.data, order[matrix.indices], matrix.indptr), (nodes, nodes))
 
 
 def _columns(
     forward: sparse.csr_array, backward: sparse.csr_array, columns: Rows, steps: int
 ) -> Iterator[sparse.csc_array | Floats]:
     """These columns of P, P², ... They are sparse for as long as that pays."""
-    block = backward[columns].T
+    block, dense_work = backward[columns].T, forward.nnz * len(columns)
     yield block
     for _ in range(steps - 1):
-        if sparse.issparse(block) and block.nnz > _DENSE * np.prod(block.shape):
-            block = block.toarray(order="C")
+        if sparse.issparse(block):
+            work = (backward.indptr[block.indices + 1] - backward.indptr[block.indices]).sum()
+            block = block.toarray(order="C") if work > _DENSE * dense_work else block
         block = (block.T @ backward).T if sparse.issparse(block) else forward @ block
         yield block
 
 
-def _positive(block: sparse.csc_array | Floats, columns: Rows) -> tuple[int, sparse.coo_array]:
-    """How many cells a block holds, and its positive log ratios."""
-    nodes = block.shape[0]
-    means = block.sum(axis=0, dtype=np.float64).astype(np.float32) / nodes
+def _positive(block: sparse.csc_array | Floats) -> sparse.csr_array | sparse.csc_array:
+    """The positive logarithms of each entry over its column's mean."""
+    means = (block.sum(axis=0, dtype=np.float64) / block.shape[0]).astype(np.float32)
     if isinstance(block, np.ndarray):
-        row, column = np.nonzero(block > means * (1 + _ROUNDING))
-        chances = block[row, column]
-    else:
-        entries = block.tocoo()
-        above = entries.data > means[entries.col] * (1 + _ROUNDING)
-        row, column, chances = entries.row[above], entries.col[above], entries.data[above]
-    places = row.astype(columns.dtype), columns[column]
-    return block.size, sparse.coo_array((np.log(chances / means[column]), places), (nodes, nodes))
+        above = block > means * (1 + _ROUNDING)
+        places = np.flatnonzero(above)
+        starts = np.searchsorted(places, np.arange(0, above.size + 1, len(means))).astype(np.int32)
+        columns = (places % len(means)).astype(np.int32)
+        logs = np.log(block.take(places) / means[columns])
+        return sparse.csr_array((logs, columns, starts), block.shape)
+    ratios = block.data / np.repeat(means.clip(min=_TINY), np.diff(block.indptr))
+    logs = np.log(np.where(ratios > 1 + _ROUNDING, ratios, 1))
+    entries = sparse.csc_array((logs, block.indices, block.indptr), block.shape, copy=True)
+    entries.eliminate_zeros()
+    return entries
 
 
 @dataclass
 class _Power:
-    """Collects one step's entries, and thins them out whenever they have grown."""
+    """Collects one step's blocks, and thins them out whenever they have grown."""
 
-    nodes: int
     keep: int
     cells: int = 0
-    parts: list[sparse.coo_array] = field(default_factory=list)
     entries: int = 0
+    parts: list[sparse.csr_array | sparse.csc_array] = field(default_factory=list)
 
-    def add(self, cells: int, part: sparse.coo_array) -> None:
+    def add(self, cells: int, part: sparse.csr_array | sparse.csc_array) -> None:
         self.cells += cells
         self.entries += part.nnz
         self.parts.append(part)
-        if self.entries > 2 * self.nodes * self.keep:
-            self.parts = [self.merged().tocoo()]
+        if self.entries > 2 * part.shape[0] * self.keep:
+            self.parts = [self.merged()]
             self.entries = self.parts[0].nnz
 
     def merged(self) -> sparse.csr_array:
-        columns = [(part.data, part.row, part.col) for part in self.parts]
-        values, row, column = map(np.concatenate, zip(*columns, strict=True))
-        whole = sparse.csr_array((values, (row, column)), (self.nodes, self.nodes))
-        return rowwise.strongest(whole, self.keep)
+        """A sparse block is held by columns, since rows would take room for each node."""
+        runs = groupby(self.parts, key=lambda part: part.format)
+        joined = [sparse.hstack(list(run), format=kind).tocsr() for kind, run in runs]
+        return rowwise.strongest(sparse.hstack(joined, format="csr"), self.keep)
