@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nearkin.api import embed as embed
     from nearkin.api import load as load
     from nearkin.api import read as read
     from nearkin.api import train as train
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from nearkin.errors import PluginError as PluginError
     from nearkin.errors import StoreError as StoreError
     from nearkin.model import Model as Model
+    from nearkin.nodes.vectors import NodeVectors as NodeVectors
     from nearkin.options import option as option
     from nearkin.plugin.hooks import hookimpl as hookimpl
     from nearkin.plugin.roles import Cost as Cost
@@ -55,7 +57,7 @@ if TYPE_CHECKING:
     from nearkin.scoring.validation import Validation as Validation
 
 _NAMES_BY_MODULE = {
-    "api": ("load", "read", "train"),
+    "api": ("embed", "load", "read", "train"),
     "arrays": ("Floats", "Mask", "Rows"),
     "data.catalog": ("Catalog",),
     "data.graph": ("Graph",),
@@ -65,6 +67,7 @@ _NAMES_BY_MODULE = {
     "data.weighting": ("Scale", "Weighting"),
     "errors": ("InputError", "NearkinError", "NotFoundError", "PluginError", "StoreError"),
     "model": ("Model",),
+    "nodes.vectors": ("NodeVectors",),
     "options": ("option",),
     "plugin.hooks": ("hookimpl",),
     "plugin.roles": ("Cost", "Embedder", "Index", "Searcher", "Transform"),

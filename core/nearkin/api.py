@@ -8,8 +8,12 @@ from typing import Any
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
 from nearkin.model import Model
+from nearkin.nodes import embed as embedding
+from nearkin.nodes.edges import read_edges
+from nearkin.nodes.vectors import NodeVectors
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import quiet
 from nearkin.reading import load as reading
 from nearkin.store.store import Store
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
@@ -40,11 +44,7 @@ def train(
     """
     registry = Registry()
     recipe = Recipe(
-        method=(
-            Choice(method, options)
-            if isinstance(method, str)
-            else method.configure(method.settings() | options)
-        ),
+        method=_method(method, options),
         transforms=tuple(Choice(*step) for step in (transforms or {}).items()),
         index=None if index is None else Choice(index),
         include_seen=include_seen,
@@ -58,6 +58,35 @@ def train(
     return train_model(log.interactions, recipe, registry, origin=log.origin, catalog=catalog)
 
 
+def embed(
+    edges: object,
+    method: str | Embedder = embedding.DEFAULT_METHOD,
+    *,
+    directed: bool = False,
+    bipartite: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "cpu",
+    **options: Any,
+) -> NodeVectors:
+    """Learn a vector for each node of a graph: `Interactions`, or anything that `read` takes.
+
+    With `bipartite`, users and items stay apart, and their ids start with `user:` and `item:`.
+    Other keywords are the method's options, as in `dim=64`.
+    """
+    registry = Registry()
+    recipe = Recipe(_method(method, options), seed=seed, threads=threads, device=device)
+    embedder, log = recipe.embedder(registry), read_edges(edges, ReadOptions(), registry)
+    graph = embedding.graph_of(log.interactions, directed=directed, bipartite=bipartite)
+    return embedding.embed_graph(graph, embedder, recipe.run(quiet))
+
+
 def load(store: str | PathLike[str], model: str = "default", version: int | None = None) -> Model:
     """Open a stored model: by default its live version."""
     return Store(Path(store)).model(model).load(Registry(), version)
+
+
+def _method(method: str | Embedder, options: dict[str, Any]) -> Choice | Embedder:
+    if isinstance(method, str):
+        return Choice(method, options)
+    return method.configure(method.settings() | options)

@@ -4,10 +4,12 @@ import sys
 
 import typer
 
+from nearkin.cli.embed import embed
 from nearkin.cli.evaluate import evaluate
 from nearkin.cli.events import delete_user, record, upsert
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
+from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
 from nearkin.cli.versions import promote, prune, rollback, versions
@@ -22,6 +24,8 @@ COMMANDS = (
     record,
     upsert,
     delete_user,
+    embed,
+    plot,
     methods,
     versions,
     promote,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nearkin.cli import flags, output
+from nearkin.cli import evaluate_nodes, flags, output
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
@@ -42,6 +42,11 @@ def evaluate(
         list[int] | None,
         typer.Option("-k", min=1, max=1000, help="Length of the lists. Repeatable; 10 and 20."),
     ] = None,
+    labels: flags.Labels = None,
+    train_shares: evaluate_nodes.TrainShares = None,
+    repeats: evaluate_nodes.Repeats = 5,
+    task: evaluate_nodes.Task = None,
+    directed: flags.Directed = False,
     transforms: flags.Transforms = None,
     include_seen: flags.IncludeSeen = False,
     chart: Annotated[
@@ -53,9 +58,13 @@ def evaluate(
     device: flags.Device = "cpu",
     config: Config = None,
 ) -> None:
-    """Compare methods with popularity, on data that they were not trained on."""
+    """Compare methods with popularity, on data that they were not trained on.
+
+    With --labels or --task, DATA is a plain graph, and the baseline is a node's degree.
+    """
     from nearkin.evaluation.chart import check_chart_path, draw_chart
     from nearkin.evaluation.protocol import Split, split_log
+    from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
     from nearkin.reading.load import load
     from nearkin.training.compare import compare_links, compare_top_k
     from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
@@ -64,29 +73,38 @@ def evaluate(
         raise InputError("--test and --split both say what to test on. Give one of them.")
     if chart is not None:
         check_chart_path(chart)
+    nodes = evaluate_nodes.NodeTest(
+        task, labels, directed, train_shares, repeats, ks, test, test_share
+    )
+    nodes.check({"--split": split, "--transform": transforms, "--include-seen": include_seen})
     registry, ks = Registry(), sorted(set(ks or (10, 20)))
     steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
     recipes = {}
-    for label in methods or [DEFAULT_METHOD]:
+    for label in methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]:
         name, options = flags.plugin_choice(label)
         method = Choice(name, flags.key_values(settings) | options)
         recipes[label] = Recipe(method, steps, None, include_seen, seed, threads, device)
         recipes[label].check(registry)
-    log = load(data, reading, registry).interactions
-    given = None if test is None else load(test, reading, registry)
-    parts = (
-        Split("given", log, given.interactions)
-        if given
-        else split_log(log, split, test_share, seed)
-    )
-    with output.shown_progress() as progress:
-        if given and given.non_edges is not None:
-            comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
-            tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
-        else:
-            comparison = compare_top_k(parts, recipes, ks, registry, progress)
-            tables = [[f"{name}@{k}" for name in _AT_K] for k in ks]
-            headline = [f"ndcg@{ks[-1]}", f"recall@{ks[-1]}", f"f1@{ks[0]}"]
+    if nodes.wanted:
+        comparison = nodes.run(data, reading, recipes, registry)
+        headline = list(next(iter(comparison.rows.values())).figures.metrics)
+        tables = [headline]
+    else:
+        log = load(data, reading, registry).interactions
+        given = None if test is None else load(test, reading, registry)
+        parts = (
+            Split("given", log, given.interactions)
+            if given
+            else split_log(log, split, test_share, seed)
+        )
+        with output.shown_progress() as progress:
+            if given and given.non_edges is not None:
+                comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
+                tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
+            else:
+                comparison = compare_top_k(parts, recipes, ks, registry, progress)
+                tables = [[f"{name}@{k}" for name in _AT_K] for k in ks]
+                headline = [f"ndcg@{ks[-1]}", f"recall@{ks[-1]}", f"f1@{ks[0]}"]
     if as_json:
         output.print_json(_as_json(comparison))
     else:
@@ -125,13 +143,13 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
                 for method, row in rows.items()
             ),
         )
-    groups = next(iter(rows.values())).figures.by_activity
+    first = next(iter(rows.values())).figures
     print()
     output.print_table(
         [
             "method",
-            f"{main}, 95%",
-            *(f"users of {group} items" for group in groups),
+            *([f"{main}, 95%"] if main in first.intervals else []),
+            *(f"users of {group} items" for group in first.by_activity),
             "CPU s",
             "peak MiB",
         ],
@@ -141,8 +159,9 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
 
 def _details(row: "Row", main: str) -> list[str]:
     usage, groups = row.usage, row.figures.by_activity.values()
+    interval = row.figures.intervals.get(main)
     return [
-        " to ".join(_shown(main, end) for end in row.figures.intervals[main]),
+        *([" to ".join(_shown(main, end) for end in interval)] if interval else []),
         *(_shown(main, group[main]) for group in groups),
         *(
             [f"{usage.cpu_seconds:.1f}", f"{usage.memory_mib:.0f}"]

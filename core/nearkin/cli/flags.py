@@ -47,6 +47,10 @@ IncludeSeen = Annotated[
         "--include-seen/--no-include-seen", help="Offer users items that they already have, too."
     ),
 ]
+Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
+Labels = Annotated[
+    str | None, typer.Option("--labels", metavar="FILE", help="A table of node and label.")
+]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
 Threads = Annotated[int | None, typer.Option("--threads", min=1, help="By default, one a core.")]
 Device = Annotated[str, typer.Option("--device", help="cpu or cuda, for methods that use torch.")]

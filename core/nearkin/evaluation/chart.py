@@ -27,7 +27,7 @@ def draw_chart(rows: Mapping[str, Figures], names: Sequence[str], path: Path) ->
         values = [100 * row.metrics[name] for row in rows.values()]
         panel.barh(list(rows), values, color=["#b0b4ba", *["#2f6fb3"] * (len(rows) - 1)])
         for place, (row, value) in enumerate(zip(rows.values(), values, strict=True)):
-            low, high = (100 * end for end in row.intervals[name])
+            low, high = (100 * end for end in row.intervals.get(name, [row.metrics[name]] * 2))
             panel.plot([low, high], [place, place], color="black", linewidth=1)
             panel.annotate(f" {value:.2f}", (high, place), va="center", fontsize=9)
         panel.set_title(f"{name} × 100", fontsize=10)

@@ -99,7 +99,7 @@ def _rows(
 ) -> dict[str, Row]:
     rows = {}
     for label, recipe in recipes.items():
-        with _metered() as usage:
+        with metered() as usage:
             model = train_model(train, replace(recipe, transforms=()), registry, progress)
         with threadpool_limits(recipe.threads):
             rows[label] = Row(measure(model), usage, model.manifest.options)
@@ -108,7 +108,7 @@ def _rows(
 
 
 @contextmanager
-def _metered() -> Iterator[Usage]:
+def metered() -> Iterator[Usage]:
     """The system keeps only one peak for a process's whole life, so memory is sampled."""
     usage, process, done = Usage(), psutil.Process(), threading.Event()
 

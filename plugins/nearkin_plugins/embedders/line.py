@@ -34,7 +34,7 @@ class Line(Embedder):
         if graph.bipartite and self.order == "first":
             raise InputError(
                 "The first order learns no context vectors, which scoring a user against an item "
-                "needs. Set order to second or both, or use `nearkin embed` for node vectors."
+                "needs. Set order to second or both, or embed a plain graph."
             )
         edges = expanded(graph.adjacency, self.expand) if self.expand else graph.adjacency
         samples = self.epochs * graph.adjacency.nnz

@@ -32,7 +32,7 @@ class WalkMethod(Embedder):
         if graph.bipartite and not self.negatives:
             raise InputError(
                 "Hierarchical softmax learns no context vectors, which scoring a user against an "
-                "item needs. Set negatives to 1 or more, or use `nearkin embed` for node vectors."
+                "item needs. Set negatives to 1 or more, or embed a plain graph."
             )
         rounds = self.walks * self.epochs
         corpus = skip_gram.Corpus(self.walker(graph, run), graph.n_nodes, rounds, self.length)

@@ -27,7 +27,7 @@ class Network(nn.Module, ABC):
     def __init__(self, graph: Graph, method: NeuralMethod, objective: Objective, run: Run) -> None:
         super().__init__()
         torch.set_num_threads(run.threads)
-        self.device = _device(run.device)
+        self.device = device_named(run.device)
         self.links, self.objective, self._steps = graph.matrix, objective, method.steps(graph)
         self._rate, self._decay = method.rate, method.decay
         self.users = nn.Parameter(torch.zeros(len(graph.users), method.dim))
@@ -69,7 +69,7 @@ def as_array(tensor: Tensor) -> Floats:
     return tensor.numpy(force=True).copy()
 
 
-def _device(name: str) -> torch.device:
+def device_named(name: str) -> torch.device:
     present = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
     if (name if name != "cuda" else "cuda:0") in present:
         return torch.device(name)

@@ -7,6 +7,7 @@ import torch
 
 from nearkin import Embedding, Graph, Run, Validation
 from nearkin_plugins.embedders.sdne.autoencoder import Autoencoder, Loss, as_tensor
+from nearkin_plugins.neural.network import as_array, device_named
 
 # Every step touches all the weights, which grow with the graph. With a fixed number of steps, an
 # epoch's time stays linear in the graph's size.
@@ -24,7 +25,7 @@ class Training:
         self._graph, self._loss, self._run = graph, loss, run
         unit = graph.adjacency.data.mean(dtype=np.float64)
         self._adjacency = (graph.adjacency / unit).astype(np.float32)
-        self._network = Autoencoder(graph.n_nodes, widths, run.rng).to(run.device)
+        self._network = Autoencoder(graph.n_nodes, widths, run.rng).to(device_named(run.device))
         self._optimiser = torch.optim.Adam(self._network.parameters(), rate, fused=True)
 
     def through(self, epochs: int) -> Embedding:
@@ -62,5 +63,5 @@ class Training:
             network.keys,
             network.key_bias,
         )
-        codes, queries, keys, bias = (part.numpy(force=True).copy() for part in learned)
+        codes, queries, keys, bias = map(as_array, learned)
         return Embedding.of_nodes(self._graph, codes, keys, queries=queries, bias=bias)

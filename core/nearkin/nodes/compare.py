@@ -1,0 +1,77 @@
+"""Embeds a plain graph with several methods, and measures each on the same task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from nearkin.data.graph import Graph
+from nearkin.evaluation.links import link_figures
+from nearkin.evaluation.top_k import Figures
+from nearkin.nodes import edge_tasks, label_tasks
+from nearkin.nodes.labels import Labels
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.run import Progress
+from nearkin.scoring.embedding import Embedding
+from nearkin.training.compare import Comparison, Row, metered
+from nearkin.training.fitting import fit
+from nearkin.training.recipe import Recipe
+
+BASELINE = "degree"
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The methods to compare, and the tasks that they can be set."""
+
+    recipes: Mapping[str, Recipe]
+    seed: int
+    registry: Registry
+    progress: Progress
+
+    def on_labels(
+        self, graph: Graph, labels: Labels, shares: Sequence[float], repeats: int
+    ) -> Comparison:
+        for share in shares:
+            label_tasks.training_size(labels, share)
+
+        def measure(embedding: Embedding) -> Figures:
+            vectors = embedding.node_vectors(graph)
+            metrics: dict[str, float] = {}
+            for done, share in enumerate(shares):
+                self.progress("classifying", done, len(shares))
+                figures = label_tasks.classification(vectors, labels, share, repeats, self.seed)
+                metrics |= {f"{name}@{share:g}": value for name, value in figures.items()}
+            return Figures(metrics | label_tasks.clustering(vectors, labels, self.seed), {}, {})
+
+        counts = {"nodes": len(labels.rows), "labels": len(labels.names)}
+        return Comparison("node classification", "random", counts, self._rows(graph, measure))
+
+    def on_reconstruction(self, graph: Graph, ks: Sequence[int]) -> Comparison:
+        def measure(embedding: Embedding) -> Figures:
+            return Figures(edge_tasks.reconstruction(embedding, graph, ks, self.seed), {}, {})
+
+        counts = {"nodes": graph.n_nodes}
+        return Comparison("reconstruction", "no", counts, self._rows(graph, measure))
+
+    def on_links(self, hidden: edge_tasks.HiddenLinks, split: str) -> Comparison:
+        def measure(embedding: Embedding) -> Figures:
+            scores = edge_tasks.pair_scores(embedding, hidden.graph, hidden.source, hidden.target)
+            return link_figures(scores, hidden.is_edge, self.seed)
+
+        counts = {"edges": int(np.sum(hidden.is_edge)), "non_edges": int(np.sum(~hidden.is_edge))}
+        return Comparison("link prediction", split, counts, self._rows(hidden.graph, measure))
+
+    def _rows(self, graph: Graph, measure: Callable[[Embedding], Figures]) -> dict[str, Row]:
+        # The tasks are many small products, which more threads only slow down.
+        measure = threadpool_limits.wrap(1)(measure)
+        rows = {BASELINE: Row(measure(edge_tasks.by_degree(graph)))}
+        for label, recipe in self.recipes.items():
+            embedder = recipe.embedder(self.registry)
+            with metered() as usage:
+                embedding = fit(embedder, graph, recipe.run(self.progress))
+            rows[label] = Row(
+                measure(embedding), usage, {**embedder.settings(), **embedding.options}
+            )
+        return rows

@@ -1,0 +1,138 @@
+"""How well a method's scores tell a plain graph's edges: those it saw, and those it did not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data import splits
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.errors import InputError
+from nearkin.scoring.embedding import Embedding
+
+_MOST_CELLS = 1 << 27  # scored in reconstruction; a larger graph is judged on a sample of its rows
+_BLOCK_CELLS = 1 << 22
+_DRAWS = 20  # rounds of drawing non-edges, after which the graph counts as full
+
+
+def by_degree(graph: Graph) -> Embedding:
+    """The baseline, preferential attachment: a pair scores the product of its degrees."""
+    leaving = np.diff(graph.matrix.indptr).astype(np.float32)
+    degrees = np.column_stack([leaving, graph.popularity])
+    return Embedding(degrees[:, :1], degrees[:, 1:], nodes=np.log1p(degrees))
+
+
+def pair_scores(embedding: Embedding, graph: Graph, source: Rows, target: Rows) -> Floats:
+    """An undirected pair scores the sum of its two directions."""
+
+    def one_way(source: Rows, target: Rows) -> Floats:
+        scores = np.einsum("ij,ij->i", embedding.queries[source], embedding.keys[target])
+        return np.asarray(scores + (0 if embedding.bias is None else embedding.bias[target]))
+
+    return one_way(source, target) + (0 if graph.directed else one_way(target, source))
+
+
+def reconstruction(
+    embedding: Embedding, graph: Graph, ks: Sequence[int], seed: int
+) -> dict[str, float]:
+    """Precision among the k best pairs, and MAP over each node's ranking (Wang et al., 2016)."""
+    nodes, rng = graph.n_nodes, np.random.default_rng(seed)
+    chosen = rng.permutation(nodes)[: max(1, _MOST_CELLS // nodes)]
+    turn = np.full(nodes, nodes)  # an undirected pair belongs to the row that comes first
+    turn[chosen] = np.arange(len(chosen))
+    columns = rng.permutation(nodes)  # so that equal scores are in no telling order
+    best, hits, precisions = np.empty(0), np.empty(0, bool), []
+    for rows in np.array_split(chosen, -(-len(chosen) * nodes // _BLOCK_CELLS)):
+        scores = _row_scores(embedding, graph, rows)[:, columns]
+        other = rows[:, None] != columns
+        linked = graph.matrix[rows].astype(bool).toarray()[:, columns] & other
+        scores[~other] = -np.inf
+        precisions += [
+            _average_precision(*row) for row in zip(scores, linked, strict=True) if row[1].any()
+        ]
+        counted = other if graph.directed else turn[rows, None] < turn[columns]
+        best, hits = np.append(best, scores[counted]), np.append(hits, linked[counted])
+        top = np.argpartition(-best, min(max(ks), len(best)) - 1)[: max(ks)]
+        best, hits = best[top], hits[top]
+    if not precisions:
+        raise InputError("There is no edge between two different nodes to reconstruct.")
+    hits = hits[np.argsort(-best)]
+    figures = {f"precision@{k}": float(hits[:k].mean()) for k in ks}
+    return figures | {"map": float(np.mean(precisions))}
+
+
+def _row_scores(embedding: Embedding, graph: Graph, rows: Rows) -> Floats:
+    scores = embedding.match(embedding.queries[rows])
+    return scores if graph.directed else scores + embedding.match(embedding.queries, rows).T
+
+
+def _average_precision(scores: Floats, linked: Mask) -> float:
+    """Nodes of equal score all take the last of their ranks."""
+    edges = np.sort(scores[linked])
+    ranks = len(scores) - np.searchsorted(np.sort(scores), edges)
+    return float(np.mean((len(edges) - np.searchsorted(edges, edges)) / ranks))
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenLinks:
+    """A graph to train on, and pairs of its nodes that it does not link: edges, and non-edges."""
+
+    graph: Graph
+    source: Rows
+    target: Rows
+    is_edge: Mask
+
+    @classmethod
+    def at_random(cls, edges: Interactions, directed: bool, share: float, seed: int) -> Self:
+        if not 0 < share < 1:
+            raise InputError(f"The test share must lie between 0 and 1; got {share}.")
+        held = splits.by_hash(edges, share, seed, undirected=not directed)
+        if held.all():
+            raise InputError("The split leaves no edge to train on. Lower --test-share.")
+        graph = Graph.plain(edges.select(~held), directed=directed)
+        return cls.given(graph, edges.select(held), None, seed)
+
+    @classmethod
+    def given(
+        cls, graph: Graph, edges: Interactions, non_edges: Interactions | None, seed: int
+    ) -> Self:
+        """Without non-edges, as many as there are edges are drawn at random."""
+        true = _new_pairs(graph, *_rows(graph, edges))
+        if non_edges is None:
+            false = _draw_non_edges(graph, true, np.random.default_rng(seed))
+        else:
+            false = _new_pairs(graph, *_rows(graph, non_edges))
+        if not len(true) or not len(false):
+            raise InputError(
+                "Link prediction needs both edges and non-edges to test on, between nodes that "
+                "training has seen. Give a larger graph, or another --test or --test-share."
+            )
+        source, target = np.divmod(np.concatenate([true, false]), graph.n_nodes)
+        return cls(graph, source, target, np.arange(len(source)) < len(true))
+
+
+def _rows(graph: Graph, pairs: Interactions) -> tuple[Rows, Rows]:
+    return graph.users.rows(pairs.users)[pairs.user], graph.users.rows(pairs.items)[pairs.item]
+
+
+def _new_pairs(graph: Graph, source: Rows, target: Rows) -> Rows:
+    """Each pair of two known nodes that the graph lacks, once, as `source × nodes + target`."""
+    if not graph.directed:
+        source, target = np.minimum(source, target), np.maximum(source, target)
+    usable = (source >= 0) & (target >= 0) & (source != target)
+    tails, heads = graph.matrix.nonzero()
+    pairs = source[usable].astype(np.int64) * graph.n_nodes + target[usable]
+    return np.setdiff1d(pairs, tails.astype(np.int64) * graph.n_nodes + heads)
+
+
+def _draw_non_edges(graph: Graph, edges: Rows, rng: np.random.Generator) -> Rows:
+    found = edges[:0]
+    for _ in range(_DRAWS):
+        source, target = rng.integers(graph.n_nodes, size=(2, 2 * len(edges)))
+        found = np.union1d(found, np.setdiff1d(_new_pairs(graph, source, target), edges))
+        if len(found) >= len(edges):
+            break
+    return rng.permutation(found)[: len(edges)]

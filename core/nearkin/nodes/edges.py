@@ -1,0 +1,35 @@
+"""Reads a table as the edges of a graph."""
+
+import re
+from collections.abc import Iterator
+
+from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.source import Reading
+from nearkin.reading.load import load
+
+_ONE_KIND = re.compile(r"(?i).*(source|src|from|node|\d).*")  # as the first column's name
+
+
+def read_edges(location: object, options: ReadOptions, registry: Registry) -> Reading:
+    """In a log a negative weight is a refund, and is skipped. In a graph it has no meaning."""
+    reading = load(location, options, registry)
+    if negative := reading.skipped.get("negative weight"):
+        raise InputError(
+            f"{reading.origin} has a negative weight on {negative:,} of its edges, and these "
+            "methods need weights above zero. Remove those edges, or give --weight none."
+        )
+    return reading
+
+
+def doubts(reading: Reading, bipartite: bool) -> Iterator[str]:
+    """Warnings: what was left out, and users and items that would be taken for one another."""
+    for reason, count in reading.skipped.items():
+        yield f"{count:,} rows of {reading.origin} were skipped: {reason}."
+    log, first = reading.interactions, reading.columns.get("user", "source")
+    if not bipartite and not _ONE_KIND.fullmatch(first) and (log.users.rows(log.items) >= 0).any():
+        yield (
+            f"An id that is in both {first} and {reading.columns['item']} counts as one node. "
+            "If these are users and items, `nearkin embed --bipartite` keeps them apart."
+        )

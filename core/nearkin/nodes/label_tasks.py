@@ -1,0 +1,72 @@
+"""How well node vectors tell labels: classification and clustering."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, normalized_mutual_info_score
+from sklearn.preprocessing import normalize
+
+from nearkin.arrays import Floats, Mask
+from nearkin.errors import InputError
+from nearkin.nodes.labels import Labels
+
+
+def training_size(labels: Labels, share: float) -> int:
+    """How many of the labelled nodes a share is."""
+    if len(labels.names) < 2:
+        raise InputError("All the nodes have one and the same label. Give at least two labels.")
+    size = round(share * len(labels.rows)) if 0 < share < 1 else 0
+    if not 0 < size < len(labels.rows):
+        raise InputError(
+            f"A share of {share:g} of the {len(labels.rows)} labelled nodes leaves none to train "
+            "on, or none to test. Give a share between 0 and 1, such as 0.5."
+        )
+    return size
+
+
+def classification(
+    vectors: Floats, labels: Labels, share: float, repeats: int, seed: int
+) -> dict[str, float]:
+    """Mean Micro-F1 and Macro-F1 over random splits, by the protocol of Tang and Liu (2009).
+
+    A logistic regression for each label learns from `share` of the nodes. Each other node is
+    given as many labels as it really has.
+    """
+    features, truth, size = (
+        vectors[labels.rows],
+        labels.matrix.toarray(),
+        training_size(labels, share),
+    )
+    rng, figures = np.random.default_rng(seed), []
+    for _ in range(repeats):
+        train, test = np.split(rng.permutation(len(features)), [size])
+        known, unknown = features[train], features[test]
+        odds = np.column_stack([_log_odds(known, has, unknown) for has in truth[train].T])
+        given = (-odds).argsort(axis=1).argsort(axis=1) < truth[test].sum(axis=1, keepdims=True)
+        figures.append(
+            [f1_score(truth[test], given, average=a, zero_division=0) for a in ("micro", "macro")]
+        )
+    micro, macro = np.mean(figures, axis=0).tolist()
+    return {"micro_f1": micro, "macro_f1": macro}
+
+
+def _log_odds(known: Floats, has_label: Mask, unknown: Floats) -> Floats:
+    if has_label.all() or not has_label.any():
+        return np.full(len(unknown), np.inf if has_label.any() else -np.inf)
+    model = LogisticRegression(max_iter=1000).fit(known, has_label)
+    return np.asarray(model.decision_function(unknown))
+
+
+def clustering(vectors: Floats, labels: Labels, seed: int) -> dict[str, float]:
+    """NMI between k-means on the vectors' directions and the labels, for nodes with one label."""
+    single = np.diff(labels.matrix.indptr) == 1
+    truth = labels.matrix[single].indices
+    if (kinds := len(np.unique(truth))) < 2:
+        return {}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
+        means = KMeans(kinds, n_init=5, random_state=seed % 2**32)
+        clusters = means.fit_predict(normalize(vectors[labels.rows[single]]))
+    return {"nmi": float(normalized_mutual_info_score(truth, clusters))}

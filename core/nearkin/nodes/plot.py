@@ -1,0 +1,73 @@
+"""Draws node vectors in two dimensions."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from sklearn.manifold import TSNE
+
+from nearkin.arrays import Floats, Rows
+from nearkin.evaluation.chart import check_chart_path
+from nearkin.export.tables import replacing
+from nearkin.nodes.labels import Labels
+from nearkin.nodes.vectors import NodeVectors
+
+_COLOURS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])  # but greys
+_GREY = "0.75"
+_LONGEST_NAME = 40
+
+
+def draw(
+    vectors: NodeVectors, labels: Labels | None, path: Path, *, tsne: bool, sample: int, seed: int
+) -> int:
+    """Draw at most `sample` nodes, coloured by label, and say how many that was."""
+    check_chart_path(path)
+    rows = np.random.default_rng(seed).permutation(len(vectors))[:sample]
+    with replacing(path) as partial:
+        points = flatten(vectors.matrix[rows], tsne, seed)
+        _figure(points, *_groups(labels, len(vectors), rows)).savefig(
+            partial, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight"
+        )
+    return len(rows)
+
+
+def flatten(vectors: Floats, tsne: bool, seed: int) -> Floats:
+    """(nodes, 2): the first principal components, or t-SNE (van der Maaten and Hinton, 2008)."""
+    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 0), (0, 1)))  # in case there is one
+    components = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
+    if not tsne or vectors.shape[1] <= 2 or len(vectors) < 4 or not components.any():
+        return np.asarray(components)
+    start = components * 1e-4 / components[:, 0].std()
+    perplexity = min(30, (len(vectors) - 1) / 3)
+    model = TSNE(perplexity=perplexity, metric="cosine", init=start, random_state=seed % 2**32)
+    return np.asarray(model.fit_transform(vectors))
+
+
+def _groups(labels: Labels | None, nodes: int, rows: Rows) -> tuple[Rows, list[str]]:
+    """Each node's colour, or -1, and the colours' names. A node shows its commonest label."""
+    groups = np.full(nodes, -1)
+    if labels is None:
+        return groups[rows], []
+    commonest = np.argsort(-labels.matrix.sum(axis=0), kind="stable")[: len(_COLOURS)]
+    has = labels.matrix[:, commonest].toarray()
+    groups[labels.rows] = np.where(has.any(axis=1), has.argmax(axis=1), -1)
+    return groups[rows], [labels.names[label] for label in commonest]
+
+
+def _figure(points: Floats, groups: Rows, names: list[str]) -> Figure:
+    figure = Figure(figsize=(7, 6))
+    axes = figure.add_subplot()
+    axes.set_axis_off()
+    size, dots, captions = float(np.clip(20_000 / len(points), 3, 60)), [], []
+    for group in np.unique(groups).tolist():
+        colour = _COLOURS[group] if group >= 0 else _GREY if names else _COLOURS[0]
+        x, y = points[groups == group].T
+        dots.append(axes.scatter(x, y, size, color=colour, linewidths=0))
+        captions.append(names[group][:_LONGEST_NAME] if group >= 0 else "(other)")
+    if names:
+        scale = (40 / size) ** 0.5
+        legend = axes.legend(dots, captions, loc=(1.02, 0.1), frameon=False, markerscale=scale)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    return figure
