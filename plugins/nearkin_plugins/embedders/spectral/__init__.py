@@ -94,7 +94,7 @@ class Spectral(Embedder):
 
 
 def _normalisations_to_try(graph: Graph) -> int:
-    return int(np.clip(3e6 / graph.matrix.nnz, 3, 10))
+    return int(np.clip(5e6 / graph.matrix.nnz, 3, 10))
 
 
 @hookimpl

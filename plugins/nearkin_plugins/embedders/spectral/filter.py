@@ -14,7 +14,7 @@ from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
 DAY = 86_400.0
 _MOST_LEVERAGE = 0.95
-_OLD_EVENT = 0.1  # the least that an event counts for in a history, however old
+_OLD_EVENT = 0.05  # the least that an event counts for in a history, however old
 _TREND_PRIOR = 2  # users' worth of average trend that every item starts with
 
 

@@ -1,6 +1,6 @@
 """Judges a filter in milliseconds, by scoring candidates through bands of the spectrum."""
 
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
@@ -8,11 +8,7 @@ from nearkin import Candidates, Floats, Scale
 from nearkin_plugins.embedders.spectral.filter import Filter, recent_share
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
-
-def _band_edges(rank: int) -> list[int]:
-    """0, 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on, ending with the rank."""
-    edges = {step << shift for shift in range(rank.bit_length()) for step in (1, 3)}
-    return [0, *sorted(edge for edge in edges if edge < rank), rank]
+_KEPT_SCALES = 4
 
 
 class Trial:
@@ -20,12 +16,13 @@ class Trial:
 
     def __init__(self, spectrum: Spectrum, candidates: Candidates) -> None:
         self.spectrum, self.candidates = spectrum, candidates
-        self._edges = _band_edges(len(spectrum.energies))
-        self.ranks = self._edges[1:]
+        self.ranks = _band_ends(len(spectrum.energies))
+        widths = np.diff(self.ranks, prepend=0)
+        self._bands = np.repeat(np.eye(len(widths), dtype=np.float32), widths, 1)  # (bands, rank)
+        self._squares = spectrum.vectors**2 @ self._bands.T
         self._merits: dict[Filter, float] = {}
-        self._squares = np.add.reduceat(spectrum.vectors**2, self._edges[:-1], axis=1)
-        self._recent_share = cache(lambda days: recent_share(spectrum.graph, days))
-        self._parts_by_scale: dict[Scale, Floats] = {}
+        self._shares: dict[float, Floats] = {}
+        self._terms: dict[Scale, _Terms] = {}
 
     def merit(self, filter: Filter) -> float:
         if filter not in self._merits:
@@ -34,28 +31,50 @@ class Trial:
 
     def scores(self, filter: Filter) -> Floats:
         """(users, candidates)"""
-        gains = np.add.reduceat(filter.gains(self.spectrum.energies), self._edges[:-1])
-        gains /= np.diff(self._edges)
-        share = self._recent_share(filter.trend_days)
-        factor = filter.factor(self.spectrum, self._squares @ gains, share)
-        weights = np.array([*gains, filter.sparse_weight, filter.repeat], np.float32)
-        scale = filter.history_scale(self.spectrum.graph)
-        if scale not in self._parts_by_scale:
-            latest = dict(list(self._parts_by_scale.items())[-3:])
-            self._parts_by_scale = latest | {scale: self._parts(scale)}
-        scores = np.tensordot(weights, self._parts_by_scale[scale], 1)
+        spectrum, terms = self.spectrum, self._terms_for(filter.history_scale(self.spectrum.graph))
+        gains = self._bands @ filter.gains(spectrum.energies) / self._bands.sum(axis=1)
+        scores = np.tensordot(gains, terms.bands, 1)
+        if filter.sparse_weight:
+            scores += filter.sparse_weight * terms.neighbours
+        if filter.repeat:
+            scores += filter.repeat * terms.own
+        if filter.trend_days not in self._shares:
+            self._shares[filter.trend_days] = recent_share(spectrum.graph, filter.trend_days)
+        factor = filter.factor(spectrum, self._squares @ gains, self._shares[filter.trend_days])
         return np.asarray(scores * factor[self.candidates.items])
 
-    def _parts(self, scale: Scale) -> Floats:
-        """(bands + 2, users, candidates): each band's score, the sparse term, and the history."""
-        spectrum, candidates = self.spectrum, self.candidates
-        histories = spectrum.graph.scaled(scale, candidates.users)
-        histories.data *= spectrum.damping[histories.indices]
-        queries = histories @ spectrum.vectors
-        parts = np.empty((len(self._edges) + 1, *candidates.items.shape), np.float32)
-        bands = np.repeat(np.eye(len(self._edges) - 1, dtype=np.float32), np.diff(self._edges), 1)
+    def _terms_for(self, scale: Scale) -> "_Terms":
+        terms = self._terms.pop(scale, None)
+        self._terms[scale] = terms or _Terms(self.spectrum, self.candidates, self._bands, scale)
+        if len(self._terms) > _KEPT_SCALES:
+            del self._terms[next(iter(self._terms))]
+        return self._terms[scale]
+
+
+class _Terms:
+    """The terms of the candidates' scores, for one scale of the history."""
+
+    def __init__(
+        self, spectrum: Spectrum, candidates: Candidates, bands: Floats, scale: Scale
+    ) -> None:
+        self._spectrum, self._candidates = spectrum, candidates
+        self._histories = spectrum.graph.scaled(scale, candidates.users)
+        self._histories.data *= spectrum.damping[self._histories.indices]
+        queries = self._histories @ spectrum.vectors
+        self.bands = np.empty((len(bands), *candidates.items.shape), np.float32)
         for user, items in enumerate(candidates.items):
-            parts[:-2, user] = (bands * queries[user]) @ spectrum.vectors[items].T
-        parts[-2] = candidates.pick(histories, spectrum.gram)
-        parts[-1] = candidates.pick(histories)
-        return parts
+            self.bands[:, user] = (bands * queries[user]) @ spectrum.vectors[items].T
+
+    @cached_property
+    def neighbours(self) -> Floats:
+        return self._candidates.pick(self._histories, self._spectrum.gram)
+
+    @cached_property
+    def own(self) -> Floats:
+        return self._candidates.pick(self._histories)
+
+
+def _band_ends(rank: int) -> list[int]:
+    """1, 2, 3, 4, 6, 8, 12, 16, 24 and so on, ending with the rank."""
+    ends = {step << shift for shift in range(rank.bit_length()) for step in (1, 3)}
+    return [*sorted(end for end in ends if end < rank), rank]

@@ -16,9 +16,10 @@ Grid = Mapping[str, Sequence[Any]]
 
 SEARCH_RANK = 256  # normalisations are compared at this rank at most
 _NEGLIGIBLE = 0.002  # a share of the merit that is not worth a larger model
+_STILL_RISING = 0.99  # if half the rank gives less of the merit, twice the rank may give more
 _NORMALISATIONS: Grid = {
-    "user_damping": (0.0, 0.2, 0.4, 0.6, 0.8),
     "item_damping": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
+    "user_damping": (0.0, 0.2, 0.4, 0.6, 0.8),
     "weight_power": (0.0, 0.5, 1.0),
 }
 _FILTERS: Grid = {
@@ -57,12 +58,15 @@ class Tuner:
             trial = Trial(spectrum, candidates)
             filter = self._best_filter(trial, filter)
         trial, filter = self._best_normalisation(trial, filter, normalisations)
-        filter = self._leanest(trial, self._best_filter(trial, filter))
-        if rank > search_rank and filter.dim > search_rank // 2:
+        filter = self._best_filter(trial, filter)
+        halved = trial.merit(replace(filter, dim=-(-search_rank // 2)))
+        if rank > search_rank and (
+            self.options["dim"] or halved < _STILL_RISING * trial.merit(filter)
+        ):
             self.progress(f"tuning spectral at rank {rank}")
             trial = Trial(self.spectrum_of(trial.spectrum.normalisation, rank), candidates)
-            filter = self._leanest(trial, self._best_filter(trial, replace(filter, dim=rank)))
-        return trial.spectrum, filter
+            filter = self._carried_over(trial, replace(filter, dim=rank))
+        return trial.spectrum, self._leanest(trial, filter)
 
     def _best_normalisation(self, best: Trial, filter: Filter, most: int) -> tuple[Trial, Filter]:
         grid, tried = self._open(_NORMALISATIONS), {best.spectrum.normalisation}
@@ -73,7 +77,7 @@ class Tuner:
             self.progress("tuning spectral", len(tried), most)
             tried.add(normalisation)
             rival = Trial(self.spectrum_of(normalisation, filter.dim), best.candidates)
-            rival_filter = _descend(filter, self._filter_grid(rival), rival.merit)
+            rival_filter = self._carried_over(rival, filter)
             if rival.merit(rival_filter) > best.merit(filter):
                 best, filter = rival, rival_filter
         return best, filter
@@ -90,6 +94,13 @@ class Tuner:
                 filter = step
             if filter == start:
                 return filter
+
+    def _carried_over(self, trial: Trial, filter: Filter) -> Filter:
+        """Another spectrum's filter, retuned in what is cheap. An unused sparse term stays so."""
+        grid = dict(self._filter_grid(trial))
+        if not filter.sparse_weight:
+            grid.pop("sparse_weight", None)
+        return _descend(filter, grid, trial.merit)
 
     def _leanest(self, trial: Trial, filter: Filter) -> Filter:
         """Without the sparse term and the last dimensions, as far as they add next to nothing."""
@@ -123,7 +134,7 @@ def _half_lives(graph: Graph) -> list[float]:
 
 def _neighbours(point: T, grid: Grid) -> Iterator[T]:
     """The points one step away on the grid."""
-    for step in (1, -1):
+    for step in (-1, 1):
         for name, values in grid.items():
             place = values.index(getattr(point, name)) + step
             if 0 <= place < len(values):
