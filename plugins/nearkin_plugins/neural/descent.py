@@ -18,6 +18,7 @@ from nearkin_plugins.neural.network import Network
 class Record:
     """How far training has come, and its best moment so far."""
 
+    temperature: float
     epoch: int = 0
     steps: int = 0
     best_epoch: int = 0
@@ -32,7 +33,7 @@ class Descent:
     """
 
     def __init__(self, network: Network, averaging: float) -> None:
-        self.record, self._averaging = Record(), averaging
+        self.record, self._averaging = Record(network.temperature), averaging
         groups = network.parameter_groups()
         self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
         self._weights = [weights.detach() for weights in network.parameters()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nearkin import Cost, Embedder, Graph, option
 
-USUAL_EPOCHS = 20  # where there is no validation data to stop by
+USUAL_EPOCHS, USUAL_TEMPERATURE = 20, 0.27  # where there is no validation data to choose by
 
 # Every step encodes the whole graph, so an epoch is a few large steps.
 _STEPS, _LARGEST_BATCH = 8, 1 << 18
@@ -26,13 +26,15 @@ class NeuralMethod(Embedder, ABC):
         "Where a cold fit starts: from an SVD, or noise.",
         choices=("spectral", "random"),
     )
-    rate: float = option(0.03, "Learning rate of the embeddings.", minimum=1e-6)
+    rate: float = option(0.06, "Learning rate of the embeddings.", minimum=1e-6)
     decay: float = option(0.1, "Weight decay of the embeddings.", minimum=0)
     averaging: float = option(
         0.9, "Memory of the running mean of the weights; 0 for none.", minimum=0, maximum=0.9999
     )
-    negatives: int = option(512, "Negative items that a softmax step shares.", minimum=2)
-    temperature: float = option(0.2, "Divides the scores in the softmax.", minimum=0.01)
+    negatives: int = option(1024, "Negative items that a softmax step shares.", minimum=2)
+    temperature: float | None = option(
+        None, "Divides the scores in the softmax. Unset: the best in short trials.", minimum=0.01
+    )
     prior: bool = option(True, "Add a learned multiple of an item's log popularity to its score.")
 
     def steps(self, graph: Graph) -> int:

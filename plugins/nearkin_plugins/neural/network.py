@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from nearkin import Embedding, Floats, Graph, InputError, Run
-from nearkin_plugins.neural.method import NeuralMethod
-from nearkin_plugins.neural.objectives import Objective
+from nearkin_plugins.neural.method import USUAL_TEMPERATURE, NeuralMethod
+from nearkin_plugins.neural.objectives import Objective, Softmax
 from nearkin_plugins.neural.sampling import Batch
 from nearkin_plugins.neural.scores import Scores
 
@@ -29,12 +29,18 @@ class Network(nn.Module, ABC):
         torch.set_num_threads(run.threads)
         self.device = device_named(run.device)
         self.links, self.objective, self._steps = graph.matrix, objective, method.steps(graph)
+        self.temperature = (method.temperature or USUAL_TEMPERATURE) if self.softmax else 1.0
         self._rate, self._decay = method.rate, method.decay
         self.users = nn.Parameter(torch.zeros(len(graph.users), method.dim))
         self.items = nn.Parameter(torch.zeros(len(graph.items), method.dim))
         self.prior = nn.Parameter(torch.tensor(_FIRST_PRIOR * method.prior), method.prior)
         log_popularity = torch.tensor(graph.popularity, device=self.device).clamp(min=1).log()
         self._log_popularity = log_popularity - log_popularity.mean()
+
+    @property
+    def softmax(self) -> bool:
+        """If so, vectors have unit length and a temperature, or they would overfit by growing."""
+        return isinstance(self.objective, Softmax)
 
     @property
     def bias(self) -> Tensor:

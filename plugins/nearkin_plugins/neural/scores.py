@@ -30,8 +30,7 @@ class Scores(ABC):
 
     def pairs(self, user: Rows, item: Rows) -> Tensor:
         """Each user against the item beside it."""
-        match = self._match_pairs(pick(self.queries, user), pick(self.keys, item))
-        return match + pick(self.bias, item)
+        return self._match_pairs(user, item) + pick(self.bias, item)
 
     def grid(self, users: Rows, items: Rows) -> Tensor:
         """Each of the users against each of the items."""
@@ -39,15 +38,15 @@ class Scores(ABC):
         return match.add_(pick(self.bias, items))
 
     @abstractmethod
-    def _match_pairs(self, queries: Tensor, keys: Tensor) -> Tensor: ...
+    def _match_pairs(self, user: Rows, item: Rows) -> Tensor: ...
 
     @abstractmethod
     def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor: ...
 
 
 class DotScores(Scores):
-    def _match_pairs(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return (queries * keys).sum(dim=1)
+    def _match_pairs(self, user: Rows, item: Rows) -> Tensor:
+        return (pick(self.queries, user) * pick(self.keys, item)).sum(dim=1)
 
     def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor:
         return queries @ keys.T

@@ -1,8 +1,9 @@
-"""The training loop: early stopping, progress, warm starts and checkpoints."""
+"""The training loop: tuning, early stopping, progress, warm starts and checkpoints."""
 
 import math
 import time
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,9 @@ from nearkin_plugins.neural.start import Start, start_cold, start_warm, why_not_
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
+# Noisy tastes need a high temperature, and many sharp communities a low one.
+_TEMPERATURES, _TRIAL_EPOCHS = (0.4, 0.27, 0.18, 0.12, 0.08), 3
+
 # Validation comes ever more rarely, so it takes a falling share of the time.
 _CHECKS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 56, 70, 86, 104, 125, 150, 175, 200)
 _PATIENCE = 2  # checks in a row without a gain
@@ -23,93 +27,114 @@ _LEAST_GAIN = 1.002  # as a factor on the best NDCG
 _FEWEST_EPOCHS = 8  # the figure may dip while the network leaves its start
 
 
-def train(network: Network, method: NeuralMethod, run: Run) -> Embedding:
-    """Train for `method.epochs`, or, if that is unset, to the best epoch on validation data."""
-    start = _start(network.to(network.device), method, run)
-    validation = run.validation if method.epochs is None else None
-    epochs = method.epochs or USUAL_EPOCHS
-    descent = Descent(network, method.averaging)
-    _descend(
-        network,
-        descent,
-        _CHECKS[-1] if validation else start.epochs(epochs),
-        validation,
-        method.name,
-        run,
-    )
-    descent.return_to_best()
-    record = descent.record
-    with torch.no_grad():
-        return replace(
-            network.embedding(),
-            options={"epochs": record.best_epoch if validation else epochs},
-            figures=record.best_figures | {"epochs_run": record.epoch},
-            warm=start.for_next_fit(network),
-        )
+class Training:
+    """One network, learning one graph. Options that are unset are chosen on validation data."""
 
+    def __init__(self, network: Network, method: NeuralMethod, run: Run) -> None:
+        self._network, self._method, self._run = network.to(network.device), method, run
+        self._start = self._begin()
+        self._seed = int(run.rng.integers(1 << 62))
 
-def _start(network: Network, method: NeuralMethod, run: Run) -> Start:
-    if run.warm is not None:
-        obstacle = why_not_warm(network, run.warm)
-        if obstacle is None:
-            return start_warm(network, run.warm, run.rng)
-        run.progress(f"starting {method.name} cold: {obstacle}")
-    return start_cold(network, method.start == "spectral", run.rng)
+    def embedding(self) -> Embedding:
+        """Train to the end."""
+        network, method = self._network, self._method
+        descent, epochs = self._resumed() or self._fresh(), method.epochs or USUAL_EPOCHS
+        if method.epochs is None and self._run.validation:
+            self._descend(descent, _CHECKS[-1], self._run.validation)
+            epochs = descent.record.best_epoch
+        else:
+            self._descend(descent, self._start.epochs(epochs))
+        descent.return_to_best()
+        tuned = {"temperature": network.temperature} if network.softmax else {}
+        with torch.no_grad():
+            return replace(
+                network.embedding(),
+                options={"epochs": epochs, **tuned},
+                figures=descent.record.best_figures | {"epochs_run": descent.record.epoch},
+                warm=self._start.for_next_fit(network),
+            )
 
-
-def _descend(
-    network: Network,
-    descent: Descent,
-    most: int,
-    validation: Validation | None,
-    name: str,
-    run: Run,
-) -> None:
-    seed, saved_at = int(run.rng.integers(1 << 62)), time.monotonic()
-    if run.checkpoint and (arrays := run.checkpoint.load()):
-        descent.restore(arrays)
-        run.progress(f"resuming {name} after epoch {descent.record.epoch}")
-    record = descent.record
-    while record.epoch < most and not (validation and _stalled(record.best_epoch, record.epoch)):
-        record.epoch += 1
+    def epoch(self, descent: Descent) -> dict[str, float]:
+        """Take one epoch's steps, and give the mean of each figure over them."""
+        descent.record.epoch += 1
         # With a generator for each epoch, a resumed fit draws what an unbroken one would.
-        figures = _epoch(network, descent, np.random.default_rng([seed, record.epoch]), name)
-        if validation and record.epoch in _CHECKS:
-            figures["ndcg"] = _ndcg(network, descent, validation)
-            if figures["ndcg"] > _LEAST_GAIN * record.best_figures.get("ndcg", -1):
+        rng, seen = np.random.default_rng([self._seed, descent.record.epoch]), defaultdict(list)
+        for figures in self._network.epoch(rng):
+            for name, value in figures.items():
+                seen[name].append(value.item())
+            if not math.isfinite(seen["loss"][-1]):
+                raise InputError(
+                    f"The loss of {self._method.name} became NaN or infinite in epoch "
+                    f"{descent.record.epoch}, so nothing was stored. Lower its learning rates or "
+                    "weight decay, as with --set rate=0.01."
+                )
+            descent.step(figures["loss"])
+        return {name: float(np.mean(values)) for name, values in seen.items()}
+
+    def _begin(self) -> Start:
+        network, method, run = self._network, self._method, self._run
+        if run.warm is not None:
+            obstacle = why_not_warm(network, run.warm)
+            if obstacle is None:
+                return start_warm(network, run.warm, run.rng)
+            run.progress(f"starting {method.name} cold: {obstacle}")
+        return start_cold(network, method.start == "spectral", run.rng)
+
+    def _resumed(self) -> Descent | None:
+        arrays = self._run.checkpoint and self._run.checkpoint.load()
+        if not arrays:
+            return None
+        descent = Descent(self._network, self._method.averaging)
+        descent.restore(arrays)
+        self._network.temperature = descent.record.temperature
+        self._run.progress(f"resuming {self._method.name} after epoch {descent.record.epoch}")
+        return descent
+
+    def _fresh(self) -> Descent:
+        if self._network.softmax and self._method.temperature is None and self._run.validation:
+            self._network.temperature = self._best_temperature(self._run.validation)
+        return Descent(self._network, self._method.averaging)
+
+    def _best_temperature(self, validation: Validation) -> float:
+        """Lower it for as long as a short trial gains by that."""
+        network, first = self._network, deepcopy(self._network.state_dict())
+        best, best_ndcg = _TEMPERATURES[0], -1.0
+        for temperature in _TEMPERATURES:
+            network.temperature = temperature
+            descent = Descent(network, self._method.averaging)
+            for _ in range(_TRIAL_EPOCHS):
+                self.epoch(descent)
+            ndcg = self._ndcg(descent, validation)
+            self._run.progress(f"tuning {self._method.name}", temperature=temperature, ndcg=ndcg)
+            network.load_state_dict(first)
+            if ndcg <= best_ndcg:
+                break
+            best, best_ndcg = temperature, ndcg
+        return best
+
+    def _descend(self, descent: Descent, most: int, validation: Validation | None = None) -> None:
+        run, record, saved_at = self._run, descent.record, time.monotonic()
+        while record.epoch < most and not (
+            validation and _stalled(record.best_epoch, record.epoch)
+        ):
+            figures = self.epoch(descent)
+            if validation and record.epoch in _CHECKS:
+                figures["ndcg"] = self._ndcg(descent, validation)
+                if figures["ndcg"] > _LEAST_GAIN * record.best_figures.get("ndcg", -1):
+                    descent.keep_as_best(figures)
+            elif record.epoch == most:
                 descent.keep_as_best(figures)
-        elif record.epoch == most:
-            descent.keep_as_best(figures)
-        if run.checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-            run.checkpoint.save(descent.arrays())
-            saved_at = time.monotonic()
-        run.progress(name, record.epoch, 0 if validation else most, **figures)
+            if run.checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+                run.checkpoint.save(descent.arrays())
+                saved_at = time.monotonic()
+            run.progress(self._method.name, record.epoch, 0 if validation else most, **figures)
+
+    def _ndcg(self, descent: Descent, validation: Validation) -> float:
+        with descent.averaged():
+            scores, items = self._network.scores(), np.arange(len(self._network.items))
+            return validation.ndcg(lambda users: scores.grid(users, items).numpy(force=True))
 
 
 def _stalled(best_epoch: int, epoch: int) -> bool:
     fruitless = sum(best_epoch < check <= epoch for check in _CHECKS)
     return epoch >= _FEWEST_EPOCHS and fruitless >= _PATIENCE
-
-
-def _epoch(
-    network: Network, descent: Descent, rng: np.random.Generator, name: str
-) -> dict[str, float]:
-    """The mean of each figure over the epoch's steps."""
-    seen = defaultdict(list)
-    for figures in network.epoch(rng):
-        for figure, value in figures.items():
-            seen[figure].append(value.item())
-        if not math.isfinite(seen["loss"][-1]):
-            raise InputError(
-                f"The loss of {name} became NaN or infinite in epoch {descent.record.epoch}, so "
-                "nothing was stored. Lower its learning rates or weight decay, as with "
-                "--set rate=0.01."
-            )
-        descent.step(figures["loss"])
-    return {figure: float(np.mean(values)) for figure, values in seen.items()}
-
-
-def _ndcg(network: Network, descent: Descent, validation: Validation) -> float:
-    with descent.averaged():
-        scores, items = network.scores(), np.arange(len(network.items))
-        return validation.ndcg(lambda users: scores.grid(users, items).numpy(force=True))

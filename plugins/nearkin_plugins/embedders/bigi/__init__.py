@@ -17,9 +17,9 @@ class Bigi(BigiOptions):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         from nearkin_plugins.embedders.bigi.network import BigiNetwork
-        from nearkin_plugins.neural.training import train
+        from nearkin_plugins.neural.training import Training
 
-        return train(BigiNetwork(graph, self, run), self, run)
+        return Training(BigiNetwork(graph, self, run), self, run).embedding()
 
     def cost(self, graph: Graph) -> Cost:
         encodings = 2 if self.infomax else 1

@@ -25,11 +25,11 @@ _LEVELLING = 0.1
 
 class BigiNetwork(Network):
     def __init__(self, graph: Graph, method: BigiOptions, run: Run) -> None:
-        self._method, self._cosine = method, method.loss == "softmax"
-        objective = Softmax.of(graph, method, _LEVELLING) if self._cosine else Margin(method.margin)
+        self._method, softmax = method, method.loss == "softmax"
+        objective = Softmax.of(graph, method, _LEVELLING) if softmax else Margin(method.margin)
         super().__init__(graph, method, objective, run)
         self.encoder = Encoder(method.dim, method.layers)
-        self.ranker = Ranker(method.dim, method.temperature if self._cosine else 1)
+        self.ranker = Ranker(method.dim)
         self.infomax = Infomax(len(graph.users), len(graph.items), method.dim, method.attention)
         self._flip = method.flip_chance(graph)
         self._means, self._enclosure = self._structure(self.links)
@@ -51,9 +51,7 @@ class BigiNetwork(Network):
             means, enclosure = self._structure(corrupted(self.links, self._flip, rng))
         for batch in self.batches(rng):
             users, items = self.encoder(self.users, self.items, self._means, dropout)
-            ranking = self.objective(
-                self.ranker(*self._ranked(users, items), self.bias), batch, rng
-            )
+            ranking = self.objective(self._scores(users, items), batch, rng)
             if not share:
                 yield {"loss": ranking}
                 continue
@@ -64,19 +62,19 @@ class BigiNetwork(Network):
             yield {"loss": share * infomax + (1 - share) * ranking, "discriminator": accuracy}
 
     def scores(self) -> MlpScores:
-        scores: MlpScores = self.ranker(*self._vectors(), self.bias)
-        return scores
+        return self._scores(*self.encoder(self.users, self.items, self._means))
 
     def embedding(self) -> Embedding:
-        users, items = map(as_array, self._vectors())
-        return Embedding(users, items, as_array(self.bias), mlp=self.ranker.as_mlp())
+        users, items = self._ranked(*self.encoder(self.users, self.items, self._means))
+        mlp = self.ranker.as_mlp(self.temperature)
+        return Embedding(as_array(users), as_array(items), as_array(self.bias), mlp=mlp)
 
-    def _vectors(self) -> tuple[Tensor, Tensor]:
-        return self._ranked(*self.encoder(self.users, self.items, self._means))
+    def _scores(self, users: Tensor, items: Tensor) -> MlpScores:
+        scores: MlpScores = self.ranker(*self._ranked(users, items), self.bias, self.temperature)
+        return scores
 
     def _ranked(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
-        """What the ranker is given. A softmax would overfit by lengthening the vectors."""
-        return (unit_length(users), unit_length(items)) if self._cosine else (users, items)
+        return (unit_length(users), unit_length(items)) if self.softmax else (users, items)
 
     def _structure(self, links: sparse.csr_array) -> tuple[Messages, Enclosure]:
         means = Messages(links, self.device, receiver=1, sender=0)

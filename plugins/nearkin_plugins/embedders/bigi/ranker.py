@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from nearkin import Mlp
-from nearkin_plugins.embedders.bigi.pairwise import relu_grid
+from nearkin import Mlp, Rows
+from nearkin_plugins.embedders.bigi.pairwise import relu_grid, relu_pairs
 from nearkin_plugins.neural.network import as_array
 from nearkin_plugins.neural.scores import Scores
 
@@ -18,7 +18,7 @@ class Ranker(nn.Module):
     From random weights an MLP over `[u | v]` is nearly additive, so it gives every user one list.
     """
 
-    def __init__(self, dim: int, temperature: float) -> None:
+    def __init__(self, dim: int) -> None:
         super().__init__()
         # The sum equals Σ relu(v + u) − Σ relu(v − u) − Σu, and two more units make the last term.
         eye, ones, zeros = torch.eye(dim), torch.ones(dim, 1), torch.zeros(dim, 2)
@@ -27,16 +27,23 @@ class Ranker(nn.Module):
         self.hidden_bias = nn.Parameter(torch.zeros(2 * dim + 2))
         self.output = nn.Parameter(torch.tensor([1.0] * dim + [-1.0] * dim + [-1.0, 1.0]))
         # A random unit vector scores √(2 dim / π) against itself.
-        self._scale = math.sqrt(math.pi / (2 * dim)) / temperature
+        self._scale = math.sqrt(math.pi / (2 * dim))
 
-    def forward(self, users: Tensor, items: Tensor, bias: Tensor) -> "MlpScores":
+    def forward(
+        self, users: Tensor, items: Tensor, bias: Tensor, temperature: float
+    ) -> "MlpScores":
         queries = torch.addmm(self.hidden_bias, users, self.user_weights)
-        return MlpScores(queries, items @ self.item_weights, bias, self.output * self._scale)
+        output = self.output * (self._scale / temperature)
+        return MlpScores(queries, items @ self.item_weights, bias, output)
 
-    def as_mlp(self) -> Mlp:
-        parts = self.user_weights, self.item_weights, self.hidden_bias, self.output * self._scale
-        user_weights, item_weights, hidden_bias, output = map(as_array, parts)
-        return Mlp(user_weights, item_weights, hidden_bias, output)
+    def as_mlp(self, temperature: float) -> Mlp:
+        output = as_array(self.output * (self._scale / temperature))
+        return Mlp(
+            as_array(self.user_weights),
+            as_array(self.item_weights),
+            as_array(self.hidden_bias),
+            output,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +52,8 @@ class MlpScores(Scores):
 
     output: Tensor
 
-    def _match_pairs(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return queries.add_(keys).relu_() @ self.output
+    def _match_pairs(self, user: Rows, item: Rows) -> Tensor:
+        return relu_pairs(self.queries, self.keys, self.output, user, item)
 
     def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor:
         return relu_grid(queries, keys, self.output)

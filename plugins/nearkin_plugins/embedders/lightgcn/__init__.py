@@ -17,9 +17,9 @@ class LightGcn(LightGcnOptions):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         from nearkin_plugins.embedders.lightgcn.network import LightGcnNetwork
-        from nearkin_plugins.neural.training import train
+        from nearkin_plugins.neural.training import Training
 
-        return train(LightGcnNetwork(graph, self, run), self, run)
+        return Training(LightGcnNetwork(graph, self, run), self, run).embedding()
 
     def cost(self, graph: Graph) -> Cost:
         return self.estimate(graph, products=2 * self.layers, width=self.dim)

@@ -12,15 +12,15 @@ from nearkin_plugins.neural.scores import DotScores, unit_length
 
 class LightGcnNetwork(Network):
     def __init__(self, graph: Graph, method: LightGcnOptions, run: Run) -> None:
-        self._method, self._cosine = method, method.loss == "softmax"
-        objective = Softmax.of(graph, method) if self._cosine else Bpr()
+        objective = Softmax.of(graph, method) if method.loss == "softmax" else Bpr()
         super().__init__(graph, method, objective, run)
+        self._layers = method.layers
         self._messages = Messages(self.links, self.device, receiver=0.5, sender=0.5)
 
     def scores(self) -> DotScores:
-        users, items = smoothed(self.users, self.items, self._messages, self._method.layers)
-        if self._cosine:
-            users, items = unit_length(users, 1 / self._method.temperature), unit_length(items)
+        users, items = smoothed(self.users, self.items, self._messages, self._layers)
+        if self.softmax:
+            users, items = unit_length(users, 1 / self.temperature), unit_length(items)
         return DotScores(users, items, self.bias)
 
     def embedding(self) -> Embedding:

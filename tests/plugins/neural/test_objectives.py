@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import logsigmoid
+
+from nearkin_plugins.neural.objectives import Bpr, Margin, Softmax
+from nearkin_plugins.neural.sampling import Batch
+from nearkin_plugins.neural.scores import DotScores
+from networks import assert_same_with_gradients, noise, tiny_links
+
+INPUTS = noise(9, 3), noise(7, 3), noise(7)
+SCORES, DENSE = DotScores(*INPUTS), INPUTS[0] @ INPUTS[1].T + INPUTS[2]
+USER, ITEM = tiny_links().nonzero()
+MANY = Batch(np.tile(USER, 5000), np.tile(ITEM, 5000))
+
+
+def test_the_softmax_sets_each_pair_against_the_whole_row():
+    loss = Softmax(np.ones(7), 0.5)(SCORES, Batch(USER, ITEM), np.random.default_rng(0))
+    odds, totals = DENSE[USER, ITEM].exp(), DENSE.exp().sum(dim=1)
+    spread = totals[np.unique(USER)].log().var(correction=0)
+    plain = -(odds / (odds + totals[USER])).log().mean() + 0.5 * spread
+    assert_same_with_gradients(loss, plain, INPUTS)
+
+
+def test_sampled_negatives_stand_for_the_items_not_drawn():
+    level = DotScores(torch.zeros(9, 1), torch.zeros(100, 1), torch.zeros(100))
+    loss = Softmax(np.full(100, 0.25))(level, Batch(USER, ITEM), np.random.default_rng(0))
+    assert loss.item() == pytest.approx(np.log(101))
+
+
+def test_bpr_averages_to_its_formula():
+    plain = -logsigmoid(DENSE[USER, ITEM, None] - DENSE[USER]).mean()
+    assert Bpr()(SCORES, MANY, np.random.default_rng(0)).item() == pytest.approx(plain.item(), 0.02)
+
+
+def test_the_margin_loss_replaces_the_user_or_the_item():
+    other_items, other_users = (
+        (0.3 + negatives - DENSE[USER, ITEM, None]).relu().mean().item()
+        for negatives in (DENSE[USER], DENSE.T[ITEM])
+    )
+    loss = Margin(0.3)(SCORES, MANY, np.random.default_rng(0)).item()
+    assert other_items != pytest.approx(other_users, 0.1)
+    assert loss == pytest.approx((other_items + other_users) / 2, 0.02)
