@@ -1,0 +1,160 @@
+"""The server under kills, overload and swaps. Each check works on a copy of the store.
+
+python benchmarks/serving/faults.py kills STORE [--events POSTGRESQL_URL]
+python benchmarks/serving/faults.py overload STORE    (needs h2load)
+python benchmarks/serving/faults.py swaps STORE
+"""
+
+import argparse
+import random
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import grpc
+from load import RECOMMEND, Server, ask, nearkin_server
+
+import nearkin
+from nearkin.events.log import open_log
+from nearkin.plugin.registry import Registry
+from nearkin.store.store import Store
+from nearkin_proto import Client
+from nearkin_proto.messages import event
+from nearkin_proto.v1 import recommender_pb2 as pb
+
+_BATCH = 5
+
+
+def kills(store: Path, url: str | None) -> None:
+    """Eight writers and a reader are at work each time that the server gets SIGKILL."""
+    graph, acknowledged = nearkin.load(store).servable.graph, set()
+
+    def write(client: Client) -> None:
+        with suppress(grpc.RpcError):
+            while True:
+                user, item, batch = random.choice(graph.users), graph.items[0], uuid.uuid4().hex
+                client.record_events([event(user, item, id=f"{batch}.{n}") for n in range(_BATCH)])
+                acknowledged.add(batch)
+
+    def read(client: Client) -> None:
+        with suppress(grpc.RpcError):
+            while True:
+                client.recommend(random.choice(graph.users))
+
+    flags = ["--events", url] if url else []
+    for _ in range(20):
+        with (
+            nearkin_server(store, *flags) as server,
+            Client(server.address) as client,
+            ThreadPoolExecutor(9) as pool,
+        ):
+            before = len(acknowledged)
+            for work in [read] + [write] * 8:
+                pool.submit(work, client)
+            time.sleep(random.uniform(0.3, 0.6))
+            while len(acknowledged) == before:
+                time.sleep(0.01)
+            server.process.kill()
+    with open_log(Store(store).model(), url) as log:
+        stored = Counter(event.id.split(".")[0] for event in log.since().events)
+    print(
+        f"20 kills: {_BATCH * len(acknowledged):,} events acknowledged, "
+        f"{_BATCH * len(acknowledged - stored.keys())} lost, "
+        f"{sum(count != _BATCH for count in stored.values())} batches split"
+    )
+
+
+def overload(store: Path) -> None:
+    """h2load offers twice what the server can answer. It cannot see statuses, so probes do."""
+    users = list(nearkin.load(store).servable.graph.users)
+    body = pb.RecommendRequest(user=users[0]).SerializeToString()
+    (store / "body").write_bytes(b"\0" + len(body).to_bytes(4) + body)
+
+    def h2load(server: Server, seconds: int, *flags: object) -> float:
+        headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
+        command = "h2load", "-D", seconds, "-c", 4, "-d", store / "body", *headers, *flags
+        url = f"http://{server.address}{RECOMMEND}"
+        printed = subprocess.check_output([*map(str, command), url], text=True)
+        return float(re.search(r"([\d.]+) req/s", printed)[1])
+
+    def probe(client: Client) -> str:
+        try:
+            return f"OK with {len(client.recommend(users[0]).items)} items"
+        except grpc.RpcError as error:
+            return error.code().name
+
+    with (
+        nearkin_server(store) as server,
+        Client(server.address) as client,
+        ThreadPoolExecutor(128) as pool,
+    ):
+        capacity = h2load(server, 3, "-m", 64)
+        print(f"It holds {capacity:,.0f} requests a second, in {server.memory():.0f} MiB.")
+        flood = pool.submit(h2load, server, 15, "-m", 10_000, "--rps", 2 * capacity / 4)
+        probes, memory = [], []
+        while not flood.done():
+            probes.append(pool.submit(probe, client))
+            memory.append(server.memory())
+            time.sleep(0.05)
+        statuses = Counter(sent.result() for sent in probes)
+        print(f"Offered twice that, it answered or refused {flood.result():,.0f} a second.")
+        print(f"Probes: {dict(statuses)}\nMiB, every 2 s: {[round(m) for m in memory[::40]]}")
+        after = ask(server, users, 1, 1.0)
+        print(f"In the next second: p50 {after.percentile(50):.1f} ms, {after.failures.total()} failed.")
+
+
+def swaps(store: Path) -> None:
+    """100 swaps between a version and its opposite, while eight callers ask."""
+    stored, first = Store(store).model(), nearkin.load(store)
+    embedding = first.servable.embedding
+    opposite = replace(first.servable, embedding=replace(embedding, queries=-embedding.queries))
+    models = {stored.live(): first}
+    models[stored.add(second := replace(first, servable=opposite), Registry())] = second
+    users = list(first.servable.graph.users)[:200]
+    best = {(n, user): model.recommend(user).scores for n, model in models.items() for user in users}
+    with (
+        nearkin_server(store) as server,
+        Client(server.address) as client,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        memory = []
+
+        def swap() -> None:
+            for turn in range(1, 101):
+                version = list(models)[turn % 2]
+                assert client.promote(version).serving == version
+                memory.append(server.memory())
+
+        swapping, versions, failed, mixed = pool.submit(swap), Counter(), 0, 0
+        while not swapping.done():
+            traffic = ask(server, users, 8, 1.0)
+            failed += traffic.failures.total()
+            for user, reply in traffic.parsed():
+                versions[reply.version] += 1
+                pairs = zip(reply.items, best[reply.version, user], strict=True)
+                mixed += any(abs(item.score - score) > 1e-4 * abs(score) for item, score in pairs)
+        swapping.result()
+    print(f"100 swaps: replies by version {dict(versions)}, {failed} failed, {mixed} mixed")
+    print(f"MiB, every 10 swaps: {[round(m) for m in memory[9::10]]}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=["kills", "overload", "swaps"])
+    parser.add_argument("store", type=Path)
+    parser.add_argument("--events", metavar="URL", help="an empty PostgreSQL database, for kills")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(arguments.store, Path(folder, "store"))
+        if arguments.check == "kills":
+            kills(copy, arguments.events)
+        else:
+            {"overload": overload, "swaps": swaps}[arguments.check](copy)

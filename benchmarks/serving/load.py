@@ -1,0 +1,91 @@
+"""Starts servers, and puts them under load."""
+
+import asyncio
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import cycle
+from pathlib import Path
+
+import grpc
+import numpy as np
+import psutil
+import uvloop
+
+from nearkin_proto.v1 import recommender_pb2 as pb
+
+RECOMMEND = "/nearkin.v1.Recommender/Recommend"
+
+
+@dataclass(frozen=True)
+class Server:
+    process: psutil.Process
+    address: str
+
+    def cpu(self) -> float:
+        """Seconds so far, of all its threads."""
+        return sum(self.process.cpu_times()[:2])
+
+    def memory(self) -> float:
+        """Resident MiB."""
+        return self.process.memory_info().rss / 2**20
+
+
+@contextmanager
+def started(*arguments: object) -> Iterator[Server]:
+    """A Python program whose first line of output ends with its address."""
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Server(psutil.Process(process.pid), process.stdout.readline().split()[-1])
+        finally:
+            process.kill()
+
+
+def nearkin_server(store: Path, *flags: object):
+    return started("-m", "nearkin", "serve", "--port", 0, "--store", store, *flags)
+
+
+@dataclass
+class Traffic:
+    seconds: float = 0.0
+    replies: list[tuple[str, bytes]] = field(default_factory=list)  # with their users
+    latencies: list[float] = field(default_factory=list)  # of those
+    failures: Counter[str] = field(default_factory=Counter)
+
+    def percentile(self, percent: float) -> float:
+        """In milliseconds."""
+        return 1000 * float(np.percentile(self.latencies, percent))
+
+    def parsed(self, most: int | None = None) -> list[tuple[str, pb.RecommendResponse]]:
+        step = max(len(self.replies) // most, 1) if most else 1
+        return [(user, pb.RecommendResponse.FromString(r)) for user, r in self.replies[::step]]
+
+
+def ask(server: Server, users: Sequence[str], callers: int, seconds: float) -> Traffic:
+    """Each caller asks for the next user's top 10 as soon as it has an answer."""
+    bodies = cycle([(u, pb.RecommendRequest(user=u, k=10).SerializeToString()) for u in users])
+    traffic = Traffic()
+
+    async def call(recommend: grpc.aio.UnaryUnaryMultiCallable, until: float) -> None:
+        while (start := time.perf_counter()) < until:
+            user, body = next(bodies)
+            try:
+                traffic.replies.append((user, await recommend(body)))
+                traffic.latencies.append(time.perf_counter() - start)
+            except grpc.aio.AioRpcError as error:
+                traffic.failures[error.code().name] += 1
+
+    async def call_all() -> None:
+        async with grpc.aio.insecure_channel(server.address) as channel:
+            await channel.channel_ready()
+            recommend, start = channel.unary_unary(RECOMMEND), time.perf_counter()
+            await asyncio.gather(*(call(recommend, start + seconds) for _ in range(callers)))
+            traffic.seconds = time.perf_counter() - start
+
+    uvloop.run(call_all())
+    return traffic

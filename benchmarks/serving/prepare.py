@@ -1,0 +1,48 @@
+"""Trains the models that the serving benchmarks use, each into a store of its own.
+
+python benchmarks/serving/prepare.py DATA WORK [NAME...]
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+ALS = "--method als --set dim=64 --set epochs=4 --set regularisation=1"
+MODELS = {  # the log, and the flags of `nearkin train`
+    "gowalla-als-64": f"gowalla {ALS} --set confidence=20",
+    "gowalla-spectral-64": "gowalla --method spectral --set dim=64",
+    "gowalla-default": "gowalla",
+    "million-als-64": f"million {ALS} --set confidence=70",
+}
+
+
+def write_million(path: Path, users: int = 100_000, items: int = 1_000_000) -> None:
+    """A made-up log: 200 tastes, and within each, items whose appeal follows a power law.
+
+    Each item has one event for certain, and four million more are drawn.
+    """
+    rng, tastes, drawn = np.random.default_rng(0), 200, 4_000_000
+    ranks = ((items // tastes) ** rng.random(drawn)).astype(np.int64) - 1
+    item = np.append(np.arange(items), ranks * tastes + rng.integers(tastes, size=drawn))
+    taste = np.where(rng.random(len(item)) < 0.8, item % tastes, rng.integers(tastes, size=len(item)))
+    user = (rng.random(len(item)) ** 2 * (users // tastes)).astype(np.int64) * tastes + taste
+    pq.write_table(pa.table({"user": user, "item": item}), path)
+
+
+def main(data: Path, work: Path, names: list[str]) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    logs = {"gowalla": data / "gowalla" / "train.tsv", "million": work / "million.parquet"}
+    for name in names or MODELS:
+        log, *flags = MODELS[name].split()
+        if log == "million":
+            write_million(logs[log])
+        train = "train", logs[log], "--store", work / name, "--skip-unchanged", "--force", *flags
+        subprocess.run([sys.executable, "-m", "nearkin", *map(str, train)], check=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
