@@ -9,6 +9,7 @@ from nearkin.cli.evaluate import evaluate
 from nearkin.cli.events import delete_user, record, upsert
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
+from nearkin.cli.offline import similar, vectors
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
@@ -20,6 +21,8 @@ COMMANDS = (
     inspect,
     train,
     recommend,
+    similar,
+    vectors,
     evaluate,
     record,
     upsert,

@@ -4,6 +4,7 @@ from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING
 
 from nearkin.cli import flags, output
+from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.plugin.registry import Registry
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @flags.with_reading_flags
-def inspect(data: flags.Data, reading: ReadOptions, as_json: flags.Json = False) -> None:
+def inspect(data: flags.Data, reading: ReadOptions, as_json: flags.Json = False, config: Config = None) -> None:
     """Show how a log is read: its columns, its counts, and what was skipped."""
     from nearkin.reading.load import load
     from nearkin.reading.summary import summarise

@@ -62,10 +62,13 @@ def recommend(
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
+    threads: flags.Threads = None,
     config: Config = None,
 ) -> None:
     """Show the best items for some users, or write everyone's to a file."""
     from dataclasses import replace
+
+    from threadpoolctl import threadpool_limits
 
     from nearkin.events.current import load_current
     from nearkin.export.lists import write_recommendations
@@ -89,8 +92,8 @@ def recommend(
         cap=None if cap is None else _cap(cap),
     )
     if file is not None:
-        with output.shown_progress() as progress:
-            write_recommendations(file, recommender, users, request, progress)
+        with output.shown_progress() as progress, threadpool_limits(threads):
+            write_recommendations(file, recommender, users, request, progress, threads)
         return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]

@@ -1,38 +1,72 @@
-"""Lists for many users, streamed to a file in bounded memory."""
+"""Lists for many users or items, streamed to a file in bounded memory."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from nearkin.export.tables import write_table
-from nearkin.plugin.run import Progress
+from nearkin.plugin.run import Progress, usable_cores
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request
 
-_BATCH = 1024
-_SCHEMA = pa.schema(
-    {"user": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32()}
-)
+_BATCH_ROWS = 1 << 16  # of the file
+_BATCH_CELLS = 1 << 23  # of likenesses
 
 
 def write_recommendations(
-    path: Path, recommender: Recommender, users: Sequence[str], request: Request, progress: Progress
+    path: Path,
+    recommender: Recommender,
+    users: Sequence[str],
+    request: Request,
+    progress: Progress,
+    threads: int | None = None,
 ) -> None:
     """Write what `request` gives for each of the users."""
+    schema, live = _schema("user", "item"), recommender.live
+    ids = pa.array(live.item_ids(np.arange(live.n_items)), pa.string())
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for start in range(0, len(users), _BATCH):
-            progress("recommending", start, len(users))
-            batch = users[start : start + _BATCH]
-            answers = recommender.recommend([replace(request, user=user) for user in batch])
+        for batch in _in_batches(users, _BATCH_ROWS // (request.k + 8), "recommending", progress):
+            items, scores = recommender.recommend_each(batch, request, threads or usable_cores())
+            user, rank = filled = np.nonzero(items >= 0)
+            columns = pa.array(batch).take(user), rank + 1, ids.take(items[filled]), scores[filled]
+            yield pa.record_batch(list(columns), schema=schema)
+
+    write_table(path, schema, batches())
+
+
+def write_similar(
+    path: Path, recommender: Recommender, items: Sequence[str], request: Request, progress: Progress
+) -> None:
+    """Write the items most like each of these."""
+    schema = _schema("item", "similar")
+    size = min(_BATCH_CELLS // recommender.live.n_items, _BATCH_ROWS // request.k)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for batch in _in_batches(items, size, "comparing items", progress):
+            answers = recommender.similar(batch, request)
             columns = [
-                [user for user, answer in zip(batch, answers, strict=True) for _ in answer.items],
+                [item for item, answer in zip(batch, answers, strict=True) for _ in answer.items],
                 [rank for answer in answers for rank in range(1, len(answer) + 1)],
                 [item for answer in answers for item in answer.items],
                 [score for answer in answers for score in answer.scores],
             ]
-            yield pa.record_batch(columns, schema=_SCHEMA)
+            yield pa.record_batch(columns, schema=schema)
 
-    write_table(path, _SCHEMA, batches())
+    write_table(path, schema, batches())
+
+
+def _schema(asker: str, answer: str) -> pa.Schema:
+    return pa.schema(
+        {asker: pa.string(), "rank": pa.int32(), answer: pa.string(), "score": pa.float32()}
+    )
+
+
+def _in_batches(
+    ids: Sequence[str], size: int, stage: str, progress: Progress
+) -> Iterator[Sequence[str]]:
+    for start in range(0, len(ids), size := max(size, 1)):
+        progress(stage, start, len(ids))
+        yield ids[start : start + size]

@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.errors import NotFoundError
+from nearkin.ranking.bulk import Bulk, Table
 from nearkin.ranking.live import Live
 from nearkin.ranking.request import Basis, Recommendations, Request
 from nearkin.ranking.scorer import Scorer, Taste
@@ -17,6 +18,7 @@ from nearkin.ranking.servable import Servable
 from nearkin.ranking.variety import capped, diversified, unit
 
 _VARIETY_POOL = 5  # a varied list is picked from this many times k items
+_BATCH = 1024
 _SUPPORT = 5  # users that an item needs for its similarities to count half
 
 
@@ -45,6 +47,20 @@ class Recommender:
                 requests, wishes, self._selector.select(wishes), strict=True
             )
         ]
+
+    def recommend_each(self, users: Sequence[str], request: Request, threads: int = 1) -> Table:
+        """What `recommend` gives each of many users for one request, as rows of `live`'s items."""
+        table = Table.empty(len(users), min(request.k, self.live.n_items))
+        if bulk := self._bulk(request):
+            rows = np.array([self._row_as_trained(user) for user in users], np.int64)
+            table.items[rows >= 0], table.scores[rows >= 0] = bulk.select(rows[rows >= 0], threads)
+        rest = np.flatnonzero(table.items[:, -1] < 0)
+        for batch in np.array_split(rest, len(rest) // _BATCH + 1):
+            answers = self.recommend([replace(request, user=users[place]) for place in batch])
+            for place, answer in zip(batch, answers, strict=True):
+                table.items[place, : len(answer)] = self.live.item_rows(answer.items)
+                table.scores[place, : len(answer)] = answer.scores
+        return table
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
         """For each item, those most like it, within the request's k and filters.
@@ -97,6 +113,13 @@ class Recommender:
             None if row is None else self.servable.exported(self._scorer.keys(np.array([row]))[0])
         )
 
+    def item_vectors(self, items: Sequence[str]) -> tuple[Floats, Floats]:
+        """The keys of these items, and their biases."""
+        self._scorer.catch_up()
+        part = self._scorer.embedding_of(self._item_rows(items))
+        bias = np.zeros(len(items), np.float32) if part.bias is None else part.bias
+        return self.servable.exported(part.keys), bias
+
     def _item_rows(self, items: Sequence[str]) -> Rows:
         rows = self.live.item_rows(items)
         if len(rows) < len(items):
@@ -104,11 +127,27 @@ class Recommender:
             raise NotFoundError(f"The model does not know the item {unknown!r}. Check its id.")
         return rows
 
+    def _bulk(self, request: Request) -> Bulk | None:
+        """The quick way through many users, if the request and the catalogue are plain enough."""
+        plain = Request(k=request.k, exclude=request.exclude, include_seen=request.include_seen)
+        if request != plain or not request.k < self.live.n_items == self._scorer.n_trained:
+            return None
+        banned = self.live.item_rows(request.exclude)
+        if (shown := self.live.allowed(None)) is not None:
+            banned = np.append(banned, np.flatnonzero(~shown))
+        bulk = Bulk(self.servable, request.k, banned, self._includes_seen(request))
+        return bulk if bulk.possible else None
+
+    def _row_as_trained(self, user: str) -> int:
+        """-1 if they are unknown, or have done something since."""
+        row = self.live.user_row(user)
+        return -1 if row is None or len(self.live.recent(user).items) else row
+
+    def _includes_seen(self, request: Request) -> bool:
+        return self.servable.include_seen if request.include_seen is None else request.include_seen
+
     def _wish(self, request: Request, taste: Taste) -> Wish:
-        include_seen = request.include_seen
-        if include_seen is None:
-            include_seen = self.servable.include_seen
-        banned = taste.seen[:0] if include_seen else taste.seen
+        banned = taste.seen[:0] if self._includes_seen(request) else taste.seen
         if request.exclude:
             banned = np.append(banned, self.live.item_rows(request.exclude))
         only = None if request.only is None else np.unique(self.live.item_rows(request.only))

@@ -67,16 +67,15 @@ class Scorer:
         """The score without the neighbours term."""
         if taste.query is None:
             return self.popularity(items)
-        return self._of(items).match(taste.query[None]).ravel()
+        part = self.embedding_of(items)
+        return part.dot_each(taste.query) if part.mlp is None else part.match(taste.query[None])[0]
 
     def lifts(self, taste: Taste) -> Floats | None:
         """The neighbours term of every item, if the model has one."""
         if self._embedding.neighbours is None or taste.query is None:
             return None
-        items, lifts = self._embedding.neighbours(taste.history)
-        every = np.zeros(self._live.n_items, np.float32)
-        every[items] = lifts
-        return every
+        lifts = self._embedding.neighbours(taste.history)
+        return np.pad(lifts, (0, len(self._new))) if len(self._new) else lifts
 
     def scores(self, taste: Taste, items: Rows) -> Floats:
         lifts = self.lifts(taste)
@@ -88,7 +87,7 @@ class Scorer:
         if taste.query is None:
             return [history.items] * len(items)
         shares = np.hstack([part.shares(history) for part in self._embedding.fold_in])
-        part = self._of(items)
+        part = self.embedding_of(items)
         losses = part.match(taste.query[None]) - part.match(taste.query - shares)
         if neighbours is not None:
             trained = items < self.n_trained
@@ -102,6 +101,13 @@ class Scorer:
     def popularity(self, items: Rows) -> Floats:
         return self._gather(self._graph.popularity, self._new[:, -1], items)
 
+    def embedding_of(self, items: Rows) -> Embedding:
+        """The embedding of only these items."""
+        bias = self._embedding.bias
+        if bias is not None:
+            bias = self._gather(bias, self._new[:, -2], items)
+        return Embedding(self._embedding.queries, self.keys(items), bias, mlp=self._embedding.mlp)
+
     @cached_property
     def most_popular(self) -> Rows:
         """The trained items, most popular first."""
@@ -109,13 +115,6 @@ class Scorer:
 
     def _fold(self, history: History) -> Floats:
         return np.concatenate([part(history) for part in self._embedding.fold_in])
-
-    def _of(self, items: Rows) -> Embedding:
-        """The embedding of only these items."""
-        bias = self._embedding.bias
-        if bias is not None:
-            bias = self._gather(bias, self._new[:, -2], items)
-        return Embedding(self._embedding.queries, self.keys(items), bias, mlp=self._embedding.mlp)
 
     def _gather(self, trained: Floats, new: Floats, items: Rows) -> Floats:
         gathered = trained.take(items, axis=0, mode="clip")

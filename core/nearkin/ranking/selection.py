@@ -12,8 +12,13 @@ from nearkin.ranking.live import Live
 from nearkin.ranking.scorer import Scorer, Taste
 from nearkin.ranking.servable import Servable
 
-_SPARE = 32  # candidates fetched beyond those needed, as some will be left out
+SPARE = 32  # candidates fetched beyond those needed, as some will be left out
 _ROUNDING = 1e-5  # the index adds up in another order, so its scores differ by this share
+
+
+def ceilings(matches: Floats) -> Floats:
+    """From an exact index's scores for each query, a match that no item it left out exceeds."""
+    return matches[..., -1] + _ROUNDING * np.abs(matches[..., 0])
 
 
 class Ranked(NamedTuple):
@@ -83,7 +88,7 @@ class Selector:
     def _first_depth(self, wish: Wish) -> int:
         if wish.only is not None:
             return self._scorer.n_trained
-        depth = (wish.count + _SPARE) * self._retrieval.surplus
+        depth = (wish.count + SPARE) * self._retrieval.surplus
         if wish.allowed is not None:
             # The fewer items qualify, the deeper they lie; fourfold steps keep batches together.
             qualifying = int(np.count_nonzero(wish.allowed))
@@ -107,7 +112,7 @@ class Selector:
                 continue
             scores, rows = next(found)
             if self._retrieval.exact:
-                yield rows, float(scores[-1]) + _ROUNDING * abs(float(scores[0]))
+                yield rows, float(ceilings(scores))
             else:
                 rows = rows[rows >= 0]
                 yield rows, float(self._scorer.match(taste, rows).min(initial=np.inf))
@@ -133,8 +138,16 @@ class Selector:
     def _with_lifted(self, wish: Wish, ranked: Ranked, lifts: Floats, ceiling: float) -> Ranked:
         """Let in the other items whose lift could carry them past the last of the list."""
         rows = self.qualifying(wish, np.flatnonzero(lifts > max(ranked.scores[-1] - ceiling, 0)))
+        if len(rows) > 8 * wish.count:  # the most lifted raise the bar, and leave few to score
+            rows = rows[np.argpartition(-lifts[rows], 2 * wish.count)]
+            most, rows = rows[: 2 * wish.count], rows[2 * wish.count :]
+            ranked = self._joined(wish, ranked, most, lifts)
+            rows = rows[lifts[rows] > ranked.scores[-1] - ceiling]
+        return self._joined(wish, ranked, rows, lifts) if len(rows) else ranked
+
+    def _joined(self, wish: Wish, ranked: Ranked, rows: Rows, lifts: Floats) -> Ranked:
         scores = self._scorer.match(wish.taste, rows) + lifts[rows]
-        rows, scores = np.append(ranked.rows, rows), np.append(ranked.scores, scores)
+        rows, scores = np.concatenate([ranked.rows, rows]), np.concatenate([ranked.scores, scores])
         return Ranked.best(rows, scores, wish.count)
 
     def _among_all(self, wish: Wish) -> Ranked:

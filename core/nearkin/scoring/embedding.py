@@ -77,6 +77,14 @@ class Embedding:
             scores += self.bias[items]
         return scores
 
+    def dot_each(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
+        """`match` without an MLP, for one query or for one beside each item: (items,).
+
+        Unlike a matrix product, it rounds a pair's score the same way in any company.
+        """
+        scores: Floats = np.vecdot(self.keys[items], queries)
+        return scores if self.bias is None else scores + self.bias[items]
+
     def scores(self, graph: Graph, users: Rows) -> Floats:
         """The whole score of these users against every item: (users, items)."""
         scores = self.match(self.queries[users])

@@ -85,14 +85,25 @@ class Neighbours:
     matrix: sparse.csr_array  # (items, items), never negative
     scale: Scale = ONES
 
-    def __call__(self, history: History) -> tuple[Rows, Floats]:
-        """The items that the term lifts, and by how much."""
-        x = self.scale(history.weights, history.times)
-        row = sparse.csr_array((x, history.items, [0, len(x)]), (1, self.matrix.shape[0]))
-        row.indptr = row.indptr.astype(self.matrix.indptr.dtype)  # or SciPy copies the matrix
-        row.indices = row.indices.astype(self.matrix.indices.dtype)
-        lifts = row @ self.matrix
-        return lifts.indices, lifts.data
+    def __call__(self, history: History) -> Floats:
+        """How far the term lifts each item: (items,)."""
+        # By hand, since making a SciPy matrix of one row takes longer than all of this.
+        matrix, lifts = self.matrix, np.zeros(self.matrix.shape[1], np.float32)
+        starts, ends = matrix.indptr[history.items], matrix.indptr[history.items + 1]
+        if rows := list(map(slice, starts.tolist(), ends.tolist())):
+            values = np.concatenate([matrix.data[row] for row in rows])
+            values *= self.scale(history.weights, history.times).repeat(ends - starts)
+            np.add.at(lifts, np.concatenate([matrix.indices[row] for row in rows]), values)
+        return lifts
+
+    def of_users(self, graph: Graph, users: Rows) -> Floats:
+        """The same for users of a graph: (users, items)."""
+        x = graph.scaled(self.scale, users)
+        rows = self.matrix[x.indices]
+        rows.data *= x.data.repeat(np.diff(rows.indptr))
+        # Each user's rows, read as one; its repeated entries add up as it is made dense.
+        joined = sparse.csr_array((rows.data, rows.indices, rows.indptr[x.indptr]), x.shape)
+        return np.asarray(joined.toarray())
 
     def shares(self, history: History, items: Rows) -> Floats:
         """What each item of the history adds to each of `items`: (history, items)."""

@@ -11,6 +11,7 @@ from nearkin import Floats, Index, Rows, Run, Searcher, hookimpl
 from nearkin_plugins.indexes.files import read_faiss, write_faiss
 
 _FIRST_BLOCK = 4096
+_FEWEST_FOR_BLAS = 6  # queries
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class _Scan(Searcher):
         self._vectors = codes.view(np.float32).reshape(flat.ntotal, flat.d)
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
+        # FAISS compares this with queries times width. Its default keeps BLAS from most batches.
+        faiss.cvar.distance_compute_blas_threshold = _FEWEST_FOR_BLAS * self._flat.d
         end = max(_FIRST_BLOCK, 4 * k)
         scores, places = self._scan(queries, 0, end, k)
         reach = np.linalg.norm(queries, axis=1) * 1.0001  # a score is at most reach × length
