@@ -15,6 +15,7 @@ from nearkin.errors import InputError, suggest
 from nearkin.options import Configurable, option, options_of
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
+from nearkin.training.auto import Auto
 from nearkin.training.gate import Gate
 from nearkin.training.job import KEPT_VERSIONS, Job
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
@@ -128,6 +129,9 @@ def _choice(written: object, default: str | None = None) -> Choice:
     options = {"name": written} if isinstance(written, str) else _table(written)
     if not isinstance(name := options.pop("name", default), str):
         raise InputError('It needs a name, as in name = "...". `nearkin methods` lists them.')
+    if name == Auto.name:  # TOML reads a candidate's option, `spectral.trend = 1`, as a table
+        for key in [key for key, value in options.items() if isinstance(value, dict)]:
+            options |= {f"{key}.{own}": value for own, value in options.pop(key).items()}
     return Choice(name, options)
 
 

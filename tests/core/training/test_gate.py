@@ -1,0 +1,71 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import nearkin
+from logs import START, log_of, planted, rows_of
+from methods import Svd
+from nearkin.training.gate import Gate
+
+LOG = planted(timed=True)
+DAY = 86_400
+
+
+@cache
+def live():
+    return nearkin.train(LOG, Svd())
+
+
+def objections(log, method=None, against=None, **settings):
+    """The names of the settings behind each."""
+    found = Gate(**settings).objections(nearkin.train(log, method or Svd()), against or live())
+    return [reason.rpartition("gate.")[2].rstrip(").") for reason in found]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_more_rows_pass(seed):
+    fewer = LOG.select(np.random.default_rng(seed).random(len(LOG)) < 0.95)
+    assert objections(LOG, against=nearkin.train(fewer, Svd(), seed=seed)) == []
+
+
+def test_shuffled_items_are_refused():
+    shuffled = replace(LOG, item=np.random.default_rng(0).permutation(LOG.item))
+    assert objections(shuffled) == ["beat_popularity", "max_fall", "max_turnover"]
+    assert objections(shuffled, beat_popularity=False, max_fall=100, max_turnover=1) == []
+
+
+def test_an_export_that_was_cut_short_is_refused():
+    most = LOG.select(np.arange(len(LOG)) < 0.7 * len(LOG))
+    assert objections(most) == ["max_shrink"]
+    assert objections(most, max_shrink=0.35) == []
+
+
+def test_ids_that_changed_their_form_are_refused_though_the_model_is_as_good():
+    renamed = log_of(*((f"{user}.0", *rest) for user, *rest in rows_of(LOG)))
+    assert objections(renamed) == ["max_turnover"]
+
+
+def test_a_worse_method_is_refused_though_it_beats_popularity():
+    assert objections(LOG, Svd(dim=2)) == ["max_fall"]
+
+
+def test_pairs_that_left_a_moving_window_are_not_missed():
+    later = planted(timed=True, seed=1)
+    later = replace(later, time=later.time + 90 * DAY)
+    both = [*rows_of(LOG), *rows_of(later)]
+    for first in 70, 90:
+        window = log_of(*(row for row in both if 0 <= row[3] - START - first * DAY < 90 * DAY))
+        assert objections(window, max_fall=100) == []
+
+
+def test_a_window_of_unknown_items_is_refused():
+    rows = ((user, f"x{item}", w, time + 90 * DAY) for user, item, w, time in rows_of(LOG))
+    assert objections(log_of(*rows)) == ["max_turnover"]
+
+
+def test_data_too_little_to_measure_passes_only_where_it_always_was():
+    tiny = planted(users=8)
+    assert objections(tiny, against=nearkin.train(tiny, Svd())) == []
+    assert "too little to measure" in objections(tiny)[0]
