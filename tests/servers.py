@@ -23,7 +23,7 @@ from nearkin_proto import Client
 from nearkin_server.server import running
 from nearkin_server.serving.bell import Bell
 from nearkin_server.settings import Settings
-from nearkin_server.workers import free_port
+from nearkin_server.workers import with_free_ports
 
 
 @cache
@@ -52,13 +52,13 @@ def _loop():
 
 @contextmanager
 def serving(store, bell=None, **settings):
-    """A client, whose `address` is that of a server in this process."""
-    settings = Settings(store, port=free_port("127.0.0.1", 0), **settings)
+    """A client, whose `address` and `url` are those of a server in this process."""
+    settings = with_free_ports(Settings(store, **{"port": 0} | settings))
     server = running(settings, bell or Bell())
     asyncio.run_coroutine_threadsafe(server.__aenter__(), _loop()).result()
     try:
-        with Client(settings.address) as client:
-            client.address = settings.address
+        with Client(settings.address, key=settings.access.keys.admin or "") as client:
+            client.address, client.url = settings.address, settings.url
             yield client
     finally:
         asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), _loop()).result()

@@ -1,5 +1,7 @@
-"""nearkin's gRPC interface: the `.proto` files, their stubs, and a client."""
+"""nearkin's gRPC interface: the `.proto` files, their stubs, and two clients."""
 
+from nearkin_proto.async_client import AsyncClient
 from nearkin_proto.client import Client
+from nearkin_proto.connection import Tls
 
-__all__ = ["Client"]
+__all__ = ["AsyncClient", "Client", "Tls"]

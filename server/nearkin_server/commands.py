@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,16 +11,36 @@ from nearkin.cli import flags
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.hooks import hookimpl
+from nearkin_server.access.exposure import Access
+from nearkin_server.access.keys import Keys
+from nearkin_server.access.tls import Tls
 from nearkin_server.settings import Settings
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="The gRPC port; 0 takes a free one.")]
+HttpPort = Annotated[
+    int | None,
+    typer.Option(min=0, max=65_535, help="The port for JSON, metrics and the console; 0 likewise."),
+]
+
+
+def _pem_file(help: str) -> Any:
+    return typer.Option(metavar="FILE", exists=True, dir_okay=False, help=help)
 
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = Settings.host,
     port: Port = Settings.port,
+    http_port: HttpPort = None,
+    tls_cert: Annotated[Path | None, _pem_file("The certificate chain of both ports.")] = None,
+    tls_key: Annotated[Path | None, _pem_file("Its private key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _pem_file("gRPC clients need a certificate that this authority signed.")
+    ] = None,
+    allow_keyless: Annotated[
+        bool, typer.Option("--allow-keyless", help="Listen beyond loopback without a key.")
+    ] = False,
     workers: Annotated[int, typer.Option(min=1, help="Processes; each can use a core.")] = 1,
     queue: Annotated[
         int, typer.Option(min=1, help="Requests that may wait in a worker; more are refused.")
@@ -52,15 +72,22 @@ def serve(
     ] = "default",
     events: flags.EventsUrl = None,
 ) -> None:
-    """Serve every model of a store over gRPC, and take up new versions without a restart."""
+    """Serve every model of a store over gRPC, and take up new versions without a restart.
+
+    With NEARKIN_API_KEY set, callers need that key. NEARKIN_QUERY_KEY is a second one, which may
+    only read, and record events.
+    """
     from nearkin_server.workers import run_server
 
     if store.exists() and not store.is_dir():
         raise InputError(f"The store {store} is not a folder. Name one with --store.")
+    tls = Tls.from_flags(tls_cert, tls_key, tls_client_ca)
     settings = Settings(
         store=store.absolute(),
         host=host,
         port=port,
+        http_port=http_port,
+        access=Access(Keys.from_environment(), tls, allow_keyless),
         workers=workers,
         queue=queue,
         events=events,
@@ -71,14 +98,27 @@ def serve(
         retrain_every=None if retrain_every is None else _seconds(retrain_every),
         retrain_after=retrain_after,
     )
-    run_server(settings, lambda bound: print(f"Serving gRPC on {bound.address}", flush=True))
+    run_server(settings, _announce)
 
 
-def demo(store: flags.StoreDir = flags.DEFAULT_STORE, threads: flags.Threads = None) -> None:
-    """Train on a year of grocery purchases, start a server, and ask it for recommendations."""
+def demo(
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    threads: flags.Threads = None,
+    http_port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="The console's port; 0 takes a free one.")
+    ] = 0,
+    console: Annotated[bool, typer.Option(help="End by serving the console, until Ctrl-C.")] = True,
+) -> None:
+    """Train on a year of grocery purchases, ask a server for recommendations, open the console."""
     from nearkin_server.demo import run_demo
 
-    run_demo(store, threads)
+    run_demo(store, threads, http_port if console else None)
+
+
+def _announce(bound: Settings) -> None:
+    print(f"Serving gRPC on {bound.address}", flush=True)
+    if bound.http_port is not None:
+        print(f"Serving HTTP and the console on {bound.url}", flush=True)
 
 
 def _seconds(duration: str) -> float:

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,10 +23,12 @@ from nearkin.store.store import Store
 from nearkin.training.job import Job, run_job
 from nearkin.training.recipe import Choice, Recipe
 from nearkin_proto import Client
+from nearkin_server.access.exposure import Access
+from nearkin_server.access.keys import Keys
 from nearkin_server.server import running
 from nearkin_server.serving.bell import Bell
 from nearkin_server.settings import Settings
-from nearkin_server.workers import free_port
+from nearkin_server.workers import run_server, with_free_ports
 
 MODEL = "demo"
 _CREDIT = (
@@ -36,7 +39,10 @@ _FEWEST_PURCHASES = 20
 _SHOWN = 10
 
 
-def run_demo(store: Path, threads: int | None) -> None:
+def run_demo(store: Path, threads: int | None, http_port: int | None) -> None:
+    """Without an HTTP port it ends before the console."""
+    access = Access(Keys.from_environment())
+    console = with_free_ports(Settings(store, port=0, http_port=http_port, access=access))
     purchases, products = _groceries()
     # People rebuy groceries, and "what you bought last week" needs no model. So seen items are
     # left out, of the lists and of the figures: the task is to find what is new to a household.
@@ -46,11 +52,13 @@ def run_demo(store: Path, threads: int | None) -> None:
     with output.shown_progress() as progress:
         outcome = run_job(job, stored, registry, progress)
     print(f"{outcome.data.short()}\n{_CREDIT}\n")
-    settings = Settings(store, port=free_port(Settings.host, 0))
+    settings = with_free_ports(Settings(store, port=0, access=access))
     household = _typical_household(purchases)
     asyncio.run(_serve_and_show(settings, stored.load(registry), household))
     _print_quality(outcome.manifest)
     _print_next_steps(store, household)
+    if http_port is not None:
+        run_server(replace(console, port=0), lambda bound: _print_console(bound.url, household))
 
 
 def _groceries() -> tuple[Interactions, Catalog]:
@@ -125,6 +133,15 @@ def _print_next_steps(store: Path, household: str) -> None:
     print(
         "\nTry next:\n"
         f"  nearkin recommend {household} --model {MODEL} {where}\n"
-        f"  nearkin serve {where}\n"
+        f"  nearkin serve --http-port 8080 {where}\n"
         "  nearkin train YOUR_LOG.csv"
+    )
+
+
+def _print_console(url: str, household: str) -> None:
+    print(
+        f"\nThe console is at {url}\n"
+        f"This household is at {url}/models/{MODEL}/users?user={household}\n"
+        "Ctrl-C stops it.",
+        flush=True,
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import grpc
@@ -10,6 +11,8 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from nearkin.errors import InputError
+from nearkin_server.access.interceptor import KeyCheck
+from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.services.rpcs import Rpc
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import status_of
@@ -20,11 +23,16 @@ _Context = grpc.aio.ServicerContext[Any, Any]
 
 
 @asynccontextmanager
-async def serving_grpc(rpcs: Sequence[Rpc], settings: Settings) -> AsyncIterator[None]:
+async def serving_grpc(
+    rpcs: Sequence[Rpc], settings: Settings, metrics: CallMetrics
+) -> AsyncIterator[None]:
+    keys, tls = settings.access.keys, settings.access.tls
+    check = KeyCheck(keys, (rpc.method for rpc in rpcs), partial(metrics.refused, "grpc"))
     # By default gRPC would silently share its port with any other server.
-    server = grpc.aio.server(options=[("grpc.so_reuseport", int(settings.workers > 1))])
+    options = [("grpc.so_reuseport", int(settings.workers > 1))]
+    server = grpc.aio.server(interceptors=[check] if keys.admin else [], options=options)
     services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)
-    for rpc in rpcs:
+    for rpc in (metrics.watched(rpc, "grpc") for rpc in rpcs):
         services[rpc.method.containing_service.full_name][rpc.method.name] = _method_handler(rpc)
     checks = health.aio.HealthServicer()
     for name, methods in services.items():
@@ -34,7 +42,10 @@ async def serving_grpc(rpcs: Sequence[Rpc], settings: Settings) -> AsyncIterator
     reflected = *services, health.SERVICE_NAME, reflection.SERVICE_NAME
     reflection.enable_server_reflection(reflected, server)
     try:
-        server.add_insecure_port(settings.address)
+        if tls is None:
+            server.add_insecure_port(settings.address)
+        else:
+            server.add_secure_port(settings.address, tls.for_grpc())
     except RuntimeError:
         raise InputError(f"Cannot listen on {settings.address}. Choose another --port.") from None
     await server.start()

@@ -1,17 +1,11 @@
 """What every process of a server does as it starts."""
 
-import logging
 import multiprocessing
 import signal
 import threading
 from collections.abc import Callable
 
 SPAWN = multiprocessing.get_context("spawn")  # a fork hangs once OpenMP has run
-
-
-def start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("nearkin_server").setLevel(logging.INFO)
 
 
 def follow_parent(when_orphaned: Callable[[], object]) -> None:

@@ -1,7 +1,9 @@
 """How a server is to run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from nearkin_server.access.exposure import Access
 
 
 @dataclass(frozen=True)
@@ -9,6 +11,8 @@ class Settings:
     store: Path
     host: str = "127.0.0.1"
     port: int = 50051  # 0 takes a free one
+    http_port: int | None = None  # likewise; None serves no HTTP
+    access: Access = field(default_factory=Access)
     workers: int = 1
     queue: int = 1024  # requests that may wait in one worker
     events: str | None = None  # the event log's URL; None is the log in the store
@@ -21,4 +25,13 @@ class Settings:
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return f"{self.url_host}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        """Of the HTTP port."""
+        return f"{'https' if self.access.tls else 'http'}://{self.url_host}:{self.http_port}"
+
+    @property
+    def url_host(self) -> str:
+        return f"[{self.host}]" if ":" in self.host else self.host

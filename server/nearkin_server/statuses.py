@@ -12,7 +12,19 @@ _log = logging.getLogger(__name__)
 
 
 class ExhaustedError(NearkinError):
-    """A queue is full, or an upload is too large."""
+    """The server is asked for more than it takes on."""
+
+
+class TooLargeError(ExhaustedError):
+    """An upload or a request is over its limit."""
+
+
+class UnauthenticatedError(NearkinError):
+    """The caller gave no key, or a wrong one."""
+
+
+class ForbiddenError(NearkinError):
+    """The caller is known, and may not do this."""
 
 
 class JobError(NearkinError):
@@ -28,6 +40,8 @@ _CODES = (
     (InputError, StatusCode.INVALID_ARGUMENT),
     (ExhaustedError, StatusCode.RESOURCE_EXHAUSTED),
     (UnavailableError, StatusCode.UNAVAILABLE),
+    (UnauthenticatedError, StatusCode.UNAUTHENTICATED),
+    (ForbiddenError, StatusCode.PERMISSION_DENIED),
     (NearkinError, StatusCode.FAILED_PRECONDITION),  # a damaged store, a broken plugin
 )
 
@@ -38,6 +52,10 @@ def status_of(error: Exception) -> tuple[StatusCode, str]:
         _log.error("Unexpected failure", exc_info=error)
         return StatusCode.INTERNAL, "Something unexpected failed. The server's log has the cause."
     message = str(error).encode(errors="replace")[:_LONGEST_MESSAGE].decode(errors="ignore")
+    return code_of(error), message
+
+
+def code_of(error: Exception) -> StatusCode:
     if isinstance(error, JobError):
-        return error.code, message
-    return next(code for kind, code in _CODES if isinstance(error, kind)), message
+        return error.code
+    return next((code for kind, code in _CODES if isinstance(error, kind)), StatusCode.INTERNAL)

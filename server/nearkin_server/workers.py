@@ -14,7 +14,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from nearkin.errors import InputError, NearkinError
-from nearkin_server.processes import SPAWN, follow_parent, start_logging
+from nearkin_server.logs import start_logging
+from nearkin_server.monitoring.sharing import shared_metrics
+from nearkin_server.processes import SPAWN, follow_parent
 from nearkin_server.serving.bell import Bell
 from nearkin_server.settings import Settings
 
@@ -28,12 +30,24 @@ def run_server(settings: Settings, ready: Callable[[Settings], object]) -> None:
     if settings.workers > 1 and sys.platform != "linux":
         raise InputError("--workers needs Linux, which spreads one port's connections over them.")
     start_logging()
-    settings, bell = replace(settings, port=free_port(settings.host, settings.port)), Bell()
+    settings.access.check(settings.host, with_http=settings.http_port is not None)
+    settings, bell = with_free_ports(settings), Bell()
     with _stop_on_signal() as stop:
         if settings.workers == 1:
             _work(settings, bell, stop, lambda: ready(settings))
         else:
-            _supervise(settings, bell, stop, lambda: ready(settings))
+            with shared_metrics():
+                _supervise(settings, bell, stop, lambda: ready(settings))
+
+
+def with_free_ports(settings: Settings) -> Settings:
+    port = free_port(settings.host, settings.port)
+    if settings.http_port is None:
+        return replace(settings, port=port)
+    while (http_port := free_port(settings.host, settings.http_port)) == port:
+        if settings.http_port:
+            raise InputError(f"gRPC and HTTP cannot share port {port}. Choose another --http-port.")
+    return replace(settings, port=port, http_port=http_port)
 
 
 def free_port(host: str, port: int) -> int:

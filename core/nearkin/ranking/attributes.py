@@ -34,9 +34,12 @@ class Attributes:
         for attribute in self._catalog.attributes.column_names if place is not None else ():
             self.set(row, {attribute: _value(self._catalog.attributes[attribute][place])})
 
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self._catalog.attributes.column_names, *self._changed]))
+
     def require(self, attribute: str) -> None:
-        known = {*self._catalog.attributes.column_names, *self._changed}
-        if attribute not in known:
+        if attribute not in (known := self.names):
             raise InputError(f"No item has the attribute {attribute}. {suggest(attribute, known)}")
 
     def values(self, attribute: str, row: int) -> tuple[str | float, ...]:
@@ -63,6 +66,16 @@ class Attributes:
                 return self._meeting(OneOf(attribute, (value,)), size)
             case _:
                 return self._meeting(filter, size)
+
+    def containing(self, attribute: str, text: str, size: int) -> Mask:
+        """Which of the first `size` rows have the text within this attribute's, in any case."""
+        mask = np.zeros(size, bool)
+        if self._catalog.holds_numbers(attribute) is False:
+            met = pc.match_substring(self._catalog.attributes[attribute], text, ignore_case=True)
+            mask[: len(self._items)] = np.append(met.fill_null(False), False)[self._places]
+        for row, value in self._changed.get(attribute, {}).items():
+            mask[row] = any(text.lower() in str(one).lower() for one in _each(value))
+        return mask
 
     def _meeting(self, condition: OneOf | Range, size: int) -> Mask:
         self.require(condition.attribute)

@@ -9,7 +9,8 @@ from nearkin.store.listing import list_versions
 from nearkin.store.store import StoredModel
 from nearkin.training.job import Job, run_job
 from nearkin_proto.v1 import models_pb2 as pb
-from nearkin_server.processes import follow_parent, start_logging
+from nearkin_server.logs import start_logging
+from nearkin_server.processes import follow_parent
 from nearkin_server.statuses import status_of
 from nearkin_server.training.descriptions import plugins_message, version_message
 from nearkin_server.training.records import failure

@@ -12,7 +12,7 @@ from typing import IO
 
 from nearkin.errors import InputError, NotFoundError, StoreError
 from nearkin_server.settings import Settings
-from nearkin_server.statuses import ExhaustedError
+from nearkin_server.statuses import TooLargeError
 
 KEPT_DAYS = 7
 _PREFIX = "upload:"
@@ -29,7 +29,7 @@ class Upload:
     def write(self, chunk: bytes) -> None:
         self.size += len(chunk)
         if self.size > self._largest:
-            raise ExhaustedError(
+            raise TooLargeError(
                 f"The upload is larger than {self._largest:,} bytes. Compress it, or start the "
                 "server with a higher --max-upload."
             )

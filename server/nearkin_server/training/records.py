@@ -11,12 +11,22 @@ from nearkin.errors import NotFoundError, StoreError
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.training.data_files import KEPT_DAYS, clear_old
 
+OUTCOMES = "promoted", "refused", "unchanged", "failed", "cancelled"
 _ID = re.compile(r"[0-9a-f]{32}")
 _SECONDS_OF_SILENCE = 30  # the worker that runs a job rewrites its record every second
 
 
 def has_ended(job: pb.Job) -> bool:
     return job.state not in (pb.Job.STATE_QUEUED, pb.Job.STATE_RUNNING)
+
+
+def outcome_of(job: pb.Job) -> str:
+    """One of `OUTCOMES`, for a job that has ended."""
+    if job.state != pb.Job.STATE_SUCCEEDED:
+        return "cancelled" if job.state == pb.Job.STATE_CANCELLED else "failed"
+    if not job.promoted:
+        return "refused"
+    return "unchanged" if job.skipped else "promoted"
 
 
 def failure(code: grpc.StatusCode, message: str) -> pb.Job:

@@ -1,0 +1,82 @@
+"""The client's twin for asyncio."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+
+from nearkin_proto import calls
+from nearkin_proto.connection import METHODS, AnyPath, Connection, Options, upload_of
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _result(
+    make: Callable[Concatenate[str, P], calls.Call[R]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, R]]:
+    async def method(self: "AsyncClient", /, *arguments: P.args, **named: P.kwargs) -> R:
+        return await self._finish(make(self.model, *arguments, **named))
+
+    return wraps(make)(method)
+
+
+def _each_reply(
+    make: Callable[Concatenate[str, P], calls.Call[R]],
+) -> Callable[Concatenate["AsyncClient", P], AsyncIterator[R]]:
+    def method(self: "AsyncClient", /, *arguments: P.args, **named: P.kwargs) -> AsyncIterator[R]:
+        return aiter(self._start(make(self.model, *arguments, **named)))  # type: ignore[no-any-return]
+
+    return wraps(make)(method)
+
+
+class AsyncClient(Connection[grpc.aio.Channel]):
+    """Has the methods of `Client`, to be awaited. Make it inside the event loop that uses it."""
+
+    recommend_batch = _each_reply(calls.recommend_batch)
+    recommend = _result(calls.recommend)
+    similar_items = _result(calls.similar_items)
+    score = _result(calls.score)
+    get_vectors = _result(calls.get_vectors)
+    record_events = _result(calls.record_events)
+    upsert_items = _result(calls.upsert_items)
+    delete_user = _result(calls.delete_user)
+    train = _result(calls.train)
+    get_job = _result(calls.get_job)
+    cancel_job = _result(calls.cancel_job)
+    list_models = _result(calls.list_models)
+    list_methods = _result(calls.list_methods)
+    promote = _result(calls.promote)
+    rollback = _result(calls.rollback)
+
+    async def upload(self, path: AnyPath) -> str:
+        """Send a file, and return the name by which `train` finds it."""
+        with Path(path).open("rb") as file:
+            return await self._finish(upload_of(path, file))
+
+    async def close(self) -> None:
+        for channel in self._channels:
+            await channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    def _open(
+        self, address: str, credentials: grpc.ChannelCredentials | None, options: Options
+    ) -> grpc.aio.Channel:
+        if credentials is None:
+            return grpc.aio.insecure_channel(address, options)
+        return grpc.aio.secure_channel(address, credentials, options)
+
+    async def _finish(self, call: calls.Call[R]) -> R:
+        answer = self._start(call)
+        if not METHODS[call.method].server_streaming:
+            return call.take(await answer)
+        async for reply in answer:
+            result = call.take(reply)
+        return result

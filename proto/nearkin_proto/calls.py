@@ -1,0 +1,195 @@
+"""Each call of the clients, as data: its method, its request, and what to make of a reply."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from nearkin_proto.v1 import models_pb2 as models
+from nearkin_proto.v1 import recommender_pb2 as pb
+
+R = TypeVar("R", covariant=True)
+
+
+@dataclass(frozen=True)
+class Call(Generic[R]):
+    method: str
+    request: object
+    take: Callable[[Any], R] = field(default=lambda reply: reply)  # of a stream, the last counts
+    is_repeatable: bool = False  # although the method in general is not
+
+
+def recommend(
+    model: str,
+    user: str = "",
+    k: int = 10,
+    *,
+    history: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    only: Sequence[str] | None = None,
+    filter: pb.Filter | None = None,
+    include_seen: bool | None = None,
+    explain: bool = False,
+    diversity: float = 0.0,
+    cap: tuple[str, int] | None = None,
+) -> Call[pb.RecommendResponse]:
+    """The best k items for a user, for an anonymous `history`, or for both together."""
+    request = pb.RecommendRequest(
+        model=model,
+        user=user,
+        k=k,
+        history=_ids(history),
+        exclude=_ids(exclude),
+        only=_only(only),
+        filter=filter,
+        include_seen=include_seen,
+        explain=explain,
+        diversity=diversity,
+        cap=None if cap is None else pb.Cap(attribute=cap[0], most=cap[1]),
+    )
+    return Call("Recommend", request)
+
+
+def recommend_batch(
+    model: str, requests: Iterable[str | pb.RecommendRequest], k: int = 10
+) -> Call[pb.RecommendResponse]:
+    """A reply for each request, in order. A user's id stands for their best k items."""
+    each = (pb.RecommendRequest(user=r, k=k) if isinstance(r, str) else r for r in requests)
+    batch = pb.RecommendBatchRequest(model=model, requests=each)
+    return Call("RecommendBatch", batch)
+
+
+def similar_items(
+    model: str,
+    item: str,
+    k: int = 10,
+    *,
+    exclude: Sequence[str] = (),
+    only: Sequence[str] | None = None,
+    filter: pb.Filter | None = None,
+) -> Call[pb.SimilarItemsResponse]:
+    request = pb.SimilarItemsRequest(
+        model=model, item=item, k=k, exclude=_ids(exclude), only=_only(only), filter=filter
+    )
+    return Call("SimilarItems", request)
+
+
+def score(
+    model: str, user: str, items: Sequence[str], *, history: Sequence[str] = ()
+) -> Call[pb.ScoreResponse]:
+    return Call(
+        "Score", pb.ScoreRequest(model=model, user=user, items=_ids(items), history=_ids(history))
+    )
+
+
+def get_vectors(
+    model: str, *, users: Sequence[str] = (), items: Sequence[str] = ()
+) -> Call[pb.GetVectorsResponse]:
+    """The vectors of those that the model knows, gathered into one message."""
+    request = pb.GetVectorsRequest(model=model, users=_ids(users), items=_ids(items))
+    gathered = pb.GetVectorsResponse()
+
+    def gather(part: pb.GetVectorsResponse) -> pb.GetVectorsResponse:
+        gathered.MergeFrom(part)
+        return gathered
+
+    return Call("GetVectors", request, gather)
+
+
+def record_events(model: str, events: Iterable[pb.Event]) -> Call[pb.RecordEventsResponse]:
+    """Store all of the events or none. If each has an id, the call may be retried."""
+    request = pb.RecordEventsRequest(model=model, events=events)
+    return Call("RecordEvents", request, is_repeatable=all(event.id for event in request.events))
+
+
+def upsert_items(model: str, items: Iterable[pb.Item]) -> Call[None]:
+    """Add, change, hide or show items. `messages.item` makes one."""
+    return Call("UpsertItems", pb.UpsertItemsRequest(model=model, items=items), lambda _: None)
+
+
+def delete_user(model: str, user: str) -> Call[pb.DeleteUserResponse]:
+    return Call("DeleteUser", pb.DeleteUserRequest(model=model, user=user))
+
+
+def train(
+    model: str,
+    data: str,
+    method: str = "",
+    *,
+    options: Mapping[str, object] | None = None,
+    items: str = "",
+    reading: Mapping[str, object] | None = None,
+    transforms: Mapping[str, Mapping[str, object]] | None = None,
+    index: str | None = None,
+    index_options: Mapping[str, object] | None = None,
+    include_seen: bool = False,
+    seed: int = 0,
+    force: bool = False,
+    progress: Callable[[models.Job], object] = lambda job: None,
+) -> Call[models.Job]:
+    """Train on what `upload` returned, or on a path that the server allows, and wait."""
+    request = models.TrainRequest(
+        model=model,
+        data=data,
+        items=items,
+        method=method,
+        options=_as_text(options),
+        reading=_as_text(reading),
+        transforms=[_choice(*step) for step in (transforms or {}).items()],
+        index=None if index is None else _choice(index, index_options),
+        include_seen=include_seen,
+        seed=seed,
+        force=force,
+    )
+
+    def report(job: models.Job) -> models.Job:
+        progress(job)
+        return job
+
+    return Call("Train", request, report)
+
+
+def get_job(model: str, id: str) -> Call[models.Job]:
+    return Call("GetJob", models.GetJobRequest(id=id))
+
+
+def cancel_job(model: str, id: str) -> Call[models.Job]:
+    return Call("CancelJob", models.CancelJobRequest(id=id))
+
+
+def list_models(model: str) -> Call[list[models.Model]]:
+    return Call("ListModels", models.ListModelsRequest(), lambda reply: list(reply.models))
+
+
+def list_methods(model: str) -> Call[models.ListMethodsResponse]:
+    return Call("ListMethods", models.ListMethodsRequest())
+
+
+def promote(model: str, version: int) -> Call[models.Model]:
+    return Call("Promote", models.PromoteRequest(model=model, version=version))
+
+
+def rollback(model: str) -> Call[models.Model]:
+    return Call("Rollback", models.RollbackRequest(model=model))
+
+
+def _ids(ids: Sequence[str]) -> Sequence[str]:
+    """A lone id is a sequence too, which protobuf would split into its letters."""
+    return [ids] if isinstance(ids, str) else ids
+
+
+def _only(ids: Sequence[str] | None) -> Sequence[str]:
+    """On the wire an empty list allows every item, so "none" travels as an id that no item has."""
+    return () if ids is None else _ids(ids) or [""]
+
+
+def _choice(name: str, options: Mapping[str, object] | None) -> models.Choice:
+    return models.Choice(name=name, options=_as_text(options))
+
+
+def _as_text(options: Mapping[str, object] | None) -> dict[str, str]:
+    def text(value: object) -> str:
+        if isinstance(value, Mapping):
+            return ",".join(f"{name}={number}" for name, number in value.items())
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+    return {name: text(value) for name, value in (options or {}).items() if value is not None}

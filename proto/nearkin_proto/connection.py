@@ -1,0 +1,130 @@
+"""How both clients reach a server: TLS, the key, deadlines and retries."""
+
+import copy
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Generic, Self, TypeVar
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+
+from nearkin_proto.calls import Call
+from nearkin_proto.v1 import models_pb2, recommender_pb2
+from nearkin_proto.v1.models_pb2_grpc import ModelsStub
+from nearkin_proto.v1.recommender_pb2_grpc import RecommenderStub
+
+Channel = TypeVar("Channel", grpc.Channel, grpc.aio.Channel)
+Options = Sequence[tuple[str, Any]]
+AnyPath = str | os.PathLike[str]
+
+METHODS = {
+    method.name: method
+    for file in (recommender_pb2.DESCRIPTOR, models_pb2.DESCRIPTOR)
+    for service in file.services_by_name.values()
+    for method in service.methods
+}
+_UNHURRIED = "Upload", "Train"  # they take as long as the data needs
+_MOST_RETRIES = 4  # gRPC allows no more
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Tls:
+    """Paths of PEM files. `Tls()` trusts the public authorities."""
+
+    ca: AnyPath | None = None  # the authority that signed the server's certificate
+    certificate: AnyPath | None = None  # the client's own, for mutual TLS
+    key: AnyPath | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("Mutual TLS needs both a certificate and its key.")
+        paths = self.ca, self.key, self.certificate
+        return grpc.ssl_channel_credentials(*(Path(p).read_bytes() if p else None for p in paths))
+
+
+class Connection(ABC, Generic[Channel]):
+    def __init__(
+        self,
+        address: str = "127.0.0.1:50051",
+        model: str = "default",
+        *,
+        key: str | None = None,
+        tls: Tls | None = None,
+        timeout: float | None = 30.0,
+        retries: int = 3,
+    ) -> None:
+        """`key` defaults to NEARKIN_API_KEY, and "" sends none.
+
+        `timeout` is the seconds that a call may take with all its retries; uploads and training
+        have no deadline. A call is retried only if it is safe to repeat, and was UNAVAILABLE.
+        """
+        if not 0 <= retries <= _MOST_RETRIES:
+            raise ValueError(f"retries must be from 0 to {_MOST_RETRIES}; got {retries}.")
+        key = (os.environ.get("NEARKIN_API_KEY", "") if key is None else key).strip()
+        if not (key.isascii() and key.isprintable()):  # gRPC's own complaint would show the key
+            raise ValueError("The key must be printable ASCII.")
+        self.model, self.timeout = model, timeout
+        self.metadata = (("authorization", f"Bearer {key}"),) if key else ()
+        credentials = None if tls is None else tls.credentials()
+        safe = [method for method in METHODS.values() if method.GetOptions().idempotency_level]
+        # gRPC's retries are set for a channel, so the calls that are safe only by their content
+        # get a second one. It connects when it is first used.
+        self._channels: list[Channel] = [
+            self._open(address, credentials, _retrying(methods, retries))
+            for methods in (safe, METHODS.values())
+        ]
+        usual, repeating = self._channels
+        self.recommender: Any = RecommenderStub(usual)  # the plain stubs; pass them `metadata`
+        self.models: Any = ModelsStub(usual)
+        self._usual: dict[str, Any] = vars(self.recommender) | vars(self.models)
+        self._repeating: dict[str, Any] = vars(RecommenderStub(repeating))
+
+    def within(self, seconds: float | None) -> Self:
+        """The same connection with another deadline: `client.within(0.05).recommend(user)`."""
+        hurried = copy.copy(self)
+        hurried.timeout = seconds
+        return hurried
+
+    @abstractmethod
+    def _open(
+        self, address: str, credentials: grpc.ChannelCredentials | None, options: Options
+    ) -> Channel: ...
+
+    def _start(self, call: Call[object]) -> Any:
+        """Whatever gRPC gives for this kind of method and channel."""
+        method = (self._repeating if call.is_repeatable else self._usual)[call.method]
+        timeout = None if call.method in _UNHURRIED else self.timeout
+        return method(call.request, timeout=timeout, metadata=self.metadata)
+
+
+def upload_of(path: AnyPath, file: IO[bytes]) -> Call[str]:
+    def chunks() -> Iterator[models_pb2.UploadRequest]:
+        yield models_pb2.UploadRequest(name=Path(path).name)
+        while chunk := file.read(_CHUNK):
+            yield models_pb2.UploadRequest(chunk=chunk)
+
+    return Call("Upload", chunks(), lambda reply: reply.data)
+
+
+def _retrying(methods: Iterable[MethodDescriptor], retries: int) -> Options:
+    """A full queue is not retried: that would add to the load which filled it."""
+    policy = {
+        "maxAttempts": retries + 1,
+        "initialBackoff": "0.1s",
+        "maxBackoff": "2s",
+        "backoffMultiplier": 3,
+        "retryableStatusCodes": ["UNAVAILABLE"],
+    }
+    names = [{"service": m.containing_service.full_name, "method": m.name} for m in methods]
+    config = {"methodConfig": [{"name": names, "retryPolicy": policy}] if retries else []}
+    return [
+        ("grpc.service_config", json.dumps(config)),
+        # By default a channel waits 1 to 120 seconds to reconnect, which outlasts the retries.
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+    ]

@@ -1,0 +1,48 @@
+"""How far a server is open, and the ways of opening it by mistake."""
+
+import ipaddress
+import logging
+import socket
+from dataclasses import dataclass, field
+
+from nearkin.errors import InputError
+from nearkin_server.access.keys import ADMIN_VARIABLE, Keys
+from nearkin_server.access.tls import Tls
+
+_SHORTEST_GOOD_KEY = 16
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Access:
+    keys: Keys = field(default_factory=Keys)
+    tls: Tls | None = None
+    allow_keyless: bool = False  # beyond loopback
+
+    def check(self, host: str, *, with_http: bool) -> None:
+        """Refuse to leave a way in that the operator has not asked for."""
+        is_keyless, is_local = self.keys.admin is None, is_loopback(host)
+        if is_keyless and not is_local and not self.allow_keyless:
+            raise InputError(
+                f"On {host}, other machines could read and change every model. Set "
+                f"{ADMIN_VARIABLE}, or give --allow-keyless if something else keeps them out."
+            )
+        if is_keyless and with_http and self.tls and self.tls.client_ca:
+            raise InputError(
+                "Client certificates guard gRPC alone, so HTTP would be a way around them. Set "
+                f"{ADMIN_VARIABLE}, or leave out --http-port."
+            )
+        if not is_keyless and not is_local and self.tls is None:
+            _log.warning("Keys travel unencrypted. Give --tls-cert, unless a proxy provides TLS.")
+        if any(len(key) < _SHORTEST_GOOD_KEY for key in self.keys.by_role.values()):
+            _log.warning("A key is short enough to guess. Make one with `openssl rand -hex 32`.")
+
+
+def is_loopback(host: str) -> bool:
+    """Whether every address that a server would bind for this host is this machine's alone."""
+    try:
+        found = socket.getaddrinfo(host, None)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot find the host {host!r}: {error}. Check --host.") from None
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)

@@ -1,0 +1,70 @@
+"""The two keys, and what each makes of its bearer."""
+
+import hmac
+import os
+import re
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Self
+
+from nearkin.errors import InputError
+
+ADMIN_VARIABLE = "NEARKIN_API_KEY"
+QUERY_VARIABLE = "NEARKIN_QUERY_KEY"
+
+
+class Role(IntEnum):
+    """Each may do all that the one before it may."""
+
+    STRANGER = 0
+    QUERY = 1
+    ADMIN = 2
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Without an admin key, everyone is an admin."""
+
+    admin: str | None = field(default=None, repr=False)
+    query: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for variable, key in (ADMIN_VARIABLE, self.admin), (QUERY_VARIABLE, self.query):
+            if key is not None and not re.fullmatch(r"[!-~]+", key):
+                raise InputError(
+                    f"{variable} is empty, or has spaces or characters beyond ASCII. Unset it, or "
+                    "make a key with `openssl rand -hex 32`."
+                )
+        if self.query is not None and self.admin in (None, self.query):
+            raise InputError(
+                f"{QUERY_VARIABLE} restricts nothing unless {ADMIN_VARIABLE} is set to another "
+                "key. Set both."
+            )
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """A key that came from a file may end in a newline, which is no part of it."""
+        found = (os.environ.get(variable) for variable in (ADMIN_VARIABLE, QUERY_VARIABLE))
+        return cls(*(key and key.strip() for key in found))
+
+    @property
+    def by_role(self) -> dict[Role, str]:
+        keys = {Role.ADMIN: self.admin, Role.QUERY: self.query}
+        return {role: key for role, key in keys.items() if key is not None}
+
+    def role_of(self, key: str) -> Role:
+        if self.admin is None:
+            return Role.ADMIN
+        if same(key, self.admin):
+            return Role.ADMIN
+        return Role.QUERY if self.query is not None and same(key, self.query) else Role.STRANGER
+
+    def role_of_bearer(self, authorization: str) -> Role:
+        """From the value of an `Authorization` header."""
+        scheme, _, key = authorization.partition(" ")
+        return self.role_of(key.strip() if scheme.lower() == "bearer" else "")
+
+
+def same(given: str, secret: str) -> bool:
+    """In a time that tells nothing of where they differ."""
+    return given.isascii() and hmac.compare_digest(given, secret)

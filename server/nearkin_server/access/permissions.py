@@ -1,0 +1,25 @@
+"""The role that each RPC needs, read from its proto."""
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor_pb2 import MethodOptions
+
+from nearkin_server.access.keys import Role
+from nearkin_server.statuses import ForbiddenError, UnauthenticatedError
+
+_QUERY_KEY_WRITES = {"nearkin.v1.Recommender.RecordEvents"}
+
+
+def role_needed(method: MethodDescriptor) -> Role:
+    """A method is for admins, unless its proto says that it changes nothing."""
+    only_reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS
+    return Role.QUERY if only_reads or method.full_name in _QUERY_KEY_WRITES else Role.ADMIN
+
+
+def require(needed: Role, role: Role) -> None:
+    if role >= needed:
+        return
+    if role is Role.STRANGER:
+        raise UnauthenticatedError(
+            "The key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+        )
+    raise ForbiddenError("The query key may only read, and record events. Use the admin key.")

@@ -1,0 +1,1 @@
+"""Pages for looking at models and their recommendations. They use no script."""

@@ -1,0 +1,22 @@
+"""What the console's forms and links send."""
+
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+
+from nearkin.errors import InputError
+from nearkin_server.http.bodies import read_body
+
+_LARGEST_FORM = 16 << 10
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await read_body(request, _LARGEST_FORM)).decode(errors="replace")))
+
+
+def version_number(text: str | None) -> int | None:
+    if not text:
+        return None
+    if not text.isdecimal() or len(text) > 9:
+        raise InputError(f"{text[:40]!r} is not the number of a version.")
+    return int(text)

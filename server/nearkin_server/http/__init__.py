@@ -1,0 +1,1 @@
+"""The HTTP port: the RPCs as JSON, their OpenAPI description, health and metrics."""

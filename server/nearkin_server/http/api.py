@@ -1,0 +1,62 @@
+"""Carries the handlers over HTTP: the method `SimilarItems` is `POST /v1/similar-items`."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from functools import partial
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+
+from nearkin.errors import NearkinError
+from nearkin_server.access.permissions import role_needed
+from nearkin_server.http.bodies import read_message, read_stream, to_json
+from nearkin_server.http.failures import Failure
+from nearkin_server.http.guard import Endpoint
+from nearkin_server.monitoring.calls import CallMetrics
+from nearkin_server.services.rpcs import Rpc
+
+JSON, JSON_LINES = "application/json", "application/x-ndjson"
+
+
+def path_of(method: MethodDescriptor) -> str:
+    version = method.containing_service.file.package.rpartition(".")[2]
+    return f"/{version}/" + re.sub(r"\B(?=[A-Z])", "-", method.name).lower()
+
+
+def rpc_endpoint(rpc: Rpc, metrics: CallMetrics) -> Endpoint:
+    method, kind, handler = rpc.method, rpc.request_type, metrics.watched(rpc, "http").handler
+    refused = partial(metrics.refused, "http", method)
+
+    async def receive(request: Request) -> Message | AsyncIterator[Message]:
+        if method.client_streaming:
+            return read_stream(request, kind)
+        try:
+            return await read_message(request, kind)
+        except NearkinError as error:
+            refused(error)
+            raise
+
+    async def respond(request: Request) -> Response:
+        answer = handler(await receive(request))
+        if not method.server_streaming:
+            return Response(to_json(await answer), media_type=JSON)
+        first = await anext(answer, None)  # until then, an error can still set the status
+        return StreamingResponse(_lines(first, answer), media_type=JSON_LINES)
+
+    return Endpoint("POST", path_of(method), respond, role_needed(method), refused=refused)
+
+
+async def _lines(first: Message | None, rest: AsyncGenerator[Message, None]) -> AsyncIterator[str]:
+    """A line for each reply. If the stream fails, its last line is the error."""
+    async with aclosing(rest):
+        if first is not None:
+            yield to_json(first)
+        try:
+            async for reply in rest:
+                yield to_json(reply)
+        except Exception as error:
+            yield json.dumps(Failure.of(error).body) + "\n"

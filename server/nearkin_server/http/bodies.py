@@ -1,0 +1,71 @@
+"""Messages from the bodies of requests, and as JSON."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import Message
+from starlette.requests import ClientDisconnect, Request
+
+from nearkin.errors import InputError
+from nearkin_server.statuses import TooLargeError
+
+LARGEST_BODY = 4 << 20  # bytes, as for a gRPC message
+_QUICK_TO_PARSE = 16 << 10  # bytes; more would hold up the other requests
+
+
+async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
+    body = bytearray()
+    async for chunk in _chunks(request):
+        body += chunk
+        if len(body) > largest:
+            raise TooLargeError(f"The body is larger than {largest:,} bytes. Send less at a time.")
+    return bytes(body)
+
+
+async def read_message(request: Request, kind: type[Message]) -> Message:
+    """The body is JSON whatever its content type says, so that `curl -d` will do."""
+    body = (await read_body(request)).strip() or b"{}"
+    if len(body) <= _QUICK_TO_PARSE:
+        return _parse(body, kind)
+    return await asyncio.to_thread(_parse, body, kind)
+
+
+async def read_stream(request: Request, kind: type[Message]) -> AsyncIterator[Message]:
+    """The query string makes the first message, and the body fills the bytes of the others."""
+    yield _parse(json.dumps(dict(request.query_params)).encode(), kind)
+    name = payload_field(kind.DESCRIPTOR).name  # type: ignore[arg-type]
+    async for chunk in _chunks(request):
+        yield kind(**{name: chunk})
+
+
+def payload_field(streamed: Descriptor) -> FieldDescriptor:
+    return next(field for field in streamed.fields if field.type == field.TYPE_BYTES)
+
+
+def to_json(message: Message) -> str:
+    """On one line, with the proto's own names, and with empty lists and zeros written out."""
+    fields = json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+    return json.dumps(fields, separators=(",", ":")) + "\n"
+
+
+def _parse(body: bytes, kind: type[Message]) -> Message:
+    try:
+        if not body.startswith(b"{"):  # protobuf would take [] or "" for an empty message
+            raise json_format.ParseError("It must be a JSON object.")
+        return json_format.Parse(body, kind())
+    except (json_format.ParseError, UnicodeError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"The request is not a {kind.DESCRIPTOR.name}. {cause}") from None
+
+
+async def _chunks(request: Request) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in request.stream():
+            yield chunk
+    except ClientDisconnect:
+        raise InputError("The connection closed before the body ended. Send it again.") from None

@@ -1,0 +1,42 @@
+"""The routes for programs: the RPCs, their description, health and metrics."""
+
+import asyncio
+from collections.abc import Sequence
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from nearkin.errors import UnavailableError
+from nearkin_server.access.keys import Role
+from nearkin_server.http.api import rpc_endpoint
+from nearkin_server.http.guard import Endpoint
+from nearkin_server.http.openapi import describe
+from nearkin_server.monitoring.calls import CallMetrics
+from nearkin_server.services.rpcs import Rpc
+from nearkin_server.serving.live_models import LiveModels
+
+
+def api_endpoints(rpcs: Sequence[Rpc], models: LiveModels, metrics: CallMetrics) -> list[Endpoint]:
+    async def health(request: Request) -> Response:
+        return JSONResponse({"status": "ok"})
+
+    async def readiness(request: Request) -> Response:
+        if not any(model.served for model in models.known.values()):
+            raise UnavailableError("No model is loaded. Train one, or see the server's log.")
+        return JSONResponse({"status": "ready"})
+
+    async def exposition(request: Request) -> Response:
+        text = await asyncio.to_thread(generate_latest, metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def description(request: Request) -> Response:
+        return JSONResponse(describe([rpc.method for rpc in rpcs]))
+
+    return [
+        *(rpc_endpoint(rpc, metrics) for rpc in rpcs),
+        Endpoint("GET", "/healthz", health, Role.STRANGER),
+        Endpoint("GET", "/readyz", readiness, Role.STRANGER),
+        Endpoint("GET", "/metrics", exposition, Role.QUERY),
+        Endpoint("GET", "/openapi.json", description, Role.QUERY),
+    ]

@@ -1,0 +1,94 @@
+"""What stands before every route: the key, and the checks against other sites' pages."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from nearkin.errors import NearkinError
+from nearkin_server.access.exposure import is_loopback
+from nearkin_server.access.keys import Role
+from nearkin_server.access.permissions import require
+from nearkin_server.access.sessions import COOKIE, role_of_session
+from nearkin_server.http.failures import Failure, as_json
+from nearkin_server.settings import Settings
+from nearkin_server.statuses import ForbiddenError
+
+_LOCAL_NAMES = "localhost", "127.0.0.1", "[::1]"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """`respond` may raise core's errors. It finds the caller's role in `request.state.role`."""
+
+    method: str
+    path: str
+    respond: Callable[[Request], Awaitable[Response]]
+    needs: Role = Role.ADMIN
+    fail: Callable[[Request, Failure], Response] = as_json
+    refused: Callable[[Exception], object] = lambda error: None  # told when the guard says no
+    takes_session: bool = False  # whether the console's cookie stands for a key
+
+
+class Guard:
+    def __init__(self, settings: Settings) -> None:
+        self._keys = settings.access.keys
+        self._hosts: set[str] | None = None
+        if self._keys.admin is None and is_loopback(settings.host):
+            self._hosts = {*_LOCAL_NAMES, settings.url_host.lower()}
+
+    def route(self, endpoint: Endpoint) -> Route:
+        async def respond(request: Request) -> Response:
+            return await self.answer(endpoint, request)
+
+        return Route(endpoint.path, respond, methods=[endpoint.method])
+
+    async def answer(self, endpoint: Endpoint, request: Request) -> Response:
+        request.state.role = Role.STRANGER
+        try:
+            self._admit(endpoint, request)
+            response = await endpoint.respond(request)
+        except Exception as error:
+            response = endpoint.fail(request, Failure.of(error))
+        if response.status_code == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+        return response
+
+    def _admit(self, endpoint: Endpoint, request: Request) -> None:
+        try:
+            self._check_host(request)
+            if endpoint.method != "GET" and is_from_own_page(request) is False:
+                raise ForbiddenError("A page of another site may not send requests here.")
+            role = self._keys.role_of_bearer(request.headers.get("authorization", ""))
+            if role is Role.STRANGER and endpoint.takes_session:
+                role = role_of_session(request.cookies.get(COOKIE, ""), self._keys)
+            request.state.role = role
+            require(endpoint.needs, role)
+        except NearkinError as error:
+            endpoint.refused(error)
+            raise
+
+    def _check_host(self, request: Request) -> None:
+        """A site that points its own name at 127.0.0.1 would pass for the console's origin."""
+        if self._hosts and _without_port(request.headers.get("host", "")) not in self._hosts:
+            raise ForbiddenError(
+                "A server without a key answers only to localhost. Use that name, or set "
+                "NEARKIN_API_KEY."
+            )
+
+
+def is_from_own_page(request: Request) -> bool | None:
+    """What the browser says of where a request began. None if no browser sent it."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site == "same-origin"
+    if origin := request.headers.get("origin"):  # all that a browser sends to plain HTTP
+        return origin.partition("://")[2] == request.headers.get("host")
+    return None
+
+
+def _without_port(host: str) -> str:
+    name, _, port = host.lower().rpartition(":")
+    return name if name and port.isdecimal() else host.lower()

@@ -1,0 +1,85 @@
+"""Serves endpoints on the HTTP port, on the worker's own event loop."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+
+import uvicorn
+from grpc import StatusCode
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from nearkin.errors import InputError
+from nearkin_server.access.keys import Role
+from nearkin_server.grpc_transport import GRACE
+from nearkin_server.http.failures import Failure, as_json
+from nearkin_server.http.guard import Endpoint, Guard
+from nearkin_server.settings import Settings
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()  # they are the worker's, which stops both ports
+
+
+@asynccontextmanager
+async def serving_http(endpoints: Sequence[Endpoint], settings: Settings) -> AsyncIterator[None]:
+    tls = settings.access.tls
+    config = uvicorn.Config(
+        _application(endpoints, Guard(settings)),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=int(GRACE),
+        ssl_context_factory=None if tls is None else lambda *_: tls.for_http(),
+    )
+    config.load()
+    server = _Server(config)
+    with _listening(settings) as listener:
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            await serving
+
+
+def _application(endpoints: Sequence[Endpoint], guard: Guard) -> Starlette:
+    async def no_route(request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        message = f"{error.detail}. /openapi.json lists the routes and their methods."
+
+        async def respond(request: Request) -> Response:
+            code = StatusCode.NOT_FOUND if error.status_code == 404 else StatusCode.UNIMPLEMENTED
+            response = as_json(request, Failure(error.status_code, code, message))
+            response.headers.update(error.headers or {})
+            return response
+
+        return await guard.answer(Endpoint(request.method, "", respond, Role.QUERY), request)
+
+    routes = [guard.route(endpoint) for endpoint in endpoints]
+    application = Starlette(routes=routes, exception_handlers={HTTPException: no_route})
+    application.router.redirect_slashes = False  # that would answer before the guard
+    return application
+
+
+def _listening(settings: Settings) -> socket.socket:
+    address = settings.host, settings.http_port
+    try:
+        family = socket.getaddrinfo(*address)[0][0]
+        return socket.create_server(
+            address,
+            family=family,
+            reuse_port=settings.workers > 1,
+            dualstack_ipv6=settings.host == "::",  # as gRPC takes it
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {settings.http_port}: {error.strerror}. Choose another "
+            "--http-port."
+        ) from None

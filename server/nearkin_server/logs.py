@@ -1,0 +1,45 @@
+"""The server's log, on stderr: text for a person at a terminal, and otherwise JSON lines."""
+
+import json
+import logging
+import os
+import sys
+from datetime import UTC, datetime
+
+from nearkin.errors import InputError, suggest
+
+_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+
+class JsonLines(logging.Formatter):
+    """What a record was given as `extra` becomes fields of its own."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            "logger": record.name,
+            "process": record.process,
+            **{name: value for name, value in vars(record).items() if name not in _BUILT_IN},
+        }
+        if record.exc_info:
+            entry["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(entry, default=str)
+
+
+def start_logging() -> None:
+    """The settings are in the environment, where workers and training jobs find them too."""
+    handler, text = logging.StreamHandler(), "%(asctime)s %(levelname)s %(message)s"
+    form = _setting("NEARKIN_LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")
+    handler.setFormatter(JsonLines() if form == "json" else logging.Formatter(text))
+    logging.basicConfig(handlers=[handler])
+    level = _setting("NEARKIN_LOG_LEVEL", "info", "debug", "info", "warning", "error")
+    logging.getLogger("nearkin_server").setLevel(level.upper())
+
+
+def _setting(variable: str, default: str, *choices: str) -> str:
+    value = os.environ.get(variable, "").lower() or default
+    if value not in choices:
+        raise InputError(f"{variable} cannot be {value!r}. {suggest(value, choices)}")
+    return value

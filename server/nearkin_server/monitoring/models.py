@@ -1,0 +1,81 @@
+"""Gauges of models and jobs. They are read from the store, so every worker gives the same."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from nearkin.errors import NearkinError
+from nearkin.manifest import Manifest
+from nearkin.store.listing import Listed, State, list_versions
+from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.training.records import OUTCOMES, JobRecords, has_ended, outcome_of
+
+
+class ModelGauges(Collector):
+    def __init__(self, models: LiveModels, records: JobRecords) -> None:
+        self._models, self._records = models, records
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        versions: dict[str, list[Listed]] = {}
+        for stored in self._models.store.models():
+            with suppress(NearkinError):  # one damaged model must not hide the others
+                versions[stored.name] = list(list_versions(stored))
+        yield from _live_versions(versions)
+        yield self._serving()
+        yield from _jobs(self._records.all(), versions)
+
+    def _serving(self) -> GaugeMetricFamily:
+        serving = _gauge("serving_version", "The version that this worker has loaded, or 0.")
+        for name, model in list(self._models.known.items()):
+            serving.add_metric([name], model.served.version if model.served else 0)
+        return serving
+
+
+def _live_versions(versions: dict[str, list[Listed]]) -> Iterator[GaugeMetricFamily]:
+    number = _gauge("live_version", "The version that the store marks as live.")
+    age = _gauge("live_version_age_seconds", "Time since the live version was trained.")
+    for name, listed in versions.items():
+        for live in (one for one in listed if one.state is State.LIVE):
+            number.add_metric([name], live.version)
+            if live.manifest is not None:
+                age.add_metric([name], time.time() - _created(live.manifest))
+    yield from (number, age)
+
+
+def _jobs(jobs: Sequence[pb.Job], versions: dict[str, list[Listed]]) -> Iterator[GaugeMetricFamily]:
+    running = _gauge("jobs_running", "Training jobs that are queued or running.")
+    outcome = _gauge("last_job_outcome", "1 for how the last training job ended.", "outcome")
+    when = _gauge("last_job_timestamp_seconds", "When the last training job ran.")
+    for name in sorted({*versions, *(job.model for job in jobs)}):
+        own = [job for job in jobs if job.model == name]
+        running.add_metric([name], sum(not has_ended(job) for job in own))
+        if endings := _endings(own, versions.get(name, [])):
+            moment, last = max(endings)
+            when.add_metric([name], moment)
+            for possible in OUTCOMES:
+                outcome.add_metric([name, possible], possible == last)
+    yield from (running, outcome, when)
+
+
+def _endings(jobs: Sequence[pb.Job], versions: Sequence[Listed]) -> list[tuple[float, str]]:
+    """`nearkin train` leaves no record of its job, but it leaves a version."""
+    endings = [(j.created.ToNanoseconds() / 1e9, outcome_of(j)) for j in jobs if has_ended(j)]
+    recorded = {job.version.number for job in jobs}
+    return endings + [
+        (_created(listed.manifest), "refused" if listed.state is State.REFUSED else "promoted")
+        for listed in versions
+        if listed.manifest and listed.version not in recorded and listed.state is not State.STORED
+    ]
+
+
+def _created(manifest: Manifest) -> float:
+    return datetime.fromisoformat(manifest.created).timestamp()
+
+
+def _gauge(name: str, help: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"nearkin_{name}", help, labels=["model", *labels])
