@@ -108,7 +108,7 @@ def overload(store: Path) -> None:
         print(f"Offered twice that, it answered or refused {flood.result():,.0f} a second.")
         print(f"Probes: {dict(statuses)}\nMiB, every 2 s: {[round(m) for m in memory[::40]]}")
         after = ask(server, users, 1, 1.0)
-        print(f"In the next second: p50 {after.percentile(50):.1f} ms, {after.failures.total()} failed.")
+        print(f"A second on: p50 {after.percentile(50):.1f} ms, {after.failures.total()} failed.")
 
 
 def swaps(store: Path) -> None:
@@ -116,10 +116,12 @@ def swaps(store: Path) -> None:
     stored, first = Store(store).model(), nearkin.load(store)
     embedding = first.servable.embedding
     opposite = replace(first.servable, embedding=replace(embedding, queries=-embedding.queries))
-    models = {stored.live(): first}
-    models[stored.add(second := replace(first, servable=opposite), Registry())] = second
+    second = replace(first, servable=opposite)
+    models = {stored.live(): first, stored.add(second, Registry()): second}
     users = list(first.servable.graph.users)[:200]
-    best = {(n, user): model.recommend(user).scores for n, model in models.items() for user in users}
+    best = {
+        (n, user): model.recommend(user).scores for n, model in models.items() for user in users
+    }
     with (
         nearkin_server(store) as server,
         Client(server.address) as client,

@@ -28,7 +28,9 @@ def write_million(path: Path, users: int = 100_000, items: int = 1_000_000) -> N
     rng, tastes, drawn = np.random.default_rng(0), 200, 4_000_000
     ranks = ((items // tastes) ** rng.random(drawn)).astype(np.int64) - 1
     item = np.append(np.arange(items), ranks * tastes + rng.integers(tastes, size=drawn))
-    taste = np.where(rng.random(len(item)) < 0.8, item % tastes, rng.integers(tastes, size=len(item)))
+    taste = np.where(
+        rng.random(len(item)) < 0.8, item % tastes, rng.integers(tastes, size=len(item))
+    )
     user = (rng.random(len(item)) ** 2 * (users // tastes)).astype(np.int64) * tastes + taste
     pq.write_table(pa.table({"user": user, "item": item}), path)
 

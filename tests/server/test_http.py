@@ -106,7 +106,7 @@ def nearly_right(message, depth=0):
 
 
 @pytest.mark.parametrize(
-    "method", pb.DESCRIPTOR.services_by_name["Recommender"].methods, ids=lambda m: m.name
+    "method", [*pb.DESCRIPTOR.services_by_name["Recommender"].methods], ids=lambda m: m.name
 )
 def test_no_json_makes_a_500(client, method):
     @settings(max_examples=30, deadline=None, derandomize=True, database=None)

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 @flags.with_reading_flags
-def inspect(data: flags.Data, reading: ReadOptions, as_json: flags.Json = False, config: Config = None) -> None:
+def inspect(
+    data: flags.Data, reading: ReadOptions, as_json: flags.Json = False, config: Config = None
+) -> None:
     """Show how a log is read: its columns, its counts, and what was skipped."""
     from nearkin.reading.load import load
     from nearkin.reading.summary import summarise

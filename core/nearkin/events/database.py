@@ -111,5 +111,5 @@ def _postgres(text: str) -> sa.Engine:
         return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
     except ImportError:
         raise InputError(
-            "An event log in PostgreSQL needs psycopg. Run: pip install 'nearkin[postgres]'"
+            "An event log in PostgreSQL needs psycopg. Run: pip install 'psycopg[binary]'"
         ) from None

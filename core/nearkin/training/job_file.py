@@ -126,7 +126,7 @@ def _recipe(path: Path, written: dict[str, Any], keys: _Keys) -> Recipe:
 
 def _choice(written: object, default: str | None = None) -> Choice:
     """A plugin's name alone, or a table of its name and its options."""
-    options = {"name": written} if isinstance(written, str) else _table(written)
+    options = _table({"name": written} if isinstance(written, str) else written)
     if not isinstance(name := options.pop("name", default), str):
         raise InputError('It needs a name, as in name = "...". `nearkin methods` lists them.')
     if name == Auto.name:  # TOML reads a candidate's option, `spectral.trend = 1`, as a table

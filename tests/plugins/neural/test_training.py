@@ -71,6 +71,7 @@ def test_it_fits_the_smallest_graphs(method, rows):
 def test_it_stops_early_and_a_refit_of_the_best_epoch_count_gives_the_best_model(method):
     reports = Reports()
     best = fitted(method, validation=VALIDATION, progress=reports)
+    reports = [report for report in reports if report["stage"] == method.name]
     curve = {report["epoch"]: report["ndcg"] for report in reports if "ndcg" in report}
     assert best.options["epochs"] < reports[-1]["epoch"] < 100
     assert reports[-1]["loss"] < reports[0]["loss"]
@@ -110,13 +111,14 @@ def refitted(method, live, graph, progress):
 @BOTH
 def test_a_warm_fit_takes_few_epochs_and_places_new_users_and_items(method):
     method, reports = replace(method, epochs=10, start="random"), Reports()
-    earlier = [row for row in rows_of(LOG) if row[0] != "u1" and row[1] != "i5"]
+    newcomers = [f"u{number}" for number in range(1, 40, 4)]  # of one taste, as is i5
+    earlier = [row for row in rows_of(LOG) if row[0] not in newcomers and row[1] != "i5"]
     graph, live = Graph.of(LOG), nearkin.train(log_of(*earlier), method, threads=1)
     warm = refitted(method, live, graph, reports)
     assert reports[-1]["epoch"] == 2
     assert warm.options["epochs"] == 10
-    best = np.argsort(-warm.scores(graph, np.array([graph.users.row("u1")]))[0])[:15]
-    liked = [graph.items[item] for item in best]
+    scores = warm.scores(graph, np.array([graph.users.row(user) for user in newcomers]))
+    liked = [graph.items[item] for item in np.argsort(-scores.mean(axis=0))[:15]]
     assert "i5" in liked
     assert sum(int(item[1:]) % 4 == 1 for item in liked) >= 13
 
