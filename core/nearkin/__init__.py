@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from nearkin.errors import NotFoundError as NotFoundError
     from nearkin.errors import PluginError as PluginError
     from nearkin.errors import StoreError as StoreError
+    from nearkin.machine import require_memory as require_memory
     from nearkin.model import Model as Model
     from nearkin.nodes.vectors import NodeVectors as NodeVectors
     from nearkin.options import option as option
@@ -48,6 +49,8 @@ if TYPE_CHECKING:
     from nearkin.ranking.filters import Range as Range
     from nearkin.ranking.request import Cap as Cap
     from nearkin.ranking.request import Recommendations as Recommendations
+    from nearkin.ranks import Ranks as Ranks
+    from nearkin.ranks import Spread as Spread
     from nearkin.scoring.candidates import Candidates as Candidates
     from nearkin.scoring.embedding import Embedding as Embedding
     from nearkin.scoring.embedding import WarmStart as WarmStart
@@ -66,6 +69,7 @@ _NAMES_BY_MODULE = {
     "data.vocabulary": ("Vocabulary",),
     "data.weighting": ("Scale", "Weighting"),
     "errors": ("InputError", "NearkinError", "NotFoundError", "PluginError", "StoreError"),
+    "machine": ("require_memory",),
     "model": ("Model",),
     "nodes.vectors": ("NodeVectors",),
     "options": ("option",),
@@ -75,6 +79,7 @@ _NAMES_BY_MODULE = {
     "plugin.source": ("Reading", "Source"),
     "ranking.filters": ("All", "AnyOf", "Equal", "Not", "OneOf", "Range"),
     "ranking.request": ("Cap", "Recommendations"),
+    "ranks": ("Ranks", "Spread"),
     "scoring.candidates": ("Candidates",),
     "scoring.embedding": ("Embedding", "WarmStart"),
     "scoring.history": ("FoldIn", "Neighbours"),

@@ -62,7 +62,11 @@ def train(
     device: flags.Device = "cpu",
 ) -> None:
     """Train a model on a log, and make it the live version if it passes the gate."""
+    from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
+    from nearkin.training.cluster import joined
+    from nearkin.training.crew import follow
+    from nearkin.training.fitting import fit_here
     from nearkin.training.job import Job, run_job
     from nearkin.training.job_file import read_job_file
 
@@ -84,8 +88,12 @@ def train(
         keep=keep or filed.keep,
         events=events,
     )
-    with output.shown_progress() as progress:
-        outcome = run_job(job, Store(store).model(model), registry, progress)
+    with joined() as ranks:
+        job = replace(job, recipe=job.recipe.among(ranks))
+        if ranks.rank:
+            follow(job.recipe.run(quiet), fit_here)
+        with output.shown_progress() as progress:
+            outcome = run_job(job, Store(store).model(model), registry, progress)
     output.note(outcome.data.short())
     output.warn([*registry.embedders.problems, *outcome.manifest.warnings])
     if outcome.promoted:

@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -75,15 +75,16 @@ class Graph:
 
     def scaled(self, scale: Scale, users: Rows | None = None) -> sparse.csr_array:
         """`matrix`, or some of its rows, with each pair's weight put through a scale."""
-        matrix, times = self.matrix, self.times
-        if users is not None:
-            if times is not None:
-                times = sparse.csr_array((times, matrix.indices, matrix.indptr), matrix.shape)[
-                    users
-                ].data
-            matrix = matrix[users]
+        matrix, times = (self.matrix, self.times) if users is None else self._rows(users)
         weights = scale(matrix.data, times)
         return sparse.csr_array((weights, matrix.indices, matrix.indptr), matrix.shape)
+
+    def among(self, users: Rows) -> Self:
+        """The graph of these users, whose rows must be rising, and all the items."""
+        matrix, times = self._rows(users)
+        return replace(
+            self, users=Vocabulary(self.users.ids.take(users)), matrix=matrix, times=times
+        )
 
     def to_dgl(self) -> Any:
         """`adjacency` as a DGL graph, with the weights in `edata["weight"]`."""
@@ -91,6 +92,13 @@ class Graph:
         import dgl
 
         return dgl.from_scipy(sparse.coo_matrix(self.adjacency), eweight_name="weight")
+
+    def _rows(self, users: Rows) -> tuple[sparse.csr_array, Floats | None]:
+        matrix = self.matrix
+        if self.times is None:
+            return matrix[users], None
+        times = sparse.csr_array((self.times, matrix.indices, matrix.indptr), matrix.shape)
+        return matrix[users], times[users].data
 
 
 def _sum_pairs(

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.export.tables import write_table
-from nearkin.plugin.run import Progress, usable_cores
+from nearkin.machine import usable_cores
+from nearkin.plugin.run import Progress
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request
 

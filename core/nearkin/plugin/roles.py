@@ -10,6 +10,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.options import Configurable
 from nearkin.plugin.run import Run
+from nearkin.ranks import Spread
 from nearkin.scoring.embedding import Embedding
 
 
@@ -30,8 +31,10 @@ class Embedder(Configurable, ABC):
     """
 
     default_candidate: ClassVar[bool] = False  # whether `auto` tries it; it then needs `cost`
+    preference: ClassVar[float] = 0  # `auto` spends its budget on the highest first
     recommends: ClassVar[bool] = True  # False if it is not meant to beat popularity
     bipartite_only: ClassVar[bool] = False  # True if it cannot embed a plain graph
+    spread: ClassVar[Spread | None] = None  # how several ranks share a fit, if they can
 
     @abstractmethod
     def fit(self, graph: Graph, run: Run) -> Embedding:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import StoreError
+from nearkin.machine import usable_cores
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import WarmStart
 from nearkin.scoring.validation import Validation
 
@@ -22,10 +24,6 @@ class Progress(Protocol):
 
 def quiet(stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None:
     """The progress that shows nothing."""
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -67,3 +65,4 @@ class Run:
     validation: Validation | None = None  # None in a refit, and where the data is too little
     warm: WarmStart | None = None  # from the live version; only in a refit
     checkpoint: Checkpoint | None = None
+    ranks: Ranks = ALONE  # more than one only for a method that declares a `spread`

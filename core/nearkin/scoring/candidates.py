@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.validation import Validation
 
 _USERS, _ITEMS = 6000, 200
 _CELLS = 1.6e8  # users × all items, scored to find the candidates
+_FEWEST_USERS = 1000
 _DEPTH = 60  # the rank at which a hit's worth has faded to nothing
 _BLOCK = 256
 
@@ -28,12 +30,17 @@ class Candidates:
     own_scores: Floats  # (users, candidates); -inf where a user has too few items to choose from
     hits: tuple[Rows, Rows]  # where in `items` the held-out ones are
     worth: Floats  # (hits,): 1 / the ideal gain of the hit's user, over all users sampled
+    ranks: Ranks = ALONE
+
+    @staticmethod
+    def narrowed(validation: Validation) -> Validation:
+        """With only the users that `of` looks at, so that no others need a query."""
+        return validation.among(validation.first(_sample(validation)))
 
     @classmethod
     def of(cls, validation: Validation, embedding: Embedding) -> Self:
-        graph = validation.graph
-        sample = int(np.clip(_CELLS / len(graph.items), 500, _USERS))
-        users, tops, own = validation.users[:sample], [], []
+        graph, sample, ranks = validation.graph, _sample(validation), validation.ranks
+        users, tops, own = validation.first(sample), [], []
         for block in validation.blocks(sample):
             scores = embedding.scores(graph, block)
             tops.append(validation.top(scores, block, min(_ITEMS, len(graph.items))))
@@ -43,14 +50,16 @@ class Candidates:
         ideal = _discounts().cumsum()[np.minimum(np.diff(held_out.indptr), _DEPTH) - 1]
         useful = hit.any(axis=1)
         rows, places = np.nonzero(hit[useful])
-        worth = 1 / ideal[useful][rows] / len(users)
-        return cls(users[useful], items[useful], np.vstack(own)[useful], (rows, places), worth)
+        worth = 1 / ideal[useful][rows] / sum(ranks.gather(len(users)))
+        own_scores = np.vstack(own)[useful]
+        return cls(users[useful], items[useful], own_scores, (rows, places), worth, ranks)
 
     def merit(self, scores: Floats) -> float:
         """Like NDCG, but fading out gradually, which makes it less noisy. Ties count as losses."""
         scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
-        ranks = (scores[self.hits[0]] >= scores[self.hits][:, None]).sum(axis=1, dtype=np.int16) - 1
-        return float(_discounts()[np.minimum(ranks, _DEPTH)] @ self.worth)
+        ahead = (scores[self.hits[0]] >= scores[self.hits][:, None]).sum(axis=1, dtype=np.int16) - 1
+        own = _discounts()[np.minimum(ahead, _DEPTH)] @ self.worth
+        return float(self.ranks.sum(np.array([own]))[0])
 
     def scores(self, embedding: Embedding, validation: Validation) -> Floats:
         """An embedding's scores: (users, candidates)."""
@@ -66,6 +75,10 @@ class Candidates:
     def pick(self, rows: sparse.csr_array, times: sparse.csr_array | None = None) -> Floats:
         """The candidates' entries of `rows`, or of `rows @ times`: (users, candidates)."""
         return _pick(rows, self.items, times)
+
+
+def _sample(validation: Validation) -> int:
+    return int(np.clip(_CELLS / len(validation.graph.items), _FEWEST_USERS, _USERS))
 
 
 def _pick(rows: sparse.csr_array, items: Rows, times: sparse.csr_array | None = None) -> Floats:

@@ -1,13 +1,15 @@
 """Held-out pairs, for a method that tunes itself or stops early."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 
 _BLOCK_CELLS = 1 << 23
@@ -21,6 +23,7 @@ class Validation:
     held_out: sparse.csr_array  # (users, items) of ones
     users: Rows  # those with a held-out pair, shuffled, so that any first part is a fair sample
     include_seen: bool = False  # whether a user's own items may be recommended again
+    ranks: Ranks = ALONE  # each has some of `users`, and every figure is over those of all
 
     def __call__(self, embedding: Embedding, sample: int = 2000) -> float:
         return self.ndcg(lambda users: embedding.scores(self.graph, users), sample)
@@ -35,11 +38,27 @@ class Validation:
             hits = np.take_along_axis(held_out.toarray(), self.top(score(users), users, k), axis=1)
             ideal = discounts.cumsum()[np.minimum(np.diff(held_out.indptr), k) - 1]
             gains.append(hits @ discounts / ideal)
-        return float(np.concatenate(gains).mean())
+        each = np.concatenate(gains)
+        total, count = self.ranks.sum(np.array([each.sum(), len(each)]))
+        return float(total / count)
+
+    def first(self, sample: int) -> Rows:
+        """This rank's part of a sample of so many users."""
+        return self.users[: -(-sample // self.ranks.size)]
+
+    def among(self, users: Rows) -> Self:
+        """With a graph of only these users, who keep their order."""
+        rows = np.sort(users)
+        place = np.full(len(self.graph.users), -1)
+        place[rows] = np.arange(len(rows))
+        kept = place[self.users]
+        return replace(
+            self, graph=self.graph.among(rows), held_out=self.held_out[rows], users=kept[kept >= 0]
+        )
 
     def blocks(self, sample: int) -> Iterator[Rows]:
         """The first `sample` users, in blocks whose scores against all items are a small array."""
-        users, size = self.users[:sample], max(1, _BLOCK_CELLS // len(self.graph.items))
+        users, size = self.first(sample), max(_BLOCK_CELLS // len(self.graph.items), 16)
         for start in range(0, len(users), size):
             yield users[start : start + size]
 

@@ -10,16 +10,17 @@ from nearkin.data.graph import Graph
 from nearkin.errors import InputError, suggest
 from nearkin.options import option, options_of
 from nearkin.plugin.hooks import hookimpl
-from nearkin.plugin.roles import Embedder
+from nearkin.plugin.roles import Cost, Embedder
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.scoring.blend import blend, can_blend, spread
 from nearkin.scoring.candidates import Candidates
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.scoring.validation import Validation
-from nearkin.training.fitting import fit
+from nearkin.training.fitting import fit, room_to_fit
 
-_SECONDS_A_MILLION_PAIRS = 200
+_SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
+_LEANER_DIMS = (512, 256, 128, 64, 32, 16)
 _WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _WORTH_BLENDING = 1.003  # times the merit without
 
@@ -34,7 +35,9 @@ class Auto(Embedder):
     bipartite_only = True
 
     budget: float | None = option(
-        None, "Estimated CPU-seconds for the candidates; by default 200 a million pairs.", minimum=0
+        None,
+        "Estimated CPU-seconds for the candidates; by default 100, plus 6 a million pairs.",
+        minimum=0,
     )
     dim: int | None = option(None, "Length of each vector. It rules out a blend.", minimum=1)
     candidates: tuple[Embedder, ...] = ()
@@ -68,9 +71,9 @@ class Auto(Embedder):
         return settings
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        methods = self.candidates if self.shares else self._affordable(graph)
+        methods = self.candidates if self.shares else self._affordable(graph, run)
         if run.validation is None and not self.shares:
-            methods = methods[-1:]  # with nothing to choose by, the most thorough
+            methods = methods[:1]  # there is nothing to choose by
         parts = [fit(method, graph, _own_run(method, run)) for method in methods]
         shares = list(self.shares) or [1.0]
         if run.validation is not None and len(parts) > 1:
@@ -84,17 +87,38 @@ class Auto(Embedder):
         embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
         return replace(embedding, options=resolved, warm=None)
 
-    def _affordable(self, graph: Graph) -> tuple[Embedder, ...]:
-        """From the cheapest up, and at least that one. Estimates keep the choice repeatable."""
-        costs = [(cost.seconds, m) for m in self.candidates if (cost := m.cost(graph)) is not None]
+    def _affordable(self, graph: Graph, run: Run) -> tuple[Embedder, ...]:
+        """The most preferred, slimmed if need be, and the others that there is time and room for.
+
+        Estimates, not a clock, keep the choice repeatable.
+        """
+        able = [m for m in self.candidates if m.spread or run.ranks.size == 1]
+        costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]
         if not costs:
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
-        costs.sort(key=lambda pair: pair[0])
-        budget = self.budget
-        if budget is None:
-            budget = _SECONDS_A_MILLION_PAIRS * max(graph.matrix.nnz / 1e6, 1)
-        within = int(np.searchsorted(np.cumsum([seconds for seconds, _ in costs]), budget, "right"))
-        return tuple(method for _, method in costs[: max(within, 1)])
+        (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
+        seconds, memory = self.budget, room_to_fit(run)
+        if seconds is None:
+            seconds = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
+        chosen: list[Embedder] = []
+        for method, cost in _slimmed(first, graph, seconds, memory), *others:
+            if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
+                chosen.append(method)
+                seconds, memory = seconds - cost.seconds, memory - cost.memory / 2  # its result
+        if chosen[0] is not first:
+            run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
+        return tuple(chosen)
+
+
+def _slimmed(
+    method: Embedder, graph: Graph, seconds: float, memory: float
+) -> tuple[Embedder, Cost]:
+    """With the longest vectors that fit, or else the shortest. A `dim` that is set stays."""
+    dims = _LEANER_DIMS if method.settings().get("dim", 0) is None else ()
+    variants = [method, *(method.configure(method.settings() | {"dim": dim}) for dim in dims)]
+    costs = [(variant, cost) for variant in variants if (cost := variant.cost(graph))]
+    fitting = (c for c in costs if c[1].seconds <= seconds and c[1].memory <= memory)
+    return next(fitting, min(costs, key=lambda c: c[1].memory))
 
 
 def _own_run(method: Embedder, run: Run) -> Run:

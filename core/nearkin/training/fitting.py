@@ -5,25 +5,38 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 
 import numpy as np
-import psutil
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
 from nearkin.errors import InputError, NearkinError, PluginError
+from nearkin.machine import available_memory, require_memory
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.history import FoldIn, Neighbours
 from nearkin.scoring.mlp import Mlp
+from nearkin.training import crew
 
-_GIB = 1 << 30
+_REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
 
 
 def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
     """The embedder's result, checked, with every array as contiguous float32."""
-    _refuse_unsuitable(embedder, graph)
+    if run.ranks.size > 1 and embedder.spread:
+        return crew.lead(embedder, graph, run, fit_here)
+    return fit_here(embedder, graph, run)
+
+
+def room_to_fit(run: Run) -> float:
+    """The bytes that a method's `cost` may name."""
+    return available_memory() / _growth(run)
+
+
+def fit_here(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
+    """This rank's part of a fit."""
+    _refuse_unsuitable(embedder, graph, run)
     with _blamed_on(embedder), threadpool_limits(run.threads):
         embedding = embedder.fit(graph, run)
         if not isinstance(embedding, Embedding):
@@ -53,18 +66,18 @@ def _blamed_on(embedder: Embedder) -> Iterator[None]:
         raise
 
 
-def _refuse_unsuitable(embedder: Embedder, graph: Graph) -> None:
+def _refuse_unsuitable(embedder: Embedder, graph: Graph, run: Run) -> None:
     if embedder.bipartite_only and not graph.bipartite:
         raise InputError(
             f"{embedder.name} needs users and items, and this is a plain graph. "
             "Use it with `nearkin train`, or choose another method."
         )
-    cost, available = embedder.cost(graph), psutil.virtual_memory().available
-    if cost is not None and cost.memory > available:
-        raise InputError(
-            f"{embedder.name} would need about {cost.memory / _GIB:.1f} GiB of memory for this "
-            f"graph, and {available / _GIB:.1f} GiB are free. {cost.remedy}"
-        )
+    if (cost := embedder.cost(graph)) is not None:
+        require_memory(cost.memory * _growth(run), f"Fitting {embedder.name}", cost.remedy)
+
+
+def _growth(run: Run) -> float:
+    return 1.0 if run.validation is None else _REFIT_GROWTH
 
 
 def _array(name: str, given: Floats, *shape: int | None) -> Floats:

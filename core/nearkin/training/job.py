@@ -18,6 +18,7 @@ from nearkin.reading.summary import Summary, summarise
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin.store.version import NewerFormatError
+from nearkin.training.crew import parked
 from nearkin.training.digests import catalog_digest, digest, log_digest
 from nearkin.training.gate import Gate
 from nearkin.training.head_start import HeadStart
@@ -68,6 +69,8 @@ def run_job(
         with open_log(stored, job.events) as events:
             logged = events.since()  # after the data, so the watermark covers all that is in both
         log, summary = merged(reading.interactions, logged), summarise(reading)
+        origin, log = reading.origin, parked(log, job.recipe.ranks)
+        del reading
         inputs = _inputs(job, log, catalog, registry)
         may_skip = job.skip_unchanged and not job.force and live is not None
         if may_skip and (same := _made_from(inputs, stored)) and same.manifest:
@@ -79,7 +82,7 @@ def run_job(
                 job.recipe,
                 registry,
                 progress,
-                origin=reading.origin,
+                origin=origin,
                 catalog=catalog,
                 head_start=HeadStart(live if job.warm_start else None, checkpoints),
             )

@@ -1,18 +1,21 @@
 """How a model is to be trained, apart from its data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
+from nearkin.machine import usable_cores
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
-from nearkin.plugin.run import Progress, Run, usable_cores
+from nearkin.plugin.run import Progress, Run
+from nearkin.ranks import ALONE, Ranks
 from nearkin.training.auto import Auto
+from nearkin.training.cluster import Cluster
 
 DEFAULT_METHOD = Auto.name
 EXACT_INDEX = "exact"
@@ -35,6 +38,7 @@ class Recipe:
     seed: int = 0
     threads: int | None = None
     device: str = "cpu"
+    ranks: Ranks = ALONE
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -44,7 +48,13 @@ class Recipe:
 
     def check(self, registry: Registry) -> None:
         """Refuse an unknown name or option before any long work."""
-        self.embedder(registry)
+        embedder = self.embedder(registry)
+        if self.ranks.size > 1 and not embedder.spread and not isinstance(embedder, Auto):
+            able = ", ".join(method.name for method in registry.embedders if method.spread)
+            raise InputError(
+                f"{embedder.name} does not declare how to share a fit among ranks. Run it without "
+                f"torchrun, or choose from: {Auto.name}, {able}."
+            )
         for name, options in self.transforms:
             registry.transforms[name].configure(options)
         if self.index is not None:
@@ -73,7 +83,14 @@ class Recipe:
         tried = [index() for index in registry.indexes if large and index.default_candidate]
         return [*tried, registry.indexes[EXACT_INDEX]()]
 
+    def among(self, ranks: Ranks) -> Self:
+        """For one of several ranks: with its share of its machine's cores, and its own GPU."""
+        if not isinstance(ranks, Cluster):
+            return self
+        device = f"cuda:{ranks.local_rank}" if self.device == "cuda" else self.device
+        return replace(self, ranks=ranks, threads=self.threads or ranks.cores, device=device)
+
     def run(self, progress: Progress) -> Run:
         """A fresh context, so that each fit draws the same random numbers."""
         rng = np.random.default_rng(self.seed)
-        return Run(rng, self.threads or usable_cores(), self.device, progress)
+        return Run(rng, self.threads or usable_cores(), self.device, progress, ranks=self.ranks)

@@ -17,6 +17,7 @@ from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress, Run, quiet
 from nearkin.ranking.retrieval import GOOD_RECALL
 from nearkin.ranking.servable import make_servable
+from nearkin.training.crew import parked
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit
 from nearkin.training.head_start import FROM_SCRATCH, HeadStart
@@ -40,12 +41,12 @@ def train_model(
     with threadpool_limits(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
-        if holdout := hold_out(log, recipe.seed, recipe.include_seen):
+        if holdout := parked(hold_out(log, recipe.seed, recipe.include_seen), recipe.ranks):
             run = head_start.resuming(recipe.run(progress), embedder, holdout.validation.graph)
             embedder, quality, figures = _validate(embedder, holdout, registry, run)
         del holdout
         progress(f"fitting {embedder.name} to all the data")
-        graph, run = Graph.of(log), recipe.run(progress)
+        graph, run = parked(Graph.of(log), recipe.ranks), recipe.run(progress)
         embedding = fit(embedder, graph, head_start.refitting(run, embedder, graph))
         servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
     manifest = Manifest(

@@ -11,7 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from nearkin_plugins.neural.method import FEW_STEPS
 from nearkin_plugins.neural.network import Network
+from nearkin_plugins.neural.updates import BETAS, RowAdam, average_gradients
 
 
 @dataclass
@@ -34,8 +36,14 @@ class Descent:
 
     def __init__(self, network: Network, averaging: float) -> None:
         self.record, self._averaging = Record(network.temperature), averaging
-        groups = network.parameter_groups()
-        self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0, fused=True)
+        self._network, groups = network, network.parameter_groups()
+        self._tables, self._steps_a_mean = [], 1
+        if network.sampled:  # nothing that a step does may cost as much as a table
+            tables, self._steps_a_mean = groups.pop(0), max(network.steps // FEW_STEPS, 1)
+            self._tables = [
+                RowAdam(t, tables["lr"], tables["weight_decay"]) for t in tables["params"]
+            ]
+        self._adam = torch.optim.AdamW(groups, betas=BETAS, weight_decay=0, fused=True)
         self._weights = [weights.detach() for weights in network.parameters()]
         self._mean = [weights.clone() for weights in self._weights]
         self._best = [weights.clone() for weights in self._weights]
@@ -43,9 +51,16 @@ class Descent:
     def step(self, loss: Tensor) -> None:
         self._adam.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
+        if self._network.ranks.size > 1:
+            average_gradients(list(self._network.parameters()), self._network.ranks)
         self._adam.step()
+        for table in self._tables:
+            table.step()
         self.record.steps += 1
-        share = max(1 - self._averaging, 2 / (self.record.steps + 1))  # soon forgets the start
+        means, rest = divmod(self.record.steps, self._steps_a_mean)
+        if rest:
+            return
+        share = max(1 - self._averaging, 2 / (means + 1))  # soon forgets the start
         for mean, weights in zip(self._mean, self._weights, strict=True):
             mean.lerp_(weights, share)
 
@@ -84,7 +99,8 @@ class Descent:
 
     @property
     def _kept(self) -> list[Tensor]:
-        return [*self._weights, *self._mean, *self._best]
+        moments = [part for table in self._tables for part in table.state]
+        return [*self._weights, *self._mean, *self._best, *moments]
 
 
 def _copy(sources: list[Tensor], targets: list[Tensor]) -> None:

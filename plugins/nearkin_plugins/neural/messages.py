@@ -11,21 +11,30 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from nearkin import Rows
+
 Product: TypeAlias = Callable[[Tensor], Tensor]
 Backend: TypeAlias = Callable[[sparse.csr_array, torch.device], Product]
 
 
-def dgl_product(links: sparse.csr_array, device: torch.device) -> Product:
-    """`links @ x`, with every link as one: DGL is several times slower with edge weights."""
+def dgl_graph(links: sparse.csr_array) -> Any:
+    """The graph in which each row hears from its columns."""
     os.environ.setdefault("DGLBACKEND", "pytorch")
     import dgl
 
     dgl.utils.set_num_threads(torch.get_num_threads())
     starts, senders = torch.tensor(links.indptr), torch.tensor(links.indices)
-    graph = dgl.heterograph(
+    return dgl.heterograph(
         {("sender", "tells", "receiver"): ("csc", (starts, senders, starts[:0]))},
         {"receiver": links.shape[0], "sender": links.shape[1]},
     )
+
+
+def dgl_product(links: sparse.csr_array, device: torch.device) -> Product:
+    """`links @ x`, with every link as one: DGL is several times slower with edge weights."""
+    graph = dgl_graph(links)
+    import dgl
+
     return lambda x: dgl.ops.copy_u_sum(graph, x)
 
 
@@ -43,6 +52,9 @@ class Messages:
 
     A message is divided by `receiver's degree ** receiver` and `sender's degree ** sender`, so
     (1, 0) is the mean over the neighbours and (.5, .5) the symmetric normalisation.
+
+    Where the links are a sample, `degrees` are the users' and the items' in the whole graph, and
+    a node's sampled neighbours stand for all of its own.
     """
 
     def __init__(
@@ -52,34 +64,40 @@ class Messages:
         receiver: float,
         sender: float,
         backend: Backend | None = None,
+        degrees: tuple[Rows, Rows] | None = None,
     ) -> None:
         if backend is None:
             backend = dgl_product if device.type == "cpu" and find_spec("dgl") else csr_product
         by_item = links.T.tocsr()
         to_users, to_items = backend(links, device), backend(by_item, device)
-        users, items = _degrees(links, device), _degrees(by_item, device)
+        present = np.diff(links.indptr), np.diff(by_item.indptr)
+        (user_in, user_out), (item_in, item_out) = (
+            _factors(whole, some, receiver, sender, device)
+            for whole, some in zip(degrees or present, present, strict=True)
+        )
         self.to_users = _with_gradient(
-            _scaled(to_users, users, receiver, items, sender),
-            _scaled(to_items, items, sender, users, receiver),
+            _scaled(user_in, to_users, item_out), _scaled(item_out, to_items, user_in)
         )
         self.to_items = _with_gradient(
-            _scaled(to_items, items, receiver, users, sender),
-            _scaled(to_users, users, sender, items, receiver),
+            _scaled(item_in, to_items, user_out), _scaled(user_out, to_users, item_in)
         )
 
 
-def _degrees(links: sparse.csr_array, device: torch.device) -> Tensor:
-    counts = np.maximum(np.diff(links.indptr), 1)
-    return torch.tensor(counts[:, None], dtype=torch.float32, device=device)
+def _factors(
+    degrees: Rows, present: Rows, receiver: float, sender: float, device: torch.device
+) -> tuple[Tensor, Tensor | None]:
+    """For what each node of a side receives, and for what it sends."""
+    whole, some = (
+        torch.tensor(np.maximum(counts, 1)[:, None], dtype=torch.float32, device=device)
+        for counts in (degrees, present)
+    )
+    return whole ** (1 - receiver) / some, whole**-sender if sender else None
 
 
-def _scaled(product: Product, rows: Tensor, left: float, columns: Tensor, right: float) -> Product:
-    """`rows ** -left * product(columns ** -right * x)`."""
-    after, before = rows**-left, columns**-right
-
+def _scaled(after: Tensor | None, product: Product, before: Tensor | None) -> Product:
     def scaled(x: Tensor) -> Tensor:
-        sums = product(x * before if right else x.contiguous())
-        return sums.mul_(after) if left else sums
+        sums = product(x.contiguous() if before is None else x * before)
+        return sums if after is None else sums.mul_(after)
 
     return scaled
 

@@ -2,13 +2,17 @@
 
 from abc import ABC
 from dataclasses import dataclass
+from typing import Any
 
-from nearkin import Cost, Embedder, Graph, option
+from nearkin import Cost, Embedder, Graph, Spread, option
 
 USUAL_EPOCHS, USUAL_TEMPERATURE = 20, 0.27  # where there is no validation data to choose by
 
-# Every step encodes the whole graph, so an epoch is a few large steps.
-_STEPS, _LARGEST_BATCH = 8, 1 << 18
+# While every step encodes the whole graph, an epoch is a few large steps.
+FEW_STEPS, _LARGEST_BATCH, _RATE = 8, 1 << 18, 0.06
+
+# Beyond so many pairs, an epoch of small steps on sampled neighbours is the quicker one.
+_MOST_PAIRS_UNSAMPLED, _FANOUT, _SAMPLED_BATCH, _SAMPLED_RATE = 20_000_000, 8, 1 << 13, 0.02
 
 
 @dataclass(frozen=True)
@@ -16,17 +20,27 @@ class NeuralMethod(Embedder, ABC):
     """A network over the user-item graph, trained by gradient descent. Every pair counts as one."""
 
     bipartite_only = True
+    spread = Spread.COPIES
     dim: int = option(64, "Length of each vector.", minimum=1)
     epochs: int | None = option(
         None, "Passes over the pairs. Unset: the best on validation data.", minimum=1
     )
-    batch: int | None = option(None, "Pairs in a step. Unset: an eighth of them.", minimum=1)
+    batch: int | None = option(
+        None, "Pairs in a step. Unset: an eighth of them, or 8,192 if sampling.", minimum=1
+    )
+    fanout: int | None = option(
+        None,
+        "Neighbours that a step samples for each node; 0 encodes the whole graph. Unset: by size.",
+        minimum=0,
+    )
     start: str = option(
         "spectral",
         "Where a cold fit starts: from an SVD, or noise.",
         choices=("spectral", "random"),
     )
-    rate: float = option(0.06, "Learning rate of the embeddings.", minimum=1e-6)
+    rate: float | None = option(
+        None, "Learning rate of the embeddings. Unset: 0.06, or 0.02 if sampling.", minimum=1e-6
+    )
     decay: float = option(0.1, "Weight decay of the embeddings.", minimum=0)
     averaging: float = option(
         0.9, "Memory of the running mean of the weights; 0 for none.", minimum=0, maximum=0.9999
@@ -37,16 +51,27 @@ class NeuralMethod(Embedder, ABC):
     )
     prior: bool = option(True, "Add a learned multiple of an item's log popularity to its score.")
 
+    def sized(self, graph: Graph) -> dict[str, Any]:
+        """The options that go by the graph's size, unless they are set."""
+        by_size = _FANOUT * (graph.matrix.nnz > _MOST_PAIRS_UNSAMPLED)
+        fanout = by_size if self.fanout is None else self.fanout
+        return {"fanout": fanout, "rate": self.rate or (_SAMPLED_RATE if fanout else _RATE)}
+
     def steps(self, graph: Graph) -> int:
         """How many an epoch has."""
         pairs = int(graph.matrix.nnz)
-        return -(-pairs // self.batch) if self.batch else max(_STEPS, pairs // _LARGEST_BATCH)
+        if self.batch:
+            return -(-pairs // self.batch)
+        sampling = self.sized(graph)["fanout"]
+        return max(FEW_STEPS, pairs // (_SAMPLED_BATCH if sampling else _LARGEST_BATCH))
 
     def estimate(self, graph: Graph, products: int, width: int) -> Cost:
         """For a network of so many sparse products, that scores with vectors of this width."""
         pairs, steps, table = int(graph.matrix.nnz), self.steps(graph), graph.n_nodes * self.dim
         negatives = min(self.negatives, len(graph.items))
         encoding = products * (8e-10 * pairs * self.dim + 3e-9 * table) + 1e-8 * table
+        if fanout := self.sized(graph)["fanout"]:
+            encoding *= min(4 * fanout * pairs / steps / graph.n_nodes, 1)
         scoring = width * (5e-9 * pairs + 2e-10 * len(graph.users) * negatives)
         batch = (pairs * width + len(graph.users) * negatives) / steps
         return Cost(

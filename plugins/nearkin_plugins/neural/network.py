@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 
 from nearkin import Embedding, Floats, Graph, InputError, Run
 from nearkin_plugins.neural.method import USUAL_TEMPERATURE, NeuralMethod
 from nearkin_plugins.neural.objectives import Objective, Softmax
-from nearkin_plugins.neural.sampling import Batch
-from nearkin_plugins.neural.scores import Scores
+from nearkin_plugins.neural.parts import Neighbourhoods, Part
+from nearkin_plugins.neural.sampling import Batch, Rivals
+from nearkin_plugins.neural.scores import Scores, pick
 
 _FIRST_PRIOR, _PRIOR_RATE = 0.5, 0.02
+_THINNING = 4  # each hop samples this many times fewer neighbours than the one before
 
 
 class Network(nn.Module, ABC):
@@ -24,13 +27,19 @@ class Network(nn.Module, ABC):
     so that the vectors are free to hold taste.
     """
 
-    def __init__(self, graph: Graph, method: NeuralMethod, objective: Objective, run: Run) -> None:
+    def __init__(
+        self, graph: Graph, method: NeuralMethod, objective: Objective, hops: int, run: Run
+    ) -> None:
+        """A node's vector depends on those within `hops` of it."""
         super().__init__()
         torch.set_num_threads(run.threads)
         self.device = device_named(run.device)
-        self.links, self.objective, self._steps = graph.matrix, objective, method.steps(graph)
+        self.whole, self.objective, self.steps = Part(graph.matrix), objective, method.steps(graph)
+        self.sized, self.ranks = method.sized(graph), run.ranks
+        fanouts = [max(self.sized["fanout"] // _THINNING**hop, 1) for hop in range(hops)]
+        self._neighbourhoods = Neighbourhoods(self.links, fanouts) if self.sampled else None
         self.temperature = (method.temperature or USUAL_TEMPERATURE) if self.softmax else 1.0
-        self._rate, self._decay = method.rate, method.decay
+        self._decay = method.decay
         self.users = nn.Parameter(torch.zeros(len(graph.users), method.dim))
         self.items = nn.Parameter(torch.zeros(len(graph.items), method.dim))
         self.prior = nn.Parameter(torch.tensor(_FIRST_PRIOR * method.prior), method.prior)
@@ -43,31 +52,51 @@ class Network(nn.Module, ABC):
         return isinstance(self.objective, Softmax)
 
     @property
-    def bias(self) -> Tensor:
-        return self.prior * self._log_popularity
+    def links(self) -> sparse.csr_array:
+        return self.whole.links
+
+    @property
+    def sampled(self) -> bool:
+        return bool(self.sized["fanout"])
+
+    def bias(self, part: Part) -> Tensor:
+        popularity = self._log_popularity
+        return self.prior * (popularity if part.rows is None else pick(popularity, part.rows[1]))
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For AdamW."""
+        """For AdamW. The first holds the two tables of embeddings."""
         return [
-            {"params": [self.users, self.items], "lr": self._rate, "weight_decay": self._decay},
+            {
+                "params": [self.users, self.items],
+                "lr": self.sized["rate"],
+                "weight_decay": self._decay,
+            },
             {"params": [self.prior], "lr": _PRIOR_RATE},
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
         """The figures of each step in turn. The one to descend is `loss`."""
-        for batch in self.batches(rng):
-            yield {"loss": self.objective(self.scores(), batch, rng)}
+        for part, batch, rivals in self.tasks(rng):
+            yield {"loss": self.objective(self.scores(part), batch, rivals)}
 
-    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
-        return self.objective.batches(self.links, self._steps, rng)
+    def tasks(self, rng: np.random.Generator) -> Iterator[tuple[Part, Batch, Rivals]]:
+        """For each step, what this rank encodes, and its pairs in that part's numbering."""
+        batches = self.objective.batches(self.links, self.steps, rng)
+        own = (batch.share(self.ranks) for batch in batches)
+        for batch, rivals in self.objective.with_rivals(own, self.links.shape, rng):
+            part = self.whole
+            if self._neighbourhoods is not None:
+                seeds = np.append(batch.user, rivals.user), np.append(batch.item, rivals.item)
+                part = self._neighbourhoods.around(*seeds, rng)
+            yield part, *part.renumbered(batch, rivals)
 
     @abstractmethod
-    def scores(self) -> Scores:
-        """The whole graph, encoded without noise."""
+    def scores(self, part: Part) -> Scores:
+        """The part, encoded without noise."""
 
     @abstractmethod
     def embedding(self) -> Embedding:
-        """Arrays that score as `scores` does."""
+        """Arrays that score as `scores` of the whole graph does."""
 
 
 def as_array(tensor: Tensor) -> Floats:

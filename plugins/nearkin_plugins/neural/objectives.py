@@ -1,6 +1,6 @@
-"""Ranking losses, each with the batches that it needs."""
+"""Ranking losses, each with the batches and the negatives that it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -13,7 +13,7 @@ from torch.nn import functional
 from nearkin import Floats, Graph
 from nearkin_plugins.neural import sampling
 from nearkin_plugins.neural.method import NeuralMethod
-from nearkin_plugins.neural.sampling import Batch
+from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, pick
 
 
@@ -22,7 +22,11 @@ class Objective(Protocol):
         self, links: sparse.csr_array, steps: int, rng: np.random.Generator
     ) -> Iterator[Batch]: ...
 
-    def __call__(self, scores: Scores, batch: Batch, rng: np.random.Generator) -> Tensor: ...
+    def with_rivals(
+        self, batches: Iterable[Batch], shape: tuple[int, int], rng: np.random.Generator
+    ) -> Iterator[tuple[Batch, Rivals]]: ...
+
+    def __call__(self, scores: Scores, batch: Batch, rivals: Rivals) -> Tensor: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +45,18 @@ class Softmax:
     def of(cls, graph: Graph, method: NeuralMethod, levelling: float = 0.0) -> Self:
         return cls(sampling.negative_chances(graph.popularity, method.negatives), levelling)
 
-    def __call__(self, scores: Scores, batch: Batch, rng: np.random.Generator) -> Tensor:
-        users, place = np.unique(batch.user, return_inverse=True)
-        negatives = sampling.draw(self.chances, rng)
+    def with_rivals(
+        self, batches: Iterable[Batch], shape: tuple[int, int], rng: np.random.Generator
+    ) -> Iterator[tuple[Batch, Rivals]]:
+        for batch, items in zip(batches, sampling.draws(self.chances, rng), strict=False):
+            yield batch, Rivals(np.unique(batch.user), items, self.chances[items])
+
+    def __call__(self, scores: Scores, batch: Batch, rivals: Rivals) -> Tensor:
         # Dividing by its chance makes each negative stand for the items that were not drawn.
-        log_chances = scores.bias.new_tensor(np.log(self.chances[negatives]))
-        normalisers = scores.grid(users, negatives).sub_(log_chances).logsumexp(dim=1)
-        loss = functional.softplus(pick(normalisers, place) - scores.pairs(*batch)).mean()
+        log_chances = scores.bias.new_tensor(rivals.chances).log()
+        normalisers = scores.grid(rivals.user, rivals.item).sub_(log_chances).logsumexp(dim=1)
+        own = pick(normalisers, rivals.user.searchsorted(batch.user))
+        loss = functional.softplus(own - scores.pairs(*batch)).mean()
         return loss + self.levelling * normalisers.var(correction=0)
 
 
@@ -56,9 +65,14 @@ class Bpr:
 
     batches = staticmethod(sampling.batches_of_pairs)
 
-    def __call__(self, scores: Scores, batch: Batch, rng: np.random.Generator) -> Tensor:
-        negatives = rng.integers(len(scores.keys), size=len(batch.item))
-        lead = scores.pairs(*batch) - scores.pairs(batch.user, negatives)
+    def with_rivals(
+        self, batches: Iterable[Batch], shape: tuple[int, int], rng: np.random.Generator
+    ) -> Iterator[tuple[Batch, Rivals]]:
+        for batch in batches:
+            yield batch, Rivals(batch.user, rng.integers(shape[1], size=len(batch.item)))
+
+    def __call__(self, scores: Scores, batch: Batch, rivals: Rivals) -> Tensor:
+        lead = scores.pairs(*batch) - scores.pairs(rivals.user, rivals.item)
         return functional.softplus(-lead).mean()
 
 
@@ -69,9 +83,16 @@ class Margin:
     margin: float
     batches = staticmethod(sampling.batches_of_pairs)
 
-    def __call__(self, scores: Scores, batch: Batch, rng: np.random.Generator) -> Tensor:
-        size = len(batch.item)
-        new_user = rng.random(size) < 0.5
-        user = np.where(new_user, rng.integers(len(scores.queries), size=size), batch.user)
-        item = np.where(new_user, batch.item, rng.integers(len(scores.keys), size=size))
-        return torch.relu(self.margin + scores.pairs(user, item) - scores.pairs(*batch)).mean()
+    def with_rivals(
+        self, batches: Iterable[Batch], shape: tuple[int, int], rng: np.random.Generator
+    ) -> Iterator[tuple[Batch, Rivals]]:
+        for batch in batches:
+            size = len(batch.item)
+            new_user = rng.random(size) < 0.5
+            user = np.where(new_user, rng.integers(shape[0], size=size), batch.user)
+            item = np.where(new_user, batch.item, rng.integers(shape[1], size=size))
+            yield batch, Rivals(user, item)
+
+    def __call__(self, scores: Scores, batch: Batch, rivals: Rivals) -> Tensor:
+        lead = scores.pairs(*batch) - scores.pairs(rivals.user, rivals.item)
+        return torch.relu(self.margin - lead).mean()

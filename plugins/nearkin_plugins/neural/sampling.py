@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearkin import Floats, Rows
+from nearkin import Floats, Ranks, Rows
 
 
 class Batch(NamedTuple):
@@ -14,6 +14,19 @@ class Batch(NamedTuple):
 
     user: Rows
     item: Rows
+
+    def share(self, ranks: Ranks) -> "Batch":
+        """This rank's users, or all where it would have none."""
+        own = self.user % ranks.size == ranks.rank
+        return Batch(self.user[own], self.item[own]) if own.any() else self
+
+
+class Rivals(NamedTuple):
+    """What a batch is set against: a pair for each of its own, or its users and shared items."""
+
+    user: Rows
+    item: Rows
+    chances: Floats | None = None  # of each shared item, of having been drawn
 
 
 def batches_of_pairs(
@@ -43,11 +56,16 @@ def negative_chances(popularity: Floats, count: int) -> Floats:
     return np.asarray(np.minimum(count * odds / odds.sum(), 1))
 
 
-def draw(chances: Floats, rng: np.random.Generator) -> Rows:
-    """Distinct rows, each with its own chance. Their number is the chances' sum, rounded."""
-    order = rng.permutation(len(chances))
-    passed = np.floor(np.cumsum(chances[order], dtype=np.float64) + rng.random())
-    return np.sort(order[np.diff(passed, prepend=0) > 0])
+def draws(chances: Floats, rng: np.random.Generator) -> Iterator[Rows]:
+    """Sets of distinct rows, each row with its own chance. A set's size is the chances' sum.
+
+    One shuffle serves as many sets as make up the rows, so a set costs no more among many.
+    """
+    while True:
+        order = rng.permutation(len(chances))
+        ends = np.cumsum(chances[order], dtype=np.float64)
+        for _ in range(int(len(chances) / ends[-1] + 0.5)):
+            yield np.sort(order[ends.searchsorted(np.arange(rng.random(), ends[-1]), "right")])
 
 
 def sample_rows(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from nearkin import Floats, Mask, WarmStart
+from nearkin import Floats, Mask, Run, WarmStart
 from nearkin_plugins.linear.svd import right_singular
 from nearkin_plugins.neural.network import Network, as_array
 
@@ -70,7 +70,7 @@ def singular_vectors(links: sparse.csr_array, rank: int, rng: np.random.Generato
     ones = links.astype(bool).astype(np.float32)
     users, items = (sparse.diags_array(np.maximum(ones.sum(axis), 1) ** -0.5) for axis in (1, 0))
     normalised = sparse.csr_array(users @ ones @ items)
-    values, right = right_singular(normalised, rank, rng)
+    values, right = right_singular(normalised, rank, Run(rng, torch.get_num_threads()))
     return np.vstack([normalised @ right / values, right])
 
 

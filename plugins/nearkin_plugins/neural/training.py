@@ -33,7 +33,10 @@ class Training:
     def __init__(self, network: Network, method: NeuralMethod, run: Run) -> None:
         self._network, self._method, self._run = network.to(network.device), method, run
         self._start = self._begin()
-        self._seed = int(run.rng.integers(1 << 62))
+        if run.ranks.size > 1:
+            start = {name: weights.cpu() for name, weights in network.state_dict().items()}
+            network.load_state_dict(run.ranks.agreed(start))
+        self._seed = run.ranks.agreed(int(run.rng.integers(1 << 62)))
 
     def embedding(self) -> Embedding:
         """Train to the end."""
@@ -49,7 +52,7 @@ class Training:
         with torch.no_grad():
             return replace(
                 network.embedding(),
-                options={"epochs": epochs, **tuned},
+                options={"epochs": epochs, **tuned, **network.sized},
                 figures=descent.record.best_figures | {"epochs_run": descent.record.epoch},
                 warm=self._start.for_next_fit(network),
             )
@@ -59,9 +62,11 @@ class Training:
         descent.record.epoch += 1
         # With a generator for each epoch, a resumed fit draws what an unbroken one would.
         rng, seen = np.random.default_rng([self._seed, descent.record.epoch]), defaultdict(list)
+        ranks = self._run.ranks
         for figures in self._network.epoch(rng):
-            for name, value in figures.items():
-                seen[name].append(value.item())
+            sums = ranks.sum(np.array([value.item() for value in figures.values()]))
+            for name, total in zip(figures, sums, strict=True):
+                seen[name].append(total / ranks.size)
             if not math.isfinite(seen["loss"][-1]):
                 raise InputError(
                     f"The loss of {self._method.name} became NaN or infinite in epoch "
@@ -131,7 +136,8 @@ class Training:
 
     def _ndcg(self, descent: Descent, validation: Validation) -> float:
         with descent.averaged():
-            scores, items = self._network.scores(), np.arange(len(self._network.items))
+            scores = self._network.scores(self._network.whole)
+            items = np.arange(len(scores.keys))
             return validation.ndcg(lambda users: scores.grid(users, items).numpy(force=True))
 
 

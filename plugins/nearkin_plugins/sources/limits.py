@@ -1,5 +1,7 @@
 """How large input may be. Each limit lies well above what real exports need."""
 
+from nearkin import require_memory
+
 LINE_BYTES = 16 * 2**20
 ID_BYTES = 1024
 COLUMNS = 4096
@@ -8,8 +10,14 @@ SHEET_CELLS = 100_000_000
 
 _ALWAYS_UNPACKED_BYTES = 2**28
 _PACKING_RATIO = 200
+_BYTES_A_ROW = 48  # at the least: long ids and further columns take more
 
 
 def unpacked_bytes(packed_bytes: int) -> int:
     """How large a packed file may become. Real logs shrink 3 to 30 times."""
     return max(_ALWAYS_UNPACKED_BYTES, _PACKING_RATIO * packed_bytes)
+
+
+def require_room(origin: str, rows: int) -> None:
+    remedy = "Export fewer events, such as those of the last year, or use a larger machine."
+    require_memory(rows * _BYTES_A_ROW, f"Reading the {rows:,} rows of {origin}", remedy)

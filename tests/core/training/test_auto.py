@@ -7,6 +7,7 @@ import nearkin
 from logs import START, log_of, planted, rows_of
 from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, option
 from nearkin.scoring.history import History
+from nearkin.training import fitting
 from nearkin.training.auto import Auto
 from nearkin.training.fitting import fit
 from nearkin.training.holdout import hold_out
@@ -57,6 +58,29 @@ def test_candidates_that_each_know_a_part_are_blended_and_refitted_so():
 def test_the_budget_decides_which_candidates_run(budget, modulo):
     auto = Auto(budget=budget, dim=1, candidates=(Told(6), Told(2)))
     assert chosen(auto)[0].candidates == (Told(modulo),)
+
+
+@dataclass(frozen=True)
+class Wide(Told):
+    """The preferred one, which takes a second and a MiB for each dimension."""
+
+    preference = 1
+    dim: int | None = option(None, "")
+
+    def cost(self, graph):
+        return Cost(seconds=self.dim or 1000, memory=(self.dim or 1000) << 20)
+
+
+@pytest.mark.parametrize(
+    ("budget", "mib", "dim", "kept"),
+    [(2000, 2000, None, None), (100, 2000, None, 64), (2000, 200, None, 128), (0, 2000, 300, 300)],
+)
+def test_the_preferred_candidate_is_slimmed_to_the_budget_and_the_memory(
+    budget, mib, dim, kept, monkeypatch
+):
+    monkeypatch.setattr(fitting, "available_memory", lambda: mib << 20)
+    auto = Auto(budget=budget, candidates=(Told(1), Wide(dim=dim)))
+    assert chosen(auto)[0].candidates == (Wide(dim=kept),)
 
 
 def test_plugins_take_part_by_their_trait_and_are_configured_by_name():

@@ -1,17 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import nearkin
 from logs import START, log_of, planted, rows_of
-from nearkin import Candidates, Graph, Run
+from nearkin import Candidates, Checkpoint, Graph, Ranks, Run
 from nearkin.training.fitting import fit
 from nearkin.training.holdout import hold_out
 from nearkin_plugins.embedders.spectral import Spectral
+from nearkin_plugins.embedders.spectral.census import Census
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
 from nearkin_plugins.embedders.spectral.trial import Trial
 from nearkin_plugins.linear.svd import right_singular
+
+
+def spectrum_of(graph, neighbours):
+    return Spectrum.of(Census.of(graph, Ranks()), Normalisation(), 4, neighbours, Run(threads=2))
 
 
 def test_scores_follow_the_dense_formula():
@@ -33,7 +40,7 @@ def test_scores_follow_the_dense_formula():
 
 
 def test_the_sparse_term_keeps_each_items_strongest_entries():
-    spectrum = Spectrum.of(Graph.of(planted()), Normalisation(), 4, 7, np.random.default_rng(0))
+    spectrum = spectrum_of(Graph.of(planted()), 7)
     dense = (spectrum.matrix.T @ spectrum.matrix).toarray() / spectrum.energies[1]
     np.fill_diagonal(dense, 0)
     np.testing.assert_allclose(
@@ -45,19 +52,21 @@ def test_the_sparse_term_keeps_each_items_strongest_entries():
 def test_the_randomized_svd_finds_the_leading_singular_values(shape):
     rng = np.random.default_rng(0)
     matrix = sparse.random_array(shape, density=0.02, rng=rng).tocsr()
-    values, vectors = right_singular(matrix, 10, rng)
+    values, vectors = right_singular(matrix, 10, Run())
     np.testing.assert_allclose(values, np.linalg.svd(matrix.toarray())[1][:10], rtol=0.03)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(10), atol=1e-3)
 
 
 def test_a_trial_scores_candidates_as_the_finished_model_does():
     validation = hold_out(planted(timed=True)).validation
-    spectrum = Spectrum.of(validation.graph, Normalisation(), 4, 30, np.random.default_rng(0))
+    spectrum = spectrum_of(validation.graph, 30)
     filter = Filter(dim=4, cut=2, repeat=0.3, history_days=9, trend=0.5, popularity=0.1)
-    embedding = filter.embed(spectrum)
+    embedding = filter.embed(spectrum, validation.graph)
     candidates = Candidates.of(validation, embedding)
     expected = candidates.scores(embedding, validation)
-    np.testing.assert_allclose(Trial(spectrum, candidates).scores(filter), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        Trial(spectrum, candidates, validation.graph).scores(filter), expected, atol=1e-4
+    )
 
 
 def test_the_order_of_the_rows_changes_no_list():
@@ -82,3 +91,12 @@ def test_it_finds_a_trend_by_itself_and_leaves_set_options_alone():
     )
     assert (tuned.options["trend"] > 0, blind.options["trend"]) == (True, 0)
     assert tuned.metrics.model["ndcg@20"] > 1.1 * blind.metrics.model["ndcg@20"]
+
+
+def test_a_second_run_takes_up_the_tuning_of_the_first(tmp_path):
+    validation, stages = hold_out(planted()).validation, []
+    run = Run(validation=validation, checkpoint=Checkpoint(tmp_path / "fit.npz"))
+    first = fit(Spectral(), validation.graph, run)
+    second = fit(Spectral(), validation.graph, replace(run, progress=stages.append))
+    assert (stages, second.options) == (["resuming spectral after its tuning"], first.options)
+    assert validation(second) == pytest.approx(validation(first), abs=1e-3)

@@ -14,8 +14,13 @@ USER, ITEM = tiny_links().nonzero()
 MANY = Batch(np.tile(USER, 5000), np.tile(ITEM, 5000))
 
 
+def loss_of(objective, scores, batch):
+    shape, rng = (len(scores.queries), len(scores.keys)), np.random.default_rng(0)
+    return objective(scores, *next(objective.with_rivals([batch], shape, rng)))
+
+
 def test_the_softmax_sets_each_pair_against_the_whole_row():
-    loss = Softmax(np.ones(7), 0.5)(SCORES, Batch(USER, ITEM), np.random.default_rng(0))
+    loss = loss_of(Softmax(np.ones(7), 0.5), SCORES, Batch(USER, ITEM))
     odds, totals = DENSE[USER, ITEM].exp(), DENSE.exp().sum(dim=1)
     spread = totals[np.unique(USER)].log().var(correction=0)
     plain = -(odds / (odds + totals[USER])).log().mean() + 0.5 * spread
@@ -24,13 +29,13 @@ def test_the_softmax_sets_each_pair_against_the_whole_row():
 
 def test_sampled_negatives_stand_for_the_items_not_drawn():
     level = DotScores(torch.zeros(9, 1), torch.zeros(100, 1), torch.zeros(100))
-    loss = Softmax(np.full(100, 0.25))(level, Batch(USER, ITEM), np.random.default_rng(0))
+    loss = loss_of(Softmax(np.full(100, 0.25)), level, Batch(USER, ITEM))
     assert loss.item() == pytest.approx(np.log(101))
 
 
 def test_bpr_averages_to_its_formula():
     plain = -logsigmoid(DENSE[USER, ITEM, None] - DENSE[USER]).mean()
-    assert Bpr()(SCORES, MANY, np.random.default_rng(0)).item() == pytest.approx(plain.item(), 0.02)
+    assert loss_of(Bpr(), SCORES, MANY).item() == pytest.approx(plain.item(), 0.02)
 
 
 def test_the_margin_loss_replaces_the_user_or_the_item():
@@ -38,6 +43,6 @@ def test_the_margin_loss_replaces_the_user_or_the_item():
         (0.3 + negatives - DENSE[USER, ITEM, None]).relu().mean().item()
         for negatives in (DENSE[USER], DENSE.T[ITEM])
     )
-    loss = Margin(0.3)(SCORES, MANY, np.random.default_rng(0)).item()
+    loss = loss_of(Margin(0.3), SCORES, MANY).item()
     assert other_items != pytest.approx(other_users, 0.1)
     assert loss == pytest.approx((other_items + other_users) / 2, 0.02)

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -18,13 +20,13 @@ def test_an_epoch_has_every_pair_once_and_no_empty_batch(batches, steps):
 
 def test_each_negative_is_drawn_at_its_chance():
     rng, chances = np.random.default_rng(0), sampling.negative_chances(np.arange(12.0) ** 3, 6)
-    draws = np.concatenate([sampling.draw(chances, rng) for _ in range(3000)])
+    draws = np.concatenate(list(islice(sampling.draws(chances, rng), 3000)))
     np.testing.assert_allclose(np.bincount(draws) / 3000, chances, atol=0.03)
 
 
 def test_a_small_catalogue_gets_the_full_softmax():
     chances = sampling.negative_chances(np.array([100.0, 1, 0]), 3)
-    assert sampling.draw(chances, np.random.default_rng(0)).tolist() == [0, 1, 2]
+    assert next(sampling.draws(chances, np.random.default_rng(0))).tolist() == [0, 1, 2]
 
 
 def test_a_hub_is_sampled_evenly_and_other_rows_are_kept_whole():

@@ -24,7 +24,12 @@ class Bigi(BigiOptions):
     def cost(self, graph: Graph) -> Cost:
         encodings = 2 if self.infomax else 1
         plain = self.estimate(graph, products=4 * self.layers * encodings, width=2 * self.dim)
-        flips = self.flip_chance(graph) * len(graph.users) * len(graph.items) * bool(self.infomax)
+        flips = (
+            self.flip_chance(graph.matrix)
+            * len(graph.users)
+            * len(graph.items)
+            * bool(self.infomax)
+        )
         return Cost(
             plain.seconds, plain.memory + 64 * flips, "Lower the option dim, batch or flip."
         )

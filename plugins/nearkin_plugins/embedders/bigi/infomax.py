@@ -40,18 +40,15 @@ class Attention(nn.Module):
         return torch.sigmoid((shares[:, :, None] * around).sum(dim=1) + own)
 
 
-class Summary(nn.Module):
+class Summary:
     """One side's half of the global summary: `σ(mean)` over the cluster of a node."""
 
     cluster: Tensor  # of each node
 
-    def __init__(self, nodes: int) -> None:
-        super().__init__()
-        self.register_buffer("cluster", torch.zeros(nodes, dtype=torch.int64), persistent=False)
-
     @torch.no_grad()
     def regroup(self, vectors: Tensor, clusters: int, rng: np.random.Generator) -> None:
         """By spherical k-means."""
+        self.cluster = vectors.new_zeros(len(vectors), dtype=torch.int64)
         if clusters == 1:
             return
         points = unit_length(vectors)
@@ -60,7 +57,7 @@ class Summary(nn.Module):
             self.cluster = (points @ centres.T).argmax(dim=1)
             centres = unit_length(torch.zeros_like(centres).index_add_(0, self.cluster, points))
 
-    def forward(self, vectors: Tensor, rows: Rows) -> Tensor:
+    def __call__(self, vectors: Tensor, rows: Rows) -> Tensor:
         sizes = self.cluster.bincount().clamp(min=1)[:, None]
         sums = vectors.new_zeros(len(sizes), vectors.shape[1]).index_add(0, self.cluster, vectors)
         return torch.sigmoid(sums / sizes).index_select(0, pick(self.cluster, rows))
@@ -69,10 +66,10 @@ class Summary(nn.Module):
 class Infomax(nn.Module):
     """The discriminator is `σ(localᵀ Wb global)`."""
 
-    def __init__(self, users: int, items: int, dim: int, attention: bool) -> None:
+    def __init__(self, dim: int, attention: bool) -> None:
         super().__init__()
         self.user_attention, self.item_attention = (Attention(dim, attention) for _ in range(2))
-        self.user_summary, self.item_summary = Summary(users), Summary(items)
+        self.user_summary, self.item_summary = Summary(), Summary()
         self.bilinear = nn.Parameter(torch.zeros(2 * dim, 2 * dim))  # Wb
 
     def forward(

@@ -1,7 +1,7 @@
 """BiGI's parts, joined: `L = λ Lm + (1 − λ) Lr`."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,22 +17,27 @@ from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, corrupted
 from nearkin_plugins.neural.messages import Messages, Product
 from nearkin_plugins.neural.network import Network, as_array
 from nearkin_plugins.neural.objectives import Margin, Softmax
+from nearkin_plugins.neural.parts import Part
 from nearkin_plugins.neural.scores import pick, unit_length
 
 _INFOMAX_EDGES = 256  # of each graph, at most, in a step
 _LEVELLING = 0.1
 
 
+class _Structure(NamedTuple):
+    means: Messages
+    enclosure: Enclosure
+
+
 class BigiNetwork(Network):
     def __init__(self, graph: Graph, method: BigiOptions, run: Run) -> None:
         self._method, softmax = method, method.loss == "softmax"
         objective = Softmax.of(graph, method, _LEVELLING) if softmax else Margin(method.margin)
-        super().__init__(graph, method, objective, run)
+        super().__init__(graph, method, objective, 2 * method.layers or 1, run)
         self.encoder = Encoder(method.dim, method.layers)
         self.ranker = Ranker(method.dim)
-        self.infomax = Infomax(len(graph.users), len(graph.items), method.dim, method.attention)
-        self._flip = method.flip_chance(graph)
-        self._means, self._enclosure = self._structure(self.links)
+        self.infomax = Infomax(method.dim, method.attention)
+        self._whole = self._structure(self.links)
         if method.start == "random":
             self._randomise(run.rng)
 
@@ -46,42 +51,53 @@ class BigiNetwork(Network):
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
         share, dropout = self._method.infomax, _dropout(self._method.dropout, rng)
-        if share:
-            self.infomax.regroup(self.users, self.items, self._method.clusters, rng)
-            means, enclosure = self._structure(corrupted(self.links, self._flip, rng))
-        for batch in self.batches(rng):
-            users, items = self.encoder(self.users, self.items, self._means, dropout)
-            ranking = self.objective(self._scores(users, items), batch, rng)
+        last = None
+        for part, batch, rivals in self.tasks(rng):
+            inputs = part.of(self.users, self.items)
+            if part is not last:  # the whole graph is corrupted once an epoch, and a sample anew
+                last, true = part, self._structure_of(part)
+                if share:
+                    self.infomax.regroup(*inputs, self._method.clusters, rng)
+                    flip = self._method.flip_chance(part.links)
+                    false = self._structure(corrupted(part.links, flip, rng))
+            users, items = self.encoder(*inputs, true.means, dropout)
+            ranking = self.objective(self._scores(users, items, part), batch, rivals)
             if not share:
                 yield {"loss": ranking}
                 continue
-            true = View(self._enclosure, users, items)
-            corrupt = View(enclosure, *self.encoder(*self._corrupt_inputs(rng), means, dropout))
-            edges = min(len(batch.item), _INFOMAX_EDGES)
-            infomax, accuracy = self.infomax(true, corrupt, edges, rng)
+            corrupt = self.encoder(*self._shuffled(inputs, rng), false.means, dropout)
+            views = View(true.enclosure, users, items), View(false.enclosure, *corrupt)
+            infomax, accuracy = self.infomax(*views, min(len(batch.item), _INFOMAX_EDGES), rng)
             yield {"loss": share * infomax + (1 - share) * ranking, "discriminator": accuracy}
 
-    def scores(self) -> MlpScores:
-        return self._scores(*self.encoder(self.users, self.items, self._means))
+    def scores(self, part: Part) -> MlpScores:
+        users, items = self.encoder(
+            *part.of(self.users, self.items), self._structure_of(part).means
+        )
+        return self._scores(users, items, part)
 
     def embedding(self) -> Embedding:
-        users, items = self._ranked(*self.encoder(self.users, self.items, self._means))
-        mlp = self.ranker.as_mlp(self.temperature)
-        return Embedding(as_array(users), as_array(items), as_array(self.bias), mlp=mlp)
+        users, items = self._ranked(*self.encoder(self.users, self.items, self._whole.means))
+        mlp, bias = self.ranker.as_mlp(self.temperature), as_array(self.bias(self.whole))
+        return Embedding(as_array(users), as_array(items), bias, mlp=mlp)
 
-    def _scores(self, users: Tensor, items: Tensor) -> MlpScores:
-        scores: MlpScores = self.ranker(*self._ranked(users, items), self.bias, self.temperature)
+    def _scores(self, users: Tensor, items: Tensor, part: Part) -> MlpScores:
+        scores: MlpScores = self.ranker(
+            *self._ranked(users, items), self.bias(part), self.temperature
+        )
         return scores
 
     def _ranked(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         return (unit_length(users), unit_length(items)) if self.softmax else (users, items)
 
-    def _structure(self, links: sparse.csr_array) -> tuple[Messages, Enclosure]:
-        means = Messages(links, self.device, receiver=1, sender=0)
-        return means, Enclosure.of(links, self._method.hops, self._method.neighbours)
+    def _structure_of(self, part: Part) -> _Structure:
+        return self._whole if part is self.whole else self._structure(part.links)
 
-    def _corrupt_inputs(self, rng: np.random.Generator) -> list[Tensor]:
-        sides: list[Tensor] = [self.users, self.items]
+    def _structure(self, links: sparse.csr_array) -> _Structure:
+        means = Messages(links, self.device, receiver=1, sender=0)
+        return _Structure(means, Enclosure.of(links, self._method.hops, self._method.neighbours))
+
+    def _shuffled(self, sides: Sequence[Tensor], rng: np.random.Generator) -> Sequence[Tensor]:
         return [pick(x, rng.permutation(len(x))) for x in sides] if self._method.shuffle else sides
 
     def _randomise(self, rng: np.random.Generator) -> None:

@@ -1,9 +1,12 @@
 """BiGI's options. Importing this loads no torch."""
 
+import math
 from abc import ABC
 from dataclasses import dataclass
 
-from nearkin import Graph, option
+from scipy import sparse
+
+from nearkin import option
 from nearkin_plugins.neural.method import NeuralMethod
 
 
@@ -30,6 +33,6 @@ class BigiOptions(NeuralMethod, ABC):
     shuffle: bool = option(False, "Also shuffle the embeddings of the corrupted graph.")
     clusters: int = option(1, "Clusters on each side that have a summary of their own.", minimum=1)
 
-    def flip_chance(self, graph: Graph) -> float:
-        density = int(graph.matrix.nnz) / (len(graph.users) * len(graph.items))
+    def flip_chance(self, links: sparse.csr_array) -> float:
+        density = int(links.nnz) / math.prod(map(int, links.shape))
         return density / 2 if self.flip is None else self.flip

@@ -57,7 +57,7 @@ def _factorise(matrix: sparse.csr_array, rank: int, run: Run) -> tuple[Floats, F
     """`U√Σ` and `V√Σ`. Where the matrix has a lower rank, the last columns are zero."""
     nodes, contexts = np.zeros((2, matrix.shape[0], rank), np.float32)
     if matrix.nnz:
-        values, right = right_singular(matrix, rank, run.rng)
+        values, right = right_singular(matrix, rank, run)
         nodes[:, : len(values)] = matrix @ right / np.sqrt(values)
         contexts[:, : len(values)] = right * np.sqrt(values)
     return nodes, contexts

@@ -7,25 +7,29 @@ from nearkin_plugins.embedders.lightgcn.options import LightGcnOptions
 from nearkin_plugins.neural.messages import Messages
 from nearkin_plugins.neural.network import Network, as_array
 from nearkin_plugins.neural.objectives import Bpr, Softmax
+from nearkin_plugins.neural.parts import Part
 from nearkin_plugins.neural.scores import DotScores, unit_length
 
 
 class LightGcnNetwork(Network):
     def __init__(self, graph: Graph, method: LightGcnOptions, run: Run) -> None:
         objective = Softmax.of(graph, method) if method.loss == "softmax" else Bpr()
-        super().__init__(graph, method, objective, run)
-        self._layers = method.layers
-        self._messages = Messages(self.links, self.device, receiver=0.5, sender=0.5)
+        super().__init__(graph, method, objective, method.layers, run)
+        self._layers, self._whole_messages = method.layers, self._messages(self.whole)
 
-    def scores(self) -> DotScores:
-        users, items = smoothed(self.users, self.items, self._messages, self._layers)
+    def scores(self, part: Part) -> DotScores:
+        messages = self._whole_messages if part is self.whole else self._messages(part)
+        users, items = smoothed(*part.of(self.users, self.items), messages, self._layers)
         if self.softmax:
             users, items = unit_length(users, 1 / self.temperature), unit_length(items)
-        return DotScores(users, items, self.bias)
+        return DotScores(users, items, self.bias(part))
 
     def embedding(self) -> Embedding:
-        scores = self.scores()
+        scores = self.scores(self.whole)
         return Embedding(as_array(scores.queries), as_array(scores.keys), as_array(scores.bias))
+
+    def _messages(self, part: Part) -> Messages:
+        return Messages(part.links, self.device, receiver=0.5, sender=0.5, degrees=part.degrees)
 
 
 def smoothed(

@@ -1,10 +1,12 @@
 """The `spectral` method."""
 
+import json
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from nearkin import Cost, Embedder, Embedding, Graph, Run, hookimpl, option
+from nearkin import Candidates, Cost, Embedder, Embedding, Graph, Run, Spread, hookimpl, option
+from nearkin_plugins.embedders.spectral.census import Census
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
 from nearkin_plugins.embedders.spectral.tuning import SEARCH_RANK, Tuner, given
@@ -19,7 +21,9 @@ class Spectral(Embedder):
 
     name = "spectral"
     default_candidate = True
+    preference = 1
     bipartite_only = True
+    spread = Spread.USERS
 
     dim: int | None = option(None, "Length of each vector: the rank of the SVD.", minimum=1)
     user_damping: float | None = option(
@@ -36,7 +40,9 @@ class Spectral(Embedder):
     sparse_weight: float | None = option(
         None, "Weight of the item-to-item term.", minimum=0, maximum=1000
     )
-    neighbours: int = option(300, "Entries of that term kept for each item.", minimum=1)
+    neighbours: int | None = option(
+        None, "Entries of that term kept for each item; 300, or fewer of many items.", minimum=1
+    )
     leverage: float | None = option(
         None, "Corrects for an item explaining itself, as EASE does at 1.", minimum=0, maximum=4
     )
@@ -61,40 +67,55 @@ class Spectral(Embedder):
     trend_days: float | None = option(None, "Half-life of that share.", minimum=1e-9)
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        options, seed = self.settings(), int(run.rng.integers(2**32))
+        census, seed = Census.of(graph, run.ranks), int(run.rng.integers(2**32))
+        neighbours, options = self._neighbours(census.items), self.settings()
 
         def spectrum_of(normalisation: Normalisation, rank: int) -> Spectrum:
             rng = np.random.default_rng(seed)  # the same each time, so that rivals compare fairly
-            return Spectrum.of(graph, normalisation, rank, self.neighbours, rng)
+            return Spectrum.of(census, normalisation, rank, neighbours, replace(run, rng=rng))
 
-        if run.validation is None:
-            filter = replace(
-                given(Filter, options), dim=self.dim or min(Filter.dim, *graph.matrix.shape)
-            )
-            spectrum = spectrum_of(given(Normalisation, options), filter.dim)
+        if saved := run.checkpoint and run.checkpoint.load():
+            run.progress("resuming spectral after its tuning")
+            options = json.loads(saved["options"].item())
+        if saved or run.validation is None:
+            dim = options["dim"] or min(Filter.dim, census.users, census.items)
+            filter = replace(given(Filter, options), dim=dim)
+            spectrum = spectrum_of(given(Normalisation, options), dim)
         else:
-            tuner = Tuner(options, spectrum_of, run.validation, run.progress)
-            spectrum, filter = tuner.tune(self._most_rank(graph), _normalisations_to_try(graph))
-        resolved = asdict(spectrum.normalisation) | asdict(filter)
-        return replace(filter.embed(spectrum), options=resolved)
+            validation = Candidates.narrowed(run.validation)
+            tuner = Tuner(options, spectrum_of, census, validation, run.progress)
+            rank = self._most_rank(census.users, census.items)
+            spectrum, filter = tuner.tune(rank, _normalisations_to_try(census.pairs))
+        resolved = asdict(spectrum.normalisation) | asdict(filter) | {"neighbours": neighbours}
+        if run.checkpoint and run.validation:
+            run.checkpoint.save({"options": np.array(json.dumps(resolved))})
+        return replace(filter.embed(spectrum, graph), options=resolved)
 
     def cost(self, graph: Graph) -> Cost:
-        (users, items), pairs, rank = graph.matrix.shape, graph.matrix.nnz, self._most_rank(graph)
-        ranks = rank + _normalisations_to_try(graph) * min(rank, SEARCH_RANK)
+        (users, items), pairs = graph.matrix.shape, graph.matrix.nnz
+        rank, tries = self._most_rank(users, items), _normalisations_to_try(pairs)
+        ranks = [min(rank, SEARCH_RANK)] * tries + [rank] * (rank > SEARCH_RANK)
         return Cost(
-            seconds=5e-8 * pairs * ranks,
-            memory=4 * rank * (users + 4 * items) + 24 * min(self.neighbours * items, 60 * pairs),
+            seconds=sum(
+                pairs * (1e-8 * r + 4e-7) + 6e-10 * min(users, items) * r**2 for r in ranks
+            ),
+            memory=4 * rank * (users + 5 * items)
+            + 24 * pairs
+            + 24 * min(self._neighbours(items) * items, 60 * pairs),
             remedy="Lower the options dim and neighbours, or use --transform min-counts.",
         )
 
-    def _most_rank(self, graph: Graph) -> int:
-        """As high as may help, while the vectors stay within about a GiB."""
-        fitting = (rank for rank in (1024, 512, 256, 128) if rank * graph.n_nodes <= 2**28)
-        return self.dim or min(next(fitting, 64), *graph.matrix.shape)
+    def _most_rank(self, users: int, items: int) -> int:
+        """As high as may help, while the vectors stay within half a GiB."""
+        fitting = (rank for rank in (1024, 512, 256) if rank * (users + items) <= 2**27)
+        return self.dim or min(next(fitting, 128), users, items)
+
+    def _neighbours(self, items: int) -> int:
+        return self.neighbours or int(np.clip(5e7 // items, 20, 300))
 
 
-def _normalisations_to_try(graph: Graph) -> int:
-    return int(np.clip(5e6 / graph.matrix.nnz, 3, 10))
+def _normalisations_to_try(pairs: int) -> int:
+    return int(np.clip(5e6 / pairs, 3, 10))
 
 
 @hookimpl

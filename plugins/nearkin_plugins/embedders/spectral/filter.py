@@ -9,13 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nearkin import Embedding, Floats, FoldIn, Graph, Neighbours, Scale
+from nearkin import Embedding, Floats, FoldIn, Graph, Neighbours, Rows, Scale
+from nearkin_plugins.embedders.spectral.census import DAY, Census
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
-DAY = 86_400.0
 _MOST_LEVERAGE = 0.95
 _OLD_EVENT = 0.05  # the least that an event counts for in a history, however old
-_TREND_PRIOR = 2  # users' worth of average trend that every item starts with
 
 
 @dataclass(frozen=True)
@@ -41,31 +40,33 @@ class Filter:
         gains[self.dim :] = 0
         return np.asarray(gains, np.float32)
 
-    def factor(self, spectrum: Spectrum, leverage: Floats, recent_share: Floats) -> Floats:
-        """(items,), from each item's leverage `V² f` and its `recent_share`."""
-        undamped = spectrum.degrees ** (spectrum.normalisation.item_damping + self.popularity)
-        unleveraged = (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -self.leverage
-        return np.asarray(undamped * unleveraged * recent_share**self.trend, np.float32)
+    def factor(
+        self, spectrum: Spectrum, leverage: Floats, items: Rows | slice = slice(None)
+    ) -> Floats:
+        """The multiplier of each of these items, from its leverage `V² f`."""
+        factor = spectrum.degrees[items] ** (spectrum.normalisation.item_damping + self.popularity)
+        factor *= (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -self.leverage
+        if self.trend:
+            factor *= spectrum.census.recent_share(self.trend_days)[items] ** self.trend
+        return np.asarray(factor, np.float32)
 
-    def history_scale(self, graph: Graph) -> Scale:
-        if graph.times is None or not self.history_days:
+    def history_scale(self, census: Census) -> Scale:
+        if census.now is None or not self.history_days:
             return Scale(self.history_power)
-        half_life, now = self.history_days * DAY, float(graph.times.max())
-        return Scale(self.history_power, half_life=half_life, floor=_OLD_EVENT, now=now)
+        half_life = self.history_days * DAY
+        return Scale(self.history_power, half_life=half_life, floor=_OLD_EVENT, now=census.now)
 
-    def embed(self, spectrum: Spectrum) -> Embedding:
-        graph, scale = spectrum.graph, self.history_scale(spectrum.graph)
-        vectors = (spectrum.vectors * np.sqrt(self.gains(spectrum.energies)))[:, : self.dim]
-        leverage = np.einsum("ij,ij->i", vectors, vectors)
-        factor = self.factor(spectrum, leverage, recent_share(graph, self.trend_days))
-        vectors = np.pad(vectors, ((0, 0), (0, self.dim - vectors.shape[1])))
+    def embed(self, spectrum: Spectrum, graph: Graph) -> Embedding:
+        """With queries for the users of this graph."""
+        scale, rank = self.history_scale(spectrum.census), min(self.dim, len(spectrum.energies))
+        vectors = np.zeros((len(spectrum.vectors), self.dim), np.float32)
+        roots = np.sqrt(self.gains(spectrum.energies))[:rank]
+        np.multiply(spectrum.vectors[:, :rank], roots, out=vectors[:, :rank])
+        factor = self.factor(spectrum, np.einsum("ij,ij->i", vectors, vectors))
         fold_in = FoldIn(vectors * spectrum.damping[:, None], scale)
-        return Embedding(
-            queries=fold_in.of_all(graph),
-            keys=vectors * factor[:, None],
-            neighbours=self._sparse_term(spectrum, factor, scale),
-            fold_in=(fold_in,),
-        )
+        vectors *= factor[:, None]
+        neighbours = self._sparse_term(spectrum, factor, scale)
+        return Embedding(fold_in.of_all(graph), vectors, neighbours=neighbours, fold_in=(fold_in,))
 
     def _sparse_term(self, spectrum: Spectrum, factor: Floats, scale: Scale) -> Neighbours | None:
         if not self.sparse_weight and not self.repeat:
@@ -73,15 +74,6 @@ class Filter:
         term = self.repeat * sparse.eye_array(len(factor), dtype=np.float32, format="csr")
         if self.sparse_weight:
             term = term + self.sparse_weight * spectrum.gram
-        rows = np.repeat(spectrum.damping, np.diff(term.indptr))
-        term.data *= rows * factor[term.indices]
+        term.data *= np.repeat(spectrum.damping, np.diff(term.indptr))
+        term.data *= factor[term.indices]
         return Neighbours(term, scale)
-
-
-def recent_share(graph: Graph, days: float) -> Floats:
-    """(items,): how recent each item's users are, by a half-life, where the average is 1."""
-    if graph.times is None:
-        return np.ones(len(graph.items), np.float32)
-    recency = np.exp2((graph.times - graph.times.max()) / (days * DAY))
-    recent = np.bincount(graph.matrix.indices, recency / recency.mean(), len(graph.items))
-    return np.asarray((recent + _TREND_PRIOR) / (graph.popularity + _TREND_PRIOR), np.float32)

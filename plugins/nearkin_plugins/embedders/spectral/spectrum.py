@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from nearkin import Floats, Graph, Scale
+from nearkin import Floats, Ranks, Run, Scale
+from nearkin_plugins.embedders.spectral.census import Census
+from nearkin_plugins.kernels.rowwise import strongest
 from nearkin_plugins.linear.svd import right_singular
 
-_BLOCK_ENTRIES = 1 << 24
+_ROWS_A_MESSAGE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -24,30 +25,31 @@ class Normalisation:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    graph: Graph
+    census: Census
     normalisation: Normalisation
-    matrix: sparse.csr_array  # N
+    matrix: sparse.csr_array  # this rank's rows of N
     degrees: Floats  # (items,): Di
     energies: Floats  # (rank,): N's squared singular values, falling
     vectors: Floats  # (items, rank): its right singular vectors
     neighbours: int  # entries kept in each row of `gram`
+    threads: int
 
     @classmethod
     def of(
-        cls,
-        graph: Graph,
-        normalisation: Normalisation,
-        rank: int,
-        neighbours: int,
-        rng: np.random.Generator,
+        cls, census: Census, normalisation: Normalisation, rank: int, neighbours: int, run: Run
     ) -> "Spectrum":
-        matrix = graph.scaled(Scale(normalisation.weight_power))
-        matrix.data /= matrix.data.mean()
-        degrees = matrix.sum(axis=0)
-        by_user = sparse.diags_array(matrix.sum(axis=1) ** -normalisation.user_damping)
-        matrix = by_user @ matrix @ sparse.diags_array(degrees**-normalisation.item_damping)
-        values, vectors = right_singular(matrix, rank, rng)
-        return cls(graph, normalisation, matrix, degrees, values**2, vectors, neighbours)
+        matrix = census.graph.scaled(Scale(normalisation.weight_power))
+        degrees = census.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
+        mean = np.float32(degrees.sum(dtype=np.float64) / census.pairs)
+        degrees /= mean
+        by_user = (matrix.sum(axis=1) / mean) ** -normalisation.user_damping / mean
+        matrix.data *= by_user.repeat(np.diff(matrix.indptr))
+        matrix.data *= (degrees**-normalisation.item_damping)[matrix.indices]
+        values, vectors = right_singular(matrix, rank, run)
+        energies = values**2
+        return cls(
+            census, normalisation, matrix, degrees, energies, vectors, neighbours, run.threads
+        )
 
     @property
     def damping(self) -> Floats:
@@ -57,15 +59,13 @@ class Spectrum:
     @cached_property
     def gram(self) -> sparse.csr_array:
         """The strongest entries of each row of `NᵀN`, off the diagonal, over the second energy."""
+        from nearkin_plugins.linear.products import strongest_of_gram
+
+        ranks = self.census.ranks
         matrix = _without_heaviest_users(self.matrix)
-        by_item = matrix.T.tocsr()
-        work = np.cumsum(by_item.astype(bool) @ np.diff(matrix.indptr).astype(np.int64))
-        edges = np.searchsorted(work, np.arange(_BLOCK_ENTRIES, work[-1], _BLOCK_ENTRIES))
-        blocks = [
-            _strongest(by_item[start:end] @ matrix, start, self.neighbours)
-            for start, end in pairwise([0, *edges, len(work)])
-        ]
-        gram = sparse.vstack(blocks, format="csr")
+        gram = strongest_of_gram(matrix, self.neighbours * min(ranks.size, 2), self.threads)
+        if ranks.size > 1:
+            gram = _strongest_of_sum(gram, self.neighbours, ranks)
         gram.data /= self.energies[:2][-1]
         return gram
 
@@ -75,14 +75,13 @@ def _without_heaviest_users(matrix: sparse.csr_array) -> sparse.csr_array:
     counts = np.diff(matrix.indptr).astype(np.int64)
     order = np.argsort(counts, kind="stable")
     affordable = np.cumsum(counts[order] ** 2) <= max(2e8, 60 * matrix.nnz)
-    return matrix[np.sort(order[affordable])]
+    return matrix if affordable.all() else matrix[np.sort(order[affordable])]
 
 
-def _strongest(block: sparse.csr_array, first_row: int, count: int) -> sparse.csr_array:
-    lengths = np.diff(block.indptr)
-    block.data[block.indices == np.repeat(first_row + np.arange(len(lengths)), lengths)] = 0
-    for row in np.flatnonzero(lengths > count):
-        values = block.data[block.indptr[row] : block.indptr[row + 1]]
-        values[np.argpartition(values, -count)[:-count]] = 0
-    block.eliminate_zeros()
-    return block.copy()  # frees what was cut
+def _strongest_of_sum(own: sparse.csr_array, count: int, ranks: Ranks) -> sparse.csr_array:
+    """An entry lacks the parts that were too weak to be kept on their own ranks."""
+    blocks = []
+    for start in range(0, own.shape[0], _ROWS_A_MESSAGE):
+        first, *others = ranks.gather(own[start : start + _ROWS_A_MESSAGE])
+        blocks.append(strongest(sum(others, first), count))
+    return sparse.vstack(blocks, format="csr")

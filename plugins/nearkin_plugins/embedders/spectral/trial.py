@@ -3,9 +3,10 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from nearkin import Candidates, Floats, Scale
-from nearkin_plugins.embedders.spectral.filter import Filter, recent_share
+from nearkin import Candidates, Floats, Graph, Scale
+from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
 _KEPT_SCALES = 4
@@ -14,14 +15,15 @@ _KEPT_SCALES = 4
 class Trial:
     """Treats the gain as constant within a band, so that the dot products are taken only once."""
 
-    def __init__(self, spectrum: Spectrum, candidates: Candidates) -> None:
-        self.spectrum, self.candidates = spectrum, candidates
+    def __init__(self, spectrum: Spectrum, candidates: Candidates, graph: Graph) -> None:
+        """`graph` holds the candidates' users."""
+        self.spectrum, self.candidates, self._graph = spectrum, candidates, graph
         self.ranks = _band_ends(len(spectrum.energies))
         widths = np.diff(self.ranks, prepend=0)
         self._bands = np.repeat(np.eye(len(widths), dtype=np.float32), widths, 1)  # (bands, rank)
-        self._squares = spectrum.vectors**2 @ self._bands.T
+        self._items, self._places = np.unique(candidates.items, return_inverse=True)
+        self._squares = spectrum.vectors[self._items] ** 2 @ self._bands.T
         self._merits: dict[Filter, float] = {}
-        self._shares: dict[float, Floats] = {}
         self._terms: dict[Scale, _Terms] = {}
 
     def merit(self, filter: Filter) -> float:
@@ -31,21 +33,22 @@ class Trial:
 
     def scores(self, filter: Filter) -> Floats:
         """(users, candidates)"""
-        spectrum, terms = self.spectrum, self._terms_for(filter.history_scale(self.spectrum.graph))
+        spectrum, terms = self.spectrum, self._terms_for(filter.history_scale(self.spectrum.census))
         gains = self._bands @ filter.gains(spectrum.energies) / self._bands.sum(axis=1)
         scores = np.tensordot(gains, terms.bands, 1)
         if filter.sparse_weight:
             scores += filter.sparse_weight * terms.neighbours
         if filter.repeat:
             scores += filter.repeat * terms.own
-        if filter.trend_days not in self._shares:
-            self._shares[filter.trend_days] = recent_share(spectrum.graph, filter.trend_days)
-        factor = filter.factor(spectrum, self._squares @ gains, self._shares[filter.trend_days])
-        return np.asarray(scores * factor[self.candidates.items])
+        factor = filter.factor(spectrum, self._squares @ gains, self._items)
+        return np.asarray(scores * factor[self._places])
 
     def _terms_for(self, scale: Scale) -> "_Terms":
         terms = self._terms.pop(scale, None)
-        self._terms[scale] = terms or _Terms(self.spectrum, self.candidates, self._bands, scale)
+        if terms is None:
+            histories = self._graph.scaled(scale, self.candidates.users)
+            terms = _Terms(self.spectrum, self.candidates, self._bands, histories)
+        self._terms[scale] = terms
         if len(self._terms) > _KEPT_SCALES:
             del self._terms[next(iter(self._terms))]
         return self._terms[scale]
@@ -55,10 +58,9 @@ class _Terms:
     """The terms of the candidates' scores, for one scale of the history."""
 
     def __init__(
-        self, spectrum: Spectrum, candidates: Candidates, bands: Floats, scale: Scale
+        self, spectrum: Spectrum, candidates: Candidates, bands: Floats, histories: sparse.csr_array
     ) -> None:
-        self._spectrum, self._candidates = spectrum, candidates
-        self._histories = spectrum.graph.scaled(scale, candidates.users)
+        self._spectrum, self._candidates, self._histories = spectrum, candidates, histories
         self._histories.data *= spectrum.damping[self._histories.indices]
         queries = self._histories @ spectrum.vectors
         self.bands = np.empty((len(bands), *candidates.items.shape), np.float32)

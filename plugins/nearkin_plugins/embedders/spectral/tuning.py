@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-import numpy as np
-
-from nearkin import Candidates, Graph, Progress, Validation
-from nearkin_plugins.embedders.spectral.filter import DAY, Filter
+from nearkin import Candidates, Progress, Validation
+from nearkin_plugins.embedders.spectral.census import Census
+from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
 from nearkin_plugins.embedders.spectral.trial import Trial
 
@@ -44,6 +43,7 @@ class Tuner:
 
     options: Mapping[str, Any]
     spectrum_of: Callable[[Normalisation, int], Spectrum]
+    census: Census
     validation: Validation
     progress: Progress
 
@@ -51,22 +51,28 @@ class Tuner:
         """The best of so many spectra, at up to this rank, and the best filter for it."""
         search_rank = min(rank, SEARCH_RANK)
         self.progress("tuning spectral", 0, normalisations)
-        spectrum = self.spectrum_of(given(Normalisation, self.options), search_rank)
-        filter = replace(given(Filter, self.options), dim=search_rank)
-        for _ in range(2):  # the second time, the candidates come from a sensible filter
-            candidates = Candidates.of(self.validation, filter.embed(spectrum))
-            trial = Trial(spectrum, candidates)
-            filter = self._best_filter(trial, filter)
-        trial, filter = self._best_normalisation(trial, filter, normalisations)
+        trial, filter = self._best_normalisation(*self._first(search_rank), normalisations)
         filter = self._best_filter(trial, filter)
         halved = trial.merit(replace(filter, dim=-(-search_rank // 2)))
         if rank > search_rank and (
             self.options["dim"] or halved < _STILL_RISING * trial.merit(filter)
         ):
             self.progress(f"tuning spectral at rank {rank}")
-            trial = Trial(self.spectrum_of(trial.spectrum.normalisation, rank), candidates)
+            trial = self._rival(trial, trial.spectrum.normalisation, rank)
             filter = self._carried_over(trial, replace(filter, dim=rank))
         return trial.spectrum, self._leanest(trial, filter)
+
+    def _first(self, rank: int) -> tuple[Trial, Filter]:
+        spectrum = self.spectrum_of(given(Normalisation, self.options), rank)
+        filter, graph = replace(given(Filter, self.options), dim=rank), self.validation.graph
+        for _ in range(2):  # the second time, the candidates come from a sensible filter
+            candidates = Candidates.of(self.validation, filter.embed(spectrum, graph))
+            trial = Trial(spectrum, candidates, graph)
+            filter = self._best_filter(trial, filter)
+        return trial, filter
+
+    def _rival(self, trial: Trial, normalisation: Normalisation, rank: int) -> Trial:
+        return Trial(self.spectrum_of(normalisation, rank), trial.candidates, self.validation.graph)
 
     def _best_normalisation(self, best: Trial, filter: Filter, most: int) -> tuple[Trial, Filter]:
         grid, tried = self._open(_NORMALISATIONS), {best.spectrum.normalisation}
@@ -76,18 +82,17 @@ class Tuner:
                 break
             self.progress("tuning spectral", len(tried), most)
             tried.add(normalisation)
-            rival = Trial(self.spectrum_of(normalisation, filter.dim), best.candidates)
+            rival = self._rival(best, normalisation, filter.dim)
             rival_filter = self._carried_over(rival, filter)
             if rival.merit(rival_filter) > best.merit(filter):
                 best, filter = rival, rival_filter
+            del rival
         return best, filter
 
     def _best_filter(self, trial: Trial, filter: Filter) -> Filter:
         """A new scale for the history needs new dot products, so it moves a step at a time."""
-        graph, grid = self.validation.graph, self._filter_grid(trial)
-        scales = self._open(
-            {"history_power": _HISTORY_POWERS, "history_days": [0.0, *_half_lives(graph)]}
-        )
+        grid, days = self._filter_grid(trial), _half_lives(self.census)
+        scales = self._open({"history_power": _HISTORY_POWERS, "history_days": [0.0, *days]})
         while True:
             filter = start = _descend(filter, grid, trial.merit)
             while (step := max([filter, *_neighbours(filter, scales)], key=trial.merit)) != filter:
@@ -111,25 +116,24 @@ class Tuner:
         return filter
 
     def _filter_grid(self, trial: Trial) -> Grid:
-        days = _half_lives(self.validation.graph)
+        days = _half_lives(self.census)
         return self._open({"cut": trial.ranks, **_FILTERS, "trend_days": days})
 
     def _open(self, grid: Grid) -> Grid:
         """Without the options that are set, and those that the data gives no meaning."""
-        graph, idle = self.validation.graph, set()
-        if np.ptp(graph.matrix.data) == 0:
+        idle = set()
+        if not self.census.weighted:
             idle |= {"weight_power", "history_power"}
-        if not _half_lives(graph):
+        if not self.census.days:
             idle.add("trend")
         if not self.validation.include_seen:
             idle.add("repeat")
         return {n: v for n, v in grid.items() if self.options[n] is None and n not in idle}
 
 
-def _half_lives(graph: Graph) -> list[float]:
+def _half_lives(census: Census) -> list[float]:
     """In days, as falling shares of the log's span."""
-    span = 0 if graph.times is None else float(np.ptp(graph.times)) / DAY
-    return [float(f"{span / 2.5**step:.2g}") for step in range(1, 8) if span]
+    return [float(f"{census.days / 2.5**step:.2g}") for step in range(1, 8) if census.days]
 
 
 def _neighbours(point: T, grid: Grid) -> Iterator[T]:

@@ -27,6 +27,7 @@ _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(str(path), compression="zstd"),
 }
+_TAIL_BYTES = 2**18
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -78,10 +79,15 @@ class File:
     def last_lines(self) -> list[str]:
         """The lines of the last 256 KiB. The first of them may be cut."""
         with self.path.open("rb") as stream:
-            stream.seek(max(0, self.path.stat().st_size - 2**18))
+            stream.seek(max(0, self.path.stat().st_size - _TAIL_BYTES))
             return [
                 line.decode("utf-8-sig", "replace") + "\n" for line in stream.read().splitlines()
             ]
+
+    def lines_by_sample(self) -> int:
+        """About how many lines it has."""
+        size = self.path.stat().st_size
+        return len(self.last_lines()) * size // min(size, _TAIL_BYTES)
 
     def for_duckdb(self) -> str:
         """The arguments that make a DuckDB reader take this file as it is, whatever its name."""

@@ -14,14 +14,14 @@ def open_table(file: File, options: ReadOptions) -> Table:
     from pyarrow import parquet
 
     with _explained(file), parquet.ParquetFile(file.path) as data:
-        names = data.schema_arrow.empty_table().flatten().column_names
+        names, rows = data.schema_arrow.empty_table().flatten().column_names, data.metadata.num_rows
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         wanted = [names[position] for position in positions]
         with _explained(file), parquet.ParquetFile(file.path) as data:
             return list(data.read(wanted).flatten().select(wanted).columns)
 
-    return Table(file.origin, names, fetch)
+    return Table(file.origin, names, fetch, size=rows)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.databases import URL_START
 from nearkin_plugins.sources.files import adjacency, delimited, json_records, parquet, workbook
 from nearkin_plugins.sources.files.file import File
@@ -51,6 +52,7 @@ class Files(TableSource):
                 parts = [_open(file, options) for file in files if file.path.stat().st_size]
                 if not parts:
                     raise InputError(f"{origin} is empty. Check the export that made it.")
+                limits.require_room(origin, sum(part.size for part in parts))
                 yield parts[0] if len(parts) == 1 else _joined(origin, parts)
             except OSError as error:
                 raise InputError(f"Cannot read {origin}: {error.strerror or error}.") from None
@@ -101,7 +103,8 @@ def _open(file: File, options: ReadOptions) -> Table:
         kind = _OTHER_NAMES.get(options.format, options.format)
     if kind not in _READERS:
         raise InputError(f"There is no format {kind}. Choose from: {', '.join(_READERS)}.")
-    return _READERS[kind](file, options)
+    table = _READERS[kind](file, options)
+    return replace(table, size=file.lines_by_sample()) if kind in ("csv", "json") else table
 
 
 def _binary_format(file: File) -> str | None:

@@ -25,6 +25,7 @@ class Table:
     sample: Sequence[Sequence[str]] = ()  # the first rows of text
     separator: str | None = None
     nodes: tuple[pa.Array, pa.Array] | None = None  # users and items, with or without an event
+    size: int = 0  # about how many rows it has, where that is known before they are read
 
     def __post_init__(self) -> None:
         if len(self.names) > limits.COLUMNS:

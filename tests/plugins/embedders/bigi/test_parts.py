@@ -122,7 +122,8 @@ def test_corruption_needs_no_dense_matrix(rng):
 
 @pytest.mark.parametrize(("hops", "attention"), [(1, True), (3, True), (1, False)])
 def test_the_infomax_sets_true_and_corrupt_edges_against_the_true_summary(hops, attention, rng):
-    infomax, other = scrambled(Infomax(9, 7, DIM, attention)), corrupted(LINKS, 0.2, rng)
+    infomax, other = scrambled(Infomax(DIM, attention)), corrupted(LINKS, 0.2, rng)
+    infomax.regroup(USERS, ITEMS, 1, rng)
     true = View(Enclosure.of(LINKS, hops, 100), USERS, ITEMS)
     corrupt = View(Enclosure.of(other, hops, 100), noise(9, DIM, seed=1), noise(7, DIM, seed=1))
     summary = torch.sigmoid(torch.cat([USERS.mean(dim=0), ITEMS.mean(dim=0)]))
@@ -146,7 +147,7 @@ def test_the_infomax_sets_true_and_corrupt_edges_against_the_true_summary(hops, 
 def test_each_cluster_has_a_summary_of_its_own(rng):
     side = np.arange(20) % 2
     vectors = noise(20, DIM) / 10 + torch.tensor([[1.0, 0, 0, 0], [-1.0, 0, 0, 0]])[side]
-    summary = Summary(20)
+    summary = Summary()
     summary.regroup(vectors, 2, rng)
     plain = torch.stack([vectors[side == own].mean(dim=0) for own in side]).sigmoid()
     assert_same_with_gradients(summary(vectors, np.arange(20)), plain, [vectors])

@@ -1,0 +1,66 @@
+"""What this process may use of its machine, within any container's limits."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from nearkin.errors import InputError
+
+_GIB = 1 << 30
+_MEMORY_FILES = (  # the limit, the use, and the part of that which is cache: cgroup v2, then v1
+    ("memory.max", "memory.current", "file"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
+)
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = []
+    for group in _control_groups("cpu", root):
+        allowed = _words(group / "cpu.max") or [
+            *_words(group / "cpu.cfs_quota_us"),
+            *_words(group / "cpu.cfs_period_us"),
+        ]
+        if allowed and allowed[0].isdecimal():
+            quotas.append(math.ceil(int(allowed[0]) / int(allowed[1])))
+    return min([cores or 1, *quotas])
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """In bytes. Cached files count as free, since the kernel gives them up."""
+    import psutil
+
+    free = [psutil.virtual_memory().available]
+    for group in _control_groups("memory", root):
+        for limit_file, use_file, cache in _MEMORY_FILES:
+            if (limit := _words(group / limit_file)) and limit[0].isdecimal():
+                counts = _words(group / "memory.stat")
+                cached = dict(zip(counts[::2], counts[1::2], strict=True)).get(cache, "0")
+                free.append(int(limit[0]) - int(_words(group / use_file)[0]) + int(cached))
+    return min(free)
+
+
+def require_memory(needed: float, work: str, remedy: str) -> None:
+    """Refuse work that needs more bytes than are free, rather than be killed half way."""
+    if needed > (available := available_memory()):
+        raise InputError(
+            f"{work} would need about {needed / _GIB:.1f} GiB of memory, and "
+            f"{available / _GIB:.1f} GiB are free. {remedy}"
+        )
+
+
+def _control_groups(controller: str, root: Path) -> Iterator[Path]:
+    """The folders of this process's cgroup and of those above it, as each of their limits binds."""
+    for line in _words(root / "proc/self/cgroup", "\n"):
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own, mount = Path(path.lstrip("/")), root / "sys/fs/cgroup" / controllers
+            yield from (mount / group for group in (own, *own.parents))
+
+
+def _words(path: Path, separator: str | None = None) -> list[str]:
+    try:
+        return path.read_text().strip().split(separator)
+    except OSError:
+        return []

@@ -1,0 +1,131 @@
+"""Compiled products of a sparse matrix `N` with its own transpose."""
+
+from itertools import pairwise
+
+import numba
+import numpy as np
+from scipy import sparse
+
+from nearkin import Floats, Rows
+from nearkin_plugins.kernels.simd import prefetch, table
+from nearkin_plugins.kernels.threads import in_threads
+
+COLUMNS = 32  # multiplied at a time, so that the rows being gathered stay in the cache
+_AHEAD = 16  # entries
+_TINY = np.float32(1e-30)
+_PRODUCTS_A_JOB = 1 << 23
+
+_vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
+    """`Nᵀ N basis`, in one pass over N's rows and with no array as long as they are many."""
+    image = np.empty_like(basis)
+
+    def multiply(start: int) -> None:
+        columns = basis[:, start : start + COLUMNS]
+        both = table(len(basis), 2 * COLUMNS)  # a row's factor beside its result
+        both[:, : columns.shape[1]] = columns
+        _gram_times(matrix.indptr, matrix.indices, matrix.data, both)
+        image[:, start : start + COLUMNS] = both[:, COLUMNS : COLUMNS + columns.shape[1]]
+
+    list(in_threads(multiply, range(0, basis.shape[1], COLUMNS), threads))
+    return image
+
+
+@_vectorised
+def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None:
+    pooled, last = np.zeros(COLUMNS, np.float32), len(indices) - 1
+    for row in range(len(indptr) - 1):
+        pooled[:] = 0
+        for entry in range(indptr[row], indptr[row + 1]):
+            prefetch(both, indices[min(entry + _AHEAD, last)])
+            column, value = np.uint64(indices[entry]), data[entry]
+            for d in range(COLUMNS):
+                pooled[d] += value * both[column, d]
+        for entry in range(indptr[row], indptr[row + 1]):
+            column, value = np.uint64(indices[entry]), data[entry]
+            for d in range(COLUMNS):
+                both[column, COLUMNS + d] += value * pooled[d]
+
+
+def strongest_of_gram(matrix: sparse.csr_array, count: int, threads: int) -> sparse.csr_array:
+    """The `count` largest entries of each row of `Nᵀ N`, off the diagonal. N must be positive."""
+    by_column, size = matrix.T.tocsr(), matrix.shape[1]
+    work = by_column.astype(bool) @ np.diff(matrix.indptr).astype(np.int64)
+    total = np.cumsum(work)
+    cuts = np.searchsorted(total, np.arange(_PRODUCTS_A_JOB, total[-1], _PRODUCTS_A_JOB))
+    factors = [(part.indptr, part.indices, part.data) for part in (by_column, matrix)]
+
+    def block(rows: tuple[int, int]) -> sparse.csr_array:
+        start, end = rows
+        room = int(np.minimum(work[start:end], count).sum())
+        indptr, columns = np.zeros(end - start + 1, np.int32), np.empty(room, np.int32)
+        values, sums = np.empty(room, np.float32), np.zeros(size, np.float32)
+        _strongest(start, count, *factors[0], *factors[1], sums, indptr, columns, values)
+        found = sparse.csr_array((values, columns, indptr), (end - start, size))
+        found.sort_indices()
+        return found
+
+    blocks = in_threads(block, pairwise([0, *cuts.tolist(), size]), threads)
+    return sparse.vstack(list(blocks), format="csr")
+
+
+@_vectorised
+def _strongest(
+    start: int,
+    count: int,
+    left_indptr: Rows,
+    left_indices: Rows,
+    left_data: Floats,
+    right_indptr: Rows,
+    right_indices: Rows,
+    right_data: Floats,
+    sums: Floats,
+    indptr: Rows,
+    columns: Rows,
+    values: Floats,
+) -> None:
+    touched, found = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums), np.float32)
+    for place in range(len(indptr) - 1):
+        row, size, filled = start + place, 0, indptr[place]
+        sums[row] = 1  # so it is never listed as touched
+        for left in range(left_indptr[row], left_indptr[row + 1]):
+            middle, weight = left_indices[left], left_data[left]
+            for right in range(right_indptr[middle], right_indptr[middle + 1]):
+                column = np.uint32(right_indices[np.uint64(right)])
+                touched[size] = column
+                size += sums[column] == 0
+                sums[column] += max(weight * right_data[np.uint64(right)], _TINY)
+        for n in range(size):
+            found[n], sums[touched[n]] = sums[touched[n]], 0
+        sums[row] = 0
+        bar, ties = _bar(found[:size], count)
+        for n in range(size):
+            if found[n] > bar or (found[n] == bar and ties):
+                columns[filled], values[filled] = touched[n], found[n]
+                filled, ties = filled + 1, ties - (found[n] == bar)
+        indptr[place + 1] = filled
+
+
+@_vectorised
+def _bar(values: Floats, count: int) -> tuple[np.float32, int]:
+    """The `count`-th largest of positive values, and how many that equal it are among the best.
+
+    Positive floats sort as their bits do, so it is found bit by bit, in loops with no branch.
+    """
+    bits, bar = values.view(np.int32), np.zeros(1, np.int32)
+    if len(values) > count:
+        for bit in range(30, -1, -1):
+            trial = np.int32(bar[0] | 1 << bit)
+            if _at_least(bits, trial) >= count:
+                bar[0] = trial
+    return bar.view(np.float32)[0], count - _at_least(bits, np.int32(bar[0] + 1))
+
+
+@_vectorised
+def _at_least(bits: Rows, least: np.int32) -> int:
+    count = np.int32(0)
+    for n in range(len(bits)):
+        count = np.int32(count + np.int32(bits[n] >= least))
+    return int(count)

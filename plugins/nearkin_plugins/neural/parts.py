@@ -1,0 +1,117 @@
+"""The part of the graph that one step encodes: all of it, or a sample around the step's nodes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TypeAlias
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn import functional
+
+from nearkin import Rows
+from nearkin_plugins.neural.messages import dgl_graph
+from nearkin_plugins.neural.sampling import Batch, Rivals, sample_rows
+
+Sampler: TypeAlias = Callable[[Rows, int, np.random.Generator], tuple[Rows, Rows]]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """With no rows named, it is the whole graph."""
+
+    links: sparse.csr_array  # (its users, its items)
+    rows: tuple[Rows, Rows] | None = None  # of its users and its items in the whole graph, rising
+    degrees: tuple[Rows, Rows] | None = None  # theirs in the whole graph
+
+    def of(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """Its rows of two tables. A sample's gradients are sparse."""
+        if self.rows is None:
+            return users, items
+        user, item = (torch.as_tensor(rows, device=users.device) for rows in self.rows)
+        return (
+            functional.embedding(user, users, sparse=True),
+            functional.embedding(item, items, sparse=True),
+        )
+
+    def renumbered(self, batch: Batch, rivals: Rivals) -> tuple[Batch, Rivals]:
+        if self.rows is None:
+            return batch, rivals
+        users, items = self.rows
+        return (
+            Batch(users.searchsorted(batch.user), items.searchsorted(batch.item)),
+            rivals._replace(
+                user=users.searchsorted(rivals.user), item=items.searchsorted(rivals.item)
+            ),
+        )
+
+
+def dgl_sampler(links: sparse.csr_array) -> Sampler:
+    """Gives the row and the column of at most so many links of each of some rows."""
+    graph = dgl_graph(links)
+    import dgl
+
+    def sample(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
+        dgl.seed(int(rng.integers(1 << 31)))
+        seeds = {"receiver": torch.tensor(rows, dtype=graph.idtype)}
+        found = dgl.sampling.sample_neighbors(
+            graph, seeds, most, copy_ndata=False, copy_edata=False
+        )
+        column, row = found.edges()
+        return row.numpy(), column.numpy()
+
+    return sample
+
+
+def csr_sampler(links: sparse.csr_array) -> Sampler:
+    """The same, where DGL has no wheel."""
+
+    def sample(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
+        found = sample_rows(links, rows, most, rng)
+        return rows.repeat(np.diff(found.indptr)), found.indices
+
+    return sample
+
+
+class Neighbourhoods:
+    """Samples parts. The cost of one depends on its seeds and the fanouts, and not on the graph."""
+
+    def __init__(
+        self,
+        links: sparse.csr_array,
+        fanouts: Sequence[int],
+        backend: Callable[[sparse.csr_array], Sampler] | None = None,
+    ) -> None:
+        backend = backend or (dgl_sampler if find_spec("dgl") else csr_sampler)
+        by_item, self._fanouts = links.T.tocsr(), fanouts
+        self._items_of, self._users_of = backend(links), backend(by_item)
+        self._degrees = np.diff(links.indptr), np.diff(by_item.indptr)
+
+    def around(self, users: Rows, items: Rows, rng: np.random.Generator) -> Part:
+        """These nodes, some neighbours of each, some of each of those, and so on."""
+        new_users, new_items = users, items = _distinct(users), _distinct(items)
+        user, item = [users[:0]], [items[:0]]
+        for fanout in self._fanouts:
+            from_users, to_items = self._items_of(new_users, fanout, rng)
+            from_items, to_users = self._users_of(new_items, fanout, rng)
+            user, item = [*user, from_users, to_users], [*item, to_items, from_items]
+            new_users, users = _with(users, to_users)
+            new_items, items = _with(items, to_items)
+        ends = users.searchsorted(np.concatenate(user)), items.searchsorted(np.concatenate(item))
+        ends = ends[0].astype(np.int32), ends[1].astype(np.int32)
+        links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(users), len(items)))
+        return Part(links, (users, items), (self._degrees[0][users], self._degrees[1][items]))
+
+
+def _distinct(rows: Rows) -> Rows:
+    """`np.unique` hashes, which is several times slower."""
+    rows = np.sort(rows).astype(np.int64)
+    return rows[np.diff(rows, prepend=-1) > 0]
+
+
+def _with(known: Rows, found: Rows) -> tuple[Rows, Rows]:
+    """Those found that are new, and all together."""
+    new = np.setdiff1d(_distinct(found), known, assume_unique=True)
+    return new, np.sort(np.concatenate([known, new]))

@@ -1,0 +1,65 @@
+"""Gradients that ranks share, and AdamW for tables of which a step touches only some rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nearkin import Ranks
+
+BETAS = 0.9, 0.99
+_EPSILON = 1e-8
+
+
+def average_gradients(parameters: Sequence[Tensor], ranks: Ranks) -> None:
+    """Give every rank the mean of all ranks' gradients."""
+    dense = [p.grad for p in parameters if p.grad is not None and not p.grad.is_sparse]
+    if dense:
+        sums = ranks.sum(torch.cat([grad.ravel() for grad in dense]).numpy(force=True))
+        means = torch.split(torch.from_numpy(sums / ranks.size), [grad.numel() for grad in dense])
+        for grad, mean in zip(dense, means, strict=True):
+            grad.copy_(mean.view_as(grad))
+    for table in parameters:
+        if table.grad is not None and table.grad.is_sparse:
+            own = table.grad.coalesce()
+            found = ranks.gather(
+                (own.indices()[0].numpy(force=True), own.values().numpy(force=True))
+            )
+            rows, values = (
+                torch.from_numpy(np.concatenate(part)) for part in zip(*found, strict=True)
+            )
+            table.grad = torch.sparse_coo_tensor(
+                rows[None],
+                values / ranks.size,
+                table.shape,
+                device=table.device,
+                check_invariants=False,
+            )
+
+
+class RowAdam:
+    """Rows without a gradient stay as they are, and so do their moments."""
+
+    def __init__(self, table: Tensor, rate: float, decay: float) -> None:
+        self._table, self._rate, self._decay = table, rate, decay
+        self.state = (
+            torch.zeros_like(table),
+            torch.zeros_like(table),
+            table.new_zeros(len(table), 1),
+        )
+
+    @torch.no_grad()
+    def step(self) -> None:
+        assert self._table.grad is not None
+        gradient, self._table.grad = self._table.grad.coalesce(), None
+        rows, slope, kept = gradient.indices()[0], gradient.values(), (self._table, *self.state)
+        weights, mean, square, steps = touched = [part.index_select(0, rows) for part in kept]
+        steps += 1
+        mean.lerp_(slope, 1 - BETAS[0])
+        square.lerp_(slope.square_(), 1 - BETAS[1])
+        size = torch.div(square, 1 - BETAS[1] ** steps, out=slope).sqrt_().add_(_EPSILON)
+        size *= 1 - BETAS[0] ** steps
+        weights.mul_(1 - self._rate * self._decay).addcdiv_(mean, size, value=-self._rate)
+        for part, values in zip(kept, touched, strict=True):
+            part.index_copy_(0, rows, values)
