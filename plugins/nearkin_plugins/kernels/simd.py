@@ -1,6 +1,6 @@
-"""The innermost step of skip-gram and LINE, written in LLVM's vector instructions.
+"""The innermost steps of skip-gram, LINE and the SVD, written in LLVM's vector instructions.
 
-The compiler does not vectorise it by itself, since the rows that it updates may overlap. LLVM maps
+The compiler does not vectorise them itself, since the rows that they update may overlap. LLVM maps
 these instructions to whatever the processor has: AVX2, SSE or NEON.
 """
 
@@ -19,6 +19,7 @@ from nearkin_plugins.kernels.compiling import kernel
 
 SOURCES, LANES = 4, 8  # a step pairs this many inputs with this many outputs
 LARGEST_STEP = 0.05  # keeps a heavy lane from overshooting, until the falling rate does
+ROW = 32  # floats in the rows of `add_multiple`
 _LINE = 64  # bytes in a cache line
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
@@ -173,6 +174,22 @@ def new_step() -> tuple[Rows, Rows, Floats, Floats]:
     """Space for the sources, targets, labels and rates of `logistic_step`."""
     sources, targets = np.zeros(SOURCES, np.int32), np.zeros(LANES, np.int32)
     return sources, targets, np.zeros(LANES, np.float32), np.zeros((SOURCES, LANES), np.float32)
+
+
+@_intrinsic
+def add_multiple(typing, targets, target, sources, source, factor):  # type: ignore[no-untyped-def]
+    """`targets[target] += factor * sources[source]`, for rows of `ROW` floats."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        code = _Code(context, builder, signature, values)
+        targets, target, sources, source, factor = code.arguments
+        into, row = code.row(targets, target), code.row(sources, source)
+        factors = code.spread(builder.insert_element(_all(0), factor, _INT(0)), 0)
+        for column in map(_INT, range(0, ROW, LANES)):
+            total = code.call("fmuladd", factors, code.load(row, column), code.load(into, column))
+            code.store(total, into, column)
+
+    return types.void(targets, types.intp, sources, types.intp, types.float32), write
 
 
 @_intrinsic

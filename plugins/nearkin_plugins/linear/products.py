@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from nearkin import Floats, Rows
-from nearkin_plugins.kernels.simd import prefetch, table
+from nearkin_plugins.kernels.simd import ROW, add_multiple, prefetch, table
 from nearkin_plugins.kernels.threads import in_threads
 
-COLUMNS = 32  # multiplied at a time, so that the rows being gathered stay in the cache
+COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in the cache
 _AHEAD = 16  # entries
 _TINY = np.float32(1e-30)
 _PRODUCTS_A_JOB = 1 << 23
@@ -35,18 +35,14 @@ def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
 
 @_vectorised
 def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None:
-    pooled, last = np.zeros(COLUMNS, np.float32), len(indices) - 1
+    pooled, halves = np.zeros((1, COLUMNS), np.float32), both.reshape(-1, COLUMNS)
     for row in range(len(indptr) - 1):
         pooled[:] = 0
-        for entry in range(indptr[row], indptr[row + 1]):
-            prefetch(both, indices[min(entry + _AHEAD, last)])
-            column, value = np.uint64(indices[entry]), data[entry]
-            for d in range(COLUMNS):
-                pooled[d] += value * both[column, d]
-        for entry in range(indptr[row], indptr[row + 1]):
-            column, value = np.uint64(indices[entry]), data[entry]
-            for d in range(COLUMNS):
-                both[column, COLUMNS + d] += value * pooled[d]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            prefetch(both, indices[min(entry + np.uint64(_AHEAD), np.uint64(len(indices) - 1))])
+            add_multiple(pooled, 0, halves, 2 * indices[entry], data[entry])
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            add_multiple(halves, 2 * indices[entry] + 1, pooled, 0, data[entry])
 
 
 def strongest_of_gram(matrix: sparse.csr_array, count: int, threads: int) -> sparse.csr_array:
@@ -63,9 +59,7 @@ def strongest_of_gram(matrix: sparse.csr_array, count: int, threads: int) -> spa
         indptr, columns = np.zeros(end - start + 1, np.int32), np.empty(room, np.int32)
         values, sums = np.empty(room, np.float32), np.zeros(size, np.float32)
         _strongest(start, count, *factors[0], *factors[1], sums, indptr, columns, values)
-        found = sparse.csr_array((values, columns, indptr), (end - start, size))
-        found.sort_indices()
-        return found
+        return sparse.csr_array((values, columns, indptr), (end - start, size))
 
     blocks = in_threads(block, pairwise([0, *cuts.tolist(), size]), threads)
     return sparse.vstack(list(blocks), format="csr")

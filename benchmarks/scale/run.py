@@ -1,0 +1,82 @@
+"""`nearkin train` with no option on planted logs, and beside implicit's ALS.
+
+    python benchmarks/scale/run.py WORK [MILLIONS]... [--peer] [--ranks N]
+
+WORK keeps the logs and the stores. The test is ten further picks by each of 3,000 users. `in taste`
+is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from planted import TASTES, Planted
+
+import nearkin
+from nearkin.ranking.request import Request
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from measure import measure, score_lists
+
+_USERS, _PICKS = 3000, 10
+# The best of six pairs of values, on the test at a million events. Its defaults score a fifth less.
+_PEER = "alpha=10", "regularization=100"
+
+
+def compare(work: Path, millions: float, peer: bool, ranks: int) -> None:
+    planted, log = Planted(int(millions * 1e6)), work / f"planted-{millions:g}.parquet"
+    if not log.exists():
+        planted.write(log)
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(len(planted.tastes), _USERS, replace=False)
+    seen = pd.read_parquet(log, columns=["user", "item"], filters=[("user", "in", drawn)])
+    users = np.unique(seen.user)
+    test = pd.DataFrame({"user": (user := users.repeat(_PICKS)), "item": planted.picks(user, rng)})
+    known = pd.concat([seen, test.assign(user=-1)]).drop_duplicates()  # no test item is dropped
+
+    def report(name, cost, top, note=""):
+        lists = {"user": users.repeat(20), "rank": np.tile(np.arange(1, 21), len(users))}
+        lists = pd.DataFrame(lists | {"item": top.ravel()})
+        ndcg = score_lists(lists, known, test.drop_duplicates())["ndcg@20"]
+        in_taste = (top[:, :, None] % TASTES == planted.tastes[users, None]).any(axis=2).mean()
+        print(
+            f"| {millions:g} | {name} | {cost.wall:.0f} | {cost.cpu:.0f} | {cost.memory:.1f} | "
+            f"{ndcg:.2f} | {in_taste:.0%} | {note} |",
+            flush=True,
+        )
+
+    store, launcher = work / f"store-{millions:g}-{ranks}", [sys.executable]
+    if ranks > 1:
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        launcher += ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
+        launcher += [f"--nproc-per-node={ranks}"]
+    shutil.rmtree(store, ignore_errors=True)
+    cost = measure([*launcher, "-m", "nearkin", "train", log, "--store", store])
+    model = nearkin.load(store)
+    answers = model.recommender.recommend([Request(str(user), 20) for user in users])
+    size = sum(path.stat().st_size for path in store.rglob("*")) / 2**30
+    note = f"{model.servable.embedding.keys.shape[1]} dimensions, {size:.1f} GiB stored"
+    name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
+    report(name, cost, np.array([answer.items for answer in answers], int), note)
+    if peer:
+        np.save(asked := work / "users.npy", users)
+        program, lists = Path(__file__).with_name("peer.py"), work / "lists.npy"
+        cost = measure([sys.executable, program, log, asked, lists, *_PEER])
+        report("implicit ALS", cost, np.load(lists), " ".join(_PEER))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("millions", type=float, nargs="*", default=[1, 10, 100])
+    parser.add_argument("--peer", action="store_true")
+    parser.add_argument("--ranks", type=int, default=1)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    print("| million events | method | seconds | CPU s | GiB | NDCG@20 | in taste | |")
+    for millions in arguments.millions:
+        compare(arguments.work, millions, arguments.peer, arguments.ranks)
