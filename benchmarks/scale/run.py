@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from measure import measure, score_lists
 
 _USERS, _PICKS = 3000, 10
-# The best of six pairs of values, on the test at a million events. Its defaults score a fifth less.
-_PEER = "alpha=10", "regularization=100"
+# The best of six settings, on the test at a million events.
+_PEER = "alpha=40", "regularization=1000"
 
 
 def compare(work: Path, millions: float, peer: bool, ranks: int) -> None:
