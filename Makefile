@@ -3,7 +3,10 @@ BIN := .venv/bin
 INSTALL = test -d .venv || $(PYTHON) -m venv .venv; \
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e
 
-.PHONY: help demo test lint bench
+# Where bytecode may not be written, every test that starts a process compiles torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help demo test lint bench reference
 
 help:  ## List these targets
 	@grep -E '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /\t/'
@@ -31,6 +34,10 @@ lint:  ## Check style, types and imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference:  ## Generate the reference pages, and record new public names
+	$(BIN)/python docs/reference/generate.py
+	PYTHONPATH=docs/reference $(BIN)/python tests/release/test_surface.py
 
 PROTOC = PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iproto \
 	$(foreach kind,python grpc_python mypy mypy_grpc,--$(kind)_out=$(1)) proto/nearkin_proto/v1/*.proto

@@ -1,24 +1,9 @@
 """Made-up logs for the tests."""
 
-import numpy as np
-
 from nearkin import Interactions
+from nearkin.testing.logs import START, planted
 
-START = 1_700_000_000
-
-
-def planted(users=300, items=120, tastes=6, events=15, *, timed=False, seed=0):
-    """Users `u0...` who mostly pick items `i0...` of their own taste: their number % `tastes`."""
-    rng = np.random.default_rng(seed)
-    appeal = rng.uniform(0.3, 1, items)
-    user, item = [], []
-    for number in range(users):
-        odds = appeal * np.where(np.arange(items) % tastes == number % tastes, 30, 1)
-        picks = rng.choice(items, events, replace=False, p=odds / odds.sum())
-        user += [f"u{number}"] * events
-        item += [f"i{pick}" for pick in rng.permutation(picks)]
-    time = START + rng.integers(0, 90 * 86_400, len(user)) if timed else None
-    return Interactions.from_columns(user, item, time=time)
+__all__ = ["START", "log_of", "planted", "rows_of", "write_csv"]
 
 
 def log_of(*rows):

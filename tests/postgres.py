@@ -6,7 +6,10 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,9 +28,9 @@ def _free_port():
         return probe.getsockname()[1]
 
 
-@pytest.fixture(scope="session")
-def postgres_server():
-    """The server's address, without a scheme or a database."""
+@contextmanager
+def postgres(*, durable=False):
+    """Gives the address, without a scheme or a database, and ways to crash and start it."""
     programs, port, password = _programs(), _free_port(), uuid.uuid4().hex
     owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
@@ -49,12 +52,22 @@ def postgres_server():
             "--no-locale",
             "--no-sync",
         )
-        settings = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off"
-        run("pg_ctl", "start", "--wait", "--log=log", f"--options={settings}")
+        settings = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync={durable}"
+        start = partial(run, "pg_ctl", "start", "--wait", "--log=log", f"--options={settings}")
+        crash = partial(run, "pg_ctl", "stop", "--mode=immediate")
+        start()
         try:
-            yield f"nearkin:{password}@127.0.0.1:{port}"
+            yield SimpleNamespace(
+                address=f"nearkin:{password}@127.0.0.1:{port}", start=start, crash=crash
+            )
         finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+            crash()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres() as server:
+        yield server.address
 
 
 @pytest.fixture

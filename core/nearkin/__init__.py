@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearkin.api import embed as embed
     from nearkin.api import load as load
     from nearkin.api import read as read
+    from nearkin.api import save as save
     from nearkin.api import train as train
     from nearkin.arrays import Floats as Floats
     from nearkin.arrays import Mask as Mask
@@ -60,7 +61,7 @@ if TYPE_CHECKING:
     from nearkin.scoring.validation import Validation as Validation
 
 _NAMES_BY_MODULE = {
-    "api": ("embed", "load", "read", "train"),
+    "api": ("embed", "load", "read", "save", "train"),
     "arrays": ("Floats", "Mask", "Rows"),
     "data.catalog": ("Catalog",),
     "data.graph": ("Graph",),

@@ -7,6 +7,7 @@ from typing import Any
 
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError
 from nearkin.model import Model
 from nearkin.nodes import embed as embedding
 from nearkin.nodes.edges import read_edges
@@ -16,6 +17,8 @@ from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import quiet
 from nearkin.reading import load as reading
 from nearkin.store.store import Store
+from nearkin.training.gate import Gate
+from nearkin.training.job import store_successor
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 from nearkin.training.train import train_model
 
@@ -33,6 +36,7 @@ def train(
     transforms: Mapping[str, Mapping[str, Any]] | None = None,
     index: str | None = None,
     include_seen: bool = False,
+    tune: int = 0,
     seed: int = 0,
     threads: int | None = None,
     device: str = "cpu",
@@ -51,6 +55,7 @@ def train(
         seed=seed,
         threads=threads,
         device=device,
+        tune=tune,
     )
     recipe.check(registry)
     log = reading.load(data, ReadOptions(), registry)
@@ -81,6 +86,25 @@ def embed(
     return embedding.embed_graph(graph, embedder, recipe.run(quiet))
 
 
+def save(
+    trained: Model, store: str | PathLike[str], model: str = "default", *, force: bool = False
+) -> int:
+    """Store a model as the next version and make it live, and give its number.
+
+    If the gate refuses it, it is stored but not live, and `InputError` gives the reasons.
+    """
+    stored = Store(Path(store)).model(model)
+    with stored.turn_to_train(quiet):
+        version, reviewed = store_successor(trained, stored, Registry(), Gate())
+        if (reasons := reviewed.manifest.objections) and not force:
+            raise InputError(
+                f"Version {version} is stored, but not live. {' '.join(reasons)} If all is as it "
+                f"should be, run `nearkin promote {version}`, or pass force=True."
+            )
+        stored.promote(version)
+    return version
+
+
 def load(store: str | PathLike[str], model: str = "default", version: int | None = None) -> Model:
     """Open a stored model: by default its live version."""
     return Store(Path(store)).model(model).load(Registry(), version)
@@ -89,4 +113,8 @@ def load(store: str | PathLike[str], model: str = "default", version: int | None
 def _method(method: str | Embedder, options: dict[str, Any]) -> Choice | Embedder:
     if isinstance(method, str):
         return Choice(method, options)
-    return method.configure(method.settings() | options)
+    if not isinstance(method, Embedder):
+        raise InputError(
+            f"A method is a name, or an instance of an Embedder such as Mine(); got {method!r}."
+        )
+    return method.configure(method.settings() | options) if options else method

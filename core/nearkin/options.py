@@ -21,13 +21,16 @@ def option(
     minimum: float | None = None,
     maximum: float | None = None,
     choices: tuple[str, ...] = (),
+    search: tuple[Any, ...] = (),
 ) -> T:
     """Declare a field of a `Configurable` as an option.
 
     Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]` or `dict[str, float]`, with
-    `| None` if the default is None. The range includes its ends.
+    `| None` if the default is None. The range includes its ends. `search` is what
+    `train --tune` tries: the lowest and the highest number, or the values of another type.
     """
-    declared = {"help": help, "minimum": minimum, "maximum": maximum, "choices": choices}
+    allowed = {"minimum": minimum, "maximum": maximum, "choices": choices}
+    declared = {"help": help, "search": search, **allowed}
     return dataclasses.field(default=default, metadata={"option": declared})
 
 
@@ -85,6 +88,11 @@ class Option:
     minimum: float | None
     maximum: float | None
     choices: tuple[str, ...]
+    search: tuple[Any, ...]
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in (int, float)
 
     @property
     def takes(self) -> str:
@@ -108,11 +116,11 @@ class Option:
         except (KeyError, TypeError, ValueError):
             raise refusal from None
         parts = value.values() if isinstance(value, dict) else value
-        if not all(map(self._allows, parts if isinstance(value, dict | tuple) else [value])):
+        if not all(map(self.allows, parts if isinstance(value, dict | tuple) else [value])):
             raise refusal
         return value
 
-    def _allows(self, value: Any) -> bool:
+    def allows(self, value: Any) -> bool:
         return (
             (not self.choices or value in self.choices)
             and (self.minimum is None or value >= self.minimum)
@@ -122,6 +130,8 @@ class Option:
 
 def options_of(owner: type) -> dict[str, Option]:
     """The options that a class declares, by name."""
+    if any(isinstance(value, dataclasses.Field) for value in vars(owner).values()):
+        raise PluginError(f"{owner.__name__} has options, so put @dataclass(frozen=True) above it.")
     hints = typing.get_type_hints(owner)
     options = {}
     for field in dataclasses.fields(owner):
@@ -136,7 +146,18 @@ def options_of(owner: type) -> dict[str, Option]:
                 "float, str, tuple[int, ...] or dict[str, float]."
             )
         options[field.name] = Option(field.name, kind, field.default, **field.metadata["option"])
+        _check_search(options[field.name], owner)
     return options
+
+
+def _check_search(option: Option, owner: type) -> None:
+    values = option.search
+    is_range = not values or not option.is_numeric or (len(values) == 2 and values[0] < values[1])
+    if not is_range or not all(map(option.allows, values)):
+        raise PluginError(
+            f"The option {option.name} of {owner.__name__} takes {option.takes}, so it cannot be "
+            f"searched over {values}. For a number, give the lowest and the highest."
+        )
 
 
 @dataclass(frozen=True)
@@ -146,6 +167,10 @@ class Configurable:
     name: ClassVar[str]
 
     def __post_init__(self) -> None:
+        if not hasattr(self, "name"):
+            raise PluginError(
+                f'{type(self).__name__} has no name. Add a line such as name = "mine".'
+            )
         for name, declared in options_of(type(self)).items():
             object.__setattr__(self, name, declared.parse(getattr(self, name)))
 

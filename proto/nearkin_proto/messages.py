@@ -11,6 +11,8 @@ from nearkin_proto.v1.recommender_pb2 import Event, Filter, Item
 
 Attribute: TypeAlias = str | float | Sequence[str] | None
 
+__all__ = ["all_of", "any_of", "between", "equal", "event", "item", "none_of", "one_of"]
+
 
 def equal(attribute: str, value: str | float) -> Filter:
     return Filter(equal=Filter.Equal(attribute=attribute, value=_value(value)))

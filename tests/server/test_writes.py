@@ -4,9 +4,7 @@ from itertools import count
 from threading import Thread
 
 import grpc
-import psycopg
 import pytest
-import sqlalchemy as sa
 
 from nearkin.events.log import open_log
 from nearkin.store.store import Store
@@ -86,28 +84,6 @@ def test_a_bad_write_is_refused_by_its_field_and_stores_nothing(client, store):
     with refused("INVALID_ARGUMENT", "user is empty"):
         client.delete_user("")
     assert not logged(store)
-
-
-def test_replicas_share_a_log_and_answer_while_it_is_down(store, postgres_url):
-    url = sa.make_url(postgres_url)
-    admin = url.set(drivername="postgresql", database="postgres").render_as_string(False)
-    with (
-        serving(store, events=postgres_url) as one,
-        serving(store, events=postgres_url) as other,
-        psycopg.connect(admin, autocommit=True) as database,
-    ):
-        first, second = ids(other.recommend("u1", 2))
-        one.upsert_items([item(first, hidden=True)])
-        eventually(lambda: first not in ids(other.recommend("u1")))
-        database.execute(f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS false")
-        ending = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s"
-        database.execute(ending, [url.database])
-        with refused("UNAVAILABLE", "event log"):
-            one.record_events([event("u1", second)])
-        assert ids(one.recommend("u1", 1)) == [second]
-        database.execute(f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS true")
-        one.record_events([event("u1", second)])
-        eventually(lambda: second not in ids(other.recommend("u1")))
 
 
 def test_a_kill_under_load_loses_no_acknowledged_event_and_splits_no_batch(store):

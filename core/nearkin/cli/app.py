@@ -1,5 +1,6 @@
 """The `nearkin` program: its commands, and the one place where errors become exit statuses."""
 
+import os
 import sys
 
 import typer
@@ -9,6 +10,7 @@ from nearkin.cli.evaluate import evaluate
 from nearkin.cli.events import delete_user, record, upsert
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
+from nearkin.cli.new_plugin import new_plugin
 from nearkin.cli.offline import similar, vectors
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
@@ -30,6 +32,7 @@ COMMANDS = (
     embed,
     plot,
     methods,
+    new_plugin,
     versions,
     promote,
     rollback,
@@ -62,6 +65,8 @@ def build_app(registry: Registry) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # OpenBLAS's idle threads spin for 2 ** this many cycles. Its own 26 can double the CPU time.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     try:
         build_app(Registry())(arguments, prog_name="nearkin")
     except NearkinError as error:

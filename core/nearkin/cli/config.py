@@ -22,6 +22,8 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
         **{name: getattr(job, name) for name in ("data", "items", "keep", "events")},
         **{name: getattr(job, name) for name in ("warm_start", "skip_unchanged")},
         **{name: getattr(recipe, name) for name in ("include_seen", "seed", "threads", "device")},
+        "tune": recipe.tune,
+        "plugins": list(job.plugins),
         **{f"reading_{name}": value for name, value in reading.items()},
     }
     context.default_map = {name: value for name, value in defaults.items() if value is not None}

@@ -26,6 +26,7 @@ def embed(
     bipartite: Annotated[
         bool, typer.Option("--bipartite", help="Keep the sides apart, as user:ID and item:ID.")
     ] = False,
+    plugins: flags.Plugins = None,
     seed: flags.Seed = 0,
     threads: flags.Threads = None,
     device: flags.Device = "cpu",
@@ -36,7 +37,10 @@ def embed(
     from nearkin.nodes.vectors import check_writable
     from nearkin.training.recipe import Choice, Recipe
 
-    choice, registry = Choice(method or DEFAULT_METHOD, flags.key_values(settings)), Registry()
+    choice, registry = (
+        Choice(method or DEFAULT_METHOD, flags.key_values(settings)),
+        Registry(plugins or ()),
+    )
     recipe = Recipe(choice, seed=seed, threads=threads, device=device)
     embedder, read = recipe.embedder(registry), read_edges(edges, reading, registry)
     graph = graph_of(read.interactions, directed=directed, bipartite=bipartite)

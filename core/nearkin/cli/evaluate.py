@@ -56,6 +56,7 @@ def evaluate(
     seed: flags.Seed = 0,
     threads: flags.Threads = None,
     device: flags.Device = "cpu",
+    plugins: flags.Plugins = None,
     config: Config = None,
 ) -> None:
     """Compare methods with popularity, on data that they were not trained on.
@@ -77,7 +78,7 @@ def evaluate(
         task, labels, directed, train_shares, repeats, ks, test, test_share
     )
     nodes.check({"--split": split, "--transform": transforms, "--include-seen": include_seen})
-    registry, ks = Registry(), sorted(set(ks or (10, 20)))
+    registry, ks = Registry(plugins or ()), sorted(set(ks or (10, 20)))
     steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
     recipes = {}
     for label in methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]:

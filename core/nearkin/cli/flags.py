@@ -41,6 +41,10 @@ Transforms = Annotated[
         help="A step before training; `nearkin methods` lists them. Repeatable.",
     ),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="Plugins that are not installed. Repeatable."),
+]
 IncludeSeen = Annotated[
     bool,
     typer.Option(

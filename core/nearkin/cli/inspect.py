@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 
 @flags.with_reading_flags
 def inspect(
-    data: flags.Data, reading: ReadOptions, as_json: flags.Json = False, config: Config = None
+    data: flags.Data,
+    reading: ReadOptions,
+    as_json: flags.Json = False,
+    plugins: flags.Plugins = None,
+    config: Config = None,
 ) -> None:
     """Show how a log is read: its columns, its counts, and what was skipped."""
     from nearkin.reading.load import load
     from nearkin.reading.summary import summarise
 
-    summary = summarise(load(data, reading, Registry()))
+    summary = summarise(load(data, reading, Registry(plugins or ())))
     if as_json:
         output.print_json(asdict(summary))
     else:

@@ -13,10 +13,11 @@ from nearkin.plugin.registry import Registry
 
 def methods(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this one.")] = None,
+    plugins: flags.Plugins = None,
     as_json: flags.Json = False,
 ) -> None:
     """List the methods, transforms and indexes, with their options."""
-    registry = Registry()
+    registry = Registry(plugins or ())
     shelves = registry.embedders, registry.transforms, registry.indexes
     plugins = [plugin for shelf in shelves for plugin in describe(shelf)]
     output.warn(dict.fromkeys(problem for shelf in shelves for problem in shelf.problems))

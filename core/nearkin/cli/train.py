@@ -26,6 +26,9 @@ def train(
         str | None, typer.Option(metavar="NAME", help="One of `nearkin methods`.")
     ] = None,
     settings: flags.Settings = None,
+    tune: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Try so many settings of the method's options.")
+    ] = 0,
     items: Annotated[
         str | None, typer.Option(metavar="FILE", help="A table of titles and attributes.")
     ] = None,
@@ -52,6 +55,7 @@ def train(
         int | None,
         typer.Option(min=1, help="How many of the newest versions to keep; 5 unless told."),
     ] = None,
+    plugins: flags.Plugins = None,
     config: Config = None,
     as_json: flags.Json = False,
     store: flags.StoreDir = flags.DEFAULT_STORE,
@@ -70,7 +74,7 @@ def train(
     from nearkin.training.job import Job, run_job
     from nearkin.training.job_file import read_job_file
 
-    registry, filed = Registry(), Job(data)
+    registry, filed = Registry(plugins or ()), Job(data)
     if config is not None:
         file = read_job_file(config)
         file.check(registry)
@@ -80,7 +84,9 @@ def train(
         data,
         reading,
         items,
-        replace(recipe, include_seen=include_seen, seed=seed, threads=threads, device=device),
+        replace(
+            recipe, include_seen=include_seen, seed=seed, threads=threads, device=device, tune=tune
+        ),
         force=force,
         gate=filed.gate.configure(filed.gate.settings() | flags.key_values(gate)),
         warm_start=warm_start,

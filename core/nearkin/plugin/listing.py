@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from nearkin.options import options_of
+from nearkin.options import Option, options_of
 from nearkin.plugin.registry import Shelf
 
 
@@ -33,9 +33,13 @@ def describe(shelf: Shelf[Any]) -> list[PluginInfo]:
             shelf.kind,
             shelf.packages[plugin.name],
             " ".join((inspect.getdoc(plugin) or "").split("\n\n")[0].split()),
-            tuple(
-                OptionInfo(o.name, o.default, o.takes, o.help) for o in options_of(plugin).values()
-            ),
+            tuple(map(_described, options_of(plugin).values())),
         )
         for plugin in shelf
     ]
+
+
+def _described(option: Option) -> OptionInfo:
+    tried = (" to " if option.is_numeric else ", ").join(map(str, option.search))
+    help = f"{option.help} --tune tries {tried}." if tried else option.help
+    return OptionInfo(option.name, option.default, option.takes, help)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, is_dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pluggy
 
 from nearkin.errors import InputError, PluginError, suggest
+from nearkin.options import options_of
 from nearkin.plugin import hooks
+from nearkin.plugin.files import load_file
 
 if TYPE_CHECKING:
     from nearkin.plugin.roles import Embedder, Index, Transform
@@ -59,11 +62,11 @@ class Shelf(Generic[T]):
 class Registry:
     """The plugins of this environment, each kind loaded when it is first asked for.
 
-    `extra` adds plugins that are not installed: modules or objects with hooks, by any name.
+    `files` are Python files with further sources, transforms and methods.
     """
 
-    def __init__(self, extra: Mapping[str, object] | None = None) -> None:
-        self._extra = dict(extra or {})
+    def __init__(self, files: Iterable[Path] = ()) -> None:
+        self._files = dict(map(load_file, files))
 
     @cached_property
     def sources(self) -> Shelf[type[Source]]:
@@ -91,6 +94,8 @@ class Registry:
             try:
                 for offer in _offers(load(), hook):
                     called = offer.name if isinstance(offer, type) else offer.__name__  # type: ignore[attr-defined]
+                    if is_dataclass(offer):
+                        options_of(offer)  # type: ignore[arg-type]  # refuses a wrong declaration
                     shelf.add(called, offer, package)
             except Exception as error:
                 shelf.failures.append(f"The plugin {name} of {package} failed to load: {error!r}.")
@@ -100,8 +105,8 @@ class Registry:
         for point in entry_points(group=group):
             package = f"{point.dist.name} {point.dist.version}" if point.dist else point.module
             yield point.name, package, point.load
-        for name, plugin in self._extra.items():
-            yield name, name, lambda plugin=plugin: plugin  # type: ignore[misc]
+        for name, plugin in self._files.items():
+            yield name.split()[0], name, lambda plugin=plugin: plugin  # type: ignore[misc]
 
 
 def _offers(plugin: object, hook: str) -> list[Any]:

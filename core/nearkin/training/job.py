@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version as release
+from pathlib import Path
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
@@ -41,6 +42,7 @@ class Job:
     skip_unchanged: bool = False
     keep: int = KEPT_VERSIONS
     events: str | None = None  # the event log's URL; None is the log in the store
+    plugins: tuple[Path, ...] = ()  # files, for whoever makes this job's registry
 
 
 @dataclass(frozen=True)
@@ -94,29 +96,24 @@ def run_job(
                 watermark=logged.until.entry,
                 event_log=logged.until.log,
             )
-            return _publish(
-                Model(model.servable, manifest), job, stored, registry, progress, summary
-            )
+            model = Model(model.servable, manifest)
+            version, model = store_successor(model, stored, registry, job.gate, progress)
+            promoted = job.force or not model.manifest.objections
+            if promoted:
+                stored.promote(version)
+            stored.prune(job.keep)
+            return Outcome(version, promoted, model.manifest, summary)
 
 
-def _publish(
-    model: Model,
-    job: Job,
-    stored: StoredModel,
-    registry: Registry,
-    progress: Progress,
-    summary: Summary,
-) -> Outcome:
-    if (rival := stored.live()) is not None:  # read again: there may have been a rollback since
+def store_successor(
+    model: Model, stored: StoredModel, registry: Registry, gate: Gate, progress: Progress = quiet
+) -> tuple[int, Model]:
+    """Store a model, with the gate's review of it, and without making it live."""
+    if (rival := stored.live()) is not None:  # read now: there may have been a rollback meanwhile
         progress(f"comparing with version {rival}")
-        model = as_successor(model, _live_model(stored, registry)[0], rival, job.gate)
+        model = as_successor(model, _live_model(stored, registry)[0], rival, gate)
     progress("storing")
-    version = stored.add(model, registry)
-    promoted = job.force or not model.manifest.objections
-    if promoted:
-        stored.promote(version)
-    stored.prune(job.keep)
-    return Outcome(version, promoted, model.manifest, summary)
+    return stored.add(model, registry), model
 
 
 def _live_model(stored: StoredModel, registry: Registry) -> tuple[Model | None, tuple[str, ...]]:
@@ -138,7 +135,8 @@ def _inputs(job: Job, log: Interactions, catalog: Catalog | None, registry: Regi
         log_digest(log),
         catalog and catalog_digest(catalog),
         [embedder.name, embedder.settings(), registry.embedders.packages.get(embedder.name)],
-        [recipe.transforms, recipe.index, recipe.include_seen, recipe.seed, job.warm_start],
+        [recipe.transforms, recipe.index, recipe.include_seen, recipe.seed, recipe.tune],
+        job.warm_start,
         job.gate.settings(),
         release("nearkin"),
     )

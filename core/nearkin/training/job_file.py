@@ -39,6 +39,8 @@ class _Keys(Configurable):
     seed: int = option(0, "Seeds every random choice.", minimum=0)
     threads: int | None = option(None, "By default, one a core.", minimum=1)
     device: str = option("cpu", "cpu or cuda.")
+    plugin: str | None = option(None, "A Python file with plugins that are not installed.")
+    tune: int = option(0, "How many settings of the method to try.", minimum=0)
     warm_start: bool = option(True, "Start the refit from the live version.")
     skip_unchanged: bool = option(False, "Do nothing if data and settings are as they were.")
     keep: int = option(KEPT_VERSIONS, "How many of the newest versions to keep.", minimum=1)
@@ -97,6 +99,7 @@ def read_job_file(path: Path) -> JobFile:
         skip_unchanged=keys.skip_unchanged,
         keep=keys.keep,
         events=events,
+        plugins=(folder / keys.plugin,) if keys.plugin else (),
     )
     return JobFile(path, job, store, keys.model)
 
@@ -120,7 +123,14 @@ def _recipe(path: Path, written: dict[str, Any], keys: _Keys) -> Recipe:
             raise InputError("They have an order, so start each with [[transforms]].")
         transforms = tuple(map(_choice, steps))
     return Recipe(
-        method, transforms, index, keys.include_seen, keys.seed, keys.threads, keys.device
+        method,
+        transforms,
+        index,
+        keys.include_seen,
+        keys.seed,
+        keys.threads,
+        keys.device,
+        keys.tune,
     )
 
 

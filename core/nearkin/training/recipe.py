@@ -10,12 +10,14 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
+from nearkin.options import Option
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run
 from nearkin.ranks import ALONE, Ranks
 from nearkin.training.auto import Auto
 from nearkin.training.cluster import Cluster
+from nearkin.training.search import open_options
 
 DEFAULT_METHOD = Auto.name
 EXACT_INDEX = "exact"
@@ -38,11 +40,14 @@ class Recipe:
     seed: int = 0
     threads: int | None = None
     device: str = "cpu"
+    tune: int = 0  # how many settings of the method to try
     ranks: Ranks = ALONE
 
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise InputError(f"The seed must be at least 0; got {self.seed}.")
+        if self.tune < 0:
+            raise InputError(f"tune must be at least 0; got {self.tune}.")
         if self.threads is not None and self.threads < 1:
             raise InputError(f"threads must be at least 1; got {self.threads}.")
 
@@ -55,6 +60,7 @@ class Recipe:
                 f"{embedder.name} does not declare how to share a fit among ranks. Run it without "
                 f"torchrun, or choose from: {Auto.name}, {able}."
             )
+        self.searched(embedder)
         for name, options in self.transforms:
             registry.transforms[name].configure(options)
         if self.index is not None:
@@ -67,6 +73,11 @@ class Recipe:
         if method is Auto:
             return Auto.among(registry.embedders, self.method.options)
         return method.configure(self.method.options)
+
+    def searched(self, embedder: Embedder) -> list[Option]:
+        """The options that `tune` may change."""
+        given = self.method.options if isinstance(self.method, Choice) else {}
+        return open_options(embedder, given) if self.tune else []
 
     def transformed(self, log: Interactions, registry: Registry) -> Interactions:
         for name, options in self.transforms:

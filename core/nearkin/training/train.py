@@ -17,12 +17,14 @@ from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress, Run, quiet
 from nearkin.ranking.retrieval import GOOD_RECALL
 from nearkin.ranking.servable import make_servable
+from nearkin.scoring.embedding import Embedding
 from nearkin.training.crew import parked
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit
 from nearkin.training.head_start import FROM_SCRATCH, HeadStart
 from nearkin.training.holdout import Holdout, hold_out
 from nearkin.training.recipe import EXACT_INDEX, Recipe
+from nearkin.training.search import search
 
 _MEASURED_USERS = 4000
 
@@ -42,8 +44,10 @@ def train_model(
         quality: Quality | None = None
         figures: dict[str, float] = {}
         if holdout := parked(hold_out(log, recipe.seed, recipe.include_seen), recipe.ranks):
-            run = head_start.resuming(recipe.run(progress), embedder, holdout.validation.graph)
-            embedder, quality, figures = _validate(embedder, holdout, registry, run)
+            embedder, embedding = _fit_validated(embedder, holdout, recipe, head_start, progress)
+            quality = _measure(embedding, holdout, registry, recipe.run(progress))
+            embedder, figures = replace(embedder, **embedding.options), dict(embedding.figures)
+            del embedding
         del holdout
         progress(f"fitting {embedder.name} to all the data")
         graph, run = parked(Graph.of(log), recipe.ranks), recipe.run(progress)
@@ -75,19 +79,30 @@ def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
     return DataFacts(origin, graph_digest(graph), *sizes)
 
 
-def _validate(
-    embedder: Embedder, holdout: Holdout, registry: Registry, run: Run
-) -> tuple[Embedder, Quality, dict[str, float]]:
-    """The embedder with its options resolved, how well it did, and its own figures."""
+def _fit_validated(
+    embedder: Embedder, holdout: Holdout, recipe: Recipe, head_start: HeadStart, progress: Progress
+) -> tuple[Embedder, Embedding]:
+    """The embedder, or the best variant that a search finds, and its fit without the held-out."""
+    validation = holdout.validation
+
+    def fitted(variant: Embedder) -> Embedding:
+        run = head_start.resuming(recipe.run(progress), variant, validation.graph)
+        return fit(variant, validation.graph, replace(run, validation=validation))
+
+    progress(f"fitting {embedder.name} without the validation data")
+    if options := recipe.searched(embedder):
+        return search(embedder, options, recipe.tune, fitted, validation, recipe.seed, progress)
+    return embedder, fitted(embedder)
+
+
+def _measure(embedding: Embedding, holdout: Holdout, registry: Registry, run: Run) -> Quality:
     validation, graph = holdout.validation, holdout.validation.graph
-    run.progress(f"fitting {embedder.name} without the validation data")
-    embedding = fit(embedder, graph, replace(run, validation=validation))
     servable = make_servable(graph, embedding, [registry.indexes[EXACT_INDEX]()], run)
     # Methods tune on the first users, so the last ones give the fairest figure.
     test = replace(validation, users=validation.users[-_MEASURED_USERS:])
     ours, popular = model_lists(servable, test, 20, run.progress), popular_lists(graph, test, 20)
     leads = ours.per_user(20)["ndcg"] - popular.per_user(20)["ndcg"]
-    quality = Quality(
+    return Quality(
         split=holdout.split,
         users=len(leads),
         model=_headline(ours),
@@ -95,7 +110,6 @@ def _validate(
         lead=float(leads.mean()),
         lead_error=float(leads.std(ddof=1) / np.sqrt(len(leads))),
     )
-    return replace(embedder, **embedding.options), quality, dict(embedding.figures)
 
 
 def _headline(lists: Lists) -> dict[str, float]:

@@ -18,7 +18,7 @@ class Als(Embedder):
     bipartite_only = True
 
     dim: int | None = option(
-        None, "Length of each vector; by default, by the data's size.", minimum=1
+        None, "Length of each vector; by default, by the data's size.", minimum=1, search=(16, 256)
     )
     epochs: int = option(8, "Passes over users and items.", minimum=1)
     confidence: float | None = option(

@@ -21,7 +21,10 @@ class Laplacian(Embedder):
 
     name = "laplacian"
     dim: int | None = option(
-        None, "Length of each vector. Unset: up to 128, tuned when recommending.", minimum=1
+        None,
+        "Length of each vector. Unset: up to 128, tuned when recommending.",
+        minimum=1,
+        search=(4, 256),
     )
 
     def fit(self, graph: Graph, run: Run) -> Embedding:

@@ -19,9 +19,13 @@ class Line(Embedder):
     """
 
     name = "line"
-    dim: int = option(128, "Length of each vector; both orders share it.", minimum=1)
+    dim: int = option(
+        128, "Length of each vector; both orders share it.", minimum=1, search=(16, 256)
+    )
     order: str = option("both", "The proximity to keep.", choices=("first", "second", "both"))
-    epochs: int = option(100, "Edges drawn for each order, as a multiple of all.", minimum=1)
+    epochs: int = option(
+        100, "Edges drawn for each order, as a multiple of all.", minimum=1, search=(20, 400)
+    )
     negatives: int = option(5, "Negatives for each edge.", minimum=1)
     expand: int = option(
         0, "Give nodes with fewer neighbours this many of their neighbours' neighbours.", minimum=0

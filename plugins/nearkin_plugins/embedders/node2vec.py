@@ -18,8 +18,10 @@ class Node2Vec(WalkMethod):
     """
 
     name = "node2vec"
-    p: float = option(1.0, "Below 1, walks step back more often.", minimum=1e-6)
-    q: float = option(1.0, "Below 1, walks move outward; above 1, they stay near.", minimum=1e-6)
+    p: float = option(1.0, "Below 1, walks step back more often.", minimum=1e-6, search=(0.25, 4))
+    q: float = option(
+        1.0, "Below 1, walks move outward; above 1, they stay near.", minimum=1e-6, search=(0.25, 4)
+    )
 
     def walker(self, graph: Graph, run: Run) -> "Walker":
         from nearkin_plugins.kernels import walks

@@ -14,13 +14,17 @@ if TYPE_CHECKING:
 class WalkMethod(Embedder):
     """Skip-gram over random walks. Such methods differ in how they walk."""
 
-    dim: int = option(128, "Length of each vector.", minimum=1)
+    dim: int = option(128, "Length of each vector.", minimum=1, search=(16, 256))
     walks: int = option(10, "Walks started from each node in an epoch.", minimum=1)
     length: int = option(80, "Nodes in each walk.", minimum=2, maximum=1_000_000)
-    window: int = option(10, "Steps to each side that count as context.", minimum=1, maximum=1000)
+    window: int = option(
+        10, "Steps to each side that count as context.", minimum=1, maximum=1000, search=(1, 10)
+    )
     epochs: int = option(1, "Passes over the graph, each with new walks.", minimum=1)
     negatives: int = option(5, "Negatives for each context; 0 is hierarchical softmax.", minimum=0)
-    rate: float = option(0.035, "Learning rate at the start.", minimum=1e-6, maximum=1)
+    rate: float = option(
+        0.035, "Learning rate at the start.", minimum=1e-6, maximum=1, search=(0.005, 0.1)
+    )
 
     @abstractmethod
     def walker(self, graph: Graph, run: Run) -> "Walker":

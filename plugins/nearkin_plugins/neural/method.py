@@ -21,7 +21,7 @@ class NeuralMethod(Embedder, ABC):
 
     bipartite_only = True
     spread = Spread.COPIES
-    dim: int = option(64, "Length of each vector.", minimum=1)
+    dim: int = option(64, "Length of each vector.", minimum=1, search=(16, 256))
     epochs: int | None = option(
         None, "Passes over the pairs. Unset: the best on validation data.", minimum=1
     )
@@ -41,7 +41,7 @@ class NeuralMethod(Embedder, ABC):
     rate: float | None = option(
         None, "Learning rate of the embeddings. Unset: 0.06, or 0.02 if sampling.", minimum=1e-6
     )
-    decay: float = option(0.1, "Weight decay of the embeddings.", minimum=0)
+    decay: float = option(0.1, "Weight decay of the embeddings.", minimum=0, search=(0.01, 1))
     averaging: float = option(
         0.9, "Memory of the running mean of the weights; 0 for none.", minimum=0, maximum=0.9999
     )

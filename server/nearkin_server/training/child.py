@@ -26,7 +26,7 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     try:
-        outcome = run_job(job, stored, Registry(), _Reporter(parent))
+        outcome = run_job(job, stored, Registry(job.plugins), _Reporter(parent))
         listed = next(v for v in list_versions(stored) if v.version == outcome.version)
         ending = pb.Job(
             state=pb.Job.STATE_SUCCEEDED,

@@ -9,27 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import nearkin
-from logs import planted, rows_of, write_csv
-from nearkin.cli.app import main
+from logs import planted, rows_of
 
 LOG = planted()
 QUICK = "--method", "spectral", "--set", "dim=8"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("NEARKIN_STORE", raising=False)
-    write_csv(LOG, tmp_path / "log.csv")
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(list(arguments))
-        out, err = capsys.readouterr()
-        assert ended.value.code == status, err
-        return err if status else out
-
-    return run
 
 
 def test_train_then_recommend_gives_everyone_unseen_items(run, tmp_path):
@@ -105,9 +88,7 @@ def test_a_test_table_with_labels_is_link_prediction(run, tmp_path):
 
 def test_methods_lists_each_plugin_with_its_options(run):
     listed = run("methods")
-    assert all(
-        words in listed for words in ("auto (method", "neighbours=300", "min-counts", "exact")
-    )
+    assert all(words in listed for words in ("auto (method", "epochs=8", "min-counts", "exact"))
 
 
 @pytest.mark.parametrize(

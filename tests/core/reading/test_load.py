@@ -1,7 +1,7 @@
 import pytest
 
 from logs import log_of
-from nearkin import InputError, Reading, ReadOptions, Source, hookimpl
+from nearkin import InputError, Reading, ReadOptions, Source
 from nearkin.plugin.registry import Registry
 from nearkin.reading.load import load
 
@@ -16,12 +16,10 @@ def registry_with(*names):
         def read(self, location, options):
             return Reading(LOG, self.name)
 
-    class Plugin:
-        @hookimpl
-        def graph_sources(self):
-            return [type(name, (Avro,), {"name": name}) for name in names]
-
-    return Registry({"formats": Plugin()})
+    registry = Registry()
+    for name in names:
+        registry.sources.add(name, type(name, (Avro,), {"name": name}), "formats 1.0")
+    return registry
 
 
 def test_interactions_pass_through():

@@ -19,7 +19,9 @@ class BigiOptions(NeuralMethod, ABC):
         "softmax", "The ranking loss: sampled, or the paper's.", choices=("softmax", "margin")
     )
     margin: float = option(0.3, "γ, the lead that the margin loss asks for.", minimum=0)
-    infomax: float = option(0.1, "λ, the infomax's share of the loss.", minimum=0, maximum=1)
+    infomax: float = option(
+        0.1, "λ, the infomax's share of the loss.", minimum=0, maximum=1, search=(0, 0.5)
+    )
     infomax_rate: float = option(1e-2, "Learning rate of the discriminator.", minimum=1e-6)
     hops: int = option(1, "Radius of the subgraph that encloses an edge.", minimum=1)
     neighbours: int = option(16, "Nodes around each end of an edge; more are sampled.", minimum=1)

@@ -19,7 +19,9 @@ class GraRep(Embedder):
     """
 
     name = "grarep"
-    dim: int = option(128, "Length of each vector; the steps share it.", minimum=1)
+    dim: int = option(
+        128, "Length of each vector; the steps share it.", minimum=1, search=(16, 512)
+    )
     steps: int = option(4, "The longest walk, K.", minimum=1)
     keep: int = option(1000, "Entries kept for each node and step, the largest.", minimum=1)
 

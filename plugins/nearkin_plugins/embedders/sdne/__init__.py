@@ -15,11 +15,13 @@ class Sdne(Embedder):
     """
 
     name = "sdne"
-    dim: int = option(128, "Length of each vector.", minimum=1)
+    dim: int = option(128, "Length of each vector.", minimum=1, search=(16, 256))
     hidden: tuple[int, ...] = option((256,), "Widths of the layers before the code.", minimum=1)
     alpha: float = option(0.2, "Weight of the distances between linked nodes.", minimum=0)
-    beta: float = option(5.0, "Factor on the errors in rebuilding edges.", minimum=1)
-    nu: float = option(1.0, "Weight decay.", minimum=0)
+    beta: float = option(
+        5.0, "Factor on the errors in rebuilding edges.", minimum=1, search=(1, 20)
+    )
+    nu: float = option(1.0, "Weight decay.", minimum=0, search=(0.1, 100))
     epochs: int | None = option(
         None, "Passes over the nodes. Unset: 40, or the best when recommending.", minimum=1
     )

@@ -41,8 +41,8 @@ class Spectrum:
         matrix = census.graph.scaled(Scale(normalisation.weight_power))
         degrees = census.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
         mean = np.float32(degrees.sum(dtype=np.float64) / census.pairs)
-        degrees /= mean
-        by_user = (matrix.sum(axis=1) / mean) ** -normalisation.user_damping / mean
+        degrees, activity = (np.where(d > 0, d / mean, 1) for d in (degrees, matrix.sum(axis=1)))
+        by_user = activity**-normalisation.user_damping / mean
         matrix.data *= by_user.repeat(np.diff(matrix.indptr))
         matrix.data *= (degrees**-normalisation.item_damping)[matrix.indices]
         values, vectors = right_singular(matrix, rank, run)

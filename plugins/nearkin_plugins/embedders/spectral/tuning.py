@@ -15,6 +15,7 @@ Grid = Mapping[str, Sequence[Any]]
 
 SEARCH_RANK = 256  # normalisations are compared at this rank at most
 _NEGLIGIBLE = 0.002  # a share of the merit that is not worth a larger model
+_TOO_FEW_TO_MATTER = 1 << 17  # floats in the keys: serving fewer is no quicker
 _STILL_RISING = 0.99  # if half the rank gives less of the merit, twice the rank may give more
 _NORMALISATIONS: Grid = {
     "item_damping": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
@@ -110,7 +111,9 @@ class Tuner:
     def _leanest(self, trial: Trial, filter: Filter) -> Filter:
         """Without the sparse term and the last dimensions, as far as they add next to nothing."""
         enough = trial.merit(filter) * (1 - _NEGLIGIBLE)
-        for name, values in self._open({"sparse_weight": [0.0], "dim": trial.ranks}).items():
+        # What is cut because it seems useless on validation data loses a little on the average.
+        dims = [dim for dim in trial.ranks if dim * self.census.items >= _TOO_FEW_TO_MATTER]
+        for name, values in self._open({"sparse_weight": [0.0], "dim": dims}).items():
             leaner = (replace(filter, **{name: value}) for value in values)
             filter = next((lean for lean in leaner if trial.merit(lean) >= enough), filter)
         return filter

@@ -1,0 +1,118 @@
+"""What every method has to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from unittest import SkipTest
+
+import numpy as np
+
+from nearkin import api
+from nearkin.arrays import Floats
+from nearkin.data.graph import Graph
+from nearkin.errors import InputError
+from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import Run
+from nearkin.scoring.embedding import Embedding
+from nearkin.testing.logs import awkward_graphs, planted
+from nearkin.training.fitting import fit
+
+
+class EmbedderTests:
+    """Set `method` to an instance. The logs have 300 users and 120 items, or fewer."""
+
+    method: Embedder
+
+    def test_it_returns_finite_arrays_of_the_right_shapes(self) -> None:
+        with _failing("On an ordinary graph"):
+            _fit(self.method, _graph())
+
+    def test_it_leaves_the_graph_as_it_was(self) -> None:
+        graph = _graph()
+        before = deepcopy(graph.matrix)
+        with _failing("On an ordinary graph"):
+            _fit(self.method, graph)
+        assert not (graph.matrix != before).nnz, (
+            f"{self.method.name} changed graph.matrix, which is stored as the users' histories. "
+            "Work on a copy."
+        )
+
+    def test_one_seed_and_one_thread_give_one_result(self) -> None:
+        graph = _graph()
+        with _failing("On an ordinary graph"):
+            first, second = (_all_of(_fit(self.method, graph), graph) for _ in range(2))
+        assert np.allclose(first, second, rtol=1e-4, atol=1e-5 * np.abs(first).max()), (
+            f"{self.method.name} gave two results for one seed. Draw every random number, and "
+            "every library's seed, from run.rng."
+        )
+
+    def test_dim_is_the_length_of_its_vectors(self) -> None:
+        if "dim" not in self.method.settings():
+            raise SkipTest("It has no option dim.")
+        graph = _graph()
+        for dim in 4, 7:
+            with _failing(f"With dim={dim}"):
+                embedding = _fit(_with_dim(self.method, dim), graph)
+            length = embedding.node_vectors(graph).shape[1]
+            assert length == dim, (
+                f"With dim={dim}, {self.method.name} gave vectors of length {length}."
+            )
+
+    def test_an_awkward_graph_is_embedded_or_refused_with_a_reason(self) -> None:
+        short = _with_dim(self.method, 2) if "dim" in self.method.settings() else self.method
+        for words, graph in awkward_graphs(plain_too=not short.bipartite_only):
+            with _failing(f"On a graph with {words}", may_refuse=True):
+                _fit(short, graph)
+
+    def test_a_stored_model_answers_as_it_did_in_memory(self, tmp_path: Path) -> None:
+        with _failing("In training, storing and loading"):
+            trained = api.train(planted(60, 40, events=8), self.method, threads=1)
+            api.save(trained, tmp_path)
+            loaded = api.load(tmp_path)
+        for user, history in ("u0", []), (None, ["i0", "i6"]):
+            lists = [model.recommend(user, history=history) for model in (trained, loaded)]
+            assert lists[0] == lists[1], (
+                f"The stored model of {self.method.name} answers otherwise."
+            )
+
+    def test_it_beats_popularity_on_planted_tastes(self) -> None:
+        if not self.method.recommends:
+            raise SkipTest("It declares that it is not meant to recommend.")
+        with _failing("In training"):
+            quality = api.train(planted(), self.method, threads=1).manifest.metrics
+        assert quality is not None
+        assert quality.lead > 3 * quality.lead_error, (
+            f"{self.method.name} does not beat popularity on six plain tastes: its NDCG@20 is "
+            f"{quality.model['ndcg@20']:.3f}, against {quality.popularity['ndcg@20']:.3f}. Check "
+            "that query · key is high for the pairs of the graph. If it is not meant to "
+            "recommend, declare `recommends = False`."
+        )
+
+
+def _graph() -> Graph:
+    return Graph.of(planted(60, 40, events=8))
+
+
+def _with_dim(method: Embedder, dim: int) -> Embedder:
+    return replace(method, dim=dim)  # type: ignore[call-arg]
+
+
+def _fit(method: Embedder, graph: Graph) -> Embedding:
+    return fit(method, graph, Run(threads=1))
+
+
+def _all_of(embedding: Embedding, graph: Graph) -> Floats:
+    """Its vectors too, since any rotation of them gives the same scores."""
+    return np.append(embedding.scores(graph, np.arange(len(graph.users))), embedding.keys)
+
+
+@contextmanager
+def _failing(situation: str, *, may_refuse: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not (may_refuse and isinstance(error, InputError)):
+            remedy = " Handle it, or raise nearkin.InputError with the reason." * may_refuse
+            raise AssertionError(f"{situation}: {type(error).__name__}: {error}{remedy}") from error

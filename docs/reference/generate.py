@@ -1,0 +1,231 @@
+"""Writes the reference pages from the code and the protos: `make reference`."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from enum import Enum
+from pathlib import Path
+from typing import Protocol
+
+import typer
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto
+
+import nearkin
+import nearkin.testing
+import nearkin_proto
+from nearkin.cli.app import build_app
+from nearkin.plugin import hooks
+from nearkin.plugin.listing import describe
+from nearkin.plugin.registry import Registry
+from nearkin_proto import messages
+from nearkin_proto.connection import METHODS
+from nearkin_server.access.permissions import role_needed
+from nearkin_server.http.api import path_of
+from nearkin_server.http.comments import comments_of
+
+PROTO_FILES = list(dict.fromkeys(method.containing_service.file for method in METHODS.values()))
+# Python cannot hide these, as nearkin's own modules use them. They may change in any release.
+INTERNAL = {
+    "Model": {"servable", "recommender", "__init__"},
+    "NodeVectors": {"__init__"},
+    "Validation": {"among", "first", "blocks", "top", "__init__"},
+    "Candidates": {"hits", "worth", "ranks", "__init__"},
+    "Embedding": {"dot_each"},
+    "FoldIn": {"shares", "__call__"},
+    "Neighbours": {"shares", "of_users", "__call__"},
+    "Vocabulary": {"compact"},
+    "Client": {"metadata"},
+}
+
+
+def own_commands():
+    return typer.main.get_command(build_app(Registry())).commands
+
+
+def own_plugins():
+    registry = Registry()
+    found = [
+        p for s in (registry.embedders, registry.transforms, registry.indexes) for p in describe(s)
+    ]
+    return [plugin for plugin in found if plugin.package.split()[0] == "nearkin"]
+
+
+def public_names() -> Iterator[tuple[str, object]]:
+    """Each function, class and member, by its full name."""
+    for module in nearkin, nearkin.testing, nearkin_proto, messages:
+        for name in sorted(module.__all__, key=str.lower):
+            yield (full := f"{module.__name__}.{name}"), (thing := getattr(module, name))
+            if is_own_class(thing):
+                yield from ((f"{full}.{member}", value) for member, value in _members(thing))
+
+
+def is_own_class(thing):
+    return isinstance(thing, type) and thing.__module__.startswith("nearkin")
+
+
+def _members(cls):
+    members = {}
+    for ancestor in filter(is_own_class, reversed(cls.__mro__)):
+        members |= dict.fromkeys(vars(ancestor).get("__annotations__", {})) | vars(ancestor)
+    for name in members:
+        is_public = not name.startswith(("_", "test_")) or name == "__call__"
+        if is_public and name not in INTERNAL.get(cls.__name__, ()):
+            yield name, getattr(cls, name, None)
+
+
+def parameters(thing) -> list[inspect.Parameter] | None:
+    """None for what is not called."""
+    if is_own_class(thing):
+        is_made = inspect.isfunction(thing.__init__) or issubclass(thing, tuple)
+        is_internal = "__init__" in INTERNAL.get(thing.__name__, ()) or issubclass(thing, Enum)
+        if not is_made or is_internal or inspect.isabstract(thing) or Protocol in thing.__bases__:
+            return None
+    elif not (inspect.isfunction(thing) or inspect.ismethod(thing)):
+        return None
+    found = list(inspect.signature(thing).parameters.values())
+    is_call = getattr(thing, "__module__", "") == "nearkin_proto.calls"  # the client gives `model`
+    found = found[1:] if is_call or [p.name for p in found[:1]] == ["self"] else found
+    return [parameter.replace(annotation=parameter.empty) for parameter in found]
+
+
+def field_type(field: FieldDescriptor) -> str:
+    entry = field.message_type
+    if entry is not None and entry.GetOptions().map_entry:
+        return f"map<{', '.join(map(field_type, entry.fields))}>"
+    named = entry or field.enum_type
+    name = named.name if named else FieldDescriptorProto.Type.Name(field.type)[5:].lower()
+    return "repeated " * field.is_repeated + name
+
+
+def _table(header, rows):
+    lines = ([str(c).replace("|", "\\|").replace("\n", " ") for c in row] for row in rows)
+    if body := ["| " + " | ".join(line) + " |" for line in lines]:
+        yield "\n".join([f"| {' | '.join(header)} |", "|" + "---|" * len(header), *body])
+
+
+def _code(value):
+    return "" if value in (None, (), []) or value is False else f"`{value}`"
+
+
+def _commands():
+    yield "# Commands"
+    yield "Status 0 is success, 2 a mistake in the input, 3 trained but not promoted, 1 all else."
+    reading = {}
+    for name, command in own_commands().items():
+        rows = {}
+        for flag in command.params:
+            is_flag = flag.opts[0].startswith("-")
+            called = ", ".join([*flag.opts, *flag.secondary_opts]) if is_flag else ""
+            words = f"{called} {flag.metavar or ''}".strip() or flag.name.upper()
+            row = f"`{words}`", _code(flag.default), flag.help or ""
+            (reading if flag.name.startswith("reading_") else rows)[flag.name] = row
+        also = " It takes the [reading flags](#reading-flags)." * (len(rows) < len(command.params))
+        yield from (f"## nearkin {name}", inspect.cleandoc(command.help) + also)
+        yield from _table(["argument", "default", "meaning"], rows.values())
+    yield "## Reading flags"
+    yield from _table(["argument", "default", "meaning"], reading.values())
+
+
+def _plugins():
+    yield "# Methods, transforms and indexes"
+    yield "An option without a default is chosen by the plugin, on validation data where it can be."
+    for plugin in own_plugins():
+        yield from (f"## {plugin.name} ({plugin.kind})", plugin.summary)
+        rows = (
+            [f"`{o.name}`", "" if o.default is None else f"`{o.default}`", o.takes, o.help]
+            for o in plugin.options
+        )
+        yield from _table(["option", "default", "takes", "meaning"], rows)
+
+
+def _python():
+    yield "# Python"
+    yield "These names keep working in later releases. Any other name or module may change."
+    rows = []
+    for name, thing in public_names():
+        found, is_member = parameters(thing), bool(re.search(r"\.[A-Z]\w*\.\w+$", name))
+        shown = [
+            p.replace(default=...) if len(repr(p.default)) > 24 and p.default is not p.empty else p
+            for p in found or ()
+        ]
+        call = "" if found is None else str(inspect.Signature(shown)).replace("Ellipsis", "...")
+        is_documented = found is not None or is_own_class(thing) or hasattr(thing, "__get__")
+        about = (
+            (inspect.getdoc(thing) or "") if is_documented and not isinstance(thing, Enum) else ""
+        )
+        about = (
+            ""
+            if about.startswith((f"{name.rpartition('.')[2]}(", "Alias for", "Call self"))
+            else about
+        )
+        if is_member:
+            rows.append([f"`{name.rpartition('.')[2]}{call}`", about.split("\n\n")[0]])
+            continue
+        yield from _table(["member", "meaning"], rows)
+        rows = []
+        yield from filter(
+            None, [f"## {name}", call and f"`{name.rpartition('.')[2]}{call}`", about]
+        )
+    yield from _table(["member", "meaning"], rows)
+    yield "## Hooks"
+    specs = (spec for spec in vars(hooks).values() if hasattr(spec, "nearkin_spec"))
+    yield from _table(["hook", "returns"], ([f"`{s.__name__}()`", s.__doc__] for s in specs))
+
+
+def _api():
+    yield "# gRPC and HTTP"
+    yield "The package is `nearkin.v1`. Each HTTP route takes the request as JSON, by POST."
+    for file in PROTO_FILES:
+        comments = comments_of(file)
+        for service in file.services_by_name.values():
+            yield from (f"## Service {service.name}", comments.get(service.full_name, ""))
+            rows = (
+                [
+                    f"`{m.name}`",
+                    "stream " * m.client_streaming + m.input_type.name,
+                    "stream " * m.server_streaming + m.output_type.name,
+                    f"`{path_of(m)}`",
+                    role_needed(m).name.lower(),
+                    comments.get(m.full_name, ""),
+                ]
+                for m in service.methods
+            )
+            yield from _table(["method", "request", "reply", "route", "key", "meaning"], rows)
+        for kind in proto_types(file):
+            yield from (
+                f"### {kind.full_name.removeprefix('nearkin.v1.')}",
+                comments.get(kind.full_name, ""),
+            )
+            rows = [
+                [f"`{f.name}`", f"`{field_type(f)}`", comments.get(f.full_name, "")]
+                for f in getattr(kind, "fields", ())
+            ]
+            yield from _table(["field", "type", "meaning"], rows)
+            rows = [
+                [f"`{v.name}`", comments.get(f"{kind.full_name}.{v.name}", "")]
+                for v in getattr(kind, "values", ())
+            ]
+            yield from _table(["value", "meaning"], rows)
+
+
+def proto_types(file):
+    waiting = [*file.message_types_by_name.values(), *file.enum_types_by_name.values()]
+    while waiting:
+        yield (kind := waiting.pop(0))
+        nested = [t for t in getattr(kind, "nested_types", ()) if not t.GetOptions().map_entry]
+        waiting[:0] = [*nested, *getattr(kind, "enum_types", ())]
+
+
+def pages() -> dict[Path, str]:
+    made = {"commands": _commands, "plugins": _plugins, "python": _python, "api": _api}
+    notice = "<!-- Generated by `make reference`. -->"
+    return {
+        Path(__file__).with_name(f"{name}.md"): "\n\n".join([notice, *filter(None, parts())]) + "\n"
+        for name, parts in made.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
