@@ -20,7 +20,7 @@ help:  ## List these targets
 	touch $@ .venv/demo.done
 
 demo: .venv/demo.done  ## Set up, train on real purchases, and serve
-	$(BIN)/nearkin demo
+	$(BIN)/nearkin demo $(ARGS)
 
 test: .venv/dev.done  ## Set up and run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -12,6 +11,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+
+from ports import free_port
 
 
 def _programs():
@@ -23,15 +24,10 @@ def _programs():
     return Path(initdb).parent
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def postgres(*, durable=False):
     """Gives the address, without a scheme or a database, and ways to crash and start it."""
-    programs, port, password = _programs(), _free_port(), uuid.uuid4().hex
+    programs, port, password = _programs(), free_port(), uuid.uuid4().hex
     owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
 

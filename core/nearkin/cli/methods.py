@@ -19,11 +19,11 @@ def methods(
     """List the methods, transforms and indexes, with their options."""
     registry = Registry(plugins or ())
     shelves = registry.embedders, registry.transforms, registry.indexes
-    plugins = [plugin for shelf in shelves for plugin in describe(shelf)]
+    known = [plugin for shelf in shelves for plugin in describe(shelf)]
     output.warn(dict.fromkeys(problem for shelf in shelves for problem in shelf.problems))
-    shown = [plugin for plugin in plugins if name in (None, plugin.name)]
+    shown = [plugin for plugin in known if name in (None, plugin.name)]
     if name and not shown:
-        raise InputError(f"There is no plugin {name}. {suggest(name, (p.name for p in plugins))}")
+        raise InputError(f"There is no plugin {name}. {suggest(name, (p.name for p in known))}")
     if as_json:
         output.print_json([asdict(plugin) for plugin in shown])
         return

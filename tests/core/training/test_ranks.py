@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -15,15 +14,11 @@ import pytest
 import nearkin
 from logs import planted, write_csv
 from nearkin.store.store import Store
+from ports import free_port
 
 LOG = planted(600, 560, tastes=8, timed=True)  # too many items for an exact SVD
 LOOPBACK = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return str(probe.getsockname()[1])
 
 
 def train(folder, *flags):
