@@ -35,7 +35,6 @@ INTERNAL = {
     "FoldIn": {"shares", "__call__"},
     "Neighbours": {"shares", "of_users", "__call__"},
     "Vocabulary": {"compact"},
-    "Client": {"metadata"},
 }
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from nearkin import Cost, Embedder, Graph, Spread, option
 
@@ -13,6 +13,7 @@ FEW_STEPS, _LARGEST_BATCH, _RATE = 8, 1 << 18, 0.06
 
 # Beyond so many pairs, an epoch of small steps on sampled neighbours is the quicker one.
 _MOST_PAIRS_UNSAMPLED, _FANOUT, _SAMPLED_BATCH, _SAMPLED_RATE = 20_000_000, 8, 1 << 13, 0.02
+_FEW_NEGATIVES = 1024
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class NeuralMethod(Embedder, ABC):
 
     bipartite_only = True
     spread = Spread.COPIES
+    many_negatives: ClassVar[int] = _FEW_NEGATIVES  # for steps that encode the whole graph
     dim: int = option(64, "Length of each vector.", minimum=1, search=(16, 256))
     epochs: int | None = option(
         None, "Passes over the pairs. Unset: the best on validation data.", minimum=1
@@ -45,7 +47,11 @@ class NeuralMethod(Embedder, ABC):
     averaging: float = option(
         0.9, "Memory of the running mean of the weights; 0 for none.", minimum=0, maximum=0.9999
     )
-    negatives: int = option(1024, "Negative items that a softmax step shares.", minimum=2)
+    negatives: int | None = option(
+        None,
+        "Negative items that a softmax step shares. Unset: 1,024, or 8,192 in lightgcn unsampled.",
+        minimum=2,
+    )
     temperature: float | None = option(
         None, "Divides the scores in the softmax. Unset: the best in short trials.", minimum=0.01
     )
@@ -55,7 +61,14 @@ class NeuralMethod(Embedder, ABC):
         """The options that go by the graph's size, unless they are set."""
         by_size = _FANOUT * (graph.matrix.nnz > _MOST_PAIRS_UNSAMPLED)
         fanout = by_size if self.fanout is None else self.fanout
-        return {"fanout": fanout, "rate": self.rate or (_SAMPLED_RATE if fanout else _RATE)}
+        rate, negatives = (
+            (_SAMPLED_RATE, _FEW_NEGATIVES) if fanout else (_RATE, self.many_negatives)
+        )
+        return {
+            "fanout": fanout,
+            "rate": self.rate or rate,
+            "negatives": self.negatives or negatives,
+        }
 
     def steps(self, graph: Graph) -> int:
         """How many an epoch has."""
@@ -68,7 +81,7 @@ class NeuralMethod(Embedder, ABC):
     def estimate(self, graph: Graph, products: int, width: int) -> Cost:
         """For a network of so many sparse products, that scores with vectors of this width."""
         pairs, steps, table = int(graph.matrix.nnz), self.steps(graph), graph.n_nodes * self.dim
-        negatives = min(self.negatives, len(graph.items))
+        negatives = min(self.sized(graph)["negatives"], len(graph.items))
         encoding = products * (8e-10 * pairs * self.dim + 3e-9 * table) + 1e-8 * table
         if fanout := self.sized(graph)["fanout"]:
             encoding *= min(4 * fanout * pairs / steps / graph.n_nodes, 1)

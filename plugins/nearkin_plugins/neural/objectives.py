@@ -43,7 +43,8 @@ class Softmax:
 
     @classmethod
     def of(cls, graph: Graph, method: NeuralMethod, levelling: float = 0.0) -> Self:
-        return cls(sampling.negative_chances(graph.popularity, method.negatives), levelling)
+        count = method.sized(graph)["negatives"]
+        return cls(sampling.negative_chances(graph.popularity, count), levelling)
 
     def with_rivals(
         self, batches: Iterable[Batch], shape: tuple[int, int], rng: np.random.Generator
