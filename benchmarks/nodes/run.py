@@ -1,10 +1,9 @@
 """Node embeddings: quality, CPU time and peak memory.
 
-python benchmarks/nodes/run.py DATA peers|papers|defaults|recommending [--pecanpy PROGRAM]
+python benchmarks/nodes/run.py DATA peers|papers|defaults [--pecanpy PROGRAM]
 
 DATA holds the folders blogcatalog, wiki-pages, usa-airports and brazil-airports, each with
-edges.tsv and labels.tsv, and ml-100k, with train.tsv and test.tsv. PecanPy needs an old numpy, so
-give it an environment of its own.
+edges.tsv and labels.tsv. PecanPy needs an old numpy, so give it an environment of its own.
 """
 
 import argparse
@@ -13,15 +12,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
-
 from nearkin import NodeVectors
 from nearkin.nodes.label_tasks import classification
 from nearkin.nodes.labels import read_labels
 from nearkin.plugin.registry import Registry
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from measure import Measured, measure, read_pairs, score_lists
+from measure import Measured, measure
 
 NEARKIN = [sys.executable, "-m", "nearkin"]
 METHODS = ("laplacian", "grarep", "deepwalk", "node2vec", "line", "sdne", "struc2vec")
@@ -83,20 +80,9 @@ class Bench:
             for graph in ("wiki-pages", "usa-airports", "brazil-airports"):
                 self.report(graph, method, self.embed(graph, method))
 
-    def recommending(self) -> None:
-        train, test = (self.data / "ml-100k" / f"{part}.tsv" for part in ("train", "test"))
-        lists = self.scratch / "lists.csv"
-        for method in ("popular", *METHODS):
-            store = "--store", self.scratch / "store", "--model", method
-            cost = measure([*NEARKIN, "train", train, "--method", method, "--force", *store])
-            measure([*NEARKIN, "recommend", "--all", "-k", 20, "--output", lists, *store])
-            table = pd.read_csv(lists, dtype={"user": str, "item": str})
-            ndcg = score_lists(table, read_pairs(train), read_pairs(test))["ndcg@20"]
-            print(f"ml-100k, {method}: NDCG@20 {ndcg:.1f}; {cost.cpu:.1f} CPU s", flush=True)
-
 
 def main() -> None:
-    parts = "peers", "papers", "defaults", "recommending"
+    parts = "peers", "papers", "defaults"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from nearkin.errors import PluginError as PluginError
     from nearkin.errors import StoreError as StoreError
     from nearkin.machine import require_memory as require_memory
+    from nearkin.manifest import Manifest as Manifest
     from nearkin.model import Model as Model
     from nearkin.nodes.vectors import NodeVectors as NodeVectors
     from nearkin.options import option as option
@@ -71,6 +72,7 @@ _NAMES_BY_MODULE = {
     "data.weighting": ("Scale", "Weighting"),
     "errors": ("InputError", "NearkinError", "NotFoundError", "PluginError", "StoreError"),
     "machine": ("require_memory",),
+    "manifest": ("Manifest",),
     "model": ("Model",),
     "nodes.vectors": ("NodeVectors",),
     "options": ("option",),

@@ -50,6 +50,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a model says about itself. `train --json` prints the same."""
+
     method: str
     options: Mapping[str, Any]  # as resolved
     seed: int

@@ -23,7 +23,7 @@ def option(
     choices: tuple[str, ...] = (),
     search: tuple[Any, ...] = (),
 ) -> T:
-    """Declare a field of a `Configurable` as an option.
+    """Declare a field of a plugin as an option.
 
     Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]` or `dict[str, float]`, with
     `| None` if the default is None. The range includes its ends. `search` is what

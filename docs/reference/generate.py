@@ -3,7 +3,9 @@
 import inspect
 import re
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from enum import Enum
+from itertools import groupby
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +17,7 @@ import nearkin
 import nearkin.testing
 import nearkin_proto
 from nearkin.cli.app import build_app
+from nearkin.options import options_of
 from nearkin.plugin import hooks
 from nearkin.plugin.listing import describe
 from nearkin.plugin.registry import Registry
@@ -28,6 +31,9 @@ PROTO_FILES = list(dict.fromkeys(method.containing_service.file for method in ME
 # Python cannot hide these, as nearkin's own modules use them. They may change in any release.
 INTERNAL = {
     "Model": {"servable", "recommender", "__init__"},
+    "Manifest": {"watermark", "event_log", "inputs", "from_json", "__init__"},
+    "Graph": {"among"},
+    "Checkpoint": {"__init__"},
     "NodeVectors": {"__init__"},
     "Validation": {"among", "first", "blocks", "top", "__init__"},
     "Candidates": {"hits", "worth", "ranks", "__init__"},
@@ -35,6 +41,12 @@ INTERNAL = {
     "FoldIn": {"shares", "__call__"},
     "Neighbours": {"shares", "of_users", "__call__"},
     "Vocabulary": {"compact"},
+}
+_ALIASES = {
+    "Floats": "The type of a NumPy array of floats.",
+    "Mask": "The type of a NumPy array of booleans.",
+    "Rows": "The type of a NumPy array of row numbers.",
+    "hookimpl": "Marks a function as one of the [hooks](#hooks).",
 }
 
 
@@ -138,35 +150,50 @@ def _plugins():
         yield from _table(["option", "default", "takes", "meaning"], rows)
 
 
+def _call(name, thing):
+    found, short = parameters(thing), name.rpartition(".")[2]
+    if found is None:
+        return f"`{short}`"
+    brief = [
+        p
+        if p.default is p.empty or re.fullmatch(r"[^<]{,16}", repr(p.default))
+        else p.replace(default=...)
+        for p in found
+    ]
+    return f"`{short}{inspect.Signature(brief)}`".replace("Ellipsis", "...")
+
+
+def _docstring(thing):
+    """Not one that Python made up."""
+    text = inspect.cleandoc(thing.__doc__ or "")
+    return "" if re.match(r"\w+\(|Alias for", text) else text
+
+
+def _meaning(cls, name, member):
+    """A field's type and the comment beside it, or else the start of a docstring."""
+    name = name.rpartition(".")[2]
+    if is_dataclass(cls) and name in (options := options_of(cls)):
+        return options[name].help
+    source = "".join(map(inspect.getsource, filter(is_own_class, cls.__mro__)))
+    declaration = rf"^    {name}(?:: ([^=#\n]+?))?(?: = [^#\n]+?)?(?:  # (.*))?$"
+    if (declared := re.search(declaration, source, re.MULTILINE)) and not inspect.isfunction(
+        member
+    ):
+        return ": ".join(filter(None, [declared[1] and f"`{declared[1]}`", declared[2]]))
+    return _docstring(member).split("\n\n")[0] if member is not None else ""
+
+
 def _python():
     yield "# Python"
     yield "These names keep working in later releases. Any other name or module may change."
-    rows = []
-    for name, thing in public_names():
-        found, is_member = parameters(thing), bool(re.search(r"\.[A-Z]\w*\.\w+$", name))
-        shown = [
-            p.replace(default=...) if len(repr(p.default)) > 24 and p.default is not p.empty else p
-            for p in found or ()
-        ]
-        call = "" if found is None else str(inspect.Signature(shown)).replace("Ellipsis", "...")
-        is_documented = found is not None or is_own_class(thing) or hasattr(thing, "__get__")
-        about = (
-            (inspect.getdoc(thing) or "") if is_documented and not isinstance(thing, Enum) else ""
-        )
-        about = (
-            ""
-            if about.startswith((f"{name.rpartition('.')[2]}(", "Alias for", "Call self"))
-            else about
-        )
-        if is_member:
-            rows.append([f"`{name.rpartition('.')[2]}{call}`", about.split("\n\n")[0]])
-            continue
+    for _, group in groupby(public_names(), lambda n: re.sub(r"(\.[A-Z]\w*)\.\w+$", r"\1", n[0])):
+        (name, thing), *members = group
+        is_own = is_own_class(thing) or inspect.isfunction(thing)
+        yield f"## {name}"
+        yield "" if parameters(thing) is None else _call(name, thing)
+        yield _docstring(thing) if is_own else _ALIASES[name.rpartition(".")[2]]
+        rows = ([_call(*member), _meaning(thing, *member)] for member in members)
         yield from _table(["member", "meaning"], rows)
-        rows = []
-        yield from filter(
-            None, [f"## {name}", call and f"`{name.rpartition('.')[2]}{call}`", about]
-        )
-    yield from _table(["member", "meaning"], rows)
     yield "## Hooks"
     specs = (spec for spec in vars(hooks).values() if hasattr(spec, "nearkin_spec"))
     yield from _table(["hook", "returns"], ([f"`{s.__name__}()`", s.__doc__] for s in specs))

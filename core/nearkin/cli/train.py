@@ -66,10 +66,10 @@ def train(
     device: flags.Device = "cpu",
 ) -> None:
     """Train a model on a log, and make it the live version if it passes the gate."""
+    from nearkin.distributed.cluster import joined
+    from nearkin.distributed.crew import follow
     from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
-    from nearkin.training.cluster import joined
-    from nearkin.training.crew import follow
     from nearkin.training.fitting import fit_here
     from nearkin.training.job import Job, run_job
     from nearkin.training.job_file import read_job_file

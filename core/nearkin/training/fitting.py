@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
+from nearkin.distributed import crew
 from nearkin.errors import InputError, NearkinError, PluginError
 from nearkin.machine import available_memory, require_memory
 from nearkin.plugin.roles import Embedder
@@ -17,7 +18,6 @@ from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.history import FoldIn, Neighbours
 from nearkin.scoring.mlp import Mlp
-from nearkin.training import crew
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
+from nearkin.distributed.crew import parked
 from nearkin.errors import NearkinError
 from nearkin.events.log import open_log
 from nearkin.events.merge import merged
@@ -19,7 +20,6 @@ from nearkin.reading.summary import Summary, summarise
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin.store.version import NewerFormatError
-from nearkin.training.crew import parked
 from nearkin.training.digests import catalog_digest, digest, log_digest
 from nearkin.training.gate import Gate
 from nearkin.training.head_start import HeadStart

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
 from nearkin.options import Option
@@ -16,7 +17,6 @@ from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run
 from nearkin.ranks import ALONE, Ranks
 from nearkin.training.auto import Auto
-from nearkin.training.cluster import Cluster
 from nearkin.training.search import open_options
 
 DEFAULT_METHOD = Auto.name

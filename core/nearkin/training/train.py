@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.distributed.crew import parked
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists, model_lists, popular_lists
 from nearkin.manifest import DataFacts, Manifest, Quality, now
@@ -18,7 +19,6 @@ from nearkin.plugin.run import Progress, Run, quiet
 from nearkin.ranking.retrieval import GOOD_RECALL
 from nearkin.ranking.servable import make_servable
 from nearkin.scoring.embedding import Embedding
-from nearkin.training.crew import parked
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit
 from nearkin.training.head_start import FROM_SCRATCH, HeadStart

@@ -13,6 +13,12 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def vectorised(function: F) -> F:
+    """A kernel whose sums the compiler may reorder, as it must to use vector instructions."""
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+    return cast(F, numba.njit(fastmath=True, **options)(function))
+
+
 def inlined(function: F) -> F:
     """Compile a function into each kernel that calls it. It may not make or return arrays.
 

@@ -1,10 +1,10 @@
 """One half-step of implicit ALS, by a few steps of conjugate gradients for each row."""
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from nearkin import Floats, Rows
+from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.threads import in_threads
 
 _STEPS = 3
@@ -31,10 +31,7 @@ def solve_rows(
     return own, other
 
 
-_vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-
-
-@_vectorised
+@vectorised
 def _multiply(
     columns: Rows,
     extra: Floats,
@@ -56,7 +53,7 @@ def _multiply(
             out[d] += pull * other[column, d]
 
 
-@_vectorised
+@vectorised
 def _solve(
     indptr: Rows, indices: Rows, extra: Floats, own: Floats, other: Floats, diagonal: Floats
 ) -> None:

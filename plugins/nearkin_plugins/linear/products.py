@@ -2,11 +2,11 @@
 
 from itertools import pairwise
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from nearkin import Floats, Rows
+from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.simd import ROW, add_multiple, prefetch, table
 from nearkin_plugins.kernels.threads import in_threads
 
@@ -14,8 +14,6 @@ COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in t
 _AHEAD = 16  # entries
 _TINY = np.float32(1e-30)
 _PRODUCTS_A_JOB = 1 << 23
-
-_vectorised = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
@@ -33,7 +31,7 @@ def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
     return image
 
 
-@_vectorised
+@vectorised
 def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None:
     pooled, halves = np.zeros((1, COLUMNS), np.float32), both.reshape(-1, COLUMNS)
     for row in range(len(indptr) - 1):
@@ -65,7 +63,7 @@ def strongest_of_gram(matrix: sparse.csr_array, count: int, threads: int) -> spa
     return sparse.vstack(list(blocks), format="csr")
 
 
-@_vectorised
+@vectorised
 def _strongest(
     start: int,
     count: int,
@@ -102,7 +100,7 @@ def _strongest(
         indptr[place + 1] = filled
 
 
-@_vectorised
+@vectorised
 def _bar(values: Floats, count: int) -> tuple[np.float32, int]:
     """The `count`-th largest of positive values, and how many that equal it are among the best.
 
@@ -117,7 +115,7 @@ def _bar(values: Floats, count: int) -> tuple[np.float32, int]:
     return bar.view(np.float32)[0], count - _at_least(bits, np.int32(bar[0] + 1))
 
 
-@_vectorised
+@vectorised
 def _at_least(bits: Rows, least: np.int32) -> int:
     count = np.int32(0)
     for n in range(len(bits)):

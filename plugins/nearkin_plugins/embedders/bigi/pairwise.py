@@ -7,12 +7,12 @@ has the loops of a matrix product, and on the CPU it is compiled like one.
 from collections.abc import Callable
 from typing import Any, cast
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from nearkin import Floats, Rows
+from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.threads import in_threads
 from nearkin_plugins.neural.scores import pick
 
@@ -110,11 +110,7 @@ def _array(tensor: Tensor) -> Floats:
     return tensor.detach().contiguous().numpy()
 
 
-# Sums become vector instructions only if the compiler may reorder them.
-_compiled = numba.njit(cache=True, nogil=True, fastmath=True)
-
-
-@_compiled
+@vectorised
 def _scores(queries: Floats, keys: Floats, output: Floats, result: Floats) -> None:
     for start in range(0, len(keys), _CACHED_KEYS):
         for row in range(len(queries)):
@@ -127,7 +123,7 @@ def _scores(queries: Floats, keys: Floats, output: Floats, result: Floats) -> No
                 result[row, column] = score
 
 
-@_compiled
+@vectorised
 def _open_sums(own: Floats, gradient: Floats, others_by_unit: Floats, result: Floats) -> None:
     for row in range(len(own)):
         for unit in range(len(others_by_unit)):
@@ -137,7 +133,7 @@ def _open_sums(own: Floats, gradient: Floats, others_by_unit: Floats, result: Fl
             result[row, unit] = total
 
 
-@_compiled
+@vectorised
 def _pair_scores(
     user: Rows, item: Rows, queries: Floats, keys: Floats, output: Floats, result: Floats
 ) -> None:
@@ -148,7 +144,7 @@ def _pair_scores(
         result[pair] = score
 
 
-@_compiled
+@vectorised
 def _pair_open_sums(
     user: Rows,
     item: Rows,

@@ -16,13 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.data.graph import Graph
+from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.ranks import ALONE, Ranks, Spread
 from nearkin.scoring.embedding import Embedding, WarmStart
 from nearkin.scoring.validation import Validation
-from nearkin.training.cluster import Cluster
 
 T = TypeVar("T")
 Fit: TypeAlias = Callable[[Embedder, Graph, Run], Embedding]

@@ -39,7 +39,7 @@ def two_machines(arguments, **impatient):
     shared = LOOPBACK | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
     shared |= {"WORLD_SIZE": "2", "LOCAL_RANK": "0"}
     code = (
-        "import sys; from nearkin.cli.app import main; from nearkin.training import cluster;"
+        "import sys; from nearkin.cli.app import main; from nearkin.distributed import cluster;"
         "from nearkin_plugins.neural import training; training.SECONDS_BETWEEN_CHECKPOINTS = 0;"
         f"vars(cluster).update({impatient}); main(sys.argv[1:])"
     )
