@@ -66,7 +66,9 @@ class Traffic:
         return [(user, pb.RecommendResponse.FromString(r)) for user, r in self.replies[::step]]
 
 
-def ask(server: Server, users: Sequence[str], callers: int, seconds: float) -> Traffic:
+def ask(
+    server: Server, users: Sequence[str], callers: int, seconds: float, path: str = RECOMMEND
+) -> Traffic:
     """Each caller asks for the next user's top 10 as soon as it has an answer."""
     bodies = cycle([(u, pb.RecommendRequest(user=u, k=10).SerializeToString()) for u in users])
     traffic = Traffic()
@@ -83,7 +85,7 @@ def ask(server: Server, users: Sequence[str], callers: int, seconds: float) -> T
     async def call_all() -> None:
         async with grpc.aio.insecure_channel(server.address) as channel:
             await channel.channel_ready()
-            recommend, start = channel.unary_unary(RECOMMEND), time.perf_counter()
+            recommend, start = channel.unary_unary(path), time.perf_counter()
             await asyncio.gather(*(call(recommend, start + seconds) for _ in range(callers)))
             traffic.seconds = time.perf_counter() - start
 

@@ -62,6 +62,11 @@ def compare(store: Path, seconds: float) -> None:
         report("implicit", server, lambda rows: embedding.queries[rows] @ embedding.keys.T)
     with nearkin_server(store) as server:
         report("nearkin", server, lambda rows: embedding.scores(graph, rows))
+        before = server.cpu()
+        idle = ask(server, users, CALLERS[0], seconds / 2, "/grpc.health.v1.Health/Check")
+        print(
+            f"A health check takes {1000 * (server.cpu() - before) / len(idle.replies):.2f} CPU ms."
+        )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,9 @@ R = TypeVar("R")
 
 _LARGEST_BATCH = 64
 
+# gRPC hands over its waiting calls one by one, so a busy lane would take them in twos and threes.
+_BUSY, _GOOD_BATCH, _PAUSE = 16, 32, 0.001  # batches on end; requests; seconds
+
 
 class _Waiting(NamedTuple):
     work: Callable[[list[Any]], Sequence[Any]]
@@ -23,13 +26,14 @@ class _Waiting(NamedTuple):
 
 
 class Lane:
-    """Runs work off the event loop, one piece at a time. It never waits for a batch to fill.
+    """Runs work off the event loop, one piece at a time. It waits only when it cannot keep up.
 
     Work whose caller has gone, as at a deadline, is dropped when its turn comes.
     """
 
     def __init__(self, name: str, capacity: int) -> None:
         self._name, self._capacity = name, capacity
+        self._on_end = 0  # batches since it was last idle
         self._waiting: list[_Waiting] = []
         self._busy = False
         # Workers are the way to more cores, so FAISS and BLAS get no threads of their own.
@@ -57,10 +61,19 @@ class Lane:
         self._waiting.clear()
         self._thread.shutdown()
 
+    def _gather(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
+        """Start the next batch once it is a good one, or has stopped growing."""
+        if before < len(self._waiting) < _GOOD_BATCH:
+            loop.call_later(_PAUSE, self._gather, loop, len(self._waiting))
+            return
+        if len(self._waiting) < _GOOD_BATCH / 4:  # the callers are few, so waiting does not pay
+            self._on_end = 0
+        self._start(loop)
+
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
         batch = self._waiting[:_LARGEST_BATCH]
         del self._waiting[:_LARGEST_BATCH]
-        self._busy = bool(batch)
+        self._busy, self._on_end = bool(batch), self._on_end + 1 if batch else 0
         if batch:
             self._thread.submit(self._work, loop, batch)
 
@@ -81,7 +94,7 @@ class Lane:
                 waiting.result.set_exception(outcome)
             else:
                 waiting.result.set_result(outcome)
-        self._start(loop)
+        (self._gather if self._on_end >= _BUSY else self._start)(loop)
 
 
 def _outcomes(group: list[_Waiting]) -> list[tuple[_Waiting, object]]:
