@@ -60,17 +60,17 @@ def warm(data: Path, scratch: Path) -> None:
     pairs = relevant_pairs(graph, test, include_seen=False)
     ndcg = Validation(graph, pairs, np.flatnonzero(np.diff(pairs.indptr)))
     for name in "bigi", "lightgcn":
-        live = nearkin.train(earlier, name, threads=1)
-        method = Registry().embedders[name].configure(live.manifest.options)
-        for start, head in ("cold", HeadStart()), ("warm", HeadStart(live)):
-            runs = []
-            for seed in range(3):
+        runs = {"cold": [], "warm": []}
+        for seed in range(3):
+            live = nearkin.train(earlier, name, threads=1, seed=seed)
+            method = Registry().embedders[name].configure(live.manifest.options)
+            for start, head in ("cold", HeadStart()), ("warm", HeadStart(live)):
                 run = head.refitting(Run(np.random.default_rng(seed), threads=1), method, graph)
                 began, embedding = time.process_time(), fit(method, graph, run)
-                runs.append((time.process_time() - began, 100 * ndcg(embedding)))
-            print(
-                "{}, {}: {:.2f} CPU s, NDCG@20 {:.2f}".format(name, start, *np.mean(runs, axis=0))
-            )
+                runs[start].append((time.process_time() - began, 100 * ndcg(embedding)))
+        for start, found in runs.items():
+            (seconds, mean), spread = np.mean(found, axis=0), np.ptp(found, axis=0)[1] / 2
+            print(f"{name}, {start}: {seconds:.2f} CPU s, NDCG@20 {mean:.2f} ± {spread:.2f}")
 
 
 def lists(store: Path, scratch: Path) -> None:

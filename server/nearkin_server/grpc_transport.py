@@ -18,9 +18,6 @@ from nearkin_server.settings import Settings
 from nearkin_server.statuses import status_of
 
 GRACE = 5.0  # seconds for the calls under way to finish when the server stops
-# Beyond so many calls that no handler has seen yet, gRPC cancels some. Its own 1,000 would come
-# before the queue's refusal, which says more.
-_MOST_UNREAD = 20_000
 
 _Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -33,9 +30,6 @@ async def serving_grpc(
     check = KeyCheck(keys, (rpc.method for rpc in rpcs), partial(metrics.refused, "grpc"))
     # By default gRPC would silently share its port with any other server.
     options = [("grpc.so_reuseport", int(settings.workers > 1))]
-    options += [
-        (f"grpc.server.max_pending_requests{end}", _MOST_UNREAD) for end in ("", "_hard_limit")
-    ]
     server = grpc.aio.server(interceptors=[check] if keys.admin else [], options=options)
     services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)
     for rpc in (metrics.watched(rpc, "grpc") for rpc in rpcs):

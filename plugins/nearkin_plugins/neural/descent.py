@@ -34,9 +34,11 @@ class Descent:
     training can stop at any epoch, and a refit of that many epochs takes the same course.
     """
 
-    def __init__(self, network: Network, averaging: float) -> None:
+    def __init__(self, network: Network, averaging: float, pace: float = 1.0) -> None:
+        """`pace` scales every learning rate."""
         self.record, self._averaging = Record(network.temperature), averaging
-        self._network, groups = network, network.parameter_groups()
+        self._network = network
+        groups = [group | {"lr": pace * group["lr"]} for group in network.parameter_groups()]
         self._tables, self._steps_a_mean = [], 1
         if network.sampled:  # nothing that a step does may cost as much as a table
             tables, self._steps_a_mean = groups.pop(0), max(network.steps // FEW_STEPS, 1)

@@ -11,7 +11,7 @@ from nearkin_plugins.linear.svd import right_singular
 from nearkin_plugins.neural.network import Network, as_array
 
 _NODES, _WARM_FITS = ("users", "items"), "warm_fits"
-_FEWEST_KNOWN = 0.5
+_FEWEST_KNOWN, _WARM_PACE = 0.5, 0.3
 
 # Warm epochs add up over the nights, and no validation sees them, so a chain of warm fits would
 # overfit unnoticed. It is cut once they amount to one cold fit.
@@ -21,6 +21,11 @@ _WARM_FITS_IN_A_ROW = 5
 @dataclass(frozen=True)
 class Start:
     warm_fits: int = 0  # in a row, this one included
+
+    @property
+    def pace(self) -> float:
+        """A fresh Adam's first steps are of full size, and would undo much of a warm start."""
+        return _WARM_PACE if self.warm_fits else 1.0
 
     def epochs(self, when_cold: int) -> int:
         return -(-when_cold // _WARM_FITS_IN_A_ROW) if self.warm_fits else when_cold

@@ -89,7 +89,7 @@ class Training:
         arrays = self._run.checkpoint and self._run.checkpoint.load()
         if not arrays:
             return None
-        descent = Descent(self._network, self._method.averaging)
+        descent = Descent(self._network, self._method.averaging, self._start.pace)
         descent.restore(arrays)
         self._network.temperature = descent.record.temperature
         self._run.progress(f"resuming {self._method.name} after epoch {descent.record.epoch}")
@@ -98,7 +98,7 @@ class Training:
     def _fresh(self) -> Descent:
         if self._network.softmax and self._method.temperature is None and self._run.validation:
             self._network.temperature = self._best_temperature(self._run.validation)
-        return Descent(self._network, self._method.averaging)
+        return Descent(self._network, self._method.averaging, self._start.pace)
 
     def _best_temperature(self, validation: Validation) -> float:
         """Lower it for as long as a short trial gains by that."""
