@@ -116,14 +116,18 @@ def test_a_warm_fit_takes_few_epochs_and_places_new_users_and_items(method):
     method, reports = replace(method, epochs=10, start="random"), Reports()
     newcomers = [f"u{number}" for number in range(1, 40, 4)]  # of one taste, as is i5
     earlier = [row for row in rows_of(LOG) if row[0] not in newcomers and row[1] != "i5"]
-    graph, live = Graph.of(LOG), nearkin.train(log_of(*earlier), method, threads=1)
+    # From noise, two epochs would find no tastes, so the refit has them from the live version.
+    graph, live = (
+        Graph.of(LOG),
+        nearkin.train(log_of(*earlier), method, start="spectral", threads=1),
+    )
     warm = refitted(method, live, graph, reports)
     assert reports[-1]["epoch"] == 2
     assert warm.options["epochs"] == 10
     scores = warm.scores(graph, np.array([graph.users.row(user) for user in newcomers]))
     liked = [graph.items[item] for item in np.argsort(-scores.mean(axis=0))[:15]]
     assert "i5" in liked
-    assert sum(int(item[1:]) % 4 == 1 for item in liked) >= 11  # 4 by chance
+    assert sum(int(item[1:]) % 4 == 1 for item in liked) >= 13
 
 
 @BOTH
