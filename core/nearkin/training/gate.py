@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.data.graph import Graph
-from nearkin.manifest import DataFacts, Quality
+from nearkin.manifest import Quality
 from nearkin.model import Model
 from nearkin.options import Configurable, option
 
@@ -24,7 +24,10 @@ class Gate(Configurable):
         3.0, "How far its lead over popularity may fall, in standard errors.", minimum=0
     )
     max_shrink: float = option(
-        0.2, "By what share its events, users or items may shrink.", minimum=0, maximum=1
+        0.2,
+        "By what share its events, users, items or items table may shrink.",
+        minimum=0,
+        maximum=1,
     )
     max_turnover: float = option(
         0.5, "What share of the live version's pairs may be missing.", minimum=0, maximum=1
@@ -35,7 +38,7 @@ class Gate(Configurable):
         found = list(self._weakness(new.manifest.metrics))
         if live is not None:
             found += self._fall(new.manifest.metrics, live.manifest.metrics)
-            found += self._shrinkage(new.manifest.data, live.manifest.data)
+            found += self._shrinkage(new, live)
             found += self._turnover(new.servable.graph, live.servable.graph)
         return tuple(found)
 
@@ -62,12 +65,8 @@ class Gate(Configurable):
                 f"points of NDCG@20{change}. Noise explains {100 * noise:.2f} (gate.max_fall)."
             )
 
-    def _shrinkage(self, new: DataFacts, live: DataFacts) -> Iterator[str]:
-        sizes = {
-            "events": (live.events, new.events),
-            "users": (live.users, new.users),
-            "items": (live.items, new.items),
-        }
+    def _shrinkage(self, new: Model, live: Model) -> Iterator[str]:
+        sizes = {name: (before, _sizes(new)[name]) for name, before in _sizes(live).items()}
         shrunk = [
             f"{name} from {before:,} to {after:,}"
             for name, (before, after) in sizes.items()
@@ -85,6 +84,12 @@ class Gate(Configurable):
                 f"Its data lacks {missing:.0%} of the live version's user-item pairs. Columns may "
                 "have shifted, or ids changed their form (gate.max_turnover)."
             )
+
+
+def _sizes(model: Model) -> dict[str, int]:
+    data, described = model.manifest.data, len(model.servable.catalog.items)
+    counts = {"events": data.events, "users": data.users, "items": data.items}
+    return counts | {"rows of the items table": described}
 
 
 def _missing_share(new: Graph, live: Graph) -> float:

@@ -69,3 +69,10 @@ def test_data_too_little_to_measure_passes_only_where_it_always_was():
     tiny = planted(users=8)
     assert objections(tiny, against=nearkin.train(tiny, Svd())) == []
     assert "too little to measure" in objections(tiny)[0]
+
+
+def test_an_items_table_that_was_cut_short_is_refused():
+    items = [{"item": f"i{number}", "title": "A title"} for number in range(120)]
+    whole, short = (nearkin.train(LOG, Svd(), items=rows) for rows in (items, items[:9]))
+    [reason] = Gate().objections(short, whole)
+    assert "rows of the items table from 120 to 9" in reason
