@@ -104,3 +104,12 @@ def test_an_event_id_is_kept_only_where_it_clearly_is_one():
     assert reading_of(log | {"event_id": [7, 7]}).interactions.id is None
     assert reading_of(log | {"id": [7, 8], "order_id": [7, 8]}).interactions.id is None
     assert reading_of(log | {"id": [7, 8]}, event_id="id").interactions.id.to_pylist() == ["7", "8"]
+
+
+@pytest.mark.parametrize(
+    ("options", "warned"), [({}, 1), ({"time": "Lent"}, 0), ({"time": "none"}, 0)]
+)
+def test_dates_under_an_unknown_name_are_pointed_out(tmp_path, options, warned):
+    (tmp_path / "loans.csv").write_text("user;item;Lent\na;x;14.03.2024\nb;y;15.03.2024\n")
+    warnings = reading_of(tmp_path / "loans.csv", **options).warnings
+    assert sum("Lent seems to hold dates" in warning for warning in warnings) == warned

@@ -1,5 +1,6 @@
 """From a table's rows to a log of events."""
 
+import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,8 @@ import pyarrow.compute as pc
 from nearkin import Floats, InputError, Interactions, Mask, Reading, ReadOptions, Weighting
 from nearkin_plugins.sources.tables import ids, names, numbers, roles, times
 from nearkin_plugins.sources.tables.table import Column, Table, shown
+
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4}")
 
 
 @dataclass
@@ -58,6 +61,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
             "Check the columns and the options for weights."
         )
     used = {positions[role] for role in columns}
+    has_times = "time" in columns or options.time is not None
     return Reading(
         _with_nodes(_select(log, sieve.kept), table),
         table.origin,
@@ -65,7 +69,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         skipped=sieve.skipped,
         non_edges=None if non_edges is None else _select(_unweighted(log), non_edges),
         unused=[name for n, name in enumerate(table.names) if name and n not in used],
-        warnings=_doubts(columns),
+        warnings=[*_doubts(columns), *([] if has_times else _overlooked_times(table, used))],
     )
 
 
@@ -192,3 +196,11 @@ def _doubts(columns: dict[str, Column]) -> list[str]:
     if names.candidates("item", [user]) and names.candidates("user", [item]):
         return [f"User and item look swapped: the user is {user}, and the item is {item}."]
     return []
+
+
+def _overlooked_times(table: Table, used: set[int]) -> list[str]:
+    return [
+        f"The column {name} seems to hold dates. If they are the events', name it with --time."
+        for n, name in enumerate(table.names)
+        if n not in used and table.sample and all(_DATE.match(row[n]) for row in table.sample)
+    ]
