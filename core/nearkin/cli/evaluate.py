@@ -1,6 +1,6 @@
 """`nearkin evaluate`"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +10,12 @@ from nearkin.cli import evaluate_nodes, flags, output
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
+from nearkin.options import options_of
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from nearkin.training.compare import Comparison, Row
+    from nearkin.training.recipe import Recipe
 
 _AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
 
@@ -29,6 +31,7 @@ def evaluate(
         ),
     ] = None,
     settings: flags.Settings = None,
+    tune: flags.Tune = 0,
     test: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Pairs to test on. A 0/1 label column tests links."),
@@ -77,7 +80,14 @@ def evaluate(
     nodes = evaluate_nodes.NodeTest(
         task, labels, directed, train_shares, repeats, ks, test, test_share
     )
-    nodes.check({"--split": split, "--transform": transforms, "--include-seen": include_seen})
+    nodes.check(
+        {
+            "--tune": tune,
+            "--split": split,
+            "--transform": transforms,
+            "--include-seen": include_seen,
+        }
+    )
     registry, ks = Registry(plugins or ()), sorted(set(ks or (10, 20)))
     steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
     recipes = {}
@@ -86,6 +96,7 @@ def evaluate(
         method = Choice(name, flags.key_values(settings) | options)
         recipes[label] = Recipe(method, steps, None, include_seen, seed, threads, device)
         recipes[label].check(registry)
+    recipes = _tuned(recipes, tune, registry)
     if nodes.wanted:
         comparison = nodes.run(data, reading, recipes, registry)
         headline = list(next(iter(comparison.rows.values())).figures.metrics)
@@ -112,6 +123,19 @@ def evaluate(
         _print(comparison, tables, headline[0])
     if chart is not None:
         draw_chart({name: row.figures for name, row in comparison.rows.items()}, headline, chart)
+
+
+def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[str, "Recipe"]:
+    """A method that declares no range is left to tune itself, unless none declares one."""
+    ranged = [
+        label
+        for label, recipe in recipes.items()
+        if any(option.search for option in options_of(type(recipe.embedder(registry))).values())
+    ]
+    tuned = {label: replace(recipes[label], tune=tune) for label in ranged or recipes}
+    for recipe in tuned.values():
+        recipe.check(registry)
+    return recipes | tuned
 
 
 def _as_json(comparison: "Comparison") -> dict[str, object]:

@@ -51,6 +51,9 @@ IncludeSeen = Annotated[
         "--include-seen/--no-include-seen", help="Offer users items that they already have, too."
     ),
 ]
+Tune = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Try so many settings of a method's options.")
+]
 Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="FILE", help="A table of node and label.")

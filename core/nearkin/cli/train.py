@@ -1,5 +1,6 @@
 """`nearkin train`"""
 
+import shlex
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
+    from nearkin.store.store import StoredModel
     from nearkin.training.job import Outcome
     from nearkin.training.recipe import Recipe
 
@@ -26,9 +28,7 @@ def train(
         str | None, typer.Option(metavar="NAME", help="One of `nearkin methods`.")
     ] = None,
     settings: flags.Settings = None,
-    tune: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Try so many settings of the method's options.")
-    ] = 0,
+    tune: flags.Tune = 0,
     items: Annotated[
         str | None, typer.Option(metavar="FILE", help="A table of titles and attributes.")
     ] = None,
@@ -107,7 +107,7 @@ def train(
     if as_json:
         output.print_json(_as_json(outcome))
     else:
-        _report(outcome, model)
+        _report(outcome, Store(store).model(model))
     if not outcome.promoted:
         raise typer.Exit(NOT_PROMOTED)
 
@@ -145,23 +145,31 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
     }
 
 
-def _report(outcome: "Outcome", model: str) -> None:
-    title, review = f"Version {outcome.version} of the model {model}", outcome.manifest.review
+def _report(outcome: "Outcome", stored: "StoredModel") -> None:
+    title, review = f"Version {outcome.version} of the model {stored.name}", outcome.manifest.review
+    store = stored.folder.parent
     if outcome.skipped:
         print(f"Nothing has changed since version {outcome.version}, so nothing was trained.")
+        if outcome.promoted and (live := stored.live()) != outcome.version:
+            print(f"It is no longer live: version {live} is.")
     else:
         _print_quality(outcome.manifest)
         if review is not None and review.moved is not None:
             print(f"{review.moved:.0%} of users' top 10 differs from version {review.against}'s.")
     if not outcome.promoted:
         print("\n- ".join([f"{title} is stored, but not live:", *outcome.reasons]))
-        print(f"If all is as it should be, run `nearkin promote {outcome.version}`.")
+        where = shlex.join(["--store", str(store.absolute()), "--model", stored.name])
+        print(f"If all is as it should be, run `nearkin promote {outcome.version} {where}`.")
     elif not outcome.skipped:
-        print(f"{title} is live.")
+        print(f"{title} is live, in {store}.")
 
 
 def _print_quality(manifest: Manifest) -> None:
-    options = ", ".join(f"{k}={v}" for k, v in manifest.options.items() if v is not None)
+    options = ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in manifest.options.items()
+        if value is not None
+    )
     print(f"Method: {manifest.method}" + (f" ({options})" if options else ""))
     if (quality := manifest.metrics) is not None:
         held_out = "the latest events" if quality.split == "time" else "a fifth of the pairs"

@@ -32,7 +32,7 @@ class _Keys(Configurable):
     name = "job file"
     data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
     items: str | None = option(None, "The table of titles and attributes.")
-    store: str | None = option(None, "The folder of models.")
+    store: str = option("nearkin-store", "The folder of models.")
     events: str | None = option(None, "The PostgreSQL URL of the event log.")
     model: str = option("default", "The model's name.")
     include_seen: bool = option(False, "Offer users items that they already have, too.")
@@ -50,7 +50,7 @@ class _Keys(Configurable):
 class JobFile:
     path: Path
     job: Job  # its data is None where the file names none
-    store: Path | None
+    store: Path
     model: str
 
     def check(self, registry: Registry) -> None:
@@ -80,7 +80,7 @@ def read_job_file(path: Path) -> JobFile:
     with _naming(path, "items"):
         items = keys.items and _location(keys.items, folder)
     with _naming(path, "store"):
-        store = None if keys.store is None else folder / _expanded(keys.store)
+        store = folder / _expanded(keys.store)
     with _naming(path, "events"):
         events = keys.events and _expanded(keys.events)
     with _naming(path, "model"):

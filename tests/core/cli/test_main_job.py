@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import subprocess
 import sys
 
@@ -101,3 +102,13 @@ def test_a_command_imports_nothing_heavy_that_it_does_not_need(command, unwanted
     imported = {line.split("|")[-1].strip() for line in lines}
     assert "typer" in imported
     assert not imported & set(unwanted.split())
+
+
+def test_a_job_run_from_elsewhere_keeps_its_store_and_gives_a_hint_that_works(run, tmp_path):
+    (job := tmp_path / "my jobs" / "job.toml").parent.mkdir()
+    job.write_text('data = "../log.csv"\nmodel = "shop"\nmethod = "popular"\n')
+    assert f"is live, in {job.parent / 'nearkin-store'}" in run("train", "--config", job)
+    command = [sys.executable, "-m", "nearkin", "train", "--config", job]
+    hint = subprocess.run(command, capture_output=True, text=True).stdout.split("`")[-2]
+    run(*shlex.split(hint)[1:])
+    assert nearkin.load(job.parent / "nearkin-store", "shop").manifest.review.against == 1

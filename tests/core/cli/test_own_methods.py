@@ -79,6 +79,12 @@ def test_tuning_with_nothing_to_search_is_refused(run, flags, words):
     assert words in run("train", "log.csv", "--tune", 3, *flags, status=2)
 
 
+def test_evaluate_tunes_the_methods_that_declare_a_range(run):
+    flags = *SVD, "--method", "popular", "--tune", 10, "--json"
+    assert json.loads(run("evaluate", "log.csv", *flags))["results"][1]["options"]["dim"] < 16
+    assert "declares no range" in run("evaluate", "log.csv", "--tune", 3, status=2)
+
+
 def test_tuning_passes_over_a_setting_that_the_method_refuses():
     @dataclass(frozen=True)
     class Fussy(Svd):

@@ -50,7 +50,7 @@ def run(tmp_path, capsys):
 
 
 def test_a_short_export_ends_with_status_3_and_can_be_promoted_and_rolled_back(run, tmp_path):
-    assert "Version 1 of the model shop is live." in run("train")
+    assert "Version 1 of the model shop is live," in run("train")
     assert "events from 4,500 to 2,000" in run("train", tmp_path / "short.csv", status=3)
     refused = run("train", tmp_path / "short.csv", "--skip-unchanged", "--json", status=3)
     assert (refused["version"], refused["promoted"], refused["skipped"]) == (2, False, True)
