@@ -66,7 +66,8 @@ class Gate(Configurable):
             )
 
     def _shrinkage(self, new: Model, live: Model) -> Iterator[str]:
-        sizes = {name: (before, _sizes(new)[name]) for name, before in _sizes(live).items()}
+        earlier = _sizes(live)
+        sizes = {name: (earlier.get(name, 0), after) for name, after in _sizes(new).items()}
         shrunk = [
             f"{name} from {before:,} to {after:,}"
             for name, (before, after) in sizes.items()
@@ -87,9 +88,10 @@ class Gate(Configurable):
 
 
 def _sizes(model: Model) -> dict[str, int]:
+    """To give no items table is a choice, and not a broken export."""
     data, described = model.manifest.data, len(model.servable.catalog.items)
     counts = {"events": data.events, "users": data.users, "items": data.items}
-    return counts | {"rows of the items table": described}
+    return counts | ({"rows of the items table": described} if described else {})
 
 
 def _missing_share(new: Graph, live: Graph) -> float:

@@ -76,3 +76,4 @@ def test_an_items_table_that_was_cut_short_is_refused():
     whole, short = (nearkin.train(LOG, Svd(), items=rows) for rows in (items, items[:9]))
     [reason] = Gate().objections(short, whole)
     assert "rows of the items table from 120 to 9" in reason
+    assert Gate().objections(live(), whole) == ()
