@@ -10,7 +10,6 @@ from nearkin.cli import evaluate_nodes, flags, output
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
-from nearkin.options import options_of
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
@@ -127,11 +126,9 @@ def evaluate(
 
 def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[str, "Recipe"]:
     """A method that declares no range is left to tune itself, unless none declares one."""
-    ranged = [
-        label
-        for label, recipe in recipes.items()
-        if any(option.search for option in options_of(type(recipe.embedder(registry))).values())
-    ]
+    from nearkin.training.search import ranged_options
+
+    ranged = [label for label in recipes if ranged_options(recipes[label].embedder(registry))]
     tuned = {label: replace(recipes[label], tune=tune) for label in ranged or recipes}
     for recipe in tuned.values():
         recipe.check(registry)

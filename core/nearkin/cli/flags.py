@@ -11,8 +11,9 @@ import typer
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
 from nearkin.options import Option, options_of
+from nearkin.store import DEFAULT_FOLDER
 
-DEFAULT_STORE = Path("nearkin-store")
+DEFAULT_STORE = Path(DEFAULT_FOLDER)
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder, glob or SQL URL.")]
 StoreDir = Annotated[

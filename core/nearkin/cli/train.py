@@ -98,8 +98,9 @@ def train(
         job = replace(job, recipe=job.recipe.among(ranks))
         if ranks.rank:
             follow(job.recipe.run(quiet), fit_here)
+        stored = Store(store).model(model)
         with output.shown_progress() as progress:
-            outcome = run_job(job, Store(store).model(model), registry, progress)
+            outcome = run_job(job, stored, registry, progress)
     output.note(outcome.data.short())
     output.warn([*registry.embedders.problems, *outcome.manifest.warnings])
     if outcome.promoted:
@@ -107,7 +108,7 @@ def train(
     if as_json:
         output.print_json(_as_json(outcome))
     else:
-        _report(outcome, Store(store).model(model))
+        _report(outcome, stored)
     if not outcome.promoted:
         raise typer.Exit(NOT_PROMOTED)
 

@@ -1,1 +1,3 @@
 """Models on disk, as numbered versions that never change."""
+
+DEFAULT_FOLDER = "nearkin-store"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from unittest import SkipTest
 
@@ -17,6 +16,7 @@ from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
 from nearkin.testing.logs import awkward_graphs, planted
+from nearkin.training.auto import with_dim
 from nearkin.training.fitting import fit
 
 
@@ -54,14 +54,14 @@ class EmbedderTests:
         graph = _graph()
         for dim in 4, 7:
             with _failing(f"With dim={dim}"):
-                embedding = _fit(_with_dim(self.method, dim), graph)
+                embedding = _fit(with_dim(self.method, dim), graph)
             length = embedding.node_vectors(graph).shape[1]
             assert length == dim, (
                 f"With dim={dim}, {self.method.name} gave vectors of length {length}."
             )
 
     def test_an_awkward_graph_is_embedded_or_refused_with_a_reason(self) -> None:
-        short = _with_dim(self.method, 2) if "dim" in self.method.settings() else self.method
+        short = with_dim(self.method, 2)
         for words, graph in awkward_graphs(plain_too=not short.bipartite_only):
             with _failing(f"On a graph with {words}", may_refuse=True):
                 _fit(short, graph)
@@ -93,10 +93,6 @@ class EmbedderTests:
 
 def _graph() -> Graph:
     return Graph.of(planted(60, 40, events=8))
-
-
-def _with_dim(method: Embedder, dim: int) -> Embedder:
-    return replace(method, dim=dim)  # type: ignore[call-arg]
 
 
 def _fit(method: Embedder, graph: Graph) -> Embedding:

@@ -91,7 +91,7 @@ class Auto(Embedder):
 
         Estimates, not a clock, keep the choice repeatable.
         """
-        able = [_with_dim(m, self.dim) for m in self.candidates if m.spread or run.ranks.size == 1]
+        able = [with_dim(m, self.dim) for m in self.candidates if m.spread or run.ranks.size == 1]
         costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]
         if not costs:
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
@@ -109,7 +109,7 @@ class Auto(Embedder):
         return tuple(chosen)
 
 
-def _with_dim(method: Embedder, dim: int | None) -> Embedder:
+def with_dim(method: Embedder, dim: int | None) -> Embedder:
     has_one = dim is not None and "dim" in method.settings()
     return replace(method, dim=dim) if has_one else method  # type: ignore[call-arg]
 
@@ -119,7 +119,7 @@ def _slimmed(
 ) -> tuple[Embedder, Cost]:
     """With the longest vectors that fit, or else the shortest. A `dim` that is set stays."""
     dims = _LEANER_DIMS if method.settings().get("dim", 0) is None else ()
-    variants = [method, *(_with_dim(method, dim) for dim in dims)]
+    variants = [method, *(with_dim(method, dim) for dim in dims)]
     costs = [(variant, cost) for variant in variants if (cost := variant.cost(graph))]
     fitting = (c for c in costs if c[1].seconds <= seconds and c[1].memory <= memory)
     return next(fitting, min(costs, key=lambda c: c[1].memory))

@@ -14,6 +14,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, suggest
 from nearkin.options import Configurable, option, options_of
 from nearkin.plugin.registry import Registry
+from nearkin.store import DEFAULT_FOLDER
 from nearkin.store.store import Store
 from nearkin.training.auto import Auto
 from nearkin.training.gate import Gate
@@ -32,7 +33,7 @@ class _Keys(Configurable):
     name = "job file"
     data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
     items: str | None = option(None, "The table of titles and attributes.")
-    store: str = option("nearkin-store", "The folder of models.")
+    store: str = option(DEFAULT_FOLDER, "The folder of models.")
     events: str | None = option(None, "The PostgreSQL URL of the event log.")
     model: str = option("default", "The model's name.")
     include_seen: bool = option(False, "Offer users items that they already have, too.")

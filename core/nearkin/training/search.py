@@ -17,10 +17,14 @@ if TYPE_CHECKING:
 _WIDE = 8  # a range whose ends differ by this factor is searched on a log scale
 
 
+def ranged_options(embedder: Embedder) -> list[Option]:
+    return [option for option in options_of(type(embedder)).values() if option.search]
+
+
 def open_options(embedder: Embedder, given: Collection[str]) -> list[Option]:
     """Those that declare a range, and that the user has not set."""
     given, values = {name.replace("-", "_") for name in given}, embedder.settings()
-    declared = [option for option in options_of(type(embedder)).values() if option.search]
+    declared = ranged_options(embedder)
     if not declared:
         raise InputError(
             f"{embedder.name} declares no range to search. Leave out --tune: a method tunes its "
