@@ -16,9 +16,9 @@ from pathlib import Path
 from logs import planted
 from methods import Svd
 from nearkin import StoreError
+from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.job import Job, run_job
 from nearkin.training.recipe import Recipe
 
 JOB = Job(planted(40, 30, events=8), recipe=Recipe(Svd(), threads=1), force=True, keep=1)

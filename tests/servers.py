@@ -21,7 +21,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_server.server import running
-from nearkin_server.serving.bell import Bell
+from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.workers import with_free_ports
 
@@ -51,10 +51,10 @@ def _loop():
 
 
 @contextmanager
-def serving(store, bell=None, **settings):
+def serving(store, stamp=None, **settings):
     """A client, whose `address` and `url` are those of a server in this process."""
     settings = with_free_ports(Settings(store, **{"port": 0} | settings))
-    server = running(settings, bell or Bell())
+    server = running(settings, stamp or WriteStamp())
     asyncio.run_coroutine_threadsafe(server.__aenter__(), _loop()).result()
     try:
         with Client(settings.address, key=settings.access.keys.admin or "") as client:

@@ -27,7 +27,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import quiet
 from nearkin.ranking.request import Request
 from nearkin.training.fitting import fit
-from nearkin.training.head_start import HeadStart
+from nearkin.training.prior_work import PriorWork
 
 
 def gate(data: Path, scratch: Path) -> None:
@@ -64,7 +64,7 @@ def warm(data: Path, scratch: Path) -> None:
         for seed in range(3):
             live = nearkin.train(earlier, name, threads=1, seed=seed)
             method = Registry().embedders[name].configure(live.manifest.options)
-            for start, head in ("cold", HeadStart()), ("warm", HeadStart(live)):
+            for start, head in ("cold", PriorWork()), ("warm", PriorWork(live)):
                 run = head.refitting(Run(np.random.default_rng(seed), threads=1), method, graph)
                 began, embedding = time.process_time(), fit(method, graph, run)
                 runs[start].append((time.process_time() - began, 100 * ndcg(embedding)))

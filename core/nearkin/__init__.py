@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from nearkin.model import Model as Model
     from nearkin.nodes.vectors import NodeVectors as NodeVectors
     from nearkin.options import option as option
+    from nearkin.plugin.candidates import Candidates as Candidates
     from nearkin.plugin.hooks import hookimpl as hookimpl
+    from nearkin.plugin.ranks import Ranks as Ranks
+    from nearkin.plugin.ranks import Spread as Spread
     from nearkin.plugin.roles import Cost as Cost
     from nearkin.plugin.roles import Embedder as Embedder
     from nearkin.plugin.roles import Index as Index
@@ -43,6 +46,7 @@ if TYPE_CHECKING:
     from nearkin.plugin.run import Run as Run
     from nearkin.plugin.source import Reading as Reading
     from nearkin.plugin.source import Source as Source
+    from nearkin.plugin.validation import Validation as Validation
     from nearkin.ranking.filters import All as All
     from nearkin.ranking.filters import AnyOf as AnyOf
     from nearkin.ranking.filters import Equal as Equal
@@ -51,15 +55,11 @@ if TYPE_CHECKING:
     from nearkin.ranking.filters import Range as Range
     from nearkin.ranking.request import Cap as Cap
     from nearkin.ranking.request import Recommendations as Recommendations
-    from nearkin.ranks import Ranks as Ranks
-    from nearkin.ranks import Spread as Spread
-    from nearkin.scoring.candidates import Candidates as Candidates
     from nearkin.scoring.embedding import Embedding as Embedding
     from nearkin.scoring.embedding import WarmStart as WarmStart
     from nearkin.scoring.history import FoldIn as FoldIn
     from nearkin.scoring.history import Neighbours as Neighbours
     from nearkin.scoring.mlp import Mlp as Mlp
-    from nearkin.scoring.validation import Validation as Validation
 
 _NAMES_BY_MODULE = {
     "api": ("embed", "load", "read", "save", "train"),
@@ -82,12 +82,12 @@ _NAMES_BY_MODULE = {
     "plugin.source": ("Reading", "Source"),
     "ranking.filters": ("All", "AnyOf", "Equal", "Not", "OneOf", "Range"),
     "ranking.request": ("Cap", "Recommendations"),
-    "ranks": ("Ranks", "Spread"),
-    "scoring.candidates": ("Candidates",),
+    "plugin.ranks": ("Ranks", "Spread"),
+    "plugin.candidates": ("Candidates",),
     "scoring.embedding": ("Embedding", "WarmStart"),
     "scoring.history": ("FoldIn", "Neighbours"),
     "scoring.mlp": ("Mlp",),
-    "scoring.validation": ("Validation",),
+    "plugin.validation": ("Validation",),
 }
 
 __all__ = [name for names in _NAMES_BY_MODULE.values() for name in names]

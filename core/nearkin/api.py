@@ -8,6 +8,8 @@ from typing import Any
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
+from nearkin.jobs.gate import Gate
+from nearkin.jobs.job import store_successor
 from nearkin.model import Model
 from nearkin.nodes import embed as embedding
 from nearkin.nodes.edges import read_edges
@@ -17,8 +19,6 @@ from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import quiet
 from nearkin.reading import load as reading
 from nearkin.store.store import Store
-from nearkin.training.gate import Gate
-from nearkin.training.job import store_successor
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 from nearkin.training.train import train_model
 
@@ -95,8 +95,8 @@ def save(
     """
     stored = Store(Path(store)).model(model)
     with stored.turn_to_train(quiet):
-        version, reviewed = store_successor(trained, stored, Registry(), Gate())
-        if (reasons := reviewed.manifest.objections) and not force:
+        version, kept = store_successor(trained, stored, Registry(), Gate())
+        if (reasons := kept.manifest.objections) and not force:
             raise InputError(
                 f"Version {version} is stored, but not live. {' '.join(reasons)} If all is as it "
                 f"should be, run `nearkin promote {version}`, or pass force=True."

@@ -16,17 +16,17 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
+from nearkin.jobs.job import Job, run_job
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.job import Job, run_job
 from nearkin.training.recipe import Choice, Recipe
 from nearkin_proto import Client
 from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys
 from nearkin_server.server import running
-from nearkin_server.serving.bell import Bell
+from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.workers import run_server, with_free_ports
 
@@ -101,7 +101,7 @@ def _typical_household(log: Interactions) -> str:
 
 
 async def _serve_and_show(settings: Settings, model: Model, household: str) -> None:
-    async with running(settings, Bell()):
+    async with running(settings, WriteStamp()):
         with Client(settings.address, MODEL) as client:
             reply = await asyncio.to_thread(
                 client.recommend, household, _SHOWN, cap=("category", 1)

@@ -13,8 +13,8 @@ from nearkin_server.monitoring.models import ModelGauges
 from nearkin_server.services.models import ModelsService
 from nearkin_server.services.recommender import RecommenderService
 from nearkin_server.services.rpcs import Rpc, rpcs_of
-from nearkin_server.serving.bell import Bell
 from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.training.data_files import DataFiles
 from nearkin_server.training.jobs import Jobs
@@ -23,10 +23,10 @@ from nearkin_server.training.schedule import Schedule
 
 
 @asynccontextmanager
-async def running(settings: Settings, bell: Bell) -> AsyncIterator[None]:
+async def running(settings: Settings, stamp: WriteStamp) -> AsyncIterator[None]:
     """Serves inside the block. The store's models are loaded and warm before the port opens."""
     async with AsyncExitStack() as stack:
-        models = LiveModels(settings, bell)
+        models = LiveModels(settings, stamp)
         stack.callback(models.close)
         jobs = Jobs(models, settings)
         stack.push_async_callback(jobs.close)

@@ -17,7 +17,7 @@ from nearkin.errors import InputError, NearkinError
 from nearkin_server.logs import start_logging
 from nearkin_server.monitoring.sharing import shared_metrics
 from nearkin_server.processes import SPAWN, follow_parent
-from nearkin_server.serving.bell import Bell
+from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 
 _SECONDS_BETWEEN_LOOKS = 0.2
@@ -31,13 +31,13 @@ def run_server(settings: Settings, ready: Callable[[Settings], object]) -> None:
         raise InputError("--workers needs Linux, which spreads one port's connections over them.")
     start_logging()
     settings.access.check(settings.host, with_http=settings.http_port is not None)
-    settings, bell = with_free_ports(settings), Bell()
+    settings, stamp = with_free_ports(settings), WriteStamp()
     with _stop_on_signal() as stop:
         if settings.workers == 1:
-            _work(settings, bell, stop, lambda: ready(settings))
+            _work(settings, stamp, stop, lambda: ready(settings))
         else:
             with shared_metrics():
-                _supervise(settings, bell, stop, lambda: ready(settings))
+                _supervise(settings, stamp, stop, lambda: ready(settings))
 
 
 def with_free_ports(settings: Settings) -> Settings:
@@ -75,14 +75,14 @@ def _stop_on_signal() -> Iterator[threading.Event]:
 
 
 def _work(
-    settings: Settings, bell: Bell, stop: threading.Event, ready: Callable[[], object]
+    settings: Settings, stamp: WriteStamp, stop: threading.Event, ready: Callable[[], object]
 ) -> None:
     from nearkin_server.server import running  # a supervisor has no need of these imports
 
     async def serve() -> None:
         gc.collect()
         gc.freeze()  # so that no later collection has to walk the imported modules
-        async with running(settings, bell):
+        async with running(settings, stamp):
             await asyncio.to_thread(ready)
             while not stop.is_set():
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -96,14 +96,14 @@ def _work(
 
 
 def _supervise(
-    settings: Settings, bell: Bell, stop: threading.Event, ready: Callable[[], object]
+    settings: Settings, stamp: WriteStamp, stop: threading.Event, ready: Callable[[], object]
 ) -> None:
     workers: list[BaseProcess] = []
 
     def start(count: int) -> None:
         pipes = [SPAWN.Pipe(duplex=False) for _ in range(count)]
         for _, sender in pipes:
-            workers.append(SPAWN.Process(target=_worker, args=(settings, bell, sender)))
+            workers.append(SPAWN.Process(target=_worker, args=(settings, stamp, sender)))
             workers[-1].start()
             sender.close()
         for receiver, _ in pipes:
@@ -137,11 +137,11 @@ def _await_start(receiver: Connection) -> None:
         raise failure
 
 
-def _worker(settings: Settings, bell: Bell, started: Connection) -> None:
+def _worker(settings: Settings, stamp: WriteStamp, started: Connection) -> None:
     start_logging()
     with _stop_on_signal() as stop:
         follow_parent(stop.set)
         try:
-            _work(settings, bell, stop, lambda: started.send(None))
+            _work(settings, stamp, stop, lambda: started.send(None))
         except NearkinError as error:
             started.send(error)

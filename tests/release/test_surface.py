@@ -6,10 +6,10 @@ A line may be added, and never changed or removed. `make reference` adds the new
 from pathlib import Path
 
 import generate
+from nearkin.jobs import job_file
+from nearkin.jobs.gate import Gate
 from nearkin.options import options_of
 from nearkin.plugin import hooks
-from nearkin.training import job_file
-from nearkin.training.gate import Gate
 from nearkin_server.http.api import path_of
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

@@ -11,7 +11,7 @@ from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import equal, event, item
 from nearkin_proto.v1 import recommender_pb2 as pb
-from nearkin_server.serving.bell import Bell
+from nearkin_server.serving.write_stamp import WriteStamp
 from servers import eventually, ids, publish, refused, serve_program, serving, trained
 
 
@@ -21,8 +21,8 @@ def logged(store, url=None):
 
 
 def test_the_next_request_to_any_worker_reflects_an_event(store):
-    bell = Bell()
-    with serving(store, bell) as one, serving(store, bell) as other:
+    stamp = WriteStamp()
+    with serving(store, stamp) as one, serving(store, stamp) as other:
         for _ in range(20):
             best = ids(other.recommend("u1"))[0]
             one.record_events([event("u1", best)])

@@ -10,7 +10,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     """Each value goes to the command's parameter of the same name, if it has one."""
     if path is None:
         return None
-    from nearkin.training.job_file import read_job_file
+    from nearkin.jobs.job_file import read_job_file
 
     file = read_job_file(path)
     job, recipe, reading = file.job, file.job.recipe, file.job.reading.settings()

@@ -32,7 +32,7 @@ def embed(
     device: flags.Device = "cpu",
 ) -> None:
     """Learn a vector for each node of a graph, and write them to a file."""
-    from nearkin.nodes.edges import doubts, read_edges
+    from nearkin.nodes.edges import read_edges, warnings_about
     from nearkin.nodes.embed import DEFAULT_METHOD, embed_graph, graph_of, named_nodes
     from nearkin.nodes.vectors import check_writable
     from nearkin.training.recipe import Choice, Recipe
@@ -45,7 +45,7 @@ def embed(
     embedder, read = recipe.embedder(registry), read_edges(edges, reading, registry)
     graph = graph_of(read.interactions, directed=directed, bipartite=bipartite)
     check_writable(path, named_nodes(graph)[0])
-    output.warn([*registry.embedders.problems, *doubts(read, bipartite)])
+    output.warn([*registry.embedders.problems, *warnings_about(read, bipartite)])
     with output.shown_progress() as progress:
         vectors = embed_graph(graph, embedder, recipe.run(progress))
     vectors.save(path)

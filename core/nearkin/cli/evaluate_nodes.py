@@ -66,11 +66,11 @@ class NodeTest:
         from nearkin.data.graph import Graph
         from nearkin.nodes.compare import Contest
         from nearkin.nodes.edge_tasks import HiddenLinks
-        from nearkin.nodes.edges import doubts, read_edges
+        from nearkin.nodes.edges import read_edges, warnings_about
         from nearkin.nodes.labels import read_labels
 
         read, seed = read_edges(data, reading, registry), next(iter(recipes.values())).seed
-        output.warn(doubts(read, bipartite=False))
+        output.warn(warnings_about(read, bipartite=False))
         graph = Graph.plain(read.interactions, directed=self.directed)
         labels = read_labels(self.labels, graph.users, registry) if self.labels else None
         output.warn(labels.warnings if labels else ())

@@ -41,10 +41,10 @@ def _report(summary: "Summary") -> None:
     _section("Event types", _counts(summary.types))
     if summary.first and summary.last:
         _section("Time", {"first": summary.first, "last": summary.last})
-    spreads = {"per user": summary.per_user, "per item": summary.per_item}
+    activity = {"per user": summary.per_user, "per item": summary.per_item}
     output.print_table(
         ["Events", "least", "median", "90%", "most"],
-        ([f"  {name}", *(f"{n:,}" for n in astuple(spread))] for name, spread in spreads.items()),
+        ([f"  {name}", *(f"{n:,}" for n in astuple(counts))] for name, counts in activity.items()),
     )
     for warning in summary.warnings:
         print(f"\nWarning: {output.printable(warning)}")

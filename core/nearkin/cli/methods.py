@@ -18,9 +18,9 @@ def methods(
 ) -> None:
     """List the methods, transforms and indexes, with their options."""
     registry = Registry(plugins or ())
-    shelves = registry.embedders, registry.transforms, registry.indexes
-    known = [plugin for shelf in shelves for plugin in describe(shelf)]
-    output.warn(dict.fromkeys(problem for shelf in shelves for problem in shelf.problems))
+    kinds = registry.embedders, registry.transforms, registry.indexes
+    known = [plugin for offered in kinds for plugin in describe(offered)]
+    output.warn(dict.fromkeys(problem for offered in kinds for problem in offered.problems))
     shown = [plugin for plugin in known if name in (None, plugin.name)]
     if name and not shown:
         raise InputError(f"There is no plugin {name}. {suggest(name, (p.name for p in known))}")

@@ -13,8 +13,8 @@ from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
+    from nearkin.jobs.job import Outcome
     from nearkin.store.store import StoredModel
-    from nearkin.training.job import Outcome
     from nearkin.training.recipe import Recipe
 
 NOT_PROMOTED = 3
@@ -67,12 +67,12 @@ def train(
 ) -> None:
     """Train a model on a log, and make it the live version if it passes the gate."""
     from nearkin.distributed.cluster import joined
-    from nearkin.distributed.crew import follow
+    from nearkin.distributed.shared_fit import follow
+    from nearkin.jobs.job import Job, run_job
+    from nearkin.jobs.job_file import read_job_file
     from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
     from nearkin.training.fitting import fit_here
-    from nearkin.training.job import Job, run_job
-    from nearkin.training.job_file import read_job_file
 
     registry, filed = Registry(plugins or ()), Job(data)
     if config is not None:

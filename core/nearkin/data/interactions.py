@@ -1,7 +1,7 @@
 """The log: one row for each event."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,10 @@ class Interactions:
     type: pa.Array | None = None  # text
     id: pa.Array | None = None  # text; null where an event has none
     weighting: Weighting = field(default_factory=Weighting)  # already applied to `weight`
+    _: KW_ONLY
+    order: Floats | None = None  # float64; orders a user's events, and equal ones are one step
+    basket: Rows | None = None  # int32, in the order of the baskets' ids; -1 where there is none
+    anonymous: "Interactions | None" = None  # the events without a user; baskets are its users
 
     @classmethod
     def from_columns(
@@ -72,6 +76,8 @@ class Interactions:
             time=None if self.time is None else self.time[keep],
             type=None if self.type is None else self.type.filter(keep),
             id=None if self.id is None else self.id.filter(keep),
+            order=None if self.order is None else self.order[keep],
+            basket=None if self.basket is None else self.basket[keep],
         )
 
     def rescaled(self, scale: Scale) -> Self:

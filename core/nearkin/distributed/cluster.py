@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.machine import usable_cores
-from nearkin.ranks import ALONE, Ranks
+from nearkin.plugin.ranks import ALONE, Ranks
 
 T = TypeVar("T")
 N = TypeVar("N", bound=np.number)

@@ -8,10 +8,10 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.graph import Graph
 from nearkin.evaluation import metrics
 from nearkin.plugin.run import Progress
+from nearkin.plugin.validation import Validation
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request
 from nearkin.ranking.servable import Servable
-from nearkin.scoring.validation import Validation
 
 _BATCH = 1024
 

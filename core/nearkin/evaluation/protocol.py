@@ -8,7 +8,7 @@ from nearkin.data import splits
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError, suggest
-from nearkin.scoring.validation import Validation
+from nearkin.plugin.validation import Validation
 
 SPLITS = ("time", "random", "last")
 

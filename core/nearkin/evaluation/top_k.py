@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists
-from nearkin.scoring.validation import Validation
+from nearkin.plugin.validation import Validation
 
 _RESAMPLES = 400
 
@@ -37,7 +37,7 @@ def top_k_figures(lists: Lists, test: Validation, ks: Sequence[int], seed: int) 
     intervals = {name: interval([sample[name] for sample in resampled]) for name in resampled[0]}
     overall = means(slice(None))
     for k in ks:
-        overall |= _spread(lists.items[:, :k], test.graph.popularity, k)
+        overall |= _reach(lists.items[:, :k], test.graph.popularity, k)
     activity = np.diff(test.graph.matrix.indptr)[test.users]
     groups = {
         name: {"users": int(users.sum()), **means(users)} for name, users in _quartiles(activity)
@@ -50,7 +50,7 @@ def interval(resampled: Sequence[float]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _spread(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
+def _reach(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
     listed = items[items >= 0]
     return {
         f"coverage@{k}": len(np.unique(listed)) / len(popularity),

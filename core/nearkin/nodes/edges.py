@@ -23,7 +23,7 @@ def read_edges(location: object, options: ReadOptions, registry: Registry) -> Re
     return reading
 
 
-def doubts(reading: Reading, bipartite: bool) -> Iterator[str]:
+def warnings_about(reading: Reading, bipartite: bool) -> Iterator[str]:
     """Warnings: what was left out, and users and items that would be taken for one another."""
     for reason, count in reading.skipped.items():
         yield f"{count:,} rows of {reading.origin} were skipped: {reason}."

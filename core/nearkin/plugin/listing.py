@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nearkin.options import Option, options_of
-from nearkin.plugin.registry import Shelf
+from nearkin.plugin.registry import Offers
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,17 @@ class PluginInfo:
     options: tuple[OptionInfo, ...]
 
 
-def describe(shelf: Shelf[Any]) -> list[PluginInfo]:
-    """The methods, transforms or indexes of a shelf."""
+def describe(offered: Offers[Any]) -> list[PluginInfo]:
+    """The methods, transforms or indexes that are offered."""
     return [
         PluginInfo(
             plugin.name,
-            shelf.kind,
-            shelf.packages[plugin.name],
+            offered.kind,
+            offered.packages[plugin.name],
             " ".join((inspect.getdoc(plugin) or "").split("\n\n")[0].split()),
             tuple(map(_described, options_of(plugin).values())),
         )
-        for plugin in shelf
+        for plugin in offered
     ]
 
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Shelf(Generic[T]):
+class Offers(Generic[T]):
     """What the plugins registered through one hook, by name."""
 
     kind: str
@@ -69,37 +69,39 @@ class Registry:
         self._files = dict(map(load_file, files))
 
     @cached_property
-    def sources(self) -> Shelf[type[Source]]:
+    def sources(self) -> Offers[type[Source]]:
         return self._collect("source", "nearkin", "graph_sources")
 
     @cached_property
-    def transforms(self) -> Shelf[type[Transform]]:
+    def transforms(self) -> Offers[type[Transform]]:
         return self._collect("transform", "nearkin", "graph_transforms")
 
     @cached_property
-    def embedders(self) -> Shelf[type[Embedder]]:
+    def embedders(self) -> Offers[type[Embedder]]:
         return self._collect("method", "nearkin", "embedders")
 
     @cached_property
-    def indexes(self) -> Shelf[type[Index]]:
+    def indexes(self) -> Offers[type[Index]]:
         return self._collect("index", "nearkin.indexes", "indexes")
 
     @cached_property
-    def commands(self) -> Shelf[Callable[..., None]]:
+    def commands(self) -> Offers[Callable[..., None]]:
         return self._collect("command", "nearkin.commands", "commands")
 
-    def _collect(self, kind: str, group: str, hook: str) -> Shelf[Any]:
-        shelf: Shelf[Any] = Shelf(kind)
+    def _collect(self, kind: str, group: str, hook: str) -> Offers[Any]:
+        offered: Offers[Any] = Offers(kind)
         for name, package, load in self._plugins(group):
             try:
                 for offer in _offers(load(), hook):
                     called = offer.name if isinstance(offer, type) else offer.__name__  # type: ignore[attr-defined]
                     if is_dataclass(offer):
                         options_of(offer)  # type: ignore[arg-type]  # refuses a wrong declaration
-                    shelf.add(called, offer, package)
+                    offered.add(called, offer, package)
             except Exception as error:
-                shelf.failures.append(f"The plugin {name} of {package} failed to load: {error!r}.")
-        return shelf
+                offered.failures.append(
+                    f"The plugin {name} of {package} failed to load: {error!r}."
+                )
+        return offered
 
     def _plugins(self, group: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
         for point in entry_points(group=group):

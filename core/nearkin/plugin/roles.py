@@ -9,8 +9,8 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.options import Configurable
+from nearkin.plugin.ranks import Spread
 from nearkin.plugin.run import Run
-from nearkin.ranks import Spread
 from nearkin.scoring.embedding import Embedding
 
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from nearkin.errors import StoreError
 from nearkin.machine import usable_cores
-from nearkin.ranks import ALONE, Ranks
+from nearkin.plugin.ranks import ALONE, Ranks
+from nearkin.plugin.validation import Validation
 from nearkin.scoring.embedding import WarmStart
-from nearkin.scoring.validation import Validation
 
 
 class Progress(Protocol):

@@ -24,13 +24,13 @@ def load_items(location: object, options: ReadOptions, registry: Registry) -> Ca
 
 def _source_for(location: object, registry: Registry, named: str | None) -> Source:
     """The source that was named, or else the one that accepts the location."""
-    shelf = registry.sources
-    if named is not None and named in shelf.packages:
-        source = shelf[named]()
+    offered = registry.sources
+    if named is not None and named in offered.packages:
+        source = offered[named]()
         if not source.accepts(location):
             raise InputError(f"The source {named} does not read such data. Leave out --format.")
         return source
-    willing = [source for kind in shelf if (source := kind()).accepts(location)]
+    willing = [source for kind in offered if (source := kind()).accepts(location)]
     chosen = [source for source in willing if not source.yields] or willing
     if len(chosen) > 1:
         rivals = " and ".join(source.name for source in chosen)
@@ -40,5 +40,5 @@ def _source_for(location: object, registry: Registry, named: str | None) -> Sour
             f"No source reads data of the type {type(location).__name__}. Give a path, a database "
             "URL, a data frame, a sparse matrix or a graph."
         )
-        raise InputError(" ".join([refusal, *shelf.problems]))
+        raise InputError(" ".join([refusal, *offered.problems]))
     return chosen[0]

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from nearkin.arrays import Rows
 from nearkin.data.interactions import Interactions
 from nearkin.plugin.source import Reading
-from nearkin.reading.doubts import doubts
+from nearkin.reading.warnings import warnings_about
 
 _TYPES_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Spread:
+class Distribution:
     """How many events the users, or the items, have each."""
 
     least: int
@@ -41,8 +41,8 @@ class Summary:
     columns: dict[str, str]
     unused: list[str]
     types: dict[str, int]  # events by type, the commonest first
-    per_user: Spread
-    per_item: Spread
+    per_user: Distribution
+    per_item: Distribution
     warnings: list[str]
 
     def short(self) -> str:
@@ -79,9 +79,12 @@ def summarise(reading: Reading) -> Summary:
         columns=dict(reading.columns),
         unused=list(reading.unused),
         types=_count_types(log),
-        per_user=_spread(per_user),
-        per_item=_spread(per_item),
-        warnings=[*reading.warnings, *(doubts(reading, per_user, per_item) if len(log) else ())],
+        per_user=_distribution(per_user),
+        per_item=_distribution(per_item),
+        warnings=[
+            *reading.warnings,
+            *(warnings_about(reading, per_user, per_item) if len(log) else ()),
+        ],
     )
 
 
@@ -90,9 +93,9 @@ def _activity(rows: Rows) -> Rows:
     return counts[counts > 0]
 
 
-def _spread(counts: Rows) -> Spread:
+def _distribution(counts: Rows) -> Distribution:
     marks = np.quantile(counts if len(counts) else [0], [0, 0.5, 0.9, 1], method="nearest")
-    return Spread(*map(int, marks))
+    return Distribution(*map(int, marks))
 
 
 def _count_pairs(log: Interactions) -> int:

@@ -16,7 +16,7 @@ def can_blend(parts: Sequence[Embedding]) -> bool:
     return sparse_terms <= 1 and all(part.mlp is None for part in parts)
 
 
-def spread(embedding: Embedding, graph: Graph) -> float:
+def score_scale(embedding: Embedding, graph: Graph) -> float:
     """How far apart a user's best scores lie. It makes the scales of two methods comparable."""
     users = np.unique(np.linspace(0, len(graph.users) - 1, _USERS).astype(int))
     top = min(_TOP, len(graph.items))

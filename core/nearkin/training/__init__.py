@@ -1,1 +1,1 @@
-"""From a log to a model."""
+"""From a log to a model: hold out, fit, measure and refit."""

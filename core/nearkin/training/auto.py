@@ -9,14 +9,14 @@ import numpy as np
 from nearkin.data.graph import Graph
 from nearkin.errors import InputError, suggest
 from nearkin.options import option, options_of
+from nearkin.plugin.candidates import Candidates
 from nearkin.plugin.hooks import hookimpl
 from nearkin.plugin.roles import Cost, Embedder
 from nearkin.plugin.run import Checkpoint, Run
-from nearkin.scoring.blend import blend, can_blend, spread
-from nearkin.scoring.candidates import Candidates
+from nearkin.plugin.validation import Validation
+from nearkin.scoring.blend import blend, can_blend, score_scale
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
-from nearkin.scoring.validation import Validation
 from nearkin.training.fitting import fit, room_to_fit
 
 _SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
@@ -139,10 +139,12 @@ def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> 
     pools = [Candidates.of(validation, part) for part in parts]
     ranking = sorted(range(len(parts)), key=lambda n: -pools[n].merit(pools[n].own_scores))
     pool, shares = pools[ranking[0]], {ranking[0]: 1.0}
-    total = pool.own_scores / spread(parts[ranking[0]], validation.graph)
+    total = pool.own_scores / score_scale(parts[ranking[0]], validation.graph)
     for rival in ranking[1:] if may_blend else ():
         if can_blend([parts[n] for n in (*shares, rival)]):
-            scores = pool.scores(parts[rival], validation) / spread(parts[rival], validation.graph)
+            scores = pool.scores(parts[rival], validation) / score_scale(
+                parts[rival], validation.graph
+            )
             merit, share = max((pool.merit(total + w * scores), w) for w in _WEIGHTS)
             if merit > _WORTH_BLENDING * pool.merit(total):
                 shares[rival], total = share, total + share * scores
@@ -153,9 +155,9 @@ def _mix(parts: list[Embedding], shares: list[float], graph: Graph, run: Run) ->
     """On the scale of the first."""
     if len(parts) == 1:
         return parts[0]
-    spreads = np.array([spread(part, graph) for part in parts])
+    scales = np.array([score_scale(part, graph) for part in parts])
     parts = [with_fold_in(part, graph, run.rng) for part in parts]
-    return blend(parts, list(shares * (spreads[0] / spreads)))
+    return blend(parts, list(shares * (scales[0] / scales)))
 
 
 @hookimpl

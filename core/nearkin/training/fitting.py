@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
-from nearkin.distributed import crew
+from nearkin.distributed import shared_fit
 from nearkin.errors import InputError, NearkinError, PluginError
 from nearkin.machine import available_memory, require_memory
 from nearkin.plugin.roles import Embedder
@@ -25,7 +25,7 @@ _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has mor
 def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
     """The embedder's result, checked, with every array as contiguous float32."""
     if run.ranks.size > 1 and embedder.spread:
-        return crew.lead(embedder, graph, run, fit_here)
+        return shared_fit.lead(embedder, graph, run, fit_here)
     return fit_here(embedder, graph, run)
 
 

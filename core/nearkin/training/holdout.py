@@ -9,7 +9,7 @@ from nearkin.arrays import Mask
 from nearkin.data import splits
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.scoring.validation import Validation
+from nearkin.plugin.validation import Validation
 
 FEWEST_USERS = 20  # with fewer, a figure is mostly noise
 

@@ -12,10 +12,10 @@ from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
 from nearkin.options import Option
+from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run
-from nearkin.ranks import ALONE, Ranks
 from nearkin.training.auto import Auto
 from nearkin.training.search import open_options
 

@@ -8,8 +8,8 @@ from nearkin.errors import InputError
 from nearkin.options import Option, options_of
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress
+from nearkin.plugin.validation import Validation
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.validation import Validation
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

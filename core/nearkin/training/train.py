@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.distributed.crew import parked
+from nearkin.distributed.shared_fit import parked
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists, model_lists, popular_lists
 from nearkin.manifest import DataFacts, Manifest, Quality, now
@@ -21,8 +21,8 @@ from nearkin.ranking.servable import make_servable
 from nearkin.scoring.embedding import Embedding
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit
-from nearkin.training.head_start import FROM_SCRATCH, HeadStart
 from nearkin.training.holdout import Holdout, hold_out
+from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.search import search
 
@@ -37,21 +37,21 @@ def train_model(
     *,
     origin: str = "",
     catalog: Catalog | None = None,
-    head_start: HeadStart = FROM_SCRATCH,
+    prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
     embedder, log = recipe.embedder(registry), recipe.transformed(log, registry)
     with threadpool_limits(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
         if holdout := parked(hold_out(log, recipe.seed, recipe.include_seen), recipe.ranks):
-            embedder, embedding = _fit_validated(embedder, holdout, recipe, head_start, progress)
+            embedder, embedding = _fit_validated(embedder, holdout, recipe, prior_work, progress)
             quality = _measure(embedding, holdout, registry, recipe.run(progress))
             embedder, figures = replace(embedder, **embedding.options), dict(embedding.figures)
             del embedding
         del holdout
         progress(f"fitting {embedder.name} to all the data")
         graph, run = parked(Graph.of(log), recipe.ranks), recipe.run(progress)
-        embedding = fit(embedder, graph, head_start.refitting(run, embedder, graph))
+        embedding = fit(embedder, graph, prior_work.refitting(run, embedder, graph))
         servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
     manifest = Manifest(
         method=embedder.name,
@@ -80,13 +80,13 @@ def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
 
 
 def _fit_validated(
-    embedder: Embedder, holdout: Holdout, recipe: Recipe, head_start: HeadStart, progress: Progress
+    embedder: Embedder, holdout: Holdout, recipe: Recipe, prior_work: PriorWork, progress: Progress
 ) -> tuple[Embedder, Embedding]:
     """The embedder, or the best variant that a search finds, and its fit without the held-out."""
     validation = holdout.validation
 
     def fitted(variant: Embedder) -> Embedding:
-        run = head_start.resuming(recipe.run(progress), variant, validation.graph)
+        run = prior_work.resuming(recipe.run(progress), variant, validation.graph)
         return fit(variant, validation.graph, replace(run, validation=validation))
 
     progress(f"fitting {embedder.name} without the validation data")

@@ -9,9 +9,9 @@ from starlette.responses import Response
 
 from nearkin.store.listing import Listed, list_versions
 from nearkin_server.console import cards
-from nearkin_server.console.exhibits import Exhibit, Exhibits
 from nearkin_server.console.forms import version_number
 from nearkin_server.console.item_map import item_map
+from nearkin_server.console.open_versions import OpenVersion, OpenVersions
 from nearkin_server.console.rendering import page
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
@@ -22,13 +22,13 @@ R = TypeVar("R")
 class _Visit(NamedTuple):
     request: Request
     model: LiveModel
-    exhibits: Exhibits
+    open_versions: OpenVersions
     versions: dict[int, Listed]  # the readable ones, newest first
     version: int
     pinned: int | None  # what links pass on: the version, unless that is the live one
 
-    async def view(self, look: Callable[[Exhibit], R], version: int | None = None) -> R:
-        return await self.exhibits.view(self.model, version or self.version, look)
+    async def view(self, look: Callable[[OpenVersion], R], version: int | None = None) -> R:
+        return await self.open_versions.view(self.model, version or self.version, look)
 
     async def show(self, template: str, **values: Any) -> Response:
         values |= {"versions": self.versions, "version": self.version, "pinned": self.pinned}
@@ -37,8 +37,8 @@ class _Visit(NamedTuple):
 
 
 class Browsing:
-    def __init__(self, models: LiveModels, exhibits: Exhibits) -> None:
-        self._models, self._exhibits = models, exhibits
+    def __init__(self, models: LiveModels, open_versions: OpenVersions) -> None:
+        self._models, self._open_versions = models, open_versions
 
     async def users(self, request: Request) -> Response:
         visit, user = await self._visit(request), request.query_params.get("user", "")
@@ -60,7 +60,7 @@ class Browsing:
     async def item(self, request: Request) -> Response:
         visit, id = await self._visit(request), request.query_params.get("id", "")
 
-        def look(shown: Exhibit) -> tuple[list[cards.Entry], list[cards.Card]]:
+        def look(shown: OpenVersion) -> tuple[list[cards.Entry], list[cards.Card]]:
             similar = shown.model.similar(id, cards.LIST_LENGTH)
             return cards.entries(shown.model, similar), cards.cards(shown.model, [id])
 
@@ -78,4 +78,4 @@ class Browsing:
         live = model.stored.live() or next(iter(versions), 1)
         version = version_number(request.query_params.get("version")) or live
         pinned = None if version == live else version
-        return _Visit(request, model, self._exhibits, versions, version, pinned)
+        return _Visit(request, model, self._open_versions, versions, version, pinned)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from nearkin_server.console.cards import Card, cards
-from nearkin_server.console.exhibits import Exhibit
+from nearkin_server.console.open_versions import OpenVersion
 
 WIDTH, HEIGHT = 1120, 600
 _MARGIN = 36
@@ -32,9 +32,9 @@ class ItemMap:
     size: tuple[int, int] = WIDTH, HEIGHT
 
 
-def item_map(exhibit: Exhibit, coloured_by: str | None) -> ItemMap:
-    rows, places = exhibit.projection
-    items = cards(exhibit.model, exhibit.model.recommender.live.item_ids(rows))
+def item_map(opened: OpenVersion, coloured_by: str | None) -> ItemMap:
+    rows, places = opened.projection
+    items = cards(opened.model, opened.model.recommender.live.item_ids(rows))
     counts: dict[str, Counter[str]] = {}
     for name, value in (pair for item in items for pair in item.attributes.items()):
         counts.setdefault(name, Counter())[value] += 1

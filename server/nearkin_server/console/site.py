@@ -6,8 +6,8 @@ from functools import partial
 
 from nearkin_server.access.keys import Keys, Role
 from nearkin_server.console.browsing import Browsing
-from nearkin_server.console.exhibits import Exhibits
 from nearkin_server.console.login import log_in, log_out
+from nearkin_server.console.open_versions import OpenVersions
 from nearkin_server.console.rendering import failure_page
 from nearkin_server.console.running import Running
 from nearkin_server.http.guard import Endpoint
@@ -22,8 +22,8 @@ def console_endpoints(
 ) -> Iterator[list[Endpoint]]:
     endpoint = partial(Endpoint, fail=failure_page, takes_session=True)
     running = Running(models, records, {rpc.method.name: rpc.handler for rpc in rpcs})
-    with closing(Exhibits(models)) as exhibits:
-        browsing = Browsing(models, exhibits)
+    with closing(OpenVersions(models)) as open_versions:
+        browsing = Browsing(models, open_versions)
         yield [
             endpoint("POST", "/login", partial(log_in, keys), Role.STRANGER),
             endpoint("POST", "/logout", log_out, Role.QUERY),

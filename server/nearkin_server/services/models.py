@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Callable
 
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, NearkinError
+from nearkin.jobs.job import Job
 from nearkin.store.listing import list_versions
-from nearkin.training.job import Job
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.serving.live_model import LiveModel

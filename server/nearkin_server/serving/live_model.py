@@ -14,9 +14,9 @@ from nearkin.plugin.registry import Registry
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request
 from nearkin.store.store import StoredModel
-from nearkin_server.serving.bell import Bell
-from nearkin_server.serving.lane import Lane
+from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.shared_run import SharedRun
+from nearkin_server.serving.write_stamp import WriteStamp
 
 _SECONDS_TO_CATCH_UP = 1.0  # a request waits no longer for a database that hangs
 _SECONDS_BETWEEN_LOADS = 30.0  # of a version that failed to load
@@ -30,24 +30,24 @@ class Served:
 
     version: int
     manifest: Manifest
-    recommender: Recommender  # to be touched only on the ranking lane
+    recommender: Recommender  # to be touched only on the ranking queue
     mark: Watermark  # how much of the log it reflects
-    heard: int | None = None  # the last ring that it reflects
+    stamp: int | None = None  # the last stamp that it reflects
 
 
 @dataclass(frozen=True)
-class Plant:
+class Resources:
     """What the models of one worker share."""
 
     registry: Registry
-    bell: Bell
-    ranking: Lane
-    loading: Lane
+    stamp: WriteStamp
+    ranking: BatchQueue
+    loading: BatchQueue
 
 
 class LiveModel:
-    def __init__(self, stored: StoredModel, log: EventLog, plant: Plant) -> None:
-        self.stored, self.log, self._plant = stored, log, plant
+    def __init__(self, stored: StoredModel, log: EventLog, resources: Resources) -> None:
+        self.stored, self.log, self._resources = stored, log, resources
         self.served: Served | None = None
         self.problem: NearkinError | None = None  # why the live version is not the served one
         self._failed: tuple[int | None, float] = None, 0.0  # the version, and when to try again
@@ -62,13 +62,13 @@ class LiveModel:
         if (served := self.served) is None:
             self.raise_problem()
             raise UnavailableError(f"The model {self.stored.name} has no live version yet.")
-        if served.heard == (ring := self._plant.bell.last_ring):
+        if served.stamp == (stamp := self._resources.stamp.value):
             return served
         try:
             async with asyncio.timeout(_SECONDS_TO_CATCH_UP):
                 return await self.catch_up() or served
         except TimeoutError:
-            served.heard = ring
+            served.stamp = stamp
             return served
 
     def raise_problem(self) -> None:
@@ -83,7 +83,7 @@ class LiveModel:
             if version is None or (self.served and self.served.version == version):
                 self.problem = None
             elif version != self._failed[0] or time.monotonic() > self._failed[1]:
-                self.served = await self._plant.loading.run(lambda: self._load(version))
+                self.served = await self._resources.loading.run(lambda: self._load(version))
                 self.problem, self._failed = None, (None, 0.0)
                 _log.info("Serving version %d of the model %s.", version, self.stored.name)
         except NearkinError as error:
@@ -100,7 +100,7 @@ class LiveModel:
         self._failed = version, time.monotonic() + pause
 
     def _load(self, version: int) -> Served:
-        model = self.stored.load(self._plant.registry, version)
+        model = self.stored.load(self._resources.registry, version)
         mark = bring_up_to_date(model, self.log)  # or hidden items and deleted users would show
         _warm(model.recommender)
         return Served(version, model.manifest, model.recommender, mark)
@@ -108,7 +108,7 @@ class LiveModel:
     async def _catch_up(self) -> Served | None:
         if (served := self.served) is None:
             return None
-        ring = self._plant.bell.last_ring
+        stamp = self._resources.stamp.value
         try:
             changes = await asyncio.to_thread(self.log.since, served.mark)
         except NearkinError as error:
@@ -117,9 +117,9 @@ class LiveModel:
             self._log_is_down = True
         else:
             if changes:
-                await self._plant.ranking.run(lambda: changes.apply(served.recommender.live))
+                await self._resources.ranking.run(lambda: changes.apply(served.recommender.live))
             served.mark, self._log_is_down = changes.until, False
-        served.heard = ring
+        served.stamp = stamp
         return served
 
 

@@ -10,9 +10,9 @@ from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store, StoredModel
-from nearkin_server.serving.bell import Bell
-from nearkin_server.serving.lane import Lane
-from nearkin_server.serving.live_model import LiveModel, Plant
+from nearkin_server.serving.batch_queue import BatchQueue
+from nearkin_server.serving.live_model import LiveModel, Resources
+from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 
 R = TypeVar("R")
@@ -23,15 +23,17 @@ _log = logging.getLogger(__name__)
 
 
 class LiveModels:
-    def __init__(self, settings: Settings, bell: Bell) -> None:
+    def __init__(self, settings: Settings, stamp: WriteStamp) -> None:
         self.store = Store(settings.store)
         self.database = Database(settings.store, settings.events)
         self.registry = Registry()
-        for problem in self.registry.indexes.problems:  # loads FAISS before a lane limits it
+        for problem in self.registry.indexes.problems:  # loads FAISS before a queue limits it
             _log.warning("%s", problem)
-        self.ranking = Lane("ranking", settings.queue)
-        self._writing = Lane("writing", settings.queue)
-        self._plant = Plant(self.registry, bell, self.ranking, Lane("loading", settings.queue))
+        self.ranking = BatchQueue("ranking", settings.queue)
+        self._writing = BatchQueue("writing", settings.queue)
+        self._resources = Resources(
+            self.registry, stamp, self.ranking, BatchQueue("loading", settings.queue)
+        )
         self.known: dict[str, LiveModel] = {}
 
     def __getitem__(self, name: str) -> LiveModel:
@@ -47,14 +49,14 @@ class LiveModels:
     async def write(self, work: Callable[[], R]) -> R:
         """Write to the event log. The next request to any worker reflects it."""
 
-        def write_and_ring() -> R:
+        def write_and_stamp() -> R:
             try:
                 return work()
             finally:
-                self._plant.bell.ring()
+                self._resources.stamp.renew()
 
         self._writing.admit()
-        return await self._writing.run(write_and_ring)
+        return await self._writing.run(write_and_stamp)
 
     async def load_all(self) -> None:
         await asyncio.gather(*(self._adopt(stored).refresh() for stored in self.store.models()))
@@ -68,12 +70,12 @@ class LiveModels:
                 model.catch_up().cancel()
 
     def close(self) -> None:
-        for lane in self.ranking, self._writing, self._plant.loading:
-            lane.close()
+        for queue in self.ranking, self._writing, self._resources.loading:
+            queue.close()
         self.database.close()
 
     def _adopt(self, stored: StoredModel) -> LiveModel:
         if stored.name not in self.known:
             log = EventLog(self.database, stored.name)
-            self.known[stored.name] = LiveModel(stored, log, self._plant)
+            self.known[stored.name] = LiveModel(stored, log, self._resources)
         return self.known[stored.name]

@@ -4,10 +4,10 @@ import os
 import time
 from multiprocessing.connection import Connection
 
+from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.listing import list_versions
 from nearkin.store.store import StoredModel
-from nearkin.training.job import Job, run_job
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.logs import start_logging
 from nearkin_server.processes import follow_parent

@@ -28,9 +28,9 @@ def version_message(listed: Listed) -> pb.Version:
 
 def plugins_message(registry: Registry) -> pb.ListMethodsResponse:
     """This loads every method, so it is not for a serving process."""
-    shelves = registry.embedders, registry.transforms, registry.indexes
-    methods, transforms, indexes = (map(_plugin, describe(shelf)) for shelf in shelves)
-    problems = dict.fromkeys(problem for shelf in shelves for problem in shelf.problems)
+    kinds = registry.embedders, registry.transforms, registry.indexes
+    methods, transforms, indexes = (map(_plugin, describe(offered)) for offered in kinds)
+    problems = dict.fromkeys(problem for offered in kinds for problem in offered.problems)
     return pb.ListMethodsResponse(
         methods=methods, transforms=transforms, indexes=indexes, problems=list(problems)
     )

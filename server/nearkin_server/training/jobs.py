@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection
 from grpc import StatusCode
 
 from nearkin.errors import StoreError
+from nearkin.jobs.job import Job
 from nearkin.store.store import StoredModel
-from nearkin.training.job import Job
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.processes import SPAWN
 from nearkin_server.serving.live_models import LiveModels

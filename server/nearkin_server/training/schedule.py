@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 
 from nearkin.errors import InputError, NearkinError
 from nearkin.events.log import START, EventLog, Watermark
+from nearkin.jobs.job import Job
+from nearkin.jobs.job_file import read_job_file
 from nearkin.store.listing import list_versions
-from nearkin.training.job import Job
-from nearkin.training.job_file import read_job_file
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
 from nearkin_server.training.jobs import Jobs

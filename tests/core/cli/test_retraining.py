@@ -6,8 +6,8 @@ import pytest
 
 from logs import log_of, planted, rows_of, write_csv
 from nearkin.cli.app import main
+from nearkin.jobs.job_file import read_job_file
 from nearkin.plugin.registry import Registry
-from nearkin.training.job_file import read_job_file
 
 JOB = """
 data = "log.csv"

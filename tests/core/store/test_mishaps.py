@@ -6,9 +6,9 @@ import sys
 import pytest
 
 import mishaps
+from nearkin.jobs.job import run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.job import run_job
 from servers import eventually, ids, serving
 
 REGISTRY = Registry()

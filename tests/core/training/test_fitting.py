@@ -6,9 +6,9 @@ from scipy import sparse
 
 from logs import log_of
 from nearkin import Cost, Embedder, Embedding, FoldIn, InputError, Neighbours, PluginError
+from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.job import Job, run_job
 from nearkin.training.recipe import Recipe
 
 LOG = log_of(("a", "x"), ("a", "y"), ("b", "z"))

@@ -11,8 +11,8 @@ import nearkin
 from logs import log_of, planted, rows_of
 from nearkin import Checkpoint, Graph, InputError, Run
 from nearkin.training.fitting import fit
-from nearkin.training.head_start import HeadStart
 from nearkin.training.holdout import hold_out
+from nearkin.training.prior_work import PriorWork
 from nearkin_plugins.embedders.bigi import Bigi
 from nearkin_plugins.embedders.lightgcn import LightGcn
 from nearkin_plugins.neural import training
@@ -107,7 +107,7 @@ def test_a_killed_fit_resumes_to_the_same_model(method, validation, tmp_path, mo
 
 
 def refitted(method, live, graph, progress):
-    run = HeadStart(live).refitting(Run(threads=1, progress=progress), method, graph)
+    run = PriorWork(live).refitting(Run(threads=1, progress=progress), method, graph)
     return fit(method, graph, run)
 
 

@@ -69,7 +69,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         skipped=sieve.skipped,
         non_edges=None if non_edges is None else _select(_unweighted(log), non_edges),
         unused=[name for n, name in enumerate(table.names) if name and n not in used],
-        warnings=[*_doubts(columns), *([] if has_times else _overlooked_times(table, used))],
+        warnings=[*_warnings(columns), *([] if has_times else _overlooked_times(table, used))],
     )
 
 
@@ -191,7 +191,7 @@ def _with_nodes(log: Interactions, table: Table) -> Interactions:
     return replace(log, users=users, items=items, user=user, item=item)
 
 
-def _doubts(columns: dict[str, Column]) -> list[str]:
+def _warnings(columns: dict[str, Column]) -> list[str]:
     user, item = columns["user"].name, columns["item"].name
     if names.candidates("item", [user]) and names.candidates("user", [item]):
         return [f"User and item look swapped: the user is {user}, and the item is {item}."]

@@ -1,20 +1,20 @@
 import asyncio
 import time
 
-from nearkin_server.serving.lane import Lane
+from nearkin_server.serving.batch_queue import BatchQueue
 
 
 def batch_sizes(arrive):
     async def run():
-        lane, sizes = Lane("test", 1000), []
+        queue, sizes = BatchQueue("test", 1000), []
 
         def work(batch):
             sizes.append(len(batch))
             time.sleep(0.001)
             return batch
 
-        assert await arrive(lambda n: lane.batched(work, n)) == list(range(600))
-        lane.close()
+        assert await arrive(lambda n: queue.batched(work, n)) == list(range(600))
+        queue.close()
         return sizes
 
     return asyncio.run(run())
@@ -24,7 +24,7 @@ def test_a_lone_caller_never_waits_for_others(monkeypatch):
     async def one_by_one(ask):
         return [await ask(n) for n in range(600)]
 
-    monkeypatch.delattr(Lane, "_gather")
+    monkeypatch.delattr(BatchQueue, "_gather")
     assert set(batch_sizes(one_by_one)) == {1}
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
-from nearkin.ranks import ALONE, Ranks
+from nearkin.plugin.ranks import ALONE, Ranks
+from nearkin.plugin.validation import Validation
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.validation import Validation
 
 _USERS, _ITEMS = 6000, 200
 _CELLS = 1.6e8  # users × all items, scored to find the candidates

@@ -12,13 +12,13 @@ from typing import Any
 
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, suggest
+from nearkin.jobs.gate import Gate
+from nearkin.jobs.job import KEPT_VERSIONS, Job
 from nearkin.options import Configurable, option, options_of
 from nearkin.plugin.registry import Registry
 from nearkin.store import DEFAULT_FOLDER
 from nearkin.store.store import Store
 from nearkin.training.auto import Auto
-from nearkin.training.gate import Gate
-from nearkin.training.job import KEPT_VERSIONS, Job
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 
 _TABLES = "reading", "transforms", "method", "index", "gate"

@@ -3,10 +3,10 @@ import pytest
 import nearkin
 from logs import planted, write_csv
 from nearkin import InputError, ReadOptions
+from nearkin.jobs.gate import Gate
+from nearkin.jobs.job import Job
+from nearkin.jobs.job_file import read_job_file
 from nearkin.plugin.registry import Registry
-from nearkin.training.gate import Gate
-from nearkin.training.job import Job
-from nearkin.training.job_file import read_job_file
 from nearkin.training.recipe import Choice, Recipe
 
 WHOLE = """

@@ -7,7 +7,7 @@ import pytest
 import nearkin
 from logs import START, log_of, planted, rows_of
 from methods import Svd
-from nearkin.training.gate import Gate
+from nearkin.jobs.gate import Gate
 
 LOG = planted(timed=True)
 DAY = 86_400

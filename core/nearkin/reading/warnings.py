@@ -23,7 +23,7 @@ _REMEDY_BY_REASON = {
 }
 
 
-def doubts(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
+def warnings_about(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
     """Warnings. `per_user` and `per_item` count the events of those that have any."""
     yield from _of_activity(reading, per_user, per_item)
     yield from _of_skipped_rows(reading)

@@ -9,10 +9,10 @@ import pytest
 from logs import log_of, planted, rows_of
 from methods import Svd
 from nearkin import Catalog, Checkpoint, StoreError, Vocabulary
+from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import quiet
 from nearkin.store.store import Store
-from nearkin.training.job import Job, run_job
 from nearkin.training.recipe import Recipe
 
 REGISTRY = Registry()

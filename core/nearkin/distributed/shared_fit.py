@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from nearkin.data.graph import Graph
 from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
+from nearkin.plugin.ranks import ALONE, Ranks, Spread
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Checkpoint, Run
-from nearkin.ranks import ALONE, Ranks, Spread
+from nearkin.plugin.validation import Validation
 from nearkin.scoring.embedding import Embedding, WarmStart
-from nearkin.scoring.validation import Validation
 
 T = TypeVar("T")
 Fit: TypeAlias = Callable[[Embedder, Graph, Run], Embedding]

@@ -5,18 +5,18 @@ import multiprocessing
 import secrets
 
 
-class Bell:
+class WriteStamp:
     """A word of shared memory, so that a request learns of writes without asking the database.
 
-    Each ring leaves a random value there, which needs no lock: any other value is news.
+    Each write leaves a random value there, which needs no lock: any other value is news.
     """
 
     def __init__(self) -> None:
         self._word = multiprocessing.get_context("spawn").RawValue(ctypes.c_uint64)
 
-    def ring(self) -> None:
+    def renew(self) -> None:
         self._word.value = secrets.randbits(64)
 
     @property
-    def last_ring(self) -> int:
+    def value(self) -> int:
         return int(self._word.value)

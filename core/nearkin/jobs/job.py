@@ -7,10 +7,12 @@ from pathlib import Path
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
-from nearkin.distributed.crew import parked
+from nearkin.distributed.shared_fit import parked
 from nearkin.errors import NearkinError
 from nearkin.events.log import open_log
 from nearkin.events.merge import merged
+from nearkin.jobs.gate import Gate
+from nearkin.jobs.review import reviewed
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
@@ -21,10 +23,8 @@ from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin.store.version import NewerFormatError
 from nearkin.training.digests import catalog_digest, digest, log_digest
-from nearkin.training.gate import Gate
-from nearkin.training.head_start import HeadStart
+from nearkin.training.prior_work import PriorWork
 from nearkin.training.recipe import Recipe
-from nearkin.training.succession import as_successor
 from nearkin.training.train import train_model
 
 KEPT_VERSIONS = 5
@@ -86,7 +86,7 @@ def run_job(
                 progress,
                 origin=origin,
                 catalog=catalog,
-                head_start=HeadStart(live if job.warm_start else None, checkpoints),
+                prior_work=PriorWork(live if job.warm_start else None, checkpoints),
             )
             warnings += model.manifest.warnings
             manifest = replace(
@@ -111,7 +111,7 @@ def store_successor(
     """Store a model, with the gate's review of it, and without making it live."""
     if (rival := stored.live()) is not None:  # read now: there may have been a rollback meanwhile
         progress(f"comparing with version {rival}")
-        model = as_successor(model, _live_model(stored, registry)[0], rival, gate)
+        model = reviewed(model, _live_model(stored, registry)[0], rival, gate)
     progress("storing")
     return stored.add(model, registry), model
 

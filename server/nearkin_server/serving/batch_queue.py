@@ -15,7 +15,7 @@ R = TypeVar("R")
 
 _LARGEST_BATCH = 64
 
-# gRPC hands over its waiting calls one by one, so a busy lane would take them in twos and threes.
+# gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
 _BUSY, _GOOD_BATCH, _PAUSE = 16, 32, 0.001  # batches on end; requests; seconds
 
 
@@ -25,7 +25,7 @@ class _Waiting(NamedTuple):
     result: asyncio.Future[Any]
 
 
-class Lane:
+class BatchQueue:
     """Runs work off the event loop, one piece at a time. It waits only when it cannot keep up.
 
     Work whose caller has gone, as at a deadline, is dropped when its turn comes.

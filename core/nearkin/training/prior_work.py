@@ -14,7 +14,7 @@ from nearkin.training.digests import digest, graph_digest
 
 
 @dataclass(frozen=True)
-class HeadStart:
+class PriorWork:
     live: Model | None = None
     checkpoints: Path | None = None  # a folder of this job's own
 
@@ -34,7 +34,7 @@ class HeadStart:
         return replace(run, warm=warm and _matched(warm, before, graph))
 
 
-FROM_SCRATCH = HeadStart()
+FROM_SCRATCH = PriorWork()
 
 
 def _matched(warm: WarmStart, before: Graph, graph: Graph) -> WarmStart:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
-from nearkin.ranks import ALONE, Ranks
+from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 
 _BLOCK_CELLS = 1 << 23

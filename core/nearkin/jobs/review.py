@@ -6,17 +6,17 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.jobs.gate import Gate
 from nearkin.manifest import Review
 from nearkin.model import Model
 from nearkin.ranking.request import Request
 from nearkin.ranking.servable import Servable
-from nearkin.training.gate import Gate
 
 _COMPARED_LISTS = 500
 _ALIGNED_ROWS = 50_000
 
 
-def as_successor(new: Model, live: Model | None, version: int, gate: Gate) -> Model:
+def reviewed(new: Model, live: Model | None, version: int, gate: Gate) -> Model:
     """`live` is that version's model, or None if it cannot be read."""
     rotation = None if live is None else _rotation(new.servable, live.servable)
     review = Review(

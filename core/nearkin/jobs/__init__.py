@@ -1,0 +1,1 @@
+"""One whole run, from the data to a live version, and the gate that guards it."""
