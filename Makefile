@@ -40,11 +40,13 @@ reference:  ## Generate the reference pages, and record new public names
 	PYTHONPATH=docs/reference $(BIN)/python tests/release/test_surface.py
 
 PROTOC = PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iproto \
-	$(foreach kind,python grpc_python mypy mypy_grpc,--$(kind)_out=$(1)) proto/nearkin_proto/v1/*.proto
+	$(foreach kind,python grpc_python mypy mypy_grpc,--$(kind)_out=$(1)) \
+	--include_source_info --descriptor_set_out=$(1)/nearkin_proto/v1/descriptors.binpb \
+	proto/nearkin_proto/v1/*.proto
 
 .PHONY: proto proto-check
 
-proto:  ## Generate the gRPC stubs
+proto:  ## Generate the gRPC stubs and descriptors
 	$(call PROTOC,proto)
 
 proto-check:  ## Fail if the committed stubs are stale

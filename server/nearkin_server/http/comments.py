@@ -1,30 +1,27 @@
 """The comments of the `.proto` files, which protoc leaves out of Python's descriptors."""
 
-import re
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from google.protobuf.descriptor import FileDescriptor
-
-_DECLARATION = re.compile(r"(?:service|rpc|message|enum) (\w+)|.*?(\w+) = \d+;")
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 
 @cache
 def comments_of(file: FileDescriptor) -> dict[str, str]:
-    """The comment above each declaration, by its full name. One declaration stands on a line."""
-    package, _, path = file.name.partition("/")
-    found, scope, comment = {}, [file.package], []
-    for line in map(str.strip, files(package).joinpath(path).read_text("utf-8").splitlines()):
-        if line.startswith("//"):
-            comment.append(line.removeprefix("//").strip())
-            continue
-        declared = _DECLARATION.match(line)
-        name = (declared[1] or declared[2]) if declared else ""
-        if name and comment:
-            found[".".join(filter(None, [*scope, name]))] = " ".join(filter(None, comment))
-        if line.endswith("{"):
-            scope.append(name)  # a oneof adds nothing to its fields' names
-        elif line == "}":
-            scope.pop()
-        comment = []
+    """The comment above each declaration, by its full name."""
+    described = files("nearkin_proto.v1").joinpath("descriptors.binpb").read_bytes()
+    source = next(f for f in FileDescriptorSet.FromString(described).file if f.name == file.name)
+    found = {}
+    for location in source.source_code_info.location:
+        if location.leading_comments and len(location.path) % 2 == 0:
+            declared: Any = source
+            name = file.package
+            for field, index in zip(location.path[::2], location.path[1::2], strict=True):
+                declared = getattr(declared, declared.DESCRIPTOR.fields_by_number[field].name)[
+                    index
+                ]
+                name += f".{declared.name}"
+            found[name] = " ".join(location.leading_comments.split())
     return found
