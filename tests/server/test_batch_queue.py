@@ -1,41 +1,54 @@
 import asyncio
-import time
 
 from nearkin_server.serving.batch_queue import BatchQueue
 
 
-def batch_sizes(arrive):
-    async def run():
-        queue, sizes = BatchQueue("test", 1000), []
+class Turns:
+    """An event loop and a thread in one, which run what they are given only when told to."""
 
-        def work(batch):
-            sizes.append(len(batch))
-            time.sleep(0.001)
-            return batch
+    def __init__(self, monkeypatch):
+        self.loop, self.due, self.pauses = asyncio.new_event_loop(), [], 0
+        self.create_future = self.loop.create_future
+        monkeypatch.setattr(asyncio, "get_running_loop", lambda: self)
+        monkeypatch.setattr(f"{BatchQueue.__module__}.ThreadPoolExecutor", lambda *_, **__: self)
 
-        assert await arrive(lambda n: queue.batched(work, n)) == list(range(600))
-        queue.close()
-        return sizes
+    def submit(self, *call):
+        self.due.append(call)
 
-    return asyncio.run(run())
+    call_soon = call_soon_threadsafe = submit
+
+    def call_later(self, _, *call):
+        self.pauses += 1
+        self.submit(*call)
+
+    def take(self, turns):
+        for _ in range(turns):
+            if self.due:
+                function, *arguments = self.due.pop(0)
+                function(*arguments)
+
+
+def batches_and_pauses(monkeypatch, turns_between_calls):
+    turns, batches, asked = Turns(monkeypatch), [], []
+    queue = BatchQueue("test", 1000)
+
+    def work(batch):
+        batches.append(len(batch))
+        return batch
+
+    for n in range(600):
+        asked.append(queue.batched(work, n))
+        turns.take(turns_between_calls)
+    turns.take(100)
+    turns.loop.close()
+    assert [future.result() for future in asked] == list(range(600))
+    return batches, turns.pauses
 
 
 def test_a_lone_caller_never_waits_for_others(monkeypatch):
-    async def one_by_one(ask):
-        return [await ask(n) for n in range(600)]
-
-    monkeypatch.delattr(BatchQueue, "_gather")
-    assert set(batch_sizes(one_by_one)) == {1}
+    assert batches_and_pauses(monkeypatch, turns_between_calls=10) == ([1] * 600, 0)
 
 
-def test_a_lane_that_never_rests_gathers_larger_batches(monkeypatch):
-    async def steadily(ask):
-        asked = []
-        for n in range(600):
-            asked.append(ask(n))
-            time.sleep(0.0003)  # as gRPC takes to hand over a call
-            await asyncio.sleep(0)
-        return await asyncio.gather(*asked)
-
-    sizes = batch_sizes(steadily)
-    assert sum(size for size in sizes if size >= 32) > 300
+def test_a_queue_that_never_rests_gathers_larger_batches(monkeypatch):
+    batches, _ = batches_and_pauses(monkeypatch, turns_between_calls=1)
+    assert sum(size for size in batches if size >= 32) > 500
