@@ -8,11 +8,10 @@ from selenium.webdriver.support.select import Select
 from browsers import chromium
 from nearkin.manifest import Review
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.variety import unit
 from nearkin.store.store import Store
 from nearkin_proto.messages import event, item
 from nearkin_proto.v1 import models_pb2 as pb
-from nearkin_server.console.projection import affinities, project
+from nearkin_server.console.projection import project
 from nearkin_server.training.records import JobRecords
 from servers import eventually, ids, publish, serving, trained
 from web import ADMIN_KEY, KEYED, QUERY_KEY, fetch, log_in
@@ -182,9 +181,8 @@ def test_a_wrong_address_or_a_damaged_version_gets_a_page_that_says_so(client, s
 def test_the_map_keeps_like_items_together():
     rng, kinds = np.random.default_rng(0), np.arange(120) % 6
     keys = (rng.normal(size=(6, 16))[kinds] + 0.3 * rng.normal(size=(120, 16))).astype(np.float32)
-    odds = affinities(unit(keys), 12)
-    assert np.exp(-(odds * np.log(odds + 1e-30)).sum(axis=1)) == pytest.approx(12, rel=0.01)
     rows, places = project(keys, np.ones(120))
     nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1]
     assert (kinds[rows][nearest] == kinds[rows]).all()
+    assert np.array_equal(project(keys, np.ones(120)).places, places)
     assert not len(project(np.zeros((9, 4), np.float32), np.ones(9)).rows)

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
-from sklearn.manifold import TSNE
 
 from nearkin.arrays import Floats, Rows
 from nearkin.evaluation.chart import check_chart_path
 from nearkin.export.tables import replacing
+from nearkin.nodes.flatten import flatten
 from nearkin.nodes.labels import Labels
 from nearkin.nodes.vectors import NodeVectors
 
@@ -30,18 +30,6 @@ def draw(
             partial, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight"
         )
     return len(rows)
-
-
-def flatten(vectors: Floats, tsne: bool, seed: int) -> Floats:
-    """(nodes, 2): the first principal components, or t-SNE (van der Maaten and Hinton, 2008)."""
-    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 0), (0, 1)))  # in case there is one
-    components = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    if not tsne or vectors.shape[1] <= 2 or len(vectors) < 4 or not components.any():
-        return np.asarray(components)
-    start = components * 1e-4 / components[:, 0].std()
-    perplexity = min(30, (len(vectors) - 1) / 3)
-    model = TSNE(perplexity=perplexity, metric="cosine", init=start, random_state=seed % 2**32)
-    return np.asarray(model.fit_transform(vectors))
 
 
 def _groups(labels: Labels | None, nodes: int, rows: Rows) -> tuple[Rows, list[str]]:

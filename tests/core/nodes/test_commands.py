@@ -125,7 +125,7 @@ def test_links_are_tested_on_the_pairs_given(run):
 
 @pytest.mark.parametrize("projection", ["tsne", "pca"])
 def test_a_projection_keeps_communities_apart(projection):
-    from nearkin.nodes.plot import flatten
+    from nearkin.nodes.flatten import flatten
 
     vectors = np.eye(5)[np.arange(45) % 3] + np.random.default_rng(0).normal(0, 0.05, (45, 5))
     points = flatten(vectors, projection == "tsne", seed=0)
