@@ -63,7 +63,7 @@ def test_workers_share_counts_and_sessions_and_load_no_method(store, monkeypatch
         for count in range(1, 21):  # each over a new connection, which may reach either worker
             assert fetch(f"{url}/v1/recommend", {"user": "u1"}, key=ADMIN_KEY).status == 200
             assert scrape(url, ADMIN_KEY)("requests_total") == count
-            assert fetch(f"{url}/models/default/map", headers=session).status == 200
+            assert fetch(f"{url}/models/default/items", headers=session).status == 200
         assert len(list(tmp_path.glob("nearkin-metrics-*/counter_*"))) == 2
 
         def workers():
