@@ -4,10 +4,8 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import is_dataclass
-from enum import Enum
 from itertools import groupby
 from pathlib import Path
-from typing import Protocol
 
 import typer
 from google.protobuf.descriptor import FieldDescriptor
@@ -28,20 +26,8 @@ from nearkin_server.http.api import path_of
 from nearkin_server.http.comments import comments_of
 
 PROTO_FILES = list(dict.fromkeys(method.containing_service.file for method in METHODS.values()))
-# Python cannot hide these, as nearkin's own modules use them. They may change in any release.
-INTERNAL = {
-    "Model": {"servable", "recommender", "__init__"},
-    "Manifest": {"watermark", "event_log", "inputs", "from_json", "__init__"},
-    "Graph": {"among"},
-    "Checkpoint": {"__init__"},
-    "NodeVectors": {"__init__"},
-    "Validation": {"among", "first", "blocks", "top", "__init__"},
-    "Candidates": {"hits", "worth", "ranks", "__init__"},
-    "Embedding": {"dot_each"},
-    "FoldIn": {"shares", "__call__"},
-    "Neighbours": {"shares", "of_users", "__call__"},
-    "Vocabulary": {"compact"},
-}
+SURFACE = Path(__file__).parents[2] / "tests" / "release" / "surface.txt"
+PROMISED = set(SURFACE.read_text().splitlines())
 _ALIASES = {
     "Floats": "The type of a NumPy array of floats.",
     "Mask": "The type of a NumPy array of booleans.",
@@ -63,12 +49,13 @@ def own_plugins():
 
 
 def public_names() -> Iterator[tuple[str, object]]:
-    """Each function, class and member, by its full name."""
+    """Each export, and each promised member, by its full name."""
     for module in nearkin, nearkin.testing, nearkin_proto, messages:
         for name in sorted(module.__all__, key=str.lower):
             yield (full := f"{module.__name__}.{name}"), (thing := getattr(module, name))
-            if is_own_class(thing):
-                yield from ((f"{full}.{member}", value) for member, value in _members(thing))
+            for member in _members(thing) if is_own_class(thing) else ():
+                if _is_promised(full, thing, member):
+                    yield f"{full}.{member}", getattr(thing, member, None)
 
 
 def is_own_class(thing):
@@ -76,28 +63,35 @@ def is_own_class(thing):
 
 
 def _members(cls):
-    members = {}
+    """Fields, methods, and the attributes that are given a type in `__init__`."""
+    names = []
     for ancestor in filter(is_own_class, reversed(cls.__mro__)):
-        members |= dict.fromkeys(vars(ancestor).get("__annotations__", {})) | vars(ancestor)
-    for name in members:
-        is_public = not name.startswith(("_", "test_")) or name == "__call__"
-        if is_public and name not in INTERNAL.get(cls.__name__, ()):
-            yield name, getattr(cls, name, None)
+        names += re.findall(r"self\.(\w+): ", inspect.getsource(ancestor))
+        names += [*vars(ancestor).get("__annotations__", ()), *vars(ancestor)]
+    return list(dict.fromkeys(names))
 
 
-def parameters(thing) -> list[inspect.Parameter] | None:
-    """None for what is not called."""
-    if is_own_class(thing):
-        is_made = inspect.isfunction(thing.__init__) or issubclass(thing, tuple)
-        is_internal = "__init__" in INTERNAL.get(thing.__name__, ()) or issubclass(thing, Enum)
-        if not is_made or is_internal or inspect.isabstract(thing) or Protocol in thing.__bases__:
-            return None
-    elif not (inspect.isfunction(thing) or inspect.ismethod(thing)):
+def _is_promised(name, cls, member):
+    """An option always is, as its flag is."""
+    return f"python {name}.{member}" in PROMISED or (
+        is_dataclass(cls) and member in options_of(cls)
+    )
+
+
+def parameters(name, thing) -> list[inspect.Parameter] | None:
+    """None for what is not called, and for a class whose constructor is not promised."""
+    is_made = is_own_class(thing) and any(p.startswith(f"python {name} needs") for p in PROMISED)
+    if not (is_made or inspect.isfunction(thing) or inspect.ismethod(thing)):
         return None
     found = list(inspect.signature(thing).parameters.values())
     is_call = getattr(thing, "__module__", "") == "nearkin_proto.calls"  # the client gives `model`
     found = found[1:] if is_call or [p.name for p in found[:1]] == ["self"] else found
-    return [parameter.replace(annotation=parameter.empty) for parameter in found]
+    hidden = [m for m in _members(thing) if not _is_promised(name, thing, m)] if is_made else []
+    return [
+        p.replace(annotation=p.empty)
+        for p in found
+        if not (p.name in hidden and p.kind is p.KEYWORD_ONLY and p.default is not p.empty)
+    ]
 
 
 def field_type(field: FieldDescriptor) -> str:
@@ -151,7 +145,7 @@ def _plugins():
 
 
 def _call(name, thing):
-    found, short = parameters(thing), name.rpartition(".")[2]
+    found, short = parameters(name, thing), name.rpartition(".")[2]
     if found is None:
         return f"`{short}`"
     brief = [
@@ -175,7 +169,9 @@ def _meaning(cls, name, member):
     if is_dataclass(cls) and name in (options := options_of(cls)):
         return options[name].help
     source = "".join(map(inspect.getsource, filter(is_own_class, cls.__mro__)))
-    declaration = rf"^    {name}(?:: ([^=#\n]+?))?(?: = [^#\n]+?)?(?:  # (.*))?$"
+    declaration = (
+        rf"^    (?:    self\.(?=\w+: ))?{name}(?:: ([^=#\n]+?))?(?: = [^#\n]+?)?(?:  # (.*))?$"
+    )
     if (declared := re.search(declaration, source, re.MULTILINE)) and not inspect.isfunction(
         member
     ):
@@ -190,7 +186,7 @@ def _python():
         (name, thing), *members = group
         is_own = is_own_class(thing) or inspect.isfunction(thing)
         yield f"## {name}"
-        yield "" if parameters(thing) is None else _call(name, thing)
+        yield "" if parameters(name, thing) is None else _call(name, thing)
         yield _docstring(thing) if is_own else _ALIASES[name.rpartition(".")[2]]
         rows = ([_call(*member), _meaning(thing, *member)] for member in members)
         yield from _table(["member", "meaning"], rows)

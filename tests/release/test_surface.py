@@ -1,24 +1,22 @@
 """What a release has promised keeps working. `surface.txt` has a line for each promise.
 
-A line may be added, and never changed or removed. `make reference` adds the new ones.
+A line may be added, and never changed or removed. `make reference` adds the new ones, but a class's
+members and its constructor are promised only once they are listed there by hand.
 """
 
-from pathlib import Path
-
 import generate
+import nearkin
 from nearkin.jobs import job_file
 from nearkin.jobs.gate import Gate
 from nearkin.options import options_of
 from nearkin.plugin import hooks
 from nearkin_server.http.api import path_of
 
-SNAPSHOT = Path(__file__).with_name("surface.txt")
-
 
 def python_promises():
     for name, thing in generate.public_names():
         yield f"python {name}"
-        if (parameters := generate.parameters(thing)) is not None:
+        if (parameters := generate.parameters(name, thing)) is not None:
             needed = [
                 p.name for p in parameters if p.default is p.empty and "VAR" not in p.kind.name
             ]
@@ -61,16 +59,22 @@ def surface():
     return {*python_promises(), *command_promises(), *proto_promises()}
 
 
-def promised():
-    return set(SNAPSHOT.read_text().splitlines())
-
-
 def test_no_promise_is_broken():
-    assert promised() - surface() == set()
+    assert generate.PROMISED - surface() == set()
 
 
 def test_nothing_becomes_public_by_accident():
-    assert surface() - promised() == set(), "If these are to be promises, run `make reference`."
+    assert surface() - generate.PROMISED == set(), (
+        "If these are to be promises, run `make reference`."
+    )
+
+
+def test_a_new_member_is_public_only_once_it_is_listed(monkeypatch):
+    monkeypatch.setattr(nearkin.Vocabulary, "first", lambda self, n: None, raising=False)
+    assert surface() == generate.PROMISED
+    listed = generate.PROMISED | {"python nearkin.Vocabulary.first"}
+    monkeypatch.setattr(generate, "PROMISED", listed)
+    assert "python nearkin.Vocabulary.first takes n at 0" in surface()
 
 
 def test_the_reference_is_that_of_the_code():
@@ -79,4 +83,5 @@ def test_the_reference_is_that_of_the_code():
 
 
 if __name__ == "__main__":
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(promised() | surface())))
+    lines = sorted(generate.PROMISED | surface())
+    generate.SURFACE.write_text("".join(f"{line}\n" for line in lines))
