@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nearkin import files
 from nearkin.errors import InputError
 
 _FORMULA = r"^'*\s*[-+=@]"  # '=1 gains an apostrophe too, so that it stays apart from =1
@@ -30,15 +31,10 @@ def write_table(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if all goes well."""
-    partial = path.with_name(f".{path.name}.partial")
+    """For a path that the user chose, so that a failure to write it is theirs to mend."""
     try:
-        try:
-            partial.touch()
+        with files.replacing(path) as partial:
             yield partial
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Choose another place."

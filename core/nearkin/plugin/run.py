@@ -1,6 +1,5 @@
 """The context of one fit."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import StoreError
+from nearkin.files import replacing
 from nearkin.machine import usable_cores
 from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.validation import Validation
@@ -33,15 +33,10 @@ class Checkpoint:
     path: Path
 
     def save(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        partial = self.path.with_suffix(".partial")
         try:
-            with partial.open("wb") as file:
+            with replacing(self.path) as partial, partial.open("wb") as file:
                 np.savez(file, allow_pickle=False, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path)
         except OSError as error:
-            partial.unlink(missing_ok=True)
             raise StoreError(
                 f"Cannot write a checkpoint to {self.path.parent}: {error.strerror or error}. "
                 "Free some space, and run the job again."

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from nearkin.errors import StoreError
-from nearkin.store.files import replace_text
+from nearkin.files import replace_text
 
 
 @dataclass(frozen=True)

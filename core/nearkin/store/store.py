@@ -17,11 +17,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nearkin.errors import InputError, NotFoundError, StoreError
+from nearkin.files import flush, replace_text
 from nearkin.manifest import Manifest, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
-from nearkin.store.files import flush, replace_text
 from nearkin.store.promotions import Promotion, read_promotions, way_back, write_promotions
 from nearkin.store.version import read_manifest, read_version, verify, write_version
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from nearkin.errors import StoreError
+from nearkin.files import flush
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
-from nearkin.store.files import flush
 from nearkin.store.layout import read_servable, write_servable
 
 FORMAT = 1

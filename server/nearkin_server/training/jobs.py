@@ -5,7 +5,7 @@ import logging
 import time
 import uuid
 from collections.abc import AsyncIterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
@@ -35,6 +35,7 @@ class Jobs:
         self.records = JobRecords(settings.store)
         self._unfinished: dict[str, tuple[pb.Job, asyncio.Task[None]]] = {}
         self._turn = asyncio.Lock()
+        self._writer = ThreadPoolExecutor(1)  # records reach the disk in order, off the event loop
         self._plugins: pb.ListMethodsResponse | None = None
         self.installed_plugins = SharedRun(self._installed_plugins)
 
@@ -76,7 +77,7 @@ class Jobs:
             written = 0.0
             while not run.done() and not self.records.is_asked_to_cancel(state.id):
                 if time.monotonic() - written > 1:
-                    self._record(state)
+                    await self._record(state, pb.Job())
                     written = time.monotonic()
                 await asyncio.wait([run], timeout=_SECONDS_BETWEEN_LOOKS)
             ending = run.result() if run.done() else pb.Job(state=pb.Job.STATE_CANCELLED)
@@ -85,8 +86,7 @@ class Jobs:
         finally:
             run.cancel()
             await asyncio.wait([run])
-            state.MergeFrom(ending)
-            self._record(state)
+            await self._record(state, ending)
             del self._unfinished[state.id]
             _announce(state)
 
@@ -115,11 +115,15 @@ class Jobs:
             await self._models[stored.name].refresh()
         return ending
 
-    def _record(self, state: pb.Job) -> None:
+    async def _record(self, state: pb.Job, change: pb.Job) -> None:
+        """The change is on record before a watcher sees it."""
+        changed = pb.Job.FromString(state.SerializeToString() + change.SerializeToString())
         try:
-            self.records.write(state)
+            await asyncio.wrap_future(self._writer.submit(self.records.write, changed))
         except StoreError as error:
             _log.error("%s", error)
+        finally:
+            state.MergeFrom(change)
 
     async def _installed_plugins(self) -> pb.ListMethodsResponse:
         def ask_a_child() -> bytes:

@@ -8,6 +8,7 @@ import grpc
 from google.protobuf import json_format
 
 from nearkin.errors import NotFoundError, StoreError
+from nearkin.files import replace_text
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.training.data_files import KEPT_DAYS, clear_old
 
@@ -44,8 +45,7 @@ class JobRecords:
             if not path.exists():
                 self._folder.mkdir(parents=True, exist_ok=True)
                 clear_old(self._folder)
-            path.with_suffix(".next").write_text(json_format.MessageToJson(job))
-            path.with_suffix(".next").replace(path)
+            replace_text(path, json_format.MessageToJson(job))
         except OSError as error:
             raise StoreError(f"Cannot write to {self._folder}: {error.strerror}.") from error
 
@@ -54,7 +54,7 @@ class JobRecords:
         try:
             job = json_format.Parse(path.read_bytes(), pb.Job(), ignore_unknown_fields=True)
             silence = time.time() - path.stat().st_mtime
-        except (FileNotFoundError, json_format.ParseError):  # a power cut can leave one empty
+        except (FileNotFoundError, json_format.ParseError):
             raise _unknown(id) from None
         if not has_ended(job) and silence > _SECONDS_OF_SILENCE:
             job.MergeFrom(failure(grpc.StatusCode.ABORTED, "Its server was killed. Train again."))
