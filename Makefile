@@ -37,7 +37,7 @@ lint:  ## Check style, types and imports
 
 reference:  ## Generate the reference pages, and record new public names
 	$(BIN)/python docs/reference/generate.py
-	PYTHONPATH=docs/reference $(BIN)/python tests/release/test_surface.py
+	PYTHONPATH="docs/reference:$$PYTHONPATH" $(BIN)/python tests/release/test_surface.py
 
 PROTOC = PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iproto \
 	$(foreach kind,python grpc_python mypy mypy_grpc,--$(kind)_out=$(1)) \

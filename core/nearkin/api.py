@@ -36,6 +36,7 @@ def train(
     transforms: Mapping[str, Mapping[str, Any]] | None = None,
     index: str | None = None,
     include_seen: bool = False,
+    split: str | None = None,
     tune: int = 0,
     seed: int = 0,
     threads: int | None = None,
@@ -51,10 +52,11 @@ def train(
         method=_method(method, options),
         transforms=tuple(Choice(*step) for step in (transforms or {}).items()),
         index=None if index is None else Choice(index),
-        include_seen=include_seen,
+        include_seen=bool(include_seen),
+        split=split,
         seed=seed,
         threads=threads,
-        device=device,
+        device=str(device),
         tune=tune,
     )
     recipe.check(registry)
@@ -80,7 +82,7 @@ def embed(
     Other keywords are the method's options, as in `dim=64`.
     """
     registry = Registry()
-    recipe = Recipe(_method(method, options), seed=seed, threads=threads, device=device)
+    recipe = Recipe(_method(method, options), seed=seed, threads=threads, device=str(device))
     embedder, log = recipe.embedder(registry), read_edges(edges, ReadOptions(), registry)
     graph = embedding.graph_of(log.interactions, directed=directed, bipartite=bipartite)
     return embedding.embed_graph(graph, embedder, recipe.run(quiet))

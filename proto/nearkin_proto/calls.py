@@ -124,6 +124,7 @@ def train(
     include_seen: bool = False,
     seed: int = 0,
     force: bool = False,
+    settings: Mapping[str, object] | None = None,
     progress: Callable[[models.Job], object] = lambda job: None,
 ) -> Call[models.Job]:
     """Train on what `upload` returned, or on a path that the server allows, and wait."""
@@ -139,6 +140,7 @@ def train(
         include_seen=include_seen,
         seed=seed,
         force=force,
+        settings=_as_text(settings),
     )
 
     def report(job: models.Job) -> models.Job:

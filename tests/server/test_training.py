@@ -8,7 +8,7 @@ from logs import planted, write_csv
 from nearkin_proto.messages import event
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR, SOURCE_TRAINED
-from servers import eventually, ids, refused, serving
+from servers import eventually, ids, publish, refused, serving, trained
 
 QUICK = {"method": "spectral", "options": {"dim": 8}}
 
@@ -126,3 +126,25 @@ def test_an_unknown_job_is_not_found(client, id):
     for call in client.get_job, client.cancel_job:
         with refused("NOT_FOUND", "no job"):
             call(id)
+
+
+def test_a_job_takes_the_gate_and_keep_of_its_models_job_file(store, log):
+    (job_file := log.with_name("job.toml")).write_text(
+        "keep = 1\n[gate]\nbeat_popularity = false\nmax_fall = 1000"
+    )
+    for _ in range(2):
+        publish(store, trained())
+    with serving(store, job_file=job_file) as client:
+        job = client.train(client.upload(log), "popular", settings={"seed": 7})
+        assert job.promoted
+        assert [version.number for version in client.list_models()[0].versions] == [3, 4]
+    assert nearkin.load(store).manifest.seed == 7
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"keep": 1}, "no keep"), ({"device": "cuda"}, "no device"), ({"split": "x"}, "one of time")],
+)
+def test_a_request_may_choose_only_the_settings_that_are_a_callers(client, log, settings, words):
+    with refused("INVALID_ARGUMENT", words):
+        client.train(client.upload(log), settings=settings)

@@ -13,16 +13,15 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     from nearkin.jobs.job_file import read_job_file
 
     file = read_job_file(path)
-    job, recipe, reading = file.job, file.job.recipe, file.job.reading.settings()
+    job, reading = file.job, file.job.reading.settings()
     if job.reading.event_weight:
         reading["event_weight"] = [f"{k}={v}" for k, v in job.reading.event_weight.items()]
     defaults = {
         "store": file.store,
         "model": file.model,
-        **{name: getattr(job, name) for name in ("data", "items", "keep", "events")},
-        **{name: getattr(job, name) for name in ("warm_start", "skip_unchanged")},
-        **{name: getattr(recipe, name) for name in ("include_seen", "seed", "threads", "device")},
-        "tune": recipe.tune,
+        **{name: getattr(job, name) for name in ("data", "items", "events")},
+        **job.settings(),
+        **job.recipe.settings(),
         "plugins": list(job.plugins),
         **{f"reading_{name}": value for name, value in reading.items()},
     }

@@ -10,7 +10,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.plugin.registry import Registry
 
 
-@flags.with_reading_flags
+@flags.with_option_flags
 def embed(
     edges: Annotated[str, typer.Argument(metavar="EDGES", help="A table of source and target.")],
     reading: ReadOptions,

@@ -11,6 +11,7 @@ from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
+from nearkin.settings import RecipeSettings
 
 if TYPE_CHECKING:
     from nearkin.training.compare import Comparison, Row
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
 _AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
 
 
-@flags.with_reading_flags
+@flags.with_option_flags
 def evaluate(
+    context: typer.Context,
     data: flags.Data,
+    common: RecipeSettings,
     reading: ReadOptions,
     methods: Annotated[
         list[str] | None,
@@ -30,14 +33,9 @@ def evaluate(
         ),
     ] = None,
     settings: flags.Settings = None,
-    tune: flags.Tune = 0,
     test: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Pairs to test on. A 0/1 label column tests links."),
-    ] = None,
-    split: Annotated[
-        str | None,
-        typer.Option(metavar="time|random|last", help="By default by time, where there are times."),
     ] = None,
     test_share: Annotated[float, typer.Option(help="The share that the split holds out.")] = 0.2,
     ks: Annotated[
@@ -50,14 +48,10 @@ def evaluate(
     task: evaluate_nodes.Task = None,
     directed: flags.Directed = False,
     transforms: flags.Transforms = None,
-    include_seen: flags.IncludeSeen = False,
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw a .png, .svg or .pdf.")
     ] = None,
     as_json: flags.Json = False,
-    seed: flags.Seed = 0,
-    threads: flags.Threads = None,
-    device: flags.Device = "cpu",
     plugins: flags.Plugins = None,
     config: Config = None,
 ) -> None:
@@ -72,30 +66,25 @@ def evaluate(
     from nearkin.training.compare import compare_links, compare_top_k
     from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 
-    if test and split:
+    typed_split = common.split != context.lookup_default("split") and common.split
+    if test and typed_split:
         raise InputError("--test and --split both say what to test on. Give one of them.")
     if chart is not None:
         check_chart_path(chart)
     nodes = evaluate_nodes.NodeTest(
         task, labels, directed, train_shares, repeats, ks, test, test_share
     )
-    nodes.check(
-        {
-            "--tune": tune,
-            "--split": split,
-            "--transform": transforms,
-            "--include-seen": include_seen,
-        }
-    )
+    for_lists = {"--tune": common.tune, "--split": typed_split, "--transform": transforms}
+    nodes.check(for_lists | {"--include-seen": common.include_seen})
     registry, ks = Registry(plugins or ()), sorted(set(ks or (10, 20)))
     steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
     recipes = {}
     for label in methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]:
         name, options = flags.plugin_choice(label)
         method = Choice(name, flags.key_values(settings) | options)
-        recipes[label] = Recipe(method, steps, None, include_seen, seed, threads, device)
+        recipes[label] = replace(Recipe(method, steps, **common.settings()), tune=0)
         recipes[label].check(registry)
-    recipes = _tuned(recipes, tune, registry)
+    recipes = _tuned(recipes, common.tune, registry)
     if nodes.wanted:
         comparison = nodes.run(data, reading, recipes, registry)
         headline = list(next(iter(comparison.rows.values())).figures.metrics)
@@ -106,7 +95,7 @@ def evaluate(
         parts = (
             Split("given", log, given.interactions)
             if given
-            else split_log(log, split, test_share, seed)
+            else split_log(log, common.split, test_share, common.seed)
         )
         with output.shown_progress() as progress:
             if given and given.non_edges is not None:

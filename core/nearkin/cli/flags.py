@@ -10,10 +10,25 @@ import typer
 
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
-from nearkin.options import Option, options_of
+from nearkin.options import Configurable, Option, options_of
+from nearkin.settings import RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
 
 DEFAULT_STORE = Path(DEFAULT_FOLDER)
+
+
+def _flag(option: Option) -> Any:
+    name = option.name.replace("_", "-")
+    if option.type is bool:
+        return typer.Option(f"--{name}/--no-{name}", help=option.help)
+    shown = {str: "TEXT", int: "N", float: "NUMBER"}.get(option.type, "NAME=NUMBER")
+    return typer.Option(
+        f"--{name}",
+        help=option.help,
+        metavar="|".join(option.choices) or shown,
+        min=int(option.minimum) if option.type is int and option.minimum is not None else None,
+    )
+
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder, glob or SQL URL.")]
 StoreDir = Annotated[
@@ -46,22 +61,13 @@ Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="Plugins that are not installed. Repeatable."),
 ]
-IncludeSeen = Annotated[
-    bool,
-    typer.Option(
-        "--include-seen/--no-include-seen", help="Offer users items that they already have, too."
-    ),
-]
-Tune = Annotated[
-    int, typer.Option(min=0, metavar="N", help="Try so many settings of a method's options.")
-]
 Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="FILE", help="A table of node and label.")
 ]
-Seed = Annotated[int, typer.Option("--seed", min=0, help="Seeds every random choice.")]
-Threads = Annotated[int | None, typer.Option("--threads", min=1, help="By default, one a core.")]
-Device = Annotated[str, typer.Option("--device", help="cpu or cuda, for methods that use torch.")]
+Seed = Annotated[int, _flag(options_of(RecipeSettings)["seed"])]
+Threads = Annotated[int | None, _flag(options_of(RecipeSettings)["threads"])]
+Device = Annotated[str, _flag(options_of(RecipeSettings)["device"])]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -81,35 +87,41 @@ def plugin_choice(text: str) -> tuple[str, dict[str, str]]:
     return name, key_values(options.split(",") if options else ())
 
 
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameter `reading: ReadOptions` into a flag for each of its options."""
-    declared, signature = options_of(ReadOptions), inspect.signature(command)
+def with_option_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter such as `reading: ReadOptions` into a flag for each of its options."""
+    signature = inspect.signature(command)
+    groups = {
+        name: kind
+        for name, parameter in signature.parameters.items()
+        if isinstance(kind := parameter.annotation, type) and issubclass(kind, Configurable)
+    }
 
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
-        flags = {name: given.pop(f"reading_{name}") for name in declared}
-        chosen = {name: value for name, value in flags.items() if value not in (None, [])}
-        command(**given, reading=ReadOptions(**chosen))
+        for group, kind in groups.items():
+            flags = {name: given.pop(_key(kind, name)) for name in options_of(kind)}
+            given[group] = kind(**{name: v for name, v in flags.items() if v not in (None, [])})
+        command(**given)
 
-    own = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
-    parameters = [*own, *map(_flag, declared.values())]
+    parameters = [p for name, p in signature.parameters.items() if name not in groups]
+    parameters += [
+        _parameter(k, option) for k in groups.values() for option in options_of(k).values()
+    ]
     with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
     return with_flags
 
 
-def _flag(option: Option) -> inspect.Parameter:
-    name = option.name.replace("_", "-")
-    kind: Any = str
-    metavar = "|".join(option.choices) or ("TEXT" if option.type is str else "NUMBER")
-    if option.type is bool:
-        kind, name = bool, f"{name}/--no-{name}"
-    elif option.type == dict[str, float]:
-        kind, metavar = list[str], "NAME=NUMBER"
-    flag = typer.Option(f"--{name}", help=option.help, metavar=None if kind is bool else metavar)
+def _key(owner: type, name: str) -> str:
+    """A column such as `user` must not become the default of another command's `user`."""
+    return f"reading_{name}" if owner is ReadOptions else name
+
+
+def _parameter(owner: type, option: Option) -> inspect.Parameter:
+    kind: Any = {bool: bool, int: int, dict[str, float]: list[str]}.get(option.type, str)
     return inspect.Parameter(
-        f"reading_{option.name}",
+        _key(owner, option.name),
         inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, flag],
+        default=option.default,
+        annotation=Annotated[kind | None, _flag(option)],
     )

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from nearkin.reading.summary import Summary
 
 
-@flags.with_reading_flags
+@flags.with_option_flags
 def inspect(
     data: flags.Data,
     reading: ReadOptions,

@@ -11,6 +11,7 @@ from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
+from nearkin.settings import JobSettings, RecipeSettings
 
 if TYPE_CHECKING:
     from nearkin.jobs.job import Outcome
@@ -20,15 +21,16 @@ if TYPE_CHECKING:
 NOT_PROMOTED = 3
 
 
-@flags.with_reading_flags
+@flags.with_option_flags
 def train(
     data: flags.Data,
+    recipe_settings: RecipeSettings,
+    job_settings: JobSettings,
     reading: ReadOptions,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="One of `nearkin methods`.")
     ] = None,
     settings: flags.Settings = None,
-    tune: flags.Tune = 0,
     items: Annotated[
         str | None, typer.Option(metavar="FILE", help="A table of titles and attributes.")
     ] = None,
@@ -37,7 +39,6 @@ def train(
         str | None,
         typer.Option(metavar="NAME[:KEY=VALUE,...]", help="By default, picked by size and recall."),
     ] = None,
-    include_seen: flags.IncludeSeen = False,
     gate: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A threshold of the gate. Repeatable."),
@@ -45,25 +46,12 @@ def train(
     force: Annotated[
         bool, typer.Option("--force", help="Promote it whatever the gate says.")
     ] = False,
-    warm_start: Annotated[
-        bool, typer.Option(help="Start from the live version, if the method can.")
-    ] = True,
-    skip_unchanged: Annotated[
-        bool, typer.Option(help="Do nothing if data and settings are as they were last time.")
-    ] = False,
-    keep: Annotated[
-        int | None,
-        typer.Option(min=1, help="How many of the newest versions to keep; 5 unless told."),
-    ] = None,
     plugins: flags.Plugins = None,
     config: Config = None,
     as_json: flags.Json = False,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
-    seed: flags.Seed = 0,
-    threads: flags.Threads = None,
-    device: flags.Device = "cpu",
 ) -> None:
     """Train a model on a log, and make it the live version if it passes the gate."""
     from nearkin.distributed.cluster import joined
@@ -80,20 +68,9 @@ def train(
         file.check(registry)
         filed = file.job
     recipe = with_plugin_flags(filed.recipe, method, settings, transforms, index)
-    job = Job(
-        data,
-        reading,
-        items,
-        replace(
-            recipe, include_seen=include_seen, seed=seed, threads=threads, device=device, tune=tune
-        ),
-        force=force,
-        gate=filed.gate.configure(filed.gate.settings() | flags.key_values(gate)),
-        warm_start=warm_start,
-        skip_unchanged=skip_unchanged,
-        keep=keep or filed.keep,
-        events=events,
-    )
+    checks = filed.gate.configure(filed.gate.settings() | flags.key_values(gate))
+    job = Job(data, reading, items, recipe, force, checks, events)
+    job = job.with_settings(recipe_settings.settings() | job_settings.settings())
     with joined() as ranks:
         job = replace(job, recipe=job.recipe.among(ranks))
         if ranks.rank:

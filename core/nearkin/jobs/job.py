@@ -1,8 +1,9 @@
 """One whole run: read, train, judge, store, promote."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version as release
 from pathlib import Path
+from typing import Any, Self
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
@@ -15,10 +16,13 @@ from nearkin.jobs.gate import Gate
 from nearkin.jobs.review import reviewed
 from nearkin.manifest import Manifest
 from nearkin.model import Model
+from nearkin.options import options_of
+from nearkin.plugin.code import code_digest
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress, quiet
 from nearkin.reading.load import load, load_items
 from nearkin.reading.summary import Summary, summarise
+from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin.store.version import NewerFormatError
@@ -27,22 +31,23 @@ from nearkin.training.prior_work import PriorWork
 from nearkin.training.recipe import Recipe
 from nearkin.training.train import train_model
 
-KEPT_VERSIONS = 5
-
 
 @dataclass(frozen=True)
-class Job:
+class Job(JobSettings):
     data: object
     reading: ReadOptions = field(default_factory=ReadOptions)
     items: object | None = None
     recipe: Recipe = field(default_factory=Recipe)
     force: bool = False  # promote whatever the gate says
     gate: Gate = field(default_factory=Gate)
-    warm_start: bool = True
-    skip_unchanged: bool = False
-    keep: int = KEPT_VERSIONS
     events: str | None = None  # the event log's URL; None is the log in the store
     plugins: tuple[Path, ...] = ()  # files, for whoever makes this job's registry
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """Each goes to the job or to its recipe, whichever declares it."""
+        own = {name: settings[name] for name in options_of(JobSettings) if name in settings}
+        rest = {name: settings[name] for name in options_of(RecipeSettings) if name in settings}
+        return replace(self, recipe=replace(self.recipe, **rest), **own)
 
 
 @dataclass(frozen=True)
@@ -134,11 +139,11 @@ def _inputs(job: Job, log: Interactions, catalog: Catalog | None, registry: Regi
     return digest(
         log_digest(log),
         catalog and catalog_digest(catalog),
-        [embedder.name, embedder.settings(), registry.embedders.packages.get(embedder.name)],
-        [recipe.transforms, recipe.index, recipe.include_seen, recipe.seed, recipe.tune],
+        [embedder.name, embedder.settings(), recipe.transforms, recipe.index],
+        {name: getattr(recipe, name) for name in options_of(ModelSettings)},
         job.warm_start,
         job.gate.settings(),
-        release("nearkin"),
+        code_digest(registry.sources, registry.transforms, registry.embedders, registry.indexes),
     )
 
 

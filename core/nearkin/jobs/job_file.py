@@ -13,9 +13,10 @@ from typing import Any
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, suggest
 from nearkin.jobs.gate import Gate
-from nearkin.jobs.job import KEPT_VERSIONS, Job
-from nearkin.options import Configurable, option, options_of
+from nearkin.jobs.job import Job
+from nearkin.options import option, options_of
 from nearkin.plugin.registry import Registry
+from nearkin.settings import JobSettings, RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
 from nearkin.store.store import Store
 from nearkin.training.auto import Auto
@@ -27,7 +28,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True)
-class _Keys(Configurable):
+class _Keys(RecipeSettings, JobSettings):
     """Those that stand above the tables."""
 
     name = "job file"
@@ -36,15 +37,7 @@ class _Keys(Configurable):
     store: str = option(DEFAULT_FOLDER, "The folder of models.")
     events: str | None = option(None, "The PostgreSQL URL of the event log.")
     model: str = option("default", "The model's name.")
-    include_seen: bool = option(False, "Offer users items that they already have, too.")
-    seed: int = option(0, "Seeds every random choice.", minimum=0)
-    threads: int | None = option(None, "By default, one a core.", minimum=1)
-    device: str = option("cpu", "cpu or cuda.")
     plugin: str | None = option(None, "A Python file with plugins that are not installed.")
-    tune: int = option(0, "How many settings of the method to try.", minimum=0)
-    warm_start: bool = option(True, "Start the refit from the live version.")
-    skip_unchanged: bool = option(False, "Do nothing if data and settings are as they were.")
-    keep: int = option(KEPT_VERSIONS, "How many of the newest versions to keep.", minimum=1)
 
 
 @dataclass(frozen=True)
@@ -90,19 +83,10 @@ def read_job_file(path: Path) -> JobFile:
         reading = ReadOptions.configure(_table(written.get("reading", {})))
     with _naming(path, "gate"):
         gate = Gate.configure(_table(written.get("gate", {})))
-    job = Job(
-        data,
-        reading,
-        items,
-        _recipe(path, written, keys),
-        gate=gate,
-        warm_start=keys.warm_start,
-        skip_unchanged=keys.skip_unchanged,
-        keep=keys.keep,
-        events=events,
-        plugins=(folder / keys.plugin,) if keys.plugin else (),
-    )
-    return JobFile(path, job, store, keys.model)
+    plugins = (folder / keys.plugin,) if keys.plugin else ()
+    recipe = _recipe(path, written)
+    job = Job(data, reading, items, recipe, gate=gate, events=events, plugins=plugins)
+    return JobFile(path, job.with_settings(keys.settings()), store, keys.model)
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -114,7 +98,7 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not TOML: {error}.") from error
 
 
-def _recipe(path: Path, written: dict[str, Any], keys: _Keys) -> Recipe:
+def _recipe(path: Path, written: dict[str, Any]) -> Recipe:
     with _naming(path, "method"):
         method = _choice(written.get("method", {}), DEFAULT_METHOD)
     with _naming(path, "index"):
@@ -123,16 +107,7 @@ def _recipe(path: Path, written: dict[str, Any], keys: _Keys) -> Recipe:
         if not isinstance(steps := written.get("transforms", []), list):
             raise InputError("They have an order, so start each with [[transforms]].")
         transforms = tuple(map(_choice, steps))
-    return Recipe(
-        method,
-        transforms,
-        index,
-        keys.include_seen,
-        keys.seed,
-        keys.threads,
-        keys.device,
-        keys.tune,
-    )
+    return Recipe(method, transforms, index)
 
 
 def _choice(written: object, default: str | None = None) -> Choice:

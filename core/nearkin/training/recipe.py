@@ -16,6 +16,7 @@ from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run
+from nearkin.settings import RecipeSettings
 from nearkin.training.auto import Auto
 from nearkin.training.search import open_options
 
@@ -32,24 +33,11 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(RecipeSettings):
     method: Choice | Embedder = field(default=Choice(DEFAULT_METHOD))
     transforms: tuple[Choice, ...] = ()
     index: Choice | None = None  # None picks one by size and measured recall
-    include_seen: bool = False  # whether users are offered items that they already have
-    seed: int = 0
-    threads: int | None = None
-    device: str = "cpu"
-    tune: int = 0  # how many settings of the method to try
     ranks: Ranks = ALONE
-
-    def __post_init__(self) -> None:
-        if self.seed < 0:
-            raise InputError(f"The seed must be at least 0; got {self.seed}.")
-        if self.tune < 0:
-            raise InputError(f"tune must be at least 0; got {self.tune}.")
-        if self.threads is not None and self.threads < 1:
-            raise InputError(f"threads must be at least 1; got {self.threads}.")
 
     def check(self, registry: Registry) -> None:
         """Refuse an unknown name or option before any long work."""

@@ -156,6 +156,26 @@ class TrainRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class SettingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MODEL_FIELD_NUMBER: _builtins.int
     DATA_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
@@ -167,6 +187,7 @@ class TrainRequest(_message.Message):
     INCLUDE_SEEN_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
     FORCE_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     data: _builtins.str
     """What Upload returned, or a path under a folder that the server was started to allow."""
@@ -193,6 +214,12 @@ class TrainRequest(_message.Message):
     def index(self) -> Global___Choice:
         """Absent means picked by size and measured recall."""
 
+    @_builtins.property
+    def settings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Further keys of a job file, such as {"split": "last", "tune": "20"}. Those of the machine and
+        the store are not a caller's to choose: they come from the model's job file, if it has one.
+        """
+
     def __init__(
         self,
         *,
@@ -207,10 +234,11 @@ class TrainRequest(_message.Message):
         include_seen: _builtins.bool = ...,
         seed: _builtins.int = ...,
         force: _builtins.bool = ...,
+        settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["index", b"index"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "force", b"force", "include_seen", b"include_seen", "index", b"index", "items", b"items", "method", b"method", "model", b"model", "options", b"options", "reading", b"reading", "seed", b"seed", "transforms", b"transforms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "force", b"force", "include_seen", b"include_seen", "index", b"index", "items", b"items", "method", b"method", "model", b"model", "options", b"options", "reading", b"reading", "seed", b"seed", "settings", b"settings", "transforms", b"transforms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,7 +290,7 @@ class Job(_message.Message):
     """Why it failed, and the gRPC status code of that."""
     error_code: _builtins.int
     skipped: _builtins.bool
-    """A scheduled job found nothing changed, so `version` is that of an earlier job."""
+    """It found nothing changed, so `version` is that of an earlier job."""
     @_builtins.property
     def created(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 
 from nearkin.data.read_options import ReadOptions
-from nearkin.errors import InputError, NearkinError
+from nearkin.errors import InputError, NearkinError, suggest
 from nearkin.jobs.job import Job
+from nearkin.options import options_of
+from nearkin.settings import ModelSettings
 from nearkin.store.listing import list_versions
-from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin.training.recipe import DEFAULT_METHOD, Choice
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
@@ -15,6 +18,8 @@ from nearkin_server.statuses import JobError
 from nearkin_server.training.data_files import DataFiles
 from nearkin_server.training.descriptions import version_message
 from nearkin_server.training.jobs import Jobs
+
+_CALLERS_SETTINGS = {*options_of(ModelSettings), "warm_start", "skip_unchanged"}
 
 
 class ModelsService:
@@ -33,7 +38,9 @@ class ModelsService:
 
     async def train(self, message: pb.TrainRequest) -> AsyncIterator[pb.Job]:
         stored = self._models.store.model(message.model or "default")
-        async for state in self._jobs.watch(self._jobs.start(self._job(message), stored)):
+        async for state in self._jobs.watch(
+            self._jobs.start(self._job(message, stored.name), stored)
+        ):
             yield state
         if state.state == pb.Job.STATE_FAILED:
             raise JobError(state.error, state.error_code)
@@ -60,11 +67,16 @@ class ModelsService:
         model = self._models[message.model]
         return await _switch(model, model.stored.rollback)
 
-    def _job(self, message: pb.TrainRequest) -> Job:
+    def _job(self, message: pb.TrainRequest, model: str) -> Job:
+        """The request says what to train, and the model's job file how to judge and keep it."""
         reading = ReadOptions.configure(message.reading)
         if reading.query is not None:
             raise InputError("reading.query is not taken from a request. Name a table instead.")
-        recipe = Recipe(
+        for key in message.settings.keys() - _CALLERS_SETTINGS:
+            raise InputError(f"settings takes no {key[:80]}. {suggest(key, _CALLERS_SETTINGS)}")
+        filed = self._jobs.filed(model)
+        recipe = replace(
+            filed.recipe,
             method=Choice(message.method or DEFAULT_METHOD, dict(message.options)),
             transforms=tuple(map(_choice, message.transforms)),
             index=_choice(message.index) if message.HasField("index") else None,
@@ -73,7 +85,9 @@ class ModelsService:
         )
         data = self._files.find("data", message.data)
         items = self._files.find("items", message.items) if message.items else None
-        return Job(data, reading, items, recipe, message.force)
+        job = replace(filed, data=data, reading=reading, items=items, recipe=recipe)
+        asked = {"tune": 0, "skip_unchanged": False, **message.settings}
+        return replace(job, force=message.force).with_settings(asked)
 
 
 async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:

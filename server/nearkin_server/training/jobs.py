@@ -13,6 +13,7 @@ from grpc import StatusCode
 
 from nearkin.errors import StoreError
 from nearkin.jobs.job import Job
+from nearkin.jobs.job_file import read_job_file
 from nearkin.store.store import StoredModel
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.processes import SPAWN
@@ -31,13 +32,18 @@ _log = logging.getLogger(__name__)
 
 class Jobs:
     def __init__(self, models: LiveModels, settings: Settings) -> None:
-        self._models, self._events = models, settings.events
+        self._models, self._settings = models, settings
         self.records = JobRecords(settings.store)
         self._unfinished: dict[str, tuple[pb.Job, asyncio.Task[None]]] = {}
         self._turn = asyncio.Lock()
         self._writer = ThreadPoolExecutor(1)  # records reach the disk in order, off the event loop
         self._plugins: pb.ListMethodsResponse | None = None
         self.installed_plugins = SharedRun(self._installed_plugins)
+
+    def filed(self, model: str) -> Job:
+        """The model's job file as it is now, so an edit needs no restart; or else the defaults."""
+        path = self._settings.job_file
+        return read_job_file(path).job if path and model == self._settings.model else Job(None)
 
     def start(self, job: Job, stored: StoredModel) -> str:
         """Queue a job, and give its id."""
@@ -46,7 +52,8 @@ class Jobs:
         state = pb.Job(id=uuid.uuid4().hex, model=stored.name, state=pb.Job.STATE_QUEUED)
         state.created.GetCurrentTime()
         self.records.write(state)
-        task = asyncio.create_task(self._manage(replace(job, events=self._events), stored, state))
+        job = replace(job, events=self._settings.events)
+        task = asyncio.create_task(self._manage(job, stored, state))
         self._unfinished[state.id] = state, task
         return state.id
 

@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 from nearkin.errors import InputError, NearkinError
 from nearkin.events.log import START, EventLog, Watermark
 from nearkin.jobs.job import Job
-from nearkin.jobs.job_file import read_job_file
 from nearkin.store.listing import list_versions
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
@@ -24,16 +23,6 @@ _SECONDS_AFTER_AN_ERROR = 30.0
 _log = logging.getLogger(__name__)
 
 
-def scheduled_job(settings: Settings) -> Job:
-    """The job file as it is now, so that an edit needs no restart."""
-    if settings.job_file is None:
-        raise InputError("A schedule needs a job to run. Name a job file with --config.")
-    job = read_job_file(settings.job_file).job
-    if job.data in (None, "-"):
-        raise InputError(f'{settings.job_file} names no data. Add a line such as data = "log.csv".')
-    return replace(job, skip_unchanged=True)
-
-
 class Schedule:
     """Counts from the model's newest version, whoever trained it, or from its own last try.
 
@@ -41,8 +30,8 @@ class Schedule:
     """
 
     def __init__(self, settings: Settings, models: LiveModels, jobs: Jobs) -> None:
-        scheduled_job(settings)  # a mistake in it stops the server from starting
         self._settings, self._jobs = settings, jobs
+        self._job()  # a mistake in it stops the server from starting
         self._stored = models.store.model(settings.model)
         self._log = EventLog(models.database, settings.model)
         self._lock = FileLock(self._stored.folder / "schedule.lock", thread_local=False)
@@ -61,12 +50,19 @@ class Schedule:
         finally:
             self._lock.release()
 
+    def _job(self) -> Job:
+        if (path := self._settings.job_file) is None:
+            raise InputError("A schedule needs a job to run. Name a job file with --config.")
+        if (job := self._jobs.filed(self._settings.model)).data in (None, "-"):
+            raise InputError(f'{path} names no data. Add a line such as data = "log.csv".')
+        return replace(job, skip_unchanged=True)
+
     async def _train_if_due(self) -> None:
         if not self._lock.is_locked:
             with suppress(Timeout):
                 self._lock.acquire(blocking=False)
         if self._lock.is_locked and (head := await asyncio.to_thread(self._due_at)) is not None:
-            id = self._jobs.start(scheduled_job(self._settings), self._stored)
+            id = self._jobs.start(self._job(), self._stored)
             async for _ in self._jobs.watch(id):
                 pass
             self._last = time.time(), head

@@ -1,0 +1,38 @@
+"""A job's settings. From a line here come its flag and its key in the job file."""
+
+from dataclasses import dataclass
+
+from nearkin.options import Configurable, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(Configurable):
+    """Those that decide the model. They are in the digest of inputs, and `Train` takes them."""
+
+    name = "training"
+    include_seen: bool = option(False, "Offer users items that they already have, too.")
+    split: str | None = option(
+        None,
+        "What to hold out; by time, where there are times.",
+        choices=("time", "last", "random"),
+    )
+    tune: int = option(0, "Try so many settings of a method's options.", minimum=0)
+    seed: int = option(0, "Seeds every random choice.", minimum=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipeSettings(ModelSettings):
+    """With those of the machine, which are its operator's."""
+
+    threads: int | None = option(None, "By default, one a core.", minimum=1)
+    device: str = option("cpu", "cpu or cuda, for methods that use torch.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobSettings(Configurable):
+    """How a run treats the versions that are there."""
+
+    name = "job"
+    warm_start: bool = option(True, "Start from the live version, if the method can.")
+    skip_unchanged: bool = option(False, "Do nothing if data and settings are as they were.")
+    keep: int = option(5, "How many of the newest versions to keep.", minimum=1)
