@@ -33,11 +33,13 @@ def inspect(
 
 def _report(summary: "Summary") -> None:
     totals = {"users": summary.users, "items": summary.items, "pairs": summary.pairs}
+    baskets = {"baskets": summary.baskets} if summary.baskets else {}
+    anonymous = {"no user, but used as baskets": summary.anonymous} if summary.anonymous else {}
     skipped = {f"skipped: {reason}": count for reason, count in summary.skipped.items()}
     unused = {"not used": ", ".join(summary.unused)} if summary.unused else {}
     _section("Columns", {**summary.columns, **unused})
-    _section("Rows", _counts({"read": summary.rows, **skipped, "used": summary.used}))
-    _section("Totals", _counts({**totals, "weight": summary.weight}))
+    _section("Rows", _counts({"read": summary.rows, **skipped, "used": summary.used, **anonymous}))
+    _section("Totals", _counts({**totals, **baskets, "weight": summary.weight}))
     _section("Event types", _counts(summary.types))
     if summary.first and summary.last:
         _section("Time", {"first": summary.first, "last": summary.last})

@@ -1,6 +1,6 @@
 """What a user can say about how their data is to be read."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from nearkin.options import Configurable, option
 
@@ -36,3 +36,8 @@ class ReadOptions(Configurable):
     items_id: str | None = option(None, "The id column of the items' table.")
     items_title: str | None = option(None, "The title column of the items' table, or none.")
     items_table: str | None = option(None, "The items' database table, or their sheet.")
+    _: KW_ONLY
+    order: str | None = option(
+        None, "The column of numbers that order a user's events. Equal numbers are one step."
+    )
+    basket: str | None = option(None, "The column of invoices, orders or sessions, or none.")

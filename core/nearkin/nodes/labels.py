@@ -45,7 +45,7 @@ class Labels:
 
 def read_labels(location: object, nodes: Vocabulary, registry: Registry) -> Labels:
     """Read the columns named node and label or, of a table without them, the first two."""
-    unused = dict.fromkeys(("weight", "time", "event", "event_id"), "none")
+    unused = dict.fromkeys(("weight", "time", "event", "event_id", "basket"), "none")
     named = ReadOptions.configure(unused | {"user": "node", "item": "label"})
     try:
         table = load(location, named, registry)

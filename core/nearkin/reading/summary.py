@@ -34,6 +34,8 @@ class Summary:
     users: int
     items: int
     pairs: int
+    baskets: int  # with a user or without
+    anonymous: int  # rows that are skipped for having no user, and still count through a basket
     weight: float
     first: str | None
     last: str | None
@@ -57,6 +59,11 @@ class Summary:
         if self.skipped:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in self.skipped.items())
             lines.append(f"Rows skipped: {reasons}.")
+        if self.anonymous:
+            lines.append(
+                f"Of the rows with no user, {self.anonymous:,} are in a basket, and are used to "
+                "learn which items go together."
+            )
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
 
 
@@ -72,6 +79,8 @@ def summarise(reading: Reading) -> Summary:
         users=len(log.users),
         items=len(log.items),
         pairs=_count_pairs(log),
+        baskets=_count_baskets(log),
+        anonymous=len(log.anonymous or ()),
         weight=round(float(log.weight.sum(dtype=np.float64)), 4),
         first=None if times is None else _moment(times.min()),
         last=None if times is None else _moment(times.max()),
@@ -102,6 +111,12 @@ def _count_pairs(log: Interactions) -> int:
     pairs = log.user.astype(np.int64) * len(log.items) + log.item
     pairs.sort()
     return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + bool(len(pairs))
+
+
+def _count_baskets(log: Interactions) -> int:
+    parts = (part.basket for part in (log, log.anonymous) if part and part.basket is not None)
+    codes = np.concatenate([[-1], *parts])
+    return int(np.count_nonzero(np.bincount(codes + 1)[1:]))
 
 
 def _count_types(log: Interactions) -> dict[str, int]:

@@ -58,7 +58,8 @@ def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[s
 def _of_skipped_rows(reading: Reading) -> Iterator[str]:
     rows = len(reading.interactions) + sum(reading.skipped.values())
     asked_for = ("label 0", "below the minimum weight")
-    for reason, count in reading.skipped.items():
+    for reason, skipped in reading.skipped.items():
+        count = skipped - len(reading.interactions.anonymous or ()) * (reason == "no user")
         if count >= rows / 5 and reason not in asked_for:
             remedy = _REMEDY_BY_REASON.get(reason, "")
             yield f"{count / rows:.0%} of the rows were skipped: {reason}.{remedy}"

@@ -2,7 +2,7 @@ import pytest
 
 from exports import reading_of
 from logs import planted
-from nearkin.reading.summary import Spread, summarise
+from nearkin.reading.summary import Distribution, summarise
 
 
 def test_a_summary_counts_what_was_read(saved):
@@ -13,7 +13,7 @@ def test_a_summary_counts_what_was_read(saved):
     summary = summarise(reading_of(path))
     assert (summary.rows, summary.used, summary.pairs, summary.weight) == (5, 4, 3, 5.5)
     assert (summary.first, summary.last) == ("2024-03-08T09:30:00Z", "2024-03-11T00:00:00Z")
-    assert (summary.users, summary.items, summary.per_user) == (2, 2, Spread(1, 1, 3, 3))
+    assert (summary.users, summary.items, summary.per_user) == (2, 2, Distribution(1, 1, 3, 3))
     assert (summary.types, summary.unused) == ({"buy": 3, "view": 1}, ["shop"])
     assert "weight = quantity" in summary.short()
     assert "negative weight (1)" in summary.short()

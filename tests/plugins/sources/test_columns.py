@@ -49,7 +49,8 @@ def test_columns_are_found_by_name(header, expected):
         ("user,artist,track", "--item"),
         ("user,item,rating,quantity", "--weight"),
         ("user,item,date,time", "--time"),
-        ("order_id,product_id,reordered", "--user"),
+        ("order_id,session,product_id", "--user"),
+        ("shelf,product_id,reordered", "--user"),
         ("user,source,thing", "--item"),
     ],
 )

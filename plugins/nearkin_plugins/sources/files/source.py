@@ -146,4 +146,7 @@ def _joined(origin: str, parts: list[Table]) -> Table:
     lone = [part.nodes for part in parts if part.nodes]
     nodes = tuple(map(pa.concat_arrays, zip(*lone, strict=True))) or None
     sample = first.sample if len(names) == len(first.names) else ()
-    return replace(first, origin=origin, names=names, fetch=fetch, nodes=nodes, sample=sample)
+    partial = set(names) - set(names).intersection(*(part.names for part in parts))
+    return replace(
+        first, origin=origin, names=names, fetch=fetch, nodes=nodes, sample=sample, partial=partial
+    )

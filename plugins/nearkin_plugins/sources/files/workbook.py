@@ -80,16 +80,16 @@ def _check_extent(file: File) -> None:
 
 
 def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str:
-    """The only sheet, or the only one with a user and an item column."""
+    """The only sheet, or the only one with an item column and users, or else baskets."""
     if not tops:
         raise InputError(f"{file.origin} is empty. Check the export that made it.")
     starts = {name: named_start(top, options) for name, top in tops.items()}
-    logs = [
-        name
-        for name, start in starts.items()
-        if start and all(names.candidates(role, start.names) for role in ("user", "item"))
-    ]
-    for choice in (list(tops), logs):
+
+    def having(*roles: str) -> list[str]:
+        headers = {name: start.names for name, start in starts.items() if start}
+        return [n for n in headers if all(names.candidates(role, headers[n]) for role in roles)]
+
+    for choice in (list(tops), having("user", "item") or having("basket", "item")):
         if len(choice) == 1:
             return choice[0]
     raise InputError(

@@ -1,41 +1,29 @@
 """From a table's rows to a log of events."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Floats, InputError, Interactions, Mask, Reading, ReadOptions, Weighting
-from nearkin_plugins.sources.tables import ids, names, numbers, roles, times
+from nearkin import (
+    Floats,
+    InputError,
+    Interactions,
+    Mask,
+    Reading,
+    ReadOptions,
+    Rows,
+    Vocabulary,
+    Weighting,
+)
+from nearkin_plugins.sources.tables import hints, ids, numbers, roles, times
+from nearkin_plugins.sources.tables.baskets import Baskets
+from nearkin_plugins.sources.tables.sieve import Sieve
 from nearkin_plugins.sources.tables.table import Column, Table, shown
-
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4}")
-
-
-@dataclass
-class _Sieve:
-    """The rows still kept, and a count of the others by the first reason that applied."""
-
-    kept: Mask
-    skipped: dict[str, int] = field(default_factory=dict)
-
-    def skip(self, reason: str, rows: Mask) -> Mask:
-        rows = rows & self.kept
-        if count := int(np.count_nonzero(rows)):
-            self.skipped[reason] = count
-            self.kept = self.kept & ~rows
-        return rows
-
-    def blank(self, column: Column) -> Column:
-        """The column with gaps in skipped rows, such as totals, so that they cause no refusal."""
-        if not self.skipped or pa.types.is_nested(column.values.type):
-            return column
-        return replace(column, values=pc.if_else(self.kept, column.values, None))
 
 
 def read_events(table: Table, options: ReadOptions) -> Reading:
@@ -45,41 +33,53 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
     point_is_decimal = options.decimal == "." or (not options.decimal and table.separator != ";")
     numeric = {"weight": point_is_decimal, "time": options.time_format is None}
     wanted = {position: numeric.get(role, False) for role, position in positions.items()}
-    columns = dict(zip(positions, table.read(wanted), strict=True))
-    sieve = _Sieve(np.ones(len(columns["user"].values), bool))
+    fetched = dict(zip(wanted, table.read(wanted), strict=True))
+    columns = {role: fetched[position] for role, position in positions.items()}
+    sieve = Sieve(np.ones(len(columns["user"].values), bool))
     if not len(sieve.kept):
         raise InputError(f"{table.origin} has no rows. Check the export that made it.")
-    log = _parse(columns, sieve, options, point_is_decimal)
+    warnings: list[str] = []
+    log, baskets = _parse(columns, sieve, options, point_is_decimal, warnings.append)
     non_edges = _skip_non_edges(columns, sieve)
     log = _weigh(log, columns, sieve, options)
-    if log.time is not None:
-        sieve.skip("no time", np.isnan(log.time))
+    for reason, values in (("no time", log.time), ("no order", log.order)):
+        if values is not None:
+            sieve.skip(reason, np.isnan(values))
     if not sieve.kept.any():
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in sieve.skipped.items())
+        remedy = "Check the columns and the options for weights."
+        if sieve.anonymous is not None and sieve.anonymous.any():
+            remedy = "To count each basket as a user, give --user none."
         raise InputError(
-            f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} "
-            "Check the columns and the options for weights."
+            f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
         )
-    used = {positions[role] for role in columns}
-    has_times = "time" in columns or options.time is not None
+    used = {role: positions[role] for role in columns}
+    events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
     return Reading(
-        _with_nodes(_select(log, sieve.kept), table),
+        _with_nodes(events, table),
         table.origin,
         columns={role: column.name for role, column in columns.items()},
         skipped=sieve.skipped,
         non_edges=None if non_edges is None else _select(_unweighted(log), non_edges),
-        unused=[name for n, name in enumerate(table.names) if name and n not in used],
-        warnings=[*_warnings(columns), *([] if has_times else _overlooked_times(table, used))],
+        unused=[name for n, name in enumerate(table.names) if name and n not in used.values()],
+        warnings=[*warnings, *hints.about(table, used, options)],
     )
 
 
 def _parse(
-    columns: dict[str, Column], sieve: _Sieve, options: ReadOptions, point_is_decimal: bool
-) -> Interactions:
+    columns: dict[str, Column],
+    sieve: Sieve,
+    options: ReadOptions,
+    point_is_decimal: bool,
+    warn: Callable[[str], None],
+) -> tuple[Interactions, Baskets | None]:
     """Every row as it is written. Columns that prove unfit for their role leave `columns`."""
     with ThreadPoolExecutor(min(2, pa.cpu_count())) as pool:  # Arrow and NumPy release the GIL
         user, item = pool.map(ids.encode, (columns["user"], columns["item"]))
-        sieve.skip("no user", ids.equal(*user, ""))
+        baskets = _baskets(columns, user, options.basket is not None, warn)
+        userless = sieve.skip("no user", ids.equal(*user, ""))
+        if baskets is not None and userless.any():
+            sieve.anonymous = userless & (baskets.codes >= 0)
         sieve.skip("no item", ids.equal(*item, ""))
         if not columns["user"].name.isdecimal():
             header = ids.equal(*user, columns["user"].name) & ids.equal(*item, columns["item"].name)
@@ -87,14 +87,26 @@ def _parse(
         parsers = {
             "weight": lambda column: numbers.weights(column, options.decimal, point_is_decimal),
             "time": lambda column: times.seconds(column, options.time_format),
+            "order": lambda column: numbers.order(column, options.decimal, point_is_decimal),
         }
         present = [role for role in parsers if role in columns]
-        parsed = pool.map(lambda role: parsers[role](sieve.blank(columns[role])), present)
-        values: dict[str, Floats] = dict(zip(present, parsed, strict=True))
+
+        def parse(role: str) -> Floats:
+            return parsers[role](sieve.blank(columns[role], keep_anonymous=True))
+
+        try:
+            parsed = list(pool.map(parse, present))
+        except InputError as refusal:
+            if sieve.anonymous is None:
+                raise
+            sieve.anonymous = None  # rows that are only a bonus must not stop the others
+            parsed = list(pool.map(parse, present))
+            warn(f"The baskets without a user are left out. {refusal}")
+    values = dict(zip(present, parsed, strict=True))
     for role in present:
-        if getattr(options, role) is None and np.isnan(values[role]).all():
+        if getattr(options, role) is None and not (~np.isnan(values[role]) & sieve.kept).any():
             del values[role], columns[role]
-    return Interactions(
+    log = Interactions(
         user[0],
         item[0],
         user[1],
@@ -103,7 +115,31 @@ def _parse(
         values.get("time"),
         _texts(columns["event"]) if "event" in columns else None,
         _event_ids(columns, sieve, named=options.event_id is not None),
+        order=values.get("order"),
+        basket=None if baskets is None else baskets.codes,
     )
+    return log, baskets
+
+
+def _baskets(
+    columns: dict[str, Column],
+    user: tuple[Vocabulary, Rows],
+    named: bool,
+    warn: Callable[[str], None],
+) -> Baskets | None:
+    """A column that was only found by its name causes no refusal."""
+    if (column := columns.get("basket")) is None:
+        return None
+    try:
+        baskets = Baskets.of(*(user if column is columns["user"] else ids.encode(column)))
+        if named or baskets.codes.max() >= 0:
+            return baskets
+    except InputError as refusal:
+        if named:
+            raise
+        warn(f"No baskets were read. {refusal}")
+    del columns["basket"]
+    return None
 
 
 def _texts(column: Column) -> pa.Array:
@@ -111,7 +147,7 @@ def _texts(column: Column) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text).cast(pa.large_string()).combine_chunks()
 
 
-def _event_ids(columns: dict[str, Column], sieve: _Sieve, *, named: bool) -> pa.Array | None:
+def _event_ids(columns: dict[str, Column], sieve: Sieve, *, named: bool) -> pa.Array | None:
     if "event_id" not in columns:
         return None
     found = _texts(sieve.blank(columns["event_id"]))
@@ -121,7 +157,7 @@ def _event_ids(columns: dict[str, Column], sieve: _Sieve, *, named: bool) -> pa.
     return None
 
 
-def _skip_non_edges(columns: dict[str, Column], sieve: _Sieve) -> Mask | None:
+def _skip_non_edges(columns: dict[str, Column], sieve: Sieve) -> Mask | None:
     """Skip and return the rows labelled 0, if every label is 0 or 1."""
     label = columns.get("label")
     if label is None or pa.types.is_nested(label.values.type):
@@ -140,7 +176,7 @@ def _skip_non_edges(columns: dict[str, Column], sieve: _Sieve) -> Mask | None:
 
 
 def _weigh(
-    log: Interactions, columns: dict[str, Column], sieve: _Sieve, options: ReadOptions
+    log: Interactions, columns: dict[str, Column], sieve: Sieve, options: ReadOptions
 ) -> Interactions:
     weight, by_type = log.weight, options.event_weight or {}
     if by_type:
@@ -180,6 +216,15 @@ def _select(log: Interactions, rows: Mask) -> Interactions:
     return replace(log, users=users, items=items, user=user, item=item)
 
 
+def _anonymous(log: Interactions, baskets: Baskets | None, sieve: Sieve) -> Interactions | None:
+    if baskets is None or sieve.anonymous is None or not sieve.anonymous.any():
+        return None
+    events = baskets.as_users(log, sieve.anonymous)
+    of_users = log.items.compact(log.item[sieve.kept])[0]
+    items, item = ids.without_decimals(events.items, events.item, judged_by=of_users)
+    return replace(events, items=items, item=item)
+
+
 def _with_nodes(log: Interactions, table: Table) -> Interactions:
     """The log with a graph's isolated nodes in its vocabularies."""
     if table.nodes is None:
@@ -189,18 +234,3 @@ def _with_nodes(log: Interactions, table: Table) -> Interactions:
     items = log.items.union(ids.encode(known[1])[0])
     user, item = users.rows(log.users)[log.user], items.rows(log.items)[log.item]
     return replace(log, users=users, items=items, user=user, item=item)
-
-
-def _warnings(columns: dict[str, Column]) -> list[str]:
-    user, item = columns["user"].name, columns["item"].name
-    if names.candidates("item", [user]) and names.candidates("user", [item]):
-        return [f"User and item look swapped: the user is {user}, and the item is {item}."]
-    return []
-
-
-def _overlooked_times(table: Table, used: set[int]) -> list[str]:
-    return [
-        f"The column {name} seems to hold dates. If they are the events', name it with --time."
-        for n, name in enumerate(table.names)
-        if n not in used and table.sample and all(_DATE.match(row[n]) for row in table.sample)
-    ]

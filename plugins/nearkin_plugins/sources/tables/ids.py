@@ -41,9 +41,15 @@ def equal(ids: Vocabulary, rows: Rows, name: str) -> Mask:
     return np.asarray(rows == row) if row >= 0 else np.zeros(len(rows), bool)
 
 
-def without_decimals(ids: Vocabulary, rows: Rows) -> tuple[Vocabulary, Rows]:
-    """Undo what a data frame does to whole numbers beside a gap: all of them end in `.0`."""
-    for some in (ids.ids[:1], ids.ids):
+def without_decimals(
+    ids: Vocabulary, rows: Rows, *, judged_by: Vocabulary | None = None
+) -> tuple[Vocabulary, Rows]:
+    """Undo what a data frame does to whole numbers beside a gap: all of them end in `.0`.
+
+    Ids that must stay spelled as others are, are `judged_by` those.
+    """
+    evidence = (ids if judged_by is None else judged_by).ids
+    for some in (evidence[:1], evidence):
         if not pc.all(pc.match_substring_regex(some, r"^(-?\d+(\.0+|,0))?$")).as_py():
             return ids, rows
     return _respelled(ids, rows, pc.replace_substring_regex(ids.ids, r"[.,]0+$", ""))

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 _USERS = "user|customer|member|visitor|reviewer|household|account"
 _ITEMS = "item|product|movie|book|artist|track|article|sku|asin|isbn|stockcode"
 _MORE_ITEMS = "song|game|app|video|film|anime|recipe|business|parentasin"
+_BASKETS = "invoice|order|basket|transaction|session"
+_STEPS = "position|pos|step|sequence|seq|ordinal"
 _CODE = "no|nr|num|number|code|key|idx|uuid"
 _HAPPENED = (
     "event|order|invoice|transaction|purchase|sale|review|rating|visit|click|view|action|"
@@ -35,11 +37,14 @@ _PATTERNS = {
     ),
     "event": ("event|eventtype", "eventname|(action|behaviou?r|interaction)(type)?", "type"),
     "event_id": ("(event|interaction)(id|uuid)",),
+    "basket": (f"({_BASKETS})(id|{_CODE})?", "(user|customer|visitor)session(id)?"),
+    "order": (f"({_BASKETS}|item|event|click)?({_STEPS})(id|{_CODE})?",),
     "label": ("label",),
     "title": ("title", "name", f"({_ITEMS}|{_MORE_ITEMS}|prod)(title|name)", "description"),
     "id": ("id|node(id)?",),
 }
 _ANY = re.compile("|".join(pattern for tiers in _PATTERNS.values() for pattern in tiers))
+_ALSO_VALUES = re.compile(f"{_BASKETS}|{_STEPS}")  # as likely an item, or a type of event
 
 
 def bare(name: str) -> str:
@@ -54,7 +59,7 @@ def plain(name: str) -> str:
 
 def is_known(name: str) -> bool:
     """Whether a cell reads as the name of a column."""
-    return _ANY.fullmatch(plain(name)) is not None
+    return bool(_ANY.fullmatch(plain(name)) and not _ALSO_VALUES.fullmatch(plain(name)))
 
 
 def candidates(role: str, names: Sequence[str]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Weights, in the spellings that people use."""
+"""Weights and other numbers, in the spellings that people use."""
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,10 @@ _NOT_A_WEIGHT = (
     "is not a weight. Mend it, name another column with --weight, or give --weight none. "
     "If these are types of event, name the column with --event."
 )
+_NOT_AN_ORDER = (
+    "is not a number to order by. Mend it, or name another column with --order. "
+    "If these are dates, name the column with --time."
+)
 
 
 def weights(column: Column, decimal: str | None, point_is_decimal: bool) -> Floats:
@@ -21,15 +25,21 @@ def weights(column: Column, decimal: str | None, point_is_decimal: bool) -> Floa
 
     `decimal` is the mark that the user named. With `point_is_decimal`, 1.200 raises no doubt.
     """
-    is_plain = point_is_decimal or not is_text(column.values.type)
-    values = as_numbers(column, np.float32) if is_plain else None
-    if values is None:
-        text, rows = distinct(column)
-        values = _spelled_numbers(column, text, rows, decimal, point_is_decimal)[rows]
-    with np.errstate(over="ignore"):
-        values = values.astype(np.float32, copy=False)
+    values = _numbers(column, np.float32, decimal, point_is_decimal, _NOT_A_WEIGHT)
     if (endless := np.isinf(values)).any():
         raise column.refusal(int(endless.argmax()), "is too large for a weight. Mend that row.")
+    return values
+
+
+def order(column: Column, decimal: str | None, point_is_decimal: bool) -> Floats:
+    """The same for the numbers that order events, as float64."""
+    values = _numbers(column, np.float64, decimal, point_is_decimal, _NOT_AN_ORDER)
+    if (inexact := np.abs(values) >= 2.0**53).any():
+        raise column.refusal(
+            int(inexact.argmax()),
+            "is too large to tell from the next number. Give --order numbers of at most 15 digits. "
+            "If these are times, name the column with --time.",
+        )
     return values
 
 
@@ -59,17 +69,34 @@ def matching(text: pa.Array, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(text, f"^({pattern})$").fill_null(True))
 
 
-def _spelled_numbers(
-    column: Column, text: pa.Array, rows: Rows, decimal: str | None, point_is_decimal: bool
+def _numbers(
+    column: Column,
+    dtype: type[np.floating],
+    decimal: str | None,
+    point_is_decimal: bool,
+    problem: str,
 ) -> Floats:
-    """Read the texts with the one decimal mark that makes sense of them all."""
+    """`problem` is what a refusal says of a cell that is no number."""
+    is_plain = point_is_decimal or not is_text(column.values.type)
+    values = as_numbers(column, dtype) if is_plain else None
+    if values is None:
+        values = _spelled_numbers(column, decimal, point_is_decimal, problem)
+    with np.errstate(over="ignore"):
+        return values.astype(dtype, copy=False)
+
+
+def _spelled_numbers(
+    column: Column, decimal: str | None, point_is_decimal: bool, problem: str
+) -> Floats:
+    """Read the cells with the one decimal mark that makes sense of them all."""
+    text, rows = distinct(column)
     for spelling, meaning in (("(?i)^true$", "1"), ("(?i)^false$", "0"), ("^−", "-")):
         text = pc.replace_substring_regex(text, spelling, meaning)
     fits = {mark: matching(text, _number_pattern(mark)) for mark in decimal or ".,"}
     readings = [_parsed(text, mark) for mark, fit in fits.items() if fit.all()]
     if not readings:
         best = max(fits.values(), key=lambda fit: fit[rows].sum())
-        raise column.refusal(int(best[rows].argmin()), _NOT_A_WEIGHT)
+        raise column.refusal(int(best[rows].argmin()), problem)
     doubtful = np.abs(readings[0] - readings[-1]) > 0
     if point_is_decimal:
         doubtful &= matching(text, ".*,.*")
@@ -78,7 +105,7 @@ def _spelled_numbers(
             int(doubtful[rows].argmax()),
             "could hold a decimal mark or a thousands mark. Give --decimal . or --decimal ,",
         )
-    return readings[0]
+    return readings[0][rows]
 
 
 def _number_pattern(mark: str) -> str:

@@ -1,19 +1,24 @@
 """Which column is the user, which the item, and so on."""
 
 import re
+from collections.abc import Collection
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables import names
 from nearkin_plugins.sources.tables.table import Table, shown
 
-ROLES = ("user", "item", "weight", "time", "event", "event_id")
+ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
 NONE = "none"
 
+_GUESSED = ("user", "item", "weight", "time", "event", "event_id", "label")
 _TIME_LIKE = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}.*")
 
 
 def assign(table: Table, options: ReadOptions) -> dict[str, int]:
-    """The position of each role's column. Only user and item are always there."""
+    """The position of each role's column. Only user and item are always there.
+
+    Where there is no user column, the basket's has both roles.
+    """
     given = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
     found = {role: locate(table, name, role) for role, name in given.items() if name != NONE}
     for role, position in found.items():
@@ -22,11 +27,19 @@ def assign(table: Table, options: ReadOptions) -> dict[str, int]:
                 f"{flag(other)} and {flag(role)} name the same column of {table.origin}. "
                 f"{table.listing()} Give each its own."
             )
-    open_roles = [role for role in (*ROLES, "label") if role not in given]
+    open_roles = [role for role in _GUESSED if role not in given]
     if table.headed:
         found |= _by_name(table, open_roles, set(found.values()))
     else:
         found |= _by_order(table, open_roles, set(found.values()))
+    if "basket" not in given:
+        baskets = unassigned(table, "basket", found.values())
+        if len(baskets) == 1:
+            found["basket"] = baskets[0]
+        elif baskets and "user" not in found:
+            raise too_many(table, "user", baskets)
+    if "basket" in found:
+        found.setdefault("user", found["basket"])
     needed = {
         "user": True,
         "item": True,
@@ -58,13 +71,24 @@ def locate(table: Table, given: str, role: str) -> int:
     )
 
 
+def unassigned(table: Table, role: str, taken: Collection[int]) -> list[int]:
+    """The positions of the other columns that suit a role, if all parts of the table have them."""
+    free = [
+        "" if n in taken or name in table.partial else name for n, name in enumerate(table.names)
+    ]
+    return names.candidates(role, free)
+
+
 def too_many(table: Table, role: str, positions: list[int]) -> InputError:
-    rivals = " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
     optional = "" if role in ("user", "item", "items_id") else f", or give {flag(role)} {NONE}"
     return InputError(
-        f"The {role.replace('_', ' ')} column of {table.origin} could be {rivals}. "
-        f"{table.listing()} Name one with {flag(role)}{optional}."
+        f"The {role.replace('_', ' ')} column of {table.origin} could be "
+        f"{either(table, positions)}. {table.listing()} Name one with {flag(role)}{optional}."
     )
+
+
+def either(table: Table, positions: list[int]) -> str:
+    return " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
 
 
 def flag(role: str) -> str:

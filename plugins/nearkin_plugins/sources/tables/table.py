@@ -1,6 +1,6 @@
 """What every built-in source opens, and the columns that are read from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -26,6 +26,7 @@ class Table:
     separator: str | None = None
     nodes: tuple[pa.Array, pa.Array] | None = None  # users and items, with or without an event
     size: int = 0  # about how many rows it has, where that is known before they are read
+    partial: Collection[str] = ()  # the names that some of its parts lack
 
     def __post_init__(self) -> None:
         if len(self.names) > limits.COLUMNS:

@@ -1,0 +1,37 @@
+"""Which rows are events, and why the others are not."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Mask
+from nearkin_plugins.sources.tables.table import Column
+
+
+@dataclass
+class Sieve:
+    """The rows still kept, and a count of the others by the first reason that applied."""
+
+    kept: Mask
+    skipped: dict[str, int] = field(default_factory=dict)
+    anonymous: Mask | None = None  # skipped for having no user, but in a basket and fit so far
+
+    def skip(self, reason: str, rows: Mask) -> Mask:
+        if self.anonymous is not None:
+            self.anonymous = self.anonymous & ~rows
+        rows = rows & self.kept
+        if count := int(np.count_nonzero(rows)):
+            self.skipped[reason] = count
+            self.kept = self.kept & ~rows
+        return rows
+
+    def blank(self, column: Column, *, keep_anonymous: bool = False) -> Column:
+        """The column with gaps in skipped rows, such as totals, so that they cause no refusal."""
+        if not self.skipped or pa.types.is_nested(column.values.type):
+            return column
+        rows = self.kept
+        if keep_anonymous and self.anonymous is not None:
+            rows = rows | self.anonymous
+        return replace(column, values=pc.if_else(rows, column.values, None))
