@@ -24,6 +24,10 @@ class StoreError(NearkinError):
     """Something stored is damaged, or cannot be written."""
 
 
+class ConflictError(NearkinError):
+    """The caller expected a state that has changed since."""
+
+
 class UnavailableError(NearkinError):
     """Something that is needed cannot be reached just now. Trying again may work."""
 

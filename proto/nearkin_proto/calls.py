@@ -170,8 +170,9 @@ def promote(model: str, version: int) -> Call[models.Model]:
     return Call("Promote", models.PromoteRequest(model=model, version=version))
 
 
-def rollback(model: str) -> Call[models.Model]:
-    return Call("Rollback", models.RollbackRequest(model=model))
+def rollback(model: str, *, expected_version: int = 0) -> Call[models.Model]:
+    """Return to the version that was live before; with `expected_version`, only from that one."""
+    return Call("Rollback", models.RollbackRequest(model=model, expected_version=expected_version))
 
 
 def _ids(ids: Sequence[str]) -> Sequence[str]:

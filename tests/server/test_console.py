@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -150,7 +151,10 @@ def test_a_running_job_shows_its_progress_and_can_be_cancelled(client, store):
 def test_a_rollback_sent_twice_happens_once(client):
     client.promote(3)
     action, session = f"{client.url}/models/default/rollback", log_in(client.url, ADMIN_KEY)
-    assert [fetch(action, "to=2", headers=session).status for _ in range(2)] == [303, 400]
+    with ThreadPoolExecutor(4) as pool:
+        clicks = pool.map(lambda _: fetch(action, "to=2", headers=session).status, range(5))
+    assert list(clicks) == [303] * 5
+    assert fetch(action, "to=3", headers=session).status == 400
     assert client.recommend("u1").version == 2
 
 

@@ -79,3 +79,12 @@ def test_a_server_starts_with_a_damaged_model_and_refuses_it_by_name(store):
             client.recommend("u1")
         client.model = "second"
         assert client.recommend("u1").items
+
+
+def test_a_rollback_that_names_its_version_happens_once(client, store):
+    for _ in range(2):
+        publish(store, trained())
+    assert client.rollback(expected_version=3).serving == 2
+    with refused("FAILED_PRECONDITION", "is 2, not 3"):
+        client.rollback(expected_version=3)
+    assert client.list_models()[0].live == 2

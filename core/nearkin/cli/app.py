@@ -1,5 +1,6 @@
 """The `nearkin` program: its commands, and the one place where errors become exit statuses."""
 
+import logging
 import os
 import sys
 
@@ -67,6 +68,7 @@ def build_app(registry: Registry) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     # OpenBLAS's idle threads spin for 2 ** this many cycles. Its own 26 can double the CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))  # type: ignore[union-attr]
     try:
         build_app(Registry())(arguments, prog_name="nearkin")
     except NearkinError as error:

@@ -7,26 +7,29 @@ MODEL/scratch/            a version on its way in or out
 MODEL/checkpoints/        what lets a killed job resume
 """
 
+import logging
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from nearkin.errors import InputError, NotFoundError, StoreError
+from nearkin.errors import ConflictError, InputError, NotFoundError, StoreError
 from nearkin.files import flush, replace_text
 from nearkin.manifest import Manifest, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
 from nearkin.store.promotions import Promotion, read_promotions, way_back, write_promotions
-from nearkin.store.version import read_manifest, read_version, verify, write_version
+from nearkin.store.version import read_identity, read_manifest, read_version, verify, write_version
 
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _PROMOTIONS = "promotions.jsonl"
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,21 @@ class StoredModel:
         return sorted(int(p.name) for p in self.folder.glob("versions/*") if p.name.isdecimal())
 
     def live(self) -> int | None:
+        """Where `CURRENT` is damaged, the version that the record of promotions names last."""
         try:
             return int((self.folder / "CURRENT").read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             return None
         except ValueError:
-            raise StoreError(
-                f"The file CURRENT of the model {self.name} is damaged. Promote a version."
-            ) from None
+            damage = f"The file CURRENT of the model {self.name} is damaged."
+            if not (promotions := read_promotions(self.folder / _PROMOTIONS, live=0)):  # all stay
+                raise StoreError(f"{damage} Promote a version.") from None
+            last = promotions[-1].version
+            _warn_once(
+                f"{damage} Version {last} was promoted last, so it is live. Promote it again, "
+                f"to mend {self.folder}."
+            )
+            return last
 
     def promotions(self) -> list[Promotion]:
         """Every promotion and rollback, oldest first."""
@@ -65,6 +75,10 @@ class StoredModel:
 
     def manifest(self, version: int) -> Manifest:
         return read_manifest(self._existing(version), self._title(version))
+
+    def identity(self, version: int) -> str:
+        """Tells a version from another that had its number. It is cheap, and a copy keeps it."""
+        return read_identity(self._existing(version), self._title(version))
 
     def load(self, registry: Registry, version: int | None = None) -> Model:
         """A version, by default the live one. Its arrays are mapped, not copied."""
@@ -90,10 +104,18 @@ class StoredModel:
         with self._writing():
             self._go_live(version)
 
-    def rollback(self) -> int:
-        """Return to the version that was live before, and give its number."""
+    def rollback(self, expected: int | None = None) -> int:
+        """Return to the version that was live before, and give its number.
+
+        With `expected`, only if that version is the live one.
+        """
         self.require()
         with self._writing():
+            if expected not in (None, live := self._last_live()):
+                raise ConflictError(
+                    f"The live version of the model {self.name} is {live}, not {expected}, so "
+                    "nothing was rolled back. Look at its versions again."
+                )
             if (version := self.previous()) is None:
                 raise InputError(
                     f"The model {self.name} has no earlier live version to return to. "
@@ -149,12 +171,11 @@ class StoredModel:
         replace_text(self.folder / "CURRENT", f"{version}\n")
 
     def _last_live(self) -> int | None:
-        """The live version; where `CURRENT` is damaged, the one that the record names last."""
+        """None where that cannot be told, so that a promotion can mend it."""
         try:
             return self.live()
         except StoreError:
-            promotions = read_promotions(self.folder / _PROMOTIONS, live=0)  # no version: all stay
-            return promotions[-1].version if promotions else None
+            return None
 
     @contextmanager
     def _writing(self) -> Iterator[Path]:

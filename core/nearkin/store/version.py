@@ -40,6 +40,11 @@ def read_manifest(folder: Path, title: str) -> Manifest:
         return _parse(folder, title)[0]
 
 
+def read_identity(folder: Path, title: str) -> str:
+    with _refusing_damage(title):
+        return _checksum(folder / _MANIFEST)  # which holds the checksums of all else
+
+
 def verify(folder: Path, title: str) -> Manifest:
     """The manifest, once every file has its checksum: FAISS would load corrupt vectors silently."""
     with _refusing_damage(title):

@@ -3,13 +3,14 @@
 import asyncio
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from nearkin.errors import InputError, NearkinError
+from nearkin.errors import ConflictError, InputError, NearkinError
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.console.forms import read_form, version_number
@@ -69,10 +70,16 @@ class Running:
         return RedirectResponse(link(name), 303)
 
     async def rollback(self, request: Request) -> Response:
-        name, expected = request.path_params["model"], (await _action(request)).get("to")
-        if version_number(expected) != self._models[name].stored.previous():
+        """A second click finds that the first has done what it asks for."""
+        name = request.path_params["model"]
+        model, wanted = self._models[name], version_number((await _action(request)).get("to"))
+        if (live := model.stored.live()) and wanted == model.stored.previous():
+            with suppress(ConflictError):
+                await self._handlers["Rollback"](
+                    pb.RollbackRequest(model=name, expected_version=live)
+                )
+        if wanted != model.stored.live():
             raise InputError("The live version has changed since that page was shown. Look again.")
-        await self._handlers["Rollback"](pb.RollbackRequest(model=name))
         return RedirectResponse(link(name), 303)
 
     async def cancel(self, request: Request) -> Response:

@@ -65,7 +65,7 @@ class ModelsService:
 
     async def rollback(self, message: pb.RollbackRequest) -> pb.Model:
         model = self._models[message.model]
-        return await _switch(model, model.stored.rollback)
+        return await _switch(model, lambda: model.stored.rollback(message.expected_version or None))
 
     def _job(self, message: pb.TrainRequest, model: str) -> Job:
         """The request says what to train, and the model's job file how to judge and keep it."""

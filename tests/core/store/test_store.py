@@ -148,10 +148,27 @@ def test_a_pruned_version_still_answers_where_it_is_loaded(stored, model):
     assert stored.add(model, REGISTRY) == 3
 
 
-def test_a_promotion_mends_a_damaged_pointer(stored, model):
+def test_the_promotions_stand_in_for_a_damaged_pointer_until_one_mends_it(stored, model, caplog):
     add(stored, model, 3, promote=[1, 2])
     (stored.folder / "CURRENT").write_text("\0\0")
-    with pytest.raises(StoreError, match="CURRENT of the model shop is damaged"):
-        stored.load(REGISTRY)
+    assert (stored.live(), stored.previous()) == (2, 1)
+    assert "CURRENT of the model shop is damaged" in caplog.text
     stored.promote(3)
     assert (stored.live(), stored.previous()) == (3, 2)
+    (stored.folder / "CURRENT").write_text("")
+    (stored.folder / "promotions.jsonl").unlink()
+    with pytest.raises(StoreError, match="CURRENT of the model shop is damaged"):
+        stored.load(REGISTRY)
+    stored.promote(1)
+    assert stored.live() == 1
+
+
+def test_a_version_keeps_its_identity_in_a_copy_and_a_successor_to_its_number_has_another(
+    stored, model, tmp_path
+):
+    add(stored, model, 1)
+    first = stored.identity(1)
+    shutil.move(stored.folder, tmp_path / "copy")
+    assert Store(tmp_path).model("copy").identity(1) == first
+    add(stored, nearkin.train(planted(seed=1), Svd()), 1)
+    assert stored.identity(1) != first
