@@ -8,9 +8,9 @@ from pathlib import Path
 from nearkin.errors import InputError
 
 _GIB = 1 << 30
-_MEMORY_FILES = (  # the limit, the use, and the part of that which is cache: cgroup v2, then v1
-    ("memory.max", "memory.current", "file"),
-    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
+_MEMORY_FILES = (  # the limit, the use, its files, and those in tmpfs: cgroup v2, then v1
+    ("memory.max", "memory.current", "file", "shmem"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_shmem"),
 )
 
 
@@ -28,16 +28,17 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def available_memory(root: Path = Path("/")) -> int:
-    """In bytes. Cached files count as free, since the kernel gives them up."""
+    """In bytes. Cached files count as free, since the kernel gives them up, unless in tmpfs."""
     import psutil
 
     free = [psutil.virtual_memory().available]
     for group in _control_groups("memory", root):
-        for limit_file, use_file, cache in _MEMORY_FILES:
+        for limit_file, use_file, files, tmpfs in _MEMORY_FILES:
             if (limit := _words(group / limit_file)) and limit[0].isdecimal():
-                counts = _words(group / "memory.stat")
-                cached = dict(zip(counts[::2], counts[1::2], strict=True)).get(cache, "0")
-                free.append(int(limit[0]) - int(_words(group / use_file)[0]) + int(cached))
+                words = _words(group / "memory.stat")
+                counts = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+                cached = counts.get(files, 0) - counts.get(tmpfs, 0)
+                free.append(int(limit[0]) - int(_words(group / use_file)[0]) + cached)
     return min(free)
 
 
