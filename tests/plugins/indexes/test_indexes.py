@@ -1,5 +1,8 @@
+import multiprocessing
+
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import nearkin
 from logs import planted
@@ -93,3 +96,18 @@ def test_an_approximate_index_is_the_default_only_where_exact_search_is_slow(log
     assert nearkin.train(log, "spectral", dim=8).manifest.index == "exact"
     monkeypatch.setattr(retrieval, "_QUICK_SCAN", 40)
     assert nearkin.train(log, "spectral", dim=8).manifest.index == "ivfpq"
+
+
+@every_index
+def test_a_child_that_was_forked_after_a_search_can_search(index):
+    vectors, queries = clustered(2000, 8), clustered(200, 8, seed=1)
+    with threadpool_limits(2, "openmp"):
+        searcher = index.build(vectors, Run())
+        rows = searcher.search(queries, 10)[1]
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: np.testing.assert_equal(searcher.search(queries, 10)[1], rows)
+        )
+        child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
