@@ -1,10 +1,12 @@
 """How both clients reach a server: TLS, the key, deadlines and retries."""
 
 import copy
+import ipaddress
 import json
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Generic, Self, TypeVar
@@ -18,7 +20,7 @@ from nearkin_proto.v1.models_pb2_grpc import ModelsStub
 from nearkin_proto.v1.recommender_pb2_grpc import RecommenderStub
 
 Channel = TypeVar("Channel", grpc.Channel, grpc.aio.Channel)
-Options = Sequence[tuple[str, Any]]
+Options = list[tuple[str, Any]]
 AnyPath = str | os.PathLike[str]
 
 METHODS = {
@@ -30,6 +32,7 @@ METHODS = {
 _UNHURRIED = "Upload", "Train"  # they take as long as the data needs
 _MOST_RETRIES = 4  # gRPC allows no more
 _CHUNK = 1 << 20
+_PING = 15_000  # milliseconds of silence in a call before a ping, and then for its answer
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Connection(ABC, Generic[Channel]):
         # gRPC's retries are set for a channel, so the calls that are safe only by their content
         # get a second one. It connects when it is first used.
         self._channels: list[Channel] = [
-            self._open(address, credentials, _retrying(methods, retries))
+            self._open(address, credentials, _reaching(address) + _retrying(methods, retries))
             for methods in (safe, METHODS.values())
         ]
         usual, repeating = self._channels
@@ -109,6 +112,27 @@ def upload_of(path: AnyPath, file: IO[bytes]) -> Call[str]:
             yield models_pb2.UploadRequest(chunk=chunk)
 
     return Call("Upload", chunks(), lambda reply: reply.data)
+
+
+def _reaching(address: str) -> Options:
+    """Pings end a call whose server has frozen or vanished, even one without a deadline."""
+    return [
+        ("grpc.enable_http_proxy", int(not _is_this_machine(address))),
+        ("grpc.keepalive_time_ms", _PING),
+        ("grpc.keepalive_timeout_ms", _PING),
+        ("grpc.http2.ping_timeout_ms", _PING),
+        ("grpc.http2.max_pings_without_data", 0),  # no limit
+    ]
+
+
+def _is_this_machine(address: str) -> bool:
+    """A proxy would take such an address for its own machine."""
+    host = re.sub(r"^(dns|ipv[46]):(//[^/]*/)?|:\d+$", "", address.lower()).strip("[].")
+    try:
+        number = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return number.is_loopback or number.is_unspecified
 
 
 def _retrying(methods: Iterable[MethodDescriptor], retries: int) -> Options:

@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from nearkin.errors import InputError
+from nearkin_server.access.connections import SECONDS_OF_SILENCE, SECONDS_TO_GREET, most_connections
 from nearkin_server.access.interceptor import KeyCheck
 from nearkin_server.monitoring.calls import CallMetrics
+from nearkin_server.monitoring.health import Health
 from nearkin_server.services.rpcs import Rpc
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import status_of
@@ -24,20 +26,16 @@ _Context = grpc.aio.ServicerContext[Any, Any]
 
 @asynccontextmanager
 async def serving_grpc(
-    rpcs: Sequence[Rpc], settings: Settings, metrics: CallMetrics
+    rpcs: Sequence[Rpc], settings: Settings, metrics: CallMetrics, checks: Health
 ) -> AsyncIterator[None]:
     keys, tls = settings.access.keys, settings.access.tls
     check = KeyCheck(keys, (rpc.method for rpc in rpcs), partial(metrics.refused, "grpc"))
-    # By default gRPC would silently share its port with any other server.
-    options = [("grpc.so_reuseport", int(settings.workers > 1))]
-    server = grpc.aio.server(interceptors=[check] if keys.admin else [], options=options)
+    server = grpc.aio.server(interceptors=[check] if keys.admin else [], options=_options(settings))
     services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)
     for rpc in (metrics.watched(rpc, "grpc") for rpc in rpcs):
         services[rpc.method.containing_service.full_name][rpc.method.name] = _method_handler(rpc)
-    checks = health.aio.HealthServicer()
     for name, methods in services.items():
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
-        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflected = *services, health.SERVICE_NAME, reflection.SERVICE_NAME
     reflection.enable_server_reflection(reflected, server)
@@ -54,6 +52,20 @@ async def serving_grpc(
     finally:
         await checks.enter_graceful_shutdown()
         await server.stop(GRACE)
+
+
+def _options(settings: Settings) -> list[tuple[str, int]]:
+    silence = int(1000 * SECONDS_OF_SILENCE)
+    return [
+        # By default gRPC would silently share its port with any other server.
+        ("grpc.so_reuseport", int(settings.workers > 1)),
+        ("grpc.max_allowed_incoming_connections", most_connections()),
+        ("grpc.server_handshake_timeout_ms", int(1000 * SECONDS_TO_GREET)),
+        ("grpc.max_connection_idle_ms", 10 * silence),  # a channel connects again by itself
+        ("grpc.keepalive_time_ms", silence),  # a ping ends the calls of a client that vanished
+        ("grpc.http2.max_pings_without_data", 0),  # no limit on its own pings
+        ("grpc.http2.max_ping_strikes", 0),  # nor on a client's
+    ]
 
 
 def _method_handler(rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":

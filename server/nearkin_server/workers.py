@@ -6,23 +6,33 @@ import logging
 import signal
 import socket
 import sys
-import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from nearkin.errors import InputError, NearkinError
 from nearkin_server.logs import start_logging
-from nearkin_server.monitoring.sharing import shared_metrics
+from nearkin_server.monitoring.sharing import forget_worker, shared_metrics
 from nearkin_server.processes import SPAWN, follow_parent
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 
 _SECONDS_BETWEEN_LOOKS = 0.2
+_SECONDS_TO_END = 20.0  # more than both ports give their calls
 
 _log = logging.getLogger(__name__)
+
+
+class _Stop:
+    """Not a `threading.Event`: a signal's handler would wait for a lock that its own thread has."""
+
+    is_asked = False
+
+    def ask(self, *_: object) -> None:
+        self.is_asked = True
 
 
 def run_server(settings: Settings, ready: Callable[[Settings], object]) -> None:
@@ -64,9 +74,9 @@ def free_port(host: str, port: int) -> int:
 
 
 @contextmanager
-def _stop_on_signal() -> Iterator[threading.Event]:
-    stop, numbers = threading.Event(), (signal.SIGINT, signal.SIGTERM)
-    before = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+def _stop_on_signal() -> Iterator[_Stop]:
+    stop, numbers = _Stop(), (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, stop.ask) for number in numbers]
     try:
         yield stop
     finally:
@@ -74,9 +84,7 @@ def _stop_on_signal() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def _work(
-    settings: Settings, stamp: WriteStamp, stop: threading.Event, ready: Callable[[], object]
-) -> None:
+def _work(settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[], object]) -> None:
     from nearkin_server.server import running  # a supervisor has no need of these imports
 
     async def serve() -> None:
@@ -84,7 +92,7 @@ def _work(
         gc.freeze()  # so that no later collection has to walk the imported modules
         async with running(settings, stamp):
             await asyncio.to_thread(ready)
-            while not stop.is_set():
+            while not stop.is_asked:
                 await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     if sys.platform == "win32":
@@ -96,39 +104,55 @@ def _work(
 
 
 def _supervise(
-    settings: Settings, stamp: WriteStamp, stop: threading.Event, ready: Callable[[], object]
+    settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[], object]
 ) -> None:
     workers: list[BaseProcess] = []
 
     def start(count: int) -> None:
         pipes = [SPAWN.Pipe(duplex=False) for _ in range(count)]
         for _, sender in pipes:
-            workers.append(SPAWN.Process(target=_worker, args=(settings, stamp, sender)))
-            workers[-1].start()
+            worker = SPAWN.Process(target=_worker, args=(settings, stamp, sender))
+            worker.start()
+            workers.append(worker)
             sender.close()
         for receiver, _ in pipes:
-            _await_start(receiver)
+            _await_start(receiver, stop)
 
     try:
         start(settings.workers)
-        ready()
-        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+        if not stop.is_asked:
+            ready()
+        while not stop.is_asked:
             for dead in [worker for worker in workers if not worker.is_alive()]:
                 _log.error("A worker ended with status %s, so another starts.", dead.exitcode)
                 workers.remove(dead)
-                try:
-                    start(1)
-                except NearkinError as error:  # the others serve on, and it is tried again
-                    _log.error("%s", error)
+                forget_worker(dead.pid)
+            try:
+                start(settings.workers - len(workers))
+            except (NearkinError, OSError) as error:  # the others serve on, and it is tried again
+                _log.error("A worker did not start. %s", error)
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
     finally:
-        for worker in workers:
-            worker.terminate()
-        for worker in workers:
+        _end(workers)
+
+
+def _end(workers: list[BaseProcess]) -> None:
+    for worker in workers:
+        worker.terminate()
+    deadline = time.monotonic() + _SECONDS_TO_END
+    for worker in workers:
+        worker.join(max(deadline - time.monotonic(), 0))
+        if worker.is_alive():
+            _log.error("The worker %s did not stop, so it is killed.", worker.pid)
+            worker.kill()
             worker.join()
 
 
-def _await_start(receiver: Connection) -> None:
+def _await_start(receiver: Connection, stop: _Stop) -> None:
     with receiver:
+        while not receiver.poll(_SECONDS_BETWEEN_LOOKS):
+            if stop.is_asked:
+                return
         try:
             failure = receiver.recv()
         except EOFError:
@@ -139,8 +163,8 @@ def _await_start(receiver: Connection) -> None:
 
 def _worker(settings: Settings, stamp: WriteStamp, started: Connection) -> None:
     start_logging()
-    with _stop_on_signal() as stop:
-        follow_parent(stop.set)
+    with _stop_on_signal() as stop, suppress(BrokenPipeError):  # the supervisor is stopping
+        follow_parent(stop.ask)
         try:
             _work(settings, stamp, stop, lambda: started.send(None))
         except NearkinError as error:

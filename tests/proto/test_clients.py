@@ -1,5 +1,8 @@
 import asyncio
+import signal
+import socket
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,9 +10,10 @@ import grpc
 import pytest
 
 from logs import planted, write_csv
-from nearkin_proto import AsyncClient, Client
+from nearkin_proto import AsyncClient, Client, connection
 from nearkin_proto.messages import event, item
-from servers import ids, publish, refused, serving, trained
+from nearkin_proto.v1.models_pb2_grpc import ModelsStub
+from servers import ids, publish, refused, serve_program, serving, trained
 from web import ADMIN_KEY, KEYED, QUERY_KEY
 
 
@@ -105,3 +109,41 @@ def test_the_async_client_answers_as_its_twin_does(tmp_path, monkeypatch):
         asyncio.run(compare(twin))
     public = ({name for name in dir(kind) if name[0] != "_"} for kind in (Client, AsyncClient))
     assert next(public) == next(public)
+
+
+def test_only_calls_to_other_machines_go_through_a_proxy(flaky, monkeypatch):
+    port = flaky.address.partition(":")[2]
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in "grpc_proxy", "no_grpc_proxy", "no_proxy":
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for host in "127.0.0.1", "localhost", "dns:///LOCALHOST", "ipv4:127.0.0.1":
+            with Client(f"{host}:{port}") as client:
+                client.recommend("u1")
+        with Client("recs.invalid:1") as client:
+            call = client.recommend_batch(["u1"])
+            with proxy.accept()[0] as tunnel:
+                assert tunnel.recv(100).startswith(b"CONNECT recs.invalid:1 ")
+            call.cancel()
+
+
+def test_pings_are_welcome_and_end_a_call_to_a_frozen_server(tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "_PING", 1000)
+    over = threading.Event()
+
+    def silence():
+        over.wait()
+        yield from ()
+
+    with serve_program(tmp_path) as server, Client(server.address) as client:
+        eager = [("grpc.keepalive_time_ms", 100), ("grpc.http2.max_pings_without_data", 0)]
+        with grpc.insecure_channel(server.address, eager) as channel:
+            calls = [stub.Upload.future(silence()) for stub in (client.models, ModelsStub(channel))]
+            try:
+                time.sleep(1.5)  # by default, a server hangs up at the third ping
+                assert not any(call.done() for call in calls)
+                server.send_signal(signal.SIGSTOP)
+                with refused("UNAVAILABLE"):
+                    calls[0].result(60)
+            finally:
+                over.set()

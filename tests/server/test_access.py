@@ -12,9 +12,9 @@ from nearkin_proto import Client
 from nearkin_proto import Tls as ClientTls
 from nearkin_proto.connection import METHODS
 from nearkin_server import server
-from nearkin_server.access import sessions
 from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys, Role
+from nearkin_server.access.sessions import LIFETIME, Sessions
 from nearkin_server.access.tls import Tls
 from nearkin_server.http.api import path_of
 from servers import ids, publish, refused, serve_program, serving, trained
@@ -104,15 +104,45 @@ def test_a_session_opens_the_console_but_not_the_api(keyed):
     assert fetch(f"{keyed.url}/v1/recommend", {}, headers=session).status == 401
 
 
-def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_prolonged(monkeypatch):
-    session = sessions.open_session(QUERY_KEY)
-    assert sessions.role_of_session(session, KEYED.keys) is Role.QUERY
-    assert sessions.role_of_session(session, Keys(ADMIN_KEY, "new")) is Role.STRANGER
+def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_prolonged(tmp_path, monkeypatch):
+    sessions = Sessions(KEYED.keys, tmp_path)
+    session = sessions.open(QUERY_KEY)
+    assert sessions.role_of(session) is Role.QUERY
+    assert Sessions(Keys(ADMIN_KEY, "new"), tmp_path).role_of(session) is Role.STRANGER
     for forged in "9" + session, session[:-1], "", ".", "é.é":
-        assert sessions.role_of_session(forged, KEYED.keys) is Role.STRANGER
-    later = time.time() + sessions.LIFETIME + 1
+        assert sessions.role_of(forged) is Role.STRANGER
+    sessions.end(sessions.open(QUERY_KEY))
+    later = time.time() + LIFETIME + 1
     monkeypatch.setattr(time, "time", lambda: later)
-    assert sessions.role_of_session(session, KEYED.keys) is Role.STRANGER
+    assert sessions.role_of(session) is Role.STRANGER
+    sessions.end(sessions.open(QUERY_KEY))
+    assert len(list(tmp_path.glob(".sessions/*"))) == 1
+
+
+def test_a_logout_ends_that_session_alone_on_every_server_of_the_store(store):
+    with serving(store, http_port=0, access=KEYED) as first:
+        same_name = {"Host": first.url.removeprefix("http://")}  # as behind a load balancer
+        ended, other = (log_in(first.url, ADMIN_KEY) | same_name for _ in range(2))
+        assert fetch(f"{first.url}/logout", "", headers=ended).status == 303
+        assert (
+            fetch(f"{first.url}/models/default/promote", "version=1", headers=ended).status == 401
+        )
+    with serving(store, http_port=0, access=KEYED) as second:
+        assert [fetch(second.url, headers=one).status for one in (ended, other)] == [401, 200]
+
+
+def test_two_servers_on_one_host_keep_their_own_cookies(keyed, store):
+    with serving(store, http_port=0, access=KEYED) as other:
+        cookies = [log_in(client.url, ADMIN_KEY)["Cookie"] for client in (keyed, other)]
+    assert len({cookie.partition("=")[0] for cookie in cookies}) == 2
+
+
+def test_a_logout_that_the_store_cannot_record_says_so(store):
+    (store / ".sessions").touch()
+    with serving(store, http_port=0, access=KEYED) as client:
+        reply = fetch(f"{client.url}/logout", "", headers=log_in(client.url, ADMIN_KEY))
+    assert "the store cannot record it" in reply.text
+    assert "Max-Age=0" in reply.headers["Set-Cookie"]
 
 
 @pytest.mark.parametrize("wanted", ["//other.invalid", "https://other.invalid", "/jobs%0d%0aX:1"])

@@ -10,7 +10,9 @@ class Turns:
         self.loop, self.due, self.pauses = asyncio.new_event_loop(), [], 0
         self.create_future = self.loop.create_future
         monkeypatch.setattr(asyncio, "get_running_loop", lambda: self)
-        monkeypatch.setattr(f"{BatchQueue.__module__}.ThreadPoolExecutor", lambda *_, **__: self)
+        self.queue = BatchQueue("test", 1000)
+        self.queue.close()
+        self.queue._thread = self
 
     def submit(self, *call):
         self.due.append(call)
@@ -30,14 +32,13 @@ class Turns:
 
 def batches_and_pauses(monkeypatch, turns_between_calls):
     turns, batches, asked = Turns(monkeypatch), [], []
-    queue = BatchQueue("test", 1000)
 
     def work(batch):
         batches.append(len(batch))
         return batch
 
     for n in range(600):
-        asked.append(queue.batched(work, n))
+        asked.append(turns.queue.batched(work, n))
         turns.take(turns_between_calls)
     turns.take(100)
     turns.loop.close()

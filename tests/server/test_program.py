@@ -1,7 +1,9 @@
+import itertools
 import signal
 import socket
 import subprocess
 import sys
+from unittest.mock import patch
 
 import grpc
 import psutil
@@ -12,6 +14,8 @@ from nearkin_proto import Client
 from nearkin_proto.messages import event
 from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_proto.v1.recommender_pb2_grpc import RecommenderStub
+from nearkin_server import workers
+from nearkin_server.settings import Settings
 from servers import eventually, ids, serve_program
 
 
@@ -57,9 +61,9 @@ def test_workers_share_writes_keep_their_port_and_end_with_their_supervisor(stor
         victim.kill()
         eventually(lambda: not victim.is_running())
         eventually(lambda: len(listening()) == 2)
-        workers = listening()
+        running = listening()
         server.kill()
-        eventually(lambda: not any(map(is_alive, workers)))
+        eventually(lambda: not any(map(is_alive, running)))
 
 
 def is_alive(process):
@@ -81,3 +85,25 @@ def test_help_loads_nothing_of_the_server():
         "print({'grpc', 'numpy', 'sqlalchemy'} & set(sys.modules), 'nearkin_server' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set() True\n"
+
+
+def test_a_signal_stops_the_supervisor_at_whatever_line_it_comes(tmp_path):
+    def signal_at(wanted):
+        lines = itertools.count()
+
+        def trace(frame, kind, argument):
+            if kind == "line" and next(lines) == wanted:
+                signal.raise_signal(signal.SIGTERM)
+            return trace
+
+        return trace
+
+    for line in range(40):
+        with workers._stop_on_signal() as stop, patch.object(workers, "_SECONDS_BETWEEN_LOOKS", 0):
+            before = sys.gettrace()
+            sys.settrace(signal_at(line))
+            try:
+                workers._supervise(Settings(tmp_path, workers=0), None, stop, lambda: None)
+            finally:
+                sys.settrace(before)
+        assert stop.is_asked

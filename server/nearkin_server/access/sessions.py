@@ -1,29 +1,62 @@
-"""The console's sessions: a time of expiry, signed with the key that logged in.
+"""The console's sessions: a time of expiry and a random name, signed with the key that logged in.
 
-Nothing is stored, so every worker and replica honours a session, and a new key ends them all.
+Only a logout is stored, so every worker and replica honours a session, and a new key ends them all.
 """
 
 import hmac
+import secrets
 import time
+from pathlib import Path
 
+from starlette.requests import Request
+
+from nearkin.errors import StoreError
 from nearkin_server.access.keys import Keys, Role, same
 
-COOKIE = "nearkin_session"
 LIFETIME = 12 * 3600  # seconds
 
 
-def open_session(key: str) -> str:
-    return _signed(str(int(time.time()) + LIFETIME), key)
+def cookie_name(request: Request) -> str:
+    """A browser shares cookies among a host's ports, so each port has a name of its own."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return "nearkin_session" + (f"_{port}" if port.isascii() and port.isdecimal() else "")
 
 
-def role_of_session(session: str, keys: Keys) -> Role:
-    expiry = session.partition(".")[0] if session.isascii() else ""
-    for role, key in keys.by_role.items():
-        if same(session, _signed(expiry, key)) and time.time() < int(expiry):
-            return role
-    return Role.STRANGER
+class Sessions:
+    def __init__(self, keys: Keys, store: Path) -> None:
+        self.keys, self._ended = keys, store / ".sessions"
+
+    def open(self, key: str) -> str:
+        return _signed(f"{int(time.time()) + LIFETIME}-{secrets.token_hex(16)}", key)
+
+    def role_of(self, session: str) -> Role:
+        name = session.partition(".")[0] if session.isascii() else ""
+        for role, key in self.keys.by_role.items():
+            if same(session, _signed(name, key)):
+                is_over = _has_expired(name) or (self._ended / name).exists()
+                return Role.STRANGER if is_over else role
+        return Role.STRANGER
+
+    def end(self, session: str) -> None:
+        if self.role_of(session) is Role.STRANGER:
+            return
+        try:
+            self._ended.mkdir(parents=True, exist_ok=True)
+            (self._ended / session.partition(".")[0]).touch()
+            for path in self._ended.glob("[0-9]*-*"):
+                if _has_expired(path.name):
+                    path.unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(
+                f"This browser is logged out, but the store cannot record it: {error.strerror}. "
+                "A copy of its cookie works until it expires, or until the key is changed."
+            ) from None
 
 
-def _signed(expiry: str, key: str) -> str:
-    signature = hmac.digest(key.encode(), f"nearkin session {expiry}".encode(), "sha256")
-    return f"{expiry}.{signature.hex()}"
+def _has_expired(name: str) -> bool:
+    return time.time() >= int(name.partition("-")[0])
+
+
+def _signed(name: str, key: str) -> str:
+    signature = hmac.digest(key.encode(), f"nearkin session {name}".encode(), "sha256")
+    return f"{name}.{signature.hex()}"

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from nearkin_server.access.keys import Role
-from nearkin_server.access.sessions import COOKIE
+from nearkin_server.access.sessions import cookie_name
 from nearkin_server.http.failures import Failure
 
 # It stands in each page, so that the login page needs no route that is open to strangers.
@@ -61,7 +61,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
         "model": None,
         "is_stranger": role is Role.STRANGER,
         "is_admin": role is Role.ADMIN,
-        "has_session": COOKIE in request.cookies,
+        "has_session": cookie_name(request) in request.cookies,
     }
     html = _TEMPLATES.get_template(f"{template}.html").render(frame | values)
     return HTMLResponse(html, status, _HEADERS)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 
-from nearkin_server.access.keys import Keys, Role
+from nearkin_server.access.keys import Role
+from nearkin_server.access.sessions import Sessions
 from nearkin_server.console.browsing import Browsing
 from nearkin_server.console.login import log_in, log_out
 from nearkin_server.console.open_versions import OpenVersions
@@ -18,15 +19,15 @@ from nearkin_server.training.records import JobRecords
 
 @contextmanager
 def console_endpoints(
-    rpcs: Sequence[Rpc], models: LiveModels, records: JobRecords, keys: Keys
+    rpcs: Sequence[Rpc], models: LiveModels, records: JobRecords, sessions: Sessions
 ) -> Iterator[list[Endpoint]]:
     endpoint = partial(Endpoint, fail=failure_page, takes_session=True)
     running = Running(models, records, {rpc.method.name: rpc.handler for rpc in rpcs})
     with closing(OpenVersions(models)) as open_versions:
         browsing = Browsing(models, open_versions)
         yield [
-            endpoint("POST", "/login", partial(log_in, keys), Role.STRANGER),
-            endpoint("POST", "/logout", log_out, Role.QUERY),
+            endpoint("POST", "/login", partial(log_in, sessions), Role.STRANGER),
+            endpoint("POST", "/logout", partial(log_out, sessions), Role.QUERY),
             endpoint("GET", "/", running.models, Role.QUERY),
             endpoint("GET", "/jobs", running.jobs, Role.QUERY),
             endpoint("GET", "/models/{model}", running.versions, Role.QUERY),

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -10,6 +11,7 @@ from google.protobuf.message import Message
 from starlette.requests import ClientDisconnect, Request
 
 from nearkin.errors import InputError
+from nearkin_server.access.connections import SECONDS_OF_SILENCE
 from nearkin_server.statuses import TooLargeError
 
 LARGEST_BODY = 4 << 20  # bytes, as for a gRPC message
@@ -18,10 +20,13 @@ _QUICK_TO_PARSE = 16 << 10  # bytes; more would hold up the other requests
 
 async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
     body = bytearray()
-    async for chunk in _chunks(request):
-        body += chunk
-        if len(body) > largest:
-            raise TooLargeError(f"The body is larger than {largest:,} bytes. Send less at a time.")
+    async with _arriving():
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > largest:
+                raise TooLargeError(
+                    f"The body is larger than {largest:,} bytes. Send less at a time."
+                )
     return bytes(body)
 
 
@@ -37,7 +42,11 @@ async def read_stream(request: Request, kind: type[Message]) -> AsyncIterator[Me
     """The query string makes the first message, and the body fills the bytes of the others."""
     yield _parse(json.dumps(dict(request.query_params)).encode(), kind)
     name = payload_field(kind.DESCRIPTOR).name  # type: ignore[arg-type]
-    async for chunk in _chunks(request):
+    chunks = request.stream()
+    while True:
+        async with _arriving():
+            if (chunk := await anext(chunks, None)) is None:
+                return
         yield kind(**{name: chunk})
 
 
@@ -63,9 +72,14 @@ def _parse(body: bytes, kind: type[Message]) -> Message:
         raise InputError(f"The request is not a {kind.DESCRIPTOR.name}. {cause}") from None
 
 
-async def _chunks(request: Request) -> AsyncIterator[bytes]:
+@asynccontextmanager
+async def _arriving() -> AsyncIterator[None]:
     try:
-        async for chunk in request.stream():
-            yield chunk
+        async with asyncio.timeout(SECONDS_OF_SILENCE):
+            yield
+    except TimeoutError:
+        raise InputError(
+            f"The body did not arrive within {SECONDS_OF_SILENCE:g} seconds. Send it again."
+        ) from None
     except ClientDisconnect:
         raise InputError("The connection closed before the body ended. Send it again.") from None

@@ -19,9 +19,8 @@ def comments_of(file: FileDescriptor) -> dict[str, str]:
             declared: Any = source
             name = file.package
             for field, index in zip(location.path[::2], location.path[1::2], strict=True):
-                declared = getattr(declared, declared.DESCRIPTOR.fields_by_number[field].name)[
-                    index
-                ]
+                kind = declared.DESCRIPTOR.fields_by_number[field].name  # such as message_type
+                declared = getattr(declared, kind)[index]
                 name += f".{declared.name}"
             found[name] = " ".join(location.leading_comments.split())
     return found

@@ -15,16 +15,24 @@ from nearkin_server.http.openapi import describe
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.services.rpcs import Rpc
 from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.tasks import Tasks
 
 
-def api_endpoints(rpcs: Sequence[Rpc], models: LiveModels, metrics: CallMetrics) -> list[Endpoint]:
+def api_endpoints(
+    rpcs: Sequence[Rpc], models: LiveModels, metrics: CallMetrics, tasks: Tasks
+) -> list[Endpoint]:
     async def health(request: Request) -> Response:
         return JSONResponse({"status": "ok"})
 
     async def readiness(request: Request) -> Response:
-        if not any(model.served for model in models.known.values()):
+        if not models.is_any_served():
             raise UnavailableError("No model is loaded. Train one, or see the server's log.")
-        return JSONResponse({"status": "ready"})
+        if cut_off := tasks.cut_off():  # anyone may ask, so the causes stay in the log
+            raise UnavailableError(
+                f"This worker is behind in following: {', '.join(cut_off)}. Its log says why."
+            )
+        behind = tasks.behind()
+        return JSONResponse({"status": "ready", **({"behind": behind} if behind else {})})
 
     async def exposition(request: Request) -> Response:
         text = await asyncio.to_thread(generate_latest, metrics.registry)

@@ -11,7 +11,7 @@ from nearkin.errors import NearkinError
 from nearkin_server.access.exposure import is_loopback
 from nearkin_server.access.keys import Role
 from nearkin_server.access.permissions import require
-from nearkin_server.access.sessions import COOKIE, role_of_session
+from nearkin_server.access.sessions import Sessions, cookie_name
 from nearkin_server.http.failures import Failure, as_json
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import ForbiddenError
@@ -35,6 +35,7 @@ class Endpoint:
 class Guard:
     def __init__(self, settings: Settings) -> None:
         self._keys = settings.access.keys
+        self._sessions = Sessions(self._keys, settings.store)
         self._hosts: set[str] | None = None
         if self._keys.admin is None and is_loopback(settings.host):
             self._hosts = {*_LOCAL_NAMES, settings.url_host.lower()}
@@ -64,7 +65,7 @@ class Guard:
                 raise ForbiddenError("A page of another site may not send requests here.")
             role = self._keys.role_of_bearer(request.headers.get("authorization", ""))
             if role is Role.STRANGER and endpoint.takes_session:
-                role = role_of_session(request.cookies.get(COOKIE, ""), self._keys)
+                role = self._sessions.role_of(request.cookies.get(cookie_name(request), ""))
             request.state.role = role
             require(endpoint.needs, role)
         except NearkinError as error:

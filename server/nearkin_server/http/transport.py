@@ -15,9 +15,11 @@ from starlette.responses import Response
 from nearkin.errors import InputError
 from nearkin_server.access.keys import Role
 from nearkin_server.grpc_transport import GRACE
+from nearkin_server.http.connections import Connections
 from nearkin_server.http.failures import Failure, as_json
 from nearkin_server.http.guard import Endpoint, Guard
 from nearkin_server.settings import Settings
+from nearkin_server.tasks import Tasks
 
 
 class _Server(uvicorn.Server):
@@ -26,7 +28,9 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving_http(endpoints: Sequence[Endpoint], settings: Settings) -> AsyncIterator[None]:
+async def serving_http(
+    endpoints: Sequence[Endpoint], settings: Settings, tasks: Tasks
+) -> AsyncIterator[None]:
     tls = settings.access.tls
     config = uvicorn.Config(
         _application(endpoints, Guard(settings)),
@@ -41,12 +45,16 @@ async def serving_http(endpoints: Sequence[Endpoint], settings: Settings) -> Asy
     config.load()
     server = _Server(config)
     with _listening(settings) as listener:
-        serving = asyncio.create_task(server.serve([listener]))
+        listener.setblocking(False)
+        connections, serving = Connections(server, listener), asyncio.create_task(server.serve([]))
         try:
-            yield
+            async with tasks.add("http").repeating(connections.accept, pause=0):
+                yield
         finally:
+            listener.close()
             server.should_exit = True
             await serving
+            connections.close()
 
 
 def _application(endpoints: Sequence[Endpoint], guard: Guard) -> Starlette:
@@ -75,6 +83,7 @@ def _listening(settings: Settings) -> socket.socket:
         return socket.create_server(
             address,
             family=family,
+            backlog=socket.SOMAXCONN,
             reuse_port=settings.workers > 1,
             dualstack_ipv6=settings.host == "::",  # as gRPC takes it
         )

@@ -39,6 +39,7 @@ class CallMetrics:
         if FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]
             own = None
+        self.own_registry = own  # for a metric to register with; none where workers share files
         call = ["method", "transport"]
         requests = Counter("nearkin_requests", "Calls, by status.", [*call, "code"], registry=own)
         seconds = Histogram(

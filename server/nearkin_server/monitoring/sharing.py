@@ -17,3 +17,10 @@ def shared_metrics() -> Iterator[None]:
             yield
         finally:
             del os.environ[FOLDER_VARIABLE]
+
+
+def forget_worker(pid: int | None) -> None:
+    """Its counts stay, but it is no longer behind."""
+    from prometheus_client.multiprocess import mark_process_dead
+
+    mark_process_dead(pid)  # type: ignore[no-untyped-call]

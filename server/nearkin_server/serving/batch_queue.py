@@ -37,7 +37,9 @@ class BatchQueue:
         self._waiting: list[_Waiting] = []
         self._busy = False
         # Workers are the way to more cores, so FAISS and BLAS get no threads of their own.
-        self._thread = ThreadPoolExecutor(1, name, initializer=threadpool_limits, initargs=(1,))
+        # This also starts the thread, so that a later shortage cannot break the queue for good.
+        self._thread = ThreadPoolExecutor(1, name)
+        self._thread.submit(threadpool_limits, 1).result()
 
     def admit(self) -> None:
         """Refuse a new request if the queue is full. The server's own work need not ask."""
@@ -104,8 +106,8 @@ def _outcomes(group: list[_Waiting]) -> list[tuple[_Waiting, object]]:
         return []
     try:
         results = wanted[0].work([waiting.argument for waiting in wanted])
+        return list(zip(wanted, results, strict=True))
     except Exception as error:
         if len(wanted) == 1:
             return [(wanted[0], error)]
         return [outcome for waiting in wanted for outcome in _outcomes([waiting])]
-    return list(zip(wanted, results, strict=True))

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from nearkin.errors import NotFoundError
@@ -14,16 +15,18 @@ from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel, Resources
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
+from nearkin_server.tasks import Tasks
 
 R = TypeVar("R")
 
-_SECONDS_BETWEEN_LOOKS = 0.25
+SECONDS_BETWEEN_LOOKS = 0.25
 
 _log = logging.getLogger(__name__)
 
 
 class LiveModels:
-    def __init__(self, settings: Settings, stamp: WriteStamp) -> None:
+    def __init__(self, settings: Settings, stamp: WriteStamp, tasks: Tasks) -> None:
+        self._tasks = tasks
         self.store = Store(settings.store)
         self.database = Database(settings.store, settings.events)
         self.registry = Registry()
@@ -58,21 +61,26 @@ class LiveModels:
         self._writing.admit()
         return await self._writing.run(write_and_stamp)
 
-    async def load_all(self) -> None:
-        await asyncio.gather(*(self._adopt(stored).refresh() for stored in self.store.models()))
+    def is_any_served(self) -> bool:
+        return any(model.served for model in self.known.values())
 
-    async def follow(self) -> None:
-        """Take up the promotions and writes of other programs and replicas, for ever."""
-        while True:
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-            for model in map(self._adopt, self.store.models()):
-                model.refresh().cancel()  # it runs on; a slow model must not hold up the others
-                model.catch_up().cancel()
+    @asynccontextmanager
+    async def following(self) -> AsyncIterator[None]:
+        """Load every model. Then take up the promotions and writes of other programs."""
+        await asyncio.gather(*(self._adopt(stored).refresh() for stored in self.store.models()))
+        task = self._tasks.add("store", is_vital=True)
+        async with task.repeating(self._look, SECONDS_BETWEEN_LOOKS):
+            yield
 
     def close(self) -> None:
         for queue in self.ranking, self._writing, self._resources.loading:
             queue.close()
         self.database.close()
+
+    async def _look(self) -> None:
+        for model in map(self._adopt, self.store.models()):
+            model.refresh().cancel()  # it runs on; a slow model must not hold up the others
+            model.catch_up().cancel()
 
     def _adopt(self, stored: StoredModel) -> LiveModel:
         if stored.name not in self.known:

@@ -1,26 +1,24 @@
 """Runs a job file every so often, or after so many new events."""
 
 import asyncio
-import logging
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 
 from filelock import FileLock, Timeout
 
-from nearkin.errors import InputError, NearkinError
+from nearkin.errors import InputError
 from nearkin.events.log import START, EventLog, Watermark
 from nearkin.jobs.job import Job
 from nearkin.store.listing import list_versions
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
+from nearkin_server.tasks import Tasks
 from nearkin_server.training.jobs import Jobs
 
 _SECONDS_BETWEEN_LOOKS = 1.0
-_SECONDS_AFTER_AN_ERROR = 30.0
-
-_log = logging.getLogger(__name__)
 
 
 class Schedule:
@@ -38,15 +36,12 @@ class Schedule:
         self._last: tuple[float, Watermark] | None = None  # a time, and a place in the log
         self._newest: list[int] = []
 
-    async def run(self) -> None:
+    @asynccontextmanager
+    async def kept(self, tasks: Tasks) -> AsyncIterator[None]:
+        task = tasks.add("schedule", self._stored.name)
         try:
-            while True:
-                try:
-                    await self._train_if_due()
-                except (NearkinError, OSError) as error:
-                    _log.error("The scheduled job did not start. %s", error)
-                    await asyncio.sleep(_SECONDS_AFTER_AN_ERROR)
-                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            async with task.repeating(self._train_if_due, _SECONDS_BETWEEN_LOOKS):
+                yield
         finally:
             self._lock.release()
 
@@ -70,11 +65,11 @@ class Schedule:
     def _due_at(self) -> Watermark | None:
         """The end of the log, if a job is due. With no version to count from, one is."""
         if (newest := self._stored.versions()[-1:]) != self._newest:
-            self._newest = newest
             for listed in list_versions(self._stored):
                 if listed.manifest is not None:
                     created = datetime.fromisoformat(listed.manifest.created).timestamp()
                     self._last = created, Watermark.of(listed.manifest)
+            self._newest = newest
         every, after = self._settings.retrain_every, self._settings.retrain_after
         then, mark = self._last or (0.0, START)
         events, head = self._log.count_since(mark) if after else (0, mark)

@@ -1,0 +1,34 @@
+"""gRPC's health service."""
+
+from collections.abc import Callable
+from typing import Any
+
+from grpc_health.v1 import health
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+
+from nearkin_proto.v1 import models_pb2, recommender_pb2
+
+_MODELS = models_pb2.DESCRIPTOR.services_by_name["Models"].full_name
+_RECOMMENDER = recommender_pb2.DESCRIPTOR.services_by_name["Recommender"].full_name
+
+
+class Health(health.aio.HealthServicer):  # type: ignore[misc]
+    """`Recommender` needs a model. The server and `Models` do not, or none could be trained."""
+
+    def __init__(self, has_a_model: Callable[[], bool]) -> None:
+        super().__init__()
+        self._has_a_model = has_a_model
+        self._had_a_model: bool | None = None
+
+    async def update(self) -> None:
+        if (has := self._has_a_model()) != self._had_a_model:
+            self._had_a_model = has
+            await self.set(_MODELS, HealthCheckResponse.SERVING)
+            await self.set(
+                _RECOMMENDER,
+                HealthCheckResponse.SERVING if has else HealthCheckResponse.NOT_SERVING,
+            )
+
+    async def Check(self, request: Any, context: Any) -> Any:  # noqa: N802
+        await self.update()
+        return await super().Check(request, context)
