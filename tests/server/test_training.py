@@ -148,3 +148,43 @@ def test_a_job_takes_the_gate_and_keep_of_its_models_job_file(store, log):
 def test_a_request_may_choose_only_the_settings_that_are_a_callers(client, log, settings, words):
     with refused("INVALID_ARGUMENT", words):
         client.train(client.upload(log), settings=settings)
+
+
+HANGING = """
+import time
+
+import nearkin
+from nearkin.store.store import StoredModel
+
+
+def hang(*_):
+    open({sign!r}, "w").close()
+    time.sleep(600)
+
+
+@nearkin.hookimpl
+def embedders():
+    StoredModel.{step} = hang
+    return []
+"""
+
+
+@pytest.mark.parametrize(
+    ("step", "ending", "serving_version"),
+    [("promote", pb.Job.STATE_CANCELLED, 1), ("prune", pb.Job.STATE_SUCCEEDED, 2)],
+)
+def test_a_job_that_is_cancelled_late_says_what_became_of_its_version(
+    store, log, step, ending, serving_version
+):
+    sign = log.with_name("hanging")
+    log.with_name("hang.py").write_text(HANGING.format(sign=str(sign), step=step))
+    (job_file := log.with_name("job.toml")).write_text(
+        'plugin = "hang.py"\n[gate]\nbeat_popularity = false\nmax_fall = 1000'
+    )
+    with serving(store, job_file=job_file) as client:
+        _, job = start(client, log)
+        eventually(sign.exists)
+        job = client.cancel_job(job.id)
+        assert client.recommend("u1").version == serving_version
+        assert client.get_job(job.id) == job
+    assert (job.state, job.version.number, job.promoted) == (ending, 2, serving_version == 2)

@@ -1,6 +1,6 @@
 """One whole run: read, train, judge, store, promote."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -65,8 +65,14 @@ class Outcome:
 
 
 def run_job(
-    job: Job, stored: StoredModel, registry: Registry, progress: Progress = quiet
+    job: Job,
+    stored: StoredModel,
+    registry: Registry,
+    progress: Progress = quiet,
+    *,
+    on_stored: Callable[[int], None] = lambda version: None,
 ) -> Outcome:
+    """`on_stored` is told the new version's number before that can go live."""
     job.recipe.check(registry)
     with stored.turn_to_train(progress):
         live, warnings = _live_model(stored, registry)
@@ -103,6 +109,7 @@ def run_job(
             )
             model = Model(model.servable, manifest)
             version, model = store_successor(model, stored, registry, job.gate, progress)
+            on_stored(version)
             promoted = job.force or not model.manifest.objections
             if promoted:
                 stored.promote(version)

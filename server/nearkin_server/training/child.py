@@ -25,8 +25,9 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
     follow_parent(lambda: os._exit(1))
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    reporter = _Reporter(parent)
     try:
-        outcome = run_job(job, stored, Registry(job.plugins), _Reporter(parent))
+        outcome = run_job(job, stored, Registry(job.plugins), reporter, on_stored=reporter.stored)
         listed = next(v for v in list_versions(stored) if v.version == outcome.version)
         ending = pb.Job(
             state=pb.Job.STATE_SUCCEEDED,
@@ -53,3 +54,6 @@ class _Reporter:
             self._stage, self._next = stage, time.monotonic() + _SECONDS_BETWEEN_REPORTS
             progress = pb.Progress(stage=stage, done=done, total=total, figures=figures)
             self._parent.send_bytes(pb.Job(progress=progress).SerializeToString())
+
+    def stored(self, version: int) -> None:
+        self._parent.send_bytes(pb.Job(version=pb.Version(number=version)).SerializeToString())

@@ -6,14 +6,16 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from grpc import StatusCode
 
-from nearkin.errors import StoreError
+from nearkin.errors import NearkinError, StoreError
 from nearkin.jobs.job import Job
 from nearkin.jobs.job_file import read_job_file
+from nearkin.store.listing import State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.processes import SPAWN
@@ -22,6 +24,7 @@ from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import ExhaustedError, status_of
 from nearkin_server.training import child
+from nearkin_server.training.descriptions import version_message
 from nearkin_server.training.records import JobRecords, failure, has_ended
 
 MOST_JOBS = 8
@@ -93,12 +96,16 @@ class Jobs:
         finally:
             run.cancel()
             await asyncio.wait([run])
+            if state.version.number and ending.state != pb.Job.STATE_SUCCEEDED:
+                ending = await asyncio.to_thread(_as_stored, ending, stored, state.version.number)
+            if ending.promoted:  # it serves by the time that the job has ended
+                await self._models[stored.name].refresh()
             await self._record(state, ending)
             del self._unfinished[state.id]
             _announce(state)
 
     async def _run(self, job: Job, stored: StoredModel, state: pb.Job) -> pb.Job:
-        """How the job ended. A version that it promoted is serving by then."""
+        """How the job ended."""
         async with self._turn:
             state.state = pb.Job.STATE_RUNNING
             receiver, sender = SPAWN.Pipe(duplex=False)
@@ -106,20 +113,20 @@ class Jobs:
             with sender:
                 process.start()
             try:
-                ending = await _follow(receiver, state)
+                while (ending := _take_reports(receiver, state)) is None:
+                    await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
                 await asyncio.to_thread(process.join, 5)
             finally:
                 process.kill()  # the store is safe against a kill at any step
                 await asyncio.to_thread(process.join)
+                _take_reports(receiver, state)
                 receiver.close()
-        if ending is None:
+        if not ending.state:
             return failure(
                 StatusCode.INTERNAL,
                 f"Its process ended with status {process.exitcode}. If that is -9, the machine "
                 "may have run out of memory.",
             )
-        if ending.promoted:
-            await self._models[stored.name].refresh()
         return ending
 
     async def _record(self, state: pb.Job, change: pb.Job) -> None:
@@ -142,19 +149,38 @@ class Jobs:
         return self._plugins
 
 
-async def _follow(receiver: Connection, state: pb.Job) -> pb.Job | None:
-    """Copy the child's progress into the state. Gives its ending, or None if it died."""
-    while True:
-        if not receiver.poll():
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-            continue
+def _take_reports(receiver: Connection, state: pb.Job) -> pb.Job | None:
+    """Copy the child's news into the state. Gives its ending, which is empty if it died."""
+    while receiver.poll():
         try:
             report = pb.Job.FromString(receiver.recv_bytes())
         except (EOFError, OSError):
-            return None
-        if not report.HasField("progress"):
+            return pb.Job()
+        if report.state:
             return report
-        state.progress.CopyFrom(report.progress)
+        if report.HasField("progress"):
+            state.ClearField("progress")
+        state.MergeFrom(report)
+    return None
+
+
+def _as_stored(ending: pb.Job, stored: StoredModel, version: int) -> pb.Job:
+    """A job that was cut short once its version was live, or refused, has done its work."""
+    with suppress(NearkinError, OSError):
+        for listed in list_versions(stored):
+            if listed.version == version and listed.state not in (State.STORED, State.UNREADABLE):
+                if ending.error:
+                    _log.warning(
+                        "A job failed after it stored version %d. %s", version, ending.error
+                    )
+                refused = listed.state is State.REFUSED
+                return pb.Job(
+                    state=pb.Job.STATE_SUCCEEDED,
+                    version=version_message(listed),
+                    promoted=not refused,
+                    reasons=listed.reasons if refused else (),
+                )
+    return ending
 
 
 def _announce(state: pb.Job) -> None:
