@@ -1,9 +1,15 @@
-"""Writes that outlast a kill or a power cut."""
+"""Writes that outlast a kill or a power cut, and those that find no room."""
 
+import errno
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from nearkin.errors import InputError, StoreError
+
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # the machine's fault, not the input's
 
 
 def flush(path: Path) -> None:
@@ -33,3 +39,20 @@ def replacing(path: Path) -> Iterator[Path]:
 def replace_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, "utf-8")
+
+
+@contextmanager
+def using_temporary_files() -> Iterator[None]:
+    """Names a full temporary folder, also where the code inside took it for bad input."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        cause: BaseException | None = error
+        while cause and not (isinstance(cause, OSError) and cause.errno in NO_ROOM):
+            cause = cause.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise StoreError(
+            f"Cannot write to the temporary folder {tempfile.gettempdir()}: {cause.strerror}. "
+            "Free some space, or name another folder in TMPDIR."
+        ) from error

@@ -71,6 +71,6 @@ def main(arguments: list[str] | None = None) -> None:
     logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))  # type: ignore[union-attr]
     try:
         build_app(Registry())(arguments, prog_name="nearkin")
-    except NearkinError as error:
+    except (NearkinError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

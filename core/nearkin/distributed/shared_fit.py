@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from nearkin.data.graph import Graph
 from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
+from nearkin.files import using_temporary_files
 from nearkin.plugin.ranks import ALONE, Ranks, Spread
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Checkpoint, Run
@@ -101,7 +102,7 @@ def parked(value: T, ranks: Ranks) -> T:
 
 
 def _mapped(array: pickle.PickleBuffer) -> mmap.mmap | bytearray:
-    with TemporaryFile() as file:
+    with using_temporary_files(), TemporaryFile() as file:
         size = file.write(array.raw())
         file.flush()
         return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY) if size else bytearray()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nearkin import files
-from nearkin.errors import InputError
+from nearkin.errors import InputError, StoreError
 
 _FORMULA = r"^'*\s*[-+=@]"  # '=1 gains an apostrophe too, so that it stays apart from =1
 _NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -36,7 +36,8 @@ def replacing(path: Path) -> Iterator[Path]:
         with files.replacing(path) as partial:
             yield partial
     except OSError as error:
-        raise InputError(
+        kind = StoreError if error.errno in files.NO_ROOM else InputError
+        raise kind(
             f"Cannot write {path}: {error.strerror or error}. Choose another place."
         ) from error
 

@@ -4,10 +4,12 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
+from nearkin.files import using_temporary_files
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading, Source
 
 
+@using_temporary_files()
 def load(data: object, options: ReadOptions, registry: Registry) -> Reading:
     """Read a log. A `Path` is taken literally; a `str` may also be a glob, a URL or `-`."""
     if isinstance(data, Interactions):
@@ -15,6 +17,7 @@ def load(data: object, options: ReadOptions, registry: Registry) -> Reading:
     return _source_for(data, registry, options.format).read(data, options)
 
 
+@using_temporary_files()
 def load_items(location: object, options: ReadOptions, registry: Registry) -> Catalog:
     """Read titles and attributes. `options` are those that the log was read with."""
     if isinstance(location, Catalog):

@@ -35,10 +35,39 @@ def test_a_method_from_a_file_trains_and_its_model_answers_without_it(run):
     assert nearkin.load("nearkin-store").recommend("u0").source == "trained"
 
 
-def test_a_job_is_not_skipped_once_its_plugin_has_been_edited(run):
-    Path("mine.py").write_text(source := SVD[1].read_text())
-    job = 'data = "log.csv"\nplugin = "mine.py"\nmethod = "svd"\ntune = 2\nskip_unchanged = true'
-    Path("job.toml").write_text(job)
+TRANSFORM = """
+from dataclasses import dataclass
+
+import nearkin
+
+
+@dataclass(frozen=True)
+class Same(nearkin.Transform):
+    name = "same"
+
+    def apply(self, log):
+        return log
+
+
+@nearkin.hookimpl
+def graph_transforms():
+    return [Same]
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "recipe"),
+    [
+        (SVD[1].read_text(), 'method = "svd"\ntune = 2'),
+        (TRANSFORM, 'method = "popular"\n[[transforms]]\nname = "same"'),
+    ],
+    ids=["method", "transform"],
+)
+def test_a_job_is_not_skipped_once_its_plugin_has_been_edited(run, source, recipe):
+    job = (
+        'data = "log.csv"\nplugin = "mine.py"\nskip_unchanged = true\ngate.beat_popularity = false'
+    )
+    Path("job.toml").write_text(f"{job}\n{recipe}")
     skipped = []
     for edit in "", "", "# another idea":
         Path("mine.py").write_text(source + edit)
