@@ -11,7 +11,9 @@ import os
 import resource
 import signal
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from logs import planted
 from methods import Svd
@@ -23,6 +25,18 @@ from nearkin.training.recipe import Recipe
 
 JOB = Job(planted(40, 30, events=8), recipe=Recipe(Svd(), threads=1), force=True, keep=1)
 ENDINGS = {0: "done", 1: "refused", -signal.SIGKILL: "killed"}
+
+
+@contextmanager
+def no_room():
+    """As on a full disk: in this process, no file can be written past its first 1,000 bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with patch("sys.dont_write_bytecode", new=True):  # or Python would keep a cut-off .pyc
+            yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def strike_at(step, mishap):

@@ -1,6 +1,7 @@
 """What the log accepts. An error names the field, as in `events[3].weight`."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from nearkin.data.catalog import Catalog
@@ -13,6 +14,7 @@ LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 100
 MOST_VALUES = 1000
 HEAVIEST = 1e12  # sums of weights must stay finite in float32
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def check_id(field: str, text: str) -> None:
@@ -75,3 +77,5 @@ def _check_text(field: str, text: str, longest: int) -> None:
         raise InputError(f"{field} has {len(text):,} characters, and the limit is {longest:,}.")
     if "\0" in text:  # PostgreSQL cannot store it
         raise InputError(f"{field} holds the character NUL. Remove it.")
+    if _SURROGATE.search(text):  # how Python holds an argument's bytes that are not text
+        raise InputError(f"{field} is not UTF-8 text. Convert it.")

@@ -2,6 +2,8 @@
 
 import sqlalchemy as sa
 
+from nearkin.errors import StoreError
+
 FORMAT = 1
 metadata = sa.MetaData()
 
@@ -48,3 +50,23 @@ items = _entries(
 )
 
 deletions = _entries("nearkin_deletions", sa.Column("user_id", sa.Text, nullable=False))
+
+
+def exist(connection: sa.Connection, name: str) -> bool:
+    """It writes nothing, and refuses a newer format. `name` is the log's."""
+    if not sa.inspect(connection).has_table(formats.name):
+        return False
+    found = connection.scalar(sa.select(sa.func.max(formats.c.format)))
+    if found is not None and found > FORMAT:
+        raise StoreError(
+            f"The event log {name} has format {found}, and this nearkin reads up to {FORMAT}. "
+            "Upgrade nearkin."
+        )
+    return found is not None
+
+
+def create(connection: sa.Connection, name: str) -> None:
+    """To be called under a lock."""
+    if not exist(connection, name):
+        metadata.create_all(connection)
+        connection.execute(formats.insert().values(format=FORMAT))

@@ -197,7 +197,7 @@ class StoredModel:
         except OSError as error:
             raise StoreError(
                 f"Cannot write to {self.folder}: {error.strerror or error}. The stored versions "
-                "are unharmed. Free some space, or choose another folder with --store."
+                "are unharmed. Mend that, or choose another folder with --store."
             ) from error
 
     def _unknown(self) -> NotFoundError:

@@ -1,21 +1,9 @@
 import gzip
-import resource
-from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 
-
-@contextmanager
-def no_room():
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        with patch("sys.dont_write_bytecode", new=True):  # or Python would keep a cut-off .pyc
-            yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+from mishaps import no_room
 
 
 @pytest.mark.parametrize(

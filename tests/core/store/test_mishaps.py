@@ -9,7 +9,8 @@ import mishaps
 from nearkin.jobs.job import run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from servers import eventually, ids, serving
+from nearkin_proto.messages import event, item
+from servers import eventually, ids, publish, refused, serving, trained
 
 REGISTRY = Registry()
 TIDY = {"CURRENT", "promotions.jsonl", "versions", "lock", "job.lock"}
@@ -57,3 +58,15 @@ def test_a_mishap_at_each_step_leaves_the_store_whole_and_the_server_answering(
 @pytest.mark.parametrize("size", [0, 200, 700, 1200])
 def test_a_write_that_fails_part_way_is_an_error_and_harms_nothing(survive, size):
     assert survive("limit", size) == "refused"
+
+
+def test_a_server_starts_on_a_full_store_with_an_empty_pointer_and_refuses_writes(tmp_path):
+    publish(tmp_path, trained())
+    with serving(tmp_path) as client:
+        client.upsert_items([item(ids(client.recommend("u1"))[0], hidden=True)])
+        before = ids(client.recommend("u1"))
+    (tmp_path / "default" / "CURRENT").write_text("")
+    with mishaps.no_room(), serving(tmp_path) as client:
+        assert ids(client.recommend("u1")) == before
+        with refused("UNAVAILABLE", "File too large"):
+            client.record_events([event("u1", "i1")])

@@ -1,0 +1,81 @@
+"""The log in PostgreSQL. It keeps nothing in a session, so a pooler may stand in between."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+
+from nearkin.errors import InputError, StoreError
+from nearkin.events import tables
+
+_PATIENCE = {"connect_timeout": "5", "tcp_user_timeout": "5000"}
+_LOCK_TIMEOUT = "SET LOCAL lock_timeout = '3s'"
+_SCHEMA_LOCK = int.from_bytes(b"nearkin")
+_UNTRANSLATABLE = "22P05"
+
+
+class Postgres:
+    insert = staticmethod(postgresql.insert)
+
+    def __init__(self, url: str) -> None:
+        self._engine, self._has_tables = _engine(url), False
+        self.name = str(self._engine.url.set(query={}))  # without the password
+
+    def exists(self) -> bool:
+        return True
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        try:
+            if not self._has_tables:
+                self._prepare()
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql(_LOCK_TIMEOUT)
+                yield connection
+        except sa.exc.DBAPIError as error:
+            self._has_tables = False  # it may have been made anew
+            if getattr(error.orig, "sqlstate", None) == _UNTRANSLATABLE:
+                raise StoreError(
+                    f"The event log {self.name} cannot store this text, as its database has "
+                    "another encoding than UTF8. Move it to one created with ENCODING 'UTF8'."
+                ) from error
+            raise
+
+    def scrub(self) -> None:
+        """Deleted rows are left to PostgreSQL's vacuum."""
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _prepare(self) -> None:
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql(_LOCK_TIMEOUT)
+            if not tables.exist(connection, self.name):
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+                tables.create(connection, self.name)
+        self._has_tables = True
+
+
+def _engine(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise InputError(
+            "The event log's URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
+            "Without one, the log is an SQLite file in the store."
+        )
+    try:
+        return sa.create_engine(
+            url.set(drivername="postgresql+psycopg", query=_PATIENCE | dict(url.query)),
+            connect_args={"client_encoding": "utf8", "prepare_threshold": None},
+            isolation_level="READ COMMITTED",  # writers queue for the head, and must not fail there
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise InputError(
+            "An event log in PostgreSQL needs psycopg. Run: pip install 'psycopg[binary]'"
+        ) from None
