@@ -16,6 +16,7 @@ from nearkin_server.access.permissions import role_needed
 from nearkin_server.http.bodies import read_message, read_stream, to_json
 from nearkin_server.http.failures import Failure
 from nearkin_server.http.guard import Endpoint
+from nearkin_server.large_messages import converted
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.services.rpcs import Rpc
 
@@ -43,7 +44,7 @@ def rpc_endpoint(rpc: Rpc, metrics: CallMetrics) -> Endpoint:
     async def respond(request: Request) -> Response:
         answer = handler(await receive(request))
         if not method.server_streaming:
-            return Response(to_json(await answer), media_type=JSON)
+            return Response(await converted(to_json, await answer), media_type=JSON)
         first = await anext(answer, None)  # until then, an error can still set the status
         return StreamingResponse(_lines(first, answer), media_type=JSON_LINES)
 
@@ -54,9 +55,9 @@ async def _lines(first: Message | None, rest: AsyncGenerator[Message, None]) -> 
     """A line for each reply. If the stream fails, its last line is the error."""
     async with aclosing(rest):
         if first is not None:
-            yield to_json(first)
+            yield await converted(to_json, first)
         try:
             async for reply in rest:
-                yield to_json(reply)
+                yield await converted(to_json, reply)
         except Exception as error:
             yield json.dumps(Failure.of(error).body) + "\n"

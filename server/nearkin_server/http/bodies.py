@@ -12,10 +12,10 @@ from starlette.requests import ClientDisconnect, Request
 
 from nearkin.errors import InputError
 from nearkin_server.access.connections import SECONDS_OF_SILENCE
+from nearkin_server.large_messages import converted
 from nearkin_server.statuses import TooLargeError
 
 LARGEST_BODY = 4 << 20  # bytes, as for a gRPC message
-_QUICK_TO_PARSE = 16 << 10  # bytes; more would hold up the other requests
 
 
 async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
@@ -33,9 +33,7 @@ async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
 async def read_message(request: Request, kind: type[Message]) -> Message:
     """The body is JSON whatever its content type says, so that `curl -d` will do."""
     body = (await read_body(request)).strip() or b"{}"
-    if len(body) <= _QUICK_TO_PARSE:
-        return _parse(body, kind)
-    return await asyncio.to_thread(_parse, body, kind)
+    return await converted(lambda body: _parse(body, kind), body)
 
 
 async def read_stream(request: Request, kind: type[Message]) -> AsyncIterator[Message]:
