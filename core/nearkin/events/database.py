@@ -22,14 +22,28 @@ class Database:
 
     @property
     def exists(self) -> bool:
-        return self._kind.exists()
+        with self.explaining():
+            return self._kind.exists()
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """What is done inside is durable once it ends, or else not done at all."""
+        with self.explaining(), self._kind.transaction() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """A transaction whose reads all see the same moment."""
+        with self.transaction() as connection:
+            connection.exec_driver_sql(self._kind.SNAPSHOT)
+            yield connection
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Puts a failure inside down to this database."""
         try:
-            with self._kind.transaction() as connection:
-                yield connection
+            with self._kind.explaining():
+                yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             cause = str(cause).strip().partition("\n")[0]

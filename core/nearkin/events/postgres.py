@@ -16,6 +16,7 @@ _UNTRANSLATABLE = "22P05"
 
 
 class Postgres:
+    SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
     insert = staticmethod(postgresql.insert)
 
     def __init__(self, url: str) -> None:
@@ -27,12 +28,16 @@ class Postgres:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        if not self._has_tables:
+            self._prepare()
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql(_LOCK_TIMEOUT)
+            yield connection
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
         try:
-            if not self._has_tables:
-                self._prepare()
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(_LOCK_TIMEOUT)
-                yield connection
+            yield
         except sa.exc.DBAPIError as error:
             self._has_tables = False  # it may have been made anew
             if getattr(error.orig, "sqlstate", None) == _UNTRANSLATABLE:

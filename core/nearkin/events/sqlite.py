@@ -29,6 +29,7 @@ class _Files(NamedTuple):
 
 
 class Sqlite:
+    SNAPSHOT = "BEGIN"
     insert = staticmethod(sqlite.insert)
 
     def __init__(self, file: Path) -> None:
@@ -45,20 +46,25 @@ class Sqlite:
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
+        with self._connection() as connection, connection.begin():
+            yield connection
+        if self._owes_scrub:
+            self.scrub(patience=0)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
         try:
-            with self._connection() as connection, connection.begin():
-                yield connection
+            yield
         except sa.exc.DBAPIError as error:
             if _is(error, _DAMAGED):
                 raise StoreError(
-                    f"The event log {self.name} is damaged: {error.orig}. Restore it from a backup."
+                    f"The event log {self.name} is damaged: {error.orig}. Move it and its -wal "
+                    "file away, and restore a backup."
                 ) from error
             if _is(error, _UNWRITABLE):  # SQLite hides the cause, so ask the system for it
                 with TemporaryFile(dir=self._file.parent) as file:
                     file.write(bytes(1 << 16))
             raise
-        if self._owes_scrub:
-            self.scrub(patience=0)
 
     def scrub(self, patience: float = _SECONDS_FOR_READERS) -> None:
         """Leave no copy of deleted rows. If a reader hinders that, each transaction tries again."""
