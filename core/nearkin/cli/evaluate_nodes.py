@@ -66,12 +66,14 @@ class NodeTest:
         from nearkin.data.graph import Graph
         from nearkin.nodes.compare import Contest
         from nearkin.nodes.edge_tasks import HiddenLinks
-        from nearkin.nodes.edges import read_edges, warnings_about
+        from nearkin.nodes.edges import read_edges, warnings_about, warnings_about_directed_links
         from nearkin.nodes.labels import read_labels
 
         read, seed = read_edges(data, reading, registry), next(iter(recipes.values())).seed
         output.warn(warnings_about(read, bipartite=False))
         graph = Graph.plain(read.interactions, directed=self.directed)
+        if self.directed and self.task == "links":
+            output.warn(warnings_about_directed_links(graph))
         labels = read_labels(self.labels, graph.users, registry) if self.labels else None
         output.warn(labels.warnings if labels else ())
         with output.shown_progress() as progress:

@@ -45,7 +45,7 @@ class Graph:
         source = nodes.rows(edges.users)[edges.user]
         target = nodes.rows(edges.items)[edges.item]
         matrix, _ = _sum_pairs(source, target, edges.weight, None, (len(nodes), len(nodes)))
-        if not directed:
+        if not directed and (matrix != matrix.T).nnz:  # a symmetric one has each edge both ways
             matrix = sparse.csr_array(matrix + matrix.T - sparse.diags_array(matrix.diagonal()))
             matrix.sort_indices()
         return cls(nodes, nodes, matrix, bipartite=False, directed=directed)

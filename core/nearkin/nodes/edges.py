@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from nearkin.data.graph import Graph
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
@@ -32,4 +33,13 @@ def warnings_about(reading: Reading, bipartite: bool) -> Iterator[str]:
         yield (
             f"An id that is in both {first} and {reading.columns['item']} counts as one node. "
             "If these are users and items, `nearkin embed --bipartite` keeps them apart."
+        )
+
+
+def warnings_about_directed_links(graph: Graph) -> Iterator[str]:
+    edges = graph.matrix.astype(bool)
+    if (mutual := edges.multiply(edges.T).nnz / edges.nnz) > 0.5:
+        yield (
+            f"{mutual:.0%} of the edges also run the other way, which gives a hidden edge away and "
+            "flatters the figures. If the graph has no direction, leave out --directed."
         )

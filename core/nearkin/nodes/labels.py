@@ -39,8 +39,17 @@ class Labels:
 
     @property
     def warnings(self) -> list[str]:
-        left_out = f"{self.strangers:,} labelled nodes are not in the graph, and are left out."
-        return [left_out] if self.strangers else []
+        warnings = []
+        if self.strangers:
+            warnings += [
+                f"{self.strangers:,} labelled nodes are not in the graph, and are left out."
+            ]
+        if (lone := int((self.matrix.sum(axis=0) == 1).sum())) > len(self.names) / 2:
+            warnings += [
+                f"{lone:,} of the {len(self.names):,} labels have only one node, so they cannot be "
+                "learned. Name the columns node and label, and give a row for each pair."
+            ]
+        return warnings
 
 
 def read_labels(location: object, nodes: Vocabulary, registry: Registry) -> Labels:

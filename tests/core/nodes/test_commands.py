@@ -58,6 +58,22 @@ def test_directed_edges_run_one_way(run):
         assert nearkin.NodeVectors.load("v.parquet")["c"].any() != dead_end
 
 
+def test_directed_links_warn_of_edges_that_run_both_ways(run):
+    edges = np.array(community_edges())
+    both = np.vstack([edges, edges[:, ::-1]])
+    np.savetxt("both.csv", both, "%d", ",", header="source,target", comments="")
+    status, _, error = run(f"evaluate both.csv --task links --directed {QUICK}")
+    assert status == 0
+    assert "100% of the edges also run the other way" in error
+
+
+def test_labels_with_one_node_each_are_warned_of(run):
+    Path("names.csv").write_text("node,label\n" + "".join(f"{n:03},n{n}\n" for n in range(120)))
+    assert (
+        "120 labels have only one node" in run(f"evaluate edges.csv --labels names.csv {QUICK}")[2]
+    )
+
+
 def test_users_and_items_with_one_id_are_kept_apart_or_warned_of(run):
     Path("log.csv").write_text("user,item\n1,1\n1,2\n2,2\n2,3\n")
     assert "--bipartite" in run(f"embed log.csv {QUICK} --output v.txt")[2]

@@ -73,3 +73,10 @@ def test_a_dgl_graph_keeps_its_weights_and_isolated_nodes():
     log = reading_of(graph).interactions
     assert rows_of(log) == [("0", "1", 2), ("1", "0", 2)]
     assert list(log.users) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(("back", "weight"), [(2, 2), (0, 2), (3, 5)])
+def test_a_symmetric_matrix_has_each_edge_once(back, weight):
+    matrix = sparse.csr_array([[7, 2], [back, 0]])
+    plain = Graph.plain(reading_of(matrix).interactions)
+    assert plain.matrix.toarray().tolist() == [[7, weight], [weight, 0]]
