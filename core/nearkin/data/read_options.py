@@ -4,6 +4,11 @@ from dataclasses import KW_ONLY, dataclass
 
 from nearkin.options import Configurable, option
 
+FORMATS = (
+    *("csv", "json", "parquet", "excel", "adjacency", "baskets", "matrix"),
+    *("graphml", "gexf", "gml", "edgelist"),
+)
+
 
 @dataclass(frozen=True)
 class ReadOptions(Configurable):
@@ -20,9 +25,7 @@ class ReadOptions(Configurable):
         None, "TYPE=WEIGHT for each type of event to keep.", minimum=0
     )
     min_weight: float | None = option(None, "Leave out rows whose weight is lower.", minimum=0)
-    format: str | None = option(
-        None, "csv, json, parquet, excel or adjacency, or the name of a source plugin."
-    )
+    format: str | None = option(None, f"{', '.join(FORMATS)}, or the name of a source plugin.")
     separator: str | None = option(None, "What stands between cells: such as ; or tab or space.")
     header: bool | None = option(None, "Whether the table's first row names its columns.")
     encoding: str | None = option(None, "The encoding of text that is not UTF-8, such as cp1252.")

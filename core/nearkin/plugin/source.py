@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 from nearkin.data.catalog import Catalog
@@ -22,6 +22,8 @@ class Reading:
     non_edges: Interactions | None = None  # the rows with 0 in a `label` column
     unused: Sequence[str] = ()  # the columns that got no role
     warnings: Sequence[str] = ()
+    _: KW_ONLY
+    samples: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the unused columns
 
 
 class Source(ABC):

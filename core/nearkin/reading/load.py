@@ -1,12 +1,15 @@
 """Chooses the source that reads a location."""
 
+from dataclasses import replace
+
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
-from nearkin.data.read_options import ReadOptions
+from nearkin.data.read_options import FORMATS, ReadOptions
 from nearkin.errors import InputError
 from nearkin.files import using_temporary_files
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading, Source
+from nearkin.reading.warnings import warnings_about_columns
 
 
 @using_temporary_files()
@@ -14,7 +17,8 @@ def load(data: object, options: ReadOptions, registry: Registry) -> Reading:
     """Read a log. A `Path` is taken literally; a `str` may also be a glob, a URL or `-`."""
     if isinstance(data, Interactions):
         return Reading(data, "the interactions")
-    return _source_for(data, registry, options.format).read(data, options)
+    reading = _source_for(data, registry, options.format).read(data, options)
+    return replace(reading, warnings=[*reading.warnings, *warnings_about_columns(reading, options)])
 
 
 @using_temporary_files()
@@ -29,10 +33,10 @@ def _source_for(location: object, registry: Registry, named: str | None) -> Sour
     """The source that was named, or else the one that accepts the location."""
     offered = registry.sources
     if named is not None and named in offered.packages:
-        source = offered[named]()
-        if not source.accepts(location):
+        if (source := offered[named]()).accepts(location):
+            return source
+        if named not in FORMATS:
             raise InputError(f"The source {named} does not read such data. Leave out --format.")
-        return source
     willing = [source for kind in offered if (source := kind()).accepts(location)]
     chosen = [source for source in willing if not source.yields] or willing
     if len(chosen) > 1:

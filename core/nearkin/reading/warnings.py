@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Floats, Rows
 from nearkin.data.interactions import Interactions
+from nearkin.data.read_options import ReadOptions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import DAY
 from nearkin.plugin.source import Reading
@@ -16,6 +17,14 @@ from nearkin.plugin.source import Reading
 _YEAR = 365 * DAY
 _ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
 _USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"
+_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4})([ T]|$)"
+_GUEST = r"(?i)0+|-1|guest|anonymous|unknown"
+# By role: the names of columns that may have been meant for it, and what they would hold.
+_OVERLOOKED = {
+    "time": (r".*(time|timestamp|tstamp|date|_at)", "the events' times"),
+    "order": (r"([a-z]+[ _])?(pos(ition)?|step|seq(uence)?|ordinal)([ _]\w+)?", "their order"),
+    "weight": (r"(.*[ _.])?(value|score|rating|qty|quantity)|eventvalue", "ratings or amounts"),
+}
 _REMEDY_BY_REASON = {
     "zero weight": " If 0 means used but not rated, give --weight none.",
     "no weight": " To count each row once, give --weight none.",
@@ -23,14 +32,38 @@ _REMEDY_BY_REASON = {
 }
 
 
+def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[str]:
+    """What the columns' names and first rows suggest was meant, and was not read so."""
+    columns, unused = reading.columns, reading.unused
+    user, item = columns.get("user", ""), columns.get("item", "")
+    if re.match("(?i)item|product|movie|sku", user) and re.match("(?i)user|customer", item):
+        yield f"User and item look swapped: the user is {user}, and the item is {item}."
+    if columns.get("basket") == user and unused and options.user is options.basket is None:
+        yield (
+            f"There is no user column, so each {user} counts as a user. "
+            "If another column holds the users, name it with --user."
+        )
+    settled = {*columns, *(role for role in _OVERLOOKED if getattr(options, role))}
+    for name, cells in reading.samples.items():
+        if "time" not in settled and cells and all(re.match(_DATE, cell) for cell in cells):
+            settled.add("time")
+            yield f"{name} seems to hold dates. If they are the events', name it with --time."
+    for role, (pattern, content) in _OVERLOOKED.items():
+        named = [name for name in unused if re.fullmatch(pattern, name.lower())]
+        if named and role not in settled and not (role == "order" and "time" in columns):
+            yield f"No {role} was read. If {named[0]} holds {content}, name it with --{role}."
+
+
 def warnings_about(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
     """Warnings. `per_user` and `per_item` count the events of those that have any."""
     yield from _of_activity(reading, per_user, per_item)
+    yield from _of_guests(reading.interactions, per_user)
+    yield from _of_items(reading.interactions, reading.columns.get("item", "item"))
     yield from _of_skipped_rows(reading)
     yield from _of_ids("user", reading.interactions.users)
     yield from _of_ids("item", reading.interactions.items)
     yield from _of_weights(reading.interactions)
-    yield from _of_times(reading)
+    yield from _of_times(reading.interactions.time)
 
 
 def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
@@ -55,6 +88,40 @@ def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[s
         )
 
 
+def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
+    if len(per_user) < 3:
+        return
+    second, most = np.partition(per_user, -2)[-2:]
+    if most >= max(2 * second, 5):
+        user = str(log.users.ids[np.bincount(log.user).argmax()])
+        if re.fullmatch(_GUEST, user) or most >= max(4 * second, len(log) / 10):
+            yield (
+                f"The user {user} has {most / len(log):.0%} of the events. If that id stands for "
+                "all guests, leave those cells empty."
+            )
+
+
+def _of_items(log: Interactions, column: str) -> Iterator[str]:
+    if len(log.items) == 1 < len(log):
+        yield f"Every event has the same item in {column}. Name another column with --item."
+    elif _share(log.items, _DATE) > 0.2:
+        yield f"Items in {column} look like dates. Check --item and --format."
+    elif _share(log.items, r"^[\[{].*,.*[\]}]$") > 0.2 or _are_lists(log.items):
+        yield (
+            f"The cells of {column} seem to hold lists, and each list counts as one item. "
+            "Give a row for each item."
+        )
+
+
+def _are_lists(ids: Vocabulary) -> bool:
+    """The pieces of a list turn up in any place, unlike those of `Matrix, The` or `shirt|red`."""
+    sample = ids.ids[:: max(1, len(ids) // 5000)].to_pylist()
+    cells = [re.split(r" *[|,;] *|(?<=\d) (?=\d)", name) for name in sample]
+    later = [piece for pieces in cells for piece in pieces[1:]]
+    firsts = {pieces[0] for pieces in cells}
+    return len(later) > len(cells) / 5 and sum(p in firsts for p in later) > len(later) / 4
+
+
 def _of_skipped_rows(reading: Reading) -> Iterator[str]:
     rows = len(reading.interactions) + sum(reading.skipped.values())
     asked_for = ("label 0", "below the minimum weight")
@@ -66,7 +133,8 @@ def _of_skipped_rows(reading: Reading) -> Iterator[str]:
 
 
 def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
-    if rounded := _first(ids, r"^\d\.\d+[eE]\+\d\d$"):
+    padded = None if _first(ids, r"^\d{15}\d*[1-9]\d*$") else _first(ids, r"^\d{15}0+$")
+    if rounded := padded or _first(ids, r"^\d\.\d+[eE]\+\d\d$"):  # it keeps 15 digits
         yield (
             f"The {role} id {rounded} looks rounded by a spreadsheet, which merges different "
             f"{role}s. Export the ids as text."
@@ -83,13 +151,10 @@ def _of_weights(log: Interactions) -> Iterator[str]:
         yield "All types of event count alike. Weigh them with --event-weight TYPE=WEIGHT."
 
 
-def _of_times(reading: Reading) -> Iterator[str]:
-    times = reading.interactions.time
+def _of_times(times: Floats | None) -> Iterator[str]:
     if times is None:
-        named = (n for n in reading.unused if re.search(r"(?i)(time|timestamp|date|_at)$", n))
-        if name := next(named, None):
-            yield f"No times were read. If {name} holds them, name it with --time."
-    elif times.min() >= 0 and times.max() < _YEAR:
+        return
+    if times.min() >= 0 and times.max() < _YEAR:
         yield "All times fall in 1970. Their order counts, but lengths of time will be wrong."
     elif times.max() > time.time() + _YEAR:
         yield "Some times lie over a year in the future. Check --time and --time-format."

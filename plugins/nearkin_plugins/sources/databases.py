@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +13,14 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, Wanted, array_of, stacked
+from nearkin_plugins.sources.tables.table import Table, Wanted, columns_of
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection, CursorResult
+    from sqlalchemy import URL, Connection
 
 URL_START = re.compile(r"[A-Za-z][\w+.:-]+://")
-_CHUNK_ROWS = 50_000
+_UTC = "SET time_zone = '+00:00'"  # a TIMESTAMP comes in the connection's zone, and without it
+_OPENINGS = {"sqlite": "PRAGMA query_only = ON", "mysql": _UTC, "mariadb": _UTC}
 
 
 class Databases(TableSource):
@@ -94,9 +96,11 @@ def _connect(url: URL) -> Connection:
             f"The driver for {url.drivername} is not installed. Install {package}."
         ) from None
     connection = database.connect()
-    if sqlite:
-        connection.exec_driver_sql("PRAGMA query_only = ON")
-    return connection.execution_options(stream_results=True, postgresql_readonly=True)
+    if opening := _OPENINGS.get(url.get_backend_name()):
+        connection.exec_driver_sql(opening)
+    if url.get_driver_name() == "psycopg":
+        _read_unset_times_as_null(connection.connection.adapters)
+    return connection.execution_options(yield_per=50_000, postgresql_readonly=True)
 
 
 def _table(connection: Connection, origin: str, name: str | None) -> Table:
@@ -118,7 +122,7 @@ def _table(connection: Connection, origin: str, name: str | None) -> Table:
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         columns: list[Any] = [sqlalchemy.column(names[position]) for position in positions]
         table = sqlalchemy.table(short, *columns, schema=schema or None)
-        return _columns(connection.execute(table.select()), range(len(columns)))
+        return columns_of(origin, connection.execute(table.select()), range(len(columns)))
 
     return Table(f"{origin} (table {name})", names, fetch)
 
@@ -126,16 +130,21 @@ def _table(connection: Connection, origin: str, name: str | None) -> Table:
 def _query(connection: Connection, origin: str, query: str) -> Table:
     # Without parameters, the driver leaves a % or a : in the query alone.
     result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
-    return Table(f"{origin} (query)", list(result.keys()), lambda wanted: _columns(result, wanted))
+    return Table(f"{origin} (query)", list(result.keys()), partial(columns_of, origin, result))
 
 
-def _columns(result: CursorResult[Any], positions: Collection[int]) -> list[pa.ChunkedArray]:
-    pieces: list[list[pa.Array]] = [[] for _ in positions]
-    for rows in result.partitions(_CHUNK_ROWS):
-        cells = list(zip(*rows, strict=True))
-        for column, position in zip(pieces, positions, strict=True):
-            column.append(array_of(cells[position]))
-    return [stacked(column) for column in pieces]
+def _read_unset_times_as_null(adapters: Any) -> None:
+    """psycopg refuses `infinity`, and the year 1 in a zone that moves it before the era."""
+    from psycopg.types import datetime
+
+    class Lenient:
+        def load(self, data: bytes) -> Any:
+            is_unset = bytes(data).startswith((b"infinity", b"-infinity", b"0001-"))
+            return None if is_unset else super().load(data)  # type: ignore[misc]
+
+    for kind in ("Date", "Timestamp", "Timestamptz"):
+        loader = type(kind, (Lenient, getattr(datetime, f"{kind}Loader")), {})
+        adapters.register_loader(kind.lower(), loader)
 
 
 def _without_secrets(message: str, url: URL) -> str:

@@ -9,7 +9,14 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, Wanted, array_of, as_text, stacked
+from nearkin_plugins.sources.tables.table import (
+    Table,
+    Wanted,
+    array_of,
+    as_text,
+    flattened,
+    stacked,
+)
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -43,7 +50,7 @@ class Frames(TableSource):
             )
         except pa.ArrowInvalid:
             raise InputError("That is one column. Give a table of users and items.") from None
-        return nullcontext(Table.of("the table", data.flatten()))
+        return nullcontext(Table.of("the table", flattened(data)))
 
 
 def _of_pandas(frame: Any) -> Table:

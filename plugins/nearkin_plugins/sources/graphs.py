@@ -1,5 +1,6 @@
 """Graphs in memory. Nodes without an edge are kept."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -66,25 +67,26 @@ class NetworkxGraphs(TableSource):
         return is_a(location, "networkx", "Graph")
 
     def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
-        sides = dict(location.nodes(data="bipartite"))
-        edges = list(location.edges(data=True))
-        users = items = list(sides)
-        if set(sides.values()) == {0, 1}:
-            edges = [(v, u, data) if sides[u] else (u, v, data) for u, v, data in edges]
-            users, items = ([node for node in sides if sides[node] == side] for side in (0, 1))
-        if any(len(set(map(str, nodes))) < len(nodes) for nodes in (users, items)):
-            raise InputError("Two nodes are alike as text, such as 1 and '1'. Relabel one.")
-        keys = dict.fromkeys(key for _, _, data in edges for key in data)
-        columns = {
-            str(key): [data.get(key, 1 if key == "weight" else None) for _, _, data in edges]
-            for key in keys
-        }
-        columns["source"] = [str(source) for source, _, _ in edges]
-        columns["target"] = [str(target) for _, target, _ in edges]
-        order = dict.fromkeys(["source", "target", *columns])
-        data = pa.table({name: array_of(columns[name]) for name in order})
-        nodes = tuple(pa.array(map(str, side), pa.string()) for side in (users, items))
-        return nullcontext(Table.of("the graph", data, nodes=nodes))
+        return nullcontext(of_networkx("the graph", location, location))
+
+
+def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> Table:
+    """The nodes that are `kept` count as users and as items, even without an edge."""
+    sides = dict(graph.nodes(data="bipartite"))
+    edges = list(graph.edges(data=True))
+    users = items = list(kept)
+    if set(sides.values()) == {0, 1}:
+        edges = [(v, u, data) if sides[u] else (u, v, data) for u, v, data in edges]
+        users, items = ([node for node in sides if sides[node] == side] for side in (0, 1))
+    if any(len(set(map(str, nodes))) < len(nodes) for nodes in (users, items)):
+        raise InputError("Two nodes are alike as text, such as 1 and '1'. Relabel one.")
+    columns = {"source": [str(e[0]) for e in edges], "target": [str(e[1]) for e in edges]}
+    for key in dict.fromkeys(key for _, _, data in edges for key in data):
+        default = 1 if key == "weight" else None
+        columns.setdefault(str(key), [data.get(key, default) for _, _, data in edges])
+    data = pa.table({name: array_of(column) for name, column in columns.items()})
+    nodes = tuple(pa.array(map(str, side), pa.string()) for side in (users, items))
+    return Table.of(origin, data, nodes=nodes)
 
 
 def _numbered(origin: str, edges: dict[str, Any], users: int, items: int) -> Table:

@@ -24,6 +24,18 @@ def test_a_sound_log_gets_no_warning():
 
 
 @pytest.mark.parametrize(
+    "items",
+    [
+        ["Matrix, The", "Birds, The", "Heat", "Up"],
+        ["shirt|red", "shirt|blue", "cap|red", "cap|blue"],
+        ["123456789012345000", "123456789012345001"] * 2,
+    ],
+)
+def test_unusual_ids_are_not_taken_for_a_misreading(items):
+    assert summarise(reading_of({"user": [1, 1, 2, 2], "item": items})).warnings == []
+
+
+@pytest.mark.parametrize(
     ("columns", "options", "warning"),
     [
         ({"user": [1, 1, 2, 3]}, {}, "Most users (67%) have only one event"),
@@ -36,7 +48,16 @@ def test_a_sound_log_gets_no_warning():
         ({"user": ["1", "2", "NULL", "NULL"]}, {}, "NULL counts as one user"),
         ({"weight": [1.7e9] * 4}, {}, "as large as times"),
         ({"event": ["view", "buy"] * 2}, {}, "--event-weight"),
-        ({"lent_at": [1] * 4}, {}, "If lent_at holds them"),
+        ({"lent_at": [1] * 4}, {}, "If lent_at holds the events"),
+        ({"EVENT_VALUE": [1] * 4}, {}, "If EVENT_VALUE holds ratings"),
+        ({"user": [*"abc", *"z" * 9], "item": range(12)}, {}, "The user z has 75%"),
+        ({"user": [*"aaabbb", *["-1"] * 6], "item": range(12)}, {}, "stands for all guests"),
+        ({"item": ["web"] * 4}, {}, "same item"),
+        ({"item": ["3/4/2024", "2024-03-05 10:00"] * 2}, {}, "look like dates"),
+        ({"item": ["tea; jam", "jam", "ham; tea", "tea"]}, {}, "hold lists"),
+        ({"item": ["7 8", "8 9 7", "9", "7"]}, {}, "hold lists"),
+        ({"item": ["['a', 'b']", "['c']"] * 2}, {}, "hold lists"),
+        ({"item": [f"12345678901234{n}000" for n in range(4)]}, {}, "rounded by a spreadsheet"),
         ({"time": [1, 2, 3, 4]}, {}, "1970"),
         ({"time": ["9999-12-31"] * 4}, {}, "in the future"),
     ],

@@ -27,6 +27,11 @@ EXPORTS = [
     ("event_time,event_type,product_id,user_id,user_session", "user_id product_id - event_time"),
     ("review_id,user_id,business_id,stars,date", "user_id business_id stars date"),
     ("user,item,source,target,birth_date,average_rating", "user item - -"),
+    (
+        "Name,Email,Paid at,Created at,Lineitem quantity,Lineitem name,Lineitem sku",
+        "Email Lineitem_name Lineitem_quantity Created_at",
+    ),
+    ("customer_id,email,sku", "customer_id sku - -"),
     ("Source,Target,Type,Weight", "Source Target Weight -"),
 ]
 
@@ -39,7 +44,7 @@ def table(header):
 def test_columns_are_found_by_name(header, expected):
     columns = reading_of(table(header)).columns
     found = [columns.get(role, "-") for role in ("user", "item", "weight", "time")]
-    assert found == expected.split()
+    assert [name.replace(" ", "_") for name in found] == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -48,6 +53,7 @@ def test_columns_are_found_by_name(header, expected):
         ("user,customer,item", "--user"),
         ("user,artist,track", "--item"),
         ("user,item,rating,quantity", "--weight"),
+        ("user,item,Weight,Item Qty", "--weight"),
         ("user,item,date,time", "--time"),
         ("order_id,session,product_id", "--user"),
         ("shelf,product_id,reordered", "--user"),

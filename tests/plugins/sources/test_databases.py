@@ -6,8 +6,9 @@ import pytest
 import sqlalchemy
 
 from exports import items_in, reading_of, refusal_of, rows_in
-from nearkin import InputError
-from nearkin_plugins.sources import databases
+from nearkin import InputError, NearkinError
+from nearkin_plugins.sources import limits
+from nearkin_plugins.sources.tables import table
 
 ROWS = [("1", "007", 2.5, 1_704_067_200), ("2", "5%:a", 1, 1_704_153_600)]
 
@@ -20,7 +21,7 @@ def execute(url, *statements):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def shop(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(databases, "_CHUNK_ROWS", 1)
+    monkeypatch.setattr(table, "_BATCH_ROWS", 1)
     url = f"sqlite:///{tmp_path}/shop.db"
     if request.param == "postgres":
         url = request.getfixturevalue("postgres_url")
@@ -62,6 +63,23 @@ def test_postgres_schemas_uuids_and_zones_are_read(postgres_url):
     url = postgres_url.replace("postgresql+psycopg", "postgres")
     expected = [(str(user), "98765432109876543210", 1, 1_704_067_200)]
     assert rows_in(url, table="web.clicks") == expected
+
+
+def test_times_of_postgres_that_were_never_set_are_gaps(postgres_url):
+    times = "ARRAY['2024-01-01 00:00Z', 'infinity', '-infinity', '0001-01-01']"
+    for kind in ("timestamptz", "timestamp", "date"):
+        query = f"SELECT 1 AS user, 2 AS item, unnest({times}::{kind}[]) AS time"
+        assert rows_in(postgres_url, query=query) == [("1", "2", 1, 1_704_067_200)]
+
+
+def test_a_query_is_stopped_when_its_rows_outgrow_the_memory(tmp_path, monkeypatch):
+    sqlite3.connect(tmp_path / "a.db").close()
+    monkeypatch.setattr(limits, "_BYTES_A_ROW", 2**40)
+    endless = (
+        "WITH RECURSIVE t(user, item) AS (SELECT 1, 2 UNION ALL SELECT * FROM t) SELECT * FROM t"
+    )
+    with pytest.raises(NearkinError, match="Export fewer events"):
+        reading_of(f"sqlite:///{tmp_path}/a.db", query=endless)
 
 
 def test_a_password_reaches_neither_the_origin_nor_an_error(postgres_url):

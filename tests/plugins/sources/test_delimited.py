@@ -2,7 +2,7 @@ import pytest
 
 from exports import reading_of, refusal_of, rows_in
 from nearkin_plugins.sources import limits
-from nearkin_plugins.sources.files import plain_text
+from nearkin_plugins.sources.files import blocks, delimited
 
 ROWS = [("1", "70", 2.5), ("2", "70", 4.0), ("1", "80", 1.0)]
 BODY = "1,70,2.5\n2,70,4\n1,80,1\n"
@@ -72,11 +72,19 @@ def test_an_oddity_far_below_the_top_is_read_too(saved, tail, item):
 @pytest.mark.parametrize("odd", ["007", " 07", "00", "0x7", "+7", "-0", "7.0", "7e0", "4294967296"])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_an_id_among_plain_numbers_keeps_its_spelling(saved, monkeypatch, odd, separator):
-    monkeypatch.setattr(plain_text, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 64)
     rows = [("0", "10", 0.5)] * 20 + [(odd, "1", 1), ("0", "10", 2)] * 9 + [("1", odd, 1)]
     rows += [("2", "3", 1)] * 20
     path = saved("".join(separator.join(map(str, row)) + "\n" for row in rows))
     assert rows_in(path) == [(user.strip(), item.strip(), weight) for user, item, weight in rows]
+
+
+@pytest.mark.parametrize("note", ['"a\n1,2,""b""\n"', '"a\\"b"', '12" mix', "#1", "5%"])
+def test_regular_text_is_cut_into_blocks_between_its_rows(saved, monkeypatch, note):
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 50)
+    monkeypatch.setattr(delimited, "columns_of", None)  # so that no line is read by itself
+    path = saved("user,item,note\n" + "".join(f'"0{n}",{n},{note}\n' for n in range(40)))
+    assert rows_in(path) == [(f"0{n}", str(n), 1) for n in range(40)]
 
 
 def test_ids_that_start_with_a_hash_are_not_comments(saved):

@@ -71,6 +71,50 @@ def test_parts_are_matched_by_the_names_of_their_columns(saved, tmp_path):
     assert rows_in(f"{tmp_path}/parts/**/[0-9]*.csv*") == ROWS
 
 
+@pytest.mark.parametrize("folders", ["date=2024-01-02", "dt=2024-01-02", "year=2024/month=1/day=2"])
+@pytest.mark.parametrize("header", ["user,item\n", ""])
+def test_the_names_of_partitions_are_columns(saved, tmp_path, folders, header):
+    saved(header + "1,7\n", f"log/{folders}/event_type=add%20one/0.csv")
+    saved(header + "2,8\n", f"log/{folders}/event_type=__HIVE_DEFAULT_PARTITION__/0.csv")
+    for location in (tmp_path / "log", f"{tmp_path}/log/**/*.csv"):
+        assert rows_in(location, event_weight={"add one": 3}) == [("1", "7", 3, 1_704_153_600)]
+        assert reading_of(location).interactions.type.to_pylist() == [None, "add one"]
+
+
+def test_the_time_of_a_row_goes_before_the_date_of_its_partition(saved, tmp_path):
+    saved("user,item,event_time\n1,7,2024-01-02 01:00\n", "date=2024-01-02/0.csv")
+    assert rows_in(tmp_path) == [("1", "7", 1, 1_704_157_200)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "log"),
+    [
+        ("Delta", "_delta_log/0.json"),
+        ("Hudi", ".hoodie/a"),
+        ("Iceberg", "metadata/1.metadata.json"),
+    ],
+)
+def test_a_table_that_keeps_its_deleted_rows_is_refused_by_its_kind(saved, tmp_path, kind, log):
+    saved(LOG, "lake/log/data/0.csv")
+    saved("{}", f"lake/log/{log}")
+    for location in ("lake", "lake/log", "lake/log/data", "lake/log/data/*.csv"):
+        assert kind in refusal_of(f"{tmp_path}/{location}")
+
+
+def test_ids_that_a_float_has_rounded_are_refused_in_any_company(tmp_path):
+    for name, user in (("0", 2**60 + 1), ("1", float(2**60 + 1))):
+        parquet.write_table(pa.table({"user": [user], "item": [1]}), tmp_path / name)
+    assert "lost digits" in refusal_of(tmp_path)
+    path = workbook(tmp_path / "book.xlsx", May=[["user", "item"], ["a", 1], [2**60 + 1, 1]])
+    assert "lost digits" in refusal_of(path)
+
+
+def test_sparks_times_do_not_wrap_around(tmp_path):
+    table = pa.table({"user": [1], "item": [2], "time": [datetime(9999, 12, 31)]})
+    parquet.write_table(table, tmp_path / "log", use_deprecated_int96_timestamps=True)
+    assert rows_in(tmp_path / "log") == [("1", "2", 1, 253_402_214_400)]
+
+
 def test_only_the_first_part_needs_a_header(saved, tmp_path):
     saved("item,user\n7,1\n", "xaa")
     saved("8,2\n", "xab")

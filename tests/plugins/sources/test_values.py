@@ -2,6 +2,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from exports import reading_of, refusal_of, rows_in
@@ -42,6 +43,12 @@ def test_whole_numbers_beside_a_gap_get_no_decimals(users):
 def test_an_id_that_is_too_long_or_has_lost_digits_is_refused():
     assert "row 2" in refusal_of(log_with(user=["a", "x" * 1025]))
     assert "lost digits" in refusal_of(log_with(user=[1.0, 2.0**60]))
+
+
+@pytest.mark.parametrize("ids", [["0", "1", "10"], ["0", "1.5", "9" * 29]])
+def test_decimal_ids_are_spelled_as_plain_numbers(ids):
+    users = pa.array(map(Decimal, ids), pa.decimal128(38, 9))
+    assert [row[0] for row in rows_in(log_with(user=users))] == ids
 
 
 def test_rows_that_are_not_events_are_counted_by_reason(saved):
@@ -133,6 +140,8 @@ def test_rows_labelled_0_are_returned_as_non_edges():
         "2024-03-14 11:30:00+02",
         "2024-03-14 09:30:00.000 UTC",
         "2024-03-14 05:30:00 -0400",
+        "2024-03-14 09:30:00 +0000 UTC",
+        "2024-03-14 15:00:00.000 +0530 IST m=+0.01",
         "2024/3/14 9:30",
         "14.03.2024 09:30",
         "14/03/24 09:30:00",
@@ -150,6 +159,21 @@ def test_times_are_read_in_the_usual_spellings(cell):
 @pytest.mark.parametrize("cell", [date(2024, 3, 14), 20240314, "2024-03-14", "03 14, 2024"])
 def test_a_date_is_its_midnight(cell):
     assert times_of(cell) == [MIDNIGHT]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2024-03-14T09:30:00Z", "0001-01-01T00:00:00Z"),
+        ("2024-03-14 09:30:00 +0000 UTC", "0001-01-01 00:00:00 +0000 UTC"),
+        ("3/14/2024 9:30:00 AM", "1/1/0001 12:00:00 AM"),
+        ("2024-03-14 09:30:00", "0000-00-00 00:00:00", "infinity", "-infinity"),
+        (datetime(2024, 3, 14, 9, 30), datetime.min),
+        (MOMENT, -62_135_596_800),
+    ],
+)
+def test_a_time_that_was_never_set_is_a_gap(cells):
+    assert times_of(*cells) == [MOMENT]
 
 
 def test_one_clear_date_settles_the_order_of_day_and_month():

@@ -12,11 +12,11 @@ from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.header import Row, is_noise, named_start, usual_width
 
-QUOTED = re.compile('"((?:[^"]|"")*)"')
+QUOTED = re.compile('"(?P<text>(?:[^"]|"")*)"')
 
 _SEPARATORS = ("\t", "::", ";", ",", "|", " ")
 _SPELLED = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_STAND_IN = "\x1f"  # for a longer separator, since the csv module takes only one character
+STAND_IN = "\x1f"  # for a longer separator, since the parsers take only one character
 _ESCAPES = ('"', "\\", None)
 
 
@@ -40,9 +40,9 @@ class Dialect:
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
         elif is_long:
-            lines = (line.replace(self.separator, _STAND_IN) for line in lines)
+            lines = (line.replace(self.separator, STAND_IN) for line in lines)
         settings: dict[str, Any] = {
-            "delimiter": _STAND_IN if is_long else self.separator,
+            "delimiter": STAND_IN if is_long else self.separator,
             "skipinitialspace": True,
             "quoting": csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE,
             "escapechar": "\\" if self.escape == "\\" else None,
@@ -54,7 +54,7 @@ class Dialect:
             if len(spanned) > 1:
                 next(csv.reader(spanned, strict=True, **settings))
             if is_long:
-                row = [cell.replace(_STAND_IN, self.separator) for cell in row]
+                row = [cell.replace(STAND_IN, self.separator) for cell in row]
             yield end, list(map(str.strip if self.escape else _unquoted, row))
 
     def leading_rows(self, lines: Iterable[str]) -> dict[int, Row]:
@@ -63,11 +63,6 @@ class Dialect:
         with suppress(csv.Error):
             rows.update(self.rows(lines))
         return rows
-
-    def alternatives(self) -> list["Dialect"]:
-        """The ways of quoting to try on a whole file, whose top may show no quote."""
-        escapes = dict.fromkeys([self.escape, '"', "\\"])
-        return [Dialect(self.separator, escape) for escape in escapes]
 
 
 def named_separator(given: str) -> str:

@@ -27,7 +27,7 @@ _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(str(path), compression="zstd"),
 }
-_TAIL_BYTES = 2**18
+_SAMPLE_BYTES = 2**18
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
@@ -76,18 +76,24 @@ class File:
                     raise self.long_line(f"Line {number:,}")
                 yield line
 
-    def last_lines(self) -> list[str]:
-        """The lines of the last 256 KiB. The first of them may be cut."""
-        with self.path.open("rb") as stream:
-            stream.seek(max(0, self.path.stat().st_size - _TAIL_BYTES))
-            return [
-                line.decode("utf-8-sig", "replace") + "\n" for line in stream.read().splitlines()
-            ]
+    def top(self, rows: int) -> list[str]:
+        """Enough lines to show the layout, however long the opening comments are."""
+        lines, characters = [], 0
+        for line in self.lines():
+            if "\0" in line:
+                raise self.not_text()
+            lines.append(line)
+            rows, characters = rows - (line[0] not in "#%\n"), characters + len(line)
+            if not rows or characters > _SAMPLE_BYTES:
+                break
+        return lines
 
     def lines_by_sample(self) -> int:
         """About how many lines it has."""
         size = self.path.stat().st_size
-        return len(self.last_lines()) * size // min(size, _TAIL_BYTES)
+        with self.path.open("rb") as stream:
+            stream.seek(max(0, size - _SAMPLE_BYTES))
+            return len(stream.read().splitlines()) * size // (min(size, _SAMPLE_BYTES) or 1)
 
     def for_duckdb(self) -> str:
         """The arguments that make a DuckDB reader take this file as it is, whatever its name."""

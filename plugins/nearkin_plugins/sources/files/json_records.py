@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ from nearkin_plugins.sources import engine, limits
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables.table import Table, Wanted
 
-Keys = tuple[str, ...]
+Keys = tuple[str | None, ...]  # None stands for each record of a list
 
 _SAMPLE_RECORDS = 10_000
 
@@ -27,15 +28,19 @@ def open_table(file: File, options: ReadOptions) -> Table:
         raise InputError(f"{file.origin} has no rows. Check the export that made it.")
     paths = list(is_list)
 
+    def cell(place: int, keys: Keys) -> str:
+        value = f"try_cast(cells[{place}] AS JSON)"
+        if None in keys:
+            inner = _pointer(keys[keys.index(None) + 1 :])
+            return f"[json_extract_string(e, {inner}) FOR e IN json_extract({value}, '$[*]')]"
+        return f"{value}->>'$[*]'" if is_list[keys] else f"cells[{place}]"
+
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        pointers = ", ".join(engine.literal(_pointer(paths[n])) for n in positions)
-        cells = ", ".join(
-            f"try_cast(cells[{place}] AS JSON)->>'$[*]'" if is_list[paths[n]] else f"cells[{place}]"
-            for place, n in enumerate(positions, 1)
-        )
+        pointers = ", ".join(_pointer(paths[n]) for n in positions)
+        cells = ", ".join(cell(place, paths[n]) for place, n in enumerate(positions, 1))
         return _select(file, f"{cells} FROM (SELECT json->>[{pointers}] AS cells FROM records)")
 
-    return Table(file.origin, [".".join(keys) for keys in paths], fetch)
+    return Table(file.origin, [".".join(filter(None, keys)) for keys in paths], fetch)
 
 
 def _select(file: File, selection: str) -> list[pa.ChunkedArray]:
@@ -85,10 +90,14 @@ def _leaves(file: File, value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
             yield from _leaves(file, inner, (*keys, key))
     else:
         yield keys, value
+    for entry in value if isinstance(value, list) and None not in keys else ():
+        yield from _leaves(file, entry, (*keys, None)) if isinstance(entry, dict) else ()
 
 
 def _pointer(keys: Keys) -> str:
-    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    """As a SQL constant, and as far as any list."""
+    outer = map(str, takewhile(lambda key: key is not None, keys))
+    return engine.literal("".join("/" + k.replace("~", "~0").replace("/", "~1") for k in outer))
 
 
 def _too_deep(file: File) -> InputError:

@@ -7,19 +7,25 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import Table, Wanted
+from nearkin_plugins.sources.tables.table import Table, Wanted, flattened
 
 
 def open_table(file: File, options: ReadOptions) -> Table:
     from pyarrow import parquet
 
     with _explained(file), parquet.ParquetFile(file.path) as data:
-        names, rows = data.schema_arrow.empty_table().flatten().column_names, data.metadata.num_rows
+        schema, rows = data.schema_arrow, data.metadata.num_rows
+    names = flattened(schema.empty_table()).column_names
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         wanted = [names[position] for position in positions]
-        with _explained(file), parquet.ParquetFile(file.path) as data:
-            return list(data.read(wanted).flatten().select(wanted).columns)
+        tops = [t for t in schema.names if any(f"{name}.".startswith(f"{t}.") for name in wanted)]
+        # In nanoseconds, Spark's times would wrap around after the year 2262.
+        with (
+            _explained(file),
+            parquet.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as data,
+        ):
+            return list(flattened(data.read(tops)).select(wanted).columns)
 
     return Table(file.origin, names, fetch, size=rows)
 

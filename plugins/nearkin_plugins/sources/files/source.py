@@ -7,28 +7,41 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-
-import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.databases import URL_START
-from nearkin_plugins.sources.files import adjacency, delimited, json_records, parquet, workbook
+from nearkin_plugins.sources.files import (
+    delimited,
+    graph_files,
+    json_records,
+    lists,
+    parquet,
+    parts,
+    workbook,
+)
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, Wanted, stacked
+from nearkin_plugins.sources.tables.table import Table
 
 _READERS: dict[str, Callable[[File, ReadOptions], Table]] = {
     "csv": delimited.open_table,
     "json": json_records.open_table,
     "parquet": parquet.open_table,
     "excel": workbook.open_table,
-    "adjacency": adjacency.open_table,
+    "adjacency": lists.open_adjacency,
+    "baskets": lists.open_baskets,
+    **dict.fromkeys(graph_files.STARTS, graph_files.open_table),
 }
-_JSON_START = re.compile(rb"""((//|#|```).*\n)*\s*(\{\s*["'}]|\[\s*[{\]])""")
+_BINARY_STARTS = {"parquet": rb"PAR1", "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0"}
+_TEXT_STARTS = {
+    "json": rb"""((//|#|```).*\n)*\s*(\{\s*["'}]|\[\s*[{\]])""",
+    **graph_files.STARTS,
+    "csv": rb"",
+}
 _OTHER_NAMES = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
 
 
@@ -46,16 +59,31 @@ class Files(TableSource):
     def open(self, location: object, options: ReadOptions) -> Iterator[Table]:
         assert isinstance(location, str | os.PathLike)
         origin = "standard input" if location == "-" else os.fspath(location)
-        with tempfile.TemporaryDirectory(prefix="nearkin-") as scratch:
+        with tempfile.TemporaryDirectory(prefix="nearkin-") as scratch, ExitStack() as stack:
             try:
-                files = _files(location, origin, Path(scratch))
-                parts = [_open(file, options) for file in files if file.path.stat().st_size]
-                if not parts:
+                found = [
+                    f for f in _files(location, origin, Path(scratch)) if f.path.stat().st_size
+                ]
+                if not found:
                     raise InputError(f"{origin} is empty. Check the export that made it.")
-                limits.require_room(origin, sum(part.size for part in parts))
-                yield parts[0] if len(parts) == 1 else _joined(origin, parts)
+                files = [_recognised(file, options) for file in found]
+                if options.format is None and files[0][1] == "csv":
+                    stack.enter_context(_advising(files[0][0], options))
+                tables = [_open(file, kind, options) for file, kind in files]
+                if found[0].origin != origin:
+                    tables = list(map(parts.with_partitions, tables, (f.path for f in found)))
+                limits.require_room(origin, sum(table.size for table in tables))
+                yield tables[0] if len(tables) == 1 else parts.joined(origin, tables)
             except OSError as error:
                 raise InputError(f"Cannot read {origin}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _advising(file: File, options: ReadOptions) -> Iterator[None]:
+    try:
+        yield
+    except InputError as refusal:
+        raise InputError(" ".join([str(refusal), *lists.advice(file, options)])) from None
 
 
 def _files(location: str | os.PathLike[str], origin: str, scratch: Path) -> list[File]:
@@ -77,76 +105,40 @@ def _files(location: str | os.PathLike[str], origin: str, scratch: Path) -> list
     if not paths:
         place = "in the folder " if path.is_dir() else ""
         raise InputError(f"There is no file {place}{origin}. Check the path.")
+    parts.refuse_versioned(paths)
     return [File(str(part), part, scratch) for part in paths]
 
 
 def _parts_of(folder: Path, *, confined: bool) -> list[Path]:
     """The files below a folder, less the hidden ones and markers such as Spark's `_SUCCESS`."""
-    parts = [
+    paths = [
         path
         for path in sorted(folder.rglob("*"))
         if path.is_file() and not any(p[0] in "._" for p in path.relative_to(folder).parts)
     ]
-    for part in parts:
+    for part in paths:
         if confined and not part.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"{part} is a link to a file outside {folder}. Copy the file in.")
-    return parts
+    return paths
 
 
-def _open(file: File, options: ReadOptions) -> Table:
+def _recognised(file: File, options: ReadOptions) -> tuple[File, str]:
+    """The file unpacked, and its format: by content, since an upload or a pipe has no name."""
     file = file.unpacked()
-    kind = _binary_format(file)
-    if kind is None:
-        file = file.recoded(options.encoding)
-        kind = "json" if _JSON_START.match(file.start()) else "csv"
-    if options.format not in (None, Files.name):
-        kind = _OTHER_NAMES.get(options.format, options.format)
-    if kind not in _READERS:
-        raise InputError(f"There is no format {kind}. Choose from: {', '.join(_READERS)}.")
-    table = _READERS[kind](file, options)
-    return replace(table, size=file.lines_by_sample()) if kind in ("csv", "json") else table
-
-
-def _binary_format(file: File) -> str | None:
-    """By content, since an upload or a pipe has no name to go by."""
-    start = file.start()
-    if start.startswith(b"SQLite format 3"):
+    if file.start().startswith(b"SQLite format 3"):
         raise InputError(
             f"{file.origin} is a SQLite database. Give it as sqlite:///{file.origin}, with --table."
         )
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    return "excel" if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) else None
+    kinds = [kind for kind, start in _BINARY_STARTS.items() if re.match(start, file.start())]
+    file = file if kinds else file.recoded(options.encoding)
+    kinds += [kind for kind, start in _TEXT_STARTS.items() if re.match(start, file.start())]
+    if options.format in (None, Files.name, "matrix"):
+        return file, kinds[0]
+    return file, _OTHER_NAMES.get(options.format, options.format)
 
 
-def _joined(origin: str, parts: list[Table]) -> Table:
-    """The parts as one table. Their columns are matched by name."""
-    first = parts[0]
-    for n, part in enumerate(parts):
-        if first.headed and not part.headed and len(part.names) == len(first.names):
-            parts[n] = replace(part, names=first.names)  # one file, split by lines
-    names = [*first.names]
-    names += dict.fromkeys(name for part in parts for name in part.names if name not in first.names)
-
-    def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        pieces = []
-        for part in parts:
-            if part.names == first.names and max(positions) < len(part.names):
-                pieces.append(part.fetch(positions))
-                continue
-            for name in {names[position] for position in positions} - set(part.names):
-                raise InputError(
-                    f"{part.origin} has no column {name}, as other parts of {origin} have. "
-                    "Name one file, or a pattern such as logs/part-*.csv."
-                )
-            moved = {part.names.index(names[n]): numeric for n, numeric in positions.items()}
-            pieces.append(part.fetch(moved))
-        return [stacked(column) for column in zip(*pieces, strict=True)]
-
-    lone = [part.nodes for part in parts if part.nodes]
-    nodes = tuple(map(pa.concat_arrays, zip(*lone, strict=True))) or None
-    sample = first.sample if len(names) == len(first.names) else ()
-    partial = set(names) - set(names).intersection(*(part.names for part in parts))
-    return replace(
-        first, origin=origin, names=names, fetch=fetch, nodes=nodes, sample=sample, partial=partial
-    )
+def _open(file: File, kind: str, options: ReadOptions) -> Table:
+    if kind not in _READERS:
+        raise InputError(f"There is no format {kind}. Choose from: {', '.join(_READERS)}, matrix.")
+    table = _READERS[kind](file, replace(options, format=kind))
+    return replace(table, size=file.lines_by_sample()) if kind in ("csv", "json") else table

@@ -13,7 +13,7 @@ from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row, find_start, is_noise, named_start
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.table import Table, Wanted
+from nearkin_plugins.sources.tables.table import Table, Wanted, columns_of, spelled
 
 
 def open_table(file: File, options: ReadOptions) -> Table:
@@ -27,12 +27,8 @@ def open_table(file: File, options: ReadOptions) -> Table:
     start = find_start(origin, tops[name], options)
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        columns: list[list[str]] = [[] for _ in positions]
-        for cells in islice(sheets[name].iter_rows(), start.row, None):
-            if not is_noise(row := _texts(cells), start.width):
-                for column, position in zip(columns, positions, strict=True):
-                    column.append(row[position])
-        return [pa.chunked_array([column], pa.large_string()) for column in columns]
+        rows = map(_texts, islice(sheets[name].iter_rows(), start.row, None))
+        return columns_of(origin, (r for r in rows if not is_noise(r, start.width)), positions)
 
     sample = [row for row in tops[name][start.row :] if any(row)]
     return Table(origin, start.names, fetch, bool(start.header), sample)
@@ -99,8 +95,4 @@ def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str
 
 
 def _texts(cells: Sequence[Any]) -> Row:
-    """A spreadsheet holds every number as a float, the id 11 too."""
-    return [
-        str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell).strip()
-        for cell in cells
-    ]
+    return [(spelled(cell) or "").strip() for cell in cells]

@@ -20,7 +20,7 @@ from nearkin import (
     Vocabulary,
     Weighting,
 )
-from nearkin_plugins.sources.tables import hints, ids, numbers, roles, times
+from nearkin_plugins.sources.tables import ids, numbers, roles, shapes, times
 from nearkin_plugins.sources.tables.baskets import Baskets
 from nearkin_plugins.sources.tables.sieve import Sieve
 from nearkin_plugins.sources.tables.table import Column, Table, shown
@@ -28,17 +28,17 @@ from nearkin_plugins.sources.tables.table import Column, Table, shown
 
 def read_events(table: Table, options: ReadOptions) -> Reading:
     """Find the columns, read their values, and leave out the rows that are not events."""
-    positions = roles.assign(table, options)
+    warnings: list[str] = []
+    positions = roles.assign(table, options, warnings.append)
     # Where semicolons part the cells, 1.200 may well be twelve hundred.
     point_is_decimal = options.decimal == "." or (not options.decimal and table.separator != ";")
     numeric = {"weight": point_is_decimal, "time": options.time_format is None}
     wanted = {position: numeric.get(role, False) for role, position in positions.items()}
-    fetched = dict(zip(wanted, table.read(wanted), strict=True))
+    fetched = dict(zip(wanted, shapes.unnested(table.read(wanted)), strict=True))
     columns = {role: fetched[position] for role, position in positions.items()}
     sieve = Sieve(np.ones(len(columns["user"].values), bool))
     if not len(sieve.kept):
         raise InputError(f"{table.origin} has no rows. Check the export that made it.")
-    warnings: list[str] = []
     log, baskets = _parse(columns, sieve, options, point_is_decimal, warnings.append)
     non_edges = _skip_non_edges(columns, sieve)
     log = _weigh(log, columns, sieve, options)
@@ -53,7 +53,8 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         raise InputError(
             f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
         )
-    used = {role: positions[role] for role in columns}
+    used = {positions[role] for role in columns}
+    unused = {name: n for n, name in enumerate(table.names) if name and n not in used}
     events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
     return Reading(
         _with_nodes(events, table),
@@ -61,8 +62,9 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         columns={role: column.name for role, column in columns.items()},
         skipped=sieve.skipped,
         non_edges=None if non_edges is None else _select(_unweighted(log), non_edges),
-        unused=[name for n, name in enumerate(table.names) if name and n not in used.values()],
-        warnings=[*warnings, *hints.about(table, used, options)],
+        unused=list(unused),
+        warnings=warnings,
+        samples={name: [row[n] for row in table.sample if row[n:]] for name, n in unused.items()},
     )
 
 

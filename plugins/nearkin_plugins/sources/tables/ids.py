@@ -6,9 +6,11 @@ import pyarrow.compute as pc
 
 from nearkin import Mask, Rows, Vocabulary
 from nearkin_plugins.sources import limits
-from nearkin_plugins.sources.tables.table import Column
+from nearkin_plugins.sources.tables.table import INEXACT, Column
 
 _DUMPED_NULL = r"\N"  # how PostgreSQL, MySQL and Hive write a missing value
+_TOO_LONG = f"is longer than the limit of {limits.ID_BYTES:,} bytes for an id. Check the column."
+_LOST = "was stored as a float and has lost digits. Export the ids as text."
 
 
 def encode(column: Column) -> tuple[Vocabulary, Rows]:
@@ -16,22 +18,16 @@ def encode(column: Column) -> tuple[Vocabulary, Rows]:
     values = column.values
     if pa.types.is_integer(values.type) and not values.null_count:
         return Vocabulary.encode(values)
-    if pa.types.is_floating(values.type):
-        exact = 2.0 ** (24 if values.type == pa.float32() else 53)
-        if (row := pc.index(pc.greater(pc.abs(values), exact), True).as_py()) >= 0:
-            raise column.refusal(
-                row, "was stored as a float and has lost digits. Export the ids as text."
-            )
     text = column.text()
     written, rows = Vocabulary.encode(text.fill_null("") if text.null_count else text)
     trimmed = pc.utf8_trim_whitespace(written.ids)
-    too_long = np.asarray(pc.binary_length(trimmed)) > limits.ID_BYTES
-    if too_long.any():
-        raise column.refusal(
-            int(too_long[rows].argmax()),
-            f"is longer than the limit of {limits.ID_BYTES:,} bytes for an id. "
-            "Check that this is the right column.",
-        )
+    too_long = pc.greater(pc.binary_length(trimmed), limits.ID_BYTES)
+    for unfit, problem in (
+        (too_long, _TOO_LONG),
+        (pc.match_substring_regex(trimmed, INEXACT), _LOST),
+    ):
+        if pc.any(unfit).as_py():
+            raise column.refusal(int(np.asarray(unfit)[rows].argmax()), problem)
     return _respelled(written, rows, pc.if_else(pc.equal(trimmed, _DUMPED_NULL), "", trimmed))
 
 

@@ -7,7 +7,6 @@ _USERS = "user|customer|member|visitor|reviewer|household|account"
 _ITEMS = "item|product|movie|book|artist|track|article|sku|asin|isbn|stockcode"
 _MORE_ITEMS = "song|game|app|video|film|anime|recipe|business|parentasin"
 _BASKETS = "invoice|order|basket|transaction|session"
-_STEPS = "position|pos|step|sequence|seq|ordinal"
 _CODE = "no|nr|num|number|code|key|idx|uuid"
 _HAPPENED = (
     "event|order|invoice|transaction|purchase|sale|review|rating|visit|click|view|action|"
@@ -16,19 +15,26 @@ _HAPPENED = (
 
 # Each role's patterns, the surest first. A later one counts only where no earlier one matches.
 _PATTERNS = {
-    "user": (f"({_USERS})(id)?", f"({_USERS})({_CODE}|pseudoid)|uid|clientid", f"({_USERS})name"),
+    "user": (
+        f"({_USERS})(id)?",
+        f"({_USERS})({_CODE}|pseudoid)|uid|clientid",
+        f"({_USERS})name",
+        f"({_USERS}|buyer|billing)?email(address)?",
+    ),
     "item": (
         f"({_ITEMS})(id)?",
         f"({_ITEMS})({_CODE})|iid",
         f"({_MORE_ITEMS})id|parentasin",
         f"({_MORE_ITEMS})|({_ITEMS}|{_MORE_ITEMS})(name|title)",
+        "lineitem(name|title)",
+        "lineitemsku",
     ),
     "source": ("(source|src|from)(node)?(id)?|node1|id1",),
     "target": ("(target|dst|to)(node)?(id)?|node2|id2",),
     "weight": (
         "weight|rating|overall|quantity|count|plays",
         "(book|movie|star|user|my|review)rating|ratings|stars|qty|(play|listen)count|"
-        "(order|lineitem)quantity|quantityordered",
+        "(order|lineitem)quantity|(quantity|qty)ordered",
     ),
     "time": (
         "time|timestamp|date|datetime",
@@ -38,13 +44,12 @@ _PATTERNS = {
     "event": ("event|eventtype", "eventname|(action|behaviou?r|interaction)(type)?", "type"),
     "event_id": ("(event|interaction)(id|uuid)",),
     "basket": (f"({_BASKETS})(id|{_CODE})?", "(user|customer|visitor)session(id)?"),
-    "order": (f"({_BASKETS}|item|event|click)?({_STEPS})(id|{_CODE})?",),
     "label": ("label",),
     "title": ("title", "name", f"({_ITEMS}|{_MORE_ITEMS}|prod)(title|name)", "description"),
     "id": ("id|node(id)?",),
 }
 _ANY = re.compile("|".join(pattern for tiers in _PATTERNS.values() for pattern in tiers))
-_ALSO_VALUES = re.compile(f"{_BASKETS}|{_STEPS}")  # as likely an item, or a type of event
+_ALSO_VALUES = re.compile(f"{_BASKETS}|email")  # as likely an item, or a type of event
 
 
 def bare(name: str) -> str:
@@ -67,5 +72,9 @@ def candidates(role: str, names: Sequence[str]) -> list[int]:
     plains = [plain(name) for name in names]
     for pattern in _PATTERNS[role]:
         if found := [n for n, name in enumerate(plains) if re.fullmatch(pattern, name)]:
+            if [plains[n] for n in found] == ["weight"]:  # beside a quantity, it may be kilograms
+                found += [
+                    n for n, name in enumerate(plains) if re.search("qty|quantity|^units", name)
+                ]
             return found
     return []

@@ -1,7 +1,7 @@
 """Which column is the user, which the item, and so on."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables import names
@@ -9,12 +9,13 @@ from nearkin_plugins.sources.tables.table import Table, shown
 
 ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
 NONE = "none"
+MARK = r"(?i:|\d(\.\d+)?|10|true|false|na)"  # a cell of a table with a column for each item
 
 _GUESSED = ("user", "item", "weight", "time", "event", "event_id", "label")
 _TIME_LIKE = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}.*")
 
 
-def assign(table: Table, options: ReadOptions) -> dict[str, int]:
+def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> dict[str, int]:
     """The position of each role's column. Only user and item are always there.
 
     Where there is no user column, the basket's has both roles.
@@ -27,17 +28,24 @@ def assign(table: Table, options: ReadOptions) -> dict[str, int]:
                 f"{flag(other)} and {flag(role)} name the same column of {table.origin}. "
                 f"{table.listing()} Give each its own."
             )
+
+    def free(left_out: Collection[str]) -> list[str]:
+        return [
+            "" if n in found.values() or c in left_out else c for n, c in enumerate(table.names)
+        ]
+
     open_roles = [role for role in _GUESSED if role not in given]
-    if table.headed:
-        found |= _by_name(table, open_roles, set(found.values()))
-    else:
-        found |= _by_order(table, open_roles, set(found.values()))
-    if "basket" not in given:
-        baskets = unassigned(table, "basket", found.values())
-        if len(baskets) == 1:
-            found["basket"] = baskets[0]
-        elif baskets and "user" not in found:
-            raise too_many(table, "user", baskets)
+    guess = _by_name if table.headed else _by_order
+    found |= guess(table, open_roles, free(table.partitions))
+    if table.partitions:  # a file's own times are finer than the date of its folder
+        found |= _by_name(table, [r for r in open_roles if r not in found], free(table.partial))
+    baskets = [] if "basket" in given else names.candidates("basket", free(table.partial))
+    if len(baskets) == 1:
+        found["basket"] = baskets[0]
+    elif baskets and "user" not in found:
+        raise too_many(table, "user", baskets)
+    elif baskets:
+        warn(f"No baskets were read. {too_many(table, 'basket', baskets)}")
     if "basket" in found:
         found.setdefault("user", found["basket"])
     needed = {
@@ -50,7 +58,7 @@ def assign(table: Table, options: ReadOptions) -> dict[str, int]:
         raise InputError(
             f"{table.origin} has no {' column and no '.join(missing)} column that is known by "
             f"its {'name' if table.headed else 'place'}. {table.listing()} "
-            f"Name one with {' and one with '.join(map(flag, missing))}."
+            f"Name one with {' and one with '.join(map(flag, missing))}.{_as_matrix(table)}"
         )
     return {role: found[role] for role in (*ROLES, "label") if role in found}
 
@@ -71,32 +79,27 @@ def locate(table: Table, given: str, role: str) -> int:
     )
 
 
-def unassigned(table: Table, role: str, taken: Collection[int]) -> list[int]:
-    """The positions of the other columns that suit a role, if all parts of the table have them."""
-    free = [
-        "" if n in taken or name in table.partial else name for n, name in enumerate(table.names)
-    ]
-    return names.candidates(role, free)
-
-
 def too_many(table: Table, role: str, positions: list[int]) -> InputError:
+    rivals = " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
     optional = "" if role in ("user", "item", "items_id") else f", or give {flag(role)} {NONE}"
     return InputError(
-        f"The {role.replace('_', ' ')} column of {table.origin} could be "
-        f"{either(table, positions)}. {table.listing()} Name one with {flag(role)}{optional}."
+        f"The {role.replace('_', ' ')} column of {table.origin} could be {rivals}. "
+        f"{table.listing()} Name one with {flag(role)}{optional}."
     )
-
-
-def either(table: Table, positions: list[int]) -> str:
-    return " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
 
 
 def flag(role: str) -> str:
     return "--" + role.replace("_", "-")
 
 
-def _by_name(table: Table, roles: list[str], taken: set[int]) -> dict[str, int]:
-    free = ["" if n in taken else name for n, name in enumerate(table.names)]
+def _as_matrix(table: Table) -> str:
+    cells = [cell for row in table.sample for cell in row[1:]]
+    marks = sum(bool(re.fullmatch(MARK, cell)) for cell in cells)
+    fits = table.headed and len(table.names) > 3 and marks > 0.9 * len(cells)
+    return " If it has a column for each item, give --format matrix." * fits
+
+
+def _by_name(table: Table, roles: list[str], free: list[str]) -> dict[str, int]:
     matches = {role: names.candidates(role, free) for role in roles}
     # Beside a user or an item column, `source` and `target` mean something else.
     if not (matches.get("user") or matches.get("item")):
@@ -109,13 +112,16 @@ def _by_name(table: Table, roles: list[str], taken: set[int]) -> dict[str, int]:
     return {role: positions[0] for role, positions in matches.items() if len(positions) == 1}
 
 
-def _by_order(table: Table, roles: list[str], taken: set[int]) -> dict[str, int]:
+def _by_order(table: Table, roles: list[str], free: list[str]) -> dict[str, int]:
     """User, item, weight, time. A wider table follows no custom, so nothing is assumed of it."""
-    columns = {n: [row[n] for row in table.sample if row[n]] for n in range(len(table.names))}
+    columns = {
+        n: [row[n] for row in table.sample if row[n]]
+        for n in range(len(free) - len(table.partitions))
+    }
     filled = [n for n, cells in columns.items() if cells or not table.sample]
     if max(filled, default=0) >= 4:
         return {}
     order = ["user", "item", "weight", "time"]
     if columns.get(2) and all(_TIME_LIKE.fullmatch(cell) for cell in columns[2]):
         order[2:] = "time", "weight"
-    return {role: n for n, role in enumerate(order) if role in roles and n in set(filled) - taken}
+    return {role: n for n, role in enumerate(order) if role in roles and n in filled and free[n]}

@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from nearkin import Catalog, Reading, ReadOptions, Source
 from nearkin_plugins.sources.tables.events import read_events
 from nearkin_plugins.sources.tables.items import read_catalog
+from nearkin_plugins.sources.tables.shapes import of_matrix
 from nearkin_plugins.sources.tables.table import Table
 
 
@@ -19,8 +21,11 @@ class TableSource(Source):
         """The table at the location, readable until the context ends."""
 
     def read(self, location: object, options: ReadOptions) -> Reading:
-        with self.open(location, options) as table:
-            return read_events(table, options)
+        if options.format != "matrix":
+            with self.open(location, options) as table:
+                return read_events(table, options)
+        with self.open(location, replace(options, header=options.header is not False)) as table:
+            return read_events(of_matrix(table, options), replace(options, user=None))
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
         # The log's separator, header and format say nothing about another file.

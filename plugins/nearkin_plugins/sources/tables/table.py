@@ -1,7 +1,11 @@
 """What every built-in source opens, and the columns that are read from it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -12,6 +16,9 @@ from nearkin_plugins.sources import limits
 
 # Columns by position. True lets a reader parse the column as numbers, where that is faster.
 Wanted: TypeAlias = Mapping[int, bool]
+
+INEXACT = r"^-?\d\.\d{16}e\+\d\d$"
+_BATCH_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class Table:
     nodes: tuple[pa.Array, pa.Array] | None = None  # users and items, with or without an event
     size: int = 0  # about how many rows it has, where that is known before they are read
     partial: Collection[str] = ()  # the names that some of its parts lack
+    partitions: Collection[str] = ()  # the last names, whose values come from folders' names
 
     def __post_init__(self) -> None:
         if len(self.names) > limits.COLUMNS:
@@ -94,17 +102,29 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Values of any flat type as text. A whole number has no decimals, and NaN is null."""
     if is_text(values.type):
         return values
-    if pa.types.is_floating(values.type):
-        values = pc.if_else(pc.is_nan(values), None, values)
-        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))
-        digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.large_string())
-        return pc.coalesce(digits, values.cast(pa.large_string()))
-    if not isinstance(values.type, pa.BaseExtensionType):
-        try:
-            return values.cast(pa.large_string())
-        except pa.ArrowException:
-            pass
-    return pa.chunked_array([_spelled(values.to_pylist())])
+    exact = 2.0 ** (24 if values.type == pa.float32() else 53)
+    with suppress(pa.ArrowException):
+        if pa.types.is_decimal(values.type):
+            return values.cast(pa.decimal256(76, 0)).cast(pa.large_string())
+        if not pa.types.is_floating(values.type):
+            if not isinstance(values.type, pa.BaseExtensionType):
+                return values.cast(pa.large_string())
+        elif not pc.any(pc.greater(pc.abs(values), exact)).as_py():
+            values = pc.if_else(pc.is_nan(values), None, values)
+            whole = pc.if_else(pc.equal(pc.floor(values), values), values, None).cast(pa.int64())
+            return pc.coalesce(whole.cast(pa.large_string()), values.cast(pa.large_string()))
+    return pa.chunked_array([[spelled(v, exact) for v in values.to_pylist()]], pa.large_string())
+
+
+def spelled(value: object, exact: float = 2.0**53) -> str | None:
+    """One value as text. A float that is too large to be `exact` matches `INEXACT`."""
+    if value is None or str(value) in ("nan", "<NA>", "NaT"):
+        return value if isinstance(value, str) else None
+    if isinstance(value, float) and value.is_integer():
+        return f"{value:.16e}" if abs(value) > exact else str(int(value))
+    if isinstance(value, Decimal):
+        return re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", f"{value:f}")
+    return value.hex() if isinstance(value, bytes) else str(value)
 
 
 def array_of(values: Any) -> pa.Array:
@@ -112,7 +132,7 @@ def array_of(values: Any) -> pa.Array:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        return _spelled(values)
+        return pa.array(map(spelled, values), pa.large_string())
 
 
 def stacked(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -125,15 +145,29 @@ def stacked(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
     return pa.chunked_array([c for column in columns for c in column.cast(kind).chunks], kind)
 
 
-def _spelled(values: Any) -> pa.Array:
-    def spell(value: object) -> str | None:
-        if value is None or str(value) in ("nan", "<NA>", "NaT"):
-            return value if isinstance(value, str) else None
-        if isinstance(value, float) and value.is_integer():
-            return str(int(value))
-        return value.hex() if isinstance(value, bytes) else str(value)
+def columns_of(
+    origin: str, rows: Iterable[Sequence[Any]], positions: Collection[int]
+) -> list[pa.ChunkedArray]:
+    """Some columns of rows that come one by one. They are checked against memory as they grow."""
+    pieces: dict[int, list[pa.Array]] = {position: [] for position in positions}
+    rest, count = iter(rows), 0
+    while batch := list(islice(rest, _BATCH_ROWS)):
+        limits.require_room(origin, count := count + len(batch))
+        for position, column in pieces.items():
+            column.append(array_of([row[position] for row in batch]))
+    return [stacked(column) for column in pieces.values()]
 
-    return pa.array([spell(value) for value in values], pa.large_string())
+
+def flattened(data: pa.Table) -> pa.Table:
+    """With the column `record.field` for each field of a record, or of a list of records."""
+    for name, column in zip((data := data.flatten()).column_names, data.columns, strict=True):
+        is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
+        if is_list and pa.types.is_struct(column.type.value_type):
+            lists = column.combine_chunks()
+            for field, values in zip(lists.values.type, lists.values.flatten(), strict=True):
+                inner = type(lists).from_arrays(lists.offsets, values)
+                data = data.append_column(f"{name}.{field.name}", inner)
+    return data
 
 
 def _decoded(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -14,6 +14,8 @@ from nearkin_plugins.sources.tables.table import Column, is_text
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # the years 1000 to 9999
+_YEAR_1 = -62_135_596_800  # what Go and .NET write for a time that is not set
+_UNSET = r"^(000[01]-|0?1[/.]0?1[/.]0001|-?infinity$)"
 _REMEDY = "Mend it, give its pattern with --time-format, or give --time none."
 
 
@@ -48,6 +50,7 @@ def seconds(column: Column, time_format: str | None) -> Floats:
             times = _of_text(column, time_format)
     else:
         times = _of_pattern(column, str(time_format))
+    times = np.where(abs(times - _YEAR_1) <= 86_400, np.nan, times) if (times < 0).any() else times
     if (beyond := (times < _EARLIEST) | (times > _LATEST)).any():
         raise column.refusal(int(beyond.argmax()), f"is not in the years 1000 to 9999. {_REMEDY}")
     return times
@@ -57,7 +60,8 @@ def _of_timestamps(values: pa.ChunkedArray) -> Floats:
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("ms"))
     ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
-    return np.asarray(ticks.to_numpy() / _PER_SECOND[values.type.unit])
+    times = ticks.to_numpy() / _PER_SECOND[values.type.unit]
+    return np.where(abs(times) > 9e12, np.nan, times)  # the ends of the type stand for infinity
 
 
 def _of_numbers(column: Column, numbers: Floats, unit: str | None) -> Floats:
@@ -91,7 +95,10 @@ def _of_numbers(column: Column, numbers: Floats, unit: str | None) -> Floats:
 def _of_text(column: Column, unit: str | None) -> Floats:
     if unit is None and (times := _of_iso_text(column.values)) is not None:
         return times
-    text, rows = distinct(column)
+    text, rows = _distinct(column)
+    text = pc.replace_substring_regex(
+        text, r" ([-+]\d\d)(\d\d) [-+A-Z]\w+( m=.*)?$", r"\1:\2"
+    )  # Go
     numeric = matching(text, r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
     if numeric.all():
         numbers = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
@@ -128,7 +135,7 @@ def _of_iso_text(values: pa.ChunkedArray) -> Floats | None:
 def _of_pattern(column: Column, pattern: str) -> Floats:
     import duckdb
 
-    text, rows = distinct(column)
+    text, rows = _distinct(column)
     try:
         times = _evaluate(f"try_strptime(text, {engine.literal(pattern)})", text)
     except duckdb.Error:
@@ -138,6 +145,11 @@ def _of_pattern(column: Column, pattern: str) -> Floats:
         ) from None
     _check(column, text, rows, times, f"does not fit the time format {pattern}. {_REMEDY}")
     return times[rows]
+
+
+def _distinct(column: Column) -> tuple[pa.Array, Rows]:
+    text, rows = distinct(column)
+    return pc.if_else(pc.match_substring_regex(text, _UNSET), None, text), rows
 
 
 def _check(column: Column, text: pa.Array, rows: Rows, times: Floats, problem: str) -> None:

@@ -1,0 +1,36 @@
+"""The formats of graphs, which NetworkX reads."""
+
+from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.files.file import File
+from nearkin_plugins.sources.graphs import of_networkx
+from nearkin_plugins.sources.tables.table import Table, shown
+
+STARTS = {
+    "graphml": rb"(?s)\s*(<[?!].*)?<graphml",
+    "gexf": rb"(?s)\s*(<[?!].*)?<gexf",
+    "gml": rb"(\s*(#|Creator|Version).*\n)*\s*graph\s*\[",
+    "edgelist": rb"(#.*\n)*\S+ \S+ \{('.*)?\}\r?(\n|$)",
+}
+
+
+def open_table(file: File, options: ReadOptions) -> Table:
+    import networkx
+
+    try:
+        with file.path.open("rb") as stream:
+            if options.format == "edgelist":
+                lines = (line for line in file.lines() if not line.startswith("#"))
+                graph = networkx.parse_edgelist(lines, None, create_using=networkx.MultiDiGraph)
+            elif options.format == "gml":
+                graph = networkx.parse_gml("".join(file.lines()), label="id")
+                labels = networkx.get_node_attributes(graph, "label")
+                if len(set(labels.values())) == len(graph):
+                    graph = networkx.relabel_nodes(graph, labels)
+            else:
+                graph = getattr(networkx, f"read_{options.format}")(stream)
+    except (networkx.NetworkXException, LookupError, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {file.origin} as {options.format}: {shown(str(error))}. "
+            "Export it again, or as a table of source and target."
+        ) from None
+    return of_networkx(file.origin, graph, networkx.isolates(graph))

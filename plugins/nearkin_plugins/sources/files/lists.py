@@ -1,0 +1,73 @@
+"""Lines of any length: each a user and all of their items, or the items of a basket."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import pyarrow as pa
+
+from nearkin import ReadOptions
+from nearkin_plugins.sources.files.dialect import Dialect, named_separator
+from nearkin_plugins.sources.files.file import File
+from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row
+from nearkin_plugins.sources.tables.names import is_known
+from nearkin_plugins.sources.tables.table import Table, columns_of
+
+_NO_ID = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|-?\d+[.:]\d+|-\d+|[*<\[\]{}].*|.*[:=>\[{};]|--")
+
+
+def open_adjacency(file: File, options: ReadOptions) -> Table:
+    separator = " " if options.separator is None else named_separator(options.separator)
+    between = re.compile(r":?[\s,;]+" if separator == " " else re.escape(separator))
+    users: list[str] = []
+
+    def pairs() -> Iterator[tuple[str, str]]:
+        for line in _listed(file.lines(), options):
+            user, *items = between.split(line.removesuffix(":"))
+            users.extend(user.split() and [user.strip()])
+            yield from ((user, item) for item in items if item)
+
+    data = pa.table(columns_of(file.origin, pairs(), [0, 1]), ["user", "item"])
+    return Table.of(file.origin, data, nodes=(pa.array(users, pa.string()), pa.array([], "string")))
+
+
+def open_baskets(file: File, options: ReadOptions) -> Table:
+    rows = enumerate(_cells(file, file.lines(), options), 1)
+    pairs = ((number, item) for number, row in rows for item in row)
+    return Table.of(
+        file.origin, pa.table(columns_of(file.origin, pairs, [0, 1]), ["basket", "item"])
+    )
+
+
+def advice(file: File, options: ReadOptions) -> Iterator[str]:
+    """The formats under which the top of a file, refused as a table, would make sense."""
+    rows = [row for row in _cells(file, file.top(SAMPLE_ROWS), options) if row]
+    firsts = {row[0].removesuffix(":") for row in rows}
+    others = {cell for row in rows for cell in row[1:]}
+    is_table = max(Counter(map(len, rows)).values(), default=0) >= 0.75 * len(rows)
+    if is_table or any(map(is_known, rows[0])):
+        return
+    if len({row[0].endswith(":") for row in rows}) > 1 or any(
+        map(_NO_ID.fullmatch, firsts | others)
+    ):
+        return
+    if len(firsts) == len(rows):
+        yield "If each line is a user followed by all their items, give --format adjacency."
+    if len(firsts & others) >= len(firsts) / 5:
+        yield "If each line is the items of one basket, give --format baskets."
+
+
+def _listed(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
+    filled = (line for line in map(str.strip, lines) if line[:1] not in "#%")
+    return islice(filled, bool(options.header), None)
+
+
+def _cells(file: File, lines: Iterable[str], options: ReadOptions) -> Iterator[Row]:
+    top = "".join(_listed(file.top(SAMPLE_ROWS), options))
+    separator = options.separator or max("\t;,|", key=top.count)
+    dialect = Dialect(
+        named_separator(separator if options.separator or separator in top else " "), '"'
+    )
+    for line in _listed(lines, options):  # one by one, so that no quote swallows the next
+        yield [cell for _, row in dialect.rows([line]) for cell in row if cell]

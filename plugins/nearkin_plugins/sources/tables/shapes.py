@@ -1,0 +1,54 @@
+"""Tables that hold many events in a row."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import ReadOptions
+from nearkin_plugins.sources.tables import names, numbers, roles
+from nearkin_plugins.sources.tables.table import Column, Table, stacked
+
+
+def of_matrix(table: Table, options: ReadOptions) -> Table:
+    """From a column for each item. Without a column of users, the rows are numbered."""
+    columns = table.read(dict.fromkeys(range(len(table.names)), False))
+    users = pa.array(np.arange(1, len(columns[0].values) + 1))
+    if options.user not in (None, roles.NONE):
+        users = columns.pop(roles.locate(table, options.user, "user")).values
+    elif options.user is None and not _is_item(columns[0]):
+        users = columns.pop(0).values
+    pieces = []
+    for column in columns:
+        weights = numbers.weights(column, options.decimal, table.separator != ";")
+        rows = np.flatnonzero(np.nan_to_num(weights))
+        pieces.append(
+            (users.take(rows), pa.repeat(column.name, len(rows)), pa.array(weights[rows]))
+        )
+    data = [stacked([piece[n] for piece in pieces]) for n in range(3)]
+    return Table.of(table.origin, pa.table(data, ["user", "item", "weight"]))
+
+
+def _is_item(column: Column) -> bool:
+    cells = numbers.distinct(column)[0]
+    are_marks = numbers.matching(cells, roles.MARK).all() and len(cells) < len(column.values)
+    return bool(are_marks) and not names.is_known(column.name)
+
+
+def unnested(columns: list[Column]) -> list[Column]:
+    """With a row for each record of the list that the second column, the item, is a field of."""
+    outer, dot, _ = columns[1].name.rpartition(".")
+    if not dot or not pa.types.is_nested(columns[1].values.type):
+        return columns
+    lengths = np.asarray(pc.list_value_length(columns[1].values).fill_null(0))
+    rows = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1))  # an empty list has no item
+    records = pa.array(np.cumsum(lengths[rows] > 0) - 1, mask=lengths[rows] == 0)
+
+    def spread(column: Column) -> pa.ChunkedArray:
+        is_field = column.name.startswith(outer + dot) and pa.types.is_nested(column.values.type)
+        return (
+            pc.list_flatten(column.values).take(records) if is_field else column.values.take(rows)
+        )
+
+    return [replace(column, values=stacked([spread(column)])) for column in columns]
