@@ -18,12 +18,13 @@ _YEAR = 365 * DAY
 _ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
 _USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4})([ T]|$)"
-_GUEST = r"(?i)0+|-1|guest|anonymous|unknown"
+_MOMENT = r"^1[2-8]\d{8}(\d{3})?$"
+_GUEST = r"(?i)[-0]+|-1|(guest|anon|unknown).*|null|none|n/?a"
 # By role: the names of columns that may have been meant for it, and what they would hold.
 _OVERLOOKED = {
     "time": (r".*(time|timestamp|tstamp|date|_at)", "the events' times"),
     "order": (r"([a-z]+[ _])?(pos(ition)?|step|seq(uence)?|ordinal)([ _]\w+)?", "their order"),
-    "weight": (r"(.*[ _.])?(value|score|rating|qty|quantity)|eventvalue", "ratings or amounts"),
+    "weight": (r"(.*[ _.])?(value|score|rating|(qty|quantity).*)|eventvalue", "ratings or amounts"),
 }
 _REMEDY_BY_REASON = {
     "zero weight": " If 0 means used but not rated, give --weight none.",
@@ -92,7 +93,7 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
     if len(per_user) < 3:
         return
     second, most = np.partition(per_user, -2)[-2:]
-    if most >= max(2 * second, 5):
+    if most >= max(2.5 * second, 5):
         user = str(log.users.ids[np.bincount(log.user).argmax()])
         if re.fullmatch(_GUEST, user) or most >= max(4 * second, len(log) / 10):
             yield (
@@ -104,7 +105,7 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
 def _of_items(log: Interactions, column: str) -> Iterator[str]:
     if len(log.items) == 1 < len(log):
         yield f"Every event has the same item in {column}. Name another column with --item."
-    elif _share(log.items, _DATE) > 0.2:
+    elif _share(log.items, _DATE) > 0.2 or (log.time is None and _share(log.items, _MOMENT) == 1):
         yield f"Items in {column} look like dates. Check --item and --format."
     elif _share(log.items, r"^[\[{].*,.*[\]}]$") > 0.2 or _are_lists(log.items):
         yield (
@@ -114,12 +115,14 @@ def _of_items(log: Interactions, column: str) -> Iterator[str]:
 
 
 def _are_lists(ids: Vocabulary) -> bool:
-    """The pieces of a list turn up in any place, unlike those of `Matrix, The` or `shirt|red`."""
+    """Lists vary in length, or share pieces in any place: not so `Matrix, The` or `shirt|red`."""
     sample = ids.ids[:: max(1, len(ids) // 5000)].to_pylist()
     cells = [re.split(r" *[|,;] *|(?<=\d) (?=\d)", name) for name in sample]
     later = [piece for pieces in cells for piece in pieces[1:]]
     firsts = {pieces[0] for pieces in cells}
-    return len(later) > len(cells) / 5 and sum(p in firsts for p in later) > len(later) / 4
+    vary = len(later) >= len(cells) and len(set(map(len, cells))) > 1 and " " not in "".join(later)
+    recur = len(later) > len(cells) / 5 and sum(p in firsts for p in later) > len(later) / 4
+    return vary or recur
 
 
 def _of_skipped_rows(reading: Reading) -> Iterator[str]:

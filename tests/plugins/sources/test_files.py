@@ -71,7 +71,7 @@ def test_parts_are_matched_by_the_names_of_their_columns(saved, tmp_path):
     assert rows_in(f"{tmp_path}/parts/**/[0-9]*.csv*") == ROWS
 
 
-@pytest.mark.parametrize("folders", ["date=2024-01-02", "dt=2024-01-02", "year=2024/month=1/day=2"])
+@pytest.mark.parametrize("folders", ["date=2024-01-02", "ds=20240102", "year=2024/month=1/day=2"])
 @pytest.mark.parametrize("header", ["user,item\n", ""])
 def test_the_names_of_partitions_are_columns(saved, tmp_path, folders, header):
     saved(header + "1,7\n", f"log/{folders}/event_type=add%20one/0.csv")

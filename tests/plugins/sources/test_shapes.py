@@ -26,6 +26,7 @@ ORDERS = [
     [
         'tea,"jam, red"\n\nham\n# note\nham,,tea,\n',
         "tea;jam, red\nham\nham;tea\n",
+        "Item 1;Item 2\ntea;jam, red\nham;\nham;tea\n",
         "tea\tjam, red\r\nham\r\nham\ttea",
     ],
 )
@@ -52,6 +53,9 @@ def test_a_plugin_named_baskets_takes_only_what_it_accepts(saved, request):
         ("1 2 3 4\n2 3\n1 3 4\n", ["baskets"]),
         ("tea,jam,ham,oil,rye\njam,,,,\ntea,ham,,,\n", ["baskets"]),
         ("user,tea,jam,ham\nann,1,,0\nbob,0,5,1\n", ["matrix"]),
+        ("user,tea,jam,ham\nann,12,0,0\nbob,0,55,31\n", ["matrix"]),
+        ("figs,nuts,kale,oil\neggs,ham\nrye\nveal,kale,jam\n", ["baskets"]),
+        ("ann,tea,jam,ham\nbob,jam\ncy,ham,tea\n", ["adjacency"]),
         ("user,age,height,town\nann,31,170,Ely\n", []),
         ("7:\n1,3\n2,5\n8:\n3,4\n4,1\n", []),
         ("1,7,2024-01-02\n2,2024-01-02\n3\n", []),
@@ -72,6 +76,12 @@ def test_a_matrix_has_a_column_for_each_item(saved, corner):
     assert sorted(rows_in(path, format="matrix")) == [("07", "20", 2.5), ("8", "10", 1)]
 
 
+def test_a_matrix_without_a_header_does_not_lose_its_first_row(saved):
+    path = saved("0 1 1\n1 0 0\n1 0 0\n")
+    assert "--no-header" in refusal_of(path, format="matrix")
+    assert len(rows_in(path, format="matrix", header=False)) == 4
+
+
 def test_the_rows_of_a_matrix_without_users_are_numbered():
     data = {"tea": [True, False, True], "jam": [False, True, False]}
     assert rows_in(data, format="matrix") == [("1", "tea", 1), ("3", "tea", 1), ("2", "jam", 1)]
@@ -90,6 +100,18 @@ def test_a_list_of_records_is_a_row_for_each(saved, form):
     assert reading.skipped == {"no item": 3}
     assert "lines.sku" in refusal_of(data)
     assert items_in(data, items_id="user")["d"]["lines.sku"] == ["x"]
+
+
+def test_the_fields_of_a_list_may_lie_at_different_depths(saved):
+    path = saved(json.dumps({"user": 1, "cart": [{"good": {"id": c}, "n": 2} for c in "xy"]}))
+    assert rows_in(path, item="cart.good.id", weight="cart.n") == [("1", "x", 2), ("1", "y", 2)]
+
+
+@pytest.mark.parametrize("mark", ",\t")
+def test_an_edge_list_may_have_another_delimiter(tmp_path, mark):
+    graph = networkx.Graph([("a b", "c", {"weight": 2, "colour": "red"})])
+    networkx.write_edgelist(graph, tmp_path / "edges", delimiter=mark)
+    assert rows_in(tmp_path / "edges") == [("a b", "c", 2)]
 
 
 @pytest.mark.parametrize("form", ["graphml", "gexf", "gml", "edgelist"])

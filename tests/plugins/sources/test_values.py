@@ -176,6 +176,10 @@ def test_a_time_that_was_never_set_is_a_gap(cells):
     assert times_of(*cells) == [MOMENT]
 
 
+def test_the_last_moment_stays_in_the_year_9999():
+    assert times_of("9999-12-31T23:59:59.9999999") == [253_402_300_799]
+
+
 def test_one_clear_date_settles_the_order_of_day_and_month():
     assert times_of("3/4/2024", "3/14/2024 9:30") == [MIDNIGHT - 10 * 86_400, MOMENT]
     assert times_of("4/3/2024", "14/3/2024 9:30") == [MIDNIGHT - 10 * 86_400, MOMENT]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import pyarrow as pa
 
@@ -14,6 +14,7 @@ from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row
 from nearkin_plugins.sources.tables.names import is_known
 from nearkin_plugins.sources.tables.table import Table, columns_of
 
+_HEADINGS = re.compile(r"(?i)\W*((item|product)[ _]?\d+\W*){2,}")
 _NO_ID = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|-?\d+[.:]\d+|-\d+|[*<\[\]{}].*|.*[:=>\[{};]|--")
 
 
@@ -35,32 +36,34 @@ def open_adjacency(file: File, options: ReadOptions) -> Table:
 def open_baskets(file: File, options: ReadOptions) -> Table:
     rows = enumerate(_cells(file, file.lines(), options), 1)
     pairs = ((number, item) for number, row in rows for item in row)
-    return Table.of(
-        file.origin, pa.table(columns_of(file.origin, pairs, [0, 1]), ["basket", "item"])
-    )
+    data = pa.table(columns_of(file.origin, pairs, [0, 1]), ["basket", "item"])
+    return Table.of(file.origin, data)
 
 
 def advice(file: File, options: ReadOptions) -> Iterator[str]:
     """The formats under which the top of a file, refused as a table, would make sense."""
     rows = [row for row in _cells(file, file.top(SAMPLE_ROWS), options) if row]
     firsts = {row[0].removesuffix(":") for row in rows}
-    others = {cell for row in rows for cell in row[1:]}
+    others = Counter(cell for row in rows for cell in row[1:])
     is_table = max(Counter(map(len, rows)).values(), default=0) >= 0.75 * len(rows)
-    if is_table or any(map(is_known, rows[0])):
+    if is_table or any(map(is_known, rows[0])) or len({r[0][-1] == ":" for r in rows}) > 1:
         return
-    if len({row[0].endswith(":") for row in rows}) > 1 or any(
-        map(_NO_ID.fullmatch, firsts | others)
-    ):
+    if any(map(_NO_ID.fullmatch, {*firsts, *others})):
         return
-    if len(firsts) == len(rows):
+    are_items = len(firsts & others.keys()) >= len(firsts) / 5
+    are_words = not any(re.search(r"\d", cell) for cell in firsts)
+    stand_apart = firsts.isdisjoint(others) and len(others) < 0.8 * others.total()
+    if len(firsts) == len(rows) and (stand_apart or not are_words):
         yield "If each line is a user followed by all their items, give --format adjacency."
-    if len(firsts & others) >= len(firsts) / 5:
+    if are_items or (are_words and not stand_apart):
         yield "If each line is the items of one basket, give --format baskets."
 
 
 def _listed(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
     filled = (line for line in map(str.strip, lines) if line[:1] not in "#%")
-    return islice(filled, bool(options.header), None)
+    top = list(islice(filled, 2))
+    is_header = [bool(_HEADINGS.fullmatch(line)) for line in top] == [True, False]
+    return chain(top[is_header if options.header is None else options.header :], filled)
 
 
 def _cells(file: File, lines: Iterable[str], options: ReadOptions) -> Iterator[Row]:

@@ -28,7 +28,9 @@ def with_partitions(part: Table, path: Path) -> Table:
     pairs = (map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name)
     keys = {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
     spelled = ["-".join(keys.get(key, "") for key in ("year", "month", "day")), *keys.values()]
-    dates = [text for text in spelled if re.fullmatch(r"\d{4}-\d\d?-\d\d?", text)]
+    dates = [
+        text for text in spelled if re.fullmatch(r"\d{4}-\d\d?-\d\d?|20[0-3]\d[01]\d[0-3]\d", text)
+    ]
     if dates and not candidates("time", list(keys)):
         keys["date"] = dates[0]
     width, added = len(part.names), [key for key in keys if key not in part.names]

@@ -95,7 +95,8 @@ def flag(role: str) -> str:
 def _as_matrix(table: Table) -> str:
     cells = [cell for row in table.sample for cell in row[1:]]
     marks = sum(bool(re.fullmatch(MARK, cell)) for cell in cells)
-    fits = table.headed and len(table.names) > 3 and marks > 0.9 * len(cells)
+    is_sparse = all(c.isdecimal() for c in cells if c) and cells.count("0") > len(cells) / 3
+    fits = table.headed and len(table.names) > 3 and (marks > 0.9 * len(cells) or is_sparse)
     return " If it has a column for each item, give --format matrix." * fits
 
 

@@ -6,13 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import ReadOptions
+from nearkin import InputError, ReadOptions, Rows
 from nearkin_plugins.sources.tables import names, numbers, roles
 from nearkin_plugins.sources.tables.table import Column, Table, stacked
 
 
 def of_matrix(table: Table, options: ReadOptions) -> Table:
     """From a column for each item. Without a column of users, the rows are numbered."""
+    if len(set(table.names)) < len(table.names):
+        raise InputError(
+            f"Names of items repeat in {table.origin}. Mend them, or give --no-header."
+        )
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
     users = pa.array(np.arange(1, len(columns[0].values) + 1))
     if options.user not in (None, roles.NONE):
@@ -38,17 +42,19 @@ def _is_item(column: Column) -> bool:
 
 def unnested(columns: list[Column]) -> list[Column]:
     """With a row for each record of the list that the second column, the item, is a field of."""
-    outer, dot, _ = columns[1].name.rpartition(".")
-    if not dot or not pa.types.is_nested(columns[1].values.type):
+    if (lengths := _lengths(columns[1])) is None:
         return columns
-    lengths = np.asarray(pc.list_value_length(columns[1].values).fill_null(0))
     rows = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1))  # an empty list has no item
     records = pa.array(np.cumsum(lengths[rows] > 0) - 1, mask=lengths[rows] == 0)
 
     def spread(column: Column) -> pa.ChunkedArray:
-        is_field = column.name.startswith(outer + dot) and pa.types.is_nested(column.values.type)
-        return (
-            pc.list_flatten(column.values).take(records) if is_field else column.values.take(rows)
-        )
+        if (own := _lengths(column)) is not None and (own == lengths).all():
+            return pc.list_flatten(column.values).take(records)
+        return column.values.take(rows)
 
     return [replace(column, values=stacked([spread(column)])) for column in columns]
+
+
+def _lengths(column: Column) -> Rows | None:
+    is_field = "." in column.name and isinstance(column.values.type, pa.ListType | pa.LargeListType)
+    return np.asarray(pc.list_value_length(column.values).fill_null(0)) if is_field else None

@@ -16,6 +16,7 @@ _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # the years 1000 to 9999
 _YEAR_1 = -62_135_596_800  # what Go and .NET write for a time that is not set
 _UNSET = r"^(000[01]-|0?1[/.]0?1[/.]0001|-?infinity$)"
+_GO_ZONE = r" ([-+]\d\d)(\d\d) [-+A-Z]\w+( m=.*)?$"
 _REMEDY = "Mend it, give its pattern with --time-format, or give --time none."
 
 
@@ -51,9 +52,9 @@ def seconds(column: Column, time_format: str | None) -> Floats:
     else:
         times = _of_pattern(column, str(time_format))
     times = np.where(abs(times - _YEAR_1) <= 86_400, np.nan, times) if (times < 0).any() else times
-    if (beyond := (times < _EARLIEST) | (times > _LATEST)).any():
+    if (beyond := (times < _EARLIEST) | (times > _LATEST + 1)).any():
         raise column.refusal(int(beyond.argmax()), f"is not in the years 1000 to 9999. {_REMEDY}")
-    return times
+    return np.minimum(times, _LATEST)  # .NET's last moment rounds up to the year 10000
 
 
 def _of_timestamps(values: pa.ChunkedArray) -> Floats:
@@ -96,9 +97,7 @@ def _of_text(column: Column, unit: str | None) -> Floats:
     if unit is None and (times := _of_iso_text(column.values)) is not None:
         return times
     text, rows = _distinct(column)
-    text = pc.replace_substring_regex(
-        text, r" ([-+]\d\d)(\d\d) [-+A-Z]\w+( m=.*)?$", r"\1:\2"
-    )  # Go
+    text = pc.replace_substring_regex(text, _GO_ZONE, r"\1:\2")
     numeric = matching(text, r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
     if numeric.all():
         numbers = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
