@@ -33,7 +33,8 @@ def trained(seed=0):
     numbers = [int(item[1:]) for item in items]
     attributes = {"price": [float(n) for n in numbers], "shelf": [f"s{n % 6}" for n in numbers]}
     catalog = Catalog(items, pa.table(attributes))
-    return nearkin.train(planted(seed=seed), "spectral", items=catalog, dim=8, threads=1)
+    options = {"dim": 8, "sparse_weight": 0.1, "threads": 1}
+    return nearkin.train(planted(seed=seed), "spectral", items=catalog, **options)
 
 
 def publish(store, model, name="default"):

@@ -76,9 +76,9 @@ def warm(data: Path, scratch: Path) -> None:
 def lists(store: Path, scratch: Path) -> None:
     """Everyone's top 20 from the same vectors. nearkin also turns rows to ids and writes a file."""
     model = nearkin.load(store)
-    graph, embedding = model.servable.graph, model.servable.embedding
-    peer = AlternatingLeastSquares(embedding.keys.shape[1])
-    peer.user_factors, peer.item_factors = np.array(embedding.queries), np.array(embedding.keys)
+    graph, match = model.servable.graph, model.servable.score.match
+    peer = AlternatingLeastSquares(match.keys.shape[1])
+    peer.user_factors, peer.item_factors = np.array(match.queries), np.array(match.keys)
     seen, users = sparse.csr_matrix(graph.matrix, copy=True), list(graph.users)
 
     def by_implicit() -> None:

@@ -59,7 +59,7 @@ def compare(work: Path, millions: float, peer: bool, ranks: int) -> None:
     model = nearkin.load(store)
     answers = model.recommender.recommend([Request(str(user), 20) for user in users])
     size = sum(path.stat().st_size for path in store.rglob("*")) / 2**30
-    note = f"{model.servable.embedding.keys.shape[1]} dimensions, {size:.1f} GiB stored"
+    note = f"{model.servable.score.match.keys.shape[1]} dimensions, {size:.1f} GiB stored"
     name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
     report(name, cost, np.array([answer.items for answer in answers], int), note)
     if peer:

@@ -24,9 +24,9 @@ class Baseline(stubs.RecommenderServicer):
         self.rows = {user: row for row, user in enumerate(servable.graph.users)}
         self.items = list(servable.graph.items)
         self.seen = sparse.csr_matrix(servable.graph.matrix, copy=True)
-        self.model = AlternatingLeastSquares(servable.embedding.keys.shape[1], num_threads=1)
-        self.model.user_factors = np.array(servable.embedding.queries)
-        self.model.item_factors = np.array(servable.embedding.keys)
+        self.model = AlternatingLeastSquares(servable.score.match.keys.shape[1], num_threads=1)
+        self.model.user_factors = np.array(servable.score.match.queries)
+        self.model.item_factors = np.array(servable.score.match.keys)
 
     def Recommend(self, request, context):  # noqa: N802
         row = self.rows[request.user]

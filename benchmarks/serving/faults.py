@@ -23,8 +23,8 @@ import grpc
 from load import RECOMMEND, Server, ask, nearkin_server
 
 import nearkin
-from nearkin.events.log import open_log
 from nearkin.plugin.registry import Registry
+from nearkin.store.current import open_log
 from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import event
@@ -64,7 +64,8 @@ def kills(store: Path, url: str | None) -> None:
                 time.sleep(0.01)
             server.process.kill()
     with open_log(Store(store).model(), url) as log:
-        stored = Counter(event.id.split(".")[0] for event in log.since().events)
+        ids = (block.table["id"].to_pylist() for block in log.since(ids=True).events)
+        stored = Counter(id.split(".")[0] for block in ids for id in block)
     print(
         f"20 kills: {_BATCH * len(acknowledged):,} events acknowledged, "
         f"{_BATCH * len(acknowledged - stored.keys())} lost, "
@@ -114,9 +115,9 @@ def overload(store: Path) -> None:
 def swaps(store: Path) -> None:
     """100 swaps between a version and its opposite, while eight callers ask."""
     stored, first = Store(store).model(), nearkin.load(store)
-    embedding = first.servable.embedding
-    opposite = replace(first.servable, embedding=replace(embedding, queries=-embedding.queries))
-    second = replace(first, servable=opposite)
+    score = first.servable.score
+    opposite = replace(score, match=replace(score.match, queries=-score.match.queries))
+    second = replace(first, servable=replace(first.servable, score=opposite))
     models = {stored.live(): first, stored.add(second, Registry()): second}
     users = list(first.servable.graph.users)[:200]
     best = {

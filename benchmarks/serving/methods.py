@@ -47,7 +47,7 @@ def main(data: Path, store: Path) -> None:
             folded = [[i.id for i in client.recommend(k=20, history=h).items] for h in histories]
             servable = nearkin.load(store, client.model).servable
             graph = servable.graph
-            scores = servable.embedding.scores(graph, np.arange(len(graph.users)))
+            scores = servable.scores(np.arange(len(graph.users)))
             scores[graph.matrix.nonzero()] = -np.inf
             exact = [
                 [graph.items[i] for i in row] for row in np.argsort(-scores, kind="stable")[:, :10]

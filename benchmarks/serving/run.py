@@ -34,10 +34,10 @@ def recall(traffic: Traffic, graph: Graph, score: Callable[[np.ndarray], Floats]
 
 def compare(store: Path, seconds: float) -> None:
     servable = nearkin.load(store).servable
-    graph, embedding = servable.graph, servable.embedding
+    graph, match = servable.graph, servable.score.match
     users = np.random.default_rng(0).permutation(list(graph.users))[:30_000].tolist()
     print(
-        f"\n{store.name}: {len(graph.items):,} items, {embedding.keys.shape[1]} dimensions, "
+        f"\n{store.name}: {len(graph.items):,} items, {match.keys.shape[1]} dimensions, "
         f"{servable.retrieval.index.name} index\n"
         "| server | callers | CPU ms | times less | per second | p50 ms | p99 ms | recall@10 |"
     )
@@ -59,9 +59,9 @@ def compare(store: Path, seconds: float) -> None:
             )
 
     with started(Path(__file__).with_name("baseline.py"), store, "default") as server:
-        report("implicit", server, lambda rows: embedding.queries[rows] @ embedding.keys.T)
+        report("implicit", server, lambda rows: match.queries[rows] @ match.keys.T)
     with nearkin_server(store) as server:
-        report("nearkin", server, lambda rows: embedding.scores(graph, rows))
+        report("nearkin", server, servable.scores)
         before = server.cpu()
         idle = ask(server, users, CALLERS[0], seconds / 2, "/grpc.health.v1.Health/Check")
         print(

@@ -10,6 +10,7 @@ from .arrays import Mask as Mask
 from .arrays import Rows as Rows
 from .data.catalog import Catalog as Catalog
 from .data.graph import Graph as Graph
+from .data.histories import Histories as Histories
 from .data.interactions import Interactions as Interactions
 from .data.read_options import ReadOptions as ReadOptions
 from .data.vocabulary import Vocabulary as Vocabulary
@@ -50,6 +51,6 @@ from .ranking.request import Cap as Cap
 from .ranking.request import Recommendations as Recommendations
 from .scoring.embedding import Embedding as Embedding
 from .scoring.embedding import WarmStart as WarmStart
-from .scoring.history import FoldIn as FoldIn
-from .scoring.history import Neighbours as Neighbours
+from .scoring.fold_in import FoldIn as FoldIn
 from .scoring.mlp import Mlp as Mlp
+from .scoring.neighbours import Neighbours as Neighbours

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any
+
+from nearkin.data.updates import Watermark
 
 
 def now() -> str:
@@ -72,13 +74,7 @@ class Manifest:
         """What the gate held against it."""
         return self.review.reasons if self.review else ()
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        review = stored["review"]
-        parsed = {
-            "data": DataFacts(**stored["data"]),
-            "metrics": stored["metrics"] and Quality(**stored["metrics"]),
-            "warnings": tuple(stored["warnings"]),
-            "review": review and Review(**review | {"reasons": tuple(review["reasons"])}),
-        }
-        return cls(**{**stored, **parsed})
+    @property
+    def mark(self) -> Watermark:
+        """Up to where it was trained on the event log."""
+        return Watermark(self.event_log, self.watermark)

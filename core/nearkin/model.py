@@ -1,10 +1,11 @@
 """A trained model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
+from nearkin.data.updates import NOTHING, Updates
 from nearkin.manifest import Manifest
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Recommendations, Request
@@ -17,6 +18,8 @@ class Model:
 
     servable: Servable
     manifest: Manifest
+    _: KW_ONLY
+    updates: Updates = NOTHING  # since it was trained
 
     def __repr__(self) -> str:
         data = self.manifest.data
@@ -24,7 +27,7 @@ class Model:
 
     @cached_property
     def recommender(self) -> Recommender:
-        return Recommender(self.servable)
+        return Recommender.of(self.servable, self.updates)
 
     def recommend(
         self, user: str | int | None = None, k: int = 10, **request: Any

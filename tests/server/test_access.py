@@ -39,7 +39,7 @@ def keyed(tmp_path_factory):
     store, given, serving_http = tmp_path_factory.mktemp("store"), [], server.serving_http
     publish(store, trained())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(server, "serving_http", lambda e, s: given.extend(e) or serving_http(e, s))
+        patch.setattr(server, "serving_http", lambda e, *r: given.extend(e) or serving_http(e, *r))
         with serving(store, http_port=0, access=KEYED) as client:
             client.endpoints = given
             yield client

@@ -121,7 +121,7 @@ def test_vectors_are_streamed_for_the_ids_that_are_known(client):
     reply = client.get_vectors(users=[*users, "stranger"], items=["i5", "nothing"])
     assert [vector.id for vector in reply.users] == users
     [item] = reply.items
-    np.testing.assert_allclose(item.values, trained().recommender.item_vector("i5"))
+    np.testing.assert_allclose(item.values, trained().recommender.item_vectors(["i5"])[1][0])
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,14 @@ from threading import Event
 
 import grpc
 
-from nearkin.events.log import open_log
+from nearkin.store.current import open_log
 from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import event, item
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR
 from postgres import postgres
 from servers import eventually, ids, publish, refused, serve_program, serving, trained
+from updates import contents
 
 
 def test_what_one_replica_is_told_shows_on_the_other(store, postgres_url):
@@ -68,6 +69,6 @@ def test_a_killed_replica_and_a_crashed_database_lose_no_acknowledged_event(stor
             for writer in writers:
                 writer.result()
         with open_log(Store(store).model(), url) as log:
-            stored = Counter(int(e.id.split(".")[0]) for e in log.since().events)
+            stored = Counter(int(e.id.split(".")[0]) for e in contents(log).events)
     assert set(acknowledged) <= set(stored)
     assert set(stored.values()) == {3}

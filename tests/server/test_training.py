@@ -51,7 +51,7 @@ def test_a_new_version_holds_the_log_once_and_no_deleted_user(store, log):
         reply = client.recommend("newcomer")
         assert (reply.version, reply.source) == (2, SOURCE_TRAINED)
         [served] = client.get_vectors(users=["newcomer"]).users
-        stored = nearkin.load(store).recommender.user_vector("newcomer")
+        stored = nearkin.load(store).recommender.user_vectors(["newcomer"])[1][0]
         assert list(served.values) == pytest.approx(stored)
         assert client.rollback().serving == 1
         assert client.recommend("u3").source == SOURCE_POPULAR

@@ -10,7 +10,7 @@ from servers import eventually, ids, publish, refused, serving, trained
 
 
 def damage(store, version):
-    (store / "default" / "versions" / str(version) / "keys.npy").write_bytes(b"damaged")
+    (store / "default" / "versions" / str(version) / "0.npy").write_bytes(b"damaged")
 
 
 def test_a_version_published_by_another_program_is_taken_up(client, store):
@@ -34,7 +34,7 @@ def test_swaps_under_load_fail_no_request_mix_no_reply_and_free_the_old_version(
 
     def mapped():
         paths = [part.path for part in psutil.Process().memory_maps(grouped=False)]
-        return [path for path in paths if path.startswith(str(store)) and "/keys.npy" in path]
+        return [path for path in paths if path.startswith(str(store)) and "/0.npy" in path]
 
     gc.disable()  # an old version must go at once, not at the next collection
     try:

@@ -6,18 +6,19 @@ from threading import Thread
 import grpc
 import pytest
 
-from nearkin.events.log import open_log
+from nearkin.store.current import open_log
 from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import equal, event, item
 from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_server.serving.write_stamp import WriteStamp
 from servers import eventually, ids, publish, refused, serve_program, serving, trained
+from updates import contents
 
 
 def logged(store, url=None):
     with open_log(Store(store).model(), url) as log:
-        return log.since()
+        return contents(log)
 
 
 def test_the_next_request_to_any_worker_reflects_an_event(store):

@@ -8,7 +8,7 @@ from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf, Range
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
-    from nearkin.ranking.attributes import Value
+    from nearkin.data.updates import Value
 
 
 def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:

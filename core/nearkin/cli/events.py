@@ -30,7 +30,7 @@ def record(
     config: Config = None,
 ) -> None:
     """Record that a user has just used some items. It counts at once, and in later training."""
-    from nearkin.ranking.live import Event
+    from nearkin.data.updates import Event
 
     with _log(store, model, events) as log:
         print(f"Events recorded: {log.record([Event(user, i, weight, kind) for i in chosen])}")
@@ -55,8 +55,8 @@ def upsert(
     config: Config = None,
 ) -> None:
     """Add items, change their attributes, or hide or show them."""
+    from nearkin.data.updates import ItemChange
     from nearkin.events.checks import check_kinds
-    from nearkin.ranking.live import ItemChange
     from nearkin.store.store import Store
 
     catalog = Store(store).model(model).load(Registry()).servable.catalog
@@ -84,7 +84,7 @@ def delete_user(
 
 
 def _log(store: Path, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
-    from nearkin.events.log import open_log
+    from nearkin.store.current import open_log
     from nearkin.store.store import Store
 
     stored = Store(store).model(model)

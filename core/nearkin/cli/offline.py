@@ -34,15 +34,15 @@ def similar(
     """Show the items most like some items, or write every item's to a file."""
     import numpy as np
 
-    from nearkin.events.current import load_current
     from nearkin.export.lists import write_similar
+    from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
     if everything == bool(asked):
         raise InputError("Name one or more items, or give --all, but not both.")
     recommender = load_current(Store(store).model(model), Registry(), events).recommender
-    live, catalog = recommender.live, recommender.servable.catalog
-    items = asked or live.item_ids(np.arange(live.n_items))
+    catalog = recommender.servable.catalog
+    items = asked or recommender.items.ids(np.arange(len(recommender.items)))
     filter = parse_filter(every or [], some or [], catalog)
     request = Request(k=k, exclude=exclude or (), filter=filter)
     if file is not None:
@@ -68,8 +68,8 @@ def vectors(
     config: Config = None,
 ) -> None:
     """Write user and item vectors, aligned with those of the version before."""
-    from nearkin.events.current import load_current
     from nearkin.export.vectors import write_item_vectors, write_user_vectors
+    from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
     if user_file == item_file:

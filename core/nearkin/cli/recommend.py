@@ -68,10 +68,8 @@ def recommend(
     """Show the best items for some users, or write everyone's to a file."""
     from dataclasses import replace
 
-    from threadpoolctl import threadpool_limits
-
-    from nearkin.events.current import load_current
     from nearkin.export.lists import write_recommendations
+    from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
     if everyone == bool(users or history):
@@ -79,7 +77,7 @@ def recommend(
     if explain and file is not None:
         raise InputError("A file has no column for --explain. Leave one of the two out.")
     recommender = load_current(Store(store).model(model), Registry(), events).recommender
-    users = recommender.live.users() if everyone else users or [""]
+    users = recommender.current.users() if everyone else users or [""]
     request = Request(
         k=k,
         history=history or (),
@@ -92,7 +90,7 @@ def recommend(
         cap=None if cap is None else _cap(cap),
     )
     if file is not None:
-        with output.shown_progress() as progress, threadpool_limits(threads):
+        with output.shown_progress() as progress:
             write_recommendations(file, recommender, users, request, progress, threads)
         return
     for user in users:

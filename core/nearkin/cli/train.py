@@ -9,12 +9,12 @@ import typer
 from nearkin.cli import flags, output
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
-from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.settings import JobSettings, RecipeSettings
 
 if TYPE_CHECKING:
     from nearkin.jobs.job import Outcome
+    from nearkin.manifest import Manifest
     from nearkin.store.store import StoredModel
     from nearkin.training.recipe import Recipe
 
@@ -142,7 +142,7 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
         print(f"{title} is live, in {store}.")
 
 
-def _print_quality(manifest: Manifest) -> None:
+def _print_quality(manifest: "Manifest") -> None:
     options = ", ".join(
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in manifest.options.items()

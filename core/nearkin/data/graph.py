@@ -1,17 +1,20 @@
 """The graph that a method embeds."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.catalog import Catalog
+from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
+from nearkin.data.sorting import sort_with_order, starts_of
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale
 
@@ -30,13 +33,16 @@ class Graph:
     times: Floats | None = None  # each pair's latest time, beside `matrix.data`
     bipartite: bool = True
     directed: bool = False
+    _: KW_ONLY
+    catalog: Catalog = field(default_factory=Catalog)  # it may name items that nobody has used
+    events: Callable[[], Histories] | None = None  # makes `histories` when they are asked for
 
     @classmethod
     def of(cls, log: Interactions) -> Self:
         """The user-item graph of a log."""
         shape = len(log.users), len(log.items)
         matrix, times = _sum_pairs(log.user, log.item, log.weight, log.time, shape)
-        return cls(log.users, log.items, matrix, times)
+        return cls(log.users, log.items, matrix, times, events=partial(Histories.of, log))
 
     @classmethod
     def plain(cls, edges: Interactions, *, directed: bool = False) -> Self:
@@ -73,17 +79,30 @@ class Graph:
         """How many users each item has."""
         return np.bincount(self.matrix.indices, minlength=len(self.items)).astype(np.float32)
 
+    @cached_property
+    def histories(self) -> Histories:
+        """Each user's events in order. A graph made from a matrix has one event for each pair."""
+        return self.pairs.in_order() if self.events is None else self.events()
+
+    @property
+    def pairs(self) -> Histories:
+        """`matrix`, as the summed view of the histories."""
+        return Histories(self.matrix.indptr, self.matrix.indices, self.matrix.data, self.times)
+
     def scaled(self, scale: Scale, users: Rows | None = None) -> sparse.csr_array:
         """`matrix`, or some of its rows, with each pair's weight put through a scale."""
-        matrix, times = (self.matrix, self.times) if users is None else self._rows(users)
-        weights = scale(matrix.data, times)
-        return sparse.csr_array((weights, matrix.indices, matrix.indptr), matrix.shape)
+        pairs = self.pairs if users is None else self.pairs.take(np.arange(len(self.users))[users])
+        return pairs.matrix(scale(pairs.weights, pairs.times), len(self.items))
 
     def among(self, users: Rows) -> Self:
         """The graph of these users, whose rows must be rising, and all the items."""
-        matrix, times = self._rows(users)
+        pairs = self.pairs.take(users)
         return replace(
-            self, users=Vocabulary(self.users.ids.take(users)), matrix=matrix, times=times
+            self,
+            users=Vocabulary(self.users.ids.take(users)),
+            matrix=pairs.matrix(pairs.weights, len(self.items)),
+            times=pairs.times,
+            events=self.events and (lambda: self.histories.take(users)),
         )
 
     def to_dgl(self) -> Any:
@@ -93,21 +112,12 @@ class Graph:
 
         return dgl.from_scipy(sparse.coo_matrix(self.adjacency), eweight_name="weight")
 
-    def _rows(self, users: Rows) -> tuple[sparse.csr_array, Floats | None]:
-        matrix = self.matrix
-        if self.times is None:
-            return matrix[users], None
-        times = sparse.csr_array((self.times, matrix.indices, matrix.indptr), matrix.shape)
-        return matrix[users], times[users].data
-
 
 def _sum_pairs(
     rows: Rows, columns: Rows, weights: Floats, times: Floats | None, shape: tuple[int, int]
 ) -> tuple[sparse.csr_array, Floats | None]:
     order, column = _sorted(rows, columns, shape)
-    counts = np.zeros(shape[0] + 1, np.int64)
-    np.add.at(counts[1:], rows, 1)  # bincount would first copy the rows to int64
-    indptr = np.cumsum(counts)
+    indptr = starts_of(rows, shape[0])
     first = np.ones(len(order) + 1, bool)  # whether an event is the first of its pair
     first[1:-1] = column[1:] != column[:-1]
     first[indptr] = True
@@ -141,27 +151,9 @@ def _sorted(rows: Rows, columns: Rows, shape: tuple[int, int]) -> tuple[Rows, Ro
         pairs = rows.astype(np.int64)
         pairs <<= column_bits
         pairs |= columns
-        order = _sort(pairs)
+        order = sort_with_order(pairs)
         pairs &= (1 << column_bits) - 1
         return order, pairs.astype(np.int32)
-    by_column = _sort(columns.astype(np.int64))
-    order = by_column[_sort(rows[by_column].astype(np.int64))]
+    by_column = sort_with_order(columns.astype(np.int64))
+    order = by_column[sort_with_order(rows[by_column].astype(np.int64))]
     return order, columns[order]
-
-
-def _sort(keys: NDArray[np.int64]) -> Rows:
-    """Sort in place, stably, and return where each key was.
-
-    A key carries its position in its low bits, which is several times faster than `argsort`.
-    """
-    bits = len(keys).bit_length()
-    order = np.arange(len(keys), dtype=sparse.get_index_dtype(maxval=len(keys)))
-    keys <<= bits
-    keys |= order
-    if half := len(keys) // 2:
-        keys.partition(half)
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(np.ndarray.sort, np.split(keys, [half])))
-    np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
-    keys >>= bits
-    return order

@@ -62,6 +62,12 @@ class Interactions:
     def __repr__(self) -> str:
         return f"Interactions({len(self)} events, {len(self.users)} users, {len(self.items)} items)"
 
+    @property
+    def moments(self) -> list[Floats | Rows]:
+        """The columns that put a user's events in steps: time and order, or else the basket."""
+        columns: list[Floats | Rows] = [c for c in (self.time, self.order) if c is not None]
+        return columns or ([] if self.basket is None else [self.basket])
+
     def select(self, keep: Mask) -> Self:
         """Only these events, and only the users and items that they name."""
         users, user = self.users.compact(self.user[keep])

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.arrays import Floats
 
@@ -49,11 +51,17 @@ class Weighting:
 
     def weigh(self, weight: float, type: str | None, time: float | None) -> float:
         """What one more event counts for; 0 if training would have left it out."""
-        if weight <= 0 or weight < self.minimum:
-            return 0.0
-        if self.by_type and type:
-            weight *= self.by_type.get(type, 0.0)
-        weights: Floats = np.array([weight], np.float32)
-        for scale in self.scales if weight else ():
-            weights = scale(weights, None if time is None else np.array([time]))
-        return float(weights[0])
+        times = None if time is None else np.array([time])
+        return float(self.weigh_all(np.array([weight]), pa.array([type], pa.string()), times)[0])
+
+    def weigh_all(self, weights: Floats, types: pa.Array, times: Floats | None) -> Floats:
+        """`weigh`, for columns of events."""
+        weights = np.where(weights < self.minimum, 0, np.maximum(weights, 0))
+        if self.by_type:
+            named = {"": 1.0, **self.by_type}
+            places = pc.index_in(types.cast(pa.string()).fill_null(""), pa.array(list(named)))
+            weights = weights * np.array([*named.values(), 0])[places.fill_null(-1)]
+        kept, scaled = weights > 0, weights.astype(np.float32)
+        for scale in self.scales:
+            scaled = scale(scaled, times)
+        return np.asarray(scaled * kept)

@@ -61,7 +61,9 @@ def lead(embedder: Embedder, graph: Graph, run: Run, fit: Fit) -> Embedding:
     """As rank 0: the embedding of the whole graph."""
     cluster, by_users = cast(Cluster, run.ranks), embedder.spread is Spread.USERS
     copy = run.checkpoint and _CheckpointCopy(Path(), run.checkpoint.load())
-    shares = (_by_users if by_users else _copies)(graph, run.validation, cluster.size)
+    graph = replace(graph, events=None)  # ranks share pairs, not the log behind them
+    validation = run.validation and replace(run.validation, graph=graph)
+    shares = (_by_users if by_users else _copies)(graph, validation, cluster.size)
     warm = None if by_users else run.warm
     parts = (_Part(embedder, *share, run.rng, warm, copy) for share in shares)
     own, pairs = replace(next(parts), checkpoint=run.checkpoint), []

@@ -1,6 +1,6 @@
 """A model's lists, set against held-out pairs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,14 +28,13 @@ class Lists:
 
 def model_lists(servable: Servable, test: Validation, k: int, progress: Progress) -> Lists:
     """What the recommender serves to each user of the test."""
-    graph = servable.graph
-    recommender = Recommender(replace(servable, include_seen=test.include_seen))
+    recommender, request = Recommender.of(servable), Request(k=k, include_seen=test.include_seen)
     items = np.full((len(test.users), k), -1)
     for start in range(0, len(test.users), _BATCH):
         progress("measuring", start, len(test.users))
-        requests = [Request(graph.users[user], k) for user in test.users[start : start + _BATCH]]
-        for place, answer in enumerate(recommender.recommend(requests), start):
-            items[place, : len(answer)] = recommender.live.item_rows(answer.items)
+        users = servable.graph.users.ids.take(test.users[start : start + _BATCH]).to_pylist()
+        found = recommender.recommend_each(users, request).items
+        items[start : start + _BATCH, : found.shape[1]] = found
     return _against(items, test)
 
 

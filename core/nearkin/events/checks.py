@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 
 from nearkin.data.catalog import Catalog
+from nearkin.data.updates import Event, ItemChange, Value
 from nearkin.errors import InputError
-from nearkin.ranking.attributes import Value
-from nearkin.ranking.live import Event, ItemChange
 
 LONGEST_ID = 256
 LONGEST_TEXT = 4096

@@ -3,56 +3,29 @@
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import pyarrow as pa
 import sqlalchemy as sa
 
+from nearkin.data.updates import (
+    BLOCK,
+    EVENTS,
+    ITEMS,
+    START,
+    Event,
+    EventBlock,
+    ItemChange,
+    Updates,
+    Watermark,
+)
 from nearkin.events import checks, tables
 from nearkin.events.database import Database
-from nearkin.manifest import Manifest
-from nearkin.ranking.live import Event, ItemChange, Live
-from nearkin.store.store import StoredModel
 
 _IDS_PER_QUERY = 5000
-
-
-class Watermark(NamedTuple):
-    """A place in a log. Every entry up to it was committed, and none after it was read."""
-
-    log: str = ""
-    entry: int = 0
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Watermark":
-        """Up to where a version was trained on the log."""
-        return cls(manifest.event_log, manifest.watermark)
-
-    def place_in(self, log: str) -> int:
-        """The entry, or 0 if this is a place in another log."""
-        return self.entry if self.log == log else 0
-
-
-START = Watermark()
-
-
-@dataclass(frozen=True)
-class Changes:
-    """The entries between two watermarks."""
-
-    until: Watermark
-    deleted: Sequence[str] = ()
-    items: Sequence[ItemChange] = ()
-    events: Sequence[Event] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.deleted or self.items or self.events)
-
-    def apply(self, live: Live) -> None:
-        live.delete(self.deleted)  # first: a deletion erased the user's earlier events
-        live.upsert(self.items)
-        live.record(self.events)
+_ROWS_AT_ONCE = 8192
+_TICK = 1e-6  # seconds between the events of one call that have no time, to keep their order
 
 
 @dataclass(frozen=True)
@@ -77,7 +50,9 @@ class EventLog:
                     "item_id": event.item,
                     "weight": event.weight,
                     "type": event.type or None,
-                    "time": now if event.time is None else event.time,
+                    "time": now + _TICK * (entry - entries[0])
+                    if event.time is None
+                    else event.time,
                     "event_id": event.id or None,
                 }
                 for entry, event in zip(entries, fresh, strict=False)
@@ -117,29 +92,34 @@ class EventLog:
         self.database.scrub()
         return erased
 
-    def since(self, mark: Watermark = START, *, every_item: bool = False) -> Changes:
+    def since(
+        self, mark: Watermark = START, *, every_item: bool = False, ids: bool = False
+    ) -> Updates:
         """What came after a watermark; everything, if that is a place in another log.
 
         A version holds the events and deletions up to its watermark, but no item changes, so
-        whoever loads one asks for `every_item`.
+        whoever loads one asks for `every_item`. Only training needs the events' `ids`.
         """
         if not self.database.exists:
-            return Changes(mark)
+            return Updates(mark.entry, mark)
         with self.database.transaction() as connection:
             head = self._head(connection)
             if head == mark and not every_item:
-                return Changes(head)
+                return Updates(head.entry, head)
             after = mark.place_in(head.log)
-            events = self._read(connection, tables.events, after, head.entry)
-            deletions = self._read(connection, tables.deletions, after, head.entry)
+            events = tuple(self._blocks(connection, after, head.entry, ids))
+            gone, changed = tables.deletions.c, tables.items.c
+            deleted = self._between(after, head.entry, gone.user_id)
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
-            items = self._read(connection, tables.items, 0 if every_item else after)
-        return Changes(
-            head,
-            deleted=[row.user_id for row in deletions],
-            items=[ItemChange(r.item_id, _with_tuples(r.attributes), r.hidden) for r in items],
-            events=[Event(user, item, *rest) for _, _, user, item, *rest in events],
-        )
+            columns = changed.item_id, changed.hidden, sa.cast(changed.attributes, sa.Text)
+            items = self._between(0 if every_item else after, 2**63 - 1, *columns)
+            return Updates(
+                after,
+                head,
+                events,
+                pa.Table.from_batches([_batch(connection.execute(items).all(), ITEMS)]),
+                {row.user_id: row.entry for row in connection.execute(deleted)},
+            )
 
     def count_since(self, mark: Watermark) -> tuple[int, Watermark]:
         """How many events came after a watermark, and where the log ends."""
@@ -180,18 +160,26 @@ class EventLog:
             if event.id:
                 taken.add(event.id)
 
-    def _read(
-        self, connection: sa.Connection, table: sa.Table, after: int, until: int = 2**63 - 1
-    ) -> Sequence[Any]:
-        wanted = table.c.model == self.model, table.c.entry > after, table.c.entry <= until
-        return connection.execute(table.select().where(*wanted).order_by(table.c.entry)).all()
+    def _blocks(
+        self, connection: sa.Connection, after: int, until: int, ids: bool
+    ) -> Iterator[EventBlock]:
+        stored = tables.events.c
+        columns = stored.user_id, stored.item_id, stored.type, stored.weight, stored.time
+        schema = EVENTS.append(pa.field("id", pa.string())) if ids else EVENTS
+        for start in range(after, until, BLOCK):
+            wanted = self._between(
+                start, min(start + BLOCK, until), *columns, *[stored.event_id] * ids
+            )
+            with connection.execute(wanted) as result:
+                parts = [_batch(rows, schema) for rows in result.partitions(_ROWS_AT_ONCE)]
+            if parts:
+                yield EventBlock.of(pa.concat_batches(parts))
 
-
-@contextmanager
-def open_log(stored: StoredModel, url: str | None = None) -> Iterator[EventLog]:
-    """A model's log: at the URL, or else in its store."""
-    with closing(Database(stored.folder.parent, url)) as database:
-        yield EventLog(database, stored.name)
+    def _between(self, after: int, until: int, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+        """The entry and these columns of one table."""
+        stored = columns[0].table.c
+        wanted = stored.model == self.model, stored.entry > after, stored.entry <= until
+        return sa.select(stored.entry, *columns).where(*wanted).order_by(stored.entry)
 
 
 _HEAD = sa.select(tables.heads.c.log, tables.heads.c.entry).where(
@@ -203,5 +191,5 @@ def _in_parts(ids: list[str]) -> Iterator[list[str]]:
     return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
-def _with_tuples(attributes: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in attributes.items()}
+def _batch(rows: Sequence[Any], schema: pa.Schema) -> pa.RecordBatch:
+    return pa.record_batch(list(zip(*rows, strict=True)) or [()] * len(schema), schema=schema)

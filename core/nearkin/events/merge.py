@@ -1,6 +1,5 @@
 """Adds the event log to the data of a training run."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,21 +7,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
+from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
+from nearkin.data.sorting import earlier_alike
+from nearkin.data.updates import Updates
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.errors import InputError
-from nearkin.events.log import Changes
-from nearkin.ranking.live import Event
 
 
-def merged(data: Interactions, changes: Changes) -> Interactions:
-    """The data without deleted users, and with the logged events that it does not have yet."""
-    if changes.deleted:
-        gone = Vocabulary.encode(changes.deleted)[0].rows(data.users) >= 0
+def merged(data: Interactions, updates: Updates, catalog: Catalog | None = None) -> Interactions:
+    """The data without deleted users, and with the logged events that it does not have yet.
+
+    Where there is an items table, events on an id that nothing else names are left out.
+    """
+    if updates.deleted:
+        gone = Vocabulary.encode(list(updates.deleted))[0].rows(data.users) >= 0
         data = data.select(~gone[data.user])
-    if changes.events:
-        logged = _as_interactions(changes.events, data.weighting)
+    if updates.events:
+        logged = _as_interactions(updates, data.weighting)
+        if catalog is not None:
+            upserted = Vocabulary.encode(updates.items["item"])[0]
+            named = catalog.items.union(data.items).union(upserted)
+            logged = logged.select((named.rows(logged.items) >= 0)[logged.item])
         logged = logged.select(~_same_id(logged, data))
         data = _joined(data, logged.select(~_same_facts(logged, data)))
     if not len(data):
@@ -30,21 +37,17 @@ def merged(data: Interactions, changes: Changes) -> Interactions:
     return data
 
 
-def _as_interactions(events: Sequence[Event], weighting: Weighting) -> Interactions:
+def _as_interactions(updates: Updates, weighting: Weighting) -> Interactions:
     """Weighed as the data's own events were, and without those that it would have left out."""
-    weights = np.array([weighting.weigh(event.weight, event.type, event.time) for event in events])
-    kept = [event for event, weight in zip(events, weights, strict=True) if weight > 0]
-    logged = Interactions.from_columns(
-        [event.user for event in kept],
-        [event.item for event in kept],
-        weights[weights > 0],
-        np.array([event.time for event in kept]),
+    events = pa.Table.from_batches([block.table for block in updates.events])
+    user, item, types, ids = (
+        events[name].cast(pa.large_string()).combine_chunks()
+        for name in ("user", "item", "type", "id")
     )
-    return replace(
-        logged,
-        type=pa.array([event.type for event in kept], pa.large_string()),
-        id=pa.array([event.id for event in kept], pa.large_string()),
-    )
+    times = np.asarray(events["time"])
+    weights = weighting.weigh_all(np.asarray(events["weight"]), types, times)
+    logged = Interactions.from_columns(user, item, time=times)
+    return replace(logged, weight=weights, type=types, id=ids).select(weights > 0)
 
 
 def _same_id(logged: Interactions, data: Interactions) -> Mask:
@@ -70,19 +73,22 @@ def _same_facts(logged: Interactions, data: Interactions) -> Mask:
         facts.append(Vocabulary.encode(types)[1])
     groups = np.unique(np.column_stack(facts), axis=0, return_inverse=True)[1]
     ours, theirs = groups[: len(logged)], groups[len(logged) :]
-    order = np.argsort(ours, kind="stable")
-    earlier_alike = np.empty(len(ours), np.int64)
-    earlier_alike[order] = np.arange(len(ours)) - np.searchsorted(ours[order], ours[order])
-    return np.asarray(earlier_alike < np.bincount(theirs, minlength=len(groups))[ours])
+    return np.asarray(earlier_alike(ours) < np.bincount(theirs, minlength=len(groups))[ours])
 
 
 def _joined(data: Interactions, logged: Interactions) -> Interactions:
-    """With the data's columns: where it has no times, the logged events lose theirs."""
+    """With the data's columns: where it has no times, the logged events only keep their order."""
     users, items = data.users.union(logged.users), data.items.union(logged.items)
     both = data, logged
     times = [part.time for part in both if part.time is not None]
+    step = 1 + np.unique(times[-1], return_inverse=True)[1]
+    order, basket = data.order, data.basket
+    if order is None and data.time is None and basket is not None:
+        order = basket.astype(np.float64)
     return replace(
         data,
+        order=None if order is None else np.append(order, order.max(initial=0) + step),
+        basket=None if basket is None else np.pad(basket, (0, len(logged)), constant_values=-1),
         users=users,
         items=items,
         user=np.concatenate([users.rows(part.users)[part.user] for part in both]),

@@ -1,10 +1,13 @@
 """Lists for many users or items, streamed to a file in bounded memory."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from nearkin.export.tables import write_table
 from nearkin.machine import usable_cores
@@ -25,17 +28,20 @@ def write_recommendations(
     threads: int | None = None,
 ) -> None:
     """Write what `request` gives for each of the users."""
-    schema, live = _schema("user", "item"), recommender.live
-    ids = pa.array(live.item_ids(np.arange(live.n_items)), pa.string())
+    schema = _schema("user", "item")
+    ids = pa.array(recommender.items.ids(np.arange(len(recommender.items))), pa.string())
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in _in_batches(users, _BATCH_ROWS // (request.k + 8), "recommending", progress):
-            items, scores = recommender.recommend_each(batch, request, threads or usable_cores())
-            user, rank = filled = np.nonzero(items >= 0)
-            columns = pa.array(batch).take(user), rank + 1, ids.take(items[filled]), scores[filled]
-            yield pa.record_batch(list(columns), schema=schema)
+    def lists(batch: Sequence[str]) -> pa.RecordBatch:
+        items, scores = recommender.recommend_each(batch, request)
+        user, rank = filled = np.nonzero(items >= 0)
+        columns = pa.array(batch).take(user), rank + 1, ids.take(items[filled]), scores[filled]
+        return pa.record_batch(list(columns), schema=schema)
 
-    write_table(path, schema, batches())
+    batches = _in_batches(users, _BATCH_ROWS // (request.k + 50), "recommending", progress)
+    workers = threads or usable_cores()
+    with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
+        rounds = iter(lambda: list(islice(batches, 4 * workers)), [])
+        write_table(path, schema, (done for some in rounds for done in pool.map(lists, some)))
 
 
 def write_similar(
@@ -43,7 +49,7 @@ def write_similar(
 ) -> None:
     """Write the items most like each of these."""
     schema = _schema("item", "similar")
-    size = min(_BATCH_CELLS // recommender.live.n_items, _BATCH_ROWS // request.k)
+    size = min(_BATCH_CELLS // len(recommender.items), _BATCH_ROWS // request.k)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in _in_batches(items, size, "comparing items", progress):

@@ -22,25 +22,24 @@ _Batch = tuple[dict[str, object], Floats]  # the other columns, and the vectors
 
 def write_user_vectors(path: Path, recommender: Recommender) -> None:
     """Each user's query, with their recent events folded in."""
-    users = recommender.live.users()
+    users = recommender.current.users()
 
     def batches() -> Iterator[_Batch]:
         for start in range(0, len(users), _BATCH):
-            found = {user: recommender.user_vector(user) for user in users[start : start + _BATCH]}
-            if known := {user: vector for user, vector in found.items() if vector is not None}:
-                yield {"user": list(known)}, np.array(list(known.values()))
+            known, queries = recommender.user_vectors(users[start : start + _BATCH])
+            if known:
+                yield {"user": known}, queries
 
     _write(path, batches())
 
 
 def write_item_vectors(path: Path, recommender: Recommender) -> None:
     """Each item's key, and its bias: zero where the method has none."""
-    live = recommender.live
+    every = recommender.items.ids(np.arange(len(recommender.items)))
 
     def batches() -> Iterator[_Batch]:
-        for start in range(0, live.n_items, _BATCH):
-            items = live.item_ids(np.arange(start, min(start + _BATCH, live.n_items)))
-            keys, bias = recommender.item_vectors(items)
+        for start in range(0, len(every), _BATCH):
+            items, keys, bias = recommender.item_vectors(every[start : start + _BATCH])
             yield {"item": items, "bias": bias}, keys
 
     _write(path, batches())

@@ -10,7 +10,6 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
 from nearkin.distributed.shared_fit import parked
 from nearkin.errors import NearkinError
-from nearkin.events.log import open_log
 from nearkin.events.merge import merged
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.review import reviewed
@@ -23,6 +22,7 @@ from nearkin.plugin.run import Progress, quiet
 from nearkin.reading.load import load, load_items
 from nearkin.reading.summary import Summary, summarise
 from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
+from nearkin.store.current import open_log
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin.store.version import NewerFormatError
@@ -80,10 +80,11 @@ def run_job(
         reading = load(job.data, job.reading, registry)
         catalog = None if job.items is None else load_items(job.items, job.reading, registry)
         with open_log(stored, job.events) as events:
-            logged = events.since()  # after the data, so the watermark covers all that is in both
-        log, summary = merged(reading.interactions, logged), summarise(reading)
+            logged = events.since(ids=True)  # after the data, so that the mark covers both
+        log, summary = merged(reading.interactions, logged, catalog), summarise(reading)
         origin, log = reading.origin, parked(log, job.recipe.ranks)
-        del reading
+        mark = logged.until
+        del reading, logged
         inputs = _inputs(job, log, catalog, registry)
         may_skip = job.skip_unchanged and not job.force and live is not None
         if may_skip and (same := _made_from(inputs, stored)) and same.manifest:
@@ -104,8 +105,8 @@ def run_job(
                 model.manifest,
                 inputs=inputs,
                 warnings=warnings,
-                watermark=logged.until.entry,
-                event_log=logged.until.log,
+                watermark=mark.entry,
+                event_log=mark.log,
             )
             model = Model(model.servable, manifest)
             version, model = store_successor(model, stored, registry, job.gate, progress)

@@ -47,7 +47,7 @@ def _rotation(new: Servable, live: Servable) -> Floats | None:
 
     Queries and keys turn together, so no dot product changes.
     """
-    ours, theirs = new.embedding, live.embedding
+    ours, theirs = new.score.match, live.score.match
     if ours.keys.shape[1] != theirs.keys.shape[1]:
         return None
     agreement = np.zeros((ours.keys.shape[1],) * 2)

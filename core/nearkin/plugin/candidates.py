@@ -10,6 +10,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.validation import Validation
 from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.people import People
 
 _USERS, _ITEMS = 6000, 200
 _CELLS = 1.6e8  # users × all items, scored to find the candidates
@@ -63,14 +64,9 @@ class Candidates:
 
     def scores(self, embedding: Embedding, validation: Validation) -> Floats:
         """An embedding's scores: (users, candidates)."""
-        queries = embedding.queries[self.users]
-        scores = np.empty(self.items.shape, np.float32)
-        for user, items in enumerate(self.items):
-            scores[user] = embedding.match(queries[user, None], items)
-        if embedding.neighbours is not None:
-            histories = validation.graph.scaled(embedding.neighbours.scale, self.users)
-            scores += self.pick(histories, embedding.neighbours.matrix)
-        return scores
+        score = embedding.score
+        people = People.of(validation.graph, self.users, in_order=score.reads_order)
+        return score.of(people, self.items)
 
     def pick(self, rows: sparse.csr_array, times: sparse.csr_array | None = None) -> Floats:
         """The candidates' entries of `rows`, or of `rows @ times`: (users, candidates)."""

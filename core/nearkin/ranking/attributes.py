@@ -1,8 +1,9 @@
 """Item attributes as ranking sees them: the catalog's, under whatever was set since."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,124 +11,129 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
 from nearkin.data.catalog import Catalog
-from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError, suggest
 from nearkin.ranking.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
 
-Value: TypeAlias = str | float | tuple[str, ...] | None
+# An entry for each value that an item was given, and one of nulls where it was given none.
+_SET = pa.schema({"row": pa.int64(), "text": pa.string(), "number": pa.float64()})
+_NONE_SET = pa.RecordBatch.from_pylist([], _SET)
 
 
+@dataclass(frozen=True, eq=False)
 class Attributes:
-    """Attributes by item row. Rows past those of `items` belong to items added since training."""
+    """Attributes by item row."""
 
-    def __init__(self, catalog: Catalog, items: Vocabulary) -> None:
-        self._catalog, self._items = catalog, items
-        self._changed: dict[str, dict[int, Value]] = {}  # by attribute, then row
+    catalog: Catalog
+    places: Rows  # each item's row in the catalog, or -1
+    changed: Mapping[str, pa.RecordBatch] = field(default_factory=dict)
 
-    def set(self, row: int, values: Mapping[str, Value]) -> None:
-        for attribute, value in values.items():
-            self._changed.setdefault(attribute, {})[row] = value
-
-    def adopt(self, row: int, item: str) -> None:
-        """Give a new item what the catalog knows of it."""
-        place = self._catalog.items.row(item)
-        for attribute in self._catalog.attributes.column_names if place is not None else ():
-            self.set(row, {attribute: _value(self._catalog.attributes[attribute][place])})
+    def with_values(self, changes: Iterable[tuple[int, Mapping[str, Any]]]) -> "Attributes":
+        entries: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for row, values in changes:
+            for name, value in values.items():
+                for one in _each(value) or (None,):
+                    entries[name] += [{"row": row, "text" if type(one) is str else "number": one}]
+        changed = dict(self.changed)
+        for name, listed in entries.items():
+            fresh, old = pa.RecordBatch.from_pylist(listed, _SET), self._set(name)
+            kept = old.filter(pc.invert(pc.is_in(old["row"], fresh["row"])))
+            changed[name] = pa.concat_batches([kept, fresh])
+        return replace(self, changed=changed)
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self._catalog.attributes.column_names, *self._changed]))
+        return list(dict.fromkeys([*self.catalog.attributes.column_names, *self.changed]))
 
     def require(self, attribute: str) -> None:
         if attribute not in (known := self.names):
             raise InputError(f"No item has the attribute {attribute}. {suggest(attribute, known)}")
 
-    def values(self, attribute: str, row: int) -> tuple[str | float, ...]:
-        """The item's values: none, one, or those of a list."""
-        if row in self._changed.get(attribute, ()):
-            return _each(self._changed[attribute][row])
-        if attribute in self._catalog.attributes.column_names and row < len(self._items):
-            place = self._places[row]
-            return _each(_value(self._catalog.attributes[attribute][place])) if place >= 0 else ()
-        return ()
+    def values(self, attribute: str, rows: Rows) -> list[tuple[str | float, ...]]:
+        """Each item's values: none, one, or those of a list."""
+        places, given = self.places[rows], pa.nulls(len(rows))
+        if attribute in self.catalog.attributes.column_names:
+            given = self.catalog.attributes[attribute].take(pa.array(places, mask=places < 0))
+        entries, changed = self._set(attribute), defaultdict[int, tuple[Any, ...]](tuple)
+        entries = entries.filter(pc.is_in(entries["row"], pa.array(rows, pa.int64())))
+        for row, text, number in zip(*entries.to_pydict().values(), strict=True):
+            changed[row] += _each(text) + _each(number)
+        both = zip(rows.tolist(), given.to_pylist(), strict=True)
+        return [changed.get(row, _each(old)) for row, old in both]
 
-    def matching(self, filter: Filter, size: int) -> Mask:
-        """Which of the first `size` rows meet the filter."""
+    def matching(self, filter: Filter) -> Mask:
+        """Which items meet the filter."""
         match filter:
             case Not(inner):
-                return ~self.matching(inner, size)
+                return ~self.matching(inner)
             case All(parts):
-                masks = [np.ones(size, bool), *(self.matching(part, size) for part in parts)]
-                return np.asarray(np.logical_and.reduce(masks))
+                return ~self.matching(AnyOf(tuple(map(Not, parts))))
             case AnyOf(parts):
-                masks = [np.zeros(size, bool), *(self.matching(part, size) for part in parts)]
-                return np.asarray(np.logical_or.reduce(masks))
+                met = np.zeros(len(self.places), bool)
+                for part in parts:
+                    met |= self.matching(part)
+                return met
             case Equal(attribute, value):
-                return self._meeting(OneOf(attribute, (value,)), size)
-            case _:
-                return self._meeting(filter, size)
+                return self.matching(OneOf(attribute, (value,)))
+        self.require(filter.attribute)
+        if (numbers := self.catalog.holds_numbers(filter.attribute)) is not None:
+            _require_comparable(filter, numbers)
+        return self.meeting(filter)
 
-    def containing(self, attribute: str, text: str, size: int) -> Mask:
-        """Which of the first `size` rows have the text within this attribute's, in any case."""
-        mask = np.zeros(size, bool)
-        if self._catalog.holds_numbers(attribute) is False:
-            met = pc.match_substring(self._catalog.attributes[attribute], text, ignore_case=True)
-            mask[: len(self._items)] = np.append(met.fill_null(False), False)[self._places]
-        for row, value in self._changed.get(attribute, {}).items():
-            mask[row] = any(text.lower() in str(one).lower() for one in _each(value))
-        return mask
+    def meeting(self, condition: OneOf | Range) -> Mask:
+        """Which items have such a value. Text never equals a number."""
+        name, entries = condition.attribute, self._set(condition.attribute)
+        described = name in self.catalog.attributes.column_names
+        in_catalog = _meets(self.catalog.attributes[name], condition) if described else None
+        in_set = _meets(entries["text"], condition) | _meets(entries["number"], condition)
+        return self._overlaid(in_catalog, entries, in_set)
 
-    def _meeting(self, condition: OneOf | Range, size: int) -> Mask:
-        self.require(condition.attribute)
-        mask = np.zeros(size, bool)
-        if condition.attribute in self._catalog.attributes.column_names:
-            met = _column_meets(self._catalog.attributes[condition.attribute], condition)
-            mask[: len(self._items)] = np.append(met, False)[self._places]
-        for row, value in self._changed.get(condition.attribute, {}).items():
-            mask[row] = any(_meets(one, condition) for one in _each(value))
-        return mask
+    def containing(self, attribute: str, text: str) -> Mask:
+        """Which items have the text within this attribute's, in any case."""
 
-    @cached_property
-    def _places(self) -> Rows:
-        """Each trained item's row in the catalog, or -1."""
-        return self._catalog.items.rows(self._items)
+        def contain(column: pa.Array) -> Mask:
+            return np.asarray(pc.match_substring(column, text, ignore_case=True).fill_null(False))
 
+        entries, described = self._set(attribute), self.catalog.holds_numbers(attribute) is False
+        in_catalog = contain(self.catalog.attributes[attribute]) if described else None
+        return self._overlaid(in_catalog, entries, contain(entries["text"]))
 
-def _value(scalar: pa.Scalar) -> Value:
-    value: str | float | list[str] | None = scalar.as_py()
-    return tuple(value) if isinstance(value, list) else value
+    def _set(self, attribute: str) -> pa.RecordBatch:
+        return self.changed.get(attribute, _NONE_SET)
 
-
-def _each(value: Value) -> tuple[str | float, ...]:
-    return () if value is None else value if isinstance(value, tuple) else (value,)
+    def _overlaid(self, in_catalog: Mask | None, entries: pa.RecordBatch, in_set: Mask) -> Mask:
+        met, rows = np.zeros(len(self.places), bool), np.asarray(entries["row"])
+        if in_catalog is not None:
+            met = np.append(in_catalog, False)[self.places]
+        met[rows] = False
+        met[rows[in_set]] = True
+        return met
 
 
-def _meets(value: str | float, condition: OneOf | Range) -> bool:
-    if isinstance(condition, OneOf):
-        return value in condition.values
-    low, high = _bounds(condition)
-    return not isinstance(value, str) and low <= value <= high
+def _each(value: Any) -> tuple[str | float, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list) else (value,)
 
 
-def _bounds(condition: Range) -> tuple[float, float]:
-    low, high = condition.minimum, condition.maximum
-    return -np.inf if low is None else low, np.inf if high is None else high
-
-
-def _column_meets(column: pa.ChunkedArray, condition: OneOf | Range) -> Mask:
-    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        owners = np.asarray(pc.list_parent_indices(column))
-        met = owners[_column_meets(pc.list_flatten(column), condition)]
-        return np.bincount(met, minlength=len(column)) > 0
-    numeric = pa.types.is_floating(column.type)
-    wanted = condition.values if isinstance(condition, OneOf) else _bounds(condition)
-    if any(isinstance(value, str) == numeric for value in wanted):
-        holds, other = ("numbers", "text") if numeric else ("text", "numbers")
+def _require_comparable(condition: OneOf | Range, numbers: bool) -> None:
+    wanted = condition.values if isinstance(condition, OneOf) else (0,)
+    if any(isinstance(value, str) == numbers for value in wanted):
+        holds, other = ("numbers", "text") if numbers else ("text", "numbers")
         raise InputError(
             f"The attribute {condition.attribute} holds {holds}, and the filter compares it with "
             f"{other}. Compare it with {holds}."
         )
+
+
+def _meets(column: pa.Array | pa.ChunkedArray, condition: OneOf | Range) -> Mask:
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        owners = np.asarray(pc.list_parent_indices(column))
+        met = owners[_meets(pc.list_flatten(column), condition)]
+        return np.bincount(met, minlength=len(column)) > 0
+    numeric = pa.types.is_floating(column.type)
     if isinstance(condition, OneOf):
+        wanted = [value for value in condition.values if isinstance(value, str) != numeric]
         return np.asarray(pc.is_in(column, pa.array(wanted, column.type)))
-    numbers = np.asarray(column)
-    return np.asarray((numbers >= wanted[0]) & (numbers <= wanted[1]))
+    if not numeric:
+        return np.zeros(len(column), bool)
+    low, high, numbers = condition.minimum, condition.maximum, np.asarray(column)
+    above = numbers >= (-np.inf if low is None else low)
+    return np.asarray(above & (numbers <= (np.inf if high is None else high)))

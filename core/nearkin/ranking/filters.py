@@ -21,6 +21,10 @@ class OneOf:
     attribute: str
     values: tuple[str | float, ...]
 
+    def __post_init__(self) -> None:
+        values = [self.values] if isinstance(self.values, str) else self.values
+        object.__setattr__(self, "values", tuple(values))  # a filter is a key, so no list
+
 
 @dataclass(frozen=True)
 class Range:
@@ -35,10 +39,16 @@ class Range:
 class All:
     filters: tuple[Filter, ...]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "filters", tuple(self.filters))
+
 
 @dataclass(frozen=True)
 class AnyOf:
     filters: tuple[Filter, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "filters", tuple(self.filters))
 
 
 @dataclass(frozen=True)

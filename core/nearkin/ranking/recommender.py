@@ -1,204 +1,170 @@
 """Answers requests from a trained model and what has happened since."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import Histories
+from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import NotFoundError
-from nearkin.ranking.bulk import Bulk, Table
-from nearkin.ranking.live import Live
+from nearkin.ranking.current import Askers, Current
+from nearkin.ranking.items import Items
+from nearkin.ranking.reasons import reasons
 from nearkin.ranking.request import Basis, Recommendations, Request
-from nearkin.ranking.scorer import Scorer, Taste
-from nearkin.ranking.selection import Ranked, Selector, Wish
+from nearkin.ranking.selection import Choice, best, most_popular
 from nearkin.ranking.servable import Servable
-from nearkin.ranking.variety import capped, diversified, unit
-
-_VARIETY_POOL = 5  # a varied list is picked from this many times k items
-_BATCH = 1024
-_SUPPORT = 5  # users that an item needs for its similarities to count half
+from nearkin.ranking.similar import most_like
+from nearkin.ranking.table import Table
+from nearkin.ranking.variety import pool_size, varied
 
 
+@dataclass(frozen=True, eq=False)
 class Recommender:
-    """The one ranking path. Feed `live` what happens after training. Not thread-safe."""
+    """The one ranking path. It never changes, so any thread may use it."""
 
-    def __init__(self, servable: Servable) -> None:
-        self.servable = servable
-        self.live = Live(servable)
-        self._scorer = Scorer(servable, self.live)
-        self._selector = Selector(servable, self.live, self._scorer)
+    current: Current
+
+    @classmethod
+    def of(cls, servable: Servable, updates: Updates = NOTHING) -> Self:
+        return cls(Current.of(servable)).updated(updates)
+
+    def updated(self, updates: Updates) -> Self:
+        """With updates that continue those it has."""
+        same = updates is self.current.updates
+        return self if same else type(self)(self.current.updated(updates))
+
+    @property
+    def servable(self) -> Servable:
+        return self.current.servable
+
+    @property
+    def items(self) -> Items:
+        return self.current.items
 
     def check(self, request: Request) -> None:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
-        self.live.allowed(request.filter)
+        self.items.allowed(request.filter)
         if request.cap is not None:
-            self.live.attributes.require(request.cap.attribute)
+            self.items.attributes.require(request.cap.attribute)
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
-        """A list for each request. A batch shares one pass over the index."""
-        self._scorer.catch_up()
-        wishes = [self._wish(r, self._scorer.taste(r.user, r.history)) for r in requests]
-        return [
-            self._answer(request, wish, ranked, lambda wish: self._selector.select([wish])[0])
-            for request, wish, ranked in zip(
-                requests, wishes, self._selector.select(wishes), strict=True
-            )
-        ]
+        """A list for each request. Those that ask alike share one pass over the index."""
+        alike = defaultdict(list)
+        for place, request in enumerate(requests):
+            self.check(request)
+            only = None if request.only is None else tuple(request.only)
+            alike[pool_size(request), request.filter, only, request.include_seen].append(place)
+        answers: dict[int, Recommendations] = {}
+        for places in alike.values():
+            answers.update(zip(places, self._answers([requests[p] for p in places]), strict=True))
+        return [answers[place] for place in range(len(requests))]
 
-    def recommend_each(self, users: Sequence[str], request: Request, threads: int = 1) -> Table:
-        """What `recommend` gives each of many users for one request, as rows of `live`'s items."""
-        table = Table.empty(len(users), min(request.k, self.live.n_items))
-        if bulk := self._bulk(request):
-            rows = np.array([self._row_as_trained(user) for user in users], np.int64)
-            table.items[rows >= 0], table.scores[rows >= 0] = bulk.select(rows[rows >= 0], threads)
-        rest = np.flatnonzero(table.items[:, -1] < 0)
-        for batch in np.array_split(rest, len(rest) // _BATCH + 1):
-            answers = self.recommend([replace(request, user=users[place]) for place in batch])
-            for place, answer in zip(batch, answers, strict=True):
-                table.items[place, : len(answer)] = self.live.item_rows(answer.items)
-                table.scores[place, : len(answer)] = answer.scores
+    def recommend_each(self, users: Sequence[str], request: Request) -> Table:
+        """What `recommend` gives each of many users for one request, as rows of `items`."""
+        self.check(request)
+        askers = self.current.askers(users, [request.history] * len(users))
+        choice = self._choice(request, askers.seen, [request.exclude] * len(users))
+        table = self.lists(askers, choice, pool_size(request))
+        if request.diversity or request.cap:
+            pools, table = table, Table.empty(len(users), min(request.k, len(self.items)))
+            for place in range(len(users)):
+                items, scores = self._picked(request, pools, askers, choice, place)
+                table.items[place, : len(items)], table.scores[place, : len(items)] = items, scores
+        return table
+
+    def lists(self, askers: Askers, choice: Choice, k: int) -> Table:
+        """Each one's best k items."""
+        k, known = min(k, len(self.items)), askers.known
+        table = Table.empty(len(known), k)
+        for select, those in (best, known), (most_popular, ~known):
+            if len(places := np.flatnonzero(those)):
+                people = askers.people.take(places)
+                table.put(places, select(self.current, people, choice.take(places), k))
         return table
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
-        """For each item, those most like it, within the request's k and filters.
-
-        The score is the cosine of the keys times `users / (users + 5)`, which keeps items of
-        which little is known from topping lists by chance.
-        """
-        self._scorer.catch_up()
-        rows = self._item_rows(items)
-        directions, trained = unit(self._scorer.keys(rows)), self.servable.embedding.keys
-        new = np.arange(len(trained), self.live.n_items)
-        new_keys = self._scorer.keys(new)
-        likeness = np.hstack(
-            [
-                directions @ trained.T * self._trained_likeness_scale,
-                directions @ new_keys.T * self._likeness_scale(new_keys, new),
-            ]
-        )
-        return [
-            self._most_like(row, scores, request)
-            for row, scores in zip(rows, likeness, strict=True)
-        ]
+        """For each item, those most like it, within the request's k and filters."""
+        self.check(request)
+        rows, answers = self._rows(items), []
+        for row, select in zip(rows, most_like(self.current, rows), strict=True):
+            itself = Histories.of_sessions([np.array([row])])
+            choice = self._choice(replace(request, include_seen=False), itself, [request.exclude])
+            found, scores = select(choice, pool_size(request)).row(0)
+            if request.diversity or request.cap:
+                found, scores = varied(self.current, request, (found, scores), choice, select)
+            basis = Basis.TRAINED if row < len(self.items.trained) else Basis.FOLDED_IN
+            answers.append(Recommendations(self.items.ids(found), scores.tolist(), basis))
+        return answers
 
     def score(
         self, user: str | None, items: Sequence[str], history: Sequence[str] = ()
     ) -> Recommendations:
         """The scores of these items, in the order given."""
-        self._scorer.catch_up()
-        taste = self._scorer.taste(user, history)
-        scores = self._scorer.scores(taste, self._item_rows(items))
-        return Recommendations(list(items), scores.tolist(), taste.basis)
+        askers, rows = self.current.askers([user], [history]), self._rows(items)
+        scores = self.current.popularity[rows]
+        if askers.known[0]:
+            scores = self.current.score.of(askers.people, rows[None])[0]
+        return Recommendations(list(items), scores.tolist(), askers.basis(0))
 
     def history(self, user: str) -> list[str]:
-        """The user's items, the latest first, or the heaviest where there are no times."""
-        taste = self._scorer.taste(user)
-        items, weights, times = taste.history
-        order = np.lexsort((-weights,) if times is None else (-weights, -times))
-        return self.live.item_ids(np.append(taste.seen[len(items) :], items[order]))
+        """The user's items, the latest first, or the heaviest where they have no order."""
+        seen = self.current.askers([user]).seen.in_order()
+        latest = seen.items[np.lexsort((-seen.weights, -seen.step))]
+        return list(dict.fromkeys(self.items.ids(latest)))
 
-    def user_vector(self, user: str) -> Floats | None:
-        """The user's query, or None if they are unknown."""
-        query = self._scorer.taste(user).query
-        return None if query is None else self.servable.exported(query)
+    def user_vectors(self, users: Sequence[str]) -> tuple[list[str], Floats]:
+        """Those of the users who have a query, and the queries."""
+        askers = self.current.askers(users)
+        queries = self.current.score.match.queries_of(askers.people)[askers.known]
+        known = [user for user, has_one in zip(users, askers.known, strict=True) if has_one]
+        return known, self.servable.exported(queries)
 
-    def item_vector(self, item: str) -> Floats | None:
-        """The item's key, or None if it is unknown."""
-        self._scorer.catch_up()
-        row = self.live.item_row(item)
-        return (
-            None if row is None else self.servable.exported(self._scorer.keys(np.array([row]))[0])
-        )
+    def item_vectors(self, items: Sequence[str]) -> tuple[list[str], Floats, Floats]:
+        """Those of the items that are known, their keys and their biases."""
+        keys, bias = self.current.score.match.vectors(rows := self.items.rows(items))
+        bias = np.zeros(len(rows), np.float32) if bias is None else bias
+        return self.items.ids(rows), self.servable.exported(keys), bias
 
-    def item_vectors(self, items: Sequence[str]) -> tuple[Floats, Floats]:
-        """The keys of these items, and their biases."""
-        self._scorer.catch_up()
-        part = self._scorer.embedding_of(self._item_rows(items))
-        bias = np.zeros(len(items), np.float32) if part.bias is None else part.bias
-        return self.servable.exported(part.keys), bias
-
-    def _item_rows(self, items: Sequence[str]) -> Rows:
-        rows = self.live.item_rows(items)
+    def _rows(self, items: Sequence[str]) -> Rows:
+        rows = self.items.rows(items)
         if len(rows) < len(items):
-            unknown = next(item for item in items if self.live.item_row(item) is None)
+            unknown = next(item for item in items if self.items.row(item) < 0)
             raise NotFoundError(f"The model does not know the item {unknown!r}. Check its id.")
         return rows
 
-    def _bulk(self, request: Request) -> Bulk | None:
-        """The quick way through many users, if the request and the catalogue are plain enough."""
-        plain = Request(k=request.k, exclude=request.exclude, include_seen=request.include_seen)
-        if request != plain or not request.k < self.live.n_items == self._scorer.n_trained:
-            return None
-        banned = self.live.item_rows(request.exclude)
-        if (shown := self.live.allowed(None)) is not None:
-            banned = np.append(banned, np.flatnonzero(~shown))
-        bulk = Bulk(self.servable, request.k, banned, self._includes_seen(request))
-        return bulk if bulk.possible else None
+    def _choice(self, request: Request, seen: Histories, excluded: list[Sequence[str]]) -> Choice:
+        again = self.servable.include_seen if request.include_seen is None else request.include_seen
+        banned = seen.where(seen.items < 0) if again else seen
+        if any(excluded):
+            banned = banned.then(Histories.of_sessions([self.items.rows(ids) for ids in excluded]))
+        allowed = self.items.allowed(request.filter)
+        if request.only is not None:
+            named = np.zeros(len(self.items), bool)
+            named[self.items.rows(request.only)] = True
+            allowed = named if allowed is None else named & allowed
+        return Choice(len(self.items), banned, allowed)
 
-    def _row_as_trained(self, user: str) -> int:
-        """-1 if they are unknown, or have done something since."""
-        row = self.live.user_row(user)
-        return -1 if row is None or len(self.live.recent(user).items) else row
+    def _answers(self, requests: Sequence[Request]) -> Iterator[Recommendations]:
+        askers = self.current.askers([r.user for r in requests], [r.history for r in requests])
+        choice = self._choice(requests[0], askers.seen, [r.exclude for r in requests])
+        table = self.lists(askers, choice, pool_size(requests[0]))
+        for place, request in enumerate(requests):
+            rows, scores = self._picked(request, table, askers, choice, place)
+            ids, because = self.items.ids(rows), None
+            if request.explain:
+                because = reasons(self.current, askers.people.take(np.array([place])), rows)
+            yield Recommendations(ids, scores.tolist(), askers.basis(place), because)
 
-    def _includes_seen(self, request: Request) -> bool:
-        return self.servable.include_seen if request.include_seen is None else request.include_seen
-
-    def _wish(self, request: Request, taste: Taste) -> Wish:
-        banned = taste.seen[:0] if self._includes_seen(request) else taste.seen
-        if request.exclude:
-            banned = np.append(banned, self.live.item_rows(request.exclude))
-        only = None if request.only is None else np.unique(self.live.item_rows(request.only))
-        count = request.k * (_VARIETY_POOL if request.diversity or request.cap else 1)
-        return Wish(taste, count, banned, self.live.allowed(request.filter), only)
-
-    def _answer(
-        self, request: Request, wish: Wish, ranked: Ranked, select: Callable[[Wish], Ranked]
-    ) -> Recommendations:
-        rows, scores = ranked
-        if request.diversity or request.cap:
-            rows, scores = self._varied(request, ranked)
-            if len(rows) < request.k and len(ranked.rows) == wish.count:  # the cap used them up
-                wider = replace(wish, count=4 * wish.count)
-                return self._answer(request, wider, select(wider), select)
-        because = None
-        if request.explain:
-            because = [tuple(self.live.item_ids(r)) for r in self._scorer.reasons(wish.taste, rows)]
-        return Recommendations(self.live.item_ids(rows), scores.tolist(), wish.taste.basis, because)
-
-    def _varied(self, request: Request, ranked: Ranked) -> Ranked:
-        rows, scores = ranked
-        admit: Callable[[int], bool] = lambda place: True  # noqa: E731
-        if request.cap is not None:
-            attributes, (attribute, most) = self.live.attributes, request.cap
-            attributes.require(attribute)
-            admit = capped(lambda place: attributes.values(attribute, int(rows[place])), most)
-        if request.diversity and len(rows):
-            picks = diversified(
-                scores, self._scorer.keys(rows), request.diversity, request.k, admit
-            )
-        else:
-            picks = np.fromiter(islice(filter(admit, range(len(rows))), request.k), np.int64)
-        return Ranked(rows[picks], scores[picks])
-
-    def _most_like(self, row: int, scores: Floats, request: Request) -> Recommendations:
-        basis = Basis.TRAINED if row < self._scorer.n_trained else Basis.FOLDED_IN
-        taste = self._scorer.taste(None)._replace(basis=basis, seen=np.array([row]))
-        wish = self._wish(replace(request, include_seen=False), taste)
-        rows = self._selector.qualifying(wish)
-
-        def select(wish: Wish) -> Ranked:
-            return Ranked.best(rows, scores[rows], wish.count)
-
-        return self._answer(request, wish, select(wish), select)
-
-    @cached_property
-    def _trained_likeness_scale(self) -> Floats:
-        keys = self.servable.embedding.keys
-        return self._likeness_scale(keys, np.arange(len(keys)))
-
-    def _likeness_scale(self, keys: Floats, rows: Rows) -> Floats:
-        users, lengths = self._scorer.popularity(rows), np.sqrt(np.einsum("ij,ij->i", keys, keys))
-        return np.asarray(users / (users + _SUPPORT) / np.maximum(lengths, 1e-30))
+    def _picked(
+        self, request: Request, pools: Table, askers: Askers, choice: Choice, place: int
+    ) -> tuple[Rows, Floats]:
+        if not (request.diversity or request.cap):
+            return pools.row(place)
+        one = np.array([place])
+        select = partial(self.lists, askers.take(one))
+        return varied(self.current, request, pools.row(place), choice.take(one), select)

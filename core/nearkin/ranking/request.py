@@ -36,6 +36,7 @@ class Request:
             raise InputError(f"k must be at least 1; got {self.k}.")
         if not 0 <= self.diversity <= 1:
             raise InputError(f"diversity must be between 0 and 1; got {self.diversity}.")
+        object.__setattr__(self, "cap", self.cap and Cap(*self.cap))  # a plain pair will do
         if self.cap is not None and self.cap.most < 1:
             raise InputError(f"cap.most must be at least 1; got {self.cap.most}.")
 

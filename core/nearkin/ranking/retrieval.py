@@ -9,7 +9,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.plugin.roles import Index, Searcher
 from nearkin.plugin.run import Run
 from nearkin.ranking.shortlist import Shortlist, fit_shortlist
-from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.match import Match
 
 GOOD_RECALL = 0.995
 _PROBES, _K = 200, 10
@@ -18,7 +18,7 @@ _QUICK_SCAN = 100_000  # items; an approximate search costs about as much as sca
 
 @dataclass(frozen=True, eq=False)
 class Retrieval:
-    """An embedding's index."""
+    """The index of a match."""
 
     index: Index
     searcher: Searcher
@@ -30,60 +30,60 @@ class Retrieval:
     def exact(self) -> bool:
         return self.index.exact and self.shortlist is None
 
-    def search(self, embedding: Embedding, queries: Floats, n: int) -> tuple[Floats, Rows]:
+    def search(self, match: Match, queries: Floats, n: int) -> tuple[Floats, Rows]:
         """About the n items that match each query best; exactly those, if `exact`."""
         if self.shortlist is not None:
-            queries = self.shortlist.queries(embedding, queries)
-        elif embedding.bias is not None:
+            queries = self.shortlist.queries(match, queries)
+        elif match.bias is not None:
             queries = np.hstack([queries, np.ones((len(queries), 1), np.float32)])
         return self.searcher.search(np.ascontiguousarray(queries, np.float32), n)
 
 
-def build_retrieval(embedding: Embedding, choices: Iterable[Index], run: Run) -> Retrieval:
+def build_retrieval(match: Match, choices: Iterable[Index], run: Run) -> Retrieval:
     """Build the first of the indexes that reaches a good recall, or else the last.
 
     The last is also taken where an exact search would be as quick as any.
     """
-    shortlist, vectors = None, embedding.keys
-    if embedding.mlp is not None:
-        shortlist, vectors = fit_shortlist(embedding, run.rng)
-    elif embedding.bias is not None:
-        vectors = np.column_stack([vectors, embedding.bias])
+    shortlist, vectors = None, match.keys
+    if match.mlp is not None:
+        shortlist, vectors = fit_shortlist(match, run.rng)
+    elif match.bias is not None:
+        vectors = np.column_stack([vectors, match.bias])
     *optional, last = choices
-    if optional and shortlist is None and _within_reach(embedding, vectors) < _QUICK_SCAN:
+    if optional and shortlist is None and _within_reach(match, vectors) < _QUICK_SCAN:
         optional = []
     for index in *optional, last:
         run.progress(f"building the {index.name} index")
         retrieval = Retrieval(index, index.build(vectors, run), shortlist)
         if not retrieval.exact:
-            retrieval = _calibrated(retrieval, embedding, run.rng)
+            retrieval = _calibrated(retrieval, match, run.rng)
         if retrieval.recall >= GOOD_RECALL:
             break
     return retrieval
 
 
-def _within_reach(embedding: Embedding, vectors: Floats) -> float:
+def _within_reach(match: Match, vectors: Floats) -> float:
     """How many items an exact search must look at: the others are too short to make a list."""
-    queries = embedding.queries[:: -(-len(embedding.queries) // 32)]
+    queries = match.queries[:: -(-len(match.queries) // 32)]
     k = min(4 * _K, len(vectors))
-    cutoffs = np.array([np.partition(embedding.match(q[None])[0], -k)[-k] for q in queries])
-    reaches = np.hypot(np.linalg.norm(queries, axis=1), embedding.bias is not None)
+    cutoffs = np.array([np.partition(match.against(q[None])[0], -k)[-k] for q in queries])
+    reaches = np.hypot(np.linalg.norm(queries, axis=1), match.bias is not None)
     lengths = np.sort(np.linalg.norm(vectors, axis=1))
     too_short = np.searchsorted(lengths, cutoffs / np.maximum(reaches, 1e-30))
     return float(len(vectors) - too_short.mean())
 
 
-def _calibrated(retrieval: Retrieval, embedding: Embedding, rng: np.random.Generator) -> Retrieval:
+def _calibrated(retrieval: Retrieval, match: Match, rng: np.random.Generator) -> Retrieval:
     """With the smallest surplus that gives a good recall, and that recall."""
-    queries = embedding.queries[rng.permutation(len(embedding.queries))[:_PROBES]]
-    k = min(_K, len(embedding.keys))
+    queries = match.queries[rng.permutation(len(match.queries))[:_PROBES]]
+    k = min(_K, len(match.keys))
     blocks = np.array_split(queries, -(-len(queries) // 16))
-    cutoffs = np.concatenate([np.partition(embedding.match(b), -k)[:, -k] for b in blocks])
+    cutoffs = np.concatenate([np.partition(match.against(b), -k)[:, -k] for b in blocks])
     cutoffs -= 1e-5 * np.abs(cutoffs)  # an item that ties with the k-th is as good
     for surplus in (1, 2, 4, 8, 16, 32, 64):
-        _, found = retrieval.search(embedding, queries, min(k * surplus, len(embedding.keys)))
+        _, found = retrieval.search(match, queries, min(k * surplus, len(match.keys)))
         hits = [
-            min(k, int((embedding.match(query[None], rows[rows >= 0]) >= cutoff).sum()))
+            min(k, int((match.against(query[None], rows[rows >= 0]) >= cutoff).sum()))
             for query, rows, cutoff in zip(queries, found, cutoffs, strict=True)
         ]
         retrieval = replace(retrieval, surplus=surplus, recall=float(np.mean(hits) / k))

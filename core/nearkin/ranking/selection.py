@@ -1,155 +1,157 @@
 """Finds the best items that a request allows, asking the index for as few as will do."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.ranking.live import Live
-from nearkin.ranking.scorer import Scorer, Taste
-from nearkin.ranking.servable import Servable
+from nearkin.data.histories import Histories
+from nearkin.ranking.current import Current
+from nearkin.ranking.table import Table
+from nearkin.scoring.people import People
+from nearkin.scoring.score import picked
 
-SPARE = 32  # candidates fetched beyond those needed, as some will be left out
+_SPARE = 32  # candidates fetched beyond those needed, as some will be left out
 _ROUNDING = 1e-5  # the index adds up in another order, so its scores differ by this share
+_STRONG_LIFT = 1 / 3  # of a person's largest
 
 
-def ceilings(matches: Floats) -> Floats:
-    """From an exact index's scores for each query, a match that no item it left out exceeds."""
-    return matches[..., -1] + _ROUNDING * np.abs(matches[..., 0])
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The items that each of some people may get."""
+
+    size: int  # of the catalogue
+    banned: Histories  # each one's own
+    allowed: Mask | None = None  # for all of them
+
+    def take(self, places: Rows) -> "Choice":
+        whole = len(places) == len(self.banned)
+        return self if whole else replace(self, banned=self.banned.take(places))
+
+    @property
+    def rows(self) -> Rows:
+        return np.arange(self.size) if self.allowed is None else np.flatnonzero(self.allowed)
+
+    def rules_out(self, places: Rows, items: Rows) -> Mask:
+        """For the people at these places, whether each item is none, or may not be theirs."""
+        out = self._is_banned[places, items] | (items < 0)
+        return out if self.allowed is None else out | ~self.allowed[items]
+
+    def open(self, items: Rows, scores: Floats) -> Floats:
+        """The (people, any) scores, with -inf for what is ruled out."""
+        return np.where(self.rules_out(np.arange(len(scores))[:, None], items), -np.inf, scores)
+
+    @cached_property
+    def _is_banned(self) -> Mask:
+        banned = np.zeros((len(self.banned), self.size), bool)
+        banned[self.banned.people, self.banned.items] = True
+        return banned
 
 
-class Ranked(NamedTuple):
-    rows: Rows
-    scores: Floats
-
-    @classmethod
-    def best(cls, rows: Rows, scores: Floats, count: int) -> "Ranked":
-        """The highest scores in order; of equal ones, the lower row first."""
-        if len(rows) > 8 * count:
-            contenders = scores >= np.partition(scores, -count)[-count]
-            rows, scores = rows[contenders], scores[contenders]
-        order = np.lexsort((rows, -scores))[:count]
-        return cls(rows[order], scores[order])
-
-
-@dataclass
-class Wish:
-    """The best `count` items for a taste, out of those that qualify."""
-
-    taste: Taste
-    count: int
-    banned: Rows
-    allowed: Mask | None = None
-    only: Rows | None = None
+def most_popular(current: Current, people: People, choice: Choice, k: int) -> Table:
+    order, trained = current.servable.by_popularity, len(current.items.trained)
+    if choice.allowed is not None:
+        order = order[choice.allowed[order]]
+    rows = np.append(order[: k + choice.banned.lengths.max()], np.arange(trained, choice.size))
+    table = Table.empty(len(people), k)
+    for places, _ in people.blocks(choice.size):
+        scores = np.broadcast_to(current.popularity[rows], (len(places), len(rows)))
+        scores = choice.take(places).open(rows, scores)
+        table.put(places, Table.empty(len(places), k).with_best(rows, scores, current.items.ties))
+    return table
 
 
-class Selector:
-    def __init__(self, servable: Servable, live: Live, scorer: Scorer) -> None:
-        self._embedding, self._retrieval = servable.embedding, servable.retrieval
-        self._live, self._scorer = live, scorer
-        self._open = np.empty(0, bool)  # all True between calls; reused, as items can be millions
-
-    def select(self, wishes: Sequence[Wish]) -> list[Ranked]:
-        """Each wish's list. With an exact index it is what scoring every item would give."""
-        results: dict[int, Ranked] = {}
-        waiting = defaultdict(list)  # by the number of candidates to fetch
-        for place, wish in enumerate(wishes):
-            waiting[self._first_depth(wish)].append(place)
-        while waiting:
-            depth = min(waiting)
-            places = waiting.pop(depth)
-            if 4 * depth >= self._scorer.n_trained:
-                results |= {place: self._among_all(wishes[place]) for place in places}
-                continue
-            found = self._candidates([wishes[place].taste for place in places], depth)
-            for place, (rows, ceiling) in zip(places, found, strict=True):
-                if (ranked := self._among(wishes[place], rows, ceiling)) is None:
-                    waiting[4 * depth].append(place)
-                else:
-                    results[place] = ranked
-        return [results[place] for place in range(len(wishes))]
-
-    def qualifying(self, wish: Wish, rows: Rows | None = None) -> Rows:
-        """Those of the rows, or of all items, that the wish does not rule out."""
-        if rows is None:
-            rows = np.arange(self._live.n_items) if wish.only is None else wish.only
-        if wish.allowed is not None:
-            rows = rows[wish.allowed[rows]]
-        if len(self._open) < self._live.n_items:
-            self._open = np.ones(2 * self._live.n_items, bool)
-        self._open[wish.banned] = False
-        rows = rows[self._open[rows]]
-        self._open[wish.banned] = True
-        return rows
-
-    def _first_depth(self, wish: Wish) -> int:
-        if wish.only is not None:
-            return self._scorer.n_trained
-        depth = (wish.count + SPARE) * self._retrieval.surplus
-        if wish.allowed is not None:
-            # The fewer items qualify, the deeper they lie; fourfold steps keep batches together.
-            qualifying = int(np.count_nonzero(wish.allowed))
-            needed = depth * len(wish.allowed) / max(qualifying, 1)
-            if needed >= qualifying:
-                return self._scorer.n_trained
-            while 2 * depth < needed:
-                depth *= 4
-        return depth
-
-    def _candidates(self, tastes: list[Taste], depth: int) -> Iterator[tuple[Rows, float]]:
-        """Each taste's best matches, and a match that no other trained item exceeds."""
-        queries = [taste.query for taste in tastes if taste.query is not None]
-        found: Iterator[tuple[Floats, Rows]] = iter(())
-        if queries:
-            searched = self._retrieval.search(self._embedding, np.array(queries), depth)
-            found = zip(*searched, strict=True)
-        for taste in tastes:
-            if taste.query is None:
-                yield self._scorer.most_popular[:depth], -np.inf  # already in order, ties too
-                continue
-            scores, rows = next(found)
-            if self._retrieval.exact:
-                yield rows, float(ceilings(scores))
+def best(current: Current, people: People, choice: Choice, k: int) -> Table:
+    """Each one's list. With an exact index it is what scoring every item would give."""
+    retrieval, match = current.servable.retrieval, current.score.match
+    table, waiting = Table.empty(len(people), k), np.arange(len(people))
+    queries = match.queries_of(people)
+    depth = _first_depth(choice, (k + _SPARE) * retrieval.surplus)
+    while len(waiting):
+        found = None
+        if 4 * depth < len(match.keys):
+            found = retrieval.search(match, queries[waiting], depth)
+        settled = np.ones(len(waiting), bool)
+        for part, some in people.take(waiting).blocks(choice.size):
+            places = waiting[part]
+            block = _Block(current, some, queries[places], choice.take(places), k)
+            if found is None:
+                block.admit_best_of(choice.rows)
             else:
-                rows = rows[rows >= 0]
-                yield rows, float(self._scorer.match(taste, rows).min(initial=np.inf))
+                settled[part] = block.admit_found(found[0][part], found[1][part])
+            table.put(places, block.table)
+        waiting, depth = waiting[~settled], 4 * depth
+    return table
 
-    def _among(self, wish: Wish, candidates: Rows, ceiling: float) -> Ranked | None:
-        """The list, or None if an item outside the candidates could still belong in it."""
-        scorer, taste = self._scorer, wish.taste
-        rows = self.qualifying(wish, candidates)
-        if len(rows) < wish.count * self._retrieval.surplus:
-            return None
-        if self._live.n_items > scorer.n_trained:
-            new = np.arange(scorer.n_trained, self._live.n_items)
-            rows = np.concatenate([rows, self.qualifying(wish, new)])
-        scores, lifts = scorer.match(taste, rows), scorer.lifts(taste)
-        if lifts is None:
-            ranked = Ranked.best(rows, scores, wish.count)
+
+def _first_depth(choice: Choice, depth: int) -> int:
+    """The fewer items qualify, the deeper they lie."""
+    if choice.allowed is None:
+        return depth
+    qualifying = int(np.count_nonzero(choice.allowed))
+    needed = depth * choice.size // max(qualifying, 1)
+    return needed if needed < qualifying else choice.size
+
+
+class _Block:
+    """Some people's best items so far."""
+
+    def __init__(
+        self, current: Current, people: People, queries: Floats, choice: Choice, k: int
+    ) -> None:
+        self._retrieval, self._queries, self._choice = current.servable.retrieval, queries, choice
+        self._match, self._ties = current.score.match, current.items.ties
+        self._lifts = current.score.lifts(people)
+        self.table = Table.empty(len(people), k)
+
+    def admit_best_of(self, rows: Rows) -> None:
+        """A matrix product finds them, and they are scored again, to round as they always do."""
+        if (k := self.table.items.shape[1] + _SPARE) < len(rows):
+            scores = self._match.against(self._queries, rows) + picked(self._lifts, rows)
+            near = Table.empty(len(scores), k)
+            rows = near.with_best(rows, self._choice.open(rows, scores), self._ties).items
+        self._admit(np.broadcast_to(rows, (len(self._queries), rows.shape[-1])))
+
+    def admit_found(self, matches: Floats, found: Rows) -> Mask:
+        """From the index's answer. Gives whose lists no other item could enter."""
+        exact, k = self._retrieval.exact, self.table.items.shape[1]
+        own, scores = self._admit(found)
+        enough = np.isfinite(scores).sum(axis=1) >= k * self._retrieval.surplus
+        if exact:  # a match that no item that it left out exceeds
+            ceilings = matches[:, -1] + _ROUNDING * np.abs(matches[:, 0])
         else:
-            ranked = Ranked.best(rows, scores + lifts[rows], wish.count)
-            lifts[rows] = 0
-            ranked = self._with_lifted(wish, ranked, lifts, ceiling)
-        return None if self._retrieval.exact and ranked.scores[-1] <= ceiling else ranked
+            ceilings = np.where(found < 0, np.inf, own).min(axis=1)
+        if len(new := np.arange(len(self._match.keys), self._choice.size)):
+            self.admit_best_of(new)
+        if self._lifts is not None:
+            self._admit_lifted(self._lifts, found, np.where(enough, ceilings, -np.inf))
+        return np.asarray(enough & (self.table.scores[:, -1] > ceilings if exact else True))
 
-    def _with_lifted(self, wish: Wish, ranked: Ranked, lifts: Floats, ceiling: float) -> Ranked:
-        """Let in the other items whose lift could carry them past the last of the list."""
-        rows = self.qualifying(wish, np.flatnonzero(lifts > max(ranked.scores[-1] - ceiling, 0)))
-        if len(rows) > 8 * wish.count:  # the most lifted raise the bar, and leave few to score
-            rows = rows[np.argpartition(-lifts[rows], 2 * wish.count)]
-            most, rows = rows[: 2 * wish.count], rows[2 * wish.count :]
-            ranked = self._joined(wish, ranked, most, lifts)
-            rows = rows[lifts[rows] > ranked.scores[-1] - ceiling]
-        return self._joined(wish, ranked, rows, lifts) if len(rows) else ranked
+    def _admit(self, items: Rows) -> tuple[Floats, Floats]:
+        """Gives their matches, and their whole scores."""
+        matches = self._match.pairs(self._queries, items)
+        scores = self._choice.open(items, matches + picked(self._lifts, items))
+        self.table = self.table.with_best(items, scores, self._ties)
+        return matches, scores
 
-    def _joined(self, wish: Wish, ranked: Ranked, rows: Rows, lifts: Floats) -> Ranked:
-        scores = self._scorer.match(wish.taste, rows) + lifts[rows]
-        rows, scores = np.concatenate([ranked.rows, rows]), np.concatenate([ranked.scores, scores])
-        return Ranked.best(rows, scores, wish.count)
-
-    def _among_all(self, wish: Wish) -> Ranked:
-        rows = self.qualifying(wish)
-        return Ranked.best(rows, self._scorer.scores(wish.taste, rows), wish.count)
+    def _admit_lifted(self, lifts: Floats, scored: Rows, ceilings: Floats) -> None:
+        """The other items whose lift could carry them past the last of a list."""
+        everyone = np.arange(len(lifts))
+        lifts[everyone[:, None], np.where(scored < 0, scored[:, :1], scored)] = 0
+        # The most lifted go first. They raise the bar, and few others are left to score.
+        for least in np.maximum(_STRONG_LIFT * lifts.max(axis=1), 0), 0:
+            bar = np.maximum(np.maximum(self.table.scores[:, -1], -1e30) - ceilings, least)
+            places, items = np.divmod(np.flatnonzero(lifts > bar[:, None]), lifts.shape[1])
+            scores = lifts[places, items]
+            lifts[places, items] = 0
+            qualify = ~self._choice.rules_out(places, items)
+            places, items, scores = places[qualify], items[qualify], scores[qualify]
+            ends = np.searchsorted(places, everyone, "right").tolist()
+            for place, (start, end) in enumerate(pairwise([0, *ends])):
+                if start < end:
+                    query, run = self._queries[place : place + 1], items[None, start:end]
+                    scores[start:end] += self._match.pairs(query, run)[0]
+            if len(items):
+                self.table = self.table.with_each(places, items, scores, self._ties)

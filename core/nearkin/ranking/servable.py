@@ -1,31 +1,57 @@
 """Everything that ranking needs of a trained model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
+from nearkin.data.histories import Histories
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.roles import Index
 from nearkin.plugin.run import Run
 from nearkin.ranking.retrieval import Retrieval, build_retrieval
-from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.embedding import Embedding, WarmStart
+from nearkin.scoring.people import People
 from nearkin.scoring.ridge import Ridge, fit_ridge, with_fold_in
+from nearkin.scoring.score import Score
 
 
 @dataclass(frozen=True, eq=False)
 class Servable:
-    graph: Graph
-    embedding: Embedding  # always with a fold-in
+    graph: Graph  # of pairs alone
+    events: Histories | None  # only for a score that reads order
+    score: Score  # always with an encoder
     retrieval: Retrieval
     item_fold_in: Ridge  # from the queries of a new item's users to its key, then its bias
+    warm: WarmStart | None = None
     weighting: Weighting = field(default_factory=Weighting)
-    catalog: Catalog = field(default_factory=Catalog)
     include_seen: bool = False  # for requests that do not say
     rotation: Floats | None = None  # (dim, dim), orthogonal
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.graph.catalog
+
+    @property
+    def histories(self) -> Histories:
+        """As much of each user's as the score reads."""
+        return self.graph.pairs if self.events is None else self.events
+
+    @cached_property
+    def by_popularity(self) -> Rows:
+        return np.argsort(-self.graph.popularity, kind="stable")
+
+    @cached_property
+    def key_lengths(self) -> Floats:
+        return np.asarray(np.sqrt(np.vecdot(self.score.match.keys, self.score.match.keys)))
+
+    def scores(self, users: Rows) -> Floats:
+        """These trained users against every trained item, by brute force."""
+        return self.score.of_all(People.continued(users, self.histories.take(users), None))
 
     def exported(self, vectors: Floats) -> Floats:
         """Queries or keys as others get them: turned to lie where the last version's did."""
@@ -36,9 +62,11 @@ def make_servable(
     graph: Graph, embedding: Embedding, indexes: Iterable[Index], run: Run
 ) -> Servable:
     """Add to a method's result what every method gets: fold-in and an index."""
-    embedding = with_fold_in(embedding, graph, run.rng)
+    score = with_fold_in(embedding, graph, run.rng).score
     queries, keys = embedding.queries, embedding.keys
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
     users_by_item = graph.matrix.T.tocsr()
     item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)
-    return Servable(graph, embedding, build_retrieval(embedding, indexes, run), item_fold_in)
+    events = replace(graph.histories, baskets=None, types=None) if score.reads_order else None
+    retrieval, pairs = build_retrieval(score.match, indexes, run), replace(graph, events=None)
+    return Servable(pairs, events, score, retrieval, item_fold_in, embedding.warm)

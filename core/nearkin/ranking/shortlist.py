@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.match import Match
 
 _USERS, _RANK, _LANDMARKS = 512, 64, 512
 
@@ -20,15 +20,15 @@ class Shortlist:
     landmarks: Rows
     projection: Floats  # (landmarks, rank)
 
-    def queries(self, embedding: Embedding, queries: Floats) -> Floats:
-        """The index's queries for the embedding's."""
-        return embedding.match(queries, self.landmarks) @ self.projection
+    def queries(self, match: Match, queries: Floats) -> Floats:
+        """The index's queries for those of the match."""
+        return match.against(queries, self.landmarks) @ self.projection
 
 
-def fit_shortlist(embedding: Embedding, rng: np.random.Generator) -> tuple[Shortlist, Floats]:
+def fit_shortlist(match: Match, rng: np.random.Generator) -> tuple[Shortlist, Floats]:
     """The shortlist, and the item vectors to index for it."""
-    users = rng.permutation(len(embedding.queries))[:_USERS]
-    scores = embedding.match(embedding.queries[users])
+    users = rng.permutation(len(match.queries))[:_USERS]
+    scores = match.against(match.queries[users])
     keys = np.ascontiguousarray(np.linalg.svd(scores, full_matrices=False)[2][:_RANK].T)
     landmarks = np.sort(rng.permutation(len(keys))[:_LANDMARKS])
     return Shortlist(landmarks, np.linalg.pinv(keys[landmarks]).T), keys

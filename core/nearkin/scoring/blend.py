@@ -1,19 +1,18 @@
 """A weighted sum of dot products is one dot product: the vectors stand side by side."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from nearkin.data.graph import Graph
 from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.signal import Weighted
 
 _USERS, _TOP = 200, 100
 
 
 def can_blend(parts: Sequence[Embedding]) -> bool:
-    sparse_terms = sum(part.neighbours is not None for part in parts)
-    return sparse_terms <= 1 and all(part.mlp is None for part in parts)
+    return all(part.mlp is None for part in parts)
 
 
 def score_scale(embedding: Embedding, graph: Graph) -> float:
@@ -29,15 +28,10 @@ def blend(parts: Sequence[Embedding], weights: Sequence[float]) -> Embedding:
     """The embedding whose score is the weighted sum of theirs. Each needs its fold-in."""
     pairs = list(zip(parts, np.asarray(weights, np.float32), strict=True))
     biases = [weight * part.bias for part, weight in pairs if part.bias is not None]
-    terms = [
-        replace(part.neighbours, matrix=weight * part.neighbours.matrix)
-        for part, weight in pairs
-        if part.neighbours is not None
-    ]
     return Embedding(
         queries=np.hstack([part.queries for part in parts]),
         keys=np.hstack([weight * part.keys for part, weight in pairs]),
         bias=np.sum(biases, axis=0) if biases else None,
-        neighbours=terms[0] if terms else None,
         fold_in=tuple(fold_in for part in parts for fold_in in part.fold_in),
+        signals=tuple(Weighted(s, float(w)) for part, w in pairs for s in part.score.signals),
     )

@@ -1,15 +1,21 @@
 """What a method returns: arrays, and nothing else."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.graph import Graph
-from nearkin.scoring.history import FoldIn, Neighbours
+from nearkin.scoring.fold_in import FoldIn
+from nearkin.scoring.match import Match
 from nearkin.scoring.mlp import Mlp
+from nearkin.scoring.neighbours import Neighbours
+from nearkin.scoring.part import Sizes, checked_array
+from nearkin.scoring.people import People
+from nearkin.scoring.score import Score
+from nearkin.scoring.signal import Signal
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +49,8 @@ class Embedding:
     options: Mapping[str, Any] = field(default_factory=dict)  # as tuned; a refit is given them
     figures: Mapping[str, float] = field(default_factory=dict)  # worth keeping in the manifest
     warm: WarmStart | None = None
+    _: KW_ONLY
+    signals: tuple[Signal, ...] = ()  # further terms of the score
 
     @classmethod
     def of_nodes(
@@ -69,26 +77,40 @@ class Embedding:
             return self.nodes
         return np.vstack([self.queries, self.keys]) if graph.bipartite else self.queries
 
+    @property
+    def score(self) -> Score:
+        """The same as parts."""
+        match = Match(self.queries, self.keys, self.bias, self.mlp, self.fold_in)
+        return Score(match, (*filter(None, [self.neighbours]), *self.signals))
+
     def match(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
         """The score without the neighbours term: (queries, items)."""
-        keys = self.keys[items]
-        scores = queries @ keys.T if self.mlp is None else self.mlp(queries, keys)
-        if self.bias is not None:
-            scores += self.bias[items]
-        return scores
-
-    def dot_each(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
-        """`match` without an MLP, for one query or for one beside each item: (items,).
-
-        Unlike a matrix product, it rounds a pair's score the same way in any company.
-        """
-        scores: Floats = np.vecdot(self.keys[items], queries)
-        return scores if self.bias is None else scores + self.bias[items]
+        if not isinstance(items, slice):
+            items = np.arange(len(self.keys))[items]
+        return self.score.match.against(queries, items)
 
     def scores(self, graph: Graph, users: Rows) -> Floats:
         """The whole score of these users against every item: (users, items)."""
-        scores = self.match(self.queries[users])
-        if self.neighbours is not None:
-            histories = graph.scaled(self.neighbours.scale, users)
-            scores += (histories @ self.neighbours.matrix).toarray()
-        return scores
+        score, users = self.score, np.arange(len(graph.users))[users]
+        return score.of_all(People.of(graph, users, in_order=score.reads_order))
+
+    def checked(self, graph: Graph) -> Self:
+        """With every array as contiguous float32. Raises `BreachError` for one that is unfit."""
+        score = self.score.checked(Sizes(len(graph.users), len(graph.items)))
+        match, nodes, warm = score.match, self.nodes, self.warm
+        if nodes is not None:
+            nodes = checked_array("node vectors", nodes, graph.n_nodes, None)
+        if warm is not None:
+            warm = replace(
+                warm, nodes=checked_array("a warm start", warm.nodes, graph.n_nodes, None)
+            )
+        signals: list[Any] = list(score.signals)
+        return replace(
+            self,
+            **{name: getattr(match, name) for name in ("queries", "keys", "bias", "mlp")},
+            fold_in=match.encoders,
+            neighbours=self.neighbours and signals.pop(0),
+            signals=tuple(signals),
+            nodes=nodes,
+            warm=warm,
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.scoring.part import checked_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,21 @@ class Mlp:
         scores += self.slope * (from_keys @ self.output)
         scores += (from_queries @ self.output)[:, None]
         return scores
+
+    def pairs(self, queries: Floats, keys: Floats) -> Floats:
+        """Each query against the key beside it."""
+        hidden = np.vecmat(queries, self.query_weights) + self.hidden_bias + keys @ self.key_weights
+        return np.asarray(np.vecdot(np.where(hidden > 0, hidden, self.slope * hidden), self.output))
+
+    def checked(self, dim: int) -> "Mlp":
+        output = checked_array("an MLP output", self.output, None)
+        return Mlp(
+            checked_array("MLP query weights", self.query_weights, dim, len(output)),
+            checked_array("MLP key weights", self.key_weights, dim, len(output)),
+            checked_array("an MLP bias", self.hidden_bias, len(output)),
+            output,
+            float(self.slope),
+        )
 
 
 _CACHED_KEYS = 512

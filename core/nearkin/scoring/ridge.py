@@ -8,7 +8,7 @@ from scipy import sparse
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.history import FoldIn
+from nearkin.scoring.fold_in import FoldIn
 
 _SAMPLE = 10_000
 _PENALTY = 1e-3  # as a share of the mean variance
@@ -22,8 +22,9 @@ class Ridge:
     damping: float
     offset: Floats
 
-    def __call__(self, neighbours: Floats) -> Floats:
-        pooled = neighbours.sum(axis=0) / max(len(neighbours), 1) ** self.damping
+    def __call__(self, sums: Floats, counts: Floats) -> Floats:
+        """In float64, so that a row's result does not depend on the others."""
+        pooled = sums / np.maximum(counts, 1.0)[:, None] ** self.damping
         return np.asarray(pooled @ self.weights + self.offset, np.float32)
 
 

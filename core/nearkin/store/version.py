@@ -8,15 +8,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from cattrs.preconf.json import make_converter
+
 from nearkin.errors import StoreError
 from nearkin.files import flush
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
+from nearkin.scoring.part import kinds
 from nearkin.store.layout import read_servable, write_servable
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "manifest.json"
+_JSON = make_converter(detailed_validation=False)
 
 
 class NewerFormatError(StoreError):
@@ -25,10 +29,10 @@ class NewerFormatError(StoreError):
 
 def write_version(model: Model, folder: Path) -> None:
     """Fill an empty folder, and flush it to disk."""
-    write_servable(model.servable, folder)
+    needs = write_servable(model.servable, folder)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
-    stored = {"format": FORMAT, **asdict(model.manifest), "checksums": checksums}
+    stored = {"format": FORMAT, "kinds": needs, **asdict(model.manifest), "checksums": checksums}
     (folder / _MANIFEST).write_text(json.dumps(stored | {"seal": _seal(stored)}, indent=1))
     for path in (*folder.rglob("*"), folder):
         flush(path)
@@ -69,9 +73,12 @@ def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
         )
     if stored.pop("seal") != _seal(stored):
         raise ValueError(f"{_MANIFEST} does not have its checksum")
-    del stored["format"]
-    checksums = stored.pop("checksums")
-    return Manifest.from_json(stored), checksums
+    if unknown := set(stored.get("kinds", ())) - kinds().keys():
+        raise NewerFormatError(
+            f"{title} has a part of the kind {min(unknown)}, which this nearkin lacks. "
+            "Upgrade nearkin."
+        )
+    return _JSON.structure(stored, Manifest), stored["checksums"]
 
 
 @contextmanager

@@ -29,7 +29,8 @@ def graph_digest(graph: Graph) -> str:
 
 def log_digest(log: Interactions) -> str:
     """Sums a hash of each event, which needs no sorting."""
-    columns = [c for c in (log.user, log.item, log.weight, log.time) if c is not None]
+    given = log.user, log.item, log.weight, log.time, log.order, log.basket
+    columns = [column for column in given if column is not None]
     total = 0
     for start in range(0, len(log), _BLOCK):
         mixed = np.ones(min(_BLOCK, len(log) - start), np.uint64)
@@ -39,7 +40,8 @@ def log_digest(log: Interactions) -> str:
                 mixed ^= mixed >> 32
                 mixed *= _ODD
         total += int(mixed.sum())
-    return digest(list(log.users), list(log.items), total % 2**64, log.weighting)
+    anonymous = log.anonymous and log_digest(log.anonymous)
+    return digest(list(log.users), list(log.items), total % 2**64, log.weighting, anonymous)
 
 
 def catalog_digest(catalog: Catalog) -> str:

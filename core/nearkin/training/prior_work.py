@@ -30,7 +30,7 @@ class PriorWork:
         run = self.resuming(run, embedder, graph)
         if self.live is None or self.live.manifest.method != embedder.name:
             return run
-        before, warm = self.live.servable.graph, self.live.servable.embedding.warm
+        before, warm = self.live.servable.graph, self.live.servable.warm
         return replace(run, warm=warm and _matched(warm, before, graph))
 
 

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.distributed.cluster import Cluster
+from nearkin.distributed.shared_fit import parked
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
 from nearkin.options import Option
@@ -18,6 +20,7 @@ from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run
 from nearkin.settings import RecipeSettings
 from nearkin.training.auto import Auto
+from nearkin.training.holdout import Holdout, hold_out
 from nearkin.training.search import open_options
 
 DEFAULT_METHOD = Auto.name
@@ -73,6 +76,12 @@ class Recipe(RecipeSettings):
             if not len(log):
                 raise InputError(f"The transform {name} leaves no events. Loosen its options.")
         return log
+
+    def holdout(self, log: Interactions, catalog: Catalog) -> Holdout | None:
+        return parked(hold_out(log, self.seed, self.include_seen, catalog), self.ranks)
+
+    def graph(self, log: Interactions, catalog: Catalog) -> Graph:
+        return parked(replace(Graph.of(log), catalog=catalog), self.ranks)
 
     def indexes(self, graph: Graph, registry: Registry) -> list[Index]:
         """The indexes to try, in order. An approximate one must earn its place by its recall."""

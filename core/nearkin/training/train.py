@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.distributed.shared_fit import parked
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists, model_lists, popular_lists
 from nearkin.manifest import DataFacts, Manifest, Quality, now
@@ -21,12 +20,10 @@ from nearkin.ranking.servable import make_servable
 from nearkin.scoring.embedding import Embedding
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit
-from nearkin.training.holdout import Holdout, hold_out
+from nearkin.training.holdout import Holdout
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.search import search
-
-_MEASURED_USERS = 4000
 
 
 def train_model(
@@ -40,17 +37,18 @@ def train_model(
     prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
     embedder, log = recipe.embedder(registry), recipe.transformed(log, registry)
+    catalog = catalog or Catalog()
     with threadpool_limits(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
-        if holdout := parked(hold_out(log, recipe.seed, recipe.include_seen), recipe.ranks):
+        if holdout := recipe.holdout(log, catalog):
             embedder, embedding = _fit_validated(embedder, holdout, recipe, prior_work, progress)
             quality = _measure(embedding, holdout, registry, recipe.run(progress))
             embedder, figures = replace(embedder, **embedding.options), dict(embedding.figures)
             del embedding
         del holdout
         progress(f"fitting {embedder.name} to all the data")
-        graph, run = parked(Graph.of(log), recipe.ranks), recipe.run(progress)
+        graph, run = recipe.graph(log, catalog), recipe.run(progress)
         embedding = fit(embedder, graph, prior_work.refitting(run, embedder, graph))
         servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
     manifest = Manifest(
@@ -65,12 +63,7 @@ def train_model(
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
         warnings=_warnings(quality, servable.retrieval.recall),
     )
-    servable = replace(
-        servable,
-        weighting=log.weighting,
-        catalog=catalog or Catalog(),
-        include_seen=recipe.include_seen,
-    )
+    servable = replace(servable, weighting=log.weighting, include_seen=recipe.include_seen)
     return Model(servable, manifest)
 
 
@@ -83,7 +76,7 @@ def _fit_validated(
     embedder: Embedder, holdout: Holdout, recipe: Recipe, prior_work: PriorWork, progress: Progress
 ) -> tuple[Embedder, Embedding]:
     """The embedder, or the best variant that a search finds, and its fit without the held-out."""
-    validation = holdout.validation
+    validation = holdout.tuning
 
     def fitted(variant: Embedder) -> Embedding:
         run = prior_work.resuming(recipe.run(progress), variant, validation.graph)
@@ -96,10 +89,8 @@ def _fit_validated(
 
 
 def _measure(embedding: Embedding, holdout: Holdout, registry: Registry, run: Run) -> Quality:
-    validation, graph = holdout.validation, holdout.validation.graph
+    test, graph = holdout.measuring, holdout.measuring.graph
     servable = make_servable(graph, embedding, [registry.indexes[EXACT_INDEX]()], run)
-    # Methods tune on the first users, so the last ones give the fairest figure.
-    test = replace(validation, users=validation.users[-_MEASURED_USERS:])
     ours, popular = model_lists(servable, test, 20, run.progress), popular_lists(graph, test, 20)
     leads = ours.per_user(20)["ndcg"] - popular.per_user(20)["ndcg"]
     return Quality(

@@ -44,25 +44,27 @@ class Browsing:
         visit, user = await self._visit(request), request.query_params.get("user", "")
         rival = version_number(request.query_params.get("compare"))
         if not user:
-            some = await visit.view(lambda shown: cards.some_users(shown.model))
+            some = await visit.view(lambda shown: cards.some_users(shown.recommender))
             return await visit.show("users", user=user, rival=rival, suggested=some)
         portraits = {
-            version: await visit.view(lambda shown: cards.portrait(shown.model, user), version)
+            version: await visit.view(
+                lambda shown: cards.portrait(shown.recommender, user), version
+            )
             for version in dict.fromkeys([visit.version, rival or visit.version])
         }
         return await visit.show("user", user=user, rival=rival, portraits=portraits)
 
     async def items(self, request: Request) -> Response:
         visit, words = await self._visit(request), request.query_params.get("q", "")
-        found, total = await visit.view(lambda shown: cards.search(shown.model, words))
+        found, total = await visit.view(lambda shown: cards.search(shown.recommender, words))
         return await visit.show("items", words=words, found=found, total=total)
 
     async def item(self, request: Request) -> Response:
         visit, id = await self._visit(request), request.query_params.get("id", "")
 
         def look(shown: OpenVersion) -> tuple[list[cards.Entry], list[cards.Card]]:
-            similar = shown.model.similar(id, cards.LIST_LENGTH)
-            return cards.entries(shown.model, similar), cards.cards(shown.model, [id])
+            similar = cards.similar(shown.recommender, id)
+            return similar, cards.cards(shown.recommender, [id])
 
         similar, [item] = await visit.view(look)
         return await visit.show("item", item=item, similar=similar)

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.model import Model
-from nearkin.ranking.request import Basis, Recommendations
+from nearkin.ranking.recommender import Recommender
+from nearkin.ranking.request import Basis, Recommendations, Request
 
-LIST_LENGTH = 10
+_LIST_LENGTH = 10
 _LONGEST_HISTORY = 200
 _SUGGESTED_USERS = 12
 _MOST_FOUND = 50
@@ -45,62 +45,65 @@ class Portrait:
     source: Basis
 
 
-def cards(model: Model, items: Sequence[str]) -> list[Card]:
-    live, popularity = model.recommender.live, model.servable.graph.popularity
-    shown, names = live.allowed(None), live.attributes.names
+def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
+    items, popularity = recommender.items, recommender.servable.graph.popularity
+    rows = items.rows(ids)
+    values = {name: items.attributes.values(name, rows) for name in items.attributes.names}
 
-    def card(item: str, row: int) -> Card:
-        texts = {name: ", ".join(map(_text, live.attributes.values(name, row))) for name in names}
+    def card(place: int, row: int) -> Card:
+        texts = {name: ", ".join(map(_text, column[place])) for name, column in values.items()}
         return Card(
-            item,
-            texts.pop("title", "") or item,
+            ids[place],
+            texts.pop("title", "") or ids[place],
             {name: text for name, text in texts.items() if text},
             int(popularity[row]) if row < len(popularity) else None,
-            shown is not None and not shown[row],
+            not items.shown[row],
         )
 
-    return [card(*pair) for pair in zip(items, live.item_rows(items).tolist(), strict=True)]
+    return [card(*pair) for pair in enumerate(rows.tolist())]
 
 
-def entries(model: Model, answer: Recommendations) -> list[Entry]:
-    return [
-        Entry(card, found.score, cards(model, found.because))
-        for card, found in zip(cards(model, answer.items), answer, strict=True)
-    ]
+def similar(recommender: Recommender, item: str) -> list[Entry]:
+    return _entries(recommender, *recommender.similar([item], Request(k=_LIST_LENGTH)))
 
 
-def portrait(model: Model, user: str) -> Portrait:
-    history = model.recommender.history(user)
-    answer = model.recommend(user, LIST_LENGTH, explain=True)
-    latest = cards(model, history[:_LONGEST_HISTORY])
-    return Portrait(latest, len(history), entries(model, answer), answer.source)
+def portrait(recommender: Recommender, user: str) -> Portrait:
+    history = recommender.history(user)
+    [answer] = recommender.recommend([Request(user, _LIST_LENGTH, explain=True)])
+    latest = cards(recommender, history[:_LONGEST_HISTORY])
+    return Portrait(latest, len(history), _entries(recommender, answer), answer.source)
 
 
-def some_users(model: Model) -> list[tuple[str, int]]:
+def some_users(recommender: Recommender) -> list[tuple[str, int]]:
     """From busy to quiet ones, each with the number of their items."""
-    graph, live = model.servable.graph, model.recommender.live
+    graph = recommender.servable.graph
     lengths = np.diff(graph.matrix.indptr)
     ranks = np.linspace(0.02, 0.95, _SUGGESTED_USERS) * len(lengths)
     rows = np.argsort(-lengths, kind="stable")[np.unique(ranks.astype(int))].tolist()
-    known = (row for row in rows if live.user_row(graph.users[row]) is not None)
+    known = (row for row in rows if recommender.current.user_row(graph.users[row]) >= 0)
     return [(graph.users[row], int(lengths[row])) for row in known]
 
 
-def search(model: Model, words: str) -> tuple[list[Card], int]:
+def search(recommender: Recommender, words: str) -> tuple[list[Card], int]:
     """The most popular items with every word in their id or title, and how many there are."""
-    live, graph = model.recommender.live, model.servable.graph
-    new = live.item_ids(np.arange(len(graph.items), live.n_items))
-    ids = pa.concat_arrays([graph.items.ids, pa.array(new, pa.large_string())])
-    found = np.ones(live.n_items, bool)
+    items = recommender.items
+    ids = pa.concat_arrays([items.trained.ids, pa.array(items.new_ids, pa.large_string())])
+    found = np.ones(len(items), bool)
     for word in words.split()[:_MOST_WORDS]:
         in_id = np.asarray(pc.match_substring(ids, word, ignore_case=True))
-        found &= in_id | live.attributes.containing("title", word, live.n_items)
-    rank = np.pad(graph.popularity.astype(float), (0, len(new)))
-    if (named := live.item_row(words.strip())) is not None:
-        rank[named] = np.inf
+        found &= in_id | items.attributes.containing("title", word)
+    rank = recommender.current.popularity.astype(float)
+    rank[items.rows([words.strip()])] = np.inf
     rows = np.flatnonzero(found)
     best = rows[np.argsort(-rank[rows], kind="stable")[:_MOST_FOUND]]
-    return cards(model, live.item_ids(best)), len(rows)
+    return cards(recommender, items.ids(best)), len(rows)
+
+
+def _entries(recommender: Recommender, answer: Recommendations) -> list[Entry]:
+    return [
+        Entry(card, found.score, cards(recommender, found.because))
+        for card, found in zip(cards(recommender, answer.items), answer, strict=True)
+    ]
 
 
 def _text(value: str | float) -> str:

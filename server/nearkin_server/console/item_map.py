@@ -34,7 +34,7 @@ class ItemMap:
 
 def item_map(opened: OpenVersion, coloured_by: str | None) -> ItemMap:
     rows, places = opened.projection
-    items = cards(opened.model, opened.model.recommender.live.item_ids(rows))
+    items = cards(opened.recommender, opened.recommender.items.ids(rows))
     counts: dict[str, Counter[str]] = {}
     for name, value in (pair for item in items for pair in item.attributes.items()):
         counts.setdefault(name, Counter())[value] += 1

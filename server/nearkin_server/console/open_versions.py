@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from nearkin.events.current import bring_up_to_date
-from nearkin.events.log import Watermark
-from nearkin.model import Model
+from nearkin.data.updates import NOTHING
+from nearkin.manifest import Manifest
+from nearkin.ranking.recommender import Recommender
+from nearkin.store.current import up_to_date
 from nearkin_server.console.projection import Projection, project
 from nearkin_server.serving.batch_queue import BatchQueue
-from nearkin_server.serving.live_model import LiveModel
+from nearkin_server.serving.live_model import LiveModel, caught_up
 from nearkin_server.serving.live_models import LiveModels
 
 R = TypeVar("R")
@@ -22,13 +23,13 @@ _WAITING_PAGES = 32
 @dataclass(eq=False)
 class OpenVersion:
     version: int
-    model: Model
-    mark: Watermark
+    manifest: Manifest
+    recommender: Recommender
 
     @cached_property
     def projection(self) -> Projection:
-        servable = self.model.servable
-        return project(servable.embedding.keys, servable.graph.popularity)
+        servable = self.recommender.servable
+        return project(servable.score.match.keys, servable.graph.popularity)
 
 
 class OpenVersions:
@@ -49,17 +50,15 @@ class OpenVersions:
     def _current(self, model: LiveModel, version: int) -> OpenVersion:
         name = model.stored.name, version
         opened = self._open.pop(name, None)
-        if opened is None or opened.model.manifest != model.stored.manifest(version):
+        if opened is None or opened.manifest != model.stored.manifest(version):
             opened = self._load(model, version)
-        changes = model.log.since(opened.mark)
-        changes.apply(opened.model.recommender.live)
-        opened.mark = changes.until
+        opened.recommender = caught_up(opened.recommender, model.log)
         self._open = dict([*self._open.items(), (name, opened)][-_KEPT_OPEN:])
         return opened
 
     def _load(self, model: LiveModel, version: int) -> OpenVersion:
         if (served := model.served) is not None and served.version == version:
-            loaded = Model(served.recommender.servable, served.manifest)  # which nothing changes
-        else:
-            loaded = model.stored.load(self._registry, version)
-        return OpenVersion(version, loaded, bring_up_to_date(loaded, model.log))
+            return OpenVersion(version, served.manifest, served.recommender)
+        read = served.recommender.current.updates if served else NOTHING
+        loaded = up_to_date(model.stored.load(self._registry, version), model.log, read)
+        return OpenVersion(version, loaded.manifest, loaded.recommender)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from google.protobuf.struct_pb2 import Value
 
+from nearkin.data import updates
+from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import InputError
 from nearkin.events.checks import LONGEST_ID, check_count
-from nearkin.ranking import attributes, filters
-from nearkin.ranking.live import Event, ItemChange
+from nearkin.ranking import filters
 from nearkin.ranking.request import Cap, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
 
@@ -110,7 +111,7 @@ def _event(place: int, message: pb.Event) -> Event:
     return Event(message.user, message.item, weight, message.type or None, time, message.id or None)
 
 
-def _attribute(field: str, value: Value) -> attributes.Value:
+def _attribute(field: str, value: Value) -> updates.Value:
     match value.WhichOneof("kind"):
         case "null_value":
             return None

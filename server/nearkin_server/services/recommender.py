@@ -1,6 +1,6 @@
 """The service `nearkin.v1.Recommender`."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from nearkin.arrays import Floats
@@ -72,8 +72,8 @@ class RecommenderService:
 
         def reply(part: slice) -> pb.GetVectorsResponse:
             return pb.GetVectorsResponse(
-                users=_vectors(users[part], served.recommender.user_vector),
-                items=_vectors(items[part], served.recommender.item_vector),
+                users=_vectors(*served.recommender.user_vectors(users[part])),
+                items=_vectors(*served.recommender.item_vectors(items[part])[:2]),
                 version=served.version,
             )
 
@@ -126,6 +126,5 @@ def _items(answer: Recommendations) -> list[pb.ScoredItem]:
     ]
 
 
-def _vectors(ids: Sequence[str], vector_of: Callable[[str], Floats | None]) -> list[pb.Vector]:
-    found = ((id, vector_of(id)) for id in ids)
-    return [pb.Vector(id=id, values=vector.tolist()) for id, vector in found if vector is not None]
+def _vectors(ids: Sequence[str], vectors: Floats) -> list[pb.Vector]:
+    return [pb.Vector(id=id, values=row) for id, row in zip(ids, vectors.tolist(), strict=True)]

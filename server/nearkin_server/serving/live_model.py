@@ -6,13 +6,14 @@ import time
 from dataclasses import dataclass
 from itertools import islice
 
+from nearkin.data.updates import NOTHING
 from nearkin.errors import NearkinError, StoreError, UnavailableError
-from nearkin.events.current import bring_up_to_date
-from nearkin.events.log import EventLog, Watermark
+from nearkin.events.log import EventLog
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request
+from nearkin.store.current import up_to_date
 from nearkin.store.store import StoredModel
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.shared_run import SharedRun
@@ -30,8 +31,7 @@ class Served:
 
     version: int
     manifest: Manifest
-    recommender: Recommender  # to be touched only on the ranking queue
-    mark: Watermark  # how much of the log it reflects
+    recommender: Recommender  # replaced as the log grows
     stamp: int | None = None  # the last stamp that it reflects
 
 
@@ -101,26 +101,30 @@ class LiveModel:
 
     def _load(self, version: int) -> Served:
         model = self.stored.load(self._resources.registry, version)
-        mark = bring_up_to_date(model, self.log)  # or hidden items and deleted users would show
+        read = self.served.recommender.current.updates if self.served else NOTHING
+        model = up_to_date(model, self.log, read)  # or hidden items and deleted users would show
         _warm(model.recommender)
-        return Served(version, model.manifest, model.recommender, mark)
+        return Served(version, model.manifest, model.recommender)
 
     async def _catch_up(self) -> Served | None:
         if (served := self.served) is None:
             return None
         stamp = self._resources.stamp.value
         try:
-            changes = await asyncio.to_thread(self.log.since, served.mark)
+            served.recommender = await asyncio.to_thread(caught_up, served.recommender, self.log)
         except NearkinError as error:
             if not self._log_is_down:
                 _log.error("%s Recommendations go on without newer events.", error)
             self._log_is_down = True
         else:
-            if changes:
-                await self._resources.ranking.run(lambda: changes.apply(served.recommender.live))
-            served.mark, self._log_is_down = changes.until, False
+            self._log_is_down = False
         served.stamp = stamp
         return served
+
+
+def caught_up(recommender: Recommender, log: EventLog) -> Recommender:
+    updates = recommender.current.updates
+    return recommender.updated(updates.plus(log.since(updates.until)))
 
 
 def _warm(recommender: Recommender) -> None:

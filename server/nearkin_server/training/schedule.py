@@ -9,8 +9,9 @@ from datetime import datetime
 
 from filelock import FileLock, Timeout
 
+from nearkin.data.updates import START, Watermark
 from nearkin.errors import InputError
-from nearkin.events.log import START, EventLog, Watermark
+from nearkin.events.log import EventLog
 from nearkin.jobs.job import Job
 from nearkin.store.listing import list_versions
 from nearkin_server.serving.live_models import LiveModels
@@ -68,7 +69,7 @@ class Schedule:
             for listed in list_versions(self._stored):
                 if listed.manifest is not None:
                     created = datetime.fromisoformat(listed.manifest.created).timestamp()
-                    self._last = created, Watermark.of(listed.manifest)
+                    self._last = created, listed.manifest.mark
             self._newest = newest
         every, after = self._settings.retrain_every, self._settings.retrain_after
         then, mark = self._last or (0.0, START)

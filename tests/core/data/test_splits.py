@@ -27,7 +27,7 @@ def test_no_tested_pair_reaches_training_by_a_repeat(name):
 
 
 def test_no_validated_pair_reaches_the_validated_fit():
-    validation = hold_out(REPEATED).validation
+    validation = hold_out(REPEATED).tuning
     graph = validation.graph
     assert not pairs_of(graph, validation.held_out) & pairs_of(graph, graph.matrix)
 

@@ -65,7 +65,7 @@ def test_spectral_on_two_ranks_scores_as_on_one_and_each_has_half_of_the_pairs(t
     tuned = {k.removeprefix("spectral."): v for k, v in two.manifest.options.items() if "." in k}
     del tuned["share"]
     one, users = nearkin.train(LOG, "spectral", threads=1, **tuned), np.arange(600)
-    ours, alone = (m.servable.embedding.scores(m.servable.graph, users) for m in (two, one))
+    ours, alone = (m.servable.scores(users) for m in (two, one))
     np.testing.assert_allclose(ours, alone, atol=1e-3 * alone.max())
     assert two.manifest.metrics.lead == pytest.approx(one.manifest.metrics.lead, abs=2e-3)
 

@@ -10,10 +10,11 @@ import pytest
 import sqlalchemy as sa
 
 from mishaps import no_room
+from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import StoreError, UnavailableError
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from nearkin.ranking.live import Event, ItemChange
+from updates import contents
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def open_log(store):
 
 
 def items_in(log):
-    return [event.item for event in log.since().events]
+    return [event.item for event in contents(log).events]
 
 
 def session(url):
@@ -141,7 +142,7 @@ def test_another_encoding_stores_what_it_can_and_is_named_otherwise(
     log, change = open_log(f"{postgres_url}_2"), ItemChange("é", {"title": "茶"}, hidden=False)
     log.record([Event("a", "é")])
     log.upsert([change])
-    assert (items_in(log), log.since().items) == (["é"], [change])
+    assert (items_in(log), contents(log).items) == (["é"], [change])
     if encoding == "LATIN1":
         with pytest.raises(StoreError, match="ENCODING 'UTF8'"):
             log.record([Event("a", "茶")])

@@ -6,11 +6,12 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from nearkin.data.updates import START, Event, ItemChange, Watermark
 from nearkin.errors import InputError, StoreError, UnavailableError
 from nearkin.events import tables
 from nearkin.events.database import Database
-from nearkin.events.log import START, EventLog, Watermark
-from nearkin.ranking.live import Event, ItemChange
+from nearkin.events.log import EventLog
+from updates import contents
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -31,33 +32,33 @@ def items_of(changes):
 def test_events_come_back_as_they_went_in_and_only_to_their_model(log):
     events = [Event("zoë", "x'); --", 2.5, "buy", 1.7e9 + 0.25, "e1"), Event("b", "y", time=5.0)]
     assert log.record(events) == 2
-    assert log.since().events == events
-    assert not EventLog(log.database, "other").since()
+    assert contents(log).events == events
+    assert not contents(EventLog(log.database, "other"))
 
 
 def test_an_id_is_stored_once_but_events_without_one_all_count(log):
     assert log.record([Event("a", "x", id="1"), Event("a", "y", id="1"), Event("a", "z")]) == 2
     assert log.record([Event("a", "w", id="1"), Event("a", "z")]) == 1
-    assert items_of(log.since()) == ["x", "z", "z"]
+    assert items_of(contents(log)) == ["x", "z", "z"]
 
 
 def test_only_what_came_after_a_watermark_is_read(log):
     log.record([Event("a", "x")])
     log.upsert([ItemChange("x", hidden=True)])
-    mark = log.since().until
-    assert not log.since(mark)
+    mark = contents(log).until
+    assert not contents(log, mark)
     log.record([Event("a", "y")])
-    assert (items_of(log.since(mark)), log.since(mark).items) == (["y"], [])
-    assert log.since(mark, every_item=True).items == [ItemChange("x", hidden=True)]
+    assert (items_of(contents(log, mark)), contents(log, mark).items) == (["y"], [])
+    assert contents(log, mark, every_item=True).items == [ItemChange("x", hidden=True)]
     assert log.count_since(mark)[0] == 1
-    assert items_of(log.since(Watermark("another log", 2))) == ["x", "y"]
+    assert items_of(contents(log, Watermark("another log", 2))) == ["x", "y"]
 
 
 def test_changes_to_an_item_add_up(log):
     log.upsert([ItemChange("x", {"price": 3.0, "tags": ("a", "b")}, hidden=True)])
     log.upsert([ItemChange("x", {"price": None}), ItemChange("x", {"brand": "Acme"})])
     attributes = {"price": None, "tags": ("a", "b"), "brand": "Acme"}
-    assert log.since().items == [ItemChange("x", attributes, hidden=True)]
+    assert contents(log).items == [ItemChange("x", attributes, hidden=True)]
 
 
 def test_a_deletion_erases_earlier_events_and_spares_later_ones(log, tmp_path):
@@ -65,7 +66,7 @@ def test_a_deletion_erases_earlier_events_and_spares_later_ones(log, tmp_path):
     assert log.delete_user("a") == 1
     assert not any(b"a secret" in file.read_bytes() for file in tmp_path.iterdir())
     log.record([Event("a", "z")])
-    assert (log.since().deleted, items_of(log.since())) == (["a"], ["y", "z"])
+    assert (contents(log).deleted, items_of(contents(log))) == (["a"], ["y", "z"])
 
 
 def test_a_reader_misses_nothing_while_replicas_write_at_once(log, url, tmp_path):
@@ -82,10 +83,10 @@ def test_a_reader_misses_nothing_while_replicas_write_at_once(log, url, tmp_path
     with ThreadPoolExecutor(4) as pool:
         writers = [pool.submit(write, writer) for writer in range(4)]
         while not all(writer.done() for writer in writers):
-            changes = log.since(mark)
+            changes = contents(log, mark)
             read, mark = read + items_of(changes), changes.until
     assert not [writer.exception() for writer in writers if writer.exception()]
-    read += items_of(log.since(mark))
+    read += items_of(contents(log, mark))
     assert len(read) == len(set(read)) == 4 * 15 + 15
 
 
@@ -106,11 +107,11 @@ def test_one_bad_event_refuses_its_whole_batch(tmp_path, bad, field):
     log = EventLog(Database(tmp_path), "default")
     with pytest.raises(InputError, match=rf"events\[1\]\.{field}"):
         log.record([Event("a", "x"), bad])
-    assert not log.since()
+    assert not contents(log)
 
 
 def test_reading_creates_no_file(tmp_path):
-    assert not EventLog(Database(tmp_path), "default").since()
+    assert not contents(EventLog(Database(tmp_path), "default"))
     assert not list(tmp_path.iterdir())
 
 

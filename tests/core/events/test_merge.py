@@ -1,23 +1,37 @@
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pytest
 
 from logs import log_of, rows_of
-from nearkin import InputError, Weighting
-from nearkin.events.log import START, Changes
+from nearkin import Catalog, InputError, Vocabulary, Weighting
+from nearkin.data.updates import Event, ItemChange
+from nearkin.events.database import Database
+from nearkin.events.log import EventLog
 from nearkin.events.merge import merged
-from nearkin.ranking.live import Event
 
 DATA = log_of(("a", "x", 1, 100), ("b", "y", 1, 200))
 
 
+def logged(*events, deleted=(), upserted=()):
+    with TemporaryDirectory() as folder, closing(Database(Path(folder))) as database:
+        log = EventLog(database, "default")
+        for user in deleted:
+            log.delete_user(user)
+        log.record(events)
+        log.upsert([ItemChange(item) for item in upserted])
+        return log.since(ids=True)
+
+
 def added(data, *events):
-    return rows_of(merged(data, Changes(START, events=events)))[len(data) :]
+    return sorted(rows_of(merged(data, logged(*events)))[len(data) :])
 
 
 def test_logged_events_bring_new_users_and_items():
-    result = merged(DATA, Changes(START, events=[Event("A", "w", 2, time=300)]))
+    result = merged(DATA, logged(Event("A", "w", 2, time=300)))
     assert rows_of(result) == [*rows_of(DATA), ("A", "w", 2, 300)]
     assert list(result.items) == ["w", "x", "y"]
 
@@ -56,7 +70,14 @@ def test_logged_events_are_weighed_as_the_export_was():
 
 
 def test_a_deleted_user_keeps_only_what_was_logged_afterwards():
-    changes = Changes(START, deleted=["a", "nobody"], events=[Event("a", "z", time=300)])
+    changes = logged(Event("a", "z", time=300), deleted=["a", "nobody"])
     assert rows_of(merged(DATA, changes)) == [("b", "y", 1, 200), ("a", "z", 1, 300)]
     with pytest.raises(InputError, match="Every user"):
-        merged(DATA, Changes(START, deleted=["a", "b"]))
+        merged(DATA, logged(deleted=["a", "b"]))
+
+
+def test_beside_an_items_table_an_id_that_nothing_else_names_is_left_out():
+    table = Catalog(Vocabulary.encode(["unsold"])[0], pa.table({"price": [1.0]}))
+    events = [Event("c", item, time=300) for item in ("junk", "unsold", "upserted", "x")]
+    result = merged(DATA, logged(*events, upserted=["upserted"]), table)
+    assert list(result.items) == ["unsold", "upserted", "x", "y"]

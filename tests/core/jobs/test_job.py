@@ -67,7 +67,7 @@ def test_a_weak_first_version_goes_live_with_a_warning(train):
 
 def test_a_damaged_live_version_is_replaced_but_not_by_a_weak_one(train, stored):
     train()
-    (stored.folder / "versions/1/keys.npy").write_bytes(b"")
+    (stored.folder / "versions/1/0.npy").write_bytes(b"")
     assert not train(SHUFFLED).promoted
     outcome = train(skip_unchanged=True)
     assert (outcome.promoted, outcome.version) == (True, 3)
@@ -157,8 +157,8 @@ def test_only_the_refit_starts_warm_and_its_rows_are_matched_by_id(train, stored
     ]
     assert not warm.nodes[~warm.known].any()
     kept = [rows[name] for name in (*before.graph.users, *before.graph.items)]
-    np.testing.assert_equal(np.array(kept), before.embedding.warm.nodes)
-    np.testing.assert_equal(warm.shared, before.embedding.warm.shared)
+    np.testing.assert_equal(np.array(kept), before.warm.nodes)
+    np.testing.assert_equal(warm.shared, before.warm.shared)
 
 
 def test_a_fit_starts_cold_when_asked_and_after_another_method(train):
@@ -198,14 +198,14 @@ def test_exported_vectors_stay_put_over_versions_and_give_the_same_scores(train,
     for seed, log in enumerate([LOG, GROWN, GROWN]):
         train(log, seed=seed)
     first, last = (stored.load(REGISTRY, version).recommender for version in (1, 3))
-    keys = [version.item_vectors(list(LOG.items))[0] for version in (first, last)]
-    queries = [[version.user_vector(user) for user in LOG.users] for version in (first, last)]
+    keys = [version.item_vectors(list(LOG.items))[1] for version in (first, last)]
+    queries = [version.user_vectors(list(LOG.users))[1] for version in (first, last)]
     np.testing.assert_allclose(*keys, atol=0.01)
     np.testing.assert_allclose(*queries, atol=0.05)
-    assert not np.allclose(last.item_vector("i99"), last.servable.embedding.keys[-1], atol=0.05)
-    vectors, bias = last.item_vectors(["i3", "i4"])
+    assert not np.allclose(keys[1][-1], last.servable.score.match.keys[-1], atol=0.05)
+    _, vectors, bias = last.item_vectors(["i3", "i4"])
     scores = last.score("u3", ["i3", "i4"]).scores
-    np.testing.assert_allclose(vectors @ last.user_vector("u3") + bias, scores, atol=1e-5)
+    np.testing.assert_allclose(vectors @ last.user_vectors(["u3"])[1][0] + bias, scores, atol=1e-5)
 
 
 def test_a_review_says_how_far_the_lists_moved(train, stored):

@@ -6,9 +6,10 @@ import pyarrow as pa
 import pytest
 
 import nearkin
-from logs import START, planted
-from nearkin import Cap, Catalog, Equal, InputError, NotFoundError, Range, Scale, Weighting
-from nearkin.ranking.live import Event, ItemChange
+from logs import planted
+from nearkin import Cap, Catalog, Equal, InputError, NotFoundError, OneOf, Range, Weighting
+from nearkin.data.updates import Event, ItemChange
+from updates import Following
 
 LOG = planted(timed=True)
 
@@ -19,18 +20,17 @@ def taste(name):
 
 @pytest.fixture(scope="module")
 def trained():
-    models = {
-        method: nearkin.train(LOG, method, dim=8, threads=1) for method in ("spectral", "als")
+    catalog = Catalog(LOG.items, pa.table({"shelf": [str(taste(item)) for item in LOG.items]}))
+    return {
+        method: nearkin.train(LOG, method, items=catalog, dim=8, threads=1)
+        for method in ("spectral", "als")
     }
-    shelves = pa.table({"shelf": [str(taste(item)) for item in LOG.items]})
-    catalog = Catalog(LOG.items, shelves)
-    return {k: replace(m, servable=replace(m.servable, catalog=catalog)) for k, m in models.items()}
 
 
 @pytest.fixture(params=["spectral", "als"])
-def model(trained, request):
+def model(trained, request, tmp_path):
     """With an exact fold-in and a fitted one; fresh, so that nothing has happened to it yet."""
-    return replace(trained[request.param])
+    return Following(trained[request.param], tmp_path)
 
 
 def test_an_unknown_user_gets_the_most_popular_items_marked_so(model):
@@ -52,7 +52,7 @@ def test_a_session_with_a_known_users_history_gets_most_of_their_list(model):
 
 def test_an_event_counts_at_once_and_moves_a_known_users_list_a_little(model):
     before = model.recommend("u0")
-    model.recommender.live.record([Event("u0", before.items[0])])
+    model.log.record([Event("u0", before.items[0])])
     after = model.recommend("u0")
     assert before.items[0] not in after.items
     assert after.source == "trained"
@@ -60,7 +60,10 @@ def test_an_event_counts_at_once_and_moves_a_known_users_list_a_little(model):
 
 
 def test_a_new_item_is_recommended_from_its_first_events(model):
-    model.recommender.live.record(Event(f"u{number}", "new") for number in range(6, 240, 6))
+    model.log.record([Event(f"u{number}", "new") for number in range(6, 240, 6)])
+    for user in "u0", "stranger":  # it is not in the items table
+        assert "new" not in model.recommend(user, k=500).items
+    model.log.upsert([ItemChange("new")])
     assert "new" in model.recommend("u0").items
     assert "new" not in model.recommend("u1").items
     assert "new" not in model.recommend("u6", k=200).items
@@ -68,35 +71,72 @@ def test_a_new_item_is_recommended_from_its_first_events(model):
 
 
 def test_a_new_item_without_events_still_fills_a_list(model):
-    model.recommender.live.upsert([ItemChange("new", {"shelf": "sale"})])
+    model.log.upsert([ItemChange("new", {"shelf": "sale"})])
     for user in "u0", "stranger":
         assert model.recommend(user, filter=Equal("shelf", "sale")).items == ["new"]
 
 
 def test_a_hidden_item_is_in_no_list_until_it_is_shown_again(model):
-    model.recommender.live.upsert([ItemChange("i7", hidden=True)])
+    model.log.upsert([ItemChange("i7", hidden=True)])
     lists = model.recommend("u0", k=500), model.recommend(k=500), model.similar("i1", k=500)
     assert [len(answer) for answer in lists[1:]] == [119, 118]
     assert not any("i7" in answer.items for answer in lists)
-    model.recommender.live.upsert([ItemChange("i7", hidden=False)])
+    model.log.upsert([ItemChange("i7", hidden=False)])
     assert "i7" in model.recommend(k=500).items
 
 
 def test_a_deleted_user_is_a_stranger_whose_later_events_start_afresh(model):
-    live = model.recommender.live
-    live.record([Event("u0", "i1")])
-    live.delete(["u0"])
+    model.log.record([Event("u0", "i1")])
+    model.log.delete_user("u0")
     assert model.recommend("u0") == model.recommend("stranger")
-    assert model.recommender.user_vector("u0") is None
-    live.record([Event("u0", "i2")])
+    assert model.recommender.user_vectors(["u0", "u1"])[0] == ["u1"]
+    model.log.record([Event("u0", "i2")])
     assert model.recommender.history("u0") == ["i2"]
 
 
-def test_new_events_are_weighed_as_training_weighed_them():
-    weighting = Weighting(2, {"buy": 3}, (Scale(power=0.5), Scale(half_life=10, now=START)))
-    assert weighting.weigh(12, "buy", START - 10) == pytest.approx(3)
-    assert weighting.weigh(12, "buy", START + 99) == pytest.approx(6)
-    assert weighting.weigh(1, "buy", None) == weighting.weigh(12, "view", None) == 0
+def test_new_events_are_weighed_as_training_weighed_them(tmp_path):
+    log = replace(LOG, weighting=Weighting(2, {"buy": 3}))
+    options = {"transforms": {"decay": {"days": 10}}, "dim": 8, "history_power": 1}
+    model = Following(nearkin.train(log, "spectral", **options), tmp_path)
+    end = LOG.time.max()
+    model.log.record(
+        [
+            Event("new", "i0", 4, "buy", end - 10 * 86_400),
+            Event("new", "i1", 4, "buy", end + 99),
+            Event("new", "i2", 1, "buy", end),
+            Event("new", "i3", 4, "view", end),
+        ]
+    )
+    history = model.recommender.current.askers(["new"]).seen
+    assert model.recommender.items.ids(history.items) == ["i0", "i1"]
+    assert history.weights == pytest.approx([6, 12], rel=0.01)
+
+
+def test_answers_depend_on_the_log_and_not_on_when_it_was_read(tmp_path):
+    trained, rng = nearkin.train(LOG, "spectral", dim=8), np.random.default_rng(0)
+    model, users = Following(trained, tmp_path), [f"u{number}" for number in range(280, 330)]
+    items = ["i1", "i2", "i3", "i4", "new", "newer"]
+    for turn in range(40):
+        model.log.record([Event(rng.choice(users), rng.choice(items)) for _ in range(9)])
+        if turn % 15 == 7:
+            model.log.delete_user(rng.choice(users))
+        model.recommend("u0")
+    at_once = replace(trained, updates=model.log.since())
+    for user in users:
+        ours, theirs = (m.recommend(user, k=200) for m in (model, at_once))
+        assert ours.items == theirs.items
+        assert ours.scores == pytest.approx(theirs.scores, abs=1e-5)
+
+
+def test_a_hidden_item_is_no_reason(model):
+    model.log.upsert([ItemChange("i6", hidden=True)])
+    answer = model.recommend(history=["i0", "i6"], explain=True)
+    assert {item for _, _, because in answer for item in because} == {"i0"}
+
+
+def test_python_takes_the_lists_and_pairs_that_the_client_takes(model):
+    loose = model.recommend("u0", filter=OneOf("shelf", ["1", "2"]), cap=("shelf", 1))
+    assert sorted(map(taste, loose.items)) == [1, 2]
 
 
 def test_reasons_are_the_items_of_the_history_that_did_most(model):

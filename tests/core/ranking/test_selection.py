@@ -24,7 +24,9 @@ from nearkin import (
     Run,
     Scale,
 )
-from nearkin.ranking.live import Event, ItemChange
+from nearkin.data.updates import Event, ItemChange
+from nearkin.events.database import Database
+from nearkin.events.log import EventLog
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request
 from nearkin.ranking.servable import make_servable
@@ -48,6 +50,7 @@ def random_embedding(rng, scorer):
         return replace(embedding, bias=30 * normal(rng, len(ITEMS)))
     if scorer == "sparse":
         matrix = sparse.random_array((len(ITEMS),) * 2, density=0.01, rng=rng, dtype=np.float32)
+        matrix.data -= 0.3  # some entries lower a score
         return replace(embedding, neighbours=Neighbours(200 * matrix.tocsr(), Scale(power=1)))
     return embedding
 
@@ -85,7 +88,7 @@ def some(rng, most):
 
 @pytest.mark.parametrize("scorer", ["dot", "bias", "sparse", "ties"])
 @pytest.mark.parametrize("seed", [0, 1])
-def test_lists_equal_brute_force_under_any_mix_of_filters(scorer, seed, monkeypatch):
+def test_lists_equal_brute_force_under_any_mix_of_filters(scorer, seed, monkeypatch, tmp_path):
     monkeypatch.setattr(exact, "_FIRST_BLOCK", 64)
     rng = np.random.default_rng(seed)
     embedding, attributes = (
@@ -93,20 +96,17 @@ def test_lists_equal_brute_force_under_any_mix_of_filters(scorer, seed, monkeypa
         {i: random_attributes(rng) for i in ITEMS},
     )
     catalog = Catalog(GRAPH.items, pa.Table.from_pylist(list(attributes.values())))
-    servable = make_servable(GRAPH, embedding, [exact.Exact()], Run())
-    recommender, weights, hidden = (
-        Recommender(replace(servable, catalog=catalog)),
-        GRAPH.matrix.toarray(),
-        set(),
-    )
+    servable = make_servable(replace(GRAPH, catalog=catalog), embedding, [exact.Exact()], Run())
+    log, weights, hidden = EventLog(Database(tmp_path), "default"), GRAPH.matrix.toarray(), set()
     if seed:
         hidden, changed = set(ITEMS[::7]), {item: random_attributes(rng) for item in ITEMS[::5]}
-        recommender.live.upsert(ItemChange(item, hidden=True) for item in hidden)
-        recommender.live.upsert(ItemChange(*change) for change in changed.items())
+        log.upsert([ItemChange(item, hidden=True) for item in hidden])
+        log.upsert([ItemChange(*change) for change in changed.items()])
         attributes |= changed
-        for user, item in rng.integers(len(USERS), size=(200, 2)):
-            recommender.live.record([Event(USERS[user], ITEMS[item], 2)])
-            weights[user, item] += 2
+        pairs = rng.integers(len(USERS), size=(200, 2))
+        log.record([Event(USERS[user], ITEMS[item], 2) for user, item in pairs])
+        np.add.at(weights, tuple(pairs.T), 2)
+    recommender = Recommender.of(servable, log.since())
 
     requests, conditions = [], []
     for _ in range(100):
@@ -151,7 +151,7 @@ def test_an_mlp_is_served_with_its_measured_recall():
     mlp = Mlp(normal(rng, 8, 32), normal(rng, 8, 32), normal(rng, 32), normal(rng, 32), slope=0.1)
     embedding = Embedding(normal(rng, len(USERS), 8), normal(rng, len(ITEMS), 8), mlp=mlp)
     servable = make_servable(GRAPH, embedding, [exact.Exact()], Run())
-    answers = Recommender(servable).recommend([Request(u, include_seen=True) for u in USERS])
+    answers = Recommender.of(servable).recommend([Request(u, include_seen=True) for u in USERS])
     hidden = (embedding.queries @ mlp.query_weights)[:, None] + embedding.keys @ mlp.key_weights
     hidden += mlp.hidden_bias
     scores = np.where(hidden > 0, hidden, 0.1 * hidden) @ mlp.output

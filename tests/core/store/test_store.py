@@ -48,7 +48,7 @@ def test_a_stored_model_answers_as_it_did_in_memory(stored, scorer):
     for asked in {"user": "u3", "explain": True}, {"history": ["i1", "i7"]}, {"user": "nobody"}:
         assert loaded.recommend(**asked) == model.recommend(**asked)
     assert loaded.similar("i4") == model.similar("i4")
-    before, after = model.servable.embedding.warm, loaded.servable.embedding.warm
+    before, after = model.servable.warm, loaded.servable.warm
     np.testing.assert_equal([after.nodes, after.shared], [before.nodes, before.shared])
 
 

@@ -6,7 +6,6 @@ import pytest
 import nearkin
 from logs import START, log_of, planted, rows_of
 from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, option
-from nearkin.scoring.history import History
 from nearkin.training import fitting
 from nearkin.training.auto import Auto
 from nearkin.training.fitting import fit
@@ -35,7 +34,7 @@ class Told(Embedder):
 
 
 def chosen(auto):
-    validation = hold_out(LOG).validation
+    validation = hold_out(LOG).tuning
     embedding = fit(auto, validation.graph, Run(validation=validation))
     return replace(auto, **embedding.options), validation(embedding)
 
@@ -50,7 +49,7 @@ def test_candidates_that_each_know_a_part_are_blended_and_refitted_so():
     assert ndcg > 1.15 * chosen(Auto(candidates=(Told(3),)))[1]
     graph = Graph.of(LOG)
     refitted = fit(auto, graph, Run())
-    folded = np.concatenate([part(History.of(graph, 0)) for part in refitted.fold_in])
+    folded = refitted.score.match.encode(graph.pairs)[0]
     assert np.corrcoef(folded, refitted.queries[0])[0, 1] > 0.9
 
 
@@ -92,7 +91,7 @@ def test_plugins_take_part_by_their_trait_and_are_configured_by_name():
 
 def test_the_default_beats_popularity_and_honours_dim():
     model = nearkin.train(LOG, dim=12, threads=1)
-    assert model.servable.embedding.keys.shape[1] == 12
+    assert model.servable.score.match.keys.shape[1] == 12
     assert (
         model.manifest.metrics.model["ndcg@20"] > 3 * model.manifest.metrics.popularity["ndcg@20"]
     )
@@ -100,7 +99,9 @@ def test_the_default_beats_popularity_and_honours_dim():
 
 
 def test_a_model_no_better_than_popularity_says_so():
-    assert "no better than" in nearkin.train(LOG, "popular").manifest.warnings[0]
+    misled = Told(5)  # the tastes are the numbers modulo 6
+    assert "no better than" in nearkin.train(LOG, misled).manifest.warnings[0]
+    assert nearkin.train(LOG, Told(6)).manifest.warnings == ()
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,10 @@ class Stranger(Embedder):
         (Embedding(QUERIES * np.nan, KEYS), "queries with NaN"),
         (Embedding(QUERIES, KEYS[:2]), r"keys of shape \(2, 4\), where \(3, 4\)"),
         (Embedding(QUERIES, KEYS, bias=np.ones(2)), "bias of shape"),
-        (Embedding(QUERIES, KEYS, neighbours=Neighbours(-sparse.eye_array(3))), "negative"),
+        (
+            Embedding(QUERIES, KEYS, neighbours=Neighbours(sparse.eye_array(2))),
+            "neighbours of shape",
+        ),
         (Embedding(QUERIES, KEYS, fold_in=(FoldIn(KEYS[:, :3]),)), "fold-in"),
         (Embedding(QUERIES, KEYS, options={"depth": 1}), "not one of its options"),
         (KEYS, "not an Embedding"),

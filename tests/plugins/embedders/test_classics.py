@@ -76,7 +76,7 @@ def test_a_nodes_nearest_neighbour_is_of_its_community(variant):
 
 @pytest.mark.parametrize("name", ["deepwalk", "grarep", "laplacian", "line", "node2vec", "sdne"])
 def test_recommendations_beat_popularity(name):
-    validation = hold_out(planted()).validation
+    validation = hold_out(planted()).tuning
     graph = validation.graph
     popularity = validation.ndcg(lambda users: np.tile(graph.popularity, (len(users), 1)))
     options = {"dim": None} if name == "laplacian" else {"dim": 16}

@@ -58,7 +58,7 @@ def test_the_randomized_svd_finds_the_leading_singular_values(shape):
 
 
 def test_a_trial_scores_candidates_as_the_finished_model_does():
-    validation = hold_out(planted(timed=True)).validation
+    validation = hold_out(planted(timed=True)).tuning
     spectrum = spectrum_of(validation.graph, 30)
     filter = Filter(dim=4, cut=2, repeat=0.3, history_days=9, trend=0.5, popularity=0.1)
     embedding = filter.embed(spectrum, validation.graph)
@@ -94,7 +94,7 @@ def test_it_finds_a_trend_by_itself_and_leaves_set_options_alone():
 
 
 def test_a_second_run_takes_up_the_tuning_of_the_first(tmp_path):
-    validation, stages = hold_out(planted()).validation, []
+    validation, stages = hold_out(planted()).tuning, []
     run = Run(validation=validation, checkpoint=Checkpoint(tmp_path / "fit.npz"))
     first = fit(Spectral(), validation.graph, run)
     second = fit(Spectral(), validation.graph, replace(run, progress=stages.append))

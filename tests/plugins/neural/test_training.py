@@ -19,7 +19,7 @@ from nearkin_plugins.neural import training
 from networks import DEVICES
 
 LOG = planted(150, 60, tastes=4, events=10)
-VALIDATION = hold_out(LOG).validation
+VALIDATION = hold_out(LOG).tuning
 GRAPH = VALIDATION.graph
 POPULAR = VALIDATION.ndcg(lambda users: np.tile(GRAPH.popularity, (len(users), 1)))
 BOTH = pytest.mark.parametrize("method", [Bigi(dim=8, batch=600), LightGcn(dim=8)], ids=type)

@@ -1,0 +1,160 @@
+"""People's events in order: what training, recorded events and a request all come down to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.interactions import Interactions
+from nearkin.data.sorting import sort_with_order, spans, starts_of
+
+NOW = np.inf  # the time of a request's own events
+_COLUMNS = "items", "weights", "times", "steps", "baskets", "types"
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """The events of several people, in columns. Each person's lie together, oldest first.
+
+    A step is one moment: a click, or all the items of a basket. Its events have no order.
+    """
+
+    starts: Rows  # (people + 1,): where each person's events begin
+    items: Rows
+    weights: Floats
+    times: Floats | None = None  # seconds
+    steps: Rows | None = None  # rises by one at each step; None for the summed view
+    baskets: Rows | None = None  # -1 where an event has none
+    types: pa.Array | None = None  # text
+
+    @classmethod
+    def of(cls, log: Interactions) -> "Histories":
+        """A history for each user of a log. Where it has no order, each is one step."""
+        order = sort_with_order(log.item.astype(np.int64))
+        for moments in reversed(log.moments):
+            order = order[np.argsort(moments[order], kind="stable")]
+        order = order[sort_with_order(log.user[order].astype(np.int64))]
+        starts = starts_of(log.user, len(log.users))
+        return cls(
+            starts,
+            log.item[order],
+            log.weight[order],
+            None if log.time is None else log.time[order],
+            _steps(starts, *(moments[order] for moments in log.moments)),
+            None if log.basket is None else log.basket[order],
+            None if log.type is None else log.type.take(order),
+        )
+
+    @classmethod
+    def of_sessions(cls, sessions: Sequence[Rows]) -> "Histories":
+        """Items that were each used once, one after the other, just now."""
+        starts, items = np.cumsum([0, *map(len, sessions)]), np.concatenate(sessions)
+        size = len(items)
+        return cls(starts, items, np.ones(size, np.float32), np.full(size, NOW), np.arange(size))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def lengths(self) -> Rows:
+        """(people,)"""
+        return self.starts[1:] - self.starts[:-1]
+
+    @cached_property
+    def people(self) -> Rows:
+        """Whose each event is."""
+        return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
+
+    @property
+    def step(self) -> Rows:
+        """`steps`, where a summed view counts as one step for each person."""
+        return self.people if self.steps is None else self.steps
+
+    def take(self, people: Rows) -> "Histories":
+        """Those of these people. -1 stands for someone without events."""
+        starts = self.starts[people]
+        return self.between(starts, np.where(people < 0, starts, self.starts[people + 1]))
+
+    def between(self, starts: Rows, ends: Rows) -> "Histories":
+        """A history for each run of events."""
+        return self._with(np.concatenate([[0], (ends - starts).cumsum()]), spans(starts, ends))
+
+    def where(self, keep: Mask) -> "Histories":
+        """Only these events."""
+        if keep.all():
+            return self
+        events = np.flatnonzero(keep)
+        return self._with(np.searchsorted(events, self.starts), events)
+
+    def in_order(self) -> "Histories":
+        """With steps. In a summed view, only the times can give them."""
+        return self.then(self.where(self.items < 0)) if self.steps is None else self
+
+    def latest(self, count: int) -> "Histories":
+        """At most so many events of each person."""
+        if self.lengths.max(initial=0) <= count:
+            return self
+        ordered = self.in_order()
+        ends = ordered.starts[1:]
+        return ordered.between(np.maximum(ordered.starts[:-1], ends - count), ends)
+
+    def then(self, later: "Histories") -> "Histories":
+        """Each history, continued by the same person's in `later`. Times, if any, decide first."""
+        both = self, later
+        people = np.concatenate([part.people for part in both])
+        moments = [
+            np.repeat([0, 1], [len(part.items) for part in both]),
+            np.concatenate([part.step for part in both]),
+        ]
+        if self.times is not None and later.times is not None:
+            moments.insert(0, np.concatenate([self.times, later.times]))
+        order, starts = np.lexsort((*reversed(moments), people)), self.starts + later.starts
+        return Histories(
+            starts,
+            np.concatenate([part.items for part in both])[order],
+            np.concatenate([part.weights for part in both])[order],
+            moments[0][order] if len(moments) > 2 else None,
+            _steps(starts, *(column[order] for column in moments)),
+        )
+
+    @cached_property
+    def summed(self) -> "Histories":
+        """Each person's distinct items, with each one's summed weight and latest time."""
+        if self.steps is None:
+            return self
+        keys = self.people.astype(np.int64) << 32 | self.items
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        weights = np.add.reduceat(self.weights[order], firsts, dtype=np.float64)
+        return Histories(
+            np.searchsorted(firsts, self.starts),
+            self.items[order[firsts]],
+            weights.astype(np.float32),
+            None if self.times is None else np.maximum.reduceat(self.times[order], firsts),
+        )
+
+    def matrix(self, values: Floats, items: int) -> sparse.csr_array:
+        """(people, items), from a value for each event."""
+        index = sparse.get_index_dtype(maxval=max(len(values), items))
+        columns = self.items.astype(index, copy=False)
+        return sparse.csr_array((values, columns, self.starts.astype(index)), (len(self), items))
+
+    def _with(self, starts: Rows, events: Rows) -> "Histories":
+        columns = ((name, getattr(self, name)) for name in _COLUMNS)
+        taken = {name: column.take(events) for name, column in columns if column is not None}
+        return replace(self, starts=starts, **taken)
+
+
+def _steps(starts: Rows, *moments: Any) -> Rows:
+    """A new step begins with each person, and wherever a column of moments changes."""
+    begins = np.zeros(starts[-1] + 1, bool)
+    begins[starts] = True
+    for column in moments:
+        begins[1:-1] |= column[1:] != column[:-1]
+    return begins[:-1].cumsum(dtype=sparse.get_index_dtype(maxval=len(begins)))

@@ -1,0 +1,149 @@
+"""What has happened since some place in an event log: events, changed items and deleted users."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Mask, Rows
+from nearkin.data.sorting import spans
+
+Value: TypeAlias = str | float | tuple[str, ...] | None
+
+BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays cheap
+_NAME = pa.dictionary(pa.int32(), pa.string())
+EVENTS = pa.schema(
+    {"entry": pa.int64(), "user": _NAME, "item": _NAME, "type": _NAME}
+    | {"weight": pa.float64(), "time": pa.float64()}
+)
+# A row holds all of an item's changes so far, with the attributes as JSON.
+ITEMS = pa.schema(
+    {"entry": pa.int64(), "item": pa.string(), "hidden": pa.bool_(), "attributes": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class Event:
+    user: str
+    item: str
+    weight: float = 1.0
+    type: str | None = None
+    time: float | None = None  # seconds since 1970; None is now
+    id: str | None = None  # the event log stores an id once
+
+
+@dataclass(frozen=True)
+class ItemChange:
+    """Adds an item or changes it. Attributes not named stay as they are; None clears one."""
+
+    item: str
+    attributes: Mapping[str, Value] = field(default_factory=dict)
+    hidden: bool | None = None
+
+
+class Watermark(NamedTuple):
+    """A place in a log. Every entry up to it was committed, and none after it was read."""
+
+    log: str = ""
+    entry: int = 0
+
+    def place_in(self, log: str) -> int:
+        """The entry, or 0 if this is a place in another log."""
+        return self.entry if self.log == log else 0
+
+
+START = Watermark()
+
+
+def hashes(ids: Iterable[str | None]) -> Rows:
+    """64 bits that stand for each id within this process."""
+    return np.fromiter(map(hash, ids), np.int64)
+
+
+def mapped(column: pa.DictionaryArray, number: Callable[[Any], int]) -> Rows:
+    """A number for each entry, asking once for each distinct one."""
+    used, places = np.unique(column.indices, return_inverse=True)
+    return np.fromiter(map(number, column.dictionary.take(used).to_pylist()), np.int64)[places]
+
+
+@dataclass(frozen=True, eq=False)
+class EventBlock:
+    """Events in the order of their users' hashes, so that one user's are found by bisection."""
+
+    table: pa.RecordBatch  # of `EVENTS`
+    users: Rows
+    last: int  # no entry is later
+
+    @classmethod
+    def of(cls, table: pa.RecordBatch) -> "EventBlock":
+        users = mapped(table["user"], hash)
+        order = np.argsort(users, kind="stable")
+        return cls(table.take(order), users[order], pc.max(table["entry"]).as_py() or 0)
+
+    def where(self, keep: Mask) -> "EventBlock":
+        if keep.all():
+            return self
+        return replace(self, table=self.table.filter(keep), users=self.users[keep])
+
+
+@dataclass(frozen=True, eq=False)
+class Updates:
+    """It knows ids, not rows, and never changes, so several loaded versions can share it."""
+
+    after: int = 0  # it has the events and deletions that follow this entry
+    until: Watermark = START
+    events: tuple[EventBlock, ...] = ()
+    items: pa.Table = field(default_factory=ITEMS.empty_table)
+    deleted: Mapping[str, int] = field(default_factory=dict)  # each one's entry
+
+    def plus(self, later: "Updates") -> "Updates":
+        """With what followed. A deletion erases the user's earlier events."""
+        if later.until == self.until:
+            return self
+        if self.until.log not in ("", later.until.log):
+            return later
+        blocks, items = list(self.events), self.items
+        if later.deleted:
+            gone = hashes(later.deleted)
+            blocks = [block.where(~np.isin(block.users, gone)) for block in blocks]
+        for block in later.events:
+            while blocks and len(blocks[-1].users) < min(2 * len(block.users), BLOCK // 2):
+                block = EventBlock.of(pa.concat_batches([blocks.pop().table, block.table]))
+            blocks.append(block)
+        if len(later.items):
+            kept = items.filter(pc.invert(pc.is_in(items["item"], later.items["item"])))
+            items = pa.concat_tables([kept, later.items]).combine_chunks()
+        deleted = {**self.deleted, **later.deleted} if later.deleted else self.deleted
+        return Updates(self.after, later.until, tuple(blocks), items, deleted)
+
+    def covers(self, mark: Watermark) -> bool:
+        """Whether it has all that a version trained up to there lacks."""
+        return self.after <= mark.place_in(self.until.log) <= self.until.entry
+
+    def since(self, entry: int) -> "Updates":
+        """Without the events and deletions up to an entry. No version holds item changes."""
+        recent = (block for block in self.events if block.last > entry)
+        blocks = (block.where(np.asarray(block.table["entry"]) > entry) for block in recent)
+        return replace(
+            self,
+            after=entry,
+            events=tuple(block for block in blocks if len(block.users)),
+            deleted={user: when for user, when in self.deleted.items() if when > entry},
+        )
+
+    def events_of(self, users: Rows) -> tuple[Rows, pa.RecordBatch] | None:
+        """The events of the users with these hashes, and the place of each one's user."""
+        places, tables = [], []
+        for block in self.events:
+            starts, ends = block.users.searchsorted(users), block.users.searchsorted(users, "right")
+            if (starts < ends).any():
+                places.append(np.arange(len(users)).repeat(ends - starts))
+                tables.append(block.table.take(spans(starts, ends)).cast(_PLAIN_EVENTS))
+        return (np.concatenate(places), pa.concat_batches(tables)) if tables else None
+
+
+_PLAIN_EVENTS = pa.schema([f.with_type(pa.string()) if f.type == _NAME else f for f in EVENTS])
+NOTHING = Updates()

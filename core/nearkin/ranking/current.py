@@ -1,0 +1,106 @@
+"""A version with what has happened since. It depends on those two alone, not on when they came."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.histories import Histories
+from nearkin.data.updates import NOTHING, Updates, hashes
+from nearkin.ranking.items import Items
+from nearkin.ranking.new_items import NewItems
+from nearkin.ranking.recorded import Recorded
+from nearkin.ranking.request import Basis
+from nearkin.ranking.servable import Servable
+from nearkin.scoring.people import People
+from nearkin.scoring.score import Score
+
+
+class Askers(NamedTuple):
+    people: People  # with the items that the model was trained on
+    seen: Histories  # every item of theirs, new ones too
+
+    @property
+    def known(self) -> Mask:
+        """Who has a query. For the others, popularity has to do."""
+        return (self.people.users >= 0) | (self.people.histories.lengths > 0)
+
+    def basis(self, place: int) -> Basis:
+        if self.people.users[place] >= 0:
+            return Basis.TRAINED
+        return Basis.FOLDED_IN if self.people.histories.lengths[place] else Basis.POPULAR
+
+    def take(self, places: Rows) -> "Askers":
+        if len(places) == len(self.seen):
+            return self
+        return Askers(self.people.take(places), self.seen.take(places))
+
+
+@dataclass(frozen=True, eq=False)
+class Current(Recorded):
+    new_items: NewItems
+
+    @classmethod
+    def of(cls, servable: Servable) -> Self:
+        items = Items.of(servable.graph.items, servable.catalog)
+        return cls(servable, NOTHING, items, NewItems.none(servable))
+
+    def updated(self, updates: Updates) -> Self:
+        """`updates` continue those that it has. Only what is new in them costs time."""
+        if self.updates.until.log not in ("", updates.until.log):
+            return self.of(self.servable).updated(updates)
+        fresh = updates.since(entry := self.updates.until.entry)
+        items = self.items.changed(updates.items.filter(pc.greater(updates.items["entry"], entry)))
+        for block in fresh.events:
+            items = items.including(self._named(block.table, "item"))
+        now = replace(self, updates=updates, items=items)
+        theirs = self.histories(hashes(fresh.deleted)) if fresh.deleted else None
+        if theirs is None or (theirs.items < len(items.trained)).all():
+            return replace(now, new_items=self.new_items.after(fresh.events, self, now))
+        new_items = NewItems.none(self.servable).after(updates.events, None, now)
+        if (new_items.users | items.upserted[len(items.trained) :]).all():
+            return replace(now, new_items=new_items)
+        return self.of(self.servable).updated(updates)  # an item went with its only user
+
+    @cached_property
+    def score(self) -> Score:
+        """The version's, with keys for the new items."""
+        score, new = self.servable.score, self.new_items
+        if not len(new.slots):
+            return score
+        return replace(score, match=replace(score.match, added=new.keys, slots=new.slots))
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """How many users each item has: in training, or, if it is new, since."""
+        trained, new = self.servable.graph.popularity, self.new_items.users
+        return np.append(trained, new.astype(np.float32)) if len(new) else trained
+
+    def users(self) -> list[str]:
+        """Everyone of whom something is known: the trained users, then the new ones."""
+        trained = (user for user in self.servable.graph.users if user not in self.updates.deleted)
+        later = {user for block in self.updates.events for user in self._named(block.table, "user")}
+        return list(dict.fromkeys([*trained, *sorted(later)]))
+
+    def askers(self, users: Sequence[str | None], sessions: Sequence[Sequence[str]] = ()) -> Askers:
+        """Each user's trained events, then their recorded ones, then their session."""
+        rows = np.fromiter(map(self.user_row, users), np.int64)
+        trained, later = self.servable.histories.take(rows), None
+        if self.updates.events:
+            later = self.histories(hashes(users))
+        if any(sessions):
+            asked = Histories.of_sessions([self.items.rows(session) for session in sessions])
+            later = asked if later is None else later.then(asked)
+        if later is None:
+            return Askers(People.continued(rows, trained, None), trained)
+        scored = later.where(later.items < len(self.items.trained))
+        return Askers(People.continued(rows, trained, scored), trained.then(later))
+
+    def _named(self, events: pa.RecordBatch, column: str) -> list[str]:
+        """The distinct ids in those of the events that count."""
+        return list(events[column].filter(self.weights(events) > 0).unique().to_pylist())

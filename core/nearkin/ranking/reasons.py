@@ -1,0 +1,30 @@
+"""Why an item is in a list."""
+
+import numpy as np
+
+from nearkin.arrays import Rows
+from nearkin.ranking.current import Current
+from nearkin.scoring.people import People
+
+_REASONS = 3
+_MOST_PAIRS = 100_000  # of a listed item and one of the history
+
+
+def reasons(current: Current, person: People, items: Rows) -> list[tuple[str, ...]]:
+    """For each item, those of the history whose loss would cost its score the most.
+
+    Of a long history, only the latest items are weighed. A hidden item is never a reason.
+    """
+    history = person.histories.summed
+    events = np.flatnonzero(current.items.shown[history.items])
+    if not len(events) or not len(items):
+        return [()] * len(items)
+    if len(events) > (most := int(np.clip(_MOST_PAIRS // len(items), 200, 2000))):
+        ordered = person.histories.in_order()
+        lateness = np.zeros(len(history.items), np.int64)
+        lateness[np.searchsorted(history.items, ordered.items)] = np.arange(len(ordered.items))
+        events = np.sort(events[np.argsort(lateness[events])[-most:]])
+    losses = current.score.shares(person, events, items)
+    best = np.argsort(-losses, axis=0, kind="stable")[:_REASONS].T
+    named, counts = history.items[events[best]], (losses > 0).sum(axis=0).tolist()
+    return [tuple(current.items.ids(rows[:n])) for rows, n in zip(named, counts, strict=True)]

@@ -1,0 +1,122 @@
+"""The signal that an index can search: a query against each item's key."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import Histories
+from nearkin.scoring.fold_in import FoldIn
+from nearkin.scoring.mlp import Mlp
+from nearkin.scoring.part import BreachError, Sizes, checked_array
+from nearkin.scoring.people import People
+from nearkin.scoring.signal import Signal
+
+_GATHERED_CELLS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Match(Signal):
+    """`query · key`, or `mlp(query, key)`, plus the item's bias."""
+
+    kind = "match"
+    queries: Floats  # (users, dim)
+    keys: Floats  # (items, dim)
+    bias: Floats | None = None  # (items,)
+    mlp: Mlp | None = None
+    encoders: tuple[FoldIn, ...] = ()  # side by side, they make a query
+    added: Floats | None = None  # (any, dim + 1): keys and biases for items that came later
+    slots: Rows | None = None  # each such item's row in `added`
+
+    def checked(self, sizes: Sizes) -> Self:
+        queries = checked_array("queries", self.queries, sizes.users, None)
+        if (dim := queries.shape[1]) == 0:
+            raise BreachError("vectors of no width")
+        encoders = tuple(encoder.checked(sizes) for encoder in self.encoders)
+        if encoders and sum(encoder.vectors.shape[1] for encoder in encoders) != dim:
+            raise BreachError(f"fold-in vectors whose widths do not add up to {dim}")
+        return replace(
+            self,
+            queries=queries,
+            keys=checked_array("keys", self.keys, sizes.items, dim),
+            bias=None if self.bias is None else checked_array("a bias", self.bias, sizes.items),
+            mlp=self.mlp and self.mlp.checked(dim),
+            encoders=encoders,
+        )
+
+    @property
+    def reads_order(self) -> bool:
+        return False
+
+    def encode(self, histories: Histories) -> Floats:
+        return np.hstack([encoder(histories) for encoder in self.encoders])
+
+    def queries_of(self, people: People) -> Floats:
+        """A known user's query moves by `encode(new history) − encode(trained history)`."""
+        queries = self.queries[people.users]
+        if len(places := np.flatnonzero(people.moved)):
+            moved = people.take(places)
+            encoded, known = self.encode(moved.histories), moved.users >= 0
+            if known.any():
+                encoded[known] += (queries[places] - self.encode(moved.trained))[known]
+            queries[places] = encoded
+        return queries
+
+    def scores(self, people: People) -> Floats:
+        return self.against(self.queries_of(people))
+
+    def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
+        """Every query against every one of these items: (queries, items)."""
+        if isinstance(items, slice):
+            return self._against(queries, *self.vectors(items))
+        scores, trained = np.empty((len(queries), len(items)), np.float32), items < len(self.keys)
+        if 4 * np.count_nonzero(trained) > len(self.keys):  # cheaper than gathering so many keys
+            scores[:, trained] = self.against(queries)[:, items[trained]]
+        else:
+            scores[:, trained] = self._against(queries, *self.vectors(items[trained]))
+        if self.added is not None and self.slots is not None and not trained.all():
+            bias = None if self.bias is None else self.added[:, -1]
+            later = self._against(queries, self.added[:, :-1], bias)
+            scores[:, ~trained] = later[:, self.slots[items[~trained] - len(self.keys)]]
+        return scores
+
+    def pairs(self, queries: Floats, items: Rows) -> Floats:
+        """Each query against its own row of items: (queries, items).
+
+        Unlike a matrix product, it rounds a pair's score the same way in any company.
+        """
+        scores = np.empty(items.shape, np.float32)
+        across = max(_GATHERED_CELLS // self.keys.shape[1], 1)
+        down = max(across // max(items.shape[1], 1), 1)
+        for top in range(0, len(items), down):
+            own = queries[top : top + down, None]
+            for left in range(0, items.shape[1], across):
+                cells = slice(top, top + down), slice(left, left + across)
+                keys, bias = self.vectors(items[cells])
+                found = np.vecdot(keys, own) if self.mlp is None else self.mlp.pairs(own, keys)
+                scores[cells] = found if bias is None else found + bias
+        return scores
+
+    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+        history, query = person.histories.summed, self.queries_of(person)
+        parts = np.hstack([encoder.shares(history, events) for encoder in self.encoders])
+        return self.against(query, items) - self.against(query - parts, items)
+
+    def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
+        """The keys of these items, and their biases. A slice is of the trained items."""
+        if isinstance(items, slice):
+            return self.keys[items], None if self.bias is None else self.bias[items]
+        keys = self.keys.take(items, axis=0, mode="clip")
+        bias = None if self.bias is None else self.bias.take(items, mode="clip")
+        is_new = items >= len(self.keys)
+        if self.added is not None and self.slots is not None and is_new.any():
+            added = self.added[self.slots[items[is_new] - len(self.keys)]]
+            keys[is_new] = added[:, :-1]
+            if bias is not None:
+                bias[is_new] = added[:, -1]
+        return keys, bias
+
+    def _against(self, queries: Floats, keys: Floats, bias: Floats | None) -> Floats:
+        scores = queries @ keys.T if self.mlp is None else self.mlp(queries, keys)
+        return scores if bias is None else np.add(scores, bias, out=scores)

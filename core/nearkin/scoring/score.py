@@ -1,0 +1,65 @@
+"""The one score that serving, bulk lists, validation and tuning all use."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.scoring.match import Match
+from nearkin.scoring.part import Part, Sizes
+from nearkin.scoring.people import People
+from nearkin.scoring.signal import Signal
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Part):
+    """The match, which the index searches, plus the lift that the other signals give."""
+
+    kind = "sum"
+    match: Match
+    signals: tuple[Signal, ...] = ()
+
+    def checked(self, sizes: Sizes) -> Self:
+        signals = tuple(signal.checked(sizes) for signal in self.signals)
+        return replace(self, match=self.match.checked(sizes), signals=signals)
+
+    @property
+    def reads_order(self) -> bool:
+        return any(signal.reads_order for signal in self.signals)
+
+    def lifts(self, people: People) -> Floats | None:
+        """(people, trained items)"""
+        if not self.signals:
+            return None
+        lifts = self.signals[0].scores(people).astype(np.float32, copy=False)
+        for signal in self.signals[1:]:
+            lifts += signal.scores(people)
+        return lifts
+
+    def of_all(self, people: People) -> Floats:
+        """(people, trained items)"""
+        scores, lifts = self.match.scores(people), self.lifts(people)
+        return scores if lifts is None else np.add(scores, lifts, out=scores)
+
+    def of(self, people: People, items: Rows) -> Floats:
+        """Each person's scores for their own row of items."""
+        scores = self.match.pairs(self.match.queries_of(people), items)
+        for places, block in people.blocks(len(self.match.keys)) if self.signals else ():
+            scores[places] += picked(self.lifts(block), items[places])
+        return scores
+
+    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+        """What these entries of one person's summed history add to each item: (events, items)."""
+        shares, trained = self.match.shares(person, events, items), items < len(self.match.keys)
+        for signal in self.signals:
+            shares[:, trained] += signal.shares(person, events, items[trained])
+        return shares
+
+
+def picked(lifts: Floats | None, items: Rows) -> Floats | float:
+    """Each person's lifts for their own row of items. Those that came after training have none."""
+    if lifts is None:
+        return 0.0
+    trained = items < lifts.shape[1]
+    return np.asarray(lifts[np.arange(len(lifts))[:, None], items * trained] * trained)

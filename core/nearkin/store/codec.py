@@ -1,0 +1,61 @@
+"""Dataclasses as JSON, with each array in a file of its own, and each part under its kind."""
+
+from pathlib import Path
+from typing import Any, get_origin
+
+import numpy as np
+from cattrs.preconf.json import JsonConverter, make_converter
+from numpy.typing import NDArray
+from scipy import sparse
+
+from nearkin.scoring.part import Part, kinds
+
+
+class Codec:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by identity, so each only once
+        self.kinds: set[str] = set()  # of the parts written
+        self.json: JsonConverter = make_converter(detailed_validation=False)
+        for applies, write, read in (
+            (_is_array, self._write_array, self._read_array),
+            (_is_matrix, self._write_matrix, self._read_matrix),
+            (_is_part, self._write_part, self._read_part),
+        ):
+            self.json.register_unstructure_hook_func(applies, write)
+            self.json.register_structure_hook_func(applies, read)
+
+    def _write_array(self, array: Any) -> Any:
+        if id(array) not in self._written:
+            self._written[id(array)] = (name := f"{len(self._written)}.npy"), array
+            np.save(self._folder / name, array, allow_pickle=False)
+        return {"$array": self._written[id(array)][0]}
+
+    def _read_array(self, stored: Any, kind: object = None) -> Any:
+        return np.asarray(np.load(self._folder / stored["$array"], mmap_mode="r"))
+
+    def _write_matrix(self, matrix: Any) -> Any:
+        arrays = map(self._write_array, (matrix.data, matrix.indices, matrix.indptr))
+        return {"$csr": list(arrays), "shape": [int(size) for size in matrix.shape]}
+
+    def _read_matrix(self, stored: Any, kind: object = None) -> Any:
+        return sparse.csr_array(tuple(map(self._read_array, stored["$csr"])), stored["shape"])
+
+    def _write_part(self, part: Any) -> Any:
+        self.kinds.add(part.kind)
+        return {"kind": part.kind, **self.json.unstructure_attrs_asdict(part)}
+
+    def _read_part(self, stored: Any, kind: object = None) -> Any:
+        return self.json.structure_attrs_fromdict(stored, kinds()[stored["kind"]])
+
+
+def _is_array(kind: Any) -> bool:
+    return get_origin(kind) in (np.ndarray, NDArray)
+
+
+def _is_matrix(kind: Any) -> bool:
+    return kind is sparse.csr_array
+
+
+def _is_part(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Part)

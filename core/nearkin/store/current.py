@@ -1,0 +1,36 @@
+"""A stored version with its event log."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from nearkin.data.updates import NOTHING, Updates
+from nearkin.events.database import Database
+from nearkin.events.log import EventLog
+from nearkin.model import Model
+from nearkin.plugin.registry import Registry
+from nearkin.store.store import StoredModel
+
+
+@contextmanager
+def open_log(stored: StoredModel, url: str | None = None) -> Iterator[EventLog]:
+    """A model's log: at the URL, or else in its store."""
+    with closing(Database(stored.folder.parent, url)) as database:
+        yield EventLog(database, stored.name)
+
+
+def load_current(
+    stored: StoredModel, registry: Registry, url: str | None = None, version: int | None = None
+) -> Model:
+    """A version, by default the live one, with all that its log holds by now."""
+    model = stored.load(registry, version)
+    with open_log(stored, url) as log:
+        return up_to_date(model, log)
+
+
+def up_to_date(model: Model, log: EventLog, read: Updates = NOTHING) -> Model:
+    """With what it was not trained on. What was `read` for another version is shared."""
+    mark = model.manifest.mark
+    if read.until.log and (read := read.plus(log.since(read.until))).covers(mark):
+        return replace(model, updates=read.since(mark.place_in(read.until.log)))
+    return replace(model, updates=log.since(mark, every_item=True))
