@@ -28,10 +28,10 @@ ENDINGS = {0: "done", 1: "refused", -signal.SIGKILL: "killed"}
 
 
 @contextmanager
-def no_room():
-    """As on a full disk: in this process, no file can be written past its first 1,000 bytes."""
+def no_room(size=1000):
+    """As on a full disk: in this process, no file can be written past so many bytes."""
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
         with patch("sys.dont_write_bytecode", new=True):  # or Python would keep a cut-off .pyc
             yield

@@ -1,13 +1,15 @@
 """The ranking thread is held still, so that requests pile up behind it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import grpc
 import pytest
 
 from nearkin.ranking.recommender import Recommender
-from nearkin_proto.v1.recommender_pb2 import RecommendRequest
-from servers import eventually, serving
+from nearkin_proto.messages import item, one_of
+from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR, RecommendRequest
+from servers import eventually, ids, serving
 
 
 @pytest.fixture
@@ -55,3 +57,54 @@ def test_work_past_its_deadline_is_dropped(held):
     release.set()
     assert patient.result().items
     assert batches == [["u0"], ["patient"]]
+
+
+LARGE = {
+    "a batch": lambda client: list(client.recommend_batch(["slow"] * 100)),
+    "a long list": lambda client: client.recommend("slow", 1000),
+    "a long history": lambda client: client.recommend("slow", history=["i1"] * 1000),
+    "a wide filter": lambda client: client.recommend("slow", filter=one_of("price", *range(999))),
+}
+
+
+@pytest.mark.parametrize("large", LARGE.values(), ids=LARGE)
+def test_a_large_request_holds_up_neither_plain_ones_nor_writes(client, monkeypatch, large):
+    began, release, recommend = Event(), Event(), Recommender.recommend
+
+    def hold(self, requests):
+        if requests[0].user == "slow":
+            began.set()
+            release.wait()
+        return recommend(self, requests)
+
+    monkeypatch.setattr(Recommender, "recommend", hold)
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(large, client)
+        try:
+            assert began.wait(60)
+            best = ids(client.recommend("u2"))[0]
+            client.upsert_items([item(best, hidden=True)])
+            client.delete_user("u1")
+            assert best not in ids(client.recommend("u2"))
+            assert client.recommend("u1").source == SOURCE_POPULAR
+        finally:
+            release.set()
+        assert slow.result()
+
+
+def test_a_long_batch_takes_turns_with_other_large_requests(client, monkeypatch):
+    order, recommend = [], Recommender.recommend
+
+    def note(self, requests):
+        order.append(requests[0].user)
+        if len(order) == 1:
+            other.append(client.recommender.Recommend.future(RecommendRequest(user="u2", k=500)))
+            for _ in range(3):  # round trips, by which it waits in the queue
+                client.list_models()
+        return recommend(self, requests)
+
+    other = []
+    monkeypatch.setattr(Recommender, "recommend", note)
+    assert len(list(client.recommend_batch(["u1"] * 200))) == 200
+    assert other[0].result().items
+    assert order[:3] == ["u1", "u2", "u1"]

@@ -6,6 +6,9 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from nearkin.errors import UnavailableError
+from nearkin.events.log import EventLog
+from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import item
@@ -79,3 +82,27 @@ def test_only_the_recommenders_health_needs_a_model(tmp_path):
         publish(tmp_path, trained())
         assert next(watched).status == HealthCheckResponse.SERVING
         assert list(map(status, services)) == 3 * ["SERVING"]
+
+
+def test_a_worker_that_cannot_read_the_log_answers_but_is_not_ready(store, monkeypatch):
+    def fail(*_):
+        raise UnavailableError("The event log is down.")
+
+    with serving(store, http_port=0) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(EventLog, "since", fail)
+            client.delete_user("u1")
+            assert client.recommend("u2").items
+            assert "following: events" in fetch(f"{client.url}/readyz").text
+            assert scrape(client.url)("workers_behind", task="events", model="default") == 1
+        eventually(lambda: fetch(f"{client.url}/readyz").status == 200)
+        assert client.recommend("u1").source == SOURCE_POPULAR
+
+
+def test_a_worker_whose_new_version_is_damaged_is_behind_but_ready(store):
+    with serving(store, http_port=0) as client:
+        Store(store).model().add(trained(), Registry())
+        (store / "default/versions/2/manifest.json").write_text("{}")
+        (store / "default/CURRENT").write_text("2")
+        ready = {"status": "ready", "behind": ["version"]}
+        eventually(lambda: fetch(f"{client.url}/readyz").json == ready)

@@ -1,12 +1,17 @@
 import gc
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from threading import Event
 
 import psutil
 
+from mishaps import no_room
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
+from nearkin_proto.messages import event, item
 from servers import eventually, ids, publish, refused, serving, trained
+from web import fetch
 
 
 def damage(store, version):
@@ -88,3 +93,36 @@ def test_a_rollback_that_names_its_version_happens_once(client, store):
     with refused("FAILED_PRECONDITION", "is 2, not 3"):
         client.rollback(expected_version=3)
     assert client.list_models()[0].live == 2
+
+
+def test_a_model_that_is_removed_and_trained_anew_is_served_anew(store):
+    with serving(store, http_port=0) as client:
+        page = f"{client.url}/models/default/users?user=u1"
+        before = fetch(page).text
+        shutil.rmtree(store / "default")
+        assert client.recommend("u1").items
+        assert publish(store, trained(seed=1)) == 1
+        eventually(lambda: ids(client.recommend("u1")) == trained(seed=1).recommend("u1").items)
+        assert fetch(page).text != before
+
+
+def test_a_server_on_a_full_store_with_an_empty_current_serves_and_says_why_it_cannot_write(store):
+    with serving(store) as client:
+        hidden = ids(client.recommend("u1"))[0]
+        client.upsert_items([item(hidden, hidden=True)])
+        expected = ids(client.recommend("u1"))
+        client.promote(publish(store, trained()))
+    (store / "default" / "CURRENT").write_text("")
+    with ExitStack() as stack:
+        with no_room(0):
+            client = stack.enter_context(serving(store, http_port=0))
+            assert (ids(reply := client.recommend("u1")), reply.version) == (expected, 2)
+            assert fetch(f"{client.url}/readyz").json == {"status": "ready"}
+            with refused("UNAVAILABLE", "File too large"):
+                client.record_events([event("u1", "i1")])
+            with refused("FAILED_PRECONDITION", "File too large"):
+                client.rollback()
+            with refused("FAILED_PRECONDITION", "File too large"):
+                client.upload(__file__)
+        assert client.record_events([event("u1", "i1")]).recorded == 1
+        assert client.rollback().serving == 1

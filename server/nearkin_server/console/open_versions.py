@@ -38,7 +38,7 @@ class OpenVersions:
     def __init__(self, models: LiveModels) -> None:
         self._registry = models.registry
         self._queue = BatchQueue("console", _WAITING_PAGES)
-        self._open: dict[tuple[str, int], OpenVersion] = {}  # the last one used comes last
+        self._open: dict[tuple[str, int, str], OpenVersion] = {}  # the last used comes last
 
     async def view(self, model: LiveModel, version: int, look: Callable[[OpenVersion], R]) -> R:
         self._queue.admit()
@@ -48,16 +48,14 @@ class OpenVersions:
         self._queue.close()
 
     def _current(self, model: LiveModel, version: int) -> OpenVersion:
-        name = model.stored.name, version
-        opened = self._open.pop(name, None)
-        if opened is None or opened.manifest != model.stored.manifest(version):
-            opened = self._load(model, version)
+        name = model.stored.name, version, model.stored.identity(version)
+        opened = self._open.pop(name, None) or self._load(model, *name[1:])
         opened.recommender = caught_up(opened.recommender, model.log)
         self._open = dict([*self._open.items(), (name, opened)][-_KEPT_OPEN:])
         return opened
 
-    def _load(self, model: LiveModel, version: int) -> OpenVersion:
-        if (served := model.served) is not None and served.version == version:
+    def _load(self, model: LiveModel, version: int, identity: str) -> OpenVersion:
+        if (served := model.served) is not None and served.identity == identity:
             return OpenVersion(version, served.manifest, served.recommender)
         read = served.recommender.current.updates if served else NOTHING
         loaded = up_to_date(model.stored.load(self._registry, version), model.log, read)

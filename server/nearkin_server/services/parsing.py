@@ -59,13 +59,13 @@ def similar_request(message: pb.SimilarItemsRequest) -> Request:
     )
 
 
-def events(messages: Sequence[pb.Event]) -> list[Event]:
-    check_count("events", len(messages), LARGEST_BATCH)
-    return [_event(place, message) for place, message in enumerate(messages)]
+def events(message: pb.RecordEventsRequest) -> list[Event]:
+    check_count("events", len(message.events), LARGEST_BATCH)
+    return [_event(place, event) for place, event in enumerate(message.events)]
 
 
-def item_changes(messages: Sequence[pb.Item]) -> list[ItemChange]:
-    check_count("items", len(messages), LARGEST_BATCH)
+def item_changes(message: pb.UpsertItemsRequest) -> list[ItemChange]:
+    check_count("items", len(message.items), LARGEST_BATCH)
     return [
         ItemChange(
             item.id,
@@ -75,7 +75,7 @@ def item_changes(messages: Sequence[pb.Item]) -> list[ItemChange]:
             },
             item.hidden if item.HasField("hidden") else None,
         )
-        for place, item in enumerate(messages)
+        for place, item in enumerate(message.items)
     ]
 
 

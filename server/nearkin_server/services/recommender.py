@@ -1,19 +1,24 @@
 """The service `nearkin.v1.Recommender`."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.events.checks import check_id, check_kinds
+from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Basis, Recommendations, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
+from nearkin_server.large_messages import converted
 from nearkin_server.services import parsing
-from nearkin_server.serving.live_model import Served
+from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.serving.loading import Served
+from nearkin_server.serving.turns import in_turns
 
-_REQUESTS_PER_TURN = 64  # single requests get their turn between the parts of a batch
+_LONG_LIST, _MANY_IDS, _IDS_A_CONDITION = 100, 500, 50
 _VECTORS_PER_REPLY = 128
 _SOURCES = {
     Basis.TRAINED: pb.SOURCE_TRAINED,
@@ -26,47 +31,53 @@ class RecommenderService:
     descriptor = pb.DESCRIPTOR.services_by_name["Recommender"]
 
     def __init__(self, models: LiveModels) -> None:
-        self._models, self._ranking = models, models.ranking
+        self._models = models
 
     async def recommend(self, message: pb.RecommendRequest) -> pb.RecommendResponse:
-        served = await self._admitted(message.model)
-        request = parsing.recommend_request(message)
-        return _reply(await self._ranking.batched(served.recommender.recommend, request), served)
+        request = await converted(parsing.recommend_request, message)
+        served, queue = await self._admitted(message.model, _is_large(request))
+        return _reply(await queue.batched(served.recommender.recommend, request), served)
 
     async def recommend_batch(
         self, message: pb.RecommendBatchRequest
     ) -> AsyncIterator[pb.RecommendResponse]:
-        served = await self._admitted(message.model)
-        requests = parsing.batch_requests(message)
-        await self._ranking.run(partial(_check_all, served.recommender, requests))
-        for start in range(0, len(requests), _REQUESTS_PER_TURN):
-            part = requests[start : start + _REQUESTS_PER_TURN]
-            for answer in await self._ranking.run(partial(served.recommender.recommend, part)):
-                yield _reply(answer, served)
+        requests = await converted(parsing.batch_requests, message)
+        served, queue = await self._admitted(message.model, is_large=True)
+
+        def answer(part: list[Request]) -> list[pb.RecommendResponse]:
+            return [_reply(answer, served) for answer in served.recommender.recommend(part)]
+
+        await asyncio.to_thread(_check_all, served.recommender, requests)
+        async for replies in in_turns(queue, answer, requests, _is_large):
+            for reply in replies:
+                yield reply
 
     async def similar_items(self, message: pb.SimilarItemsRequest) -> pb.SimilarItemsResponse:
-        served = await self._admitted(message.model)
         check_id("item", message.item)
-        request = parsing.similar_request(message)
-        similar = partial(served.recommender.similar, [message.item], request)
-        [answer] = await self._ranking.run(similar)
+        request = await converted(parsing.similar_request, message)
+        served, queue = await self._admitted(message.model, _is_large(request))
+        [answer] = await queue.run(partial(served.recommender.similar, [message.item], request))
         return pb.SimilarItemsResponse(items=_items(answer), version=served.version)
 
     async def score(self, message: pb.ScoreRequest) -> pb.ScoreResponse:
-        served = await self._admitted(message.model)
-        user = parsing.one_id("user", message.user) or None
-        items = parsing.ids("items", message.items)
-        history = parsing.ids("history", message.history)
-        answer = await self._ranking.run(partial(served.recommender.score, user, items, history))
-        return pb.ScoreResponse(
-            items=_items(answer), version=served.version, source=_SOURCES[answer.source]
-        )
+        is_large = len(message.items) + len(message.history) > _MANY_IDS
+        served, queue = await self._admitted(message.model, is_large)
+
+        def reply() -> pb.ScoreResponse:
+            user = parsing.one_id("user", message.user) or None
+            items = parsing.ids("items", message.items)
+            answer = served.recommender.score(user, items, parsing.ids("history", message.history))
+            return pb.ScoreResponse(
+                items=_items(answer), version=served.version, source=_SOURCES[answer.source]
+            )
+
+        return await queue.run(reply)
 
     async def get_vectors(
         self, message: pb.GetVectorsRequest
     ) -> AsyncIterator[pb.GetVectorsResponse]:
-        served = await self._admitted(message.model)
         users, items = parsing.ids("users", message.users), parsing.ids("items", message.items)
+        served, queue = await self._admitted(message.model, len(users + items) > _VECTORS_PER_REPLY)
         if not users and not items:
             raise InputError("users and items are both empty. Name those whose vectors you want.")
 
@@ -78,29 +89,51 @@ class RecommenderService:
             )
 
         for start in range(0, max(len(users), len(items)), _VECTORS_PER_REPLY):
-            yield await self._ranking.run(partial(reply, slice(start, start + _VECTORS_PER_REPLY)))
+            yield await queue.run(partial(reply, slice(start, start + _VECTORS_PER_REPLY)))
 
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
-        log, events = self._models[message.model].log, parsing.events(message.events)
-        recorded = await self._models.write(partial(log.record, events))
+        model, events = self._models[message.model], await converted(parsing.events, message)
+        recorded = await self._models.write(model, partial(model.log.record, events))
         return pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
 
     async def upsert_items(self, message: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
-        model, changes = self._models[message.model], parsing.item_changes(message.items)
-        if model.served is not None:
-            check_kinds(changes, model.served.recommender.servable.catalog)
-        await self._models.write(partial(model.log.upsert, changes))
+        model, changes = self._models[message.model], await converted(parsing.item_changes, message)
+
+        def upsert() -> None:
+            if model.served is not None:
+                check_kinds(changes, model.served.recommender.servable.catalog)
+            model.log.upsert(changes)
+
+        await self._models.write(model, upsert)
         return pb.UpsertItemsResponse()
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
-        log = self._models[message.model].log
-        erased = await self._models.write(partial(log.delete_user, message.user))
+        model = self._models[message.model]
+        erased = await self._models.write(model, partial(model.log.delete_user, message.user))
         return pb.DeleteUserResponse(events_erased=erased)
 
-    async def _admitted(self, model: str) -> Served:
+    async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
         served = await self._models[model].current()
-        self._ranking.admit()
-        return served
+        queue = self._models.bulk if is_large else self._models.ranking
+        queue.admit()
+        return served, queue
+
+
+def _is_large(request: Request) -> bool:
+    named = len(request.history) + len(request.exclude) + len(request.only or ())
+    return request.k > _LONG_LIST or named + _filter_size(request.filter) > _MANY_IDS
+
+
+def _filter_size(filter: Filter | None) -> int:
+    """In ids that would cost as much."""
+    match filter:
+        case None:
+            return 0
+        case All(parts) | AnyOf(parts):
+            return sum(map(_filter_size, parts))
+        case Not(inner):
+            return _filter_size(inner)
+    return _IDS_A_CONDITION + (len(filter.values) if isinstance(filter, OneOf) else 0)
 
 
 def _check_all(recommender: Recommender, requests: Sequence[Request]) -> None:

@@ -2,37 +2,26 @@
 
 import asyncio
 import logging
-import time
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 
 from nearkin.data.updates import NOTHING
-from nearkin.errors import NearkinError, StoreError, UnavailableError
+from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.log import EventLog
-from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Request
-from nearkin.store.current import up_to_date
 from nearkin.store.store import StoredModel
 from nearkin_server.serving.batch_queue import BatchQueue
+from nearkin_server.serving.loading import Loader, Served
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.serving.write_stamp import WriteStamp
+from nearkin_server.tasks import Tasks
 
-_SECONDS_TO_CATCH_UP = 1.0  # a request waits no longer for a database that hangs
-_SECONDS_BETWEEN_LOADS = 30.0  # of a version that failed to load
+_SECONDS_TO_CATCH_UP = 5.0  # a request waits no longer for a database that hangs
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(eq=False)
-class Served:
-    """A loaded version. A request holds one from start to end."""
-
-    version: int
-    manifest: Manifest
-    recommender: Recommender  # replaced as the log grows
-    stamp: int | None = None  # the last stamp that it reflects
 
 
 @dataclass(frozen=True)
@@ -41,8 +30,8 @@ class Resources:
 
     registry: Registry
     stamp: WriteStamp
-    ranking: BatchQueue
     loading: BatchQueue
+    tasks: Tasks
 
 
 class LiveModel:
@@ -50,8 +39,11 @@ class LiveModel:
         self.stored, self.log, self._resources = stored, log, resources
         self.served: Served | None = None
         self.problem: NearkinError | None = None  # why the live version is not the served one
-        self._failed: tuple[int | None, float] = None, 0.0  # the version, and when to try again
-        self._log_is_down = False
+        self._loader = Loader(stored, log, resources.registry)
+        self._stamp: int | None = None  # the last one that is reflected
+        self._version_task = resources.tasks.add("version", stored.name, is_vital=True)
+        self._events_task = resources.tasks.add("events", stored.name, is_vital=True)
+        self._turn = asyncio.Lock()  # a swap must not undo a catching up
         self.refresh = SharedRun(self._refresh)
         self.catch_up = SharedRun(self._catch_up)
 
@@ -59,76 +51,63 @@ class LiveModel:
         """The served version, reflecting every write that this server has acknowledged."""
         if self.served is None:
             await self.refresh()
-        if (served := self.served) is None:
+        if self._stamp != (stamp := self._resources.stamp.value):
+            await self.await_the_log()
+            self._stamp = stamp
+        if self.served is None:
             self.raise_problem()
             raise UnavailableError(f"The model {self.stored.name} has no live version yet.")
-        if served.stamp == (stamp := self._resources.stamp.value):
-            return served
-        try:
-            async with asyncio.timeout(_SECONDS_TO_CATCH_UP):
-                return await self.catch_up() or served
-        except TimeoutError:
-            served.stamp = stamp
-            return served
+        return self.served
+
+    async def await_the_log(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.catch_up(), _SECONDS_TO_CATCH_UP)
 
     def raise_problem(self) -> None:
         if self.problem is not None:
-            raise type(self.problem)(*self.problem.args)  # a new one, so no traceback grows
+            raise copy(self.problem)  # a new one, so no traceback grows
 
     async def _refresh(self) -> None:
         """Swap in the live version once it is loaded and warm. If that fails, the old one stays."""
-        version = None
-        try:
-            version = self.stored.live()
-            if version is None or (self.served and self.served.version == version):
+        with self._version_task.attempt():
+            try:
+                await self._swap()
                 self.problem = None
-            elif version != self._failed[0] or time.monotonic() > self._failed[1]:
-                self.served = await self._resources.loading.run(lambda: self._load(version))
-                self.problem, self._failed = None, (None, 0.0)
-                _log.info("Serving version %d of the model %s.", version, self.stored.name)
-        except NearkinError as error:
-            self._report(version, error)
-        except Exception as error:  # an index plugin can raise anything
-            self._report(version, StoreError(f"Version {version} does not load: {error!r}."))
+            except (NearkinError, OSError) as error:
+                kind = type(error) if isinstance(error, NearkinError) else UnavailableError
+                kept = f" Version {self.served.version} goes on serving." if self.served else ""
+                self.problem = kind(f"{str(error).removesuffix('.')}.{kept}")
+            self.raise_problem()
 
-    def _report(self, version: int | None, error: NearkinError) -> None:
-        if str(error) != str(self.problem):
-            kept = f" Version {self.served.version} goes on serving." if self.served else ""
-            _log.error("The model %s was not loaded. %s%s", self.stored.name, error, kept)
-        self.problem = type(error)(*error.args)  # without the frames, which hold the arrays
-        pause = 1 if isinstance(error, UnavailableError) else _SECONDS_BETWEEN_LOADS
-        self._failed = version, time.monotonic() + pause
-
-    def _load(self, version: int) -> Served:
-        model = self.stored.load(self._resources.registry, version)
+    async def _swap(self) -> None:
+        if (live := await asyncio.to_thread(self._live)) is None:
+            return
+        if self.served and (self.served.version, self.served.identity) == live:
+            return
         read = self.served.recommender.current.updates if self.served else NOTHING
-        model = up_to_date(model, self.log, read)  # or hidden items and deleted users would show
-        _warm(model.recommender)
-        return Served(version, model.manifest, model.recommender)
+        loaded = await self._resources.loading.run(partial(self._loader.load, *live, read))
+        async with self._turn:
+            await self._update(loaded)
+            self.served = loaded
+        _log.info("Serving version %d of the model %s.", loaded.version, self.stored.name)
 
-    async def _catch_up(self) -> Served | None:
-        if (served := self.served) is None:
-            return None
-        stamp = self._resources.stamp.value
-        try:
-            served.recommender = await asyncio.to_thread(caught_up, served.recommender, self.log)
-        except NearkinError as error:
-            if not self._log_is_down:
-                _log.error("%s Recommendations go on without newer events.", error)
-            self._log_is_down = True
-        else:
-            self._log_is_down = False
-        served.stamp = stamp
-        return served
+    def _live(self) -> tuple[int, str] | None:
+        """A model that is removed and trained anew has its old numbers, but not its identities."""
+        version = self.stored.live()
+        return None if version is None else (version, self.stored.identity(version))
+
+    async def _catch_up(self) -> None:
+        async with self._turn:
+            stamp = self._resources.stamp.value
+            if self.served is not None:
+                with self._events_task.attempt(is_quick=True):
+                    await self._update(self.served)
+            self._stamp = stamp
+
+    async def _update(self, served: Served) -> None:
+        served.recommender = await asyncio.to_thread(caught_up, served.recommender, self.log)
 
 
 def caught_up(recommender: Recommender, log: EventLog) -> Recommender:
     updates = recommender.current.updates
     return recommender.updated(updates.plus(log.since(updates.until)))
-
-
-def _warm(recommender: Recommender) -> None:
-    """Build what is built on first use, so that no request pays for it."""
-    graph = recommender.servable.graph
-    known = [Request(user, history=[graph.items[0]]) for user in islice(graph.users, 8)]
-    recommender.recommend([*known, Request()])

@@ -26,17 +26,16 @@ _log = logging.getLogger(__name__)
 
 class LiveModels:
     def __init__(self, settings: Settings, stamp: WriteStamp, tasks: Tasks) -> None:
-        self._tasks = tasks
         self.store = Store(settings.store)
         self.database = Database(settings.store, settings.events)
         self.registry = Registry()
         for problem in self.registry.indexes.problems:  # loads FAISS before a queue limits it
             _log.warning("%s", problem)
         self.ranking = BatchQueue("ranking", settings.queue)
+        self.bulk = BatchQueue("bulk", settings.queue)  # for what would hold up `ranking`
         self._writing = BatchQueue("writing", settings.queue)
-        self._resources = Resources(
-            self.registry, stamp, self.ranking, BatchQueue("loading", settings.queue)
-        )
+        loading = BatchQueue("loading", settings.queue)
+        self._resources = Resources(self.registry, stamp, loading, tasks)
         self.known: dict[str, LiveModel] = {}
 
     def __getitem__(self, name: str) -> LiveModel:
@@ -49,17 +48,13 @@ class LiveModels:
             raise NotFoundError(f"There is no model {name}. ListModels names them; Train adds one.")
         return self._adopt(stored)
 
-    async def write(self, work: Callable[[], R]) -> R:
-        """Write to the event log. The next request to any worker reflects it."""
-
-        def write_and_stamp() -> R:
-            try:
-                return work()
-            finally:
-                self._resources.stamp.renew()
-
+    async def write(self, model: LiveModel, work: Callable[[], R]) -> R:
+        """Write to the model's log. The next request to any worker reflects it."""
         self._writing.admit()
-        return await self._writing.run(write_and_stamp)
+        result = await self._writing.run(work)
+        await model.await_the_log()  # so the writer waits for that, and not the next request
+        self._resources.stamp.renew()
+        return result
 
     def is_any_served(self) -> bool:
         return any(model.served for model in self.known.values())
@@ -68,19 +63,21 @@ class LiveModels:
     async def following(self) -> AsyncIterator[None]:
         """Load every model. Then take up the promotions and writes of other programs."""
         await asyncio.gather(*(self._adopt(stored).refresh() for stored in self.store.models()))
-        task = self._tasks.add("store", is_vital=True)
+        task = self._resources.tasks.add("store", is_vital=True)
         async with task.repeating(self._look, SECONDS_BETWEEN_LOOKS):
             yield
 
     def close(self) -> None:
-        for queue in self.ranking, self._writing, self._resources.loading:
+        for queue in self.ranking, self.bulk, self._writing, self._resources.loading:
             queue.close()
         self.database.close()
 
     async def _look(self) -> None:
-        for model in map(self._adopt, self.store.models()):
+        for model in self.known.values():
             model.refresh().cancel()  # it runs on; a slow model must not hold up the others
             model.catch_up().cancel()
+        for stored in await asyncio.to_thread(self.store.models):
+            self._adopt(stored)
 
     def _adopt(self, stored: StoredModel) -> LiveModel:
         if stored.name not in self.known:

@@ -1,0 +1,70 @@
+"""From a stored version to one that can answer requests."""
+
+import time
+from copy import copy
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from nearkin.data.updates import Updates
+from nearkin.errors import NearkinError, StoreError, UnavailableError
+from nearkin.events.log import EventLog
+from nearkin.manifest import Manifest
+from nearkin.plugin.registry import Registry
+from nearkin.ranking.recommender import Recommender
+from nearkin.ranking.request import Request
+from nearkin.store.current import up_to_date
+from nearkin.store.store import StoredModel
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # seconds between the tries of a version that fails
+
+
+@dataclass(eq=False)
+class Served:
+    """A loaded version. A request holds one from start to end."""
+
+    version: int
+    identity: str
+    manifest: Manifest
+    recommender: Recommender  # replaced as the log grows
+
+
+class _Failure(NamedTuple):
+    error: NearkinError
+    time: float
+    pause: float
+
+
+class Loader:
+    def __init__(self, stored: StoredModel, log: EventLog, registry: Registry) -> None:
+        self._stored, self._log, self._registry = stored, log, registry
+        self._failures: dict[str, _Failure] = {}
+
+    def load(self, version: int, identity: str, read: Updates) -> Served:
+        """Warm, and with the event log, of which `read` need not be read again."""
+        last = self._failures.get(identity)
+        if last is None or time.monotonic() > last.time + last.pause:
+            try:
+                return self._load(version, identity, read)
+            except NearkinError as error:
+                cause = copy(error)  # without the frames, which hold the arrays
+            except Exception as error:  # an index plugin can raise anything
+                cause = StoreError(f"Version {version} does not load: {error!r}.")
+            pause = _FIRST_PAUSE
+            if last is not None and not isinstance(cause, UnavailableError):
+                pause = min(2 * last.pause, _LONGEST_PAUSE)
+            last = self._failures[identity] = _Failure(cause, time.monotonic(), pause)
+        raise copy(last.error)
+
+    def _load(self, version: int, identity: str, read: Updates) -> Served:
+        model = up_to_date(self._stored.load(self._registry, version), self._log, read)
+        _warm(model.recommender)
+        return Served(version, identity, model.manifest, model.recommender)
+
+
+def _warm(recommender: Recommender) -> None:
+    """Build what is built on first use, so that no request pays for it."""
+    graph = recommender.servable.graph
+    known = [Request(user, history=[graph.items[0]]) for user in islice(graph.users, 8)]
+    recommender.recommend([*known, Request()])
+    recommender.similar([graph.items[0]], Request())

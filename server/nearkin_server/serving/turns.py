@@ -1,0 +1,36 @@
+"""Cuts long work into turns, between which its thread takes other requests."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from itertools import groupby, islice
+from time import perf_counter
+from typing import TypeVar
+
+from nearkin_server.serving.batch_queue import BatchQueue
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+_TURN = 0.04  # seconds
+_SMALL_AT_ONCE, _LARGE_AT_ONCE = (8, 64), (1, 8)  # the fewest and the most
+
+
+async def in_turns(
+    queue: BatchQueue,
+    work: Callable[[list[A]], R],
+    arguments: Sequence[A],
+    is_large: Callable[[A], bool],
+) -> AsyncIterator[R]:
+    """`work` on as many arguments as fit a turn."""
+
+    def timed(part: list[A]) -> tuple[R, float]:
+        start = perf_counter()
+        return work(part), perf_counter() - start
+
+    for large, run in groupby(arguments, is_large):
+        size, most = _LARGE_AT_ONCE if large else _SMALL_AT_ONCE
+        fewest = size
+        while part := list(islice(run, size)):
+            result, seconds = await queue.run(partial(timed, part))
+            size = max(fewest, min(int(size * _TURN / seconds), 2 * size, most))
+            yield result
