@@ -33,7 +33,9 @@ def postgres(*, durable=False):
 
         def run(program, *arguments):
             command = [programs / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=owner, check=True, stdout=subprocess.DEVNULL)
+            # With `user=`, Python forks in earnest, which gRPC's busy threads can crash.
+            as_owner = ["setpriv", f"--reuid={owner}"] if owner else []
+            subprocess.run([*as_owner, *command], cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         Path(folder, "password").write_text(password)
         if owner:
