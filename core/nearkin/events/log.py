@@ -68,8 +68,10 @@ class EventLog:
             entries = self._take_entries(connection, len(changes))
             rows: dict[str, dict[str, Any]] = {}
             for some in _in_parts([change.item for change in changes]):
-                taken = table.delete().where(table.c.model == self.model, table.c.item_id.in_(some))
-                rows |= {r.item_id: r._asdict() for r in connection.execute(taken.returning(table))}
+                those = table.c.model == self.model, table.c.item_id.in_(some)
+                found = connection.execute(table.select().where(*those))
+                rows |= {row.item_id: row._asdict() for row in found}
+                connection.execute(table.delete().where(*those))
             for entry, change in zip(entries, changes, strict=True):
                 row = rows.setdefault(change.item, {"attributes": {}, "hidden": False})
                 row |= {"model": self.model, "entry": entry, "item_id": change.item}
@@ -139,7 +141,8 @@ class EventLog:
         advance = first.on_conflict_do_update(
             index_elements=[heads.c.model], set_={"entry": heads.c.entry + count}
         )
-        last: int = connection.execute(advance.returning(heads.c.entry)).scalar_one()
+        connection.execute(advance)
+        last = self._head(connection).entry  # SQLite has RETURNING only from 3.35
         return range(last - count + 1, last + 1)
 
     def _head(self, connection: sa.Connection) -> Watermark:

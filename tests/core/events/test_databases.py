@@ -148,3 +148,14 @@ def test_another_encoding_stores_what_it_can_and_is_named_otherwise(
             log.record([Event("a", "茶")])
     else:
         assert log.record([Event("a", "茶")]) == 1
+
+
+def test_writes_do_without_what_sqlite_gained_after_3_34(open_log):
+    log, statements = open_log(), []
+    with log.database.transaction() as connection:
+        connection.connection.set_trace_callback(statements.append)
+    log.record([Event("a", "x")])
+    log.upsert([ItemChange("x", hidden=True)])
+    log.delete_user("a")
+    assert any("nearkin_heads" in statement for statement in statements)
+    assert not any("RETURNING" in statement for statement in statements)
