@@ -24,9 +24,14 @@ IMPLICIT = {
 
 
 def ease(matrix, penalty):
-    """Steck, 2019."""
-    inverse = np.linalg.inv((matrix.T @ matrix).toarray() + penalty * np.eye(matrix.shape[1]))
-    scores = matrix @ (-inverse / inverse.diagonal())
+    """Steck, 2019. With fewer users than items, the same scores come from a smaller inverse."""
+    if matrix.shape[0] < matrix.shape[1]:
+        gram = (matrix @ matrix.T).toarray()
+        solved = np.linalg.inv(gram + penalty * np.eye(len(gram))) @ matrix
+        scores = -solved / (1 - np.asarray(matrix.multiply(solved).sum(axis=0)))
+    else:
+        inverse = np.linalg.inv((matrix.T @ matrix).toarray() + penalty * np.eye(matrix.shape[1]))
+        scores = matrix @ (-inverse / inverse.diagonal())
     scores[matrix.nonzero()] = -np.inf
     return np.argsort(-scores, axis=1)[:, :K]
 

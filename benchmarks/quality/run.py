@@ -32,6 +32,11 @@ SMALL = {
 GRIDS = {
     "ml-100k": SMALL,
     "dblp": SMALL,
+    "citeulike": {
+        "implicit ALS": grid("als", factors=[256], alpha=[20], regularization=[20]),
+        "implicit kNN": grid("bm25", K=[200]) + grid("cosine", K=[200]),
+        "EASE": grid("ease", penalty=[50, 100, 200]),
+    },
     "gowalla": {
         "implicit ALS": grid("als", factors=[256], alpha=[60], regularization=[100]),
         "implicit BPR": grid("bpr", factors=[128], learning_rate=[0.05], iterations=[50]),

@@ -51,6 +51,7 @@ from .ranking.request import Cap as Cap
 from .ranking.request import Recommendations as Recommendations
 from .scoring.embedding import Embedding as Embedding
 from .scoring.embedding import WarmStart as WarmStart
+from .scoring.factored import Factored as Factored
 from .scoring.fold_in import FoldIn as FoldIn
 from .scoring.mlp import Mlp as Mlp
 from .scoring.neighbours import Neighbours as Neighbours

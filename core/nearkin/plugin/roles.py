@@ -32,6 +32,7 @@ class Embedder(Configurable, ABC):
 
     default_candidate: ClassVar[bool] = False  # whether `auto` tries it; it then needs `cost`
     preference: ClassVar[float] = 0  # `auto` spends its budget on the highest first
+    needs_budget: ClassVar[bool] = False  # True if `auto` tries it only with a raised `budget`
     recommends: ClassVar[bool] = True  # False if it is not meant to beat popularity
     bipartite_only: ClassVar[bool] = False  # True if it cannot embed a plain graph
     spread: ClassVar[Spread | None] = None  # how several ranks share a fit, if they can

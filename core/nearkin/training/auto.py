@@ -91,14 +91,14 @@ class Auto(Embedder):
 
         Estimates, not a clock, keep the choice repeatable.
         """
-        able = [with_dim(m, self.dim) for m in self.candidates if m.spread or run.ranks.size == 1]
+        usual = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
+        seconds, memory = usual if self.budget is None else self.budget, room_to_fit(run)
+        wanted = [m for m in self.candidates if seconds > usual or not m.needs_budget]
+        able = [with_dim(m, self.dim) for m in wanted if m.spread or run.ranks.size == 1]
         costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]
         if not costs:
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
-        seconds, memory = self.budget, room_to_fit(run)
-        if seconds is None:
-            seconds = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
         chosen: list[Embedder] = []
         for method, cost in _slimmed(first, graph, seconds, memory), *others:
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):

@@ -59,6 +59,15 @@ def test_the_budget_decides_which_candidates_run(budget, modulo):
     assert chosen(auto)[0].candidates == (Told(modulo),)
 
 
+@pytest.mark.parametrize(("budget", "modulo"), [(None, 2), (50, 2), (200, 6)])
+def test_a_candidate_may_wait_for_a_budget_above_the_usual(budget, modulo):
+    slow = type("Slow", (Told,), {"needs_budget": True})(6)
+    assert (
+        chosen(Auto(budget=budget, dim=1, candidates=(slow, Told(2))))[0].candidates[0].modulo
+        == modulo
+    )
+
+
 @dataclass(frozen=True)
 class Wide(Told):
     """The preferred one, which takes a second and a MiB for each dimension."""

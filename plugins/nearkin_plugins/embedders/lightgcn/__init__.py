@@ -14,6 +14,9 @@ class LightGcn(LightGcnOptions):
     """
 
     name = "lightgcn"
+    default_candidate = True
+    needs_budget = True
+    preference = -1
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         from nearkin_plugins.embedders.lightgcn.network import LightGcnNetwork

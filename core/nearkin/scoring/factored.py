@@ -1,0 +1,43 @@
+"""A dense item-to-item term, held as its factors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats
+from nearkin.data.weighting import ONES
+from nearkin.scoring.part import BreachError, Sizes, checked_array
+from nearkin.scoring.people import People
+from nearkin.scoring.signal import Signal
+
+
+@dataclass(frozen=True, eq=False)
+class Factored(Signal):
+    """The term `x @ left @ inner @ right.T`, where `x` is 1 for each item of the history."""
+
+    kind = "factored"
+    left: sparse.csr_array  # (items, n)
+    inner: Floats  # (n, n)
+    right: sparse.csr_array  # (items, n)
+
+    def checked(self, sizes: Sizes) -> Self:
+        left, right = (sparse.csr_array(side, dtype=np.float32) for side in (self.left, self.right))
+        shape = sizes.items, len(self.inner)
+        for side in left, right:
+            if side.shape != shape:
+                raise BreachError(f"a factor of shape {side.shape}, where {shape} is needed")
+            checked_array("a factor", side.data, None)
+        inner = checked_array("a factor", self.inner, shape[1], shape[1])
+        return replace(self, left=left, inner=inner, right=right)
+
+    def scores(self, people: People) -> Floats:
+        pairs = people.histories.summed
+        x = pairs.matrix(ONES(pairs.weights, pairs.times), self.left.shape[0])
+        queries = (x @ self.left).tocsc() @ self.inner  # by columns, `inner` is read only once
+        return np.ascontiguousarray((self.right @ queries.T).T)
+
+    @property
+    def reads_order(self) -> bool:
+        return False
