@@ -1,11 +1,14 @@
-"""The server under kills, overload and swaps. Each check works on a copy of the store.
+"""The server under kills, overload, swaps and its limits. Each check works on a copy of the store.
 
 python benchmarks/serving/faults.py kills STORE [--events POSTGRESQL_URL]
 python benchmarks/serving/faults.py overload STORE    (needs h2load)
 python benchmarks/serving/faults.py swaps STORE
+python benchmarks/serving/faults.py waits STORE       (gowalla-items, from prepare.py)
+python benchmarks/serving/faults.py million STORE
 """
 
 import argparse
+import asyncio
 import random
 import re
 import shutil
@@ -20,6 +23,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import grpc
+import numpy as np
+import uvloop
+from limits import MOST, requests_at_limits
 from load import RECOMMEND, Server, ask, nearkin_server
 
 import nearkin
@@ -149,9 +155,71 @@ def swaps(store: Path) -> None:
     print(f"MiB, every 10 swaps: {[round(m) for m in memory[9::10]]}")
 
 
+def waits(store: Path) -> None:
+    """A bystander asks for one top 10 after another, while a request at its limits is served."""
+    graph = nearkin.load(store).servable.graph
+    users, items = list(graph.users), list(graph.items)
+    plain = pb.RecommendRequest(user=users[1]).SerializeToString()
+
+    async def measure(address: str, method: str, bodies: list[bytes]) -> tuple[float, float]:
+        async with (
+            grpc.aio.insecure_channel(address) as own,
+            grpc.aio.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)]) as other,
+        ):
+            await asyncio.gather(own.channel_ready(), other.channel_ready())
+
+            async def send() -> float:
+                start = time.perf_counter()
+                for body in bodies:
+                    async for _ in other.unary_stream(f"/nearkin.v1.Recommender/{method}")(body):
+                        pass
+                seconds = time.perf_counter() - start
+                await asyncio.sleep(0.3)  # a write's cost can come after its reply
+                return seconds
+
+            sending, recommend, worst = asyncio.create_task(send()), own.unary_unary(RECOMMEND), 0.0
+            while not sending.done():
+                start = time.perf_counter()
+                await recommend(plain)
+                worst = max(worst, time.perf_counter() - start)
+            return sending.result(), worst
+
+    print("| request | its own ms | a bystander's worst ms |\n|---|---|---|")
+    with nearkin_server(store) as server:
+        for title, method, messages in requests_at_limits(users, items):
+            bodies = [message.SerializeToString() for message in messages]
+            own, worst = uvloop.run(measure(server.address, method, bodies))
+            print(f"| {title} | {1000 * own:,.0f} | {1000 * worst:,.0f} |", flush=True)
+
+
+def million(store: Path) -> None:
+    """Before and after a million events, of which a tenth have a new user or a new item."""
+    model, stored, rng = nearkin.load(store), Store(store).model(), np.random.default_rng(0)
+    versions, graph = [stored.add(model, Registry()), stored.live()], model.servable.graph
+    users, items = (
+        np.array([*known, *(f"new{n}" for n in range(len(known) // 19))])
+        for known in (graph.users, graph.items)
+    )
+    print("| logged events | seconds to start | MiB | seconds to swap |\n|---|---|---|---|")
+    for logged in 0, 1_000_000:
+        with nearkin_server(store) as server, Client(server.address) as client:
+            for _ in range(logged // MOST):
+                pairs = zip(rng.choice(users, MOST), rng.choice(items, MOST), strict=True)
+                client.record_events(event(*pair, id=uuid.uuid4().hex) for pair in pairs)
+        start = time.perf_counter()
+        with nearkin_server(store) as server, Client(server.address) as client:
+            client.recommend(users[0])
+            started, memory = time.perf_counter(), server.memory()
+            for version in versions:
+                client.promote(version)
+            swap = (time.perf_counter() - started) / len(versions)
+        print(f"| {logged:,} | {started - start:.1f} | {memory:,.0f} | {swap:.1f} |", flush=True)
+
+
 if __name__ == "__main__":
+    checks = {check.__name__: check for check in (overload, swaps, waits, million)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["kills", "overload", "swaps"])
+    parser.add_argument("check", choices=["kills", *checks])
     parser.add_argument("store", type=Path)
     parser.add_argument("--events", metavar="URL", help="an empty PostgreSQL database, for kills")
     arguments = parser.parse_args()
@@ -160,4 +228,4 @@ if __name__ == "__main__":
         if arguments.check == "kills":
             kills(copy, arguments.events)
         else:
-            {"overload": overload, "swaps": swaps}[arguments.check](copy)
+            checks[arguments.check](copy)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -16,6 +17,7 @@ MODELS = {  # the log, and the flags of `nearkin train`
     "gowalla-als-64": f"gowalla {ALS} --set confidence=20",
     "gowalla-spectral-64": "gowalla --method spectral --set dim=64",
     "gowalla-default": "gowalla",
+    "gowalla-items": "gowalla --items",
     "million-als-64": f"million {ALS} --set confidence=70",
 }
 
@@ -35,6 +37,14 @@ def write_million(path: Path, users: int = 100_000, items: int = 1_000_000) -> N
     pq.write_table(pa.table({"user": user, "item": item}), path)
 
 
+def write_items(log: Path, path: Path) -> None:
+    """Made-up attributes for the items of a log: 8 shelves and 10,000 brands."""
+    ids = pd.read_csv(log, sep="\t", dtype=str).item.unique()
+    shelf, brand = np.random.default_rng(0).integers([8, 10_000], size=(len(ids), 2)).T
+    attributes = {"shelf": [f"s{n}" for n in shelf], "brand": [f"b{n}" for n in brand]}
+    pq.write_table(pa.table({"item": list(ids), **attributes}), path)
+
+
 def main(data: Path, work: Path, names: list[str]) -> None:
     work.mkdir(parents=True, exist_ok=True)
     logs = {"gowalla": data / "gowalla" / "train.tsv", "million": work / "million.parquet"}
@@ -42,6 +52,9 @@ def main(data: Path, work: Path, names: list[str]) -> None:
         log, *flags = MODELS[name].split()
         if log == "million":
             write_million(logs[log])
+        if "--items" in flags:
+            flags.append(work / "items.parquet")
+            write_items(logs[log], flags[-1])
         train = "train", logs[log], "--store", work / name, "--skip-unchanged", "--force", *flags
         subprocess.run([sys.executable, "-m", "nearkin", *map(str, train)], check=True)
 
