@@ -1,9 +1,9 @@
 """Made-up logs for the tests."""
 
 from nearkin import Interactions
-from nearkin.testing.logs import START, planted
+from nearkin.testing.logs import START, planted, routes
 
-__all__ = ["START", "log_of", "planted", "rows_of", "write_csv"]
+__all__ = ["START", "log_of", "planted", "routes", "rows_of", "write_csv"]
 
 
 def log_of(*rows):

@@ -34,6 +34,7 @@ from .plugin.roles import Cost as Cost
 from .plugin.roles import Embedder as Embedder
 from .plugin.roles import Index as Index
 from .plugin.roles import Searcher as Searcher
+from .plugin.roles import SignalMaker as SignalMaker
 from .plugin.roles import Transform as Transform
 from .plugin.run import Checkpoint as Checkpoint
 from .plugin.run import Progress as Progress
@@ -53,5 +54,8 @@ from .scoring.embedding import Embedding as Embedding
 from .scoring.embedding import WarmStart as WarmStart
 from .scoring.factored import Factored as Factored
 from .scoring.fold_in import FoldIn as FoldIn
+from .scoring.item_facts import ItemFacts as ItemFacts
 from .scoring.mlp import Mlp as Mlp
 from .scoring.neighbours import Neighbours as Neighbours
+from .scoring.related import Related as Related
+from .scoring.repeats import Repeats as Repeats

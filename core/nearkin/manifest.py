@@ -1,7 +1,7 @@
 """What a model says about itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -25,19 +25,50 @@ class DataFacts:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    figures: Mapping[str, float]
+    lead: float  # the model's over it, in NDCG@20
+    lead_error: float
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The fit to all the data beside the validated one, asked for some users' held-out items."""
+
+    validated: float  # NDCG@20
+    refitted: float
+    error: float  # the standard error of their difference
+    moved: float  # the share of the top 10 that differs
+
+
+@dataclass(frozen=True)
 class Quality:
     """A model's figures on held-out data, from 0 to 1, beside popularity's on the same data."""
 
-    split: str  # "time" or "random"
+    split: str  # "time", "last" or "random"
     users: int  # those measured
     model: Mapping[str, float]
     popularity: Mapping[str, float]
     lead: float  # of NDCG@20 over popularity's
     lead_error: float  # its standard error
+    _: KW_ONLY
+    replayed: bool = False  # whether each held-out step was a list of its own
+    most_bought: Baseline | None = None  # each user's own, where they may be offered again
+    refit: Refit | None = None
 
     @property
     def beats_popularity(self) -> bool:
-        return self.lead > self.lead_error
+        """Chance does as much one time in twenty."""
+        return self.lead > 1.65 * self.lead_error
+
+    @property
+    def loses_to_most_bought(self) -> bool:
+        return self.most_bought is not None and self.most_bought.lead < -self.most_bought.lead_error
+
+    def refit_fell(self, errors: float = 3.0) -> bool:
+        if (refit := self.refit) is None:
+            return False
+        return refit.validated - refit.refitted > max(errors * refit.error, 0.1 * refit.validated)
 
 
 @dataclass(frozen=True)
@@ -73,6 +104,13 @@ class Manifest:
     def objections(self) -> tuple[str, ...]:
         """What the gate held against it."""
         return self.review.reasons if self.review else ()
+
+    @property
+    def mattered(self) -> dict[str, float]:
+        """Each topic's share of what its ranker knows, the largest first."""
+        named = (name.partition("ranker.") for name in self.figures)
+        shares = {topic: self.figures[prefix + topic] for _, prefix, topic in named if topic}
+        return {t: s for t, s in sorted(shares.items(), key=lambda pair: -pair[1]) if s >= 0.005}
 
     @property
     def mark(self) -> Watermark:

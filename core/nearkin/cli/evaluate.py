@@ -38,6 +38,9 @@ def evaluate(
         typer.Option(metavar="FILE", help="Pairs to test on. A 0/1 label column tests links."),
     ] = None,
     test_share: Annotated[float, typer.Option(help="The share that the split holds out.")] = 0.2,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Predict each test step from all that came before it.")
+    ] = False,
     ks: Annotated[
         list[int] | None,
         typer.Option("-k", min=1, max=1000, help="Length of the lists. Repeatable; 10 and 20."),
@@ -75,7 +78,7 @@ def evaluate(
         task, labels, directed, train_shares, repeats, ks, test, test_share
     )
     for_lists = {"--tune": common.tune, "--split": typed_split, "--transform": transforms}
-    nodes.check(for_lists | {"--include-seen": common.include_seen})
+    nodes.check(for_lists | {"--include-seen": common.include_seen, "--replay": replay})
     registry, ks = Registry(plugins or ()), sorted(set(ks or (10, 20)))
     steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
     recipes = {}
@@ -92,6 +95,8 @@ def evaluate(
     else:
         log = load(data, reading, registry).interactions
         given = None if test is None else load(test, reading, registry)
+        if replay and given and given.non_edges is not None:
+            raise InputError("--replay tests lists, and this test is of links. Leave one out.")
         parts = (
             Split("given", log, given.interactions)
             if given
@@ -102,7 +107,7 @@ def evaluate(
                 comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
                 tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
             else:
-                comparison = compare_top_k(parts, recipes, ks, registry, progress)
+                comparison = compare_top_k(parts, recipes, ks, registry, progress, replay=replay)
                 tables = [[f"{name}@{k}" for name in _AT_K] for k in ks]
                 headline = [f"ndcg@{ks[-1]}", f"recall@{ks[-1]}", f"f1@{ks[0]}"]
     if as_json:
@@ -139,9 +144,8 @@ def _as_json(comparison: "Comparison") -> dict[str, object]:
 
 def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None:
     rows = comparison.rows
-    counts = " and ".join(
-        f"{n:,} {what.replace('_', '-')}" for what, n in comparison.counts.items()
-    )
+    *some, last = (f"{n:,} {what.replace('_', '-')}" for what, n in comparison.counts.items())
+    counts = " and ".join(filter(None, [", ".join(some), last]))
     print(
         f"{comparison.task.capitalize()}, {comparison.split} split: {counts}. Shares are times 100."
     )

@@ -16,9 +16,9 @@ def methods(
     plugins: flags.Plugins = None,
     as_json: flags.Json = False,
 ) -> None:
-    """List the methods, transforms and indexes, with their options."""
+    """List the methods, signals, transforms and indexes, with their options."""
     registry = Registry(plugins or ())
-    kinds = registry.embedders, registry.transforms, registry.indexes
+    kinds = registry.embedders, registry.signals, registry.transforms, registry.indexes
     known = [plugin for offered in kinds for plugin in describe(offered)]
     output.warn(dict.fromkeys(problem for offered in kinds for problem in offered.problems))
     shown = [plugin for plugin in known if name in (None, plugin.name)]

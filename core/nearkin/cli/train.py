@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nearkin.training.recipe import Recipe
 
 NOT_PROMOTED = 3
+_HELD_OUT = {"time": "the latest events", "last": "last steps", "random": "a fifth of the pairs"}
 
 
 @flags.with_option_flags
@@ -143,18 +144,30 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
 
 
 def _print_quality(manifest: "Manifest") -> None:
-    options = ", ".join(
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in manifest.options.items()
-        if value is not None
-    )
-    print(f"Method: {manifest.method}" + (f" ({options})" if options else ""))
+    print(f"Method: {manifest.method}" + (f" ({parts})" if (parts := _parts(manifest)) else ""))
+    if mattered := manifest.mattered:
+        shares = ", ".join(f"{topic} {share:.0%}" for topic, share in mattered.items())
+        print(f"What mattered: {shares}.")
     if (quality := manifest.metrics) is not None:
-        held_out = "the latest events" if quality.split == "time" else "a fifth of the pairs"
+        held_out = _HELD_OUT[quality.split] + ", one step at a time" * quality.replayed
         print(f"Validated on {held_out}, for {quality.users:,} users (figures times 100):")
         rows = {manifest.method: quality.model, "popularity": quality.popularity}
+        if quality.most_bought:
+            rows["own most bought"] = quality.most_bought.figures
         output.print_table(
             ["", *quality.model],
             ([name, *(f"{100 * v:.2f}" for v in row.values())] for name, row in rows.items()),
             indent="  ",
         )
+
+
+def _parts(manifest: "Manifest") -> str:
+    """The methods that it is made of, or else its options."""
+    options = manifest.options
+    if methods := [name.removesuffix(".share") for name in options if name.endswith(".share")]:
+        return ", ".join(methods) + " and a ranker" * bool(options.get("ranker"))
+    return ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in options.items()
+        if value is not None
+    )

@@ -36,13 +36,19 @@ class Graph:
     _: KW_ONLY
     catalog: Catalog = field(default_factory=Catalog)  # it may name items that nobody has used
     events: Callable[[], Histories] | None = None  # makes `histories` when they are asked for
+    anonymous: Histories | None = None  # the baskets that have no user
 
     @classmethod
     def of(cls, log: Interactions) -> Self:
         """The user-item graph of a log."""
         shape = len(log.users), len(log.items)
         matrix, times = _sum_pairs(log.user, log.item, log.weight, log.time, shape)
-        return cls(log.users, log.items, matrix, times, events=partial(Histories.of, log))
+        graph = cls(log.users, log.items, matrix, times, events=partial(Histories.of, log))
+        if log.anonymous is None:
+            return graph
+        baskets = Histories.of(log.anonymous)
+        baskets = replace(baskets, items=log.items.rows(log.anonymous.items)[baskets.items])
+        return replace(graph, anonymous=baskets.where(baskets.items >= 0))
 
     @classmethod
     def plain(cls, edges: Interactions, *, directed: bool = False) -> Self:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.timeline import on_timeline
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale, Weighting
 from nearkin.errors import InputError
@@ -85,6 +86,10 @@ class Interactions:
             order=None if self.order is None else self.order[keep],
             basket=None if self.basket is None else self.basket[keep],
         )
+
+    def on_timeline(self) -> Self:
+        """With long empty stretches shortened, so that no stray time moves the log's end."""
+        return self if self.time is None else replace(self, time=on_timeline(self.time))
 
     def rescaled(self, scale: Scale) -> Self:
         """The same events with new weights. The scale is recorded, and serving applies it too."""

@@ -28,16 +28,22 @@ def by_time(log: Interactions, share: float) -> Mask:
     return np.asarray(times > np.quantile(times, 1 - share, method="lower"))
 
 
-def last_per_user(log: Interactions, seed: int = 0) -> Mask:
-    """Each user's latest event, if they have an earlier one. A hash breaks ties."""
-    times = _times(log)
-    order = np.lexsort((_pair_lots(log, seed, undirected=False), times, log.user))
-    ends = order[np.flatnonzero(np.diff(log.user[order], append=-1))]
-    last = np.zeros(len(log.users), np.int64)
-    last[log.user[ends]] = ends
-    held = (log.item == log.item[last][log.user]) & (times == times[last][log.user])
-    has_earlier = np.bincount(log.user[~held], minlength=len(log.users)) > 0
-    return np.asarray(held & has_earlier[log.user])
+def last_step(log: Interactions, most_users: int | None = None) -> Mask:
+    """Each user's last step, if they have an earlier one. A hash of the ids picks among users."""
+    if not log.moments:
+        raise InputError(
+            "This split needs an order. Name its column with --time, --order or --basket, or split "
+            "at random."
+        )
+    held = np.ones(len(log), bool)
+    for moments in log.moments:
+        last = np.full(len(log.users), -np.inf)
+        np.maximum.at(last, log.user[held], moments[held].astype(np.float64))
+        held &= moments == last[log.user]
+    chosen = np.bincount(log.user[~held], minlength=len(log.users)) > 0
+    if most_users is not None and chosen.sum() > most_users:
+        chosen &= _hashes(log.users) < 2**32 * most_users / chosen.sum()
+    return np.asarray(held & chosen[log.user])
 
 
 def relevant_pairs(graph: Graph, held_out: Interactions, include_seen: bool) -> sparse.csr_array:

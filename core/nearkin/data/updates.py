@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -82,6 +83,10 @@ class EventBlock:
         users = mapped(table["user"], hash)
         order = np.argsort(users, kind="stable")
         return cls(table.take(order), users[order], pc.max(table["entry"]).as_py() or 0)
+
+    @cached_property
+    def latest(self) -> float:
+        return float(np.max(self.table["time"], initial=-np.inf))
 
     def where(self, keep: Mask) -> "EventBlock":
         if keep.all():

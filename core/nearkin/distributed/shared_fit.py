@@ -61,8 +61,8 @@ def lead(embedder: Embedder, graph: Graph, run: Run, fit: Fit) -> Embedding:
     """As rank 0: the embedding of the whole graph."""
     cluster, by_users = cast(Cluster, run.ranks), embedder.spread is Spread.USERS
     copy = run.checkpoint and _CheckpointCopy(Path(), run.checkpoint.load())
-    graph = replace(graph, events=None)  # ranks share pairs, not the log behind them
-    validation = run.validation and replace(run.validation, graph=graph)
+    graph = replace(graph, events=None, anonymous=None)  # ranks share only the pairs
+    validation = run.validation and replace(run.validation, graph=graph, replay=None)
     shares = (_by_users if by_users else _copies)(graph, validation, cluster.size)
     warm = None if by_users else run.warm
     parts = (_Part(embedder, *share, run.rng, warm, copy) for share in shares)

@@ -8,6 +8,7 @@ from nearkin.data import splits
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError, suggest
+from nearkin.plugin.replay import Replay
 from nearkin.plugin.validation import Validation
 
 SPLITS = ("time", "random", "last")
@@ -21,8 +22,8 @@ class Split:
 
 
 def split_log(log: Interactions, name: str | None, share: float, seed: int) -> Split:
-    """By default by time where the log has times, and otherwise at random."""
-    name = name or ("random" if log.time is None else "time")
+    """By default: by time if the log has times, by last steps if it has an order, or at random."""
+    name = name or ("time" if log.time is not None else "last" if log.moments else "random")
     if name not in SPLITS:
         raise InputError(f"There is no split {name}. {suggest(name, SPLITS)}")
     if not 0 < share < 1:
@@ -31,13 +32,28 @@ def split_log(log: Interactions, name: str | None, share: float, seed: int) -> S
     if name == "random":
         held = splits.by_hash(log, share, seed + 1)
     else:
-        held = splits.by_time(log, share) if name == "time" else splits.last_per_user(log, seed + 1)
+        held = splits.by_time(log, share) if name == "time" else splits.last_step(log)
     if held.all() or not held.any():
         raise InputError(
             f"The {name} split leaves nothing to {'train' if held.any() else 'test'} on. "
             "Choose another with --split, or give more data."
         )
     return Split(name, log.select(~held), log.select(held))
+
+
+def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
+    """Each later step of a user who has an earlier, known item. An unknown item is a miss."""
+    if split.name == "random" or not split.test.moments:
+        raise InputError(
+            "--replay needs a test that comes after the training data, in order. Name the column "
+            "with --time, --order or --basket, and use --split time or last."
+        )
+    if not len(replay := Replay.of(graph, split.test, include_seen, unknown=True)):
+        raise InputError(
+            "No test step can be replayed: none follows an item that training has. Check that "
+            "both use the same ids, or give --include-seen."
+        )
+    return replay
 
 
 def pairs_to_test(graph: Graph, test: Interactions, include_seen: bool) -> Validation:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.sorting import spans, starts_of
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists
-from nearkin.plugin.validation import Validation
 
 _RESAMPLES = 400
 
@@ -22,7 +22,7 @@ class Figures:
     by_activity: dict[str, dict[str, float]]  # by how many items a user has in training
 
 
-def top_k_figures(lists: Lists, test: Validation, ks: Sequence[int], seed: int) -> Figures:
+def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int) -> Figures:
     by_k = {k: lists.per_user(k) for k in ks}
 
     def means(users: Rows | Mask | slice) -> dict[str, float]:
@@ -32,15 +32,17 @@ def top_k_figures(lists: Lists, test: Validation, ks: Sequence[int], seed: int) 
             for name, value in metrics.means(figures, users).items()
         }
 
-    rng, size = np.random.default_rng(seed), len(test.users)
-    resampled = [means(rng.integers(size, size=size)) for _ in range(_RESAMPLES)]
+    rng, order = np.random.default_rng(seed), np.argsort(lists.whose, kind="stable")
+    starts = starts_of(lists.whose, size := int(lists.whose.max()) + 1)
+    draws = (rng.integers(size, size=size) for _ in range(_RESAMPLES))
+    resampled = [means(order[spans(starts[users], starts[users + 1])]) for users in draws]
     intervals = {name: interval([sample[name] for sample in resampled]) for name in resampled[0]}
     overall = means(slice(None))
     for k in ks:
-        overall |= _reach(lists.items[:, :k], test.graph.popularity, k)
-    activity = np.diff(test.graph.matrix.indptr)[test.users]
+        overall |= _reach(lists.items[:, :k], popularity, k)
     groups = {
-        name: {"users": int(users.sum()), **means(users)} for name, users in _quartiles(activity)
+        name: {"users": int(users.sum()), **means(users)}
+        for name, users in _quartiles(lists.activity)
     }
     return Figures(overall, intervals, groups)
 

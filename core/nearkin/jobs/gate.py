@@ -32,22 +32,62 @@ class Gate(Configurable):
     max_turnover: float = option(
         0.5, "What share of the live version's pairs may be missing.", minimum=0, maximum=1
     )
+    max_moved: float = option(
+        0.2,
+        "How much more of the top 10 the refit may change than it did for the live version.",
+        minimum=0,
+        maximum=1,
+    )
 
-    def objections(self, new: Model, live: Model | None) -> tuple[str, ...]:
-        """`live` is None where the live version cannot be read."""
-        found = list(self._weakness(new.manifest.metrics))
+    def objections(
+        self, new: Model, live: Model | None, moved: float | None = None
+    ) -> tuple[str, ...]:
+        """`live` is None where the live version cannot be read. `moved` is of the top 10."""
+        found = [*self._weakness(new), *self._bad_refit(new.manifest.metrics)]
         if live is not None:
             found += self._fall(new.manifest.metrics, live.manifest.metrics)
             found += self._shrinkage(new, live)
-            found += self._turnover(new.servable.graph, live.servable.graph)
+            turnover = [*self._turnover(new.servable.graph, live.servable.graph)]
+            found += turnover or self._upheaval(new, live, moved or 0)
         return tuple(found)
 
-    def _weakness(self, quality: Quality | None) -> Iterator[str]:
-        if self.beat_popularity and quality is not None and not quality.beats_popularity:
+    def _weakness(self, new: Model) -> Iterator[str]:
+        if not self.beat_popularity or (quality := new.manifest.metrics) is None:
+            return
+        is_popularity = quality.model == quality.popularity and quality.lead_error == 0
+        if quality.lead <= quality.lead_error and not is_popularity:
             ours, popular = (100 * row["ndcg@20"] for row in (quality.model, quality.popularity))
             yield (
                 f"It is no better than recommending the most popular items: NDCG@20 is {ours:.2f} "
                 f"against {popular:.2f} (gate.beat_popularity)."
+            )
+        elif new.servable.ranker and quality.most_bought and quality.loses_to_most_bought:
+            rows = quality.model, quality.most_bought.figures
+            ours, own = (100 * row["ndcg@20"] for row in rows)
+            yield (
+                f"It is worse than offering each user what they have bought most: NDCG@20 is "
+                f"{ours:.2f} against {own:.2f} (gate.beat_popularity)."
+            )
+
+    def _bad_refit(self, quality: Quality | None) -> Iterator[str]:
+        if quality and (refit := quality.refit) and quality.refit_fell(self.max_fall):
+            yield (
+                "Its fit to all the data is worse than the one that was validated: for the same "
+                f"users, NDCG@20 is {100 * refit.refitted:.2f} against {100 * refit.validated:.2f} "
+                "(gate.max_fall)."
+            )
+
+    def _upheaval(self, new: Model, live: Model, moved: float) -> Iterator[str]:
+        """Tuning moves lists too, and honestly. Then the validated fit has moved with them."""
+        both = new.manifest.metrics, live.manifest.metrics
+        ours, theirs = (quality.refit if quality else None for quality in both)
+        if ours is None or theirs is None or new.manifest.method != live.manifest.method:
+            return
+        grown = abs(new.manifest.data.events / live.manifest.data.events - 1)
+        if min(ours.moved - theirs.moved, moved - 5 * grown) > self.max_moved:
+            yield (
+                f"Its lists moved far more than its data did: {moved:.0%} of the top 10, for "
+                f"{grown:.1%} of the events, and its validated fit did not (gate.max_moved)."
             )
 
     def _fall(self, new: Quality | None, live: Quality | None) -> Iterator[str]:
@@ -57,6 +97,8 @@ class Gate(Configurable):
         if new is None:
             yield "Its data is too little to measure its quality on, unlike the live version's."
             return
+        if new.replayed and not live.replayed:
+            return  # the live one was measured by an earlier release, in another way
         noise = self.max_fall * math.hypot(new.lead_error, live.lead_error)
         if live.lead - new.lead > noise:
             change = f", and its split is {new.split}, not {live.split}" * (new.split != live.split)

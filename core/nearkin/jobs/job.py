@@ -151,7 +151,13 @@ def _inputs(job: Job, log: Interactions, catalog: Catalog | None, registry: Regi
         {name: getattr(recipe, name) for name in options_of(ModelSettings)},
         job.warm_start,
         job.gate.settings(),
-        code_digest(registry.sources, registry.transforms, registry.embedders, registry.indexes),
+        code_digest(
+            registry.sources,
+            registry.signals,
+            registry.transforms,
+            registry.embedders,
+            registry.indexes,
+        ),
     )
 
 

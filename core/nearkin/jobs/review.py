@@ -19,10 +19,11 @@ _ALIGNED_ROWS = 50_000
 def reviewed(new: Model, live: Model | None, version: int, gate: Gate) -> Model:
     """`live` is that version's model, or None if it cannot be read."""
     rotation = None if live is None else _rotation(new.servable, live.servable)
+    moved = None if live is None else _moved(new, live)
     review = Review(
         against=version,
-        reasons=gate.objections(new, live),
-        moved=None if live is None else _moved(new, live),
+        reasons=gate.objections(new, live, moved),
+        moved=moved,
         aligned=rotation is not None,
     )
     return Model(replace(new.servable, rotation=rotation), replace(new.manifest, review=review))

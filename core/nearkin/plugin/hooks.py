@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from nearkin.plugin.roles import Embedder, Index, Transform
+    from nearkin.plugin.roles import Embedder, Index, SignalMaker, Transform
     from nearkin.plugin.source import Source
 
 hookimpl = pluggy.HookimplMarker("nearkin")
@@ -30,6 +30,12 @@ def graph_transforms() -> Iterable[type[Transform]]:
 @_hookspec
 def embedders() -> Iterable[type[Embedder]]:
     """Methods. Entry-point group `nearkin`."""
+    return ()
+
+
+@_hookspec
+def signals() -> Iterable[type[SignalMaker]]:
+    """What the default's ranker may learn from. Entry-point group `nearkin`."""
     return ()
 
 

@@ -26,7 +26,7 @@ class PluginInfo:
 
 
 def describe(offered: Offers[Any]) -> list[PluginInfo]:
-    """The methods, transforms or indexes that are offered."""
+    """The plugins of one kind."""
     return [
         PluginInfo(
             plugin.name,

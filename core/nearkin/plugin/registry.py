@@ -17,7 +17,7 @@ from nearkin.plugin import hooks
 from nearkin.plugin.files import load_file
 
 if TYPE_CHECKING:
-    from nearkin.plugin.roles import Embedder, Index, Transform
+    from nearkin.plugin.roles import Embedder, Index, SignalMaker, Transform
     from nearkin.plugin.source import Source
 
 T = TypeVar("T")
@@ -79,6 +79,10 @@ class Registry:
     @cached_property
     def embedders(self) -> Offers[type[Embedder]]:
         return self._collect("method", "nearkin", "embedders")
+
+    @cached_property
+    def signals(self) -> Offers[type[SignalMaker]]:
+        return self._collect("signal", "nearkin", "signals")
 
     @cached_property
     def indexes(self) -> Offers[type[Index]]:

@@ -1,6 +1,7 @@
 """The kinds of plugin, other than sources."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -12,6 +13,7 @@ from nearkin.options import Configurable
 from nearkin.plugin.ranks import Spread
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.signal import Signal
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,18 @@ class Embedder(Configurable, ABC):
     def cost(self, graph: Graph) -> Cost | None:
         """What `fit` would take. A fit that cannot get its memory is refused before it starts."""
         return None
+
+
+@dataclass(frozen=True)
+class SignalMaker(Configurable, ABC):
+    """Brings signals to the default's ranker, which keeps those that help on validation data."""
+
+    topic: ClassVar[str]  # under which the report of `train` counts them
+    for_repeats: ClassVar[bool] = False  # True if they are only of use with `--include-seen`
+
+    @abstractmethod
+    def make(self, graph: Graph, run: Run) -> Mapping[str, Signal]:
+        """By name; none, if the graph has nothing for them. It is called again for the refit."""
 
 
 @dataclass(frozen=True)

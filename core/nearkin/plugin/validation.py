@@ -1,7 +1,7 @@
 """Held-out pairs, for a method that tunes itself or stops early."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
 from nearkin.plugin.ranks import ALONE, Ranks
+from nearkin.plugin.replay import Replay
 from nearkin.scoring.embedding import Embedding
 
 _BLOCK_CELLS = 1 << 23
@@ -24,6 +25,8 @@ class Validation:
     users: Rows  # those with a held-out pair, shuffled, so that any first part is a fair sample
     include_seen: bool = False  # whether a user's own items may be recommended again
     ranks: Ranks = ALONE  # each has some of `users`, and every figure is over those of all
+    _: KW_ONLY
+    replay: Replay | None = None  # the same as steps, where the log has order
 
     def __call__(self, embedding: Embedding, sample: int = 2000) -> float:
         return self.ndcg(lambda users: embedding.scores(self.graph, users), sample)

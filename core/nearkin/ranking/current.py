@@ -81,6 +81,13 @@ class Current(Recorded):
         trained, new = self.servable.graph.popularity, self.new_items.users
         return np.append(trained, new.astype(np.float32)) if len(new) else trained
 
+    @cached_property
+    def now(self) -> float | None:
+        """The latest time of any event, trained or recorded. Serving reads no other clock."""
+        if (end := self.servable.end) is None:
+            return None
+        return max([end, *(block.latest for block in self.updates.events)])
+
     def users(self) -> list[str]:
         """Everyone of whom something is known: the trained users, then the new ones."""
         trained = (user for user in self.servable.graph.users if user not in self.updates.deleted)
@@ -99,7 +106,8 @@ class Current(Recorded):
         if later is None:
             return Askers(People.continued(rows, trained, None), trained)
         scored = later.where(later.items < len(self.items.trained))
-        return Askers(People.continued(rows, trained, scored), trained.then(later))
+        now = None if self.now is None else np.full(len(rows), self.now)
+        return Askers(People.continued(rows, trained, scored, now), trained.then(later))
 
     def _named(self, events: pa.RecordBatch, column: str) -> list[str]:
         """The distinct ids in those of the events that count."""

@@ -25,6 +25,8 @@ def reasons(current: Current, person: People, items: Rows) -> list[tuple[str, ..
         lateness[np.searchsorted(history.items, ordered.items)] = np.arange(len(ordered.items))
         events = np.sort(events[np.argsort(lateness[events])[-most:]])
     losses = current.score.shares(person, events, items)
+    if ranker := current.servable.ranker:
+        losses = ranker.inputs.shares(person, events, items, losses)
     best = np.argsort(-losses, axis=0, kind="stable")[:_REASONS].T
     named, counts = history.items[events[best]], (losses > 0).sum(axis=0).tolist()
     return [tuple(current.items.ids(rows[:n])) for rows, n in zip(named, counts, strict=True)]

@@ -16,6 +16,7 @@ from nearkin.ranking.current import Askers, Current
 from nearkin.ranking.items import Items
 from nearkin.ranking.reasons import reasons
 from nearkin.ranking.request import Basis, Recommendations, Request
+from nearkin.ranking.second_stage import SecondStage
 from nearkin.ranking.selection import Choice, best, most_popular
 from nearkin.ranking.servable import Servable
 from nearkin.ranking.similar import most_like
@@ -81,7 +82,9 @@ class Recommender:
         """Each one's best k items."""
         k, known = min(k, len(self.items)), askers.known
         table = Table.empty(len(known), k)
-        for select, those in (best, known), (most_popular, ~known):
+        ranker = self.servable.ranker
+        personal = best if ranker is None else SecondStage(ranker).best
+        for select, those in (personal, known), (most_popular, ~known):
             if len(places := np.flatnonzero(those)):
                 people = askers.people.take(places)
                 table.put(places, select(self.current, people, choice.take(places), k))
@@ -107,7 +110,9 @@ class Recommender:
         """The scores of these items, in the order given."""
         askers, rows = self.current.askers([user], [history]), self._rows(items)
         scores = self.current.popularity[rows]
-        if askers.known[0]:
+        if askers.known[0] and (ranker := self.servable.ranker) and len(rows):
+            scores = SecondStage(ranker).scores(self.current, askers.people, rows)
+        elif askers.known[0]:
             scores = self.current.score.of(askers.people, rows[None])[0]
         return Recommendations(list(items), scores.tolist(), askers.basis(0))
 

@@ -16,6 +16,7 @@ from nearkin.plugin.run import Run
 from nearkin.ranking.retrieval import Retrieval, build_retrieval
 from nearkin.scoring.embedding import Embedding, WarmStart
 from nearkin.scoring.people import People
+from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge, fit_ridge, with_fold_in
 from nearkin.scoring.score import Score
 
@@ -31,6 +32,7 @@ class Servable:
     weighting: Weighting = field(default_factory=Weighting)
     include_seen: bool = False  # for requests that do not say
     rotation: Floats | None = None  # (dim, dim), orthogonal
+    ranker: Ranker | None = None
 
     @property
     def catalog(self) -> Catalog:
@@ -42,6 +44,11 @@ class Servable:
         return self.graph.pairs if self.events is None else self.events
 
     @cached_property
+    def end(self) -> float | None:
+        """The latest time that it was trained on."""
+        return None if self.graph.times is None else float(self.graph.times.max())
+
+    @cached_property
     def by_popularity(self) -> Rows:
         return np.argsort(-self.graph.popularity, kind="stable")
 
@@ -51,7 +58,7 @@ class Servable:
 
     def scores(self, users: Rows) -> Floats:
         """These trained users against every trained item, by brute force."""
-        return self.score.of_all(People.continued(users, self.histories.take(users), None))
+        return self.score.scores(People.continued(users, self.histories.take(users), None))
 
     def exported(self, vectors: Floats) -> Floats:
         """Queries or keys as others get them: turned to lie where the last version's did."""
@@ -67,6 +74,12 @@ def make_servable(
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
     users_by_item = graph.matrix.T.tocsr()
     item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)
-    events = replace(graph.histories, baskets=None, types=None) if score.reads_order else None
-    retrieval, pairs = build_retrieval(score.match, indexes, run), replace(graph, events=None)
-    return Servable(pairs, events, score, retrieval, item_fold_in, embedding.warm)
+    in_order = score.reads_order or embedding.ranker is not None
+    events = replace(graph.histories, baskets=None, types=None) if in_order else None
+    retrieval, pairs = (
+        build_retrieval(score.match, indexes, run),
+        replace(graph, events=None, anonymous=None),
+    )
+    return Servable(
+        pairs, events, score, retrieval, item_fold_in, embedding.warm, ranker=embedding.ranker
+    )

@@ -14,6 +14,7 @@ from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.neighbours import Neighbours
 from nearkin.scoring.part import Sizes, checked_array
 from nearkin.scoring.people import People
+from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.score import Score
 from nearkin.scoring.signal import Signal
 
@@ -51,6 +52,7 @@ class Embedding:
     warm: WarmStart | None = None
     _: KW_ONLY
     signals: tuple[Signal, ...] = ()  # further terms of the score
+    ranker: Ranker | None = None  # puts the score's best items, and some others, in order again
 
     @classmethod
     def of_nodes(
@@ -92,7 +94,7 @@ class Embedding:
     def scores(self, graph: Graph, users: Rows) -> Floats:
         """The whole score of these users against every item: (users, items)."""
         score, users = self.score, np.arange(len(graph.users))[users]
-        return score.of_all(People.of(graph, users, in_order=score.reads_order))
+        return score.scores(People.of(graph, users, in_order=score.reads_order))
 
     def checked(self, graph: Graph) -> Self:
         """With every array as contiguous float32. Raises `BreachError` for one that is unfit."""

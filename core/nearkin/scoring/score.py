@@ -7,16 +7,18 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.scoring.match import Match
-from nearkin.scoring.part import Part, Sizes
+from nearkin.scoring.part import Sizes
 from nearkin.scoring.people import People
+from nearkin.scoring.pool import Pool
 from nearkin.scoring.signal import Signal
 
 
 @dataclass(frozen=True, eq=False)
-class Score(Part):
+class Score(Signal):
     """The match, which the index searches, plus the lift that the other signals give."""
 
     kind = "sum"
+    pull = 0.0
     match: Match
     signals: tuple[Signal, ...] = ()
 
@@ -37,7 +39,7 @@ class Score(Part):
             lifts += signal.scores(people)
         return lifts
 
-    def of_all(self, people: People) -> Floats:
+    def scores(self, people: People) -> Floats:
         """(people, trained items)"""
         scores, lifts = self.match.scores(people), self.lifts(people)
         return scores if lifts is None else np.add(scores, lifts, out=scores)
@@ -48,6 +50,9 @@ class Score(Part):
         for places, block in people.blocks(len(self.match.keys)) if self.signals else ():
             scores[places] += picked(self.lifts(block), items[places])
         return scores
+
+    def features(self, pool: Pool) -> Floats:
+        return self.of(pool.people, np.maximum(pool.items, 0))[:, None]
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to each item: (events, items)."""

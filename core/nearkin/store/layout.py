@@ -20,11 +20,21 @@ from nearkin.ranking.retrieval import Retrieval
 from nearkin.ranking.servable import Servable
 from nearkin.ranking.shortlist import Shortlist
 from nearkin.scoring.embedding import WarmStart
+from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.store.codec import Codec
 
-_AS_THEY_ARE = "events", "score", "item_fold_in", "warm", "weighting", "include_seen", "rotation"
+_AS_THEY_ARE = (
+    "events",
+    "score",
+    "item_fold_in",
+    "warm",
+    "weighting",
+    "include_seen",
+    "rotation",
+    "ranker",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +54,7 @@ class _Description:
     weighting: Weighting
     include_seen: bool
     rotation: Floats | None
+    ranker: Ranker | None = None
 
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:

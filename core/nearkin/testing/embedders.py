@@ -90,6 +90,19 @@ class EmbedderTests:
             "recommend, declare `recommends = False`."
         )
 
+    def test_similar_items_share_a_taste(self) -> None:
+        if not self.method.recommends:
+            raise SkipTest("It declares that it is not meant to recommend.")
+        with _failing("In training"):
+            model = api.train(planted(), self.method, threads=1)
+        pairs = [(n, item) for n in range(120) for item in model.similar(f"i{n}", k=5).items]
+        alike = np.mean([int(item[1:]) % 6 == number % 6 for number, item in pairs])
+        assert alike > 0.7, (
+            f"Only {alike:.0%} of the similar items of {self.method.name} share one of six plain "
+            "tastes. They are found by the cosine of the keys, so items with the same users need "
+            "keys that point the same way."
+        )
+
 
 def _graph() -> Graph:
     return Graph.of(planted(60, 40, events=8))

@@ -34,6 +34,22 @@ def planted(
     return Interactions.from_columns(user, item, time=time)
 
 
+def routes(users: int = 400, items: int = 300, events: int = 12, *, seed: int = 0) -> Interactions:
+    """Users `u0...` who go from item `iN` to one of the next three, and now and then jump.
+
+    A jump comes days after the last event, and any other event a minute after it.
+    """
+    rng = np.random.default_rng(seed)
+    jumps = (rng.random((users, events)) < 0.2) | (np.arange(events) == 0)
+    moves = np.where(jumps, rng.integers(items, size=jumps.shape), rng.integers(1, 4, jumps.shape))
+    pauses = np.where(jumps, rng.integers(86_400, 20 * 86_400, jumps.shape), 60)
+    return Interactions.from_columns(
+        [f"u{number}" for number in range(users) for _ in range(events)],
+        [f"i{number}" for number in (moves.cumsum(axis=1) % items).ravel()],
+        time=START + pauses.cumsum(axis=1).ravel(),
+    )
+
+
 def awkward_graphs(*, plain_too: bool) -> Iterator[tuple[str, Graph]]:
     """Each with the words that describe it."""
     usual = planted(24, 16, tastes=2, events=4)

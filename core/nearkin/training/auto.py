@@ -8,16 +8,18 @@ import numpy as np
 
 from nearkin.data.graph import Graph
 from nearkin.errors import InputError, suggest
+from nearkin.learning.lessons import Lessons
 from nearkin.options import option, options_of
 from nearkin.plugin.candidates import Candidates
 from nearkin.plugin.hooks import hookimpl
-from nearkin.plugin.roles import Cost, Embedder
+from nearkin.plugin.roles import Cost, Embedder, SignalMaker
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.plugin.validation import Validation
 from nearkin.scoring.blend import blend, can_blend, score_scale
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.training.fitting import fit, room_to_fit
+from nearkin.training.ranker_stage import can_learn, with_ranker
 
 _SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
 _LEANER_DIMS = (512, 256, 128, 64, 32, 16)
@@ -40,11 +42,19 @@ class Auto(Embedder):
         minimum=0,
     )
     dim: int | None = option(None, "Length of each vector. It rules out a blend.", minimum=1)
+    ranker: bool = option(True, "Whether to learn a ranker, where the log has order and it helps.")
     candidates: tuple[Embedder, ...] = ()
     shares: tuple[float, ...] = ()  # of each candidate in the score, once they are chosen
+    makers: tuple[SignalMaker, ...] = ()
+    lessons: Lessons | None = None
 
     @classmethod
-    def among(cls, methods: Iterable[type[Embedder]], values: Mapping[str, Any]) -> Self:
+    def among(
+        cls,
+        methods: Iterable[type[Embedder]],
+        values: Mapping[str, Any],
+        makers: Iterable[type[SignalMaker]] = (),
+    ) -> Self:
         """Configured from a user's options, with the default candidates among these methods."""
         offered = {method.name: method for method in methods if method.default_candidate}
         settings: dict[str, dict[str, Any]] = {name: {} for name in ("", *offered)}
@@ -59,7 +69,7 @@ class Auto(Embedder):
             for name, method in sorted(offered.items())
             if auto.dim is None or "dim" in options_of(method)
         )
-        return replace(auto, candidates=candidates)
+        return replace(auto, candidates=candidates, makers=tuple(maker() for maker in makers))
 
     def settings(self) -> dict[str, Any]:
         """With those of the candidates, and, once they are chosen, each one's share."""
@@ -79,11 +89,19 @@ class Auto(Embedder):
             run.progress("choosing among " + ", ".join(method.name for method in methods))
             shares = _choose(parts, run.validation, may_blend=self.dim is None)
         chosen = sorted((n for n, share in enumerate(shares) if share), key=lambda n: -shares[n])
+        embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
+        lessons = self.lessons
+        if lessons or (self.ranker and can_learn(run)):
+            rest = {methods[n].name: n for n, share in enumerate(shares) if not share}
+            others = {name: parts[n] for name, n in rest.items()}
+            embedding, lessons = with_ranker(embedding, others, self.makers, lessons, graph, run)
+            chosen += [n for name, n in rest.items() if lessons and name in lessons.signals]
         resolved = {
             "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen),
             "shares": tuple(shares[n] for n in chosen),
+            "ranker": lessons is not None,
+            "lessons": lessons,
         }
-        embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
         return replace(embedding, options=resolved, warm=None)
 
     def _affordable(self, graph: Graph, run: Run) -> tuple[Embedder, ...]:

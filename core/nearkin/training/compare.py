@@ -8,21 +8,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import psutil
-from threadpoolctl import threadpool_limits
 
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.evaluation.links import Links, link_figures
-from nearkin.evaluation.lists import model_lists, popular_lists
-from nearkin.evaluation.protocol import Split, pairs_to_test
+from nearkin.evaluation.lists import Lists, Test, model_lists, popular_lists
+from nearkin.evaluation.protocol import Split, pairs_to_test, steps_to_test
 from nearkin.evaluation.top_k import Figures, top_k_figures
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
+from nearkin.training.fitting import limited
 from nearkin.training.recipe import Recipe
 from nearkin.training.train import train_model
 
-BASELINE = "popularity"
+BASELINE, OWN_BASELINE = "popularity", "own most bought"
 
 
 @dataclass
@@ -52,21 +52,30 @@ def compare_top_k(
     ks: Sequence[int],
     registry: Registry,
     progress: Progress,
+    *,
+    replay: bool = False,
 ) -> Comparison:
     """The recipes differ only in their method. Their transforms never see the test."""
     shared = next(iter(recipes.values()))
     train = shared.transformed(split.train, registry)
-    test = pairs_to_test(Graph.of(train), split.test, shared.include_seen)
+    graph, k, again = Graph.of(train), max(ks), shared.include_seen
+    test: Test = (
+        steps_to_test(graph, split, again) if replay else pairs_to_test(graph, split.test, again)
+    )
+
+    def figures(lists: Lists) -> Figures:
+        return top_k_figures(lists, graph.popularity, ks, shared.seed)
 
     def measure(model: Model) -> Figures:
-        lists = model_lists(model.servable, test, max(ks), progress)
-        return top_k_figures(lists, test, ks, shared.seed)
+        return figures(model_lists(model.servable, test, k, progress))
 
-    baseline = top_k_figures(popular_lists(test.graph, test, max(ks)), test, ks, shared.seed)
-    rows = {BASELINE: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
-    return Comparison(
-        "top k", split.name, {"users": len(test.users), "pairs": int(test.held_out.nnz)}, rows
-    )
+    rows = {BASELINE: Row(figures(popular := popular_lists(test, k)))}
+    if again:
+        rows[OWN_BASELINE] = Row(figures(popular_lists(test, k, own_first=True)))
+    rows |= _rows(train, recipes, measure, registry, progress)
+    counts = {"users": int(popular.whose.max()) + 1, "pairs": int(popular.relevant.sum())}
+    steps = {"steps": len(popular.whose)} if replay else {}
+    return Comparison("top k, replayed" if replay else "top k", split.name, counts | steps, rows)
 
 
 def compare_links(
@@ -101,7 +110,7 @@ def _rows(
     for label, recipe in recipes.items():
         with metered() as usage:
             model = train_model(train, replace(recipe, transforms=()), registry, progress)
-        with threadpool_limits(recipe.threads):
+        with limited(recipe.threads):
             rows[label] = Row(measure(model), usage, model.manifest.options)
         del model
     return rows

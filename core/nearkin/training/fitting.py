@@ -1,7 +1,7 @@
 """Runs an embedder, and holds it to its contract."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
 
 from threadpoolctl import threadpool_limits
@@ -16,6 +16,7 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.part import BreachError
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
+_PAIRS_WORTH_THREADS = 500_000
 
 
 def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
@@ -30,10 +31,16 @@ def room_to_fit(run: Run) -> float:
     return available_memory() / _growth(run)
 
 
+def limited(threads: int | None, blas: int = 1) -> AbstractContextManager[object]:
+    """BLAS's threads spin while they wait, so beside other work they pay only in long products."""
+    return threadpool_limits({"blas": blas, "openmp": threads})  # type: ignore[no-any-return]
+
+
 def fit_here(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
     """This rank's part of a fit."""
     _refuse_unsuitable(embedder, graph, run)
-    with _blamed_on(embedder), threadpool_limits(run.threads):
+    blas = run.threads if graph.matrix.nnz > _PAIRS_WORTH_THREADS else 1
+    with blamed_on(f"method {embedder.name}"), limited(run.threads, blas):
         embedding = embedder.fit(graph, run)
         if not isinstance(embedding, Embedding):
             raise BreachError(f"a {type(embedding).__name__}, not an Embedding")
@@ -43,18 +50,18 @@ def fit_here(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
 
 
 @contextmanager
-def _blamed_on(embedder: Embedder) -> Iterator[None]:
+def blamed_on(plugin: str) -> Iterator[None]:
     try:
         yield
     except BreachError as breach:
         raise PluginError(
-            f"The method {embedder.name} returned {breach}. Nothing was stored. "
+            f"The {plugin} returned {breach}. Nothing was stored. "
             "Choose another method, or report this to its author."
         ) from None
     except NearkinError:
         raise
     except Exception as error:
-        error.add_note(f"Raised by the method {embedder.name}.")
+        error.add_note(f"Raised by the {plugin}.")
         raise
 
 

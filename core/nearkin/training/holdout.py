@@ -6,52 +6,87 @@ from functools import partial
 
 import numpy as np
 
-from nearkin.arrays import Mask
+from nearkin.arrays import Mask, Rows
 from nearkin.data import splits
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
+from nearkin.plugin.replay import Replay
 from nearkin.plugin.validation import Validation
 
 FEWEST_USERS = 20  # with fewer, a figure is mostly noise
 _MOST_MEASURED = 4000
+_MOST_REPLAYED = 60_000  # users; the others' last steps stay, and their later ones are not read
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """Held-out pairs, whose graph holds the rest of the log. No user is in both sets."""
+    """Held-out events, and a graph of the rest of the log. No user is in both sets."""
 
-    split: str  # "time" or "random"
+    split: str  # "time", "last" or "random"
     tuning: Validation
     measuring: Validation
 
 
 def hold_out(
-    log: Interactions, seed: int = 0, include_seen: bool = False, catalog: Catalog | None = None
+    log: Interactions,
+    seed: int = 0,
+    include_seen: bool = False,
+    catalog: Catalog | None = None,
+    split: str | None = None,
 ) -> Holdout | None:
     """The first split that leaves enough users to judge by, or None if the log is too small."""
-    for split, held, enough_users in _splits(log):
+    for name, held, enough_users in _splits(log, split):
         if held.all() or not held.any():
             continue
-        graph = Graph.of(log.select(~held))
-        pairs = splits.relevant_pairs(graph, log.select(held), include_seen)
-        users = np.random.default_rng(seed).permutation(np.flatnonzero(np.diff(pairs.indptr)))
+        graph, later = Graph.of(_earlier(log, held, name)), log.select(held)
+        pairs, rng = splits.relevant_pairs(graph, later, include_seen), np.random.default_rng(seed)
+        users = rng.permutation(np.flatnonzero(np.diff(pairs.indptr)))
         if len(users) >= enough_users:
             events = partial(_histories_without, log, held)  # keeps no second copy of the log
             graph = replace(graph, catalog=catalog or Catalog(), events=events)
             measured = min(max(len(users) // 3, 150), len(users) // 2, _MOST_MEASURED)
             both = users[measured:], users[:measured]
-            return Holdout(split, *(Validation(graph, pairs, some, include_seen) for some in both))
+            tuning, measuring = (Validation(graph, pairs, some, include_seen) for some in both)
+            if name != "random":
+                tuning, measuring = _with_replays(tuning, measuring, later, rng)
+            return Holdout(name, tuning, measuring)
     return None
+
+
+def _with_replays(
+    tuning: Validation, measuring: Validation, later: Interactions, rng: np.random.Generator
+) -> Iterator[Validation]:
+    """Those who came after the split are shared out too. The cases are in a random order."""
+    rows: Rows = tuning.graph.users.rows(later.users)
+    share = len(measuring.users) / (len(tuning.users) + len(measuring.users))
+    lots = rng.random(len(rows))
+    is_measured = np.where(rows < 0, lots < min(share, 0.25), np.isin(rows, measuring.users))
+    read = is_measured | (rng.random(len(rows)) * len(rows) < _MOST_REPLAYED)
+    later, is_measured = later.select(read[later.user]), is_measured[read]
+    replay = Replay.of(tuning.graph, later, tuning.include_seen)
+    for validation, theirs in (tuning, ~is_measured), (measuring, is_measured):
+        cases = rng.permutation(np.flatnonzero(theirs[replay.whose]))
+        yield replace(validation, replay=replay.take(cases))
+
+
+def _earlier(log: Interactions, held: Mask, split: str) -> Interactions:
+    earlier, guests = log.select(~held), log.anonymous
+    if split != "time" or guests is None or guests.time is None or earlier.time is None:
+        return earlier
+    return replace(earlier, anonymous=guests.select(guests.time <= earlier.time.max()))
 
 
 def _histories_without(log: Interactions, held: Mask) -> Histories:
     return Histories.of(log.select(~held))
 
 
-def _splits(log: Interactions) -> Iterator[tuple[str, Mask, int]]:
-    if log.time is not None:
+def _splits(log: Interactions, wanted: str | None) -> Iterator[tuple[str, Mask, int]]:
+    if wanted == "time" or (wanted is None and log.time is not None):
         yield "time", splits.by_time(log, 0.1), 1000
         yield "time", splits.by_time(log, 0.2), FEWEST_USERS
-    yield "random", splits.by_hash(log, 0.2), FEWEST_USERS
+    if wanted == "last" or (wanted is None and log.moments):
+        yield "last", splits.last_step(log, _MOST_REPLAYED), FEWEST_USERS
+    if wanted in (None, "random"):
+        yield "random", splits.by_hash(log, 0.2), FEWEST_USERS

@@ -62,7 +62,7 @@ class Recipe(RecipeSettings):
             return self.method
         method = registry.embedders[self.method.name]
         if method is Auto:
-            return Auto.among(registry.embedders, self.method.options)
+            return Auto.among(registry.embedders, self.method.options, registry.signals)
         return method.configure(self.method.options)
 
     def searched(self, embedder: Embedder) -> list[Option]:
@@ -78,7 +78,7 @@ class Recipe(RecipeSettings):
         return log
 
     def holdout(self, log: Interactions, catalog: Catalog) -> Holdout | None:
-        return parked(hold_out(log, self.seed, self.include_seen, catalog), self.ranks)
+        return parked(hold_out(log, self.seed, self.include_seen, catalog, self.split), self.ranks)
 
     def graph(self, log: Interactions, catalog: Catalog) -> Graph:
         return parked(replace(Graph.of(log), catalog=catalog), self.ranks)

@@ -2,25 +2,22 @@
 
 from dataclasses import replace
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.evaluation import metrics
-from nearkin.evaluation.lists import Lists, model_lists, popular_lists
+from nearkin.data.timeline import stray_times
 from nearkin.manifest import DataFacts, Manifest, Quality, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
-from nearkin.plugin.run import Progress, Run, quiet
+from nearkin.plugin.run import Progress, quiet
 from nearkin.ranking.retrieval import GOOD_RECALL
 from nearkin.ranking.servable import make_servable
 from nearkin.scoring.embedding import Embedding
 from nearkin.training.digests import graph_digest
-from nearkin.training.fitting import fit
+from nearkin.training.fitting import fit, limited
 from nearkin.training.holdout import Holdout
+from nearkin.training.measuring import Probe, quality_of
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.search import search
@@ -36,21 +33,26 @@ def train_model(
     catalog: Catalog | None = None,
     prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
-    embedder, log = recipe.embedder(registry), recipe.transformed(log, registry)
+    strays = None if log.time is None else stray_times(log.time)
+    embedder, log = recipe.embedder(registry), recipe.transformed(log, registry).on_timeline()
     catalog = catalog or Catalog()
-    with threadpool_limits(recipe.threads):
+    with limited(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
         if holdout := recipe.holdout(log, catalog):
             embedder, embedding = _fit_validated(embedder, holdout, recipe, prior_work, progress)
-            quality = _measure(embedding, holdout, registry, recipe.run(progress))
+            exact = [registry.indexes[EXACT_INDEX]()]
+            servable = make_servable(holdout.tuning.graph, embedding, exact, recipe.run(progress))
+            quality = quality_of(servable, holdout, progress)
+            probe = Probe.of(servable, holdout.measuring)
             embedder, figures = replace(embedder, **embedding.options), dict(embedding.figures)
-            del embedding
+            del embedding, servable
         del holdout
         progress(f"fitting {embedder.name} to all the data")
         graph, run = recipe.graph(log, catalog), recipe.run(progress)
         embedding = fit(embedder, graph, prior_work.refitting(run, embedder, graph))
         servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
+        quality = quality and replace(quality, refit=probe.compared_with(servable))
     manifest = Manifest(
         method=embedder.name,
         options=replace(embedder, **embedding.options).settings(),
@@ -61,7 +63,7 @@ def train_model(
         index=servable.retrieval.index.name,
         index_recall=servable.retrieval.recall,
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
-        warnings=_warnings(quality, servable.retrieval.recall),
+        warnings=(*filter(None, [strays]), *_warnings(quality, servable.retrieval.recall)),
     )
     servable = replace(servable, weighting=log.weighting, include_seen=recipe.include_seen)
     return Model(servable, manifest)
@@ -88,26 +90,6 @@ def _fit_validated(
     return embedder, fitted(embedder)
 
 
-def _measure(embedding: Embedding, holdout: Holdout, registry: Registry, run: Run) -> Quality:
-    test, graph = holdout.measuring, holdout.measuring.graph
-    servable = make_servable(graph, embedding, [registry.indexes[EXACT_INDEX]()], run)
-    ours, popular = model_lists(servable, test, 20, run.progress), popular_lists(graph, test, 20)
-    leads = ours.per_user(20)["ndcg"] - popular.per_user(20)["ndcg"]
-    return Quality(
-        split=holdout.split,
-        users=len(leads),
-        model=_headline(ours),
-        popularity=_headline(popular),
-        lead=float(leads.mean()),
-        lead_error=float(leads.std(ddof=1) / np.sqrt(len(leads))),
-    )
-
-
-def _headline(lists: Lists) -> dict[str, float]:
-    at_10, at_20 = (metrics.means(lists.per_user(k)) for k in (10, 20))
-    return {"ndcg@20": at_20["ndcg"], "recall@20": at_20["recall"], "f1@10": at_10["f1"]}
-
-
 def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:
     warnings = []
     if quality is None:
@@ -119,6 +101,16 @@ def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:
         warnings.append(
             "This model is no better than recommending the most popular items. Check how the data "
             "was read with `nearkin inspect`; users need several events each."
+        )
+    elif quality.loses_to_most_bought:
+        warnings.append(
+            "This model is worse than offering each user what they have bought most. The default "
+            "method learns repeats, where the log has times or an order."
+        )
+    if quality is not None and quality.refit_fell():
+        warnings.append(
+            "The fit to all the data is far worse than the one that was validated, so the figures "
+            "do not hold for it. Choose another method, or report this to its author."
         )
     if recall < GOOD_RECALL:
         warnings.append(

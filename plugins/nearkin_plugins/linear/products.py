@@ -45,11 +45,26 @@ def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None
 
 def strongest_of_gram(matrix: sparse.csr_array, count: int, threads: int) -> sparse.csr_array:
     """The `count` largest entries of each row of `Nᵀ N`, off the diagonal. N must be positive."""
-    by_column, size = matrix.T.tocsr(), matrix.shape[1]
-    work = by_column.astype(bool) @ np.diff(matrix.indptr).astype(np.int64)
+    return strongest_of_product(matrix.T.tocsr(), matrix, count, threads)
+
+
+def without_heaviest_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Each row adds the square of its entries to `Nᵀ N`, so a bot could take most of the time."""
+    counts = np.diff(matrix.indptr).astype(np.float64)
+    order = np.argsort(counts, kind="stable")
+    affordable = np.cumsum(counts[order] ** 2) <= max(2e8, 60 * matrix.nnz)
+    return matrix if affordable.all() else matrix[np.sort(order[affordable])]
+
+
+def strongest_of_product(
+    left: sparse.csr_array, right: sparse.csr_array, count: int, threads: int
+) -> sparse.csr_array:
+    """The same, of a square product of any two positive matrices."""
+    size = right.shape[1]
+    work = left.astype(bool) @ np.diff(right.indptr).astype(np.int64)
     total = np.cumsum(work)
     cuts = np.searchsorted(total, np.arange(_PRODUCTS_A_JOB, total[-1], _PRODUCTS_A_JOB))
-    factors = [(part.indptr, part.indices, part.data) for part in (by_column, matrix)]
+    factors = [(part.indptr, part.indices, part.data) for part in (left, right)]
 
     def block(rows: tuple[int, int]) -> sparse.csr_array:
         start, end = rows

@@ -34,9 +34,9 @@ class Window(Transform):
     days: float = option(365.0, "How far back to go from the last event.", minimum=0)
 
     def apply(self, log: Interactions) -> Interactions:
-        if log.time is None:
+        if (times := log.on_timeline().time) is None:
             raise InputError("The transform window needs times. Name their column with --time.")
-        return log.select(log.time >= log.time.max() - self.days * 86_400)
+        return log.select(times >= times.max() - self.days * 86_400)
 
 
 @hookimpl

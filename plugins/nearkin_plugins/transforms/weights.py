@@ -15,6 +15,7 @@ class Decay(Transform):
     days: float = option(90.0, "The age at which an event counts half.", minimum=0.001)
 
     def apply(self, log: Interactions) -> Interactions:
+        log = log.on_timeline()
         if log.time is None:
             raise InputError("The transform decay needs times. Name their column with --time.")
         half_life, now = self.days * 86_400, float(log.time.max())

@@ -109,6 +109,7 @@ def test_a_job_run_from_elsewhere_keeps_its_store_and_gives_a_hint_that_works(ru
     job.write_text('data = "../log.csv"\nmodel = "shop"\nmethod = "popular"\n')
     assert f"is live, in {job.parent / 'nearkin-store'}" in run("train", "--config", job)
     command = [sys.executable, "-m", "nearkin", "train", "--config", job]
+    command += ["--transform", "min-counts:item=30"]  # which leaves too little
     hint = subprocess.run(command, capture_output=True, text=True).stdout.split("`")[-2]
     run(*shlex.split(hint)[1:])
     assert nearkin.load(job.parent / "nearkin-store", "shop").manifest.review.against == 1

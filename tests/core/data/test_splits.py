@@ -58,4 +58,4 @@ def test_the_last_split_leaves_each_user_something_to_train_on():
     log = log_of(
         ("a", "x", 1, 2), ("a", "y", 1, 3), ("a", "y", 1, 3), ("a", "z", 1, 1), ("b", "x", 1, 9)
     )
-    assert splits.last_per_user(log).tolist() == [False, True, True, False, False]
+    assert splits.last_step(log).tolist() == [False, True, True, False, False]

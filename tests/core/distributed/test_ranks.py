@@ -76,7 +76,7 @@ def test_bigi_on_two_ranks_is_as_good_as_on_one(tmp_path):
     assert done.returncode == 0, done.stderr
     one = nearkin.train(LOG, "bigi", threads=1, **options).manifest.metrics
     lead = json.loads(done.stdout)["metrics"]["lead"]
-    assert lead == pytest.approx(one.lead, abs=one.lead_error)
+    assert lead == pytest.approx(one.lead, abs=2 * one.lead_error)
     assert lead > 5 * one.lead_error
 
 

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -8,6 +8,7 @@ import nearkin
 from logs import START, log_of, planted, rows_of
 from methods import Svd
 from nearkin.jobs.gate import Gate
+from nearkin.jobs.review import reviewed
 
 LOG = planted(timed=True)
 DAY = 86_400
@@ -77,3 +78,49 @@ def test_an_items_table_that_was_cut_short_is_refused():
     [reason] = Gate().objections(short, whole)
     assert "rows of the items table from 120 to 9" in reason
     assert Gate().objections(live(), whole) == ()
+
+
+@dataclass(frozen=True)
+class BrokenRefit(Svd):
+    """Sound wherever there is validation data."""
+
+    fault: str = "noise"
+
+    def fit(self, graph, run):
+        embedding = super().fit(graph, run)
+        if run.validation is not None:
+            return embedding
+        if self.fault == "noise":
+            return replace(embedding, keys=run.rng.permutation(embedding.keys))
+        return replace(embedding, bias=100 * (np.arange(len(graph.items)) % 12 == 0))
+
+
+@pytest.mark.parametrize("fault", ["noise", "favourites"])
+def test_a_fault_that_shows_only_in_the_refit_is_refused(fault):
+    new = nearkin.train(LOG, BrokenRefit(fault=fault))
+    assert new.manifest.metrics.model == live().manifest.metrics.model
+    assert "far worse than the one that was validated" in new.manifest.warnings[0]
+    refit, upheaval = reviewed(new, live(), 1, Gate()).manifest.objections
+    assert "fit to all the data is worse" in refit
+    assert "moved far more than its data did" in upheaval
+
+
+def test_best_sellers_need_not_beat_themselves():
+    popular = nearkin.train(LOG, "popular")
+    assert reviewed(popular, popular, 1, Gate()).manifest.objections == ()
+
+
+def test_a_version_that_was_measured_by_pairs_is_no_bar_for_one_measured_by_steps():
+    quality = replace(live().manifest.metrics, lead=0.9, replayed=False)
+    earlier = replace(live(), manifest=replace(live().manifest, metrics=quality))
+    assert objections(LOG, against=earlier) == []
+
+
+def test_chance_rarely_beats_popularity():
+    def claims(seed):
+        rng = np.random.default_rng(seed)
+        pairs = zip(rng.integers(200, size=3000), rng.integers(100, size=3000), strict=True)
+        log = log_of(*((f"u{user}", f"i{item}") for user, item in pairs))
+        return nearkin.train(log, budget=0, threads=1).manifest.metrics.beats_popularity
+
+    assert sum(map(claims, range(10))) <= 1

@@ -14,6 +14,7 @@ from nearkin_plugins.embedders.spectral.census import DAY, Census
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
 _MOST_LEVERAGE = 0.95
+_NEAR_FULL = 4  # so many times the effective rank may be all the items
 _OLD_EVENT = 0.05  # the least that an event counts for in a history, however old
 
 
@@ -63,10 +64,24 @@ class Filter:
         roots = np.sqrt(self.gains(spectrum.energies))[:rank]
         np.multiply(spectrum.vectors[:, :rank], roots, out=vectors[:, :rank])
         factor = self.factor(spectrum, np.einsum("ij,ij->i", vectors, vectors))
-        fold_in = FoldIn(vectors * spectrum.damping[:, None], scale)
+        slope = self._slope(spectrum)
+        fold_in = FoldIn(vectors * spectrum.damping[:, None] / slope, scale)
         vectors *= factor[:, None]
+        vectors *= slope
         neighbours = self._sparse_term(spectrum, factor, scale)
         return Embedding(fold_in.of_all(graph), vectors, neighbours=neighbours, fold_in=(fold_in,))
+
+    def _slope(self, spectrum: Spectrum) -> Floats:
+        """(dim,): what the keys are multiplied by and the queries divided by, so no score changes.
+
+        Near full rank, under a flat filter, the keys would be orthogonal, and no item like another.
+        There they are weighed by the energies instead, and a cosine is one of shared users.
+        """
+        energies, slope = spectrum.energies[: self.dim], np.ones(self.dim, np.float32)
+        gains = np.maximum(self.gains(spectrum.energies)[: self.dim], 1e-12)
+        fullness = min(1.0, _NEAR_FULL * float(gains.sum()) / len(spectrum.vectors)) ** 2
+        slope[: len(gains)] = np.maximum(energies / energies[0] / gains, 1e-12) ** (fullness / 2)
+        return slope
 
     def _sparse_term(self, spectrum: Spectrum, factor: Floats, scale: Scale) -> Neighbours | None:
         if not self.sparse_weight and not self.repeat:

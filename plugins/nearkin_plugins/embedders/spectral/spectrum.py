@@ -59,23 +59,15 @@ class Spectrum:
     @cached_property
     def gram(self) -> sparse.csr_array:
         """The strongest entries of each row of `NᵀN`, off the diagonal, over the second energy."""
-        from nearkin_plugins.linear.products import strongest_of_gram
+        from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
 
         ranks = self.census.ranks
-        matrix = _without_heaviest_users(self.matrix)
+        matrix = without_heaviest_rows(self.matrix)
         gram = strongest_of_gram(matrix, self.neighbours * min(ranks.size, 2), self.threads)
         if ranks.size > 1:
             gram = _strongest_of_sum(gram, self.neighbours, ranks)
         gram.data /= self.energies[:2][-1]
         return gram
-
-
-def _without_heaviest_users(matrix: sparse.csr_array) -> sparse.csr_array:
-    """A user of n items costs n² products and says little about any pair, so the cost is capped."""
-    counts = np.diff(matrix.indptr).astype(np.int64)
-    order = np.argsort(counts, kind="stable")
-    affordable = np.cumsum(counts[order] ** 2) <= max(2e8, 60 * matrix.nnz)
-    return matrix if affordable.all() else matrix[np.sort(order[affordable])]
 
 
 def _strongest_of_sum(own: sparse.csr_array, count: int, ranks: Ranks) -> sparse.csr_array:

@@ -1,0 +1,70 @@
+"""The one clock: a log's own timeline, which no handful of events can stretch."""
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.data.weighting import DAY
+
+
+def on_timeline(times: Floats) -> Floats:
+    """With each long empty stretch shortened to the usual space between two events.
+
+    Order stays. Earlier events move up to later ones, but the last few move back to the rest, so
+    "now" is where the log really ends.
+    """
+    distinct, span = np.unique(times), _span(times)
+    gaps = np.diff(distinct)
+    if not len(gaps):
+        return times
+    usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 2 or span else 0
+    last_few = np.searchsorted(distinct, _without_handful(times)[1])
+    long = gaps > max(7 * DAY, 4 * usual, span / 50)
+    long[last_few:] = gaps[last_few:] > max(4 * usual, span / 500)
+    if not len(places := np.flatnonzero(long)):
+        return times
+    short = np.minimum(gaps[places], max(span / len(times), 1e-3))
+    # Each run of events is laid after the one before. Sums of the gaps would lose their digits.
+    firsts = distinct[np.append(0, places + 1)]
+    lengths = distinct[np.append(places, -1)] - firsts
+    begins = np.append(0, (lengths[:-1] + short).cumsum())
+    anchor = np.searchsorted(places, last_few)
+    begins = firsts[anchor] + (begins - begins[anchor])
+    run = np.searchsorted(firsts, times, "right") - 1
+    return np.where(run == anchor, times, begins[run] + (times - firsts[run]))
+
+
+def stray_times(times: Floats) -> str | None:
+    """A warning of the events that lie far outside the span of the rest."""
+    first, last = _without_handful(times)
+    far = max(30 * DAY, _span(times) / 2)
+    early = np.unique(times[times <= first])[::-1]
+    ends = [_before_a_gap(side, far) for side in (early, np.unique(times[times >= last]))]
+    if not len(strays := times[(times < ends[0]) | (times > ends[1])]):
+        return None
+    farthest = strays[np.abs(strays - first).argmax()]
+    return (
+        f"{len(strays):,} of the events {'is' if len(strays) == 1 else 'are'} dated far outside "
+        f"the rest, which run from {_day(ends[0])} to {_day(ends[1])}; one is of {_day(farthest)}. "
+        "They count as the first or the last of the rest. Check their times."
+    )
+
+
+def _span(times: Floats) -> float:
+    """Of the bulk of the events."""
+    first, last = np.quantile(times, [0.1, 0.9], method="nearest")
+    return 1.25 * float(last - first)
+
+
+def _without_handful(times: Floats) -> tuple[float, float]:
+    """The first and the last time, but for a hundredth of the events, or more of a small log's."""
+    handful = max(len(times) // 100, min(len(times) // 10, 50))
+    parted = np.partition(times, [handful, -handful - 1])
+    return parted[handful], parted[-handful - 1]
+
+
+def _before_a_gap(outwards: Floats, far: float) -> float:
+    return float(outwards[np.append(np.abs(np.diff(outwards)) > far, True).argmax()])
+
+
+def _day(time: float) -> str:
+    return str(np.datetime64(int(np.clip(time, -1e15, 1e15)), "s").astype("datetime64[D]"))

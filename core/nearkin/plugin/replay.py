@@ -1,0 +1,94 @@
+"""Held-out steps, each to be predicted from all that came before it, as a live server would."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.graph import Graph
+from nearkin.data.histories import Histories
+from nearkin.data.interactions import Interactions
+from nearkin.scoring.people import MOST_EVENTS, People
+
+_BATCH = 512  # cases
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A case is a step of someone who had an item of `graph` before it."""
+
+    graph: Graph
+    later: Histories  # what it lacks; an item that it does not know is -1
+    users: Rows  # each one's row in `graph`, or -1
+    wanted: Mask  # the events of `later` that a list should name
+    starts: Rows  # (cases,): where each lies in `later`
+    ends: Rows
+    now: Floats | None  # (cases,): the log's latest time before each
+    include_seen: bool
+
+    @classmethod
+    def of(
+        cls, graph: Graph, held_out: Interactions, include_seen: bool, *, unknown: bool = False
+    ) -> Self:
+        """An item that `graph` lacks is a miss if `unknown`, and is otherwise not asked for."""
+        later, users = Histories.of(held_out), graph.users.rows(held_out.users)
+        people, items = later.people, graph.items.rows(held_out.items)[later.items]
+        known = items >= 0
+        once_in = (later.step if include_seen else people).astype(np.int64)
+        wanted = np.zeros(len(items), bool)
+        wanted[np.unique(once_in << 32 | later.items, return_index=True)[1]] = True
+        if not include_seen and len(pairs := np.flatnonzero(known & (users[people] >= 0))):
+            wanted[pairs] &= graph.matrix[users[people[pairs]], items[pairs]] == 0
+        wanted &= known | unknown
+        starts = np.flatnonzero(np.diff(later.step, prepend=-1))
+        ends, whose = np.append(starts[1:], len(items)), people[starts]
+        known_before = np.append(0, known.cumsum())
+        has_past = (users[whose] >= 0) | (known_before[starts] > known_before[later.starts[whose]])
+        now = None
+        if later.times is not None and graph.times is not None:
+            times = np.append(-np.inf, np.sort(later.times))
+            now = np.maximum(times[times.searchsorted(later.times[starts]) - 1], graph.times.max())
+        steps = cls(
+            graph, replace(later, items=items), users, wanted, starts, ends, now, include_seen
+        )
+        return steps.take(np.flatnonzero(has_past & np.logical_or.reduceat(wanted, starts)))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def whose(self) -> Rows:
+        """(cases,): the person's place in `later`."""
+        return self.later.people[self.starts]
+
+    def take(self, cases: Rows | slice) -> Self:
+        now = None if self.now is None else self.now[cases]
+        return replace(self, starts=self.starts[cases], ends=self.ends[cases], now=now)
+
+    def first(self, cases: int, events: float) -> Self:
+        """At most so many, whose histories hold at most so many events together."""
+        users = self.users[self.whose]
+        lengths = self.starts - self.later.starts[self.whose]
+        lengths += np.diff(self.graph.matrix.indptr)[users] * (users >= 0)
+        affordable = np.searchsorted(np.minimum(lengths, MOST_EVENTS).cumsum(), events)
+        return self.take(slice(min(cases, int(affordable))))
+
+    def batches(self) -> Iterator[Self]:
+        return (self.take(slice(start, start + _BATCH)) for start in range(0, len(self), _BATCH))
+
+    def people(self, trained: Histories) -> People:
+        """As they were before each case. `trained` has a history for each user of `graph`."""
+        users = self.users[self.whose]
+        later = self.later.between(self.later.starts[self.whose], self.starts)
+        return People.continued(users, trained.take(users), later.where(later.items >= 0), self.now)
+
+    def answers(self) -> tuple[sparse.csr_array, Rows]:
+        """(cases, items) of ones, and how many each case wants, the unknown too."""
+        steps = replace(self.later, weights=self.wanted.astype(np.float32))
+        steps = steps.between(self.starts, self.ends)
+        steps = steps.where(steps.weights > 0)
+        known = steps.where(steps.items >= 0)
+        return known.matrix(known.weights, len(self.graph.items)), steps.lengths

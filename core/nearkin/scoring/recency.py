@@ -1,0 +1,61 @@
+"""How long ago each event of a history was, and views of a history that weigh its events by it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import Histories
+
+VIEWS = 4
+FADING = 1  # the view that nominates and explains
+_FADE = 0.7  # for each step back
+_VISIT = 1800.0  # seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Recency:
+    """Counted back from each person's own last event."""
+
+    events: Histories
+
+    @cached_property
+    def steps(self) -> Rows:
+        """(events,)"""
+        return np.asarray(self.events.step[self._last] - self.events.step)
+
+    @cached_property
+    def seconds(self) -> Floats | None:
+        """(events,)"""
+        times = self.events.times
+        return None if times is None else times[self._last] - times
+
+    @cached_property
+    def views(self) -> Floats:
+        """(`VIEWS`, events), each summing to 1 for a person.
+
+        They are: all events alike; fading by steps; the last step; and the last visit, or, where
+        there are no times, the step before the last.
+        """
+        steps, seconds, people = self.steps, self.seconds, self.events.people
+        fourth = steps == 1 if seconds is None else 0.9**steps / (1 + seconds / _VISIT)
+        views = np.array([np.ones(len(steps)), _FADE**steps, steps == 0, fourth])
+        totals = np.array([np.bincount(people, view, len(self.events)) for view in views])
+        return np.asarray(views / np.maximum(totals, 1e-30)[:, people], np.float32)
+
+    def matrix(self, weights: Floats, items: int) -> sparse.csr_array:
+        """(any × people, items), from (any, events)."""
+        count, size = weights.shape
+        starts = (self.events.starts[:-1] + size * np.arange(count)[:, None]).ravel()
+        entries = (
+            weights.ravel(),
+            np.tile(self.events.items, count),
+            np.append(starts, weights.size),
+        )
+        return sparse.csr_array(entries, (len(starts), items))
+
+    @cached_property
+    def _last(self) -> Rows:
+        return (self.events.starts[1:] - 1).repeat(self.events.lengths)

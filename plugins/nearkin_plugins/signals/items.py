@@ -1,0 +1,64 @@
+"""Signals about one item: how it sells, and whether a person has had it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin import Floats, Graph, ItemFacts, Repeats, Run, SignalMaker
+
+DAY = 86_400.0
+_HALF_LIVES = (
+    (3 * DAY, 0.01),
+    (14 * DAY, 0.05),
+    (60 * DAY, 0.25),
+)  # at most such a share of the span
+_PRIOR = 2  # events' worth of the average that every item starts with
+
+
+@dataclass(frozen=True)
+class Trend(SignalMaker):
+    """How much an item sells, how much of that is recent, and where in a history it comes."""
+
+    name = "trend"
+    topic = "trend"
+
+    def make(self, graph: Graph, run: Run) -> dict[str, ItemFacts]:
+        events, size = graph.histories, len(graph.items)
+        counts = np.bincount(events.items, minlength=size)
+
+        def lift(values: Floats) -> Floats:
+            """The log of each item's mean, over the mean of all."""
+            sums = np.bincount(events.items, values, size)
+            return np.asarray(
+                np.log((sums * len(values) / sums.sum() + _PRIOR) / (counts + _PRIOR))
+            )
+
+        steps, firsts = np.asarray(events.steps), events.starts[:-1].repeat(events.lengths)
+        sales, facts = graph.popularity, [np.log((counts + 1) / (graph.popularity + 1))]
+        facts += [lift(np.log(steps - steps[firsts] + 2, dtype=np.float32))]
+        facts += [lift(np.log1p(events.lengths, dtype=np.float32).repeat(events.lengths))]
+        if graph.anonymous is not None:
+            facts.append(np.log1p(np.bincount(graph.anonymous.items, minlength=size)))
+        if events.times is not None:
+            ages = (events.times.max() - events.times).astype(np.float32)
+            span = max(float(ages.max()), 1.0)
+            lifts = [lift(np.exp2(-ages / min(most, share * span))) for most, share in _HALF_LIVES]
+            oldest, newest = np.zeros(size, np.float32), np.full(size, span, np.float32)
+            np.maximum.at(oldest, events.items, ages)
+            np.minimum.at(newest, events.items, ages)
+            facts += [*lifts, np.log(oldest / span + 1e-3), np.log(newest / span + 1e-3)]
+            sales = sales * np.exp(lifts[1])
+        columns = [np.sqrt(sales / sales.max()), np.log1p(graph.popularity), *facts]
+        return {self.name: ItemFacts(np.column_stack(columns))}
+
+
+@dataclass(frozen=True)
+class Again(SignalMaker):
+    """A person's own items, where they may be offered again."""
+
+    name = "repeats"
+    topic = "repeats"
+    for_repeats = True
+
+    def make(self, graph: Graph, run: Run) -> dict[str, Repeats]:
+        return {self.name: Repeats(len(graph.items))}

@@ -1,0 +1,116 @@
+"""Item-to-item tables. Each is a product of sparse matrices, cut to an item's strongest entries."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nearkin import Floats, Graph, Histories, Related, Rows, Run, Scale, SignalMaker
+from nearkin_plugins.kernels.rowwise import strongest, transitions
+
+_MOST_EVENTS = 20_000_000  # of a larger log, a sample of the users is read
+_LARGEST_GROUP = 200  # items; a larger step or basket is an import or a bot
+_REACH, _FADE = 5, 0.6  # steps
+
+
+@dataclass(frozen=True)
+class SharedUsers(SignalMaker):
+    """Items that have the same users."""
+
+    name = "shared-users"
+    topic = "taste"
+
+    def make(self, graph: Graph, run: Run) -> dict[str, Related]:
+        from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
+
+        pairs = without_heaviest_rows(graph.scaled(Scale(power=0)))
+        pairs = _scaled(pairs, np.diff(pairs.indptr).clip(1) ** -0.5, _users(graph) ** -0.4)
+        return {self.name: Related(strongest_of_gram(pairs, _entries(graph), run.threads))}
+
+
+@dataclass(frozen=True)
+class Order(SignalMaker):
+    """What follows an item within a few steps, what precedes it, and what lies two hops away."""
+
+    name = "order"
+    topic = "order"
+
+    def make(self, graph: Graph, run: Run) -> dict[str, Related]:
+        from nearkin_plugins.linear.products import strongest_of_product
+
+        events, count = _sample(graph.histories), _entries(graph)
+        steps, firsts = _groups(events.steps, events.items, len(graph.items))
+        people, size = events.people[firsts], len(firsts)
+        gaps = range(1, min(_REACH, size - 1) + 1)
+        diagonals = [_FADE ** (gap - 1) * (people[gap:] == people[:-gap]) for gap in gaps]
+        later = sparse.diags_array(diagonals, offsets=gaps, format="csr", dtype=np.float32)
+        later.eliminate_zeros()
+        users = _users(graph)
+        by_item, tables = _scaled(steps, None, users**-0.5).T.tocsr(), {}
+        for name, near in ("follows", later), ("precedes", later.T.tocsr()):
+            others = near @ _scaled(steps, None, users**-0.25)
+            tables[name] = strongest_of_product(by_item, others, count, run.threads)
+        hop = transitions(strongest(tables["follows"] + tables["precedes"], 30))
+        tables["two-hops"] = strongest_of_product(hop, hop, count, run.threads)
+        return {name: Related(table) for name, table in tables.items()}
+
+
+@dataclass(frozen=True)
+class Baskets(SignalMaker):
+    """Items that are taken together: in a basket, with or without a user, or else in one step."""
+
+    name = "baskets"
+    topic = "baskets"
+
+    def make(self, graph: Graph, run: Run) -> dict[str, Related]:
+        from nearkin_plugins.linear.products import strongest_of_gram
+
+        events, items = _sample(graph.histories), len(graph.items)
+        if events.baskets is None:
+            groups = [_groups(events.steps, events.items, items)[0]]
+        else:
+            named = events.baskets >= 0
+            groups = [_groups(events.baskets[named], events.items[named], items)[0]]
+        if (guests := graph.anonymous) is not None:
+            groups.append(_groups(guests.people, guests.items, items)[0])
+        baskets = sparse.vstack(groups, format="csr")
+        baskets = baskets[np.diff(baskets.indptr) > 1]
+        if baskets.nnz < len(events.items) / 50:
+            return {}
+        baskets = _scaled(baskets, None, _users(graph) ** -0.4)
+        return {self.name: Related(strongest_of_gram(baskets, _entries(graph), run.threads))}
+
+
+def _entries(graph: Graph) -> int:
+    return int(np.clip(1.5e7 // len(graph.items), 20, 200))
+
+
+def _sample(events: Histories) -> Histories:
+    every = -(-len(events.items) // _MOST_EVENTS)
+    return events if every <= 1 else events.take(np.arange(0, len(events), every))
+
+
+def _groups(groups: Rows | None, items: Rows, size: int) -> tuple[sparse.csr_array, Rows]:
+    """(groups, items), where a group's items weigh `their number ** -0.5`; and its first event."""
+    _, firsts, rows = np.unique(np.asarray(groups), return_index=True, return_inverse=True)
+    marks = np.ones(len(items), bool), (rows.astype(np.int32), items)
+    matrix = sparse.csr_array(marks, (len(firsts), size)).astype(np.float32)
+    sizes = np.diff(matrix.indptr)
+    matrix = _scaled(matrix, (sizes <= _LARGEST_GROUP) * sizes**-0.5, None)
+    matrix.eliminate_zeros()
+    return matrix, firsts
+
+
+def _scaled(
+    matrix: sparse.csr_array, rows: Floats | None, columns: Floats | None
+) -> sparse.csr_array:
+    data = matrix.data.copy()
+    if rows is not None:
+        data *= rows.astype(np.float32).repeat(np.diff(matrix.indptr))
+    if columns is not None:
+        data *= columns[matrix.indices]
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _users(graph: Graph) -> Floats:
+    return np.maximum(graph.popularity, 1)

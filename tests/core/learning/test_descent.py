@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from nearkin.learning.descent import Examples, Learner
+
+
+def examples(lists, rng):
+    """The wanted candidate is the one whose first two features have the largest product."""
+    features = rng.normal(3, 2, (lists, 12, 4)).astype(np.float16)
+    wanted = ((features[:, :, 0] - 3) * (features[:, :, 1] - 3)).argmax(axis=1)
+    return Examples(features, np.zeros((lists, 12), np.float32), np.eye(12, dtype="f")[wanted])
+
+
+def test_the_gradients_are_those_of_the_loss():
+    rng = np.random.default_rng(0)
+    batch, shown = examples(6, rng), np.ones(4, bool)
+    batch.offsets[:, -2:] = 0.7, -np.inf
+    batch.targets[:, -1] = 0
+    learner = Learner.of(batch, rng)
+    learner.weights = [weights.astype(float) for weights in learner.weights]
+    learner.biases = [rng.normal(0, 0.1, len(bias)) for bias in learner.biases]
+    parameters = [*learner.weights, *learner.biases]
+    for value, gradient in zip(parameters, learner.gradients(batch), strict=True):
+        step = 1e-6 * rng.normal(size=value.shape)
+        before = learner.losses(batch, shown).mean()
+        value += step
+        rise = learner.losses(batch, shown).mean() - before
+        assert rise == pytest.approx((gradient * step).sum(), rel=0.01, abs=1e-10)
+
+
+def test_it_learns_what_no_sum_of_the_features_can_say():
+    rng = np.random.default_rng(0)
+    studied, fresh = examples(2000, rng), examples(300, rng)
+    learner = Learner.of(studied, rng)
+    learner.descend(studied, 4, 1e-2, rng)
+    logits = learner.network()(fresh.features.astype(np.float32).transpose(0, 2, 1))
+    assert np.mean(logits.argmax(axis=1) == fresh.targets.argmax(axis=1)) > 0.75
