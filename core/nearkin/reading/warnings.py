@@ -22,9 +22,12 @@ _MOMENT = r"^1[2-8]\d{8}(\d{3})?$"
 _GUEST = r"(?i)[-0]+|-1|(guest|anon|unknown).*|null|none|n/?a"
 # By role: the names of columns that may have been meant for it, and what they would hold.
 _OVERLOOKED = {
-    "time": (r".*(time|timestamp|tstamp|date|_at)", "the events' times"),
+    "time": (r".*(time|timestamp|tstamp|date|_at|[._]ts)", "the events' times"),
     "order": (r"([a-z]+[ _])?(pos(ition)?|step|seq(uence)?|ordinal)([ _]\w+)?", "their order"),
-    "weight": (r"(.*[ _.])?(value|score|rating|(qty|quantity).*)|eventvalue", "ratings or amounts"),
+    "weight": (
+        r"(.*[ _.])?(value|score|rating|(qty|quantity).*)|eventvalue|.*\.weight",
+        "ratings or amounts",
+    ),
 }
 _REMEDY_BY_REASON = {
     "zero weight": " If 0 means used but not rated, give --weight none.",

@@ -165,7 +165,7 @@ def test_json_keeps_long_ids_and_finds_inner_keys(saved):
         '{"user": {"id": null}, "asin": "x", "rating": 1}\n'
     )
     assert rows_in(path) == [("18446744073709551617", "007", 2), ("b", "7", 4.5)]
-    assert "holds lists" in refusal_of(path, item="tags")
+    assert "holds lists" in refusal_of(path, user="tags")
 
 
 def test_one_json_array_is_read(saved):

@@ -27,6 +27,9 @@ ORDERS = [
         'tea,"jam, red"\n\nham\n# note\nham,,tea,\n',
         "tea;jam, red\nham\nham;tea\n",
         "Item 1;Item 2\ntea;jam, red\nham;\nham;tea\n",
+        "sep=;\ntea;jam, red\nham\nham;tea\n",
+        '"tea;jam, red"\n"ham"\n"ham;tea"\n',
+        "Item(s);Item 1;Item 2\n2;tea;jam, red\n1;ham;\n2;ham;tea\n",
         "tea\tjam, red\r\nham\r\nham\ttea",
     ],
 )
@@ -56,6 +59,7 @@ def test_a_plugin_named_baskets_takes_only_what_it_accepts(saved, request):
         ("user,tea,jam,ham\nann,12,0,0\nbob,0,55,31\n", ["matrix"]),
         ("figs,nuts,kale,oil\neggs,ham\nrye\nveal,kale,jam\n", ["baskets"]),
         ("ann,tea,jam,ham\nbob,jam\ncy,ham,tea\n", ["adjacency"]),
+        ("user,item1,item2,item3\nann,tea,jam,ham\nbob,jam,,\ncy,ham,tea,\n", ["adjacency"]),
         ("user,age,height,town\nann,31,170,Ely\n", []),
         ("7:\n1,3\n2,5\n8:\n3,4\n4,1\n", []),
         ("1,7,2024-01-02\n2,2024-01-02\n3\n", []),
@@ -74,6 +78,26 @@ def test_a_format_is_offered_only_where_it_makes_sense(saved, text, offered):
 def test_a_matrix_has_a_column_for_each_item(saved, corner):
     path = saved(f"{corner};10;20;30\n07;0;2,5;\n8;1;NA;0\n")
     assert sorted(rows_in(path, format="matrix")) == [("07", "20", 2.5), ("8", "10", 1)]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("Yes", "No"), ("x", "")])
+def test_a_matrix_may_have_ticks_and_its_users_in_any_column(saved, yes, no):
+    path = saved(f"tea,jam,user\n{yes},{no},7\n{no},{yes},8\n{no},{no},9\n")
+    assert rows_in(path, format="matrix") == [("7", "tea", 1), ("8", "jam", 1)]
+
+
+def test_the_header_of_an_adjacency_list_is_no_user(saved):
+    path = saved("user,item1,item2\nann,x,y\nbob,y,\n")
+    assert [row[0] for row in rows_in(path, format="adjacency")] == ["ann", "ann", "bob"]
+
+
+def test_a_list_of_items_is_a_row_for_each(saved):
+    rows = [
+        {"user": "a", "item": [7, 8], "rating": [2, 3]},
+        {"user": "b", "item": [7], "rating": [4]},
+    ]
+    for data in saved("\n".join(map(json.dumps, rows))), pa.Table.from_pylist(rows):
+        assert rows_in(data) == [("a", "7", 2), ("a", "8", 3), ("b", "7", 4)]
 
 
 def test_a_matrix_without_a_header_does_not_lose_its_first_row(saved):
@@ -99,6 +123,7 @@ def test_a_list_of_records_is_a_row_for_each(saved, form):
     assert rows_of(reading.interactions) == [("a", "x", 2), ("a", "y", 3), ("d", "x", 4)]
     assert reading.skipped == {"no item": 3}
     assert "lines.sku" in refusal_of(data)
+    assert "holds lists or records" in refusal_of(data, item="lines")
     assert items_in(data, items_id="user")["d"]["lines.sku"] == ["x"]
 
 
@@ -112,6 +137,10 @@ def test_an_edge_list_may_have_another_delimiter(tmp_path, mark):
     graph = networkx.Graph([("a b", "c", {"weight": 2, "colour": "red"})])
     networkx.write_edgelist(graph, tmp_path / "edges", delimiter=mark)
     assert rows_in(tmp_path / "edges") == [("a b", "c", 2)]
+
+
+def test_an_edge_list_may_have_blanks_at_the_ends_of_its_lines(saved):
+    assert rows_in(saved("a b {'weight': 2}  \nb c {} \n")) == [("a", "b", 2), ("b", "c", 1)]
 
 
 @pytest.mark.parametrize("form", ["graphml", "gexf", "gml", "edgelist"])

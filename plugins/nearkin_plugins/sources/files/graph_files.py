@@ -9,7 +9,7 @@ STARTS = {
     "graphml": rb"(?s)\s*(<[?!].*)?<graphml",
     "gexf": rb"(?s)\s*(<[?!].*)?<gexf",
     "gml": rb"(\s*(#|Creator|Version).*\n)*\s*graph\s*\[",
-    "edgelist": rb"(#.*\n)*(\S+ \S+ |([^,\n]+,){2}|([^\t\n]+\t){2})\{('.*)?\}\r?(\n|$)",
+    "edgelist": rb"(#.*\n)*(\S+ \S+ |([^,\n]+,){2}|([^\t\n]+\t){2})\{('.*)?\}[ \t\r]*(\n|$)",
 }
 
 
@@ -19,8 +19,8 @@ def open_table(file: File, options: ReadOptions) -> Table:
     try:
         with file.path.open("rb") as stream:
             if options.format == "edgelist":
-                lines = [line for line in file.lines() if not line.startswith("#")]
-                mark = "".join(lines[:1]).partition("{")[0][-1:].strip(" \n") or None
+                lines = [line.strip() for line in file.lines() if not line.startswith("#")]
+                mark = "".join(lines[:1]).partition("{")[0][-1:].strip(" ") or None
                 graph = networkx.parse_edgelist(lines, None, mark, networkx.MultiDiGraph)
             elif options.format == "gml":
                 graph = networkx.parse_gml("".join(file.lines()), label="id")

@@ -11,10 +11,10 @@ from nearkin import ReadOptions
 from nearkin_plugins.sources.files.dialect import Dialect, named_separator
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row
-from nearkin_plugins.sources.tables.names import is_known
+from nearkin_plugins.sources.tables.names import candidates, is_known
 from nearkin_plugins.sources.tables.table import Table, columns_of
 
-_HEADINGS = re.compile(r"(?i)\W*((item|product)[ _]?\d+\W*){2,}")
+_HEADINGS = re.compile(r"(?i)(?P<lead>[a-z_() ]+[,;\t|])?\W*((item|product)[ _]?\d+\W*){2,}")
 _NO_ID = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|-?\d+[.:]\d+|-\d+|[*<\[\]{}].*|.*[:=>\[{};]|--")
 
 
@@ -60,17 +60,23 @@ def advice(file: File, options: ReadOptions) -> Iterator[str]:
 
 
 def _listed(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
-    filled = (line for line in map(str.strip, lines) if line[:1] not in "#%")
+    filled = (
+        line for line in map(str.strip, lines) if line[:1] not in "#%" and line[:-1] != "sep="
+    )
     top = list(islice(filled, 2))
     is_header = [bool(_HEADINGS.fullmatch(line)) for line in top] == [True, False]
     return chain(top[is_header if options.header is None else options.header :], filled)
 
 
 def _cells(file: File, lines: Iterable[str], options: ReadOptions) -> Iterator[Row]:
-    top = "".join(_listed(file.top(SAMPLE_ROWS), options))
-    separator = options.separator or max("\t;,|", key=top.count)
-    dialect = Dialect(
-        named_separator(separator if options.separator or separator in top else " "), '"'
-    )
+    top = list(_listed(above := file.top(SAMPLE_ROWS), options))
+    mark = max("\t;,|", key="".join(top).count)
+    separator = options.separator or (mark if mark in "".join(top) else " ")
+    dialect = Dialect(named_separator(separator), '"')
+    are_quoted = all(re.fullmatch('"[^"]*"', line) for line in top)  # each line as one cell
+    heading = _HEADINGS.fullmatch("".join(above[:1]))
+    # A column before `Item 1` that is not the user's numbers the baskets, or counts their items.
+    lead = bool(heading and heading["lead"] and not candidates("user", [heading["lead"]]))
     for line in _listed(lines, options):  # one by one, so that no quote swallows the next
-        yield [cell for _, row in dialect.rows([line]) for cell in row if cell]
+        rows = dialect.rows([line.strip('"') if are_quoted and separator != " " else line])
+        yield [cell for _, row in rows for cell in row[lead:] if cell]

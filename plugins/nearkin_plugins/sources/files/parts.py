@@ -27,7 +27,7 @@ def with_partitions(part: Table, path: Path) -> Table:
     """With a column for each folder above it that is named `key=value`, as Hive does."""
     pairs = (map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name)
     keys = {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
-    spelled = ["-".join(keys.get(key, "") for key in ("year", "month", "day")), *keys.values()]
+    spelled = [*keys.values(), f"{keys.get('year')}-{keys.get('month')}-{keys.get('day', 1)}"]
     dates = [
         text for text in spelled if re.fullmatch(r"\d{4}-\d\d?-\d\d?|20[0-3]\d[01]\d[0-3]\d", text)
     ]

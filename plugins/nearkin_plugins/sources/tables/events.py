@@ -34,7 +34,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
     point_is_decimal = options.decimal == "." or (not options.decimal and table.separator != ";")
     numeric = {"weight": point_is_decimal, "time": options.time_format is None}
     wanted = {position: numeric.get(role, False) for role, position in positions.items()}
-    fetched = dict(zip(wanted, shapes.unnested(table.read(wanted)), strict=True))
+    fetched = dict(zip(wanted, shapes.unnested(table, table.read(wanted)), strict=True))
     columns = {role: fetched[position] for role, position in positions.items()}
     sieve = Sieve(np.ones(len(columns["user"].values), bool))
     if not len(sieve.kept):

@@ -19,7 +19,7 @@ _PATTERNS = {
         f"({_USERS})(id)?",
         f"({_USERS})({_CODE}|pseudoid)|uid|clientid",
         f"({_USERS})name",
-        f"({_USERS}|buyer|billing)?email(address)?",
+        f"({_USERS}|buyer|billing)?email(address|billing)?",
     ),
     "item": (
         f"({_ITEMS})(id)?",

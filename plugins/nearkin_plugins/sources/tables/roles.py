@@ -9,7 +9,7 @@ from nearkin_plugins.sources.tables.table import Table, shown
 
 ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
 NONE = "none"
-MARK = r"(?i:|\d(\.\d+)?|10|true|false|na)"  # a cell of a table with a column for each item
+MARK = r"(?i:|\d(\.\d+)?|10|true|false|yes|no|[ynx]|na)"  # a cell of a matrix
 
 _GUESSED = ("user", "item", "weight", "time", "event", "event_id", "label")
 _TIME_LIKE = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}.*")

@@ -16,7 +16,10 @@ _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # the years 1000 to 9999
 _YEAR_1 = -62_135_596_800  # what Go and .NET write for a time that is not set
 _UNSET = r"^(000[01]-|0?1[/.]0?1[/.]0001|-?infinity$)"
-_GO_ZONE = r" ([-+]\d\d)(\d\d) [-+A-Z]\w+( m=.*)?$"
+_ZONES = {  # as Go, JavaScript, Java and SQL write them
+    r" (?:GMT)?([-+]\d\d):?(\d\d)( [-+A-Z]\w+( m=.*)?| \(.*\))$": r"\1:\2",
+    r"^(\d{4}-\S+[ T][\d:.]+) ?(Z|[-+]\d\d:\d\d)(\[.*\])?$": r"\1\2",
+}
 _REMEDY = "Mend it, give its pattern with --time-format, or give --time none."
 
 
@@ -31,6 +34,7 @@ _CLEAR = [
     *_with_clocks("%d.%m.", "%m %d, ", "%d %b ", "%d %B ", "%d-%b-", "%b %d, ", "%B %d, "),
     *_with_clocks("%b %d ", "%B %d ", "%A, %B %d, ", "%a, %d %b "),
     *("%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S %z"),
+    *("%a %b %d %H:%M:%S %Z %Y", "%a %b %d %Y %H:%M:%S%z"),
     *("%Y.%m.%d", "%Y.%m.%d %H:%M:%S", "%Y-%m-%d %H", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"),
     *("%Y-%m-%d %H:%M:%S %z", "%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%MZ", "%Y%m%dT%H%M%SZ", "%Y-%m"),
 ]
@@ -97,7 +101,8 @@ def _of_text(column: Column, unit: str | None) -> Floats:
     if unit is None and (times := _of_iso_text(column.values)) is not None:
         return times
     text, rows = _distinct(column)
-    text = pc.replace_substring_regex(text, _GO_ZONE, r"\1:\2")
+    for written, usual in _ZONES.items():
+        text = pc.replace_substring_regex(text, written, usual)
     numeric = matching(text, r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
     if numeric.all():
         numbers = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
