@@ -1,1 +1,1 @@
-pytest_plugins = ["exports", "postgres"]
+pytest_plugins = ["buckets", "exports", "postgres"]

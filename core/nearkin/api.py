@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from nearkin.data.interactions import Interactions
@@ -95,7 +94,7 @@ def save(
 
     If the gate refuses it, it is stored but not live, and `InputError` gives the reasons.
     """
-    stored = Store(Path(store)).model(model)
+    stored = Store(store).model(model)
     with stored.turn_to_train(quiet):
         version, kept = store_successor(trained, stored, Registry(), Gate())
         if (reasons := kept.manifest.objections) and not force:
@@ -109,7 +108,7 @@ def save(
 
 def load(store: str | PathLike[str], model: str = "default", version: int | None = None) -> Model:
     """Open a stored model: by default its live version."""
-    return Store(Path(store)).model(model).load(Registry(), version)
+    return Store(store).model(model).load(Registry(), version)
 
 
 def _method(method: str | Embedder, options: dict[str, Any]) -> Choice | Embedder:

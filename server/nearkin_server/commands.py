@@ -10,6 +10,7 @@ import typer
 from nearkin.cli import flags
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
+from nearkin.locations import absolute, is_bucket
 from nearkin.plugin.hooks import hookimpl
 from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys
@@ -79,11 +80,11 @@ def serve(
     """
     from nearkin_server.workers import run_server
 
-    if store.exists() and not store.is_dir():
+    if Path(store).exists() and not Path(store).is_dir():
         raise InputError(f"The store {store} is not a folder. Name one with --store.")
     tls = Tls.from_flags(tls_cert, tls_key, tls_client_ca)
     settings = Settings(
-        store=store.absolute(),
+        store=absolute(store),
         host=host,
         port=port,
         http_port=http_port,
@@ -112,7 +113,9 @@ def demo(
     """Train on a year of grocery purchases, ask a server for recommendations, open the console."""
     from nearkin_server.demo import run_demo
 
-    run_demo(store, threads, http_port if console else None)
+    if is_bucket(store):
+        raise InputError("The demo keeps its store in a folder. Name one with --store.")
+    run_demo(Path(store), threads, http_port if console else None)
 
 
 def _announce(bound: Settings) -> None:

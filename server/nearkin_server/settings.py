@@ -8,7 +8,7 @@ from nearkin_server.access.exposure import Access
 
 @dataclass(frozen=True)
 class Settings:
-    store: Path
+    store: str | Path
     host: str = "127.0.0.1"
     port: int = 50051  # 0 takes a free one
     http_port: int | None = None  # likewise; None serves no HTTP

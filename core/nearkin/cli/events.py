@@ -1,7 +1,6 @@
 """`nearkin record`, `upsert` and `delete-user`: they write to the log, which a server follows."""
 
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -83,7 +82,7 @@ def delete_user(
             print(output.printable(f"User {user} is deleted. Logged events erased: {erased}"))
 
 
-def _log(store: Path, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
+def _log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
     from nearkin.store.current import open_log
     from nearkin.store.store import Store
 

@@ -14,7 +14,7 @@ from nearkin.options import Configurable, Option, options_of
 from nearkin.settings import RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
 
-DEFAULT_STORE = Path(DEFAULT_FOLDER)
+DEFAULT_STORE = DEFAULT_FOLDER
 
 
 def _flag(option: Option) -> Any:
@@ -32,8 +32,13 @@ def _flag(option: Option) -> Any:
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder, glob or SQL URL.")]
 StoreDir = Annotated[
-    Path,
-    typer.Option("--store", envvar="NEARKIN_STORE", metavar="DIR", help="The folder of models."),
+    str,
+    typer.Option(
+        "--store",
+        envvar="NEARKIN_STORE",
+        metavar="DIR",
+        help="The folder of models, or s3://BUCKET/PREFIX.",
+    ),
 ]
 EventsUrl = Annotated[
     str | None,
@@ -41,7 +46,7 @@ EventsUrl = Annotated[
         "--events",
         envvar="NEARKIN_EVENTS",
         metavar="URL",
-        help="An event log in PostgreSQL, in place of the one in the store.",
+        help="The event log, as postgresql://... or sqlite:///FILE. By default it is in the store.",
     ),
 ]
 ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help="The model's name.")]

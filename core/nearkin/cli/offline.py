@@ -1,6 +1,5 @@
 """`nearkin similar` and `nearkin vectors`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +14,9 @@ from nearkin.ranking.request import Request
 
 
 def _file(flag: str, help: str) -> object:
-    return typer.Option(flag, metavar="FILE", help=f"{help} A .csv or .parquet file.")
+    return typer.Option(
+        flag, metavar="FILE", help=f"{help} A .csv or .parquet file, here or in s3://."
+    )
 
 
 def similar(
@@ -25,7 +26,7 @@ def similar(
     exclude: Exclude = None,
     every: Every = None,
     some: Some = None,
-    file: Annotated[Path | None, _file("--output", "Where to write the lists.")] = None,
+    file: Annotated[str | None, _file("--output", "Where to write the lists.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -60,8 +61,8 @@ def similar(
 
 
 def vectors(
-    user_file: Annotated[Path | None, _file("--users", "Where to write users' vectors.")] = None,
-    item_file: Annotated[Path | None, _file("--items", "Where to write items' vectors.")] = None,
+    user_file: Annotated[str | None, _file("--users", "Where to write users' vectors.")] = None,
+    item_file: Annotated[str | None, _file("--items", "Where to write items' vectors.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,

@@ -1,6 +1,5 @@
 """`nearkin recommend`"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -57,7 +56,8 @@ def recommend(
         str | None, typer.Option(metavar="NAME=N", help="At most N items share a value of NAME.")
     ] = None,
     file: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", help="A .csv or .parquet file.")
+        str | None,
+        typer.Option("--output", metavar="FILE", help="A .csv or .parquet file, here or in s3://."),
     ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",

@@ -9,6 +9,7 @@ import typer
 from nearkin.cli import flags, output
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
+from nearkin.locations import absolute
 from nearkin.plugin.registry import Registry
 from nearkin.settings import JobSettings, RecipeSettings
 
@@ -126,7 +127,7 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
 
 def _report(outcome: "Outcome", stored: "StoredModel") -> None:
     title, review = f"Version {outcome.version} of the model {stored.name}", outcome.manifest.review
-    store = stored.folder.parent
+    store = stored.storage.location
     if outcome.skipped:
         print(f"Nothing has changed since version {outcome.version}, so nothing was trained.")
         if outcome.promoted and (live := stored.live()) != outcome.version:
@@ -137,7 +138,7 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
             print(f"{review.moved:.0%} of users' top 10 differs from version {review.against}'s.")
     if not outcome.promoted:
         print("\n- ".join([f"{title} is stored, but not live:", *outcome.reasons]))
-        where = shlex.join(["--store", str(store.absolute()), "--model", stored.name])
+        where = shlex.join(["--store", absolute(store), "--model", stored.name])
         print(f"If all is as it should be, run `nearkin promote {outcome.version} {where}`.")
     elif not outcome.skipped:
         print(f"{title} is live, in {store}.")

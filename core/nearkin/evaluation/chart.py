@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nearkin.errors import InputError
 from nearkin.evaluation.top_k import Figures
-from nearkin.export.tables import replacing
+from nearkin.locations import replacing
 
 _FORMATS = (".png", ".svg", ".pdf")
 

@@ -6,16 +6,19 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from nearkin.errors import UnavailableError
+from nearkin.errors import InputError, UnavailableError
 from nearkin.events.postgres import Postgres
 from nearkin.events.sqlite import Sqlite
+
+SQLITE_URL = "sqlite:///"
 
 
 class Database:
     """Nothing is opened until it is used, and only a write creates the SQLite file."""
 
-    def __init__(self, store: Path, url: str | None = None) -> None:
-        self._kind = Postgres(url) if url else Sqlite((store / "events.sqlite").absolute())
+    def __init__(self, store: Path | None, url: str | None = None) -> None:
+        """`store` is its folder, which a bucket lacks."""
+        self._kind = _kind(store, url)
         self.name, self.close = self._kind.name, self._kind.close
         self.insert = self._kind.insert  # one that can say what to do on a conflict
         self.scrub = self._kind.scrub
@@ -50,3 +53,20 @@ class Database:
             raise UnavailableError(
                 f"The event log {self.name} cannot be used: {cause}. Check it, and try again."
             ) from error
+
+
+def _kind(store: Path | None, url: str | None) -> Postgres | Sqlite:
+    if url and url.startswith(SQLITE_URL):
+        file = Path(url.removeprefix(SQLITE_URL)).absolute()
+        if file.is_dir() or file.name == ":memory:" or not file.parent.is_dir():
+            raise InputError(f"The event log cannot be {file}. Name a file in a real folder.")
+        return Sqlite(file)
+    if url:
+        return Postgres(url)
+    if store is None:
+        raise InputError(
+            "A store in a bucket cannot hold the event log. Name one with --events or "
+            "NEARKIN_EVENTS: postgresql://USER:PASSWORD@HOST/DATABASE, or on one machine "
+            "sqlite:///FILE."
+        )
+    return Sqlite((store / "events.sqlite").absolute())

@@ -69,8 +69,8 @@ def _engine(text: str) -> sa.Engine:
         url = None
     if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
         raise InputError(
-            "The event log's URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
-            "Without one, the log is an SQLite file in the store."
+            "The event log's URL must look like postgresql://USER:PASSWORD@HOST/DATABASE or "
+            "sqlite:///FILE. Without one, the log is an SQLite file in the store."
         )
     try:
         return sa.create_engine(

@@ -20,7 +20,7 @@ _BATCH_CELLS = 1 << 23  # of likenesses
 
 
 def write_recommendations(
-    path: Path,
+    path: str | Path,
     recommender: Recommender,
     users: Sequence[str],
     request: Request,
@@ -45,7 +45,11 @@ def write_recommendations(
 
 
 def write_similar(
-    path: Path, recommender: Recommender, items: Sequence[str], request: Request, progress: Progress
+    path: str | Path,
+    recommender: Recommender,
+    items: Sequence[str],
+    request: Request,
+    progress: Progress,
 ) -> None:
     """Write the items most like each of these."""
     schema = _schema("item", "similar")

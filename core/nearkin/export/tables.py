@@ -1,8 +1,7 @@
 """Writes a table, batch by batch, as CSV or Parquet."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -10,36 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from nearkin import files
-from nearkin.errors import InputError, StoreError
+from nearkin.errors import InputError
+from nearkin.locations import replacing
 
 _FORMULA = r"^'*\s*[-+=@]"  # '=1 gains an apostrophe too, so that it stays apart from =1
 _NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
-def write_table(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+def write_table(path: str | Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
     """The file appears whole or not at all. Its ending picks the format."""
     writers: Mapping[str, Callable[[Path, pa.Schema, Iterable[pa.RecordBatch]], None]] = {
         ".csv": _write_csv,
         ".parquet": _write_parquet,
     }
-    if path.suffix.lower() not in writers:
+    if (suffix := Path(path).suffix.lower()) not in writers:
         raise InputError(f"Cannot tell what to write to {path}. End its name in .csv or .parquet.")
     with replacing(path) as partial:
-        writers[path.suffix.lower()](partial, schema, batches)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """For a path that the user chose, so that a failure to write it is theirs to mend."""
-    try:
-        with files.replacing(path) as partial:
-            yield partial
-    except OSError as error:
-        kind = StoreError if error.errno in files.NO_ROOM else InputError
-        raise kind(
-            f"Cannot write {path}: {error.strerror or error}. Choose another place."
-        ) from error
+        writers[suffix](partial, schema, batches)
 
 
 def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:

@@ -20,7 +20,7 @@ _BATCH = 2048
 _Batch = tuple[dict[str, object], Floats]  # the other columns, and the vectors
 
 
-def write_user_vectors(path: Path, recommender: Recommender) -> None:
+def write_user_vectors(path: str | Path, recommender: Recommender) -> None:
     """Each user's query, with their recent events folded in."""
     users = recommender.current.users()
 
@@ -33,7 +33,7 @@ def write_user_vectors(path: Path, recommender: Recommender) -> None:
     _write(path, batches())
 
 
-def write_item_vectors(path: Path, recommender: Recommender) -> None:
+def write_item_vectors(path: str | Path, recommender: Recommender) -> None:
     """Each item's key, and its bias: zero where the method has none."""
     every = recommender.items.ids(np.arange(len(recommender.items)))
 
@@ -45,8 +45,8 @@ def write_item_vectors(path: Path, recommender: Recommender) -> None:
     _write(path, batches())
 
 
-def _write(path: Path, batches: Iterator[_Batch]) -> None:
-    as_columns = _one_column if path.suffix.lower() == ".parquet" else _many_columns
+def _write(path: str | Path, batches: Iterator[_Batch]) -> None:
+    as_columns = _one_column if Path(path).suffix.lower() == ".parquet" else _many_columns
     tables = (pa.record_batch(other | as_columns(v.astype(np.float32))) for other, v in batches)
     if (first := next(tables, None)) is None:
         raise InputError("Every user of the model is deleted, so there are no vectors to write.")

@@ -74,13 +74,13 @@ def run_job(
 ) -> Outcome:
     """`on_stored` is told the new version's number before that can go live."""
     job.recipe.check(registry)
-    with stored.turn_to_train(progress):
+    with open_log(stored, job.events) as events, stored.turn_to_train(progress):
         live, warnings = _live_model(stored, registry)
         progress("reading")
         reading = load(job.data, job.reading, registry)
         catalog = None if job.items is None else load_items(job.items, job.reading, registry)
-        with open_log(stored, job.events) as events:
-            logged = events.since(ids=True)  # after the data, so that the mark covers both
+        logged = events.since(ids=True)  # after the data, so that the mark covers both
+        events.database.close()
         log, summary = merged(reading.interactions, logged, catalog), summarise(reading)
         origin, log = reading.origin, parked(log, job.recipe.ranks)
         mark = logged.until

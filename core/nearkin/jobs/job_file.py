@@ -12,13 +12,15 @@ from typing import Any
 
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, suggest
+from nearkin.events.database import SQLITE_URL
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.job import Job
+from nearkin.locations import absolute
 from nearkin.options import option, options_of
 from nearkin.plugin.registry import Registry
 from nearkin.settings import JobSettings, RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
-from nearkin.store.store import Store
+from nearkin.store.store import checked_name
 from nearkin.training.auto import Auto
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 
@@ -34,8 +36,8 @@ class _Keys(RecipeSettings, JobSettings):
     name = "job file"
     data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
     items: str | None = option(None, "The table of titles and attributes.")
-    store: str = option(DEFAULT_FOLDER, "The folder of models.")
-    events: str | None = option(None, "The PostgreSQL URL of the event log.")
+    store: str = option(DEFAULT_FOLDER, "The folder of models, or s3://BUCKET/PREFIX.")
+    events: str | None = option(None, "The event log, as postgresql://... or sqlite:///FILE.")
     model: str = option("default", "The model's name.")
     plugin: str | None = option(None, "A Python file with plugins that are not installed.")
 
@@ -44,7 +46,7 @@ class _Keys(RecipeSettings, JobSettings):
 class JobFile:
     path: Path
     job: Job  # its data is None where the file names none
-    store: Path
+    store: str
     model: str
 
     def check(self, registry: Registry) -> None:
@@ -74,11 +76,13 @@ def read_job_file(path: Path) -> JobFile:
     with _naming(path, "items"):
         items = keys.items and _location(keys.items, folder)
     with _naming(path, "store"):
-        store = folder / _expanded(keys.store)
+        store = absolute(_expanded(keys.store), folder)
     with _naming(path, "events"):
         events = keys.events and _expanded(keys.events)
+        if events and events.startswith(SQLITE_URL):
+            events = f"{SQLITE_URL}{folder / events.removeprefix(SQLITE_URL)}"
     with _naming(path, "model"):
-        Store(folder).model(keys.model)
+        checked_name(keys.model)
     with _naming(path, "reading"):
         reading = ReadOptions.configure(_table(written.get("reading", {})))
     with _naming(path, "gate"):

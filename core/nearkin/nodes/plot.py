@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from nearkin.arrays import Floats, Rows
 from nearkin.evaluation.chart import check_chart_path
-from nearkin.export.tables import replacing
+from nearkin.locations import replacing
 from nearkin.nodes.flatten import flatten
 from nearkin.nodes.labels import Labels
 from nearkin.nodes.vectors import NodeVectors

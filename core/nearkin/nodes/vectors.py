@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from nearkin.arrays import Floats
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError, NotFoundError
-from nearkin.export.tables import replacing
+from nearkin.locations import replacing
 
 _BLOCK_ROWS = 4096
 

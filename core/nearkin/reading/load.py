@@ -9,6 +9,7 @@ from nearkin.errors import InputError
 from nearkin.files import using_temporary_files
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading, Source
+from nearkin.reading.from_bucket import FromBucket
 from nearkin.reading.warnings import warnings_about_columns
 
 
@@ -42,6 +43,9 @@ def _source_for(location: object, registry: Registry, named: str | None) -> Sour
     if len(chosen) > 1:
         rivals = " and ".join(source.name for source in chosen)
         raise InputError(f"The sources {rivals} all read this data. Name one with --format.")
+    bucket = FromBucket(lambda copy: _source_for(copy, registry, named))
+    if not chosen and bucket.accepts(location):
+        return bucket
     if not chosen:
         refusal = (
             f"No source reads data of the type {type(location).__name__}. Give a path, a database "

@@ -15,7 +15,7 @@ from nearkin.store.store import StoredModel
 @contextmanager
 def open_log(stored: StoredModel, url: str | None = None) -> Iterator[EventLog]:
     """A model's log: at the URL, or else in its store."""
-    with closing(Database(stored.folder.parent, url)) as database:
+    with closing(Database(stored.storage.root, url)) as database:
         yield EventLog(database, stored.name)
 
 

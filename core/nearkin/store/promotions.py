@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from nearkin.errors import StoreError
@@ -17,21 +18,19 @@ class Promotion:
     rollback: bool = False
 
 
-def read_promotions(path: Path, live: int | None) -> list[Promotion]:
-    """Oldest first.
-
-    An entry is written before `CURRENT` changes, so the last one may be of a promotion that a
-    kill prevented. That one is left out.
-    """
+def read_promotions(path: Path) -> tuple[Promotion, ...]:
+    """Oldest first."""
     try:
-        promotions = [Promotion(**json.loads(line)) for line in path.read_bytes().splitlines()]
-    except FileNotFoundError:
-        return []
-    except (OSError, TypeError, ValueError) as error:
+        return _parsed(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return ()
+    except (TypeError, ValueError) as error:
         raise StoreError(f"{path} is damaged: {error}. Mend it, or delete it.") from error
-    if promotions and promotions[-1].replaced == live:
-        promotions.pop()
-    return promotions
+
+
+@lru_cache  # a server reads them again and again
+def _parsed(lines: bytes) -> tuple[Promotion, ...]:
+    return tuple(Promotion(**json.loads(line)) for line in lines.splitlines())
 
 
 def write_promotions(path: Path, promotions: Iterable[Promotion]) -> None:

@@ -1,72 +1,64 @@
-"""The store: a folder for each model.
+"""A store of models, each with numbered versions and a state, in a folder or a bucket."""
 
-MODEL/versions/N/         a version, which never changes
-MODEL/CURRENT             the number of the live one
-MODEL/promotions.jsonl    which went live when
-MODEL/scratch/            a version on its way in or out
-MODEL/checkpoints/        what lets a killed job resume
-"""
-
-import logging
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from nearkin.errors import ConflictError, InputError, NotFoundError, StoreError
-from nearkin.files import flush, replace_text
-from nearkin.manifest import Manifest, now
+from nearkin.locations import is_bucket
+from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
-from nearkin.store.promotions import Promotion, read_promotions, way_back, write_promotions
+from nearkin.store.in_folder import FolderStorage
+from nearkin.store.promotions import Promotion
+from nearkin.store.state import ModelState
+from nearkin.store.storage import Change, Need, Storage, T
 from nearkin.store.version import read_identity, read_manifest, read_version, verify, write_version
 
 _MODEL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-_PROMOTIONS = "promotions.jsonl"
-_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """One model's versions. Readers take no lock: they see a version whole or not at all."""
+    """One model's versions. Readers see a version whole or not at all."""
 
     name: str
-    folder: Path
+    storage: Storage
+
+    @property
+    def folder(self) -> Path:
+        """On this machine: of a bucket, that is in the cache."""
+        return self.storage.local / self.name
+
+    def state(self) -> ModelState:
+        return self.storage.state(self.name)
+
+    def change(self, change: Change) -> ModelState:
+        """The one way in which a model changes. `change` may be called again, and may raise."""
+        return self.storage.change(self.name, change)
+
+    def last_seen(self) -> "StoredModel":
+        """As this machine last served it, for while the store cannot be reached."""
+        return replace(self, storage=self.storage.last_seen())
 
     def versions(self) -> list[int]:
-        return sorted(int(p.name) for p in self.folder.glob("versions/*") if p.name.isdecimal())
+        return sorted(self.state().versions)
 
     def live(self) -> int | None:
-        """Where `CURRENT` is damaged, the version that the record of promotions names last."""
-        try:
-            return int((self.folder / "CURRENT").read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except ValueError:
-            damage = f"The file CURRENT of the model {self.name} is damaged."
-            if not (promotions := read_promotions(self.folder / _PROMOTIONS, live=0)):  # all stay
-                raise StoreError(f"{damage} Promote a version.") from None
-            last = promotions[-1].version
-            _warn_once(
-                f"{damage} Version {last} was promoted last, so it is live. Promote it again, "
-                f"to mend {self.folder}."
-            )
-            return last
+        return _sound(self.state()).live
 
     def promotions(self) -> list[Promotion]:
         """Every promotion and rollback, oldest first."""
-        return read_promotions(self.folder / _PROMOTIONS, self._last_live())
+        return list(self.state().promotions)
 
     def previous(self) -> int | None:
-        """The version that a rollback would return to."""
-        others = set(self.versions()) - {self._last_live()}
-        return next((n for n in way_back(self.promotions()) if n in others), None)
+        return self.state().previous
 
     def require(self) -> None:
         """Refuse a model that has no versions."""
@@ -74,79 +66,74 @@ class StoredModel:
             raise self._unknown()
 
     def manifest(self, version: int) -> Manifest:
-        return read_manifest(self._existing(version), self._title(version))
+        return self._read(version, read_manifest, Need.MANIFEST)
 
     def identity(self, version: int) -> str:
         """Tells a version from another that had its number. It is cheap, and a copy keeps it."""
-        return read_identity(self._existing(version), self._title(version))
+        return self._read(version, read_identity, Need.MANIFEST)
 
     def load(self, registry: Registry, version: int | None = None) -> Model:
         """A version, by default the live one. Its arrays are mapped, not copied."""
         version = self.live() if version is None else version
         if version is None:
             raise self._unknown()
-        return read_version(self._existing(version), self._title(version), registry)
+        return self.read(version, lambda folder, title: read_version(folder, title, registry))
+
+    def read(self, version: int, read: Callable[[Path, str], T]) -> T:
+        """`read` gets a version's folder and its title, and must verify the files."""
+        return self._read(version, read, Need.FILES)
 
     def add(self, model: Model, registry: Registry) -> int:
         """Store a model as the next version, without making it live."""
-        with self._writing() as staging:
-            version = max(self.versions(), default=0) + 1
-            staging.mkdir()
-            write_version(model, staging)
-            read_version(staging, self._title(version), registry)
-            staging.rename(self.folder / "versions" / str(version))
-            flush(self.folder / "versions")
-        return version
+
+        def fill(folder: Path) -> None:
+            write_version(model, folder)
+            read_version(folder, f"The new version of the model {self.name}", registry)
+
+        with self.storage.staging(self.name) as stage:
+            name = stage(fill)
+            return self.change(lambda state: state.with_version(name)).newest
 
     def promote(self, version: int) -> None:
         """Make a version the live one, unless it is damaged."""
-        self.require()
-        with self._writing():
-            self._go_live(version)
+        self._go_live(lambda state: version)
 
     def rollback(self, expected: int | None = None) -> int:
         """Return to the version that was live before, and give its number.
 
         With `expected`, only if that version is the live one.
         """
-        self.require()
-        with self._writing():
-            if expected not in (None, live := self._last_live()):
+
+        def choose(state: ModelState) -> int:
+            if expected not in (None, state.live):
                 raise ConflictError(
-                    f"The live version of the model {self.name} is {live}, not {expected}, so "
-                    "nothing was rolled back. Look at its versions again."
+                    f"The live version of the model {self.name} is {state.live}, not {expected}, "
+                    "so nothing was rolled back. Look at its versions again."
                 )
-            if (version := self.previous()) is None:
+            if state.previous is None:
                 raise InputError(
                     f"The model {self.name} has no earlier live version to return to. "
                     "Choose one from `nearkin versions`, and promote it."
                 )
-            self._go_live(version, rollback=True)
-        return version
+            return state.previous
+
+        return self._go_live(choose, rollback=True)
 
     def prune(self, keep: int) -> list[int]:
         """Remove all but the newest `keep` versions, the live one and the one before it."""
         self.require()
-        with self._writing() as bin_:
-            spared = self.live(), self.previous()
-            # The newest always stays, so no number is used twice.
-            removed = [n for n in self.versions()[: -max(keep, 1)] if n not in spared]
-            for version in removed:
-                self._existing(version).rename(bin_)
-                shutil.rmtree(bin_)
-        return removed
+        before = self.versions()
+        kept = self.change(lambda state: _sound(state).pruned(keep)).versions
+        return [version for version in before if version not in kept]
 
     @contextmanager
     def turn_to_train(self, progress: Progress) -> Iterator[None]:
         """Jobs on one model take turns. Promotions and rollbacks need not wait for them."""
-        lock = FileLock(self.folder / "job.lock")
-        with self._explaining_failure():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                progress(f"waiting for another job on the model {self.name}")
-                lock.acquire()
+        lock = self.storage.lock(f"{self.name}/job.lock")
+        if not lock.take():
+            progress(f"waiting for another job on the model {self.name}")
+            while not lock.take():
+                time.sleep(self.storage.seconds_between_looks)
         try:
             yield
         finally:
@@ -156,84 +143,96 @@ class StoredModel:
     def checkpoints(self, job: str) -> Iterator[Path]:
         """A folder that is cleared once the job of this name succeeds, or another starts."""
         folder = self.folder / "checkpoints" / job
-        with self._explaining_failure():
+        with self.storage.writing_locally():
             for stale in set(folder.parent.glob("*")) - {folder}:
                 shutil.rmtree(stale)
             folder.mkdir(parents=True, exist_ok=True)
         yield folder
         shutil.rmtree(folder.parent, ignore_errors=True)
 
-    def _go_live(self, version: int, *, rollback: bool = False) -> None:
-        verify(self._existing(version), self._title(version))
-        if version != (replaced := self._last_live()):
-            promotion = Promotion(version, replaced, now(), rollback)
-            write_promotions(self.folder / _PROMOTIONS, [*self.promotions(), promotion])
-        replace_text(self.folder / "CURRENT", f"{version}\n")
+    def _go_live(self, choose: Callable[[ModelState], int], *, rollback: bool = False) -> int:
+        version, verified = 0, set[str]()
 
-    def _last_live(self) -> int | None:
-        """None where that cannot be told, so that a promotion can mend it."""
+        def change(state: ModelState) -> ModelState:
+            nonlocal version
+            name = self._name_in(state, version := choose(state))
+            if name not in verified:
+                self._read(version, verify, Need.ORIGINALS)
+                verified.add(name)
+            return state.with_live(version, rollback=rollback)
+
+        self.require()
+        self.change(change)
+        return version
+
+    def _read(self, version: int, read: Callable[[Path, str], T], need: Need) -> T:
+        name = self._name_in(self.state(), version)
+        title = f"Version {version} of the model {self.name}"
         try:
-            return self.live()
+            return self.storage.read_version(
+                self.name, name, need, lambda folder: read(folder, title)
+            )
         except StoreError:
-            return None
+            self._name_in(self.state(), version)  # it was pruned meanwhile, and not damaged
+            raise
 
-    @contextmanager
-    def _writing(self) -> Iterator[Path]:
-        """Locks out other writers, and gives a free path that no reader looks at."""
-        scratch = self.folder / "scratch"
-        with self._explaining_failure():
-            (self.folder / "versions").mkdir(parents=True, exist_ok=True)
-            with FileLock(self.folder / "lock"):
-                shutil.rmtree(scratch, ignore_errors=True)  # left by a job that was killed
-                try:
-                    yield scratch
-                finally:
-                    shutil.rmtree(scratch, ignore_errors=True)
-
-    @contextmanager
-    def _explaining_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise StoreError(
-                f"Cannot write to {self.folder}: {error.strerror or error}. The stored versions "
-                "are unharmed. Mend that, or choose another folder with --store."
-            ) from error
-
-    def _unknown(self) -> NotFoundError:
-        return NotFoundError(
-            f"The store {self.folder.parent} has no model {self.name}. Train one with "
-            "`nearkin train DATA`, or name another with --store or --model."
-        )
-
-    def _existing(self, version: int) -> Path:
-        folder = self.folder / "versions" / str(version)
-        if not folder.is_dir():
+    def _name_in(self, state: ModelState, version: int) -> str:
+        if version not in state.versions:
             raise NotFoundError(
                 f"The model {self.name} has no version {version}. `nearkin versions` lists them."
             )
-        return folder
+        return state.versions[version]
 
-    def _title(self, version: int) -> str:
-        return f"Version {version} of the model {self.name}"
+    def _unknown(self) -> NotFoundError:
+        return NotFoundError(
+            f"The store {self.storage.location} has no model {self.name}. Train one with "
+            "`nearkin train DATA`, or name another with --store or --model."
+        )
 
 
-@dataclass(frozen=True)
 class Store:
-    """A folder of models. It need not exist until something is written."""
+    """A folder need not exist until something is written."""
 
-    root: Path
+    def __init__(self, place: str | PathLike[str] | Storage) -> None:
+        self.storage = place if isinstance(place, Storage) else _storage_at(fspath(place))
 
     def model(self, name: str = "default") -> StoredModel:
-        """Names come from requests, so none reaches a path unchecked."""
-        if not _MODEL_NAME.fullmatch(name):
-            raise InputError(
-                f"{name[:80]!r} cannot be a model's name. Use up to 64 letters, digits, - and _, "
-                "starting with a letter or digit."
-            )
-        return StoredModel(name, self.root / name)
+        return StoredModel(checked_name(name), self.storage)
 
     def models(self) -> list[StoredModel]:
-        """Those that have a version."""
-        names = sorted({path.parent.parent.name for path in self.root.glob("*/versions/*")})
-        return [self.model(name) for name in names if _MODEL_NAME.fullmatch(name)]
+        """Those that have a version, or a state that cannot be read."""
+        names = sorted(filter(_MODEL_NAME.fullmatch, self.storage.names()))
+        return [stored for stored in map(self.model, names) if _exists(stored)]
+
+    def last_seen(self) -> "Store":
+        return Store(self.storage.last_seen())
+
+
+def checked_name(name: str) -> str:
+    """Names come from requests, so none reaches a path unchecked."""
+    if not _MODEL_NAME.fullmatch(name):
+        raise InputError(
+            f"{name[:80]!r} cannot be a model's name. Use up to 64 letters, digits, - and _, "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def _storage_at(location: str) -> Storage:
+    if is_bucket(location):
+        from nearkin.store.in_bucket import BucketStorage
+
+        return BucketStorage(location)
+    return FolderStorage(Path(location))
+
+
+def _exists(stored: StoredModel) -> bool:
+    with suppress(StoreError, PermissionError):
+        return bool(stored.versions())
+    return True
+
+
+def _sound(state: ModelState) -> ModelState:
+    if state.damage:
+        raise StoreError(state.damage)
+    return state

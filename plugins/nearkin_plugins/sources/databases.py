@@ -29,7 +29,8 @@ class Databases(TableSource):
     name = "sql"
 
     def accepts(self, location: object) -> bool:
-        return isinstance(location, str) and URL_START.match(location) is not None
+        start = URL_START.match(location) if isinstance(location, str) else None
+        return start is not None and start[0].lower() != "s3://"
 
     @contextmanager
     def open(self, location: object, options: ReadOptions) -> Iterator[Table]:

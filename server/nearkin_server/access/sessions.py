@@ -10,10 +10,12 @@ from pathlib import Path
 
 from starlette.requests import Request
 
-from nearkin.errors import StoreError
+from nearkin.errors import NearkinError, StoreError
+from nearkin.store.store import Store
 from nearkin_server.access.keys import Keys, Role, same
 
 LIFETIME = 12 * 3600  # seconds
+_ENDED = ".sessions"
 
 
 def cookie_name(request: Request) -> str:
@@ -23,8 +25,8 @@ def cookie_name(request: Request) -> str:
 
 
 class Sessions:
-    def __init__(self, keys: Keys, store: Path) -> None:
-        self.keys, self._ended = keys, store / ".sessions"
+    def __init__(self, keys: Keys, store: str | Path) -> None:
+        self.keys, self._storage = keys, Store(store).storage
 
     def open(self, key: str) -> str:
         return _signed(f"{int(time.time()) + LIFETIME}-{secrets.token_hex(16)}", key)
@@ -33,7 +35,7 @@ class Sessions:
         name = session.partition(".")[0] if session.isascii() else ""
         for role, key in self.keys.by_role.items():
             if same(session, _signed(name, key)):
-                is_over = _has_expired(name) or (self._ended / name).exists()
+                is_over = _has_expired(name) or self._storage.read(f"{_ENDED}/{name}") is not None
                 return Role.STRANGER if is_over else role
         return Role.STRANGER
 
@@ -41,14 +43,11 @@ class Sessions:
         if self.role_of(session) is Role.STRANGER:
             return
         try:
-            self._ended.mkdir(parents=True, exist_ok=True)
-            (self._ended / session.partition(".")[0]).touch()
-            for path in self._ended.glob("[0-9]*-*"):
-                if _has_expired(path.name):
-                    path.unlink(missing_ok=True)
-        except OSError as error:
+            self._storage.clear_older(_ENDED, LIFETIME)
+            self._storage.write(f"{_ENDED}/{session.partition('.')[0]}", b"")
+        except NearkinError as error:
             raise StoreError(
-                f"This browser is logged out, but the store cannot record it: {error.strerror}. "
+                f"This browser is logged out, but the store cannot record it. {error} "
                 "A copy of its cookie works until it expires, or until the key is changed."
             ) from None
 

@@ -74,10 +74,10 @@ class Browsing:
         return await visit.show("map", map=await visit.view(lambda shown: item_map(shown, colour)))
 
     async def _visit(self, request: Request) -> _Visit:
-        model = self._models[request.path_params["model"]]
+        model = await self._models.named(request.path_params["model"])
         listed = await asyncio.to_thread(lambda: list(list_versions(model.stored)))
         versions = {one.version: one for one in reversed(listed) if one.manifest}
-        live = model.stored.live() or next(iter(versions), 1)
+        live = await asyncio.to_thread(model.stored.live) or next(iter(versions), 1)
         version = version_number(request.query_params.get("version")) or live
         pinned = None if version == live else version
         return _Visit(request, model, self._open_versions, versions, version, pinned)

@@ -47,12 +47,12 @@ class Running:
         self._models, self._records, self._handlers = models, records, handlers
 
     async def models(self, request: Request) -> Response:
-        models = [self._models[stored.name] for stored in self._models.store.models()]
+        models = await self._models.stored()
         standings = await asyncio.to_thread(lambda: [_standing(model) for model in models])
         return page(request, "models", standings=standings)
 
     async def versions(self, request: Request) -> Response:
-        model = self._models[request.path_params["model"]]
+        model = await self._models.named(request.path_params["model"])
         return await asyncio.to_thread(_versions_page, request, model)
 
     async def jobs(self, request: Request) -> Response:
@@ -72,13 +72,15 @@ class Running:
     async def rollback(self, request: Request) -> Response:
         """A second click finds that the first has done what it asks for."""
         name = request.path_params["model"]
-        model, wanted = self._models[name], version_number((await _action(request)).get("to"))
-        if (live := model.stored.live()) and wanted == model.stored.previous():
+        stored = (await self._models.named(name)).stored
+        wanted = version_number((await _action(request)).get("to"))
+        state = await asyncio.to_thread(stored.state)
+        if (live := state.live) and wanted == state.previous:
             with suppress(ConflictError):
                 await self._handlers["Rollback"](
                     pb.RollbackRequest(model=name, expected_version=live)
                 )
-        if wanted != model.stored.live():
+        if wanted != await asyncio.to_thread(stored.live):
             raise InputError("The live version has changed since that page was shown. Look again.")
         return RedirectResponse(link(name), 303)
 

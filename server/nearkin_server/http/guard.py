@@ -1,5 +1,6 @@
 """What stands before every route: the key, and the checks against other sites' pages."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -49,7 +50,7 @@ class Guard:
     async def answer(self, endpoint: Endpoint, request: Request) -> Response:
         request.state.role = Role.STRANGER
         try:
-            self._admit(endpoint, request)
+            await self._admit(endpoint, request)
             response = await endpoint.respond(request)
         except Exception as error:
             response = endpoint.fail(request, Failure.of(error))
@@ -58,14 +59,15 @@ class Guard:
         response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
         return response
 
-    def _admit(self, endpoint: Endpoint, request: Request) -> None:
+    async def _admit(self, endpoint: Endpoint, request: Request) -> None:
         try:
             self._check_host(request)
             if endpoint.method != "GET" and is_from_own_page(request) is False:
                 raise ForbiddenError("A page of another site may not send requests here.")
             role = self._keys.role_of_bearer(request.headers.get("authorization", ""))
             if role is Role.STRANGER and endpoint.takes_session:
-                role = self._sessions.role_of(request.cookies.get(cookie_name(request), ""))
+                session = request.cookies.get(cookie_name(request), "")
+                role = await asyncio.to_thread(self._sessions.role_of, session)
             request.state.role = role
             require(endpoint.needs, role)
         except NearkinError as error:

@@ -8,7 +8,7 @@ from datetime import datetime
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from nearkin.errors import NearkinError
+from nearkin.errors import NearkinError, StoreError
 from nearkin.manifest import Manifest
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin_proto.v1 import models_pb2 as pb
@@ -22,12 +22,13 @@ class ModelGauges(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         versions: dict[str, list[Listed]] = {}
-        for stored in self._models.store.models():
-            with suppress(NearkinError):  # one damaged model must not hide the others
-                versions[stored.name] = list(list_versions(stored))
-        yield from _live_versions(versions)
         yield self._serving()
-        yield from _jobs(self._records.all(), versions)
+        with suppress(NearkinError):  # the other metrics matter most while the store is down
+            for stored in self._models.store.models():
+                with suppress(StoreError):  # one damaged model must not hide the others
+                    versions[stored.name] = list(list_versions(stored))
+            yield from _live_versions(versions)
+            yield from _jobs(self._records.all(), versions)
 
     def _serving(self) -> GaugeMetricFamily:
         serving = _gauge("serving_version", "The version that this worker has loaded, or 0.")

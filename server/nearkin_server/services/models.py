@@ -34,37 +34,36 @@ class ModelsService:
             upload.write(first.chunk)
             async for message in messages:
                 await asyncio.to_thread(upload.write, message.chunk)
-            return pb.UploadResponse(data=upload.keep(), size=upload.size)
+            return pb.UploadResponse(data=await asyncio.to_thread(upload.keep), size=upload.size)
 
     async def train(self, message: pb.TrainRequest) -> AsyncIterator[pb.Job]:
         stored = self._models.store.model(message.model or "default")
-        async for state in self._jobs.watch(
-            self._jobs.start(self._job(message, stored.name), stored)
-        ):
+        job = await asyncio.to_thread(self._job, message, stored.name)
+        async for state in self._jobs.watch(await self._jobs.start(job, stored)):
             yield state
         if state.state == pb.Job.STATE_FAILED:
             raise JobError(state.error, state.error_code)
 
     async def get_job(self, message: pb.GetJobRequest) -> pb.Job:
-        return self._jobs.records.read(message.id)
+        return await asyncio.to_thread(self._jobs.records.read, message.id)
 
     async def cancel_job(self, message: pb.CancelJobRequest) -> pb.Job:
-        self._jobs.records.ask_to_cancel(message.id)
+        await asyncio.to_thread(self._jobs.records.ask_to_cancel, message.id)
         return [state async for state in self._jobs.watch(message.id)][-1]
 
     async def list_models(self, message: pb.ListModelsRequest) -> pb.ListModelsResponse:
-        models = [self._models[stored.name] for stored in self._models.store.models()]
+        models = await self._models.stored()
         return pb.ListModelsResponse(models=await asyncio.to_thread(list, map(_describe, models)))
 
     async def list_methods(self, message: pb.ListMethodsRequest) -> pb.ListMethodsResponse:
         return await self._jobs.installed_plugins()
 
     async def promote(self, message: pb.PromoteRequest) -> pb.Model:
-        model = self._models[message.model]
+        model = await self._models.named(message.model)
         return await _switch(model, lambda: model.stored.promote(message.version))
 
     async def rollback(self, message: pb.RollbackRequest) -> pb.Model:
-        model = self._models[message.model]
+        model = await self._models.named(message.model)
         return await _switch(model, lambda: model.stored.rollback(message.expected_version or None))
 
     def _job(self, message: pb.TrainRequest, model: str) -> Job:

@@ -92,12 +92,18 @@ class RecommenderService:
             yield await queue.run(partial(reply, slice(start, start + _VECTORS_PER_REPLY)))
 
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
-        model, events = self._models[message.model], await converted(parsing.events, message)
+        model, events = (
+            await self._models.named(message.model),
+            await converted(parsing.events, message),
+        )
         recorded = await self._models.write(model, partial(model.log.record, events))
         return pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
 
     async def upsert_items(self, message: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
-        model, changes = self._models[message.model], await converted(parsing.item_changes, message)
+        model, changes = (
+            await self._models.named(message.model),
+            await converted(parsing.item_changes, message),
+        )
 
         def upsert() -> None:
             if model.served is not None:
@@ -108,12 +114,12 @@ class RecommenderService:
         return pb.UpsertItemsResponse()
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
-        model = self._models[message.model]
+        model = await self._models.named(message.model)
         erased = await self._models.write(model, partial(model.log.delete_user, message.user))
         return pb.DeleteUserResponse(events_erased=erased)
 
     async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
-        served = await self._models[model].current()
+        served = await (await self._models.named(model)).current()
         queue = self._models.bulk if is_large else self._models.ranking
         queue.admit()
         return served, queue

@@ -39,7 +39,7 @@ class LiveModel:
         self.stored, self.log, self._resources = stored, log, resources
         self.served: Served | None = None
         self.problem: NearkinError | None = None  # why the live version is not the served one
-        self._loader = Loader(stored, log, resources.registry)
+        self._loader = Loader(log, resources.registry)
         self._stamp: int | None = None  # the last one that is reflected
         self._version_task = resources.tasks.add("version", stored.name, is_vital=True)
         self._events_task = resources.tasks.add("events", stored.name, is_vital=True)
@@ -71,7 +71,7 @@ class LiveModel:
         """Swap in the live version once it is loaded and warm. If that fails, the old one stays."""
         with self._version_task.attempt():
             try:
-                await self._swap()
+                await self._follow()
                 self.problem = None
             except (NearkinError, OSError) as error:
                 kind = type(error) if isinstance(error, NearkinError) else UnavailableError
@@ -79,22 +79,25 @@ class LiveModel:
                 self.problem = kind(f"{str(error).removesuffix('.')}.{kept}")
             self.raise_problem()
 
-    async def _swap(self) -> None:
-        if (live := await asyncio.to_thread(self._live)) is None:
+    async def _follow(self) -> None:
+        try:
+            await self._swap(self.stored)
+        except UnavailableError:
+            if self.served is None:
+                await self._swap(self.stored.last_seen())
+            raise
+
+    async def _swap(self, stored: StoredModel) -> None:
+        if (live := await asyncio.to_thread(_live, stored)) is None:
             return
         if self.served and (self.served.version, self.served.identity) == live:
             return
         read = self.served.recommender.current.updates if self.served else NOTHING
-        loaded = await self._resources.loading.run(partial(self._loader.load, *live, read))
+        loaded = await self._resources.loading.run(partial(self._loader.load, stored, *live, read))
         async with self._turn:
             await self._update(loaded)
             self.served = loaded
         _log.info("Serving version %d of the model %s.", loaded.version, self.stored.name)
-
-    def _live(self) -> tuple[int, str] | None:
-        """A model that is removed and trained anew has its old numbers, but not its identities."""
-        version = self.stored.live()
-        return None if version is None else (version, self.stored.identity(version))
 
     async def _catch_up(self) -> None:
         async with self._turn:
@@ -106,6 +109,12 @@ class LiveModel:
 
     async def _update(self, served: Served) -> None:
         served.recommender = await asyncio.to_thread(caught_up, served.recommender, self.log)
+
+
+def _live(stored: StoredModel) -> tuple[int, str] | None:
+    """A model that is removed and trained anew has its old numbers, but not its identities."""
+    version = stored.live()
+    return None if version is None else (version, stored.identity(version))
 
 
 def caught_up(recommender: Recommender, log: EventLog) -> Recommender:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from nearkin.errors import NotFoundError
+from nearkin.errors import NotFoundError, UnavailableError
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.plugin.registry import Registry
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 class LiveModels:
     def __init__(self, settings: Settings, stamp: WriteStamp, tasks: Tasks) -> None:
         self.store = Store(settings.store)
-        self.database = Database(settings.store, settings.events)
+        self.database = Database(self.store.storage.root, settings.events)
         self.registry = Registry()
         for problem in self.registry.indexes.problems:  # loads FAISS before a queue limits it
             _log.warning("%s", problem)
@@ -36,17 +36,24 @@ class LiveModels:
         self._writing = BatchQueue("writing", settings.queue)
         loading = BatchQueue("loading", settings.queue)
         self._resources = Resources(self.registry, stamp, loading, tasks)
+        self._looking = tasks.add("store", is_vital=True)
         self.known: dict[str, LiveModel] = {}
 
-    def __getitem__(self, name: str) -> LiveModel:
+    async def named(self, name: str) -> LiveModel:
         """The model that a request names."""
         name = name or "default"
         if name in self.known:
             return self.known[name]
         stored = self.store.model(name)
-        if not stored.versions():
+        if self._looking.is_cut_off:  # or each such request would hold a thread until it times out
+            raise UnavailableError(f"The model {name} is not loaded. {self._looking.problem}")
+        if not await asyncio.to_thread(stored.versions):
             raise NotFoundError(f"There is no model {name}. ListModels names them; Train adds one.")
-        return self._adopt(stored)
+        return self.adopt(stored)
+
+    async def stored(self) -> list[LiveModel]:
+        """Those that the store has now."""
+        return list(map(self.adopt, await asyncio.to_thread(self.store.models)))
 
     async def write(self, model: LiveModel, work: Callable[[], R]) -> R:
         """Write to the model's log. The next request to any worker reflects it."""
@@ -62,9 +69,15 @@ class LiveModels:
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
         """Load every model. Then take up the promotions and writes of other programs."""
-        await asyncio.gather(*(self._adopt(stored).refresh() for stored in self.store.models()))
-        task = self._resources.tasks.add("store", is_vital=True)
-        async with task.repeating(self._look, SECONDS_BETWEEN_LOOKS):
+        try:
+            found = await self.stored()
+        except UnavailableError:
+            found = await self._last_seen()
+        await asyncio.gather(*(model.refresh() for model in found))
+        async with (
+            self._looking.repeating(self._look, self.store.storage.seconds_between_looks),
+            self._resources.tasks.add("events").repeating(self._catch_up, SECONDS_BETWEEN_LOOKS),
+        ):
             yield
 
     def close(self) -> None:
@@ -73,13 +86,24 @@ class LiveModels:
         self.database.close()
 
     async def _look(self) -> None:
+        try:
+            await self.stored()
+        except UnavailableError:
+            for model in (model for model in self.known.values() if model.served is None):
+                model.refresh().cancel()
+            raise
         for model in self.known.values():
             model.refresh().cancel()  # it runs on; a slow model must not hold up the others
-            model.catch_up().cancel()
-        for stored in await asyncio.to_thread(self.store.models):
-            self._adopt(stored)
 
-    def _adopt(self, stored: StoredModel) -> LiveModel:
+    async def _catch_up(self) -> None:
+        for model in self.known.values():
+            model.catch_up().cancel()
+
+    async def _last_seen(self) -> list[LiveModel]:
+        seen = await asyncio.to_thread(self.store.last_seen().models)
+        return [self.adopt(self.store.model(stored.name)) for stored in seen]
+
+    def adopt(self, stored: StoredModel) -> LiveModel:
         if stored.name not in self.known:
             log = EventLog(self.database, stored.name)
             self.known[stored.name] = LiveModel(stored, log, self._resources)

@@ -36,16 +36,16 @@ class _Failure(NamedTuple):
 
 
 class Loader:
-    def __init__(self, stored: StoredModel, log: EventLog, registry: Registry) -> None:
-        self._stored, self._log, self._registry = stored, log, registry
+    def __init__(self, log: EventLog, registry: Registry) -> None:
+        self._log, self._registry = log, registry
         self._failures: dict[str, _Failure] = {}
 
-    def load(self, version: int, identity: str, read: Updates) -> Served:
+    def load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
         """Warm, and with the event log, of which `read` need not be read again."""
         last = self._failures.get(identity)
         if last is None or time.monotonic() > last.time + last.pause:
             try:
-                return self._load(version, identity, read)
+                return self._load(stored, version, identity, read)
             except NearkinError as error:
                 cause = copy(error)  # without the frames, which hold the arrays
             except Exception as error:  # an index plugin can raise anything
@@ -56,8 +56,8 @@ class Loader:
             last = self._failures[identity] = _Failure(cause, time.monotonic(), pause)
         raise copy(last.error)
 
-    def _load(self, version: int, identity: str, read: Updates) -> Served:
-        model = up_to_date(self._stored.load(self._registry, version), self._log, read)
+    def _load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
+        model = up_to_date(stored.load(self._registry, version), self._log, read)
         _warm(model.recommender)
         return Served(version, identity, model.manifest, model.recommender)
 

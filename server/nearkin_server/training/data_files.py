@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-import shutil
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from nearkin.errors import InputError, NotFoundError, StoreError
+from nearkin.store.storage import Storage
+from nearkin.store.store import Store
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import TooLargeError
 
@@ -22,8 +22,8 @@ _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9._-]")
 class Upload:
     """A file on its way in. It is named by its content, so sending it twice stores it once."""
 
-    def __init__(self, file: IO[bytes], name: str, largest: int) -> None:
-        self._file, self._name, self._largest = file, name, largest
+    def __init__(self, file: IO[bytes], name: str, largest: int, storage: Storage) -> None:
+        self._file, self._name, self._largest, self._storage = file, name, largest, storage
         self._digest, self.size = hashlib.sha256(), 0
 
     def write(self, chunk: bytes) -> None:
@@ -41,16 +41,15 @@ class Upload:
         if not self.size:
             raise InputError(f"The upload {self._name} is empty. Send its content as `chunk`.")
         self._file.close()
-        partial = Path(self._file.name)
-        folder = partial.with_name(self._digest.hexdigest()[:32])
-        folder.mkdir(exist_ok=True)
-        partial.replace(folder / self._name)
-        return f"{_PREFIX}{folder.name}/{self._name}"
+        name = f"{self._digest.hexdigest()[:32]}/{self._name}"
+        self._storage.clear_older(folder := _folder(self._storage), KEPT_DAYS * 86_400)
+        self._storage.write(f"{folder}/{name}", Path(self._file.name))
+        return f"{_PREFIX}{name}"
 
 
 class DataFiles:
     def __init__(self, settings: Settings) -> None:
-        self._uploads = (settings.store / ".uploads").resolve()
+        self._storage = Store(settings.store).storage
         self._allowed = [folder.resolve() for folder in settings.data_folders]
         self._largest = settings.largest_upload
 
@@ -59,34 +58,33 @@ class DataFiles:
         """An upload that is not kept leaves nothing behind."""
         if not name.strip(".") or len(name) > 200 or "/" in name or "\\" in name:
             raise InputError("name must be a file's name without a folder, such as orders.csv.")
-        partial = self._uploads / f"{uuid.uuid4().hex}.partial"
+        partial = self._storage.local / _folder(self._storage) / f"{uuid.uuid4().hex}.partial"
         try:
-            self._uploads.mkdir(parents=True, exist_ok=True)
-            clear_old(self._uploads)
+            partial.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
-                yield Upload(file, _NOT_IN_NAMES.sub("_", name), self._largest)
+                yield Upload(file, _NOT_IN_NAMES.sub("_", name), self._largest, self._storage)
         except OSError as error:
             raise StoreError(f"Cannot store the upload: {error.strerror}.") from error
         finally:
             with suppress(OSError):
                 partial.unlink()
 
-    def find(self, field: str, location: str) -> Path:
-        """A path, which no source takes for a URL or a pattern."""
+    def find(self, field: str, location: str) -> Path | str:
+        """A place in the store, or a path, which no source takes for a URL or a pattern."""
         if not location:
             raise InputError(f"{field} is empty. Give what Upload returned, or an allowed path.")
-        is_upload = location.startswith(_PREFIX)
-        folders = [self._uploads] if is_upload else self._allowed
-        inside = []
-        for folder in folders:
-            with suppress(OSError, RuntimeError, ValueError):  # too long, a loop of links, a NUL
-                path = (folder / location.removeprefix(_PREFIX)).resolve()
-                if path.is_relative_to(folder):
-                    inside.append(path)
-                    if path.is_file() or (path.is_dir() and not is_upload):
-                        return path
-        if is_upload:
+        if location.startswith(_PREFIX):
+            key = f"{_folder(self._storage)}/{location.removeprefix(_PREFIX)}"
+            if key in self._storage.times(_folder(self._storage)):
+                return self._storage.address(key)
             raise NotFoundError(f"{field} names no upload; they last {KEPT_DAYS} days. Upload it.")
+        inside = []
+        for folder in self._allowed:
+            with suppress(OSError, RuntimeError, ValueError):  # too long, a loop of links, a NUL
+                if (path := (folder / location).resolve()).is_relative_to(folder):
+                    inside.append(path)
+                    if path.is_file() or path.is_dir():
+                        return path
         if inside:
             raise NotFoundError(f"{field} names no file in the allowed folders. Check the path.")
         raise InputError(
@@ -95,9 +93,5 @@ class DataFiles:
         )
 
 
-def clear_old(folder: Path) -> None:
-    """Remove what has lain in a folder for more than `KEPT_DAYS`."""
-    for path in folder.iterdir():
-        with suppress(FileNotFoundError):  # another worker was quicker
-            if time.time() - path.stat().st_mtime > KEPT_DAYS * 86_400:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+def _folder(storage: Storage) -> str:
+    return ".uploads" if storage.root else ".uploaded"  # SeaweedFS keeps the first name to itself

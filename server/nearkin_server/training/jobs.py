@@ -8,11 +8,12 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 
 from grpc import StatusCode
 
-from nearkin.errors import NearkinError, StoreError
+from nearkin.errors import NearkinError
 from nearkin.jobs.job import Job
 from nearkin.jobs.job_file import read_job_file
 from nearkin.store.listing import State, list_versions
@@ -38,7 +39,7 @@ class Jobs:
         self._models, self._settings = models, settings
         self.records = JobRecords(settings.store)
         self._unfinished: dict[str, tuple[pb.Job, asyncio.Task[None]]] = {}
-        self._turn = asyncio.Lock()
+        self._starting, self._turn = asyncio.Lock(), asyncio.Lock()
         self._writer = ThreadPoolExecutor(1)  # records reach the disk in order, off the event loop
         self._plugins: pb.ListMethodsResponse | None = None
         self.installed_plugins = SharedRun(self._installed_plugins)
@@ -48,24 +49,27 @@ class Jobs:
         path = self._settings.job_file
         return read_job_file(path).job if path and model == self._settings.model else Job(None)
 
-    def start(self, job: Job, stored: StoredModel) -> str:
+    async def start(self, job: Job, stored: StoredModel) -> str:
         """Queue a job, and give its id."""
-        if len(self._unfinished) >= MOST_JOBS:
-            raise ExhaustedError(f"{MOST_JOBS} jobs are under way. Wait for one, or cancel one.")
-        state = pb.Job(id=uuid.uuid4().hex, model=stored.name, state=pb.Job.STATE_QUEUED)
-        state.created.GetCurrentTime()
-        self.records.write(state)
-        job = replace(job, events=self._settings.events)
-        task = asyncio.create_task(self._manage(job, stored, state))
-        self._unfinished[state.id] = state, task
-        return state.id
+        async with self._starting:
+            if len(self._unfinished) >= MOST_JOBS:
+                raise ExhaustedError(f"{MOST_JOBS} jobs are under way. Wait for one, or cancel it.")
+            state = pb.Job(id=uuid.uuid4().hex, model=stored.name, state=pb.Job.STATE_QUEUED)
+            state.created.GetCurrentTime()
+            await asyncio.to_thread(self.records.add, state)
+            job = replace(job, events=self._settings.events)
+            self._unfinished[state.id] = (
+                state,
+                asyncio.create_task(self._manage(job, stored, state)),
+            )
+            return state.id
 
     async def watch(self, id: str) -> AsyncIterator[pb.Job]:
         """A job's state whenever it changes, until it has ended. It may be any worker's."""
         own, last = self._unfinished.get(id), pb.Job()
         while True:
             # This worker's own job is followed in memory, which a full disk does not stop.
-            state = self.records.read(id) if own is None else own[0]
+            state = await asyncio.to_thread(self.records.read, id) if own is None else own[0]
             if state != last:
                 last = pb.Job.FromString(state.SerializeToString())
                 yield last
@@ -84,12 +88,12 @@ class Jobs:
         run = asyncio.create_task(self._run(job, stored, state))
         ending = failure(StatusCode.ABORTED, "Its server stopped. Train again.")
         try:
-            written = 0.0
-            while not run.done() and not self.records.is_asked_to_cancel(state.id):
+            written, is_asked = 0.0, partial(self.records.is_asked_to_cancel, state.id)
+            while not run.done() and not await asyncio.to_thread(is_asked):
                 if time.monotonic() - written > 1:
                     await self._record(state, pb.Job())
                     written = time.monotonic()
-                await asyncio.wait([run], timeout=_SECONDS_BETWEEN_LOOKS)
+                await asyncio.wait([run], timeout=stored.storage.seconds_between_looks)
             ending = run.result() if run.done() else pb.Job(state=pb.Job.STATE_CANCELLED)
         except Exception as error:
             ending = failure(*status_of(error))
@@ -99,7 +103,7 @@ class Jobs:
             if state.version.number and ending.state != pb.Job.STATE_SUCCEEDED:
                 ending = await asyncio.to_thread(_as_stored, ending, stored, state.version.number)
             if ending.promoted:  # it serves by the time that the job has ended
-                await self._models[stored.name].refresh()
+                await self._models.adopt(stored).refresh()
             await self._record(state, ending)
             del self._unfinished[state.id]
             _announce(state)
@@ -134,7 +138,7 @@ class Jobs:
         changed = pb.Job.FromString(state.SerializeToString() + change.SerializeToString())
         try:
             await asyncio.wrap_future(self._writer.submit(self.records.write, changed))
-        except StoreError as error:
+        except NearkinError as error:
             _log.error("%s", error)
         finally:
             state.MergeFrom(change)

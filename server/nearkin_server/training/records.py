@@ -1,18 +1,21 @@
 """The state of each job, in the store, where every worker and replica finds it."""
 
+import math
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
 from google.protobuf import json_format
 
-from nearkin.errors import NotFoundError, StoreError
-from nearkin.files import replace_text
+from nearkin.errors import NotFoundError, UnavailableError
+from nearkin.store.store import Store
 from nearkin_proto.v1 import models_pb2 as pb
-from nearkin_server.training.data_files import KEPT_DAYS, clear_old
+from nearkin_server.training.data_files import KEPT_DAYS
 
 OUTCOMES = "promoted", "refused", "unchanged", "failed", "cancelled"
+_FOLDER = ".jobs"
 _ID = re.compile(r"[0-9a-f]{32}")
 _SECONDS_OF_SILENCE = 30  # the worker that runs a job rewrites its record every second
 
@@ -36,51 +39,55 @@ def failure(code: grpc.StatusCode, message: str) -> pb.Job:
 
 
 class JobRecords:
-    def __init__(self, store: Path) -> None:
-        self._folder = store / ".jobs"
+    def __init__(self, store: str | Path) -> None:
+        self._storage = Store(store).storage
+        self._succeeded: dict[str, pb.Job] = {}  # which change no more
+
+    def add(self, job: pb.Job) -> None:
+        self._storage.clear_older(_FOLDER, KEPT_DAYS * 86_400)
+        self.write(job)
 
     def write(self, job: pb.Job) -> None:
-        path = self._path(job.id)
-        try:
-            if not path.exists():
-                self._folder.mkdir(parents=True, exist_ok=True)
-                clear_old(self._folder)
-            replace_text(path, json_format.MessageToJson(job))
-        except OSError as error:
-            raise StoreError(f"Cannot write to {self._folder}: {error.strerror}.") from error
+        self._storage.write(_key(job.id), json_format.MessageToJson(job).encode())
 
     def read(self, id: str) -> pb.Job:
-        path = self._path(id)
-        try:
-            job = json_format.Parse(path.read_bytes(), pb.Job(), ignore_unknown_fields=True)
-            silence = time.time() - path.stat().st_mtime
-        except (FileNotFoundError, json_format.ParseError):
-            raise _unknown(id) from None
-        if not has_ended(job) and silence > _SECONDS_OF_SILENCE:
-            job.MergeFrom(failure(grpc.StatusCode.ABORTED, "Its server was killed. Train again."))
-        return job
+        return self._read(id, self._storage.times(_FOLDER))
 
     def all(self) -> list[pb.Job]:
         """Newest first."""
-        jobs = []
-        for path in self._folder.glob("*.json"):
-            try:
-                jobs.append(self.read(path.stem))
-            except NotFoundError:
-                continue
-        return sorted(jobs, key=lambda job: job.created.ToNanoseconds(), reverse=True)
+        jobs, times = {}, self._storage.times(_FOLDER)
+        for id in (Path(key).stem for key in times if key.endswith(".json")):
+            with suppress(NotFoundError):
+                jobs[id] = self._succeeded.get(id) or self._read(id, times)
+        self._succeeded = {
+            id: job for id, job in jobs.items() if job.state == pb.Job.STATE_SUCCEEDED
+        }
+        return sorted(jobs.values(), key=lambda job: job.created.ToNanoseconds(), reverse=True)
 
     def ask_to_cancel(self, id: str) -> None:
         if not has_ended(self.read(id)):
-            self._path(id).with_suffix(".cancel").touch()
+            self._storage.write(_key(id, "cancel"), b"")
 
     def is_asked_to_cancel(self, id: str) -> bool:
-        return self._path(id).with_suffix(".cancel").exists()
+        with suppress(UnavailableError):  # an outage does not end a job
+            return self._storage.read(_key(id, "cancel")) is not None
+        return False
 
-    def _path(self, id: str) -> Path:
-        if not _ID.fullmatch(id):
-            raise _unknown(id)
-        return self._folder / f"{id}.json"
+    def _read(self, id: str, times: dict[str, float]) -> pb.Job:
+        content = self._storage.read(key := _key(id))
+        try:
+            job = json_format.Parse(content or b"", pb.Job(), ignore_unknown_fields=True)
+        except json_format.ParseError:
+            raise _unknown(id) from None
+        if not has_ended(job) and time.time() - times.get(key, math.inf) > _SECONDS_OF_SILENCE:
+            job.MergeFrom(failure(grpc.StatusCode.ABORTED, "Its server was killed. Train again."))
+        return job
+
+
+def _key(id: str, kind: str = "json") -> str:
+    if not _ID.fullmatch(id):
+        raise _unknown(id)
+    return f"{_FOLDER}/{id}.{kind}"
 
 
 def _unknown(id: str) -> NotFoundError:

@@ -3,11 +3,9 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
-
-from filelock import FileLock, Timeout
 
 from nearkin.data.updates import START, Watermark
 from nearkin.errors import InputError
@@ -33,7 +31,7 @@ class Schedule:
         self._job()  # a mistake in it stops the server from starting
         self._stored = models.store.model(settings.model)
         self._log = EventLog(models.database, settings.model)
-        self._lock = FileLock(self._stored.folder / "schedule.lock", thread_local=False)
+        self._lock = self._stored.storage.lock(f"{settings.model}/schedule.lock")
         self._last: tuple[float, Watermark] | None = None  # a time, and a place in the log
         self._newest: list[int] = []
 
@@ -44,7 +42,7 @@ class Schedule:
             async with task.repeating(self._train_if_due, _SECONDS_BETWEEN_LOOKS):
                 yield
         finally:
-            self._lock.release()
+            await asyncio.to_thread(self._lock.release)
 
     def _job(self) -> Job:
         if (path := self._settings.job_file) is None:
@@ -54,11 +52,10 @@ class Schedule:
         return replace(job, skip_unchanged=True)
 
     async def _train_if_due(self) -> None:
-        if not self._lock.is_locked:
-            with suppress(Timeout):
-                self._lock.acquire(blocking=False)
-        if self._lock.is_locked and (head := await asyncio.to_thread(self._due_at)) is not None:
-            id = self._jobs.start(self._job(), self._stored)
+        if not await asyncio.to_thread(self._lock.take):
+            return
+        if (head := await asyncio.to_thread(self._due_at)) is not None:
+            id = await self._jobs.start(self._job(), self._stored)
             async for _ in self._jobs.watch(id):
                 pass
             self._last = time.time(), head

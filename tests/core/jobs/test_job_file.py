@@ -47,7 +47,7 @@ def test_a_file_becomes_a_job_with_paths_from_its_own_folder(tmp_path, monkeypat
     monkeypatch.setenv("PASSWORD", "s3cret")
     file = read(tmp_path, WHOLE)
     method = Choice("auto", {"spectral.trend": 0.5, "dim": 8})
-    assert (file.store, file.model) == (tmp_path / "../models", "shop")
+    assert (file.store, file.model) == (str(tmp_path / "../models"), "shop")
     assert file.job == Job(
         str(tmp_path / "orders.csv"),
         ReadOptions(user="2", event_weight={"view": 1, "buy": 5}),

@@ -13,7 +13,7 @@ from nearkin_proto.messages import event, item
 from servers import eventually, ids, publish, refused, serving, trained
 
 REGISTRY = Registry()
-TIDY = {"CURRENT", "promotions.jsonl", "versions", "lock", "job.lock"}
+TIDY = {"CURRENT", "promotions.jsonl", "state.json", "versions", "lock", "staging.lock", "job.lock"}
 
 
 @pytest.fixture(scope="module")

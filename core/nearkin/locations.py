@@ -1,0 +1,95 @@
+"""Tells a place in a bucket from a path, and lets code that takes paths use either."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from os import PathLike, fspath
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from nearkin import files
+from nearkin.errors import InputError, StoreError
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
+
+
+def is_bucket(location: str | PathLike[str]) -> bool:
+    """Another URL is refused, so that it does not become a folder named like `gs:`."""
+    if (scheme := _SCHEME.match(fspath(location))) and scheme[1].lower() != "s3":
+        raise InputError(
+            f"A {scheme[1]}:// URL is not taken here. Give a path, or s3://BUCKET/PATH."
+        )
+    return scheme is not None
+
+
+def absolute(location: str | PathLike[str], start: Path | None = None) -> str:
+    return fspath(location if is_bucket(location) else Path(start or "", location).absolute())
+
+
+@contextmanager
+def fetched(url: str) -> Iterator[Path]:
+    """A copy of an object, or a folder with those below a prefix or that match a pattern."""
+    from nearkin.bucket import Bucket
+
+    root, key = _split(url)
+    bucket = Bucket(root)
+    with files.using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as scratch:
+        copy = Path(scratch, Path(key).name or "bucket")
+        if key and not key.endswith("/"):
+            with suppress(FileNotFoundError):
+                bucket.download(key, copy)
+        if not (copy.exists() and copy.stat().st_size):  # an empty object can stand for a folder
+            lone, copy = copy, Path(scratch, f"{copy.name}-parts")
+            start = re.split(r"[*?[]", key)[0]
+            folder = key.rstrip("/") if start == key else start.rpartition("/")[0]
+            for part in bucket.times(folder):
+                path = Path(part).relative_to(folder)
+                if not path.parts or any(name[0] in "._" for name in path.parts):
+                    (copy / path.parent).mkdir(parents=True, exist_ok=True)  # such as `_delta_log`
+                elif start == key or _matches(part, key):
+                    bucket.download(part, copy / path)
+            if not any(map(Path.is_file, copy.rglob("*"))):
+                copy = lone
+        if not copy.exists():
+            raise InputError(f"There is nothing at {url}. Check the path.")
+        try:
+            yield copy
+        except InputError as error:
+            name = url if copy.is_file() else f"{root}/{folder}".rstrip("/")
+            raise type(error)(str(error).replace(str(copy), name)) from error
+
+
+@contextmanager
+def replacing(location: str | PathLike[str]) -> Iterator[Path]:
+    """A path to write to, for a place that the user chose. It appears whole or not at all."""
+    if is_bucket(location):
+        from nearkin.bucket import Bucket
+
+        root, key = _split(fspath(location))
+        if not key or key.endswith("/"):
+            raise InputError(f"{location} names no file. Add a name to it.")
+        (bucket := Bucket(root)).times(key)  # a missing bucket is told before the work is done
+        with files.using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as scratch:
+            yield (partial := Path(scratch, "partial"))
+            bucket.write(key, partial)
+        return
+    try:
+        with files.replacing(Path(location)) as partial:
+            yield partial
+    except OSError as error:
+        kind = StoreError if error.errno in files.NO_ROOM else InputError
+        raise kind(
+            f"Cannot write {location}: {error.strerror or error}. Choose another place."
+        ) from error
+
+
+def _split(url: str) -> tuple[str, str]:
+    parts = url.split("/", 3)
+    return "/".join(parts[:3]), "".join(parts[3:])
+
+
+def _matches(key: str, pattern: str) -> bool:
+    """As for files, only `**` reaches into further folders."""
+    is_as_deep = "**" in pattern or key.count("/") == pattern.count("/")
+    return is_as_deep and fnmatchcase(key, pattern.replace("**/", "*"))

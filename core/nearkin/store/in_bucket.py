@@ -1,0 +1,188 @@
+"""A store in a bucket. A version is uploaded first, and counts once the state names it.
+
+MODEL/state.json        its state
+MODEL/versions/NAME/    a version, under a name that no other writer takes
+"""
+
+import json
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nearkin.bucket import Bucket, Tagged
+from nearkin.errors import NearkinError, StoreError, UnavailableError
+from nearkin.store.cache import Cache
+from nearkin.store.lease import Lease
+from nearkin.store.state import ModelState
+from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
+
+_TRANSFERS = 8
+_TRIES = 100
+_REMEMBERED_CHANGES = 32
+_SECONDS_TO_UPLOAD = 86_400  # older files that no state names were left by a killed writer
+
+
+class BucketStorage(Storage):
+    root = None
+    seconds_between_looks = 1.0  # each look is paid for
+
+    def __init__(self, url: str) -> None:
+        self._bucket = Bucket(url)
+        self._cache = Cache(f"{self._bucket.endpoint} {self._bucket.url}")
+        self.location, self.local = self._bucket.url, self._cache.folder
+        self._last: dict[str, Tagged] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.location,)  # a child process finds the credentials by itself
+
+    def writing_locally(self) -> AbstractContextManager[None]:
+        return self._cache.writing()
+
+    def names(self) -> list[str]:
+        return self._bucket.folders()
+
+    def state(self, model: str) -> ModelState:
+        return self._read(model)[1]
+
+    def change(self, model: str, change: Change) -> ModelState:
+        """Each change leaves its id, so that one whose reply got lost is not made twice."""
+        id, dropped = uuid.uuid4().hex, set[str]()
+        for _ in range(_TRIES):
+            found, old, ids = self._read(model)
+            if id in ids:
+                break
+            if (new := change(old)) == old:
+                return new
+            dropped = {*old.versions.values()} - {*new.versions.values()}
+            content = new.to_json() | {"changes": [*ids, id][-_REMEMBERED_CHANGES:]}
+            if self._bucket.swap(f"{model}/state.json", found, json.dumps(content).encode()):
+                break
+        else:
+            raise UnavailableError(f"Other writers keep changing the model {model}. Try again.")
+        if dropped:
+            self._discard(model, dropped)
+        return new
+
+    @contextmanager
+    def staging(self, model: str) -> Iterator[Stage]:
+        def stage(fill: Callable[[Path], object]) -> str:
+            def upload(path: Path) -> None:
+                key = f"{model}/versions/{name}/{path.relative_to(folder).as_posix()}"
+                self._bucket.write(key, path)
+
+            names.add(name := uuid.uuid4().hex)
+            with self._cache.writing(), TemporaryDirectory(".new", dir=self.local) as folder:
+                fill(Path(folder))
+                with ThreadPoolExecutor(_TRANSFERS) as pool:
+                    list(pool.map(upload, filter(Path.is_file, Path(folder).rglob("*"))))
+            return name
+
+        names: set[str] = set()
+        for left in self.local.glob("*.new"):
+            with suppress(OSError):
+                if time.time() - left.stat().st_mtime > _SECONDS_TO_UPLOAD:
+                    shutil.rmtree(left)
+        try:
+            yield stage
+        except UnavailableError:
+            raise  # a change that names them may yet arrive
+        except BaseException:
+            self._discard(model, names)
+            raise
+
+    def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
+        def fetch(folder: Path) -> None:
+            def download(key: str) -> None:
+                with suppress(FileNotFoundError):  # `read` names what is missing
+                    self._bucket.download(key, folder / Path(key).relative_to(place))
+
+            keys = [f"{place}/manifest.json"] if need is Need.MANIFEST else list(self.times(place))
+            with ThreadPoolExecutor(_TRANSFERS) as pool:
+                list(pool.map(download, keys))
+
+        place = f"{model}/versions/{name}"
+        if need is Need.MANIFEST:
+            return self._cache.read(f"{model}/manifests/{name}", fetch, read, fresh=False)
+        found = self._cache.read(place, fetch, read, fresh=need is Need.ORIGINALS)
+        self._keep(model, name)
+        return found
+
+    def read(self, key: str) -> bytes | None:
+        return found.content if (found := self._bucket.read(key)) else None
+
+    def write(self, key: str, content: bytes | Path) -> None:
+        self._bucket.write(key, content)
+
+    def times(self, folder: str) -> dict[str, float]:
+        return self._bucket.times(folder)
+
+    def remove(self, keys: list[str]) -> None:
+        self._bucket.remove(keys)
+
+    def address(self, key: str) -> str:
+        return f"{self.location}/{key}"
+
+    def lock(self, key: str) -> Lock:
+        return Lease(self._bucket, key)
+
+    def last_seen(self) -> Storage:
+        return _LastSeen(self.location)
+
+    def _read(self, model: str) -> tuple[Tagged | None, ModelState, list[str]]:
+        key = f"{model}/state.json"
+        if (found := self._bucket.read(key, self._last.get(model))) is None:
+            self._last.pop(model, None)
+            return None, ModelState(), []
+        self._last[model] = found
+        return found, *_parsed(found.content, self.address(key))
+
+    def _keep(self, model: str, name: str) -> None:
+        """Once a version is in the cache."""
+        if found := self._last.get(model):
+            state = _parsed(found.content, self.address(f"{model}/state.json"))[0]
+            if state.versions.get(state.live or 0) == name:
+                self._cache.keep(model, state)
+            self._cache.trim(model, state)
+
+    def _discard(self, model: str, names: set[str]) -> None:
+        """Those that the state does not name. If that fails, a later call finds them by age."""
+        with suppress(NearkinError):
+            times, kept = self.times(f"{model}/versions"), self.state(model).versions.values()
+            self.remove(
+                [
+                    key
+                    for key, written in times.items()
+                    if (name := key.split("/")[2]) not in kept
+                    and (name in names or time.time() - written > _SECONDS_TO_UPLOAD)
+                ]
+            )
+            self._cache.trim(model, self.state(model))
+
+
+class _LastSeen(BucketStorage):
+    def names(self) -> list[str]:
+        return [path.parent.name for path in self.local.glob("*/served.json")]
+
+    def state(self, model: str) -> ModelState:
+        return self._cache.served(model)
+
+    def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
+        return read(self.local / model / "versions" / name)
+
+
+@lru_cache
+def _parsed(content: bytes, address: str) -> tuple[ModelState, list[str]]:
+    try:
+        stored = json.loads(content)
+        return ModelState.from_json(stored, address), list(stored["changes"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise StoreError(
+            f"{address} is damaged: {error}. Delete it, and restore a backup."
+        ) from error

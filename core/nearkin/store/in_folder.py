@@ -1,0 +1,200 @@
+"""A store in a folder. Writers take a lock; readers need none.
+
+MODEL/versions/N/         a version, which never changes
+MODEL/CURRENT             the number of the live one
+MODEL/promotions.jsonl    which went live when
+MODEL/state.json          the rest of its state
+MODEL/staging/, scratch/  versions on their way in, and out
+"""
+
+import json
+import logging
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from nearkin.errors import StoreError
+from nearkin.files import flush, replace_text, replacing
+from nearkin.store.promotions import Promotion, read_promotions, write_promotions
+from nearkin.store.state import ModelState
+from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
+
+_IN_OTHER_FILES = "versions", "live", "promotions"
+_warn_once = cache(logging.getLogger(__name__).warning)
+
+
+class FolderStorage(Storage):
+    seconds_between_looks = 0.25
+
+    def __init__(self, root: Path) -> None:
+        self.location, self.local, self.root = str(root), root, root
+
+    def writing_locally(self) -> AbstractContextManager[None]:
+        return _explaining(self.local)
+
+    def names(self) -> list[str]:
+        return [path.parent.name for path in self.local.glob("*/versions")]
+
+    def state(self, model: str) -> ModelState:
+        return _read_state(self.local / model, is_strict=False)
+
+    def change(self, model: str, change: Change) -> ModelState:
+        """In an order that leaves a sound state wherever it is cut short."""
+        folder, versions = self.local / model, self.local / model / "versions"
+        with _alone_in(folder / "scratch", "lock") as scratch:
+            versions.mkdir(exist_ok=True)
+            new = change(old := _read_state(folder, is_strict=True))
+            if (rest := new.to_json(*_IN_OTHER_FILES)) != old.to_json(*_IN_OTHER_FILES):
+                replace_text(folder / "state.json", json.dumps(rest))
+            for number, name in new.versions.items() - old.versions.items():
+                if number in old.versions:
+                    (versions / str(number)).rename(scratch / str(number))
+                (folder / "staging" / name).rename(versions / str(number))
+                flush(versions)
+            if new.promotions != old.promotions:
+                write_promotions(folder / "promotions.jsonl", new.promotions)
+            if new.live is None and old.live is not None:
+                (folder / "CURRENT").unlink()
+            elif new.live is not None and self.read(f"{model}/CURRENT") != b"%d\n" % new.live:
+                replace_text(folder / "CURRENT", f"{new.live}\n")
+            for number in old.versions.keys() - new.versions.keys():
+                (versions / str(number)).rename(scratch / str(number))
+        return replace(new, versions={number: str(number) for number in new.versions})
+
+    @contextmanager
+    def staging(self, model: str) -> Iterator[Stage]:
+        def stage(fill: Callable[[Path], object]) -> str:
+            (folder := staging / uuid.uuid4().hex).mkdir()
+            fill(folder)
+            return folder.name
+
+        with _alone_in(self.local / model / "staging", "staging.lock") as staging:
+            yield stage
+
+    def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
+        return read(self.local / model / "versions" / name)
+
+    def read(self, key: str) -> bytes | None:
+        return _content(self.local / key)
+
+    def write(self, key: str, content: bytes | Path) -> None:
+        path = self.local / key
+        with _explaining(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                content.replace(path)
+            else:
+                with replacing(path) as partial:
+                    partial.write_bytes(content)
+
+    def times(self, folder: str) -> dict[str, float]:
+        found = {}
+        with suppress(FileNotFoundError):  # another worker is clearing it
+            for path in (self.local / folder).rglob("*"):
+                with suppress(FileNotFoundError):
+                    if path.is_file():
+                        found[path.relative_to(self.local).as_posix()] = path.stat().st_mtime
+        return found
+
+    def remove(self, keys: list[str]) -> None:
+        with _explaining(self.local):
+            for path in (self.local / key for key in keys):
+                path.unlink(missing_ok=True)
+                if path.parent.parent != self.local:
+                    with suppress(OSError):  # it is not empty
+                        path.parent.rmdir()
+
+    def address(self, key: str) -> Path:
+        return self.local / key
+
+    def lock(self, key: str) -> Lock:
+        return _Lock(self.local / key)
+
+
+class _Lock:
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, FileLock(path, thread_local=False)
+
+    def take(self) -> bool:
+        if not self._lock.is_locked:
+            with _explaining(self._path.parent), suppress(Timeout):
+                self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+@contextmanager
+def _alone_in(folder: Path, lock: str) -> Iterator[Path]:
+    """Locks out other writers, and gives an empty folder that no reader looks at."""
+    with _explaining(folder.parent), FileLock(folder.with_name(lock)):
+        shutil.rmtree(folder, ignore_errors=True)  # left by a job that was killed
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
+    """Damage stops a reader only if it hides what to serve."""
+    current, promotions = _content(folder / "CURRENT"), tuple[Promotion, ...]()
+    try:
+        promotions = read_promotions(folder / "promotions.jsonl")
+    except StoreError as error:
+        if is_strict:
+            raise
+        _warn_once(str(error))
+    live, damage = None, ""
+    try:
+        live = None if current is None else int(current)
+        if promotions and promotions[-1].replaced == live:  # a kill came before `CURRENT` changed
+            promotions = promotions[:-1]
+    except ValueError:
+        cause = f"The file CURRENT of the model {folder.name} is damaged."
+        if promotions:
+            live = promotions[-1].version
+            _warn_once(
+                f"{cause} Version {live} was promoted last, so it is live. Promote it again, "
+                f"to mend {folder}."
+            )
+        else:
+            damage = f"{cause} Promote a version."
+    versions = {int(p.name): p.name for p in folder.glob("versions/*") if p.name.isdecimal()}
+    rest = _read_rest(folder / "state.json")
+    return replace(rest, versions=versions, live=live, promotions=promotions, damage=damage)
+
+
+def _read_rest(path: Path) -> ModelState:
+    if (content := _content(path)) is None:
+        return ModelState()
+    try:
+        return ModelState.from_json(json.loads(content), str(path))
+    except (KeyError, TypeError, ValueError) as error:
+        _warn_once(f"{path} is damaged, so it is left out of account: {error}. Delete it.")
+        return ModelState()
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot write to {folder}: {error.strerror or error}. The stored versions "
+            "are unharmed. Mend that, or choose another folder with --store."
+        ) from error

@@ -1,0 +1,58 @@
+"""A lock in a bucket. It trusts no other machine's clock."""
+
+import threading
+import time
+import uuid
+from contextlib import suppress
+
+from nearkin.bucket import Bucket, Tagged
+from nearkin.errors import NearkinError
+
+SECONDS = 15.0
+
+
+class Lease:
+    """Its holder keeps rewriting an object. Whoever sees that stand still for `SECONDS` takes it.
+
+    So a frozen holder can overlap with the next. That wastes work, but no change of state is lost.
+    """
+
+    def __init__(self, bucket: Bucket, key: str) -> None:
+        self._bucket, self._key, self._holder = bucket, key, uuid.uuid4().hex.encode()
+        self._seen: tuple[Tagged | None, float] = None, 0.0  # another's, and since when
+        self._renewing: threading.Thread | None = None
+        self._released = threading.Event()
+
+    def take(self) -> bool:
+        found = self._bucket.read(self._key)
+        if found != self._seen[0]:
+            self._seen = found, time.monotonic()
+        has_lapsed = not found or not found.content or time.monotonic() - self._seen[1] > SECONDS
+        if not (self._is_own(found) or (has_lapsed and self._claim(found))):
+            return False
+        if self._renewing is None:
+            self._released.clear()
+            self._renewing = threading.Thread(target=self._renew, daemon=True)
+            self._renewing.start()
+        return True
+
+    def release(self) -> None:
+        if self._renewing is not None:
+            self._released.set()
+            self._renewing.join()
+            self._renewing = None
+            with suppress(NearkinError):  # then it lapses
+                if self._is_own(found := self._bucket.read(self._key)):
+                    self._bucket.swap(self._key, found, b"")
+
+    def _renew(self) -> None:
+        while not self._released.wait(SECONDS / 5):
+            with suppress(NearkinError):
+                if self._is_own(found := self._bucket.read(self._key)):
+                    self._claim(found)
+
+    def _claim(self, found: Tagged | None) -> bool:
+        return self._bucket.swap(self._key, found, b"%b %d" % (self._holder, time.time_ns()))
+
+    def _is_own(self, found: Tagged | None) -> bool:
+        return found is not None and found.content.startswith(self._holder)

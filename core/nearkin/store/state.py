@@ -1,0 +1,63 @@
+"""All that changes about a model. It is one value, and a storage replaces it in one step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from cattrs.preconf.json import make_converter
+
+from nearkin.manifest import now
+from nearkin.store.promotions import Promotion, way_back
+from nearkin.store.version import NewerFormatError
+
+FORMAT = 1
+_JSON = make_converter(detailed_validation=False)
+
+
+@dataclass(frozen=True)
+class ModelState:
+    """A new field with a default is stored in folders, buckets and backups with no more code."""
+
+    versions: Mapping[int, str] = field(default_factory=dict)  # the storage's name for each
+    live: int | None = None
+    promotions: tuple[Promotion, ...] = ()  # oldest first
+    event_log: str | None = None  # its identity; "" before it has one, None if never recorded
+    damage: str = ""  # why the live version cannot be told
+
+    @property
+    def newest(self) -> int:
+        return max(self.versions, default=0)
+
+    @property
+    def previous(self) -> int | None:
+        """The version that a rollback would return to."""
+        others = self.versions.keys() - {self.live}
+        return next((n for n in way_back(self.promotions) if n in others), None)
+
+    def with_version(self, name: str) -> Self:
+        log = self.event_log if self.versions else self.event_log or ""
+        return replace(self, versions={**self.versions, self.newest + 1: name}, event_log=log)
+
+    def with_live(self, version: int, *, rollback: bool = False) -> Self:
+        if version == self.live:
+            return self
+        promotion = Promotion(version, self.live, now(), rollback)
+        return replace(self, live=version, promotions=(*self.promotions, promotion), damage="")
+
+    def pruned(self, keep: int) -> Self:
+        """The newest version always stays, so no number is used twice."""
+        kept = {*sorted(self.versions)[-max(keep, 1) :], self.live, self.previous}
+        return replace(self, versions={n: name for n, name in self.versions.items() if n in kept})
+
+    def to_json(self, *left_out: str) -> dict[str, Any]:
+        fields = _JSON.unstructure(self).items()
+        return {"format": FORMAT} | {k: v for k, v in fields if k not in ("damage", *left_out)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], title: str) -> Self:
+        if (found := stored["format"]) > FORMAT:
+            raise NewerFormatError(
+                f"{title} has format {found}, and this nearkin reads up to {FORMAT}. "
+                "Upgrade nearkin."
+            )
+        return _JSON.structure(stored, cls)
