@@ -3,8 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from nearkin_server.access.sessions import Sessions
-from nearkin_server.console.site import console_endpoints
+from nearkin_server.console.site import NO_PAGE, console_endpoints
 from nearkin_server.grpc_transport import serving_grpc
 from nearkin_server.http.endpoints import api_endpoints
 from nearkin_server.http.transport import serving_http
@@ -57,8 +56,7 @@ async def _on_http(
 ) -> AsyncIterator[None]:
     metrics.registry.register(ModelGauges(models, records))
     actions = [metrics.watched(rpc, "console") for rpc in rpcs]
-    sessions = Sessions(settings.access.keys, settings.store)
-    with console_endpoints(actions, models, records, sessions) as console:
+    with console_endpoints(actions, models, records, settings) as console:
         endpoints = *api_endpoints(rpcs, models, metrics, tasks), *console
-        async with serving_http(endpoints, settings, tasks):
+        async with serving_http(endpoints, NO_PAGE, settings, tasks):
             yield

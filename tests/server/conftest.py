@@ -1,5 +1,6 @@
 import pytest
 
+from browsers import chromium, visiting
 from servers import publish, serving, trained
 
 
@@ -14,3 +15,15 @@ def store(tmp_path):
 def client(store):
     with serving(store) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visitor(browser, client):
+    with visiting(browser, client.url) as visitor:
+        yield visitor

@@ -71,7 +71,7 @@ def test_each_rpc_takes_only_the_keys_that_may_call_it(keyed, name):
         assert (status != "PERMISSION_DENIED") == is_let_in
 
 
-def test_each_route_but_health_is_refused_without_the_key(keyed):
+def test_each_route_but_health_and_login_is_refused_without_the_key(keyed):
     looker, open_, for_admins = log_in(keyed.url, QUERY_KEY), set(), set()
     for endpoint in keyed.endpoints:
         url = keyed.url + endpoint.path.format(model="default")
@@ -80,7 +80,7 @@ def test_each_route_but_health_is_refused_without_the_key(keyed):
             open_.add(endpoint.path)
         if fetch(url, body, key=QUERY_KEY, headers=looker).status == 403:
             for_admins.add(endpoint.path)
-    assert open_ == {"/healthz", "/readyz"}
+    assert open_ == {"/healthz", "/readyz", "/login"}
     actions = {"/models/{model}/promote", "/models/{model}/rollback", "/jobs/cancel"}
     assert for_admins == actions | {path_of(METHODS[name]) for name in ADMINISTRATIVE}
     for path in "/nowhere", "/v1/recommend", "/metrics/":

@@ -1,64 +1,21 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
-import numpy as np
 import pytest
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
-from browsers import chromium
+from browsers import visiting
 from nearkin.manifest import Review
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
 from nearkin_proto.messages import event, item
-from nearkin_proto.v1 import models_pb2 as pb
-from nearkin_server.console.projection import project
-from nearkin_server.training.records import JobRecords
+from nearkin_server.access.tls import Tls
 from servers import eventually, ids, publish, serving, trained
-from web import ADMIN_KEY, KEYED, QUERY_KEY, fetch, log_in
+from web import ADMIN_KEY, KEYED, QUERY_KEY, certificates, fetch, log_in
 
 SCRIPT = "<script>document.title='run'</script>"
 ODD_ID = '../"><img src=x> & ?#'
-
-
-class Visitor:
-    def __init__(self, browser, url):
-        self.browser, self.url = browser, url
-
-    def all(self, selector):
-        return self.browser.find_elements(By.CSS_SELECTOR, selector)
-
-    def texts(self, selector):
-        script = (
-            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
-        )
-        return self.browser.execute_script(script, selector)
-
-    def follow(self, selector):
-        """Click, and wait for the next page."""
-        self.browser.execute_script("window.isOld = true")
-        self.all(selector)[0].click()
-        is_new = "return !window.isOld && document.readyState == 'complete'"
-        eventually(lambda: self.browser.execute_script(is_new))
-
-    def submit(self, **fields):
-        for name, value in fields.items():
-            [field] = self.all(f"main [name={name}]")
-            if field.tag_name == "select":
-                Select(field).select_by_value(value)
-            else:
-                field.send_keys(value)
-        self.follow("main button.primary")
-
-    def arrive(self, path, key=ADMIN_KEY):
-        self.browser.get(self.url + path)
-        self.submit(key=key)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -69,13 +26,6 @@ def client(store):
     Store(store).model().add(replace(trained(), manifest=manifest), Registry())
     with serving(store, http_port=0, access=KEYED) as client:
         yield client
-
-
-@pytest.fixture
-def visitor(browser, client):
-    yield Visitor(browser, client.url)
-    browser.delete_all_cookies()
-    assert not [entry for entry in browser.get_log("browser") if entry["source"] == "security"]
 
 
 def test_a_visitor_logs_in_looks_up_a_user_and_compares_versions(visitor, client):
@@ -92,7 +42,8 @@ def test_a_visitor_logs_in_looks_up_a_user_and_compares_versions(visitor, client
     assert visitor.texts("#version-1 .name") == earlier != ids(live)
     assert len(visitor.all("#version-1 .only")) == len(set(earlier) - set(ids(live)))
     visitor.follow("nav a[href='/models/default']")
-    assert not visitor.all("main button")  # the query key may only look
+    assert not visitor.all("main button")
+    assert visitor.texts("header .badge") == ["read-only"]
     visitor.follow("nav button")
     assert visitor.texts("h1") == ["Log in"]
 
@@ -101,7 +52,10 @@ def test_an_admin_sees_the_gates_reasons_rolls_back_and_promotes(visitor, client
     visitor.arrive("/models/default")
     assert visitor.texts("tbody .badge") == ["refused", "live", "replaced"]
     assert visitor.texts("#version-3 .remarks .caution") == ["Its data shrank."]
-    assert len(visitor.all(".chart rect")) == 6
+    assert len(visitor.all("#quality progress")) == 6
+    assert not visitor.all("header .badge, .objections")
+    assert visitor.texts("#rollback h2") == ["Roll the model default back to version 1?"]
+    assert visitor.texts("#promote-3 h2") == ["Make version 3 of the model default live?"]
     visitor.all("[popovertarget=rollback]")[0].click()
     visitor.follow("#rollback .primary")
     assert visitor.texts("tbody .badge") == ["refused", "rolled back", "live"]
@@ -111,12 +65,94 @@ def test_an_admin_sees_the_gates_reasons_rolls_back_and_promotes(visitor, client
     assert client.recommend("u1").version == 3
 
 
+def test_the_gates_objections_are_shown_before_a_rollback_and_while_it_is_live(visitor, client):
+    client.promote(3)
+    client.promote(1)
+    visitor.arrive("/models/default")
+    assert "Its data shrank." in visitor.texts("#rollback .caution")[0]
+    visitor.all("[popovertarget=rollback]")[0].click()
+    visitor.follow("#rollback .primary")
+    for path in "/", "/models/default", "/models/default/users?user=u1":
+        visitor.open(path)
+        assert visitor.texts(".objections") == [
+            "Version 3 answers requests, though the gate refused it. Its data shrank."
+        ]
+
+
+@pytest.mark.parametrize("damaged", ["manifest.json", "*.npy"])
+def test_the_pages_say_which_version_answers_when_the_live_one_is_damaged(
+    visitor, client, store, damaged
+):
+    stored = Store(store).model()
+    for file in (store / "default/versions/1").glob(damaged):
+        file.write_text("{")
+    stored.change(lambda state: state.with_live(1, rollback=False))
+    eventually(lambda: client.list_models()[0].problem)
+    visitor.arrive("/")
+    for path in "/", "/models/default/users?user=u7", "/models/default":
+        visitor.open(path)
+        [alert] = visitor.texts("main .alert")
+        assert alert.startswith("Version 2 is answering requests.")
+        assert "Version 1 of the model default is damaged" in alert
+    assert visitor.texts(".figures dd")[0] == "2"
+    assert visitor.texts("#version-2 .badge") == ["answering"]
+    assert "live" not in visitor.texts("tbody .badge")
+    visitor.open("/models/default/users?user=u7")
+    assert visitor.texts("#version-2 .name") == ids(client.recommend("u7"))
+
+
+def test_each_link_of_a_comparison_leads_to_its_own_version(visitor):
+    visitor.arrive("/models/default/users?user=u7&compare=1")
+    for path in "user=u7&compare=1", "user=u7&version=1&compare=2":
+        for version, link in product("12", (".name a", ".because a")):
+            visitor.open(f"/models/default/users?{path}")
+            visitor.follow(f"#version-{version} {link}")
+            assert visitor.texts("#similar .head .note") == [f"by version {version}"]
+
+
+def test_a_browser_gets_a_page_at_any_address(visitor):
+    visitor.arrive("/login")
+    assert visitor.texts("h1") == ["Models"]
+    for path in "/logout", "/models", "/models/default/promote", "/nothing":
+        visitor.open(path)
+        assert visitor.texts("h1") == ["Not found"]
+
+
+def test_the_console_works_behind_tls_and_with_postgresql(browser, store, tmp_path, postgres_url):
+    ca, certificate, key = certificates(tmp_path / "tls")
+    access = replace(KEYED, tls=Tls.from_flags(certificate, key, None))
+    publish(store, trained(seed=1))
+    with (
+        serving(store, http_port=0, access=access, events=postgres_url) as server,
+        visiting(browser, server.url) as visitor,
+    ):
+        call = partial(fetch, key=ADMIN_KEY, ca=ca)
+        call(f"{server.url}/v1/record-events", {"events": [{"user": "zoe", "item": "i1"}]})
+        call(f"{server.url}/v1/upsert-items", {"items": [{"id": "i7", "hidden": True}]})
+        visitor.arrive("/models/default/users")
+        assert [cookie["secure"] for cookie in browser.get_cookies()] == [True]
+        visitor.follow(".tiles a")
+        assert visitor.texts("h1 bdi, #history .name") == ["zoe", "i1"]
+        visitor.follow("nav a[href$=items]")
+        visitor.follow("[rel=next]")
+        visitor.follow("a[href*=hidden]")
+        assert visitor.texts("#found .name a") == ["i7"]
+        visitor.follow("nav a[href='/models/default']")
+        visitor.all("[popovertarget=rollback]")[0].click()
+        visitor.follow("#rollback .primary")
+        visitor.follow("nav a[href='/']")
+        call(f"{server.url}/v1/promote", {"version": 2})
+        eventually(lambda: visitor.texts(".figures dd")[0] == "2")
+        visitor.follow("nav button")
+        assert visitor.texts("h1") == ["Log in"]
+
+
 def test_ids_and_titles_stay_text(visitor, client):
     client.upsert_items([item("i1", {"title": SCRIPT}), item(ODD_ID, {"title": "<b>script</b>"})])
     client.record_events([event(ODD_ID, "i1"), event(ODD_ID, ODD_ID)])
     visitor.arrive("/models/default/items")
     visitor.submit(q="SCRIPT")
-    assert visitor.texts("#found .name") == [SCRIPT, "<b>script</b>"]
+    assert visitor.texts("#found .name a") == [SCRIPT, "<b>script</b>"]
     visitor.follow("#found li:last-child a")
     assert visitor.texts(".facts dd")[0] == ODD_ID
     visitor.follow("nav a[href$=users]")
@@ -126,26 +162,14 @@ def test_ids_and_titles_stay_text(visitor, client):
     visitor.follow("#history a[href$=i1]")
     assert visitor.texts("h1") == [SCRIPT]
     assert visitor.browser.title.startswith(SCRIPT)
-    assert visitor.texts("#similar .name")[0] in (*ids(client.similar_items("i1")), "<b>script</b>")
+    assert visitor.texts("#similar .name a")[0] in (
+        *ids(client.similar_items("i1")),
+        "<b>script</b>",
+    )
     visitor.follow("nav a[href$=map]")
     assert SCRIPT in visitor.texts(".map title")
     assert sorted(visitor.texts(".legend li")) == [f"s{number}" for number in range(6)]
     assert not visitor.all("script, img, b")
-
-
-def test_a_running_job_shows_its_progress_and_can_be_cancelled(client, store):
-    records, session = JobRecords(store), log_in(client.url, ADMIN_KEY)
-    progress = pb.Progress(stage="fitting", done=3, total=8)
-    job = pb.Job(id="a" * 32, model="default", state=pb.Job.STATE_RUNNING, progress=progress)
-    records.write(job)
-    page = fetch(f"{client.url}/jobs", headers=session).text
-    assert "fitting, 3 of 8" in page
-    assert 'http-equiv="refresh"' in page
-    assert "Cancel the job" in fetch(f"{client.url}/jobs?cancel={job.id}", headers=session).text
-    job.state, job.error = pb.Job.STATE_FAILED, "No column <user>."
-    records.write(job)
-    assert fetch(f"{client.url}/jobs/cancel", f"id={job.id}", headers=session).status == 303
-    assert "No column &lt;user&gt;." in fetch(f"{client.url}/jobs", headers=session).text
 
 
 def test_a_rollback_sent_twice_happens_once(client):
@@ -170,23 +194,18 @@ def test_a_deleted_user_leaves_the_pages_of_every_version(client):
 def test_a_wrong_address_or_a_damaged_version_gets_a_page_that_says_so(client, store):
     (store / "default/versions/1/manifest.json").write_text("{")
     for path, status, words in (
-        ("other", 404, "no model other"),
+        ("other", 404, "no model other. Choose from: default."),
         ("default/item?id=nothing", 404, "does not know the item"),
-        ("default/map?version=9", 404, "no version 9"),
+        ("default/map?version=9", 404, "no version 9. It has: 1, 2, 3."),
         ("default/users?user=u1&compare=x", 400, "not the number"),
         ("default/users?user=u1&compare=1", 400, "damaged"),
         ("default/items?q=%00(%5B%ff", 200, "0 items"),
+        ("default/items?page=x", 400, "not the number"),
+        ("default/items?page=999", 200, "97–120 of 120"),
+        ("default/try?click=nothing", 200, "Popular"),
+        ("default/map?id=nothing", 404, "does not know the item"),
+        ("default/map?q=nothing", 200, "No id or title"),
         ("default", 200, "unreadable"),
     ):
         reply = fetch(f"{client.url}/models/{path}", key=QUERY_KEY)
         assert (reply.status, words in reply.text) == (status, True), path
-
-
-def test_the_map_keeps_like_items_together():
-    rng, kinds = np.random.default_rng(0), np.arange(120) % 6
-    keys = (rng.normal(size=(6, 16))[kinds] + 0.3 * rng.normal(size=(120, 16))).astype(np.float32)
-    rows, places = project(keys, np.ones(120))
-    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1]
-    assert (kinds[rows][nearest] == kinds[rows]).all()
-    assert np.array_equal(project(keys, np.ones(120)).places, places)
-    assert not len(project(np.zeros((9, 4), np.float32), np.ones(9)).rows)

@@ -87,11 +87,12 @@ class Attributes:
         in_set = _meets(entries["text"], condition) | _meets(entries["number"], condition)
         return self._overlaid(in_catalog, entries, in_set)
 
-    def containing(self, attribute: str, text: str) -> Mask:
-        """Which items have the text within this attribute's, in any case."""
+    def containing(self, attribute: str, pattern: str) -> Mask:
+        """Which items have a match of the RE2 pattern within this attribute's text, in any case."""
 
         def contain(column: pa.Array) -> Mask:
-            return np.asarray(pc.match_substring(column, text, ignore_case=True).fill_null(False))
+            found = pc.match_substring_regex(column, pattern, ignore_case=True)
+            return np.asarray(found.fill_null(False))
 
         entries, described = self._set(attribute), self.catalog.holds_numbers(attribute) is False
         in_catalog = contain(self.catalog.attributes[attribute]) if described else None

@@ -113,7 +113,7 @@ class StoredModel:
             if state.previous is None:
                 raise InputError(
                     f"The model {self.name} has no earlier live version to return to. "
-                    "Choose one from `nearkin versions`, and promote it."
+                    "Promote one of its versions instead."
                 )
             return state.previous
 
@@ -179,7 +179,8 @@ class StoredModel:
     def _name_in(self, state: ModelState, version: int) -> str:
         if version not in state.versions:
             raise NotFoundError(
-                f"The model {self.name} has no version {version}. `nearkin versions` lists them."
+                f"The model {self.name} has no version {version}. It has: "
+                f"{', '.join(map(str, sorted(state.versions))) or 'none'}."
             )
         return state.versions[version]
 

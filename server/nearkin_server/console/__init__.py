@@ -1,1 +1,1 @@
-"""Pages for looking at models and their recommendations. They use no script."""
+"""Pages for looking at models and their recommendations. Each works without script."""

@@ -1,83 +1,160 @@
-"""The pages about users and items. Each takes `?version=N`, and otherwise shows the live one."""
+"""The pages about users and items. Each takes `?version=N`, or else shows the one that answers."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+import numpy as np
 from starlette.requests import Request
 from starlette.responses import Response
 
-from nearkin.store.listing import Listed, list_versions
-from nearkin_server.console import cards
-from nearkin_server.console.forms import version_number
-from nearkin_server.console.item_map import item_map
-from nearkin_server.console.open_versions import OpenVersion, OpenVersions
+from nearkin.arrays import Rows
+from nearkin.ranking.recommender import Recommender
+from nearkin.ranking.request import Request as Asking
+from nearkin_server.console import cards, finding, item_map
+from nearkin_server.console.forms import page_number, version_number
+from nearkin_server.console.open_versions import OpenVersions
+from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
 from nearkin_server.console.rendering import page
+from nearkin_server.console.standing import Standing, standing_of
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 
 R = TypeVar("R")
 
+_MOST_CLICKS = 30  # they travel in the address
+_FEW = 6
 
-class _Visit(NamedTuple):
+
+@dataclass(frozen=True)
+class Visit:
     request: Request
     model: LiveModel
     open_versions: OpenVersions
-    versions: dict[int, Listed]  # the readable ones, newest first
-    version: int
-    pinned: int | None  # what links pass on: the version, unless that is the live one
+    standing: Standing
+    usual: int  # the version that a page shows unasked
 
-    async def view(self, look: Callable[[OpenVersion], R], version: int | None = None) -> R:
-        return await self.open_versions.view(self.model, version or self.version, look)
+    @property
+    def version(self) -> int:
+        return version_number(self["version"]) or self.usual
+
+    def __getitem__(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    async def view(self, look: Callable[[Recommender], R], version: int | None = None) -> R:
+        version = version or self.version
+        return await self.open_versions.view(self.model, version, lambda o: look(o.recommender))
 
     async def show(self, template: str, **values: Any) -> Response:
-        values |= {"versions": self.versions, "version": self.version, "pinned": self.pinned}
-        name = self.model.stored.name
+        values |= {"standing": self.standing, "version": self.version, "usual": self.usual}
+        values |= {"pinned": None if self.version == self.usual else self.version}
+        name = self.standing.name
         return await asyncio.to_thread(page, self.request, template, model=name, **values)
 
 
-class Browsing:
-    def __init__(self, models: LiveModels, open_versions: OpenVersions) -> None:
-        self._models, self._open_versions = models, open_versions
+async def visited(
+    models: LiveModels,
+    open_versions: OpenVersions,
+    respond: Callable[[Visit], Awaitable[Response]],
+    request: Request,
+) -> Response:
+    model = await models.named(request.path_params["model"])
+    standing = await asyncio.to_thread(standing_of, model)
+    shown = standing.answering or standing.unloaded
+    usual = shown.version if shown else next(iter(standing.versions), 1)
+    return await respond(Visit(request, model, open_versions, standing, usual))
 
-    async def users(self, request: Request) -> Response:
-        visit, user = await self._visit(request), request.query_params.get("user", "")
-        rival = version_number(request.query_params.get("compare"))
-        if not user:
-            some = await visit.view(lambda shown: cards.some_users(shown.recommender))
-            return await visit.show("users", user=user, rival=rival, suggested=some)
-        portraits = {
-            version: await visit.view(
-                lambda shown: cards.portrait(shown.recommender, user), version
-            )
-            for version in dict.fromkeys([visit.version, rival or visit.version])
+
+async def trying(visit: Visit) -> Response:
+    """A stranger's clicks are the request's `history`, so nothing is recorded."""
+    words, number = visit["q"].strip(), page_number(visit.request)
+    ids = list(dict.fromkeys(visit.request.query_params.getlist("click")))[-_MOST_CLICKS:]
+
+    def look(shown: Recommender) -> dict[str, Any]:
+        clicked = cards.cards(shown, ids)
+        known = [card.id for card in clicked]
+        rows = finding.items_with(shown, words) if words else np.empty(0, np.int64)
+        [before] = shown.recommend([Asking(history=known[:-1], include_seen=False)])
+        return {
+            "clicked": clicked,
+            "found": _page_of_items(shown, rows[shown.items.shown[rows]], number, _FEW),
+            "offer": cards.offer(shown, Asking(history=known, include_seen=False)),
+            "before": before.items,
         }
-        return await visit.show("user", user=user, rival=rival, portraits=portraits)
 
-    async def items(self, request: Request) -> Response:
-        visit, words = await self._visit(request), request.query_params.get("q", "")
-        found, total = await visit.view(lambda shown: cards.search(shown.recommender, words))
-        return await visit.show("items", words=words, found=found, total=total)
+    return await visit.show("try", words=words, **await visit.view(look))
 
-    async def item(self, request: Request) -> Response:
-        visit, id = await self._visit(request), request.query_params.get("id", "")
 
-        def look(shown: OpenVersion) -> tuple[list[cards.Entry], list[cards.Card]]:
-            similar = cards.similar(shown.recommender, id)
-            return similar, cards.cards(shown.recommender, [id])
+async def users(visit: Visit) -> Response:
+    rival, number = version_number(visit["compare"]), page_number(visit.request)
+    user = visit["user"] and await visit.view(lambda r: finding.user_meant(r, visit["user"]))
 
-        similar, [item] = await visit.view(look)
-        return await visit.show("item", item=item, similar=similar)
+    def listed(shown: Recommender) -> Page[finding.User]:
+        ids = finding.users_with(shown, user)
+        return page_of(len(ids), number, lambda part: finding.described(shown, ids[part]))
 
-    async def map(self, request: Request) -> Response:
-        visit, colour = await self._visit(request), request.query_params.get("colour")
-        return await visit.show("map", map=await visit.view(lambda shown: item_map(shown, colour)))
+    if not user:
+        return await visit.show("users", user=user, rival=rival, users=await visit.view(listed))
+    history = await visit.view(lambda shown: cards.history(shown, user, number))
+    offers = {
+        version: await visit.view(lambda shown: cards.offer(shown, Asking(user)), version)
+        for version in dict.fromkeys([visit.version, rival or visit.version])
+    }
+    alike = None if history.total else await visit.view(listed)
+    return await visit.show(
+        "user", user=user, rival=rival, history=history, offers=offers, users=alike
+    )
 
-    async def _visit(self, request: Request) -> _Visit:
-        model = await self._models.named(request.path_params["model"])
-        listed = await asyncio.to_thread(lambda: list(list_versions(model.stored)))
-        versions = {one.version: one for one in reversed(listed) if one.manifest}
-        live = await asyncio.to_thread(model.stored.live) or next(iter(versions), 1)
-        version = version_number(request.query_params.get("version")) or live
-        pinned = None if version == live else version
-        return _Visit(request, model, self._open_versions, versions, version, pinned)
+
+async def items(visit: Visit) -> Response:
+    words, number = visit["q"].strip(), page_number(visit.request)
+
+    def look(shown: Recommender) -> dict[str, Any]:
+        rows = finding.items_with(shown, words)
+        kinds = {
+            "all": rows,
+            "new": rows[rows >= len(shown.items.trained)],
+            "hidden": rows[~shown.items.shown[rows]],
+        }
+        kind = visit["kind"] if visit["kind"] in kinds else "all"
+        return {
+            "kind": kind,
+            "counts": {name: len(those) for name, those in kinds.items()},
+            "found": _page_of_items(shown, kinds[kind], number),
+            "most": int(shown.current.popularity[rows].max(initial=1)),
+        }
+
+    return await visit.show("items", words=words, **await visit.view(look))
+
+
+async def item(visit: Visit) -> Response:
+    similar = await visit.view(lambda shown: cards.similar(shown, visit["id"]))
+    [card] = await visit.view(lambda shown: cards.cards(shown, [visit["id"]]))
+    return await visit.show("item", item=card, similar=similar)
+
+
+async def mapped(visit: Visit) -> Response:
+    """Around `id`, or around the best match of `q`, or else the most popular items."""
+    words, colour, found = visit["q"].strip(), visit["colour"], []
+    if words:
+        matches = await visit.view(lambda r: _page_of_items(r, finding.items_with(r, words), 1))
+        found = list(matches.rows[:_FEW])
+    if id := visit["id"] or (found[0].id if found else ""):
+        drawn = await visit.view(lambda shown: item_map.around(shown, id, colour))
+    else:
+        drawn = await visit.open_versions.view(
+            visit.model, visit.version, lambda opened: item_map.overview(opened, colour)
+        )
+    return await visit.show("map", map=drawn, words=words, found=found)
+
+
+PAGES = {"try": trying, "users": users, "items": items, "item": item, "map": mapped}
+
+
+def _page_of_items(
+    shown: Recommender, rows: Rows, number: int, length: int = PAGE_LENGTH
+) -> Page[cards.Card]:
+    return page_of(
+        len(rows), number, lambda part: cards.cards(shown, shown.items.ids(rows[part])), length
+    )

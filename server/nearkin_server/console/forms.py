@@ -15,8 +15,16 @@ async def read_form(request: Request) -> dict[str, str]:
 
 
 def version_number(text: str | None) -> int | None:
+    return _number(text, "version")
+
+
+def page_number(request: Request) -> int:
+    return _number(request.query_params.get("page"), "page") or 1
+
+
+def _number(text: str | None, of: str) -> int | None:
     if not text:
         return None
     if not text.isdecimal() or len(text) > 9:
-        raise InputError(f"{text[:40]!r} is not the number of a version.")
+        raise InputError(f"{text[:40]!r} is not the number of a {of}.")
     return int(text)

@@ -16,6 +16,11 @@ from nearkin_server.http.failures import Failure
 _OWN_PAGE = re.compile(r"/(jobs|models/\w[!-~]*)")
 
 
+async def login_form(request: Request) -> Response:
+    """Also for one who is logged in, and wants the other key."""
+    return page(request, "login", next="/", was_wrong=False)
+
+
 async def log_in(sessions: Sessions, request: Request) -> Response:
     form = await read_form(request)
     key, wanted = form.get("key", "").strip(), form.get("next", "")

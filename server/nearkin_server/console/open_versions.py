@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
 from nearkin.data.updates import NOTHING
-from nearkin.manifest import Manifest
 from nearkin.ranking.recommender import Recommender
 from nearkin.store.current import up_to_date
-from nearkin_server.console.projection import Projection, project
+from nearkin_server.console.projection import project
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel, caught_up
 from nearkin_server.serving.live_models import LiveModels
@@ -17,19 +19,21 @@ from nearkin_server.serving.live_models import LiveModels
 R = TypeVar("R")
 
 _KEPT_OPEN = 3
+_MAPPED_ITEMS = 800
 _WAITING_PAGES = 32
 
 
 @dataclass(eq=False)
 class OpenVersion:
-    version: int
-    manifest: Manifest
     recommender: Recommender
 
     @cached_property
-    def projection(self) -> Projection:
+    def projection(self) -> tuple[Rows, Floats]:
+        """The rows of the most popular items, and their places on a map."""
         servable = self.recommender.servable
-        return project(servable.score.match.keys, servable.graph.popularity)
+        rows = np.argsort(-servable.graph.popularity, kind="stable")[:_MAPPED_ITEMS]
+        places = project(servable.score.match.vectors(rows)[0])
+        return rows[: len(places)], places
 
 
 class OpenVersions:
@@ -48,7 +52,10 @@ class OpenVersions:
         self._queue.close()
 
     def _current(self, model: LiveModel, version: int) -> OpenVersion:
-        name = model.stored.name, version, model.stored.identity(version)
+        served = model.served  # it answers, whatever has become of its files
+        known = {served.version: served.identity} if served else {}
+        identity = known.get(version) or model.stored.identity(version)
+        name = model.stored.name, version, identity
         opened = self._open.pop(name, None) or self._load(model, *name[1:])
         opened.recommender = caught_up(opened.recommender, model.log)
         self._open = dict([*self._open.items(), (name, opened)][-_KEPT_OPEN:])
@@ -56,7 +63,7 @@ class OpenVersions:
 
     def _load(self, model: LiveModel, version: int, identity: str) -> OpenVersion:
         if (served := model.served) is not None and served.identity == identity:
-            return OpenVersion(version, served.manifest, served.recommender)
+            return OpenVersion(served.recommender)
         read = served.recommender.current.updates if served else NOTHING
         loaded = up_to_date(model.stored.load(self._registry, version), model.log, read)
-        return OpenVersion(version, loaded.manifest, loaded.recommender)
+        return OpenVersion(loaded.recommender)

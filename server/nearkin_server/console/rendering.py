@@ -1,8 +1,10 @@
-"""Pages from templates. Every value is escaped, and the browser is told to run no script."""
+"""Pages from templates. Every value is escaped, and the browser runs no script but ours."""
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
@@ -16,13 +18,19 @@ from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import cookie_name
 from nearkin_server.http.failures import Failure
 
-# It stands in each page, so that the login page needs no route that is open to strangers.
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+# They stand in the pages, so that the login page needs no route that is open to strangers.
 _STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
-_STYLE_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_SCRIPT = files(__package__).joinpath("following.js").read_text("utf-8")
 _HEADERS = {
     "Content-Security-Policy": (
-        f"default-src 'none'; style-src 'sha256-{_STYLE_DIGEST}'; img-src data:; "
-        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+        f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
+        "img-src data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+        "base-uri 'none'"
     ),
     "Referrer-Policy": "same-origin",
 }
@@ -30,8 +38,22 @@ _HEADERS = {
 
 def link(model: str, page: str = "", /, **query: object) -> str:
     """Ids go in the query, where `/` and `..` mean nothing."""
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"/models/{model}{page and '/'}{page}{given and '?'}{given}"
+    return f"/models/{model}{page and '/'}{page}{_query(query)}"
+
+
+def _here(request: Request, **changes: object) -> str:
+    """This page, with these parts of its query changed."""
+    query = {name: request.query_params.getlist(name) for name in request.query_params}
+    return request.url.path + _query(query | changes)
+
+
+def _query(parts: Mapping[str, object]) -> str:
+    given = urlencode({name: v for name, v in parts.items() if v not in (None, "")}, doseq=True)
+    return given and f"?{given}"
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _moment(time: str | datetime, pattern: str = "%d %b %Y, %H:%M UTC") -> str:
@@ -47,9 +69,10 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"style": Markup(_STYLE), "link": link}
+_TEMPLATES.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link": link}
 _TEMPLATES.filters |= {
     "moment": _moment,
+    "counted": _counted,
     "grouped": "{:,}".format,
     "points": lambda share: f"{100 * share:.2f}",
 }
@@ -59,6 +82,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
     role = request.state.role
     frame = {
         "model": None,
+        "here": partial(_here, request),
         "is_stranger": role is Role.STRANGER,
         "is_admin": role is Role.ADMIN,
         "has_session": cookie_name(request) in request.cookies,

@@ -4,37 +4,51 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 
+from starlette.requests import Request
+from starlette.responses import Response
+
+from nearkin.errors import NotFoundError
 from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import Sessions
-from nearkin_server.console.browsing import Browsing
-from nearkin_server.console.login import log_in, log_out
+from nearkin_server.console import browsing
+from nearkin_server.console.login import log_in, log_out, login_form
 from nearkin_server.console.open_versions import OpenVersions
 from nearkin_server.console.rendering import failure_page
 from nearkin_server.console.running import Running
 from nearkin_server.http.guard import Endpoint
 from nearkin_server.services.rpcs import Rpc
 from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.settings import Settings
 from nearkin_server.training.records import JobRecords
+
+
+async def _lost(request: Request) -> Response:
+    raise NotFoundError("There is no page at this address.")
+
+
+NO_PAGE = Endpoint("GET", "", _lost, Role.QUERY, failure_page, takes_session=True)
 
 
 @contextmanager
 def console_endpoints(
-    rpcs: Sequence[Rpc], models: LiveModels, records: JobRecords, sessions: Sessions
+    rpcs: Sequence[Rpc], models: LiveModels, records: JobRecords, settings: Settings
 ) -> Iterator[list[Endpoint]]:
+    sessions = Sessions(settings.access.keys, settings.store)
     endpoint = partial(Endpoint, fail=failure_page, takes_session=True)
-    running = Running(models, records, {rpc.method.name: rpc.handler for rpc in rpcs})
+    running = Running(models, records, {rpc.method.name: rpc.handler for rpc in rpcs}, settings)
     with closing(OpenVersions(models)) as open_versions:
-        browsing = Browsing(models, open_versions)
+        visit = partial(browsing.visited, models, open_versions)
         yield [
+            endpoint("GET", "/login", login_form, Role.STRANGER),
             endpoint("POST", "/login", partial(log_in, sessions), Role.STRANGER),
             endpoint("POST", "/logout", partial(log_out, sessions), Role.QUERY),
             endpoint("GET", "/", running.models, Role.QUERY),
             endpoint("GET", "/jobs", running.jobs, Role.QUERY),
             endpoint("GET", "/models/{model}", running.versions, Role.QUERY),
-            endpoint("GET", "/models/{model}/users", browsing.users, Role.QUERY),
-            endpoint("GET", "/models/{model}/items", browsing.items, Role.QUERY),
-            endpoint("GET", "/models/{model}/item", browsing.item, Role.QUERY),
-            endpoint("GET", "/models/{model}/map", browsing.map, Role.QUERY),
+            *(
+                endpoint("GET", f"/models/{{model}}/{name}", partial(visit, page), Role.QUERY)
+                for name, page in browsing.PAGES.items()
+            ),
             endpoint("POST", "/models/{model}/promote", running.promote),
             endpoint("POST", "/models/{model}/rollback", running.rollback),
             endpoint("POST", "/jobs/cancel", running.cancel),

@@ -29,11 +29,12 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def serving_http(
-    endpoints: Sequence[Endpoint], settings: Settings, tasks: Tasks
+    endpoints: Sequence[Endpoint], no_page: Endpoint, settings: Settings, tasks: Tasks
 ) -> AsyncIterator[None]:
+    """`no_page` answers a browser that opens any other address."""
     tls = settings.access.tls
     config = uvicorn.Config(
-        _application(endpoints, Guard(settings)),
+        _application(endpoints, no_page, Guard(settings)),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -57,9 +58,12 @@ async def serving_http(
             connections.close()
 
 
-def _application(endpoints: Sequence[Endpoint], guard: Guard) -> Starlette:
+def _application(endpoints: Sequence[Endpoint], no_page: Endpoint, guard: Guard) -> Starlette:
     async def no_route(request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
+        is_opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+        if is_opened and not request.url.path.startswith("/v1/"):
+            return await guard.answer(no_page, request)
         message = f"{error.detail}. /openapi.json lists the routes and their methods."
 
         async def respond(request: Request) -> Response:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from nearkin.errors import NotFoundError, UnavailableError
+from nearkin.errors import NotFoundError, UnavailableError, suggest
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.plugin.registry import Registry
@@ -48,7 +48,7 @@ class LiveModels:
         if self._looking.is_cut_off:  # or each such request would hold a thread until it times out
             raise UnavailableError(f"The model {name} is not loaded. {self._looking.problem}")
         if not await asyncio.to_thread(stored.versions):
-            raise NotFoundError(f"There is no model {name}. ListModels names them; Train adds one.")
+            raise NotFoundError(f"There is no model {name}. {suggest(name, self.known)}")
         return self.adopt(stored)
 
     async def stored(self) -> list[LiveModel]:

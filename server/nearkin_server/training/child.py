@@ -14,6 +14,7 @@ from nearkin_server.processes import follow_parent
 from nearkin_server.statuses import status_of
 from nearkin_server.training.descriptions import plugins_message, version_message
 from nearkin_server.training.records import failure
+from nearkin_server.training.wording import in_fields
 
 _NICENESS = 15
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -33,11 +34,12 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
             state=pb.Job.STATE_SUCCEEDED,
             version=version_message(listed),
             promoted=outcome.promoted,
-            reasons=outcome.reasons,
+            reasons=map(in_fields, outcome.reasons),
             skipped=outcome.skipped,
         )
     except Exception as error:
-        ending = failure(*status_of(error))
+        code, message = status_of(error)
+        ending = failure(code, in_fields(message))
     parent.send_bytes(ending.SerializeToString())
 
 

@@ -4,10 +4,13 @@ from nearkin.plugin.listing import PluginInfo, describe
 from nearkin.plugin.registry import Registry
 from nearkin.store.listing import Listed
 from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.training.wording import in_fields
 
 
 def version_message(listed: Listed) -> pb.Version:
-    message = pb.Version(number=listed.version, state=listed.state, reasons=listed.reasons)
+    message = pb.Version(
+        number=listed.version, state=listed.state, reasons=map(in_fields, listed.reasons)
+    )
     if (manifest := listed.manifest) is not None:
         quality = manifest.metrics
         facts = pb.Version(
@@ -19,7 +22,7 @@ def version_message(listed: Listed) -> pb.Version:
             items=manifest.data.items,
             metrics=quality.model if quality else None,
             popularity=quality.popularity if quality else None,
-            warnings=manifest.warnings,
+            warnings=map(in_fields, manifest.warnings),
         )
         message.MergeFrom(facts)
         message.created.FromJsonString(manifest.created)

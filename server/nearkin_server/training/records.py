@@ -18,6 +18,7 @@ OUTCOMES = "promoted", "refused", "unchanged", "failed", "cancelled"
 _FOLDER = ".jobs"
 _ID = re.compile(r"[0-9a-f]{32}")
 _SECONDS_OF_SILENCE = 30  # the worker that runs a job rewrites its record every second
+_SECONDS_UNTIL_MISSED = 5
 
 
 def has_ended(job: pb.Job) -> bool:
@@ -63,6 +64,11 @@ class JobRecords:
             id: job for id, job in jobs.items() if job.state == pb.Job.STATE_SUCCEEDED
         }
         return sorted(jobs.values(), key=lambda job: job.created.ToNanoseconds(), reverse=True)
+
+    def silent(self) -> set[str]:
+        """The ids of jobs whose record has missed some rewrites, as it does once they end."""
+        times, since = self._storage.times(_FOLDER), time.time() - _SECONDS_UNTIL_MISSED
+        return {Path(key).stem for key, at in times.items() if key.endswith(".json") and at < since}
 
     def ask_to_cancel(self, id: str) -> None:
         if not has_ended(self.read(id)):

@@ -1,0 +1,30 @@
+"""Long lists, a page at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+PAGE_LENGTH = 48
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    rows: Sequence[T]
+    number: int  # from 1
+    start: int  # how many rows come before it
+    total: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.rows)
+
+
+def page_of(
+    total: int, number: int, rows: Callable[[slice], Sequence[T]], length: int = PAGE_LENGTH
+) -> Page[T]:
+    """Past the end it is the last page, since a list can shrink after its link was made."""
+    number = max(1, min(number, -(-total // length)))
+    start = (number - 1) * length
+    return Page(rows(slice(start, start + length)), number, start, total)

@@ -1,0 +1,47 @@
+"""Which of a model's versions answers, and what is wrong with it."""
+
+from dataclasses import dataclass
+
+from nearkin.errors import NearkinError
+from nearkin.store.listing import Listed, State, list_versions
+from nearkin_server.serving.live_model import LiveModel
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    versions: dict[int, Listed]  # newest first
+    answering: Listed | None  # the live one, unless that has not loaded
+    problem: str
+
+    @property
+    def unloaded(self) -> Listed | None:
+        """The version that the store calls live, if it is not the one that answers."""
+        live = (listed for listed in self.versions.values() if listed.state is State.LIVE)
+        return next((listed for listed in live if not self._answers(listed)), None)
+
+    def label(self, listed: Listed) -> str:
+        if self._answers(listed):
+            return "live" if listed.state is State.LIVE else "answering"
+        if listed.state is State.LIVE:
+            return "does not load" if self.problem else "loading"
+        return listed.state
+
+    def _answers(self, listed: Listed) -> bool:
+        return self.answering is not None and self.answering.version == listed.version
+
+
+def standing_of(model: LiveModel) -> Standing:
+    """This reads the store."""
+    served, problem, versions = model.served, str(model.problem or ""), {}
+    try:
+        versions = {one.version: one for one in reversed(list(list_versions(model.stored)))}
+    except NearkinError as error:  # one damaged model must not hide the others
+        problem = str(error)
+    if served is None:
+        return Standing(model.stored.name, versions, None, problem)
+    answering = versions.get(served.version)
+    if answering is None or answering.manifest is None:  # it is whole only in memory
+        manifest = served.manifest
+        answering = Listed(served.version, State.UNREADABLE, manifest, manifest.objections)
+    return Standing(model.stored.name, versions, answering, problem)

@@ -1,0 +1,203 @@
+"""Finding users and items, the map, and a visitor's clicks."""
+
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+
+from nearkin_proto.messages import event, item
+from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.console.projection import project
+from nearkin_server.training.records import JobRecords
+from servers import ids, publish, serving, trained
+from web import fetch
+
+MODEL = "/models/default"
+LONG = "The Extraordinarily Long and Winding Title of a Thing, Part"
+
+# What is cut off by the window, set too small, or broken into a column of single letters.
+UNREADABLE = """
+const width = document.documentElement.clientWidth, faults = [];
+if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");
+const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+while (texts.nextNode()) {
+  const node = texts.currentNode, parent = node.parentElement, text = node.data.trim();
+  if (!text || !parent.checkVisibility()) continue;
+  const range = new Range();
+  range.selectNode(node);
+  const lines = [...range.getClientRects()];
+  const isCut = !parent.closest(".clipped") && lines.some(l => l.left < 0 || l.right > width);
+  const isBroken = lines.length > 1 + text.length / 8;
+  if (isCut || isBroken || lines.some(line => line.height < 12)) faults.push(text);
+}
+return faults;
+"""
+
+
+@pytest.fixture
+def client(store):
+    with serving(store, http_port=0) as client:
+        yield client
+
+
+def all_pages(visitor, selector):
+    found = visitor.texts(selector)
+    while visitor.all("[rel=next]"):
+        visitor.follow("[rel=next]")
+        found += visitor.texts(selector)
+    return found
+
+
+def test_the_list_follows_each_click_and_gives_its_reasons(visitor, client):
+    client.upsert_items([item("i5", {"title": "Crème brûlée"})])
+    visitor.open(f"{MODEL}/try")
+    assert visitor.texts("#offer .name") == ids(client.recommend())
+    visitor.submit(q="creme")
+    visitor.follow("#found li")
+    first = ids(client.recommend(history=["i5"]))
+    assert visitor.texts("#offer .name") == first
+    assert set(visitor.texts("#offer .because a")) == {"Crème brûlée"}
+    visitor.submit(q="i10")
+    visitor.follow("#found li")
+    second = ids(client.recommend(history=["i5", "i10"]))
+    assert visitor.texts("#offer .name") == second != first
+    assert visitor.texts("#offer li:has(.only) .name") == [i for i in second if i not in first]
+    visitor.follow("#offer li")
+    assert visitor.texts("#clicked bdi") == ["Crème brûlée", "i10", second[0]]
+    visitor.follow("#clicked .remove")
+    assert visitor.texts("#clicked bdi") == ["i10", second[0]]
+
+
+def test_items_that_share_a_title_can_be_told_apart(visitor, client):
+    client.upsert_items([item(f"i{number}", {"title": "Milk"}) for number in range(120)])
+    visitor.open(f"{MODEL}/users?user=u7")
+    live = client.recommend("u7", explain=True)
+    assert visitor.texts("#history .id") == trained().recommender.history("u7")
+    assert visitor.texts("#version-1 .id") == ids(live)
+    number = int(live.items[0].id[1:])
+    first = "#version-1 li:first-child"
+    assert visitor.texts(f"{first} .clipped bdi") == [f"i{number}", str(number), f"s{number % 6}"]
+    assert visitor.texts(f"{first} .because a") == [f"Milk ({id})" for id in live.items[0].because]
+
+
+def test_long_lists_have_pages_that_leave_nothing_out(visitor, client):
+    everything = sorted(f"i{number}" for number in range(120))
+    client.record_events([event("newcomer", id) for id in everything])
+    visitor.open(f"{MODEL}/items?q=i")
+    assert sorted(all_pages(visitor, "#found .name")) == everything
+    visitor.open(f"{MODEL}/users?user=newcomer")
+    assert sorted(all_pages(visitor, "#history .name")) == everything
+    client.delete_user("u3")
+    visitor.open(f"{MODEL}/users")
+    first, *others = all_pages(visitor, ".tiles .name")
+    assert first == "newcomer"
+    assert sorted(others) == [user for user in trained().servable.graph.users if user != "u3"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("u7 ", "u7"),
+        ("\tU7", "u7"),
+        ("zoe", "Zoë"),
+        ("pad", "pad "),
+        ("Ann", "Ann"),
+        ("ann", "ann"),
+    ],
+)
+def test_a_user_is_found_whatever_the_spaces_case_and_accents(client, typed, meant):
+    client.record_events([event(user, "i1") for user in ("Zoë", "pad ", "Ann", "ann")])
+    page = fetch(f"{client.url}{MODEL}/users?user={quote(typed)}").text
+    assert f"User <bdi>{meant}</bdi>" in page
+    assert "Nothing is known" not in page
+
+
+def test_a_part_of_an_id_lists_the_users_who_have_it(visitor, client):
+    client.record_events([event(user, "i1") for user in ("ann@a.example", "ann@b.example")])
+    visitor.open(f"{MODEL}/users?user=ann@")
+    assert visitor.texts("#alike .name") == ["ann@a.example", "ann@b.example"]
+
+
+def test_an_item_is_found_whatever_the_case_and_accents(client):
+    titles = "Crème", "Cre\u0300me", "CREME", "Ёлка", "한국어", "がっこう", "C++ (2nd) [x]", "Cream"
+    client.upsert_items([item(f"i{n}", {"title": title}) for n, title in enumerate(titles)])
+    found = {
+        "creme": 3,
+        "CRÈME": 3,
+        "cre\u0300me": 3,
+        "елка": 1,
+        "국": 1,
+        "がっ": 1,
+        "+ [x": 1,
+        ".": 0,
+    }
+    for typed, count in found.items():
+        assert f"<h2>{count} item" in fetch(f"{client.url}{MODEL}/items?q={quote(typed)}").text
+
+
+def test_a_hidden_item_leaves_the_map_and_is_listed_as_a_new_one_is(visitor, client):
+    client.upsert_items([item("i3", hidden=True), item("fresh")])
+    visitor.open(f"{MODEL}/map")
+    assert set(visitor.texts(".map title")) == {f"i{n}" for n in range(120)} - {"i3"}
+    for kind, listed in ("hidden", "i3"), ("new", "fresh"):
+        visitor.follow("nav a[href$=items]")
+        visitor.follow(f"a[href$={kind}]")
+        assert visitor.texts("#found .name a, #found .badge") == [listed, kind]
+
+
+def test_any_item_is_marked_on_the_map_among_its_neighbours(visitor, client, monkeypatch):
+    monkeypatch.setattr("nearkin_server.console.open_versions._MAPPED_ITEMS", 20)
+    visitor.open(f"{MODEL}/map")
+    rare = min({f"i{n}" for n in range(120)} - set(visitor.texts(".map title")))
+    visitor.submit(q=rare)
+    assert visitor.texts(".marked text") == [rare]
+    assert visitor.texts("#nearest .name") == ids(client.similar_items(rare))
+    visitor.follow(".marked circle")
+    visitor.follow("main a[href*=map]")
+    assert visitor.texts(".marked text") == [rare]
+
+
+@pytest.mark.parametrize("width", [390, 700, 1280])
+def test_a_labelled_dot_and_its_label_open_their_item(visitor, client, width):
+    client.upsert_items([item(f"i{n}", {"title": f"Title number {n}"}) for n in range(120)])
+    visitor.resize(width)
+    visitor.open(f"{MODEL}/map")
+    under_pointer = """
+    const labels = [...document.querySelectorAll(".map text")]
+      .filter(label => label.getClientRects().length);
+    return labels.flatMap(label => [label, label.previousElementSibling]).map(element => {
+      const box = element.getBoundingClientRect();
+      const hit = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+      return hit.closest("a") === element.closest("a");
+    });
+    """
+    hits = visitor.browser.execute_script(under_pointer)
+    assert len(hits) >= 8
+    assert all(hits)
+    title = visitor.texts(".screen-0")[0]
+    visitor.follow("a:has(.screen-0) circle")
+    assert visitor.texts("h1") == [title]
+
+
+def test_every_page_is_readable_on_a_phone(visitor, client, store):
+    publish(store, trained(seed=1))
+    client.upsert_items([item(f"i{n}", {"title": f"{LONG} {n}"}) for n in range(120)])
+    records, progress = JobRecords(store), pb.Progress(stage="fitting", done=3, total=8)
+    for id, state in ("a", pb.Job.STATE_RUNNING), ("b", pb.Job.STATE_FAILED):
+        records.write(pb.Job(id=id * 32, model="default", state=state, progress=progress))
+    visitor.resize(390)
+    pages = "", "/try?click=i1&q=title", "/users", "/users?user=u7&compare=1", "/items", "/map"
+    pages += "/item?id=i1", "/map?q=title", "/nothing"
+    for path in "/jobs", "/", "/login", *(MODEL + page for page in pages):
+        visitor.open(path)
+        assert visitor.browser.execute_script(UNREADABLE) == [], path
+
+
+def test_the_map_keeps_like_items_together():
+    rng, kinds = np.random.default_rng(0), np.arange(120) % 6
+    keys = (rng.normal(size=(6, 16))[kinds] + 0.3 * rng.normal(size=(120, 16))).astype(np.float32)
+    places = project(keys)
+    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1]
+    assert (kinds[nearest] == kinds).all()
+    assert np.array_equal(project(keys), places)
+    assert not len(project(np.zeros((9, 4), np.float32)))
