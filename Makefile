@@ -19,7 +19,7 @@ help:  ## List these targets
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/demo.done
 
-demo: .venv/demo.done  ## Set up, train on real purchases, and serve
+demo: .venv/demo.done  ## Set up, train on real film ratings, and serve
 	$(BIN)/nearkin demo $(ARGS)
 
 test: .venv/dev.done  ## Set up and run the tests

@@ -110,7 +110,7 @@ def demo(
     ] = 0,
     console: Annotated[bool, typer.Option(help="End by serving the console, until Ctrl-C.")] = True,
 ) -> None:
-    """Train on a year of grocery purchases, ask a server for recommendations, open the console."""
+    """Train on MovieLens' film ratings, and open the console to click through them."""
     from nearkin_server.demo import run_demo
 
     if is_bucket(store):

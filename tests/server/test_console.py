@@ -101,6 +101,14 @@ def test_the_pages_say_which_version_answers_when_the_live_one_is_damaged(
     assert visitor.texts("#version-2 .name") == ids(client.recommend("u7"))
 
 
+def test_the_versions_page_says_what_mattered_to_the_ranker(visitor, store, client):
+    figures = {"ranker.taste": 0.3, "ranker.order": 0.7, "ranker.trend": 0.0, "ranker_gain": 0.1}
+    publish(store, replace(trained(), manifest=replace(trained().manifest, figures=figures)))
+    eventually(lambda: client.recommend("u1").version == 4)
+    visitor.arrive("/models/default")
+    assert visitor.texts("#mattered :is(dt, dd)") == ["order", "70%", "taste", "30%"]
+
+
 def test_each_link_of_a_comparison_leads_to_its_own_version(visitor):
     visitor.arrive("/models/default/users?user=u7&compare=1")
     for path in "user=u7&compare=1", "user=u7&version=1&compare=2":

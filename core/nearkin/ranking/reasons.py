@@ -7,6 +7,7 @@ from nearkin.ranking.current import Current
 from nearkin.scoring.people import People
 
 _REASONS = 3
+_WEAKEST = 0.4  # of a ranker's reasons, as a share of the item's strongest
 _MOST_PAIRS = 100_000  # of a listed item and one of the history
 
 
@@ -27,6 +28,7 @@ def reasons(current: Current, person: People, items: Rows) -> list[tuple[str, ..
     losses = current.score.shares(person, events, items)
     if ranker := current.servable.ranker:
         losses = ranker.inputs.shares(person, events, items, losses)
+        losses[losses < _WEAKEST * losses.max(axis=0)] = 0
     best = np.argsort(-losses, axis=0, kind="stable")[:_REASONS].T
     named, counts = history.items[events[best]], (losses > 0).sum(axis=0).tolist()
     return [tuple(current.items.ids(rows[:n])) for rows, n in zip(named, counts, strict=True)]
