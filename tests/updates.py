@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nearkin.data.updates import START, Event, ItemChange
+from nearkin.events import tables
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 
@@ -28,6 +29,18 @@ def contents(log, mark=START, **options):
         for row in updates.items.to_pylist()
     ]
     return Contents([Event(**row) for row in rows], changes, list(updates.deleted), updates.until)
+
+
+def to_first_format(log):
+    """Takes away what later formats added, and closes the log."""
+    first = {f"nearkin_{name}" for name in ("formats", "heads", "events", "items", "deletions")}
+    with log.database.transaction() as connection:
+        for table in tables.metadata.tables.keys() - first:
+            connection.exec_driver_sql(f"DROP TABLE {table}")
+        for column in tables.events.c[8:]:
+            connection.exec_driver_sql(f"ALTER TABLE nearkin_events DROP COLUMN {column.name}")
+        connection.execute(tables.formats.update().values(format=1))
+    log.database.close()
 
 
 def _with_tuples(attributes):

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
+from nearkin.data.effects import Effect
 from nearkin.data.sorting import spans
 
 Value: TypeAlias = str | float | tuple[str, ...] | None
@@ -18,7 +19,7 @@ BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays c
 _NAME = pa.dictionary(pa.int32(), pa.string())
 EVENTS = pa.schema(
     {"entry": pa.int64(), "user": _NAME, "item": _NAME, "type": _NAME}
-    | {"weight": pa.float64(), "time": pa.float64()}
+    | {"weight": pa.float64(), "time": pa.float64(), "effect": pa.int8()}
 )
 # A row holds all of an item's changes so far, with the attributes as JSON.
 ITEMS = pa.schema(
@@ -34,6 +35,7 @@ class Event:
     type: str | None = None
     time: float | None = None  # seconds since 1970; None is now
     id: str | None = None  # the event log stores an id once
+    effect: Effect = Effect.LIKE
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ class EventLog:
                     if event.time is None
                     else event.time,
                     "event_id": event.id or None,
+                    "effect": int(event.effect) or None,
                 }
                 for entry, event in zip(entries, fresh, strict=False)
             ]
@@ -167,7 +168,8 @@ class EventLog:
         self, connection: sa.Connection, after: int, until: int, ids: bool
     ) -> Iterator[EventBlock]:
         stored = tables.events.c
-        columns = stored.user_id, stored.item_id, stored.type, stored.weight, stored.time
+        effect = sa.func.coalesce(stored.effect, 0)
+        columns = stored.user_id, stored.item_id, stored.type, stored.weight, stored.time, effect
         schema = EVENTS.append(pa.field("id", pa.string())) if ids else EVENTS
         for start in range(after, until, BLOCK):
             wanted = self._between(

@@ -105,7 +105,7 @@ class Sqlite:
         )
         changed = self._file.stat().st_mtime_ns
         with engine.connect() as connection:
-            tables.exist(connection, self.name)  # refuses a newer format
+            tables.pretend(connection, self.name)
             connection.rollback()
             yield connection
         self._require(self._file.stat().st_mtime_ns == changed)

@@ -1,10 +1,13 @@
-"""The log's tables. Each entry of a model has a number, and they commit in that order."""
+"""The log's tables. Each entry of a model has a number, and they commit in that order.
+
+A format only adds tables, and columns that may be null. `create` brings an older log up to date.
+"""
 
 import sqlalchemy as sa
 
 from nearkin.errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
 metadata = sa.MetaData()
 
 
@@ -36,6 +39,7 @@ events = _entries(
     sa.Column("type", sa.Text),
     sa.Column("time", sa.Double, nullable=False),  # seconds since 1970
     sa.Column("event_id", sa.Text),
+    sa.Column("effect", sa.SmallInteger),  # null for a like
     sa.UniqueConstraint("model", "event_id"),
     sa.Index("nearkin_events_by_user", "model", "user_id"),
 )
@@ -53,7 +57,7 @@ deletions = _entries("nearkin_deletions", sa.Column("user_id", sa.Text, nullable
 
 
 def exist(connection: sa.Connection, name: str) -> bool:
-    """It writes nothing, and refuses a newer format. `name` is the log's."""
+    """In the present format. It writes nothing, and refuses a newer one. `name` is the log's."""
     if not sa.inspect(connection).has_table(formats.name):
         return False
     found = connection.scalar(sa.select(sa.func.max(formats.c.format)))
@@ -62,11 +66,34 @@ def exist(connection: sa.Connection, name: str) -> bool:
             f"The event log {name} has format {found}, and this nearkin reads up to {FORMAT}. "
             "Upgrade nearkin."
         )
-    return found is not None
+    return bool(found == FORMAT)
 
 
 def create(connection: sa.Connection, name: str) -> None:
     """To be called under a lock."""
     if not exist(connection, name):
         metadata.create_all(connection)
+        for table in metadata.sorted_tables:
+            for column in _lacking(connection, table):
+                added = sa.schema.CreateColumn(column).compile(connection)
+                connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {added}")
         connection.execute(formats.insert().values(format=FORMAT))
+
+
+def pretend(connection: sa.Connection, name: str) -> None:
+    """Make an older SQLite log, which cannot be written, read as one of the present format."""
+    if exist(connection, name):
+        return
+    connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
+    for table in metadata.sorted_tables:
+        if lacking := _lacking(connection, table):
+            nulls = ", ".join(f"NULL AS {column.name}" for column in lacking)
+            is_whole = len(lacking) == len(table.c)
+            rows = f"{nulls} LIMIT 0" if is_whole else f"*, {nulls} FROM main.{table.name}"
+            connection.exec_driver_sql(f"CREATE TEMP VIEW {table.name} AS SELECT {rows}")
+
+
+def _lacking(connection: sa.Connection, table: sa.Table) -> list[sa.Column[object]]:
+    inspector = sa.inspect(connection)
+    stored = inspector.get_columns(table.name) if inspector.has_table(table.name) else []
+    return [column for column in table.c if column.name not in {c["name"] for c in stored}]

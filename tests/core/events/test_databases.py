@@ -14,7 +14,7 @@ from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import StoreError, UnavailableError
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from updates import contents
+from updates import contents, to_first_format
 
 
 @pytest.fixture
@@ -35,6 +35,13 @@ def items_in(log):
 
 def session(url):
     return psycopg.connect(url.replace("+psycopg", ""), autocommit=True)
+
+
+def test_a_log_of_the_first_format_is_read_where_it_cannot_be_brought_up_to_date(open_log):
+    (log := open_log()).record([Event("a", "x")])
+    to_first_format(log)
+    with no_room():
+        assert items_in(open_log()) == ["x"]
 
 
 def test_writes_go_to_the_copy_that_has_replaced_the_store(open_log, store, tmp_path):

@@ -6,12 +6,13 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from nearkin.data.effects import Effect
 from nearkin.data.updates import START, Event, ItemChange, Watermark
 from nearkin.errors import InputError, StoreError, UnavailableError
 from nearkin.events import tables
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from updates import contents
+from updates import contents, to_first_format
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -113,6 +114,16 @@ def test_one_bad_event_refuses_its_whole_batch(tmp_path, bad, field):
 def test_reading_creates_no_file(tmp_path):
     assert not contents(EventLog(Database(tmp_path), "default"))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_log_of_the_first_format_is_brought_up_to_date(log, url, tmp_path):
+    log.record([old := Event("a", "x", time=1)])
+    to_first_format(log)
+    with closing(Database(tmp_path, url)) as database:
+        (later := EventLog(database, "default")).record(
+            [new := Event("a", "y", time=2, effect=Effect.DISLIKE)]
+        )
+        assert contents(later).events == [old, new]
 
 
 def test_a_newer_format_is_refused(log, url, tmp_path):
