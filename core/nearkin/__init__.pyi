@@ -57,5 +57,4 @@ from .scoring.fold_in import FoldIn as FoldIn
 from .scoring.item_facts import ItemFacts as ItemFacts
 from .scoring.mlp import Mlp as Mlp
 from .scoring.neighbours import Neighbours as Neighbours
-from .scoring.related import Related as Related
 from .scoring.repeats import Repeats as Repeats

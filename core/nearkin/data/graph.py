@@ -15,6 +15,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
 from nearkin.data.sorting import sort_with_order, starts_of
+from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale
 
@@ -89,6 +90,20 @@ class Graph:
     def histories(self) -> Histories:
         """Each user's events in order. A graph made from a matrix has one event for each pair."""
         return self.pairs.in_order() if self.events is None else self.events()
+
+    @cached_property
+    def unsold(self) -> Vocabulary:
+        """The catalog's items that the graph lacks."""
+        return Vocabulary(self.catalog.items.ids.filter(self.items.rows(self.catalog.items) < 0))
+
+    @cached_property
+    def texts(self) -> Texts:
+        return Texts.of(self.catalog, self.items, self.unsold)
+
+    @property
+    def words(self) -> sparse.csr_array:
+        """(items, any): what the catalog says of each, as TF-IDF in a row of length 1, or 0."""
+        return self.texts.take(np.arange(len(self.items)))
 
     @property
     def pairs(self) -> Histories:

@@ -40,6 +40,17 @@ def spans(starts: Rows, ends: Rows) -> Rows:
     return np.asarray(np.arange(lengths.sum()) + (ends - lengths.cumsum()).repeat(lengths))
 
 
+def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
+    """Where these rows of a CSR matrix have their entries, and where each row begins among them.
+
+    The row -1 has none. For a few rows it is several times as fast as SciPy's indexing.
+    """
+    firsts, starts = indptr[rows], np.zeros(len(rows) + 1, np.int64)
+    lengths = np.maximum(indptr[rows + 1] - firsts, 0)
+    np.cumsum(lengths, out=starts[1:])
+    return np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths), starts
+
+
 def earlier_alike(groups: Rows) -> Rows:
     """For each entry, how many before it are of its group."""
     order = np.argsort(groups, kind="stable")

@@ -42,8 +42,18 @@ def last_step(log: Interactions, most_users: int | None = None) -> Mask:
         held &= moments == last[log.user]
     chosen = np.bincount(log.user[~held], minlength=len(log.users)) > 0
     if most_users is not None and chosen.sum() > most_users:
-        chosen &= _hashes(log.users) < 2**32 * most_users / chosen.sum()
+        chosen &= lots(log.users) < most_users / chosen.sum()
     return np.asarray(held & chosen[log.user])
+
+
+def whole_users(log: Interactions, share: float) -> Mask:
+    """All events of that share of the users. `last_step` picks from the other end of the lots."""
+    return np.asarray((lots(log.users) > 1 - share)[log.user])
+
+
+def lots(ids: Vocabulary) -> Floats:
+    """A number in [0, 1) for each id."""
+    return np.asarray(_hashes(ids) / 2**32)
 
 
 def relevant_pairs(graph: Graph, held_out: Interactions, include_seen: bool) -> sparse.csr_array:

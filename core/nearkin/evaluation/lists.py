@@ -67,7 +67,7 @@ def popular_lists(test: Test, k: int, *, own_first: bool = False) -> Lists:
     def listed(askers: Askers) -> Rows:
         items = np.full((len(askers.seen), k), -1)
         for place, events in enumerate(np.split(askers.seen.items, askers.seen.starts[1:-1])):
-            own, counts = np.unique(events, return_counts=True)
+            own, counts = np.unique(events[events < len(order)], return_counts=True)
             best = order[: k + len(own)]
             if own_first or not test.include_seen:
                 best = best[~np.isin(best, own)]
@@ -81,8 +81,10 @@ def popular_lists(test: Test, k: int, *, own_first: bool = False) -> Lists:
 
 def hits_among(items: Rows, answers: sparse.csr_array) -> Mask:
     """Whether each of the (lists, any) items is among its list's answers."""
-    rows = np.arange(len(items)).repeat(items.shape[1])
-    return np.asarray((answers[rows, items.ravel()] > 0).reshape(items.shape) & (items >= 0))
+    rows, columns = answers.nonzero()
+    cells = np.arange(len(items))[:, None] << 32 | items.astype(np.uint32)
+    wanted = np.sort(np.append(rows.astype(np.int64) << 32 | columns, 1 << 62))
+    return np.asarray(wanted[wanted.searchsorted(cells)] == cells)
 
 
 def _lists(
@@ -106,7 +108,10 @@ def _questions(test: Test, trained: Histories) -> Iterator[tuple[Askers, sparse.
     if isinstance(test, Replay):
         for batch in test.batches():
             people = batch.people(trained)
-            yield Askers(people, people.histories), *batch.answers()
+            seen = (
+                people.trained.then(batch.before()) if len(test.graph.unsold) else people.histories
+            )
+            yield Askers(people, seen), *batch.answers()
     else:
         for users in np.split(test.users, range(_BATCH, len(test.users), _BATCH)):
             seen, answers = trained.take(users), test.held_out[users]

@@ -48,7 +48,7 @@ def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
             "--replay needs a test that comes after the training data, in order. Name the column "
             "with --time, --order or --basket, and use --split time or last."
         )
-    if not len(replay := Replay.of(graph, split.test, include_seen, unknown=True)):
+    if not len(replay := Replay.of(graph, split.test, include_seen, "any")):
         raise InputError(
             "No test step can be replayed: none follows an item that training has. Check that "
             "both use the same ids, or give --include-seen."

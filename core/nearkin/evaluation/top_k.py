@@ -53,7 +53,7 @@ def interval(resampled: Sequence[float]) -> tuple[float, float]:
 
 
 def _reach(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
-    listed = items[items >= 0]
+    listed = items[(items >= 0) & (items < len(popularity))]
     return {
         f"coverage@{k}": len(np.unique(listed)) / len(popularity),
         f"popularity@{k}": float(popularity[listed].mean(dtype=np.float64)),

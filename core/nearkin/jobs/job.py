@@ -83,7 +83,7 @@ def run_job(
         events.database.close()
         log, summary = merged(reading.interactions, logged, catalog), summarise(reading)
         origin, log = reading.origin, parked(log, job.recipe.ranks)
-        mark = logged.until
+        mark, changes = logged.until, logged.items
         del reading, logged
         inputs = _inputs(job, log, catalog, registry)
         may_skip = job.skip_unchanged and not job.force and live is not None
@@ -97,7 +97,7 @@ def run_job(
                 registry,
                 progress,
                 origin=origin,
-                catalog=catalog,
+                catalog=replace(catalog or Catalog(), changes=changes),
                 prior_work=PriorWork(live if job.warm_start else None, checkpoints),
             )
             warnings += model.manifest.warnings

@@ -12,57 +12,69 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.scoring.network import Network
 
 _WIDTHS = 64, 32, 1
+_CODES_A_DEVIATION = 512
 _DECAY = 0.05
 _MOMENTA = 0.9, 0.99
 _WARM_UP = 0.15  # of a cycle
 
 
 class Examples(NamedTuple):
-    features: NDArray[np.float16]  # (lists, candidates, features)
+    codes: NDArray[np.int16]  # (lists, candidates, features)
     offsets: Floats  # (lists, candidates): the log of how many candidates each stands for
     targets: Floats  # (lists, candidates)
 
     def take(self, lists: Rows | slice) -> "Examples":
-        return Examples(self.features[lists], self.offsets[lists], self.targets[lists])
+        return Examples(self.codes[lists], self.offsets[lists], self.targets[lists])
+
+
+class Scaling(NamedTuple):
+    """Standardises features."""
+
+    mean: Floats
+    scale: Floats  # 0 for a feature that never varied
+
+    @classmethod
+    def of(cls, sample: Floats) -> "Scaling":
+        mean, deviation = sample.mean(0, np.float64), sample.std(0, np.float64)
+        scale = np.where(deviation > 1e-6, 1 / np.maximum(deviation, 1e-6), 0)
+        return cls(mean.astype(np.float32), scale.astype(np.float32))
+
+    def codes(self, features: Floats) -> NDArray[np.int16]:
+        """In half the memory. Unlike float16, they are quick to widen again."""
+        codes = (features - self.mean) * (self.scale * _CODES_A_DEVIATION)
+        return np.asarray(np.rint(codes.clip(-32767, 32767)), np.int16)
 
 
 @dataclass
 class Learner:
     """Its layers see standardised features. A feature that is hidden has its mean."""
 
-    mean: Floats
-    scale: Floats  # 0 for a feature that never varied
+    scaling: Scaling
+    shown: Mask
     weights: list[Floats]
     biases: list[Floats]
 
     @classmethod
-    def of(cls, examples: Examples, rng: np.random.Generator) -> "Learner":
-        some = examples.take(slice(None, None, len(examples.targets) // 2000 + 1))
-        sample = some.features[np.isfinite(some.offsets)].astype(np.float32)
-        mean, deviation = (
-            sample.mean(axis=0, dtype=np.float64),
-            sample.std(axis=0, dtype=np.float64),
-        )
-        scale = np.where(deviation > 1e-6, 1 / np.maximum(deviation, 1e-6), 0)
+    def of(cls, scaling: Scaling, rng: np.random.Generator) -> "Learner":
         weights = [
             rng.uniform(-1, 1, (outputs, inputs)).astype(np.float32) / np.float32(inputs**0.5)
-            for inputs, outputs in pairwise((len(mean), *_WIDTHS))
+            for inputs, outputs in pairwise((len(scaling.mean), *_WIDTHS))
         ]
         biases = [np.zeros(width, np.float32) for width in _WIDTHS]
-        return cls(mean.astype(np.float32), scale.astype(np.float32), weights, biases)
+        return cls(scaling, np.ones(len(scaling.mean), bool), weights, biases)
 
     def network(self, shown: Mask | None = None) -> Network:
         """For features as they come, all of them or only some."""
-        first = self.weights[0] * self.scale
         columns = slice(None) if shown is None else shown
-        bias = self.biases[0] - first[:, columns] @ self.mean[columns]
-        first = np.ascontiguousarray(first[:, columns])
+        first = np.ascontiguousarray((self.weights[0] * self.scaling.scale)[:, columns])
+        bias = self.biases[0] - first @ self.scaling.mean[columns]
         return Network((first, *self.weights[1:]), (bias, *self.biases[1:]))
 
     def losses(self, examples: Examples, shown: Mask) -> Floats:
         """Each list's, if only these features were shown."""
-        features = examples.features[:, :, shown].astype(np.float32).transpose(0, 2, 1)
-        logs = log_softmax(self.network(shown)(features) + examples.offsets, axis=1)
+        parts = np.array_split(examples.codes, len(examples.codes) // 32 + 1)
+        logits = np.concatenate([self._layers(codes, shown)[-1] for codes in parts])
+        logs = log_softmax(logits.reshape(examples.offsets.shape) + examples.offsets, axis=1)
         return np.asarray(-np.sum(examples.targets * np.maximum(logs, -1e4), axis=1))
 
     def descend(
@@ -87,14 +99,7 @@ class Learner:
 
     def gradients(self, batch: Examples) -> list[Floats]:
         """Of the mean loss, for the weights and then the biases."""
-        values: Floats = batch.features.reshape(-1, len(self.mean)).astype(np.float32)
-        values -= self.mean
-        values *= self.scale
-        inputs = []
-        for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            inputs.append(np.maximum(values, 0, out=values) if layer else values)
-            values = inputs[-1] @ weights.T
-            values += bias
+        *inputs, values = self._layers(batch.codes, self.shown)
         chances = softmax(values.reshape(batch.targets.shape) + batch.offsets, axis=1)
         errors = chances * batch.targets.sum(axis=1, keepdims=True) - batch.targets
         errors = errors.reshape(-1, 1) / np.float32(len(chances))
@@ -105,4 +110,16 @@ class Learner:
             if layer:
                 errors = errors @ self.weights[layer]
                 errors *= inputs[layer] > 0
+        of_weights[0] *= self.shown / np.float32(_CODES_A_DEVIATION)
         return of_weights + of_biases
+
+    def _layers(self, codes: NDArray[np.int16], shown: Mask) -> list[Floats]:
+        """The input of each, and the last one's output."""
+        layers: list[Floats] = [codes.reshape(-1, len(shown)).astype(np.float32)]
+        first = self.weights[0] * (shown / np.float32(_CODES_A_DEVIATION))
+        for weights, bias in zip([first, *self.weights[1:]], self.biases, strict=True):
+            if len(layers) > 1:
+                np.maximum(layers[-1], 0, out=layers[-1])
+            layers.append(layers[-1] @ weights.T)
+            layers[-1] += bias
+        return layers

@@ -1,25 +1,29 @@
 """Learns a ranker from steps that its signals have not seen, and keeps what helps."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from nearkin.arrays import Floats, Mask
-from nearkin.learning.descent import Examples, Learner
+from nearkin.evaluation.lists import model_lists
+from nearkin.learning.descent import Examples, Learner, Scaling
 from nearkin.learning.examples import Cases, cases_of, ndcg
 from nearkin.plugin.replay import Replay
 from nearkin.plugin.run import Run
+from nearkin.ranking.current import Current
+from nearkin.ranking.servable import Servable
 from nearkin.scoring.network import Network
-from nearkin.scoring.ranker import FIRST_STAGE, Inputs
-from nearkin.scoring.score import Score
+from nearkin.scoring.ranker import FIRST_STAGE, Inputs, Ranker
 
 FEWEST_CASES = 200
 _MOST_CASES, _MOST_EVENTS, _MOST_CELLS = 50_000, 5e6, 2.5e9  # the last is cases times items
-_MOST_CHECKED = 2500
+_MOST_CHECKED = 2000
 _PASSES, _RATE = 6, 4e-3
 _LAST_PASSES, _LAST_RATE = 2, 1.5e-3
+_FEWEST_NEW = 30  # hits
+_NEGLIGIBLE = 0.01  # a share of the hits, or of the worth of all signals
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,64 +31,93 @@ class Lessons:
     """What outlasts the signals that taught it, which are made again from all the data."""
 
     network: Network
-    signals: tuple[str, ...]  # the names of those that it reads, in order
+    tables: tuple[str, ...]  # the names of the signals that it reads
+    clues: tuple[str, ...]
     repeats: bool
+    searches: bool
+    met_new_items: bool
     figures: Mapping[str, float]
+
+    def ranker(self, inputs: Inputs) -> Ranker:
+        clues = {name: inputs.clues[name] for name in self.clues}
+        inputs = replace(inputs, clues=clues, searches=self.searches)
+        return Ranker(inputs, self.network, self.met_new_items)
 
 
 def learn(
-    replay: Replay, score: Score, inputs: Inputs, topics: Mapping[str, str], run: Run
+    replay: Replay, first: Servable, inputs: Inputs, topics: Mapping[str, str], run: Run
 ) -> Lessons | None:
     """None if it ranks no better than the first stage, on cases that were set aside.
 
     `topics` has each signal's.
     """
-    replay = replay.first(int(np.clip(_MOST_CELLS / inputs.items, 3000, _MOST_CASES)), _MOST_EVENTS)
-    aside = min(len(replay) // 4, _MOST_CHECKED)
-    checks = list(cases_of(replay.take(slice(aside)), score, inputs, run))
-    rest = cases_of(replay.take(slice(aside, None)), score, inputs, run)
-    examples = _joined(cases.examples(run.rng) for cases in chain(checks, rest))
-    checked = _joined(cases.examples() for cases in checks)
-    studied = examples.take(slice(len(checked.targets), None))
-    if not len(studied.targets) or not len(checked.targets):
+    current, size = Current.of(first), len(first.graph.items)
+    sample = replay.first(min(len(replay) // 4, _MOST_CHECKED), _MOST_EVENTS / 10)
+    checks = list(cases_of(sample, current, inputs, run))
+    blind = list(cases_of(sample, current, replace(inputs, searches=False), run))
+    if _reach(blind) > (1 - _NEGLIGIBLE) * _reach(checks):
+        inputs, checks = replace(inputs, searches=False), blind
+    most = np.clip(_MOST_CELLS / size, 3000, _MOST_CASES) if inputs.searches else _MOST_CASES
+    rest = replay.first(int(most), _MOST_EVENTS).take(slice(len(sample), None))
+    scaling, new_hits = Scaling.of(_candidates_of(checks)), []
+
+    def studied(cases: Cases) -> Examples:
+        new_hits.append(np.count_nonzero(cases.hits & (cases.items >= size)))
+        return cases.examples(scaling, run.rng)
+
+    examples = _joined(map(studied, chain(checks, cases_of(rest, current, inputs, run))))
+    checked = _joined(cases.examples(scaling) for cases in checks)
+    if not 0 < len(checked.targets) < len(examples.targets):
         return None
     run.progress("training the ranker")
-    learner = Learner.of(studied, run.rng)
-    learner.descend(studied, _PASSES, _RATE, run.rng)
-    gains = np.concatenate([_gains(cases, learner.network()) for cases in checks])
+    learner = Learner.of(scaling, run.rng)
+    learner.descend(examples.take(slice(len(checked.targets), None)), _PASSES, _RATE, run.rng)
+    gains = np.concatenate([_ndcg(cases, learner.network()) for cases in checks])
+    gains -= model_lists(first, sample, 20).per_user(20)["ndcg"]
     if gains.mean() <= gains.std() / np.sqrt(len(gains)):
         return None
 
-    names = np.array(
-        [n for n, values in checks[0].features.items() for _ in range(values.shape[1])]
-    )
+    names = np.array(checks[0].names)
     usual = learner.losses(checked, names != "")
 
     def worth(*hidden: str) -> float:
-        return float((learner.losses(checked, ~np.isin(names, hidden)) - usual).mean())
+        return max(float((learner.losses(checked, ~np.isin(names, hidden)) - usual).mean()), 0)
 
-    useless = [name for name in inputs.signals if worth(name) <= 0]
     topics = {FIRST_STAGE: "taste", **topics}
     worths = {
-        topic: max(worth(*(name for name in topics if topics[name] == topic)), 0)
+        topic: worth(*(name for name in topics if topics[name] == topic))
         for topic in sorted(set(topics.values()))
     }
+    total = sum(worths.values()) or 1
+    useless = [name for name in inputs.clues if worth(name) <= _NEGLIGIBLE / 5 * total]
     shown: Mask = ~np.isin(names, useless)
-    learner.scale *= shown
+    learner.shown &= shown
     learner.descend(examples, _LAST_PASSES, _LAST_RATE, run.rng)
-    figures = {
-        f"ranker.{topic}": value / (sum(worths.values()) or 1) for topic, value in worths.items()
-    }
-    kept = tuple(name for name in inputs.signals if name not in useless)
+    figures = {f"ranker.{topic}": value / total for topic, value in worths.items()}
     return Lessons(
-        learner.network(shown), kept, inputs.repeats, figures | {"ranker_gain": float(gains.mean())}
+        learner.network(shown),
+        inputs.links.names,
+        tuple(name for name in inputs.clues if name not in useless),
+        inputs.repeats,
+        inputs.searches,
+        bool(sum(new_hits) >= _FEWEST_NEW),
+        figures | {"ranker_gain": float(gains.mean())},
     )
 
 
-def _gains(cases: Cases, network: Network) -> Floats:
-    logits = np.where(cases.real, network(np.hstack(list(cases.features.values()))), -np.inf)
-    hits = np.take_along_axis(cases.hits, np.argsort(-logits, axis=1), axis=1)
-    return np.asarray(ndcg(hits, cases.wanted) - cases.first_stage)
+def _reach(parts: list[Cases]) -> float:
+    """The share of what was wanted that is among the candidates."""
+    return float(np.concatenate([cases.hits.sum(axis=1) / cases.wanted for cases in parts]).mean())
+
+
+def _candidates_of(parts: list[Cases]) -> Floats:
+    """(some candidates, features)"""
+    return np.vstack([c.features.transpose(0, 2, 1)[c.items >= 0][::3] for c in parts])
+
+
+def _ndcg(cases: Cases, network: Network) -> Floats:
+    logits = np.where(cases.items >= 0, network(cases.features), -np.inf)
+    return ndcg(np.take_along_axis(cases.hits, np.argsort(-logits, axis=1), axis=1), cases.wanted)
 
 
 def _joined(parts: Iterable[Examples]) -> Examples:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,7 @@ class Replay:
     """A case is a step of someone who had an item of `graph` before it."""
 
     graph: Graph
-    later: Histories  # what it lacks; an item that it does not know is -1
+    later: Histories  # what it lacks; unsold items follow its own, and an unknown one is -1
     users: Rows  # each one's row in `graph`, or -1
     wanted: Mask  # the events of `later` that a list should name
     starts: Rows  # (cases,): where each lies in `later`
@@ -31,18 +31,26 @@ class Replay:
 
     @classmethod
     def of(
-        cls, graph: Graph, held_out: Interactions, include_seen: bool, *, unknown: bool = False
+        cls,
+        graph: Graph,
+        held_out: Interactions,
+        include_seen: bool,
+        wanting: Literal["trained", "unsold", "any"] = "trained",
     ) -> Self:
-        """An item that `graph` lacks is a miss if `unknown`, and is otherwise not asked for."""
+        """It asks for trained items, for the unsold ones too, or even for unknown ones."""
         later, users = Histories.of(held_out), graph.users.rows(held_out.users)
-        people, items = later.people, graph.items.rows(held_out.items)[later.items]
-        known = items >= 0
+        rows, unsold = graph.items.rows(held_out.items), graph.unsold.rows(held_out.items)
+        people, items = (
+            later.people,
+            np.where(unsold < 0, rows, len(graph.items) + unsold)[later.items],
+        )
+        known = rows[later.items] >= 0
         once_in = (later.step if include_seen else people).astype(np.int64)
         wanted = np.zeros(len(items), bool)
         wanted[np.unique(once_in << 32 | later.items, return_index=True)[1]] = True
         if not include_seen and len(pairs := np.flatnonzero(known & (users[people] >= 0))):
             wanted[pairs] &= graph.matrix[users[people[pairs]], items[pairs]] == 0
-        wanted &= known | unknown
+        wanted &= {"trained": known, "unsold": items >= 0, "any": True}[wanting]
         starts = np.flatnonzero(np.diff(later.step, prepend=-1))
         ends, whose = np.append(starts[1:], len(items)), people[starts]
         known_before = np.append(0, known.cumsum())
@@ -81,9 +89,14 @@ class Replay:
 
     def people(self, trained: Histories) -> People:
         """As they were before each case. `trained` has a history for each user of `graph`."""
-        users = self.users[self.whose]
+        users, later = self.users[self.whose], self.before()
+        later = later.where(later.items < len(self.graph.items))
+        return People.continued(users, trained.take(users), later, self.now)
+
+    def before(self) -> Histories:
+        """For each case, the held-out events that came before it."""
         later = self.later.between(self.later.starts[self.whose], self.starts)
-        return People.continued(users, trained.take(users), later.where(later.items >= 0), self.now)
+        return later.where(later.items >= 0)
 
     def answers(self) -> tuple[sparse.csr_array, Rows]:
         """(cases, items) of ones, and how many each case wants, the unknown too."""
@@ -91,4 +104,6 @@ class Replay:
         steps = steps.between(self.starts, self.ends)
         steps = steps.where(steps.weights > 0)
         known = steps.where(steps.items >= 0)
-        return known.matrix(known.weights, len(self.graph.items)), steps.lengths
+        return known.matrix(
+            known.weights, len(self.graph.items) + len(self.graph.unsold)
+        ), steps.lengths

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from scipy import sparse
+
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.options import Configurable
 from nearkin.plugin.ranks import Spread
 from nearkin.plugin.run import Run
+from nearkin.scoring.clue import Clue
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.signal import Signal
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,11 @@ class SignalMaker(Configurable, ABC):
     for_repeats: ClassVar[bool] = False  # True if they are only of use with `--include-seen`
 
     @abstractmethod
-    def make(self, graph: Graph, run: Run) -> Mapping[str, Signal]:
-        """By name; none, if the graph has nothing for them. It is called again for the refit."""
+    def make(self, graph: Graph, run: Run) -> Mapping[str, sparse.csr_array | Clue]:
+        """`ItemFacts`, or (items, items) tables of how strongly each item suggests each other.
+
+        By name; none, if the graph has nothing for them. It is called again for the refit.
+        """
 
 
 @dataclass(frozen=True)

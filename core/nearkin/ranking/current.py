@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.updates import NOTHING, Updates, hashes
+from nearkin.ranking.grown import Grown
 from nearkin.ranking.items import Items
 from nearkin.ranking.new_items import NewItems
 from nearkin.ranking.recorded import Recorded
@@ -47,7 +48,7 @@ class Current(Recorded):
 
     @classmethod
     def of(cls, servable: Servable) -> Self:
-        items = Items.of(servable.graph.items, servable.catalog)
+        items = Items.of(servable.graph, servable.texts)
         return cls(servable, NOTHING, items, NewItems.none(servable))
 
     def updated(self, updates: Updates) -> Self:
@@ -63,7 +64,7 @@ class Current(Recorded):
         if theirs is None or (theirs.items < len(items.trained)).all():
             return replace(now, new_items=self.new_items.after(fresh.events, self, now))
         new_items = NewItems.none(self.servable).after(updates.events, None, now)
-        if (new_items.users | items.upserted[len(items.trained) :]).all():
+        if (new_items.users | items.named[len(items.trained) :]).all():
             return replace(now, new_items=new_items)
         return self.of(self.servable).updated(updates)  # an item went with its only user
 
@@ -73,7 +74,9 @@ class Current(Recorded):
         score, new = self.servable.score, self.new_items
         if not len(new.slots):
             return score
-        return replace(score, match=replace(score.match, added=new.keys, slots=new.slots))
+        texts, text_keys = self.items.texts, self.servable.text_keys
+        match = Grown(**vars(replace(score.match)), new=new, texts=texts, text_keys=text_keys)
+        return replace(score, match=match)
 
     @cached_property
     def popularity(self) -> Floats:

@@ -1,9 +1,9 @@
-"""The items of a version and those that came after it, which get the following rows."""
+"""A version's items: the trained ones, then the unsold ones of its table, then later ones."""
 
 import json
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.arrays import Mask, Rows
-from nearkin.data.catalog import Catalog
+from nearkin.data.graph import Graph
+from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.errors import InputError
 from nearkin.ranking.attributes import Attributes
 from nearkin.ranking.filters import Filter
 
@@ -24,24 +26,31 @@ class Items:
     trained: Vocabulary
     attributes: Attributes
     shown: Mask
-    upserted: Mask
+    named: Mask  # the new ones that need no event to exist
     ties: Rows  # of equal scores the lower goes first; unlike a new row, it is the same everywhere
-    new_ids: Sequence[str]
-    new_rows: Mapping[str, int]
+    unsold: Vocabulary
+    texts: Texts | None
+    later_ids: Sequence[str] = ()
+    later_rows: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, trained: Vocabulary, catalog: Catalog) -> Self:
-        attributes, size = Attributes(catalog, catalog.items.rows(trained)), len(trained)
-        shown, upserted = np.ones(size, bool), np.zeros(size, bool)
-        return cls(trained, attributes, shown, upserted, np.arange(size), (), {})
+    def of(cls, graph: Graph, texts: Texts | None) -> Self:
+        """A version of format 1 has no texts, and no unsold items."""
+        trained, catalog = graph.items, graph.catalog
+        unsold = graph.unsold if texts else Vocabulary(trained.ids[:0])
+        places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
+        rows, attributes = np.arange(len(places)), Attributes(catalog, places)
+        return cls(trained, attributes, rows >= 0, rows >= len(trained), rows, unsold, texts)
 
     def __len__(self) -> int:
         return len(self.shown)
 
     def row(self, item: str) -> int:
         """-1 if it is unknown."""
-        row = self.trained.row(item)
-        return self.new_rows.get(item, -1) if row is None else row
+        if (row := self.trained.row(item)) is not None:
+            return row
+        row = self.unsold.row(item)
+        return self.later_rows.get(item, -1) if row is None else len(self.trained) + row
 
     def rows(self, items: Iterable[str]) -> Rows:
         """The rows of those that are known."""
@@ -49,8 +58,18 @@ class Items:
         return rows[rows >= 0]
 
     def ids(self, rows: Rows) -> list[str]:
-        trained, new, size = self.trained, self.new_ids, len(self.trained)
-        return [trained[row] if row < size else new[row - size] for row in rows.tolist()]
+        trained, size = self.trained, len(self.trained)
+        return [trained[row] if row < size else self._new_id(row - size) for row in rows.tolist()]
+
+    def all_ids(self) -> pa.Array:
+        later = pa.array(self.later_ids, pa.large_string())
+        return pa.concat_arrays([self.trained.ids, self.unsold.ids, later])
+
+    def matching(self, query: str) -> Mask:
+        """Which items have every word of it, in their title or attributes."""
+        if self.texts is None:
+            raise InputError("This version was trained before `query` existed. Train it again.")
+        return self.texts.matching(query, len(self))
 
     @cached_property
     def allowed(self) -> Callable[[Filter | None], Mask | None]:
@@ -70,15 +89,15 @@ class Items:
             return self
         described = self.attributes.catalog.items
         places = np.array([-1 if (row := described.row(i)) is None else row for i in new])
-        ties = [len(self.trained) + zlib.crc32(item.encode()) for item in new]
+        ties = [len(self.trained) + len(self.unsold) + zlib.crc32(item.encode()) for item in new]
         return replace(
             self,
             attributes=replace(self.attributes, places=np.append(self.attributes.places, places)),
             shown=np.append(self.shown, (places >= 0) | (len(described) == 0)),
-            upserted=np.pad(self.upserted, (0, len(new))),
+            named=np.pad(self.named, (0, len(new))),
             ties=np.append(self.ties, ties),
-            new_ids=[*self.new_ids, *new],
-            new_rows={**self.new_rows, **{item: row for row, item in enumerate(new, len(self))}},
+            later_ids=[*self.later_ids, *new],
+            later_rows={**self.later_rows, **{item: n for n, item in enumerate(new, len(self))}},
         )
 
     def changed(self, changes: pa.Table) -> Self:
@@ -86,8 +105,19 @@ class Items:
         if not len(changes):
             return self
         items = self.including(ids := changes["item"].to_pylist())
-        rows, shown, upserted = items.rows(ids), items.shown.copy(), items.upserted.copy()
-        shown[rows], upserted[rows] = ~np.asarray(changes["hidden"]), True
-        values = zip(rows.tolist(), map(json.loads, changes["attributes"].to_pylist()), strict=True)
-        attributes = items.attributes.with_values(values)
-        return replace(items, attributes=attributes, shown=shown, upserted=upserted)
+        rows, shown, named = items.rows(ids), items.shown.copy(), items.named.copy()
+        shown[rows], named[rows] = ~np.asarray(changes["hidden"]), True
+        attributes, texts, changed = (
+            items.attributes,
+            items.texts,
+            changes["attributes"].to_pylist(),
+        )
+        texts = texts and texts.upserted(attributes.catalog, rows, attributes.places[rows], changed)
+        attributes = attributes.with_values(
+            zip(rows.tolist(), map(json.loads, changed), strict=True)
+        )
+        return replace(items, attributes=attributes, shown=shown, named=named, texts=texts)
+
+    def _new_id(self, place: int) -> str:
+        unsold = len(self.unsold)
+        return self.unsold[place] if place < unsold else self.later_ids[place - unsold]

@@ -30,13 +30,16 @@ class NewItems:
     def none(cls, servable: Servable) -> Self:
         sums = np.zeros((1, servable.score.match.keys.shape[1]))
         unused = servable.item_fold_in(sums, np.zeros(1))
-        return cls(np.empty(0, int), np.empty(0, _PAIR), unused, np.empty(0, int))
+        unsold = np.zeros(len(servable.graph.unsold) if servable.texts else 0, int)
+        return cls(unsold, np.empty(0, _PAIR), unused, unsold)
 
     def after(self, events: tuple[EventBlock, ...], before: Recorded | None, now: Recorded) -> Self:
         """With the events that `now` has and `before` had not."""
-        if not (size := len(now.items.new_ids)):
+        if not (size := len(now.items) - len(now.items.trained)):
             return self
         pairs = _distinct(np.concatenate([self.firsts[:0], *(_pairs(b, now) for b in events)]))
+        if not len(pairs) and not len(self.firsts) and size == len(self.users):
+            return self
         if before is not None:
             pairs = _unseen(pairs, before)
         grown = (0, size - len(self.users))

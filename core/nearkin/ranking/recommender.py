@@ -50,6 +50,8 @@ class Recommender:
     def check(self, request: Request) -> None:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
         self.items.allowed(request.filter)
+        if request.query.strip():
+            self.items.matching("")
         if request.cap is not None:
             self.items.attributes.require(request.cap.attribute)
 
@@ -59,7 +61,8 @@ class Recommender:
         for place, request in enumerate(requests):
             self.check(request)
             only = None if request.only is None else tuple(request.only)
-            alike[pool_size(request), request.filter, only, request.include_seen].append(place)
+            limits = request.filter, only, request.query, request.include_seen
+            alike[pool_size(request), limits].append(place)
         answers: dict[int, Recommendations] = {}
         for places in alike.values():
             answers.update(zip(places, self._answers([requests[p] for p in places]), strict=True))
@@ -152,6 +155,9 @@ class Recommender:
             named = np.zeros(len(self.items), bool)
             named[self.items.rows(request.only)] = True
             allowed = named if allowed is None else named & allowed
+        if request.query.strip():
+            found = self.items.matching(request.query)
+            allowed = found if allowed is None else found & allowed
         return Choice(len(self.items), banned, allowed)
 
     def _answers(self, requests: Sequence[Request]) -> Iterator[Recommendations]:

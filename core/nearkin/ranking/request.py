@@ -1,12 +1,14 @@
 """What is asked of the recommender, and what it answers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from nearkin.errors import InputError
 from nearkin.ranking.filters import Filter
+
+LONGEST_QUERY = 256
 
 
 class Cap(NamedTuple):
@@ -30,10 +32,16 @@ class Request:
     explain: bool = False
     diversity: float = 0.0  # 0 ranks by score alone, 1 by variety alone
     cap: Cap | None = None
+    _: KW_ONLY
+    query: str = ""  # only items with each of its words
 
     def __post_init__(self) -> None:
         if self.k < 1:
             raise InputError(f"k must be at least 1; got {self.k}.")
+        if len(self.query) > LONGEST_QUERY:
+            raise InputError(
+                f"query has {len(self.query):,} characters, and the limit is {LONGEST_QUERY}."
+            )
         if not 0 <= self.diversity <= 1:
             raise InputError(f"diversity must be between 0 and 1; got {self.diversity}.")
         object.__setattr__(self, "cap", self.cap and Cap(*self.cap))  # a plain pair will do

@@ -10,6 +10,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
+from nearkin.data.texts import Texts
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.roles import Index
 from nearkin.plugin.run import Run
@@ -19,6 +20,7 @@ from nearkin.scoring.people import People
 from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge, fit_ridge, with_fold_in
 from nearkin.scoring.score import Score
+from nearkin.scoring.text_keys import TextKeys
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Servable:
     include_seen: bool = False  # for requests that do not say
     rotation: Floats | None = None  # (dim, dim), orthogonal
     ranker: Ranker | None = None
+    texts: Texts | None = None
+    text_keys: TextKeys | None = None
 
     @property
     def catalog(self) -> Catalog:
@@ -68,18 +72,19 @@ class Servable:
 def make_servable(
     graph: Graph, embedding: Embedding, indexes: Iterable[Index], run: Run
 ) -> Servable:
-    """Add to a method's result what every method gets: fold-in and an index."""
+    """Add to a method's result what every method gets: fold-in, keys from text, and an index."""
     score = with_fold_in(embedding, graph, run.rng).score
     queries, keys = embedding.queries, embedding.keys
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
     users_by_item = graph.matrix.T.tocsr()
     item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)
-    in_order = score.reads_order or embedding.ranker is not None
-    events = replace(graph.histories, baskets=None, types=None) if in_order else None
-    retrieval, pairs = (
-        build_retrieval(score.match, indexes, run),
-        replace(graph, events=None, anonymous=None),
-    )
     return Servable(
-        pairs, events, score, retrieval, item_fold_in, embedding.warm, ranker=embedding.ranker
+        replace(graph, events=None, anonymous=None),
+        replace(graph.histories, baskets=None, types=None) if score.reads_order else None,
+        score,
+        build_retrieval(score.match, indexes, run),
+        item_fold_in,
+        embedding.warm,
+        texts=graph.texts,
+        text_keys=TextKeys.of(graph.texts, score.match, graph.popularity),
     )

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.terms import unit
 from nearkin.ranking.current import Current
 from nearkin.ranking.filters import OneOf
 from nearkin.ranking.request import Request
@@ -47,10 +48,6 @@ def varied(
             allowed &= choice.allowed
         size = min(4 * size, request.k + _MOST_EXTRA)
         pool = select(replace(choice, allowed=allowed), size).row(0)
-
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30))
 
 
 def _in_turn(

@@ -14,7 +14,6 @@ from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.neighbours import Neighbours
 from nearkin.scoring.part import Sizes, checked_array
 from nearkin.scoring.people import People
-from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.score import Score
 from nearkin.scoring.signal import Signal
 
@@ -52,7 +51,7 @@ class Embedding:
     warm: WarmStart | None = None
     _: KW_ONLY
     signals: tuple[Signal, ...] = ()  # further terms of the score
-    ranker: Ranker | None = None  # puts the score's best items, and some others, in order again
+    others: Mapping[str, "Embedding"] = field(default_factory=dict)  # signals for a ranker
 
     @classmethod
     def of_nodes(

@@ -26,8 +26,6 @@ class Match(Signal):
     bias: Floats | None = None  # (items,)
     mlp: Mlp | None = None
     encoders: tuple[FoldIn, ...] = ()  # side by side, they make a query
-    added: Floats | None = None  # (any, dim + 1): keys and biases for items that came later
-    slots: Rows | None = None  # each such item's row in `added`
 
     def checked(self, sizes: Sizes) -> Self:
         queries = checked_array("queries", self.queries, sizes.users, None)
@@ -68,18 +66,9 @@ class Match(Signal):
 
     def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
         """Every query against every one of these items: (queries, items)."""
-        if isinstance(items, slice):
-            return self._against(queries, *self.vectors(items))
-        scores, trained = np.empty((len(queries), len(items)), np.float32), items < len(self.keys)
-        if 4 * np.count_nonzero(trained) > len(self.keys):  # cheaper than gathering so many keys
-            scores[:, trained] = self.against(queries)[:, items[trained]]
-        else:
-            scores[:, trained] = self._against(queries, *self.vectors(items[trained]))
-        if self.added is not None and self.slots is not None and not trained.all():
-            bias = None if self.bias is None else self.added[:, -1]
-            later = self._against(queries, self.added[:, :-1], bias)
-            scores[:, ~trained] = later[:, self.slots[items[~trained] - len(self.keys)]]
-        return scores
+        if not isinstance(items, slice) and 4 * len(items) > len(self.keys):
+            return self.against(queries)[:, items]  # cheaper than gathering so many keys
+        return self._against(queries, *self.vectors(items))
 
     def pairs(self, queries: Floats, items: Rows) -> Floats:
         """Each query against its own row of items: (queries, items).
@@ -109,12 +98,6 @@ class Match(Signal):
             return self.keys[items], None if self.bias is None else self.bias[items]
         keys = self.keys.take(items, axis=0, mode="clip")
         bias = None if self.bias is None else self.bias.take(items, mode="clip")
-        is_new = items >= len(self.keys)
-        if self.added is not None and self.slots is not None and is_new.any():
-            added = self.added[self.slots[items[is_new] - len(self.keys)]]
-            keys[is_new] = added[:, :-1]
-            if bias is not None:
-                bias[is_new] = added[:, -1]
         return keys, bias
 
     def _against(self, queries: Floats, keys: Floats, bias: Floats | None) -> Floats:

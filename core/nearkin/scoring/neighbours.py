@@ -8,6 +8,7 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
+from nearkin.data.sorting import entries_of
 from nearkin.data.weighting import ONES, Scale
 from nearkin.scoring.part import BreachError, Sizes, checked_array
 from nearkin.scoring.people import People
@@ -41,11 +42,11 @@ class Neighbours(Signal):
 
 def summed_rows(table: sparse.csr_array, histories: Histories, x: Floats) -> Floats:
     """(people, items): the sum of the table's rows for each one's events, weighed by `x`."""
-    rows = table[histories.items]
-    rows.data *= x.repeat(np.diff(rows.indptr))
-    # Each person's rows, read as one; its repeated entries add up as it is made dense.
-    joined = rows.data, rows.indices, rows.indptr[histories.starts]
-    return np.asarray(sparse.csr_array(joined, (len(histories), table.shape[1])).toarray())
+    entries, starts = entries_of(table.indptr, histories.items)
+    sums, counts = np.zeros((len(histories), table.shape[1]), np.float32), np.diff(starts)
+    cells = (histories.people * np.int64(table.shape[1])).repeat(counts) + table.indices[entries]
+    np.add.at(sums.ravel(), cells, table.data[entries] * x.repeat(counts))
+    return sums
 
 
 def checked_table(name: str, given: sparse.csr_array, items: int) -> sparse.csr_array:

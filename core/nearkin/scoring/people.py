@@ -57,8 +57,13 @@ class People:
         return cls(histories, users, trained, (users < 0) | active, idle)
 
     @cached_property
+    def ago(self) -> Recency:
+        return Recency(self.histories)
+
+    @cached_property
     def recent(self) -> Recency:
-        return Recency(self.histories.latest(_RECENT_EVENTS))
+        events = self.histories.latest(_RECENT_EVENTS)
+        return self.ago if events is self.histories else Recency(events)
 
     def __len__(self) -> int:
         return len(self.users)

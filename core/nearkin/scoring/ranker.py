@@ -1,22 +1,23 @@
 """The second stage: candidates from all the signals, and a network that weighs what they say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.sorting import starts_of
+from nearkin.scoring.clue import Clue
+from nearkin.scoring.links import Links
 from nearkin.scoring.network import Network
 from nearkin.scoring.part import Part, Sizes
 from nearkin.scoring.people import People
-from nearkin.scoring.pool import Pool
-from nearkin.scoring.signal import Signal
+from nearkin.scoring.pool import CANDIDATES, Pool, Votes
 
-FIRST_STAGE, PERSON = "first stage", "person"  # the features that come from no signal
-NOMINEES = 150  # of the first stage
-_CANDIDATES = 200
-_TINY = 1e-20
+FIRST_STAGE, FACTS = "first stage", "facts"  # the features that come from no signal
+_TINY = np.float32(1e-20)
+_LINKS_PULL = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,65 +25,73 @@ class Inputs(Part):
     """What a ranker looks at. All of it depends on a history alone, not on the request."""
 
     kind = "inputs"
-    signals: Mapping[str, Signal]
-    items: int
+    links: Links
+    clues: Mapping[str, Clue]
     repeats: bool  # whether a person's own items are candidates
+    searches: bool = True  # whether the index nominates too
 
     def checked(self, sizes: Sizes) -> Self:
-        return replace(self, signals={n: s.checked(sizes) for n, s in self.signals.items()})
+        return self
 
-    def pool(self, people: People, nominees: Rows, scores: Floats) -> Pool:
-        """The candidates, the likeliest first, by a fixed sum of the signals.
+    def candidates(self, people: People, found: Votes | None) -> Rows:
+        """(people, any) trained items or -1, the likeliest first, by a fixed sum of votes."""
+        count, size = len(people), self.links.votes.shape[0]
+        own = people.histories.people * np.int64(size) + people.histories.items
+        linked, totals = self.links.nominate(people), np.zeros(count * size, np.float32)
+        np.add.at(totals, cells := linked.people * np.int64(size) + linked.items, linked.values)
+        totals[own[: 0 if self.repeats else None]] = 0
+        sums, best = totals[cells], np.full(count, _TINY)
+        np.maximum.at(best, linked.people, sums)
+        totals[cells] = sums * (_LINKS_PULL / best)[linked.people]
+        for votes in filter(
+            None, [found, *(clue.nominate(people) for clue in self.clues.values())]
+        ):
+            np.add.at(totals, votes.people * np.int64(size) + votes.items, votes.values)
+        totals[own[: 0 if self.repeats else None]] = 0
+        whose, items = np.divmod(cells := np.flatnonzero(totals > 0), size)
+        # A positive float sorts as its bits do, so one key holds the votes and the item.
+        starts = starts_of(whose, count)
+        keys = np.full((count, max(np.diff(starts).max(), CANDIDATES)), -1)
+        votes_bits = totals[cells].view(np.int32).astype(np.int64)
+        keys[whose, np.arange(len(cells)) - starts[whose]] = votes_bits << 32 | items
+        keys.sort(axis=1)
+        keys = keys[:, : -min(CANDIDATES, size) - 1 : -1]
+        return np.where(keys < 0, -1, keys & 0xFFFFFFFF)
 
-        `nominees` are the first stage's best, in order, with their `scores`.
+    def features(
+        self, pool: Pool, first: Floats, tops: Floats | None = None
+    ) -> tuple[Floats, Floats, list[str]]:
+        """(people, features, items), the `tops` for a later call, and whose each feature is.
+
+        `first` is the first stage's score of the pool's items. A relative signal comes as its
+        square root, and as a share of the best candidate's, which is its top.
         """
-        everyone, histories = np.arange(len(people))[:, None], people.histories
-        own = histories.people, histories.items
-        votes = np.zeros((len(people), self.items + 1), np.float32)  # the last is for no item
-        lead = scores - np.where(nominees < 0, np.inf, scores).min(axis=1, keepdims=True)
-        lead[nominees < 0] = 0
-        trained = np.where(nominees < self.items, nominees, -1)
-        votes[everyone, trained] = 0.2 + lead / (lead[:, :1] + _TINY)
-        for signal in (signal for signal in self.signals.values() if signal.pull):
-            said = signal.scores(people)
-            if not self.repeats:
-                said[own] = 0
-            said *= signal.pull / np.maximum(said.max(axis=1, keepdims=True), _TINY)
-            votes[:, :-1] += said
-        if not self.repeats:
-            votes[own] = -np.inf
-        width = min(_CANDIDATES, self.items)
-        items = np.argpartition(votes[:, :-1], -width, axis=1)[:, -width:]
-        items = items[everyone, np.argsort(-votes[everyone, items], axis=1, kind="stable")]
-        return Pool(people, np.where(votes[everyone, items] > -np.inf, items, -1), self.items)
-
-    def features(self, pool: Pool, first: Floats, tops: dict[str, Floats]) -> dict[str, Floats]:
-        """Each is (people, any, items). `first` is the first stage's score of the pool's items.
-
-        A relative signal comes as its square root, and as a share of the best candidate's, which
-        the first call leaves in `tops`.
-        """
-        features = {FIRST_STAGE: first[:, None]}
-        features |= {name: signal.features(pool) for name, signal in self.signals.items()}
-        for name, values in features.items():
-            if name == FIRST_STAGE or self.signals[name].relative:
-                if name not in tops:
-                    real = pool.items[:, None] >= 0
-                    tops[name] = np.abs(values).max(
-                        axis=2, keepdims=True, where=real, initial=_TINY
-                    )
-                shares = np.clip(values / tops[name], -2, 2)
-                features[name] = np.hstack([np.copysign(np.sqrt(np.abs(values)), values), shares])
-        person = _about(pool.people)[:, :, None]
-        return features | {PERSON: person.repeat(pool.items.shape[1], axis=2)}
+        relative = {FIRST_STAGE: first[:, None], **self.links.features(pool)}
+        plain = {FACTS: _facts(pool)}
+        for name, clue in self.clues.items():
+            (relative if clue.relative else plain)[name] = clue.features(pool)
+        values = np.concatenate(list(relative.values()), axis=1, dtype=np.float32)
+        sizes = np.abs(values)
+        if tops is None:
+            tops = (sizes * (pool.items >= 0)[:, None]).max(axis=2, keepdims=True) + _TINY
+        roots, shares = np.copysign(np.sqrt(sizes), values), np.clip(values / tops, -2, 2)
+        groups = *relative.items(), *relative.items(), *plain.items()
+        names = [name for name, group in groups for _ in range(group.shape[1])]
+        return (
+            np.concatenate([roots, shares, *plain.values()], axis=1, dtype=np.float32),
+            tops,
+            names,
+        )
 
     def shares(self, person: People, events: Rows, items: Rows, first: Floats) -> Floats:
         """What these events add to each item's votes, given their shares of the first stage."""
-        trained, total = items < self.items, _relative(first)
-        for signal in (signal for signal in self.signals.values() if signal.pull):
-            shares = signal.shares(person, events, items[trained])
-            total[:, trained] += signal.pull * shares / max(signal.scores(person).max(), _TINY)
-        return total
+        total = first / (np.maximum(first, 0).sum(axis=0) + _TINY)
+        trained = items < self.links.votes.shape[0]
+        linked = self.links.shares(person, events, items[trained])
+        total[:, trained] += _LINKS_PULL * linked / (linked.sum(axis=0).max(initial=0) + _TINY)
+        if self.repeats:
+            total += 2 * _LINKS_PULL * (person.histories.summed.items[events, None] == items)
+        return np.asarray(total)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,31 +99,25 @@ class Ranker(Part):
     kind = "ranker"
     inputs: Inputs
     network: Network
+    met_new_items: bool = False
 
     def checked(self, sizes: Sizes) -> Self:
-        return replace(self, inputs=self.inputs.checked(sizes), network=self.network.checked(sizes))
-
-    def logits(self, pool: Pool, first: Floats, tops: dict[str, Floats]) -> Floats:
-        """(people, items); -inf where there is no item."""
-        features = np.hstack(list(self.inputs.features(pool, first, tops).values()))
-        return np.where(pool.items < 0, -np.inf, self.network(features))
+        return self
 
 
-def _relative(shares: Floats) -> Floats:
-    """With what speaks for each item adding up to 1."""
-    return np.asarray(shares / (np.maximum(shares, 0).sum(axis=0) + _TINY))
-
-
-def _about(people: People) -> Floats:
-    """(people, any): how much is known of each, and how long they have been away."""
-    events, recent, size = people.histories, people.recent, len(people)
+def _facts(pool: Pool) -> Floats:
+    """Whether an item is new; how much is known of each person, and how long they were away."""
+    people, (size, width) = pool.people, pool.items.shape
+    events, recent = people.histories, people.recent
     lengths = np.maximum(events.lengths, 1)
-    steps = np.bincount(events.people, np.diff(events.step, prepend=-1) != 0, size)
     last_step = np.bincount(recent.events.people, recent.steps == 0, size)
+    steps = np.append(people.ago.steps, 0)[events.starts[:-1]]
     facts = [np.log(lengths), np.log1p(steps), np.log1p(last_step), people.users < 0, people.moved]
     facts.append(events.summed.lengths / lengths)
     if recent.seconds is not None:
         pause = np.bincount(recent.events.people, recent.seconds * (recent.steps == 1), size)
         before = np.maximum(np.bincount(recent.events.people, recent.steps == 1, size), 1)
         facts += [np.log1p(pause / before), np.log1p(people.idle)]
-    return np.array(facts, np.float32).T
+    spread = np.empty((size, len(facts) + 1, width), np.float32)
+    spread[:, 0], spread[:, 1:] = pool.items >= pool.size, np.array(facts).T[:, :, None]
+    return spread

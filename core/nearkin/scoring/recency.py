@@ -45,16 +45,19 @@ class Recency:
         totals = np.array([np.bincount(people, view, len(self.events)) for view in views])
         return np.asarray(views / np.maximum(totals, 1e-30)[:, people], np.float32)
 
-    def matrix(self, weights: Floats, items: int) -> sparse.csr_array:
-        """(any × people, items), from (any, events)."""
-        count, size = weights.shape
-        starts = (self.events.starts[:-1] + size * np.arange(count)[:, None]).ravel()
-        entries = (
-            weights.ravel(),
-            np.tile(self.events.items, count),
-            np.append(starts, weights.size),
+    def pooled(self, values: Floats) -> Floats:
+        """(people, `VIEWS`, any): each view's mean of (events, any) values."""
+        if len(self.events) == 1:
+            return (self.views @ values)[None]
+        return np.asarray(self._pooling @ values).reshape(len(self.events), VIEWS, -1)
+
+    @cached_property
+    def _pooling(self) -> sparse.csr_array:
+        rows = self.events.people * VIEWS + np.arange(VIEWS)[:, None]
+        cells = rows.ravel(), np.tile(np.arange(rows.shape[1]), VIEWS)
+        return sparse.csr_array(
+            (self.views.ravel(), cells), (len(self.events) * VIEWS, rows.shape[1])
         )
-        return sparse.csr_array(entries, (len(starts), items))
 
     @cached_property
     def _last(self) -> Rows:

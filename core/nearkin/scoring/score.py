@@ -9,7 +9,6 @@ from nearkin.arrays import Floats, Rows
 from nearkin.scoring.match import Match
 from nearkin.scoring.part import Sizes
 from nearkin.scoring.people import People
-from nearkin.scoring.pool import Pool
 from nearkin.scoring.signal import Signal
 
 
@@ -18,7 +17,6 @@ class Score(Signal):
     """The match, which the index searches, plus the lift that the other signals give."""
 
     kind = "sum"
-    pull = 0.0
     match: Match
     signals: tuple[Signal, ...] = ()
 
@@ -50,9 +48,6 @@ class Score(Signal):
         for places, block in people.blocks(len(self.match.keys)) if self.signals else ():
             scores[places] += picked(self.lifts(block), items[places])
         return scores
-
-    def features(self, pool: Pool) -> Floats:
-        return self.of(pool.people, np.maximum(pool.items, 0))[:, None]
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to each item: (events, items)."""

@@ -2,21 +2,17 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.scoring.part import Part, Sizes
 from nearkin.scoring.people import People
-from nearkin.scoring.pool import Pool
 
 
 class Signal(Part):
     """A term of the score. It needs only `checked` and `scores`; the rest follows from them."""
-
-    relative: ClassVar[bool] = True  # whether a ranker sets its features against the best item's
-    pull: ClassVar[float] = 1.0  # its weight in the choice of a ranker's candidates
 
     @abstractmethod
     def scores(self, people: People) -> Floats:
@@ -26,10 +22,6 @@ class Signal(Part):
     def reads_order(self) -> bool:
         """Whether it needs more of a history than the summed view."""
         return True
-
-    def features(self, pool: Pool) -> Floats:
-        """What it tells a ranker: (people, any, items)."""
-        return np.take_along_axis(self.scores(pool.people), pool.items, axis=1)[:, None]
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to trained items: (events, items).

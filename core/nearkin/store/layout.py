@@ -13,6 +13,7 @@ from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
+from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.registry import Registry
@@ -23,6 +24,7 @@ from nearkin.scoring.embedding import WarmStart
 from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
+from nearkin.scoring.text_keys import TextKeys
 from nearkin.store.codec import Codec
 
 _AS_THEY_ARE = (
@@ -34,6 +36,8 @@ _AS_THEY_ARE = (
     "include_seen",
     "rotation",
     "ranker",
+    "texts",
+    "text_keys",
 )
 
 
@@ -55,6 +59,8 @@ class _Description:
     include_seen: bool
     rotation: Floats | None
     ranker: Ranker | None = None
+    texts: Texts | None = None
+    text_keys: TextKeys | None = None
 
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:

@@ -15,6 +15,7 @@ from nearkin.plugin.hooks import hookimpl
 from nearkin.plugin.roles import Cost, Embedder, SignalMaker
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.plugin.validation import Validation
+from nearkin.ranking.servable import Servable
 from nearkin.scoring.blend import blend, can_blend, score_scale
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
@@ -43,6 +44,8 @@ class Auto(Embedder):
     )
     dim: int | None = option(None, "Length of each vector. It rules out a blend.", minimum=1)
     ranker: bool = option(True, "Whether to learn a ranker, where the log has order and it helps.")
+    also: str | None = option(None, "More methods to blend or to rank by, with commas between.")
+    without: str | None = option(None, "Signals to leave out, with commas between.")
     candidates: tuple[Embedder, ...] = ()
     shares: tuple[float, ...] = ()  # of each candidate in the score, once they are chosen
     makers: tuple[SignalMaker, ...] = ()
@@ -56,7 +59,12 @@ class Auto(Embedder):
         makers: Iterable[type[SignalMaker]] = (),
     ) -> Self:
         """Configured from a user's options, with the default candidates among these methods."""
-        offered = {method.name: method for method in methods if method.default_candidate}
+        known, makers = {m.name: m for m in methods if m is not cls}, list(makers)
+        for key, names in ("also", [*known]), ("without", [maker.name for maker in makers]):
+            for name in set(_names(values.get(key))).difference(names):
+                raise InputError(f"{key} names {name}, which is unknown. {suggest(name, names)}")
+        also = _names(values.get("also"))
+        offered = {n: m for n, m in known.items() if m.default_candidate or n in also}
         settings: dict[str, dict[str, Any]] = {name: {} for name in ("", *offered)}
         for key, value in values.items():
             name, _, own_key = key.rpartition(".")
@@ -90,19 +98,34 @@ class Auto(Embedder):
             shares = _choose(parts, run.validation, may_blend=self.dim is None)
         chosen = sorted((n for n, share in enumerate(shares) if share), key=lambda n: -shares[n])
         embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
+        spare = [
+            n for n in range(len(parts)) if not shares[n] and self._ranks_by(methods[n], parts[n])
+        ]
+        resolved = {
+            "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen + spare),
+            "shares": tuple(shares[n] for n in chosen + spare),
+        }
+        others = {methods[n].name: parts[n] for n in spare}
+        return replace(embedding, options=resolved, warm=None, others=others)
+
+    def ranked(
+        self, first: Servable, embedding: Embedding, graph: Graph, run: Run
+    ) -> tuple[Self, Servable]:
+        """With a ranker where one helps, and with what a refit needs to make the same one."""
         lessons = self.lessons
         if lessons or (self.ranker and can_learn(run)):
-            rest = {methods[n].name: n for n, share in enumerate(shares) if not share}
-            others = {name: parts[n] for name, n in rest.items()}
-            embedding, lessons = with_ranker(embedding, others, self.makers, lessons, graph, run)
-            chosen += [n for name, n in rest.items() if lessons and name in lessons.signals]
-        resolved = {
-            "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen),
-            "shares": tuple(shares[n] for n in chosen),
-            "ranker": lessons is not None,
-            "lessons": lessons,
-        }
-        return replace(embedding, options=resolved, warm=None)
+            makers = [maker for maker in self.makers if maker.name not in _names(self.without)]
+            first, lessons = with_ranker(first, embedding.others, makers, lessons, graph, run)
+        pairs = zip(self.candidates, self.shares, strict=True)
+        kept = [(m, share) for m, share in pairs if share or (lessons and m.name in lessons.clues)]
+        candidates, shares = zip(*kept, strict=True)
+        chosen = replace(self, candidates=candidates, shares=shares)
+        return replace(chosen, ranker=lessons is not None, lessons=lessons), first
+
+    def _ranks_by(self, method: Embedder, part: Embedding) -> bool:
+        """What a blend had no use for is worth a ranker's time only if it was asked for."""
+        asked = bool(self.shares) or method.name in _names(self.also)
+        return self.ranker and (asked or not can_blend([part]))
 
     def _affordable(self, graph: Graph, run: Run) -> tuple[Embedder, ...]:
         """The most preferred, slimmed if need be, and the others that there is time and room for.
@@ -111,7 +134,11 @@ class Auto(Embedder):
         """
         usual = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
         seconds, memory = usual if self.budget is None else self.budget, room_to_fit(run)
-        wanted = [m for m in self.candidates if seconds > usual or not m.needs_budget]
+        wanted = [
+            m
+            for m in self.candidates
+            if seconds > usual or not m.needs_budget or m.name in _names(self.also)
+        ]
         able = [with_dim(m, self.dim) for m in wanted if m.spread or run.ranks.size == 1]
         costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]
         if not costs:
@@ -124,7 +151,12 @@ class Auto(Embedder):
                 seconds, memory = seconds - cost.seconds, memory - cost.memory / 2  # its result
         if chosen[0] is not first:
             run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
-        return tuple(chosen)
+        asked = {m.name: m for m in able if m.name in _names(self.also)}
+        return *chosen, *(m for name, m in asked.items() if all(c.name != name for c in chosen))
+
+
+def _names(listed: object) -> list[str]:
+    return [name.strip() for name in str(listed or "").split(",") if name.strip()]
 
 
 def with_dim(method: Embedder, dim: int | None) -> Embedder:

@@ -17,6 +17,8 @@ from nearkin.plugin.validation import Validation
 
 FEWEST_USERS = 20  # with fewer, a figure is mostly noise
 _MOST_MEASURED = 4000
+_STRANGERS, _NEW_ITEMS = 0.1, 0.06  # shares of the users and of the items
+_FEWEST_DESCRIBED = 300
 _MOST_REPLAYED = 60_000  # users; the others' last steps stay, and their later ones are not read
 
 
@@ -35,22 +37,33 @@ def hold_out(
     include_seen: bool = False,
     catalog: Catalog | None = None,
     split: str | None = None,
+    *,
+    for_ranker: bool = False,
 ) -> Holdout | None:
-    """The first split that leaves enough users to judge by, or None if the log is too small."""
+    """The first split that leaves enough users to judge by, or None if the log is too small.
+
+    A ranker has to meet strangers and new items, so for it some users and items are left out whole.
+    """
+    catalog = catalog or Catalog()
+    unmet = _new_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
     for name, held, enough_users in _splits(log, split):
-        if held.all() or not held.any():
+        if for_ranker and name == "last":
+            held |= splits.whole_users(log, min(_STRANGERS, _MOST_REPLAYED / 2 / len(log)))
+        if (gone := held | unmet).all() or not held.any():
             continue
-        graph, later = Graph.of(_earlier(log, held, name)), log.select(held)
+        graph, later = Graph.of(_earlier(log, gone, name)), log.select(held)
         pairs, rng = splits.relevant_pairs(graph, later, include_seen), np.random.default_rng(seed)
         users = rng.permutation(np.flatnonzero(np.diff(pairs.indptr)))
         if len(users) >= enough_users:
-            events = partial(_histories_without, log, held)  # keeps no second copy of the log
-            graph = replace(graph, catalog=catalog or Catalog(), events=events)
+            events = partial(_histories_without, log, gone)  # keeps no second copy of the log
+            graph = replace(graph, catalog=catalog, events=events)
             measured = min(max(len(users) // 3, 150), len(users) // 2, _MOST_MEASURED)
             both = users[measured:], users[:measured]
             tuning, measuring = (Validation(graph, pairs, some, include_seen) for some in both)
             if name != "random":
                 tuning, measuring = _with_replays(tuning, measuring, later, rng)
+            elif unmet.any():  # without order, a ranker has only text to gain from
+                tuning, _ = _with_replays(tuning, measuring, later, rng)
             return Holdout(name, tuning, measuring)
     return None
 
@@ -65,10 +78,21 @@ def _with_replays(
     is_measured = np.where(rows < 0, lots < min(share, 0.25), np.isin(rows, measuring.users))
     read = is_measured | (rng.random(len(rows)) * len(rows) < _MOST_REPLAYED)
     later, is_measured = later.select(read[later.user]), is_measured[read]
-    replay = Replay.of(tuning.graph, later, tuning.include_seen)
-    for validation, theirs in (tuning, ~is_measured), (measuring, is_measured):
+    for validation, theirs, unsold in (tuning, ~is_measured, True), (measuring, is_measured, False):
+        replay = Replay.of(
+            tuning.graph, later, tuning.include_seen, "unsold" if unsold else "trained"
+        )
         cases = rng.permutation(np.flatnonzero(theirs[replay.whose]))
         yield replace(validation, replay=replay.take(cases))
+
+
+def _new_items(log: Interactions, catalog: Catalog) -> Mask:
+    """The events of a few items that the catalog describes. None of them is a best seller."""
+    described = catalog.items.rows(log.items) >= 0
+    if described.sum() < _FEWEST_DESCRIBED or not (catalog.attributes.columns or catalog.vector):
+        return np.zeros(len(log), bool)
+    described &= np.bincount(log.item, minlength=len(log.items)) < len(log) / 200
+    return np.asarray((described & (splits.lots(log.items) < _NEW_ITEMS))[log.item])
 
 
 def _earlier(log: Interactions, held: Mask, split: str) -> Interactions:

@@ -75,8 +75,9 @@ class Probe:
         graph = servable.graph
         seen = replace(self.histories, items=graph.items.rows(self.items)[self.histories.items])
         askers = Askers(People.continued(graph.users.rows(self.users), seen, None), seen)
-        items = served_to(Recommender.of(servable), askers, self.include_seen, 20)
-        return np.append(self.items.rows(graph.items), -1)[items[:, : len(self.items)]]
+        recommender = Recommender.of(servable)
+        rows = np.append(self.items.rows(recommender.items.all_ids()), -1)
+        return rows[served_to(recommender, askers, self.include_seen, 20)[:, : len(self.items)]]
 
     def _ndcg(self, lists: Rows) -> Floats:
         hits, relevant = hits_among(lists, self.answers), np.diff(self.answers.indptr)

@@ -3,19 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from scipy import sparse
+
 from nearkin.data.graph import Graph
 from nearkin.learning.lessons import FEWEST_CASES, Lessons, learn
 from nearkin.plugin.roles import SignalMaker
 from nearkin.plugin.run import Run
+from nearkin.ranking.servable import Servable
+from nearkin.scoring.clue import Clue
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.likeness import Likeness
+from nearkin.scoring.links import Links
+from nearkin.scoring.neighbours import checked_table
+from nearkin.scoring.opinion import Opinion
 from nearkin.scoring.part import Sizes
-from nearkin.scoring.ranker import Inputs, Ranker
+from nearkin.scoring.ranker import Inputs
 from nearkin.scoring.ridge import with_fold_in
-from nearkin.scoring.signal import Signal
-from nearkin.training.fitting import blamed_on, limited
-
-_TASTE = "taste"
+from nearkin.scoring.wording import Wording
+from nearkin.training.fitting import blamed_on
 
 
 def can_learn(run: Run) -> bool:
@@ -24,31 +29,37 @@ def can_learn(run: Run) -> bool:
 
 
 def with_ranker(
-    first: Embedding,
+    first: Servable,
     others: Mapping[str, Embedding],
     makers: Sequence[SignalMaker],
     lessons: Lessons | None,
     graph: Graph,
     run: Run,
-) -> tuple[Embedding, Lessons | None]:
+) -> tuple[Servable, Lessons | None]:
     """Without `lessons`, it learns them from `run.validation`, and has no ranker if none helps."""
-    first = with_fold_in(first, graph, run.rng)
-    replay = run.validation.replay if run.validation else None
+    replay, size = run.validation.replay if run.validation else None, len(graph.items)
     repeats = lessons.repeats if lessons else replay is not None and replay.include_seen
-    signals: dict[str, Signal] = {"likeness": Likeness.of(first.keys)}
-    signals |= {name: with_fold_in(other, graph, run.rng).score for name, other in others.items()}
-    topics = dict.fromkeys(signals, _TASTE)
+    clues: dict[str, Clue] = {"likeness": Likeness.of(first.score.match.keys)}
+    clues |= {name: Opinion(with_fold_in(e, graph, run.rng).score) for name, e in others.items()}
+    tables, topics = {}, dict.fromkeys(clues, "taste")
+    if first.texts is not None and first.texts.width:
+        clues["wording"], topics["wording"] = Wording(), "text"
     for maker in (maker for maker in makers if repeats or not maker.for_repeats):
         run.progress(f"making the signal {maker.name}")
         with blamed_on(f"signal {maker.name}"):
             for name, signal in maker.make(graph, run).items():
-                signals[name] = signal.checked(Sizes(len(graph.users), len(graph.items)))
                 topics[name] = maker.topic
-    inputs = Inputs(signals, len(graph.items), repeats)
+                if isinstance(signal, Clue):
+                    clues[name] = signal.checked(Sizes(len(graph.users), size))
+                else:
+                    tables[name] = checked_table("a table", signal, size)
+    if lessons is not None:  # the network reads these, even one that all the data does not give
+        nothing = sparse.csr_array((size, size), dtype="f")
+        tables = {name: tables.get(name, nothing) for name in lessons.tables}
+    inputs = Inputs(Links.of(tables, size), clues, repeats)
+    ordered = replace(first, events=replace(graph.histories, baskets=None, types=None))
     if lessons is None and replay is not None:
-        with limited(run.threads):
-            lessons = learn(replay, first.score, inputs, topics, run)
+        lessons = learn(replay, ordered, inputs, topics, run)
     if lessons is None:
         return first, None
-    inputs = replace(inputs, signals={name: signals[name] for name in lessons.signals})
-    return replace(first, ranker=Ranker(inputs, lessons.network), figures=lessons.figures), lessons
+    return replace(ordered, ranker=lessons.ranker(inputs)), lessons

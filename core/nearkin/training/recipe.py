@@ -77,8 +77,10 @@ class Recipe(RecipeSettings):
                 raise InputError(f"The transform {name} leaves no events. Loosen its options.")
         return log
 
-    def holdout(self, log: Interactions, catalog: Catalog) -> Holdout | None:
-        return parked(hold_out(log, self.seed, self.include_seen, catalog, self.split), self.ranks)
+    def holdout(self, log: Interactions, catalog: Catalog, embedder: Embedder) -> Holdout | None:
+        ranked = isinstance(embedder, Auto) and embedder.ranker
+        held = hold_out(log, self.seed, self.include_seen, catalog, self.split, for_ranker=ranked)
+        return parked(held, self.ranks)
 
     def graph(self, log: Interactions, catalog: Catalog) -> Graph:
         return parked(replace(Graph.of(log), catalog=catalog), self.ranks)

@@ -9,11 +9,12 @@ from nearkin.data.timeline import stray_times
 from nearkin.manifest import DataFacts, Manifest, Quality, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
-from nearkin.plugin.roles import Embedder
-from nearkin.plugin.run import Progress, quiet
+from nearkin.plugin.roles import Embedder, Index
+from nearkin.plugin.run import Progress, Run, quiet
 from nearkin.ranking.retrieval import GOOD_RECALL
-from nearkin.ranking.servable import make_servable
+from nearkin.ranking.servable import Servable, make_servable
 from nearkin.scoring.embedding import Embedding
+from nearkin.training.auto import Auto
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit, limited
 from nearkin.training.holdout import Holdout
@@ -39,23 +40,27 @@ def train_model(
     with limited(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
-        if holdout := recipe.holdout(log, catalog):
+        if holdout := recipe.holdout(log, catalog, embedder):
             embedder, embedding = _fit_validated(embedder, holdout, recipe, prior_work, progress)
             exact = [registry.indexes[EXACT_INDEX]()]
-            servable = make_servable(holdout.tuning.graph, embedding, exact, recipe.run(progress))
+            run = replace(recipe.run(progress), validation=holdout.tuning)
+            embedder, servable = _served(embedder, embedding, holdout.tuning.graph, exact, run)
             quality = quality_of(servable, holdout, progress)
             probe = Probe.of(servable, holdout.measuring)
-            embedder, figures = replace(embedder, **embedding.options), dict(embedding.figures)
-            del embedding, servable
+            figures = dict(embedding.figures)
+            del embedding, servable, run
         del holdout
         progress(f"fitting {embedder.name} to all the data")
         graph, run = recipe.graph(log, catalog), recipe.run(progress)
         embedding = fit(embedder, graph, prior_work.refitting(run, embedder, graph))
-        servable = make_servable(graph, embedding, recipe.indexes(graph, registry), run)
+        indexes = recipe.indexes(graph, registry)
+        embedder, servable = _served(embedder, embedding, graph, indexes, run)
         quality = quality and replace(quality, refit=probe.compared_with(servable))
+    if isinstance(embedder, Auto) and embedder.lessons:
+        figures |= embedder.lessons.figures
     manifest = Manifest(
         method=embedder.name,
-        options=replace(embedder, **embedding.options).settings(),
+        options=embedder.settings(),
         seed=recipe.seed,
         created=now(),
         data=data_facts(log, graph, origin),
@@ -63,7 +68,11 @@ def train_model(
         index=servable.retrieval.index.name,
         index_recall=servable.retrieval.recall,
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
-        warnings=(*filter(None, [strays]), *_warnings(quality, servable.retrieval.recall)),
+        warnings=(
+            *filter(None, [strays]),
+            *catalog.warnings,
+            *_warnings(quality, servable.retrieval.recall),
+        ),
     )
     servable = replace(servable, weighting=log.weighting, include_seen=recipe.include_seen)
     return Model(servable, manifest)
@@ -72,6 +81,17 @@ def train_model(
 def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
     sizes = len(log), len(graph.users), len(graph.items), int(graph.matrix.nnz)
     return DataFacts(origin, graph_digest(graph), *sizes)
+
+
+def _served(
+    embedder: Embedder, embedding: Embedding, graph: Graph, indexes: list[Index], run: Run
+) -> tuple[Embedder, Servable]:
+    """The embedder with the options that its fit resolved, and all that is needed to serve it."""
+    embedder = replace(embedder, **embedding.options)
+    servable = make_servable(graph, embedding, indexes, run)
+    if isinstance(embedder, Auto):
+        return embedder.ranked(servable, embedding, graph, run)
+    return embedder, servable
 
 
 def _fit_validated(

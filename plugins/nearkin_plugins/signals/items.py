@@ -61,4 +61,4 @@ class Again(SignalMaker):
     for_repeats = True
 
     def make(self, graph: Graph, run: Run) -> dict[str, Repeats]:
-        return {self.name: Repeats(len(graph.items))}
+        return {self.name: Repeats()}

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nearkin import Floats, Graph, Histories, Related, Rows, Run, Scale, SignalMaker
+from nearkin import Floats, Graph, Histories, Rows, Run, Scale, SignalMaker
 from nearkin_plugins.kernels.rowwise import strongest, transitions
 
+_ENTRIES = 200
 _MOST_EVENTS = 20_000_000  # of a larger log, a sample of the users is read
 _LARGEST_GROUP = 200  # items; a larger step or basket is an import or a bot
 _REACH, _FADE = 5, 0.6  # steps
@@ -20,12 +21,12 @@ class SharedUsers(SignalMaker):
     name = "shared-users"
     topic = "taste"
 
-    def make(self, graph: Graph, run: Run) -> dict[str, Related]:
+    def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
 
         pairs = without_heaviest_rows(graph.scaled(Scale(power=0)))
         pairs = _scaled(pairs, np.diff(pairs.indptr).clip(1) ** -0.5, _users(graph) ** -0.4)
-        return {self.name: Related(strongest_of_gram(pairs, _entries(graph), run.threads))}
+        return {self.name: strongest_of_gram(pairs, _entries(graph), run.threads)}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Order(SignalMaker):
     name = "order"
     topic = "order"
 
-    def make(self, graph: Graph, run: Run) -> dict[str, Related]:
+    def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_product
 
         events, count = _sample(graph.histories), _entries(graph)
@@ -52,7 +53,7 @@ class Order(SignalMaker):
             tables[name] = strongest_of_product(by_item, others, count, run.threads)
         hop = transitions(strongest(tables["follows"] + tables["precedes"], 30))
         tables["two-hops"] = strongest_of_product(hop, hop, count, run.threads)
-        return {name: Related(table) for name, table in tables.items()}
+        return tables
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Baskets(SignalMaker):
     name = "baskets"
     topic = "baskets"
 
-    def make(self, graph: Graph, run: Run) -> dict[str, Related]:
+    def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_gram
 
         events, items = _sample(graph.histories), len(graph.items)
@@ -78,11 +79,27 @@ class Baskets(SignalMaker):
         if baskets.nnz < len(events.items) / 50:
             return {}
         baskets = _scaled(baskets, None, _users(graph) ** -0.4)
-        return {self.name: Related(strongest_of_gram(baskets, _entries(graph), run.threads))}
+        return {self.name: strongest_of_gram(baskets, _entries(graph), run.threads)}
+
+
+@dataclass(frozen=True)
+class Text(SignalMaker):
+    """Items whose titles and attributes share rare terms."""
+
+    name = "text"
+    topic = "text"
+
+    def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
+        from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
+
+        by_term = without_heaviest_rows(graph.words.T.tocsr().maximum(0))
+        if not by_term.nnz:
+            return {}
+        return {self.name: strongest_of_gram(by_term, _entries(graph) // 2, run.threads).power(2)}
 
 
 def _entries(graph: Graph) -> int:
-    return int(np.clip(1.5e7 // len(graph.items), 20, 200))
+    return int(np.clip(1.5e7 // len(graph.items), 20, _ENTRIES))
 
 
 def _sample(events: Histories) -> Histories:

@@ -25,7 +25,7 @@ class User(NamedTuple):
 def items_with(recommender: Recommender, words: str) -> Rows:
     """Those with every word in their id or title, the most popular first."""
     items = recommender.items
-    ids = pa.concat_arrays([items.trained.ids, pa.array(items.new_ids, pa.large_string())])
+    ids = items.all_ids()
     found = np.ones(len(items), bool)
     for pattern in _patterns(words):
         found &= _containing(ids, pattern) | items.attributes.containing("title", pattern)

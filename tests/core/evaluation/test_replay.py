@@ -33,7 +33,7 @@ def test_each_step_is_asked_with_all_that_came_before_it():
 
 
 def test_repeats_are_wanted_where_allowed_and_unknown_items_are_misses():
-    assert cases(Replay.of(GRAPH, LATER, True, unknown=True)) == [
+    assert cases(Replay.of(GRAPH, LATER, True, "any")) == [
         ("ab", "c", 1),
         ("abc", "a", 2),
         ("abca", "c", 1),

@@ -1,14 +1,18 @@
 import numpy as np
 import pytest
 
-from nearkin.learning.descent import Examples, Learner
+from nearkin.learning.descent import Examples, Learner, Scaling
+
+SCALING = Scaling(np.full(4, 3, "f"), np.full(4, 0.5, "f"))
 
 
 def examples(lists, rng):
     """The wanted candidate is the one whose first two features have the largest product."""
-    features = rng.normal(3, 2, (lists, 12, 4)).astype(np.float16)
+    features = rng.normal(3, 2, (lists, 12, 4))
     wanted = ((features[:, :, 0] - 3) * (features[:, :, 1] - 3)).argmax(axis=1)
-    return Examples(features, np.zeros((lists, 12), np.float32), np.eye(12, dtype="f")[wanted])
+    return Examples(
+        SCALING.codes(features), np.zeros((lists, 12), np.float32), np.eye(12, dtype="f")[wanted]
+    )
 
 
 def test_the_gradients_are_those_of_the_loss():
@@ -16,7 +20,7 @@ def test_the_gradients_are_those_of_the_loss():
     batch, shown = examples(6, rng), np.ones(4, bool)
     batch.offsets[:, -2:] = 0.7, -np.inf
     batch.targets[:, -1] = 0
-    learner = Learner.of(batch, rng)
+    learner = Learner.of(SCALING, rng)
     learner.weights = [weights.astype(float) for weights in learner.weights]
     learner.biases = [rng.normal(0, 0.1, len(bias)) for bias in learner.biases]
     parameters = [*learner.weights, *learner.biases]
@@ -31,7 +35,7 @@ def test_the_gradients_are_those_of_the_loss():
 def test_it_learns_what_no_sum_of_the_features_can_say():
     rng = np.random.default_rng(0)
     studied, fresh = examples(2000, rng), examples(300, rng)
-    learner = Learner.of(studied, rng)
+    learner = Learner.of(SCALING, rng)
     learner.descend(studied, 4, 1e-2, rng)
-    logits = learner.network()(fresh.features.astype(np.float32).transpose(0, 2, 1))
+    logits = learner.network()(3 + fresh.codes.transpose(0, 2, 1) / 256)
     assert np.mean(logits.argmax(axis=1) == fresh.targets.argmax(axis=1)) > 0.75

@@ -9,6 +9,7 @@ import pytest
 import nearkin
 from logs import log_of, routes, rows_of
 from nearkin import Graph, Run
+from nearkin.scoring.links import Links
 from nearkin.scoring.people import People
 from nearkin.scoring.pool import Pool
 from nearkin_plugins.signals.items import Again, Trend
@@ -28,7 +29,7 @@ def steps_of_users():
 
 
 def assert_table(maker, name, plain, graph=GRAPH):
-    table = maker.make(graph, Run(threads=1))[name].table.toarray()
+    table = maker.make(graph, Run(threads=1))[name].toarray()
     np.testing.assert_allclose(table, plain * ~np.eye(len(plain), dtype=bool), rtol=1e-4, atol=1e-7)
 
 
@@ -64,16 +65,18 @@ def test_baskets_without_a_user_teach_the_table_and_are_no_users(tmp_path):
 
 def pool_of(graph):
     people, size = People.of(graph, np.arange(len(graph.users)), in_order=True), len(graph.items)
-    return Pool(people, np.tile(np.arange(size)[::-1], (len(people), 1)), size)
+    return Pool(people, np.tile(np.arange(size)[::-1], (len(people), 1)), size, keys_of=None)
 
 
 def test_a_table_is_read_through_each_view_of_a_history():
-    signal = Order().make(GRAPH, Run(threads=1))["follows"]
+    tables = Order().make(GRAPH, Run(threads=1))
+    table, links = tables["follows"].toarray(), Links.of(tables, SIZE)
     items, times = np.array([(GRAPH.items.row(r[1]), r[3]) for r in ROWS if r[0] == "u0"], int).T
     back = np.array([len(set(times[times > time])) for time in times])
     views = [back >= 0, 0.7**back, back == 0, 0.9**back / (1 + (times.max() - times) / 1800)]
-    plain = [view / view.sum() @ signal.table.toarray()[items] for view in views]
-    np.testing.assert_allclose(signal.features(pool_of(GRAPH))[0, :, ::-1], plain, atol=1e-6)
+    plain = [view / view.sum() @ table[items] / table.max() for view in views]
+    found = links.features(pool_of(GRAPH))["follows"][0, :, ::-1]
+    np.testing.assert_allclose(found, plain, rtol=1e-3, atol=1e-6)
 
 
 def test_repeats_are_counted_and_faded_by_steps_and_by_days():

@@ -1,0 +1,163 @@
+"""Items as rows of weighted terms, whose dot products say how alike their texts are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.catalog import Catalog
+from nearkin.data.sorting import entries_of
+from nearkin.data.terms import Reader, Terms
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.words import words
+
+_MOST_TERMS = 1 << 14
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Some items' texts."""
+
+    rows: sparse.csr_array  # (items, terms and dimensions); of length 1, or empty
+    postings: NDArray[np.uint64]  # sorted: each of an item's terms in 32 bits, then the item
+
+    def having(self, term: int) -> Rows:
+        ends = self.postings.searchsorted(np.array([term << 32, term << 32 | 0xFFFFFFFF], "u8"))
+        return (self.postings[slice(*ends)] & np.uint64(0xFFFFFFFF)).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """Those of the trained items and then the unsold ones, under those that were upserted."""
+
+    reader: Reader
+    terms: NDArray[np.uint32]  # sorted: those that two or more trained items have
+    rarities: Floats  # (terms,)
+    stored: Layer
+    later: Layer | None = None
+    changed: Rows | None = None  # the item in each row of `later`
+
+    @classmethod
+    def of(cls, catalog: Catalog, trained: Vocabulary, unsold: Vocabulary) -> Self:
+        places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
+        rows = np.empty(len(catalog.items), np.int32)
+        rows[places[places >= 0]] = np.flatnonzero(places >= 0)
+        items, terms, vectors = catalog.terms
+        given = Terms(rows[items], terms, np.pad(vectors, ((0, 1), (0, 0)))[places])
+        changed = trained.rows(catalog.changes["item"])
+        changes = catalog.changes["attributes"].filter(changed >= 0).to_pylist()
+        changed = changed[changed >= 0]
+        later = catalog.reader.read(catalog.described(places[changed], changes))
+        kept = (given.items < len(trained)) & ~np.isin(given.items, changed)
+        terms, counts = np.unique(np.append(terms[kept], later.terms), return_counts=True)
+        best = np.sort(np.argsort(-counts, kind="stable")[:_MOST_TERMS])
+        best = best[(counts[best] > 1) & (counts[best] < len(trained))]
+        rarities = np.log((1 + len(trained)) / counts[best]).astype(np.float32)
+        texts = cls(catalog.reader, terms[best], rarities, _layer(given, terms[best], rarities))
+        return texts.upserted(catalog, changed, places[changed], changes)
+
+    @property
+    def width(self) -> int:
+        return int(self.stored.rows.shape[1])
+
+    def upserted(self, catalog: Catalog, items: Rows, places: Rows, changes: Sequence[str]) -> Self:
+        """With all the changes so far to these items, which lie at `places` in the catalog."""
+        if not len(items):
+            return self
+        described, reader, vectors = list(catalog.described(places, changes)), self.reader, None
+        if reader.centre is not None:
+            vectors = np.zeros((len(items), len(reader.centre)), np.float32)
+            for place, attributes in enumerate(described):
+                if len(vector := attributes.get(reader.vector) or ()) == len(reader.centre):
+                    vectors[place] = vector
+        found = reader.read(described, vectors)
+        if reader.centre is not None:
+            same = np.array([reader.vector not in own for own in described]) & (places >= 0)
+            found.vectors[same] = self.stored.rows[items[same]][:, len(self.terms) :].toarray()
+        later = _layer(found, self.terms, self.rarities, items)
+        if self.later is not None and self.changed is not None:
+            old = self.later
+            if (again := np.isin(self.changed, items)).any():
+                stale = np.isin(old.postings.astype(np.uint32), items)
+                old = Layer(old.rows[~again], old.postings[~stale])
+            postings = old.postings.searchsorted(later.postings), later.postings
+            rows = sparse.vstack([old.rows, later.rows], format="csr")
+            later = Layer(rows, np.insert(old.postings, *postings))
+            items = np.append(self.changed[~again], items)
+        return replace(self, later=later, changed=items)
+
+    def take(self, items: Rows) -> sparse.csr_array:
+        """(items, `width`). An item that it lacks, or -1, has an empty row."""
+        stored = np.where(items < self.stored.rows.shape[0], items, -1)
+        if self.later is None or ((slots := self._slots.take(items, mode="clip")) < 0).all():
+            return _rows(self.stored.rows, stored)
+        slots[items < 0] = -1
+        both = (
+            _rows(self.later.rows, slots),
+            _rows(self.stored.rows, np.where(slots < 0, stored, -1)),
+        )
+        return sparse.csr_array(both[0] + both[1])
+
+    def times(self, columns: Floats, first: int, size: int) -> Floats:
+        """The rows from `first` up to `size`, times (`width`, any) columns."""
+        rows, products = self.stored.rows, np.zeros((size, columns.shape[1]), np.float32)
+        start = rows.indptr[first]
+        tail = rows.data[start:], rows.indices[start:], rows.indptr[first:] - start
+        products[first : rows.shape[0]] = (
+            sparse.csr_array(tail, (rows.shape[0] - first, self.width)) @ columns
+        )
+        if self.later is not None:
+            products[self.changed] = self.later.rows @ columns
+        return products[first:]
+
+    def matching(self, phrase: str, size: int) -> Mask:
+        """Which of so many items have every word of a phrase."""
+        wanted, counts = set(words(phrase)), np.zeros(size, np.int16)
+        for term in wanted:
+            counts[self.stored.having(term)] += 1
+        if self.later is not None:
+            counts[self.changed] = 0
+            for term in wanted:
+                counts[self.later.having(term)] += 1
+        return np.asarray(counts == max(len(wanted), 1))
+
+    @cached_property
+    def _slots(self) -> Rows:
+        """Each item's row in `later`, or -1, which is also the last."""
+        assert self.changed is not None
+        slots = np.full(self.changed.max() + 2, -1)
+        slots[self.changed] = np.arange(len(self.changed))
+        return slots
+
+
+def _layer(
+    given: Terms, terms: NDArray[np.uint32], rarities: Floats, names: Rows | None = None
+) -> Layer:
+    """TF-IDF, where a term counts once, beside the vectors. Each is half of an item with both."""
+    columns = terms.searchsorted(given.terms).astype(np.int32)
+    known = np.append(terms, 0)[columns] == given.terms
+    known &= columns < len(terms)
+    items, columns, size = given.items[known], columns[known], len(given.vectors)
+    lengths = np.sqrt(np.bincount(items, rarities[columns] ** 2, size)).astype(np.float32)
+    halves = np.maximum(1, (lengths > 0) * 1 + given.vectors.any(axis=1)) ** np.float32(-0.5)
+    values = rarities[columns] / lengths[items] * halves[items]
+    sides = (
+        sparse.csr_array((values, (items, columns)), (size, len(terms)), np.float32),
+        sparse.csr_array(given.vectors * halves[:, None], dtype=np.float32),
+    )
+    postings = given.terms.astype(np.uint64) << np.uint64(32)
+    postings |= (given.items if names is None else names[given.items]).astype(np.uint32)
+    postings.sort()
+    return Layer(sparse.hstack(sides, format="csr"), postings)
+
+
+def _rows(matrix: sparse.csr_array, rows: Rows) -> sparse.csr_array:
+    """Empty for -1."""
+    entries, starts = entries_of(matrix.indptr, rows)
+    taken = matrix.data[entries], matrix.indices[entries], starts.astype(matrix.indices.dtype)
+    return sparse.csr_array(taken, (len(rows), matrix.shape[1]))

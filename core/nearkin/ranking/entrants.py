@@ -1,0 +1,60 @@
+"""Some people's candidates for a ranker, in serving and in its training alike."""
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.ranking.current import Current
+from nearkin.scoring.people import People
+from nearkin.scoring.pool import Pool, Votes
+from nearkin.scoring.ranker import Inputs
+from nearkin.scoring.score import picked
+
+_SEARCHED, _MOST_SKIPPED, _NEW = 100, 400, 40
+
+
+class Entrants:
+    CELLS = 1 << 15  # of one person's features and keys, about
+
+    def __init__(self, current: Current, inputs: Inputs, people: People) -> None:
+        self._current, self._inputs, self._people = current, inputs, people
+        self._match, self._size = current.score.match, len(current.items.trained)
+        self._queries, self._lifts = self._match.queries_of(people), current.score.lifts(people)
+        items = inputs.candidates(people, self._found() if inputs.searches else None)
+        if len(current.items) > self._size:
+            items = np.hstack([items, self._new()])
+        self.pool, self.first = self._pooled(items)
+        self.features, self._tops, self.names = inputs.features(self.pool, self.first)
+
+    def features_of(self, items: Rows) -> tuple[Floats, Floats]:
+        """Of any items, set against the candidates; and the first stage's scores."""
+        pool, first = self._pooled(items)
+        return self._inputs.features(pool, first, self._tops)[0], first
+
+    def _pooled(self, items: Rows) -> tuple[Pool, Floats]:
+        pool = Pool(self._people, items, self._size, self._keys_of, self._current.items.texts)
+        rows = np.maximum(items, 0)
+        return pool, self._match.pairs(self._queries, rows) + picked(self._lifts, rows)
+
+    def _keys_of(self, items: Rows) -> Floats:
+        return self._match.vectors(items)[0]
+
+    def _found(self) -> Votes:
+        """The index's best. It looks deeper for those who have had many of them."""
+        retrieval, parts = self._current.servable.retrieval, []
+        skipped = self._people.histories.summed.lengths * (not self._inputs.repeats)
+        depths = _SEARCHED * (1 + np.minimum(skipped, _MOST_SKIPPED) // _SEARCHED)
+        for depth in np.unique(depths).tolist():
+            whose, depth = np.flatnonzero(depths == depth), min(depth, self._size)
+            items = retrieval.search(self._match, self._queries[whose], depth)[1]
+            places, ranks = np.nonzero(items >= 0)
+            values = 0.2 + 1 / (1 + ranks.astype(np.float32) * (10 / depth))
+            parts.append((whose[places], items[places, ranks], values))
+        return Votes(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _new(self) -> Rows:
+        """Those of the new items that match best."""
+        rows = np.arange(self._size, len(self._current.items))
+        if len(rows) <= _NEW:
+            return np.tile(rows, (len(self._queries), 1))
+        scores = self._match.against(self._queries, rows)
+        return np.sort(rows[np.argpartition(scores, -_NEW, axis=1)[:, -_NEW:]])

@@ -1,0 +1,50 @@
+"""From an item's text to its key: a ridge regression, fitted on the trained items."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.arrays import Floats
+from nearkin.data.terms import unit
+from nearkin.data.texts import Texts
+from nearkin.scoring.match import Match
+
+_PENALTY, _STEPS, _MOST_ITEMS = 2.0, 12, 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class TextKeys:
+    """`text @ weights + offset`. The last column is the bias."""
+
+    weights: Floats  # (the width of the texts, dim + 1)
+    offset: Floats
+
+    @classmethod
+    def of(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
+        """Text tells a key's direction. Its length and the bias are those of an average item."""
+        items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
+        if not (rows := texts.take(items)).nnz:
+            return None
+        keys, length = match.keys[items], np.linalg.norm(match.keys, axis=1).mean()
+        targets = unit(keys) * length
+        mean, bias = targets.mean(axis=0), 0 if match.bias is None else match.bias.mean()
+        weights = _ridge(rows, targets - mean)
+        return cls(np.pad(weights, ((0, 0), (0, 1))), np.append(mean, np.float32(bias)))
+
+
+def _ridge(x: sparse.csr_array, y: Floats) -> Floats:
+    """By conjugate gradients, for all columns at once. SciPy's take one column at a time."""
+    xt = x.T.tocsr()
+    scales = 1 / (x.power(2).sum(axis=0)[:, None] + np.float32(_PENALTY))
+    residual = xt @ y
+    weights, direction, last = np.zeros_like(residual), np.zeros_like(residual), np.float32(1)
+    for _ in range(_STEPS):
+        size = np.einsum("ij,ij->j", residual, scaled := scales * residual) + np.float32(1e-30)
+        direction = scaled + size / last * direction
+        image = xt @ (x @ direction) + np.float32(_PENALTY) * direction
+        step, last = size / (np.einsum("ij,ij->j", direction, image) + np.float32(1e-30)), size
+        weights += step * direction
+        residual -= step * image
+    return np.asarray(weights)
