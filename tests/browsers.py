@@ -22,7 +22,8 @@ _FLAGS = (
 def chromium():
     browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not browser or not driver:
-        (pytest.fail if "CI" in os.environ else pytest.skip)("Install chromium and chromedriver.")
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing("The console's tests need a browser: install chromium and chromedriver.")
     options = webdriver.ChromeOptions()
     options.binary_location = browser
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
