@@ -174,8 +174,8 @@ def test_a_labelled_dot_and_its_label_open_their_item(visitor, client, width):
     hits = visitor.browser.execute_script(under_pointer)
     assert len(hits) >= 8
     assert all(hits)
-    title = visitor.texts(".screen-0")[0]
-    visitor.follow("a:has(.screen-0) circle")
+    title = visitor.texts("[data-screen='0'] text")[0]
+    visitor.follow("[data-screen='0'] circle")
     assert visitor.texts("h1") == [title]
 
 

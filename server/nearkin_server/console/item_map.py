@@ -67,7 +67,7 @@ def _drawn(items: list[Card], places: Floats, colour: str, marks_first: bool = F
             items, (_MARGIN + places * (1 - 2 * _MARGIN)).tolist(), strict=False
         )
     ]
-    labels = labelled(spots, spacing=3 if marks_first else 14)
+    labels = labelled(spots, spacing=3 if marks_first else 18)
     dots = [
         Dot(i, s, colour_of(i), label) for i, s, label in zip(items, spots, labels, strict=False)
     ]
