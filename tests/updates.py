@@ -55,6 +55,6 @@ class Following:
 
     def __getattr__(self, name):
         recommender, read = self._model.recommender, self._model.updates
-        self._model = replace(self._model, updates=read.plus(self.log.since(read.until)))
+        self._model = replace(self._model, updates=self.log.after_training(START, read))
         vars(self._model)["recommender"] = recommender.updated(self._model.updates)
         return getattr(self._model, name)

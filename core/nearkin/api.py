@@ -1,7 +1,7 @@
 """The Python interface."""
 
 from collections.abc import Mapping
-from os import PathLike
+from os import PathLike, environ
 from typing import Any
 
 from nearkin.data.interactions import Interactions
@@ -17,6 +17,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import quiet
 from nearkin.reading import load as reading
+from nearkin.store.current import load_current
 from nearkin.store.store import Store
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 from nearkin.training.train import train_model
@@ -106,9 +107,19 @@ def save(
     return version
 
 
-def load(store: str | PathLike[str], model: str = "default", version: int | None = None) -> Model:
-    """Open a stored model: by default its live version."""
-    return Store(store).model(model).load(Registry(), version)
+def load(
+    store: str | PathLike[str],
+    model: str = "default",
+    version: int | None = None,
+    *,
+    events: str | None = None,
+) -> Model:
+    """Open a stored model, by default its live version, with what its event log holds by now.
+
+    `events` is the log's URL. By default that is NEARKIN_EVENTS, or else the log in the store.
+    """
+    url = events or environ.get("NEARKIN_EVENTS")
+    return load_current(Store(store).model(model), Registry(), url, version)
 
 
 def _method(method: str | Embedder, options: dict[str, Any]) -> Choice | Embedder:

@@ -1,6 +1,5 @@
 """`nearkin serve` and `nearkin demo`. They import the server only when they run."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,8 +15,6 @@ from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys
 from nearkin_server.access.tls import Tls
 from nearkin_server.settings import Settings
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="The gRPC port; 0 takes a free one.")]
 HttpPort = Annotated[
@@ -96,7 +93,9 @@ def serve(
         largest_upload=max_upload << 20,
         model=model,
         job_file=config,
-        retrain_every=None if retrain_every is None else _seconds(retrain_every),
+        retrain_every=None
+        if retrain_every is None
+        else flags.seconds("--retrain-every", retrain_every),
         retrain_after=retrain_after,
     )
     run_server(settings, _announce)
@@ -122,13 +121,6 @@ def _announce(bound: Settings) -> None:
     print(f"Serving gRPC on {bound.address}", flush=True)
     if bound.http_port is not None:
         print(f"Serving HTTP and the console on {bound.url}", flush=True)
-
-
-def _seconds(duration: str) -> float:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", duration)
-    if match is None or not float(match[1]):
-        raise InputError(f"--retrain-every takes a time such as 30m, 6h or 1d; got {duration!r}.")
-    return float(match[1]) * _SECONDS[match[2]]
 
 
 @hookimpl

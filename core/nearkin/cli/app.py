@@ -8,7 +8,7 @@ import typer
 
 from nearkin.cli.embed import embed
 from nearkin.cli.evaluate import evaluate
-from nearkin.cli.events import delete_user, record, upsert
+from nearkin.cli.events import adopt_log, delete_user, record, upsert
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.new_plugin import new_plugin
@@ -30,6 +30,7 @@ COMMANDS = (
     record,
     upsert,
     delete_user,
+    adopt_log,
     embed,
     plot,
     methods,

@@ -1,6 +1,6 @@
-"""`nearkin record`, `upsert` and `delete-user`: they write to the log, which a server follows."""
+"""The commands that write to the event log, which a server follows."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -80,6 +80,25 @@ def delete_user(
         for user in users:
             erased = log.delete_user(user)
             print(output.printable(f"User {user} is deleted. Logged events erased: {erased}"))
+
+
+def adopt_log(
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Go on with a new or another event log, where a model's own is lost."""
+    from nearkin.events.database import Database
+    from nearkin.store import current
+    from nearkin.store.store import Store
+
+    stored = Store(store).model(model)
+    stored.require()
+    with closing(Database(stored.storage.root, events)) as database:
+        current.adopt_log(stored, database)
+    print(f"The model {model} goes on with the event log {database.name}.")
+    print("Send the deletions and item changes that it lacks again.")
 
 
 def _log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:

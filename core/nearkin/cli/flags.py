@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from nearkin.settings import RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
 
 DEFAULT_STORE = DEFAULT_FOLDER
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def _flag(option: Option) -> Any:
@@ -84,6 +86,13 @@ def key_values(pairs: Iterable[str] | None) -> dict[str, str]:
             raise InputError(f"{pair!r} has no value. Write it as KEY=VALUE, as in dim=64.")
         values[key.strip()] = value.strip()
     return values
+
+
+def seconds(flag: str, duration: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", duration)
+    if match is None or not float(match[1]):
+        raise InputError(f"{flag} takes a time such as 30m, 6h or 1d; got {duration!r}.")
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def plugin_choice(text: str) -> tuple[str, dict[str, str]]:

@@ -1,5 +1,6 @@
 """`nearkin versions`, `promote`, `rollback` and `prune`"""
 
+import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,14 +66,34 @@ def rollback(
 
 def prune(
     keep: Annotated[int, typer.Option(min=1, help="How many of the newest versions to keep.")],
+    events_older_than: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Also erase the recorded events of this age, such as 365d, that the live version "
+            "was trained on. Later training lacks them, unless its data has them.",
+        ),
+    ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
     """Remove old versions, but never the live one or the one before it."""
+    from nearkin.data.updates import START
+    from nearkin.store.current import open_log
     from nearkin.store.store import Store
 
     stored = Store(store).model(model)
+    stored.require()
+    if events_older_than is not None:
+        before = time.time() - flags.seconds("--events-older-than", events_older_than)
+        mark = START if (live := stored.live()) is None else stored.manifest(live).mark
+        with open_log(stored, events) as log:
+            erased, spared = log.drop_events(before, mark)
+        print(f"Events erased: {erased:,}")
+        if spared:
+            print(f"Old events kept, as the live version was not trained on them: {spared:,}")
     for heading, numbers in ("Removed", stored.prune(keep)), ("Kept", stored.versions()):
         print(f"{heading}: {', '.join(map(str, numbers)) or 'none'}")
 

@@ -16,6 +16,7 @@ from nearkin.data.sorting import spans
 Value: TypeAlias = str | float | tuple[str, ...] | None
 
 BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays cheap
+ERA = 10**12  # entries; a log that was set back goes on in the next era, so no number comes twice
 _NAME = pa.dictionary(pa.int32(), pa.string())
 EVENTS = pa.schema(
     {"entry": pa.int64(), "user": _NAME, "item": _NAME, "type": _NAME}
@@ -56,6 +57,15 @@ class Watermark(NamedTuple):
     def place_in(self, log: str) -> int:
         """The entry, or 0 if this is a place in another log."""
         return self.entry if self.log == log else 0
+
+    def leads_to(self, later: "Watermark") -> bool:
+        """Whether the log has only grown since."""
+        has_grown = self.log == later.log and self.entry <= later.entry < self.next_era
+        return has_grown or not self.log
+
+    @property
+    def next_era(self) -> int:
+        return (self.entry // ERA + 1) * ERA
 
 
 START = Watermark()
@@ -110,8 +120,6 @@ class Updates:
         """With what followed. A deletion erases the user's earlier events."""
         if later.until == self.until:
             return self
-        if self.until.log not in ("", later.until.log):
-            return later
         blocks, items = list(self.events), self.items
         if later.deleted:
             gone = hashes(later.deleted)
@@ -128,7 +136,8 @@ class Updates:
 
     def covers(self, mark: Watermark) -> bool:
         """Whether it has all that a version trained up to there lacks."""
-        return self.after <= mark.place_in(self.until.log) <= self.until.entry
+        place = mark.place_in(self.until.log)
+        return bool(self.until.log) and self.after <= place <= max(self.after, self.until.entry)
 
     def since(self, entry: int) -> "Updates":
         """Without the events and deletions up to an entry. No version holds item changes."""

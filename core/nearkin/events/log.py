@@ -2,8 +2,9 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from nearkin.data.updates import (
     BLOCK,
     EVENTS,
     ITEMS,
+    NOTHING,
     START,
     Event,
     EventBlock,
@@ -25,7 +27,19 @@ from nearkin.events.database import Database
 
 _IDS_PER_QUERY = 5000
 _ROWS_AT_ONCE = 8192
+_PAUSE = 0.1  # seconds; a writer that waits for SQLite's lock looks this often
 _TICK = 1e-6  # seconds between the events of one call that have no time, to keep their order
+
+
+class Owner:
+    """Knows which log a model has, and how far that had come. This one takes any log."""
+
+    def check(self, read_head: Callable[[], Watermark]) -> tuple[Watermark, Watermark]:
+        """The log's end, and the furthest that it is known to have been. Refuses another log."""
+        return read_head(), START
+
+    def note(self, head: Watermark) -> None:
+        """The log has come this far. No transaction is open."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +48,12 @@ class EventLog:
 
     database: Database
     model: str
+    owner: Owner = field(default_factory=Owner)
 
     def record(self, events: Sequence[Event]) -> int:
         """Store the events whose ids are new, and return how many those were."""
         checks.check_events(events)
-        now = time.time()
-        with self.database.transaction() as connection:
-            entries = self._take_entries(connection, len(events))
+        with self._writing(len(events)) as (connection, entries):
             fresh = list(self._without_repeats(connection, events))
             rows = [
                 {
@@ -50,13 +63,11 @@ class EventLog:
                     "item_id": event.item,
                     "weight": event.weight,
                     "type": event.type or None,
-                    "time": now + _TICK * (entry - entries[0])
-                    if event.time is None
-                    else event.time,
+                    "time": when,
                     "event_id": event.id or None,
                     "effect": int(event.effect) or None,
                 }
-                for entry, event in zip(entries, fresh, strict=False)
+                for entry, event, when in zip(entries, fresh, _times(fresh), strict=False)
             ]
             if rows:
                 connection.execute(tables.events.insert(), rows)
@@ -65,8 +76,7 @@ class EventLog:
     def upsert(self, changes: Sequence[ItemChange]) -> None:
         checks.check_changes(changes)
         table = tables.items
-        with self.database.transaction() as connection:
-            entries = self._take_entries(connection, len(changes))
+        with self._writing(len(changes)) as (connection, entries):
             rows: dict[str, dict[str, Any]] = {}
             for some in _in_parts([change.item for change in changes]):
                 those = table.c.model == self.model, table.c.item_id.in_(some)
@@ -86,14 +96,54 @@ class EventLog:
         """Erase a user's events, and return how many there were. The id is kept, as deleted."""
         checks.check_id("user", user)
         events = tables.events
-        with self.database.transaction() as connection:
-            [entry] = self._take_entries(connection, 1)
+        with self._writing(1) as (connection, [entry]):
             deletion = {"model": self.model, "entry": entry, "user_id": user}
             connection.execute(tables.deletions.insert(), deletion)
             theirs = events.delete().where(events.c.model == self.model, events.c.user_id == user)
             erased = connection.execute(theirs).rowcount
         self.database.scrub()
         return erased
+
+    def drop_events(self, before: float, until: Watermark) -> tuple[int, int]:
+        """Erase those dated before a time, up to a place. How many went, and how many are left."""
+        stored, dropped = tables.events.c, 0
+        old = stored.model == self.model, stored.time < before
+        with self._reading() as (connection, head):
+            if connection is None:
+                return 0, 0
+            after, last = 0, until.place_in(head.log)
+            later = sa.select(sa.func.count()).where(*old, stored.entry > last)
+            spared = connection.execute(later).scalar_one()
+        while after < last:  # a little at a time, so that writers get their turn
+            with self.database.transaction() as connection:
+                those = *old, stored.entry > after
+                some = sa.select(stored.entry).where(*those, stored.entry <= last)
+                some = some.order_by(stored.entry).offset(_ROWS_AT_ONCE).limit(1)
+                after = connection.scalar(some) or last
+                erase = tables.events.delete().where(*those, stored.entry <= after)
+                dropped += connection.execute(erase).rowcount
+            time.sleep(_PAUSE * (after < last))
+        self.database.scrub()
+        return dropped, spared
+
+    def require(self) -> None:
+        """Refuse a log that is not the model's."""
+        with self._reading():
+            pass
+
+    def identity(self) -> str:
+        """Which tells this log from any other. A log that is empty gets one now."""
+        with self._writing(0) as (connection, _):
+            return self._head(connection).log
+
+    def after_training(self, mark: Watermark, read: Updates = NOTHING) -> Updates:
+        """What a version trained up to `mark` lacks. What was `read` before is not read again."""
+        if read.until.log:
+            later = self.since(read.until)
+            if read.until.leads_to(later.until) and (read := read.plus(later)).covers(mark):
+                place = mark.place_in(read.until.log)
+                return read if read.after == place else read.since(place)
+        return self.since(mark, every_item=True)
 
     def since(
         self, mark: Watermark = START, *, every_item: bool = False, ids: bool = False
@@ -103,10 +153,9 @@ class EventLog:
         A version holds the events and deletions up to its watermark, but no item changes, so
         whoever loads one asks for `every_item`. Only training needs the events' `ids`.
         """
-        if not self.database.exists:
-            return Updates(mark.entry, mark)
-        with self.database.transaction() as connection:
-            head = self._head(connection)
+        with self._reading() as (connection, head):
+            if connection is None:
+                return NOTHING
             if head == mark and not every_item:
                 return Updates(head.entry, head)
             after = mark.place_in(head.log)
@@ -126,25 +175,44 @@ class EventLog:
 
     def count_since(self, mark: Watermark) -> tuple[int, Watermark]:
         """How many events came after a watermark, and where the log ends."""
-        if not self.database.exists:
-            return 0, mark
-        with self.database.transaction() as connection:
-            head, stored = self._head(connection), tables.events.c
+        with self._reading() as (connection, head):
+            if connection is None:
+                return 0, head
+            stored = tables.events.c
             later = stored.model == self.model, stored.entry > mark.place_in(head.log)
             return connection.execute(sa.select(sa.func.count()).where(*later)).scalar_one(), head
 
-    def _take_entries(self, connection: sa.Connection, count: int) -> range:
-        """Lock the model's head until the commit, so that entries commit in their order."""
+    @contextmanager
+    def _reading(self) -> Iterator[tuple[sa.Connection | None, Watermark]]:
+        """With the log's end. There is no connection if nothing was ever written."""
+        if not self._exists():
+            yield None, START
+            return
+        with self.database.transaction() as connection:
+            head, _ = self.owner.check(lambda: self._head(connection))
+            yield connection, head
+        self.owner.note(head)
+
+    @contextmanager
+    def _writing(self, count: int) -> Iterator[tuple[sa.Connection, range]]:
+        """With so many new entries. The head stays locked, so entries commit in their order."""
         heads = tables.heads
-        first = self.database.insert(heads).values(
-            model=self.model, log=uuid.uuid4().hex, entry=count
-        )
-        advance = first.on_conflict_do_update(
-            index_elements=[heads.c.model], set_={"entry": heads.c.entry + count}
-        )
-        connection.execute(advance)
-        last = self._head(connection).entry  # SQLite has RETURNING only from 3.35
-        return range(last - count + 1, last + 1)
+        first = self.database.insert(heads).values(model=self.model, log=uuid.uuid4().hex, entry=0)
+        lock = first.on_conflict_do_update(index_elements=["model"], set_={"entry": heads.c.entry})
+        self._exists()  # no empty file is to take a lost one's place
+        with self.database.transaction() as connection:
+            connection.execute(lock)
+            head, furthest = self.owner.check(lambda: self._head(connection))
+            last = count + (furthest.next_era if head.entry < furthest.entry else head.entry)
+            connection.execute(heads.update().where(heads.c.model == self.model), {"entry": last})
+            yield connection, range(last - count + 1, last + 1)
+        self.owner.note(Watermark(head.log, last))
+
+    def _exists(self) -> bool:
+        """Its absence is refused if the model has had a log."""
+        if not (exists := self.database.exists):
+            self.owner.check(lambda: START)
+        return exists
 
     def _head(self, connection: sa.Connection) -> Watermark:
         row = connection.execute(_HEAD, {"model": self.model}).first()
@@ -171,14 +239,14 @@ class EventLog:
         effect = sa.func.coalesce(stored.effect, 0)
         columns = stored.user_id, stored.item_id, stored.type, stored.weight, stored.time, effect
         schema = EVENTS.append(pa.field("id", pa.string())) if ids else EVENTS
-        for start in range(after, until, BLOCK):
-            wanted = self._between(
-                start, min(start + BLOCK, until), *columns, *[stored.event_id] * ids
-            )
+        while after < until:
+            wanted = self._between(after, until, *columns, *[stored.event_id] * ids).limit(BLOCK)
             with connection.execute(wanted) as result:
                 parts = [_batch(rows, schema) for rows in result.partitions(_ROWS_AT_ONCE)]
-            if parts:
-                yield EventBlock.of(pa.concat_batches(parts))
+            if not parts:
+                return
+            yield (block := EventBlock.of(pa.concat_batches(parts)))
+            after = block.last
 
     def _between(self, after: int, until: int, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
         """The entry and these columns of one table."""
@@ -190,6 +258,17 @@ class EventLog:
 _HEAD = sa.select(tables.heads.c.log, tables.heads.c.entry).where(
     tables.heads.c.model == sa.bindparam("model")
 )
+
+
+def _times(events: Sequence[Event]) -> list[float]:
+    """None is later than now. Those dated later keep their order, and their steps."""
+    now = time.time()
+    ahead = sorted({event.time for event in events if event.time and event.time > now})
+    moved = {later: now + _TICK * place for place, later in enumerate(ahead)}
+    return [
+        now + _TICK * place if event.time is None else moved.get(event.time, event.time)
+        for place, event in enumerate(events)
+    ]
 
 
 def _in_parts(ids: list[str]) -> Iterator[list[str]]:

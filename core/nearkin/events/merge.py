@@ -1,5 +1,6 @@
 """Adds the event log to the data of a training run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,12 @@ from nearkin.data.weighting import Weighting
 from nearkin.errors import InputError
 
 
-def merged(data: Interactions, updates: Updates, catalog: Catalog | None = None) -> Interactions:
+def merged(
+    data: Interactions,
+    updates: Updates,
+    catalog: Catalog | None = None,
+    warn: Callable[[str], object] = lambda warning: None,
+) -> Interactions:
     """The data without deleted users, and with the logged events that it does not have yet.
 
     Where there is an items table, events on an id that nothing else names are left out.
@@ -26,10 +32,22 @@ def merged(data: Interactions, updates: Updates, catalog: Catalog | None = None)
         data = data.select(~gone[data.user])
     if updates.events:
         logged = _as_interactions(updates, data.weighting)
+        if not (counts := logged.weight > 0).all():
+            warn(
+                f"{_left_out(counts)}, as the data's rows would be: for a type that has no "
+                "--event-weight, or a weight below the minimum."
+            )
+        logged = logged.select(counts)
         if catalog is not None:
             upserted = Vocabulary.encode(updates.items["item"])[0]
             named = catalog.items.union(data.items).union(upserted)
-            logged = logged.select((named.rows(logged.items) >= 0)[logged.item])
+            if not (is_named := (named.rows(logged.items) >= 0)[logged.item]).all():
+                warn(
+                    f"{_left_out(is_named)}, for an item that is in neither the data nor the items "
+                    f"table, such as {logged.items[logged.item[is_named.argmin()]]!r}. Add such "
+                    "items to the table, or upsert them."
+                )
+            logged = logged.select(is_named)
         logged = logged.select(~_same_id(logged, data))
         data = _joined(data, logged.select(~_same_facts(logged, data)))
     if not len(data):
@@ -37,8 +55,13 @@ def merged(data: Interactions, updates: Updates, catalog: Catalog | None = None)
     return data
 
 
+def _left_out(kept: Mask) -> str:
+    count = int((~kept).sum())
+    return f"{count:,} of the recorded events {'was' if count == 1 else 'were'} left out"
+
+
 def _as_interactions(updates: Updates, weighting: Weighting) -> Interactions:
-    """Weighed as the data's own events were, and without those that it would have left out."""
+    """Weighed as the data's own events were: 0 for those that it would have left out."""
     events = pa.Table.from_batches([block.table for block in updates.events])
     user, item, types, ids = (
         events[name].cast(pa.large_string()).combine_chunks()
@@ -47,7 +70,7 @@ def _as_interactions(updates: Updates, weighting: Weighting) -> Interactions:
     times = np.asarray(events["time"])
     weights = weighting.weigh_all(np.asarray(events["weight"]), types, times)
     logged = Interactions.from_columns(user, item, time=times)
-    return replace(logged, weight=weights, type=types, id=ids).select(weights > 0)
+    return replace(logged, weight=weights, type=types, id=ids)
 
 
 def _same_id(logged: Interactions, data: Interactions) -> Mask:

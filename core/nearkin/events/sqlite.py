@@ -39,7 +39,7 @@ class Sqlite:
         )
         self._open: _Files | None = None
         self._opening = threading.Lock()
-        self._owes_scrub = False
+        self._owed = Path(f"{file}.scrub")  # while it exists, any process is to try again
 
     def exists(self) -> bool:
         return _inode(self._file) is not None
@@ -48,7 +48,7 @@ class Sqlite:
     def transaction(self) -> Iterator[sa.Connection]:
         with self._connection() as connection, connection.begin():
             yield connection
-        if self._owes_scrub:
+        if self._owed.exists():
             self.scrub(patience=0)
 
     @contextmanager
@@ -68,11 +68,13 @@ class Sqlite:
 
     def scrub(self, patience: float = _SECONDS_FOR_READERS) -> None:
         """Leave no copy of deleted rows. If a reader hinders that, each transaction tries again."""
-        self._owes_scrub, is_busy = False, True
-        with suppress(sqlite3.Error), closing(self._connect("mode=rw", patience)) as connection:
-            is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-        if is_busy:
-            self._owes_scrub = True
+        with suppress(OSError):
+            self._owed.unlink(missing_ok=True)
+            is_busy = True
+            with suppress(sqlite3.Error), closing(self._connect("mode=rw", patience)) as connection:
+                is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            if is_busy:
+                self._owed.touch()
 
     def close(self) -> None:
         self._open = None

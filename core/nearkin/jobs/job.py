@@ -81,7 +81,9 @@ def run_job(
         catalog = None if job.items is None else load_items(job.items, job.reading, registry)
         logged = events.since(ids=True)  # after the data, so that the mark covers both
         events.database.close()
-        log, summary = merged(reading.interactions, logged, catalog), summarise(reading)
+        dropped: list[str] = []
+        log = merged(reading.interactions, logged, catalog, dropped.append)
+        summary = summarise(reading)
         origin, log = reading.origin, parked(log, job.recipe.ranks)
         mark, changes = logged.until, logged.items
         del reading, logged
@@ -100,7 +102,7 @@ def run_job(
                 catalog=replace(catalog or Catalog(), changes=changes),
                 prior_work=PriorWork(live if job.warm_start else None, checkpoints),
             )
-            warnings += model.manifest.warnings
+            warnings += (*dropped, *model.manifest.warnings)
             manifest = replace(
                 model.manifest,
                 inputs=inputs,
@@ -111,6 +113,7 @@ def run_job(
             model = Model(model.servable, manifest)
             version, model = store_successor(model, stored, registry, job.gate, progress)
             on_stored(version)
+            events.owner.note(mark)  # a model can record its log once it has a version
             promoted = job.force or not model.manifest.objections
             if promoted:
                 stored.promote(version)

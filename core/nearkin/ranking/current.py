@@ -53,7 +53,7 @@ class Current(Recorded):
 
     def updated(self, updates: Updates) -> Self:
         """`updates` continue those that it has. Only what is new in them costs time."""
-        if self.updates.until.log not in ("", updates.until.log):
+        if not self.updates.until.leads_to(updates.until):
             return self.of(self.servable).updated(updates)
         fresh = updates.since(entry := self.updates.until.entry)
         items = self.items.changed(updates.items.filter(pc.greater(updates.items["entry"], entry)))

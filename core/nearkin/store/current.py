@@ -9,6 +9,7 @@ from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
+from nearkin.store.log_owner import LogOwner
 from nearkin.store.store import StoredModel
 
 
@@ -16,7 +17,17 @@ from nearkin.store.store import StoredModel
 def open_log(stored: StoredModel, url: str | None = None) -> Iterator[EventLog]:
     """A model's log: at the URL, or else in its store."""
     with closing(Database(stored.storage.root, url)) as database:
-        yield EventLog(database, stored.name)
+        yield log_of(stored, database)
+
+
+def log_of(stored: StoredModel, database: Database) -> EventLog:
+    return EventLog(database, stored.name, LogOwner(stored, database.name))
+
+
+def adopt_log(stored: StoredModel, database: Database) -> None:
+    """Make the log in this database the model's, whichever it had."""
+    identity = EventLog(database, stored.name).identity()
+    stored.change(lambda state: replace(state, event_log=identity))
 
 
 def load_current(
@@ -30,7 +41,4 @@ def load_current(
 
 def up_to_date(model: Model, log: EventLog, read: Updates = NOTHING) -> Model:
     """With what it was not trained on. What was `read` for another version is shared."""
-    mark = model.manifest.mark
-    if read.until.log and (read := read.plus(log.since(read.until))).covers(mark):
-        return replace(model, updates=read.since(mark.place_in(read.until.log)))
-    return replace(model, updates=log.since(mark, every_item=True))
+    return replace(model, updates=log.after_training(model.manifest.mark, read))

@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.updates import NOTHING
+from nearkin.manifest import Manifest
 from nearkin.ranking.recommender import Recommender
 from nearkin.store.current import up_to_date
 from nearkin_server.console.projection import project
@@ -25,6 +26,7 @@ _WAITING_PAGES = 32
 
 @dataclass(eq=False)
 class OpenVersion:
+    manifest: Manifest
     recommender: Recommender
 
     @cached_property
@@ -57,13 +59,13 @@ class OpenVersions:
         identity = known.get(version) or model.stored.identity(version)
         name = model.stored.name, version, identity
         opened = self._open.pop(name, None) or self._load(model, *name[1:])
-        opened.recommender = caught_up(opened.recommender, model.log)
+        opened.recommender = caught_up(opened.recommender, opened.manifest, model.log)
         self._open = dict([*self._open.items(), (name, opened)][-_KEPT_OPEN:])
         return opened
 
     def _load(self, model: LiveModel, version: int, identity: str) -> OpenVersion:
         if (served := model.served) is not None and served.identity == identity:
-            return OpenVersion(served.recommender)
+            return OpenVersion(served.manifest, served.recommender)
         read = served.recommender.current.updates if served else NOTHING
         loaded = up_to_date(model.stored.load(self._registry, version), model.log, read)
-        return OpenVersion(loaded.recommender)
+        return OpenVersion(loaded.manifest, loaded.recommender)

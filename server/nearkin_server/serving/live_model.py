@@ -10,6 +10,7 @@ from functools import partial
 from nearkin.data.updates import NOTHING
 from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.log import EventLog
+from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.recommender import Recommender
 from nearkin.store.store import StoredModel
@@ -108,7 +109,9 @@ class LiveModel:
             self._stamp = stamp
 
     async def _update(self, served: Served) -> None:
-        served.recommender = await asyncio.to_thread(caught_up, served.recommender, self.log)
+        served.recommender = await asyncio.to_thread(
+            caught_up, served.recommender, served.manifest, self.log
+        )
 
 
 def _live(stored: StoredModel) -> tuple[int, str] | None:
@@ -117,6 +120,5 @@ def _live(stored: StoredModel) -> tuple[int, str] | None:
     return None if version is None else (version, stored.identity(version))
 
 
-def caught_up(recommender: Recommender, log: EventLog) -> Recommender:
-    updates = recommender.current.updates
-    return recommender.updated(updates.plus(log.since(updates.until)))
+def caught_up(recommender: Recommender, manifest: Manifest, log: EventLog) -> Recommender:
+    return recommender.updated(log.after_training(manifest.mark, recommender.current.updates))

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from nearkin.errors import NotFoundError, UnavailableError, suggest
 from nearkin.events.database import Database
-from nearkin.events.log import EventLog
 from nearkin.plugin.registry import Registry
+from nearkin.store.current import log_of
 from nearkin.store.store import Store, StoredModel
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel, Resources
@@ -105,6 +105,6 @@ class LiveModels:
 
     def adopt(self, stored: StoredModel) -> LiveModel:
         if stored.name not in self.known:
-            log = EventLog(self.database, stored.name)
+            log = log_of(stored, self.database)
             self.known[stored.name] = LiveModel(stored, log, self._resources)
         return self.known[stored.name]

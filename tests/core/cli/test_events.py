@@ -1,10 +1,16 @@
 import csv
+import re
 
 import pytest
 
+import nearkin
 from logs import planted, write_csv
 from nearkin.cli.app import main
+from nearkin.data.updates import Event, ItemChange
+from nearkin.store.current import open_log
+from nearkin.store.store import Store
 from servers import publish, trained
+from updates import contents
 
 
 @pytest.fixture
@@ -74,6 +80,7 @@ def test_a_session_gets_a_capped_list_with_reasons(run):
         (["record", "u1", "i1", "--weight", "nan"], "weight"),
         (["record", "u1", "i1", "--model", "other"], "no model other"),
         (["record", "u1", "i1", "--events", "mysql://host/shop"], "postgresql://"),
+        (["prune", "--keep", 1, "--events-older-than", "30"], "such as 30m"),
         (["upsert", "i1", "--set", "price=cheap"], "must be a number"),
     ],
 )
@@ -81,12 +88,49 @@ def test_a_mistake_is_named(run, arguments, words):
     assert words in run(*arguments, status=2)
 
 
-def test_a_watermark_in_another_log_hides_no_event(run, tmp_path):
-    run("record", "u1", "i1", "i2", "i3")
+def retrain(run, tmp_path):
     log = write_csv(planted(), tmp_path / "log.csv")
     run("train", log, "--method", "spectral", "--set", "dim=8", "--force", "--threads", 1)
+
+
+def test_a_lost_log_is_refused_until_a_new_one_is_adopted(run, tmp_path):
+    run("record", "u1", "i1", "i2", "i3")
+    retrain(run, tmp_path)
     for file in tmp_path.glob("events.sqlite*"):
         file.unlink()
+    for command in ["recommend", "u2"], ["record", "u2", "i1"], ["train", tmp_path / "log.csv"]:
+        assert "events.sqlite is missing or empty" in run(*command, status=1)
+    run("adopt-log")
     best = listed(run("recommend", "u2"))[0]
     run("record", "u2", best)
     assert best not in listed(run("recommend", "u2"))
+
+
+def test_pruning_erases_only_old_events_that_the_live_version_has(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("nearkin.events.log._ROWS_AT_ONCE", 2)
+    with open_log(Store(tmp_path).model()) as log:
+        log.record([Event("old", f"i{n}", time=None if n % 4 else 1e9) for n in range(20)])
+        log.upsert([ItemChange("i3", hidden=True)])
+        log.delete_user("u2")
+        retrain(run, tmp_path)
+        log.record([Event("late", "i1", time=1e9)])
+        before, lists = contents(log), run("recommend", "old", "late", "u2")
+        printed = run("prune", "--keep", 1, "--events-older-than", "30d")
+        assert re.findall(r"vents.*: (\d+)", printed) == ["5", "1"]
+        kept = [event for event in before.events if event.time > 1e9 or event.user == "late"]
+        assert contents(log) == before._replace(events=kept)
+    assert run("recommend", "old", "late", "u2") == lists
+
+
+def test_python_loads_a_model_as_the_commands_do(run, tmp_path, monkeypatch):
+    best = nearkin.load(tmp_path).recommend("u1").items[0]
+    url = f"sqlite:///{tmp_path}/elsewhere.sqlite"
+    run("upsert", best, "--hide", "--events", url)
+    run("delete-user", "u2", "--events", url)
+    named = nearkin.load(tmp_path, events=url)
+    monkeypatch.setenv("NEARKIN_EVENTS", url)
+    for model in named, nearkin.load(tmp_path):
+        assert best not in model.recommend("u1").items
+        assert model.recommend("u2").source == "popular"
+    nearkin.save(named, tmp_path / "other")
+    assert nearkin.load(tmp_path / "other").manifest.method == "spectral"

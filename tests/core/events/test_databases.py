@@ -108,7 +108,7 @@ def test_a_deletion_is_erased_once_a_reader_lets_go(open_log, store):
         log.since()
         assert is_on_disk()
         reader.rollback()
-        log.since()
+        open_log().since()  # as a server would, after a command that has ended
         assert not is_on_disk()
 
 

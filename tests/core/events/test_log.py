@@ -1,5 +1,6 @@
 import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -35,6 +36,14 @@ def test_events_come_back_as_they_went_in_and_only_to_their_model(log):
     assert log.record(events) == 2
     assert contents(log).events == events
     assert not contents(EventLog(log.database, "other"))
+
+
+def test_events_of_the_future_get_their_arrival_time_and_keep_their_steps(log):
+    start = time.time()
+    log.record([Event("a", "x", time=when) for when in (start + 9e7, 4e9, 5.0, start + 9e7)])
+    first, later, past, same = (event.time for event in contents(log).events)
+    assert start <= first == same < later <= time.time()
+    assert past == 5.0
 
 
 def test_an_id_is_stored_once_but_events_without_one_all_count(log):

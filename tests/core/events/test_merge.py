@@ -66,6 +66,8 @@ def test_logged_events_are_weighed_as_the_export_was():
     data = replace(DATA, weighting=Weighting(minimum=2, by_type={"buy": 5}))
     light, unwanted = Event("c", "x", 1, "buy", 1), Event("c", "x", 2, "view", 2)
     assert added(data, light, unwanted) == []
+    merged(data, logged(light, unwanted), warn=(warnings := []).append)
+    assert warnings[0].startswith("2 of the recorded events were left out")
     assert added(data, light, Event("c", "x", 2, "buy", 3)) == [("c", "x", 10, 3)]
 
 
@@ -79,5 +81,9 @@ def test_a_deleted_user_keeps_only_what_was_logged_afterwards():
 def test_beside_an_items_table_an_id_that_nothing_else_names_is_left_out():
     table = Catalog(Vocabulary.encode(["unsold"])[0], pa.table({"price": [1.0]}))
     events = [Event("c", item, time=300) for item in ("junk", "unsold", "upserted", "x")]
-    result = merged(DATA, logged(*events, upserted=["upserted"]), table)
+    warnings = []
+    result = merged(DATA, logged(*events, upserted=["upserted"]), table, warnings.append)
     assert list(result.items) == ["unsold", "upserted", "x", "y"]
+    [warning] = warnings
+    assert warning.startswith("1 of the recorded events was left out")
+    assert "'junk'" in warning
