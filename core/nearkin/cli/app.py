@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from nearkin.cli.backup import backup, restore
 from nearkin.cli.embed import embed
 from nearkin.cli.evaluate import evaluate
 from nearkin.cli.events import adopt_log, delete_user, record, upsert
@@ -39,6 +40,8 @@ COMMANDS = (
     promote,
     rollback,
     prune,
+    backup,
+    restore,
 )
 
 

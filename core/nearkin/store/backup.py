@@ -1,0 +1,169 @@
+"""A store's models and their event logs as one zip file.
+
+backup.json           the format, and each model's state
+MODEL/versions/N/     a version
+events.sqlite         the logs, whichever database they came from
+"""
+
+import json
+import logging
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from nearkin.errors import InputError, NotFoundError, StoreError
+from nearkin.events.copying import copying, logged_models
+from nearkin.events.database import Database
+from nearkin.files import NO_ROOM, flush, using_temporary_files
+from nearkin.locations import fetched, is_bucket, replacing
+from nearkin.plugin.run import Progress, quiet
+from nearkin.store.current import log_of
+from nearkin.store.state import ModelState
+from nearkin.store.store import Store, StoredModel, checked_name
+from nearkin.store.version import NewerFormatError, verify
+
+FORMAT = 1
+_INDEX, _EVENTS = "backup.json", "events.sqlite"
+
+_DAMAGE = BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error
+
+States = Mapping[str, ModelState]
+
+_log = logging.getLogger(__name__)
+
+
+def back_up(store: Store, database: Database, location: str) -> States:
+    """Versions come first, so the log has all that they were trained on. No writer waits."""
+    if not (models := store.models()):
+        raise NotFoundError(f"The store {store.storage.location} has no model. Check --store.")
+    with replacing(location) as file, ZipFile(file, "w", strict_timestamps=False) as archive:
+        states = {stored.name: _add_versions(archive, stored) for stored in models}
+        for stored in models:
+            log_of(stored, database).require()
+        with _scratch() as folder:
+            with closing(Database(folder)) as copy, copying(database, copy, states):
+                pass
+            archive.write(folder / _EVENTS, _EVENTS, ZIP_DEFLATED, compresslevel=1)
+        index = {"format": FORMAT, "models": {name: s.to_json() for name, s in states.items()}}
+        archive.writestr(_INDEX, json.dumps(index, indent=1))
+    return states
+
+
+def restore(
+    location: str, store: Store, database: Database, *, force: bool, progress: Progress = quiet
+) -> States:
+    """Nothing changes until the whole backup has been verified, and its versions uploaded."""
+    if not force and (found := {stored.name for stored in store.models()}):
+        raise _occupied(f"The store {store.storage.location}", found)
+    with _unpacked(location) as (folder, states), ExitStack() as stack:
+        if not force and (found := logged_models(database) & states.keys()):
+            raise _occupied(f"The event log {database.name}", found)
+        staged = {}
+        for name, state in states.items():
+            stack.enter_context(store.model(name).turn_to_train(progress))
+            stage = stack.enter_context(store.storage.staging(name))
+            sources = {n: folder / name / "versions" / str(n) for n in state.versions}
+            names = {n: stage(partial(_copy, source)) for n, source in sources.items()}
+            staged[name] = replace(state, versions=names)
+        with closing(Database(folder)) as copy, copying(copy, database, states):
+            for name, state in staged.items():
+                store.model(name).change(partial(_replaced, state, name, force))
+    return states
+
+
+def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
+    """The state of one moment, less the versions that were pruned before their turn."""
+
+    def add(folder: Path, title: str) -> None:
+        try:
+            files = [path for path in folder.rglob("*") if path.is_file()]
+            verify(folder, title)  # after the listing, which a pruning would cut short
+            for path in files:
+                archive.write(path, f"{stored.name}/versions/{version}/{path.relative_to(folder)}")
+        except FileNotFoundError as error:
+            raise StoreError(f"{title} went while it was copied.") from error
+
+    added: dict[int, str] = {}
+    while True:
+        stored.live()  # refuses a state that does not say what to serve
+        state = stored.state()
+        for version in sorted(state.versions.keys() - added.keys(), key=lambda n: n != state.live):
+            try:
+                stored.read(version, add)
+                added[version] = str(version)
+            except NotFoundError:
+                continue
+            except StoreError as error:
+                if version == state.live or isinstance(error, NewerFormatError):
+                    raise
+                _log.warning(f"{error} The backup lacks it.")
+        if state.live in added or stored.state() == state:
+            return replace(state, versions={n: added[n] for n in state.versions if n in added})
+
+
+@contextmanager
+def _unpacked(location: str) -> Iterator[tuple[Path, States]]:
+    source = fetched(location) if is_bucket(location) else nullcontext(Path(location))
+    with _scratch() as folder:
+        with source as file:
+            if not file.is_file():
+                raise InputError(f"There is no file {location}. Check the path.")
+            states = _unpack(file, folder, location)
+        yield folder, states
+
+
+def _unpack(file: Path, folder: Path, title: str) -> States:
+    with file.open("rb") as opened:
+        try:
+            with ZipFile(opened) as archive:
+                index = json.loads(archive.read(_INDEX))
+                if (found := index["format"]) > FORMAT:
+                    raise NewerFormatError(
+                        f"{title} has format {found}, and this nearkin reads up to {FORMAT}. "
+                        "Upgrade nearkin."
+                    )
+                archive.getinfo(_EVENTS)
+                archive.extractall(folder)  # which checks each file's CRC
+            models = dict(index["models"]).items()
+            states = {checked_name(name): ModelState.from_json(s, title) for name, s in models}
+        except _DAMAGE as error:
+            if isinstance(error, OSError) and error.errno in NO_ROOM:
+                raise
+            raise InputError(
+                f"{title} is damaged, cut off or no backup of nearkin's: {error}. Take another."
+            ) from None
+    for name, state in states.items():
+        for n in state.versions:
+            verify(folder / name / "versions" / str(n), f"Version {n} of {name} in {title}")
+    return states
+
+
+def _copy(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, dirs_exist_ok=True)
+    for path in (*target.rglob("*"), target):
+        flush(path)
+
+
+def _replaced(new: ModelState, name: str, force: bool, old: ModelState) -> ModelState:
+    if old.versions and not force:
+        raise _occupied("By now the store", {name})
+    return new
+
+
+def _occupied(place: str, models: set[str]) -> InputError:
+    return InputError(
+        f"{place} is in use, by the model {min(models)}. Restore to an empty one, or give --force "
+        "to replace the models that the backup has, with their versions and events."
+    )
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as folder:
+        yield Path(folder)
