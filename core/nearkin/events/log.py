@@ -105,9 +105,9 @@ class EventLog:
         return erased
 
     def drop_events(self, before: float, until: Watermark) -> tuple[int, int]:
-        """Erase those dated before a time, up to a place. How many went, and how many are left."""
+        """Erase the likes dated before a time, up to a place. How many went, and how many stay."""
         stored, dropped = tables.events.c, 0
-        old = stored.model == self.model, stored.time < before
+        old = stored.model == self.model, stored.time < before, stored.effect.is_(None)
         with self._reading() as (connection, head):
             if connection is None:
                 return 0, 0

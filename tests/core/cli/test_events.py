@@ -6,6 +6,7 @@ import pytest
 import nearkin
 from logs import planted, write_csv
 from nearkin.cli.app import main
+from nearkin.data.effects import Effect
 from nearkin.data.updates import Event, ItemChange
 from nearkin.store.current import open_log
 from nearkin.store.store import Store
@@ -110,6 +111,7 @@ def test_pruning_erases_only_old_events_that_the_live_version_has(run, tmp_path,
     monkeypatch.setattr("nearkin.events.log._ROWS_AT_ONCE", 2)
     with open_log(Store(tmp_path).model()) as log:
         log.record([Event("old", f"i{n}", time=None if n % 4 else 1e9) for n in range(20)])
+        log.record([Event("old", "i30", time=1e9, effect=Effect.DISLIKE)])
         log.upsert([ItemChange("i3", hidden=True)])
         log.delete_user("u2")
         retrain(run, tmp_path)
@@ -117,7 +119,7 @@ def test_pruning_erases_only_old_events_that_the_live_version_has(run, tmp_path,
         before, lists = contents(log), run("recommend", "old", "late", "u2")
         printed = run("prune", "--keep", 1, "--events-older-than", "30d")
         assert re.findall(r"vents.*: (\d+)", printed) == ["5", "1"]
-        kept = [event for event in before.events if event.time > 1e9 or event.user == "late"]
+        kept = [e for e in before.events if e.time > 1e9 or e.user == "late" or e.effect]
         assert contents(log) == before._replace(events=kept)
     assert run("recommend", "old", "late", "u2") == lists
 
