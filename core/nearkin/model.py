@@ -34,8 +34,8 @@ class Model:
     ) -> Recommendations:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
-        Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`
-        and `cap`.
+        Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
+        `cap` and `query`.
         """
         asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
         return self.recommender.recommend([asked])[0]

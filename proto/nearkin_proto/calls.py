@@ -31,6 +31,7 @@ def recommend(
     explain: bool = False,
     diversity: float = 0.0,
     cap: tuple[str, int] | None = None,
+    query: str = "",
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together."""
     request = pb.RecommendRequest(
@@ -44,6 +45,7 @@ def recommend(
         include_seen=include_seen,
         explain=explain,
         diversity=diversity,
+        query=query,
         cap=None if cap is None else pb.Cap(attribute=cap[0], most=cap[1]),
     )
     return Call("Recommend", request)

@@ -1,7 +1,7 @@
 """Makes the messages that are wordy to write out: filters, events and items."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, date, datetime
 from typing import TypeAlias
 
 from google.protobuf import json_format
@@ -9,7 +9,7 @@ from google.protobuf.struct_pb2 import Value
 
 from nearkin_proto.v1.recommender_pb2 import Event, Filter, Item
 
-Attribute: TypeAlias = str | float | Sequence[str] | None
+Attribute: TypeAlias = str | float | date | Sequence[str] | Sequence[float] | None
 
 __all__ = ["all_of", "any_of", "between", "equal", "event", "item", "none_of", "one_of"]
 
@@ -22,9 +22,12 @@ def one_of(attribute: str, *values: str | float) -> Filter:
     return Filter(one_of=Filter.OneOf(attribute=attribute, values=map(_value, values)))
 
 
-def between(attribute: str, min: float | None = None, max: float | None = None) -> Filter:
-    """Both ends are included."""
-    return Filter(range=Filter.Range(attribute=attribute, min=min, max=max))
+def between(
+    attribute: str, min: float | date | None = None, max: float | date | None = None
+) -> Filter:
+    """Both ends are included. A day counts whole, and a time without a zone is UTC."""
+    low, high = _bound(min, datetime.min), _bound(max, datetime.max)
+    return Filter(range=Filter.Range(attribute=attribute, min=low, max=high))
 
 
 def all_of(*filters: Filter) -> Filter:
@@ -63,5 +66,13 @@ def item(
     return Item(id=id, attributes=values, hidden=hidden)
 
 
+def _bound(bound: float | date | None, end: datetime) -> float | None:
+    if not isinstance(bound, date):
+        return bound
+    moment = bound if isinstance(bound, datetime) else datetime.combine(bound, end.time())
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
 def _value(value: Attribute) -> Value:
+    value = value.isoformat() if isinstance(value, date) else value
     return json_format.ParseDict(value, Value())  # type: ignore[arg-type]

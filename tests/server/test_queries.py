@@ -139,7 +139,7 @@ def test_vectors_are_streamed_for_the_ids_that_are_known(client):
         ({"filter": nested(9)}, "filter is more than 8 levels"),
         ({"filter": any_of(*[equal("shelf", "s1")] * 101)}, "101 conditions"),
         ({"filter": all_of(between("price", math.nan))}, "filter.all_of.filters[0].range"),
-        ({"filter": equal("shelf", True)}, "filter.equal.value"),
+        ({"filter": equal("shelf", ["s1"])}, "filter.equal.value"),
         ({"filter": equal("x" * 100_000, 1)}, "attribute"),
     ],
 )

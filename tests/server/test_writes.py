@@ -79,7 +79,7 @@ def test_a_bad_write_is_refused_by_its_field_and_stores_nothing(client, store):
             client.record_events([event("u1", "i1"), bad])
     with refused("INVALID_ARGUMENT", "events has 10,001"):
         client.record_events([event("u1", "i1")] * 10_001)
-    for attributes in {"price": "cheap"}, {"shelf": 1}, {"sizes": [1, 2]}, {"new": True}:
+    for attributes in {"price": "cheap"}, {"shelf": 1}, {"sizes": [1, 2]}, {"new": {"a": 1}}:
         with refused("INVALID_ARGUMENT", f"items[1].attributes.{next(iter(attributes))}"):
             client.upsert_items([item("i1", hidden=True), item("i2", attributes)])
     with refused("INVALID_ARGUMENT", "user is empty"):

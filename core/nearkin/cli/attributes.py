@@ -1,6 +1,7 @@
 """Item attributes, and conditions on them, as they are typed."""
 
 import math
+from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from nearkin.errors import InputError
@@ -9,6 +10,8 @@ from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf, Range
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
     from nearkin.data.updates import Value
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
@@ -21,6 +24,9 @@ def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filte
 
 def parse_value(attribute: str, text: str, catalog: "Catalog") -> "Value":
     """Nothing clears the attribute, and `a|b` is a list."""
+    if text and attribute == catalog.vector:
+        numbers = map(_number, text.strip("[]").replace(",", " ").split())
+        return tuple(math.nan if number is None else number for number in numbers)
     if "|" in text:
         return tuple(text.split("|"))
     return _typed(attribute, text, catalog) if text else None
@@ -36,10 +42,13 @@ def _condition(text: str, catalog: "Catalog") -> Filter:
     attribute = name.removesuffix("!").strip()
     low, dots, high = values.partition("..")
     condition: Filter
-    if dots and all(not bound or _number(bound) is not None for bound in (low, high)):
-        condition = Range(attribute, _number(low), _number(high))
+    if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
+        condition = Range(attribute, _bound(low), _bound(high))
     else:
-        typed = (_typed(attribute, value, catalog) for value in values.split("|"))
+        typed = [_typed(attribute, value, catalog) for value in values.split("|")]
+        if attribute in catalog.quantities:  # so that true finds TRUE, and 15 finds 15.00 USD
+            meant = (_TRUTHS.get(value.lower(), _number(value)) for value in values.split("|"))
+            typed += [number for number in meant if number is not None]
         condition = OneOf(attribute, tuple(typed))
     return Not(condition) if name.endswith("!") else condition
 
@@ -48,6 +57,15 @@ def _typed(attribute: str, text: str, catalog: "Catalog") -> str | float:
     """A number if it reads as one, unless the attribute is known to hold text."""
     number = _number(text)
     return text if number is None or catalog.holds_numbers(attribute) is False else number
+
+
+def _bound(text: str) -> float | date | None:
+    if (number := _number(text)) is not None:
+        return number
+    try:
+        return (date if len(text) <= len("2026-01-31") else datetime).fromisoformat(text)
+    except ValueError:
+        return None
 
 
 def _number(text: str) -> float | None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from nearkin.training.recipe import Recipe
 
 _AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
+_COUNTED = {"non_edges": "non-edges", "new_items": "new items"}
 
 
 @flags.with_option_flags
@@ -33,6 +34,7 @@ def evaluate(
         ),
     ] = None,
     settings: flags.Settings = None,
+    items: flags.Items = None,
     test: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Pairs to test on. A 0/1 label column tests links."),
@@ -65,7 +67,7 @@ def evaluate(
     from nearkin.evaluation.chart import check_chart_path, draw_chart
     from nearkin.evaluation.protocol import Split, split_log
     from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
-    from nearkin.reading.load import load
+    from nearkin.reading.load import load, load_items
     from nearkin.training.compare import compare_links, compare_top_k
     from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 
@@ -78,6 +80,7 @@ def evaluate(
         task, labels, directed, train_shares, repeats, ks, test, test_share
     )
     for_lists = {"--tune": common.tune, "--split": typed_split, "--transform": transforms}
+    for_lists["--items"] = items != context.lookup_default("items")
     nodes.check(for_lists | {"--include-seen": common.include_seen, "--replay": replay})
     registry, ks = Registry(plugins or ()), sorted(set(ks or (10, 20)))
     steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
@@ -107,7 +110,10 @@ def evaluate(
                 comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
                 tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
             else:
-                comparison = compare_top_k(parts, recipes, ks, registry, progress, replay=replay)
+                catalog = None if items is None else load_items(items, reading, registry)
+                comparison = compare_top_k(
+                    parts, recipes, ks, registry, progress, replay=replay, catalog=catalog
+                )
                 tables = [[f"{name}@{k}" for name in _AT_K] for k in ks]
                 headline = [f"ndcg@{ks[-1]}", f"recall@{ks[-1]}", f"f1@{ks[0]}"]
     if as_json:
@@ -132,6 +138,7 @@ def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[
 def _as_json(comparison: "Comparison") -> dict[str, object]:
     results = [
         {"method": name, **asdict(row.figures), **asdict(row.usage), "options": row.options}
+        | ({"new_items": asdict(row.new_items)} if row.new_items else {})
         for name, row in comparison.rows.items()
     ]
     return {
@@ -144,7 +151,7 @@ def _as_json(comparison: "Comparison") -> dict[str, object]:
 
 def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None:
     rows = comparison.rows
-    *some, last = (f"{n:,} {what.replace('_', '-')}" for what, n in comparison.counts.items())
+    *some, last = (f"{n:,} {_COUNTED.get(what, what)}" for what, n in comparison.counts.items())
     counts = " and ".join(filter(None, [", ".join(some), last]))
     print(
         f"{comparison.task.capitalize()}, {comparison.split} split: {counts}. Shares are times 100."
@@ -157,6 +164,13 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
                 [method, *(_shown(n, row.figures.metrics[n]) for n in names)]
                 for method, row in rows.items()
             ),
+        )
+    if new := {method: row.new_items for method, row in rows.items() if row.new_items}:
+        names = [n for names in tables for n in names if n.startswith(("recall", "ndcg"))]
+        print("\nNew items, ranked among themselves:")
+        output.print_table(
+            ["method", *names],
+            ([method, *(_shown(n, own.metrics[n]) for n in names)] for method, own in new.items()),
         )
     first = next(iter(rows.values())).figures
     print()

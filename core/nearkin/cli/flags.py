@@ -56,6 +56,9 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="An option of the method. Repeatable."),
 ]
+Items = Annotated[
+    str | None, typer.Option("--items", metavar="FILE", help="A table of titles and attributes.")
+]
 Transforms = Annotated[
     list[str] | None,
     typer.Option(

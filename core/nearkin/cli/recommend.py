@@ -55,6 +55,9 @@ def recommend(
     cap: Annotated[
         str | None, typer.Option(metavar="NAME=N", help="At most N items share a value of NAME.")
     ] = None,
+    query: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only items that have all of these words.")
+    ] = "",
     file: Annotated[
         str | None,
         typer.Option("--output", metavar="FILE", help="A .csv or .parquet file, here or in s3://."),
@@ -72,7 +75,7 @@ def recommend(
     from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
-    if everyone == bool(users or history):
+    if everyone == bool(users or history or (query and not everyone)):
         raise InputError("Name one or more users or a --history, or give --all, but not both.")
     if explain and file is not None:
         raise InputError("A file has no column for --explain. Leave one of the two out.")
@@ -87,6 +90,7 @@ def recommend(
         include_seen=seen,
         explain=explain,
         diversity=diversity,
+        query=query,
         cap=None if cap is None else _cap(cap),
     )
     if file is not None:

@@ -33,9 +33,7 @@ def train(
         str | None, typer.Option(metavar="NAME", help="One of `nearkin methods`.")
     ] = None,
     settings: flags.Settings = None,
-    items: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A table of titles and attributes.")
-    ] = None,
+    items: flags.Items = None,
     transforms: flags.Transforms = None,
     index: Annotated[
         str | None,

@@ -1,6 +1,7 @@
 """What is known of items besides who used them."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -8,13 +9,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.quantities import quantities
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.updates import ITEMS
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.words import words
 
 _BLOCK = 1 << 14  # items
+_MOSTLY, _SAMPLE = 0.8, 2000
+_FEWEST_COMPARED = 50  # items
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,21 @@ class Catalog:
             return None
         return bool(pa.types.is_floating(self.attributes[attribute].type))
 
+    @cached_property
+    def quantities(self) -> dict[str, NDArray[np.float64]]:
+        """The numbers of each attribute that has them, or whose texts mostly stand for some."""
+        found = {}
+        for name, column in zip(self.attributes.column_names, self.attributes.columns, strict=True):
+            if pa.types.is_floating(column.type):
+                found[name] = np.asarray(column)
+            elif name != "title" and pa.types.is_string(column.type):
+                given = column.drop_null()
+                sample = given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
+                codes = pc.all(pc.ascii_is_decimal(sample)).as_py()  # such as postcodes
+                if not codes and np.isfinite(quantities(sample)).sum() > _MOSTLY * len(sample):
+                    found[name] = quantities(column)
+        return found
+
     def title(self, item: str) -> str | None:
         """The item's title, if it has one."""
         row = self.items.row(item)
@@ -55,9 +77,26 @@ class Catalog:
             for place, attributes in enumerate(found or [{} for _ in block], top):
                 yield attributes | json.loads(changes[place]) if changes else attributes
 
+    def lacks(self) -> str | None:
+        """A warning, if nothing here tells which items are alike."""
+        texts = [name for name in self.attributes.column_names if name not in self.quantities]
+        rows = np.arange(0, len(self.items), len(self.items) // _SAMPLE + 1)
+        for name in texts:
+            sample = self.attributes[name].take(rows).to_pylist()
+            counts = Counter(word for text in sample if text for word in set(words(str(text))))
+            if any(1 < count < len(sample) for count in counts.values()):
+                return None
+        if self.vector or len(self.items) < _FEWEST_COMPARED:
+            return None
+        found = f"No word of {', '.join(texts)} tells" if texts else "No column tells"
+        return (
+            f"The items table has no usable text. {found} which items are alike, so new ones will "
+            "be placed badly until they have events. Add titles or categories."
+        )
+
     @cached_property
     def reader(self) -> Reader:
-        return Reader.of(self.attributes, self.vector, self.vectors)
+        return Reader.of(self.quantities, self.vector, self.vectors)
 
     @cached_property
     def terms(self) -> Terms:

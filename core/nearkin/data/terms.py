@@ -1,7 +1,6 @@
 """What titles and attributes say of items, as terms: words, categories and ranges of numbers."""
 
 from array import array
-from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -11,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.quantities import quantities
 from nearkin.data.words import term, words
 
 _RANGES = 4, 11  # a number falls in one of so many ranges, twice over
@@ -35,11 +35,11 @@ class Reader:
     axes: Floats | None = None  # (their length, at most 128): where they vary most
 
     @classmethod
-    def of(cls, attributes: pa.Table, vector: str, vectors: Floats | None) -> Self:
+    def of(cls, numbers: Mapping[str, Floats], vector: str, vectors: Floats | None) -> Self:
         ranges = {}
-        for name, column in zip(attributes.column_names, attributes.columns, strict=True):
-            if pa.types.is_floating(column.type) and len(numbers := np.asarray(column.drop_null())):
-                cuts = (np.quantile(numbers, np.arange(1, n) / n, method="higher") for n in _RANGES)
+        for name, column in numbers.items():
+            if len(known := column[np.isfinite(column)]):
+                cuts = (np.quantile(known, np.arange(1, n) / n, method="higher") for n in _RANGES)
                 ranges[name] = tuple(tuple(np.unique(some).tolist()) for some in cuts)
         if vectors is None:
             return cls(ranges)
@@ -52,28 +52,39 @@ class Reader:
     def read(self, items: Iterable[Mapping[str, Any]], vectors: Floats | None = None) -> Terms:
         """From each item's attributes, and its vector as it was given."""
         terms, counts = array("I"), array("q")
+        numbers = {name: list[str]() for name in self.ranges}
         for attributes in items:
             own = {found for pair in attributes.items() for found in self._terms(*pair)}
-            terms.extend(sorted(own))
+            terms.extend(own)
             counts.append(len(own))
+            for name, texts in numbers.items():
+                texts.append(str(attributes.get(name)))
+        parts: list[tuple[Rows, Rows]]
+        parts = [(np.arange(len(counts), dtype=np.int32).repeat(counts), np.array(terms))]
+        parts += [part for name, texts in numbers.items() for part in self._ranges(name, texts)]
         short = np.zeros((len(counts), 0 if self.axes is None else self.axes.shape[1]), np.float32)
         if vectors is not None and self.axes is not None and self.centre is not None:
             given = np.flatnonzero(vectors.any(axis=1))
             for rows in np.array_split(given, len(given) // _SAMPLE + 1):
                 short[rows] = unit((unit(vectors[rows]) - self.centre) @ self.axes)
-        return Terms(np.arange(len(counts), dtype=np.int32).repeat(counts), np.array(terms), short)
+        whose, found = map(np.concatenate, zip(*parts, strict=True))
+        return Terms(whose, found, short)
+
+    def _ranges(self, name: str, texts: list[str]) -> Iterator[tuple[Rows, NDArray[np.uint32]]]:
+        numbers = quantities(pa.array(texts, pa.string()))
+        items = np.flatnonzero(np.isfinite(numbers)).astype(np.int32)
+        for way, cuts in enumerate(self.ranges[name]):
+            terms = np.array([term(f"{name}~{way}~{n}") for n in range(len(cuts) + 1)], np.uint32)
+            yield items, terms[np.searchsorted(cuts, numbers[items], "right")]
 
     def _terms(self, name: str, value: Any) -> Iterator[int]:
-        if isinstance(value, str):
+        if isinstance(value, str) and name not in self.ranges:
             yield from words(value)
             if name != "title":
                 yield term(f"{name}={value.casefold()}")
         elif isinstance(value, list) and name != self.vector:
             for entry in value:
                 yield from self._terms(name, entry)
-        elif isinstance(value, int | float):
-            for way, cuts in enumerate(self.ranges.get(name, ())):
-                yield term(f"{name}~{way}~{bisect(cuts, value)}")
 
 
 def unit(vectors: Floats) -> Floats:

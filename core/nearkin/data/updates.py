@@ -13,7 +13,7 @@ from nearkin.arrays import Mask, Rows
 from nearkin.data.effects import Effect
 from nearkin.data.sorting import spans
 
-Value: TypeAlias = str | float | tuple[str, ...] | None
+Value: TypeAlias = str | float | tuple[str, ...] | tuple[float, ...] | None
 
 BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays cheap
 ERA = 10**12  # entries; a log that was set back goes on in the next era, so no number comes twice

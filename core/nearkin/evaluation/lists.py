@@ -54,6 +54,17 @@ def model_lists(servable: Servable, test: Test, k: int, progress: Progress = qui
     return _lists(test, servable.histories, served, k, progress)
 
 
+def new_item_lists(servable: Servable, test: Validation, k: int) -> Lists:
+    """Of the unsold items alone, which follow the trained ones in `test.held_out`."""
+    recommender = Recommender.of(servable)
+    new = np.arange(len(recommender.items)) >= len(servable.graph.items)
+
+    def served(askers: Askers) -> Rows:
+        return recommender.lists(askers, Choice(len(new), askers.seen, new), k).items
+
+    return _lists(test, servable.histories, served, k, quiet)
+
+
 def served_to(recommender: Recommender, askers: Askers, include_seen: bool, k: int) -> Rows:
     banned = askers.seen.where(askers.seen.items < 0) if include_seen else askers.seen
     return recommender.lists(askers, Choice(len(recommender.items), banned), k).items

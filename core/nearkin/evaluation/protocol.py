@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from nearkin.data import splits
 from nearkin.data.graph import Graph
@@ -54,6 +55,17 @@ def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
             "both use the same ids, or give --include-seen."
         )
     return replay
+
+
+def new_pairs_to_test(graph: Graph, test: Interactions) -> Validation | None:
+    """Those of known users with items that only the items table has."""
+    user, item = graph.users.rows(test.users)[test.user], graph.unsold.rows(test.items)[test.item]
+    if not (kept := (user >= 0) & (item >= 0)).any():
+        return None
+    cells = user[kept], len(graph.items) + item[kept]
+    shape = len(graph.users), len(graph.items) + len(graph.unsold)
+    pairs = sparse.csr_array((kept[kept], cells), shape).astype(np.float32)
+    return Validation(graph, pairs, np.unique(user[kept]))
 
 
 def pairs_to_test(graph: Graph, test: Interactions, include_seen: bool) -> Validation:

@@ -56,7 +56,7 @@ def _reach(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
     listed = items[(items >= 0) & (items < len(popularity))]
     return {
         f"coverage@{k}": len(np.unique(listed)) / len(popularity),
-        f"popularity@{k}": float(popularity[listed].mean(dtype=np.float64)),
+        f"popularity@{k}": float(popularity[listed].sum(dtype=np.float64)) / max(len(listed), 1),
     }
 
 

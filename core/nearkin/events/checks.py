@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.updates import Event, ItemChange, Value
@@ -12,6 +13,7 @@ LONGEST_ID = 256
 LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 100
 MOST_VALUES = 1000
+LONGEST_VECTOR = 4096
 HEAVIEST = 1e12  # sums of weights must stay finite in float32
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -47,12 +49,22 @@ def check_changes(changes: Sequence[ItemChange]) -> None:
 
 def check_kinds(changes: Sequence[ItemChange], catalog: Catalog) -> None:
     """Text among numbers, or a number among text, would meet no filter."""
+    length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):
         for name, value in change.attributes.items():
-            numbers = catalog.holds_numbers(name)
-            if None not in (value, numbers) and isinstance(value, str | tuple) == numbers:
-                kind = "a number" if numbers else "text"
-                raise InputError(f"items[{place}].attributes.{name} must be {kind}, as for others.")
+            field, numbers = f"items[{place}].attributes.{name}", catalog.holds_numbers(name)
+            if value is None:
+                continue
+            if name == catalog.vector:
+                if not _is_vector(value) or len(value) != length:
+                    raise InputError(f"{field} must be a list of {length} numbers, as for others.")
+            elif _is_vector(value):
+                remedy = f"Name it {catalog.vector}" if length else "Train with a column of them"
+                raise InputError(f"{field} is a vector, and this model reads none there. {remedy}.")
+            elif numbers and isinstance(value, str | tuple):
+                raise InputError(f"{field} must be a number, as for others.")
+            elif numbers is False and name not in catalog.quantities and _is_number(value):
+                raise InputError(f"{field} must be text, as for others.")
 
 
 def check_count(field: str, count: int, most: int) -> None:
@@ -60,11 +72,19 @@ def check_count(field: str, count: int, most: int) -> None:
         raise InputError(f"{field} has {count:,} entries, and the limit is {most:,}. Send fewer.")
 
 
+def _is_number(value: Value) -> bool:
+    return isinstance(value, int | float)
+
+
+def _is_vector(value: Value) -> TypeGuard[tuple[float, ...]]:
+    return isinstance(value, tuple) and any(map(_is_number, value[:1]))
+
+
 def _check_value(field: str, value: Value) -> None:
     if isinstance(value, tuple):
-        check_count(field, len(value), MOST_VALUES)
+        check_count(field, len(value), LONGEST_VECTOR if _is_vector(value) else MOST_VALUES)
         for entry in value:
-            _check_text(field, entry, LONGEST_TEXT)
+            _check_value(field, entry)
     elif isinstance(value, str):
         _check_text(field, value, LONGEST_TEXT)
     elif value is not None and not math.isfinite(value):

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.arrays import Mask, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
+from nearkin.data.quantities import quantities
 from nearkin.errors import InputError, suggest
 from nearkin.ranking.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
 
@@ -31,6 +32,8 @@ class Attributes:
         entries: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for row, values in changes:
             for name, value in values.items():
+                if name == self.catalog.vector:
+                    continue
                 for one in _each(value) or (None,):
                     entries[name] += [{"row": row, "text" if type(one) is str else "number": one}]
         changed = dict(self.changed)
@@ -75,16 +78,22 @@ class Attributes:
             case Equal(attribute, value):
                 return self.matching(OneOf(attribute, (value,)))
         self.require(filter.attribute)
-        if (numbers := self.catalog.holds_numbers(filter.attribute)) is not None:
-            _require_comparable(filter, numbers)
+        numbers = self.catalog.holds_numbers(filter.attribute)
+        if numbers or (numbers is not None and filter.attribute not in self.catalog.quantities):
+            _require_comparable(filter, bool(numbers))
         return self.meeting(filter)
 
     def meeting(self, condition: OneOf | Range) -> Mask:
-        """Which items have such a value. Text never equals a number."""
+        """Which items have such a value, or a text that stands for such a number."""
         name, entries = condition.attribute, self._set(condition.attribute)
-        described = name in self.catalog.attributes.column_names
-        in_catalog = _meets(self.catalog.attributes[name], condition) if described else None
-        in_set = _meets(entries["text"], condition) | _meets(entries["number"], condition)
+        numbers, in_catalog = self.catalog.quantities.get(name), None
+        if name in self.catalog.attributes.column_names:
+            in_catalog = _has_text(self.catalog.attributes[name], condition)
+            in_catalog |= numbers is not None and _has_number(numbers, condition)
+        in_set = _has_text(entries["text"], condition)
+        in_set |= _has_number(np.asarray(entries["number"]), condition)
+        if len(entries) and _wants_numbers(condition):
+            in_set |= _has_number(quantities(entries["text"], bare=numbers is not None), condition)
         return self._overlaid(in_catalog, entries, in_set)
 
     def containing(self, attribute: str, pattern: str) -> Mask:
@@ -124,17 +133,23 @@ def _require_comparable(condition: OneOf | Range, numbers: bool) -> None:
         )
 
 
-def _meets(column: pa.Array | pa.ChunkedArray, condition: OneOf | Range) -> Mask:
+def _wants_numbers(condition: OneOf | Range) -> bool:
+    return isinstance(condition, Range) or not all(type(v) is str for v in condition.values)
+
+
+def _has_text(column: pa.Array | pa.ChunkedArray, condition: OneOf | Range) -> Mask:
+    if isinstance(condition, Range) or pa.types.is_floating(column.type):
+        return np.zeros(len(column), bool)
     if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
         owners = np.asarray(pc.list_parent_indices(column))
-        met = owners[_meets(pc.list_flatten(column), condition)]
+        met = owners[_has_text(pc.list_flatten(column), condition)]
         return np.bincount(met, minlength=len(column)) > 0
-    numeric = pa.types.is_floating(column.type)
+    wanted = [value for value in condition.values if isinstance(value, str)]
+    return np.array(pc.is_in(column, pa.array(wanted, column.type)))
+
+
+def _has_number(numbers: Floats, condition: OneOf | Range) -> Mask:
     if isinstance(condition, OneOf):
-        wanted = [value for value in condition.values if isinstance(value, str) != numeric]
-        return np.asarray(pc.is_in(column, pa.array(wanted, column.type)))
-    if not numeric:
-        return np.zeros(len(column), bool)
-    low, high, numbers = condition.minimum, condition.maximum, np.asarray(column)
-    above = numbers >= (-np.inf if low is None else low)
-    return np.asarray(above & (numbers <= (np.inf if high is None else high)))
+        return np.isin(numbers, [value for value in condition.values if not isinstance(value, str)])
+    low, high = condition.bounds
+    return np.asarray((low <= numbers) & (numbers <= high))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from typing import TypeAlias
 
 
@@ -28,11 +30,16 @@ class OneOf:
 
 @dataclass(frozen=True)
 class Range:
-    """The attribute is a number between these bounds, both included."""
+    """The attribute is a number, an amount or a date between these bounds, both included."""
 
     attribute: str
-    minimum: float | None = None
-    maximum: float | None = None
+    minimum: float | date | None = None
+    maximum: float | date | None = None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """A date is its seconds since 1970, and a day counts whole."""
+        return _bound(self.minimum, datetime.min), _bound(self.maximum, datetime.max)
 
 
 @dataclass(frozen=True)
@@ -57,3 +64,12 @@ class Not:
 
 
 Filter: TypeAlias = Equal | OneOf | Range | All | AnyOf | Not
+
+
+def _bound(bound: float | date | None, end: datetime) -> float:
+    if bound is None:
+        return math.inf if end is datetime.max else -math.inf
+    if not isinstance(bound, date):
+        return bound
+    moment = bound if isinstance(bound, datetime) else datetime.combine(bound, end.time())
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,10 +1,11 @@
 """How a servable lies in a version's folder: arrays, Parquet and JSON, and no pickle."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
@@ -95,6 +96,9 @@ def read_servable(folder: Path, registry: Registry) -> Servable:
         for name in ("users", "items", "catalog")
     )
     catalog = Catalog(described, _read_table(folder / "attributes.parquet"))
+    if stored.texts and (reader := stored.texts.reader).centre is not None:
+        emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
+        catalog = replace(catalog, vector=reader.vector, vectors=emptied)
     index = registry.indexes[stored.index["name"]].configure(stored.index["options"])
     searcher = index.load(folder / "index")
     return Servable(

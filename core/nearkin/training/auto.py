@@ -24,6 +24,7 @@ from nearkin.training.ranker_stage import can_learn, with_ranker
 
 _SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
 _LEANER_DIMS = (512, 256, 128, 64, 32, 16)
+_DIM_UNDER_A_RANKER = 128  # its signals know most of what longer vectors would
 _WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _WORTH_BLENDING = 1.003  # times the merit without
 
@@ -145,6 +146,10 @@ class Auto(Embedder):
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
         chosen: list[Embedder] = []
+        if self.budget is None and self.ranker and can_learn(run) and _has_order(graph):
+            if first.settings().get("dim", 0) is None:
+                first = with_dim(first, min(_DIM_UNDER_A_RANKER, *graph.matrix.shape))
+            others = []
         for method, cost in _slimmed(first, graph, seconds, memory), *others:
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
                 chosen.append(method)
@@ -153,6 +158,10 @@ class Auto(Embedder):
             run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
         asked = {m.name: m for m in able if m.name in _names(self.also)}
         return *chosen, *(m for name, m in asked.items() if all(c.name != name for c in chosen))
+
+
+def _has_order(graph: Graph) -> bool:
+    return bool(graph.histories.step[-1] > len(graph.users))
 
 
 def _names(listed: object) -> list[str]:

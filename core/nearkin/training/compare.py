@@ -9,11 +9,12 @@ from typing import Any
 
 import psutil
 
+from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.evaluation.links import Links, link_figures
-from nearkin.evaluation.lists import Lists, Test, model_lists, popular_lists
-from nearkin.evaluation.protocol import Split, pairs_to_test, steps_to_test
+from nearkin.evaluation.lists import Lists, Test, model_lists, new_item_lists, popular_lists
+from nearkin.evaluation.protocol import Split, new_pairs_to_test, pairs_to_test, steps_to_test
 from nearkin.evaluation.top_k import Figures, top_k_figures
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
@@ -36,6 +37,7 @@ class Row:
     figures: Figures
     usage: Usage = field(default_factory=Usage)  # of training
     options: Mapping[str, Any] = field(default_factory=dict)
+    new_items: Figures | None = None  # ranked among themselves
 
 
 @dataclass(frozen=True)
@@ -54,28 +56,36 @@ def compare_top_k(
     progress: Progress,
     *,
     replay: bool = False,
+    catalog: Catalog | None = None,
 ) -> Comparison:
     """The recipes differ only in their method. Their transforms never see the test."""
     shared = next(iter(recipes.values()))
     train = shared.transformed(split.train, registry)
-    graph, k, again = Graph.of(train), max(ks), shared.include_seen
-    test: Test = (
-        steps_to_test(graph, split, again) if replay else pairs_to_test(graph, split.test, again)
-    )
+    graph = replace(Graph.of(train), catalog=catalog or Catalog())
+    k, again, new = max(ks), shared.include_seen, new_pairs_to_test(graph, split.test)
+    test: Test
+    if new is not None and (graph.items.rows(split.test.items) < 0).all():
+        test = new  # it has nothing else
+    elif replay:
+        test = steps_to_test(graph, split, again)
+    else:
+        test = pairs_to_test(graph, split.test, again)
 
     def figures(lists: Lists) -> Figures:
         return top_k_figures(lists, graph.popularity, ks, shared.seed)
 
-    def measure(model: Model) -> Figures:
-        return figures(model_lists(model.servable, test, k, progress))
+    def measure(model: Model) -> Row:
+        apart = None if new is None else figures(new_item_lists(model.servable, new, k))
+        return Row(figures(model_lists(model.servable, test, k, progress)), new_items=apart)
 
     rows = {BASELINE: Row(figures(popular := popular_lists(test, k)))}
     if again:
         rows[OWN_BASELINE] = Row(figures(popular_lists(test, k, own_first=True)))
-    rows |= _rows(train, recipes, measure, registry, progress)
+    rows |= _rows(train, recipes, measure, registry, progress, catalog)
     counts = {"users": int(popular.whose.max()) + 1, "pairs": int(popular.relevant.sum())}
-    steps = {"steps": len(popular.whose)} if replay else {}
-    return Comparison("top k, replayed" if replay else "top k", split.name, counts | steps, rows)
+    counts |= {"steps": len(popular.whose)} if replay else {}
+    counts |= {"new_items": len(graph.unsold)} if new else {}
+    return Comparison("top k, replayed" if replay else "top k", split.name, counts, rows)
 
 
 def compare_links(
@@ -90,8 +100,8 @@ def compare_links(
     graph = Graph.of(train)
     links = Links.of(graph, split.test, non_edges)
 
-    def measure(model: Model) -> Figures:
-        return link_figures(links.scores(model.recommender), links.is_edge, shared.seed)
+    def measure(model: Model) -> Row:
+        return Row(link_figures(links.scores(model.recommender), links.is_edge, shared.seed))
 
     baseline = link_figures(links.degrees(graph), links.is_edge, shared.seed)
     rows = {BASELINE: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
@@ -102,16 +112,18 @@ def compare_links(
 def _rows(
     train: Interactions,
     recipes: Mapping[str, Recipe],
-    measure: Callable[[Model], Figures],
+    measure: Callable[[Model], Row],
     registry: Registry,
     progress: Progress,
+    catalog: Catalog | None = None,
 ) -> dict[str, Row]:
     rows = {}
     for label, recipe in recipes.items():
         with metered() as usage:
-            model = train_model(train, replace(recipe, transforms=()), registry, progress)
+            recipe = replace(recipe, transforms=())
+            model = train_model(train, recipe, registry, progress, catalog=catalog)
         with limited(recipe.threads):
-            rows[label] = Row(measure(model), usage, model.manifest.options)
+            rows[label] = replace(measure(model), usage=usage, options=model.manifest.options)
         del model
     return rows
 

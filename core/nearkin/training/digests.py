@@ -46,4 +46,7 @@ def log_digest(log: Interactions) -> str:
 
 def catalog_digest(catalog: Catalog) -> str:
     blocks = catalog.attributes.combine_chunks().to_batches(_BLOCK // 16)
-    return digest(list(catalog.items), [digest(block.to_pydict()) for block in blocks])
+    parts = [digest(block.to_pydict()) for block in blocks]
+    if catalog.vectors is not None:
+        parts.append(hashlib.sha256(np.ascontiguousarray(catalog.vectors).data).hexdigest())
+    return digest(list(catalog.items), parts)

@@ -69,7 +69,7 @@ def train_model(
         index_recall=servable.retrieval.recall,
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
         warnings=(
-            *filter(None, [strays]),
+            *filter(None, [strays, catalog.lacks()]),
             *catalog.warnings,
             *_warnings(quality, servable.retrieval.recall),
         ),

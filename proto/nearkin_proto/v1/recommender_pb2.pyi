@@ -62,6 +62,7 @@ class RecommendRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
     CAP_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     user: _builtins.str
     """Empty for an anonymous session."""
@@ -72,6 +73,8 @@ class RecommendRequest(_message.Message):
     """Whether to fill `because`."""
     diversity: _builtins.float
     """From 0, which ranks by score alone, to 1, which ranks by variety alone."""
+    query: _builtins.str
+    """Only items whose title and attributes have all of these words. At most 256 characters."""
     @_builtins.property
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Items of this session, which count for this request only. Unknown ones are ignored."""
@@ -102,10 +105,11 @@ class RecommendRequest(_message.Message):
         explain: _builtins.bool = ...,
         diversity: _builtins.float = ...,
         cap: Global___Cap | None = ...,
+        query: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "only", b"only", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "only", b"only", "query", b"query", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
@@ -245,7 +249,7 @@ class Filter(_message.Message):
 
     @_typing.final
     class Range(_message.Message):
-        """Both ends are included, and one may be absent."""
+        """Both ends are included, and one may be absent. A date is its seconds since 1970."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -676,7 +680,9 @@ class Item(_message.Message):
     """A hidden item appears in no list."""
     @_builtins.property
     def attributes(self) -> _containers.MessageMap[_builtins.str, _struct_pb2.Value]:
-        """Each is text, a number or a list of text. Null removes the attribute from the item."""
+        """Each is text, a number, true, false or a list of text; the attribute of the model's vectors is
+        a list of numbers. Null removes the attribute from the item.
+        """
 
     def __init__(
         self,

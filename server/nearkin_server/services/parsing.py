@@ -33,6 +33,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         include_seen=message.include_seen if message.HasField("include_seen") else None,
         explain=message.explain,
         diversity=message.diversity,
+        query=message.query,
         cap=Cap(message.cap.attribute, message.cap.most) if message.HasField("cap") else None,
     )
 
@@ -117,9 +118,13 @@ def _attribute(field: str, value: Value) -> updates.Value:
             return None
         case "string_value" | "number_value":
             return _scalar(field, value)
+        case "bool_value":
+            return "true" if value.bool_value else "false"
+        case "list_value" if all(v.HasField("number_value") for v in value.list_value.values):
+            return tuple(entry.number_value for entry in value.list_value.values)
         case "list_value" if all(v.HasField("string_value") for v in value.list_value.values):
             return tuple(entry.string_value for entry in value.list_value.values)
-    raise InputError(f"{field} must be text, a number, a list of text, or null.")
+    raise InputError(f"{field} must be text, a number, true, false, a list of one kind, or null.")
 
 
 def _scalar(field: str, value: Value) -> str | float:
@@ -127,7 +132,9 @@ def _scalar(field: str, value: Value) -> str | float:
         return value.string_value
     if value.HasField("number_value") and math.isfinite(value.number_value):
         return value.number_value
-    raise InputError(f"{field} must be text or a finite number.")
+    if value.HasField("bool_value"):
+        return value.bool_value
+    raise InputError(f"{field} must be text, a finite number, true or false.")
 
 
 def _whole_filter(message: pb.Filter) -> filters.Filter:

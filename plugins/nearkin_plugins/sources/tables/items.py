@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import Catalog, InputError, ReadOptions
-from nearkin_plugins.sources.tables import ids, names, numbers, roles
+from nearkin_plugins.sources.tables import ids, names, numbers, roles, vectors
 from nearkin_plugins.sources.tables.table import Column, Table, as_text, is_text
 
 # A code such as 00501, or one with more digits than a float holds, is not a number.
@@ -25,7 +25,7 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
     items, rows = ids.without_decimals(*items.compact(rows[named]))
     firsts = named[np.unique(rows, return_index=True)[1]]
 
-    attributes = {}
+    attributes, listed = {}, {}
     for position, column in enumerate(columns):
         name = names.bare(column.name) if table.headed else f"column{position + 1}"
         column = Column(column.origin, column.name, column.values.take(firsts))
@@ -33,9 +33,19 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
             attributes["title"] = _text(column.text())
         # A column that was chosen as the title stays an attribute under its own name.
         wanted = position != key and (position != title or options.items_title is not None)
-        if wanted and name and name != "title" and (values := _attribute(column)) is not None:
+        if not wanted or name in ("", "title"):
+            continue
+        if (lists := vectors.as_lists(column.values)) is not None:
+            listed[name] = lists
+        elif (values := _attribute(column)) is not None:
             attributes.setdefault(name, values)
-    return Catalog(items, pa.table(attributes))
+    name, *others = listed or [""]
+    found, warnings = vectors.read_vectors(name, listed[name]) if name else (None, [])
+    warnings += [f"Only one column of vectors is used: {name}, not {other}." for other in others]
+    name = "" if found is None else name
+    return Catalog(
+        items, pa.table(attributes), vector=name, vectors=found, warnings=tuple(warnings)
+    )
 
 
 def _key(table: Table, options: ReadOptions) -> int:

@@ -1,0 +1,56 @@
+"""The column of an items table that holds vectors, from the user's own text or image model."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Floats
+from nearkin_plugins.sources.tables.table import is_text
+
+_SHORTEST, _LONGEST = 4, 4096  # a place's coordinates are no vector
+_NUMBER = r"(?i:[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|[-+]?inf)"
+_FRACTIONS = rf"^[\[({{]?\s*(-?\d*\.\d*([eE][-+]?\d+)?[\s,;|]+){{{_SHORTEST - 1}}}"
+_SAMPLE = 200
+
+
+def as_lists(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Lists of floats, or text such as `[0.1, 0.2]` or `0.1 0.2`; None for any other column."""
+    if is_text(values.type):
+        sample = values.filter(pc.not_equal(values, ""))[:_SAMPLE]
+        if (pc.mean(pc.match_substring_regex(sample, _FRACTIONS)).as_py() or 0) <= 0.5:
+            return None
+        inner = pc.utf8_trim(values.cast(pa.large_string()), "[](){} \t\r\n")
+        return pc.split_pattern_regex(pc.if_else(pc.equal(inner, ""), None, inner), r"[\s,;|]+")
+    entry = getattr(values.type, "value_type", None) if pa.types.is_nested(values.type) else None
+    if entry is None or not pa.types.is_floating(entry):
+        return None
+    return values if (pc.max(pc.list_value_length(values)).as_py() or 0) >= _SHORTEST else None
+
+
+def read_vectors(name: str, lists: pa.ChunkedArray) -> tuple[Floats | None, list[str]]:
+    """(items, the commonest length), zero for an item without a sound one; and any warning."""
+    lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
+    length = int(np.bincount(lengths[lengths > 0]).argmax())
+    if length > _LONGEST:
+        return None, [
+            f"The vectors in the column {name} have {length:,} numbers, and the limit is "
+            f"{_LONGEST:,}, so they are not used. Shorten them."
+        ]
+    entries = pc.list_flatten(lists.filter(lengths == length))
+    if is_text(entries.type):
+        entries = pc.if_else(pc.match_substring_regex(entries, f"^{_NUMBER}$"), entries, None)
+    vectors = np.zeros((len(lengths), length), np.float32)
+    vectors[lengths == length] = np.asarray(entries.cast(pa.float32())).reshape(-1, length)
+    unsound = ~np.isfinite(vectors).all(axis=1)
+    vectors[unsound] = 0
+    faults = {
+        f"not the {length} numbers of the others": np.count_nonzero(lengths[lengths != length]),
+        "an entry that is not a finite number": np.count_nonzero(unsound),
+    }
+    warnings = [
+        f"In the column {name}, {count:,} of {np.count_nonzero(lengths):,} vectors have {fault}. "
+        "Those items are read without one."
+        for fault, count in faults.items()
+        if count
+    ]
+    return vectors if vectors.any() else None, warnings
