@@ -1,9 +1,10 @@
-"""A seeded log with planted tastes and power-law activity.
+"""A seeded log with planted tastes, an order and power-law activity.
 
     python benchmarks/scale/planted.py EVENTS OUTPUT.parquet
 
 There is a user for every 20 events and an item for every 100. An item has one of 50 tastes, and a
-user has two. Within a taste, an item's appeal falls with its rank to the power 0.8.
+user has two. Within a taste, an item's appeal falls with its rank to the power 0.8. Events come
+in visits of four, and within a visit two in five are one of three items that follow the last.
 """
 
 import sys
@@ -17,6 +18,7 @@ import pyarrow.parquet as pq
 
 TASTES = 50
 _SHARES = 0.55, 0.3, 0.15  # of a user's events: their first taste, their second, and any
+_VISIT, _FOLLOWS, _FOLLOWERS = 4, 0.4, 3
 _START, _YEAR, _BLOCK = 1_700_000_000, 365 * 86_400, 1_000_000
 
 
@@ -36,15 +38,26 @@ class Planted:
         taste = choices[np.arange(len(user)), rng.choice(3, len(user), p=_SHARES)]
         return _power_law(self.events // 100 // TASTES, 0.8, len(user), rng) * TASTES + taste
 
+    def next(self, user: np.ndarray, last: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """What each takes after this item, in the same visit. A follower has the same taste."""
+        jumps = 1 + rng.integers(_FOLLOWERS, size=len(last))
+        follower = (last // TASTES * 31 + jumps * 17) % (self.events // 100 // TASTES)
+        follows = rng.random(len(last)) < _FOLLOWS
+        return np.where(follows, follower * TASTES + last % TASTES, self.picks(user, rng))
+
     def write(self, path: Path) -> None:
         rng = np.random.default_rng([self.seed, 1])
         schema = pa.schema({"user": pa.int32(), "item": pa.int32(), "time": pa.timestamp("s")})
         with pq.ParquetWriter(path, schema) as file:
             for start in range(0, self.events, _BLOCK):
-                numbers = np.arange(start, min(start + _BLOCK, self.events))
-                user = _power_law(len(self.tastes), 0.5, len(numbers), rng)
-                time = _START + numbers * _YEAR // self.events
-                file.write(pa.table([user, self.picks(user, rng), time], schema=schema))
+                visits = np.arange(start, min(start + _BLOCK, self.events), _VISIT)
+                user = _power_law(len(self.tastes), 0.5, len(visits), rng)
+                items = [self.picks(user, rng)]
+                while len(items) < _VISIT:
+                    items.append(self.next(user, items[-1], rng))
+                time = (_START + visits * _YEAR // self.events)[:, None] + 60 * np.arange(_VISIT)
+                columns = user.repeat(_VISIT), np.column_stack(items).ravel(), time.ravel()
+                file.write(pa.table(list(columns), schema=schema))
 
 
 def _power_law(count: int, power: float, size: int, rng: np.random.Generator) -> np.ndarray:

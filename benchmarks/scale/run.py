@@ -2,8 +2,8 @@
 
     python benchmarks/scale/run.py WORK [MILLIONS]... [--peer] [--ranks N]
 
-WORK keeps the logs and the stores. The test is ten further picks by each of 3,000 users. `in taste`
-is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
+WORK keeps the logs and the stores. The test is ten draws of the next event of each of 3,000 users.
+`in taste` is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
 """
 
 import argparse
@@ -33,9 +33,11 @@ def compare(work: Path, millions: float, peer: bool, ranks: int) -> None:
         planted.write(log)
     rng = np.random.default_rng(0)
     drawn = rng.choice(len(planted.tastes), _USERS, replace=False)
-    seen = pd.read_parquet(log, columns=["user", "item"], filters=[("user", "in", drawn)])
-    users = np.unique(seen.user)
-    test = pd.DataFrame({"user": (user := users.repeat(_PICKS)), "item": planted.picks(user, rng)})
+    seen = pd.read_parquet(log, filters=[("user", "in", drawn)])
+    lasts, seen = seen.sort_values("time").groupby("user").item.last(), seen[["user", "item"]]
+    users = lasts.index.to_numpy()
+    user, last = users.repeat(_PICKS), lasts.to_numpy().repeat(_PICKS)
+    test = pd.DataFrame({"user": user, "item": planted.next(user, last, rng)})
     known = pd.concat([seen, test.assign(user=-1)]).drop_duplicates()  # no test item is dropped
 
     def report(name, cost, top, note=""):
