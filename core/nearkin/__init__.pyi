@@ -9,6 +9,7 @@ from .arrays import Floats as Floats
 from .arrays import Mask as Mask
 from .arrays import Rows as Rows
 from .data.catalog import Catalog as Catalog
+from .data.effects import Effect as Effect
 from .data.graph import Graph as Graph
 from .data.histories import Histories as Histories
 from .data.interactions import Interactions as Interactions
@@ -48,6 +49,7 @@ from .ranking.filters import Equal as Equal
 from .ranking.filters import Not as Not
 from .ranking.filters import OneOf as OneOf
 from .ranking.filters import Range as Range
+from .ranking.request import Boost as Boost
 from .ranking.request import Cap as Cap
 from .ranking.request import Recommendations as Recommendations
 from .scoring.embedding import Embedding as Embedding

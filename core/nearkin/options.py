@@ -25,8 +25,9 @@ def option(
 ) -> T:
     """Declare a field of a plugin as an option.
 
-    Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]` or `dict[str, float]`, with
-    `| None` if the default is None. The range includes its ends. `search` is what
+    Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]`, `dict[str, float]` or
+    `dict[str, str]`, with `| None` if the default is None.
+    The range includes its ends. `search` is what
     `train --tune` tries: the lowest and the highest number, or the values of another type.
     """
     allowed = {"minimum": minimum, "maximum": maximum, "choices": choices}
@@ -60,11 +61,15 @@ def _integers(value: Any) -> tuple[int, ...]:
     return tuple(_integer(part) for part in parts)
 
 
-def _numbers_by_name(value: Any) -> dict[str, float]:
+def _texts_by_name(value: Any) -> dict[str, str]:
     if isinstance(value, str):
         value = value.split(",")
     pairs = value.items() if isinstance(value, Mapping) else (p.rsplit("=", 1) for p in value)
-    return {str(name): _number(number) for name, number in pairs}
+    return {str(name): str(text) for name, text in pairs}
+
+
+def _numbers_by_name(value: Any) -> dict[str, float]:
+    return {name: _number(text) for name, text in _texts_by_name(value).items()}
 
 
 _KINDS: dict[Any, tuple[str, Callable[[Any], Any]]] = {
@@ -74,6 +79,7 @@ _KINDS: dict[Any, tuple[str, Callable[[Any], Any]]] = {
     str: ("text", _text),
     tuple[int, ...]: ("whole numbers with commas between", _integers),
     dict[str, float]: ("NAME=NUMBER", _numbers_by_name),
+    dict[str, str]: ("NAME=TEXT", _texts_by_name),
 }
 
 
@@ -98,7 +104,8 @@ class Option:
     def takes(self) -> str:
         """The values that it takes, in words."""
         if self.choices:
-            return "one of " + ", ".join(self.choices)
+            words = "NAME=one of " if self.type == dict[str, str] else "one of "
+            return words + ", ".join(self.choices)
         bounds = [
             f"{words} {bound:g}"
             for words, bound in (("at least", self.minimum), ("at most", self.maximum))

@@ -32,6 +32,8 @@ def recommend(
     diversity: float = 0.0,
     cap: tuple[str, int] | None = None,
     query: str = "",
+    offset: int = 0,
+    boosts: Iterable[pb.Boost | tuple[pb.Filter, float]] = (),
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together."""
     request = pb.RecommendRequest(
@@ -47,6 +49,8 @@ def recommend(
         diversity=diversity,
         query=query,
         cap=None if cap is None else pb.Cap(attribute=cap[0], most=cap[1]),
+        offset=offset,
+        boosts=(pb.Boost(filter=b[0], factor=b[1]) if isinstance(b, tuple) else b for b in boosts),
     )
     return Call("Recommend", request)
 

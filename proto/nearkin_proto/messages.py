@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from google.protobuf import json_format
 from google.protobuf.struct_pb2 import Value
 
-from nearkin_proto.v1.recommender_pb2 import Event, Filter, Item
+from nearkin_proto.v1.recommender_pb2 import Effect, Event, Filter, Item
 
 Attribute: TypeAlias = str | float | date | Sequence[str] | Sequence[float] | None
 
@@ -50,9 +50,14 @@ def event(
     type: str = "",
     time: datetime | None = None,
     id: str = "",
+    effect: str | Effect.ValueType = "",
 ) -> Event:
-    """Without a time it happens when it is recorded. A time without a zone is UTC."""
+    """Without a time it happens when it is recorded. A time without a zone is UTC.
+
+    `effect` is "dislike" or "undo", for an event that is no like.
+    """
     message = Event(user=user, item=item, weight=weight, type=type, id=id)
+    message.effect = enumerated(Effect, effect)
     if time is not None:
         message.time.FromDatetime(time)
     return message
@@ -71,6 +76,16 @@ def _bound(bound: float | date | None, end: datetime) -> float | None:
         return bound
     moment = bound if isinstance(bound, datetime) else datetime.combine(bound, end.time())
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def enumerated(enum: Any, given: str | int) -> Any:
+    """An enum's value from its last word, such as "undo" for `EFFECT_UNDO`. "" is the default."""
+    words = {name.partition("_")[2].lower(): value for name, value in enum.items() if value}
+    if isinstance(given, str) and given and given not in words:
+        raise ValueError(
+            f"{enum.DESCRIPTOR.name} must be one of {', '.join(words)}; got {given!r}."
+        )
+    return words.get(given, 0) if isinstance(given, str) else given
 
 
 def _value(value: Attribute) -> Value:

@@ -9,6 +9,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
+from nearkin import Equal
 from nearkin.ranking.request import Cap
 from nearkin_proto.messages import all_of, any_of, between, equal, none_of, one_of
 from nearkin_proto.v1 import recommender_pb2 as pb
@@ -163,3 +164,15 @@ def test_health_and_reflection_name_the_services(client):
         health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
     assert {"nearkin.v1.Recommender", "nearkin.v1.Models", "grpc.health.v1.Health"} <= services
     assert health.status == health.SERVING
+
+
+def test_pages_and_boosts(client):
+    boosts = [(equal("shelf", "s4"), 50.0)]
+    whole = ids(client.recommend("u1", 20, boosts=boosts))
+    assert whole == trained().recommend("u1", 20, boosts=[(Equal("shelf", "s4"), 50)]).items
+    assert whole != ids(client.recommend("u1", 20))
+    assert ids(client.recommend("u1", offset=10, boosts=boosts)) == whole[10:]
+    with refused("INVALID_ARGUMENT", "boosts[0].factor must be above 0"):
+        client.recommend("u1", boosts=[(equal("shelf", "s4"), 0)])
+    with refused("INVALID_ARGUMENT", "offset"):
+        client.recommend("u1", offset=-1)

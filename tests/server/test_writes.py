@@ -6,6 +6,7 @@ from threading import Thread
 import grpc
 import pytest
 
+from logs import planted, write_csv
 from nearkin.store.current import open_log
 from nearkin.store.store import Store
 from nearkin_proto import Client
@@ -107,3 +108,31 @@ def test_a_kill_under_load_loses_no_acknowledged_event_and_splits_no_batch(store
     stored = [int(event.id.split(".")[0]) for event in logged(store).events]
     assert set(acknowledged) <= set(stored)
     assert len(stored) == 3 * len(set(stored))
+
+
+def test_a_dislike_and_an_undo_outlast_workers_restarts_retraining_and_rollback(store, tmp_path):
+    had = trained().recommender.history("u1")[0]
+    disliked = trained().recommend("u1").items[0]
+
+    def check(client):
+        assert disliked not in ids(client.recommend("u1", 200, include_seen=True))
+        assert had in ids(client.recommend("u1", 200))
+
+    stamp = WriteStamp()
+    with serving(store, stamp) as one, serving(store, stamp) as other:
+        assert had not in ids(other.recommend("u1", 200))
+        one.record_events(
+            [event("u1", disliked, effect="dislike"), event("u1", had, effect="undo")]
+        )
+        check(other)
+    with serving(store) as client:
+        check(client)
+        data = client.upload(write_csv(planted(), tmp_path / "log.csv"))
+        client.train(data, "als", options={"dim": 8}, force=True)
+        assert client.recommend("u1").version == 2
+        check(client)
+        client.rollback()
+        check(client)
+        client.promote(2)
+        client.record_events([event("u1 ", disliked, effect="undo")])
+        assert disliked in ids(client.recommend("u1", 200))

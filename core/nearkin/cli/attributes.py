@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from nearkin.errors import InputError
 from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf, Range
+from nearkin.ranking.request import Boost
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
@@ -20,6 +21,15 @@ def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filte
     if some:
         parts.append(AnyOf(tuple(_condition(text, catalog) for text in some)))
     return All(tuple(parts)) if parts else None
+
+
+def parse_boost(text: str, catalog: "Catalog") -> Boost:
+    condition, _, factor = text.rpartition(":")
+    if not condition or (number := _number(factor)) is None or number <= 0:
+        raise InputError(
+            f"--boost takes a condition and a factor above 0, as in brand=A:2; got {text!r}."
+        )
+    return Boost(_condition(condition, catalog), number)
 
 
 def parse_value(attribute: str, text: str, catalog: "Catalog") -> "Value":

@@ -14,8 +14,9 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
 
     file = read_job_file(path)
     job, reading = file.job, file.job.reading.settings()
-    if job.reading.event_weight:
-        reading["event_weight"] = [f"{k}={v}" for k, v in job.reading.event_weight.items()]
+    for name, value in reading.items():
+        if isinstance(value, dict):
+            reading[name] = [f"{key}={entry}" for key, entry in value.items()]
     defaults = {
         "store": file.store,
         "model": file.model,

@@ -1,7 +1,7 @@
 """The commands that write to the event log, which a server follows."""
 
 from contextlib import AbstractContextManager, closing
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +12,7 @@ from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from nearkin.events.log import EventLog
+    from nearkin.ranking.spelling import Spelling
 
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="Item ids.")]
 
@@ -23,16 +24,24 @@ def record(
     kind: Annotated[
         str | None, typer.Option("--type", metavar="TYPE", help="Such as view or purchase.")
     ] = None,
+    effect: Annotated[
+        Literal["dislike", "undo"] | None, typer.Option(help="For events that are no likes.")
+    ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
     """Record that a user has just used some items. It counts at once, and in later training."""
+    from nearkin.data.effects import Effect
     from nearkin.data.updates import Event
 
+    meant = Effect[(effect or "like").upper()]
+    happened = [Event(user, item, weight, kind, effect=meant) for item in chosen]
+    if spelling := _spelling(store, model, [user, *chosen]):
+        happened = spelling.events(happened)
     with _log(store, model, events) as log:
-        print(f"Events recorded: {log.record([Event(user, i, weight, kind) for i in chosen])}")
+        print(f"Events recorded: {log.record(happened)}")
 
 
 def upsert(
@@ -56,13 +65,14 @@ def upsert(
     """Add items, change their attributes, or hide or show them."""
     from nearkin.data.updates import ItemChange
     from nearkin.events.checks import check_kinds
+    from nearkin.ranking.spelling import Spelling
     from nearkin.store.store import Store
 
-    catalog = Store(store).model(model).load(Registry()).servable.catalog
+    graph = Store(store).model(model).load(Registry()).servable.graph
     typed = flags.key_values(settings).items()
-    values = {name: parse_value(name, text, catalog) for name, text in typed}
-    changes = [ItemChange(item, values, hidden) for item in chosen]
-    check_kinds(changes, catalog)
+    values = {name: parse_value(name, text, graph.catalog) for name, text in typed}
+    changes = [ItemChange(item, values, hidden) for item in Spelling(graph).items(chosen)]
+    check_kinds(changes, graph.catalog)
     with _log(store, model, events) as log:
         log.upsert(changes)
     print(f"Items changed: {len(changes)}")
@@ -76,9 +86,12 @@ def delete_user(
     config: Config = None,
 ) -> None:
     """Erase users' events, and leave what was known of them out of serving and training."""
+    spelling = _spelling(store, model, users)
     with _log(store, model, events) as log:
         for user in users:
-            erased = log.delete_user(user)
+            erased = sum(
+                map(log.delete_user, {user, *(spelling.users([user]) if spelling else [])})
+            )
             print(output.printable(f"User {user} is deleted. Logged events erased: {erased}"))
 
 
@@ -99,6 +112,17 @@ def adopt_log(
         current.adopt_log(stored, database)
     print(f"The model {model} goes on with the event log {database.name}.")
     print("Send the deletions and item changes that it lacks again.")
+
+
+def _spelling(store: str, model: str, ids: list[str]) -> "Spelling | None":
+    """None where it would change none of the ids, which spares loading the live version."""
+    from nearkin.data.vocabulary import is_clean
+    from nearkin.ranking.spelling import Spelling
+    from nearkin.store.store import Store
+
+    if all(map(is_clean, ids)):
+        return None
+    return Spelling(Store(store).model(model).load(Registry()).servable.graph)
 
 
 def _log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 import typer
 
@@ -27,7 +27,7 @@ def _flag(option: Option) -> Any:
     return typer.Option(
         f"--{name}",
         help=option.help,
-        metavar="|".join(option.choices) or shown,
+        metavar="NAME=" * (option.type == dict[str, str]) + "|".join(option.choices) or shown,
         min=int(option.minimum) if option.type is int and option.minimum is not None else None,
     )
 
@@ -135,7 +135,9 @@ def _key(owner: type, name: str) -> str:
 
 
 def _parameter(owner: type, option: Option) -> inspect.Parameter:
-    kind: Any = {bool: bool, int: int, dict[str, float]: list[str]}.get(option.type, str)
+    kind: Any = {bool: bool, int: int, dict: list[str]}.get(
+        get_origin(option.type) or option.type, str
+    )
     return inspect.Parameter(
         _key(owner, option.name),
         inspect.Parameter.KEYWORD_ONLY,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nearkin.cli import flags, output
-from nearkin.cli.attributes import parse_filter
+from nearkin.cli.attributes import parse_boost, parse_filter
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
@@ -29,6 +29,12 @@ Every = Annotated[
 Some = Annotated[
     list[str] | None,
     _repeatable("--filter-any", "CONDITION", "Like --filter, but one of these is enough."),
+]
+
+
+Boosts = Annotated[
+    list[str] | None,
+    _repeatable("--boost", "CONDITION:FACTOR", "Such as brand=A:2, or price=100..:0.5."),
 ]
 
 
@@ -58,6 +64,8 @@ def recommend(
     query: Annotated[
         str, typer.Option(metavar="TEXT", help="Only items that have all of these words.")
     ] = "",
+    offset: Annotated[int, typer.Option(min=0, help="Items to pass over, for a later page.")] = 0,
+    boosts: Boosts = None,
     file: Annotated[
         str | None,
         typer.Option("--output", metavar="FILE", help="A .csv or .parquet file, here or in s3://."),
@@ -92,6 +100,8 @@ def recommend(
         diversity=diversity,
         query=query,
         cap=None if cap is None else _cap(cap),
+        offset=offset,
+        boosts=[parse_boost(text, recommender.servable.catalog) for text in boosts or ()],
     )
     if file is not None:
         with output.shown_progress() as progress:
@@ -99,7 +109,7 @@ def recommend(
         return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]
-        _print(user, answer, recommender.servable.catalog)
+        _print(user, answer, recommender.servable.catalog, offset)
 
 
 def _cap(text: str) -> Cap:
@@ -109,7 +119,7 @@ def _cap(text: str) -> Cap:
     return Cap(attribute, int(most))
 
 
-def _print(user: str, answer: Recommendations, catalog: "Catalog") -> None:
+def _print(user: str, answer: Recommendations, catalog: "Catalog", offset: int) -> None:
     unknown = " (unknown, so these are popular items)" if answer.source is Basis.POPULAR else ""
     print(output.printable((f"User {user}" if user else "This session") + unknown))
 
@@ -118,6 +128,6 @@ def _print(user: str, answer: Recommendations, catalog: "Catalog") -> None:
 
     rows = [
         [rank, item, f"{score:.4g}", catalog.title(item) or "", reasons(because)]
-        for rank, (item, score, because) in enumerate(answer, 1)
+        for rank, (item, score, because) in enumerate(answer, offset + 1)
     ]
     output.print_table([], rows, indent="  ")

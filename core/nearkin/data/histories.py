@@ -14,7 +14,7 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.sorting import sort_with_order, spans, starts_of
 
 NOW = np.inf  # the time of a request's own events
-_COLUMNS = "items", "weights", "times", "steps", "baskets", "types"
+_COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,7 @@ class Histories:
     steps: Rows | None = None  # rises by one at each step; None for the summed view
     baskets: Rows | None = None  # -1 where an event has none
     types: pa.Array | None = None  # text
+    effects: Rows | None = None  # of `Effect`; None where all are likes
 
     @classmethod
     def of(cls, log: Interactions) -> "Histories":
@@ -48,6 +49,7 @@ class Histories:
             _steps(starts, *(moments[order] for moments in log.moments)),
             None if log.basket is None else log.basket[order],
             None if log.type is None else log.type.take(order),
+            None if log.effect is None else log.effect[order],
         )
 
     @classmethod
@@ -90,6 +92,9 @@ class Histories:
             return self
         events = np.flatnonzero(keep)
         return self._with(np.searchsorted(events, self.starts), events)
+
+    def with_effect(self, effect: int) -> "Histories":
+        return self.where(np.asarray(self.effects == effect))
 
     def in_order(self) -> "Histories":
         """With steps. In a summed view, only the times can give them."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,9 @@ from nearkin.data.timeline import on_timeline
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale, Weighting
 from nearkin.errors import InputError
+
+_NUMBERS = "weight", "time", "order", "basket", "effect"
+_TEXTS = "type", "id"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Interactions:
     order: Floats | None = None  # float64; orders a user's events, and equal ones are one step
     basket: Rows | None = None  # int32, in the order of the baskets' ids; -1 where there is none
     anonymous: "Interactions | None" = None  # the events without a user; baskets are its users
+    marks: "Interactions | None" = None  # the rows that are no likes, each with its `effect`
+    effect: Rows | None = None  # int8, of `Effect`
 
     @classmethod
     def from_columns(
@@ -69,23 +74,34 @@ class Interactions:
         columns: list[Floats | Rows] = [c for c in (self.time, self.order) if c is not None]
         return columns or ([] if self.basket is None else [self.basket])
 
+    @property
+    def effects(self) -> Rows:
+        return np.zeros(len(self), np.int8) if self.effect is None else self.effect
+
     def select(self, keep: Mask) -> Self:
         """Only these events, and only the users and items that they name."""
         users, user = self.users.compact(self.user[keep])
         items, item = self.items.compact(self.item[keep])
-        return replace(
-            self,
-            users=users,
-            items=items,
-            user=user,
-            item=item,
-            weight=self.weight[keep],
-            time=None if self.time is None else self.time[keep],
-            type=None if self.type is None else self.type.filter(keep),
-            id=None if self.id is None else self.id.filter(keep),
-            order=None if self.order is None else self.order[keep],
-            basket=None if self.basket is None else self.basket[keep],
-        )
+        numbers = {name: column[keep] for name, column in self._columns(_NUMBERS).items()}
+        texts = {name: column.filter(keep) for name, column in self._columns(_TEXTS).items()}
+        return replace(self, users=users, items=items, user=user, item=item, **numbers, **texts)
+
+    def plus(self, other: "Interactions") -> Self:
+        """Followed by the events of a log that has its columns of numbers, and with effects."""
+        users, items = self.users.union(other.users), self.items.union(other.items)
+        both = self, other
+        columns: dict[str, Any] = {
+            name: np.append(column, getattr(other, name))
+            for name, column in self._columns(_NUMBERS).items()
+            if name != "effect"
+        }
+        for name, column in self._columns(_TEXTS).items():
+            parts = column, other._columns(_TEXTS).get(name, pa.nulls(len(other)))
+            columns[name] = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
+        columns["user"] = np.concatenate([users.rows(log.users)[log.user] for log in both])
+        columns["item"] = np.concatenate([items.rows(log.items)[log.item] for log in both])
+        columns["effect"] = np.append(self.effects, other.effects)
+        return replace(self, users=users, items=items, **columns)
 
     def on_timeline(self) -> Self:
         """With long empty stretches shortened, so that no stray time moves the log's end."""
@@ -96,3 +112,6 @@ class Interactions:
         weight = np.maximum(scale(self.weight, self.time), np.finfo(np.float32).tiny)
         weighting = replace(self.weighting, scales=(*self.weighting.scales, scale))
         return replace(self, weight=weight, weighting=weighting)
+
+    def _columns(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: column for name in names if (column := getattr(self, name)) is not None}

@@ -24,7 +24,7 @@ class ReadOptions(Configurable):
     event_weight: dict[str, float] | None = option(
         None, "TYPE=WEIGHT for each type of event to keep.", minimum=0
     )
-    min_weight: float | None = option(None, "Leave out rows whose weight is lower.", minimum=0)
+    min_weight: float | None = option(None, "Rows of a lower weight only count as seen.", minimum=0)
     format: str | None = option(None, f"{', '.join(FORMATS)}, or the name of a source plugin.")
     separator: str | None = option(None, "What stands between cells: such as ; or tab or space.")
     header: bool | None = option(None, "Whether the table's first row names its columns.")
@@ -44,3 +44,6 @@ class ReadOptions(Configurable):
         None, "The column of numbers that order a user's events. Equal numbers are one step."
     )
     basket: str | None = option(None, "The column of invoices, orders or sessions, or none.")
+    event_effect: dict[str, str] | None = option(
+        None, "TYPE=dislike or TYPE=undo, for a type that is no like.", choices=("dislike", "undo")
+    )

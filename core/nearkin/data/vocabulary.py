@@ -1,5 +1,6 @@
 """The mapping between ids and row numbers."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Rows
+
+_WHOLE_FLOAT = re.compile(r"(-?\d+)(\.0+|,0)", re.ASCII)
+
+
+def is_clean(name: str) -> bool:
+    """Whether reading leaves this id alone in any log."""
+    return name == name.strip() and not _WHOLE_FLOAT.fullmatch(name)
 
 
 class Vocabulary:
@@ -52,6 +60,13 @@ class Vocabulary:
         """The row of one id, or None if it is unknown."""
         return self._rows.get(name)
 
+    def spelled(self, name: str) -> str:
+        """An id as reading would have left it among these: without padding, or an ending `.0`."""
+        if name in self._rows or (name := name.strip() or name) in self._rows:
+            return name
+        whole = _WHOLE_FLOAT.fullmatch(name)
+        return whole[1] if whole and (whole[1] in self._rows or self._are_whole) else name
+
     def rows(self, ids: "Vocabulary | pa.Array | pa.ChunkedArray") -> Rows:
         """The rows of a whole column of ids, with -1 for unknown ones."""
         column = ids.ids if isinstance(ids, Vocabulary) else ids.cast(pa.large_string())
@@ -68,6 +83,10 @@ class Vocabulary:
         if used.all():
             return self, rows
         return Vocabulary(self.ids.filter(used)), (np.cumsum(used, dtype=np.int32) - 1)[rows]
+
+    @cached_property
+    def _are_whole(self) -> bool:
+        return bool(pc.all(pc.match_substring_regex(self.ids, r"^-?\d+$")).as_py())
 
     @cached_property
     def _listed(self) -> list[str]:

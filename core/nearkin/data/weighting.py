@@ -1,13 +1,14 @@
 """How much an event counts. Kept as data, so that serving weighs as training did."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Rows
+from nearkin.data.effects import Effect
 
 DAY = 86_400.0
 
@@ -48,6 +49,8 @@ class Weighting:
     minimum: float = 0.0
     by_type: Mapping[str, float] = field(default_factory=dict)
     scales: tuple[Scale, ...] = ()
+    _: KW_ONLY
+    effects: Mapping[str, str] = field(default_factory=dict)  # dislike or undo, by type
 
     def weigh(self, weight: float, type: str | None, time: float | None) -> float:
         """What one more event counts for; 0 if training would have left it out."""
@@ -65,3 +68,15 @@ class Weighting:
         for scale in self.scales:
             scaled = scale(scaled, times)
         return np.asarray(scaled * kept)
+
+    def judge(self, events: pa.RecordBatch | pa.Table) -> tuple[Floats, Rows]:
+        """The weights and the effects of recorded events. Only a like that counts has a weight."""
+        weights, effects = np.asarray(events["weight"]), np.array(events["effect"])
+        types, implied = events["type"], np.zeros_like(effects)
+        if (light := weights < self.minimum).any():
+            counts = Weighting(by_type=self.by_type).weigh_all(weights, types, None) > 0
+            implied[light & counts] = Effect.SEEN
+        for name, effect in self.effects.items():
+            implied[np.asarray(pc.equal(types, name).fill_null(False))] = Effect[effect.upper()]
+        effects = np.where(effects, effects, implied)
+        return self.weigh_all(weights, types, np.asarray(events["time"])) * (effects == 0), effects

@@ -8,6 +8,7 @@ from scipy import sparse
 from nearkin.data import splits
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.data.settling import settled
 from nearkin.errors import InputError, suggest
 from nearkin.plugin.replay import Replay
 from nearkin.plugin.validation import Validation
@@ -29,6 +30,7 @@ def split_log(log: Interactions, name: str | None, share: float, seed: int) -> S
         raise InputError(f"There is no split {name}. {suggest(name, SPLITS)}")
     if not 0 < share < 1:
         raise InputError(f"The test share must lie between 0 and 1; got {share}.")
+    log = settled(log)
     # Training validates with the hash of seed 0, which would hold out nothing of what is left.
     if name == "random":
         held = splits.by_hash(log, share, seed + 1)

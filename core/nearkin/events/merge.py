@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
+from nearkin.data.effects import Effect
 from nearkin.data.interactions import Interactions
 from nearkin.data.sorting import earlier_alike
 from nearkin.data.updates import Updates
@@ -27,6 +28,8 @@ def merged(
 
     Where there is an items table, events on an id that nothing else names are left out.
     """
+    if data.marks is not None:
+        data = replace(data.plus(data.marks), marks=None)
     if updates.deleted:
         gone = Vocabulary.encode(list(updates.deleted))[0].rows(data.users) >= 0
         data = data.select(~gone[data.user])
@@ -35,7 +38,7 @@ def merged(
         if not (counts := logged.weight > 0).all():
             warn(
                 f"{_left_out(counts)}, as the data's rows would be: for a type that has no "
-                "--event-weight, or a weight below the minimum."
+                "--event-weight."
             )
         logged = logged.select(counts)
         if catalog is not None:
@@ -50,9 +53,11 @@ def merged(
             logged = logged.select(is_named)
         logged = logged.select(~_same_id(logged, data))
         data = _joined(data, logged.select(~_same_facts(logged, data)))
+    if (marked := data.effects != Effect.LIKE).any():
+        data = replace(data.select(~marked), marks=data.select(marked))
     if not len(data):
         raise InputError("Every user of this data has been deleted. Train on other data.")
-    return data
+    return replace(data, effect=None)
 
 
 def _left_out(kept: Mask) -> str:
@@ -67,10 +72,10 @@ def _as_interactions(updates: Updates, weighting: Weighting) -> Interactions:
         events[name].cast(pa.large_string()).combine_chunks()
         for name in ("user", "item", "type", "id")
     )
-    times = np.asarray(events["time"])
-    weights = weighting.weigh_all(np.asarray(events["weight"]), types, times)
-    logged = Interactions.from_columns(user, item, time=times)
-    return replace(logged, weight=weights, type=types, id=ids)
+    weights, effects = weighting.judge(events)
+    weights[effects != Effect.LIKE] = 1
+    logged = Interactions.from_columns(user, item, time=np.asarray(events["time"]))
+    return replace(logged, weight=weights, type=types, id=ids, effect=effects)
 
 
 def _same_id(logged: Interactions, data: Interactions) -> Mask:
@@ -84,11 +89,12 @@ def _same_id(logged: Interactions, data: Interactions) -> Mask:
 def _same_facts(logged: Interactions, data: Interactions) -> Mask:
     """The logged events with a twin in the data. A row of the data is the twin of one at most.
 
-    Twins have the same user and item, and the same type and second where the data has those.
+    Twins have one user, item and effect, and one type and second where the data has those.
     """
     user, item = logged.users.rows(data.users)[data.user], logged.items.rows(data.items)[data.item]
     near = (user >= 0) & (item >= 0)
     facts = [np.append(logged.user, user[near]), np.append(logged.item, item[near])]
+    facts.append(np.append(logged.effects, data.effects[near]).clip(max=Effect.RETURN))
     if data.time is not None and logged.time is not None:
         facts.append(np.floor(np.append(logged.time, data.time[near])).astype(np.int64))
     if data.type is not None:
@@ -101,26 +107,11 @@ def _same_facts(logged: Interactions, data: Interactions) -> Mask:
 
 def _joined(data: Interactions, logged: Interactions) -> Interactions:
     """With the data's columns: where it has no times, the logged events only keep their order."""
-    users, items = data.users.union(logged.users), data.items.union(logged.items)
-    both = data, logged
-    times = [part.time for part in both if part.time is not None]
-    step = 1 + np.unique(times[-1], return_inverse=True)[1]
-    order, basket = data.order, data.basket
-    if order is None and data.time is None and basket is not None:
-        order = basket.astype(np.float64)
-    return replace(
-        data,
-        order=None if order is None else np.append(order, order.max(initial=0) + step),
-        basket=None if basket is None else np.pad(basket, (0, len(logged)), constant_values=-1),
-        users=users,
-        items=items,
-        user=np.concatenate([users.rows(part.users)[part.user] for part in both]),
-        item=np.concatenate([items.rows(part.items)[part.item] for part in both]),
-        weight=np.append(data.weight, logged.weight),
-        time=None if data.time is None else np.concatenate(times),
-        type=None if data.type is None else _concatenated(data.type, logged.type),
-        id=None if data.id is None else _concatenated(data.id, logged.id),
-    )
+    if data.order is None and data.time is None and data.basket is not None:
+        data = replace(data, order=data.basket.astype(np.float64))
+    last = 0 if data.order is None else data.order.max(initial=0)
+    order = last + 1.0 + np.unique(np.asarray(logged.time), return_inverse=True)[1]
+    return data.plus(replace(logged, order=order, basket=np.full(len(logged), -1, np.int32)))
 
 
 def _concatenated(*columns: pa.Array) -> pa.Array:

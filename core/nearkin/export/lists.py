@@ -34,10 +34,11 @@ def write_recommendations(
     def lists(batch: Sequence[str]) -> pa.RecordBatch:
         items, scores = recommender.recommend_each(batch, request)
         user, rank = filled = np.nonzero(items >= 0)
-        columns = pa.array(batch).take(user), rank + 1, ids.take(items[filled]), scores[filled]
+        rank = rank + request.offset + 1
+        columns = pa.array(batch).take(user), rank, ids.take(items[filled]), scores[filled]
         return pa.record_batch(list(columns), schema=schema)
 
-    batches = _in_batches(users, _BATCH_ROWS // (request.k + 50), "recommending", progress)
+    batches = _in_batches(users, _BATCH_ROWS // (request.depth + 50), "recommending", progress)
     workers = threads or usable_cores()
     with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
         rounds = iter(lambda: list(islice(batches, 4 * workers)), [])

@@ -10,21 +10,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.effects import Effect
 from nearkin.data.histories import Histories
 from nearkin.data.updates import NOTHING, Updates, hashes
 from nearkin.ranking.grown import Grown
 from nearkin.ranking.items import Items
+from nearkin.ranking.marks import after_effects
 from nearkin.ranking.new_items import NewItems
 from nearkin.ranking.recorded import Recorded
 from nearkin.ranking.request import Basis
 from nearkin.ranking.servable import Servable
-from nearkin.scoring.people import People
+from nearkin.scoring.people import MOST_EVENTS, People
 from nearkin.scoring.score import Score
 
 
 class Askers(NamedTuple):
     people: People  # with the items that the model was trained on
     seen: Histories  # every item of theirs, new ones too
+    passed: Histories | None = None  # what else counts as seen
+    disliked: Histories | None = None
 
     @property
     def known(self) -> Mask:
@@ -39,7 +43,8 @@ class Askers(NamedTuple):
     def take(self, places: Rows) -> "Askers":
         if len(places) == len(self.seen):
             return self
-        return Askers(self.people.take(places), self.seen.take(places))
+        others = (part and part.take(places) for part in (self.passed, self.disliked))
+        return Askers(self.people.take(places), self.seen.take(places), *others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +105,31 @@ class Current(Recorded):
     def askers(self, users: Sequence[str | None], sessions: Sequence[Sequence[str]] = ()) -> Askers:
         """Each user's trained events, then their recorded ones, then their session."""
         rows = np.fromiter(map(self.user_row, users), np.int64)
-        trained, later = self.servable.histories.take(rows), None
-        if self.updates.events:
-            later = self.histories(hashes(users))
+        trained, marks = self.servable.histories.take(rows), self.marks(users)
+        later = self.events(hashes(users)) if self.updates.events else None
+        if marks is None and (later is None or later.weights.all()):
+            return self._continued(rows, trained, later and later.in_order(), sessions)
+        none = replace(trained.take(np.full(len(rows), -1)), effects=np.empty(0, np.int8))
+        marks, kept, later = after_effects(marks or none, trained, later or none)
+        lost = kept.lengths < trained.lengths
+        rows[lost & (kept.lengths == 0)] = -1
+        likes = later.where(later.weights > 0).in_order() if later.weights.any() else None
+        people, seen, *_ = self._continued(rows, kept, likes, sessions)
+        if lost.any():
+            people = replace(people, trained=trained.latest(MOST_EVENTS), moved=people.moved | lost)
+        passed, disliked = (
+            marks.with_effect(effect).then(later.with_effect(effect))
+            for effect in (Effect.SEEN, Effect.DISLIKE)
+        )
+        return Askers(people, seen, passed, disliked if len(disliked.items) else None)
+
+    def _continued(
+        self,
+        rows: Rows,
+        trained: Histories,
+        later: Histories | None,
+        sessions: Sequence[Sequence[str]],
+    ) -> Askers:
         if any(sessions):
             asked = Histories.of_sessions([self.items.rows(session) for session in sessions])
             later = asked if later is None else later.then(asked)

@@ -13,6 +13,7 @@ from nearkin.data.histories import Histories
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import NotFoundError
 from nearkin.ranking.current import Askers, Current
+from nearkin.ranking.factors import averse, aversion, boost_factors, boosted, scaled
 from nearkin.ranking.items import Items
 from nearkin.ranking.reasons import reasons
 from nearkin.ranking.request import Basis, Recommendations, Request
@@ -20,8 +21,10 @@ from nearkin.ranking.second_stage import SecondStage
 from nearkin.ranking.selection import Choice, best, most_popular
 from nearkin.ranking.servable import Servable
 from nearkin.ranking.similar import most_like
+from nearkin.ranking.spelling import Spelling
 from nearkin.ranking.table import Table
 from nearkin.ranking.variety import pool_size, varied
+from nearkin.scoring.people import People
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +50,28 @@ class Recommender:
     def items(self) -> Items:
         return self.current.items
 
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(self.servable.graph)
+
     def check(self, request: Request) -> None:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
         self.items.allowed(request.filter)
         if request.query.strip():
             self.items.matching("")
+        if request.boosts:
+            boost_factors(self.items, request.boosts)
         if request.cap is not None:
             self.items.attributes.require(request.cap.attribute)
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
         """A list for each request. Those that ask alike share one pass over the index."""
-        alike = defaultdict(list)
+        alike, requests = defaultdict(list), list(map(self.spelling.request, requests))
         for place, request in enumerate(requests):
             self.check(request)
             only = None if request.only is None else tuple(request.only)
             limits = request.filter, only, request.query, request.include_seen
-            alike[pool_size(request), limits].append(place)
+            alike[pool_size(request), limits, request.boosts].append(place)
         answers: dict[int, Recommendations] = {}
         for places in alike.values():
             answers.update(zip(places, self._answers([requests[p] for p in places]), strict=True))
@@ -70,15 +79,16 @@ class Recommender:
 
     def recommend_each(self, users: Sequence[str], request: Request) -> Table:
         """What `recommend` gives each of many users for one request, as rows of `items`."""
-        self.check(request)
-        askers = self.current.askers(users, [request.history] * len(users))
-        choice = self._choice(request, askers.seen, [request.exclude] * len(users))
-        table = self.lists(askers, choice, pool_size(request))
-        if request.diversity or request.cap:
-            pools, table = table, Table.empty(len(users), min(request.k, len(self.items)))
-            for place in range(len(users)):
-                items, scores = self._picked(request, pools, askers, choice, place)
-                table.items[place, : len(items)], table.scores[place, : len(items)] = items, scores
+        self.check(request := self.spelling.request(request))
+        askers = self.current.askers(self.spelling.users(users), [request.history] * len(users))
+        choice = self._choice(request, askers, [request.exclude] * len(users))
+        pools = self._select(request, askers, choice, pool_size(request))
+        if not (request.diversity or request.cap):
+            return Table(pools.items[:, request.offset :], pools.scores[:, request.offset :])
+        table = Table.empty(len(users), min(request.k, len(self.items)))
+        for place in range(len(users)):
+            items, scores = self._page(request, pools, askers, choice, place)
+            table.items[place, : len(items)], table.scores[place, : len(items)] = items, scores
         return table
 
     def lists(self, askers: Askers, choice: Choice, k: int) -> Table:
@@ -95,14 +105,17 @@ class Recommender:
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
         """For each item, those most like it, within the request's k and filters."""
-        self.check(request)
+        self.check(request := self.spelling.request(request))
         rows, answers = self._rows(items), []
-        for row, select in zip(rows, most_like(self.current, rows), strict=True):
+        for row, alike in zip(rows, most_like(self.current, rows), strict=True):
             itself = Histories.of_sessions([np.array([row])])
-            choice = self._choice(replace(request, include_seen=False), itself, [request.exclude])
+            asker = Askers(People.anonymous(itself), itself)
+            choice = self._choice(replace(request, include_seen=False), asker, [request.exclude])
+            select = partial(boosted, self.items, request.boosts, alike)
             found, scores = select(choice, pool_size(request)).row(0)
             if request.diversity or request.cap:
                 found, scores = varied(self.current, request, (found, scores), choice, select)
+            found, scores = found[request.offset :], scores[request.offset :]
             basis = Basis.TRAINED if row < len(self.items.trained) else Basis.FOLDED_IN
             answers.append(Recommendations(self.items.ids(found), scores.tolist(), basis))
         return answers
@@ -111,43 +124,52 @@ class Recommender:
         self, user: str | None, items: Sequence[str], history: Sequence[str] = ()
     ) -> Recommendations:
         """The scores of these items, in the order given."""
-        askers, rows = self.current.askers([user], [history]), self._rows(items)
+        askers = self.current.askers(
+            self.spelling.users([user or ""]), [self.spelling.items(history)]
+        )
+        rows = self._rows(items)
         scores = self.current.popularity[rows]
         if askers.known[0] and (ranker := self.servable.ranker) and len(rows):
             scores = SecondStage(ranker).scores(self.current, askers.people, rows)
         elif askers.known[0]:
             scores = self.current.score.of(askers.people, rows[None])[0]
+        if askers.disliked is not None:
+            scores = scaled(scores, aversion(self.current, askers.disliked, rows[None])[0])
         return Recommendations(list(items), scores.tolist(), askers.basis(0))
 
     def history(self, user: str) -> list[str]:
         """The user's items, the latest first, or the heaviest where they have no order."""
-        seen = self.current.askers([user]).seen.in_order()
+        seen = self.current.askers(self.spelling.users([user])).seen.in_order()
         latest = seen.items[np.lexsort((-seen.weights, -seen.step))]
         return list(dict.fromkeys(self.items.ids(latest)))
 
     def user_vectors(self, users: Sequence[str]) -> tuple[list[str], Floats]:
         """Those of the users who have a query, and the queries."""
-        askers = self.current.askers(users)
+        askers = self.current.askers(users := self.spelling.users(users))
         queries = self.current.score.match.queries_of(askers.people)[askers.known]
         known = [user for user, has_one in zip(users, askers.known, strict=True) if has_one]
         return known, self.servable.exported(queries)
 
     def item_vectors(self, items: Sequence[str]) -> tuple[list[str], Floats, Floats]:
         """Those of the items that are known, their keys and their biases."""
-        keys, bias = self.current.score.match.vectors(rows := self.items.rows(items))
+        keys, bias = self.current.score.match.vectors(
+            rows := self.items.rows(self.spelling.items(items))
+        )
         bias = np.zeros(len(rows), np.float32) if bias is None else bias
         return self.items.ids(rows), self.servable.exported(keys), bias
 
     def _rows(self, items: Sequence[str]) -> Rows:
-        rows = self.items.rows(items)
+        rows = self.items.rows(items := self.spelling.items(items))
         if len(rows) < len(items):
             unknown = next(item for item in items if self.items.row(item) < 0)
             raise NotFoundError(f"The model does not know the item {unknown!r}. Check its id.")
         return rows
 
-    def _choice(self, request: Request, seen: Histories, excluded: list[Sequence[str]]) -> Choice:
+    def _choice(self, request: Request, askers: Askers, excluded: list[Sequence[str]]) -> Choice:
         again = self.servable.include_seen if request.include_seen is None else request.include_seen
-        banned = seen.where(seen.items < 0) if again else seen
+        banned = askers.seen.where(askers.seen.items < 0) if again else askers.seen
+        for marked in filter(None, [None if again else askers.passed, askers.disliked]):
+            banned = banned.then(marked)
         if any(excluded):
             banned = banned.then(Histories.of_sessions([self.items.rows(ids) for ids in excluded]))
         allowed = self.items.allowed(request.filter)
@@ -162,20 +184,25 @@ class Recommender:
 
     def _answers(self, requests: Sequence[Request]) -> Iterator[Recommendations]:
         askers = self.current.askers([r.user for r in requests], [r.history for r in requests])
-        choice = self._choice(requests[0], askers.seen, [r.exclude for r in requests])
-        table = self.lists(askers, choice, pool_size(requests[0]))
+        choice = self._choice(requests[0], askers, [r.exclude for r in requests])
+        table = self._select(requests[0], askers, choice, pool_size(requests[0]))
         for place, request in enumerate(requests):
-            rows, scores = self._picked(request, table, askers, choice, place)
+            rows, scores = self._page(request, table, askers, choice, place)
             ids, because = self.items.ids(rows), None
             if request.explain:
                 because = reasons(self.current, askers.people.take(np.array([place])), rows)
             yield Recommendations(ids, scores.tolist(), askers.basis(place), because)
 
-    def _picked(
+    def _select(self, request: Request, askers: Askers, choice: Choice, k: int) -> Table:
+        select = partial(averse, self.current, self.lists, askers)
+        return boosted(self.items, request.boosts, select, choice, min(k, len(self.items)))
+
+    def _page(
         self, request: Request, pools: Table, askers: Askers, choice: Choice, place: int
     ) -> tuple[Rows, Floats]:
-        if not (request.diversity or request.cap):
-            return pools.row(place)
-        one = np.array([place])
-        select = partial(self.lists, askers.take(one))
-        return varied(self.current, request, pools.row(place), choice.take(one), select)
+        items, scores = pool = pools.row(place)
+        if request.diversity or request.cap:
+            one = np.array([place])
+            select = partial(self._select, request, askers.take(one))
+            items, scores = varied(self.current, request, pool, choice.take(one), select)
+        return items[request.offset :], scores[request.offset :]

@@ -1,11 +1,13 @@
 """Recorded events in a version's terms: its rows, and its weights."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.effects import Effect
 from nearkin.data.histories import Histories
 from nearkin.data.sorting import starts_of
 from nearkin.data.updates import Updates
@@ -25,18 +27,34 @@ class Recorded:
         return -1 if row is None or user in self.updates.deleted else row
 
     def weights(self, events: pa.RecordBatch) -> Floats:
-        """0 for those that training would have left out."""
-        weights, times = np.asarray(events["weight"]), np.asarray(events["time"])
-        return self.servable.weighting.weigh_all(weights, events["type"], times)
+        """0 for those that are no likes, or that training would have left out."""
+        return self.servable.weighting.judge(events)[0]
 
-    def histories(self, users: Rows) -> Histories | None:
-        """What the users with these hashes have done since training, if anything."""
+    def events(self, users: Rows) -> Histories | None:
+        """What the users with these hashes have done since training, if anything, with effects."""
         if (found := self.updates.events_of(users)) is None:
             return None
         places, events = found
-        weights, times = self.weights(events), np.asarray(events["time"])
+        weights, effects = self.servable.weighting.judge(events)
+        times = np.asarray(events["time"])
         rows = np.fromiter(map(self.items.row, events["item"].to_pylist()), np.int64)
-        order = np.lexsort((rows, times, places))
-        order = order[weights[order] > 0]
+        order = np.lexsort((weights, effects, rows, times, places))
+        order = order[((weights > 0) | (effects != Effect.LIKE))[order] & (rows[order] >= 0)]
         starts = starts_of(places[order], len(users))
-        return Histories(starts, rows[order], weights[order], times[order]).in_order()
+        return Histories(starts, rows[order], weights[order], times[order], effects=effects[order])
+
+    def histories(self, users: Rows) -> Histories | None:
+        """Their likes alone, whatever came after."""
+        events = self.events(users)
+        return events and events.where(events.weights > 0).in_order()
+
+    def marks(self, users: Sequence[str | None]) -> Histories | None:
+        """What these users had only seen, or had disliked, when the version was trained."""
+        if (marks := self.servable.marks) is None:
+            return None
+        rows = (None if not u or u in self.updates.deleted else marks.users.row(u) for u in users)
+        events = marks.events.take(np.array([-1 if row is None else row for row in rows], int))
+        items = self.servable.marked_rows[events.items]
+        untrained = np.flatnonzero(items < 0)
+        items[untrained] = [self.items.row(marks.items[row]) for row in events.items[untrained]]
+        return replace(events, items=items).where(items >= 0)

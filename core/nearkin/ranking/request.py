@@ -1,5 +1,6 @@
 """What is asked of the recommender, and what it answers."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
@@ -18,6 +19,13 @@ class Cap(NamedTuple):
     most: int
 
 
+class Boost(NamedTuple):
+    """Multiplies the score of the items that meet the filter, or divides one below zero."""
+
+    filter: Filter
+    factor: float
+
+
 @dataclass(frozen=True)
 class Request:
     """One list for a user, for an anonymous `history` of items, or for both together."""
@@ -34,6 +42,8 @@ class Request:
     cap: Cap | None = None
     _: KW_ONLY
     query: str = ""  # only items with each of its words
+    offset: int = 0  # items to pass over
+    boosts: Sequence[Boost] = ()
 
     def __post_init__(self) -> None:
         if self.k < 1:
@@ -47,6 +57,19 @@ class Request:
         object.__setattr__(self, "cap", self.cap and Cap(*self.cap))  # a plain pair will do
         if self.cap is not None and self.cap.most < 1:
             raise InputError(f"cap.most must be at least 1; got {self.cap.most}.")
+        if self.offset < 0:
+            raise InputError(f"offset must be at least 0; got {self.offset}.")
+        object.__setattr__(self, "boosts", tuple(Boost(*boost) for boost in self.boosts))
+        for place, (_, factor) in enumerate(self.boosts):
+            if not 0 < factor < math.inf:
+                raise InputError(
+                    f"boosts[{place}].factor must be above 0, and finite; got {factor}."
+                )
+
+    @property
+    def depth(self) -> int:
+        """Where the page ends."""
+        return self.offset + self.k
 
 
 class Basis(StrEnum):

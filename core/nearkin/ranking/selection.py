@@ -30,6 +30,10 @@ class Choice:
         whole = len(places) == len(self.banned)
         return self if whole else replace(self, banned=self.banned.take(places))
 
+    def within(self, allowed: Mask) -> "Choice":
+        allowed = allowed if self.allowed is None else allowed & self.allowed
+        return replace(self, allowed=None if allowed.all() else allowed)
+
     @property
     def rows(self) -> Rows:
         return np.arange(self.size) if self.allowed is None else np.flatnonzero(self.allowed)

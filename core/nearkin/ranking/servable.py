@@ -14,6 +14,7 @@ from nearkin.data.texts import Texts
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.roles import Index
 from nearkin.plugin.run import Run
+from nearkin.ranking.marks import Marks
 from nearkin.ranking.retrieval import Retrieval, build_retrieval
 from nearkin.scoring.embedding import Embedding, WarmStart
 from nearkin.scoring.people import People
@@ -26,7 +27,7 @@ from nearkin.scoring.text_keys import TextKeys
 @dataclass(frozen=True, eq=False)
 class Servable:
     graph: Graph  # of pairs alone
-    events: Histories | None  # only for a score that reads order
+    events: Histories | None  # only for a score that reads order, or a log with repeats
     score: Score  # always with an encoder
     retrieval: Retrieval
     item_fold_in: Ridge  # from the queries of a new item's users to its key, then its bias
@@ -37,6 +38,7 @@ class Servable:
     ranker: Ranker | None = None
     texts: Texts | None = None
     text_keys: TextKeys | None = None
+    marks: Marks | None = None
 
     @property
     def catalog(self) -> Catalog:
@@ -55,6 +57,11 @@ class Servable:
     @cached_property
     def by_popularity(self) -> Rows:
         return np.argsort(-self.graph.popularity, kind="stable")
+
+    @cached_property
+    def marked_rows(self) -> Rows:
+        """The trained row of each of the marks' items, or -1."""
+        return self.graph.items.rows(self.marks.items) if self.marks else np.empty(0, int)
 
     @cached_property
     def key_lengths(self) -> Floats:

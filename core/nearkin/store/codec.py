@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any, get_origin
 
 import numpy as np
+import pyarrow as pa
 from cattrs.preconf.json import JsonConverter, make_converter
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nearkin.data.vocabulary import Vocabulary
 from nearkin.scoring.part import Part, kinds
 
 
@@ -20,6 +22,7 @@ class Codec:
         for applies, write, read in (
             (_is_array, self._write_array, self._read_array),
             (_is_matrix, self._write_matrix, self._read_matrix),
+            (_is_vocabulary, self._write_vocabulary, self._read_vocabulary),
             (_is_part, self._write_part, self._read_part),
         ):
             self.json.register_unstructure_hook_func(applies, write)
@@ -41,6 +44,16 @@ class Codec:
     def _read_matrix(self, stored: Any, kind: object = None) -> Any:
         return sparse.csr_array(tuple(map(self._read_array, stored["$csr"])), stored["shape"])
 
+    def _write_vocabulary(self, vocabulary: Any) -> Any:
+        table = pa.record_batch({"id": vocabulary.ids})
+        return self._write_array(np.frombuffer(table.serialize(), np.uint8))
+
+    def _read_vocabulary(self, stored: Any, kind: object = None) -> Any:
+        schema = pa.schema({"id": pa.large_string()})
+        return Vocabulary(
+            pa.ipc.read_record_batch(pa.py_buffer(self._read_array(stored)), schema)[0]
+        )
+
     def _write_part(self, part: Any) -> Any:
         self.kinds.add(part.kind)
         return {"kind": part.kind, **self.json.unstructure_attrs_asdict(part)}
@@ -55,6 +68,10 @@ def _is_array(kind: Any) -> bool:
 
 def _is_matrix(kind: Any) -> bool:
     return kind is sparse.csr_array
+
+
+def _is_vocabulary(kind: Any) -> bool:
+    return kind is Vocabulary
 
 
 def _is_part(kind: Any) -> bool:

@@ -18,6 +18,7 @@ from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.registry import Registry
+from nearkin.ranking.marks import Marks
 from nearkin.ranking.retrieval import Retrieval
 from nearkin.ranking.servable import Servable
 from nearkin.ranking.shortlist import Shortlist
@@ -39,6 +40,7 @@ _AS_THEY_ARE = (
     "ranker",
     "texts",
     "text_keys",
+    "marks",
 )
 
 
@@ -62,6 +64,7 @@ class _Description:
     ranker: Ranker | None = None
     texts: Texts | None = None
     text_keys: TextKeys | None = None
+    marks: Marks | None = None
 
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:

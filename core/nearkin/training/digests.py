@@ -29,7 +29,7 @@ def graph_digest(graph: Graph) -> str:
 
 def log_digest(log: Interactions) -> str:
     """Sums a hash of each event, which needs no sorting."""
-    given = log.user, log.item, log.weight, log.time, log.order, log.basket
+    given = log.user, log.item, log.weight, log.time, log.order, log.basket, log.effect
     columns = [column for column in given if column is not None]
     total = 0
     for start in range(0, len(log), _BLOCK):
@@ -40,8 +40,8 @@ def log_digest(log: Interactions) -> str:
                 mixed ^= mixed >> 32
                 mixed *= _ODD
         total += int(mixed.sum())
-    anonymous = log.anonymous and log_digest(log.anonymous)
-    return digest(list(log.users), list(log.items), total % 2**64, log.weighting, anonymous)
+    others = [part and log_digest(part) for part in (log.anonymous, log.marks)]
+    return digest(list(log.users), list(log.items), total % 2**64, log.weighting, others)
 
 
 def catalog_digest(catalog: Catalog) -> str:

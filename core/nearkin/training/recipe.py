@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.data.settling import settled
 from nearkin.distributed.cluster import Cluster
 from nearkin.distributed.shared_fit import parked
 from nearkin.errors import InputError
@@ -71,11 +72,12 @@ class Recipe(RecipeSettings):
         return open_options(embedder, given) if self.tune else []
 
     def transformed(self, log: Interactions, registry: Registry) -> Interactions:
+        marks = (log := settled(log)).marks
         for name, options in self.transforms:
             log = registry.transforms[name].configure(options).apply(log)
             if not len(log):
                 raise InputError(f"The transform {name} leaves no events. Loosen its options.")
-        return log
+        return replace(log, marks=marks)
 
     def holdout(self, log: Interactions, catalog: Catalog, embedder: Embedder) -> Holdout | None:
         ranked = isinstance(embedder, Auto) and embedder.ranker

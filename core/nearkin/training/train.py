@@ -17,6 +17,7 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.training.auto import Auto
 from nearkin.training.digests import graph_digest
 from nearkin.training.fitting import fit, limited
+from nearkin.training.furnishing import furnished
 from nearkin.training.holdout import Holdout
 from nearkin.training.measuring import Probe, quality_of
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
@@ -75,7 +76,7 @@ def train_model(
         ),
     )
     servable = replace(servable, weighting=log.weighting, include_seen=recipe.include_seen)
-    return Model(servable, manifest)
+    return Model(furnished(servable, log, graph), manifest)
 
 
 def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:

@@ -47,6 +47,30 @@ SOURCE_POPULAR: Source.ValueType  # 3
 """Nothing is known of the user, so these are the popular items."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
+class _Effect:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EffectEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Effect.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    EFFECT_UNSPECIFIED: _Effect.ValueType  # 0
+    """A like, unless the model gives the event's type another effect."""
+    EFFECT_DISLIKE: _Effect.ValueType  # 1
+    """The item stays out of this user's lists, and those like it are lowered."""
+    EFFECT_UNDO: _Effect.ValueType  # 2
+    """Takes back this user's latest earlier event on the item, as for a return."""
+
+class Effect(_Effect, metaclass=_EffectEnumTypeWrapper):
+    """What an event means."""
+
+EFFECT_UNSPECIFIED: Effect.ValueType  # 0
+"""A like, unless the model gives the event's type another effect."""
+EFFECT_DISLIKE: Effect.ValueType  # 1
+"""The item stays out of this user's lists, and those like it are lowered."""
+EFFECT_UNDO: Effect.ValueType  # 2
+"""Takes back this user's latest earlier event on the item, as for a return."""
+Global___Effect: _TypeAlias = Effect  # noqa: Y015
+
 @_typing.final
 class RecommendRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -63,6 +87,8 @@ class RecommendRequest(_message.Message):
     DIVERSITY_FIELD_NUMBER: _builtins.int
     CAP_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    BOOSTS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     user: _builtins.str
     """Empty for an anonymous session."""
@@ -75,6 +101,8 @@ class RecommendRequest(_message.Message):
     """From 0, which ranks by score alone, to 1, which ranks by variety alone."""
     query: _builtins.str
     """Only items whose title and attributes have all of these words. At most 256 characters."""
+    offset: _builtins.int
+    """How many items to pass over: with `k` = 10, the second page has 10."""
     @_builtins.property
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Items of this session, which count for this request only. Unknown ones are ignored."""
@@ -91,6 +119,8 @@ class RecommendRequest(_message.Message):
     def filter(self) -> Global___Filter: ...
     @_builtins.property
     def cap(self) -> Global___Cap: ...
+    @_builtins.property
+    def boosts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Boost]: ...
     def __init__(
         self,
         *,
@@ -106,10 +136,12 @@ class RecommendRequest(_message.Message):
         diversity: _builtins.float = ...,
         cap: Global___Cap | None = ...,
         query: _builtins.str = ...,
+        offset: _builtins.int = ...,
+        boosts: _abc.Iterable[Global___Boost] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "only", b"only", "query", b"query", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
@@ -196,6 +228,34 @@ class Cap(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Cap: _TypeAlias = Cap  # noqa: Y015
+
+@_typing.final
+class Boost(_message.Message):
+    """Makes the items that meet `filter` more or less likely. It multiplies a score by `factor`, or
+    divides one that is below zero. An item that meets several gets their product.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: _builtins.int
+    FACTOR_FIELD_NUMBER: _builtins.int
+    factor: _builtins.float
+    """Above zero. 1 changes nothing."""
+    @_builtins.property
+    def filter(self) -> Global___Filter: ...
+    def __init__(
+        self,
+        *,
+        filter: Global___Filter | None = ...,
+        factor: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["factor", b"factor", "filter", b"filter"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Boost: _TypeAlias = Boost  # noqa: Y015
 
 @_typing.final
 class Filter(_message.Message):
@@ -567,6 +627,7 @@ class Event(_message.Message):
     TYPE_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     item: _builtins.str
     weight: _builtins.float
@@ -575,6 +636,7 @@ class Event(_message.Message):
     """Such as "view" or "purchase", for a model that weighs events by type."""
     id: _builtins.str
     """If not empty, a second event with this id is not stored."""
+    effect: Global___Effect.ValueType
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """Absent means now."""
@@ -588,10 +650,11 @@ class Event(_message.Message):
         type: _builtins.str = ...,
         time: _timestamp_pb2.Timestamp | None = ...,
         id: _builtins.str = ...,
+        effect: Global___Effect.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "time", b"time", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "id", b"id", "item", b"item", "time", b"time", "type", b"type", "user", b"user", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "effect", b"effect", "id", b"id", "item", b"item", "time", b"time", "type", b"type", "user", b"user", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
     _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from google.protobuf.struct_pb2 import Value
 
 from nearkin.data import updates
+from nearkin.data.effects import Effect
 from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import InputError
 from nearkin.events.checks import LONGEST_ID, check_count
 from nearkin.ranking import filters
-from nearkin.ranking.request import Cap, Request
+from nearkin.ranking.request import Boost, Cap, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
 
 DEFAULT_K = 10
@@ -19,6 +20,9 @@ LONGEST_LIST = 10_000
 LARGEST_BATCH = 10_000
 DEEPEST_FILTER = 8
 MOST_CONDITIONS = 100
+MOST_BOOSTS = 32
+LARGEST_OFFSET = 10_000
+_EFFECTS = {0: Effect.LIKE, pb.EFFECT_DISLIKE: Effect.DISLIKE, pb.EFFECT_UNDO: Effect.UNDO}
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 
 
@@ -35,6 +39,8 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         diversity=message.diversity,
         query=message.query,
         cap=Cap(message.cap.attribute, message.cap.most) if message.HasField("cap") else None,
+        offset=_offset(message.offset),
+        boosts=_boosts(message.boosts),
     )
 
 
@@ -102,6 +108,20 @@ def _k(k: int) -> int:
     return k or DEFAULT_K
 
 
+def _offset(offset: int) -> int:
+    if not 0 <= offset <= LARGEST_OFFSET:
+        raise InputError(f"offset must be from 0 to {LARGEST_OFFSET:,}; got {offset}.")
+    return offset
+
+
+def _boosts(messages: Sequence[pb.Boost]) -> list[Boost]:
+    check_count("boosts", len(messages), MOST_BOOSTS)
+    return [
+        Boost(_whole_filter(boost.filter, f"boosts[{place}].filter"), boost.factor)
+        for place, boost in enumerate(messages)
+    ]
+
+
 def _event(place: int, message: pb.Event) -> Event:
     time = None
     if message.HasField("time"):
@@ -109,7 +129,10 @@ def _event(place: int, message: pb.Event) -> Event:
         if not _YEAR_1 <= time < _YEAR_10000:
             raise InputError(f"events[{place}].time is not in the years 1 to 9999. Give seconds.")
     weight = message.weight if message.HasField("weight") else 1.0
-    return Event(message.user, message.item, weight, message.type or None, time, message.id or None)
+    if (effect := _EFFECTS.get(message.effect)) is None:
+        raise InputError(f"events[{place}].effect is unknown. Give EFFECT_DISLIKE or EFFECT_UNDO.")
+    user, item, kind = message.user, message.item, message.type or None
+    return Event(user, item, weight, kind, time, message.id or None, effect=effect)
 
 
 def _attribute(field: str, value: Value) -> updates.Value:
@@ -137,13 +160,13 @@ def _scalar(field: str, value: Value) -> str | float:
     raise InputError(f"{field} must be text, a finite number, true or false.")
 
 
-def _whole_filter(message: pb.Filter) -> filters.Filter:
+def _whole_filter(message: pb.Filter, field: str = "filter") -> filters.Filter:
     if (conditions := _conditions(message, depth=1)) > MOST_CONDITIONS:
         raise InputError(
-            f"filter has {conditions:,} conditions, and the limit is {MOST_CONDITIONS}. "
+            f"{field} has {conditions:,} conditions, and the limit is {MOST_CONDITIONS}. "
             "A one_of with many values counts as one."
         )
-    return _filter("filter", message)
+    return _filter(field, message)
 
 
 def _conditions(message: pb.Filter, depth: int) -> int:

@@ -19,6 +19,7 @@ from nearkin_server.serving.loading import Served
 from nearkin_server.serving.turns import in_turns
 
 _LONG_LIST, _MANY_IDS, _IDS_A_CONDITION = 100, 500, 50
+_FEW_BOOSTS = 3
 _VECTORS_PER_REPLY = 128
 _SOURCES = {
     Basis.TRAINED: pb.SOURCE_TRAINED,
@@ -96,7 +97,14 @@ class RecommenderService:
             await self._models.named(message.model),
             await converted(parsing.events, message),
         )
-        recorded = await self._models.write(model, partial(model.log.record, events))
+
+        def record() -> int:
+            served = model.served
+            return model.log.record(
+                served.recommender.spelling.events(events) if served else events
+            )
+
+        recorded = await self._models.write(model, record)
         return pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
 
     async def upsert_items(self, message: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
@@ -106,16 +114,18 @@ class RecommenderService:
         )
 
         def upsert() -> None:
-            if model.served is not None:
-                check_kinds(changes, model.served.recommender.servable.catalog)
-            model.log.upsert(changes)
+            if served := model.served:
+                check_kinds(changes, served.recommender.servable.catalog)
+            model.log.upsert(served.recommender.spelling.changes(changes) if served else changes)
 
         await self._models.write(model, upsert)
         return pb.UpsertItemsResponse()
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
         model = await self._models.named(message.model)
-        erased = await self._models.write(model, partial(model.log.delete_user, message.user))
+        spelled = model.served.recommender.spelling.users([message.user]) if model.served else []
+        users = {message.user, *spelled}
+        erased = await self._models.write(model, lambda: sum(map(model.log.delete_user, users)))
         return pb.DeleteUserResponse(events_erased=erased)
 
     async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
@@ -127,7 +137,9 @@ class RecommenderService:
 
 def _is_large(request: Request) -> bool:
     named = len(request.history) + len(request.exclude) + len(request.only or ())
-    return request.k > _LONG_LIST or named + _filter_size(request.filter) > _MANY_IDS
+    filters = request.filter, *(boost.filter for boost in request.boosts)
+    is_long = request.depth > _LONG_LIST or len(request.boosts) > _FEW_BOOSTS
+    return is_long or named + sum(map(_filter_size, filters)) > _MANY_IDS
 
 
 def _filter_size(filter: Filter | None) -> int:

@@ -67,7 +67,7 @@ def test_logged_events_are_weighed_as_the_export_was():
     light, unwanted = Event("c", "x", 1, "buy", 1), Event("c", "x", 2, "view", 2)
     assert added(data, light, unwanted) == []
     merged(data, logged(light, unwanted), warn=(warnings := []).append)
-    assert warnings[0].startswith("2 of the recorded events were left out")
+    assert warnings[0].startswith("1 of the recorded events was left out")
     assert added(data, light, Event("c", "x", 2, "buy", 3)) == [("c", "x", 10, 3)]
 
 

@@ -1,6 +1,6 @@
 """From a table's rows to a log of events."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from difflib import get_close_matches
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import (
+    Effect,
     Floats,
     InputError,
     Interactions,
@@ -20,7 +21,7 @@ from nearkin import (
     Vocabulary,
     Weighting,
 )
-from nearkin_plugins.sources.tables import ids, numbers, roles, shapes, times
+from nearkin_plugins.sources.tables import ids, names, numbers, roles, shapes, times
 from nearkin_plugins.sources.tables.baskets import Baskets
 from nearkin_plugins.sources.tables.sieve import Sieve
 from nearkin_plugins.sources.tables.table import Column, Table, shown
@@ -41,7 +42,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         raise InputError(f"{table.origin} has no rows. Check the export that made it.")
     log, baskets = _parse(columns, sieve, options, point_is_decimal, warnings.append)
     non_edges = _skip_non_edges(columns, sieve)
-    log = _weigh(log, columns, sieve, options)
+    log, effects = _weigh(log, columns, sieve, options)
     for reason, values in (("no time", log.time), ("no order", log.order)):
         if values is not None:
             sieve.skip(reason, np.isnan(values))
@@ -56,6 +57,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
     used = {positions[role] for role in columns}
     unused = {name: n for n, name in enumerate(table.names) if name and n not in used}
     events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
+    events = replace(events, marks=_marks(log, effects, sieve))
     return Reading(
         _with_nodes(events, table),
         table.origin,
@@ -179,31 +181,59 @@ def _skip_non_edges(columns: dict[str, Column], sieve: Sieve) -> Mask | None:
 
 def _weigh(
     log: Interactions, columns: dict[str, Column], sieve: Sieve, options: ReadOptions
-) -> Interactions:
-    weight, by_type = log.weight, options.event_weight or {}
+) -> tuple[Interactions, Rows]:
+    """Also gives each row's effect. Those that are no likes are among the skipped."""
+    weight, by_type, named = log.weight, options.event_weight or {}, options.event_effect or {}
+    effects = np.zeros(len(log), np.int8)
+    if named:
+        numbered = {name: Effect[effect.upper()] for name, effect in named.items()}
+        stated = _by_type(columns["event"], numbered, by_type, "--event-effect")
+        for effect in Effect.DISLIKE, Effect.UNDO:
+            effects[sieve.skip(effect.name.lower(), stated == effect)] = effect
+    if "weight" in columns and names.is_quantity(columns["weight"].name):
+        effects[sieve.kept & (weight < 0)] = Effect.RETURN
     if by_type:
-        factor = _type_weights(columns["event"], by_type)
+        factor = _by_type(columns["event"], by_type, named, "--event-weight")
         sieve.skip("event type without a weight", ~(factor > 0))
         weight = np.where(np.isnan(weight), np.float32(1), weight)  # a view has no quantity
     sieve.skip("no weight", np.isnan(weight))
+    is_low = weight < np.float32(options.min_weight or 0)
+    effects[sieve.kept & is_low & (effects == Effect.LIKE)] = Effect.SEEN
     sieve.skip("negative weight", weight < 0)
     sieve.skip("zero weight", weight == 0)
-    if options.min_weight:
-        sieve.skip("below the minimum weight", weight < np.float32(options.min_weight))
-    weighting = Weighting(options.min_weight or 0.0, by_type)
-    return replace(log, weight=weight * factor if by_type else weight, weighting=weighting)
+    sieve.skip("below the minimum weight", is_low)
+    weighting = Weighting(options.min_weight or 0.0, by_type, effects=named)
+    return replace(log, weight=weight * factor if by_type else weight, weighting=weighting), effects
 
 
-def _type_weights(column: Column, by_type: Mapping[str, float]) -> Floats:
+def _by_type(
+    column: Column, values: Mapping[str, float], others: Collection[str], flag: str
+) -> Floats:
+    """Each row's value, or 0. `others` are the types that another flag names."""
     types, rows = ids.encode(column)
-    unlisted = {name.casefold(): name for name in types if name not in by_type}
-    for name in by_type:
+    unlisted = {name.casefold(): name for name in types if name not in [*values, *others]}
+    for name in values:
         if name not in types and (near := get_close_matches(name.casefold(), unlisted, 1, 0.8)):
             raise InputError(
-                f"{column.origin} has no event of the type {name}, which --event-weight names. "
-                f"Did you mean {shown(unlisted[near[0]])}? If not, give that type the weight 0."
+                f"{column.origin} has no event of the type {name}, which {flag} names. "
+                f"Did you mean {shown(unlisted[near[0]])}? If not, give that type the weight 0, "
+                "or the one that it has."
             )
-    return np.array([by_type.get(name, 0) for name in types], np.float32)[rows]
+    return np.array([values.get(name, 0) for name in types], np.float32)[rows]
+
+
+def _marks(log: Interactions, effects: Rows, sieve: Sieve) -> Interactions | None:
+    """One without a time or an order still counts, and comes last."""
+    if not effects.any():
+        return None
+    marks = replace(log, effect=effects).select(effects > 0)
+    for own, every in zip(marks.moments, log.moments, strict=True):
+        own[np.isnan(own)] = np.nanmax(every)
+    likes = log.users.compact(log.user[sieve.kept])[0], log.items.compact(log.item[sieve.kept])[0]
+    users, user = ids.without_decimals(marks.users, marks.user, judged_by=likes[0])
+    items, item = ids.without_decimals(marks.items, marks.item, judged_by=likes[1])
+    ones = np.ones(len(marks), np.float32)
+    return replace(marks, users=users, items=items, user=user, item=item, weight=ones)
 
 
 def _unweighted(log: Interactions) -> Interactions:

@@ -67,14 +67,16 @@ def is_known(name: str) -> bool:
     return bool(_ANY.fullmatch(plain(name)) and not _ALSO_VALUES.fullmatch(plain(name)))
 
 
+def is_quantity(name: str) -> bool:
+    return bool(re.search("qty|quantity|^units", plain(name)))
+
+
 def candidates(role: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that suit a role best."""
     plains = [plain(name) for name in names]
     for pattern in _PATTERNS[role]:
         if found := [n for n, name in enumerate(plains) if re.fullmatch(pattern, name)]:
             if [plains[n] for n in found] == ["weight"]:  # beside a quantity, it may be kilograms
-                found += [
-                    n for n, name in enumerate(plains) if re.search("qty|quantity|^units", name)
-                ]
+                found += [n for n, name in enumerate(names) if is_quantity(name)]
             return found
     return []

@@ -52,7 +52,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
         "user": True,
         "item": True,
         "weight": options.min_weight,
-        "event": options.event_weight,
+        "event": options.event_weight or options.event_effect,
     }
     if missing := [role for role in needed if needed[role] and role not in found]:
         raise InputError(
