@@ -6,13 +6,17 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPSConnection
 from typing import NamedTuple
 
+import grpc
 import trustme
 from prometheus_client.parser import text_string_to_metric_families
 
 from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys
 
-ADMIN_KEY, QUERY_KEY = "admin-key-for-tests-only", "query-key-for-tests-only"
+ADMIN_KEY, QUERY_KEY = (
+    "admin-key-for-tests-and-nothing-else",
+    "query-key-for-tests-and-nothing-else",
+)
 KEYED = Access(Keys(ADMIN_KEY, QUERY_KEY))
 
 
@@ -43,6 +47,17 @@ def fetch(url, body=None, *, key=None, headers=None, ca=None):
         connection.request("GET" if body is None else "POST", "/" + "".join(path), body, headers)
         reply = connection.getresponse()
         return Reply(reply.status, reply.headers, reply.read().decode())
+
+
+def grpc_status(address, path, key, message=b""):
+    metadata = [("authorization", f"Bearer {key}")] if key else []
+    with grpc.insecure_channel(address) as channel:
+        call = channel.stream_stream(path)(iter([message]), metadata=metadata)
+        try:
+            list(call)
+        except grpc.RpcError as error:
+            return error.code().name
+    return "OK"
 
 
 def log_in(url, key):

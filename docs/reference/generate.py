@@ -208,7 +208,7 @@ def _api():
                     "stream " * m.client_streaming + m.input_type.name,
                     "stream " * m.server_streaming + m.output_type.name,
                     f"`{path_of(m)}`",
-                    role_needed(m).name.lower(),
+                    role_needed(m).name.lower().replace("user", "query, or a token"),
                     comments.get(m.full_name, ""),
                 ]
                 for m in service.methods

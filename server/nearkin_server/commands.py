@@ -11,7 +11,7 @@ from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.locations import absolute, is_bucket
 from nearkin.plugin.hooks import hookimpl
-from nearkin_server.access.exposure import Access
+from nearkin_server.access.exposure import Access, origin
 from nearkin_server.access.keys import Keys
 from nearkin_server.access.tls import Tls
 from nearkin_server.settings import Settings
@@ -39,6 +39,10 @@ def serve(
     allow_keyless: Annotated[
         bool, typer.Option("--allow-keyless", help="Listen beyond loopback without a key.")
     ] = False,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A site whose pages may call the RPCs. Repeatable."),
+    ] = None,
     workers: Annotated[int, typer.Option(min=1, help="Processes; each can use a core.")] = 1,
     queue: Annotated[
         int, typer.Option(min=1, help="Requests that may wait in a worker; more are refused.")
@@ -85,7 +89,9 @@ def serve(
         host=host,
         port=port,
         http_port=http_port,
-        access=Access(Keys.from_environment(), tls, allow_keyless),
+        access=Access(
+            Keys.from_environment(), tls, allow_keyless, tuple(map(origin, allow_origin or ()))
+        ),
         workers=workers,
         queue=queue,
         events=events,

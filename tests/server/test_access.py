@@ -18,7 +18,7 @@ from nearkin_server.access.sessions import LIFETIME, Sessions
 from nearkin_server.access.tls import Tls
 from nearkin_server.http.api import path_of
 from servers import ids, publish, refused, serve_program, serving, trained
-from web import ADMIN_KEY, KEYED, QUERY_KEY, certificates, fetch, log_in
+from web import ADMIN_KEY, KEYED, QUERY_KEY, certificates, fetch, grpc_status, log_in
 
 ADMINISTRATIVE = {
     "Upload",
@@ -43,17 +43,6 @@ def keyed(tmp_path_factory):
         with serving(store, http_port=0, access=KEYED) as client:
             client.endpoints = given
             yield client
-
-
-def grpc_status(address, path, key, message=b""):
-    metadata = [("authorization", f"Bearer {key}")] if key else []
-    with grpc.insecure_channel(address) as channel:
-        call = channel.stream_stream(path)(iter([message]), metadata=metadata)
-        try:
-            list(call)
-        except grpc.RpcError as error:
-            return error.code().name
-    return "OK"
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -188,6 +177,10 @@ def test_binding_beyond_loopback_takes_a_key_or_an_explicit_wish():
         ({"NEARKIN_API_KEY": "two words"}, "", "spaces"),
         ({"NEARKIN_QUERY_KEY": QUERY_KEY}, "", "restricts nothing"),
         ({"NEARKIN_LOG_FORMAT": "jsno"}, "", "Did you mean json"),
+        ({}, "--allow-origin shop.example --http-port 0", "such as https://"),
+        ({}, "--allow-origin https://shop.example/cart --http-port 0", "such as https://"),
+        ({}, "--allow-origin https://shop.example", "--http-port"),
+        ({}, "--allow-origin * --http-port 0", "by name"),
         ({}, "--tls-cert certificate.pem", "--tls-key"),
         ({}, "--tls-cert ca.pem --tls-key key.pem", "not a PEM certificate and its key"),
         ({}, "--tls-cert certificate.pem --tls-key key.pem --tls-client-ca key.pem", "no PEM"),

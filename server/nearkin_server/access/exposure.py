@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import re
 import socket
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ class Access:
     keys: Keys = field(default_factory=Keys)
     tls: Tls | None = None
     allow_keyless: bool = False  # beyond loopback
+    origins: tuple[str, ...] = ()  # whose pages may call the RPCs
 
     def check(self, host: str, *, with_http: bool) -> None:
         """Refuse to leave a way in that the operator has not asked for."""
@@ -33,10 +35,25 @@ class Access:
                 "Client certificates guard gRPC alone, so HTTP would be a way around them. Set "
                 f"{ADMIN_VARIABLE}, or leave out --http-port."
             )
+        if self.origins and not with_http:
+            raise InputError("--allow-origin is for browsers, which need --http-port. Give both.")
+        if is_keyless and "*" in self.origins:
+            raise InputError(
+                f"Any site's page could read and change every model. Set {ADMIN_VARIABLE}, or give "
+                "--allow-origin the sites by name."
+            )
         if not is_keyless and not is_local and self.tls is None:
             _log.warning("Keys travel unencrypted. Give --tls-cert, unless a proxy provides TLS.")
         if any(len(key) < _SHORTEST_GOOD_KEY for key in self.keys.by_role.values()):
             _log.warning("A key is short enough to guess. Make one with `openssl rand -hex 32`.")
+
+
+def origin(text: str) -> str:
+    """As a browser writes it."""
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[][a-z0-9._:-]+/?", name := text.lower()):
+        raise InputError(f"--allow-origin takes a site such as https://shop.example; got {text!r}.")
+    usual_port = {"http": ":80", "https": ":443"}.get(name.partition(":")[0], "")
+    return name.removesuffix("/").removesuffix(usual_port)
 
 
 def is_loopback(host: str) -> bool:

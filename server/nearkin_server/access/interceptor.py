@@ -1,12 +1,14 @@
 """The key check of the gRPC port."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import aclosing
 from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
 
 from nearkin.errors import NearkinError
+from nearkin_server.access.callers import Caller, caller_of
 from nearkin_server.access.keys import Keys, Role
 from nearkin_server.access.permissions import require, role_needed
 from nearkin_server.statuses import status_of
@@ -18,6 +20,8 @@ _STANDARD_METHODS = {
     "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo": Role.QUERY,
     "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": Role.QUERY,
 }
+
+_Context = grpc.aio.ServicerContext[Any, Any]
 
 
 class KeyCheck(grpc.aio.ServerInterceptor):
@@ -42,18 +46,43 @@ class KeyCheck(grpc.aio.ServerInterceptor):
         handler_call_details: grpc.HandlerCallDetails,
     ) -> Any:
         path, headers = handler_call_details.method, dict(handler_call_details.invocation_metadata)
-        role = self._keys.role_of_bearer(str(headers.get("authorization", "")))
         try:
-            require(self._needed.get(path, Role.ADMIN), role)
+            caller = caller_of(str(headers.get("authorization", "")), self._keys)
+            require(self._needed.get(path, Role.ADMIN), caller.role)
         except NearkinError as error:
-            if path in self._methods:
-                self._refused(self._methods[path], error)
-            return _refusal(*status_of(error))
-        return await continuation(handler_call_details)
+            return _refusal(*self._status(path, error))
+        handler = await continuation(handler_call_details)
+        return self._confined(handler, path, caller) if caller.role is Role.USER else handler
+
+    def _confined(self, handler: Any, path: str, caller: Caller) -> Any:
+        async def own(request: Any, context: _Context) -> Any:
+            try:
+                caller.confine(request)
+            except NearkinError as error:
+                await context.abort(*self._status(path, error))
+            return request
+
+        async def one_reply(request: Any, context: _Context) -> Any:
+            return await handler.unary_unary(await own(request, context), context)
+
+        async def many_replies(request: Any, context: _Context) -> AsyncIterator[Any]:
+            async with aclosing(handler.unary_stream(await own(request, context), context)) as rest:
+                async for reply in rest:
+                    yield reply
+
+        codecs = handler.request_deserializer, handler.response_serializer
+        if handler.response_streaming:
+            return grpc.unary_stream_rpc_method_handler(many_replies, *codecs)
+        return grpc.unary_unary_rpc_method_handler(one_reply, *codecs)
+
+    def _status(self, path: str, error: NearkinError) -> tuple[grpc.StatusCode, str]:
+        if path in self._methods:
+            self._refused(self._methods[path], error)
+        return status_of(error)
 
 
 def _refusal(code: grpc.StatusCode, message: str) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def abort(requests: object, context: grpc.aio.ServicerContext[Any, Any]) -> None:
+    async def abort(requests: object, context: _Context) -> None:
         await context.abort(code, message)
 
     return grpc.stream_stream_rpc_method_handler(abort)  # on the wire, every call is of this kind

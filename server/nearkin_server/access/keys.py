@@ -17,8 +17,9 @@ class Role(IntEnum):
     """Each may do all that the one before it may."""
 
     STRANGER = 0
-    QUERY = 1
-    ADMIN = 2
+    USER = 1  # with a token, and only for themselves
+    QUERY = 2
+    ADMIN = 3
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,6 @@ class Keys:
         if same(key, self.admin):
             return Role.ADMIN
         return Role.QUERY if self.query is not None and same(key, self.query) else Role.STRANGER
-
-    def role_of_bearer(self, authorization: str) -> Role:
-        """From the value of an `Authorization` header."""
-        scheme, _, key = authorization.partition(" ")
-        return self.role_of(key.strip() if scheme.lower() == "bearer" else "")
 
 
 def same(given: str, secret: str) -> bool:

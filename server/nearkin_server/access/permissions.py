@@ -6,13 +6,17 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 from nearkin_server.access.keys import Role
 from nearkin_server.statuses import ForbiddenError, UnauthenticatedError
 
-_QUERY_KEY_WRITES = {"nearkin.v1.Recommender.RecordEvents"}
+_FOR_USERS = {
+    f"nearkin.v1.Recommender.{m}" for m in ("Recommend", "RecommendBatch", "RecordEvents")
+}
 
 
 def role_needed(method: MethodDescriptor) -> Role:
     """A method is for admins, unless its proto says that it changes nothing."""
+    if method.full_name in _FOR_USERS:
+        return Role.USER
     only_reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS
-    return Role.QUERY if only_reads or method.full_name in _QUERY_KEY_WRITES else Role.ADMIN
+    return Role.QUERY if only_reads else Role.ADMIN
 
 
 def require(needed: Role, role: Role) -> None:
@@ -22,4 +26,6 @@ def require(needed: Role, role: Role) -> None:
         raise UnauthenticatedError(
             "The key is missing or wrong. Send it as `Authorization: Bearer KEY`."
         )
+    if role is Role.USER:
+        raise ForbiddenError("A token is only for its user's lists and events. Use a key.")
     raise ForbiddenError("The query key may only read, and record events. Use the admin key.")

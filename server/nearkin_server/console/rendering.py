@@ -83,7 +83,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
     frame = {
         "model": None,
         "here": partial(_here, request),
-        "is_stranger": role is Role.STRANGER,
+        "is_stranger": role < Role.QUERY,
         "is_admin": role is Role.ADMIN,
         "has_session": cookie_name(request) in request.cookies,
     }

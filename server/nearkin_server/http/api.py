@@ -36,7 +36,8 @@ def rpc_endpoint(rpc: Rpc, metrics: CallMetrics) -> Endpoint:
         if method.client_streaming:
             return read_stream(request, kind)
         try:
-            return await read_message(request, kind)
+            request.state.caller.confine(message := await read_message(request, kind))
+            return message
         except NearkinError as error:
             refused(error)
             raise

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from nearkin.errors import NearkinError
+from nearkin_server.access.callers import caller_of
 from nearkin_server.access.exposure import is_loopback
 from nearkin_server.access.keys import Role
 from nearkin_server.access.permissions import require
@@ -17,6 +18,7 @@ from nearkin_server.http.failures import Failure, as_json
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import ForbiddenError
 
+RPC_PATHS = "/v1/"  # the only ones that --allow-origin opens
 _LOCAL_NAMES = "localhost", "127.0.0.1", "[::1]"
 
 
@@ -35,7 +37,7 @@ class Endpoint:
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
-        self._keys = settings.access.keys
+        self._keys, self._origins = settings.access.keys, set(settings.access.origins)
         self._sessions = Sessions(self._keys, settings.store)
         self._hosts: set[str] | None = None
         if self._keys.admin is None and is_loopback(settings.host):
@@ -63,8 +65,9 @@ class Guard:
         try:
             self._check_host(request)
             if endpoint.method != "GET" and is_from_own_page(request) is False:
-                raise ForbiddenError("A page of another site may not send requests here.")
-            role = self._keys.role_of_bearer(request.headers.get("authorization", ""))
+                self._check_origin(request)
+            request.state.caller = caller_of(request.headers.get("authorization", ""), self._keys)
+            role = request.state.caller.role
             if role is Role.STRANGER and endpoint.takes_session:
                 session = request.cookies.get(cookie_name(request), "")
                 role = await asyncio.to_thread(self._sessions.role_of, session)
@@ -73,6 +76,13 @@ class Guard:
         except NearkinError as error:
             endpoint.refused(error)
             raise
+
+    def _check_origin(self, request: Request) -> None:
+        is_allowed = self._origins & {"*", request.headers.get("origin")}
+        if not (is_allowed and request.scope["path"].startswith(RPC_PATHS)):
+            raise ForbiddenError(
+                "A page of another site may not send requests here. --allow-origin opens the RPCs."
+            )
 
     def _check_host(self, request: Request) -> None:
         """A site that points its own name at 127.0.0.1 would pass for the console's origin."""

@@ -18,6 +18,7 @@ from nearkin_server.http.comments import comments_of
 
 Json = dict[str, Any]
 
+_TAKES = {Role.ADMIN: "the admin key", Role.QUERY: "either key", Role.USER: "either key or a token"}
 _TEXT = {"type": "string"}
 _SCALARS: dict[int, Json] = {
     FieldDescriptor.CPPTYPE_BOOL: {"type": "boolean"},
@@ -58,14 +59,13 @@ def describe(methods: Sequence[MethodDescriptor]) -> Json:
 
 def _operation(method: MethodDescriptor, schemas: Json) -> Json:
     comment = comments_of(method.containing_service.file).get(method.full_name, "")
-    needs = "the admin key" if role_needed(method) is Role.ADMIN else "either key"
     reply = "The reply.", JSON
     if method.server_streaming:
         reply = "A line for each reply. If the stream fails, its last line is an Error.", JSON_LINES
     return {
         "operationId": method.name,
         "tags": [method.containing_service.name],
-        "description": f"{comment} Takes {needs}.".strip(),
+        "description": f"{comment} Takes {_TAKES[role_needed(method)]}.".strip(),
         **_request(method, schemas),
         "responses": {
             "200": _content(*reply, _message(method.output_type, schemas)),

@@ -9,15 +9,17 @@ import uvicorn
 from grpc import StatusCode
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nearkin.errors import InputError
 from nearkin_server.access.keys import Role
 from nearkin_server.grpc_transport import GRACE
 from nearkin_server.http.connections import Connections
 from nearkin_server.http.failures import Failure, as_json
-from nearkin_server.http.guard import Endpoint, Guard
+from nearkin_server.http.guard import RPC_PATHS, Endpoint, Guard
 from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
 
@@ -34,7 +36,7 @@ async def serving_http(
     """`no_page` answers a browser that opens any other address."""
     tls = settings.access.tls
     config = uvicorn.Config(
-        _application(endpoints, no_page, Guard(settings)),
+        _shared(_application(endpoints, no_page, Guard(settings)), settings.access.origins),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -62,7 +64,7 @@ def _application(endpoints: Sequence[Endpoint], no_page: Endpoint, guard: Guard)
     async def no_route(request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
         is_opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
-        if is_opened and not request.url.path.startswith("/v1/"):
+        if is_opened and not request.url.path.startswith(RPC_PATHS):
             return await guard.answer(no_page, request)
         message = f"{error.detail}. /openapi.json lists the routes and their methods."
 
@@ -78,6 +80,16 @@ def _application(endpoints: Sequence[Endpoint], no_page: Endpoint, guard: Guard)
     application = Starlette(routes=routes, exception_handlers={HTTPException: no_route})
     application.router.redirect_slashes = False  # that would answer before the guard
     return application
+
+
+def _shared(application: ASGIApp, origins: Sequence[str]) -> ASGIApp:
+    """Tells browsers that pages of these origins may call the RPCs. No cookie goes with that."""
+    shared = CORSMiddleware(application, origins, ["POST"], ["Authorization"])
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await (shared if scope["path"].startswith(RPC_PATHS) else application)(scope, receive, send)
+
+    return route if origins else application
 
 
 def _listening(settings: Settings) -> socket.socket:
