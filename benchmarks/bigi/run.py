@@ -91,6 +91,7 @@ def profile(path: Path) -> None:
     from nearkin_plugins.embedders.lightgcn import LightGcn
     from nearkin_plugins.embedders.lightgcn.network import LightGcnNetwork
     from nearkin_plugins.neural.descent import Descent
+    from nearkin_plugins.neural.start import start_cold
     from nearkin_plugins.neural.training import Training
 
     kinds = {
@@ -100,7 +101,8 @@ def profile(path: Path) -> None:
     }
     graph, run = nearkin.Graph.of(nearkin.read(path)), nearkin.Run(threads=1)
     for method, kind in (Bigi(), BigiNetwork), (LightGcn(), LightGcnNetwork):
-        training = Training(network := kind(graph, method, run), method, run)
+        start_cold(network := kind(graph, method, run), True, run.rng)
+        training = Training(network, method, run)
         training.epoch(descent := Descent(network, method.averaging))
         with torch.profiler.profile() as profiler, torch.profiler.record_function("epoch"):
             training.epoch(descent)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nearkin_plugins.neural.method import FEW_STEPS
-from nearkin_plugins.neural.network import Network
+from nearkin_plugins.neural.trainable import Trainable
 from nearkin_plugins.neural.updates import BETAS, RowAdam, average_gradients
 
 
@@ -34,7 +34,7 @@ class Descent:
     training can stop at any epoch, and a refit of that many epochs takes the same course.
     """
 
-    def __init__(self, network: Network, averaging: float, pace: float = 1.0) -> None:
+    def __init__(self, network: Trainable, averaging: float, pace: float = 1.0) -> None:
         """`pace` scales every learning rate."""
         self.record, self._averaging = Record(network.temperature), averaging
         self._network = network

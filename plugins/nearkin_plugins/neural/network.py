@@ -1,7 +1,7 @@
-"""What the training loop needs of a network."""
+"""A network over the user-item graph."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,19 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from nearkin import Embedding, Floats, Graph, InputError, Run
+from nearkin import Graph, Rows, Run
 from nearkin_plugins.neural.method import USUAL_TEMPERATURE, NeuralMethod
 from nearkin_plugins.neural.objectives import Objective, Softmax
 from nearkin_plugins.neural.parts import Neighbourhoods, Part
 from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, pick
+from nearkin_plugins.neural.trainable import Trainable
 
 _FIRST_PRIOR, _PRIOR_RATE = 0.5, 0.02
 _THINNING = 4  # each hop samples this many times fewer neighbours than the one before
 
 
-class Network(nn.Module, ABC):
+class Network(Trainable):
     """An embedding for each node, a way to encode them, and a loss.
 
     With the option `prior`, an item's score has a learned multiple of its log popularity added,
@@ -31,11 +32,8 @@ class Network(nn.Module, ABC):
         self, graph: Graph, method: NeuralMethod, objective: Objective, hops: int, run: Run
     ) -> None:
         """A node's vector depends on those within `hops` of it."""
-        super().__init__()
-        torch.set_num_threads(run.threads)
-        self.device = device_named(run.device)
-        self.whole, self.objective, self.steps = Part(graph.matrix), objective, method.steps(graph)
-        self.sized, self.ranks = method.sized(graph), run.ranks
+        super().__init__(method.steps(graph), run)
+        self.whole, self.objective, self.sized = Part(graph.matrix), objective, method.sized(graph)
         fanouts = [max(self.sized["fanout"] // _THINNING**hop, 1) for hop in range(hops)]
         self._neighbourhoods = Neighbourhoods(self.links, fanouts) if self.sampled else None
         self.temperature = (method.temperature or USUAL_TEMPERATURE) if self.softmax else 1.0
@@ -48,7 +46,6 @@ class Network(nn.Module, ABC):
 
     @property
     def softmax(self) -> bool:
-        """If so, vectors have unit length and a temperature, or they would overfit by growing."""
         return isinstance(self.objective, Softmax)
 
     @property
@@ -64,7 +61,6 @@ class Network(nn.Module, ABC):
         return self.prior * (popularity if part.rows is None else pick(popularity, part.rows[1]))
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For AdamW. The first holds the two tables of embeddings."""
         return [
             {
                 "params": [self.users, self.items],
@@ -75,7 +71,6 @@ class Network(nn.Module, ABC):
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        """The figures of each step in turn. The one to descend is `loss`."""
         for part, batch, rivals in self.tasks(rng):
             yield {"loss": self.objective(self.scores(part), batch, rivals)}
 
@@ -94,21 +89,6 @@ class Network(nn.Module, ABC):
     def scores(self, part: Part) -> Scores:
         """The part, encoded without noise."""
 
-    @abstractmethod
-    def embedding(self) -> Embedding:
-        """Arrays that score as `scores` of the whole graph does."""
-
-
-def as_array(tensor: Tensor) -> Floats:
-    """A copy, which later steps leave alone."""
-    return tensor.numpy(force=True).copy()
-
-
-def device_named(name: str) -> torch.device:
-    present = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    if (name if name != "cuda" else "cuda:0") in present:
-        return torch.device(name)
-    raise InputError(
-        f"There is no device {name} here. torch {torch.__version__} finds {', '.join(present)}. "
-        "Use --device cpu; cuda needs an NVIDIA GPU and a CUDA build of torch."
-    )
+    def scorer(self) -> Callable[[Rows], Tensor]:
+        scores = self.scores(self.whole)
+        return lambda users: scores.grid(users, np.arange(len(scores.keys)))

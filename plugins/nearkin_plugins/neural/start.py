@@ -8,7 +8,8 @@ from scipy import sparse
 
 from nearkin import Floats, Mask, Run, WarmStart
 from nearkin_plugins.linear.svd import right_singular
-from nearkin_plugins.neural.network import Network, as_array
+from nearkin_plugins.neural.network import Network
+from nearkin_plugins.neural.trainable import as_array
 
 _NODES, _WARM_FITS = ("users", "items"), "warm_fits"
 _FEWEST_KNOWN, _WARM_PACE = 0.5, 0.3
@@ -36,16 +37,34 @@ class Start:
         return WarmStart(nodes, weights | {_WARM_FITS: np.array([self.warm_fits], np.float32)})
 
 
+COLD = Start()
+
+
+def begin(network: Network, spectral: bool, name: str, run: Run) -> Start:
+    if run.warm is not None:
+        obstacle = why_not_warm(network, run.warm)
+        if obstacle is None:
+            return start_warm(network, run.warm, run.rng)
+        run.progress(f"starting {name} cold: {obstacle}")
+    return start_cold(network, spectral, run.rng)
+
+
 def start_cold(network: Network, spectral: bool, rng: np.random.Generator) -> Start:
-    shape = sum(network.links.shape), network.users.shape[1]
-    nodes: Floats = rng.standard_normal(shape, np.float32)
+    _set_nodes(network, cold_nodes(network.links, network.users.shape[1], spectral, rng))
+    return COLD
+
+
+def cold_nodes(
+    links: sparse.csr_array, dim: int, spectral: bool, rng: np.random.Generator
+) -> Floats:
+    """Vectors of unit length: (users + items, dim)."""
+    nodes: Floats = rng.standard_normal((sum(links.shape), dim), np.float32)
     if spectral:
         # The noise that stays gives a direction to nodes and columns that the SVD leaves at zero.
-        vectors = singular_vectors(network.links, shape[1], rng)
+        vectors = singular_vectors(links, dim, rng)
         nodes *= 1e-6
         nodes[:, : vectors.shape[1]] += vectors
-    _set_nodes(network, nodes / np.linalg.norm(nodes, axis=1, keepdims=True))
-    return Start()
+    return np.asarray(nodes / np.linalg.norm(nodes, axis=1, keepdims=True))
 
 
 def why_not_warm(network: Network, warm: WarmStart) -> str | None:

@@ -13,7 +13,8 @@ from nearkin import Embedding, InputError, Run, Validation
 from nearkin_plugins.neural.descent import Descent
 from nearkin_plugins.neural.method import USUAL_EPOCHS, NeuralMethod
 from nearkin_plugins.neural.network import Network
-from nearkin_plugins.neural.start import Start, start_cold, start_warm, why_not_warm
+from nearkin_plugins.neural.start import COLD, Start, begin
+from nearkin_plugins.neural.trainable import Schedule, Trainable
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -27,15 +28,23 @@ _LEAST_GAIN = 1.002  # as a factor on the best NDCG
 _FEWEST_EPOCHS = 8  # the figure may dip while the network leaves its start
 
 
+def train_on_graph(network: Network, method: NeuralMethod, run: Run) -> Embedding:
+    """From the live version's weights where they fit, and with weights for the next version."""
+    start = begin(network, method.start == "spectral", method.name, run)
+    embedding = Training(network, method, run, start).embedding()
+    options = {**embedding.options, **network.sized}
+    return replace(embedding, options=options, warm=start.for_next_fit(network))
+
+
 class Training:
     """One network, learning one graph. Options that are unset are chosen on validation data."""
 
-    def __init__(self, network: Network, method: NeuralMethod, run: Run) -> None:
+    def __init__(self, network: Trainable, method: Schedule, run: Run, start: Start = COLD) -> None:
         self._network, self._method, self._run = network.to(network.device), method, run
-        self._start = self._begin()
+        self._start = start
         if run.ranks.size > 1:
-            start = {name: weights.cpu() for name, weights in network.state_dict().items()}
-            network.load_state_dict(run.ranks.agreed(start))
+            first = {name: weights.cpu() for name, weights in network.state_dict().items()}
+            network.load_state_dict(run.ranks.agreed(first))
         self._seed = run.ranks.agreed(int(run.rng.integers(1 << 62)))
 
     def embedding(self) -> Embedding:
@@ -52,9 +61,8 @@ class Training:
         with torch.no_grad():
             return replace(
                 network.embedding(),
-                options={"epochs": epochs, **tuned, **network.sized},
+                options={"epochs": epochs, **tuned},
                 figures=descent.record.best_figures | {"epochs_run": descent.record.epoch},
-                warm=self._start.for_next_fit(network),
             )
 
     def epoch(self, descent: Descent) -> dict[str, float]:
@@ -75,15 +83,6 @@ class Training:
                 )
             descent.step(figures["loss"])
         return {name: float(np.mean(values)) for name, values in seen.items()}
-
-    def _begin(self) -> Start:
-        network, method, run = self._network, self._method, self._run
-        if run.warm is not None:
-            obstacle = why_not_warm(network, run.warm)
-            if obstacle is None:
-                return start_warm(network, run.warm, run.rng)
-            run.progress(f"starting {method.name} cold: {obstacle}")
-        return start_cold(network, method.start == "spectral", run.rng)
 
     def _resumed(self) -> Descent | None:
         arrays = self._run.checkpoint and self._run.checkpoint.load()
@@ -136,9 +135,8 @@ class Training:
 
     def _ndcg(self, descent: Descent, validation: Validation) -> float:
         with descent.averaged():
-            scores = self._network.scores(self._network.whole)
-            items = np.arange(len(scores.keys))
-            return validation.ndcg(lambda users: scores.grid(users, items).numpy(force=True))
+            scores = self._network.scorer()
+            return validation.ndcg(lambda users: scores(users).numpy(force=True))
 
 
 def _stalled(best_epoch: int, epoch: int) -> bool:

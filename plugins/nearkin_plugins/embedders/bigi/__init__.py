@@ -17,9 +17,9 @@ class Bigi(BigiOptions):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         from nearkin_plugins.embedders.bigi.network import BigiNetwork
-        from nearkin_plugins.neural.training import Training
+        from nearkin_plugins.neural.training import train_on_graph
 
-        return Training(BigiNetwork(graph, self, run), self, run).embedding()
+        return train_on_graph(BigiNetwork(graph, self, run), self, run)
 
     def cost(self, graph: Graph) -> Cost:
         encodings = 2 if self.infomax else 1

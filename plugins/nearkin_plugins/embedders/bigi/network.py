@@ -14,11 +14,12 @@ from nearkin_plugins.embedders.bigi.infomax import Infomax, View
 from nearkin_plugins.embedders.bigi.options import BigiOptions
 from nearkin_plugins.embedders.bigi.ranker import MlpScores, Ranker
 from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, corrupted
-from nearkin_plugins.neural.messages import Messages, Product
-from nearkin_plugins.neural.network import Network, as_array
+from nearkin_plugins.neural.messages import Messages
+from nearkin_plugins.neural.network import Network
 from nearkin_plugins.neural.objectives import Margin, Softmax
 from nearkin_plugins.neural.parts import Part
 from nearkin_plugins.neural.scores import pick, unit_length
+from nearkin_plugins.neural.trainable import as_array, dropping
 
 _INFOMAX_EDGES = 256  # of each graph, at most, in a step
 _LEVELLING = 0.1
@@ -50,7 +51,7 @@ class BigiNetwork(Network):
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        share, dropout = self._method.infomax, _dropout(self._method.dropout, rng)
+        share, dropout = self._method.infomax, dropping(self._method.dropout, rng)
         last = None
         for part, batch, rivals in self.tasks(rng):
             inputs = part.of(self.users, self.items)
@@ -107,13 +108,3 @@ class BigiNetwork(Network):
             for weights in part.parameters():
                 if weights.requires_grad and weights.ndim == 2:
                     nn.init.xavier_uniform_(weights, generator=generator)
-
-
-def _dropout(share: float, rng: np.random.Generator) -> Product:
-    """Drawn from the fit's generator, since torch's own is global."""
-
-    def drop(x: Tensor) -> Tensor:
-        kept = torch.as_tensor(rng.random(x.shape, np.float32) >= share, device=x.device)
-        return x * kept / (1 - share)
-
-    return drop if share else lambda x: x

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from nearkin import Mlp, Rows
 from nearkin_plugins.embedders.bigi.pairwise import relu_grid, relu_pairs
-from nearkin_plugins.neural.network import as_array
 from nearkin_plugins.neural.scores import Scores
+from nearkin_plugins.neural.trainable import as_array
 
 
 class Ranker(nn.Module):

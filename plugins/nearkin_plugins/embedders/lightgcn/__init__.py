@@ -20,9 +20,9 @@ class LightGcn(LightGcnOptions):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         from nearkin_plugins.embedders.lightgcn.network import LightGcnNetwork
-        from nearkin_plugins.neural.training import Training
+        from nearkin_plugins.neural.training import train_on_graph
 
-        return Training(LightGcnNetwork(graph, self, run), self, run).embedding()
+        return train_on_graph(LightGcnNetwork(graph, self, run), self, run)
 
     def cost(self, graph: Graph) -> Cost:
         return self.estimate(graph, products=2 * self.layers, width=self.dim)

@@ -5,10 +5,11 @@ from torch import Tensor
 from nearkin import Embedding, Graph, Run
 from nearkin_plugins.embedders.lightgcn.options import LightGcnOptions
 from nearkin_plugins.neural.messages import Messages
-from nearkin_plugins.neural.network import Network, as_array
+from nearkin_plugins.neural.network import Network
 from nearkin_plugins.neural.objectives import Bpr, Softmax
 from nearkin_plugins.neural.parts import Part
 from nearkin_plugins.neural.scores import DotScores, unit_length
+from nearkin_plugins.neural.trainable import as_array
 
 
 class LightGcnNetwork(Network):

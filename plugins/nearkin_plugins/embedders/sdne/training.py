@@ -7,7 +7,7 @@ import torch
 
 from nearkin import Embedding, Graph, Run, Validation
 from nearkin_plugins.embedders.sdne.autoencoder import Autoencoder, Loss, as_tensor
-from nearkin_plugins.neural.network import as_array, device_named
+from nearkin_plugins.neural.trainable import as_array, device_named
 
 # Every step touches all the weights, which grow with the graph. With a fixed number of steps, an
 # epoch's time stays linear in the graph's size.
