@@ -28,6 +28,7 @@ from .model import Model as Model
 from .nodes.vectors import NodeVectors as NodeVectors
 from .options import option as option
 from .plugin.candidates import Candidates as Candidates
+from .plugin.export import export_encoder as export_encoder
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.ranks import Ranks as Ranks
 from .plugin.ranks import Spread as Spread

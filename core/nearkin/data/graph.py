@@ -106,6 +106,12 @@ class Graph:
         return self.texts.take(np.arange(len(self.items)))
 
     @property
+    def has_order(self) -> bool:
+        """Whether any user has more than one step."""
+        steps = np.count_nonzero(np.diff(self.histories.step, prepend=-1))
+        return bool(steps > np.count_nonzero(self.histories.lengths))
+
+    @property
     def pairs(self) -> Histories:
         """`matrix`, as the summed view of the histories."""
         return Histories(self.matrix.indptr, self.matrix.indices, self.matrix.data, self.times)

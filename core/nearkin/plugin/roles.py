@@ -39,6 +39,8 @@ class Embedder(Configurable, ABC):
     needs_budget: ClassVar[bool] = False  # True if `auto` tries it only with a raised `budget`
     recommends: ClassVar[bool] = True  # False if it is not meant to beat popularity
     bipartite_only: ClassVar[bool] = False  # True if it cannot embed a plain graph
+    uses_order: ClassVar[bool] = False  # True if it needs each user's events in order
+    uses_text: ClassVar[bool] = False  # True if it needs the titles or attributes of a catalogue
     spread: ClassVar[Spread | None] = None  # how several ranks share a fit, if they can
 
     @abstractmethod

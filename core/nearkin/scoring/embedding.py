@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.graph import Graph
-from nearkin.scoring.fold_in import FoldIn
+from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.match import Match
 from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.neighbours import Neighbours
@@ -44,7 +44,7 @@ class Embedding:
     bias: Floats | None = None  # (items,)
     neighbours: Neighbours | None = None
     mlp: Mlp | None = None
-    fold_in: tuple[FoldIn, ...] = ()  # side by side, they make a query; core fits one if empty
+    fold_in: tuple[Encoder, ...] = ()  # side by side, they make a query; core fits one if empty
     nodes: Floats | None = None  # (nodes, any width), where node vectors are not the above
     options: Mapping[str, Any] = field(default_factory=dict)  # as tuned; a refit is given them
     figures: Mapping[str, float] = field(default_factory=dict)  # worth keeping in the manifest

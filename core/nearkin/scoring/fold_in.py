@@ -1,4 +1,4 @@
-"""From a history to a query."""
+"""An encoder that pools the vectors of a history."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.weighting import ONES, Scale
-from nearkin.scoring.part import Part, Sizes, checked_array
+from nearkin.scoring.encoder import Encoder
+from nearkin.scoring.part import Sizes, checked_array
 
 
 @dataclass(frozen=True, eq=False)
-class FoldIn(Part):
+class FoldIn(Encoder):
     """A query from a history: `x @ vectors / sum(x) ** damping + offset`.
 
     `x` is the history's weights put through `scale`. Damping 0 sums the vectors, 1 averages them.
@@ -32,8 +32,11 @@ class FoldIn(Part):
             offset = checked_array("a fold-in offset", offset, vectors.shape[1])
         return replace(self, vectors=vectors, offset=offset)
 
+    @property
+    def dim(self) -> int:
+        return int(self.vectors.shape[1])
+
     def __call__(self, histories: Histories) -> Floats:
-        """(people, dim)"""
         pairs = histories.summed
         x = self.scale(pairs.weights, pairs.times)
         queries: Floats = pairs.matrix(x, len(self.vectors)) @ self.vectors
@@ -41,12 +44,8 @@ class FoldIn(Part):
             queries /= self._divisors(pairs, x)[:, None]
         return queries if self.offset is None else queries + self.offset
 
-    def of_all(self, graph: Graph) -> Floats:
-        """The query of every user of a graph."""
-        return self(graph.pairs)
-
     def shares(self, history: Histories, events: Rows) -> Floats:
-        """What these entries of one summed history add to its query: (events, dim)."""
+        history = history.summed
         x = self.scale(history.weights, history.times)
         x /= self._divisors(history, x)
         return np.asarray(x[events, None] * self.vectors[history.items[events]])

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.scoring.fold_in import FoldIn
+from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.part import BreachError, Sizes, checked_array
 from nearkin.scoring.people import People
@@ -25,14 +25,14 @@ class Match(Signal):
     keys: Floats  # (items, dim)
     bias: Floats | None = None  # (items,)
     mlp: Mlp | None = None
-    encoders: tuple[FoldIn, ...] = ()  # side by side, they make a query
+    encoders: tuple[Encoder, ...] = ()  # side by side, they make a query
 
     def checked(self, sizes: Sizes) -> Self:
         queries = checked_array("queries", self.queries, sizes.users, None)
         if (dim := queries.shape[1]) == 0:
             raise BreachError("vectors of no width")
         encoders = tuple(encoder.checked(sizes) for encoder in self.encoders)
-        if encoders and sum(encoder.vectors.shape[1] for encoder in encoders) != dim:
+        if encoders and sum(encoder.dim for encoder in encoders) != dim:
             raise BreachError(f"fold-in vectors whose widths do not add up to {dim}")
         return replace(
             self,
@@ -45,7 +45,7 @@ class Match(Signal):
 
     @property
     def reads_order(self) -> bool:
-        return False
+        return any(encoder.reads_order for encoder in self.encoders)
 
     def encode(self, histories: Histories) -> Floats:
         return np.hstack([encoder(histories) for encoder in self.encoders])
@@ -88,7 +88,7 @@ class Match(Signal):
         return scores
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
-        history, query = person.histories.summed, self.queries_of(person)
+        history, query = person.histories, self.queries_of(person)
         parts = np.hstack([encoder.shares(history, events) for encoder in self.encoders])
         return self.against(query, items) - self.against(query - parts, items)
 

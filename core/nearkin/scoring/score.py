@@ -26,7 +26,7 @@ class Score(Signal):
 
     @property
     def reads_order(self) -> bool:
-        return any(signal.reads_order for signal in self.signals)
+        return any(signal.reads_order for signal in (self.match, *self.signals))
 
     def lifts(self, people: People) -> Floats | None:
         """(people, trained items)"""

@@ -15,7 +15,7 @@ from nearkin.files import flush
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
-from nearkin.scoring.part import kinds
+from nearkin.scoring.part import BreachError, kinds
 from nearkin.store.layout import read_servable, write_servable
 
 FORMAT = 2
@@ -85,7 +85,7 @@ def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
 def _refusing_damage(title: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (BreachError, OSError, KeyError, TypeError, ValueError) as error:
         raise StoreError(
             f"{title} is damaged: {error}. Promote another version, or train a new one."
         ) from error

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from unittest import SkipTest
 
@@ -11,11 +12,13 @@ import numpy as np
 from nearkin import api
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
+from nearkin.model import Model
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
-from nearkin.testing.logs import awkward_graphs, planted
+from nearkin.testing.logs import awkward_graphs, in_order, planted, titles, walks
 from nearkin.training.auto import with_dim
 from nearkin.training.fitting import fit
 
@@ -27,10 +30,10 @@ class EmbedderTests:
 
     def test_it_returns_finite_arrays_of_the_right_shapes(self) -> None:
         with _failing("On an ordinary graph"):
-            _fit(self.method, _graph())
+            _fit(self.method, _graph(self.method))
 
     def test_it_leaves_the_graph_as_it_was(self) -> None:
-        graph = _graph()
+        graph = _graph(self.method)
         before = deepcopy(graph.matrix)
         with _failing("On an ordinary graph"):
             _fit(self.method, graph)
@@ -40,7 +43,7 @@ class EmbedderTests:
         )
 
     def test_one_seed_and_one_thread_give_one_result(self) -> None:
-        graph = _graph()
+        graph = _graph(self.method)
         with _failing("On an ordinary graph"):
             first, second = (_all_of(_fit(self.method, graph), graph) for _ in range(2))
         assert np.allclose(first, second, rtol=1e-4, atol=1e-5 * np.abs(first).max()), (
@@ -51,7 +54,7 @@ class EmbedderTests:
     def test_dim_is_the_length_of_its_vectors(self) -> None:
         if "dim" not in self.method.settings():
             raise SkipTest("It has no option dim.")
-        graph = _graph()
+        graph = _graph(self.method)
         for dim in 4, 7:
             with _failing(f"With dim={dim}"):
                 embedding = _fit(with_dim(self.method, dim), graph)
@@ -62,13 +65,15 @@ class EmbedderTests:
 
     def test_an_awkward_graph_is_embedded_or_refused_with_a_reason(self) -> None:
         short = with_dim(self.method, 2)
-        for words, graph in awkward_graphs(plain_too=not short.bipartite_only):
+        for words, graph in awkward_graphs(
+            plain_too=not short.bipartite_only, ordered=short.uses_order
+        ):
             with _failing(f"On a graph with {words}", may_refuse=True):
                 _fit(short, graph)
 
     def test_a_stored_model_answers_as_it_did_in_memory(self, tmp_path: Path) -> None:
         with _failing("In training, storing and loading"):
-            trained = api.train(planted(60, 40, events=8), self.method, threads=1)
+            trained = _trained(self.method, planted(60, 40, events=8))
             api.save(trained, tmp_path)
             loaded = api.load(tmp_path)
         for user, history in ("u0", []), (None, ["i0", "i6"]):
@@ -81,7 +86,7 @@ class EmbedderTests:
         if not self.method.recommends:
             raise SkipTest("It declares that it is not meant to recommend.")
         with _failing("In training"):
-            quality = api.train(planted(), self.method, threads=1).manifest.metrics
+            quality = _trained(self.method, planted()).manifest.metrics
         assert quality is not None
         assert quality.lead > 3 * quality.lead_error, (
             f"{self.method.name} does not beat popularity on six plain tastes: its NDCG@20 is "
@@ -94,7 +99,7 @@ class EmbedderTests:
         if not self.method.recommends:
             raise SkipTest("It declares that it is not meant to recommend.")
         with _failing("In training"):
-            model = api.train(planted(), self.method, threads=1)
+            model = _trained(self.method, planted())
         pairs = [(n, item) for n in range(120) for item in model.similar(f"i{n}", k=5).items]
         alike = np.mean([int(item[1:]) % 6 == number % 6 for number, item in pairs])
         assert alike > 0.5, (
@@ -103,13 +108,48 @@ class EmbedderTests:
             "keys that point the same way."
         )
 
+    def test_it_learns_what_comes_next(self) -> None:
+        if not self.method.uses_order:
+            raise SkipTest("It does not declare `uses_order`.")
+        with _failing("In training"):
+            model = _trained(self.method, walks())
+        pairs = [(first, (first + 30) % 60) for first in range(60)]  # each in both orders
+        tops = [model.recommend(history=[f"i{a}", f"i{b}"], k=1).items for a, b in pairs]
+        right = sum(top == [f"i{(b + 1) % 60}"] for top, (_, b) in zip(tops, pairs, strict=True))
+        assert right > 40, (
+            f"{self.method.name} declares `uses_order`, but after only {right} of 60 histories is "
+            "its first item the one that mostly follows the last. Check that its result has an "
+            "encoder from nearkin.export_encoder in fold_in, and that it trains long enough."
+        )
 
-def _graph() -> Graph:
-    return Graph.of(planted(60, 40, events=8))
+    def test_it_finds_tastes_that_only_the_titles_show(self) -> None:
+        if not self.method.uses_text:
+            raise SkipTest("It does not declare `uses_text`.")
+        names = [f"u{number % 30}" for number in range(120)], [f"i{n}" for n in range(120)]
+        with _failing("In training"):  # no two users share an item
+            model = _trained(self.method, Interactions.from_columns(*names))
+        lists = [model.recommend(f"u{user}", k=5).items for user in range(30)]
+        share = np.mean([int(i[1:]) % 6 == user % 6 for user, top in enumerate(lists) for i in top])
+        assert share > 0.5, (
+            f"{self.method.name} declares `uses_text`, but only {share:.0%} of its items have a "
+            "title like those of the user's own. Check that it reads graph.catalog, whose rows are "
+            "not those of graph.items."
+        )
+
+
+def _graph(method: Embedder) -> Graph:
+    log = planted(60, 40, events=8)
+    return Graph.of(in_order(log) if method.uses_order else log)
 
 
 def _fit(method: Embedder, graph: Graph) -> Embedding:
+    graph = replace(graph, catalog=titles(graph.items)) if method.uses_text else graph
     return fit(method, graph, Run(threads=1))
+
+
+def _trained(method: Embedder, log: Interactions) -> Model:
+    items = titles(log.items) if method.uses_text else None
+    return api.train(in_order(log) if method.uses_order else log, method, items=items, threads=1)
 
 
 def _all_of(embedding: Embedding, graph: Graph) -> Floats:

@@ -4,12 +4,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
+from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 
 START = 1_700_000_000
+_COLOURS = "red", "green", "blue", "black"
+_SHELVES = (
+    "garden spade seeds",
+    "kitchen whisk oven",
+    "camping tent stove",
+    "office stapler desk",
+    "baby bottle cradle",
+    "guitar strings amplifier",
+)
 
 
 def planted(
@@ -50,7 +61,32 @@ def routes(users: int = 400, items: int = 300, events: int = 12, *, seed: int = 
     )
 
 
-def awkward_graphs(*, plain_too: bool) -> Iterator[tuple[str, Graph]]:
+def walks(users: int = 300, items: int = 60, events: int = 12) -> Interactions:
+    """Most often an item `i0...` is followed by the next by number, and otherwise by any."""
+    rng = np.random.default_rng(0)
+    strides = rng.integers(items, size=(users, events))
+    strides[:, 1:][rng.random((users, events - 1)) < 0.7] = 1
+    user = [f"u{number}" for number in range(users) for _ in range(events)]
+    item = [f"i{number}" for number in strides.cumsum(axis=1).ravel() % items]
+    return in_order(Interactions.from_columns(user, item))
+
+
+def in_order(log: Interactions) -> Interactions:
+    """With each row as a step."""
+    return replace(log, order=np.arange(len(log), dtype=np.float64))
+
+
+def titles(items: Vocabulary) -> Catalog:
+    """The title of an item `i0...` has two words of its taste, its number % 6, and one of any."""
+    rng, words = np.random.default_rng(0), np.array([shelf.split() for shelf in _SHELVES])
+    tastes = [int(item[1:] or 0) % len(words) for item in items]
+    names = [
+        [rng.choice(_COLOURS), *rng.choice(words[taste], 2, replace=False)] for taste in tastes
+    ]
+    return Catalog(items, pa.table({"title": [" ".join(name) for name in names]}))
+
+
+def awkward_graphs(*, plain_too: bool, ordered: bool) -> Iterator[tuple[str, Graph]]:
     """Each with the words that describe it."""
     usual = planted(24, 16, tastes=2, events=4)
     idle = Vocabulary.encode(["z"])[0]  # the last in order, so no row changes its number
@@ -69,7 +105,7 @@ def awkward_graphs(*, plain_too: bool) -> Iterator[tuple[str, Graph]]:
             [f"u{n}" for n in range(200)] + ["u0"], [*"x" * 200, "y"]
         ),
     }
-    yield from ((words, Graph.of(log)) for words, log in logs.items())
+    yield from ((words, Graph.of(in_order(log) if ordered else log)) for words, log in logs.items())
     if plain_too:
         yield "plain nodes, loops and repeats", Graph.plain(_log("aa ab ab ba bc cd de ef ff"))
         yield "directed edges and a dead end", Graph.plain(_log("ab bc cd de ef"), directed=True)

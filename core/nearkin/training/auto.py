@@ -19,7 +19,7 @@ from nearkin.ranking.servable import Servable
 from nearkin.scoring.blend import blend, can_blend, score_scale
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
-from nearkin.training.fitting import fit, room_to_fit
+from nearkin.training.fitting import fit, lacking, room_to_fit
 from nearkin.training.ranker_stage import can_learn, with_ranker
 
 _SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
@@ -138,7 +138,8 @@ class Auto(Embedder):
         wanted = [
             m
             for m in self.candidates
-            if seconds > usual or not m.needs_budget or m.name in _names(self.also)
+            if m.name in _names(self.also)
+            or ((seconds > usual or not m.needs_budget) and not lacking(m, graph))
         ]
         able = [with_dim(m, self.dim) for m in wanted if m.spread or run.ranks.size == 1]
         costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]

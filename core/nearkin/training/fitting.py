@@ -65,12 +65,26 @@ def blamed_on(plugin: str) -> Iterator[None]:
         raise
 
 
+def lacking(embedder: Embedder, graph: Graph) -> str | None:
+    """What it needs and the data has not, with the remedy."""
+    if embedder.uses_order and not graph.has_order:
+        return (
+            "learns from the order of a user's events, and this log gives none. Name a column of "
+            "times with --time, or of positions with --order"
+        )
+    if embedder.uses_text and not graph.catalog.attributes.num_columns:
+        return "reads titles and attributes, and there are none. Give a table of them with --items"
+    return None
+
+
 def _refuse_unsuitable(embedder: Embedder, graph: Graph, run: Run) -> None:
     if embedder.bipartite_only and not graph.bipartite:
         raise InputError(
             f"{embedder.name} needs users and items, and this is a plain graph. "
             "Use it with `nearkin train`, or choose another method."
         )
+    if lack := lacking(embedder, graph):
+        raise InputError(f"{embedder.name} {lack}, or choose another method.")
     if (cost := embedder.cost(graph)) is not None:
         require_memory(cost.memory * _growth(run), f"Fitting {embedder.name}", cost.remedy)
 

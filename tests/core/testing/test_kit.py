@@ -6,9 +6,10 @@ from unittest import SkipTest
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import HashingVectorizer
 
-from nearkin import Embedder, Embedding, Transform, option
-from nearkin.testing import EmbedderTests, IndexTests, TransformTests
+from nearkin import Embedder, Embedding, InputError, Transform, option, train
+from nearkin.testing import EmbedderTests, IndexTests, TransformTests, planted
 from nearkin_plugins.indexes.exact import Exact
 
 
@@ -92,3 +93,24 @@ def test_an_index_by_cosine_fails(tmp_path):
 
     [failure] = failures(IndexTests, tmp_path, index=Cosine())
     assert "of the top 10 by inner product" in failure
+
+
+@pytest.mark.parametrize("trait", ["uses_order", "uses_text"])
+def test_a_method_is_held_to_what_it_says_it_uses(tmp_path, trait):
+    [failure] = failures(EmbedderTests, tmp_path, method=type("Vain", (Flawed,), {trait: True})())
+    assert f"declares `{trait}`" in failure
+
+
+def test_a_method_that_reads_the_titles_passes_and_asks_for_them(tmp_path):
+    class Titled(Embedder):
+        name = "titled"
+        uses_text = True
+
+        def fit(self, graph, run):
+            titles = map(graph.catalog.title, graph.items)
+            keys = HashingVectorizer(n_features=64).transform(titles).toarray()
+            return Embedding(graph.matrix @ keys, keys)
+
+    assert failures(EmbedderTests, tmp_path, method=Titled()) == []
+    with pytest.raises(InputError, match="--items"):
+        train(planted(), Titled())

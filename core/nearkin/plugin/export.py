@@ -1,0 +1,92 @@
+"""From a torch module to an encoder that is served without torch."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.scoring.onnx_graph import messages_in, runnable, without_telemetry
+from nearkin.scoring.part import BreachError, checked_array
+from nearkin.scoring.sequence import SequenceEncoder
+
+_TOLERANCE = 1e-3  # as a share of the largest value
+
+
+def export_encoder(module: Any, vectors: Floats, *, events: int = 50) -> SequenceEncoder:
+    """A torch module as an encoder for `Embedding.fold_in`, checked against the module.
+
+    The module maps (people, 1 to `events`, width) to (people, dim). It is given the rows of
+    `vectors` for each one's latest items, oldest first, and never any padding.
+    """
+    import torch
+
+    if events < 1:
+        raise BreachError(f"an encoder of {events} events, where at least 1 is needed")
+    vectors = checked_array("an encoder's vectors", vectors, None, None)
+    module, rng = deepcopy(module).cpu().eval(), np.random.default_rng(0)
+    shapes = (3, min(events, 5)), (1, 1), (2, min(events, 2)), (7, events // 2 + 1), (1, events)
+    samples = [vectors[rng.integers(len(vectors), size=shape)] for shape in shapes]
+    with _blaming("a module that fails on a history"), torch.no_grad():
+        queries = [module(torch.from_numpy(x)).numpy() for x in samples]
+    for x, query in zip(samples, queries, strict=True):
+        checked_array("an encoder's queries", query, len(x), queries[0].shape[-1])
+    with _blaming("a module that does not export to ONNX"):
+        graph = _exported(module, samples[0])
+        run = runnable(graph)
+    for x, query in zip(samples, queries, strict=True):
+        with _blaming(f"a module whose export fails on {len(x)} histories of length {x.shape[1]}"):
+            gap = np.abs(run(x) - query).max()
+        if not gap <= _TOLERANCE * np.abs(query).max():
+            raise BreachError(
+                f"a module whose export disagrees with it by {gap:.2g} on histories of length "
+                f"{x.shape[1]} (does it draw random numbers, or keep a state?)"
+            )
+    return SequenceEncoder(np.frombuffer(graph, np.uint8), vectors, events)
+
+
+def _exported(module: Any, sample: Floats) -> bytes:
+    without_telemetry()
+    import torch
+
+    free = dict.fromkeys([0, 1], torch.export.Dim.AUTO)
+    with _quietly():
+        program = torch.onnx.export(
+            module, (torch.from_numpy(sample),), dynamic_shapes=(free,), verbose=False
+        )
+    assert program is not None
+    model = program.model_proto
+    for part in list(messages_in(model)):
+        if hasattr(part, "metadata_props"):  # they quote the plugin's source, and its paths
+            part.ClearField("metadata_props")
+    return bytes(model.SerializeToString())
+
+
+@contextmanager
+def _blaming(breach: str) -> Iterator[None]:
+    try:
+        yield
+    except BreachError:
+        raise
+    except Exception as error:
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        words = str(cause).strip().partition("\n")[0][:300].rstrip(".")
+        raise BreachError(f"{breach} ({type(cause).__name__}: {words})") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own internals. The comparison tells whether it went well."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

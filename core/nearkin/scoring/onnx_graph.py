@@ -1,0 +1,43 @@
+"""An ONNX graph, held to standard operators and to its own bytes."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.scoring.part import BreachError
+
+
+def runnable(graph: bytes) -> Callable[[Floats], Floats]:
+    """The function from its one input to its one output. It runs on the caller's thread."""
+    without_telemetry()
+    import onnx
+    import onnxruntime
+
+    for part in messages_in(onnx.ModelProto.FromString(graph)):
+        if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
+            raise BreachError(f"a graph with {part.domain}.{part.op_type}, no standard operator")
+        if isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL:
+            raise BreachError(f"a graph that reads {part.name} from another file")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # its errors are raised as well
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda x: np.asarray(session.run(None, {name: x})[0])
+
+
+def without_telemetry() -> None:
+    """Unless this comes before its import, onnxruntime reports its use to its makers."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+def messages_in(message: Any) -> Iterator[Any]:
+    """A protocol buffer and all that it holds, which includes the graphs of loops and branches."""
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for inner in value if field.is_repeated else [value]:
+                yield from messages_in(inner)

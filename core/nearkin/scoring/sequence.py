@@ -1,0 +1,76 @@
+"""An encoder that reads a history in order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import Histories
+from nearkin.scoring.encoder import Encoder
+from nearkin.scoring.onnx_graph import runnable
+from nearkin.scoring.part import Sizes, checked_array
+
+_EVENTS_A_RUN = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class SequenceEncoder(Encoder):
+    """An ONNX graph from the vectors of the latest events, oldest first, to a query.
+
+    Histories of one length run together, so the graph meets no padding. An empty one gives zeros.
+    """
+
+    kind = "onnx"
+    reads_order = True
+    graph: NDArray[np.uint8]  # from (people, events, width) to (people, dim)
+    vectors: Floats  # (items, width)
+    events: int  # the most that it reads
+
+    def __post_init__(self) -> None:
+        _ = self.dim  # so an unfit graph is refused as it loads, and a fit one is warm
+
+    def checked(self, sizes: Sizes) -> Self:
+        vectors = checked_array("an encoder's vectors", self.vectors, sizes.items, None)
+        return self if vectors is self.vectors else replace(self, vectors=vectors)
+
+    @cached_property
+    def dim(self) -> int:
+        return len(self._run(np.zeros((1, 1, self.vectors.shape[1]), np.float32))[0])
+
+    def __call__(self, histories: Histories) -> Floats:
+        return self._encoded(self._latest(histories))
+
+    def shares(self, history: Histories, events: Rows) -> Floats:
+        """What the query loses without each item. One that it no longer reads has no share."""
+        latest, items = self._latest(history), history.summed.items[events]
+        read = np.flatnonzero(np.isin(items, latest.items))
+        copies = latest.take(np.zeros(len(read), int))
+        without = copies.where(copies.items != items[read][copies.people])
+        shares = np.zeros((len(events), self.dim), np.float32)
+        shares[read] = self._encoded(latest) - self._encoded(without)
+        return shares
+
+    @cached_property
+    def _run(self) -> Callable[[Floats], Floats]:
+        return runnable(self.graph.tobytes())
+
+    def _latest(self, histories: Histories) -> Histories:
+        """The items of one step have no order, so they come by their rows."""
+        ordered = histories.in_order()
+        items = ordered.items[np.lexsort((ordered.items, ordered.step))]
+        bare = Histories(ordered.starts, items, ordered.weights, steps=ordered.steps)
+        return bare.latest(self.events)
+
+    def _encoded(self, latest: Histories) -> Floats:
+        queries = np.zeros((len(latest), self.dim), np.float32)
+        for length in set(latest.lengths.tolist()) - {0}:
+            alike, size = np.flatnonzero(latest.lengths == length), _EVENTS_A_RUN // length + 1
+            for top in range(0, len(alike), size):
+                people = alike[top : top + size]
+                items = latest.items[latest.starts[people, None] + np.arange(length)]
+                queries[people] = self._run(self.vectors[items])
+        return queries
