@@ -21,6 +21,7 @@ QUICK = {
     "grarep": {"dim": 16, "steps": 2},
     "lightgcn": {"dim": 8, "epochs": 3, "temperature": 0.3},
     "node2vec": WALKS | {"q": 2},
+    "sasrec": {"dim": 16, "layers": 1, "epochs": 6},
     "sdne": {"dim": 16, "hidden": 32, "epochs": 20, "rate": 0.02},
     "struc2vec": WALKS,
 }

@@ -1,0 +1,41 @@
+"""SASRec."""
+
+from dataclasses import dataclass
+
+from nearkin import Cost, Embedder, Embedding, Graph, Run, hookimpl
+from nearkin_plugins.embedders.sasrec.options import SasrecOptions
+from nearkin_plugins.neural.method import USUAL_EPOCHS
+
+
+@dataclass(frozen=True)
+class Sasrec(SasrecOptions):
+    """Self-attention over a user's latest events predicts the next (Kang and McAuley, 2018).
+
+    The loss is a sampled softmax over cosines. Every event counts as one.
+    """
+
+    name = "sasrec"
+    bipartite_only = uses_order = True
+    default_candidate = needs_budget = True
+    preference = -0.5
+
+    def fit(self, graph: Graph, run: Run) -> Embedding:
+        from nearkin_plugins.embedders.sasrec.network import SasrecNetwork
+        from nearkin_plugins.neural.training import Training
+
+        return Training(SasrecNetwork(graph, self, run), self, run).embedding()
+
+    def cost(self, graph: Graph) -> Cost:
+        events, dim = len(graph.histories.items), self.dim
+        an_event = 1e-9 * self.layers * dim * (dim + self.events) + 1e-8 * self.negatives
+        a_step = 4 * self.batch * (self.layers * (30 * dim + 3 * self.events) + 6 * self.negatives)
+        return Cost(
+            seconds=(self.epochs or USUAL_EPOCHS) * events * an_event,
+            memory=4 * dim * (10 * len(graph.items) + 3 * len(graph.users)) + 64 * events + a_step,
+            remedy="Lower the option dim or batch, or use less data.",
+        )
+
+
+@hookimpl
+def embedders() -> list[type[Embedder]]:
+    return [Sasrec]

@@ -1,0 +1,55 @@
+"""Causal self-attention: each event sees itself and those before it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nearkin_plugins.neural.scores import unit_length
+
+Dropout = Callable[[Tensor], Tensor]
+
+
+class Block(nn.Module):
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.before_attention, self.before_feed = nn.LayerNorm(dim), nn.LayerNorm(dim)
+        self.project = nn.Linear(dim, 3 * dim)
+        self.feed = nn.Sequential(nn.Linear(dim, dim), nn.ReLU(), nn.Linear(dim, dim))
+
+    def forward(self, x: Tensor, later: Tensor, dropout: Dropout) -> Tensor:
+        """`later` is -inf where an event would see a later one."""
+        queries, keys, values = self.project(self.before_attention(x)).chunk(3, dim=-1)
+        weights = torch.add(later, queries @ keys.mT, alpha=x.shape[-1] ** -0.5).softmax(dim=-1)
+        x = x + dropout(weights @ values)
+        return x + dropout(self.feed(self.before_feed(x)))
+
+
+class Attention(nn.Module):
+    """From the vectors of events, (people, events, dim), to queries of unit length."""
+
+    later: Tensor
+
+    def __init__(self, dim: int, layers: int, events: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.positions = nn.Parameter(torch.zeros(events, dim))
+        self.blocks, self.last = nn.ModuleList(Block(dim) for _ in range(layers)), nn.LayerNorm(dim)
+        self.register_buffer("later", torch.full((events, events), -torch.inf).triu(1))
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                layer.weight.data.copy_(torch.tensor(rng.normal(0, 0.05, layer.weight.shape)))
+                layer.bias.data.zero_()
+
+    def forward(self, x: Tensor) -> Tensor:
+        """The query after the last event."""
+        return unit_length(self.each(x)[:, -1])
+
+    def each(self, x: Tensor, dropout: Dropout = lambda x: x) -> Tensor:
+        """After each event, and of any length. Padding at the end changes none before it."""
+        length = x.shape[1]
+        x = dropout(torch.add(self.positions[:length], x, alpha=x.shape[-1] ** 0.5))
+        for block in self.blocks:
+            x = block(x, self.later[:length, :length], dropout)
+        outputs: Tensor = self.last(x)
+        return outputs

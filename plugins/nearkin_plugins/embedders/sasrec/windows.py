@@ -1,0 +1,33 @@
+"""Histories, cut into windows and put into batches that need hardly any padding."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nearkin import Histories, Rows
+
+
+def batches(
+    histories: Histories, events: int, size: int, rng: np.random.Generator
+) -> Iterator[Rows]:
+    """Items as (windows, at most `events` + 1), about `size` in all, with -1 after a short one.
+
+    Every event but a person's first comes once after the first column. The items of one step have
+    no order, so they are shuffled.
+    """
+    items = histories.items[np.argsort(histories.step + rng.random(len(histories.items)))]
+    counts = -(-np.maximum(histories.lengths - 1, 0) // events)
+    people = np.arange(len(histories)).repeat(counts)
+    before = np.arange(len(people)) - (counts.cumsum() - counts)[people]
+    ends = histories.starts[people + 1] - before * events
+    starts = np.maximum(ends - events - 1, histories.starts[people])
+    order = np.argsort(ends - starts + rng.random(len(starts)))
+    totals = (ends - starts - 1)[order].cumsum()
+    groups = np.split(order, np.flatnonzero(np.diff((totals - 1) // size)) + 1)
+    for group in rng.permutation(len(groups)):
+        yield padded(items, starts[groups[group]], ends[groups[group]])
+
+
+def padded(items: Rows, starts: Rows, ends: Rows) -> Rows:
+    places = starts[:, None] + np.arange((ends - starts).max())
+    return np.where(places < ends[:, None], items.take(places, mode="clip"), -1)
