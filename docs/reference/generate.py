@@ -37,7 +37,11 @@ _ALIASES = {
 
 
 def own_commands():
-    return typer.main.get_command(build_app(Registry())).commands
+    found = {}
+    for name, command in typer.main.get_command(build_app(Registry())).commands.items():
+        parts = getattr(command, "commands", {"": command})
+        found |= {f"{name} {part}".strip(): one for part, one in parts.items()}
+    return found
 
 
 def own_plugins():

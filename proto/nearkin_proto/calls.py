@@ -34,6 +34,7 @@ def recommend(
     query: str = "",
     offset: int = 0,
     boosts: Iterable[pb.Boost | tuple[pb.Filter, float]] = (),
+    visitor: str = "",
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together."""
     request = pb.RecommendRequest(
@@ -51,6 +52,7 @@ def recommend(
         cap=None if cap is None else pb.Cap(attribute=cap[0], most=cap[1]),
         offset=offset,
         boosts=(pb.Boost(filter=b[0], factor=b[1]) if isinstance(b, tuple) else b for b in boosts),
+        visitor=visitor,
     )
     return Call("Recommend", request)
 
@@ -179,6 +181,23 @@ def promote(model: str, version: int) -> Call[models.Model]:
 def rollback(model: str, *, expected_version: int = 0) -> Call[models.Model]:
     """Return to the version that was live before; with `expected_version`, only from that one."""
     return Call("Rollback", models.RollbackRequest(model=model, expected_version=expected_version))
+
+
+def start_experiment(model: str, name: str, arms: Mapping[Any, float]) -> Call[models.Experiment]:
+    """Give percents of the traffic to "live", "popular" or versions, as in {"live": 90, 7: 10}."""
+    request = models.StartExperimentRequest(model=model, name=name)
+    for arm, share in arms.items():
+        request.arms.add(name=str(arm), share=share)
+    return Call("StartExperiment", request)
+
+
+def get_experiment(model: str, name: str = "") -> Call[models.Experiment]:
+    """The report of an experiment, by default the latest."""
+    return Call("GetExperiment", models.GetExperimentRequest(model=model, name=name))
+
+
+def stop_experiment(model: str, name: str = "") -> Call[models.Experiment]:
+    return Call("StopExperiment", models.StopExperimentRequest(model=model, name=name))
 
 
 def _ids(ids: Sequence[str]) -> Sequence[str]:

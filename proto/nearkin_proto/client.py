@@ -51,6 +51,9 @@ class Client(Connection[grpc.Channel]):
     list_methods = _result(calls.list_methods)
     promote = _result(calls.promote)
     rollback = _result(calls.rollback)
+    start_experiment = _result(calls.start_experiment)
+    get_experiment = _result(calls.get_experiment)
+    stop_experiment = _result(calls.stop_experiment)
 
     def upload(self, path: AnyPath) -> str:
         """Send a file, and return the name by which `train` finds it."""

@@ -75,10 +75,12 @@ class Connection(ABC, Generic[Channel]):
         self.metadata = (("authorization", f"Bearer {key}"),) if key else ()
         credentials = None if tls is None else tls.credentials()
         safe = [method for method in METHODS.values() if method.GetOptions().idempotency_level]
+        # Clients would otherwise share one connection, and so one of a server's workers.
+        options: Options = [("grpc.use_local_subchannel_pool", 1), *_reaching(address)]
         # gRPC's retries are set for a channel, so the calls that are safe only by their content
         # get a second one. It connects when it is first used.
         self._channels: list[Channel] = [
-            self._open(address, credentials, _reaching(address) + _retrying(methods, retries))
+            self._open(address, credentials, options + _retrying(methods, retries))
             for methods in (safe, METHODS.values())
         ]
         usual, repeating = self._channels

@@ -51,13 +51,15 @@ def event(
     time: datetime | None = None,
     id: str = "",
     effect: str | Effect.ValueType = "",
+    value: float | None = None,
+    request_id: str = "",
 ) -> Event:
     """Without a time it happens when it is recorded. A time without a zone is UTC.
 
     `effect` is "dislike" or "undo", for an event that is no like.
     """
-    message = Event(user=user, item=item, weight=weight, type=type, id=id)
-    message.effect = enumerated(Effect, effect)
+    message = Event(user=user, item=item, weight=weight, type=type, id=id, value=value)
+    message.effect, message.request_id = enumerated(Effect, effect), request_id
     if time is not None:
         message.time.FromDatetime(time)
     return message

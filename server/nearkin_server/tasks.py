@@ -76,6 +76,7 @@ class Task:
 
 class Tasks:
     def __init__(self, registry: CollectorRegistry | None) -> None:
+        self.registry = registry
         self._all: list[Task] = []
         self._vital: list[Task] = []
         labels = "task", "model"

@@ -217,3 +217,21 @@ def test_a_wrong_address_or_a_damaged_version_gets_a_page_that_says_so(client, s
     ):
         reply = fetch(f"{client.url}/models/{path}", key=QUERY_KEY)
         assert (reply.status, words in reply.text) == (status, True), path
+
+
+def test_an_admin_starts_an_experiment_reads_its_report_and_stops_it(visitor, client):
+    visitor.arrive("/models/default/experiments")
+    visitor.all("[popovertarget=start]")[0].click()
+    visitor.submit(name="spring", **{"arm-popular": "", "arm-1": "50"})
+    assert "No list is logged" in visitor.texts(".caution")[0]
+    users = [f"u{number}" for number in range(900)]
+    arms = dict(zip(users, (one.arm for one in client.recommend_batch(users)), strict=True))
+    buyers = [user for n, user in enumerate(users) if n % (2 if arms[user] == "1" else 9) == 0]
+    client.record_events(event(user, "i1", type=SCRIPT, value=5) for user in buyers)
+    visitor.all("[popovertarget=stop]")[0].click()
+    visitor.follow("#stop .primary")
+    assert visitor.texts("#summary")[0].startswith("The arm 1 wins.")
+    assert visitor.texts("td bdi") == [f"users with {SCRIPT}", "events on shown items", "value"]
+    assert visitor.texts("td .badge")[::2] == ["better", "better"]
+    assert visitor.texts("h1 .badge") == ["stopped"]
+    assert not client.recommend("u1").arm

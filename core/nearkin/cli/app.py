@@ -10,6 +10,7 @@ from nearkin.cli.backup import backup, restore
 from nearkin.cli.embed import embed
 from nearkin.cli.evaluate import evaluate
 from nearkin.cli.events import adopt_log, delete_user, record, upsert
+from nearkin.cli.experiment import experiment
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.new_plugin import new_plugin
@@ -57,7 +58,8 @@ def build_app(registry: Registry) -> typer.Typer:
     )
     for command in COMMANDS:
         app.command()(command)
-    own = {command.__name__ for command in COMMANDS}
+    app.add_typer(experiment, name="experiment")
+    own = {"experiment", *(command.__name__ for command in COMMANDS)}
     for name, offered in registry.commands.offers.items():
         if name in own:
             package = registry.commands.packages[name]

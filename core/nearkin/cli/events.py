@@ -27,6 +27,9 @@ def record(
     effect: Annotated[
         Literal["dislike", "undo"] | None, typer.Option(help="For events that are no likes.")
     ] = None,
+    value: Annotated[
+        float | None, typer.Option(help="What each event earned, for an experiment's report.")
+    ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -37,7 +40,7 @@ def record(
     from nearkin.data.updates import Event
 
     meant = Effect[(effect or "like").upper()]
-    happened = [Event(user, item, weight, kind, effect=meant) for item in chosen]
+    happened = [Event(user, item, weight, kind, effect=meant, value=value) for item in chosen]
     if spelling := _spelling(store, model, [user, *chosen]):
         happened = spelling.events(happened)
     with _log(store, model, events) as log:

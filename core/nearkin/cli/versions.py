@@ -79,7 +79,7 @@ def prune(
     events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
-    """Remove old versions, but never the live one or the one before it."""
+    """Remove old versions, but never the live one, the one before it, or an experiment's."""
     from nearkin.data.updates import START
     from nearkin.store.current import open_log
     from nearkin.store.store import Store

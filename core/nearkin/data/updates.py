@@ -37,6 +37,8 @@ class Event:
     time: float | None = None  # seconds since 1970; None is now
     id: str | None = None  # the event log stores an id once
     effect: Effect = Effect.LIKE
+    value: float | None = None  # this and the next are for experiments, and no model reads them
+    request_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,9 @@ def check_events(events: Sequence[Event]) -> None:
         check_id(f"{field}.item", event.item)
         _check_text(f"{field}.type", event.type or "", LONGEST_ID)
         _check_text(f"{field}.id", event.id or "", LONGEST_ID)
+        _check_text(f"{field}.request_id", event.request_id or "", LONGEST_ID)
+        if not abs(event.value or 0) <= HEAVIEST:
+            raise InputError(f"{field}.value must be within ±{HEAVIEST:g}; got {event.value}.")
         if not 0 < event.weight <= HEAVIEST:
             raise InputError(
                 f"{field}.weight must be above 0 and at most {HEAVIEST:g}; got {event.weight}."

@@ -66,6 +66,8 @@ class EventLog:
                     "time": when,
                     "event_id": event.id or None,
                     "effect": int(event.effect) or None,
+                    "value": event.value,
+                    "request_id": event.request_id or None,
                 }
                 for entry, event, when in zip(entries, fresh, _times(fresh), strict=False)
             ]
@@ -93,7 +95,7 @@ class EventLog:
                 connection.execute(table.insert(), list(rows.values()))
 
     def delete_user(self, user: str) -> int:
-        """Erase a user's events, and return how many there were. The id is kept, as deleted."""
+        """Erase a user's events and lists, and count the events. The id is kept, as deleted."""
         checks.check_id("user", user)
         events = tables.events
         with self._writing(1) as (connection, [entry]):
@@ -101,6 +103,8 @@ class EventLog:
             connection.execute(tables.deletions.insert(), deletion)
             theirs = events.delete().where(events.c.model == self.model, events.c.user_id == user)
             erased = connection.execute(theirs).rowcount
+            lists = tables.shown.c.model == self.model, tables.shown.c.user_id == user
+            connection.execute(tables.shown.delete().where(*lists))
         self.database.scrub()
         return erased
 
@@ -144,6 +148,13 @@ class EventLog:
                 place = mark.place_in(read.until.log)
                 return read if read.after == place else read.since(place)
         return self.since(mark, every_item=True)
+
+    @contextmanager
+    def holding_deletions(self, after: int) -> Iterator[tuple[sa.Connection, dict[str, int]]]:
+        """A transaction that no deletion overlaps, and the entries of those after a place."""
+        with self._writing(0) as (connection, _):
+            deleted = self._between(after, 2**63 - 1, tables.deletions.c.user_id)
+            yield connection, {row.user_id: row.entry for row in connection.execute(deleted)}
 
     def since(
         self, mark: Watermark = START, *, every_item: bool = False, ids: bool = False

@@ -40,6 +40,8 @@ events = _entries(
     sa.Column("time", sa.Double, nullable=False),  # seconds since 1970
     sa.Column("event_id", sa.Text),
     sa.Column("effect", sa.SmallInteger),  # null for a like
+    sa.Column("value", sa.Double),
+    sa.Column("request_id", sa.Text),
     sa.UniqueConstraint("model", "event_id"),
     sa.Index("nearkin_events_by_user", "model", "user_id"),
 )
@@ -54,6 +56,24 @@ items = _entries(
 )
 
 deletions = _entries("nearkin_deletions", sa.Column("user_id", sa.Text, nullable=False))
+
+
+def _of_experiments(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    keys = (sa.Column(key, sa.Text, primary_key=True) for key in ("model", "request_id"))
+    arm = (sa.Column(key, sa.Text, nullable=False) for key in ("experiment", "arm"))
+    return sa.Table(name, metadata, *keys, *arm, *columns)
+
+
+shown = _of_experiments(
+    "nearkin_shown",
+    sa.Column("user_id", sa.Text, nullable=False),  # or a visitor's
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("item_ids", sa.Text, nullable=False),  # one a line
+    sa.Index("nearkin_shown_by_user", "model", "user_id", "time"),
+)
+
+dropped = _of_experiments("nearkin_dropped", sa.Column("lists", sa.Integer, nullable=False))
 
 
 def exist(connection: sa.Connection, name: str) -> bool:

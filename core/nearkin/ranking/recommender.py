@@ -66,6 +66,13 @@ class Recommender:
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
         """A list for each request. Those that ask alike share one pass over the index."""
+        return self._each(requests, personal=True)
+
+    def popular(self, requests: Sequence[Request]) -> list[Recommendations]:
+        """What a stranger would get, without what each one has seen."""
+        return self._each(requests, personal=False)
+
+    def _each(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
         alike, requests = defaultdict(list), list(map(self.spelling.request, requests))
         for place, request in enumerate(requests):
             self.check(request)
@@ -74,7 +81,8 @@ class Recommender:
             alike[pool_size(request), limits, request.boosts].append(place)
         answers: dict[int, Recommendations] = {}
         for places in alike.values():
-            answers.update(zip(places, self._answers([requests[p] for p in places]), strict=True))
+            found = self._answers([requests[place] for place in places], personal)
+            answers.update(zip(places, found, strict=True))
         return [answers[place] for place in range(len(requests))]
 
     def recommend_each(self, users: Sequence[str], request: Request) -> Table:
@@ -182,8 +190,10 @@ class Recommender:
             allowed = found if allowed is None else found & allowed
         return Choice(len(self.items), banned, allowed)
 
-    def _answers(self, requests: Sequence[Request]) -> Iterator[Recommendations]:
+    def _answers(self, requests: Sequence[Request], personal: bool) -> Iterator[Recommendations]:
         askers = self.current.askers([r.user for r in requests], [r.history for r in requests])
+        if not personal:
+            askers = askers._replace(people=self.current.askers([None] * len(requests)).people)
         choice = self._choice(requests[0], askers, [r.exclude for r in requests])
         table = self._select(requests[0], askers, choice, pool_size(requests[0]))
         for place, request in enumerate(requests):

@@ -7,6 +7,7 @@ from typing import Any, Self
 from cattrs.preconf.json import make_converter
 
 from nearkin.manifest import now
+from nearkin.store.experiment import Experiment
 from nearkin.store.promotions import Promotion, way_back
 from nearkin.store.version import NewerFormatError
 
@@ -22,6 +23,7 @@ class ModelState:
     live: int | None = None
     promotions: tuple[Promotion, ...] = ()  # oldest first
     event_log: str | None = None  # its identity; "" before it has one, None if never recorded
+    experiments: tuple[Experiment, ...] = ()  # oldest first
     damage: str = ""  # why the live version cannot be told
 
     @property
@@ -33,6 +35,11 @@ class ModelState:
         """The version that a rollback would return to."""
         others = self.versions.keys() - {self.live}
         return next((n for n in way_back(self.promotions) if n in others), None)
+
+    @property
+    def experiment(self) -> Experiment | None:
+        """The one that is running."""
+        return next((one for one in self.experiments[-1:] if one.stopped is None), None)
 
     def with_version(self, name: str) -> Self:
         log = self.event_log if self.versions else self.event_log or ""
@@ -47,6 +54,7 @@ class ModelState:
     def pruned(self, keep: int) -> Self:
         """The newest version always stays, so no number is used twice."""
         kept = {*sorted(self.versions)[-max(keep, 1) :], self.live, self.previous}
+        kept |= self.experiment.versions if self.experiment else set()
         return replace(self, versions={n: name for n, name in self.versions.items() if n in kept})
 
     def to_json(self, *left_out: str) -> dict[str, Any]:

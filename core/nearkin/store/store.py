@@ -120,7 +120,7 @@ class StoredModel:
         return self._go_live(choose, rollback=True)
 
     def prune(self, keep: int) -> list[int]:
-        """Remove all but the newest `keep` versions, the live one and the one before it."""
+        """Remove all but the newest `keep` versions, the live one, the one before it, and arms."""
         self.require()
         before = self.versions()
         kept = self.change(lambda state: _sound(state).pruned(keep)).versions

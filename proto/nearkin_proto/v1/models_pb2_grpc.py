@@ -75,6 +75,21 @@ class ModelsStub:
                 request_serializer=nearkin__proto_dot_v1_dot_models__pb2.RollbackRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Model.FromString,
                 _registered_method=True)
+        self.StartExperiment = channel.unary_unary(
+                '/nearkin.v1.Models/StartExperiment',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.StartExperimentRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
+                _registered_method=True)
+        self.GetExperiment = channel.unary_unary(
+                '/nearkin.v1.Models/GetExperiment',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.GetExperimentRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
+                _registered_method=True)
+        self.StopExperiment = channel.unary_unary(
+                '/nearkin.v1.Models/StopExperiment',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.StopExperimentRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
+                _registered_method=True)
 
 
 class ModelsServicer:
@@ -136,6 +151,27 @@ class ModelsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StartExperiment(self, request, context):
+        """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetExperiment(self, request, context):
+        """The report so far. It stays valid however often it is asked for.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopExperiment(self, request, context):
+        """Gives all the traffic to the live version again. The report stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ModelsServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -178,6 +214,21 @@ def add_ModelsServicer_to_server(servicer, server):
                     servicer.Rollback,
                     request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.RollbackRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Model.SerializeToString,
+            ),
+            'StartExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartExperiment,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.StartExperimentRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.SerializeToString,
+            ),
+            'GetExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetExperiment,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.GetExperimentRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.SerializeToString,
+            ),
+            'StopExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopExperiment,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.StopExperimentRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -397,6 +448,87 @@ class Models:
             '/nearkin.v1.Models/Rollback',
             nearkin__proto_dot_v1_dot_models__pb2.RollbackRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_models__pb2.Model.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/StartExperiment',
+            nearkin__proto_dot_v1_dot_models__pb2.StartExperimentRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/GetExperiment',
+            nearkin__proto_dot_v1_dot_models__pb2.GetExperimentRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/StopExperiment',
+            nearkin__proto_dot_v1_dot_models__pb2.StopExperimentRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
             options,
             channel_credentials,
             insecure,

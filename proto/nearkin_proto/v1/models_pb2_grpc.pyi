@@ -49,6 +49,12 @@ class ModelsStub:
     """Makes a stored version the live one, unless it is damaged, and replies once it serves."""
     Rollback: _grpc.UnaryUnaryMultiCallable[_models_pb2.RollbackRequest, _models_pb2.Model]
     """Returns to the version that was live before this one."""
+    StartExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.StartExperimentRequest, _models_pb2.Experiment]
+    """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
+    GetExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetExperimentRequest, _models_pb2.Experiment]
+    """The report so far. It stays valid however often it is asked for."""
+    StopExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.StopExperimentRequest, _models_pb2.Experiment]
+    """Gives all the traffic to the live version again. The report stays."""
 
 @_typing.type_check_only
 class ModelsAsyncStub(ModelsStub):
@@ -71,6 +77,12 @@ class ModelsAsyncStub(ModelsStub):
     """Makes a stored version the live one, unless it is damaged, and replies once it serves."""
     Rollback: _aio.UnaryUnaryMultiCallable[_models_pb2.RollbackRequest, _models_pb2.Model]  # type: ignore[assignment]
     """Returns to the version that was live before this one."""
+    StartExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.StartExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
+    """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
+    GetExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.GetExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
+    """The report so far. It stays valid however often it is asked for."""
+    StopExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.StopExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
+    """Gives all the traffic to the live version again. The report stays."""
 
 class ModelsServicer(metaclass=_abc_1.ABCMeta):
     """Training, and the versions that it makes. In every request an empty `model` means "default"."""
@@ -138,5 +150,29 @@ class ModelsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.Model, _abc.Awaitable[_models_pb2.Model]]:
         """Returns to the version that was live before this one."""
+
+    @_abc_1.abstractmethod
+    def StartExperiment(
+        self,
+        request: _models_pb2.StartExperimentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.Experiment, _abc.Awaitable[_models_pb2.Experiment]]:
+        """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
+
+    @_abc_1.abstractmethod
+    def GetExperiment(
+        self,
+        request: _models_pb2.GetExperimentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.Experiment, _abc.Awaitable[_models_pb2.Experiment]]:
+        """The report so far. It stays valid however often it is asked for."""
+
+    @_abc_1.abstractmethod
+    def StopExperiment(
+        self,
+        request: _models_pb2.StopExperimentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.Experiment, _abc.Awaitable[_models_pb2.Experiment]]:
+        """Gives all the traffic to the live version again. The report stays."""
 
 def add_ModelsServicer_to_server(servicer: ModelsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -89,6 +89,7 @@ class RecommendRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     BOOSTS_FIELD_NUMBER: _builtins.int
+    VISITOR_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     user: _builtins.str
     """Empty for an anonymous session."""
@@ -103,6 +104,8 @@ class RecommendRequest(_message.Message):
     """Only items whose title and attributes have all of these words. At most 256 characters."""
     offset: _builtins.int
     """How many items to pass over: with `k` = 10, the second page has 10."""
+    visitor: _builtins.str
+    """Where there is no user: an id, such as a cookie's, that keeps them in one arm of an experiment."""
     @_builtins.property
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Items of this session, which count for this request only. Unknown ones are ignored."""
@@ -138,10 +141,11 @@ class RecommendRequest(_message.Message):
         query: _builtins.str = ...,
         offset: _builtins.int = ...,
         boosts: _abc.Iterable[Global___Boost] | None = ...,
+        visitor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "user", b"user", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
@@ -156,8 +160,13 @@ class RecommendResponse(_message.Message):
     ITEMS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ARM_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     source: Global___Source.ValueType
+    request_id: _builtins.str
+    """In an experiment, and otherwise empty: an id for the events that follow this list, and the arm."""
+    arm: _builtins.str
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """Best first. Fewer than k only if fewer qualify."""
@@ -168,10 +177,12 @@ class RecommendResponse(_message.Message):
         items: _abc.Iterable[Global___ScoredItem] | None = ...,
         version: _builtins.int = ...,
         source: Global___Source.ValueType = ...,
+        request_id: _builtins.str = ...,
+        arm: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "source", b"source", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "items", b"items", "request_id", b"request_id", "source", b"source", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -628,6 +639,8 @@ class Event(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     item: _builtins.str
     weight: _builtins.float
@@ -637,6 +650,10 @@ class Event(_message.Message):
     id: _builtins.str
     """If not empty, a second event with this id is not stored."""
     effect: Global___Effect.ValueType
+    value: _builtins.float
+    """What it earned, for an experiment's report. Below zero for a refund."""
+    request_id: _builtins.str
+    """That of the list which led to it. An experiment then counts it for that list's user or visitor."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """Absent means now."""
@@ -651,13 +668,20 @@ class Event(_message.Message):
         time: _timestamp_pb2.Timestamp | None = ...,
         id: _builtins.str = ...,
         effect: Global___Effect.ValueType = ...,
+        value: _builtins.float | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "time", b"time", "weight", b"weight"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "_weight", b"_weight", "time", b"time", "value", b"value", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_weight", b"_weight", "effect", b"effect", "id", b"id", "item", b"item", "time", b"time", "type", b"type", "user", b"user", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "_weight", b"_weight", "effect", b"effect", "id", b"id", "item", b"item", "request_id", b"request_id", "time", b"time", "type", b"type", "user", b"user", "value", b"value", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
     _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
     _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__weight) -> _WhichOneofReturnType__weight | None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015

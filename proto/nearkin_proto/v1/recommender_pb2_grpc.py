@@ -93,7 +93,7 @@ class RecommenderServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RecommendBatch(self, request, context):
-        """One reply for each request, in their order, all from one version.
+        """One reply for each request, in their order, all from one version, or one for each arm.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

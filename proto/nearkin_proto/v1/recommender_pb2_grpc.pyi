@@ -39,7 +39,7 @@ class RecommenderStub:
     Recommend: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.RecommendRequest, _recommender_pb2.RecommendResponse]
     """The best items for a user or for an anonymous session."""
     RecommendBatch: _grpc.UnaryStreamMultiCallable[_recommender_pb2.RecommendBatchRequest, _recommender_pb2.RecommendResponse]
-    """One reply for each request, in their order, all from one version."""
+    """One reply for each request, in their order, all from one version, or one for each arm."""
     SimilarItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.SimilarItemsRequest, _recommender_pb2.SimilarItemsResponse]
     """The items most like one item."""
     Score: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.ScoreRequest, _recommender_pb2.ScoreResponse]
@@ -64,7 +64,7 @@ class RecommenderAsyncStub(RecommenderStub):
     Recommend: _aio.UnaryUnaryMultiCallable[_recommender_pb2.RecommendRequest, _recommender_pb2.RecommendResponse]  # type: ignore[assignment]
     """The best items for a user or for an anonymous session."""
     RecommendBatch: _aio.UnaryStreamMultiCallable[_recommender_pb2.RecommendBatchRequest, _recommender_pb2.RecommendResponse]  # type: ignore[assignment]
-    """One reply for each request, in their order, all from one version."""
+    """One reply for each request, in their order, all from one version, or one for each arm."""
     SimilarItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.SimilarItemsRequest, _recommender_pb2.SimilarItemsResponse]  # type: ignore[assignment]
     """The items most like one item."""
     Score: _aio.UnaryUnaryMultiCallable[_recommender_pb2.ScoreRequest, _recommender_pb2.ScoreResponse]  # type: ignore[assignment]
@@ -98,7 +98,7 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         request: _recommender_pb2.RecommendBatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_recommender_pb2.RecommendResponse], _abc.AsyncIterator[_recommender_pb2.RecommendResponse]]:
-        """One reply for each request, in their order, all from one version."""
+        """One reply for each request, in their order, all from one version, or one for each arm."""
 
     @_abc_1.abstractmethod
     def SimilarItems(

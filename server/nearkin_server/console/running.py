@@ -12,15 +12,13 @@ from starlette.responses import RedirectResponse, Response
 from nearkin.errors import ConflictError, InputError
 from nearkin.locations import absolute
 from nearkin_proto.v1 import models_pb2 as pb
-from nearkin_server.console.forms import page_number, read_form, version_number
+from nearkin_server.console.forms import page_number, read_action, version_number
 from nearkin_server.console.paging import page_of
 from nearkin_server.console.rendering import link, page
 from nearkin_server.console.standing import standing_of
-from nearkin_server.http.guard import is_from_own_page
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
-from nearkin_server.statuses import ForbiddenError
 from nearkin_server.training.records import JobRecords, has_ended, outcome_of
 
 
@@ -53,7 +51,7 @@ class Running:
         return page(request, "jobs", **await asyncio.to_thread(self._jobs, page_number(request)))
 
     async def promote(self, request: Request) -> Response:
-        name, version = request.path_params["model"], (await _action(request)).get("version")
+        name, version = request.path_params["model"], (await read_action(request)).get("version")
         await self._handlers["Promote"](
             pb.PromoteRequest(model=name, version=version_number(version) or 0)
         )
@@ -63,7 +61,7 @@ class Running:
         """A second click finds that the first has done what it asks for."""
         name = request.path_params["model"]
         stored = (await self._models.named(name)).stored
-        wanted = version_number((await _action(request)).get("to"))
+        wanted = version_number((await read_action(request)).get("to"))
         state = await asyncio.to_thread(stored.state)
         if (live := state.live) and wanted == state.previous:
             with suppress(ConflictError):
@@ -75,7 +73,7 @@ class Running:
         return RedirectResponse(link(name), 303)
 
     async def cancel(self, request: Request) -> Response:
-        id = (await _action(request)).get("id", "")
+        id = (await read_action(request)).get("id", "")
         await self._handlers["CancelJob"](pb.CancelJobRequest(id=id))
         return RedirectResponse("/jobs", 303)
 
@@ -87,13 +85,6 @@ class Running:
             "silent": self._records.silent(),
             "ended": page_of(len(ended), number, lambda part: ended[part]),
         }
-
-
-async def _action(request: Request) -> dict[str, str]:
-    """The form. A cookie comes with any page's request, so silence about the page is not enough."""
-    if not is_from_own_page(request):
-        raise ForbiddenError("Only the console's own pages may ask for this. A program uses /v1.")
-    return await read_form(request)
 
 
 def _train_command(settings: Settings) -> str:

@@ -11,6 +11,7 @@ from nearkin.errors import NotFoundError
 from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import Sessions
 from nearkin_server.console import browsing
+from nearkin_server.console.experiments import Experiments
 from nearkin_server.console.login import log_in, log_out, login_form
 from nearkin_server.console.open_versions import OpenVersions
 from nearkin_server.console.rendering import failure_page
@@ -35,7 +36,9 @@ def console_endpoints(
 ) -> Iterator[list[Endpoint]]:
     sessions = Sessions(settings.access.keys, settings.store)
     endpoint = partial(Endpoint, fail=failure_page, takes_session=True)
-    running = Running(models, records, {rpc.method.name: rpc.handler for rpc in rpcs}, settings)
+    handlers = {rpc.method.name: rpc.handler for rpc in rpcs}
+    running = Running(models, records, handlers, settings)
+    experiments = Experiments(models, handlers)
     with closing(OpenVersions(models)) as open_versions:
         visit = partial(browsing.visited, models, open_versions)
         yield [
@@ -51,5 +54,8 @@ def console_endpoints(
             ),
             endpoint("POST", "/models/{model}/promote", running.promote),
             endpoint("POST", "/models/{model}/rollback", running.rollback),
+            endpoint("GET", "/models/{model}/experiments", experiments.show, Role.QUERY),
+            endpoint("POST", "/models/{model}/experiments/start", experiments.start),
+            endpoint("POST", "/models/{model}/experiments/stop", experiments.stop),
             endpoint("POST", "/jobs/cancel", running.cancel),
         ]

@@ -2,13 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
+
+from google.protobuf.json_format import ParseDict
 
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, NearkinError, suggest
+from nearkin.experiments import running
 from nearkin.jobs.job import Job
 from nearkin.options import options_of
 from nearkin.settings import ModelSettings
+from nearkin.store.experiment import Arm, Experiment
 from nearkin.store.listing import list_versions
 from nearkin.training.recipe import DEFAULT_METHOD, Choice
 from nearkin_proto.v1 import models_pb2 as pb
@@ -66,6 +71,21 @@ class ModelsService:
         model = await self._models.named(message.model)
         return await _switch(model, lambda: model.stored.rollback(message.expected_version or None))
 
+    async def start_experiment(self, message: pb.StartExperimentRequest) -> pb.Experiment:
+        model = await self._models.named(message.model)
+        arms, registry = [Arm(a.name, a.share) for a in message.arms], self._models.registry
+        return await _taken_up(
+            model, partial(running.start, model.stored, message.name, arms, registry)
+        )
+
+    async def get_experiment(self, message: pb.GetExperimentRequest) -> pb.Experiment:
+        report = await self._models.report(await self._models.named(message.model), message.name)
+        return ParseDict(asdict(report), pb.Experiment())
+
+    async def stop_experiment(self, message: pb.StopExperimentRequest) -> pb.Experiment:
+        model = await self._models.named(message.model)
+        return await _taken_up(model, partial(running.stop, model.stored, message.name))
+
     def _job(self, message: pb.TrainRequest, model: str) -> Job:
         """The request says what to train, and the model's job file how to judge and keep it."""
         reading = ReadOptions.configure(message.reading)
@@ -94,6 +114,18 @@ async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:
     await model.refresh()
     model.raise_problem()
     return await asyncio.to_thread(_describe, model)
+
+
+async def _taken_up(model: LiveModel, change: Callable[[], Experiment]) -> pb.Experiment:
+    experiment = await asyncio.to_thread(change)
+    await model.refresh()
+    await asyncio.sleep(2 * model.stored.storage.seconds_between_looks)  # for the other workers
+    arms = [pb.Experiment.Arm(**asdict(arm)) for arm in experiment.arms]
+    message = pb.Experiment(name=experiment.name, arms=arms)
+    message.started.FromSeconds(int(experiment.started))
+    if experiment.stopped is not None:
+        message.stopped.FromSeconds(int(experiment.stopped))
+    return message
 
 
 def _describe(model: LiveModel) -> pb.Model:

@@ -27,6 +27,7 @@ _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 
 
 def recommend_request(message: pb.RecommendRequest) -> Request:
+    one_id("visitor", message.visitor)
     return Request(
         user=one_id("user", message.user) or None,
         k=_k(message.k),
@@ -132,7 +133,8 @@ def _event(place: int, message: pb.Event) -> Event:
     if (effect := _EFFECTS.get(message.effect)) is None:
         raise InputError(f"events[{place}].effect is unknown. Give EFFECT_DISLIKE or EFFECT_UNDO.")
     user, item, kind = message.user, message.item, message.type or None
-    return Event(user, item, weight, kind, time, message.id or None, effect=effect)
+    value, led = message.value if message.HasField("value") else None, message.request_id or None
+    return Event(user, item, weight, kind, time, message.id or None, effect, value, led)
 
 
 def _attribute(field: str, value: Value) -> updates.Value:

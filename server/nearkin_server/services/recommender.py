@@ -1,19 +1,20 @@
 """The service `nearkin.v1.Recommender`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
 
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.events.checks import check_id, check_kinds
 from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf
-from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Basis, Recommendations, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_server.large_messages import converted
 from nearkin_server.services import parsing
+from nearkin_server.serving.arms import Route, route_of
 from nearkin_server.serving.batch_queue import BatchQueue
+from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.serving.loading import Served
 from nearkin_server.serving.turns import in_turns
@@ -26,6 +27,7 @@ _SOURCES = {
     Basis.FOLDED_IN: pb.SOURCE_FOLDED_IN,
     Basis.POPULAR: pb.SOURCE_POPULAR,
 }
+_Routed = tuple[Route, Request]
 
 
 class RecommenderService:
@@ -36,22 +38,22 @@ class RecommenderService:
 
     async def recommend(self, message: pb.RecommendRequest) -> pb.RecommendResponse:
         request = await converted(parsing.recommend_request, message)
-        served, queue = await self._admitted(message.model, _is_large(request))
-        return _reply(await queue.batched(served.recommender.recommend, request), served)
+        model = await self._models.named(message.model)
+        route = route_of(await model.current(), model.arms, message.user or message.visitor)
+        answer = await self._queue(_is_large(request)).batched(route.rank, request)
+        return _logged(_reply(answer, route.served), answer, route, model)
 
     async def recommend_batch(
         self, message: pb.RecommendBatchRequest
     ) -> AsyncIterator[pb.RecommendResponse]:
         requests = await converted(parsing.batch_requests, message)
-        served, queue = await self._admitted(message.model, is_large=True)
-
-        def answer(part: list[Request]) -> list[pb.RecommendResponse]:
-            return [_reply(answer, served) for answer in served.recommender.recommend(part)]
-
-        await asyncio.to_thread(_check_all, served.recommender, requests)
-        async for replies in in_turns(queue, answer, requests, _is_large):
-            for reply in replies:
-                yield reply
+        model = await self._models.named(message.model)
+        live, arms, queue = await model.current(), model.arms, self._queue(is_large=True)
+        routes = (route_of(live, arms, one.user or one.visitor) for one in message.requests)
+        routed = await asyncio.to_thread(_checked, zip(routes, requests, strict=True))
+        async for part in in_turns(queue, _answered, routed, lambda one: _is_large(one[1])):
+            for reply, answer, route in part:
+                yield _logged(reply, answer, route, model)
 
     async def similar_items(self, message: pb.SimilarItemsRequest) -> pb.SimilarItemsResponse:
         check_id("item", message.item)
@@ -130,9 +132,12 @@ class RecommenderService:
 
     async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
         served = await (await self._models.named(model)).current()
+        return served, self._queue(is_large)
+
+    def _queue(self, is_large: bool) -> BatchQueue:
         queue = self._models.bulk if is_large else self._models.ranking
         queue.admit()
-        return served, queue
+        return queue
 
 
 def _is_large(request: Request) -> bool:
@@ -154,13 +159,33 @@ def _filter_size(filter: Filter | None) -> int:
     return _IDS_A_CONDITION + (len(filter.values) if isinstance(filter, OneOf) else 0)
 
 
-def _check_all(recommender: Recommender, requests: Sequence[Request]) -> None:
+def _checked(batch: Iterable[_Routed]) -> list[_Routed]:
     """Refuse a batch before any of it is answered."""
-    for place, request in enumerate(requests):
+    for place, (route, request) in enumerate(routed := list(batch)):
         try:
-            recommender.check(request)
+            route.served.recommender.check(request)
         except InputError as error:
             raise InputError(f"In requests[{place}]: {error}") from None
+    return routed
+
+
+def _answered(part: list[_Routed]) -> list[tuple[pb.RecommendResponse, Recommendations, Route]]:
+    ranks = {route.arm: route.rank for route, _ in part}
+    answers = {
+        arm: iter(rank([request for route, request in part if route.arm == arm]))
+        for arm, rank in ranks.items()
+    }
+    in_order = ((next(answers[route.arm]), route) for route, _ in part)
+    return [(_reply(answer, route.served), answer, route) for answer, route in in_order]
+
+
+def _logged(
+    reply: pb.RecommendResponse, answer: Recommendations, route: Route, model: LiveModel
+) -> pb.RecommendResponse:
+    if route.arm:
+        model.shown.add(shown := route.shown(answer))
+        reply.request_id, reply.arm = shown.request_id, route.arm
+    return reply
 
 
 def _reply(answer: Recommendations, served: Served) -> pb.RecommendResponse:

@@ -1,4 +1,4 @@
-"""One model as it is served: its live version, with the event log on top."""
+"""One model as it is served: its live version and an experiment's, with the event log on top."""
 
 import asyncio
 import logging
@@ -7,16 +7,21 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
-from nearkin.data.updates import NOTHING
+from prometheus_client import Counter
+
+from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.log import EventLog
+from nearkin.events.shown import ShownLog
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.recommender import Recommender
 from nearkin.store.store import StoredModel
+from nearkin_server.serving.arms import Arms
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.loading import Loader, Served
 from nearkin_server.serving.shared_run import SharedRun
+from nearkin_server.serving.shown_writer import ShownWriter
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.tasks import Tasks
 
@@ -33,17 +38,22 @@ class Resources:
     stamp: WriteStamp
     loading: BatchQueue
     tasks: Tasks
+    shown: Counter
 
 
 class LiveModel:
     def __init__(self, stored: StoredModel, log: EventLog, resources: Resources) -> None:
         self.stored, self.log, self._resources = stored, log, resources
         self.served: Served | None = None
+        self.arms: Arms | None = None
         self.problem: NearkinError | None = None  # why the live version is not the served one
         self._loader = Loader(log, resources.registry)
         self._stamp: int | None = None  # the last one that is reflected
         self._version_task = resources.tasks.add("version", stored.name, is_vital=True)
         self._events_task = resources.tasks.add("events", stored.name, is_vital=True)
+        self._arms_task = resources.tasks.add("experiment", stored.name)
+        writing = resources.tasks.add("shown", stored.name)
+        self.shown = ShownWriter(ShownLog(log), writing, resources.shown)
         self._turn = asyncio.Lock()  # a swap must not undo a catching up
         self.refresh = SharedRun(self._refresh)
         self.catch_up = SharedRun(self._catch_up)
@@ -79,13 +89,17 @@ class LiveModel:
                 kept = f" Version {self.served.version} goes on serving." if self.served else ""
                 self.problem = kind(f"{str(error).removesuffix('.')}.{kept}")
             self.raise_problem()
+        with self._arms_task.attempt():
+            if self.served is not None:
+                await self._swap_arms(self.stored)
 
     async def _follow(self) -> None:
         try:
             await self._swap(self.stored)
         except UnavailableError:
             if self.served is None:
-                await self._swap(self.stored.last_seen())
+                await self._swap(last_seen := self.stored.last_seen())
+                await self._swap_arms(last_seen)
             raise
 
     async def _swap(self, stored: StoredModel) -> None:
@@ -93,25 +107,60 @@ class LiveModel:
             return
         if self.served and (self.served.version, self.served.identity) == live:
             return
-        read = self.served.recommender.current.updates if self.served else NOTHING
-        loaded = await self._resources.loading.run(partial(self._loader.load, stored, *live, read))
+        loaded = await self._loaded(stored, *live)
         async with self._turn:
-            await self._update(loaded)
+            await asyncio.to_thread(_update, {loaded, *self._held()}, self.log)
             self.served = loaded
         _log.info("Serving version %d of the model %s.", loaded.version, self.stored.name)
+
+    async def _swap_arms(self, stored: StoredModel) -> None:
+        state = await asyncio.to_thread(stored.state)
+        self.shown.may_hold_old_lists = bool(state.experiments)
+        if self.arms and self.arms.experiment != state.experiment:
+            self.arms = None
+        if self.arms or (experiment := state.experiment) is None:
+            return
+        versions = {
+            n: await self._loaded(stored, n, await asyncio.to_thread(stored.identity, n))
+            for n in experiment.versions
+        }
+        async with self._turn:
+            await asyncio.to_thread(_update, {*versions.values(), *self._held()}, self.log)
+            self.arms = Arms(experiment, versions)
+        _log.info("Taking part in the experiment %s of the model %s.", experiment.name, stored.name)
+
+    async def _loaded(self, stored: StoredModel, version: int, identity: str) -> Served:
+        for served in (held := self._held()):
+            if (served.version, served.identity) == (version, identity):
+                return served
+        read = min(map(_updates, held), key=lambda updates: updates.after, default=NOTHING)
+        load = partial(self._loader.load, stored, version, identity, read)
+        return await self._resources.loading.run(load)
+
+    def _held(self) -> set[Served]:
+        return set(filter(None, [self.served, *(self.arms.versions.values() if self.arms else ())]))
 
     async def _catch_up(self) -> None:
         async with self._turn:
             stamp = self._resources.stamp.value
-            if self.served is not None:
+            if held := self._held():
                 with self._events_task.attempt(is_quick=True):
-                    await self._update(self.served)
+                    await asyncio.to_thread(_update, held, self.log)
             self._stamp = stamp
 
-    async def _update(self, served: Served) -> None:
-        served.recommender = await asyncio.to_thread(
-            caught_up, served.recommender, served.manifest, self.log
-        )
+
+def _updates(served: Served) -> Updates:
+    return served.recommender.current.updates
+
+
+def _update(versions: set[Served], log: EventLog) -> None:
+    """The oldest reads the log, and the others share what it holds."""
+    oldest, *others = sorted(versions, key=lambda served: _updates(served).after)
+    oldest.recommender = caught_up(oldest.recommender, oldest.manifest, log)
+    shared = _updates(oldest)
+    for served in (served for served in others if _updates(served).until != shared.until):
+        own = shared.since(served.manifest.mark.place_in(shared.until.log))
+        served.recommender = served.recommender.updated(own)
 
 
 def _live(stored: StoredModel) -> tuple[int, str] | None:

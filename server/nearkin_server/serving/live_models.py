@@ -4,10 +4,15 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TypeVar
+
+from prometheus_client import Counter
 
 from nearkin.errors import NotFoundError, UnavailableError, suggest
 from nearkin.events.database import Database
+from nearkin.experiments.report import Report
+from nearkin.experiments.running import report_of
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import log_of
 from nearkin.store.store import Store, StoredModel
@@ -20,6 +25,8 @@ from nearkin_server.tasks import Tasks
 R = TypeVar("R")
 
 SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_TO_FLUSH = 5
+_WAITING_REPORTS = 8
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +42,14 @@ class LiveModels:
         self.bulk = BatchQueue("bulk", settings.queue)  # for what would hold up `ranking`
         self._writing = BatchQueue("writing", settings.queue)
         loading = BatchQueue("loading", settings.queue)
-        self._resources = Resources(self.registry, stamp, loading, tasks)
+        self._reporting = BatchQueue("reporting", _WAITING_REPORTS)
+        shown = Counter(
+            "nearkin_experiment_lists",
+            "Lists shown in experiments, by whether they were logged or dropped.",
+            ["model", "outcome"],
+            registry=tasks.registry,
+        )
+        self._resources = Resources(self.registry, stamp, loading, tasks, shown)
         self._looking = tasks.add("store", is_vital=True)
         self.known: dict[str, LiveModel] = {}
 
@@ -63,6 +77,11 @@ class LiveModels:
         self._resources.stamp.renew()
         return result
 
+    async def report(self, model: LiveModel, experiment: str) -> Report:
+        self._reporting.admit()
+        await model.shown.flush()
+        return await self._reporting.run(partial(report_of, model.stored, model.log, experiment))
+
     def is_any_served(self) -> bool:
         return any(model.served for model in self.known.values())
 
@@ -79,9 +98,17 @@ class LiveModels:
             self._resources.tasks.add("events").repeating(self._catch_up, SECONDS_BETWEEN_LOOKS),
         ):
             yield
+        if flushes := [model.shown.flush() for model in self.known.values()]:
+            await asyncio.wait(flushes, timeout=_SECONDS_TO_FLUSH)
 
     def close(self) -> None:
-        for queue in self.ranking, self.bulk, self._writing, self._resources.loading:
+        for queue in (
+            self.ranking,
+            self.bulk,
+            self._writing,
+            self._reporting,
+            self._resources.loading,
+        ):
             queue.close()
         self.database.close()
 
@@ -98,6 +125,8 @@ class LiveModels:
     async def _catch_up(self) -> None:
         for model in self.known.values():
             model.catch_up().cancel()
+            if model.shown.has_work:
+                model.shown.flush().cancel()
 
     async def _last_seen(self) -> list[LiveModel]:
         seen = await asyncio.to_thread(self.store.last_seen().models)

@@ -1,0 +1,92 @@
+"""The lists that were shown in experiments. They lie beside the events, in the same database."""
+
+import random
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from nearkin.events import tables
+from nearkin.events.log import EventLog
+
+DAYS_KEPT = 90
+_PRUNED_AT_ONCE = 5000
+_ESCAPES = ("%", "%25"), ("\n", "%0A")
+
+
+class Shown(NamedTuple):
+    request_id: str
+    experiment: str
+    arm: str
+    user: str  # or visitor
+    time: float
+    version: int
+    items: Sequence[str]
+    entry: int  # how far the event log had been read
+
+
+def request_id(now: float) -> str:
+    """They sort by time, so the table grows at one end, and is pruned at the other."""
+    return f"{int(1000 * now):011x}{random.getrandbits(64):016x}"
+
+
+@dataclass(frozen=True)
+class ShownLog:
+    events: EventLog
+
+    def add(self, lists: Sequence[Shown], dropped: Mapping[tuple[str, str], int]) -> None:
+        """Store lists, and how many of each experiment and arm were not kept.
+
+        The lists of a user who has been deleted since they were made are left out.
+        """
+        model, earliest = self.events.model, min((one.entry for one in lists), default=2**62)
+        with self.events.holding_deletions(earliest) as (connection, deleted):
+            kept = (one for one in lists if deleted.get(one.user, 0) <= one.entry)
+            rows = [(model, *one[:-2], _as_lines(one.items)) for one in kept]
+            _insert(connection, tables.shown, rows)
+            counts = [(model, request_id(time.time()), *key, n) for key, n in dropped.items()]
+            _insert(connection, tables.dropped, counts)
+
+    def prune(self, before: float) -> int:
+        """Erase the oldest few of the lists shown before a time, and give how many those were."""
+        if not self.events.database.exists:
+            return 0
+        model, lists, lost = self.events.model, tables.shown.c, tables.dropped.c
+        own, limit = lists.model == model, request_id(max(before, 0))
+        old = sa.select(lists.request_id).where(own, lists.request_id < limit)
+        with self.events.database.transaction() as connection:
+            some = connection.scalars(old.order_by(lists.request_id).limit(_PRUNED_AT_ONCE)).all()
+            if some:
+                connection.execute(tables.shown.delete().where(own, lists.request_id <= some[-1]))
+                those = lost.model == model, lost.request_id < limit
+                connection.execute(tables.dropped.delete().where(*those))
+        return len(some)
+
+
+def holds(items: sa.ColumnElement[str], item: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """Whether a stored list has an item. `LIKE` would ignore case, and read `_` as any letter."""
+    for plain, escaped in _ESCAPES:
+        item = sa.func.replace(item, plain, escaped, type_=sa.Text)
+    return sa.func.replace(items, "\n" + item + "\n", "") != items
+
+
+def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[object, ...]]) -> None:
+    """In one statement: row by row, a writer waits for the GIL each time, with the lock held.
+
+    A row that is there already was committed by a try whose answer got lost.
+    """
+    if rows:
+        mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+        values = ",".join([f"({','.join([mark] * len(table.c))})"] * len(rows))
+        statement = f"INSERT INTO {table.name} VALUES {values} ON CONFLICT DO NOTHING"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows)))
+
+
+def _as_lines(items: Iterable[str]) -> str:
+    text = "\0".join(["", *items, ""])  # no id holds NUL
+    for plain, escaped in _ESCAPES:
+        text = text.replace(plain, escaped)
+    return text.replace("\0", "\n")

@@ -1,0 +1,1 @@
+"""Shares of the traffic for versions, and what each share earned."""

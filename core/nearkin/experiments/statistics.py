@@ -1,0 +1,72 @@
+"""Comparisons that stay valid however often they are looked at, and whenever one stops."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+RISK = 0.05  # that any interval of a report ever misses the truth
+FEWEST_USERS = 100  # in an arm; with fewer, a mean is too far from normal
+_MIXTURE = 500  # users; the intervals are at their best from ten to a thousand times as many
+_ROUNDING = 1e-6  # of a mean; sums of equal values can differ by less
+_MISFIT_ODDS, _MISFIT_PRIOR = 1000, 10
+
+Verdict = Literal["better", "worse", "too early to tell"]
+UNDECIDED: Verdict = "too early to tell"
+
+
+class Sample(NamedTuple):
+    """Of one number for each user."""
+
+    users: int
+    total: float = 0.0
+    squares: float = 0.0
+
+    @property
+    def mean(self) -> float:
+        return self.total / max(self.users, 1)
+
+    @property
+    def variance(self) -> float:
+        return max(self.squares / self.users - self.mean**2, (_ROUNDING * self.mean) ** 2)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """0.2 is a fifth more. There is no interval until the base is surely above zero."""
+
+    verdict: Verdict = UNDECIDED
+    lift: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+def compare(arm: Sample, base: Sample, risk: float = RISK) -> Comparison:
+    """A normal-mixture confidence sequence, turned into one for the ratio by Fieller's method."""
+    lift = arm.mean / base.mean - 1 if arm.users and base.mean > 0 else None
+    if min(arm.users, base.users) < FEWEST_USERS:
+        return Comparison(lift=lift)
+    evidence = 2 / (1 / arm.users + 1 / base.users) / _MIXTURE
+    bound = (1 + 1 / evidence) * math.log((1 + evidence) / risk**2)  # in squared standard errors
+    # A small arm may not have met a rare event yet, and would seem to have no variance.
+    pooled = Sample(arm.users + base.users, arm.total + base.total, arm.squares + base.squares)
+    own, theirs = (bound * max(s.variance, pooled.variance) / s.users for s in (arm, base))
+    verdict = UNDECIDED
+    if (arm.mean - base.mean) ** 2 > own + theirs:
+        verdict = "better" if arm.mean > base.mean else "worse"
+    if lift is None or (scale := base.mean**2 - theirs) <= 0:
+        return Comparison(verdict, lift)
+    middle, half = arm.mean * base.mean, math.sqrt(own * scale + theirs * arm.mean**2)
+    return Comparison(verdict, lift, (middle - half) / scale - 1, (middle + half) / scale - 1)
+
+
+def misfit(users: Sequence[int], shares: Sequence[float]) -> bool:
+    """Whether other shares, from a Dirichlet prior, explain the arms' sizes far better.
+
+    By Ville's inequality, fair arms are ever called so in one experiment of a thousand at most.
+    """
+    odds = math.lgamma(_MISFIT_PRIOR) - math.lgamma(_MISFIT_PRIOR + sum(users))
+    for count, share in zip(users, shares, strict=True):
+        prior = _MISFIT_PRIOR * (chance := share / sum(shares))
+        odds += math.lgamma(prior + count) - math.lgamma(prior) - count * math.log(chance)
+    return odds > math.log(_MISFIT_ODDS)

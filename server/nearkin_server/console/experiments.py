@@ -1,0 +1,49 @@
+"""The page of a model's experiments, and the actions on it."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from nearkin.store.experiment import Arm
+from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.console.forms import read_action
+from nearkin_server.console.rendering import link, page
+from nearkin_server.console.standing import standing_of
+from nearkin_server.serving.live_models import LiveModels
+
+
+@dataclass(frozen=True)
+class Experiments:
+    models: LiveModels
+    handlers: Mapping[str, Callable[[Any], Any]]
+
+    async def show(self, request: Request) -> Response:
+        model = await self.models.named(request.path_params["model"])
+        state, name = await asyncio.to_thread(model.stored.state), request.query_params.get("name")
+        return page(
+            request,
+            "experiments",
+            model=model.stored.name,
+            standing=await asyncio.to_thread(standing_of, model),
+            running=state.experiment,
+            names=list(dict.fromkeys(one.name for one in reversed(state.experiments))),
+            report=await self.models.report(model, name or "") if state.experiments else None,
+        )
+
+    async def start(self, request: Request) -> Response:
+        model, form = request.path_params["model"], await read_action(request)
+        message = pb.StartExperimentRequest(model=model, name=form.get("name", ""))
+        given = (f"{key[4:]}={share}" for key, share in form.items() if key.startswith("arm-"))
+        for arm in (arm for arm in map(Arm.parse, given) if arm.share):
+            message.arms.add(name=arm.name, share=arm.share)
+        await self.handlers["StartExperiment"](message)
+        return RedirectResponse(link(model, "experiments"), 303)
+
+    async def stop(self, request: Request) -> Response:
+        model, name = request.path_params["model"], (await read_action(request)).get("name", "")
+        await self.handlers["StopExperiment"](pb.StopExperimentRequest(model=model, name=name))
+        return RedirectResponse(link(model, "experiments"), 303)
