@@ -55,12 +55,13 @@ class Learner:
     biases: list[Floats]
 
     @classmethod
-    def of(cls, scaling: Scaling, rng: np.random.Generator) -> "Learner":
+    def of(cls, scaling: Scaling, rng: np.random.Generator, *, linear: bool = False) -> "Learner":
+        widths = (1,) if linear else _WIDTHS
         weights = [
             rng.uniform(-1, 1, (outputs, inputs)).astype(np.float32) / np.float32(inputs**0.5)
-            for inputs, outputs in pairwise((len(scaling.mean), *_WIDTHS))
+            for inputs, outputs in pairwise((len(scaling.mean), *widths))
         ]
-        biases = [np.zeros(width, np.float32) for width in _WIDTHS]
+        biases = [np.zeros(width, np.float32) for width in widths]
         return cls(scaling, np.ones(len(scaling.mean), bool), weights, biases)
 
     def network(self, shown: Mask | None = None) -> Network:

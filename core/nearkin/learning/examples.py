@@ -27,6 +27,9 @@ class Cases(NamedTuple):
     hits: Mask  # (cases, candidates)
     wanted: Rows  # (cases,)
 
+    def among(self, kept: Mask) -> "Cases":
+        return self._replace(items=np.where(kept, self.items, -1), hits=self.hits & kept)
+
     def examples(self, scaling: Scaling, rng: np.random.Generator | None = None) -> Examples:
         """Of those with a hit. With `rng`, most of the unlikely candidates are left out."""
         useful = np.flatnonzero(self.hits.any(axis=1))
@@ -34,10 +37,13 @@ class Cases(NamedTuple):
         targets = hits / np.sqrt(hits.sum(axis=1) * self.wanted[useful])[:, None]
         kept = np.broadcast_to(np.arange(hits.shape[1]), hits.shape)
         if rng is not None and hits.shape[1] > _KEPT:
-            sure = hits | (kept < _LIKELIEST)
+            real = np.isfinite(offsets)
+            sure = hits | (real & (real.cumsum(axis=1) <= _LIKELIEST))
             room = np.maximum(_KEPT - sure.sum(axis=1, keepdims=True), 1)
-            offsets += ~sure * np.log(np.maximum((~sure).sum(axis=1, keepdims=True) / room, 1))
-            kept = np.argsort(rng.random(hits.shape) - sure - hits, axis=1)[:, :_KEPT]
+            offsets += ~sure * np.log(
+                np.maximum((real & ~sure).sum(axis=1, keepdims=True) / room, 1)
+            )
+            kept = np.argsort(rng.random(hits.shape) - real - sure - hits, axis=1)[:, :_KEPT]
         cells = np.arange(len(hits))[:, None], kept
         codes = scaling.codes(self.features[useful[:, None], :, kept])
         return Examples(codes, offsets[cells].astype(np.float32), targets[cells].astype(np.float32))

@@ -19,10 +19,10 @@ from nearkin.scoring.ranker import FIRST_STAGE, Inputs, Ranker
 
 FEWEST_CASES = 200
 _MOST_CASES, _MOST_EVENTS, _MOST_CELLS = 50_000, 5e6, 2.5e9  # the last is cases times items
-_MOST_CHECKED = 2000
+_MOST_CHECKED, _MOST_UNMET = 2000, 12_000
 _PASSES, _RATE = 6, 4e-3
 _LAST_PASSES, _LAST_RATE = 2, 1.5e-3
-_FEWEST_NEW = 30  # hits
+_FEWEST_NEW, _LINEAR_RATE = 30, 1e-2  # lists in which a new item is a hit
 _NEGLIGIBLE = 0.01  # a share of the hits, or of the worth of all signals
 
 
@@ -35,13 +35,13 @@ class Lessons:
     clues: tuple[str, ...]
     repeats: bool
     searches: bool
-    met_new_items: bool
+    among_new: Network | None
     figures: Mapping[str, float]
 
     def ranker(self, inputs: Inputs) -> Ranker:
         clues = {name: inputs.clues[name] for name in self.clues}
         inputs = replace(inputs, clues=clues, searches=self.searches)
-        return Ranker(inputs, self.network, self.met_new_items)
+        return Ranker(inputs, self.network, self.among_new)
 
 
 def learn(
@@ -59,13 +59,14 @@ def learn(
         inputs, checks = replace(inputs, searches=False), blind
     most = np.clip(_MOST_CELLS / size, 3000, _MOST_CASES) if inputs.searches else _MOST_CASES
     rest = replay.first(int(most), _MOST_EVENTS).take(slice(len(sample), None))
-    scaling, new_hits = Scaling.of(_candidates_of(checks)), []
+    scaling, of_new = Scaling.of(_candidates_of(checks)), list[Examples]()
 
     def studied(cases: Cases) -> Examples:
-        new_hits.append(np.count_nonzero(cases.hits & (cases.items >= size)))
+        of_new.append(cases.among(cases.items >= size).examples(scaling, run.rng))
         return cases.examples(scaling, run.rng)
 
     examples = _joined(map(studied, chain(checks, cases_of(rest, current, inputs, run))))
+    met_new = sum(len(some.targets) for some in of_new) >= _FEWEST_NEW
     checked = _joined(cases.examples(scaling) for cases in checks)
     if not 0 < len(checked.targets) < len(examples.targets):
         return None
@@ -74,7 +75,7 @@ def learn(
     learner.descend(examples.take(slice(len(checked.targets), None)), _PASSES, _RATE, run.rng)
     gains = np.concatenate([_ndcg(cases, learner.network()) for cases in checks])
     gains -= model_lists(first, sample, 20).per_user(20)["ndcg"]
-    if gains.mean() <= gains.std() / np.sqrt(len(gains)):
+    if gains.mean() <= (0 if met_new else gains.std() / np.sqrt(len(gains))):
         return None
 
     names = np.array(checks[0].names)
@@ -90,9 +91,19 @@ def learn(
     }
     total = sum(worths.values()) or 1
     useless = [name for name in inputs.clues if worth(name) <= _NEGLIGIBLE / 5 * total]
+    useless = [name for name in useless if not (met_new and inputs.clues[name].knows_new_items)]
     shown: Mask = ~np.isin(names, useless)
     learner.shown &= shown
     learner.descend(examples, _LAST_PASSES, _LAST_RATE, run.rng)
+    among_new = Learner.of(scaling, run.rng, linear=True)
+    if met_new:
+        # Too few steps name a new item to learn their order from, so their earlier events join in.
+        if run.validation and (unmet := run.validation.unmet):
+            unmet = unmet.first(min(_MOST_UNMET, int(most)), _MOST_EVENTS / 4)
+            for cases in cases_of(unmet, current, inputs, run):
+                of_new.append(cases.among(cases.items >= size).examples(scaling, run.rng))
+        among_new.shown &= shown
+        among_new.descend(_joined(of_new), 2 * _PASSES, _LINEAR_RATE, run.rng)
     figures = {f"ranker.{topic}": value / total for topic, value in worths.items()}
     return Lessons(
         learner.network(shown),
@@ -100,7 +111,7 @@ def learn(
         tuple(name for name in inputs.clues if name not in useless),
         inputs.repeats,
         inputs.searches,
-        bool(sum(new_hits) >= _FEWEST_NEW),
+        among_new.network(shown) if met_new else None,
         figures | {"ranker_gain": float(gains.mean())},
     )
 

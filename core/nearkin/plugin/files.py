@@ -8,7 +8,7 @@ from types import ModuleType
 
 from nearkin.errors import InputError
 
-_HOOKS = "embedders", "graph_transforms", "graph_sources"
+_HOOKS = "embedders", "graph_transforms", "graph_sources", "signals"
 
 
 def load_file(path: Path) -> tuple[str, ModuleType]:

@@ -27,6 +27,7 @@ class Validation:
     ranks: Ranks = ALONE  # each has some of `users`, and every figure is over those of all
     _: KW_ONLY
     replay: Replay | None = None  # the same as steps, where the log has order
+    unmet: Replay | None = None  # the earlier events of the items that `graph` was kept from
 
     def __call__(self, embedding: Embedding, sample: int = 2000) -> float:
         return self.ndcg(lambda users: embedding.scores(self.graph, users), sample)

@@ -9,7 +9,8 @@ from nearkin.scoring.pool import Pool, Votes
 from nearkin.scoring.ranker import Inputs
 from nearkin.scoring.score import picked
 
-_SEARCHED, _MOST_SKIPPED, _NEW = 100, 400, 40
+_SEARCHED, _MOST_SKIPPED, _NEW = 100, 400, 80
+_WORDS_WORTH = 0.7  # beside the match
 
 
 class Entrants:
@@ -52,9 +53,22 @@ class Entrants:
         return Votes(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _new(self) -> Rows:
-        """Those of the new items that match best."""
-        rows = np.arange(self._size, len(self._current.items))
+        """Those of the new items that match best, and whose text is most like the history's."""
+        items, events = self._current.items, self._people.recent.events
+        rows = np.arange(self._size, len(items))
         if len(rows) <= _NEW:
             return np.tile(rows, (len(self._queries), 1))
-        scores = self._match.against(self._queries, rows)
+        scores = _standard(self._match.against(self._queries, rows))
+        if items.texts is not None:
+            own, words = (
+                items.texts.take(events.items),
+                np.zeros((items.texts.width, len(events)), "f"),
+            )
+            np.add.at(words, (own.indices, events.people.repeat(np.diff(own.indptr))), own.data)
+            scores += _WORDS_WORTH * _standard(items.texts.times(words, self._size, len(items)).T)
+        scores[:, ~items.shown[self._size :]] = -np.inf
         return np.sort(rows[np.argpartition(scores, -_NEW, axis=1)[:, -_NEW:]])
+
+
+def _standard(scores: Floats) -> Floats:
+    return np.asarray(scores / (scores.std(axis=1, keepdims=True) + np.float32(1e-20)))

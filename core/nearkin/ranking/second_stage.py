@@ -44,7 +44,11 @@ class _Ranked:
         self._current, self._ranker, self._people = current, ranker, people
         self._entrants = entrants = Entrants(current, ranker.inputs, people)
         self._items, self._said = entrants.pool.items, ranker.network(entrants.features)
-        logits = self._logits(self._items, self._said, entrants.first)
+        self._level = None
+        if ranker.among_new and (width := np.count_nonzero(self._items[0] >= entrants.pool.size)):
+            shares = ranker.among_new(entrants.features[:, :, -width:])  # the new ones come last
+            self._level = _log_total(self._said[:, -width:]) - _log_total(shares)
+        logits = self._logits(self._items, self._said, entrants.features, entrants.first)
         self._peak = logits.max(axis=1, keepdims=True, initial=-1e4)
         odds = np.exp(logits - self._peak)
         self._total = np.maximum(odds.sum(axis=1, keepdims=True), 1)
@@ -65,7 +69,7 @@ class _Ranked:
     def scores(self, items: Rows) -> Floats:
         """Each person's scores for their own row of distinct items."""
         features, first = self._entrants.features_of(items)
-        logits = self._logits(items, self._ranker.network(features), first)
+        logits = self._logits(items, self._ranker.network(features), features, first)
         logits, is_own = np.minimum(logits - self._peak, 10), self._among(items, self._own())
         scores = np.where(is_own, np.exp(logits) / self._total, self._floor * expit(logits))
         everyone = np.arange(len(items))[:, None]
@@ -73,13 +77,15 @@ class _Ranked:
         known[everyone, self._items] = self._chances
         return np.asarray(np.where(np.isnan(known := known[everyone, items]), scores, known))
 
-    def _logits(self, items: Rows, said: Floats, first: Floats) -> Floats:
+    def _logits(self, items: Rows, said: Floats, features: Floats, first: Floats) -> Floats:
         """No signal knows a new item's users. As they come, it moves to its first-stage rank."""
         match, pool = self._current.score.match, self._entrants.pool
+        if self._ranker.among_new and self._level is not None:
+            said = np.where(items < pool.size, said, self._level + self._ranker.among_new(features))
         if isinstance(match, Grown):
             whose, places = np.nonzero(items >= pool.size)
             trust = match.trust[items[whose, places] - pool.size]
-            trust = trust if self._ranker.met_new_items else np.ones_like(trust)
+            trust = trust if self._ranker.among_new else np.ones_like(trust)
             if trust.any() and (trained := pool.trained >= 0).any(axis=1).all():
                 firsts = np.where(trained, self._entrants.first, -np.inf)
                 ranks = (firsts[whose] > first[whose, places, None]).sum(axis=1)
@@ -112,3 +118,7 @@ class _Ranked:
         marked = np.zeros((len(items), len(self._current.items) + 1), bool)
         marked[everyone, np.hstack(others)] = True
         return np.asarray(marked[everyone, items])
+
+
+def _log_total(logits: Floats) -> Floats:
+    return np.asarray(np.logaddexp.reduce(logits, axis=1, keepdims=True))

@@ -13,6 +13,7 @@ class Clue(Part):
     """Some numbers for a history and each of its candidates."""
 
     relative: ClassVar[bool] = True  # whether a ranker sets them against the best candidate's
+    knows_new_items: ClassVar[bool] = False
 
     @abstractmethod
     def features(self, pool: Pool) -> Floats:

@@ -19,6 +19,7 @@ class Likeness(Clue):
 
     kind = "likeness"
     relative = False
+    knows_new_items = True
     weights: Floats  # (ways, dim)
 
     @classmethod

@@ -99,7 +99,7 @@ class Ranker(Part):
     kind = "ranker"
     inputs: Inputs
     network: Network
-    met_new_items: bool = False
+    among_new: Network | None = None  # shares out the chance that `network` gives the new items
 
     def checked(self, sizes: Sizes) -> Self:
         return self

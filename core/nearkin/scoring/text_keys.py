@@ -11,7 +11,7 @@ from nearkin.data.terms import unit
 from nearkin.data.texts import Texts
 from nearkin.scoring.match import Match
 
-_PENALTY, _STEPS, _MOST_ITEMS = 2.0, 12, 50_000
+_PENALTY, _STEPS, _MOST_ITEMS = 1.0, 14, 50_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ class Wording(Clue):
 
     kind = "wording"
     relative = False
+    knows_new_items = True
 
     def features(self, pool: Pool) -> Floats:
         assert pool.texts is not None

@@ -64,6 +64,9 @@ def hold_out(
                 tuning, measuring = _with_replays(tuning, measuring, later, rng)
             elif unmet.any():  # without order, a ranker has only text to gain from
                 tuning, _ = _with_replays(tuning, measuring, later, rng)
+            if (unmet & ~held).any():
+                events_of_unmet = _replay_of(log.select(unmet & ~held), tuning, measuring, rng)
+                tuning = replace(tuning, unmet=events_of_unmet)
             return Holdout(name, tuning, measuring)
     return None
 
@@ -84,6 +87,15 @@ def _with_replays(
         )
         cases = rng.permutation(np.flatnonzero(theirs[replay.whose]))
         yield replace(validation, replay=replay.take(cases))
+
+
+def _replay_of(
+    events: Interactions, tuning: Validation, measuring: Validation, rng: np.random.Generator
+) -> Replay:
+    """Each as if it came after all that the graph has of its user."""
+    replay = Replay.of(tuning.graph, events, tuning.include_seen, "unsold")
+    unmeasured = ~np.isin(replay.users[replay.whose], measuring.users)
+    return replay.take(rng.permutation(np.flatnonzero(unmeasured)))
 
 
 def _new_items(log: Interactions, catalog: Catalog) -> Mask:
