@@ -123,3 +123,23 @@ def test_the_example_shop_finds_similar_items_on_one_shelf():
     assert set(shelves[trained.similar("tent", 5).items]) == {"camping"}
     alike = [shelves[trained.similar(item, 5).items] == shelf for item, shelf in shelves.items()]
     assert np.mean(alike) >= 0.9
+
+
+def test_signals_can_be_left_out_and_other_methods_brought_in():
+    other = nearkin.train(LOG, threads=1, without="order,trend", also="popular")
+    assert not {"order", "trend"} & set(other.manifest.mattered)
+    with pytest.raises(nearkin.InputError, match="Did you mean order"):
+        nearkin.train(LOG, without="oder")
+
+
+def test_new_items_compete_with_old_ones_and_come_in_the_order_of_their_text():
+    log = planted(2000, 600, tastes=30, events=8, timed=True)
+    names = [f"i{number}" for number in range(600)] + [f"new{number}" for number in range(120)]
+    titles = [f"kind{number % 30}x thing{number % 7}x" for number in range(720)]
+    items = pd.DataFrame({"item": names, "title": titles})
+    trained = nearkin.train(log, items=items, threads=1)
+    assert trained.servable.ranker.among_new
+    for user in range(3):
+        own = {f"new{number}" for number in range(user, 120, 30)}
+        assert set(trained.recommend(f"u{user}", 4, only=names[600:]).items) == own
+        assert own <= set(trained.recommend(f"u{user}", 40).items)
