@@ -53,6 +53,7 @@ from .ranking.filters import Range as Range
 from .ranking.request import Boost as Boost
 from .ranking.request import Cap as Cap
 from .ranking.request import Recommendations as Recommendations
+from .ranking.request import Shelf as Shelf
 from .scoring.embedding import Embedding as Embedding
 from .scoring.embedding import WarmStart as WarmStart
 from .scoring.factored import Factored as Factored

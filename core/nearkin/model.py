@@ -35,7 +35,7 @@ class Model:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
-        `cap`, `query`, `offset` and `boosts`.
+        `cap`, `query`, `offset`, `boosts`, `shelf` and `segment`.
         """
         asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
         return self.recommender.recommend([asked])[0]
@@ -43,6 +43,12 @@ class Model:
     def similar(self, item: str | int, k: int = 10, **request: Any) -> Recommendations:
         """The k items most like this one. Takes the filters of `recommend`."""
         return self.recommender.similar([str(item)], Request(k=k, **_with_text_ids(request)))[0]
+
+    def audience(
+        self, item: str | int, k: int = 10, *, include_seen: bool = False
+    ) -> Recommendations:
+        """The k users most likely to want an item. Their ids stand in the place of items'."""
+        return self.recommender.audience(str(item), k, include_seen=include_seen)
 
 
 def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from nearkin_proto.messages import enumerated
 from nearkin_proto.v1 import models_pb2 as models
 from nearkin_proto.v1 import recommender_pb2 as pb
 
@@ -35,8 +36,13 @@ def recommend(
     offset: int = 0,
     boosts: Iterable[pb.Boost | tuple[pb.Filter, float]] = (),
     visitor: str = "",
+    shelf: str | pb.Shelf.ValueType = "",
+    segment: str = "",
 ) -> Call[pb.RecommendResponse]:
-    """The best k items for a user, for an anonymous `history`, or for both together."""
+    """The best k items for a user, for an anonymous `history`, or for both together.
+
+    `shelf` is "again", "trending", "new" or "together", for a list other than "for you".
+    """
     request = pb.RecommendRequest(
         model=model,
         user=user,
@@ -53,6 +59,8 @@ def recommend(
         offset=offset,
         boosts=(pb.Boost(filter=b[0], factor=b[1]) if isinstance(b, tuple) else b for b in boosts),
         visitor=visitor,
+        shelf=enumerated(pb.Shelf, shelf),
+        segment=segment,
     )
     return Call("Recommend", request)
 
@@ -79,6 +87,14 @@ def similar_items(
         model=model, item=item, k=k, exclude=_ids(exclude), only=_only(only), filter=filter
     )
     return Call("SimilarItems", request)
+
+
+def audience(
+    model: str, item: str, k: int = 10, *, include_seen: bool = False
+) -> Call[pb.AudienceResponse]:
+    """The k users most likely to want an item."""
+    request = pb.AudienceRequest(model=model, item=item, k=k, include_seen=include_seen)
+    return Call("Audience", request)
 
 
 def score(

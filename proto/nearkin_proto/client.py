@@ -39,6 +39,7 @@ class Client(Connection[grpc.Channel]):
     recommend_batch = _each_reply(calls.recommend_batch)
     recommend = _result(calls.recommend)
     similar_items = _result(calls.similar_items)
+    audience = _result(calls.audience)
     score = _result(calls.score)
     get_vectors = _result(calls.get_vectors)
     record_events = _result(calls.record_events)

@@ -3,6 +3,8 @@ import sys
 import psutil
 import pytest
 
+import nearkin
+from logs import planted, rows_of
 from nearkin_proto import Client
 from nearkin_proto.messages import event
 from nearkin_proto.v1 import models_pb2 as pb
@@ -80,3 +82,15 @@ def test_workers_share_counts_and_sessions_and_load_no_method(store, monkeypatch
         program.terminate()
         assert program.wait() == 0
     assert not list(tmp_path.glob("nearkin-metrics-*"))
+
+
+def test_events_of_a_type_that_the_model_was_not_trained_on_are_counted(tmp_path):
+    rows = [(user, item, "buy") for user, item, _ in rows_of(planted())]
+    log = nearkin.read(dict(zip(["user", "item", "event"], zip(*rows, strict=True), strict=True)))
+    publish(tmp_path, nearkin.train(log, "popular"))
+    with serving(tmp_path, http_port=0) as client:
+        client.record_events([event("u1", "i1", type=t) for t in ("shown", "shown", "buy", "")])
+        client.record_events([event("u1", "i2", type="hide", effect="dislike")])
+        client.recommend("u1")
+        total = scrape(client.url)
+    assert total("untrained_events", type="shown") == total("untrained_events") == 2

@@ -14,7 +14,7 @@ from nearkin.cli.experiment import experiment
 from nearkin.cli.inspect import inspect
 from nearkin.cli.methods import methods
 from nearkin.cli.new_plugin import new_plugin
-from nearkin.cli.offline import similar, vectors
+from nearkin.cli.offline import audience, similar, vectors
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
@@ -27,6 +27,7 @@ COMMANDS = (
     train,
     recommend,
     similar,
+    audience,
     vectors,
     evaluate,
     record,

@@ -1,4 +1,4 @@
-"""`nearkin similar` and `nearkin vectors`"""
+"""`nearkin similar`, `audience` and `nearkin vectors`"""
 
 from typing import Annotated
 
@@ -58,6 +58,33 @@ def similar(
             for rank, (other, score, _) in enumerate(answer, 1)
         ]
         output.print_table([], rows, indent="  ")
+
+
+def audience(
+    item: Annotated[str, typer.Argument(metavar="ITEM", help="An item's id.")],
+    k: Annotated[int, typer.Option("-k", min=1, help="Users in the list.")] = 10,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Name users who already have it, too.")
+    ] = False,
+    file: Annotated[str | None, _file("--output", "Where to write the list.")] = None,
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Show the users most likely to want an item."""
+    from nearkin.export.lists import write_audience
+    from nearkin.store.current import load_current
+    from nearkin.store.store import Store
+
+    current = load_current(Store(store).model(model), Registry(), events)
+    answer = current.audience(item, k, include_seen=include_seen)
+    if file is not None:
+        write_audience(file, item, answer)
+        return
+    print(output.printable(f"Item {item} {current.servable.catalog.title(item) or ''}".rstrip()))
+    rows = [[rank, user, f"{score:.4g}"] for rank, (user, score, _) in enumerate(answer, 1)]
+    output.print_table([], rows, indent="  ")
 
 
 def vectors(

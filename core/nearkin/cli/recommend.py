@@ -9,7 +9,7 @@ from nearkin.cli.attributes import parse_boost, parse_filter
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.request import Basis, Cap, Recommendations, Request
+from nearkin.ranking.request import Basis, Cap, Recommendations, Request, Shelf
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
@@ -42,6 +42,10 @@ def recommend(
     users: Annotated[list[str] | None, typer.Argument(metavar="USER...", help="User ids.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every user of the model.")] = False,
     k: Annotated[int, typer.Option("-k", min=1, help="Items in each list.")] = 10,
+    shelf: Annotated[Shelf | None, typer.Option(help='A list other than "for you".')] = None,
+    segment: Annotated[
+        str, typer.Option(metavar="VALUE", help="Such as a country, for a stranger's list.")
+    ] = "",
     history: History = None,
     exclude: Exclude = None,
     only: Only = None,
@@ -68,7 +72,15 @@ def recommend(
     boosts: Boosts = None,
     file: Annotated[
         str | None,
-        typer.Option("--output", metavar="FILE", help="A .csv or .parquet file, here or in s3://."),
+        typer.Option(
+            "--output",
+            metavar="FILE",
+            help="A .csv or .parquet file, here or in s3://; or a database's URL.",
+        ),
+    ] = None,
+    table: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The database's table, whose rows are replaced."),
     ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
@@ -76,18 +88,22 @@ def recommend(
     threads: flags.Threads = None,
     config: Config = None,
 ) -> None:
-    """Show the best items for some users, or write everyone's to a file."""
+    """Show the best items for some users, or write everyone's to a file or a database."""
     from dataclasses import replace
 
+    from nearkin.export.database import ListTable, is_database
     from nearkin.export.lists import write_recommendations
     from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
-    if everyone == bool(users or history or (query and not everyone)):
+    if everyone == bool(users or history or ((query or shelf or segment) and not everyone)):
         raise InputError("Name one or more users or a --history, or give --all, but not both.")
     if explain and file is not None:
         raise InputError("A file has no column for --explain. Leave one of the two out.")
-    recommender = load_current(Store(store).model(model), Registry(), events).recommender
+    if bool(table) != is_database(file or ""):
+        raise InputError("A database takes both: its URL as --output, and a --table.")
+    stored = Store(store).model(model)
+    recommender = load_current(stored, Registry(), events, version := stored.live()).recommender
     users = recommender.current.users() if everyone else users or [""]
     request = Request(
         k=k,
@@ -101,15 +117,18 @@ def recommend(
         query=query,
         cap=None if cap is None else _cap(cap),
         offset=offset,
+        shelf=shelf,
+        segment=segment,
         boosts=[parse_boost(text, recommender.servable.catalog) for text in boosts or ()],
     )
     if file is not None:
+        target = ListTable(file, table, version or 0) if table else file
         with output.shown_progress() as progress:
-            write_recommendations(file, recommender, users, request, progress, threads)
+            write_recommendations(target, recommender, users, request, progress, threads)
         return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]
-        _print(user, answer, recommender.servable.catalog, offset)
+        _print(user, answer, recommender.servable.catalog, request)
 
 
 def _cap(text: str) -> Cap:
@@ -119,8 +138,9 @@ def _cap(text: str) -> Cap:
     return Cap(attribute, int(most))
 
 
-def _print(user: str, answer: Recommendations, catalog: "Catalog", offset: int) -> None:
-    unknown = " (unknown, so these are popular items)" if answer.source is Basis.POPULAR else ""
+def _print(user: str, answer: Recommendations, catalog: "Catalog", request: Request) -> None:
+    is_stranger = answer.source is Basis.POPULAR and not request.shelf
+    unknown = " (unknown, so these are popular items)" * is_stranger
     print(output.printable((f"User {user}" if user else "This session") + unknown))
 
     def reasons(because: tuple[str, ...]) -> str:
@@ -128,6 +148,6 @@ def _print(user: str, answer: Recommendations, catalog: "Catalog", offset: int) 
 
     rows = [
         [rank, item, f"{score:.4g}", catalog.title(item) or "", reasons(because)]
-        for rank, (item, score, because) in enumerate(answer, offset + 1)
+        for rank, (item, score, because) in enumerate(answer, request.offset + 1)
     ]
     output.print_table([], rows, indent="  ")

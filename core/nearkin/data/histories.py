@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.interactions import Interactions
 from nearkin.data.sorting import sort_with_order, spans, starts_of
+from nearkin.data.weighting import TYPES_TOLD_APART
 
 NOW = np.inf  # the time of a request's own events
 _COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects"
@@ -30,8 +30,9 @@ class Histories:
     times: Floats | None = None  # seconds
     steps: Rows | None = None  # rises by one at each step; None for the summed view
     baskets: Rows | None = None  # -1 where an event has none
-    types: pa.Array | None = None  # text
+    types: Rows | None = None  # of `type_names`; None where there is only one
     effects: Rows | None = None  # of `Effect`; None where all are likes
+    type_names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, log: Interactions) -> "Histories":
@@ -40,7 +41,8 @@ class Histories:
         for moments in reversed(log.moments):
             order = order[np.argsort(moments[order], kind="stable")]
         order = order[sort_with_order(log.user[order].astype(np.int64))]
-        starts = starts_of(log.user, len(log.users))
+        starts, names = starts_of(log.user, len(log.users)), log.weighting.types[:TYPES_TOLD_APART]
+        types = None if log.type is None or len(names) < 2 else log.weighting.codes(log.type)[order]
         return cls(
             starts,
             log.item[order],
@@ -48,8 +50,9 @@ class Histories:
             None if log.time is None else log.time[order],
             _steps(starts, *(moments[order] for moments in log.moments)),
             None if log.basket is None else log.basket[order],
-            None if log.type is None else log.type.take(order),
+            types,
             None if log.effect is None else log.effect[order],
+            () if types is None else names,
         )
 
     @classmethod
@@ -119,12 +122,17 @@ class Histories:
         if self.times is not None and later.times is not None:
             moments.insert(0, np.concatenate([self.times, later.times]))
         order, starts = np.lexsort((*reversed(moments), people)), self.starts + later.starts
+        names, types = self.type_names or later.type_names, None
+        if names:
+            types = np.concatenate([part._types_or_commonest for part in both])[order]
         return Histories(
             starts,
             np.concatenate([part.items for part in both])[order],
             np.concatenate([part.weights for part in both])[order],
             moments[0][order] if len(moments) > 2 else None,
             _steps(starts, *(column[order] for column in moments)),
+            types=types,
+            type_names=names,
         )
 
     @cached_property
@@ -149,6 +157,10 @@ class Histories:
         index = sparse.get_index_dtype(maxval=max(len(values), items))
         columns = self.items.astype(index, copy=False)
         return sparse.csr_array((values, columns, self.starts.astype(index)), (len(self), items))
+
+    @property
+    def _types_or_commonest(self) -> Rows:
+        return np.zeros(len(self.items), np.int8) if self.types is None else self.types
 
     def _with(self, starts: Rows, events: Rows) -> "Histories":
         columns = ((name, getattr(self, name)) for name in _COLUMNS)

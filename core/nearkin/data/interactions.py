@@ -15,7 +15,7 @@ from nearkin.data.weighting import Scale, Weighting
 from nearkin.errors import InputError
 
 _NUMBERS = "weight", "time", "order", "basket", "effect"
-_TEXTS = "type", "id"
+_TEXTS = "type", "id", "segment"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,7 @@ class Interactions:
     anonymous: "Interactions | None" = None  # the events without a user; baskets are its users
     marks: "Interactions | None" = None  # the rows that are no likes, each with its `effect`
     effect: Rows | None = None  # int8, of `Effect`
+    segment: pa.Array | None = None  # text, such as a country
 
     @classmethod
     def from_columns(
@@ -77,6 +78,11 @@ class Interactions:
     @property
     def effects(self) -> Rows:
         return np.zeros(len(self), np.int8) if self.effect is None else self.effect
+
+    @property
+    def is_goal(self) -> Mask:
+        """Which events are of the kind that a list should foretell."""
+        return np.ones(len(self), bool) if self.type is None else self.weighting.are_goal(self.type)
 
     def select(self, keep: Mask) -> Self:
         """Only these events, and only the users and items that they name."""

@@ -47,3 +47,5 @@ class ReadOptions(Configurable):
     event_effect: dict[str, str] | None = option(
         None, "TYPE=dislike or TYPE=undo, for a type that is no like.", choices=("dislike", "undo")
     )
+    goal: str | None = option(None, "The type of event to predict, such as purchase.")
+    segment: str | None = option(None, "A column, such as a country, for strangers' lists.")

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.effects import Effect
 
 DAY = 86_400.0
+TYPES_TOLD_APART = 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,30 @@ class Weighting:
     scales: tuple[Scale, ...] = ()
     _: KW_ONLY
     effects: Mapping[str, str] = field(default_factory=dict)  # dislike or undo, by type
+    types: tuple[str, ...] = ()  # those of the data's likes: the commonest, the goal, the others
+    goal: str | None = None  # the type to predict
+
+    @property
+    def goal_code(self) -> int | None:
+        """None where any event will do."""
+        return self.types.index(self.goal) if self.goal and len(self.types) > 1 else None
+
+    @property
+    def offers_seen(self) -> bool:
+        """With a goal, an item that was only viewed may be offered, so tests must allow it."""
+        return self.goal_code is not None
+
+    def codes(self, types: pa.Array) -> Rows:
+        """Each one's place in `types`, for the first few. Any other counts as the commonest."""
+        told_apart = pa.array(self.types[:TYPES_TOLD_APART], pa.string())
+        return np.asarray(pc.index_in(types, told_apart).fill_null(0), np.int8)
+
+    def are_goal(self, types: pa.Array) -> Mask:
+        goal = self.goal_code
+        return np.ones(len(types), bool) if goal is None else self.codes(types) == goal
+
+    def knows(self, type: str) -> bool:
+        return type in self.types or type in self.by_type or type in self.effects
 
     def weigh(self, weight: float, type: str | None, time: float | None) -> float:
         """What one more event counts for; 0 if training would have left it out."""

@@ -13,9 +13,9 @@ from nearkin.evaluation import metrics
 from nearkin.plugin.replay import Replay
 from nearkin.plugin.run import Progress, quiet
 from nearkin.plugin.validation import Validation
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Askers
 from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.selection import Choice
 from nearkin.ranking.servable import Servable
 from nearkin.scoring.people import People
 

@@ -51,6 +51,7 @@ def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
             "--replay needs a test that comes after the training data, in order. Name the column "
             "with --time, --order or --basket, and use --split time or last."
         )
+    include_seen |= split.test.weighting.offers_seen
     if not len(replay := Replay.of(graph, split.test, include_seen, "any")):
         raise InputError(
             "No test step can be replayed: none follows an item that training has. Check that "
@@ -72,6 +73,7 @@ def new_pairs_to_test(graph: Graph, test: Interactions) -> Validation | None:
 
 def pairs_to_test(graph: Graph, test: Interactions, include_seen: bool) -> Validation:
     """The pairs that count: those of known users and items, and, unless asked, not in `graph`."""
+    include_seen |= test.weighting.offers_seen
     pairs = splits.relevant_pairs(graph, test, include_seen)
     users = np.flatnonzero(np.diff(pairs.indptr))
     if not len(users):

@@ -1,7 +1,8 @@
-"""Lists for many users or items, streamed to a file in bounded memory."""
+"""Lists for many users or items, streamed to a file or a database in bounded memory."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -9,18 +10,19 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from nearkin.export.database import ListTable
 from nearkin.export.tables import write_table
 from nearkin.machine import usable_cores
 from nearkin.plugin.run import Progress
 from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Request
+from nearkin.ranking.request import Recommendations, Request
 
 _BATCH_ROWS = 1 << 16  # of the file
 _BATCH_CELLS = 1 << 23  # of likenesses
 
 
 def write_recommendations(
-    path: str | Path,
+    target: str | Path | ListTable,
     recommender: Recommender,
     users: Sequence[str],
     request: Request,
@@ -42,7 +44,8 @@ def write_recommendations(
     workers = threads or usable_cores()
     with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
         rounds = iter(lambda: list(islice(batches, 4 * workers)), [])
-        write_table(path, schema, (done for some in rounds for done in pool.map(lists, some)))
+        write = target.replace if isinstance(target, ListTable) else partial(write_table, target)
+        write(schema, (done for some in rounds for done in pool.map(lists, some)))
 
 
 def write_similar(
@@ -68,6 +71,11 @@ def write_similar(
             yield pa.record_batch(columns, schema=schema)
 
     write_table(path, schema, batches())
+
+
+def write_audience(path: str | Path, item: str, users: Recommendations) -> None:
+    columns = [[item] * len(users), list(range(1, len(users) + 1)), users.items, users.scores]
+    write_table(path, schema := _schema("item", "user"), [pa.record_batch(columns, schema=schema)])
 
 
 def _schema(asker: str, answer: str) -> pa.Schema:

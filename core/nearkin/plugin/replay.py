@@ -47,7 +47,9 @@ class Replay:
         known = rows[later.items] >= 0
         once_in = (later.step if include_seen else people).astype(np.int64)
         wanted = np.zeros(len(items), bool)
-        wanted[np.unique(once_in << 32 | later.items, return_index=True)[1]] = True
+        goal = held_out.weighting.goal_code
+        events = np.arange(len(items)) if goal is None else np.flatnonzero(later.types == goal)
+        wanted[events[np.unique((once_in << 32 | later.items)[events], True)[1]]] = True
         if not include_seen and len(pairs := np.flatnonzero(known & (users[people] >= 0))):
             wanted[pairs] &= graph.matrix[users[people[pairs]], items[pairs]] == 0
         wanted &= {"trained": known, "unsold": items >= 0, "any": True}[wanting]

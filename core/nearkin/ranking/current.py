@@ -1,8 +1,9 @@
 """A version with what has happened since. It depends on those two alone, not on when they came."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,15 +14,21 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.effects import Effect
 from nearkin.data.histories import Histories
 from nearkin.data.updates import NOTHING, Updates, hashes
+from nearkin.ranking.chart import Chart
 from nearkin.ranking.grown import Grown
 from nearkin.ranking.items import Items
 from nearkin.ranking.marks import after_effects
 from nearkin.ranking.new_items import NewItems
 from nearkin.ranking.recorded import Recorded
 from nearkin.ranking.request import Basis
+from nearkin.ranking.selling import Selling
 from nearkin.ranking.servable import Servable
 from nearkin.scoring.people import MOST_EVENTS, People
 from nearkin.scoring.score import Score
+from nearkin.shelves.sales import trend
+from nearkin.shelves.segments import Segments
+
+_REMEMBERED_CHARTS = 16
 
 
 class Askers(NamedTuple):
@@ -29,6 +36,19 @@ class Askers(NamedTuple):
     seen: Histories  # every item of theirs, new ones too
     passed: Histories | None = None  # what else counts as seen
     disliked: Histories | None = None
+    session: Histories | None = None  # the request's own part of `seen`
+    goal: int | None = None  # the type of event by which someone has an item, if not any
+
+    @property
+    def had(self) -> Histories:
+        seen = self.seen
+        return seen if self.goal is None else seen.where(np.asarray(seen.types == self.goal))
+
+    def banned(self, again: bool) -> Histories:
+        """What each may not get. `again` allows what they have seen."""
+        own = [self.had, self.passed, None if self.goal is None else self.session]
+        parts = [self.seen.where(self.seen.items < 0)] if again else own
+        return reduce(Histories.then, filter(None, [*parts, self.disliked]))
 
     @property
     def known(self) -> Mask:
@@ -43,18 +63,23 @@ class Askers(NamedTuple):
     def take(self, places: Rows) -> "Askers":
         if len(places) == len(self.seen):
             return self
-        others = (part and part.take(places) for part in (self.passed, self.disliked))
-        return Askers(self.people.take(places), self.seen.take(places), *others)
+        others = (part and part.take(places) for part in (self.passed, self.disliked, self.session))
+        passed, disliked, session = others
+        people, seen = self.people.take(places), self.seen.take(places)
+        return Askers(people, seen, passed, disliked, session, self.goal)
 
 
 @dataclass(frozen=True, eq=False)
 class Current(Recorded):
     new_items: NewItems
+    selling: Selling | None
 
     @classmethod
     def of(cls, servable: Servable) -> Self:
         items = Items.of(servable.graph, servable.texts)
-        return cls(servable, NOTHING, items, NewItems.none(servable))
+        sales = servable.stock.sales if servable.stock else None
+        selling = Selling(sales, sales.counts) if sales else None
+        return cls(servable, NOTHING, items, NewItems.none(servable), selling)
 
     def updated(self, updates: Updates) -> Self:
         """`updates` continue those that it has. Only what is new in them costs time."""
@@ -65,6 +90,7 @@ class Current(Recorded):
         for block in fresh.events:
             items = items.including(self._named(block.table, "item"))
         now = replace(self, updates=updates, items=items)
+        now = replace(now, selling=self.selling and self.selling.after(fresh, self, now))
         theirs = self.histories(hashes(fresh.deleted)) if fresh.deleted else None
         if theirs is None or (theirs.items < len(items.trained)).all():
             return replace(now, new_items=self.new_items.after(fresh.events, self, now))
@@ -90,6 +116,15 @@ class Current(Recorded):
         return np.append(trained, new.astype(np.float32)) if len(new) else trained
 
     @cached_property
+    def chart(self) -> Callable[..., Chart]:
+        """From a segment to what sells there now, or with `trending`, to what sells more."""
+        stock = self.servable.stock
+        segments = stock.segments if stock else None
+        return lru_cache(_REMEMBERED_CHARTS)(
+            partial(_chart, self.popularity, self.selling, segments)
+        )
+
+    @cached_property
     def now(self) -> float | None:
         """The latest time of any event, trained or recorded. Serving reads no other clock."""
         if (end := self.servable.end) is None:
@@ -101,6 +136,24 @@ class Current(Recorded):
         trained = (user for user in self.servable.graph.users if user not in self.updates.deleted)
         later = {user for block in self.updates.events for user in self._named(block.table, "user")}
         return list(dict.fromkeys([*trained, *sorted(later)]))
+
+    def untrained_types(self) -> Counter[str]:
+        """How many likes were recorded since training, of each type that its data lacked."""
+        counts, servable = Counter[str](), self.servable
+        for block in self.updates.events if servable.stock else ():
+            types = block.table["type"].filter(pc.equal(block.table["effect"], Effect.LIKE))
+            for entry in types.drop_null().value_counts().to_pylist():
+                if not servable.weighting.knows(entry["values"]):
+                    counts[entry["values"]] += entry["counts"]
+        return counts
+
+    def lately_active(self, count: int) -> list[str]:
+        """The last so many users to have recorded an event."""
+        if not self.updates.events:
+            return []
+        events = pa.Table.from_batches([block.table for block in self.updates.events])
+        users = events["user"].cast(pa.string()).take(np.argsort(events["entry"])[::-1])
+        return list(users.unique()[:count].to_pylist())
 
     def askers(self, users: Sequence[str | None], sessions: Sequence[Sequence[str]] = ()) -> Askers:
         """Each user's trained events, then their recorded ones, then their session."""
@@ -114,14 +167,17 @@ class Current(Recorded):
         lost = kept.lengths < trained.lengths
         rows[lost & (kept.lengths == 0)] = -1
         likes = later.where(later.weights > 0).in_order() if later.weights.any() else None
-        people, seen, *_ = self._continued(rows, kept, likes, sessions)
+        askers = self._continued(rows, kept, likes, sessions)
+        people = askers.people
         if lost.any():
             people = replace(people, trained=trained.latest(MOST_EVENTS), moved=people.moved | lost)
         passed, disliked = (
             marks.with_effect(effect).then(later.with_effect(effect))
             for effect in (Effect.SEEN, Effect.DISLIKE)
         )
-        return Askers(people, seen, passed, disliked if len(disliked.items) else None)
+        return askers._replace(
+            people=people, passed=passed, disliked=disliked if len(disliked.items) else None
+        )
 
     def _continued(
         self,
@@ -130,15 +186,34 @@ class Current(Recorded):
         later: Histories | None,
         sessions: Sequence[Sequence[str]],
     ) -> Askers:
+        asked, goal = None, self.servable.weighting.goal_code
         if any(sessions):
             asked = Histories.of_sessions([self.items.rows(session) for session in sessions])
             later = asked if later is None else later.then(asked)
         if later is None:
-            return Askers(People.continued(rows, trained, None), trained)
+            return Askers(People.continued(rows, trained, None), trained, goal=goal)
         scored = later.where(later.items < len(self.items.trained))
         now = None if self.now is None else np.full(len(rows), self.now)
-        return Askers(People.continued(rows, trained, scored, now), trained.then(later))
+        people = People.continued(rows, trained, scored, now)
+        return Askers(people, trained.then(later), session=asked, goal=goal)
 
     def _named(self, events: pa.RecordBatch, column: str) -> list[str]:
         """The distinct ids in those of the events that count."""
         return list(events[column].filter(self.weights(events) > 0).unique().to_pylist())
+
+
+def _chart(
+    popularity: Floats,
+    selling: Selling | None,
+    segments: Segments | None,
+    segment: str,
+    *,
+    trending: bool = False,
+) -> Chart:
+    scores = popularity
+    if selling is not None:
+        scores = trend(selling.counts) if trending else selling.counts[0]
+        scores = np.pad(scores, (0, len(popularity) - len(scores)))
+    if segments is not None:
+        scores = scores * segments.lifts(segment, len(scores))
+    return Chart(scores.astype(np.float32, copy=False))

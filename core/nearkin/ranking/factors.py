@@ -8,10 +8,10 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.terms import unit
 from nearkin.errors import InputError
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Askers, Current
 from nearkin.ranking.items import Items
 from nearkin.ranking.request import Boost
-from nearkin.ranking.selection import Choice
 from nearkin.ranking.table import Table
 
 _MOST_FACTORS = 64  # each costs a search

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Floats, Rows
 from nearkin.ranking.current import Current
 from nearkin.scoring.people import People
 
@@ -29,6 +29,11 @@ def reasons(current: Current, person: People, items: Rows) -> list[tuple[str, ..
     if ranker := current.servable.ranker:
         losses = ranker.inputs.shares(person, events, items, losses)
         losses[losses < _WEAKEST * losses.max(axis=0)] = 0
-    best = np.argsort(-losses, axis=0, kind="stable")[:_REASONS].T
-    named, counts = history.items[events[best]], (losses > 0).sum(axis=0).tolist()
+    return strongest(current, history.items[events], losses)
+
+
+def strongest(current: Current, causes: Rows, shares: Floats) -> list[tuple[str, ...]]:
+    """For each column of (causes, items) shares, the causes that have the largest above zero."""
+    best = np.argsort(-shares, axis=0, kind="stable")[:_REASONS].T
+    named, counts = causes[best], (shares > 0).sum(axis=0).tolist()
     return [tuple(current.items.ids(rows[:n])) for rows, n in zip(named, counts, strict=True)]

@@ -12,14 +12,14 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import NotFoundError
+from nearkin.ranking.audience import audience, scores_of
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Askers, Current
-from nearkin.ranking.factors import averse, aversion, boost_factors, boosted, scaled
+from nearkin.ranking.factors import averse, boost_factors, boosted
 from nearkin.ranking.items import Items
-from nearkin.ranking.reasons import reasons
 from nearkin.ranking.request import Basis, Recommendations, Request
-from nearkin.ranking.second_stage import SecondStage
-from nearkin.ranking.selection import Choice, best, most_popular
 from nearkin.ranking.servable import Servable
+from nearkin.ranking.shelves import ForYou, shelf_for
 from nearkin.ranking.similar import most_like
 from nearkin.ranking.spelling import Spelling
 from nearkin.ranking.table import Table
@@ -56,6 +56,7 @@ class Recommender:
 
     def check(self, request: Request) -> None:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
+        shelf_for(self.current, request)
         self.items.allowed(request.filter)
         if request.query.strip():
             self.items.matching("")
@@ -78,7 +79,9 @@ class Recommender:
             self.check(request)
             only = None if request.only is None else tuple(request.only)
             limits = request.filter, only, request.query, request.include_seen
-            alike[pool_size(request), limits, request.boosts].append(place)
+            alike[
+                pool_size(request), limits, request.boosts, request.shelf, request.segment
+            ].append(place)
         answers: dict[int, Recommendations] = {}
         for places in alike.values():
             found = self._answers([requests[place] for place in places], personal)
@@ -101,24 +104,17 @@ class Recommender:
 
     def lists(self, askers: Askers, choice: Choice, k: int) -> Table:
         """Each one's best k items."""
-        k, known = min(k, len(self.items)), askers.known
-        table = Table.empty(len(known), k)
-        ranker = self.servable.ranker
-        personal = best if ranker is None else SecondStage(ranker).best
-        for select, those in (personal, known), (most_popular, ~known):
-            if len(places := np.flatnonzero(those)):
-                people = askers.people.take(places)
-                table.put(places, select(self.current, people, choice.take(places), k))
-        return table
+        return ForYou(self.current, Request()).lists(askers, choice, min(k, len(self.items)))
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
         """For each item, those most like it, within the request's k and filters."""
-        self.check(request := self.spelling.request(request))
+        request = replace(self.spelling.request(request), include_seen=False, shelf=None)
+        self.check(request)
         rows, answers = self._rows(items), []
         for row, alike in zip(rows, most_like(self.current, rows), strict=True):
             itself = Histories.of_sessions([np.array([row])])
             asker = Askers(People.anonymous(itself), itself)
-            choice = self._choice(replace(request, include_seen=False), asker, [request.exclude])
+            choice = self._choice(request, asker, [request.exclude])
             select = partial(boosted, self.items, request.boosts, alike)
             found, scores = select(choice, pool_size(request)).row(0)
             if request.diversity or request.cap:
@@ -135,15 +131,14 @@ class Recommender:
         askers = self.current.askers(
             self.spelling.users([user or ""]), [self.spelling.items(history)]
         )
-        rows = self._rows(items)
-        scores = self.current.popularity[rows]
-        if askers.known[0] and (ranker := self.servable.ranker) and len(rows):
-            scores = SecondStage(ranker).scores(self.current, askers.people, rows)
-        elif askers.known[0]:
-            scores = self.current.score.of(askers.people, rows[None])[0]
-        if askers.disliked is not None:
-            scores = scaled(scores, aversion(self.current, askers.disliked, rows[None])[0])
+        scores = scores_of(self.current, askers, self._rows(items))[0]
         return Recommendations(list(items), scores.tolist(), askers.basis(0))
+
+    def audience(self, item: str, k: int = 10, *, include_seen: bool = False) -> Recommendations:
+        """The users with the highest `score` for an item, without those who have it."""
+        [row] = self._rows([item]).tolist()
+        basis = Basis.TRAINED if row < len(self.items.trained) else Basis.FOLDED_IN
+        return Recommendations(*audience(self.current, row, Request(k=k).k, include_seen), basis)
 
     def history(self, user: str) -> list[str]:
         """The user's items, the latest first, or the heaviest where they have no order."""
@@ -175,9 +170,8 @@ class Recommender:
 
     def _choice(self, request: Request, askers: Askers, excluded: list[Sequence[str]]) -> Choice:
         again = self.servable.include_seen if request.include_seen is None else request.include_seen
-        banned = askers.seen.where(askers.seen.items < 0) if again else askers.seen
-        for marked in filter(None, [None if again else askers.passed, askers.disliked]):
-            banned = banned.then(marked)
+        choice = shelf_for(self.current, request).choice(askers, again)
+        banned = choice.banned
         if any(excluded):
             banned = banned.then(Histories.of_sessions([self.items.rows(ids) for ids in excluded]))
         allowed = self.items.allowed(request.filter)
@@ -188,7 +182,8 @@ class Recommender:
         if request.query.strip():
             found = self.items.matching(request.query)
             allowed = found if allowed is None else found & allowed
-        return Choice(len(self.items), banned, allowed)
+        choice = replace(choice, banned=banned)
+        return choice if allowed is None else choice.within(allowed)
 
     def _answers(self, requests: Sequence[Request], personal: bool) -> Iterator[Recommendations]:
         askers = self.current.askers([r.user for r in requests], [r.history for r in requests])
@@ -196,15 +191,16 @@ class Recommender:
             askers = askers._replace(people=self.current.askers([None] * len(requests)).people)
         choice = self._choice(requests[0], askers, [r.exclude for r in requests])
         table = self._select(requests[0], askers, choice, pool_size(requests[0]))
+        shelf = shelf_for(self.current, requests[0])
         for place, request in enumerate(requests):
             rows, scores = self._page(request, table, askers, choice, place)
             ids, because = self.items.ids(rows), None
             if request.explain:
-                because = reasons(self.current, askers.people.take(np.array([place])), rows)
-            yield Recommendations(ids, scores.tolist(), askers.basis(place), because)
+                because = shelf.reasons(askers.take(np.array([place])), rows)
+            yield Recommendations(ids, scores.tolist(), shelf.basis(askers, place), because)
 
     def _select(self, request: Request, askers: Askers, choice: Choice, k: int) -> Table:
-        select = partial(averse, self.current, self.lists, askers)
+        select = partial(averse, self.current, shelf_for(self.current, request).lists, askers)
         return boosted(self.items, request.boosts, select, choice, min(k, len(self.items)))
 
     def _page(

@@ -41,7 +41,11 @@ class Recorded:
         order = np.lexsort((weights, effects, rows, times, places))
         order = order[((weights > 0) | (effects != Effect.LIKE))[order] & (rows[order] >= 0)]
         starts = starts_of(places[order], len(users))
-        return Histories(starts, rows[order], weights[order], times[order], effects=effects[order])
+        later = Histories(starts, rows[order], weights[order], times[order], effects=effects[order])
+        if names := self.servable.events.type_names if self.servable.events else ():
+            types = self.servable.weighting.codes(events["type"])[order]
+            return replace(later, types=types, type_names=names)
+        return later
 
     def histories(self, users: Rows) -> Histories | None:
         """Their likes alone, whatever came after."""

@@ -26,6 +26,15 @@ class Boost(NamedTuple):
     factor: float
 
 
+class Shelf(StrEnum):
+    """A list other than "for you"."""
+
+    AGAIN = "again"
+    TRENDING = "trending"
+    NEW = "new"
+    TOGETHER = "together"
+
+
 @dataclass(frozen=True)
 class Request:
     """One list for a user, for an anonymous `history` of items, or for both together."""
@@ -44,6 +53,8 @@ class Request:
     query: str = ""  # only items with each of its words
     offset: int = 0  # items to pass over
     boosts: Sequence[Boost] = ()
+    shelf: Shelf | None = None
+    segment: str = ""  # for lists that no history shapes
 
     def __post_init__(self) -> None:
         if self.k < 1:
@@ -57,6 +68,8 @@ class Request:
         object.__setattr__(self, "cap", self.cap and Cap(*self.cap))  # a plain pair will do
         if self.cap is not None and self.cap.most < 1:
             raise InputError(f"cap.most must be at least 1; got {self.cap.most}.")
+        if self.shelf and self.shelf not in list(Shelf):
+            raise InputError(f"shelf must be one of {', '.join(Shelf)}; got {self.shelf!r}.")
         if self.offset < 0:
             raise InputError(f"offset must be at least 0; got {self.offset}.")
         object.__setattr__(self, "boosts", tuple(Boost(*boost) for boost in self.boosts))

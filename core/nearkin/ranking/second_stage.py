@@ -11,10 +11,11 @@ import numpy as np
 from scipy.special import expit
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Current
 from nearkin.ranking.entrants import Entrants
 from nearkin.ranking.grown import Grown
-from nearkin.ranking.selection import Choice, best
+from nearkin.ranking.selection import best
 from nearkin.ranking.table import Table
 from nearkin.scoring.people import People
 from nearkin.scoring.ranker import Ranker
@@ -32,9 +33,14 @@ class SecondStage:
             table.put(places, _Ranked(current, self.ranker, block).best(choice.take(places), k))
         return table
 
-    def scores(self, current: Current, person: People, items: Rows) -> Floats:
+    def scores(self, current: Current, people: People, items: Rows) -> Floats:
+        """(people, items)"""
         distinct, places = np.unique(items, return_inverse=True)
-        return np.asarray(_Ranked(current, self.ranker, person).scores(distinct[None])[0, places])
+        parts = [
+            _Ranked(current, self.ranker, block).scores(np.tile(distinct, (len(block), 1)))
+            for _, block in people.blocks(max(len(current.items), Entrants.CELLS))
+        ]
+        return np.vstack(parts)[:, places]
 
 
 class _Ranked:

@@ -1,13 +1,11 @@
 """Finds the best items that a request allows, asking the index for as few as will do."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.data.histories import Histories
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Current
 from nearkin.ranking.table import Table
 from nearkin.scoring.people import People
@@ -16,55 +14,6 @@ from nearkin.scoring.score import picked
 _SPARE = 32  # candidates fetched beyond those needed, as some will be left out
 _ROUNDING = 1e-5  # the index adds up in another order, so its scores differ by this share
 _STRONG_LIFT = 1 / 3  # of a person's largest
-
-
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """The items that each of some people may get."""
-
-    size: int  # of the catalogue
-    banned: Histories  # each one's own
-    allowed: Mask | None = None  # for all of them
-
-    def take(self, places: Rows) -> "Choice":
-        whole = len(places) == len(self.banned)
-        return self if whole else replace(self, banned=self.banned.take(places))
-
-    def within(self, allowed: Mask) -> "Choice":
-        allowed = allowed if self.allowed is None else allowed & self.allowed
-        return replace(self, allowed=None if allowed.all() else allowed)
-
-    @property
-    def rows(self) -> Rows:
-        return np.arange(self.size) if self.allowed is None else np.flatnonzero(self.allowed)
-
-    def rules_out(self, places: Rows, items: Rows) -> Mask:
-        """For the people at these places, whether each item is none, or may not be theirs."""
-        out = self._is_banned[places, items] | (items < 0)
-        return out if self.allowed is None else out | ~self.allowed[items]
-
-    def open(self, items: Rows, scores: Floats) -> Floats:
-        """The (people, any) scores, with -inf for what is ruled out."""
-        return np.where(self.rules_out(np.arange(len(scores))[:, None], items), -np.inf, scores)
-
-    @cached_property
-    def _is_banned(self) -> Mask:
-        banned = np.zeros((len(self.banned), self.size), bool)
-        banned[self.banned.people, self.banned.items] = True
-        return banned
-
-
-def most_popular(current: Current, people: People, choice: Choice, k: int) -> Table:
-    order, trained = current.servable.by_popularity, len(current.items.trained)
-    if choice.allowed is not None:
-        order = order[choice.allowed[order]]
-    rows = np.append(order[: k + choice.banned.lengths.max()], np.arange(trained, choice.size))
-    table = Table.empty(len(people), k)
-    for places, _ in people.blocks(choice.size):
-        scores = np.broadcast_to(current.popularity[rows], (len(places), len(rows)))
-        scores = choice.take(places).open(rows, scores)
-        table.put(places, Table.empty(len(places), k).with_best(rows, scores, current.items.ties))
-    return table
 
 
 def best(current: Current, people: People, choice: Choice, k: int) -> Table:

@@ -22,6 +22,7 @@ from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge, fit_ridge, with_fold_in
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
+from nearkin.shelves.stock import Stock
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Servable:
     texts: Texts | None = None
     text_keys: TextKeys | None = None
     marks: Marks | None = None
+    stock: Stock | None = None
 
     @property
     def catalog(self) -> Catalog:
@@ -53,10 +55,6 @@ class Servable:
     def end(self) -> float | None:
         """The latest time that it was trained on."""
         return None if self.graph.times is None else float(self.graph.times.max())
-
-    @cached_property
-    def by_popularity(self) -> Rows:
-        return np.argsort(-self.graph.popularity, kind="stable")
 
     @cached_property
     def marked_rows(self) -> Rows:
@@ -87,7 +85,7 @@ def make_servable(
     item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)
     return Servable(
         replace(graph, events=None, anonymous=None),
-        replace(graph.histories, baskets=None, types=None) if score.reads_order else None,
+        replace(graph.histories, baskets=None) if score.reads_order else None,
         score,
         build_retrieval(score.match, indexes, run),
         item_fold_in,

@@ -8,8 +8,8 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.terms import unit
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Current
-from nearkin.ranking.selection import Choice
 from nearkin.ranking.table import Table
 
 _SUPPORT = 5  # users that an item needs for its similarities to count half

@@ -8,10 +8,10 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.terms import unit
+from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Current
 from nearkin.ranking.filters import OneOf
 from nearkin.ranking.request import Request
-from nearkin.ranking.selection import Choice
 from nearkin.ranking.table import Table
 
 _FIRST_PICKS = 10

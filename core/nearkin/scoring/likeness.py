@@ -8,7 +8,6 @@ import numpy as np
 from nearkin.arrays import Floats
 from nearkin.scoring.clue import Clue
 from nearkin.scoring.pool import Pool
-from nearkin.scoring.recency import VIEWS
 
 _GATHERED_CELLS = 1 << 17
 
@@ -36,14 +35,14 @@ class Likeness(Clue):
             self.weights.shape,
             pool.people.recent,
         )
-        own = pool.keys_of(recent.events.items)
+        own, views = pool.keys_of(recent.events.items), len(recent.views)
         units = own[:, None] * (self._inverse_lengths(own)[..., None] * self.weights)
-        queries = recent.pooled(units.reshape(len(own), -1)).reshape(count, VIEWS * ways, dim)
-        cosines = np.empty((count, width, VIEWS, ways), np.float32)
+        queries = recent.pooled(units.reshape(len(own), -1)).reshape(count, views * ways, dim)
+        cosines = np.empty((count, width, views, ways), np.float32)
         for top in range(0, count, step := max(_GATHERED_CELLS // (width * dim), 1)):
             some = slice(top, top + step)
             keys = pool.keys_of(pool.items[some])
-            products = (keys @ queries[some].transpose(0, 2, 1)).reshape(-1, width, VIEWS, ways)
+            products = (keys @ queries[some].transpose(0, 2, 1)).reshape(-1, width, views, ways)
             np.multiply(products, self._inverse_lengths(keys)[:, :, None], out=cosines[some])
         return cosines.reshape(count, width, -1).transpose(0, 2, 1)
 

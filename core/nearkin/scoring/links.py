@@ -13,7 +13,7 @@ from nearkin.data.sorting import entries_of
 from nearkin.scoring.part import Part, Sizes
 from nearkin.scoring.people import People
 from nearkin.scoring.pool import Pool, Votes
-from nearkin.scoring.recency import FADING, VIEWS
+from nearkin.scoring.recency import FADING
 
 _LARGEST = 1e4  # a table's, so that float16 holds its entries
 
@@ -61,7 +61,7 @@ class Links(Part):
         linked = np.zeros(((len(starts) - 1) * width, len(self.names)), np.float32)
         linked[events * width + places[found]] = self.values.take(entries[found], axis=0)
         sums = recent.pooled(linked.reshape(len(starts) - 1, width * len(self.names)))
-        sums = sums.reshape(count, VIEWS, width, -1) * np.float32(1 / _LARGEST)
+        sums = sums.reshape(count, len(recent.views), width, -1) * np.float32(1 / _LARGEST)
         return {name: sums[..., column] for column, name in enumerate(self.names)}
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:

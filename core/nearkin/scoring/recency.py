@@ -9,9 +9,8 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 
-VIEWS = 4
 FADING = 1  # the view that nominates and explains
-_FADE = 0.7  # for each step back
+_FADE, _SLOW_FADE = 0.7, 0.9  # for each step back
 _VISIT = 1800.0  # seconds
 
 
@@ -34,29 +33,32 @@ class Recency:
 
     @cached_property
     def views(self) -> Floats:
-        """(`VIEWS`, events), each summing to 1 for a person.
+        """(views, events), each summing to 1 for a person.
 
         They are: all events alike; fading by steps; the last step; and the last visit, or, where
-        there are no times, the step before the last.
+        there are no times, the step before the last. Then each type of event has its own.
         """
         steps, seconds, people = self.steps, self.seconds, self.events.people
-        fourth = steps == 1 if seconds is None else 0.9**steps / (1 + seconds / _VISIT)
-        views = np.array([np.ones(len(steps)), _FADE**steps, steps == 0, fourth])
+        fourth = steps == 1 if seconds is None else _SLOW_FADE**steps / (1 + seconds / _VISIT)
+        types = range(len(self.events.type_names))
+        by_type = (_SLOW_FADE**steps * (self.events.types == code) for code in types)
+        views = np.array([np.ones(len(steps)), _FADE**steps, steps == 0, fourth, *by_type])
         totals = np.array([np.bincount(people, view, len(self.events)) for view in views])
         return np.asarray(views / np.maximum(totals, 1e-30)[:, people], np.float32)
 
     def pooled(self, values: Floats) -> Floats:
-        """(people, `VIEWS`, any): each view's mean of (events, any) values."""
+        """(people, views, any): each view's mean of (events, any) values."""
         if len(self.events) == 1:
             return (self.views @ values)[None]
-        return np.asarray(self._pooling @ values).reshape(len(self.events), VIEWS, -1)
+        return np.asarray(self._pooling @ values).reshape(len(self.events), len(self.views), -1)
 
     @cached_property
     def _pooling(self) -> sparse.csr_array:
-        rows = self.events.people * VIEWS + np.arange(VIEWS)[:, None]
-        cells = rows.ravel(), np.tile(np.arange(rows.shape[1]), VIEWS)
+        views = len(self.views)
+        rows = self.events.people * views + np.arange(views)[:, None]
+        cells = rows.ravel(), np.tile(np.arange(rows.shape[1]), views)
         return sparse.csr_array(
-            (self.views.ravel(), cells), (len(self.events) * VIEWS, rows.shape[1])
+            (self.views.ravel(), cells), (len(self.events) * views, rows.shape[1])
         )
 
     @cached_property

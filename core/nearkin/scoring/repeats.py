@@ -31,4 +31,6 @@ class Repeats(Clue):
         counts = [fade ** ago.steps[found] for fade in _FADES]
         if ago.seconds is not None:
             counts += [np.exp2(-ago.seconds[found] / half_life) for half_life in _HALF_LIVES]
+        for code in range(len(events.type_names)):
+            counts += [count * np.asarray(events.types == code)[found] for count in counts[:2]]
         return pool.sums(events.people[found], places[found], np.array(counts))

@@ -27,6 +27,7 @@ from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
+from nearkin.shelves.stock import Stock
 from nearkin.store.codec import Codec
 
 _AS_THEY_ARE = (
@@ -41,6 +42,7 @@ _AS_THEY_ARE = (
     "texts",
     "text_keys",
     "marks",
+    "stock",
 )
 
 
@@ -65,6 +67,7 @@ class _Description:
     texts: Texts | None = None
     text_keys: TextKeys | None = None
     marks: Marks | None = None
+    stock: Stock | None = None
 
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
 
 _BLOCK = 1 << 20
 _ODD = np.uint64(0xBF58476D1CE4E5B9)
@@ -30,7 +31,10 @@ def graph_digest(graph: Graph) -> str:
 def log_digest(log: Interactions) -> str:
     """Sums a hash of each event, which needs no sorting."""
     given = log.user, log.item, log.weight, log.time, log.order, log.basket, log.effect
-    columns = [column for column in given if column is not None]
+    texts = (
+        Vocabulary.encode(c.fill_null(""))[1] for c in (log.type, log.segment) if c is not None
+    )
+    columns = [*(column for column in given if column is not None), *texts]
     total = 0
     for start in range(0, len(log), _BLOCK):
         mixed = np.ones(min(_BLOCK, len(log) - start), np.uint64)

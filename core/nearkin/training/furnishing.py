@@ -6,10 +6,13 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.ranking.marks import Marks
 from nearkin.ranking.servable import Servable
+from nearkin.shelves.stock import Stock
 
 
 def furnished(servable: Servable, log: Interactions, graph: Graph) -> Servable:
-    events = servable.events
-    if events is None and len(log) > graph.matrix.nnz:  # an undo takes back one event of a pair
-        events = replace(graph.histories, baskets=None, types=None)
-    return replace(servable, events=events, marks=Marks.of(log.marks) if log.marks else None)
+    events, has_repeats = servable.events, len(log) > graph.matrix.nnz
+    if events is None and (has_repeats or log.weighting.goal):  # an undo takes back one event
+        events = replace(graph.histories, baskets=None)
+    marks = Marks.of(log.marks) if log.marks else None
+    stock = Stock.of(log, has_repeats=has_repeats)
+    return replace(servable, events=events, marks=marks, stock=stock)

@@ -44,7 +44,7 @@ def hold_out(
 
     A ranker has to meet strangers and new items, so for it some users and items are left out whole.
     """
-    catalog = catalog or Catalog()
+    catalog, include_seen = catalog or Catalog(), include_seen or log.weighting.offers_seen
     unmet = _new_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
     for name, held, enough_users in _splits(log, split):
         if for_ranker and name == "last":

@@ -33,7 +33,7 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     SOURCE_FOLDED_IN: _Source.ValueType  # 2
     """The user's vector was made from `history` or from recorded events."""
     SOURCE_POPULAR: _Source.ValueType  # 3
-    """Nothing is known of the user, so these are the popular items."""
+    """Nothing is known of the user, so these are the items that sell now."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """Where a list came from."""
@@ -44,8 +44,40 @@ SOURCE_TRAINED: Source.ValueType  # 1
 SOURCE_FOLDED_IN: Source.ValueType  # 2
 """The user's vector was made from `history` or from recorded events."""
 SOURCE_POPULAR: Source.ValueType  # 3
-"""Nothing is known of the user, so these are the popular items."""
+"""Nothing is known of the user, so these are the items that sell now."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
+
+class _Shelf:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ShelfEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Shelf.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SHELF_UNSPECIFIED: _Shelf.ValueType  # 0
+    """"For you"."""
+    SHELF_AGAIN: _Shelf.ValueType  # 1
+    """The user's own items, by how due they are."""
+    SHELF_TRENDING: _Shelf.ValueType  # 2
+    """What sells more than it did."""
+    SHELF_NEW: _Shelf.ValueType  # 3
+    """The new arrivals that suit the user, and that they have not had."""
+    SHELF_TOGETHER: _Shelf.ValueType  # 4
+    """What completes the basket in `history`."""
+
+class Shelf(_Shelf, metaclass=_ShelfEnumTypeWrapper):
+    """Which list is wanted."""
+
+SHELF_UNSPECIFIED: Shelf.ValueType  # 0
+""""For you"."""
+SHELF_AGAIN: Shelf.ValueType  # 1
+"""The user's own items, by how due they are."""
+SHELF_TRENDING: Shelf.ValueType  # 2
+"""What sells more than it did."""
+SHELF_NEW: Shelf.ValueType  # 3
+"""The new arrivals that suit the user, and that they have not had."""
+SHELF_TOGETHER: Shelf.ValueType  # 4
+"""What completes the basket in `history`."""
+Global___Shelf: _TypeAlias = Shelf  # noqa: Y015
 
 class _Effect:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -86,6 +118,8 @@ class RecommendRequest(_message.Message):
     EXPLAIN_FIELD_NUMBER: _builtins.int
     DIVERSITY_FIELD_NUMBER: _builtins.int
     CAP_FIELD_NUMBER: _builtins.int
+    SHELF_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     BOOSTS_FIELD_NUMBER: _builtins.int
@@ -100,6 +134,9 @@ class RecommendRequest(_message.Message):
     """Whether to fill `because`."""
     diversity: _builtins.float
     """From 0, which ranks by score alone, to 1, which ranks by variety alone."""
+    shelf: Global___Shelf.ValueType
+    segment: _builtins.str
+    """Such as a country. It shapes a stranger's lists, and `SHELF_TRENDING`."""
     query: _builtins.str
     """Only items whose title and attributes have all of these words. At most 256 characters."""
     offset: _builtins.int
@@ -138,6 +175,8 @@ class RecommendRequest(_message.Message):
         explain: _builtins.bool = ...,
         diversity: _builtins.float = ...,
         cap: Global___Cap | None = ...,
+        shelf: Global___Shelf.ValueType = ...,
+        segment: _builtins.str = ...,
         query: _builtins.str = ...,
         offset: _builtins.int = ...,
         boosts: _abc.Iterable[Global___Boost] | None = ...,
@@ -145,7 +184,7 @@ class RecommendRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "user", b"user", "visitor", b"visitor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
@@ -490,6 +529,83 @@ class SimilarItemsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SimilarItemsResponse: _TypeAlias = SimilarItemsResponse  # noqa: Y015
+
+@_typing.final
+class AudienceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    ITEM_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    INCLUDE_SEEN_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    item: _builtins.str
+    k: _builtins.int
+    """At most 10,000."""
+    include_seen: _builtins.bool
+    """Whether users who already have the item may be named."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        item: _builtins.str = ...,
+        k: _builtins.int = ...,
+        include_seen: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_seen", b"include_seen", "item", b"item", "k", b"k", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AudienceRequest: _TypeAlias = AudienceRequest  # noqa: Y015
+
+@_typing.final
+class AudienceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USERS_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    @_builtins.property
+    def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredUser]:
+        """Best first, each with what `Score` gives that user for the item."""
+
+    def __init__(
+        self,
+        *,
+        users: _abc.Iterable[Global___ScoredUser] | None = ...,
+        version: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["users", b"users", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AudienceResponse: _TypeAlias = AudienceResponse  # noqa: Y015
+
+@_typing.final
+class ScoredUser(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    score: _builtins.float
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        score: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoredUser: _TypeAlias = ScoredUser  # noqa: Y015
 
 @_typing.final
 class ScoreRequest(_message.Message):

@@ -52,6 +52,11 @@ class RecommenderStub:
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.SimilarItemsRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.SimilarItemsResponse.FromString,
                 _registered_method=True)
+        self.Audience = channel.unary_unary(
+                '/nearkin.v1.Recommender/Audience',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.FromString,
+                _registered_method=True)
         self.Score = channel.unary_unary(
                 '/nearkin.v1.Recommender/Score',
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.ScoreRequest.SerializeToString,
@@ -101,6 +106,13 @@ class RecommenderServicer:
 
     def SimilarItems(self, request, context):
         """The items most like one item.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Audience(self, request, context):
+        """The users most likely to want one item.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -158,6 +170,11 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.SimilarItems,
                     request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.SimilarItemsRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.SimilarItemsResponse.SerializeToString,
+            ),
+            'Audience': grpc.unary_unary_rpc_method_handler(
+                    servicer.Audience,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.SerializeToString,
             ),
             'Score': grpc.unary_unary_rpc_method_handler(
                     servicer.Score,
@@ -269,6 +286,33 @@ class Recommender:
             '/nearkin.v1.Recommender/SimilarItems',
             nearkin__proto_dot_v1_dot_recommender__pb2.SimilarItemsRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_recommender__pb2.SimilarItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Audience(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/Audience',
+            nearkin__proto_dot_v1_dot_recommender__pb2.AudienceRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.FromString,
             options,
             channel_credentials,
             insecure,

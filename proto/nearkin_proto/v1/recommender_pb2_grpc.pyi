@@ -42,6 +42,8 @@ class RecommenderStub:
     """One reply for each request, in their order, all from one version, or one for each arm."""
     SimilarItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.SimilarItemsRequest, _recommender_pb2.SimilarItemsResponse]
     """The items most like one item."""
+    Audience: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.AudienceRequest, _recommender_pb2.AudienceResponse]
+    """The users most likely to want one item."""
     Score: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.ScoreRequest, _recommender_pb2.ScoreResponse]
     """A user's score for each of some items."""
     GetVectors: _grpc.UnaryStreamMultiCallable[_recommender_pb2.GetVectorsRequest, _recommender_pb2.GetVectorsResponse]
@@ -67,6 +69,8 @@ class RecommenderAsyncStub(RecommenderStub):
     """One reply for each request, in their order, all from one version, or one for each arm."""
     SimilarItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.SimilarItemsRequest, _recommender_pb2.SimilarItemsResponse]  # type: ignore[assignment]
     """The items most like one item."""
+    Audience: _aio.UnaryUnaryMultiCallable[_recommender_pb2.AudienceRequest, _recommender_pb2.AudienceResponse]  # type: ignore[assignment]
+    """The users most likely to want one item."""
     Score: _aio.UnaryUnaryMultiCallable[_recommender_pb2.ScoreRequest, _recommender_pb2.ScoreResponse]  # type: ignore[assignment]
     """A user's score for each of some items."""
     GetVectors: _aio.UnaryStreamMultiCallable[_recommender_pb2.GetVectorsRequest, _recommender_pb2.GetVectorsResponse]  # type: ignore[assignment]
@@ -107,6 +111,14 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_recommender_pb2.SimilarItemsResponse, _abc.Awaitable[_recommender_pb2.SimilarItemsResponse]]:
         """The items most like one item."""
+
+    @_abc_1.abstractmethod
+    def Audience(
+        self,
+        request: _recommender_pb2.AudienceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.AudienceResponse, _abc.Awaitable[_recommender_pb2.AudienceResponse]]:
+        """The users most likely to want one item."""
 
     @_abc_1.abstractmethod
     def Score(

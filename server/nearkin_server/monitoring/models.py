@@ -15,6 +15,8 @@ from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.training.records import OUTCOMES, JobRecords, has_ended, outcome_of
 
+_TYPES = 10  # callers name them, so there may be any number
+
 
 class ModelGauges(Collector):
     def __init__(self, models: LiveModels, records: JobRecords) -> None:
@@ -22,7 +24,7 @@ class ModelGauges(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         versions: dict[str, list[Listed]] = {}
-        yield self._serving()
+        yield from (self._serving(), self._untrained())
         with suppress(NearkinError):  # the other metrics matter most while the store is down
             for stored in self._models.store.models():
                 with suppress(StoreError):  # one damaged model must not hide the others
@@ -35,6 +37,15 @@ class ModelGauges(Collector):
         for name, model in list(self._models.known.items()):
             serving.add_metric([name], model.served.version if model.served else 0)
         return serving
+
+    def _untrained(self) -> GaugeMetricFamily:
+        help = "Events since training, of a type that the version was not trained on."
+        gauge = _gauge("untrained_events", help, "type")
+        for name, model in list(self._models.known.items()):
+            if served := model.served:
+                for kind, count in served.recommender.current.untrained_types().most_common(_TYPES):
+                    gauge.add_metric([name, kind], count)
+        return gauge
 
 
 def _live_versions(versions: dict[str, list[Listed]]) -> Iterator[GaugeMetricFamily]:

@@ -11,7 +11,7 @@ from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import InputError
 from nearkin.events.checks import LONGEST_ID, check_count
 from nearkin.ranking import filters
-from nearkin.ranking.request import Boost, Cap, Request
+from nearkin.ranking.request import Boost, Cap, Request, Shelf
 from nearkin_proto.v1 import recommender_pb2 as pb
 
 DEFAULT_K = 10
@@ -23,6 +23,7 @@ MOST_CONDITIONS = 100
 MOST_BOOSTS = 32
 LARGEST_OFFSET = 10_000
 _EFFECTS = {0: Effect.LIKE, pb.EFFECT_DISLIKE: Effect.DISLIKE, pb.EFFECT_UNDO: Effect.UNDO}
+_SHELVES = {0: None} | {pb.Shelf.Value(f"SHELF_{shelf.name}"): shelf for shelf in Shelf}
 _YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 
 
@@ -30,7 +31,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
     one_id("visitor", message.visitor)
     return Request(
         user=one_id("user", message.user) or None,
-        k=_k(message.k),
+        k=checked_k(message.k),
         history=ids("history", message.history),
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
@@ -42,6 +43,8 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         cap=Cap(message.cap.attribute, message.cap.most) if message.HasField("cap") else None,
         offset=_offset(message.offset),
         boosts=_boosts(message.boosts),
+        shelf=_shelf(message.shelf),
+        segment=one_id("segment", message.segment),
     )
 
 
@@ -60,7 +63,7 @@ def batch_requests(message: pb.RecommendBatchRequest) -> list[Request]:
 
 def similar_request(message: pb.SimilarItemsRequest) -> Request:
     return Request(
-        k=_k(message.k),
+        k=checked_k(message.k),
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
         filter=_whole_filter(message.filter) if message.HasField("filter") else None,
@@ -103,10 +106,16 @@ def ids(field: str, given: Sequence[str]) -> list[str]:
     return listed
 
 
-def _k(k: int) -> int:
-    if not 0 <= k <= LARGEST_K:
-        raise InputError(f"k must be from 1 to {LARGEST_K:,}, or 0 for {DEFAULT_K}; got {k}.")
+def checked_k(k: int, largest: int = LARGEST_K) -> int:
+    if not 0 <= k <= largest:
+        raise InputError(f"k must be from 1 to {largest:,}, or 0 for {DEFAULT_K}; got {k}.")
     return k or DEFAULT_K
+
+
+def _shelf(number: int) -> Shelf | None:
+    if number not in _SHELVES:
+        raise InputError(f"shelf is unknown. Give one of {', '.join(pb.Shelf.keys()[1:])}.")
+    return _SHELVES[number]
 
 
 def _offset(offset: int) -> int:

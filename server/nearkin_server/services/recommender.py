@@ -62,6 +62,18 @@ class RecommenderService:
         [answer] = await queue.run(partial(served.recommender.similar, [message.item], request))
         return pb.SimilarItemsResponse(items=_items(answer), version=served.version)
 
+    async def audience(self, message: pb.AudienceRequest) -> pb.AudienceResponse:
+        check_id("item", message.item)
+        k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
+        served, queue = await self._admitted(message.model, is_large=True)
+
+        def reply() -> pb.AudienceResponse:
+            answer = served.recommender.audience(message.item, k, include_seen=message.include_seen)
+            users = (pb.ScoredUser(id=user, score=score) for user, score, _ in answer)
+            return pb.AudienceResponse(users=users, version=served.version)
+
+        return await queue.run(reply)
+
     async def score(self, message: pb.ScoreRequest) -> pb.ScoreResponse:
         is_large = len(message.items) + len(message.history) > _MANY_IDS
         served, queue = await self._admitted(message.model, is_large)

@@ -33,7 +33,8 @@ def model(trained, request, tmp_path):
     return Following(trained[request.param], tmp_path)
 
 
-def test_an_unknown_user_gets_the_most_popular_items_marked_so(model):
+def test_without_times_an_unknown_user_gets_the_most_popular_items_marked_so():
+    model = nearkin.train(replace(LOG, time=None), "als", dim=8, threads=1)
     answer = model.recommend("stranger", history=["no such item"])
     counts = Counter(LOG.items[row] for row in LOG.item)
     assert answer.source == "popular"

@@ -26,6 +26,8 @@ from nearkin_plugins.sources.tables.baskets import Baskets
 from nearkin_plugins.sources.tables.sieve import Sieve
 from nearkin_plugins.sources.tables.table import Column, Table, shown
 
+_MOST_TYPES = 1000
+
 
 def read_events(table: Table, options: ReadOptions) -> Reading:
     """Find the columns, read their values, and leave out the rows that are not events."""
@@ -54,6 +56,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         raise InputError(
             f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
         )
+    log = _with_types(log, sieve, options.goal, table.origin)
     used = {positions[role] for role in columns}
     unused = {name: n for n, name in enumerate(table.names) if name and n not in used}
     events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
@@ -121,6 +124,7 @@ def _parse(
         _event_ids(columns, sieve, named=options.event_id is not None),
         order=values.get("order"),
         basket=None if baskets is None else baskets.codes,
+        segment=_texts(columns["segment"]) if "segment" in columns else None,
     )
     return log, baskets
 
@@ -220,6 +224,23 @@ def _by_type(
                 "or the one that it has."
             )
     return np.array([values.get(name, 0) for name in types], np.float32)[rows]
+
+
+def _with_types(log: Interactions, sieve: Sieve, goal: str | None, origin: str) -> Interactions:
+    if log.type is None:
+        return log
+    counts = pc.value_counts(log.type.filter(sieve.kept).drop_null())
+    counts = counts.take(
+        pc.sort_indices(counts, [("counts", "descending"), ("values", "ascending")])
+    )
+    types = counts.field("values")[:_MOST_TYPES].to_pylist()
+    if goal is not None and goal not in types:
+        raise InputError(
+            f"{origin} has no event that counts of the type {shown(goal)}, which --goal names. "
+            f"Give one of: {', '.join(map(shown, types[:10]))}."
+        )
+    types[1:] = sorted(types[1:], key=lambda name: name != goal)
+    return replace(log, weighting=replace(log.weighting, types=tuple(types), goal=goal))
 
 
 def _marks(log: Interactions, effects: Rows, sieve: Sieve) -> Interactions | None:

@@ -7,7 +7,7 @@ from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables import names
 from nearkin_plugins.sources.tables.table import Table, shown
 
-ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
+ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket", "segment")
 NONE = "none"
 MARK = r"(?i:|\d(\.\d+)?|10|true|false|yes|no|[ynx]|na)"  # a cell of a matrix
 
@@ -52,7 +52,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
         "user": True,
         "item": True,
         "weight": options.min_weight,
-        "event": options.event_weight or options.event_effect,
+        "event": options.event_weight or options.event_effect or options.goal,
     }
     if missing := [role for role in needed if needed[role] and role not in found]:
         raise InputError(

@@ -1,0 +1,119 @@
+"""The chance that someone's next step holds an item that they have had before.
+
+It is a logistic regression, fitted to each user's last steps. It reads how often and how lately
+they had the item, how others come back to it, and the time since, against its usual interval.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.histories import Histories
+from nearkin.scoring.part import Part, Sizes
+
+_FADES = 1.0, 0.85, 0.5, 0.0  # for each step back
+_KNOTS = -2, -1, -0.5, 0, 0.5, 1, 2  # of the log of the time since, over the interval
+_PRIOR = 2  # repeats' worth of the average that every item starts with
+_MOST_STEPS, _ENOUGH_EVENTS = 10, 300_000  # a small log is replayed further back
+_RIDGE, _ROUNDS = 1.0, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Due(Part):
+    kind = "due"
+    habits: Floats  # (items + 1, 4), of `_Pairs.habits`; the last row is for new items
+    weights: Floats  # (features,)
+
+    @classmethod
+    def of(cls, events: Histories, size: int) -> Self:
+        habits, features, taken = _Pairs(events).habits(size), [], []
+        for _ in range(int(np.clip(_ENOUGH_EVENTS // len(events.items), 1, _MOST_STEPS))):
+            lasts = np.maximum(events.starts[1:] - 1, 0)
+            now = None if events.times is None else events.times[lasts]
+            is_last = events.step == events.step[lasts][events.people]
+            last, pairs = events.where(is_last), _Pairs(events := events.where(~is_last))
+            some = slice(None, None, len(pairs.keys) // _ENOUGH_EVENTS + 1)
+            features.append(pairs.features(pairs.habits(size), now)[some].copy())
+            taken.append(np.isin(pairs.keys[some], last.people.astype(np.int64) << 32 | last.items))
+            if not len(events.items):
+                break
+        return cls(habits, _fitted(np.vstack(features), np.concatenate(taken)))
+
+    def checked(self, sizes: Sizes) -> Self:
+        return self
+
+    def chances(self, events: Histories, now: float | None) -> tuple[Rows, Rows, Floats]:
+        """Each person's distinct items: whose they are, which, and their chances."""
+        if now is not None and events.times is not None:
+            events = replace(events, times=np.minimum(events.times, now))
+        pairs = _Pairs(events)
+        features = pairs.features(self.habits, None if now is None else np.full(len(events), now))
+        return pairs.people, pairs.items, expit(np.vecdot(features, self.weights)).astype("f")
+
+
+class _Pairs:
+    """Each person's distinct items, with the steps in which they had each."""
+
+    def __init__(self, events: Histories) -> None:
+        keys, steps = events.people.astype(np.int64) << 32 | events.items, events.step
+        order = np.argsort(keys, kind="stable")
+        order = order[(np.diff(keys[order], prepend=-1) | np.diff(steps[order], prepend=-1)) != 0]
+        self.keys, self._firsts, self._counts = np.unique(keys[order], True, return_counts=True)
+        self.people, self.items = self.keys >> 32, self.keys & 0xFFFFFFFF
+        self._lasts, ends = self._firsts + self._counts - 1, events.starts[self.people + 1] - 1
+        self._pair = np.arange(len(self.keys)).repeat(self._counts)
+        self._ago = steps[ends].repeat(self._counts) - steps[order]
+        self._steps = steps[ends] - steps[events.starts[self.people]] + 1
+        self._clock = -self._ago if events.times is None else events.times[order]
+
+    def habits(self, size: int) -> Floats:
+        """For each item: log repeats a step, log users, its interval, and how even that is."""
+
+        def summed(values: Floats | Rows) -> Floats:
+            return np.asarray(np.bincount(self.items, values, size + 1), float)
+
+        repeats, chances = summed(self._counts - 1), summed(self._ago[self._firsts])
+        rates = (repeats + _PRIOR) / (chances + _PRIOR * (chances.sum() + 1) / (repeats.sum() + 1))
+        usual = (self._spans.sum() + 1) / (repeats.sum() + 1)
+        intervals = (summed(self._spans) + _PRIOR * usual) / (repeats + _PRIOR)
+        gaps = np.diff(self._clock, prepend=0) / intervals[self.items[self._pair]] - 1
+        gaps[self._firsts] = 0
+        spreads = np.sqrt((summed(self._summed(gaps**2)) + _PRIOR) / (repeats + _PRIOR))
+        users, evenness = np.bincount(self.items, minlength=size + 1), np.maximum(1 - spreads, 0)
+        return np.column_stack([np.log(rates), np.log1p(users), intervals, evenness])
+
+    def features(self, habits: Floats, now: Floats | None) -> Floats:
+        """(pairs, features). Without times, the clock counts steps."""
+        rates, users, intervals, evenness = habits[np.minimum(self.items, len(habits) - 1)].T
+        is_habit = self._counts > 1
+        counts = [np.log1p(self._summed(fade**self._ago)) for fade in _FADES]
+        since = np.maximum((1 if now is None else now[self.people]) - self._clock[self._lasts], 0)
+        lateness = np.log(since * self._counts / (self._spans + intervals) + 0.03)
+        bends = [np.clip(lateness, knot, 3) - knot for knot in _KNOTS]
+        plain = [np.log(self._steps), np.log1p(self._ago[self._lasts]), rates, users]
+        timing = [np.ones(len(self.keys)), *bends]
+        timing += [column * factor for factor in (is_habit, evenness) for column in timing]
+        return np.column_stack([*counts, *plain, rates * is_habit, *timing])
+
+    def _summed(self, values: Floats) -> Floats:
+        return np.asarray(np.bincount(self._pair, values, len(self.keys)), float)
+
+    @cached_property
+    def _spans(self) -> Floats:
+        return np.asarray(self._clock[self._lasts] - self._clock[self._firsts], float)
+
+
+def _fitted(features: Floats, taken: Mask) -> Floats:
+    """By Newton's method. With little to go by, the most bought come first."""
+    prior = np.eye(features.shape[1])[0]
+    weights, ridge = np.zeros(len(prior)), _RIDGE * np.eye(len(prior))
+    for _ in range(_ROUNDS):
+        chances = expit(features @ weights)
+        curvature = (features.T * (chances * (1 - chances))) @ features + ridge
+        slope = features.T @ (taken - chances) - ridge @ (weights - prior)
+        weights += np.linalg.solve(curvature, slope)
+    return weights

@@ -1,0 +1,85 @@
+"""What sells now, what sells more than it did, and what has just arrived.
+
+A sale's age is the number of sales that came after it. So no stray time, and no pause between an
+export and the first recorded event, makes the log grow old.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.interactions import Interactions
+from nearkin.data.weighting import DAY
+from nearkin.scoring.part import Part, Sizes
+
+_LATEST, _FEWEST = 1_000_000, 100  # sales: those that are read, and the shortest half-life
+_OF_ALL_TIME = 0.1  # the share that it has in what sells now
+_LATELY, _USUALLY = 3 * DAY, 8  # a half-life, and how many times longer the other is
+_CHANCE = 5  # sales, which are no trend yet
+_NEW_FOR = 30 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Sales(Part):
+    kind = "sales"
+    counts: Floats  # (3, items): fading as fast as foretells best, then fast, then slowly
+    half_lives: Floats  # (3,)
+    arrivals: Rows
+
+    @classmethod
+    def of(cls, sold: Interactions, log: Interactions) -> Self:
+        """Both have times, and the same items."""
+        times, all_times = np.asarray(sold.time), np.asarray(log.time)
+        size, span = len(log.items), max(float(np.ptp(all_times)), 1.0)
+        items = _latest(sold, times)
+        overall = (np.bincount(sold.item, minlength=size) + 0.5) / (len(sold) + size / 2)
+        usually = int(np.count_nonzero(times > times.max() - _USUALLY * _LATELY))
+        lately = max(min(usually / _USUALLY, len(items) / 50), _FEWEST)
+        half_lives = np.array([_best_half_life(items, overall), lately, _USUALLY * lately])
+        counts = faded(items, half_lives, size)
+        counts[0] = _mixed(counts[0], overall)
+        firsts = np.full(size, np.inf)
+        np.minimum.at(firsts, log.item, all_times)
+        is_new = firsts > all_times.max() - min(_NEW_FOR, span / 10)
+        return cls(counts, half_lives, np.flatnonzero(is_new))
+
+    def checked(self, sizes: Sizes) -> Self:
+        return self
+
+
+def faded(items: Rows, half_lives: Floats, size: int) -> Floats:
+    """(half-lives, size): how often each item is among these sales, which are oldest first."""
+    ages = np.arange(len(items))[::-1]
+    return np.array([np.bincount(items, np.exp2(-ages / h), size) for h in half_lives], float)
+
+
+def trend(counts: Floats) -> Floats:
+    """How many times its usual share of the sales each item has of late."""
+    _, lately, usually = counts
+    return np.asarray(lately / (usually * (lately.sum() / usually.sum()) + _CHANCE))
+
+
+def _latest(sold: Interactions, times: Floats) -> Rows:
+    """Their items, oldest first. One user's events on an item count once a day."""
+    kept = times >= np.partition(times, start := max(len(times) - _LATEST, 0))[start]
+    pairs, times = sold.user[kept].astype(np.int64) << 32 | sold.item[kept], times[kept]
+    order = np.lexsort((times, pairs))
+    pairs, times = pairs[order], times[order]
+    counts = (np.diff(pairs, prepend=-1) != 0) | (np.diff(times // DAY, prepend=0) != 0)
+    pairs, times = pairs[counts], times[counts]
+    shuffled = np.random.default_rng(0).permutation(len(pairs))  # equal times favour no id
+    return np.asarray(pairs[shuffled[np.argsort(times[shuffled], kind="stable")]] & 0xFFFFFFFF)
+
+
+def _best_half_life(items: Rows, overall: Floats) -> float:
+    """That under which the last fiftieth of the sales was likeliest."""
+    earlier, last = np.split(items, [len(items) - min(len(items) // 50 + _FEWEST, len(items) // 2)])
+    half_lives = np.maximum(len(items) / 2.0 ** np.arange(10), _FEWEST)
+    each = (_mixed(counts, overall) for counts in faded(earlier, half_lives, len(overall)))
+    return float(half_lives[np.argmax([np.log(c[last] / c.sum()).sum() for c in each])])
+
+
+def _mixed(counts: Floats, overall: Floats) -> Floats:
+    return np.asarray((1 - _OF_ALL_TIME) * counts + _OF_ALL_TIME * counts.sum() * overall)
