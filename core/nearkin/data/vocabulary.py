@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -59,6 +60,13 @@ class Vocabulary:
     def row(self, name: str) -> int | None:
         """The row of one id, or None if it is unknown."""
         return self._rows.get(name)
+
+    def rows_of(self, names: Iterable[str]) -> Rows:
+        """The rows of some ids, with -1 for unknown ones."""
+        return np.fromiter(map(self._rows.get, names, repeat(-1)), np.int64)
+
+    def lacking(self, names: Iterable[str]) -> set[str]:
+        return set(names).difference(self._rows)
 
     def spelled(self, name: str) -> str:
         """An id as reading would have left it among these: without padding, or an ending `.0`."""

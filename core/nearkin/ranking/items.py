@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -54,7 +55,12 @@ class Items:
 
     def rows(self, items: Iterable[str]) -> Rows:
         """The rows of those that are known."""
-        rows = np.fromiter(map(self.row, items), np.int64)
+        rows = self.trained.rows_of(items := list(items))
+        if len(others := np.flatnonzero(rows < 0)):
+            names = [items[place] for place in others.tolist()]
+            later = np.fromiter(map(self.later_rows.get, names, repeat(-1)), np.int64)
+            unsold = self.unsold.rows_of(names)
+            rows[others] = np.where(unsold < 0, later, len(self.trained) + unsold)
         return rows[rows >= 0]
 
     def ids(self, rows: Rows) -> list[str]:

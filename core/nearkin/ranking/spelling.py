@@ -17,7 +17,10 @@ class Spelling:
         return list(map(self.graph.users.spelled, users))
 
     def items(self, items: Iterable[str]) -> list[str]:
-        return list(map(self._item, items))
+        if unknown := self.graph.items.lacking(items := list(items)):
+            spelled = {item: self._item(item) for item in self.graph.unsold.lacking(unknown)}
+            return list(map(spelled.get, items, items))
+        return items
 
     def request(self, request: Request) -> Request:
         return replace(
