@@ -1,0 +1,68 @@
+"""What an items table costs: memory in training, and an upsert and a query beside a plain request.
+
+    python benchmarks/serving/items.py WORK [TITLES]
+
+The table has so many titles, 100,000 unless given, of eight words with Zipf's frequencies. The log
+has three events for each title, or a million if that is more. About half of the items have none.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from load import nearkin_server
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "scale"))
+from planted import TASTES, Planted
+
+from measure import measure
+from nearkin_proto import Client, messages
+
+_WORDS, _CALLS = 50_000, 200
+
+
+def titles(count, rng):
+    ranks = (_WORDS ** rng.random((count, 8))).astype(int)
+    return [" ".join(f"w{rank}x" for rank in row) for row in ranks.tolist()]
+
+
+def write(work, count, rng):
+    Planted(max(3 * count, 10**6)).write(work / "log.parquet")
+    log = pd.read_parquet(work / "log.parquet")
+    kinds = count // 2 // (log.item.max() + 1)  # each planted item stands for so many
+    log["item"] += (log.item.max() + 1) * (log.user % kinds)
+    log.to_parquet(work / "log.parquet")
+    items = pd.DataFrame({"item": range(count), "title": titles(count, rng)})
+    items.assign(shelf=[f"s{n % TASTES}" for n in range(count)]).to_parquet(work / "items.parquet")
+
+
+def main(work, count=100_000):
+    work, count, rng = Path(work), int(float(count)), np.random.default_rng(0)
+    work.mkdir(parents=True, exist_ok=True)
+    write(work, count, rng)
+    train = [sys.executable, "-m", "nearkin", "train", work / "log.parquet", "--force"]
+    for name, flags in ("without", []), ("with", ["--items", work / "items.parquet"]):
+        cost = measure([*train, *flags, "--store", work / name])
+        print(f"Training {name} the table: {cost.cpu:.0f} CPU s, {cost.memory:.1f} GiB", flush=True)
+    new = titles(_CALLS, rng)
+    with nearkin_server(work / "with") as server, Client(server.address) as client:
+        calls = {
+            "a plain request": lambda n: client.recommend(str(n)),
+            "a common word": lambda n: client.recommend(str(n), query=f"w{n % 10 + 1}x"),
+            "a rare word": lambda n: client.recommend(str(n), query=f"w{n + 2000}x"),
+            "an upsert": lambda n: client.upsert_items([messages.item(f"n{n}", {"title": new[n]})]),
+        }
+        for name, call in calls.items():
+            call(0)
+            cpu, start = server.cpu(), time.perf_counter()
+            for number in range(_CALLS):
+                call(number)
+            spent = np.array([server.cpu() - cpu, time.perf_counter() - start]) * 1000 / _CALLS
+            print(f"{name}: {spent[0]:.1f} CPU ms, {spent[1]:.1f} ms", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
