@@ -78,7 +78,10 @@ def lists(store: Path, scratch: Path) -> None:
     model = nearkin.load(store)
     graph, match = model.servable.graph, model.servable.score.match
     peer = AlternatingLeastSquares(match.keys.shape[1])
-    peer.user_factors, peer.item_factors = np.array(match.queries), np.array(match.keys)
+    peer.user_factors, peer.item_factors = (
+        model.servable.queries(np.arange(len(graph.users))),
+        np.array(match.keys[:]),
+    )
     seen, users = sparse.csr_matrix(graph.matrix, copy=True), list(graph.users)
 
     def by_implicit() -> None:

@@ -1,14 +1,13 @@
-"""The usual glue: a gRPC thread pool around implicit's `recommend`.
+"""The usual glue: a gRPC thread pool around the `recommend` of implicit's ALS.
 
-It serves the vectors of a nearkin model, so that both servers rank as many items in as many
-dimensions. Run as: baseline.py STORE MODEL
+Run as: baseline.py STORE FACTORS.npz
 """
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
-import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy import sparse
 from threadpoolctl import threadpool_limits
@@ -18,15 +17,23 @@ from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_proto.v1 import recommender_pb2_grpc as stubs
 
 
+def fitted(graph: nearkin.Graph, factors: int, path: Path) -> AlternatingLeastSquares:
+    """Kept in a file. One epoch will do, as a request costs the same after more."""
+    if not path.exists():
+        with threadpool_limits(1, "blas"):
+            model = AlternatingLeastSquares(factors, iterations=1, random_state=0)
+            model.fit(sparse.csr_matrix(graph.matrix, copy=True), show_progress=False)
+        model.save(str(path))
+    return AlternatingLeastSquares.load(str(path))
+
+
 class Baseline(stubs.RecommenderServicer):
-    def __init__(self, store: str, name: str) -> None:
-        servable = nearkin.load(store, name).servable
-        self.rows = {user: row for row, user in enumerate(servable.graph.users)}
-        self.items = list(servable.graph.items)
-        self.seen = sparse.csr_matrix(servable.graph.matrix, copy=True)
-        self.model = AlternatingLeastSquares(servable.score.match.keys.shape[1], num_threads=1)
-        self.model.user_factors = np.array(servable.score.match.queries)
-        self.model.item_factors = np.array(servable.score.match.keys)
+    def __init__(self, store: str, path: str) -> None:
+        graph = nearkin.load(store).servable.graph
+        self.rows, self.items = {user: n for n, user in enumerate(graph.users)}, list(graph.items)
+        self.seen = sparse.csr_matrix(graph.matrix, copy=True)
+        self.model = AlternatingLeastSquares.load(path)
+        self.model.num_threads = 1
 
     def Recommend(self, request, context):  # noqa: N802
         row = self.rows[request.user]

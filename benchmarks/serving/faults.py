@@ -122,7 +122,8 @@ def swaps(store: Path) -> None:
     """100 swaps between a version and its opposite, while eight callers ask."""
     stored, first = Store(store).model(), nearkin.load(store)
     score = first.servable.score
-    opposite = replace(score, match=replace(score.match, queries=-score.match.queries))
+    queries = first.servable.queries(np.arange(len(first.servable.graph.users)))
+    opposite = replace(score, match=replace(score.match, queries=-queries))
     second = replace(first, servable=replace(first.servable, score=opposite))
     models = {stored.live(): first, stored.add(second, Registry()): second}
     users = list(first.servable.graph.users)[:200]

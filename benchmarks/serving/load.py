@@ -19,6 +19,7 @@ import uvloop
 from nearkin_proto.v1 import recommender_pb2 as pb
 
 RECOMMEND = "/nearkin.v1.Recommender/Recommend"
+Who = str | tuple[str, ...]  # a user, or an anonymous session
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def nearkin_server(store: Path, *flags: object):
 @dataclass
 class Traffic:
     seconds: float = 0.0
-    replies: list[tuple[str, bytes]] = field(default_factory=list)  # with their users
+    replies: list[tuple[Who, bytes]] = field(default_factory=list)  # with their users
     latencies: list[float] = field(default_factory=list)  # of those
     failures: Counter[str] = field(default_factory=Counter)
 
@@ -61,16 +62,20 @@ class Traffic:
         """In milliseconds."""
         return 1000 * float(np.percentile(self.latencies, percent))
 
-    def parsed(self, most: int | None = None) -> list[tuple[str, pb.RecommendResponse]]:
+    def parsed(self, most: int | None = None) -> list[tuple[Who, pb.RecommendResponse]]:
         step = max(len(self.replies) // most, 1) if most else 1
         return [(user, pb.RecommendResponse.FromString(r)) for user, r in self.replies[::step]]
 
 
+def asker(who: Who) -> dict[str, object]:
+    return {"user": who} if isinstance(who, str) else {"history": who}
+
+
 def ask(
-    server: Server, users: Sequence[str], callers: int, seconds: float, path: str = RECOMMEND
+    server: Server, users: Sequence[Who], callers: int, seconds: float, path: str = RECOMMEND
 ) -> Traffic:
     """Each caller asks for the next user's top 10 as soon as it has an answer."""
-    bodies = cycle([(u, pb.RecommendRequest(user=u, k=10).SerializeToString()) for u in users])
+    bodies = cycle((u, pb.RecommendRequest(**asker(u), k=10).SerializeToString()) for u in users)
     traffic = Traffic()
 
     async def call(recommend: grpc.aio.UnaryUnaryMultiCallable, until: float) -> None:

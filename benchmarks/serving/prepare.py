@@ -15,21 +15,17 @@ import pyarrow.parquet as pq
 ALS = "--method als --set dim=64 --set epochs=4 --set regularisation=1"
 MODELS = {  # the log, and the flags of `nearkin train`
     "gowalla-als-64": f"gowalla {ALS} --set confidence=20",
-    "gowalla-spectral-64": "gowalla --method spectral --set dim=64",
     "gowalla-default": "gowalla",
     "gowalla-items": "gowalla --items",
+    "beauty-default": "beauty --split last --items",
+    "diginetica-default": "diginetica --order position --include-seen",
     "million-als-64": f"million {ALS} --set confidence=70",
 }
 
 
 def write_million(path: Path, users: int = 100_000, items: int = 1_000_000) -> None:
-    """A made-up log: 200 tastes, and within each, items whose appeal follows a power law.
-
-    Each item has one event for certain, and four million more are drawn.
-    """
-    rng, tastes, drawn = np.random.default_rng(0), 200, 4_000_000
-    ranks = ((items // tastes) ** rng.random(drawn)).astype(np.int64) - 1
-    item = np.append(np.arange(items), ranks * tastes + rng.integers(tastes, size=drawn))
+    """A made-up log of 200 tastes. Every item has five events, so no scan can stop early."""
+    rng, tastes, item = np.random.default_rng(0), 200, np.arange(items).repeat(5)
     taste = np.where(
         rng.random(len(item)) < 0.8, item % tastes, rng.integers(tastes, size=len(item))
     )
@@ -47,15 +43,16 @@ def write_items(log: Path, path: Path) -> None:
 
 def main(data: Path, work: Path, names: list[str]) -> None:
     work.mkdir(parents=True, exist_ok=True)
-    logs = {"gowalla": data / "gowalla" / "train.tsv", "million": work / "million.parquet"}
     for name in names or MODELS:
-        log, *flags = MODELS[name].split()
-        if log == "million":
-            write_million(logs[log])
+        source, *flags = MODELS[name].split()
+        log, items = data / source / "train.tsv", data / source / "items.tsv"
+        if source == "million":
+            write_million(log := work / "million.parquet")
         if "--items" in flags:
-            flags.append(work / "items.parquet")
-            write_items(logs[log], flags[-1])
-        train = "train", logs[log], "--store", work / name, "--skip-unchanged", "--force", *flags
+            if not items.exists():
+                write_items(log, items := work / "items.parquet")
+            flags.append(items)
+        train = "train", log, "--store", work / name, "--skip-unchanged", "--force", *flags
         subprocess.run([sys.executable, "-m", "nearkin", *map(str, train)], check=True)
 
 

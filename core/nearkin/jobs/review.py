@@ -53,11 +53,11 @@ def _rotation(new: Servable, live: Servable) -> Floats | None:
         return None
     agreement = np.zeros((ours.keys.shape[1],) * 2)
     for vectors, targets, ids, target_ids in (
-        (ours.queries, theirs.queries, new.graph.users, live.graph.users),
-        (ours.keys, theirs.keys, new.graph.items, live.graph.items),
+        (new.queries, live.queries, new.graph.users, live.graph.users),
+        (ours.keys.__getitem__, theirs.keys.__getitem__, new.graph.items, live.graph.items),
     ):
         rows, target_rows = _in_both(ids, target_ids, _ALIGNED_ROWS)
-        source, target = vectors[rows], live.exported(targets[target_rows])
+        source, target = vectors(rows), live.exported(targets(target_rows))
         # Users and items count alike, whatever their number and the length of their vectors.
         agreement += source.T @ target / (np.linalg.norm(source) * np.linalg.norm(target) or 1)
     if not agreement.any():

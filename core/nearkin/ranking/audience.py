@@ -42,8 +42,8 @@ def audience(current: Current, item: int, k: int, again: bool) -> tuple[list[str
 def _promising(current: Current, item: int, count: int, again: bool) -> list[str]:
     """In the order of their ids: the leaders by three cheap measures, and the lately active."""
     graph, match = current.servable.graph, current.score.match
-    products = match.against(match.queries, np.array([item]))[:, 0]
-    measures = [products, products / (np.sqrt(np.vecdot(match.queries, match.queries)) + 1e-30)]
+    products = match.of_all(graph.pairs, item)
+    measures = [products, products / (current.servable.query_lengths + 1e-30)]
     has_it = np.zeros(len(graph.users), np.float32)
     if item < len(graph.items):
         lengths = np.maximum(np.diff(graph.matrix.indptr), 1).astype(np.float32)

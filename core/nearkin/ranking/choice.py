@@ -36,6 +36,14 @@ class Choice:
     def rows(self) -> Rows:
         return np.arange(self.size) if self.allowed is None else np.flatnonzero(self.allowed)
 
+    def depth(self, wanted: int) -> int:
+        """How far to search for so many candidates: the fewer qualify, the deeper they lie."""
+        if self.allowed is None:
+            return wanted
+        qualifying = int(np.count_nonzero(self.allowed))
+        needed = wanted * self.size // max(qualifying, 1)
+        return needed if needed < qualifying else self.size
+
     def rules_out(self, places: Rows, items: Rows) -> Mask:
         """For the people at these places, whether each item is none, or may not be theirs."""
         out = self._is_banned[places, items] | (items < 0)

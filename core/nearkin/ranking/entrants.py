@@ -46,7 +46,7 @@ class Entrants:
         depths = _SEARCHED * (1 + np.minimum(skipped, _MOST_SKIPPED) // _SEARCHED)
         for depth in np.unique(depths).tolist():
             whose, depth = np.flatnonzero(depths == depth), min(depth, self._size)
-            items = retrieval.search(self._match, self._queries[whose], depth)[1]
+            items = retrieval.leading(self._match, self._queries[whose], depth)
             places, ranks = np.nonzero(items >= 0)
             values = 0.2 + 1 / (1 + ranks.astype(np.float32) * (10 / depth))
             parts.append((whose[places], items[places, ranks], values))

@@ -95,7 +95,7 @@ def _unseen(pairs: NDArray[np.void], before: Recorded) -> NDArray[np.void]:
 def _queries(pairs: NDArray[np.void], recorded: Recorded) -> tuple[Floats, Floats]:
     """The query of each pair's user, and 1 where they have one."""
     match, known = recorded.servable.score.match, pairs["row"] >= 0
-    queries = match.queries[pairs["row"]]
+    queries = recorded.servable.queries(pairs["row"])
     if (histories := recorded.histories(pairs["user"][~known])) is not None:
         histories = histories.where(histories.items < len(match.keys))
         queries[~known] = match.encode(histories)

@@ -20,7 +20,7 @@ from nearkin.ranking.items import Items
 from nearkin.ranking.request import Basis, Recommendations, Request
 from nearkin.ranking.servable import Servable
 from nearkin.ranking.shelves import ForYou, shelf_for
-from nearkin.ranking.similar import most_like
+from nearkin.ranking.similar import Similar
 from nearkin.ranking.spelling import Spelling
 from nearkin.ranking.table import Table
 from nearkin.ranking.variety import pool_size, varied
@@ -111,11 +111,11 @@ class Recommender:
         request = replace(self.spelling.request(request), include_seen=False, shelf=None)
         self.check(request)
         rows, answers = self._rows(items), []
-        for row, alike in zip(rows, most_like(self.current, rows), strict=True):
+        for row in rows:
             itself = Histories.of_sessions([np.array([row])])
             asker = Askers(People.anonymous(itself), itself)
             choice = self._choice(request, asker, [request.exclude])
-            select = partial(boosted, self.items, request.boosts, alike)
+            select = partial(boosted, self.items, request.boosts, Similar(self.current, row).best)
             found, scores = select(choice, pool_size(request)).row(0)
             if request.diversity or request.cap:
                 found, scores = varied(self.current, request, (found, scores), choice, select)

@@ -7,11 +7,11 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Current
+from nearkin.ranking.retrieval import SPARE, with_most_lifted
 from nearkin.ranking.table import Table
 from nearkin.scoring.people import People
 from nearkin.scoring.score import picked
 
-_SPARE = 32  # candidates fetched beyond those needed, as some will be left out
 _ROUNDING = 1e-5  # the index adds up in another order, so its scores differ by this share
 _STRONG_LIFT = 1 / 3  # of a person's largest
 
@@ -21,7 +21,7 @@ def best(current: Current, people: People, choice: Choice, k: int) -> Table:
     retrieval, match = current.servable.retrieval, current.score.match
     table, waiting = Table.empty(len(people), k), np.arange(len(people))
     queries = match.queries_of(people)
-    depth = _first_depth(choice, (k + _SPARE) * retrieval.surplus)
+    depth = choice.depth(retrieval.depth(k))
     while len(waiting):
         found = None
         if 4 * depth < len(match.keys):
@@ -32,20 +32,13 @@ def best(current: Current, people: People, choice: Choice, k: int) -> Table:
             block = _Block(current, some, queries[places], choice.take(places), k)
             if found is None:
                 block.admit_best_of(choice.rows)
-            else:
+            elif retrieval.exact:
                 settled[part] = block.admit_found(found[0][part], found[1][part])
+            else:
+                settled[part] = block.admit_guessed(found[1][part])
             table.put(places, block.table)
         waiting, depth = waiting[~settled], 4 * depth
     return table
-
-
-def _first_depth(choice: Choice, depth: int) -> int:
-    """The fewer items qualify, the deeper they lie."""
-    if choice.allowed is None:
-        return depth
-    qualifying = int(np.count_nonzero(choice.allowed))
-    needed = depth * choice.size // max(qualifying, 1)
-    return needed if needed < qualifying else choice.size
 
 
 class _Block:
@@ -61,33 +54,46 @@ class _Block:
 
     def admit_best_of(self, rows: Rows) -> None:
         """A matrix product finds them, and they are scored again, to round as they always do."""
-        if (k := self.table.items.shape[1] + _SPARE) < len(rows):
+        if (k := self.table.items.shape[1] + SPARE) < len(rows):
             scores = self._match.against(self._queries, rows) + picked(self._lifts, rows)
             near = Table.empty(len(scores), k)
             rows = near.with_best(rows, self._choice.open(rows, scores), self._ties).items
         self._admit(np.broadcast_to(rows, (len(self._queries), rows.shape[-1])))
 
     def admit_found(self, matches: Floats, found: Rows) -> Mask:
-        """From the index's answer. Gives whose lists no other item could enter."""
-        exact, k = self._retrieval.exact, self.table.items.shape[1]
-        own, scores = self._admit(found)
-        enough = np.isfinite(scores).sum(axis=1) >= k * self._retrieval.surplus
-        if exact:  # a match that no item that it left out exceeds
-            ceilings = matches[:, -1] + _ROUNDING * np.abs(matches[:, 0])
-        else:
-            ceilings = np.where(found < 0, np.inf, own).min(axis=1)
-        if len(new := np.arange(len(self._match.keys), self._choice.size)):
-            self.admit_best_of(new)
+        """From an exact index's answer. Gives whose lists no other item could enter."""
+        enough = np.isfinite(self._admit(found)).sum(axis=1) >= self.table.items.shape[1]
+        # A match that no item that it left out exceeds.
+        ceilings = matches[:, -1] + _ROUNDING * np.abs(matches[:, 0])
+        self._admit_new()
         if self._lifts is not None:
             self._admit_lifted(self._lifts, found, np.where(enough, ceilings, -np.inf))
-        return np.asarray(enough & (self.table.scores[:, -1] > ceilings if exact else True))
+        return np.asarray(enough & (self.table.scores[:, -1] > ceilings))
 
-    def _admit(self, items: Rows) -> tuple[Floats, Floats]:
-        """Gives their matches, and their whole scores."""
-        matches = self._match.pairs(self._queries, items)
-        scores = self._choice.open(items, matches + picked(self._lifts, items))
+    def admit_guessed(self, found: Rows) -> Mask:
+        """From an approximate index's answer, and the most lifted. Gives who had enough of them."""
+        choice, lifts, k = self._choice, self._lifts, self.table.items.shape[1]
+        out = choice.rules_out(np.arange(len(found))[:, None], found)
+        enough = found.shape[1] - out.sum(axis=1) >= k * self._retrieval.surplus
+        if lifts is not None:
+            trained = choice.banned.items < lifts.shape[1]
+            lifts[choice.banned.people[trained], choice.banned.items[trained]] = 0
+            if choice.allowed is not None:
+                lifts *= choice.allowed[: lifts.shape[1]]
+        self._admit(with_most_lifted(np.where(out, -1, found), lifts, self._retrieval.depth(k)))
+        self._admit_new()
+        return np.asarray(enough)
+
+    def _admit_new(self) -> None:
+        if len(self._match.keys) < self._choice.size:
+            self.admit_best_of(np.arange(len(self._match.keys), self._choice.size))
+
+    def _admit(self, items: Rows) -> Floats:
+        """Gives their scores."""
+        scores = self._match.pairs(self._queries, items) + picked(self._lifts, items)
+        scores = self._choice.open(items, scores)
         self.table = self.table.with_best(items, scores, self._ties)
-        return matches, scores
+        return scores
 
     def _admit_lifted(self, lifts: Floats, scored: Rows, ceilings: Floats) -> None:
         """The other items whose lift could carry them past the last of a list."""

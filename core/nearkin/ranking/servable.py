@@ -1,6 +1,6 @@
 """Everything that ranking needs of a trained model."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,15 +14,19 @@ from nearkin.data.texts import Texts
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.roles import Index
 from nearkin.plugin.run import Run
+from nearkin.ranking.indexing import Probes, build_retrieval, build_similar
 from nearkin.ranking.marks import Marks
-from nearkin.ranking.retrieval import Retrieval, build_retrieval
+from nearkin.ranking.retrieval import Retrieval
 from nearkin.scoring.embedding import Embedding, WarmStart
+from nearkin.scoring.narrow import blocks_of, lengths_of
 from nearkin.scoring.people import People
 from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge, fit_ridge, with_fold_in
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
 from nearkin.shelves.stock import Stock
+
+_SUPPORT = 5  # users that an item needs for its similarities to count half
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,7 @@ class Servable:
     text_keys: TextKeys | None = None
     marks: Marks | None = None
     stock: Stock | None = None
+    similar: Retrieval | None = None  # where the items are too many to scan
 
     @property
     def catalog(self) -> Catalog:
@@ -63,19 +68,37 @@ class Servable:
 
     @cached_property
     def key_lengths(self) -> Floats:
-        return np.asarray(np.sqrt(np.vecdot(self.score.match.keys, self.score.match.keys)))
+        return lengths_of(self.score.match.keys)
+
+    @cached_property
+    def query_lengths(self) -> Floats:
+        users, dim = np.arange(len(self.graph.users)), self.score.match.keys.shape[1]
+        parts = (self.queries(users[block]) for block in blocks_of(len(users), dim))
+        return np.concatenate(list(map(lengths_of, parts)))
+
+    def people(self, users: Rows) -> People:
+        """These users, just as training left them."""
+        return People.continued(users, self.histories.take(users), None)
+
+    def queries(self, users: Rows) -> Floats:
+        return self.score.match.queries_of(self.people(users))
 
     def scores(self, users: Rows) -> Floats:
         """These trained users against every trained item, by brute force."""
-        return self.score.scores(People.continued(users, self.histories.take(users), None))
+        return self.score.scores(self.people(users))
 
     def exported(self, vectors: Floats) -> Floats:
         """Queries or keys as others get them: turned to lie where the last version's did."""
         return vectors if self.rotation is None else vectors @ self.rotation
 
 
+def support(users: Floats) -> Floats:
+    """How far the similarities of items with so many users count."""
+    return users / (users + _SUPPORT)
+
+
 def make_servable(
-    graph: Graph, embedding: Embedding, indexes: Iterable[Index], run: Run
+    graph: Graph, embedding: Embedding, indexes: Sequence[Index], run: Run
 ) -> Servable:
     """Add to a method's result what every method gets: fold-in, keys from text, and an index."""
     score = with_fold_in(embedding, graph, run.rng).score
@@ -83,13 +106,16 @@ def make_servable(
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
     users_by_item = graph.matrix.T.tocsr()
     item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)
+    events = replace(graph.histories, baskets=None) if score.reads_order else None
+    probes = Probes.of(score, graph.pairs if events is None else events)
     return Servable(
         replace(graph, events=None, anonymous=None),
-        replace(graph.histories, baskets=None) if score.reads_order else None,
+        events,
         score,
-        build_retrieval(score.match, indexes, run),
+        build_retrieval(probes, indexes, run),
         item_fold_in,
         embedding.warm,
         texts=graph.texts,
         text_keys=TextKeys.of(graph.texts, score.match, graph.popularity),
+        similar=build_similar(keys, support(graph.popularity), indexes, run),
     )

@@ -9,6 +9,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.weighting import ONES, Scale
 from nearkin.scoring.encoder import Encoder
+from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Sizes, checked_array
 
 
@@ -20,7 +21,7 @@ class FoldIn(Encoder):
     """
 
     kind = "fold-in"
-    vectors: Floats  # (items, dim)
+    vectors: Vectors  # (items, dim)
     scale: Scale = ONES
     damping: float = 0.0
     offset: Floats | None = None  # (dim,)
@@ -39,10 +40,22 @@ class FoldIn(Encoder):
     def __call__(self, histories: Histories) -> Floats:
         pairs = histories.summed
         x = self.scale(pairs.weights, pairs.times)
-        queries: Floats = pairs.matrix(x, len(self.vectors)) @ self.vectors
+        if isinstance(self.vectors, Narrow):
+            queries = self.vectors.summed(pairs, x)
+        else:
+            queries = pairs.matrix(x, len(self.vectors)) @ self.vectors
         if self.damping:
             queries /= self._divisors(pairs, x)[:, None]
         return queries if self.offset is None else queries + self.offset
+
+    def onto(self, keys: Floats) -> Self:
+        """One that gives the query's product with each key, and never makes the query."""
+        vectors, offset = self.vectors, None if self.offset is None else keys @ self.offset
+        if isinstance(vectors, Narrow):
+            products = vectors.against(keys, np.arange(len(vectors)))
+        else:
+            products = keys @ vectors.T
+        return replace(self, vectors=products.T, offset=offset)
 
     def shares(self, history: Histories, events: Rows) -> Floats:
         history = history.summed

@@ -8,7 +8,9 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.scoring.encoder import Encoder
+from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.mlp import Mlp
+from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import BreachError, Sizes, checked_array
 from nearkin.scoring.people import People
 from nearkin.scoring.signal import Signal
@@ -21,8 +23,8 @@ class Match(Signal):
     """`query · key`, or `mlp(query, key)`, plus the item's bias."""
 
     kind = "match"
-    queries: Floats  # (users, dim)
-    keys: Floats  # (items, dim)
+    queries: Vectors  # (users, dim), or less those of the first encoder, where it gives them
+    keys: Vectors  # (items, dim)
     bias: Floats | None = None  # (items,)
     mlp: Mlp | None = None
     encoders: tuple[Encoder, ...] = ()  # side by side, they make a query
@@ -53,6 +55,8 @@ class Match(Signal):
     def queries_of(self, people: People) -> Floats:
         """A known user's query moves by `encode(new history) − encode(trained history)`."""
         queries = self.queries[people.users]
+        if queries.shape[1] < self.keys.shape[1]:
+            queries = np.hstack([self.encoders[0](people.trained), queries])
         if len(places := np.flatnonzero(people.moved)):
             moved = people.take(places)
             encoded, known = self.encode(moved.histories), moved.users >= 0
@@ -66,9 +70,25 @@ class Match(Signal):
 
     def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
         """Every query against every one of these items: (queries, items)."""
+        if isinstance(self.keys, Narrow) and self.mlp is None:
+            rows = np.arange(len(self.keys))[items] if isinstance(items, slice) else items
+            scores = self.keys.against(queries, rows)
+            return scores if self.bias is None else np.add(scores, self.bias[rows], out=scores)
         if not isinstance(items, slice) and 4 * len(items) > len(self.keys):
             return self.against(queries)[:, items]  # cheaper than gathering so many keys
         return self._against(queries, *self.vectors(items))
+
+    def of_all(self, users: Histories, item: int) -> Floats:
+        """Every trained user's match with one item, given their summed histories."""
+        if not isinstance(self.queries, Narrow) or self.mlp is not None:
+            return self.against(self.queries[:], np.array([item]))[:, 0]
+        key, bias = self.vectors(np.array([item]))
+        folded, stored = np.split(key, [key.shape[1] - self.queries.shape[1]], axis=1)
+        scores = self.queries.against(stored, np.arange(len(users)))[0]
+        if folded.size:
+            assert isinstance(first := self.encoders[0], FoldIn)
+            scores += first.onto(folded)(users)[:, 0]
+        return scores if bias is None else scores + bias
 
     def pairs(self, queries: Floats, items: Rows) -> Floats:
         """Each query against its own row of items: (queries, items).
@@ -82,9 +102,7 @@ class Match(Signal):
             own = queries[top : top + down, None]
             for left in range(0, items.shape[1], across):
                 cells = slice(top, top + down), slice(left, left + across)
-                keys, bias = self.vectors(items[cells])
-                found = np.vecdot(keys, own) if self.mlp is None else self.mlp.pairs(own, keys)
-                scores[cells] = found if bias is None else found + bias
+                scores[cells] = self._paired(own, items[cells])
         return scores
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
@@ -99,6 +117,22 @@ class Match(Signal):
         keys = self.keys.take(items, axis=0, mode="clip")
         bias = None if self.bias is None else self.bias.take(items, mode="clip")
         return keys, bias
+
+    def _paired(self, queries: Floats, items: Rows) -> Floats:
+        if not isinstance(self.keys, Narrow) or self.mlp is not None:
+            return self._paired_by_vectors(queries, items)
+        rows = np.minimum(items, len(self.keys) - 1)
+        scores = self.keys.paired(queries, rows)
+        if self.bias is not None:
+            scores += self.bias[rows]
+        if (is_new := rows < items).any():
+            return np.where(is_new, self._paired_by_vectors(queries, items), scores)
+        return scores
+
+    def _paired_by_vectors(self, queries: Floats, items: Rows) -> Floats:
+        keys, bias = self.vectors(items)
+        scores = np.vecdot(keys, queries) if self.mlp is None else self.mlp.pairs(queries, keys)
+        return scores if bias is None else scores + bias
 
     def _against(self, queries: Floats, keys: Floats, bias: Floats | None) -> Floats:
         scores = queries @ keys.T if self.mlp is None else self.mlp(queries, keys)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
@@ -28,7 +29,7 @@ class Neighbours(Signal):
 
     def scores(self, people: People) -> Floats:
         pairs = people.histories.summed
-        return summed_rows(self.matrix, pairs, self.scale(pairs.weights, pairs.times))
+        return _summed_rows(self.matrix, pairs, self.scale(pairs.weights, pairs.times))
 
     @property
     def reads_order(self) -> bool:
@@ -39,12 +40,53 @@ class Neighbours(Signal):
         x = self.scale(history.weights, history.times)[events, None]
         return np.asarray(x * self.matrix[history.items[events]][:, items].toarray())
 
+    def narrowed(self) -> Signal:
+        matrix, most = self.matrix, np.iinfo(np.int16).max
+        steps = (abs(matrix).max(axis=1).toarray() / most).astype(np.float32)
+        values = matrix.data / np.maximum(steps, 1e-30).repeat(np.diff(matrix.indptr))
+        items = matrix.indices.astype(np.min_scalar_type(matrix.shape[1]))
+        codes = np.rint(values).astype(np.int16)
+        return NarrowNeighbours(matrix.indptr, items, codes, steps, self.scale)
 
-def summed_rows(table: sparse.csr_array, histories: Histories, x: Floats) -> Floats:
+
+@dataclass(frozen=True, eq=False)
+class NarrowNeighbours(Signal):
+    """The same, with each entry as a small multiple of its row's step."""
+
+    kind = "narrow-neighbours"
+    indptr: Rows
+    indices: Rows
+    data: NDArray[np.int16]
+    steps: Floats  # (items,)
+    scale: Scale
+
+    def checked(self, sizes: Sizes) -> Self:
+        return self
+
+    def scores(self, people: People) -> Floats:
+        pairs = people.histories.summed
+        x = self.scale(pairs.weights, pairs.times) * self.steps[pairs.items]
+        return _summed_rows(self, pairs, x)
+
+    @property
+    def reads_order(self) -> bool:
+        return False
+
+    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+        history, shape = person.histories.summed, (len(events), len(self.steps))
+        x = (self.scale(history.weights, history.times) * self.steps[history.items])[events, None]
+        entries, starts = entries_of(self.indptr, history.items[events])
+        rows = sparse.csr_array((self.data[entries], self.indices[entries], starts), shape)
+        return np.asarray(x * rows[:, items].toarray())
+
+
+def _summed_rows(table: sparse.csr_array | NarrowNeighbours, pairs: Histories, x: Floats) -> Floats:
     """(people, items): the sum of the table's rows for each one's events, weighed by `x`."""
-    entries, starts = entries_of(table.indptr, histories.items)
-    sums, counts = np.zeros((len(histories), table.shape[1]), np.float32), np.diff(starts)
-    cells = (histories.people * np.int64(table.shape[1])).repeat(counts) + table.indices[entries]
+    entries, starts = entries_of(table.indptr, pairs.items)
+    size, counts = len(table.indptr) - 1, starts[1:] - starts[:-1]
+    sums, cells = np.zeros((len(pairs), size), np.float32), table.indices[entries].astype(np.intp)
+    if len(pairs) > 1:
+        cells += (pairs.people * np.int64(size)).repeat(counts)
     np.add.at(sums.ravel(), cells, table.data[entries] * x.repeat(counts))
     return sums
 

@@ -43,7 +43,7 @@ def kinds() -> dict[str, type[Part]]:
     return _KINDS
 
 
-def checked_array(name: str, given: Floats, *shape: int | None) -> Floats:
+def checked_array(name: str, given: object, *shape: int | None) -> Floats:
     array = np.ascontiguousarray(given, np.float32)
     fits = array.ndim == len(shape) and all(
         wanted in (size, None) for size, wanted in zip(array.shape, shape, strict=True)

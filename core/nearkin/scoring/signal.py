@@ -23,6 +23,10 @@ class Signal(Part):
         """Whether it needs more of a history than the summed view."""
         return True
 
+    def narrowed(self) -> "Signal":
+        """Nearly the same, in fewer bytes."""
+        return self
+
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to trained items: (events, items).
 
@@ -54,6 +58,9 @@ class Weighted(Signal):
     @property
     def reads_order(self) -> bool:
         return self.signal.reads_order
+
+    def narrowed(self) -> Signal:
+        return replace(self, signal=self.signal.narrowed())
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
         return self.weight * self.signal.shares(person, events, items)

@@ -27,7 +27,7 @@ class TextKeys:
         items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
         if not (rows := texts.take(items)).nnz:
             return None
-        keys, length = match.keys[items], np.linalg.norm(match.keys, axis=1).mean()
+        keys, length = match.keys[items], np.linalg.norm(match.keys[:], axis=1).mean()
         targets = unit(keys) * length
         mean, bias = targets.mean(axis=0), 0 if match.bias is None else match.bias.mean()
         weights = _ridge(rows, targets - mean)

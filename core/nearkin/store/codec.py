@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Part, kinds
 
 
@@ -21,6 +22,7 @@ class Codec:
         self.json: JsonConverter = make_converter(detailed_validation=False)
         for applies, write, read in (
             (_is_array, self._write_array, self._read_array),
+            (_is_vectors, self._write_vectors, self._read_vectors),
             (_is_matrix, self._write_matrix, self._read_matrix),
             (_is_vocabulary, self._write_vocabulary, self._read_vocabulary),
             (_is_part, self._write_part, self._read_part),
@@ -36,6 +38,12 @@ class Codec:
 
     def _read_array(self, stored: Any, kind: object = None) -> Any:
         return np.asarray(np.load(self._folder / stored["$array"], mmap_mode="r"))
+
+    def _write_vectors(self, given: Any) -> Any:
+        return self._write_part(given) if isinstance(given, Narrow) else self._write_array(given)
+
+    def _read_vectors(self, stored: Any, kind: object = None) -> Any:
+        return self._read_part(stored) if "kind" in stored else self._read_array(stored)
 
     def _write_matrix(self, matrix: Any) -> Any:
         arrays = map(self._write_array, (matrix.data, matrix.indices, matrix.indptr))
@@ -64,6 +72,10 @@ class Codec:
 
 def _is_array(kind: Any) -> bool:
     return get_origin(kind) in (np.ndarray, NDArray)
+
+
+def _is_vectors(kind: Any) -> bool:
+    return bool(kind == Vectors)
 
 
 def _is_matrix(kind: Any) -> bool:

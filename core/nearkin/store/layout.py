@@ -47,15 +47,24 @@ _AS_THEY_ARE = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Description:
-    """`model.json`"""
-
-    history: sparse.csr_array
-    times: Floats | None
+class _Search:
     index: dict[str, Any]
     shortlist: Shortlist | None
     surplus: int
     recall: float
+
+    def read(self, folder: Path, registry: Registry) -> Retrieval:
+        index = registry.indexes[self.index["name"]].configure(self.index["options"])
+        return Retrieval(index, index.load(folder), self.shortlist, self.surplus, self.recall)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Description(_Search):
+    """`model.json`"""
+
+    history: sparse.csr_array
+    times: Floats | None
+    similar: _Search | None = None
     events: Histories | None = None
     score: Score
     item_fold_in: Ridge
@@ -72,19 +81,15 @@ class _Description:
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:
     """Gives the kinds of part that a reader needs."""
-    graph, retrieval, catalog = servable.graph, servable.retrieval, servable.catalog
-    (folder / "index").mkdir()
-    retrieval.searcher.save(folder / "index")
+    graph, catalog = servable.graph, servable.catalog
     pq.write_table(catalog.attributes, folder / "attributes.parquet")
     for name, ids in {"users": graph.users, "items": graph.items, "catalog": catalog.items}.items():
         pq.write_table(pa.table({"id": ids.ids}), folder / f"{name}.parquet")
     description = _Description(
         history=graph.matrix,
         times=graph.times,
-        index={"name": retrieval.index.name, "options": retrieval.index.settings()},
-        shortlist=retrieval.shortlist,
-        surplus=retrieval.surplus,
-        recall=retrieval.recall,
+        similar=_written(servable.similar, folder / "similar") if servable.similar else None,
+        **vars(_written(servable.retrieval, folder / "index")),
         **{name: getattr(servable, name) for name in _AS_THEY_ARE},
     )
     codec = Codec(folder)
@@ -105,12 +110,22 @@ def read_servable(folder: Path, registry: Registry) -> Servable:
     if stored.texts and (reader := stored.texts.reader).centre is not None:
         emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)
-    index = registry.indexes[stored.index["name"]].configure(stored.index["options"])
-    searcher = index.load(folder / "index")
     return Servable(
         graph=Graph(users, items, stored.history, stored.times, catalog=catalog),
-        retrieval=Retrieval(index, searcher, stored.shortlist, stored.surplus, stored.recall),
+        retrieval=stored.read(folder / "index", registry),
+        similar=stored.similar.read(folder / "similar", registry) if stored.similar else None,
         **{name: getattr(stored, name) for name in _AS_THEY_ARE},
+    )
+
+
+def _written(retrieval: Retrieval, folder: Path) -> _Search:
+    folder.mkdir()
+    retrieval.searcher.save(folder)
+    return _Search(
+        index={"name": retrieval.index.name, "options": retrieval.index.settings()},
+        shortlist=retrieval.shortlist,
+        surplus=retrieval.surplus,
+        recall=retrieval.recall,
     )
 
 

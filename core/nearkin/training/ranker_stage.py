@@ -39,7 +39,7 @@ def with_ranker(
     """Without `lessons`, it learns them from `run.validation`, and has no ranker if none helps."""
     replay, size = run.validation.replay if run.validation else None, len(graph.items)
     repeats = lessons.repeats if lessons else replay is not None and replay.include_seen
-    clues: dict[str, Clue] = {"likeness": Likeness.of(first.score.match.keys)}
+    clues: dict[str, Clue] = {"likeness": Likeness.of(first.score.match.keys[:])}
     clues |= {name: Opinion(with_fold_in(e, graph, run.rng).score) for name, e in others.items()}
     tables, topics = {}, dict.fromkeys(clues, "taste")
     if first.texts is not None and first.texts.width:

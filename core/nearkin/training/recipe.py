@@ -26,7 +26,6 @@ from nearkin.training.search import open_options
 
 DEFAULT_METHOD = Auto.name
 EXACT_INDEX = "exact"
-_MOST_ITEMS_SEARCHED_EXACTLY = 200_000
 
 
 class Choice(NamedTuple):
@@ -40,7 +39,7 @@ class Choice(NamedTuple):
 class Recipe(RecipeSettings):
     method: Choice | Embedder = field(default=Choice(DEFAULT_METHOD))
     transforms: tuple[Choice, ...] = ()
-    index: Choice | None = None  # None picks one by size and measured recall
+    index: Choice | None = None  # None picks one by measured cost and recall
     ranks: Ranks = ALONE
 
     def check(self, registry: Registry) -> None:
@@ -87,12 +86,11 @@ class Recipe(RecipeSettings):
     def graph(self, log: Interactions, catalog: Catalog) -> Graph:
         return parked(replace(Graph.of(log), catalog=catalog), self.ranks)
 
-    def indexes(self, graph: Graph, registry: Registry) -> list[Index]:
+    def indexes(self, registry: Registry) -> list[Index]:
         """The indexes to try, in order. An approximate one must earn its place by its recall."""
         if self.index is not None:
             return [registry.indexes[self.index.name].configure(self.index.options)]
-        large = len(graph.items) > _MOST_ITEMS_SEARCHED_EXACTLY
-        tried = [index() for index in registry.indexes if large and index.default_candidate]
+        tried = [index() for index in registry.indexes if index.default_candidate]
         return [*tried, registry.indexes[EXACT_INDEX]()]
 
     def among(self, ranks: Ranks) -> Self:

@@ -11,7 +11,7 @@ from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run, quiet
-from nearkin.ranking.retrieval import GOOD_RECALL
+from nearkin.ranking.indexing import FAIR_RECALL
 from nearkin.ranking.servable import Servable, make_servable
 from nearkin.scoring.embedding import Embedding
 from nearkin.training.auto import Auto
@@ -20,6 +20,7 @@ from nearkin.training.fitting import fit, limited
 from nearkin.training.furnishing import furnished
 from nearkin.training.holdout import Holdout
 from nearkin.training.measuring import Probe, quality_of
+from nearkin.training.narrowing import narrowed
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.search import search
@@ -54,8 +55,9 @@ def train_model(
         progress(f"fitting {embedder.name} to all the data")
         graph, run = recipe.graph(log, catalog), recipe.run(progress)
         embedding = fit(embedder, graph, prior_work.refitting(run, embedder, graph))
-        indexes = recipe.indexes(graph, registry)
+        indexes = recipe.indexes(registry)
         embedder, servable = _served(embedder, embedding, graph, indexes, run)
+        servable = narrowed(servable)
         quality = quality and replace(quality, refit=probe.compared_with(servable))
     if isinstance(embedder, Auto) and embedder.lessons:
         figures |= embedder.lessons.figures
@@ -133,7 +135,7 @@ def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:
             "The fit to all the data is far worse than the one that was validated, so the figures "
             "do not hold for it. Choose another method, or report this to its author."
         )
-    if recall < GOOD_RECALL:
+    if recall < FAIR_RECALL:
         warnings.append(
             f"The index finds {recall:.1%} of the exact top 10. For more, change its options, or "
             f"use --index {EXACT_INDEX}."

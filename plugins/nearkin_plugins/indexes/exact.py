@@ -11,7 +11,7 @@ from nearkin import Floats, Index, Rows, Run, Searcher, hookimpl
 from nearkin_plugins.indexes.files import read_faiss, write_faiss
 
 _FIRST_BLOCK = 4096
-_FEWEST_FOR_BLAS = 6  # queries
+_QUERIES_AT_ONCE, _CELLS_AT_ONCE = 64, 1 << 19
 
 
 @dataclass(frozen=True)
@@ -45,31 +45,39 @@ class _Scan(Searcher):
         self._vectors = codes.view(np.float32).reshape(flat.ntotal, flat.d)
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
-        # FAISS compares this with queries times width. Its default keeps BLAS from most batches.
-        faiss.cvar.distance_compute_blas_threshold = _FEWEST_FOR_BLAS * self._flat.d
-        end = max(_FIRST_BLOCK, 4 * k)
-        scores, places = self._scan(queries, 0, end, k)
-        reach = np.linalg.norm(queries, axis=1) * 1.0001  # a score is at most reach × length
-        while end < len(self._rows):
-            open_ = np.flatnonzero(scores[:, -1] < reach * self._lengths[end])
-            if not len(open_):
-                break
-            more_scores, more_places = self._scan(queries[open_], end, 2 * end, k)
-            both = np.hstack([scores[open_], more_scores])
-            best = np.argsort(-both, axis=1, kind="stable")[:, :k]
-            scores[open_] = np.take_along_axis(both, best, 1)
-            places[open_] = np.take_along_axis(np.hstack([places[open_], more_places]), best, 1)
-            end *= 2
-        return scores, np.where(places < 0, -1, self._rows[places])
+        scores, rows = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), int)
+        for top in range(0, len(queries), _QUERIES_AT_ONCE):
+            some = slice(top, top + _QUERIES_AT_ONCE)
+            scores[some], rows[some] = self._search(queries[some], k)
+        return scores, rows
 
     def save(self, folder: Path) -> None:
         write_faiss(self._flat, folder)
         for name, array in zip(self.ARRAYS, (self._rows, self._lengths), strict=True):
             np.save(folder / name, array)
 
-    def _scan(self, queries: Floats, start: int, end: int, k: int) -> tuple[Floats, Rows]:
-        scores, places = faiss.knn(queries, self._vectors[start:end], k, faiss.METRIC_INNER_PRODUCT)
-        return scores, np.where(places < 0, -1, places + start)
+    def _search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
+        """With numpy's products, which for several queries take a third of FAISS's time."""
+        everyone, reach = np.arange(len(queries)), 1.0001 * np.sqrt(np.vecdot(queries, queries))
+        scores = np.full((len(queries), k), -np.inf, np.float32)
+        places, open_, start = np.full(scores.shape, -1), everyone, 0
+        while len(open_) and start < len(self._rows):
+            end = start + max(min(start, _CELLS_AT_ONCE // len(open_)), _FIRST_BLOCK, 4 * k)
+            block = self._vectors[start:end] @ queries[open_].T
+            both, own = (
+                np.concatenate([scores[open_], block.T], axis=1),
+                everyone[: len(open_), None],
+            )
+            best = both.argpartition(-k, axis=1)[:, -k:]
+            kept = places[open_[:, None], np.minimum(best, k - 1)]
+            scores[open_], places[open_] = (
+                both[own, best],
+                np.where(best < k, kept, best - k + start),
+            )
+            if (start := end) < len(self._rows):  # a score is at most reach × length
+                open_ = (scores.min(axis=1) < reach * self._lengths[start]).nonzero()[0]
+        order = everyone[:, None], np.lexsort((places, -scores))
+        return scores[order], np.where(places < 0, -1, self._rows[places])[order]
 
 
 @hookimpl

@@ -8,13 +8,15 @@ import nearkin
 from logs import planted
 from nearkin import Run
 from nearkin.plugin.registry import Registry
-from nearkin.ranking import retrieval
-from nearkin.training import recipe
+from nearkin.ranking import indexing
 from nearkin_plugins.indexes.exact import Exact
 from nearkin_plugins.indexes.hnsw import Hnsw
 from nearkin_plugins.indexes.ivfpq import IvfPq
+from nearkin_plugins.indexes.pq import Pq
 
-every_index = pytest.mark.parametrize("index", [Exact(), Hnsw(), IvfPq()], ids=lambda i: i.name)
+every_index = pytest.mark.parametrize(
+    "index", [Exact(), Hnsw(), IvfPq(), Pq()], ids=lambda i: i.name
+)
 
 
 def clustered(size, dim, seed=0):
@@ -75,7 +77,7 @@ def log():
     return planted(users=400, items=900, events=30)
 
 
-@pytest.mark.parametrize("name", ["hnsw", "ivfpq"])
+@pytest.mark.parametrize("name", ["hnsw", "ivfpq", "pq"])
 def test_a_model_with_an_approximate_index_gives_full_lists_close_to_the_exact_ones(log, name):
     exact, close = (nearkin.train(log, "spectral", index=i, dim=16) for i in ("exact", name))
     shared = [
@@ -88,14 +90,27 @@ def test_a_model_with_an_approximate_index_gives_full_lists_close_to_the_exact_o
     assert len(close.recommend("u0", k=700)) == 700
 
 
-def test_an_approximate_index_is_the_default_only_where_exact_search_is_slow(log, monkeypatch):
-    assert [index.name for index in Registry().indexes if index.default_candidate] == ["ivfpq"]
-    assert nearkin.train(log, "spectral", dim=8).manifest.index == "exact"
-    monkeypatch.setattr(recipe, "_MOST_ITEMS_SEARCHED_EXACTLY", 500)
-    monkeypatch.setattr(retrieval, "_QUICK_SCAN", 901)
-    assert nearkin.train(log, "spectral", dim=8).manifest.index == "exact"
-    monkeypatch.setattr(retrieval, "_QUICK_SCAN", 40)
-    assert nearkin.train(log, "spectral", dim=8).manifest.index == "ivfpq"
+@pytest.mark.parametrize("dim", [17, 130, 301])
+def test_codes_alone_put_the_top_10_among_the_candidates(dim):
+    vectors, queries = clustered(3000, dim), clustered(100, dim, seed=1)
+    _, rows = Pq().build(vectors, Run()).search(queries, 60)
+    truth = queries @ vectors.T
+    found = np.take_along_axis(truth, rows, 1) >= np.sort(truth)[:, [-10]]
+    assert found.sum(axis=1).mean() > 9.9
+
+
+def test_an_approximate_index_is_the_default_only_where_it_saves_work(log, monkeypatch):
+    def chosen():
+        return nearkin.train(log, "spectral", dim=8).manifest.index
+
+    assert [index.name for index in Registry().indexes if index.default_candidate] == ["pq"]
+    assert chosen() == "exact"
+    monkeypatch.setattr(indexing, "QUICK_SCAN", 100)
+    assert chosen() == "exact"  # too few items for its candidates to be cheaper
+    monkeypatch.setattr(indexing, "_SCANS_A_CANDIDATE", 1)
+    assert chosen() == "pq"
+    monkeypatch.setattr(indexing, "FAIR_RECALL", 1.1)
+    assert chosen() == "exact"
 
 
 @every_index

@@ -1,0 +1,93 @@
+"""Vectors in a quarter of their size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import Histories
+from nearkin.scoring.part import Part, Sizes
+
+_CACHED_CELLS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Narrow(Part):
+    """The matrix `rows[:, None] * codes * columns`. Rows that are read from it are float32.
+
+    Matrices that differ by a factor for each row and each column share their codes.
+    """
+
+    kind = "narrow"
+    codes: NDArray[np.int8]  # (n, dim or more); the first columns count
+    rows: Floats  # (n,)
+    columns: Floats  # (dim,)
+
+    @classmethod
+    def of(cls, matrix: Floats) -> Self:
+        columns = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)) + np.float32(1e-20)
+        narrow = cls(np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32), columns)
+        for block in blocks_of(*matrix.shape):
+            even = matrix[block] / columns
+            narrow.rows[block] = steps = np.abs(even).max(axis=1, initial=0) / 127
+            narrow.codes[block] = np.rint(even / np.maximum(steps, 1e-30)[:, None])
+        return narrow
+
+    def checked(self, sizes: Sizes) -> Self:
+        return self
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    def __getitem__(self, rows: Rows | slice) -> Floats:
+        vectors = self._codes(rows)
+        vectors *= self.columns
+        vectors *= self.rows[rows][..., None]
+        return vectors
+
+    def take(self, rows: Rows, axis: Literal[0], mode: Literal["clip"]) -> Floats:
+        return self[np.minimum(rows, len(self) - 1)]
+
+    def paired(self, queries: Floats, rows: Rows) -> Floats:
+        """Each query's product with the row beside it."""
+        return np.asarray(np.vecdot(self._codes(rows), queries * self.columns) * self.rows[rows])
+
+    def against(self, queries: Floats, rows: Rows) -> Floats:
+        """(queries, rows)"""
+        scores, scaled = np.empty((len(queries), len(rows)), np.float32), queries * self.columns
+        for block in blocks_of(len(rows), len(self.columns)):
+            scores[:, block] = scaled @ self._codes(rows[block]).T
+        return np.multiply(scores, self.rows[rows], out=scores)
+
+    def summed(self, histories: Histories, x: Floats) -> Floats:
+        """(people, dim): the sum of the rows for each one's events, weighed by `x`."""
+        sums, items = np.empty((len(histories), len(self.columns)), np.float32), histories.items
+        x = (x * self.rows[items]).astype(np.float32, copy=False)
+        for place, (start, end) in enumerate(pairwise(histories.starts.tolist())):
+            sums[place] = x[start:end] @ self._codes(items[start:end])
+        return np.multiply(sums, self.columns, out=sums)
+
+    def _codes(self, rows: Rows | slice) -> Floats:
+        return self.codes[rows, : len(self.columns)].astype(np.float32)
+
+
+Vectors = Floats | Narrow
+
+
+def blocks_of(rows: int, width: int) -> Iterator[slice]:
+    """Each small enough to stay in the cache."""
+    step = _CACHED_CELLS // max(width, 1) + 1
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def lengths_of(vectors: Vectors) -> Floats:
+    blocks = (vectors[block] for block in blocks_of(*vectors.shape))
+    return np.concatenate([np.sqrt(np.vecdot(block, block)) for block in blocks])

@@ -1,0 +1,67 @@
+"""Makes a large version small: narrower numbers, and no array that follows from another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.data.histories import Histories
+from nearkin.ranking.indexing import QUICK_SCAN, Probes
+from nearkin.ranking.servable import Servable
+from nearkin.scoring.fold_in import FoldIn
+from nearkin.scoring.match import Match
+from nearkin.scoring.narrow import Narrow, blocks_of
+from nearkin.scoring.score import Score
+
+_KEPT = 0.99  # of the exact top 10, after what the index misses
+_SAMPLE = 64
+
+
+def narrowed(servable: Servable) -> Servable:
+    """As it is, if it is small, if it is searched exactly, or if its lists would change."""
+    score, retrieval = servable.score, servable.retrieval
+    if retrieval.index.exact or np.prod(score.match.keys.shape) < QUICK_SCAN:
+        return servable
+    signals = tuple(signal.narrowed() for signal in score.signals)
+    narrow = Score(_narrowed(score.match, servable.graph.pairs), signals)
+    probes = Probes.of(score, servable.histories)
+    kept = probes.recall(replace(probes, score=narrow).best) * retrieval.recall
+    return replace(servable, score=narrow) if kept >= _KEPT else servable
+
+
+def _narrowed(match: Match, pairs: Histories) -> Match:
+    keys, queries = Narrow.of(match.keys[:]), match.queries[:]
+    encoders = [
+        replace(encoder, vectors=_as_scaled(encoder.vectors[:], match.keys[:], keys))
+        if isinstance(encoder, FoldIn)
+        else encoder
+        for encoder in match.encoders
+    ]
+    first, users = match.encoders[0], np.arange(len(pairs))[:: len(pairs) // _SAMPLE + 1]
+    is_linear = isinstance(first, FoldIn) and match.mlp is None
+    if is_linear and _same(first(pairs.take(users)), queries[users, : first.dim]):
+        queries = queries[:, first.dim :]
+    return replace(match, queries=Narrow.of(queries), keys=keys, encoders=tuple(encoders))
+
+
+def _as_scaled(vectors: Floats, keys: Floats, narrow: Narrow) -> Narrow:
+    """With the keys' codes, if only a factor for each row and each column lies between them."""
+    keys = keys[:, : vectors.shape[1]]
+    fullest = np.count_nonzero(keys, axis=1).argmax()
+    columns = _ratios(vectors[fullest], keys[fullest])
+    rows = np.empty(len(keys), np.float32)
+    for block in blocks_of(*keys.shape):
+        scaled = keys[block] * columns
+        rows[block] = _ratios(np.vecdot(vectors[block], scaled), np.vecdot(scaled, scaled))
+        if not _same(rows[block, None] * scaled, vectors[block]):
+            return Narrow.of(vectors)
+    return Narrow(narrow.codes, rows * narrow.rows, columns * narrow.columns[: len(columns)])
+
+
+def _ratios(above: Floats, below: Floats) -> Floats:
+    return np.asarray(np.divide(above, below, out=np.zeros_like(above), where=below != 0))
+
+
+def _same(these: Floats, those: Floats) -> bool:
+    """Row by row, but for rounding."""
+    return bool((np.abs(these - those).max(axis=1) <= 1e-4 * np.abs(those).max(axis=1)).all())

@@ -1,0 +1,35 @@
+"""Clusters of quantised vectors."""
+
+import faiss
+import numpy as np
+
+from nearkin import Floats, Run
+
+_BITS = 4  # a code; tables this small are looked up in SIMD registers
+_SAMPLE_PER_CLUSTER, _ROUNDS = 40, 8
+_BLOCK_CELLS = 1 << 23
+
+
+def trained_clusters(
+    vectors: Floats, transform: faiss.VectorTransform, clusters: int, codes: int, run: Run
+) -> faiss.IndexIVFPQFastScan:
+    """An empty index for the transformed vectors, with so many codes for each."""
+    drawn = run.rng.permutation(len(vectors))[: _SAMPLE_PER_CLUSTER * max(clusters, 2**_BITS)]
+    sample, dim = vectors[np.resize(drawn, max(len(drawn), 2**_BITS))], transform.d_out
+    coded = faiss.IndexIVFPQFastScan(
+        faiss.IndexFlat(dim), dim, clusters, codes, _BITS, faiss.METRIC_INNER_PRODUCT
+    )
+    coded.by_residual, coded.cp.spherical = True, False
+    for k_means in coded.cp, coded.pq.cp:
+        k_means.niter, k_means.min_points_per_centroid = _ROUNDS, 1  # with more, FAISS warns
+    coded.train(transform.apply(sample))
+    return coded
+
+
+def fill(index: faiss.Index, vectors: Floats, name: str, run: Run) -> None:
+    for start in range(0, len(vectors), step := _BLOCK_CELLS // vectors.shape[1] + 1):
+        run.progress(f"building the {name} index", start, len(vectors))
+        index.add(vectors[start : start + step])
+    # Items were clustered by distance, which gives the long vectors clusters of their own.
+    # A query picks clusters by inner product, and so finds those first.
+    faiss.extract_index_ivf(index).quantizer.metric_type = faiss.METRIC_INNER_PRODUCT
