@@ -9,7 +9,8 @@ from nearkin_proto.messages import event, item
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.console.projection import project
 from nearkin_server.training.records import JobRecords
-from servers import ids, publish, serving, trained
+from servers import eventually, ids, publish, serving, trained
+from shops import grocer
 from web import fetch
 
 MODEL = "/models/default"
@@ -201,3 +202,28 @@ def test_the_map_keeps_like_items_together():
     assert (kinds[nearest] == kinds).all()
     assert np.array_equal(project(keys), places)
     assert not len(project(np.zeros((9, 4), np.float32)))
+
+
+def test_the_shelves_a_search_and_an_audience_are_those_of_the_api(visitor, client, store):
+    version = publish(store, grocer())
+    eventually(lambda: client.recommend().version == version)
+    client.upsert_items([item(id, {"aisle": "sun care"}) for id in ("fan", "sunscreen")])
+    client.record_events([event("new", "milk", type="<b>shown</b>")])
+    visitor.open(f"{MODEL}/users?user=u1")
+    assert visitor.texts("#shelves a") == ["For you", "Again", "Trending", "New"]
+    visitor.follow(visitor.all("#shelves a")[1])
+    assert visitor.texts("#version-2 .name a") == ids(client.recommend("u1", shelf="again"))
+    visitor.submit(q="sun")
+    found = ids(client.recommend("u1", shelf="again", query="sun"))
+    assert visitor.texts("#version-2 .name a") == found != []
+    visitor.open(f"{MODEL}/item?id=penne")
+    together = ids(client.recommend(history=["penne"], shelf="together"))
+    assert visitor.texts("#together .name a") == together
+    visitor.follow("#audience .button")
+    assert visitor.texts("#audience bdi") == [user.id for user in client.audience("penne", 6).users]
+    visitor.open(f"{MODEL}/try?click=penne&shelf=together")
+    assert visitor.texts("#offer .name a") == together
+    visitor.follow("#clicked .remove")
+    assert visitor.texts("#offer .name a") == ids(client.recommend())
+    visitor.open("/")
+    assert "1 of “<b>shown</b>”" in visitor.texts("#untrained")[0]

@@ -1,8 +1,8 @@
 """The pages about users and items. Each takes `?version=N`, or else shows the one that answers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from starlette.responses import Response
 from nearkin.arrays import Rows
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request as Asking
+from nearkin.ranking.request import Shelf
 from nearkin_server.console import cards, finding, item_map
 from nearkin_server.console.forms import page_number, version_number
 from nearkin_server.console.open_versions import OpenVersions
@@ -41,6 +42,10 @@ class Visit:
 
     def __getitem__(self, name: str) -> str:
         return self.request.query_params.get(name, "")
+
+    def shelf(self, shelves: Iterable[Shelf]) -> Shelf | None:
+        """The one that is asked for, if it is among these."""
+        return next((shelf for shelf in shelves if shelf == self["shelf"]), None)
 
     async def view(self, look: Callable[[Recommender], R], version: int | None = None) -> R:
         version = version or self.version
@@ -75,11 +80,16 @@ async def trying(visit: Visit) -> Response:
         clicked = cards.cards(shown, ids)
         known = [card.id for card in clicked]
         rows = finding.items_with(shown, words) if words else np.empty(0, np.int64)
-        [before] = shown.recommend([Asking(history=known[:-1], include_seen=False)])
+        asking = Asking(history=known, include_seen=False)
+        shelves = [shelf for shelf in cards.shelves(shown, asking) if shelf != Shelf.AGAIN]
+        asking = replace(asking, shelf=visit.shelf(shelves))
+        [before] = shown.recommend([replace(asking, history=known[:-1] or known)])
         return {
             "clicked": clicked,
             "found": _page_of_items(shown, rows[shown.items.shown[rows]], number, _FEW),
-            "offer": cards.offer(shown, Asking(history=known, include_seen=False)),
+            "offer": cards.offer(shown, asking),
+            "shelves": shelves,
+            "shelf": asking.shelf,
             "before": before.items,
         }
 
@@ -97,13 +107,15 @@ async def users(visit: Visit) -> Response:
     if not user:
         return await visit.show("users", user=user, rival=rival, users=await visit.view(listed))
     history = await visit.view(lambda shown: cards.history(shown, user, number))
-    offers = {
-        version: await visit.view(lambda shown: cards.offer(shown, Asking(user)), version)
-        for version in dict.fromkeys([visit.version, rival or visit.version])
-    }
+    versions = dict.fromkeys([visit.version, rival or visit.version])
+    each = [await visit.view(lambda r: cards.shelves(r, Asking(user)), one) for one in versions]
+    shelves = [shelf for shelf in each[0] if shelf in each[-1]]
+    asking = Asking(user, shelf=visit.shelf(shelves), query=visit["q"].strip())
+    offers = {one: await visit.view(lambda r: cards.offer(r, asking), one) for one in versions}
     alike = None if history.total else await visit.view(listed)
+    asked = {"user": user, "rival": rival, "shelf": asking.shelf, "words": asking.query}
     return await visit.show(
-        "user", user=user, rival=rival, history=history, offers=offers, users=alike
+        "user", history=history, offers=offers, users=alike, shelves=shelves, **asked
     )
 
 
@@ -129,9 +141,18 @@ async def items(visit: Visit) -> Response:
 
 
 async def item(visit: Visit) -> Response:
-    similar = await visit.view(lambda shown: cards.similar(shown, visit["id"]))
-    [card] = await visit.view(lambda shown: cards.cards(shown, [visit["id"]]))
-    return await visit.show("item", item=card, similar=similar)
+    def look(shown: Recommender) -> dict[str, Any]:
+        [id] = shown.spelling.items([visit["id"]])
+        basket = Asking(history=[id], shelf=Shelf.TOGETHER)
+        is_in_baskets = basket.shelf in cards.shelves(shown, basket)
+        return {
+            "similar": cards.similar(shown, id),
+            "item": cards.cards(shown, [id])[0],
+            "together": cards.offer(shown, basket) if is_in_baskets else None,
+            "audience": shown.audience(id, _FEW) if visit["audience"] else None,
+        }
+
+    return await visit.show("item", **await visit.view(look))
 
 
 async def mapped(visit: Visit) -> Response:

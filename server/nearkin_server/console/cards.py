@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from nearkin.errors import InputError
 from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Basis, Recommendations, Request
+from nearkin.ranking.request import Basis, Recommendations, Request, Shelf
 from nearkin_server.console.paging import Page, page_of
 
 
@@ -63,6 +65,16 @@ def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
 
 def offer(recommender: Recommender, request: Request) -> Offer:
     return _offer(recommender, *recommender.recommend([replace(request, explain=True)]))
+
+
+def shelves(recommender: Recommender, request: Request) -> list[Shelf]:
+    """Those that the version can fill for it."""
+    possible = []
+    for shelf in Shelf:
+        with suppress(InputError):
+            recommender.check(replace(request, shelf=shelf))
+            possible.append(shelf)
+    return possible
 
 
 def similar(recommender: Recommender, item: str, k: int = 10) -> Offer:

@@ -1,10 +1,13 @@
 """Which of a model's versions answers, and what is wrong with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nearkin.errors import NearkinError
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin_server.serving.live_model import LiveModel
+
+_TYPES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class Standing:
     versions: dict[int, Listed]  # newest first
     answering: Listed | None  # the live one, unless that has not loaded
     problem: str
+    untrained: Sequence[tuple[str, int]] = ()  # types of recorded events, and how many each has
 
     @property
     def unloaded(self) -> Listed | None:
@@ -44,4 +48,5 @@ def standing_of(model: LiveModel) -> Standing:
     if answering is None or answering.manifest is None:  # it is whole only in memory
         manifest = served.manifest
         answering = Listed(served.version, State.UNREADABLE, manifest, manifest.objections)
-    return Standing(model.stored.name, versions, answering, problem)
+    untrained = served.recommender.current.untrained_types().most_common(_TYPES_SHOWN)
+    return Standing(model.stored.name, versions, answering, problem, untrained)
