@@ -99,7 +99,7 @@ class Text(SignalMaker):
 
 
 def _entries(graph: Graph) -> int:
-    return int(np.clip(1.5e7 // len(graph.items), 20, _ENTRIES))
+    return int(np.clip(9e6 // len(graph.items), 20, _ENTRIES))
 
 
 def _sample(events: Histories) -> Histories:
