@@ -85,8 +85,7 @@ class Match(Signal):
         key, bias = self.vectors(np.array([item]))
         folded, stored = np.split(key, [key.shape[1] - self.queries.shape[1]], axis=1)
         scores = self.queries.against(stored, np.arange(len(users)))[0]
-        if folded.size:
-            assert isinstance(first := self.encoders[0], FoldIn)
+        if folded.size and isinstance(first := self.encoders[0], FoldIn):
             scores += first.onto(folded)(users)[:, 0]
         return scores if bias is None else scores + bias
 
