@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-import faiss
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin import Floats, Index, Rows, Run, Searcher, hookimpl
-from nearkin_plugins.indexes.files import read_faiss, write_faiss
+from nearkin_plugins.indexes.files import read_faiss
 
+_VECTORS, _ROWS, _LENGTHS = "vectors.npy", "rows.npy", "lengths.npy"
 _FIRST_BLOCK = 4096
 _QUERIES_AT_ONCE, _CELLS_AT_ONCE = 64, 1 << 19
 
@@ -24,25 +25,23 @@ class Exact(Index):
     def build(self, vectors: Floats, run: Run) -> Searcher:
         lengths = np.linalg.norm(vectors, axis=1)
         rows = np.argsort(-lengths, kind="stable")
-        flat = faiss.IndexFlatIP(vectors.shape[1])
-        flat.add(vectors[rows])
-        return _Scan(flat, rows, lengths[rows])
+        return _Scan(vectors[rows], rows, lengths[rows])
 
     def load(self, folder: Path) -> Searcher:
-        rows, lengths = (np.load(folder / name, mmap_mode="r") for name in _Scan.ARRAYS)
-        return _Scan(
-            cast(faiss.IndexFlat, read_faiss(folder)), np.asarray(rows), np.asarray(lengths)
-        )
+        if (folder / _VECTORS).exists():
+            vectors = _mapped(folder / _VECTORS)
+        else:  # format 1, in whose file they are not aligned as BLAS needs
+            vectors = (flat := read_faiss(folder)).reconstruct_n(0, flat.ntotal)
+        return _Scan(vectors, _mapped(folder / _ROWS), _mapped(folder / _LENGTHS))
+
+
+def _mapped(path: Path) -> NDArray[Any]:
+    return np.asarray(np.load(path, mmap_mode="r"))
 
 
 class _Scan(Searcher):
-    ARRAYS = "rows.npy", "lengths.npy"
-
-    def __init__(self, flat: faiss.IndexFlat, rows: Rows, lengths: Floats) -> None:
-        self._flat, self._rows, self._lengths = flat, rows, lengths
-        # A view of the index's own memory, which `flat.get_xb` would copy if it is mapped.
-        codes = faiss.rev_swig_ptr(flat.codes.data(), flat.codes.size())
-        self._vectors = codes.view(np.float32).reshape(flat.ntotal, flat.d)
+    def __init__(self, vectors: Floats, rows: Rows, lengths: Floats) -> None:
+        self._vectors, self._rows, self._lengths = vectors, rows, lengths
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
         scores, rows = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), int)
@@ -52,9 +51,9 @@ class _Scan(Searcher):
         return scores, rows
 
     def save(self, folder: Path) -> None:
-        write_faiss(self._flat, folder)
-        for name, array in zip(self.ARRAYS, (self._rows, self._lengths), strict=True):
-            np.save(folder / name, array)
+        np.save(folder / _VECTORS, self._vectors)
+        np.save(folder / _ROWS, self._rows)
+        np.save(folder / _LENGTHS, self._lengths)
 
     def _search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
         """With numpy's products, which for several queries take a third of FAISS's time."""
@@ -64,16 +63,11 @@ class _Scan(Searcher):
         while len(open_) and start < len(self._rows):
             end = start + max(min(start, _CELLS_AT_ONCE // len(open_)), _FIRST_BLOCK, 4 * k)
             block = self._vectors[start:end] @ queries[open_].T
-            both, own = (
-                np.concatenate([scores[open_], block.T], axis=1),
-                everyone[: len(open_), None],
-            )
-            best = both.argpartition(-k, axis=1)[:, -k:]
+            both = np.concatenate([scores[open_], block.T], axis=1)
+            best, own = both.argpartition(-k, axis=1)[:, -k:], everyone[: len(open_), None]
             kept = places[open_[:, None], np.minimum(best, k - 1)]
-            scores[open_], places[open_] = (
-                both[own, best],
-                np.where(best < k, kept, best - k + start),
-            )
+            scores[open_] = both[own, best]
+            places[open_] = np.where(best < k, kept, best + (start - k))
             if (start := end) < len(self._rows):  # a score is at most reach × length
                 open_ = (scores.min(axis=1) < reach * self._lengths[start]).nonzero()[0]
         order = everyone[:, None], np.lexsort((places, -scores))
