@@ -16,6 +16,7 @@ from nearkin.scoring.pool import Pool, Votes
 from nearkin.scoring.recency import FADING
 
 _LARGEST = 1e4  # a table's, so that float16 holds its entries
+_BLOCK = 4096  # items
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +30,13 @@ class Links(Part):
 
     @classmethod
     def of(cls, tables: Mapping[str, sparse.csr_array], items: int) -> Self:
-        votes = sparse.csr_array((items, items), dtype=np.float32)
-        for table in tables.values():
-            votes += sparse.diags_array(1 / (abs(table).max(axis=1).toarray() + 1e-30)) @ abs(table)
-        votes.sort_indices()
-        cells, values = _cells(votes), np.zeros((votes.nnz, len(tables)), np.float16)
-        for column, table in enumerate(tables.values()):
-            scale, given = _LARGEST / np.abs(table.data).max(initial=1e-30), table.data != 0
-            values[cells.searchsorted(_cells(table)[given]), column] = scale * table.data[given]
-        return cls(tuple(tables), votes, values)
+        scales = [_LARGEST / np.abs(table.data).max(initial=1e-30) for table in tables.values()]
+        parts = []
+        for top in range(0, items, _BLOCK):
+            rows = slice(top, end := min(top + _BLOCK, items))
+            parts.append(_overlaid([t[rows] for t in tables.values()], scales, (end - top, items)))
+        votes, values = zip(*parts, strict=True)
+        return cls(tuple(tables), sparse.vstack(votes, format="csr"), np.concatenate(values))
 
     def checked(self, sizes: Sizes) -> Self:
         return self
@@ -71,6 +70,20 @@ class Links(Part):
         shares, counts = np.zeros((len(own), len(items)), np.float32), weights > 0
         shares[counts] = weights[counts, None] * self.votes[own[counts]][:, items].toarray()
         return shares
+
+
+def _overlaid(
+    tables: list[sparse.csr_array], scales: list[float], shape: tuple[int, int]
+) -> tuple[sparse.csr_array, NDArray[np.float16]]:
+    votes = sparse.csr_array(shape, dtype=np.float32)
+    for table in map(abs, tables):
+        votes += sparse.diags_array(1 / (table.max(axis=1).toarray() + 1e-30)) @ table
+    votes.sort_indices()
+    cells, values = _cells(votes), np.zeros((votes.nnz, len(tables)), np.float16)
+    for column, (table, scale) in enumerate(zip(tables, scales, strict=True)):
+        given = table.data != 0
+        values[cells.searchsorted(_cells(table)[given]), column] = scale * table.data[given]
+    return votes, values
 
 
 def _cells(table: sparse.csr_array) -> Rows:

@@ -147,7 +147,7 @@ class Auto(Embedder):
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
         chosen: list[Embedder] = []
-        if self.budget is None and self.ranker and can_learn(run) and _has_order(graph):
+        if self.budget is None and self.ranker and can_learn(run) and graph.has_order:
             if first.settings().get("dim", 0) is None:
                 first = with_dim(first, min(_DIM_UNDER_A_RANKER, *graph.matrix.shape))
             others = []
@@ -159,10 +159,6 @@ class Auto(Embedder):
             run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
         asked = {m.name: m for m in able if m.name in _names(self.also)}
         return *chosen, *(m for name, m in asked.items() if all(c.name != name for c in chosen))
-
-
-def _has_order(graph: Graph) -> bool:
-    return bool(graph.histories.step[-1] > len(graph.users))
 
 
 def _names(listed: object) -> list[str]:

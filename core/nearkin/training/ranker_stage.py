@@ -57,6 +57,7 @@ def with_ranker(
         nothing = sparse.csr_array((size, size), dtype="f")
         tables = {name: tables.get(name, nothing) for name in lessons.tables}
     inputs = Inputs(Links.of(tables, size), clues, repeats)
+    del tables
     ordered = replace(first, events=replace(graph.histories, baskets=None))
     if lessons is None and replay is not None:
         lessons = learn(replay, ordered, inputs, topics, run)
