@@ -87,7 +87,7 @@ class Match(Signal):
         scores = self.queries.against(stored, np.arange(len(users)))[0]
         if folded.size and isinstance(first := self.encoders[0], FoldIn):
             scores += first.onto(folded)(users)[:, 0]
-        return scores if bias is None else scores + bias
+        return np.asarray(scores if bias is None else scores + bias)
 
     def pairs(self, queries: Floats, items: Rows) -> Floats:
         """Each query against its own row of items: (queries, items).
@@ -131,7 +131,7 @@ class Match(Signal):
     def _paired_by_vectors(self, queries: Floats, items: Rows) -> Floats:
         keys, bias = self.vectors(items)
         scores = np.vecdot(keys, queries) if self.mlp is None else self.mlp.pairs(queries, keys)
-        return scores if bias is None else scores + bias
+        return np.asarray(scores if bias is None else scores + bias)
 
     def _against(self, queries: Floats, keys: Floats, bias: Floats | None) -> Floats:
         scores = queries @ keys.T if self.mlp is None else self.mlp(queries, keys)

@@ -12,6 +12,7 @@ _ENTRIES = 200
 _MOST_EVENTS = 20_000_000  # of a larger log, a sample of the users is read
 _LARGEST_GROUP = 200  # items; a larger step or basket is an import or a bot
 _REACH, _FADE = 5, 0.6  # steps
+_STEPS_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,12 @@ class Order(SignalMaker):
 
         events, count = _sample(graph.histories), _entries(graph)
         steps, firsts = _groups(events.steps, events.items, len(graph.items))
-        people, size = events.people[firsts], len(firsts)
-        gaps = range(1, min(_REACH, size - 1) + 1)
-        diagonals = [_FADE ** (gap - 1) * (people[gap:] == people[:-gap]) for gap in gaps]
-        later = sparse.diags_array(diagonals, offsets=gaps, format="csr", dtype=np.float32)
-        later.eliminate_zeros()
-        users = _users(graph)
+        people, users = events.people[firsts], _users(graph)
+        gaps = np.arange(1, _REACH + 1, dtype=np.int32)
         by_item, tables = _scaled(steps, None, users**-0.5).T.tocsr(), {}
-        for name, near in ("follows", later), ("precedes", later.T.tocsr()):
-            others = near @ _scaled(steps, None, users**-0.25)
+        steps = _scaled(steps, None, users**-0.25)
+        for name, near in ("follows", gaps), ("precedes", -gaps):
+            others = _around(steps, people, near)
             tables[name] = strongest_of_product(by_item, others, count, run.threads)
         hop = transitions(strongest(tables["follows"] + tables["precedes"], 30))
         tables["two-hops"] = strongest_of_product(hop, hop, count, run.threads)
@@ -116,6 +114,18 @@ def _groups(groups: Rows | None, items: Rows, size: int) -> tuple[sparse.csr_arr
     matrix = _scaled(matrix, (sizes <= _LARGEST_GROUP) * sizes**-0.5, None)
     matrix.eliminate_zeros()
     return matrix, firsts
+
+
+def _around(steps: sparse.csr_array, people: Rows, gaps: Rows) -> sparse.csr_array:
+    """For each step, the items of its person's steps at these gaps from it, fading."""
+    size, fading, blocks = len(people), np.float32(_FADE) ** (abs(gaps) - 1), []
+    for own in np.array_split(np.arange(size, dtype=np.int32), size // _STEPS_AT_ONCE + 1):
+        rows = (own[:, None] + gaps).clip(0, size - 1)
+        real = (rows == own[:, None] + gaps) & (people[rows] == people[own, None])
+        starts = np.arange(0, rows.size + 1, len(gaps), dtype=np.int32)
+        near = (fading * real).astype(np.float32).ravel(), rows.ravel(), starts
+        blocks.append(sparse.csr_array(near, (len(own), size)) @ steps)
+    return sparse.vstack(blocks, format="csr")
 
 
 def _scaled(
