@@ -9,7 +9,7 @@ from nearkin import Embedder, option
 @dataclass(frozen=True)
 class SasrecOptions(Embedder, ABC):
     dim: int = option(64, "Length of each vector.", minimum=1, search=(32, 256))
-    layers: int = option(2, "Blocks of self-attention.", minimum=1, search=(1, 3))
+    layers: int = option(1, "Blocks of self-attention.", minimum=1, search=(1, 3))
     events: int = option(50, "The latest events that a query reads.", minimum=1, maximum=1000)
     dropout: float = option(
         0.3, "Share of the values dropped in training.", minimum=0, maximum=0.9, search=(0, 0.6)
@@ -22,7 +22,7 @@ class SasrecOptions(Embedder, ABC):
     temperature: float = option(
         0.1, "Divides the cosines in the softmax.", minimum=0.01, search=(0.05, 0.3)
     )
-    rate: float = option(0.01, "Learning rate of the items' vectors.", minimum=1e-6)
+    rate: float = option(0.02, "Learning rate of the items' vectors.", minimum=1e-6)
     network_rate: float = option(0.003, "Learning rate of the blocks.", minimum=1e-6)
     decay: float = option(0.1, "Weight decay of the items' vectors.", minimum=0, search=(0.01, 1))
     averaging: float = option(
