@@ -10,13 +10,16 @@ from nearkin.scoring.part import checked_array
 
 @dataclass(frozen=True, eq=False)
 class Mlp:
-    """`output · leaky_relu(query @ query_weights + key @ key_weights + hidden_bias)`."""
+    """`output · leaky_relu(query @ query_weights + key @ key_weights + hidden_bias)`,
+    plus `dot` times `query · key`.
+    """
 
     query_weights: Floats  # (dim, hidden)
     key_weights: Floats  # (dim, hidden)
     hidden_bias: Floats  # (hidden,)
     output: Floats  # (hidden,)
     slope: float = 0.0  # of the activation below zero
+    dot: float = 0.0
 
     def __call__(self, queries: Floats, keys: Floats) -> Floats:
         """Every query against every key: (queries, keys)."""
@@ -31,12 +34,13 @@ class Mlp:
         scores *= 1 - self.slope
         scores += self.slope * (from_keys @ self.output)
         scores += (from_queries @ self.output)[:, None]
-        return scores
+        return scores + self.dot * queries @ keys.T if self.dot else scores
 
     def pairs(self, queries: Floats, keys: Floats) -> Floats:
         """Each query against the key beside it."""
         hidden = np.vecmat(queries, self.query_weights) + self.hidden_bias + keys @ self.key_weights
-        return np.asarray(np.vecdot(np.where(hidden > 0, hidden, self.slope * hidden), self.output))
+        scores = np.vecdot(np.where(hidden > 0, hidden, self.slope * hidden), self.output)
+        return np.asarray(scores + self.dot * np.vecdot(queries, keys))
 
     def checked(self, dim: int) -> "Mlp":
         output = checked_array("an MLP output", self.output, None)
@@ -46,6 +50,7 @@ class Mlp:
             checked_array("an MLP bias", self.hidden_bias, len(output)),
             output,
             float(self.slope),
+            float(checked_array("an MLP's dot", np.array([self.dot]), 1)[0]),
         )
 
 

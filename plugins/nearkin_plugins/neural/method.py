@@ -2,7 +2,7 @@
 
 from abc import ABC
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from nearkin import Cost, Embedder, Graph, Spread, option
 
@@ -13,7 +13,9 @@ FEW_STEPS, _LARGEST_BATCH, _RATE = 8, 1 << 18, 0.06
 
 # Beyond so many pairs, an epoch of small steps on sampled neighbours is the quicker one.
 _MOST_PAIRS_UNSAMPLED, _FANOUT, _SAMPLED_BATCH, _SAMPLED_RATE = 20_000_000, 8, 1 << 13, 0.02
-_FEW_NEGATIVES = 1024
+
+# With few negatives, an item is seldom pushed back in the few steps that encode the whole graph.
+_FEW_NEGATIVES, _MANY_NEGATIVES = 1024, 8192
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,6 @@ class NeuralMethod(Embedder, ABC):
 
     bipartite_only = True
     spread = Spread.COPIES
-    many_negatives: ClassVar[int] = _FEW_NEGATIVES  # for steps that encode the whole graph
     dim: int = option(64, "Length of each vector.", minimum=1, search=(16, 256))
     epochs: int | None = option(
         None, "Passes over the pairs. Unset: the best on validation data.", minimum=1
@@ -49,7 +50,7 @@ class NeuralMethod(Embedder, ABC):
     )
     negatives: int | None = option(
         None,
-        "Negative items that a softmax step shares. Unset: 1,024, or 8,192 in lightgcn unsampled.",
+        "Negative items that a softmax step shares. Unset: 8,192, or 1,024 if sampling.",
         minimum=2,
     )
     temperature: float | None = option(
@@ -61,9 +62,7 @@ class NeuralMethod(Embedder, ABC):
         """The options that go by the graph's size, unless they are set."""
         by_size = _FANOUT * (graph.matrix.nnz > _MOST_PAIRS_UNSAMPLED)
         fanout = by_size if self.fanout is None else self.fanout
-        rate, negatives = (
-            (_SAMPLED_RATE, _FEW_NEGATIVES) if fanout else (_RATE, self.many_negatives)
-        )
+        rate, negatives = (_SAMPLED_RATE, _FEW_NEGATIVES) if fanout else (_RATE, _MANY_NEGATIVES)
         return {
             "fanout": fanout,
             "rate": self.rate or rate,

@@ -91,4 +91,4 @@ class Network(Trainable):
 
     def scorer(self) -> Callable[[Rows], Tensor]:
         scores = self.scores(self.whole)
-        return lambda users: scores.grid(users, np.arange(len(scores.keys)))
+        return lambda users: torch.cat([*scores.grids(users, np.arange(len(scores.keys)))])

@@ -14,7 +14,7 @@ from nearkin import Floats, Graph
 from nearkin_plugins.neural import sampling
 from nearkin_plugins.neural.method import NeuralMethod
 from nearkin_plugins.neural.sampling import Batch, Rivals
-from nearkin_plugins.neural.scores import Scores, pick
+from nearkin_plugins.neural.scores import Scores, log_sums, pick
 
 
 class Objective(Protocol):
@@ -55,7 +55,7 @@ class Softmax:
     def __call__(self, scores: Scores, batch: Batch, rivals: Rivals) -> Tensor:
         # Dividing by its chance makes each negative stand for the items that were not drawn.
         log_chances = scores.bias.new_tensor(rivals.chances).log()
-        normalisers = scores.grid(rivals.user, rivals.item).sub_(log_chances).logsumexp(dim=1)
+        normalisers = log_sums(scores.grids(rivals.user, rivals.item, -log_chances))
         own = pick(normalisers, rivals.user.searchsorted(batch.user))
         loss = functional.softplus(own - scores.pairs(*batch)).mean()
         return loss + self.levelling * normalisers.var(correction=0)

@@ -1,12 +1,15 @@
 """How an encoded graph scores users against items, with gradients."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from nearkin import Rows
+
+_CACHED_CELLS = 1 << 20
 
 
 def pick(vectors: Tensor, rows: Rows) -> Tensor:
@@ -20,9 +23,35 @@ def unit_length(vectors: Tensor, times: float = 1.0) -> Tensor:
     return vectors * (times / lengths.clamp(min=1e-12))
 
 
+def blocks(queries: Tensor, items: int) -> Sequence[Tensor]:
+    """So many at a time that their scores for the items stay in a CPU's cache."""
+    return torch.split(queries, max(_CACHED_CELLS // items, 16)) if queries.is_cpu else [queries]
+
+
+def log_sums(grids: Iterable[Tensor]) -> Tensor:
+    """The `logsumexp` of each row. It overwrites the grids."""
+    return torch.cat([_LogSums.apply(grid) for grid in grids])  # type: ignore[no-untyped-call]
+
+
+class _LogSums(torch.autograd.Function):
+    """torch's own takes each exponential again going back, and makes four more such arrays."""
+
+    @staticmethod
+    def forward(ctx: Any, grid: Tensor) -> Tensor:
+        top = grid.amax(dim=1, keepdim=True)
+        ctx.odds = grid.detach().sub_(top).exp_()
+        ctx.totals = totals = ctx.odds.sum(dim=1, keepdim=True)
+        return top.add_(totals.log())[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        slopes: Tensor = vars(ctx).pop("odds").mul_(gradient[:, None] / ctx.totals)
+        return slopes
+
+
 @dataclass(frozen=True, eq=False)
-class Scores(ABC):
-    """A match of a user's query and an item's key, plus the item's bias."""
+class Scores:
+    """The dot product of a user's query and an item's key, plus the item's bias."""
 
     queries: Tensor  # (users, width)
     keys: Tensor  # (items, width)
@@ -30,23 +59,10 @@ class Scores(ABC):
 
     def pairs(self, user: Rows, item: Rows) -> Tensor:
         """Each user against the item beside it."""
-        return self._match_pairs(user, item) + pick(self.bias, item)
+        return (pick(self.queries, user) * pick(self.keys, item)).sum(dim=1) + pick(self.bias, item)
 
-    def grid(self, users: Rows, items: Rows) -> Tensor:
-        """Each of the users against each of the items."""
-        match = self._match_grid(pick(self.queries, users), pick(self.keys, items))
-        return match.add_(pick(self.bias, items))
-
-    @abstractmethod
-    def _match_pairs(self, user: Rows, item: Rows) -> Tensor: ...
-
-    @abstractmethod
-    def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor: ...
-
-
-class DotScores(Scores):
-    def _match_pairs(self, user: Rows, item: Rows) -> Tensor:
-        return (pick(self.queries, user) * pick(self.keys, item)).sum(dim=1)
-
-    def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return queries @ keys.T
+    def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
+        """A block of the users at a time against each of the items, whose offsets are added."""
+        keys, bias = pick(self.keys, items).T, pick(self.bias, items) + offsets
+        for queries in blocks(pick(self.queries, users), len(items)):
+            yield torch.addmm(bias, queries, keys)

@@ -19,7 +19,10 @@ from nearkin_plugins.neural.trainable import Schedule, Trainable
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
 # Noisy tastes need a high temperature, and many sharp communities a low one.
-_TEMPERATURES, _TRIAL_EPOCHS = (0.4, 0.27, 0.18, 0.12, 0.08), 3
+_TEMPERATURES = 0.4, 0.27, 0.18, 0.12, 0.08
+
+# A short trial favours a low temperature, which starts faster. A small graph affords a longer one.
+_TRIAL_PAIRS, _TRIAL_EPOCHS = 600_000, (3, 8)
 
 # Validation comes ever more rarely, so it takes a falling share of the time.
 _CHECKS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 56, 70, 86, 104, 125, 150, 175, 200)
@@ -103,10 +106,11 @@ class Training:
         """Lower it for as long as a short trial gains by that."""
         network, first = self._network, deepcopy(self._network.state_dict())
         best, best_ndcg = _TEMPERATURES[0], -1.0
+        epochs = np.clip(_TRIAL_PAIRS // validation.graph.matrix.nnz, *_TRIAL_EPOCHS)
         for temperature in _TEMPERATURES:
             network.temperature = temperature
             descent = Descent(network, self._method.averaging)
-            for _ in range(_TRIAL_EPOCHS):
+            for _ in range(epochs):
                 self.epoch(descent)
             ndcg = self._ndcg(descent, validation)
             self._run.progress(f"tuning {self._method.name}", temperature=temperature, ndcg=ndcg)

@@ -5,11 +5,11 @@ from torch.nn.functional import logsigmoid
 
 from nearkin_plugins.neural.objectives import Bpr, Margin, Softmax
 from nearkin_plugins.neural.sampling import Batch
-from nearkin_plugins.neural.scores import DotScores
+from nearkin_plugins.neural.scores import Scores
 from networks import assert_same_with_gradients, noise, tiny_links
 
 INPUTS = noise(9, 3), noise(7, 3), noise(7)
-SCORES, DENSE = DotScores(*INPUTS), INPUTS[0] @ INPUTS[1].T + INPUTS[2]
+SCORES, DENSE = Scores(*INPUTS), INPUTS[0] @ INPUTS[1].T + INPUTS[2]
 USER, ITEM = tiny_links().nonzero()
 MANY = Batch(np.tile(USER, 5000), np.tile(ITEM, 5000))
 
@@ -28,7 +28,7 @@ def test_the_softmax_sets_each_pair_against_the_whole_row():
 
 
 def test_sampled_negatives_stand_for_the_items_not_drawn():
-    level = DotScores(torch.zeros(9, 1), torch.zeros(100, 1), torch.zeros(100))
+    level = Scores(torch.zeros(9, 1), torch.zeros(100, 1), torch.zeros(100))
     loss = loss_of(Softmax(np.full(100, 0.25)), level, Batch(USER, ITEM))
     assert loss.item() == pytest.approx(np.log(101))
 

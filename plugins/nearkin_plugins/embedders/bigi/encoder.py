@@ -6,15 +6,15 @@ from torch.nn import functional
 
 from nearkin_plugins.neural.messages import Messages, Product
 
-SLOPE = 0.2
-_FIRST_MIX = 0.5
+SLOPE = 0.8  # a sharper bend turns the vectors that it starts from all one way
+_FIRST_MIX = 2.0
 
 
 class Layer(nn.Module):
     """One side's layer, written for users; the items' mirrors it.
 
     `v̂ = δ(Ŵ · mean of u over N(v))`, `ū = δ(W̄ · mean of v̂ over N(u))`, `u ← W [ū | u]`.
-    It starts by adding a part of the two-hop mean to each vector.
+    It starts by adding a multiple of the two-hop mean to each vector.
     """
 
     def __init__(self, dim: int) -> None:

@@ -36,7 +36,7 @@ class BigiNetwork(Network):
         objective = Softmax.of(graph, method, _LEVELLING) if softmax else Margin(method.margin)
         super().__init__(graph, method, objective, 2 * method.layers or 1, run)
         self.encoder = Encoder(method.dim, method.layers)
-        self.ranker = Ranker(method.dim)
+        self.ranker = Ranker(method.dim, method.dot)
         self.infomax = Infomax(method.dim, method.attention)
         self._whole = self._structure(self.links)
         if method.start == "random":

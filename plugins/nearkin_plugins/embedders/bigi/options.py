@@ -14,7 +14,8 @@ from nearkin_plugins.neural.method import NeuralMethod
 class BigiOptions(NeuralMethod, ABC):
     layers: int = option(1, "Layers of the encoder, of two hops each; 0 for none.", minimum=0)
     dropout: float = option(0.0, "Share of each layer's input to drop.", minimum=0, maximum=0.95)
-    network_rate: float = option(3e-4, "Learning rate of the encoder and the MLP.", minimum=1e-6)
+    dot: bool = option(True, "Add the dot product to a narrow MLP. The paper has a wide one alone.")
+    network_rate: float = option(1e-3, "Learning rate of the encoder and the MLP.", minimum=1e-6)
     loss: str = option(
         "softmax", "The ranking loss: sampled, or the paper's.", choices=("softmax", "margin")
     )

@@ -4,7 +4,7 @@ With the first layer applied to users and items apart, a pair's score is `relu(q
 has the loops of a matrix product, and on the CPU it is compiled like one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +16,7 @@ from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.threads import in_threads
 from nearkin_plugins.neural.scores import pick
 
-_CACHED_KEYS = 32
+_CACHED_KEYS = 1024
 _BLOCK_CELLS = 1 << 26
 _ZERO = np.float32(0)
 
@@ -44,8 +44,7 @@ class _ReluGrid(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         queries, keys, output = ctx.saved_tensors
         open_sums = compiled_open_sums if keys.is_cpu else blocked_open_sums
-        by_query, by_key = open_sums(queries, gradient, keys), open_sums(keys, gradient.T, queries)
-        return _gradients(queries, keys, output, by_query, by_key)
+        return _gradients(queries, keys, output, *open_sums(queries, keys, gradient))
 
 
 class _ReluPairs(torch.autograd.Function):
@@ -79,31 +78,35 @@ def blocked_scores(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
     return torch.cat([(block[:, None] + keys).relu_() @ output for block in blocks])
 
 
-def blocked_open_sums(own: Tensor, gradient: Tensor, others: Tensor) -> Tensor:
-    """For each row and hidden unit, the gradient summed over the pairs that open the unit."""
-    size = max(1, _BLOCK_CELLS // others.numel())
-    blocks = zip(torch.split(own, size), torch.split(gradient, size), strict=True)
-    return torch.cat([((others > -x[:, None]) * g[:, :, None]).sum(dim=1) for x, g in blocks])
+def blocked_open_sums(queries: Tensor, keys: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """For each query or key and each unit, the gradient summed over the pairs that open it."""
+    size, by_query, by_key = max(1, _BLOCK_CELLS // keys.numel()), [], torch.zeros_like(keys)
+    for block, slopes in zip(torch.split(queries, size), torch.split(gradient, size), strict=True):
+        passed = (keys > -block[:, None]) * slopes[:, :, None]
+        by_query.append(passed.sum(dim=1))
+        by_key += passed.sum(dim=0)
+    return torch.cat(by_query), by_key
 
 
 def compiled_scores(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
-    return _by_rows(_scores, [queries], [keys, output], len(keys))
+    scores = torch.zeros(len(queries), len(keys))
+    _shared_out(_scores, [queries, scores], [keys.T, output])
+    return scores
 
 
-def compiled_open_sums(own: Tensor, gradient: Tensor, others: Tensor) -> Tensor:
-    return _by_rows(_open_sums, [own, gradient], [others.T], own.shape[1])
+def compiled_open_sums(queries: Tensor, keys: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    by_query, by_key = torch.zeros(queries.T.shape), torch.zeros(keys.T.shape)
+    _shared_out(_open_sums, [queries.T, keys.T, by_query, by_key], [gradient])
+    return by_query.T, by_key.T
 
 
-def _by_rows(
-    kernel: Callable[..., None], split: list[Tensor], whole: list[Tensor], width: int
-) -> Tensor:
-    """Run `kernel(*split, *whole, result)`, with a share of the rows for each thread."""
-    result, threads = torch.empty(len(split[0]), width), torch.get_num_threads()
-    shares = (np.array_split(_array(part), threads) for part in (*split, result))
-    common = [_array(part) for part in whole]
-    jobs = zip(*shares, strict=True)
-    list(in_threads(lambda job: kernel(*job[:-1], *common, job[-1]), jobs, threads))
-    return result
+def _shared_out(
+    kernel: Callable[..., None], split: Sequence[Tensor], whole: Sequence[Tensor]
+) -> None:
+    """Run `kernel(*split, *whole)`, with a share of the rows of `split` for each thread."""
+    threads, common = torch.get_num_threads(), [_array(part) for part in whole]
+    jobs = zip(*(np.array_split(_array(part), threads) for part in split), strict=True)
+    list(in_threads(lambda job: kernel(*job, *common), jobs, threads))
 
 
 def _array(tensor: Tensor) -> Floats:
@@ -111,26 +114,30 @@ def _array(tensor: Tensor) -> Floats:
 
 
 @vectorised
-def _scores(queries: Floats, keys: Floats, output: Floats, result: Floats) -> None:
-    for start in range(0, len(keys), _CACHED_KEYS):
+def _scores(queries: Floats, result: Floats, keys_by_unit: Floats, output: Floats) -> None:
+    for start in range(0, result.shape[1], _CACHED_KEYS):
         for row in range(len(queries)):
-            for column in range(start, min(start + _CACHED_KEYS, len(keys))):
-                score = _ZERO
-                for unit in range(len(output)):
-                    score += output[unit] * max(
-                        queries[row, unit] + keys[np.uint64(column), unit], _ZERO
-                    )
-                result[row, column] = score
+            scores = result[row, start : start + _CACHED_KEYS]
+            for unit in range(len(output)):
+                query, keys, weight = queries[row, unit], keys_by_unit[unit, start:], output[unit]
+                for column in range(len(scores)):
+                    scores[column] += weight * max(query + keys[column], _ZERO)
 
 
 @vectorised
-def _open_sums(own: Floats, gradient: Floats, others_by_unit: Floats, result: Floats) -> None:
-    for row in range(len(own)):
-        for unit in range(len(others_by_unit)):
-            floor, total = -own[row, unit], _ZERO
-            for other in range(gradient.shape[1]):
-                total += gradient[row, other] * np.float32(others_by_unit[unit, other] > floor)
-            result[row, unit] = total
+def _open_sums(
+    queries: Floats, keys: Floats, by_query: Floats, by_key: Floats, gradient: Floats
+) -> None:
+    """All but the gradient have a row for each unit."""
+    for row in range(len(gradient)):
+        for unit in range(len(keys)):
+            floor, total = -queries[unit, row], _ZERO
+            for column in range(keys.shape[1]):
+                slope = gradient[row, column]
+                passed = slope if keys[unit, column] > floor else _ZERO
+                by_key[unit, column] += passed
+                total += passed
+            by_query[unit, row] = total
 
 
 @vectorised

@@ -1,6 +1,7 @@
-"""The ranker `φ[u | v]`: a two-layer MLP."""
+"""The ranker `φ[u | v]`: a two-layer MLP, and the dot product beside it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -8,52 +9,71 @@ from torch import Tensor, nn
 
 from nearkin import Mlp, Rows
 from nearkin_plugins.embedders.bigi.pairwise import relu_grid, relu_pairs
-from nearkin_plugins.neural.scores import Scores
+from nearkin_plugins.neural.scores import Scores, blocks, pick
 from nearkin_plugins.neural.trainable import as_array
+
+_NARROW = 7  # dimensions, which make 16 hidden units
 
 
 class Ranker(nn.Module):
-    """It starts as `Σ(|u + v| − |u − v|) / 2`, which ranks much as a dot product does.
+    """The MLP starts as `Σ(|u + v| − |u − v|) / 2`, which ranks much as a dot product does.
 
     From random weights an MLP over `[u | v]` is nearly additive, so it gives every user one list.
+    Beside the dot product, that sum is over the first few dimensions only.
     """
 
-    def __init__(self, dim: int) -> None:
+    def __init__(self, dim: int, dot: bool) -> None:
         super().__init__()
+        self._dot, width = dot, min(dim, _NARROW) if dot else dim
         # The sum equals Σ relu(v + u) − Σ relu(v − u) − Σu, and two more units make the last term.
-        eye, ones, zeros = torch.eye(dim), torch.ones(dim, 1), torch.zeros(dim, 2)
+        eye = torch.eye(dim, width)
+        ones, zeros = eye.sum(dim=1, keepdim=True), torch.zeros(dim, 2)
         self.user_weights = nn.Parameter(torch.hstack([eye, -eye, ones, -ones]))
         self.item_weights = nn.Parameter(torch.hstack([eye, eye, zeros]))
-        self.hidden_bias = nn.Parameter(torch.zeros(2 * dim + 2))
-        self.output = nn.Parameter(torch.tensor([1.0] * dim + [-1.0] * dim + [-1.0, 1.0]))
+        self.hidden_bias = nn.Parameter(torch.zeros(2 * width + 2))
+        self.output = nn.Parameter(torch.tensor([1.0] * width + [-1.0] * width + [-1.0, 1.0]))
         # A random unit vector scores √(2 dim / π) against itself.
         self._scale = math.sqrt(math.pi / (2 * dim))
 
     def forward(
         self, users: Tensor, items: Tensor, bias: Tensor, temperature: float
     ) -> "MlpScores":
-        queries = torch.addmm(self.hidden_bias, users, self.user_weights)
-        output = self.output * (self._scale / temperature)
-        return MlpScores(queries, items @ self.item_weights, bias, output)
+        dotted = slice(None if self._dot else 0)
+        return MlpScores(
+            users[:, dotted] / temperature,
+            items[:, dotted],
+            bias,
+            torch.addmm(self.hidden_bias, users, self.user_weights),
+            items @ self.item_weights,
+            self.output * (self._scale / temperature),
+        )
 
     def as_mlp(self, temperature: float) -> Mlp:
-        output = as_array(self.output * (self._scale / temperature))
         return Mlp(
             as_array(self.user_weights),
             as_array(self.item_weights),
             as_array(self.hidden_bias),
-            output,
+            as_array(self.output * (self._scale / temperature)),
+            dot=self._dot / temperature,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class MlpScores(Scores):
-    """Queries and keys are the two halves of the hidden layer."""
+    """With an MLP added, whose hidden layer is the sum of a user's half and an item's."""
 
+    of_users: Tensor
+    of_items: Tensor
     output: Tensor
 
-    def _match_pairs(self, user: Rows, item: Rows) -> Tensor:
-        return relu_pairs(self.queries, self.keys, self.output, user, item)
+    def pairs(self, user: Rows, item: Rows) -> Tensor:
+        mlp = relu_pairs(self.of_users, self.of_items, self.output, user, item)
+        return mlp + super().pairs(user, item)
 
-    def _match_grid(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return relu_grid(queries, keys, self.output)
+    def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
+        halves, of_items = (
+            blocks(pick(self.of_users, users), len(items)),
+            pick(self.of_items, items),
+        )
+        for grid, of_users in zip(super().grids(users, items, offsets), halves, strict=True):
+            yield grid.add_(relu_grid(of_users, of_items, self.output))

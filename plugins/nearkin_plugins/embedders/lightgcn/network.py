@@ -8,7 +8,7 @@ from nearkin_plugins.neural.messages import Messages
 from nearkin_plugins.neural.network import Network
 from nearkin_plugins.neural.objectives import Bpr, Softmax
 from nearkin_plugins.neural.parts import Part
-from nearkin_plugins.neural.scores import DotScores, unit_length
+from nearkin_plugins.neural.scores import Scores, unit_length
 from nearkin_plugins.neural.trainable import as_array
 
 
@@ -18,12 +18,12 @@ class LightGcnNetwork(Network):
         super().__init__(graph, method, objective, method.layers, run)
         self._layers, self._whole_messages = method.layers, self._messages(self.whole)
 
-    def scores(self, part: Part) -> DotScores:
+    def scores(self, part: Part) -> Scores:
         messages = self._whole_messages if part is self.whole else self._messages(part)
         users, items = smoothed(*part.of(self.users, self.items), messages, self._layers)
         if self.softmax:
             users, items = unit_length(users, 1 / self.temperature), unit_length(items)
-        return DotScores(users, items, self.bias(part))
+        return Scores(users, items, self.bias(part))
 
     def embedding(self) -> Embedding:
         scores = self.scores(self.whole)

@@ -9,7 +9,6 @@ from nearkin_plugins.neural.method import NeuralMethod
 
 @dataclass(frozen=True)
 class LightGcnOptions(NeuralMethod, ABC):
-    many_negatives = 8192  # dot products are cheap, and with few an item is seldom pushed back
     layers: int = option(3, "Rounds of message passing.", minimum=0, search=(1, 4))
     loss: str = option(
         "softmax", "A sampled softmax over cosines, or the paper's.", choices=("softmax", "bpr")

@@ -14,7 +14,7 @@ from nearkin_plugins.embedders.sasrec.options import SasrecOptions
 from nearkin_plugins.embedders.sasrec.windows import batches, padded
 from nearkin_plugins.neural import sampling
 from nearkin_plugins.neural.method import FEW_STEPS
-from nearkin_plugins.neural.scores import pick, unit_length
+from nearkin_plugins.neural.scores import log_sums, pick, unit_length
 from nearkin_plugins.neural.start import cold_nodes
 from nearkin_plugins.neural.trainable import Trainable, as_array, dropping
 
@@ -63,7 +63,7 @@ class SasrecNetwork(Trainable):
         queries = pick(self.attention.each(inputs, dropout).flatten(end_dim=1), real)
         queries, wanted = unit_length(queries, 1 / self.temperature), own[:, 1:].ravel()[real]
         offsets = pick(bias, others) - bias.new_tensor(self._chances[rivals]).log()
-        rest = torch.addmm(offsets, queries, pick(keys, others).T).logsumexp(dim=1)
+        rest = log_sums([torch.addmm(offsets, queries, pick(keys, others).T)])
         lead = (queries * pick(keys, wanted)).sum(dim=1) + pick(bias, wanted) - rest
         return functional.softplus(-lead).mean()
 

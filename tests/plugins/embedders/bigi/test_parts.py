@@ -61,23 +61,28 @@ def test_the_encoder_passes_each_side_through_the_other():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_the_ranker_is_an_mlp_over_the_joined_vectors(device):
-    ranker = scrambled(Ranker(DIM)).to(device)
-    users, items, bias = (noise(*shape, device=device) for shape in [(9, DIM), (70, DIM), (70,)])
-    user, item = np.divmod(np.arange(9 * 70), 70)
+@pytest.mark.parametrize("dot", [False, True])
+def test_the_ranker_is_an_mlp_over_the_joined_vectors_and_their_product(device, dot, monkeypatch):
+    monkeypatch.setattr("nearkin_plugins.neural.scores._CACHED_CELLS", 1)
+    ranker = scrambled(Ranker(DIM, dot)).to(device)
+    users, items, bias = (noise(*shape, device=device) for shape in [(20, DIM), (70, DIM), (70,)])
+    user, item = np.divmod(np.arange(20 * 70), 70)
     scores = ranker(users, items, bias, 0.5)
     joined = torch.hstack([users[user], items[item]])
     hidden = joined @ torch.vstack([ranker.user_weights, ranker.item_weights]) + ranker.hidden_bias
     plain = hidden.relu() @ scores.output + bias[item]
+    plain += dot * (users @ items.T).ravel() / 0.5
     inputs = users, items, bias, *ranker.parameters()
     assert_same_with_gradients(scores.pairs(user, item), plain, inputs)
-    assert_same_with_gradients(scores.grid(np.arange(9), np.arange(70)).ravel(), plain, inputs)
-    served = ranker.as_mlp(0.5)(users.numpy(force=True), items.numpy(force=True))
-    np.testing.assert_allclose(served.ravel(), (plain - bias[item]).numpy(force=True), atol=1e-4)
+    grid = torch.cat([*scores.grids(np.arange(20), np.arange(70))])
+    assert_same_with_gradients(grid.ravel(), plain, inputs)
+    mlp, users, items = ranker.as_mlp(0.5), users.numpy(force=True), items.numpy(force=True)
+    for served in mlp(users, items), mlp.pairs(users[:, None], items):
+        np.testing.assert_allclose(served.ravel(), (plain - bias[item]).tolist(), atol=1e-4)
 
 
 def test_the_ranker_starts_like_a_dot_product():
-    scores = Ranker(DIM)(USERS, ITEMS, torch.zeros(7), 1).grid(np.arange(9), np.arange(7))
+    [scores] = Ranker(DIM, False)(USERS, ITEMS, torch.zeros(7), 1).grids(np.arange(9), np.arange(7))
     plain = ((USERS[:, None] + ITEMS).abs() - (USERS[:, None] - ITEMS).abs()).sum(dim=2) / 2
     torch.testing.assert_close(scores, plain * (np.pi / (2 * DIM)) ** 0.5)
 
@@ -88,7 +93,7 @@ def test_the_kernels_for_the_cpu_and_for_cuda_agree(threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     for compiled, blocked, arguments in [
         (pairwise.compiled_scores, pairwise.blocked_scores, (USERS, ITEMS, noise(DIM))),
-        (pairwise.compiled_open_sums, pairwise.blocked_open_sums, (USERS, noise(9, 7), ITEMS)),
+        (pairwise.compiled_open_sums, pairwise.blocked_open_sums, (USERS, ITEMS, noise(9, 7))),
     ]:
         torch.testing.assert_close(compiled(*arguments), blocked(*arguments))
 
