@@ -135,11 +135,13 @@ class Histories:
             type_names=names,
         )
 
-    @cached_property
+    @property
     def summed(self) -> "Histories":
         """Each person's distinct items, with each one's summed weight and latest time."""
-        if self.steps is None:
-            return self
+        return self if self.steps is None else self._summed  # to cache `self` would be a cycle
+
+    @cached_property
+    def _summed(self) -> "Histories":
         keys = self.people.astype(np.int64) << 32 | self.items
         order = np.argsort(keys, kind="stable")
         keys = keys[order]

@@ -1,9 +1,12 @@
 """Some people's candidates for a ranker, in serving and in its training alike."""
 
+from functools import partial
+
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.ranking.current import Current
+from nearkin.scoring.match import Match
 from nearkin.scoring.people import People
 from nearkin.scoring.pool import Pool, Votes
 from nearkin.scoring.ranker import Inputs
@@ -32,12 +35,10 @@ class Entrants:
         return self._inputs.features(pool, first, self._tops)[0], first
 
     def _pooled(self, items: Rows) -> tuple[Pool, Floats]:
-        pool = Pool(self._people, items, self._size, self._keys_of, self._current.items.texts)
+        keys_of = partial(_keys, self._match)  # a bound method would make a cycle of references
+        pool = Pool(self._people, items, self._size, keys_of, self._current.items.texts)
         rows = np.maximum(items, 0)
         return pool, self._match.pairs(self._queries, rows) + picked(self._lifts, rows)
-
-    def _keys_of(self, items: Rows) -> Floats:
-        return self._match.vectors(items)[0]
 
     def _found(self) -> Votes:
         """The index's best. It looks deeper for those who have had many of them."""
@@ -68,6 +69,10 @@ class Entrants:
             scores += _WORDS_WORTH * _standard(items.texts.times(words, self._size, len(items)).T)
         scores[:, ~items.shown[self._size :]] = -np.inf
         return np.sort(rows[np.argpartition(scores, -_NEW, axis=1)[:, -_NEW:]])
+
+
+def _keys(match: Match, items: Rows) -> Floats:
+    return match.vectors(items)[0]
 
 
 def _standard(scores: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The default on a log with order, where it learns a ranker."""
 
+import gc
 from dataclasses import replace
 from functools import cache
 from itertools import permutations
@@ -143,3 +144,13 @@ def test_new_items_compete_with_old_ones_and_come_in_the_order_of_their_text():
         own = {f"new{number}" for number in range(user, 120, 30)}
         assert set(trained.recommend(f"u{user}", 4, only=names[600:]).items) == own
         assert own <= set(trained.recommend(f"u{user}", 40).items)
+
+
+def test_a_request_leaves_no_arrays_for_the_collector_of_cycles(live):
+    gc.collect()
+    gc.disable()
+    try:
+        live.recommend("newcomer", history=["i1"])
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
