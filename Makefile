@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL = test -d .venv || $(PYTHON) -m venv .venv; \
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e
+PIP := $(BIN)/python -m pip install --quiet --no-compile -c constraints.txt
+INSTALL := $(PIP) -e
+# On Linux, PyPI's torch brings gigabytes of CUDA; TORCH=torch takes it all the same. Pip's own
+# sources are asked for the CPU build before this index.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+TORCH := $(shell grep ^torch== constraints.txt)$(if $(filter Linux,$(shell uname)),+cpu)
 
 # Where bytecode may not be written, every test that starts a process compiles torch again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,11 +15,16 @@ unexport PYTHONDONTWRITEBYTECODE
 help:  ## List these targets
 	@grep -E '^[a-z-]+:.*##' Makefile | sed -E 's/:.*## /\t/'
 
-.venv/demo.done: pyproject.toml constraints.txt
+.venv/torch.done: constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(PIP) --no-deps $(TORCH) 2>/dev/null || $(PIP) --no-deps $(TORCH) --index-url $(TORCH_INDEX)
+	touch $@
+
+.venv/demo.done: pyproject.toml .venv/torch.done
 	$(INSTALL) '.[demo]'
 	touch $@
 
-.venv/dev.done: pyproject.toml constraints.txt
+.venv/dev.done: pyproject.toml .venv/torch.done
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/demo.done
 
@@ -25,7 +34,7 @@ demo: .venv/demo.done  ## Set up, train on real film ratings, and serve
 test: .venv/dev.done  ## Set up and run the tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n 2 --dist worksteal
 
-bench:  ## Run a benchmark: make bench NAME=quality ARGS=DATA_FOLDER
+bench: .venv/torch.done  ## Run a benchmark: make bench NAME=quality ARGS=DATA_FOLDER
 	$(INSTALL) '.[bench,demo]'
 	$(BIN)/python benchmarks/$(NAME)/run.py $(ARGS)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from nearkin.cli import flags, output
-from nearkin.plugin.registry import Registry
+from nearkin.plugin.registry import Registry, require_full_install
 
 
 def plot(
@@ -20,6 +20,7 @@ def plot(
     seed: flags.Seed = 0,
 ) -> None:
     """Draw node vectors in two dimensions, coloured by label."""
+    require_full_install()
     from nearkin.nodes.labels import read_labels
     from nearkin.nodes.plot import draw
     from nearkin.nodes.vectors import NodeVectors

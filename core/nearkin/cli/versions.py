@@ -80,7 +80,7 @@ def prune(
     config: Config = None,
 ) -> None:
     """Remove old versions, but never the live one, the one before it, or an experiment's."""
-    from nearkin.data.updates import START
+    from nearkin.plugin.registry import Registry
     from nearkin.store.current import open_log
     from nearkin.store.store import Store
 
@@ -88,9 +88,10 @@ def prune(
     stored.require()
     if events_older_than is not None:
         before = time.time() - flags.seconds("--events-older-than", events_older_than)
-        mark = START if (live := stored.live()) is None else stored.manifest(live).mark
+        live = stored.load(Registry())
+        types = list(live.servable.weighting.effects)
         with open_log(stored, events) as log:
-            erased, spared = log.drop_events(before, mark)
+            erased, spared = log.drop_events(before, live.manifest.mark, types)
         print(f"Events erased: {erased:,}")
         if spared:
             print(f"Old events kept, as the live version was not trained on them: {spared:,}")

@@ -108,10 +108,16 @@ class EventLog:
         self.database.scrub()
         return erased
 
-    def drop_events(self, before: float, until: Watermark) -> tuple[int, int]:
-        """Erase the likes dated before a time, up to a place. How many went, and how many stay."""
+    def drop_events(
+        self, before: float, until: Watermark, types: Sequence[str] = ()
+    ) -> tuple[int, int]:
+        """Erase the likes dated before a time, up to a place. How many went, and how many stay.
+
+        Events of these `types` are no likes.
+        """
         stored, dropped = tables.events.c, 0
-        old = stored.model == self.model, stored.time < before, stored.effect.is_(None)
+        is_like = stored.effect.is_(None) & sa.func.coalesce(stored.type, "").not_in(types)
+        old = stored.model == self.model, stored.time < before, is_like
         with self._reading() as (connection, head):
             if connection is None:
                 return 0, 0

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, is_dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pluggy
 
-from nearkin.errors import InputError, PluginError, suggest
+from nearkin.errors import InputError, NearkinError, PluginError, suggest
 from nearkin.options import options_of
 from nearkin.plugin import hooks
 from nearkin.plugin.files import load_file
@@ -93,6 +94,8 @@ class Registry:
         return self._collect("command", "nearkin.commands", "commands")
 
     def _collect(self, kind: str, group: str, hook: str) -> Offers[Any]:
+        if group == "nearkin":
+            require_full_install()
         offered: Offers[Any] = Offers(kind)
         for name, package, load in self._plugins(group):
             try:
@@ -113,6 +116,14 @@ class Registry:
             yield point.name, package, point.load
         for name, plugin in self._files.items():
             yield name.split()[0], name, lambda plugin=plugin: plugin  # type: ignore[misc]
+
+
+def require_full_install() -> None:
+    if not any(map(find_spec, ("numba", "torch"))):
+        raise NearkinError(
+            "This nearkin only serves: it lacks the libraries that read data, train and draw. Use "
+            "the image nearkin:full, which is the Dockerfile's target `full`."
+        )
 
 
 def _offers(plugin: object, hook: str) -> list[Any]:

@@ -124,6 +124,18 @@ def test_pruning_erases_only_old_events_that_the_live_version_has(run, tmp_path,
     assert run("recommend", "old", "late", "u2") == lists
 
 
+def test_pruning_keeps_the_types_that_the_model_reads_as_dislikes(run, tmp_path):
+    header, *rows = write_csv(planted(), data := tmp_path / "log.csv").read_text().split()
+    data.write_text("\n".join([f"{header},event", *(f"{row},buy" for row in rows), "u0,i1,1,no"]))
+    with open_log(Store(tmp_path).model()) as log:
+        log.record(
+            [Event("u1", "i2", type="buy", time=1e9), Event("u1", "i3", type="no", time=1e9)]
+        )
+        run("train", data, "--method", "popular", "--event-effect", "no=dislike", "--force")
+        run("prune", "--keep", 1, "--events-older-than", "30d")
+        assert [event.type for event in contents(log).events] == ["no"]
+
+
 def test_python_loads_a_model_as_the_commands_do(run, tmp_path, monkeypatch):
     best = nearkin.load(tmp_path).recommend("u1").items[0]
     url = f"sqlite:///{tmp_path}/elsewhere.sqlite"
