@@ -20,6 +20,7 @@ from nearkin.scoring.ranker import FIRST_STAGE, Inputs, Ranker
 FEWEST_CASES = 200
 _MOST_CASES, _MOST_EVENTS, _MOST_CELLS = 50_000, 5e6, 2.5e9  # the last is cases times items
 _MOST_CHECKED, _MOST_UNMET = 2000, 12_000
+_COST_OF_A_NEW_ITEM = 6  # to a case, in trained ones
 _PASSES, _RATE = 6, 4e-3
 _LAST_PASSES, _LAST_RATE = 2, 1.5e-3
 _FEWEST_NEW, _LINEAR_RATE = 30, 1e-2  # lists in which a new item is a hit
@@ -57,7 +58,8 @@ def learn(
     blind = list(cases_of(sample, current, replace(inputs, searches=False), run))
     if _reach(blind) > (1 - _NEGLIGIBLE) * _reach(checks):
         inputs, checks = replace(inputs, searches=False), blind
-    most = np.clip(_MOST_CELLS / size, 3000, _MOST_CASES) if inputs.searches else _MOST_CASES
+    scanned = size * inputs.searches + _COST_OF_A_NEW_ITEM * (len(current.items) - size)
+    most = np.clip(_MOST_CELLS / max(scanned, 1), 3000, _MOST_CASES)
     rest = replay.first(int(most), _MOST_EVENTS).take(slice(len(sample), None))
     scaling, of_new = Scaling.of(_candidates_of(checks)), list[Examples]()
 

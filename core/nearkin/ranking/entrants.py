@@ -76,4 +76,5 @@ def _keys(match: Match, items: Rows) -> Floats:
 
 
 def _standard(scores: Floats) -> Floats:
+    scores = np.ascontiguousarray(scores)
     return np.asarray(scores / (scores.std(axis=1, keepdims=True) + np.float32(1e-20)))

@@ -58,19 +58,23 @@ class Grown(Match):
             for part in np.array_split(np.flatnonzero(~trained), len(new) // (10 * _FEW) + 1):
                 scores[:, part] = self._against(queries, *self.vectors(items[part]))
         else:
-            scores[:, ~trained] = self._against_all_new(queries)[new - len(self.keys)].T
+            scores[:, ~trained] = self._against_new(queries).take(new - len(self.keys), axis=1)
         return scores
 
-    def _against_all_new(self, queries: Floats) -> Floats:
-        """(new items, queries)"""
-        added, first = self.new.keys, len(self.keys)
+    def _against_new(self, queries: Floats) -> Floats:
+        """(queries, all new items)"""
+        added, first, size = self.new.keys, len(self.keys), len(self.new.slots)
         bias = None if self.bias is None else added[:, -1]
-        scores = self._against(queries, added[:, :-1], bias).T[self.new.slots]
+        by_users = self._against(queries, added[:, :-1], bias)
         if self.texts is None or self.text_keys is None:
-            return np.asarray(scores)
+            return by_users[:, self.new.slots]
         queries = np.pad(queries, ((0, 0), (0, 1)), constant_values=bias is not None).T
-        told = self.texts.times(self.text_keys.weights @ queries, first, first + len(scores))
-        return _mixed(scores, told + self.text_keys.offset @ queries, self.trust[:, None])
+        told = self.texts.times(self.text_keys.weights @ queries, first, first + size)
+        told += self.text_keys.offset @ queries
+        scores, used = np.ascontiguousarray(told.T), np.flatnonzero(self.trust)
+        by_users = by_users[:, self.new.slots[used]]
+        scores[:, used] = _mixed(by_users, scores[:, used], self.trust[used])
+        return scores
 
 
 def _mixed(by_users: Floats, by_text: Floats, trust: Floats) -> Floats:
