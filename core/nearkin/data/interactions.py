@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.data.timeline import on_timeline
+from nearkin.data.timeline import beside_their_items, on_timeline
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale, Weighting
 from nearkin.errors import InputError
@@ -109,9 +109,22 @@ class Interactions:
         columns["effect"] = np.append(self.effects, other.effects)
         return replace(self, users=users, items=items, **columns)
 
+    @property
+    def all_times(self) -> Floats | None:
+        """Its own, and then those of the events without a user."""
+        if self.time is None or self.anonymous is None or self.anonymous.time is None:
+            return self.time
+        return np.append(self.time, self.anonymous.time)
+
     def on_timeline(self) -> Self:
-        """With long empty stretches shortened, so that no stray time moves the log's end."""
-        return self if self.time is None else replace(self, time=on_timeline(self.time))
+        """With long empty stretches shortened, so that no stray time ages an item or the log."""
+        if (times := self.all_times) is None:
+            return self
+        if (guests := self.anonymous) is None or guests.time is None:
+            return replace(self, time=beside_their_items(on_timeline(times), times, self.item))
+        items = np.append(self.item, self.items.rows(guests.items)[guests.item]) + 1
+        own, theirs = np.split(beside_their_items(on_timeline(times), times, items), [len(self)])
+        return replace(self, time=own, anonymous=replace(guests, time=theirs))
 
     def rescaled(self, scale: Scale) -> Self:
         """The same events with new weights. The scale is recorded, and serving applies it too."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Rows
 from nearkin.data.weighting import DAY
 
 
@@ -33,20 +33,34 @@ def on_timeline(times: Floats) -> Floats:
     return np.where(run == anchor, times, begins[run] + (times - firsts[run]))
 
 
+def beside_their_items(moved: Floats, times: Floats, items: Rows) -> Floats:
+    """The `moved` times, in which one that was far too early is no older than its item."""
+    if moved is times or not (early := times < _ends(times)[0]).any():
+        return moved
+    firsts = np.full(items.max() + 1, np.inf)
+    np.minimum.at(firsts, items[~early], moved[~early])
+    return np.where(early & np.isfinite(firsts)[items], firsts[items], moved)
+
+
 def stray_times(times: Floats) -> str | None:
     """A warning of the events that lie far outside the span of the rest."""
-    first, last = _without_handful(times)
-    far = max(30 * DAY, _span(times) / 2)
-    early = np.unique(times[times <= first])[::-1]
-    ends = [_before_a_gap(side, far) for side in (early, np.unique(times[times >= last]))]
+    ends = _ends(times)
     if not len(strays := times[(times < ends[0]) | (times > ends[1])]):
         return None
-    farthest = strays[np.abs(strays - first).argmax()]
+    farthest = strays[np.abs(strays - ends[0]).argmax()]
     return (
         f"{len(strays):,} of the events {'is' if len(strays) == 1 else 'are'} dated far outside "
         f"the rest, which run from {_day(ends[0])} to {_day(ends[1])}; one is of {_day(farthest)}. "
-        "They count as the first or the last of the rest. Check their times."
+        "They count as their item's first, or as the log's last. Check their times."
     )
+
+
+def _ends(times: Floats) -> list[float]:
+    """The first and the last time that is no stray."""
+    first, last = _without_handful(times)
+    far = max(30 * DAY, _span(times) / 2)
+    early = np.unique(times[times <= first])[::-1]
+    return [_before_a_gap(side, far) for side in (early, np.unique(times[times >= last]))]
 
 
 def _span(times: Floats) -> float:

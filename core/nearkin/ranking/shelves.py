@@ -162,7 +162,7 @@ def shelf_for(current: Current, request: Request) -> ForYou:
 
 
 def arrivals(current: Current) -> Mask:
-    """The items whose first event is recent, or came after training, or is still to come."""
+    """The items whose events are recent, or came after training, or are still to come."""
     is_new = np.arange(len(current.items)) >= len(current.items.trained)
     if current.selling is not None:
         is_new[current.selling.trained.arrivals] = True

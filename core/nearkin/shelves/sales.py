@@ -19,6 +19,7 @@ _OF_ALL_TIME = 0.1  # the share that it has in what sells now
 _LATELY, _USUALLY = 3 * DAY, 8  # a half-life, and how many times longer the other is
 _CHANCE = 5  # sales, which are no trend yet
 _NEW_FOR = 30 * DAY
+_MISDATED = 0.05  # the share of a new item's events that may be older
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,9 @@ class Sales(Part):
         half_lives = np.array([_best_half_life(items, overall), lately, _USUALLY * lately])
         counts = faded(items, half_lives, size)
         counts[0] = _mixed(counts[0], overall)
-        firsts = np.full(size, np.inf)
-        np.minimum.at(firsts, log.item, all_times)
-        is_new = firsts > all_times.max() - min(_NEW_FOR, span / 10)
+        older = log.item[all_times <= all_times.max() - min(_NEW_FOR, span / 10)]
+        events = np.bincount(log.item, minlength=size)
+        is_new = np.bincount(older, minlength=size) <= _MISDATED * events
         return cls(counts, half_lives, np.flatnonzero(is_new))
 
     def checked(self, sizes: Sizes) -> Self:

@@ -36,7 +36,7 @@ def train_model(
     catalog: Catalog | None = None,
     prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
-    strays = None if log.time is None else stray_times(log.time)
+    strays = None if (times := log.all_times) is None else stray_times(times)
     embedder, log = recipe.embedder(registry), recipe.transformed(log, registry).on_timeline()
     catalog = catalog or Catalog()
     with limited(recipe.threads):

@@ -100,6 +100,31 @@ def test_new_is_what_has_just_arrived_and_the_user_has_not_had(shop):
     assert not {"kite", "fan", "milk"} & set(items)
 
 
+@pytest.mark.parametrize("user", ["u1", None])
+@pytest.mark.parametrize(
+    ("item", "time"),
+    [
+        ("kite", "1970-01-01"),
+        ("rarity", "1970-01-01"),
+        ("kite", "2024-02-01"),
+        ("i1", "2099-01-01"),
+    ],
+)
+def test_one_misdated_row_changes_neither_what_is_new_nor_what_is_trending(user, item, time):
+    last = orders().tail(1)
+    rare = last.assign(item="rarity")
+    more = pd.concat(last.assign(user=f"u{n}", item="kite") for n in range(15))
+    log = pd.concat([orders(), rare, more])
+    wrong = last.assign(user=user, item=item, time=pd.Timestamp(time), invoice="wrong")
+    clean, model = (nearkin.train(rows, "popular") for rows in (log, pd.concat([log, wrong])))
+    arrivals = clean.recommend(k=99, shelf="new").items
+    assert arrivals[0] == "kite"
+    assert "rarity" in arrivals
+    assert set(model.recommend(k=99, shelf="new").items) == set(arrivals)
+    assert model.recommend(k=2, shelf="trending").items == ["fan", "kite"]
+    assert ("far outside the rest" in str(model.manifest.warnings)) == (time != "2024-02-01")
+
+
 @pytest.mark.parametrize("shelf", Shelf)
 def test_every_shelf_keeps_to_a_requests_limits(shop, shelf):
     shop.log.upsert([ItemChange(f"novelty{n}") for n in range(9)])
