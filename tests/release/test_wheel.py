@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def test_the_wheel_trains_an_installed_method_and_serves_it_once_that_is_gone(
     (packages / "libraries.pth").write_text("\n".join(libraries))
     assert run(python, "-c", "import nearkin; print(nearkin.__file__)").startswith(str(packages))
 
+    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run(python, "-m", "nearkin", "--version") == f"nearkin {release}\n"
     assert "svd (method, from nearkin-svd 0.1.0)" in run(python, "-m", "nearkin", "methods")
     run(python, "-m", "nearkin", "new-plugin", "mine")
     run(

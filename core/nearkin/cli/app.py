@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -47,10 +49,25 @@ COMMANDS = (
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"nearkin {version('nearkin')}")
+        raise typer.Exit
+
+
+def _own_flags(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the release.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app(registry: Registry) -> typer.Typer:
     app = typer.Typer(
         name="nearkin",
         help="Recommendations from a log of who bought, played or read what.",
+        callback=_own_flags,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
