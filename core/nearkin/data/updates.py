@@ -26,6 +26,8 @@ EVENTS = pa.schema(
 ITEMS = pa.schema(
     {"entry": pa.int64(), "item": pa.string(), "hidden": pa.bool_(), "attributes": pa.string()}
 )
+# `empty_table` would import pandas.
+_NO_ITEMS = pa.Table.from_arrays([pa.nulls(0, kind) for kind in ITEMS.types], schema=ITEMS)
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Updates:
     after: int = 0  # it has the events and deletions that follow this entry
     until: Watermark = START
     events: tuple[EventBlock, ...] = ()
-    items: pa.Table = field(default_factory=ITEMS.empty_table)
+    items: pa.Table = field(default_factory=lambda: _NO_ITEMS)
     deleted: Mapping[str, int] = field(default_factory=dict)  # each one's entry
 
     def plus(self, later: "Updates") -> "Updates":
