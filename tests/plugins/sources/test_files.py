@@ -81,6 +81,41 @@ def test_the_names_of_partitions_are_columns(saved, tmp_path, folders, header):
         assert reading_of(location).interactions.type.to_pylist() == [None, "add one"]
 
 
+@pytest.mark.parametrize(
+    ("dated", "undated"),
+    [
+        ("date=2024-01-02", "date=__HIVE_DEFAULT_PARTITION__"),
+        ("dt=2024-01-02", "dt=__HIVE_DEFAULT_PARTITION__"),
+        ("dt=2024-01-02 00%3A00%3A00", "dt=NaT"),
+        ("ds=20240102", "ds=NULL"),
+        ("ds=20240102", "ds="),
+        ("ds=20240102", "."),
+        ("ds=20240102", "late"),
+        ("year=2024/month=1/day=2", "year=2024/month=__NULL__/day=__NULL__"),
+        ("year=2024.0/month=1.0/day=2.0", "year=nan/month=nan/day=nan"),
+    ],
+)
+def test_a_part_without_a_date_costs_only_its_own_rows(saved, tmp_path, dated, undated):
+    saved("user,item\n1,7\n", f"{dated}/0.csv")
+    saved("user,item\n2,8\n", f"{undated}/0.csv")
+    assert rows_in(tmp_path) == [("1", "7", 1, 1_704_153_600)]
+    assert reading_of(tmp_path).skipped == {"no time": 1}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("1.csv.tmp", "1.TMP", "1.csv.part", "1.csv._COPYING_", "1.csv.inprogress", "0.csv.md5"),
+        *("0.csv.bak", "0.csv~", "~$0.xlsx", "Thumbs.db", "_temporary/1.csv", "next.tmp/1.csv"),
+    ],
+)
+def test_what_a_writer_left_among_the_parts_is_passed_over(saved, tmp_path, name):
+    saved(LOG, "log.tmp/0.part")
+    left = saved("user,item\nc,z\n", f"log.tmp/{name}")
+    assert rows_in(tmp_path / "log.tmp") == rows_in(f"{tmp_path}/log.tmp/**/*") == ROWS
+    assert rows_in(left) == rows_in(f"{tmp_path}/log.tmp/**/{name}") == [("c", "z", 1)]
+
+
 def test_the_time_of_a_row_goes_before_the_date_of_its_partition(saved, tmp_path):
     saved("user,item,event_time\n1,7,2024-01-02 01:00\n", "date=2024-01-02/0.csv")
     assert rows_in(tmp_path) == [("1", "7", 1, 1_704_157_200)]

@@ -12,6 +12,19 @@ from nearkin_plugins.sources.tables.names import candidates
 from nearkin_plugins.sources.tables.table import Table, Wanted, stacked
 
 _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
+_DATE = r"\d{4}-\d\d?-\d\d?([ T]\d\d:.*)?|20[0-3]\d[01]\d[0-3]\d"
+_NULL = r"__(HIVE_)?DEFAULT_PARTITION__|__NULL__|NULL"  # as Hive, Flink, BigQuery and DuckDB do
+_LEFTOVER = re.compile(
+    r"(?i)_temporary|thumbs\.db|desktop\.ini|~\$.*|.*~|.*\.[a-z]+\.part|"
+    r".*\.(te?mp|partial|filepart|(cr)?download|_copying_|in-?progress|pending|bak|crc|md5|sha\d+)"
+)
+
+
+def finished(paths: list[Path], named: Path) -> list[Path]:
+    """Less the copies, checksums and half-written files, unless the user's pattern names them."""
+    if _LEFTOVER.fullmatch(named.name) and not named.is_dir():
+        return paths
+    return [p for p in paths if not any(map(_LEFTOVER.fullmatch, set(p.parts) - set(named.parts)))]
 
 
 def refuse_versioned(paths: list[Path]) -> None:
@@ -23,16 +36,35 @@ def refuse_versioned(paths: list[Path]) -> None:
             )
 
 
-def with_partitions(part: Table, path: Path) -> Table:
-    """With a column for each folder above it that is named `key=value`, as Hive does."""
+def with_partitions(parts: list[Table], paths: list[Path]) -> list[Table]:
+    """With a column for each `key=value` among the folders above them, as Hive does.
+
+    It is empty in a part that has no such folder.
+    """
+    found = [_keys(path) for path in paths]
+    names = list(dict.fromkeys(key for keys in found for key in keys))
+    rows = [{name: keys.get(name, "") for name in names} for keys in found]
+    if not candidates("time", names):
+        for way in [*([name] for name in names), ["year", "month", "day"]]:
+            dates = [_date([({"day": "1"} | row).get(name, "") for name in way]) for row in rows]
+            if any(re.fullmatch(_DATE, date) for date in dates):
+                rows = [row | {"date": date} for row, date in zip(rows, dates, strict=True)]
+                break
+    return list(map(_with_columns, parts, rows))
+
+
+def _keys(path: Path) -> dict[str, str]:
     pairs = (map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name)
-    keys = {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, value in pairs}
-    spelled = [*keys.values(), f"{keys.get('year')}-{keys.get('month')}-{keys.get('day', 1)}"]
-    dates = [
-        text for text in spelled if re.fullmatch(r"\d{4}-\d\d?-\d\d?|20[0-3]\d[01]\d[0-3]\d", text)
-    ]
-    if dates and not candidates("time", list(keys)):
-        keys["date"] = dates[0]
+    return {key: "" if re.fullmatch(_NULL, value) else value for key, value in pairs}
+
+
+def _date(values: list[str]) -> str:
+    """pandas writes whole numbers as `2024.0` where one of them is missing."""
+    whole = all(value[:1].isdecimal() for value in values)
+    return "-".join(value.removesuffix(".0") for value in values) if whole else ""
+
+
+def _with_columns(part: Table, keys: dict[str, str]) -> Table:
     width, added = len(part.names), [key for key in keys if key not in part.names]
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:

@@ -71,7 +71,7 @@ class Files(TableSource):
                     stack.enter_context(_advising(files[0][0], options))
                 tables = [_open(file, kind, options) for file, kind in files]
                 if found[0].origin != origin:
-                    tables = list(map(parts.with_partitions, tables, (f.path for f in found)))
+                    tables = parts.with_partitions(tables, [file.path for file in found])
                 limits.require_room(origin, sum(table.size for table in tables))
                 yield tables[0] if len(tables) == 1 else parts.joined(origin, tables)
             except OSError as error:
@@ -102,7 +102,7 @@ def _files(location: str | os.PathLike[str], origin: str, scratch: Path) -> list
         paths = [Path(match) for match in sorted(matches) if Path(match).is_file()]
     else:
         paths = []
-    if not paths:
+    if not (paths := parts.finished(paths, path)):
         place = "in the folder " if path.is_dir() else ""
         raise InputError(f"There is no file {place}{origin}. Check the path.")
     parts.refuse_versioned(paths)
