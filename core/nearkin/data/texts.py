@@ -26,6 +26,16 @@ class Layer:
     rows: sparse.csr_array  # (items, terms and dimensions); of length 1, or empty
     postings: NDArray[np.uint64]  # sorted: each of an item's terms in 32 bits, then the item
 
+    def since(self, first: int) -> sparse.csr_array:
+        """The rows from `first` on. SciPy copies a slice, so it is kept."""
+        if first not in self._tails:
+            self._tails[first] = self.rows[first:]
+        return self._tails[first]
+
+    @cached_property
+    def _tails(self) -> dict[int, sparse.csr_array]:
+        return {}
+
     def having(self, term: int) -> Rows:
         ends = self.postings.searchsorted(np.array([term << 32, term << 32 | 0xFFFFFFFF], "u8"))
         return (self.postings[slice(*ends)] & np.uint64(0xFFFFFFFF)).astype(np.int64)
@@ -105,12 +115,8 @@ class Texts:
 
     def times(self, columns: Floats, first: int, size: int) -> Floats:
         """The rows from `first` up to `size`, times (`width`, any) columns."""
-        rows, products = self.stored.rows, np.zeros((size, columns.shape[1]), np.float32)
-        start = rows.indptr[first]
-        tail = rows.data[start:], rows.indices[start:], rows.indptr[first:] - start
-        products[first : rows.shape[0]] = (
-            sparse.csr_array(tail, (rows.shape[0] - first, self.width)) @ columns
-        )
+        products = np.zeros((size, columns.shape[1]), np.float32)
+        products[first : self.stored.rows.shape[0]] = self.stored.since(first) @ columns
         if self.later is not None:
             products[self.changed] = self.later.rows @ columns
         return products[first:]

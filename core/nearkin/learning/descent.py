@@ -32,16 +32,18 @@ class Scaling(NamedTuple):
 
     mean: Floats
     scale: Floats  # 0 for a feature that never varied
+    limits: Floats  # (2, features)
 
     @classmethod
     def of(cls, sample: Floats) -> "Scaling":
         mean, deviation = sample.mean(0, np.float64), sample.std(0, np.float64)
         scale = np.where(deviation > 1e-6, 1 / np.maximum(deviation, 1e-6), 0)
-        return cls(mean.astype(np.float32), scale.astype(np.float32))
+        limits = np.array([sample.min(0), sample.max(0)], np.float32)
+        return cls(mean.astype(np.float32), scale.astype(np.float32), limits)
 
     def codes(self, features: Floats) -> NDArray[np.int16]:
         """In half the memory. Unlike float16, they are quick to widen again."""
-        codes = (features - self.mean) * (self.scale * _CODES_A_DEVIATION)
+        codes = (features.clip(*self.limits) - self.mean) * (self.scale * _CODES_A_DEVIATION)
         return np.asarray(np.rint(codes.clip(-32767, 32767)), np.int16)
 
 
@@ -69,7 +71,8 @@ class Learner:
         columns = slice(None) if shown is None else shown
         first = np.ascontiguousarray((self.weights[0] * self.scaling.scale)[:, columns])
         bias = self.biases[0] - first @ self.scaling.mean[columns]
-        return Network((first, *self.weights[1:]), (bias, *self.biases[1:]))
+        limits = np.ascontiguousarray(self.scaling.limits[:, columns])
+        return Network((first, *self.weights[1:]), (bias, *self.biases[1:]), limits)
 
     def losses(self, examples: Examples, shown: Mask) -> Floats:
         """Each list's, if only these features were shown."""

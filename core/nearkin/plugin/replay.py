@@ -26,6 +26,7 @@ class Replay:
     wanted: Mask  # the events of `later` that a list should name
     starts: Rows  # (cases,): where each lies in `later`
     ends: Rows
+    asked: Rows  # (cases,): where what is known of `later` ends
     now: Floats | None  # (cases,): the log's latest time before each
     include_seen: bool
 
@@ -36,8 +37,13 @@ class Replay:
         held_out: Interactions,
         include_seen: bool,
         wanting: Literal["trained", "unsold", "any"] = "trained",
+        rng: np.random.Generator | None = None,
     ) -> Self:
-        """It asks for trained items, for the unsold ones too, or even for unknown ones."""
+        """It asks for trained items, for the unsold ones too, or even for unknown ones.
+
+        With `rng`, a goal is asked for at any step since the one before: a server is asked between
+        visits too, not only when the item has just been viewed.
+        """
         later, users = Histories.of(held_out), graph.users.rows(held_out.users)
         rows, unsold = graph.items.rows(held_out.items), graph.unsold.rows(held_out.items)
         people, items = (
@@ -57,13 +63,16 @@ class Replay:
         ends, whose = np.append(starts[1:], len(items)), people[starts]
         known_before = np.append(0, known.cumsum())
         has_past = (users[whose] >= 0) | (known_before[starts] > known_before[later.starts[whose]])
-        now = None
+        asked, now = starts, None
+        if goal is not None and rng is not None:
+            opens = (np.diff(whose, prepend=-1) > 0) | ~np.roll(has_past, 1)
+            opens |= np.roll(np.logical_or.reduceat(later.types == goal, starts), 1)
+            asked = starts[_somewhere_since(opens, rng)]
         if later.times is not None and graph.times is not None:
             times = np.append(-np.inf, np.sort(later.times))
-            now = np.maximum(times[times.searchsorted(later.times[starts]) - 1], graph.times.max())
-        steps = cls(
-            graph, replace(later, items=items), users, wanted, starts, ends, now, include_seen
-        )
+            now = np.maximum(times[times.searchsorted(later.times[asked]) - 1], graph.times.max())
+        later = replace(later, items=items)
+        steps = cls(graph, later, users, wanted, starts, ends, asked, now, include_seen)
         return steps.take(np.flatnonzero(has_past & np.logical_or.reduceat(wanted, starts)))
 
     def __len__(self) -> int:
@@ -75,13 +84,14 @@ class Replay:
         return self.later.people[self.starts]
 
     def take(self, cases: Rows | slice) -> Self:
+        starts, ends, asked = self.starts[cases], self.ends[cases], self.asked[cases]
         now = None if self.now is None else self.now[cases]
-        return replace(self, starts=self.starts[cases], ends=self.ends[cases], now=now)
+        return replace(self, starts=starts, ends=ends, asked=asked, now=now)
 
     def first(self, cases: int, events: float) -> Self:
         """At most so many, whose histories hold at most so many events together."""
         users = self.users[self.whose]
-        lengths = self.starts - self.later.starts[self.whose]
+        lengths = self.asked - self.later.starts[self.whose]
         lengths += np.diff(self.graph.matrix.indptr)[users] * (users >= 0)
         affordable = np.searchsorted(np.minimum(lengths, MOST_EVENTS).cumsum(), events)
         return self.take(slice(min(cases, int(affordable))))
@@ -97,7 +107,7 @@ class Replay:
 
     def before(self) -> Histories:
         """For each case, the held-out events that came before it."""
-        later = self.later.between(self.later.starts[self.whose], self.starts)
+        later = self.later.between(self.later.starts[self.whose], self.asked)
         return later.where(later.items >= 0)
 
     def answers(self) -> tuple[sparse.csr_array, Rows]:
@@ -109,3 +119,11 @@ class Replay:
         return known.matrix(
             known.weights, len(self.graph.items) + len(self.graph.unsold)
         ), steps.lengths
+
+
+def _somewhere_since(opens: Mask, rng: np.random.Generator) -> Rows:
+    """For each place, one from where its run opens up to itself. Both ends are drawn often."""
+    places = np.arange(len(opens))
+    reach = places - np.maximum.accumulate(places * opens)
+    back = np.rint(reach * rng.uniform(-0.5, 1.5, len(opens)).clip(0, 1))
+    return np.asarray(places - back, int)

@@ -16,6 +16,7 @@ class Network(Part):
     kind = "network"
     weights: tuple[Floats, ...]  # each (outputs, inputs)
     biases: tuple[Floats, ...]
+    limits: Floats | None = None  # (2, inputs): beyond what it was taught, it would only guess
 
     def checked(self, sizes: Sizes) -> Self:
         weights = tuple(checked_array("a ranker's weights", w, None, None) for w in self.weights)
@@ -26,7 +27,7 @@ class Network(Part):
 
         Each person has a product of their own, so a score rounds the same way in any company.
         """
-        values = features
+        values = features if self.limits is None else features.clip(*self.limits[:, :, None])
         for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             values = weights @ (np.maximum(values, 0, out=values) if layer else values)
             values += bias[:, None]

@@ -81,10 +81,11 @@ def _with_replays(
     is_measured = np.where(rows < 0, lots < min(share, 0.25), np.isin(rows, measuring.users))
     read = is_measured | (rng.random(len(rows)) * len(rows) < _MOST_REPLAYED)
     later, is_measured = later.select(read[later.user]), is_measured[read]
-    for validation, theirs, unsold in (tuning, ~is_measured, True), (measuring, is_measured, False):
-        replay = Replay.of(
-            tuning.graph, later, tuning.include_seen, "unsold" if unsold else "trained"
-        )
+    for validation, theirs in (tuning, ~is_measured), (measuring, is_measured):
+        if validation is tuning:
+            replay = Replay.of(tuning.graph, later, tuning.include_seen, "unsold", rng)
+        else:
+            replay = Replay.of(tuning.graph, later, tuning.include_seen)
         cases = rng.permutation(np.flatnonzero(theirs[replay.whose]))
         yield replace(validation, replay=replay.take(cases))
 

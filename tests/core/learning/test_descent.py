@@ -3,7 +3,7 @@ import pytest
 
 from nearkin.learning.descent import Examples, Learner, Scaling
 
-SCALING = Scaling(np.full(4, 3, "f"), np.full(4, 0.5, "f"))
+SCALING = Scaling(np.full(4, 3, "f"), np.full(4, 0.5, "f"), np.repeat([[-9], [15]], 4, 1))
 
 
 def examples(lists, rng):
@@ -39,3 +39,10 @@ def test_it_learns_what_no_sum_of_the_features_can_say():
     learner.descend(studied, 4, 1e-2, rng)
     logits = learner.network()(3 + fresh.codes.transpose(0, 2, 1) / 256)
     assert np.mean(logits.argmax(axis=1) == fresh.targets.argmax(axis=1)) > 0.75
+
+
+def test_a_feature_far_beyond_all_examples_counts_as_their_most_extreme():
+    rng = np.random.default_rng(0)
+    sample = rng.normal(0, 0.01, (500, 4)).astype("f")
+    network = Learner.of(Scaling.of(sample), rng).network()
+    assert network(np.full((1, 4, 1), 3, "f")) == network(sample.max(axis=0)[None, :, None])

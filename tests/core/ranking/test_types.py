@@ -45,6 +45,19 @@ def test_the_ranker_tells_a_purchase_from_a_view_and_foretells_the_goal(tmp_path
     assert np.mean(firsts) >= 0.85
 
 
+def test_between_visits_a_list_keeps_to_the_taste_though_each_purchase_followed_its_view():
+    rng, rows = np.random.default_rng(0), []
+    for user in range(600):
+        for start in np.sort(rng.uniform(1.7e9, 1.72e9, 4)):
+            viewed = user % 8 * 20 + rng.choice(20, 3, replace=False)
+            events = [*((item, "view") for item in viewed), (viewed[-1], "buy")]
+            rows += [(user, *event, start + 60 * step) for step, event in enumerate(events)]
+    log = nearkin.read(pd.DataFrame(rows, columns=["user", "item", "event", "time"]), goal="buy")
+    trained = nearkin.train(log, threads=1, budget=0)
+    aisles = [np.array(trained.recommend(str(user), 10).items, int) // 20 for user in range(8)]
+    assert np.mean(aisles == np.arange(8)[:, None]) >= 0.95
+
+
 def test_with_a_goal_only_its_events_count_as_having_an_item():
     own = clicks().query("user == 'u1'")
     bought = set(own.item[own.event == "buy"])
