@@ -30,8 +30,6 @@ from .options import option as option
 from .plugin.candidates import Candidates as Candidates
 from .plugin.export import export_encoder as export_encoder
 from .plugin.hooks import hookimpl as hookimpl
-from .plugin.ranks import Ranks as Ranks
-from .plugin.ranks import Spread as Spread
 from .plugin.roles import Cost as Cost
 from .plugin.roles import Embedder as Embedder
 from .plugin.roles import Index as Index
@@ -54,6 +52,8 @@ from .ranking.request import Boost as Boost
 from .ranking.request import Cap as Cap
 from .ranking.request import Recommendations as Recommendations
 from .ranking.request import Shelf as Shelf
+from .ranks import Ranks as Ranks
+from .ranks import Spread as Spread
 from .scoring.embedding import Embedding as Embedding
 from .scoring.embedding import WarmStart as WarmStart
 from .scoring.factored import Factored as Factored

@@ -1,7 +1,7 @@
 """Tells a place in a bucket from a path, and lets code that takes paths use either."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from os import PathLike, fspath
@@ -12,6 +12,7 @@ from nearkin import files
 from nearkin.errors import InputError, StoreError
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
+_WILD = re.compile(r"[*?[]")
 
 
 def is_bucket(location: str | PathLike[str]) -> bool:
@@ -28,8 +29,11 @@ def absolute(location: str | PathLike[str], start: Path | None = None) -> str:
 
 
 @contextmanager
-def fetched(url: str) -> Iterator[Path]:
-    """A copy of an object, or a folder with those below a prefix or that match a pattern."""
+def fetched(url: str, only: Collection[str] | None = None) -> Iterator[Path]:
+    """A copy of an object, or a folder with those below a prefix or that match a pattern.
+
+    Of the latter, `only` may name some.
+    """
     from nearkin.bucket import Bucket
 
     root, key = _split(url)
@@ -41,13 +45,11 @@ def fetched(url: str) -> Iterator[Path]:
                 bucket.download(key, copy)
         if not (copy.exists() and copy.stat().st_size):  # an empty object can stand for a folder
             lone, copy = copy, Path(scratch, f"{copy.name}-parts")
-            start = re.split(r"[*?[]", key)[0]
-            folder = key.rstrip("/") if start == key else start.rpartition("/")[0]
-            for part in bucket.times(folder):
+            for part in bucket.times(folder := _folder(key)):
                 path = Path(part).relative_to(folder)
-                if not path.parts or any(name[0] in "._" for name in path.parts):
+                if _is_hidden(path):
                     (copy / path.parent).mkdir(parents=True, exist_ok=True)  # such as `_delta_log`
-                elif start == key or _matches(part, key):
+                elif _matches(part, key) and (only is None or part in only):
                     bucket.download(part, copy / path)
             if not any(map(Path.is_file, copy.rglob("*"))):
                 copy = lone
@@ -58,6 +60,15 @@ def fetched(url: str) -> Iterator[Path]:
         except InputError as error:
             name = url if copy.is_file() else f"{root}/{folder}".rstrip("/")
             raise type(error)(str(error).replace(str(copy), name)) from error
+
+
+def parts_in_bucket(url: str) -> list[str]:
+    """The keys below a prefix, or that match a pattern."""
+    from nearkin.bucket import Bucket
+
+    root, key = _split(url)
+    found = (part for part in sorted(Bucket(root).times(_folder(key))) if _matches(part, key))
+    return [part for part in found if not _is_hidden(Path(part).relative_to(_folder(key)))]
 
 
 @contextmanager
@@ -89,7 +100,18 @@ def _split(url: str) -> tuple[str, str]:
     return "/".join(parts[:3]), "".join(parts[3:])
 
 
+def _folder(key: str) -> str:
+    start = _WILD.split(key)[0]
+    return key.rstrip("/") if start == key else start.rpartition("/")[0]
+
+
+def _is_hidden(path: Path) -> bool:
+    return not path.parts or any(name[0] in "._" for name in path.parts)
+
+
 def _matches(key: str, pattern: str) -> bool:
     """As for files, only `**` reaches into further folders."""
+    if not _WILD.search(pattern):
+        return True
     is_as_deep = "**" in pattern or key.count("/") == pattern.count("/")
     return is_as_deep and fnmatchcase(key, pattern.replace("**/", "*"))

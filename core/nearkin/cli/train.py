@@ -55,12 +55,9 @@ def train(
 ) -> None:
     """Train a model on a log, and make it the live version if it passes the gate."""
     from nearkin.distributed.cluster import joined
-    from nearkin.distributed.shared_fit import follow
-    from nearkin.jobs.job import Job, run_job
+    from nearkin.jobs.job import Job, assist_job, run_job
     from nearkin.jobs.job_file import read_job_file
-    from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
-    from nearkin.training.fitting import fit_here
 
     registry, filed = Registry(plugins or ()), Job(data)
     if config is not None:
@@ -74,7 +71,8 @@ def train(
     with joined() as ranks:
         job = replace(job, recipe=job.recipe.among(ranks))
         if ranks.rank:
-            follow(job.recipe.run(quiet), fit_here)
+            assist_job(job, registry)
+            return
         stored = Store(store).model(model)
         with output.shown_progress() as progress:
             outcome = run_job(job, stored, registry, progress)

@@ -18,6 +18,7 @@ from nearkin.data.sorting import sort_with_order, starts_of
 from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale
+from nearkin.ranks import ALONE, Ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +39,18 @@ class Graph:
     catalog: Catalog = field(default_factory=Catalog)  # it may name items that nobody has used
     events: Callable[[], Histories] | None = None  # makes `histories` when they are asked for
     anonymous: Histories | None = None  # the baskets that have no user
+    ranks: Ranks = ALONE  # the others have the same items, and other users
+    overall: Floats | None = None  # `popularity`, where it counts their users too
 
     @classmethod
     def of(cls, log: Interactions) -> Self:
         """The user-item graph of a log."""
+        log = log.aligned()
         shape = len(log.users), len(log.items)
         matrix, times = _sum_pairs(log.user, log.item, log.weight, log.time, shape)
         graph = cls(log.users, log.items, matrix, times, events=partial(Histories.of, log))
+        if log.ranks.size > 1:
+            graph = replace(graph, ranks=log.ranks, overall=log.ranks.sum(graph.popularity))
         if log.anonymous is None:
             return graph
         baskets = Histories.of(log.anonymous)
@@ -84,6 +90,8 @@ class Graph:
     @cached_property
     def popularity(self) -> Floats:
         """How many users each item has."""
+        if self.overall is not None:
+            return self.overall
         return np.bincount(self.matrix.indices, minlength=len(self.items)).astype(np.float32)
 
     @cached_property

@@ -14,7 +14,7 @@ from nearkin.data.sorting import sort_with_order, spans, starts_of
 from nearkin.data.weighting import TYPES_TOLD_APART
 
 NOW = np.inf  # the time of a request's own events
-_COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects"
+COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,20 @@ class Histories:
         starts, items = np.cumsum([0, *map(len, sessions)]), np.concatenate(sessions)
         size = len(items)
         return cls(starts, items, np.ones(size, np.float32), np.full(size, NOW), np.arange(size))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Histories"]) -> "Histories":
+        """The people of each part, one after another. Their steps are yet to be counted."""
+        names = [name for name in COLUMNS if getattr(parts[0], name) is not None]
+        columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
+        starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
+        return replace(parts[0], starts=starts, **columns)
+
+    def counted_from(self, last: int) -> "Histories":
+        """With the steps numbered anew, as if they followed that one."""
+        if self.steps is None:
+            return self
+        return replace(self, steps=_steps(self.starts, self.steps).astype(np.int64) + last)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -165,7 +179,7 @@ class Histories:
         return np.zeros(len(self.items), np.int8) if self.types is None else self.types
 
     def _with(self, starts: Rows, events: Rows) -> "Histories":
-        columns = ((name, getattr(self, name)) for name in _COLUMNS)
+        columns = ((name, getattr(self, name)) for name in COLUMNS)
         taken = {name: column.take(events) for name, column in columns if column is not None}
         return replace(self, starts=starts, **taken)
 

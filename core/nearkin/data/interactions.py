@@ -13,6 +13,7 @@ from nearkin.data.timeline import beside_their_items, on_timeline
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale, Weighting
 from nearkin.errors import InputError
+from nearkin.ranks import ALONE, Ranks
 
 _NUMBERS = "weight", "time", "order", "basket", "effect"
 _TEXTS = "type", "id", "segment"
@@ -41,6 +42,7 @@ class Interactions:
     marks: "Interactions | None" = None  # the rows that are no likes, each with its `effect`
     effect: Rows | None = None  # int8, of `Effect`
     segment: pa.Array | None = None  # text, such as a country
+    ranks: Ranks = ALONE  # among which the log's users are shared out
 
     @classmethod
     def from_columns(
@@ -92,22 +94,42 @@ class Interactions:
         texts = {name: column.filter(keep) for name, column in self._columns(_TEXTS).items()}
         return replace(self, users=users, items=items, user=user, item=item, **numbers, **texts)
 
-    def plus(self, other: "Interactions") -> Self:
-        """Followed by the events of a log that has its columns of numbers, and with effects."""
-        users, items = self.users.union(other.users), self.items.union(other.items)
-        both = self, other
+    def plus(self, *others: "Interactions") -> Self:
+        """Followed by the events of logs that have its columns of numbers, and with effects."""
+        if not others:
+            return self
+        logs: list[Interactions] = [self, *others]
+        users = Vocabulary.union(*(log.users for log in logs))
+        items = Vocabulary.union(*(log.items for log in logs))
         columns: dict[str, Any] = {
-            name: np.append(column, getattr(other, name))
-            for name, column in self._columns(_NUMBERS).items()
+            name: np.concatenate([getattr(log, name) for log in logs])
+            for name in self._columns(_NUMBERS)
             if name != "effect"
         }
-        for name, column in self._columns(_TEXTS).items():
-            parts = column, other._columns(_TEXTS).get(name, pa.nulls(len(other)))
+        for name in self._columns(_TEXTS):
+            parts = (log._columns(_TEXTS).get(name, pa.nulls(len(log))) for log in logs)
             columns[name] = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
-        columns["user"] = np.concatenate([users.rows(log.users)[log.user] for log in both])
-        columns["item"] = np.concatenate([items.rows(log.items)[log.item] for log in both])
-        columns["effect"] = np.append(self.effects, other.effects)
+        columns["user"] = np.concatenate([users.rows(log.users)[log.user] for log in logs])
+        columns["item"] = np.concatenate([items.rows(log.items)[log.item] for log in logs])
+        columns["effect"] = np.concatenate([log.effects for log in logs])
         return replace(self, users=users, items=items, **columns)
+
+    def marks_apart(self) -> Self:
+        """With the rows that are no likes in `marks`."""
+        if (marked := self.effects != 0).any():
+            return replace(self.select(~marked), marks=self.select(marked), effect=None)
+        return replace(self, effect=None)
+
+    def with_items(self, items: Vocabulary) -> Self:
+        """Numbered by a vocabulary that holds all of its own."""
+        if items == self.items:
+            return self
+        return replace(self, items=items, item=items.rows(self.items)[self.item])
+
+    def aligned(self) -> Self:
+        """With the items of every rank, so that they all number them alike."""
+        others = [items for items in self.ranks.gather(self.items) if items != self.items]
+        return self.with_items(self.items.union(*others)) if others else self
 
     @property
     def all_times(self) -> Floats | None:
@@ -120,11 +142,12 @@ class Interactions:
         """With long empty stretches shortened, so that no stray time ages an item or the log."""
         if (times := self.all_times) is None:
             return self
-        if (guests := self.anonymous) is None or guests.time is None:
-            return replace(self, time=beside_their_items(on_timeline(times), times, self.item))
-        items = np.append(self.item, self.items.rows(guests.items)[guests.item]) + 1
-        own, theirs = np.split(beside_their_items(on_timeline(times), times, items), [len(self)])
-        return replace(self, time=own, anonymous=replace(guests, time=theirs))
+        log, moved = self.aligned(), on_timeline(times, ranks := self.ranks)
+        if (guests := log.anonymous) is None or guests.time is None:
+            return replace(log, time=beside_their_items(moved, times, log.item, ranks))
+        items = np.append(log.item, log.items.rows(guests.items)[guests.item]) + 1
+        own, theirs = np.split(beside_their_items(moved, times, items, ranks), [len(log)])
+        return replace(log, time=own, anonymous=replace(guests, time=theirs))
 
     def rescaled(self, scale: Scale) -> Self:
         """The same events with new weights. The scale is recorded, and serving applies it too."""

@@ -9,6 +9,7 @@ from scipy import sparse
 from nearkin.arrays import Floats, Mask
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.data.timeline import sample_of
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
 
@@ -25,7 +26,7 @@ def by_hash(log: Interactions, share: float, seed: int = 0, *, undirected: bool 
 def by_time(log: Interactions, share: float) -> Mask:
     """The latest events: `share` of them, or fewer where many have the same time."""
     times = _times(log)
-    return np.asarray(times > np.quantile(times, 1 - share, method="lower"))
+    return np.asarray(times > np.quantile(sample_of(times, log.ranks), 1 - share, method="lower"))
 
 
 def last_step(log: Interactions, most_users: int | None = None) -> Mask:
@@ -41,8 +42,8 @@ def last_step(log: Interactions, most_users: int | None = None) -> Mask:
         np.maximum.at(last, log.user[held], moments[held].astype(np.float64))
         held &= moments == last[log.user]
     chosen = np.bincount(log.user[~held], minlength=len(log.users)) > 0
-    if most_users is not None and chosen.sum() > most_users:
-        chosen &= lots(log.users) < most_users / chosen.sum()
+    if most_users is not None and (count := log.ranks.total(chosen.sum())) > most_users:
+        chosen &= lots(log.users) < most_users / count
     return np.asarray(held & chosen[log.user])
 
 

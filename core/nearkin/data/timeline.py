@@ -4,25 +4,29 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.weighting import DAY
+from nearkin.ranks import ALONE, Ranks
+
+_SAMPLE = 200_000
 
 
-def on_timeline(times: Floats) -> Floats:
+def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
     """With each long empty stretch shortened to the usual space between two events.
 
     Order stays. Earlier events move up to later ones, but the last few move back to the rest, so
     "now" is where the log really ends.
     """
-    distinct, span = np.unique(times), _span(times)
+    sample = sample_of(times, ranks)
+    distinct, span = np.unique(_outline(times, sample, ranks)), _span(sample)
     gaps = np.diff(distinct)
     if not len(gaps):
         return times
     usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 2 or span else 0
-    last_few = np.searchsorted(distinct, _without_handful(times)[1])
+    last_few = np.searchsorted(distinct, _without_handful(sample)[1])
     long = gaps > max(7 * DAY, 4 * usual, span / 50)
     long[last_few:] = gaps[last_few:] > max(4 * usual, span / 500)
     if not len(places := np.flatnonzero(long)):
         return times
-    short = np.minimum(gaps[places], max(span / len(times), 1e-3))
+    short = np.minimum(gaps[places], max(span / ranks.total(len(times)), 1e-3))
     # Each run of events is laid after the one before. Sums of the gaps would lose their digits.
     firsts = distinct[np.append(0, places + 1)]
     lengths = distinct[np.append(places, -1)] - firsts
@@ -33,19 +37,20 @@ def on_timeline(times: Floats) -> Floats:
     return np.where(run == anchor, times, begins[run] + (times - firsts[run]))
 
 
-def beside_their_items(moved: Floats, times: Floats, items: Rows) -> Floats:
+def beside_their_items(moved: Floats, times: Floats, items: Rows, ranks: Ranks) -> Floats:
     """The `moved` times, in which one that was far too early is no older than its item."""
-    if moved is times or not (early := times < _ends(times)[0]).any():
+    if moved is times or not ranks.max((early := times < _ends(times, ranks)[0]).any()):
         return moved
-    firsts = np.full(items.max() + 1, np.inf)
+    firsts = np.full(ranks.max(items.max()) + 1, np.inf)
     np.minimum.at(firsts, items[~early], moved[~early])
+    firsts = ranks.min(firsts)
     return np.where(early & np.isfinite(firsts)[items], firsts[items], moved)
 
 
-def stray_times(times: Floats) -> str | None:
+def stray_times(times: Floats, ranks: Ranks = ALONE) -> str | None:
     """A warning of the events that lie far outside the span of the rest."""
-    ends = _ends(times)
-    if not len(strays := times[(times < ends[0]) | (times > ends[1])]):
+    ends = _ends(times, ranks)
+    if not len(strays := ranks.joined(times[(times < ends[0]) | (times > ends[1])])):
         return None
     farthest = strays[np.abs(strays - ends[0]).argmax()]
     return (
@@ -55,10 +60,28 @@ def stray_times(times: Floats) -> str | None:
     )
 
 
-def _ends(times: Floats) -> list[float]:
+def sample_of(times: Floats, ranks: Ranks) -> Floats:
+    """Times that have the quantiles of every rank's together."""
+    if ranks.size == 1:
+        return times
+    step = ranks.total(len(times)) // _SAMPLE + 1
+    return ranks.joined(np.sort(times)[step // 2 :: step])
+
+
+def _outline(times: Floats, sample: Floats, ranks: Ranks) -> Floats:
+    """Times that have the ends and the long gaps of every rank's together."""
+    if ranks.size == 1:
+        return times
+    distinct = np.unique(times)
+    changes = np.diff(distinct // np.clip(_span(sample) / 2000, 1e-3, DAY)) > 0
+    return np.append(sample, ranks.joined(distinct[np.r_[True, changes] | np.r_[changes, True]]))
+
+
+def _ends(times: Floats, ranks: Ranks) -> list[float]:
     """The first and the last time that is no stray."""
-    first, last = _without_handful(times)
-    far = max(30 * DAY, _span(times) / 2)
+    sample = sample_of(times, ranks)
+    (first, last), times = _without_handful(sample), _outline(times, sample, ranks)
+    far = max(30 * DAY, _span(sample) / 2)
     early = np.unique(times[times <= first])[::-1]
     return [_before_a_gap(side, far) for side in (early, np.unique(times[times >= last]))]
 

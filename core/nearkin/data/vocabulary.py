@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from nearkin.arrays import Rows
 
 _WHOLE_FLOAT = re.compile(r"(-?\d+)(\.0+|,0)", re.ASCII)
+_DIGITS = 20  # of the longest number in an id that is sorted by its value
+_HASH_LENGTH = 32
 
 
 def is_clean(name: str) -> bool:
@@ -80,9 +82,15 @@ class Vocabulary:
         column = ids.ids if isinstance(ids, Vocabulary) else ids.cast(pa.large_string())
         return np.asarray(pc.index_in(column, value_set=self.ids).fill_null(-1))
 
-    def union(self, other: "Vocabulary") -> "Vocabulary":
-        """The ids of both."""
-        return Vocabulary.encode(pa.concat_arrays([self.ids, other.ids]))[0]
+    def union(self, other: "Vocabulary", *more: "Vocabulary") -> "Vocabulary":
+        """The ids of all."""
+        return Vocabulary.encode(pa.concat_arrays([v.ids for v in (self, other, *more)]))[0]
+
+    def natural_places(self) -> Rows:
+        """Each id's place in the order that people expect, A9 before A10. The empty id's is -1."""
+        places, has_gaps = np.empty(len(self), np.int32), self.ids[:1].to_pylist() == [""]
+        places[pc.sort_indices(_natural_keys(self.ids))] = np.arange(len(self)) - has_gaps
+        return places
 
     def compact(self, rows: Rows) -> tuple["Vocabulary", Rows]:
         """The vocabulary of only the ids that `rows` uses, and those rows renumbered."""
@@ -133,3 +141,15 @@ def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows] | 
     present[numbers] = True
     distinct = np.flatnonzero(present)
     return pa.array(distinct), distinct, numbers
+
+
+def _natural_keys(names: pa.Array) -> pa.Array:
+    """Texts that sort as people expect, A9 before A10, because their numbers are padded."""
+    named = names.filter(pc.not_equal(names, ""))
+    shortest, longest = pc.min_max(pc.binary_length(named)).as_py().values()
+    if not len(named) or shortest == longest >= _HASH_LENGTH:
+        return names  # hashes and UUIDs are slow to pad, and hold no count
+    if pc.all(pc.ascii_is_decimal(named)).as_py():
+        return pc.ascii_lpad(names, longest, "0")
+    padded = pc.replace_substring_regex(names, r"\d+", "0" * _DIGITS + r"\0")
+    return pc.replace_substring_regex(padded, rf"0*(\d{{{_DIGITS},}})", r"\1")

@@ -17,6 +17,7 @@ from nearkin.ranking.choice import Choice
 from nearkin.ranking.current import Askers
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.servable import Servable
+from nearkin.ranks import Ranks
 from nearkin.scoring.people import People
 
 Test: TypeAlias = Validation | Replay
@@ -35,6 +36,13 @@ class Lists:
 
     def per_user(self, k: int) -> dict[str, Floats]:
         return metrics.per_user(self.hits, self.relevant, k)
+
+    def on_all(self, ranks: Ranks) -> "Lists":
+        """Those of every rank."""
+        named = ranks.joined(self.whose * ranks.size + ranks.rank)
+        whose = np.unique(named, return_inverse=True)[1]
+        items, hits, relevant = map(ranks.joined, (self.items, self.hits, self.relevant))
+        return Lists(items, hits, relevant, whose, ranks.joined(self.activity))
 
     def lead_over(self, other: "Lists") -> tuple[float, float]:
         """In NDCG@20, with its standard error. The unit is the user, whose lists are alike."""

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
+from nearkin.data.dealing import dealt
 from nearkin.data.effects import Effect
 from nearkin.data.interactions import Interactions
 from nearkin.data.sorting import earlier_alike
@@ -26,38 +27,47 @@ def merged(
 ) -> Interactions:
     """The data without deleted users, and with the logged events that it does not have yet.
 
-    Where there is an items table, events on an id that nothing else names are left out.
+    Where there is an items table, events on an id that nothing else names are left out. Of
+    several ranks, only rank 0 needs the updates.
     """
+    ranks = data.ranks
     if data.marks is not None:
         data = replace(data.plus(data.marks), marks=None)
-    if updates.deleted:
-        gone = Vocabulary.encode(list(updates.deleted))[0].rows(data.users) >= 0
+    if deleted := ranks.agreed(list(updates.deleted)):
+        gone = Vocabulary.encode(deleted)[0].rows(data.users) >= 0
         data = data.select(~gone[data.user])
-    if updates.events:
-        logged = _as_interactions(updates, data.weighting)
-        if not (counts := logged.weight > 0).all():
-            warn(
-                f"{_left_out(counts)}, as the data's rows would be: for a type that has no "
-                "--event-weight."
-            )
-        logged = logged.select(counts)
-        if catalog is not None:
-            upserted = Vocabulary.encode(updates.items["item"])[0]
-            named = catalog.items.union(data.items).union(upserted)
-            if not (is_named := (named.rows(logged.items) >= 0)[logged.item]).all():
-                warn(
-                    f"{_left_out(is_named)}, for an item that is in neither the data nor the items "
-                    f"table, such as {logged.items[logged.item[is_named.argmin()]]!r}. Add such "
-                    "items to the table, or upsert them."
-                )
-            logged = logged.select(is_named)
+    if ranks.agreed(bool(updates.events)):
+        data = data.aligned()
+        logged = dealt(None if ranks.rank else _counting(updates, data, catalog, warn), ranks)
+        assert logged is not None
         logged = logged.select(~_same_id(logged, data))
         data = _joined(data, logged.select(~_same_facts(logged, data)))
-    if (marked := data.effects != Effect.LIKE).any():
-        data = replace(data.select(~marked), marks=data.select(marked))
-    if not len(data):
+    if not ranks.total(len(data := data.marks_apart())):
         raise InputError("Every user of this data has been deleted. Train on other data.")
-    return replace(data, effect=None)
+    return data
+
+
+def _counting(
+    updates: Updates, data: Interactions, catalog: Catalog | None, warn: Callable[[str], object]
+) -> Interactions:
+    logged = _as_interactions(updates, data.weighting)
+    if not (counts := logged.weight > 0).all():
+        warn(
+            f"{_left_out(counts)}, as the data's rows would be: for a type that has no "
+            "--event-weight."
+        )
+    logged = logged.select(counts)
+    if catalog is None:
+        return logged
+    upserted = Vocabulary.encode(updates.items["item"])[0]
+    named = catalog.items.union(data.items, upserted)
+    if not (is_named := (named.rows(logged.items) >= 0)[logged.item]).all():
+        warn(
+            f"{_left_out(is_named)}, for an item that is in neither the data nor the items "
+            f"table, such as {logged.items[logged.item[is_named.argmin()]]!r}. Add such "
+            "items to the table, or upsert them."
+        )
+    return logged.select(is_named)
 
 
 def _left_out(kept: Mask) -> str:

@@ -142,9 +142,9 @@ def _missing_share(new: Graph, live: Graph) -> float:
     Pairs older than all the new data have left a moving window, and are excused. If that is all
     of them, only their items are looked for.
     """
-    due = np.arange(live.matrix.nnz)
+    due = np.arange(0, live.matrix.nnz, live.matrix.nnz // (100 * _SAMPLED_PAIRS) + 1)
     if new.times is not None and live.times is not None:
-        due = np.flatnonzero(live.times >= new.times.min())
+        due = due[live.times[due] >= new.times.min()]
     item_rows = new.items.rows(live.items)
     if not len(due):
         return float(np.average(item_rows < 0, weights=live.popularity))

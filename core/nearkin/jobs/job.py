@@ -8,7 +8,9 @@ from typing import Any, Self
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
-from nearkin.distributed.shared_fit import parked
+from nearkin.data.updates import NOTHING, Updates
+from nearkin.distributed.assembly import assembled
+from nearkin.distributed.reading import load_share
 from nearkin.errors import NearkinError
 from nearkin.events.merge import merged
 from nearkin.jobs.gate import Gate
@@ -19,7 +21,8 @@ from nearkin.options import options_of
 from nearkin.plugin.code import code_digest
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress, quiet
-from nearkin.reading.load import load, load_items
+from nearkin.plugin.source import Reading
+from nearkin.reading.load import load_items
 from nearkin.reading.summary import Summary, summarise
 from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
 from nearkin.store.current import open_log
@@ -77,17 +80,14 @@ def run_job(
     with open_log(stored, job.events) as events, stored.turn_to_train(progress):
         live, warnings = _live_model(stored, registry)
         progress("reading")
-        reading = load(job.data, job.reading, registry)
-        catalog = None if job.items is None else load_items(job.items, job.reading, registry)
+        reading, catalog = _read(job, registry, progress)
         logged = events.since(ids=True)  # after the data, so that the mark covers both
         events.database.close()
         dropped: list[str] = []
-        log = merged(reading.interactions, logged, catalog, dropped.append)
-        summary = summarise(reading)
-        origin, log = reading.origin, parked(log, job.recipe.ranks)
-        mark, changes = logged.until, logged.items
+        log, described, summary, fingerprint = _taken_in(reading, logged, catalog, dropped.append)
+        origin, mark = reading.origin, logged.until
         del reading, logged
-        inputs = _inputs(job, log, catalog, registry)
+        inputs = _inputs(job, fingerprint, catalog, registry)
         may_skip = job.skip_unchanged and not job.force and live is not None
         if may_skip and (same := _made_from(inputs, stored)) and same.manifest:
             promoted = same.state is not State.REFUSED
@@ -99,9 +99,10 @@ def run_job(
                 registry,
                 progress,
                 origin=origin,
-                catalog=replace(catalog or Catalog(), changes=changes),
+                catalog=described,
                 prior_work=PriorWork(live if job.warm_start else None, checkpoints),
             )
+            del log
             warnings += (*dropped, *model.manifest.warnings)
             manifest = replace(
                 model.manifest,
@@ -110,7 +111,7 @@ def run_job(
                 watermark=mark.entry,
                 event_log=mark.log,
             )
-            model = Model(model.servable, manifest)
+            model = Model(assembled(model.servable), manifest)
             version, model = store_successor(model, stored, registry, job.gate, progress)
             on_stored(version)
             events.owner.note(mark)  # a model can record its log once it has a version
@@ -119,6 +120,32 @@ def run_job(
                 stored.promote(version)
             stored.prune(job.keep)
             return Outcome(version, promoted, model.manifest, summary)
+
+
+def assist_job(job: Job, registry: Registry) -> None:
+    """What any rank but 0 does: the same with its own users, and nothing with the store."""
+    job.recipe.check(registry)
+    reading, catalog = _read(job, registry, quiet)
+    log, catalog, *_ = _taken_in(reading, NOTHING, catalog, quiet)
+    del reading
+    assembled(train_model(log, job.recipe, registry, catalog=catalog).servable)
+
+
+def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Catalog | None]:
+    ranks = job.recipe.ranks
+    reading = load_share(job.data, job.reading, registry, ranks, progress)
+    reads_items = job.items is not None and not ranks.rank
+    catalog = load_items(job.items, job.reading, registry) if reads_items else None
+    return reading, ranks.agreed(catalog)
+
+
+def _taken_in(
+    reading: Reading, logged: Updates, catalog: Catalog | None, warn: Callable[[str], object]
+) -> tuple[Interactions, Catalog, Summary, str]:
+    """The log and the catalog to train on, what was read, and the log's digest."""
+    log = merged(reading.interactions, logged, catalog, warn)
+    catalog = replace(catalog or Catalog(), changes=log.ranks.agreed(logged.items))
+    return log, catalog, summarise(reading), "".join(log.ranks.gather(log_digest(log)))
 
 
 def store_successor(
@@ -144,11 +171,11 @@ def _live_model(stored: StoredModel, registry: Registry) -> tuple[Model | None, 
         return None, (f"The gate had no live version to compare with. {error}",)
 
 
-def _inputs(job: Job, log: Interactions, catalog: Catalog | None, registry: Registry) -> str:
+def _inputs(job: Job, log: str, catalog: Catalog | None, registry: Registry) -> str:
     """A digest of all that decides the model and its fate."""
     recipe, embedder = job.recipe, job.recipe.embedder(registry)
     return digest(
-        log_digest(log),
+        log,
         catalog and catalog_digest(catalog),
         [embedder.name, embedder.settings(), recipe.transforms, recipe.index],
         {name: getattr(recipe, name) for name in options_of(ModelSettings)},

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.network import Network
 
 _WIDTHS = 64, 32, 1
@@ -82,17 +83,26 @@ class Learner:
         return np.asarray(-np.sum(examples.targets * np.maximum(logs, -1e4), axis=1))
 
     def descend(
-        self, examples: Examples, passes: int, rate: float, rng: np.random.Generator
+        self,
+        examples: Examples,
+        passes: int,
+        rate: float,
+        rng: np.random.Generator,
+        ranks: Ranks = ALONE,
     ) -> None:
-        """One cycle, in which the rate rises to `rate` and falls to nothing."""
-        count, parameters = len(examples.targets), [*self.weights, *self.biases]
-        order = np.concatenate([rng.permutation(count) for _ in range(passes)])
-        batches = np.array_split(order, len(order) // int(np.clip(count // 100, 8, 64)) + 1)
+        """One cycle, in which the rate rises to `rate` and falls to nothing.
+
+        Each rank gives its own examples to every batch.
+        """
+        self.weights, self.biases = ranks.agreed((self.weights, self.biases))
+        count, parameters = ranks.total(len(examples.targets)), [*self.weights, *self.biases]
+        order = np.concatenate([rng.permutation(len(examples.targets)) for _ in range(passes)])
+        batches = np.array_split(order, passes * count // int(np.clip(count // 100, 8, 64)) + 1)
         means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
         for step, batch in enumerate(batches, 1):
             done = step / (len(batches) + 1)
             now = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-            gradients = self.gradients(examples.take(batch))
+            gradients = _averaged(self.gradients(examples.take(batch)), ranks)
             for value, gradient, mean, square in zip(
                 parameters, gradients, means, squares, strict=True
             ):
@@ -127,3 +137,11 @@ class Learner:
             layers.append(layers[-1] @ weights.T)
             layers[-1] += bias
         return layers
+
+
+def _averaged(gradients: list[Floats], ranks: Ranks) -> list[Floats]:
+    if ranks.size == 1:
+        return gradients
+    means = ranks.sum(np.concatenate(gradients, axis=None)) / np.float32(ranks.size)
+    parts = np.split(means, np.cumsum([gradient.size for gradient in gradients[:-1]]))
+    return [part.reshape(own.shape) for part, own in zip(parts, gradients, strict=True)]

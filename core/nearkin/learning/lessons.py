@@ -14,6 +14,7 @@ from nearkin.plugin.replay import Replay
 from nearkin.plugin.run import Run
 from nearkin.ranking.current import Current
 from nearkin.ranking.servable import Servable
+from nearkin.ranks import Ranks
 from nearkin.scoring.network import Network
 from nearkin.scoring.ranker import FIRST_STAGE, Inputs, Ranker
 
@@ -52,31 +53,33 @@ def learn(
 
     `topics` has each signal's.
     """
-    current, size = Current.of(first), len(first.graph.items)
-    sample = replay.first(min(len(replay) // 4, _MOST_CHECKED), _MOST_EVENTS / 10)
+    current, size, ranks = Current.of(first), len(first.graph.items), run.ranks
+    sample = replay.first(min(ranks.total(len(replay)) // 4, _MOST_CHECKED), _MOST_EVENTS / 10)
     checks = list(cases_of(sample, current, inputs, run))
     blind = list(cases_of(sample, current, replace(inputs, searches=False), run))
-    if _reach(blind) > (1 - _NEGLIGIBLE) * _reach(checks):
+    if _reach(blind, ranks) > (1 - _NEGLIGIBLE) * _reach(checks, ranks):
         inputs, checks = replace(inputs, searches=False), blind
     scanned = size * inputs.searches + _COST_OF_A_NEW_ITEM * (len(current.items) - size)
     most = np.clip(_MOST_CELLS / max(scanned, 1), 3000, _MOST_CASES)
     rest = replay.first(int(most), _MOST_EVENTS).take(slice(len(sample), None))
-    scaling, of_new = Scaling.of(_candidates_of(checks)), list[Examples]()
+    scaling, of_new = Scaling.of(ranks.joined(_candidates_of(checks))), list[Examples]()
 
     def studied(cases: Cases) -> Examples:
         of_new.append(cases.among(cases.items >= size).examples(scaling, run.rng))
         return cases.examples(scaling, run.rng)
 
     examples = _joined(map(studied, chain(checks, cases_of(rest, current, inputs, run))))
-    met_new = sum(len(some.targets) for some in of_new) >= _FEWEST_NEW
+    met_new = ranks.total(sum(len(some.targets) for some in of_new)) >= _FEWEST_NEW
     checked = _joined(cases.examples(scaling) for cases in checks)
-    if not 0 < len(checked.targets) < len(examples.targets):
+    if not 0 < ranks.total(len(checked.targets)) < ranks.total(len(examples.targets)):
         return None
     run.progress("training the ranker")
     learner = Learner.of(scaling, run.rng)
-    learner.descend(examples.take(slice(len(checked.targets), None)), _PASSES, _RATE, run.rng)
+    learner.descend(
+        examples.take(slice(len(checked.targets), None)), _PASSES, _RATE, run.rng, ranks
+    )
     gains = np.concatenate([_ndcg(cases, learner.network()) for cases in checks])
-    gains -= model_lists(first, sample, 20).per_user(20)["ndcg"]
+    gains = ranks.joined(gains - model_lists(first, sample, 20).per_user(20)["ndcg"])
     if gains.mean() <= (0 if met_new else gains.std() / np.sqrt(len(gains))):
         return None
 
@@ -84,7 +87,8 @@ def learn(
     usual = learner.losses(checked, names != "")
 
     def worth(*hidden: str) -> float:
-        return max(float((learner.losses(checked, ~np.isin(names, hidden)) - usual).mean()), 0)
+        losses = learner.losses(checked, ~np.isin(names, hidden))
+        return max(float(ranks.joined(losses - usual).mean()), 0)
 
     topics = {FIRST_STAGE: "taste", **topics}
     worths = {
@@ -96,7 +100,7 @@ def learn(
     useless = [name for name in useless if not (met_new and inputs.clues[name].knows_new_items)]
     shown: Mask = ~np.isin(names, useless)
     learner.shown &= shown
-    learner.descend(examples, _LAST_PASSES, _LAST_RATE, run.rng)
+    learner.descend(examples, _LAST_PASSES, _LAST_RATE, run.rng, ranks)
     among_new = Learner.of(scaling, run.rng, linear=True)
     if met_new:
         # Too few steps name a new item to learn their order from, so their earlier events join in.
@@ -105,7 +109,7 @@ def learn(
             for cases in cases_of(unmet, current, inputs, run):
                 of_new.append(cases.among(cases.items >= size).examples(scaling, run.rng))
         among_new.shown &= shown
-        among_new.descend(_joined(of_new), 2 * _PASSES, _LINEAR_RATE, run.rng)
+        among_new.descend(_joined(of_new), 2 * _PASSES, _LINEAR_RATE, run.rng, ranks)
     figures = {f"ranker.{topic}": value / total for topic, value in worths.items()}
     return Lessons(
         learner.network(shown),
@@ -118,9 +122,10 @@ def learn(
     )
 
 
-def _reach(parts: list[Cases]) -> float:
+def _reach(parts: list[Cases], ranks: Ranks) -> float:
     """The share of what was wanted that is among the candidates."""
-    return float(np.concatenate([cases.hits.sum(axis=1) / cases.wanted for cases in parts]).mean())
+    shares = np.concatenate([cases.hits.sum(axis=1) / cases.wanted for cases in parts])
+    return float(ranks.joined(shares).mean())
 
 
 def _candidates_of(parts: list[Cases]) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
-from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.validation import Validation
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.people import People
 

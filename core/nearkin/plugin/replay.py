@@ -89,12 +89,12 @@ class Replay:
         return replace(self, starts=starts, ends=ends, asked=asked, now=now)
 
     def first(self, cases: int, events: float) -> Self:
-        """At most so many, whose histories hold at most so many events together."""
-        users = self.users[self.whose]
+        """At most so many, whose histories hold at most so many events together, on all ranks."""
+        users, part = self.users[self.whose], self.graph.ranks.part
         lengths = self.asked - self.later.starts[self.whose]
         lengths += np.diff(self.graph.matrix.indptr)[users] * (users >= 0)
-        affordable = np.searchsorted(np.minimum(lengths, MOST_EVENTS).cumsum(), events)
-        return self.take(slice(min(cases, int(affordable))))
+        affordable = np.searchsorted(np.minimum(lengths, MOST_EVENTS).cumsum(), part(events))
+        return self.take(slice(min(part(cases), max(int(affordable), 1))))
 
     def batches(self) -> Iterator[Self]:
         return (self.take(slice(start, start + _BATCH)) for start in range(0, len(self), _BATCH))

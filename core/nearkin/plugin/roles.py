@@ -12,8 +12,8 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.options import Configurable
-from nearkin.plugin.ranks import Spread
 from nearkin.plugin.run import Run
+from nearkin.ranks import Spread
 from nearkin.scoring.clue import Clue
 from nearkin.scoring.embedding import Embedding
 
@@ -58,6 +58,7 @@ class SignalMaker(Configurable, ABC):
 
     topic: ClassVar[str]  # under which the report of `train` counts them
     for_repeats: ClassVar[bool] = False  # True if they are only of use with `--include-seen`
+    spread: ClassVar[Spread | None] = None  # `USERS` if it adds up the ranks' users itself
 
     @abstractmethod
     def make(self, graph: Graph, run: Run) -> Mapping[str, sparse.csr_array | Clue]:
@@ -70,6 +71,8 @@ class SignalMaker(Configurable, ABC):
 @dataclass(frozen=True)
 class Transform(Configurable, ABC):
     """A step between reading and training. Change weights only with `Interactions.rescaled`."""
+
+    spread: ClassVar[Spread | None] = None  # `USERS` if it can take one rank's users at a time
 
     @abstractmethod
     def apply(self, log: Interactions) -> Interactions:

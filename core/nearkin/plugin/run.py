@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from nearkin.errors import StoreError
 from nearkin.files import replacing
 from nearkin.machine import usable_cores
-from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.validation import Validation
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import WarmStart
 
 

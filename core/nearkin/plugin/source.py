@@ -8,6 +8,7 @@ from typing import ClassVar
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
+from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
 
 
@@ -24,6 +25,8 @@ class Reading:
     warnings: Sequence[str] = ()
     _: KW_ONLY
     samples: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the unused columns
+    baskets: Vocabulary | None = None  # their ids, whose natural places are the log's `basket`
+    pieces: Sequence[str] = ()  # of a part: all the files that the whole log has, with their sizes
 
 
 class Source(ABC):
@@ -39,6 +42,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, location: object, options: ReadOptions) -> Reading:
         """Read a log, or raise `InputError` with the cause and the remedy."""
+
+    def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
+        """Read part n of so many, counted from 0. Together they hold every row once."""
+        raise InputError(f"The source {self.name} reads a log in one piece.")
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
         """Read titles and attributes."""

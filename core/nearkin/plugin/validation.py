@@ -9,8 +9,8 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
-from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.replay import Replay
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 
 _BLOCK_CELLS = 1 << 23
@@ -48,7 +48,7 @@ class Validation:
 
     def first(self, sample: int) -> Rows:
         """This rank's part of a sample of so many users."""
-        return self.users[: -(-sample // self.ranks.size)]
+        return self.users[: self.ranks.part(sample)]
 
     def among(self, users: Rows) -> Self:
         """With a graph of only these users, who keep their order."""

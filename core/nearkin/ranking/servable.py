@@ -105,7 +105,9 @@ def make_servable(
     queries, keys = embedding.queries, embedding.keys
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
     users_by_item = graph.matrix.T.tocsr()
-    item_fold_in = fit_ridge(users_by_item, queries, np.column_stack([keys, bias]), run.rng)
+    item_fold_in = fit_ridge(
+        users_by_item, queries, np.column_stack([keys, bias]), run.rng, graph.ranks
+    )
     events = replace(graph.histories, baskets=None) if score.reads_order else None
     probes = Probes.of(score, graph.pairs if events is None else events)
     return Servable(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.read_options import ReadOptions
-from nearkin.locations import fetched
+from nearkin.locations import fetched, parts_in_bucket
 from nearkin.plugin.source import Reading, Source
 
 
@@ -21,10 +21,23 @@ class FromBucket(Source):
 
     def read(self, location: object, options: ReadOptions) -> Reading:
         with fetched(url := str(location)) as copy:
-            reading = self._source_for(copy).read(copy, options)
-        warnings = [warning.replace(str(copy), url) for warning in reading.warnings]
-        return replace(reading, origin=url, warnings=warnings)
+            return _from(url, copy, self._source_for(copy).read(copy, options))
+
+    def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
+        """Of enough objects, only its own are fetched."""
+        keys = parts_in_bucket(url := str(location))
+        own = set(keys[part[0] :: part[1]]) if len(keys) >= part[1] else None
+        with fetched(url, own) as copy:
+            source = self._source_for(copy)
+            if own is None:
+                return _from(url, copy, source.read_part(copy, options, part))
+            return replace(_from(url, copy, source.read(copy, options)), pieces=keys)
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
         with fetched(str(location)) as copy:
             return self._source_for(copy).read_items(copy, options)
+
+
+def _from(url: str, copy: Path, reading: Reading) -> Reading:
+    warnings = [warning.replace(str(copy), url) for warning in reading.warnings]
+    return replace(reading, origin=url, warnings=warnings)

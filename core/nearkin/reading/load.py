@@ -14,11 +14,14 @@ from nearkin.reading.warnings import warnings_about_columns
 
 
 @using_temporary_files()
-def load(data: object, options: ReadOptions, registry: Registry) -> Reading:
+def load(
+    data: object, options: ReadOptions, registry: Registry, *, part: tuple[int, int] | None = None
+) -> Reading:
     """Read a log. A `Path` is taken literally; a `str` may also be a glob, a URL or `-`."""
     if isinstance(data, Interactions):
         return Reading(data, "the interactions")
-    reading = _source_for(data, registry, options.format).read(data, options)
+    source = _source_for(data, registry, options.format)
+    reading = source.read_part(data, options, part) if part else source.read(data, options)
     return replace(reading, warnings=[*reading.warnings, *warnings_about_columns(reading, options)])
 
 

@@ -1,5 +1,6 @@
 """What a reading holds, in figures."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -69,37 +70,33 @@ class Summary:
 
 def summarise(reading: Reading) -> Summary:
     """Count what was read, and say what looks wrong with it."""
-    log = reading.interactions
-    per_user, per_item = _activity(log.user), _activity(log.item)
+    log, ranks = reading.interactions, reading.interactions.ranks
+    per_user = ranks.joined(np.bincount(log.user))
+    per_item = ranks.sum(np.bincount(log.item, minlength=len(log.items)))
+    per_user, per_item, used = per_user[per_user > 0], per_item[per_item > 0], ranks.total(len(log))
     times = log.time if len(log) else None
+    anonymous = ranks.total(len(log.anonymous or ()))
+    found = ranks.gather([*warnings_about(reading, per_user, per_item, anonymous)] if used else [])
     return Summary(
         origin=reading.origin,
-        rows=len(log) + sum(reading.skipped.values()),
-        used=len(log),
-        users=len(log.users),
+        rows=used + sum(reading.skipped.values()),
+        used=used,
+        users=ranks.total(len(log.users)),
         items=len(log.items),
-        pairs=_count_pairs(log),
-        baskets=_count_baskets(log),
-        anonymous=len(log.anonymous or ()),
-        weight=round(float(log.weight.sum(dtype=np.float64)), 4),
-        first=None if times is None else _moment(times.min()),
-        last=None if times is None else _moment(times.max()),
+        pairs=ranks.total(_count_pairs(log)),
+        baskets=ranks.total(_count_baskets(log)),
+        anonymous=anonymous,
+        weight=round(sum(ranks.gather(float(log.weight.sum(dtype=np.float64)))), 4),
+        first=None if times is None else _moment(ranks.min(times.min())),
+        last=None if times is None else _moment(ranks.max(times.max())),
         skipped=dict(reading.skipped),
         columns=dict(reading.columns),
         unused=list(reading.unused),
-        types=_count_types(log),
+        types=dict(count_types(log).most_common(_TYPES_SHOWN)),
         per_user=_distribution(per_user),
         per_item=_distribution(per_item),
-        warnings=[
-            *reading.warnings,
-            *(warnings_about(reading, per_user, per_item) if len(log) else ()),
-        ],
+        warnings=[*reading.warnings, *dict.fromkeys(warning for some in found for warning in some)],
     )
-
-
-def _activity(rows: Rows) -> Rows:
-    counts = np.bincount(rows)
-    return counts[counts > 0]
 
 
 def _distribution(counts: Rows) -> Distribution:
@@ -119,11 +116,13 @@ def _count_baskets(log: Interactions) -> int:
     return int(np.count_nonzero(np.bincount(codes + 1)[1:]))
 
 
-def _count_types(log: Interactions) -> dict[str, int]:
-    if log.type is None:
-        return {}
-    counts = pc.value_counts(log.type.drop_null()).sort("descending", by="counts")
-    return {entry["values"]: entry["counts"] for entry in counts[:_TYPES_SHOWN].to_pylist()}
+def count_types(log: Interactions) -> Counter[str]:
+    """The events of each type, on all ranks."""
+    totals = Counter[str]()
+    if log.type is not None:
+        for counts in log.ranks.gather(pc.value_counts(log.type.drop_null())):
+            totals.update({entry["values"]: entry["counts"] for entry in counts.to_pylist()})
+    return totals
 
 
 def _moment(seconds: float) -> str:

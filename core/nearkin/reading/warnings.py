@@ -58,12 +58,14 @@ def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[s
             yield f"No {role} was read. If {named[0]} holds {content}, name it with --{role}."
 
 
-def warnings_about(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
+def warnings_about(
+    reading: Reading, per_user: Rows, per_item: Rows, anonymous: int
+) -> Iterator[str]:
     """Warnings. `per_user` and `per_item` count the events of those that have any."""
     yield from _of_activity(reading, per_user, per_item)
     yield from _of_guests(reading.interactions, per_user)
     yield from _of_items(reading.interactions, reading.columns.get("item", "item"))
-    yield from _of_skipped_rows(reading)
+    yield from _of_skipped_rows(reading, int(per_user.sum()), anonymous)
     yield from _of_ids("user", reading.interactions.users)
     yield from _of_ids("item", reading.interactions.items)
     yield from _of_weights(reading.interactions)
@@ -96,11 +98,12 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
     if len(per_user) < 3:
         return
     second, most = np.partition(per_user, -2)[-2:]
-    if most >= max(2.5 * second, 5):
-        user = str(log.users.ids[np.bincount(log.user).argmax()])
-        if re.fullmatch(_GUEST, user) or most >= max(4 * second, len(log) / 10):
+    # Only one rank has that user.
+    if most >= max(2.5 * second, 5) and (own := np.bincount(log.user)).max() == most:
+        user, used = str(log.users.ids[own.argmax()]), per_user.sum()
+        if re.fullmatch(_GUEST, user) or most >= max(4 * second, used / 10):
             yield (
-                f"The user {user} has {most / len(log):.0%} of the events. If that id stands for "
+                f"The user {user} has {most / used:.0%} of the events. If that id stands for "
                 "all guests, leave those cells empty."
             )
 
@@ -128,11 +131,11 @@ def _are_lists(ids: Vocabulary) -> bool:
     return vary or recur
 
 
-def _of_skipped_rows(reading: Reading) -> Iterator[str]:
-    rows = len(reading.interactions) + sum(reading.skipped.values())
+def _of_skipped_rows(reading: Reading, used: int, anonymous: int) -> Iterator[str]:
+    rows = used + sum(reading.skipped.values())
     asked_for = ("label 0", "below the minimum weight")
     for reason, skipped in reading.skipped.items():
-        count = skipped - len(reading.interactions.anonymous or ()) * (reason == "no user")
+        count = skipped - anonymous * (reason == "no user")
         if count >= rows / 5 and reason not in asked_for:
             remedy = _REMEDY_BY_REASON.get(reason, "")
             yield f"{count / rows:.0%} of the rows were skipped: {reason}.{remedy}"

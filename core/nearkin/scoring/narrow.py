@@ -28,8 +28,9 @@ class Narrow(Part):
     columns: Floats  # (dim,)
 
     @classmethod
-    def of(cls, matrix: Floats) -> Self:
-        columns = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)) + np.float32(1e-20)
+    def of(cls, matrix: Floats, columns: Floats | None = None) -> Self:
+        if columns is None:
+            columns = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)) + np.float32(1e-20)
         narrow = cls(np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32), columns)
         for block in blocks_of(*matrix.shape):
             even = matrix[block] / columns

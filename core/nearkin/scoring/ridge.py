@@ -7,6 +7,7 @@ from scipy import sparse
 
 from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
+from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.fold_in import FoldIn
 
@@ -38,12 +39,19 @@ def with_fold_in(embedding: Embedding, graph: Graph, rng: np.random.Generator) -
 
 
 def fit_ridge(
-    links: sparse.csr_array, inputs: Floats, targets: Floats, rng: np.random.Generator
+    links: sparse.csr_array,
+    inputs: Floats,
+    targets: Floats,
+    rng: np.random.Generator,
+    ranks: Ranks = ALONE,
 ) -> Ridge:
-    """The map that best gives each row's target from the inputs of the columns it links to."""
-    rows = np.sort(rng.permutation(len(targets))[:_SAMPLE])
+    """The map that best gives each row's target from the inputs of the columns it links to.
+
+    Each of the ranks has its own columns.
+    """
+    rows = ranks.agreed(np.sort(rng.permutation(len(targets))[:_SAMPLE]))
     links = links[rows].astype(bool).astype(np.float32)
-    sums, counts = links @ inputs, np.maximum(links.sum(axis=1), 1)[:, None]
+    sums, counts = ranks.sum(links @ inputs), np.maximum(ranks.sum(links.sum(axis=1)), 1)[:, None]
     fits = (_solve(sums / counts**damping, targets[rows], damping) for damping in (0, 0.5, 1))
     return max(fits, key=lambda fit: fit[0])[1]
 

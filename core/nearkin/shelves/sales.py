@@ -33,17 +33,19 @@ class Sales(Part):
     def of(cls, sold: Interactions, log: Interactions) -> Self:
         """Both have times, and the same items."""
         times, all_times = np.asarray(sold.time), np.asarray(log.time)
-        size, span = len(log.items), max(float(np.ptp(all_times)), 1.0)
-        items = _latest(sold, times)
-        overall = (np.bincount(sold.item, minlength=size) + 0.5) / (len(sold) + size / 2)
-        usually = int(np.count_nonzero(times > times.max() - _USUALLY * _LATELY))
+        size, ranks = len(log.items), log.ranks
+        end, items = ranks.max(all_times.max()), _latest(sold, times)
+        span = max(float(end - ranks.min(all_times.min())), 1.0)
+        sales = ranks.sum(np.bincount(sold.item, minlength=size))
+        overall = (sales + 0.5) / (sales.sum() + size / 2)
+        usually = ranks.total(np.count_nonzero(times > ranks.max(times.max()) - _USUALLY * _LATELY))
         lately = max(min(usually / _USUALLY, len(items) / 50), _FEWEST)
         half_lives = np.array([_best_half_life(items, overall), lately, _USUALLY * lately])
         counts = faded(items, half_lives, size)
         counts[0] = _mixed(counts[0], overall)
-        older = log.item[all_times <= all_times.max() - min(_NEW_FOR, span / 10)]
-        events = np.bincount(log.item, minlength=size)
-        is_new = np.bincount(older, minlength=size) <= _MISDATED * events
+        older = log.item[all_times <= end - min(_NEW_FOR, span / 10)]
+        events = ranks.sum(np.bincount(log.item, minlength=size))
+        is_new = ranks.sum(np.bincount(older, minlength=size)) <= _MISDATED * events
         return cls(counts, half_lives, np.flatnonzero(is_new))
 
     def checked(self, sizes: Sizes) -> Self:
@@ -64,8 +66,10 @@ def trend(counts: Floats) -> Floats:
 
 def _latest(sold: Interactions, times: Floats) -> Rows:
     """Their items, oldest first. One user's events on an item count once a day."""
-    kept = times >= np.partition(times, start := max(len(times) - _LATEST, 0))[start]
-    pairs, times = sold.user[kept].astype(np.int64) << 32 | sold.item[kept], times[kept]
+    ranks, start = sold.ranks, max(len(times) - sold.ranks.part(_LATEST), 0)
+    kept = times >= ranks.min(np.partition(times, start)[start])
+    users = sold.user[kept].astype(np.int64) * ranks.size + ranks.rank
+    pairs, times = ranks.joined(users << 32 | sold.item[kept]), ranks.joined(times[kept])
     order = np.lexsort((times, pairs))
     pairs, times = pairs[order], times[order]
     counts = (np.diff(pairs, prepend=-1) != 0) | (np.diff(times // DAY, prepend=0) != 0)

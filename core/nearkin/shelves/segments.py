@@ -27,11 +27,14 @@ class Segments(Part):
     def of(cls, log: Interactions) -> Self:
         assert log.segment is not None
         names, rows = Vocabulary.encode(pc.utf8_lower(log.segment.fill_null("")))
+        own, names = names, names.union(*log.ranks.gather(names))
+        rows = names.rows(own)[rows]
         members, member = np.unique(rows.astype(np.int64) << 32 | log.user, return_inverse=True)
         had = np.ones(len(log), np.float32), (member, log.item)
         pairs = sparse.csr_array(had, (len(members), len(log.items))).tocoo()
         cells = np.sqrt(pairs.data), (members[pairs.row] >> 32, pairs.col)
-        return cls(names, sparse.csr_array(cells, (len(names), len(log.items))))
+        first, *others = log.ranks.gather(sparse.csr_array(cells, (len(names), len(log.items))))
+        return cls(names, sum(others, first))
 
     def checked(self, sizes: Sizes) -> Self:
         return self

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from nearkin.arrays import Mask
+from nearkin.data.dealing import gathered
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
 from nearkin.scoring.part import Part, Sizes
@@ -48,13 +49,13 @@ def _with_guests(log: Interactions) -> Interactions:
 
 
 def _of_goal(log: Interactions) -> Interactions:
-    return _some(log, log.is_goal) if log.is_goal.any() else log
+    return _some(log, log.is_goal) if log.ranks.min(log.is_goal.any()) else log
 
 
 def _sample(log: Interactions, events: float) -> Histories:
-    if (every := int(len(log) // events) + 1) > 1:
+    if (every := int(log.ranks.total(len(log)) // events) + 1) > 1:
         log = _some(log, log.user % every == log.user.min() % every)
-    return Histories.of(log)
+    return Histories.of(gathered(replace(log, anonymous=None, marks=None)))
 
 
 def _some(log: Interactions, keep: Mask) -> Interactions:

@@ -16,6 +16,7 @@ from nearkin.plugin.roles import Cost, Embedder, SignalMaker
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.plugin.validation import Validation
 from nearkin.ranking.servable import Servable
+from nearkin.ranks import Spread
 from nearkin.scoring.blend import blend, can_blend, score_scale
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
@@ -115,13 +116,26 @@ class Auto(Embedder):
         """With a ranker where one helps, and with what a refit needs to make the same one."""
         lessons = self.lessons
         if lessons or (self.ranker and can_learn(run)):
-            makers = [maker for maker in self.makers if maker.name not in _names(self.without)]
-            first, lessons = with_ranker(first, embedding.others, makers, lessons, graph, run)
+            first, lessons = with_ranker(first, embedding.others, self._makers, lessons, graph, run)
         pairs = zip(self.candidates, self.shares, strict=True)
         kept = [(m, share) for m, share in pairs if share or (lessons and m.name in lessons.clues)]
         candidates, shares = zip(*kept, strict=True)
         chosen = replace(self, candidates=candidates, shares=shares)
         return replace(chosen, ranker=lessons is not None, lessons=lessons), first
+
+    def require_spread(self) -> None:
+        """Refuses what several ranks cannot share."""
+        if self.also:
+            raise InputError("Several ranks fit one method. Leave out the option also.")
+        for maker in (maker for maker in self._makers if self.ranker and not maker.spread):
+            raise InputError(
+                f"The signal {maker.name} does not declare how ranks share it. Run without "
+                f"torchrun, or with --set without={maker.name}."
+            )
+
+    @property
+    def _makers(self) -> list[SignalMaker]:
+        return [maker for maker in self.makers if maker.name not in _names(self.without)]
 
     def _ranks_by(self, method: Embedder, part: Embedding) -> bool:
         """What a blend had no use for is worth a ranker's time only if it was asked for."""
@@ -141,7 +155,8 @@ class Auto(Embedder):
             if m.name in _names(self.also)
             or ((seconds > usual or not m.needs_budget) and not lacking(m, graph))
         ]
-        able = [with_dim(m, self.dim) for m in wanted if m.spread or run.ranks.size == 1]
+        alone = run.ranks.size == 1
+        able = [with_dim(m, self.dim) for m in wanted if alone or m.spread is Spread.USERS]
         costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]
         if not costs:
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
@@ -157,6 +172,9 @@ class Auto(Embedder):
                 seconds, memory = seconds - cost.seconds, memory - cost.memory / 2  # its result
         if chosen[0] is not first:
             run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
+        if not alone:  # their shares and their memory differ
+            name, dim = run.ranks.agreed((chosen[0].name, chosen[0].settings().get("dim")))
+            return tuple(with_dim(method, dim) for method in able if method.name == name)
         asked = {m.name: m for m in able if m.name in _names(self.also)}
         return *chosen, *(m for name, m in asked.items() if all(c.name != name for c in chosen))
 

@@ -7,7 +7,7 @@ from dataclasses import fields
 from threadpoolctl import threadpool_limits
 
 from nearkin.data.graph import Graph
-from nearkin.distributed import shared_fit
+from nearkin.distributed.shared_fit import shared
 from nearkin.errors import InputError, NearkinError, PluginError
 from nearkin.machine import available_memory, require_memory
 from nearkin.plugin.roles import Embedder
@@ -17,13 +17,6 @@ from nearkin.scoring.part import BreachError
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
 _PAIRS_WORTH_THREADS = 500_000
-
-
-def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
-    """The embedder's result, checked, with every array as contiguous float32."""
-    if run.ranks.size > 1 and embedder.spread:
-        return shared_fit.lead(embedder, graph, run, fit_here)
-    return fit_here(embedder, graph, run)
 
 
 def room_to_fit(run: Run) -> float:
@@ -36,8 +29,10 @@ def limited(threads: int | None, blas: int = 1) -> AbstractContextManager[object
     return threadpool_limits({"blas": blas, "openmp": threads})  # type: ignore[no-any-return]
 
 
-def fit_here(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
-    """This rank's part of a fit."""
+def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
+    """The embedder's result, checked, with every array as contiguous float32."""
+    if run.ranks.size > 1 and embedder.spread:
+        graph, run = shared(embedder, graph, run)
     _refuse_unsuitable(embedder, graph, run)
     blas = run.threads if graph.matrix.nnz > _PAIRS_WORTH_THREADS else 1
     with blamed_on(f"method {embedder.name}"), limited(run.threads, blas):

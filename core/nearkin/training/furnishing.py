@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.ranking.marks import Marks
@@ -10,9 +12,13 @@ from nearkin.shelves.stock import Stock
 
 
 def furnished(servable: Servable, log: Interactions, graph: Graph) -> Servable:
-    events, has_repeats = servable.events, len(log) > graph.matrix.nnz
+    events, ranks = servable.events, log.ranks
+    has_repeats = bool(ranks.max(len(log) > graph.matrix.nnz))
     if events is None and (has_repeats or log.weighting.goal):  # an undo takes back one event
         events = replace(graph.histories, baskets=None)
-    marks = Marks.of(log.marks) if log.marks else None
+    marks = None
+    if ranks.total(len(log.marks or ())):
+        own = log.marks or log.select(np.zeros(len(log), bool))
+        marks = Marks.of(replace(own, ranks=ranks).aligned())
     stock = Stock.of(log, has_repeats=has_repeats)
     return replace(servable, events=events, marks=marks, stock=stock)

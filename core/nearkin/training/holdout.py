@@ -9,9 +9,11 @@ import numpy as np
 from nearkin.arrays import Mask, Rows
 from nearkin.data import splits
 from nearkin.data.catalog import Catalog
+from nearkin.data.dealing import require_on_each
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
 from nearkin.plugin.replay import Replay
 from nearkin.plugin.validation import Validation
 
@@ -46,25 +48,29 @@ def hold_out(
     """
     catalog, include_seen = catalog or Catalog(), include_seen or log.weighting.offers_seen
     unmet = _new_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
+    ranks, size = log.ranks, log.ranks.total(len(log))
     for name, held, enough_users in _splits(log, split):
         if for_ranker and name == "last":
-            held |= splits.whole_users(log, min(_STRANGERS, _MOST_REPLAYED / 2 / len(log)))
-        if (gone := held | unmet).all() or not held.any():
+            held |= splits.whole_users(log, min(_STRANGERS, _MOST_REPLAYED / 2 / size))
+        if ranks.max((gone := held | unmet).all()) or not ranks.min(held.any()):
             continue
         graph, later = Graph.of(_earlier(log, gone, name)), log.select(held)
         pairs, rng = splits.relevant_pairs(graph, later, include_seen), np.random.default_rng(seed)
         users = rng.permutation(np.flatnonzero(np.diff(pairs.indptr)))
-        if len(users) >= enough_users:
-            events = partial(_histories_without, log, gone)  # keeps no second copy of the log
+        if (count := ranks.total(len(users))) >= enough_users:
+            require_on_each(len(users) // 2, ranks)
+            events = partial(_histories_without, log, gone, graph.items)  # and no copy of the log
             graph = replace(graph, catalog=catalog, events=events)
-            measured = min(max(len(users) // 3, 150), len(users) // 2, _MOST_MEASURED)
+            measured = min(ranks.part(min(max(count // 3, 150), _MOST_MEASURED)), len(users) // 2)
             both = users[measured:], users[:measured]
-            tuning, measuring = (Validation(graph, pairs, some, include_seen) for some in both)
+            tuning, measuring = (
+                Validation(graph, pairs, some, include_seen, ranks) for some in both
+            )
             if name != "random":
                 tuning, measuring = _with_replays(tuning, measuring, later, rng)
-            elif unmet.any():  # without order, a ranker has only text to gain from
+            elif ranks.max(unmet.any()):  # without order, a ranker has only text to gain from
                 tuning, _ = _with_replays(tuning, measuring, later, rng)
-            if (unmet & ~held).any():
+            if ranks.min((unmet & ~held).any()):
                 events_of_unmet = _replay_of(log.select(unmet & ~held), tuning, measuring, rng)
                 tuning = replace(tuning, unmet=events_of_unmet)
             return Holdout(name, tuning, measuring)
@@ -79,7 +85,7 @@ def _with_replays(
     share = len(measuring.users) / (len(tuning.users) + len(measuring.users))
     lots = rng.random(len(rows))
     is_measured = np.where(rows < 0, lots < min(share, 0.25), np.isin(rows, measuring.users))
-    read = is_measured | (rng.random(len(rows)) * len(rows) < _MOST_REPLAYED)
+    read = is_measured | (rng.random(len(rows)) * tuning.ranks.total(len(rows)) < _MOST_REPLAYED)
     later, is_measured = later.select(read[later.user]), is_measured[read]
     for validation, theirs in (tuning, ~is_measured), (measuring, is_measured):
         if validation is tuning:
@@ -104,7 +110,8 @@ def _new_items(log: Interactions, catalog: Catalog) -> Mask:
     described = catalog.items.rows(log.items) >= 0
     if described.sum() < _FEWEST_DESCRIBED or not (catalog.attributes.columns or catalog.vector):
         return np.zeros(len(log), bool)
-    described &= np.bincount(log.item, minlength=len(log.items)) < len(log) / 200
+    sales = log.ranks.sum(np.bincount(log.item, minlength=len(log.items)))
+    described &= sales < sales.sum() / 200
     return np.asarray((described & (splits.lots(log.items) < _NEW_ITEMS))[log.item])
 
 
@@ -112,11 +119,12 @@ def _earlier(log: Interactions, held: Mask, split: str) -> Interactions:
     earlier, guests = log.select(~held), log.anonymous
     if split != "time" or guests is None or guests.time is None or earlier.time is None:
         return earlier
-    return replace(earlier, anonymous=guests.select(guests.time <= earlier.time.max()))
+    end = log.ranks.max(earlier.time.max())
+    return replace(earlier, anonymous=guests.select(guests.time <= end))
 
 
-def _histories_without(log: Interactions, held: Mask) -> Histories:
-    return Histories.of(log.select(~held))
+def _histories_without(log: Interactions, held: Mask, items: Vocabulary) -> Histories:
+    return Histories.of(log.select(~held).with_items(items))
 
 
 def _splits(log: Interactions, wanted: str | None) -> Iterator[tuple[str, Mask, int]]:

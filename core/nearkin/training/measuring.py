@@ -26,17 +26,19 @@ _PROBED = 400  # users
 
 def quality_of(servable: Servable, holdout: Holdout, progress: Progress) -> Quality:
     test: Test = holdout.measuring
-    if replay := holdout.measuring.replay:
+    ranks, replay = holdout.measuring.ranks, holdout.measuring.replay
+    if replay is not None and ranks.min(len(replay)):
         test = replay.first(_MOST_CASES, _MOST_EVENTS)
-    ours, popular = model_lists(servable, test, 20, progress), popular_lists(test, 20)
-    own = popular_lists(test, 20, own_first=True) if test.include_seen else None
+    ours = model_lists(servable, test, 20, progress).on_all(ranks)
+    popular = popular_lists(test, 20).on_all(ranks)
+    own = popular_lists(test, 20, own_first=True).on_all(ranks) if test.include_seen else None
     return Quality(
         holdout.split,
         int(ours.whose.max()) + 1,
         _headline(ours),
         _headline(popular),
         *ours.lead_over(popular),
-        replayed=bool(replay),
+        replayed=test is not holdout.measuring,
         most_bought=Baseline(_headline(own), *ours.lead_over(own)) if own else None,
     )
 

@@ -22,10 +22,13 @@ from nearkin.scoring.ridge import with_fold_in
 from nearkin.scoring.wording import Wording
 from nearkin.training.fitting import blamed_on
 
+_FEWEST_ON_A_RANK = 20
+
 
 def can_learn(run: Run) -> bool:
     replay = run.validation.replay if run.validation else None
-    return replay is not None and len(replay) >= FEWEST_CASES
+    cases = run.ranks.gather(len(replay or ()))
+    return sum(cases) >= FEWEST_CASES and min(cases) >= _FEWEST_ON_A_RANK
 
 
 def with_ranker(

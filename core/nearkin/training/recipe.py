@@ -7,18 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nearkin.data.catalog import Catalog
+from nearkin.data.dealing import gathered, require_on_each, share_of
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.settling import settled
 from nearkin.distributed.cluster import Cluster
-from nearkin.distributed.shared_fit import parked
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
 from nearkin.options import Option
-from nearkin.plugin.ranks import ALONE, Ranks
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run
+from nearkin.ranks import ALONE, Ranks, Spread
 from nearkin.settings import RecipeSettings
 from nearkin.training.auto import Auto
 from nearkin.training.holdout import Holdout, hold_out
@@ -45,7 +45,9 @@ class Recipe(RecipeSettings):
     def check(self, registry: Registry) -> None:
         """Refuse an unknown name or option before any long work."""
         embedder = self.embedder(registry)
-        if self.ranks.size > 1 and not embedder.spread and not isinstance(embedder, Auto):
+        if self.ranks.size > 1 and isinstance(embedder, Auto):
+            embedder.require_spread()
+        elif self.ranks.size > 1 and not embedder.spread:
             able = ", ".join(method.name for method in registry.embedders if method.spread)
             raise InputError(
                 f"{embedder.name} does not declare how to share a fit among ranks. Run it without "
@@ -71,23 +73,37 @@ class Recipe(RecipeSettings):
         return open_options(embedder, given) if self.tune else []
 
     def transformed(self, log: Interactions, registry: Registry) -> Interactions:
-        marks = (log := settled(log)).marks
+        """Of several ranks, each has it whole only where a method or a transform needs that."""
+        if self.embedder(registry).spread is Spread.COPIES:
+            log = gathered(log)
+        marks, ranks = (log := settled(log)).marks, log.ranks
         for name, options in self.transforms:
-            log = registry.transforms[name].configure(options).apply(log)
-            if not len(log):
+            step = registry.transforms[name].configure(options)
+            if step.spread is Spread.USERS:
+                log = replace(step.apply(log.aligned()), ranks=ranks)
+            else:
+                log = share_of(step.apply(gathered(log)), ranks)
+            if not ranks.total(len(log)):
                 raise InputError(f"The transform {name} leaves no events. Loosen its options.")
-        return replace(log, marks=marks)
+            require_on_each(len(log), ranks)
+        return replace(log.aligned(), marks=marks)
 
     def holdout(self, log: Interactions, catalog: Catalog, embedder: Embedder) -> Holdout | None:
-        ranked = isinstance(embedder, Auto) and embedder.ranker
+        ranked, ranks = isinstance(embedder, Auto) and embedder.ranker, self.ranks
         held = hold_out(log, self.seed, self.include_seen, catalog, self.split, for_ranker=ranked)
-        return parked(held, self.ranks)
+        if held is None or log.ranks is ranks:
+            return held
+        users = held.tuning.users[ranks.rank :: ranks.size]  # all have the whole log
+        require_on_each(len(users), ranks)
+        return replace(held, tuning=replace(held.tuning, users=users, ranks=ranks))
 
     def graph(self, log: Interactions, catalog: Catalog) -> Graph:
-        return parked(replace(Graph.of(log), catalog=catalog), self.ranks)
+        return replace(Graph.of(log), catalog=catalog)
 
     def indexes(self, registry: Registry) -> list[Index]:
         """The indexes to try, in order. An approximate one must earn its place by its recall."""
+        if self.ranks.rank:  # only rank 0's is stored
+            return [registry.indexes[EXACT_INDEX]()]
         if self.index is not None:
             return [registry.indexes[self.index.name].configure(self.index.options)]
         tried = [index() for index in registry.indexes if index.default_candidate]

@@ -15,7 +15,7 @@ from nearkin.ranking.indexing import FAIR_RECALL
 from nearkin.ranking.servable import Servable, make_servable
 from nearkin.scoring.embedding import Embedding
 from nearkin.training.auto import Auto
-from nearkin.training.digests import graph_digest
+from nearkin.training.digests import digest, graph_digest
 from nearkin.training.fitting import fit, limited
 from nearkin.training.furnishing import furnished
 from nearkin.training.holdout import Holdout
@@ -36,7 +36,7 @@ def train_model(
     catalog: Catalog | None = None,
     prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
-    strays = None if (times := log.all_times) is None else stray_times(times)
+    strays = None if (times := log.all_times) is None else stray_times(times, log.ranks)
     embedder, log = recipe.embedder(registry), recipe.transformed(log, registry).on_timeline()
     catalog = catalog or Catalog()
     with limited(recipe.threads):
@@ -82,8 +82,10 @@ def train_model(
 
 
 def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
-    sizes = len(log), len(graph.users), len(graph.items), int(graph.matrix.nnz)
-    return DataFacts(origin, graph_digest(graph), *sizes)
+    events, users, pairs = map(log.ranks.total, (len(log), len(graph.users), graph.matrix.nnz))
+    first, *others = log.ranks.gather(graph_digest(graph))
+    fingerprint = digest(first, *others) if others else first
+    return DataFacts(origin, fingerprint, events, users, len(graph.items), pairs)
 
 
 def _served(

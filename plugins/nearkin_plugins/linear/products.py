@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from nearkin import Floats, Rows
+from nearkin import Floats, Ranks, Rows
 from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.simd import ROW, add_multiple, prefetch, table
 from nearkin_plugins.kernels.threads import in_threads
@@ -14,6 +14,7 @@ COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in t
 _AHEAD = 16  # entries
 _TINY = np.float32(1e-30)
 _PRODUCTS_A_JOB = 1 << 23
+_ENTRIES_A_ROUND = 1 << 23
 
 
 def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
@@ -43,9 +44,11 @@ def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None
             add_multiple(halves, 2 * indices[entry] + 1, pooled, 0, data[entry])
 
 
-def strongest_of_gram(matrix: sparse.csr_array, count: int, threads: int) -> sparse.csr_array:
+def strongest_of_gram(
+    matrix: sparse.csr_array, count: int, threads: int, ranks: Ranks | None = None
+) -> sparse.csr_array:
     """The `count` largest entries of each row of `Nᵀ N`, off the diagonal. N must be positive."""
-    return strongest_of_product(matrix.T.tocsr(), matrix, count, threads)
+    return strongest_of_product(matrix.T.tocsr(), matrix, count, threads, ranks)
 
 
 def without_heaviest_rows(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -57,13 +60,38 @@ def without_heaviest_rows(matrix: sparse.csr_array) -> sparse.csr_array:
 
 
 def strongest_of_product(
-    left: sparse.csr_array, right: sparse.csr_array, count: int, threads: int
+    left: sparse.csr_array,
+    right: sparse.csr_array,
+    count: int,
+    threads: int,
+    ranks: Ranks | None = None,
 ) -> sparse.csr_array:
-    """The same, of a square product of any two positive matrices."""
+    """The same, of a square product of any two positive matrices, or of the sum of every rank's.
+
+    An entry of that sum lacks the parts that were too weak to be kept on their own ranks.
+    """
+    if ranks is None or ranks.size == 1:
+        return _strongest_rows(left, right, 0, count, threads)
+    size, blocks = right.shape[1], []
+    rounds = size * count // _ENTRIES_A_ROUND + 1
+    cuts = np.linspace(0, size, rounds * ranks.size + 1).astype(int).tolist()
+    for first in range(0, len(cuts) - 1, ranks.size):  # each rank adds up some of a round's rows
+        runs = list(pairwise(cuts[first : first + ranks.size + 1]))
+        own = [_strongest_rows(left[a:b], right, a, 2 * count, threads) for a, b in runs]
+        parts, (start, end) = sparse.vstack(ranks.exchange(own), "csr"), runs[ranks.rank]
+        adder = sparse.hstack([sparse.eye_array(end - start, dtype="f")] * ranks.size, "csr")
+        blocks += ranks.gather(_strongest_rows(adder, parts, start, count, threads))
+    return sparse.vstack(blocks, format="csr")
+
+
+def _strongest_rows(
+    left: sparse.csr_array, right: sparse.csr_array, first: int, count: int, threads: int
+) -> sparse.csr_array:
+    """`left` gives the rows of the product from `first` on."""
     size = right.shape[1]
     work = left.astype(bool) @ np.diff(right.indptr).astype(np.int64)
     total = np.cumsum(work)
-    cuts = np.searchsorted(total, np.arange(_PRODUCTS_A_JOB, total[-1], _PRODUCTS_A_JOB))
+    cuts = np.searchsorted(total, np.arange(_PRODUCTS_A_JOB, work.sum(), _PRODUCTS_A_JOB))
     factors = [(part.indptr, part.indices, part.data) for part in (left, right)]
 
     def block(rows: tuple[int, int]) -> sparse.csr_array:
@@ -71,16 +99,17 @@ def strongest_of_product(
         room = int(np.minimum(work[start:end], count).sum())
         indptr, columns = np.zeros(end - start + 1, np.int32), np.empty(room, np.int32)
         values, sums = np.empty(room, np.float32), np.zeros(size, np.float32)
-        _strongest(start, count, *factors[0], *factors[1], sums, indptr, columns, values)
+        _strongest(start, first, count, *factors[0], *factors[1], sums, indptr, columns, values)
         return sparse.csr_array((values, columns, indptr), (end - start, size))
 
-    blocks = in_threads(block, pairwise([0, *cuts.tolist(), size]), threads)
+    blocks = in_threads(block, pairwise([0, *cuts.tolist(), len(work)]), threads)
     return sparse.vstack(list(blocks), format="csr")
 
 
 @vectorised
 def _strongest(
     start: int,
+    first: int,
     count: int,
     left_indptr: Rows,
     left_indices: Rows,
@@ -96,7 +125,7 @@ def _strongest(
     touched, found = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums), np.float32)
     for place in range(len(indptr) - 1):
         row, size, filled = start + place, 0, indptr[place]
-        sums[row] = 1  # so it is never listed as touched
+        sums[first + row] = 1  # so it is never listed as touched
         for left in range(left_indptr[row], left_indptr[row + 1]):
             middle, weight = left_indices[left], left_data[left]
             for right in range(right_indptr[middle], right_indptr[middle + 1]):
@@ -106,7 +135,7 @@ def _strongest(
                 sums[column] += max(weight * right_data[np.uint64(right)], _TINY)
         for n in range(size):
             found[n], sums[touched[n]] = sums[touched[n]], 0
-        sums[row] = 0
+        sums[first + row] = 0
         bar, ties = _bar(found[:size], count)
         for n in range(size):
             if found[n] > bar or (found[n] == bar and ties):

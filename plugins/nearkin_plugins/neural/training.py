@@ -46,8 +46,8 @@ class Training:
         self._network, self._method, self._run = network.to(network.device), method, run
         self._start = start
         if run.ranks.size > 1:
-            first = {name: weights.cpu() for name, weights in network.state_dict().items()}
-            network.load_state_dict(run.ranks.agreed(first))
+            for weights in network.state_dict().values():
+                weights.copy_(torch.from_numpy(run.ranks.agreed(weights.numpy(force=True))))
         self._seed = run.ranks.agreed(int(run.rng.integers(1 << 62)))
 
     def embedding(self) -> Embedding:

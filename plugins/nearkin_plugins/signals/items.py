@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin import Floats, Graph, ItemFacts, Repeats, Run, SignalMaker
+from nearkin import Floats, Graph, ItemFacts, Repeats, Run, SignalMaker, Spread
 
 DAY = 86_400.0
 _HALF_LIVES = (
@@ -21,16 +21,17 @@ class Trend(SignalMaker):
 
     name = "trend"
     topic = "trend"
+    spread = Spread.USERS
 
     def make(self, graph: Graph, run: Run) -> dict[str, ItemFacts]:
-        events, size = graph.histories, len(graph.items)
-        counts = np.bincount(events.items, minlength=size)
+        events, size, ranks = graph.histories, len(graph.items), run.ranks
+        counts = ranks.sum(np.bincount(events.items, minlength=size))
 
         def lift(values: Floats) -> Floats:
             """The log of each item's mean, over the mean of all."""
-            sums = np.bincount(events.items, values, size)
+            sums = ranks.sum(np.bincount(events.items, values, size))
             return np.asarray(
-                np.log((sums * len(values) / sums.sum() + _PRIOR) / (counts + _PRIOR))
+                np.log((sums * counts.sum() / sums.sum() + _PRIOR) / (counts + _PRIOR))
             )
 
         steps, firsts = np.asarray(events.steps), events.starts[:-1].repeat(events.lengths)
@@ -38,14 +39,15 @@ class Trend(SignalMaker):
         facts += [lift(np.log(steps - steps[firsts] + 2, dtype=np.float32))]
         facts += [lift(np.log1p(events.lengths, dtype=np.float32).repeat(events.lengths))]
         if graph.anonymous is not None:
-            facts.append(np.log1p(np.bincount(graph.anonymous.items, minlength=size)))
+            facts.append(np.log1p(ranks.sum(np.bincount(graph.anonymous.items, minlength=size))))
         if events.times is not None:
-            ages = (events.times.max() - events.times).astype(np.float32)
-            span = max(float(ages.max()), 1.0)
+            ages = (ranks.max(events.times.max()) - events.times).astype(np.float32)
+            span = max(float(ranks.max(ages.max())), 1.0)
             lifts = [lift(np.exp2(-ages / min(most, share * span))) for most, share in _HALF_LIVES]
             oldest, newest = np.zeros(size, np.float32), np.full(size, span, np.float32)
             np.maximum.at(oldest, events.items, ages)
             np.minimum.at(newest, events.items, ages)
+            oldest, newest = ranks.max(oldest), ranks.min(newest)
             facts += [*lifts, np.log(oldest / span + 1e-3), np.log(newest / span + 1e-3)]
             sales = sales * np.exp(lifts[1])
         columns = [np.sqrt(sales / sales.max()), np.log1p(graph.popularity), *facts]
@@ -58,6 +60,7 @@ class Again(SignalMaker):
 
     name = "repeats"
     topic = "repeats"
+    spread = Spread.USERS
     for_repeats = True
 
     def make(self, graph: Graph, run: Run) -> dict[str, Repeats]:

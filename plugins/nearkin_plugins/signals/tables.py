@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from nearkin import Floats, Graph, Histories, Rows, Run, Scale, SignalMaker
+from nearkin import Floats, Graph, Histories, Ranks, Rows, Run, Scale, SignalMaker, Spread
 from nearkin_plugins.kernels.rowwise import strongest, transitions
 
 _ENTRIES = 200
@@ -21,13 +21,14 @@ class SharedUsers(SignalMaker):
 
     name = "shared-users"
     topic = "taste"
+    spread = Spread.USERS
 
     def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
 
         pairs = without_heaviest_rows(graph.scaled(Scale(power=0)))
         pairs = _scaled(pairs, np.diff(pairs.indptr).clip(1) ** -0.5, _users(graph) ** -0.4)
-        return {self.name: strongest_of_gram(pairs, _entries(graph), run.threads)}
+        return {self.name: strongest_of_gram(pairs, _entries(graph), run.threads, run.ranks)}
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,12 @@ class Order(SignalMaker):
 
     name = "order"
     topic = "order"
+    spread = Spread.USERS
 
     def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_product
 
-        events, count = _sample(graph.histories), _entries(graph)
+        events, count = _sample(graph.histories, run.ranks), _entries(graph)
         steps, firsts = _groups(events.steps, events.items, len(graph.items))
         people, users = events.people[firsts], _users(graph)
         gaps = np.arange(1, _REACH + 1, dtype=np.int32)
@@ -48,7 +50,7 @@ class Order(SignalMaker):
         steps = _scaled(steps, None, users**-0.25)
         for name, near in ("follows", gaps), ("precedes", -gaps):
             others = _around(steps, people, near)
-            tables[name] = strongest_of_product(by_item, others, count, run.threads)
+            tables[name] = strongest_of_product(by_item, others, count, run.threads, run.ranks)
         hop = transitions(strongest(tables["follows"] + tables["precedes"], 30))
         tables["two-hops"] = strongest_of_product(hop, hop, count, run.threads)
         return tables
@@ -60,11 +62,12 @@ class Baskets(SignalMaker):
 
     name = "baskets"
     topic = "baskets"
+    spread = Spread.USERS
 
     def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_gram
 
-        events, items = _sample(graph.histories), len(graph.items)
+        events, items = _sample(graph.histories, run.ranks), len(graph.items)
         if events.baskets is None:
             groups = [_groups(events.steps, events.items, items)[0]]
         else:
@@ -74,10 +77,10 @@ class Baskets(SignalMaker):
             groups.append(_groups(guests.people, guests.items, items)[0])
         baskets = sparse.vstack(groups, format="csr")
         baskets = baskets[np.diff(baskets.indptr) > 1]
-        if baskets.nnz < len(events.items) / 50:
+        if run.ranks.total(baskets.nnz) < run.ranks.total(len(events.items)) / 50:
             return {}
         baskets = _scaled(baskets, None, _users(graph) ** -0.4)
-        return {self.name: strongest_of_gram(baskets, _entries(graph), run.threads)}
+        return {self.name: strongest_of_gram(baskets, _entries(graph), run.threads, run.ranks)}
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Text(SignalMaker):
 
     name = "text"
     topic = "text"
+    spread = Spread.USERS
 
     def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
@@ -100,8 +104,8 @@ def _entries(graph: Graph) -> int:
     return int(np.clip(9e6 // len(graph.items), 20, _ENTRIES))
 
 
-def _sample(events: Histories) -> Histories:
-    every = -(-len(events.items) // _MOST_EVENTS)
+def _sample(events: Histories, ranks: Ranks) -> Histories:
+    every = -(-ranks.total(len(events.items)) // _MOST_EVENTS)
     return events if every <= 1 else events.take(np.arange(0, len(events), every))
 
 

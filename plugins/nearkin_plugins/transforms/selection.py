@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin import Graph, InputError, Interactions, Transform, hookimpl, option
+from nearkin import Graph, InputError, Interactions, Spread, Transform, hookimpl, option
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class MinCounts(Transform):
     """Keeps only users and items with enough partners, again and again until all that remain do."""
 
     name = "min-counts"
+    spread = Spread.USERS
     user: int = option(2, "Fewest distinct items that a user must have.", minimum=1)
     item: int = option(2, "Fewest distinct users that an item must have.", minimum=1)
 
@@ -20,8 +21,9 @@ class MinCounts(Transform):
         users, items = np.ones(len(log.users), np.int32), np.ones(len(log.items), np.int32)
         while True:
             kept_users = users * (pairs @ items >= self.user)
-            kept_items = items * (kept_users @ pairs >= self.item)
-            if kept_users.sum() == users.sum() and kept_items.sum() == items.sum():
+            kept_items = items * (log.ranks.sum(kept_users @ pairs) >= self.item)
+            dropped = users.sum() - kept_users.sum() + items.sum() - kept_items.sum()
+            if not log.ranks.total(dropped):
                 return log.select(users[log.user] & items[log.item] > 0)
             users, items = kept_users, kept_items
 
@@ -31,12 +33,13 @@ class Window(Transform):
     """Keeps only the latest events."""
 
     name = "window"
+    spread = Spread.USERS
     days: float = option(365.0, "How far back to go from the last event.", minimum=0)
 
     def apply(self, log: Interactions) -> Interactions:
         if (times := log.on_timeline().time) is None:
             raise InputError("The transform window needs times. Name their column with --time.")
-        return log.select(times >= times.max() - self.days * 86_400)
+        return log.select(times >= log.ranks.max(times.max()) - self.days * 86_400)
 
 
 @hookimpl

@@ -67,7 +67,8 @@ def test_spectral_on_two_ranks_scores_as_on_one_and_each_has_half_of_the_pairs(t
     one, users = nearkin.train(LOG, "spectral", threads=1, **tuned), np.arange(600)
     ours, alone = (m.servable.scores(users) for m in (two, one))
     np.testing.assert_allclose(ours, alone, atol=1e-3 * alone.max())
-    assert two.manifest.metrics.lead == pytest.approx(one.manifest.metrics.lead, abs=2e-3)
+    ours, alone = two.manifest.metrics, one.manifest.metrics
+    assert ours.lead == pytest.approx(alone.lead, abs=2 * alone.lead_error)
 
 
 def test_bigi_on_two_ranks_is_as_good_as_on_one(tmp_path):

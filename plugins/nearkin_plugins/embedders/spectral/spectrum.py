@@ -6,12 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from nearkin import Floats, Ranks, Run, Scale
+from nearkin import Floats, Run, Scale
 from nearkin_plugins.embedders.spectral.census import Census
-from nearkin_plugins.kernels.rowwise import strongest
 from nearkin_plugins.linear.svd import right_singular
-
-_ROWS_A_MESSAGE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -61,19 +58,7 @@ class Spectrum:
         """The strongest entries of each row of `NᵀN`, off the diagonal, over the second energy."""
         from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
 
-        ranks = self.census.ranks
         matrix = without_heaviest_rows(self.matrix)
-        gram = strongest_of_gram(matrix, self.neighbours * min(ranks.size, 2), self.threads)
-        if ranks.size > 1:
-            gram = _strongest_of_sum(gram, self.neighbours, ranks)
+        gram = strongest_of_gram(matrix, self.neighbours, self.threads, self.census.ranks)
         gram.data /= self.energies[:2][-1]
         return gram
-
-
-def _strongest_of_sum(own: sparse.csr_array, count: int, ranks: Ranks) -> sparse.csr_array:
-    """An entry lacks the parts that were too weak to be kept on their own ranks."""
-    blocks = []
-    for start in range(0, own.shape[0], _ROWS_A_MESSAGE):
-        first, *others = ranks.gather(own[start : start + _ROWS_A_MESSAGE])
-        blocks.append(strongest(sum(others, first), count))
-    return sparse.vstack(blocks, format="csr")

@@ -10,11 +10,13 @@ from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables.table import Table, Wanted, flattened
 
 
-def open_table(file: File, options: ReadOptions) -> Table:
+def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1)) -> Table:
+    """The row groups are dealt out to the parts in turn."""
     from pyarrow import parquet
 
     with _explained(file), parquet.ParquetFile(file.path) as data:
-        schema, rows = data.schema_arrow, data.metadata.num_rows
+        schema, groups = data.schema_arrow, range(part[0], data.num_row_groups, part[1])
+        rows = sum(data.metadata.row_group(group).num_rows for group in groups)
     names = flattened(schema.empty_table()).column_names
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
@@ -25,7 +27,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
             _explained(file),
             parquet.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as data,
         ):
-            return list(flattened(data.read(tops)).select(wanted).columns)
+            return list(flattened(data.read_row_groups(groups, tops)).select(wanted).columns)
 
     return Table(file.origin, names, fetch, size=rows)
 

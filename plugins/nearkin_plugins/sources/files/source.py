@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from nearkin import InputError, ReadOptions
+from nearkin import InputError, Reading, ReadOptions
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.databases import URL_START
 from nearkin_plugins.sources.files import (
@@ -24,6 +24,7 @@ from nearkin_plugins.sources.files import (
     workbook,
 )
 from nearkin_plugins.sources.files.file import File
+from nearkin_plugins.sources.tables.events import read_events
 from nearkin_plugins.sources.tables.source import TableSource
 from nearkin_plugins.sources.tables.table import Table
 
@@ -55,8 +56,20 @@ class Files(TableSource):
             isinstance(location, str) and not URL_START.match(location)
         )
 
+    def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
+        assert isinstance(location, str | os.PathLike)
+        if location == "-" or Path(location).is_fifo() or options.format == "matrix":
+            raise InputError(f"A stream or a matrix is read in one piece. {_parts_wanted(part)}")
+        with self.open(location, options, part) as table:
+            paths = [file.path for file in _files(location, table.origin, Path())]
+            pieces = [f"{path.name} {path.stat().st_size}" for path in paths]
+            return replace(read_events(table, options), pieces=pieces)
+
     @contextmanager
-    def open(self, location: object, options: ReadOptions) -> Iterator[Table]:
+    def open(
+        self, location: object, options: ReadOptions, part: tuple[int, int] = (0, 1)
+    ) -> Iterator[Table]:
+        """A part has its own files, or else its own row groups of each."""
         assert isinstance(location, str | os.PathLike)
         origin = "standard input" if location == "-" else os.fspath(location)
         with tempfile.TemporaryDirectory(prefix="nearkin-") as scratch, ExitStack() as stack:
@@ -66,10 +79,12 @@ class Files(TableSource):
                 ]
                 if not found:
                     raise InputError(f"{origin} is empty. Check the export that made it.")
+                if len(found) >= part[1]:
+                    found, part = found[part[0] :: part[1]], (0, 1)
                 files = [_recognised(file, options) for file in found]
                 if options.format is None and files[0][1] == "csv":
                     stack.enter_context(_advising(files[0][0], options))
-                tables = [_open(file, kind, options) for file, kind in files]
+                tables = [_open(file, kind, options, part) for file, kind in files]
                 if found[0].origin != origin:
                     tables = parts.with_partitions(tables, [file.path for file in found])
                 limits.require_room(origin, sum(table.size for table in tables))
@@ -137,7 +152,15 @@ def _recognised(file: File, options: ReadOptions) -> tuple[File, str]:
     return file, _OTHER_NAMES.get(options.format, options.format)
 
 
-def _open(file: File, kind: str, options: ReadOptions) -> Table:
+def _parts_wanted(part: tuple[int, int]) -> str:
+    return f"Give at least {part[1]} files, or Parquet with so many row groups."
+
+
+def _open(file: File, kind: str, options: ReadOptions, part: tuple[int, int]) -> Table:
+    if part[1] > 1:
+        if kind == "parquet" and (table := parquet.open_table(file, options, part)).size:
+            return table
+        raise InputError(f"{file.origin} has too few parts. {_parts_wanted(part)}")
     if kind not in _READERS:
         raise InputError(f"There is no format {kind}. Choose from: {', '.join(_READERS)}, matrix.")
     table = _READERS[kind](file, replace(options, format=kind))

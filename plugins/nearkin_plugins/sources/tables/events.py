@@ -69,6 +69,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         non_edges=None if non_edges is None else _select(_unweighted(log), non_edges),
         unused=list(unused),
         warnings=warnings,
+        baskets=baskets.names if baskets and "basket" in columns else None,
         samples={name: [row[n] for row in table.sample if row[n:]] for name, n in unused.items()},
     )
 

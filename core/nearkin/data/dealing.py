@@ -1,0 +1,86 @@
+"""Moves events between ranks. A hash of the id says whose a user is, so each has a fair sample."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.arrays import Rows
+from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.errors import InputError
+from nearkin.ranks import ALONE, Ranks
+
+_BLOCK = 1 << 16  # ids
+
+
+def dealt(
+    log: Interactions | None, ranks: Ranks, baskets: pa.Array | None = None
+) -> Interactions | None:
+    """The events of this rank's users, out of those that any rank brings. Guests are left out.
+
+    `baskets` names each event's, where the ranks have numbered them apart.
+    """
+    if ranks.size == 1:
+        return log
+    outgoing: list[tuple[Interactions, pa.Array | None] | None] = [None] * ranks.size
+    if log is not None:
+        log, owners = replace(log, anonymous=None), _owners(log.users, ranks.size)[log.user]
+        masks = (owners == rank for rank in range(ranks.size))
+        outgoing = [(log.select(own), baskets and baskets.filter(own)) for own in masks]
+    incoming = list(filter(None, ranks.exchange(outgoing)))
+    del outgoing
+    if not incoming:
+        return None
+    logs, names = zip(*incoming, strict=True)
+    share: Interactions = replace(logs[0].plus(*logs[1:]), ranks=ranks)
+    if names[0] is None:
+        return share
+    distinct, rows = Vocabulary.encode(pa.chunked_array(names))
+    return replace(share, basket=distinct.natural_places()[rows])
+
+
+def gathered(share: Interactions) -> Interactions:
+    """The whole log, on every rank."""
+    ranks = share.ranks
+    if ranks.size == 1:
+        return share
+
+    def whole(part: Interactions | None) -> Interactions | None:
+        if part is not None:
+            basket = part.basket
+            if basket is not None:
+                basket = np.where(basket < 0, -1, basket * ranks.size + ranks.rank)
+            part = replace(part, basket=basket, anonymous=None, marks=None, ranks=ALONE)
+        logs = [log for log in ranks.gather(part) if log is not None]
+        return logs[0].plus(*logs[1:]) if logs else None
+
+    log, guests, marks = map(whole, (share, share.anonymous, share.marks))
+    assert log is not None
+    return replace(log, effect=None, anonymous=guests, marks=marks)
+
+
+def share_of(log: Interactions, ranks: Ranks) -> Interactions:
+    """This rank's users, of a log that every rank has whole."""
+    if ranks.size == 1:
+        return log
+
+    def own(part: Interactions) -> Interactions:
+        return part.select((_owners(part.users, ranks.size) == ranks.rank)[part.user])
+
+    guests = None if log.anonymous is None else own(log.anonymous)
+    return replace(own(log), anonymous=guests, ranks=ranks)
+
+
+def require_on_each(count: int, ranks: Ranks) -> None:
+    if ranks.size > 1 and not ranks.min(count):
+        raise InputError(
+            f"The data has too few users to share among {ranks.size} ranks. Use fewer."
+        )
+
+
+def _owners(users: Vocabulary, size: int) -> Rows:
+    blocks = (users.ids[start : start + _BLOCK] for start in range(0, len(users), _BLOCK))
+    names = (name for block in blocks for name in block.cast(pa.large_binary()).to_pylist())
+    return (np.fromiter(map(zlib.crc32, names), np.uint32, len(users)) % size).astype(np.uint16)

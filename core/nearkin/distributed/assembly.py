@@ -1,0 +1,115 @@
+"""Makes one version of the ranks' shares. Rank 0 gets some users at a time, and files them."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import pairwise
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import COLUMNS, Histories
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.files import using_temporary_files
+from nearkin.ranking.servable import Servable
+from nearkin.ranks import ALONE, Ranks
+from nearkin.scoring.narrow import Narrow
+
+_USERS_AT_ONCE = 1 << 15
+
+
+@using_temporary_files()
+def assembled(share: Servable) -> Servable:
+    """On rank 0, its own with the users of all ranks. The others get theirs back."""
+    graph, events, marks, match = share.graph, share.events, share.marks, share.score.match
+    if (ranks := graph.ranks).size == 1:
+        return share
+    merge = _Merge(graph.users, ranks)
+    pairs, events = merge.histories(graph.pairs), events and merge.histories(events)
+    queries: Floats | Narrow = match.queries
+    columns = ranks.agreed(queries.columns if isinstance(queries, Narrow) else None)
+    first = queries.shape[1] - ranks.agreed(queries.shape[1])  # rank 0 may need only the last
+    if columns is None:
+        queries = merge.rows(queries[:])
+    else:
+        own = queries if isinstance(queries, Narrow) else Narrow.of(queries[:, first:], columns)
+        queries = Narrow(merge.rows(own.codes), merge.rows(own.rows), columns)
+    if marks is not None:
+        marked = _Merge(marks.users, ranks)
+        marks = replace(marks, users=marked.users, events=marked.histories(marks.events))
+    if ranks.rank:
+        return share
+    matrix = pairs.matrix(pairs.weights, len(graph.items))
+    graph = replace(graph, users=merge.users, matrix=matrix, times=pairs.times, ranks=ALONE)
+    score = replace(share.score, match=replace(match, queries=queries))
+    return replace(share, graph=graph, events=events, marks=marks, score=score)
+
+
+class _Merge:
+    """Puts what the ranks have for each of their users into the order of all the users' ids."""
+
+    def __init__(self, users: Vocabulary, ranks: Ranks) -> None:
+        ids, step = users.ids, -(-_USERS_AT_ONCE // ranks.size)
+        bounds = ranks.agreed([ids[row].as_py() for row in range(step, len(ids), step)])
+        cuts = (bisect_left(ids, bound, key=lambda name: name.as_py()) for bound in bounds)
+        self._ranks, self._blocks = ranks, list(pairwise([0, *cuts, len(ids)]))
+        self._orders: list[Rows] = []
+        merged = [ids[:0]]
+        for parts in self._received(ids[start:end] for start, end in self._blocks):
+            block, rows = Vocabulary.encode(pa.concat_arrays(parts))
+            self._orders.append(np.argsort(rows).astype(np.int32))
+            merged.append(block.ids)
+        self.users = Vocabulary(pa.concat_arrays(merged))
+
+    def rows(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Of an array with a row for each user."""
+        blocks = enumerate(self._received(array[start:end] for start, end in self._blocks))
+        ordered = ({"": np.concatenate(parts)[self._orders[n]]} for n, parts in blocks)
+        return np.asarray(_mapped(ordered).get("", array))
+
+    def histories(self, own: Histories) -> Histories:
+        index = sparse.get_index_dtype(maxval=self._ranks.total(len(own.items)) + 1)
+
+        def blocks() -> Iterator[dict[str, NDArray[Any]]]:
+            steps, sent = 0, (own.take(np.arange(*block)) for block in self._blocks)
+            for n, parts in enumerate(self._received(sent)):
+                block = Histories.stacked(parts).take(self._orders[n]).counted_from(steps)
+                steps = int(block.step.max(initial=steps))
+                columns = {name: getattr(block, name) for name in COLUMNS}
+                for name in "items", "steps":
+                    columns[name] = None if columns[name] is None else columns[name].astype(index)
+                yield {name: c for name, c in columns.items() if c is not None}
+
+        starts = np.append(0, self.rows(own.lengths).cumsum())
+        return replace(own, starts=starts, **_mapped(blocks()))
+
+    def _received(self, blocks: Iterator[Any]) -> Iterator[list[Any]]:
+        """On rank 0, every rank's part of each block."""
+        for block in blocks:
+            parts = self._ranks.exchange([block, *[None] * (self._ranks.size - 1)])
+            if not self._ranks.rank:
+                yield parts
+
+
+def _mapped(blocks: Iterator[dict[str, NDArray[Any]]]) -> dict[str, Any]:
+    """Each name's blocks as one array, which lies in a temporary file."""
+    files: dict[str, IO[bytes]] = {}
+    block, rows, arrays = {}, 0, {}
+    with ExitStack() as stack:
+        for block in blocks:
+            for name, array in block.items():
+                files[name] = files.get(name) or stack.enter_context(TemporaryFile())
+                files[name].write(array.ravel().data)
+            rows += len(array)
+        for name, last in block.items():
+            files[name].write(b"\0")  # an empty file cannot be mapped
+            files[name].flush()
+            shape = rows, *last.shape[1:]
+            arrays[name] = np.asarray(np.memmap(files[name], last.dtype, "r", shape=shape))
+    return arrays

@@ -1,0 +1,88 @@
+"""Each rank reads its own part of a log, and ends with the events of its own users."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.data.dealing import dealt, require_on_each
+from nearkin.data.interactions import Interactions
+from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.run import Progress
+from nearkin.plugin.source import Reading
+from nearkin.ranks import Ranks
+from nearkin.reading.load import load
+from nearkin.reading.summary import count_types
+
+
+def load_share(
+    data: object, options: ReadOptions, registry: Registry, ranks: Ranks, progress: Progress
+) -> Reading:
+    """What cannot be read in parts, rank 0 reads whole, with a warning."""
+    if ranks.size == 1:
+        return load(data, options, registry)
+    own, obstacle = _own_part(data, options, registry, ranks)
+    notes = []
+    if obstacle:
+        progress(note := f"Rank 0 alone reads the log, and needs the memory for it. {obstacle}")
+        notes.append(note)
+        own = None if ranks.rank else replace(load(data, options, registry), baskets=None)
+    share = _own_users(own, ranks)
+    told = own and (dict(own.skipped), list(own.warnings))
+    skipped, warnings = zip(*filter(None, ranks.gather(told)), strict=True)
+    return replace(
+        own or Reading(share, ""),
+        interactions=share,
+        skipped=dict(sum(map(Counter, skipped), Counter[str]())),
+        warnings=[*notes, *dict.fromkeys(warning for some in warnings for warning in some)],
+        non_edges=None,
+        baskets=None,
+    )
+
+
+def _own_part(
+    data: object, options: ReadOptions, registry: Registry, ranks: Ranks
+) -> tuple[Reading | None, str]:
+    """Or else why the ranks' parts do not make up the log."""
+    own, refusal = None, ""
+    try:
+        own = load(data, options, registry, part=(ranks.rank, ranks.size))
+    except InputError as error:
+        refusal = f"Rank {ranks.rank} could not read a part: {error}"
+    if refusal := next(filter(None, ranks.gather(refusal)), ""):
+        return None, refusal
+    assert own is not None
+    for seen, obstacle in (
+        (list(own.pieces), "The ranks see different files there. Give them all the same."),
+        (dict(own.columns), "Its parts differ in their columns. Give them all the same header."),
+    ):
+        if any(other != seen for other in ranks.gather(seen)):
+            return None, obstacle
+    return own, ""
+
+
+def _own_users(part: Reading | None, ranks: Ranks) -> Interactions:
+    log = guests = names = None
+    if part is not None:
+        log, guests = part.interactions, part.interactions.anonymous
+        log = replace(log.plus(log.marks), marks=None) if log.marks else log
+        if part.baskets is not None:
+            places = part.baskets.natural_places()
+            names = part.baskets.ids.take(np.argsort(places)[log.basket - places.min()])
+    share, guests = dealt(log, ranks, names), dealt(guests, ranks)
+    assert share is not None
+    share = share.marks_apart()
+    require_on_each(len(share), ranks)
+    if guests is not None and share.basket is not None:  # each guest is a basket
+        guests = replace(guests, basket=guests.user + share.basket.max() + 1, effect=None)
+    return _with_types(replace(share, anonymous=guests).aligned())
+
+
+def _with_types(share: Interactions) -> Interactions:
+    """In the order that the whole log gives them: the commonest, the goal, and the others."""
+    totals = count_types(share)
+    types = sorted(totals, key=lambda name: (-totals[name], name))
+    types[1:] = sorted(types[1:], key=lambda name: name != share.weighting.goal)
+    return replace(share, weighting=replace(share.weighting, types=tuple(types)))

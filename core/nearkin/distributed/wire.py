@@ -1,0 +1,73 @@
+"""A value as JSON and the bytes of its arrays. Only a type that is foreign to it is pickled."""
+
+import dataclasses
+import pickle
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.ranks import Ranks
+
+Buffers = list[NDArray[np.uint8]]
+
+
+def packed(value: Any, buffers: Buffers) -> Any:
+    """Adds the value's arrays to `buffers`, without copying them."""
+
+    def each(*values: Any) -> list[Any]:
+        return [packed(part, buffers) for part in values]
+
+    def kept(content: Any) -> int:
+        buffers.append(np.frombuffer(content, np.uint8))
+        return len(buffers) - 1
+
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if kind in (list, tuple, dict):
+        return [kind.__name__, *each(*(value.items() if kind is dict else value))]
+    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf":
+        name = "array" if kind is np.ndarray else "number"
+        return [name, *each(value.dtype.str, value.shape), kept(value.ravel())]
+    if kind is sparse.csr_array:
+        arrays, shape = (value.data, value.indices, value.indptr), tuple(map(int, value.shape))
+        return ["csr", *each(arrays, shape)]
+    if kind is Vocabulary:
+        return ["ids", *each(value.ids)]
+    if isinstance(value, pa.Array | pa.Table):
+        table = value if kind is pa.Table else pa.table({"": value})
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
+            stream.write(table)
+        return ["table" if kind is pa.Table else "column", kept(sink.getvalue())]
+    if dataclasses.is_dataclass(kind) and kind.__module__.startswith("nearkin."):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+        fields = {name: part for name, part in fields.items() if not isinstance(part, Ranks)}
+        return ["record", *each(kind.__module__.removeprefix("nearkin"), kind.__name__, fields)]
+    return ["pickle", kept(pickle.dumps(value))]
+
+
+def unpacked(message: Any, buffers: Buffers) -> Any:
+    if not isinstance(message, list):
+        return message
+    match [message[0], *(unpacked(part, buffers) for part in message[1:])]:
+        case ["list" | "tuple" | "dict" as kind, *parts]:
+            return {"list": list, "tuple": tuple, "dict": dict}[kind](parts)
+        case ["array", dtype, shape, place]:
+            return buffers[place].view(dtype).reshape(shape)
+        case ["number", dtype, _, place]:
+            return buffers[place].view(dtype)[0]
+        case ["csr", arrays, shape]:
+            return sparse.csr_array(arrays, shape)
+        case ["ids", ids]:
+            return Vocabulary(ids)
+        case ["table" | "column" as kind, place]:
+            table = pa.ipc.open_stream(pa.py_buffer(buffers[place])).read_all()
+            return table if kind == "table" else table[0].combine_chunks()
+        case ["record", module, name, fields]:
+            return getattr(import_module(module, "nearkin"), name)(**fields)
+    return pickle.loads(buffers[message[1]].data)
