@@ -159,7 +159,7 @@ class Histories:
         keys = self.people.astype(np.int64) << 32 | self.items
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        firsts = (keys != np.concatenate([[-1], keys[:-1]])).nonzero()[0]
         weights = np.add.reduceat(self.weights[order], firsts, dtype=np.float64)
         return Histories(
             np.searchsorted(firsts, self.starts),

@@ -45,10 +45,12 @@ def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
 
     The row -1 has none. For a few rows it is several times as fast as SciPy's indexing.
     """
-    firsts, starts = indptr[rows], np.zeros(len(rows) + 1, np.int64)
-    lengths = np.maximum(indptr[rows + 1] - firsts, 0)
-    np.cumsum(lengths, out=starts[1:])
-    return np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths), starts
+    firsts, starts = indptr.take(rows), np.zeros(len(rows) + 1, np.int64)
+    starts[1:] = lengths = np.maximum(indptr.take(rows + 1) - firsts, 0)
+    np.add.accumulate(starts, out=starts)
+    entries = (firsts - starts[:-1]).repeat(lengths)
+    entries += np.arange(len(entries))
+    return entries, starts
 
 
 def earlier_alike(groups: Rows) -> Rows:

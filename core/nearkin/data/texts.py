@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,14 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.words import words
 
 _MOST_TERMS = 1 << 14
+
+
+class Entries(NamedTuple):
+    """The arrays of a CSR matrix. Wrapping a few rows in one costs more than taking them."""
+
+    data: Floats
+    indices: Rows
+    indptr: Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +111,17 @@ class Texts:
 
     def take(self, items: Rows) -> sparse.csr_array:
         """(items, `width`). An item that it lacks, or -1, has an empty row."""
+        return self._matrix(self.entries(items))
+
+    def entries(self, items: Rows) -> Entries:
+        """Those of `take`."""
         stored = np.where(items < self.stored.rows.shape[0], items, -1)
         if self.later is None or ((slots := self._slots.take(items, mode="clip")) < 0).all():
             return _rows(self.stored.rows, stored)
         slots[items < 0] = -1
-        both = (
-            _rows(self.later.rows, slots),
-            _rows(self.stored.rows, np.where(slots < 0, stored, -1)),
-        )
-        return sparse.csr_array(both[0] + both[1])
+        later = self._matrix(_rows(self.later.rows, slots))
+        both = later + self._matrix(_rows(self.stored.rows, np.where(slots < 0, stored, -1)))
+        return Entries(both.data, both.indices, both.indptr)
 
     def times(self, columns: Floats, first: int, size: int) -> Floats:
         """The rows from `first` up to `size`, times (`width`, any) columns."""
@@ -131,6 +141,9 @@ class Texts:
             for term in wanted:
                 counts[self.later.having(term)] += 1
         return np.asarray(counts == max(len(wanted), 1))
+
+    def _matrix(self, entries: Entries) -> sparse.csr_array:
+        return sparse.csr_array(entries, (len(entries.indptr) - 1, self.width))
 
     @cached_property
     def _slots(self) -> Rows:
@@ -162,8 +175,8 @@ def _layer(
     return Layer(sparse.hstack(sides, format="csr"), postings)
 
 
-def _rows(matrix: sparse.csr_array, rows: Rows) -> sparse.csr_array:
+def _rows(matrix: sparse.csr_array, rows: Rows) -> Entries:
     """Empty for -1."""
     entries, starts = entries_of(matrix.indptr, rows)
-    taken = matrix.data[entries], matrix.indices[entries], starts.astype(matrix.indices.dtype)
-    return sparse.csr_array(taken, (len(rows), matrix.shape[1]))
+    columns = matrix.indices.take(entries)
+    return Entries(matrix.data.take(entries), columns, starts.astype(columns.dtype))

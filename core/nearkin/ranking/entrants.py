@@ -45,7 +45,7 @@ class Entrants:
         retrieval, parts = self._current.servable.retrieval, []
         skipped = self._people.histories.summed.lengths * (not self._inputs.repeats)
         depths = _SEARCHED * (1 + np.minimum(skipped, _MOST_SKIPPED) // _SEARCHED)
-        for depth in np.unique(depths).tolist():
+        for depth in set(depths.tolist()):
             whose, depth = np.flatnonzero(depths == depth), min(depth, self._size)
             items = retrieval.leading(self._match, self._queries[whose], depth)
             places, ranks = np.nonzero(items >= 0)

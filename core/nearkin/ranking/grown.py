@@ -40,10 +40,7 @@ class Grown(Match):
         keys, bias = super().vectors(items)
         if not isinstance(items, slice) and (is_new := items >= len(self.keys)).any():
             new = items[is_new] - len(self.keys)
-            added = self.new.keys[self.new.slots[new]]
-            if self.texts is not None and self.text_keys is not None:
-                told = self.texts.take(items[is_new]) @ self.text_keys.weights
-                added = _mixed(added, told + self.text_keys.offset, self.trust[new, None])
+            added = self._all_added[new] if len(self.new.slots) <= _FEW else self._added(new)
             keys[is_new] = added[:, :-1]
             if bias is not None:
                 bias[is_new] = added[:, -1]
@@ -60,6 +57,18 @@ class Grown(Match):
         else:
             scores[:, ~trained] = self._against_new(queries).take(new - len(self.keys), axis=1)
         return scores
+
+    def _added(self, new: Rows) -> Floats:
+        """(new, dim + 1): the keys of these new items, each with its bias."""
+        added = self.new.keys[self.new.slots[new]]
+        if self.texts is None or self.text_keys is None:
+            return added
+        told = self.texts.take(new + len(self.keys)) @ self.text_keys.weights
+        return _mixed(added, told + self.text_keys.offset, self.trust[new, None])
+
+    @cached_property
+    def _all_added(self) -> Floats:
+        return self._added(np.arange(len(self.new.slots)))
 
     def _against_new(self, queries: Floats) -> Floats:
         """(queries, all new items)"""

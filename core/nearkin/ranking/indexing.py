@@ -19,7 +19,7 @@ from nearkin.scoring.people import People
 from nearkin.scoring.score import Score
 
 FAIR_RECALL = 0.985
-QUICK_SCAN = 1 << 21  # numbers; an approximate search would save less than it costs
+QUICK_SCAN = 1 << 20  # numbers; an approximate search would save less than it costs
 _GOOD_RECALL = 0.998
 _DEEP = 500  # candidates; from here on, a fair recall will do
 _SURPLUSES = 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64

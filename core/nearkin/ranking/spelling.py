@@ -23,6 +23,9 @@ class Spelling:
         return items
 
     def request(self, request: Request) -> Request:
+        names_no_item = not (request.history or request.exclude) and request.only is None
+        if names_no_item and request.user in self.graph.users:
+            return request
         return replace(
             request,
             user=request.user and self.graph.users.spelled(request.user),

@@ -27,13 +27,15 @@ class Table(NamedTuple):
         return self.items[place][filled], self.scores[place][filled]
 
     def with_best(self, items: Rows, scores: Floats, ties: Rows) -> "Table":
-        """With those of these (people, any) scores that earn a place. -inf earns none."""
+        """With those of these (people, any) scores that earn a place. -inf earns none.
+
+        `items` has their shape, or is one row for all.
+        """
         k, bar = self.items.shape[1], self.scores[:, -1:]
         if scores.shape[1] > 2 * k:
             bar = np.maximum(bar, np.partition(scores, -k, axis=1)[:, [-k]])
-        cells = np.nonzero(scores >= np.maximum(bar, _LOWEST))
-        items = np.broadcast_to(items, scores.shape)
-        return self.with_each(cells[0], items[cells], scores[cells], ties)
+        cells = (scores >= np.maximum(bar, _LOWEST)).nonzero()
+        return self.with_each(cells[0], items[cells[-items.ndim :]], scores[cells], ties)
 
     def with_each(self, places: Rows, items: Rows, scores: Floats, ties: Rows) -> "Table":
         """With those of these entries that earn a place in the list at theirs."""

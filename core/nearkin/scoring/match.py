@@ -124,8 +124,8 @@ class Match(Signal):
         scores = self.keys.paired(queries, rows)
         if self.bias is not None:
             scores += self.bias[rows]
-        if (is_new := rows < items).any():
-            return np.where(is_new, self._paired_by_vectors(queries, items), scores)
+        if len((new := (rows < items).nonzero())[0]):
+            scores[new] = self._paired_by_vectors(queries[new[0], 0], items[new])
         return scores
 
     def _paired_by_vectors(self, queries: Floats, items: Rows) -> Floats:

@@ -77,7 +77,8 @@ class Narrow(Part):
         return np.multiply(sums, self.columns, out=sums)
 
     def _codes(self, rows: Rows | slice) -> Floats:
-        return self.codes[rows, : len(self.columns)].astype(np.float32)
+        codes = self.codes[rows] if isinstance(rows, slice) else self.codes.take(rows, axis=0)
+        return codes[..., : len(self.columns)].astype(np.float32)
 
 
 Vectors = Floats | Narrow

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.data.sorting import starts_of
 from nearkin.scoring.clue import Clue
 from nearkin.scoring.links import Links
 from nearkin.scoring.network import Network
@@ -18,6 +17,7 @@ from nearkin.scoring.pool import CANDIDATES, Pool, Votes
 FIRST_STAGE, FACTS = "first stage", "facts"  # the features that come from no signal
 _TINY = np.float32(1e-20)
 _LINKS_PULL = 3.0
+_NO_VOTES = Votes(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,27 +36,24 @@ class Inputs(Part):
     def candidates(self, people: People, found: Votes | None) -> Rows:
         """(people, any) trained items or -1, the likeliest first, by a fixed sum of votes."""
         count, size = len(people), self.links.votes.shape[0]
-        own = people.histories.people * np.int64(size) + people.histories.items
         linked, totals = self.links.nominate(people), np.zeros(count * size, np.float32)
+        own = people.histories.people * np.int64(size) + people.histories.items
+        barred = own[: 0 if self.repeats else None]
         np.add.at(totals, cells := linked.people * np.int64(size) + linked.items, linked.values)
-        totals[own[: 0 if self.repeats else None]] = 0
-        sums, best = totals[cells], np.full(count, _TINY)
-        np.maximum.at(best, linked.people, sums)
-        totals[cells] = sums * (_LINKS_PULL / best)[linked.people]
-        for votes in filter(
-            None, [found, *(clue.nominate(people) for clue in self.clues.values())]
-        ):
-            np.add.at(totals, votes.people * np.int64(size) + votes.items, votes.values)
-        totals[own[: 0 if self.repeats else None]] = 0
-        whose, items = np.divmod(cells := np.flatnonzero(totals > 0), size)
-        # A positive float sorts as its bits do, so one key holds the votes and the item.
-        starts = starts_of(whose, count)
-        keys = np.full((count, max(np.diff(starts).max(), CANDIDATES)), -1)
-        votes_bits = totals[cells].view(np.int32).astype(np.int64)
-        keys[whose, np.arange(len(cells)) - starts[whose]] = votes_bits << 32 | items
-        keys.sort(axis=1)
-        keys = keys[:, : -min(CANDIDATES, size) - 1 : -1]
-        return np.where(keys < 0, -1, keys & 0xFFFFFFFF)
+        totals[barred], best = 0, np.full(count, _TINY)
+        np.maximum.at(best, linked.people, totals.take(cells))
+        others = filter(None, [found, *(clue.nominate(people) for clue in self.clues.values())])
+        whose, items, values = map(np.concatenate, zip(*others, _NO_VOTES, strict=True))
+        np.add.at(totals, whose * np.int64(size) + items, values * (best / _LINKS_PULL)[whose])
+        totals[barred] = 0
+        leading = np.full((count, min(CANDIDATES, size)), -1)
+        for row, sums in zip(leading, totals.reshape(count, size), strict=True):
+            # A positive float sorts as its bits do, so one key holds the votes and the item.
+            items = (sums > 0).nonzero()[0]
+            keys = sums.take(items).view(np.int32).astype(np.int64) << 32 | items
+            keys.sort()
+            row[: len(keys)] = keys[: -len(row) - 1 : -1] & 0xFFFFFFFF
+        return leading
 
     def features(
         self, pool: Pool, first: Floats, tops: Floats | None = None

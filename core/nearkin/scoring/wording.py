@@ -22,17 +22,18 @@ class Wording(Clue):
         assert pool.texts is not None
         recent, (count, width), size = pool.people.recent, pool.items.shape, pool.texts.width
         events = recent.events
-        own, theirs = pool.texts.take(events.items), pool.texts.take(pool.items.ravel())
+        own, theirs = pool.texts.entries(events.items), pool.texts.entries(pool.items.ravel())
         # Each term of each person's gets a row, with a column for each of that person's events.
-        event = np.arange(own.shape[0]).repeat(np.diff(own.indptr))
+        event = np.arange(len(events.items)).repeat(np.diff(own.indptr))
         used, rows = np.unique(events.people[event] * size + own.indices, return_inverse=True)
         turns = np.arange(len(events.items)) - events.starts[events.people]
-        weights = np.zeros((len(used) + 1, events.lengths.max()), np.float32)
-        weights[rows + 1, turns[event]] = own.data
-        row_of = np.zeros(count * size, np.int32)
-        row_of[used] = np.arange(1, len(used) + 1)
+        weights = np.zeros((len(used), events.lengths.max()), np.float32)
+        weights[rows, turns[event]] = own.data
+        row_of = np.full(count * size, -1, np.int32)
+        row_of[used] = np.arange(len(used))
         whose = (size * np.arange(count)).repeat(np.diff(theirs.indptr[::width]))
-        shared = theirs.data, row_of[whose + theirs.indices], theirs.indptr
+        found = np.flatnonzero((rows := row_of.take(whose + theirs.indices)) >= 0)
+        shared = theirs.data[found], rows[found], found.searchsorted(theirs.indptr).astype(np.int32)
         cosines = sparse.csr_array(shared, (count * width, len(weights))) @ weights
         cosines = np.maximum(cosines.reshape(count, width, -1)[events.people, :, turns], 0)
         squares = cosines * cosines
