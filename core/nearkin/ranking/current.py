@@ -179,6 +179,18 @@ class Current(Recorded):
             people=people, passed=passed, disliked=disliked if len(disliked.items) else None
         )
 
+    def stood_in(self, events: Histories) -> Rows:
+        """The events' items, with trained ones standing in for new ones where they can."""
+        if self.items.texts is None or (events.items < len(self.items.trained)).all():
+            return events.items
+        return self.servable.stand_ins.rows(events, self.items.texts)
+
+    def as_trained(self, events: Histories) -> Histories:
+        """What the signals can read of them."""
+        if (items := self.stood_in(events)) is not events.items:
+            events = replace(events, items=items)
+        return events.where(items < len(self.items.trained))
+
     def _continued(
         self,
         rows: Rows,
@@ -192,9 +204,8 @@ class Current(Recorded):
             later = asked if later is None else later.then(asked)
         if later is None:
             return Askers(People.continued(rows, trained, None), trained, goal=goal)
-        scored = later.where(later.items < len(self.items.trained))
         now = None if self.now is None else np.full(len(rows), self.now)
-        people = People.continued(rows, trained, scored, now)
+        people = People.continued(rows, trained, self.as_trained(later), now)
         return Askers(people, trained.then(later), session=asked, goal=goal)
 
     def _named(self, events: pa.RecordBatch, column: str) -> list[str]:

@@ -3,20 +3,20 @@
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.ranking.current import Current
-from nearkin.scoring.people import People
+from nearkin.data.histories import Histories
+from nearkin.ranking.current import Askers, Current
 
 _REASONS = 3
 _WEAKEST = 0.4  # of a ranker's reasons, as a share of the item's strongest
 _MOST_PAIRS = 100_000  # of a listed item and one of the history
 
 
-def reasons(current: Current, person: People, items: Rows) -> list[tuple[str, ...]]:
+def reasons(current: Current, asker: Askers, items: Rows) -> list[tuple[str, ...]]:
     """For each item, those of the history whose loss would cost its score the most.
 
     Of a long history, only the latest items are weighed. A hidden item is never a reason.
     """
-    history = person.histories.summed
+    history = (person := asker.people).histories.summed
     events = np.flatnonzero(current.items.shown[history.items])
     if not len(events) or not len(items):
         return [()] * len(items)
@@ -29,11 +29,20 @@ def reasons(current: Current, person: People, items: Rows) -> list[tuple[str, ..
     if ranker := current.servable.ranker:
         losses = ranker.inputs.shares(person, events, items, losses)
         losses[losses < _WEAKEST * losses.max(axis=0)] = 0
-    return strongest(current, history.items[events], losses)
+    return strongest(current, asker.seen, history.items[events], losses)
 
 
-def strongest(current: Current, causes: Rows, shares: Floats) -> list[tuple[str, ...]]:
-    """For each column of (causes, items) shares, the causes that have the largest above zero."""
+def strongest(
+    current: Current, seen: Histories, causes: Rows, shares: Floats
+) -> list[tuple[str, ...]]:
+    """For each column of (causes, items) shares, the causes that have the largest above zero.
+
+    One that only stood in for a new item of `seen` gives way to that item.
+    """
+    stood = current.stood_in(seen)
+    for event in np.flatnonzero(~np.isin(stood, seen.items)):
+        causes = np.where(causes == stood[event], seen.items[event], causes)
+    shares = shares * current.items.shown[causes, None]
     best = np.argsort(-shares, axis=0, kind="stable")[:_REASONS].T
     named, counts = causes[best], (shares > 0).sum(axis=0).tolist()
     return [tuple(current.items.ids(rows[:n])) for rows, n in zip(named, counts, strict=True)]

@@ -200,7 +200,10 @@ class Recommender:
             yield Recommendations(ids, scores.tolist(), shelf.basis(askers, place), because)
 
     def _select(self, request: Request, askers: Askers, choice: Choice, k: int) -> Table:
-        select = partial(averse, self.current, shelf_for(self.current, request).lists, askers)
+        shelf = shelf_for(self.current, request)
+        select = partial(shelf.lists, askers)
+        if shelf.averse:
+            select = partial(averse, self.current, shelf.lists, askers)
         return boosted(self.items, request.boosts, select, choice, min(k, len(self.items)))
 
     def _page(

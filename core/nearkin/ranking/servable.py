@@ -17,6 +17,7 @@ from nearkin.plugin.run import Run
 from nearkin.ranking.indexing import Probes, build_retrieval, build_similar
 from nearkin.ranking.marks import Marks
 from nearkin.ranking.retrieval import Retrieval
+from nearkin.ranking.stand_ins import StandIns
 from nearkin.scoring.embedding import Embedding, WarmStart
 from nearkin.scoring.narrow import blocks_of, lengths_of
 from nearkin.scoring.people import People
@@ -65,6 +66,11 @@ class Servable:
     def marked_rows(self) -> Rows:
         """The trained row of each of the marks' items, or -1."""
         return self.graph.items.rows(self.marks.items) if self.marks else np.empty(0, int)
+
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        assert self.texts is not None
+        return StandIns.of(self.texts, self.graph.popularity)
 
     @cached_property
     def key_lengths(self) -> Floats:

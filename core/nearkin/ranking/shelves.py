@@ -19,6 +19,8 @@ from nearkin.shelves.stock import Stock
 class ForYou:
     """The model's own ranking, and what sells now for a stranger. The other shelves amend it."""
 
+    averse = True  # whether what is like a dislike is lowered
+
     def __init__(self, current: Current, request: Request) -> None:
         """Refuses a shelf that the model's data cannot give."""
         self._current, self._segment, self._ties = current, request.segment, current.items.ties
@@ -41,7 +43,7 @@ class ForYou:
         return askers.basis(place)
 
     def reasons(self, asker: Askers, items: Rows) -> list[tuple[str, ...]]:
-        return reasons(self._current, asker.people, items)
+        return reasons(self._current, asker, items)
 
     @property
     def _stock(self) -> Stock:
@@ -52,6 +54,8 @@ class ForYou:
 
 class Again(ForYou):
     """Each one's own items, by how due they are."""
+
+    averse = False
 
     def __init__(self, current: Current, request: Request) -> None:
         super().__init__(current, request)
@@ -117,6 +121,8 @@ class New(ForYou):
 class Together(ForYou):
     """What completes the basket in a request's `history`."""
 
+    averse = False  # to dislike one tent says nothing against the pegs for another
+
     def __init__(self, current: Current, request: Request) -> None:
         super().__init__(current, request)
         if not request.history:
@@ -149,11 +155,10 @@ class Together(ForYou):
         basket, table = self._baskets(asker).items, self._together.companions
         basket, trained = basket[self._current.items.shown[basket]], items < table.shape[1]
         shares = table[basket][:, items * trained].toarray() * trained
-        return strongest(self._current, basket, shares)
+        return strongest(self._current, asker.seen, basket, shares)
 
     def _baskets(self, askers: Askers) -> Histories:
-        session = _session(askers)
-        return session.where(session.items < len(self._current.items.trained)).summed
+        return self._current.as_trained(_session(askers)).summed
 
 
 def shelf_for(current: Current, request: Request) -> ForYou:

@@ -133,17 +133,34 @@ def test_signals_can_be_left_out_and_other_methods_brought_in():
         nearkin.train(LOG, without="oder")
 
 
-def test_new_items_compete_with_old_ones_and_come_in_the_order_of_their_text():
+@cache
+def titled():
     log = planted(2000, 600, tastes=30, events=8, timed=True)
     names = [f"i{number}" for number in range(600)] + [f"new{number}" for number in range(120)]
     titles = [f"kind{number % 30}x thing{number % 7}x" for number in range(720)]
     items = pd.DataFrame({"item": names, "title": titles})
-    trained = nearkin.train(log, items=items, threads=1)
+    return nearkin.train(log, items=items, threads=1), names
+
+
+def test_new_items_compete_with_old_ones_and_come_in_the_order_of_their_text():
+    trained, names = titled()
     assert trained.servable.ranker.among_new
     for user in range(3):
         own = {f"new{number}" for number in range(user, 120, 30)}
         assert set(trained.recommend(f"u{user}", 4, only=names[600:]).items) == own
         assert own <= set(trained.recommend(f"u{user}", 40).items)
+
+
+def test_a_new_item_in_a_history_brings_its_like_and_is_named_as_the_reason(tmp_path):
+    live = Following(titled()[0], tmp_path)
+    live.log.upsert([ItemChange("launch", {"title": "kind7x"}), ItemChange("odd", {"title": "zz"})])
+    live.log.record([Event("visitor", "launch")])
+    for item, asked in ("new7", {"history": ["new7"]}), ("launch", {"user": "visitor"}):
+        answer = live.recommend(k=8, explain=True, **asked)
+        assert {int(name.strip("inew")) % 30 for name in answer.items if name != "launch"} == {7}
+        assert item not in answer.items
+        assert set().union(*answer.because) == {item}
+    assert live.recommend(history=["odd"]).items == live.recommend().items
 
 
 def test_a_request_leaves_no_arrays_for_the_collector_of_cycles(live):

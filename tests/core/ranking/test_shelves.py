@@ -51,6 +51,14 @@ def test_together_gives_complements_and_not_rivals(shop):
     assert "penne" not in own.items
 
 
+@pytest.mark.parametrize("shelf", ["together", "again"])
+def test_a_dislike_lowers_nothing_that_completes_a_basket_or_is_due(shop, shelf):
+    shop.log.record([Event("new", item, time=END) for item in ("milk", "sauce")])
+    before = shop.recommend("new", 1, history=["penne"], shelf=shelf, include_seen=True)
+    shop.log.record([Event("new", "fusilli", effect=Effect.DISLIKE, time=END)])
+    assert shop.recommend("new", 1, history=["penne"], shelf=shelf, include_seen=True) == before
+
+
 def test_strangers_get_what_sells_now_and_trending_is_what_rises(shop):
     items = shop.recommend(k=99).items
     assert items.index("sunscreen") < 4 < items.index("gloves")
