@@ -199,9 +199,11 @@ def rollback(model: str, *, expected_version: int = 0) -> Call[models.Model]:
     return Call("Rollback", models.RollbackRequest(model=model, expected_version=expected_version))
 
 
-def start_experiment(model: str, name: str, arms: Mapping[Any, float]) -> Call[models.Experiment]:
+def start_experiment(
+    model: str, name: str, arms: Mapping[Any, float], *, goal: str = ""
+) -> Call[models.Experiment]:
     """Give percents of the traffic to "live", "popular" or versions, as in {"live": 90, 7: 10}."""
-    request = models.StartExperimentRequest(model=model, name=name)
+    request = models.StartExperimentRequest(model=model, name=name, goal=goal)
     for arm, share in arms.items():
         request.arms.add(name=str(arm), share=share)
     return Call("StartExperiment", request)

@@ -144,7 +144,7 @@ def test_a_worker_that_cannot_load_an_arm_takes_no_part_and_says_so(store, comma
 
 def test_the_commands_run_an_experiment_whose_versions_outlast_pruning(client, store, command):
     assert "as in live=50" in command("experiment start spring --arm live --arm 1=50", 2)
-    command("experiment start spring --arm live=50% --arm 1=50")
+    command("experiment start spring --arm live=50% --arm 1=50 --goal buy")
     for _ in range(2):
         publish(store, trained())
     assert "Kept: 1, 3, 4" in command("prune --keep 1")
@@ -156,6 +156,7 @@ def test_the_commands_run_an_experiment_whose_versions_outlast_pruning(client, s
         assert "spring is stopped" in command("experiment stop")
     eventually(lambda: not client.recommend("u1").arm)
     assert "Kept: 3, 4" in command("prune --keep 1")
+    assert "another name" in command("experiment start spring --arm live=50 --arm popular=50", 1)
     command("experiment start summer --arm live=50 --arm popular=50")
     assert "Did you mean spring?" in command("experiment report sprig", 2)
     assert "It is too early to tell." in command("experiment report spring")

@@ -33,6 +33,10 @@ def start(
             "with the first. Repeatable.",
         ),
     ],
+    goal: Annotated[
+        str,
+        typer.Option(metavar="TYPE", help="The type of event that decides. By default, all do."),
+    ] = "",
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     config: Config = None,
@@ -43,7 +47,7 @@ def start(
     from nearkin.store.store import Store
 
     planned = list(map(Arm.parse, arms))
-    running.start(Store(store).model(model), name, planned, Registry())
+    running.start(Store(store).model(model), name, planned, Registry(), goal)
     shares = ", ".join(f"{arm.name} {arm.share:g}%" for arm in planned)
     print(f"The experiment {name} is running on the model {model}: {shares}.")
 

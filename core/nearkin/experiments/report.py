@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from nearkin.errors import suggest
 from nearkin.events.shown import DAYS_KEPT
 from nearkin.experiments.counting import Counts
 from nearkin.experiments.statistics import RISK, UNDECIDED, Sample, Verdict, compare, misfit
@@ -47,9 +48,10 @@ class ArmReport:
     versions: list[int]
     figures: list[Figure]
 
-    def measures(self, verdict: Verdict) -> list[str]:
+    def measures(self, verdict: Verdict, goal: str) -> list[str]:
         """Not the events on shown items: a list can show what people would have bought anyway."""
-        return [f.measure for f in self.figures if f.verdict == verdict and f.measure != ON_SHOWN]
+        deciding = (f for f in self.figures if not goal or f.type in (goal, None))
+        return [f.measure for f in deciding if f.verdict == verdict and f.measure != ON_SHOWN]
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Report:
 def report(experiment: Experiment, counted: Mapping[str, Counts]) -> Report:
     counts = [counted.get(arm.name, Counts()) for arm in experiment.arms]
     types = sum((Counter(one.users_by_type) for one in counts), Counter[str]())
-    kinds = sorted(sorted(types, key=lambda kind: (-types[kind], kind))[:_MOST_TYPES])
+    goal = experiment.goal
+    kinds = sorted(sorted(types, key=lambda kind: (kind != goal, -types[kind], kind))[:_MOST_TYPES])
     has_value = any(one.value[1] for one in counts)
     samples = [_samples(one, kinds, has_value) for one in counts]
     risk = RISK / (len(samples[0]) * (len(samples) - 1))  # so that all the intervals hold at once
@@ -77,8 +80,8 @@ def report(experiment: Experiment, counted: Mapping[str, Counts]) -> Report:
         )
         for arm, one, own in zip(experiment.arms, counts, samples, strict=True)
     ]
-    winner, summary = _conclusion(arms)
-    warnings = _warnings(experiment, arms, len(types))
+    winner, summary = _conclusion(arms, goal)
+    warnings = _warnings(experiment, arms, types)
     if misfit([arm.users for arm in arms], [arm.share for arm in arms]):
         winner, summary = None, "No winner is named, as the arms' sizes do not fit their shares."
         warnings.append(
@@ -111,12 +114,12 @@ def _figures(samples: _Samples, base: _Samples | None, risk: float) -> list[Figu
     ]
 
 
-def _conclusion(arms: Sequence[ArmReport]) -> tuple[str | None, str]:
+def _conclusion(arms: Sequence[ArmReport], goal: str) -> tuple[str | None, str]:
     """An arm beats another if it is better by some measure, and worse by none."""
     base, *others = arms
     sentences, ahead, behind = [], [], []
     for arm in others:
-        better, worse = arm.measures("better"), arm.measures("worse")
+        better, worse = arm.measures("better", goal), arm.measures("worse", goal)
         ahead += [arm] * bool(better and not worse)
         behind += [arm] * bool(worse and not better)
         found = [
@@ -127,13 +130,15 @@ def _conclusion(arms: Sequence[ArmReport]) -> tuple[str | None, str]:
         said = f"is {' and '.join(found)}" if found else f"it is {UNDECIDED}"
         subject = f"the arm {arm.name} {said}" if found else f"{said} for the arm {arm.name}"
         sentences.append(f"Against the arm {base.name}, {subject}.")
-    if not any(arm.measures("better") or arm.measures("worse") for arm in others):
+    if not any(arm.measures("better", goal) or arm.measures("worse", goal) for arm in others):
         return None, f"It is {UNDECIDED}."
     winner = base.name if behind == others else ahead[0].name if len(ahead) == 1 else None
     return winner, " ".join([f"The arm {winner} wins."] * bool(winner) + sentences)
 
 
-def _warnings(experiment: Experiment, arms: Sequence[ArmReport], types: int) -> list[str]:
+def _warnings(
+    experiment: Experiment, arms: Sequence[ArmReport], types: Collection[str]
+) -> list[str]:
     warnings = []
     if not any(arm.lists for arm in arms):
         warnings.append(
@@ -146,6 +151,8 @@ def _warnings(experiment: Experiment, arms: Sequence[ArmReport], types: int) -> 
         )
     if time.time() - experiment.started > DAYS_KEPT * 86400:
         warnings.append(f"Lists are kept for {DAYS_KEPT} days, so the earliest no longer count.")
-    if types > _MOST_TYPES:
-        warnings.append(f"Of {types:,} types of event, the {_MOST_TYPES} commonest are compared.")
+    if len(types) > _MOST_TYPES:
+        warnings.append(f"Of {len(types):,} types of event, the {_MOST_TYPES} commonest are shown.")
+    if types and (goal := experiment.goal) and goal not in types:
+        warnings.append(f"No event has the goal's type, {goal}. {suggest(goal, types)}")
     return warnings

@@ -16,15 +16,22 @@ from nearkin.store.store import StoredModel
 _REMEMBERED = 20
 
 
-def start(stored: StoredModel, name: str, arms: Iterable[Arm], registry: Registry) -> Experiment:
+def start(
+    stored: StoredModel, name: str, arms: Iterable[Arm], registry: Registry, goal: str = ""
+) -> Experiment:
     """Nothing changes unless every arm's version loads."""
-    experiment = Experiment.new(name, arms)
+    experiment = Experiment.new(name, arms, goal)
 
     def started(state: ModelState) -> ModelState:
         if state.experiment is not None:
             raise ConflictError(
                 f"The model {stored.name} is running the experiment {state.experiment.name}. "
                 "Stop that one first."
+            )
+        if any(name == earlier.name for earlier in state.experiments):
+            raise ConflictError(
+                f"The model {stored.name} has had an experiment {name}, whose report would be "
+                "hidden. Choose another name."
             )
         for version in experiment.versions - state.versions.keys():
             raise NotFoundError(

@@ -45,16 +45,17 @@ class Experiment:
     id: str  # deals the users anew for each experiment
     started: float  # seconds since 1970
     stopped: float | None = None
+    goal: str = ""  # the one type of event that decides, if not all do
 
     @classmethod
-    def new(cls, name: str, arms: Iterable[Arm]) -> Self:
+    def new(cls, name: str, arms: Iterable[Arm], goal: str = "") -> Self:
         if not _NAME.fullmatch(name):
             raise InputError(
                 f"{name[:80]!r} cannot be an experiment's name. Use up to 64 letters, digits, "
                 "., - and _, starting with a letter or digit."
             )
         _check(arms := tuple(arms))
-        return cls(name, arms, uuid.uuid4().hex[:16], time.time())
+        return cls(name, arms, uuid.uuid4().hex[:16], time.time(), goal=goal[:256])
 
     @property
     def versions(self) -> set[int]:

@@ -792,8 +792,11 @@ class StartExperimentRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     ARMS_FIELD_NUMBER: _builtins.int
+    GOAL_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     name: _builtins.str
+    goal: _builtins.str
+    """The type of event that decides, beside the value. If empty, more of any type is better."""
     @_builtins.property
     def arms(self) -> _containers.RepeatedCompositeFieldContainer[Global___StartExperimentRequest.Arm]:
         """The others are compared with the first."""
@@ -804,10 +807,11 @@ class StartExperimentRequest(_message.Message):
         model: _builtins.str = ...,
         name: _builtins.str = ...,
         arms: _abc.Iterable[Global___StartExperimentRequest.Arm] | None = ...,
+        goal: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arms", b"arms", "model", b"model", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arms", b"arms", "goal", b"goal", "model", b"model", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

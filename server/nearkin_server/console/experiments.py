@@ -30,13 +30,15 @@ class Experiments:
             model=model.stored.name,
             standing=await asyncio.to_thread(standing_of, model),
             running=state.experiment,
-            names=list(dict.fromkeys(one.name for one in reversed(state.experiments))),
+            names=[one.name for one in reversed(state.experiments)],
             report=await self.models.report(model, name or "") if state.experiments else None,
         )
 
     async def start(self, request: Request) -> Response:
         model, form = request.path_params["model"], await read_action(request)
-        message = pb.StartExperimentRequest(model=model, name=form.get("name", ""))
+        message = pb.StartExperimentRequest(
+            model=model, name=form.get("name", ""), goal=form.get("goal", "").strip()
+        )
         given = (f"{key[4:]}={share}" for key, share in form.items() if key.startswith("arm-"))
         for arm in (arm for arm in map(Arm.parse, given) if arm.share):
             message.arms.add(name=arm.name, share=arm.share)

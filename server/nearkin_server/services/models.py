@@ -75,7 +75,7 @@ class ModelsService:
         model = await self._models.named(message.model)
         arms, registry = [Arm(a.name, a.share) for a in message.arms], self._models.registry
         return await _taken_up(
-            model, partial(running.start, model.stored, message.name, arms, registry)
+            model, partial(running.start, model.stored, message.name, arms, registry, message.goal)
         )
 
     async def get_experiment(self, message: pb.GetExperimentRequest) -> pb.Experiment:

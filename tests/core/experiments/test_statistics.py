@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,6 +36,16 @@ def test_equal_arms_seldom_name_a_winner_however_often_one_looks():
 def test_a_lift_from_5_to_6_in_a_hundred_is_found_with_40_000_users_an_arm():
     found = [winners(seed, [0.05, 0.06], 80_000, looks=1) for seed in range(200)]
     assert found.count({"popular"}) >= 180
+
+
+def test_with_a_goal_no_other_type_decides():
+    counted = {
+        "live": counts(5000, buy=250, refund=50),
+        "popular": counts(5000, buy=250, refund=500),
+    }
+    assert report(HALVES, counted).winner == "popular"
+    assert report(replace(HALVES, goal="buy"), counted).winner is None
+    assert "Did you mean buy?" in report(replace(HALVES, goal="buys"), counted).warnings[-1]
 
 
 def test_a_small_arm_that_has_not_met_a_rare_event_yet_does_not_lose():
