@@ -19,12 +19,12 @@ from nearkin_proto.v1 import recommender_pb2_grpc as stubs
 
 def fitted(graph: nearkin.Graph, factors: int, path: Path) -> AlternatingLeastSquares:
     """Kept in a file. One epoch will do, as a request costs the same after more."""
-    if not path.exists():
-        with threadpool_limits(1, "blas"):
+    with threadpool_limits(1, "blas"):
+        if not path.exists():
             model = AlternatingLeastSquares(factors, iterations=1, random_state=0)
             model.fit(sparse.csr_matrix(graph.matrix, copy=True), show_progress=False)
-        model.save(str(path))
-    return AlternatingLeastSquares.load(str(path))
+            model.save(str(path))
+        return AlternatingLeastSquares.load(str(path))
 
 
 class Baseline(stubs.RecommenderServicer):

@@ -3,7 +3,7 @@
 python benchmarks/serving/faults.py kills STORE [--events POSTGRESQL_URL]
 python benchmarks/serving/faults.py overload STORE    (needs h2load)
 python benchmarks/serving/faults.py swaps STORE
-python benchmarks/serving/faults.py waits STORE       (gowalla-items, from prepare.py)
+python benchmarks/serving/faults.py waits STORE       (of 10,000 items or more)
 python benchmarks/serving/faults.py million STORE
 """
 

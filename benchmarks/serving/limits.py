@@ -1,4 +1,4 @@
-"""Each kind of request at its limits, for a model of `prepare.py` that has an items table."""
+"""Each kind of request at its limits."""
 
 from collections.abc import Iterator, Sequence
 
@@ -29,7 +29,15 @@ def requests_at_limits(
     def record(title: str, *calls: Sequence[pb.Event]) -> tuple[str, str, list[Message]]:
         return title, "RecordEvents", [pb.RecordEventsRequest(events=call) for call in calls]
 
+    def upsert(title: str, ids: Sequence[str]) -> tuple[str, str, list[Message]]:
+        changes = [
+            item(id, {"shelf": f"s{n % 8}", "brand": brands[n % MOST]}) for n, id in enumerate(ids)
+        ]
+        parts = (changes[top : top + MOST] for top in range(0, len(ids), MOST))
+        return title, "UpsertItems", [pb.UpsertItemsRequest(items=part) for part in parts]
+
     yield recommend("A plain top 10", k=10)
+    yield upsert("A shelf and a brand for every item", items)
     yield recommend("`k` = 1,000, `diversity`", diversity=0.5)
     yield recommend("A `cap` that cannot be filled, `diversity`", cap=shelves, diversity=0.5)
     yield recommend("`explain`, 10,000 in `history`", history=many, explain=True)
@@ -50,9 +58,7 @@ def requests_at_limits(
     fans = [event(fan, "new") for fan in users[:MOST]]
     yield record("10,000 events on one new item", fans, fans[:1])
     yield record("10,000 new users and items", [event(f"u{n}", f"i{n}") for n in range(MOST)])
-    changes = [item(f"i{n}", {"shelf": "s0", "brand": brands[n % MOST]}) for n in range(5 * MOST)]
-    parts = [pb.UpsertItemsRequest(items=changes[n::5]) for n in range(5)]
-    yield "50,000 upserts", "UpsertItems", parts
+    yield upsert("50,000 new items", [f"i{n}" for n in range(5 * MOST)])
     long = [item(f"i{n}", {"tags": brands[:1000]}) for n in range(400)]
     yield "4 MiB of list attributes", "UpsertItems", [pb.UpsertItemsRequest(items=long)]
     yield recommend("That filter, after the upserts", filter=wide)

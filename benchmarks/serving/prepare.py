@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -16,7 +15,6 @@ ALS = "--method als --set dim=64 --set epochs=4 --set regularisation=1"
 MODELS = {  # the log, and the flags of `nearkin train`
     "gowalla-als-64": f"gowalla {ALS} --set confidence=20",
     "gowalla-default": "gowalla",
-    "gowalla-items": "gowalla --items",
     "beauty-default": "beauty --split last --items",
     "diginetica-default": "diginetica --order position --include-seen",
     "million-als-64": f"million {ALS} --set confidence=70",
@@ -33,14 +31,6 @@ def write_million(path: Path, users: int = 100_000, items: int = 1_000_000) -> N
     pq.write_table(pa.table({"user": user, "item": item}), path)
 
 
-def write_items(log: Path, path: Path) -> None:
-    """Made-up attributes for the items of a log: 8 shelves and 10,000 brands."""
-    ids = pd.read_csv(log, sep="\t", dtype=str).item.unique()
-    shelf, brand = np.random.default_rng(0).integers([8, 10_000], size=(len(ids), 2)).T
-    attributes = {"shelf": [f"s{n}" for n in shelf], "brand": [f"b{n}" for n in brand]}
-    pq.write_table(pa.table({"item": list(ids), **attributes}), path)
-
-
 def main(data: Path, work: Path, names: list[str]) -> None:
     work.mkdir(parents=True, exist_ok=True)
     for name in names or MODELS:
@@ -49,8 +39,6 @@ def main(data: Path, work: Path, names: list[str]) -> None:
         if source == "million":
             write_million(log := work / "million.parquet")
         if "--items" in flags:
-            if not items.exists():
-                write_items(log, items := work / "items.parquet")
             flags.append(items)
         train = "train", log, "--store", work / name, "--skip-unchanged", "--force", *flags
         subprocess.run([sys.executable, "-m", "nearkin", *map(str, train)], check=True)
