@@ -131,9 +131,14 @@ class Gate(Configurable):
 
 def _sizes(model: Model) -> dict[str, int]:
     """To give no items table is a choice, and not a broken export."""
-    data, described = model.manifest.data, len(model.servable.catalog.items)
+    data, table = model.manifest.data, model.servable.catalog.items
     counts = {"events": data.events, "users": data.users, "items": data.items}
-    return counts | ({"rows of the items table": described} if described else {})
+    if len(table):
+        counts["rows of the items table"] = len(table)
+        counts["sold items in that table"] = int(
+            (table.rows(model.servable.graph.items) >= 0).sum()
+        )
+    return counts
 
 
 def _missing_share(new: Graph, live: Graph) -> float:

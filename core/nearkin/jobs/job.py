@@ -192,9 +192,10 @@ def _inputs(job: Job, log: str, catalog: Catalog | None, registry: Registry) -> 
 
 
 def _made_from(inputs: str, stored: StoredModel) -> Listed | None:
-    """The live or else the newest version, if a finished job made it from these inputs."""
+    """The live version, the last that passed or the newest, if a job made it from these inputs."""
     listed = list(list_versions(stored))
-    for found in [*(v for v in listed if v.state is State.LIVE), *listed[-1:]]:
+    passed = [v for v in listed if v.state not in (State.REFUSED, State.STORED)]
+    for found in [*(v for v in listed if v.state is State.LIVE), *passed[-1:], *listed[-1:]]:
         if found.manifest and found.manifest.inputs == inputs and found.state is not State.STORED:
             return found
     return None

@@ -1,5 +1,6 @@
 """Sets a new model beside the live one: aligns its vectors, and records how they differ."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,18 @@ def reviewed(new: Model, live: Model | None, version: int, gate: Gate) -> Model:
         moved=moved,
         aligned=rotation is not None,
     )
-    return Model(replace(new.servable, rotation=rotation), replace(new.manifest, review=review))
+    warnings = *new.manifest.warnings, *(_lost_attributes(new, live, version) if live else ())
+    manifest = replace(new.manifest, review=review, warnings=warnings)
+    return Model(replace(new.servable, rotation=rotation), manifest)
+
+
+def _lost_attributes(new: Model, live: Model, version: int) -> Iterator[str]:
+    ours, theirs = (set(m.servable.catalog.attributes.column_names) for m in (new, live))
+    if lost := sorted(theirs - ours):
+        yield (
+            f"Version {version} has the attributes {', '.join(lost)}, and this one has not, so "
+            "requests that filter by them will fail. Check --items."
+        )
 
 
 def _moved(new: Model, live: Model) -> float | None:

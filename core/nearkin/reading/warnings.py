@@ -15,6 +15,7 @@ from nearkin.data.weighting import DAY
 from nearkin.plugin.source import Reading
 
 _YEAR = 365 * DAY
+_FIRST_OF_1900 = -25_567 * DAY  # the date of a time that has none
 _ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
 _USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4})([ T]|$)"
@@ -148,6 +149,8 @@ def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
             f"The {role} id {rounded} looks rounded by a spreadsheet, which merges different "
             f"{role}s. Export the ids as text."
         )
+    if wrapped := _first(ids, r'^=".*"$'):
+        yield f"The {role} id {wrapped} is a spreadsheet's formula. Export the ids without it."
     gap = _first(ids, r"^(?i:na|n/a|nan|null|none|undefined|\(not set\))$")
     if gap and _share(ids, r"^\d+(\.0)?$") > 0.5:
         yield f"{gap} counts as one {role}. If it marks a missing id, leave those cells empty."
@@ -156,14 +159,19 @@ def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
 def _of_weights(log: Interactions) -> Iterator[str]:
     if log.weight.min() > 1e8:
         yield "The weights are as large as times. Check --weight and --time."
-    if log.type is not None and not log.weighting.by_type and len(log.type.unique()) > 1:
+    told_apart = log.weighting.by_type or log.weighting.goal
+    if log.type is not None and not told_apart and len(log.type.unique()) > 1:
         yield "All types of event count alike. Weigh them with --event-weight TYPE=WEIGHT."
 
 
 def _of_times(times: Floats | None) -> Iterator[str]:
     if times is None:
         return
-    if times.min() >= 0 and times.max() < _YEAR:
+    if times.min() == times.max() and len(times) > 20:
+        yield "All events have the same time, so they have no order. Check --time."
+    elif times.min() >= _FIRST_OF_1900 and times.max() < _FIRST_OF_1900 + DAY:
+        yield "The times have no dates. Join the two in one column, or give the dates as --time."
+    elif times.min() >= 0 and times.max() < _YEAR:
         yield "All times fall in 1970. Their order counts, but lengths of time will be wrong."
     elif times.max() > time.time() + _YEAR:
         yield "Some times lie over a year in the future. Check --time and --time-format."

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
@@ -72,7 +74,7 @@ def train_model(
         index_recall=servable.retrieval.recall,
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
         warnings=(
-            *filter(None, [strays, catalog.lacks()]),
+            *filter(None, [strays, catalog.lacks(), _undescribed(graph)]),
             *catalog.warnings,
             *_warnings(quality, servable.retrieval.recall),
         ),
@@ -113,6 +115,17 @@ def _fit_validated(
     if options := recipe.searched(embedder):
         return search(embedder, options, recipe.tune, fitted, validation, recipe.seed, progress)
     return embedder, fitted(embedder)
+
+
+def _undescribed(graph: Graph) -> str | None:
+    described = (table := graph.catalog.items).rows(graph.items) >= 0
+    if not len(table) or np.average(described, weights=graph.popularity) >= 0.5:
+        return None
+    return (
+        f"The items table has only {described.sum():,} of the log's {len(described):,} items. The "
+        f"log has ids such as {graph.items[int(described.argmin())]}, and the table such as "
+        f"{table[0]}. Check --item and --items-id."
+    )
 
 
 def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:

@@ -31,6 +31,19 @@ def test_inspect_reports_in_plain_text(saved, capsys):
     assert "Warning: All types of event count alike" in words
 
 
+@pytest.mark.parametrize(
+    ("row", "flags", "warning"),
+    [
+        ("u{0},i{0},2024-03-08", [], "All events have the same time"),
+        ("u{0},i{0},09:{0}:00", ["--time-format", "%H:%M:%S"], "The times have no dates"),
+        ('u{0},"=""0{0}""",2024-03-{0}', [], 'id ="010" is a spreadsheet'),
+    ],
+)
+def test_inspect_warns_of_times_and_ids_that_an_export_spoiled(saved, capsys, row, flags, warning):
+    rows = "\n".join(row.format(number) for number in range(10, 32))
+    assert warning in inspect(capsys, saved(f"user,item,time\n{rows}\n"), *flags)[1]
+
+
 def test_a_refusal_ends_with_status_2(saved, capsys):
     status, out, error = inspect(capsys, saved(LOG), "--user", "who")
     assert (status, out) == (2, "")

@@ -78,6 +78,16 @@ def test_an_items_table_that_was_cut_short_is_refused():
     [reason] = Gate().objections(short, whole)
     assert "rows of the items table from 120 to 9" in reason
     assert Gate().objections(live(), whole) == ()
+    assert "has the attributes title" in reviewed(live(), whole, 1, Gate()).manifest.warnings[-1]
+
+
+def test_an_items_table_with_other_ids_is_warned_of_and_refused():
+    tables = ([{"item": f"{i}{n}", "title": "A title"} for n in range(120)] for i in "iI")
+    right, wrong = (nearkin.train(LOG, Svd(), items=rows) for rows in tables)
+    assert any("such as i0, and the table such as I0" in w for w in wrong.manifest.warnings)
+    assert not any("table has only" in warning for warning in right.manifest.warnings)
+    [reason] = Gate().objections(wrong, right)
+    assert "sold items in that table from 120 to 0" in reason
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,7 @@ def test_a_skipped_run_repeats_a_refusal_and_respects_a_rollback(train, stored):
     assert train(GROWN, skip_unchanged=True).skipped
     refused, again = train(SHUFFLED), train(SHUFFLED, skip_unchanged=True)
     assert (again.skipped, again.promoted, again.reasons) == (True, False, refused.reasons)
+    assert train(GROWN, skip_unchanged=True).skipped
     assert (train(skip_unchanged=True).version, stored.live()) == (1, 1)
 
 

@@ -128,7 +128,7 @@ def test_only_force_replaces_a_store_and_its_server_follows(run, store, tmp_path
         elsewhere = tmp_path / "new", f"sqlite:///{store}/events.sqlite"
         assert "The event log" in run("restore", file, *elsewhere, status=2)
         assert everything(store) == now
-        run("restore", file, store, None, "--force")
+        assert "Delete them again" in run("restore", file, store, None, "--force")
         assert everything(store) == then
         eventually(lambda: ids(client.recommend("u1")) == lists(store)[0])
 
