@@ -9,6 +9,7 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.histories import Histories
 
 _BLOCK_CELLS = 1 << 21  # people times items
+_CELLS_A_SEARCH = 1024  # of a mask, cleared in the time of one binary search
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,23 @@ class Choice:
 
     def rules_out(self, places: Rows, items: Rows) -> Mask:
         """For the people at these places, whether each item is none, or may not be theirs."""
-        out = self._is_banned[places, items] | (items < 0)
-        return out if self.allowed is None else out | ~self.allowed[items]
+        if np.broadcast(places, items).size * _CELLS_A_SEARCH < len(self.banned) * self.size:
+            cells, banned = places * np.int64(self.size) + items, self._banned_cells
+            out = banned[banned.searchsorted(cells)] == cells
+        else:
+            out = self._is_banned[places, items]
+        out |= items < 0
+        return np.asarray(out if self.allowed is None else out | ~self.allowed[items])
 
     def open(self, items: Rows, scores: Floats) -> Floats:
         """The (people, any) scores, with -inf for what is ruled out."""
         return np.where(self.rules_out(np.arange(len(scores))[:, None], items), -np.inf, scores)
+
+    @cached_property
+    def _banned_cells(self) -> Rows:
+        """Those of `_is_banned` in rising order, and one past its end."""
+        cells = self.banned.people * np.int64(self.size) + self.banned.items
+        return np.sort(np.append(cells, len(self.banned) * self.size))
 
     @cached_property
     def _is_banned(self) -> Mask:

@@ -14,6 +14,7 @@ from nearkin.scoring.score import picked
 
 _ROUNDING = 1e-5  # the index adds up in another order, so its scores differ by this share
 _STRONG_LIFT = 1 / 3  # of a person's largest
+_MASKS_A_SCORE = 16  # a block's mask of banned items may have so many times as many cells
 
 
 def best(current: Current, people: People, choice: Choice, k: int) -> Table:
@@ -23,11 +24,13 @@ def best(current: Current, people: People, choice: Choice, k: int) -> Table:
     queries = match.queries_of(people)
     depth = choice.depth(retrieval.depth(k))
     while len(waiting):
-        found = None
+        found, cells = None, choice.size
         if 4 * depth < len(match.keys):
             found = retrieval.search(match, queries[waiting], depth)
+            if not current.score.signals:  # then no one has a score for every item
+                cells = depth + choice.size - len(match.keys) + choice.size // _MASKS_A_SCORE
         settled = np.ones(len(waiting), bool)
-        for part, some in people.take(waiting).blocks(choice.size):
+        for part, some in people.take(waiting).blocks(cells):
             places = waiting[part]
             block = _Block(current, some, queries[places], choice.take(places), k)
             if found is None:
