@@ -13,7 +13,7 @@ from nearkin.jobs.job import Job, run_job
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.recipe import Recipe
+from nearkin.training.recipe import Choice, Recipe
 from nearkin_proto import Client
 from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys
@@ -33,9 +33,9 @@ def run_demo(store: Path, threads: int | None, http_port: int | None) -> None:
     settings = with_free_ports(Settings(store, port=0, http_port=http_port, access=access))
     ratings, catalog = films()
     # Few people rated films both before and after any one day, so each one's last are held out.
-    job = Job(
-        ratings, items=catalog, recipe=Recipe(split="last", threads=threads), skip_unchanged=True
-    )
+    # The default's ranker would take far longer, to learn the order of MovieLens' rating forms.
+    recipe = Recipe(method=Choice("spectral"), split="last", threads=threads)
+    job = Job(ratings, items=catalog, recipe=recipe, skip_unchanged=True)
     with output.shown_progress() as progress:
         outcome = run_job(job, Store(store).model(MODEL), Registry(), progress)
     if not outcome.promoted:
@@ -43,7 +43,7 @@ def run_demo(store: Path, threads: int | None, http_port: int | None) -> None:
             f"{store} has another model named {MODEL}, which stays live. Name an empty folder "
             "with --store."
         )
-    print(f"{outcome.data.short()}\n{CREDIT}\n")
+    print(f"Learned from {len(ratings):,} ratings of {len(ratings.items):,} films.\n{CREDIT}\n")
 
     def show(bound: Settings) -> None:
         _print_list(bound, catalog)
