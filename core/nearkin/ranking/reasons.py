@@ -7,7 +7,7 @@ from nearkin.data.histories import Histories
 from nearkin.ranking.current import Askers, Current
 
 _REASONS = 3
-_WEAKEST = 0.4  # of a ranker's reasons, as a share of the item's strongest
+_WEAKEST = 0.4  # reason, as a share of the item's strongest
 _MOST_PAIRS = 100_000  # of a listed item and one of the history
 
 
@@ -28,14 +28,13 @@ def reasons(current: Current, asker: Askers, items: Rows) -> list[tuple[str, ...
     losses = current.score.shares(person, events, items)
     if ranker := current.servable.ranker:
         losses = ranker.inputs.shares(person, events, items, losses)
-        losses[losses < _WEAKEST * losses.max(axis=0)] = 0
     return strongest(current, asker.seen, history.items[events], losses)
 
 
 def strongest(
     current: Current, seen: Histories, causes: Rows, shares: Floats
 ) -> list[tuple[str, ...]]:
-    """For each column of (causes, items) shares, the causes that have the largest above zero.
+    """For each column of (causes, items) shares, the causes whose shares are large.
 
     One that only stood in for a new item of `seen` gives way to that item.
     """
@@ -44,5 +43,5 @@ def strongest(
         causes = np.where(causes == stood[event], seen.items[event], causes)
     shares = shares * current.items.shown[causes, None]
     best = np.argsort(-shares, axis=0, kind="stable")[:_REASONS].T
-    named, counts = causes[best], (shares > 0).sum(axis=0).tolist()
+    named, counts = causes[best], (shares > _WEAKEST * shares.max(0, initial=0)).sum(0).tolist()
     return [tuple(current.items.ids(rows[:n])) for rows, n in zip(named, counts, strict=True)]
