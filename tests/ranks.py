@@ -55,7 +55,7 @@ def on_ranks(size, work):
             barrier.abort()
 
     # In Python 3.11 all objects share one lock, which a rank might hold while it waits for another.
-    unlocked = property(lambda self: nullcontext(), lambda self, lock: None)
+    unlocked = property(lambda self: nullcontext(), lambda self, lock: vars(self).update(lock=lock))
     with (
         mock.patch.object(cached_property, "lock", unlocked, create=True),
         ThreadPoolExecutor(size) as pool,

@@ -23,6 +23,7 @@ class Ranks:
 
     rank: int = 0
     size: int = 1
+    cores: int | None = None  # its share of a machine that it may not have to itself
 
     def sum(self, array: NDArray[N]) -> NDArray[N]:
         """The sum of every rank's array. It may overwrite this one."""
@@ -35,6 +36,12 @@ class Ranks:
     def gather(self, value: T) -> list[T]:
         """Every rank's value, in their order."""
         return self.exchange([value] * self.size)
+
+    def collect(self, value: T) -> list[T]:
+        """The same for rank 0, and none for the others."""
+        values: list[Any] = [value, *[None] * (self.size - 1)]
+        received: list[T] = self.exchange(values)
+        return [] if self.rank else received
 
     def agreed(self, value: T) -> T:
         """Rank 0's value, for a result that may round differently on another machine."""

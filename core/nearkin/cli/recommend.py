@@ -91,9 +91,11 @@ def recommend(
     """Show the best items for some users, or write everyone's to a file or a database."""
     from dataclasses import replace
 
+    from nearkin.distributed.cluster import joined
+    from nearkin.distributed.live import load_live
     from nearkin.export.database import ListTable, is_database
     from nearkin.export.lists import write_recommendations
-    from nearkin.store.current import load_current
+    from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
 
     if everyone == bool(users or history or ((query or shelf or segment) and not everyone)):
@@ -102,30 +104,34 @@ def recommend(
         raise InputError("A file has no column for --explain. Leave one of the two out.")
     if bool(table) != is_database(file or ""):
         raise InputError("A database takes both: its URL as --output, and a --table.")
-    stored = Store(store).model(model)
-    recommender = load_current(stored, Registry(), events, version := stored.live()).recommender
-    users = recommender.current.users() if everyone else users or [""]
-    request = Request(
-        k=k,
-        history=history or (),
-        exclude=exclude or (),
-        only=only or None,
-        filter=parse_filter(every or [], some or [], recommender.servable.catalog),
-        include_seen=seen,
-        explain=explain,
-        diversity=diversity,
-        query=query,
-        cap=None if cap is None else _cap(cap),
-        offset=offset,
-        shelf=shelf,
-        segment=segment,
-        boosts=[parse_boost(text, recommender.servable.catalog) for text in boosts or ()],
-    )
-    if file is not None:
-        target = ListTable(file, table, version or 0) if table else file
-        with output.shown_progress() as progress:
-            write_recommendations(target, recommender, users, request, progress, threads)
-        return
+    with joined() as ranks:
+        if ranks.size > 1 and file is None:
+            raise InputError("Several ranks write their lists to one place. Give it as --output.")
+        live, version = load_live(Store(store).model(model), Registry(), events, ranks)
+        recommender = live.recommender
+        users = recommender.current.users() if everyone else users or [""]
+        request = Request(
+            k=k,
+            history=history or (),
+            exclude=exclude or (),
+            only=only or None,
+            filter=parse_filter(every or [], some or [], recommender.servable.catalog),
+            include_seen=seen,
+            explain=explain,
+            diversity=diversity,
+            query=query,
+            cap=None if cap is None else _cap(cap),
+            offset=offset,
+            shelf=shelf,
+            segment=segment,
+            boosts=[parse_boost(text, recommender.servable.catalog) for text in boosts or ()],
+        )
+        if file is not None:
+            target = ListTable(file, table, version) if table else file
+            with output.shown_progress() as shown:
+                progress, threads = quiet if ranks.rank else shown, threads or ranks.cores
+                write_recommendations(target, recommender, users, request, progress, threads, ranks)
+            return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]
         _print(user, answer, recommender.servable.catalog, request)

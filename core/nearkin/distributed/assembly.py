@@ -91,10 +91,7 @@ class _Merge:
 
     def _received(self, blocks: Iterator[Any]) -> Iterator[list[Any]]:
         """On rank 0, every rank's part of each block."""
-        for block in blocks:
-            parts = self._ranks.exchange([block, *[None] * (self._ranks.size - 1)])
-            if not self._ranks.rank:
-                yield parts
+        return filter(None, map(self._ranks.collect, blocks))
 
 
 def _mapped(blocks: Iterator[dict[str, NDArray[Any]]]) -> dict[str, Any]:

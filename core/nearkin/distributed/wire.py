@@ -39,11 +39,11 @@ def packed(value: Any, buffers: Buffers) -> Any:
         return ["csr", *each(arrays, shape)]
     if kind is Vocabulary:
         return ["ids", *each(value.ids)]
-    if isinstance(value, pa.Array | pa.Table):
-        table = value if kind is pa.Table else pa.table({"": value})
+    if isinstance(value, pa.Array | pa.RecordBatch | pa.Table):
+        table = value if kind in (pa.RecordBatch, pa.Table) else pa.record_batch({"": value})
         with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
             stream.write(table)
-        return ["table" if kind is pa.Table else "column", kept(sink.getvalue())]
+        return [kind.__name__ if table is value else "column", kept(sink.getvalue())]
     if dataclasses.is_dataclass(kind) and kind.__module__.startswith("nearkin."):
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
         fields = {name: part for name, part in fields.items() if not isinstance(part, Ranks)}
@@ -65,9 +65,11 @@ def unpacked(message: Any, buffers: Buffers) -> Any:
             return sparse.csr_array(arrays, shape)
         case ["ids", ids]:
             return Vocabulary(ids)
-        case ["table" | "column" as kind, place]:
-            table = pa.ipc.open_stream(pa.py_buffer(buffers[place])).read_all()
-            return table if kind == "table" else table[0].combine_chunks()
+        case ["Table", place]:
+            return pa.ipc.open_stream(buffers[place].data).read_all()
+        case ["RecordBatch" | "column" as kind, place]:
+            batch = pa.ipc.open_stream(buffers[place].data).read_next_batch()
+            return batch[0] if kind == "column" else batch
         case ["record", module, name, fields]:
             return getattr(import_module(module, "nearkin"), name)(**fields)
     return pickle.loads(buffers[message[1]].data)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from nearkin.machine import usable_cores
 from nearkin.plugin.run import Progress
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Recommendations, Request
+from nearkin.ranks import ALONE, Ranks
 
 _BATCH_ROWS = 1 << 16  # of the file
 _BATCH_CELLS = 1 << 23  # of likenesses
@@ -28,8 +28,9 @@ def write_recommendations(
     request: Request,
     progress: Progress,
     threads: int | None = None,
+    ranks: Ranks = ALONE,
 ) -> None:
-    """Write what `request` gives for each of the users."""
+    """Write what `request` gives for each of the users. All ranks make lists, and rank 0 writes."""
     schema = _schema("user", "item")
     ids = pa.array(recommender.items.ids(np.arange(len(recommender.items))), pa.string())
 
@@ -40,12 +41,21 @@ def write_recommendations(
         columns = pa.array(batch).take(user), rank, ids.take(items[filled]), scores[filled]
         return pa.record_batch(list(columns), schema=schema)
 
-    batches = _in_batches(users, _BATCH_ROWS // (request.depth + 50), "recommending", progress)
+    def made(pool: ThreadPoolExecutor, each: int) -> Iterator[pa.RecordBatch]:
+        batches = _in_batches(users, _BATCH_ROWS // (request.depth + 50), "recommending", progress)
+        while some := list(islice(batches, each * ranks.size)):
+            own = pool.map(lists, some[each * ranks.rank :][:each])
+            yield from chain(*ranks.collect(list(own)))
+
     workers = threads or usable_cores()
     with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
-        rounds = iter(lambda: list(islice(batches, 4 * workers)), [])
-        write = target.replace if isinstance(target, ListTable) else partial(write_table, target)
-        write(schema, (done for some in rounds for done in pool.map(lists, some)))
+        batches = made(pool, ranks.agreed(4 * workers))
+        if ranks.rank:
+            list(batches)
+        elif isinstance(target, ListTable):
+            target.replace(schema, batches)
+        else:
+            write_table(target, schema, batches)
 
 
 def write_similar(

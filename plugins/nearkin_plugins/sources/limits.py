@@ -19,5 +19,7 @@ def unpacked_bytes(packed_bytes: int) -> int:
 
 
 def require_room(origin: str, rows: int) -> None:
-    remedy = "Export fewer events, such as those of the last year, or use a larger machine."
+    remedy = (
+        "Export fewer events, such as those of the last year, or use a larger machine, or several."
+    )
     require_memory(rows * _BYTES_A_ROW, f"Reading the {rows:,} rows of {origin}", remedy)

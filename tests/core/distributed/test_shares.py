@@ -9,7 +9,7 @@ from scipy import sparse
 
 import nearkin
 from logs import planted
-from nearkin import InputError, Interactions, ReadOptions, SignalMaker, Transform
+from nearkin import InputError, Interactions, ReadOptions, SignalMaker, Transform, machine
 from nearkin.data import splits
 from nearkin.data.dealing import gathered, share_of
 from nearkin.data.graph import Graph
@@ -17,11 +17,14 @@ from nearkin.data.histories import COLUMNS
 from nearkin.data.timeline import stray_times
 from nearkin.data.updates import Event
 from nearkin.distributed import assembly
+from nearkin.distributed.live import load_live
 from nearkin.distributed.reading import load_share
+from nearkin.export import lists
 from nearkin.jobs.job import Job, assist_job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Run, quiet
 from nearkin.ranking import indexing
+from nearkin.ranking.request import Request
 from nearkin.reading.load import load
 from nearkin.reading.summary import summarise
 from nearkin.scoring.narrow import Narrow
@@ -139,6 +142,15 @@ def test_what_cannot_be_read_in_parts_is_read_whole_by_rank_0_with_a_warning(sho
         assert events_of(*(share.interactions for share in shares)) == events_of(whole)
 
 
+def test_a_log_that_one_process_has_no_room_for_trains_on_four(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "available_memory", lambda: 400_000)
+    recipe = Recipe(method=Choice("spectral", FIXED | {"neighbours": 2}))
+    job = Job(as_files(shop, tmp_path / "log", 4), READING, recipe=recipe)
+    with pytest.raises(InputError, match=r"Reading the .* would need"):
+        trained(job, tmp_path / "store", 1)
+    assert trained(job, tmp_path / "store", 4)[0].promoted
+
+
 def test_too_few_users_are_refused(shop):
     with pytest.raises(InputError, match="too few users to share among 3 ranks"):
         shares_of(shop[shop.user == "u1"], 3)
@@ -250,6 +262,33 @@ def test_a_version_from_shares_is_that_of_one_process(shop, tmp_path, monkeypatc
     np.testing.assert_allclose(*(s.stock.due.weights for s in (ours, alone)), atol=1e-4)
     spread = (np.linalg.norm(s.item_fold_in.weights) for s in (ours, alone))
     assert next(spread) == pytest.approx(next(spread), rel=0.01)
+
+
+def test_ranks_write_the_lists_of_one_process_from_one_store(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(lists, "_BATCH_ROWS", 1000)
+    for name, frame in ("store", shop), ("other", shop[:999]):
+        trained(
+            Job(frame, READING, recipe=Recipe(method=Choice("spectral", FIXED))), tmp_path / name, 1
+        )
+    with open_log(Store(tmp_path / "store").model()) as events:
+        events.record([Event(user, "i7") for user in ("u1", "u2", "u99", "newcomer")])
+        events.delete_user("u3")
+
+    def written(*stores):
+        def work(ranks):
+            stored = Store(tmp_path / stores[ranks.rank]).model()
+            recommender = load_live(stored, REGISTRY, None, ranks)[0].recommender
+            users, path = recommender.current.users(), tmp_path / f"{ranks.rank}.parquet"
+            lists.write_recommendations(path, recommender, users, Request(), quiet, 1, ranks)
+
+        on_ranks(len(stores), work)
+        (path,) = tmp_path.glob("*.parquet")
+        return pd.read_parquet(path)
+
+    pd.testing.assert_frame_equal(ours := written(*["store"] * 3), written("store"))
+    assert {"newcomer", "u3"} & set(ours.user) == {"newcomer"}
+    with pytest.raises(InputError, match="different stores"):
+        written("store", "other")
 
 
 def test_shares_of_a_small_version_are_narrowed_alike(shop, tmp_path, monkeypatch):

@@ -1,0 +1,35 @@
+"""The live version on every rank. Each maps it from the store, and only rank 0 reads the log."""
+
+from dataclasses import replace
+
+from nearkin.data.updates import EventBlock, Updates, Watermark
+from nearkin.errors import InputError
+from nearkin.model import Model
+from nearkin.plugin.registry import Registry
+from nearkin.ranks import Ranks
+from nearkin.store.current import load_current
+from nearkin.store.store import StoredModel
+
+
+def load_live(
+    stored: StoredModel, registry: Registry, url: str | None, ranks: Ranks
+) -> tuple[Model, int]:
+    """With its number."""
+    version = ranks.agreed(stored.live())
+    if ranks.rank:
+        model = stored.load(registry, version)
+    else:
+        model = load_current(stored, registry, url, version)
+    assert version is not None
+    if ranks.size == 1:
+        return model, version
+    if len(set(ranks.gather(stored.identity(version)))) > 1:
+        raise InputError("The ranks have different stores. Give them one, such as a bucket.")
+    own = model.updates
+    after, until, tables, items, deleted = ranks.agreed(
+        (own.after, (*own.until,), [b.table for b in own.events], own.items, {**own.deleted})
+    )
+    events = tuple(map(EventBlock.of, tables))  # an id's hash differs among processes
+    return replace(
+        model, updates=Updates(after, Watermark(*until), events, items, deleted)
+    ), version
