@@ -1,5 +1,6 @@
 """Dataclasses as JSON, with each array in a file of its own, and each part under its kind."""
 
+import mmap
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -34,6 +35,7 @@ class Codec:
         if id(array) not in self._written:
             self._written[id(array)] = (name := f"{len(self._written)}.npy"), array
             np.save(self._folder / name, array, allow_pickle=False)
+            _release_pages(array)
         return {"$array": self._written[id(array)][0]}
 
     def _read_array(self, stored: Any, kind: object = None) -> Any:
@@ -68,6 +70,14 @@ class Codec:
 
     def _read_part(self, stored: Any, kind: object = None) -> Any:
         return self.json.structure_attrs_fromdict(stored, kinds()[stored["kind"]])
+
+
+def _release_pages(array: Any) -> None:
+    """Of an array that lies in a file, so that storing many does not make them all resident."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    if isinstance(array, mmap.mmap) and memoryview(array).readonly:
+        array.madvise(mmap.MADV_DONTNEED)
 
 
 def _is_array(kind: Any) -> bool:
