@@ -32,6 +32,7 @@ class Baseline(stubs.RecommenderServicer):
         graph = nearkin.load(store).servable.graph
         self.rows, self.items = {user: n for n, user in enumerate(graph.users)}, list(graph.items)
         self.seen = sparse.csr_matrix(graph.matrix, copy=True)
+        threadpool_limits(1, "blas")  # as implicit advises
         self.model = AlternatingLeastSquares.load(path)
         self.model.num_threads = 1
 
@@ -45,7 +46,6 @@ class Baseline(stubs.RecommenderServicer):
 
 
 if __name__ == "__main__":
-    threadpool_limits(1, "blas")  # as implicit advises
     server = grpc.server(ThreadPoolExecutor(4))
     stubs.add_RecommenderServicer_to_server(Baseline(*sys.argv[1:]), server)
     port = server.add_insecure_port("127.0.0.1:0")

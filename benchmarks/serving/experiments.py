@@ -89,9 +89,9 @@ def cost(stores: Sequence[Path]) -> None:
                     return 1000 * (server.cpu() - before) / len(traffic.replies)
 
                 rounds = []
-                for _ in range(ROUNDS):
+                for turn in range(ROUNDS):
                     without = cpu(64), cpu(1)
-                    client.start_experiment("cost", {"live": 50, twin: 50})
+                    client.start_experiment(f"cost-{turn}", {"live": 50, twin: 50})
                     rounds.append((without, (cpu(64), cpu(1))))
                     assert not any(arm.dropped for arm in client.get_experiment().arms)
                     client.stop_experiment()

@@ -29,6 +29,7 @@ from limits import MOST, requests_at_limits
 from load import RECOMMEND, Server, ask, nearkin_server
 
 import nearkin
+from nearkin.data.updates import Event
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import open_log
 from nearkin.store.store import Store
@@ -201,20 +202,21 @@ def million(store: Path) -> None:
         np.array([*known, *(f"new{n}" for n in range(len(known) // 19))])
         for known in (graph.users, graph.items)
     )
-    print("| logged events | seconds to start | MiB | seconds to swap |\n|---|---|---|---|")
+    print("| logged events | CPU s to start | MiB | CPU s to swap |\n|---|---|---|---|")
     for logged in 0, 1_000_000:
-        with nearkin_server(store) as server, Client(server.address) as client:
+        with open_log(stored) as log:
             for _ in range(logged // MOST):
-                pairs = zip(rng.choice(users, MOST), rng.choice(items, MOST), strict=True)
-                client.record_events(event(*pair, id=uuid.uuid4().hex) for pair in pairs)
-        start = time.perf_counter()
-        with nearkin_server(store) as server, Client(server.address) as client:
+                pairs = zip(
+                    *(rng.choice(ids, MOST).tolist() for ids in (users, items)), strict=True
+                )
+                log.record([Event(*pair) for pair in pairs])
+        with nearkin_server(store) as server, Client(server.address, timeout=600) as client:
             client.recommend(users[0])
-            started, memory = time.perf_counter(), server.memory()
+            start, memory = server.cpu(), server.memory()
             for version in versions:
                 client.promote(version)
-            swap = (time.perf_counter() - started) / len(versions)
-        print(f"| {logged:,} | {started - start:.1f} | {memory:,.0f} | {swap:.1f} |", flush=True)
+            swap = (server.cpu() - start) / len(versions)
+        print(f"| {logged:,} | {start:.1f} | {memory:,.0f} | {swap:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
