@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 import nearkin
-from logs import planted, write_csv
+from logs import planted, routes, write_csv
 from methods import Svd
 from nearkin import Catalog, Vocabulary
 from nearkin.cli.app import main
@@ -34,7 +34,7 @@ MODELS = {  # between them, every scorer, index and stored array
 def answers(store):
     found = {}
     with serving(store) as client:
-        for client.model in MODELS:
+        for client.model in [*MODELS, *["ranked"] * (store / "ranked").exists()]:
             replies = [client.recommend(user, 5) for user in ("u0", "u1", "u2", "newcomer")]
             replies += [client.recommend("u0", 5, filter=between("price", max=9))]
             replies += [client.similar_items("i0", 5)]
@@ -79,8 +79,13 @@ def write(store):
         for _ in range(2 if name == "dot" else 1):
             model = nearkin.train(LOG, items=Catalog(items, pa.table(columns)), **recipe)
             nearkin.save(model, store, name, force=True)
+    names = [f"i{number}" for number in range(130)]
+    columns = {"item": names, "price": range(130), "title": [f"line {n // 5}" for n in range(130)]}
+    ranked = nearkin.train(routes(300, 120, 8), items=pa.table(columns), dim=4, include_seen=True)
+    assert ranked.servable.ranker
+    nearkin.save(ranked, store, "ranked")
     with serving(store) as client:
-        for client.model in MODELS:
+        for client.model in [*MODELS, "ranked"]:
             pairs = ("newcomer", "i1"), ("u1", "i0"), ("u3", "novel"), ("u6", "novel")
             client.record_events(
                 [event(*p, type="buy", time=datetime(2024, 3, 8), id="".join(p)) for p in pairs]
