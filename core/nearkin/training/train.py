@@ -8,6 +8,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.timeline import stray_times
+from nearkin.machine import require_memory
 from nearkin.manifest import DataFacts, Manifest, Quality, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
@@ -27,6 +28,8 @@ from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.search import search
 
+_BYTES_AN_EVENT = 48  # beside the log, to split it and to sort it into a graph
+
 
 def train_model(
     log: Interactions,
@@ -40,6 +43,8 @@ def train_model(
 ) -> Model:
     strays = None if (times := log.all_times) is None else stray_times(times, log.ranks)
     embedder, log = recipe.embedder(registry), recipe.transformed(log, registry).on_timeline()
+    remedy = "Use --transform window, a larger machine, or several machines."
+    require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
     with limited(recipe.threads):
         quality: Quality | None = None

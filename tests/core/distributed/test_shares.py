@@ -146,8 +146,12 @@ def test_a_log_that_one_process_has_no_room_for_trains_on_four(shop, tmp_path, m
     monkeypatch.setattr(machine, "available_memory", lambda: 400_000)
     recipe = Recipe(method=Choice("spectral", FIXED | {"neighbours": 2}))
     job = Job(as_files(shop, tmp_path / "log", 4), READING, recipe=recipe)
-    with pytest.raises(InputError, match=r"Reading the .* would need"):
-        trained(job, tmp_path / "store", 1)
+    for data, work in (
+        (job.data, "Reading the"),
+        (load(shop, READING, REGISTRY).interactions, "Training on"),
+    ):
+        with pytest.raises(InputError, match=f"{work} .* would need"):
+            trained(replace(job, data=data), tmp_path / "store", 1)
     assert trained(job, tmp_path / "store", 4)[0].promoted
 
 
