@@ -1,10 +1,11 @@
 """A seeded log with planted tastes, an order and power-law activity.
 
-    python benchmarks/scale/planted.py EVENTS OUTPUT.parquet
+    python benchmarks/scale/planted.py EVENTS OUTPUT.parquet [ITEMS]
 
-There is a user for every 20 events and an item for every 100. An item has one of 50 tastes, and a
-user has two. Within a taste, an item's appeal falls with its rank to the power 0.8. Events come
-in visits of four, and within a visit two in five are one of three items that follow the last.
+There is a user for every 20 events, and by default an item for every 100. An item has one of 50
+tastes, and a user has two. Within a taste, an item's appeal falls with its rank to the power 0.8.
+Events come in visits of four, and within a visit two in five are one of three items that follow
+the last.
 """
 
 import sys
@@ -26,6 +27,11 @@ _START, _YEAR, _BLOCK = 1_700_000_000, 365 * 86_400, 1_000_000
 class Planted:
     events: int
     seed: int = 0
+    items: int | None = None
+
+    @property
+    def _of_a_taste(self) -> int:
+        return (self.items or self.events // 100) // TASTES
 
     @cached_property
     def tastes(self) -> np.ndarray:
@@ -36,12 +42,12 @@ class Planted:
         """An item for each of these users. An item's taste is its number modulo `TASTES`."""
         choices = np.column_stack([self.tastes[user], rng.integers(TASTES, size=len(user))])
         taste = choices[np.arange(len(user)), rng.choice(3, len(user), p=_SHARES)]
-        return _power_law(self.events // 100 // TASTES, 0.8, len(user), rng) * TASTES + taste
+        return _power_law(self._of_a_taste, 0.8, len(user), rng) * TASTES + taste
 
     def next(self, user: np.ndarray, last: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """What each takes after this item, in the same visit. A follower has the same taste."""
         jumps = 1 + rng.integers(_FOLLOWERS, size=len(last))
-        follower = (last // TASTES * 31 + jumps * 17) % (self.events // 100 // TASTES)
+        follower = (last // TASTES * 31 + jumps * 17) % self._of_a_taste
         follows = rng.random(len(last)) < _FOLLOWS
         return np.where(follows, follower * TASTES + last % TASTES, self.picks(user, rng))
 
@@ -68,4 +74,5 @@ def _power_law(count: int, power: float, size: int, rng: np.random.Generator) ->
 
 
 if __name__ == "__main__":
-    Planted(int(float(sys.argv[1]))).write(Path(sys.argv[2]))
+    events, output, *items = sys.argv[1:]
+    Planted(int(float(events)), 0, *map(int, items)).write(Path(output))

@@ -1,9 +1,10 @@
 """`nearkin train` with no option on planted logs, and beside implicit's ALS.
 
-    python benchmarks/scale/run.py WORK [MILLIONS]... [--peer] [--ranks N]
+    python benchmarks/scale/run.py WORK [MILLIONS]... [--peer] [--ranks N...] [--items N]
 
 WORK keeps the logs and the stores. The test is ten draws of the next event of each of 3,000 users.
 `in taste` is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
+Of several ranks, the memory is the largest one's.
 """
 
 import argparse
@@ -27,8 +28,10 @@ _USERS, _PICKS = 3000, 10
 _PEER = "alpha=40", "regularization=1000"
 
 
-def compare(work: Path, millions: float, peer: bool, ranks: int) -> None:
-    planted, log = Planted(int(millions * 1e6)), work / f"planted-{millions:g}.parquet"
+def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: int | None) -> None:
+    planted, label = Planted(int(millions * 1e6), items=items), f"{millions:g}"
+    label += f"-{items}" if items else ""
+    log = work / f"planted-{label}.parquet"
     if not log.exists():
         planted.write(log)
     rng = np.random.default_rng(0)
@@ -51,19 +54,20 @@ def compare(work: Path, millions: float, peer: bool, ranks: int) -> None:
             flush=True,
         )
 
-    store, launcher = work / f"store-{millions:g}-{ranks}", [sys.executable]
-    if ranks > 1:
-        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-        launcher += ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
-        launcher += [f"--nproc-per-node={ranks}"]
-    shutil.rmtree(store, ignore_errors=True)
-    cost = measure([*launcher, "-m", "nearkin", "train", log, "--store", store])
-    model = nearkin.load(store)
-    answers = model.recommender.recommend([Request(str(user), 20) for user in users])
-    size = sum(path.stat().st_size for path in store.rglob("*")) / 2**30
-    note = f"{model.servable.score.match.keys.shape[1]} dimensions, {size:.1f} GiB stored"
-    name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
-    report(name, cost, np.array([answer.items for answer in answers], int), note)
+    for ranks in sizes:
+        store, launcher = work / f"store-{label}-{ranks}", [sys.executable]
+        if ranks > 1:
+            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+            launcher += ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
+            launcher += [f"--nproc-per-node={ranks}"]
+        shutil.rmtree(store, ignore_errors=True)
+        cost = measure([*launcher, "-m", "nearkin", "train", log, "--store", store])
+        model = nearkin.load(store)
+        answers = model.recommender.recommend([Request(str(user), 20) for user in users])
+        size = sum(path.stat().st_size for path in store.rglob("*")) / 2**30
+        note = f"{model.servable.score.match.keys.shape[1]} dimensions, {size:.1f} GiB stored"
+        name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
+        report(name, cost, np.array([answer.items for answer in answers], int), note)
     if peer:
         np.save(asked := work / "users.npy", users)
         program, lists = Path(__file__).with_name("peer.py"), work / "lists.npy"
@@ -76,9 +80,10 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("millions", type=float, nargs="*", default=[1, 10, 100])
     parser.add_argument("--peer", action="store_true")
-    parser.add_argument("--ranks", type=int, default=1)
+    parser.add_argument("--ranks", type=int, nargs="+", default=[1])
+    parser.add_argument("--items", type=int)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     print("| million events | method | seconds | CPU s | GiB | NDCG@20 | in taste | |")
     for millions in arguments.millions:
-        compare(arguments.work, millions, arguments.peer, arguments.ranks)
+        compare(arguments.work, millions, arguments.peer, arguments.ranks, arguments.items)
