@@ -24,7 +24,7 @@ from nearkin.training.fitting import fit, lacking, room_to_fit
 from nearkin.training.ranker_stage import can_learn, with_ranker
 
 _SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
-_LEANER_DIMS = (512, 256, 128, 64, 32, 16)
+_LEANER_DIMS = [512, 256, 128, 64, 32, 16]
 _DIM_UNDER_A_RANKER = 128  # its signals know most of what longer vectors would
 _WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 _WORTH_BLENDING = 1.003  # times the merit without
@@ -162,11 +162,12 @@ class Auto(Embedder):
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
         chosen: list[Embedder] = []
-        if self.budget is None and self.ranker and can_learn(run) and graph.has_order:
-            if first.settings().get("dim", 0) is None:
-                first = with_dim(first, min(_DIM_UNDER_A_RANKER, *graph.matrix.shape))
-            others = []
-        for method, cost in _slimmed(first, graph, seconds, memory), *others:
+        dims = _LEANER_DIMS if first.settings().get("dim", 0) is None else []
+        if self.budget is None and self.ranker and can_learn(run) and _seems_ordered(graph):
+            longest, others = min(_DIM_UNDER_A_RANKER, *graph.matrix.shape), []
+            if dims:
+                first, dims = with_dim(first, longest), [dim for dim in dims if dim < longest]
+        for method, cost in _slimmed(first, dims, graph, seconds, memory), *others:
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
                 chosen.append(method)
                 seconds, memory = seconds - cost.seconds, memory - cost.memory / 2  # its result
@@ -179,6 +180,11 @@ class Auto(Embedder):
         return *chosen, *(m for name, m in asked.items() if all(c.name != name for c in chosen))
 
 
+def _seems_ordered(graph: Graph) -> bool:
+    """The times tell without the histories, which would take memory from the fit."""
+    return (graph.times is not None and bool(np.ptp(graph.times))) or graph.has_order
+
+
 def _names(listed: object) -> list[str]:
     return [name.strip() for name in str(listed or "").split(",") if name.strip()]
 
@@ -189,10 +195,9 @@ def with_dim(method: Embedder, dim: int | None) -> Embedder:
 
 
 def _slimmed(
-    method: Embedder, graph: Graph, seconds: float, memory: float
+    method: Embedder, dims: Iterable[int], graph: Graph, seconds: float, memory: float
 ) -> tuple[Embedder, Cost]:
-    """With the longest vectors that fit, or else the shortest. A `dim` that is set stays."""
-    dims = _LEANER_DIMS if method.settings().get("dim", 0) is None else ()
+    """With the longest vectors that fit, or else the shortest."""
     variants = [method, *(with_dim(method, dim) for dim in dims)]
     costs = [(variant, cost) for variant in variants if (cost := variant.cost(graph))]
     fitting = (c for c in costs if c[1].seconds <= seconds and c[1].memory <= memory)

@@ -91,6 +91,15 @@ def test_the_preferred_candidate_is_slimmed_to_the_budget_and_the_memory(
     assert chosen(auto)[0].candidates == (Wide(dim=kept),)
 
 
+@pytest.mark.parametrize(("mib", "kept"), [(2000, 128), (100, 64)])
+def test_under_a_ranker_the_vectors_are_short_and_still_fit_the_memory(mib, kept, monkeypatch):
+    monkeypatch.setattr(fitting, "available_memory", lambda: mib << 20)
+    monkeypatch.setattr(Wide, "cost", lambda self, graph: Cost(1, (self.dim or 1000) << 20))
+    validation = hold_out(planted(1000, 150, timed=True), for_ranker=True).tuning
+    embedding = fit(Auto(candidates=(Wide(),)), validation.graph, Run(validation=validation))
+    assert embedding.options["candidates"] == (Wide(dim=kept),)
+
+
 def test_plugins_take_part_by_their_trait_and_are_configured_by_name():
     shy = type("Shy", (Told,), {"name": "shy", "default_candidate": False})
     assert Auto.among([Told, shy], {"told.modulo": "3"}).candidates == (Told(3),)
