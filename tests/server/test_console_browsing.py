@@ -101,7 +101,7 @@ def test_long_lists_have_pages_that_leave_nothing_out(visitor, client):
         ("u7 ", "u7"),
         ("\tU7", "u7"),
         ("zoe", "Zoë"),
-        ("pad", "pad "),
+        ("pad ", "pad"),
         ("Ann", "Ann"),
         ("ann", "ann"),
     ],

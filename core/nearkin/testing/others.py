@@ -97,7 +97,7 @@ class IndexTests:
             )
 
     def test_it_pads_with_minus_one_where_there_are_too_few_items(self) -> None:
-        vectors = np.eye(3, 16, dtype=np.float32)
+        vectors = np.random.default_rng(0).standard_normal((3, 16), np.float32)
         _, rows = self.index.build(vectors, Run(threads=1)).search(vectors[:1], 5)
         assert sorted(rows[0]) == [-1, -1, 0, 1, 2], (
             f"Asked for 5 of 3 items, {self.index.name} gave the rows {rows[0]}. Pad with -1."

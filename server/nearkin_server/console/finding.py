@@ -49,9 +49,10 @@ def users_with(recommender: Recommender, words: str) -> pa.Array:
 
 
 def user_meant(recommender: Recommender, typed: str) -> str:
-    """The id as it is typed, unless it is unknown and only one id is spelled nearly so."""
-    if recommender.current.user_row(typed) >= 0 or recommender.history(typed):
-        return typed
+    """The id as a request would name it, unless it is unknown and only one id is spelled nearly so."""
+    [user] = recommender.spelling.users([typed])
+    if recommender.current.user_row(user) >= 0 or recommender.history(user):
+        return user
     ids = users_with(recommender, typed)
     alike = ids.filter(_containing(ids, r"^\s*" + r"\s+".join(_patterns(typed)) + r"\s*$"))
     return str(alike[0].as_py()) if len(alike) == 1 else typed.strip()

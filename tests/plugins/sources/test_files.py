@@ -156,6 +156,13 @@ def test_only_the_first_part_needs_a_header(saved, tmp_path):
     assert rows_in(tmp_path) == [("1", "7", 1), ("2", "8", 1)]
 
 
+@pytest.mark.parametrize("part", [",8,buy\n2,9,buy\n", ",8,view\n,7,buy\n2,9,buy\n"])
+def test_a_guest_in_the_first_row_of_a_part_is_no_header(saved, tmp_path, part):
+    saved("user,item,event\n1,7,buy\n", "xaa")
+    saved(part, "xab")
+    assert rows_in(tmp_path) == [("1", "7", 1), ("2", "9", 1)]
+
+
 def test_a_part_that_lacks_a_column_is_refused_by_name(saved, tmp_path):
     saved(LOG, "1.csv")
     saved("user,item,rating\nc,z,5\n", "2.csv")

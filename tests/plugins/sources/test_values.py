@@ -112,7 +112,8 @@ def test_low_ratings_are_left_out_and_types_are_weighed():
     reading = reading_of(data, min_weight=3.7, event_weight=["buy=10", "view=0.5"])
     assert reading.interactions.weight.tolist() == [37, 2.5]
     assert reading.interactions.type.to_pylist() == ["buy", "view"]
-    assert reading.interactions.weighting == Weighting(3.7, {"buy": 10, "view": 0.5})
+    weighting = Weighting(3.7, {"buy": 10, "view": 0.5}, types=("buy", "view"))
+    assert reading.interactions.weighting == weighting
     assert reading.skipped == {"event type without a weight": 1, "below the minimum weight": 2}
 
 

@@ -107,12 +107,12 @@ def _is_header(origin: str, top: Row, below: Sequence[Row], options: ReadOptions
     """Whether a row of unknown words is a header: it is if it differs from the rows below."""
     if any(names.plain(cell) in _given_names(options) for cell in top):
         return True
-    if not top[0] or (names.candidates("user", top[:1]) and top[0] not in (r[0] for r in below)):
-        return True  # a data frame's index, or users by items: the other names may be numbers
-    if any(_VALUE.fullmatch(cell) for cell in top):
-        return False
     columns = list(zip(*below, strict=False))
-    if any(cell and cell in column for cell, column in zip(top, columns, strict=False)):
+    recurring = [c for c, column in zip(top, columns, strict=False) if c and c in column]
+    is_corner = (not top[0] or names.candidates("user", top[:1])) and all(row[0] for row in below)
+    if is_corner and all(map(_VALUE.fullmatch, recurring)):
+        return True  # a data frame's index, or users by items: the other names may be numbers
+    if recurring or any(map(_VALUE.fullmatch, top)):
         return False
     for cell, column in zip(top, columns, strict=False):
         cells = [value for value in column if value]
