@@ -49,7 +49,7 @@ def users_with(recommender: Recommender, words: str) -> pa.Array:
 
 
 def user_meant(recommender: Recommender, typed: str) -> str:
-    """The id as a request would name it, unless it is unknown and only one id is spelled nearly so."""
+    """The id as a request means it, unless it is unknown and only one id is spelled nearly so."""
     [user] = recommender.spelling.users([typed])
     if recommender.current.user_row(user) >= 0 or recommender.history(user):
         return user
