@@ -32,7 +32,7 @@ demo: .venv/demo.done  ## Set up, train on real film ratings, and serve
 	$(BIN)/nearkin demo $(ARGS)
 
 test: .venv/dev.done  ## Set up and run the tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n 3 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n 2 --dist worksteal
 
 bench: .venv/torch.done  ## Run a benchmark: make bench NAME=quality ARGS=DATA_FOLDER
 	$(INSTALL) '.[bench,demo]'

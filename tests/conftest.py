@@ -1,1 +1,4 @@
+from nearkin.machine import collect_rarely
+
 pytest_plugins = ["buckets", "exports", "postgres"]
+collect_rarely()

@@ -1,5 +1,7 @@
 """What this process may use of its machine, within any container's limits."""
 
+import atexit
+import gc
 import math
 import os
 from collections.abc import Iterator
@@ -12,6 +14,12 @@ _MEMORY_FILES = (  # the limit, the use, its files, and those in tmpfs: cgroup v
     ("memory.max", "memory.current", "file", "shmem"),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_shmem"),
 )
+
+
+def collect_rarely() -> None:
+    """Walking the imported libraries for garbage, and again at exit, takes a second or more."""
+    gc.set_threshold(5000, 10, 100)
+    atexit.register(gc.freeze)
 
 
 def usable_cores(root: Path = Path("/")) -> int:

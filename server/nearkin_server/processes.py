@@ -5,11 +5,14 @@ import signal
 import threading
 from collections.abc import Callable
 
+from nearkin.machine import collect_rarely
+
 SPAWN = multiprocessing.get_context("spawn")  # a fork hangs once OpenMP has run
 
 
 def follow_parent(when_orphaned: Callable[[], object]) -> None:
     """Leave Ctrl-C to the parent, and notice if it is killed."""
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:

@@ -22,6 +22,7 @@ from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
 from nearkin.cli.versions import promote, prune, rollback, versions
 from nearkin.errors import InputError, NearkinError
+from nearkin.machine import collect_rarely
 from nearkin.plugin.registry import Registry
 
 COMMANDS = (
@@ -92,6 +93,7 @@ def build_app(registry: Registry) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     # OpenBLAS's idle threads spin for 2 ** this many cycles. Its own 26 can double the CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    collect_rarely()
     logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))  # type: ignore[union-attr]
     try:
         build_app(Registry())(arguments, prog_name="nearkin")
