@@ -2,7 +2,8 @@
 
     python benchmarks/scale/run.py WORK [MILLIONS]... [--peer] [--ranks N...] [--items N]
 
-WORK keeps the logs and the stores. The test is ten draws of the next event of each of 3,000 users.
+WORK keeps the logs and the stores. The test is ten draws of what follows the last event of each of
+3,000 users. `after a click` sends a new visit's first item as `history`, and tests what follows it.
 `in taste` is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
 Of several ranks, the memory is the largest one's.
 """
@@ -39,18 +40,25 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
     seen = pd.read_parquet(log, filters=[("user", "in", drawn)])
     lasts, seen = seen.sort_values("time").groupby("user").item.last(), seen[["user", "item"]]
     users = lasts.index.to_numpy()
-    user, last = users.repeat(_PICKS), lasts.to_numpy().repeat(_PICKS)
-    test = pd.DataFrame({"user": user, "item": planted.next(user, last, rng)})
-    known = pd.concat([seen, test.assign(user=-1)]).drop_duplicates()  # no test item is dropped
 
-    def report(name, cost, top, note=""):
+    def ndcg_after(last):
+        user = users.repeat(_PICKS)
+        test = pd.DataFrame({"user": user, "item": planted.next(user, last.repeat(_PICKS), rng)})
+        own = pd.DataFrame({"user": users, "item": last})
+        known = pd.concat([seen, own, test.assign(user=-1)]).drop_duplicates()  # to drop no item
         lists = {"user": users.repeat(20), "rank": np.tile(np.arange(1, 21), len(users))}
-        lists = pd.DataFrame(lists | {"item": top.ravel()})
-        ndcg = score_lists(lists, known, test.drop_duplicates())["ndcg@20"]
+        return lambda top: score_lists(
+            pd.DataFrame(lists | {"item": top.ravel()}), known, test.drop_duplicates()
+        )["ndcg@20"]
+
+    ndcg = ndcg_after(lasts.to_numpy())
+    ndcg_clicked = ndcg_after(clicks := planted.picks(users, rng))
+
+    def report(name, cost, top, clicked, note):
         in_taste = (top[:, :, None] % TASTES == planted.tastes[users, None]).any(axis=2).mean()
         print(
             f"| {millions:g} | {name} | {cost.wall:.0f} | {cost.cpu:.0f} | {cost.memory:.1f} | "
-            f"{ndcg:.2f} | {in_taste:.0%} | {note} |",
+            f"{ndcg(top):.2f} | {ndcg_clicked(clicked):.2f} | {in_taste:.0%} | {note} |",
             flush=True,
         )
 
@@ -63,16 +71,18 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
         shutil.rmtree(store, ignore_errors=True)
         cost = measure([*launcher, "-m", "nearkin", "train", log, "--store", store])
         model = nearkin.load(store)
-        answers = model.recommender.recommend([Request(str(user), 20) for user in users])
+        asked = [Request(str(user), 20) for user in users]
+        asked += [Request(str(u), 20, history=[str(i)]) for u, i in zip(users, clicks, strict=True)]
+        tops = np.array([answer.items for answer in model.recommender.recommend(asked)], int)
         size = sum(path.stat().st_size for path in store.rglob("*")) / 2**30
         note = f"{model.servable.score.match.keys.shape[1]} dimensions, {size:.1f} GiB stored"
         name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
-        report(name, cost, np.array([answer.items for answer in answers], int), note)
+        report(name, cost, *np.split(tops, 2), note)
     if peer:
         np.save(asked := work / "users.npy", users)
         program, lists = Path(__file__).with_name("peer.py"), work / "lists.npy"
         cost = measure([sys.executable, program, log, asked, lists, *_PEER])
-        report("implicit ALS", cost, np.load(lists), " ".join(_PEER))
+        report("implicit ALS", cost, np.load(lists), np.load(lists), " ".join(_PEER))
 
 
 if __name__ == "__main__":
@@ -84,6 +94,8 @@ if __name__ == "__main__":
     parser.add_argument("--items", type=int)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    print("| million events | method | seconds | CPU s | GiB | NDCG@20 | in taste | |")
+    print(
+        "| million events | method | seconds | CPU s | GiB | NDCG@20 | after a click | in taste | |"
+    )
     for millions in arguments.millions:
         compare(arguments.work, millions, arguments.peer, arguments.ranks, arguments.items)
