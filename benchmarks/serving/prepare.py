@@ -15,7 +15,8 @@ ALS = "--method als --set dim=64 --set epochs=4 --set regularisation=1"
 MODELS = {  # the log, and the flags of `nearkin train`
     "gowalla-als-64": f"gowalla {ALS} --set confidence=20",
     "gowalla-default": "gowalla",
-    "beauty-default": "beauty --split last --items",
+    "beauty-default": "beauty --split last",
+    "beauty-titled": "beauty --split last --items",
     "diginetica-default": "diginetica --order position --include-seen",
     "million-als-64": f"million {ALS} --set confidence=70",
 }
