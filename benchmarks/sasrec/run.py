@@ -21,7 +21,9 @@ from quality.next import cases_of, figures, read
 from serving.load import nearkin_server
 
 # Its published settings for this set, 256 factors, 50 events and 256 negatives, suit a GPU.
-PEER = "n_blocks=1 n_heads=1 n_factors=64 session_max_len=10 n_negatives=64 lr=0.003"
+PEER = (
+    "n_blocks=1 n_heads=1 n_factors=64 session_max_len=10 n_negatives=64 lr=0.003 dropout_rate=0.5"
+)
 
 
 def requests(server, client, histories):
