@@ -11,7 +11,6 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from nearkin.data.updates import (
-    BLOCK,
     EVENTS,
     ITEMS,
     NOTHING,
@@ -22,10 +21,11 @@ from nearkin.data.updates import (
     Updates,
     Watermark,
 )
-from nearkin.events import checks, tables
+from nearkin.events import checks, statements, tables
 from nearkin.events.database import Database
 
 _IDS_PER_QUERY = 5000
+_LAST_ENTRY = 2**63 - 1
 _ROWS_AT_ONCE = 8192
 _PAUSE = 0.1  # seconds; a writer that waits for SQLite's lock looks this often
 _TICK = 1e-6  # seconds between the events of one call that have no time, to keep their order
@@ -72,19 +72,17 @@ class EventLog:
                 for entry, event, when in zip(entries, fresh, _times(fresh), strict=False)
             ]
             if rows:
-                connection.execute(tables.events.insert(), rows)
+                connection.execute(statements.ADD_EVENTS, rows)
         return len(rows)
 
     def upsert(self, changes: Sequence[ItemChange]) -> None:
         checks.check_changes(changes)
-        table = tables.items
         with self._writing(len(changes)) as (connection, entries):
             rows: dict[str, dict[str, Any]] = {}
-            for some in _in_parts([change.item for change in changes]):
-                those = table.c.model == self.model, table.c.item_id.in_(some)
-                found = connection.execute(table.select().where(*those))
+            for some in self._in_parts([change.item for change in changes]):
+                found = connection.execute(statements.FIND_ITEMS, some)
                 rows |= {row.item_id: row._asdict() for row in found}
-                connection.execute(table.delete().where(*those))
+                connection.execute(statements.DROP_ITEMS, some)
             for entry, change in zip(entries, changes, strict=True):
                 row = rows.setdefault(change.item, {"attributes": {}, "hidden": False})
                 row |= {"model": self.model, "entry": entry, "item_id": change.item}
@@ -92,7 +90,7 @@ class EventLog:
                 if change.hidden is not None:
                     row["hidden"] = change.hidden
             if rows:
-                connection.execute(table.insert(), list(rows.values()))
+                connection.execute(statements.ADD_ITEMS, list(rows.values()))
 
     def delete_user(self, user: str) -> int:
         """Erase a user's events and lists, and count the events. The id is kept, as deleted."""
@@ -159,8 +157,7 @@ class EventLog:
     def holding_deletions(self, after: int) -> Iterator[tuple[sa.Connection, dict[str, int]]]:
         """A transaction that no deletion overlaps, and the entries of those after a place."""
         with self._writing(0) as (connection, _):
-            deleted = self._between(after, 2**63 - 1, tables.deletions.c.user_id)
-            yield connection, {row.user_id: row.entry for row in connection.execute(deleted)}
+            yield connection, self._deletions(connection, after, _LAST_ENTRY)
 
     def since(
         self, mark: Watermark = START, *, every_item: bool = False, ids: bool = False
@@ -177,18 +174,12 @@ class EventLog:
                 return Updates(head.entry, head)
             after = mark.place_in(head.log)
             events = tuple(self._blocks(connection, after, head.entry, ids))
-            gone, changed = tables.deletions.c, tables.items.c
-            deleted = self._between(after, head.entry, gone.user_id)
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
-            columns = changed.item_id, changed.hidden, sa.cast(changed.attributes, sa.Text)
-            items = self._between(0 if every_item else after, 2**63 - 1, *columns)
-            return Updates(
-                after,
-                head,
-                events,
-                pa.Table.from_batches([_batch(connection.execute(items).all(), ITEMS)]),
-                {row.user_id: row.entry for row in connection.execute(deleted)},
-            )
+            wanted = self._between(0 if every_item else after, _LAST_ENTRY)
+            changes = connection.execute(statements.CHANGES, wanted).all()
+            items = pa.Table.from_batches([_batch(changes, ITEMS)])
+            deleted = self._deletions(connection, after, head.entry)
+            return Updates(after, head, events, items, deleted)
 
     def count_since(self, mark: Watermark) -> tuple[int, Watermark]:
         """How many events came after a watermark, and where the log ends."""
@@ -213,17 +204,20 @@ class EventLog:
     @contextmanager
     def _writing(self, count: int) -> Iterator[tuple[sa.Connection, range]]:
         """With so many new entries. The head stays locked, so entries commit in their order."""
-        heads = tables.heads
-        first = self.database.insert(heads).values(model=self.model, log=uuid.uuid4().hex, entry=0)
-        lock = first.on_conflict_do_update(index_elements=["model"], set_={"entry": heads.c.entry})
         self._exists()  # no empty file is to take a lost one's place
         with self.database.transaction() as connection:
-            connection.execute(lock)
+            self._lock_head(connection)
             head, furthest = self.owner.check(lambda: self._head(connection))
             last = count + (furthest.next_era if head.entry < furthest.entry else head.entry)
-            connection.execute(heads.update().where(heads.c.model == self.model), {"entry": last})
+            connection.execute(statements.MOVE_HEAD, {"name": self.model, "last": last})
             yield connection, range(last - count + 1, last + 1)
         self.owner.note(Watermark(head.log, last))
+
+    def _lock_head(self, connection: sa.Connection) -> None:
+        if not connection.execute(statements.LOCK_HEAD, {"name": self.model}).rowcount:
+            first = self.database.insert(tables.heads).on_conflict_do_nothing()
+            connection.execute(first, {"model": self.model, "log": uuid.uuid4().hex, "entry": 0})
+            connection.execute(statements.LOCK_HEAD, {"name": self.model})
 
     def _exists(self) -> bool:
         """Its absence is refused if the model has had a log."""
@@ -232,17 +226,15 @@ class EventLog:
         return exists
 
     def _head(self, connection: sa.Connection) -> Watermark:
-        row = connection.execute(_HEAD, {"model": self.model}).first()
+        row = connection.execute(statements.HEAD, {"name": self.model}).first()
         return START if row is None else Watermark(*row)
 
     def _without_repeats(
         self, connection: sa.Connection, events: Sequence[Event]
     ) -> Iterator[Event]:
-        stored = tables.events.c
         taken: set[str] = set()
-        for some in _in_parts([event.id for event in events if event.id]):
-            found = stored.model == self.model, stored.event_id.in_(some)
-            taken.update(connection.scalars(sa.select(stored.event_id).where(*found)))
+        for some in self._in_parts([event.id for event in events if event.id]):
+            taken.update(connection.scalars(statements.TAKEN_IDS, some))
         for event in events:
             if event.id not in taken:
                 yield event
@@ -252,29 +244,26 @@ class EventLog:
     def _blocks(
         self, connection: sa.Connection, after: int, until: int, ids: bool
     ) -> Iterator[EventBlock]:
-        stored = tables.events.c
-        effect = sa.func.coalesce(stored.effect, 0)
-        columns = stored.user_id, stored.item_id, stored.type, stored.weight, stored.time, effect
+        wanted = statements.EVENTS_WITH_IDS if ids else statements.EVENTS
         schema = EVENTS.append(pa.field("id", pa.string())) if ids else EVENTS
         while after < until:
-            wanted = self._between(after, until, *columns, *[stored.event_id] * ids).limit(BLOCK)
-            with connection.execute(wanted) as result:
+            with connection.execute(wanted, self._between(after, until)) as result:
                 parts = [_batch(rows, schema) for rows in result.partitions(_ROWS_AT_ONCE)]
             if not parts:
                 return
             yield (block := EventBlock.of(pa.concat_batches(parts)))
             after = block.last
 
-    def _between(self, after: int, until: int, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
-        """The entry and these columns of one table."""
-        stored = columns[0].table.c
-        wanted = stored.model == self.model, stored.entry > after, stored.entry <= until
-        return sa.select(stored.entry, *columns).where(*wanted).order_by(stored.entry)
+    def _deletions(self, connection: sa.Connection, after: int, until: int) -> dict[str, int]:
+        found = connection.execute(statements.DELETIONS, self._between(after, until))
+        return {row.user_id: row.entry for row in found}
 
+    def _between(self, after: int, until: int) -> dict[str, Any]:
+        return {"name": self.model, "after": after, "until": until}
 
-_HEAD = sa.select(tables.heads.c.log, tables.heads.c.entry).where(
-    tables.heads.c.model == sa.bindparam("model")
-)
+    def _in_parts(self, ids: list[str]) -> Iterator[dict[str, Any]]:
+        for start in range(0, len(ids), _IDS_PER_QUERY):
+            yield {"name": self.model, "ids": ids[start : start + _IDS_PER_QUERY]}
 
 
 def _times(events: Sequence[Event]) -> list[float]:
@@ -286,10 +275,6 @@ def _times(events: Sequence[Event]) -> list[float]:
         now + _TICK * place if event.time is None else moved.get(event.time, event.time)
         for place, event in enumerate(events)
     ]
-
-
-def _in_parts(ids: list[str]) -> Iterator[list[str]]:
-    return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
 def _batch(rows: Sequence[Any], schema: pa.Schema) -> pa.RecordBatch:
