@@ -1,4 +1,4 @@
-"""What an items table costs: memory in training, and an upsert and a query beside a plain request.
+"""What an items table costs: memory in training, and calls beside those of a model without it.
 
     python benchmarks/serving/items.py WORK [TITLES]
 
@@ -39,6 +39,16 @@ def write(work, count, rng):
     items.assign(shelf=[f"s{n % TASTES}" for n in range(count)]).to_parquet(work / "items.parquet")
 
 
+def time_calls(server, calls):
+    for name, call in calls.items():
+        call(_CALLS)
+        cpu, start = server.cpu(), time.perf_counter()
+        for number in range(_CALLS):
+            call(number)
+        spent = np.array([server.cpu() - cpu, time.perf_counter() - start]) * 1000 / _CALLS
+        print(f"{name}: {spent[0]:.1f} CPU ms, {spent[1]:.1f} ms", flush=True)
+
+
 def main(work, count=100_000):
     work, count, rng = Path(work), int(float(count)), np.random.default_rng(0)
     work.mkdir(parents=True, exist_ok=True)
@@ -47,21 +57,17 @@ def main(work, count=100_000):
     for name, flags in ("without", []), ("with", ["--items", work / "items.parquet"]):
         cost = measure([*train, *flags, "--store", work / name])
         print(f"Training {name} the table: {cost.cpu:.0f} CPU s, {cost.memory:.1f} GiB", flush=True)
-    new = titles(_CALLS, rng)
+    with nearkin_server(work / "without") as server, Client(server.address) as client:
+        time_calls(server, {"a top 10 without the table": lambda n: client.recommend(str(n))})
+    new = titles(_CALLS + 1, rng)
     with nearkin_server(work / "with") as server, Client(server.address) as client:
         calls = {
-            "a plain request": lambda n: client.recommend(str(n)),
+            "a top 10": lambda n: client.recommend(str(n)),
             "a common word": lambda n: client.recommend(str(n), query=f"w{n % 10 + 1}x"),
             "a rare word": lambda n: client.recommend(str(n), query=f"w{n + 2000}x"),
             "an upsert": lambda n: client.upsert_items([messages.item(f"n{n}", {"title": new[n]})]),
         }
-        for name, call in calls.items():
-            call(0)
-            cpu, start = server.cpu(), time.perf_counter()
-            for number in range(_CALLS):
-                call(number)
-            spent = np.array([server.cpu() - cpu, time.perf_counter() - start]) * 1000 / _CALLS
-            print(f"{name}: {spent[0]:.1f} CPU ms, {spent[1]:.1f} ms", flush=True)
+        time_calls(server, calls)
 
 
 if __name__ == "__main__":

@@ -125,8 +125,11 @@ class Texts:
 
     def times(self, columns: Floats, first: int, size: int) -> Floats:
         """The rows from `first` up to `size`, times (`width`, any) columns."""
+        stored = self.stored.since(first) @ columns
+        if self.later is None and len(stored) == size - first:
+            return np.asarray(stored)
         products = np.zeros((size, columns.shape[1]), np.float32)
-        products[first : self.stored.rows.shape[0]] = self.stored.since(first) @ columns
+        products[first : first + len(stored)] = stored
         if self.later is not None:
             products[self.changed] = self.later.rows @ columns
         return products[first:]
@@ -165,14 +168,14 @@ def _layer(
     lengths = np.sqrt(np.bincount(items, rarities[columns] ** 2, size)).astype(np.float32)
     halves = np.maximum(1, (lengths > 0) * 1 + given.vectors.any(axis=1)) ** np.float32(-0.5)
     values = rarities[columns] / lengths[items] * halves[items]
-    sides = (
-        sparse.csr_array((values, (items, columns)), (size, len(terms)), np.float32),
-        sparse.csr_array(given.vectors * halves[:, None], dtype=np.float32),
-    )
+    rows = sparse.csr_array((values, (items, columns)), (size, len(terms)), np.float32)
+    if given.vectors.shape[1]:
+        vectors = sparse.csr_array(given.vectors * halves[:, None], dtype=np.float32)
+        rows = sparse.hstack([rows, vectors], format="csr")
     postings = given.terms.astype(np.uint64) << np.uint64(32)
     postings |= (given.items if names is None else names[given.items]).astype(np.uint32)
     postings.sort()
-    return Layer(sparse.hstack(sides, format="csr"), postings)
+    return Layer(rows, postings)
 
 
 def _rows(matrix: sparse.csr_array, rows: Rows) -> Entries:

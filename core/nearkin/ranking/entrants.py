@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.ranking.current import Current
+from nearkin.ranking.grown import Grown
 from nearkin.scoring.match import Match
 from nearkin.scoring.people import People
 from nearkin.scoring.pool import Pool, Votes
@@ -13,7 +14,6 @@ from nearkin.scoring.ranker import Inputs
 from nearkin.scoring.score import picked
 
 _SEARCHED, _MOST_SKIPPED, _NEW = 100, 400, 80
-_WORDS_WORTH = 0.7  # beside the match
 
 
 class Entrants:
@@ -56,25 +56,16 @@ class Entrants:
     def _new(self) -> Rows:
         """Those of the new items that match best, and whose text is most like the history's."""
         items, events = self._current.items, self._people.recent.events
-        rows = np.arange(self._size, len(items))
-        if len(rows) <= _NEW:
-            return np.tile(rows, (len(self._queries), 1))
-        scores = _standard(self._match.against(self._queries, rows))
+        if len(items) - self._size <= _NEW:
+            return np.tile(np.arange(self._size, len(items)), (len(self._queries), 1))
+        words = None
         if items.texts is not None:
-            own, words = (
-                items.texts.take(events.items),
-                np.zeros((items.texts.width, len(events)), "f"),
-            )
+            own = items.texts.entries(events.items)
+            words = np.zeros((items.texts.width, len(events)), np.float32)
             np.add.at(words, (own.indices, events.people.repeat(np.diff(own.indptr))), own.data)
-            scores += _WORDS_WORTH * _standard(items.texts.times(words, self._size, len(items)).T)
-        scores[:, ~items.shown[self._size :]] = -np.inf
-        return np.sort(rows[np.argpartition(scores, -_NEW, axis=1)[:, -_NEW:]])
+        assert isinstance(self._match, Grown)
+        return self._match.best_new(self._queries, words, items.shown, _NEW)
 
 
 def _keys(match: Match, items: Rows) -> Floats:
     return match.vectors(items)[0]
-
-
-def _standard(scores: Floats) -> Floats:
-    scores = np.ascontiguousarray(scores)
-    return np.asarray(scores / (scores.std(axis=1, keepdims=True) + np.float32(1e-20)))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.texts import Texts
 from nearkin.ranking.new_items import NewItems
 from nearkin.scoring.match import Match
@@ -13,6 +14,7 @@ from nearkin.scoring.text_keys import TextKeys
 
 _USERS_WORTH_A_TEXT = 4
 _FEW = 500  # items, whose keys are sooner made than a query is turned into terms
+_WORDS_WORTH, _SAMPLE = 0.7, 1000  # beside the match; new items
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,12 +53,25 @@ class Grown(Match):
             return super().against(queries, items)
         scores, new = np.empty((len(queries), len(items)), np.float32), items[~trained]
         scores[:, trained] = super().against(queries, items[trained])
-        if len(new) <= _FEW or (self.mlp is not None and self.text_keys is not None):
-            for part in np.array_split(np.flatnonzero(~trained), len(new) // (10 * _FEW) + 1):
-                scores[:, part] = self._against(queries, *self.vectors(items[part]))
+        if len(new) <= _FEW:
+            scores[:, ~trained] = self._against(queries, *self.vectors(new))
         else:
             scores[:, ~trained] = self._against_new(queries).take(new - len(self.keys), axis=1)
         return scores
+
+    def best_new(self, queries: Floats, words: Floats | None, shown: Mask, n: int) -> Rows:
+        """Each one's n new items that match best, and have most of their (terms, queries) words.
+
+        A sample tells how far each of the two spreads, so that one pass over the texts adds them.
+        """
+        if words is not None:
+            keys, bias, texts = self._sample
+            of_match = np.maximum(self._against(queries, keys, bias).std(axis=1), 1e-12)
+            of_words = np.maximum((texts @ words).std(axis=0), 1e-3)  # the sample may have none
+            words = words * (_WORDS_WORTH * of_match / of_words)
+        scores = self._against_new(queries, words)
+        scores[:, ~shown[len(self.keys) :]] = -np.inf
+        return np.sort(np.argpartition(scores, -n, axis=1)[:, -n:]) + len(self.keys)
 
     def _added(self, new: Rows) -> Floats:
         """(new, dim + 1): the keys of these new items, each with its bias."""
@@ -70,20 +85,39 @@ class Grown(Match):
     def _all_added(self) -> Floats:
         return self._added(np.arange(len(self.new.slots)))
 
-    def _against_new(self, queries: Floats) -> Floats:
-        """(queries, all new items)"""
-        added, first, size = self.new.keys, len(self.keys), len(self.new.slots)
-        bias = None if self.bias is None else added[:, -1]
-        by_users = self._against(queries, added[:, :-1], bias)
+    @cached_property
+    def _sample(self) -> tuple[Floats, Floats | None, sparse.csr_array]:
+        """The keys, biases and texts of some new items."""
+        assert self.texts is not None
+        items = self._new_rows[:: len(self._new_rows) // _SAMPLE + 1]
+        return *self.vectors(items), self.texts.take(items)
+
+    @cached_property
+    def _new_rows(self) -> Rows:
+        return len(self.keys) + np.arange(len(self.new.slots))
+
+    def _against_new(self, queries: Floats, words: Floats | None = None) -> Floats:
+        """(queries, all new items), plus their texts times `words`."""
         if self.texts is None or self.text_keys is None:
-            return by_users[:, self.new.slots]
-        queries = np.pad(queries, ((0, 0), (0, 1)), constant_values=bias is not None).T
-        told = self.texts.times(self.text_keys.weights @ queries, first, first + size)
-        told += self.text_keys.offset @ queries
-        scores, used = np.ascontiguousarray(told.T), np.flatnonzero(self.trust)
-        by_users = by_users[:, self.new.slots[used]]
-        scores[:, used] = _mixed(by_users, scores[:, used], self.trust[used])
+            return self._by_users(queries)[:, self.new.slots]
+        first, size = len(self.keys), len(self.keys) + len(self.new.slots)
+        if self.mlp is not None:
+            parts = np.array_split(self._new_rows, len(self._new_rows) // (10 * _FEW) + 1)
+            scores = np.hstack([self._against(queries, *self.vectors(part)) for part in parts])
+            return scores if words is None else scores + self.texts.times(words, first, size).T
+        padded = np.pad(queries, ((0, 0), (0, 1)), constant_values=self.bias is not None).T
+        columns = self.text_keys.weights @ padded + (0 if words is None else words)
+        scores = np.ascontiguousarray(self.texts.times(columns, first, size).T)
+        scores += (self.text_keys.offset @ padded)[:, None]
+        if len(used := np.flatnonzero(self.trust)):
+            by_users = self._by_users(queries)[:, self.new.slots[used]]
+            by_users += 0 if words is None else (self.texts.take(first + used) @ words).T
+            scores[:, used] = _mixed(by_users, scores[:, used], self.trust[used])
         return scores
+
+    def _by_users(self, queries: Floats) -> Floats:
+        keys = self.new.keys
+        return self._against(queries, keys[:, :-1], None if self.bias is None else keys[:, -1])
 
 
 def _mixed(by_users: Floats, by_text: Floats, trust: Floats) -> Floats:

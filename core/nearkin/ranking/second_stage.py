@@ -68,7 +68,7 @@ class _Ranked:
         own[choice.rules_out(np.arange(len(own))[:, None], own)] = -1
         table = self._with(table, own)
         if (table.scores[:, -1:] < self._floor).any():
-            deep = best(self._current, self._people, choice, min(max(k, _DEPTH), choice.size)).items
+            deep = self._deep(choice, max(k, _DEPTH))
             table = self._with(table, np.where(self._among(deep, items, own), -1, deep))
         return table
 
@@ -100,6 +100,12 @@ class _Ranked:
                 said = said.copy()
                 said[whose, places] += trust * (borrowed - said[whose, places])
         return np.where(items < 0, -np.inf, said)
+
+    def _deep(self, choice: Choice, depth: int) -> Rows:
+        if len(rows := choice.rows) > depth:
+            return best(self._current, self._people, choice, depth).items
+        everyone = np.arange(len(self._people))[:, None]
+        return np.where(choice.rules_out(everyone, np.tile(rows, (len(everyone), 1))), -1, rows)
 
     def _with(self, table: Table, items: Rows) -> Table:
         if not (items := items[:, (items >= 0).any(axis=0)]).size:

@@ -151,6 +151,16 @@ def test_new_items_compete_with_old_ones_and_come_in_the_order_of_their_text():
         assert own <= set(trained.recommend(f"u{user}", 40).items)
 
 
+def test_few_items_come_in_the_order_that_they_have_among_many(tmp_path):
+    live = Following(titled()[0], tmp_path)
+    live.log.upsert([ItemChange(f"late{n}", {"title": f"kind{n % 30}x"}) for n in range(400)])
+    among_many = live.recommend("u1", 1000)
+    some, seen = among_many.items[::37], live.recommender.history("u1")
+    among_few = live.recommend("u1", 99, only=[*some, *seen])
+    assert set(among_few.items) == set(some)
+    assert among_few.scores == pytest.approx(among_many.scores[::37], rel=1e-4)
+
+
 def test_a_new_item_in_a_history_brings_its_like_and_is_named_as_the_reason(tmp_path):
     live = Following(titled()[0], tmp_path)
     live.log.upsert([ItemChange("launch", {"title": "kind7x"}), ItemChange("odd", {"title": "zz"})])
