@@ -9,8 +9,10 @@ import pytest
 
 import nearkin
 from logs import planted
+from nearkin.data.updates import Event, ItemChange
 from nearkin_proto import messages
 from servers import publish, serving
+from updates import Following
 
 LOG = planted()
 TOPICS = ["Crème pots", "Garden hoses", "Green teas", "Wool socks", "Oil paints", "Dog leads"]
@@ -88,6 +90,27 @@ def test_events_take_over_from_a_wrong_text_step_by_step(client):
     assert gaps[-1] > 2 * gaps[0]
     assert topics(client.similar_items("odd", 5)) == {3}
     assert np.diff(gaps).max() < (gaps[-1] - gaps[0]) / 2
+
+
+@pytest.mark.parametrize("method", ["spectral", "als", "deepwalk"])
+def test_sales_to_the_people_whom_its_text_suits_do_not_lower_an_item(method, tmp_path):
+    live, scores = Following(model(method), tmp_path), []
+    for buyer in range(8, 44, 6):
+        scores.append(live.recommender.score("u2", ["unsold2"]).scores[0])
+        live.log.record([Event(f"u{buyer}", "unsold2")])
+    spread = np.ptp(model(method).recommend("u2", 120, include_seen=True).scores)
+    assert min(scores) > scores[0] - spread / 10
+
+
+def test_an_item_without_text_or_users_scores_as_it_would_without_a_table(tmp_path):
+    models = {"with": model(), "without": nearkin.train(LOG, "spectral", dim=8, threads=1)}
+    scores = []
+    for name, trained in models.items():
+        (tmp_path / name).mkdir()
+        live = Following(trained, tmp_path / name)
+        live.log.upsert([ItemChange("blank")])
+        scores += live.recommender.score("u2", ["blank"]).scores
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
 
 
 def test_a_query_finds_its_words_in_the_users_order_and_filters_apply(client):

@@ -134,6 +134,14 @@ class Texts:
             products[self.changed] = self.later.rows @ columns
         return products[first:]
 
+    def blank(self, first: int, size: int) -> Mask:
+        """Which of the rows from `first` up to `size` are empty."""
+        blank = np.ones(size, bool)
+        blank[first : self.stored.rows.shape[0]] = np.diff(self.stored.rows.indptr[first:]) == 0
+        if self.later is not None:
+            blank[self.changed] = np.diff(self.later.rows.indptr) == 0
+        return blank[first:]
+
     def matching(self, phrase: str, size: int) -> Mask:
         """Which of so many items have every word of a phrase."""
         wanted, counts = set(words(phrase)), np.zeros(size, np.int16)

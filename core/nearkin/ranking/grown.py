@@ -12,7 +12,7 @@ from nearkin.ranking.new_items import NewItems
 from nearkin.scoring.match import Match
 from nearkin.scoring.text_keys import TextKeys
 
-_USERS_WORTH_A_TEXT = 4
+_USERS_WORTH_A_TEXT = 6
 _FEW = 500  # items, whose keys are sooner made than a query is turned into terms
 _WORDS_WORTH, _SAMPLE = 0.7, 1000  # beside the match; new items
 
@@ -30,13 +30,11 @@ class Grown(Match):
 
     @cached_property
     def trust(self) -> Floats:
-        """(new items,): the share of each key that comes from users."""
+        """(new items,): the weight of each one's users. Its text loses the square of that."""
         users = self.new.users.astype(np.float32)
         if self.texts is None or self.text_keys is None:
             return np.ones_like(users)
-        trust, used = users / (users + _USERS_WORTH_A_TEXT), np.flatnonzero(users)
-        trust[used[np.diff(self.texts.take(used + len(self.keys)).indptr) == 0]] = 1
-        return trust
+        return users / (users + _USERS_WORTH_A_TEXT)
 
     def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
         keys, bias = super().vectors(items)
@@ -78,8 +76,10 @@ class Grown(Match):
         added = self.new.keys[self.new.slots[new]]
         if self.texts is None or self.text_keys is None:
             return added
-        told = self.texts.take(new + len(self.keys)) @ self.text_keys.weights
-        return _mixed(added, told + self.text_keys.offset, self.trust[new, None])
+        texts = self.texts.take(new + len(self.keys))
+        told = texts @ self.text_keys.weights + self.text_keys.offset
+        told[np.diff(texts.indptr) == 0] = self.new.keys[0]
+        return _mixed(added, told, self.text_keys.offset, self.trust[new, None])
 
     @cached_property
     def _all_added(self) -> Floats:
@@ -91,6 +91,12 @@ class Grown(Match):
         assert self.texts is not None
         items = self._new_rows[:: len(self._new_rows) // _SAMPLE + 1]
         return *self.vectors(items), self.texts.take(items)
+
+    @cached_property
+    def _blank(self) -> Rows:
+        """The new items without text. What it would give them is the key of no users."""
+        assert self.texts is not None
+        return np.flatnonzero(self.texts.blank(len(self.keys), len(self.keys) + len(self.trust)))
 
     @cached_property
     def _new_rows(self) -> Rows:
@@ -108,11 +114,13 @@ class Grown(Match):
         padded = np.pad(queries, ((0, 0), (0, 1)), constant_values=self.bias is not None).T
         columns = self.text_keys.weights @ padded + (0 if words is None else words)
         scores = np.ascontiguousarray(self.texts.times(columns, first, size).T)
-        scores += (self.text_keys.offset @ padded)[:, None]
+        scores += (average := (self.text_keys.offset @ padded)[:, None])
+        by_users = self._by_users(queries)
+        scores[:, self._blank] = by_users[:, :1]
         if len(used := np.flatnonzero(self.trust)):
-            by_users = self._by_users(queries)[:, self.new.slots[used]]
-            by_users += 0 if words is None else (self.texts.take(first + used) @ words).T
-            scores[:, used] = _mixed(by_users, scores[:, used], self.trust[used])
+            alike = 0 if words is None else (self.texts.take(first + used) @ words).T
+            by_users, by_text = by_users[:, self.new.slots[used]], scores[:, used] - alike
+            scores[:, used] = _mixed(by_users, by_text, average, self.trust[used]) + alike
         return scores
 
     def _by_users(self, queries: Floats) -> Floats:
@@ -120,5 +128,6 @@ class Grown(Match):
         return self._against(queries, keys[:, :-1], None if self.bias is None else keys[:, -1])
 
 
-def _mixed(by_users: Floats, by_text: Floats, trust: Floats) -> Floats:
-    return np.asarray(trust * by_users + (1 - trust) * by_text)
+def _mixed(by_users: Floats, by_text: Floats, average: Floats, trust: Floats) -> Floats:
+    """Each moves it away from the average item."""
+    return np.asarray(average + trust * (by_users - average) + (1 - trust**2) * (by_text - average))

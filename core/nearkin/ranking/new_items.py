@@ -65,8 +65,20 @@ class NewItems:
             queries, known = _queries(firsts[starts[0] : starts[-1]], recorded)
             stands_for = known * (self.users[items] / np.diff(starts)).repeat(np.diff(starts))
             links = sparse.csr_array((stands_for, np.arange(len(known)), starts - starts[0]))
-            keys[slots[items]] = recorded.servable.item_fold_in(links @ queries, links.sum(axis=1))
+            keys[slots[items]] = _keys(recorded.servable, links @ queries, links.sum(axis=1))
         return replace(self, keys=keys, slots=slots)
+
+
+def _keys(servable: Servable, sums: Floats, users: Floats) -> Floats:
+    """Text makes a new item an average one, and its first few users must not make it a rare one."""
+    keys = servable.item_fold_in(sums, users)
+    if servable.text_keys is not None:
+        some = keys[users > 0]
+        lengths = np.linalg.norm(some[:, :-1], axis=1, keepdims=True) + np.float32(1e-20)
+        some[:, :-1] *= np.maximum(1, servable.key_lengths.mean() / lengths)
+        some[:, -1] = np.maximum(some[:, -1], servable.text_keys.offset[-1])
+        keys[users > 0] = some
+    return keys
 
 
 def _pairs(block: EventBlock, recorded: Recorded) -> NDArray[np.void]:

@@ -84,7 +84,10 @@ class _Ranked:
         return np.asarray(np.where(np.isnan(known := known[everyone, items]), scores, known))
 
     def _logits(self, items: Rows, said: Floats, features: Floats, first: Floats) -> Floats:
-        """No signal knows a new item's users. As they come, it moves to its first-stage rank."""
+        """No signal knows a new item's users. As they come, it moves to its first-stage rank.
+
+        It falls more slowly than it rises: with few users, the first stage is the worse judge.
+        """
         match, pool = self._current.score.match, self._entrants.pool
         if self._ranker.among_new and self._level is not None:
             said = np.where(items < pool.size, said, self._level + self._ranker.among_new(features))
@@ -97,8 +100,8 @@ class _Ranked:
                 ranks = (firsts[whose] > first[whose, places, None]).sum(axis=1)
                 ladder = -np.sort(np.where(trained, -self._said, np.inf))
                 borrowed = ladder[whose, np.minimum(ranks, trained.sum(axis=1)[whose] - 1)]
-                said = said.copy()
-                said[whose, places] += trust * (borrowed - said[whose, places])
+                said, gaps = said.copy(), borrowed - said[whose, places]
+                said[whose, places] += gaps * np.where(gaps > 0, trust, trust**4)
         return np.where(items < 0, -np.inf, said)
 
     def _deep(self, choice: Choice, depth: int) -> Rows:

@@ -24,6 +24,7 @@ def current(request, tmp_path):
     items = pd.DataFrame({"item": names, "title": [title(rng) for _ in names]})
     live = Following(nearkin.train(planted(), Svd(scorer=request.param), items=items), tmp_path)
     changed = "i5", "i200", "later", "latest"
+    live.log.upsert([ItemChange("blank"), ItemChange("i201", {"title": None})])
     live.log.upsert([ItemChange(item, {"title": title(rng)}) for item in changed])
     live.log.upsert([ItemChange("i300", hidden=True)])
     live.log.record([Event(f"u{n}", item) for n in range(5) for item in ("i400", "later", "bare")])
