@@ -159,8 +159,20 @@ def test_vectors_place_items_and_bad_ones_are_named(tmp_path, spelled):
         assert topics(client.similar_items("fresh", 5)) == {4}
         with pytest.raises(Exception, match="look must be a list of 8 numbers"):
             client.upsert_items([messages.item("fresh", {"look": [1.0, 2.0]})])
+        with pytest.raises(Exception, match="look must have entries within"):
+            client.upsert_items([messages.item("fresh", {"look": [1e39] * 8})])
         with pytest.raises(Exception, match="Name it look"):
             client.upsert_items([messages.item("fresh", {"lok": [1.0, 2.0]})])
+
+
+def test_columns_that_are_left_unread_in_whole_or_in_part_are_named():
+    items = table().assign(eu="38.5 39.5 40.5 41.5", look=" ".join(["NaN"] * 8))
+    items.loc[3, "price"] = "call us"
+    warnings = nearkin.train(LOG, "spectral", items=items, dim=8, threads=1).manifest.warnings
+    unsound, second, unread = warnings
+    assert "column look, 126 of 126 vectors have an entry that is not a finite" in unsound
+    assert "those of look, not eu" in second
+    assert "column price, 1 of the values, such as 'call us'," in unread
 
 
 def test_a_table_without_usable_text_trains_and_names_the_column():

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
     from nearkin.data.updates import Value
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
-
 
 def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
     """All the conditions of `every`, and one or more of `some`."""
@@ -33,11 +31,11 @@ def parse_boost(text: str, catalog: "Catalog") -> Boost:
 
 
 def parse_value(attribute: str, text: str, catalog: "Catalog") -> "Value":
-    """Nothing clears the attribute, and `a|b` is a list."""
+    """Nothing clears the attribute, and `a|b` is a list, unless it is a title."""
     if text and attribute == catalog.vector:
         numbers = map(_number, text.strip("[]").replace(",", " ").split())
         return tuple(math.nan if number is None else number for number in numbers)
-    if "|" in text:
+    if "|" in text and attribute != "title":
         return tuple(text.split("|"))
     return _typed(attribute, text, catalog) if text else None
 
@@ -54,10 +52,15 @@ def _condition(text: str, catalog: "Catalog") -> Filter:
     condition: Filter
     if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
         condition = Range(attribute, _bound(low), _bound(high))
+    elif dots and attribute in catalog.quantities:
+        raise InputError(
+            f"{values!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
+            "that exist, as in 2026-01-31.."
+        )
     else:
         typed = [_typed(attribute, value, catalog) for value in values.split("|")]
         if attribute in catalog.quantities:  # so that true finds TRUE, and 15 finds 15.00 USD
-            meant = (_TRUTHS.get(value.lower(), _number(value)) for value in values.split("|"))
+            meant = map(_quantity, values.split("|"))
             typed += [number for number in meant if number is not None]
         condition = OneOf(attribute, tuple(typed))
     return Not(condition) if name.endswith("!") else condition
@@ -75,7 +78,17 @@ def _bound(text: str) -> float | date | None:
     try:
         return (date if len(text) <= len("2026-01-31") else datetime).fromisoformat(text)
     except ValueError:
-        return None
+        return _quantity(text)
+
+
+def _quantity(text: str) -> float | None:
+    """The number that a text stands for, as it would in the items table."""
+    import pyarrow as pa
+
+    from nearkin.data.quantities import quantities
+
+    [number] = quantities(pa.array([text.encode(errors="replace")]).cast(pa.string())).tolist()
+    return _number(text) if math.isnan(number) else number
 
 
 def _number(text: str) -> float | None:

@@ -42,7 +42,7 @@ def similar(
     if everything == bool(asked):
         raise InputError("Name one or more items, or give --all, but not both.")
     recommender = load_current(Store(store).model(model), Registry(), events).recommender
-    catalog = recommender.servable.catalog
+    catalog, title = recommender.servable.catalog, recommender.items.title
     items = asked or recommender.items.ids(np.arange(len(recommender.items)))
     filter = parse_filter(every or [], some or [], catalog)
     request = Request(k=k, exclude=exclude or (), filter=filter)
@@ -52,9 +52,9 @@ def similar(
         return
     for item in items:
         answer = recommender.similar([item], request)[0]
-        print(output.printable(f"Item {item} {catalog.title(item) or ''}".rstrip()))
+        print(output.printable(f"Item {item} {title(item)}".rstrip()))
         rows = [
-            [rank, other, f"{score:.4g}", catalog.title(other) or ""]
+            [rank, other, f"{score:.4g}", title(other)]
             for rank, (other, score, _) in enumerate(answer, 1)
         ]
         output.print_table([], rows, indent="  ")
@@ -82,7 +82,7 @@ def audience(
     if file is not None:
         write_audience(file, item, answer)
         return
-    print(output.printable(f"Item {item} {current.servable.catalog.title(item) or ''}".rstrip()))
+    print(output.printable(f"Item {item} {current.recommender.items.title(item)}".rstrip()))
     rows = [[rank, user, f"{score:.4g}"] for rank, (user, score, _) in enumerate(answer, 1)]
     output.print_table([], rows, indent="  ")
 

@@ -12,7 +12,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.ranking.request import Basis, Cap, Recommendations, Request, Shelf
 
 if TYPE_CHECKING:
-    from nearkin.data.catalog import Catalog
+    from nearkin.ranking.items import Items
 
 
 def _repeatable(name: str, metavar: str, help: str) -> object:
@@ -134,7 +134,7 @@ def recommend(
             return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]
-        _print(user, answer, recommender.servable.catalog, request)
+        _print(user, answer, recommender.items, request)
 
 
 def _cap(text: str) -> Cap:
@@ -144,16 +144,16 @@ def _cap(text: str) -> Cap:
     return Cap(attribute, int(most))
 
 
-def _print(user: str, answer: Recommendations, catalog: "Catalog", request: Request) -> None:
+def _print(user: str, answer: Recommendations, items: "Items", request: Request) -> None:
     is_stranger = answer.source is Basis.POPULAR and not request.shelf
     unknown = " (unknown, so these are popular items)" * is_stranger
     print(output.printable((f"User {user}" if user else "This session") + unknown))
 
     def reasons(because: tuple[str, ...]) -> str:
-        return "because of " + "; ".join(catalog.title(i) or i for i in because) if because else ""
+        return "because of " + "; ".join(items.title(i) or i for i in because) if because else ""
 
     rows = [
-        [rank, item, f"{score:.4g}", catalog.title(item) or "", reasons(because)]
+        [rank, item, f"{score:.4g}", items.title(item), reasons(because)]
         for rank, (item, score, because) in enumerate(answer, request.offset + 1)
     ]
     output.print_table([], rows, indent="  ")

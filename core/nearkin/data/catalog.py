@@ -94,6 +94,16 @@ class Catalog:
             "be placed badly until they have events. Add titles or categories."
         )
 
+    def unread(self) -> Iterator[str]:
+        """A warning for each attribute of quantities in which some texts stand for none."""
+        for name, numbers in self.quantities.items():
+            if len(texts := self.attributes[name].filter(np.isnan(numbers)).drop_null()):
+                yield (
+                    f"In the column {name}, {len(texts):,} of the values, such as "
+                    f"{str(texts[0])[:40]!r}, are no amount, date or truth like the others. They "
+                    "meet no range until they are corrected."
+                )
+
     @cached_property
     def reader(self) -> Reader:
         return Reader.of(self.quantities, self.vector, self.vectors)

@@ -13,8 +13,9 @@ _PRICED = rf"^{_CURRENCY}[\s\x{{a0}}]*|[\s\x{{a0}}]*{_CURRENCY}$"
 _GROUPED = r"^-?[1-9]\d{0,2}([., \x{a0}']\d{3})+([.,]\d{1,2})?$"  # thousands, in an amount
 _NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+|,\d{1,2})?([eE][-+]?\d{1,2})?$"
 _DATE = (
-    r"^(?P<day>\d{4}-\d\d-\d\d)(?:[T ](?P<hours>\d\d):(?P<minutes>\d\d)(?::(?P<seconds>\d\d"
-    r"(?:\.\d+)?))? ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
+    r"^(?P<day>\d{4}-\d\d-\d\d)(?:[T ](?P<hours>[01]\d|2[0-4]):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>\d\d(?:\.\d+)?))?"
+    r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
 
 

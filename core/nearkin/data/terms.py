@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.quantities import quantities
-from nearkin.data.words import term, words
+from nearkin.data.words import term, words_and_parts
 
 _RANGES = 4, 11  # a number falls in one of so many ranges, twice over
 _MOST_DIMENSIONS, _SAMPLE = 128, 5000
@@ -79,7 +79,7 @@ class Reader:
 
     def _terms(self, name: str, value: Any) -> Iterator[int]:
         if isinstance(value, str) and name not in self.ranges:
-            yield from words(value)
+            yield from words_and_parts(value)
             if name != "title":
                 yield term(f"{name}={value.casefold()}")
         elif isinstance(value, list) and name != self.vector:

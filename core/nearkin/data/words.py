@@ -1,5 +1,6 @@
 """The words of a text, in a form that ignores case, accents and English plurals."""
 
+import html
 import re
 import unicodedata
 import zlib
@@ -10,10 +11,13 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _MARKS = "\u0900-\u0963\u0966-\u0dff"  # in India's scripts a vowel is a mark, and no letter
 _WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_ACCENTS = *range(0x300, 0x370), *range(0x591, 0x5BE), 0x5C1, 0x5C2, *range(0x64B, 0x660)
 _PLAIN = str.maketrans(
-    dict.fromkeys([*map(chr, (*range(0x300, 0x370), *range(0x64B, 0x660))), *"'’™®"])
+    dict.fromkeys([*map(chr, _ACCENTS), *"'’™®"])
     | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 )
+_ENTITY = re.compile(r"&#?\w+;")
+_JOINT = re.compile(r"['’](?=\w{3})|(?<=[^\W\d]{2})(?=\d)|(?<=\d)(?=[^\W\d]{2})")
 _ENDINGS = [re.compile(f"(?<=...){end}$") for end in ("(?<!s)s", "(?<=[sxzhoivf])e", "(?<!s)s")]
 
 
@@ -25,11 +29,18 @@ def term(text: str) -> int:
 @lru_cache(1 << 12)
 def words(text: str) -> tuple[int, ...]:
     """Each as a `term`. In scripts without spaces, each character and each pair is a word."""
-    text = text[:_LONGEST].casefold().translate(_PLAIN)
+    text = _ENTITY.sub(lambda found: html.unescape(found[0]), text[:_LONGEST])
+    text = text.casefold().translate(_PLAIN)
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN)
         text = unicodedata.normalize("NFC", text)
     return tuple(found for run in _WORD.findall(text) for found in _terms(run))
+
+
+def words_and_parts(text: str) -> tuple[int, ...]:
+    """With both sides of such a word as d'argan or SPF30, by which a query also finds it."""
+    parted, joints = _JOINT.subn(" ", text[:_LONGEST])
+    return words(text) + words(parted) if joints else words(text)
 
 
 @lru_cache(1 << 16)

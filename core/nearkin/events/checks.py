@@ -14,7 +14,7 @@ LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 100
 MOST_VALUES = 1000
 LONGEST_VECTOR = 4096
-HEAVIEST = 1e12  # sums of weights must stay finite in float32
+HEAVIEST = 1e12  # sums of weights, and a vector's length, must stay finite in float32
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -63,7 +63,10 @@ def check_kinds(changes: Sequence[ItemChange], catalog: Catalog) -> None:
                     raise InputError(f"{field} must be a list of {length} numbers, as for others.")
             elif _is_vector(value):
                 remedy = f"Name it {catalog.vector}" if length else "Train with a column of them"
-                raise InputError(f"{field} is a vector, and this model reads none there. {remedy}.")
+                raise InputError(
+                    f"{field} is a vector, and this model reads none there. {remedy}, or send a "
+                    "list of text."
+                )
             elif numbers and isinstance(value, str | tuple):
                 raise InputError(f"{field} must be a number, as for others.")
             elif numbers is False and name not in catalog.quantities and _is_number(value):
@@ -88,6 +91,8 @@ def _check_value(field: str, value: Value) -> None:
         check_count(field, len(value), LONGEST_VECTOR if _is_vector(value) else MOST_VALUES)
         for entry in value:
             _check_value(field, entry)
+        if _is_vector(value) and max(map(abs, value)) > HEAVIEST:
+            raise InputError(f"{field} must have entries within ±{HEAVIEST:g}. Scale the vector.")
     elif isinstance(value, str):
         _check_text(field, value, LONGEST_TEXT)
     elif value is not None and not math.isfinite(value):

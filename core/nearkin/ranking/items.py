@@ -71,6 +71,11 @@ class Items:
         later = pa.array(self.later_ids, pa.large_string())
         return pa.concat_arrays([self.trained.ids, self.unsold.ids, later])
 
+    def title(self, item: str) -> str:
+        """Its latest, or nothing."""
+        titles = self.attributes.values("title", self.rows([item]))
+        return ", ".join(str(title) for own in titles for title in own)
+
     def matching(self, query: str) -> Mask:
         """Which items have every word of it, in their title or attributes."""
         if self.texts is None:

@@ -81,6 +81,7 @@ def train_model(
         warnings=(
             *filter(None, [strays, catalog.lacks(), _undescribed(graph)]),
             *catalog.warnings,
+            *catalog.unread(),
             *_warnings(quality, servable.retrieval.recall),
         ),
     )

@@ -23,6 +23,22 @@ def test_a_query_meets_filters_on_truths_dates_and_amounts(run):
     assert {line.split()[1] for line in out.splitlines()[1:]} == {"i32", "i56"}
 
 
+def test_a_condition_is_read_as_the_table_is_or_refused(run):
+    run("train", "log.csv", "--items", "items.csv", "--method", "spectral", "--set", "dim=8")
+    out = run("recommend", "u1", "--include-seen", "--filter=sale=yes", "--filter=price=$9..12,50")
+    assert [line.split()[1] for line in out.splitlines()[1:]] == ["i12"]
+    for wrong in "since=2024-02-30..", "since=01/10/2024..", "price=..ten":
+        assert "is not a range of" in run("recommend", "u1", "--filter", wrong, status=2)
+
+
+def test_lists_show_the_latest_titles(run):
+    run("train", "log.csv", "--items", "items.csv", "--method", "spectral", "--set", "dim=8")
+    run("upsert", "i2", "kettle", "--set", "title=Teas | Kettles d'acier")
+    for command in ("recommend", "--query", "acier"), ("similar", "kettle", "-k", 120):
+        assert run(*command).count("Teas | Kettles d'acier") == 2
+    assert "Kettles" in run("audience", "kettle")
+
+
 def test_evaluate_gives_the_figures_of_new_items_apart(run):
     log = pd.read_csv("log.csv")
     new = log.item.isin([f"i{n}" for n in range(60, 84)])

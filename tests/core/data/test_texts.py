@@ -9,7 +9,7 @@ import pytest
 from nearkin import Catalog, Vocabulary
 from nearkin.data.quantities import quantities
 from nearkin.data.texts import Texts
-from nearkin.data.words import words
+from nearkin.data.words import words, words_and_parts
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,8 @@ from nearkin.data.words import words
         "Straße|STRASSE",
         "Ｗｉｄｅ|wide",
         "МАСЛО|масло",
+        "שָׁלוֹם|שלום",
+        "Cr&egrave;me &amp; nuts&notes|creme nut note",
     ],
 )
 def test_case_accents_and_plurals_make_no_other_word(pair):
@@ -37,6 +39,11 @@ def test_other_words_stay_apart_and_scripts_without_spaces_have_some():
     assert set(words("緑茶")) < set(words("有機緑茶セット"))
     assert not set(words("茶緑")) < set(words("有機緑茶セット"))
     assert len(words("हिन्दी किताब")) == 2
+
+
+def test_both_sides_of_an_elision_or_a_number_are_words_too():
+    found = set(words_and_parts("L’Oréal huile d'argan SPF30 4oz B12 men's"))
+    assert found == set(words("loreal l oreal huile dargan d argan spf30 spf 30 4oz 4 oz b12 men"))
 
 
 def moment(*parts):
@@ -58,7 +65,8 @@ def test_amounts_dates_and_truths_stand_for_numbers():
         "2024-02-29 10:30:15.000000Z": moment(2024, 2, 29, 10, 30, 15),
         "2024-02-29T10:30-05:30": moment(2024, 2, 29, 16),
     }
-    expected |= dict.fromkeys(["00501", "1,299", "ABC 12", "2024-13-45", "$", "", None], np.nan)
+    expected |= dict.fromkeys(["00501", "1,299", "ABC 12", "$", "", None], np.nan)
+    expected |= dict.fromkeys(["2024-13-45", "2024-02-30", "2024-02-29 25:61"], np.nan)
     np.testing.assert_array_equal(quantities(pa.array(expected)), list(expected.values()))
 
 

@@ -39,9 +39,13 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
             listed[name] = lists
         elif (values := _attribute(column)) is not None:
             attributes.setdefault(name, values)
-    name, *others = listed or [""]
+    name, *others = sorted(listed, key=lambda name: -vectors.usual_length(listed[name])) or [""]
     found, warnings = vectors.read_vectors(name, listed[name]) if name else (None, [])
-    warnings += [f"Only one column of vectors is used: {name}, not {other}." for other in others]
+    if others:
+        warnings.append(
+            f"Only the longest vectors are used: those of {name}, not {', '.join(others)}. Join "
+            "the columns into one, or leave out those that you do not want."
+        )
     name = "" if found is None else name
     return Catalog(
         items, pa.table(attributes), vector=name, vectors=found, warnings=tuple(warnings)

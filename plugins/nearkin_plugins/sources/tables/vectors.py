@@ -4,12 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Floats
+from nearkin import Floats, Rows
 from nearkin_plugins.sources.tables.table import is_text
 
 _SHORTEST, _LONGEST = 4, 4096  # a place's coordinates are no vector
+_LARGEST = 1e12  # a vector's length must be finite in float32
 _NUMBER = r"(?i:[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|[-+]?inf)"
-_FRACTIONS = rf"^[\[({{]?\s*(-?\d*\.\d*([eE][-+]?\d+)?[\s,;|]+){{{_SHORTEST - 1}}}"
+_FRACTIONS = rf"^[\[({{]?\s*((?i:-?\d*\.\d*(e[-+]?\d+)?|nan)[\s,;|]+){{{_SHORTEST - 1}}}"
 _SAMPLE = 200
 
 
@@ -27,10 +28,14 @@ def as_lists(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return values if (pc.max(pc.list_value_length(values)).as_py() or 0) >= _SHORTEST else None
 
 
+def usual_length(lists: pa.ChunkedArray) -> int:
+    lengths = _lengths(lists)
+    return int(np.bincount(lengths[lengths > 0]).argmax())
+
+
 def read_vectors(name: str, lists: pa.ChunkedArray) -> tuple[Floats | None, list[str]]:
     """(items, the commonest length), zero for an item without a sound one; and any warning."""
-    lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
-    length = int(np.bincount(lengths[lengths > 0]).argmax())
+    lengths, length = _lengths(lists), usual_length(lists)
     if length > _LONGEST:
         return None, [
             f"The vectors in the column {name} have {length:,} numbers, and the limit is "
@@ -41,11 +46,11 @@ def read_vectors(name: str, lists: pa.ChunkedArray) -> tuple[Floats | None, list
         entries = pc.if_else(pc.match_substring_regex(entries, f"^{_NUMBER}$"), entries, None)
     vectors = np.zeros((len(lengths), length), np.float32)
     vectors[lengths == length] = np.asarray(entries.cast(pa.float32())).reshape(-1, length)
-    unsound = ~np.isfinite(vectors).all(axis=1)
+    unsound = ~(np.abs(vectors) <= _LARGEST).all(axis=1)
     vectors[unsound] = 0
     faults = {
         f"not the {length} numbers of the others": np.count_nonzero(lengths[lengths != length]),
-        "an entry that is not a finite number": np.count_nonzero(unsound),
+        f"an entry that is not a finite number within ±{_LARGEST:g}": np.count_nonzero(unsound),
     }
     warnings = [
         f"In the column {name}, {count:,} of {np.count_nonzero(lengths):,} vectors have {fault}. "
@@ -54,3 +59,7 @@ def read_vectors(name: str, lists: pa.ChunkedArray) -> tuple[Floats | None, list
         if count
     ]
     return vectors if vectors.any() else None, warnings
+
+
+def _lengths(lists: pa.ChunkedArray) -> Rows:
+    return np.asarray(pc.list_value_length(lists).fill_null(0))
