@@ -94,7 +94,8 @@ def test_events_take_over_from_a_wrong_text_step_by_step(client):
 
 @pytest.mark.parametrize("method", ["spectral", "als", "deepwalk"])
 def test_sales_to_the_people_whom_its_text_suits_do_not_lower_an_item(method, tmp_path):
-    live, scores = Following(model(method), tmp_path), []
+    nearkin.save(model(method), tmp_path / "store", force=True)
+    live, scores = Following(nearkin.load(tmp_path / "store"), tmp_path), []
     for buyer in range(8, 44, 6):
         scores.append(live.recommender.score("u2", ["unsold2"]).scores[0])
         live.log.record([Event(f"u{buyer}", "unsold2")])

@@ -12,7 +12,7 @@ from nearkin.ranking.new_items import NewItems
 from nearkin.scoring.match import Match
 from nearkin.scoring.text_keys import TextKeys
 
-_USERS_WORTH_A_TEXT = 6
+_USERS_WORTH_A_TEXT, _IN_PLAIN_SHARES = 6, 4
 _FEW = 500  # items, whose keys are sooner made than a query is turned into terms
 _WORDS_WORTH, _SAMPLE = 0.7, 1000  # beside the match; new items
 
@@ -28,13 +28,19 @@ class Grown(Match):
     texts: Texts | None
     text_keys: TextKeys | None
 
+    @property
+    def steady(self) -> bool:
+        return self.text_keys is not None and self.text_keys.steady
+
     @cached_property
     def trust(self) -> Floats:
-        """(new items,): the weight of each one's users. Its text loses the square of that."""
+        """(new items,): the weight of each one's users."""
         users = self.new.users.astype(np.float32)
         if self.texts is None or self.text_keys is None:
             return np.ones_like(users)
-        return users / (users + _USERS_WORTH_A_TEXT)
+        if self.steady:
+            return users / (users + _USERS_WORTH_A_TEXT)
+        return np.where(self._blank & (users > 0), 1, users / (users + _IN_PLAIN_SHARES))
 
     def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
         keys, bias = super().vectors(items)
@@ -78,8 +84,14 @@ class Grown(Match):
             return added
         texts = self.texts.take(new + len(self.keys))
         told = texts @ self.text_keys.weights + self.text_keys.offset
-        told[np.diff(texts.indptr) == 0] = self.new.keys[0]
-        return _mixed(added, told, self.text_keys.offset, self.trust[new, None])
+        if self.steady:
+            told[np.diff(texts.indptr) == 0] = self.new.keys[0]  # the key of no users
+        return self._mixed(added, told, self.text_keys.offset, self.trust[new, None])
+
+    def _mixed(self, by_users: Floats, by_text: Floats, average: Floats, trust: Floats) -> Floats:
+        """Each moves it away from the average item."""
+        kept = 1 - (trust**2 if self.steady else trust)
+        return np.asarray(average + trust * (by_users - average) + kept * (by_text - average))
 
     @cached_property
     def _all_added(self) -> Floats:
@@ -93,10 +105,10 @@ class Grown(Match):
         return *self.vectors(items), self.texts.take(items)
 
     @cached_property
-    def _blank(self) -> Rows:
-        """The new items without text. What it would give them is the key of no users."""
+    def _blank(self) -> Mask:
+        """Which new items have no text."""
         assert self.texts is not None
-        return np.flatnonzero(self.texts.blank(len(self.keys), len(self.keys) + len(self.trust)))
+        return self.texts.blank(len(self.keys), len(self.keys) + len(self.new.slots))
 
     @cached_property
     def _new_rows(self) -> Rows:
@@ -116,18 +128,14 @@ class Grown(Match):
         scores = np.ascontiguousarray(self.texts.times(columns, first, size).T)
         scores += (average := (self.text_keys.offset @ padded)[:, None])
         by_users = self._by_users(queries)
-        scores[:, self._blank] = by_users[:, :1]
+        if self.steady:
+            scores[:, self._blank] = by_users[:, :1]
         if len(used := np.flatnonzero(self.trust)):
             alike = 0 if words is None else (self.texts.take(first + used) @ words).T
             by_users, by_text = by_users[:, self.new.slots[used]], scores[:, used] - alike
-            scores[:, used] = _mixed(by_users, by_text, average, self.trust[used]) + alike
+            scores[:, used] = self._mixed(by_users, by_text, average, self.trust[used]) + alike
         return scores
 
     def _by_users(self, queries: Floats) -> Floats:
         keys = self.new.keys
         return self._against(queries, keys[:, :-1], None if self.bias is None else keys[:, -1])
-
-
-def _mixed(by_users: Floats, by_text: Floats, average: Floats, trust: Floats) -> Floats:
-    """Each moves it away from the average item."""
-    return np.asarray(average + trust * (by_users - average) + (1 - trust**2) * (by_text - average))

@@ -72,7 +72,7 @@ class NewItems:
 def _keys(servable: Servable, sums: Floats, users: Floats) -> Floats:
     """Text makes a new item an average one, and its first few users must not make it a rare one."""
     keys = servable.item_fold_in(sums, users)
-    if servable.text_keys is not None:
+    if servable.text_keys is not None and servable.text_keys.steady:
         some = keys[users > 0]
         lengths = np.linalg.norm(some[:, :-1], axis=1, keepdims=True) + np.float32(1e-20)
         some[:, :-1] *= np.maximum(1, servable.key_lengths.mean() / lengths)

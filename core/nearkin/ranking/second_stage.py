@@ -101,7 +101,7 @@ class _Ranked:
                 ladder = -np.sort(np.where(trained, -self._said, np.inf))
                 borrowed = ladder[whose, np.minimum(ranks, trained.sum(axis=1)[whose] - 1)]
                 said, gaps = said.copy(), borrowed - said[whose, places]
-                said[whose, places] += gaps * np.where(gaps > 0, trust, trust**4)
+                said[whose, places] += gaps * np.where((gaps < 0) & match.steady, trust**4, trust)
         return np.where(items < 0, -np.inf, said)
 
     def _deep(self, choice: Choice, depth: int) -> Rows:

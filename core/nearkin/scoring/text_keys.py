@@ -20,6 +20,9 @@ class TextKeys:
 
     weights: Floats  # (the width of the texts, dim + 1)
     offset: Floats
+    # Whether an item's first users leave it an average one. Versions stored without this mix the
+    # keys from text and from users in plain shares, and keep doing so to answer as they did.
+    steady: bool = False
 
     @classmethod
     def of(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
@@ -31,7 +34,8 @@ class TextKeys:
         targets = unit(keys) * length
         mean, bias = targets.mean(axis=0), 0 if match.bias is None else match.bias.mean()
         weights = _ridge(rows, targets - mean)
-        return cls(np.pad(weights, ((0, 0), (0, 1))), np.append(mean, np.float32(bias)))
+        offset = np.append(mean, np.float32(bias))
+        return cls(np.pad(weights, ((0, 0), (0, 1))), offset, steady=True)
 
 
 def _ridge(x: sparse.csr_array, y: Floats) -> Floats:
