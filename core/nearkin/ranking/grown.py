@@ -82,10 +82,10 @@ class Grown(Match):
         added = self.new.keys[self.new.slots[new]]
         if self.texts is None or self.text_keys is None:
             return added
-        texts = self.texts.take(new + len(self.keys))
-        told = texts @ self.text_keys.weights + self.text_keys.offset
+        told = self.texts.take(new + len(self.keys)) @ self.text_keys.weights
+        told += self.text_keys.offset
         if self.steady:
-            told[np.diff(texts.indptr) == 0] = self.new.keys[0]  # the key of no users
+            told[self._blank[new]] = self.new.keys[0]  # the key of no users
         return self._mixed(added, told, self.text_keys.offset, self.trust[new, None])
 
     def _mixed(self, by_users: Floats, by_text: Floats, average: Floats, trust: Floats) -> Floats:
