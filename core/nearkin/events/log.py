@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,6 +105,20 @@ class EventLog:
             connection.execute(tables.shown.delete().where(*lists))
         self.database.scrub()
         return erased
+
+    def deleted_among(self, users: Iterable[str], after: Watermark = START) -> dict[str, float]:
+        """Which of these users were deleted after a watermark, and when, in seconds since 1970.
+
+        The time is that of the first such deletion. `users` is read only if there are any.
+        """
+        with self._reading() as (connection, head):
+            if connection is None:
+                return {}
+            deleted = self._deletions(connection, after.place_in(head.log), head.entry)
+        if not deleted:
+            return {}
+        now = time.time()  # this format keeps no time
+        return {user: now for user in users if user in deleted}
 
     def drop_events(
         self, before: float, until: Watermark, types: Sequence[str] = ()
