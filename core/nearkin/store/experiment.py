@@ -5,13 +5,14 @@ import math
 import re
 import time
 import uuid
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from nearkin.errors import InputError
 
-LIVE, POPULAR = "live", "popular"
+LIVE = "live"
+POPULAR = "popular"
 _MOST_ARMS = 8
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _ARM = re.compile(rf"{LIVE}|{POPULAR}|[1-9][0-9]{{0,8}}")
@@ -46,6 +47,9 @@ class Experiment:
     started: float  # seconds since 1970
     stopped: float | None = None
     goal: str = ""  # the one type of event that decides, if not all do
+    # Versions that no prune removes until someone chooses an arm. After the stop that is the
+    # winner, or every version that may have won while the report could not be read.
+    unchosen: tuple[int, ...] = ()
 
     @classmethod
     def new(cls, name: str, arms: Iterable[Arm], goal: str = "") -> Self:
@@ -54,19 +58,32 @@ class Experiment:
                 f"{name[:80]!r} cannot be an experiment's name. Use up to 64 letters, digits, "
                 "., - and _, starting with a letter or digit."
             )
-        _check(arms := tuple(arms))
+        arms = tuple(arms)
+        _check(arms)
         return cls(name, arms, uuid.uuid4().hex[:16], time.time(), goal=goal[:256])
 
     @property
     def versions(self) -> set[int]:
         return {arm.version for arm in self.arms if arm.version is not None}
 
+    def ended(self) -> Self:
+        """Stopped, with no winner known yet."""
+        if self.stopped is not None:
+            return self
+        return replace(self, stopped=time.time(), unchosen=tuple(sorted(self.versions)))
+
+    def releasing(self, versions: Collection[int | None]) -> Self:
+        """These versions no longer wait for a choice."""
+        waiting = tuple(version for version in self.unchosen if version not in versions)
+        return replace(self, unchosen=waiting)
+
     def arm_of(self, user: str) -> Arm:
         """The same in every process, with nothing to remember."""
         digest = hashlib.blake2b((self.id + user).encode(), digest_size=8).digest()
         place = 100 * int.from_bytes(digest) / 2**64
         for arm in self.arms:
-            if (place := place - arm.share) < 0:
+            place -= arm.share
+            if place < 0:
                 break
         return arm
 
@@ -91,5 +108,6 @@ def _check(arms: tuple[Arm, ...]) -> None:
             raise InputError(
                 f"The share of the arm {arm.name} must be above 0 and below 100; got {arm.share:g}."
             )
-    if not math.isclose(total := sum(arm.share for arm in arms), 100):
+    total = sum(arm.share for arm in arms)
+    if not math.isclose(total, 100):
         raise InputError(f"The shares add up to {total:g}. They are percent: make them 100.")

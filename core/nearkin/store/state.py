@@ -49,12 +49,37 @@ class ModelState:
         if version == self.live:
             return self
         promotion = Promotion(version, self.live, now(), rollback)
-        return replace(self, live=version, promotions=(*self.promotions, promotion), damage="")
+        state = replace(self, live=version, promotions=(*self.promotions, promotion), damage="")
+        running = self.experiment
+        if rollback and running is not None and self.live in running.versions:
+            # As an arm, the version that is rolled back would go on answering.
+            state = state.with_experiment(running.ended().releasing({self.live}))
+        return replace(state, experiments=tuple(e.releasing({version}) for e in state.experiments))
+
+    def with_experiment(self, changed: Experiment) -> Self:
+        """With this in the place of the experiment that has its id."""
+        experiments = (changed if one.id == changed.id else one for one in self.experiments)
+        return replace(self, experiments=tuple(experiments))
+
+    def spared(self) -> dict[int, str]:
+        """The versions that no prune may remove, and why: "Version 3 is spared, as ..."."""
+        reasons = {}
+        for experiment in self.experiments:
+            for version in experiment.unchosen:
+                reasons[version] = (
+                    f"nobody has chosen the winner of the experiment {experiment.name} "
+                    f"(`nearkin experiment stop {experiment.name} --keep ARM` does)"
+                )
+        if self.experiment is not None:
+            for version in self.experiment.versions:
+                reasons[version] = f"it is an arm of the running experiment {self.experiment.name}"
+        if self.live is not None:
+            reasons[self.live] = "it is live"
+        return reasons
 
     def pruned(self, keep: int) -> Self:
         """The newest version always stays, so no number is used twice."""
-        kept = {*sorted(self.versions)[-max(keep, 1) :], self.live, self.previous}
-        kept |= self.experiment.versions if self.experiment else set()
+        kept = {*sorted(self.versions)[-max(keep, 1) :], self.previous, *self.spared()}
         return replace(self, versions={n: name for n, name in self.versions.items() if n in kept})
 
     def to_json(self, *left_out: str) -> dict[str, Any]:
@@ -63,7 +88,8 @@ class ModelState:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], title: str) -> Self:
-        if (found := stored["format"]) > FORMAT:
+        found = stored["format"]
+        if found > FORMAT:
             raise NewerFormatError(
                 f"{title} has format {found}, and this nearkin reads up to {FORMAT}. "
                 "Upgrade nearkin."
