@@ -45,7 +45,7 @@ def answers(store):
     return found
 
 
-@pytest.fixture(params=sorted(STORES.glob("*.zip")), ids=lambda path: path.stem)
+@pytest.fixture(params=sorted(STORES.glob("format-?.zip")), ids=lambda path: path.stem)
 def store(request, tmp_path):
     shutil.unpack_archive(request.param, tmp_path / "store")
     return tmp_path / "store"
