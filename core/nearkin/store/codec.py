@@ -13,6 +13,7 @@ from scipy import sparse
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Part, kinds
+from nearkin.store.mapping import map_array
 
 
 class Codec:
@@ -33,13 +34,14 @@ class Codec:
 
     def _write_array(self, array: Any) -> Any:
         if id(array) not in self._written:
-            self._written[id(array)] = (name := f"{len(self._written)}.npy"), array
+            name = f"{len(self._written)}.npy"
+            self._written[id(array)] = name, array
             np.save(self._folder / name, array, allow_pickle=False)
             _release_pages(array)
         return {"$array": self._written[id(array)][0]}
 
     def _read_array(self, stored: Any, kind: object = None) -> Any:
-        return np.asarray(np.load(self._folder / stored["$array"], mmap_mode="r"))
+        return map_array(self._folder / stored["$array"])
 
     def _write_vectors(self, given: Any) -> Any:
         return self._write_part(given) if isinstance(given, Narrow) else self._write_array(given)

@@ -1,7 +1,9 @@
 """One version's folder: a manifest, and the files that it vouches for."""
 
+import errno
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,7 +12,7 @@ from typing import Any
 
 from cattrs.preconf.json import make_converter
 
-from nearkin.errors import StoreError
+from nearkin.errors import StoreError, UnavailableError
 from nearkin.files import flush
 from nearkin.manifest import Manifest
 from nearkin.model import Model
@@ -20,6 +22,7 @@ from nearkin.store.layout import read_servable, write_servable
 
 FORMAT = 2
 _MANIFEST = "manifest.json"
+_SIGNS_OF_DAMAGE = None, errno.ENOENT, errno.ENOTDIR, errno.EISDIR  # None is a parser's error
 _JSON = make_converter(detailed_validation=False)
 
 
@@ -67,7 +70,8 @@ def read_version(folder: Path, title: str, registry: Registry) -> Model:
 
 def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
     stored: dict[str, Any] = {**json.loads((folder / _MANIFEST).read_bytes())}
-    if (found := stored["format"]) > FORMAT:
+    found = stored["format"]
+    if found > FORMAT:
         raise NewerFormatError(
             f"{title} has format {found}, and this nearkin reads up to {FORMAT}. Upgrade nearkin."
         )
@@ -83,9 +87,15 @@ def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
 
 @contextmanager
 def _refusing_damage(title: str) -> Iterator[None]:
+    """Tells a damaged version from a machine that cannot read a sound one."""
     try:
         yield
     except (BreachError, OSError, KeyError, TypeError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno not in _SIGNS_OF_DAMAGE:
+            raise UnavailableError(
+                f"{title} cannot be read: {os.strerror(error.errno or 0)}. "
+                "Mend that on this machine, and try again."
+            ) from error
         raise StoreError(
             f"{title} is damaged: {error}. Promote another version, or train a new one."
         ) from error
