@@ -132,6 +132,8 @@ def bucket(s3_port, tmp_path_factory, monkeypatch):
         }
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
+        for patience in "SECONDS_OF_RETRIES", "SECONDS_OF_PATIENT_RETRIES":
+            monkeypatch.setattr(f"nearkin.bucket.{patience}", 0.3, raising=False)  # short outages
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
         url = f"s3://{BUCKET}/{prefix}"
         yield SimpleNamespace(url=url, objects=objects(s3_port, prefix), relay=relay, cache=cache)

@@ -1,18 +1,30 @@
 """Objects in S3, or in a service like it. No error shows a credential."""
 
+import math
 import os
 import re
+import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import timedelta
-from pathlib import Path
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, TypeVar
 
 from obstore import exceptions
 from obstore.store import S3Store
 
 from nearkin.errors import InputError, NearkinError, StoreError, UnavailableError
+
+T = TypeVar("T")
+
+SECONDS_OF_RETRIES = 3.0  # for a request that somebody waits for
+SECONDS_OF_PATIENT_RETRIES = 60.0  # for a transfer, and for whatever would lose work by failing
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 5.0
+_SMALLEST_PART = 5 << 20  # bytes; this and the next are S3's limits for an upload
+_MOST_PARTS = 10_000
 
 _URL = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.ASCII | re.IGNORECASE)
 _CREDENTIALS = (
@@ -25,43 +37,73 @@ _CREDENTIALS = (
 _REFUSED = exceptions.AlreadyExistsError, exceptions.PreconditionError
 
 
+_is_patient = ContextVar("is_patient", default=False)
+
+
 class Tagged(NamedTuple):
     content: bytes
     tag: str  # changes with the content
+
+
+class Listed(NamedTuple):
+    size: int
+    written: float  # seconds since 1970
+
+
+@contextmanager
+def patiently() -> Iterator[None]:
+    """Inside, this thread's small requests wait out an outage for as long as a transfer does."""
+    token = _is_patient.set(True)
+    try:
+        yield
+    finally:
+        _is_patient.reset(token)
 
 
 class Bucket:
     """The objects below `s3://BUCKET/PREFIX`. Keys are relative to that."""
 
     def __init__(self, url: str) -> None:
-        if (parts := _URL.fullmatch(url)) is None:
+        parts = _URL.fullmatch(url)
+        if parts is None:
             raise InputError(
                 "A bucket is named as s3://BUCKET/PATH. Its keys go in AWS_ACCESS_KEY_ID and "
                 "AWS_SECRET_ACCESS_KEY, and its service in AWS_ENDPOINT_URL."
             )
         require_credentials(os.environ)
-        self.url, self._name, self._has_conditions = url.rstrip("/"), parts[1], False
+        self.url = url.rstrip("/")
+        self._name = parts[1]
+        self._has_conditions = False
         with self._explaining():
-            self._quick = _client(parts, 3, timeout="5s")  # for what a server keeps asking
-            self._patient = _client(parts, 10, timeout="1d", read_timeout="60s")
+            self._quick = _client(parts, {"max_retries": 0}, timeout="5s")
+            # With obstore's own retries, which repeat one part and not the whole transfer.
+            self._transfers = _client(parts, None, timeout="1d", read_timeout="60s")
         config = self._quick.config
         self.endpoint = str(config.get("aws_endpoint_url_s3") or config.get("endpoint") or "")
 
     def read(self, key: str, known: Tagged | None = None) -> Tagged | None:
         """A small object, if it exists. What is `known` is not sent again."""
-        try:
-            with self._explaining(exceptions.NotModifiedError):
+
+        def get() -> Tagged | None:
+            try:
                 found = self._quick.get(key, options={"if_none_match": known.tag} if known else {})
-                tag = str(found.meta["e_tag"])
-                return Tagged(bytes(found.bytes()), tag)
-        except exceptions.NotModifiedError:
-            return known
+            except exceptions.NotModifiedError:
+                return known
+            tag = str(found.meta["e_tag"])
+            return Tagged(bytes(found.bytes()), tag)
+
+        try:
+            return self._retrying(get)
         except FileNotFoundError:
             return None
 
     def write(self, key: str, content: bytes | Path) -> None:
-        with self._explaining():
-            self._patient.put(key, content)
+        if isinstance(content, bytes):
+            self._retrying(lambda: self._quick.put(key, content))
+            return
+        part = max(_SMALLEST_PART, math.ceil(content.stat().st_size / _MOST_PARTS))
+        with patiently():
+            self._retrying(lambda: self._transfers.put(key, content, chunk_size=part))
 
     def swap(self, key: str, old: Tagged | None, content: bytes) -> bool:
         """Write only if the object is as it was read. A write whose reply got lost says False."""
@@ -70,35 +112,68 @@ class Bucket:
         return self._put_if(key, old, content)
 
     def download(self, key: str, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with self._explaining():
-            chunks = self._patient.get(key).stream()
+        def get() -> None:
+            chunks = self._transfers.get(key).stream()
             with path.open("wb") as file:
                 file.writelines(chunks)
 
-    def times(self, prefix: str) -> dict[str, float]:
-        """When each object below a folder was written."""
-        with self._explaining():
-            listed = self._quick.list(prefix or None).collect()
-        return {one["path"]: one["last_modified"].timestamp() for one in listed}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with patiently():
+            self._retrying(get)
+
+    def objects(self, prefix: str) -> dict[str, Listed]:
+        """Those below a folder, but for the empty ones that only mark a folder with content."""
+        listing = self._retrying(lambda: self._quick.list(prefix or None).collect())
+        found = {
+            entry["path"]: Listed(entry["size"], entry["last_modified"].timestamp())
+            for entry in listing
+        }
+        folders = {str(folder) for key in found for folder in PurePosixPath(key).parents}
+        folders.add(prefix)
+        return {key: one for key, one in found.items() if one.size or key not in folders}
 
     def folders(self) -> list[str]:
-        with self._explaining():
-            return list(self._quick.list_with_delimiter()["common_prefixes"])
+        return list(self._retrying(self._quick.list_with_delimiter)["common_prefixes"])
 
     def remove(self, keys: Iterable[str]) -> None:
-        with self._explaining():
-            self._patient.delete(list(keys))
+        listed = list(keys)
+        self._retrying(lambda: self._transfers.delete(listed))
 
     def _put_if(self, key: str, old: Tagged | None, content: bytes) -> bool:
-        with suppress(*_REFUSED), self._explaining(*_REFUSED):
-            self._patient.put(key, content, mode={"e_tag": old.tag} if old else "create")
+        def put() -> bool:
+            try:
+                self._quick.put(key, content, mode={"e_tag": old.tag} if old else "create")
+            except _REFUSED:
+                return False
             return True
-        return False
+
+        return self._retrying(put)
+
+    def _retrying(self, request: Callable[[], T]) -> T:
+        """Repeat a request while the service is away, which obstore does for too short a time."""
+        _refuse_a_fork()
+        started = time.monotonic()
+        deadline = None
+        pause = _FIRST_PAUSE
+        while True:
+            try:
+                with self._explaining():
+                    return request()
+            except UnavailableError:
+                now = time.monotonic()
+                if deadline is None and _is_patient.get():
+                    deadline = now + SECONDS_OF_PATIENT_RETRIES  # a transfer may have run for long
+                elif deadline is None:
+                    deadline = started + SECONDS_OF_RETRIES
+                if now >= deadline:
+                    raise
+                time.sleep(min(pause, deadline - now))
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _require_conditions(self) -> None:
         """Some services ignore them, and would let one writer undo another's change."""
-        self.write(key := f".trials/{uuid.uuid4().hex}", b"first")
+        key = f".trials/{uuid.uuid4().hex}"
+        self.write(key, b"first")
         try:
             if any(self._put_if(key, old, b"next") for old in (None, Tagged(b"", '"another"'))):
                 raise self._lacks_conditions()
@@ -108,16 +183,16 @@ class Bucket:
         self._has_conditions = True
 
     @contextmanager
-    def _explaining(self, *expected: type[Exception]) -> Iterator[None]:
+    def _explaining(self) -> Iterator[None]:
         """Only the code of a reply is passed on: its text can quote the request's signed parts."""
         try:
             yield
-        except expected:
-            raise
         except (exceptions.BaseError, FileNotFoundError, ValueError) as error:
             text = str(error).partition("\n\nDebug source")[0]
             if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in text:
                 raise
+            if "object with invalid path" in text:
+                raise self._unusable_key(text) from None
             if isinstance(error, ValueError) or "Error parsing Path" in text:
                 raise InputError(f"{self.url} cannot be used: {text}.") from None
             raise self._explained(text) from None
@@ -134,7 +209,8 @@ class Bucket:
                 f"{self.url} refuses these credentials: {code}. Check AWS_ACCESS_KEY_ID and "
                 "AWS_SECRET_ACCESS_KEY, and that they may list, read, write and delete there."
             )
-        if status in ("400", "404", "405") or "redirect" in text:
+        is_mistake = status in ("400", "404", "405") and code != "RequestTimeout"
+        if is_mistake or "redirect" in text:
             cause = code if status else "a redirect"
             return InputError(
                 f"{self.url} answers with {cause}. Check AWS_REGION and AWS_ENDPOINT_URL."
@@ -143,6 +219,13 @@ class Bucket:
         return UnavailableError(
             f"{self.url} cannot be reached, or broke off: {cause}. Check the service and "
             "AWS_ENDPOINT_URL, and try again."
+        )
+
+    def _unusable_key(self, text: str) -> InputError:
+        key = _found(r'"(.*)"', text)
+        return InputError(
+            f"The bucket {self._name} cannot be listed past the key {key!r}. Rename or remove it: "
+            "a key may have no //, no folder named . or .., and no control character."
         )
 
     def _lacks_conditions(self) -> StoreError:
@@ -168,15 +251,26 @@ def require_credentials(variables: Mapping[str, str]) -> None:
             raise InputError(f"{name} must look like https://HOST or http://HOST:PORT.")
 
 
-def _client(parts: re.Match[str], seconds_of_retries: int, **timeouts: str) -> S3Store:
+def _client(parts: re.Match[str], retries: Any, **timeouts: str) -> S3Store:
     options: Any = {"allow_http": True, "connect_timeout": "2s", **timeouts}
-    return S3Store(
-        parts[1],
-        prefix=(parts[2] or "").strip("/") or None,
-        client_options=options,
-        retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=seconds_of_retries)},
-    )
+    prefix = (parts[2] or "").strip("/") or None
+    return S3Store(parts[1], prefix=prefix, client_options=options, retry_config=retries)
+
+
+def _refuse_a_fork() -> None:
+    """obstore's threads are started once, and a forked process would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise InputError(
+            "A bucket cannot be used in a process that was forked after its parent had used one. "
+            'Start the process with multiprocessing.get_context("spawn").'
+        )
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def _found(pattern: str, text: str) -> str:
-    return match[1] if (match := re.search(pattern, text)) else ""
+    match = re.search(pattern, text)
+    return match[1] if match else ""

@@ -7,9 +7,13 @@ from fnmatch import fnmatchcase
 from os import PathLike, fspath
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from nearkin import files
-from nearkin.errors import InputError, StoreError
+from nearkin.errors import InputError, StoreError, UnavailableError
+
+if TYPE_CHECKING:
+    from nearkin.bucket import Bucket
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
 _WILD = re.compile(r"[*?[]")
@@ -17,7 +21,8 @@ _WILD = re.compile(r"[*?[]")
 
 def is_bucket(location: str | PathLike[str]) -> bool:
     """Another URL is refused, so that it does not become a folder named like `gs:`."""
-    if (scheme := _SCHEME.match(fspath(location))) and scheme[1].lower() != "s3":
+    scheme = _SCHEME.match(fspath(location))
+    if scheme and scheme[1].lower() != "s3":
         raise InputError(
             f"A {scheme[1]}:// URL is not taken here. Give a path, or s3://BUCKET/PATH."
         )
@@ -44,21 +49,16 @@ def fetched(url: str, only: Collection[str] | None = None) -> Iterator[Path]:
             with suppress(FileNotFoundError):
                 bucket.download(key, copy)
         if not (copy.exists() and copy.stat().st_size):  # an empty object can stand for a folder
-            lone, copy = copy, Path(scratch, f"{copy.name}-parts")
-            for part in bucket.times(folder := _folder(key)):
-                path = Path(part).relative_to(folder)
-                if _is_hidden(path):
-                    (copy / path.parent).mkdir(parents=True, exist_ok=True)  # such as `_delta_log`
-                elif _matches(part, key) and (only is None or part in only):
-                    bucket.download(part, copy / path)
-            if not any(map(Path.is_file, copy.rglob("*"))):
-                copy = lone
+            parts = Path(scratch, f"{copy.name}-parts")
+            _fetch_parts(bucket, key, only, parts)
+            if any(map(Path.is_file, parts.rglob("*"))):
+                copy = parts
         if not copy.exists():
             raise InputError(f"There is nothing at {url}. Check the path.")
         try:
             yield copy
         except InputError as error:
-            name = url if copy.is_file() else f"{root}/{folder}".rstrip("/")
+            name = url if copy.is_file() else f"{root}/{_folder(key)}".rstrip("/")
             raise type(error)(str(error).replace(str(copy), name)) from error
 
 
@@ -67,8 +67,8 @@ def parts_in_bucket(url: str) -> list[str]:
     from nearkin.bucket import Bucket
 
     root, key = _split(url)
-    found = (part for part in sorted(Bucket(root).times(_folder(key))) if _matches(part, key))
-    return [part for part in found if not _is_hidden(Path(part).relative_to(_folder(key)))]
+    listing = Bucket(root).objects(_folder(key))
+    return [part for part, listed in sorted(listing.items()) if listed.size and _is_part(part, key)]
 
 
 @contextmanager
@@ -80,9 +80,11 @@ def replacing(location: str | PathLike[str]) -> Iterator[Path]:
         root, key = _split(fspath(location))
         if not key or key.endswith("/"):
             raise InputError(f"{location} names no file. Add a name to it.")
-        (bucket := Bucket(root)).times(key)  # a missing bucket is told before the work is done
+        bucket = Bucket(root)
+        bucket.objects(key)  # a missing bucket is told before the work is done
         with files.using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as scratch:
-            yield (partial := Path(scratch, "partial"))
+            partial = Path(scratch, "partial")
+            yield partial
             bucket.write(key, partial)
         return
     try:
@@ -93,6 +95,27 @@ def replacing(location: str | PathLike[str]) -> Iterator[Path]:
         raise kind(
             f"Cannot write {location}: {error.strerror or error}. Choose another place."
         ) from error
+
+
+def _fetch_parts(bucket: "Bucket", key: str, only: Collection[str] | None, target: Path) -> None:
+    """Empty objects are skipped: the S3 console and Hadoop write them to mark folders."""
+    folder = _folder(key)
+    for part, listed in bucket.objects(folder).items():
+        path = Path(part).relative_to(folder)
+        if _is_hidden(path):
+            (target / path.parent).mkdir(parents=True, exist_ok=True)  # such as `_delta_log`
+        elif listed.size and _matches(part, key) and (only is None or part in only):
+            try:
+                bucket.download(part, target / path)
+            except FileNotFoundError:
+                raise UnavailableError(
+                    f"{bucket.url}/{part} was removed while its folder was read. "
+                    "Try again once the export is written."
+                ) from None
+
+
+def _is_part(part: str, key: str) -> bool:
+    return _matches(part, key) and not _is_hidden(Path(part).relative_to(_folder(key)))
 
 
 def _split(url: str) -> tuple[str, str]:

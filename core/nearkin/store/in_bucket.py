@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from nearkin.bucket import Bucket, Tagged
+from nearkin.bucket import Bucket, Tagged, patiently
 from nearkin.errors import NearkinError, StoreError, UnavailableError
 from nearkin.store.cache import Cache
 from nearkin.store.lease import Lease
@@ -44,6 +44,9 @@ class BucketStorage(Storage):
 
     def writing_locally(self) -> AbstractContextManager[None]:
         return self._cache.writing()
+
+    def patiently(self) -> AbstractContextManager[None]:
+        return patiently()
 
     def names(self) -> list[str]:
         return self._bucket.folders()
@@ -121,7 +124,7 @@ class BucketStorage(Storage):
         self._bucket.write(key, content)
 
     def times(self, folder: str) -> dict[str, float]:
-        return self._bucket.times(folder)
+        return {key: listed.written for key, listed in self._bucket.objects(folder).items()}
 
     def remove(self, keys: list[str]) -> None:
         self._bucket.remove(keys)

@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -89,6 +89,10 @@ class Storage(ABC):
 
     @abstractmethod
     def lock(self, key: str) -> Lock: ...
+
+    def patiently(self) -> AbstractContextManager[None]:
+        """Inside, this thread waits out a short outage, as failing would lose its work."""
+        return nullcontext()
 
     def clear_older(self, folder: str, seconds: float) -> None:
         times = self.times(folder).items()

@@ -135,7 +135,8 @@ class StoredModel:
             while not lock.take():
                 time.sleep(self.storage.seconds_between_looks)
         try:
-            yield
+            with self.storage.patiently():
+                yield
         finally:
             lock.release()
 
