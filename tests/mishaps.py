@@ -40,12 +40,10 @@ def no_room(size=1000):
 
 
 def strike_at(step, mishap):
-    changes, arrays = itertools.count(1), itertools.count(1)
+    changes = itertools.count(1)
 
     def watch(event, details):
         writes = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
-        if writes and str(details[0]).endswith(".npy") and next(arrays) % 8 != 1:
-            return  # a version's many arrays are all written alike
         takes_space = writes or event in ("os.mkdir", "os.rename")
         if mishap == "kill" and (takes_space or event == "os.rmdir") and next(changes) == step:
             os.kill(os.getpid(), signal.SIGKILL)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -107,13 +108,16 @@ SLOW = (
 )
 
 
-def test_a_killed_rank_fails_the_job_which_publishes_nothing(tmp_path):
-    with two_machines(train(tmp_path, *SLOW)) as (leader, other):
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "silent"])
+def test_a_lost_rank_fails_the_job_which_publishes_nothing_and_resumes(tmp_path, fate):
+    with two_machines(train(tmp_path, *SLOW), SECONDS_OF_SILENCE=10) as (leader, other):
         assert any(line.startswith("lightgcn  1/12") for line in leader.stderr)
-        other.kill()
+        other.send_signal(fate)
         assert leader.wait(60) == 1
         assert "lost another rank" in leader.stderr.read()
     assert Store(tmp_path / "store").models() == []
+    if fate == signal.SIGKILL:
+        assert_resumes(train(tmp_path, *SLOW))
 
 
 def test_machines_that_share_only_a_bucket_stop_when_their_link_is_cut_and_resume(bucket, tmp_path):
