@@ -1,6 +1,8 @@
 """Failures whose message is meant for people: it names the cause and the remedy."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -30,6 +32,20 @@ class ConflictError(NearkinError):
 
 class UnavailableError(NearkinError):
     """Something that is needed cannot be reached just now. Trying again may work."""
+
+
+@contextmanager
+def refusing_exit(plugin: str = "A plugin") -> Iterator[None]:
+    """A plugin's `sys.exit()` would otherwise end unfinished work with the status of a success."""
+    try:
+        yield
+    except SystemExit as exit:
+        frames = traceback.extract_tb(exit.__traceback__)
+        caller = [frame for frame in frames if not frame.filename.startswith("<frozen")][-1]
+        raise PluginError(
+            f"{plugin} called sys.exit({exit.code!r}) in {caller.filename}, line {caller.lineno}, "
+            "before the work was done. Report this to its author."
+        ) from None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -84,6 +84,7 @@ class Review:
     reasons: tuple[str, ...] = ()  # why the gate refuses it
     moved: float | None = None  # the share of users' top 10 that changed
     aligned: bool = False  # whether its exported vectors are turned to match that version's
+    held_by: int | None = None  # a version of the same export and settings that was rolled back
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ class Manifest:
     event_log: str = ""  # which log that entry is in
     inputs: str = ""  # a digest of the job's data and settings
     review: Review | None = None  # None for a model's first version
+    sources: str = ""  # as `inputs`, but without what the event log added
 
     @property
     def objections(self) -> tuple[str, ...]:

@@ -4,14 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from nearkin.data.graph import Graph
+from nearkin.jobs.data_checks import lost_attributes, manifest_sizes, missing_share, sizes
+from nearkin.jobs.live_version import LiveVersion
 from nearkin.manifest import Quality
 from nearkin.model import Model
 from nearkin.options import Configurable, option
-
-_SAMPLED_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,39 +35,51 @@ class Gate(Configurable):
         minimum=0,
         maximum=1,
     )
+    keep_attributes: bool = option(True, "Whether it must have the live version's attributes.")
 
     def objections(
-        self, new: Model, live: Model | None, moved: float | None = None
+        self, new: Model, live: LiveVersion, moved: float | None = None
     ) -> tuple[str, ...]:
-        """`live` is None where the live version cannot be read. `moved` is of the top 10."""
+        """`moved` is the share of the top 10 that differs between the two."""
         found = [*self._weakness(new), *self._bad_refit(new.manifest.metrics)]
-        if live is not None:
-            found += self._fall(new.manifest.metrics, live.manifest.metrics)
-            found += self._shrinkage(new, live)
-            turnover = [*self._turnover(new.servable.graph, live.servable.graph)]
-            found += turnover or self._upheaval(new, live, moved or 0)
+        if live.manifest is None:
+            found.append(
+                f"It cannot be compared with version {live.version}, whose manifest is damaged. "
+                "Check its counts of events, users and items yourself."
+            )
+            return tuple(found)
+        found += self._fall(new.manifest.metrics, live.manifest.metrics)
+        if live.model is None:
+            found += self._shrinkage(sizes(new), manifest_sizes(live.manifest))
+            return tuple(found)
+        found += self._shrinkage(sizes(new), sizes(live.model, without=live.deleted))
+        found += self._lost_attributes(new, live.model)
+        missing = missing_share(new.servable.graph, live.model.servable.graph, live.deleted)
+        found += [*self._turnover(missing)] or self._upheaval(new, live.model, moved or 0)
         return tuple(found)
 
     def _weakness(self, new: Model) -> Iterator[str]:
-        if not self.beat_popularity or (quality := new.manifest.metrics) is None:
+        quality = new.manifest.metrics
+        if not self.beat_popularity or quality is None:
             return
+        ours = 100 * quality.model["ndcg@20"]
         is_popularity = quality.model == quality.popularity and quality.lead_error == 0
         if quality.lead <= quality.lead_error and not is_popularity:
-            ours, popular = (100 * row["ndcg@20"] for row in (quality.model, quality.popularity))
+            popular = 100 * quality.popularity["ndcg@20"]
             yield (
                 f"It is no better than recommending the most popular items: NDCG@20 is {ours:.2f} "
                 f"against {popular:.2f} (gate.beat_popularity)."
             )
         elif new.servable.ranker and quality.most_bought and quality.loses_to_most_bought:
-            rows = quality.model, quality.most_bought.figures
-            ours, own = (100 * row["ndcg@20"] for row in rows)
+            own = 100 * quality.most_bought.figures["ndcg@20"]
             yield (
                 f"It is worse than offering each user what they have bought most: NDCG@20 is "
                 f"{ours:.2f} against {own:.2f} (gate.beat_popularity)."
             )
 
     def _bad_refit(self, quality: Quality | None) -> Iterator[str]:
-        if quality and (refit := quality.refit) and quality.refit_fell(self.max_fall):
+        if quality and quality.refit and quality.refit_fell(self.max_fall):
+            refit = quality.refit
             yield (
                 "Its fit to all the data is worse than the one that was validated: for the same "
                 f"users, NDCG@20 is {100 * refit.refitted:.2f} against {100 * refit.validated:.2f} "
@@ -79,8 +88,8 @@ class Gate(Configurable):
 
     def _upheaval(self, new: Model, live: Model, moved: float) -> Iterator[str]:
         """Tuning moves lists too, and honestly. Then the validated fit has moved with them."""
-        both = new.manifest.metrics, live.manifest.metrics
-        ours, theirs = (quality.refit if quality else None for quality in both)
+        ours = new.manifest.metrics.refit if new.manifest.metrics else None
+        theirs = live.manifest.metrics.refit if live.manifest.metrics else None
         if ours is None or theirs is None or new.manifest.method != live.manifest.method:
             return
         grown = abs(new.manifest.data.events / live.manifest.data.events - 1)
@@ -107,13 +116,11 @@ class Gate(Configurable):
                 f"points of NDCG@20{change}. Noise explains {100 * noise:.2f} (gate.max_fall)."
             )
 
-    def _shrinkage(self, new: Model, live: Model) -> Iterator[str]:
-        earlier = _sizes(live)
-        sizes = {name: (earlier.get(name, 0), after) for name, after in _sizes(new).items()}
+    def _shrinkage(self, after: dict[str, int], before: dict[str, int]) -> Iterator[str]:
         shrunk = [
-            f"{name} from {before:,} to {after:,}"
-            for name, (before, after) in sizes.items()
-            if after < (1 - self.max_shrink) * before
+            f"{name} from {before[name]:,} to {size:,}"
+            for name, size in after.items()
+            if size < (1 - self.max_shrink) * before.get(name, 0)
         ]
         if shrunk:
             yield (
@@ -121,40 +128,19 @@ class Gate(Configurable):
                 "The export may have been cut short (gate.max_shrink)."
             )
 
-    def _turnover(self, new: Graph, live: Graph) -> Iterator[str]:
-        if (missing := _missing_share(new, live)) > self.max_turnover:
+    def _lost_attributes(self, new: Model, live: Model) -> Iterator[str]:
+        if not self.keep_attributes:
+            return
+        lost = list(lost_attributes(new.servable.catalog, live.servable.catalog))
+        if lost:
+            yield (
+                f"It has lost attributes that the live version has: {', '.join(lost)}. Filters on "
+                "them would fail or find too little. Check --items (gate.keep_attributes)."
+            )
+
+    def _turnover(self, missing: float) -> Iterator[str]:
+        if missing > self.max_turnover:
             yield (
                 f"Its data lacks {missing:.0%} of the live version's user-item pairs. Columns may "
                 "have shifted, or ids changed their form (gate.max_turnover)."
             )
-
-
-def _sizes(model: Model) -> dict[str, int]:
-    """To give no items table is a choice, and not a broken export."""
-    data, table = model.manifest.data, model.servable.catalog.items
-    counts = {"events": data.events, "users": data.users, "items": data.items}
-    if len(table):
-        counts["rows of the items table"] = len(table)
-        counts["sold items in that table"] = int(
-            (table.rows(model.servable.graph.items) >= 0).sum()
-        )
-    return counts
-
-
-def _missing_share(new: Graph, live: Graph) -> float:
-    """The share of the live pairs that the new graph should have, and has not.
-
-    Pairs older than all the new data have left a moving window, and are excused. If that is all
-    of them, only their items are looked for.
-    """
-    due = np.arange(0, live.matrix.nnz, live.matrix.nnz // (100 * _SAMPLED_PAIRS) + 1)
-    if new.times is not None and live.times is not None:
-        due = due[live.times[due] >= new.times.min()]
-    item_rows = new.items.rows(live.items)
-    if not len(due):
-        return float(np.average(item_rows < 0, weights=live.popularity))
-    due = due[:: -(-len(due) // _SAMPLED_PAIRS)]
-    users = new.users.rows(live.users)[np.searchsorted(live.matrix.indptr, due, "right") - 1]
-    items = item_rows[live.matrix.indices[due]]
-    kept = (users >= 0) & (items >= 0) & (new.matrix[users, items] > 0)
-    return float(1 - kept.mean())

@@ -11,9 +11,11 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.distributed.assembly import assembled
 from nearkin.distributed.reading import load_share
-from nearkin.errors import NearkinError
+from nearkin.events.log import EventLog
 from nearkin.events.merge import merged
+from nearkin.jobs.earlier_runs import earlier_result, rollback_hold
 from nearkin.jobs.gate import Gate
+from nearkin.jobs.live_version import read_live
 from nearkin.jobs.review import reviewed
 from nearkin.manifest import Manifest
 from nearkin.model import Model
@@ -26,10 +28,9 @@ from nearkin.reading.load import load_items
 from nearkin.reading.summary import Summary, summarise
 from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
 from nearkin.store.current import open_log
-from nearkin.store.listing import Listed, State, list_versions
+from nearkin.store.listing import State
 from nearkin.store.store import StoredModel
-from nearkin.store.version import NewerFormatError
-from nearkin.training.digests import catalog_digest, digest, log_digest
+from nearkin.training.digests import catalog_digest, changes_digest, digest, log_digest
 from nearkin.training.prior_work import PriorWork
 from nearkin.training.recipe import Recipe
 from nearkin.training.train import train_model
@@ -78,21 +79,27 @@ def run_job(
     """`on_stored` is told the new version's number before that can go live."""
     job.recipe.check(registry)
     with open_log(stored, job.events) as events, stored.turn_to_train(progress):
-        live, warnings = _live_model(stored, registry)
         progress("reading")
         reading, catalog = _read(job, registry, progress)
+        sources = _digest_of(job, _fingerprint(reading.interactions), catalog, registry)
         logged = events.since(ids=True)  # after the data, so that the mark covers both
-        events.database.close()
         dropped: list[str] = []
         log, described, summary, fingerprint = _taken_in(reading, logged, catalog, dropped.append)
-        origin, mark = reading.origin, logged.until
+        origin = reading.origin
+        mark = logged.until
         del reading, logged
-        inputs = _inputs(job, fingerprint, catalog, registry)
-        may_skip = job.skip_unchanged and not job.force and live is not None
-        if may_skip and (same := _made_from(inputs, stored)) and same.manifest:
-            promoted = same.state is not State.REFUSED
-            return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
+        inputs = digest(sources, fingerprint, changes_digest(described))
+        live = read_live(stored, registry, events)  # after the mark, so it misses no deletion
+        if job.skip_unchanged and not job.force and live and live.model:
+            same = earlier_result(stored, events, sources, inputs)
+            if same and same.manifest:
+                promoted = same.state is not State.REFUSED
+                return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
+        events.database.close()
         with stored.checkpoints(inputs) as checkpoints:
+            prior_work = PriorWork(checkpoints=checkpoints)
+            if live and job.warm_start:
+                prior_work = PriorWork(live.model, checkpoints, live.deleted)
             model = train_model(
                 log,
                 job.recipe,
@@ -100,19 +107,19 @@ def run_job(
                 progress,
                 origin=origin,
                 catalog=described,
-                prior_work=PriorWork(live if job.warm_start else None, checkpoints),
+                prior_work=prior_work,
             )
             del log
-            warnings += (*dropped, *model.manifest.warnings)
             manifest = replace(
                 model.manifest,
                 inputs=inputs,
-                warnings=warnings,
+                sources=sources,
+                warnings=(*dropped, *model.manifest.warnings),
                 watermark=mark.entry,
                 event_log=mark.log,
             )
             model = Model(assembled(model.servable), manifest)
-            version, model = store_successor(model, stored, registry, job.gate, progress)
+            version, model = store_successor(model, stored, registry, job.gate, progress, events)
             on_stored(version)
             events.owner.note(mark)  # a model can record its log once it has a version
             promoted = job.force or not model.manifest.objections
@@ -126,6 +133,7 @@ def assist_job(job: Job, registry: Registry) -> None:
     """What any rank but 0 does: the same with its own users, and nothing with the store."""
     job.recipe.check(registry)
     reading, catalog = _read(job, registry, quiet)
+    _fingerprint(reading.interactions)
     log, catalog, *_ = _taken_in(reading, NOTHING, catalog, quiet)
     del reading
     assembled(train_model(log, job.recipe, registry, catalog=catalog).servable)
@@ -145,40 +153,42 @@ def _taken_in(
     """The log and the catalog to train on, what was read, and the log's digest."""
     log = merged(reading.interactions, logged, catalog, warn)
     catalog = replace(catalog or Catalog(), changes=log.ranks.agreed(logged.items))
-    return log, catalog, summarise(reading), "".join(log.ranks.gather(log_digest(log)))
+    return log, catalog, summarise(reading), _fingerprint(log)
+
+
+def _fingerprint(log: Interactions) -> str:
+    """Of the shares of all the ranks, which must all call it."""
+    return "".join(log.ranks.gather(log_digest(log)))
 
 
 def store_successor(
-    model: Model, stored: StoredModel, registry: Registry, gate: Gate, progress: Progress = quiet
+    model: Model,
+    stored: StoredModel,
+    registry: Registry,
+    gate: Gate,
+    progress: Progress = quiet,
+    events: EventLog | None = None,
 ) -> tuple[int, Model]:
     """Store a model, with the gate's review of it, and without making it live."""
-    if (rival := stored.live()) is not None:  # read now: there may have been a rollback meanwhile
-        progress(f"comparing with version {rival}")
-        model = reviewed(model, _live_model(stored, registry)[0], rival, gate)
+    live = read_live(stored, registry, events)  # read now: there may have been a rollback meanwhile
+    if live is not None:
+        progress(f"comparing with version {live.version}")
+        hold = rollback_hold(stored, model.manifest.sources, model.manifest.inputs)
+        model = reviewed(model, live, gate, hold.rolled_back if hold else None)
     progress("storing")
     return stored.add(model, registry), model
 
 
-def _live_model(stored: StoredModel, registry: Registry) -> tuple[Model | None, tuple[str, ...]]:
-    """The live version, or a warning if it cannot be read: a new one is then the remedy."""
-    if stored.live() is None:
-        return None, ()
-    try:
-        return stored.load(registry), ()
-    except NewerFormatError:
-        raise
-    except NearkinError as error:
-        return None, (f"The gate had no live version to compare with. {error}",)
-
-
-def _inputs(job: Job, log: str, catalog: Catalog | None, registry: Registry) -> str:
-    """A digest of all that decides the model and its fate."""
-    recipe, embedder = job.recipe, job.recipe.embedder(registry)
+def _digest_of(job: Job, log: str, catalog: Catalog | None, registry: Registry) -> str:
+    """Of all that decides the model and its fate, but for the event log."""
+    recipe = job.recipe
+    embedder = recipe.embedder(registry)
     return digest(
         log,
         catalog and catalog_digest(catalog),
         [embedder.name, embedder.settings(), recipe.transforms, recipe.index],
         {name: getattr(recipe, name) for name in options_of(ModelSettings)},
+        job.reading.settings(),
         job.warm_start,
         job.gate.settings(),
         code_digest(
@@ -189,13 +199,3 @@ def _inputs(job: Job, log: str, catalog: Catalog | None, registry: Registry) -> 
             registry.indexes,
         ),
     )
-
-
-def _made_from(inputs: str, stored: StoredModel) -> Listed | None:
-    """The live version, the last that passed or the newest, if a job made it from these inputs."""
-    listed = list(list_versions(stored))
-    passed = [v for v in listed if v.state not in (State.REFUSED, State.STORED)]
-    for found in [*(v for v in listed if v.state is State.LIVE), *passed[-1:], *listed[-1:]]:
-        if found.manifest and found.manifest.inputs == inputs and found.state is not State.STORED:
-            return found
-    return None

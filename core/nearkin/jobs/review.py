@@ -1,6 +1,5 @@
 """Sets a new model beside the live one: aligns its vectors, and records how they differ."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.jobs.gate import Gate
+from nearkin.jobs.live_version import LiveVersion
 from nearkin.manifest import Review
 from nearkin.model import Model
 from nearkin.ranking.request import Request
@@ -17,28 +17,25 @@ _COMPARED_LISTS = 500
 _ALIGNED_ROWS = 50_000
 
 
-def reviewed(new: Model, live: Model | None, version: int, gate: Gate) -> Model:
-    """`live` is that version's model, or None if it cannot be read."""
-    rotation = None if live is None else _rotation(new.servable, live.servable)
-    moved = None if live is None else _moved(new, live)
-    review = Review(
-        against=version,
-        reasons=gate.objections(new, live, moved),
-        moved=moved,
-        aligned=rotation is not None,
-    )
-    warnings = *new.manifest.warnings, *(_lost_attributes(new, live, version) if live else ())
+def reviewed(new: Model, live: LiveVersion, gate: Gate, held_by: int | None = None) -> Model:
+    """`held_by` is a version of the same export and settings that was rolled back."""
+    rotation = None
+    moved = None
+    warnings = new.manifest.warnings
+    if live.model is None:
+        warnings = (f"The gate could not read all of the live version. {live.problem}", *warnings)
+    else:
+        rotation = _rotation(new.servable, live.model.servable)
+        moved = _moved(new, live.model)
+    reasons = gate.objections(new, live, moved)
+    if held_by is not None:
+        reasons += (
+            f"Version {held_by} was rolled back, and this one has the same export and settings. "
+            "The rollback holds until they change, or a version is promoted.",
+        )
+    review = Review(live.version, reasons, moved, aligned=rotation is not None, held_by=held_by)
     manifest = replace(new.manifest, review=review, warnings=warnings)
     return Model(replace(new.servable, rotation=rotation), manifest)
-
-
-def _lost_attributes(new: Model, live: Model, version: int) -> Iterator[str]:
-    ours, theirs = (set(m.servable.catalog.attributes.column_names) for m in (new, live))
-    if lost := sorted(theirs - ours):
-        yield (
-            f"Version {version} has the attributes {', '.join(lost)}, and this one has not, so "
-            "requests that filter by them will fail. Check --items."
-        )
 
 
 def _moved(new: Model, live: Model) -> float | None:
@@ -60,7 +57,8 @@ def _rotation(new: Servable, live: Servable) -> Floats | None:
 
     Queries and keys turn together, so no dot product changes.
     """
-    ours, theirs = new.score.match, live.score.match
+    ours = new.score.match
+    theirs = live.score.match
     if ours.keys.shape[1] != theirs.keys.shape[1]:
         return None
     agreement = np.zeros((ours.keys.shape[1],) * 2)
@@ -69,7 +67,8 @@ def _rotation(new: Servable, live: Servable) -> Floats | None:
         (ours.keys.__getitem__, theirs.keys.__getitem__, new.graph.items, live.graph.items),
     ):
         rows, target_rows = _in_both(ids, target_ids, _ALIGNED_ROWS)
-        source, target = vectors(rows), live.exported(targets(target_rows))
+        source = vectors(rows)
+        target = live.exported(targets(target_rows))
         # Users and items count alike, whatever their number and the length of their vectors.
         agreement += source.T @ target / (np.linalg.norm(source) * np.linalg.norm(target) or 1)
     if not agreement.any():

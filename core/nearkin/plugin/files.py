@@ -24,7 +24,7 @@ def load_file(path: Path) -> tuple[str, ModuleType]:
     module.__file__ = str(path)
     try:
         exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
         ]

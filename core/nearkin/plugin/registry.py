@@ -104,7 +104,7 @@ class Registry:
                     if is_dataclass(offer):
                         options_of(offer)  # type: ignore[arg-type]  # refuses a wrong declaration
                     offered.add(called, offer, package)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 offered.failures.append(
                     f"The plugin {name} of {package} failed to load: {error!r}."
                 )

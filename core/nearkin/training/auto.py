@@ -1,13 +1,14 @@
 """The default method: core's choice among the methods that offer themselves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from nearkin.data.graph import Graph
-from nearkin.errors import InputError, suggest
+from nearkin.errors import InputError, NearkinError, PluginError, suggest
 from nearkin.learning.lessons import Lessons
 from nearkin.options import option, options_of
 from nearkin.plugin.candidates import Candidates
@@ -52,6 +53,7 @@ class Auto(Embedder):
     shares: tuple[float, ...] = ()  # of each candidate in the score, once they are chosen
     makers: tuple[SignalMaker, ...] = ()
     lessons: Lessons | None = None
+    failures: tuple[str, ...] = ()  # a warning for each candidate that crashed
 
     @classmethod
     def among(
@@ -90,10 +92,28 @@ class Auto(Embedder):
         return settings
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
+        """A candidate that crashes is left out, unless it was asked for or is the last one."""
+        try:
+            return self._fit_candidates(graph, run)
+        except _CandidateError as failure:
+            name, error = failure.args
+        others = tuple(method for method in self.candidates if method.name != name)
+        is_needed = self.shares or name in _names(self.also) or run.ranks.size > 1
+        if is_needed or not others:
+            raise error
+        warning = f"The method {name} failed, so auto left it out. {type(error).__name__}: {error}"
+        run.progress(warning)
+        del error  # its frames hold the arrays of the fit
+        return replace(self, candidates=others, failures=(*self.failures, warning)).fit(graph, run)
+
+    def _fit_candidates(self, graph: Graph, run: Run) -> Embedding:
         methods = self.candidates if self.shares else self._affordable(graph, run)
         if run.validation is None and not self.shares:
             methods = methods[:1]  # there is nothing to choose by
-        parts = [fit(method, graph, _own_run(method, run)) for method in methods]
+        parts = []
+        for method in methods:
+            with _as_candidate(method):
+                parts.append(fit(method, graph, _own_run(method, run)))
         shares = list(self.shares) or [1.0]
         if run.validation is not None and len(parts) > 1:
             run.progress("choosing among " + ", ".join(method.name for method in methods))
@@ -106,6 +126,7 @@ class Auto(Embedder):
         resolved = {
             "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen + spare),
             "shares": tuple(shares[n] for n in chosen + spare),
+            "failures": self.failures,
         }
         others = {methods[n].name: parts[n] for n in spare}
         return replace(embedding, options=resolved, warm=None, others=others)
@@ -157,7 +178,7 @@ class Auto(Embedder):
         ]
         alone = run.ranks.size == 1
         able = [with_dim(m, self.dim) for m in wanted if alone or m.spread is Spread.USERS]
-        costs = [(method, cost) for method in able if (cost := method.cost(graph)) is not None]
+        costs = [(method, cost) for method in able if (cost := _cost(method, graph)) is not None]
         if not costs:
             raise InputError("auto has no candidate among the plugins. Name one with --method.")
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
@@ -178,6 +199,25 @@ class Auto(Embedder):
             return tuple(with_dim(method, dim) for method in able if method.name == name)
         asked = {m.name: m for m in able if m.name in _names(self.also)}
         return *chosen, *(m for name, m in asked.items() if all(c.name != name for c in chosen))
+
+
+class _CandidateError(Exception):
+    """Its arguments are a candidate's name, and what that raised."""
+
+
+@contextmanager
+def _as_candidate(method: Embedder) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, NearkinError) and not isinstance(error, PluginError):
+            raise  # a wrong option or a full disk is not the method's fault
+        raise _CandidateError(method.name, error) from None
+
+
+def _cost(method: Embedder, graph: Graph) -> Cost | None:
+    with _as_candidate(method):
+        return method.cost(graph)
 
 
 def _seems_ordered(graph: Graph) -> bool:

@@ -20,7 +20,8 @@ def digest(*parts: object) -> str:
 
 
 def graph_digest(graph: Graph) -> str:
-    hashed, matrix = hashlib.sha256(), graph.matrix
+    hashed = hashlib.sha256()
+    matrix = graph.matrix
     for ids in graph.users, graph.items:
         hashed.update("\0".join(ids).encode())
     for array in matrix.indptr, matrix.indices, matrix.data, graph.times:
@@ -54,3 +55,10 @@ def catalog_digest(catalog: Catalog) -> str:
     if catalog.vectors is not None:
         parts.append(hashlib.sha256(np.ascontiguousarray(catalog.vectors).data).hexdigest())
     return digest(list(catalog.items), parts)
+
+
+def changes_digest(catalog: Catalog) -> str:
+    """Of what the upserts say. To send the same again is no change."""
+    changes = catalog.changes.select(["item", "hidden", "attributes"]).sort_by("item")
+    blocks = changes.combine_chunks().to_batches(_BLOCK // 16)
+    return digest([digest(block.to_pydict()) for block in blocks])

@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nearkin.data.graph import Graph
 from nearkin.distributed.shared_fit import shared
-from nearkin.errors import InputError, NearkinError, PluginError
+from nearkin.errors import InputError, NearkinError, PluginError, refusing_exit
 from nearkin.machine import available_memory, require_memory
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.part import BreachError
+from nearkin.scoring.people import People
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
 _PAIRS_WORTH_THREADS = 500_000
+_USERS_ENCODED = 256
+_USERS_SCORED = 8
 
 
 def room_to_fit(run: Run) -> float:
@@ -41,13 +45,40 @@ def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
             raise BreachError(f"a {type(embedding).__name__}, not an Embedding")
         for name in embedding.options.keys() - {field.name for field in fields(embedder)}:
             raise BreachError(f"a value for {name}, which is not one of its options")
-        return embedding.checked(graph)
+        embedding = embedding.checked(graph)
+        _require_finite_scores(embedding, graph)
+        return embedding
+
+
+def _require_finite_scores(embedding: Embedding, graph: Graph) -> None:
+    """Finite arrays can still give scores that are not, and those make empty lists."""
+    score = embedding.score
+
+    def some_users(count: int) -> People:
+        rows = np.unique(np.linspace(0, len(graph.users) - 1, count).astype(np.int64))
+        return People.of(graph, rows, in_order=score.reads_order)
+
+    with np.errstate(all="ignore"):
+        vectors = {"queries": embedding.queries, "keys": embedding.keys}
+        if embedding.fold_in:
+            histories = some_users(_USERS_ENCODED).histories
+            vectors["an encoder with queries"] = score.match.encode(histories)
+        for name, rows in vectors.items():
+            # No dot product exceeds the larger of its two vectors' squared lengths.
+            squared_lengths = np.einsum("ij,ij->i", rows, rows)
+            if np.isnan(squared_lengths).any():
+                raise BreachError(f"{name} that are NaN")
+            if np.isinf(squared_lengths).any():
+                raise BreachError(f"{name} so large that their scores overflow")
+        if not np.isfinite(score.scores(some_users(_USERS_SCORED))).all():
+            raise BreachError("a model whose scores are NaN or infinite")
 
 
 @contextmanager
 def blamed_on(plugin: str) -> Iterator[None]:
     try:
-        yield
+        with refusing_exit(f"The {plugin}"):
+            yield
     except BreachError as breach:
         raise PluginError(
             f"The {plugin} returned {breach}. Nothing was stored. "
@@ -78,9 +109,11 @@ def _refuse_unsuitable(embedder: Embedder, graph: Graph, run: Run) -> None:
             f"{embedder.name} needs users and items, and this is a plain graph. "
             "Use it with `nearkin train`, or choose another method."
         )
-    if lack := lacking(embedder, graph):
+    lack = lacking(embedder, graph)
+    if lack:
         raise InputError(f"{embedder.name} {lack}, or choose another method.")
-    if (cost := embedder.cost(graph)) is not None:
+    cost = embedder.cost(graph)
+    if cost is not None:
         require_memory(cost.memory * _growth(run), f"Fitting {embedder.name}", cost.remedy)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nearkin.data.graph import Graph
+from nearkin.data.vocabulary import Vocabulary
 from nearkin.model import Model
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Checkpoint, Run
@@ -17,6 +18,7 @@ from nearkin.training.digests import digest, graph_digest
 class PriorWork:
     live: Model | None = None
     checkpoints: Path | None = None  # a folder of this job's own
+    deleted: Vocabulary | None = None  # the live version's users who were deleted since
 
     def resuming(self, run: Run, embedder: Embedder, graph: Graph) -> Run:
         """With the checkpoint of this fit. Each stage has another graph, and so another one."""
@@ -30,15 +32,19 @@ class PriorWork:
         run = self.resuming(run, embedder, graph)
         if self.live is None or self.live.manifest.method != embedder.name:
             return run
-        before, warm = self.live.servable.graph, self.live.servable.warm
-        return replace(run, warm=warm and _matched(warm, before, graph))
+        before = self.live.servable.graph
+        warm = self.live.servable.warm
+        return replace(run, warm=warm and _matched(warm, before, graph, self.deleted))
 
 
 FROM_SCRATCH = PriorWork()
 
 
-def _matched(warm: WarmStart, before: Graph, graph: Graph) -> WarmStart:
-    users, items = before.users.rows(graph.users), before.items.rows(graph.items)
+def _matched(warm: WarmStart, before: Graph, graph: Graph, deleted: Vocabulary | None) -> WarmStart:
+    users = before.users.rows(graph.users)
+    items = before.items.rows(graph.items)
+    if deleted:  # one who came back under the same id starts afresh
+        users = np.where(deleted.rows(graph.users) < 0, users, -1)
     known = np.concatenate([users, items]) >= 0
     nodes = warm.nodes[np.concatenate([users, items + len(before.users)])]
     nodes[~known] = 0

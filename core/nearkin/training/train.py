@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
+from nearkin.data.heavy_users import HeavyUsers
 from nearkin.data.interactions import Interactions
 from nearkin.data.timeline import stray_times
 from nearkin.machine import require_memory
@@ -42,14 +43,17 @@ def train_model(
     prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
     strays = None if (times := log.all_times) is None else stray_times(times, log.ranks)
-    embedder, log = recipe.embedder(registry), recipe.transformed(log, registry).on_timeline()
+    embedder = recipe.embedder(registry)
+    log = recipe.transformed(log, registry)
+    heavy_users = HeavyUsers.find(log)
+    log = heavy_users.capped(log).on_timeline()
     remedy = "Use --transform window, a larger machine, or several machines."
     require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
     with limited(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
-        if holdout := recipe.holdout(log, catalog, embedder):
+        if holdout := recipe.holdout(heavy_users.left_out(log), catalog, embedder):
             embedder, embedding = _fit_validated(embedder, holdout, recipe, prior_work, progress)
             exact = [registry.indexes[EXACT_INDEX]()]
             run = replace(recipe.run(progress), validation=holdout.tuning)
@@ -79,7 +83,8 @@ def train_model(
         index_recall=servable.retrieval.recall,
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
         warnings=(
-            *filter(None, [strays, catalog.lacks(), _undescribed(graph)]),
+            *filter(None, [strays, heavy_users.warning, catalog.lacks(), _undescribed(graph)]),
+            *(embedder.failures if isinstance(embedder, Auto) else ()),
             *catalog.warnings,
             *catalog.unread(),
             *_warnings(quality, servable.retrieval.recall),

@@ -10,6 +10,7 @@ from logs import START, log_of, planted, rows_of
 from methods import Svd
 from nearkin.data.timeline import on_timeline, stray_times
 from nearkin.jobs.gate import Gate
+from nearkin.jobs.live_version import LiveVersion
 
 DAY, YEAR = 86_400, 365 * 86_400
 ROWS = rows_of(planted(timed=True))
@@ -73,4 +74,4 @@ def test_an_unset_time_does_not_make_a_moving_window_look_lost():
     later = [(*row[:3], row[3] + 90 * DAY) for row in rows_of(planted(timed=True, seed=1))]
     window = [row for row in ROWS + later if 70 * DAY <= row[3] - START < 160 * DAY]
     new, live = (nearkin.train(log, Svd()) for log in (with_strays([0], window), log_of(*ROWS)))
-    assert Gate(max_fall=100).objections(new, live) == ()
+    assert Gate(max_fall=100).objections(new, LiveVersion(1, live.manifest, live)) == ()

@@ -8,6 +8,7 @@ import nearkin
 from logs import START, log_of, planted, rows_of
 from methods import Svd
 from nearkin.jobs.gate import Gate
+from nearkin.jobs.live_version import LiveVersion
 from nearkin.jobs.review import reviewed
 
 LOG = planted(timed=True)
@@ -19,9 +20,15 @@ def live():
     return nearkin.train(LOG, Svd())
 
 
+def as_live(model):
+    return LiveVersion(1, model.manifest, model)
+
+
 def objections(log, method=None, against=None, **settings):
     """The names of the settings behind each."""
-    found = Gate(**settings).objections(nearkin.train(log, method or Svd()), against or live())
+    found = Gate(**settings).objections(
+        nearkin.train(log, method or Svd()), as_live(against or live())
+    )
     return [reason.rpartition("gate.")[2].rstrip(").") for reason in found]
 
 
@@ -75,10 +82,11 @@ def test_data_too_little_to_measure_passes_only_where_it_always_was():
 def test_an_items_table_that_was_cut_short_is_refused():
     items = [{"item": f"i{number}", "title": "A title"} for number in range(120)]
     whole, short = (nearkin.train(LOG, Svd(), items=rows) for rows in (items, items[:9]))
-    [reason] = Gate().objections(short, whole)
+    [reason] = Gate().objections(short, as_live(whole))
     assert "rows of the items table from 120 to 9" in reason
-    assert Gate().objections(live(), whole) == ()
-    assert "has the attributes title" in reviewed(live(), whole, 1, Gate()).manifest.warnings[-1]
+    [reason] = Gate().objections(live(), as_live(whole))
+    assert "title is missing" in reason
+    assert Gate(keep_attributes=False).objections(live(), as_live(whole)) == ()
 
 
 def test_an_items_table_with_other_ids_is_warned_of_and_refused():
@@ -86,7 +94,7 @@ def test_an_items_table_with_other_ids_is_warned_of_and_refused():
     right, wrong = (nearkin.train(LOG, Svd(), items=rows) for rows in tables)
     assert any("such as i0, and the table such as I0" in w for w in wrong.manifest.warnings)
     assert not any("table has only" in warning for warning in right.manifest.warnings)
-    [reason] = Gate().objections(wrong, right)
+    [reason] = Gate().objections(wrong, as_live(right))
     assert "sold items in that table from 120 to 0" in reason
 
 
@@ -110,14 +118,14 @@ def test_a_fault_that_shows_only_in_the_refit_is_refused(fault):
     new = nearkin.train(LOG, BrokenRefit(fault=fault))
     assert new.manifest.metrics.model == live().manifest.metrics.model
     assert "far worse than the one that was validated" in new.manifest.warnings[0]
-    refit, upheaval = reviewed(new, live(), 1, Gate()).manifest.objections
+    refit, upheaval = reviewed(new, as_live(live()), Gate()).manifest.objections
     assert "fit to all the data is worse" in refit
     assert "moved far more than its data did" in upheaval
 
 
 def test_best_sellers_need_not_beat_themselves():
     popular = nearkin.train(LOG, "popular")
-    assert reviewed(popular, popular, 1, Gate()).manifest.objections == ()
+    assert reviewed(popular, as_live(popular), Gate()).manifest.objections == ()
 
 
 def test_a_version_that_was_measured_by_pairs_is_no_bar_for_one_measured_by_steps():

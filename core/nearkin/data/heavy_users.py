@@ -1,0 +1,77 @@
+"""Keeps one bot, or one shared account, from outweighing the other users of a log."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.arrays import Mask
+from nearkin.data.effects import Effect
+from nearkin.data.interactions import Interactions
+from nearkin.data.sorting import earlier_alike
+from nearkin.data.splits import lots
+from nearkin.data.timeline import sample_of
+from nearkin.data.vocabulary import Vocabulary
+
+# A user is heavy who has more events than each of these allows.
+_FEWEST_EVENTS = 200
+_TIMES_THE_99TH_PERCENTILE = 5
+_SHARE_OF_THE_LOG = 0.001
+
+_FEWEST_USERS = 20  # fewer do not show what is usual
+
+
+@dataclass(frozen=True)
+class HeavyUsers:
+    """The users who have far more events than any usual one."""
+
+    ids: Vocabulary  # those of this rank
+    count: int  # on all ranks
+    limit: int  # how many events of each are trained on
+
+    @classmethod
+    def find(cls, log: Interactions) -> "HeavyUsers":
+        ranks = log.ranks
+        events = np.bincount(log.user, minlength=len(log.users))
+        sample = sample_of(events[events > 0].astype(np.float64), ranks)
+        usual = _TIMES_THE_99TH_PERCENTILE * np.quantile(sample, 0.99, method="lower")
+        limit = int(max(_FEWEST_EVENTS, usual, _SHARE_OF_THE_LOG * ranks.total(len(log))))
+        is_heavy = (events > limit) & (len(sample) >= _FEWEST_USERS)
+        return cls(Vocabulary(log.users.ids.filter(is_heavy)), ranks.total(is_heavy.sum()), limit)
+
+    @property
+    def warning(self) -> str | None:
+        """It names no id, since a job's record outlasts a user's deletion."""
+        if not self.count:
+            return None
+        who = "One user has" if self.count == 1 else f"{self.count:,} users have"
+        return (
+            f"{who} far more events than the others, as a bot or a shared account would. Only the "
+            f"latest {self.limit:,} of such a user's events are trained on. The others count as "
+            "seen."
+        )
+
+    def capped(self, log: Interactions) -> Interactions:
+        """With each one's latest events. The earlier ones only keep items out of their lists."""
+        if not self.count:
+            return log
+        theirs = np.flatnonzero(self._own_events(log))
+        ties = [log.weight[theirs], lots(log.items)[log.item[theirs]]]
+        moments = [column[theirs] for column in reversed(log.moments)]
+        latest_first = theirs[np.lexsort([*ties, *moments])][::-1]
+        is_surplus = np.zeros(len(log), bool)
+        is_surplus[latest_first] = earlier_alike(log.user[latest_first]) >= self.limit
+        marks = log.marks
+        if is_surplus.any():
+            effects = np.full(is_surplus.sum(), Effect.SEEN, np.int8)
+            seen = replace(log.select(is_surplus), effect=effects, marks=None, anonymous=None)
+            marks = seen if marks is None else marks.plus(seen)
+        return replace(log.select(~is_surplus), marks=marks).aligned()
+
+    def left_out(self, log: Interactions) -> Interactions:
+        """The log to validate on: they neither move the split nor fill the held-out data."""
+        if not self.count:
+            return log
+        return log.select(~self._own_events(log)).aligned()
+
+    def _own_events(self, log: Interactions) -> Mask:
+        return np.asarray((self.ids.rows(log.users) >= 0)[log.user])
