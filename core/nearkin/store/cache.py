@@ -3,23 +3,32 @@
 STORE/MODEL/versions/NAME/     a version
 STORE/MODEL/manifests/NAME/    its manifest alone
 STORE/MODEL/served.json        the state when its live version was last loaded
+STORE/MODEL/checkpoints/       of a job that runs here, or was killed here
+STORE/MODEL.new/               a version on its way to the bucket
+STORE/.uploaded/               a caller's file, likewise
 """
 
 import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from nearkin.errors import InputError, StoreError
 from nearkin.files import replace_text
+from nearkin.store.scratch import clear_if_unused, inode, remove_path, scratch_folder
 from nearkin.store.state import ModelState
 from nearkin.store.storage import T
 from nearkin.store.version import NewerFormatError
+
+_KINDS_OF_COPY = "versions", "manifests"
+UPLOADS = ".uploaded"  # SeaweedFS keeps the name `.uploads` to itself
+_SECONDS_UNTIL_ABANDONED = 3600  # of an upload to which nothing is added
 
 
 class Cache:
@@ -27,7 +36,8 @@ class Cache:
         usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "nearkin")
         root = Path(os.path.expanduser(os.environ.get("NEARKIN_CACHE") or usual))  # noqa: PTH111
         self.folder = root.absolute() / hashlib.sha256(store.encode()).hexdigest()[:16]
-        if not (size := os.environ.get("NEARKIN_CACHE_MIB", "10240")).isdecimal():
+        size = os.environ.get("NEARKIN_CACHE_MIB", "10240")
+        if not size.isdecimal():
             raise InputError(f"NEARKIN_CACHE_MIB must be a whole number; got {size!r}.")
         self._largest = int(size) << 20
 
@@ -36,7 +46,7 @@ class Cache:
     ) -> T:
         """`read` verifies the folder. A copy that it refuses is fetched again, once."""
         folder = self.folder / key
-        copy, partial = _inode(folder), folder.with_name(".partial")
+        copy = inode(folder)
         if copy and not fresh:
             with suppress(OSError):
                 os.utime(folder)
@@ -45,19 +55,23 @@ class Cache:
             except StoreError as error:
                 if isinstance(error, NewerFormatError):
                     raise
-        with self.writing(), FileLock(folder.with_name(".lock")):
-            if _inode(folder) in (None, copy):  # or else another worker has just fetched it
-                shutil.rmtree(partial, ignore_errors=True)
-                try:
-                    partial.mkdir()
-                    fetch(partial)
-                    if fresh and copy:  # a sound copy may be all that a restart has
-                        return read(partial)
-                    shutil.rmtree(folder, ignore_errors=True)
-                    partial.rename(folder)
-                finally:
-                    shutil.rmtree(partial, ignore_errors=True)
+        with self.writing(), scratch_folder(*_download_place(folder.parent)) as partial:
+            if inode(folder) in (None, copy):  # or else another worker has just fetched it
+                fetch(partial)
+                if fresh and copy:  # a sound copy may be all that a restart has
+                    return read(partial)
+                shutil.rmtree(folder, ignore_errors=True)
+                partial.rename(folder)
             return read(folder)
+
+    def staging(self, model: str) -> AbstractContextManager[Path]:
+        """An empty folder, in which a version is written before it is uploaded."""
+        folder = self.folder / f"{model}.new"
+        return scratch_folder(folder, folder.with_suffix(".lock"))
+
+    def models(self) -> set[str]:
+        """Those of which a version is here."""
+        return {path.parent.parent.name for path in self.folder.glob("*/versions/[!.]*")}
 
     def served(self, model: str) -> ModelState:
         path = self.folder / model / "served.json"
@@ -70,18 +84,28 @@ class Cache:
         with suppress(OSError), FileLock(self.folder / model / "served.lock"):
             replace_text(self.folder / model / "served.json", json.dumps(state.to_json()))
 
-    def trim(self, model: str, state: ModelState) -> None:
-        """Remove what the model no longer has, and the least used versions beyond the bound."""
-        served = {
-            self.folder / path.parent.name / "versions" / kept.versions.get(kept.live or 0, "")
-            for path in self.folder.glob("*/served.json")
-            for kept in [self.served(path.parent.name)]
-        }
+    def follow(self, model: str, state: ModelState, read_again: Callable[[], ModelState]) -> None:
+        """Remove what the model no longer has, and what killed processes have left."""
+        outdated = self._outdated(model, state)
+        if outdated:  # unless it is newer than `state`, and another process has just put it here
+            for path in outdated & self._outdated(model, read_again()):
+                remove_path(path)
+        for kind in _KINDS_OF_COPY:
+            clear_if_unused(*_download_place(self.folder / model / kind))
+        for staged in self.folder.glob("*.new"):
+            clear_if_unused(staged, staged.with_suffix(".lock"))
+        for upload in self.folder.glob(f"{UPLOADS}/*"):
+            with suppress(FileNotFoundError):
+                if time.time() - upload.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                    upload.unlink()
+
+    def trim(self) -> None:
+        """Remove the least used versions beyond the bound."""
         with suppress(OSError):  # another worker is trimming
-            for kind in "versions", "manifests":
-                for folder in set((self.folder / model / kind).glob("[!.]*")) - served:
-                    if folder.name not in state.versions.values():
-                        shutil.rmtree(folder)
+            served = {
+                self.folder / model / "versions" / self.served(model).live_name
+                for model in self.models()
+            }
             sizes = {
                 folder: sum(path.stat().st_size for path in folder.rglob("*"))
                 for folder in self.folder.glob("*/versions/[!.]*")
@@ -102,8 +126,21 @@ class Cache:
                 "Mend that, or name another folder in NEARKIN_CACHE."
             ) from error
 
+    def _outdated(self, model: str, state: ModelState) -> set[Path]:
+        folder = self.folder / model
+        names = set(state.versions.values())
+        copies = [copy for kind in _KINDS_OF_COPY for copy in folder.glob(f"{kind}/[!.]*")]
+        outdated = {copy for copy in copies if copy.name not in names}
+        is_removed = bool(copies) and not names
+        for checkpoints in folder.glob("checkpoints/*"):
+            if is_removed or not checkpoints.name.endswith(state.erasure):
+                outdated.add(checkpoints)
+        served = self.served(model).live_name
+        if served and served not in names:
+            outdated.add(folder / "served.json")
+        return outdated
 
-def _inode(path: Path) -> int | None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return path.stat().st_ino
-    return None
+
+def _download_place(copies: Path) -> tuple[Path, Path]:
+    """The scratch folder beside some copies, and its lock."""
+    return copies / ".partial", copies / ".lock"

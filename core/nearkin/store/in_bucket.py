@@ -5,7 +5,6 @@ MODEL/versions/NAME/    a version, under a name that no other writer takes
 """
 
 import json
-import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -13,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from nearkin.bucket import Bucket, Tagged, patiently
 from nearkin.errors import NearkinError, StoreError, UnavailableError
-from nearkin.store.cache import Cache
+from nearkin.store.cache import UPLOADS, Cache
 from nearkin.store.lease import Lease
+from nearkin.store.scratch import remove_path
 from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 
@@ -31,12 +30,14 @@ _SECONDS_TO_UPLOAD = 86_400  # older files that no state names were left by a ki
 
 class BucketStorage(Storage):
     root = None
+    uploads = UPLOADS
     seconds_between_looks = 1.0  # each look is paid for
 
     def __init__(self, url: str) -> None:
         self._bucket = Bucket(url)
         self._cache = Cache(f"{self._bucket.endpoint} {self._bucket.url}")
-        self.location, self.local = self._bucket.url, self._cache.folder
+        self.location = self._bucket.url
+        self.local = self._cache.folder
         self._last: dict[str, Tagged] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -49,19 +50,22 @@ class BucketStorage(Storage):
         return patiently()
 
     def names(self) -> list[str]:
-        return self._bucket.folders()
+        # A model that is only in the cache was removed. Reading its state clears it from there.
+        return list({*self._bucket.folders(), *self._cache.models()})
 
     def state(self, model: str) -> ModelState:
         return self._read(model)[1]
 
     def change(self, model: str, change: Change) -> ModelState:
         """Each change leaves its id, so that one whose reply got lost is not made twice."""
-        id, dropped = uuid.uuid4().hex, set[str]()
+        id = uuid.uuid4().hex
+        dropped: set[str] = set()
         for _ in range(_TRIES):
             found, old, ids = self._read(model)
             if id in ids:
                 break
-            if (new := change(old)) == old:
+            new = change(old)
+            if new == old:
                 return new
             dropped = {*old.versions.values()} - {*new.versions.values()}
             content = new.to_json() | {"changes": [*ids, id][-_REMEMBERED_CHANGES:]}
@@ -80,18 +84,15 @@ class BucketStorage(Storage):
                 key = f"{model}/versions/{name}/{path.relative_to(folder).as_posix()}"
                 self._bucket.write(key, path)
 
-            names.add(name := uuid.uuid4().hex)
-            with self._cache.writing(), TemporaryDirectory(".new", dir=self.local) as folder:
-                fill(Path(folder))
+            name = uuid.uuid4().hex
+            names.add(name)
+            with self._cache.writing(), self._cache.staging(model) as folder:
+                fill(folder)
                 with ThreadPoolExecutor(_TRANSFERS) as pool:
-                    list(pool.map(upload, filter(Path.is_file, Path(folder).rglob("*"))))
+                    list(pool.map(upload, filter(Path.is_file, folder.rglob("*"))))
             return name
 
         names: set[str] = set()
-        for left in self.local.glob("*.new"):
-            with suppress(OSError):
-                if time.time() - left.stat().st_mtime > _SECONDS_TO_UPLOAD:
-                    shutil.rmtree(left)
         try:
             yield stage
         except UnavailableError:
@@ -117,8 +118,20 @@ class BucketStorage(Storage):
         self._keep(model, name)
         return found
 
+    def clear_leftovers(self, model: str) -> None:
+        self._remove_unnamed(model, lambda name, written: True)
+        with self._cache.writing():
+            self._follow(model, self.state(model))
+
+    def remove_model(self, model: str) -> None:
+        self.remove([f"{model}/state.json"])
+        self.remove(list(self.times(model)))
+        with self._cache.writing():
+            remove_path(self.local / model)
+
     def read(self, key: str) -> bytes | None:
-        return found.content if (found := self._bucket.read(key)) else None
+        found = self._bucket.read(key)
+        return found.content if found else None
 
     def write(self, key: str, content: bytes | Path) -> None:
         self._bucket.write(key, content)
@@ -139,39 +152,66 @@ class BucketStorage(Storage):
         return _LastSeen(self.location)
 
     def _read(self, model: str) -> tuple[Tagged | None, ModelState, list[str]]:
-        key = f"{model}/state.json"
-        if (found := self._bucket.read(key, self._last.get(model))) is None:
+        """The state as it is stored and as a value, and the ids of its latest changes.
+
+        Whoever sees a new state brings this machine's cache into line with it.
+        """
+        before = self._last.get(model)
+        found = self._bucket.read(f"{model}/state.json", before)
+        state, changes = self._parse(model, found)
+        if found is None or found != before:
+            with suppress(OSError):  # a cache that cannot be written must not stop a reader
+                self._follow(model, state)
+        if found is None:
             self._last.pop(model, None)
-            return None, ModelState(), []
-        self._last[model] = found
-        return found, *_parsed(found.content, self.address(key))
+        else:
+            self._last[model] = found
+        return found, state, changes
+
+    def _parse(self, model: str, found: Tagged | None) -> tuple[ModelState, list[str]]:
+        if found is None:
+            return ModelState(), []
+        return _parsed(found.content, self.address(f"{model}/state.json"))
+
+    def _follow(self, model: str, state: ModelState) -> None:
+        def read_again() -> ModelState:
+            return self._parse(model, self._bucket.read(f"{model}/state.json"))[0]
+
+        self._cache.follow(model, state, read_again)
 
     def _keep(self, model: str, name: str) -> None:
         """Once a version is in the cache."""
-        if found := self._last.get(model):
-            state = _parsed(found.content, self.address(f"{model}/state.json"))[0]
-            if state.versions.get(state.live or 0) == name:
-                self._cache.keep(model, state)
-            self._cache.trim(model, state)
+        state = self._parse(model, self._last.get(model))[0]
+        if name == state.live_name:
+            self._cache.keep(model, state)
+        if name not in state.versions.values():  # it was pruned while it was fetched
+            with suppress(OSError, UnavailableError):
+                self._follow(model, state)
+        self._cache.trim()
 
     def _discard(self, model: str, names: set[str]) -> None:
         """Those that the state does not name. If that fails, a later call finds them by age."""
+
+        def is_due(name: str, written: float) -> bool:
+            return name in names or time.time() - written > _SECONDS_TO_UPLOAD
+
         with suppress(NearkinError):
-            times, kept = self.times(f"{model}/versions"), self.state(model).versions.values()
-            self.remove(
-                [
-                    key
-                    for key, written in times.items()
-                    if (name := key.split("/")[2]) not in kept
-                    and (name in names or time.time() - written > _SECONDS_TO_UPLOAD)
-                ]
-            )
-            self._cache.trim(model, self.state(model))
+            self._remove_unnamed(model, is_due)
+
+    def _remove_unnamed(self, model: str, is_due: Callable[[str, float], bool]) -> None:
+        times = self.times(f"{model}/versions")
+        named = set(self.state(model).versions.values())
+        due = []
+        for key, written in times.items():
+            name = key.split("/")[2]
+            if name not in named and is_due(name, written):
+                due.append(key)
+        self.remove(due)
 
 
 class _LastSeen(BucketStorage):
     def names(self) -> list[str]:
-        return [path.parent.name for path in self.local.glob("*/served.json")]
+        return list(self._cache.models())
 
     def state(self, model: str) -> ModelState:
         return self._cache.served(model)

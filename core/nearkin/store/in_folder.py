@@ -9,7 +9,6 @@ MODEL/staging/, scratch/  versions on their way in, and out
 
 import json
 import logging
-import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -22,18 +21,23 @@ from filelock import FileLock, Timeout
 from nearkin.errors import StoreError
 from nearkin.files import flush, replace_text, replacing
 from nearkin.store.promotions import Promotion, read_promotions, write_promotions
+from nearkin.store.scratch import clear_if_unused, inode, remove_path, scratch_folder
 from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 
 _IN_OTHER_FILES = "versions", "live", "promotions"
+_REMOVED = ".removed"  # a model on its way out
 _warn_once = cache(logging.getLogger(__name__).warning)
 
 
 class FolderStorage(Storage):
+    uploads = ".uploads"
     seconds_between_looks = 0.25
 
     def __init__(self, root: Path) -> None:
-        self.location, self.local, self.root = str(root), root, root
+        self.location = str(root)
+        self.local = root
+        self.root = root
 
     def writing_locally(self) -> AbstractContextManager[None]:
         return _explaining(self.local)
@@ -46,11 +50,14 @@ class FolderStorage(Storage):
 
     def change(self, model: str, change: Change) -> ModelState:
         """In an order that leaves a sound state wherever it is cut short."""
-        folder, versions = self.local / model, self.local / model / "versions"
+        folder = self.local / model
+        versions = folder / "versions"
         with _alone_in(folder / "scratch", "lock") as scratch:
             versions.mkdir(exist_ok=True)
-            new = change(old := _read_state(folder, is_strict=True))
-            if (rest := new.to_json(*_IN_OTHER_FILES)) != old.to_json(*_IN_OTHER_FILES):
+            old = _read_state(folder, is_strict=True)
+            new = change(old)
+            rest = new.to_json(*_IN_OTHER_FILES)
+            if rest != old.to_json(*_IN_OTHER_FILES):
                 replace_text(folder / "state.json", json.dumps(rest))
             for number, name in new.versions.items() - old.versions.items():
                 if number in old.versions:
@@ -70,7 +77,8 @@ class FolderStorage(Storage):
     @contextmanager
     def staging(self, model: str) -> Iterator[Stage]:
         def stage(fill: Callable[[Path], object]) -> str:
-            (folder := staging / uuid.uuid4().hex).mkdir()
+            folder = staging / uuid.uuid4().hex
+            folder.mkdir()
             fill(folder)
             return folder.name
 
@@ -79,6 +87,22 @@ class FolderStorage(Storage):
 
     def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
         return read(self.local / model / "versions" / name)
+
+    def clear_leftovers(self, model: str) -> None:
+        folder = self.local / model
+        with _explaining(folder):
+            clear_if_unused(folder / "staging", folder / "staging.lock")
+            with FileLock(folder / "lock"):
+                remove_path(folder / "scratch")
+            clear_if_unused(self.local / _REMOVED, self.local / f"{_REMOVED}.lock")
+
+    def remove_model(self, model: str) -> None:
+        folder = self.local / model
+        with _alone_in(self.local / _REMOVED, f"{_REMOVED}.lock") as removed:
+            with FileLock(folder / "lock"):
+                folder.rename(removed / model)
+            flush(self.local)
+            remove_path(removed / model)
 
     def read(self, key: str) -> bytes | None:
         return _content(self.local / key)
@@ -119,12 +143,17 @@ class FolderStorage(Storage):
 
 class _Lock:
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, FileLock(path, thread_local=False)
+        self._path = path
+        self._lock = FileLock(path, thread_local=False)
+        self._inode: int | None = None  # of the file that was locked
 
     def take(self) -> bool:
+        if self._lock.is_locked and self._inode != inode(self._path):
+            self._lock.release()  # its model was removed, so others would lock a new file
         if not self._lock.is_locked:
             with _explaining(self._path.parent), suppress(Timeout):
                 self._lock.acquire(blocking=False)
+                self._inode = inode(self._path)
         return self._lock.is_locked
 
     def release(self) -> None:
@@ -133,26 +162,22 @@ class _Lock:
 
 @contextmanager
 def _alone_in(folder: Path, lock: str) -> Iterator[Path]:
-    """Locks out other writers, and gives an empty folder that no reader looks at."""
-    with _explaining(folder.parent), FileLock(folder.with_name(lock)):
-        shutil.rmtree(folder, ignore_errors=True)  # left by a job that was killed
-        try:
-            folder.mkdir()
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    with _explaining(folder.parent), scratch_folder(folder, folder.with_name(lock)):
+        yield folder
 
 
 def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
     """Damage stops a reader only if it hides what to serve."""
-    current, promotions = _content(folder / "CURRENT"), tuple[Promotion, ...]()
+    current = _content(folder / "CURRENT")
+    promotions: tuple[Promotion, ...] = ()
     try:
         promotions = read_promotions(folder / "promotions.jsonl")
     except StoreError as error:
         if is_strict:
             raise
         _warn_once(str(error))
-    live, damage = None, ""
+    live = None
+    damage = ""
     try:
         live = None if current is None else int(current)
         if promotions and promotions[-1].replaced == live:  # a kill came before `CURRENT` changed
@@ -173,7 +198,8 @@ def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
 
 
 def _read_rest(path: Path) -> ModelState:
-    if (content := _content(path)) is None:
+    content = _content(path)
+    if content is None:
         return ModelState()
     try:
         return ModelState.from_json(json.loads(content), str(path))

@@ -24,11 +24,18 @@ class ModelState:
     promotions: tuple[Promotion, ...] = ()  # oldest first
     event_log: str | None = None  # its identity; "" before it has one, None if never recorded
     experiments: tuple[Experiment, ...] = ()  # oldest first
+    last_number: int = 0  # of a version, which an erasure may have removed
+    erasure: str = ""  # the id of the latest erasure of deleted users; older checkpoints are void
     damage: str = ""  # why the live version cannot be told
 
     @property
     def newest(self) -> int:
         return max(self.versions, default=0)
+
+    @property
+    def live_name(self) -> str:
+        """The storage's name for the live version, if there is one."""
+        return self.versions.get(self.live or 0, "")
 
     @property
     def previous(self) -> int | None:
@@ -43,7 +50,8 @@ class ModelState:
 
     def with_version(self, name: str) -> Self:
         log = self.event_log if self.versions else self.event_log or ""
-        return replace(self, versions={**self.versions, self.newest + 1: name}, event_log=log)
+        number = max(self.newest, self.last_number) + 1
+        return replace(self, versions={**self.versions, number: name}, event_log=log)
 
     def with_live(self, version: int, *, rollback: bool = False) -> Self:
         if version == self.live:

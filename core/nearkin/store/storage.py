@@ -1,18 +1,23 @@
 """What a store asks of the place where it lies. A folder and a bucket each provide it."""
 
 import time
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from nearkin.errors import NearkinError
 from nearkin.store.state import ModelState
 
 T = TypeVar("T")
 Change = Callable[[ModelState], ModelState]
 Stage = Callable[[Callable[[Path], object]], str]
+
+JOB_RECORDS = ".jobs"  # the folder in which servers describe their jobs, as JSON
+_LAST_CHANGE = ".changed"
 
 
 class Need(Enum):
@@ -38,6 +43,7 @@ class Storage(ABC):
     location: str  # as the user gave it
     local: Path  # for what only this machine needs
     root: Path | None  # of a folder, which can hold the event log too
+    uploads: str  # the folder of the files that callers sent to train on
     seconds_between_looks: float  # of a server that follows it
 
     @abstractmethod
@@ -70,6 +76,14 @@ class Storage(ABC):
         """`read` gets a folder on this machine, and raises `StoreError` if that is damaged."""
 
     @abstractmethod
+    def clear_leftovers(self, model: str) -> None:
+        """Remove the files of versions that its state does not name. No job may be running."""
+
+    @abstractmethod
+    def remove_model(self, model: str) -> None:
+        """Its state goes in one step, and then all its files. No job may be running."""
+
+    @abstractmethod
     def read(self, key: str) -> bytes | None: ...
 
     @abstractmethod
@@ -89,6 +103,14 @@ class Storage(ABC):
 
     @abstractmethod
     def lock(self, key: str) -> Lock: ...
+
+    def last_change(self) -> bytes | None:
+        """A value that is another after any model has changed, so a server need read no more."""
+        return self.read(_LAST_CHANGE)
+
+    def announce_change(self) -> None:
+        with suppress(NearkinError):  # a server finds the change later, as it finds one by hand
+            self.write(_LAST_CHANGE, uuid.uuid4().hex.encode())
 
     def patiently(self) -> AbstractContextManager[None]:
         """Inside, this thread waits out a short outage, as failing would lose its work."""

@@ -41,7 +41,9 @@ class StoredModel:
 
     def change(self, change: Change) -> ModelState:
         """The one way in which a model changes. `change` may be called again, and may raise."""
-        return self.storage.change(self.name, change)
+        state = self.storage.change(self.name, change)
+        self.storage.announce_change()
+        return state
 
     def last_seen(self) -> "StoredModel":
         """As this machine last served it, for while the store cannot be reached."""
@@ -143,7 +145,7 @@ class StoredModel:
     @contextmanager
     def checkpoints(self, job: str) -> Iterator[Path]:
         """A folder that is cleared once the job of this name succeeds, or another starts."""
-        folder = self.folder / "checkpoints" / job
+        folder = self.folder / "checkpoints" / f"{job}{self.state().erasure}"
         with self.storage.writing_locally():
             for stale in set(folder.parent.glob("*")) - {folder}:
                 shutil.rmtree(stale)

@@ -1,0 +1,44 @@
+"""Folders for work in progress. A lock tells one that is in use from a killed writer's."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+@contextmanager
+def scratch_folder(folder: Path, lock: Path) -> Iterator[Path]:
+    """Locks out other writers, and gives an empty folder that no reader looks at."""
+    with FileLock(lock):
+        shutil.rmtree(folder, ignore_errors=True)  # left by a writer that was killed
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def clear_if_unused(folder: Path, lock: Path) -> None:
+    """Remove what a killed writer left in a scratch folder."""
+    if folder.exists():
+        with suppress(Timeout), FileLock(lock, blocking=False):
+            remove_path(folder)
+
+
+def remove_path(path: Path) -> None:
+    """A file or a folder, which another process may be removing too."""
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(path)  # raises what hindered the first try
+
+
+def inode(path: Path) -> int | None:
+    """Tells a file or a folder from another that has taken its name."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return path.stat().st_ino
+    return None
