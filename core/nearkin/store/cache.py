@@ -21,7 +21,7 @@ from filelock import FileLock
 
 from nearkin.errors import InputError, StoreError
 from nearkin.files import replace_text
-from nearkin.store.scratch import clear_if_unused, inode, remove_path, scratch_folder
+from nearkin.store.folders import clear_if_unused, inode, locked_folder, remove_path
 from nearkin.store.state import ModelState
 from nearkin.store.storage import T
 from nearkin.store.version import NewerFormatError
@@ -55,7 +55,7 @@ class Cache:
             except StoreError as error:
                 if isinstance(error, NewerFormatError):
                     raise
-        with self.writing(), scratch_folder(*_download_place(folder.parent)) as partial:
+        with self.writing(), locked_folder(*_download_place(folder.parent)) as partial:
             if inode(folder) in (None, copy):  # or else another worker has just fetched it
                 fetch(partial)
                 if fresh and copy:  # a sound copy may be all that a restart has
@@ -67,7 +67,7 @@ class Cache:
     def staging(self, model: str) -> AbstractContextManager[Path]:
         """An empty folder, in which a version is written before it is uploaded."""
         folder = self.folder / f"{model}.new"
-        return scratch_folder(folder, folder.with_suffix(".lock"))
+        return locked_folder(folder, folder.with_suffix(".lock"))
 
     def models(self) -> set[str]:
         """Those of which a version is here."""
@@ -142,5 +142,5 @@ class Cache:
 
 
 def _download_place(copies: Path) -> tuple[Path, Path]:
-    """The scratch folder beside some copies, and its lock."""
+    """The locked folder beside some copies, and its lock."""
     return copies / ".partial", copies / ".lock"

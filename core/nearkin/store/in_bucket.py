@@ -17,8 +17,8 @@ from typing import Any
 from nearkin.bucket import Bucket, Tagged, patiently
 from nearkin.errors import NearkinError, StoreError, UnavailableError
 from nearkin.store.cache import UPLOADS, Cache
+from nearkin.store.folders import remove_path
 from nearkin.store.lease import Lease
-from nearkin.store.scratch import remove_path
 from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 

@@ -20,8 +20,8 @@ from filelock import FileLock, Timeout
 
 from nearkin.errors import StoreError
 from nearkin.files import flush, replace_text, replacing
+from nearkin.store.folders import clear_if_unused, inode, locked_folder, remove_path
 from nearkin.store.promotions import Promotion, read_promotions, write_promotions
-from nearkin.store.scratch import clear_if_unused, inode, remove_path, scratch_folder
 from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 
@@ -162,7 +162,7 @@ class _Lock:
 
 @contextmanager
 def _alone_in(folder: Path, lock: str) -> Iterator[Path]:
-    with _explaining(folder.parent), scratch_folder(folder, folder.with_name(lock)):
+    with _explaining(folder.parent), locked_folder(folder, folder.with_name(lock)):
         yield folder
 
 

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 
 @contextmanager
-def scratch_folder(folder: Path, lock: Path) -> Iterator[Path]:
+def locked_folder(folder: Path, lock: Path) -> Iterator[Path]:
     """Locks out other writers, and gives an empty folder that no reader looks at."""
     with FileLock(lock):
         shutil.rmtree(folder, ignore_errors=True)  # left by a writer that was killed
@@ -21,7 +21,7 @@ def scratch_folder(folder: Path, lock: Path) -> Iterator[Path]:
 
 
 def clear_if_unused(folder: Path, lock: Path) -> None:
-    """Remove what a killed writer left in a scratch folder."""
+    """Remove what a killed writer left in a `locked_folder`."""
     if folder.exists():
         with suppress(Timeout), FileLock(lock, blocking=False):
             remove_path(folder)
