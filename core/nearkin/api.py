@@ -33,6 +33,8 @@ def train(
     method: str | Embedder = DEFAULT_METHOD,
     *,
     items: object | None = None,
+    items_encoding: str | None = None,
+    items_partial: bool = False,
     transforms: Mapping[str, Mapping[str, Any]] | None = None,
     index: str | None = None,
     include_seen: bool = False,
@@ -61,7 +63,8 @@ def train(
     )
     recipe.check(registry)
     log = reading.load(data, ReadOptions(), registry)
-    catalog = None if items is None else reading.load_items(items, ReadOptions(), registry)
+    of_items = ReadOptions(items_encoding=items_encoding, items_partial=items_partial)
+    catalog = None if items is None else reading.load_items(items, of_items, registry)
     return train_model(log.interactions, recipe, registry, origin=log.origin, catalog=catalog)
 
 

@@ -38,13 +38,23 @@ def record(
     """Record that a user has just used some items. It counts at once, and in later training."""
     from nearkin.data.effects import Effect
     from nearkin.data.updates import Event
+    from nearkin.store.store import Store
 
     meant = Effect[(effect or "like").upper()]
     happened = [Event(user, item, weight, kind, effect=meant, value=value) for item in chosen]
-    if spelling := _spelling(store, model, [user, *chosen]):
+    spelling = _spelling(store, model, [user, *chosen])
+    if spelling:
         happened = spelling.events(happened)
     with _log(store, model, events) as log:
         print(f"Events recorded: {log.record(happened)}")
+    stored = Store(store).model(model)
+    if kind and stored.live() is not None:
+        untrained = stored.load(Registry()).servable.weighting.count_untrained(happened)
+        if untrained:
+            print(
+                f"The training data lacks the type of {untrained} of them. They count once you "
+                f"train with --event-effect {output.printable(kind)}=like."
+            )
 
 
 def upsert(
@@ -68,17 +78,21 @@ def upsert(
     """Add items, change their attributes, or hide or show them."""
     from nearkin.data.updates import ItemChange
     from nearkin.events.checks import check_kinds
-    from nearkin.ranking.spelling import Spelling
+    from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
-    graph = Store(store).model(model).load(Registry()).servable.graph
+    live = load_current(Store(store).model(model), Registry(), events).recommender
+    catalog = live.servable.catalog
     typed = flags.key_values(settings).items()
-    values = {name: parse_value(name, text, graph.catalog) for name, text in typed}
-    changes = [ItemChange(item, values, hidden) for item in Spelling(graph).items(chosen)]
-    check_kinds(changes, graph.catalog)
+    values = {name: parse_value(name, text, catalog) for name, text in typed}
+    changes = [ItemChange(item, values, hidden) for item in live.spelling.items(chosen)]
+    check_kinds(changes, catalog)
     with _log(store, model, events) as log:
         log.upsert(changes)
     print(f"Items changed: {len(changes)}")
+    new_ids = live.items.count_new(change.item for change in changes)
+    if new_ids:
+        print(f"New ids: {new_ids}")
 
 
 def delete_user(

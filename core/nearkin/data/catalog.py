@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.quantities import quantities
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.updates import ITEMS
@@ -29,7 +29,8 @@ class Catalog:
     """Titles and attributes, as one table with a row for each of `items`.
 
     A column holds text, float64 numbers or lists of text, with nulls where an item has no value.
-    The column `title`, if there is one, names the items.
+    The column `title`, if there is one, names the items. Unless it is `partial`, the table also
+    says what is on offer: an item outside it teaches the model, and is in no list.
     """
 
     items: Vocabulary = field(default_factory=lambda: Vocabulary.encode([])[0])
@@ -39,6 +40,24 @@ class Catalog:
     vectors: Floats | None = None  # (items, any), from the user's own model; zero for none
     warnings: tuple[str, ...] = ()  # about what could not be read
     changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts before training
+    partial: bool = False  # it only describes, so trained items outside it are on offer too
+
+    def admits(self, upserted: Mapping[str, Any]) -> bool:
+        """Whether an id outside the table is on offer once it has these attributes."""
+        if self.partial or "title" not in self.attributes.column_names:
+            return True
+        return bool(str(upserted.get("title") or "").strip())
+
+    def offers(self, trained: Vocabulary) -> Mask:
+        """Which of these trained items are on offer, by the table or by an upsert."""
+        if self.partial or not len(self.items):
+            return np.ones(len(trained), bool)
+        offered = self.items.rows(trained) >= 0
+        rows = trained.rows_of(self.changes["item"].to_pylist())
+        for row, attributes in zip(rows, self.changes["attributes"].to_pylist(), strict=True):
+            if row >= 0 and not offered[row]:
+                offered[row] = self.admits(json.loads(attributes))
+        return offered
 
     def holds_numbers(self, attribute: str) -> bool | None:
         """Whether an attribute holds numbers, not text; None if there is no such attribute."""
@@ -72,7 +91,8 @@ class Catalog:
     def described(self, rows: Rows, changes: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
         """The attributes of these rows, under any changes in JSON. -1 is an item that it lacks."""
         for top in range(0, len(rows), _BLOCK):
-            block, own = rows[top : top + _BLOCK], self.attributes
+            block = rows[top : top + _BLOCK]
+            own = self.attributes
             found = own.take(pa.array(block, mask=block < 0)).to_pylist() if own.columns else None
             for place, attributes in enumerate(found or [{} for _ in block], top):
                 yield attributes | json.loads(changes[place]) if changes else attributes
@@ -97,7 +117,8 @@ class Catalog:
     def unread(self) -> Iterator[str]:
         """A warning for each attribute of quantities in which some texts stand for none."""
         for name, numbers in self.quantities.items():
-            if len(texts := self.attributes[name].filter(np.isnan(numbers)).drop_null()):
+            texts = self.attributes[name].filter(np.isnan(numbers)).drop_null()
+            if len(texts):
                 yield (
                     f"In the column {name}, {len(texts):,} of the values, such as "
                     f"{str(texts[0])[:40]!r}, are no amount, date or truth like the others. They "

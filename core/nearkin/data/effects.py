@@ -13,11 +13,11 @@ class Effect(IntEnum):
     LIKE = 0
     SEEN = 1  # and no more
     DISLIKE = 2
-    RETURN = 3  # takes back the pair's latest like
+    RETURN = 3  # takes back the pair's latest like of its own `Family`
     UNDO = 4  # takes back the pair's latest event of any kind
 
 
-def standing(pairs: Rows, effects: Rows) -> Mask:
+def standing(pairs: Rows, effects: Rows, families: Rows | None = None) -> Mask:
     """Which of these events, oldest first, still count. `pairs` tells each one's user and item.
 
     An undo goes with what it takes back, and a dislike that stands is all that is left of its pair.
@@ -25,8 +25,13 @@ def standing(pairs: Rows, effects: Rows) -> Mask:
     order = np.argsort(pairs, kind="stable")
     groups = np.cumsum(np.diff(pairs[order], prepend=pairs[order[:1]]) != 0)
     effects = effects[order]
+    families = np.zeros_like(effects) if families is None else families[order]
     stands = effects < Effect.RETURN
-    stands &= ~_taken_back(groups, effects == Effect.LIKE, effects == Effect.RETURN)
+    likes = effects == Effect.LIKE
+    returns = effects == Effect.RETURN
+    for family in np.unique(families[returns]):
+        related = families == family
+        stands &= ~_taken_back(groups, likes & related, returns & related)
     stands &= ~_taken_back(groups, stands, effects == Effect.UNDO)
     dislikes = stands & (effects == Effect.DISLIKE)
     stands &= dislikes | ~np.isin(groups, groups[dislikes])

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
@@ -103,6 +103,11 @@ class Graph:
     def unsold(self) -> Vocabulary:
         """The catalog's items that the graph lacks."""
         return Vocabulary(self.catalog.items.ids.filter(self.items.rows(self.catalog.items) < 0))
+
+    @cached_property
+    def offered(self) -> Mask:
+        """Which items a list may hold, going by the catalog."""
+        return self.catalog.offers(self.items)
 
     @cached_property
     def texts(self) -> Texts:

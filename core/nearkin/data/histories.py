@@ -14,7 +14,7 @@ from nearkin.data.sorting import sort_with_order, spans, starts_of
 from nearkin.data.weighting import TYPES_TOLD_APART
 
 NOW = np.inf  # the time of a request's own events
-COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects"
+COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects", "families"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,7 @@ class Histories:
     types: Rows | None = None  # of `type_names`; None where there is only one
     effects: Rows | None = None  # of `Effect`; None where all are likes
     type_names: tuple[str, ...] = ()
+    families: Rows | None = None  # of `Family`; None where the types tell it
 
     @classmethod
     def of(cls, log: Interactions) -> "Histories":
@@ -53,6 +54,7 @@ class Histories:
             types,
             None if log.effect is None else log.effect[order],
             () if types is None else names,
+            None if types is None else log.weighting.families(log.type, log.effects)[order],
         )
 
     @classmethod

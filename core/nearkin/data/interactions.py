@@ -106,7 +106,10 @@ class Interactions:
             for name in self._columns(_NUMBERS)
             if name != "effect"
         }
-        for name in self._columns(_TEXTS):
+        texts = set(self._columns(_TEXTS))
+        if any(log.type is not None and log.type.null_count < len(log) for log in others):
+            texts.add("type")  # it tells what a return takes back
+        for name in texts:
             parts = (log._columns(_TEXTS).get(name, pa.nulls(len(log))) for log in logs)
             columns[name] = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
         columns["user"] = np.concatenate([users.rows(log.users)[log.user] for log in logs])

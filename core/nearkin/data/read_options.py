@@ -1,13 +1,18 @@
 """What a user can say about how their data is to be read."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from nearkin.errors import InputError
 from nearkin.options import Configurable, option
 
 FORMATS = (
     *("csv", "json", "parquet", "excel", "adjacency", "baskets", "matrix"),
     *("graphml", "gexf", "gml", "edgelist"),
 )
+_OFFSET = r"[-+]([01][0-9]|2[0-3]):[0-5][0-9]"
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class ReadOptions(Configurable):
     format: str | None = option(None, f"{', '.join(FORMATS)}, or the name of a source plugin.")
     separator: str | None = option(None, "What stands between cells: such as ; or tab or space.")
     header: bool | None = option(None, "Whether the table's first row names its columns.")
-    encoding: str | None = option(None, "The encoding of text that is not UTF-8, such as cp1252.")
+    encoding: str | None = option(None, "The log's encoding if it is not UTF-8, such as cp1252.")
     decimal: str | None = option(None, "The decimal mark of weights.", choices=(".", ","))
     time_format: str | None = option(
         None, "How times are written: a pattern such as %d/%m/%Y, or s, ms, us, ns or excel."
@@ -45,7 +50,45 @@ class ReadOptions(Configurable):
     )
     basket: str | None = option(None, "The column of invoices, orders or sessions, or none.")
     event_effect: dict[str, str] | None = option(
-        None, "TYPE=dislike or TYPE=undo, for a type that is no like.", choices=("dislike", "undo")
+        None,
+        "TYPE=EFFECT: what a type of event does, in place of its default.",
+        choices=("dislike", "undo", "seen", "ignore", "like"),
     )
     goal: str | None = option(None, "The type of event to predict, such as purchase.")
     segment: str | None = option(None, "A column, such as a country, for strangers' lists.")
+    timezone: str | None = option(
+        None, "The zone of times that name none, such as Europe/Berlin or +02:00. UTC by default."
+    )
+    items_encoding: str | None = option(None, "The encoding of the items' table, if not UTF-8.")
+    items_partial: bool | None = option(
+        None, "The items' table only describes: items of the log that it lacks are offered too."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.timezone is not None:
+            _check_zone(self.timezone)
+        _check_spellings("--event-weight", self.event_weight or {})
+        _check_spellings("--event-effect", self.event_effect or {})
+
+
+def _check_zone(zone: str) -> None:
+    if re.fullmatch(_OFFSET, zone):
+        return
+    try:
+        ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            f"There is no time zone {zone!r}. Give --timezone a name such as Europe/Berlin, or an "
+            "offset such as +02:00."
+        ) from None
+
+
+def _check_spellings(flag: str, by_type: Mapping[str, object]) -> None:
+    values: dict[str, object] = {}
+    for name, value in by_type.items():
+        if values.setdefault(name.lower(), value) != value:
+            raise InputError(
+                f"Case does not tell types apart, and {flag} gives {name.lower()} two values. "
+                "Name the type once."
+            )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Mask, Rows
 from nearkin.data.effects import Effect, standing
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
@@ -12,19 +12,32 @@ from nearkin.errors import InputError
 
 def settled(log: Interactions) -> Interactions:
     """Without what was taken back or disliked. The marks left are those that count as such."""
-    if (marks := log.marks) is None or (marks.effects <= Effect.SEEN).all():
+    marks = log.marks
+    if marks is None or (marks.effects <= Effect.SEEN).all():
         return log
     strong = marks.select(marks.effects > Effect.SEEN)
-    users, items = log.users.rows(strong.users), log.items.rows(strong.items)
-    touched = np.isin(_pairs(log.user, log.item), _pairs(users[strong.user], items[strong.item]))
-    both = log.select(touched).plus(marks)
-    order = np.lexsort((both.weight, both.effects, *reversed(both.moments)))
-    stands, kept = np.empty(len(both), bool), ~touched
-    stands[order] = standing(_pairs(both.user, both.item)[order], both.effects[order])
+    users = log.users.rows(strong.users)[strong.user]
+    items = log.items.rows(strong.items)[strong.item]
+    touched = np.isin(_pairs(log.user, log.item), _pairs(users, items))
+    stands = _standing(log.select(touched).plus(marks))
+    kept = ~touched
     kept[touched] = stands[: -len(marks)]
     if not kept.any():
         raise InputError("Every event was taken back or disliked. Check --event-effect.")
     return replace(log.select(kept), marks=marks.select(stands[-len(marks) :]) or None)
+
+
+def _standing(events: Interactions) -> Mask:
+    """`standing`, for events in any order."""
+    effects = events.effects
+    families = np.zeros_like(effects)
+    if events.type is not None:
+        families = events.weighting.families(events.type, effects)
+    order = np.lexsort((families, events.weight, effects, *reversed(events.moments)))
+    pairs = _pairs(events.user, events.item)
+    stands = np.empty(len(events), bool)
+    stands[order] = standing(pairs[order], effects[order], families[order])
+    return stands
 
 
 def _pairs(users: Rows, items: Rows) -> Rows:

@@ -61,7 +61,7 @@ def relevant_pairs(graph: Graph, held_out: Interactions, include_seen: bool) -> 
     """The held-out pairs that a model of `graph` could recommend, as ones in its rows."""
     user = graph.users.rows(held_out.users)[held_out.user]
     item = graph.items.rows(held_out.items)[held_out.item]
-    known = (user >= 0) & (item >= 0) & held_out.is_goal
+    known = (user >= 0) & (item >= 0) & held_out.is_goal & graph.offered[item]
     pairs = sparse.csr_array(
         (np.ones(known.sum(), bool), (user[known], item[known])), graph.matrix.shape
     )

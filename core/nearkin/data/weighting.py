@@ -1,17 +1,22 @@
 """How much an event counts. Kept as data, so that serving weighs as training did."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.effects import Effect
+from nearkin.data.event_types import Family, for_each_type, usual_effect, usual_family
+from nearkin.data.updates import Event
 
 DAY = 86_400.0
 TYPES_TOLD_APART = 4
+_MOST_TYPES = 1000
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,16 @@ class Weighting:
 
     Events lighter than `minimum` were left out, the rest multiplied by their type's weight, and
     then put through each scale. Where `by_type` is not empty, other types were left out.
+    Case does not tell types apart.
     """
 
     minimum: float = 0.0
     by_type: Mapping[str, float] = field(default_factory=dict)
     scales: tuple[Scale, ...] = ()
     _: KW_ONLY
-    effects: Mapping[str, str] = field(default_factory=dict)  # dislike or undo, by type
+    effects: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by type, as --event-effect names them
     types: tuple[str, ...] = ()  # those of the data's likes: the commonest, the goal, the others
     goal: str | None = None  # the type to predict
 
@@ -65,17 +73,67 @@ class Weighting:
         """With a goal, an item that was only viewed may be offered, so tests must allow it."""
         return self.goal_code is not None
 
+    def with_types(self, counts: Mapping[str, int]) -> Self:
+        """For data that has so many likes of each type."""
+        types = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_TYPES]
+        if self.goal:  # a type that only a flag names must not pass for the goal
+            types += [name for name in sorted(self._like_types) if name not in types]
+        types[1:] = sorted(types[1:], key=lambda name: name != self.goal)
+        return replace(self, types=tuple(types))
+
     def codes(self, types: pa.Array) -> Rows:
         """Each one's place in `types`, for the first few. Any other counts as the commonest."""
-        told_apart = pa.array(self.types[:TYPES_TOLD_APART], pa.string())
-        return np.asarray(pc.index_in(types, told_apart).fill_null(0), np.int8)
+        return for_each_type(types, lambda name: self._codes.get(name.lower(), 0), np.int8)
 
     def are_goal(self, types: pa.Array) -> Mask:
         goal = self.goal_code
         return np.ones(len(types), bool) if goal is None else self.codes(types) == goal
 
+    def effect_of(self, type: str | None) -> Effect | None:
+        """What an event of this type does, unless it states an effect itself. None is nothing."""
+        if not type:
+            return Effect.LIKE
+        name = type.lower()
+        if name in self._named_effects:
+            return self._named_effects[name]
+        if name in self._weights:
+            return Effect.LIKE if self._weights[name] > 0 else None
+        usual = Effect.LIKE if name == self._goal else usual_effect(name)
+        if usual is not Effect.LIKE:
+            return usual
+        takes_any_type = not self.types and not self.by_type
+        return Effect.LIKE if takes_any_type or name in self._like_types else None
+
     def knows(self, type: str) -> bool:
-        return type in self.types or type in self.by_type or type in self.effects
+        """Whether the data has the type, a flag names it, or it is well known to be no like."""
+        name = type.lower()
+        is_named = name in self._named_effects or name in self._weights
+        return is_named or name in self._like_types or usual_effect(name) is not Effect.LIKE
+
+    def lacks(self, type: str | None) -> bool:
+        """Whether events of this type do nothing, only because training has not met it."""
+        return self.effect_of(type) is None and not self.knows(type or "")
+
+    def count_untrained(self, events: Iterable[Event]) -> int:
+        """How many of these events do nothing, because training lacks their type."""
+        types = Counter(event.type for event in events if event.effect is Effect.LIKE)
+        return sum(count for name, count in types.items() if self.lacks(name))
+
+    def family_of(self, type: str | None) -> Family:
+        """An event without a type counts as the commonest."""
+        name = type.lower() if type else self._commonest
+        family = usual_family(name)
+        if family is not None:
+            return family
+        if name in self._like_types and name not in self._purchase_types:
+            return Family.OTHER
+        return Family.PURCHASE
+
+    def families(self, types: pa.Array, effects: Rows) -> Rows:
+        """The `Family` of each event. A return without a type is that of a purchase."""
+        families = for_each_type(types, self.family_of, np.int8)
+        families[(effects == Effect.RETURN) & np.asarray(types.is_null())] = Family.PURCHASE
+        return families
 
     def weigh(self, weight: float, type: str | None, time: float | None) -> float:
         """What one more event counts for; 0 if training would have left it out."""
@@ -85,23 +143,70 @@ class Weighting:
     def weigh_all(self, weights: Floats, types: pa.Array, times: Floats | None) -> Floats:
         """`weigh`, for columns of events."""
         weights = np.where(weights < self.minimum, 0, np.maximum(weights, 0))
-        if self.by_type:
-            named = {"": 1.0, **self.by_type}
-            places = pc.index_in(types.cast(pa.string()).fill_null(""), pa.array(list(named)))
-            weights = weights * np.array([*named.values(), 0])[places.fill_null(-1)]
-        kept, scaled = weights > 0, weights.astype(np.float32)
+        weights = weights * for_each_type(types, self.weight_of, np.float64)
+        scaled = weights.astype(np.float32)
         for scale in self.scales:
             scaled = scale(scaled, times)
-        return np.asarray(scaled * kept)
+        return np.asarray(scaled * (weights > 0))
+
+    def weight_of(self, type: str) -> float:
+        """What the weights of this type's events are multiplied by: 0 if they are no likes."""
+        if self.effect_of(type) is not Effect.LIKE:
+            return 0.0
+        return self._weights.get(type.lower(), 1.0)
 
     def judge(self, events: pa.RecordBatch | pa.Table) -> tuple[Floats, Rows]:
         """The weights and the effects of recorded events. Only a like that counts has a weight."""
-        weights, effects = np.asarray(events["weight"]), np.array(events["effect"])
-        types, implied = events["type"], np.zeros_like(effects)
-        if (light := weights < self.minimum).any():
-            counts = Weighting(by_type=self.by_type).weigh_all(weights, types, None) > 0
-            implied[light & counts] = Effect.SEEN
-        for name, effect in self.effects.items():
-            implied[np.asarray(pc.equal(types, name).fill_null(False))] = Effect[effect.upper()]
-        effects = np.where(effects, effects, implied)
-        return self.weigh_all(weights, types, np.asarray(events["time"])) * (effects == 0), effects
+        weights = np.asarray(events["weight"])
+        stated = np.asarray(events["effect"])
+        types = events["type"]
+        implied = for_each_type(types, lambda name: self.effect_of(name) or Effect.LIKE, np.int8)
+        too_light = weights < self.minimum
+        if too_light.any():
+            implied[too_light & (for_each_type(types, self.weight_of, float) > 0)] = Effect.SEEN
+        effects = np.where(stated != Effect.LIKE, stated, implied)
+        weights = self.weigh_all(weights, types, np.asarray(events["time"]))
+        return weights * (effects == Effect.LIKE), effects
+
+    @property
+    def _goal(self) -> str:
+        return (self.goal or "").lower()
+
+    @property
+    def _commonest(self) -> str:
+        return self.types[0].lower() if self.types else ""
+
+    @cached_property
+    def _weights(self) -> dict[str, float]:
+        return {name.lower(): weight for name, weight in self.by_type.items()}
+
+    @cached_property
+    def _named_effects(self) -> dict[str, Effect | None]:
+        return {
+            name.lower(): None if effect == "ignore" else Effect[effect.upper()]
+            for name, effect in self.effects.items()
+        }
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        codes = {name.lower(): code for code, name in enumerate(self.types[:TYPES_TOLD_APART])}
+        if self.goal_code is not None:  # `types` may have the goal in several spellings
+            codes[self._goal] = self.goal_code
+        return codes
+
+    @cached_property
+    def _like_types(self) -> set[str]:
+        """Those of the data's likes, and those that a flag makes likes."""
+        named = self._named_effects
+        names = {name.lower() for name in self.types}
+        names |= {name for name in named if named[name] is Effect.LIKE}
+        names |= {name for name, weight in self._weights.items() if weight and name not in named}
+        return names
+
+    @cached_property
+    def _purchase_types(self) -> set[str]:
+        """The likes that a refund takes back: by their name, or else the goal, or else any."""
+        by_name = {name for name in self._like_types if usual_family(name) is Family.PURCHASE}
+        if by_name:
+            return by_name
+        return {self._goal} if self.goal else self._like_types

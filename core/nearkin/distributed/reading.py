@@ -13,6 +13,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
 from nearkin.plugin.source import Reading
 from nearkin.ranks import Ranks
+from nearkin.reading.duplicates import DUPLICATE, without_duplicates
 from nearkin.reading.load import load
 from nearkin.reading.summary import count_types
 
@@ -29,9 +30,11 @@ def load_share(
         progress(note := f"Rank 0 alone reads the log, and needs the memory for it. {obstacle}")
         notes.append(note)
         own = None if ranks.rank else replace(load(data, options, registry), baskets=None)
-    share = _own_users(own, ranks)
+    share, duplicates = without_duplicates(_own_users(own, ranks))  # those in different parts
+    share = _with_types(share.aligned())
     told = own and (dict(own.skipped), list(own.warnings))
     skipped, warnings = zip(*filter(None, ranks.gather(told)), strict=True)
+    skipped = (*skipped, {DUPLICATE: ranks.total(duplicates)})
     return replace(
         own or Reading(share, ""),
         interactions=share,
@@ -77,12 +80,10 @@ def _own_users(part: Reading | None, ranks: Ranks) -> Interactions:
     require_on_each(len(share), ranks)
     if guests is not None and share.basket is not None:  # each guest is a basket
         guests = replace(guests, basket=guests.user + share.basket.max() + 1, effect=None)
-    return _with_types(replace(share, anonymous=guests).aligned())
+    return replace(share, anonymous=guests)
 
 
 def _with_types(share: Interactions) -> Interactions:
-    """In the order that the whole log gives them: the commonest, the goal, and the others."""
-    totals = count_types(share)
-    types = sorted(totals, key=lambda name: (-totals[name], name))
-    types[1:] = sorted(types[1:], key=lambda name: name != share.weighting.goal)
-    return replace(share, weighting=replace(share.weighting, types=tuple(types)))
+    """In the order that the whole log gives them."""
+    weighting = replace(share.weighting, types=())
+    return replace(share, weighting=weighting.with_types(count_types(share)))

@@ -75,18 +75,21 @@ def new_item_lists(servable: Servable, test: Validation, k: int) -> Lists:
 
 def served_to(recommender: Recommender, askers: Askers, include_seen: bool, k: int) -> Rows:
     banned = askers.seen.where(askers.seen.items < 0) if include_seen else askers.seen
-    return recommender.lists(askers, Choice(len(recommender.items), banned), k).items
+    choice = Choice(len(recommender.items), banned, recommender.items.allowed(None))
+    return recommender.lists(askers, choice, k).items
 
 
 def popular_lists(test: Test, k: int, *, own_first: bool = False) -> Lists:
     """The most popular items that each may get; with `own_first`, after their own most bought."""
     graph = test.graph
     order = np.argsort(-graph.popularity, kind="stable")
+    order = order[graph.offered[order]]
 
     def listed(askers: Askers) -> Rows:
         items = np.full((len(askers.seen), k), -1)
         for place, events in enumerate(np.split(askers.seen.items, askers.seen.starts[1:-1])):
-            own, counts = np.unique(events[events < len(order)], return_counts=True)
+            trained = events[events < len(graph.items)]
+            own, counts = np.unique(trained[graph.offered[trained]], return_counts=True)
             best = order[: k + len(own)]
             if own_first or not test.include_seen:
                 best = best[~np.isin(best, own)]

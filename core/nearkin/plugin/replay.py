@@ -59,6 +59,8 @@ class Replay:
         if not include_seen and len(pairs := np.flatnonzero(known & (users[people] >= 0))):
             wanted[pairs] &= graph.matrix[users[people[pairs]], items[pairs]] == 0
         wanted &= {"trained": known, "unsold": items >= 0, "any": True}[wanting]
+        if wanting != "unsold":  # what is not on offer teaches a ranker, but measures nothing
+            wanted[known] &= graph.offered[items[known]]
         starts = np.flatnonzero(np.diff(later.step, prepend=-1))
         ends, whose = np.append(starts[1:], len(items)), people[starts]
         known_before = np.append(0, known.cumsum())

@@ -70,6 +70,7 @@ class Validation:
         """Each user's best k items, in order. Items that they may not get are set to -inf."""
         if not self.include_seen:
             scores[self.graph.matrix[users].nonzero()] = -np.inf
+        scores[:, ~self.graph.offered] = -np.inf
         best = np.argpartition(scores, -k, axis=1)[:, -k:]
         order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
         return np.take_along_axis(best, order, axis=1)

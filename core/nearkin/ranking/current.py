@@ -144,7 +144,7 @@ class Current(Recorded):
             types = block.table["type"].filter(pc.equal(block.table["effect"], Effect.LIKE))
             for entry in types.drop_null().value_counts().to_pylist():
                 if not servable.weighting.knows(entry["values"]):
-                    counts[entry["values"]] += entry["counts"]
+                    counts[entry["values"].lower()] += entry["counts"]
         return counts
 
     def lately_active(self, count: int) -> list[str]:
@@ -163,7 +163,8 @@ class Current(Recorded):
         if marks is None and (later is None or later.weights.all()):
             return self._continued(rows, trained, later and later.in_order(), sessions)
         none = replace(trained.take(np.full(len(rows), -1)), effects=np.empty(0, np.int8))
-        marks, kept, later = after_effects(marks or none, trained, later or none)
+        weighting = self.servable.weighting
+        marks, kept, later = after_effects(weighting, marks or none, trained, later or none)
         lost = kept.lengths < trained.lengths
         rows[lost & (kept.lengths == 0)] = -1
         likes = later.where(later.weights > 0).in_order() if later.weights.any() else None

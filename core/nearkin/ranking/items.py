@@ -41,7 +41,8 @@ class Items:
         unsold = graph.unsold if texts else Vocabulary(trained.ids[:0])
         places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
         rows, attributes = np.arange(len(places)), Attributes(catalog, places)
-        return cls(trained, attributes, rows >= 0, rows >= len(trained), rows, unsold, texts)
+        shown = np.append(graph.offered, np.ones(len(unsold), bool))
+        return cls(trained, attributes, shown, rows >= len(trained), rows, unsold, texts)
 
     def __len__(self) -> int:
         return len(self.shown)
@@ -70,6 +71,11 @@ class Items:
     def all_ids(self) -> pa.Array:
         later = pa.array(self.later_ids, pa.large_string())
         return pa.concat_arrays([self.trained.ids, self.unsold.ids, later])
+
+    def count_new(self, ids: Iterable[str]) -> int:
+        """How many different ids are neither trained, nor in the items table, nor upserted."""
+        outside = self.attributes.catalog.items.lacking(self.trained.lacking(ids))
+        return sum(row < 0 or not self.named[row] for row in map(self.row, outside))
 
     def title(self, item: str) -> str:
         """Its latest, or nothing."""
@@ -115,18 +121,20 @@ class Items:
         """With these rows of `Updates.items`."""
         if not len(changes):
             return self
-        items = self.including(ids := changes["item"].to_pylist())
-        rows, shown, named = items.rows(ids), items.shown.copy(), items.named.copy()
-        shown[rows], named[rows] = ~np.asarray(changes["hidden"]), True
-        attributes, texts, changed = (
-            items.attributes,
-            items.texts,
-            changes["attributes"].to_pylist(),
-        )
-        texts = texts and texts.upserted(attributes.catalog, rows, attributes.places[rows], changed)
-        attributes = attributes.with_values(
-            zip(rows.tolist(), map(json.loads, changed), strict=True)
-        )
+        ids = changes["item"].to_pylist()
+        changed = changes["attributes"].to_pylist()
+        values = [json.loads(attributes) for attributes in changed]
+        items = self.including(ids)
+        rows = items.rows(ids)
+        catalog = items.attributes.catalog
+        places = items.attributes.places[rows]
+        admitted = np.array([catalog.admits(own) for own in values])
+        shown = items.shown.copy()
+        shown[rows] = ((places >= 0) | admitted) & ~np.asarray(changes["hidden"])
+        named = items.named.copy()
+        named[rows] = True
+        texts = items.texts and items.texts.upserted(catalog, rows, places, changed)
+        attributes = items.attributes.with_values(zip(rows.tolist(), values, strict=True))
         return replace(items, attributes=attributes, shown=shown, named=named, texts=texts)
 
     def _new_id(self, place: int) -> str:

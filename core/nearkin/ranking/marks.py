@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from nearkin.arrays import Rows
 from nearkin.data.effects import standing
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.weighting import Weighting
 from nearkin.scoring.part import Part, Sizes
 
 
@@ -31,10 +33,19 @@ class Marks(Part):
         return self
 
 
-def after_effects(*parts: Histories) -> list[Histories]:
+def after_effects(weighting: Weighting, *parts: Histories) -> list[Histories]:
     """What stands of each part of some people's histories. The parts are oldest first."""
     pairs = np.concatenate([part.people.astype(np.int64) << 32 | part.items for part in parts])
     effects = [np.zeros(len(p.items), np.int8) if p.effects is None else p.effects for p in parts]
+    families = [_families(part, weighting) for part in parts]
+    stands = standing(pairs, np.concatenate(effects), np.concatenate(families))
     ends = np.cumsum([len(part.items) for part in parts[:-1]])
-    stands = np.split(standing(pairs, np.concatenate(effects)), ends)
-    return [part.where(own) for part, own in zip(parts, stands, strict=True)]
+    return [part.where(own) for part, own in zip(parts, np.split(stands, ends), strict=True)]
+
+
+def _families(events: Histories, weighting: Weighting) -> Rows:
+    if events.families is not None:
+        return events.families
+    if events.types is None:
+        return np.full(len(events.items), weighting.family_of(None), np.int8)
+    return np.array([weighting.family_of(name) for name in events.type_names])[events.types]

@@ -32,19 +32,28 @@ class Recorded:
 
     def events(self, users: Rows) -> Histories | None:
         """What the users with these hashes have done since training, if anything, with effects."""
-        if (found := self.updates.events_of(users)) is None:
+        found = self.updates.events_of(users)
+        if found is None:
             return None
         places, events = found
-        weights, effects = self.servable.weighting.judge(events)
+        weighting = self.servable.weighting
+        weights, effects = weighting.judge(events)
+        families = weighting.families(events["type"], effects)
         times = np.asarray(events["time"])
         rows = np.fromiter(map(self.items.row, events["item"].to_pylist()), np.int64)
-        order = np.lexsort((weights, effects, rows, times, places))
+        order = np.lexsort((families, weights, effects, rows, times, places))
         order = order[((weights > 0) | (effects != Effect.LIKE))[order] & (rows[order] >= 0)]
-        starts = starts_of(places[order], len(users))
-        later = Histories(starts, rows[order], weights[order], times[order], effects=effects[order])
-        if names := self.servable.events.type_names if self.servable.events else ():
-            types = self.servable.weighting.codes(events["type"])[order]
-            return replace(later, types=types, type_names=names)
+        later = Histories(
+            starts_of(places[order], len(users)),
+            rows[order],
+            weights[order],
+            times[order],
+            effects=effects[order],
+            families=families[order],
+        )
+        names = self.servable.events.type_names if self.servable.events else ()
+        if names:
+            return replace(later, types=weighting.codes(events["type"])[order], type_names=names)
         return later
 
     def histories(self, users: Rows) -> Histories | None:
@@ -54,7 +63,8 @@ class Recorded:
 
     def marks(self, users: Sequence[str | None]) -> Histories | None:
         """What these users had only seen, or had disliked, when the version was trained."""
-        if (marks := self.servable.marks) is None:
+        marks = self.servable.marks
+        if marks is None:
             return None
         rows = (None if not u or u in self.updates.deleted else marks.users.row(u) for u in users)
         events = marks.events.take(np.array([-1 if row is None else row for row in rows], int))

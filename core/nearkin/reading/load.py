@@ -9,6 +9,7 @@ from nearkin.errors import InputError
 from nearkin.files import using_temporary_files
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading, Source
+from nearkin.reading.duplicates import DUPLICATE, without_duplicates
 from nearkin.reading.from_bucket import FromBucket
 from nearkin.reading.warnings import warnings_about_columns
 
@@ -22,15 +23,21 @@ def load(
         return Reading(data, "the interactions")
     source = _source_for(data, registry, options.format)
     reading = source.read_part(data, options, part) if part else source.read(data, options)
-    return replace(reading, warnings=[*reading.warnings, *warnings_about_columns(reading, options)])
+    log, duplicates = without_duplicates(reading.interactions)
+    if duplicates:
+        reading = replace(reading, skipped={**reading.skipped, DUPLICATE: duplicates})
+    warnings = [*reading.warnings, *warnings_about_columns(reading, options)]
+    return replace(reading, interactions=log, warnings=warnings)
 
 
 @using_temporary_files()
 def load_items(location: object, options: ReadOptions, registry: Registry) -> Catalog:
     """Read titles and attributes. `options` are those that the log was read with."""
     if isinstance(location, Catalog):
-        return location
-    return _source_for(location, registry, None).read_items(location, options)
+        catalog = location
+    else:
+        catalog = _source_for(location, registry, None).read_items(location, options)
+    return replace(catalog, partial=True) if options.items_partial else catalog
 
 
 def _source_for(location: object, registry: Registry, named: str | None) -> Source:

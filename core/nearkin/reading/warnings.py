@@ -134,7 +134,7 @@ def _are_lists(ids: Vocabulary) -> bool:
 
 def _of_skipped_rows(reading: Reading, used: int, anonymous: int) -> Iterator[str]:
     rows = used + sum(reading.skipped.values())
-    asked_for = ("label 0", "below the minimum weight")
+    asked_for = ("label 0", "below the minimum weight", "only seen", "ignored type")
     for reason, skipped in reading.skipped.items():
         count = skipped - anonymous * (reason == "no user")
         if count >= rows / 5 and reason not in asked_for:

@@ -77,6 +77,7 @@ class _Description(_Search):
     text_keys: TextKeys | None = None
     marks: Marks | None = None
     stock: Stock | None = None
+    items_partial: bool = True
 
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:
@@ -88,6 +89,7 @@ def write_servable(servable: Servable, folder: Path) -> list[str]:
     description = _Description(
         history=graph.matrix,
         times=graph.times,
+        items_partial=catalog.partial,
         similar=_written(servable.similar, folder / "similar") if servable.similar else None,
         **vars(_written(servable.retrieval, folder / "index")),
         **{name: getattr(servable, name) for name in _AS_THEY_ARE},
@@ -106,7 +108,8 @@ def read_servable(folder: Path, registry: Registry) -> Servable:
         Vocabulary(_read_table(folder / f"{name}.parquet")["id"].combine_chunks())
         for name in ("users", "items", "catalog")
     )
-    catalog = Catalog(described, _read_table(folder / "attributes.parquet"))
+    attributes = _read_table(folder / "attributes.parquet")
+    catalog = Catalog(described, attributes, partial=stored.items_partial)
     if stored.texts and (reader := stored.texts.reader).centre is not None:
         emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)

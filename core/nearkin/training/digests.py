@@ -54,7 +54,7 @@ def catalog_digest(catalog: Catalog) -> str:
     parts = [digest(block.to_pydict()) for block in blocks]
     if catalog.vectors is not None:
         parts.append(hashlib.sha256(np.ascontiguousarray(catalog.vectors).data).hexdigest())
-    return digest(list(catalog.items), parts)
+    return digest(list(catalog.items), catalog.partial, parts)
 
 
 def changes_digest(catalog: Catalog) -> str:

@@ -14,7 +14,8 @@ from nearkin.shelves.stock import Stock
 def furnished(servable: Servable, log: Interactions, graph: Graph) -> Servable:
     events, ranks = servable.events, log.ranks
     has_repeats = bool(ranks.max(len(log) > graph.matrix.nnz))
-    if events is None and (has_repeats or log.weighting.goal):  # an undo takes back one event
+    has_types = len(log.weighting.types) > 1 or log.weighting.goal
+    if events is None and (has_repeats or has_types):  # an undo takes back one event
         events = replace(graph.histories, baskets=None)
     marks = None
     if ranks.total(len(log.marks or ())):

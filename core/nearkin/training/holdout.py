@@ -55,12 +55,13 @@ def hold_out(
         if ranks.max((gone := held | unmet).all()) or not ranks.min(held.any()):
             continue
         graph, later = Graph.of(_earlier(log, gone, name)), log.select(held)
+        graph = replace(graph, catalog=catalog)
         pairs, rng = splits.relevant_pairs(graph, later, include_seen), np.random.default_rng(seed)
         users = rng.permutation(np.flatnonzero(np.diff(pairs.indptr)))
         if (count := ranks.total(len(users))) >= enough_users:
             require_on_each(len(users) // 2, ranks)
             events = partial(_histories_without, log, gone, graph.items)  # and no copy of the log
-            graph = replace(graph, catalog=catalog, events=events)
+            graph = replace(graph, events=events)
             measured = min(ranks.part(min(max(count // 3, 150), _MOST_MEASURED)), len(users) // 2)
             both = users[measured:], users[:measured]
             tuning, measuring = (

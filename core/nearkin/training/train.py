@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.heavy_users import HeavyUsers
@@ -17,6 +15,7 @@ from nearkin.plugin.roles import Embedder, Index
 from nearkin.plugin.run import Progress, Run, quiet
 from nearkin.ranking.indexing import FAIR_RECALL
 from nearkin.ranking.servable import Servable, make_servable
+from nearkin.reading.coverage import check_coverage
 from nearkin.scoring.embedding import Embedding
 from nearkin.training.auto import Auto
 from nearkin.training.digests import digest, graph_digest
@@ -50,6 +49,7 @@ def train_model(
     remedy = "Use --transform window, a larger machine, or several machines."
     require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
+    unlisted = check_coverage(log, catalog)
     with limited(recipe.threads):
         quality: Quality | None = None
         figures: dict[str, float] = {}
@@ -83,7 +83,7 @@ def train_model(
         index_recall=servable.retrieval.recall,
         figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
         warnings=(
-            *filter(None, [strays, heavy_users.warning, catalog.lacks(), _undescribed(graph)]),
+            *filter(None, [strays, heavy_users.warning, catalog.lacks(), unlisted]),
             *(embedder.failures if isinstance(embedder, Auto) else ()),
             *catalog.warnings,
             *catalog.unread(),
@@ -126,17 +126,6 @@ def _fit_validated(
     if options := recipe.searched(embedder):
         return search(embedder, options, recipe.tune, fitted, validation, recipe.seed, progress)
     return embedder, fitted(embedder)
-
-
-def _undescribed(graph: Graph) -> str | None:
-    described = (table := graph.catalog.items).rows(graph.items) >= 0
-    if not len(table) or np.average(described, weights=graph.popularity) >= 0.5:
-        return None
-    return (
-        f"The items table has only {described.sum():,} of the log's {len(described):,} items. The "
-        f"log has ids such as {graph.items[int(described.argmin())]}, and the table such as "
-        f"{table[0]}. Check --item and --items-id."
-    )
 
 
 def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:

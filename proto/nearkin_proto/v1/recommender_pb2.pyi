@@ -831,18 +831,24 @@ class RecordEventsResponse(_message.Message):
 
     RECORDED_FIELD_NUMBER: _builtins.int
     DUPLICATES_FIELD_NUMBER: _builtins.int
+    UNTRAINED_EVENTS_FIELD_NUMBER: _builtins.int
     recorded: _builtins.int
     duplicates: _builtins.int
     """Events whose id was already there."""
+    untrained_events: _builtins.int
+    """The request's events of a type that the training data lacks. They are stored, and do not count
+    until a model is trained with a weight or an effect for that type.
+    """
     def __init__(
         self,
         *,
         recorded: _builtins.int = ...,
         duplicates: _builtins.int = ...,
+        untrained_events: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["duplicates", b"duplicates", "recorded", b"recorded"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duplicates", b"duplicates", "recorded", b"recorded", "untrained_events", b"untrained_events"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -931,12 +937,19 @@ Global___UpsertItemsRequest: _TypeAlias = UpsertItemsRequest  # noqa: Y015
 class UpsertItemsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    NEW_IDS_FIELD_NUMBER: _builtins.int
+    new_ids: _builtins.int
+    """Ids that were in neither the data, nor the items table, nor an earlier upsert. Where items have
+    titles, such an id is offered once it has one.
+    """
     def __init__(
         self,
+        *,
+        new_ids: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["new_ids", b"new_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

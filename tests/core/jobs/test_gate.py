@@ -81,7 +81,9 @@ def test_data_too_little_to_measure_passes_only_where_it_always_was():
 
 def test_an_items_table_that_was_cut_short_is_refused():
     items = [{"item": f"i{number}", "title": "A title"} for number in range(120)]
-    whole, short = (nearkin.train(LOG, Svd(), items=rows) for rows in (items, items[:9]))
+    whole, short = (
+        nearkin.train(LOG, Svd(), items=rows, items_partial=True) for rows in (items, items[:9])
+    )
     [reason] = Gate().objections(short, as_live(whole))
     assert "rows of the items table from 120 to 9" in reason
     [reason] = Gate().objections(live(), as_live(whole))
@@ -89,10 +91,10 @@ def test_an_items_table_that_was_cut_short_is_refused():
     assert Gate(keep_attributes=False).objections(live(), as_live(whole)) == ()
 
 
-def test_an_items_table_with_other_ids_is_warned_of_and_refused():
+def test_a_partial_items_table_with_other_ids_is_warned_of_and_refused():
     tables = ([{"item": f"{i}{n}", "title": "A title"} for n in range(120)] for i in "iI")
-    right, wrong = (nearkin.train(LOG, Svd(), items=rows) for rows in tables)
-    assert any("such as i0, and the table such as I0" in w for w in wrong.manifest.warnings)
+    right, wrong = (nearkin.train(LOG, Svd(), items=rows, items_partial=True) for rows in tables)
+    assert any("such as i9, and the table such as I0" in w for w in wrong.manifest.warnings)
     assert not any("table has only" in warning for warning in right.manifest.warnings)
     [reason] = Gate().objections(wrong, as_live(right))
     assert "sold items in that table from 120 to 0" in reason

@@ -91,7 +91,7 @@ def test_refused_versions_do_not_push_out_the_live_one(train, stored):
 def test_a_run_is_skipped_only_when_nothing_has_changed(train):
     train()
     assert train(log_of(*reversed(rows_of(LOG))), skip_unchanged=True).skipped
-    tea = Catalog(Vocabulary.encode(["i1"])[0], pa.table({"title": ["Tea"]}))
+    tea = Catalog(Vocabulary.encode(["i1"])[0], pa.table({"title": ["Tea"]}), partial=True)
     changes = [
         {"log": replace(LOG, weight=np.append(LOG.weight[1:], np.float32(2)))},
         {"method": Svd(dim=7)},

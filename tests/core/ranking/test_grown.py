@@ -19,7 +19,7 @@ def title(rng):
 
 @pytest.fixture(params=["dot", "mlp"])
 def current(request, tmp_path):
-    """Some of the new items were upserted, some have users, and two are not shown."""
+    """Some of the new items were upserted, some have users, and three are not shown."""
     rng, names = np.random.default_rng(0), [f"i{number}" for number in range(120 + UNSOLD)]
     items = pd.DataFrame({"item": names, "title": [title(rng) for _ in names]})
     live = Following(nearkin.train(planted(), Svd(scorer=request.param), items=items), tmp_path)
@@ -49,7 +49,7 @@ def test_the_best_are_so_by_the_standard_scores_of_match_and_words(current, coun
     rows, scores = by_keys(current, queries)
     alike = (items.texts.take(rows) @ words).T
     total = scores / scores.std(axis=1)[:, None] + 0.7 * alike / alike.std(axis=1)[:, None]
-    total[:, np.isin(rows, items.rows(["i300", "bare"]))] = -np.inf
+    total[:, np.isin(rows, items.rows(["i300", "bare", "blank"]))] = -np.inf
     best = current.score.match.best_new(queries, words, items.shown, count)
     theirs = np.take_along_axis(total, rows.searchsorted(best), axis=1)
     assert np.sort(theirs) == pytest.approx(np.sort(total)[:, -count:], abs=1e-4)

@@ -18,7 +18,9 @@ from nearkin.store.store import Store
 from servers import eventually
 
 REGISTRY = Registry()
-CATALOG = Catalog(Vocabulary.encode(["i1", "i2"])[0], pa.table({"title": ["Tea", None]}))
+CATALOG = Catalog(
+    Vocabulary.encode(["i1", "i2"])[0], pa.table({"title": ["Tea", None]}), partial=True
+)
 
 
 @pytest.fixture(scope="module")

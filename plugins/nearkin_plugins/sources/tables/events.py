@@ -1,16 +1,14 @@
 """From a table's rows to a log of events."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from difflib import get_close_matches
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import (
-    Effect,
     Floats,
     InputError,
     Interactions,
@@ -19,14 +17,13 @@ from nearkin import (
     ReadOptions,
     Rows,
     Vocabulary,
-    Weighting,
 )
-from nearkin_plugins.sources.tables import ids, names, numbers, roles, shapes, times
+from nearkin_plugins.sources.tables import ids, numbers, roles, shapes, times, weighing
 from nearkin_plugins.sources.tables.baskets import Baskets
 from nearkin_plugins.sources.tables.sieve import Sieve
-from nearkin_plugins.sources.tables.table import Column, Table, shown
+from nearkin_plugins.sources.tables.table import Column, Table
 
-_MOST_TYPES = 1000
+_STRAY_SHARE = 0.1
 
 
 def read_events(table: Table, options: ReadOptions) -> Reading:
@@ -44,7 +41,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         raise InputError(f"{table.origin} has no rows. Check the export that made it.")
     log, baskets = _parse(columns, sieve, options, point_is_decimal, warnings.append)
     non_edges = _skip_non_edges(columns, sieve)
-    log, effects = _weigh(log, columns, sieve, options)
+    log, effects = weighing.weighed(log, columns, sieve, options)
     for reason, values in (("no time", log.time), ("no order", log.order)):
         if values is not None:
             sieve.skip(reason, np.isnan(values))
@@ -56,7 +53,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
         raise InputError(
             f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
         )
-    log = _with_types(log, sieve, options.goal, table.origin)
+    log = weighing.with_types(log, sieve, table.origin)
     used = {positions[role] for role in columns}
     unused = {name: n for n, name in enumerate(table.names) if name and n not in used}
     events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
@@ -94,7 +91,7 @@ def _parse(
             sieve.skip("repeated header", header)
         parsers = {
             "weight": lambda column: numbers.weights(column, options.decimal, point_is_decimal),
-            "time": lambda column: times.seconds(column, options.time_format),
+            "time": lambda column: times.seconds(column, options.time_format, options.timezone),
             "order": lambda column: numbers.order(column, options.decimal, point_is_decimal),
         }
         present = [role for role in parsers if role in columns]
@@ -121,8 +118,8 @@ def _parse(
         item[1],
         values["weight"] if "weight" in values else np.ones(len(user[1]), np.float32),
         values.get("time"),
-        _texts(columns["event"]) if "event" in columns else None,
-        _event_ids(columns, sieve, named=options.event_id is not None),
+        weighing.read_types(columns["event"]) if "event" in columns else None,
+        _event_ids(columns, sieve, user[1], named=options.event_id is not None),
         order=values.get("order"),
         basket=None if baskets is None else baskets.codes,
         segment=_texts(columns["segment"]) if "segment" in columns else None,
@@ -156,14 +153,27 @@ def _texts(column: Column) -> pa.Array:
     return pc.if_else(pc.equal(text, ""), None, text).cast(pa.large_string()).combine_chunks()
 
 
-def _event_ids(columns: dict[str, Column], sieve: Sieve, *, named: bool) -> pa.Array | None:
+def _event_ids(
+    columns: dict[str, Column], sieve: Sieve, user: Rows, *, named: bool
+) -> pa.Array | None:
     if "event_id" not in columns:
         return None
     found = _texts(sieve.blank(columns["event_id"]))
-    if named or pc.count_distinct(found).as_py() == len(found) - found.null_count:
+    if named or not _are_shared(found, user):
         return found
-    del columns["event_id"]  # ids that repeat are those of concerts, say, and not of rows
+    del columns["event_id"]  # they are the ids of concerts, say, and not of rows
     return None
+
+
+def _are_shared(event_ids: pa.Array, user: Rows) -> bool:
+    """Whether more than a stray few of the rows have an id that another user has too."""
+    encoded = pc.dictionary_encode(event_ids.drop_null())
+    codes = np.asarray(encoded.indices)
+    users = user[np.asarray(event_ids.is_valid())]
+    owners = np.empty(len(encoded.dictionary), user.dtype)
+    owners[codes] = users
+    shared = np.isin(codes, codes[owners[codes] != users])
+    return bool(shared.sum() > _STRAY_SHARE * len(codes))
 
 
 def _skip_non_edges(columns: dict[str, Column], sieve: Sieve) -> Mask | None:
@@ -182,66 +192,6 @@ def _skip_non_edges(columns: dict[str, Column], sieve: Sieve) -> Mask | None:
     sieve.skip("no label", np.asarray(text.is_null())[rows])
     zeros = sieve.skip("label 0", numbers.matching(text, "(?i)0.*|false")[rows])
     return zeros if zeros.any() else None
-
-
-def _weigh(
-    log: Interactions, columns: dict[str, Column], sieve: Sieve, options: ReadOptions
-) -> tuple[Interactions, Rows]:
-    """Also gives each row's effect. Those that are no likes are among the skipped."""
-    weight, by_type, named = log.weight, options.event_weight or {}, options.event_effect or {}
-    effects = np.zeros(len(log), np.int8)
-    if named:
-        numbered = {name: Effect[effect.upper()] for name, effect in named.items()}
-        stated = _by_type(columns["event"], numbered, by_type, "--event-effect")
-        for effect in Effect.DISLIKE, Effect.UNDO:
-            effects[sieve.skip(effect.name.lower(), stated == effect)] = effect
-    if "weight" in columns and names.is_quantity(columns["weight"].name):
-        effects[sieve.kept & (weight < 0)] = Effect.RETURN
-    if by_type:
-        factor = _by_type(columns["event"], by_type, named, "--event-weight")
-        sieve.skip("event type without a weight", ~(factor > 0))
-        weight = np.where(np.isnan(weight), np.float32(1), weight)  # a view has no quantity
-    sieve.skip("no weight", np.isnan(weight))
-    is_low = weight < np.float32(options.min_weight or 0)
-    effects[sieve.kept & is_low & (effects == Effect.LIKE)] = Effect.SEEN
-    sieve.skip("negative weight", weight < 0)
-    sieve.skip("zero weight", weight == 0)
-    sieve.skip("below the minimum weight", is_low)
-    weighting = Weighting(options.min_weight or 0.0, by_type, effects=named)
-    return replace(log, weight=weight * factor if by_type else weight, weighting=weighting), effects
-
-
-def _by_type(
-    column: Column, values: Mapping[str, float], others: Collection[str], flag: str
-) -> Floats:
-    """Each row's value, or 0. `others` are the types that another flag names."""
-    types, rows = ids.encode(column)
-    unlisted = {name.casefold(): name for name in types if name not in [*values, *others]}
-    for name in values:
-        if name not in types and (near := get_close_matches(name.casefold(), unlisted, 1, 0.8)):
-            raise InputError(
-                f"{column.origin} has no event of the type {name}, which {flag} names. "
-                f"Did you mean {shown(unlisted[near[0]])}? If not, give that type the weight 0, "
-                "or the one that it has."
-            )
-    return np.array([values.get(name, 0) for name in types], np.float32)[rows]
-
-
-def _with_types(log: Interactions, sieve: Sieve, goal: str | None, origin: str) -> Interactions:
-    if log.type is None:
-        return log
-    counts = pc.value_counts(log.type.filter(sieve.kept).drop_null())
-    counts = counts.take(
-        pc.sort_indices(counts, [("counts", "descending"), ("values", "ascending")])
-    )
-    types = counts.field("values")[:_MOST_TYPES].to_pylist()
-    if goal is not None and goal not in types:
-        raise InputError(
-            f"{origin} has no event that counts of the type {shown(goal)}, which --goal names. "
-            f"Give one of: {', '.join(map(shown, types[:10]))}."
-        )
-    types[1:] = sorted(types[1:], key=lambda name: name != goal)
-    return replace(log, weighting=replace(log.weighting, types=tuple(types), goal=goal))
 
 
 def _marks(log: Interactions, effects: Rows, sieve: Sieve) -> Interactions | None:
@@ -286,5 +236,6 @@ def _with_nodes(log: Interactions, table: Table) -> Interactions:
     known = [Column(table.origin, "node", pa.chunked_array([side])) for side in table.nodes]
     users = log.users.union(ids.encode(known[0])[0])
     items = log.items.union(ids.encode(known[1])[0])
-    user, item = users.rows(log.users)[log.user], items.rows(log.items)[log.item]
+    user = users.rows(log.users)[log.user]
+    item = items.rows(log.items)[log.item]
     return replace(log, users=users, items=items, user=user, item=item)

@@ -48,11 +48,12 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
         warn(f"No baskets were read. {too_many(table, 'basket', baskets)}")
     if "basket" in found:
         found.setdefault("user", found["basket"])
+    effects_need_types = options.event_effect and options.event != NONE  # else for recorded events
     needed = {
         "user": True,
         "item": True,
         "weight": options.min_weight,
-        "event": options.event_weight or options.event_effect or options.goal,
+        "event": options.event_weight or options.goal or effects_need_types,
     }
     if missing := [role for role in needed if needed[role] and role not in found]:
         raise InputError(

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from nearkin import Catalog, Reading, ReadOptions, Source
+from nearkin import Catalog, InputError, Reading, ReadOptions, Source
 from nearkin_plugins.sources.tables.events import read_events
 from nearkin_plugins.sources.tables.items import read_catalog
 from nearkin_plugins.sources.tables.shapes import of_matrix
@@ -28,13 +28,16 @@ class TableSource(Source):
             return read_events(of_matrix(table, options), replace(options, user=None))
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
-        # The log's separator, header and format say nothing about another file.
+        # The log's separator, header, format and encoding say nothing about another file.
         own = ReadOptions(
-            encoding=options.encoding,
+            encoding=options.items_encoding,
             sheet=options.items_table,
             table=options.items_table,
             items_id=options.items_id,
             items_title=options.items_title,
         )
-        with self.open(location, own) as table:
-            return read_catalog(table, options)
+        try:
+            with self.open(location, own) as table:
+                return read_catalog(table, options)
+        except InputError as refusal:
+            raise type(refusal)(str(refusal).replace(" --encoding", " --items-encoding")) from None

@@ -1,5 +1,6 @@
-"""Times, as seconds since 1970. One without a zone is UTC."""
+"""Times, as seconds since 1970. One that names no zone is of the zone given, or else UTC."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,9 @@ _ZONES = {  # as Go, JavaScript, Java and SQL write them
     r" (?:GMT)?([-+]\d\d):?(\d\d)( [-+A-Z]\w+( m=.*)?| \(.*\))$": r"\1:\2",
     r"^(\d{4}-\S+[ T][\d:.]+) ?(Z|[-+]\d\d:\d\d)(\[.*\])?$": r"\1\2",
 }
+# A clock, and then an offset or a zone's name.
+_NAMES_ZONE = r"(?i)(:\d\d|T\d{2,6})(\.\d+)?( ?[ap]m)? *([-+]\d|z\b|[a-z]{3})"
+_PATTERN_NAMES_ZONE = r"%z|Z|UTC|GMT"
 _REMEDY = "Mend it, give its pattern with --time-format, or give --time none."
 
 
@@ -42,43 +46,69 @@ _DAY_FIRST = _with_clocks("%d/%m/", "%d-%m-")
 _MONTH_FIRST = _with_clocks("%m/%d/", "%m-%d-")
 
 
-def seconds(column: Column, time_format: str | None) -> Floats:
+def seconds(column: Column, time_format: str | None, zone: str | None = None) -> Floats:
     """The column's times, with NaN in its gaps."""
     values = column.values
     if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
-        times = _of_timestamps(values)
+        times = _of_timestamps(values, zone)
     elif time_format in (None, "excel", *_PER_SECOND):
         numbers = as_numbers(column)
         if numbers is not None:
-            times = _of_numbers(column, numbers, time_format)
+            times = _of_numbers(column, numbers, time_format, zone)
         else:
-            times = _of_text(column, time_format)
+            times = _of_text(column, time_format, zone)
     else:
-        times = _of_pattern(column, str(time_format))
+        times = _of_pattern(column, str(time_format), zone)
     times = np.where(abs(times - _YEAR_1) <= 86_400, np.nan, times) if (times < 0).any() else times
-    if (beyond := (times < _EARLIEST) | (times > _LATEST + 1)).any():
+    beyond = (times < _EARLIEST) | (times > _LATEST + 1)
+    if beyond.any():
         raise column.refusal(int(beyond.argmax()), f"is not in the years 1000 to 9999. {_REMEDY}")
     return np.minimum(times, _LATEST)  # .NET's last moment rounds up to the year 10000
 
 
-def _of_timestamps(values: pa.ChunkedArray) -> Floats:
+def _in_zone(clocks: Floats, zone: str | None) -> Floats:
+    """The moments at which that zone's clocks showed these times, which were read as UTC.
+
+    Of a time that came twice, as summer time ended, it is the first.
+    """
+    if zone is None:
+        return clocks
+    valid = (clocks >= _EARLIEST) & (clocks < _LATEST - 86_400)  # the others mark gaps and errors
+    whole = np.floor(clocks[valid]).astype(np.int64)
+    try:
+        zoned = pc.assume_timezone(
+            pa.array(whole, pa.timestamp("s")), zone, ambiguous="earliest", nonexistent="latest"
+        )
+    except pa.ArrowInvalid:
+        raise InputError(
+            f"This machine has no rules for the time zone {zone}. Install its package tzdata, or "
+            "give --timezone an offset such as +02:00."
+        ) from None
+    moments = clocks.copy()
+    moments[valid] += np.asarray(zoned.cast(pa.int64())) - whole
+    return moments
+
+
+def _of_timestamps(values: pa.ChunkedArray, zone: str | None) -> Floats:
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("ms"))
     ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
     times = ticks.to_numpy() / _PER_SECOND[values.type.unit]
-    return np.where(abs(times) > 9e12, np.nan, times)  # the ends of the type stand for infinity
+    times = np.where(abs(times) > 9e12, np.nan, times)  # the ends of the type stand for infinity
+    return times if values.type.tz else _in_zone(times, zone)
 
 
-def _of_numbers(column: Column, numbers: Floats, unit: str | None) -> Floats:
+def _of_numbers(column: Column, numbers: Floats, unit: str | None, zone: str | None) -> Floats:
     if unit == "excel":
-        return np.round((numbers - _EXCEL_1970) * 86_400)
+        return _in_zone(np.round((numbers - _EXCEL_1970) * 86_400), zone)
     if unit is not None:
         return numbers / _PER_SECOND[unit]
-    low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    low = np.fmin.reduce(numbers)
+    high = np.fmax.reduce(numbers)
     for pattern, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M", 1e4), ("%Y%m%d%H%M%S", 1e6)):
         if low >= 19_000_101 * scale and high < 21_000_101 * scale:
             whole = pa.chunked_array([pa.array(numbers, from_pandas=True)])
-            return _of_pattern(replace(column, values=whole), pattern)
+            return _of_pattern(replace(column, values=whole), pattern, zone)
     if low > _EXCEL_1970 and high < 60_000:
         raise column.refusal(
             int(np.nanargmax(numbers)),
@@ -97,8 +127,9 @@ def _of_numbers(column: Column, numbers: Floats, unit: str | None) -> Floats:
     return numbers / per_second
 
 
-def _of_text(column: Column, unit: str | None) -> Floats:
-    if unit is None and (times := _of_iso_text(column.values)) is not None:
+def _of_text(column: Column, unit: str | None, zone: str | None) -> Floats:
+    times = _of_iso_text(column.values, zone) if unit is None else None
+    if times is not None:
         return times
     text, rows = _distinct(column)
     for written, usual in _ZONES.items():
@@ -106,7 +137,7 @@ def _of_text(column: Column, unit: str | None) -> Floats:
     numeric = matching(text, r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
     if numeric.all():
         numbers = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
-        return _of_numbers(column, numbers[rows], unit)
+        return _of_numbers(column, numbers[rows], unit, zone)
     if unit is not None or np.mean(numeric[np.asarray(text.is_valid())]) >= 0.5:
         raise column.refusal(int(numeric[rows].argmin()), f"is not a time. {_REMEDY}")
     iso = r"CASE WHEN regexp_matches(text, '^\d{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ) END"
@@ -114,7 +145,8 @@ def _of_text(column: Column, unit: str | None) -> Floats:
     readings = [_filled(text, clear, patterns) for patterns in (_DAY_FIRST, _MONTH_FIRST)]
     best = min(readings, key=lambda times: np.isnan(times).sum())
     _check(column, text, rows, best, f"is not a time, or is not written like the rest. {_REMEDY}")
-    if np.array_equal(*np.isnan(readings)) and (differ := abs(readings[0] - readings[1]) > 0).any():
+    differ = abs(readings[0] - readings[1]) > 0
+    if np.array_equal(*np.isnan(readings)) and differ.any():
         row = int(differ[rows].argmax())
         day, month = (_fitting(p, text.take([rows[row]]))[0] for p in (_DAY_FIRST, _MONTH_FIRST))
         raise column.refusal(
@@ -122,21 +154,24 @@ def _of_text(column: Column, unit: str | None) -> Floats:
             "could have the day or the month first. "
             f'Give --time-format "{day}" or --time-format "{month}".',
         )
+    if zone is not None:
+        names_zone = pc.match_substring_regex(text, _NAMES_ZONE).fill_null(False)
+        best = np.where(names_zone, best, _in_zone(best, zone))
     return best[rows]
 
 
-def _of_iso_text(values: pa.ChunkedArray) -> Floats | None:
+def _of_iso_text(values: pa.ChunkedArray, zone: str | None) -> Floats | None:
     """The usual spelling, for which Arrow has a much faster parser."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")) if is_text(values.type) else ():
         try:
             values[:100].cast(kind)
-            return _of_timestamps(values.cast(kind))
+            return _of_timestamps(values.cast(kind), zone)
         except pa.ArrowInvalid:
             continue
     return None
 
 
-def _of_pattern(column: Column, pattern: str) -> Floats:
+def _of_pattern(column: Column, pattern: str, zone: str | None) -> Floats:
     import duckdb
 
     text, rows = _distinct(column)
@@ -148,6 +183,8 @@ def _of_pattern(column: Column, pattern: str) -> Floats:
             "or s, ms, us, ns or excel."
         ) from None
     _check(column, text, rows, times, f"does not fit the time format {pattern}. {_REMEDY}")
+    if not re.search(_PATTERN_NAMES_ZONE, pattern):
+        times = _in_zone(times, zone)
     return times[rows]
 
 
@@ -157,20 +194,25 @@ def _distinct(column: Column) -> tuple[pa.Array, Rows]:
 
 
 def _check(column: Column, text: pa.Array, rows: Rows, times: Floats, problem: str) -> None:
-    if (unread := np.isnan(times) & np.asarray(text.is_valid())).any():
+    unread = np.isnan(times) & np.asarray(text.is_valid())
+    if unread.any():
         raise column.refusal(int(unread[rows].argmax()), problem)
 
 
 def _filled(text: pa.Array, times: Floats, patterns: list[str]) -> Floats:
     """`times`, with its unread texts read by whichever of the patterns fit them."""
-    times, tried = times.copy(), ~np.asarray(text.is_valid())
-    while len(left := np.flatnonzero(np.isnan(times) & ~tried)):
+    times = times.copy()
+    tried = ~np.asarray(text.is_valid())
+    left = np.flatnonzero(np.isnan(times) & ~tried)
+    while len(left):
         sample = left[:: len(left) // 20 + 1]
         tried[sample] = True
-        if not (fitting := _fitting(patterns, text.take(sample))):
+        fitting = _fitting(patterns, text.take(sample))
+        if not fitting:
             break
         listed = ", ".join(map(engine.literal, fitting))
         times[left] = _evaluate(f"try_strptime(text, [{listed}])", text.take(left))
+        left = np.flatnonzero(np.isnan(times) & ~tried)
     return times
 
 

@@ -1,0 +1,105 @@
+"""The names that analytics tools and shops give to types of event, and what each one means."""
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
+
+from nearkin.data.effects import Effect
+
+
+class Family(IntEnum):
+    """A return takes back only a like of its own family. The versions store these numbers."""
+
+    PURCHASE = 0
+    CART = 1
+    WISHLIST = 2
+    PRAISE = 3
+    OTHER = 4
+
+
+# The patterns are for a name in lower case, without punctuation or spaces.
+_CART = "(shopping)?(cart|basket|bag)"
+_WISHLIST = "(wish|watch)list"
+_THING = "(product|item|order|purchase)?"
+_LIKES = {
+    Family.PURCHASE: (
+        f"{_THING}(purchased?|buy|bought|order(ed)?|sale|transaction)|"
+        "(order|purchase|checkout)(completed?|placed)|(placed?|completed?)(order|purchase)"
+    ),
+    Family.CART: f"{_THING}add(ed)?(to)?{_CART}|{_CART}(add(ed)?)?|(product|item)added",
+    Family.WISHLIST: f"{_THING}add(ed)?(to)?{_WISHLIST}|{_WISHLIST}(add(ed)?)?|save|bookmark",
+    Family.PRAISE: "like|fav|favou?rite|star|follow",
+    Family.OTHER: f"(detail)?(page)?{_THING}(view|click)(ed)?{_THING}|pv|selectitem",
+}
+_RETURNS = {
+    Family.PURCHASE: f"{_THING}(return|refund|cancell?)(s|ed|ation)?{_THING}",
+    Family.CART: f"{_THING}removed?(from)?{_CART}|{_CART}remov(ed?|al)|(product|item)removed",
+    Family.WISHLIST: (
+        f"{_THING}removed?(from)?{_WISHLIST}|{_WISHLIST}remov(ed?|al)|un(save|bookmark)"
+    ),
+    Family.PRAISE: "un(like|fav|favou?rite|star|follow)",
+}
+_DISLIKES = "disliked?|thumbs?down|downvoted?|notinterested"
+_IMPRESSIONS = (
+    f"({_THING}|ad|list|recommendation)impressions?|exposure|"
+    "view(itemlist|promotion)|(productlist|promotion)viewed"
+)
+
+# Each pattern's effect, where None is to do nothing.
+_EFFECTS: dict[str, Effect | None] = {
+    **dict.fromkeys(_RETURNS.values(), Effect.RETURN),
+    _DISLIKES: Effect.DISLIKE,
+    _IMPRESSIONS: None,
+}
+
+
+def usual_effect(name: str) -> Effect | None:
+    """A like, unless the name is well known to mean something else. None is to do nothing."""
+    plain = _plain(name)
+    for pattern, effect in _EFFECTS.items():
+        if re.fullmatch(pattern, plain):
+            return effect
+    return Effect.LIKE
+
+
+def usual_family(name: str) -> Family | None:
+    """None for a name that is not well known."""
+    plain = _plain(name)
+    for family, pattern in [*_LIKES.items(), *_RETURNS.items()]:
+        if re.fullmatch(pattern, plain):
+            return family
+    return None
+
+
+def in_lower_case(types: pa.Array) -> pa.Array:
+    """Case does not tell types apart, so a log keeps them in this one spelling."""
+    encoded = _encoded(types)
+    names = [name.lower() for name in encoded.dictionary.to_pylist()]
+    return pa.array(names, pa.large_string()).take(encoded.indices)
+
+
+def for_each_type(
+    types: pa.Array | pa.ChunkedArray, value_of: Callable[[str], Any], dtype: DTypeLike
+) -> NDArray[Any]:
+    """A value for each event, asking once for each distinct type. No type is the name ""."""
+    encoded = _encoded(types)
+    names = [*encoded.dictionary.to_pylist(), ""]
+    values = np.array([value_of(name) for name in names], dtype)
+    return values[np.asarray(encoded.indices.fill_null(len(names) - 1))]
+
+
+def _encoded(types: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
+    text = types.cast(pa.large_string())
+    if isinstance(text, pa.ChunkedArray):
+        text = text.combine_chunks()
+    return pc.dictionary_encode(text)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())

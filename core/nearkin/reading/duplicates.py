@@ -1,0 +1,49 @@
+"""Events that an export has more than once, as where two of its files overlap."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Mask, Rows
+from nearkin.data.interactions import Interactions
+
+DUPLICATE = "duplicate"  # the reason for which such rows are skipped
+
+
+def without_duplicates(log: Interactions) -> tuple[Interactions, int]:
+    """The log with each event once, and how many likes of users that leaves out."""
+    likes = _each_once(log)
+    marks = log.marks and _each_once(log.marks)
+    anonymous = log.anonymous and _each_once(log.anonymous)
+    return replace(likes, marks=marks, anonymous=anonymous), len(log) - len(likes)
+
+
+def _each_once(log: Interactions) -> Interactions:
+    duplicates = _duplicates(log)
+    return log.select(~duplicates) if duplicates.any() else log
+
+
+def _duplicates(log: Interactions) -> Mask:
+    """Of the events with one id, user, item, type and effect, all but the earliest."""
+    duplicates = np.zeros(len(log), bool)
+    if log.id is None:
+        return duplicates
+    ids = _numbered(log.id)
+    rows = np.flatnonzero((ids > 0) & (np.bincount(ids)[ids] > 1))
+    if not len(rows):
+        return duplicates
+    keys = [column[rows] for column in (ids, log.user, log.item, log.effects)]
+    if log.type is not None:
+        keys.append(_numbered(log.type.take(rows)))
+    moments = [column[rows] for column in reversed(log.moments)]
+    order = np.lexsort((-log.weight[rows], *moments, *keys))
+    repeats = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
+    duplicates[rows[order[1:][repeats]]] = True
+    return duplicates
+
+
+def _numbered(texts: pa.Array) -> Rows:
+    """From 1, with 0 for a gap."""
+    return np.asarray(pc.dictionary_encode(texts).indices.fill_null(-1)) + 1

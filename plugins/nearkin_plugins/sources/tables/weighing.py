@@ -1,0 +1,106 @@
+"""What each row counts for, going by its weight and its type."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Effect, InputError, Interactions, ReadOptions, Rows, Weighting
+from nearkin_plugins.sources.tables import names
+from nearkin_plugins.sources.tables.sieve import Sieve
+from nearkin_plugins.sources.tables.table import Column, shown
+
+_REASONS = {
+    Effect.DISLIKE: "dislike",
+    Effect.UNDO: "undo",
+    Effect.RETURN: "return or removal",
+    Effect.SEEN: "only seen",
+}
+
+
+def read_types(column: Column) -> pa.Array:
+    """In lower case, since case does not tell types apart."""
+    encoded = pc.dictionary_encode(column.text().cast(pa.large_string()).combine_chunks())
+    types = [name.strip().lower() or None for name in encoded.dictionary.to_pylist()]
+    return pa.array(types, pa.large_string()).take(encoded.indices)
+
+
+def weighed(
+    log: Interactions, columns: dict[str, Column], sieve: Sieve, options: ReadOptions
+) -> tuple[Interactions, Rows]:
+    """Also gives each row's effect. Those that are no likes are among the skipped."""
+    weighting = Weighting(
+        options.min_weight or 0.0,
+        {name.lower(): weight for name, weight in (options.event_weight or {}).items()},
+        effects={name.lower(): effect for name, effect in (options.event_effect or {}).items()},
+        goal=options.goal and options.goal.lower(),
+    )
+    weight = log.weight
+    effects = np.zeros(len(log), np.int8)
+    factor = None
+    if log.type is not None:
+        encoded = pc.dictionary_encode(log.type.fill_null(""))
+        types = encoded.dictionary.to_pylist()
+        rows = np.asarray(encoded.indices)
+        _refuse_misspelled(types, weighting, columns["event"].origin)
+        meanings = [weighting.effect_of(name) for name in types]
+        for effect, reason in _REASONS.items():
+            has_effect = np.array([meaning is effect for meaning in meanings])
+            effects[sieve.skip(reason, has_effect[rows])] = effect
+        ignored = [_is_ignored(name, weighting) for name in types]
+        sieve.skip("ignored type", np.array(ignored)[rows])
+        if weighting.by_type:
+            factors = [weighting.weight_of(name) if name else 0 for name in types]
+            factor = np.array(factors, np.float32)[rows]
+    if "weight" in columns and names.is_quantity(columns["weight"].name):
+        effects[sieve.kept & (weight < 0)] = Effect.RETURN
+    if factor is not None:
+        sieve.skip("event type without a weight", ~(factor > 0))
+        weight = np.where(np.isnan(weight), np.float32(1), weight)  # a view has no quantity
+    sieve.skip("no weight", np.isnan(weight))
+    is_low = weight < np.float32(weighting.minimum)
+    effects[sieve.kept & is_low & (effects == Effect.LIKE)] = Effect.SEEN
+    sieve.skip("negative weight", weight < 0)
+    sieve.skip("zero weight", weight == 0)
+    sieve.skip("below the minimum weight", is_low)
+    if factor is not None:
+        weight = weight * factor
+    return replace(log, weight=weight, weighting=weighting), effects
+
+
+def with_types(log: Interactions, sieve: Sieve, origin: str) -> Interactions:
+    """With the types of the kept rows in its weighting."""
+    if log.type is None:
+        return log
+    found = pc.value_counts(log.type.filter(sieve.kept).drop_null())
+    counts = {entry["values"]: entry["counts"] for entry in found.to_pylist()}
+    weighting = log.weighting.with_types(counts)
+    if weighting.goal is not None and weighting.goal not in counts:
+        types = [name for name in weighting.types if name in counts]
+        raise InputError(
+            f"{origin} has no event that counts of the type {shown(weighting.goal)}, which --goal "
+            f"names. Give one of: {', '.join(map(shown, types[:10]))}."
+        )
+    return replace(log, weighting=weighting)
+
+
+def _is_ignored(name: str, weighting: Weighting) -> bool:
+    """By --event-effect or by its well-known name, and not for want of a weight."""
+    does_nothing = weighting.effect_of(name) is None
+    return does_nothing and weighting.knows(name) and name not in weighting.by_type
+
+
+def _refuse_misspelled(types: list[str], weighting: Weighting, origin: str) -> None:
+    flags = {"--event-effect": weighting.effects, "--event-weight": weighting.by_type}
+    unnamed = [name for name in types if not any(name in named for named in flags.values())]
+    for flag, named in flags.items():
+        for name in named:
+            near = [] if name in types else get_close_matches(name, unnamed, 1, 0.8)
+            if near:
+                raise InputError(
+                    f"{origin} has no event of the type {name}, which {flag} names. "
+                    f"Did you mean {shown(near[0])}? If not, give that type the weight 0, "
+                    "or the one that it has."
+                )
