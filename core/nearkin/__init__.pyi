@@ -62,3 +62,4 @@ from .scoring.item_facts import ItemFacts as ItemFacts
 from .scoring.mlp import Mlp as Mlp
 from .scoring.neighbours import Neighbours as Neighbours
 from .scoring.repeats import Repeats as Repeats
+from .scratch import scratch_folder as scratch_folder

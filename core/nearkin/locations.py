@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from os import PathLike, fspath
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from nearkin import files
 from nearkin.errors import InputError, StoreError, UnavailableError
+from nearkin.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from nearkin.bucket import Bucket
@@ -43,7 +43,7 @@ def fetched(url: str, only: Collection[str] | None = None) -> Iterator[Path]:
 
     root, key = _split(url)
     bucket = Bucket(root)
-    with files.using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as scratch:
+    with files.using_temporary_files(), scratch_folder() as scratch:
         copy = Path(scratch, Path(key).name or "bucket")
         if key and not key.endswith("/"):
             with suppress(FileNotFoundError):
@@ -82,7 +82,7 @@ def replacing(location: str | PathLike[str]) -> Iterator[Path]:
             raise InputError(f"{location} names no file. Add a name to it.")
         bucket = Bucket(root)
         bucket.objects(key)  # a missing bucket is told before the work is done
-        with files.using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as scratch:
+        with files.using_temporary_files(), scratch_folder() as scratch:
             partial = Path(scratch, "partial")
             yield partial
             bucket.write(key, partial)

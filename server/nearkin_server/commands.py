@@ -68,6 +68,9 @@ def serve(
         int | None,
         typer.Option(min=1, metavar="EVENTS", help="Run the job file after so many new events."),
     ] = None,
+    job_time_limit: Annotated[
+        str, typer.Option(metavar="TIME", help="Stop a training job that runs for longer.")
+    ] = f"{Settings.job_time_limit / 3600:g}h",
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: Annotated[
         str, typer.Option(metavar="NAME", help="The model that the job file trains.")
@@ -103,6 +106,7 @@ def serve(
         if retrain_every is None
         else flags.seconds("--retrain-every", retrain_every),
         retrain_after=retrain_after,
+        job_time_limit=flags.seconds("--job-time-limit", job_time_limit),
     )
     run_server(settings, _announce)
 

@@ -1,9 +1,11 @@
-"""What every process of a server does as it starts."""
+"""What every process of a server does as it starts, and how a job's processes end."""
 
 import multiprocessing
+import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from nearkin.machine import collect_rarely
 
@@ -16,8 +18,22 @@ def follow_parent(when_orphaned: Callable[[], object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        if (parent := multiprocessing.parent_process()) is not None:
+        parent = multiprocessing.parent_process()
+        if parent is not None:
             parent.join()
             when_orphaned()
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def lead_group() -> None:
+    """Make this process and all that it starts one group, for `kill_group`."""
+    if os.name == "posix":
+        os.setpgid(0, 0)
+
+
+def kill_group(leader: int) -> None:
+    """Kill whatever is left of a process that called `lead_group`, and of its descendants."""
+    if os.name == "posix":
+        with suppress(ProcessLookupError, PermissionError):  # macOS's answer if all have ended
+            os.killpg(leader, signal.SIGKILL)

@@ -22,6 +22,7 @@ class Settings:
     job_file: Path | None = None
     retrain_every: float | None = None  # seconds
     retrain_after: int | None = None  # events
+    job_time_limit: float = 12 * 3600  # seconds
 
     @property
     def address(self) -> str:

@@ -66,7 +66,7 @@ def test_workers_share_counts_and_sessions_and_load_no_method(store, monkeypatch
             assert fetch(f"{url}/v1/recommend", {"user": "u1"}, key=ADMIN_KEY).status == 200
             assert scrape(url, ADMIN_KEY)("requests_total") == count
             assert fetch(f"{url}/models/default/items", headers=session).status == 200
-        assert len(list(tmp_path.glob("nearkin-metrics-*/counter_*"))) == 2
+        assert len(list(tmp_path.glob("nearkin-scratch-*/files/counter_*"))) == 2
 
         def workers():
             children = psutil.Process(program.pid).children()
@@ -81,7 +81,7 @@ def test_workers_share_counts_and_sessions_and_load_no_method(store, monkeypatch
         assert scrape(url, ADMIN_KEY)("recommendations_total") == 20
         program.terminate()
         assert program.wait() == 0
-    assert not list(tmp_path.glob("nearkin-metrics-*"))
+    assert not list(tmp_path.glob("nearkin-scratch-*"))
 
 
 def test_events_of_a_type_that_the_model_was_not_trained_on_are_counted(tmp_path):

@@ -14,7 +14,8 @@ from servers import eventually, serving
 def job_file(tmp_path):
     write_csv(planted(), tmp_path / "log.csv")
     path = tmp_path / "job.toml"
-    path.write_text('data = "log.csv"\nthreads = 1\n[method]\nname = "spectral"\ndim = 8\n')
+    method = '[method]\nname = "spectral"\ndim = 8'
+    path.write_text(f'data = "log.csv"\nthreads = 1\n{method}\n[gate]\nkeep_attributes = false')
     return path
 
 

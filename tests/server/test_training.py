@@ -11,6 +11,7 @@ from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR, SOURCE_TRAINED
 from servers import eventually, ids, publish, refused, serving, trained
 
 QUICK = {"method": "spectral", "options": {"dim": 8}}
+LENIENT_GATE = "[gate]\nbeat_popularity = false\nmax_fall = 1000\nkeep_attributes = false"
 
 
 @pytest.fixture
@@ -129,9 +130,7 @@ def test_an_unknown_job_is_not_found(client, id):
 
 
 def test_a_job_takes_the_gate_and_keep_of_its_models_job_file(store, log):
-    (job_file := log.with_name("job.toml")).write_text(
-        "keep = 1\n[gate]\nbeat_popularity = false\nmax_fall = 1000"
-    )
+    (job_file := log.with_name("job.toml")).write_text(f"keep = 1\n{LENIENT_GATE}")
     for _ in range(2):
         publish(store, trained())
     with serving(store, job_file=job_file) as client:
@@ -178,9 +177,7 @@ def test_a_job_that_is_cancelled_late_says_what_became_of_its_version(
 ):
     sign = log.with_name("hanging")
     log.with_name("hang.py").write_text(HANGING.format(sign=str(sign), step=step))
-    (job_file := log.with_name("job.toml")).write_text(
-        'plugin = "hang.py"\n[gate]\nbeat_popularity = false\nmax_fall = 1000'
-    )
+    (job_file := log.with_name("job.toml")).write_text(f'plugin = "hang.py"\n{LENIENT_GATE}')
     with serving(store, job_file=job_file) as client:
         _, job = start(client, log)
         eventually(sign.exists)

@@ -1,10 +1,13 @@
 """The `nearkin` program: its commands, and the one place where errors become exit statuses."""
 
+import functools
 import logging
 import os
 import sys
+from collections.abc import Callable
+from contextlib import nullcontext
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,16 +17,19 @@ from nearkin.cli.evaluate import evaluate
 from nearkin.cli.events import adopt_log, delete_user, record, upsert
 from nearkin.cli.experiment import experiment
 from nearkin.cli.inspect import inspect
+from nearkin.cli.json_mode import json_only
 from nearkin.cli.methods import methods
 from nearkin.cli.new_plugin import new_plugin
 from nearkin.cli.offline import audience, similar, vectors
+from nearkin.cli.overwriting import refuse_overwriting
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
 from nearkin.cli.versions import promote, prune, rollback, versions
-from nearkin.errors import InputError, NearkinError
+from nearkin.errors import InputError, NearkinError, refusing_exit
 from nearkin.machine import collect_rarely
 from nearkin.plugin.registry import Registry
+from nearkin.scratch import clear_abandoned
 
 COMMANDS = (
     inspect,
@@ -48,6 +54,7 @@ COMMANDS = (
     backup,
     restore,
 )
+_OWN_NAMES = {"experiment", *(command.__name__ for command in COMMANDS)}
 
 
 def _print_version(asked: bool) -> None:
@@ -64,6 +71,24 @@ def _own_flags(
     pass
 
 
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**given: Any) -> None:
+        refuse_overwriting(command.__name__, given)
+        with refusing_exit():
+            command(**given)
+
+    return guarded
+
+
+def _asks_for_json(arguments: list[str]) -> bool:
+    """A plugin's command may have a `--json` of its own, which it prints as it likes."""
+    flags = set(arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    if "--json" not in flags or flags & {"-h", "--help"}:
+        return False
+    return arguments[0].replace("-", "_") in _OWN_NAMES
+
+
 def build_app(registry: Registry) -> typer.Typer:
     app = typer.Typer(
         name="nearkin",
@@ -76,11 +101,10 @@ def build_app(registry: Registry) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for command in COMMANDS:
-        app.command()(command)
+        app.command()(_guarded(command))
     app.add_typer(experiment, name="experiment")
-    own = {"experiment", *(command.__name__ for command in COMMANDS)}
     for name, offered in registry.commands.offers.items():
-        if name in own:
+        if name in _OWN_NAMES:
             package = registry.commands.packages[name]
             print(f"Warning: {package} may not replace the command {name}.", file=sys.stderr)
         else:
@@ -95,8 +119,11 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     collect_rarely()
     logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))  # type: ignore[union-attr]
+    clear_abandoned()
+    as_json = _asks_for_json(sys.argv[1:] if arguments is None else arguments)
     try:
-        build_app(Registry())(arguments, prog_name="nearkin")
+        with json_only() if as_json else nullcontext():
+            build_app(Registry())(arguments, prog_name="nearkin")
     except (NearkinError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

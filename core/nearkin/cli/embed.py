@@ -37,12 +37,11 @@ def embed(
     from nearkin.nodes.vectors import check_writable
     from nearkin.training.recipe import Choice, Recipe
 
-    choice, registry = (
-        Choice(method or DEFAULT_METHOD, flags.key_values(settings)),
-        Registry(plugins or ()),
-    )
+    choice = Choice(method or DEFAULT_METHOD, flags.key_values(settings))
+    registry = Registry(plugins or ())
     recipe = Recipe(choice, seed=seed, threads=threads, device=device)
-    embedder, read = recipe.embedder(registry), read_edges(edges, reading, registry)
+    embedder = recipe.embedder(registry)
+    read = read_edges(edges, reading, registry)
     graph = graph_of(read.interactions, directed=directed, bipartite=bipartite)
     check_writable(path, named_nodes(graph)[0])
     output.warn([*registry.embedders.problems, *warnings_about(read, bipartite)])

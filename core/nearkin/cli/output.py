@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from nearkin.cli.json_mode import print_result
+
 if TYPE_CHECKING:
     from nearkin.plugin.run import Progress
 
@@ -14,7 +16,9 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def print_json(result: object) -> None:
-    print(json.dumps(result, indent=2))
+    """JSON has no NaN or infinity, so those become null."""
+    finite = json.loads(json.dumps(result), parse_constant=lambda name: None)
+    print_result(json.dumps(finite, indent=2))
 
 
 def note(message: str) -> None:
@@ -69,11 +73,13 @@ def shown_progress() -> Iterator["Progress"]:
 
 class _ProgressLines:
     def __init__(self) -> None:
-        self._stage, self._printed = "", 0.0
+        self._stage = ""
+        self._printed = 0.0
 
     def __call__(self, stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None:
         if stage != self._stage or time.monotonic() - self._printed > _SECONDS_BETWEEN_LINES:
-            self._stage, self._printed = stage, time.monotonic()
+            self._stage = stage
+            self._printed = time.monotonic()
             note(_describe(stage, done, total, figures))
 
 

@@ -46,6 +46,7 @@ class Job(JobSettings):
     gate: Gate = field(default_factory=Gate)
     events: str | None = None  # the event log's URL; None is the log in the store
     plugins: tuple[Path, ...] = ()  # files, for whoever makes this job's registry
+    items_reading: ReadOptions | None = None  # for `items`, where `reading` is not meant for them
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """Each goes to the job or to its recipe, whichever declares it."""
@@ -142,8 +143,9 @@ def assist_job(job: Job, registry: Registry) -> None:
 def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Catalog | None]:
     ranks = job.recipe.ranks
     reading = load_share(job.data, job.reading, registry, ranks, progress)
+    options = job.items_reading or job.reading
     reads_items = job.items is not None and not ranks.rank
-    catalog = load_items(job.items, job.reading, registry) if reads_items else None
+    catalog = load_items(job.items, options, registry) if reads_items else None
     return reading, ranks.agreed(catalog)
 
 

@@ -14,7 +14,6 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from nearkin.errors import InputError, NotFoundError, StoreError
@@ -23,6 +22,7 @@ from nearkin.events.database import Database
 from nearkin.files import NO_ROOM, flush, using_temporary_files
 from nearkin.locations import fetched, is_bucket, replacing
 from nearkin.plugin.run import Progress, quiet
+from nearkin.scratch import scratch_folder
 from nearkin.store.current import log_of
 from nearkin.store.state import ModelState
 from nearkin.store.store import Store, StoredModel, checked_name
@@ -165,5 +165,5 @@ def _occupied(place: str, models: set[str]) -> InputError:
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    with using_temporary_files(), TemporaryDirectory(prefix="nearkin-") as folder:
-        yield Path(folder)
+    with using_temporary_files(), scratch_folder() as folder:
+        yield folder

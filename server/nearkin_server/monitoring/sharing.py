@@ -1,9 +1,10 @@
 """Lets any one of several workers report the counts of all."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from nearkin.scratch import scratch_folder
 
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -11,8 +12,8 @@ FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 @contextmanager
 def shared_metrics() -> Iterator[None]:
     """Processes started inside the block count in mapped files, which outlast a dead worker."""
-    with tempfile.TemporaryDirectory(prefix="nearkin-metrics-") as folder:
-        os.environ[FOLDER_VARIABLE] = folder  # prometheus_client reads it as it is imported
+    with scratch_folder() as folder:
+        os.environ[FOLDER_VARIABLE] = str(folder)  # prometheus_client reads it as it is imported
         try:
             yield
         finally:

@@ -4,13 +4,15 @@ import os
 import time
 from multiprocessing.connection import Connection
 
+from nearkin.errors import refusing_exit
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
+from nearkin.scratch import clear_own
 from nearkin.store.listing import list_versions
 from nearkin.store.store import StoredModel
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.logs import start_logging
-from nearkin_server.processes import follow_parent
+from nearkin_server.processes import follow_parent, kill_group, lead_group
 from nearkin_server.statuses import status_of
 from nearkin_server.training.descriptions import plugins_message, version_message
 from nearkin_server.training.records import failure
@@ -23,12 +25,15 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 def train(job: Job, stored: StoredModel, parent: Connection) -> None:
     """Run a job, sending the parts of its state that change."""
     start_logging()
-    follow_parent(lambda: os._exit(1))
+    lead_group()
+    follow_parent(_abandon)
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     reporter = _Reporter(parent)
     try:
-        outcome = run_job(job, stored, Registry(job.plugins), reporter, on_stored=reporter.stored)
+        with refusing_exit():
+            registry = Registry(job.plugins)
+            outcome = run_job(job, stored, registry, reporter, on_stored=reporter.stored)
         listed = next(v for v in list_versions(stored) if v.version == outcome.version)
         ending = pb.Job(
             state=pb.Job.STATE_SUCCEEDED,
@@ -39,8 +44,17 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
         )
     except Exception as error:
         code, message = status_of(error)
-        ending = failure(code, in_fields(message))
+        notes = getattr(error, "__notes__", ())
+        culprits = [note for note in notes if note.startswith("Raised by the ")]
+        ending = failure(code, in_fields(" ".join([message, *culprits])))
     parent.send_bytes(ending.SerializeToString())
+
+
+def _abandon() -> None:
+    """The server was killed, so nobody else cleans up."""
+    clear_own()
+    kill_group(os.getpid())
+    os._exit(1)
 
 
 def list_plugins() -> bytes:
@@ -49,13 +63,26 @@ def list_plugins() -> bytes:
 
 class _Reporter:
     def __init__(self, parent: Connection) -> None:
-        self._parent, self._stage, self._next = parent, "", 0.0
+        self._parent = parent
+        self._stage = ""
+        self._next = 0.0
 
     def __call__(self, stage: str, done: int = 0, total: int = 0, /, **figures: float) -> None:
         if stage != self._stage or time.monotonic() > self._next:
-            self._stage, self._next = stage, time.monotonic() + _SECONDS_BETWEEN_REPORTS
-            progress = pb.Progress(stage=stage, done=done, total=total, figures=figures)
+            self._stage = stage
+            self._next = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            progress = pb.Progress(
+                stage=str(stage),
+                done=_whole(done),
+                total=_whole(total),
+                figures={name: float(value) for name, value in figures.items()},
+            )
             self._parent.send_bytes(pb.Job(progress=progress).SerializeToString())
 
     def stored(self, version: int) -> None:
         self._parent.send_bytes(pb.Job(version=pb.Version(number=version)).SerializeToString())
+
+
+def _whole(count: float) -> int:
+    """A plugin may count in fractions, or without end. The message holds whole numbers."""
+    return round(count) if 0 <= count < 2**62 else 0

@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from nearkin.errors import InputError, NotFoundError, StoreError
+from nearkin.scratch import clear_abandoned, scratch_folder
 from nearkin.store.storage import Storage
 from nearkin.store.store import Store
 from nearkin_server.settings import Settings
@@ -23,8 +23,12 @@ class Upload:
     """A file on its way in. It is named by its content, so sending it twice stores it once."""
 
     def __init__(self, file: IO[bytes], name: str, largest: int, storage: Storage) -> None:
-        self._file, self._name, self._largest, self._storage = file, name, largest, storage
-        self._digest, self.size = hashlib.sha256(), 0
+        self._file = file
+        self._name = name
+        self._largest = largest
+        self._storage = storage
+        self._digest = hashlib.sha256()
+        self.size = 0
 
     def write(self, chunk: bytes) -> None:
         self.size += len(chunk)
@@ -42,7 +46,8 @@ class Upload:
             raise InputError(f"The upload {self._name} is empty. Send its content as `chunk`.")
         self._file.close()
         name = f"{self._digest.hexdigest()[:32]}/{self._name}"
-        self._storage.clear_older(folder := _folder(self._storage), KEPT_DAYS * 86_400)
+        folder = _folder(self._storage)
+        self._storage.clear_older(folder, KEPT_DAYS * 86_400)
         self._storage.write(f"{folder}/{name}", Path(self._file.name))
         return f"{_PREFIX}{name}"
 
@@ -52,22 +57,20 @@ class DataFiles:
         self._storage = Store(settings.store).storage
         self._allowed = [folder.resolve() for folder in settings.data_folders]
         self._largest = settings.largest_upload
+        self._incoming = self._storage.local / ".incoming"
+        clear_abandoned(self._incoming)
 
     @contextmanager
     def receiving(self, name: str) -> Iterator[Upload]:
         """An upload that is not kept leaves nothing behind."""
         if not name.strip(".") or len(name) > 200 or "/" in name or "\\" in name:
             raise InputError("name must be a file's name without a folder, such as orders.csv.")
-        partial = self._storage.local / _folder(self._storage) / f"{uuid.uuid4().hex}.partial"
         try:
-            partial.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
+            self._incoming.mkdir(parents=True, exist_ok=True)
+            with scratch_folder(self._incoming) as folder, (folder / "upload").open("wb") as file:
                 yield Upload(file, _NOT_IN_NAMES.sub("_", name), self._largest, self._storage)
         except OSError as error:
             raise StoreError(f"Cannot store the upload: {error.strerror}.") from error
-        finally:
-            with suppress(OSError):
-                partial.unlink()
 
     def find(self, field: str, location: str) -> Path | str:
         """A place in the store, or a path, which no source takes for a URL or a pattern."""
@@ -81,7 +84,8 @@ class DataFiles:
         inside = []
         for folder in self._allowed:
             with suppress(OSError, RuntimeError, ValueError):  # too long, a loop of links, a NUL
-                if (path := (folder / location).resolve()).is_relative_to(folder):
+                path = (folder / location).resolve()
+                if path.is_relative_to(folder):
                     inside.append(path)
                     if path.is_file() or path.is_dir():
                         return path

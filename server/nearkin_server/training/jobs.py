@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from multiprocessing.connection import Connection
 
 from grpc import StatusCode
 
@@ -26,6 +25,7 @@ from nearkin_server.settings import Settings
 from nearkin_server.statuses import ExhaustedError, status_of
 from nearkin_server.training import child
 from nearkin_server.training.descriptions import version_message
+from nearkin_server.training.process import JobProcess
 from nearkin_server.training.records import JobRecords, failure, has_ended
 
 MOST_JOBS = 8
@@ -36,10 +36,12 @@ _log = logging.getLogger(__name__)
 
 class Jobs:
     def __init__(self, models: LiveModels, settings: Settings) -> None:
-        self._models, self._settings = models, settings
+        self._models = models
+        self._settings = settings
         self.records = JobRecords(settings.store)
         self._unfinished: dict[str, tuple[pb.Job, asyncio.Task[None]]] = {}
-        self._starting, self._turn = asyncio.Lock(), asyncio.Lock()
+        self._starting = asyncio.Lock()
+        self._turn = asyncio.Lock()
         self._writer = ThreadPoolExecutor(1)  # records reach the disk in order, off the event loop
         self._plugins: pb.ListMethodsResponse | None = None
         self.installed_plugins = SharedRun(self._installed_plugins)
@@ -66,7 +68,8 @@ class Jobs:
 
     async def watch(self, id: str) -> AsyncIterator[pb.Job]:
         """A job's state whenever it changes, until it has ended. It may be any worker's."""
-        own, last = self._unfinished.get(id), pb.Job()
+        own = self._unfinished.get(id)
+        last = pb.Job()
         while True:
             # This worker's own job is followed in memory, which a full disk does not stop.
             state = await asyncio.to_thread(self.records.read, id) if own is None else own[0]
@@ -88,7 +91,8 @@ class Jobs:
         run = asyncio.create_task(self._run(job, stored, state))
         ending = failure(StatusCode.ABORTED, "Its server stopped. Train again.")
         try:
-            written, is_asked = 0.0, partial(self.records.is_asked_to_cancel, state.id)
+            written = 0.0
+            is_asked = partial(self.records.is_asked_to_cancel, state.id)
             while not run.done() and not await asyncio.to_thread(is_asked):
                 if time.monotonic() - written > 1:
                     await self._record(state, pb.Job())
@@ -112,26 +116,7 @@ class Jobs:
         """How the job ended."""
         async with self._turn:
             state.state = pb.Job.STATE_RUNNING
-            receiver, sender = SPAWN.Pipe(duplex=False)
-            process = SPAWN.Process(target=child.train, args=(job, stored, sender))
-            with sender:
-                process.start()
-            try:
-                while (ending := _take_reports(receiver, state)) is None:
-                    await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-                await asyncio.to_thread(process.join, 5)
-            finally:
-                process.kill()  # the store is safe against a kill at any step
-                await asyncio.to_thread(process.join)
-                _take_reports(receiver, state)
-                receiver.close()
-        if not ending.state:
-            return failure(
-                StatusCode.INTERNAL,
-                f"Its process ended with status {process.exitcode}. If that is -9, the machine "
-                "may have run out of memory.",
-            )
-        return ending
+            return await JobProcess(job, stored, state).run(self._settings.job_time_limit)
 
     async def _record(self, state: pb.Job, change: pb.Job) -> None:
         """The change is on record before a watcher sees it."""
@@ -151,21 +136,6 @@ class Jobs:
         if self._plugins is None:
             self._plugins = pb.ListMethodsResponse.FromString(await asyncio.to_thread(ask_a_child))
         return self._plugins
-
-
-def _take_reports(receiver: Connection, state: pb.Job) -> pb.Job | None:
-    """Copy the child's news into the state. Gives its ending, which is empty if it died."""
-    while receiver.poll():
-        try:
-            report = pb.Job.FromString(receiver.recv_bytes())
-        except (EOFError, OSError):
-            return pb.Job()
-        if report.state:
-            return report
-        if report.HasField("progress"):
-            state.ClearField("progress")
-        state.MergeFrom(report)
-    return None
 
 
 def _as_stored(ending: pb.Job, stored: StoredModel, version: int) -> pb.Job:
@@ -188,7 +158,8 @@ def _as_stored(ending: pb.Job, stored: StoredModel, version: int) -> pb.Job:
 
 
 def _announce(state: pb.Job) -> None:
-    job, number = f"Job {state.id} of the model {state.model}", state.version.number
+    job = f"Job {state.id} of the model {state.model}"
+    number = state.version.number
     if state.state == pb.Job.STATE_FAILED:
         _log.error("%s failed. %s", job, state.error)
     elif state.state == pb.Job.STATE_CANCELLED:

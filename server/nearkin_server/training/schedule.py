@@ -12,28 +12,34 @@ from nearkin.errors import InputError
 from nearkin.events.log import EventLog
 from nearkin.jobs.job import Job
 from nearkin.store.listing import list_versions
+from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
 from nearkin_server.training.jobs import Jobs
 
 _SECONDS_BETWEEN_LOOKS = 1.0
+_SECONDS_UNTIL_FIRST_RETRY = 15.0
+_MOST_SECONDS_UNTIL_RETRY = 86_400.0
 
 
 class Schedule:
     """Counts from the model's newest version, whoever trained it, or from its own last try.
 
+    A job that fails is tried again soon, and then after twice as long each time.
     Of all the workers and replicas on a store, the one that holds a lock there keeps the schedule.
     """
 
     def __init__(self, settings: Settings, models: LiveModels, jobs: Jobs) -> None:
-        self._settings, self._jobs = settings, jobs
+        self._settings = settings
+        self._jobs = jobs
         self._job()  # a mistake in it stops the server from starting
         self._stored = models.store.model(settings.model)
         self._log = EventLog(models.database, settings.model)
         self._lock = self._stored.storage.lock(f"{settings.model}/schedule.lock")
         self._last: tuple[float, Watermark] | None = None  # a time, and a place in the log
         self._newest: list[int] = []
+        self._retry_delay: float | None = None  # seconds, if the last try failed
 
     @asynccontextmanager
     async def kept(self, tasks: Tasks) -> AsyncIterator[None]:
@@ -45,31 +51,48 @@ class Schedule:
             await asyncio.to_thread(self._lock.release)
 
     def _job(self) -> Job:
-        if (path := self._settings.job_file) is None:
+        path = self._settings.job_file
+        if path is None:
             raise InputError("A schedule needs a job to run. Name a job file with --config.")
-        if (job := self._jobs.filed(self._settings.model)).data in (None, "-"):
+        job = self._jobs.filed(self._settings.model)
+        if job.data in (None, "-"):
             raise InputError(f'{path} names no data. Add a line such as data = "log.csv".')
         return replace(job, skip_unchanged=True)
 
     async def _train_if_due(self) -> None:
         if not await asyncio.to_thread(self._lock.take):
             return
-        if (head := await asyncio.to_thread(self._due_at)) is not None:
-            id = await self._jobs.start(self._job(), self._stored)
-            async for _ in self._jobs.watch(id):
-                pass
-            self._last = time.time(), head
+        head = await asyncio.to_thread(self._due_at)
+        if head is None:
+            return
+        id = await self._jobs.start(self._job(), self._stored)
+        async for state in self._jobs.watch(id):
+            has_failed = state.state == pb.Job.STATE_FAILED
+        self._last = time.time(), head
+        if not has_failed:
+            self._retry_delay = None
+        elif self._retry_delay is None:
+            self._retry_delay = _SECONDS_UNTIL_FIRST_RETRY
+        else:
+            self._retry_delay = min(2 * self._retry_delay, _MOST_SECONDS_UNTIL_RETRY)
 
     def _due_at(self) -> Watermark | None:
         """The end of the log, if a job is due. With no version to count from, one is."""
-        if (newest := self._stored.versions()[-1:]) != self._newest:
-            for listed in list_versions(self._stored):
-                if listed.manifest is not None:
-                    created = datetime.fromisoformat(listed.manifest.created).timestamp()
-                    self._last = created, listed.manifest.mark
-            self._newest = newest
-        every, after = self._settings.retrain_every, self._settings.retrain_after
+        self._note_newest_version()
         then, mark = self._last or (0.0, START)
-        events, head = self._log.count_since(mark) if after else (0, mark)
-        is_due = (every and time.time() - then >= every) or (after and events >= after)
-        return head if is_due or self._last is None else None
+        waits = filter(None, [self._settings.retrain_every, self._retry_delay])
+        is_due = self._last is None or any(time.time() - then >= wait for wait in waits)
+        if not self._settings.retrain_after:
+            return mark if is_due else None
+        events, head = self._log.count_since(mark)
+        return head if is_due or events >= self._settings.retrain_after else None
+
+    def _note_newest_version(self) -> None:
+        newest = self._stored.versions()[-1:]
+        if newest == self._newest:
+            return
+        for listed in list_versions(self._stored):
+            if listed.manifest is not None:
+                created = datetime.fromisoformat(listed.manifest.created).timestamp()
+                self._last = created, listed.manifest.mark
+        self._newest = newest

@@ -5,13 +5,12 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from nearkin import InputError, Reading, ReadOptions
+from nearkin import InputError, Reading, ReadOptions, scratch_folder
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.databases import URL_START
 from nearkin_plugins.sources.files import (
@@ -72,11 +71,9 @@ class Files(TableSource):
         """A part has its own files, or else its own row groups of each."""
         assert isinstance(location, str | os.PathLike)
         origin = "standard input" if location == "-" else os.fspath(location)
-        with tempfile.TemporaryDirectory(prefix="nearkin-") as scratch, ExitStack() as stack:
+        with scratch_folder() as scratch, ExitStack() as stack:
             try:
-                found = [
-                    f for f in _files(location, origin, Path(scratch)) if f.path.stat().st_size
-                ]
+                found = [f for f in _files(location, origin, scratch) if f.path.stat().st_size]
                 if not found:
                     raise InputError(f"{origin} is empty. Check the export that made it.")
                 if len(found) >= part[1]:

@@ -1,0 +1,89 @@
+"""A job's child process, as the server sees it."""
+
+import asyncio
+import time
+
+from grpc import StatusCode
+
+from nearkin.jobs.job import Job
+from nearkin.scratch import clear_abandoned
+from nearkin.store.store import StoredModel
+from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.processes import SPAWN, kill_group
+from nearkin_server.training import child
+from nearkin_server.training.records import failure
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_TO_EXIT = 5
+
+
+class JobProcess:
+    """Copies what the child reports into the job's state."""
+
+    def __init__(self, job: Job, stored: StoredModel, state: pb.Job) -> None:
+        self._stored = stored
+        self._state = state
+        self._ending: pb.Job | None = None
+        self._receiver, self._sender = SPAWN.Pipe(duplex=False)
+        self._process = SPAWN.Process(target=child.train, args=(job, stored, self._sender))
+
+    async def run(self, time_limit: float) -> pb.Job:
+        """How the job ended. However this returns, none of its processes or files is left."""
+        with self._sender:
+            self._process.start()
+        try:
+            in_time = await self._follow(time_limit)
+        finally:
+            await asyncio.to_thread(self._stop)
+            self._take_reports()
+            self._receiver.close()
+        if self._ending is not None:
+            return self._ending
+        if not in_time:
+            return failure(
+                StatusCode.DEADLINE_EXCEEDED,
+                f"It was stopped at its time limit of {time_limit:,.0f} seconds. If it needs "
+                "longer, start the server with a higher --job-time-limit.",
+            )
+        return failure(
+            StatusCode.INTERNAL,
+            f"Its process ended with status {self._process.exitcode}. If that is -9, the machine "
+            "may have run out of memory.",
+        )
+
+    async def _follow(self, time_limit: float) -> bool:
+        """Whether the process ended in time.
+
+        The pipe does not tell: it stays open for as long as a plugin's own children hold it.
+        """
+        deadline = time.monotonic() + time_limit
+        while self._process.is_alive():
+            self._take_reports()
+            if self._ending is not None:
+                deadline = min(deadline, time.monotonic() + _SECONDS_TO_EXIT)
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        return True
+
+    def _stop(self) -> None:
+        """The store is safe against a kill at any step."""
+        self._process.kill()
+        assert self._process.pid is not None
+        kill_group(self._process.pid)
+        self._process.join()
+        clear_abandoned()
+        clear_abandoned(self._stored.storage.local)
+
+    def _take_reports(self) -> None:
+        while self._ending is None and self._receiver.poll():
+            try:
+                report = pb.Job.FromString(self._receiver.recv_bytes())
+            except (EOFError, OSError):  # it has died, which its exit status explains
+                return
+            if report.state:
+                self._ending = report
+                return
+            if report.HasField("progress"):
+                self._state.ClearField("progress")
+            self._state.MergeFrom(report)
