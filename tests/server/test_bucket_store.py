@@ -63,6 +63,7 @@ def test_one_replica_keeps_the_schedule_with_data_from_the_bucket(replica, bucke
     bucket.objects.put("exports/log.csv", write_csv(planted(), tmp_path / "log.csv"))
     (job_file := tmp_path / "job.toml").write_text(
         f'data = "{bucket.url}/exports"\nthreads = 1\n[method]\nname = "spectral"\ndim = 8\n'
+        "[gate]\nkeep_attributes = false"
     )
     settings = {"job_file": job_file, "retrain_after": 3}
     with replica("one", **settings) as one, replica("other", **settings) as other:
