@@ -15,7 +15,7 @@ import pytest
 from ports import free_port
 
 
-def _programs():
+def programs():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     initdb = debian[-1] if debian else shutil.which("initdb")
     if initdb is None:
@@ -27,12 +27,12 @@ def _programs():
 @contextmanager
 def postgres(*, durable=False):
     """Gives the address, without a scheme or a database, and ways to crash and start it."""
-    programs, port, password = _programs(), free_port(), uuid.uuid4().hex
+    binaries, port, password = programs(), free_port(), uuid.uuid4().hex
     owner = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
 
         def run(program, *arguments):
-            command = [programs / program, "-D", "data", *arguments]
+            command = [binaries / program, "-D", "data", *arguments]
             # With `user=`, Python forks in earnest, which gRPC's busy threads can crash.
             as_owner = ["setpriv", f"--reuid={owner}"] if owner else []
             subprocess.run([*as_owner, *command], cwd=folder, check=True, stdout=subprocess.DEVNULL)

@@ -53,13 +53,16 @@ def event(
     effect: str | Effect.ValueType = "",
     value: float | None = None,
     request_id: str = "",
+    context: Mapping[str, str] | None = None,
 ) -> Event:
     """Without a time it happens when it is recorded. A time without a zone is UTC.
 
-    `effect` is "dislike" or "undo", for an event that is no like.
+    `effect` is "dislike" or "undo", for an event that is no like. `context` holds its
+    circumstances, such as a device or a country.
     """
     message = Event(user=user, item=item, weight=weight, type=type, id=id, value=value)
     message.effect, message.request_id = enumerated(Effect, effect), request_id
+    message.context.update(context or {})
     if time is not None:
         message.time.FromDatetime(time)
     return message

@@ -13,7 +13,7 @@ from nearkin.errors import StoreError
 from nearkin.events import tables
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from nearkin.store.current import adopt_log
+from nearkin.store.log_owner import adopt_log
 from nearkin.store.store import Store
 from nearkin_proto.messages import event, item
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR

@@ -51,8 +51,6 @@ def restore(
             states = backup.restore(file, target, database, force=overwrite, progress=progress)
         _print(states)
     print(f"Restored to {target.storage.location}, with the event log {database.name}.")
-    if overwrite:
-        output.warn(["Users who were deleted after the backup are back. Delete them again."])
 
 
 def _print(states: "States") -> None:

@@ -30,6 +30,10 @@ def record(
     value: Annotated[
         float | None, typer.Option(help="What each event earned, for an experiment's report.")
     ] = None,
+    context: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Such as a device or a country. Repeatable."),
+    ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -41,7 +45,11 @@ def record(
     from nearkin.store.store import Store
 
     meant = Effect[(effect or "like").upper()]
-    happened = [Event(user, item, weight, kind, effect=meant, value=value) for item in chosen]
+    circumstances = flags.key_values(context)
+    happened = [
+        Event(user, item, weight, kind, effect=meant, value=value, context=circumstances)
+        for item in chosen
+    ]
     spelling = _spelling(store, model, [user, *chosen])
     if spelling:
         happened = spelling.events(happened)
@@ -118,15 +126,17 @@ def adopt_log(
     events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
-    """Go on with a new or another event log, where a model's own is lost."""
+    """Go on with a new or another event log, where a model's own is lost or its store is new."""
+    from nearkin.events.copying import logged_models
     from nearkin.events.database import Database
-    from nearkin.store import current
+    from nearkin.store import log_owner
     from nearkin.store.store import Store
 
     stored = Store(store).model(model)
-    stored.require()
     with closing(Database(stored.storage.root, events)) as database:
-        current.adopt_log(stored, database)
+        if model not in logged_models(database):
+            stored.require()
+        log_owner.adopt_log(stored, database)
     print(f"The model {model} goes on with the event log {database.name}.")
     print("Send the deletions and item changes that it lacks again.")
 

@@ -89,9 +89,8 @@ def prune(
     if events_older_than is not None:
         before = time.time() - flags.seconds("--events-older-than", events_older_than)
         live = stored.load(Registry())
-        types = list(live.servable.weighting.effects)
         with open_log(stored, events) as log:
-            erased, spared = log.drop_events(before, live.manifest.mark, types)
+            erased, spared = log.drop_events(before, live.manifest.mark, live.servable.weighting)
         print(f"Events erased: {erased:,}")
         if spared:
             print(f"Old events kept, as the live version was not trained on them: {spared:,}")

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
+from nearkin.data.deletions import Deletions, keyed_hash
 from nearkin.data.effects import Effect
 from nearkin.data.sorting import spans
 
@@ -19,12 +20,27 @@ BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays c
 ERA = 10**12  # entries; a log that was set back goes on in the next era, so no number comes twice
 _NAME = pa.dictionary(pa.int32(), pa.string())
 EVENTS = pa.schema(
-    {"entry": pa.int64(), "user": _NAME, "item": _NAME, "type": _NAME}
-    | {"weight": pa.float64(), "time": pa.float64(), "effect": pa.int8()}
+    {
+        "entry": pa.int64(),
+        "user": _NAME,
+        "item": _NAME,
+        "type": _NAME,
+        "weight": pa.float64(),
+        "time": pa.float64(),
+        "effect": pa.int8(),
+        "context": _NAME,  # a JSON object of texts, or null
+        "by_token": pa.bool_(),
+    }
 )
-# A row holds all of an item's changes so far, with the attributes as JSON.
+# A row holds all of an item's changes so far.
 ITEMS = pa.schema(
-    {"entry": pa.int64(), "item": pa.string(), "hidden": pa.bool_(), "attributes": pa.string()}
+    {
+        "entry": pa.int64(),
+        "item": pa.string(),
+        "hidden": pa.bool_(),
+        "attributes": pa.string(),  # a JSON object
+        "times": pa.string(),  # one of when each attribute was set; older logs did not keep that
+    }
 )
 # `empty_table` would import pandas.
 _NO_ITEMS = pa.Table.from_arrays([pa.nulls(0, kind) for kind in ITEMS.types], schema=ITEMS)
@@ -37,10 +53,12 @@ class Event:
     weight: float = 1.0
     type: str | None = None
     time: float | None = None  # seconds since 1970; None is now
-    id: str | None = None  # the event log stores an id once
+    id: str | None = None  # the event log stores an id once for a user, item and type
     effect: Effect = Effect.LIKE
     value: float | None = None  # this and the next are for experiments, and no model reads them
     request_id: str | None = None
+    context: Mapping[str, str] = field(default_factory=dict, hash=False)  # such as the device
+    by_token: bool = False  # the user sent it, so it is no evidence that the item exists
 
 
 @dataclass(frozen=True)
@@ -93,6 +111,8 @@ class EventBlock:
     table: pa.RecordBatch  # of `EVENTS`
     users: Rows
     last: int  # no entry is later
+    # By key, the keyed hash of each id in the dictionary of the column `user`, which `where` keeps.
+    _digests: dict[str, pa.Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: pa.RecordBatch) -> "EventBlock":
@@ -103,6 +123,18 @@ class EventBlock:
     @cached_property
     def latest(self) -> float:
         return float(np.max(self.table["time"], initial=-np.inf))
+
+    def users_in(self, deleted: Deletions) -> list[str]:
+        """The ids of these deleted users, if it has had events of theirs."""
+        ids = self.table["user"].dictionary
+        wanted = pa.array([deletion.digest for deletion in deleted.rows], pa.string())
+        found = []
+        for key in deleted.keys:
+            if key not in self._digests:
+                digests = [keyed_hash(key, user) for user in ids.to_pylist()]
+                self._digests[key] = pa.array(digests, pa.string())
+            found += ids.filter(pc.is_in(self._digests[key], wanted)).to_pylist()
+        return found
 
     def where(self, keep: Mask) -> "EventBlock":
         if keep.all():
@@ -118,15 +150,16 @@ class Updates:
     until: Watermark = START
     events: tuple[EventBlock, ...] = ()
     items: pa.Table = field(default_factory=lambda: _NO_ITEMS)
-    deleted: Mapping[str, int] = field(default_factory=dict)  # each one's entry
+    deleted: Deletions = field(default_factory=Deletions)
 
     def plus(self, later: "Updates") -> "Updates":
         """With what followed. A deletion erases the user's earlier events."""
         if later.until == self.until:
             return self
-        blocks, items = list(self.events), self.items
+        blocks = list(self.events)
+        items = self.items
         if later.deleted:
-            gone = hashes(later.deleted)
+            gone = self.hashes_of(later.deleted)
             blocks = [block.where(~np.isin(block.users, gone)) for block in blocks]
         for block in later.events:
             while blocks and len(blocks[-1].users) < min(2 * len(block.users), BLOCK // 2):
@@ -135,8 +168,13 @@ class Updates:
         if len(later.items):
             kept = items.filter(pc.invert(pc.is_in(items["item"], later.items["item"])))
             items = pa.concat_tables([kept, later.items]).combine_chunks()
-        deleted = {**self.deleted, **later.deleted} if later.deleted else self.deleted
+        deleted = self.deleted.plus(later.deleted)
         return Updates(self.after, later.until, tuple(blocks), items, deleted)
+
+    def hashes_of(self, deleted: Deletions) -> Rows:
+        """The `hashes` of those deleted users who have events here."""
+        blocks = self.events if deleted else ()
+        return hashes({user for block in blocks for user in block.users_in(deleted)})
 
     def covers(self, mark: Watermark) -> bool:
         """Whether it has all that a version trained up to there lacks."""
@@ -151,14 +189,16 @@ class Updates:
             self,
             after=entry,
             events=tuple(block for block in blocks if len(block.users)),
-            deleted={user: when for user, when in self.deleted.items() if when > entry},
+            deleted=self.deleted.since(entry),
         )
 
     def events_of(self, users: Rows) -> tuple[Rows, pa.RecordBatch] | None:
         """The events of the users with these hashes, and the place of each one's user."""
-        places, tables = [], []
+        places = []
+        tables = []
         for block in self.events:
-            starts, ends = block.users.searchsorted(users), block.users.searchsorted(users, "right")
+            starts = block.users.searchsorted(users)
+            ends = block.users.searchsorted(users, "right")
             if (starts < ends).any():
                 places.append(np.arange(len(users)).repeat(ends - starts))
                 tables.append(block.table.take(spans(starts, ends)).cast(_PLAIN_EVENTS))

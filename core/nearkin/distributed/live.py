@@ -26,9 +26,10 @@ def load_live(
     if len(set(ranks.gather(stored.identity(version)))) > 1:
         raise InputError("The ranks have different stores. Give them one, such as a bucket.")
     own = model.updates
-    after, until, tables, items, deleted = ranks.agreed(
-        (own.after, (*own.until,), [b.table for b in own.events], own.items, {**own.deleted})
+    after, until, tables, items = ranks.agreed(
+        (own.after, (*own.until,), [b.table for b in own.events], own.items)
     )
+    deleted = own.deleted.shared(ranks)
     events = tuple(map(EventBlock.of, tables))  # an id's hash differs among processes
     return replace(
         model, updates=Updates(after, Watermark(*until), events, items, deleted)

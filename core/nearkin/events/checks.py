@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeGuard
 
 from nearkin.data.catalog import Catalog
@@ -14,6 +14,8 @@ LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 100
 MOST_VALUES = 1000
 LONGEST_VECTOR = 4096
+MOST_CONTEXTS = 16  # entries in an event's context
+LONGEST_CONTEXT = 256  # characters of a name or a value there
 HEAVIEST = 1e12  # sums of weights, and a vector's length, must stay finite in float32
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -32,6 +34,7 @@ def check_events(events: Sequence[Event]) -> None:
         _check_text(f"{field}.type", event.type or "", LONGEST_ID)
         _check_text(f"{field}.id", event.id or "", LONGEST_ID)
         _check_text(f"{field}.request_id", event.request_id or "", LONGEST_ID)
+        _check_context(f"{field}.context", event.context)
         if not abs(event.value or 0) <= HEAVIEST:
             raise InputError(f"{field}.value must be within ±{HEAVIEST:g}; got {event.value}.")
         if not 0 < event.weight <= HEAVIEST:
@@ -76,6 +79,15 @@ def check_kinds(changes: Sequence[ItemChange], catalog: Catalog) -> None:
 def check_count(field: str, count: int, most: int) -> None:
     if count > most:
         raise InputError(f"{field} has {count:,} entries, and the limit is {most:,}. Send fewer.")
+
+
+def _check_context(field: str, context: Mapping[str, str]) -> None:
+    check_count(field, len(context), MOST_CONTEXTS)
+    for name, value in context.items():
+        if not name:
+            raise InputError(f"A name in {field} is empty. Give one, such as device.")
+        _check_text(f"A name in {field}", name, LONGEST_CONTEXT)
+        _check_text(f"{field}.{name}", value, LONGEST_CONTEXT)
 
 
 def _is_number(value: Value) -> bool:

@@ -11,6 +11,7 @@ from nearkin.events.postgres import Postgres
 from nearkin.events.sqlite import Sqlite
 
 SQLITE_URL = "sqlite:///"
+_SECONDS_OF_IDLENESS = 5
 
 
 class Database:
@@ -19,7 +20,8 @@ class Database:
     def __init__(self, store: Path | None, url: str | None = None) -> None:
         """`store` is its folder, which a bucket lacks."""
         self._kind = _kind(store, url)
-        self.name, self.close = self._kind.name, self._kind.close
+        self.name = self._kind.name
+        self.close = self._kind.close
         self.insert = self._kind.insert  # one that can say what to do on a conflict
         self.scrub = self._kind.scrub
 
@@ -29,15 +31,24 @@ class Database:
             return self._kind.exists()
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        """What is done inside is durable once it ends, or else not done at all."""
-        with self.explaining(), self._kind.transaction() as connection:
+    def transaction(self, idleness: int = _SECONDS_OF_IDLENESS) -> Iterator[sa.Connection]:
+        """What is written inside is durable once it ends, or else not done at all.
+
+        Other writers wait for it, so PostgreSQL ends one that is silent for `idleness` seconds.
+        """
+        with self.explaining(), self._kind.writing(idleness) as connection:
+            yield connection
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """For reads alone. It waits for no writer, and no writer for it."""
+        with self.explaining(), self._kind.reading() as connection:
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
-        """A transaction whose reads all see the same moment."""
-        with self.transaction() as connection:
+        """For reads that all see the same moment."""
+        with self.reading() as connection:
             connection.exec_driver_sql(self._kind.SNAPSHOT)
             yield connection
 

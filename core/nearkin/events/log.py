@@ -1,15 +1,16 @@
 """One model's events, item changes and deleted users."""
 
+import json
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
 
+from nearkin.data.deletions import Deletions
 from nearkin.data.updates import (
     EVENTS,
     ITEMS,
@@ -21,22 +22,36 @@ from nearkin.data.updates import (
     Updates,
     Watermark,
 )
-from nearkin.events import checks, statements, tables
+from nearkin.data.weighting import Weighting
+from nearkin.events import checks, erasure, pruning, statements, tables
 from nearkin.events.database import Database
 
-_IDS_PER_QUERY = 5000
-_LAST_ENTRY = 2**63 - 1
 _ROWS_AT_ONCE = 8192
-_PAUSE = 0.1  # seconds; a writer that waits for SQLite's lock looks this often
 _TICK = 1e-6  # seconds between the events of one call that have no time, to keep their order
+
+
+class Head(NamedTuple):
+    """Where a model's log ends, and whose it is."""
+
+    log: str = ""
+    entry: int = 0
+    claim: str = ""
+    store: str = ""
+
+    @property
+    def mark(self) -> Watermark:
+        return Watermark(self.log, self.entry)
+
+
+NO_HEAD = Head()
 
 
 class Owner:
     """Knows which log a model has, and how far that had come. This one takes any log."""
 
-    def check(self, read_head: Callable[[], Watermark]) -> tuple[Watermark, Watermark]:
+    def check(self, read_head: Callable[[], Head]) -> tuple[Watermark, Watermark]:
         """The log's end, and the furthest that it is known to have been. Refuses another log."""
-        return read_head(), START
+        return read_head().mark, START
 
     def note(self, head: Watermark) -> None:
         """The log has come this far. No transaction is open."""
@@ -51,10 +66,15 @@ class EventLog:
     owner: Owner = field(default_factory=Owner)
 
     def record(self, events: Sequence[Event]) -> int:
-        """Store the events whose ids are new, and return how many those were."""
+        """Store the events that are new, and return how many those were.
+
+        An event is not new if one with its id, user, item and type is stored, or if it happened
+        before its user was deleted.
+        """
         checks.check_events(events)
         with self._writing(len(events)) as (connection, entries):
-            fresh = list(self._without_repeats(connection, events))
+            fresh = erasure.without_erased(connection, self.model, events)
+            fresh = self._without_duplicates(connection, fresh)
             rows = [
                 {
                     "model": self.model,
@@ -68,6 +88,8 @@ class EventLog:
                     "effect": int(event.effect) or None,
                     "value": event.value,
                     "request_id": event.request_id or None,
+                    "context": _context_as_json(event),
+                    "by_token": event.by_token or None,
                 }
                 for entry, event, when in zip(entries, fresh, _times(fresh), strict=False)
             ]
@@ -78,8 +100,9 @@ class EventLog:
     def upsert(self, changes: Sequence[ItemChange]) -> None:
         checks.check_changes(changes)
         with self._writing(len(changes)) as (connection, entries):
+            now = time.time()
             rows: dict[str, dict[str, Any]] = {}
-            for some in self._in_parts([change.item for change in changes]):
+            for some in statements.in_parts(self.model, [change.item for change in changes]):
                 found = connection.execute(statements.FIND_ITEMS, some)
                 rows |= {row.item_id: row._asdict() for row in found}
                 connection.execute(statements.DROP_ITEMS, some)
@@ -87,22 +110,19 @@ class EventLog:
                 row = rows.setdefault(change.item, {"attributes": {}, "hidden": False})
                 row |= {"model": self.model, "entry": entry, "item_id": change.item}
                 row["attributes"] |= change.attributes
+                row["times"] = (row.get("times") or {}) | dict.fromkeys(change.attributes, now)
                 if change.hidden is not None:
                     row["hidden"] = change.hidden
             if rows:
                 connection.execute(statements.ADD_ITEMS, list(rows.values()))
 
     def delete_user(self, user: str) -> int:
-        """Erase a user's events and lists, and count the events. The id is kept, as deleted."""
+        """Erase a user's events and lists, and count the events. A keyed hash of the id is kept."""
         checks.check_id("user", user)
-        events = tables.events
         with self._writing(1) as (connection, [entry]):
-            deletion = {"model": self.model, "entry": entry, "user_id": user}
-            connection.execute(tables.deletions.insert(), deletion)
-            theirs = events.delete().where(events.c.model == self.model, events.c.user_id == user)
-            erased = connection.execute(theirs).rowcount
-            lists = tables.shown.c.model == self.model, tables.shown.c.user_id == user
-            connection.execute(tables.shown.delete().where(*lists))
+            deletion = erasure.new_deletion(connection, self.model, user, entry)
+            erasure.add_deletions(connection, self.model, [deletion])
+            erased = erasure.erase_user(connection, self.model, user, deletion.key)
         self.database.scrub()
         return erased
 
@@ -114,64 +134,49 @@ class EventLog:
         with self._reading() as (connection, head):
             if connection is None:
                 return {}
-            deleted = self._deletions(connection, after.place_in(head.log), head.entry)
+            deleted = erasure.read_deletions(connection, self.model, after.place_in(head.log))
         if not deleted:
             return {}
-        now = time.time()  # this format keeps no time
-        return {user: now for user in users if user in deleted}
+        found = (user for user in users if user in deleted)
+        return {user: min(deletion.time for deletion in deleted.of(user)) for user in found}
 
-    def drop_events(
-        self, before: float, until: Watermark, types: Sequence[str] = ()
-    ) -> tuple[int, int]:
-        """Erase the likes dated before a time, up to a place. How many went, and how many stay.
+    def drop_events(self, before: float, until: Watermark, weighting: Weighting) -> tuple[int, int]:
+        """Erase the events dated before a time, up to a place. How many went, and how many stay.
 
-        Events of these `types` are no likes.
+        `weighting` tells which types are dislikes and undos, which are kept.
         """
-        stored, dropped = tables.events.c, 0
-        is_like = stored.effect.is_(None) & sa.func.coalesce(stored.type, "").not_in(types)
-        old = stored.model == self.model, stored.time < before, is_like
         with self._reading() as (connection, head):
             if connection is None:
                 return 0, 0
-            after, last = 0, until.place_in(head.log)
-            later = sa.select(sa.func.count()).where(*old, stored.entry > last)
-            spared = connection.execute(later).scalar_one()
-        while after < last:  # a little at a time, so that writers get their turn
-            with self.database.transaction() as connection:
-                those = *old, stored.entry > after
-                some = sa.select(stored.entry).where(*those, stored.entry <= last)
-                some = some.order_by(stored.entry).offset(_ROWS_AT_ONCE).limit(1)
-                after = connection.scalar(some) or last
-                erase = tables.events.delete().where(*those, stored.entry <= after)
-                dropped += connection.execute(erase).rowcount
-            time.sleep(_PAUSE * (after < last))
-        self.database.scrub()
-        return dropped, spared
+        last = until.place_in(head.log)
+        return pruning.drop_old_events(self.database, self.model, before, last, weighting)
 
     def require(self) -> None:
         """Refuse a log that is not the model's."""
         with self._reading():
             pass
 
-    def identity(self) -> str:
-        """Which tells this log from any other. A log that is empty gets one now."""
+    def head(self) -> Head:
+        """A log that is empty gets its identity now."""
         with self._writing(0) as (connection, _):
-            return self._head(connection).log
+            return self._head(connection)
 
     def after_training(self, mark: Watermark, read: Updates = NOTHING) -> Updates:
         """What a version trained up to `mark` lacks. What was `read` before is not read again."""
         if read.until.log:
             later = self.since(read.until)
-            if read.until.leads_to(later.until) and (read := read.plus(later)).covers(mark):
-                place = mark.place_in(read.until.log)
-                return read if read.after == place else read.since(place)
+            if read.until.leads_to(later.until):
+                read = read.plus(later)
+                if read.covers(mark):
+                    place = mark.place_in(read.until.log)
+                    return read if read.after == place else read.since(place)
         return self.since(mark, every_item=True)
 
     @contextmanager
-    def holding_deletions(self, after: int) -> Iterator[tuple[sa.Connection, dict[str, int]]]:
-        """A transaction that no deletion overlaps, and the entries of those after a place."""
+    def holding_deletions(self, after: int) -> Iterator[tuple[sa.Connection, Deletions]]:
+        """A transaction that no deletion overlaps, and those after a place."""
         with self._writing(0) as (connection, _):
-            yield connection, self._deletions(connection, after, _LAST_ENTRY)
+            yield connection, erasure.read_deletions(connection, self.model, after)
 
     def since(
         self, mark: Watermark = START, *, every_item: bool = False, ids: bool = False
@@ -189,10 +194,10 @@ class EventLog:
             after = mark.place_in(head.log)
             events = tuple(self._blocks(connection, after, head.entry, ids))
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
-            wanted = self._between(0 if every_item else after, _LAST_ENTRY)
+            wanted = self._between(0 if every_item else after, statements.LAST_ENTRY)
             changes = connection.execute(statements.CHANGES, wanted).all()
             items = pa.Table.from_batches([_batch(changes, ITEMS)])
-            deleted = self._deletions(connection, after, head.entry)
+            deleted = erasure.read_deletions(connection, self.model, after, head.entry)
             return Updates(after, head, events, items, deleted)
 
     def count_since(self, mark: Watermark) -> tuple[int, Watermark]:
@@ -210,7 +215,7 @@ class EventLog:
         if not self._exists():
             yield None, START
             return
-        with self.database.transaction() as connection:
+        with self.database.reading() as connection:
             head, _ = self.owner.check(lambda: self._head(connection))
             yield connection, head
         self.owner.note(head)
@@ -230,30 +235,39 @@ class EventLog:
     def _lock_head(self, connection: sa.Connection) -> None:
         if not connection.execute(statements.LOCK_HEAD, {"name": self.model}).rowcount:
             first = self.database.insert(tables.heads).on_conflict_do_nothing()
-            connection.execute(first, {"model": self.model, "log": uuid.uuid4().hex, "entry": 0})
+            identities = {"log": tables.new_identity(), "claim": tables.new_identity()}
+            connection.execute(first, {"model": self.model, "entry": 0, **identities})
             connection.execute(statements.LOCK_HEAD, {"name": self.model})
 
     def _exists(self) -> bool:
         """Its absence is refused if the model has had a log."""
-        if not (exists := self.database.exists):
-            self.owner.check(lambda: START)
+        exists = self.database.exists
+        if not exists:
+            self.owner.check(lambda: NO_HEAD)
         return exists
 
-    def _head(self, connection: sa.Connection) -> Watermark:
+    def _head(self, connection: sa.Connection) -> Head:
         row = connection.execute(statements.HEAD, {"name": self.model}).first()
-        return START if row is None else Watermark(*row)
+        if row is None:
+            return NO_HEAD
+        return Head(row.log, row.entry, row.claim or "", row.store or "")
 
-    def _without_repeats(
-        self, connection: sa.Connection, events: Sequence[Event]
-    ) -> Iterator[Event]:
-        taken: set[str] = set()
-        for some in self._in_parts([event.id for event in events if event.id]):
-            taken.update(connection.scalars(statements.TAKEN_IDS, some))
+    def _without_duplicates(self, connection: sa.Connection, events: list[Event]) -> list[Event]:
+        """An id alone is not enough: the lines of an order may share its number."""
+        with_ids = [event for event in events if event.id]
+        items = list({event.item for event in with_ids})
+        taken = set()
+        for some in statements.in_parts(self.model, list({str(event.id) for event in with_ids})):
+            for row in connection.execute(statements.FIND_EVENTS, some | {"items": items}):
+                taken.add(_identity(*row))
+        fresh = []
         for event in events:
-            if event.id not in taken:
-                yield event
+            identity = _identity(event.id, event.user, event.item, event.type)
+            if identity not in taken:
+                fresh.append(event)
             if event.id:
-                taken.add(event.id)
+                taken.add(identity)
+        return fresh
 
     def _blocks(
         self, connection: sa.Connection, after: int, until: int, ids: bool
@@ -265,19 +279,21 @@ class EventLog:
                 parts = [_batch(rows, schema) for rows in result.partitions(_ROWS_AT_ONCE)]
             if not parts:
                 return
-            yield (block := EventBlock.of(pa.concat_batches(parts)))
+            block = EventBlock.of(pa.concat_batches(parts))
+            yield block
             after = block.last
-
-    def _deletions(self, connection: sa.Connection, after: int, until: int) -> dict[str, int]:
-        found = connection.execute(statements.DELETIONS, self._between(after, until))
-        return {row.user_id: row.entry for row in found}
 
     def _between(self, after: int, until: int) -> dict[str, Any]:
         return {"name": self.model, "after": after, "until": until}
 
-    def _in_parts(self, ids: list[str]) -> Iterator[dict[str, Any]]:
-        for start in range(0, len(ids), _IDS_PER_QUERY):
-            yield {"name": self.model, "ids": ids[start : start + _IDS_PER_QUERY]}
+
+def _identity(event_id: str | None, user: str, item: str, kind: str | None) -> tuple[object, ...]:
+    return event_id, user, item, (kind or "").lower()
+
+
+def _context_as_json(event: Event) -> str | None:
+    """Sorted, so that equal contexts are one text, which readers hold once."""
+    return json.dumps(dict(event.context), sort_keys=True) if event.context else None
 
 
 def _times(events: Sequence[Event]) -> list[float]:

@@ -33,8 +33,9 @@ def merged(
     ranks = data.ranks
     if data.marks is not None:
         data = replace(data.plus(data.marks), marks=None)
-    if deleted := ranks.agreed(list(updates.deleted)):
-        gone = Vocabulary.encode(deleted)[0].rows(data.users) >= 0
+    deleted = updates.deleted.shared(ranks)
+    if deleted:
+        gone = deleted.among(data.users.ids.to_pylist())
         data = data.select(~gone[data.user])
     if ranks.agreed(bool(updates.events)):
         data = data.aligned()

@@ -7,10 +7,19 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from nearkin.errors import InputError, StoreError
-from nearkin.events import tables
+from nearkin.events import migration
 
-_PATIENCE = {"connect_timeout": "5", "tcp_user_timeout": "5000"}
+_PATIENCE = {
+    "connect_timeout": "5",
+    "tcp_user_timeout": "5000",
+    # A client that awaits an answer sends nothing, so only keepalives find a server that is gone.
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+}
 _LOCK_TIMEOUT = "SET LOCAL lock_timeout = '3s'"
+_IDLE_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '{}s'"
+_SECONDS_OF_IDLENESS_IN_A_MIGRATION = 60
 _SCHEMA_LOCK = int.from_bytes(b"nearkin")
 _UNTRANSLATABLE = "22P05"
 
@@ -20,14 +29,22 @@ class Postgres:
     insert = staticmethod(postgresql.insert)
 
     def __init__(self, url: str) -> None:
-        self._engine, self._has_tables = _engine(url), False
+        self._engine = _engine(url)
+        self._has_tables = False
         self.name = str(self._engine.url.set(query={}))  # without the password
 
     def exists(self) -> bool:
         return True
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
+    def writing(self, idleness: int) -> Iterator[sa.Connection]:
+        """A replica that freezes in here would otherwise hold its locks until TCP gives up."""
+        with self.reading() as connection:
+            connection.exec_driver_sql(_IDLE_TIMEOUT.format(idleness))
+            yield connection
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
         if not self._has_tables:
             self._prepare()
         with self._engine.begin() as connection:
@@ -56,9 +73,10 @@ class Postgres:
     def _prepare(self) -> None:
         with self._engine.begin() as connection:
             connection.exec_driver_sql(_LOCK_TIMEOUT)
-            if not tables.exist(connection, self.name):
+            connection.exec_driver_sql(_IDLE_TIMEOUT.format(_SECONDS_OF_IDLENESS_IN_A_MIGRATION))
+            if not migration.is_current(connection, self.name):
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
-                tables.create(connection, self.name)
+                migration.migrate(connection, self.name)
         self._has_tables = True
 
 

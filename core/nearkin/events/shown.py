@@ -44,8 +44,8 @@ class ShownLog:
         """
         model, earliest = self.events.model, min((one.entry for one in lists), default=2**62)
         with self.events.holding_deletions(earliest) as (connection, deleted):
-            kept = (one for one in lists if deleted.get(one.user, 0) <= one.entry)
-            rows = [(model, *one[:-2], _as_lines(one.items)) for one in kept]
+            kept = (one for one in lists if deleted.last_entry(one.user) <= one.entry)
+            rows = [(model, *one[:-2], _as_lines(one.items), None) for one in kept]
             _insert(connection, tables.shown, rows)
             counts = [(model, request_id(time.time()), *key, n) for key, n in dropped.items()]
             _insert(connection, tables.dropped, counts)

@@ -1,5 +1,6 @@
 """The log in an SQLite file, which may be replaced while it is open, or lie on a full disk."""
 
+import errno
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -9,13 +10,14 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from sqlalchemy.dialects import sqlite
 
 from nearkin.errors import StoreError, UnavailableError
-from nearkin.events import tables
+from nearkin.events import migration
 
 _SECONDS_FOR_A_LOCK = 5
+_SECONDS_BETWEEN_TRIES = 0.002  # for another process's lock
 _SECONDS_FOR_READERS = 0.2  # writers wait meanwhile
 _UNWRITABLE = "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY"
 _DAMAGED = "SQLITE_CORRUPT", "SQLITE_NOTADB"
@@ -33,7 +35,11 @@ class Sqlite:
     insert = staticmethod(sqlite.insert)
 
     def __init__(self, file: Path) -> None:
-        self._file, self._wal, self.name = file, Path(f"{file}-wal"), str(file)
+        self.name = str(file)
+        self._file = file
+        self._wal = Path(f"{file}-wal")
+        self._lock_file = Path(f"{file}.lock")
+        self._writing = threading.Lock()
         self._engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.QueuePool, hide_parameters=True
         )
@@ -45,11 +51,17 @@ class Sqlite:
         return _inode(self._file) is not None
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
+    def writing(self, idleness: int) -> Iterator[sa.Connection]:
+        """`idleness` is not enforced: writers share a machine, which frees a dead one's lock."""
+        with self._connection() as connection, self._alone(_SECONDS_FOR_A_LOCK), connection.begin():
+            yield connection
+        self._scrub_if_owed()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
         with self._connection() as connection, connection.begin():
             yield connection
-        if self._owed.exists():
-            self.scrub(patience=0)
+        self._scrub_if_owed()
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -66,28 +78,58 @@ class Sqlite:
                     file.write(bytes(1 << 16))
             raise
 
-    def scrub(self, patience: float = _SECONDS_FOR_READERS) -> None:
+    def scrub(self) -> None:
         """Leave no copy of deleted rows. If a reader hinders that, each transaction tries again."""
         with suppress(OSError):
-            self._owed.unlink(missing_ok=True)
-            is_busy = True
-            with suppress(sqlite3.Error), closing(self._connect("mode=rw", patience)) as connection:
-                is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            if is_busy:
-                self._owed.touch()
+            self._owed.touch()
+        self._checkpoint(_SECONDS_FOR_A_LOCK, _SECONDS_FOR_READERS)
 
     def close(self) -> None:
         self._open = None
         self._engine.dispose()
+
+    def _scrub_if_owed(self) -> None:
+        if self._owed.exists():
+            self._checkpoint(0, 0)
+
+    def _checkpoint(self, seconds_for_writers: float, seconds_for_readers: float) -> None:
+        with (
+            suppress(OSError, sqlite3.Error),
+            self._alone(seconds_for_writers),
+            closing(self._connect("mode=rw", seconds_for_readers)) as connection,
+        ):
+            is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            if not is_busy:
+                self._owed.unlink(missing_ok=True)
+
+    @contextmanager
+    def _alone(self, patience: float) -> Iterator[None]:
+        """Writes and checkpoints take turns, among threads and among processes.
+
+        Before 3.51.3, SQLite can corrupt a database if one connection writes while another makes
+        a checkpoint. Its automatic checkpoints are part of a commit, so they happen in here too.
+        """
+        locked = TimeoutError(errno.ETIMEDOUT, "database is locked")
+        if not self._writing.acquire(timeout=patience):
+            raise locked
+        try:
+            with FileLock(self._lock_file).acquire(patience, _SECONDS_BETWEEN_TRIES):
+                yield
+        except Timeout:
+            raise locked from None
+        finally:
+            self._writing.release()
 
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
         """One to the files that have the log's name now, and still have it at the end."""
         try:
             with self._opening:
-                if (found := self._files()) != self._open:
+                found = self._files()
+                if found != self._open:
                     self._reopen(found)
-                files, connection = self._open, self._engine.connect()
+                files = self._open
+                connection = self._engine.connect()
         except (sa.exc.DBAPIError, OSError) as error:
             if not (self.exists() and (isinstance(error, OSError) or _is(error, _UNWRITABLE))):
                 raise
@@ -107,7 +149,7 @@ class Sqlite:
         )
         changed = self._file.stat().st_mtime_ns
         with engine.connect() as connection:
-            tables.pretend(connection, self.name)
+            migration.pretend(connection, self.name)
             connection.rollback()
             yield connection
         self._require(self._file.stat().st_mtime_ns == changed)
@@ -124,13 +166,14 @@ class Sqlite:
         with self._engine.connect() as connection:
             run = connection.exec_driver_sql
             has_wal = run("PRAGMA journal_mode").scalar() == "wal"
-            if not (tables.exist(connection, self.name) and has_wal):
-                with FileLock(f"{self._file}.lock"):
+            if not (migration.is_current(connection, self.name) and has_wal):
+                with FileLock(self._lock_file):
                     run("BEGIN IMMEDIATE")
-                    tables.create(connection, self.name)
+                    migration.migrate(connection, self.name)
                     connection.commit()
                     run("PRAGMA journal_mode = WAL")
                     run("PRAGMA schema_version")  # a read opens the write-ahead log
+                    self._owed.touch()  # an older format's pages may hold deleted ids
             self._open = self._files()
 
     def _connect(

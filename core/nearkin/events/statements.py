@@ -3,12 +3,22 @@
 All take the model's `name`.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
 
 from nearkin.data.updates import BLOCK
-from nearkin.events.tables import deletions, events, heads, items
+from nearkin.events.tables import deletions, events, hash_keys, heads, items, tombstones
+
+LAST_ENTRY = 2**63 - 1
+_IDS_PER_QUERY = 5000
+
+
+def in_parts(model: str, ids: list[str]) -> Iterator[dict[str, Any]]:
+    """The parameters of a statement that looks up ids, a few at a time."""
+    for start in range(0, len(ids), _IDS_PER_QUERY):
+        yield {"name": model, "ids": ids[start : start + _IDS_PER_QUERY]}
 
 
 def _own(table: sa.Table) -> sa.ColumnElement[bool]:
@@ -26,22 +36,38 @@ def _between(table: sa.Table, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]
     return sa.select(entry, *columns).where(*wanted).order_by(entry)
 
 
-HEAD = sa.select(heads.c.log, heads.c.entry).where(_own(heads))
+HEAD = sa.select(*heads.c["log", "entry", "claim", "store"]).where(_own(heads))
 LOCK_HEAD = heads.update().where(_own(heads)).values(entry=heads.c.entry)
 MOVE_HEAD = heads.update().where(_own(heads)).values(entry=sa.bindparam("last"))
 
 ADD_EVENTS = events.insert()
-TAKEN_IDS = sa.select(events.c.event_id).where(_among(events.c.event_id))
+FIND_EVENTS = sa.select(*events.c["event_id", "user_id", "item_id", "type"]).where(
+    _among(events.c.event_id), events.c.item_id.in_(sa.bindparam("items", expanding=True))
+)
 EVENTS = _between(
     events,
     *events.c["user_id", "item_id", "type", "weight", "time"],
     sa.func.coalesce(events.c.effect, 0),
+    events.c.context,
+    sa.func.coalesce(events.c.by_token, sa.false()),
 ).limit(BLOCK)
 EVENTS_WITH_IDS = EVENTS.add_columns(events.c.event_id)
 
 ADD_ITEMS = items.insert()
 FIND_ITEMS = items.select().where(_among(items.c.item_id))
 DROP_ITEMS = items.delete().where(_among(items.c.item_id))
-CHANGES = _between(items, items.c.item_id, items.c.hidden, sa.cast(items.c.attributes, sa.Text))
+CHANGES = _between(
+    items,
+    *items.c["item_id", "hidden"],
+    sa.cast(items.c.attributes, sa.Text),
+    sa.cast(items.c.times, sa.Text),
+)
 
-DELETIONS = _between(deletions, deletions.c.user_id)
+_DELETION = deletions.c["user_id", "hash_key", "time"]
+DELETIONS = _between(deletions, *_DELETION)
+FIND_DELETIONS = sa.select(deletions.c.entry, *_DELETION).where(_among(deletions.c.user_id))
+HASH_KEYS = sa.select(hash_keys.c.hash_key).where(_own(hash_keys))
+FIND_TOMBSTONES = sa.select(tombstones.c.digest).where(_among(tombstones.c.digest))
+ADD_TOMBSTONES = sa.text(
+    f"INSERT INTO {tombstones.name} VALUES (:model, :digest) ON CONFLICT DO NOTHING"
+)

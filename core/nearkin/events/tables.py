@@ -1,14 +1,18 @@
 """The log's tables. Each entry of a model has a number, and they commit in that order.
 
-A format only adds tables, and columns that may be null. `create` brings an older log up to date.
+A new column comes last, and may be null. `migration` brings an older log up to date.
 """
+
+import uuid
 
 import sqlalchemy as sa
 
-from nearkin.errors import StoreError
-
-FORMAT = 2
+FORMAT = 3
 metadata = sa.MetaData()
+
+
+def new_identity() -> str:
+    return uuid.uuid4().hex
 
 
 def _entries(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
@@ -29,6 +33,8 @@ heads = sa.Table(
     sa.Column("model", sa.Text, primary_key=True),
     sa.Column("log", sa.Text, nullable=False),  # tells these entries' numbers from another log's
     sa.Column("entry", sa.BigInteger, nullable=False),  # the last number given out
+    sa.Column("claim", sa.Text),  # random; the store that owns the log holds the same
+    sa.Column("store", sa.Text),  # where that store was; null until one has claimed the log
 )
 
 events = _entries(
@@ -42,7 +48,9 @@ events = _entries(
     sa.Column("effect", sa.SmallInteger),  # null for a like
     sa.Column("value", sa.Double),
     sa.Column("request_id", sa.Text),
-    sa.UniqueConstraint("model", "event_id"),
+    sa.Column("context", sa.Text),  # a JSON object of texts
+    sa.Column("by_token", sa.Boolean),  # null unless a user's token sent it
+    sa.Index("nearkin_events_by_id", "model", "event_id"),
     sa.Index("nearkin_events_by_user", "model", "user_id"),
 )
 
@@ -52,10 +60,33 @@ items = _entries(
     sa.Column("item_id", sa.Text, nullable=False),
     sa.Column("attributes", sa.JSON, nullable=False),
     sa.Column("hidden", sa.Boolean, nullable=False),
+    sa.Column("times", sa.JSON),  # when each attribute was last set
     sa.UniqueConstraint("model", "item_id"),
 )
 
-deletions = _entries("nearkin_deletions", sa.Column("user_id", sa.Text, nullable=False))
+deletions = _entries(
+    "nearkin_deletions",
+    sa.Column("user_id", sa.Text, nullable=False),  # its keyed hash; without a key, the id itself
+    sa.Column("hash_key", sa.Text),
+    sa.Column("time", sa.Double),
+    sa.Index("nearkin_deletions_by_user", "model", "user_id"),
+)
+
+# The keys of a model's deletions, which a write can read without going through all of those.
+hash_keys = sa.Table(
+    "nearkin_hash_keys",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("hash_key", sa.Text, primary_key=True),
+)
+
+# A keyed hash of the user and the event id of each event that a deletion erased.
+tombstones = sa.Table(
+    "nearkin_tombstones",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),
+)
 
 
 def _of_experiments(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
@@ -70,50 +101,9 @@ shown = _of_experiments(
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("item_ids", sa.Text, nullable=False),  # one a line
+    sa.Column("visitor_id", sa.Text),  # where a request had both
     sa.Index("nearkin_shown_by_user", "model", "user_id", "time"),
+    sa.Index("nearkin_shown_by_visitor", "model", "visitor_id"),
 )
 
 dropped = _of_experiments("nearkin_dropped", sa.Column("lists", sa.Integer, nullable=False))
-
-
-def exist(connection: sa.Connection, name: str) -> bool:
-    """In the present format. It writes nothing, and refuses a newer one. `name` is the log's."""
-    if not sa.inspect(connection).has_table(formats.name):
-        return False
-    found = connection.scalar(sa.select(sa.func.max(formats.c.format)))
-    if found is not None and found > FORMAT:
-        raise StoreError(
-            f"The event log {name} has format {found}, and this nearkin reads up to {FORMAT}. "
-            "Upgrade nearkin."
-        )
-    return bool(found == FORMAT)
-
-
-def create(connection: sa.Connection, name: str) -> None:
-    """To be called under a lock."""
-    if not exist(connection, name):
-        metadata.create_all(connection)
-        for table in metadata.sorted_tables:
-            for column in _lacking(connection, table):
-                added = sa.schema.CreateColumn(column).compile(connection)
-                connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {added}")
-        connection.execute(formats.insert().values(format=FORMAT))
-
-
-def pretend(connection: sa.Connection, name: str) -> None:
-    """Make an older SQLite log, which cannot be written, read as one of the present format."""
-    if exist(connection, name):
-        return
-    connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
-    for table in metadata.sorted_tables:
-        if lacking := _lacking(connection, table):
-            nulls = ", ".join(f"NULL AS {column.name}" for column in lacking)
-            is_whole = len(lacking) == len(table.c)
-            rows = f"{nulls} LIMIT 0" if is_whole else f"*, {nulls} FROM main.{table.name}"
-            connection.exec_driver_sql(f"CREATE TEMP VIEW {table.name} AS SELECT {rows}")
-
-
-def _lacking(connection: sa.Connection, table: sa.Table) -> list[sa.Column[object]]:
-    inspector = sa.inspect(connection)
-    stored = inspector.get_columns(table.name) if inspector.has_table(table.name) else []
-    return [column for column in table.c if column.name not in {c["name"] for c in stored}]

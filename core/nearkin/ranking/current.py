@@ -91,7 +91,7 @@ class Current(Recorded):
             items = items.including(self._named(block.table, "item"))
         now = replace(self, updates=updates, items=items)
         now = replace(now, selling=self.selling and self.selling.after(fresh, self, now))
-        theirs = self.histories(hashes(fresh.deleted)) if fresh.deleted else None
+        theirs = self.histories(self.updates.hashes_of(fresh.deleted)) if fresh.deleted else None
         if theirs is None or (theirs.items < len(items.trained)).all():
             return replace(now, new_items=self.new_items.after(fresh.events, self, now))
         new_items = NewItems.none(self.servable).after(updates.events, None, now)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
-from nearkin.data.updates import Updates, hashes, mapped
+from nearkin.data.updates import Updates, mapped
 from nearkin.data.weighting import DAY
 from nearkin.ranking.recorded import Recorded
 from nearkin.shelves.sales import Sales, faded
@@ -28,7 +28,7 @@ class Selling:
 
     def after(self, fresh: Updates, before: Recorded, now: Recorded) -> Self:
         """With the events and deletions that `now` has and `before` had not."""
-        selling, gone = self, hashes(fresh.deleted)
+        selling, gone = self, before.updates.hashes_of(fresh.deleted)
         if len(gone) and self.runs:
             kept = (sales := np.concatenate(self.runs))[~np.isin(sales["user"], gone)]
             selling = type(self)(self.trained, self.trained.counts)._plus(kept)

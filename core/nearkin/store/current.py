@@ -21,13 +21,7 @@ def open_log(stored: StoredModel, url: str | None = None) -> Iterator[EventLog]:
 
 
 def log_of(stored: StoredModel, database: Database) -> EventLog:
-    return EventLog(database, stored.name, LogOwner(stored, database.name))
-
-
-def adopt_log(stored: StoredModel, database: Database) -> None:
-    """Make the log in this database the model's, whichever it had."""
-    identity = EventLog(database, stored.name).identity()
-    stored.change(lambda state: replace(state, event_log=identity))
+    return EventLog(database, stored.name, LogOwner(stored, database))
 
 
 def load_current(

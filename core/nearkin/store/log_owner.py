@@ -1,4 +1,7 @@
-"""A stored model knows its event log, so one that is lost, swapped or set back is noticed."""
+"""A stored model and its event log know each other.
+
+So a log that is lost, swapped or set back is noticed, and so is a store that is given another's.
+"""
 
 import logging
 import math
@@ -8,7 +11,9 @@ from dataclasses import replace
 
 from nearkin.data.updates import START, Watermark
 from nearkin.errors import NearkinError, StoreError, UnavailableError
-from nearkin.events.log import Owner
+from nearkin.events import tables
+from nearkin.events.database import Database
+from nearkin.events.log import NO_HEAD, EventLog, Head, Owner
 from nearkin.store.listing import list_versions
 from nearkin.store.state import ModelState
 from nearkin.store.store import StoredModel
@@ -21,53 +26,84 @@ _log = logging.getLogger(__name__)
 class LogOwner(Owner):
     """It asks the store only at first, and when it meets another log than it expects."""
 
-    def __init__(self, stored: StoredModel, title: str) -> None:
-        self._stored, self._title = stored, title
+    def __init__(self, stored: StoredModel, database: Database) -> None:
+        self._stored = stored
+        self._database = database
         self._furthest: Watermark | None = None  # that a version holds, or this process has seen
-        self._is_recorded, self._next_try = False, 0.0
+        self._admitted = NO_HEAD  # as it was when the store was last asked
+        self._is_recorded = False  # whether the store names its log
+        self._is_claimed = False  # whether the log and the store name each other
+        self._next_try = 0.0
         self._reported: set[Watermark] = set()
 
-    def check(self, read_head: Callable[[], Watermark]) -> tuple[Watermark, Watermark]:
-        furthest, head = self._furthest, read_head()  # in this order, as both move on
-        if furthest is None or furthest.log != head.log:
-            furthest, head = self._ask(head.log if head.entry else ""), read_head()
+    def check(self, read_head: Callable[[], Head]) -> tuple[Watermark, Watermark]:
+        furthest = self._furthest  # before the head, as both move on
+        head = read_head()
+        is_as_admitted = (head.claim, head.store) == (self._admitted.claim, self._admitted.store)
+        if furthest is None or furthest.log != head.log or not is_as_admitted:
+            furthest = self._ask(head)
+            head = read_head()
         if furthest.log != head.log:
             if self._is_recorded or (furthest.log and not head.entry):
-                raise self._refusal(head)
+                raise self._another_log(head)
             self._furthest = furthest = START
         if head.entry < furthest.entry and furthest not in self._reported:
             self._reported.add(furthest)
             _log.warning(
-                f"The event log {self._title} has been set back: for the model {self._stored.name} "
-                f"it ends at entry {head.entry:,}, and had reached {furthest.entry:,}. New writes "
-                "count. Send the deletions and item changes that it has lost again."
+                f"The event log {self._database.name} has been set back: for the model "
+                f"{self._stored.name} it ends at entry {head.entry:,}, and had reached "
+                f"{furthest.entry:,}. New writes count. Send the deletions and item changes that "
+                "it has lost again."
             )
-        return head, furthest
+        return head.mark, furthest
 
     def note(self, head: Watermark) -> None:
         known = self._furthest or START
         if known.log in ("", head.log):
             self._furthest = max(known, head)
-        if head.log and not self._is_recorded and time.monotonic() >= self._next_try:
+        is_admitted = bool(head.log) and head.log == self._admitted.log
+        if is_admitted and not self._is_claimed and time.monotonic() >= self._next_try:
             try:
-                if self._stored.versions():
-                    state = self._stored.change(
-                        lambda state: replace(state, event_log=state.event_log or head.log)
-                    )
-                    self._is_recorded = state.event_log == head.log
+                self._claim(self._admitted)
             except NearkinError:
                 self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
 
-    def _ask(self, found: str) -> Watermark:
+    def _claim(self, head: Head) -> None:
+        """The store first: were it cut short after the log, the log would refuse its own store."""
+
+        def record(state: ModelState) -> ModelState:
+            if state.event_log not in (None, "", head.log):
+                return state
+            return replace(state, event_log=head.log, log_claim=head.claim)
+
+        if not self._stored.versions():
+            return
+        self._is_recorded = self._stored.change(record).event_log == head.log
+        if self._is_recorded and not head.store:
+            heads = tables.heads.c
+            unowned = heads.model == self._stored.name, heads.claim == head.claim
+            with self._database.transaction() as connection:
+                owned = tables.heads.update().values(store=_place_of(self._stored))
+                connection.execute(owned.where(*unowned))
+        self._is_claimed = self._is_recorded
+
+    def _ask(self, head: Head) -> Watermark:
         try:
             state, marks = _state_and_marks(self._stored)
         except UnavailableError:
             state, marks = _state_and_marks(self._stored.last_seen())
             self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
         known = self._furthest or START
-        if not state.versions:  # the store may be on its way back
+        if not state.versions and head.log and head.log == known.log:
+            return known  # the store may be on its way back
+        if _is_anothers(head, state):
+            raise self._another_store(head)
+        self._admitted = head
+        self._is_claimed = bool(head.store) and state.log_claim == head.claim
+        if not state.versions:
             return known
         trained_on = marks[-1].log if state.event_log is None and marks else ""
+        found = head.log if head.entry else ""
         log = state.event_log or found or trained_on
         if trained_on not in ("", log):  # the first release took up any log, so neither is certain
             self._next_try = math.inf
@@ -75,13 +111,48 @@ class LogOwner(Owner):
         self._furthest = Watermark(log, max(mark.place_in(log) for mark in [known, *marks]))
         return self._furthest
 
-    def _refusal(self, head: Watermark) -> StoreError:
+    def _another_log(self, head: Head) -> StoreError:
         found = "is another one" if head.entry else "is missing or empty"
         return StoreError(
-            f"The model {self._stored.name} has had an event log, but {self._title} {found}, so "
-            "hidden items and deleted users would come back. Name the right log with --events or "
-            "NEARKIN_EVENTS, or restore a backup. To go on with this one, run `nearkin adopt-log`."
+            f"The model {self._stored.name} has had an event log, but {self._database.name} "
+            f"{found}, so hidden items and deleted users would come back. Name the right log with "
+            "--events or NEARKIN_EVENTS, or restore a backup. To go on with this one, run "
+            "`nearkin adopt-log`."
         )
+
+    def _another_store(self, head: Head) -> StoreError:
+        name = self._stored.name
+        place = f", in the store {head.store}" if head.store else ""
+        return StoreError(
+            f"The event log {self._database.name} belongs to another model called {name}{place}, "
+            "and has that one's users. Give this store a log of its own with --events or "
+            "NEARKIN_EVENTS. If that model is gone, take its events over with `nearkin adopt-log`, "
+            f"or erase them with `nearkin remove-model {name}`."
+        )
+
+
+def adopt_log(stored: StoredModel, database: Database) -> None:
+    """Make the log in this database the model's, whichever it had, and no other store's."""
+    head = EventLog(database, stored.name).head()
+    # A claim that no store holds is kept, as this store's servers may be recording it just now.
+    claim = tables.new_identity() if head.store else head.claim
+    stored.change(lambda state: replace(state, event_log=head.log, log_claim=claim))
+    owned = tables.heads.update().values(claim=claim, store=_place_of(stored))
+    with database.transaction() as connection:
+        connection.execute(owned.where(tables.heads.c.model == stored.name))
+
+
+def _is_anothers(head: Head, state: ModelState) -> bool:
+    if state.event_log == head.log:
+        return bool(head.store) and state.log_claim not in ("", head.claim)
+    if state.versions and state.event_log != "":
+        return False  # it has another log, which `check` refuses, or has no record of any
+    return bool(head.store) or (head.entry > 0 and not state.versions)
+
+
+def _place_of(stored: StoredModel) -> str:
+    root = stored.storage.root
+    return stored.storage.location if root is None else str(root.absolute())
 
 
 def _state_and_marks(stored: StoredModel) -> tuple[ModelState, list[Watermark]]:

@@ -23,6 +23,7 @@ class ModelState:
     live: int | None = None
     promotions: tuple[Promotion, ...] = ()  # oldest first
     event_log: str | None = None  # its identity; "" before it has one, None if never recorded
+    log_claim: str = ""  # the log holds the same for as long as it is this store's
     experiments: tuple[Experiment, ...] = ()  # oldest first
     last_number: int = 0  # of a version, which an erasure may have removed
     erasure: str = ""  # the id of the latest erasure of deleted users; older checkpoints are void

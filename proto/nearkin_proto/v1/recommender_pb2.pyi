@@ -748,6 +748,26 @@ Global___Vector: _TypeAlias = Vector  # noqa: Y015
 class Event(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ContextEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     USER_FIELD_NUMBER: _builtins.int
     ITEM_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
@@ -757,6 +777,7 @@ class Event(_message.Message):
     EFFECT_FIELD_NUMBER: _builtins.int
     VALUE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     item: _builtins.str
     weight: _builtins.float
@@ -764,7 +785,7 @@ class Event(_message.Message):
     type: _builtins.str
     """Such as "view" or "purchase", for a model that weighs events by type."""
     id: _builtins.str
-    """If not empty, a second event with this id is not stored."""
+    """If not empty, a second event with this id, user, item and type is not stored."""
     effect: Global___Effect.ValueType
     value: _builtins.float
     """What it earned, for an experiment's report. Below zero for a refund."""
@@ -773,6 +794,12 @@ class Event(_message.Message):
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """Absent means now."""
+
+    @_builtins.property
+    def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Its circumstances, such as a device or a country. At most 16 entries, with names and values of
+        at most 256 characters.
+        """
 
     def __init__(
         self,
@@ -786,10 +813,11 @@ class Event(_message.Message):
         effect: Global___Effect.ValueType = ...,
         value: _builtins.float | None = ...,
         request_id: _builtins.str = ...,
+        context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "_weight", b"_weight", "time", b"time", "value", b"value", "weight", b"weight"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "_weight", b"_weight", "effect", b"effect", "id", b"id", "item", b"item", "request_id", b"request_id", "time", b"time", "type", b"type", "user", b"user", "value", b"value", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "_weight", b"_weight", "context", b"context", "effect", b"effect", "id", b"id", "item", b"item", "request_id", b"request_id", "time", b"time", "type", b"type", "user", b"user", "value", b"value", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
     _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
@@ -834,7 +862,7 @@ class RecordEventsResponse(_message.Message):
     UNTRAINED_EVENTS_FIELD_NUMBER: _builtins.int
     recorded: _builtins.int
     duplicates: _builtins.int
-    """Events whose id was already there."""
+    """Events that were already there, or that happened before their user was deleted."""
     untrained_events: _builtins.int
     """The request's events of a type that the training data lacks. They are stored, and do not count
     until a model is trained with a weight or an effect for that type.

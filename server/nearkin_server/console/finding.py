@@ -39,7 +39,8 @@ def users_with(recommender: Recommender, words: str) -> pa.Array:
     """Those with every word in their id: who came after training, and then from busy to quiet."""
     graph, updates = recommender.servable.graph, recommender.current.updates
     trained = graph.users.ids.take(np.argsort(-np.diff(graph.matrix.indptr), kind="stable"))
-    trained = _without(trained, pa.array(list(updates.deleted), trained.type))
+    if updates.deleted:
+        trained = trained.filter(~updates.deleted.among(trained.to_pylist()))
     blocks = [block.table["user"].cast(trained.type) for block in updates.events]
     recorded = pa.chunked_array(blocks, trained.type).unique().sort()
     ids = pa.concat_arrays([_without(recorded, trained), trained])

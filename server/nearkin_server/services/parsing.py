@@ -139,11 +139,20 @@ def _event(place: int, message: pb.Event) -> Event:
         if not _YEAR_1 <= time < _YEAR_10000:
             raise InputError(f"events[{place}].time is not in the years 1 to 9999. Give seconds.")
     weight = message.weight if message.HasField("weight") else 1.0
-    if (effect := _EFFECTS.get(message.effect)) is None:
+    if message.effect not in _EFFECTS:
         raise InputError(f"events[{place}].effect is unknown. Give EFFECT_DISLIKE or EFFECT_UNDO.")
-    user, item, kind = message.user, message.item, message.type or None
-    value, led = message.value if message.HasField("value") else None, message.request_id or None
-    return Event(user, item, weight, kind, time, message.id or None, effect, value, led)
+    return Event(
+        user=message.user,
+        item=message.item,
+        weight=weight,
+        type=message.type or None,
+        time=time,
+        id=message.id or None,
+        effect=_EFFECTS[message.effect],
+        value=message.value if message.HasField("value") else None,
+        request_id=message.request_id or None,
+        context=dict(message.context),
+    )
 
 
 def _attribute(field: str, value: Value) -> updates.Value:
@@ -172,7 +181,8 @@ def _scalar(field: str, value: Value) -> str | float:
 
 
 def _whole_filter(message: pb.Filter, field: str = "filter") -> filters.Filter:
-    if (conditions := _conditions(message, depth=1)) > MOST_CONDITIONS:
+    conditions = _conditions(message, depth=1)
+    if conditions > MOST_CONDITIONS:
         raise InputError(
             f"{field} has {conditions:,} conditions, and the limit is {MOST_CONDITIONS}. "
             "A one_of with many values counts as one."

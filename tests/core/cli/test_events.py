@@ -108,7 +108,7 @@ def test_a_lost_log_is_refused_until_a_new_one_is_adopted(run, tmp_path):
 
 
 def test_pruning_erases_only_old_events_that_the_live_version_has(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("nearkin.events.log._ROWS_AT_ONCE", 2)
+    monkeypatch.setattr("nearkin.events.pruning._ROWS_AT_ONCE", 2)
     with open_log(Store(tmp_path).model()) as log:
         log.record([Event("old", f"i{n}", time=None if n % 4 else 1e9) for n in range(20)])
         log.record([Event("old", "i30", time=1e9, effect=Effect.DISLIKE)])
@@ -146,5 +146,28 @@ def test_python_loads_a_model_as_the_commands_do(run, tmp_path, monkeypatch):
     for model in named, nearkin.load(tmp_path):
         assert best not in model.recommend("u1").items
         assert model.recommend("u2").source == "popular"
+    monkeypatch.delenv("NEARKIN_EVENTS")
     nearkin.save(named, tmp_path / "other")
     assert nearkin.load(tmp_path / "other").manifest.method == "spectral"
+
+
+@pytest.mark.parametrize("undo", [{"effect": Effect.UNDO}, {"type": "cancel"}])
+def test_pruning_leaves_an_undo_the_event_that_it_took_back(run, tmp_path, undo):
+    header, *rows = write_csv(planted(), data := tmp_path / "log.csv").read_text().split()
+    data.write_text("\n".join([f"{header},event", *(f"{row},buy" for row in rows)]))
+    user, item, *_ = rows[0].split(",")
+    train = "train", data, "--method=popular", "--event-effect", "cancel=undo", "--force", "--json"
+    with open_log(Store(tmp_path).model()) as log:
+        log.record([Event(user, item, type="buy", time=when) for when in (1e9, 1.1e9)])
+        log.record([Event(user, item, time=1.2e9, **undo)])
+    run(*train)
+    assert item not in nearkin.load(tmp_path).recommend(user, 200).items
+    run("prune", "--keep", 1, "--events-older-than", "30d")
+    run(*train)
+    assert item not in nearkin.load(tmp_path).recommend(user, 200).items
+
+
+def test_a_recorded_event_may_have_a_context(run, tmp_path):
+    run("record", "u1", "i1", "--context", "device=phone", "--context", "country=DE")
+    with open_log(Store(tmp_path).model()) as log:
+        assert contents(log).events[-1].context == {"device": "phone", "country": "DE"}

@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import psycopg
 import pytest
@@ -14,7 +14,8 @@ from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import StoreError, UnavailableError
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from updates import contents, to_first_format
+from servers import eventually
+from updates import contents, to_old_format
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def session(url):
 
 def test_a_log_of_the_first_format_is_read_where_it_cannot_be_brought_up_to_date(open_log):
     (log := open_log()).record([Event("a", "x")])
-    to_first_format(log)
+    to_old_format(log, 1)
     with no_room():
         assert items_in(open_log()) == ["x"]
 
@@ -166,3 +167,43 @@ def test_writes_do_without_what_sqlite_gained_after_3_34(open_log):
     log.delete_user("a")
     assert any("nearkin_heads" in statement for statement in statements)
     assert not any("RETURNING" in statement for statement in statements)
+
+
+def test_a_writer_that_freezes_does_not_block_the_others_for_good(open_log, postgres_url):
+    frozen, other = open_log(postgres_url), open_log(postgres_url)
+    frozen.record([Event("a", "x")])
+
+    def is_written():
+        with suppress(UnavailableError):
+            return other.record([Event("a", "y")])
+
+    with pytest.raises(UnavailableError), frozen.holding_deletions(0):
+        eventually(is_written, patience=30)
+    assert items_in(other) == ["x", "y"]
+
+
+def test_no_checkpoint_is_made_while_another_connection_writes(open_log, monkeypatch):
+    monkeypatch.setattr("nearkin.events.sqlite._SECONDS_FOR_A_LOCK", 0.05)
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(statements.append)
+        return connection
+
+    def checkpoints():
+        return sum("wal_checkpoint" in statement for statement in statements)
+
+    (writer := open_log()).record([Event("a", "x")])
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    with writer.holding_deletions(0):
+        open_log().database.scrub()
+        assert checkpoints() == 0
+    assert checkpoints() == 1
+
+
+def test_deleted_users_stay_deleted_in_an_old_log_that_cannot_be_written(open_log):
+    (log := open_log()).delete_user("a")
+    to_old_format(log, 2, deleted=["a"])
+    with no_room():
+        assert list(open_log().deleted_among("ab")) == ["a"]

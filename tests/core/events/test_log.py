@@ -13,7 +13,7 @@ from nearkin.errors import InputError, StoreError, UnavailableError
 from nearkin.events import tables
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from updates import contents, to_first_format
+from updates import contents, to_old_format
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -47,9 +47,23 @@ def test_events_of_the_future_get_their_arrival_time_and_keep_their_steps(log):
 
 
 def test_an_id_is_stored_once_but_events_without_one_all_count(log):
-    assert log.record([Event("a", "x", id="1"), Event("a", "y", id="1"), Event("a", "z")]) == 2
-    assert log.record([Event("a", "w", id="1"), Event("a", "z")]) == 1
+    assert log.record([Event("a", "x", id="1"), Event("a", "x", id="1"), Event("a", "z")]) == 2
+    assert log.record([Event("a", "x", id="1"), Event("a", "z")]) == 1
     assert items_of(contents(log)) == ["x", "z", "z"]
+
+
+def test_events_that_share_an_id_but_not_the_user_item_or_type_all_count(log):
+    lines = [Event("a", item, type="buy", id="order-1017") for item in "xyz"]
+    others = [Event("b", "x", type="buy", id="order-1017"), Event("a", "x", id="order-1017")]
+    assert [log.record(batch) for batch in (lines, others, lines + others)] == [3, 2, 0]
+    assert log.record([Event("a", "x", type="Buy", id="order-1017")]) == 0
+
+
+def test_an_event_keeps_its_context(log):
+    events = [Event("a", "x", time=1, context={"device": "phone", "city": "Łódź"})]
+    events.append(Event("a", "y", time=2, by_token=True))
+    log.record(events)
+    assert contents(log).events == events
 
 
 def test_only_what_came_after_a_watermark_is_read(log):
@@ -76,7 +90,8 @@ def test_a_deletion_erases_earlier_events_and_spares_later_ones(log, tmp_path):
     assert log.delete_user("a") == 1
     assert not any(b"a secret" in file.read_bytes() for file in tmp_path.iterdir())
     log.record([Event("a", "z")])
-    assert (contents(log).deleted, items_of(contents(log))) == (["a"], ["y", "z"])
+    assert list(log.deleted_among(["a", "b"])) == ["a"]
+    assert items_of(contents(log)) == ["y", "z"]
 
 
 def test_a_reader_misses_nothing_while_replicas_write_at_once(log, url, tmp_path):
@@ -111,6 +126,8 @@ def test_a_reader_misses_nothing_while_replicas_write_at_once(log, url, tmp_path
         (Event("a", "x", 0), "weight"),
         (Event("a", "x", 1e39), "weight"),
         (Event("a", "x", id="i" * 257), "id"),
+        (Event("a", "x", context={"device": "d" * 257}), "context.device"),
+        (Event("a", "x", context={str(n): "" for n in range(17)}), "context"),
     ],
 )
 def test_one_bad_event_refuses_its_whole_batch(tmp_path, bad, field):
@@ -127,7 +144,7 @@ def test_reading_creates_no_file(tmp_path):
 
 def test_a_log_of_the_first_format_is_brought_up_to_date(log, url, tmp_path):
     log.record([old := Event("a", "x", time=1)])
-    to_first_format(log)
+    to_old_format(log, 1)
     with closing(Database(tmp_path, url)) as database:
         (later := EventLog(database, "default")).record(
             [new := Event("a", "y", time=2, effect=Effect.DISLIKE)]

@@ -72,8 +72,8 @@ def test_logged_events_are_weighed_as_the_export_was():
 
 
 def test_a_deleted_user_keeps_only_what_was_logged_afterwards():
-    changes = logged(Event("a", "z", time=300), deleted=["a", "nobody"])
-    assert rows_of(merged(DATA, changes)) == [("b", "y", 1, 200), ("a", "z", 1, 300)]
+    changes = logged(Event("a", "z"), deleted=["a", "nobody"])
+    assert [row[:2] for row in rows_of(merged(DATA, changes))] == [("b", "y"), ("a", "z")]
     with pytest.raises(InputError, match="Every user"):
         merged(DATA, logged(deleted=["a", "b"]))
 

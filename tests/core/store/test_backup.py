@@ -72,7 +72,7 @@ def test_a_store_moves_to_a_bucket_and_postgres_and_back(
     run("restore", file, tmp_path / "back")
     assert everything(store) == everything(*there) == everything(tmp_path / "back")
     with open_log(Store(there[0]).model(), postgres_url) as log:
-        assert log.record([Event("u1", "i5", id="e1"), Event("u1", "i6")]) == 1
+        assert log.record([Event("u1", "i5", type="buy", id="e1"), Event("u1", "i6")]) == 1
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
@@ -128,7 +128,7 @@ def test_only_force_replaces_a_store_and_its_server_follows(run, store, tmp_path
         elsewhere = tmp_path / "new", f"sqlite:///{store}/events.sqlite"
         assert "The event log" in run("restore", file, *elsewhere, status=2)
         assert everything(store) == now
-        assert "Delete them again" in run("restore", file, store, None, "--force")
+        run("restore", file, store, None, "--force")
         assert everything(store) == then
         eventually(lambda: ids(client.recommend("u1")) == lists(store)[0])
 

@@ -1,0 +1,100 @@
+"""Erases users from the log, and keeps what was erased from being stored again."""
+
+import json
+import secrets
+import time
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from nearkin.data.deletions import Deletion, Deletions, keyed_hash
+from nearkin.data.updates import Event
+from nearkin.events import statements, tables
+
+
+def new_deletion(connection: sa.Connection, model: str, user: str, entry: int) -> Deletion:
+    """Under the model's key, which its first deletion makes."""
+    key = connection.scalar(statements.HASH_KEYS, {"name": model})
+    if key is None:
+        key = secrets.token_hex(16)
+        connection.execute(tables.hash_keys.insert(), {"model": model, "hash_key": key})
+    return Deletion(entry, keyed_hash(key, user), key, time.time())
+
+
+def add_deletions(connection: sa.Connection, model: str, deletions: Sequence[Deletion]) -> None:
+    rows = [
+        {"model": model, "entry": entry, "user_id": digest, "hash_key": key, "time": when}
+        for entry, digest, key, when in deletions
+    ]
+    connection.execute(tables.deletions.insert(), rows)
+
+
+def read_deletions(
+    connection: sa.Connection, model: str, after: int = 0, until: int = statements.LAST_ENTRY
+) -> Deletions:
+    wanted = {"name": model, "after": after, "until": until}
+    rows = []
+    for entry, user, key, when in connection.execute(statements.DELETIONS, wanted):
+        if key is None:  # an older log that cannot be written still has the id itself
+            rows.append(Deletion(entry, keyed_hash("", user), "", time.time()))
+        else:
+            rows.append(Deletion(entry, user, key, when))
+    return Deletions(tuple(rows))
+
+
+def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> int:
+    """Erase a user's events and lists, and count the events. Those with ids leave a tombstone."""
+    events = tables.events.c
+    theirs = (events.model == model) & (events.user_id == user)
+    with_ids = sa.select(events.event_id).where(theirs, events.event_id.is_not(None)).distinct()
+    tombstones = [_tombstone(key, user, event_id) for event_id in connection.scalars(with_ids)]
+    if tombstones:
+        rows = [{"model": model, "digest": digest} for digest in tombstones]
+        connection.execute(statements.ADD_TOMBSTONES, rows)
+    lists = tables.shown.c
+    for person in lists.user_id, lists.visitor_id:
+        connection.execute(tables.shown.delete().where(lists.model == model, person == user))
+    return connection.execute(tables.events.delete().where(theirs)).rowcount
+
+
+def without_erased(connection: sa.Connection, model: str, events: Sequence[Event]) -> list[Event]:
+    """Leave out what happened before its user was deleted, as its time or its id shows."""
+    users = {event.user for event in events if event.id or event.time is not None}
+    deletions = _deletions_of(connection, model, users)
+    if not deletions:
+        return list(events)
+    tombstones = [_tombstones_for(event, deletions) for event in events]
+    wanted = [digest for own in tombstones for digest in own]
+    stored: set[str] = set()
+    for some in statements.in_parts(model, wanted):
+        stored.update(connection.scalars(statements.FIND_TOMBSTONES, some))
+    return [
+        event
+        for event, own in zip(events, tombstones, strict=True)
+        if stored.isdisjoint(own) and not _is_dated_before(event, deletions)
+    ]
+
+
+def _deletions_of(connection: sa.Connection, model: str, users: set[str]) -> Deletions:
+    keys = connection.scalars(statements.HASH_KEYS, {"name": model}).all() if users else []
+    digests = [keyed_hash(key, user) for key in keys for user in users]
+    rows = []
+    for some in statements.in_parts(model, digests):
+        rows += [Deletion(*row) for row in connection.execute(statements.FIND_DELETIONS, some)]
+    return Deletions(tuple(sorted(rows)))
+
+
+def _is_dated_before(event: Event, deletions: Deletions) -> bool:
+    if event.time is None:
+        return False
+    return any(event.time < deletion.time for deletion in deletions.of(event.user))
+
+
+def _tombstones_for(event: Event, deletions: Deletions) -> set[str]:
+    if not event.id:
+        return set()
+    return {_tombstone(one.key, event.user, event.id) for one in deletions.of(event.user)}
+
+
+def _tombstone(key: str, user: str, event_id: str) -> str:
+    return keyed_hash(key, json.dumps([user, event_id]))

@@ -1,0 +1,61 @@
+"""Erases old events, but none whose loss would change what the others mean."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from nearkin.data.effects import Effect
+from nearkin.data.weighting import Weighting
+from nearkin.events import tables
+from nearkin.events.database import Database
+
+_ROWS_AT_ONCE = 8192
+_PAUSE = 0.1  # seconds between two parts, in which other writers get their turn
+_UNDOS = Effect.RETURN, Effect.UNDO
+
+
+def drop_old_events(
+    database: Database, model: str, before: float, last: int, weighting: Weighting
+) -> tuple[int, int]:
+    """How many events went, and how many old ones stay because they follow the entry `last`.
+
+    Dislikes and undos stay. So do the events that an undo may be meant for: without them, it
+    would take back a row of the training data.
+    """
+    events = tables.events.c
+    own = events.model == model
+    with database.reading() as connection:
+        types = connection.scalars(sa.select(events.type).where(own).distinct()).all()
+        effects = {kind: weighting.effect_of(kind) for kind in types if kind}
+        undos = sa.select(events.user_id, events.item_id).where(own, _has(effects, *_UNDOS))
+        undone = {(user, item) for user, item in connection.execute(undos.distinct())}
+        old = own & (events.time < before) & ~_has(effects, Effect.DISLIKE, *_UNDOS)
+        later = sa.select(sa.func.count()).where(old, events.entry > last)
+        spared = connection.execute(later).scalar_one()
+    wanted = sa.select(events.entry, events.user_id, events.item_id).order_by(events.entry)
+    wanted = wanted.where(old, events.entry <= last).limit(_ROWS_AT_ONCE)
+    dropped = 0
+    after = 0
+    while True:
+        with database.reading() as connection:
+            rows = connection.execute(wanted.where(events.entry > after)).all()
+        entries = [entry for entry, user, item in rows if (user, item) not in undone]
+        with database.transaction() as connection:
+            erase = tables.events.delete().where(own, events.entry.in_(entries))
+            dropped += connection.execute(erase).rowcount
+        if len(rows) < _ROWS_AT_ONCE:
+            break
+        after = rows[-1].entry
+        time.sleep(_PAUSE)
+    database.scrub()
+    return dropped, spared
+
+
+def _has(by_type: dict[str, Effect | None], *effects: Effect) -> sa.ColumnElement[Any]:
+    """Whether an event has one of these effects, by its own word or by its type."""
+    events = tables.events.c
+    types = [kind for kind, effect in by_type.items() if effect in effects]
+    is_named = sa.func.coalesce(events.effect, 0).in_([int(effect) for effect in effects])
+    is_implied = events.effect.is_(None) & sa.func.coalesce(events.type, "").in_(types)
+    return is_named | is_implied
