@@ -1,7 +1,7 @@
 """The kind of plugin that reads data, and what it returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
@@ -10,6 +10,13 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
+
+# The folder in which each table format keeps its history, and the names of the files there.
+_TABLE_LOGS = {
+    "Delta": ("_delta_log", "*"),
+    "Hudi": (".hoodie", "*"),
+    "Iceberg": ("metadata", "*.metadata.json"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,3 +57,18 @@ class Source(ABC):
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
         """Read titles and attributes."""
         raise InputError(f"The source {self.name} cannot read items. Give them as a table.")
+
+    @staticmethod
+    def refuse_versioned(folders: Iterable[str], holds: Callable[[str, str], bool]) -> None:
+        """Refuse to read files below a folder that is a table with a history.
+
+        `holds` tells whether a folder has anything whose name matches a pattern.
+        """
+        for folder in sorted(folders):
+            for kind, (log, pattern) in _TABLE_LOGS.items():
+                if holds(f"{folder}/{log}", pattern):
+                    raise InputError(
+                        f"{folder} is a table of {kind}, whose files also hold the rows that were "
+                        "deleted. Export its current rows as Parquet, or give them to nearkin.read "
+                        "as a data frame."
+                    )

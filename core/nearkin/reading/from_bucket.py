@@ -1,11 +1,16 @@
 """Reads what lies in a bucket as its copy on this machine would be read."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from posixpath import basename, commonpath, dirname
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.read_options import ReadOptions
+from nearkin.errors import InputError
 from nearkin.locations import fetched, parts_in_bucket
 from nearkin.plugin.source import Reading, Source
 
@@ -20,12 +25,15 @@ class FromBucket(Source):
         return isinstance(location, str) and location.lower().startswith("s3://")
 
     def read(self, location: object, options: ReadOptions) -> Reading:
-        with fetched(url := str(location)) as copy:
+        url = str(location)
+        with _fetched_whole(url) as copy:
             return _from(url, copy, self._source_for(copy).read(copy, options))
 
     def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
         """Of enough objects, only its own are fetched."""
-        keys = parts_in_bucket(url := str(location))
+        url = str(location)
+        keys = parts_in_bucket(url)
+        _refuse_versioned(url, keys)
         own = set(keys[part[0] :: part[1]]) if len(keys) >= part[1] else None
         with fetched(url, own) as copy:
             source = self._source_for(copy)
@@ -34,8 +42,49 @@ class FromBucket(Source):
             return replace(_from(url, copy, source.read(copy, options)), pieces=keys)
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
-        with fetched(str(location)) as copy:
+        with _fetched_whole(str(location)) as copy:
             return self._source_for(copy).read_items(copy, options)
+
+
+@contextmanager
+def _fetched_whole(url: str) -> Iterator[Path]:
+    """One object is read without a listing, which its credentials may not allow."""
+    with fetched(url) as copy:
+        if copy.is_dir():
+            _refuse_versioned(url, parts_in_bucket(url))
+        yield copy
+
+
+def _refuse_versioned(url: str, keys: list[str]) -> None:
+    """A table's history may lie above the parts that are fetched, or be left out by a pattern."""
+    from nearkin.bucket import Bucket
+
+    if not keys:
+        return
+    root = "/".join(url.split("/")[:3])
+    bucket = Bucket(root)
+    shared = commonpath([dirname(key) for key in keys])
+    below = _names_by_folder(bucket.objects(shared))
+
+    def holds(folder_url: str, pattern: str) -> bool:
+        folder = folder_url.removeprefix(f"{root}/")
+        names = below
+        if not PurePosixPath(folder).is_relative_to(shared):
+            try:
+                names = _names_by_folder(bucket.objects(folder))
+            except InputError:  # credentials may be limited to the export's own prefix
+                return False
+        return any(fnmatchcase(name, pattern) for name in names.get(folder, ()))
+
+    parents = {parent for key in keys for parent in PurePosixPath(key).parents}
+    Source.refuse_versioned(("/".join([root, *parent.parts]) for parent in parents), holds)
+
+
+def _names_by_folder(keys: Iterable[str]) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for key in keys:
+        names[dirname(key)].append(basename(key))
+    return names
 
 
 def _from(url: str, copy: Path, reading: Reading) -> Reading:

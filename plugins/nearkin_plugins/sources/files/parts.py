@@ -1,5 +1,6 @@
 """A table that is kept as many files."""
 
+import filecmp
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -7,11 +8,11 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from nearkin import InputError
+from nearkin import InputError, Source
 from nearkin_plugins.sources.tables.names import candidates
 from nearkin_plugins.sources.tables.table import Table, Wanted, stacked
 
-_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json"}
+_COPY_MARK = re.compile(r"(?i)^copy of |( - | )copy( \d+)?| ?\((\d+|copy( \d+)?)\)")
 _DATE = r"\d{4}-\d\d?-\d\d?([ T]\d\d:.*)?|20[0-3]\d[01]\d[0-3]\d"
 _NULL = r"__(HIVE_)?DEFAULT_PARTITION__|__NULL__|NULL"  # as Hive, Flink, BigQuery and DuckDB do
 _LEFTOVER = re.compile(
@@ -24,16 +25,20 @@ def finished(paths: list[Path], named: Path) -> list[Path]:
     """Less the copies, checksums and half-written files, unless the user's pattern names them."""
     if _LEFTOVER.fullmatch(named.name) and not named.is_dir():
         return paths
-    return [p for p in paths if not any(map(_LEFTOVER.fullmatch, set(p.parts) - set(named.parts)))]
+    kept = [p for p in paths if not any(map(_LEFTOVER.fullmatch, set(p.parts) - set(named.parts)))]
+    among = set(kept)
+    return [path for path in kept if not _is_copy(path, among)]
+
+
+def _is_copy(path: Path, among: set[Path]) -> bool:
+    """By its name and its bytes: a browser also gives such a name to a different download."""
+    original = path.with_name(_COPY_MARK.sub("", path.name) or path.name)
+    return original != path and original in among and filecmp.cmp(path, original, shallow=False)
 
 
 def refuse_versioned(paths: list[Path]) -> None:
-    for folder in {folder for path in paths for folder in path.absolute().parents}:
-        for kind in (kind for kind, log in _LOGS.items() if any(folder.glob(log))):
-            raise InputError(
-                f"{folder} is a table of {kind}, whose files also hold the rows that were deleted. "
-                "Export its current rows as Parquet, or give them to nearkin.read as a data frame."
-            )
+    folders = {str(folder) for path in paths for folder in path.absolute().parents}
+    Source.refuse_versioned(folders, lambda folder, pattern: any(Path(folder).glob(pattern)))
 
 
 def with_partitions(parts: list[Table], paths: list[Path]) -> list[Table]:
@@ -65,7 +70,8 @@ def _date(values: list[str]) -> str:
 
 
 def _with_columns(part: Table, keys: dict[str, str]) -> Table:
-    width, added = len(part.names), [key for key in keys if key not in part.names]
+    width = len(part.names)
+    added = [key for key in keys if key not in part.names]
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         own = {n: numeric for n, numeric in positions.items() if n < width} or {0: False}
