@@ -86,7 +86,8 @@ def embed(
     """
     registry = Registry()
     recipe = Recipe(_method(method, options), seed=seed, threads=threads, device=str(device))
-    embedder, log = recipe.embedder(registry), read_edges(edges, ReadOptions(), registry)
+    embedder = recipe.embedder(registry)
+    log = read_edges(edges, ReadOptions(), registry)
     graph = embedding.graph_of(log.interactions, directed=directed, bipartite=bipartite)
     return embedding.embed_graph(graph, embedder, recipe.run(quiet))
 

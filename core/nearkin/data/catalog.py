@@ -20,7 +20,8 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.words import words
 
 _BLOCK = 1 << 14  # items
-_MOSTLY, _SAMPLE = 0.8, 2000
+_MOSTLY = 0.8
+_SAMPLE = 2000
 _FEWEST_COMPARED = 50  # items
 
 

@@ -91,7 +91,7 @@ def for_each_type(
     encoded = _encoded(types)
     names = [*encoded.dictionary.to_pylist(), ""]
     values = np.array([value_of(name) for name in names], dtype)
-    return values[np.asarray(encoded.indices.fill_null(len(names) - 1))]
+    return np.asarray(values[np.asarray(encoded.indices.fill_null(len(names) - 1))])
 
 
 def _encoded(types: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:

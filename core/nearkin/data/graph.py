@@ -161,11 +161,14 @@ def _sum_pairs(
     first = np.ones(len(order) + 1, bool)  # whether an event is the first of its pair
     first[1:-1] = column[1:] != column[:-1]
     first[indptr] = True
-    repeats, first = np.flatnonzero(~first), first[:-1]
+    repeats = np.flatnonzero(~first)
+    first = first[:-1]
     pair = repeats - np.arange(1, len(repeats) + 1)  # the pair that each repeat belongs to
     opens = np.diff(pair, prepend=-1) > 0
-    repeated, group = pair[opens], np.cumsum(opens) - 1
-    firsts, others = order[first], order[repeats]
+    repeated = pair[opens]
+    group = np.cumsum(opens) - 1
+    firsts = order[first]
+    others = order[repeats]
 
     def per_pair(values: Floats, combine: np.ufunc) -> Floats:
         combined: Floats = values[firsts]

@@ -42,7 +42,8 @@ class Histories:
         for moments in reversed(log.moments):
             order = order[np.argsort(moments[order], kind="stable")]
         order = order[sort_with_order(log.user[order].astype(np.int64))]
-        starts, names = starts_of(log.user, len(log.users)), log.weighting.types[:TYPES_TOLD_APART]
+        starts = starts_of(log.user, len(log.users))
+        names = log.weighting.types[:TYPES_TOLD_APART]
         types = None if log.type is None or len(names) < 2 else log.weighting.codes(log.type)[order]
         return cls(
             starts,
@@ -60,7 +61,8 @@ class Histories:
     @classmethod
     def of_sessions(cls, sessions: Sequence[Rows]) -> "Histories":
         """Items that were each used once, one after the other, just now."""
-        starts, items = np.cumsum([0, *map(len, sessions)]), np.concatenate(sessions)
+        starts = np.cumsum([0, *map(len, sessions)])
+        items = np.concatenate(sessions)
         size = len(items)
         return cls(starts, items, np.ones(size, np.float32), np.full(size, NOW), np.arange(size))
 
@@ -137,8 +139,10 @@ class Histories:
         ]
         if self.times is not None and later.times is not None:
             moments.insert(0, np.concatenate([self.times, later.times]))
-        order, starts = np.lexsort((*reversed(moments), people)), self.starts + later.starts
-        names, types = self.type_names or later.type_names, None
+        order = np.lexsort((*reversed(moments), people))
+        starts = self.starts + later.starts
+        names = self.type_names or later.type_names
+        types = None
         if names:
             types = np.concatenate([part._types_or_commonest for part in both])[order]
         return Histories(

@@ -145,8 +145,11 @@ class Interactions:
         """With long empty stretches shortened, so that no stray time ages an item or the log."""
         if (times := self.all_times) is None:
             return self
-        log, moved = self.aligned(), on_timeline(times, ranks := self.ranks)
-        if (guests := log.anonymous) is None or guests.time is None:
+        log = self.aligned()
+        ranks = self.ranks
+        moved = on_timeline(times, ranks)
+        guests = log.anonymous
+        if guests is None or guests.time is None:
             return replace(log, time=beside_their_items(moved, times, log.item, ranks))
         items = np.append(log.item, log.items.rows(guests.items)[guests.item]) + 1
         own, theirs = np.split(beside_their_items(moved, times, items, ranks), [len(log)])

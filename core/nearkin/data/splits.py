@@ -80,9 +80,10 @@ def _times(log: Interactions) -> Floats:
 
 def _pair_lots(log: Interactions, seed: int, undirected: bool) -> Floats:
     """A number in [0, 1) for each event that depends only on its two ids and the seed."""
-    user, item = _hashes(log.users)[log.user], _hashes(log.items)[log.item]
+    user = _hashes(log.users)[log.user]
+    item = _hashes(log.items)[log.item]
     if undirected:
-        user, item = np.minimum(user, item), np.maximum(user, item)
+        user, item = np.sort([user, item], axis=0)
     mixed = (user << 32 | item) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         mixed ^= mixed >> shift

@@ -27,7 +27,8 @@ def load_share(
     own, obstacle = _own_part(data, options, registry, ranks)
     notes = []
     if obstacle:
-        progress(note := f"Rank 0 alone reads the log, and needs the memory for it. {obstacle}")
+        note = f"Rank 0 alone reads the log, and needs the memory for it. {obstacle}"
+        progress(note)
         notes.append(note)
         own = None if ranks.rank else replace(load(data, options, registry), baskets=None)
     share, duplicates = without_duplicates(_own_users(own, ranks))  # those in different parts
@@ -49,7 +50,8 @@ def _own_part(
     data: object, options: ReadOptions, registry: Registry, ranks: Ranks
 ) -> tuple[Reading | None, str]:
     """Or else why the ranks' parts do not make up the log."""
-    own, refusal = None, ""
+    own = None
+    refusal = ""
     try:
         own = load(data, options, registry, part=(ranks.rank, ranks.size))
     except InputError as error:
@@ -69,12 +71,14 @@ def _own_part(
 def _own_users(part: Reading | None, ranks: Ranks) -> Interactions:
     log = guests = names = None
     if part is not None:
-        log, guests = part.interactions, part.interactions.anonymous
+        log = part.interactions
+        guests = part.interactions.anonymous
         log = replace(log.plus(log.marks), marks=None) if log.marks else log
         if part.baskets is not None:
             places = part.baskets.natural_places()
             names = part.baskets.ids.take(np.argsort(places)[log.basket - places.min()])
-    share, guests = dealt(log, ranks, names), dealt(guests, ranks)
+    share = dealt(log, ranks, names)
+    guests = dealt(guests, ranks)
     assert share is not None
     share = share.marks_apart()
     require_on_each(len(share), ranks)

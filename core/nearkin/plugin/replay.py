@@ -44,12 +44,12 @@ class Replay:
         With `rng`, a goal is asked for at any step since the one before: a server is asked between
         visits too, not only when the item has just been viewed.
         """
-        later, users = Histories.of(held_out), graph.users.rows(held_out.users)
-        rows, unsold = graph.items.rows(held_out.items), graph.unsold.rows(held_out.items)
-        people, items = (
-            later.people,
-            np.where(unsold < 0, rows, len(graph.items) + unsold)[later.items],
-        )
+        later = Histories.of(held_out)
+        users = graph.users.rows(held_out.users)
+        rows = graph.items.rows(held_out.items)
+        unsold = graph.unsold.rows(held_out.items)
+        people = later.people
+        items = np.where(unsold < 0, rows, len(graph.items) + unsold)[later.items]
         known = rows[later.items] >= 0
         once_in = (later.step if include_seen else people).astype(np.int64)
         wanted = np.zeros(len(items), bool)
@@ -62,10 +62,12 @@ class Replay:
         if wanting != "unsold":  # what is not on offer teaches a ranker, but measures nothing
             wanted[known] &= graph.offered[items[known]]
         starts = np.flatnonzero(np.diff(later.step, prepend=-1))
-        ends, whose = np.append(starts[1:], len(items)), people[starts]
+        ends = np.append(starts[1:], len(items))
+        whose = people[starts]
         known_before = np.append(0, known.cumsum())
         has_past = (users[whose] >= 0) | (known_before[starts] > known_before[later.starts[whose]])
-        asked, now = starts, None
+        asked = starts
+        now = None
         if goal is not None and rng is not None:
             opens = (np.diff(whose, prepend=-1) > 0) | ~np.roll(has_past, 1)
             opens |= np.roll(np.logical_or.reduceat(later.types == goal, starts), 1)
@@ -86,13 +88,16 @@ class Replay:
         return self.later.people[self.starts]
 
     def take(self, cases: Rows | slice) -> Self:
-        starts, ends, asked = self.starts[cases], self.ends[cases], self.asked[cases]
+        starts = self.starts[cases]
+        ends = self.ends[cases]
+        asked = self.asked[cases]
         now = None if self.now is None else self.now[cases]
         return replace(self, starts=starts, ends=ends, asked=asked, now=now)
 
     def first(self, cases: int, events: float) -> Self:
         """At most so many, whose histories hold at most so many events together, on all ranks."""
-        users, part = self.users[self.whose], self.graph.ranks.part
+        users = self.users[self.whose]
+        part = self.graph.ranks.part
         lengths = self.asked - self.later.starts[self.whose]
         lengths += np.diff(self.graph.matrix.indptr)[users] * (users >= 0)
         affordable = np.searchsorted(np.minimum(lengths, MOST_EVENTS).cumsum(), part(events))
@@ -103,7 +108,8 @@ class Replay:
 
     def people(self, trained: Histories) -> People:
         """As they were before each case. `trained` has a history for each user of `graph`."""
-        users, later = self.users[self.whose], self.before()
+        users = self.users[self.whose]
+        later = self.before()
         later = later.where(later.items < len(self.graph.items))
         return People.continued(users, trained.take(users), later, self.now)
 

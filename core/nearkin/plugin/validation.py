@@ -62,7 +62,8 @@ class Validation:
 
     def blocks(self, sample: int) -> Iterator[Rows]:
         """The first `sample` users, in blocks whose scores against all items are a small array."""
-        users, size = self.first(sample), max(_BLOCK_CELLS // len(self.graph.items), 16)
+        users = self.first(sample)
+        size = max(_BLOCK_CELLS // len(self.graph.items), 16)
         for start in range(0, len(users), size):
             yield users[start : start + size]
 

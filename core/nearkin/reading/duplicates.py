@@ -46,4 +46,4 @@ def _duplicates(log: Interactions) -> Mask:
 
 def _numbered(texts: pa.Array) -> Rows:
     """From 1, with 0 for a gap."""
-    return np.asarray(pc.dictionary_encode(texts).indices.fill_null(-1)) + 1
+    return np.asarray(pc.add(pc.dictionary_encode(texts).indices.fill_null(-1), 1))

@@ -39,8 +39,10 @@ _REMEDY_BY_REASON = {
 
 def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[str]:
     """What the columns' names and first rows suggest was meant, and was not read so."""
-    columns, unused = reading.columns, reading.unused
-    user, item = columns.get("user", ""), columns.get("item", "")
+    columns = reading.columns
+    unused = reading.unused
+    user = columns.get("user", "")
+    item = columns.get("item", "")
     if re.match("(?i)item|product|movie|sku", user) and re.match("(?i)user|customer", item):
         yield f"User and item look swapped: the user is {user}, and the item is {item}."
     if columns.get("basket") == user and unused and options.user is options.basket is None:
@@ -101,7 +103,8 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
     second, most = np.partition(per_user, -2)[-2:]
     # Only one rank has that user.
     if most >= max(2.5 * second, 5) and (own := np.bincount(log.user)).max() == most:
-        user, used = str(log.users.ids[own.argmax()]), per_user.sum()
+        user = str(log.users.ids[own.argmax()])
+        used = per_user.sum()
         if re.fullmatch(_GUEST, user) or most >= max(4 * second, used / 10):
             yield (
                 f"The user {user} has {most / used:.0%} of the events. If that id stands for "

@@ -82,7 +82,8 @@ class _Description(_Search):
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:
     """Gives the kinds of part that a reader needs."""
-    graph, catalog = servable.graph, servable.catalog
+    graph = servable.graph
+    catalog = servable.catalog
     pq.write_table(catalog.attributes, folder / "attributes.parquet")
     for name, ids in {"users": graph.users, "items": graph.items, "catalog": catalog.items}.items():
         pq.write_table(pa.table({"id": ids.ids}), folder / f"{name}.parquet")

@@ -10,6 +10,7 @@ def test_a_model_goes_from_a_bucket_through_a_bucket_to_a_bucket(run, bucket, mo
     bucket.objects.put("exports/items.csv", b"item,title\ni1,Tent\n")
     monkeypatch.setenv("NEARKIN_STORE", f"{bucket.url}/store")
     data = f"{bucket.url}/exports/a log.csv", "--items", f"{bucket.url}/exports/items.csv"
+    data += ("--items-partial",)
     for _ in range(3):
         assert f"live, in {bucket.url}/store" in run("train", *data, "--method=popular", "--force")
     assert "Version 2" in run("rollback")

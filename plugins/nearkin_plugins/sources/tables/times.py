@@ -14,7 +14,8 @@ from nearkin_plugins.sources.tables.table import Column, is_text
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
-_EARLIEST, _LATEST = -30_610_224_000, 253_402_300_799  # the years 1000 to 9999
+_EARLIEST = -30_610_224_000  # the start of the year 1000
+_LATEST = 253_402_300_799  # the end of 9999
 _YEAR_1 = -62_135_596_800  # what Go and .NET write for a time that is not set
 _UNSET = r"^(000[01]-|0?1[/.]0?1[/.]0001|-?infinity$)"
 _ZONES = {  # as Go, JavaScript, Java and SQL write them
