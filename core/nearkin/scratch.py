@@ -27,11 +27,11 @@ _owners: dict[Path, int] = {}  # the process of each open folder; a forked child
 
 
 @contextmanager
-def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """An empty, private folder for the block, by default in the system's temporary folder."""
-    clear_abandoned(parent)
+def scratch_folder() -> Iterator[Path]:
+    """An empty, private folder for the block, in the system's temporary folder."""
+    clear_abandoned()
     with _clearing_on_signals():
-        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
         _owners[folder] = os.getpid()
         try:
             with _lock(folder):
@@ -45,11 +45,11 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
             del _owners[folder]
 
 
-def clear_abandoned(parent: Path | None = None) -> None:
+def clear_abandoned() -> None:
     """Remove what this user's killed processes left. What fails is left for the next call."""
     folders: list[Path] = []
     with suppress(OSError):  # a read-only machine has no temporary folder
-        folders = list(Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*"))
+        folders = list(Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"))
     for folder in folders:
         with suppress(OSError):  # such as the lock's `Timeout`, while the owner is at work
             if _is_this_users(folder) and (folder / _FILES).exists():

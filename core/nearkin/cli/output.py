@@ -26,7 +26,7 @@ def note(message: str) -> None:
 
 
 def warn(messages: Iterable[str]) -> None:
-    for message in messages:
+    for message in dict.fromkeys(messages):
         note(f"Warning: {message}")
 
 

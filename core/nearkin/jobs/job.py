@@ -115,7 +115,7 @@ def run_job(
                 model.manifest,
                 inputs=inputs,
                 sources=sources,
-                warnings=(*dropped, *model.manifest.warnings),
+                warnings=(*dropped, *_plugin_problems(registry), *model.manifest.warnings),
                 watermark=mark.entry,
                 event_log=mark.log,
             )
@@ -156,6 +156,11 @@ def _taken_in(
     log = merged(reading.interactions, logged, catalog, warn)
     catalog = replace(catalog or Catalog(), changes=log.ranks.agreed(logged.items))
     return log, catalog, summarise(reading), _fingerprint(log)
+
+
+def _plugin_problems(registry: Registry) -> list[str]:
+    """A plugin that does not load may leave the model weaker, so the version says so."""
+    return list(dict.fromkeys([*registry.embedders.problems, *registry.signals.problems]))
 
 
 def _fingerprint(log: Interactions) -> str:

@@ -80,9 +80,16 @@ class Cache:
         return ModelState()
 
     def keep(self, model: str, state: ModelState) -> None:
-        """Remember a state whose live version is here."""
-        with suppress(OSError), FileLock(self.folder / model / "served.lock"):
-            replace_text(self.folder / model / "served.json", json.dumps(state.to_json()))
+        """Remember a state whose live version is here. Failing that, forget the last one."""
+        path = self.folder / model / "served.json"
+        try:
+            with FileLock(path.with_suffix(".lock")):
+                replace_text(path, json.dumps(state.to_json()))
+        except OSError:
+            # A start during an outage would serve what it names, which may have been rolled back.
+            if self.served(model).live_name != state.live_name:
+                with suppress(OSError):
+                    path.unlink()
 
     def follow(self, model: str, state: ModelState, read_again: Callable[[], ModelState]) -> None:
         """Remove what the model no longer has, and what killed processes have left."""

@@ -193,18 +193,24 @@ def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
         else:
             damage = f"{cause} Promote a version."
     versions = {int(p.name): p.name for p in folder.glob("versions/*") if p.name.isdecimal()}
-    rest = _read_rest(folder / "state.json")
+    rest = _read_rest(folder / "state.json", is_strict=is_strict)
     return replace(rest, versions=versions, live=live, promotions=promotions, damage=damage)
 
 
-def _read_rest(path: Path) -> ModelState:
+def _read_rest(path: Path, *, is_strict: bool) -> ModelState:
     content = _content(path)
     if content is None:
         return ModelState()
     try:
         return ModelState.from_json(json.loads(content), str(path))
     except (KeyError, TypeError, ValueError) as error:
-        _warn_once(f"{path} is damaged, so it is left out of account: {error}. Delete it.")
+        problem = (
+            f"{path} is damaged: {error}. Mend it, or delete it, which ends any experiment and "
+            "forgets which event log is the model's."
+        )
+        if is_strict:  # a change would write over it, and prune the arms that it names
+            raise StoreError(problem) from error
+        _warn_once(problem)
         return ModelState()
 
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import re
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from nearkin.errors import InputError, NotFoundError, StoreError
-from nearkin.scratch import clear_abandoned, scratch_folder
 from nearkin.store.storage import Storage
 from nearkin.store.store import Store
 from nearkin_server.settings import Settings
@@ -57,20 +57,22 @@ class DataFiles:
         self._storage = Store(settings.store).storage
         self._allowed = [folder.resolve() for folder in settings.data_folders]
         self._largest = settings.largest_upload
-        self._incoming = self._storage.local / ".incoming"
-        clear_abandoned(self._incoming)
 
     @contextmanager
     def receiving(self, name: str) -> Iterator[Upload]:
         """An upload that is not kept leaves nothing behind."""
         if not name.strip(".") or len(name) > 200 or "/" in name or "\\" in name:
             raise InputError("name must be a file's name without a folder, such as orders.csv.")
+        partial = self._storage.local / _folder(self._storage) / f"{uuid.uuid4().hex}.partial"
         try:
-            self._incoming.mkdir(parents=True, exist_ok=True)
-            with scratch_folder(self._incoming) as folder, (folder / "upload").open("wb") as file:
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
                 yield Upload(file, _NOT_IN_NAMES.sub("_", name), self._largest, self._storage)
         except OSError as error:
             raise StoreError(f"Cannot store the upload: {error.strerror}.") from error
+        finally:
+            with suppress(OSError):
+                partial.unlink()
 
     def find(self, field: str, location: str) -> Path | str:
         """A place in the store, or a path, which no source takes for a URL or a pattern."""

@@ -21,7 +21,6 @@ class JobProcess:
     """Copies what the child reports into the job's state."""
 
     def __init__(self, job: Job, stored: StoredModel, state: pb.Job) -> None:
-        self._stored = stored
         self._state = state
         self._ending: pb.Job | None = None
         self._receiver, self._sender = SPAWN.Pipe(duplex=False)
@@ -73,7 +72,6 @@ class JobProcess:
         kill_group(self._process.pid)
         self._process.join()
         clear_abandoned()
-        clear_abandoned(self._stored.storage.local)
 
     def _take_reports(self) -> None:
         while self._ending is None and self._receiver.poll():

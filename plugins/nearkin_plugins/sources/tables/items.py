@@ -25,7 +25,9 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
     items, rows = ids.without_decimals(*items.compact(rows[named]))
     firsts = named[np.unique(rows, return_index=True)[1]]
 
-    attributes, listed = {}, {}
+    attributes = {}
+    listed = {}
+    too_deep = []
     for position, column in enumerate(columns):
         name = names.bare(column.name) if table.headed else f"column{position + 1}"
         column = Column(column.origin, column.name, column.values.take(firsts))
@@ -35,9 +37,14 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
         wanted = position != key and (position != title or options.items_title is not None)
         if not wanted or name in ("", "title"):
             continue
-        if (lists := vectors.as_lists(column.values)) is not None:
+        lists = vectors.as_lists(column.values)
+        if lists is not None:
             listed[name] = lists
-        elif (values := _attribute(column)) is not None:
+            continue
+        values = _attribute(column)
+        if values is None:
+            too_deep.append(name)
+        else:
             attributes.setdefault(name, values)
     name, *others = sorted(listed, key=lambda name: -vectors.usual_length(listed[name])) or [""]
     found, warnings = vectors.read_vectors(name, listed[name]) if name else (None, [])
@@ -45,6 +52,11 @@ def read_catalog(table: Table, options: ReadOptions) -> Catalog:
         warnings.append(
             f"Only the longest vectors are used: those of {name}, not {', '.join(others)}. Join "
             "the columns into one, or leave out those that you do not want."
+        )
+    if too_deep:
+        warnings.append(
+            f"These columns nest more deeply than a list, so they are left out: "
+            f"{', '.join(too_deep)}. Give each of their fields a column of its own."
         )
     name = "" if found is None else name
     return Catalog(
