@@ -214,8 +214,10 @@ def get_experiment(model: str, name: str = "") -> Call[models.Experiment]:
     return Call("GetExperiment", models.GetExperimentRequest(model=model, name=name))
 
 
-def stop_experiment(model: str, name: str = "") -> Call[models.Experiment]:
-    return Call("StopExperiment", models.StopExperimentRequest(model=model, name=name))
+def stop_experiment(model: str, name: str = "", *, keep: str | int = "") -> Call[models.Experiment]:
+    """Stop one, by default the latest. `keep` is "live", or a version's number to promote."""
+    request = models.StopExperimentRequest(model=model, name=name, keep=str(keep))
+    return Call("StopExperiment", request)
 
 
 def _ids(ids: Sequence[str]) -> Sequence[str]:

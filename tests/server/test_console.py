@@ -230,7 +230,7 @@ def test_an_admin_starts_an_experiment_reads_its_report_and_stops_it(visitor, cl
     client.record_events(event(user, "i1", type=SCRIPT, value=5) for user in buyers)
     visitor.all("[popovertarget=stop]")[0].click()
     visitor.follow("#stop .primary")
-    assert visitor.texts("#summary")[0].startswith("The arm 1 wins.")
+    assert visitor.texts("#summary")[0].startswith("Version 1 wins.")
     assert visitor.texts("td bdi") == [f"users with {SCRIPT}", "events on shown items", "value"]
     assert visitor.texts("td .badge")[::2] == ["better", "better"]
     assert visitor.texts("h1 .badge") == ["stopped"]

@@ -37,6 +37,18 @@ def command(store, capsys):
     return run
 
 
+def let_version_1_win(client):
+    client.start_experiment("spring", {"live": 50, 1: 50})
+    users = [f"v{number}" for number in range(400)]
+    replies = zip(users, client.recommend_batch(users), strict=True)
+    client.record_events(event(user, "i1") for user, reply in replies if reply.arm == "1")
+    assert client.get_experiment().winner == "1"
+
+
+def versions_answering(client):
+    return {reply.version for reply in client.recommend_batch(USERS)}
+
+
 def lists_of(report):
     return sum(arm.lists for arm in report.arms)
 
@@ -140,6 +152,9 @@ def test_a_worker_that_cannot_load_an_arm_takes_no_part_and_says_so(store, comma
     with serving(store, http_port=0) as client:
         assert {(reply.arm, reply.version) for reply in client.recommend_batch(USERS)} == {("", 2)}
         assert fetch(f"{client.url}/readyz").json["behind"] == ["experiment"]
+        report = client.get_experiment()
+        assert report.answering == "Version 2 answers every request."
+        assert report.warnings[-1].startswith("An arm does not load. Version 1")
 
 
 def test_the_commands_run_an_experiment_whose_versions_outlast_pruning(client, store, command):
@@ -159,11 +174,85 @@ def test_the_commands_run_an_experiment_whose_versions_outlast_pruning(client, s
     assert "another name" in command("experiment start spring --arm live=50 --arm popular=50", 1)
     command("experiment start summer --arm live=50 --arm popular=50")
     assert "Did you mean spring?" in command("experiment report sprig", 2)
-    assert "It is too early to tell." in command("experiment report spring")
+    assert "There was no clear difference." in command("experiment report spring")
     report = json.loads(command("experiment report spring --json"))
     assert {arm["name"]: arm["users"] for arm in report["arms"]}[reply.arm] == 1
     command("experiment stop spring")
     assert Store(store).model().state().experiment.name == "summer"
+
+
+def test_a_rollback_takes_an_arms_version_out_of_service(client, command):
+    client.start_experiment("spring", {2: 50, "popular": 50})
+    reply = client.rollback()
+    assert versions_answering(client) == {1}
+    assert (reply.experiment, reply.answering) == ("", "Version 1 answers every request.")
+    assert client.get_experiment().HasField("stopped")
+    client.promote(2)
+    client.start_experiment("summer", {1: 50, 2: 50})
+    assert "The experiment summer is stopped" in command("rollback")
+    eventually(lambda: versions_answering(client) == {1})
+
+
+def test_a_promotion_or_a_rollback_that_leaves_the_arms_says_who_answers(client, store, command):
+    publish(store, trained())
+    client.start_experiment("spring", {"live": 70, 1: 30})
+    shares = "The experiment spring shares out the users: version {} answers 70%, version 1 answers"
+    reply = client.rollback()
+    assert versions_answering(client) == {1, 2}
+    assert reply.experiment == "spring"
+    assert reply.answering.startswith(shares.format(2))
+    for line in "promote 3", "versions", "experiment report":
+        assert shares.format(3) in command(line)
+    assert shares.format(2) in command("rollback")
+
+
+@pytest.mark.parametrize("by_command", [True, False])
+def test_a_winner_is_spared_until_someone_keeps_it(client, store, command, by_command):
+    let_version_1_win(client)
+    if by_command:
+        assert "Version 1 is spared" in command("experiment stop")
+    else:
+        assert client.stop_experiment().winner == "1"
+    for _ in range(2):
+        publish(store, trained())
+    assert "Kept: 1, 3, 4" in command("prune --keep 1")
+    if by_command:
+        assert "Version 1 answers every request." in command("experiment stop --keep 1")
+    else:
+        assert client.stop_experiment(keep=1).answering == "Version 1 answers every request."
+    eventually(lambda: versions_answering(client) == {1})
+    assert Store(store).model().state().spared() == {1: "it is live"}
+
+
+@pytest.mark.parametrize("choices", [["experiment stop --keep live"], ["promote 1", "promote 3"]])
+def test_any_choice_lets_the_winner_be_pruned(client, store, command, choices):
+    let_version_1_win(client)
+    client.stop_experiment()
+    publish(store, trained())
+    for line in choices:
+        command(line)
+    publish(store, trained())
+    assert "Kept: 3, 4" in command("prune --keep 1")
+
+
+def test_a_stop_without_the_event_log_spares_every_arm(client, store, command, tmp_path):
+    let_version_1_win(client)
+    said = command(f"experiment stop --events sqlite:///{tmp_path}/other.sqlite")
+    assert "spring is stopped" in said
+    assert "Version 1 is spared" in said
+
+
+def test_an_arm_that_cannot_be_kept_changes_nothing(client, store):
+    client.start_experiment("spring", ARMS)
+    with refused("INVALID_ARGUMENT", "--method popular"):
+        client.stop_experiment(keep="popular")
+    with refused("INVALID_ARGUMENT", "has no arm '7'", "live, 1, popular"):
+        client.stop_experiment(keep=7)
+    (store / "default/versions/1/users.parquet").unlink()
+    with refused("FAILED_PRECONDITION", "damaged"):
+        client.stop_experiment(keep=1)
+    state = Store(store).model().state()
+    assert (state.live, state.experiment.name) == (2, "spring")
 
 
 def test_http_and_the_async_client_run_one_too(store):
@@ -179,7 +268,8 @@ def test_http_and_the_async_client_run_one_too(store):
         reply, report, stopped = asyncio.run(ask(client.address))
         assert (reply.arm, lists_of(report)) == (by_http["arm"], 2)
         assert [one.HasField("stopped") for one in (report, stopped)] == [False, True]
-        assert fetch(f"{client.url}/v1/get-experiment", {}).json["summary"] == report.summary
+        summary = fetch(f"{client.url}/v1/get-experiment", {}).json["summary"]
+        assert summary == client.get_experiment().summary
 
 
 def test_lists_wait_out_an_outage_and_those_without_room_are_counted(store, monkeypatch):

@@ -7,10 +7,12 @@ import typer
 
 from nearkin.cli import flags, output
 from nearkin.cli.config import Config
+from nearkin.errors import NearkinError
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from nearkin.experiments.report import Report
+    from nearkin.store.store import StoredModel
 
 Latest = Annotated[
     str, typer.Argument(metavar="[NAME]", help="By default the latest.", show_default=False)
@@ -62,13 +64,9 @@ def report(
     config: Config = None,
 ) -> None:
     """What each arm's users did, and the lift over the first arm. Look as often as you like."""
-    from nearkin.experiments import running
-    from nearkin.store.current import open_log
     from nearkin.store.store import Store
 
-    stored = Store(store).model(model)
-    with open_log(stored, events) as log:
-        found = running.report_of(stored, log, name)
+    found = _read_report(Store(store).model(model), events, name)
     if as_json:
         output.print_json(asdict(found))
     else:
@@ -79,31 +77,77 @@ def report(
 @experiment.command()
 def stop(
     name: Latest = "",
+    keep: Annotated[
+        str,
+        typer.Option(
+            metavar="ARM",
+            help="The arm to go on with: live, or a version's number, which is promoted. Without "
+            "it, no prune removes the winner until you choose.",
+        ),
+    ] = "",
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
-    """Give all the traffic to the live version again. The report stays."""
+    """Give all the traffic to one version again. The report stays."""
     from nearkin.experiments import running
+    from nearkin.experiments.traffic import who_answers
     from nearkin.store.store import Store
 
-    stopped = running.stop(Store(store).model(model), name)
+    stored = Store(store).model(model)
+    stopped = running.stop(stored, name, keep=keep)
+    if stopped.unchosen:
+        try:
+            final = _read_report(stored, events, stopped.name)
+        except NearkinError as error:
+            output.warn([f"{running.WINNER_UNKNOWN} {error}"])
+        else:
+            running.spare_only_winner(stored, final)
+    state = stored.state()
     print(f"The experiment {stopped.name} is stopped. `nearkin experiment report` has its result.")
+    print(who_answers(state.live, state.experiment))
+    for version, reason in state.spared().items():
+        if version in stopped.unchosen and version != state.live:
+            print(f"Version {version} is spared, as {reason}.")
+
+
+def print_shares(stored: "StoredModel") -> None:
+    """For a command that names the live version: in an experiment, others answer too."""
+    from nearkin.experiments.traffic import who_answers
+
+    state = stored.state()
+    if state.experiment is not None:
+        print(who_answers(state.live, state.experiment))
+
+
+def _read_report(stored: "StoredModel", events: str | None, name: str) -> "Report":
+    from nearkin.experiments import running
+    from nearkin.store.current import open_log
+
+    weighting = stored.load(Registry()).servable.weighting
+    with open_log(stored, events) as log:
+        return running.report_of(stored, log, weighting, name)
 
 
 def _print(found: "Report") -> None:
     ended = f"stopped {found.stopped}" if found.stopped else "running"
-    print(f"Experiment {found.name}: started {found.started}, {ended}.\n")
-    sizes = (
-        (a.name, f"{a.share:g}%", f"{a.users:,}", f"{a.lists:,}", ", ".join(map(str, a.versions)))
-        for a in found.arms
-    )
+    print(f"Experiment {found.name}: started {found.started}, {ended}.")
+    if found.goal:
+        print(f"Goal: {output.printable(found.goal)}")
+    print(f"{found.answering}\n")
+
+    sizes = []
+    for arm in found.arms:
+        versions = ", ".join(map(str, arm.versions))
+        sizes.append([arm.name, f"{arm.share:g}%", f"{arm.users:,}", f"{arm.lists:,}", versions])
     output.print_table(["arm", "share", "users", "lists", "versions"], sizes)
     print()
-    figures = (
-        (figure.measure * (arm is found.arms[0]), arm.name, *figure.cells, figure.verdict or "")
-        for row in zip(*(arm.figures for arm in found.arms), strict=True)
-        for arm, figure in zip(found.arms, row, strict=True)
-    )
-    output.print_table(["", "arm", "in all", "a user", "lift", "95% interval", ""], figures)
+
+    rows = []
+    for figures in zip(*(arm.figures for arm in found.arms), strict=True):
+        for arm, figure in zip(found.arms, figures, strict=True):
+            heading = figure.measure if arm is found.arms[0] else ""
+            rows.append([heading, arm.name, *figure.cells, found.verdict_of(figure)])
+    output.print_table(["", "arm", "in all", "a user", "lift", "95% interval", ""], rows)
     print(f"\n{output.printable(found.summary)}")

@@ -8,6 +8,7 @@ import typer
 
 from nearkin.cli import flags, output
 from nearkin.cli.config import Config
+from nearkin.cli.experiment import print_shares
 from nearkin.data.read_options import ReadOptions
 from nearkin.locations import absolute
 from nearkin.plugin.registry import Registry
@@ -138,6 +139,7 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
         print(f"If all is as it should be, run `nearkin promote {outcome.version} {where}`.")
     elif not outcome.skipped:
         print(f"{title} is live, in {store}.")
+    print_shares(stored)
 
 
 def _print_quality(manifest: "Manifest") -> None:

@@ -8,6 +8,7 @@ import typer
 
 from nearkin.cli import flags, output
 from nearkin.cli.config import Config
+from nearkin.cli.experiment import print_shares
 
 if TYPE_CHECKING:
     from nearkin.store.listing import Listed
@@ -32,6 +33,7 @@ def versions(
         output.print_json([_as_json(entry) for entry in listed])
         return
     output.print_table(_HEADER.split(), map(_row, listed))
+    print_shares(stored)
     for entry in listed:
         if entry.reasons:
             heading = f"\nVersion {entry.version} ({entry.state}):"
@@ -51,6 +53,7 @@ def promote(
     stored.promote(version)
     output.warn(stored.manifest(version).objections)
     print(f"Version {version} of the model {model} is live.")
+    print_shares(stored)
 
 
 def rollback(
@@ -58,10 +61,15 @@ def rollback(
     model: flags.ModelName = "default",
     config: Config = None,
 ) -> None:
-    """Return to the version that was live before."""
+    """Return to the version that was live before, and stop an experiment that has this one."""
     from nearkin.store.store import Store
 
-    print(f"Version {Store(store).model(model).rollback()} of the model {model} is live again.")
+    stored = Store(store).model(model)
+    running = stored.state().experiment
+    print(f"Version {stored.rollback()} of the model {model} is live again.")
+    if running is not None and stored.state().experiment is None:
+        print(f"The experiment {running.name} is stopped, as the version rolled back was an arm.")
+    print_shares(stored)
 
 
 def prune(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -42,7 +43,8 @@ class ShownLog:
 
         The lists of a user who has been deleted since they were made are left out.
         """
-        model, earliest = self.events.model, min((one.entry for one in lists), default=2**62)
+        model = self.events.model
+        earliest = min((one.entry for one in lists), default=2**62)
         with self.events.holding_deletions(earliest) as (connection, deleted):
             kept = (one for one in lists if deleted.last_entry(one.user) <= one.entry)
             rows = [(model, *one[:-2], _as_lines(one.items), None) for one in kept]
@@ -54,8 +56,11 @@ class ShownLog:
         """Erase the oldest few of the lists shown before a time, and give how many those were."""
         if not self.events.database.exists:
             return 0
-        model, lists, lost = self.events.model, tables.shown.c, tables.dropped.c
-        own, limit = lists.model == model, request_id(max(before, 0))
+        model = self.events.model
+        lists = tables.shown.c
+        lost = tables.dropped.c
+        own = lists.model == model
+        limit = request_id(max(before, 0))
         old = sa.select(lists.request_id).where(own, lists.request_id < limit)
         with self.events.database.transaction() as connection:
             some = connection.scalars(old.order_by(lists.request_id).limit(_PRUNED_AT_ONCE)).all()
@@ -66,11 +71,10 @@ class ShownLog:
         return len(some)
 
 
-def holds(items: sa.ColumnElement[str], item: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    """Whether a stored list has an item. `LIKE` would ignore case, and read `_` as any letter."""
-    for plain, escaped in _ESCAPES:
-        item = sa.func.replace(item, plain, escaped, type_=sa.Text)
-    return sa.func.replace(items, "\n" + item + "\n", "") != items
+def items_of(stored: str) -> list[str]:
+    """The ids in a stored list."""
+    lines = stored.split("\n")[1:-1]
+    return list(map(unquote, lines)) if "%" in stored else lines
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[object, ...]]) -> None:

@@ -4,15 +4,18 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from nearkin.errors import ConflictError, NotFoundError, suggest
+from nearkin.data.weighting import Weighting
+from nearkin.errors import ConflictError, InputError, NotFoundError, suggest
 from nearkin.events.log import EventLog
 from nearkin.experiments.counting import count
 from nearkin.experiments.report import Report, report
+from nearkin.experiments.traffic import who_answers
 from nearkin.plugin.registry import Registry
-from nearkin.store.experiment import Arm, Experiment
+from nearkin.store.experiment import LIVE, POPULAR, Arm, Experiment
 from nearkin.store.state import ModelState
 from nearkin.store.store import StoredModel
 
+WINNER_UNKNOWN = "The report cannot be read, so the version of every arm is spared."
 _REMEMBERED = 20
 
 
@@ -37,7 +40,8 @@ def start(
             raise NotFoundError(
                 f"The model {stored.name} has no version {version}. `nearkin versions` lists them."
             )
-        earlier = state.experiments[-_REMEMBERED + 1 :]
+        latest = state.experiments[-_REMEMBERED + 1 :]
+        earlier = (one for one in state.experiments if one in latest or one.unchosen)
         return replace(state, experiments=(*earlier, replace(experiment, started=time.time())))
 
     stored.require()
@@ -47,24 +51,61 @@ def start(
     return stored.change(started).experiments[-1]
 
 
-def stop(stored: StoredModel, name: str = "") -> Experiment:
-    """The one of this name, or else the latest. To stop it again changes nothing."""
+def stop(stored: StoredModel, name: str = "", *, keep: str = "") -> Experiment:
+    """The one of this name, or else the latest. It may have been stopped before.
+
+    `keep` chooses an arm, whose version goes live. Without it, the version of every arm is spared
+    until `spare_only_winner`. So a stop needs no event log, and never loses the winner.
+    """
 
     def stopped(state: ModelState) -> ModelState:
-        if (named := _named(state, stored, name)).stopped is not None:
-            return state
-        ended = replace(named, stopped=time.time())
-        return replace(state, experiments=(*state.experiments[:-1], ended))
+        ended = _named(state, stored, experiment.name).ended()
+        return state.with_experiment(replace(ended, unchosen=()) if keep else ended)
 
-    stored.require()
-    return _named(stored.change(stopped), stored, name)
-
-
-def report_of(stored: StoredModel, log: EventLog, name: str = "") -> Report:
-    """Of the one with this name, or else of the latest."""
     stored.require()
     experiment = _named(stored.state(), stored, name)
-    return report(experiment, count(log, experiment))
+    kept_version = _kept_version(experiment, keep) if keep else None
+    if kept_version is not None:
+        stored.promote(kept_version)  # first, so that nothing changes if it is damaged
+    return _named(stored.change(stopped), stored, experiment.name)
+
+
+def spare_only_winner(stored: StoredModel, final: Report) -> None:
+    """Given a stopped experiment's report, let the versions that did not win be pruned."""
+
+    def released(state: ModelState) -> ModelState:
+        experiment = _named(state, stored, final.name)
+        losers = {arm.version for arm in experiment.arms if arm.name != final.winner}
+        return state.with_experiment(experiment.releasing({*losers, state.live}))
+
+    stored.change(released)
+
+
+def report_of(stored: StoredModel, log: EventLog, weighting: Weighting, name: str = "") -> Report:
+    """Of the one with this name, or else of the latest. `weighting` is the live version's."""
+    stored.require()
+    state = stored.state()
+    experiment = _named(state, stored, name)
+    log.require()
+    found = report(experiment, count(log, experiment, weighting))
+    return replace(found, answering=who_answers(state.live, state.experiment))
+
+
+def _kept_version(experiment: Experiment, name: str) -> int | None:
+    """None for the live version, which may be kept even if it was no arm."""
+    arms = {arm.name: arm for arm in experiment.arms}
+    if name == LIVE:
+        return None
+    if name == POPULAR:
+        raise InputError(
+            "The arm popular is no version, so it cannot be kept. To serve the best sellers, "
+            "train with --method popular."
+        )
+    if name not in arms:
+        raise InputError(
+            f"The experiment {experiment.name} has no arm {name[:80]!r}. It has: {', '.join(arms)}."
+        )
+    return arms[name].version
 
 
 def _named(state: ModelState, stored: StoredModel, name: str) -> Experiment:

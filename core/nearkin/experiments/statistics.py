@@ -1,15 +1,23 @@
 """Comparisons that stay valid however often they are looked at, and whenever one stops."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from nearkin.arrays import Floats
+
 RISK = 0.05  # that any interval of a report ever misses the truth
 FEWEST_USERS = 100  # in an arm; with fewer, a mean is too far from normal
+FEWEST_ACTIVE = 10  # users with an amount; fewer can give no verdict, whatever their amounts
+_CAPPED_SHARE = 0.01  # of the users with an amount
+_FEWEST_CAPPED = 3
 _MIXTURE = 500  # users; the intervals are at their best from ten to a thousand times as many
 _ROUNDING = 1e-6  # of a mean; sums of equal values can differ by less
-_MISFIT_ODDS, _MISFIT_PRIOR = 1000, 10
+_MISFIT_ODDS = 1000
+_MISFIT_PRIOR = 10
 
 Verdict = Literal["better", "worse", "too early to tell"]
 UNDECIDED: Verdict = "too early to tell"
@@ -41,6 +49,16 @@ class Comparison:
     high: float | None = None
 
 
+def pooled_cap(amounts_by_arm: Iterable[Floats]) -> float:
+    """The most that one user counts for, up or down: a high quantile of all the arms together."""
+    sizes = np.abs(np.concatenate([np.zeros(0), *amounts_by_arm]))
+    largest_first = np.sort(sizes[sizes > 0])[::-1]
+    if len(largest_first) < FEWEST_ACTIVE:
+        return math.inf
+    capped_users = max(int(_CAPPED_SHARE * len(largest_first)), _FEWEST_CAPPED)
+    return float(largest_first[capped_users])
+
+
 def compare(arm: Sample, base: Sample, risk: float = RISK) -> Comparison:
     """A normal-mixture confidence sequence, turned into one for the ratio by Fieller's method."""
     lift = arm.mean / base.mean - 1 if arm.users and base.mean > 0 else None
@@ -50,14 +68,21 @@ def compare(arm: Sample, base: Sample, risk: float = RISK) -> Comparison:
     bound = (1 + 1 / evidence) * math.log((1 + evidence) / risk**2)  # in squared standard errors
     # A small arm may not have met a rare event yet, and would seem to have no variance.
     pooled = Sample(arm.users + base.users, arm.total + base.total, arm.squares + base.squares)
-    own, theirs = (bound * max(s.variance, pooled.variance) / s.users for s in (arm, base))
+    own = bound * max(arm.variance, pooled.variance) / arm.users
+    theirs = bound * max(base.variance, pooled.variance) / base.users
     verdict = UNDECIDED
     if (arm.mean - base.mean) ** 2 > own + theirs:
         verdict = "better" if arm.mean > base.mean else "worse"
-    if lift is None or (scale := base.mean**2 - theirs) <= 0:
+    scale = base.mean**2 - theirs
+    if lift is None or scale <= 0:
         return Comparison(verdict, lift)
-    middle, half = arm.mean * base.mean, math.sqrt(own * scale + theirs * arm.mean**2)
-    return Comparison(verdict, lift, (middle - half) / scale - 1, (middle + half) / scale - 1)
+    middle = arm.mean * base.mean
+    half = math.sqrt(own * scale + theirs * arm.mean**2)
+    low = (middle - half) / scale - 1
+    high = (middle + half) / scale - 1
+    if arm.mean >= 0:  # an arm can lose no more than all, unless its refunds exceed its sales
+        low = max(low, -1.0)
+    return Comparison(verdict, lift, low, high)
 
 
 def misfit(users: Sequence[int], shares: Sequence[float]) -> bool:
@@ -67,6 +92,7 @@ def misfit(users: Sequence[int], shares: Sequence[float]) -> bool:
     """
     odds = math.lgamma(_MISFIT_PRIOR) - math.lgamma(_MISFIT_PRIOR + sum(users))
     for count, share in zip(users, shares, strict=True):
-        prior = _MISFIT_PRIOR * (chance := share / sum(shares))
+        chance = share / sum(shares)
+        prior = _MISFIT_PRIOR * chance
         odds += math.lgamma(prior + count) - math.lgamma(prior) - count * math.log(chance)
     return odds > math.log(_MISFIT_ODDS)

@@ -456,6 +456,8 @@ class Model(_message.Message):
     SERVING_FIELD_NUMBER: _builtins.int
     PROBLEM_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
+    EXPERIMENT_FIELD_NUMBER: _builtins.int
+    ANSWERING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     live: _builtins.int
     """The version that the store marks as live, or 0."""
@@ -463,6 +465,10 @@ class Model(_message.Message):
     """The version that answers requests, or 0. It differs from `live` while that one loads."""
     problem: _builtins.str
     """Why the live version does not load, if it does not."""
+    experiment: _builtins.str
+    """The experiment whose arms share the requests with `serving`, or empty."""
+    answering: _builtins.str
+    """Who answers requests, in words."""
     @_builtins.property
     def versions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Version]: ...
     def __init__(
@@ -473,10 +479,12 @@ class Model(_message.Message):
         serving: _builtins.int = ...,
         problem: _builtins.str = ...,
         versions: _abc.Iterable[Global___Version] | None = ...,
+        experiment: _builtins.str = ...,
+        answering: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["live", b"live", "name", b"name", "problem", b"problem", "serving", b"serving", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answering", b"answering", "experiment", b"experiment", "live", b"live", "name", b"name", "problem", b"problem", "serving", b"serving", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -846,18 +854,24 @@ class StopExperimentRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     name: _builtins.str
-    """Empty means the latest."""
+    """Empty means the latest. It may have been stopped before."""
+    keep: _builtins.str
+    """The arm to go on with: "live", or a version's number, which is promoted. If empty, the live
+    version stays, and no prune removes the winner until someone chooses.
+    """
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         name: _builtins.str = ...,
+        keep: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep", b"keep", "model", b"model", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -930,6 +944,7 @@ class Experiment(_message.Message):
         """Present where it counts the users with an event of this type."""
         total: _builtins.float
         per_user: _builtins.float
+        """In this and in the comparison, each user's amount is capped at a quantile of all the arms."""
         verdict: _builtins.str
         """Against the first arm: "better", "worse" or "too early to tell"."""
         lift: _builtins.float
@@ -977,11 +992,17 @@ class Experiment(_message.Message):
     WINNER_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    GOAL_FIELD_NUMBER: _builtins.int
+    ANSWERING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     winner: _builtins.str
     """An arm's name, or empty."""
     summary: _builtins.str
     """The conclusion in words."""
+    goal: _builtins.str
+    """The type of event that decides, or empty."""
+    answering: _builtins.str
+    """Who answers the model's requests now, in words."""
     @_builtins.property
     def started(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1002,10 +1023,12 @@ class Experiment(_message.Message):
         winner: _builtins.str = ...,
         summary: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        goal: _builtins.str = ...,
+        answering: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["started", b"started", "stopped", b"stopped"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arms", b"arms", "name", b"name", "started", b"started", "stopped", b"stopped", "summary", b"summary", "warnings", b"warnings", "winner", b"winner"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answering", b"answering", "arms", b"arms", "goal", b"goal", "name", b"name", "started", b"started", "stopped", b"stopped", "summary", b"summary", "warnings", b"warnings", "winner", b"winner"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -145,7 +145,8 @@ class ModelsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Rollback(self, request, context):
-        """Returns to the version that was live before this one.
+        """Returns to the version that was live before this one, and stops an experiment that has this
+        one as an arm.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,7 +167,7 @@ class ModelsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def StopExperiment(self, request, context):
-        """Gives all the traffic to the live version again. The report stays.
+        """Gives all the traffic to one version again. The report stays.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -48,13 +48,15 @@ class ModelsStub:
     Promote: _grpc.UnaryUnaryMultiCallable[_models_pb2.PromoteRequest, _models_pb2.Model]
     """Makes a stored version the live one, unless it is damaged, and replies once it serves."""
     Rollback: _grpc.UnaryUnaryMultiCallable[_models_pb2.RollbackRequest, _models_pb2.Model]
-    """Returns to the version that was live before this one."""
+    """Returns to the version that was live before this one, and stops an experiment that has this
+    one as an arm.
+    """
     StartExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.StartExperimentRequest, _models_pb2.Experiment]
     """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
     GetExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetExperimentRequest, _models_pb2.Experiment]
     """The report so far. It stays valid however often it is asked for."""
     StopExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.StopExperimentRequest, _models_pb2.Experiment]
-    """Gives all the traffic to the live version again. The report stays."""
+    """Gives all the traffic to one version again. The report stays."""
 
 @_typing.type_check_only
 class ModelsAsyncStub(ModelsStub):
@@ -76,13 +78,15 @@ class ModelsAsyncStub(ModelsStub):
     Promote: _aio.UnaryUnaryMultiCallable[_models_pb2.PromoteRequest, _models_pb2.Model]  # type: ignore[assignment]
     """Makes a stored version the live one, unless it is damaged, and replies once it serves."""
     Rollback: _aio.UnaryUnaryMultiCallable[_models_pb2.RollbackRequest, _models_pb2.Model]  # type: ignore[assignment]
-    """Returns to the version that was live before this one."""
+    """Returns to the version that was live before this one, and stops an experiment that has this
+    one as an arm.
+    """
     StartExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.StartExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
     """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
     GetExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.GetExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
     """The report so far. It stays valid however often it is asked for."""
     StopExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.StopExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
-    """Gives all the traffic to the live version again. The report stays."""
+    """Gives all the traffic to one version again. The report stays."""
 
 class ModelsServicer(metaclass=_abc_1.ABCMeta):
     """Training, and the versions that it makes. In every request an empty `model` means "default"."""
@@ -149,7 +153,9 @@ class ModelsServicer(metaclass=_abc_1.ABCMeta):
         request: _models_pb2.RollbackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.Model, _abc.Awaitable[_models_pb2.Model]]:
-        """Returns to the version that was live before this one."""
+        """Returns to the version that was live before this one, and stops an experiment that has this
+        one as an arm.
+        """
 
     @_abc_1.abstractmethod
     def StartExperiment(
@@ -173,6 +179,6 @@ class ModelsServicer(metaclass=_abc_1.ABCMeta):
         request: _models_pb2.StopExperimentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.Experiment, _abc.Awaitable[_models_pb2.Experiment]]:
-        """Gives all the traffic to the live version again. The report stays."""
+        """Gives all the traffic to one version again. The report stays."""
 
 def add_ModelsServicer_to_server(servicer: ModelsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

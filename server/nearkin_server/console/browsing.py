@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,12 +14,14 @@ from nearkin.arrays import Rows
 from nearkin.ranking.recommender import Recommender
 from nearkin.ranking.request import Request as Asking
 from nearkin.ranking.request import Shelf
+from nearkin.store.experiment import POPULAR
 from nearkin_server.console import cards, finding, item_map
 from nearkin_server.console.forms import page_number, version_number
 from nearkin_server.console.open_versions import OpenVersions
 from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
 from nearkin_server.console.rendering import page
 from nearkin_server.console.standing import Standing, standing_of
+from nearkin_server.serving.arms import Route, route_of
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 
@@ -47,6 +50,11 @@ class Visit:
         """The one that is asked for, if it is among these."""
         return next((shelf for shelf in shelves if shelf == self["shelf"]), None)
 
+    def route(self, asking: Asking) -> Route | None:
+        """Who would answer this request. None while no version does."""
+        served = self.model.served
+        return route_of(served, self.model.arms, asking) if served else None
+
     async def view(self, look: Callable[[Recommender], R], version: int | None = None) -> R:
         version = version or self.version
         return await self.open_versions.view(self.model, version, lambda o: look(o.recommender))
@@ -54,6 +62,7 @@ class Visit:
     async def show(self, template: str, **values: Any) -> Response:
         values |= {"standing": self.standing, "version": self.version, "usual": self.usual}
         values |= {"pinned": None if self.version == self.usual else self.version}
+        values |= {"asked_version": version_number(self["version"])}
         name = self.standing.name
         return await asyncio.to_thread(page, self.request, template, model=name, **values)
 
@@ -97,7 +106,8 @@ async def trying(visit: Visit) -> Response:
 
 
 async def users(visit: Visit) -> Response:
-    rival, number = version_number(visit["compare"]), page_number(visit.request)
+    rival = version_number(visit["compare"])
+    number = page_number(visit.request)
     user = visit["user"] and await visit.view(lambda r: finding.user_meant(r, visit["user"]))
 
     def listed(shown: Recommender) -> Page[finding.User]:
@@ -107,13 +117,22 @@ async def users(visit: Visit) -> Response:
     if not user:
         return await visit.show("users", user=user, rival=rival, users=await visit.view(listed))
     history = await visit.view(lambda shown: cards.history(shown, user, number))
-    versions = dict.fromkeys([visit.version, rival or visit.version])
+    asked_version = version_number(visit["version"])
+    own = visit.route(Asking(user, shelf=visit.shelf(Shelf)))
+    first = asked_version or (own.served.version if own else visit.usual)
+    versions = dict.fromkeys([first, rival or first])
     each = [await visit.view(lambda r: cards.shelves(r, Asking(user)), one) for one in versions]
     shelves = [shelf for shelf in each[0] if shelf in each[-1]]
     asking = Asking(user, shelf=visit.shelf(shelves), query=visit["q"].strip())
-    offers = {one: await visit.view(lambda r: cards.offer(r, asking), one) for one in versions}
+    arm = own.arm if own else ""
+    is_popular = arm == POPULAR and not asked_version and rival != first
+    offers = {}
+    for version in versions:
+        offer = partial(cards.offer, request=asking, popular=is_popular and version == first)
+        offers[version] = await visit.view(offer, version)
     alike = None if history.total else await visit.view(listed)
     asked = {"user": user, "rival": rival, "shelf": asking.shelf, "words": asking.query}
+    asked |= {"arm": arm, "popular_version": first if is_popular else None}
     return await visit.show(
         "user", history=history, offers=offers, users=alike, shelves=shelves, **asked
     )

@@ -63,8 +63,9 @@ def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
     return [card(*pair) for pair in enumerate(items.ids(rows))]
 
 
-def offer(recommender: Recommender, request: Request) -> Offer:
-    return _offer(recommender, *recommender.recommend([replace(request, explain=True)]))
+def offer(recommender: Recommender, request: Request, *, popular: bool = False) -> Offer:
+    rank = recommender.popular if popular else recommender.recommend
+    return _offer(recommender, *rank([replace(request, explain=True)]))
 
 
 def shelves(recommender: Recommender, request: Request) -> list[Shelf]:

@@ -23,19 +23,24 @@ class Experiments:
 
     async def show(self, request: Request) -> Response:
         model = await self.models.named(request.path_params["model"])
-        state, name = await asyncio.to_thread(model.stored.state), request.query_params.get("name")
+        state = await asyncio.to_thread(model.stored.state)
+        report = None
+        if state.experiments:
+            report = await self.models.report(model, request.query_params.get("name", ""))
+        shown = (one for one in state.experiments if report and one.name == report.name)
         return page(
             request,
             "experiments",
             model=model.stored.name,
             standing=await asyncio.to_thread(standing_of, model),
-            running=state.experiment,
-            names=[one.name for one in reversed(state.experiments)],
-            report=await self.models.report(model, name or "") if state.experiments else None,
+            state=state,
+            experiment=next(shown, None),
+            report=report,
         )
 
     async def start(self, request: Request) -> Response:
-        model, form = request.path_params["model"], await read_action(request)
+        model = request.path_params["model"]
+        form = await read_action(request)
         message = pb.StartExperimentRequest(
             model=model, name=form.get("name", ""), goal=form.get("goal", "").strip()
         )
@@ -46,6 +51,9 @@ class Experiments:
         return RedirectResponse(link(model, "experiments"), 303)
 
     async def stop(self, request: Request) -> Response:
-        model, name = request.path_params["model"], (await read_action(request)).get("name", "")
-        await self.handlers["StopExperiment"](pb.StopExperimentRequest(model=model, name=name))
-        return RedirectResponse(link(model, "experiments"), 303)
+        model = request.path_params["model"]
+        form = await read_action(request)
+        name = form.get("name", "")
+        message = pb.StopExperimentRequest(model=model, name=name, keep=form.get("keep", ""))
+        await self.handlers["StopExperiment"](message)
+        return RedirectResponse(link(model, "experiments", name=name), 303)

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from nearkin.experiments.traffic import arm_title, who_answers
 from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import cookie_name
 from nearkin_server.http.failures import Failure
@@ -70,7 +71,9 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link": link}
+_TEMPLATES.globals["who_answers"] = who_answers
 _TEMPLATES.filters |= {
+    "arm_title": arm_title,
     "moment": _moment,
     "counted": _counted,
     "grouped": "{:,}".format,

@@ -32,7 +32,9 @@ class Running:
         handlers: Mapping[str, Callable[[Any], Any]],
         settings: Settings,
     ) -> None:
-        self._models, self._records, self._handlers = models, records, handlers
+        self._models = models
+        self._records = records
+        self._handlers = handlers
         self._settings = settings
 
     async def models(self, request: Request) -> Response:
@@ -40,7 +42,8 @@ class Running:
         standings = await asyncio.to_thread(lambda: [standing_of(model) for model in models])
         if standings:
             return page(request, "models", standings=standings)
-        jobs, command = await asyncio.to_thread(self._jobs, 1), _train_command(self._settings)
+        jobs = await asyncio.to_thread(self._jobs, 1)
+        command = _train_command(self._settings)
         return page(request, "empty", command=command, **jobs)
 
     async def versions(self, request: Request) -> Response:
@@ -51,7 +54,8 @@ class Running:
         return page(request, "jobs", **await asyncio.to_thread(self._jobs, page_number(request)))
 
     async def promote(self, request: Request) -> Response:
-        name, version = request.path_params["model"], (await read_action(request)).get("version")
+        name = request.path_params["model"]
+        version = (await read_action(request)).get("version")
         await self._handlers["Promote"](
             pb.PromoteRequest(model=name, version=version_number(version) or 0)
         )
@@ -63,10 +67,10 @@ class Running:
         stored = (await self._models.named(name)).stored
         wanted = version_number((await read_action(request)).get("to"))
         state = await asyncio.to_thread(stored.state)
-        if (live := state.live) and wanted == state.previous:
+        if state.live and wanted == state.previous:
             with suppress(ConflictError):
                 await self._handlers["Rollback"](
-                    pb.RollbackRequest(model=name, expected_version=live)
+                    pb.RollbackRequest(model=name, expected_version=state.live)
                 )
         if wanted != await asyncio.to_thread(stored.live):
             raise InputError("The live version has changed since that page was shown. Look again.")
@@ -98,12 +102,13 @@ def _train_command(settings: Settings) -> str:
 
 
 def _versions_page(request: Request, model: LiveModel) -> Response:
-    standing, state = standing_of(model), model.stored.state()
+    standing = standing_of(model)
+    state = model.stored.state()
     return page(
         request,
         "versions",
         model=standing.name,
         standing=standing,
         previous=standing.versions.get(state.previous or 0),
-        promotions=state.promotions,
+        state=state,
     )

@@ -1,9 +1,10 @@
-"""Which of a model's versions answers, and what is wrong with it."""
+"""Which of a model's versions answer, and what is wrong with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nearkin.errors import NearkinError
+from nearkin.store.experiment import LIVE, Experiment
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin_server.serving.live_model import LiveModel
 
@@ -17,6 +18,24 @@ class Standing:
     answering: Listed | None  # the live one, unless that has not loaded
     problem: str
     untrained: Sequence[tuple[str, int]] = ()  # types of recorded events, and how many each has
+    experiment: Experiment | None = None  # whose arms share the requests
+    who_answers: str = ""
+    experiment_problem: str = ""  # why the store's running experiment gets no requests
+
+    @property
+    def in_service(self) -> list[Listed]:
+        """The live version, and the others that answer as an experiment's arms."""
+        arms = self.experiment.versions if self.experiment else set()
+        listed = (one for one in self.versions.values() if one.version in arms)
+        others = [one for one in listed if not self._answers(one)]
+        return [self.answering, *others] if self.answering else others
+
+    def share(self, version: int) -> float | None:
+        """The percent of the users who get this version's own lists. None outside an experiment."""
+        if self.experiment is None or self.answering is None:
+            return None
+        names = {str(version), LIVE} if version == self.answering.version else {str(version)}
+        return sum(arm.share for arm in self.experiment.arms if arm.name in names)
 
     @property
     def unloaded(self) -> Listed | None:
@@ -37,7 +56,9 @@ class Standing:
 
 def standing_of(model: LiveModel) -> Standing:
     """This reads the store."""
-    served, problem, versions = model.served, str(model.problem or ""), {}
+    served = model.served
+    problem = str(model.problem or "")
+    versions = {}
     try:
         versions = {one.version: one for one in reversed(list(list_versions(model.stored)))}
     except NearkinError as error:  # one damaged model must not hide the others
@@ -49,4 +70,13 @@ def standing_of(model: LiveModel) -> Standing:
         manifest = served.manifest
         answering = Listed(served.version, State.UNREADABLE, manifest, manifest.objections)
     untrained = served.recommender.current.untrained_types().most_common(_TYPES_SHOWN)
-    return Standing(model.stored.name, versions, answering, problem, untrained)
+    return Standing(
+        model.stored.name,
+        versions,
+        answering,
+        problem,
+        untrained,
+        experiment=model.experiment,
+        who_answers=model.who_answers(),
+        experiment_problem=model.experiment_problem,
+    )

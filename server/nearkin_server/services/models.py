@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import asdict, replace
-from functools import partial
 
 from google.protobuf.json_format import ParseDict
 
@@ -73,18 +72,37 @@ class ModelsService:
 
     async def start_experiment(self, message: pb.StartExperimentRequest) -> pb.Experiment:
         model = await self._models.named(message.model)
-        arms, registry = [Arm(a.name, a.share) for a in message.arms], self._models.registry
-        return await _taken_up(
-            model, partial(running.start, model.stored, message.name, arms, registry, message.goal)
+        arms = [Arm(arm.name, arm.share) for arm in message.arms]
+        registry = self._models.registry
+        started = await asyncio.to_thread(
+            running.start, model.stored, message.name, arms, registry, message.goal
         )
+        return await _taken_up(model, started)
 
     async def get_experiment(self, message: pb.GetExperimentRequest) -> pb.Experiment:
-        report = await self._models.report(await self._models.named(message.model), message.name)
-        return ParseDict(asdict(report), pb.Experiment())
+        model = await self._models.named(message.model)
+        reply = ParseDict(asdict(await self._models.report(model, message.name)), pb.Experiment())
+        if model.experiment_problem and not reply.HasField("stopped"):
+            reply.warnings.append(f"An arm does not load. {model.experiment_problem}")
+        return reply
 
     async def stop_experiment(self, message: pb.StopExperimentRequest) -> pb.Experiment:
         model = await self._models.named(message.model)
-        return await _taken_up(model, partial(running.stop, model.stored, message.name))
+        stored = model.stored
+        stopped = await asyncio.to_thread(running.stop, stored, message.name, keep=message.keep)
+        reply = await _taken_up(model, stopped)
+        if message.keep:
+            model.raise_problem()
+        if not stopped.unchosen:
+            return reply
+        try:
+            report = await self._models.report(model, stopped.name)
+        except NearkinError as error:
+            reply.warnings.append(f"{running.WINNER_UNKNOWN} {error}")
+        else:
+            await asyncio.to_thread(running.spare_only_winner, stored, report)
+            reply.winner = report.winner or ""
+        return reply
 
     def _job(self, message: pb.TrainRequest, model: str) -> Job:
         """The request says what to train, and the model's job file how to judge and keep it."""
@@ -116,12 +134,13 @@ async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:
     return await asyncio.to_thread(_describe, model)
 
 
-async def _taken_up(model: LiveModel, change: Callable[[], Experiment]) -> pb.Experiment:
-    experiment = await asyncio.to_thread(change)
+async def _taken_up(model: LiveModel, experiment: Experiment) -> pb.Experiment:
     await model.refresh()
     await asyncio.sleep(2 * model.stored.storage.seconds_between_looks)  # for the other workers
     arms = [pb.Experiment.Arm(**asdict(arm)) for arm in experiment.arms]
-    message = pb.Experiment(name=experiment.name, arms=arms)
+    message = pb.Experiment(
+        name=experiment.name, arms=arms, goal=experiment.goal, answering=model.who_answers()
+    )
     message.started.FromSeconds(int(experiment.started))
     if experiment.stopped is not None:
         message.stopped.FromSeconds(int(experiment.stopped))
@@ -133,6 +152,8 @@ def _describe(model: LiveModel) -> pb.Model:
         name=model.stored.name,
         serving=model.served.version if model.served else 0,
         problem=str(model.problem or ""),
+        experiment=model.experiment.name if model.experiment else "",
+        answering=model.who_answers(),
     )
     try:
         message.live = model.stored.live() or 0

@@ -39,7 +39,7 @@ class RecommenderService:
     async def recommend(self, message: pb.RecommendRequest) -> pb.RecommendResponse:
         request = await converted(parsing.recommend_request, message)
         model = await self._models.named(message.model)
-        route = route_of(await model.current(), model.arms, message.user or message.visitor)
+        route = route_of(await model.current(), model.arms, request, message.visitor)
         answer = await self._queue(_is_large(request)).batched(route.rank, request)
         return _logged(_reply(answer, route.served), answer, route, model)
 
@@ -49,7 +49,8 @@ class RecommenderService:
         requests = await converted(parsing.batch_requests, message)
         model = await self._models.named(message.model)
         live, arms, queue = await model.current(), model.arms, self._queue(is_large=True)
-        routes = (route_of(live, arms, one.user or one.visitor) for one in message.requests)
+        visitors = (one.visitor for one in message.requests)
+        routes = map(partial(route_of, live, arms), requests, visitors)
         routed = await asyncio.to_thread(_checked, zip(routes, requests, strict=True))
         async for part in in_turns(queue, _answered, routed, lambda one: _is_large(one[1])):
             for reply, answer, route in part:

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nearkin.events.shown import Shown, request_id
-from nearkin.ranking.request import Recommendations, Request
+from nearkin.ranking.request import Recommendations, Request, Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
+
+# Any other shelf is made of the user's own items or basket, and has no popular counterpart.
+_POPULAR_SHELVES = {None, Shelf.TRENDING, Shelf.NEW}
 
 
 class Route(NamedTuple):
@@ -25,7 +28,8 @@ class Route(NamedTuple):
         return recommender.popular if self.arm == POPULAR else recommender.recommend
 
     def shown(self, answer: Recommendations) -> Shown:
-        now, whose = time.time(), (self.experiment, self.arm, self.user)
+        now = time.time()
+        whose = self.experiment, self.arm, self.user
         return Shown(request_id(now), *whose, now, self.served.version, answer.items, self.entry)
 
 
@@ -36,12 +40,20 @@ class Arms:
     experiment: Experiment
     versions: Mapping[int, Served]
 
+    def take_part_in(self, shelf: Shelf | None) -> bool:
+        """Only if every arm can answer it, or the arms would get unlike users."""
+        has_popular = any(arm.name == POPULAR for arm in self.experiment.arms)
+        return not has_popular or shelf in _POPULAR_SHELVES
 
-def route_of(live: Served, arms: Arms | None, user: str) -> Route:
-    if arms is None or not user or "\0" in user:  # PostgreSQL could not store that id
+
+def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "") -> Route:
+    user = request.user or visitor
+    if arms is None or not arms.take_part_in(request.shelf):
+        return Route(live)
+    if not user or "\0" in user:  # PostgreSQL could not store that id
         return Route(live)
     [user] = live.recommender.spelling.users([user])  # as their events are stored
     arm = arms.experiment.arm_of(user)
-    served = live if (version := arm.version) is None else arms.versions[version]
+    served = live if arm.version is None else arms.versions[arm.version]
     entry = served.recommender.current.updates.until.entry
     return Route(served, arms.experiment.id, arm.name, user, entry)

@@ -13,9 +13,11 @@ from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.log import EventLog
 from nearkin.events.shown import ShownLog
+from nearkin.experiments.traffic import who_answers
 from nearkin.manifest import Manifest
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.recommender import Recommender
+from nearkin.store.experiment import Experiment
 from nearkin.store.store import StoredModel
 from nearkin_server.serving.arms import Arms
 from nearkin_server.serving.batch_queue import BatchQueue
@@ -73,6 +75,19 @@ class LiveModel:
     async def await_the_log(self) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self.catch_up(), _SECONDS_TO_CATCH_UP)
+
+    @property
+    def experiment(self) -> Experiment | None:
+        """The one that this worker takes part in. It lacks the store's until every arm loads."""
+        return self.arms.experiment if self.arms else None
+
+    @property
+    def experiment_problem(self) -> str:
+        """Why an arm does not load, if one does not."""
+        return self._arms_task.problem or ""
+
+    def who_answers(self) -> str:
+        return who_answers(self.served.version if self.served else None, self.experiment)
 
     def raise_problem(self) -> None:
         if self.problem is not None:

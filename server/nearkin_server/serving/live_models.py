@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -80,7 +81,10 @@ class LiveModels:
     async def report(self, model: LiveModel, experiment: str) -> Report:
         self._reporting.admit()
         await model.shown.flush()
-        return await self._reporting.run(partial(report_of, model.stored, model.log, experiment))
+        weighting = (await model.current()).recommender.servable.weighting
+        read = partial(report_of, model.stored, model.log, weighting, experiment)
+        report = await self._reporting.run(read)
+        return replace(report, answering=model.who_answers())
 
     def is_any_served(self) -> bool:
         return any(model.served for model in self.known.values())

@@ -1,8 +1,9 @@
+import json
 import random
 import time
 from collections import Counter, defaultdict
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.events.shown import Shown, ShownLog, request_id
 from nearkin.experiments.counting import Counts, count
+from nearkin.experiments.report import report
 from nearkin.store.experiment import Arm, Experiment
 
 EXPERIMENT = Experiment("e", (Arm("live", 50), Arm("2", 50)), "e1", started=100, stopped=900)
@@ -37,29 +39,40 @@ def users_of(log):
         return sorted(connection.scalars(sa.select(tables.shown.c.user_id)))
 
 
+def earned(event):
+    value = event.value or 0
+    return {Effect.UNDO: -abs(value), Effect.DISLIKE: min(value, 0)}.get(event.effect, value)
+
+
 def plainly_counted(lists, events):
     lists = [one for one in lists if one.experiment == "e1" and one.time <= 900]
-    named, counts = {one.request_id: one for one in lists}, defaultdict(Counts)
+    named = {one.request_id: one for one in lists}
+    counts = defaultdict(lambda: Counts(versions=[2], users_by_type=Counter()))
+    amounts = {"events on shown items": {}, "value": {}}
     for user in {one.user for one in lists}:
         own = [one for one in lists if one.user == user]
-        theirs = [
-            replace(event, time=max(event.time, source.time)) if source else event
-            for event in events
-            if (source.user if (source := named.get(event.request_id)) else event.user) == user
-        ]
-        theirs = [event for event in theirs if min(one.time for one in own) <= event.time <= 900]
+        theirs = []
+        for event in events:
+            source = named.get(event.request_id)
+            if source:
+                event = replace(event, user=source.user, time=max(event.time, source.time))
+            if event.user == user and min(one.time for one in own) <= event.time <= 900:
+                theirs.append(event)
         likes = [event for event in theirs if event.effect == Effect.LIKE]
         hits = sum(any(o.time <= e.time and e.item in o.items for o in own) for e in likes)
-        value = sum(event.value or 0 for event in theirs)
-        old = counts[own[0].arm]
-        counts[own[0].arm] = Counts(
-            old.users + 1,
-            old.lists + len(own),
-            versions=[2],
-            users_by_type=Counter(old.users_by_type) + Counter({e.type or "" for e in likes}),
-            on_shown=(old.on_shown[0] + hits, old.on_shown[1] + hits**2),
-            value=(old.value[0] + value, old.value[1] + value**2),
-        )
+        amounts["events on shown items"][user] = hits
+        amounts["value"][user] = sum(map(earned, theirs))
+        arm = counts[own[0].arm]
+        arm.users += 1
+        arm.lists += len(own)
+        arm.users_by_type.update({event.type or "" for event in likes})
+    for field, (measure, by_user) in zip(["on_shown", "value"], amounts.items(), strict=True):
+        cap = sorted(map(abs, by_user.values()))[-4]
+        for name, arm in counts.items():
+            whole = [n for user, n in by_user.items() if EXPERIMENT.arm_of(user).name == name]
+            capped = [max(-cap, min(amount, cap)) for amount in whole]
+            setattr(arm, field, (sum(capped), sum(amount**2 for amount in capped)))
+            arm.beyond_cap[measure] = sum(whole) - sum(capped)
     return counts
 
 
@@ -89,6 +102,85 @@ def test_the_database_counts_what_a_plain_loop_counts(log):
         ShownLog(one).add(lists, {})
         one.record(events)
     assert count(log, EXPERIMENT) == plainly_counted(lists, events)
+
+
+def shop(log, buyers_and_prices, users=2000):
+    """Show a list to so many users of each arm, of whom the first few buy. Gives the users."""
+    by_arm = defaultdict(list)
+    for number in range(3 * users):
+        by_arm[EXPERIMENT.arm_of(f"u{number}").name].append(f"u{number}")
+    for arm, (buyers, price) in buyers_and_prices.items():
+        ShownLog(log).add([shown(user) for user in by_arm[arm][:users]], {})
+        log.record([bought(user, price) for user in by_arm[arm][:buyers]])
+    return by_arm
+
+
+def bought(user, value, type="buy", **fields):
+    return Event(user, "a", type=type, time=300, value=value, **fields)
+
+
+def verdicts(log):
+    found = report(EXPERIMENT, count(log, EXPERIMENT))
+    json.dumps(asdict(found), allow_nan=False)
+    return found.winner, {figure.measure: figure.verdict for figure in found.arms[1].figures}
+
+
+@pytest.mark.parametrize("value", [1e5, 1e12, -1e12, 1e-200])
+def test_one_order_changes_no_verdict(log, value):
+    users = shop(log, {"live": (800, 50), "2": (1000, 25)})
+    winner, by_measure = verdicts(log)
+    assert (winner, by_measure["users with buy"], by_measure["value"]) == (None, "better", "worse")
+    log.record([bought(users["live"][1500], value)] * 2)
+    assert verdicts(log) == (winner, by_measure)
+
+
+def test_the_total_holds_what_the_cap_cuts_off_and_a_warning_names_it(log):
+    users = shop(log, {"live": (20, 5), "2": (20, 5)}, users=100)
+    log.record([bought(users["live"][0], 1000)])
+    found = report(EXPERIMENT, count(log, EXPERIMENT))
+    assert (found.arms[0].figures[-1].total, found.arms[0].figures[-1].per_user) == (1100, 1)
+    assert "1,000.00 of it is in the total" in found.warnings[-1]
+
+
+@pytest.mark.parametrize(("base", "other"), [(1e-200, 1e12), (1e-320, 1)])
+def test_no_value_fails_the_report(log, base, other):
+    shop(log, {"live": (2, base), "2": (2, other)}, users=100)
+    assert verdicts(log)[0] is None
+
+
+def test_a_refund_lowers_the_value_whatever_its_sign(log):
+    [user, *_] = shop(log, {"live": (1, 50)}, users=1)["live"]
+    log.record([bought(user, value, effect=Effect.UNDO) for value in (10, -5)])
+    assert count(log, EXPERIMENT)["live"].value[0] == 35
+
+
+def test_one_type_in_two_spellings_is_one_measure(log):
+    users = shop(log, {"live": (1, 1)}, users=2)["live"]
+    log.record([bought(users[0], 1, "BUY"), bought(users[1], 1, "Buy")])
+    assert list(count(log, EXPERIMENT)["live"].users_by_type.values()) == [2]
+
+
+def test_the_database_works_no_harder_for_each_event_when_a_user_has_many_lists(tmp_path):
+    def steps(lists):
+        """Of SQLite's virtual machine, in hundreds."""
+        taken = []
+        with closing(Database(tmp_path)) as database:
+            log = EventLog(database, f"model-{lists}")
+            ShownLog(log).add([shown("ann", items=["x"]) for _ in range(lists)], {})
+            log.record([bought("ann", 1)] * 2000)
+
+            def watch(connection):
+                sqlite = connection.connection.driver_connection
+                sqlite.set_progress_handler(lambda: taken.append(1), 100)
+
+            sa.event.listen(sa.Engine, "begin", watch)
+            try:
+                count(log, EXPERIMENT)
+            finally:
+                sa.event.remove(sa.Engine, "begin", watch)
+        return len(taken)
+
+    assert 0 < steps(200) < 2 * steps(1)
 
 
 def test_a_second_try_stores_no_list_twice_and_dropped_ones_add_up(log):

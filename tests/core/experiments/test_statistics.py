@@ -114,12 +114,28 @@ def test_a_winner_is_better_by_some_measure_and_worse_by_none():
     assert conclusion(counts(5000, view=2010, buy=490)) == (None, "It is too early to tell.")
     assert conclusion(counts(5000, view=2000, buy=200)) == (
         "live",
-        "The arm live wins. Against the arm live, the arm popular is worse in users with buy.",
+        "The live version wins. "
+        "Against the live version, the popular list is worse in users with buy.",
     )
     assert conclusion(counts(5000, view=2000, buy=900))[0] == "popular"
     assert conclusion(counts(5000, view=3000, buy=200))[0] is None
     clicked = Counts(5000, users_by_type={"view": 2000, "buy": 500}, on_shown=(2000, 2000))
     assert conclusion(clicked)[0] is None
+
+
+def test_an_arm_loses_no_more_than_all():
+    found = compare(Sample(204, 20, 20), Sample(196, 78, 78), risk=0.025)
+    assert found.low == -1
+    assert -1 < found.lift < found.high < 0
+
+
+def test_types_that_one_user_made_up_widen_no_interval():
+    def interval(**made_up):
+        counted = {"live": counts(5000, buy=500), "popular": counts(5000, buy=700, **made_up)}
+        figure = report(HALVES, counted).arms[1].figures[0]
+        return figure.measure, figure.low, figure.high
+
+    assert interval(**{f"x{number}": 1 for number in range(50)}) == interval()
 
 
 def test_users_are_dealt_by_the_shares_and_anew_for_each_experiment():
