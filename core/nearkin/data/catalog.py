@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.quantities import quantities
+from nearkin.data.superseding import Superseded
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.updates import ITEMS
 from nearkin.data.vocabulary import Vocabulary
@@ -41,6 +42,7 @@ class Catalog:
     vectors: Floats | None = None  # (items, any), from the user's own model; zero for none
     warnings: tuple[str, ...] = ()  # about what could not be read
     changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts before training
+    superseded: Superseded = field(default_factory=dict)  # upserts older than its own changes
     partial: bool = False  # it only describes, so trained items outside it are on offer too
 
     def admits(self, upserted: Mapping[str, Any]) -> bool:

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.dealing import dealt
 from nearkin.data.effects import Effect
+from nearkin.data.event_types import for_each_type, in_lower_case
 from nearkin.data.interactions import Interactions
-from nearkin.data.sorting import earlier_alike
 from nearkin.data.updates import Updates
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.errors import InputError
+from nearkin.events.twins import have_twins
 
 
 def merged(
@@ -27,8 +27,7 @@ def merged(
 ) -> Interactions:
     """The data without deleted users, and with the logged events that it does not have yet.
 
-    Where there is an items table, events on an id that nothing else names are left out. Of
-    several ranks, only rank 0 needs the updates.
+    Of several ranks, only rank 0 needs the updates.
     """
     ranks = data.ranks
     if data.marks is not None:
@@ -41,9 +40,9 @@ def merged(
         data = data.aligned()
         logged = dealt(None if ranks.rank else _counting(updates, data, catalog, warn), ranks)
         assert logged is not None
-        logged = logged.select(~_same_id(logged, data))
-        data = _joined(data, logged.select(~_same_facts(logged, data)))
-    if not ranks.total(len(data := data.marks_apart())):
+        data = _joined(data, logged.select(~have_twins(logged, data, warn)))
+    data = data.marks_apart()
+    if not ranks.total(len(data)):
         raise InputError("Every user of this data has been deleted. Train on other data.")
     return data
 
@@ -51,24 +50,42 @@ def merged(
 def _counting(
     updates: Updates, data: Interactions, catalog: Catalog | None, warn: Callable[[str], object]
 ) -> Interactions:
-    logged = _as_interactions(updates, data.weighting)
-    if not (counts := logged.weight > 0).all():
-        warn(
-            f"{_left_out(counts)}, as the data's rows would be: for a type that has no "
-            "--event-weight."
-        )
+    """The logged events that training may use."""
+    events = pa.Table.from_batches([block.table for block in updates.events])
+    logged = _as_interactions(events, data.weighting)
+    _warn_of_types(logged, data.weighting, warn)
+    counts = logged.weight > 0
     logged = logged.select(counts)
+    named = data.items.union(Vocabulary.encode(updates.items["item"])[0])
     if catalog is None:
-        return logged
-    upserted = Vocabulary.encode(updates.items["item"])[0]
-    named = catalog.items.union(data.items, upserted)
-    if not (is_named := (named.rows(logged.items) >= 0)[logged.item]).all():
-        warn(
-            f"{_left_out(is_named)}, for an item that is in neither the data nor the items "
-            f"table, such as {logged.items[logged.item[is_named.argmin()]]!r}. Add such "
-            "items to the table, or upsert them."
-        )
+        is_trusted = ~np.asarray(events["by_token"])[counts]
+        named = named.union(logged.items.compact(logged.item[is_trusted])[0])
+        cause = "that only users' tokens have named"
+        remedy = "Upsert such items, or record an event on them with a key."
+    else:
+        named = named.union(catalog.items)
+        cause = "that is in neither the data nor the items table"
+        remedy = "Add such items to the table, or upsert them."
+    is_named = (named.rows(logged.items) >= 0)[logged.item]
+    if not is_named.all():
+        example = logged.items[logged.item[is_named.argmin()]]
+        warn(f"{_left_out(is_named)}, for an item {cause}, such as {example[:80]!r}. {remedy}")
     return logged.select(is_named)
+
+
+def _warn_of_types(
+    logged: Interactions, weighting: Weighting, warn: Callable[[str], object]
+) -> None:
+    """Not of those that are meant to do nothing, such as impressions."""
+    assert logged.type is not None
+    is_unknown = for_each_type(logged.type, weighting.lacks, bool) & (logged.weight == 0)
+    if is_unknown.any():
+        example = logged.type[int(is_unknown.argmax())].as_py()
+        flag = "--event-weight TYPE=WEIGHT" if weighting.by_type else "--event-effect TYPE=like"
+        warn(
+            f"{_left_out(~is_unknown)}, for a type that training does not know, such as "
+            f"{example[:80]!r}. To count them, give {flag}."
+        )
 
 
 def _left_out(kept: Mask) -> str:
@@ -76,9 +93,8 @@ def _left_out(kept: Mask) -> str:
     return f"{count:,} of the recorded events {'was' if count == 1 else 'were'} left out"
 
 
-def _as_interactions(updates: Updates, weighting: Weighting) -> Interactions:
+def _as_interactions(events: pa.Table, weighting: Weighting) -> Interactions:
     """Weighed as the data's own events were: 0 for those that it would have left out."""
-    events = pa.Table.from_batches([block.table for block in updates.events])
     user, item, types, ids = (
         events[name].cast(pa.large_string()).combine_chunks()
         for name in ("user", "item", "type", "id")
@@ -86,34 +102,7 @@ def _as_interactions(updates: Updates, weighting: Weighting) -> Interactions:
     weights, effects = weighting.judge(events)
     weights[effects != Effect.LIKE] = 1
     logged = Interactions.from_columns(user, item, time=np.asarray(events["time"]))
-    return replace(logged, weight=weights, type=types, id=ids, effect=effects)
-
-
-def _same_id(logged: Interactions, data: Interactions) -> Mask:
-    if data.id is None or logged.id is None:
-        return np.zeros(len(logged), bool)
-    ids = data.id.cast(pa.large_string())
-    shared = ids.filter(pc.is_in(ids, logged.id, skip_nulls=True))  # hashes the smaller side
-    return np.asarray(pc.is_in(logged.id, shared, skip_nulls=True))
-
-
-def _same_facts(logged: Interactions, data: Interactions) -> Mask:
-    """The logged events with a twin in the data. A row of the data is the twin of one at most.
-
-    Twins have one user, item and effect, and one type and second where the data has those.
-    """
-    user, item = logged.users.rows(data.users)[data.user], logged.items.rows(data.items)[data.item]
-    near = (user >= 0) & (item >= 0)
-    facts = [np.append(logged.user, user[near]), np.append(logged.item, item[near])]
-    facts.append(np.append(logged.effects, data.effects[near]).clip(max=Effect.RETURN))
-    if data.time is not None and logged.time is not None:
-        facts.append(np.floor(np.append(logged.time, data.time[near])).astype(np.int64))
-    if data.type is not None:
-        types = _concatenated(logged.type, data.type.filter(near)).fill_null("")
-        facts.append(Vocabulary.encode(types)[1])
-    groups = np.unique(np.column_stack(facts), axis=0, return_inverse=True)[1]
-    ours, theirs = groups[: len(logged)], groups[len(logged) :]
-    return np.asarray(earlier_alike(ours) < np.bincount(theirs, minlength=len(groups))[ours])
+    return replace(logged, weight=weights, type=in_lower_case(types), id=ids, effect=effects)
 
 
 def _joined(data: Interactions, logged: Interactions) -> Interactions:
@@ -123,7 +112,3 @@ def _joined(data: Interactions, logged: Interactions) -> Interactions:
     last = 0 if data.order is None else data.order.max(initial=0)
     order = last + 1.0 + np.unique(np.asarray(logged.time), return_inverse=True)[1]
     return data.plus(replace(logged, order=order, basket=np.full(len(logged), -1, np.int32)))
-
-
-def _concatenated(*columns: pa.Array) -> pa.Array:
-    return pa.concat_arrays([column.cast(pa.large_string()) for column in columns])

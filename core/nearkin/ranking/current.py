@@ -89,6 +89,8 @@ class Current(Recorded):
         items = self.items.changed(updates.items.filter(pc.greater(updates.items["entry"], entry)))
         for block in fresh.events:
             items = items.including(self._named(block.table, "item"))
+            trusted = block.table.filter(pc.invert(block.table["by_token"]))
+            items = items.offering(self._named(trusted, "item"))
         now = replace(self, updates=updates, items=items)
         now = replace(now, selling=self.selling and self.selling.after(fresh, self, now))
         theirs = self.histories(self.updates.hashes_of(fresh.deleted)) if fresh.deleted else None

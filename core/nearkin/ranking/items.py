@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from nearkin.arrays import Mask, Rows
 from nearkin.data.graph import Graph
+from nearkin.data.superseding import standing
 from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
@@ -101,7 +102,7 @@ class Items:
         return allowed
 
     def including(self, ids: Iterable[str]) -> Self:
-        """Where there is an items table, an id outside it is not shown until it is upserted."""
+        """An id outside the items table is not shown, until it is upserted or `offering` has it."""
         if not (new := [item for item in dict.fromkeys(ids) if self.row(item) < 0]):
             return self
         described = self.attributes.catalog.items
@@ -110,17 +111,30 @@ class Items:
         return replace(
             self,
             attributes=replace(self.attributes, places=np.append(self.attributes.places, places)),
-            shown=np.append(self.shown, (places >= 0) | (len(described) == 0)),
+            shown=np.append(self.shown, places >= 0),
             named=np.pad(self.named, (0, len(new))),
             ties=np.append(self.ties, ties),
             later_ids=[*self.later_ids, *new],
             later_rows={**self.later_rows, **{item: n for n, item in enumerate(new, len(self))}},
         )
 
+    def offering(self, ids: Iterable[str]) -> Self:
+        """Without an items table, an id is on offer once a caller with a key has recorded it."""
+        if len(self.attributes.catalog.items):
+            return self
+        rows = self.rows(ids)
+        rows = rows[(rows >= len(self.trained)) & ~self.named[rows] & ~self.shown[rows]]
+        if not len(rows):
+            return self
+        shown = self.shown.copy()
+        shown[rows] = True
+        return replace(self, shown=shown)
+
     def changed(self, changes: pa.Table) -> Self:
         """With these rows of `Updates.items`."""
         if not len(changes):
             return self
+        changes = standing(changes, self.attributes.catalog.superseded)
         ids = changes["item"].to_pylist()
         changed = changes["attributes"].to_pylist()
         values = [json.loads(attributes) for attributes in changed]

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -45,6 +46,72 @@ def test_an_event_that_the_export_has_by_id_counts_once():
 def test_an_event_that_the_export_has_in_the_same_second_counts_once():
     events = Event("a", "x", time=100.4), Event("a", "x", time=101), Event("a", "y", time=100)
     assert added(DATA, *events) == [("a", "x", 1, 101), ("a", "y", 1, 100)]
+
+
+def test_an_id_in_the_export_stands_only_for_its_own_line():
+    data = replace(DATA, id=pa.array(["order-1", None]))
+    lines = [Event("a", item, time=9999, id="order-1") for item in "xy"]
+    assert added(data, *lines) == [("a", "y", 1, 9999)]
+
+
+def test_a_row_that_has_its_twin_by_id_has_no_other():
+    data = replace(DATA, id=pa.array(["e1", None]))
+    events = Event("a", "x", time=100, id="e1"), Event("a", "x", time=102)
+    assert added(data, *events) == [("a", "x", 1, 102)]
+
+
+def purchases():
+    """Some users buy an item twice in a day, and again on the next."""
+    times = 1.7e9 + np.random.default_rng(0).uniform(0, 3 * 86_400, 297)
+    return [Event(f"u{n % 40}", f"i{n % 3}", time=when) for n, when in enumerate(times)]
+
+
+def exported(events, dated):
+    return log_of(*((event.user, event.item, 1, dated(event.time)) for event in events))
+
+
+@pytest.mark.parametrize(
+    "dated",
+    [
+        lambda when: when // 1 + 1,
+        lambda when: when - 100,
+        lambda when: when // 60 * 60,
+        lambda when: when // 3600 * 3600,
+        lambda when: when // 86_400 * 86_400,
+        lambda when: (when + 7200) // 86_400 * 86_400 - 7200,
+    ],
+    ids=["a second later", "earlier", "minutes", "hours", "dates", "dates in their zone"],
+)
+def test_events_are_paired_within_the_precision_of_the_export(dated):
+    events, warnings = purchases(), []
+    later = Event("u0", "i0", time=1.7e9 + 5 * 86_400)
+    result = merged(exported(events, dated), logged(*events, later), warn=warnings.append)
+    assert (len(result), warnings) == (298, [])
+
+
+@pytest.mark.parametrize(("hours", "words"), [(2, "2 hours later"), (-5.5, "5.5 hours earlier")])
+def test_a_steady_offset_is_named_and_doubles_nothing(hours, words):
+    events, warnings = purchases(), []
+    data = exported(events, lambda when: when // 1 + 3600 * hours)
+    assert len(merged(data, logged(*events), warn=warnings.append)) == pytest.approx(297, abs=6)
+    [warning] = warnings
+    assert words in warning
+    assert "--timezone" in warning
+
+
+def test_dates_of_an_unnamed_zone_are_named_too():
+    events, warnings = purchases(), []
+    data = exported(events, lambda when: (when + 9 * 3600) // 86_400 * 86_400)
+    assert len(merged(data, logged(*events), warn=warnings.append)) == pytest.approx(297, abs=6)
+    assert "--timezone" in warnings[0]
+
+
+def test_users_who_come_back_to_an_item_hours_later_make_new_events():
+    events, warnings = purchases()[:120], []
+    waits = np.random.default_rng(1).uniform(600, 40_000, len(events))
+    again = [replace(e, time=e.time + wait) for e, wait in zip(events, waits, strict=True)]
+    result = merged(exported(events, int), logged(*again), warn=warnings.append)
+    assert (len(result), warnings) == (240, [])
 
 
 def test_one_row_of_the_export_stands_for_one_logged_event():

@@ -1,0 +1,38 @@
+"""Of an upsert and a change to the items table, the later one wins.
+
+A table's change dates from the training that reads it. The version notes the upserted values that
+it has superseded, by the time of each upsert. The log stays as it is, so a rollback loses nothing.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+# By item and attribute, when the value that no longer counts was upserted.
+Superseded: TypeAlias = Mapping[str, Mapping[str, float]]
+
+
+def upsert_times(attributes: Mapping[str, Any], times: str | None) -> dict[str, float]:
+    """0 for an upsert from before the log kept their times."""
+    known = json.loads(times or "{}")
+    return {name: known.get(name, 0.0) for name in attributes}
+
+
+def standing(changes: pa.Table, superseded: Superseded) -> pa.Table:
+    """These rows of `Updates.items`, without the values that are superseded."""
+    if not superseded:
+        return changes
+    kept = []
+    for row in changes.select(["item", "attributes", "times"]).to_pylist():
+        gone = superseded.get(row["item"])
+        if gone is None:
+            kept.append(row["attributes"])
+            continue
+        attributes = json.loads(row["attributes"])
+        times = upsert_times(attributes, row["times"])
+        names = [name for name in attributes if gone.get(name) != times[name]]
+        kept.append(json.dumps({name: attributes[name] for name in names}))
+    place = changes.schema.get_field_index("attributes")
+    return changes.set_column(place, "attributes", pa.array(kept, pa.string()))

@@ -1,0 +1,200 @@
+"""Finds the recorded events that the training data has as well, so that each counts once.
+
+Twins have one user, item, effect and type. They are paired one to one, the surest first.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.effects import Effect
+from nearkin.data.event_types import in_lower_case
+from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.weighting import DAY
+
+_HOUR = 3600.0
+_TOLERANCE = 300.0  # seconds between a shop's own record of an event and the log's
+_ZONE_STEP = 900.0  # every time zone is a multiple of this away from UTC
+_FARTHEST_ZONE = 14 * _HOUR
+_FEWEST_STEADY = 3  # pairs that make an offset steady
+_STEADY_SHARE = 0.2  # of the pairs within the zones' reach; summer time makes two offsets
+
+
+class _Side(NamedTuple):
+    """The log's events, or the data's rows. Only those of one group can be twins."""
+
+    groups: Rows
+    times: Floats
+    unpaired: Mask
+
+
+class _Pairs(NamedTuple):
+    events: Rows
+    rows: Rows
+
+
+class _Pairing:
+    def __init__(self, logged: _Side, data: _Side) -> None:
+        self.logged = logged
+        self.data = data
+
+    def find(self, earliest: float, latest: float, rows: Mask | bool = True) -> _Pairs:
+        """As many new pairs as can be, with the event from `earliest` to before `latest` later."""
+        logged = self.logged
+        data = self.data
+        open_events = _in_order(logged, logged.unpaired, data.groups[data.unpaired & rows])
+        open_rows = _in_order(data, data.unpaired & rows, logged.groups[open_events])
+        events = _keys(logged, open_events)
+        starts = events.searchsorted(_keys(data, open_rows, earliest)).tolist()
+        ends = events.searchsorted(_keys(data, open_rows, latest)).tolist()
+        # Each row takes the earliest event within its reach that no earlier row has taken.
+        event_places = []
+        row_places = []
+        free = 0
+        for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
+            place = max(free, start)
+            if place < end:
+                event_places.append(place)
+                row_places.append(row)
+                free = place + 1
+        return _Pairs(open_events[event_places], open_rows[row_places])
+
+    def settle(self, pairs: _Pairs) -> int:
+        self.logged.unpaired[pairs.events] = False
+        self.data.unpaired[pairs.rows] = False
+        return len(pairs.events)
+
+    def pair(self, earliest: float, latest: float, rows: Mask | bool = True) -> int:
+        return self.settle(self.find(earliest, latest, rows))
+
+
+def have_twins(logged: Interactions, data: Interactions, warn: Callable[[str], object]) -> Mask:
+    """Which of the logged events the data has. Every rank must call it."""
+    user = logged.users.rows(data.users)[data.user]
+    item = logged.items.rows(data.items)[data.item]
+    near = (user >= 0) & (item >= 0)  # the only rows that can have a twin
+    # Each of these columns has the log's events, and then those rows.
+    effects = np.append(logged.effects, data.effects[near]).clip(max=Effect.RETURN)
+    facts = [np.append(logged.user, user[near]), np.append(logged.item, item[near]), effects]
+    types = np.zeros(len(effects), np.int32)
+    if data.type is not None:
+        types = _codes(in_lower_case(_joined(logged.type, data.type.filter(near)))) + 1
+        types[effects >= Effect.DISLIKE] = 0  # an undo is one, whatever it is called
+    times = np.zeros(len(effects))
+    if data.time is not None and logged.time is not None:
+        times = np.append(logged.time, data.time[near])
+    unpaired = np.ones(len(effects), bool)
+
+    def pairing_by(*columns: Rows) -> _Pairing:
+        groups = np.unique(np.column_stack([*facts, *columns]), axis=0, return_inverse=True)[1]
+        own = slice(len(logged))
+        theirs = slice(len(logged), None)
+        return _Pairing(*(_Side(groups[s], times[s], unpaired[s]) for s in (own, theirs)))
+
+    if data.id is not None:
+        ids = _codes(_joined(logged.id, data.id.filter(near)))
+        has_id = ids[len(logged) :] >= 0
+        pairing_by(ids, types).pair(-np.inf, np.inf, has_id)
+        # An event that was recorded without a type is the row with its id, of whatever type.
+        is_typed = np.append(types[: len(logged)] > 0, np.zeros(len(has_id), bool))
+        pairing_by(ids, is_typed.astype(np.int32)).pair(-np.inf, np.inf, has_id)
+    pairing = pairing_by(types)
+    if data.time is None:
+        pairing.pair(-np.inf, np.inf)
+    else:
+        _pair_by_time(pairing, data, warn)
+    return ~unpaired[: len(logged)]
+
+
+def _pair_by_time(pairing: _Pairing, data: Interactions, warn: Callable[[str], object]) -> None:
+    precision = _precision(data)
+    # An export may have only the dates of its older rows.
+    are_dates = (pairing.data.times % DAY == 0) | (precision == DAY)
+    pairing.pair(0, 1)
+    pairing.pair(0, DAY, are_dates)
+    pairing.pair(0, precision)
+    pairing.pair(-_TOLERANCE, DAY + _TOLERANCE, are_dates)
+    pairing.pair(-_TOLERANCE, precision + _TOLERANCE)
+    for offset in _steady_offsets(pairing, data):
+        count = data.ranks.total(pairing.pair(offset - _TOLERANCE, offset + _TOLERANCE))
+        hours = abs(offset) / _HOUR
+        amount = "1 hour" if hours == 1 else f"{hours:g} hours"
+        warn(_about_zones(count, f"{amount} {'later' if offset < 0 else 'earlier'}"))
+    if precision >= _HOUR:
+        _pair_in_any_zone(pairing, data, precision, warn)
+
+
+def _precision(data: Interactions) -> float:
+    """A day, an hour or a second. In a time zone, a day starts at one of two times in UTC."""
+    assert data.time is not None
+    is_round = not (data.time % _ZONE_STEP).any()
+    if not all(data.ranks.gather(is_round)):
+        return 1.0
+    times_of_day = np.unique(data.ranks.joined(np.unique(data.time % DAY)))
+    return DAY if len(times_of_day) <= 2 else _HOUR
+
+
+def _steady_offsets(pairing: _Pairing, data: Interactions) -> list[float]:
+    """By how many seconds many of the unpaired events follow a row of theirs."""
+    pairs = pairing.find(-_FARTHEST_ZONE - _TOLERANCE, _FARTHEST_ZONE + _TOLERANCE)
+    gaps = pairing.logged.times[pairs.events] - pairing.data.times[pairs.rows]
+    gaps = data.ranks.joined(gaps)
+    offsets = np.round(gaps / _ZONE_STEP) * _ZONE_STEP
+    # Someone who comes back to an item mostly does so within the hour, and no zone is so near.
+    plausible = (np.abs(gaps - offsets) < _TOLERANCE) & (np.abs(offsets) >= _HOUR)
+    fewest = max(_FEWEST_STEADY, _STEADY_SHARE * len(gaps))
+    counts = Counter(offsets[plausible].tolist())
+    return sorted(offset for offset, count in counts.items() if count >= fewest)
+
+
+def _pair_in_any_zone(
+    pairing: _Pairing, data: Interactions, precision: float, warn: Callable[[str], object]
+) -> None:
+    """Whole days or hours show no steady offset. But events within their span should have rows."""
+    assert data.time is not None
+    end = data.ranks.max(data.time.max(initial=-np.inf)) + precision
+    pairs = pairing.find(-_FARTHEST_ZONE, precision + _FARTHEST_ZONE)
+    within = pairing.logged.times[pairs.events] < end
+    count = data.ranks.total(within.sum())
+    if count >= _FEWEST_STEADY:
+        pairing.settle(_Pairs(pairs.events[within], pairs.rows[within]))
+        warn(_about_zones(count, "some hours off"))
+
+
+def _about_zones(count: int, difference: str) -> str:
+    return (
+        f"The data has {count:,} of the recorded events too, but dated {difference}. They count "
+        "once. Its times seem to be local ones: name their zone with --timezone, such as "
+        "Europe/Berlin."
+    )
+
+
+def _in_order(side: _Side, wanted: Mask, groups: Rows) -> Rows:
+    """The places of those that are wanted and in one of the groups, by group and then time."""
+    places = np.flatnonzero(wanted & np.isin(side.groups, groups))
+    return places[np.lexsort((side.times[places], side.groups[places]))]
+
+
+def _keys(side: _Side, places: Rows, shift: float = 0.0) -> NDArray[np.complex128]:
+    """Group and time as one number: NumPy orders complex ones by their real part first."""
+    keys = side.groups[places].astype(np.complex128)
+    keys.imag = side.times[places] + shift
+    return keys
+
+
+def _joined(*columns: pa.Array) -> pa.Array:
+    return pa.concat_arrays([column.cast(pa.large_string()) for column in columns])
+
+
+def _codes(texts: pa.Array) -> Rows:
+    """A number for each distinct text, and -1 for none."""
+    texts = texts.fill_null("")
+    names, codes = Vocabulary.encode(texts)
+    has_empty = names.ids[:1].to_pylist() == [""]  # which sorts first
+    return codes - int(has_empty)
