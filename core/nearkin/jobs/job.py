@@ -17,6 +17,7 @@ from nearkin.jobs.earlier_runs import earlier_result, rollback_hold
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import read_live
 from nearkin.jobs.review import reviewed
+from nearkin.jobs.table_changes import after_table_changes
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.options import options_of
@@ -97,6 +98,8 @@ def run_job(
                 promoted = same.state is not State.REFUSED
                 return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
         events.database.close()
+        live_table = live.model.servable.catalog if live and live.model else None
+        described = after_table_changes(described, live_table, log.ranks)
         with stored.checkpoints(inputs) as checkpoints:
             prior_work = PriorWork(checkpoints=checkpoints)
             if live and job.warm_start:
@@ -136,6 +139,7 @@ def assist_job(job: Job, registry: Registry) -> None:
     reading, catalog = _read(job, registry, quiet)
     _fingerprint(reading.interactions)
     log, catalog, *_ = _taken_in(reading, NOTHING, catalog, quiet)
+    catalog = after_table_changes(catalog, None, log.ranks)
     del reading
     assembled(train_model(log, job.recipe, registry, catalog=catalog).servable)
 

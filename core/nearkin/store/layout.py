@@ -14,6 +14,7 @@ from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
+from nearkin.data.superseding import Superseded
 from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
@@ -78,6 +79,7 @@ class _Description(_Search):
     marks: Marks | None = None
     stock: Stock | None = None
     items_partial: bool = True
+    superseded: Superseded | None = None
 
 
 def write_servable(servable: Servable, folder: Path) -> list[str]:
@@ -91,6 +93,7 @@ def write_servable(servable: Servable, folder: Path) -> list[str]:
         history=graph.matrix,
         times=graph.times,
         items_partial=catalog.partial,
+        superseded=catalog.superseded,
         similar=_written(servable.similar, folder / "similar") if servable.similar else None,
         **vars(_written(servable.retrieval, folder / "index")),
         **{name: getattr(servable, name) for name in _AS_THEY_ARE},
@@ -111,6 +114,7 @@ def read_servable(folder: Path, registry: Registry) -> Servable:
     )
     attributes = _read_table(folder / "attributes.parquet")
     catalog = Catalog(described, attributes, partial=stored.items_partial)
+    catalog = replace(catalog, superseded=stored.superseded or {})
     if stored.texts and (reader := stored.texts.reader).centre is not None:
         emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)

@@ -1,0 +1,55 @@
+"""Finds the upserted values that a new items table supersedes."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from nearkin.data.catalog import Catalog
+from nearkin.data.superseding import Superseded, standing, upsert_times
+from nearkin.ranks import Ranks
+
+
+def after_table_changes(new: Catalog, live: Catalog | None, ranks: Ranks) -> Catalog:
+    """`new` has the log's upserts. Only rank 0 needs the live version's table."""
+    superseded = ranks.agreed({} if live is None else _superseded(new, live))
+    return replace(new, superseded=superseded, changes=standing(new.changes, superseded))
+
+
+def _superseded(new: Catalog, live: Catalog) -> Superseded:
+    """Those whose cell differs from the live version's, and those that it had superseded."""
+    items = new.changes["item"]
+    places = new.items.rows(items)
+    rows = zip(
+        items.to_pylist(),
+        new.changes["attributes"].to_pylist(),
+        new.changes["times"].to_pylist(),
+        places >= 0,
+        new.described(places),
+        live.described(live.items.rows(items)),
+        strict=True,
+    )
+    superseded = {}
+    for item, attributes, times, is_in_table, cells, old_cells in rows:
+        earlier = live.superseded.get(item, {})
+        gone = {
+            name: when
+            for name, when in upsert_times(json.loads(attributes), times).items()
+            if is_in_table
+            and name in cells
+            and (earlier.get(name) == when or _differ(cells[name], old_cells.get(name)))
+        }
+        if gone:
+            superseded[item] = gone
+    return superseded
+
+
+def _differ(cell: Any, old: Any) -> bool:
+    """One row elsewhere can make a column text or lists, which is no change to this one."""
+    return _entries(cell) != _entries(old)
+
+
+def _entries(cell: Any) -> list[str]:
+    if cell is None:
+        return []
+    entries = cell if isinstance(cell, list) else [cell]
+    return [str(entry).removesuffix(".0") for entry in entries]
