@@ -130,8 +130,8 @@ def test_vectors_are_streamed_for_the_ids_that_are_known(client):
     [
         ({"k": -1}, "k must"),
         ({"k": 1001}, "k must"),
-        ({"user": "x" * 257}, "user"),
-        ({"history": ["i1", "x" * 257]}, "history[1]"),
+        ({"user": "x" * 1025}, "user"),
+        ({"history": ["i1", "é" * 513]}, "history[1]"),
         ({"exclude": ["i1"] * 10_001}, "exclude"),
         ({"diversity": math.nan}, "diversity"),
         ({"cap": ("shelf", 0)}, "cap.most"),

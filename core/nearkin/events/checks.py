@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import TypeGuard
 
 from nearkin.data.catalog import Catalog
+from nearkin.data.ids import check_length
 from nearkin.data.updates import Event, ItemChange, Value
 from nearkin.errors import InputError
 
-LONGEST_ID = 256
+LONGEST_NAME = 256  # characters of a type, an event's or a request's id, or an attribute's name
 LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 100
 MOST_VALUES = 1000
@@ -21,9 +22,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def check_id(field: str, text: str) -> None:
+    check_any_id(field, text)
+    check_length(field, text)
+
+
+def check_any_id(field: str, text: str) -> None:
+    """Of any length, as an old version may hold one."""
     if not text:
         raise InputError(f"{field} is empty. Give an id.")
-    _check_text(field, text, LONGEST_ID)
+    _check_characters(field, text)
 
 
 def check_events(events: Sequence[Event]) -> None:
@@ -31,9 +38,9 @@ def check_events(events: Sequence[Event]) -> None:
         field = f"events[{place}]"
         check_id(f"{field}.user", event.user)
         check_id(f"{field}.item", event.item)
-        _check_text(f"{field}.type", event.type or "", LONGEST_ID)
-        _check_text(f"{field}.id", event.id or "", LONGEST_ID)
-        _check_text(f"{field}.request_id", event.request_id or "", LONGEST_ID)
+        _check_text(f"{field}.type", event.type or "", LONGEST_NAME)
+        _check_text(f"{field}.id", event.id or "", LONGEST_NAME)
+        _check_text(f"{field}.request_id", event.request_id or "", LONGEST_NAME)
         _check_context(f"{field}.context", event.context)
         if not abs(event.value or 0) <= HEAVIEST:
             raise InputError(f"{field}.value must be within ±{HEAVIEST:g}; got {event.value}.")
@@ -49,7 +56,8 @@ def check_changes(changes: Sequence[ItemChange]) -> None:
         check_id(f"{field}.id", change.item)
         check_count(f"{field}.attributes", len(change.attributes), MOST_ATTRIBUTES)
         for name, value in change.attributes.items():
-            check_id(f"A name in {field}.attributes", name)
+            check_any_id(f"A name in {field}.attributes", name)
+            _check_text(f"A name in {field}.attributes", name, LONGEST_NAME)
             _check_value(f"{field}.attributes.{name}", value)
 
 
@@ -58,7 +66,8 @@ def check_kinds(changes: Sequence[ItemChange], catalog: Catalog) -> None:
     length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):
         for name, value in change.attributes.items():
-            field, numbers = f"items[{place}].attributes.{name}", catalog.holds_numbers(name)
+            field = f"items[{place}].attributes.{name}"
+            numbers = catalog.holds_numbers(name)
             if value is None:
                 continue
             if name == catalog.vector:
@@ -114,6 +123,10 @@ def _check_value(field: str, value: Value) -> None:
 def _check_text(field: str, text: str, longest: int) -> None:
     if len(text) > longest:
         raise InputError(f"{field} has {len(text):,} characters, and the limit is {longest:,}.")
+    _check_characters(field, text)
+
+
+def _check_characters(field: str, text: str) -> None:
     if "\0" in text:  # PostgreSQL cannot store it
         raise InputError(f"{field} holds the character NUL. Remove it.")
     if _SURROGATE.search(text):  # how Python holds an argument's bytes that are not text

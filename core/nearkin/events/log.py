@@ -118,7 +118,7 @@ class EventLog:
 
     def delete_user(self, user: str) -> int:
         """Erase a user's events and lists, and count the events. A keyed hash of the id is kept."""
-        checks.check_id("user", user)
+        checks.check_any_id("user", user)
         with self._writing(1) as (connection, [entry]):
             deletion = erasure.new_deletion(connection, self.model, user, entry)
             erasure.add_deletions(connection, self.model, [deletion])

@@ -7,9 +7,10 @@ from google.protobuf.struct_pb2 import Value
 
 from nearkin.data import updates
 from nearkin.data.effects import Effect
+from nearkin.data.ids import SURELY_SHORT, check_length
 from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import InputError
-from nearkin.events.checks import LONGEST_ID, check_count
+from nearkin.events.checks import check_count
 from nearkin.ranking import filters
 from nearkin.ranking.request import Boost, Cap, Request, Shelf
 from nearkin_proto.v1 import recommender_pb2 as pb
@@ -24,7 +25,8 @@ MOST_BOOSTS = 32
 LARGEST_OFFSET = 10_000
 _EFFECTS = {0: Effect.LIKE, pb.EFFECT_DISLIKE: Effect.DISLIKE, pb.EFFECT_UNDO: Effect.UNDO}
 _SHELVES = {0: None} | {pb.Shelf.Value(f"SHELF_{shelf.name}"): shelf for shelf in Shelf}
-_YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
+_YEAR_1 = -62_135_596_800
+_YEAR_10000 = 253_402_300_800
 
 
 def recommend_request(message: pb.RecommendRequest) -> Request:
@@ -91,8 +93,7 @@ def item_changes(message: pb.UpsertItemsRequest) -> list[ItemChange]:
 
 
 def one_id(field: str, text: str) -> str:
-    if len(text) > LONGEST_ID:
-        raise InputError(f"{field} has {len(text):,} characters, and the limit is {LONGEST_ID}.")
+    check_length(field, text)
     return text
 
 
@@ -101,8 +102,9 @@ def ids(field: str, given: Sequence[str]) -> list[str]:
         return []
     check_count(field, len(given), LONGEST_LIST)
     listed = list(given)
-    longest = max(listed, key=len)
-    one_id(f"{field}[{listed.index(longest)}]", longest)
+    if max(map(len, listed)) > SURELY_SHORT:
+        for place, text in enumerate(listed):
+            check_length(f"{field}[{place}]", text)
     return listed
 
 

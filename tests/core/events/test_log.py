@@ -119,7 +119,7 @@ def test_a_reader_misses_nothing_while_replicas_write_at_once(log, url, tmp_path
     ("bad", "field"),
     [
         (Event("", "x"), "user"),
-        (Event("a", "x" * 257), "item"),
+        (Event("a", "x" * 1025), "item"),
         (Event("a\0", "x"), "user"),
         (Event("a", "caf\udce9"), "item"),
         (Event("a", "x", math.nan), "weight"),
