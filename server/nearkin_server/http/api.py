@@ -20,7 +20,8 @@ from nearkin_server.large_messages import converted
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.services.rpcs import Rpc
 
-JSON, JSON_LINES = "application/json", "application/x-ndjson"
+JSON = "application/json"
+JSON_LINES = "application/x-ndjson"
 
 
 def path_of(method: MethodDescriptor) -> str:
@@ -29,14 +30,17 @@ def path_of(method: MethodDescriptor) -> str:
 
 
 def rpc_endpoint(rpc: Rpc, metrics: CallMetrics) -> Endpoint:
-    method, kind, handler = rpc.method, rpc.request_type, metrics.watched(rpc, "http").handler
+    method = rpc.method
+    kind = rpc.request_type
+    handler = metrics.watched(rpc, "http").handler
     refused = partial(metrics.refused, "http", method)
 
     async def receive(request: Request) -> Message | AsyncIterator[Message]:
         if method.client_streaming:
             return read_stream(request, kind)
         try:
-            request.state.caller.confine(message := await read_message(request, kind))
+            message = await read_message(request, kind)
+            request.state.caller.confine(message)
             return message
         except NearkinError as error:
             refused(error)

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -43,8 +44,9 @@ async def read_stream(request: Request, kind: type[Message]) -> AsyncIterator[Me
     chunks = request.stream()
     while True:
         async with _arriving():
-            if (chunk := await anext(chunks, None)) is None:
-                return
+            chunk = await anext(chunks, None)
+        if chunk is None:
+            return
         yield kind(**{name: chunk})
 
 
@@ -64,10 +66,25 @@ def _parse(body: bytes, kind: type[Message]) -> Message:
     try:
         if not body.startswith(b"{"):  # protobuf would take [] or "" for an empty message
             raise json_format.ParseError("It must be a JSON object.")
-        return json_format.Parse(body, kind())
+        message = json_format.Parse(body, kind())
     except (json_format.ParseError, UnicodeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"The request is not a {kind.DESCRIPTOR.name}. {cause}") from None
+    if b'"only"' in body:
+        _keep_empty_choices(json.loads(body), message)
+    return message
+
+
+def _keep_empty_choices(fields: dict[str, Any], message: Any) -> None:
+    """`"only": []` allows no item, but in a message an empty list is an absent one.
+
+    So it becomes an id that no item has, as in the clients.
+    """
+    if fields.get("only") == []:
+        message.only.append("")
+    for place, request in enumerate(fields.get("requests") or ()):
+        if isinstance(request, dict):
+            _keep_empty_choices(request, message.requests[place])
 
 
 @asynccontextmanager
