@@ -43,10 +43,14 @@ def user(admin):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_a_token_opens_only_lists_and_events(admin, name):
-    method, is_open = METHODS[name], name in ("Recommend", "RecommendBatch", "RecordEvents")
-    status = grpc_status(admin.address, f"/{method.containing_service.full_name}/{name}", TOKEN)
+    method = METHODS[name]
+    is_open = name in ("Recommend", "RecommendBatch", "SimilarItems", "RecordEvents")
+    body = {"item": "i1"} if name == "SimilarItems" else {}
+    message = GetMessageClass(method.input_type)(**body).SerializeToString()
+    path = f"/{method.containing_service.full_name}/{name}"
+    status = grpc_status(admin.address, path, TOKEN, message)
     assert status == ("OK" if is_open else "PERMISSION_DENIED")
-    assert fetch(admin.url + path_of(method), {}, key=TOKEN).status == (200 if is_open else 403)
+    assert fetch(admin.url + path_of(method), body, key=TOKEN).status == (200 if is_open else 403)
 
 
 @pytest.mark.parametrize("path", ["/metrics", "/openapi.json", "/", "/models/default/users", "/x"])
@@ -79,6 +83,7 @@ def test_a_request_that_names_nobody_is_the_tokens_users(admin, user):
         ("RecommendBatch", {"requests": [{"model": "other"}]}),
         ("RecommendBatch", {"requests": [{}] * 101}),
         ("RecordEvents", {"events": [{"item": "i1"}, {"user": "u2", "item": "i1"}]}),
+        ("SimilarItems", {"model": "other", "item": "i1"}),
         ("RecordEvents", {"model": "other", "events": [{"item": "i1"}]}),
         ("RecordEvents", {"events": [{"item": "i1"}] * 101}),
     ],
@@ -110,6 +115,8 @@ def signed(key=QUERY_KEY, algorithm="HS256", life=600, **claims):
     [
         ({"life": -1}, "expired"),
         ({"life": 2 * 86_400}, "within a day"),
+        ({"nbf": 4_000_000_000}, "nbf"),
+        ({"types": "purchase"}, "list of text"),
         ({"exp": None}, "exp"),
         ({"sub": None}, "sub"),
         ({"sub": ""}, "sub"),
@@ -123,6 +130,11 @@ def test_a_bad_token_is_told_why(admin, token, words):
     assert words in fetch(f"{admin.url}/v1/recommend", {}, key=signed(**token)).text
     with Client(admin.address, key=signed(**token)) as client, refused("UNAUTHENTICATED", words):
         client.recommend()
+
+
+def test_a_token_from_a_clock_that_is_a_little_ahead_is_taken(admin):
+    token = signed(nbf=int(time.time()) + 120)
+    assert fetch(f"{admin.url}/v1/recommend", {}, key=token).status == 200
 
 
 @pytest.mark.filterwarnings("ignore:The HMAC key")

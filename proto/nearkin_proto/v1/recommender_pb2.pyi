@@ -153,7 +153,9 @@ class RecommendRequest(_message.Message):
 
     @_builtins.property
     def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """If not empty, the only items to choose from."""
+        """The only items to choose from. In JSON an empty list allows none. In protobuf an empty list is
+        an absent one, so for none send one empty id, as the clients do.
+        """
 
     @_builtins.property
     def filter(self) -> Global___Filter: ...
@@ -746,6 +748,8 @@ Global___Vector: _TypeAlias = Vector  # noqa: Y015
 
 @_typing.final
 class Event(_message.Message):
+    """One that a user's token sends has the weight 1 and its arrival time, and no `value`."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final

@@ -7,7 +7,8 @@ from nearkin_server.access.keys import Role
 from nearkin_server.statuses import ForbiddenError, UnauthenticatedError
 
 _FOR_USERS = {
-    f"nearkin.v1.Recommender.{m}" for m in ("Recommend", "RecommendBatch", "RecordEvents")
+    f"nearkin.v1.Recommender.{name}"
+    for name in ("Recommend", "RecommendBatch", "SimilarItems", "RecordEvents")
 }
 
 
@@ -27,5 +28,7 @@ def require(needed: Role, role: Role) -> None:
             "The key is missing or wrong. Send it as `Authorization: Bearer KEY`."
         )
     if role is Role.USER:
-        raise ForbiddenError("A token is only for its user's lists and events. Use a key.")
+        raise ForbiddenError(
+            "A token is only for its user's lists and events, and for similar items. Use a key."
+        )
     raise ForbiddenError("The query key may only read, and record events. Use the admin key.")
