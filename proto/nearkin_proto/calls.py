@@ -125,9 +125,9 @@ def record_events(model: str, events: Iterable[pb.Event]) -> Call[pb.RecordEvent
     return Call("RecordEvents", request, is_repeatable=all(event.id for event in request.events))
 
 
-def upsert_items(model: str, items: Iterable[pb.Item]) -> Call[None]:
+def upsert_items(model: str, items: Iterable[pb.Item]) -> Call[pb.UpsertItemsResponse]:
     """Add, change, hide or show items. `messages.item` makes one."""
-    return Call("UpsertItems", pb.UpsertItemsRequest(model=model, items=items), lambda _: None)
+    return Call("UpsertItems", pb.UpsertItemsRequest(model=model, items=items))
 
 
 def delete_user(model: str, user: str) -> Call[pb.DeleteUserResponse]:

@@ -108,33 +108,37 @@ class RecommenderService:
             yield await queue.run(partial(reply, slice(start, start + _VECTORS_PER_REPLY)))
 
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
-        model, events = (
-            await self._models.named(message.model),
-            await converted(parsing.events, message),
-        )
+        model = await self._models.named(message.model)
+        events = await converted(parsing.events, message)
 
-        def record() -> int:
+        def record() -> pb.RecordEventsResponse:
             served = model.served
-            return model.log.record(
-                served.recommender.spelling.events(events) if served else events
-            )
+            spelled = served.recommender.spelling.events(events) if served else events
+            recorded = model.log.record(spelled)
+            reply = pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
+            if served:
+                weighting = served.recommender.servable.weighting
+                reply.untrained_events = weighting.count_untrained(events)
+            return reply
 
-        recorded = await self._models.write(model, record)
-        return pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
+        return await self._models.write(model, record)
 
     async def upsert_items(self, message: pb.UpsertItemsRequest) -> pb.UpsertItemsResponse:
-        model, changes = (
-            await self._models.named(message.model),
-            await converted(parsing.item_changes, message),
-        )
+        model = await self._models.named(message.model)
+        changes = await converted(parsing.item_changes, message)
 
-        def upsert() -> None:
-            if served := model.served:
-                check_kinds(changes, served.recommender.servable.catalog)
-            model.log.upsert(served.recommender.spelling.changes(changes) if served else changes)
+        def upsert() -> pb.UpsertItemsResponse:
+            served = model.served
+            if served is None:
+                model.log.upsert(changes)
+                return pb.UpsertItemsResponse()
+            check_kinds(changes, served.recommender.servable.catalog)
+            spelled = served.recommender.spelling.changes(changes)
+            model.log.upsert(spelled)
+            new_ids = served.recommender.items.count_new(change.item for change in spelled)
+            return pb.UpsertItemsResponse(new_ids=new_ids)
 
-        await self._models.write(model, upsert)
-        return pb.UpsertItemsResponse()
+        return await self._models.write(model, upsert)
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
         model = await self._models.named(message.model)
