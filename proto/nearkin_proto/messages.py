@@ -26,7 +26,8 @@ def between(
     attribute: str, min: float | date | None = None, max: float | date | None = None
 ) -> Filter:
     """Both ends are included. A day counts whole, and a time without a zone is UTC."""
-    low, high = _bound(min, datetime.min), _bound(max, datetime.max)
+    low = _bound(min, datetime.min)
+    high = _bound(max, datetime.max)
     return Filter(range=Filter.Range(attribute=attribute, min=low, max=high))
 
 
@@ -61,7 +62,8 @@ def event(
     circumstances, such as a device or a country.
     """
     message = Event(user=user, item=item, weight=weight, type=type, id=id, value=value)
-    message.effect, message.request_id = enumerated(Effect, effect), request_id
+    message.effect = enumerated(Effect, effect)
+    message.request_id = request_id
     message.context.update(context or {})
     if time is not None:
         message.time.FromDatetime(time)

@@ -33,8 +33,8 @@ class Deletions:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __contains__(self, user: str) -> bool:
-        return bool(self.rows) and bool(self.of(user))
+    def __contains__(self, user: object) -> bool:
+        return bool(self.rows) and isinstance(user, str) and bool(self.of(user))
 
     def of(self, user: str) -> list[Deletion]:
         """Each time that this user was deleted."""

@@ -34,11 +34,11 @@ def read_deletions(
 ) -> Deletions:
     wanted = {"name": model, "after": after, "until": until}
     rows = []
-    for entry, user, key, when in connection.execute(statements.DELETIONS, wanted):
-        if key is None:  # an older log that cannot be written still has the id itself
-            rows.append(Deletion(entry, keyed_hash("", user), "", time.time()))
+    for row in connection.execute(statements.DELETIONS, wanted):
+        if row.hash_key is None:  # an older log that cannot be written still has the id itself
+            rows.append(Deletion(row.entry, keyed_hash("", row.user_id), "", time.time()))
         else:
-            rows.append(Deletion(entry, user, key, when))
+            rows.append(Deletion(*row))
     return Deletions(tuple(rows))
 
 

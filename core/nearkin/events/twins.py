@@ -82,7 +82,7 @@ def have_twins(logged: Interactions, data: Interactions, warn: Callable[[str], o
     # Each of these columns has the log's events, and then those rows.
     effects = np.append(logged.effects, data.effects[near]).clip(max=Effect.RETURN)
     facts = [np.append(logged.user, user[near]), np.append(logged.item, item[near]), effects]
-    types = np.zeros(len(effects), np.int32)
+    types: Rows = np.zeros(len(effects), np.int32)
     if data.type is not None:
         types = _codes(in_lower_case(_joined(logged.type, data.type.filter(near)))) + 1
         types[effects >= Effect.DISLIKE] = 0  # an undo is one, whatever it is called
