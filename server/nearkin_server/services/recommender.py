@@ -10,6 +10,8 @@ from nearkin.events.checks import check_id, check_kinds
 from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf
 from nearkin.ranking.request import Basis, Recommendations, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
+from nearkin_server.access.callers import current_caller
+from nearkin_server.access.keys import Role
 from nearkin_server.large_messages import converted
 from nearkin_server.services import parsing
 from nearkin_server.serving.arms import Route, route_of
@@ -110,6 +112,10 @@ class RecommenderService:
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
         model = await self._models.named(message.model)
         events = await converted(parsing.events, message)
+        caller = current_caller.get()
+        if caller is not None and caller.role is Role.USER:
+            live = await model.current()
+            events = caller.own_events(events, live.recommender.servable.weighting)
 
         def record() -> pb.RecordEventsResponse:
             served = model.served
