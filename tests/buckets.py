@@ -54,6 +54,8 @@ def seaweedfs():
         with subprocess.Popen(command, cwd=folder, **silent) as server:
             try:
                 eventually(lambda: _has_made_the_bucket(port["s3.port"]))
+                # The second write can take many seconds, more than a small request waits.
+                objects(port["s3.port"]).put("first", b"1")
                 yield int(port["s3.port"])
             finally:
                 server.kill()

@@ -140,6 +140,16 @@ def test_a_job_takes_the_gate_and_keep_of_its_models_job_file(store, log):
     assert nearkin.load(store).manifest.seed == 7
 
 
+def test_a_request_without_items_takes_those_of_the_job_file(tmp_path, log):
+    rows = (f"Tea {number},i{number},{number}" for number in range(120))
+    log.with_name("items.csv").write_text("\n".join(["title,code,price", *rows]))
+    job_file = log.with_name("job.toml")
+    job_file.write_text('items = "items.csv"\n[reading]\nitems_id = "code"')
+    with serving(tmp_path / "empty", job_file=job_file) as client:
+        client.train(client.upload(log), "popular")
+    assert nearkin.load(tmp_path / "empty").servable.catalog.title("i7") == "Tea 7"
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [({"keep": 1}, "no keep"), ({"device": "cuda"}, "no device"), ({"split": "x"}, "one of time")],

@@ -121,8 +121,11 @@ class ModelsService:
             seed=message.seed,
         )
         data = self._files.find("data", message.data)
-        items = self._files.find("items", message.items) if message.items else None
-        job = replace(filed, data=data, reading=reading, items=items, recipe=recipe)
+        job = replace(filed, data=data, reading=reading, recipe=recipe)
+        if message.items:
+            job = replace(job, items=self._files.find("items", message.items))
+        else:  # the job file's table, read as that file says
+            job = replace(job, items_reading=filed.reading)
         asked = {"tune": 0, "skip_unchanged": False, **message.settings}
         return replace(job, force=message.force).with_settings(asked)
 
