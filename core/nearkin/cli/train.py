@@ -125,10 +125,12 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
 def _report(outcome: "Outcome", stored: "StoredModel") -> None:
     title, review = f"Version {outcome.version} of the model {stored.name}", outcome.manifest.review
     store = stored.storage.location
-    if outcome.skipped:
+    live = stored.live()
+    if outcome.skipped and outcome.promoted and live != outcome.version:
+        print(f"The export and settings are version {outcome.version}'s, so nothing was trained.")
+        print(f"It is no longer live: version {live} is. To train all the same, give --force.")
+    elif outcome.skipped:
         print(f"Nothing has changed since version {outcome.version}, so nothing was trained.")
-        if outcome.promoted and (live := stored.live()) != outcome.version:
-            print(f"It is no longer live: version {live} is.")
     else:
         _print_quality(outcome.manifest)
         if review is not None and review.moved is not None:

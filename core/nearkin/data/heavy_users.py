@@ -33,7 +33,7 @@ class HeavyUsers:
         ranks = log.ranks
         events = np.bincount(log.user, minlength=len(log.users))
         sample = sample_of(events[events > 0].astype(np.float64), ranks)
-        usual = _TIMES_THE_99TH_PERCENTILE * np.quantile(sample, 0.99, method="lower")
+        usual = _TIMES_THE_99TH_PERCENTILE * float(np.quantile(sample, 0.99, method="lower"))
         limit = int(max(_FEWEST_EVENTS, usual, _SHARE_OF_THE_LOG * ranks.total(len(log))))
         is_heavy = (events > limit) & (len(sample) >= _FEWEST_USERS)
         return cls(Vocabulary(log.users.ids.filter(is_heavy)), ranks.total(is_heavy.sum()), limit)

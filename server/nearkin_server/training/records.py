@@ -56,7 +56,8 @@ class JobRecords:
 
     def all(self) -> list[pb.Job]:
         """Newest first."""
-        jobs, times = {}, self._storage.times(_FOLDER)
+        jobs = {}
+        times = self._storage.times(_FOLDER)
         for id in (Path(key).stem for key in times if key.endswith(".json")):
             with suppress(NotFoundError):
                 jobs[id] = self._succeeded.get(id) or self._read(id, times)
@@ -67,7 +68,8 @@ class JobRecords:
 
     def silent(self) -> set[str]:
         """The ids of jobs whose record has missed some rewrites, as it does once they end."""
-        times, since = self._storage.times(_FOLDER), time.time() - _SECONDS_UNTIL_MISSED
+        times = self._storage.times(_FOLDER)
+        since = time.time() - _SECONDS_UNTIL_MISSED
         return {Path(key).stem for key, at in times.items() if key.endswith(".json") and at < since}
 
     def ask_to_cancel(self, id: str) -> None:
@@ -80,7 +82,8 @@ class JobRecords:
         return False
 
     def _read(self, id: str, times: dict[str, float]) -> pb.Job:
-        content = self._storage.read(key := _key(id))
+        key = _key(id)
+        content = self._storage.read(key)
         try:
             job = json_format.Parse(content or b"", pb.Job(), ignore_unknown_fields=True)
         except json_format.ParseError:
