@@ -76,7 +76,8 @@ class Bucket:
         self._has_conditions = False
         with self._explaining():
             self._quick = _client(parts, {"max_retries": 0}, timeout="5s")
-            # With obstore's own retries, which repeat one part and not the whole transfer.
+            # For downloads and writes, which may be slow. obstore's own retries repeat one part of
+            # a transfer, and not the whole.
             self._transfers = _client(parts, None, timeout="1d", read_timeout="60s")
         config = self._quick.config
         self.endpoint = str(config.get("aws_endpoint_url_s3") or config.get("endpoint") or "")
@@ -99,7 +100,7 @@ class Bucket:
 
     def write(self, key: str, content: bytes | Path) -> None:
         if isinstance(content, bytes):
-            self._retrying(lambda: self._quick.put(key, content))
+            self._retrying(lambda: self._transfers.put(key, content))
             return
         part = max(_SMALLEST_PART, math.ceil(content.stat().st_size / _MOST_PARTS))
         with patiently():
@@ -142,7 +143,7 @@ class Bucket:
     def _put_if(self, key: str, old: Tagged | None, content: bytes) -> bool:
         def put() -> bool:
             try:
-                self._quick.put(key, content, mode={"e_tag": old.tag} if old else "create")
+                self._transfers.put(key, content, mode={"e_tag": old.tag} if old else "create")
             except _REFUSED:
                 return False
             return True

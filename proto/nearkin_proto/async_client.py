@@ -51,6 +51,7 @@ class AsyncClient(Connection[grpc.aio.Channel]):
     list_methods = _result(calls.list_methods)
     promote = _result(calls.promote)
     rollback = _result(calls.rollback)
+    delete_model = _result(calls.delete_model)
     start_experiment = _result(calls.start_experiment)
     get_experiment = _result(calls.get_experiment)
     stop_experiment = _result(calls.stop_experiment)

@@ -199,6 +199,11 @@ def rollback(model: str, *, expected_version: int = 0) -> Call[models.Model]:
     return Call("Rollback", models.RollbackRequest(model=model, expected_version=expected_version))
 
 
+def delete_model(model: str, name: str) -> Call[models.DeleteModelResponse]:
+    """Remove the model of this name for good, with its versions and its event log."""
+    return Call("DeleteModel", models.DeleteModelRequest(model=name))
+
+
 def start_experiment(
     model: str, name: str, arms: Mapping[Any, float], *, goal: str = ""
 ) -> Call[models.Experiment]:

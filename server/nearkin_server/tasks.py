@@ -19,10 +19,13 @@ class Task:
     """Whether one kind of work is up to date. The log has each change, and not each try."""
 
     def __init__(self, name: str, model: str, behind: Gauge, errors: Counter) -> None:
-        self.name, self._behind, self._errors = name, behind, errors
+        self.name = name
+        self._behind = behind
+        self._errors = errors
         self._title = f"The task `{name}`" + (f" of the model {model}" if model else "")
         self.problem: str | None = None
         self.is_cut_off = False  # as opposed to meeting damage, which all workers meet alike
+        self._is_dismissed = False
 
     @contextmanager
     def attempt(self, *, is_quick: bool = False) -> Iterator[None]:
@@ -39,7 +42,8 @@ class Task:
             if self.problem is not None:
                 _log.info("%s has caught up.", self._title)
                 self._behind.set(0)
-            self.problem, self.is_cut_off = None, False
+            self.problem = None
+            self.is_cut_off = False
         finally:
             alarm.cancel()
 
@@ -62,7 +66,14 @@ class Task:
             repeated.cancel()
             await asyncio.wait([repeated])
 
+    def dismiss(self) -> None:
+        """What a try that is under way comes to no longer counts."""
+        self._is_dismissed = True
+        self._behind.set(0)
+
     def _fail(self, error: Exception) -> None:
+        if self._is_dismissed:
+            return
         is_foreseen = isinstance(error, NearkinError | OSError)
         problem = str(error) if is_foreseen else repr(error)
         if problem != self.problem:
@@ -98,6 +109,13 @@ class Tasks:
         if is_vital:
             self._vital.append(task)
         return task
+
+    def remove(self, task: Task) -> None:
+        """Its work has gone, so it is behind no longer."""
+        task.dismiss()
+        self._all.remove(task)
+        if task in self._vital:
+            self._vital.remove(task)
 
     def behind(self) -> list[str]:
         return sorted({task.name for task in self._all if task.problem is not None})

@@ -25,7 +25,7 @@ from nearkin.cli.overwriting import refuse_overwriting
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
-from nearkin.cli.versions import promote, prune, rollback, versions
+from nearkin.cli.versions import promote, prune, remove_model, rollback, versions
 from nearkin.errors import InputError, NearkinError, refusing_exit
 from nearkin.machine import collect_rarely
 from nearkin.plugin.registry import Registry
@@ -51,6 +51,7 @@ COMMANDS = (
     promote,
     rollback,
     prune,
+    remove_model,
     backup,
     restore,
 )

@@ -1,6 +1,7 @@
-"""`nearkin versions`, `promote`, `rollback` and `prune`"""
+"""`nearkin versions`, `promote`, `rollback`, `prune` and `remove-model`"""
 
 import time
+from contextlib import closing
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +10,12 @@ import typer
 from nearkin.cli import flags, output
 from nearkin.cli.config import Config
 from nearkin.cli.experiment import print_shares
+from nearkin.errors import ConflictError, InputError
 
 if TYPE_CHECKING:
+    from nearkin.store.erasure import Erasure
     from nearkin.store.listing import Listed
+    from nearkin.store.store import StoredModel
 
 _HEADER = "version state created method events users items ndcg@20 popularity moved"
 
@@ -73,7 +77,17 @@ def rollback(
 
 
 def prune(
-    keep: Annotated[int, typer.Option(min=1, help="How many of the newest versions to keep.")],
+    keep: Annotated[
+        int | None, typer.Option(min=1, help="How many of the newest versions to keep.")
+    ] = None,
+    deleted_users: Annotated[
+        bool,
+        typer.Option(
+            "--deleted-users",
+            help="Remove every version that holds a deleted user, with the checkpoints, uploads, "
+            "records of jobs and cached copies. The status is 1 if a version had to be spared.",
+        ),
+    ] = False,
     events_older_than: Annotated[
         str | None,
         typer.Option(
@@ -88,22 +102,71 @@ def prune(
     config: Config = None,
 ) -> None:
     """Remove old versions, but never the live one, the one before it, or an experiment's."""
-    from nearkin.plugin.registry import Registry
-    from nearkin.store.current import open_log
     from nearkin.store.store import Store
 
+    if keep is None and not deleted_users and events_older_than is None:
+        raise InputError("Say what to remove: --keep N, --deleted-users or --events-older-than.")
     stored = Store(store).model(model)
     stored.require()
     if events_older_than is not None:
-        before = time.time() - flags.seconds("--events-older-than", events_older_than)
-        live = stored.load(Registry())
-        with open_log(stored, events) as log:
-            erased, spared = log.drop_events(before, live.manifest.mark, live.servable.weighting)
-        print(f"Events erased: {erased:,}")
-        if spared:
-            print(f"Old events kept, as the live version was not trained on them: {spared:,}")
-    for heading, numbers in ("Removed", stored.prune(keep)), ("Kept", stored.versions()):
+        _drop_events(stored, events, flags.seconds("--events-older-than", events_older_than))
+    removed = [] if keep is None else stored.prune(keep)
+    spared = []
+    if deleted_users:
+        erasure = _erase_deleted_users(stored, events)
+        removed += erasure.removed
+        spared = erasure.spared
+        print(f"Uploads removed: {erasure.uploads:,}")
+    for heading, numbers in ("Removed", sorted(removed)), ("Kept", stored.versions()):
         print(f"{heading}: {', '.join(map(str, numbers)) or 'none'}")
+    if spared:
+        remedy = "Train a version that goes live, and end the experiments. Then prune again."
+        raise ConflictError("\n".join([*spared, remedy]))
+
+
+def _drop_events(stored: "StoredModel", events: str | None, age: float) -> None:
+    from nearkin.plugin.registry import Registry
+    from nearkin.store.current import open_log
+
+    live = stored.load(Registry())
+    with open_log(stored, events) as log:
+        erased, spared = log.drop_events(
+            time.time() - age, live.manifest.mark, live.servable.weighting
+        )
+    print(f"Events erased: {erased:,}")
+    if spared:
+        print(f"Old events kept, as the live version was not trained on them: {spared:,}")
+
+
+def _erase_deleted_users(stored: "StoredModel", events: str | None) -> "Erasure":
+    from nearkin.plugin.registry import Registry
+    from nearkin.store.current import open_log
+    from nearkin.store.erasure import erase_deleted_users
+
+    with (
+        open_log(stored, events) as log,
+        output.shown_progress() as progress,
+        stored.turn_to_train(progress),  # a job under way may have read the user
+    ):
+        return erase_deleted_users(stored, log, Registry())
+
+
+def remove_model(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")],
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Remove a model for good: its versions, its experiments and its event log."""
+    from nearkin.events.database import Database
+    from nearkin.store import removal
+    from nearkin.store.store import Store
+
+    stored = Store(store).model(name)
+    with closing(Database(stored.storage.root, events)) as database:
+        with output.shown_progress() as progress:
+            removal.remove_model(stored, database, progress)
+        print(f"The model {name} is removed, with its entries in the event log {database.name}.")
 
 
 def _as_json(entry: "Listed") -> dict[str, object]:
@@ -118,9 +181,12 @@ def _as_json(entry: "Listed") -> dict[str, object]:
 
 def _row(entry: "Listed") -> list[object]:
     cells: list[object] = [entry.version, entry.state]
-    if (manifest := entry.manifest) is None:
+    manifest = entry.manifest
+    if manifest is None:
         return cells + [""] * (len(_HEADER.split()) - len(cells))
-    data, quality, review = manifest.data, manifest.metrics, manifest.review
+    data = manifest.data
+    quality = manifest.metrics
+    review = manifest.review
     cells += [manifest.created, manifest.method, data.events, data.users, data.items]
     if quality is None:
         cells += ["", ""]

@@ -126,15 +126,18 @@ class EventLog:
         self.database.scrub()
         return erased
 
+    def deletions_since(self, mark: Watermark) -> Deletions:
+        with self._reading() as (connection, head):
+            if connection is None:
+                return Deletions()
+            return erasure.read_deletions(connection, self.model, mark.place_in(head.log))
+
     def deleted_among(self, users: Iterable[str], after: Watermark = START) -> dict[str, float]:
         """Which of these users were deleted after a watermark, and when, in seconds since 1970.
 
         The time is that of the first such deletion. `users` is read only if there are any.
         """
-        with self._reading() as (connection, head):
-            if connection is None:
-                return {}
-            deleted = erasure.read_deletions(connection, self.model, after.place_in(head.log))
+        deleted = self.deletions_since(after)
         if not deleted:
             return {}
         found = (user for user in users if user in deleted)

@@ -29,6 +29,7 @@ from nearkin.reading.load import load_items
 from nearkin.reading.summary import Summary, summarise
 from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
 from nearkin.store.current import open_log
+from nearkin.store.erasure import erase_overdue_users
 from nearkin.store.listing import State
 from nearkin.store.store import StoredModel
 from nearkin.training.digests import catalog_digest, changes_digest, digest, log_digest
@@ -96,6 +97,7 @@ def run_job(
             same = earlier_result(stored, events, sources, inputs)
             if same and same.manifest:
                 promoted = same.state is not State.REFUSED
+                erase_overdue_users(stored, events, registry)
                 return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
         events.database.close()
         live_table = live.model.servable.catalog if live and live.model else None
@@ -130,6 +132,7 @@ def run_job(
             if promoted:
                 stored.promote(version)
             stored.prune(job.keep)
+            erase_overdue_users(stored, events, registry)
             return Outcome(version, promoted, model.manifest, summary)
 
 

@@ -83,7 +83,7 @@ class LogOwner(Owner):
             heads = tables.heads.c
             unowned = heads.model == self._stored.name, heads.claim == head.claim
             with self._database.transaction() as connection:
-                owned = tables.heads.update().values(store=_place_of(self._stored))
+                owned = tables.heads.update().values(store=place_of(self._stored))
                 connection.execute(owned.where(*unowned))
         self._is_claimed = self._is_recorded
 
@@ -137,7 +137,7 @@ def adopt_log(stored: StoredModel, database: Database) -> None:
     # A claim that no store holds is kept, as this store's servers may be recording it just now.
     claim = tables.new_identity() if head.store else head.claim
     stored.change(lambda state: replace(state, event_log=head.log, log_claim=claim))
-    owned = tables.heads.update().values(claim=claim, store=_place_of(stored))
+    owned = tables.heads.update().values(claim=claim, store=place_of(stored))
     with database.transaction() as connection:
         connection.execute(owned.where(tables.heads.c.model == stored.name))
 
@@ -150,7 +150,8 @@ def _is_anothers(head: Head, state: ModelState) -> bool:
     return bool(head.store) or (head.entry > 0 and not state.versions)
 
 
-def _place_of(stored: StoredModel) -> str:
+def place_of(stored: StoredModel) -> str:
+    """How a log names the store that it belongs to."""
     root = stored.storage.root
     return stored.storage.location if root is None else str(root.absolute())
 

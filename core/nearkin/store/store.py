@@ -154,11 +154,13 @@ class StoredModel:
         shutil.rmtree(folder.parent, ignore_errors=True)
 
     def _go_live(self, choose: Callable[[ModelState], int], *, rollback: bool = False) -> int:
-        version, verified = 0, set[str]()
+        version = 0
+        verified: set[str] = set()
 
         def change(state: ModelState) -> ModelState:
             nonlocal version
-            name = self._name_in(state, version := choose(state))
+            version = choose(state)
+            name = self._name_in(state, version)
             if name not in verified:
                 self._read(version, verify, Need.ORIGINALS)
                 verified.add(name)

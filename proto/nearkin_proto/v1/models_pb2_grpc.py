@@ -75,6 +75,11 @@ class ModelsStub:
                 request_serializer=nearkin__proto_dot_v1_dot_models__pb2.RollbackRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Model.FromString,
                 _registered_method=True)
+        self.DeleteModel = channel.unary_unary(
+                '/nearkin.v1.Models/DeleteModel',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.DeleteModelRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.DeleteModelResponse.FromString,
+                _registered_method=True)
         self.StartExperiment = channel.unary_unary(
                 '/nearkin.v1.Models/StartExperiment',
                 request_serializer=nearkin__proto_dot_v1_dot_models__pb2.StartExperimentRequest.SerializeToString,
@@ -152,6 +157,14 @@ class ModelsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteModel(self, request, context):
+        """Removes a model for good: its versions, its experiments and its event log. It fails with
+        FAILED_PRECONDITION while a job trains the model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StartExperiment(self, request, context):
         """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time.
         """
@@ -215,6 +228,11 @@ def add_ModelsServicer_to_server(servicer, server):
                     servicer.Rollback,
                     request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.RollbackRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Model.SerializeToString,
+            ),
+            'DeleteModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteModel,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.DeleteModelRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.DeleteModelResponse.SerializeToString,
             ),
             'StartExperiment': grpc.unary_unary_rpc_method_handler(
                     servicer.StartExperiment,
@@ -449,6 +467,33 @@ class Models:
             '/nearkin.v1.Models/Rollback',
             nearkin__proto_dot_v1_dot_models__pb2.RollbackRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_models__pb2.Model.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/DeleteModel',
+            nearkin__proto_dot_v1_dot_models__pb2.DeleteModelRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.DeleteModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

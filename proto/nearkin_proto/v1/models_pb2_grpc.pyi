@@ -51,6 +51,10 @@ class ModelsStub:
     """Returns to the version that was live before this one, and stops an experiment that has this
     one as an arm.
     """
+    DeleteModel: _grpc.UnaryUnaryMultiCallable[_models_pb2.DeleteModelRequest, _models_pb2.DeleteModelResponse]
+    """Removes a model for good: its versions, its experiments and its event log. It fails with
+    FAILED_PRECONDITION while a job trains the model.
+    """
     StartExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.StartExperimentRequest, _models_pb2.Experiment]
     """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
     GetExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetExperimentRequest, _models_pb2.Experiment]
@@ -80,6 +84,10 @@ class ModelsAsyncStub(ModelsStub):
     Rollback: _aio.UnaryUnaryMultiCallable[_models_pb2.RollbackRequest, _models_pb2.Model]  # type: ignore[assignment]
     """Returns to the version that was live before this one, and stops an experiment that has this
     one as an arm.
+    """
+    DeleteModel: _aio.UnaryUnaryMultiCallable[_models_pb2.DeleteModelRequest, _models_pb2.DeleteModelResponse]  # type: ignore[assignment]
+    """Removes a model for good: its versions, its experiments and its event log. It fails with
+    FAILED_PRECONDITION while a job trains the model.
     """
     StartExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.StartExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
     """Gives shares of the traffic to arms, and replies once they serve. A model runs one at a time."""
@@ -155,6 +163,16 @@ class ModelsServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_models_pb2.Model, _abc.Awaitable[_models_pb2.Model]]:
         """Returns to the version that was live before this one, and stops an experiment that has this
         one as an arm.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteModel(
+        self,
+        request: _models_pb2.DeleteModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.DeleteModelResponse, _abc.Awaitable[_models_pb2.DeleteModelResponse]]:
+        """Removes a model for good: its versions, its experiments and its event log. It fails with
+        FAILED_PRECONDITION while a job trains the model.
         """
 
     @_abc_1.abstractmethod

@@ -70,6 +70,12 @@ class ModelsService:
         model = await self._models.named(message.model)
         return await _switch(model, lambda: model.stored.rollback(message.expected_version or None))
 
+    async def delete_model(self, message: pb.DeleteModelRequest) -> pb.DeleteModelResponse:
+        if not message.model:
+            raise InputError("model is empty. Name the model to remove, even if it is default.")
+        await self._models.remove(message.model)
+        return pb.DeleteModelResponse()
+
     async def start_experiment(self, message: pb.StartExperimentRequest) -> pb.Experiment:
         model = await self._models.named(message.model)
         arms = [Arm(arm.name, arm.share) for arm in message.arms]

@@ -9,7 +9,7 @@ from functools import partial
 
 from prometheus_client import Counter
 
-from nearkin.data.updates import NOTHING, Updates
+from nearkin.data.updates import NOTHING, Updates, Watermark
 from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.log import EventLog
 from nearkin.events.shown import ShownLog
@@ -45,7 +45,9 @@ class Resources:
 
 class LiveModel:
     def __init__(self, stored: StoredModel, log: EventLog, resources: Resources) -> None:
-        self.stored, self.log, self._resources = stored, log, resources
+        self.stored = stored
+        self.log = log
+        self._resources = resources
         self.served: Served | None = None
         self.arms: Arms | None = None
         self.problem: NearkinError | None = None  # why the live version is not the served one
@@ -56,6 +58,7 @@ class LiveModel:
         self._arms_task = resources.tasks.add("experiment", stored.name)
         writing = resources.tasks.add("shown", stored.name)
         self.shown = ShownWriter(ShownLog(log), writing, resources.shown)
+        self.tasks = self._version_task, self._events_task, self._arms_task, writing
         self._turn = asyncio.Lock()  # a swap must not undo a catching up
         self.refresh = SharedRun(self._refresh)
         self.catch_up = SharedRun(self._catch_up)
@@ -64,13 +67,24 @@ class LiveModel:
         """The served version, reflecting every write that this server has acknowledged."""
         if self.served is None:
             await self.refresh()
-        if self._stamp != (stamp := self._resources.stamp.value):
+        stamp = self._resources.stamp.value
+        if self._stamp != stamp:
             await self.await_the_log()
             self._stamp = stamp
         if self.served is None:
             self.raise_problem()
             raise UnavailableError(f"The model {self.stored.name} has no live version yet.")
         return self.served
+
+    @property
+    def has_failed_to_load(self) -> bool:
+        return self._version_task.problem is not None or self._arms_task.problem is not None
+
+    def is_behind(self, head: Watermark | None) -> bool:
+        """Whether it has yet to read its log, which ends there. None is a log that is not known."""
+        if self.served is None:
+            return False
+        return _updates(self.served).until != head or self._events_task.problem is not None
 
     async def await_the_log(self) -> None:
         with suppress(TimeoutError):
@@ -113,12 +127,14 @@ class LiveModel:
             await self._swap(self.stored)
         except UnavailableError:
             if self.served is None:
-                await self._swap(last_seen := self.stored.last_seen())
+                last_seen = self.stored.last_seen()
+                await self._swap(last_seen)
                 await self._swap_arms(last_seen)
             raise
 
     async def _swap(self, stored: StoredModel) -> None:
-        if (live := await asyncio.to_thread(_live, stored)) is None:
+        live = await asyncio.to_thread(_live, stored)
+        if live is None:
             return
         if self.served and (self.served.version, self.served.identity) == live:
             return
@@ -133,7 +149,8 @@ class LiveModel:
         self.shown.may_hold_old_lists = bool(state.experiments)
         if self.arms and self.arms.experiment != state.experiment:
             self.arms = None
-        if self.arms or (experiment := state.experiment) is None:
+        experiment = state.experiment
+        if self.arms or experiment is None:
             return
         versions = {
             n: await self._loaded(stored, n, await asyncio.to_thread(stored.identity, n))
@@ -145,7 +162,8 @@ class LiveModel:
         _log.info("Taking part in the experiment %s of the model %s.", experiment.name, stored.name)
 
     async def _loaded(self, stored: StoredModel, version: int, identity: str) -> Served:
-        for served in (held := self._held()):
+        held = self._held()
+        for served in held:
             if (served.version, served.identity) == (version, identity):
                 return served
         read = min(map(_updates, held), key=lambda updates: updates.after, default=NOTHING)
@@ -158,7 +176,8 @@ class LiveModel:
     async def _catch_up(self) -> None:
         async with self._turn:
             stamp = self._resources.stamp.value
-            if held := self._held():
+            held = self._held()
+            if held:
                 with self._events_task.attempt(is_quick=True):
                     await asyncio.to_thread(_update, held, self.log)
             self._stamp = stamp

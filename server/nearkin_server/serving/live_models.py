@@ -3,22 +3,26 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from prometheus_client import Counter
 
-from nearkin.errors import NotFoundError, UnavailableError, suggest
+from nearkin.errors import ConflictError, NearkinError, NotFoundError, UnavailableError, suggest
 from nearkin.events.database import Database
+from nearkin.events.log import NO_HEAD
+from nearkin.events.models import read_heads
 from nearkin.experiments.report import Report
 from nearkin.experiments.running import report_of
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import log_of
+from nearkin.store.removal import remove_model
 from nearkin.store.store import Store, StoredModel
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel, Resources
+from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
@@ -27,6 +31,7 @@ R = TypeVar("R")
 
 SECONDS_BETWEEN_LOOKS = 0.25
 _SECONDS_TO_FLUSH = 5
+_SECONDS_FOR_THE_HEADS = 1
 _WAITING_REPORTS = 8
 
 _log = logging.getLogger(__name__)
@@ -53,6 +58,9 @@ class LiveModels:
         self._resources = Resources(self.registry, stamp, loading, tasks, shown)
         self._looking = tasks.add("store", is_vital=True)
         self.known: dict[str, LiveModel] = {}
+        self._last_change: bytes | None = None  # the store's, when its models were last read
+        self._looks_skipped = 0
+        self._read_heads = SharedRun(partial(asyncio.to_thread, read_heads, self.database))
 
     async def named(self, name: str) -> LiveModel:
         """The model that a request names."""
@@ -69,6 +77,15 @@ class LiveModels:
     async def stored(self) -> list[LiveModel]:
         """Those that the store has now."""
         return list(map(self.adopt, await asyncio.to_thread(self.store.models)))
+
+    async def remove(self, name: str) -> None:
+        """Remove a model from the store, with its event log. The other workers follow."""
+
+        def refuse_to_wait(*_: object) -> None:
+            raise ConflictError(f"A job is training the model {name}. Cancel it, or wait for it.")
+
+        await asyncio.to_thread(remove_model, self.store.model(name), self.database, refuse_to_wait)
+        self._forget(name)
 
     async def write(self, model: LiveModel, work: Callable[[], R]) -> R:
         """Write to the model's log. The next request to any worker reflects it."""
@@ -94,6 +111,8 @@ class LiveModels:
         """Load every model. Then take up the promotions and writes of other programs."""
         try:
             found = await self.stored()
+            if found and await asyncio.to_thread(self.store.storage.last_change) is None:
+                await asyncio.to_thread(self.store.storage.announce_change)  # for `_removed`
         except UnavailableError:
             found = await self._last_seen()
         await asyncio.gather(*(model.refresh() for model in found))
@@ -102,7 +121,8 @@ class LiveModels:
             self._resources.tasks.add("events").repeating(self._catch_up, SECONDS_BETWEEN_LOOKS),
         ):
             yield
-        if flushes := [model.shown.flush() for model in self.known.values()]:
+        flushes = [model.shown.flush() for model in self.known.values()]
+        if flushes:
             await asyncio.wait(flushes, timeout=_SECONDS_TO_FLUSH)
 
     def close(self) -> None:
@@ -117,18 +137,62 @@ class LiveModels:
         self.database.close()
 
     async def _look(self) -> None:
+        """One read tells whether any model has changed, so an idle look costs the same for many.
+
+        A change that was made by hand is found too: n models are read every n looks regardless.
+        """
         try:
-            await self.stored()
+            last_change = await asyncio.to_thread(self.store.storage.last_change)
+            self._looks_skipped += 1
+            is_due = self._looks_skipped >= len(self.known) or self._looking.problem is not None
+            is_due = is_due or last_change != self._last_change
+            if is_due:
+                await self._find_models()
+                self._last_change = last_change
+                self._looks_skipped = 0
         except UnavailableError:
-            for model in (model for model in self.known.values() if model.served is None):
-                model.refresh().cancel()
+            for model in self.known.values():
+                if model.served is None:
+                    model.refresh().cancel()
             raise
         for model in self.known.values():
-            model.refresh().cancel()  # it runs on; a slow model must not hold up the others
+            if is_due or model.has_failed_to_load:
+                model.refresh().cancel()  # it runs on; a slow model must not hold up the others
+
+    async def _find_models(self) -> None:
+        found = {model.stored.name for model in await self.stored()}
+        missing = self.known.keys() - found
+        if missing:
+            for name in await asyncio.to_thread(self._removed, missing, has_others=bool(found)):
+                self._forget(name)
+
+    def _removed(self, missing: set[str], *, has_others: bool) -> list[str]:
+        """Those that are gone, and neither being restored nor on a disk that is not mounted."""
+        if not has_others and self.store.storage.last_change() is None:
+            raise UnavailableError(
+                f"The store {self.store.storage.location} is missing or empty. "
+                "The models that are loaded go on serving."
+            )
+        states = {name: self.store.model(name).state() for name in missing}
+        return [name for name, state in states.items() if not (state.versions or state.live)]
+
+    def _forget(self, name: str) -> None:
+        model = self.known.pop(name, None)
+        if model is not None:
+            for task in model.tasks:
+                self._resources.tasks.remove(task)
+            _log.info("The model %s was removed, and is served no more.", name)
 
     async def _catch_up(self) -> None:
-        for model in self.known.values():
-            model.catch_up().cancel()
+        """One query tells which logs have grown. If it fails, each model meets the cause itself."""
+        if not self.known:
+            return
+        heads = None
+        with suppress(NearkinError, TimeoutError):
+            heads = await asyncio.wait_for(self._read_heads(), _SECONDS_FOR_THE_HEADS)
+        for name, model in self.known.items():
+            if model.is_behind(None if heads is None else heads.get(name, NO_HEAD).mark):
+                model.catch_up().cancel()
             if model.shown.has_work:
                 model.shown.flush().cancel()
 

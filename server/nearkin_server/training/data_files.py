@@ -46,7 +46,7 @@ class Upload:
             raise InputError(f"The upload {self._name} is empty. Send its content as `chunk`.")
         self._file.close()
         name = f"{self._digest.hexdigest()[:32]}/{self._name}"
-        folder = _folder(self._storage)
+        folder = self._storage.uploads
         self._storage.clear_older(folder, KEPT_DAYS * 86_400)
         self._storage.write(f"{folder}/{name}", Path(self._file.name))
         return f"{_PREFIX}{name}"
@@ -63,7 +63,7 @@ class DataFiles:
         """An upload that is not kept leaves nothing behind."""
         if not name.strip(".") or len(name) > 200 or "/" in name or "\\" in name:
             raise InputError("name must be a file's name without a folder, such as orders.csv.")
-        partial = self._storage.local / _folder(self._storage) / f"{uuid.uuid4().hex}.partial"
+        partial = self._storage.local / self._storage.uploads / f"{uuid.uuid4().hex}.partial"
         try:
             partial.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
@@ -79,8 +79,8 @@ class DataFiles:
         if not location:
             raise InputError(f"{field} is empty. Give what Upload returned, or an allowed path.")
         if location.startswith(_PREFIX):
-            key = f"{_folder(self._storage)}/{location.removeprefix(_PREFIX)}"
-            if key in self._storage.times(_folder(self._storage)):
+            key = f"{self._storage.uploads}/{location.removeprefix(_PREFIX)}"
+            if key in self._storage.times(self._storage.uploads):
                 return self._storage.address(key)
             raise NotFoundError(f"{field} names no upload; they last {KEPT_DAYS} days. Upload it.")
         inside = []
@@ -97,7 +97,3 @@ class DataFiles:
             f"{field} is neither an upload nor under a folder that the server may read. Upload the "
             "file, or start the server with --allow-data DIR."
         )
-
-
-def _folder(storage: Storage) -> str:
-    return ".uploads" if storage.root else ".uploaded"  # SeaweedFS keeps the first name to itself

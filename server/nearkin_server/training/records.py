@@ -10,12 +10,12 @@ import grpc
 from google.protobuf import json_format
 
 from nearkin.errors import NotFoundError, UnavailableError
+from nearkin.store.storage import JOB_RECORDS
 from nearkin.store.store import Store
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.training.data_files import KEPT_DAYS
 
 OUTCOMES = "promoted", "refused", "unchanged", "failed", "cancelled"
-_FOLDER = ".jobs"
 _ID = re.compile(r"[0-9a-f]{32}")
 _SECONDS_OF_SILENCE = 30  # the worker that runs a job rewrites its record every second
 _SECONDS_UNTIL_MISSED = 5
@@ -45,19 +45,19 @@ class JobRecords:
         self._succeeded: dict[str, pb.Job] = {}  # which change no more
 
     def add(self, job: pb.Job) -> None:
-        self._storage.clear_older(_FOLDER, KEPT_DAYS * 86_400)
+        self._storage.clear_older(JOB_RECORDS, KEPT_DAYS * 86_400)
         self.write(job)
 
     def write(self, job: pb.Job) -> None:
         self._storage.write(_key(job.id), json_format.MessageToJson(job).encode())
 
     def read(self, id: str) -> pb.Job:
-        return self._read(id, self._storage.times(_FOLDER))
+        return self._read(id, self._storage.times(JOB_RECORDS))
 
     def all(self) -> list[pb.Job]:
         """Newest first."""
         jobs = {}
-        times = self._storage.times(_FOLDER)
+        times = self._storage.times(JOB_RECORDS)
         for id in (Path(key).stem for key in times if key.endswith(".json")):
             with suppress(NotFoundError):
                 jobs[id] = self._succeeded.get(id) or self._read(id, times)
@@ -68,7 +68,7 @@ class JobRecords:
 
     def silent(self) -> set[str]:
         """The ids of jobs whose record has missed some rewrites, as it does once they end."""
-        times = self._storage.times(_FOLDER)
+        times = self._storage.times(JOB_RECORDS)
         since = time.time() - _SECONDS_UNTIL_MISSED
         return {Path(key).stem for key, at in times.items() if key.endswith(".json") and at < since}
 
@@ -96,7 +96,7 @@ class JobRecords:
 def _key(id: str, kind: str = "json") -> str:
     if not _ID.fullmatch(id):
         raise _unknown(id)
-    return f"{_FOLDER}/{id}.{kind}"
+    return f"{JOB_RECORDS}/{id}.{kind}"
 
 
 def _unknown(id: str) -> NotFoundError:
