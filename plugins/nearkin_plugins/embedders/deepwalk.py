@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nearkin import Embedder, Graph, Run, hookimpl
+from nearkin_plugins.kernels import rowwise
 from nearkin_plugins.kernels.walk_method import WalkMethod
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ class DeepWalk(WalkMethod):
     def walker(self, graph: Graph, run: Run) -> "Walker":
         from nearkin_plugins.kernels import walks
 
-        return walks.first_order(graph.adjacency)
+        return walks.first_order(rowwise.cap_outliers(graph.adjacency))
 
 
 @hookimpl

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, hookimpl, option
 from nearkin_plugins.kernels import rowwise
+from nearkin_plugins.kernels.pair_scores import scoring_pairs
 
 _BLOCK_ROWS = 512
 
@@ -40,7 +41,9 @@ class Line(Embedder):
                 "The first order learns no context vectors, which scoring a user against an item "
                 "needs. Set order to second or both, or embed a plain graph."
             )
-        edges = expanded(graph.adjacency, self.expand) if self.expand else graph.adjacency
+        edges = rowwise.cap_outliers(graph.adjacency)
+        if self.expand:
+            edges = expanded(edges, self.expand)
         samples = self.epochs * graph.adjacency.nnz
         halves = []
         for order, dim in self._dims().items():
@@ -48,7 +51,13 @@ class Line(Embedder):
                 edges, order, dim, samples, self.negatives, self.rate, run
             )
             halves.append(rowwise.unit_length(nodes))
-        return Embedding.of_nodes(graph, np.hstack(halves), contexts, queries=nodes, bias=bias)
+        if not graph.bipartite:
+            # Each pair without an edge is learned as a negative, and those of hubs most often. The
+            # mean vectors carry that penalty, which would rank a hub's unseen links last.
+            nodes = nodes - nodes.mean(axis=0)
+            contexts = contexts - contexts.mean(axis=0)
+        embedding = Embedding.of_nodes(graph, np.hstack(halves), contexts, queries=nodes, bias=bias)
+        return scoring_pairs(embedding, graph)
 
     def cost(self, graph: Graph) -> Cost:
         edges = graph.adjacency.nnz

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nearkin import Embedder, Graph, Run, hookimpl, option
+from nearkin_plugins.kernels import rowwise
 from nearkin_plugins.kernels.walk_method import WalkMethod
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Node2Vec(WalkMethod):
     def walker(self, graph: Graph, run: Run) -> "Walker":
         from nearkin_plugins.kernels import walks
 
-        return walks.second_order(graph.adjacency, self.p, self.q)
+        return walks.second_order(rowwise.cap_outliers(graph.adjacency), self.p, self.q)
 
 
 @hookimpl

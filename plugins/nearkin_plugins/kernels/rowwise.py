@@ -12,6 +12,19 @@ def unit_length(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1))
 
 
+def cap_outliers(adjacency: sparse.csr_array, factor: float = 10) -> sparse.csr_array:
+    """With no weight over `factor` times the median node's heaviest edge.
+
+    Otherwise a few edges, which may be mistakes, would take over a fit.
+    """
+    heaviest = adjacency.max(axis=1).data  # of the nodes that have an edge
+    cap = factor * float(np.quantile(heaviest, 0.5, method="lower"))
+    if float(heaviest.max()) <= cap:
+        return adjacency
+    capped = np.minimum(adjacency.data, cap)
+    return sparse.csr_array((capped, adjacency.indices, adjacency.indptr), adjacency.shape)
+
+
 def transitions(adjacency: sparse.csr_array) -> sparse.csr_array:
     """Each row divided by its sum: `D⁻¹A`."""
     totals = np.repeat(adjacency.sum(axis=1, dtype=np.float64), np.diff(adjacency.indptr))

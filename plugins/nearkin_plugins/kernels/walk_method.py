@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, option
+from nearkin_plugins.kernels.pair_scores import scoring_pairs
 
 if TYPE_CHECKING:
     from nearkin_plugins.kernels.walks import Walker
@@ -46,7 +47,7 @@ class WalkMethod(Embedder):
         nodes, contexts, bias = skip_gram.with_negatives(
             corpus, self.dim, self.window, self.negatives, self.rate, run
         )
-        return Embedding.of_nodes(graph, nodes, contexts, bias=bias)
+        return scoring_pairs(Embedding.of_nodes(graph, nodes, contexts, bias=bias), graph)
 
     def cost(self, graph: Graph) -> Cost:
         pairs = graph.n_nodes * self.walks * self.epochs * self.length * self.window

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from graphs import fitted, graph_of, random_edges, vectors_of
+from graphs import community_edges, fitted, graph_of, random_edges, vectors_of
 from logs import planted
 from nearkin import Graph
 from nearkin_plugins.embedders.laplacian import Laplacian
@@ -24,10 +24,11 @@ def test_the_vectors_are_the_smallest_solutions_that_are_not_constant(shape):
     weights = graph.adjacency.toarray()[linked][:, linked].astype(float)
     degrees = np.diag(weights.sum(axis=1))
     values = linalg.eigh(degrees - weights, degrees, eigvals_only=True)
-    smallest = values[values > 1e-9][:10]
+    smallest = values[1:11]
 
     vectors = vectors_of(Laplacian(dim=10), graph)
     y = vectors[linked] / np.sqrt(weights.sum())
+    assert degrees.sum(axis=0) @ y == pytest.approx(np.zeros(10), abs=1e-2)
     assert y.T @ degrees @ y == pytest.approx(np.eye(10), abs=1e-4)
     assert (degrees - weights) @ y == pytest.approx(degrees @ y * smallest, abs=1e-3)
     assert not vectors[~linked].any()
@@ -45,3 +46,16 @@ def test_directions_are_ignored():
         vectors_of(Laplacian(dim=4), graph_of(edges, directed=d)) for d in (True, False)
     )
     assert directed == pytest.approx(plain, abs=1e-3)
+
+
+def test_with_every_dimension_the_scores_rebuild_a_graph_of_several_components():
+    graph = graph_of([(0, 1), (1, 2), (2, 3), (3, 0), (4, 5), (5, 6), (6, 4)])
+    scores = fitted(Laplacian(), graph).scores(graph, np.arange(7))
+    assert scores == pytest.approx(graph.matrix.toarray() / 2 * 7, abs=1e-3)
+
+
+def test_many_small_components_leave_the_large_one_most_dimensions():
+    crumbs = [(node, node + 1) for node in range(120, 220, 2)]
+    vectors = vectors_of(Laplacian(dim=8), graph_of(np.vstack([community_edges(), crumbs])))
+    varies_within = vectors[:120].std(axis=0) > 1e-3
+    assert varies_within.sum() == 7

@@ -1,16 +1,21 @@
 import numpy as np
 import pytest
 
-from graphs import fitted, graph_of, vectors_of
+from graphs import graph_of, vectors_of
+from nearkin import Run
 from nearkin_plugins.embedders.line import Line, expanded
+from nearkin_plugins.kernels.edge_sampling import proximity
 
 
 def test_the_second_order_converges_to_each_edges_share_of_its_source():
     edges = [(i, j, 1 + (i + 2 * j) % 4) for i in range(6) for j in range(6)]
     graph = graph_of(edges, directed=True)
-    embedding = fitted(Line(dim=8, order="second", epochs=20_000, rate=0.01), graph)
+    run = Run(np.random.default_rng(0), threads=1)
+    nodes, contexts, bias = proximity(
+        graph.adjacency, order=2, dim=8, samples=20_000 * 36, negatives=5, rate=0.01, run=run
+    )
     shares = graph.adjacency.toarray() / graph.degrees[:, None]
-    assert 5 * np.exp(embedding.match(embedding.queries)) == pytest.approx(shares, rel=0.15)
+    assert 5 * np.exp(nodes @ contexts.T + bias) == pytest.approx(shares, rel=0.15)
 
 
 def test_the_first_half_joins_neighbours_and_the_second_those_with_the_same_neighbours():

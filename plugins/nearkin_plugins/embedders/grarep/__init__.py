@@ -27,7 +27,9 @@ class GraRep(Embedder):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         ranks = self._ranks(graph.n_nodes)
-        matrices, factors = log_ratios(graph.adjacency, len(ranks), self.keep, run), []
+        adjacency = rowwise.cap_outliers(graph.adjacency)
+        matrices = log_ratios(adjacency, len(ranks), self.keep, run)
+        factors = []
         for rank, matrix in zip(ranks, matrices, strict=True):
             factors.append(_factorise(matrix, rank, run))
             run.progress("factorising", len(factors), len(ranks))

@@ -7,12 +7,14 @@ import torch
 
 from nearkin import Embedding, Graph, Run, Validation
 from nearkin_plugins.embedders.sdne.autoencoder import Autoencoder, Loss, as_tensor
+from nearkin_plugins.kernels import rowwise
 from nearkin_plugins.neural.trainable import as_array, device_named
 
 # Every step touches all the weights, which grow with the graph. With a fixed number of steps, an
 # epoch's time stays linear in the graph's size.
 _BATCHES = 8
 _PATIENCE = 8  # epochs without a better figure
+_OUTLIER_FACTOR = 3  # lower than for other methods, since the loss squares a weight
 
 
 class Training:
@@ -22,9 +24,12 @@ class Training:
         self, graph: Graph, widths: tuple[int, ...], loss: Loss, rate: float, run: Run
     ) -> None:
         torch.set_num_threads(run.threads)
-        self._graph, self._loss, self._run = graph, loss, run
-        unit = graph.adjacency.data.mean(dtype=np.float64)
-        self._adjacency = (graph.adjacency / unit).astype(np.float32)
+        self._graph = graph
+        self._loss = loss
+        self._run = run
+        adjacency = rowwise.cap_outliers(graph.adjacency, _OUTLIER_FACTOR)
+        unit = adjacency.data.mean(dtype=np.float64)
+        self._adjacency = (adjacency / unit).astype(np.float32)
         self._network = Autoencoder(graph.n_nodes, widths, run.rng).to(device_named(run.device))
         self._optimiser = torch.optim.Adam(self._network.parameters(), rate, fused=True)
 
@@ -34,19 +39,25 @@ class Training:
         return replace(self._embedding(), options={"epochs": epochs})
 
     def until_best(self, most: int, validation: Validation) -> Embedding:
-        best, best_figure, best_epoch = self._embedding(), -1.0, 0
+        best = self._embedding()
+        best_figure = -1.0
+        best_epoch = 0
         for epoch in range(1, most + 1):
-            loss, embedding = self._epoch(), self._embedding()
+            loss = self._epoch()
+            embedding = self._embedding()
             figure = validation(embedding, 500)
             self._run.progress("sdne", epoch, most, loss=loss, ndcg=figure)
             if figure > best_figure:
-                best, best_figure, best_epoch = embedding, figure, epoch
+                best = embedding
+                best_figure = figure
+                best_epoch = epoch
             if epoch - best_epoch == _PATIENCE:
                 break
         return replace(best, options={"epochs": best_epoch})
 
     def _epoch(self) -> float:
-        nodes, losses = self._graph.n_nodes, []
+        nodes = self._graph.n_nodes
+        losses = []
         for batch in np.array_split(self._run.rng.permutation(nodes), min(_BATCHES, nodes)):
             loss = self._loss(self._network, self._adjacency, batch) / nodes
             self._optimiser.zero_grad()
