@@ -69,7 +69,8 @@ def run(stored, registry, mishap, number):
 
 
 if __name__ == "__main__":
-    stored, registry = Store(Path(sys.argv[1])).model(), Registry()
+    stored = Store(Path(sys.argv[1])).model()
+    registry = Registry()
     run_job(JOB, stored, registry)
     for line in sys.stdin:
         mishap, number = line.split()

@@ -77,13 +77,16 @@ def test_spectral_on_two_ranks_scores_as_on_one_and_each_has_half_of_the_pairs(t
     two = nearkin.load(tmp_path / "store")
     tuned = {k.removeprefix("spectral."): v for k, v in two.manifest.options.items() if "." in k}
     del tuned["share"]
-    one, users = nearkin.train(LOG, "spectral", threads=1, **tuned), np.arange(600)
+    one = nearkin.train(LOG, "spectral", threads=1, **tuned)
+    users = np.arange(600)
     ours, alone = (m.servable.scores(users) for m in (two, one))
     np.testing.assert_allclose(ours, alone, atol=1e-3 * alone.max())
-    ours, alone = two.manifest.metrics, one.manifest.metrics
+    ours = two.manifest.metrics
+    alone = one.manifest.metrics
     assert ours.lead == pytest.approx(alone.lead, abs=2 * alone.lead_error)
 
-    lists, store = tmp_path / "lists.parquet", tmp_path / "store"
+    lists = tmp_path / "lists.parquet"
+    store = tmp_path / "store"
     done = torchrun("recommend", "--all", f"--store={store}", f"--output={lists}")
     assert done.returncode == 0, done.stderr
     written = pd.read_parquet(lists).groupby("user").item.agg(tuple)
