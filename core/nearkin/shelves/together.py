@@ -1,9 +1,11 @@
 """What completes a basket.
 
 It counts shared baskets, not shared users: rivals have the same users, but seldom one basket.
+One person adds at most one basket's worth to a pair, however often they repeat it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,50 +15,45 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.scoring.part import Part, Sizes
 
+_VISIT_PAUSE = 1800  # seconds; a longer one ends a visit
 _LARGEST_BASKET = 200  # items; a larger one is an import or a bot
-_MOST_PAIRS, _MOST_ENTRIES, _ENTRIES_AN_ITEM = 5e7, 1e7, 200
+_LEAST_SHARE_IN_VISITS = 0.1  # of the events; below it, a visit of several items is an accident
+_ORDINARY_ACTIVITY = 0.95  # the quantile of people's events above which a person counts less
+
+_ONCE = 2**-0.5  # the most that one person adds to a pair: what a basket of two items weighs
+_NOISE = 0.2  # what one shared basket of 25 items weighs
+_PRIOR_BUYERS = 5
+_ITEM_DAMPING = 0.6  # powers of the number of buyers that divide a pair's count
+_COMPANION_DAMPING = 0.1
+_STAPLES_WEIGHT = 0.5  # their part in a score, beside that of an item's best companion
+_HALF_CONFIDENCE = 3  # a surplus, of about five people's baskets
+_TINY = 1e-9
+
+_MOST_PAIRS = 5e7  # of a log with more, some baskets are read
 _PAIRS_AT_ONCE = 4e6
-_FEWEST_IN_BASKETS = 0.1  # of the events; otherwise those of one visit are an accident
-_PAUSE = 1800  # seconds; a longer one ends a visit
-_PRIOR = 5  # baskets
-_ACCIDENT = 0.2  # what one shared basket of 25 items weighs
-_STAPLES = 0.3  # their part in a score, beside that of one item's best companion
+_MOST_ENTRIES = 1e7  # of the table
+_FEWEST_COMPANIONS = 20
+_MOST_COMPANIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Together(Part):
     kind = "together"
-    companions: sparse.csr_array  # (items, items)
+    companions: sparse.csr_array  # (items, items): how well each column completes each row
     staples: Floats  # (items,): what any basket is likely to hold
 
     @classmethod
     def of(cls, events: Histories, size: int) -> Self | None:
         """None if hardly any basket has two items."""
-        baskets = _baskets(events, size)
-        sizes = np.diff(baskets.indptr)
-        if baskets.nnz <= _FEWEST_IN_BASKETS * len(events.items) * (events.baskets is None):
+        baskets = _Baskets.of(events, size)
+        if not len(baskets.owners):
             return None
-        baskets = baskets[:: int(np.square(sizes, dtype=float).sum() // _MOST_PAIRS) + 1]
-        sizes, counts = np.diff(baskets.indptr), baskets.sum(axis=0)
-        weighed = sparse.diags_array(sizes.astype(np.float32) ** -0.5) @ baskets
-        by_item, company = baskets.T.tocsr(), weighed.T @ (sizes - 1).astype(np.float32)
-
-        def surplus(items: Rows) -> sparse.csr_array:
-            """How much more often than by chance these items share a basket with each other."""
-            rows = by_item[items] @ weighed
-            own, other = items.repeat(np.diff(rows.indptr)), rows.indices
-            rows.data -= company[own] * company[other] / company.sum() + _ACCIDENT
-            rows.data *= (rows.data > 0) & (own != other)
-            rows.data *= (counts[own] + _PRIOR) ** -0.6 * (counts[other] + _PRIOR) ** -0.1
-            return rows
-
-        most = int(np.clip(_MOST_ENTRIES // size, 20, _ENTRIES_AN_ITEM))
-        blocks = (baskets.T @ sizes).cumsum() // _PAIRS_AT_ONCE
-        parts = np.split(np.arange(size), np.flatnonzero(np.diff(blocks)) + 1)
-        table = sparse.vstack([_strongest(surplus(items), most) for items in parts], "csr")
-        usual_best = np.average(table.max(axis=1).toarray(), weights=counts) + 1e-9
-        staples = weighed.sum(axis=0)
-        return cls(table / np.float32(usual_best), _STAPLES * staples / staples.max())
+        in_baskets = baskets.say[baskets.owners] @ baskets.sizes
+        share_in_baskets = in_baskets / (baskets.say @ events.lengths)
+        if events.baskets is None and share_in_baskets <= _LEAST_SHARE_IN_VISITS:
+            return None
+        baskets = baskets.sampled()
+        return cls(_fit_companions(baskets), _fit_staples(baskets))
 
     def checked(self, sizes: Sizes) -> Self:
         return self
@@ -67,28 +64,161 @@ class Together(Part):
         return np.asarray((held @ self.companions).toarray() + self.staples)
 
 
-def _baskets(events: Histories, size: int) -> sparse.csr_array:
-    """(baskets, items) of ones, without those that are too small or too large to tell anything."""
-    groups = _visits(events) if events.baskets is None else events.baskets
-    groups, items = groups[groups >= 0], events.items[groups >= 0]
-    marks = np.ones(len(items), bool), (groups, items)
-    baskets = sparse.csr_array(marks, (groups.max(initial=0) + 1, size))
-    sizes = np.diff(baskets.indptr)
-    return baskets[(sizes > 1) & (sizes <= _LARGEST_BASKET)].astype(np.float32)
+@dataclass(frozen=True, eq=False)
+class _Baskets:
+    contents: sparse.csr_array  # (baskets, items) of ones
+    owners: Rows  # (baskets,): the person whose each is
+    say: Floats  # (people,): how much each counts, at most 1
+
+    @classmethod
+    def of(cls, events: Histories, size: int) -> "_Baskets":
+        """Without those that are too small or too large to tell anything."""
+        groups = _visits(events) if events.baskets is None else events.baskets
+        grouped = groups >= 0
+        keys = events.people[grouped].astype(np.int64) << 32 | groups[grouped]
+        distinct, basket = np.unique(keys, return_inverse=True)
+        held = np.ones(len(basket), bool)
+        contents = sparse.csr_array((held, (basket, events.items[grouped])), (len(distinct), size))
+        sizes = np.diff(contents.indptr)
+        telling = (sizes > 1) & (sizes <= _LARGEST_BASKET)
+        owners = distinct[telling] >> 32
+        return cls(contents[telling].astype(np.float32), owners, _say_of_people(events))
+
+    def sampled(self) -> "_Baskets":
+        """Few enough to count all of their pairs."""
+        pairs = np.square(self.sizes, dtype=float).sum()
+        kept = slice(None, None, int(pairs // _MOST_PAIRS) + 1)
+        return _Baskets(self.contents[kept], self.owners[kept], self.say)
+
+    @cached_property
+    def sizes(self) -> Rows:
+        return np.diff(self.contents.indptr)
+
+    @cached_property
+    def buyers(self) -> Floats:
+        """(items,): how many people have had each in a basket, by their say."""
+        basket, item = self.contents.tocoo().coords
+        shape = (len(self.say), self.contents.shape[1])
+        had = sparse.csr_array((np.ones(len(item), bool), (self.owners[basket], item)), shape)
+        return np.asarray(had.T @ self.say)
+
+    @cached_property
+    def weighted(self) -> sparse.csr_array:
+        """`contents`, where a large basket says less about each of its items."""
+        return sparse.diags_array(self.sizes.astype(np.float32) ** -0.5) @ self.contents
+
+    @cached_property
+    def company(self) -> Floats:
+        """(baskets,): the weight of the others that an item meets in each."""
+        return np.asarray((self.sizes - 1) / np.sqrt(self.sizes), np.float32)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """(items,): each one's share of any item's company, if baskets were random."""
+        totals = self.contents.T @ (self.company * self.say[self.owners])
+        return np.asarray(totals / totals.sum())
+
+    def item_blocks(self) -> list[Rows]:
+        """Runs of items whose pairs fit in memory together."""
+        pairs = self.contents.T @ self.sizes
+        block = pairs.cumsum() // _PAIRS_AT_ONCE
+        return np.split(np.arange(len(pairs)), np.flatnonzero(np.diff(block)) + 1)
 
 
 def _visits(events: Histories) -> Rows:
-    """Each event's, or its step where there are no times."""
+    """A number for each of a person's visits, or for each step where there are no times."""
     if events.times is None:
         return events.step
-    begins = np.diff(events.times, prepend=0) > _PAUSE
-    return np.asarray((begins | (np.diff(events.people, prepend=0) > 0)).cumsum())
+    after_pause = np.diff(events.times, prepend=0) > _VISIT_PAUSE
+    return np.asarray(after_pause.cumsum())
 
 
-def _strongest(rows: sparse.csr_array, most: int) -> sparse.csr_array:
-    """Each row, cut to its largest entries."""
-    for row in np.flatnonzero(np.diff(rows.indptr) > most):
-        values = rows.data[rows.indptr[row] : rows.indptr[row + 1]]
-        values[np.argpartition(values, -most)[:-most]] = 0
-    rows.eliminate_zeros()
-    return rows.copy()  # lets go of the longer arrays
+def _say_of_people(events: Histories) -> Floats:
+    """1 for most. All the events of a very active person weigh as much as an ordinary one's."""
+    lengths = np.maximum(events.lengths, 1)
+    ordinary = np.quantile(events.lengths[events.lengths > 0], _ORDINARY_ACTIVITY, method="lower")
+    return np.asarray(np.minimum(1, ordinary / lengths), np.float32)
+
+
+def _fit_staples(baskets: _Baskets) -> Floats:
+    """Each person adds the share of their baskets that hold an item."""
+    baskets_of_owner = np.bincount(baskets.owners)[baskets.owners]
+    shares = baskets.weighted.T @ (baskets.say[baskets.owners] / baskets_of_owner)
+    return np.asarray(_STAPLES_WEIGHT * shares / shares.max(), np.float32)
+
+
+def _fit_companions(baskets: _Baskets) -> sparse.csr_array:
+    """The table, on a scale that gives each item of a cart a say.
+
+    A best seller's companions have far larger counts than a niche item's, and would fill the list
+    alone. So a row with good evidence is raised until its best is nearly 1, and a ceiling that
+    falls with the rank holds down a row of many strong companions.
+    """
+    table = _strongest_surpluses(baskets)
+    evidence = table.max(axis=1).toarray()
+    confidence = evidence / (evidence + _HALF_CONFIDENCE)
+
+    rows = _rows_of(table)
+    buyers = baskets.buyers + _PRIOR_BUYERS
+    table.data *= buyers[rows] ** -_ITEM_DAMPING * buyers[table.indices] ** -_COMPANION_DAMPING
+    best = table.max(axis=1).toarray() + _TINY
+    usual_best = np.average(best, weights=baskets.buyers)
+    scales = np.maximum(1 / usual_best, confidence / best)
+
+    ranks = _ranks_in_rows(table)
+    ceilings = np.where(ranks == 1, np.inf, ranks**-0.5)  # the best takes only one place
+    values = np.minimum(table.data * scales[rows], ceilings).astype(np.float32)
+    indices = table.indices.astype(np.int32)
+    return sparse.csr_array((values, indices, table.indptr.astype(np.int32)), table.shape)
+
+
+def _strongest_surpluses(baskets: _Baskets) -> sparse.csr_array:
+    """(items, items), with only each row's largest entries."""
+    size = baskets.contents.shape[1]
+    most = np.clip(_MOST_ENTRIES // size, _FEWEST_COMPANIONS, _MOST_COMPANIONS)
+    parts = []
+    for items in baskets.item_blocks():
+        surplus = _surplus(baskets, items)
+        surplus.data[_ranks_in_rows(surplus) > most] = 0
+        surplus.eliminate_zeros()
+        parts.append(surplus.copy())  # lets go of the longer arrays
+    return sparse.vstack(parts, "csr")
+
+
+def _surplus(baskets: _Baskets, items: Rows) -> sparse.csr_array:
+    """(these items, all items): how much more than by chance two share baskets, where they do."""
+    # A buyer is one person with one of these items.
+    basket, place = baskets.contents[:, items].tocoo().coords
+    buyers, buyer = np.unique(baskets.owners[basket] << 32 | place, return_inverse=True)
+    buyer_person = buyers >> 32
+    buyer_place = buyers & 0xFFFFFFFF
+    ones = np.ones(len(basket), np.float32)
+    bought_in = sparse.csr_array((ones, (buyer, basket)), (len(buyers), len(baskets.owners)))
+
+    shared = bought_in @ baskets.weighted  # (buyers, all items)
+    company = bought_in @ baskets.company  # (buyers,)
+    by_chance = company[_rows_of(shared)] * baskets.chances[shared.indices]
+    shared.data = np.minimum(shared.data, by_chance + _ONCE)
+
+    cells = (buyer_place, np.arange(len(buyers)))
+    sum_of_buyers = sparse.csr_array((baskets.say[buyer_person], cells), (len(items), len(buyers)))
+    surplus = sum_of_buyers @ shared
+    rows = _rows_of(surplus)
+    surplus.data -= (sum_of_buyers @ company)[rows] * baskets.chances[surplus.indices] + _NOISE
+    surplus.data[(surplus.data < 0) | (items[rows] == surplus.indices)] = 0
+    surplus.eliminate_zeros()
+    return surplus
+
+
+def _rows_of(matrix: sparse.csr_array) -> Rows:
+    """The row of each entry."""
+    return np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+
+
+def _ranks_in_rows(matrix: sparse.csr_array) -> Rows:
+    """For each entry, 1 if it is the largest of its row, 2 if it is the next, and so on."""
+    rows = _rows_of(matrix)
+    order = np.lexsort((-matrix.data, rows))
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - matrix.indptr[rows] + 1
+    return ranks
