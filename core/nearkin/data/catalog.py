@@ -45,21 +45,24 @@ class Catalog:
     superseded: Superseded = field(default_factory=dict)  # upserts older than its own changes
     partial: bool = False  # it only describes, so trained items outside it are on offer too
 
-    def admits(self, upserted: Mapping[str, Any]) -> bool:
-        """Whether an id outside the table is on offer once it has these attributes."""
-        if self.partial or "title" not in self.attributes.column_names:
+    def admits(self, item: str, upserted: Mapping[str, Any]) -> bool:
+        """Whether an id outside the table is on offer, given its upserted values that stand."""
+        if self.partial:
             return True
-        return bool(str(upserted.get("title") or "").strip())
+        if "title" in self.attributes.column_names:
+            return bool(str(upserted.get("title") or "").strip())
+        was_dropped = item in self.superseded
+        return bool(upserted) or not was_dropped
 
     def offers(self, trained: Vocabulary) -> Mask:
         """Which of these trained items are on offer, by the table or by an upsert."""
         if self.partial or not len(self.items):
             return np.ones(len(trained), bool)
         offered = self.items.rows(trained) >= 0
-        rows = trained.rows_of(self.changes["item"].to_pylist())
-        for row, attributes in zip(rows, self.changes["attributes"].to_pylist(), strict=True):
-            if row >= 0 and not offered[row]:
-                offered[row] = self.admits(json.loads(attributes))
+        for change in self.changes.select(["item", "attributes"]).to_pylist():
+            row = trained.row(change["item"])
+            if row is not None and not offered[row]:
+                offered[row] = self.admits(change["item"], json.loads(change["attributes"]))
         return offered
 
     def holds_numbers(self, attribute: str) -> bool | None:

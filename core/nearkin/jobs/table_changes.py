@@ -16,7 +16,11 @@ def after_table_changes(new: Catalog, live: Catalog | None, ranks: Ranks) -> Cat
 
 
 def _superseded(new: Catalog, live: Catalog) -> Superseded:
-    """Those whose cell differs from the live version's, and those that it had superseded."""
+    """Those whose cell differs from the live version's, and those that it had superseded.
+
+    To drop an item from the table supersedes all of its upserts, which takes it off offer.
+    """
+    says_what_is_offered = len(new.items) > 0 and not new.partial
     items = new.changes["item"]
     places = new.items.rows(items)
     rows = zip(
@@ -31,9 +35,16 @@ def _superseded(new: Catalog, live: Catalog) -> Superseded:
     superseded = {}
     for item, attributes, times, is_in_table, cells, old_cells in rows:
         earlier = live.superseded.get(item, {})
+        upserted = upsert_times(json.loads(attributes), times)
+        if says_what_is_offered and not is_in_table:
+            if item in live.items:
+                superseded[item] = upserted
+            elif item in live.superseded:
+                superseded[item] = dict(earlier)
+            continue
         gone = {
             name: when
-            for name, when in upsert_times(json.loads(attributes), times).items()
+            for name, when in upserted.items()
             if is_in_table
             and name in cells
             and (earlier.get(name) == when or _differ(cells[name], old_cells.get(name)))

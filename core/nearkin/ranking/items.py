@@ -142,7 +142,7 @@ class Items:
         rows = items.rows(ids)
         catalog = items.attributes.catalog
         places = items.attributes.places[rows]
-        admitted = np.array([catalog.admits(own) for own in values])
+        admitted = np.fromiter(map(catalog.admits, ids, values), bool)
         shown = items.shown.copy()
         shown[rows] = ((places >= 0) | admitted) & ~np.asarray(changes["hidden"])
         named = items.named.copy()

@@ -123,3 +123,21 @@ def test_the_log_and_the_table_each_have_their_own_encoding(run):
     log = nearkin.read("log.csv", encoding="cp1252")
     model = nearkin.train(log, "popular", items="items.csv", items_encoding="utf-16")
     assert model.servable.catalog.title("i2") == "Thé i2"
+
+
+@pytest.mark.parametrize("titles", ["title", "none"])
+def test_an_item_that_came_by_an_upsert_goes_when_the_table_drops_it(run, titles):
+    train = *TRAIN, "--force", "--items-title", titles
+    write_items(KEPT)
+    run(*train)
+    run("upsert", "jug", "--set", "title=Crème jug")
+    run("record", "u1", "jug")
+    write_items(KEPT | {"jug"})
+    run(*train)
+    assert offered() == KEPT | {"jug"}
+    write_items(KEPT)
+    for _ in range(2):
+        run(*train)
+        assert offered() == KEPT
+    run("upsert", "jug", "--set", "title=Crème jug")
+    assert offered() == KEPT | {"jug"}
