@@ -20,7 +20,9 @@ from obstore.store import S3Store
 from ports import free_port
 from servers import eventually
 
-BUCKET, KEY, SECRET = "tests", "a-key", "a-secret-of-the-tests"
+BUCKET = "tests"
+KEY = "a-key"
+SECRET = "a-secret-of-the-tests"
 _INSTALLED = Path(__file__).parents[1] / ".venv" / "seaweedfs" / "bin"  # by `.ci/run`
 
 
@@ -34,7 +36,8 @@ def _program():
 @contextmanager
 def seaweedfs():
     """Gives the port of a server that has the bucket `BUCKET`."""
-    weed, ports = _program(), set()
+    weed = _program()
+    ports = set()
     while len(ports) < 8:
         ports.add(free_port())
     names = [f"{s}.port{p}" for s in ("master", "volume", "filer", "s3") for p in ("", ".grpc")]
@@ -83,7 +86,8 @@ def objects(port, prefix=None):
 class Relay(socketserver.ThreadingTCPServer):
     """Stands before the server. A test may change what passes, and None cuts the connection."""
 
-    daemon_threads, request_queue_size = True, 128
+    daemon_threads = True
+    request_queue_size = 128
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), None)
@@ -120,7 +124,8 @@ def s3_port():
 @pytest.fixture
 def bucket(s3_port, tmp_path_factory, monkeypatch):
     """An empty place in the bucket, with the variables that lead there, and a cache of its own."""
-    prefix, cache = uuid.uuid4().hex, tmp_path_factory.mktemp("cache")
+    prefix = uuid.uuid4().hex
+    cache = tmp_path_factory.mktemp("cache")
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     with Relay(s3_port) as relay:

@@ -29,7 +29,8 @@ from nearkin.store.store import Store, StoredModel, checked_name
 from nearkin.store.version import NewerFormatError, verify
 
 FORMAT = 1
-_INDEX, _EVENTS = "backup.json", "events.sqlite"
+_INDEX = "backup.json"
+_EVENTS = "events.sqlite"
 
 _DAMAGE = BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error
 

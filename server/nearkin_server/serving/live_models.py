@@ -81,7 +81,7 @@ class LiveModels:
     async def remove(self, name: str) -> None:
         """Remove a model from the store, with its event log. The other workers follow."""
 
-        def refuse_to_wait(*_: object) -> None:
+        def refuse_to_wait(*_: object, **__: float) -> None:
             raise ConflictError(f"A job is training the model {name}. Cancel it, or wait for it.")
 
         await asyncio.to_thread(remove_model, self.store.model(name), self.database, refuse_to_wait)
