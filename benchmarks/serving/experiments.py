@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from load import ask, nearkin_server
@@ -22,6 +23,7 @@ from nearkin.events.log import EventLog
 from nearkin.events.shown import Shown, ShownLog, request_id
 from nearkin.experiments.counting import Counts, count
 from nearkin.experiments.report import report as report_of
+from nearkin.experiments.statistics import capped_sums
 from nearkin.plugin.registry import Registry
 from nearkin.store.experiment import Arm, Experiment
 from nearkin.store.store import Store
@@ -30,7 +32,29 @@ from nearkin_proto import Client
 TRIALS, DAYS, ROUNDS = 1000, 30, 7
 
 
-def days(rng: np.random.Generator, users: int, buyers: float) -> Iterator[Counts]:
+class Day(NamedTuple):
+    """One arm so far: its users, and each buyer's value and events on shown items."""
+
+    users: int
+    value: np.ndarray
+    hits: np.ndarray
+
+
+def counted(arms: dict[str, Day]) -> dict[str, Counts]:
+    value = capped_sums({name: day.value for name, day in arms.items()})
+    hits = capped_sums({name: day.hits for name, day in arms.items()})
+    return {
+        name: Counts(
+            day.users,
+            users_by_type={"purchase": int(np.count_nonzero(day.value))},
+            on_shown=hits[name][:2],
+            value=value[name][:2],
+        )
+        for name, day in arms.items()
+    }
+
+
+def days(rng: np.random.Generator, users: int, buyers: float) -> Iterator[Day]:
     """One arm after each day. Buyers spend on the day that they come, and on some later ones."""
     arrived = rng.multinomial(users, [1 / DAYS] * DAYS)
     first = np.arange(DAYS).repeat(rng.binomial(arrived, buyers))[:, None]
@@ -39,12 +63,7 @@ def days(rng: np.random.Generator, users: int, buyers: float) -> Iterator[Counts
     spent = (buys * rng.lognormal(3, 1.2, buys.shape)).cumsum(axis=1)
     shown = (buys & (rng.random(buys.shape) < 0.3)).cumsum(axis=1)
     for so_far, value, hits in zip(arrived.cumsum().tolist(), spent.T, shown.T, strict=True):
-        yield Counts(
-            so_far,
-            users_by_type={"purchase": np.count_nonzero(value)},
-            on_shown=(hits.sum(), hits @ hits),
-            value=(value.sum(), value @ value),
-        )
+        yield Day(so_far, value, hits)
 
 
 def trials() -> None:
@@ -63,7 +82,8 @@ def trials() -> None:
             sizes = rng.multinomial(users, np.divide(shares, 100))
             arms = (days(rng, *arm) for arm in zip(sizes, buyers, strict=True))
             for day, counts in enumerate(zip(*arms, strict=True)):
-                winner = report_of(experiment, dict(zip(names, counts, strict=True))).winner
+                by_arm = counted(dict(zip(names, counts, strict=True)))
+                winner = report_of(experiment, by_arm).winner
                 named[trial, day] = winner == names[-1] if len(set(buyers)) > 1 else bool(winner)
         cells = shares, f"{users:,}", buyers, f"{named.any(1).mean():.1%}"
         print("", *cells, "", sep=" | ", flush=True)

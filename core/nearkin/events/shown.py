@@ -27,6 +27,7 @@ class Shown(NamedTuple):
     version: int
     items: Sequence[str]
     entry: int  # how far the event log had been read
+    visitor: str | None = None  # with or without a user; without one, `user` is the same
 
 
 def request_id(now: float) -> str:
@@ -41,13 +42,16 @@ class ShownLog:
     def add(self, lists: Sequence[Shown], dropped: Mapping[tuple[str, str], int]) -> None:
         """Store lists, and how many of each experiment and arm were not kept.
 
-        The lists of a user who has been deleted since they were made are left out.
+        The lists of a user or a visitor who has been deleted since they were made are left out.
         """
         model = self.events.model
         earliest = min((one.entry for one in lists), default=2**62)
         with self.events.holding_deletions(earliest) as (connection, deleted):
-            kept = (one for one in lists if deleted.last_entry(one.user) <= one.entry)
-            rows = [(model, *one[:-2], _as_lines(one.items), None) for one in kept]
+            rows = []
+            for one in lists:
+                ids = filter(None, [one.user, one.visitor])
+                if all(deleted.last_entry(id) <= one.entry for id in ids):
+                    rows.append(_row(model, one))
             _insert(connection, tables.shown, rows)
             counts = [(model, request_id(time.time()), *key, n) for key, n in dropped.items()]
             _insert(connection, tables.dropped, counts)
@@ -75,6 +79,21 @@ def items_of(stored: str) -> list[str]:
     """The ids in a stored list."""
     lines = stored.split("\n")[1:-1]
     return list(map(unquote, lines)) if "%" in stored else lines
+
+
+def _row(model: str, shown: Shown) -> tuple[object, ...]:
+    """In the order of the table's columns."""
+    return (
+        model,
+        shown.request_id,
+        shown.experiment,
+        shown.arm,
+        shown.user,
+        shown.time,
+        shown.version,
+        _as_lines(shown.items),
+        shown.visitor,
+    )
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[object, ...]]) -> None:

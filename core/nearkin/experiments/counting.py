@@ -2,13 +2,12 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
@@ -16,8 +15,8 @@ from nearkin.data.effects import Effect
 from nearkin.data.weighting import Weighting
 from nearkin.events.log import EventLog
 from nearkin.events.shown import items_of
-from nearkin.experiments.participants import Participants, Query
-from nearkin.experiments.statistics import pooled_cap
+from nearkin.experiments.queries import Queries
+from nearkin.experiments.statistics import capped_sums
 from nearkin.store.experiment import Experiment
 
 ON_SHOWN = "events on shown items"
@@ -27,12 +26,6 @@ _ROWS_AT_ONCE = 8192
 _VALUE_DECIMALS = 9  # less counts as nothing, so that no square or ratio leaves a float's range
 _TAKING_BACK = {Effect.RETURN, Effect.UNDO}
 _NEVER_A_SUCCESS = {Effect.SEEN, Effect.DISLIKE, *_TAKING_BACK}
-_JUDGED_COLUMNS = {
-    "type": pa.string(),
-    "weight": pa.float64(),
-    "time": pa.float64(),
-    "effect": pa.int8(),
-}
 
 
 @dataclass
@@ -49,14 +42,18 @@ class Counts:
     beyond_cap: dict[str, float] = field(default_factory=dict)  # what the cap cut off, by measure
 
 
+class _Impression(NamedTuple):
+    participant: str
+    arm: str
+    item_ids: str  # as they are stored
+
+
 class _Outcome(NamedTuple):
     """An event, as the report counts it."""
 
     participant: str
-    arm: str
     item: str
     type: str
-    time: float
     is_success: bool
     value: float
 
@@ -68,35 +65,28 @@ def count(
     counts = defaultdict[str, Counts](Counts)
     if not log.database.exists:
         return counts
-    participants = Participants(experiment, log.model)
+    queries = Queries(experiment, log.model)
     tally = _Tally()
     with log.database.snapshot() as connection:
         if connection.dialect.name == "postgresql":
-            # Its statistics do not know a young experiment, so it would expect one list, and
-            # compare every row with every other.
+            # Or, expecting few lists, it would go through them all for each event that names one.
             connection.exec_driver_sql("SET LOCAL enable_nestloop = off")
-        for arm, users in connection.execute(participants.users_by_arm()):
-            counts[arm].users = users
-        for arm, version, lists in connection.execute(participants.lists_by_arm_and_version()):
+        for arm, version, lists in connection.execute(queries.lists_by_arm_and_version()):
             counts[arm].versions.append(version)
             counts[arm].lists += lists
-        for arm, lists in connection.execute(participants.dropped_by_arm()):
+        for arm, lists in connection.execute(queries.dropped_by_arm()):
             counts[arm].dropped = int(lists)
-
-        # Both come participant by participant, so only one participant's are held at a time.
-        with (
-            _streamed(connection, participants.events()) as events,
-            _streamed(connection, participants.lists_of_the_active()) as shown,
-        ):
-            outcomes = _outcomes(events, weighting or Weighting(), experiment.goal)
-            for own_outcomes, own_lists in zip(_grouped(outcomes), _grouped(shown), strict=True):
-                tally.add(own_outcomes, _first_shown(own_lists))
+        timelines = queries.timelines().execution_options(yield_per=_ROWS_AT_ONCE)
+        with connection.execute(timelines) as rows:
+            steps = _judged(rows, weighting or Weighting(), experiment.goal)
+            for _, timeline in groupby(steps, attrgetter("participant")):
+                tally.add(timeline)
     tally.fill(counts)
     return counts
 
 
 class _Tally:
-    """What each participant with an event did, by arm."""
+    """What each participant did, by arm."""
 
     def __init__(self) -> None:
         self._users_by_type = defaultdict[str, Counter[str]](Counter)
@@ -104,49 +94,62 @@ class _Tally:
         self._on_shown: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._value: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-    def add(self, outcomes: Iterable[_Outcome], first_shown: Mapping[str, float]) -> None:
-        """One participant's events."""
+    def add(self, timeline: Iterable[_Impression | _Outcome]) -> None:
+        """One participant, who counts from their first list on, and in that list's arm."""
+        arm = ""
+        shown: set[str] = set()
         types = set()
         on_shown = 0
         value = 0.0
-        for outcome in outcomes:
-            value += outcome.value
-            if outcome.is_success:
-                types.add(self._spellings.setdefault(outcome.type.lower(), outcome.type))
-                on_shown += first_shown.get(outcome.item, np.inf) <= outcome.time
-        self._users_by_type[outcome.arm].update(types)
-        self._on_shown[outcome.arm].append(on_shown)
-        self._value[outcome.arm].append(round(value, _VALUE_DECIMALS))
+        for step in timeline:
+            if isinstance(step, _Impression):
+                arm = arm or step.arm
+                shown.update(items_of(step.item_ids))
+            elif arm:
+                value += step.value
+                if step.is_success:
+                    types.add(self._spellings.setdefault(step.type.lower(), step.type))
+                    on_shown += step.item in shown
+        self._users_by_type[arm].update(types)
+        self._on_shown[arm].append(on_shown)
+        self._value[arm].append(round(value, _VALUE_DECIMALS))
 
     def fill(self, counts: Mapping[str, Counts]) -> None:
-        on_shown_cap = pooled_cap(map(np.asarray, self._on_shown.values()))
-        value_cap = pooled_cap(map(np.asarray, self._value.values()))
+        on_shown = capped_sums(self._on_shown)
+        value = capped_sums(self._value)
         for arm, users_by_type in self._users_by_type.items():
             own = counts[arm]
+            own.users = len(self._value[arm])
             own.users_by_type = dict(users_by_type)
-            own.on_shown, own.beyond_cap[ON_SHOWN] = _capped(self._on_shown[arm], on_shown_cap)
-            own.value, own.beyond_cap[VALUE] = _capped(self._value[arm], value_cap)
+            own.on_shown = on_shown[arm].total, on_shown[arm].squares
+            own.value = value[arm].total, value[arm].squares
+            own.beyond_cap = {ON_SHOWN: on_shown[arm].cut_off, VALUE: value[arm].cut_off}
 
 
-def _capped(amounts: "array[float]", cap: float) -> tuple[tuple[float, float], float]:
-    """The sum and the sum of squares under the cap, and the sum of what it cuts off."""
-    whole = np.asarray(amounts)
-    capped = whole.clip(-cap, cap)
-    return (float(capped.sum()), float(capped @ capped)), float((whole - capped).sum())
+def _judged(
+    timelines: sa.Result[Any], weighting: Weighting, goal: str
+) -> Iterator[_Impression | _Outcome]:
+    for rows in timelines.partitions():
+        outcomes = _outcomes([row for row in rows if row.arm is None], weighting, goal)
+        for participant, _, arm, item_ids, *_ in rows:
+            yield next(outcomes) if arm is None else _Impression(participant, arm, item_ids)
 
 
-def _outcomes(events: sa.Result[Any], weighting: Weighting, goal: str) -> Iterator[_Outcome]:
+def _outcomes(events: Sequence[sa.Row[Any]], weighting: Weighting, goal: str) -> Iterator[_Outcome]:
     """A success is what the model counts as a like. So is the goal, which its data may lack."""
-    for rows in events.partitions():
-        columns = dict(zip(events.keys(), zip(*rows, strict=True), strict=True))
-        judged = {name: pa.array(columns[name], kind) for name, kind in _JUDGED_COLUMNS.items()}
-        weights, effects = weighting.judge(pa.record_batch(judged))
-        for row, weight, effect in zip(rows, weights.tolist(), effects.tolist(), strict=True):
-            kind = row.type or ""
-            is_goal = bool(goal) and kind.lower() == goal.lower()
-            is_success = weight > 0 or (is_goal and effect not in _NEVER_A_SUCCESS)
-            value = _earned(row.value or 0.0, effect)
-            yield _Outcome(row.participant, row.arm, row.item, kind, row.time, is_success, value)
+    columns = {
+        "type": pa.array([event.type for event in events], pa.string()),
+        "weight": pa.array([event.weight for event in events], pa.float64()),
+        "time": pa.array([event.time for event in events], pa.float64()),
+        "effect": pa.array([event.effect for event in events], pa.int8()),
+    }
+    weights, effects = weighting.judge(pa.record_batch(columns))
+    for event, weight, effect in zip(events, weights.tolist(), effects.tolist(), strict=True):
+        kind = event.type or ""
+        is_goal = bool(goal) and kind.lower() == goal.lower()
+        is_success = weight > 0 or (is_goal and effect not in _NEVER_A_SUCCESS)
+        value = _earned(event.value or 0.0, effect)
+        yield _Outcome(event.participant, event.item, kind, is_success, value)
 
 
 def _earned(value: float, effect: int) -> float:
@@ -156,19 +159,3 @@ def _earned(value: float, effect: int) -> float:
     if effect == Effect.DISLIKE:
         return min(value, 0.0)
     return value
-
-
-def _first_shown(latest_first: Iterable[sa.Row[Any]]) -> dict[str, float]:
-    """When each item of one participant's lists was first shown."""
-    times: dict[str, float] = {}
-    for _, time, item_ids in latest_first:
-        times.update(dict.fromkeys(items_of(item_ids), time))
-    return times
-
-
-def _streamed(connection: sa.Connection, query: Query) -> sa.Result[Any]:
-    return connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE))
-
-
-def _grouped(rows: Iterable[Any]) -> Iterator[Iterator[Any]]:
-    return (own for _, own in groupby(rows, attrgetter("participant")))

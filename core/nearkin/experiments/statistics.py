@@ -1,11 +1,12 @@
 """Comparisons that stay valid however often they are looked at, and whenever one stops."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats
 
@@ -49,9 +50,27 @@ class Comparison:
     high: float | None = None
 
 
-def pooled_cap(amounts_by_arm: Iterable[Floats]) -> float:
-    """The most that one user counts for, up or down: a high quantile of all the arms together."""
-    sizes = np.abs(np.concatenate([np.zeros(0), *amounts_by_arm]))
+class CappedSums(NamedTuple):
+    total: float
+    squares: float
+    cut_off: float
+
+
+def capped_sums(amounts_by_arm: Mapping[str, ArrayLike]) -> dict[str, CappedSums]:
+    """Of one amount for each user, winsorized at a high quantile of all the arms together."""
+    whole = {arm: np.asarray(amounts, float) for arm, amounts in amounts_by_arm.items()}
+    cap = _cap(np.concatenate([np.zeros(0), *whole.values()]))
+    sums = {}
+    for arm, amounts in whole.items():
+        capped = amounts.clip(-cap, cap)
+        cut_off = float((amounts - capped).sum())
+        sums[arm] = CappedSums(float(capped.sum()), float(capped @ capped), cut_off)
+    return sums
+
+
+def _cap(amounts: Floats) -> float:
+    """The most that one user counts for, up or down."""
+    sizes = np.abs(amounts)
     largest_first = np.sort(sizes[sizes > 0])[::-1]
     if len(largest_first) < FEWEST_ACTIVE:
         return math.inf

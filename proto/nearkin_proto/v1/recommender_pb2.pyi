@@ -142,7 +142,9 @@ class RecommendRequest(_message.Message):
     offset: _builtins.int
     """How many items to pass over: with `k` = 10, the second page has 10."""
     visitor: _builtins.str
-    """Where there is no user: an id, such as a cookie's, that keeps them in one arm of an experiment."""
+    """An id, such as a cookie's, that chooses the arm of an experiment. Go on sending it beside `user`
+    after a login: the arm then stays, and the report counts one person.
+    """
     @_builtins.property
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Items of this session, which count for this request only. Unknown ones are ignored."""

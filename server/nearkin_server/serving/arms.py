@@ -20,6 +20,7 @@ class Route(NamedTuple):
     arm: str = ""
     user: str = ""
     entry: int = 0  # how far the event log had been read when the request came
+    visitor: str | None = None
 
     @property
     def rank(self) -> Callable[[Sequence[Request]], list[Recommendations]]:
@@ -29,8 +30,17 @@ class Route(NamedTuple):
 
     def shown(self, answer: Recommendations) -> Shown:
         now = time.time()
-        whose = self.experiment, self.arm, self.user
-        return Shown(request_id(now), *whose, now, self.served.version, answer.items, self.entry)
+        return Shown(
+            request_id(now),
+            self.experiment,
+            self.arm,
+            self.user,
+            now,
+            self.served.version,
+            answer.items,
+            self.entry,
+            self.visitor,
+        )
 
 
 @dataclass(frozen=True)
@@ -47,13 +57,18 @@ class Arms:
 
 
 def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "") -> Route:
-    user = request.user or visitor
+    """The visitor's id chooses the arm where there is one, so logging in changes nobody's arm."""
+    user = request.user or ""
     if arms is None or not arms.take_part_in(request.shelf):
         return Route(live)
-    if not user or "\0" in user:  # PostgreSQL could not store that id
+    if "\0" in user + visitor:  # PostgreSQL could not store that id
         return Route(live)
-    [user] = live.recommender.spelling.users([user])  # as their events are stored
-    arm = arms.experiment.arm_of(user)
+    user, visitor = live.recommender.spelling.users([user, visitor])  # as events are stored
+    if not user and not visitor:
+        return Route(live)
+    if visitor == user:  # or the list would pass for an anonymous one
+        visitor = ""
+    arm = arms.experiment.arm_of(visitor or user)
     served = live if arm.version is None else arms.versions[arm.version]
     entry = served.recommender.current.updates.until.entry
-    return Route(served, arms.experiment.id, arm.name, user, entry)
+    return Route(served, arms.experiment.id, arm.name, user or visitor, entry, visitor or None)

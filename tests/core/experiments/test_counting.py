@@ -160,27 +160,75 @@ def test_one_type_in_two_spellings_is_one_measure(log):
     assert list(count(log, EXPERIMENT)["live"].users_by_type.values()) == [2]
 
 
-def test_the_database_works_no_harder_for_each_event_when_a_user_has_many_lists(tmp_path):
+def steps_of_a_report(folder, lists, events):
+    """Of SQLite's virtual machine, in hundreds."""
+    taken = []
+
+    def watch(connection):
+        sqlite = connection.connection.driver_connection
+        sqlite.set_progress_handler(lambda: taken.append(1), 100)
+
+    folder.mkdir()
+    with closing(Database(folder)) as database:
+        log = EventLog(database, "default")
+        ShownLog(log).add(lists, {})
+        log.record(events)
+        sa.event.listen(sa.Engine, "begin", watch)
+        try:
+            count(log, EXPERIMENT)
+        finally:
+            sa.event.remove(sa.Engine, "begin", watch)
+    return len(taken)
+
+
+def test_a_users_many_lists_make_none_of_their_events_dearer(tmp_path):
     def steps(lists):
-        """Of SQLite's virtual machine, in hundreds."""
-        taken = []
-        with closing(Database(tmp_path)) as database:
-            log = EventLog(database, f"model-{lists}")
-            ShownLog(log).add([shown("ann", items=["x"]) for _ in range(lists)], {})
-            log.record([bought("ann", 1)] * 2000)
-
-            def watch(connection):
-                sqlite = connection.connection.driver_connection
-                sqlite.set_progress_handler(lambda: taken.append(1), 100)
-
-            sa.event.listen(sa.Engine, "begin", watch)
-            try:
-                count(log, EXPERIMENT)
-            finally:
-                sa.event.remove(sa.Engine, "begin", watch)
-        return len(taken)
+        shown_lists = [shown("ann", items=["x"]) for _ in range(lists)]
+        return steps_of_a_report(tmp_path / str(lists), shown_lists, [bought("ann", 1)] * 2000)
 
     assert 0 < steps(200) < 2 * steps(1)
+
+
+def test_the_databases_work_grows_in_step_with_the_users(tmp_path):
+    def steps(users):
+        lists = [visit(f"v{n}", user) for n in range(users) for user in (None, f"u{n}")]
+        events = [bought(f"u{n}", 1) for n in range(users)]
+        return steps_of_a_report(tmp_path / str(users), lists, events)
+
+    assert 0 < steps(1000) < 12 * steps(100)
+
+
+def visit(visitor, user=None, when=200):
+    arm = EXPERIMENT.arm_of(visitor).name
+    return shown(user or visitor, when)._replace(arm=arm, visitor=visitor)
+
+
+def test_a_user_with_two_devices_counts_once_in_the_arm_of_their_first_list(log):
+    visitor_in = {EXPERIMENT.arm_of(f"v{n}").name: f"v{n}" for n in range(20)}
+    phone = visitor_in["live"]
+    laptop = visitor_in["2"]
+    lists = [visit(phone), visit(laptop, when=210), visit(laptop, "ann", 400)]
+    ShownLog(log).add([*lists, visit(phone, "ann", 500)], {})
+    log.record([bought("ann", 5), bought(laptop, 2)])
+    counts = count(log, EXPERIMENT)
+    assert {arm: (one.users, one.lists, one.value[0]) for arm, one in counts.items()} == {
+        "live": (1, 2, 7),
+        "2": (0, 2, 0),
+    }
+
+
+def test_one_user_takes_over_no_other_user_and_only_a_few_visitors(log):
+    others = [shown(f"u{n}") for n in range(30)] + [visit(f"v{n}") for n in range(30)]
+    claims = [visit(one.user, "mallory", 300 + place) for place, one in enumerate(others[::-1])]
+    ShownLog(log).add(others + claims, {})
+    assert sum(one.users for one in count(log, EXPERIMENT).values()) == 60 + 1 - 10
+
+
+def test_a_deletion_of_a_visitor_erases_their_lists_after_the_login_too(log):
+    ShownLog(log).add([visit("cookie", "ann"), shown("bo")], {})
+    log.delete_user("cookie")
+    ShownLog(log).add([visit("cookie", "ann")], {})
+    assert users_of(log) == ["bo"]
 
 
 def test_a_second_try_stores_no_list_twice_and_dropped_ones_add_up(log):

@@ -1,0 +1,144 @@
+"""What the report asks the event log's database."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from nearkin.events import tables
+from nearkin.store.experiment import Experiment
+
+Query = sa.Select[*tuple[Any, ...]]
+
+_FAR_FUTURE = 1e12
+_MOST_DEVICES = 10  # visitors that one user can turn out to be; a token may name any visitor
+
+# Lists, events and logins are stacked into one table. Each fills some of these columns.
+_COLUMNS: dict[str, type[sa.types.TypeEngine[Any]]] = {
+    "id": sa.Text,
+    "time": sa.Double,
+    "arm": sa.Text,
+    "item_ids": sa.Text,
+    "is_anonymous": sa.Integer,
+    "item": sa.Text,
+    "type": sa.Text,
+    "weight": sa.Double,
+    "effect": sa.Integer,
+    "value": sa.Double,
+    "logged_in_as": sa.Text,
+}
+
+
+class Queries:
+    def __init__(self, experiment: Experiment, model: str) -> None:
+        self._experiment = experiment
+        self._model = model
+        self._end = experiment.stopped or _FAR_FUTURE
+
+    def lists_by_arm_and_version(self) -> Query:
+        shown = tables.shown
+        keys = shown.c.arm, shown.c.version
+        counted = sa.select(*keys, sa.func.count()).where(self._is_ours(shown))
+        return counted.group_by(*keys).order_by(shown.c.version)
+
+    def dropped_by_arm(self) -> Query:
+        dropped = tables.dropped.c
+        return (
+            sa.select(dropped.arm, sa.func.sum(dropped.lists))
+            .where(dropped.model == self._model, dropped.experiment == self._experiment.id)
+            .group_by(dropped.arm)
+        )
+
+    def timelines(self) -> Query:
+        """The lists and the events of each participant in turn, oldest first.
+
+        A participant is a user or a visitor who got a list, and a visitor who has logged in is that
+        user. A list has an `arm`, and an event has none.
+
+        The rows are sorted and not joined: a planner takes a young experiment for a handful of
+        rows, and would join every row with every other.
+        """
+        rows = sa.union_all(self._lists(), self._events(), self._logins()).subquery().c
+        always_anonymous = sa.func.min(rows.is_anonymous).over(partition_by=rows.id)
+        logged_in_as = sa.func.min(rows.logged_in_as).over(partition_by=rows.id)
+        participant = sa.case(  # null for an id that got no list
+            (always_anonymous == 1, sa.func.coalesce(logged_in_as, rows.id)),
+            (always_anonymous == 0, rows.id),
+        )
+        details = rows["time", "arm", "item_ids", "item", "type", "weight", "effect", "value"]
+        named = sa.select(participant.label("participant"), *details).subquery()
+        return (
+            sa.select(named)
+            .where(named.c.participant.is_not(None), named.c.time.is_not(None))
+            .order_by(named.c.participant, named.c.time, named.c.arm.is_(None))
+        )
+
+    def _lists(self) -> Query:
+        shown = tables.shown.c
+        return _stackable(
+            id=shown.user_id,
+            time=shown.time,
+            arm=shown.arm,
+            item_ids=shown.item_ids,
+            is_anonymous=sa.case((shown.user_id == shown.visitor_id, 1), else_=0),
+        ).where(self._is_ours(tables.shown))
+
+    def _events(self) -> Query:
+        """An event that names a list belongs to whoever got that list, and came after it.
+
+        But a token speaks only for its own user.
+        """
+        event = tables.events.c
+        named = tables.shown.alias()
+        is_named = sa.and_(
+            self._is_ours(named),
+            named.c.request_id == event.request_id,
+            event.by_token.is_(None) | (named.c.user_id == event.user_id),
+        )
+        may_be_during = (event.time >= self._experiment.started) | event.request_id.is_not(None)
+        return (
+            _stackable(
+                id=sa.func.coalesce(named.c.user_id, event.user_id),
+                time=sa.case((named.c.time > event.time, named.c.time), else_=event.time),
+                item=event.item_id,
+                type=event.type,
+                weight=event.weight,
+                effect=sa.func.coalesce(event.effect, 0),
+                value=event.value,
+            )
+            .select_from(tables.events.outerjoin(named, is_named))
+            .where(event.model == self._model, may_be_during, event.time <= self._end)
+        )
+
+    def _logins(self) -> Query:
+        """Each visitor, with the first user who was named in a request beside them."""
+        visitor = tables.shown.c.visitor_id
+        user = tables.shown.c.user_id
+        first_list = sa.func.min(tables.shown.c.request_id)  # these ids sort by time
+        pairs = (
+            sa.select(
+                visitor,
+                user,
+                sa.func.row_number().over(partition_by=visitor, order_by=first_list).label("login"),
+                sa.func.row_number().over(partition_by=user, order_by=first_list).label("device"),
+            )
+            .where(self._is_ours(tables.shown), visitor != user)
+            .group_by(visitor, user)
+            .subquery()
+        )
+        logins = _stackable(id=pairs.c.visitor_id, logged_in_as=pairs.c.user_id)
+        return logins.where(pairs.c.login == 1, pairs.c.device <= _MOST_DEVICES)
+
+    def _is_ours(self, shown: sa.FromClause) -> sa.ColumnElement[bool]:
+        return sa.and_(
+            shown.c.model == self._model,
+            shown.c.experiment == self._experiment.id,
+            shown.c.time <= self._end,
+        )
+
+
+def _stackable(**filled: sa.ColumnElement[Any]) -> Query:
+    """With all of `_COLUMNS`, of which the others are null."""
+    columns = []
+    for name, kind in _COLUMNS.items():
+        columns.append(filled.get(name, sa.cast(sa.null(), kind)).label(name))
+    return sa.select(*columns)
