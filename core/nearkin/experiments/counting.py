@@ -131,8 +131,11 @@ def _judged(
 ) -> Iterator[_Impression | _Outcome]:
     for rows in timelines.partitions():
         outcomes = _outcomes([row for row in rows if row.arm is None], weighting, goal)
-        for participant, _, arm, item_ids, *_ in rows:
-            yield next(outcomes) if arm is None else _Impression(participant, arm, item_ids)
+        for row in rows:
+            if row.arm is None:
+                yield next(outcomes)
+            else:
+                yield _Impression(row.participant, row.arm, row.item_ids)
 
 
 def _outcomes(events: Sequence[sa.Row[Any]], weighting: Weighting, goal: str) -> Iterator[_Outcome]:

@@ -82,7 +82,8 @@ async def visited(
 
 async def trying(visit: Visit) -> Response:
     """A stranger's clicks are the request's `history`, so nothing is recorded."""
-    words, number = visit["q"].strip(), page_number(visit.request)
+    words = visit["q"].strip()
+    number = page_number(visit.request)
     ids = list(dict.fromkeys(visit.request.query_params.getlist("click")))[-_MOST_CLICKS:]
 
     def look(shown: Recommender) -> dict[str, Any]:
@@ -139,7 +140,8 @@ async def users(visit: Visit) -> Response:
 
 
 async def items(visit: Visit) -> Response:
-    words, number = visit["q"].strip(), page_number(visit.request)
+    words = visit["q"].strip()
+    number = page_number(visit.request)
 
     def look(shown: Recommender) -> dict[str, Any]:
         rows = finding.items_with(shown, words)
@@ -176,7 +178,9 @@ async def item(visit: Visit) -> Response:
 
 async def mapped(visit: Visit) -> Response:
     """Around `id`, or around the best match of `q`, or else the most popular items."""
-    words, colour, found = visit["q"].strip(), visit["colour"], []
+    words = visit["q"].strip()
+    colour = visit["colour"]
+    found = []
     if words:
         matches = await visit.view(lambda r: _page_of_items(r, finding.items_with(r, words), 1))
         found = list(matches.rows[:_FEW])

@@ -44,7 +44,8 @@ class Offer:
 
 def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
     """Of those that the version knows."""
-    items, popularity = recommender.items, recommender.current.popularity
+    items = recommender.items
+    popularity = recommender.current.popularity
     rows = items.rows(ids)
     values = {name: items.attributes.values(name, rows) for name in items.attributes.names}
 

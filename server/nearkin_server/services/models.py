@@ -30,7 +30,9 @@ class ModelsService:
     descriptor = pb.DESCRIPTOR.services_by_name["Models"]
 
     def __init__(self, models: LiveModels, jobs: Jobs, files: DataFiles) -> None:
-        self._models, self._jobs, self._files = models, jobs, files
+        self._models = models
+        self._jobs = jobs
+        self._files = files
 
     async def upload(self, messages: AsyncIterator[pb.UploadRequest]) -> pb.UploadResponse:
         first = await anext(aiter(messages), pb.UploadRequest())

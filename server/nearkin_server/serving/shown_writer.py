@@ -12,7 +12,8 @@ from nearkin.events.shown import DAYS_KEPT, Shown, ShownLog
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.tasks import Task
 
-_ROOM, _ROOM_FOR_A_LIST = 2_000_000, 10  # in items: 100,000 top 10s, about 100 MB
+_ROOM = 2_000_000
+_ROOM_FOR_A_LIST = 10
 _AT_ONCE = 1000
 _SECONDS_BETWEEN_PRUNINGS = 3600
 
@@ -21,10 +22,14 @@ class ShownWriter:
     """While the database is away, lists wait here. Those that find no room are counted."""
 
     def __init__(self, log: ShownLog, task: Task, lists: prometheus_client.Counter) -> None:
-        self._log, self._task, self._lists = log, task, lists
-        self._waiting, self._room = deque[Shown](), _ROOM
+        self._log = log
+        self._task = task
+        self._lists = lists
+        self._waiting = deque[Shown]()
+        self._room = _ROOM
         self._dropped = Counter[tuple[str, str]]()
-        self.may_hold_old_lists, self._next_pruning = False, 0.0
+        self.may_hold_old_lists = False
+        self._next_pruning = 0.0
         self.flush = SharedRun(self._flush)
 
     @property
@@ -36,7 +41,8 @@ class ShownWriter:
         return self.may_hold_old_lists and time.monotonic() >= self._next_pruning
 
     def add(self, shown: Shown) -> None:
-        if (size := _size(shown)) > self._room:
+        size = _size(shown)
+        if size > self._room:
             self._drop(shown)
         else:
             self._room -= size
