@@ -130,7 +130,8 @@ def run_job(
             events.owner.note(mark)  # a model can record its log once it has a version
             promoted = job.force or not model.manifest.objections
             if promoted:
-                stored.promote(version)
+                review = None if job.force else model.manifest.review
+                stored.promote(version, review.against if review else None)
             stored.prune(job.keep)
             erase_overdue_users(stored, events, registry)
             return Outcome(version, promoted, model.manifest, summary)

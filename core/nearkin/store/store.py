@@ -96,9 +96,22 @@ class StoredModel:
             name = stage(fill)
             return self.change(lambda state: state.with_version(name)).newest
 
-    def promote(self, version: int) -> None:
-        """Make a version the live one, unless it is damaged."""
-        self._go_live(lambda state: version)
+    def promote(self, version: int, compared_with: int | None = None) -> None:
+        """Make a version the live one, unless it is damaged.
+
+        With `compared_with`, only if that version is still live, so no rollback is undone.
+        """
+
+        def choose(state: ModelState) -> int:
+            if compared_with is not None and state.live not in (compared_with, version):
+                raise ConflictError(
+                    f"Version {version} is stored, but not live: it was compared with version "
+                    f"{compared_with}, and version {state.live} has gone live since. Train again, "
+                    "or promote it."
+                )
+            return version
+
+        self._go_live(choose)
 
     def rollback(self, expected: int | None = None) -> int:
         """Return to the version that was live before, and give its number.

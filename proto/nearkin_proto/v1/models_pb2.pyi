@@ -192,7 +192,7 @@ class TrainRequest(_message.Message):
     data: _builtins.str
     """What Upload returned, or a path under a folder that the server was started to allow."""
     items: _builtins.str
-    """Likewise, a table of titles and attributes."""
+    """Likewise, a table of titles and attributes. Empty means that of the model's job file, if any."""
     method: _builtins.str
     """Empty means the default method."""
     include_seen: _builtins.bool

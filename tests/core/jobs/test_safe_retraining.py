@@ -9,7 +9,7 @@ import pytest
 from logs import log_of, planted, rows_of
 from methods import Svd
 from nearkin.data.updates import Event, ItemChange
-from nearkin.errors import UnavailableError
+from nearkin.errors import ConflictError, UnavailableError
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import open_log
@@ -144,6 +144,15 @@ def test_a_rollback_outlasts_the_version_that_was_rolled_back(rolled_back):
 def test_another_export_or_setting_ends_a_rollback(rolled_back, change):
     outcome = train(rolled_back, **{"log": NEXT_EXPORT, **change}, skip_unchanged=True)
     assert (outcome.skipped, rolled_back.live()) == (False, 3)
+
+
+def test_a_rollback_while_a_job_stores_its_version_holds(stored):
+    train(stored)
+    train(stored, NEXT_EXPORT)
+    job = Job(NEXT_EXPORT, recipe=Recipe(Svd()))
+    with pytest.raises(ConflictError, match="version 1 has gone live since"):
+        run_job(job, stored, REGISTRY, on_stored=lambda version: stored.rollback())
+    assert stored.live() == 1
 
 
 def test_a_promotion_ends_a_rollback(rolled_back):
