@@ -23,7 +23,7 @@ _ORDINARY_ACTIVITY = 0.95  # the quantile of people's events above which a perso
 _ONCE = 2**-0.5  # the most that one person adds to a pair: what a basket of two items weighs
 _NOISE = 0.2  # what one shared basket of 25 items weighs
 _PRIOR_BUYERS = 5
-_ITEM_DAMPING = 0.6  # powers of the number of buyers that divide a pair's count
+_ITEM_DAMPING = 0.7  # powers of the number of buyers that divide a pair's count
 _COMPANION_DAMPING = 0.1
 _STAPLES_WEIGHT = 0.5  # their part in a score, beside that of an item's best companion
 _HALF_CONFIDENCE = 3  # a surplus, of about five people's baskets
@@ -92,7 +92,7 @@ class _Baskets:
 
     @cached_property
     def sizes(self) -> Rows:
-        return np.diff(self.contents.indptr)
+        return np.asarray(np.diff(self.contents.indptr))
 
     @cached_property
     def buyers(self) -> Floats:

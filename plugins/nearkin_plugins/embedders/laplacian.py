@@ -34,7 +34,7 @@ class Laplacian(Embedder):
         if graph.directed:
             adjacency = rowwise.both_ways(adjacency)
         degrees = adjacency.sum(axis=1, dtype=np.float64)
-        dim = self._dim(np.count_nonzero(degrees))
+        dim = self._dim(int(np.count_nonzero(degrees)))
         values, solutions, residual = _smoothest(adjacency, degrees, dim, run)
         popularity = degrees / degrees.mean()
 
@@ -82,7 +82,7 @@ def _smoothest(
 
     nodes = len(degrees)
     count, component = connected_components(adjacency, directed=False)
-    volumes = np.bincount(component, degrees)
+    volumes = np.bincount(component, degrees).astype(np.float64)
     # A solution is constant on each component, or else varies within one. Some must be the former
     # if there are too few of the latter.
     codes = _component_codes(volumes, dim, fewest=dim - (nodes - count), rng=run.rng)
