@@ -36,12 +36,13 @@ class Promises:
             self.exported[user].add(id)
         self.trained_items = set().union(*self.exported.values())
         self.recorded = defaultdict(list)  # each user's events: an item and an id
+        self.erased = set()  # the user and the id of each event that a deletion erased
         self.shelves, self.hidden = dict(TABLE), set()
         self.versions, self.live, self.way_back = [1], 1, []
         self.left_out = {1: set()}  # of each version: the events on ids that no table named
 
     def record(self, user, item, id):
-        is_new = not any(id == old for own in self.recorded.values() for _, old in own)
+        is_new = (item, id) not in self.recorded[user] and (user, id) not in self.erased
         if is_new:
             self.recorded[user].append((item, id or object()))
         return is_new
@@ -53,6 +54,7 @@ class Promises:
 
     def delete(self, user):
         self.exported.pop(user, None)
+        self.erased |= {(user, id) for _, id in self.recorded[user]}
         return len(self.recorded.pop(user, []))
 
     def promote(self, version):

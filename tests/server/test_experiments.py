@@ -114,8 +114,8 @@ def test_a_visitor_stays_in_an_arm_and_is_credited_after_logging_in(client):
     assert not lists_of(client.get_experiment())
     with refused("INVALID_ARGUMENT", "events[0].value"):
         client.record_events([event("bo", "i1", value=float("nan"))])
-    with refused("INVALID_ARGUMENT", "visitor has 300"):
-        client.recommend(visitor="x" * 300)
+    with refused("INVALID_ARGUMENT", "visitor has 1,025"):
+        client.recommend(visitor="x" * 1025)
 
 
 def test_a_bad_experiment_is_refused_and_the_traffic_goes_on(client, store):
