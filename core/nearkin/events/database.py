@@ -52,6 +52,11 @@ class Database:
             connection.exec_driver_sql(self._kind.SNAPSHOT)
             yield connection
 
+    def sweep(self, before: float) -> None:
+        """Clear the last remains of what was erased before a time. Writers wait meanwhile."""
+        with self.explaining():
+            self._kind.sweep(before)
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Puts a failure inside down to this database."""

@@ -67,6 +67,9 @@ class Postgres:
     def scrub(self) -> None:
         """Deleted rows are left to PostgreSQL's vacuum."""
 
+    def sweep(self, before: float) -> None:
+        """So are their remains."""
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -1,6 +1,7 @@
 """The log in an SQLite file, which may be replaced while it is open, or lie on a full disk."""
 
 import errno
+import math
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -40,12 +41,14 @@ class Sqlite:
         self._wal = Path(f"{file}-wal")
         self._lock_file = Path(f"{file}.lock")
         self._writing = threading.Lock()
+        self._writing_in_any_process = FileLock(self._lock_file, thread_local=False)
         self._engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.QueuePool, hide_parameters=True
         )
         self._open: _Files | None = None
         self._opening = threading.Lock()
         self._owed = Path(f"{file}.scrub")  # while it exists, any process is to try again
+        self._unswept = Path(f"{file}.sweep")  # as old as the first erasure since the last sweep
 
     def exists(self) -> bool:
         return _inode(self._file) is not None
@@ -79,14 +82,36 @@ class Sqlite:
             raise
 
     def scrub(self) -> None:
-        """Leave no copy of deleted rows. If a reader hinders that, each transaction tries again."""
-        with suppress(OSError):
+        """Overwrite deleted rows. If a reader hinders that, each transaction tries again."""
+        self._note_an_erasure()
+        self._checkpoint(_SECONDS_FOR_A_LOCK, _SECONDS_FOR_READERS)
+
+    def sweep(self, before: float) -> None:
+        """Write the file anew, if rows were erased before this time, or if that is infinite.
+
+        When SQLite moves a row to another page, it may leave the old bytes in the first one's
+        free space, where no deletion finds them. About one deleted id in a thousand stays so.
+        """
+        try:
+            is_due = self._unswept.stat().st_mtime < before
+        except FileNotFoundError:
+            is_due = before == math.inf and self.exists()
+        if not is_due:
+            return
+        with self._connection() as connection, self._alone(_SECONDS_FOR_A_LOCK):
             self._owed.touch()
+            connection.exec_driver_sql("VACUUM")
+            self._unswept.unlink(missing_ok=True)
         self._checkpoint(_SECONDS_FOR_A_LOCK, _SECONDS_FOR_READERS)
 
     def close(self) -> None:
         self._open = None
         self._engine.dispose()
+
+    def _note_an_erasure(self) -> None:
+        with suppress(OSError):
+            self._owed.touch()
+            self._unswept.touch(exist_ok=False)
 
     def _scrub_if_owed(self) -> None:
         if self._owed.exists():
@@ -113,7 +138,7 @@ class Sqlite:
         if not self._writing.acquire(timeout=patience):
             raise locked
         try:
-            with FileLock(self._lock_file).acquire(patience, _SECONDS_BETWEEN_TRIES):
+            with self._writing_in_any_process.acquire(patience, _SECONDS_BETWEEN_TRIES):
                 yield
         except Timeout:
             raise locked from None
@@ -169,11 +194,13 @@ class Sqlite:
             if not (migration.is_current(connection, self.name) and has_wal):
                 with FileLock(self._lock_file):
                     run("BEGIN IMMEDIATE")
+                    had_tables = bool(sa.inspect(connection).get_table_names())
                     migration.migrate(connection, self.name)
                     connection.commit()
                     run("PRAGMA journal_mode = WAL")
                     run("PRAGMA schema_version")  # a read opens the write-ahead log
-                    self._owed.touch()  # an older format's pages may hold deleted ids
+                    if had_tables:  # an older format's pages may hold deleted ids
+                        self._note_an_erasure()
             self._open = self._files()
 
     def _connect(

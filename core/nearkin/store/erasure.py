@@ -55,7 +55,7 @@ def erase_deleted_users(
         remove_path(stored.folder / "checkpoints")
     _remove_job_records(stored, before)
     uploads = _remove_uploads(stored, before)
-    log.database.scrub()
+    log.database.sweep(before)
     reasons = state.spared()
     return Erasure(
         removed=[version for version in holding if version not in state.versions],

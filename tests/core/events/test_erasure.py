@@ -1,5 +1,8 @@
 """A deleted user is nowhere in the log, and does not come back."""
 
+import math
+import random
+import re
 import subprocess
 import time
 from contextlib import closing
@@ -9,11 +12,15 @@ import pytest
 
 import nearkin
 from nearkin.data.updates import START, Event, ItemChange
+from nearkin.events import tables
+from nearkin.events.copying import copying
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.events.shown import Shown, ShownLog, request_id
+from nearkin.plugin.registry import Registry
 from nearkin.store import backup
 from nearkin.store.current import log_of
+from nearkin.store.erasure import erase_deleted_users
 from nearkin.store.store import Store
 from postgres import programs
 from servers import publish, trained
@@ -61,14 +68,33 @@ def test_a_deleted_id_is_nowhere_in_the_database(shop):
     assert b"bob@example.org" in stored_bytes(shop)
 
 
+@pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
 def test_no_page_of_a_busy_log_keeps_a_deleted_id(shop):
-    users = [f"user-{number * 7919 % 1000:03}@example.org" for number in range(1000)]
-    for round in range(8):
-        shop.log.record([Event(user, f"i{round}", id=f"{user} {round}") for user in users])
-    for user in users[::8]:
-        shop.log.delete_user(user)
-    stored = stored_bytes(shop)
-    assert [user for user in users[::8] if user.encode() in stored] == []
+    chance = random.Random(0)
+    users = [f"<{chance.getrandbits(chance.randint(40, 400)):x}>" for _ in range(10_000)]
+    gone = set(users[:3000])
+    shop.log.record([Event(chance.choice(users), "i1") for _ in range(40_000)])
+    with shop.log.database.transaction() as connection:  # as many deletions would, but at once
+        connection.execute(tables.events.delete().where(tables.events.c.user_id.in_(gone)))
+    shop.log.delete_user(users[0])
+    erase_deleted_users(Store(shop.folder).model(), shop.log, Registry())
+    found = {name.decode() for name in re.findall(rb"<[0-9a-f]+>", stored_bytes(shop))}
+    assert len(found) > 6000
+    assert found & gone == set()
+
+
+@pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
+def test_the_file_is_written_anew_only_when_an_erasure_is_due(shop):
+    def size():
+        return (shop.folder / "events.sqlite").stat().st_size
+
+    shop.log.record([Event(ADDRESS, f"i{number}") for number in range(2000)])
+    shop.log.delete_user(ADDRESS)
+    before = size()
+    shop.log.database.sweep(time.time() - 86_400)
+    assert size() == before
+    shop.log.database.sweep(math.inf)
+    assert size() < before
 
 
 def test_two_logs_hash_an_id_differently(shop):
@@ -145,3 +171,20 @@ def test_a_log_of_an_old_format_opens_whole_and_loses_its_deleted_ids(shop, numb
         assert list(log.deleted_among(["u1", "u2", ADDRESS])) == ["u2", ADDRESS]
         assert log.record([events[0], Event("u1", "i9", type="buy", id="order-1")]) == 1
     assert shop.source("u2") == "popular"
+
+
+def test_a_backup_of_an_old_format_repeats_no_deletion_and_undoes_none(shop, tmp_path):
+    """The backup and the log are each migrated, and must still agree on the first deletion."""
+    shop.log.delete_user("u1")
+    shop.log.record([Event("u1", "i1"), Event("u2", "i2")])
+    with closing(Database(tmp_path)) as copy:
+        with copying(shop.log.database, copy, ["default"]):
+            pass
+        for log in shop.log, EventLog(copy, "default"):
+            to_old_format(log, 2, deleted=["u1"])
+    with closing(Database(tmp_path)) as copy, closing(Database(shop.folder, shop.url)) as database:
+        (log := EventLog(database, "default")).delete_user("u2")
+        with copying(copy, database, ["default"]):
+            pass
+        assert [event.user for event in contents(log).events] == ["u1"]
+        assert list(log.deleted_among(["u1", "u2", "u3"])) == ["u1", "u2"]
