@@ -26,6 +26,7 @@ ADMINISTRATIVE = {
     "CancelJob",
     "Promote",
     "Rollback",
+    "DeleteModel",
     "StartExperiment",
     "StopExperiment",
     "UpsertItems",

@@ -117,9 +117,8 @@ def test_a_removal_spares_the_log_of_another_stores_model(store, run, tmp_path, 
     staging = tmp_path / "staging"
     publish(staging, trained(), "default" if has_the_model else "other")
     events = f"sqlite:///{store}/events.sqlite"
-    with pytest.raises(SystemExit) as ended:
-        main(["remove-model", "default", "--store", str(staging), "--events", events])
-    assert ended.value.code != 0
+    refusal = run("remove-model", "default", "--store", staging, "--events", events, status=1)
+    assert f"store {store}" in refusal
     assert models_with_rows(store) == {"default"}
 
 
