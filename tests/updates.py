@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from nearkin.data.deletions import Deletions
 from nearkin.data.updates import START, Event, ItemChange
 from nearkin.events import tables
 from nearkin.events.database import Database
@@ -16,7 +15,7 @@ from nearkin.events.log import EventLog
 class Contents(NamedTuple):
     events: list
     items: list
-    deleted: Deletions
+    deleted: object
     until: tuple
 
     def __bool__(self):

@@ -38,7 +38,7 @@ def read_deletions(
         if row.hash_key is None:  # an older log that cannot be written still has the id itself
             rows.append(Deletion(row.entry, keyed_hash("", row.user_id), "", time.time()))
         else:
-            rows.append(Deletion(*row))
+            rows.append(Deletion._make(row))
     return Deletions(tuple(rows))
 
 

@@ -92,7 +92,7 @@ def have_twins(logged: Interactions, data: Interactions, warn: Callable[[str], o
     unpaired = np.ones(len(effects), bool)
 
     def pairing_by(*columns: Rows) -> _Pairing:
-        groups = np.unique(np.column_stack([*facts, *columns]), axis=0, return_inverse=True)[1]
+        groups = _groups([*facts, *columns])
         own = slice(len(logged))
         theirs = slice(len(logged), None)
         return _Pairing(*(_Side(groups[s], times[s], unpaired[s]) for s in (own, theirs)))
@@ -173,6 +173,15 @@ def _about_zones(count: int, difference: str) -> str:
         "once. Its times seem to be local ones: name their zone with --timezone, such as "
         "Europe/Berlin."
     )
+
+
+def _groups(columns: list[Rows]) -> Rows:
+    """A number for each distinct combination. No column has an entry below -1."""
+    groups = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        combined = groups * (int(column.max(initial=0)) + 2) + column
+        groups = np.unique(combined, return_inverse=True)[1]
+    return groups
 
 
 def _in_order(side: _Side, wanted: Mask, groups: Rows) -> Rows:

@@ -9,10 +9,12 @@ import pytest
 
 from logs import log_of, rows_of
 from nearkin import Catalog, InputError, Vocabulary, Weighting
-from nearkin.data.updates import Event, ItemChange
+from nearkin.data.dealing import dealt
+from nearkin.data.updates import NOTHING, Event, ItemChange
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.events.merge import merged
+from ranks import on_ranks
 
 DATA = log_of(("a", "x", 1, 100), ("b", "y", 1, 200))
 
@@ -97,6 +99,19 @@ def test_a_steady_offset_is_named_and_doubles_nothing(hours, words):
     [warning] = warnings
     assert words in warning
     assert "--timezone" in warning
+
+
+@pytest.mark.parametrize("precision", [1, 86_400])
+def test_several_ranks_pair_as_one_does(precision):
+    events = purchases()
+    data = exported(events, lambda when: (when + 7200) // precision * precision)
+    updates = logged(*events)
+
+    def own_events(ranks):
+        share = dealt(None if ranks.rank else data, ranks)
+        return len(merged(share, NOTHING if ranks.rank else updates))
+
+    assert sum(on_ranks(3, own_events)) == len(merged(data, updates))
 
 
 def test_dates_of_an_unnamed_zone_are_named_too():
