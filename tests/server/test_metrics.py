@@ -17,7 +17,7 @@ def test_calls_errors_fallbacks_and_events_are_counted(store):
     with serving(store, http_port=0, access=KEYED) as client:
         client.recommend("u1")
         list(client.recommend_batch(["u1", "u2", "nobody"]))
-        client.record_events([event("u1", "i1", id="a"), event("u1", "i2", id="a")])
+        client.record_events([event("u1", "i1", id="a"), event("u1", "i1", id="a")])
         with refused("INVALID_ARGUMENT"):
             client.recommend("u1", k=-1)
         with Client(client.address, key="wrong") as stranger, refused("UNAUTHENTICATED"):
