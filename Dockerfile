@@ -15,7 +15,7 @@ ENTRYPOINT ["nearkin"]
 CMD ["serve", "--host", "0.0.0.0", "--http-port", "8080"]
 
 FROM python AS serving-packages
-ARG FOR_TRAINING="dgl duckdb matplotlib networkx numba onnxscript optuna python-calamine torch"
+ARG FOR_TRAINING="dgl duckdb matplotlib networkx onnxscript optuna python-calamine torch"
 ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/src/constraints.txt
 WORKDIR /src
 RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip

@@ -25,7 +25,7 @@ from nearkin.data.splits import relevant_pairs
 from nearkin.export.lists import write_recommendations
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import quiet
-from nearkin.ranking.request import Request
+from nearkin.query.request import Request
 from nearkin.training.fitting import fit
 from nearkin.training.prior_work import PriorWork
 
@@ -76,10 +76,10 @@ def warm(data: Path, scratch: Path) -> None:
 def lists(store: Path, scratch: Path) -> None:
     """Everyone's top 20 from the same vectors. nearkin also turns rows to ids and writes a file."""
     model = nearkin.load(store)
-    graph, match = model.servable.graph, model.servable.score.match
+    graph, match = model.trained.graph, model.trained.score.match
     peer = AlternatingLeastSquares(match.keys.shape[1])
     peer.user_factors, peer.item_factors = (
-        model.servable.queries(np.arange(len(graph.users))),
+        model.trained.queries(np.arange(len(graph.users))),
         np.array(match.keys[:]),
     )
     seen, users = sparse.csr_matrix(graph.matrix, copy=True), list(graph.users)

@@ -19,7 +19,7 @@ import pandas as pd
 from planted import TASTES, Planted
 
 import nearkin
-from nearkin.ranking.request import Request
+from nearkin.query.request import Request
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from measure import measure, score_lists
@@ -75,7 +75,7 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
         asked += [Request(str(u), 20, history=[str(i)]) for u, i in zip(users, clicks, strict=True)]
         tops = np.array([answer.items for answer in model.recommender.recommend(asked)], int)
         size = sum(path.stat().st_size for path in store.rglob("*")) / 2**30
-        note = f"{model.servable.score.match.keys.shape[1]} dimensions, {size:.1f} GiB stored"
+        note = f"{model.trained.score.match.keys.shape[1]} dimensions, {size:.1f} GiB stored"
         name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
         report(name, cost, *np.split(tops, 2), note)
     if peer:

@@ -29,7 +29,7 @@ def fitted(graph: nearkin.Graph, factors: int, path: Path) -> AlternatingLeastSq
 
 class Baseline(stubs.RecommenderServicer):
     def __init__(self, store: str, path: str) -> None:
-        graph = nearkin.load(store).servable.graph
+        graph = nearkin.load(store).trained.graph
         self.rows, self.items = {user: n for n, user in enumerate(graph.users)}, list(graph.items)
         self.seen = sparse.csr_matrix(graph.matrix, copy=True)
         threadpool_limits(1, "blas")  # as implicit advises

@@ -98,7 +98,7 @@ def cost(stores: Sequence[Path]) -> None:
             model = nearkin.load(copy)
             twin, users = (
                 Store(copy).model().add(model, Registry()),
-                list(model.servable.graph.users),
+                list(model.trained.graph.users),
             )
             with nearkin_server(copy) as server, Client(server.address) as client:
 

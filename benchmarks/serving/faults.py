@@ -42,7 +42,7 @@ _BATCH = 5
 
 def kills(store: Path, url: str | None) -> None:
     """Eight writers and a reader are at work each time that the server gets SIGKILL."""
-    graph, acknowledged = nearkin.load(store).servable.graph, set()
+    graph, acknowledged = nearkin.load(store).trained.graph, set()
 
     def write(client: Client) -> None:
         with suppress(grpc.RpcError):
@@ -82,7 +82,7 @@ def kills(store: Path, url: str | None) -> None:
 
 def overload(store: Path) -> None:
     """h2load offers twice what the server can answer. It cannot see statuses, so probes do."""
-    users = list(nearkin.load(store).servable.graph.users)
+    users = list(nearkin.load(store).trained.graph.users)
     body = pb.RecommendRequest(user=users[0]).SerializeToString()
     (store / "body").write_bytes(b"\0" + len(body).to_bytes(4) + body)
 
@@ -122,12 +122,12 @@ def overload(store: Path) -> None:
 def swaps(store: Path) -> None:
     """100 swaps between a version and its opposite, while eight callers ask."""
     stored, first = Store(store).model(), nearkin.load(store)
-    score = first.servable.score
-    queries = first.servable.queries(np.arange(len(first.servable.graph.users)))
+    score = first.trained.score
+    queries = first.trained.queries(np.arange(len(first.trained.graph.users)))
     opposite = replace(score, match=replace(score.match, queries=-queries))
-    second = replace(first, servable=replace(first.servable, score=opposite))
+    second = replace(first, trained=replace(first.trained, score=opposite))
     models = {stored.live(): first, stored.add(second, Registry()): second}
-    users = list(first.servable.graph.users)[:200]
+    users = list(first.trained.graph.users)[:200]
     best = {
         (n, user): model.recommend(user).scores for n, model in models.items() for user in users
     }
@@ -159,7 +159,7 @@ def swaps(store: Path) -> None:
 
 def waits(store: Path) -> None:
     """A bystander asks for one top 10 after another, while a request at its limits is served."""
-    graph = nearkin.load(store).servable.graph
+    graph = nearkin.load(store).trained.graph
     users, items = list(graph.users), list(graph.items)
     plain = pb.RecommendRequest(user=users[1]).SerializeToString()
 
@@ -197,7 +197,7 @@ def waits(store: Path) -> None:
 def million(store: Path) -> None:
     """Before and after a million events, of which a tenth have a new user or a new item."""
     model, stored, rng = nearkin.load(store), Store(store).model(), np.random.default_rng(0)
-    versions, graph = [stored.add(model, Registry()), stored.live()], model.servable.graph
+    versions, graph = [stored.add(model, Registry()), stored.live()], model.trained.graph
     users, items = (
         np.array([*known, *(f"new{n}" for n in range(len(known) // 19))])
         for known in (graph.users, graph.items)

@@ -45,9 +45,9 @@ def main(data: Path, store: Path) -> None:
         for client.model in methods:
             known = [[i.id for i in client.recommend(user, 20).items] for user in histories.index]
             folded = [[i.id for i in client.recommend(k=20, history=h).items] for h in histories]
-            servable = nearkin.load(store, client.model).servable
-            graph = servable.graph
-            scores = servable.scores(np.arange(len(graph.users)))
+            trained = nearkin.load(store, client.model).trained
+            graph = trained.graph
+            scores = trained.scores(np.arange(len(graph.users)))
             scores[graph.matrix.nonzero()] = -np.inf
             exact = [
                 [graph.items[i] for i in row] for row in np.argsort(-scores, kind="stable")[:, :10]

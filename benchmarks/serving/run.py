@@ -55,14 +55,14 @@ def agreement_with(model: Model) -> Check:
 
 def compare(store: Path, factors: int, seconds: float, sessions: Sequence[tuple[str, ...]]) -> None:
     model = nearkin.load(store)
-    graph, servable = model.servable.graph, model.servable
+    graph, trained = model.trained.graph, model.trained
     size = sum(file.stat().st_size for file in store.glob("*/versions/1/**/*")) / 2**20
     print(
-        f"\n{store.name}: {len(graph.items):,} items, {servable.score.match.keys.shape[1]} "
+        f"\n{store.name}: {len(graph.items):,} items, {trained.score.match.keys.shape[1]} "
         f"dimensions, {model.manifest.index} index, {size:,.0f} MiB"
     )
     users = np.random.default_rng(0).permutation(graph.users.ids)[:30_000].tolist()
-    check = agreement_with(model) if servable.ranker else recall_by(graph, servable.scores)
+    check = agreement_with(model) if trained.ranker else recall_by(graph, trained.scores)
     with ExitStack() as stack:
         ours = stack.enter_context(nearkin_server(store))
         rivals = {

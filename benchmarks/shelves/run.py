@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import nearkin
-from nearkin.ranking.request import Request
+from nearkin.query.request import Request
 
 K, GIVEN = 10, 3
 

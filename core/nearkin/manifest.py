@@ -8,6 +8,8 @@ from typing import Any
 
 from nearkin.data.updates import Watermark
 
+PROTOCOL = 2  # unknown users and new items count, and every earlier event has been recorded
+
 
 def now() -> str:
     return iso_time(time.time())
@@ -59,7 +61,9 @@ class Quality:
     _: KW_ONLY
     replayed: bool = False  # whether each held-out step was a list of its own
     most_bought: Baseline | None = None  # each user's own, where they may be offered again
+    clicked_lately: Baseline | None = None  # where the held-out events were replayed by time
     refit: Refit | None = None
+    protocol: int = 1  # figures of replayed steps compare only under the same number
 
     @property
     def beats_popularity(self) -> bool:
@@ -118,6 +122,14 @@ class Manifest:
         named = (name.partition("ranker.") for name in self.figures)
         shares = {topic: self.figures[prefix + topic] for _, prefix, topic in named if topic}
         return {t: s for t, s in sorted(shares.items(), key=lambda pair: -pair[1]) if s >= 0.005}
+
+    @property
+    def recalls(self) -> dict[str, float]:
+        """The share of the held-out items that each retriever found, and that `all` did."""
+        prefix = "recall."
+        named = {name: value for name, value in self.figures.items() if name.startswith(prefix)}
+        by_size = sorted(named.items(), key=lambda pair: -pair[1])
+        return {name.removeprefix(prefix): recall for name, recall in by_size}
 
     @property
     def mark(self) -> Watermark:

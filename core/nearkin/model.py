@@ -7,16 +7,16 @@ from typing import Any
 
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.manifest import Manifest
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Recommendations, Request
-from nearkin.ranking.servable import Servable
+from nearkin.pipeline.recommender import Recommender
+from nearkin.query.request import Recommendations, Request
+from nearkin.trained.model import TrainedModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """Arrays that can be served, and the manifest that describes them."""
 
-    servable: Servable
+    trained: TrainedModel
     manifest: Manifest
     _: KW_ONLY
     updates: Updates = NOTHING  # since it was trained
@@ -27,7 +27,7 @@ class Model:
 
     @cached_property
     def recommender(self) -> Recommender:
-        return Recommender.of(self.servable, self.updates)
+        return Recommender.of(self.trained, self.updates)
 
     def recommend(
         self, user: str | int | None = None, k: int = 10, **request: Any

@@ -16,6 +16,9 @@ class ModelSettings(Configurable):
         "What to hold out; by time, where there are times.",
         choices=("time", "last", "random"),
     )
+    ranker: bool | None = option(
+        None, "Learn a ranker on top of the method, where that helps. By default only auto does."
+    )
     tune: int = option(0, "Try so many settings of a method's options.", minimum=0)
     seed: int = option(0, "Seeds every random choice.", minimum=0)
 

@@ -41,7 +41,7 @@ def recommend(
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together.
 
-    `shelf` is "again", "trending", "new" or "together", for a list other than "for you".
+    `shelf` is "again", "trending", "new", "together" or "similar", for a list other than "for you".
     """
     request = pb.RecommendRequest(
         model=model,
@@ -57,7 +57,7 @@ def recommend(
         query=query,
         cap=None if cap is None else pb.Cap(attribute=cap[0], most=cap[1]),
         offset=offset,
-        boosts=(pb.Boost(filter=b[0], factor=b[1]) if isinstance(b, tuple) else b for b in boosts),
+        boosts=_boosts(boosts),
         visitor=visitor,
         shelf=enumerated(pb.Shelf, shelf),
         segment=segment,
@@ -82,9 +82,18 @@ def similar_items(
     exclude: Sequence[str] = (),
     only: Sequence[str] | None = None,
     filter: pb.Filter | None = None,
+    offset: int = 0,
+    boosts: Iterable[pb.Boost | tuple[pb.Filter, float]] = (),
 ) -> Call[pb.SimilarItemsResponse]:
     request = pb.SimilarItemsRequest(
-        model=model, item=item, k=k, exclude=_ids(exclude), only=_only(only), filter=filter
+        model=model,
+        item=item,
+        k=k,
+        exclude=_ids(exclude),
+        only=_only(only),
+        filter=filter,
+        offset=offset,
+        boosts=_boosts(boosts),
     )
     return Call("SimilarItems", request)
 
@@ -223,6 +232,13 @@ def stop_experiment(model: str, name: str = "", *, keep: str | int = "") -> Call
     """Stop one, by default the latest. `keep` is "live", or a version's number to promote."""
     request = models.StopExperimentRequest(model=model, name=name, keep=str(keep))
     return Call("StopExperiment", request)
+
+
+def _boosts(boosts: Iterable[pb.Boost | tuple[pb.Filter, float]]) -> list[pb.Boost]:
+    return [
+        pb.Boost(filter=boost[0], factor=boost[1]) if isinstance(boost, tuple) else boost
+        for boost in boosts
+    ]
 
 
 def _ids(ids: Sequence[str]) -> Sequence[str]:

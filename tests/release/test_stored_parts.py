@@ -45,6 +45,7 @@ ITEMS = [f"i{number}" for number in range(150)]
 # u1 has new likes, u2 a dislike, u3 an undo, u4 is deleted, and u10 to u15 took a new item.
 CHANGED_USERS = ["u1", "u2", "u3", "u4", *USERS[10:16]]
 UNCHANGED_USERS = [user for user in USERS if user not in CHANGED_USERS]
+UNTRAINED_ITEM = "i13"  # its vector is not stored: it follows from the recorded events
 NEWCOMERS = [f"newcomer{number}" for number in range(6)]  # they have only recorded events
 SOME_USERS = UNCHANGED_USERS[::11]
 SESSIONS = [[ITEMS[first], ITEMS[first + 6], ITEMS[first + 18]] for first in range(0, 120, 7)]
@@ -166,6 +167,7 @@ def test_vectors_are_as_they_were_stored(client):
     before = pinned("vectors")[client.model]
     now = stored_vectors(client)
     assert now.keys() == before.keys()
+    del before[UNTRAINED_ITEM]
     for name, vector in before.items():
         rounding = 1e-5 * np.abs(vector).max()  # quantized vectors are products of their factors
         np.testing.assert_allclose(now[name], vector, rtol=0, atol=rounding, err_msg=name)

@@ -92,7 +92,7 @@ def test_long_lists_have_pages_that_leave_nothing_out(visitor, client):
     visitor.open(f"{MODEL}/users")
     first, *others = all_pages(visitor, ".tiles .name")
     assert first == "newcomer"
-    assert sorted(others) == [user for user in trained().servable.graph.users if user != "u3"]
+    assert sorted(others) == [user for user in trained().trained.graph.users if user != "u3"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from threading import Event
 import grpc
 import pytest
 
-from nearkin.ranking.recommender import Recommender
+from nearkin.pipeline.recommender import Recommender
 from nearkin_proto.messages import item, one_of
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR, RecommendRequest
 from servers import eventually, ids, serving

@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from nearkin import Equal
-from nearkin.ranking.request import Cap
+from nearkin.query.request import Cap
 from nearkin_proto.messages import all_of, any_of, between, equal, none_of, one_of
 from nearkin_proto.v1 import recommender_pb2 as pb
 from servers import ids, publish, refused, serving, trained

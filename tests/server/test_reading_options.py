@@ -38,8 +38,8 @@ def data(tmp_path):
 def check_reading(store):
     model = nearkin.load(store)
     assert model.recommend("eva").items == ["cup"]
-    assert model.servable.catalog.title("pot") == "Théière"
-    assert model.servable.end == 365 * 86_400
+    assert model.trained.catalog.title("pot") == "Théière"
+    assert model.trained.end == 365 * 86_400
 
 
 def test_train_takes_the_options_of_reading(data):

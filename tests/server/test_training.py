@@ -147,7 +147,7 @@ def test_a_request_without_items_takes_those_of_the_job_file(tmp_path, log):
     job_file.write_text('items = "items.csv"\n[reading]\nitems_id = "code"')
     with serving(tmp_path / "empty", job_file=job_file) as client:
         client.train(client.upload(log), "popular")
-    assert nearkin.load(tmp_path / "empty").servable.catalog.title("i7") == "Tea 7"
+    assert nearkin.load(tmp_path / "empty").trained.catalog.title("i7") == "Tea 7"
 
 
 @pytest.mark.parametrize(

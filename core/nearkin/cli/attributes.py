@@ -5,8 +5,8 @@ from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from nearkin.errors import InputError
-from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf, Range
-from nearkin.ranking.request import Boost
+from nearkin.query.filters import All, AnyOf, Filter, Not, OneOf, Range
+from nearkin.query.request import Boost
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog

@@ -12,7 +12,7 @@ from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from nearkin.events.log import EventLog
-    from nearkin.ranking.spelling import Spelling
+    from nearkin.live.spelling import IdNormalizer
 
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="Item ids.")]
 
@@ -57,7 +57,7 @@ def record(
         print(f"Events recorded: {log.record(happened)}")
     stored = Store(store).model(model)
     if kind and stored.live() is not None:
-        untrained = stored.load(Registry()).servable.weighting.count_untrained(happened)
+        untrained = stored.load(Registry()).trained.weighting.count_untrained(happened)
         if untrained:
             print(
                 f"The training data lacks the type of {untrained} of them. They count once you "
@@ -90,7 +90,7 @@ def upsert(
     from nearkin.store.store import Store
 
     live = load_current(Store(store).model(model), Registry(), events).recommender
-    catalog = live.servable.catalog
+    catalog = live.trained.catalog
     typed = flags.key_values(settings).items()
     values = {name: parse_value(name, text, catalog) for name, text in typed}
     changes = [ItemChange(item, values, hidden) for item in live.spelling.items(chosen)]
@@ -141,15 +141,15 @@ def adopt_log(
     print("Send the deletions and item changes that it lacks again.")
 
 
-def _spelling(store: str, model: str, ids: list[str]) -> "Spelling | None":
+def _spelling(store: str, model: str, ids: list[str]) -> "IdNormalizer | None":
     """None where it would change none of the ids, which spares loading the live version."""
     from nearkin.data.vocabulary import is_clean
-    from nearkin.ranking.spelling import Spelling
+    from nearkin.live.spelling import IdNormalizer
     from nearkin.store.store import Store
 
     if all(map(is_clean, ids)):
         return None
-    return Spelling(Store(store).model(model).load(Registry()).servable.graph)
+    return IdNormalizer(Store(store).model(model).load(Registry()).trained.graph)
 
 
 def _log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:

@@ -125,7 +125,7 @@ def _read_report(stored: "StoredModel", events: str | None, name: str) -> "Repor
     from nearkin.experiments import running
     from nearkin.store.current import open_log
 
-    weighting = stored.load(Registry()).servable.weighting
+    weighting = stored.load(Registry()).trained.weighting
     with open_log(stored, events) as log:
         return running.report_of(stored, log, weighting, name)
 

@@ -10,7 +10,7 @@ from nearkin.cli.config import Config
 from nearkin.cli.recommend import Every, Exclude, Some
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.request import Request
+from nearkin.query.request import Request
 
 
 def _file(flag: str, help: str) -> object:
@@ -42,7 +42,7 @@ def similar(
     if everything == bool(asked):
         raise InputError("Name one or more items, or give --all, but not both.")
     recommender = load_current(Store(store).model(model), Registry(), events).recommender
-    catalog, title = recommender.servable.catalog, recommender.items.title
+    catalog, title = recommender.trained.catalog, recommender.items.title
     items = asked or recommender.items.ids(np.arange(len(recommender.items)))
     filter = parse_filter(every or [], some or [], catalog)
     request = Request(k=k, exclude=exclude or (), filter=filter)

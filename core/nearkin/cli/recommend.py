@@ -9,10 +9,10 @@ from nearkin.cli.attributes import parse_boost, parse_filter
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.request import Basis, Cap, Recommendations, Request, Shelf
+from nearkin.query.request import Basis, Cap, Recommendations, Request, Shelf
 
 if TYPE_CHECKING:
-    from nearkin.ranking.items import Items
+    from nearkin.live.items import Items
 
 
 def _repeatable(name: str, metavar: str, help: str) -> object:
@@ -109,13 +109,13 @@ def recommend(
             raise InputError("Several ranks write their lists to one place. Give it as --output.")
         live, version = load_live(Store(store).model(model), Registry(), events, ranks)
         recommender = live.recommender
-        users = recommender.current.users() if everyone else users or [""]
+        users = recommender.state.user_ids() if everyone else users or [""]
         request = Request(
             k=k,
             history=history or (),
             exclude=exclude or (),
             only=only or None,
-            filter=parse_filter(every or [], some or [], recommender.servable.catalog),
+            filter=parse_filter(every or [], some or [], recommender.trained.catalog),
             include_seen=seen,
             explain=explain,
             diversity=diversity,
@@ -124,7 +124,7 @@ def recommend(
             offset=offset,
             shelf=shelf,
             segment=segment,
-            boosts=[parse_boost(text, recommender.servable.catalog) for text in boosts or ()],
+            boosts=[parse_boost(text, recommender.trained.catalog) for text in boosts or ()],
         )
         if file is not None:
             target = ListTable(file, table, version) if table else file

@@ -145,16 +145,22 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
 
 
 def _print_quality(manifest: "Manifest") -> None:
-    print(f"Method: {manifest.method}" + (f" ({parts})" if (parts := _parts(manifest)) else ""))
+    method = f"{manifest.method} ({parts})" if (parts := _parts(manifest)) else manifest.method
+    print(f"Method: {method}" + ", with a ranker" * ("ranker_gain" in manifest.figures))
     if mattered := manifest.mattered:
         shares = ", ".join(f"{topic} {share:.0%}" for topic, share in mattered.items())
         print(f"What mattered: {shares}.")
+    if recalls := manifest.recalls:
+        shares = ", ".join(f"{name} {recall:.0%}" for name, recall in recalls.items())
+        print(f"Recall of the retrievers: {shares}.")
     if (quality := manifest.metrics) is not None:
         held_out = _HELD_OUT[quality.split] + ", one step at a time" * quality.replayed
         print(f"Validated on {held_out}, for {quality.users:,} users (figures times 100):")
         rows = {manifest.method: quality.model, "popularity": quality.popularity}
         if quality.most_bought:
             rows["own most bought"] = quality.most_bought.figures
+        if quality.clicked_lately:
+            rows["clicked lately"] = quality.clicked_lately.figures
         output.print_table(
             ["", *quality.model],
             ([name, *(f"{100 * v:.2f}" for v in row.values())] for name, row in rows.items()),
@@ -166,7 +172,7 @@ def _parts(manifest: "Manifest") -> str:
     """The methods that it is made of, or else its options."""
     options = manifest.options
     if methods := [name.removesuffix(".share") for name in options if name.endswith(".share")]:
-        return ", ".join(methods) + " and a ranker" * bool(options.get("ranker"))
+        return ", ".join(methods)
     return ", ".join(
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in options.items()

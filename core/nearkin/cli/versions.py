@@ -131,7 +131,7 @@ def _drop_events(stored: "StoredModel", events: str | None, age: float) -> None:
     live = stored.load(Registry())
     with open_log(stored, events) as log:
         erased, spared = log.drop_events(
-            time.time() - age, live.manifest.mark, live.servable.weighting
+            time.time() - age, live.manifest.mark, live.trained.weighting
         )
     print(f"Events erased: {erased:,}")
     if spared:

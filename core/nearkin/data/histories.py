@@ -103,6 +103,21 @@ class Histories:
         starts = self.starts[people]
         return self.between(starts, np.where(people < 0, starts, self.starts[people + 1]))
 
+    def of_one(self, person: int) -> "Histories":
+        """One person's, several times as fast as `take`. -1 stands for someone without events."""
+        if person < 0:
+            return self.of_run(0, 0)
+        return self.of_run(self.starts[person], self.starts[person + 1])
+
+    def of_run(self, start: int, end: int) -> "Histories":
+        """These events, as one person's."""
+        own = slice(start, end)
+        columns = {name: getattr(self, name) for name in COLUMNS}
+        columns = {name: column[own] for name, column in columns.items() if column is not None}
+        columns["items"] = columns["items"].astype(np.int64)
+        starts = np.array([0, len(columns["items"])])
+        return Histories(starts, type_names=self.type_names, **columns)
+
     def between(self, starts: Rows, ends: Rows) -> "Histories":
         """A history for each run of events."""
         return self._with(np.concatenate([[0], (ends - starts).cumsum()]), spans(starts, ends))

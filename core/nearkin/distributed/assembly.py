@@ -17,17 +17,20 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import COLUMNS, Histories
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.files import using_temporary_files
-from nearkin.ranking.servable import Servable
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.narrow import Narrow
+from nearkin.trained.model import TrainedModel
 
 _USERS_AT_ONCE = 1 << 15
 
 
 @using_temporary_files()
-def assembled(share: Servable) -> Servable:
+def assembled(share: TrainedModel) -> TrainedModel:
     """On rank 0, its own with the users of all ranks. The others get theirs back."""
-    graph, events, marks, match = share.graph, share.events, share.marks, share.score.match
+    graph = share.graph
+    events = share.events
+    marks = share.feedback
+    match = share.score.match
     if (ranks := graph.ranks).size == 1:
         return share
     merge = _Merge(graph.users, ranks)
@@ -48,7 +51,7 @@ def assembled(share: Servable) -> Servable:
     matrix = pairs.matrix(pairs.weights, len(graph.items))
     graph = replace(graph, users=merge.users, matrix=matrix, times=pairs.times, ranks=ALONE)
     score = replace(share.score, match=replace(match, queries=queries))
-    return replace(share, graph=graph, events=events, marks=marks, score=score)
+    return replace(share, graph=graph, events=events, feedback=marks, score=score)
 
 
 class _Merge:

@@ -11,7 +11,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
 from nearkin.evaluation.top_k import Figures, interval
-from nearkin.ranking.recommender import Recommender
+from nearkin.pipeline.recommender import Recommender
 
 _RESAMPLES = 100
 
@@ -43,7 +43,7 @@ class Links:
         A model has no score for an unknown user, whom it serves by popularity. Such a pair takes
         the score that has the same place among the scored pairs as its item's popularity.
         """
-        graph = recommender.servable.graph
+        graph = recommender.trained.graph
         scores = np.full(len(self.user), -np.inf)
         scored = np.flatnonzero((self.user >= 0) & (self.item >= 0))
         if not len(scored):

@@ -1,27 +1,24 @@
-"""Lists, set against held-out pairs, or against held-out steps one by one."""
+"""The lists that the pipeline and the baselines give for a test, set against its answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
+from nearkin.activity.stream import EventStream
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.data.histories import Histories
-from nearkin.evaluation import metrics
-from nearkin.plugin.replay import Replay
+from nearkin.evaluation import baselines, metrics
+from nearkin.evaluation.cases import Case, Test, cases_of, size_of
+from nearkin.evaluation.replay import Replay
 from nearkin.plugin.run import Progress, quiet
-from nearkin.plugin.validation import Validation
-from nearkin.ranking.choice import Choice
-from nearkin.ranking.current import Askers
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.servable import Servable
-from nearkin.ranks import Ranks
-from nearkin.scoring.people import People
+from nearkin.query.request import Request
+from nearkin.ranks import ALONE, Ranks
+from nearkin.trained.model import TrainedModel
 
-Test: TypeAlias = Validation | Replay
-_BATCH = 1024
+MODEL = "model"
+_Lister: TypeAlias = Callable[[Case, int], Rows]
+_CASES_A_REPORT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,93 +49,63 @@ class Lists:
         return float(leads.mean()), float(np.sqrt(variance) / len(leads))
 
 
-def model_lists(servable: Servable, test: Test, k: int, progress: Progress = quiet) -> Lists:
-    """What the recommender serves."""
-    recommender = Recommender.of(servable)
-
-    def served(askers: Askers) -> Rows:
-        return served_to(recommender, askers, test.include_seen, k)
-
-    return _lists(test, servable.histories, served, k, progress)
+def served(case: Case, k: int) -> Rows:
+    """What a server would answer."""
+    return case.prepared.pipeline.page(case.prepared.query, 0, k).items
 
 
-def new_item_lists(servable: Servable, test: Validation, k: int) -> Lists:
-    """Of the unsold items alone, which follow the trained ones in `test.held_out`."""
-    recommender = Recommender.of(servable)
-    new = np.arange(len(recommender.items)) >= len(servable.graph.items)
-
-    def served(askers: Askers) -> Rows:
-        return recommender.lists(askers, Choice(len(new), askers.seen, new), k).items
-
-    return _lists(test, servable.histories, served, k, quiet)
+def model_lists(model: TrainedModel, test: Test, k: int, only: Mask | None = None) -> Lists:
+    return _lists(model, test, k, {MODEL: served}, quiet, only)[MODEL]
 
 
-def served_to(recommender: Recommender, askers: Askers, include_seen: bool, k: int) -> Rows:
-    banned = askers.seen.where(askers.seen.items < 0) if include_seen else askers.seen
-    choice = Choice(len(recommender.items), banned, recommender.items.allowed(None))
-    return recommender.lists(askers, choice, k).items
-
-
-def popular_lists(test: Test, k: int, *, own_first: bool = False) -> Lists:
-    """The most popular items that each may get; with `own_first`, after their own most bought."""
-    graph = test.graph
-    order = np.argsort(-graph.popularity, kind="stable")
-    order = order[graph.offered[order]]
-
-    def listed(askers: Askers) -> Rows:
-        items = np.full((len(askers.seen), k), -1)
-        for place, events in enumerate(np.split(askers.seen.items, askers.seen.starts[1:-1])):
-            trained = events[events < len(graph.items)]
-            own, counts = np.unique(trained[graph.offered[trained]], return_counts=True)
-            best = order[: k + len(own)]
-            if own_first or not test.include_seen:
-                best = best[~np.isin(best, own)]
-            if own_first:
-                best = np.append(own[np.lexsort((-graph.popularity[own], -counts))], best)
-            items[place, : min(len(best), k)] = best[:k]
-        return items
-
-    return _lists(test, graph.histories if own_first else graph.pairs, listed, k, quiet)
-
-
-def hits_among(items: Rows, answers: sparse.csr_array) -> Mask:
-    """Whether each of the (lists, any) items is among its list's answers."""
-    rows, columns = answers.nonzero()
-    cells = np.arange(len(items))[:, None] << 32 | items.astype(np.uint32)
-    wanted = np.sort(np.append(rows.astype(np.int64) << 32 | columns, 1 << 62))
-    return np.asarray(wanted[wanted.searchsorted(cells)] == cells)
+def compared_lists(
+    model: TrainedModel,
+    test: Test,
+    k: int,
+    earlier: EventStream | None,
+    progress: Progress = quiet,
+    ranks: Ranks = ALONE,
+) -> dict[str, Lists]:
+    """The model's, and each baseline's. `earlier` has the last events that it was trained on."""
+    popularity = baselines.Popularity(model.graph)
+    listers: dict[str, _Lister] = {MODEL: served, baselines.POPULARITY: popularity.best}
+    if model.include_seen or model.weighting.offers_seen:
+        listers[baselines.MOST_BOUGHT] = popularity.after_own
+    lately = {}
+    if isinstance(test, Replay) and test.stream is not None and earlier is not None:
+        for half_life in baselines.HALF_LIVES:
+            lately[str(half_life)] = baselines.ClickedLately(earlier, test.stream, half_life).best
+    lists = _lists(model, test, k, listers | lately, progress)
+    lists = {name: own.on_all(ranks) for name, own in lists.items()}
+    if lately:
+        tried = [lists.pop(name) for name in lately]
+        lists[baselines.CLICKED_LATELY] = max(tried, key=lambda one: one.per_user(k)["ndcg"].mean())
+    return lists
 
 
 def _lists(
-    test: Test, trained: Histories, select: Callable[[Askers], Rows], k: int, progress: Progress
-) -> Lists:
-    whose = test.whose if isinstance(test, Replay) else test.users
-    parts, done = [], 0
-    for askers, answers, relevant in _questions(test, trained):
-        progress("measuring", done, len(whose))
-        items = select(askers)
-        items, done = (
-            np.pad(items, ((0, 0), (0, k - items.shape[1])), constant_values=-1),
-            done + len(items),
-        )
-        parts.append((items, hits_among(items, answers), relevant, askers.seen.summed.lengths))
-    items, hits, relevant, activity = map(np.concatenate, zip(*parts, strict=True))
-    return Lists(items, hits, relevant, np.unique(whose, return_inverse=True)[1], activity)
-
-
-def _questions(test: Test, trained: Histories) -> Iterator[tuple[Askers, sparse.csr_array, Rows]]:
-    if isinstance(test, Replay):
-        for batch in test.batches():
-            people = batch.people(trained)
-            seen = (
-                people.trained.then(batch.before()) if len(test.graph.unsold) else people.histories
-            )
-            yield Askers(people, seen), *batch.answers()
-    else:
-        for users in np.split(test.users, range(_BATCH, len(test.users), _BATCH)):
-            seen, answers = trained.take(users), test.held_out[users]
-            yield (
-                Askers(People.continued(users, seen, None), seen),
-                answers,
-                np.diff(answers.indptr),
-            )
+    model: TrainedModel,
+    test: Test,
+    k: int,
+    listers: Mapping[str, _Lister],
+    progress: Progress,
+    only: Mask | None = None,
+) -> dict[str, Lists]:
+    items = np.full((len(listers), size_of(test), k), -1)
+    hits = np.zeros(items.shape, bool)
+    facts = []
+    for number, case in enumerate(cases_of(model, test, Request(k=k), only)):
+        if not number % _CASES_A_REPORT:
+            progress("measuring", number, size_of(test))
+        for row, lister in enumerate(listers.values()):
+            listed = lister(case, k)
+            items[row, number, : len(listed)] = listed
+        hits[:, number] = (items[:, number, :, None] == case.answers).any(axis=2)
+        had = len(set(case.prepared.query.user.events.items.tolist()))
+        facts.append((len(case.answers), case.person, had))
+    relevant, people, activity = np.array(facts, np.int64).reshape(-1, 3).T
+    whose = np.unique(people, return_inverse=True)[1]
+    return {
+        name: Lists(items[row, : len(facts)], hits[row, : len(facts)], relevant, whose, activity)
+        for row, name in enumerate(listers)
+    }

@@ -1,8 +1,16 @@
 """Top-k measures with binary relevance, for each user."""
 
+from functools import cache
+
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
+
+
+@cache
+def discounts(k: int) -> Floats:
+    """What a hit at each rank adds to the discounted cumulative gain."""
+    return np.asarray(1 / np.log2(np.arange(2, k + 2)))
 
 
 def per_user(hits: Mask, relevant: Rows, k: int) -> dict[str, Floats]:
@@ -10,13 +18,14 @@ def per_user(hits: Mask, relevant: Rows, k: int) -> dict[str, Floats]:
 
     The ideal list of NDCG and the divisor of MAP have min(k, relevant) hits.
     """
-    hits, ranks = hits[:, :k], np.arange(1, k + 1)
-    found, possible = hits.sum(axis=1), np.minimum(relevant, k)
-    discounts = 1 / np.log2(ranks + 1)
+    hits = hits[:, :k]
+    ranks = np.arange(1, k + 1)
+    found = hits.sum(axis=1)
+    possible = np.minimum(relevant, k)
     return {
         "precision": found / k,
         "recall": found / relevant,
-        "ndcg": hits @ discounts / discounts.cumsum()[possible - 1],
+        "ndcg": hits @ discounts(k) / discounts(k).cumsum()[possible - 1],
         "map": (hits * hits.cumsum(axis=1) / ranks).sum(axis=1) / possible,
         "mrr": (hits / ranks).max(axis=1),
         "hit_rate": (found > 0).astype(float),

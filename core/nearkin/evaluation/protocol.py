@@ -10,7 +10,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.settling import settled
 from nearkin.errors import InputError, suggest
-from nearkin.plugin.replay import Replay
+from nearkin.evaluation.replay import Replay
 from nearkin.plugin.validation import Validation
 
 SPLITS = ("time", "random", "last")
@@ -51,8 +51,11 @@ def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
             "--replay needs a test that comes after the training data, in order. Name the column "
             "with --time, --order or --basket, and use --split time or last."
         )
-    include_seen |= split.test.weighting.offers_seen
-    if not len(replay := Replay.of(graph, split.test, include_seen, "any")):
+    replay = Replay.of(graph, split.test, is_later=split.name == "time").of_offered_items()
+    if not include_seen:
+        replay = replay.without_repeats(split.test.weighting.goal_code)
+    replay = replay.after_an_item(trained=True)
+    if not len(replay):
         raise InputError(
             "No test step can be replayed: none follows an item that training has. Check that "
             "both use the same ids, or give --include-seen."

@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from nearkin.data.sorting import earlier_alike
 from nearkin.export.database import ListTable
 from nearkin.export.tables import write_table
 from nearkin.machine import usable_cores
+from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Recommendations, Request
+from nearkin.query.request import Recommendations, Request
+from nearkin.query.scored import Scored
 from nearkin.ranks import ALONE, Ranks
 
 _BATCH_ROWS = 1 << 16  # of the file
@@ -35,10 +37,11 @@ def write_recommendations(
     ids = pa.array(recommender.items.ids(np.arange(len(recommender.items))), pa.string())
 
     def lists(batch: Sequence[str]) -> pa.RecordBatch:
-        items, scores = recommender.recommend_each(batch, request)
-        user, rank = filled = np.nonzero(items >= 0)
-        rank = rank + request.offset + 1
-        columns = pa.array(batch).take(user), rank, ids.take(items[filled]), scores[filled]
+        pages = recommender.recommend_each(batch, request)
+        user = np.arange(len(pages)).repeat(list(map(len, pages)))
+        rank = earlier_alike(user) + request.offset + 1
+        listed = Scored.joined(pages)
+        columns = pa.array(batch).take(user), rank, ids.take(listed.items), listed.scores
         return pa.record_batch(list(columns), schema=schema)
 
     def made(pool: ThreadPoolExecutor, each: int) -> Iterator[pa.RecordBatch]:

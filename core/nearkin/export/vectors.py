@@ -13,7 +13,7 @@ import pyarrow as pa
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.export.tables import write_table
-from nearkin.ranking.recommender import Recommender
+from nearkin.pipeline.recommender import Recommender
 
 _BATCH = 2048
 
@@ -22,7 +22,7 @@ _Batch = tuple[dict[str, object], Floats]  # the other columns, and the vectors
 
 def write_user_vectors(path: str | Path, recommender: Recommender) -> None:
     """Each user's query, with their recent events folded in."""
-    users = recommender.current.users()
+    users = recommender.state.user_ids()
 
     def batches() -> Iterator[_Batch]:
         for start in range(0, len(users), _BATCH):

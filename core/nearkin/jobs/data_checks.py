@@ -26,14 +26,14 @@ def manifest_sizes(manifest: Manifest) -> dict[str, int]:
 
 def sizes(model: Model, without: Vocabulary | None = None) -> dict[str, int]:
     """How much data a model has, `without` some of its users."""
-    graph = model.servable.graph
+    graph = model.trained.graph
     counts = manifest_sizes(model.manifest)
     sold = np.ones(len(graph.items), bool)
     if without:
         rows = graph.users.rows(without)
         buyers = np.bincount(graph.matrix[rows].indices, minlength=len(graph.items))
         sold = graph.popularity > buyers
-        counts["events"] -= int(model.servable.histories.lengths[rows].sum())
+        counts["events"] -= int(model.trained.histories.lengths[rows].sum())
         counts["users"] -= len(rows)
         counts["items"] = int(sold.sum())
     table = graph.catalog.items

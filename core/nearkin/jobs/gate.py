@@ -54,7 +54,7 @@ class Gate(Configurable):
             return tuple(found)
         found += self._shrinkage(sizes(new), sizes(live.model, without=live.deleted))
         found += self._lost_attributes(new, live.model)
-        missing = missing_share(new.servable.graph, live.model.servable.graph, live.deleted)
+        missing = missing_share(new.trained.graph, live.model.trained.graph, live.deleted)
         found += [*self._turnover(missing)] or self._upheaval(new, live.model, moved or 0)
         return tuple(found)
 
@@ -63,14 +63,13 @@ class Gate(Configurable):
         if not self.beat_popularity or quality is None:
             return
         ours = 100 * quality.model["ndcg@20"]
-        is_popularity = quality.model == quality.popularity and quality.lead_error == 0
-        if quality.lead <= quality.lead_error and not is_popularity:
+        if quality.lead <= quality.lead_error and not new.trained.is_popularity:
             popular = 100 * quality.popularity["ndcg@20"]
             yield (
                 f"It is no better than recommending the most popular items: NDCG@20 is {ours:.2f} "
                 f"against {popular:.2f} (gate.beat_popularity)."
             )
-        elif new.servable.ranker and quality.most_bought and quality.loses_to_most_bought:
+        elif new.trained.ranker and quality.most_bought and quality.loses_to_most_bought:
             own = 100 * quality.most_bought.figures["ndcg@20"]
             yield (
                 f"It is worse than offering each user what they have bought most: NDCG@20 is "
@@ -106,7 +105,7 @@ class Gate(Configurable):
         if new is None:
             yield "Its data is too little to measure its quality on, unlike the live version's."
             return
-        if new.replayed and not live.replayed:
+        if new.replayed and (not live.replayed or live.protocol != new.protocol):
             return  # the live one was measured by an earlier release, in another way
         noise = self.max_fall * math.hypot(new.lead_error, live.lead_error)
         if live.lead - new.lead > noise:
@@ -131,7 +130,7 @@ class Gate(Configurable):
     def _lost_attributes(self, new: Model, live: Model) -> Iterator[str]:
         if not self.keep_attributes:
             return
-        lost = list(lost_attributes(new.servable.catalog, live.servable.catalog))
+        lost = list(lost_attributes(new.trained.catalog, live.trained.catalog))
         if lost:
             yield (
                 f"It has lost attributes that the live version has: {', '.join(lost)}. Filters on "

@@ -100,7 +100,7 @@ def run_job(
                 erase_overdue_users(stored, events, registry)
                 return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
         events.database.close()
-        live_table = live.model.servable.catalog if live and live.model else None
+        live_table = live.model.trained.catalog if live and live.model else None
         described = after_table_changes(described, live_table, log.ranks)
         with stored.checkpoints(inputs) as checkpoints:
             prior_work = PriorWork(checkpoints=checkpoints)
@@ -124,7 +124,7 @@ def run_job(
                 watermark=mark.entry,
                 event_log=mark.log,
             )
-            model = Model(assembled(model.servable), manifest)
+            model = Model(assembled(model.trained), manifest)
             version, model = store_successor(model, stored, registry, job.gate, progress, events)
             on_stored(version)
             events.owner.note(mark)  # a model can record its log once it has a version
@@ -145,7 +145,7 @@ def assist_job(job: Job, registry: Registry) -> None:
     log, catalog, *_ = _taken_in(reading, NOTHING, catalog, quiet)
     catalog = after_table_changes(catalog, None, log.ranks)
     del reading
-    assembled(train_model(log, job.recipe, registry, catalog=catalog).servable)
+    assembled(train_model(log, job.recipe, registry, catalog=catalog).trained)
 
 
 def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Catalog | None]:

@@ -21,7 +21,6 @@ from nearkin.plugin.registry import Registry
 from nearkin.settings import JobSettings, RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
 from nearkin.store.store import checked_name
-from nearkin.training.auto import Auto
 from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
 
 _TABLES = "reading", "transforms", "method", "index", "gate"
@@ -119,7 +118,7 @@ def _choice(written: object, default: str | None = None) -> Choice:
     options = _table({"name": written} if isinstance(written, str) else written)
     if not isinstance(name := options.pop("name", default), str):
         raise InputError('It needs a name, as in name = "...". `nearkin methods` lists them.')
-    if name == Auto.name:  # TOML reads a candidate's option, `spectral.trend = 1`, as a table
+    if name == DEFAULT_METHOD:  # TOML reads a candidate's option, `spectral.trend = 1`, as a table
         for key in [key for key, value in options.items() if isinstance(value, dict)]:
             options |= {f"{key}.{own}": value for own, value in options.pop(key).items()}
     return Choice(name, options)

@@ -45,7 +45,7 @@ def read_live(
         raise
     except StoreError as error:
         return LiveVersion(version, manifest, None, str(error))
-    users = model.servable.graph.users
+    users = model.trained.graph.users
     deleted = events.deleted_among(_lazily(users), after=manifest.mark) if events else {}
     return LiveVersion(version, manifest, model, deleted=Vocabulary.encode(list(deleted))[0])
 

@@ -10,8 +10,8 @@ from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import LiveVersion
 from nearkin.manifest import Review
 from nearkin.model import Model
-from nearkin.ranking.request import Request
-from nearkin.ranking.servable import Servable
+from nearkin.query.request import Request
+from nearkin.trained.model import TrainedModel
 
 _COMPARED_LISTS = 500
 _ALIGNED_ROWS = 50_000
@@ -25,7 +25,7 @@ def reviewed(new: Model, live: LiveVersion, gate: Gate, held_by: int | None = No
     if live.model is None:
         warnings = (f"The gate could not read all of the live version. {live.problem}", *warnings)
     else:
-        rotation = _rotation(new.servable, live.model.servable)
+        rotation = _rotation(new.trained, live.model.trained)
         moved = _moved(new, live.model)
     reasons = gate.objections(new, live, moved)
     if held_by is not None:
@@ -35,13 +35,13 @@ def reviewed(new: Model, live: LiveVersion, gate: Gate, held_by: int | None = No
         )
     review = Review(live.version, reasons, moved, aligned=rotation is not None, held_by=held_by)
     manifest = replace(new.manifest, review=review, warnings=warnings)
-    return Model(replace(new.servable, rotation=rotation), manifest)
+    return Model(replace(new.trained, rotation=rotation), manifest)
 
 
 def _moved(new: Model, live: Model) -> float | None:
     """The share of the top 10 that changed, for a sample of the users that both know."""
-    users = new.servable.graph.users
-    rows, _ = _in_both(users, live.servable.graph.users, _COMPARED_LISTS)
+    users = new.trained.graph.users
+    rows, _ = _in_both(users, live.trained.graph.users, _COMPARED_LISTS)
     requests = [Request(user) for user in users.ids.take(rows).to_pylist()]
     lists = (model.recommender.recommend(requests) for model in (new, live))
     changed = [
@@ -52,7 +52,7 @@ def _moved(new: Model, live: Model) -> float | None:
     return float(np.mean(changed)) if changed else None
 
 
-def _rotation(new: Servable, live: Servable) -> Floats | None:
+def _rotation(new: TrainedModel, live: TrainedModel) -> Floats | None:
     """The rotation that brings the vectors closest to the live ones (orthogonal Procrustes).
 
     Queries and keys turn together, so no dot product changes.

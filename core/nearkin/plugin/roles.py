@@ -1,20 +1,23 @@
 """The kinds of plugin, other than sources."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from scipy import sparse
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.errors import InputError
+from nearkin.features.feature import Feature
 from nearkin.options import Configurable
 from nearkin.plugin.run import Run
 from nearkin.ranks import Spread
-from nearkin.scoring.clue import Clue
 from nearkin.scoring.embedding import Embedding
 
 
@@ -51,21 +54,58 @@ class Embedder(Configurable, ABC):
         """What `fit` would take. A fit that cannot get its memory is refused before it starts."""
         return None
 
+    @classmethod
+    def among(cls, plugins: "Plugins", values: Mapping[str, Any]) -> Self:
+        """Configured from a user's options. A method that is made of others finds them here."""
+        return cls.configure(values)
+
+    def check_spread(self, able: Iterable[str]) -> None:
+        """Refuses what several ranks cannot share. `able` names the methods that they can."""
+        if not self.spread:
+            raise InputError(
+                f"{self.name} does not declare how to share a fit among ranks. Run it without "
+                f"torchrun, or choose from: {', '.join(able)}."
+            )
+
+    @property
+    def wants_ranker(self) -> bool:
+        """Whether it gets a ranker where neither `--ranker` nor `--no-ranker` is given."""
+        return False
+
+    @property
+    def signals_left_out(self) -> Collection[str]:
+        """The names of those that its ranker is not to read."""
+        return ()
+
+    @property
+    def fit_warnings(self) -> Collection[str]:
+        """What its user should know of the fit that resolved its options."""
+        return ()
+
+    def under_ranker(self, features: Collection[str] | None) -> Self:
+        """As it is refitted for a ranker that reads these features, or for none."""
+        return self
+
 
 @dataclass(frozen=True)
 class SignalMaker(Configurable, ABC):
-    """Brings signals to the default's ranker, which keeps those that help on validation data."""
+    """Brings signals to a ranker, which keeps those that help on validation data."""
 
     topic: ClassVar[str]  # under which the report of `train` counts them
     for_repeats: ClassVar[bool] = False  # True if they are only of use with `--include-seen`
     spread: ClassVar[Spread | None] = None  # `USERS` if it adds up the ranks' users itself
 
     @abstractmethod
-    def make(self, graph: Graph, run: Run) -> Mapping[str, sparse.csr_array | Clue]:
+    def make(self, graph: Graph, run: Run) -> Mapping[str, sparse.csr_array | Feature]:
         """`ItemFacts`, or (items, items) tables of how strongly each item suggests each other.
 
         By name; none, if the graph has nothing for them. It is called again for the refit.
         """
+
+
+class Plugins(NamedTuple):
+    methods: Collection[type[Embedder]]
+    signals: Collection[type[SignalMaker]]
 
 
 @dataclass(frozen=True)
@@ -85,6 +125,20 @@ class Searcher(ABC):
     @abstractmethod
     def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
         """The k largest inner products of each query, falling, and their rows; -1 pads."""
+
+    def search_among(self, query: Floats, k: int, allowed: Mask) -> Rows:
+        """For a (1, dim) query, the best k of the rows that are allowed, or as many as it finds.
+
+        By default it searches deeper until it has them. An index that can filter should do that.
+        """
+        size = len(allowed)
+        depth = math.ceil(1.1 * k * size / max(int(np.count_nonzero(allowed)), 1))
+        while True:
+            [rows] = self.search(query, min(depth, size))[1]
+            rows = rows[(rows >= 0) & allowed[rows]]
+            if len(rows) >= k or depth >= size:
+                return np.asarray(rows[:k])
+            depth *= 4
 
     @abstractmethod
     def save(self, folder: Path) -> None:

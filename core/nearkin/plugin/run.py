@@ -61,3 +61,4 @@ class Run:
     warm: WarmStart | None = None  # from the live version; only in a refit
     checkpoint: Checkpoint | None = None
     ranks: Ranks = ALONE  # more than one only for a method that declares a `spread`
+    for_ranker: bool = False  # whether a ranker is to be fitted on top of the result

@@ -1,7 +1,7 @@
 """Held-out pairs, for a method that tunes itself or stops early."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,6 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
-from nearkin.plugin.replay import Replay
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 
@@ -25,9 +24,6 @@ class Validation:
     users: Rows  # those with a held-out pair, shuffled, so that any first part is a fair sample
     include_seen: bool = False  # whether a user's own items may be recommended again
     ranks: Ranks = ALONE  # each has some of `users`, and every figure is over those of all
-    _: KW_ONLY
-    replay: Replay | None = None  # the same as steps, where the log has order
-    unmet: Replay | None = None  # the earlier events of the items that `graph` was kept from
 
     def __call__(self, embedding: Embedding, sample: int = 2000) -> float:
         return self.ndcg(lambda users: embedding.scores(self.graph, users), sample)

@@ -1,1 +1,1 @@
-"""The one ranking path, which the CLI, the evaluator and the server share."""
+"""The ranker: from a candidate's features to its chance of coming next."""

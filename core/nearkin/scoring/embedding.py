@@ -52,6 +52,7 @@ class Embedding:
     _: KW_ONLY
     signals: tuple[Signal, ...] = ()  # further terms of the score
     others: Mapping[str, "Embedding"] = field(default_factory=dict)  # signals for a ranker
+    is_lean: bool = False  # True if it is smaller than it would be without a ranker to follow
 
     @classmethod
     def of_nodes(

@@ -1,6 +1,6 @@
 """From a history to a query."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from nearkin.arrays import Floats, Rows
@@ -9,7 +9,7 @@ from nearkin.data.histories import Histories
 from nearkin.scoring.part import Part
 
 
-class Encoder(Part):
+class Encoder(Part, ABC):
     """It gives a query to a stranger, and moves a known user's with each new event."""
 
     reads_order: ClassVar[bool] = False  # whether it needs more than the summed view

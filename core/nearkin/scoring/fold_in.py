@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.weighting import ONES, Scale
+from nearkin.kernels.vectors import weighted_row_sums
 from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Sizes, checked_array
@@ -43,7 +44,8 @@ class FoldIn(Encoder):
         if isinstance(self.vectors, Narrow):
             queries = self.vectors.summed(pairs, x)
         else:
-            queries = pairs.matrix(x, len(self.vectors)) @ self.vectors
+            vectors = np.ascontiguousarray(self.vectors, np.float32)
+            queries = weighted_row_sums(vectors, self.dim, pairs.starts, pairs.items, x)
         if self.damping:
             queries /= self._divisors(pairs, x)[:, None]
         return queries if self.offset is None else queries + self.offset

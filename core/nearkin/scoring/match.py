@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
+from nearkin.kernels.vectors import row_products
 from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.mlp import Mlp
@@ -14,8 +15,6 @@ from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import BreachError, Sizes, checked_array
 from nearkin.scoring.people import People
 from nearkin.scoring.signal import Signal
-
-_GATHERED_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +56,11 @@ class Match(Signal):
         queries = self.queries[people.users]
         if queries.shape[1] < self.keys.shape[1]:
             queries = np.hstack([self.encoders[0](people.trained), queries])
-        if len(places := np.flatnonzero(people.moved)):
+        places = people.moved.nonzero()[0]
+        if len(places):
             moved = people.take(places)
-            encoded, known = self.encode(moved.histories), moved.users >= 0
+            encoded = self.encode(moved.histories)
+            known = moved.users >= 0
             if known.any():
                 encoded[known] += (queries[places] - self.encode(moved.trained))[known]
             queries[places] = encoded
@@ -76,7 +77,7 @@ class Match(Signal):
             return scores if self.bias is None else np.add(scores, self.bias[rows], out=scores)
         if not isinstance(items, slice) and 4 * len(items) > len(self.keys):
             return self.against(queries)[:, items]  # cheaper than gathering so many keys
-        return self._against(queries, *self.vectors(items))
+        return self.against_vectors(queries, *self.vectors(items))
 
     def of_all(self, users: Histories, item: int) -> Floats:
         """Every trained user's match with one item, given their summed histories."""
@@ -89,19 +90,22 @@ class Match(Signal):
             scores += first.onto(folded)(users)[:, 0]
         return np.asarray(scores if bias is None else scores + bias)
 
-    def pairs(self, queries: Floats, items: Rows) -> Floats:
-        """Each query against its own row of items: (queries, items).
+    def of_items(self, query: Floats, items: Rows) -> Floats:
+        """One query against these items. A score is rounded the same way in any company."""
+        if self.mlp is not None:
+            return self.of_vectors(query, *self.vectors(items))
+        if isinstance(self.keys, Narrow):
+            scores = self.keys.products(query, items)
+        else:
+            scores = row_products(self.keys, items, query)
+        return scores if self.bias is None else np.add(scores, self.bias[items], out=scores)
 
-        Unlike a matrix product, it rounds a pair's score the same way in any company.
-        """
+    def pairs(self, queries: Floats, items: Rows) -> Floats:
+        """Each query against its own row of items: (queries, items)."""
+        items = np.ascontiguousarray(items, np.int64)
         scores = np.empty(items.shape, np.float32)
-        across = max(_GATHERED_CELLS // self.keys.shape[1], 1)
-        down = max(across // max(items.shape[1], 1), 1)
-        for top in range(0, len(items), down):
-            own = queries[top : top + down, None]
-            for left in range(0, items.shape[1], across):
-                cells = slice(top, top + down), slice(left, left + across)
-                scores[cells] = self._paired(own, items[cells])
+        for place, query in enumerate(queries):
+            scores[place] = self.of_items(query, items[place])
         return scores
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
@@ -117,22 +121,10 @@ class Match(Signal):
         bias = None if self.bias is None else self.bias.take(items, mode="clip")
         return keys, bias
 
-    def _paired(self, queries: Floats, items: Rows) -> Floats:
-        if not isinstance(self.keys, Narrow) or self.mlp is not None:
-            return self._paired_by_vectors(queries, items)
-        rows = np.minimum(items, len(self.keys) - 1)
-        scores = self.keys.paired(queries, rows)
-        if self.bias is not None:
-            scores += self.bias[rows]
-        if len((new := (rows < items).nonzero())[0]):
-            scores[new] = self._paired_by_vectors(queries[new[0], 0], items[new])
-        return scores
-
-    def _paired_by_vectors(self, queries: Floats, items: Rows) -> Floats:
-        keys, bias = self.vectors(items)
-        scores = np.vecdot(keys, queries) if self.mlp is None else self.mlp.pairs(queries, keys)
+    def of_vectors(self, query: Floats, keys: Floats, bias: Floats | None) -> Floats:
+        scores = np.vecdot(keys, query) if self.mlp is None else self.mlp.pairs(query, keys)
         return np.asarray(scores if bias is None else scores + bias)
 
-    def _against(self, queries: Floats, keys: Floats, bias: Floats | None) -> Floats:
+    def against_vectors(self, queries: Floats, keys: Floats, bias: Floats | None) -> Floats:
         scores = queries @ keys.T if self.mlp is None else self.mlp(queries, keys)
         return scores if bias is None else np.add(scores, bias, out=scores)

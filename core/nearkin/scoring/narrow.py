@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.scoring.part import Part, Sizes
+from nearkin.kernels.vectors import row_products, weighted_row_sums
+from nearkin.scoring.part import Part
 
 _CACHED_CELLS = 1 << 17
 
@@ -38,9 +38,6 @@ class Narrow(Part):
             narrow.codes[block] = np.rint(even / np.maximum(steps, 1e-30)[:, None])
         return narrow
 
-    def checked(self, sizes: Sizes) -> Self:
-        return self
-
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -57,9 +54,9 @@ class Narrow(Part):
     def take(self, rows: Rows, axis: Literal[0], mode: Literal["clip"]) -> Floats:
         return self[np.minimum(rows, len(self) - 1)]
 
-    def paired(self, queries: Floats, rows: Rows) -> Floats:
-        """Each query's product with the row beside it."""
-        return np.asarray(np.vecdot(self._codes(rows), queries * self.columns) * self.rows[rows])
+    def products(self, query: Floats, rows: Rows) -> Floats:
+        """One query's product with each of these rows."""
+        return np.asarray(row_products(self.codes, rows, query * self.columns) * self.rows[rows])
 
     def against(self, queries: Floats, rows: Rows) -> Floats:
         """(queries, rows)"""
@@ -70,10 +67,9 @@ class Narrow(Part):
 
     def summed(self, histories: Histories, x: Floats) -> Floats:
         """(people, dim): the sum of the rows for each one's events, weighed by `x`."""
-        sums, items = np.empty((len(histories), len(self.columns)), np.float32), histories.items
-        x = (x * self.rows[items]).astype(np.float32, copy=False)
-        for place, (start, end) in enumerate(pairwise(histories.starts.tolist())):
-            sums[place] = x[start:end] @ self._codes(items[start:end])
+        weights = (x * self.rows[histories.items]).astype(np.float32, copy=False)
+        width = len(self.columns)
+        sums = weighted_row_sums(self.codes, width, histories.starts, histories.items, weights)
         return np.multiply(sums, self.columns, out=sums)
 
     def _codes(self, rows: Rows | slice) -> Floats:

@@ -11,6 +11,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.sorting import entries_of
 from nearkin.data.weighting import ONES, Scale
+from nearkin.kernels.tables import table_row_sums
 from nearkin.scoring.part import BreachError, Sizes, checked_array
 from nearkin.scoring.people import People
 from nearkin.scoring.signal import Signal
@@ -60,9 +61,6 @@ class NarrowNeighbours(Signal):
     steps: Floats  # (items,)
     scale: Scale
 
-    def checked(self, sizes: Sizes) -> Self:
-        return self
-
     def scores(self, people: People) -> Floats:
         pairs = people.histories.summed
         x = self.scale(pairs.weights, pairs.times) * self.steps[pairs.items]
@@ -82,13 +80,7 @@ class NarrowNeighbours(Signal):
 
 def _summed_rows(table: sparse.csr_array | NarrowNeighbours, pairs: Histories, x: Floats) -> Floats:
     """(people, items): the sum of the table's rows for each one's events, weighed by `x`."""
-    entries, starts = entries_of(table.indptr, pairs.items)
-    size, counts = len(table.indptr) - 1, starts[1:] - starts[:-1]
-    sums, cells = np.zeros((len(pairs), size), np.float32), table.indices[entries].astype(np.intp)
-    if len(pairs) > 1:
-        cells += (pairs.people * np.int64(size)).repeat(counts)
-    np.add.at(sums.ravel(), cells, table.data[entries] * x.repeat(counts))
-    return sums
+    return table_row_sums(table.indptr, table.indices, table.data, pairs.starts, pairs.items, x)
 
 
 def checked_table(name: str, given: sparse.csr_array, items: int) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """What every part of a score has: a kind, under which it is stored, and a check."""
 
 import pkgutil
-from abc import ABC, abstractmethod
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
@@ -11,7 +11,7 @@ import numpy as np
 from nearkin.arrays import Floats
 
 _KINDS: dict[str, type["Part"]] = {}
-_MODULES = list(pkgutil.iter_modules([str(Path(__file__).parent)], f"{__package__}."))
+_PACKAGES = "scoring", "features"  # each of their modules may declare a kind
 
 
 class Sizes(NamedTuple):
@@ -23,8 +23,8 @@ class BreachError(Exception):
     """What a plugin returned and should not have."""
 
 
-class Part(ABC):
-    """A frozen dataclass of arrays, numbers and other parts. A new kind is a new module here."""
+class Part:
+    """A frozen dataclass of arrays, numbers and other parts. It is stored under its kind."""
 
     kind: ClassVar[str]
 
@@ -32,15 +32,25 @@ class Part(ABC):
         if "kind" in vars(cls):
             _KINDS[cls.kind] = cls
 
-    @abstractmethod
     def checked(self, sizes: Sizes) -> Self:
-        """With every array as contiguous float32. Raises `BreachError` for one that is unfit."""
+        """With every array as contiguous float32. Raises `BreachError` for one that is unfit.
+
+        Only a part that a plugin may return needs a check.
+        """
+        return self
 
 
 def kinds() -> dict[str, type[Part]]:
-    for module in _MODULES:
-        import_module(module.name)
+    _import_all_kinds()
     return _KINDS
+
+
+@cache
+def _import_all_kinds() -> None:
+    for package in _PACKAGES:
+        folder = Path(__file__).parents[1] / package
+        for module in pkgutil.iter_modules([str(folder)], f"nearkin.{package}."):
+            import_module(module.name)
 
 
 def checked_array(name: str, given: object, *shape: int | None) -> Floats:

@@ -1,6 +1,6 @@
 """From a history and an item to a number."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,7 +11,7 @@ from nearkin.scoring.part import Part, Sizes
 from nearkin.scoring.people import People
 
 
-class Signal(Part):
+class Signal(Part, ABC):
     """A term of the score. It needs only `checked` and `scores`; the rest follows from them."""
 
     @abstractmethod

@@ -20,12 +20,9 @@ class TextKeys:
 
     weights: Floats  # (the width of the texts, dim + 1)
     offset: Floats
-    # Whether an item's first users leave it an average one. Versions stored without this mix the
-    # keys from text and from users in plain shares, and keep doing so to answer as they did.
-    steady: bool = False
 
     @classmethod
-    def of(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
+    def fit(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
         """Text tells a key's direction. Its length and the bias are those of an average item."""
         items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
         if not (rows := texts.take(items)).nnz:
@@ -35,7 +32,7 @@ class TextKeys:
         mean, bias = targets.mean(axis=0), 0 if match.bias is None else match.bias.mean()
         weights = _ridge(rows, targets - mean)
         offset = np.append(mean, np.float32(bias))
-        return cls(np.pad(weights, ((0, 0), (0, 1))), offset, steady=True)
+        return cls(np.pad(weights, ((0, 0), (0, 1))), offset)
 
 
 def _ridge(x: sparse.csr_array, y: Floats) -> Floats:

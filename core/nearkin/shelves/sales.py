@@ -14,6 +14,7 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part, Sizes
 
+LATELY = 1  # the row of `Sales.counts` that fades fast
 _LATEST, _FEWEST = 1_000_000, 100  # sales: those that are read, and the shortest half-life
 _OF_ALL_TIME = 0.1  # the share that it has in what sells now
 _LATELY, _USUALLY = 3 * DAY, 8  # a half-life, and how many times longer the other is

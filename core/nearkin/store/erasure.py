@@ -98,9 +98,9 @@ def _may_hold_a_deleted_user(
 
 def _users_in(model: Model) -> Iterator[str]:
     """Every id of a user that a version stores."""
-    yield from model.servable.graph.users
-    if model.servable.marks is not None:
-        yield from model.servable.marks.users
+    yield from model.trained.graph.users
+    if model.trained.feedback is not None:
+        yield from model.trained.feedback.users
 
 
 def _without(state: ModelState, versions: list[int]) -> ModelState:

@@ -1,4 +1,4 @@
-"""How a servable lies in a version's folder: arrays, Parquet and JSON, and no pickle."""
+"""How a trained model lies in a version's folder: arrays, Parquet and JSON, and no pickle."""
 
 import json
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
+from nearkin.activity.counters import Counters
 from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
@@ -19,17 +20,19 @@ from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.marks import Marks
-from nearkin.ranking.retrieval import Retrieval
-from nearkin.ranking.servable import Servable
-from nearkin.ranking.shortlist import Shortlist
+from nearkin.ranking.ranker import Ranker
 from nearkin.scoring.embedding import WarmStart
-from nearkin.scoring.ranker import Ranker
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
-from nearkin.shelves.stock import Stock
+from nearkin.shelves.shelf_models import ShelfModels
 from nearkin.store.codec import Codec
+from nearkin.store.old_formats import upgraded
+from nearkin.trained.feedback import NegativeFeedback
+from nearkin.trained.model import TrainedModel
+from nearkin.trained.plan import Plan
+from nearkin.trained.shortlist import Shortlist
+from nearkin.trained.vector_index import VectorIndex
 
 _AS_THEY_ARE = (
     "events",
@@ -42,8 +45,10 @@ _AS_THEY_ARE = (
     "ranker",
     "texts",
     "text_keys",
-    "marks",
-    "stock",
+    "feedback",
+    "shelves",
+    "counters",
+    "plan",
 )
 
 
@@ -54,9 +59,9 @@ class _Search:
     surplus: int
     recall: float
 
-    def read(self, folder: Path, registry: Registry) -> Retrieval:
+    def read(self, folder: Path, registry: Registry) -> VectorIndex:
         index = registry.indexes[self.index["name"]].configure(self.index["options"])
-        return Retrieval(index, index.load(folder), self.shortlist, self.surplus, self.recall)
+        return VectorIndex(index, index.load(folder), self.shortlist, self.surplus, self.recall)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,16 +81,18 @@ class _Description(_Search):
     ranker: Ranker | None = None
     texts: Texts | None = None
     text_keys: TextKeys | None = None
-    marks: Marks | None = None
-    stock: Stock | None = None
-    items_partial: bool = True
+    feedback: NegativeFeedback | None = None
+    shelves: ShelfModels | None = None
+    counters: Counters | None = None
+    plan: Plan | None = None
+    items_partial: bool
     superseded: Superseded | None = None
 
 
-def write_servable(servable: Servable, folder: Path) -> list[str]:
+def write_model(model: TrainedModel, folder: Path) -> list[str]:
     """Gives the kinds of part that a reader needs."""
-    graph = servable.graph
-    catalog = servable.catalog
+    graph = model.graph
+    catalog = model.catalog
     pq.write_table(catalog.attributes, folder / "attributes.parquet")
     for name, ids in {"users": graph.users, "items": graph.items, "catalog": catalog.items}.items():
         pq.write_table(pa.table({"id": ids.ids}), folder / f"{name}.parquet")
@@ -93,20 +100,17 @@ def write_servable(servable: Servable, folder: Path) -> list[str]:
         history=graph.matrix,
         times=graph.times,
         items_partial=catalog.partial,
-        superseded=catalog.superseded,
-        similar=_written(servable.similar, folder / "similar") if servable.similar else None,
-        **vars(_written(servable.retrieval, folder / "index")),
-        **{name: getattr(servable, name) for name in _AS_THEY_ARE},
+        similar=_written(model.similar, folder / "similar") if model.similar else None,
+        **vars(_written(model.index, folder / "index")),
+        **{name: getattr(model, name) for name in _AS_THEY_ARE},
     )
     codec = Codec(folder)
     (folder / "model.json").write_text(codec.json.dumps(description, indent=1))
     return sorted(codec.kinds)
 
 
-def read_servable(folder: Path, registry: Registry) -> Servable:
-    found = json.loads((folder / "model.json").read_bytes())
-    if "embedding" in found:
-        found |= _parts_of_format_1(found["embedding"])
+def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
+    found = upgraded(json.loads((folder / "model.json").read_bytes()), format)
     stored = Codec(folder).json.structure(found, _Description)
     users, items, described = (
         Vocabulary(_read_table(folder / f"{name}.parquet")["id"].combine_chunks())
@@ -118,32 +122,23 @@ def read_servable(folder: Path, registry: Registry) -> Servable:
     if stored.texts and (reader := stored.texts.reader).centre is not None:
         emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)
-    return Servable(
+    return TrainedModel(
         graph=Graph(users, items, stored.history, stored.times, catalog=catalog),
-        retrieval=stored.read(folder / "index", registry),
+        index=stored.read(folder / "index", registry),
         similar=stored.similar.read(folder / "similar", registry) if stored.similar else None,
         **{name: getattr(stored, name) for name in _AS_THEY_ARE},
     )
 
 
-def _written(retrieval: Retrieval, folder: Path) -> _Search:
+def _written(index: VectorIndex, folder: Path) -> _Search:
     folder.mkdir()
-    retrieval.searcher.save(folder)
+    index.searcher.save(folder)
     return _Search(
-        index={"name": retrieval.index.name, "options": retrieval.index.settings()},
-        shortlist=retrieval.shortlist,
-        surplus=retrieval.surplus,
-        recall=retrieval.recall,
+        index={"name": index.index.name, "options": index.index.settings()},
+        shortlist=index.shortlist,
+        surplus=index.surplus,
+        recall=index.recall,
     )
-
-
-def _parts_of_format_1(embedding: dict[str, Any]) -> dict[str, Any]:
-    encoders = [{"kind": "fold-in", **fold_in} for fold_in in embedding["fold_in"]]
-    signals = [{"kind": "neighbours", **term} for term in [embedding["neighbours"]] if term]
-    match = {"kind": "match", "encoders": encoders, **embedding}
-    warm = {"nodes": embedding["warm_nodes"], "shared": dict(embedding["warm_shared"])}
-    score = {"kind": "sum", "match": match, "signals": signals}
-    return {"score": score, "warm": warm if warm["nodes"] else None}
 
 
 def _read_table(path: Path) -> pa.Table:

@@ -18,9 +18,9 @@ from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.scoring.part import BreachError, kinds
-from nearkin.store.layout import read_servable, write_servable
+from nearkin.store.layout import read_model, write_model
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "manifest.json"
 _SIGNS_OF_DAMAGE = None, errno.ENOENT, errno.ENOTDIR, errno.EISDIR  # None is a parser's error
 _JSON = make_converter(detailed_validation=False)
@@ -32,7 +32,7 @@ class NewerFormatError(StoreError):
 
 def write_version(model: Model, folder: Path) -> None:
     """Fill an empty folder, and flush it to disk."""
-    needs = write_servable(model.servable, folder)
+    needs = write_model(model.trained, folder)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
     stored = {"format": FORMAT, "kinds": needs, **asdict(model.manifest), "checksums": checksums}
@@ -65,7 +65,8 @@ def verify(folder: Path, title: str) -> Manifest:
 def read_version(folder: Path, title: str, registry: Registry) -> Model:
     manifest = verify(folder, title)
     with _refusing_damage(title):
-        return Model(read_servable(folder, registry), manifest)
+        format = json.loads((folder / _MANIFEST).read_bytes())["format"]
+        return Model(read_model(folder, format, registry), manifest)
 
 
 def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
@@ -77,7 +78,8 @@ def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
         )
     if stored.pop("seal") != _seal(stored):
         raise ValueError(f"{_MANIFEST} does not have its checksum")
-    if unknown := set(stored.get("kinds", ())) - kinds().keys():
+    unknown = set(stored["kinds"]) - kinds().keys() if found == FORMAT else None
+    if unknown:
         raise NewerFormatError(
             f"{title} has a part of the kind {min(unknown)}, which this nearkin lacks. "
             "Upgrade nearkin."

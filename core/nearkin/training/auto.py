@@ -1,6 +1,6 @@
 """The default method: core's choice among the methods that offer themselves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,20 +9,17 @@ import numpy as np
 
 from nearkin.data.graph import Graph
 from nearkin.errors import InputError, NearkinError, PluginError, suggest
-from nearkin.learning.lessons import Lessons
 from nearkin.options import option, options_of
 from nearkin.plugin.candidates import Candidates
 from nearkin.plugin.hooks import hookimpl
-from nearkin.plugin.roles import Cost, Embedder, SignalMaker
-from nearkin.plugin.run import Checkpoint, Run
+from nearkin.plugin.roles import Cost, Embedder, Plugins
+from nearkin.plugin.run import Checkpoint, Run, quiet
 from nearkin.plugin.validation import Validation
-from nearkin.ranking.servable import Servable
 from nearkin.ranks import Spread
 from nearkin.scoring.blend import blend, can_blend, score_scale
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.training.fitting import fit, lacking, room_to_fit
-from nearkin.training.ranker_stage import can_learn, with_ranker
 
 _SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
 _LEANER_DIMS = [512, 256, 128, 64, 32, 16]
@@ -39,6 +36,7 @@ class Auto(Embedder):
 
     name = "auto"
     bipartite_only = True
+    spread = Spread.USERS
 
     budget: float | None = option(
         None,
@@ -51,20 +49,14 @@ class Auto(Embedder):
     without: str | None = option(None, "Signals to leave out, with commas between.")
     candidates: tuple[Embedder, ...] = ()
     shares: tuple[float, ...] = ()  # of each candidate in the score, once they are chosen
-    makers: tuple[SignalMaker, ...] = ()
-    lessons: Lessons | None = None
     failures: tuple[str, ...] = ()  # a warning for each candidate that crashed
 
     @classmethod
-    def among(
-        cls,
-        methods: Iterable[type[Embedder]],
-        values: Mapping[str, Any],
-        makers: Iterable[type[SignalMaker]] = (),
-    ) -> Self:
+    def among(cls, plugins: Plugins, values: Mapping[str, Any]) -> Self:
         """Configured from a user's options, with the default candidates among these methods."""
-        known, makers = {m.name: m for m in methods if m is not cls}, list(makers)
-        for key, names in ("also", [*known]), ("without", [maker.name for maker in makers]):
+        known = {method.name: method for method in plugins.methods if method is not cls}
+        signals = [maker.name for maker in plugins.signals]
+        for key, names in ("also", [*known]), ("without", signals):
             for name in set(_names(values.get(key))).difference(names):
                 raise InputError(f"{key} names {name}, which is unknown. {suggest(name, names)}")
         also = _names(values.get("also"))
@@ -81,7 +73,7 @@ class Auto(Embedder):
             for name, method in sorted(offered.items())
             if auto.dim is None or "dim" in options_of(method)
         )
-        return replace(auto, candidates=candidates, makers=tuple(maker() for maker in makers))
+        return replace(auto, candidates=candidates)
 
     def settings(self) -> dict[str, Any]:
         """With those of the candidates, and, once they are chosen, each one's share."""
@@ -107,7 +99,13 @@ class Auto(Embedder):
         return replace(self, candidates=others, failures=(*self.failures, warning)).fit(graph, run)
 
     def _fit_candidates(self, graph: Graph, run: Run) -> Embedding:
-        methods = self.candidates if self.shares else self._affordable(graph, run)
+        methods = self.candidates
+        is_lean = False
+        if not self.shares:
+            methods = self._affordable(graph, run)
+            is_lean = methods != self._affordable(
+                graph, replace(run, for_ranker=False, progress=quiet)
+            )
         if run.validation is None and not self.shares:
             methods = methods[:1]  # there is nothing to choose by
         parts = []
@@ -121,7 +119,9 @@ class Auto(Embedder):
         chosen = sorted((n for n, share in enumerate(shares) if share), key=lambda n: -shares[n])
         embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
         spare = [
-            n for n in range(len(parts)) if not shares[n] and self._ranks_by(methods[n], parts[n])
+            n
+            for n in range(len(parts))
+            if run.for_ranker and not shares[n] and self._ranks_by(methods[n], parts[n])
         ]
         resolved = {
             "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen + spare),
@@ -129,39 +129,37 @@ class Auto(Embedder):
             "failures": self.failures,
         }
         others = {methods[n].name: parts[n] for n in spare}
-        return replace(embedding, options=resolved, warm=None, others=others)
+        return replace(embedding, options=resolved, warm=None, others=others, is_lean=is_lean)
 
-    def ranked(
-        self, first: Servable, embedding: Embedding, graph: Graph, run: Run
-    ) -> tuple[Self, Servable]:
-        """With a ranker where one helps, and with what a refit needs to make the same one."""
-        lessons = self.lessons
-        if lessons or (self.ranker and can_learn(run)):
-            first, lessons = with_ranker(first, embedding.others, self._makers, lessons, graph, run)
-        pairs = zip(self.candidates, self.shares, strict=True)
-        kept = [(m, share) for m, share in pairs if share or (lessons and m.name in lessons.clues)]
-        candidates, shares = zip(*kept, strict=True)
-        chosen = replace(self, candidates=candidates, shares=shares)
-        return replace(chosen, ranker=lessons is not None, lessons=lessons), first
-
-    def require_spread(self) -> None:
-        """Refuses what several ranks cannot share."""
+    def check_spread(self, able: Iterable[str]) -> None:
         if self.also:
             raise InputError("Several ranks fit one method. Leave out the option also.")
-        for maker in (maker for maker in self._makers if self.ranker and not maker.spread):
-            raise InputError(
-                f"The signal {maker.name} does not declare how ranks share it. Run without "
-                f"torchrun, or with --set without={maker.name}."
-            )
 
     @property
-    def _makers(self) -> list[SignalMaker]:
-        return [maker for maker in self.makers if maker.name not in _names(self.without)]
+    def wants_ranker(self) -> bool:
+        return self.ranker
+
+    @property
+    def signals_left_out(self) -> Collection[str]:
+        return _names(self.without)
+
+    @property
+    def fit_warnings(self) -> Collection[str]:
+        return self.failures
+
+    def under_ranker(self, features: Collection[str] | None) -> Self:
+        """Without the candidates that have no share, unless the ranker reads their scores."""
+        pairs = zip(self.candidates, self.shares, strict=True)
+        kept = [
+            (method, share) for method, share in pairs if share or method.name in (features or ())
+        ]
+        candidates, shares = zip(*kept, strict=True)
+        return replace(self, candidates=candidates, shares=shares, ranker=features is not None)
 
     def _ranks_by(self, method: Embedder, part: Embedding) -> bool:
         """What a blend had no use for is worth a ranker's time only if it was asked for."""
         asked = bool(self.shares) or method.name in _names(self.also)
-        return self.ranker and (asked or not can_blend([part]))
+        return asked or not can_blend([part])
 
     def _affordable(self, graph: Graph, run: Run) -> tuple[Embedder, ...]:
         """The most preferred, slimmed if need be, and the others that there is time and room for.
@@ -184,7 +182,7 @@ class Auto(Embedder):
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
         chosen: list[Embedder] = []
         dims = _LEANER_DIMS if first.settings().get("dim", 0) is None else []
-        if self.budget is None and self.ranker and can_learn(run) and _seems_ordered(graph):
+        if self.budget is None and run.for_ranker and _seems_ordered(graph):
             longest, others = min(_DIM_UNDER_A_RANKER, *graph.matrix.shape), []
             if dims:
                 first, dims = with_dim(first, longest), [dim for dim in dims if dim < longest]

@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import psutil
 
+from nearkin.activity.of_log import latest_stream
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.evaluation.baselines import POPULARITY
+from nearkin.evaluation.cases import Test
 from nearkin.evaluation.links import Links, link_figures
-from nearkin.evaluation.lists import Lists, Test, model_lists, new_item_lists, popular_lists
+from nearkin.evaluation.lists import MODEL, Lists, compared_lists, model_lists
 from nearkin.evaluation.protocol import Split, new_pairs_to_test, pairs_to_test, steps_to_test
 from nearkin.evaluation.top_k import Figures, top_k_figures
 from nearkin.model import Model
@@ -22,8 +26,6 @@ from nearkin.plugin.run import Progress
 from nearkin.training.fitting import limited
 from nearkin.training.recipe import Recipe
 from nearkin.training.train import train_model
-
-BASELINE, OWN_BASELINE = "popularity", "own most bought"
 
 
 @dataclass
@@ -62,26 +64,32 @@ def compare_top_k(
     shared = next(iter(recipes.values()))
     train = shared.transformed(split.train, registry)
     graph = replace(Graph.of(train), catalog=catalog or Catalog())
-    k, again, new = max(ks), shared.include_seen, new_pairs_to_test(graph, split.test)
+    k = max(ks)
+    new = new_pairs_to_test(graph, split.test)
     test: Test
     if new is not None and (graph.items.rows(split.test.items) < 0).all():
         test = new  # it has nothing else
     elif replay:
-        test = steps_to_test(graph, split, again)
+        test = steps_to_test(graph, split, shared.include_seen)
     else:
-        test = pairs_to_test(graph, split.test, again)
+        test = pairs_to_test(graph, split.test, shared.include_seen)
+    earlier = latest_stream(train) if replay and train.time is not None else None
+    are_new = np.arange(len(graph.items) + len(graph.unsold)) >= len(graph.items)
+    baselines: dict[str, Lists] = {}  # they are the same beside every model
 
     def figures(lists: Lists) -> Figures:
         return top_k_figures(lists, graph.popularity, ks, shared.seed)
 
     def measure(model: Model) -> Row:
-        apart = None if new is None else figures(new_item_lists(model.servable, new, k))
-        return Row(figures(model_lists(model.servable, test, k, progress)), new_items=apart)
+        lists = compared_lists(model.trained, test, k, earlier, progress)
+        ours = lists.pop(MODEL)
+        baselines.update(lists)
+        apart = None if new is None else figures(model_lists(model.trained, new, k, are_new))
+        return Row(figures(ours), new_items=apart)
 
-    rows = {BASELINE: Row(figures(popular := popular_lists(test, k)))}
-    if again:
-        rows[OWN_BASELINE] = Row(figures(popular_lists(test, k, own_first=True)))
-    rows |= _rows(train, recipes, measure, registry, progress, catalog)
+    measured = _rows(train, recipes, measure, registry, progress, catalog)
+    rows = {name: Row(figures(lists)) for name, lists in baselines.items()} | measured
+    popular = baselines[POPULARITY]
     counts = {"users": int(popular.whose.max()) + 1, "pairs": int(popular.relevant.sum())}
     counts |= {"steps": len(popular.whose)} if replay else {}
     counts |= {"new_items": len(graph.unsold)} if new else {}
@@ -104,7 +112,7 @@ def compare_links(
         return Row(link_figures(links.scores(model.recommender), links.is_edge, shared.seed))
 
     baseline = link_figures(links.degrees(graph), links.is_edge, shared.seed)
-    rows = {BASELINE: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
+    rows = {POPULARITY: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
     counts = {"edges": len(split.test), "non_edges": len(non_edges)}
     return Comparison("link prediction", split.name, counts, rows)
 
@@ -122,7 +130,7 @@ def _rows(
         with metered() as usage:
             recipe = replace(recipe, transforms=())
             model = train_model(train, recipe, registry, progress, catalog=catalog)
-        with limited(recipe.threads):
+        with limited(1):  # a request's work is too small to share among threads
             rows[label] = replace(measure(model), usage=usage, options=model.manifest.options)
         del model
     return rows

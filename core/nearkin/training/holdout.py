@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from nearkin.activity.of_log import MOST_EVENTS
 from nearkin.arrays import Mask, Rows
 from nearkin.data import splits
 from nearkin.data.catalog import Catalog
@@ -14,23 +15,40 @@ from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.plugin.replay import Replay
+from nearkin.evaluation.replay import Replay
 from nearkin.plugin.validation import Validation
+from nearkin.ranks import Ranks
+from nearkin.training.data import TrainingData
 
 FEWEST_USERS = 20  # with fewer, a figure is mostly noise
+_FEWEST_MEASURED = 150  # users, where there are twice as many
 _MOST_MEASURED = 4000
-_STRANGERS, _NEW_ITEMS = 0.1, 0.06  # shares of the users and of the items
-_FEWEST_DESCRIBED = 300
-_MOST_REPLAYED = 60_000  # users; the others' last steps stay, and their later ones are not read
+_MOST_REPLAYED = 60_000  # users; the others' last steps stay in the training data
+_WITHHELD_USERS = 0.1  # shares that a ranker meets as unknown
+_WITHHELD_ITEMS = 0.06
+_FEWEST_DESCRIBED = 300  # items
+_FEWEST_RANKER_CASES = 200
+_FEWEST_CASES_ON_A_RANK = 20
+
+
+@dataclass(frozen=True)
+class RankerSteps:
+    """What a ranker learns from. The cases are in a random order."""
+
+    later: Replay
+    cold: Replay | None  # the withheld items' earlier events, each as if it came after the split
 
 
 @dataclass(frozen=True)
 class Holdout:
-    """Held-out events, and a graph of the rest of the log. No user is in both sets."""
+    """Held-out events, and the rest of the log. No user is both tuned on and measured."""
 
     split: str  # "time", "last" or "random"
+    data: TrainingData
     tuning: Validation
     measuring: Validation
+    measured_steps: Replay | None = None  # the same as steps, where the log has order
+    ranker_steps: RankerSteps | None = None  # None if no ranker is wanted, or can be learned
 
 
 def hold_out(
@@ -44,80 +62,128 @@ def hold_out(
 ) -> Holdout | None:
     """The first split that leaves enough users to judge by, or None if the log is too small.
 
-    A ranker has to meet strangers and new items, so for it some users and items are left out whole.
+    A ranker has to meet unknown users and new items, so for it some of each are withheld whole.
     """
-    catalog, include_seen = catalog or Catalog(), include_seen or log.weighting.offers_seen
-    unmet = _new_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
-    ranks, size = log.ranks, log.ranks.total(len(log))
+    catalog = catalog or Catalog()
+    ranks = log.ranks
+    withheld = _of_withheld_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
+    offers_seen = include_seen or log.weighting.offers_seen
     for name, held, enough_users in _splits(log, split):
         if for_ranker and name == "last":
-            held |= splits.whole_users(log, min(_STRANGERS, _MOST_REPLAYED / 2 / size))
-        if ranks.max((gone := held | unmet).all()) or not ranks.min(held.any()):
+            share = min(_WITHHELD_USERS, _MOST_REPLAYED / 2 / ranks.total(len(log)))
+            held |= splits.whole_users(log, share)
+        gone = held | withheld
+        if ranks.max(gone.all()) or not ranks.min(held.any()):
             continue
-        graph, later = Graph.of(_earlier(log, gone, name)), log.select(held)
-        graph = replace(graph, catalog=catalog)
-        pairs, rng = splits.relevant_pairs(graph, later, include_seen), np.random.default_rng(seed)
+        earlier = _earlier(log, gone, name)
+        graph = replace(Graph.of(earlier), catalog=catalog)
+        later = log.select(held)
+        pairs = splits.relevant_pairs(graph, later, offers_seen)
+        rng = np.random.default_rng(seed)
         users = rng.permutation(np.flatnonzero(np.diff(pairs.indptr)))
-        if (count := ranks.total(len(users))) >= enough_users:
-            require_on_each(len(users) // 2, ranks)
-            events = partial(_histories_without, log, gone, graph.items)  # and no copy of the log
-            graph = replace(graph, events=events)
-            measured = min(ranks.part(min(max(count // 3, 150), _MOST_MEASURED)), len(users) // 2)
-            both = users[measured:], users[:measured]
-            tuning, measuring = (
-                Validation(graph, pairs, some, include_seen, ranks) for some in both
-            )
-            if name != "random":
-                tuning, measuring = _with_replays(tuning, measuring, later, rng)
-            elif ranks.max(unmet.any()):  # without order, a ranker has only text to gain from
-                tuning, _ = _with_replays(tuning, measuring, later, rng)
-            if ranks.min((unmet & ~held).any()):
-                events_of_unmet = _replay_of(log.select(unmet & ~held), tuning, measuring, rng)
-                tuning = replace(tuning, unmet=events_of_unmet)
-            return Holdout(name, tuning, measuring)
+        if ranks.total(len(users)) < enough_users:
+            continue
+        require_on_each(len(users) // 2, ranks)
+        graph = replace(graph, events=partial(_histories_without, log, gone, graph.items))
+        data = TrainingData.of(earlier, graph, is_live=name == "time")
+        del earlier
+        measured = _count_measured(users, ranks)
+        tuning = Validation(graph, pairs, users[measured:], offers_seen, ranks)
+        measuring = Validation(graph, pairs, users[:measured], offers_seen, ranks)
+        holdout = Holdout(name, data, tuning, measuring)
+        if name == "random" and not ranks.max(withheld.any()):
+            return holdout  # without order, a ranker has only text to gain from
+        steps = _Steps(holdout, include_seen, rng)
+        return steps.added(later, log.select(withheld & ~held), for_ranker=for_ranker)
     return None
 
 
-def _with_replays(
-    tuning: Validation, measuring: Validation, later: Interactions, rng: np.random.Generator
-) -> Iterator[Validation]:
-    """Those who came after the split are shared out too. The cases are in a random order."""
-    rows: Rows = tuning.graph.users.rows(later.users)
-    share = len(measuring.users) / (len(tuning.users) + len(measuring.users))
-    lots = rng.random(len(rows))
-    is_measured = np.where(rows < 0, lots < min(share, 0.25), np.isin(rows, measuring.users))
-    read = is_measured | (rng.random(len(rows)) * tuning.ranks.total(len(rows)) < _MOST_REPLAYED)
-    later, is_measured = later.select(read[later.user]), is_measured[read]
-    for validation, theirs in (tuning, ~is_measured), (measuring, is_measured):
-        if validation is tuning:
-            replay = Replay.of(tuning.graph, later, tuning.include_seen, "unsold", rng)
-        else:
-            replay = Replay.of(tuning.graph, later, tuning.include_seen)
-        cases = rng.permutation(np.flatnonzero(theirs[replay.whose]))
-        yield replace(validation, replay=replay.take(cases))
+def _count_measured(users: Rows, ranks: Ranks) -> int:
+    """How many of this rank's users are kept for measuring."""
+    wanted = np.clip(ranks.total(len(users)) // 3, _FEWEST_MEASURED, _MOST_MEASURED)
+    return min(ranks.part(wanted), len(users) // 2)
 
 
-def _replay_of(
-    events: Interactions, tuning: Validation, measuring: Validation, rng: np.random.Generator
-) -> Replay:
-    """Each as if it came after all that the graph has of its user."""
-    replay = Replay.of(tuning.graph, events, tuning.include_seen, "unsold")
-    unmeasured = ~np.isin(replay.users[replay.whose], measuring.users)
-    return replay.take(rng.permutation(np.flatnonzero(unmeasured)))
+@dataclass(frozen=True)
+class _Steps:
+    """Shares the held-out steps between the ranker and the measuring."""
+
+    holdout: Holdout
+    include_seen: bool
+    rng: np.random.Generator
+
+    def added(self, later: Interactions, withheld: Interactions, *, for_ranker: bool) -> Holdout:
+        """`withheld` has the earlier events of the items that the graph was kept from."""
+        holdout = self.holdout
+        by_time = holdout.split == "time"
+        replay = self._replay(_first_events(later) if by_time else later, is_later=by_time)
+        is_measured = self._are_measured(replay.users)[replay.whose]
+        if holdout.split != "random":
+            measured = self._to_measure(replay.take(is_measured), withheld.aligned().items)
+            holdout = replace(holdout, measured_steps=self._shuffled(measured))
+        if not for_ranker:
+            return holdout
+        studied = self._to_study(replay.take(~is_measured))
+        cases = holdout.tuning.ranks.gather(len(studied))
+        if sum(cases) < _FEWEST_RANKER_CASES or min(cases) < _FEWEST_CASES_ON_A_RANK:
+            return holdout
+        return replace(holdout, ranker_steps=RankerSteps(studied, self._cold(withheld)))
+
+    def _replay(self, events: Interactions, *, is_later: bool) -> Replay:
+        replay = Replay.of(self.holdout.data.graph, events, is_later=is_later)
+        return replay if self.include_seen else replay.without_repeats(events.weighting.goal_code)
+
+    def _are_measured(self, rows: Rows) -> Mask:
+        """Of those who came after a split by time, as large a share as of the trained users."""
+        tuned = self.holdout.tuning.users
+        measured = self.holdout.measuring.users
+        share = len(measured) / (len(tuned) + len(measured)) * (self.holdout.split == "time")
+        drawn = self.rng.random(len(rows)) < share
+        return np.isin(rows, measured) | (drawn & ~np.isin(rows, tuned))
+
+    def _to_measure(self, replay: Replay, withheld: Vocabulary) -> Replay:
+        """The withheld items are not new to the model that will serve, so they do not count."""
+        graph = replay.graph
+        rows = graph.unsold.rows(withheld)
+        are_withheld = np.isin(replay.later.items, len(graph.items) + rows[rows >= 0])
+        return replay.of_offered_items().wanting(~are_withheld)
+
+    def _to_study(self, replay: Replay) -> Replay:
+        replay = replay.after_an_item(trained=replay.stream is None)
+        goal = self.holdout.data.weighting.goal_code
+        return self._shuffled(replay if goal is None else replay.asked_earlier(goal, self.rng))
+
+    def _cold(self, withheld: Interactions) -> Replay | None:
+        if not withheld.ranks.min(len(withheld)):
+            return None
+        replay = self._replay(withheld, is_later=False).after_an_item(trained=True)
+        is_measured = np.isin(replay.users[replay.whose], self.holdout.measuring.users)
+        return self._shuffled(replay.take(~is_measured))
+
+    def _shuffled(self, replay: Replay) -> Replay:
+        return replay.take(self.rng.permutation(len(replay)))
 
 
-def _new_items(log: Interactions, catalog: Catalog) -> Mask:
+def _first_events(later: Interactions) -> Interactions:
+    """As many as are replayed."""
+    assert later.time is not None
+    count = min(later.ranks.part(MOST_EVENTS), len(later)) - 1
+    return later.select(later.time <= later.ranks.max(np.partition(later.time, count)[count]))
+
+
+def _of_withheld_items(log: Interactions, catalog: Catalog) -> Mask:
     """The events of a few items that the catalog describes. None of them is a best seller."""
     described = catalog.items.rows(log.items) >= 0
     if described.sum() < _FEWEST_DESCRIBED or not (catalog.attributes.columns or catalog.vector):
         return np.zeros(len(log), bool)
     sales = log.ranks.sum(np.bincount(log.item, minlength=len(log.items)))
     described &= sales < sales.sum() / 200
-    return np.asarray((described & (splits.lots(log.items) < _NEW_ITEMS))[log.item])
+    return np.asarray((described & (splits.lots(log.items) < _WITHHELD_ITEMS))[log.item])
 
 
 def _earlier(log: Interactions, held: Mask, split: str) -> Interactions:
-    earlier, guests = log.select(~held), log.anonymous
+    earlier = log.select(~held)
+    guests = log.anonymous
     if split != "time" or guests is None or guests.time is None or earlier.time is None:
         return earlier
     end = log.ranks.max(earlier.time.max())

@@ -9,29 +9,40 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.evaluation import metrics
-from nearkin.evaluation.lists import Lists, Test, hits_among, model_lists, popular_lists, served_to
-from nearkin.manifest import Baseline, Quality, Refit
+from nearkin.evaluation import baselines, metrics
+from nearkin.evaluation.cases import Test
+from nearkin.evaluation.lists import MODEL, Lists, compared_lists
+from nearkin.manifest import PROTOCOL, Baseline, Quality, Refit
+from nearkin.pipeline.batches import matched_in_batches
+from nearkin.pipeline.preparing import Prepared, prepare
+from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
 from nearkin.plugin.validation import Validation
-from nearkin.ranking.current import Askers
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.servable import Servable
-from nearkin.scoring.people import People
+from nearkin.query.request import Request
+from nearkin.trained.model import TrainedModel
 from nearkin.training.holdout import Holdout
 
-_MOST_CASES, _MOST_EVENTS = 4000, 1e6
-_PROBED = 400  # users
+_MOST_CASES = 4000
+_MOST_EVENTS = 1e6  # in their histories
+_PROBED_USERS = 400
+_K = 20
 
 
-def quality_of(servable: Servable, holdout: Holdout, progress: Progress) -> Quality:
+def quality_of(model: TrainedModel, holdout: Holdout, progress: Progress) -> Quality:
+    """From the lists that the pipeline gives, as it will in service."""
+    ranks = holdout.measuring.ranks
+    steps = holdout.measured_steps
     test: Test = holdout.measuring
-    ranks, replay = holdout.measuring.ranks, holdout.measuring.replay
-    if replay is not None and ranks.min(len(replay)):
-        test = replay.first(_MOST_CASES, _MOST_EVENTS)
-    ours = model_lists(servable, test, 20, progress).on_all(ranks)
-    popular = popular_lists(test, 20).on_all(ranks)
-    own = popular_lists(test, 20, own_first=True).on_all(ranks) if test.include_seen else None
+    if steps is not None and ranks.min(len(steps)):
+        test = steps.first(_MOST_CASES, _MOST_EVENTS)
+    lists = compared_lists(model, test, _K, holdout.data.latest, progress, ranks)
+    ours = lists[MODEL]
+    popular = lists[baselines.POPULARITY]
+
+    def baseline(name: str) -> Baseline | None:
+        theirs = lists.get(name)
+        return None if theirs is None else Baseline(_headline(theirs), *ours.lead_over(theirs))
+
     return Quality(
         holdout.split,
         int(ours.whose.max()) + 1,
@@ -39,7 +50,9 @@ def quality_of(servable: Servable, holdout: Holdout, progress: Progress) -> Qual
         _headline(popular),
         *ours.lead_over(popular),
         replayed=test is not holdout.measuring,
-        most_bought=Baseline(_headline(own), *ours.lead_over(own)) if own else None,
+        most_bought=baseline(baselines.MOST_BOUGHT),
+        clicked_lately=baseline(baselines.CLICKED_LATELY),
+        protocol=PROTOCOL,
     )
 
 
@@ -47,45 +60,63 @@ def quality_of(servable: Servable, holdout: Holdout, progress: Progress) -> Qual
 class Probe:
     """Some users as they were before the split, and what the validated fit offered them.
 
-    The refit has seen their held-out items, so asked the same, it should name no fewer.
+    The refit has seen their held-out items, so asked the same, it should name no fewer. Only the
+    items of that time take part, and no live counters: the refit's are of a later moment.
     """
 
     users: Vocabulary
     items: Vocabulary
     histories: Histories
     answers: sparse.csr_array
-    include_seen: bool
     lists: Rows
 
     @classmethod
-    def of(cls, validated: Servable, test: Validation) -> Self:
-        rows, graph = np.sort(test.users[:_PROBED]), test.graph
-        users, histories = Vocabulary(graph.users.ids.take(rows)), validated.histories.take(rows)
-        asked = cls(users, graph.items, histories, test.held_out[rows], test.include_seen, rows)
+    def of(cls, validated: TrainedModel, test: Validation) -> Self:
+        rows = np.sort(test.users[:_PROBED_USERS])
+        users = Vocabulary(test.graph.users.ids.take(rows))
+        histories = validated.histories.take(rows)
+        asked = cls(users, test.graph.items, histories, test.held_out[rows], rows)
         return replace(asked, lists=asked._lists_of(validated))
 
-    def compared_with(self, refitted: Servable) -> Refit:
+    def compared_with(self, refitted: TrainedModel) -> Refit:
         lists = self._lists_of(refitted)
-        before, after = self._ndcg(self.lists), self._ndcg(lists)
+        before = self._ndcg(self.lists)
+        after = self._ndcg(lists)
         kept = (lists[:, :10, None] == self.lists[:, None, :10]).any(axis=2)
         error = (before - after).std(ddof=1) / np.sqrt(len(lists))
-        return Refit(
-            float(before.mean()), float(after.mean()), float(error), float(1 - kept.mean())
-        )
+        moved = 1 - kept.mean()
+        return Refit(float(before.mean()), float(after.mean()), float(error), float(moved))
 
-    def _lists_of(self, servable: Servable) -> Rows:
-        graph = servable.graph
-        seen = replace(self.histories, items=graph.items.rows(self.items)[self.histories.items])
-        askers = Askers(People.continued(graph.users.rows(self.users), seen, None), seen)
-        recommender = Recommender.of(servable)
-        rows = np.append(self.items.rows(recommender.items.all_ids()), -1)
-        return rows[served_to(recommender, askers, self.include_seen, 20)[:, : len(self.items)]]
+    def _lists_of(self, model: TrainedModel) -> Rows:
+        """(users, k) rows of `items`, or -1."""
+        if model.ranker is not None and model.ranker.features.is_live:
+            model = replace(model, ranker=None)
+        shelves = Recommender.of(model).shelves
+        own_rows = self.items.rows(shelves.state.items.all_ids())
+        model_rows = model.graph.items.rows(self.items)
+        histories = replace(self.histories, items=model_rows[self.histories.items])
+
+        def prepared(place: int, row: int) -> Prepared:
+            events = histories.of_one(place)
+            user = replace(shelves.state.users.as_trained(row), events=events, trained=events)
+            one = prepare(shelves, Request(), user)
+            return one._replace(query=one.query.within(own_rows >= 0))
+
+        rows = model.graph.users.rows(self.users).tolist()
+        each = (prepared(place, row) for place, row in enumerate(rows))
+        lists = np.full((len(rows), _K), -1)
+        for place, one in enumerate(matched_in_batches(model, each, lambda one: one)):
+            items = one.pipeline.page(one.query, 0, _K).items
+            lists[place, : len(items)] = own_rows[items]
+        return lists
 
     def _ndcg(self, lists: Rows) -> Floats:
-        hits, relevant = hits_among(lists, self.answers), np.diff(self.answers.indptr)
-        return metrics.per_user(hits, relevant, hits.shape[1])["ndcg"]
+        users = np.arange(len(lists))[:, None]
+        hits = (self.answers[users, np.maximum(lists, 0)].toarray() > 0) & (lists >= 0)
+        return metrics.per_user(hits, np.diff(self.answers.indptr), _K)["ndcg"]
 
 
 def _headline(lists: Lists) -> dict[str, float]:
-    at_10, at_20 = (metrics.means(lists.per_user(k)) for k in (10, 20))
+    at_10 = metrics.means(lists.per_user(10))
+    at_20 = metrics.means(lists.per_user(20))
     return {"ndcg@20": at_20["ndcg"], "recall@20": at_20["recall"], "f1@10": at_10["f1"]}

@@ -6,27 +6,27 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.data.histories import Histories
-from nearkin.ranking.indexing import QUICK_SCAN, Probes
-from nearkin.ranking.servable import Servable
 from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.match import Match
 from nearkin.scoring.narrow import Narrow, blocks_of
 from nearkin.scoring.score import Score
+from nearkin.trained.model import TrainedModel
+from nearkin.training.indexing import QUICK_SCAN, Probes
 
 _KEPT = 0.99  # of the exact top 10, after what the index misses
 _SAMPLE = 64
 
 
-def narrowed(servable: Servable) -> Servable:
+def narrowed(model: TrainedModel) -> TrainedModel:
     """As it is, if it is small, if it is searched exactly, or if its lists would change."""
-    score, retrieval = servable.score, servable.retrieval
-    if retrieval.index.exact or np.prod(score.match.keys.shape) < QUICK_SCAN:
-        return servable
+    score = model.score
+    if model.index.index.exact or np.prod(score.match.keys.shape) < QUICK_SCAN:
+        return model
     signals = tuple(signal.narrowed() for signal in score.signals)
-    narrow = Score(_narrowed(score.match, servable.graph.pairs), signals)
-    probes = Probes.of(score, servable.histories)
-    kept = probes.recall(replace(probes, score=narrow).best) * retrieval.recall
-    return replace(servable, score=narrow) if kept >= _KEPT else servable
+    narrow = Score(_narrowed(score.match, model.graph.pairs), signals)
+    probes = Probes.of(score, model.histories)
+    kept = probes.recall(replace(probes, score=narrow).best) * model.index.recall
+    return replace(model, score=narrow) if kept >= _KEPT else model
 
 
 def _narrowed(match: Match, pairs: Histories) -> Match:

@@ -32,8 +32,8 @@ class PriorWork:
         run = self.resuming(run, embedder, graph)
         if self.live is None or self.live.manifest.method != embedder.name:
             return run
-        before = self.live.servable.graph
-        warm = self.live.servable.warm
+        before = self.live.trained.graph
+        warm = self.live.trained.warm
         return replace(run, warm=warm and _matched(warm, before, graph, self.deleted))
 
 

@@ -11,20 +11,20 @@ from nearkin.data.dealing import gathered, require_on_each, share_of
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.settling import settled
+from nearkin.data.weighting import Weighting
 from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
 from nearkin.options import Option
 from nearkin.plugin.registry import Registry
-from nearkin.plugin.roles import Embedder, Index
+from nearkin.plugin.roles import Embedder, Index, Plugins, SignalMaker
 from nearkin.plugin.run import Progress, Run
 from nearkin.ranks import ALONE, Ranks, Spread
 from nearkin.settings import RecipeSettings
-from nearkin.training.auto import Auto
 from nearkin.training.holdout import Holdout, hold_out
 from nearkin.training.search import open_options
 
-DEFAULT_METHOD = Auto.name
+DEFAULT_METHOD = "auto"
 EXACT_INDEX = "exact"
 
 
@@ -45,14 +45,8 @@ class Recipe(RecipeSettings):
     def check(self, registry: Registry) -> None:
         """Refuse an unknown name or option before any long work."""
         embedder = self.embedder(registry)
-        if self.ranks.size > 1 and isinstance(embedder, Auto):
-            embedder.require_spread()
-        elif self.ranks.size > 1 and not embedder.spread:
-            able = ", ".join(method.name for method in registry.embedders if method.spread)
-            raise InputError(
-                f"{embedder.name} does not declare how to share a fit among ranks. Run it without "
-                f"torchrun, or choose from: {Auto.name}, {able}."
-            )
+        if self.ranks.size > 1:
+            self._check_spread(embedder, registry)
         self.searched(embedder)
         for name, options in self.transforms:
             registry.transforms[name].configure(options)
@@ -62,10 +56,23 @@ class Recipe(RecipeSettings):
     def embedder(self, registry: Registry) -> Embedder:
         if isinstance(self.method, Embedder):
             return self.method
-        method = registry.embedders[self.method.name]
-        if method is Auto:
-            return Auto.among(registry.embedders, self.method.options, registry.signals)
-        return method.configure(self.method.options)
+        plugins = Plugins(list(registry.embedders), list(registry.signals))
+        return registry.embedders[self.method.name].among(plugins, self.method.options)
+
+    def wants_ranker(self, embedder: Embedder) -> bool:
+        return embedder.wants_ranker if self.ranker is None else self.ranker
+
+    def signal_makers(
+        self, embedder: Embedder, registry: Registry, weighting: Weighting
+    ) -> list[SignalMaker]:
+        """Those that the ranker may learn from, on a log of this weighting."""
+        offers_seen = self.include_seen or weighting.offers_seen
+        return [
+            maker()
+            for maker in registry.signals
+            if maker.name not in embedder.signals_left_out
+            and (offers_seen or not maker.for_repeats)
+        ]
 
     def searched(self, embedder: Embedder) -> list[Option]:
         """The options that `tune` may change."""
@@ -89,7 +96,8 @@ class Recipe(RecipeSettings):
         return replace(log.aligned(), marks=marks)
 
     def holdout(self, log: Interactions, catalog: Catalog, embedder: Embedder) -> Holdout | None:
-        ranked, ranks = isinstance(embedder, Auto) and embedder.ranker, self.ranks
+        ranks = self.ranks
+        ranked = self.wants_ranker(embedder)
         held = hold_out(log, self.seed, self.include_seen, catalog, self.split, for_ranker=ranked)
         if held is None or log.ranks is ranks:
             return held
@@ -115,6 +123,22 @@ class Recipe(RecipeSettings):
             return self
         device = f"cuda:{ranks.local_rank}" if self.device == "cuda" else self.device
         return replace(self, ranks=ranks, threads=self.threads or ranks.cores, device=device)
+
+    def _check_spread(self, embedder: Embedder, registry: Registry) -> None:
+        embedder.check_spread(method.name for method in registry.embedders if method.spread)
+        if not self.wants_ranker(embedder):
+            return
+        if embedder.spread is Spread.COPIES:
+            raise InputError(
+                f"Each rank fits {embedder.name} to the whole log, so they cannot share a ranker. "
+                "Run without torchrun, or without --ranker."
+            )
+        for maker in registry.signals:
+            if not maker.spread and maker.name not in embedder.signals_left_out:
+                raise InputError(
+                    f"The signal {maker.name} does not declare how ranks share it. Run without "
+                    f"torchrun, or with --set without={maker.name}."
+                )
 
     def run(self, progress: Progress) -> Run:
         """A fresh context, so that each fit draws the same random numbers."""

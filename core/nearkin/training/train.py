@@ -1,6 +1,6 @@
-"""Training: hold out, fit, measure against popularity, then refit on everything."""
+"""Training, step by step: hold out, tune, measure, then build on all the data."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
@@ -11,22 +11,22 @@ from nearkin.machine import require_memory
 from nearkin.manifest import DataFacts, Manifest, Quality, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
-from nearkin.plugin.roles import Embedder, Index
-from nearkin.plugin.run import Progress, Run, quiet
-from nearkin.ranking.indexing import FAIR_RECALL
-from nearkin.ranking.servable import Servable, make_servable
+from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import Progress, quiet
 from nearkin.reading.coverage import check_coverage
-from nearkin.scoring.embedding import Embedding
-from nearkin.training.auto import Auto
+from nearkin.trained.model import TrainedModel
+from nearkin.trained.plan import Plan, RankerPlan
+from nearkin.training.building import indexed, ready_to_rank, with_facts, with_ranker, with_shelves
+from nearkin.training.data import TrainingData
 from nearkin.training.digests import digest, graph_digest
 from nearkin.training.fitting import fit, limited
-from nearkin.training.furnishing import furnished
-from nearkin.training.holdout import Holdout
+from nearkin.training.indexing import FAIR_RECALL
 from nearkin.training.measuring import Probe, quality_of
 from nearkin.training.narrowing import narrowed
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
+from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
-from nearkin.training.search import search
+from nearkin.training.tuning import Tuner
 
 _BYTES_AN_EVENT = 48  # beside the log, to split it and to sort it into a graph
 
@@ -41,8 +41,8 @@ def train_model(
     catalog: Catalog | None = None,
     prior_work: PriorWork = FROM_SCRATCH,
 ) -> Model:
-    strays = None if (times := log.all_times) is None else stray_times(times, log.ranks)
-    embedder = recipe.embedder(registry)
+    times = log.all_times
+    strays = None if times is None else stray_times(times, log.ranks)
     log = recipe.transformed(log, registry)
     heavy_users = HeavyUsers.find(log)
     log = heavy_users.capped(log).on_timeline()
@@ -50,48 +50,104 @@ def train_model(
     require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
     unlisted = check_coverage(log, catalog)
+
+    steps = _Steps(recipe, registry, catalog, prior_work, progress)
     with limited(recipe.threads):
-        quality: Quality | None = None
-        figures: dict[str, float] = {}
-        if holdout := recipe.holdout(heavy_users.left_out(log), catalog, embedder):
-            embedder, embedding = _fit_validated(embedder, holdout, recipe, prior_work, progress)
-            exact = [registry.indexes[EXACT_INDEX]()]
-            run = replace(recipe.run(progress), validation=holdout.tuning)
-            embedder, servable = _served(embedder, embedding, holdout.tuning.graph, exact, run)
-            quality = quality_of(servable, holdout, progress)
-            probe = Probe.of(servable, holdout.measuring)
-            figures = dict(embedding.figures)
-            del embedding, servable, run
-        del holdout
-        progress(f"fitting {embedder.name} to all the data")
-        graph, run = recipe.graph(log, catalog), recipe.run(progress)
-        embedding = fit(embedder, graph, prior_work.refitting(run, embedder, graph))
-        indexes = recipe.indexes(registry)
-        embedder, servable = _served(embedder, embedding, graph, indexes, run)
-        servable = narrowed(servable)
-        quality = quality and replace(quality, refit=probe.compared_with(servable))
-    if isinstance(embedder, Auto) and embedder.lessons:
-        figures |= embedder.lessons.figures
+        validated = steps.validate(heavy_users.left_out(log))
+        built = steps.build(log, validated)
+        quality = validated.quality
+        if quality is not None and validated.probe is not None:
+            with limited(1):
+                quality = replace(quality, refit=validated.probe.compared_with(built.model))
+
+    model = built.model
+    ranker_figures = validated.ranker.figures if validated.ranker else {}
+    figures = {**validated.figures, **ranker_figures, **built.figures}
     manifest = Manifest(
-        method=embedder.name,
-        options=embedder.settings(),
+        method=built.embedder.name,
+        options=built.embedder.settings(),
         seed=recipe.seed,
         created=now(),
-        data=data_facts(log, graph, origin),
+        data=data_facts(log, model.graph, origin),
         metrics=quality,
-        index=servable.retrieval.index.name,
-        index_recall=servable.retrieval.recall,
-        figures={name: float(value) for name, value in {**figures, **embedding.figures}.items()},
+        index=model.index.index.name,
+        index_recall=model.index.recall,
+        figures={name: float(value) for name, value in figures.items()},
         warnings=(
             *filter(None, [strays, heavy_users.warning, catalog.lacks(), unlisted]),
-            *(embedder.failures if isinstance(embedder, Auto) else ()),
+            *built.embedder.fit_warnings,
             *catalog.warnings,
             *catalog.unread(),
-            *_warnings(quality, servable.retrieval.recall),
+            *_warnings(quality, model, recipe),
         ),
     )
-    servable = replace(servable, weighting=log.weighting, include_seen=recipe.include_seen)
-    return Model(furnished(servable, log, graph), manifest)
+    return Model(model, manifest)
+
+
+@dataclass(frozen=True)
+class _Validated:
+    """A plan, and how it did on the held-out data. A log too small for that has only a method."""
+
+    embedder: Embedder
+    ranker: RankerPlan | None = None
+    is_live: bool = False  # whether the ranker reads the live counters
+    figures: dict[str, float] = field(default_factory=dict)
+    quality: Quality | None = None
+    probe: Probe | None = None
+
+
+@dataclass(frozen=True)
+class _Built:
+    embedder: Embedder  # with every option resolved
+    model: TrainedModel
+    figures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class _Steps:
+    recipe: Recipe
+    registry: Registry
+    catalog: Catalog
+    prior_work: PriorWork
+    progress: Progress
+
+    def validate(self, log: Interactions) -> _Validated:
+        embedder = self.recipe.embedder(self.registry)
+        holdout = self.recipe.holdout(log, self.catalog, embedder)
+        if holdout is None:
+            return _Validated(embedder)
+        tuner = Tuner(holdout, self.recipe, self.registry, self.prior_work, self.progress)
+        tuned = tuner.tune(embedder)
+        with limited(1):  # a request's work is too small to share among threads
+            quality = quality_of(tuned.model, holdout, self.progress)
+            probe = Probe.of(tuned.model, holdout.measuring)
+        embedder = tuned.embedder.under_ranker(tuned.ranker.features if tuned.ranker else None)
+        is_live = tuned.model.counters is not None
+        return _Validated(embedder, tuned.ranker, is_live, tuned.figures, quality, probe)
+
+    def build(self, log: Interactions, validated: _Validated) -> _Built:
+        """Follows the plan, on all the data."""
+        recipe = self.recipe
+        ranker = validated.ranker
+        self.progress(f"fitting {validated.embedder.name} to all the data")
+        graph = recipe.graph(log, self.catalog)
+        run = replace(recipe.run(self.progress), for_ranker=ranker is not None)
+        refit = self.prior_work.refitting(run, validated.embedder, graph)
+        embedding = fit(validated.embedder, graph, refit)
+        embedder = replace(validated.embedder, **embedding.options)
+        embedder = embedder.under_ranker(ranker.features if ranker else None)
+
+        data = TrainingData.of(log, graph, is_live=validated.is_live)
+        model = narrowed(indexed(graph, embedding, recipe.indexes(self.registry), run))
+        model = with_facts(model, data, recipe.include_seen)
+        if ranker is not None:
+            signals = Signals.own(graph, embedding, run, is_live=validated.is_live)
+            makers = recipe.signal_makers(embedder, self.registry, log.weighting)
+            signals.add_from(makers, graph, run)
+            model = with_ranker(ready_to_rank(model, data), signals.feature_set(ranker), ranker)
+        model = with_shelves(model, data, log)
+        plan = Plan(embedder.name, embedder.settings(), ranker)
+        return _Built(embedder, replace(model, plan=plan), dict(embedding.figures))
 
 
 def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
@@ -101,34 +157,7 @@ def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
     return DataFacts(origin, fingerprint, events, users, len(graph.items), pairs)
 
 
-def _served(
-    embedder: Embedder, embedding: Embedding, graph: Graph, indexes: list[Index], run: Run
-) -> tuple[Embedder, Servable]:
-    """The embedder with the options that its fit resolved, and all that is needed to serve it."""
-    embedder = replace(embedder, **embedding.options)
-    servable = make_servable(graph, embedding, indexes, run)
-    if isinstance(embedder, Auto):
-        return embedder.ranked(servable, embedding, graph, run)
-    return embedder, servable
-
-
-def _fit_validated(
-    embedder: Embedder, holdout: Holdout, recipe: Recipe, prior_work: PriorWork, progress: Progress
-) -> tuple[Embedder, Embedding]:
-    """The embedder, or the best variant that a search finds, and its fit without the held-out."""
-    validation = holdout.tuning
-
-    def fitted(variant: Embedder) -> Embedding:
-        run = prior_work.resuming(recipe.run(progress), variant, validation.graph)
-        return fit(variant, validation.graph, replace(run, validation=validation))
-
-    progress(f"fitting {embedder.name} without the validation data")
-    if options := recipe.searched(embedder):
-        return search(embedder, options, recipe.tune, fitted, validation, recipe.seed, progress)
-    return embedder, fitted(embedder)
-
-
-def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:
+def _warnings(quality: Quality | None, model: TrainedModel, recipe: Recipe) -> tuple[str, ...]:
     warnings = []
     if quality is None:
         warnings.append(
@@ -150,6 +179,12 @@ def _warnings(quality: Quality | None, recall: float) -> tuple[str, ...]:
             "The fit to all the data is far worse than the one that was validated, so the figures "
             "do not hold for it. Choose another method, or report this to its author."
         )
+    if recipe.ranker and model.ranker is None:
+        warnings.append(
+            "No ranker was kept, since none did better than the method alone on the held-out data. "
+            "A ranker needs times, an order or an items table, and some hundred users."
+        )
+    recall = model.index.recall
     if recall < FAIR_RECALL:
         warnings.append(
             f"The index finds {recall:.1%} of the exact top 10. For more, change its options, or "

@@ -1,12 +1,13 @@
 """Approximate search on a graph of near neighbours."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import faiss
 
-from nearkin import Floats, Index, Rows, Run, Searcher, hookimpl, option
-from nearkin_plugins.indexes.files import read_faiss, write_faiss
+from nearkin import Floats, Index, Run, Searcher, hookimpl, option
+from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
 _BLOCK = 50_000
 
@@ -32,18 +33,18 @@ class Hnsw(Index):
         return _Walk(read_faiss(folder), self.beam)
 
 
-@dataclass(frozen=True)
-class _Walk(Searcher):
-    graph: faiss.Index
-    beam: int
+class _Walk(FaissSearcher):
+    def __init__(self, graph: faiss.Index, beam: int) -> None:
+        super().__init__(graph)
+        self._beam = beam
 
-    def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
-        effort = faiss.SearchParametersHNSW()
-        effort.efSearch = max(self.beam, k)
-        return self.graph.search(queries, k, params=effort)
-
-    def save(self, folder: Path) -> None:
-        write_faiss(self.graph, folder)
+    def parameters(
+        self, k: int, selector: faiss.IDSelector | None, share: float
+    ) -> faiss.SearchParameters:
+        parameters = faiss.SearchParametersHNSW()
+        parameters.sel = selector
+        parameters.efSearch = math.ceil(max(self._beam, k) / share)
+        return parameters
 
 
 @hookimpl

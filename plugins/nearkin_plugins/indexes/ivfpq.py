@@ -6,9 +6,9 @@ from pathlib import Path
 
 import faiss
 
-from nearkin import Floats, Index, Rows, Run, Searcher, hookimpl, option
+from nearkin import Floats, Index, Run, Searcher, hookimpl, option
 from nearkin_plugins.indexes.clusters import fill, trained_clusters
-from nearkin_plugins.indexes.files import read_faiss, write_faiss
+from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
 _USUAL_K = 40  # the options give the effort for this many results; it grows as their root
 
@@ -36,22 +36,26 @@ class IvfPq(Index):
         return _Probe(read_faiss(folder), self)
 
 
-class _Probe(Searcher):
+class _Probe(FaissSearcher):
     def __init__(self, index: faiss.Index, options: IvfPq) -> None:
-        self._index, self._options = index, options
+        super().__init__(index)
+        self._options = options
         self._clusters = faiss.extract_index_ivf(index).nlist
 
-    def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
+    def parameters(
+        self, k: int, selector: faiss.IDSelector | None, share: float
+    ) -> faiss.SearchParameters:
         more = math.sqrt(max(k / _USUAL_K, 1))
         rescored = max(more * self._options.rescore, 2 * k)
-        share = min(max(more * self._options.probe, rescored / self._index.ntotal), 1)
-        scan, effort = faiss.SearchParametersIVF(), faiss.IndexRefineSearchParameters()
-        scan.nprobe = math.ceil(share * self._clusters)
-        effort.k_factor, effort.base_index_params = rescored / k, scan
-        return self._index.search(queries, k, params=effort)
-
-    def save(self, folder: Path) -> None:
-        write_faiss(self._index, folder)
+        scanned = max(more * self._options.probe, rescored / self.index.ntotal) / share
+        scan = faiss.SearchParametersIVF()
+        scan.sel = selector
+        scan.nprobe = math.ceil(min(scanned, 1) * self._clusters)
+        parameters = faiss.IndexRefineSearchParameters()
+        parameters.k_factor = rescored / k
+        parameters.base_index_params = scan
+        parameters.referenced_objects = [scan]  # type: ignore[attr-defined]  # keeps it alive
+        return parameters
 
 
 @hookimpl

@@ -7,9 +7,9 @@ from pathlib import Path
 import faiss
 import numpy as np
 
-from nearkin import Floats, Index, Rows, Run, Searcher, hookimpl, option
+from nearkin import Floats, Index, Run, Searcher, hookimpl, option
 from nearkin_plugins.indexes.clusters import fill, trained_clusters
-from nearkin_plugins.indexes.files import read_faiss, write_faiss
+from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
 _FEWEST_CODES, _WIDEST_CODE = 64, 4  # for a vector; dimensions
 
@@ -36,18 +36,19 @@ class Pq(Index):
         return _Estimate(read_faiss(folder), self.scan)
 
 
-class _Estimate(Searcher):
+class _Estimate(FaissSearcher):
     def __init__(self, index: faiss.Index, scan: int) -> None:
-        self._index, self._clusters = index, faiss.extract_index_ivf(index).nlist
+        super().__init__(index)
+        self._clusters = faiss.extract_index_ivf(index).nlist
         self._clusters_a_result = scan * self._clusters / index.ntotal
 
-    def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
-        effort = faiss.SearchParametersIVF()
-        effort.nprobe = min(math.ceil(k * self._clusters_a_result), self._clusters)
-        return self._index.search(queries, k, params=effort)
-
-    def save(self, folder: Path) -> None:
-        write_faiss(self._index, folder)
+    def parameters(
+        self, k: int, selector: faiss.IDSelector | None, share: float
+    ) -> faiss.SearchParameters:
+        parameters = faiss.SearchParametersIVF()
+        parameters.sel = selector
+        parameters.nprobe = min(math.ceil(k * self._clusters_a_result / share), self._clusters)
+        return parameters
 
 
 @hookimpl

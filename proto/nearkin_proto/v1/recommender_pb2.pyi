@@ -63,6 +63,8 @@ class _ShelfEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Shelf.ValueType
     """The new arrivals that suit the user, and that they have not had."""
     SHELF_TOGETHER: _Shelf.ValueType  # 4
     """What completes the basket in `history`."""
+    SHELF_SIMILAR: _Shelf.ValueType  # 5
+    """What is like the seed items in `history`."""
 
 class Shelf(_Shelf, metaclass=_ShelfEnumTypeWrapper):
     """Which list is wanted."""
@@ -77,6 +79,8 @@ SHELF_NEW: Shelf.ValueType  # 3
 """The new arrivals that suit the user, and that they have not had."""
 SHELF_TOGETHER: Shelf.ValueType  # 4
 """What completes the basket in `history`."""
+SHELF_SIMILAR: Shelf.ValueType  # 5
+"""What is like the seed items in `history`."""
 Global___Shelf: _TypeAlias = Shelf  # noqa: Y015
 
 class _Effect:
@@ -484,15 +488,21 @@ class SimilarItemsRequest(_message.Message):
     EXCLUDE_FIELD_NUMBER: _builtins.int
     ONLY_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    BOOSTS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     item: _builtins.str
     k: _builtins.int
+    offset: _builtins.int
+    """How many items to pass over."""
     @_builtins.property
     def exclude(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def filter(self) -> Global___Filter: ...
+    @_builtins.property
+    def boosts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Boost]: ...
     def __init__(
         self,
         *,
@@ -502,10 +512,12 @@ class SimilarItemsRequest(_message.Message):
         exclude: _abc.Iterable[_builtins.str] | None = ...,
         only: _abc.Iterable[_builtins.str] | None = ...,
         filter: Global___Filter | None = ...,
+        offset: _builtins.int = ...,
+        boosts: _abc.Iterable[Global___Boost] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exclude", b"exclude", "filter", b"filter", "item", b"item", "k", b"k", "model", b"model", "only", b"only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boosts", b"boosts", "exclude", b"exclude", "filter", b"filter", "item", b"item", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,9 +11,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from nearkin.arrays import Rows
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Request as Asking
-from nearkin.ranking.request import Shelf
+from nearkin.pipeline.recommender import Recommender
+from nearkin.query.request import Request as Asking
+from nearkin.query.request import Shelf
 from nearkin.store.experiment import POPULAR
 from nearkin_server.console import cards, finding, item_map
 from nearkin_server.console.forms import page_number, version_number
@@ -155,7 +155,7 @@ async def items(visit: Visit) -> Response:
             "kind": kind,
             "counts": {name: len(those) for name, those in kinds.items()},
             "found": _page_of_items(shown, kinds[kind], number),
-            "most": int(shown.current.popularity[rows].max(initial=1)),
+            "most": int(shown.state.popularity[rows].max(initial=1)),
         }
 
     return await visit.show("items", words=words, **await visit.view(look))

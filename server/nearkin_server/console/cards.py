@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from nearkin.errors import InputError
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Basis, Recommendations, Request, Shelf
+from nearkin.pipeline.recommender import Recommender
+from nearkin.query.request import Basis, Recommendations, Request, Shelf
 from nearkin_server.console.paging import Page, page_of
 
 
@@ -45,7 +45,7 @@ class Offer:
 def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
     """Of those that the version knows."""
     items = recommender.items
-    popularity = recommender.current.popularity
+    popularity = recommender.state.popularity
     rows = items.rows(ids)
     values = {name: items.attributes.values(name, rows) for name in items.attributes.names}
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
-from nearkin.ranking.recommender import Recommender
+from nearkin.pipeline.recommender import Recommender
 
 _MOST_WORDS, _LONGEST_WORD = 8, 100
 _LAST_ACCENTED = 0x1FFF  # Latin, Greek and Cyrillic letters all come before it
@@ -29,7 +29,7 @@ def items_with(recommender: Recommender, words: str) -> Rows:
     found = np.ones(len(items), bool)
     for pattern in _patterns(words):
         found &= _containing(ids, pattern) | items.attributes.containing("title", pattern)
-    rank = recommender.current.popularity.astype(float)
+    rank = recommender.state.popularity.astype(float)
     rank[items.rows([words.strip()])] = np.inf
     rows = np.flatnonzero(found)
     return rows[np.argsort(-rank[rows], kind="stable")]
@@ -37,7 +37,7 @@ def items_with(recommender: Recommender, words: str) -> Rows:
 
 def users_with(recommender: Recommender, words: str) -> pa.Array:
     """Those with every word in their id: who came after training, and then from busy to quiet."""
-    graph, updates = recommender.servable.graph, recommender.current.updates
+    graph, updates = recommender.trained.graph, recommender.state.updates
     trained = graph.users.ids.take(np.argsort(-np.diff(graph.matrix.indptr), kind="stable"))
     if updates.deleted:
         trained = trained.filter(~updates.deleted.among(trained.to_pylist()))
@@ -52,7 +52,7 @@ def users_with(recommender: Recommender, words: str) -> pa.Array:
 def user_meant(recommender: Recommender, typed: str) -> str:
     """The id as a request means it, unless it is unknown and only one id is spelled nearly so."""
     [user] = recommender.spelling.users([typed])
-    if recommender.current.user_row(user) >= 0 or recommender.history(user):
+    if recommender.state.users.row(user) >= 0 or recommender.history(user):
         return user
     ids = users_with(recommender, typed)
     alike = ids.filter(_containing(ids, r"^\s*" + r"\s+".join(_patterns(typed)) + r"\s*$"))
@@ -60,10 +60,8 @@ def user_meant(recommender: Recommender, typed: str) -> str:
 
 
 def described(recommender: Recommender, ids: pa.Array) -> list[User]:
-    current = recommender.current
-    return [
-        User(id, len(recommender.history(id)), current.user_row(id) < 0) for id in ids.to_pylist()
-    ]
+    users = recommender.state.users
+    return [User(id, len(recommender.history(id)), users.row(id) < 0) for id in ids.to_pylist()]
 
 
 def _patterns(words: str) -> list[str]:

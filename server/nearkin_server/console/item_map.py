@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from nearkin.arrays import Floats
-from nearkin.ranking.recommender import Recommender
+from nearkin.pipeline.recommender import Recommender
 from nearkin_server.console.cards import Card, cards, similar
 from nearkin_server.console.labels import Label, Spot, labelled
 from nearkin_server.console.open_versions import OpenVersion
@@ -43,7 +43,7 @@ def overview(opened: OpenVersion, colour: str) -> ItemMap:
 def around(recommender: Recommender, id: str, colour: str) -> ItemMap:
     """One item among those that are most like it."""
     ids = [id, *similar(recommender, id, _NEIGHBOURS).ids]
-    keys, _ = recommender.current.score.match.vectors(recommender.items.rows(ids))
+    keys, _ = recommender.state.space.match.vectors(recommender.items.rows(ids))
     return _drawn(cards(recommender, ids), project(keys), colour, marks_first=True)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.data.updates import NOTHING
 from nearkin.manifest import Manifest
-from nearkin.ranking.recommender import Recommender
+from nearkin.pipeline.recommender import Recommender
 from nearkin.store.current import up_to_date
 from nearkin_server.console.projection import project
 from nearkin_server.serving.batch_queue import BatchQueue
@@ -32,9 +32,9 @@ class OpenVersion:
     @cached_property
     def projection(self) -> tuple[Rows, Floats]:
         """The rows of the most popular items, and their places on a map."""
-        servable = self.recommender.servable
-        rows = np.argsort(-servable.graph.popularity, kind="stable")[:_MAPPED_ITEMS]
-        places = project(servable.score.match.vectors(rows)[0])
+        model = self.recommender.trained
+        rows = np.argsort(-model.graph.popularity, kind="stable")[:_MAPPED_ITEMS]
+        places = project(model.score.match.vectors(rows)[0])
         return rows[: len(places)], places
 
 
@@ -66,6 +66,6 @@ class OpenVersions:
     def _load(self, model: LiveModel, version: int, identity: str) -> OpenVersion:
         if (served := model.served) is not None and served.identity == identity:
             return OpenVersion(served.manifest, served.recommender)
-        read = served.recommender.current.updates if served else NOTHING
+        read = served.recommender.state.updates if served else NOTHING
         loaded = up_to_date(model.stored.load(self._registry, version), model.log, read)
         return OpenVersion(loaded.manifest, loaded.recommender)

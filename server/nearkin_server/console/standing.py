@@ -69,7 +69,7 @@ def standing_of(model: LiveModel) -> Standing:
     if answering is None or answering.manifest is None:  # it is whole only in memory
         manifest = served.manifest
         answering = Listed(served.version, State.UNREADABLE, manifest, manifest.objections)
-    untrained = served.recommender.current.untrained_types().most_common(_TYPES_SHOWN)
+    untrained = served.recommender.state.untrained_types().most_common(_TYPES_SHOWN)
     return Standing(
         model.stored.name,
         versions,

@@ -43,7 +43,7 @@ class ModelGauges(Collector):
         gauge = _gauge("untrained_events", help, "type")
         for name, model in list(self._models.known.items()):
             if served := model.served:
-                for kind, count in served.recommender.current.untrained_types().most_common(_TYPES):
+                for kind, count in served.recommender.state.untrained_types().most_common(_TYPES):
                     gauge.add_metric([name, kind], count)
         return gauge
 

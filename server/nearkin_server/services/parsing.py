@@ -11,8 +11,8 @@ from nearkin.data.ids import SURELY_SHORT, check_length
 from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import InputError
 from nearkin.events.checks import check_count
-from nearkin.ranking import filters
-from nearkin.ranking.request import Boost, Cap, Request, Shelf
+from nearkin.query import filters
+from nearkin.query.request import Boost, Cap, Request, Shelf
 from nearkin_proto.v1 import recommender_pb2 as pb
 
 DEFAULT_K = 10
@@ -69,6 +69,8 @@ def similar_request(message: pb.SimilarItemsRequest) -> Request:
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
         filter=_whole_filter(message.filter) if message.HasField("filter") else None,
+        offset=_offset(message.offset),
+        boosts=_boosts(message.boosts),
     )
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.events.checks import check_id, check_kinds
-from nearkin.ranking.filters import All, AnyOf, Filter, Not, OneOf
-from nearkin.ranking.request import Basis, Recommendations, Request
+from nearkin.query.filters import All, AnyOf, Filter, Not, OneOf
+from nearkin.query.request import Basis, Recommendations, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_server.access.callers import current_caller
 from nearkin_server.access.keys import Role
@@ -115,7 +115,7 @@ class RecommenderService:
         caller = current_caller.get()
         if caller is not None and caller.role is Role.USER:
             live = await model.current()
-            events = caller.own_events(events, live.recommender.servable.weighting)
+            events = caller.own_events(events, live.recommender.trained.weighting)
 
         def record() -> pb.RecordEventsResponse:
             served = model.served
@@ -123,7 +123,7 @@ class RecommenderService:
             recorded = model.log.record(spelled)
             reply = pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
             if served:
-                weighting = served.recommender.servable.weighting
+                weighting = served.recommender.trained.weighting
                 reply.untrained_events = weighting.count_untrained(events)
             return reply
 
@@ -138,7 +138,7 @@ class RecommenderService:
             if served is None:
                 model.log.upsert(changes)
                 return pb.UpsertItemsResponse()
-            check_kinds(changes, served.recommender.servable.catalog)
+            check_kinds(changes, served.recommender.trained.catalog)
             spelled = served.recommender.spelling.changes(changes)
             model.log.upsert(spelled)
             new_ids = served.recommender.items.count_new(change.item for change in spelled)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nearkin.events.shown import Shown, request_id
-from nearkin.ranking.request import Recommendations, Request, Shelf
+from nearkin.query.request import Recommendations, Request, Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
 
@@ -70,5 +70,5 @@ def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "
         visitor = ""
     arm = arms.experiment.arm_of(visitor or user)
     served = live if arm.version is None else arms.versions[arm.version]
-    entry = served.recommender.current.updates.until.entry
+    entry = served.recommender.state.updates.until.entry
     return Route(served, arms.experiment.id, arm.name, user or visitor, entry, visitor or None)

@@ -15,8 +15,8 @@ from nearkin.events.log import EventLog
 from nearkin.events.shown import ShownLog
 from nearkin.experiments.traffic import who_answers
 from nearkin.manifest import Manifest
+from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.recommender import Recommender
 from nearkin.store.experiment import Experiment
 from nearkin.store.store import StoredModel
 from nearkin_server.serving.arms import Arms
@@ -184,7 +184,7 @@ class LiveModel:
 
 
 def _updates(served: Served) -> Updates:
-    return served.recommender.current.updates
+    return served.recommender.state.updates
 
 
 def _update(versions: set[Served], log: EventLog) -> None:
@@ -204,4 +204,4 @@ def _live(stored: StoredModel) -> tuple[int, str] | None:
 
 
 def caught_up(recommender: Recommender, manifest: Manifest, log: EventLog) -> Recommender:
-    return recommender.updated(log.after_training(manifest.mark, recommender.current.updates))
+    return recommender.updated(log.after_training(manifest.mark, recommender.state.updates))

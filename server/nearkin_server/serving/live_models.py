@@ -98,7 +98,7 @@ class LiveModels:
     async def report(self, model: LiveModel, experiment: str) -> Report:
         self._reporting.admit()
         await model.shown.flush()
-        weighting = (await model.current()).recommender.servable.weighting
+        weighting = (await model.current()).recommender.trained.weighting
         read = partial(report_of, model.stored, model.log, weighting, experiment)
         report = await self._reporting.run(read)
         return replace(report, answering=model.who_answers())

@@ -3,16 +3,15 @@
 import time
 from copy import copy
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 from nearkin.data.updates import Updates
 from nearkin.errors import NearkinError, StoreError, UnavailableError
 from nearkin.events.log import EventLog
 from nearkin.manifest import Manifest
+from nearkin.pipeline.recommender import Recommender
+from nearkin.pipeline.warming import warm
 from nearkin.plugin.registry import Registry
-from nearkin.ranking.recommender import Recommender
-from nearkin.ranking.request import Request
 from nearkin.store.current import up_to_date
 from nearkin.store.store import StoredModel
 
@@ -58,13 +57,5 @@ class Loader:
 
     def _load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
         model = up_to_date(stored.load(self._registry, version), self._log, read)
-        _warm(model.recommender)
+        warm(model.recommender)
         return Served(version, identity, model.manifest, model.recommender)
-
-
-def _warm(recommender: Recommender) -> None:
-    """Build what is built on first use, so that no request pays for it."""
-    graph = recommender.servable.graph
-    known = [Request(user, history=[graph.items[0]]) for user in islice(graph.users, 8)]
-    recommender.recommend([*known, Request()])
-    recommender.similar([graph.items[0]], Request())

@@ -115,14 +115,14 @@ def test_the_log_and_the_table_each_have_their_own_encoding(run):
     Path("log.csv").write_text("user,item\nzoë,i1\nrené,i2\n", encoding="cp1252")
     write_items(["i1", "i2"])
     run(*TRAIN, "--encoding", "cp1252")
-    assert nearkin.load("nearkin-store").servable.catalog.title("i1") == "Crème i1"
+    assert nearkin.load("nearkin-store").trained.catalog.title("i1") == "Crème i1"
     write_items(["i1", "i2"], "utf-16", "Thé {}")
     assert "with --items-encoding" in run(*TRAIN, "--encoding", "cp1252", status=2)
     run(*TRAIN, "--encoding", "cp1252", "--items-encoding", "utf-16")
-    assert nearkin.load("nearkin-store").servable.catalog.title("i1") == "Thé i1"
+    assert nearkin.load("nearkin-store").trained.catalog.title("i1") == "Thé i1"
     log = nearkin.read("log.csv", encoding="cp1252")
     model = nearkin.train(log, "popular", items="items.csv", items_encoding="utf-16")
-    assert model.servable.catalog.title("i2") == "Thé i2"
+    assert model.trained.catalog.title("i2") == "Thé i2"
 
 
 @pytest.mark.parametrize("titles", ["title", "none"])

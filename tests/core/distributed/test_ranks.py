@@ -79,7 +79,7 @@ def test_spectral_on_two_ranks_scores_as_on_one_and_each_has_half_of_the_pairs(t
     del tuned["share"]
     one = nearkin.train(LOG, "spectral", threads=1, **tuned)
     users = np.arange(600)
-    ours, alone = (m.servable.scores(users) for m in (two, one))
+    ours, alone = (m.trained.scores(users) for m in (two, one))
     np.testing.assert_allclose(ours, alone, atol=1e-3 * alone.max())
     ours = two.manifest.metrics
     alone = one.manifest.metrics

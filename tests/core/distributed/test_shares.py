@@ -23,14 +23,13 @@ from nearkin.export import lists
 from nearkin.jobs.job import Job, assist_job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Run, quiet
-from nearkin.ranking import indexing
-from nearkin.ranking.request import Request
+from nearkin.query.request import Request
 from nearkin.reading.load import load
 from nearkin.reading.summary import summarise
 from nearkin.scoring.narrow import Narrow
 from nearkin.store.current import open_log
 from nearkin.store.store import Store
-from nearkin.training import narrowing
+from nearkin.training import indexing, narrowing
 from nearkin.training.recipe import Choice, Recipe
 from ranks import on_ranks
 
@@ -89,8 +88,11 @@ def events_of(*logs):
 
 def assert_same_users(ours, alone):
     assert (ours.graph.users, ours.graph.items) == (alone.graph.users, alone.graph.items)
-    assert (ours.marks.users, ours.marks.items) == (alone.marks.users, alone.marks.items)
-    for part in lambda s: s.graph.pairs, lambda s: s.events, lambda s: s.marks.events:
+    assert (ours.feedback.users, ours.feedback.items) == (
+        alone.feedback.users,
+        alone.feedback.items,
+    )
+    for part in lambda s: s.graph.pairs, lambda s: s.events, lambda s: s.feedback.events:
         for name in "starts", *COLUMNS:
             np.testing.assert_array_equal(getattr(part(ours), name), getattr(part(alone), name))
 
@@ -253,17 +255,17 @@ def test_a_version_from_shares_is_that_of_one_process(shop, tmp_path, monkeypatc
         outcome, model = trained(job, tmp_path / str(size), size)
         assert (outcome.version, outcome.promoted) == (2, True)
         models.append(model)
-    ours, alone = (model.servable for model in models)
+    ours, alone = (model.trained for model in models)
     assert ("newcomer" in ours.graph.users, "u3" in ours.graph.users) == (True, False)
     assert_same_users(ours, alone)
     assert models[0].manifest.data.pairs == models[1].manifest.data.pairs
     assert models[0].manifest.review.moved == pytest.approx(model.manifest.review.moved, abs=0.01)
     scores = alone.scores(users := np.arange(500))
     np.testing.assert_allclose(ours.scores(users), scores, atol=1e-3 * scores.max())
-    np.testing.assert_allclose(ours.stock.sales.counts, alone.stock.sales.counts, rtol=0.02)
-    np.testing.assert_allclose(*(s.stock.segments.users.toarray() for s in (ours, alone)), 1e-5)
-    np.testing.assert_allclose(*(s.stock.together.staples for s in (ours, alone)), 1e-4)
-    np.testing.assert_allclose(*(s.stock.due.weights for s in (ours, alone)), atol=1e-4)
+    np.testing.assert_allclose(ours.shelves.sales.counts, alone.shelves.sales.counts, rtol=0.02)
+    np.testing.assert_allclose(*(s.shelves.segments.users.toarray() for s in (ours, alone)), 1e-5)
+    np.testing.assert_allclose(*(s.shelves.together.staples for s in (ours, alone)), 1e-4)
+    np.testing.assert_allclose(*(s.shelves.repurchase.weights for s in (ours, alone)), atol=1e-4)
     spread = (np.linalg.norm(s.item_fold_in.weights) for s in (ours, alone))
     assert next(spread) == pytest.approx(next(spread), rel=0.01)
 
@@ -282,7 +284,7 @@ def test_ranks_write_the_lists_of_one_process_from_one_store(shop, tmp_path, mon
         def work(ranks):
             stored = Store(tmp_path / stores[ranks.rank]).model()
             recommender = load_live(stored, REGISTRY, None, ranks)[0].recommender
-            users, path = recommender.current.users(), tmp_path / f"{ranks.rank}.parquet"
+            users, path = recommender.state.user_ids(), tmp_path / f"{ranks.rank}.parquet"
             lists.write_recommendations(path, recommender, users, Request(), quiet, 1, ranks)
 
         on_ranks(len(stores), work)
@@ -301,10 +303,10 @@ def test_shares_of_a_small_version_are_narrowed_alike(shop, tmp_path, monkeypatc
     monkeypatch.setattr(narrowing, "_KEPT", 0)
     recipe = Recipe(method=Choice("spectral", FIXED), index=Choice("hnsw"))
     job = Job(as_files(shop, tmp_path / "log"), READING, recipe=recipe)
-    scores = trained(job, tmp_path / "one", 1)[1].servable.scores(users := np.arange(500))
+    scores = trained(job, tmp_path / "one", 1)[1].trained.scores(users := np.arange(500))
     for width in 0, 8:
         monkeypatch.setattr(narrowing, "_same", lambda these, those, width=width: not width)
-        ours = trained(job, tmp_path / str(width), 2)[1].servable
+        ours = trained(job, tmp_path / str(width), 2)[1].trained
         assert isinstance(queries := ours.score.match.queries, Narrow)
         assert queries.shape == (500, width)
         np.testing.assert_allclose(ours.scores(users), scores, atol=0.05 * scores.max())
@@ -316,8 +318,8 @@ def test_the_default_learns_its_ranker_on_ranks_as_it_does_alone(shop, tmp_path)
     job = Job(as_files(shop, tmp_path / "log"), READING, items)
     (outcome, ours), (_, alone) = (trained(job, tmp_path / str(size), size) for size in (2, 1))
     assert outcome.promoted
-    assert ours.servable.ranker.inputs.links.names == alone.servable.ranker.inputs.links.names
-    assert_same_users(ours.servable, alone.servable)
+    assert ours.trained.ranker.inputs.links.names == alone.trained.ranker.inputs.links.names
+    assert_same_users(ours.trained, alone.trained)
     two, one = ours.manifest.metrics, alone.manifest.metrics
     assert (two.split, two.replayed) == (one.split, one.replayed) == ("time", True)
     assert two.lead == pytest.approx(one.lead, abs=3 * one.lead_error)

@@ -8,7 +8,7 @@ from nearkin.errors import StoreError
 from nearkin.export.database import ListTable
 from nearkin.export.lists import write_recommendations
 from nearkin.plugin.run import quiet
-from nearkin.ranking.request import Request
+from nearkin.query.request import Request
 from shops import grocer
 
 

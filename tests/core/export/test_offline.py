@@ -40,7 +40,7 @@ def test_everyones_lists_are_written_as_they_are_served(run, model):
     run("recommend", "--all", "-k", 3, "--output", "lists.parquet")
     assert rows("lists.parquet") == [
         (user, rank, item, score)
-        for user in model.servable.graph.users
+        for user in model.trained.graph.users
         for rank, (item, score, _) in enumerate(model.recommend(user, 3), 1)
     ]
 
@@ -50,7 +50,7 @@ def test_every_items_similar_items_are_written_as_they_are_served(run, model):
     assert pq.read_schema("similar.parquet").names == ["item", "rank", "similar", "score"]
     assert rows("similar.parquet") == [
         (item, rank, other, pytest.approx(score, abs=1e-5))
-        for item in model.servable.graph.items
+        for item in model.trained.graph.items
         for rank, (other, score, _) in enumerate(model.similar(item, 3), 1)
     ]
     assert model.similar("i1").items[0] in run("similar", "i1")

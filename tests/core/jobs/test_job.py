@@ -147,7 +147,7 @@ def test_jobs_on_one_model_take_turns_and_do_not_hold_up_a_rollback(train, store
 
 def test_only_the_refit_starts_warm_and_its_rows_are_matched_by_id(train, stored):
     train()
-    before, method = stored.load(REGISTRY).servable, Watched()
+    before, method = stored.load(REGISTRY).trained, Watched()
     train(GROWN, method)
     (_, validated, _), (graph, warm, _) = method.fits
     assert validated is None
@@ -203,7 +203,7 @@ def test_exported_vectors_stay_put_over_versions_and_give_the_same_scores(train,
     queries = [version.user_vectors(list(LOG.users))[1] for version in (first, last)]
     np.testing.assert_allclose(*keys, atol=0.01)
     np.testing.assert_allclose(*queries, atol=0.05)
-    assert not np.allclose(keys[1][-1], last.servable.score.match.keys[-1], atol=0.05)
+    assert not np.allclose(keys[1][-1], last.trained.score.match.keys[-1], atol=0.05)
     _, vectors, bias = last.item_vectors(["i3", "i4"])
     scores = last.score("u3", ["i3", "i4"]).scores
     np.testing.assert_allclose(vectors @ last.user_vectors(["u3"])[1][0] + bias, scores, atol=1e-5)

@@ -60,11 +60,11 @@ def test_a_stored_model_answers_as_it_did_in_memory(stored, place, scorer):
     stored.promote(stored.add(model, REGISTRY))
     loaded = nearkin.load(place.location, "shop")
     assert loaded.manifest == model.manifest
-    assert loaded.servable.catalog.title("i1") == "Tea"
+    assert loaded.trained.catalog.title("i1") == "Tea"
     for asked in {"user": "u3", "explain": True}, {"history": ["i1", "i7"]}, {"user": "nobody"}:
         assert loaded.recommend(**asked) == model.recommend(**asked)
     assert loaded.similar("i4") == model.similar("i4")
-    before, after = model.servable.warm, loaded.servable.warm
+    before, after = model.trained.warm, loaded.trained.warm
     np.testing.assert_equal([after.nodes, after.shared], [before.nodes, before.shared])
 
 

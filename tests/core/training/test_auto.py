@@ -6,6 +6,7 @@ import pytest
 import nearkin
 from logs import START, log_of, planted, rows_of
 from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, option
+from nearkin.plugin.roles import Plugins
 from nearkin.training import fitting
 from nearkin.training.auto import Auto
 from nearkin.training.fitting import fit
@@ -96,20 +97,22 @@ def test_under_a_ranker_the_vectors_are_short_and_still_fit_the_memory(mib, kept
     monkeypatch.setattr(fitting, "available_memory", lambda: mib << 20)
     monkeypatch.setattr(Wide, "cost", lambda self, graph: Cost(1, (self.dim or 1000) << 20))
     validation = hold_out(planted(1000, 150, timed=True), for_ranker=True).tuning
-    embedding = fit(Auto(candidates=(Wide(),)), validation.graph, Run(validation=validation))
+    embedding = fit(
+        Auto(candidates=(Wide(),)), validation.graph, Run(validation=validation, for_ranker=True)
+    )
     assert embedding.options["candidates"] == (Wide(dim=kept),)
 
 
 def test_plugins_take_part_by_their_trait_and_are_configured_by_name():
     shy = type("Shy", (Told,), {"name": "shy", "default_candidate": False})
-    assert Auto.among([Told, shy], {"told.modulo": "3"}).candidates == (Told(3),)
+    assert Auto.among(Plugins([Told, shy], []), {"told.modulo": "3"}).candidates == (Told(3),)
     with pytest.raises(InputError, match="no candidate shy"):
-        Auto.among([Told, shy], {"shy.modulo": "3"})
+        Auto.among(Plugins([Told, shy], []), {"shy.modulo": "3"})
 
 
 def test_the_default_beats_popularity_and_honours_dim():
     model = nearkin.train(LOG, dim=12, threads=1)
-    assert model.servable.score.match.keys.shape[1] == 12
+    assert model.trained.score.match.keys.shape[1] == 12
     assert (
         model.manifest.metrics.model["ndcg@20"] > 3 * model.manifest.metrics.popularity["ndcg@20"]
     )

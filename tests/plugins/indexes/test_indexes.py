@@ -8,7 +8,7 @@ import nearkin
 from logs import planted
 from nearkin import Run
 from nearkin.plugin.registry import Registry
-from nearkin.ranking import indexing
+from nearkin.training import indexing
 from nearkin_plugins.indexes.exact import Exact
 from nearkin_plugins.indexes.hnsw import Hnsw
 from nearkin_plugins.indexes.ivfpq import IvfPq

@@ -9,11 +9,10 @@ import pytest
 import nearkin
 from logs import log_of, routes, rows_of
 from nearkin import Graph, Run
-from nearkin.scoring.links import Links
-from nearkin.scoring.people import People
-from nearkin.scoring.pool import Pool
+from nearkin.training.ranker.tables import overlaid
 from nearkin_plugins.signals.items import Again, Trend
 from nearkin_plugins.signals.tables import Baskets, Order, SharedUsers
+from stages import candidates_for
 
 DAY = 86_400
 ROWS = [(*row[:3], row[3] // 120 * 120) for row in rows_of(routes(30, 25, 10))]
@@ -63,25 +62,24 @@ def test_baskets_without_a_user_teach_the_table_and_are_no_users(tmp_path):
     assert_table(Baskets(), "baskets", np.outer([1, 1, 0], [1, 1, 0]) / 2, graph)
 
 
-def pool_of(graph):
-    people, size = People.of(graph, np.arange(len(graph.users)), in_order=True), len(graph.items)
-    return Pool(people, np.tile(np.arange(size)[::-1], (len(people), 1)), size, keys_of=None)
+def all_items_for_the_first_user(graph):
+    return candidates_for(graph.histories.of_one(0), len(graph.items))
 
 
 def test_a_table_is_read_through_each_view_of_a_history():
     tables = Order().make(GRAPH, Run(threads=1))
-    table, links = tables["follows"].toarray(), Links.of(tables, SIZE)
+    table, links = tables["follows"].toarray(), overlaid(tables, SIZE)
     items, times = np.array([(GRAPH.items.row(r[1]), r[3]) for r in ROWS if r[0] == "u0"], int).T
     back = np.array([len(set(times[times > time])) for time in times])
     views = [back >= 0, 0.7**back, back == 0, 0.9**back / (1 + (times.max() - times) / 1800)]
     plain = [view / view.sum() @ table[items] / table.max() for view in views]
-    found = links.features(pool_of(GRAPH))["follows"][0, :, ::-1]
+    found = links.compute(all_items_for_the_first_user(GRAPH))[:4]
     np.testing.assert_allclose(found, plain, rtol=1e-3, atol=1e-6)
 
 
 def test_repeats_are_counted_and_faded_by_steps_and_by_days():
     graph = Graph.of(log_of(("u", "a", 1, 0), ("u", "b", 1, 7 * DAY), ("u", "a", 1, 14 * DAY)))
-    of_a = Again().make(graph, Run())["repeats"].features(pool_of(graph))[0, :, 1]
+    of_a = Again().make(graph, Run())["repeats"].compute(all_items_for_the_first_user(graph))[:, 0]
     by_days = [1 + 0.5 ** (14 / days) for days in (7, 30, 120)]
     assert of_a == pytest.approx([2, 1 + 0.85**2, 1.25, 1, *by_days])
 

@@ -1,0 +1,135 @@
+"""The live counters and pairs. Training and serving update them with the same code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.activity.stream import EventStream
+from nearkin.activity.table import SlotTable
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.kernels import activity as kernels
+from nearkin.scoring.part import Part
+
+_FEWEST_SLOTS = 1 << 12
+_MOST_ITEM_SLOTS = 1 << 15
+_MOST_USER_SLOTS = 1 << 16
+_EVENTS_AT_ONCE = 1 << 13
+
+
+class Counted(NamedTuple):
+    """What the counters made of some events."""
+
+    mask: Mask  # False for a repeat, a late event, and one of a user who does far too much
+    earlier_items: Rows  # (events, any): the user's items just before, or -1
+
+
+@dataclass(frozen=True, eq=False)
+class Counters(Part):
+    """A snapshot: `after` gives the next one, and leaves this one as it is.
+
+    It holds the items and users that were active most lately, up to a fixed number of each.
+    """
+
+    kind = "counters"
+    items: SlotTable
+    users: SlotTable
+    totals: NDArray[Any]  # one record
+
+    @classmethod
+    def empty(cls, items: int, users: int, clock: float, pair_half_life: float = 20_000) -> Self:
+        """With room for a log of so many items and users, and for it to grow."""
+        totals = np.zeros(1, kernels.TOTALS)
+        totals["clock"] = clock
+        totals["witness_times"] = clock
+        totals["pair_half_life"] = pair_half_life
+        totals["sale_half_lives"] = np.inf
+        return cls(
+            SlotTable.empty(_slots_for(items, _MOST_ITEM_SLOTS), kernels.ITEM),
+            SlotTable.empty(_slots_for(users, _MOST_USER_SLOTS), kernels.USER),
+            totals,
+        )
+
+    def after(self, events: EventStream, item_keys: Rows) -> tuple[Self, Counted]:
+        """With these events. `item_keys` has each item's number, the same in every process."""
+        items = self.items.draft()
+        users = self.users.draft()
+        totals = self.totals.copy()
+        masks = []
+        earlier_items = []
+        for block in events.blocks(_EVENTS_AT_ONCE):
+            count = len(block)
+            items = items.with_room(1 + count + items.most_copies(count * (1 + kernels.PAIRED)))
+            users = users.with_room(1 + count)
+            mask, earlier = kernels.record_events(
+                *items,
+                *users,
+                totals,
+                item_keys,
+                block.user_keys,
+                block.items,
+                block.times,
+                block.are_sales,
+                block.contexts,
+            )
+            masks.append(mask)
+            earlier_items.append(earlier)
+        counted = Counted(np.concatenate(masks), np.concatenate(earlier_items))
+        return type(self)(items.finished(), users.finished(), totals), counted
+
+    def counting_sales(self, half_lives: Floats) -> Self:
+        """With the half-lives at which the sales that follow are to fade."""
+        totals = self.totals.copy()
+        totals["sale_half_lives"] = half_lives
+        return type(self)(self.items, self.users, totals)
+
+    def compacted(self, clock: float) -> Self:
+        """As a version stores it. `clock` is the end of its log."""
+        totals = self.totals.copy()
+        totals["clock"] = clock
+        return type(self)(self.items.compacted(), self.users.compacted(), totals)
+
+    @property
+    def clock(self) -> float:
+        """The latest time that several people's events have reached."""
+        return float(self.totals["clock"][0])
+
+    @property
+    def sales_counted(self) -> float:
+        return float(self.totals["sales"][0])
+
+    @cached_property
+    def sales(self) -> tuple[Rows, Rows, Floats]:
+        """The items sold since training, their buyers, and their (half-lives, items) sales."""
+        return kernels.sales_since_training(*self._tables)
+
+    @cached_property
+    def latest_items(self) -> Rows:
+        """Those of the last few hundred events that counted, each once."""
+        return np.unique(self.totals["latest"][0, : self.totals["counted"][0]]).astype(np.int64)
+
+    def shares(self, items: Rows, item_keys: Rows) -> Floats:
+        """(half-lives, items): each one's share of the recent events, the shortest first."""
+        return kernels.recent_shares(*self._tables, item_keys, items)
+
+    def ages(self, items: Rows, item_keys: Rows) -> Floats:
+        """(3, items): each one's people, and the events since its first and since its last."""
+        return kernels.item_ages(*self._tables, item_keys, items)
+
+    def context_lifts(self, items: Rows, item_keys: Rows, codes: Rows) -> Floats:
+        """(codes, items): how many times its usual share each has in these contexts."""
+        return kernels.context_lifts(*self._tables, item_keys, items, codes)
+
+    def pairs(self, items: Rows, item_keys: Rows) -> tuple[Rows, Floats]:
+        """Both (2, items, any): each one's successors and its companions, and their shares."""
+        return kernels.pair_rows(*self._tables, item_keys, items)
+
+    @property
+    def _tables(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        return self.items.slots, self.items.records, self.totals
+
+
+def _slots_for(count: int, most: int) -> int:
+    return int(np.clip(1 << (2 * count).bit_length(), _FEWEST_SLOTS, most))

@@ -1,0 +1,59 @@
+"""A log's events as the counters take them."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from nearkin.activity.counters import Counters
+from nearkin.activity.stream import EventStream, key_of_user
+from nearkin.arrays import Mask, Rows
+from nearkin.data.interactions import Interactions
+
+MOST_EVENTS = 1_000_000  # that are replayed; the counters hardly remember earlier ones
+_PAIR_HALF_LIVES_A_LOG = 20
+_SHORTEST_PAIR_HALF_LIFE = 2000  # events
+_ODD = 0x9E3779B1
+
+
+def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -> EventStream:
+    """Those of every rank, by time. The rows are those of the log's own items and users.
+
+    The events of one moment come user by user, and in an order that favours no item.
+    """
+    assert log.time is not None
+    users, user = log.users.compact(log.user[kept])
+    user_keys = np.fromiter(map(key_of_user, users), np.int64)[user]
+    own = EventStream(
+        user_keys=user_keys,
+        user_rows=user_rows[log.user[kept]].astype(np.int64),
+        items=item_rows[log.item[kept]].astype(np.int64),
+        times=log.time[kept],
+        are_sales=log.is_goal[kept],
+        contexts=np.zeros((len(user), 0), np.int64),
+    )
+    ranks = log.ranks
+    stream = EventStream(*(ranks.joined(getattr(own, column.name)) for column in fields(own)))
+    owners = ranks.joined(np.full(len(own), ranks.rank))
+    stream.user_rows[owners != ranks.rank] = -1
+    steps = ranks.joined(np.zeros(len(own)) if log.order is None else log.order[kept])
+    lots = (stream.items ^ stream.user_keys) * _ODD % 2**32
+    return stream[np.lexsort((stream.are_sales, lots, steps, stream.user_keys, stream.times))]
+
+
+def latest_stream(log: Interactions) -> EventStream:
+    """The log's last events. None counts as a sale, since a version has its own count of those."""
+    assert log.time is not None
+    start = max(len(log) - log.ranks.part(MOST_EVENTS), 0)
+    kept = log.time >= log.ranks.min(np.partition(log.time, start)[start])
+    stream = stream_of(log, kept, np.arange(len(log.items)), np.full(len(log.users), -1))
+    stream.are_sales[:] = False
+    return stream
+
+
+def counters_after(stream: EventStream, items: int) -> Counters:
+    """As of the end of a log's stream. The log has so many items."""
+    half_life = max(len(stream) / _PAIR_HALF_LIVES_A_LOG, _SHORTEST_PAIR_HALF_LIFE)
+    users = len(np.unique(stream.user_keys))
+    counters = Counters.empty(items, users, float(stream.times[0]), half_life)
+    counters, _ = counters.after(stream, np.arange(items))
+    return counters.compacted(clock=float(stream.times[-1]))

@@ -1,0 +1,37 @@
+"""Events as the counters take them: in one order, and as numbers."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+from nearkin.arrays import Floats, Mask, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class EventStream:
+    """Likes, in the order in which they count."""
+
+    user_keys: Rows  # int64, of `key_of_user`
+    user_rows: Rows  # int64: each user's trained row, or -1
+    items: Rows  # int64
+    times: Floats  # float64 seconds
+    are_sales: Mask  # whether each is of the goal's type, and counts for the charts
+    contexts: Rows  # (events, columns) of int64; 0 where the value is unknown
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, events: slice | Rows | Mask) -> Self:
+        return type(self)(*(getattr(self, column.name)[events] for column in fields(self)))
+
+    def blocks(self, size: int) -> Iterator[Self]:
+        if len(self) <= size:
+            yield self
+        else:
+            yield from (self[start : start + size] for start in range(0, len(self), size))
+
+
+def key_of_user(user: str) -> int:
+    """A number that is the same in every process."""
+    return zlib.crc32(user.encode())

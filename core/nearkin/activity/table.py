@@ -1,0 +1,66 @@
+"""A hash table of bounded size, whose earlier snapshots stay as they were."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Rows
+from nearkin.kernels.activity import FROZEN, SLOT, USED
+
+
+class Draft(NamedTuple):
+    """A table while a kernel writes to it."""
+
+    slots: NDArray[Any]
+    records: NDArray[Any]  # zeros follow those that are used
+    marks: Rows
+
+    def with_room(self, count: int) -> "Draft":
+        """With room for so many more records. Making room leaves out those that no slot has."""
+        if self.marks[USED] + count <= len(self.records):
+            return self
+        taken = np.flatnonzero(self.slots["record"])
+        used = 1 + len(taken)
+        records = np.zeros(used + count + len(self.slots) // 2, self.records.dtype)
+        records[1:used] = self.records[self.slots["record"][taken]]
+        self.slots["record"][taken] = np.arange(1, used)
+        return Draft(self.slots, records, np.array([used, 1]))
+
+    def most_copies(self, touched: int) -> int:
+        """How many records are copied at most, if so many are touched."""
+        return min(touched, len(self.slots), int(self.marks[FROZEN]))
+
+    def finished(self) -> "SlotTable":
+        table = SlotTable(self.slots, self.records[: self.marks[USED]])
+        table.spare.append(self.records)
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class SlotTable:
+    """A write appends the records that it changes, and copies only the slots."""
+
+    slots: NDArray[Any]
+    records: NDArray[Any]  # the first is all zeros, and stands for none
+    # The array of which `records` is the start. The first writer takes it, and appends to it.
+    spare: list[NDArray[Any]] = field(init=False, default_factory=list)
+
+    @classmethod
+    def empty(cls, size: int, record: np.dtype[Any]) -> Self:
+        return cls(np.zeros(size, SLOT), np.zeros(1, record))
+
+    def draft(self) -> Draft:
+        try:
+            records = self.spare.pop()
+        except IndexError:
+            records = self.records
+        slots = self.slots.view(np.uint8).copy().view(SLOT)  # far quicker than field by field
+        return Draft(slots, records, np.array([len(self.records), len(self.records)]))
+
+    def compacted(self) -> "SlotTable":
+        """Without the records that only earlier snapshots need."""
+        draft = Draft(self.slots.copy(), self.records, np.array([len(self.records), 0]))
+        draft = draft.with_room(1)
+        return SlotTable(draft.slots, draft.records[: draft.marks[USED]].copy())

@@ -1,0 +1,75 @@
+"""The plain lists that a model has to beat. Each may hold the same items as the model's."""
+
+import numpy as np
+
+from nearkin.activity.stream import EventStream
+from nearkin.arrays import Floats, Rows
+from nearkin.data.graph import Graph
+from nearkin.evaluation.cases import Case
+
+POPULARITY = "popularity"
+MOST_BOUGHT = "own most bought"
+CLICKED_LATELY = "clicked lately"
+HALF_LIVES = 600.0, 3600.0, 6 * 3600.0  # seconds; "clicked lately" has the best of them
+
+_LEADERS = 300  # most lists are filled from so many
+_WARM_UP = 30  # half-lives of earlier events that still count
+_LONGEST_GROWTH = 200  # half-lives, after which the counts are scaled back
+
+
+class Popularity:
+    """The trained items with the most users."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._users = graph.popularity
+        self._order = np.argsort(-graph.popularity, kind="stable")
+
+    def best(self, case: Case, k: int) -> Rows:
+        eligible = case.prepared.query.eligible
+        leaders = self._order[: k + _LEADERS]
+        leaders = leaders[eligible[leaders]]
+        return (leaders if len(leaders) >= k else self._order[eligible[self._order]])[:k]
+
+    def after_own(self, case: Case, k: int) -> Rows:
+        """With the user's own most bought first."""
+        query = case.prepared.query
+        own = query.user.events.items
+        own, counts = np.unique(own[query.eligible[own]], return_counts=True)
+        own = own[np.lexsort((-self._users.take(own, mode="clip"), -counts))][:k]
+        others = self.best(case, k + len(own))
+        return np.append(own, others[~np.isin(others, own)])[:k]
+
+
+class ClickedLately:
+    """The items with the most events, where an event's weight halves with each half-life."""
+
+    def __init__(self, earlier: EventStream, later: EventStream, half_life: float) -> None:
+        recent = earlier[earlier.times > later.times[0] - _WARM_UP * half_life]
+        items = np.concatenate([recent.items, later.items])
+        self._items, self._columns = np.unique(items, return_inverse=True)
+        self._ages = np.concatenate([recent.times, later.times]) / half_life
+        self._earlier = len(recent)
+        self._counted = 0
+        self._origin = self._ages[0]  # the age at which an event weighs 1
+        self._counts: Floats = np.zeros(len(self._items))
+
+    def best(self, case: Case, k: int) -> Rows:
+        """The cases must come in the order of time."""
+        self._count_up_to(self._earlier + case.position)
+        counts = self._counts * case.prepared.query.eligible[self._items]
+        leaders = counts.nonzero()[0]
+        if len(leaders) > k:
+            leaders = leaders[counts[leaders].argpartition(-k)[-k:]]
+        return np.asarray(self._items[leaders[np.lexsort((leaders, -counts[leaders]))]])
+
+    def _count_up_to(self, end: int) -> None:
+        """Later events weigh more, which orders the items as fading the earlier ones would."""
+        if end <= self._counted:
+            return
+        events = slice(self._counted, end)
+        latest = self._ages[events].max()
+        if latest - self._origin > _LONGEST_GROWTH:
+            self._counts *= np.exp2(self._origin - latest)
+            self._origin = latest
+        np.add.at(self._counts, self._columns[events], np.exp2(self._ages[events] - self._origin))
+        self._counted = end

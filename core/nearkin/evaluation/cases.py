@@ -1,0 +1,91 @@
+"""A test's cases as requests, each prepared as a server would prepare it at that moment."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from nearkin.arrays import Mask, Rows
+from nearkin.evaluation.replay import Replay
+from nearkin.pipeline.batches import matched_in_batches
+from nearkin.pipeline.preparing import Prepared, prepare
+from nearkin.pipeline.recommender import Recommender
+from nearkin.plugin.validation import Validation
+from nearkin.query.request import Request
+from nearkin.trained.model import TrainedModel
+
+Test: TypeAlias = Validation | Replay
+
+
+class Case(NamedTuple):
+    prepared: Prepared
+    answers: Rows  # the items that the list should name
+    person: int  # a number for its user
+    position: int = 0  # how many events of a replay's stream came before it
+
+
+def cases_of(
+    model: TrainedModel, test: Test, request: Request, only: Mask | None = None
+) -> Iterator[Case]:
+    """A replay's come in the order of time. `only` narrows the model's own items."""
+    cases = (
+        _steps(model, test, request) if isinstance(test, Replay) else _users(model, test, request)
+    )
+    if only is not None:
+        cases = (_narrowed(case, only) for case in cases)
+    return matched_in_batches(model, cases, lambda case: case.prepared)
+
+
+def size_of(test: Test) -> int:
+    return len(test) if isinstance(test, Replay) else len(test.users)
+
+
+def _users(model: TrainedModel, test: Validation, request: Request) -> Iterator[Case]:
+    """One for each user, with all of their held-out items."""
+    shelves = Recommender.of(model).shelves
+    held_out = test.held_out
+    for row in test.users.tolist():
+        user = shelves.state.users.as_trained(row)
+        answers = held_out.indices[held_out.indptr[row] : held_out.indptr[row + 1]]
+        if user.goal is not None and not model.include_seen:
+            answers = np.setdiff1d(answers, user.owned.items)
+        if len(answers):
+            yield Case(prepare(shelves, request, user), answers, row)
+
+
+def _steps(model: TrainedModel, replay: Replay, request: Request) -> Iterator[Case]:
+    """One for each step, after every earlier event has been recorded."""
+    recommender = Recommender.of(model)
+    state = recommender.state
+    first_newcomer = len(state.items)
+    state = state.with_items(state.items.including(replay.newcomers).offering(replay.newcomers))
+    arrivals = _arrivals(replay)[first_newcomer:]
+    positions = replay.positions()
+    people = replay.whose
+    recorded = 0
+    for case in np.argsort(positions, kind="stable").tolist():
+        position = int(positions[case])
+        if replay.stream is not None:
+            state = state.with_events(replay.stream[recorded:position])
+            recorded = position
+        recommender = recommender.in_state(state)
+        person = int(people[case])
+        user = state.users.as_trained(int(replay.users[person])).continued(replay.before(case))
+        prepared = prepare(recommender.shelves, request, user)
+        prepared.query.eligible[first_newcomer:] &= arrivals < position
+        yield Case(prepared, replay.answers(case), person, position)
+
+
+def _arrivals(replay: Replay) -> Rows:
+    """The position of each item's first event. Before it, a server would not know a newcomer."""
+    arrivals = np.full(replay.size, np.iinfo(np.int64).max)
+    if replay.stream is not None:
+        items, firsts = np.unique(replay.stream.items, return_index=True)
+        arrivals[items] = firsts
+    return arrivals
+
+
+def _narrowed(case: Case, only: Mask) -> Case:
+    query = case.prepared.query
+    query = query.filtered(np.pad(only, (0, query.space.size - len(only))))
+    return case._replace(prepared=case.prepared._replace(query=query))

@@ -1,0 +1,163 @@
+"""Held-out steps, each to be predicted from all that came before it, as a live server would."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.activity.of_log import stream_of
+from nearkin.activity.stream import EventStream, key_of_user
+from nearkin.arrays import Mask, Rows
+from nearkin.data.graph import Graph
+from nearkin.data.histories import Histories
+from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.scoring.people import MOST_EVENTS
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A case is one step of one user. Items are the graph's, then its unsold, then `newcomers`."""
+
+    graph: Graph
+    later: Histories  # the held-out events
+    users: Rows  # for each person of `later`, their row in `graph`, or -1
+    user_keys: Rows  # and their key in `stream`
+    newcomers: Vocabulary  # the items that neither the graph nor its catalog has
+    stream: EventStream | None  # `later` by time, where all of it follows the graph's events
+    wanted: Mask  # the events of `later` that a list should name
+    starts: Rows  # (cases,): where each lies in `later`
+    ends: Rows
+    asked: Rows  # (cases,): where what is known of `later` ends
+
+    @classmethod
+    def of(cls, graph: Graph, held_out: Interactions, *, is_later: bool) -> Self:
+        """Every step with an event of the goal. `is_later` says that it was split off by time."""
+        held_out = held_out.aligned()
+        item_rows, newcomers = _item_rows(graph, held_out.items)
+        users = graph.users.rows(held_out.users)
+        later = Histories.of(held_out)
+        later = replace(later, items=item_rows[later.items])
+        goal = held_out.weighting.goal_code
+        wanted = (
+            np.ones(len(later.items), bool) if goal is None else np.asarray(later.types == goal)
+        )
+        stream = None
+        if is_later and graph.times is not None and held_out.time is not None:
+            stream = stream_of(held_out, np.ones(len(held_out), bool), item_rows, users)
+        user_keys = np.fromiter(map(key_of_user, held_out.users), np.int64)
+        starts = np.flatnonzero(np.diff(later.step, prepend=-1))
+        ends = np.append(starts[1:], len(later.items))
+        steps = cls(graph, later, users, user_keys, newcomers, stream, wanted, starts, ends, starts)
+        return steps.wanting(wanted)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def whose(self) -> Rows:
+        """(cases,): the person's place in `later`."""
+        return self.later.people[self.starts]
+
+    @property
+    def size(self) -> int:
+        """How many items there are in all."""
+        return len(self.graph.items) + len(self.graph.unsold) + len(self.newcomers)
+
+    def take(self, cases: Rows | Mask | slice) -> Self:
+        return replace(
+            self, starts=self.starts[cases], ends=self.ends[cases], asked=self.asked[cases]
+        )
+
+    def wanting(self, events: Mask) -> Self:
+        """With only these events of `later` to be named, and only the cases that have one."""
+        wanted = self.wanted & events
+        before = np.append(0, wanted.cumsum())
+        return replace(self, wanted=wanted).take(before[self.ends] > before[self.starts])
+
+    def of_offered_items(self) -> Self:
+        """Without the trained items that the catalog does not offer."""
+        offered = np.ones(self.size, bool)
+        offered[: len(self.graph.items)] = self.graph.offered
+        return self.wanting(offered[self.later.items])
+
+    def without_repeats(self, goal: int | None) -> Self:
+        """Without the events on an item that their user already has."""
+        later = self.later
+        pairs = later.people.astype(np.int64) << 32 | later.items
+        owning = np.arange(len(pairs)) if goal is None else np.flatnonzero(later.types == goal)
+        first = np.zeros(len(pairs), bool)
+        first[owning[np.unique(pairs[owning], return_index=True)[1]]] = True
+        trained = (self.graph.pairs if goal is None else self.graph.histories).take(self.users)
+        if goal is not None:
+            trained = trained.where(np.asarray(trained.types == goal))
+        owned = trained.people.astype(np.int64) << 32 | trained.items
+        return self.wanting(first & ~np.isin(pairs, owned))
+
+    def after_an_item(self, *, trained: bool) -> Self:
+        """Only the cases of users who have had an item before; with `trained`, one of the graph."""
+        counts = self.later.items < (len(self.graph.items) if trained else self.size)
+        before = np.append(0, counts.cumsum())
+        whose = self.whose
+        has_one = before[self.starts] > before[self.later.starts[whose]]
+        return self.take(has_one | (self.users[whose] >= 0))
+
+    def asked_earlier(self, goal: int, rng: np.random.Generator) -> Self:
+        """Each case is asked at some step since its user's last event of the goal.
+
+        A server is asked between visits too, not only when the item has just been viewed.
+        """
+        later = self.later
+        starts = np.flatnonzero(np.diff(later.step, prepend=-1))
+        is_first = np.diff(later.people[starts], prepend=-1) > 0
+        is_unknown = self.users[later.people[starts]] < 0
+        follows_goal = np.roll(np.logical_or.reduceat(later.types == goal, starts), 1)
+        opens = is_first | follows_goal | np.roll(is_first & is_unknown, 1)
+        asked = starts[_somewhere_since(opens, rng)]
+        return replace(self, asked=asked[starts.searchsorted(self.starts)])
+
+    def first(self, cases: int, events: float) -> Self:
+        """At most so many, whose histories hold at most so many events together, on all ranks."""
+        users = self.users[self.whose]
+        part = self.graph.ranks.part
+        lengths = self.asked - self.later.starts[self.whose]
+        lengths += np.diff(self.graph.matrix.indptr)[users] * (users >= 0)
+        affordable = np.searchsorted(np.minimum(lengths, MOST_EVENTS).cumsum(), part(events))
+        return self.take(slice(min(part(cases), max(int(affordable), 1))))
+
+    def positions(self) -> Rows:
+        """(cases,): how many events of `stream` come before each is asked."""
+        if self.stream is None or self.later.times is None:
+            return np.zeros(len(self), np.int64)
+        moments, stream_moments = np.unique(self.stream.times, return_inverse=True)
+        case_moments = moments.searchsorted(self.later.times[self.asked])
+        in_stream = stream_moments << 32 | self.stream.user_keys
+        return np.asarray(in_stream.searchsorted(case_moments << 32 | self.user_keys[self.whose]))
+
+    def before(self, case: int) -> Histories:
+        """The held-out events of the case's user that it may know of."""
+        person = self.later.people[self.starts[case]]
+        return self.later.of_run(self.later.starts[person], self.asked[case])
+
+    def answers(self, case: int) -> Rows:
+        step = slice(self.starts[case], self.ends[case])
+        items = self.later.items[step][self.wanted[step]]
+        return items if len(items) == 1 else np.unique(items)
+
+
+def _item_rows(graph: Graph, items: Vocabulary) -> tuple[Rows, Vocabulary]:
+    """The row of each of these items, and those of them that are newcomers."""
+    rows = graph.items.rows(items).astype(np.int64)
+    unsold = graph.unsold.rows(items)
+    rows[unsold >= 0] = len(graph.items) + unsold[unsold >= 0]
+    unknown = rows < 0
+    rows[unknown] = len(graph.items) + len(graph.unsold) + np.arange(unknown.sum())
+    return rows, Vocabulary(items.ids.filter(unknown))
+
+
+def _somewhere_since(opens: Mask, rng: np.random.Generator) -> Rows:
+    """For each place, one from where its run opens up to itself. Both ends are drawn often."""
+    places = np.arange(len(opens))
+    reach = places - np.maximum.accumulate(places * opens)
+    back = np.rint(reach * rng.uniform(-0.5, 1.5, len(opens)).clip(0, 1))
+    return np.asarray(places - back, int)

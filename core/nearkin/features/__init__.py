@@ -1,0 +1,1 @@
+"""What a ranker knows of each candidate. A new feature is a new module here."""

@@ -1,0 +1,20 @@
+"""What every feature has."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from nearkin.arrays import Floats
+from nearkin.query.candidate_set import CandidateSet
+from nearkin.scoring.part import Part
+
+
+class Feature(Part, ABC):
+    """Some numbers for each candidate. Its `kind` is its permanent name in stored versions."""
+
+    relative: ClassVar[bool] = False  # True if its scale differs from one user to the next
+    knows_new_items: ClassVar[bool] = False  # True if it tells items apart that training never saw
+    is_live: ClassVar[bool] = False  # True if it reads the live counters
+
+    @abstractmethod
+    def compute(self, candidates: CandidateSet) -> Floats:
+        """(numbers, candidates)"""

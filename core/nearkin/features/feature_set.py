@@ -1,0 +1,43 @@
+"""The features that one ranker reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.features.feature import Feature
+from nearkin.kernels.features import roots_and_shares
+from nearkin.query.candidate_set import CandidateSet
+from nearkin.scoring.part import Part
+
+
+class FeatureValues(NamedTuple):
+    values: Floats  # (numbers, candidates)
+    blocks: list[tuple[str, int]]  # whose the rows are: a feature's name, and how many in turn
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSet(Part):
+    kind = "feature-set"
+    features: Mapping[str, Feature]
+
+    @property
+    def is_live(self) -> bool:
+        return any(feature.is_live for feature in self.features.values())
+
+    def compute(self, candidates: CandidateSet) -> FeatureValues:
+        """A relative feature comes twice: as its root, and as a share of the best candidate's."""
+        relative: dict[str, Floats] = {}
+        plain: dict[str, Floats] = {}
+        for name, feature in self.features.items():
+            group = relative if feature.relative else plain
+            group[name] = feature.compute(candidates)
+        parts = list(plain.values())
+        if relative:
+            stacked = np.concatenate(list(relative.values()), dtype=np.float32)
+            parts.insert(0, roots_and_shares(stacked))
+        groups = relative, relative, plain
+        blocks = [(name, len(rows)) for group in groups for name, rows in group.items()]
+        return FeatureValues(np.concatenate(parts, dtype=np.float32), blocks)

@@ -1,0 +1,17 @@
+"""The score of the method at the centre of the pipeline."""
+
+from dataclasses import dataclass
+
+from nearkin.arrays import Floats
+from nearkin.features.feature import Feature
+from nearkin.query.candidate_set import CandidateSet
+
+
+@dataclass(frozen=True, eq=False)
+class MethodScore(Feature):
+    kind = "method-score"
+    relative = True
+    knows_new_items = True
+
+    def compute(self, candidates: CandidateSet) -> Floats:
+        return candidates.method_scores[None]

@@ -1,0 +1,1 @@
+"""The inner loops of a request, compiled by numba. Their plain versions are in the tests."""

@@ -1,0 +1,458 @@
+"""The counters and pairs that each event updates, in constant time.
+
+Items and users each have a table of a fixed number of slots. A key has `WAYS` slots to choose from,
+and takes the one that has been idle longest. A slot points to a record. Records before a table's
+`frozen` mark belong to an earlier snapshot, so they are copied before they are changed.
+
+Counts fade with the number of events that came after, not with time. So a pause ages nothing, and
+no event's date can wipe the counters.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.kernels.compiling import Out, inlined, kernel
+
+Records: TypeAlias = NDArray[Any]
+
+HALF_LIVES = (12.0, 50.0, 200.0, 800.0, 3200.0, 12_800.0, 51_200.0)  # in events
+CONTEXT_HALF_LIFE = 4000.0
+CONTEXTS = 64  # counts of an item: one of all events, and one for each of the commonest values
+SALES = 3  # half-lives of the goal's events, which each version fits for itself
+PAIRED = 8  # of a user's earlier items become companions of their next
+WAYS = 4
+LATEST = 512  # events whose items are kept in a ring
+
+_RATES = len(HALF_LIVES)
+_SUCCESSORS = 20
+_COMPANIONS = 28
+_REMEMBERED = 25  # of a user's items; another event on one of them does not count
+_LEADING = 3  # of a user's earlier items get their next as a successor
+_VISIT = 1800.0  # seconds; an item that comes after a longer pause is no successor
+_LATE = 86_400.0  # seconds; an event that is older than this counts for nothing here
+_WITNESSES = 16  # the last so many people vouch for the clock
+_QUORUM = 6  # it moves only to a time that so many of them have reached
+_USUAL_BURST = 4.0  # events within about an hour; a busier user counts less for each
+_LARGEST_BURST = 32.0  # and a user busier than this not at all
+_BURST_HALF_LIFE = 3600.0  # seconds
+_COUNT_PRIOR = 2.0  # events' worth of the next slower share that each share starts with
+_PAIR_PRIOR = 2.0
+_CONTEXT_PRIOR = 5.0
+
+# Versions store these records. Each one's size is a multiple of 8, which keeps its fields aligned.
+SLOT = np.dtype([("key", "i8"), ("record", "i4"), ("used", "f4")])  # record 0 is none
+ITEM = np.dtype(
+    [
+        ("first", "f8"),  # the number of events before its first
+        ("last", "f8"),  # and as of which its counts are faded
+        ("last_sale", "f8"),
+        ("paired", "f8"),  # the number of events as of which its pairs are faded
+        ("last_buyer", "i8"),
+        ("people", "i8"),
+        ("item", "i4"),
+        ("buyers", "i4"),  # since training
+        ("counts", "f4", _RATES),
+        ("sales", "f4", SALES),
+        ("contexts", "f4", CONTEXTS),
+        ("successors", "i4", _SUCCESSORS),
+        ("successor_weights", "f4", _SUCCESSORS),
+        ("companions", "i4", _COMPANIONS),
+        ("companion_weights", "f4", _COMPANIONS),
+    ]
+)
+USER = np.dtype(
+    [
+        ("seen", "f8"),  # the clock at their last event
+        ("times", "f8", _LEADING),  # of their latest items
+        ("burst", "f4"),
+        ("bought", "u4"),  # a bit for each of `items`
+        ("count", "i4"),
+        ("items", "i4", _REMEMBERED),  # the latest first
+    ]
+)
+TOTALS = np.dtype(
+    [
+        ("events", "f8"),
+        ("sales", "f8"),
+        ("clock", "f8"),
+        ("pair_half_life", "f8"),
+        ("sale_half_lives", "f8", SALES),
+        ("counts", "f8", _RATES),
+        ("contexts", "f8", CONTEXTS),
+        ("witnesses", "i8", _WITNESSES),
+        ("witness_times", "f8", _WITNESSES),
+        ("next_witness", "i8"),
+        ("counted", "i8"),
+        ("latest", "i4", LATEST),
+    ]
+)
+USED, FROZEN = 0, 1  # a table's two marks among its records
+
+
+@inlined
+def _first_slot(slots: Records, key: int) -> int:
+    return key % (len(slots) // WAYS) * WAYS
+
+
+@inlined
+def _slot_of(slots: Records, key: int) -> int:
+    """-1 if the table lacks the key."""
+    first = _first_slot(slots, key)
+    for slot in range(first, first + WAYS):
+        if slots[slot]["record"] and slots[slot]["key"] == key:
+            return slot
+    return -1
+
+
+@inlined
+def _record_of(slots: Records, key: int) -> int:
+    """0, whose record is all zeros, if the table lacks the key."""
+    slot = _slot_of(slots, key)
+    return 0 if slot < 0 else slots[slot]["record"]
+
+
+@inlined
+def _writable(slots: Records, records: Records, marks: Rows, slot: int) -> int:
+    """The slot's record, in a copy if an earlier snapshot holds it."""
+    record: int = slots[slot]["record"]
+    if record < marks[FROZEN]:
+        records[marks[USED]] = records[record]
+        record = marks[USED]
+        slots[slot]["record"] = record
+        marks[USED] += 1
+    return record
+
+
+@inlined
+def _claimed(slots: Records, records: Records, marks: Rows, key: int, now: float) -> int:
+    """The key's record, to write to. A new key gets one of zeros."""
+    slot = _slot_of(slots, key)
+    if slot < 0:
+        slot = first = _first_slot(slots, key)
+        for other in range(first + 1, first + WAYS):
+            if slots[other]["used"] < slots[slot]["used"]:
+                slot = other
+        slots[slot]["key"] = key
+        slots[slot]["record"] = marks[USED]
+        marks[USED] += 1
+    slots[slot]["used"] = now + 1
+    return _writable(slots, records, marks, slot)
+
+
+@inlined
+def _fading(age: float, half_life: float) -> float:
+    return math.exp(-math.log(2) * age / half_life)
+
+
+@inlined
+def _advance_clock(totals: Any, user: int, time: float) -> None:
+    """To the latest time that a quorum of the last few people has reached."""
+    place = totals["next_witness"]
+    for other in range(_WITNESSES):
+        if totals["witnesses"][other] == user:
+            place = other
+    if place == totals["next_witness"]:
+        totals["next_witness"] = (place + 1) % _WITNESSES
+    totals["witnesses"][place] = user
+    times = totals["witness_times"]
+    times[place] = time
+    for candidate in times:
+        if candidate > totals["clock"]:
+            reached = 0
+            for other_time in times:
+                reached += other_time >= candidate
+            if reached >= _QUORUM:
+                totals["clock"] = candidate
+
+
+@inlined
+def _weight_of(user: Any, clock: float) -> float:
+    """What one more event of this user counts for."""
+    burst = user["burst"] * _fading(clock - user["seen"], _BURST_HALF_LIFE) + 1
+    user["burst"] = burst
+    user["seen"] = clock
+    if burst > _LARGEST_BURST:
+        return 0.0
+    return float(min(1.0, (_USUAL_BURST / burst) ** 2))
+
+
+@inlined
+def _count(record: Any, totals: Any, weight: float, contexts: Rows) -> None:
+    totals["events"] += weight
+    age = totals["events"] - record["last"]
+    if not record["people"]:
+        record["first"] = totals["events"]
+    record["last"] = totals["events"]
+    record["people"] += 1
+    for rate in range(_RATES):
+        record["counts"][rate] = record["counts"][rate] * _fading(age, HALF_LIVES[rate]) + weight
+        totals["counts"][rate] = totals["counts"][rate] * _fading(weight, HALF_LIVES[rate]) + weight
+    if not len(contexts):
+        return
+    own_fading = _fading(age, CONTEXT_HALF_LIFE)
+    total_fading = _fading(weight, CONTEXT_HALF_LIFE)
+    for code in range(CONTEXTS):
+        record["contexts"][code] *= own_fading
+        totals["contexts"][code] *= total_fading
+    record["contexts"][0] += weight
+    totals["contexts"][0] += weight
+    for code in contexts:
+        if code > 0:
+            record["contexts"][code] += weight
+            totals["contexts"][code] += weight
+
+
+@inlined
+def _count_sale(record: Any, totals: Any, weight: float, buyer: int) -> None:
+    totals["sales"] += weight
+    age = totals["sales"] - record["last_sale"]
+    record["last_sale"] = totals["sales"]
+    record["buyers"] += not record["buyers"] or record["last_buyer"] != buyer
+    record["last_buyer"] = buyer
+    for rate in range(SALES):
+        faded = record["sales"][rate] * _fading(age, totals["sale_half_lives"][rate])
+        record["sales"][rate] = faded + weight
+
+
+@inlined
+def _fade_pairs(record: Any, totals: Any) -> None:
+    fading = _fading(totals["events"] - record["paired"], totals["pair_half_life"])
+    record["paired"] = totals["events"]
+    for place in range(_SUCCESSORS):
+        record["successor_weights"][place] *= fading
+    for place in range(_COMPANIONS):
+        record["companion_weights"][place] *= fading
+
+
+@inlined
+def _strengthen(items: Rows, weights: Floats, item: int, weight: float) -> None:
+    """Add to the item's weight. One that the row lacks takes the place of the weakest."""
+    weakest = 0
+    for place in range(len(items)):
+        if items[place] == item and weights[place] > 0:
+            weights[place] += weight
+            return
+        if weights[place] < weights[weakest]:
+            weakest = place
+    items[weakest] = item
+    weights[weakest] = weight
+
+
+@inlined
+def _remember(user: Any, item: int, time: float) -> None:
+    for place in range(_REMEMBERED - 1, 0, -1):
+        user["items"][place] = user["items"][place - 1]
+    for place in range(_LEADING - 1, 0, -1):
+        user["times"][place] = user["times"][place - 1]
+    user["items"][0] = item
+    user["times"][0] = time
+    user["bought"] <<= 1
+    user["count"] = min(user["count"] + 1, _REMEMBERED)
+
+
+@inlined
+def _place_among_remembered(user: Any, item: int) -> int:
+    for place in range(user["count"]):
+        if user["items"][place] == item:
+            return place
+    return -1
+
+
+@kernel
+def record_events(
+    item_slots: Out[Records],
+    item_records: Out[Records],
+    item_marks: Out[Rows],
+    user_slots: Out[Records],
+    user_records: Out[Records],
+    user_marks: Out[Rows],
+    all_totals: Out[Records],
+    item_keys: Rows,
+    users: Rows,
+    items: Rows,
+    times: Floats,
+    are_sales: Mask,
+    contexts: Rows,
+) -> tuple[Mask, Rows]:
+    """Count these events, in order. `contexts` is (events, columns), with 0 for no known value.
+
+    Gives which of them counted, and for those the user's `PAIRED` items before, with -1 for none.
+    """
+    totals = all_totals[0]
+    counted = np.zeros(len(items), np.bool_)
+    earlier_items = np.full((len(items), PAIRED), -1, np.int64)
+    for event in range(len(items)):
+        item = items[event]
+        time = times[event]
+        if time < totals["clock"] - _LATE:
+            continue
+        _advance_clock(totals, users[event], time)
+        now = totals["events"]
+        user = user_records[_claimed(user_slots, user_records, user_marks, users[event], now)]
+        place = _place_among_remembered(user, item)
+        is_new_sale = are_sales[event] and (place < 0 or not user["bought"] >> place & 1)
+        if place >= 0 and not is_new_sale:
+            continue
+        weight = _weight_of(user, totals["clock"])
+        if not weight:
+            continue
+        record = item_records[_claimed(item_slots, item_records, item_marks, item_keys[item], now)]
+        record["item"] = item
+        if is_new_sale:
+            _count_sale(record, totals, weight, users[event])
+        if place >= 0:
+            user["bought"] |= 1 << place
+            continue
+
+        counted[event] = True
+        _count(record, totals, weight, contexts[event])
+        totals["latest"][totals["counted"] % LATEST] = item
+        totals["counted"] += 1
+        _fade_pairs(record, totals)
+        for back in range(min(user["count"], PAIRED)):
+            earlier = user["items"][back]
+            earlier_items[event, back] = earlier
+            _strengthen(record["companions"], record["companion_weights"], earlier, weight)
+            slot = _slot_of(item_slots, item_keys[earlier])
+            if slot < 0:
+                continue
+            other = item_records[_writable(item_slots, item_records, item_marks, slot)]
+            _fade_pairs(other, totals)
+            _strengthen(other["companions"], other["companion_weights"], item, weight)
+            if back < _LEADING and abs(time - user["times"][back]) <= _VISIT:
+                closeness = weight * 0.5**back
+                _strengthen(other["successors"], other["successor_weights"], item, closeness)
+        _remember(user, item, time)
+        user["bought"] |= is_new_sale
+    return counted, earlier_items
+
+
+@kernel
+def recent_shares(
+    slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows
+) -> Floats:
+    """(half-lives, items): each item's share of the recent events.
+
+    A share at a short half-life rests on few events, so it starts from that at the next longer.
+    """
+    totals = all_totals[0]
+    shares = np.empty((_RATES, len(items)), np.float32)
+    for column in range(len(items)):
+        record = records[_record_of(slots, item_keys[items[column]])]
+        age = totals["events"] - record["last"]
+        share = 0.05 / (totals["counts"][_RATES - 1] + 1)
+        for rate in range(_RATES - 1, -1, -1):
+            count = record["counts"][rate]
+            if count:
+                count *= _fading(age, HALF_LIVES[rate])
+            share = (count + _COUNT_PRIOR * share) / (totals["counts"][rate] + _COUNT_PRIOR)
+            shares[rate, column] = share
+    return shares
+
+
+@kernel
+def item_ages(
+    slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows
+) -> Floats:
+    """(3, items): each one's people, and the events since its first and since its last."""
+    now = all_totals[0]["events"]
+    ages = np.empty((3, len(items)), np.float32)
+    for column in range(len(items)):
+        record = records[_record_of(slots, item_keys[items[column]])]
+        ages[0, column] = record["people"]
+        ages[1, column] = min(now - record["first"], HALF_LIVES[-1])
+        ages[2, column] = min(now - record["last"], HALF_LIVES[-1])
+    return ages
+
+
+@kernel
+def context_lifts(
+    slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows, codes: Rows
+) -> Floats:
+    """(codes, items): how many times its usual share an item has of the events with each value."""
+    totals = all_totals[0]
+    lifts = np.ones((len(codes), len(items)), np.float32)
+    for column in range(len(items)):
+        record = records[_record_of(slots, item_keys[items[column]])]
+        fading = _fading(totals["events"] - record["last"], CONTEXT_HALF_LIFE)
+        share = fading * record["contexts"][0] / (totals["contexts"][0] + 1e-9)
+        for row in range(len(codes)):
+            if codes[row] > 0:
+                found = fading * record["contexts"][codes[row]]
+                expected = share * totals["contexts"][codes[row]]
+                lifts[row, column] = (found + _CONTEXT_PRIOR) / (expected + _CONTEXT_PRIOR)
+    return lifts
+
+
+@inlined
+def _write_shares(
+    items: Rows, weights: Floats, fading: float, paired: Rows, shares: Floats
+) -> None:
+    total = 0.0
+    for weight in weights:
+        total += weight
+    for place in range(len(items)):
+        paired[place] = items[place]
+        shares[place] = fading * weights[place] / (fading * total + _PAIR_PRIOR)
+
+
+@kernel
+def pair_rows(
+    slots: Records, records: Records, all_totals: Records, item_keys: Rows, history: Rows
+) -> tuple[Rows, Floats]:
+    """Both (2, events, any): each event's successors and its companions, and their shares."""
+    totals = all_totals[0]
+    paired = np.zeros((2, len(history), _COMPANIONS), np.int64)
+    shares = np.zeros((2, len(history), _COMPANIONS), np.float32)
+    for event in range(len(history)):
+        record = records[_record_of(slots, item_keys[history[event]])]
+        fading = _fading(totals["events"] - record["paired"], totals["pair_half_life"])
+        successors = record["successors"]
+        companions = record["companions"]
+        weights = record["successor_weights"]
+        _write_shares(successors, weights, fading, paired[0, event], shares[0, event])
+        weights = record["companion_weights"]
+        _write_shares(companions, weights, fading, paired[1, event], shares[1, event])
+    return paired, shares
+
+
+@kernel
+def pair_features(paired: Rows, shares: Floats, views: Floats, columns: Rows, width: int) -> Floats:
+    """(2, views, candidates): each view's mean of `pair_rows`' shares for a candidate."""
+    features = np.zeros((2, len(views), width), np.float32)
+    for kind in range(2):
+        for event in range(paired.shape[1]):
+            for place in range(paired.shape[2]):
+                share = shares[kind, event, place]
+                column = columns[paired[kind, event, place]]
+                if share > 0 and column >= 0:
+                    for view in range(len(views)):
+                        features[kind, view, column] += views[view, event] * share
+    return features
+
+
+@kernel
+def sales_since_training(
+    slots: Records, records: Records, all_totals: Records
+) -> tuple[Rows, Rows, Floats]:
+    """The items that have sold; their buyers; and their (half-lives, items) faded sales."""
+    totals = all_totals[0]
+    items = np.empty(len(slots), np.int64)
+    buyers = np.empty(len(slots), np.int64)
+    sales = np.empty((SALES, len(slots)), np.float32)
+    count = 0
+    for slot in range(len(slots)):
+        record = records[slots[slot]["record"]]
+        if record["buyers"]:
+            items[count] = record["item"]
+            buyers[count] = record["buyers"]
+            age = totals["sales"] - record["last_sale"]
+            for rate in range(SALES):
+                fading = _fading(age, totals["sale_half_lives"][rate])
+                sales[rate, count] = record["sales"][rate] * fading
+            count += 1
+    return items[:count], buyers[:count], sales[:, :count]

@@ -1,0 +1,100 @@
+"""Reads of sparse item-to-item tables, given as the three arrays of the CSR format."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.kernels.compiling import kernel
+
+# numba has no float16, so a half is read as its 16 bits, and looked up here.
+HALF_VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@kernel
+def table_row_sums(
+    indptr: Rows, indices: Rows, data: NDArray[Any], starts: Rows, rows: Rows, weights: Floats
+) -> Floats:
+    """(groups, items): each group's weighted sum of rows. `starts` says where each group begins."""
+    sums = np.zeros((len(starts) - 1, len(indptr) - 1), np.float32)
+    for group in range(len(starts) - 1):
+        total = sums[group]
+        for position in range(starts[group], starts[group + 1]):
+            row = rows[position]
+            weight = weights[position]
+            for entry in range(indptr[row], indptr[row + 1]):
+                total[indices[entry]] += weight * np.float32(data[entry])
+    return sums
+
+
+@kernel
+def eligible_entries(
+    indptr: Rows, indices: Rows, data: Floats, rows: Rows, weights: Floats, eligible: Mask
+) -> tuple[Rows, Floats]:
+    """The column and the weighted value of each eligible entry of these rows."""
+    most = 0
+    for row in rows:
+        most += indptr[row + 1] - indptr[row]
+    items = np.empty(most, np.int64)
+    values = np.empty(most, np.float32)
+    count = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        for entry in range(indptr[row], indptr[row + 1]):
+            items[count] = indices[entry]
+            values[count] = weights[position] * data[entry]
+            count += eligible[indices[entry]]
+    return items[:count], values[:count]
+
+
+@kernel
+def sum_by_item(items: Rows, values: Floats, size: int) -> tuple[Rows, Floats]:
+    """The distinct items that have a value above zero, and the sum of each one's values."""
+    totals = np.zeros(size, np.float32)
+    distinct = np.empty(len(items) + 1, np.int64)
+    count = 0
+    for position in range(len(items)):
+        item = items[position]
+        if values[position] > 0:
+            distinct[count] = item
+            count += totals[item] == 0
+            totals[item] += values[position]
+    sums = np.empty(count, np.float32)
+    for position in range(count):
+        sums[position] = totals[distinct[position]]
+    return distinct[:count], sums
+
+
+@kernel
+def table_features(
+    indptr: Rows,
+    indices: Rows,
+    halves: NDArray[np.uint16],
+    half_values: Floats,
+    history: Rows,
+    views: Floats,
+    columns: Rows,
+    width: int,
+) -> Floats:
+    """(tables, views, candidates): each view's mean of what the history's rows give a candidate.
+
+    `halves` is (entries, tables). `columns` has each item's place among the candidates, or -1.
+    An event whose item is -1 has no row.
+    """
+    tables = halves.shape[1]
+    features = np.zeros((tables, len(views), width), np.float32)
+    for event in range(len(history)):
+        row = history[event]
+        if row < 0:
+            continue
+        for entry in range(indptr[row], indptr[row + 1]):
+            column = columns[indices[entry]]
+            if column < 0:
+                continue
+            for table in range(tables):
+                value = half_values[halves[entry, table]]
+                if value != 0:
+                    for view in range(len(views)):
+                        features[table, view, column] += views[view, event] * value
+    return features

@@ -1,0 +1,1 @@
+"""A version together with what has happened since it was trained."""

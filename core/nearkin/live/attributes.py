@@ -1,0 +1,155 @@
+"""Item attributes as ranking sees them: the catalog's, under whatever was set since."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.catalog import Catalog
+from nearkin.data.quantities import quantities
+from nearkin.errors import InputError, suggest
+from nearkin.query.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
+
+# An entry for each value that an item was given, and one of nulls where it was given none.
+_SET = pa.schema({"row": pa.int64(), "text": pa.string(), "number": pa.float64()})
+_NONE_SET = pa.RecordBatch.from_pylist([], _SET)
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """Attributes by item row."""
+
+    catalog: Catalog
+    places: Rows  # each item's row in the catalog, or -1
+    changed: Mapping[str, pa.RecordBatch] = field(default_factory=dict)
+
+    def with_values(self, changes: Iterable[tuple[int, Mapping[str, Any]]]) -> "Attributes":
+        entries: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for row, values in changes:
+            for name, value in values.items():
+                if name == self.catalog.vector:
+                    continue
+                for one in _each(value) or (None,):
+                    entries[name] += [{"row": row, "text" if type(one) is str else "number": one}]
+        changed = dict(self.changed)
+        for name, listed in entries.items():
+            fresh, old = pa.RecordBatch.from_pylist(listed, _SET), self._set(name)
+            kept = old.filter(pc.invert(pc.is_in(old["row"], fresh["row"])))
+            changed[name] = pa.concat_batches([kept, fresh])
+        return replace(self, changed=changed)
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.catalog.attributes.column_names, *self.changed]))
+
+    def require(self, attribute: str) -> None:
+        if attribute not in (known := self.names):
+            raise InputError(f"No item has the attribute {attribute}. {suggest(attribute, known)}")
+
+    def values(self, attribute: str, rows: Rows) -> list[tuple[str | float, ...]]:
+        """Each item's values: none, one, or those of a list."""
+        places, given = self.places[rows], pa.nulls(len(rows))
+        if attribute in self.catalog.attributes.column_names:
+            given = self.catalog.attributes[attribute].take(pa.array(places, mask=places < 0))
+        entries, changed = self._set(attribute), defaultdict[int, tuple[Any, ...]](tuple)
+        entries = entries.filter(pc.is_in(entries["row"], pa.array(rows, pa.int64())))
+        for row, text, number in zip(*entries.to_pydict().values(), strict=True):
+            changed[row] += _each(text) + _each(number)
+        both = zip(rows.tolist(), given.to_pylist(), strict=True)
+        return [changed.get(row, _each(old)) for row, old in both]
+
+    def matching(self, filter: Filter) -> Mask:
+        """Which items meet the filter."""
+        match filter:
+            case Not(inner):
+                return ~self.matching(inner)
+            case All(parts):
+                return ~self.matching(AnyOf(tuple(map(Not, parts))))
+            case AnyOf(parts):
+                met = np.zeros(len(self.places), bool)
+                for part in parts:
+                    met |= self.matching(part)
+                return met
+            case Equal(attribute, value):
+                return self.matching(OneOf(attribute, (value,)))
+        self.require(filter.attribute)
+        numbers = self.catalog.holds_numbers(filter.attribute)
+        if numbers or (numbers is not None and filter.attribute not in self.catalog.quantities):
+            _require_comparable(filter, bool(numbers))
+        return self.meeting(filter)
+
+    def meeting(self, condition: OneOf | Range) -> Mask:
+        """Which items have such a value, or a text that stands for such a number."""
+        name, entries = condition.attribute, self._set(condition.attribute)
+        numbers, in_catalog = self.catalog.quantities.get(name), None
+        if name in self.catalog.attributes.column_names:
+            in_catalog = _has_text(self.catalog.attributes[name], condition)
+            in_catalog |= numbers is not None and _has_number(numbers, condition)
+        in_set = _has_text(entries["text"], condition)
+        in_set |= _has_number(np.asarray(entries["number"]), condition)
+        if len(entries) and _wants_numbers(condition):
+            in_set |= _has_number(quantities(entries["text"], bare=numbers is not None), condition)
+        return self._overlaid(in_catalog, entries, in_set)
+
+    def containing(self, attribute: str, pattern: str) -> Mask:
+        """Which items have a match of the RE2 pattern within this attribute's text, in any case."""
+
+        def contain(column: pa.Array) -> Mask:
+            found = pc.match_substring_regex(column, pattern, ignore_case=True)
+            return np.asarray(found.fill_null(False))
+
+        entries, described = self._set(attribute), self.catalog.holds_numbers(attribute) is False
+        in_catalog = contain(self.catalog.attributes[attribute]) if described else None
+        return self._overlaid(in_catalog, entries, contain(entries["text"]))
+
+    def _set(self, attribute: str) -> pa.RecordBatch:
+        return self.changed.get(attribute, _NONE_SET)
+
+    def _overlaid(self, in_catalog: Mask | None, entries: pa.RecordBatch, in_set: Mask) -> Mask:
+        met, rows = np.zeros(len(self.places), bool), np.asarray(entries["row"])
+        if in_catalog is not None:
+            met = np.append(in_catalog, False)[self.places]
+        met[rows] = False
+        met[rows[in_set]] = True
+        return met
+
+
+def _each(value: Any) -> tuple[str | float, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list) else (value,)
+
+
+def _require_comparable(condition: OneOf | Range, numbers: bool) -> None:
+    wanted = condition.values if isinstance(condition, OneOf) else (0,)
+    if any(isinstance(value, str) == numbers for value in wanted):
+        holds, other = ("numbers", "text") if numbers else ("text", "numbers")
+        raise InputError(
+            f"The attribute {condition.attribute} holds {holds}, and the filter compares it with "
+            f"{other}. Compare it with {holds}."
+        )
+
+
+def _wants_numbers(condition: OneOf | Range) -> bool:
+    return isinstance(condition, Range) or not all(type(v) is str for v in condition.values)
+
+
+def _has_text(column: pa.Array | pa.ChunkedArray, condition: OneOf | Range) -> Mask:
+    if isinstance(condition, Range) or pa.types.is_floating(column.type):
+        return np.zeros(len(column), bool)
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        owners = np.asarray(pc.list_parent_indices(column))
+        met = owners[_has_text(pc.list_flatten(column), condition)]
+        return np.bincount(met, minlength=len(column)) > 0
+    wanted = [value for value in condition.values if isinstance(value, str)]
+    return np.array(pc.is_in(column, pa.array(wanted, column.type)))
+
+
+def _has_number(numbers: Floats, condition: OneOf | Range) -> Mask:
+    if isinstance(condition, OneOf):
+        return np.isin(numbers, [value for value in condition.values if not isinstance(value, str)])
+    low, high = condition.bounds
+    return np.asarray((low <= numbers) & (numbers <= high))

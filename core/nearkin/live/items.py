@@ -1,0 +1,156 @@
+"""A version's items: the trained ones, then the unsold ones of its table, then later ones."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from itertools import repeat
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.arrays import Mask, Rows
+from nearkin.data.graph import Graph
+from nearkin.data.superseding import standing
+from nearkin.data.texts import Texts
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.errors import InputError
+from nearkin.live.attributes import Attributes
+from nearkin.query.filters import Filter
+
+_REMEMBERED_FILTERS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    trained: Vocabulary
+    attributes: Attributes
+    shown: Mask
+    named: Mask  # the new ones that need no event to exist
+    ties: Rows  # of equal scores the lower goes first; unlike a new row, it is the same everywhere
+    unsold: Vocabulary
+    texts: Texts | None
+    later_ids: Sequence[str] = ()
+    later_rows: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, graph: Graph, texts: Texts | None) -> Self:
+        """A version of format 1 has no texts, and no unsold items."""
+        trained, catalog = graph.items, graph.catalog
+        unsold = graph.unsold if texts else Vocabulary(trained.ids[:0])
+        places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
+        rows, attributes = np.arange(len(places)), Attributes(catalog, places)
+        shown = np.append(graph.offered, np.ones(len(unsold), bool))
+        return cls(trained, attributes, shown, rows >= len(trained), rows, unsold, texts)
+
+    def __len__(self) -> int:
+        return len(self.shown)
+
+    def row(self, item: str) -> int:
+        """-1 if it is unknown."""
+        if (row := self.trained.row(item)) is not None:
+            return row
+        row = self.unsold.row(item)
+        return self.later_rows.get(item, -1) if row is None else len(self.trained) + row
+
+    def rows(self, items: Iterable[str]) -> Rows:
+        """The rows of those that are known."""
+        rows = self.trained.rows_of(items := list(items))
+        if len(others := np.flatnonzero(rows < 0)):
+            names = [items[place] for place in others.tolist()]
+            later = np.fromiter(map(self.later_rows.get, names, repeat(-1)), np.int64)
+            unsold = self.unsold.rows_of(names)
+            rows[others] = np.where(unsold < 0, later, len(self.trained) + unsold)
+        return rows[rows >= 0]
+
+    def ids(self, rows: Rows) -> list[str]:
+        trained, size = self.trained, len(self.trained)
+        return [trained[row] if row < size else self._new_id(row - size) for row in rows.tolist()]
+
+    def all_ids(self) -> pa.Array:
+        later = pa.array(self.later_ids, pa.large_string())
+        return pa.concat_arrays([self.trained.ids, self.unsold.ids, later])
+
+    def count_new(self, ids: Iterable[str]) -> int:
+        """How many different ids are neither trained, nor in the items table, nor upserted."""
+        outside = self.attributes.catalog.items.lacking(self.trained.lacking(ids))
+        return sum(row < 0 or not self.named[row] for row in map(self.row, outside))
+
+    def title(self, item: str) -> str:
+        """Its latest, or nothing."""
+        titles = self.attributes.values("title", self.rows([item]))
+        return ", ".join(str(title) for own in titles for title in own)
+
+    def matching(self, query: str) -> Mask:
+        """Which items have every word of it, in their title or attributes."""
+        if self.texts is None:
+            raise InputError("This version was trained before `query` existed. Train it again.")
+        return self.texts.matching(query, len(self))
+
+    @cached_property
+    def allowed(self) -> Callable[[Filter | None], Mask | None]:
+        """From a filter to the items that are shown and meet it; None if that is all of them."""
+        attributes, shown = self.attributes, self.shown
+
+        @lru_cache(_REMEMBERED_FILTERS)
+        def allowed(filter: Filter | None) -> Mask | None:
+            mask = shown if filter is None else shown & attributes.matching(filter)
+            return None if mask.all() else mask
+
+        return allowed
+
+    def including(self, ids: Iterable[str]) -> Self:
+        """An id outside the items table is not shown, until it is upserted or `offering` has it."""
+        if not (new := [item for item in dict.fromkeys(ids) if self.row(item) < 0]):
+            return self
+        described = self.attributes.catalog.items
+        places = np.array([-1 if (row := described.row(i)) is None else row for i in new])
+        ties = [len(self.trained) + len(self.unsold) + zlib.crc32(item.encode()) for item in new]
+        return replace(
+            self,
+            attributes=replace(self.attributes, places=np.append(self.attributes.places, places)),
+            shown=np.append(self.shown, places >= 0),
+            named=np.pad(self.named, (0, len(new))),
+            ties=np.append(self.ties, ties),
+            later_ids=[*self.later_ids, *new],
+            later_rows={**self.later_rows, **{item: n for n, item in enumerate(new, len(self))}},
+        )
+
+    def offering(self, ids: Iterable[str]) -> Self:
+        """Without an items table, an id is on offer once a caller with a key has recorded it."""
+        if len(self.attributes.catalog.items):
+            return self
+        rows = self.rows(ids)
+        rows = rows[(rows >= len(self.trained)) & ~self.named[rows] & ~self.shown[rows]]
+        if not len(rows):
+            return self
+        shown = self.shown.copy()
+        shown[rows] = True
+        return replace(self, shown=shown)
+
+    def changed(self, changes: pa.Table) -> Self:
+        """With these rows of `Updates.items`."""
+        if not len(changes):
+            return self
+        changes = standing(changes, self.attributes.catalog.superseded)
+        ids = changes["item"].to_pylist()
+        changed = changes["attributes"].to_pylist()
+        values = [json.loads(attributes) for attributes in changed]
+        items = self.including(ids)
+        rows = items.rows(ids)
+        catalog = items.attributes.catalog
+        places = items.attributes.places[rows]
+        admitted = np.fromiter(map(catalog.admits, ids, values), bool)
+        shown = items.shown.copy()
+        shown[rows] = ((places >= 0) | admitted) & ~np.asarray(changes["hidden"])
+        named = items.named.copy()
+        named[rows] = True
+        texts = items.texts and items.texts.upserted(catalog, rows, places, changed)
+        attributes = items.attributes.with_values(zip(rows.tolist(), values, strict=True))
+        return replace(items, attributes=attributes, shown=shown, named=named, texts=texts)
+
+    def _new_id(self, place: int) -> str:
+        unsold = len(self.unsold)
+        return self.unsold[place] if place < unsold else self.later_ids[place - unsold]

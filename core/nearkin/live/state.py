@@ -1,0 +1,190 @@
+"""A version with what has happened since. It depends on those two alone, not on when they came."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.activity.counters import Counters
+from nearkin.activity.stream import EventStream, key_of_user
+from nearkin.arrays import Floats
+from nearkin.data.effects import Effect
+from nearkin.data.updates import NOTHING, EventBlock, Updates, mapped
+from nearkin.live.cold_start import ColdStart
+from nearkin.live.items import Items
+from nearkin.live.users import Users
+from nearkin.query.item_space import ItemSpace
+from nearkin.query.stand_ins import StandIns
+from nearkin.query.user_state import UserState
+from nearkin.scoring.cold_start import ColdStartMatch, KeysFromText
+from nearkin.trained.model import TrainedModel
+
+_LONG_HISTORY = 1000  # events; such a user's state is kept until the next write
+_MOST_KEPT_USERS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class ServingState:
+    """One snapshot. It never changes, so a request sees the same from start to end."""
+
+    model: TrainedModel
+    updates: Updates
+    items: Items
+    counters: Counters
+    cold_start: ColdStart
+    keys_from_text: KeysFromText
+    stand_ins: StandIns | None
+    _long_histories: dict[str | None, UserState] = field(init=False, default_factory=dict)
+
+    @classmethod
+    def of(cls, model: TrainedModel) -> Self:
+        """Just as training left it."""
+        items = Items.of(model.graph, model.texts)
+        by_text = _keys_from_text(model, items), _stand_ins(model, items)
+        return cls(model, NOTHING, items, model.initial_counters, ColdStart.none(model), *by_text)
+
+    def updated(self, updates: Updates) -> Self:
+        """`updates` continue those that it has. Only what is new in them costs time."""
+        if not self.updates.until.leads_to(updates.until):
+            return self.of(self.model).updated(updates)
+        entry = self.updates.until.entry
+        fresh = updates.since(entry)
+        if len(self.updates.hashes_of(fresh.deleted)):  # the counters cannot take an event back
+            return self.of(self.model).updated(updates)
+        state = replace(self, updates=updates)
+        state = state._with_changes(updates.items.filter(pc.greater(updates.items["entry"], entry)))
+        for block in fresh.events:
+            state = state._with_block(block)
+        return state
+
+    def with_items(self, items: Items) -> Self:
+        if items is self.items:
+            return self
+        keys_from_text = _keys_from_text(self.model, items)
+        stand_ins = self.stand_ins
+        if items.texts is not self.items.texts:
+            stand_ins = _stand_ins(self.model, items)
+        return replace(self, items=items, keys_from_text=keys_from_text, stand_ins=stand_ins)
+
+    def with_events(self, events: EventStream) -> Self:
+        """With these likes counted. Training replays a log through this same method."""
+        if not len(events):
+            return self
+        counters, counted = self.counters.after(events, self.items.ties)
+        cold_start = self.cold_start
+        placing = (counted.mask & (events.items >= len(self.items.trained))).nonzero()[0]
+        if len(placing):
+            cold_start = cold_start.after(
+                events.items[placing],
+                events.user_rows[placing],
+                counted.earlier_items[placing],
+                self.model,
+                self.keys_from_text,
+            )
+        return replace(self, counters=counters, cold_start=cold_start)
+
+    @cached_property
+    def space(self) -> ItemSpace:
+        score = self.model.score
+        match = ColdStartMatch.extending(score.match, self.keys_from_text, self.cold_start.placed)
+        items = self.items
+        return ItemSpace(
+            match, score.signals, items.ties, self.counters, items.texts, self.stand_ins
+        )
+
+    @cached_property
+    def users(self) -> Users:
+        end = self.model.end
+        now = None if end is None else max(end, self.counters.clock)
+        return Users(self.model, self.updates, self.items, now)
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """How many users each item has: in training, or, if it is new, since."""
+        popularity = np.zeros(len(self.items), np.float32)
+        popularity[: len(self.items.trained)] = self.model.graph.popularity
+        popularity[self.cold_start.placed.items] = self.cold_start.users
+        return popularity
+
+    def user_state(self, user: str | None) -> UserState:
+        state = self._long_histories.get(user) or self.users.state_of(user)
+        is_long = len(state.events.items) + len(state.passed) > _LONG_HISTORY
+        if is_long and len(self._long_histories) < _MOST_KEPT_USERS:
+            self._long_histories[user] = state
+        return state
+
+    def user_ids(self) -> list[str]:
+        """Everyone of whom something is known: the trained users, then the new ones."""
+        trained = (user for user in self.model.graph.users if user not in self.updates.deleted)
+        later = set[str]()
+        for block in self.updates.events:
+            later.update(self._likes(block.table)["user"].unique().to_pylist())
+        return list(dict.fromkeys([*trained, *sorted(later)]))
+
+    def lately_active(self, count: int) -> list[str]:
+        """The last so many users to have recorded an event."""
+        if not self.updates.events:
+            return []
+        events = pa.Table.from_batches([block.table for block in self.updates.events])
+        users = events["user"].cast(pa.string()).take(np.argsort(events["entry"])[::-1])
+        return list(users.unique()[:count].to_pylist())
+
+    def untrained_types(self) -> Counter[str]:
+        """How many likes were recorded since training, of each type that its data lacked."""
+        counts = Counter[str]()
+        for block in self.updates.events if self.model.shelves else ():
+            types = block.table["type"].filter(pc.equal(block.table["effect"], Effect.LIKE))
+            for entry in types.drop_null().value_counts().to_pylist():
+                if not self.model.weighting.knows(entry["values"]):
+                    counts[entry["values"].lower()] += entry["counts"]
+        return counts
+
+    def _with_changes(self, changes: pa.Table) -> Self:
+        if not len(changes):
+            return self
+        state = self.with_items(self.items.changed(changes))
+        changed = state.items.rows(changes["item"].to_pylist())
+        cold_start = state.cold_start.with_texts(changed, self.model, state.keys_from_text)
+        return replace(state, cold_start=cold_start)
+
+    def _with_block(self, block: EventBlock) -> Self:
+        likes = self._likes(block.table)
+        likes = likes.take(np.argsort(likes["entry"]))
+        vouched_for = likes["item"].filter(pc.invert(likes["by_token"]))
+        grown = self.items.including(likes["item"].unique().to_pylist())
+        state = self.with_items(grown.offering(vouched_for.unique().to_pylist()))
+        items = mapped(likes["item"], state.items.row)
+        user_rows = np.full(len(likes), -1)
+        are_new = items >= len(self.items.trained)
+        if are_new.any():  # only a new item's key needs its user's row
+            user_rows[are_new] = mapped(likes["user"].filter(are_new), state.users.row)
+        events = EventStream(
+            user_keys=mapped(likes["user"], key_of_user),
+            user_rows=user_rows,
+            items=items,
+            times=np.asarray(likes["time"]),
+            are_sales=self.model.weighting.are_goal(likes["type"]),
+            contexts=np.zeros((len(likes), 0), np.int64),
+        )
+        return state.with_events(events)
+
+    def _likes(self, events: pa.RecordBatch) -> pa.RecordBatch:
+        """Those that training would have counted."""
+        weights, _ = self.model.weighting.judge(events)
+        return events if weights.all() else events.filter(weights > 0)
+
+
+def _keys_from_text(model: TrainedModel, items: Items) -> KeysFromText:
+    return KeysFromText(
+        len(items.trained), len(items), model.blank_key, items.texts, model.text_keys
+    )
+
+
+def _stand_ins(model: TrainedModel, items: Items) -> StandIns | None:
+    if items.texts is None or not items.texts.width:
+        return None
+    return StandIns(model.popular_texts, items.texts)

@@ -1,0 +1,97 @@
+"""A user's state, from what the version stored and what was recorded since."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.arrays import Rows
+from nearkin.data.effects import Effect
+from nearkin.data.histories import Histories
+from nearkin.data.updates import Updates, hashes, mapped
+from nearkin.live.items import Items
+from nearkin.query.user_state import UserState
+from nearkin.trained.feedback import after_effects
+from nearkin.trained.model import TrainedModel
+
+
+@dataclass(frozen=True)
+class Users:
+    model: TrainedModel
+    updates: Updates
+    items: Items
+    now: float | None
+
+    def row(self, user: str | None) -> int:
+        """The user's trained row, or -1 if they are unknown or deleted."""
+        row = self.model.graph.users.row(user) if user else None
+        return -1 if row is None or user in self.updates.deleted else row
+
+    def as_trained(self, row: int) -> UserState:
+        """The user of this row just as training left them. -1 is someone without events."""
+        events = self.model.histories.of_one(row)
+        goal = self.model.weighting.goal_code
+        return UserState(events, events, row, has_changed=row < 0, now=self.now, goal=goal)
+
+    def state_of(self, user: str | None) -> UserState:
+        state = self.as_trained(self.row(user))
+        recorded = self._recorded(user) if user else None
+        feedback = self._stored_feedback(user) if user else None
+        if feedback is not None or (recorded is not None and not recorded.weights.all()):
+            return self._with_feedback(state, feedback, recorded)
+        return state if recorded is None else state.continued(recorded.in_order())
+
+    def _with_feedback(
+        self, state: UserState, stored: Histories | None, recorded: Histories | None
+    ) -> UserState:
+        """Without what was taken back, and with what they have passed over or disliked."""
+        nothing = replace(state.events.of_one(-1), effects=np.empty(0, np.int8))
+        parts = stored or nothing, state.events, recorded or nothing
+        stored, kept, recorded = after_effects(self.model.weighting, *parts)
+        if len(kept.items) < len(state.events.items):
+            row = state.row if len(kept.items) else -1
+            state = replace(state, events=kept, row=row, has_changed=True)
+
+        def marked(effect: Effect) -> Rows:
+            return np.concatenate([part.with_effect(effect).items for part in (stored, recorded)])
+
+        state = replace(state, passed=marked(Effect.SEEN), disliked=marked(Effect.DISLIKE))
+        likes = recorded.where(recorded.weights > 0)
+        return state.continued(likes.in_order()) if len(likes.items) else state
+
+    def _recorded(self, user: str) -> Histories | None:
+        """What they have done since training, if anything, with effects."""
+        found = self.updates.events_of(hashes([user])) if self.updates.events else None
+        if found is None:
+            return None
+        _, events = found
+        weighting = self.model.weighting
+        weights, effects = weighting.judge(events)
+        families = weighting.families(events["type"], effects)
+        times = np.asarray(events["time"])
+        rows = mapped(events["item"].dictionary_encode(), self.items.row)
+        order = np.lexsort((families, weights, effects, rows, times))
+        order = order[((weights > 0) | (effects != Effect.LIKE))[order] & (rows[order] >= 0)]
+        recorded = Histories(
+            np.array([0, len(order)]),
+            rows[order],
+            weights[order],
+            times[order],
+            effects=effects[order],
+            families=families[order],
+        )
+        names = self.model.histories.type_names
+        if not names:
+            return recorded
+        return replace(recorded, types=weighting.codes(events["type"])[order], type_names=names)
+
+    def _stored_feedback(self, user: str) -> Histories | None:
+        """What they had only seen, or had disliked, when the version was trained."""
+        feedback = self.model.feedback
+        row = feedback.users.row(user) if feedback else None
+        if feedback is None or row is None or user in self.updates.deleted:
+            return None
+        events = feedback.events.of_one(row)
+        items = self.model.feedback_rows[events.items].astype(np.int64)
+        untrained = np.flatnonzero(items < 0)
+        items[untrained] = [self.items.row(feedback.items[row]) for row in events.items[untrained]]
+        return replace(events, items=items).where(items >= 0)

@@ -1,0 +1,125 @@
+"""From a request to the query and the pipeline that answer it."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Mask
+from nearkin.live.state import ServingState
+from nearkin.pipeline.boost_groups import boost_groups
+from nearkin.pipeline.pipeline import TAIL, Pipeline
+from nearkin.pipeline.shelves import ShelfConfig, Shelves
+from nearkin.query.query import Query
+from nearkin.query.request import Basis, Request
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.query.user_state import UserState
+from nearkin.retrievers.boosted import BoostedRetriever
+from nearkin.rules.boosts import BoostRule
+from nearkin.rules.cap import CapRule
+from nearkin.rules.dislikes import DislikeRule
+from nearkin.rules.diversity import DiversityRule
+from nearkin.rules.rule import Rule
+
+_AVERSION = 0.7
+_AVERSION_OF_PROBABILITIES = 2.0  # a ranker's scores lie further apart
+_HEAD_WITH_DISLIKES = 300  # so that there are items to rise when others are lowered
+
+
+class Prepared(NamedTuple):
+    request: Request
+    query: Query
+    pipeline: Pipeline
+    source: Basis
+
+
+def prepare(
+    shelves: Shelves, request: Request, user: UserState, *, personal: bool = True
+) -> Prepared:
+    """Raises `InputError` for a request that cannot be answered. No list is made yet.
+
+    Unless it is `personal`, the user's events only keep items out of the list.
+    """
+    state = shelves.state
+    if request.history:
+        user = user.with_session(state.items.rows(request.history))
+    embedding = UserEmbedding(state.space, user)
+    anonymous = None if personal else UserEmbedding(state.space, state.users.as_trained(-1))
+    is_about_history = request.shelf and request.history
+    config = shelves.config(request, embedding if is_about_history else anonymous or embedding)
+    query = Query(state.space, user, embedding, _unfiltered(state, request, user, config))
+    wanted = _filtered(state, request, config)
+    if wanted is not None:
+        query = query.filtered(wanted)
+    return Prepared(request, query, _with_rules(state, request, user, config), config.source)
+
+
+def _filtered(state: ServingState, request: Request, config: ShelfConfig) -> Mask | None:
+    """The items that the shelf holds and the request asks for. None if that is all of them."""
+    items = state.items
+    masks = [config.only]
+    if request.filter is not None:
+        masks.append(items.allowed(request.filter))
+    if request.only is not None:
+        named = np.zeros(len(items), bool)
+        named[items.rows(request.only)] = True
+        masks.append(named)
+    if request.query.strip():
+        masks.append(items.matching(request.query))
+    given = [mask for mask in masks if mask is not None]
+    return reduce(np.logical_and, given) if given else None
+
+
+def _unfiltered(
+    state: ServingState, request: Request, user: UserState, config: ShelfConfig
+) -> Mask:
+    """The items that are on offer, less those that this user is not to get."""
+    items = state.items
+    eligible = items.shown.copy()
+    if request.exclude:
+        eligible[items.rows(request.exclude)] = False
+
+    choices = config.include_seen, request.include_seen, state.model.include_seen
+    include_seen = next(choice for choice in choices if choice is not None)
+    if not include_seen:
+        eligible[user.owned.items] = False
+        eligible[user.passed] = False
+    if config.excludes_history or not include_seen:
+        eligible[user.session] = False
+    eligible[user.disliked] = False
+    return eligible
+
+
+def _with_rules(
+    state: ServingState, request: Request, user: UserState, config: ShelfConfig
+) -> Pipeline:
+    pipeline = config.pipeline
+    rules: list[Rule] = []
+    lowers_disliked = config.lowers_disliked and len(user.disliked)
+    if lowers_disliked:
+        pipeline = replace(pipeline, head_size=_HEAD_WITH_DISLIKES)
+    groups = boost_groups(state.items, request.boosts) if request.boosts else {}
+    if groups.keys() - {1.0}:
+        pipeline = _retrieving_boosted(pipeline, groups)
+        rules.append(BoostRule(groups, depths=(pipeline.head_size, *TAIL)))
+    if lowers_disliked:
+        rules.append(DislikeRule(_AVERSION_OF_PROBABILITIES if pipeline.ranker else _AVERSION))
+    if request.cap is not None:
+        state.items.attributes.require(request.cap.attribute)
+        rules.append(CapRule(state.items.attributes, request.cap))
+    if request.diversity:
+        rules.append(DiversityRule(request.diversity))
+    return replace(pipeline, rules=rules) if rules else pipeline
+
+
+def _retrieving_boosted(pipeline: Pipeline, groups: dict[float, Mask]) -> Pipeline:
+    """A ranker's usual candidates stand for the group with the lowest factor."""
+    lowest = min(groups)
+    favoured = [group for factor, group in groups.items() if factor > lowest]
+    for_ranker = BoostedRetriever(pipeline.first_stage, favoured, explains=False)
+    return replace(
+        pipeline,
+        first_stage=BoostedRetriever(pipeline.first_stage, list(groups.values())),
+        retrievers=[*pipeline.retrievers, for_ranker],
+    )

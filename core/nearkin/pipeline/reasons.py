@@ -1,0 +1,34 @@
+"""Why an item is in a list."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from nearkin.arrays import Mask, Rows
+from nearkin.query.query import Query
+from nearkin.retrievers.retriever import Retriever
+
+_MOST_REASONS = 3
+_WEAKEST = 0.4  # reason, as a share of the item's strongest
+_MOST_PAIRS = 100_000  # of a listed item and one of the history
+
+
+def reasons(retrievers: Iterable[Retriever], query: Query, items: Rows, shown: Mask) -> list[Rows]:
+    """For each item, those of the user's that did most to bring it. A hidden one is no reason."""
+    causes = _latest_distinct(query.user.history.items, shown, len(items))
+    total = np.zeros((len(causes), len(items)), np.float32)
+    for retriever in retrievers if total.size else ():
+        shares = retriever.reasons(query, causes, items)
+        if shares is not None:
+            total += shares
+    strongest = np.argsort(-total, axis=0, kind="stable")[:_MOST_REASONS].T
+    counts = (total > _WEAKEST * total.max(axis=0, initial=0)).sum(axis=0)
+    return [causes[places[:count]] for places, count in zip(strongest, counts, strict=True)]
+
+
+def _latest_distinct(history: Rows, shown: Mask, listed: int) -> Rows:
+    """Oldest first. For a long list, fewer of a long history are weighed."""
+    most = int(np.clip(_MOST_PAIRS // max(listed, 1), 200, 2000))
+    latest_first = history[shown[history]][::-1]
+    firsts = np.sort(np.unique(latest_first, return_index=True)[1])
+    return latest_first[firsts[:most]][::-1]

@@ -1,0 +1,169 @@
+"""Answers requests from a trained model and what has happened since."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.updates import NOTHING, Updates
+from nearkin.errors import NotFoundError
+from nearkin.live.items import Items
+from nearkin.live.spelling import IdNormalizer
+from nearkin.live.state import ServingState
+from nearkin.pipeline.audience import audience
+from nearkin.pipeline.batches import matched_in_batches
+from nearkin.pipeline.preparing import Prepared, prepare
+from nearkin.pipeline.reasons import reasons
+from nearkin.pipeline.retrievers import candidate_retrievers
+from nearkin.pipeline.scores import scores_of
+from nearkin.pipeline.shelves import Shelves
+from nearkin.query.request import Basis, Recommendations, Request, Shelf
+from nearkin.query.scored import Scored
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.trained.model import TrainedModel
+
+
+@dataclass(frozen=True, eq=False)
+class Recommender:
+    """It speaks in ids, and leaves the lists to the pipeline. Any thread may use it."""
+
+    shelves: Shelves
+
+    @classmethod
+    def of(cls, model: TrainedModel, updates: Updates = NOTHING) -> Self:
+        ranker = model.ranker
+        retrievers = candidate_retrievers(model.index, ranker.features) if ranker else []
+        return cls(Shelves(ServingState.of(model), retrievers)).updated(updates)
+
+    def updated(self, updates: Updates) -> Self:
+        """With updates that continue those it has."""
+        if updates is self.state.updates:
+            return self
+        return self.in_state(self.state.updated(updates))
+
+    def in_state(self, state: ServingState) -> Self:
+        """For another snapshot of the same version."""
+        if state is self.state:
+            return self
+        return type(self)(Shelves(state, self.shelves.candidate_retrievers))
+
+    @property
+    def state(self) -> ServingState:
+        return self.shelves.state
+
+    @property
+    def trained(self) -> TrainedModel:
+        return self.state.model
+
+    @property
+    def items(self) -> Items:
+        return self.state.items
+
+    @property
+    def spelling(self) -> IdNormalizer:
+        return IdNormalizer(self.trained.graph)
+
+    def check(self, request: Request) -> None:
+        """Raise the `InputError` that the request would, so that it need not fail a batch."""
+        prepare(self.shelves, request, self.state.users.as_trained(-1))
+
+    def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
+        """A list for each request. If one is refused, no list is made."""
+        return self._answers(requests, personal=True)
+
+    def popular(self, requests: Sequence[Request]) -> list[Recommendations]:
+        """What an anonymous user would get, without what each one has seen."""
+        return self._answers(requests, personal=False)
+
+    def recommend_each(self, users: Sequence[str], request: Request) -> list[Scored]:
+        """What `recommend` gives each of many users for one request, as rows of `items`."""
+        request = self.spelling.request(request)
+        states = map(self.state.user_state, self.spelling.users(users))
+        prepared = (prepare(self.shelves, request, user) for user in states)
+        return [page for _, page in self._pages(prepared)]
+
+    def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
+        """For each item, those most like it, within the request's k and filters."""
+        self._rows(items)
+        request = replace(request, user=None, shelf=Shelf.SIMILAR, explain=False)
+        return self.recommend([replace(request, history=[item]) for item in items])
+
+    def score(
+        self, user: str | None, items: Sequence[str], history: Sequence[str] = ()
+    ) -> Recommendations:
+        """The scores of these items, in the order given."""
+        prepared = self._prepared(Request(user, history=history), personal=True)
+        scores = scores_of(prepared, self._rows(items))
+        return Recommendations(list(items), scores.tolist(), prepared.source)
+
+    def audience(self, item: str, k: int = 10, *, include_seen: bool = False) -> Recommendations:
+        """The users with the highest `score` for an item, without those who have it."""
+        [row] = self._rows([item]).tolist()
+        source = Basis.TRAINED if row < len(self.items.trained) else Basis.FOLDED_IN
+        return Recommendations(*audience(self.shelves, row, Request(k=k).k, include_seen), source)
+
+    def history(self, user: str) -> list[str]:
+        """The user's items, the latest first, or the heaviest where they have no order."""
+        [user] = self.spelling.users([user])
+        events = self.state.user_state(user).events.in_order()
+        latest = events.items[np.lexsort((-events.weights, -events.step))]
+        return list(dict.fromkeys(self.items.ids(latest)))
+
+    def user_vectors(self, users: Sequence[str]) -> tuple[list[str], Floats]:
+        """Those of the users who have a vector, and the vectors."""
+        space = self.state.space
+        known = []
+        vectors: list[Floats] = [np.empty((0, space.match.keys.shape[1]), np.float32)]
+        for user in self.spelling.users(users):
+            embedding = UserEmbedding(space, self.state.user_state(user))
+            if embedding.exists:
+                known.append(user)
+                vectors.append(embedding.vector)
+        return known, self.trained.exported(np.vstack(vectors))
+
+    def item_vectors(self, items: Sequence[str]) -> tuple[list[str], Floats, Floats]:
+        """Those of the items that are known, their keys and their biases."""
+        rows = self.items.rows(self.spelling.items(items))
+        keys, bias = self.state.space.match.vectors(rows)
+        bias = np.zeros(len(rows), np.float32) if bias is None else bias
+        return self.items.ids(rows), self.trained.exported(keys), bias
+
+    def _answers(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
+        for request in requests if len(requests) > 1 else ():
+            if _may_be_refused(request):
+                self.check(request)
+        prepared = (self._prepared(request, personal=personal) for request in requests)
+        return [self._answer(one, page) for one, page in self._pages(prepared)]
+
+    def _prepared(self, request: Request, *, personal: bool) -> Prepared:
+        request = self.spelling.request(request)
+        user = self.state.user_state(request.user)
+        return prepare(self.shelves, request, user, personal=personal)
+
+    def _pages(self, prepared: Iterable[Prepared]) -> Iterator[tuple[Prepared, Scored]]:
+        for one in matched_in_batches(self.trained, prepared, lambda one: one):
+            yield one, one.pipeline.page(one.query, one.request.offset, one.request.k)
+
+    def _answer(self, prepared: Prepared, page: Scored) -> Recommendations:
+        because = None
+        if prepared.request.explain:
+            pipeline = prepared.pipeline
+            retrievers = pipeline.retrievers if pipeline.ranker else [pipeline.first_stage]
+            causes = reasons(retrievers, prepared.query, page.items, self.items.shown)
+            because = [tuple(self.items.ids(rows)) for rows in causes]
+        ids = self.items.ids(page.items)
+        return Recommendations(ids, page.scores.tolist(), prepared.source, because)
+
+    def _rows(self, items: Sequence[str]) -> Rows:
+        items = self.spelling.items(items)
+        rows = self.items.rows(items)
+        if len(rows) < len(items):
+            unknown = next(item for item in items if self.items.row(item) < 0)
+            raise NotFoundError(f"The model does not know the item {unknown!r}. Check its id.")
+        return rows
+
+
+def _may_be_refused(request: Request) -> bool:
+    return bool(request.shelf or request.filter or request.query or request.boosts or request.cap)

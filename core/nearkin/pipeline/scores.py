@@ -1,0 +1,23 @@
+"""The scores of chosen items: those that they have in the user's own, unfiltered list."""
+
+from nearkin.arrays import Floats, Rows
+from nearkin.pipeline.preparing import Prepared
+from nearkin.retrievers.retriever import Scorer
+from nearkin.rules.dislikes import DislikeRule
+
+
+def scores_of(prepared: Prepared, items: Rows) -> Floats:
+    """An item that the list may not hold scores as it would in the tail."""
+    query = prepared.query
+    pipeline = prepared.pipeline
+    assert isinstance(pipeline.first_stage, Scorer)
+    scores = pipeline.first_stage.scores(query, items)
+    if pipeline.ranker is not None:
+        head = pipeline.head(query)
+        scores = pipeline.tail_scores(query, head, scores)
+        asked, listed = (items[:, None] == head.items).nonzero()
+        scores[asked] = head.scores[listed]
+    for rule in pipeline.rules:
+        if isinstance(rule, DislikeRule):
+            scores = rule.lowered(query, items, scores)
+    return scores

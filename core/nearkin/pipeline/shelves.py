@@ -1,0 +1,159 @@
+"""Each shelf, as a configuration of the pipeline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Mask
+from nearkin.errors import InputError
+from nearkin.live import charts
+from nearkin.live.state import ServingState
+from nearkin.pipeline.pipeline import Pipeline
+from nearkin.query.request import Basis, Request, Shelf
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.retrievers.basket import BasketRetriever
+from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.method import MethodRetriever
+from nearkin.retrievers.repurchase import RepurchaseRetriever
+from nearkin.retrievers.retriever import Retriever
+from nearkin.retrievers.similar import SimilarRetriever
+from nearkin.shelves.shelf_models import ShelfModels
+
+_MOST_KEPT_CHARTS = 16
+
+
+@dataclass(frozen=True)
+class ShelfConfig:
+    pipeline: Pipeline
+    source: Basis
+    include_seen: bool | None = None  # where the shelf decides it, whatever the request says
+    only: Mask | None = None  # the items that it holds, if not all
+    excludes_history: bool = False  # True if the request's `history` is its subject
+    lowers_disliked: bool = True  # whether what is like a dislike is lowered
+
+
+@dataclass(frozen=True, eq=False)
+class Shelves:
+    """Those of one snapshot. A shelf that the model's data cannot give is refused."""
+
+    state: ServingState
+    candidate_retrievers: Sequence[Retriever]  # the ranker's
+    _charts: dict[tuple[str, bool], Pipeline] = field(default_factory=dict)
+
+    def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        match request.shelf:
+            case Shelf.AGAIN:
+                return self._again(embedding)
+            case Shelf.TRENDING:
+                return self._trending(request)
+            case Shelf.NEW:
+                return self._new(request, embedding)
+            case Shelf.TOGETHER:
+                return self._together(request, embedding)
+            case Shelf.SIMILAR:
+                return self._similar(request, embedding)
+        return self._for_you(request, embedding)
+
+    def _for_you(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        """The model's own ranking, and what sells now for an anonymous user."""
+        model = self.state.model
+        reads_new_items = model.ranker is not None and model.ranker.features.is_live
+        if not (embedding.exists or (reads_new_items and len(embedding.user.events.items))):
+            return ShelfConfig(self._chart(request.segment, trending=False), Basis.POPULAR)
+        pipeline = Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
+        return ShelfConfig(pipeline, Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN)
+
+    def _again(self, embedding: UserEmbedding) -> ShelfConfig:
+        """The user's own items, by how due they are."""
+        repurchase = self._models.repurchase
+        if repurchase is None:
+            raise InputError(
+                "The shelf again needs repeats, and in the model's data no user has an item "
+                "twice. Train on a row for each event."
+            )
+        source = Basis.FOLDED_IN if embedding.exists else Basis.POPULAR
+        return ShelfConfig(
+            Pipeline(RepurchaseRetriever(repurchase)),
+            Basis.TRAINED if embedding.user.row >= 0 else source,
+            include_seen=True,
+            lowers_disliked=False,
+        )
+
+    def _trending(self, request: Request) -> ShelfConfig:
+        """What sells more than it did."""
+        if self._models.sales is None:
+            raise InputError(
+                "The shelf trending needs times, and the model's data has none. Train with --time."
+            )
+        return ShelfConfig(self._chart(request.segment, trending=True), Basis.POPULAR)
+
+    def _new(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        """Of the items that have just arrived, those that suit the user."""
+        items = self.state.items
+        if self._models.sales is None and len(items) == len(items.trained):
+            raise InputError(
+                "The shelf new needs times, or items that came after training, and the model has "
+                "neither. Train with --time, or upsert the new items."
+            )
+        return replace(self._for_you(request, embedding), include_seen=False, only=self.arrivals)
+
+    def _together(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        """What completes the basket in the request's `history`."""
+        if not request.history:
+            raise InputError("The shelf together needs a history. Give the basket's items in it.")
+        together = self._models.together
+        if together is None:
+            raise InputError(
+                "The shelf together needs baskets of several items, and the model's data has "
+                "none. Train with --basket."
+            )
+        return ShelfConfig(
+            Pipeline(BasketRetriever(together)),
+            Basis.FOLDED_IN if len(embedding.user.session) else Basis.POPULAR,
+            excludes_history=True,
+            lowers_disliked=False,  # to dislike one tent says nothing against the pegs for another
+        )
+
+    def _similar(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        """What is like the items in the request's `history`."""
+        if not request.history:
+            raise InputError("The shelf similar needs a history. Give the seed items in it.")
+        state = self.state
+        seeds = embedding.user.session
+        retriever = SimilarRetriever(state.model, state.space, state.popularity, seeds)
+        are_trained = len(seeds) and (seeds < len(state.items.trained)).all()
+        source = Basis.TRAINED if are_trained else Basis.FOLDED_IN
+        return ShelfConfig(Pipeline(retriever), source, excludes_history=True)
+
+    @cached_property
+    def arrivals(self) -> Mask:
+        """The items whose events are recent, or came after training, or are still to come."""
+        items = self.state.items
+        arrivals = np.arange(len(items)) >= len(items.trained)
+        if self.state.model.sales is not None:
+            arrivals[self.state.model.sales.arrivals] = True
+        return arrivals
+
+    def _chart(self, segment: str, *, trending: bool) -> Pipeline:
+        if (segment, trending) in self._charts:
+            return self._charts[segment, trending]
+        model = self.state.model
+        size = len(self.state.items)
+        if trending and model.sales is not None:
+            scores = charts.trending(model.sales, self.state.counters, size)
+        else:
+            scores = charts.best_sellers(model, self.state.counters, size)
+        if model.shelves and model.shelves.segments:
+            scores = scores * model.shelves.segments.lifts(segment, size)
+        pipeline = Pipeline(ChartRetriever(scores.astype(np.float32, copy=False)))
+        if len(self._charts) < _MOST_KEPT_CHARTS:
+            self._charts[segment, trending] = pipeline
+        return pipeline
+
+    @property
+    def _models(self) -> ShelfModels:
+        if self.state.model.shelves is None:
+            raise InputError("This version was trained before shelves existed. Train it again.")
+        return self.state.model.shelves

@@ -1,0 +1,38 @@
+"""Builds and compiles what is made on first use, so that no request pays for it."""
+
+import numpy as np
+
+from nearkin.activity.stream import EventStream
+from nearkin.live.state import ServingState
+from nearkin.pipeline.recommender import Recommender
+from nearkin.query.request import Request
+
+_NEW_ITEM = "\0"  # an id that no item can have
+
+
+def warm(recommender: Recommender) -> None:
+    """Asks for each sort of list, also after some made-up events that are then forgotten."""
+    graph = recommender.trained.graph
+    user = graph.users[0]
+    item = graph.items[0]
+    histories = (), (item,), (item, _NEW_ITEM)
+    later = recommender.in_state(_after_events(recommender.state))
+    for one in recommender, later:
+        one.recommend([Request(user, history=history, explain=True) for history in histories])
+        one.recommend([Request(), Request(user, include_seen=True)])
+        one.similar([item], Request())
+
+
+def _after_events(state: ServingState) -> ServingState:
+    """A trained user and an unknown one each take a trained item, and then a new one."""
+    items = state.items.including([_NEW_ITEM]).offering([_NEW_ITEM])
+    new = items.row(_NEW_ITEM)
+    events = EventStream(
+        user_keys=np.array([-1, -1, -2, -2]),
+        user_rows=np.array([0, 0, -1, -1]),
+        items=np.array([0, new, 0, new]),
+        times=np.full(4, state.counters.clock),
+        are_sales=np.ones(4, bool),
+        contexts=np.zeros((4, 0), np.int64),
+    )
+    return state.with_items(items).with_events(events)

@@ -1,0 +1,1 @@
+"""What the stages of a pipeline are given, and what they pass on."""

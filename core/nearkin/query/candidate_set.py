@@ -1,0 +1,34 @@
+"""The items that a ranker is to score for one query."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.query.query import Query
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateSet:
+    query: Query
+    items: Rows  # distinct
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def columns(self) -> Rows:
+        """Each item's place among the candidates, or -1."""
+        columns = np.full(self.query.space.size, -1, np.int16)
+        columns[self.items] = np.arange(len(self.items))
+        return columns
+
+    @cached_property
+    def are_new(self) -> Mask:
+        """Which of them training never saw."""
+        return self.items >= self.query.space.trained_size
+
+    @cached_property
+    def method_scores(self) -> Floats:
+        return self.query.embedding.scores_of(self.items)

@@ -1,0 +1,66 @@
+"""The items as the stages of a pipeline see them: by row, at one moment."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.activity.counters import Counters
+from nearkin.arrays import Rows
+from nearkin.data.texts import Texts
+from nearkin.query.stand_ins import StandIns
+from nearkin.scoring.cold_start import ColdStartMatch, KeysFromText, KeysFromUsers
+from nearkin.scoring.fold_in import FoldIn
+from nearkin.scoring.match import Match
+from nearkin.scoring.score import Score
+from nearkin.scoring.signal import Signal
+
+_MOST_STAND_INS = 4  # for the latest new items of one history
+
+
+@dataclass(frozen=True, eq=False)
+class ItemSpace:
+    """The trained items come first, and the new ones follow."""
+
+    match: ColdStartMatch
+    signals: tuple[Signal, ...]  # the other terms of the method's score
+    ties: Rows  # a number for each item, which is the same in every process
+    counters: Counters
+    texts: Texts | None = None
+    stand_ins: StandIns | None = None
+
+    @classmethod
+    def blank(cls, size: int) -> Self:
+        """So many items of which nothing is known, for trying out one stage."""
+        keys = np.zeros((size, 1), np.float32)
+        match = ColdStartMatch.extending(
+            Match(keys[:1], keys, encoders=(FoldIn(keys),)),
+            KeysFromText(size, size, blank=np.zeros(2, np.float32)),
+            KeysFromUsers.none(dim=1),
+        )
+        return cls(match, (), np.arange(size), Counters.empty(size, users=0, clock=0))
+
+    @cached_property
+    def score(self) -> Score:
+        return Score(self.match, self.signals)
+
+    @property
+    def size(self) -> int:
+        return len(self.ties)
+
+    @property
+    def trained_size(self) -> int:
+        return len(self.match.keys)
+
+    def trained_rows(self, items: Rows) -> Rows:
+        """For one user's items, oldest first: each itself, or its stand-in if it is new, or -1."""
+        new = (items >= self.trained_size).nonzero()[0]
+        if not len(new):
+            return items
+        rows = items.copy()
+        rows[new] = -1
+        if self.stand_ins is not None:
+            latest = new[-_MOST_STAND_INS:]
+            rows[latest] = [self.stand_ins.row_for(item) for item in items[latest].tolist()]
+        return rows

@@ -1,0 +1,46 @@
+"""A request in the terms that the stages work with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Mask, Rows
+from nearkin.query.item_space import ItemSpace
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.query.user_state import UserState, no_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    space: ItemSpace
+    user: UserState
+    embedding: UserEmbedding
+    eligible: Mask  # the items that the list may hold
+    context: Rows = field(default_factory=no_rows)  # a code for each column; 0 for an unknown value
+    unfiltered: Mask | None = None  # those that it could hold without the request's filters, if any
+
+    @classmethod
+    def example(cls, history: Sequence[int] = (), size: int = 5) -> Self:
+        """Among so many blank items, of which the user has had some. For trying out one stage."""
+        space = ItemSpace.blank(size)
+        user = UserState.anonymous(history)
+        return cls(space, user, UserEmbedding(space, user), ~np.isin(np.arange(size), history))
+
+    @cached_property
+    def eligible_items(self) -> Rows:
+        return self.eligible.nonzero()[0]
+
+    def filtered(self, wanted: Mask) -> Self:
+        """With a request's filters."""
+        return replace(self, eligible=self.eligible & wanted, unfiltered=self.eligible)
+
+    def within(self, items: Mask) -> Self:
+        return replace(self, eligible=self.eligible & items)
+
+    def without(self, items: Rows) -> Self:
+        eligible = self.eligible.copy()
+        eligible[items] = False
+        return replace(self, eligible=eligible)

@@ -1,0 +1,120 @@
+"""What is asked of the recommender, and what it answers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from nearkin.errors import InputError
+from nearkin.query.filters import Filter
+
+LONGEST_QUERY = 256
+
+
+class Cap(NamedTuple):
+    """At most so many items of a list share a value of the attribute."""
+
+    attribute: str
+    most: int
+
+
+class Boost(NamedTuple):
+    """Multiplies the score of the items that meet the filter, or divides one below zero."""
+
+    filter: Filter
+    factor: float
+
+
+class Shelf(StrEnum):
+    """A list other than "for you"."""
+
+    AGAIN = "again"
+    TRENDING = "trending"
+    NEW = "new"
+    TOGETHER = "together"
+    SIMILAR = "similar"
+
+
+@dataclass(frozen=True)
+class Request:
+    """One list for a user, for an anonymous `history` of items, or for both together."""
+
+    user: str | None = None
+    k: int = 10
+    history: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    only: Sequence[str] | None = None  # None allows every item
+    filter: Filter | None = None
+    include_seen: bool | None = None  # None: as the model was trained
+    explain: bool = False
+    diversity: float = 0.0  # 0 ranks by score alone, 1 by variety alone
+    cap: Cap | None = None
+    _: KW_ONLY
+    query: str = ""  # only items with each of its words
+    offset: int = 0  # items to pass over
+    boosts: Sequence[Boost] = ()
+    shelf: Shelf | None = None
+    segment: str = ""  # for lists that no history shapes
+
+    def __post_init__(self) -> None:
+        if self.k < 1:
+            raise InputError(f"k must be at least 1; got {self.k}.")
+        if len(self.query) > LONGEST_QUERY:
+            raise InputError(
+                f"query has {len(self.query):,} characters, and the limit is {LONGEST_QUERY}."
+            )
+        if not 0 <= self.diversity <= 1:
+            raise InputError(f"diversity must be between 0 and 1; got {self.diversity}.")
+        object.__setattr__(self, "cap", self.cap and Cap(*self.cap))  # a plain pair will do
+        if self.cap is not None and self.cap.most < 1:
+            raise InputError(f"cap.most must be at least 1; got {self.cap.most}.")
+        if self.shelf and self.shelf not in list(Shelf):
+            raise InputError(f"shelf must be one of {', '.join(Shelf)}; got {self.shelf!r}.")
+        if self.offset < 0:
+            raise InputError(f"offset must be at least 0; got {self.offset}.")
+        object.__setattr__(self, "boosts", tuple(Boost(*boost) for boost in self.boosts))
+        for place, (_, factor) in enumerate(self.boosts):
+            if not 0 < factor < math.inf:
+                raise InputError(
+                    f"boosts[{place}].factor must be above 0, and finite; got {factor}."
+                )
+
+    @property
+    def depth(self) -> int:
+        """Where the page ends."""
+        return self.offset + self.k
+
+
+class Basis(StrEnum):
+    """Where a list came from."""
+
+    TRAINED = "trained"
+    FOLDED_IN = "folded in"
+    POPULAR = "popular"
+
+
+class Recommendation(NamedTuple):
+    id: str
+    score: float
+    because: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recommendations:
+    """A list, best first. Iterating gives each item's id, score and reasons."""
+
+    items: list[str]
+    scores: list[float]
+    source: Basis
+    because: list[tuple[str, ...]] | None = None  # if the request asked to explain
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, rank: int) -> Recommendation:
+        because = self.because[rank] if self.because else ()
+        return Recommendation(self.items[rank], self.scores[rank], because)
+
+    def __iter__(self) -> Iterator[Recommendation]:
+        return (self[rank] for rank in range(len(self)))

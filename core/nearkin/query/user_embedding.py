@@ -1,0 +1,71 @@
+"""One user as the method sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.query.item_space import ItemSpace
+from nearkin.query.user_state import UserState
+from nearkin.scoring.people import MOST_EVENTS, People
+
+
+@dataclass(eq=False)
+class UserEmbedding:
+    """Each part is computed when a stage first needs it."""
+
+    space: ItemSpace
+    user: UserState
+    matches: Floats | None = None  # with every trained item, where `match_together` has them
+
+    @cached_property
+    def trained_rows(self) -> Rows:
+        """For each event of `user.history`: its item, or that item's stand-in, or -1."""
+        return self.space.trained_rows(self.user.history.items)
+
+    @cached_property
+    def person(self) -> People:
+        """With the events that the method can read."""
+        user = self.user
+        events = user.scored
+        if user.has_changed and events.items.max(initial=0) >= self.space.trained_size:
+            events = replace(events.in_order(), items=self.trained_rows)
+            events = events.where(self.trained_rows >= 0)
+        trained = user.trained.latest(MOST_EVENTS)
+        return People(events, np.array([user.row]), trained, np.array([user.has_changed]))
+
+    @property
+    def exists(self) -> bool:
+        """Whether the method knows the user, or any of their items."""
+        return self.user.row >= 0 or len(self.person.histories.items) > 0
+
+    @cached_property
+    def vector(self) -> Floats:
+        """(1, dim)"""
+        return self.space.match.queries_of(self.person)
+
+    @cached_property
+    def lifts(self) -> Floats | None:
+        """(trained items,): what the terms beside the vectors add to each score."""
+        lifts = self.space.score.lifts(self.person)
+        return None if lifts is None else lifts[0]
+
+    def matches_of(self, items: Rows) -> Floats:
+        """The part of the score that comes from the vectors."""
+        return self.space.match.of_items(self.vector[0], items)
+
+    def scores_of(self, items: Rows) -> Floats:
+        scores = self.matches_of(items)
+        if self.lifts is not None:
+            scores += self.lifts.take(items, mode="clip") * (items < len(self.lifts))
+        return scores
+
+
+def match_together(embeddings: Sequence[UserEmbedding]) -> None:
+    """Give each their match with every trained item. One product costs less than many searches."""
+    vectors = np.vstack([embedding.vector for embedding in embeddings])
+    products = embeddings[0].space.match.against(vectors)
+    for embedding, matches in zip(embeddings, products, strict=True):
+        embedding.matches = matches

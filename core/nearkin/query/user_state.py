@@ -1,0 +1,128 @@
+"""What is known of the user who asks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.histories import Histories
+from nearkin.kernels.histories import history_views
+from nearkin.scoring.people import MOST_EVENTS
+
+FADING_VIEW = 1  # the view that retrieves and explains
+NO_ROWS = np.empty(0, np.int64)
+_RECENT_EVENTS = 64
+_NO_TIMES = np.empty(0, np.float64)
+
+
+def no_rows() -> Rows:
+    return NO_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Recency:
+    """Some of one user's events, oldest first, each counted back from the last."""
+
+    items: Rows
+    steps_ago: Rows
+    seconds_ago: Floats  # empty for a log without times
+    types: Rows  # empty for a log with one type of event
+    type_count: int
+    has_times: bool
+
+    @classmethod
+    def of(cls, events: Histories) -> Self:
+        steps = events.step.astype(np.int64)
+        seconds_ago = _NO_TIMES if events.times is None else events.times[-1:] - events.times
+        return cls(
+            events.items.astype(np.int64, copy=False),
+            steps[-1:] - steps,
+            seconds_ago,
+            NO_ROWS if events.types is None else events.types.astype(np.int64),
+            len(events.type_names),
+            events.times is not None,
+        )
+
+    def latest(self, count: int) -> Self:
+        if len(self.items) <= count:
+            return self
+        return replace(
+            self,
+            items=self.items[-count:],
+            steps_ago=self.steps_ago[-count:],
+            seconds_ago=self.seconds_ago[-count:],
+            types=self.types[-count:],
+        )
+
+    @cached_property
+    def views(self) -> Floats:
+        """(views, events): several ways to weigh them, such as all alike, or only the last."""
+        return history_views(self.steps_ago, self.seconds_ago, self.types, self.type_count)
+
+
+@dataclass(frozen=True, eq=False)
+class UserState:
+    """Their trained events, then their recorded ones, then those that the request names."""
+
+    events: Histories  # of one person: their likes, of new items too
+    trained: Histories  # the part that training saw
+    row: int = -1  # among the trained users
+    has_changed: bool = True  # whether they are other than a user just as training left them
+    now: float | None = None  # None for a log without times
+    goal: int | None = None  # the type of event by which someone has an item, if not any
+    session: Rows = field(default_factory=no_rows)  # the request's own part of `events`
+    passed: Rows = field(default_factory=no_rows)  # what they have seen and not taken
+    disliked: Rows = field(default_factory=no_rows)
+
+    @classmethod
+    def anonymous(cls, items: Sequence[int] = ()) -> "UserState":
+        """Someone who has had these items, one after the other."""
+        nothing = Histories.of_sessions([NO_ROWS])
+        return cls(nothing, nothing, now=0.0).with_session(np.array(items, np.int64))
+
+    def continued(self, later: Histories) -> Self:
+        """With further events. This is the one place where a user's histories are joined."""
+        if not len(later.items):
+            return self
+        events = self.events.then(later)
+        now = self.now
+        if now is not None and events.times is not None:
+            now = float(events.times.max(where=np.isfinite(events.times), initial=now))
+            events = replace(events, times=np.minimum(events.times, now))
+        return replace(self, events=events, has_changed=True, now=now)
+
+    def with_session(self, items: Rows) -> Self:
+        if not len(items):
+            return self
+        return replace(self.continued(Histories.of_sessions([items])), session=items)
+
+    @property
+    def owned(self) -> Histories:
+        """The events by which they have an item."""
+        if self.goal is None:
+            return self.events
+        return self.events.where(np.asarray(self.events.types == self.goal))
+
+    @cached_property
+    def scored(self) -> Histories:
+        """The latest events. Older ones only count as seen, which bounds a request's work."""
+        return self.events.latest(MOST_EVENTS)
+
+    @cached_property
+    def history(self) -> Recency:
+        return Recency.of(self.scored.in_order())
+
+    @cached_property
+    def recent(self) -> Recency:
+        return self.history.latest(_RECENT_EVENTS)
+
+    @property
+    def idle_seconds(self) -> float:
+        """Since their last event."""
+        times = self.events.times
+        if self.now is None or times is None or not len(times):
+            return 0.0
+        return max(self.now - float(times.max()), 0.0)

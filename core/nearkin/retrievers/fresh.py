@@ -1,0 +1,47 @@
+"""The items that training never saw, which no index holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.query.query import Query
+from nearkin.query.scored import Scored
+from nearkin.retrievers.retriever import Retriever
+
+_SPARE = 16  # a matrix product rounds in another way than the scores that are served
+
+
+@dataclass(frozen=True)
+class FreshRetriever(Retriever):
+    """Those whose cold-start vector matches the user's, and whose text is like their items'."""
+
+    name = "fresh"
+    count = 80
+    reserved = True
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        return best_new_items(query, count, by_text=True)
+
+
+def best_new_items(query: Query, count: int, *, by_text: bool = False) -> Scored:
+    space = query.space
+    places = query.eligible[space.trained_size :].nonzero()[0]
+    items: Rows = places + space.trained_size
+    if len(items) > count + _SPARE:
+        terms = _terms_of_history(query) if by_text else None
+        estimates = space.match.against_new(query.embedding.vector[0], terms)
+        leading = Scored(items, estimates[places]).best(count + _SPARE, space.ties)
+        if terms is not None:
+            return leading[:count]
+        items = leading.items
+    return Scored(items, query.embedding.matches_of(items)).best(count, space.ties)
+
+
+def _terms_of_history(query: Query) -> Floats | None:
+    """The sum of the texts of the user's latest items."""
+    texts = query.space.texts
+    if texts is None or not texts.width:
+        return None
+    entries = texts.entries(query.user.recent.items)
+    return np.bincount(entries.indices, entries.data, texts.width).astype(np.float32)

@@ -1,0 +1,41 @@
+"""What people have lately taken after the user's items, and beside them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.kernels.tables import sum_by_item
+from nearkin.query.query import Query
+from nearkin.query.scored import Scored
+from nearkin.query.user_state import FADING_VIEW
+from nearkin.retrievers.retriever import Retriever
+
+_LATEST_EVENTS = 12
+
+
+@dataclass(frozen=True)
+class LivePairsRetriever(Retriever):
+    name = "live item-to-item"
+    count = 60
+    weight = 3.0
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        _, paired, shares = _weighted_pairs(query)
+        paired = paired.ravel()
+        found = sum_by_item(paired, shares.ravel() * query.eligible[paired], query.space.size)
+        return Scored(*found).best(count, query.space.ties)
+
+    def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
+        history, paired, shares = _weighted_pairs(query)
+        by_event = (shares[..., None] * (paired[..., None] == items)).sum(axis=(0, 2))
+        by_cause = (causes[:, None] == history) @ by_event
+        return np.asarray(self.weight * by_cause / (by_cause.sum(axis=0).max() + 1e-20))
+
+
+def _weighted_pairs(query: Query) -> tuple[Rows, Rows, Floats]:
+    """The user's latest items, and both (2, events, any): their pairs, with faded shares."""
+    recent = query.user.recent
+    history = recent.items[-_LATEST_EVENTS:]
+    paired, shares = query.space.counters.pairs(history, query.space.ties)
+    return history, paired, shares * recent.views[FADING_VIEW, -_LATEST_EVENTS:, None]

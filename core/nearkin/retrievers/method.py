@@ -1,0 +1,40 @@
+"""The best items by the method's whole score."""
+
+from dataclasses import dataclass
+
+from nearkin.arrays import Floats, Rows
+from nearkin.query.query import Query
+from nearkin.query.scored import NO_ITEMS, Scored
+from nearkin.retrievers.fresh import best_new_items
+from nearkin.retrievers.lifted_search import best_with_lifts
+from nearkin.retrievers.retriever import Scorer
+from nearkin.retrievers.vector import method_reasons, nearest_items
+from nearkin.trained.vector_index import VectorIndex
+
+
+@dataclass(frozen=True)
+class MethodRetriever(Scorer):
+    """With an exact index, its list is what scoring every item would give."""
+
+    name = "method"
+    index: VectorIndex
+
+    def scores(self, query: Query, items: Rows) -> Floats:
+        return query.embedding.scores_of(items)
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        space = query.space
+        trained = best_with_lifts(
+            nearest_items(self.index, query, count),
+            query.embedding.matches_of,
+            query.embedding.lifts,
+            query.eligible[: space.trained_size],
+            count,
+            space.ties,
+            is_exact=self.index.exact,
+        )
+        new = best_new_items(query, count) if space.size > space.trained_size else NO_ITEMS
+        return Scored.joined([trained, new]).best(count, space.ties) if len(new) else trained
+
+    def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
+        return method_reasons(query, causes, items)

@@ -1,0 +1,38 @@
+"""The user's own items, where the request allows them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.kernels.tables import sum_by_item
+from nearkin.query.query import Query
+from nearkin.query.scored import NO_ITEMS, Scored
+from nearkin.retrievers.retriever import Retriever
+
+_FADE = np.float32(0.97)  # for each step back
+_OWN_REASON = 6.0  # more than all other retrievers give, so an item is its own first reason
+
+
+@dataclass(frozen=True)
+class RepeatRetriever(Retriever):
+    """By how often and how lately they had each."""
+
+    name = "repeat"
+    weight = 1.5
+    sets_scale = True
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        history = query.user.history
+        allowed = query.eligible[history.items]
+        if not allowed.any():
+            return NO_ITEMS
+        counts = allowed * _FADE ** history.steps_ago.astype(np.float32)
+        found = sum_by_item(history.items, counts, query.space.size)
+        return Scored(*found).best(count, query.space.ties)
+
+    def votes(self, found: Scored) -> Floats:
+        return self.weight * found.scores
+
+    def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
+        return np.asarray(_OWN_REASON * (causes[:, None] == items))

@@ -1,0 +1,42 @@
+"""What every retriever has."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from nearkin.arrays import Floats, Rows
+from nearkin.query.query import Query
+from nearkin.query.scored import Scored
+
+
+class Retriever(ABC):
+    """Finds items for a query. It never gives one that the query does not allow."""
+
+    name: ClassVar[str]  # under which the report gives its recall
+    count: ClassVar[int] = 200  # how many it offers to a ranker
+    weight: ClassVar[float] = 1.0  # the votes that its best item gets in the merge
+    reserved: ClassVar[bool] = False  # True if its items become candidates without any votes
+    sets_scale: ClassVar[bool] = False  # True if its best items have the largest features
+
+    @abstractmethod
+    def retrieve(self, query: Query, count: int) -> Scored:
+        """Its best so many of `query.eligible`, best first."""
+
+    def votes(self, found: Scored) -> Floats:
+        """What it says for each item in the merge with other retrievers' items."""
+        return found.scores * (self.weight / max(float(found.scores[0]), 1e-20))
+
+    def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats | None:
+        """(causes, items): how much each of the user's items did to bring each listed one."""
+        return None
+
+
+class Scorer(Retriever):
+    """A retriever that has a score for any item, so it can order a list of any length."""
+
+    @abstractmethod
+    def scores(self, query: Query, items: Rows) -> Floats:
+        """Its score for each of these items."""
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        items = query.eligible_items
+        return Scored(items, self.scores(query, items)).best(count, query.space.ties)

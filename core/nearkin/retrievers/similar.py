@@ -1,0 +1,119 @@
+"""The items most like some seed items, by their vectors and their texts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.terms import unit
+from nearkin.query.item_space import ItemSpace
+from nearkin.query.query import Query
+from nearkin.query.scored import NO_ITEMS, Scored
+from nearkin.retrievers.lifted_search import best_with_lifts
+from nearkin.retrievers.retriever import Retriever
+from nearkin.scoring.match import Match
+from nearkin.scoring.narrow import lengths_of
+from nearkin.trained.model import TrainedModel, support
+
+_TEXT_WEIGHT = 0.6  # of a cosine of texts, beside one of vectors
+_LEAST_VECTOR_WEIGHT = 0.5
+_MOST_SEEDS = 64  # the latest
+
+
+@dataclass(frozen=True, eq=False)
+class SimilarRetriever(Retriever):
+    """The score is the mean cosine to the seeds' vectors, times the other item's `support`.
+
+    That keeps items of which little is known from topping lists by chance. What their users leave
+    unsaid, their texts say. An item with neither users nor text is like no other.
+    """
+
+    name = "similar"
+    model: TrainedModel
+    space: ItemSpace
+    users: Floats  # how many each item has
+    seeds: Rows
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        if not len(self.seeds):
+            return NO_ITEMS
+        ties = self.space.ties
+        size = self.space.trained_size
+        eligible = query.eligible & self._are_comparable
+        index = self.model.similar
+        nearest: Rows
+        if index is None:
+            nearest = eligible[:size].nonzero()[0]
+        else:
+            nearest = index.search(self._plain, self._direction, eligible[:size], count)
+        lifts = None if self._by_text is None else self._by_text[:size]
+        is_exact = index is not None and index.exact
+        trained = best_with_lifts(
+            nearest, self._by_vectors, lifts, eligible[:size], count, ties, is_exact=is_exact
+        )
+        new = size + eligible[size:].nonzero()[0]
+        new_scores = self._by_vectors(new) + (0 if self._by_text is None else self._by_text[new])
+        return Scored.joined([trained, Scored(new, new_scores)]).best(count, ties)
+
+    def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
+        cosines = unit(self._plain.vectors(causes)[0]) @ unit(self._plain.vectors(items)[0]).T
+        return np.asarray(cosines * np.isin(causes, self._seeds)[:, None])
+
+    def _by_vectors(self, items: Rows) -> Floats:
+        scores = np.zeros(len(items), np.float32)
+        have_users = self.users[items] > 0
+        used = items[have_users]
+        lengths = self.model.key_lengths.take(used, mode="clip")
+        are_new = used >= self.space.trained_size
+        if are_new.any():
+            lengths[are_new] = lengths_of(self._plain.vectors(used[are_new])[0])
+        cosines = self._plain.of_items(self._direction[0], used) / (lengths + 1e-30)
+        scores[have_users] = self._vector_weight * support(self.users[used]) * cosines
+        return scores
+
+    @cached_property
+    def _seeds(self) -> Rows:
+        return np.unique(self.seeds[-_MOST_SEEDS:])
+
+    @cached_property
+    def _plain(self) -> Match:
+        """The vectors alone."""
+        match = self.space.match
+        is_plain = match.bias is None and match.mlp is None
+        return match if is_plain else replace(match, bias=None, mlp=None)
+
+    @cached_property
+    def _direction(self) -> Floats:
+        """(1, dim)"""
+        return np.asarray(unit(self._plain.vectors(self._seeds)[0]).mean(axis=0, keepdims=True))
+
+    @cached_property
+    def _text_cosines(self) -> Floats | None:
+        texts = self.space.texts
+        if texts is None:
+            return None
+        entries = texts.entries(self._seeds)
+        if not len(entries.data):
+            return None
+        terms = np.bincount(entries.indices, entries.data, texts.width) / len(self._seeds)
+        return np.asarray(texts.times(terms.astype(np.float32)[:, None], 0, self.space.size)[:, 0])
+
+    @cached_property
+    def _vector_weight(self) -> float:
+        if self._text_cosines is None:
+            return 1.0
+        return max(float(support(self.users[self._seeds]).mean()), _LEAST_VECTOR_WEIGHT)
+
+    @cached_property
+    def _by_text(self) -> Floats | None:
+        if self._text_cosines is None:
+            return None
+        unsaid = 1 - self._vector_weight * support(self.users)
+        return np.asarray(_TEXT_WEIGHT * unsaid * self._text_cosines)
+
+    @cached_property
+    def _are_comparable(self) -> Mask:
+        if self._by_text is None:
+            return (self.users > 0) & self.users[self._seeds].any()
+        return (self.users > 0) | (self._by_text > 0)

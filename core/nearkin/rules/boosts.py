@@ -1,0 +1,46 @@
+"""Multiplies the scores of the items that meet a request's boosts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Mask
+from nearkin.query.query import Query
+from nearkin.query.scored import NO_ITEMS, Ranking, Scored
+from nearkin.rules.rule import Rule, scaled
+
+_LARGEST_SCORE = float(np.finfo(np.float32).max)
+_LEAST_SHARE = 1e-6  # of the best score; an item with less is boosted as if it had that much
+
+
+@dataclass(frozen=True, eq=False)
+class BoostRule(Rule):
+    groups: Mapping[float, Mask]  # the items that have each factor
+    depths: Sequence[int]  # how many of the best of each factor's items each block has
+
+    def apply(self, query: Query, ranking: Ranking) -> Ranking:
+        """What falls beyond a block's depth waits for the next, which may have better items."""
+        waiting = NO_ITEMS
+        least = 0.0
+        for block, depth in zip(ranking, self.depths, strict=False):
+            least = least or _LEAST_SHARE * (float(np.abs(block.scores).max(initial=0)) or 1)
+            ranked = Scored.joined([waiting, self._boosted(block, least)])
+            ranked = ranked.in_order(query.space.ties)
+            waiting = ranked[depth:]
+            yield _in_float32(ranked[:depth])
+        yield _in_float32(waiting)
+
+    def _boosted(self, block: Scored, least: float) -> Scored:
+        """No factor could lift a score of zero, so such an item gets a little to multiply."""
+        factors = np.ones(len(block))
+        for factor, group in self.groups.items():
+            factors[group[block.items]] = factor
+        shortfall = least - np.clip(block.scores, 0, least, dtype=np.float64)
+        head_start = np.maximum(factors - 1, 0) * shortfall
+        return Scored(block.items, scaled(block.scores, factors) + head_start)
+
+
+def _in_float32(block: Scored) -> Scored:
+    scores = block.scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+    return Scored(block.items, scores.astype(np.float32))

@@ -1,0 +1,166 @@
+"""A version's match, with vectors for the items that it was not trained on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.texts import Texts
+from nearkin.kernels.vectors import weighted_row_sums
+from nearkin.scoring.match import Match
+from nearkin.scoring.text_keys import TextKeys
+
+_MOST_KEPT = 4096  # new items; the keys of more are made only when they are needed
+_TERMS_WEIGHT = 0.7  # of the likeness of texts beside the match, both in standard scores
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class KeysFromText:
+    """The keys of new items that have no users. Each is (dim + 1,), and ends in its bias."""
+
+    first: int  # the row of the first new item
+    size: int  # how many items there are in all
+    blank: Floats  # the key of an item without text
+    texts: Texts | None = None
+    regression: TextKeys | None = None
+
+    def of(self, items: Rows) -> Floats:
+        if self.size - self.first <= _MOST_KEPT:
+            return self._all[items - self.first]
+        return self._computed(items)
+
+    def products(self, vector: Floats) -> Floats:
+        """Of a (dim + 1,) vector with the key of every new item."""
+        if self.texts is None or self.regression is None:
+            return np.full(self.size - self.first, self.blank @ vector)
+        if self.size - self.first <= _MOST_KEPT:
+            return np.asarray(self._all @ vector)
+        by_term = (self.regression.weights @ vector)[:, None]
+        products = self.texts.times(by_term, self.first, self.size)[:, 0]
+        products += self.regression.offset @ vector
+        products[self._are_blank] = self.blank @ vector
+        return products
+
+    @cached_property
+    def _all(self) -> Floats:
+        return self._computed(np.arange(self.first, self.size))
+
+    @cached_property
+    def _are_blank(self) -> Mask:
+        assert self.texts is not None
+        return self.texts.blank(self.first, self.size)
+
+    def _computed(self, items: Rows) -> Floats:
+        if self.texts is None or self.regression is None:
+            return np.tile(self.blank, (len(items), 1))
+        values, terms, starts = self.texts.entries(items)
+        keys = weighted_row_sums(
+            self.regression.weights,
+            len(self.blank),
+            starts.astype(np.int64),
+            terms.astype(np.int64),
+            values,
+        )
+        keys += self.regression.offset
+        keys[starts[1:] == starts[:-1]] = self.blank
+        return keys
+
+
+@dataclass(frozen=True, eq=False)
+class KeysFromUsers:
+    """The keys of the new items that have users."""
+
+    items: Rows  # rising
+    keys: Floats  # (items, dim + 1), each ending in its bias
+    shrinkage: Floats  # (items,): the weight of the users in each key, beside the text's
+
+    @classmethod
+    def none(cls, dim: int) -> "KeysFromUsers":
+        keys = np.empty((0, dim + 1), np.float32)
+        return cls(np.empty(0, np.int64), keys, np.empty(0, np.float32))
+
+    def find(self, items: Rows) -> tuple[Mask, Rows]:
+        """Which of these items it has, and where."""
+        if not len(self.items):
+            return np.zeros(len(items), bool), self.items
+        places = np.minimum(self.items.searchsorted(items), len(self.items) - 1)
+        found = self.items[places] == items
+        return found, places[found]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ColdStartMatch(Match):
+    """A new item's key comes from its text at first, and more from its users with each one."""
+
+    from_text: KeysFromText
+    from_users: KeysFromUsers
+
+    @classmethod
+    def extending(
+        cls, match: Match, from_text: KeysFromText, from_users: KeysFromUsers
+    ) -> "ColdStartMatch":
+        trained = match.queries, match.keys, match.bias, match.mlp, match.encoders
+        return cls(*trained, from_text=from_text, from_users=from_users)
+
+    def shrinkage(self, items: Rows) -> Floats:
+        """The weight of each item's users since training in its key. 0 for a trained item."""
+        found, places = self.from_users.find(items)
+        shrinkage = np.zeros(len(items), np.float32)
+        shrinkage[found] = self.from_users.shrinkage[places]
+        return shrinkage
+
+    def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
+        keys, bias = super().vectors(items)
+        if isinstance(items, slice) or not (are_new := self._are_new(items)).any():
+            return keys, bias
+        new_keys = self._new_keys(items[are_new])
+        keys[are_new] = new_keys[:, :-1]
+        if bias is not None:
+            bias[are_new] = new_keys[:, -1]
+        return keys, bias
+
+    def of_items(self, query: Floats, items: Rows) -> Floats:
+        are_new = self._are_new(items)
+        if not are_new.any():
+            return super().of_items(query, items)
+        scores = np.empty(len(items), np.float32)
+        scores[~are_new] = super().of_items(query, items[~are_new])
+        new_keys = self._new_keys(items[are_new])
+        bias = None if self.bias is None else new_keys[:, -1]
+        scores[are_new] = self.of_vectors(query, new_keys[:, :-1], bias)
+        return scores
+
+    def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
+        if isinstance(items, slice) or not self._are_new(items).any():
+            return super().against(queries, items)
+        return self.against_vectors(queries, *self.vectors(items))
+
+    def against_new(self, query: Floats, terms: Floats | None = None) -> Floats:
+        """One query's match with every new item; with `terms`, plus how many of them each has."""
+        first = self.from_text.first
+        size = self.from_text.size
+        if self.mlp is None:
+            vector = np.append(query, np.float32(self.bias is not None))
+            scores = self.from_text.products(vector)
+            scores[self.from_users.items - first] = self.from_users.keys @ vector
+        else:
+            blocks = np.array_split(np.arange(first, size), (size - first) // _MOST_KEPT + 1)
+            scores = np.concatenate([self.of_items(query, block) for block in blocks])
+        texts = self.from_text.texts
+        if terms is None or texts is None:
+            return scores
+        likeness = texts.times(terms[:, None], first, size)[:, 0]
+        sample = slice(None, None, len(scores) // _SAMPLE + 1)
+        spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
+        return np.asarray(scores + _TERMS_WEIGHT * spread * likeness)
+
+    def _are_new(self, items: Rows) -> Mask:
+        return items >= len(self.keys)
+
+    def _new_keys(self, items: Rows) -> Floats:
+        keys = self.from_text.of(items)
+        found, places = self.from_users.find(items)
+        keys[found] = self.from_users.keys[places]
+        return keys

@@ -1,0 +1,73 @@
+"""Learns from a log what each shelf needs."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from nearkin.arrays import Mask
+from nearkin.data.dealing import gathered
+from nearkin.data.histories import Histories
+from nearkin.data.interactions import Interactions
+from nearkin.scoring.part import Part
+from nearkin.shelves.repurchase import RepurchaseModel
+from nearkin.shelves.sales import Sales
+from nearkin.shelves.segments import Segments
+from nearkin.shelves.together import Together
+
+_MOST_IN_BASKETS = 2e6  # events; of a larger log, some users' are read
+_MOST_IN_HABITS = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class ShelfModels(Part):
+    """Each is None where the log cannot give it."""
+
+    kind = "stock"
+    sales: Sales | None
+    segments: Segments | None
+    together: Together | None = None
+    repurchase: RepurchaseModel | None = None
+
+    @classmethod
+    def fit_charts(cls, log: Interactions) -> Self:
+        """Those of the lists that are the same for everyone."""
+        if log.time is None and log.segment is None:
+            return cls(None, None)
+        everything = _with_guests(log)
+        sold = _of_goal(everything)
+        return cls(
+            None if log.time is None else Sales.of(sold, everything),
+            None if log.segment is None else Segments.of(sold),
+        )
+
+    def with_personal(self, log: Interactions, *, has_repeats: bool) -> Self:
+        """With those of the lists that depend on a basket or a user."""
+        size = len(log.items)
+        together = None
+        if log.moments:
+            together = Together.of(_sample(_of_goal(_with_guests(log)), _MOST_IN_BASKETS), size)
+        repurchase = None
+        if has_repeats:
+            repurchase = RepurchaseModel.fit(_sample(_of_goal(log), _MOST_IN_HABITS), size)
+        return replace(self, together=together, repurchase=repurchase)
+
+
+def _with_guests(log: Interactions) -> Interactions:
+    """With what the baskets that have no user hold of its items."""
+    if (guests := log.anonymous) is None:
+        return log
+    return log.plus(guests.select((log.items.rows(guests.items) >= 0)[guests.item]))
+
+
+def _of_goal(log: Interactions) -> Interactions:
+    return _some(log, log.is_goal) if log.ranks.min(log.is_goal.any()) else log
+
+
+def _sample(log: Interactions, events: float) -> Histories:
+    if (every := int(log.ranks.total(len(log)) // events) + 1) > 1:
+        log = _some(log, log.user % every == log.user.min() % every)
+    return Histories.of(gathered(replace(log, anonymous=None, marks=None)))
+
+
+def _some(log: Interactions, keep: Mask) -> Interactions:
+    """These events, with their items' rows as they were."""
+    return log if keep.all() else replace(log.select(keep), items=log.items, item=log.item[keep])

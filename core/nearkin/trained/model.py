@@ -1,0 +1,134 @@
+"""Everything that a pipeline needs of a trained model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from nearkin.activity.counters import Counters
+from nearkin.arrays import Floats, Rows
+from nearkin.data.catalog import Catalog
+from nearkin.data.graph import Graph
+from nearkin.data.histories import Histories
+from nearkin.data.texts import Texts
+from nearkin.data.weighting import Weighting
+from nearkin.query.stand_ins import PopularTexts
+from nearkin.ranking.ranker import Ranker
+from nearkin.scoring.embedding import WarmStart
+from nearkin.scoring.narrow import blocks_of, lengths_of
+from nearkin.scoring.people import People
+from nearkin.scoring.ridge import Ridge
+from nearkin.scoring.score import Score
+from nearkin.scoring.text_keys import TextKeys
+from nearkin.shelves.sales import Sales
+from nearkin.shelves.shelf_models import ShelfModels
+from nearkin.trained.feedback import NegativeFeedback
+from nearkin.trained.plan import Plan
+from nearkin.trained.vector_index import VectorIndex
+
+_SUPPORT = 5  # users that an item needs for its similarities to count half
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
+    graph: Graph  # of pairs alone
+    events: Histories | None  # only for a model that reads order, or a log with repeats
+    score: Score  # always with an encoder
+    index: VectorIndex
+    item_fold_in: Ridge  # from the queries of a new item's users to its key, then its bias
+    warm: WarmStart | None = None
+    weighting: Weighting = field(default_factory=Weighting)
+    include_seen: bool = False  # for requests that do not say
+    rotation: Floats | None = None  # (dim, dim), orthogonal
+    ranker: Ranker | None = None
+    texts: Texts | None = None
+    text_keys: TextKeys | None = None
+    feedback: NegativeFeedback | None = None
+    shelves: ShelfModels | None = None
+    similar: VectorIndex | None = None  # for cosines between items
+    counters: Counters | None = None  # as of the log's end, for a ranker that reads them
+    plan: Plan | None = None  # how it was made
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.graph.catalog
+
+    @property
+    def sales(self) -> Sales | None:
+        return self.shelves.sales if self.shelves else None
+
+    @property
+    def is_popularity(self) -> bool:
+        """Whether its score is each item's number of users, whoever asks."""
+        keys = self.score.match.keys
+        has_one_number = keys.shape[1] == 1 and self.ranker is None and not self.score.signals
+        return has_one_number and np.array_equal(keys[:][:, 0], self.graph.popularity)
+
+    @cached_property
+    def histories(self) -> Histories:
+        """As much of each user's as the model reads."""
+        return self.graph.pairs if self.events is None else self.events
+
+    @cached_property
+    def end(self) -> float | None:
+        """The latest time that it was trained on."""
+        return None if self.graph.times is None else float(self.graph.times.max())
+
+    @cached_property
+    def initial_counters(self) -> Counters:
+        """Those that the recorded events continue."""
+        graph = self.graph
+        counters = self.counters or Counters.empty(
+            len(graph.items), len(graph.users), self.end or 0
+        )
+        return counters.counting_sales(self.sales.half_lives) if self.sales else counters
+
+    @cached_property
+    def feedback_rows(self) -> Rows:
+        """The trained row of each of the feedback's items, or -1."""
+        return self.graph.items.rows(self.feedback.items) if self.feedback else np.empty(0, int)
+
+    @cached_property
+    def popular_texts(self) -> PopularTexts:
+        assert self.texts is not None
+        return PopularTexts.fit(self.texts, self.graph.popularity)
+
+    @cached_property
+    def blank_key(self) -> Floats:
+        """(dim + 1,): that of an item with neither users nor text, and then its bias."""
+        no_users = np.zeros((1, self.score.match.keys.shape[1]))
+        return np.asarray(self.item_fold_in(no_users, np.zeros(1))[0])
+
+    @cached_property
+    def key_lengths(self) -> Floats:
+        return lengths_of(self.score.match.keys)
+
+    @cached_property
+    def mean_key_length(self) -> float:
+        return float(self.key_lengths.mean())
+
+    @cached_property
+    def query_lengths(self) -> Floats:
+        users = np.arange(len(self.graph.users))
+        blocks = blocks_of(len(users), self.score.match.keys.shape[1])
+        return np.concatenate([lengths_of(self.queries(users[block])) for block in blocks])
+
+    def people(self, users: Rows) -> People:
+        """These users, just as training left them."""
+        return People.as_trained(users, self.histories.take(users))
+
+    def queries(self, users: Rows) -> Floats:
+        return self.score.match.queries_of(self.people(users))
+
+    def scores(self, users: Rows) -> Floats:
+        """These trained users against every trained item, by brute force."""
+        return self.score.scores(self.people(users))
+
+    def exported(self, vectors: Floats) -> Floats:
+        """Queries or keys as others get them: turned to lie where the last version's did."""
+        return vectors if self.rotation is None else vectors @ self.rotation
+
+
+def support(users: Floats) -> Floats:
+    """How far the similarities of items with so many users count."""
+    return users / (users + _SUPPORT)

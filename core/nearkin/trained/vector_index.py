@@ -1,0 +1,64 @@
+"""Searches the trained items' vectors, among those that a request allows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.plugin.roles import Index, Searcher
+from nearkin.scoring.match import Match
+from nearkin.trained.shortlist import Shortlist
+
+_SPARE = 16  # items that an exact search gives beyond those needed, so that ties can be told
+_DIRECT_SHARE = 4  # an exact search costs more than scoring one in so many of the items
+
+
+@dataclass(frozen=True, eq=False)
+class VectorIndex:
+    index: Index
+    searcher: Searcher
+    shortlist: Shortlist | None = None  # for an MLP
+    surplus: int = 1  # an approximate search gives 40 times so many items for a list's head
+    recall: float = 1.0  # of the exact top 10, as measured when the index was built
+
+    @property
+    def exact(self) -> bool:
+        return self.index.exact and self.shortlist is None
+
+    def depth(self, count: int) -> int:
+        """How many items a search must give, to hold the best `count`."""
+        return count + _SPARE if self.exact else max(3 * count, 40 * self.surplus)
+
+    def search(self, match: Match, vector: Floats, eligible: Mask, count: int) -> Rows:
+        """Eligible items, in no order, among which are the `count` that match the vector best.
+
+        If few are eligible it gives them all, since scoring those costs less than a search.
+        """
+        depth = self.depth(count)
+        few = len(eligible) // _DIRECT_SHARE if self.exact else math.isqrt(depth * len(eligible))
+        if np.count_nonzero(eligible) <= max(few, depth):
+            return eligible.nonzero()[0]
+        found = self.searcher.search_among(self.index_queries(match, vector), depth, eligible)
+        return found.astype(np.int64, copy=False)
+
+    def among_scanned(self, matches: Floats, eligible: Mask, count: int) -> Rows:
+        """The same, from every item's match."""
+        depth = self.depth(count)
+        # The best of each of many blocks tell a bar that enough items reach, without a sort.
+        blocks = 2 * (depth + len(eligible) - np.count_nonzero(eligible))
+        if len(matches) > 4 * blocks:
+            tops = matches[: len(matches) // blocks * blocks].reshape(-1, blocks).max(axis=0)
+            eligible = eligible & (matches >= np.partition(tops, blocks // 2)[blocks // 2])
+        items = eligible.nonzero()[0]
+        if len(items) <= depth:
+            return items
+        return items[matches[items].argpartition(-depth)[-depth:]]
+
+    def index_queries(self, match: Match, vectors: Floats) -> Floats:
+        """Users' vectors in the form that the index takes."""
+        if self.shortlist is not None:
+            vectors = self.shortlist.queries(match, vectors)
+        elif match.bias is not None:
+            vectors = np.hstack([vectors, np.ones((len(vectors), 1), np.float32)])
+        return np.ascontiguousarray(vectors, np.float32)

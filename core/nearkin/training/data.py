@@ -1,0 +1,33 @@
+"""What a model is built from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from nearkin.activity.of_log import latest_stream
+from nearkin.activity.stream import EventStream
+from nearkin.data.graph import Graph
+from nearkin.data.interactions import Interactions
+from nearkin.data.weighting import Weighting
+from nearkin.shelves.shelf_models import ShelfModels
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """It holds no copy of the log."""
+
+    graph: Graph
+    weighting: Weighting
+    has_repeats: bool
+    charts: ShelfModels  # only what an anonymous user's list needs
+    latest: EventStream | None  # the log's last events, where live features may read them
+
+    @classmethod
+    def of(cls, log: Interactions, graph: Graph, *, is_live: bool) -> Self:
+        log = log.with_items(graph.items)
+        return cls(
+            graph,
+            log.weighting,
+            has_repeats=bool(log.ranks.max(len(log) > graph.matrix.nnz)),
+            charts=ShelfModels.fit_charts(log),
+            latest=latest_stream(log) if is_live else None,
+        )

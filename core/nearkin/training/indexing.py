@@ -1,0 +1,170 @@
+"""Chooses an index, and how deep to search it, by what that costs and finds for some users."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.histories import Histories
+from nearkin.pipeline.pipeline import HEAD
+from nearkin.plugin.roles import Index, Searcher
+from nearkin.plugin.run import Run
+from nearkin.retrievers.lifted_search import most_lifted
+from nearkin.scoring.match import Match
+from nearkin.scoring.narrow import lengths_of
+from nearkin.scoring.people import People
+from nearkin.scoring.score import Score
+from nearkin.trained.shortlist import Shortlist, fit_shortlist
+from nearkin.trained.vector_index import VectorIndex
+
+FAIR_RECALL = 0.985
+QUICK_SCAN = 1 << 20  # numbers; an approximate search would save less than it costs
+_GOOD_RECALL = 0.998
+_DEEP = 500  # candidates; from here on, a fair recall will do
+_SURPLUSES = 8, 12, 16, 24, 32, 48, 64
+_SCANS_A_CANDIDATE = 12  # keys that a scan reads in the time that finding and scoring one takes
+_PROBES = 300  # users
+_SESSION = 3  # events
+_K = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Some people's true top 10."""
+
+    score: Score
+    people: People
+
+    @classmethod
+    def of(cls, score: Score, histories: Histories) -> Self:
+        """Users, of whom every third comes as a stranger with a few of their events."""
+        users = np.random.default_rng(0).permutation(len(histories))[:_PROBES]
+        places = np.arange(len(users))
+        is_known = places % 3 < 2
+        sessions = histories.take(np.where(is_known, -1, users)).latest(_SESSION)
+        users = np.where(is_known, users, -1)
+        return cls(score, People.as_trained(users, histories.take(users).then(sessions)))
+
+    @cached_property
+    def queries(self) -> Floats:
+        return self.score.match.queries_of(self.people)
+
+    @cached_property
+    def best(self) -> Rows:
+        """(people, 10 or fewer), of the items that they have not seen."""
+        k = min(_K, len(self.score.match.keys))
+        found = []
+        for places in np.array_split(np.arange(len(self.people)), -(-len(self.people) // 32)):
+            some = self.people.take(places)
+            scores = self.score.scores(some)
+            scores[some.histories.people, some.histories.items] = -np.inf
+            found.append(np.argpartition(scores, -k)[:, -k:].copy())
+        return np.vstack(found)
+
+    def recall(self, items: Rows) -> float:
+        """The share of the top 10 in each one's row of items. A tie with the last counts."""
+        scores = self.score.of(self.people, np.hstack([self.best, items]))
+        best, scores = np.split(scores, [self.best.shape[1]], axis=1)
+        bar = best.min(axis=1, keepdims=True)
+        hits = (scores >= bar - 1e-5 * np.abs(bar)) & (items >= 0) & ~self._seen(items)
+        wanted = np.count_nonzero(~self._seen(self.best), axis=1)
+        return float(np.minimum(hits.sum(axis=1), wanted).sum() / max(wanted.sum(), 1))
+
+    def candidates(self, index: VectorIndex) -> Rows:
+        """As a request gets them for the head of its list: distinct items, and -1."""
+        match = self.score.match
+        size = len(match.keys)
+        depth = min(index.depth(HEAD), size)
+        _, found = index.searcher.search(index.index_queries(match, self.queries), depth)
+        items = np.pad(found, ((0, 0), (0, depth)), constant_values=-1)
+        for places, some in self.people.blocks(size) if self.score.signals else ():
+            lifts = self.score.lifts(some)
+            assert lifts is not None
+            lifts[some.histories.people, some.histories.items] = 0
+            for place, own in zip(places, lifts, strict=True):
+                own[found[place]] = 0
+                lifted = most_lifted(own, own > 0, depth)
+                items[place, depth : depth + len(lifted)] = lifted
+        return np.asarray(items[:, (items >= 0).any(axis=0)])
+
+    def _seen(self, items: Rows) -> Mask:
+        events = self.people.histories
+        everyone = np.arange(len(items))[:, None]
+        return np.isin(everyone << 32 | items, events.people.astype(np.int64) << 32 | events.items)
+
+
+def build_index(probes: Probes, choices: Sequence[Index], run: Run) -> VectorIndex:
+    """The last of the indexes, unless another earns its place."""
+    *optional, last = choices
+    match = probes.score.match
+    shortlist = None
+    vectors = match.keys[:]
+    if match.mlp is not None:
+        shortlist, vectors = fit_shortlist(match, run.rng)
+    elif match.bias is not None:
+        vectors = np.column_stack([vectors, match.bias])
+    approximate = _approximate(probes, optional, vectors, run, shortlist)
+    if approximate is not None:
+        return approximate
+    index = VectorIndex(last, _built(last, vectors, run), shortlist)
+    return index if index.exact else _calibrated(index, probes, np.inf)
+
+
+def build_similar(
+    keys: Floats, weights: Floats, choices: Sequence[Index], run: Run
+) -> VectorIndex | None:
+    """For an item's cosines to all the others, times their weights.
+
+    None for a large catalogue that no approximate index suits: an exact one would only be a copy.
+    """
+    approximate = [index for index in choices if not index.exact]
+    is_small = keys.size < QUICK_SCAN
+    if not is_small and not approximate:
+        return None
+    vectors = keys * (weights / (lengths_of(keys) + 1e-30))[:, None]
+    if is_small:
+        exact = next((index for index in choices if index.exact), None)
+        return None if exact is None else VectorIndex(exact, exact.build(vectors, run))
+    items = run.rng.permutation(len(keys))[:_PROBES]
+    themselves = Histories.of_sessions(list(items[:, None]))
+    people = People.as_trained(np.arange(len(items)), themselves)
+    probes = Probes(Score(Match(keys[items], vectors)), people)
+    return _approximate(probes, approximate, vectors, run)
+
+
+def _approximate(
+    probes: Probes,
+    indexes: Sequence[Index],
+    vectors: Floats,
+    run: Run,
+    shortlist: Shortlist | None = None,
+) -> VectorIndex | None:
+    """The first that has a fair recall for less work than a scan of the vectors."""
+    for index in indexes if vectors.size >= QUICK_SCAN else ():
+        tried = VectorIndex(index, _built(index, vectors, run), shortlist)
+        tried = _calibrated(tried, probes, len(vectors) / _SCANS_A_CANDIDATE)
+        if tried.recall >= FAIR_RECALL:
+            return tried
+    return None
+
+
+def _built(index: Index, vectors: Floats, run: Run) -> Searcher:
+    run.progress(f"building the {index.name} index")
+    return index.build(vectors, run)
+
+
+def _calibrated(index: VectorIndex, probes: Probes, deepest: float) -> VectorIndex:
+    """With the smallest surplus that gives a good recall, and that recall."""
+    index = replace(index, recall=0.0)
+    for surplus in _SURPLUSES:
+        deeper = replace(index, surplus=surplus)
+        depth = deeper.depth(HEAD)
+        if depth > deepest:
+            break
+        index = replace(deeper, recall=probes.recall(probes.candidates(deeper)))
+        if index.recall >= (_GOOD_RECALL if depth < _DEEP else FAIR_RECALL):
+            break
+    return index

@@ -1,0 +1,1 @@
+"""Trains a ranker: its signals, its examples and its network."""

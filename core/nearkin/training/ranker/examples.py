@@ -1,0 +1,100 @@
+"""Turns held-out steps into lists of candidates that a ranker can learn from."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.evaluation.cases import Case
+from nearkin.features.feature_set import FeatureValues
+from nearkin.query.candidate_set import CandidateSet
+from nearkin.training.ranker.descent import Examples, Scaling
+
+_KEPT = 64  # of a list's candidates
+_LIKELIEST = 24  # those are always kept, as are the hits; the others are a sample
+
+
+class LabelledList(NamedTuple):
+    """A case's candidates, of which at least one is a hit."""
+
+    features: FeatureValues
+    hits: Mask
+    wanted: int  # how many items the case wants, among the candidates or not
+    are_new: Mask
+    have_users: Mask  # the new ones that have had events
+
+    def among(self, kept: Mask) -> "LabelledList":
+        features = self.features._replace(values=self.features.values[:, kept])
+        return LabelledList(
+            features, self.hits[kept], self.wanted, self.are_new[kept], self.have_users[kept]
+        )
+
+
+def labelled(case: Case) -> LabelledList | None:
+    """None where there is nothing to learn: the case is not the ranker's, or has no hit."""
+    pipeline = case.prepared.pipeline
+    if pipeline.ranker is None:
+        return None
+    candidates = pipeline.candidates(case.prepared.query)
+    hits = (candidates.items[:, None] == case.answers).any(axis=1)
+    hits &= case.prepared.query.eligible[candidates.items]
+    if not hits.any():
+        return None
+    features = pipeline.ranker.features.compute(candidates)
+    return LabelledList(features, hits, len(case.answers), candidates.are_new, _used(candidates))
+
+
+def labelled_lists(cases: Iterable[Case]) -> Iterator[LabelledList]:
+    return filter(None, map(labelled, cases))
+
+
+def _used(candidates: CandidateSet) -> Mask:
+    return candidates.query.space.match.from_users.find(candidates.items)[0]
+
+
+class ExampleCollector:
+    """Gathers lists of one width. With `rng`, most of the unlikely candidates are left out."""
+
+    def __init__(
+        self, scaling: Scaling, rng: np.random.Generator | None, width: int = _KEPT
+    ) -> None:
+        self._scaling = scaling
+        self._rng = rng
+        self._width = width
+        self._examples: list[Examples] = []
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def add(self, one: LabelledList) -> None:
+        kept, weights = self._sample(one.hits)
+        example = self._empty(1)
+        example.codes[0, : len(kept)] = self._scaling.codes(one.features.values.T[kept])
+        example.offsets[0, : len(kept)] = np.log(weights)
+        example.targets[0, : len(kept)] = one.hits[kept] / np.sqrt(one.hits.sum() * one.wanted)
+        self._examples.append(example)
+
+    def examples(self) -> Examples:
+        """It lets go of each as it copies it, so they are never held twice."""
+        joined = self._empty(len(self._examples))
+        while self._examples:
+            for column, value in zip(joined, self._examples.pop(), strict=True):
+                column[len(self._examples)] = value[0]
+        return joined
+
+    def _empty(self, count: int) -> Examples:
+        shape = count, self._width
+        codes = np.zeros((*shape, len(self._scaling.mean)), np.int16)
+        return Examples(codes, np.full(shape, -np.inf, np.float32), np.zeros(shape, np.float32))
+
+    def _sample(self, hits: Mask) -> tuple[Rows, Floats]:
+        """The places of the candidates to keep, and how many each stands for."""
+        if self._rng is None or len(hits) <= self._width:
+            return np.arange(len(hits)), np.ones(len(hits))
+        sure = hits.copy()
+        sure[:_LIKELIEST] = True
+        kept = np.argsort(self._rng.random(len(hits)) - sure - hits)[: self._width]
+        sure_count = int(np.count_nonzero(sure))
+        stands_for = (len(hits) - sure_count) / max(self._width - sure_count, 1)
+        return kept, np.where(sure[kept], 1, max(stands_for, 1))

@@ -1,0 +1,221 @@
+"""Fits a ranker to steps that its features have not seen, and keeps the features that help."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Mask
+from nearkin.evaluation.cases import cases_of
+from nearkin.evaluation.replay import Replay
+from nearkin.features.feature_set import FeatureSet
+from nearkin.features.item_item_tables import ItemItemTables
+from nearkin.plugin.run import Run
+from nearkin.query.request import Request
+from nearkin.ranking.network import Network
+from nearkin.ranking.ranker import Ranker
+from nearkin.trained.model import TrainedModel
+from nearkin.trained.plan import RankerPlan
+from nearkin.training.holdout import RankerSteps
+from nearkin.training.ranker.checks import Checks
+from nearkin.training.ranker.descent import Examples, Learner, Scaling
+from nearkin.training.ranker.examples import ExampleCollector, LabelledList, labelled_lists
+from nearkin.training.ranker.signals import METHOD_SCORE, TABLES, USER_FACTS
+
+_MOST_CASES = 50_000
+_FEWEST_OF_MANY_ITEMS = 3000  # cases, however many items each has to search
+_MOST_CELLS = 2.5e9  # cases times items
+_MOST_EVENTS = 5e6  # in the histories of all cases
+_COST_OF_A_NEW_ITEM = 6  # to a case, in trained ones
+_MOST_CHECKED = 2000
+_MOST_COLD_CASES = 12_000
+_MOST_DISCOVERY_CASES = 3000
+_FEWEST_NEW_HITS = 30  # lists, from which a ranker can learn what a new item is worth
+_NEGLIGIBLE = 0.002  # a share of the importance of all topics
+_CASES_A_REPORT = 500
+
+
+class Schedule(NamedTuple):
+    passes: int
+    rate: float
+
+
+_MAIN_FIT = Schedule(6, 4e-3)
+_LAST_FIT = Schedule(2, 1.5e-3)  # with the checks, and without the features that were dropped
+_COLD_FIT = Schedule(12, 1e-2)
+
+
+def fit_ranker(
+    model: TrainedModel,
+    features: FeatureSet,
+    topics: Mapping[str, str],
+    steps: RankerSteps,
+    run: Run,
+) -> RankerPlan | None:
+    """None if it ranks no better than the method alone, on cases that were set aside."""
+    ranks = run.ranks
+    model = replace(model, ranker=Ranker(features, Network((), ())))
+    checked_steps = steps.later.first(
+        min(ranks.total(len(steps.later)) // 4, _MOST_CHECKED), _MOST_EVENTS / 10
+    )
+    checks = Checks.of(model, checked_steps, ranks)
+    if not ranks.min(len(checks.useful)):
+        return None
+    scaling = checks.scaling(ranks)
+    most = _affordable_cases(model)
+    studied_steps = steps.later.first(most, _MOST_EVENTS).take(slice(len(checked_steps), None))
+    lists = chain(checks.useful, _lists_to_study(model, studied_steps, run))
+    collected = _Collected.of(lists, scaling, features, run)
+    if not ranks.min(len(collected.examples.targets) - len(checks.useful)):
+        return None
+
+    run.progress("training the ranker")
+    learner = Learner.of(scaling, run.rng)
+    unchecked = collected.examples.take(slice(len(checks.useful), None))
+    learner.descend(unchecked, *_MAIN_FIT, run.rng, ranks)
+    gains = ranks.joined(checks.gains(learner.network()))
+    meets_new_items = ranks.total(collected.new_hits) >= _FEWEST_NEW_HITS
+    if gains.mean() <= (0 if meets_new_items else gains.std() / np.sqrt(len(gains))):
+        return None
+
+    importance = _Importance(learner, checks.examples(scaling), _row_names(checks, features), run)
+    by_topic = importance.by_topic(topics)
+    total = sum(by_topic.values()) or 1
+    dropped = [
+        name
+        for name in _optional(features, meets_new_items)
+        if importance.of(name) <= _NEGLIGIBLE * total
+    ]
+    shown = importance.without(*dropped)
+    learner.shown &= shown
+    learner.descend(collected.examples, *_LAST_FIT, run.rng, ranks)
+    cold_start = None
+    if meets_new_items:
+        cold_start = _fit_cold_start(model, steps.cold, collected.cold, scaling, shown, run)
+
+    tables = features.features.get(TABLES)
+    figures = {f"ranker.{topic}": value / total for topic, value in by_topic.items()}
+    figures |= {f"recall.{name}": recall for name, recall in checks.recalls.items()}
+    return RankerPlan(
+        features=tuple(name for name in features.features if name not in dropped),
+        tables=tables.names if isinstance(tables, ItemItemTables) else (),
+        network=learner.network(shown),
+        cold_start=cold_start,
+        follows_new_items=collected.follows_new_items,
+        figures=figures | {"ranker_gain": float(gains.mean())},
+    )
+
+
+def _affordable_cases(model: TrainedModel) -> int:
+    cost = len(model.graph.items) + _COST_OF_A_NEW_ITEM * len(model.graph.unsold)
+    return int(np.clip(_MOST_CELLS / cost, _FEWEST_OF_MANY_ITEMS, _MOST_CASES))
+
+
+def _lists_to_study(model: TrainedModel, steps: Replay, run: Run) -> Iterator[LabelledList]:
+    """A model that offers repeats may be asked for discoveries too, so it learns both lists."""
+    cases = cases_of(model, steps, Request())
+    if model.include_seen:
+        unseen = steps.without_repeats(model.weighting.goal_code)
+        unseen = unseen.take(slice(run.ranks.part(_MOST_DISCOVERY_CASES)))
+        cases = chain(cases, cases_of(model, unseen, Request(include_seen=False)))
+    for done, case in enumerate(cases):
+        if not done % _CASES_A_REPORT:
+            run.progress("replaying the held-out steps", min(done, len(steps)), len(steps))
+        yield from labelled_lists([case])
+
+
+@dataclass(frozen=True, eq=False)
+class _Collected:
+    examples: Examples
+    cold: ExampleCollector  # the same lists, among the new items that the main network cannot tell
+    new_hits: int  # lists in which a new item is a hit
+    follows_new_items: bool
+
+    @classmethod
+    def of(
+        cls, lists: Iterator[LabelledList], scaling: Scaling, features: FeatureSet, run: Run
+    ) -> "_Collected":
+        every = ExampleCollector(scaling, run.rng)
+        cold = ExampleCollector(scaling, run.rng)
+        new_hits = 0
+        used_hits = 0
+        for one in lists:
+            every.add(one)
+            are_cold = one.are_new & ~one.have_users
+            new_hits += bool(one.hits[one.are_new].any())
+            used_hits += bool(one.hits[one.have_users].any())
+            if one.hits[are_cold].any():
+                cold.add(one.among(are_cold))
+        follows = features.is_live and run.ranks.total(used_hits) >= _FEWEST_NEW_HITS
+        return cls(every.examples(), cold, new_hits, follows)
+
+
+def _fit_cold_start(
+    model: TrainedModel,
+    steps: Replay | None,
+    collector: ExampleCollector,
+    scaling: Scaling,
+    shown: Mask,
+    run: Run,
+) -> Network | None:
+    """A linear ranker among the items without users.
+
+    Too few held-out steps name one, so the earlier events of the withheld items join in.
+    """
+    if steps is not None:
+        steps = steps.first(min(_MOST_COLD_CASES, _affordable_cases(model)), _MOST_EVENTS / 4)
+        size = len(model.graph.items)
+        are_new = np.arange(size + len(model.graph.unsold)) >= size
+        for one in labelled_lists(cases_of(model, steps, Request(), only=are_new)):
+            collector.add(one.among(one.are_new))
+    if run.ranks.total(len(collector)) < _FEWEST_NEW_HITS or not run.ranks.min(len(collector)):
+        return None
+    learner = Learner.of(scaling, run.rng, linear=True)
+    learner.shown &= shown
+    learner.descend(collector.examples(), *_COLD_FIT, run.rng, run.ranks)
+    return learner.network(shown)
+
+
+def _optional(features: FeatureSet, meets_new_items: bool) -> Iterator[str]:
+    """The features that are dropped if they do not help."""
+    for name, feature in features.features.items():
+        is_needed = name in (METHOD_SCORE, TABLES, USER_FACTS) or feature.is_live
+        if not is_needed and not (meets_new_items and feature.knows_new_items):
+            yield name
+
+
+def _row_names(checks: Checks, features: FeatureSet) -> NDArray[np.str_]:
+    """The signal that each row of features comes from."""
+    names: list[str] = []
+    for name, count in checks.useful[0].features.blocks:
+        feature = features.features[name]
+        parts = feature.names if isinstance(feature, ItemItemTables) else (name,)
+        names += [part for part in parts for _ in range(count // len(parts))]
+    return np.array(names)
+
+
+class _Importance:
+    """How much the loss on the checks rises when some signals are hidden."""
+
+    def __init__(self, learner: Learner, checks: Examples, names: NDArray[np.str_], run: Run):
+        self._learner = learner
+        self._checks = checks
+        self._names = names
+        self._ranks = run.ranks
+        self._usual = learner.losses(checks, self.without())
+
+    def without(self, *hidden: str) -> Mask:
+        return ~np.isin(self._names, hidden)
+
+    def of(self, *hidden: str) -> float:
+        losses = self._learner.losses(self._checks, self.without(*hidden))
+        return max(float(self._ranks.joined(losses - self._usual).mean()), 0)
+
+    def by_topic(self, topics: Mapping[str, str]) -> dict[str, float]:
+        return {
+            topic: self.of(*(name for name in topics if topics[name] == topic))
+            for topic in sorted(set(topics.values()))
+        }

@@ -1,0 +1,83 @@
+"""The features that a ranker may learn from: core's own, and the signals of the plugins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from scipy import sparse
+
+from nearkin.data.graph import Graph
+from nearkin.features.embedding_similarity import EmbeddingSimilarity
+from nearkin.features.feature import Feature
+from nearkin.features.feature_set import FeatureSet
+from nearkin.features.live_counts import LiveCounts
+from nearkin.features.live_pairs import LivePairs
+from nearkin.features.method_score import MethodScore
+from nearkin.features.other_score import OtherScore
+from nearkin.features.text_similarity import TextSimilarity
+from nearkin.features.user_facts import UserFacts
+from nearkin.plugin.roles import SignalMaker
+from nearkin.plugin.run import Run
+from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.neighbours import checked_table
+from nearkin.scoring.part import Sizes
+from nearkin.scoring.ridge import with_fold_in
+from nearkin.trained.plan import RankerPlan
+from nearkin.training.fitting import blamed_on
+from nearkin.training.ranker.tables import overlaid
+
+METHOD_SCORE = "method score"
+TABLES = "item-to-item tables"
+USER_FACTS = "user facts"
+
+
+@dataclass
+class Signals:
+    """Each by its name."""
+
+    features: dict[str, Feature]
+    tables: dict[str, sparse.csr_array]
+    topics: dict[str, str]  # under which the report counts each
+    size: int  # how many items the graph has
+
+    @classmethod
+    def own(cls, graph: Graph, embedding: Embedding, run: Run, *, is_live: bool) -> Self:
+        """Those that need no plugin."""
+        signals = cls({USER_FACTS: UserFacts()}, {}, {}, len(graph.items))
+        signals.add("taste", {METHOD_SCORE: MethodScore()})
+        signals.add("taste", {"likeness": EmbeddingSimilarity.fit(embedding.keys)})
+        for name, other in embedding.others.items():
+            signals.add("taste", {name: OtherScore(with_fold_in(other, graph, run.rng).score)})
+        if graph.texts.width:
+            signals.add("text", {"wording": TextSimilarity()})
+        if is_live:
+            signals.add("live counts", {"live counts": LiveCounts()})
+            signals.add("live pairs", {"live pairs": LivePairs()})
+        return signals
+
+    def add(self, topic: str, signals: Mapping[str, sparse.csr_array | Feature]) -> None:
+        for name, signal in signals.items():
+            self.topics[name] = topic
+            if isinstance(signal, Feature):
+                self.features[name] = signal
+            else:
+                self.tables[name] = checked_table("a table", signal, self.size)
+
+    def add_from(self, makers: Sequence[SignalMaker], graph: Graph, run: Run) -> None:
+        sizes = Sizes(len(graph.users), self.size)
+        for maker in makers:
+            run.progress(f"making the signal {maker.name}")
+            with blamed_on(f"signal {maker.name}"):
+                for name, signal in maker.make(graph, run).items():
+                    checked = signal.checked(sizes) if isinstance(signal, Feature) else signal
+                    self.add(maker.topic, {name: checked})
+
+    def feature_set(self, plan: RankerPlan | None = None) -> FeatureSet:
+        """All of them, or those that the plan's networks read. It lets go of the tables."""
+        tables = self.tables
+        self.tables = {}
+        if plan is not None:  # a network reads a table even if all the data does not give it
+            nothing = sparse.csr_array((self.size, self.size), dtype="f")
+            tables = {name: tables.get(name, nothing) for name in plan.tables}
+        features = self.features | ({TABLES: overlaid(tables, self.size)} if tables else {})
+        return FeatureSet({name: features[name] for name in (plan.features if plan else features)})

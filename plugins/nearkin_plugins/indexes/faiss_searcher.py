@@ -1,0 +1,49 @@
+"""What every built-in index shares: a FAISS index in a file, searched with or without a filter."""
+
+from abc import abstractmethod
+from pathlib import Path
+
+import faiss
+import numpy as np
+
+from nearkin import Floats, Mask, Rows, Searcher
+
+FILE = "index.faiss"
+_FEW_EXCLUDED = 64  # for so few, a deeper search is quicker than one that checks each row
+
+
+class FaissSearcher(Searcher):
+    def __init__(self, index: faiss.Index) -> None:
+        self.index = index
+
+    @abstractmethod
+    def parameters(
+        self, k: int, selector: faiss.IDSelector | None, share: float
+    ) -> faiss.SearchParameters:
+        """For the best k among the rows that the selector admits, which are this share of all."""
+
+    def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
+        return self.index.search(queries, k, params=self.parameters(k, None, 1.0))
+
+    def search_among(self, query: Floats, k: int, allowed: Mask) -> Rows:
+        count = int(np.count_nonzero(allowed))
+        excluded = len(allowed) - count
+        if excluded <= _FEW_EXCLUDED:
+            _, [rows] = self.search(query, k + excluded)
+            return np.asarray(rows[(rows >= 0) & allowed[rows]][:k])
+        bitmap = np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+        parameters = self.parameters(k, selector, max(count, 1) / len(allowed))
+        _, [rows] = self.index.search(query, k, params=parameters)
+        return np.asarray(rows[rows >= 0])
+
+    def save(self, folder: Path) -> None:
+        # Through a Python file, a full disk is an OSError like any other.
+        with (folder / FILE).open("wb") as file:
+            writer = faiss.PyCallbackIOWriter(file.write)  # type: ignore[attr-defined]
+            faiss.write_index(self.index, writer)
+
+
+def read_faiss(folder: Path) -> faiss.Index:
+    """Mapped, so that a server's workers share it."""
+    return faiss.read_index(str(folder / FILE), faiss.IO_FLAG_MMAP_IFC)
