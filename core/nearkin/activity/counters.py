@@ -1,7 +1,6 @@
 """The live counters and pairs. Training and serving update them with the same code."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from nearkin.activity.stream import EventStream
 from nearkin.activity.table import SlotTable
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.cached import cached
 from nearkin.kernels import activity as kernels
 from nearkin.scoring.part import Part
 
@@ -100,12 +100,12 @@ class Counters(Part):
     def sales_counted(self) -> float:
         return float(self.totals["sales"][0])
 
-    @cached_property
+    @cached
     def sales(self) -> tuple[Rows, Rows, Floats]:
         """The items sold since training, their buyers, and their (half-lives, items) sales."""
         return kernels.sales_since_training(*self._tables)
 
-    @cached_property
+    @cached
     def latest_items(self) -> Rows:
         """Those of the last few hundred events that counted, each once."""
         return np.unique(self.totals["latest"][0, : self.totals["counted"][0]]).astype(np.int64)

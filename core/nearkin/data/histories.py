@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.cached import cached
 from nearkin.data.interactions import Interactions
 from nearkin.data.sorting import sort_with_order, spans, starts_of
 from nearkin.data.weighting import TYPES_TOLD_APART
+from nearkin.kernels.histories import sum_repeats
 
 NOW = np.inf  # the time of a request's own events
+_NO_TIMES = np.empty(0)
 COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects", "families"
 
 
@@ -83,12 +85,12 @@ class Histories:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    @cached_property
+    @cached
     def lengths(self) -> Rows:
         """(people,)"""
         return self.starts[1:] - self.starts[:-1]
 
-    @cached_property
+    @cached
     def people(self) -> Rows:
         """Whose each event is."""
         return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
@@ -111,12 +113,15 @@ class Histories:
 
     def of_run(self, start: int, end: int) -> "Histories":
         """These events, as one person's."""
-        own = slice(start, end)
-        columns = {name: getattr(self, name) for name in COLUMNS}
-        columns = {name: column[own] for name, column in columns.items() if column is not None}
+        columns: dict[str, Any] = {}
+        for name in COLUMNS:
+            column = getattr(self, name)
+            if column is not None:
+                columns[name] = column[start:end]
         columns["items"] = columns["items"].astype(np.int64)
-        starts = np.array([0, len(columns["items"])])
-        return Histories(starts, type_names=self.type_names, **columns)
+        return Histories(
+            np.array([0, end - start], np.int64), type_names=self.type_names, **columns
+        )
 
     def between(self, starts: Rows, ends: Rows) -> "Histories":
         """A history for each run of events."""
@@ -138,7 +143,7 @@ class Histories:
 
     def latest(self, count: int) -> "Histories":
         """At most so many events of each person."""
-        if self.lengths.max(initial=0) <= count:
+        if len(self.items) <= count or self.lengths.max() <= count:
             return self
         ordered = self.in_order()
         ends = ordered.starts[1:]
@@ -175,19 +180,15 @@ class Histories:
         """Each person's distinct items, with each one's summed weight and latest time."""
         return self if self.steps is None else self._summed  # to cache `self` would be a cycle
 
-    @cached_property
+    @cached
     def _summed(self) -> "Histories":
-        keys = self.people.astype(np.int64) << 32 | self.items
-        order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        firsts = (keys != np.concatenate([[-1], keys[:-1]])).nonzero()[0]
-        weights = np.add.reduceat(self.weights[order], firsts, dtype=np.float64)
-        return Histories(
-            np.searchsorted(firsts, self.starts),
-            self.items[order[firsts]],
-            weights.astype(np.float32),
-            None if self.times is None else np.maximum.reduceat(self.times[order], firsts),
+        keys = self.items if len(self) == 1 else self.people.astype(np.int64) << 32 | self.items
+        times = _NO_TIMES if self.times is None else self.times
+        order = keys.argsort(kind="stable")
+        starts, items, weights, times = sum_repeats(
+            self.starts, order, self.items, self.weights, times
         )
+        return Histories(starts, items, weights, None if self.times is None else times)
 
     def matrix(self, values: Floats, items: int) -> sparse.csr_array:
         """(people, items), from a value for each event."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.features.feature import Feature
+from nearkin.kernels.vectors import mean_cosines
 from nearkin.query.candidate_set import CandidateSet
 
 
@@ -28,15 +29,6 @@ class EmbeddingSimilarity(Feature):
 
     def compute(self, candidates: CandidateSet) -> Floats:
         recent = candidates.query.user.recent
-        events = len(recent.items)
         both = np.concatenate([recent.items, candidates.items])
         keys, _ = candidates.query.space.match.vectors(both)
-        inverse_lengths = 1 / np.sqrt(self.weights @ np.square(keys).T + np.float32(1e-20))
-
-        event_weights = recent.views[:, None] * inverse_lengths[:, :events]  # (views, ways, events)
-        views, ways, _ = event_weights.shape
-        means = event_weights.reshape(views * ways, events) @ keys[:events]
-        means = means.reshape(views, ways, -1) * self.weights
-        products = means.reshape(views * ways, -1) @ keys[events:].T
-        cosines = products.reshape(views, ways, -1) * inverse_lengths[:, events:]
-        return np.asarray(cosines.reshape(views * ways, -1))
+        return mean_cosines(keys, recent.views, self.weights).reshape(-1, len(candidates))

@@ -73,3 +73,31 @@ def repeat_counts(
             row = by_steps + by_time + 2 * types[event] + rate
             counts[row, column] += _REPEAT_FADES[rate] ** steps_ago[event]
     return counts
+
+
+@kernel
+def sum_repeats(
+    starts: Rows, order: Rows, items: Rows, weights: Floats, times: Floats
+) -> tuple[Rows, Rows, Floats, Floats]:
+    """Each person's distinct items, with each one's summed weight and latest time.
+
+    `order` sorts the events by person and item. Gives where each person's begin, too.
+    """
+    new_starts = np.zeros(len(starts), np.int64)
+    distinct = np.empty(len(order), items.dtype)
+    sums = np.empty(len(order), np.float32)
+    latest = np.full(len(times), -np.inf)
+    count = 0
+    total = 0.0  # in float64, which hides the order of the events from the sum
+    for person in range(len(starts) - 1):
+        for event in order[starts[person] : starts[person + 1]]:
+            if count == new_starts[person] or items[event] != distinct[count - 1]:
+                distinct[count] = items[event]
+                count += 1
+                total = 0.0
+            total += weights[event]
+            sums[count - 1] = total
+            if len(times):
+                latest[count - 1] = max(latest[count - 1], times[event])
+        new_starts[person + 1] = count
+    return new_starts, distinct[:count], sums[:count], latest[:count]

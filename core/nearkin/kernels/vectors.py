@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.compiling import kernel
+from nearkin.kernels.compiling import inlined, kernel
 
 
 @kernel
@@ -39,3 +39,57 @@ def weighted_row_sums(
             for column in range(width):
                 total[column] += weight * np.float32(row[column])
     return sums
+
+
+@kernel
+def scaled_rows(codes: NDArray[Any], rows: Rows, by_row: Floats, by_column: Floats) -> Floats:
+    """`by_row[rows, None] * codes[rows, : len(by_column)] * by_column`"""
+    vectors = np.empty((len(rows), len(by_column)), np.float32)
+    for position in range(len(rows)):
+        row = codes[rows[position]]
+        scale = by_row[rows[position]]
+        for column in range(len(by_column)):
+            vectors[position, column] = np.float32(row[column]) * by_column[column] * scale
+    return vectors
+
+
+@inlined
+def _dot(these: Floats, those: Floats) -> Any:
+    total = np.float32(0)
+    for column in range(len(these)):
+        total += these[column] * those[column]
+    return total
+
+
+@inlined
+def _inverse_length(vector: Floats, weights: Floats) -> Any:
+    square = np.float32(1e-20)
+    for column in range(len(vector)):
+        square += weights[column] * vector[column] * vector[column]
+    return np.float32(1) / np.sqrt(square)
+
+
+@kernel
+def mean_cosines(keys: Floats, views: Floats, ways: Floats) -> Floats:
+    """(views, ways, candidates): each view's mean cosine to the history.
+
+    `keys` has the history's, and then the candidates'. A way is a weight for each dimension.
+    """
+    events = views.shape[1]
+    cosines = np.empty((len(views), len(ways), len(keys) - events), np.float32)
+    for way in range(len(ways)):
+        weights = ways[way]
+        means = np.zeros((len(views), len(weights)), np.float32)
+        for event in range(events):
+            key = keys[event]
+            scale = _inverse_length(key, weights)
+            for view in range(len(views)):
+                share = views[view, event] * scale
+                for column in range(len(weights)):
+                    means[view, column] += share * key[column] * weights[column]
+        for candidate in range(len(keys) - events):
+            key = keys[events + candidate]
+            scale = _inverse_length(key, weights)
+            for view in range(len(views)):
+                cosines[view, way, candidate] = scale * _dot(means[view], key)
+    return cosines

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from nearkin.activity.counters import Counters
 from nearkin.activity.stream import EventStream, key_of_user
 from nearkin.arrays import Floats
+from nearkin.cached import cached
 from nearkin.data.effects import Effect
 from nearkin.data.updates import NOTHING, EventBlock, Updates, mapped
 from nearkin.live.cold_start import ColdStart
@@ -87,7 +87,7 @@ class ServingState:
             )
         return replace(self, counters=counters, cold_start=cold_start)
 
-    @cached_property
+    @cached
     def space(self) -> ItemSpace:
         score = self.model.score
         match = ColdStartMatch.extending(score.match, self.keys_from_text, self.cold_start.placed)
@@ -96,13 +96,13 @@ class ServingState:
             match, score.signals, items.ties, self.counters, items.texts, self.stand_ins
         )
 
-    @cached_property
+    @cached
     def users(self) -> Users:
         end = self.model.end
         now = None if end is None else max(end, self.counters.clock)
         return Users(self.model, self.updates, self.items, now)
 
-    @cached_property
+    @cached
     def popularity(self) -> Floats:
         """How many users each item has: in training, or, if it is new, since."""
         popularity = np.zeros(len(self.items), np.float32)

@@ -42,13 +42,6 @@ def scale_references(retrievers: Sequence[Retriever], query: Query) -> Rows:
 
 
 def _most_voted(retrievers: Sequence[Retriever], query: Query) -> Scored:
-    ballots = []
-    for retriever in retrievers:
-        found = retriever.retrieve(query, retriever.count)
-        if len(found):
-            ballots.append(Scored(found.items, retriever.votes(found).astype(np.float32)))
-    if not ballots:
-        return NO_ITEMS
-    votes = Scored.joined(ballots)
+    votes = Scored.joined([retriever.votes(query) for retriever in retrievers])
     totals = Scored(*sum_by_item(votes.items, votes.scores, query.space.size))
     return totals.best(CANDIDATES, query.space.ties)

@@ -1,5 +1,7 @@
 """Which retrievers bring a ranker its candidates."""
 
+import numpy as np
+
 from nearkin.features.feature_set import FeatureSet
 from nearkin.features.item_facts import ItemFacts
 from nearkin.features.item_item_tables import ItemItemTables
@@ -21,7 +23,9 @@ def candidate_retrievers(index: VectorIndex, features: FeatureSet) -> list[Retri
         if isinstance(feature, ItemItemTables):
             retrievers.append(ItemItemRetriever(feature.votes))
         elif isinstance(feature, ItemFacts):
-            retrievers.append(ChartRetriever(feature.facts[:, 0].copy()))
+            retrievers.append(
+                ChartRetriever(feature.facts[:, 0].copy(), np.arange(len(feature.facts)))
+            )
     if features.is_live:
         retrievers += [PopularNowRetriever(), LivePairsRetriever()]
     return retrievers

@@ -147,7 +147,9 @@ class Shelves:
             scores = charts.best_sellers(model, self.state.counters, size)
         if model.shelves and model.shelves.segments:
             scores = scores * model.shelves.segments.lifts(segment, size)
-        pipeline = Pipeline(ChartRetriever(scores.astype(np.float32, copy=False)))
+        pipeline = Pipeline(
+            ChartRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
+        )
         if len(self._charts) < _MOST_KEPT_CHARTS:
             self._charts[segment, trending] = pipeline
         return pipeline

@@ -1,11 +1,11 @@
 """The items that a ranker is to score for one query."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.cached import cached
 from nearkin.query.query import Query
 
 
@@ -17,18 +17,18 @@ class CandidateSet:
     def __len__(self) -> int:
         return len(self.items)
 
-    @cached_property
+    @cached
     def columns(self) -> Rows:
         """Each item's place among the candidates, or -1."""
         columns = np.full(self.query.space.size, -1, np.int16)
         columns[self.items] = np.arange(len(self.items))
         return columns
 
-    @cached_property
+    @cached
     def are_new(self) -> Mask:
         """Which of them training never saw."""
         return self.items >= self.query.space.trained_size
 
-    @cached_property
+    @cached
     def method_scores(self) -> Floats:
         return self.query.embedding.scores_of(self.items)

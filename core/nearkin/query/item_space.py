@@ -1,13 +1,13 @@
 """The items as the stages of a pipeline see them: by row, at one moment."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nearkin.activity.counters import Counters
 from nearkin.arrays import Rows
+from nearkin.cached import cached
 from nearkin.data.texts import Texts
 from nearkin.query.stand_ins import StandIns
 from nearkin.scoring.cold_start import ColdStartMatch, KeysFromText, KeysFromUsers
@@ -41,7 +41,7 @@ class ItemSpace:
         )
         return cls(match, (), np.arange(size), Counters.empty(size, users=0, clock=0))
 
-    @cached_property
+    @cached
     def score(self) -> Score:
         return Score(self.match, self.signals)
 
@@ -51,10 +51,12 @@ class ItemSpace:
 
     @property
     def trained_size(self) -> int:
-        return len(self.match.keys)
+        return self.match.from_text.first
 
     def trained_rows(self, items: Rows) -> Rows:
         """For one user's items, oldest first: each itself, or its stand-in if it is new, or -1."""
+        if self.size == self.trained_size:
+            return items
         new = (items >= self.trained_size).nonzero()[0]
         if not len(new):
             return items

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Mask, Rows
+from nearkin.cached import cached
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.query.user_state import UserState, no_rows
@@ -29,7 +29,7 @@ class Query:
         user = UserState.anonymous(history)
         return cls(space, user, UserEmbedding(space, user), ~np.isin(np.arange(size), history))
 
-    @cached_property
+    @cached
     def eligible_items(self) -> Rows:
         return self.eligible.nonzero()[0]
 
@@ -38,9 +38,14 @@ class Query:
         return replace(self, eligible=self.eligible & wanted, unfiltered=self.eligible)
 
     def within(self, items: Mask) -> Self:
-        return replace(self, eligible=self.eligible & items)
+        return self._among(self.eligible & items)
 
     def without(self, items: Rows) -> Self:
         eligible = self.eligible.copy()
         eligible[items] = False
-        return replace(self, eligible=eligible)
+        return self._among(eligible)
+
+    def _among(self, eligible: Mask) -> Self:
+        """Several times as fast as `dataclasses.replace`."""
+        user = self.user
+        return type(self)(self.space, user, self.embedding, eligible, self.context, self.unfiltered)

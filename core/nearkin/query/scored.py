@@ -30,11 +30,19 @@ class Scored:
 
     def best(self, count: int, ties: Rows) -> "Scored":
         """The highest so many, in order. Of equal scores, the item with the lower tie is first."""
-        leaders = self
-        if len(self) > count:
-            bar = np.partition(self.scores, -count)[-count]
-            leaders = self[(self.scores >= bar).nonzero()[0]]
-        return leaders[np.lexsort((ties[leaders.items], -leaders.scores))[:count]]
+        items = self.items
+        scores = self.scores
+        if len(items) > 2 * count:
+            parted = scores.copy()
+            parted.partition(len(items) - count)
+            leaders = (scores >= parted[-count]).nonzero()[0]
+            items = items[leaders]
+            scores = scores[leaders]
+        order = (-scores).argsort()
+        ordered = scores[order]
+        if np.count_nonzero(ordered[1:] == ordered[:-1]):
+            order = np.lexsort((ties[items], -scores))
+        return Scored(items[order[:count]], ordered[:count])
 
     def in_order(self, ties: Rows) -> "Scored":
         return self.best(len(self), ties)

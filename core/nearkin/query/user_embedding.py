@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.cached import cached
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.user_state import UserState
 from nearkin.scoring.people import MOST_EVENTS, People
@@ -20,12 +20,12 @@ class UserEmbedding:
     user: UserState
     matches: Floats | None = None  # with every trained item, where `match_together` has them
 
-    @cached_property
+    @cached
     def trained_rows(self) -> Rows:
         """For each event of `user.history`: its item, or that item's stand-in, or -1."""
         return self.space.trained_rows(self.user.history.items)
 
-    @cached_property
+    @cached
     def person(self) -> People:
         """With the events that the method can read."""
         user = self.user
@@ -41,12 +41,12 @@ class UserEmbedding:
         """Whether the method knows the user, or any of their items."""
         return self.user.row >= 0 or len(self.person.histories.items) > 0
 
-    @cached_property
+    @cached
     def vector(self) -> Floats:
         """(1, dim)"""
         return self.space.match.queries_of(self.person)
 
-    @cached_property
+    @cached
     def lifts(self) -> Floats | None:
         """(trained items,): what the terms beside the vectors add to each score."""
         lifts = self.space.score.lifts(self.person)

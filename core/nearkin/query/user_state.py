@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.cached import cached
 from nearkin.data.histories import Histories
 from nearkin.kernels.histories import history_views
 from nearkin.scoring.people import MOST_EVENTS
@@ -57,7 +57,7 @@ class Recency:
             types=self.types[-count:],
         )
 
-    @cached_property
+    @cached
     def views(self) -> Floats:
         """(views, events): several ways to weigh them, such as all alike, or only the last."""
         return history_views(self.steps_ago, self.seconds_ago, self.types, self.type_count)
@@ -106,16 +106,16 @@ class UserState:
             return self.events
         return self.events.where(np.asarray(self.events.types == self.goal))
 
-    @cached_property
+    @cached
     def scored(self) -> Histories:
         """The latest events. Older ones only count as seen, which bounds a request's work."""
         return self.events.latest(MOST_EVENTS)
 
-    @cached_property
+    @cached
     def history(self) -> Recency:
         return Recency.of(self.scored.in_order())
 
-    @cached_property
+    @cached
     def recent(self) -> Recency:
         return self.history.latest(_RECENT_EVENTS)
 

@@ -25,7 +25,7 @@ class Ranker(Part):
     def probabilities(self, candidates: CandidateSet, features: Floats) -> Floats:
         """Each candidate's chance, among them all, of being the user's next."""
         logits = self.network(features)
-        if candidates.are_new.any():
+        if np.count_nonzero(candidates.are_new):
             logits = self._with_new_items(candidates, features, logits)
         odds = np.exp(np.maximum(logits - logits.max(), _LEAST_LOGIT))
         return np.asarray(odds / odds.sum())

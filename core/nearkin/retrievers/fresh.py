@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
-from nearkin.query.scored import Scored
+from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
 
 _SPARE = 16  # a matrix product rounds in another way than the scores that are served
@@ -26,6 +26,8 @@ class FreshRetriever(Retriever):
 
 def best_new_items(query: Query, count: int, *, by_text: bool = False) -> Scored:
     space = query.space
+    if space.size == space.trained_size:
+        return NO_ITEMS
     places = query.eligible[space.trained_size :].nonzero()[0]
     items: Rows = places + space.trained_size
     if len(items) > count + _SPARE:

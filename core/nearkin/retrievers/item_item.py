@@ -18,18 +18,16 @@ _NEGLIGIBLE = 1e-3  # an event's share of the history
 @dataclass(frozen=True)
 class ItemItemRetriever(Retriever):
     name = "item-to-item"
-    count = 300
     weight = 3.0
     sets_scale = True
     table: sparse.csr_array  # (trained items, trained items)
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        rows, weights = _weighted_history(query)
-        table = self.table
-        entries = eligible_entries(
-            table.indptr, table.indices, table.data, rows, weights, query.eligible
-        )
-        return Scored(*sum_by_item(*entries, query.space.size)).best(count, query.space.ties)
+        return self._suggested(query).best(count, query.space.ties)
+
+    def votes(self, query: Query) -> Scored:
+        """For all that it suggests: to pick the best of them would cost more than it saves."""
+        return self.as_votes(self._suggested(query))
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         size = query.space.trained_size
@@ -42,6 +40,14 @@ class ItemItemRetriever(Retriever):
         linked = self.table[cause_rows[counting]][:, items[trained]].toarray()
         shares[counting[:, None], trained] = cause_weights[counting, None] * linked
         return np.asarray(self.weight * shares / (shares.sum(axis=0).max() + 1e-20))
+
+    def _suggested(self, query: Query) -> Scored:
+        rows, weights = _weighted_history(query)
+        table = self.table
+        entries = eligible_entries(
+            table.indptr, table.indices, table.data, rows, weights, query.eligible
+        )
+        return Scored(*sum_by_item(*entries, query.space.size))
 
 
 def _weighted_history(query: Query) -> tuple[Rows, Floats]:

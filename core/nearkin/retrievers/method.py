@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
-from nearkin.query.scored import NO_ITEMS, Scored
+from nearkin.query.scored import Scored
 from nearkin.retrievers.fresh import best_new_items
 from nearkin.retrievers.lifted_search import best_with_lifts
 from nearkin.retrievers.retriever import Scorer
@@ -33,7 +33,7 @@ class MethodRetriever(Scorer):
             space.ties,
             is_exact=self.index.exact,
         )
-        new = best_new_items(query, count) if space.size > space.trained_size else NO_ITEMS
+        new = best_new_items(query, count)
         return Scored.joined([trained, new]).best(count, space.ties) if len(new) else trained
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.arrays import Floats
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
@@ -25,6 +24,7 @@ class PopularNowRetriever(Retriever):
         shares = space.counters.shares(items, space.ties).mean(axis=0)
         return Scored(items, shares).best(count, space.ties)
 
-    def votes(self, found: Scored) -> Floats:
+    def as_votes(self, found: Scored) -> Scored:
         """By the share itself, so that a log without favourites brings few candidates."""
-        return np.asarray(self.weight * np.sqrt(np.minimum(found.scores / _LARGE_SHARE, 1)))
+        votes = self.weight * np.sqrt(np.minimum(found.scores / _LARGE_SHARE, 1))
+        return Scored(found.items, votes)

@@ -25,14 +25,14 @@ class RepeatRetriever(Retriever):
     def retrieve(self, query: Query, count: int) -> Scored:
         history = query.user.history
         allowed = query.eligible[history.items]
-        if not allowed.any():
+        if not np.count_nonzero(allowed):
             return NO_ITEMS
         counts = allowed * _FADE ** history.steps_ago.astype(np.float32)
         found = sum_by_item(history.items, counts, query.space.size)
         return Scored(*found).best(count, query.space.ties)
 
-    def votes(self, found: Scored) -> Floats:
-        return self.weight * found.scores
+    def as_votes(self, found: Scored) -> Scored:
+        return Scored(found.items, self.weight * found.scores)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         return np.asarray(_OWN_REASON * (causes[:, None] == items))

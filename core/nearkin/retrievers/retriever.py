@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+import numpy as np
+
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
@@ -21,9 +23,14 @@ class Retriever(ABC):
     def retrieve(self, query: Query, count: int) -> Scored:
         """Its best so many of `query.eligible`, best first."""
 
-    def votes(self, found: Scored) -> Floats:
-        """What it says for each item in the merge with other retrievers' items."""
-        return found.scores * (self.weight / max(float(found.scores[0]), 1e-20))
+    def votes(self, query: Query) -> Scored:
+        """The items that it offers to a ranker, in any order, each with its votes in the merge."""
+        return self.as_votes(self.retrieve(query, self.count))
+
+    def as_votes(self, found: Scored) -> Scored:
+        """With the scores scaled so that the best is its weight."""
+        best = float(found.scores.max(initial=1e-20))
+        return Scored(found.items, found.scores * np.float32(self.weight / best))
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats | None:
         """(causes, items): how much each of the user's items did to bring each listed one."""

@@ -1,11 +1,11 @@
 """The items most like some seed items, by their vectors and their texts."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.cached import cached
 from nearkin.data.terms import unit
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.query import Query
@@ -72,23 +72,23 @@ class SimilarRetriever(Retriever):
         scores[have_users] = self._vector_weight * support(self.users[used]) * cosines
         return scores
 
-    @cached_property
+    @cached
     def _seeds(self) -> Rows:
         return np.unique(self.seeds[-_MOST_SEEDS:])
 
-    @cached_property
+    @cached
     def _plain(self) -> Match:
         """The vectors alone."""
         match = self.space.match
         is_plain = match.bias is None and match.mlp is None
         return match if is_plain else replace(match, bias=None, mlp=None)
 
-    @cached_property
+    @cached
     def _direction(self) -> Floats:
         """(1, dim)"""
         return np.asarray(unit(self._plain.vectors(self._seeds)[0]).mean(axis=0, keepdims=True))
 
-    @cached_property
+    @cached
     def _text_cosines(self) -> Floats | None:
         texts = self.space.texts
         if texts is None:
@@ -99,20 +99,20 @@ class SimilarRetriever(Retriever):
         terms = np.bincount(entries.indices, entries.data, texts.width) / len(self._seeds)
         return np.asarray(texts.times(terms.astype(np.float32)[:, None], 0, self.space.size)[:, 0])
 
-    @cached_property
+    @cached
     def _vector_weight(self) -> float:
         if self._text_cosines is None:
             return 1.0
         return max(float(support(self.users[self._seeds]).mean()), _LEAST_VECTOR_WEIGHT)
 
-    @cached_property
+    @cached
     def _by_text(self) -> Floats | None:
         if self._text_cosines is None:
             return None
         unsaid = 1 - self._vector_weight * support(self.users)
         return np.asarray(_TEXT_WEIGHT * unsaid * self._text_cosines)
 
-    @cached_property
+    @cached
     def _are_comparable(self) -> Mask:
         if self._by_text is None:
             return (self.users > 0) & self.users[self._seeds].any()

@@ -10,21 +10,24 @@ from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
 from nearkin.trained.vector_index import VectorIndex
 
+_COUNT = 100
+_VOTES_BY_RANK = 0.2 + 1 / (1 + np.arange(_COUNT, dtype=np.float32) / 10)
+
 
 @dataclass(frozen=True)
 class VectorRetriever(Retriever):
     name = "vector"
-    count = 100
+    count = _COUNT
     index: VectorIndex
 
     def retrieve(self, query: Query, count: int) -> Scored:
         items = nearest_items(self.index, query, count)
         return Scored(items, query.embedding.matches_of(items)).best(count, query.space.ties)
 
-    def votes(self, found: Scored) -> Floats:
+    def votes(self, query: Query) -> Scored:
         """By rank, since a method's scores may have any scale and sign."""
-        ranks = np.arange(len(found), dtype=np.float32)
-        return 0.2 + 1 / (1 + ranks * (10 / self.count))
+        items = self.retrieve(query, self.count).items
+        return Scored(items, _VOTES_BY_RANK[: len(items)])
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         shares = method_reasons(query, causes, items)

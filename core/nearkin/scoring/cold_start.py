@@ -113,8 +113,9 @@ class ColdStartMatch(Match):
 
     def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
         keys, bias = super().vectors(items)
-        if isinstance(items, slice) or not (are_new := self._are_new(items)).any():
+        if isinstance(items, slice) or not self._has_new(items):
             return keys, bias
+        are_new = self._are_new(items)
         new_keys = self._new_keys(items[are_new])
         keys[are_new] = new_keys[:, :-1]
         if bias is not None:
@@ -122,9 +123,9 @@ class ColdStartMatch(Match):
         return keys, bias
 
     def of_items(self, query: Floats, items: Rows) -> Floats:
-        are_new = self._are_new(items)
-        if not are_new.any():
+        if not self._has_new(items):
             return super().of_items(query, items)
+        are_new = self._are_new(items)
         scores = np.empty(len(items), np.float32)
         scores[~are_new] = super().of_items(query, items[~are_new])
         new_keys = self._new_keys(items[are_new])
@@ -133,7 +134,7 @@ class ColdStartMatch(Match):
         return scores
 
     def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
-        if isinstance(items, slice) or not self._are_new(items).any():
+        if isinstance(items, slice) or not self._has_new(items):
             return super().against(queries, items)
         return self.against_vectors(queries, *self.vectors(items))
 
@@ -156,8 +157,12 @@ class ColdStartMatch(Match):
         spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
         return np.asarray(scores + _TERMS_WEIGHT * spread * likeness)
 
+    def _has_new(self, items: Rows) -> bool:
+        there_are_any = self.from_text.size > self.from_text.first
+        return there_are_any and np.count_nonzero(self._are_new(items)) > 0
+
     def _are_new(self, items: Rows) -> Mask:
-        return items >= len(self.keys)
+        return items >= self.from_text.first
 
     def _new_keys(self, items: Rows) -> Floats:
         keys = self.from_text.of(items)

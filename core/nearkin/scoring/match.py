@@ -49,13 +49,13 @@ class Match(Signal):
         return any(encoder.reads_order for encoder in self.encoders)
 
     def encode(self, histories: Histories) -> Floats:
-        return np.hstack([encoder(histories) for encoder in self.encoders])
+        return np.concatenate([encoder(histories) for encoder in self.encoders], axis=1)
 
     def queries_of(self, people: People) -> Floats:
         """A known user's query moves by `encode(new history) − encode(trained history)`."""
         queries = self.queries[people.users]
         if queries.shape[1] < self.keys.shape[1]:
-            queries = np.hstack([self.encoders[0](people.trained), queries])
+            queries = np.concatenate([self.encoders[0](people.trained), queries], axis=1)
         places = people.moved.nonzero()[0]
         if len(places):
             moved = people.take(places)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.kernels.vectors import row_products, weighted_row_sums
+from nearkin.kernels.vectors import row_products, scaled_rows, weighted_row_sums
 from nearkin.scoring.part import Part
 
 _CACHED_CELLS = 1 << 17
@@ -46,10 +46,11 @@ class Narrow(Part):
         return len(self.rows), len(self.columns)
 
     def __getitem__(self, rows: Rows | slice) -> Floats:
-        vectors = self._codes(rows)
-        vectors *= self.columns
-        vectors *= self.rows[rows][..., None]
-        return vectors
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(len(self)))
+        flat = np.ascontiguousarray(rows, np.int64).ravel()
+        vectors = scaled_rows(self.codes, flat, self.rows, self.columns)
+        return vectors.reshape(*rows.shape, len(self.columns))
 
     def take(self, rows: Rows, axis: Literal[0], mode: Literal["clip"]) -> Floats:
         return self[np.minimum(rows, len(self) - 1)]

@@ -51,7 +51,7 @@ class VectorIndex:
             tops = matches[: len(matches) // blocks * blocks].reshape(-1, blocks).max(axis=0)
             eligible = eligible & (matches >= np.partition(tops, blocks // 2)[blocks // 2])
         items = eligible.nonzero()[0]
-        if len(items) <= depth:
+        if len(items) <= 2 * depth:
             return items
         return items[matches[items].argpartition(-depth)[-depth:]]
 
