@@ -35,7 +35,7 @@ class Model:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
-        `cap`, `query`, `offset`, `boosts`, `shelf` and `segment`.
+        `cap`, `query`, `offset`, `boosts`, `shelf`, `context` and `segment`.
         """
         asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
         return self.recommender.recommend([asked])[0]
@@ -52,13 +52,15 @@ class Model:
 
 
 def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:
-    """Ids are text, also where the data came from a frame of numbers."""
+    """Ids and contexts are text, also where the data came from a frame of numbers."""
     lists = {
         name: _as_ids(request[name])
         for name in ("history", "exclude", "only")
         if request.get(name) is not None
     }
-    return request | lists
+    given = request.get("context") or {}
+    context = {str(name): str(value) for name, value in given.items() if value is not None}
+    return request | lists | {"context": context}
 
 
 def _as_ids(given: str | Sequence[object]) -> list[str]:

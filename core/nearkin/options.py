@@ -25,8 +25,8 @@ def option(
 ) -> T:
     """Declare a field of a plugin as an option.
 
-    Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]`, `dict[str, float]` or
-    `dict[str, str]`, with `| None` if the default is None.
+    Its type is `bool`, `int`, `float`, `str`, `tuple[int, ...]`, `tuple[str, ...]`,
+    `dict[str, float]` or `dict[str, str]`, with `| None` if the default is None.
     The range includes its ends. `search` is what
     `train --tune` tries: the lowest and the highest number, or the values of another type.
     """
@@ -61,6 +61,10 @@ def _integers(value: Any) -> tuple[int, ...]:
     return tuple(_integer(part) for part in parts)
 
 
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
+
+
 def _texts_by_name(value: Any) -> dict[str, str]:
     if isinstance(value, str):
         value = value.split(",")
@@ -78,6 +82,7 @@ _KINDS: dict[Any, tuple[str, Callable[[Any], Any]]] = {
     float: ("a number", _number),
     str: ("text", _text),
     tuple[int, ...]: ("whole numbers with commas between", _integers),
+    tuple[str, ...]: ("text, or a list of texts", _texts),
     dict[str, float]: ("NAME=NUMBER", _numbers_by_name),
     dict[str, str]: ("NAME=TEXT", _texts_by_name),
 }

@@ -37,11 +37,13 @@ def recommend(
     boosts: Iterable[pb.Boost | tuple[pb.Filter, float]] = (),
     visitor: str = "",
     shelf: str | pb.Shelf.ValueType = "",
+    context: Mapping[str, str] | None = None,
     segment: str = "",
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together.
 
     `shelf` is "again", "trending", "new", "together" or "similar", for a list other than "for you".
+    `context` has a value for some of the columns that training named, as in {"device": "phone"}.
     """
     request = pb.RecommendRequest(
         model=model,
@@ -60,6 +62,7 @@ def recommend(
         boosts=_boosts(boosts),
         visitor=visitor,
         shelf=enumerated(pb.Shelf, shelf),
+        context=context,
         segment=segment,
     )
     return Call("Recommend", request)

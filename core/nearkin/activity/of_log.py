@@ -1,13 +1,17 @@
 """A log's events as the counters take them."""
 
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.activity.counters import Counters
 from nearkin.activity.stream import EventStream, key_of_user
 from nearkin.arrays import Mask, Rows
+from nearkin.data.context import ContextColumn
 from nearkin.data.interactions import Interactions
+from nearkin.shelves.contexts import Contexts
 
 MOST_EVENTS = 1_000_000  # that are replayed; the counters hardly remember earlier ones
 _PAIR_HALF_LIVES_A_LOG = 20
@@ -15,7 +19,17 @@ _SHORTEST_PAIR_HALF_LIFE = 2000  # events
 _ODD = 0x9E3779B1
 
 
-def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -> EventStream:
+class LogStream(NamedTuple):
+    """Events, and their contexts as text: each model has its own codes for those."""
+
+    events: EventStream
+    context: Mapping[str, ContextColumn]
+
+    def coded(self, contexts: Contexts) -> EventStream:
+        return replace(self.events, contexts=contexts.live_codes(self.context, len(self.events)))
+
+
+def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -> LogStream:
     """Those of every rank, by time. The rows are those of the log's own items and users.
 
     The events of one moment come user by user, and in an order that favours no item.
@@ -37,16 +51,21 @@ def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -
     stream.user_rows[owners != ranks.rank] = -1
     steps = ranks.joined(np.zeros(len(own)) if log.order is None else log.order[kept])
     lots = (stream.items ^ stream.user_keys) * _ODD % 2**32
-    return stream[np.lexsort((stream.are_sales, lots, steps, stream.user_keys, stream.times))]
+    order = np.lexsort((stream.are_sales, lots, steps, stream.user_keys, stream.times))
+    context = {
+        name: ContextColumn.joined(ranks.gather(column.take(kept))).take(order)
+        for name, column in log.context.items()
+    }
+    return LogStream(stream[order], context)
 
 
-def latest_stream(log: Interactions) -> EventStream:
+def latest_stream(log: Interactions) -> LogStream:
     """The log's last events. None counts as a sale, since a version has its own count of those."""
     assert log.time is not None
     start = max(len(log) - log.ranks.part(MOST_EVENTS), 0)
     kept = log.time >= log.ranks.min(np.partition(log.time, start)[start])
     stream = stream_of(log, kept, np.arange(len(log.items)), np.full(len(log.users), -1))
-    stream.are_sales[:] = False
+    stream.events.are_sales[:] = False
     return stream
 
 

@@ -23,7 +23,8 @@ def _flag(option: Option) -> Any:
     name = option.name.replace("_", "-")
     if option.type is bool:
         return typer.Option(f"--{name}/--no-{name}", help=option.help)
-    shown = {str: "TEXT", int: "N", float: "NUMBER"}.get(option.type, "NAME=NUMBER")
+    metavars = {str: "TEXT", tuple[str, ...]: "TEXT", int: "N", float: "NUMBER"}
+    shown = metavars.get(option.type, "NAME=NUMBER")
     return typer.Option(
         f"--{name}",
         help=option.help,
@@ -135,9 +136,8 @@ def _key(owner: type, name: str) -> str:
 
 
 def _parameter(owner: type, option: Option) -> inspect.Parameter:
-    kind: Any = {bool: bool, int: int, dict: list[str]}.get(
-        get_origin(option.type) or option.type, str
-    )
+    is_repeatable = get_origin(option.type) is dict or option.type == tuple[str, ...]
+    kind: Any = list[str] if is_repeatable else {bool: bool, int: int}.get(option.type, str)
     return inspect.Parameter(
         _key(owner, option.name),
         inspect.Parameter.KEYWORD_ONLY,

@@ -30,8 +30,9 @@ Some = Annotated[
     list[str] | None,
     _repeatable("--filter-any", "CONDITION", "Like --filter, but one of these is enough."),
 ]
-
-
+Context = Annotated[
+    list[str] | None, _repeatable("--context", "NAME=VALUE", "Such as device=phone.")
+]
 Boosts = Annotated[
     list[str] | None,
     _repeatable("--boost", "CONDITION:FACTOR", "Such as brand=A:2, or price=100..:0.5."),
@@ -43,8 +44,9 @@ def recommend(
     everyone: Annotated[bool, typer.Option("--all", help="Every user of the model.")] = False,
     k: Annotated[int, typer.Option("-k", min=1, help="Items in each list.")] = 10,
     shelf: Annotated[Shelf | None, typer.Option(help='A list other than "for you".')] = None,
+    context: Context = None,
     segment: Annotated[
-        str, typer.Option(metavar="VALUE", help="Such as a country, for a stranger's list.")
+        str, typer.Option(metavar="VALUE", help="The value of the first column of context.")
     ] = "",
     history: History = None,
     exclude: Exclude = None,
@@ -98,7 +100,8 @@ def recommend(
     from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
 
-    if everyone == bool(users or history or ((query or shelf or segment) and not everyone)):
+    is_anonymous = (query or shelf or segment or context) and not everyone
+    if everyone == bool(users or history or is_anonymous):
         raise InputError("Name one or more users or a --history, or give --all, but not both.")
     if explain and file is not None:
         raise InputError("A file has no column for --explain. Leave one of the two out.")
@@ -123,13 +126,15 @@ def recommend(
             cap=None if cap is None else _cap(cap),
             offset=offset,
             shelf=shelf,
+            context=flags.key_values(context),
             segment=segment,
             boosts=[parse_boost(text, recommender.trained.catalog) for text in boosts or ()],
         )
         if file is not None:
             target = ListTable(file, table, version) if table else file
+            threads = threads or ranks.cores
             with output.shown_progress() as shown:
-                progress, threads = quiet if ranks.rank else shown, threads or ranks.cores
+                progress = quiet if ranks.rank else shown
                 write_recommendations(target, recommender, users, request, progress, threads, ranks)
             return
     for user in users:

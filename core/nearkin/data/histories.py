@@ -40,10 +40,7 @@ class Histories:
     @classmethod
     def of(cls, log: Interactions) -> "Histories":
         """A history for each user of a log. Where it has no order, each is one step."""
-        order = sort_with_order(log.item.astype(np.int64))
-        for moments in reversed(log.moments):
-            order = order[np.argsort(moments[order], kind="stable")]
-        order = order[sort_with_order(log.user[order].astype(np.int64))]
+        order = history_order(log)
         starts = starts_of(log.user, len(log.users))
         names = log.weighting.types[:TYPES_TOLD_APART]
         types = None if log.type is None or len(names) < 2 else log.weighting.codes(log.type)[order]
@@ -204,6 +201,14 @@ class Histories:
         columns = ((name, getattr(self, name)) for name in COLUMNS)
         taken = {name: column.take(events) for name, column in columns if column is not None}
         return replace(self, starts=starts, **taken)
+
+
+def history_order(log: Interactions) -> Rows:
+    """The log's events in the order that `Histories.of` gives them."""
+    order = sort_with_order(log.item.astype(np.int64))
+    for moments in reversed(log.moments):
+        order = order[np.argsort(moments[order], kind="stable")]
+    return np.asarray(order[sort_with_order(log.user[order].astype(np.int64))])
 
 
 def _steps(starts: Rows, *moments: Any) -> Rows:

@@ -1,6 +1,6 @@
 """The log: one row for each event."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.context import ContextColumn, normalized
 from nearkin.data.timeline import beside_their_items, on_timeline
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale, Weighting
@@ -16,7 +17,7 @@ from nearkin.errors import InputError
 from nearkin.ranks import ALONE, Ranks
 
 _NUMBERS = "weight", "time", "order", "basket", "effect"
-_TEXTS = "type", "id", "segment"
+_TEXTS = "type", "id"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Interactions:
     anonymous: "Interactions | None" = None  # the events without a user; baskets are its users
     marks: "Interactions | None" = None  # the rows that are no likes, each with its `effect`
     effect: Rows | None = None  # int8, of `Effect`
-    segment: pa.Array | None = None  # text, such as a country
+    context: Mapping[str, ContextColumn] = field(default_factory=dict)  # such as a country
     ranks: Ranks = ALONE  # among which the log's users are shared out
 
     @classmethod
@@ -92,7 +93,9 @@ class Interactions:
         items, item = self.items.compact(self.item[keep])
         numbers = {name: column[keep] for name, column in self._columns(_NUMBERS).items()}
         texts = {name: column.filter(keep) for name, column in self._columns(_TEXTS).items()}
-        return replace(self, users=users, items=items, user=user, item=item, **numbers, **texts)
+        context = {name: column.take(keep) for name, column in self.context.items()}
+        columns: dict[str, Any] = numbers | texts | {"context": context}
+        return replace(self, users=users, items=items, user=user, item=item, **columns)
 
     def plus(self, *others: "Interactions") -> Self:
         """Followed by the events of logs that have its columns of numbers, and with effects."""
@@ -112,6 +115,10 @@ class Interactions:
         for name in texts:
             parts = (log._columns(_TEXTS).get(name, pa.nulls(len(log))) for log in logs)
             columns[name] = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
+        columns["context"] = {
+            name: ContextColumn.joined(log._context_column(name) for log in logs)
+            for name in self.context
+        }
         columns["user"] = np.concatenate([users.rows(log.users)[log.user] for log in logs])
         columns["item"] = np.concatenate([items.rows(log.items)[log.item] for log in logs])
         columns["effect"] = np.concatenate([log.effects for log in logs])
@@ -122,6 +129,11 @@ class Interactions:
         if (marked := self.effects != 0).any():
             return replace(self.select(~marked), marks=self.select(marked), effect=None)
         return replace(self, effect=None)
+
+    def with_context(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Self:
+        """With these columns of text, by name, as the events' context."""
+        context = {normalized(name): ContextColumn.of(texts) for name, texts in columns.items()}
+        return replace(self, context=context)
 
     def with_items(self, items: Vocabulary) -> Self:
         """Numbered by a vocabulary that holds all of its own."""
@@ -160,6 +172,9 @@ class Interactions:
         weight = np.maximum(scale(self.weight, self.time), np.finfo(np.float32).tiny)
         weighting = replace(self.weighting, scales=(*self.weighting.scales, scale))
         return replace(self, weight=weight, weighting=weighting)
+
+    def _context_column(self, name: str) -> ContextColumn:
+        return self.context.get(name) or ContextColumn.blank(len(self))
 
     def _columns(self, names: tuple[str, ...]) -> dict[str, Any]:
         return {name: column for name in names if (column := getattr(self, name)) is not None}

@@ -55,7 +55,12 @@ class ReadOptions(Configurable):
         choices=("dislike", "undo", "seen", "ignore", "like"),
     )
     goal: str | None = option(None, "The type of event to predict, such as purchase.")
-    segment: str | None = option(None, "A column, such as a country, for strangers' lists.")
+    context: tuple[str, ...] | None = option(
+        None, "A column of the events' context, such as a device or a country. Repeatable."
+    )
+    segment: tuple[str, ...] | None = option(
+        None, "A column of context whose value a request gives as its segment. Repeatable."
+    )
     timezone: str | None = option(
         None, "The zone of times that name none, such as Europe/Berlin or +02:00. UTC by default."
     )

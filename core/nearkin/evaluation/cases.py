@@ -1,6 +1,7 @@
 """A test's cases as requests, each prepared as a server would prepare it at that moment."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,16 +63,18 @@ def _steps(model: TrainedModel, replay: Replay, request: Request) -> Iterator[Ca
     arrivals = _arrivals(replay)[first_newcomer:]
     positions = replay.positions()
     people = replay.whose
+    stream = None if replay.by_time is None else replay.by_time.coded(model.contexts)
     recorded = 0
     for case in np.argsort(positions, kind="stable").tolist():
         position = int(positions[case])
-        if replay.stream is not None:
-            state = state.with_events(replay.stream[recorded:position])
+        if stream is not None:
+            state = state.with_events(stream[recorded:position])
             recorded = position
         recommender = recommender.in_state(state)
         person = int(people[case])
         user = state.users.as_trained(int(replay.users[person])).continued(replay.before(case))
-        prepared = prepare(recommender.shelves, request, user)
+        asked = replace(request, context=replay.context_of(case)) if replay.context else request
+        prepared = prepare(recommender.shelves, asked, user)
         prepared.query.eligible[first_newcomer:] &= arrivals < position
         yield Case(prepared, replay.answers(case), person, position)
 

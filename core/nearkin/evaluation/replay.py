@@ -1,15 +1,17 @@
 """Held-out steps, each to be predicted from all that came before it, as a live server would."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from nearkin.activity.of_log import stream_of
+from nearkin.activity.of_log import LogStream, stream_of
 from nearkin.activity.stream import EventStream, key_of_user
 from nearkin.arrays import Mask, Rows
+from nearkin.data.context import ContextColumn
 from nearkin.data.graph import Graph
-from nearkin.data.histories import Histories
+from nearkin.data.histories import Histories, history_order
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.scoring.people import MOST_EVENTS
@@ -24,7 +26,8 @@ class Replay:
     users: Rows  # for each person of `later`, their row in `graph`, or -1
     user_keys: Rows  # and their key in `stream`
     newcomers: Vocabulary  # the items that neither the graph nor its catalog has
-    stream: EventStream | None  # `later` by time, where all of it follows the graph's events
+    context: Mapping[str, ContextColumn]  # of the events of `later`
+    by_time: LogStream | None  # `later` again, where all of it follows the graph's events
     wanted: Mask  # the events of `later` that a list should name
     starts: Rows  # (cases,): where each lies in `later`
     ends: Rows
@@ -48,11 +51,18 @@ class Replay:
         user_keys = np.fromiter(map(key_of_user, held_out.users), np.int64)
         starts = np.flatnonzero(np.diff(later.step, prepend=-1))
         ends = np.append(starts[1:], len(later.items))
-        steps = cls(graph, later, users, user_keys, newcomers, stream, wanted, starts, ends, starts)
+        context = _context_in_order(held_out)
+        steps = cls(
+            graph, later, users, user_keys, newcomers, context, stream, wanted, starts, ends, starts
+        )
         return steps.wanting(wanted)
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @property
+    def stream(self) -> EventStream | None:
+        return None if self.by_time is None else self.by_time.events
 
     @property
     def whose(self) -> Rows:
@@ -139,10 +149,21 @@ class Replay:
         person = self.later.people[self.starts[case]]
         return self.later.of_run(self.later.starts[person], self.asked[case])
 
+    def context_of(self, case: int) -> dict[str, str]:
+        """That of the step at which it is asked."""
+        return {name: column.value_of(self.asked[case]) for name, column in self.context.items()}
+
     def answers(self, case: int) -> Rows:
         step = slice(self.starts[case], self.ends[case])
         items = self.later.items[step][self.wanted[step]]
         return items if len(items) == 1 else np.unique(items)
+
+
+def _context_in_order(log: Interactions) -> dict[str, ContextColumn]:
+    if not log.context:
+        return {}
+    order = history_order(log)
+    return {name: column.take(order) for name, column in log.context.items()}
 
 
 def _item_rows(graph: Graph, items: Vocabulary) -> tuple[Rows, Vocabulary]:

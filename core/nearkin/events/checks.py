@@ -41,7 +41,7 @@ def check_events(events: Sequence[Event]) -> None:
         _check_text(f"{field}.type", event.type or "", LONGEST_NAME)
         _check_text(f"{field}.id", event.id or "", LONGEST_NAME)
         _check_text(f"{field}.request_id", event.request_id or "", LONGEST_NAME)
-        _check_context(f"{field}.context", event.context)
+        check_context(f"{field}.context", event.context)
         if not abs(event.value or 0) <= HEAVIEST:
             raise InputError(f"{field}.value must be within ±{HEAVIEST:g}; got {event.value}.")
         if not 0 < event.weight <= HEAVIEST:
@@ -90,7 +90,7 @@ def check_count(field: str, count: int, most: int) -> None:
         raise InputError(f"{field} has {count:,} entries, and the limit is {most:,}. Send fewer.")
 
 
-def _check_context(field: str, context: Mapping[str, str]) -> None:
+def check_context(field: str, context: Mapping[str, str]) -> None:
     check_count(field, len(context), MOST_CONTEXTS)
     for name, value in context.items():
         if not name:

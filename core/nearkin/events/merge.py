@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
+from nearkin.data.context import recorded_columns
 from nearkin.data.dealing import dealt
 from nearkin.data.effects import Effect
 from nearkin.data.event_types import for_each_type, in_lower_case
@@ -53,6 +54,8 @@ def _counting(
     """The logged events that training may use."""
     events = pa.Table.from_batches([block.table for block in updates.events])
     logged = _as_interactions(events, data.weighting)
+    context = recorded_columns(events["context"], data.context)
+    logged = replace(logged, context=context)
     _warn_of_types(logged, data.weighting, warn)
     counts = logged.weight > 0
     logged = logged.select(counts)

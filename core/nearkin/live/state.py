@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from nearkin.activity.counters import Counters
 from nearkin.activity.stream import EventStream, key_of_user
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
+from nearkin.data.context import recorded_contexts
 from nearkin.data.effects import Effect
 from nearkin.data.updates import NOTHING, EventBlock, Updates, mapped
 from nearkin.live.cold_start import ColdStart
@@ -168,9 +169,17 @@ class ServingState:
             items=items,
             times=np.asarray(likes["time"]),
             are_sales=self.model.weighting.are_goal(likes["type"]),
-            contexts=np.zeros((len(likes), 0), np.int64),
+            contexts=self._context_codes(likes["context"]),
         )
         return state.with_events(events)
+
+    def _context_codes(self, recorded: pa.Array) -> Rows:
+        """(events, columns)"""
+        contexts = self.model.contexts
+        if not contexts.columns or not len(recorded):
+            return np.zeros((len(recorded), 0), np.int64)
+        distinct, places = recorded_contexts(recorded)
+        return np.array([contexts.resolve(context).live_codes for context in distinct])[places]
 
     def _likes(self, events: pa.RecordBatch) -> pa.RecordBatch:
         """Those that training would have counted."""

@@ -48,7 +48,8 @@ def prepare(
     anonymous = None if personal else UserEmbedding(state.space, state.users.as_trained(-1))
     is_about_history = request.shelf and request.history
     config = shelves.config(request, embedding if is_about_history else anonymous or embedding)
-    query = Query(state.space, user, embedding, _unfiltered(state, request, user, config))
+    context = state.model.contexts.resolve(request.context, request.segment)
+    query = Query(state.space, user, embedding, _unfiltered(state, request, user, config), context)
     wanted = _filtered(state, request, config)
     if wanted is not None:
         query = query.filtered(wanted)

@@ -15,13 +15,12 @@ from nearkin.query.request import Basis, Request, Shelf
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.retrievers.basket import BasketRetriever
 from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.chart_in_context import ChartInContextRetriever
 from nearkin.retrievers.method import MethodRetriever
 from nearkin.retrievers.repurchase import RepurchaseRetriever
 from nearkin.retrievers.retriever import Retriever
 from nearkin.retrievers.similar import SimilarRetriever
 from nearkin.shelves.shelf_models import ShelfModels
-
-_MOST_KEPT_CHARTS = 16
 
 
 @dataclass(frozen=True)
@@ -40,28 +39,28 @@ class Shelves:
 
     state: ServingState
     candidate_retrievers: Sequence[Retriever]  # the ranker's
-    _charts: dict[tuple[str, bool], Pipeline] = field(default_factory=dict)
+    _charts: dict[bool, Pipeline] = field(default_factory=dict)  # by whether it is trending
 
     def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
         match request.shelf:
             case Shelf.AGAIN:
                 return self._again(embedding)
             case Shelf.TRENDING:
-                return self._trending(request)
+                return self._trending()
             case Shelf.NEW:
-                return self._new(request, embedding)
+                return self._new(embedding)
             case Shelf.TOGETHER:
                 return self._together(request, embedding)
             case Shelf.SIMILAR:
                 return self._similar(request, embedding)
-        return self._for_you(request, embedding)
+        return self._for_you(embedding)
 
-    def _for_you(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+    def _for_you(self, embedding: UserEmbedding) -> ShelfConfig:
         """The model's own ranking, and what sells now for an anonymous user."""
         model = self.state.model
         reads_new_items = model.ranker is not None and model.ranker.features.is_live
         if not (embedding.exists or (reads_new_items and len(embedding.user.events.items))):
-            return ShelfConfig(self._chart(request.segment, trending=False), Basis.POPULAR)
+            return ShelfConfig(self._chart(trending=False), Basis.POPULAR)
         pipeline = Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
         return ShelfConfig(pipeline, Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN)
 
@@ -81,15 +80,15 @@ class Shelves:
             lowers_disliked=False,
         )
 
-    def _trending(self, request: Request) -> ShelfConfig:
+    def _trending(self) -> ShelfConfig:
         """What sells more than it did."""
         if self._models.sales is None:
             raise InputError(
                 "The shelf trending needs times, and the model's data has none. Train with --time."
             )
-        return ShelfConfig(self._chart(request.segment, trending=True), Basis.POPULAR)
+        return ShelfConfig(self._chart(trending=True), Basis.POPULAR)
 
-    def _new(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+    def _new(self, embedding: UserEmbedding) -> ShelfConfig:
         """Of the items that have just arrived, those that suit the user."""
         items = self.state.items
         if self._models.sales is None and len(items) == len(items.trained):
@@ -97,7 +96,7 @@ class Shelves:
                 "The shelf new needs times, or items that came after training, and the model has "
                 "neither. Train with --time, or upsert the new items."
             )
-        return replace(self._for_you(request, embedding), include_seen=False, only=self.arrivals)
+        return replace(self._for_you(embedding), include_seen=False, only=self.arrivals)
 
     def _together(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
         """What completes the basket in the request's `history`."""
@@ -136,23 +135,18 @@ class Shelves:
             arrivals[self.state.model.sales.arrivals] = True
         return arrivals
 
-    def _chart(self, segment: str, *, trending: bool) -> Pipeline:
-        if (segment, trending) in self._charts:
-            return self._charts[segment, trending]
+    def _chart(self, *, trending: bool) -> Pipeline:
+        if trending in self._charts:
+            return self._charts[trending]
         model = self.state.model
         size = len(self.state.items)
         if trending and model.sales is not None:
             scores = charts.trending(model.sales, self.state.counters, size)
         else:
             scores = charts.best_sellers(model, self.state.counters, size)
-        if model.shelves and model.shelves.segments:
-            scores = scores * model.shelves.segments.lifts(segment, size)
-        pipeline = Pipeline(
-            ChartRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
-        )
-        if len(self._charts) < _MOST_KEPT_CHARTS:
-            self._charts[segment, trending] = pipeline
-        return pipeline
+        chart = ChartRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
+        self._charts[trending] = Pipeline(ChartInContextRetriever(chart))
+        return self._charts[trending]
 
     @property
     def _models(self) -> ShelfModels:

@@ -16,10 +16,12 @@ def warm(recommender: Recommender) -> None:
     user = graph.users[0]
     item = graph.items[0]
     histories = (), (item,), (item, _NEW_ITEM)
+    columns = recommender.trained.contexts.columns
+    context = {column.name: column.values[-1] for column in columns}
     later = recommender.in_state(_after_events(recommender.state))
     for one in recommender, later:
         one.recommend([Request(user, history=history, explain=True) for history in histories])
-        one.recommend([Request(), Request(user, include_seen=True)])
+        one.recommend([Request(), Request(context=context), Request(user, include_seen=True)])
         one.similar([item], Request())
 
 
@@ -33,6 +35,6 @@ def _after_events(state: ServingState) -> ServingState:
         items=np.array([0, new, 0, new]),
         times=np.full(4, state.counters.clock),
         are_sales=np.ones(4, bool),
-        contexts=np.zeros((4, 0), np.int64),
+        contexts=np.zeros((4, len(state.model.contexts.columns)), np.int64),
     )
     return state.with_items(items).with_events(events)

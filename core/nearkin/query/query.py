@@ -1,7 +1,7 @@
 """A request in the terms that the stages work with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,8 @@ from nearkin.arrays import Mask, Rows
 from nearkin.cached import cached
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.user_embedding import UserEmbedding
-from nearkin.query.user_state import UserState, no_rows
+from nearkin.query.user_state import UserState
+from nearkin.shelves.contexts import NO_CONTEXT, Context
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Query:
     user: UserState
     embedding: UserEmbedding
     eligible: Mask  # the items that the list may hold
-    context: Rows = field(default_factory=no_rows)  # a code for each column; 0 for an unknown value
+    context: Context = NO_CONTEXT
     unfiltered: Mask | None = None  # those that it could hold without the request's filters, if any
 
     @classmethod

@@ -1,8 +1,8 @@
 """What is asked of the recommender, and what it answers."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -55,7 +55,8 @@ class Request:
     offset: int = 0  # items to pass over
     boosts: Sequence[Boost] = ()
     shelf: Shelf | None = None
-    segment: str = ""  # for lists that no history shapes
+    context: Mapping[str, str] = field(default_factory=dict, hash=False)  # a value by column
+    segment: str = ""  # the value of the first column of context
 
     def __post_init__(self) -> None:
         if self.k < 1:

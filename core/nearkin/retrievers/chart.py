@@ -24,13 +24,13 @@ class ChartRetriever(Scorer):
         return np.asarray(self.chart.take(items, mode="clip") * (items < len(self.chart)))
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        leaders = self._leaders[query.eligible[self._leaders]][:count]
+        leaders = self.leaders[query.eligible[self.leaders]][:count]
         if len(leaders) < count:
             return super().retrieve(query, count)
         return Scored(leaders, self.chart[leaders])
 
     @cached
-    def _leaders(self) -> Rows:
+    def leaders(self) -> Rows:
         """The items that score higher than all the others, and above zero, best first."""
         place = len(self.chart) - _LEADERS
         bar = np.partition(self.chart, place)[place] if place > 0 else 0

@@ -8,9 +8,9 @@ from nearkin.data.dealing import gathered
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
 from nearkin.scoring.part import Part
+from nearkin.shelves.contexts import Contexts
 from nearkin.shelves.repurchase import RepurchaseModel
 from nearkin.shelves.sales import Sales
-from nearkin.shelves.segments import Segments
 from nearkin.shelves.together import Together
 
 _MOST_IN_BASKETS = 2e6  # events; of a larger log, some users' are read
@@ -19,24 +19,24 @@ _MOST_IN_HABITS = 1e6
 
 @dataclass(frozen=True, eq=False)
 class ShelfModels(Part):
-    """Each is None where the log cannot give it."""
+    """Each is None, or empty, where the log cannot give it."""
 
     kind = "stock"
     sales: Sales | None
-    segments: Segments | None
+    contexts: Contexts
     together: Together | None = None
     repurchase: RepurchaseModel | None = None
 
     @classmethod
     def fit_charts(cls, log: Interactions) -> Self:
         """Those of the lists that are the same for everyone."""
-        if log.time is None and log.segment is None:
-            return cls(None, None)
+        if log.time is None and not log.context:
+            return cls(None, Contexts())
         everything = _with_guests(log)
         sold = _of_goal(everything)
         return cls(
             None if log.time is None else Sales.of(sold, everything),
-            None if log.segment is None else Segments.of(sold),
+            Contexts.fit(sold, everything),
         )
 
     def with_personal(self, log: Interactions, *, has_repeats: bool) -> Self:

@@ -29,8 +29,19 @@ def _of_format_2(stored: _Json) -> _Json:
         "items_partial": True,
         "ranker": ranker and _ranker(ranker),
         "feedback": stored.get("marks"),
-        "shelves": stock and stock | {"repurchase": stock["due"]},
+        "shelves": stock and _shelves(stock),
     }
+
+
+def _shelves(stock: _Json) -> _Json:
+    """Its one column of context has no name of its own."""
+    segments = stock["segments"]
+    columns = []
+    if segments:
+        lifts = {"values": segments["names"], "users": segments["users"]}
+        columns.append({"kind": "column-lifts", "name": "segment", **lifts})
+    contexts = {"kind": "contexts", "columns": columns}
+    return stock | {"repurchase": stock["due"], "contexts": contexts}
 
 
 def _ranker(ranker: _Json) -> _Json:

@@ -20,6 +20,7 @@ from nearkin.scoring.people import People
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
+from nearkin.shelves.contexts import Contexts
 from nearkin.shelves.sales import Sales
 from nearkin.shelves.shelf_models import ShelfModels
 from nearkin.trained.feedback import NegativeFeedback
@@ -56,6 +57,10 @@ class TrainedModel:
     @property
     def sales(self) -> Sales | None:
         return self.shelves.sales if self.shelves else None
+
+    @property
+    def contexts(self) -> Contexts:
+        return self.shelves.contexts if self.shelves else Contexts()
 
     @property
     def is_popularity(self) -> bool:

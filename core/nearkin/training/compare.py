@@ -73,7 +73,7 @@ def compare_top_k(
         test = steps_to_test(graph, split, shared.include_seen)
     else:
         test = pairs_to_test(graph, split.test, shared.include_seen)
-    earlier = latest_stream(train) if replay and train.time is not None else None
+    earlier = latest_stream(train).events if replay and train.time is not None else None
     are_new = np.arange(len(graph.items) + len(graph.unsold)) >= len(graph.items)
     baselines: dict[str, Lists] = {}  # they are the same beside every model
 

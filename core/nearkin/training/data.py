@@ -24,10 +24,11 @@ class TrainingData:
     @classmethod
     def of(cls, log: Interactions, graph: Graph, *, is_live: bool) -> Self:
         log = log.with_items(graph.items)
+        charts = ShelfModels.fit_charts(log)
         return cls(
             graph,
             log.weighting,
             has_repeats=bool(log.ranks.max(len(log) > graph.matrix.nnz)),
-            charts=ShelfModels.fit_charts(log),
-            latest=latest_stream(log) if is_live else None,
+            charts=charts,
+            latest=latest_stream(log).coded(charts.contexts) if is_live else None,
         )

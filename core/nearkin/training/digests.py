@@ -32,10 +32,10 @@ def graph_digest(graph: Graph) -> str:
 def log_digest(log: Interactions) -> str:
     """Sums a hash of each event, which needs no sorting."""
     given = log.user, log.item, log.weight, log.time, log.order, log.basket, log.effect
-    texts = (
-        Vocabulary.encode(c.fill_null(""))[1] for c in (log.type, log.segment) if c is not None
-    )
-    columns = [*(column for column in given if column is not None), *texts]
+    columns = [column for column in given if column is not None]
+    if log.type is not None:
+        columns.append(Vocabulary.encode(log.type.fill_null(""))[1])
+    columns += [column.rows for column in log.context.values()]
     total = 0
     for start in range(0, len(log), _BLOCK):
         mixed = np.ones(min(_BLOCK, len(log) - start), np.uint64)
@@ -46,7 +46,8 @@ def log_digest(log: Interactions) -> str:
                 mixed *= _ODD
         total += int(mixed.sum())
     others = [part and log_digest(part) for part in (log.anonymous, log.marks)]
-    return digest(list(log.users), list(log.items), total % 2**64, log.weighting, others)
+    context = [(name, column.values.ids.to_pylist()) for name, column in log.context.items()]
+    return digest(list(log.users), list(log.items), total % 2**64, log.weighting, others, *context)
 
 
 def catalog_digest(catalog: Catalog) -> str:

@@ -141,7 +141,7 @@ class _Steps:
         model = narrowed(indexed(graph, embedding, recipe.indexes(self.registry), run))
         model = with_facts(model, data, recipe.include_seen)
         if ranker is not None:
-            signals = Signals.own(graph, embedding, run, is_live=validated.is_live)
+            signals = Signals.own(data, embedding, run)
             makers = recipe.signal_makers(embedder, self.registry, log.weighting)
             signals.add_from(makers, graph, run)
             model = with_ranker(ready_to_rank(model, data), signals.feature_set(ranker), ranker)

@@ -87,7 +87,7 @@ class Tuner:
         steps = self.holdout.ranker_steps
         assert steps is not None
         run = replace(self.recipe.run(self.progress), validation=self.holdout.tuning)
-        signals = Signals.own(data.graph, embedding, run, is_live=data.latest is not None)
+        signals = Signals.own(data, embedding, run)
         makers = self.recipe.signal_makers(embedder, self.registry, data.weighting)
         signals.add_from(makers, data.graph, run)
         features = signals.feature_set()

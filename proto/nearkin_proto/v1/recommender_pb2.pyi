@@ -111,6 +111,26 @@ Global___Effect: _TypeAlias = Effect  # noqa: Y015
 class RecommendRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ContextEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MODEL_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
@@ -123,6 +143,7 @@ class RecommendRequest(_message.Message):
     DIVERSITY_FIELD_NUMBER: _builtins.int
     CAP_FIELD_NUMBER: _builtins.int
     SHELF_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
@@ -140,7 +161,7 @@ class RecommendRequest(_message.Message):
     """From 0, which ranks by score alone, to 1, which ranks by variety alone."""
     shelf: Global___Shelf.ValueType
     segment: _builtins.str
-    """Such as a country. It shapes a stranger's lists, and `SHELF_TRENDING`."""
+    """The value of the model's first column of context, where `context` does not give one."""
     query: _builtins.str
     """Only items whose title and attributes have all of these words. At most 256 characters."""
     offset: _builtins.int
@@ -168,6 +189,12 @@ class RecommendRequest(_message.Message):
     @_builtins.property
     def cap(self) -> Global___Cap: ...
     @_builtins.property
+    def context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """A value for some of the model's columns of context, such as {"device": "phone"}. An unknown name
+        or value changes nothing. It has the limits of an event's `context`.
+        """
+
+    @_builtins.property
     def boosts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Boost]: ...
     def __init__(
         self,
@@ -184,6 +211,7 @@ class RecommendRequest(_message.Message):
         diversity: _builtins.float = ...,
         cap: Global___Cap | None = ...,
         shelf: Global___Shelf.ValueType = ...,
+        context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         segment: _builtins.str = ...,
         query: _builtins.str = ...,
         offset: _builtins.int = ...,
@@ -192,7 +220,7 @@ class RecommendRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "visitor", b"visitor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015

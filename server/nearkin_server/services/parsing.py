@@ -10,7 +10,7 @@ from nearkin.data.effects import Effect
 from nearkin.data.ids import SURELY_SHORT, check_length
 from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import InputError
-from nearkin.events.checks import check_count
+from nearkin.events.checks import check_context, check_count
 from nearkin.query import filters
 from nearkin.query.request import Boost, Cap, Request, Shelf
 from nearkin_proto.v1 import recommender_pb2 as pb
@@ -31,6 +31,8 @@ _YEAR_10000 = 253_402_300_800
 
 def recommend_request(message: pb.RecommendRequest) -> Request:
     one_id("visitor", message.visitor)
+    context = dict(message.context)
+    check_context("context", context)
     return Request(
         user=one_id("user", message.user) or None,
         k=checked_k(message.k),
@@ -46,6 +48,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         offset=_offset(message.offset),
         boosts=_boosts(message.boosts),
         shelf=_shelf(message.shelf),
+        context=context,
         segment=one_id("segment", message.segment),
     )
 

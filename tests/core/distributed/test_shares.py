@@ -263,7 +263,9 @@ def test_a_version_from_shares_is_that_of_one_process(shop, tmp_path, monkeypatc
     scores = alone.scores(users := np.arange(500))
     np.testing.assert_allclose(ours.scores(users), scores, atol=1e-3 * scores.max())
     np.testing.assert_allclose(ours.shelves.sales.counts, alone.shelves.sales.counts, rtol=0.02)
-    np.testing.assert_allclose(*(s.shelves.segments.users.toarray() for s in (ours, alone)), 1e-5)
+    np.testing.assert_allclose(
+        *(s.contexts.columns[0].users.toarray() for s in (ours, alone)), 1e-5
+    )
     np.testing.assert_allclose(*(s.shelves.together.staples for s in (ours, alone)), 1e-4)
     np.testing.assert_allclose(*(s.shelves.repurchase.weights for s in (ours, alone)), atol=1e-4)
     spread = (np.linalg.norm(s.item_fold_in.weights) for s in (ours, alone))

@@ -7,6 +7,7 @@ from typing import Self
 from scipy import sparse
 
 from nearkin.data.graph import Graph
+from nearkin.features.context_lifts import LiveContextLifts, StoredContextLifts
 from nearkin.features.embedding_similarity import EmbeddingSimilarity
 from nearkin.features.feature import Feature
 from nearkin.features.feature_set import FeatureSet
@@ -23,6 +24,7 @@ from nearkin.scoring.neighbours import checked_table
 from nearkin.scoring.part import Sizes
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.trained.plan import RankerPlan
+from nearkin.training.data import TrainingData
 from nearkin.training.fitting import blamed_on
 from nearkin.training.ranker.tables import overlaid
 
@@ -41,8 +43,10 @@ class Signals:
     size: int  # how many items the graph has
 
     @classmethod
-    def own(cls, graph: Graph, embedding: Embedding, run: Run, *, is_live: bool) -> Self:
+    def own(cls, data: TrainingData, embedding: Embedding, run: Run) -> Self:
         """Those that need no plugin."""
+        graph = data.graph
+        is_live = data.latest is not None
         signals = cls({USER_FACTS: UserFacts()}, {}, {}, len(graph.items))
         signals.add("taste", {METHOD_SCORE: MethodScore()})
         signals.add("taste", {"likeness": EmbeddingSimilarity.fit(embedding.keys)})
@@ -53,6 +57,10 @@ class Signals:
         if is_live:
             signals.add("live counts", {"live counts": LiveCounts()})
             signals.add("live pairs", {"live pairs": LivePairs()})
+        if data.charts.contexts.columns:
+            signals.add("context", {"stored context": StoredContextLifts()})
+            if is_live:
+                signals.add("context", {"live context": LiveContextLifts()})
         return signals
 
     def add(self, topic: str, signals: Mapping[str, sparse.csr_array | Feature]) -> None:

@@ -75,6 +75,8 @@ def find_start(origin: str, rows: Sequence[Row], options: ReadOptions) -> Start:
 
 def _given_names(options: ReadOptions) -> set[str]:
     given = [getattr(options, role) for role in (*roles.ROLES, "items_id", "items_title")]
+    for role in roles.CONTEXT_ROLES:
+        given += [name for name in getattr(options, role) or () if "," not in name]
     return {names.plain(n) for n in given if n and n != roles.NONE and not n.isdecimal()} - {""}
 
 

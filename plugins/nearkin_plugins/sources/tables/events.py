@@ -122,9 +122,9 @@ def _parse(
         _event_ids(columns, sieve, user[1], named=options.event_id is not None),
         order=values.get("order"),
         basket=None if baskets is None else baskets.codes,
-        segment=_texts(columns["segment"]) if "segment" in columns else None,
     )
-    return log, baskets
+    context = {column.name: column.text() for r, column in columns.items() if roles.is_context(r)}
+    return log.with_context(context), baskets
 
 
 def _baskets(

@@ -7,7 +7,8 @@ from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables import names
 from nearkin_plugins.sources.tables.table import Table, shown
 
-ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket", "segment")
+ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
+CONTEXT_ROLES = "segment", "context"  # each may name several columns
 NONE = "none"
 MARK = r"(?i:|\d(\.\d+)?|10|true|false|yes|no|[ynx]|na)"  # a cell of a matrix
 
@@ -18,12 +19,16 @@ _TIME_LIKE = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}.*")
 def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> dict[str, int]:
     """The position of each role's column. Only user and item are always there.
 
-    Where there is no user column, the basket's has both roles.
+    Where there is no user column, the basket's has both roles. The columns of context have the
+    roles `context 1`, `context 2` and so on.
     """
     given = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
     found = {role: locate(table, name, role) for role, name in given.items() if name != NONE}
+    contexts = _contexts(table, options)
+    found |= contexts
     for role, position in found.items():
-        if (other := next(r for r in found if found[r] == position)) != role:
+        other = next(r for r in found if found[r] == position)
+        if other != role:
             raise InputError(
                 f"{flag(other)} and {flag(role)} name the same column of {table.origin}. "
                 f"{table.listing()} Give each its own."
@@ -61,7 +66,23 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
             f"its {'name' if table.headed else 'place'}. {table.listing()} "
             f"Name one with {' and one with '.join(map(flag, missing))}.{_as_matrix(table)}"
         )
-    return {role: found[role] for role in (*ROLES, "label") if role in found}
+    return {role: found[role] for role in (*ROLES, "label", *contexts) if role in found}
+
+
+def is_context(role: str) -> bool:
+    return role.startswith("context ")
+
+
+def _contexts(table: Table, options: ReadOptions) -> dict[str, int]:
+    """Text that is no column's name may name several, with commas between."""
+    positions = []
+    for role in CONTEXT_ROLES:
+        for given in getattr(options, role) or ():
+            is_whole = names.plain(given) in map(names.plain, table.names)
+            parts = [given] if is_whole else [part.strip() for part in given.split(",")]
+            positions += [locate(table, part, role) for part in parts if part != NONE]
+    distinct = dict.fromkeys(positions)
+    return {f"context {number}": position for number, position in enumerate(distinct, 1)}
 
 
 def locate(table: Table, given: str, role: str) -> int:
@@ -90,7 +111,7 @@ def too_many(table: Table, role: str, positions: list[int]) -> InputError:
 
 
 def flag(role: str) -> str:
-    return "--" + role.replace("_", "-")
+    return "--context" if is_context(role) else "--" + role.replace("_", "-")
 
 
 def _as_matrix(table: Table) -> str:

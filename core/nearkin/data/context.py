@@ -1,0 +1,82 @@
+"""The circumstances of events, such as a country or a device."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Mask, Rows
+from nearkin.data.vocabulary import Vocabulary
+
+NO_VALUE = ""
+
+
+@dataclass(frozen=True, eq=False)
+class ContextColumn:
+    """A value for each event. The values are `normalized`."""
+
+    values: Vocabulary
+    rows: Rows  # int32, of `values`
+
+    @classmethod
+    def of(cls, texts: pa.Array | pa.ChunkedArray) -> Self:
+        written, rows = Vocabulary.encode(texts.fill_null(NO_VALUE))
+        values, places = Vocabulary.encode(_all_normalized(written.ids))
+        return cls(values, places[rows])
+
+    @classmethod
+    def blank(cls, events: int) -> Self:
+        return cls(Vocabulary(pa.array([NO_VALUE])), np.zeros(events, np.int32))
+
+    @classmethod
+    def joined(cls, parts: Iterable["ContextColumn"]) -> Self:
+        """One after another."""
+        parts = list(parts)
+        values, _ = Vocabulary.encode(pa.concat_arrays([part.values.ids for part in parts]))
+        return cls(values, np.concatenate([values.rows(part.values)[part.rows] for part in parts]))
+
+    def take(self, events: Rows | Mask) -> Self:
+        return type(self)(*self.values.compact(self.rows[events]))
+
+    def value_of(self, event: int) -> str:
+        return str(self.values.ids[self.rows[event]].as_py())
+
+
+def normalized(text: str) -> str:
+    """Case and padding tell neither values nor names of columns apart."""
+    if text.isascii():
+        return text.strip().lower()
+    return str(_all_normalized(pa.array([text.encode(errors="replace")], pa.string()))[0].as_py())
+
+
+def with_normalized_names(context: Mapping[str, str]) -> dict[str, str]:
+    """Of two spellings of one name, the same one counts in every process."""
+    return {normalized(name): value for name, value in sorted(context.items())}
+
+
+def recorded_contexts(column: pa.Array) -> tuple[list[dict[str, str]], Rows]:
+    """The distinct contexts of some events of the event log, and the place of each event's."""
+    coded = column.cast(pa.large_string()).fill_null("{}").dictionary_encode()
+    return [json.loads(text) for text in coded.dictionary.to_pylist()], np.asarray(coded.indices)
+
+
+def recorded_columns(column: pa.ChunkedArray, names: Iterable[str]) -> dict[str, ContextColumn]:
+    """What some events of the event log say under these names."""
+    names = list(names)
+    if not names:
+        return {}
+    contexts, places = recorded_contexts(column.combine_chunks())
+    contexts = [with_normalized_names(context) for context in contexts]
+    columns = {}
+    for name in names:
+        texts = pa.array([context.get(name) for context in contexts], pa.large_string())
+        columns[name] = ContextColumn.of(texts).take(places)
+    return columns
+
+
+def _all_normalized(texts: pa.Array) -> pa.Array:
+    return pc.utf8_lower(pc.utf8_trim_whitespace(texts))

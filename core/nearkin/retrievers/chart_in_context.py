@@ -1,0 +1,43 @@
+"""A chart, scaled by the taste in the request's context."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.query.query import Query
+from nearkin.query.scored import Scored
+from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.retriever import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class ChartInContextRetriever(Scorer):
+    name = ChartRetriever.name
+    everywhere: ChartRetriever
+
+    def scores(self, query: Query, items: Rows) -> Floats:
+        scores = self.everywhere.scores(query, items)
+        return scores * _lifts(query, items) if query.context.known else scores
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        """It scores only those that lead everywhere, in the context, or of late, if they do."""
+        if not query.context.known:
+            return self.everywhere.retrieve(query, count)
+        latest = query.space.counters.latest_items
+        contenders = [self.everywhere.leaders, latest, *query.context.favourites()]
+        items = np.unique(np.concatenate(contenders))
+        items = items[query.eligible[items]]
+        if len(items) < count:
+            return super().retrieve(query, count)
+        return Scored(items, self.scores(query, items)).best(count, query.space.ties)
+
+
+def _lifts(query: Query, items: Rows) -> Floats:
+    """The stored lift times the live one. Where they agree, the stronger one says it all."""
+    space = query.space
+    stored = query.context.stored_lifts(items)
+    live = space.counters.context_lifts(items, space.ties, query.context.live_codes)
+    lowest = np.minimum(stored, live)
+    highest = np.maximum(stored, live)
+    return np.asarray(np.clip(stored * live, lowest, highest).prod(axis=0))
