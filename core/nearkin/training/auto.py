@@ -245,9 +245,10 @@ def _slimmed(
 def _own_run(method: Embedder, run: Run) -> Run:
     """So that a candidate's result does not depend on which others ran."""
     seeds = run.rng.bit_generator.seed_seq
-    checkpoint = run.checkpoint and Checkpoint(
-        run.checkpoint.path.with_stem(f"{run.checkpoint.path.stem}-{method.name}")
-    )
+    checkpoint = None
+    if run.checkpoint is not None and run.ranks.rank == 0:  # the others get a copy from it
+        path = run.checkpoint.path
+        checkpoint = Checkpoint(path.with_stem(f"{path.stem}-{method.name}"))
     return replace(run, rng=np.random.default_rng(seeds), checkpoint=checkpoint)  # type: ignore[arg-type]
 
 
