@@ -34,9 +34,7 @@ def kernel(function: F) -> F:
             except TypeError:  # it has no code for these dtypes yet
                 pass
         with _COMPILING:
-            dispatcher = compiled or _dispatcher(function)
-            _compile(dispatcher, _signature(function, arguments))
-            compiled = dispatcher
+            compiled = _compiled(function, _signature(function, arguments), compiled)
         return compiled(*arguments)
 
     return cast(F, call)
@@ -81,8 +79,16 @@ def _signature(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tupl
     return tuple(types)
 
 
-def _compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
-    dispatcher.disable_compile(False)
+def _compiled(function: Callable[..., Any], signature: tuple[Any, ...], earlier: Any) -> Any:
+    """A dispatcher with the code of the earlier one, and code for this signature.
+
+    It is a new one, since other threads may be calling the earlier one. If that were allowed to
+    compile meanwhile, their calls would start to compile too.
+    """
+    dispatcher = _dispatcher(function)
+    for code in earlier.overloads.values() if earlier else ():
+        dispatcher.add_overload(code)
     with suppress(OSError):  # the code is ready, but a full disk cannot keep it
         dispatcher.compile(signature)
     dispatcher.disable_compile()
+    return dispatcher
