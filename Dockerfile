@@ -35,8 +35,17 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip --python /opt/nearkin install --no-deps --index-url "$TORCH_INDEX" torch \
  && pip --python /opt/nearkin install .
 
+# The kernels are compiled now, for a CPU that is named: the image will run on other machines.
 FROM python AS serving
+ARG KERNEL_CPU=generic
+ENV NUMBA_CPU_NAME=$KERNEL_CPU NUMBA_CPU_FEATURES="" NUMBA_CACHE_DIR=/tmp/kernels
 COPY --from=serving-packages /opt/nearkin /opt/nearkin
+COPY image/start.sh /opt/nearkin/
+RUN --mount=from=serving-packages,source=/src,target=/src \
+    HOME=/tmp NUMBA_CACHE_DIR=/opt/nearkin/kernels \
+    python /src/image/compile_kernels.py /src/tests/release/stores/*.zip
+ENTRYPOINT ["sh", "/opt/nearkin/start.sh"]
+CMD ["serve", "--host", "0.0.0.0", "--http-port", "8080"]
 USER 10001
 VOLUME /data
 

@@ -1,7 +1,5 @@
 """The program without the libraries that the Dockerfile leaves out of its serving target."""
 
-import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,24 +8,19 @@ from pathlib import Path
 import pytest
 
 import nearkin
+from images import serving_path
 from nearkin_proto import Client
 from nearkin_proto.messages import event
 from servers import ids, refused, serve_program
 from web import fetch
 
 ROOT = Path(__file__).parents[2]
-HIDING = """from importlib.machinery import PathFinder
-find = PathFinder.find_spec
-PathFinder.find_spec = lambda name, *rest: None if name in {} else find(name, *rest)
-"""
 
 
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     """From here on, a new process cannot import them."""
-    left_out = re.search(r'FOR_TRAINING="(.*)"', (ROOT / "Dockerfile").read_text())[1]
-    (tmp_path / "sitecustomize.py").write_text(HIDING.format(left_out.replace("-", "_").split()))
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", serving_path(tmp_path))
     shutil.unpack_archive(max(ROOT.glob("tests/release/stores/*.zip")), tmp_path / "store")
     return tmp_path / "store"
 

@@ -1,11 +1,16 @@
 """Builds and compiles what is made on first use, so that no request pays for it."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from nearkin.activity.stream import EventStream
+from nearkin.errors import InputError
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import Request
+from nearkin.query.request import Request, Shelf
+from nearkin.scoring.narrow import Narrow
+from nearkin.trained.model import TrainedModel
 
 _NEW_ITEM = "\0"  # an id that no item can have
 
@@ -23,6 +28,17 @@ def warm(recommender: Recommender) -> None:
         one.recommend([Request(user, history=history, explain=True) for history in histories])
         one.recommend([Request(), Request(context=context), Request(user, include_seen=True)])
         one.similar([item], Request())
+        for shelf in Shelf:
+            with suppress(InputError):  # the model's data cannot give this shelf
+                one.recommend([Request(user, history=[item], shelf=shelf)])
+    _match_one_user(recommender.trained)
+
+
+def _match_one_user(model: TrainedModel) -> None:
+    """As an audience matches them all. Only quantized vectors need a kernel for that."""
+    match = model.score.match
+    if isinstance(match.queries, Narrow):
+        match.of_all(model.graph.pairs.take(np.array([0])), 0)
 
 
 def _after_events(state: ServingState) -> ServingState:

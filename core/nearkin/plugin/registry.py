@@ -119,7 +119,7 @@ class Registry:
 
 
 def require_full_install() -> None:
-    if not any(map(find_spec, ("numba", "torch"))):
+    if not any(map(find_spec, ("duckdb", "torch"))):
         raise NearkinError(
             "This nearkin only serves: it lacks the libraries that read data, train and draw. Use "
             "the image nearkin:full, which is the Dockerfile's target `full`."

@@ -45,7 +45,8 @@ class FoldIn(Encoder):
             queries = self.vectors.summed(pairs, x)
         else:
             vectors = np.ascontiguousarray(self.vectors, np.float32)
-            queries = weighted_row_sums(vectors, self.dim, pairs.starts, pairs.items, x)
+            starts = pairs.starts.astype(np.int64, copy=False)
+            queries = weighted_row_sums(vectors, self.dim, starts, pairs.items, x)
         if self.damping:
             queries /= self._divisors(pairs, x)[:, None]
         return queries if self.offset is None else queries + self.offset
