@@ -15,7 +15,7 @@ from nearkin.scoring.part import Part
 
 _FEWEST_SLOTS = 1 << 12
 _MOST_ITEM_SLOTS = 1 << 15
-_MOST_USER_SLOTS = 1 << 16
+_MOST_USER_SLOTS = 1 << 15
 _EVENTS_AT_ONCE = 1 << 13
 
 
@@ -108,14 +108,15 @@ class Counters(Part):
     @cached
     def latest_items(self) -> Rows:
         """Those of the last few hundred events that counted, each once."""
-        return np.unique(self.totals["latest"][0, : self.totals["counted"][0]]).astype(np.int64)
+        items = np.sort(self.totals["latest"][0, : self.totals["counted"][0]].astype(np.int64))
+        return np.concatenate([items[:1], items[1:][items[1:] != items[:-1]]])
 
     def shares(self, items: Rows, item_keys: Rows) -> Floats:
         """(half-lives, items): each one's share of the recent events, the shortest first."""
         return kernels.recent_shares(*self._tables, item_keys, items)
 
     def ages(self, items: Rows, item_keys: Rows) -> Floats:
-        """(3, items): each one's people, and the events since its first and since its last."""
+        """(4, items): its people; the events since its first and last; seconds since its first."""
         return kernels.item_ages(*self._tables, item_keys, items)
 
     def context_lifts(self, items: Rows, item_keys: Rows, codes: Rows) -> Floats:
@@ -132,4 +133,4 @@ class Counters(Part):
 
 
 def _slots_for(count: int, most: int) -> int:
-    return int(np.clip(1 << (2 * count).bit_length(), _FEWEST_SLOTS, most))
+    return int(np.clip(1 << (3 * count // 2).bit_length(), _FEWEST_SLOTS, most))

@@ -14,7 +14,7 @@ from nearkin.data.interactions import Interactions
 from nearkin.shelves.contexts import Contexts
 
 MOST_EVENTS = 1_000_000  # that are replayed; the counters hardly remember earlier ones
-_PAIR_HALF_LIVES_A_LOG = 20
+_PAIR_HALF_LIVES_A_LOG = 80
 _SHORTEST_PAIR_HALF_LIFE = 2000  # events
 _ODD = 0x9E3779B1
 

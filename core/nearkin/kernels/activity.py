@@ -28,8 +28,8 @@ WAYS = 4
 LATEST = 512  # events whose items are kept in a ring
 
 _RATES = len(HALF_LIVES)
-_SUCCESSORS = 20
-_COMPANIONS = 28
+_SUCCESSORS = 32
+_COMPANIONS = 48
 _REMEMBERED = 25  # of a user's items; another event on one of them does not count
 _LEADING = 3  # of a user's earlier items get their next as a successor
 _VISIT = 1800.0  # seconds; an item that comes after a longer pause is no successor
@@ -48,6 +48,7 @@ SLOT = np.dtype([("key", "i8"), ("record", "i4"), ("used", "f4")])  # record 0 i
 ITEM = np.dtype(
     [
         ("first", "f8"),  # the number of events before its first
+        ("first_time", "f8"),  # the clock at its first
         ("last", "f8"),  # and as of which its counts are faded
         ("last_sale", "f8"),
         ("paired", "f8"),  # the number of events as of which its pairs are faded
@@ -186,6 +187,7 @@ def _count(record: Any, totals: Any, weight: float, contexts: Rows) -> None:
     age = totals["events"] - record["last"]
     if not record["people"]:
         record["first"] = totals["events"]
+        record["first_time"] = totals["clock"]
     record["last"] = totals["events"]
     record["people"] += 1
     for rate in range(_RATES):
@@ -358,14 +360,19 @@ def recent_shares(
 def item_ages(
     slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows
 ) -> Floats:
-    """(3, items): each one's people, and the events since its first and since its last."""
+    """(4, items): each one's people; the events since its first and last; the seconds since its
+    first. An item without events is as new as can be, and as long forgotten.
+    """
     now = all_totals[0]["events"]
-    ages = np.empty((3, len(items)), np.float32)
+    ages = np.zeros((4, len(items)), np.float32)
     for column in range(len(items)):
         record = records[_record_of(slots, item_keys[items[column]])]
         ages[0, column] = record["people"]
-        ages[1, column] = min(now - record["first"], HALF_LIVES[-1])
-        ages[2, column] = min(now - record["last"], HALF_LIVES[-1])
+        ages[2, column] = HALF_LIVES[-1]
+        if record["people"]:
+            ages[1, column] = min(now - record["first"], HALF_LIVES[-1])
+            ages[2, column] = min(now - record["last"], HALF_LIVES[-1])
+            ages[3, column] = all_totals[0]["clock"] - record["first_time"]
     return ages
 
 

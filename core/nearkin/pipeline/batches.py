@@ -14,7 +14,7 @@ from nearkin.trained.model import TrainedModel
 T = TypeVar("T")
 
 _MOST_CELLS = 1 << 24  # requests times items
-_MOST_REQUESTS = 64
+_MOST_REQUESTS = 32
 _FEWEST_REQUESTS = 4  # for which a product is quicker
 _BROAD = 0.25  # the share of the items that must be eligible; fewer are scored directly
 
