@@ -9,6 +9,7 @@ from .arrays import Floats as Floats
 from .arrays import Mask as Mask
 from .arrays import Rows as Rows
 from .data.catalog import Catalog as Catalog
+from .data.cells import Cells as Cells
 from .data.effects import Effect as Effect
 from .data.graph import Graph as Graph
 from .data.histories import Histories as Histories

@@ -66,7 +66,7 @@ def train(
     recipe.check(registry)
     log = reading.load(data, ReadOptions(), registry)
     of_items = ReadOptions(items_encoding=items_encoding, items_partial=items_partial)
-    catalog = None if items is None else reading.load_items(items, of_items, registry)
+    catalog = None if items is None else reading.load_items(items, of_items, registry, log)
     return train_model(log.interactions, recipe, registry, origin=log.origin, catalog=catalog)
 
 

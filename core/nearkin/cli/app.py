@@ -1,6 +1,7 @@
 """The `nearkin` program: its commands, and the one place where errors become exit statuses."""
 
 import functools
+import io
 import logging
 import os
 import sys
@@ -55,6 +56,7 @@ COMMANDS = (
     backup,
     restore,
 )
+_RAISING = ("strict", "surrogateescape")  # the ways of encoding text that may fail
 _OWN_NAMES = {"experiment", *(command.__name__ for command in COMMANDS)}
 
 
@@ -119,6 +121,8 @@ def main(arguments: list[str] | None = None) -> None:
     # OpenBLAS's idle threads spin for 2 ** this many cycles. Its own 26 can double the CPU time.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     collect_rarely()
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in _RAISING:
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a title that the terminal lacks
     logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))  # type: ignore[union-attr]
     clear_abandoned()
     as_json = _asks_for_json(sys.argv[1:] if arguments is None else arguments)

@@ -60,7 +60,9 @@ def _condition(text: str, catalog: "Catalog") -> Filter:
     else:
         typed = [_typed(attribute, value, catalog) for value in values.split("|")]
         if attribute in catalog.quantities:  # so that true finds TRUE, and 15 finds 15.00 USD
-            meant = map(_quantity, values.split("|"))
+            meant = [_quantity(value) for value in values.split("|")]
+            if catalog.holds_numbers(attribute) and None not in meant:
+                typed = []
             typed += [number for number in meant if number is not None]
         condition = OneOf(attribute, tuple(typed))
     return Not(condition) if name.endswith("!") else condition
@@ -83,12 +85,10 @@ def _bound(text: str) -> float | date | None:
 
 def _quantity(text: str) -> float | None:
     """The number that a text stands for, as it would in the items table."""
-    import pyarrow as pa
+    from nearkin.data.quantities import quantity
 
-    from nearkin.data.quantities import quantities
-
-    [number] = quantities(pa.array([text.encode(errors="replace")]).cast(pa.string())).tolist()
-    return _number(text) if math.isnan(number) else number
+    number = quantity(text)
+    return _number(text) if number is None else number
 
 
 def _number(text: str) -> float | None:

@@ -96,7 +96,8 @@ def evaluate(
         headline = list(next(iter(comparison.rows.values())).figures.metrics)
         tables = [headline]
     else:
-        log = load(data, reading, registry).interactions
+        loaded = load(data, reading, registry)
+        log = loaded.interactions
         given = None if test is None else load(test, reading, registry)
         if replay and given and given.non_edges is not None:
             raise InputError("--replay tests lists, and this test is of links. Leave one out.")
@@ -110,7 +111,7 @@ def evaluate(
                 comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
                 tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
             else:
-                catalog = None if items is None else load_items(items, reading, registry)
+                catalog = None if items is None else load_items(items, reading, registry, loaded)
                 comparison = compare_top_k(
                     parts, recipes, ks, registry, progress, replay=replay, catalog=catalog
                 )

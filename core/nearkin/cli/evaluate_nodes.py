@@ -75,6 +75,8 @@ class NodeTest:
         if self.directed and self.task == "links":
             output.warn(warnings_about_directed_links(graph))
         labels = read_labels(self.labels, graph.users, registry) if self.labels else None
+        if labels:
+            labels.require_classes()
         output.warn(labels.warnings if labels else ())
         with output.shown_progress() as progress:
             contest = Contest(recipes, seed, registry, progress)

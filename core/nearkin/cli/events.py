@@ -94,6 +94,7 @@ def upsert(
     typed = flags.key_values(settings).items()
     values = {name: parse_value(name, text, catalog) for name, text in typed}
     changes = [ItemChange(item, values, hidden) for item in live.spelling.items(chosen)]
+    changes = [catalog.as_read(change) for change in changes]
     check_kinds(changes, catalog)
     with _log(store, model, events) as log:
         log.upsert(changes)

@@ -9,6 +9,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
+    from nearkin.reading.items_summary import ItemsSummary
     from nearkin.reading.summary import Summary
 
 
@@ -16,19 +17,30 @@ if TYPE_CHECKING:
 def inspect(
     data: flags.Data,
     reading: ReadOptions,
+    items: flags.Items = None,
     as_json: flags.Json = False,
     plugins: flags.Plugins = None,
     config: Config = None,
 ) -> None:
-    """Show how a log is read: its columns, its counts, and what was skipped."""
-    from nearkin.reading.load import load
+    """Show how a log and a table of items are read: columns, counts, and what was skipped."""
+    from nearkin.reading.items_summary import summarise_items
+    from nearkin.reading.load import load, load_items
     from nearkin.reading.summary import summarise
 
-    summary = summarise(load(data, reading, Registry(plugins or ())))
+    registry = Registry(plugins or ())
+    log = load(data, reading, registry)
+    summary = summarise(log)
+    table = None
+    if items is not None:
+        table = summarise_items(load_items(items, reading, registry, log), log.interactions)
     if as_json:
-        output.print_json(asdict(summary))
-    else:
-        _report(summary)
+        output.print_json(asdict(summary) | ({"items_table": asdict(table)} if table else {}))
+        return
+    _report(summary)
+    if table:
+        _report_items(table, summary)
+    for warning in [*summary.warnings, *(table.warnings if table else ())]:
+        print(f"\nWarning: {output.printable(warning)}")
 
 
 def _report(summary: "Summary") -> None:
@@ -48,8 +60,24 @@ def _report(summary: "Summary") -> None:
         ["Events", "least", "median", "90%", "most"],
         ([f"  {name}", *(f"{n:,}" for n in astuple(counts))] for name, counts in activity.items()),
     )
-    for warning in summary.warnings:
-        print(f"\nWarning: {output.printable(warning)}")
+
+
+def _report_items(table: "ItemsSummary", log: "Summary") -> None:
+    print()
+    counts = {
+        "items": f"{table.items:,}",
+        "of the log's items": f"{table.covered:,} of {log.items:,}",
+        "of the log's events": f"{table.covered_events:,} of {log.used:,}",
+        "without events": f"{table.unsold:,}",
+    }
+    _section("Items table", {**table.columns, **counts})
+    output.print_table(
+        ["Attributes", "read as", "filled", "values"],
+        (
+            [f"  {name}", attribute.kind, f"{attribute.filled:,}", attribute.values]
+            for name, attribute in table.attributes.items()
+        ),
+    )
 
 
 def _section(title: str, facts: dict[str, str]) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,15 +13,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.data.quantities import quantities
+from nearkin.data import lists
+from nearkin.data.quantities import are_quantities, quantities, quantity
 from nearkin.data.superseding import Superseded
 from nearkin.data.terms import Reader, Terms
-from nearkin.data.updates import ITEMS
+from nearkin.data.updates import ITEMS, ItemChange, Value
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.data.words import words
+from nearkin.data.words import prose, words
 
 _BLOCK = 1 << 14  # items
-_MOSTLY = 0.8
 _SAMPLE = 2000
 _FEWEST_COMPARED = 50  # items
 
@@ -44,6 +44,7 @@ class Catalog:
     changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts before training
     superseded: Superseded = field(default_factory=dict)  # upserts older than its own changes
     partial: bool = False  # it only describes, so trained items outside it are on offer too
+    columns: Mapping[str, str] = field(default_factory=dict)  # the file's id, title and group
 
     def admits(self, item: str, upserted: Mapping[str, Any]) -> bool:
         """Whether an id outside the table is on offer, given its upserted values that stand."""
@@ -78,12 +79,36 @@ class Catalog:
         for name, column in zip(self.attributes.column_names, self.attributes.columns, strict=True):
             if pa.types.is_floating(column.type):
                 found[name] = np.asarray(column)
-            elif name != "title" and pa.types.is_string(column.type):
-                given = column.drop_null()
-                sample = given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
-                codes = pc.all(pc.ascii_is_decimal(sample)).as_py()  # such as postcodes
-                if not codes and np.isfinite(quantities(sample)).sum() > _MOSTLY * len(sample):
-                    found[name] = quantities(column)
+            elif name != "title" and pa.types.is_string(column.type) and are_quantities(column):
+                found[name] = quantities(column)
+        return found
+
+    def as_read(self, change: ItemChange) -> ItemChange:
+        """An upsert with its texts read as the table's are: `a, b` among lists, `9,50` as 9.5."""
+        values = {name: self._as_read(name, value) for name, value in change.attributes.items()}
+        return replace(change, attributes=values)
+
+    def _as_read(self, attribute: str, value: Value) -> Value:
+        if not isinstance(value, str) or attribute not in self.attributes.column_names:
+            return value
+        if self.holds_numbers(attribute):
+            number = quantity(value)
+            return value if number is None else number
+        if attribute in self._marks_in_entries:
+            return lists.entries_of(value, self._marks_in_entries[attribute])
+        return value
+
+    @cached_property
+    def _marks_in_entries(self) -> dict[str, str]:
+        """For each attribute of lists, the separators that do not part its entries."""
+        found = {}
+        for name, column in zip(self.attributes.column_names, self.attributes.columns, strict=True):
+            if pa.types.is_list(column.type):
+                entries = pc.list_flatten(column[:_BLOCK])
+                inside = [
+                    m for m in lists.SEPARATORS if pc.any(pc.match_substring(entries, m)).as_py()
+                ]
+                found[name] = "".join(inside)
         return found
 
     def title(self, item: str) -> str | None:
@@ -109,7 +134,9 @@ class Catalog:
         rows = np.arange(0, len(self.items), len(self.items) // _SAMPLE + 1)
         for name in texts:
             sample = self.attributes[name].take(rows).to_pylist()
-            counts = Counter(word for text in sample if text for word in set(words(str(text))))
+            counts = Counter(
+                word for text in sample if text for word in set(words(prose(str(text))))
+            )
             if any(1 < count < len(sample) for count in counts.values()):
                 return None
         if self.vector or len(self.items) < _FEWEST_COMPARED:

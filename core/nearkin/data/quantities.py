@@ -5,18 +5,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-_CURRENCY = (
-    r"(?:[A-Z]{0,2}\p{Sc}|(?i:USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON"
-    r"|TRY|RUB|UAH|BRL|MXN|ARS|CLP|COP|KRW|SGD|HKD|TWD|THB|IDR|MYR|PHP|VND|ZAR|AED|SAR|ILS|kr|zł))"
-)
-_PRICED = rf"^{_CURRENCY}[\s\x{{a0}}]*|[\s\x{{a0}}]*{_CURRENCY}$"
-_GROUPED = r"^-?[1-9]\d{0,2}([., \x{a0}']\d{3})+([.,]\d{1,2})?$"  # thousands, in an amount
-_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+|,\d{1,2})?([eE][-+]?\d{1,2})?$"
+from nearkin.data.numerals import Numerals
+
+_TRUE = "true yes t y wahr ja vrai oui verdadero sí si sì vero verdadeiro sim waar sant tak prawda"
+_FALSE = "false no f n falsch nein faux non falso não onwaar nee falskt nej nie fałsz"
+_TRUTHS = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
+_SURE_TRUTHS = {word: _TRUTHS[word] for word in ("true", "yes", "false", "no")}
 _DATE = (
-    r"^(?P<day>\d{4}-\d\d-\d\d)(?:[T ](?P<hours>[01]\d|2[0-4]):(?P<minutes>[0-5]\d)"
+    r"^(?P<day>\d{4}-\d\d?-\d\d?)(?:[T ](?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>\d\d(?:\.\d+)?))?"
     r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
+_OTHER_DAYS = {r"^(\d{4})/(\d\d?)/": r"\1-\2-", r"^(\d\d)\.(\d\d)\.(\d{4})": r"\3-\2-\1"}
+_MOSTLY = 0.8
+_SAMPLE = 2000
 
 
 def quantities(texts: pa.Array | pa.ChunkedArray, *, bare: bool = True) -> NDArray[np.float64]:
@@ -25,23 +27,54 @@ def quantities(texts: pa.Array | pa.ChunkedArray, *, bare: bool = True) -> NDArr
     A date is its seconds since 1970, in UTC unless it has a zone. True is 1.
     """
     spellings = pc.unique(texts).drop_null()
-    words = pc.index_in(pc.utf8_lower(spellings), pa.array(["false", "no", "true", "yes"]))
-    found = pc.coalesce(_amounts(spellings, bare), _dates(spellings), pc.divide(words, 2))
+    found = pc.coalesce(_dates(spellings), _truths(spellings))
+    if found.null_count:
+        found = pc.coalesce(found, _amounts(spellings, bare))
     return np.asarray(found.take(pc.index_in(texts, spellings)).fill_null(np.nan))
 
 
+def quantity(text: str) -> float | None:
+    """The number that one text stands for, as it would in a table."""
+    [number] = quantities(pa.array([text.strip().encode(errors="replace")]).cast(pa.string()))
+    return None if np.isnan(number) else float(number)
+
+
+def are_quantities(texts: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether most of a column's texts stand for numbers."""
+    given = texts.drop_null()
+    sample = given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
+    are_codes = pc.all(pc.ascii_is_decimal(sample)).as_py()  # such as postcodes
+    return not are_codes and bool(np.isfinite(quantities(sample)).sum() > _MOSTLY * len(sample))
+
+
+def kind_of(texts: pa.ChunkedArray) -> str:
+    """What most texts of a column of quantities are: dates, truths or amounts."""
+    sample = texts.drop_null()[:_SAMPLE].combine_chunks()
+    unread = {
+        "dates": _dates(sample).null_count,
+        "truths": _truths(sample).null_count,
+        "amounts": _amounts(sample, bare=True).null_count,
+    }
+    return min(unread, key=unread.__getitem__)
+
+
 def _amounts(texts: pa.Array, bare: bool) -> pa.Array:
-    digits = pc.replace_substring_regex(texts, _PRICED, "", max_replacements=1)
-    priced = pc.not_equal(digits, texts)
-    grouped = pc.and_(priced, pc.match_substring_regex(digits, _GROUPED))
-    digits = pc.if_else(
-        grouped, pc.replace_substring_regex(digits, r"[^\d-](\d{3})", r"\1"), digits
-    )
-    readable = pc.and_(pc.match_substring_regex(digits, _NUMBER), pc.or_(priced, bare))
-    return pc.replace_substring(pc.if_else(readable, digits, None), ",", ".").cast(pa.float64())
+    numerals = Numerals.of(texts)
+    numbers = numerals.values(numerals.mark)
+    return pa.array(numbers, mask=np.isnan(numbers) | ~(numerals.priced | bare))
+
+
+def _truths(texts: pa.Array) -> pa.Array:
+    """Beside other short words, `F` and `SI` are a sex and a country."""
+    words = pc.utf8_lower(texts)
+    short = words.filter(pc.match_substring_regex(words, r"^\pL{1,2}$"))
+    truths = _TRUTHS if _TRUTHS.keys() >= set(short.to_pylist()) else _SURE_TRUTHS
+    return pa.array(truths.values()).take(pc.index_in(words, pa.array(truths.keys())))
 
 
 def _dates(texts: pa.Array) -> pa.Array:
+    for written, usual in _OTHER_DAYS.items():
+        texts = pc.replace_substring_regex(texts, written, usual)
     found = pc.extract_regex(texts, _DATE)
 
     def number(name: str) -> NDArray[np.float64]:

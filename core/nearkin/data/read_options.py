@@ -9,7 +9,7 @@ from nearkin.errors import InputError
 from nearkin.options import Configurable, option
 
 FORMATS = (
-    *("csv", "json", "parquet", "excel", "adjacency", "baskets", "matrix"),
+    *("csv", "json", "xml", "parquet", "excel", "adjacency", "baskets", "matrix"),
     *("graphml", "gexf", "gml", "edgelist"),
 )
 _OFFSET = r"[-+]([01][0-9]|2[0-3]):[0-5][0-9]"
@@ -67,6 +67,15 @@ class ReadOptions(Configurable):
     items_encoding: str | None = option(None, "The encoding of the items' table, if not UTF-8.")
     items_partial: bool | None = option(
         None, "The items' table only describes: items of the log that it lacks are offered too."
+    )
+    items_group: str | None = option(
+        None, "The column that ties variants to their product, which fills their gaps; or none."
+    )
+    items_decimal: str | None = option(
+        None, "The decimal mark of the items' table, where it does not show.", choices=(".", ",")
+    )
+    status: str | None = option(
+        None, "The column that marks refunded or cancelled orders, or none to count those too."
     )
 
     def __post_init__(self) -> None:

@@ -14,7 +14,8 @@ from nearkin.data.quantities import quantities
 from nearkin.data.words import term, words_and_parts
 
 _RANGES = 4, 11  # a number falls in one of so many ranges, twice over
-_MOST_DIMENSIONS, _SAMPLE = 128, 5000
+_MOST_DIMENSIONS = 128
+_SAMPLE = 5000
 
 
 class Terms(NamedTuple):
@@ -51,7 +52,8 @@ class Reader:
 
     def read(self, items: Iterable[Mapping[str, Any]], vectors: Floats | None = None) -> Terms:
         """From each item's attributes, and its vector as it was given."""
-        terms, counts = array("I"), array("q")
+        terms = array("I")
+        counts = array("q")
         numbers = {name: list[str]() for name in self.ranges}
         for attributes in items:
             own = {found for pair in attributes.items() for found in self._terms(*pair)}

@@ -14,7 +14,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.sorting import entries_of
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.data.words import words
+from nearkin.data.words import query_terms
 
 _MOST_TERMS = 1 << 14
 
@@ -144,14 +144,24 @@ class Texts:
 
     def matching(self, phrase: str, size: int) -> Mask:
         """Which of so many items have every word of a phrase."""
-        wanted, counts = set(words(phrase)), np.zeros(size, np.int16)
-        for term in wanted:
-            counts[self.stored.having(term)] += 1
+        wanted = query_terms(phrase, self._is_indexed)
+        matching = np.full(size, bool(wanted))
+        for terms in wanted:
+            matching &= self._having_any(terms, size)
+        return matching
+
+    def _having_any(self, terms: set[int], size: int) -> Mask:
+        having = np.zeros(size, bool)
+        for term in terms:
+            having[self.stored.having(term)] = True
         if self.later is not None:
-            counts[self.changed] = 0
-            for term in wanted:
-                counts[self.later.having(term)] += 1
-        return np.asarray(counts == max(len(wanted), 1))
+            having[self.changed] = False
+            for term in terms:
+                having[self.later.having(term)] = True
+        return having
+
+    def _is_indexed(self, term: int) -> bool:
+        return any(len(layer.having(term)) for layer in (self.stored, self.later) if layer)
 
     def _matrix(self, entries: Entries) -> sparse.csr_array:
         return sparse.csr_array(entries, (len(entries.indptr) - 1, self.width))

@@ -4,9 +4,11 @@ import html
 import re
 import unicodedata
 import zlib
+from collections.abc import Callable
 from functools import lru_cache
 
 _LONGEST = 2000  # characters that are read of one text
+_LONGEST_MARKUP = 20_000  # the same, before its markup is taken out
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _MARKS = "\u0900-\u0963\u0966-\u0dff"  # in India's scripts a vowel is a mark, and no letter
 _WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
@@ -18,6 +20,13 @@ _PLAIN = str.maketrans(
 )
 _ENTITY = re.compile(r"&#?\w+;")
 _JOINT = re.compile(r"['’](?=\w{3})|(?<=[^\W\d]{2})(?=\d)|(?<=\d)(?=[^\W\d]{2})")
+_MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|$)|<!--.*?(-->|$)|</?[a-z][^<>]*>")
+_LINK = re.compile(
+    r"(?i)\b(https?://|www\.)\S+|(?<!\S)\S+\.(jpe?g|png|gif|webp|svg|avif|mp4|pdf)\b(\?\S*)?"
+)
+_SIGNED = re.compile(r"(?i)(?<!\w)([a-z])(\+\+|#|♯)")  # C++, C# and F♯
+_HYPHENATED = re.compile(r"(?<!\w)\w+(?:[-‐‑]\w+)+")
+_HYPHEN = re.compile("[-‐‑]")
 _ENDINGS = [re.compile(f"(?<=...){end}$") for end in ("(?<!s)s", "(?<=[sxzhoivf])e", "(?<!s)s")]
 
 
@@ -29,18 +38,69 @@ def term(text: str) -> int:
 @lru_cache(1 << 12)
 def words(text: str) -> tuple[int, ...]:
     """Each as a `term`. In scripts without spaces, each character and each pair is a word."""
-    text = _ENTITY.sub(lambda found: html.unescape(found[0]), text[:_LONGEST])
+    return tuple(found for run in _runs(text) for found in _terms(run))
+
+
+def _runs(text: str) -> list[str]:
+    text = _unescaped(text[:_LONGEST])
     text = text.casefold().translate(_PLAIN)
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN)
         text = unicodedata.normalize("NFC", text)
-    return tuple(found for run in _WORD.findall(text) for found in _terms(run))
+    return _WORD.findall(text)
 
 
 def words_and_parts(text: str) -> tuple[int, ...]:
-    """With both sides of such a word as d'argan or SPF30, by which a query also finds it."""
-    parted, joints = _JOINT.subn(" ", text[:_LONGEST])
-    return words(text) + words(parted) if joints else words(text)
+    """All by which a query finds an item's text, less its markup and links.
+
+    That is also both sides of d'argan and SPF30, Wi-Fi as one word, and C++ with its signs.
+    """
+    text = prose(text)
+    found = words(text)
+    parted, joints = _JOINT.subn(" ", text)
+    if joints:
+        found += words(parted)
+    for compound in _HYPHENATED.findall(text) if _HYPHEN.search(text) else ():
+        found += words(_HYPHEN.sub("", compound))
+    return found + tuple(_signed(text).values())
+
+
+def prose(text: str) -> str:
+    """The start of a text, without markup and links."""
+    text = _unescaped(text[:_LONGEST_MARKUP])
+    if "<" in text:
+        text = " ".join(_MARKUP.sub(" ", text).split())
+    return (_LINK.sub(" ", text) if "." in text or "/" in text else text)[:_LONGEST]
+
+
+def query_terms(phrase: str, is_indexed: Callable[[int], bool]) -> list[set[int]]:
+    """For each word of a query, the terms of which an item needs one.
+
+    Two adjacent words also find their joined form. C++ finds C only where no item has C++.
+    """
+    runs = _runs(phrase)
+    signed = {name: own for name, own in _signed(phrase).items() if is_indexed(own)}
+    wanted = []
+    for place, run in enumerate(runs):
+        marked = [{own} for (letter, _), own in signed.items() if letter == run]
+        pairs = [
+            runs[start : start + 2] for start in (place - 1, place) if 0 <= start < len(runs) - 1
+        ]
+        joined = {_terms("".join(pair))[0] for pair in pairs if not any(map(_IS_UNSPACED, pair))}
+        wanted += marked or [{own, *joined} for own in _terms(run)]
+    return wanted
+
+
+def _signed(text: str) -> dict[tuple[str, str], int]:
+    """The term of each letter with its signs."""
+    if "+" not in text and "#" not in text and "♯" not in text:
+        return {}
+    pairs = [(letter.lower(), signs.replace("♯", "#")) for letter, signs in _SIGNED.findall(text)]
+    return {pair: term("".join(pair)) for pair in pairs}
+
+
+def _unescaped(text: str) -> str:
+    return _ENTITY.sub(lambda found: html.unescape(found[0]), text) if "&" in text else text
 
 
 @lru_cache(1 << 16)

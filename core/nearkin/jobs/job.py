@@ -153,7 +153,7 @@ def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Ca
     reading = load_share(job.data, job.reading, registry, ranks, progress)
     options = job.items_reading or job.reading
     reads_items = job.items is not None and not ranks.rank
-    catalog = load_items(job.items, options, registry) if reads_items else None
+    catalog = load_items(job.items, options, registry, reading) if reads_items else None
     return reading, ranks.agreed(catalog)
 
 

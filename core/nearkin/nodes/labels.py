@@ -1,5 +1,6 @@
 """What is known of some nodes: one label each, or several."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +13,12 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
+from nearkin.plugin.source import Reading
 from nearkin.reading.load import load
+
+_DIFFERENT = 0.9  # of so many different values, a column names the nodes
+_CLASSES = re.compile(r"(?i)label|class|communit|categor|group|cluster|partition")
+_MEASURES = re.compile(r"(?i)degree|centrality|eccentricity|rank|clustering|triangles|^(x|y|size)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +29,7 @@ class Labels:
     rows: Rows  # the nodes that have a label
     matrix: sparse.csr_array  # (rows, names) of booleans
     strangers: int  # labelled nodes that have no vector
+    notes: tuple[str, ...] = ()  # on how they were read
 
     @classmethod
     def of(cls, table: Interactions, nodes: Vocabulary) -> Self:
@@ -37,9 +44,17 @@ class Labels:
         matrix = sparse.csr_array((np.ones(len(known), bool), (known.user, known.item)))
         return cls(known.items, nodes.rows(known.users), matrix, int((rows < 0).sum()))
 
+    def require_classes(self) -> None:
+        """Refuse labels from which nothing could be learned."""
+        if self.matrix.sum(axis=0).max() == 1:
+            raise InputError(
+                f"All {len(self.names):,} labels have only one node, so they are names, such as "
+                f"{self.names[0]!r}, and not classes. Give a table of each node and its class."
+            )
+
     @property
     def warnings(self) -> list[str]:
-        warnings = []
+        warnings = list(self.notes)
         if self.strangers:
             warnings += [
                 f"{self.strangers:,} labelled nodes are not in the graph, and are left out."
@@ -53,11 +68,40 @@ class Labels:
 
 
 def read_labels(location: object, nodes: Vocabulary, registry: Registry) -> Labels:
-    """Read the columns named node and label or, of a table without them, the first two."""
-    unused = dict.fromkeys(("weight", "time", "event", "event_id", "basket"), "none")
-    named = ReadOptions.configure(unused | {"user": "node", "item": "label"})
+    """Read the columns named node and label or, of a table without them, the first two.
+
+    Where those labels only name the nodes, as Gephi's do, the classes are in another column.
+    """
+    unused = dict.fromkeys(("weight", "time", "event", "event_id", "basket", "status"), "none")
+    options = ReadOptions.configure(unused | {"user": "node", "item": "label"})
     try:
-        table = load(location, named, registry)
+        table = load(location, options, registry)
     except InputError:
-        table = load(location, replace(named, user="1", item="2"), registry)
-    return Labels.of(table.interactions, nodes)
+        options = replace(options, user="1", item="2")
+        table = load(location, options, registry)
+    if not _are_names(table.interactions) or (column := _column_of_classes(table)) is None:
+        return Labels.of(table.interactions, nodes)
+    classes = load(location, replace(options, item=column), registry).interactions
+    note = f"{table.columns['item']} differs for each node, so the labels are those of {column}."
+    return replace(Labels.of(classes, nodes), notes=(note,))
+
+
+def _are_names(table: Interactions) -> bool:
+    return len(table.items) > _DIFFERENT * len(table)
+
+
+def _column_of_classes(table: Reading) -> str | None:
+    """The only other column whose values repeat, or the only one of those that is named so."""
+    repeating = [
+        name
+        for name, cells in table.samples.items()
+        if len(set(filter(None, cells))) <= _DIFFERENT * sum(map(bool, cells)) > 0
+        and not _MEASURES.search(name)
+    ]
+    named = [name for name in repeating if _CLASSES.search(name)] or repeating
+    if len(named) > 1:
+        raise InputError(
+            f"In {table.origin}, {table.columns['item']} differs for each node, and the classes "
+            f"could be {' or '.join(named)}. Give a table of the nodes and one of those columns."
+        )
+    return named[0] if named else None

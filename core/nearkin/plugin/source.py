@@ -58,6 +58,10 @@ class Source(ABC):
         """Read titles and attributes."""
         raise InputError(f"The source {self.name} cannot read items. Give them as a table.")
 
+    def read_items_for(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
+        """The same beside a log, whose ids may show which column holds the items' ids."""
+        return self.read_items(location, options)
+
     @staticmethod
     def refuse_versioned(folders: Iterable[str], holds: Callable[[str, str], bool]) -> None:
         """Refuse to read files below a folder that is a table with a history.

@@ -1,9 +1,12 @@
 """Whether an items table and a log are about the same items."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
+from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
 
 
@@ -18,11 +21,12 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
         return None
     share = events[~covered].sum() / events.sum()
     example = log.items[int(np.where(covered, -1, events).argmax())]
+    near_misses = _near_misses(log.items.ids.filter(~covered), catalog.items, log.items)
     if share > 0.5:
         mismatch = (
             f"The items table has only {covered.sum():,} of the log's {len(covered):,} items. The "
             f"log has ids such as {example}, and the table such as {catalog.items[0]}. Check "
-            "--item and --items-id."
+            f"--item and --items-id.{near_misses}"
         )
         if catalog.partial:
             return mismatch
@@ -31,8 +35,30 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
             "the events. If the table only describes some items, give --items-partial."
         )
     if catalog.partial:
-        return None
+        return near_misses.strip() or None
     return (
         f"The items table lacks {(~covered).sum():,} of the log's {len(covered):,} items, such as "
         f"{example}, with {share:.0%} of the events. They teach the model, and are not offered."
+        f"{near_misses}"
     )
+
+
+def _near_misses(lacking: pa.Array, table: Vocabulary, log: Vocabulary) -> str:
+    """A sentence about the ids that the table has in another form, if there are any."""
+    unsold = table.ids.filter(log.rows(table) < 0)
+    places = pc.index_in(_bare(lacking), _bare(unsold))
+    if places.null_count == len(places):
+        return ""
+    in_log = lacking.filter(places.is_valid())
+    in_table = unsold.take(places.drop_null())
+    return (
+        f" The table has {len(in_log):,} of the log's ids in another form, such as {in_table[0]} "
+        f"for {in_log[0]}. Export the ids as text, spelled alike in both."
+    )
+
+
+def _bare(ids: pa.Array) -> pa.Array:
+    """Without what exports add or lose: case, leading zeros, `.0`, signs, and Shopify's prefix."""
+    ids = pc.utf8_lower(pc.utf8_normalize(ids, "NFKC"))
+    ids = pc.replace_substring_regex(ids, r"^gid://.*/|[.,]0{1,2}$", "")
+    return pc.utf8_ltrim(pc.replace_substring_regex(ids, r"[^\pL\pN]", ""), "0")

@@ -31,12 +31,16 @@ def load(
 
 
 @using_temporary_files()
-def load_items(location: object, options: ReadOptions, registry: Registry) -> Catalog:
+def load_items(
+    location: object, options: ReadOptions, registry: Registry, log: Reading | None = None
+) -> Catalog:
     """Read titles and attributes. `options` are those that the log was read with."""
     if isinstance(location, Catalog):
         catalog = location
-    else:
+    elif log is None:
         catalog = _source_for(location, registry, None).read_items(location, options)
+    else:
+        catalog = _source_for(location, registry, None).read_items_for(location, options, log)
     return replace(catalog, partial=True) if options.items_partial else catalog
 
 

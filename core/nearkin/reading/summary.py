@@ -1,7 +1,7 @@
 """What a reading holds, in figures."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from nearkin.arrays import Rows
 from nearkin.data.interactions import Interactions
 from nearkin.plugin.source import Reading
+from nearkin.ranks import ALONE
 from nearkin.reading.warnings import warnings_about
 
 _TYPES_SHOWN = 20
@@ -70,10 +71,13 @@ class Summary:
 
 def summarise(reading: Reading) -> Summary:
     """Count what was read, and say what looks wrong with it."""
-    log, ranks = reading.interactions, reading.interactions.ranks
+    log = reading.interactions
+    ranks = log.ranks
     per_user = ranks.joined(np.bincount(log.user))
     per_item = ranks.sum(np.bincount(log.item, minlength=len(log.items)))
-    per_user, per_item, used = per_user[per_user > 0], per_item[per_item > 0], ranks.total(len(log))
+    per_user = per_user[per_user > 0]
+    per_item = per_item[per_item > 0]
+    used = ranks.total(len(log))
     times = log.time if len(log) else None
     anonymous = ranks.total(len(log.anonymous or ()))
     found = ranks.gather([*warnings_about(reading, per_user, per_item, anonymous)] if used else [])
@@ -92,7 +96,7 @@ def summarise(reading: Reading) -> Summary:
         skipped=dict(reading.skipped),
         columns=dict(reading.columns),
         unused=list(reading.unused),
-        types=dict(count_types(log).most_common(_TYPES_SHOWN)),
+        types=dict(Counter({**_count_marks(log), **count_types(log)}).most_common(_TYPES_SHOWN)),
         per_user=_distribution(per_user),
         per_item=_distribution(per_item),
         warnings=[*reading.warnings, *dict.fromkeys(warning for some in found for warning in some)],
@@ -123,6 +127,12 @@ def count_types(log: Interactions) -> Counter[str]:
         for counts in log.ranks.gather(pc.value_counts(log.type.drop_null())):
             totals.update({entry["values"]: entry["counts"] for entry in counts.to_pylist()})
     return totals
+
+
+def _count_marks(log: Interactions) -> Counter[str]:
+    """The dislikes, returns and the like of each type, on all ranks."""
+    own = count_types(replace(log.marks, ranks=ALONE)) if log.marks else Counter[str]()
+    return sum(log.ranks.gather(own), Counter[str]())
 
 
 def _moment(seconds: float) -> str:

@@ -15,10 +15,11 @@ from nearkin.data.weighting import DAY
 from nearkin.plugin.source import Reading
 
 _YEAR = 365 * DAY
+_FEW_ITEMS = 20
 _FIRST_OF_1900 = -25_567 * DAY  # the date of a time that has none
 _ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
 _USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"
-_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4})([ T]|$)"
+_DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4})([ T]|$)"
 _MOMENT = r"^1[2-8]\d{8}(\d{3})?$"
 _GUEST = r"(?i)[-0]+|-1|(guest|anon|unknown).*|null|none|n/?a"
 # By role: the names of columns that may have been meant for it, and what they would hold.
@@ -34,6 +35,7 @@ _REMEDY_BY_REASON = {
     "zero weight": " If 0 means used but not rated, give --weight none.",
     "no weight": " To count each row once, give --weight none.",
     "no time": " To keep them, give --time none.",
+    "refunded or cancelled": " To keep them, give --status none.",
 }
 
 
@@ -84,6 +86,11 @@ def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[s
     elif (once := np.mean(per_user == 1)) > 0.5:
         yield f"Most users ({once:.0%}) have only one event, which says little about their taste."
     log = reading.interactions
+    if per_item.max() == 1 < per_user.max() and len(per_item) > _FEW_ITEMS:
+        yield (
+            "Every item has only one event, so there is nothing to learn from. If the item column "
+            "numbers the rows, name another with --item."
+        )
     unnamed = reading.columns.get("user", "").isdecimal()
     lopsided = len(per_item) >= (3 if unnamed else 10) * len(per_user) and (
         unnamed or np.median(per_item) == 1 or len(per_user) < 100 <= len(per_item) / 2
@@ -127,7 +134,7 @@ def _of_items(log: Interactions, column: str) -> Iterator[str]:
 def _are_lists(ids: Vocabulary) -> bool:
     """Lists vary in length, or share pieces in any place: not so `Matrix, The` or `shirt|red`."""
     sample = ids.ids[:: max(1, len(ids) // 5000)].to_pylist()
-    cells = [re.split(r" *[|,;] *|(?<=\d) (?=\d)", name) for name in sample]
+    cells = [re.split(r" *[|,;] *|(?<=\d) (?=[A-Za-z_-]*\d)", name) for name in sample]
     later = [piece for pieces in cells for piece in pieces[1:]]
     firsts = {pieces[0] for pieces in cells}
     vary = len(later) >= len(cells) and len(set(map(len, cells))) > 1 and " " not in "".join(later)
@@ -154,8 +161,8 @@ def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
         )
     if wrapped := _first(ids, r'^=".*"$'):
         yield f"The {role} id {wrapped} is a spreadsheet's formula. Export the ids without it."
-    gap = _first(ids, r"^(?i:na|n/a|nan|null|none|undefined|\(not set\))$")
-    if gap and _share(ids, r"^\d+(\.0)?$") > 0.5:
+    gap = _first(ids, r"^(?i:na|nan|null|none)$")
+    if gap and (gap.lower() in ("nan", "null") or _share(ids, r"\d") > 0.5):
         yield f"{gap} counts as one {role}. If it marks a missing id, leave those cells empty."
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, Wanted, columns_of
+from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, columns_of, sample_of
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
@@ -131,7 +132,10 @@ def _table(connection: Connection, origin: str, name: str | None) -> Table:
 def _query(connection: Connection, origin: str, query: str) -> Table:
     # Without parameters, the driver leaves a % or a : in the query alone.
     result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
-    return Table(f"{origin} (query)", list(result.keys()), partial(columns_of, origin, result))
+    names = list(result.keys())
+    top = result.fetchmany(SAMPLE_ROWS)
+    fetch = partial(columns_of, origin, chain(top, result))
+    return Table(f"{origin} (query)", names, fetch, sample=sample_of(zip(*top, strict=True)))
 
 
 def _read_unset_times_as_null(adapters: Any) -> None:

@@ -15,6 +15,7 @@ from nearkin_plugins.sources.tables.table import (
     array_of,
     as_text,
     flattened,
+    sample_of,
     stacked,
 )
 
@@ -86,7 +87,7 @@ def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> Table:
         return [stacked([array_of(columns[position])]) for position in positions]
 
     if labels != list(range(len(labels))):
-        return Table(origin, [str(label) for label in labels], fetch)
+        return Table(origin, [str(label) for label in labels], fetch, sample=sample_of(columns))
     firsts = [as_text(stacked([array_of(c[:20])])).fill_null("").to_pylist() for c in columns]
     places = [str(label + 1) for label in labels]
     return Table(origin, places, fetch, headed=False, sample=list(zip(*firsts, strict=True)))

@@ -138,8 +138,10 @@ class RecommenderService:
             if served is None:
                 model.log.upsert(changes)
                 return pb.UpsertItemsResponse()
-            check_kinds(changes, served.recommender.trained.catalog)
-            spelled = served.recommender.spelling.changes(changes)
+            catalog = served.recommender.trained.catalog
+            read = [catalog.as_read(change) for change in changes]
+            check_kinds(read, catalog)
+            spelled = served.recommender.spelling.changes(read)
             model.log.upsert(spelled)
             new_ids = served.recommender.items.count_new(change.item for change in spelled)
             return pb.UpsertItemsResponse(new_ids=new_ids)

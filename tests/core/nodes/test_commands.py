@@ -74,6 +74,13 @@ def test_labels_with_one_node_each_are_warned_of(run):
     )
 
 
+def test_a_column_that_names_each_node_is_not_the_classes(run):
+    rows = "".join(f"{n:03},Node {n},{n % 7},{n % 3}\n" for n in range(120))
+    Path("nodes.csv").write_text("Id,Label,Degree,modularity_class\n" + rows)
+    figures = results(run, f"edges.csv --labels nodes.csv {QUICK}")["laplacian"]
+    assert figures["micro_f1@0.5"] > 0.9
+
+
 def test_users_and_items_with_one_id_are_kept_apart_or_warned_of(run):
     Path("log.csv").write_text("user,item\n1,1\n1,2\n2,2\n2,3\n")
     assert "--bipartite" in run(f"embed log.csv {QUICK} --output v.txt")[2]

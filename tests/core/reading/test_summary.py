@@ -45,7 +45,7 @@ def test_unusual_ids_are_not_taken_for_a_misreading(items):
         ({"user": [1, 2] * 20, "item": range(40)}, {}, "may be swapped"),
         ({"rating": [0, 0, 5, 5]}, {}, "50% of the rows were skipped: zero weight"),
         ({"item": ["9.78014E+12"] * 4}, {}, "rounded by a spreadsheet"),
-        ({"user": ["1", "2", "NULL", "NULL"]}, {}, "NULL counts as one user"),
+        ({"user": ["ann", "bob", "NULL", "NULL"]}, {}, "NULL counts as one user"),
         ({"weight": [1.7e9] * 4}, {}, "as large as times"),
         ({"event": ["view", "buy"] * 2}, {}, "--event-weight"),
         ({"lent_at": [1] * 4}, {}, "If lent_at holds the events"),

@@ -11,8 +11,8 @@ from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files import blocks
 from nearkin_plugins.sources.files.dialect import Dialect, find_dialect
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row, Start, find_start, is_noise
-from nearkin_plugins.sources.tables.table import Table, Wanted, columns_of, shown
+from nearkin_plugins.sources.files.header import Row, Start, find_start, is_noise
+from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, columns_of, shown
 
 
 def open_table(file: File, options: ReadOptions) -> Table:

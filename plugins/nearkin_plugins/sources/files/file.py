@@ -10,7 +10,7 @@ import shutil
 import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,6 +66,13 @@ class File:
             shutil.copyfileobj(text, out)
         return copy
 
+    def with_lines(self, lines: Iterable[str]) -> "File":
+        """A file of the same origin that holds these lines."""
+        copy = self._blank()
+        with copy.path.open("w", encoding="utf-8") as out:
+            out.writelines(f"{line}\n" for line in lines)
+        return copy
+
     def lines(self) -> Iterator[str]:
         """The lines of a UTF-8 file, each ending in a line feed whatever was written."""
         with self._text("utf-8-sig") as text:
@@ -78,12 +85,14 @@ class File:
 
     def top(self, rows: int) -> list[str]:
         """Enough lines to show the layout, however long the opening comments are."""
-        lines, characters = [], 0
+        lines = []
+        characters = 0
         for line in self.lines():
             if "\0" in line:
                 raise self.not_text()
             lines.append(line)
-            rows, characters = rows - (line[0] not in "#%\n"), characters + len(line)
+            rows -= line[0] not in "#%\n"
+            characters += len(line)
             if not rows or characters > _SAMPLE_BYTES:
                 break
         return lines
@@ -99,7 +108,8 @@ class File:
         """The arguments that make a DuckDB reader take this file as it is, whatever its name."""
         path = self.path.absolute()
         if "\\" in path.as_posix():  # in a pattern, DuckDB would take it for a slash
-            (path := self._blank().path).symlink_to(self.path.absolute())
+            path = self._blank().path
+            path.symlink_to(self.path.absolute())
         pattern = engine.literal(glob.escape(str(path)))
         return f"{pattern}, compression = 'uncompressed', hive_partitioning = false"
 

@@ -11,7 +11,6 @@ from nearkin_plugins.sources.tables.table import shown
 
 Row = list[str]
 
-SAMPLE_ROWS = 200
 _PREAMBLE_ROWS = 50
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZeE+-]*|[-+]?\.\d+")  # a number or a time
 
@@ -46,11 +45,13 @@ def usual_width(rows: Sequence[Row]) -> int:
 def named_start(rows: Sequence[Row], options: ReadOptions) -> Start | None:
     """The start below the row that has the most known names, if any has two."""
     given = _given_names(options)
-    best, most = None, 1
+    best = None
+    most = 1
     for number, row in enumerate(rows[:_PREAMBLE_ROWS]):
         known = sum(names.is_known(cell) or names.plain(cell) in given for cell in row)
         if known > most and (header := _fitted(row, rows[number + 1 :])):
-            best, most = Start(number + 1, len(header), header), known
+            best = Start(number + 1, len(header), header)
+            most = known
     return best
 
 
@@ -63,7 +64,8 @@ def find_start(origin: str, rows: Sequence[Row], options: ReadOptions) -> Start:
     if not filled:
         raise InputError(f"{origin} is empty. Check the export that made it.")
     body = [n for n in filled if len(rows[n]) == width and not _is_title(rows[n])] or filled
-    top, below = rows[body[0]], [rows[n] for n in body[1:]]
+    top = rows[body[0]]
+    below = [rows[n] for n in body[1:]]
     headed = options.header
     if headed is None:
         headed = width > 1 and _is_header(origin, top, below, options)

@@ -11,18 +11,25 @@ import pyarrow as pa
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import engine, limits
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import Table, Wanted
+from nearkin_plugins.sources.tables import names
+from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, sample_of
 
 Keys = tuple[str | None, ...]  # None stands for each record of a list
 
 _SAMPLE_RECORDS = 10_000
+_OF_A_RECORD = ("user", "basket", "id", "sku")
 
 
 def open_table(file: File, options: ReadOptions) -> Table:
     file = file.recoded("utf-8-sig") if file.has_mark() else file
+    records = _first_records(file)
+    wrapper, inner = _wrapped(records[0]) if len(records) == 1 else ("", [])
+    if inner:
+        file = file.with_lines(json.dumps(record) for record in inner)
+        records = inner[:_SAMPLE_RECORDS]
     is_list: dict[Keys, bool] = {}
-    for record in _select(file, f"json FROM records LIMIT {_SAMPLE_RECORDS}")[0].to_pylist():
-        for keys, value in _leaves(file, _parse(file, record), ()):
+    for record in records:
+        for keys, value in _leaves(file, record, ()):
             is_list[keys] = is_list.get(keys, False) or isinstance(value, list)
     if not is_list:
         raise InputError(f"{file.origin} has no rows. Check the export that made it.")
@@ -33,14 +40,46 @@ def open_table(file: File, options: ReadOptions) -> Table:
         if None in keys:
             inner = _pointer(keys[keys.index(None) + 1 :])
             return f"[json_extract_string(e, {inner}) FOR e IN json_extract({value}, '$[*]')]"
-        return f"{value}->>'$[*]'" if is_list[keys] else f"cells[{place}]"
+        text = f"cells[{place}]"
+        if not is_list[keys]:
+            return text
+        entries = f"WHEN json_type({value}) = 'ARRAY' THEN {value}->>'$[*]'"
+        return f"CASE {entries} WHEN {text} <> '' THEN [{text}] END"
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         pointers = ", ".join(_pointer(paths[n]) for n in positions)
         cells = ", ".join(cell(place, paths[n]) for place, n in enumerate(positions, 1))
         return _select(file, f"{cells} FROM (SELECT json->>[{pointers}] AS cells FROM records)")
 
-    return Table(file.origin, [".".join(filter(None, keys)) for keys in paths], fetch)
+    tops = [dict(_leaves(file, record, ())) for record in records[:SAMPLE_ROWS]]
+    sample = sample_of([None if is_list[keys] else top.get(keys) for top in tops] for keys in paths)
+    columns = [".".join(filter(None, keys)) for keys in paths]
+    return Table(file.origin, columns, fetch, sample=sample, wrapper=wrapper)
+
+
+def _first_records(file: File) -> list[dict[str, Any]]:
+    texts = _select(file, f"json FROM records LIMIT {_SAMPLE_RECORDS}")[0]
+    return [_parse(file, text) for text in texts.to_pylist()]
+
+
+def _wrapped(document: dict[str, Any], depth: int = 0) -> tuple[str, list[dict[str, Any]]]:
+    """The records of a document such as `{"products": [...]}`, and the keys above them.
+
+    There are none where the document is itself a record, of a user or an item.
+    """
+    plain = [key for key, value in document.items() if not isinstance(value, list)]
+    if depth > limits.NESTING or any(names.candidates(role, plain) for role in _OF_A_RECORD):
+        return "", []
+    found: list[tuple[str, list[dict[str, Any]]]] = []
+    for key, value in document.items():
+        if isinstance(value, dict):
+            below, records = _wrapped(value, depth + 1)
+            found.append((f"{key}.{below}", records))
+        elif isinstance(value, list) and all(isinstance(entry, dict) for entry in value):
+            is_graphql = key == "edges" and all(isinstance(e.get("node"), dict) for e in value)
+            found.append((key, [edge["node"] for edge in value] if is_graphql else value))
+    found = [(key, records) for key, records in found if records]
+    return found[0] if len(found) == 1 else ("", [])
 
 
 def _select(file: File, selection: str) -> list[pa.ChunkedArray]:
@@ -69,7 +108,7 @@ def _select(file: File, selection: str) -> list[pa.ChunkedArray]:
 
 def _parse(file: File, record: str) -> dict[str, Any]:
     try:
-        parsed = json.loads(record, parse_int=str)
+        parsed = json.loads(record, parse_int=str, parse_float=str)
     except RecursionError:
         raise _too_deep(file) from None
     except ValueError:

@@ -10,9 +10,9 @@ import pyarrow as pa
 from nearkin import ReadOptions
 from nearkin_plugins.sources.files.dialect import Dialect, named_separator
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row
+from nearkin_plugins.sources.files.header import Row
 from nearkin_plugins.sources.tables.names import candidates, is_known
-from nearkin_plugins.sources.tables.table import Table, columns_of
+from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, columns_of
 
 _HEADINGS = re.compile(r"(?i)(?P<lead>[a-z_() ]+[,;\t|])?\W*((item|product)[ _]?\d+\W*){2,}")
 _NO_ID = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|-?\d+[.:]\d+|-\d+|[*<\[\]{}].*|.*[:=>\[{};]|--")
@@ -69,7 +69,8 @@ def _listed(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
 
 
 def _cells(file: File, lines: Iterable[str], options: ReadOptions) -> Iterator[Row]:
-    top = list(_listed(above := file.top(SAMPLE_ROWS), options))
+    above = file.top(SAMPLE_ROWS)
+    top = list(_listed(above, options))
     mark = max("\t;,|", key="".join(top).count)
     separator = options.separator or (mark if mark in "".join(top) else " ")
     dialect = Dialect(named_separator(separator), '"')

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import Table, Wanted, flattened
+from nearkin_plugins.sources.tables.table import (
+    SAMPLE_ROWS,
+    Table,
+    Wanted,
+    flattened,
+    sample_of_arrow,
+)
 
 
 def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1)) -> Table:
     """The row groups are dealt out to the parts in turn."""
     from pyarrow import parquet
 
-    with _explained(file), parquet.ParquetFile(file.path) as data:
-        schema, groups = data.schema_arrow, range(part[0], data.num_row_groups, part[1])
+    with _explained(file), parquet.ParquetFile(file.path, buffer_size=2**16) as data:
+        schema = data.schema_arrow
+        groups = range(part[0], data.num_row_groups, part[1])
+        top = list(islice(data.iter_batches(SAMPLE_ROWS), 1))
         rows = sum(data.metadata.row_group(group).num_rows for group in groups)
     names = flattened(schema.empty_table()).column_names
+    sample = sample_of_arrow(flattened(pa.Table.from_batches(top))) if top else []
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         wanted = [names[position] for position in positions]
@@ -29,7 +39,7 @@ def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1))
         ):
             return list(flattened(data.read_row_groups(groups, tops)).select(wanted).columns)
 
-    return Table(file.origin, names, fetch, size=rows)
+    return Table(file.origin, names, fetch, sample=sample, size=rows)
 
 
 @contextmanager

@@ -21,15 +21,18 @@ from nearkin_plugins.sources.files import (
     parquet,
     parts,
     workbook,
+    xml_records,
 )
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables.events import read_events
+from nearkin_plugins.sources.tables.roles import wants_events
 from nearkin_plugins.sources.tables.source import TableSource
 from nearkin_plugins.sources.tables.table import Table
 
 _READERS: dict[str, Callable[[File, ReadOptions], Table]] = {
     "csv": delimited.open_table,
     "json": json_records.open_table,
+    "xml": xml_records.open_table,
     "parquet": parquet.open_table,
     "excel": workbook.open_table,
     "adjacency": lists.open_adjacency,
@@ -40,8 +43,10 @@ _BINARY_STARTS = {"parquet": rb"PAR1", "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0"}
 _TEXT_STARTS = {
     "json": rb"""((//|#|```).*\n)*\s*(\{\s*["'}]|\[\s*[{\]])""",
     **graph_files.STARTS,
+    "xml": rb"\s*<(\?xml|!--|!DOCTYPE|rss|feed|rdf:|[A-Za-z]\w*>\s*<[A-Za-z])",
     "csv": rb"",
 }
+_PAJEK = rb"(?i)(\s*%.*\n)*\s*\*(network\b|vertices\s+\d|(arcs|edges)(list)?\s)"
 _OTHER_NAMES = {"tsv": "csv", "jsonl": "json", "ndjson": "json", "xlsx": "excel"}
 
 
@@ -77,9 +82,10 @@ class Files(TableSource):
                 if not found:
                     raise InputError(f"{origin} is empty. Check the export that made it.")
                 if len(found) >= part[1]:
-                    found, part = found[part[0] :: part[1]], (0, 1)
+                    found = found[part[0] :: part[1]]
+                    part = (0, 1)
                 files = [_recognised(file, options) for file in found]
-                if options.format is None and files[0][1] == "csv":
+                if options.format is None and files[0][1] == "csv" and wants_events(options):
                     stack.enter_context(_advising(files[0][0], options))
                 tables = [_open(file, kind, options, part) for file, kind in files]
                 if found[0].origin != origin:
@@ -99,7 +105,8 @@ def _advising(file: File, options: ReadOptions) -> Iterator[None]:
 
 
 def _files(location: str | os.PathLike[str], origin: str, scratch: Path) -> list[File]:
-    path, is_literal = Path(location), not isinstance(location, str)
+    path = Path(location)
+    is_literal = not isinstance(location, str)
     if location == "-" or path.is_fifo():  # a stream can be read only once
         stream = nullcontext(sys.stdin.buffer) if location == "-" else path.open("rb")
         with stream as incoming, (scratch / "stream").open("wb") as copy:
@@ -143,6 +150,11 @@ def _recognised(file: File, options: ReadOptions) -> tuple[File, str]:
         )
     kinds = [kind for kind, start in _BINARY_STARTS.items() if re.match(start, file.start())]
     file = file if kinds else file.recoded(options.encoding)
+    if re.match(_PAJEK, file.start()):
+        raise InputError(
+            f"{file.origin} is a Pajek file, which is not read. Save it as GraphML, in Gephi or "
+            'with networkx.write_graphml(networkx.read_pajek("graph.net"), "graph.graphml").'
+        )
     kinds += [kind for kind, start in _TEXT_STARTS.items() if re.match(start, file.start())]
     if options.format in (None, Files.name, "matrix"):
         return file, kinds[0]

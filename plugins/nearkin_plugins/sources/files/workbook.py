@@ -11,9 +11,9 @@ import pyarrow as pa
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.files.header import SAMPLE_ROWS, Row, find_start, is_noise, named_start
-from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.table import Table, Wanted, columns_of, spelled
+from nearkin_plugins.sources.files.header import Row, find_start, is_noise, named_start
+from nearkin_plugins.sources.tables import names, roles
+from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, columns_of, spelled
 
 
 def open_table(file: File, options: ReadOptions) -> Table:
@@ -76,16 +76,22 @@ def _check_extent(file: File) -> None:
 
 
 def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str:
-    """The only sheet, or the only one with an item column and users, or else baskets."""
+    """The only sheet, or the only one with an item column and users, or else baskets.
+
+    A table of items is the only one with titles, and neither users nor baskets.
+    """
     if not tops:
         raise InputError(f"{file.origin} is empty. Check the export that made it.")
     starts = {name: named_start(top, options) for name, top in tops.items()}
 
-    def having(*roles: str) -> list[str]:
+    def having(*wanted: str) -> list[str]:
         headers = {name: start.names for name, start in starts.items() if start}
-        return [n for n in headers if all(names.candidates(role, headers[n]) for role in roles)]
+        return [n for n in headers if all(names.candidates(role, headers[n]) for role in wanted)]
 
-    for choice in (list(tops), having("user", "item") or having("basket", "item")):
+    fitting = having("user", "item") or having("basket", "item")
+    if not roles.wants_events(options):
+        fitting = [name for name in having("title") if name not in fitting]
+    for choice in (list(tops), fitting):
         if len(choice) == 1:
             return choice[0]
     raise InputError(

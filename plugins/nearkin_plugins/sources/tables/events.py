@@ -18,7 +18,7 @@ from nearkin import (
     Rows,
     Vocabulary,
 )
-from nearkin_plugins.sources.tables import ids, numbers, roles, shapes, times, weighing
+from nearkin_plugins.sources.tables import ids, numbers, roles, shapes, statuses, times, weighing
 from nearkin_plugins.sources.tables.baskets import Baskets
 from nearkin_plugins.sources.tables.sieve import Sieve
 from nearkin_plugins.sources.tables.table import Column, Table
@@ -42,6 +42,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
     log, baskets = _parse(columns, sieve, options, point_is_decimal, warnings.append)
     non_edges = _skip_non_edges(columns, sieve)
     log, effects = weighing.weighed(log, columns, sieve, options)
+    sieve.skip(statuses.REASON, statuses.void_rows(columns, baskets))
     for reason, values in (("no time", log.time), ("no order", log.order)):
         if values is not None:
             sieve.skip(reason, np.isnan(values))
@@ -89,9 +90,10 @@ def _parse(
         if not columns["user"].name.isdecimal():
             header = ids.equal(*user, columns["user"].name) & ids.equal(*item, columns["item"].name)
             sieve.skip("repeated header", header)
+        clocks = sieve.blank(columns["clock"], keep_anonymous=True) if "clock" in columns else None
         parsers = {
             "weight": lambda column: numbers.weights(column, options.decimal, point_is_decimal),
-            "time": lambda column: times.seconds(column, options.time_format, options.timezone),
+            "time": lambda column: _seconds(column, clocks, options),
             "order": lambda column: numbers.order(column, options.decimal, point_is_decimal),
         }
         present = [role for role in parsers if role in columns]
@@ -125,6 +127,12 @@ def _parse(
     )
     context = {column.name: column.text() for r, column in columns.items() if roles.is_context(r)}
     return log.with_context(context), baskets
+
+
+def _seconds(dates: Column, clocks: Column | None, options: ReadOptions) -> Floats:
+    if clocks is None:
+        return times.seconds(dates, options.time_format, options.timezone)
+    return times.with_clocks(dates, clocks, options.time_format, options.timezone)
 
 
 def _baskets(
@@ -182,15 +190,12 @@ def _skip_non_edges(columns: dict[str, Column], sieve: Sieve) -> Mask | None:
     if label is None or pa.types.is_nested(label.values.type):
         columns.pop("label", None)
         return None
-    text, rows = numbers.distinct(sieve.blank(label))
-    if (
-        text.null_count == len(text)
-        or not numbers.matching(text, r"(?i)[01](\.0+)?|true|false").all()
-    ):
+    cells = sieve.blank(label).cells()
+    if not cells.filled.any() or not cells.matching(r"(?i)[01](\.0+)?|true|false").all():
         del columns["label"]
         return None
-    sieve.skip("no label", np.asarray(text.is_null())[rows])
-    zeros = sieve.skip("label 0", numbers.matching(text, "(?i)0.*|false")[rows])
+    sieve.skip("no label", ~cells.filled[cells.rows])
+    zeros = sieve.skip("label 0", cells.matching("(?i)0.*|false")[cells.rows])
     return zeros if zeros.any() else None
 
 

@@ -8,7 +8,13 @@ from nearkin import Mask, Rows, Vocabulary
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.tables.table import INEXACT, Column
 
-_DUMPED_NULL = r"\N"  # how PostgreSQL, MySQL and Hive write a missing value
+# What databases, analytics tools, spreadsheets and scripts write for a missing id.
+_PLACEHOLDERS = (
+    *(r"\N", "(null)", "<null>", "[null]", "<na>", "<nil>", "#n/a", "n/a", "#ref!", "#value!"),
+    *("(not set)", "(not provided)", "(none)", "(other)", "(unknown)", "(blank)", "(empty)"),
+    *("undefined", "[object Object]"),
+)
+_GAP_WORDS = ("null", "none", "nan", "NaN", "nil", "unknown", "not set", "not_set", "-")
 _TOO_LONG = f"is longer than the limit of {limits.ID_BYTES:,} bytes for an id. Check the column."
 _LOST = "was stored as a float and has lost digits. Export the ids as text."
 
@@ -28,7 +34,23 @@ def encode(column: Column) -> tuple[Vocabulary, Rows]:
     ):
         if pc.any(unfit).as_py():
             raise column.refusal(int(np.asarray(unfit)[rows].argmax()), problem)
-    return _respelled(written, rows, pc.if_else(pc.equal(trimmed, _DUMPED_NULL), "", trimmed))
+    return _respelled(written, rows, _without_placeholders(trimmed))
+
+
+def _without_placeholders(ids: pa.Array) -> pa.Array:
+    """A word such as `None` could be a name or a title, so it is a gap only among codes."""
+    missing = _are_among(ids, _PLACEHOLDERS)
+    words = _are_among(ids, _GAP_WORDS)
+    if pc.any(words).as_py():
+        others = ids.filter(pc.invert(pc.or_(missing, words)))
+        if pc.all(pc.match_substring_regex(others, r"^$|^\S*[\d_@-]\S*$")).as_py():
+            missing = pc.or_(missing, words)
+    return pc.if_else(missing, "", ids) if pc.any(missing).as_py() else ids
+
+
+def _are_among(ids: pa.Array, words: tuple[str, ...]) -> pa.Array:
+    spellings = {spell(word) for word in words for spell in (str, str.upper, str.title)}
+    return pc.is_in(ids, pa.array(spellings, ids.type))
 
 
 def equal(ids: Vocabulary, rows: Rows, name: str) -> Mask:

@@ -1,139 +1,256 @@
 """From a table's rows to titles and attributes."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Catalog, InputError, ReadOptions
-from nearkin_plugins.sources.tables import ids, names, numbers, roles, vectors
-from nearkin_plugins.sources.tables.table import Column, Table, as_text, is_text
+from nearkin import Catalog, Floats, InputError, Mask, ReadOptions, Rows, Vocabulary
+from nearkin_plugins.sources.tables import ids, merging, names, roles, shapes, vectors
+from nearkin_plugins.sources.tables.attributes import AttributeReader, as_words
+from nearkin_plugins.sources.tables.keys import LogIds, find_key
+from nearkin_plugins.sources.tables.table import Column, Table, shown
 
-# A code such as 00501, or one with more digits than a float holds, is not a number.
-_NUMBER = r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d{1,2})?"
-_TEXTS = pa.list_(pa.string())
+_TOTALS = (
+    r"(?i)^(grand |sub|sub-|sous-|zwischen|gesamt|end)?(totals?|totale|totaal|totalt|sum|summe|"
+    r"summa|suma|somme|gesamt|ergebnis|average|razem|итого|всего|合計|合计|总计|합계)"
+    r"( (general|général|generale|geral|items|products|value))?\W*(\d+ \pL+\W*)?$"
+)
+_SUBTOTALS = r"(?i)^(total|summe|subtotal) | (total|ergebnis)$"  # as in `Lamps Total`
 
 
-def read_catalog(table: Table, options: ReadOptions) -> Catalog:
-    """One row for each item: its first, where the table has several."""
-    key = _key(table, options)
-    title = _title(table, options, key)
+@dataclass(frozen=True)
+class _Rows:
+    """Whom each row of the table describes."""
+
+    items: Vocabulary
+    owners: Rows  # each row's item, or -1
+    products: Rows | None = None  # the row that fills each row's gaps, or -1
+
+
+def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
+    """One row for each item, however many the table has."""
+    warnings: list[str] = []
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
-    items, rows = ids.encode(columns[key])
-    named = np.flatnonzero(~ids.equal(items, rows, ""))
-    if not len(named):
-        raise InputError(f"{table.origin} has no items. Check the export that made it.")
-    items, rows = ids.without_decimals(*items.compact(rows[named]))
-    firsts = named[np.unique(rows, return_index=True)[1]]
+    titles = _title_columns(table, options)
+    if options.items_id is not None:
+        key = roles.locate(table, options.items_id, "items_id")
+    else:
+        key = find_key(table, columns, titles[0] if titles else None, log, warnings.append)
+    title = next((n for n in titles if n != key), key if key in titles and table.headed else None)
+    columns = shapes.with_a_row_for_each_entry(columns, key)
+    title_texts = None if title is None else _first_entries(columns[title])
 
-    attributes = {}
-    listed = {}
-    too_deep = []
+    rows = _whose_rows(columns[key], title_texts, log, warnings.append)
+    group = _group(table, options, key)
+    if group is not None:
+        products = _product_rows(table, columns, key, columns[group], title_texts)
+        rows = replace(rows, products=products)
+
+    named = {}
     for position, column in enumerate(columns):
         name = names.bare(column.name) if table.headed else f"column{position + 1}"
-        column = Column(column.origin, column.name, column.values.take(firsts))
-        if position == title:
-            attributes["title"] = _text(column.text())
         # A column that was chosen as the title stays an attribute under its own name.
         wanted = position != key and (position != title or options.items_title is not None)
-        if not wanted or name in ("", "title"):
-            continue
-        lists = vectors.as_lists(column.values)
-        if lists is not None:
-            listed[name] = lists
-            continue
-        values = _attribute(column)
-        if values is None:
-            too_deep.append(name)
-        else:
-            attributes.setdefault(name, values)
-    name, *others = sorted(listed, key=lambda name: -vectors.usual_length(listed[name])) or [""]
-    found, warnings = vectors.read_vectors(name, listed[name]) if name else (None, [])
-    if others:
-        warnings.append(
-            f"Only the longest vectors are used: those of {name}, not {', '.join(others)}. Join "
-            "the columns into one, or leave out those that you do not want."
-        )
-    if too_deep:
-        warnings.append(
-            f"These columns nest more deeply than a list, so they are left out: "
-            f"{', '.join(too_deep)}. Give each of their fields a column of its own."
-        )
-    name = "" if found is None else name
+        if wanted and name not in ("", "title") and not shapes.has_fields(column, table.names):
+            named[_unique(name, named)] = column
+    vector, found = _vectors(table, named, rows, warnings.append)
+    reader = AttributeReader(
+        columns, table.separator, options.items_decimal, "--items-decimal", warnings.append
+    )
+    attributes = _attributes(table, named, title_texts, rows, reader)
+    roles_read = {"id": key, "title": title, "group": group}
     return Catalog(
-        items, pa.table(attributes), vector=name, vectors=found, warnings=tuple(warnings)
+        rows.items,
+        pa.table(attributes),
+        vector=vector,
+        vectors=found,
+        warnings=tuple(warnings),
+        columns={role: table.names[n] for role, n in roles_read.items() if n is not None},
     )
 
 
-def _key(table: Table, options: ReadOptions) -> int:
-    if options.items_id is not None:
-        return roles.locate(table, options.items_id, "items_id")
-    if not table.headed:
-        return 0
-    plains = [names.plain(name) for name in table.names]
-    if options.item is not None and names.plain(options.item) in plains:
-        return plains.index(names.plain(options.item))
-    titles = names.candidates("title", table.names)
-    found = [n for n in names.candidates("item", table.names) if n not in titles]
-    bare_id = names.candidates("id", table.names)
-    # Beside `id`, a column called `artist` or `isbn` is an attribute, and `book_id` is the key.
-    found = [n for n in found if plains[n].endswith("id")] or bare_id or found
-    if len(found) > 1 and found[0] != 0:
-        raise roles.too_many(table, "items_id", found)
-    if not found:
-        raise InputError(
-            f"{table.origin} has no column of item ids. {table.listing()} Name one with --items-id."
-        )
-    return found[0]
-
-
-def _title(table: Table, options: ReadOptions, key: int) -> int | None:
+def _title_columns(table: Table, options: ReadOptions) -> list[int]:
     if options.items_title == roles.NONE:
-        return None
+        return []
     if options.items_title is not None:
-        return roles.locate(table, options.items_title, "items_title")
-    found = names.candidates("title", table.names) if table.headed else range(len(table.names))
-    return next((position for position in found if position != key), None)
+        return [roles.locate(table, options.items_title, "items_title")]
+    if table.headed:
+        return names.candidates("title", table.names)
+    return [*range(1, len(table.names)), 0]
 
 
-def _attribute(column: Column) -> pa.ChunkedArray | None:
-    """The column as numbers, lists of text or text; None if it nests more deeply than that."""
-    values, kind = column.values, column.values.type
-    if pa.types.is_nested(kind):
-        try:
-            return values.cast(_TEXTS)
-        except pa.ArrowException:
-            return None
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        floats = values.cast(pa.float64(), safe=False)
-        return pc.if_else(pc.is_finite(floats), floats, None)
-    text = _text(as_text(values))
-    if not is_text(kind) or text.null_count == len(text):
-        return text
-    spellings, rows = numbers.distinct(column)
-    if numbers.matching(spellings, _NUMBER).all() and not _any(spellings, r",\d{3}$"):
-        floats = pc.replace_substring(spellings, ",", ".").cast(pa.float64())
-        return pa.chunked_array([floats.take(rows)])
-    return _lists(column.name, text, spellings)
+def _first_entries(column: Column) -> pa.Array:
+    values = column.values
+    if pa.types.is_list(values.type):
+        firsts = pc.list_slice(values, 0, 1).cast(pa.list_(pa.string()))
+        return as_words(pc.binary_join(firsts, ""))
+    return as_words(column.text())
 
 
-def _lists(name: str, text: pa.ChunkedArray, spellings: pa.Array) -> pa.ChunkedArray:
-    """`a|b`, `['a', 'b']` and RecBole's `a b` as lists. Other text stays as it is."""
-    if name.endswith("_seq"):
-        return pc.utf8_split_whitespace(text)
-    if numbers.matching(spellings, r"""\[(['"].*['"])?\]""").all():
-        inner = pc.replace_substring_regex(text, r"""^\[['"]?|['"]?\]$""", "")
-        parts = pc.split_pattern_regex(inner, r"""['"], *['"]""")
-        return pc.if_else(pc.equal(inner, ""), pa.scalar([], _TEXTS), parts)
-    piped = pc.mean(pc.match_substring(spellings, "|")).as_py() or 0
-    if piped >= 0.2 and not _any(spellings, r"[^|]{80}"):
-        return pc.split_pattern_regex(text, r"\s*\|\s*")
-    return text
+def _unique(name: str, taken: dict[str, Column]) -> str:
+    """A second column called `size` is `size 2`."""
+    spellings = [name, *(f"{name} {number}" for number in range(2, len(taken) + 2))]
+    return next(spelling for spelling in spellings if spelling not in taken)
 
 
-def _text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    text = pc.utf8_trim_whitespace(values).cast(pa.string())
-    return pc.if_else(pc.equal(text, ""), None, text)
+def _whose_rows(
+    key: Column, titles: pa.Array | None, log: LogIds, warn: Callable[[str], None]
+) -> _Rows:
+    """Leaves out the rows that are no items, and says so."""
+    items, owners = ids.encode(key)
+    reasons = {
+        f"has nothing in the column {shown(key.name)}": ids.equal(items, owners, ""),
+        "repeats the header": ids.equal(items, owners, key.name) & (not key.name.isdecimal()),
+        "holds totals": _are_totals(items, owners, titles, log),
+    }
+    kept = np.ones(len(owners), bool)
+    for reason, left_out in reasons.items():
+        kept &= ~left_out
+        if left_out.any():
+            warn(
+                f"The items table has no item in {left_out.sum():,} of its {len(owners):,} rows. "
+                f"Row {left_out.argmax() + 1:,}, for one, {reason}."
+            )
+    if not kept.any():
+        raise InputError(f"{key.origin} has no items. Check the export that made it.")
+    items, compacted = ids.without_decimals(*items.compact(owners[kept]))
+    owners = np.full(len(kept), -1, np.int32)
+    owners[kept] = compacted
+    if len(compacted) > len(items):
+        repeated = np.bincount(compacted) > 1
+        warn(
+            f"{len(compacted) - len(items):,} rows of the items table repeat an id in the column "
+            f"{shown(key.name)}, such as {shown(str(items.ids[repeated.argmax()]))}. The rows of "
+            "an item are merged, and its different texts become a list."
+        )
+    return _Rows(items, owners)
 
 
-def _any(text: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+def _are_totals(items: Vocabulary, owners: Rows, titles: pa.Array | None, log: LogIds) -> Mask:
+    """The rows with a word such as `Total` for an id and no title, or a count before that word."""
+    totals = np.zeros(len(owners), bool)
+    if titles is None:
+        suspects = np.flatnonzero(np.asarray(pc.match_substring_regex(items.ids, _TOTALS))[owners])
+    else:
+        untitled = np.flatnonzero(titles.is_null())
+        labels = items.ids.take(owners[untitled])
+        suspects = untitled[np.asarray(pc.match_substring_regex(labels, f"{_TOTALS}|{_SUBTOTALS}"))]
+        last = np.arange(len(owners))[-3:]
+        suspects = np.append(
+            suspects, last[_are_footers(items.ids.take(owners[last]), titles[-3:])]
+        )
+    if len(suspects) and log.ids is not None:
+        suspects = suspects[log.ids.rows(items.ids.take(owners[suspects])) < 0]
+    totals[suspects] = True
+    return totals
+
+
+def _are_footers(labels: pa.Array, titles: pa.Array) -> Mask:
+    """`Total` for an id, beside a count, such as `6` or `6 products`, or that word for a title."""
+    is_count = pc.match_substring_regex(titles, rf"^\d+( \pL+)?$|{_TOTALS}").fill_null(False)
+    return np.asarray(pc.and_(pc.match_substring_regex(labels, _TOTALS), is_count))
+
+
+def _group(table: Table, options: ReadOptions, key: int) -> int | None:
+    """The column that ties variants to their product."""
+    if options.items_group == roles.NONE:
+        return None
+    if options.items_group is not None:
+        return roles.locate(table, options.items_group, "items_group")
+    others = [name if n != key else "" for n, name in enumerate(table.names)]
+    return next(iter(names.candidates("group", others)), None)
+
+
+def _product_rows(
+    table: Table, columns: Sequence[Column], key: int, group: Column, titles: pa.Array | None
+) -> Rows:
+    positions = [key, *names.candidates("id", table.names), *names.candidates("sku", table.names)]
+    identifiers = [
+        _first_entries(columns[n]) for n in dict.fromkeys(positions) if columns[n] is not group
+    ]
+    return merging.product_rows(_first_entries(group), identifiers, titles)
+
+
+def _attributes(
+    table: Table,
+    columns: dict[str, Column],
+    titles: pa.Array | None,
+    rows: _Rows,
+    reader: AttributeReader,
+) -> dict[str, pa.Array]:
+    found = {}
+    too_deep = []
+    size = len(rows.items)
+    if titles is not None:
+        found["title"] = merging.merged(_filled(titles, rows), rows.owners, size, single=True)
+    for name, column in columns.items():
+        is_field = shapes.is_field_of_records(column, table.names)
+        owners = rows.owners
+        if is_field:  # each record is as good as a further row
+            owners = owners[np.asarray(pc.list_parent_indices(column.values))]
+            column = replace(column, values=pc.list_flatten(column.values))
+        values = reader.read(_of_items_only(column, owners, rows))
+        if values is None:
+            too_deep.append(name)
+            continue
+        if not is_field and not names.is_variants_own(name):
+            values = _filled(values, rows)
+        found[name] = merging.merged(values, owners, size)
+    conflicts = [
+        f"{shown(name)} ({own.conflicts:,})" for name, own in found.items() if own.conflicts
+    ]
+    if conflicts:
+        reader.warn(
+            "Where the rows of one item have different titles or numbers, the first counts. These "
+            f"columns have such items: {', '.join(conflicts)}."
+        )
+    if too_deep:
+        reader.warn(
+            f"These columns nest more deeply than a list, so they are left out: "
+            f"{', '.join(too_deep)}. Give each of their fields a column of its own."
+        )
+    return {name: own.values for name, own in found.items()}
+
+
+def _of_items_only(column: Column, owners: Rows, rows: _Rows) -> Column:
+    """With gaps in the rows that describe nothing, so that `Total` makes no column text."""
+    used = owners >= 0
+    if rows.products is not None and owners is rows.owners:
+        used[rows.products[used & (rows.products >= 0)]] = True
+    if used.all():
+        return column
+    return replace(column, values=column.values.take(pa.array(np.arange(len(used)), mask=~used)))
+
+
+def _filled(values: pa.Array, rows: _Rows) -> pa.Array:
+    return values if rows.products is None else merging.filled(values, rows.products)
+
+
+def _vectors(
+    table: Table, columns: dict[str, Column], rows: _Rows, warn: Callable[[str], None]
+) -> tuple[str, Floats | None]:
+    """The longest vectors, and the name of their column. All such columns leave `columns`."""
+    listed = {}
+    for name, column in list(columns.items()):
+        is_field = shapes.is_field_of_records(column, table.names)
+        lists = None if is_field else vectors.as_lists(column.values)
+        if lists is not None:
+            listed[name] = lists
+            del columns[name]
+    if not listed:
+        return "", None
+    name, *others = sorted(listed, key=lambda name: -vectors.usual_length(listed[name]))
+    given = np.flatnonzero(rows.owners >= 0)
+    firsts = merging.first_rows(rows.owners, given, len(rows.items))
+    found, warnings = vectors.read_vectors(name, listed[name].take(firsts))
+    for warning in warnings:
+        warn(warning)
+    if others:
+        warn(
+            f"Only the longest vectors are used: those of {name}, not {', '.join(others)}. Join "
+            "the columns into one, or leave out those that you do not want."
+        )
+    return ("" if found is None else name), found

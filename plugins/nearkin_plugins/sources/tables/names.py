@@ -41,13 +41,49 @@ _PATTERNS = {
         f"ts|tdat|unix({_HAPPENED})?time(stamp)?|(time|timestamp|date)(utc|ms)",
         f"({_HAPPENED})(time|timestamp|date|datetime|ts|at|on)(utc|ms)?|dateadded",
     ),
-    "event": ("event|eventtype", "eventname|(action|behaviou?r|interaction)(type)?", "type"),
+    "event": (
+        "event|eventtype",
+        "eventname|(action|behaviou?r|interaction)(type)?|(feedback|activity|engagement)type",
+        "type",
+    ),
     "event_id": ("(event|interaction)(id|uuid)",),
     "basket": (f"({_BASKETS})(id|{_CODE})?", "(user|customer|visitor)session(id)?"),
     "label": ("label",),
-    "title": ("title", "name", f"({_ITEMS}|{_MORE_ITEMS}|prod)(title|name)", "description"),
+    "title": (
+        "title",
+        "name",
+        f"({_ITEMS}|{_MORE_ITEMS}|prod|post|display)(title|name)",
+        "tit(el|re|olo)|t[ií]tulo|tytuł|nom|nombre|nome|naam|namn|navn|nazwa|název|название|"
+        "наименование|商品名称?|(artikel|produkt|product)(name|naam|titel)|(artikel)?bezeichnung|"
+        "d[ée]signation|libell[ée]|(nom|nombre|nome)(du|del|do)?(produit|producto|prodotto|produto)",
+        "description",
+    ),
     "id": ("id|node(id)?",),
 }
+# A header is not recognised by these, which are as likely to be values.
+_MORE_PATTERNS = {
+    "sku": ("(variant)?sku",),
+    "group": (
+        "(url|product)?handle|g?itemgroupid|(post|product|item)?parent(id|sku|asin|code)?",
+        "(product|variant|variation)group(id)?|(master|main|base)(id|sku|productid)|productid",
+    ),
+    "status": (
+        "(financial|order|payment|transaction|post|item|bestell|zahlungs)?status|"
+        "(order|payment)state|statut|estado|stato",
+    ),
+    "cancelled": ("(cancell?ed|voided)(at|on|date)?|iscancell?ed|cancell?(ation)?date",),
+}
+_IDENTIFIER = re.compile(
+    f".*(id|{_CODE}|sku|handle|slug|ean|gtin|upc|isbn(1[03])?|asin|mpn|nummer|ref(erence)?|"
+    f"référence|referencia|c[óo]digo|codice)|{_ITEMS}|{_MORE_ITEMS}"
+)
+_DATE_WORDS = re.compile(
+    r"\b(date|day|added|created|updated|modified|released?|published|launch(ed)?|listed|since|"
+    r"until|expir(es|y)|at|on|\w*datum|erstellt|angelegt|seit|fecha|data|ajouté|créé)\b"
+)
+_VARIANTS_OWN = re.compile(
+    r"^variant|^option\dvalue|(sale|special)price|compareat|barcode|gtin|^(ean|upc|mpn|sku|id)$"
+)
 _ANY = re.compile("|".join(pattern for tiers in _PATTERNS.values() for pattern in tiers))
 _ALSO_VALUES = re.compile(f"{_BASKETS}|email")  # as likely an item, or a type of event
 
@@ -71,10 +107,34 @@ def is_quantity(name: str) -> bool:
     return bool(re.search("qty|quantity|^units", plain(name)))
 
 
+def is_money(name: str) -> bool:
+    return bool(re.search("price|cost|msrp|preis|prix|pre[cçz]|prijs|pris|cena", plain(name)))
+
+
+def is_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(plain(name)))
+
+
+def is_date(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).casefold()
+    return bool(_DATE_WORDS.search(words)) and not re.search(r"count|hand|price|value|size", words)
+
+
+def without_time_words(name: str) -> str:
+    """`Order_Date` and `Order_Time` are both of the `order`."""
+    words = "timeofday|date|time|day|hour|clock|datum|(uhr)?zeit|heure|fecha|hora|data|ora|tijd"
+    return re.sub(words, "", plain(name))
+
+
+def is_variants_own(name: str) -> bool:
+    """Whether a gap in this column means that a variant has none, whatever its product has."""
+    return bool(_VARIANTS_OWN.search(plain(name)))
+
+
 def candidates(role: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that suit a role best."""
     plains = [plain(name) for name in names]
-    for pattern in _PATTERNS[role]:
+    for pattern in (_PATTERNS | _MORE_PATTERNS)[role]:
         if found := [n for n, name in enumerate(plains) if re.fullmatch(pattern, name)]:
             if [plains[n] for n in found] == ["weight"]:  # beside a quantity, it may be kilograms
                 found += [n for n, name in enumerate(names) if is_quantity(name)]

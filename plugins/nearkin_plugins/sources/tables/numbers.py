@@ -1,15 +1,13 @@
-"""Weights and other numbers, in the spellings that people use."""
+"""The numbers of a log, where a cell that is none is refused."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Floats, Mask, Rows
+from nearkin import Cells, Floats
 from nearkin_plugins.sources.tables.table import Column, is_text
 
-_GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n", "-"]
 _SLICE = 2**16
-_GROUPING = " '\u00a0\u202f"
 _NOT_A_WEIGHT = (
     "is not a weight. Mend it, name another column with --weight, or give --weight none. "
     "If these are types of event, name the column with --event."
@@ -56,19 +54,6 @@ def as_numbers(column: Column, dtype: type[np.floating] = np.float64) -> Floats 
     return numbers
 
 
-def distinct(column: Column) -> tuple[pa.Array, Rows]:
-    """The column's different texts, trimmed and null for a gap, and the one in each cell."""
-    coded = pc.dictionary_encode(column.text(), null_encoding="encode").combine_chunks()
-    text = pc.utf8_trim_whitespace(coded.dictionary)
-    gap = pc.is_in(pc.utf8_lower(text), pa.array(_GAPS))
-    return pc.if_else(gap, None, text), coded.indices.to_numpy()
-
-
-def matching(text: pa.Array, pattern: str) -> Mask:
-    """Which texts match as a whole. A gap does."""
-    return np.asarray(pc.match_substring_regex(text, f"^({pattern})$").fill_null(True))
-
-
 def _numbers(
     column: Column,
     dtype: type[np.floating],
@@ -89,31 +74,23 @@ def _spelled_numbers(
     column: Column, decimal: str | None, point_is_decimal: bool, problem: str
 ) -> Floats:
     """Read the cells with the one decimal mark that makes sense of them all."""
-    text, rows = distinct(column)
-    for spelling, meaning in (("(?i)^true$", "1"), ("(?i)^false$", "0"), ("^−", "-")):
-        text = pc.replace_substring_regex(text, spelling, meaning)
-    fits = {mark: matching(text, _number_pattern(mark)) for mark in decimal or ".,"}
-    readings = [_parsed(text, mark) for mark, fit in fits.items() if fit.all()]
-    if not readings:
-        best = max(fits.values(), key=lambda fit: fit[rows].sum())
-        raise column.refusal(int(best[rows].argmin()), problem)
-    doubtful = np.abs(readings[0] - readings[-1]) > 0
+    written = column.cells()
+    text = pc.replace_substring_regex(written.texts, "(?i)^true$", "1")
+    cells = Cells(pc.replace_substring_regex(text, "(?i)^false$", "0"), written.rows)
+    numerals = cells.numerals
+    fits = {mark: ~np.isnan(numerals.by_mark[mark]) | ~cells.filled for mark in decimal or ".,"}
+    marks = [mark for mark, fit in fits.items() if fit.all()]
+    if not marks:
+        best = max(fits.values(), key=lambda fit: fit[cells.rows].sum())
+        raise column.refusal(int(best[cells.rows].argmin()), problem)
+    if len(marks) == 1:
+        return numerals.by_mark[marks[0]][cells.rows]
+    doubtful = numerals.doubtful
     if point_is_decimal:
-        doubtful &= matching(text, ".*,.*")
+        doubtful &= cells.matching(".*,.*")
     if doubtful.any():
         raise column.refusal(
-            int(doubtful[rows].argmax()),
+            int(doubtful[cells.rows].argmax()),
             "could hold a decimal mark or a thousands mark. Give --decimal . or --decimal ,",
         )
-    return readings[0][rows]
-
-
-def _number_pattern(mark: str) -> str:
-    group = "," if mark == "." else "."
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_GROUPING}]\d{{3}})+)"
-    return rf"[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
-
-
-def _parsed(text: pa.Array, mark: str) -> Floats:
-    digits = pc.replace_substring_regex(text, rf"^\+|[^-+\deE{mark}]", "")
-    return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()))
+    return np.where(numerals.priced, numerals.as_thousands, numerals.by_mark["."])[cells.rows]

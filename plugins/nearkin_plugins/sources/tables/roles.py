@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 
 from nearkin import InputError, ReadOptions
-from nearkin_plugins.sources.tables import names
+from nearkin_plugins.sources.tables import evidence, names
 from nearkin_plugins.sources.tables.table import Table, shown
 
 ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
@@ -41,10 +41,11 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
 
     open_roles = [role for role in _GUESSED if role not in given]
     guess = _by_name if table.headed else _by_order
-    found |= guess(table, open_roles, free(table.partitions))
+    baskets = [] if "basket" in given else _baskets(table, free(table.partial))
+    misleading = _misleading(table, given, found.get("basket", next(iter(baskets), None)), warn)
+    found |= guess(table, open_roles, free([*table.partitions, *misleading]))
     if table.partitions:  # a file's own times are finer than the date of its folder
         found |= _by_name(table, [r for r in open_roles if r not in found], free(table.partial))
-    baskets = [] if "basket" in given else names.candidates("basket", free(table.partial))
     if len(baskets) == 1:
         found["basket"] = baskets[0]
     elif baskets and "user" not in found:
@@ -53,6 +54,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
         warn(f"No baskets were read. {too_many(table, 'basket', baskets)}")
     if "basket" in found:
         found.setdefault("user", found["basket"])
+    _add_by_evidence(table, options, found, free)
     effects_need_types = options.event_effect and options.event != NONE  # else for recorded events
     needed = {
         "user": True,
@@ -66,7 +68,60 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
             f"its {'name' if table.headed else 'place'}. {table.listing()} "
             f"Name one with {' and one with '.join(map(flag, missing))}.{_as_matrix(table)}"
         )
-    return {role: found[role] for role in (*ROLES, "label", *contexts) if role in found}
+    return {role: found[role] for role in dict.fromkeys([*ROLES, *found]) if role in found}
+
+
+def _add_by_evidence(
+    table: Table,
+    options: ReadOptions,
+    found: dict[str, int],
+    free: Callable[[Collection[str]], list[str]],
+) -> None:
+    """Add the types, the times of day and the statuses, from the columns that are left."""
+    if options.event is None and table.headed:
+        by_name = found.pop("event", None)
+        types = evidence.types_column(table, free(table.partial), by_name)
+        found |= {} if types is None else {"event": types}
+    if "time" in found:
+        clock = evidence.clock_column(table, free(table.partial), found["time"])
+        found |= {} if clock is None else {"clock": clock}
+    found |= _statuses(table, options, free(table.partial))
+
+
+def _baskets(table: Table, free: list[str]) -> list[int]:
+    return names.candidates("basket", free) or evidence.order_names(table, free)
+
+
+def _misleading(
+    table: Table, given: Collection[str], basket: int | None, warn: Callable[[str], None]
+) -> list[str]:
+    """The columns that are named as the item or the time, and hold something else."""
+    found = []
+    for position in names.candidates("item", table.names):
+        if "item" not in given and evidence.numbers_lines(table, position, basket):
+            found.append(table.names[position])
+            warn(
+                f"The column {shown(table.names[position])} numbers the lines of orders, so it is "
+                "not the item. If it is, name it with --item."
+            )
+    times = names.candidates("time", table.names)
+    clocks = [table.names[n] for n in times if evidence.holds_clocks(table, n)]
+    others = [name for name in table.names if name not in clocks]
+    return found + (clocks if names.candidates("time", others) else [])
+
+
+def _statuses(table: Table, options: ReadOptions, free: list[str]) -> dict[str, int]:
+    """An order may have a status for its payment and another for its delivery."""
+    if options.status is not None:
+        return {} if options.status == NONE else {"status": locate(table, options.status, "status")}
+    positions = names.candidates("status", free)
+    found = {f"status {n}" if n > 1 else "status": own for n, own in enumerate(positions, 1)}
+    return found | dict(zip(["cancelled"], names.candidates("cancelled", free), strict=False))
+
+
+def wants_events(options: ReadOptions) -> bool:
+    """A table that only describes items is opened with neither users nor baskets."""
+    return not (options.user == NONE and options.basket == NONE)
 
 
 def is_context(role: str) -> bool:
@@ -89,6 +144,8 @@ def locate(table: Table, given: str, role: str) -> int:
     """The position of the column that a user named, by its name or by its place from 1."""
     if given.isdecimal() and 1 <= int(given) <= len(table.names):
         return int(given) - 1
+    if table.wrapper:
+        given = given.removeprefix(f"{table.wrapper}.")
     for spell in (str, names.plain):
         matches = [n for n, name in enumerate(table.names) if spell(name) == spell(given)]
         if len(matches) > 1:
@@ -145,6 +202,12 @@ def _by_order(table: Table, roles: list[str], free: list[str]) -> dict[str, int]
     if max(filled, default=0) >= 4:
         return {}
     order = ["user", "item", "weight", "time"]
+    dated = [n for n in filled if evidence.holds_dates(table, n)]
     if columns.get(2) and all(_TIME_LIKE.fullmatch(cell) for cell in columns[2]):
         order[2:] = "time", "weight"
+    elif dated:
+        order.insert(dated[0], order.pop())
+    after_time = order.index("time") + 1
+    if evidence.holds_clocks(table, after_time):
+        order.insert(after_time, "clock")
     return {role: n for n, role in enumerate(order) if role in roles and n in filled and free[n]}

@@ -1,5 +1,6 @@
-"""Tables that hold many events in a row."""
+"""Tables that hold many events, or many items, in a row."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,27 +45,67 @@ def _ticked(column: Column) -> Column:
 
 
 def _is_item(column: Column) -> bool:
-    cells = numbers.distinct(column)[0]
-    are_marks = numbers.matching(cells, roles.MARK).all() and len(cells) < len(column.values)
+    cells = column.cells()
+    are_marks = cells.matching(roles.MARK).all() and len(cells.texts) < len(column.values)
     return bool(are_marks) and not names.is_known(column.name)
 
 
 def unnested(table: Table, columns: list[Column]) -> list[Column]:
     """With a row for each entry, where the second column, the item, holds lists of values."""
-    has_fields = any(name.startswith(f"{columns[1].name}.") for name in table.names)
-    if has_fields or (lengths := _lengths(columns[1])) is None:
+    lengths = _lengths(columns[1])
+    if lengths is None or has_fields(columns[1], table.names):
         return columns
+    return _spread(columns, lengths, lambda column: _has_lengths(column, lengths))
+
+
+def with_a_row_for_each_entry(columns: list[Column], key: int) -> list[Column]:
+    """Where the key is a list, such as `variants.sku`, each record of `variants` gets a row."""
+    lengths = _lengths(columns[key])
+    if lengths is None:
+        return columns
+    records = columns[key].name.partition(".")[0] + "."
+
+    def is_sibling(column: Column) -> bool:
+        is_field = column is columns[key] or column.name.startswith(records)
+        return is_field and _has_lengths(column, lengths)
+
+    return _spread(columns, lengths, is_sibling)
+
+
+def has_fields(column: Column, all_names: Sequence[str]) -> bool:
+    """Whether it holds lists of records, whose fields are columns of their own."""
+    return _is_list(column) and any(name.startswith(f"{column.name}.") for name in all_names)
+
+
+def is_field_of_records(column: Column, all_names: Sequence[str]) -> bool:
+    return _is_list(column) and any(column.name.startswith(f"{name}.") for name in all_names)
+
+
+def _spread(
+    columns: list[Column], lengths: Rows, has_entries: Callable[[Column], bool]
+) -> list[Column]:
+    """A row for each entry of lists of these lengths. The other columns repeat their values."""
     rows = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1))  # an empty list has no item
     records = pa.array(np.cumsum(lengths[rows] > 0) - 1, mask=lengths[rows] == 0)
 
     def spread(column: Column) -> pa.ChunkedArray:
-        if (own := _lengths(column)) is not None and (own == lengths).all():
+        if has_entries(column):
             return pc.list_flatten(column.values).take(records)
         return column.values.take(rows)
 
     return [replace(column, values=stacked([spread(column)])) for column in columns]
 
 
+def _is_list(column: Column) -> bool:
+    return isinstance(column.values.type, pa.ListType | pa.LargeListType)
+
+
 def _lengths(column: Column) -> Rows | None:
-    is_list = isinstance(column.values.type, pa.ListType | pa.LargeListType)
-    return np.asarray(pc.list_value_length(column.values).fill_null(0)) if is_list else None
+    if not _is_list(column):
+        return None
+    return np.asarray(pc.list_value_length(column.values).fill_null(0))
+
+
+def _has_lengths(column: Column, lengths: Rows) -> bool:
+    own = _lengths(column)
+    return own is not None and np.array_equal(own, lengths)

@@ -7,8 +7,21 @@ from dataclasses import replace
 from nearkin import Catalog, InputError, Reading, ReadOptions, Source
 from nearkin_plugins.sources.tables.events import read_events
 from nearkin_plugins.sources.tables.items import read_catalog
+from nearkin_plugins.sources.tables.keys import LogIds
+from nearkin_plugins.sources.tables.roles import NONE
 from nearkin_plugins.sources.tables.shapes import of_matrix
 from nearkin_plugins.sources.tables.table import Table
+
+_ADVICE_FOR_ITEMS = {
+    " --encoding": " --items-encoding",
+    "--table (--items-table for items), or give --query": "--items-table",
+    "--sheet (--items-table for items)": "--items-table",
+    ", or name another separator with --separator": ", or put quotes around its cells",
+    "Give --no-header, name the columns with --user and --item, or add a header": (
+        "If it is a header, name the column of ids with --items-id. If not, add a header"
+    ),
+    "each event": "each item",
+}
 
 
 class TableSource(Source):
@@ -28,8 +41,17 @@ class TableSource(Source):
             return read_events(of_matrix(table, options), replace(options, user=None))
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
+        return self._read_items(location, options, LogIds(options.item))
+
+    def read_items_for(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
+        ids = LogIds(log.columns.get("item"), log.interactions.items)
+        return self._read_items(location, options, ids)
+
+    def _read_items(self, location: object, options: ReadOptions, log: LogIds) -> Catalog:
         # The log's separator, header, format and encoding say nothing about another file.
         own = ReadOptions(
+            user=NONE,
+            basket=NONE,
             encoding=options.items_encoding,
             sheet=options.items_table,
             table=options.items_table,
@@ -38,6 +60,9 @@ class TableSource(Source):
         )
         try:
             with self.open(location, own) as table:
-                return read_catalog(table, options)
+                return read_catalog(table, options, log)
         except InputError as refusal:
-            raise type(refusal)(str(refusal).replace(" --encoding", " --items-encoding")) from None
+            message = str(refusal)
+            for of_log, of_items in _ADVICE_FOR_ITEMS.items():
+                message = message.replace(of_log, of_items)
+            raise type(refusal)(message) from None

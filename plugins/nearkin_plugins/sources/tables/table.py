@@ -11,13 +11,14 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import InputError
+from nearkin import Cells, InputError
 from nearkin_plugins.sources import limits
 
 # Columns by position. True lets a reader parse the column as numbers, where that is faster.
 Wanted: TypeAlias = Mapping[int, bool]
 
 INEXACT = r"^-?\d\.\d{16}e\+\d\d$"
+SAMPLE_ROWS = 200
 _BATCH_ROWS = 50_000
 
 
@@ -35,6 +36,7 @@ class Table:
     size: int = 0  # about how many rows it has, where that is known before they are read
     partial: Collection[str] = ()  # the names that some of its parts lack
     partitions: Collection[str] = ()  # the last names, whose values come from folders' names
+    wrapper: str = ""  # the key of a JSON document under which the rows lie
 
     def __post_init__(self) -> None:
         if len(self.names) > limits.COLUMNS:
@@ -46,6 +48,7 @@ class Table:
     @classmethod
     def of(cls, origin: str, data: pa.Table, **details: Any) -> "Table":
         """A table that is already in memory."""
+        details.setdefault("sample", sample_of_arrow(data))
         return cls(origin, data.column_names, lambda wanted: [data[n] for n in wanted], **details)
 
     def read(self, positions: Wanted) -> list["Column"]:
@@ -54,10 +57,15 @@ class Table:
             for position, values in zip(positions, self.fetch(positions), strict=True)
         ]
 
+    def firsts(self, position: int) -> list[str]:
+        """The filled cells that the sample has of a column."""
+        return [row[position] for row in self.sample if position < len(row) and row[position]]
+
     def listing(self) -> str:
         """A sentence from which a user can pick a column."""
         if self.headed or not self.sample:
-            opening, cells = "Its columns are", [shown(name) or '""' for name in self.names]
+            opening = "Its columns are"
+            cells = [shown(name) or '""' for name in self.names]
         else:
             opening = "It has no header, and its first row is"
             cells = [f"{n}: {shown(cell)}" for n, cell in enumerate(self.sample[0], 1)]
@@ -80,12 +88,19 @@ class Column:
         )
 
     def text(self) -> pa.ChunkedArray:
-        if pa.types.is_nested(self.values.type):
+        if self.is_nested:
             raise InputError(
                 f"The column {shown(self.name)} of {self.origin} holds lists or records. "
                 "Give one row for each event, with one value in each cell."
             )
         return as_text(self.values)
+
+    @property
+    def is_nested(self) -> bool:
+        return bool(pa.types.is_nested(self.values.type))
+
+    def cells(self) -> Cells:
+        return Cells.of(self.text())
 
 
 def shown(text: str) -> str:
@@ -127,6 +142,24 @@ def spelled(value: object, exact: float = 2.0**53) -> str | None:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
+def sample_of(columns: Iterable[Iterable[object]]) -> list[tuple[str, ...]]:
+    """The first rows as text."""
+    texts = [[spelled(value) or "" for value in islice(own, SAMPLE_ROWS)] for own in columns]
+    return list(zip(*texts, strict=True))
+
+
+def sample_of_arrow(data: pa.Table) -> list[tuple[str, ...]]:
+    """The same, where a list, a record or a value that has no text is blank."""
+
+    def cells(column: pa.ChunkedArray) -> list[str]:
+        with suppress(pa.ArrowException, ValueError, OverflowError):
+            if not pa.types.is_nested(column.type):
+                return list(as_text(_decoded(column)).to_pylist())
+        return [""] * len(column)
+
+    return sample_of(map(cells, data[:SAMPLE_ROWS].columns))
+
+
 def array_of(values: Any) -> pa.Array:
     """Python values as an array of their one type, or as text if they have several."""
     try:
@@ -140,7 +173,8 @@ def stacked(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
     columns = [_decoded(pa.chunked_array([p]) if isinstance(p, pa.Array) else p) for p in pieces]
     kinds = {column.type for column in columns} - {pa.null()}
     if len(kinds) != 1:
-        columns, kinds = [as_text(column) for column in columns], {pa.large_string()}
+        columns = [as_text(column) for column in columns]
+        kinds = {pa.large_string()}
     kind = kinds.pop()
     return pa.chunked_array([c for column in columns for c in column.cast(kind).chunks], kind)
 
@@ -150,9 +184,11 @@ def columns_of(
 ) -> list[pa.ChunkedArray]:
     """Some columns of rows that come one by one. They are checked against memory as they grow."""
     pieces: dict[int, list[pa.Array]] = {position: [] for position in positions}
-    rest, count = iter(rows), 0
+    rest = iter(rows)
+    count = 0
     while batch := list(islice(rest, _BATCH_ROWS)):
-        limits.require_room(origin, count := count + len(batch))
+        count += len(batch)
+        limits.require_room(origin, count)
         for position, column in pieces.items():
             column.append(array_of([row[position] for row in batch]))
     return [stacked(column) for column in pieces.values()]
@@ -160,7 +196,8 @@ def columns_of(
 
 def flattened(data: pa.Table) -> pa.Table:
     """With the column `record.field` for each field of a record, or of a list of records."""
-    for name, column in zip((data := data.flatten()).column_names, data.columns, strict=True):
+    data = data.flatten()
+    for name, column in zip(data.column_names, data.columns, strict=True):
         is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
         if is_list and pa.types.is_struct(column.type.value_type):
             lists = column.combine_chunks()

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Floats, InputError, Rows
+from nearkin import Cells, Floats, InputError, Rows
 from nearkin_plugins.sources import engine
-from nearkin_plugins.sources.tables.numbers import as_numbers, distinct, matching
+from nearkin_plugins.sources.tables import time_words
+from nearkin_plugins.sources.tables.numbers import as_numbers
 from nearkin_plugins.sources.tables.table import Column, is_text
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -28,23 +29,30 @@ _PATTERN_NAMES_ZONE = r"%z|Z|UTC|GMT"
 _REMEDY = "Mend it, give its pattern with --time-format, or give --time none."
 
 
-def _with_clocks(*dates: str) -> list[str]:
+def _patterns(*dates: str) -> list[str]:
     clocks = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%n", "%I:%M %p", "%I:%M:%S %p")
-    ends = [f"{gap}{c}{zone}" for c in clocks for gap in (" ", ", ") for zone in ("", " %z", " %Z")]
+    ends = [
+        f"{gap}{c}{zone}"
+        for c in clocks
+        for gap in (" ", ", ")
+        for zone in ("", " %z", "%z", " %Z")
+    ]
     # %Y would take 24 for the year 24, so %y goes first.
     return [date + year + end for date in dates for year in ("%y", "%Y") for end in ("", *ends)]
 
 
 _CLEAR = [
-    *_with_clocks("%d.%m.", "%m %d, ", "%d %b ", "%d %B ", "%d-%b-", "%b %d, ", "%B %d, "),
-    *_with_clocks("%b %d ", "%B %d ", "%A, %B %d, ", "%a, %d %b "),
+    *_patterns("%d.%m.", "%m %d, ", "%d %b ", "%d %B ", "%d-%b-", "%b %d, ", "%B %d, "),
+    *_patterns("%b %d ", "%B %d ", "%A, %B %d, ", "%a, %d %b "),
     *("%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S %z"),
     *("%a %b %d %H:%M:%S %Z %Y", "%a %b %d %Y %H:%M:%S%z"),
     *("%Y.%m.%d", "%Y.%m.%d %H:%M:%S", "%Y-%m-%d %H", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S %p"),
+    *("%Y-%m-%d %I:%M %p %z", "%Y-%m-%d %I:%M:%S %p %z", "%Y-%m-%d %H:%M %z", "%Y%m%d %H:%M:%S"),
     *("%Y-%m-%d %H:%M:%S %z", "%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%MZ", "%Y%m%dT%H%M%SZ", "%Y-%m"),
+    *("%Y%m%d %H:%M", "%Y%m%d %H%M%S", "%Y%m%dT%H%M%S"),
 ]
-_DAY_FIRST = _with_clocks("%d/%m/", "%d-%m-")
-_MONTH_FIRST = _with_clocks("%m/%d/", "%m-%d-")
+_DAY_FIRST = _patterns("%d/%m/", "%d-%m-")
+_MONTH_FIRST = _patterns("%m/%d/", "%m-%d-")
 
 
 def seconds(column: Column, time_format: str | None, zone: str | None = None) -> Floats:
@@ -133,17 +141,13 @@ def _of_text(column: Column, unit: str | None, zone: str | None) -> Floats:
     if times is not None:
         return times
     text, rows = _distinct(column)
-    for written, usual in _ZONES.items():
-        text = pc.replace_substring_regex(text, written, usual)
-    numeric = matching(text, r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
+    numeric = Cells(text, rows).matching(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
     if numeric.all():
         numbers = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
         return _of_numbers(column, numbers[rows], unit, zone)
     if unit is not None or np.mean(numeric[np.asarray(text.is_valid())]) >= 0.5:
         raise column.refusal(int(numeric[rows].argmin()), f"is not a time. {_REMEDY}")
-    iso = r"CASE WHEN regexp_matches(text, '^\d{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ) END"
-    clear = _filled(text, _evaluate(iso, text), _CLEAR)
-    readings = [_filled(text, clear, patterns) for patterns in (_DAY_FIRST, _MONTH_FIRST)]
+    text, readings = read_both_ways(text)
     best = min(readings, key=lambda times: np.isnan(times).sum())
     _check(column, text, rows, best, f"is not a time, or is not written like the rest. {_REMEDY}")
     differ = abs(readings[0] - readings[1]) > 0
@@ -159,6 +163,46 @@ def _of_text(column: Column, unit: str | None, zone: str | None) -> Floats:
         names_zone = pc.match_substring_regex(text, _NAMES_ZONE).fill_null(False)
         best = np.where(names_zone, best, _in_zone(best, zone))
     return best[rows]
+
+
+def read_both_ways(text: pa.Array) -> tuple[pa.Array, list[Floats]]:
+    """The texts as they were parsed, and their times with the day first and the month first."""
+    text = _with_offsets(text)
+    readings = _readings(text)
+    unread = np.isnan(readings).all(axis=0) & np.asarray(text.is_valid())
+    if unread.any():
+        plain = _with_offsets(time_words.in_plain_english(text.filter(unread)))
+        text = pc.replace_with_mask(text, pa.array(unread), plain)
+        for times, more in zip(readings, _readings(plain), strict=True):
+            times[unread] = more
+    return text, readings
+
+
+def _with_offsets(text: pa.Array) -> pa.Array:
+    text = time_words.without_zone_names(text)
+    for written, usual in _ZONES.items():
+        text = pc.replace_substring_regex(text, written, usual)
+    return text
+
+
+def _readings(text: pa.Array) -> list[Floats]:
+    iso = r"CASE WHEN regexp_matches(text, '^\d{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ) END"
+    clear = _filled(text, _evaluate(iso, text), _CLEAR)
+    return [_filled(text, clear, patterns) for patterns in (_DAY_FIRST, _MONTH_FIRST)]
+
+
+def with_clocks(dates: Column, clocks: Column, time_format: str | None, zone: str | None) -> Floats:
+    """From a column of dates, which `time_format` describes, and one of the times of day."""
+    days = seconds(dates, time_format)
+    hours = clocks.cells()
+    text = pc.binary_join_element_wise("1970-01-01", hours.texts.cast(pa.string()), " ")
+    text, readings = read_both_ways(text)
+    since_midnight = readings[0]
+    problem = "is not a time of day. Mend it, or remove the column."
+    _check(clocks, text, hours.rows, since_midnight, problem)
+    moments = days + np.nan_to_num(since_midnight)[hours.rows]
+    names_zone = np.asarray(pc.match_substring_regex(text, _NAMES_ZONE).fill_null(False))
+    return np.where(names_zone[hours.rows], moments, _in_zone(moments, zone))
 
 
 def _of_iso_text(values: pa.ChunkedArray, zone: str | None) -> Floats | None:
@@ -190,8 +234,13 @@ def _of_pattern(column: Column, pattern: str, zone: str | None) -> Floats:
 
 
 def _distinct(column: Column) -> tuple[pa.Array, Rows]:
-    text, rows = distinct(column)
-    return pc.if_else(pc.match_substring_regex(text, _UNSET), None, text), rows
+    cells = column.cells()
+    return without_unset(cells.texts), cells.rows
+
+
+def without_unset(text: pa.Array) -> pa.Array:
+    """With a gap for what databases write where a time was never set."""
+    return pc.if_else(pc.match_substring_regex(text, _UNSET), None, text)
 
 
 def _check(column: Column, text: pa.Array, rows: Rows, times: Floats, problem: str) -> None:

@@ -7,7 +7,8 @@ import pyarrow.compute as pc
 from nearkin import Floats, Rows
 from nearkin_plugins.sources.tables.table import is_text
 
-_SHORTEST, _LONGEST = 4, 4096  # a place's coordinates are no vector
+_SHORTEST = 4  # a place's coordinates are no vector
+_LONGEST = 4096
 _LARGEST = 1e12  # a vector's length must be finite in float32
 _NUMBER = r"(?i:[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|[-+]?inf)"
 _FRACTIONS = rf"^[\[({{]?\s*((?i:-?\d*\.\d*(e[-+]?\d+)?|nan)[\s,;|]+){{{_SHORTEST - 1}}}"
@@ -17,7 +18,9 @@ _SAMPLE = 200
 def as_lists(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Lists of floats, or text such as `[0.1, 0.2]` or `0.1 0.2`; None for any other column."""
     if is_text(values.type):
-        sample = values.filter(pc.not_equal(values, ""))[:_SAMPLE]
+        filled = np.flatnonzero(pc.binary_length(values).fill_null(0))
+        sample = values[: filled[:_SAMPLE].max(initial=0) + 1]
+        sample = sample.filter(pc.not_equal(sample, ""))
         if (pc.mean(pc.match_substring_regex(sample, _FRACTIONS)).as_py() or 0) <= 0.5:
             return None
         inner = pc.utf8_trim(values.cast(pa.large_string()), "[](){} \t\r\n")
@@ -35,7 +38,8 @@ def usual_length(lists: pa.ChunkedArray) -> int:
 
 def read_vectors(name: str, lists: pa.ChunkedArray) -> tuple[Floats | None, list[str]]:
     """(items, the commonest length), zero for an item without a sound one; and any warning."""
-    lengths, length = _lengths(lists), usual_length(lists)
+    lengths = _lengths(lists)
+    length = usual_length(lists)
     if length > _LONGEST:
         return None, [
             f"The vectors in the column {name} have {length:,} numbers, and the limit is "

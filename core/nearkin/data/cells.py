@@ -1,0 +1,69 @@
+"""The one reader of values that are written as text, for logs, tables and upserts alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Mask, Rows
+from nearkin.data import lists
+from nearkin.data.numerals import Numerals
+from nearkin.data.quantities import are_quantities
+
+_GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n", "-", "–", "—"]
+_GAPS_AMONG_WORDS = ["", "#n/a", "<na>", "null", r"\n"]  # `None` and `NA` may be meant
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column of text, whose different spellings are each read once."""
+
+    texts: pa.Array  # trimmed, and null for a gap
+    rows: Rows  # each cell's place in `texts`
+
+    @classmethod
+    def of(cls, column: pa.Array | pa.ChunkedArray, *, words: bool = False) -> Self:
+        """With `words`, only what cannot be a word marks a gap."""
+        coded = pc.dictionary_encode(column, null_encoding="encode")
+        if isinstance(coded, pa.ChunkedArray):
+            coded = coded.combine_chunks()
+        return cls(cls.trimmed(coded.dictionary, words=words), coded.indices.to_numpy())
+
+    @staticmethod
+    def trimmed(texts: pa.Array, *, words: bool = False) -> pa.Array:
+        """Without padding, and null for a gap."""
+        texts = pc.utf8_trim_whitespace(texts)
+        gaps = _GAPS_AMONG_WORDS if words else _GAPS
+        spellings = {spell(gap) for gap in gaps for spell in (str, str.upper, str.title)}
+        spellings |= set() if words else {"NaN", "NaT"}
+        short = pc.if_else(pc.less_equal(pc.binary_length(texts), 4), texts, None)
+        is_gap = pc.is_in(short, pa.array(spellings, texts.type))
+        return pc.if_else(is_gap, None, texts) if pc.any(is_gap).as_py() else texts
+
+    @property
+    def filled(self) -> Mask:
+        return np.asarray(self.texts.is_valid())
+
+    def matching(self, pattern: str) -> Mask:
+        """Which of `texts` match as a whole. A gap does."""
+        return np.asarray(pc.match_substring_regex(self.texts, f"^({pattern})$").fill_null(True))
+
+    @cached_property
+    def numerals(self) -> Numerals:
+        return Numerals.of(self.texts)
+
+    def are_quantities(self) -> bool:
+        """Whether most of the cells stand for numbers: amounts, dates or truths."""
+        return are_quantities(self.texts.take(self.rows))
+
+    @staticmethod
+    def is_named_as_lists(name: str) -> bool:
+        return lists.is_named_as_lists(name)
+
+    def as_lists(self, name: str) -> pa.Array | None:
+        """Each cell's entries, if the column of this name holds lists."""
+        separator = lists.find_separator(name, self.texts)
+        return None if separator is None else lists.split(self.texts, separator).take(self.rows)

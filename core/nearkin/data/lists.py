@@ -1,0 +1,134 @@
+"""Lists in one cell: `a|b`, `a, b`, a line for each entry, `["a", "b"]` and `{a,b}`."""
+
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+SEPARATORS = ("|", "\n", ";", ",")
+BRACKETS = "[]"  # stands for the separator of a column whose lists are all in brackets
+
+_SAMPLE = 500
+_LONGEST_ENTRY = 80  # characters, in a column whose name does not say that it holds lists
+_MOST_WORDS = 4
+_PARTING = "\x1f"
+_BRACKETED = r"""(?s)^(\[.*\]|\{.*\}|(c?\(|set\()['"].*\)|\(\))$"""
+_RECORD = r"""^[\[{\s]*\{\s*("[^"]*"|'[^']*'|\w+)\s*:"""
+_ENTRY = r"""[\s,]*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,]+))[\s,]*"""
+_PROSE = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;|[^\W\d]{3}[.!?](\s|$)")
+
+_PLURAL_NAMES = re.compile(
+    r"(tags|categories|genres|keywords|labels|collections|colou?rs|sizes|materials|topics|themes|"
+    r"ids|skus|images|urls|sells|flags|badges|allergens|amenities|languages|countries|platforms|"
+    r"websites|list|kategorien|schlagw(ö|oe)rter|farben|gr(ö|oe)ssen|catégories|étiquettes|"
+    r"motsclés|couleurs|tailles|categor[ií]as|etiquetas|colores|tallas|categorie|categorieën)$"
+)
+_SINGULAR_NAMES = re.compile(r"(tag|genre|keyword|colou?r|size|material|farbe|couleur)$")
+_PROSE_NAMES = re.compile(
+    r"(?<!tag)(title|name)$|descr|body|summary|text|note|comment|review|address|adresse|"
+    r"beschreibung|bezeichnung|tit(el|re|olo|ulo)"
+)
+
+
+def is_named_as_lists(name: str) -> bool:
+    return bool(_PLURAL_NAMES.search(_plain(name)))
+
+
+def find_separator(name: str, texts: pa.Array) -> str | None:
+    """What parts the entries in a column with these different texts; None if they are no lists."""
+    sample = _sample(texts)
+    in_brackets = sample.filter(_are_bracketed(sample))
+    if len(in_brackets) and (len(in_brackets) > 0.8 * len(sample) or is_named_as_lists(name)):
+        return BRACKETS
+    if _PROSE_NAMES.search(_plain(name)):
+        return None
+    having = {mark: texts.filter(pc.match_substring(texts, mark)) for mark in SEPARATORS}
+    for separator in sorted(SEPARATORS, key=lambda mark: -len(having[mark])):
+        cells = _sample(having[separator]).to_pylist()
+        if cells and _are_lists(name, cells, sample.to_pylist(), separator):
+            return separator
+    return None
+
+
+def split(texts: pa.Array, separator: str) -> pa.Array:
+    """The trimmed entries of each text. Brackets are understood whatever the separator."""
+    texts = texts.cast(pa.string())
+    parted = pc.replace_substring(texts, "," if separator == BRACKETS else separator, _PARTING)
+    parted = pc.replace_substring(parted, f"\\{_PARTING}", separator)  # as WooCommerce escapes it
+    bracketed = _are_bracketed(texts)
+    if pc.any(bracketed).as_py():
+        parted = pc.replace_with_mask(parted, bracketed, _unbracketed(texts.filter(bracketed)))
+    lists = pc.split_pattern(parted, _PARTING)
+    entries = pc.utf8_trim_whitespace(lists.values)
+    filled = np.asarray(pc.not_equal(entries, ""))
+    offsets = np.append(0, np.cumsum(filled))[np.asarray(lists.offsets)].astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, entries.filter(filled), mask=texts.is_null())
+
+
+def entries_of(text: str, known: str) -> tuple[str, ...]:
+    """The entries of one text. `known` has the separators that are part of its column's entries."""
+    separators = [mark for mark in SEPARATORS if mark in text and mark not in known]
+    texts = pa.array([text.strip().encode(errors="replace")]).cast(pa.string())
+    return tuple(split(texts, separators[0] if separators else _PARTING)[0].as_py())
+
+
+def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -> bool:
+    """Whether the separator in these cells parts entries, and not clauses or `Lyon, France`."""
+    if is_named_as_lists(name):
+        return True
+    if sum(bool(_PROSE.search(cell) or re.match(_RECORD, cell)) for cell in cells) > len(cells) / 3:
+        return False
+    lists = [[entry.strip() for entry in cell.split(separator)] for cell in cells]
+    entries = [entry for entries in lists for entry in entries if entry]
+    if not entries or np.mean([len(entry) > _LONGEST_ENTRY for entry in entries]) > 0.1:
+        return False
+    if separator == "|":
+        return True
+    if np.mean([len(entry.split()) for entry in entries]) > _MOST_WORDS:
+        return False
+    if separator != "," or _SINGULAR_NAMES.search(_plain(name)):
+        return not all(re.fullmatch(r"\D*\d+,\d+\D*", cell) for cell in cells)  # as in 1,5 l
+    return _entries_move(lists, others)
+
+
+def _entries_move(lists: list[list[str]], others: list[str]) -> bool:
+    """An entry of a list turns up in any place, which `France` or `Inc.` after a comma does not."""
+    firsts = {text.partition(",")[0].strip() for text in others} | {own[0] for own in lists}
+    later = Counter(entry for own in lists for entry in own[1:] if entry not in ("", own[0]))
+    moving = sum(count for entry, count in later.items() if entry in firsts)
+    return moving > 0 and moving >= later.total() / 4
+
+
+def _are_bracketed(texts: pa.Array) -> pa.Array:
+    bracketed = pc.match_substring_regex(texts, _BRACKETED)
+    return pc.and_not(bracketed, pc.match_substring_regex(texts, _RECORD)).fill_null(False)
+
+
+def _unbracketed(texts: pa.Array) -> pa.Array:
+    inner = pc.replace_substring_regex(texts, r"^(c|set)?[\[{(]|[\]})]$", "")
+    parted = pc.replace_substring_regex(inner, _ENTRY, rf"\1\2\3{_PARTING}")
+    escaped = pc.match_substring(parted, "\\")
+    unescaped = pa.array(map(_unescaped, parted.filter(escaped).to_pylist()), pa.string())
+    return pc.replace_with_mask(parted, escaped, unescaped)
+
+
+def _unescaped(text: str) -> str:
+    def meaning(escape: re.Match[str]) -> str:
+        with suppress(ValueError):
+            return str(json.loads(f'"{escape[0]}"').encode(errors="replace").decode())
+        return escape[0][1:]
+
+    return re.sub(r"(\\u[0-9a-fA-F]{4})+|\\.", meaning, text)
+
+
+def _sample(texts: pa.Array) -> pa.Array:
+    given = texts.drop_null()
+    return given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())

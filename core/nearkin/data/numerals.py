@@ -1,0 +1,83 @@
+"""Numbers and amounts of money, as people in different countries write them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Floats, Mask
+
+_CURRENCY = (
+    r"(?:[A-Z]{0,3}\p{Sc}|(?i:USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON"
+    r"|TRY|RUB|UAH|BRL|MXN|ARS|CLP|COP|KRW|SGD|HKD|TWD|THB|IDR|MYR|PHP|VND|ZAR|AED|SAR|ILS|BGN|ISK"
+    r"|EGP|NGN|KES|PKR|RMB|euros?|zł|kč|lei|(?:kr|rs|rp|s?fr|руб|грн|лв)\.?)|Ft|TL|円|元|원|đ)"
+)
+_BLANK = r"\s\x{a0}\x{202f}\x{2009}"
+_PRICED = rf"^(-?){_CURRENCY}[{_BLANK}]*|[{_BLANK}]*{_CURRENCY}$"
+_NO_CENTS = r"(\d)[.,][-–—]{1,2}$"  # as in 12,-
+_CODE = r"^-?(0\d|\d{16})|^\+\d{7}"  # a postcode, more digits than a float holds, a phone number
+_AGREEING = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    """Some texts, read with each decimal mark. NaN is a text that is no number with that mark."""
+
+    by_mark: dict[str, Floats]
+    priced: Mask  # those with a currency
+    codes: Mask  # those whose digits would not survive as a number
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        texts = pc.replace_substring(texts.fill_null(""), "−", "-")
+        unpriced = pc.replace_substring_regex(texts, _PRICED, r"\1")
+        digits = pc.replace_substring_regex(unpriced, _NO_CENTS, r"\1")
+        return cls(
+            {mark: _read(digits, mark) for mark in ".,"},
+            np.asarray(pc.not_equal(unpriced, texts)),
+            np.asarray(pc.match_substring_regex(digits, _CODE)),
+        )
+
+    @property
+    def doubtful(self) -> Mask:
+        """Those such as 1.299, which are another number with each mark. A price is thousands."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray((np.abs(self.by_mark["."] - self.by_mark[","]) > 0) & ~self.priced)
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark of the texts that can be read with only one, if they agree."""
+        with_point = np.isfinite(self.by_mark["."])
+        with_comma = np.isfinite(self.by_mark[","])
+        votes = {".": (with_point & ~with_comma).sum(), ",": (with_comma & ~with_point).sum()}
+        total = sum(votes.values())
+        return next((mark for mark, count in votes.items() if count > _AGREEING * total), None)
+
+    @property
+    def as_thousands(self) -> Floats:
+        """Each text's number, where the mark of a doubtful one groups thousands."""
+        point = self.by_mark["."]
+        comma = self.by_mark[","]
+        return np.where(np.isnan(point) | (np.abs(comma) > np.abs(point)), comma, point)
+
+    def values(self, mark: str | None) -> Floats:
+        """Each text's number. `mark` settles the doubtful; without it, only 1.299 is a number."""
+        point = self.by_mark["."]
+        if mark is None:
+            settled = np.where(np.abs(point) < np.abs(self.by_mark[","]), point, np.nan)
+        else:
+            settled = self.by_mark[mark]
+        numbers = np.where(self.doubtful, settled, self.as_thousands)
+        return np.where(self.codes | np.isinf(numbers), np.nan, numbers)
+
+
+def _read(texts: pa.Array, mark: str) -> Floats:
+    group = "," if mark == "." else r"\."
+    thousands = rf"[1-9]\d{{0,2}}([{group}'’{_BLANK}]\d{{3}})+"
+    lakhs = rf"[1-9]\d?({group}\d\d)+{group}\d{{3}}" if mark == "." else thousands
+    number = rf"^[-+]?((\d+|{thousands}|{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    fitting = pc.if_else(pc.match_substring_regex(texts, number), texts, None)
+    digits = pc.replace_substring_regex(fitting, rf"^\+|[^-+\deE{mark}]", "")
+    return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()))

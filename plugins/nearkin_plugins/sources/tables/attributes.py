@@ -1,0 +1,220 @@
+"""What a column of a table of items or users holds: numbers, dates, lists or text."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Cells, Floats, InputError, Mask
+from nearkin_plugins.sources.tables import names, times
+from nearkin_plugins.sources.tables.numbers import as_numbers
+from nearkin_plugins.sources.tables.table import Column, as_text, is_text, shown
+
+_SAMPLE = 500
+_MOSTLY = 0.8
+_EXACT = 2**53
+_MOST_CATEGORIES = 50_000
+_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?"
+_YEAR = r"(1[89]|2[01])\d\d"
+_DATE = (
+    rf"{_YEAR} ?[-/.年년] ?\d\d? ?[-/.月월] ?\d.*|\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}(\D.*)?|"
+    rf"(\pL+\.?,? )?(\d\d?\pL*\.?[ /-](de )?\pL+\.?|\pL+\.? \d\d?\pL*),?[ /-](de )?{_YEAR}(\D.*)?"
+)
+_SHORT_DATE = r"\d\d?[-/. ](\d\d?|\pL{3,4})[-/. ]\d\d(\D.*)?"  # or a size, or a version
+_DAY_NUMBERS = {"excel": (20_000, 60_000), "%Y%m%d": (19_000_101, 21_000_101)}
+
+
+@dataclass
+class AttributeReader:
+    """Reads the columns of one table, which share a decimal mark."""
+
+    columns: Sequence[Column]
+    separator: str | None
+    decimal: str | None  # the mark that the user named
+    decimal_flag: str
+    warn: Callable[[str], None]
+
+    def read(self, column: Column) -> pa.Array | None:
+        """As float64, text or lists of text; None if it nests more deeply than that."""
+        kind = column.values.type
+        if pa.types.is_nested(kind):
+            return self._of_lists(column)
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            numbers = np.asarray(column.values.cast(pa.float64(), safe=False))
+            if not (pa.types.is_integer(kind) and (np.abs(numbers) > _EXACT).any()):
+                return self._of_numbers(column, numbers)
+        if not is_text(kind):
+            return as_words(column.values)
+        return self._of_text(column)
+
+    def _of_lists(self, column: Column) -> pa.Array | None:
+        try:
+            lists = column.values.cast(pa.list_(pa.string())).combine_chunks()
+        except pa.ArrowException:
+            return None
+        self._check_case(column.name, pc.unique(lists.flatten()))
+        return lists
+
+    def _of_text(self, column: Column) -> pa.Array:
+        if column.name.endswith("_seq"):  # as RecBole names them
+            return pc.utf8_split_whitespace(as_words(column.values))
+        sample = _sample(column)
+        if not sample.filled.any():
+            return as_words(column.values)
+        if _share(sample, np.isfinite(sample.numerals.values("."))) > _MOSTLY:
+            numbers = self._numbers(column, sample)
+            if numbers is not None:
+                return numbers
+        pattern = f"{_DATE}|{_SHORT_DATE}" if names.is_date(column.name) else _DATE
+        if _share(sample, sample.matching(pattern)) > _MOSTLY:
+            return self._dates(column)
+        return self._words_or_lists(column)
+
+    def _numbers(self, column: Column, sample: Cells) -> pa.Array | None:
+        """Amounts keep their text, as do numbers with words among them: the catalog reads those."""
+        if Cells.is_named_as_lists(column.name) and _has(column.values, "[,;|]"):
+            return None  # 38,40 is two sizes
+        if sample.numerals.mark == "." or not _has(column.values, "[.,]"):
+            plain = None if _has(column.values, r"^[-+]?(0\d|\d{16})|^\+") else as_numbers(column)
+            if plain is not None:
+                return self._of_numbers(column, plain)
+        cells = column.cells()
+        numerals = cells.numerals
+        numbers = numerals.values(self._mark(column.name, cells))
+        unread = np.isnan(numbers) & cells.filled
+        if not unread.any() and not numerals.priced.any():
+            return self._of_numbers(column, numbers[cells.rows])
+        if not cells.matching(r"[^|;]*").all():
+            return None
+        settled = pa.array(numbers).cast(pa.string())
+        texts = pc.if_else(numerals.doubtful, settled, cells.texts.cast(pa.string()))
+        return texts.take(cells.rows)
+
+    def _mark(self, name: str, cells: Cells) -> str | None:
+        """The decimal mark for such numbers as 1.299, with a warning if nothing shows it."""
+        numerals = cells.numerals
+        if not numerals.doubtful.any():
+            return None
+        shown_mark = numerals.mark or self.decimal or self._mark_of_table
+        if shown_mark:
+            return shown_mark
+        place = int(numerals.doubtful.argmax())
+        example = cells.texts[place].as_py()
+        if names.is_money(name):
+            mark = "," if "." in example else "."
+        elif self.separator == ";":
+            mark = ","
+        elif "." in example:
+            return "."
+        else:
+            mark = "."
+        self.warn(
+            f"In the column {shown(name)}, {example} is read as {numerals.by_mark[mark][place]:g}. "
+            f"If that is wrong, give {self.decimal_flag} {'.' if mark == ',' else ','}"
+        )
+        return mark
+
+    @cached_property
+    def _mark_of_table(self) -> str | None:
+        marks = set()
+        for column in self.columns:
+            if is_text(column.values.type) and not Cells.is_named_as_lists(column.name):
+                sample = _sample(column)
+                if _share(sample, np.isfinite(sample.numerals.values("."))) > _MOSTLY:
+                    marks.add(sample.numerals.mark)
+        marks.discard(None)
+        return marks.pop() if len(marks) == 1 else None
+
+    def _of_numbers(self, column: Column, numbers: Floats) -> pa.Array:
+        """Under a date's name, 45600 is a spreadsheet's day, and 20240314 a date."""
+        values = pa.array(numbers, mask=~np.isfinite(numbers))
+        if values.null_count < len(values) and names.is_date(column.name):
+            least, most = pc.min_max(values).as_py().values()
+            for form, (low, high) in _DAY_NUMBERS.items():
+                if low <= least and most < high:
+                    days = replace(column, values=pa.chunked_array([values]))
+                    with suppress(InputError):
+                        return _written(times.seconds(days, form))
+        return values
+
+    def _dates(self, column: Column) -> pa.Array:
+        """In the one spelling that a server reads. A cell that is no date stays as it is."""
+        cells = column.cells()
+        texts = cells.texts.cast(pa.string())
+        if cells.matching(_ISO_DATE).all():
+            return times.without_unset(texts).take(cells.rows)
+        texts = times.without_unset(texts)
+        day_first, month_first = times.read_both_ways(texts)[1]
+        differ = np.abs(day_first - month_first) > 0
+        if differ.any() and np.array_equal(np.isnan(day_first), np.isnan(month_first)):
+            self.warn(
+                f"In the column {shown(column.name)}, {texts[int(differ.argmax())]} could have the "
+                "day or the month first, so the column is read as text. To filter on its dates, "
+                "export them with the year first, as in 2024-03-14."
+            )
+            return texts.take(cells.rows)
+        seconds = min(day_first, month_first, key=lambda own: np.isnan(own).sum())
+        return pc.coalesce(_written(seconds), texts).take(cells.rows)
+
+    def _words_or_lists(self, column: Column) -> pa.Array:
+        top = column.values[:_MOST_CATEGORIES]
+        if len(pc.unique(top)) > len(top) / 2:  # so it would not pay to find the different texts
+            cells = Cells(as_words(column.values), np.arange(len(column.values)))
+            texts = cells.texts
+        else:
+            cells = Cells.of(column.values, words=True)
+            texts = cells.texts.cast(pa.string()).take(cells.rows)
+        lists = cells.as_lists(column.name)
+        values = cells.texts if lists is None else lists[:_MOST_CATEGORIES].flatten()
+        self._check_case(column.name, values)
+        return texts if lists is None else lists
+
+    def _check_case(self, name: str, values: pa.Array) -> None:
+        spellings: dict[str, str] = {}
+        some = values[:_MOST_CATEGORIES].drop_null()
+        short = pc.unique(some.filter(pc.less(pc.binary_length(some), 60)))
+        if len(pc.unique(pc.utf8_lower(short))) == len(short) or Cells.of(short).are_quantities():
+            return
+        for value in short.to_pylist():
+            other = spellings.setdefault(value.lower(), value)
+            if other != value:
+                self.warn(
+                    f"In the column {shown(name)}, values such as {shown(other)} and "
+                    f"{shown(value)} differ only in case, and a filter tells them apart. Spell "
+                    "them alike, or name each spelling in the filter."
+                )
+                return
+
+
+def as_words(values: pa.ChunkedArray) -> pa.Array:
+    """As trimmed text, with nulls in the gaps."""
+    return Cells.trimmed(as_text(values).cast(pa.string()).combine_chunks(), words=True)
+
+
+def _sample(column: Column) -> Cells:
+    """Some of the filled cells, from the whole length of the column."""
+    filled = np.flatnonzero(pc.binary_length(column.values).fill_null(0))
+    rows = filled[:: len(filled) // _SAMPLE + 1].tolist()
+    return Cells.of(pa.array([column.values[row].as_py() for row in rows], pa.string()))
+
+
+def _share(cells: Cells, fitting: Mask) -> float:
+    """Of the filled cells."""
+    filled = cells.filled[cells.rows]
+    return float((fitting[cells.rows] & filled).sum() / max(filled.sum(), 1))
+
+
+def _has(texts: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def _written(seconds: Floats) -> pa.Array:
+    """As 2024-03-14, or as 2024-03-14 09:30:00 in UTC if any has a time of day."""
+    unread = np.isnan(seconds)
+    whole = np.floor(np.nan_to_num(seconds)).astype(np.int64)
+    moments = pa.array(whole, pa.timestamp("s"), mask=unread)
+    return (moments if (whole % 86_400).any() else moments.cast(pa.date32())).cast(pa.string())

@@ -1,0 +1,154 @@
+"""Which column of a table of items holds the ids that the log has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import InputError, Vocabulary
+from nearkin_plugins.sources.tables import names, roles
+from nearkin_plugins.sources.tables.table import Column, Table, as_text, shown
+
+_SAMPLE = 5000  # of the log's ids
+_NEARLY = 0.9
+
+# What a column's name says for it, the best first.
+_AS_IN_THE_LOG = 0
+_USUAL = 1
+_ANY_ID = 2
+_NOTHING = 3
+
+
+@dataclass(frozen=True)
+class LogIds:
+    """What the log says of the ids that a table should have."""
+
+    column: str | None = None
+    ids: Vocabulary | None = None
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    position: int
+    naming: int
+    coverage: float  # the share of the log's ids that it has
+    identifies: bool  # whether its rows with one id are about one thing
+
+
+def find_key(
+    table: Table,
+    columns: Sequence[Column],
+    title: int | None,
+    log: LogIds,
+    warn: Callable[[str], None],
+) -> int:
+    """The column that meets the log's ids best. Its name decides between near equals."""
+    usual = _usual(table) if table.headed else [0]
+    namings = [_naming(name, n in usual, log.column) for n, name in enumerate(table.names)]
+    candidates = _meeting(columns, namings, title, log.ids) if log.ids else []
+    if not candidates:
+        return _by_name(table, usual, namings)
+    most = max(candidate.coverage for candidate in candidates)
+    good = [candidate for candidate in candidates if candidate.coverage >= most / 2]
+    good = [c for c in good if c.identifies or c.naming == _AS_IN_THE_LOG] or good
+    fullest = max(good, key=lambda candidate: candidate.coverage)
+    good = [candidate for candidate in good if candidate.coverage >= _NEARLY * fullest.coverage]
+    key = min(good, key=lambda candidate: (candidate.naming, -candidate.coverage))
+    rivals = [
+        table.names[other.position]
+        for other in good
+        if other is not key
+        and (other.coverage > key.coverage or other.naming == key.naming)
+        and not columns[other.position].values.equals(columns[key.position].values)
+    ]
+    chosen = shown(table.names[key.position])
+    if rivals and key.naming != _AS_IN_THE_LOG:
+        warn(
+            f"The items' ids are taken from the column {chosen}, though {shown(rivals[0])} also "
+            "has the log's ids. If that is wrong, name the column with --items-id."
+        )
+    elif key.naming == _NOTHING and usual and key.position != title:
+        warn(
+            f"The items' ids are taken from the column {chosen}, since it has the log's ids and "
+            f"{shown(table.names[usual[0]])} does not. If that is wrong, give --items-id."
+        )
+    return key.position
+
+
+def _usual(table: Table) -> list[int]:
+    """The columns that a key's name would point to."""
+    titles = names.candidates("title", table.names)
+    found = [n for n in names.candidates("item", table.names) if n not in titles]
+    bare_id = names.candidates("id", table.names)
+    # Beside `id`, a column called `artist_id` or `isbn` is an attribute, and `book_id` is the key.
+    item_ids = [n for n in found if names.plain(table.names[n]).endswith("id")]
+    own_ids = [n for n in item_ids if names.plain(table.names[n]) != "artistid"]
+    return own_ids or bare_id or item_ids or found
+
+
+def _naming(name: str, is_usual: bool, in_log: str | None) -> int:
+    if in_log and not in_log.isdecimal() and names.plain(name) == names.plain(in_log):
+        return _AS_IN_THE_LOG
+    if is_usual:
+        return _USUAL
+    return _ANY_ID if names.is_identifier(name) else _NOTHING
+
+
+def _by_name(table: Table, usual: list[int], namings: list[int]) -> int:
+    if _AS_IN_THE_LOG in namings:
+        return namings.index(_AS_IN_THE_LOG)
+    if len(usual) > 1 and usual[0] != 0:
+        raise roles.too_many(table, "items_id", usual)
+    if not usual:
+        raise InputError(
+            f"{table.origin} has no column of item ids. {table.listing()} Name one with --items-id."
+        )
+    return usual[0]
+
+
+def _meeting(
+    columns: Sequence[Column], namings: list[int], title: int | None, ids: Vocabulary
+) -> list[_Candidate]:
+    """The columns with any of the ids. One without an id's name must have most of them."""
+    wanted = ids.ids.take(np.arange(0, len(ids), len(ids) // _SAMPLE + 1))
+    titles = None if title is None else columns[title].values
+
+    def measured(positions: list[int]) -> list[_Candidate]:
+        return [
+            _Candidate(n, namings[n], *_measure(columns[n].values, wanted, titles))
+            for n in positions
+        ]
+
+    named = measured([n for n, naming in enumerate(namings) if naming != _NOTHING])
+    found = [candidate for candidate in named if candidate.coverage > 0]
+    least = 2 * max((c.coverage for c in found if c.identifies), default=0)
+    if least < 1:
+        others = measured([n for n, naming in enumerate(namings) if naming == _NOTHING])
+        found += [c for c in others if c.identifies and c.coverage > max(least, 0.5)]
+    return found
+
+
+def _measure(
+    values: pa.ChunkedArray, wanted: pa.Array, titles: pa.ChunkedArray | None
+) -> tuple[float, bool]:
+    """The share of the wanted ids that a column has, and whether each stands for one thing."""
+    rows = np.arange(len(values))
+    if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
+        rows = np.asarray(pc.list_parent_indices(values))
+        values = pc.list_flatten(values)
+    if pa.types.is_nested(values.type):
+        return 0, False
+    text = pc.utf8_trim_whitespace(as_text(values))
+    if pc.all(pc.match_substring_regex(text[:100], r"^(\d+[.,]0+)?$")).as_py():
+        text = pc.replace_substring_regex(text, r"[.,]0+$", "")
+    places = np.asarray(pc.index_in(text, wanted.cast(text.type)).fill_null(-1))
+    rows = rows[places >= 0]
+    places = places[places >= 0]
+    found = len(np.unique(places))
+    things = len(places)
+    if things > found and titles is not None and not pa.types.is_nested(titles.type):
+        own = zip(places.tolist(), titles.take(rows).to_pylist(), strict=True)
+        things = len({(place, title) for place, title in own if title})
+    return found / len(wanted), found >= _NEARLY * things
