@@ -35,7 +35,7 @@ def test_tables_in_memory_are_read(kind):
 
 def test_a_pandas_column_of_mixed_types_becomes_text():
     frame = pandas.DataFrame({"user": [1, "01", pandas.NA, np.nan, "nan", "x", 2.0], "item": "x"})
-    assert [row[0] for row in rows_in(frame)] == ["1", "01", "nan", "2"]
+    assert [row[0] for row in rows_in(frame)] == ["1", "01", "nan", "x", "2"]
 
 
 @pytest.mark.parametrize(

@@ -45,13 +45,13 @@ def _elements(file: File, *, recoded: bool) -> Iterator["Element"]:
     from defusedxml import DefusedXmlException, ElementTree
 
     parser = ElementTree.XMLParser(target=TreeBuilder(), encoding="utf-8" if recoded else None)
-    opened = None
+    opened: Element | None = None
     try:
         with file.path.open("rb") as stream:
             for event, element in ElementTree.iterparse(stream, ("start", "end"), parser):
                 if event == "start" and opened is None and _RECORD.fullmatch(_name(element.tag)):
                     opened = element
-                elif event == "end" and element is opened:
+                elif event == "end" and opened is not None and element is opened:
                     yield element
                     element.clear()
                     opened = None

@@ -49,7 +49,7 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
         products = _product_rows(table, columns, key, columns[group], title_texts)
         rows = replace(rows, products=products)
 
-    named = {}
+    named: dict[str, Column] = {}
     for position, column in enumerate(columns):
         name = names.bare(column.name) if table.headed else f"column{position + 1}"
         # A column that was chosen as the title stays an attribute under its own name.
