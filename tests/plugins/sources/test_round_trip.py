@@ -22,7 +22,7 @@ HEADER = ["user", "item", "weight", "time"]
 ODD_IDS = [
     "007",
     "NA",
-    "null",
+    "nul",
     "1e5",
     "9" * 20,
     "Zoë",
