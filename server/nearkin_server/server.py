@@ -1,7 +1,7 @@
 """Wires one worker together."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 from nearkin_server.console.site import NO_PAGE, console_endpoints
 from nearkin_server.grpc_transport import serving_grpc
@@ -10,6 +10,7 @@ from nearkin_server.http.transport import serving_http
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.monitoring.health import Health
 from nearkin_server.monitoring.models import ModelGauges
+from nearkin_server.monitoring.quality import QualityGauges
 from nearkin_server.services.models import ModelsService
 from nearkin_server.services.recommender import RecommenderService
 from nearkin_server.services.rpcs import Rpc, rpcs_of
@@ -27,7 +28,8 @@ from nearkin_server.training.schedule import Schedule
 async def running(settings: Settings, stamp: WriteStamp) -> AsyncIterator[None]:
     """Serves inside the block. The store's models are loaded and warm before the port opens."""
     async with AsyncExitStack() as stack:
-        enter, metrics = stack.enter_async_context, CallMetrics()
+        enter = stack.enter_async_context
+        metrics = CallMetrics()
         tasks = Tasks(metrics.own_registry)
         models = LiveModels(settings, stamp, tasks)
         stack.callback(models.close)
@@ -55,8 +57,10 @@ async def _on_http(
     tasks: Tasks,
 ) -> AsyncIterator[None]:
     metrics.registry.register(ModelGauges(models, records))
+    quality = QualityGauges(models, settings)
+    metrics.registry.register(quality)
     actions = [metrics.watched(rpc, "console") for rpc in rpcs]
-    with console_endpoints(actions, models, records, settings) as console:
+    with closing(quality), console_endpoints(actions, models, records, settings) as console:
         endpoints = *api_endpoints(rpcs, models, metrics, tasks), *console
         async with serving_http(endpoints, NO_PAGE, settings, tasks):
             yield

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Self
 
+import numpy as np
+
 from nearkin.arrays import Floats, Mask, Rows
 
 
@@ -18,6 +20,13 @@ class EventStream:
     times: Floats  # float64 seconds
     are_sales: Mask  # whether each is of the goal's type, and counts for the charts
     contexts: Rows  # (events, columns) of int64; 0 where the value is unknown
+
+    @classmethod
+    def of_items(cls, items: Rows, times: Floats) -> Self:
+        """For a reader that only counts items. It tells no users apart."""
+        nobody = np.full(len(items), -1)
+        no_contexts = np.zeros((len(items), 0), np.int64)
+        return cls(nobody, nobody, items, times, np.zeros(len(items), bool), no_contexts)
 
     def __len__(self) -> int:
         return len(self.items)

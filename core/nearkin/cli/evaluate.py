@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nearkin.cli import evaluate_nodes, flags, output
+from nearkin.cli import evaluate_live, evaluate_nodes, flags, output
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
@@ -24,9 +24,11 @@ _COUNTED = {"non_edges": "non-edges", "new_items": "new items"}
 @flags.with_option_flags
 def evaluate(
     context: typer.Context,
-    data: flags.Data,
     common: RecipeSettings,
     reading: ReadOptions,
+    data: Annotated[
+        str | None, typer.Argument(metavar="DATA", help="A file, folder, glob or SQL URL.")
+    ] = None,
     methods: Annotated[
         list[str] | None,
         typer.Option(
@@ -56,6 +58,12 @@ def evaluate(
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw a .png, .svg or .pdf.")
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Measure the live version on the events since training.")
+    ] = False,
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
     as_json: flags.Json = False,
     plugins: flags.Plugins = None,
     config: Config = None,
@@ -63,13 +71,26 @@ def evaluate(
     """Compare methods with popularity, on data that they were not trained on.
 
     With --labels or --task, DATA is a plain graph, and the baseline is a node's degree.
+    With --live there is no DATA: each recorded event is predicted as the server would have.
     """
+    evaluate_live.check_flags(context, live=live)
+    registry = Registry(plugins or ())
+    ks_given = ks
+    ks = sorted(set(ks or (10, 20)))
+    if live:
+        evaluate_live.evaluate_live(
+            store, model, events, registry, ks, common.seed, as_json=as_json
+        )
+        return
+    if data is None:
+        raise InputError("Name the DATA to evaluate on, or give --live.")
+
     from nearkin.evaluation.chart import check_chart_path, draw_chart
     from nearkin.evaluation.protocol import Split, split_log
     from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
     from nearkin.reading.load import load, load_items
     from nearkin.training.compare import compare_links, compare_top_k
-    from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+    from nearkin.training.recipe import DEFAULT_METHOD
 
     typed_split = common.split != context.lookup_default("split") and common.split
     if test and typed_split:
@@ -77,20 +98,13 @@ def evaluate(
     if chart is not None:
         check_chart_path(chart)
     nodes = evaluate_nodes.NodeTest(
-        task, labels, directed, train_shares, repeats, ks, test, test_share
+        task, labels, directed, train_shares, repeats, ks_given, test, test_share
     )
     for_lists = {"--tune": common.tune, "--split": typed_split, "--transform": transforms}
     for_lists["--items"] = items != context.lookup_default("items")
     nodes.check(for_lists | {"--include-seen": common.include_seen, "--replay": replay})
-    registry, ks = Registry(plugins or ()), sorted(set(ks or (10, 20)))
-    steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
-    recipes = {}
-    for label in methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]:
-        name, options = flags.plugin_choice(label)
-        method = Choice(name, flags.key_values(settings) | options)
-        recipes[label] = replace(Recipe(method, steps, **common.settings()), tune=0)
-        recipes[label].check(registry)
-    recipes = _tuned(recipes, common.tune, registry)
+    methods = methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]
+    recipes = _recipes(methods, settings or [], transforms or [], common, registry)
     if nodes.wanted:
         comparison = nodes.run(data, reading, recipes, registry)
         headline = list(next(iter(comparison.rows.values())).figures.metrics)
@@ -109,7 +123,8 @@ def evaluate(
         with output.shown_progress() as progress:
             if given and given.non_edges is not None:
                 comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
-                tables, headline = [["auc_roc", "auc_pr"]], ["auc_roc", "auc_pr"]
+                headline = ["auc_roc", "auc_pr"]
+                tables = [headline]
             else:
                 catalog = None if items is None else load_items(items, reading, registry, loaded)
                 comparison = compare_top_k(
@@ -123,6 +138,26 @@ def evaluate(
         _print(comparison, tables, headline[0])
     if chart is not None:
         draw_chart({name: row.figures for name, row in comparison.rows.items()}, headline, chart)
+
+
+def _recipes(
+    methods: list[str],
+    settings: list[str],
+    transforms: list[str],
+    common: RecipeSettings,
+    registry: Registry,
+) -> dict[str, "Recipe"]:
+    """One for each method, under the text that named it."""
+    from nearkin.training.recipe import Choice, Recipe
+
+    steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms)
+    recipes = {}
+    for label in methods:
+        name, options = flags.plugin_choice(label)
+        method = Choice(name, flags.key_values(settings) | options)
+        recipes[label] = replace(Recipe(method, steps, **common.settings()), tune=0)
+        recipes[label].check(registry)
+    return _tuned(recipes, common.tune, registry)
 
 
 def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[str, "Recipe"]:
@@ -166,7 +201,8 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
                 for method, row in rows.items()
             ),
         )
-    if new := {method: row.new_items for method, row in rows.items() if row.new_items}:
+    new = {method: row.new_items for method, row in rows.items() if row.new_items}
+    if new:
         names = [n for names in tables for n in names if n.startswith(("recall", "ndcg"))]
         print("\nNew items, ranked among themselves:")
         output.print_table(
@@ -188,7 +224,8 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
 
 
 def _details(row: "Row", main: str) -> list[str]:
-    usage, groups = row.usage, row.figures.by_activity.values()
+    usage = row.usage
+    groups = row.figures.by_activity.values()
     interval = row.figures.intervals.get(main)
     return [
         *([" to ".join(_shown(main, end) for end in interval)] if interval else []),

@@ -1,6 +1,6 @@
 """The lists that the pipeline and the baselines give for a test, set against its answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -41,9 +41,9 @@ class Lists:
         items, hits, relevant = map(ranks.joined, (self.items, self.hits, self.relevant))
         return Lists(items, hits, relevant, whose, ranks.joined(self.activity))
 
-    def lead_over(self, other: "Lists") -> tuple[float, float]:
-        """In NDCG@20, with its standard error. The unit is the user, whose lists are alike."""
-        leads = self.per_user(20)["ndcg"] - other.per_user(20)["ndcg"]
+    def lead_over(self, other: "Lists", k: int = 20) -> tuple[float, float]:
+        """In NDCG@k, with its standard error. The unit is the user, whose lists are alike."""
+        leads = self.per_user(k)["ndcg"] - other.per_user(k)["ndcg"]
         surplus = np.bincount(self.whose, leads - leads.mean())
         variance = (surplus**2).sum() * len(surplus) / max(len(surplus) - 1, 1)
         return float(leads.mean()), float(np.sqrt(variance) / len(leads))
@@ -55,7 +55,8 @@ def served(case: Case, k: int) -> Rows:
 
 
 def model_lists(model: TrainedModel, test: Test, k: int, only: Mask | None = None) -> Lists:
-    return _lists(model, test, k, {MODEL: served}, quiet, only)[MODEL]
+    cases = cases_of(model, test, Request(k=k), only)
+    return _lists(cases, size_of(test), k, {MODEL: served}, quiet)[MODEL]
 
 
 def compared_lists(
@@ -67,36 +68,48 @@ def compared_lists(
     ranks: Ranks = ALONE,
 ) -> dict[str, Lists]:
     """The model's, and each baseline's. `earlier` has the last events that it was trained on."""
+    streams = None
+    if isinstance(test, Replay) and test.stream is not None and earlier is not None:
+        streams = earlier, test.stream
+    cases = cases_of(model, test, Request(k=k))
+    return lists_and_baselines(model, cases, size_of(test), k, streams, progress, ranks)
+
+
+def lists_and_baselines(
+    model: TrainedModel,
+    cases: Iterable[Case],
+    most: int,
+    k: int,
+    streams: tuple[EventStream, EventStream] | None,
+    progress: Progress = quiet,
+    ranks: Ranks = ALONE,
+) -> dict[str, Lists]:
+    """For at most so many cases. `streams` are the events before them, and those among them."""
     popularity = baselines.Popularity(model.graph)
     listers: dict[str, _Lister] = {MODEL: served, baselines.POPULARITY: popularity.best}
     if model.include_seen or model.weighting.offers_seen:
         listers[baselines.MOST_BOUGHT] = popularity.after_own
     lately = {}
-    if isinstance(test, Replay) and test.stream is not None and earlier is not None:
+    if streams is not None:
         for half_life in baselines.HALF_LIVES:
-            lately[str(half_life)] = baselines.ClickedLately(earlier, test.stream, half_life).best
-    lists = _lists(model, test, k, listers | lately, progress)
+            lately[str(half_life)] = baselines.ClickedLately(*streams, half_life).best
+    lists = _lists(cases, most, k, listers | lately, progress)
     lists = {name: own.on_all(ranks) for name, own in lists.items()}
     if lately:
         tried = [lists.pop(name) for name in lately]
-        lists[baselines.CLICKED_LATELY] = max(tried, key=lambda one: one.per_user(k)["ndcg"].mean())
+        lists[baselines.CLICKED_LATELY] = max(tried, key=lambda one: one.per_user(k)["ndcg"].sum())
     return lists
 
 
 def _lists(
-    model: TrainedModel,
-    test: Test,
-    k: int,
-    listers: Mapping[str, _Lister],
-    progress: Progress,
-    only: Mask | None = None,
+    cases: Iterable[Case], most: int, k: int, listers: Mapping[str, _Lister], progress: Progress
 ) -> dict[str, Lists]:
-    items = np.full((len(listers), size_of(test), k), -1)
+    items = np.full((len(listers), most, k), -1)
     hits = np.zeros(items.shape, bool)
     facts = []
-    for number, case in enumerate(cases_of(model, test, Request(k=k), only)):
+    for number, case in enumerate(cases):
         if not number % _CASES_A_REPORT:
-            progress("measuring", number, size_of(test))
+            progress("measuring", number, most)
         for row, lister in enumerate(listers.values()):
             listed = lister(case, k)
             items[row, number, : len(listed)] = listed

@@ -1,9 +1,15 @@
 """Lets any one of several workers report the counts of all."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
+from filelock import FileLock, Timeout
+
+from nearkin.files import replace_text
 from nearkin.scratch import scratch_folder
 
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -18,6 +24,38 @@ def shared_metrics() -> Iterator[None]:
             yield
         finally:
             del os.environ[FOLDER_VARIABLE]
+
+
+class SharedNotes:
+    """A JSON object that all the workers of a server can read."""
+
+    def __init__(self, name: str) -> None:
+        folder = os.environ.get(FOLDER_VARIABLE)
+        self._file = Path(folder, f"{name}.json") if folder else None
+        self._text = "{}"  # of a server's only worker
+
+    def read(self) -> dict[str, Any]:
+        if self._file is not None and self._file.exists():
+            return dict(json.loads(self._file.read_text()))
+        return dict(json.loads(self._text))
+
+    @contextmanager
+    def editing(self) -> Iterator[dict[str, Any] | None]:
+        """The object, which is stored after the block. None while another worker edits it."""
+        if self._file is None:
+            notes = self.read()
+            yield notes
+            self._text = json.dumps(notes)
+            return
+        try:
+            held = FileLock(self._file.with_suffix(".lock")).acquire(blocking=False)
+        except Timeout:
+            yield None
+            return
+        with held:
+            notes = self.read()
+            yield notes
+            replace_text(self._file, json.dumps(notes))
 
 
 def forget_worker(pid: int | None) -> None:

@@ -11,6 +11,7 @@ from nearkin.shelves.contexts import MOST_VALUES
 from nearkin.store import DEFAULT_FOLDER
 from nearkin_proto.messages import event
 from servers import ids, refused, serving
+from web import fetch
 
 START = 1_700_000_000
 POPULAR = "--method", "popular"
@@ -125,22 +126,26 @@ def test_recorded_contexts_count_at_once_and_in_the_next_training(run):
 
 def test_a_server_trains_with_several_columns(run):
     run("train", "visits.csv", *POPULAR)
-    with serving(DEFAULT_FOLDER) as client:
+    with serving(DEFAULT_FOLDER, http_port=0) as client:
         reading = {"context": ["country", "device"]}
         client.train(client.upload("visits.csv"), "popular", reading=reading, force=True)
         assert "herring" in ids(client.recommend(k=2, segment="Norway"))
         assert "case" in ids(client.recommend(k=2, context={"device": "phone"}))
+        reply = fetch(f"{client.url}/v1/recommend", {"k": 2, "context": {"device": "phone"}})
+        assert "case" in [item["id"] for item in reply.json["items"]]
 
 
-def clicks_by_device():
+def clicks_by_device(items=25):
     """Each click is on a device drawn anew, and the device decides the half of the items."""
     rng = np.random.default_rng(0)
     rows = []
     for user in range(700):
         for step in range(5):
             device = rng.choice(["phone", "desktop"])
-            item = f"{device}{rng.integers(25)}"
-            rows.append((f"u{user}", item, START + 600 * user + 60 * step, step, "Spain", device))
+            item = f"{device}{rng.integers(items)}"
+            rows.append(
+                (f"u{user}", item, START + 60 * user + 50_000 * step, step, "Spain", device)
+            )
     return pd.DataFrame(rows, columns=["user", "item", "time", "step", "country", "device"])
 
 
@@ -154,3 +159,21 @@ def test_a_ranker_learns_the_context_of_each_step(run, moments):
         for device in "phone", "desktop":
             listed = ids(client.recommend("u3", context={"device": device}))
             assert all(item.startswith(device) for item in listed)
+
+
+def test_a_ranker_places_new_items_by_the_contexts_of_their_recorded_events(run):
+    clicks = clicks_by_device(items=4)
+    clicks["item"] += "-" + (clicks["time"] // 15_000).astype(str)  # as news, which does not last
+    clicks.to_csv("clicks.csv", index=False)
+    run("train", "clicks.csv", *POPULAR, "--context", "device", "--ranker", "--threads", 1)
+    devices = "phone", "desktop"
+    with serving(DEFAULT_FOLDER) as client:
+        client.record_events(
+            event(f"{device}-{user}", f"new {device}", context={"device": device})
+            for user in range(60)
+            for device in devices
+        )
+        for device in devices:
+            news = [f"new {one}" for one in devices]
+            listed = ids(client.recommend("u3", only=news, context={"device": device}))
+            assert listed[0] == f"new {device}"

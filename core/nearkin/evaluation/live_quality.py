@@ -1,0 +1,103 @@
+"""How well a version has predicted the events that were recorded since its training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nearkin.activity.stream import EventStream
+from nearkin.data.graph import Graph
+from nearkin.data.updates import Updates
+from nearkin.data.weighting import DAY
+from nearkin.evaluation.lists import MODEL, Lists, lists_and_baselines
+from nearkin.evaluation.recorded import RecordedSteps
+from nearkin.evaluation.top_k import top_k_figures
+from nearkin.plugin.run import Progress, quiet
+from nearkin.trained.model import TrainedModel
+
+_MOST_CASES = 2000
+_FEWEST_USERS = 30  # with fewer, an interval cannot be trusted
+_STANDARD_ERRORS = 1.96  # to each side, in a 95% interval
+_LATELY = 7 * DAY  # of the training data, with which "clicked lately" starts
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of the model's lists, or of a baseline's. Figures are named as `ndcg@10`."""
+
+    method: str
+    metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]]  # 95%, from resampling the users
+    lead: tuple[float, float] | None  # the model's over this baseline: its 95% interval
+
+
+@dataclass(frozen=True)
+class LiveQuality:
+    headline: str  # the figure of the leads and of the verdict
+    events: int = 0  # recorded since training
+    cases: int = 0  # the steps that were predicted
+    users: int = 0  # whose steps those were
+    results: list[Result] = field(default_factory=list)  # the model's is first
+
+    @property
+    def verdict(self) -> str:
+        if self.users < _FEWEST_USERS:
+            return "There are too few events to tell whether the model beats the plain lists."
+        leads = {result.method: result.lead for result in self.results if result.lead}
+        better = [name for name, (_, high) in leads.items() if high < 0]
+        if better:
+            return f"The model loses to {_listed(better)}."
+        worse = [name for name, (low, _) in leads.items() if low > 0]
+        close = [name for name in leads if name not in worse]
+        if not close:
+            return f"The model beats {_listed(worse)}."
+        doubt = f"too few events to tell it from {_listed(close)}"
+        if worse:
+            return f"The model beats {_listed(worse)}, and there are {doubt}."
+        return f"The model has no clear lead: there are {doubt}."
+
+
+def live_quality(
+    model: TrainedModel,
+    updates: Updates,
+    ks: Sequence[int],
+    seed: int = 0,
+    progress: Progress = quiet,
+) -> LiveQuality:
+    """From a sample of the steps. The shortest of the lists' lengths `ks` gives the verdict."""
+    headline = f"ndcg@{min(ks)}"
+    events = sum(len(block.table) for block in updates.events)
+    if not events:
+        return LiveQuality(headline)
+    steps = RecordedSteps.sampled(model, updates, _MOST_CASES, seed)
+    if not len(steps):
+        return LiveQuality(headline, events)
+    streams = _latest_pairs(model.graph), steps.likes()
+    lists = lists_and_baselines(model, steps.cases(max(ks)), len(steps), max(ks), streams, progress)
+    ours = lists[MODEL]
+    if not len(ours.whose):
+        return LiveQuality(headline, events)
+
+    def result(name: str, own: Lists) -> Result:
+        figures = top_k_figures(own, model.graph.popularity, ks, seed)
+        metrics = {figure: figures.metrics[figure] for figure in figures.intervals}
+        lead, error = ours.lead_over(own, min(ks))
+        margin = _STANDARD_ERRORS * error
+        interval = None if own is ours else (lead - margin, lead + margin)
+        return Result(name, metrics, figures.intervals, interval)
+
+    results = [result(name, own) for name, own in lists.items()]
+    return LiveQuality(headline, events, len(ours.whose), int(ours.whose.max()) + 1, results)
+
+
+def _latest_pairs(graph: Graph) -> EventStream:
+    """The last events of the training data, as far as a version keeps them."""
+    if graph.times is None:
+        return EventStream.of_items(np.empty(0, np.int64), np.empty(0))
+    are_recent = graph.times > graph.times.max() - _LATELY
+    return EventStream.of_items(graph.matrix.indices[are_recent], graph.times[are_recent])
+
+
+def _listed(names: Sequence[str]) -> str:
+    *others, last = (f'"{name}"' for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
