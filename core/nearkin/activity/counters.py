@@ -61,7 +61,7 @@ class Counters(Part):
         earlier_items = []
         for block in events.blocks(_EVENTS_AT_ONCE):
             count = len(block)
-            items = items.with_room(1 + count + items.most_copies(count * (1 + kernels.PAIRED)))
+            items = items.with_room(1 + count + items.most_copies(count * kernels.REMEMBERED))
             users = users.with_room(1 + count)
             mask, earlier = kernels.record_events(
                 *items,
@@ -86,10 +86,13 @@ class Counters(Part):
         return type(self)(self.items, self.users, totals)
 
     def compacted(self, clock: float) -> Self:
-        """As a version stores it. `clock` is the end of its log."""
+        """As a version stores it: without its users. `clock` is the end of its log."""
         totals = self.totals.copy()
         totals["clock"] = clock
-        return type(self)(self.items.compacted(), self.users.compacted(), totals)
+        totals["witnesses"] = 0
+        totals["witness_times"] = clock
+        users = SlotTable.empty(len(self.users.slots), kernels.USER)
+        return type(self)(self.items.compacted(), users, totals)
 
     @property
     def clock(self) -> float:
@@ -116,7 +119,7 @@ class Counters(Part):
         return kernels.recent_shares(*self._tables, item_keys, items)
 
     def ages(self, items: Rows, item_keys: Rows) -> Floats:
-        """(4, items): its people; the events since its first and last; seconds since its first."""
+        """(3, items): each one's people, and the events and the seconds since its first."""
         return kernels.item_ages(*self._tables, item_keys, items)
 
     def context_lifts(self, items: Rows, item_keys: Rows, codes: Rows) -> Floats:

@@ -29,7 +29,7 @@ class LiveCounts(Feature):
         log_ages = np.log1p(ages)
         # An item that was there during a user's earlier events may be one that they passed over.
         seconds_ago = user.recent.seconds_ago[::-1] + user.idle_seconds
-        chances_to_see = np.log1p(seconds_ago.searchsorted(ages[3]))
+        chances_to_see = np.log1p(seconds_ago.searchsorted(ages[2]))
         of_user = [math.log1p(user.idle_seconds), log_shares[2, -1], log_ages[1, -1]]
         rows = [log_shares, rises, log_ages, chances_to_see[None]]
         rows.append(np.repeat(of_user, len(items)).reshape(len(of_user), -1))

@@ -24,21 +24,22 @@ CONTEXT_HALF_LIFE = 4000.0
 CONTEXTS = 64  # counts of an item: one of all events, and one for each of the commonest values
 SALES = 3  # half-lives of the goal's events, which each version fits for itself
 PAIRED = 8  # of a user's earlier items become companions of their next
+REMEMBERED = 25  # of a user's items; another event on one of them does not count
 WAYS = 4
 LATEST = 512  # events whose items are kept in a ring
 
 _RATES = len(HALF_LIVES)
 _SUCCESSORS = 32
 _COMPANIONS = 48
-_REMEMBERED = 25  # of a user's items; another event on one of them does not count
 _LEADING = 3  # of a user's earlier items get their next as a successor
 _VISIT = 1800.0  # seconds; an item that comes after a longer pause is no successor
 _LATE = 86_400.0  # seconds; an event that is older than this counts for nothing here
 _WITNESSES = 16  # the last so many people vouch for the clock
 _QUORUM = 6  # it moves only to a time that so many of them have reached
 _USUAL_BURST = 4.0  # events within about an hour; a busier user counts less for each
-_LARGEST_BURST = 32.0  # and a user busier than this not at all
+_LARGEST_BURST = 24.0  # a user busier than this counts not at all, nor do their last events
 _BURST_HALF_LIFE = 3600.0  # seconds
+_FEWEST_PEOPLE = 0.3  # an item with less has had no event to speak of
 _COUNT_PRIOR = 2.0  # events' worth of the next slower share that each share starts with
 _PAIR_PRIOR = 2.0
 _CONTEXT_PRIOR = 5.0
@@ -53,7 +54,7 @@ ITEM = np.dtype(
         ("last_sale", "f8"),
         ("paired", "f8"),  # the number of events as of which its pairs are faded
         ("last_buyer", "i8"),
-        ("people", "i8"),
+        ("people", "f8"),  # by their weights
         ("item", "i4"),
         ("buyers", "i4"),  # since training
         ("counts", "f4", _RATES),
@@ -67,12 +68,14 @@ ITEM = np.dtype(
 )
 USER = np.dtype(
     [
+        ("count", "i8"),  # how many of `items` there are
         ("seen", "f8"),  # the clock at their last event
-        ("times", "f8", _LEADING),  # of their latest items
+        ("times", "f8", REMEMBERED),  # of each of `items`
+        ("moments", "f8", REMEMBERED),  # the number of events as of each
+        ("weights", "f4", REMEMBERED),
         ("burst", "f4"),
         ("bought", "u4"),  # a bit for each of `items`
-        ("count", "i4"),
-        ("items", "i4", _REMEMBERED),  # the latest first
+        ("items", "i4", REMEMBERED),  # the latest first
     ]
 )
 TOTALS = np.dtype(
@@ -185,11 +188,11 @@ def _weight_of(user: Any, clock: float) -> float:
 def _count(record: Any, totals: Any, weight: float, contexts: Rows) -> None:
     totals["events"] += weight
     age = totals["events"] - record["last"]
-    if not record["people"]:
+    if record["people"] < _FEWEST_PEOPLE:
         record["first"] = totals["events"]
         record["first_time"] = totals["clock"]
     record["last"] = totals["events"]
-    record["people"] += 1
+    record["people"] += weight
     for rate in range(_RATES):
         record["counts"][rate] = record["counts"][rate] * _fading(age, HALF_LIVES[rate]) + weight
         totals["counts"][rate] = totals["counts"][rate] * _fading(weight, HALF_LIVES[rate]) + weight
@@ -245,15 +248,18 @@ def _strengthen(items: Rows, weights: Floats, item: int, weight: float) -> None:
 
 
 @inlined
-def _remember(user: Any, item: int, time: float) -> None:
-    for place in range(_REMEMBERED - 1, 0, -1):
+def _remember(user: Any, item: int, time: float, moment: float, weight: float) -> None:
+    for place in range(min(user["count"], REMEMBERED - 1), 0, -1):
         user["items"][place] = user["items"][place - 1]
-    for place in range(_LEADING - 1, 0, -1):
         user["times"][place] = user["times"][place - 1]
+        user["moments"][place] = user["moments"][place - 1]
+        user["weights"][place] = user["weights"][place - 1]
     user["items"][0] = item
     user["times"][0] = time
+    user["moments"][0] = moment
+    user["weights"][0] = weight
     user["bought"] <<= 1
-    user["count"] = min(user["count"] + 1, _REMEMBERED)
+    user["count"] = min(user["count"] + 1, REMEMBERED)
 
 
 @inlined
@@ -262,6 +268,67 @@ def _place_among_remembered(user: Any, item: int) -> int:
         if user["items"][place] == item:
             return place
     return -1
+
+
+@inlined
+def _weaken(items: Rows, weights: Floats, item: int, weight: float) -> None:
+    for place in range(len(items)):
+        if items[place] == item:
+            weights[place] = _less(weights[place], weight)
+
+
+@inlined
+def _less(total: float, part: float) -> float:
+    """Nothing, where only a rounding error would be left."""
+    return total - part if total > 1.001 * part else 0.0
+
+
+@inlined
+def _retract_counts(record: Any, totals: Any, user: Any, place: int) -> None:
+    weight = user["weights"][place]
+    moment = user["moments"][place]
+    record["people"] = _less(record["people"], weight)
+    for rate in range(_RATES):
+        own = weight * _fading(record["last"] - moment, HALF_LIVES[rate])
+        record["counts"][rate] = _less(record["counts"][rate], own)
+        overall = weight * _fading(totals["events"] - moment, HALF_LIVES[rate])
+        totals["counts"][rate] = _less(totals["counts"][rate], overall)
+    if user["bought"] >> place & 1:
+        record["buyers"] = max(record["buyers"] - 1, 0)
+        record["last_buyer"] = -1
+        for rate in range(SALES):
+            sale = weight * _fading(record["last"] - moment, totals["sale_half_lives"][rate])
+            record["sales"][rate] = _less(record["sales"][rate], sale)
+
+
+@inlined
+def _retract_pairs(record: Any, totals: Any, user: Any, place: int) -> None:
+    """Those of the user's item at this place. A pair has the weight of its later event."""
+    _fade_pairs(record, totals)
+    for other in range(max(place - PAIRED, 0), min(place + PAIRED + 1, user["count"])):
+        later = min(place, other)
+        age = totals["events"] - user["moments"][later]
+        weight = user["weights"][later] * _fading(age, totals["pair_half_life"])
+        item = user["items"][other]
+        _weaken(record["companions"], record["companion_weights"], item, weight)
+        back = place - other - 1
+        if 0 <= back < _LEADING and abs(user["times"][other] - user["times"][place]) <= _VISIT:
+            _weaken(record["successors"], record["successor_weights"], item, weight * 0.5**back)
+
+
+@inlined
+def _retract(
+    slots: Records, records: Records, marks: Rows, totals: Any, item_keys: Rows, user: Any
+) -> None:
+    """Take back the events that a user's record remembers. They were the start of a flood."""
+    for place in range(user["count"]):
+        slot = _slot_of(slots, item_keys[user["items"][place]])
+        if slot >= 0:
+            record = records[_writable(slots, records, marks, slot)]
+            _retract_counts(record, totals, user, place)
+            _retract_pairs(record, totals, user, place)
+    user["count"] = 0
+    user["bought"] = 0
 
 
 @kernel
@@ -301,6 +368,7 @@ def record_events(
             continue
         weight = _weight_of(user, totals["clock"])
         if not weight:
+            _retract(item_slots, item_records, item_marks, totals, item_keys, user)
             continue
         record = item_records[_claimed(item_slots, item_records, item_marks, item_keys[item], now)]
         record["item"] = item
@@ -328,7 +396,7 @@ def record_events(
             if back < _LEADING and abs(time - user["times"][back]) <= _VISIT:
                 closeness = weight * 0.5**back
                 _strengthen(other["successors"], other["successor_weights"], item, closeness)
-        _remember(user, item, time)
+        _remember(user, item, time, totals["events"], weight)
         user["bought"] |= is_new_sale
     return counted, earlier_items
 
@@ -360,19 +428,15 @@ def recent_shares(
 def item_ages(
     slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows
 ) -> Floats:
-    """(4, items): each one's people; the events since its first and last; the seconds since its
-    first. An item without events is as new as can be, and as long forgotten.
-    """
+    """(3, items): each one's people, and the events and the seconds since its first, or zeros."""
     now = all_totals[0]["events"]
-    ages = np.zeros((4, len(items)), np.float32)
+    ages = np.zeros((3, len(items)), np.float32)
     for column in range(len(items)):
         record = records[_record_of(slots, item_keys[items[column]])]
-        ages[0, column] = record["people"]
-        ages[2, column] = HALF_LIVES[-1]
-        if record["people"]:
+        if record["people"] >= _FEWEST_PEOPLE:
+            ages[0, column] = record["people"]
             ages[1, column] = min(now - record["first"], HALF_LIVES[-1])
-            ages[2, column] = min(now - record["last"], HALF_LIVES[-1])
-            ages[3, column] = all_totals[0]["clock"] - record["first_time"]
+            ages[2, column] = all_totals[0]["clock"] - record["first_time"]
     return ages
 
 
