@@ -91,7 +91,9 @@ def write(store):
             nearkin.save(model, store, name, force=True)
     names = [f"i{number}" for number in range(130)]
     columns = {"item": names, "price": range(130), "title": [f"line {n // 5}" for n in range(130)]}
-    ranked = nearkin.train(routes(300, 120, 8), items=pa.table(columns), dim=4, include_seen=True)
+    log = routes(300, 120, 8)
+    log = log.with_context({"device": pa.array([f"d{user % 2}" for user in log.user])})
+    ranked = nearkin.train(log, items=pa.table(columns), dim=4, include_seen=True)
     assert ranked.trained.ranker
     nearkin.save(ranked, store, "ranked")
     with serving(store) as client:
