@@ -115,6 +115,16 @@ def items_with_pandas(path: Path) -> tuple[float, float]:
     return time.process_time() - start, peak_gib()
 
 
+def items_alike_with_pandas(path: Path) -> tuple[float, float]:
+    """To the same result, given which column is what."""
+    import pandas
+
+    start = time.process_time()
+    frame = pandas.read_csv(path, parse_dates=["added"]).drop_duplicates("sku").sort_values("sku")
+    frame["tags"] = frame["tags"].str.split(", ")
+    return time.process_time() - start, peak_gib()
+
+
 def peak_gib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts in KiB
 
@@ -150,6 +160,9 @@ def main() -> None:
     if settings.items:
         write = partial(write_items, count=settings.items)
         compare("items", write, items_with_nearkin, items_with_pandas, settings.repeats)
+        compare(
+            "items, alike", write, items_with_nearkin, items_alike_with_pandas, settings.repeats
+        )
 
 
 if __name__ == "__main__":

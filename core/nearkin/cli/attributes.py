@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
     from nearkin.data.updates import Value
 
+_FIRST_DAYS = 1e6  # seconds since 1970
+
 
 def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
     """All the conditions of `every`, and one or more of `some`."""
@@ -52,6 +54,8 @@ def _condition(text: str, catalog: "Catalog") -> Filter:
     condition: Filter
     if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
         condition = Range(attribute, _bound(low), _bound(high))
+        if any(isinstance(_bound(bound), date) for bound in (low, high) if bound):
+            _require_times(attribute, catalog)
     elif dots and attribute in catalog.quantities:
         raise InputError(
             f"{values!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
@@ -66,6 +70,17 @@ def _condition(text: str, catalog: "Catalog") -> Filter:
             typed += [number for number in meant if number is not None]
         condition = OneOf(attribute, tuple(typed))
     return Not(condition) if name.endswith("!") else condition
+
+
+def _require_times(attribute: str, catalog: "Catalog") -> None:
+    """A range of dates would silently miss such numbers as a spreadsheet's days."""
+    if catalog.holds_numbers(attribute):
+        numbers = catalog.quantities[attribute]
+        if (numbers > 0).any() and not (abs(numbers) > _FIRST_DAYS).any():
+            raise InputError(
+                f"The attribute {attribute} holds numbers, and the filter compares it with a "
+                "date. Export the column as dates, such as 2026-01-31, or compare it with numbers."
+            )
 
 
 def _typed(attribute: str, text: str, catalog: "Catalog") -> str | float:

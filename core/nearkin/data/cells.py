@@ -15,6 +15,7 @@ from nearkin.data.quantities import are_quantities
 
 _GAPS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n", "-", "–", "—"]
 _GAPS_AMONG_WORDS = ["", "#n/a", "<na>", "null", r"\n"]  # `None` and `NA` may be meant
+_LONGEST_GAP = 4  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,9 @@ class Cells:
         gaps = _GAPS_AMONG_WORDS if words else _GAPS
         spellings = {spell(gap) for gap in gaps for spell in (str, str.upper, str.title)}
         spellings |= set() if words else {"NaN", "NaT"}
-        short = pc.if_else(pc.less_equal(pc.binary_length(texts), 4), texts, None)
-        is_gap = pc.is_in(short, pa.array(spellings, texts.type))
-        return pc.if_else(is_gap, None, texts) if pc.any(is_gap).as_py() else texts
+        is_gap = np.array(pc.less_equal(pc.binary_length(texts), _LONGEST_GAP).fill_null(False))
+        is_gap[is_gap] = np.asarray(pc.is_in(texts.filter(is_gap), pa.array(spellings, texts.type)))
+        return pc.if_else(is_gap, None, texts) if is_gap.any() else texts
 
     @property
     def filled(self) -> Mask:
@@ -64,6 +65,6 @@ class Cells:
         return lists.is_named_as_lists(name)
 
     def as_lists(self, name: str) -> pa.Array | None:
-        """Each cell's entries, if the column of this name holds lists."""
+        """The entries of each of `texts`, if the column of this name holds lists."""
         separator = lists.find_separator(name, self.texts)
-        return None if separator is None else lists.split(self.texts, separator).take(self.rows)
+        return None if separator is None else lists.split(self.texts, separator)

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.arrays import Mask
+
 SEPARATORS = ("|", "\n", ";", ",")
 BRACKETS = "[]"  # stands for the separator of a column whose lists are all in brackets
 
@@ -27,6 +29,9 @@ _PLURAL_NAMES = re.compile(
     r"websites|list|kategorien|schlagw(ö|oe)rter|farben|gr(ö|oe)ssen|catégories|étiquettes|"
     r"motsclés|couleurs|tailles|categor[ií]as|etiquetas|colores|tallas|categorie|categorieën)$"
 )
+_PLURAL_ENDING = re.compile(r"(?<![siu])s$|(gruppen|arten|ungen|ien|merkmale)$")
+_PEOPLE = re.compile(r"author|artist|writer|director|creator|editor|composer")  # Woolf, Virginia
+_CLAUSE = re.compile(r"^(and|but|or|with|for|not|und|aber|mit|et|mais|avec|y|pero|con) |^\d|\.$")
 _SINGULAR_NAMES = re.compile(r"(tag|genre|keyword|colou?r|size|material|farbe|couleur)$")
 _PROSE_NAMES = re.compile(
     r"(?<!tag)(title|name)$|descr|body|summary|text|note|comment|review|address|adresse|"
@@ -46,9 +51,10 @@ def find_separator(name: str, texts: pa.Array) -> str | None:
         return BRACKETS
     if _PROSE_NAMES.search(_plain(name)):
         return None
-    having = {mark: texts.filter(pc.match_substring(texts, mark)) for mark in SEPARATORS}
+    having = {mark: np.flatnonzero(_holding(texts, mark)) for mark in SEPARATORS}
     for separator in sorted(SEPARATORS, key=lambda mark: -len(having[mark])):
-        cells = _sample(having[separator]).to_pylist()
+        rows = having[separator]
+        cells = texts.take(rows[:: len(rows) // _SAMPLE + 1]).to_pylist()
         if cells and _are_lists(name, cells, sample.to_pylist(), separator):
             return separator
     return None
@@ -57,16 +63,37 @@ def find_separator(name: str, texts: pa.Array) -> str | None:
 def split(texts: pa.Array, separator: str) -> pa.Array:
     """The trimmed entries of each text. Brackets are understood whatever the separator."""
     texts = texts.cast(pa.string())
-    parted = pc.replace_substring(texts, "," if separator == BRACKETS else separator, _PARTING)
-    parted = pc.replace_substring(parted, f"\\{_PARTING}", separator)  # as WooCommerce escapes it
-    bracketed = _are_bracketed(texts)
-    if pc.any(bracketed).as_py():
-        parted = pc.replace_with_mask(parted, bracketed, _unbracketed(texts.filter(bracketed)))
-    lists = pc.split_pattern(parted, _PARTING)
+    separator = "," if separator == BRACKETS else separator
+    if any(_may_hold(texts, sign) for sign in "[{(\\"):
+        lists = pc.split_pattern(_parted(texts, separator), _PARTING)
+    else:
+        lists = pc.split_pattern(texts, separator)
     entries = pc.utf8_trim_whitespace(lists.values)
     filled = np.asarray(pc.not_equal(entries, ""))
+    if filled.all():
+        return pa.ListArray.from_arrays(np.asarray(lists.offsets), entries, mask=texts.is_null())
     offsets = np.append(0, np.cumsum(filled))[np.asarray(lists.offsets)].astype(np.int32)
     return pa.ListArray.from_arrays(offsets, entries.filter(filled), mask=texts.is_null())
+
+
+def _parted(texts: pa.Array, separator: str) -> pa.Array:
+    """With `_PARTING` between the entries, where brackets and escapes may hold separators."""
+    parted = pc.replace_substring(texts, separator, _PARTING)
+    parted = pc.replace_substring(parted, f"\\{_PARTING}", separator)  # as WooCommerce escapes it
+    bracketed = _are_bracketed(texts)
+    return pc.replace_with_mask(parted, bracketed, _unbracketed(texts.filter(bracketed)))
+
+
+def _may_hold(texts: pa.Array, sign: str) -> bool:
+    """A search of the bytes, which is many times faster than one of each text."""
+    data = texts.buffers()[2]
+    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(sign)).any())
+
+
+def _holding(texts: pa.Array, sign: str) -> Mask:
+    if not _may_hold(texts, sign):
+        return np.zeros(len(texts), bool)
+    return np.asarray(pc.match_substring(texts, sign).fill_null(False))
 
 
 def entries_of(text: str, known: str) -> tuple[str, ...]:
@@ -92,7 +119,12 @@ def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -
         return False
     if separator != "," or _SINGULAR_NAMES.search(_plain(name)):
         return not all(re.fullmatch(r"\D*\d+,\d+\D*", cell) for cell in cells)  # as in 1,5 l
-    return _entries_move(lists, others)
+    if any(_CLAUSE.search(entry) for entry in entries):
+        return _entries_move(lists, others)
+    are_people = _PEOPLE.search(_plain(name)) and all(len(own) == 2 for own in lists)
+    is_plural = _PLURAL_ENDING.search(_plain(name)) and not are_people
+    are_keywords = all(entry.islower() and len(entry.split()) <= 2 for entry in entries)
+    return bool(is_plural) or are_keywords or _entries_move(lists, others)
 
 
 def _entries_move(lists: list[list[str]], others: list[str]) -> bool:
@@ -126,8 +158,8 @@ def _unescaped(text: str) -> str:
 
 
 def _sample(texts: pa.Array) -> pa.Array:
-    given = texts.drop_null()
-    return given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
+    given = np.flatnonzero(texts.is_valid())
+    return texts.take(given[:: len(given) // _SAMPLE + 1])
 
 
 def _plain(name: str) -> str:

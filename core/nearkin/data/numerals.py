@@ -31,7 +31,11 @@ class Numerals:
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
-        texts = pc.replace_substring(texts.fill_null(""), "−", "-")
+        texts = texts.fill_null("")
+        if not pc.all(pc.string_is_ascii(texts)).as_py():  # such as full-width digits
+            wide = pc.match_substring_regex(texts, "[０-９]")
+            texts = pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
+            texts = pc.replace_substring(texts, "−", "-")
         unpriced = pc.replace_substring_regex(texts, _PRICED, r"\1")
         digits = pc.replace_substring_regex(unpriced, _NO_CENTS, r"\1")
         return cls(

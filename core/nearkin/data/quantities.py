@@ -44,7 +44,9 @@ def are_quantities(texts: pa.Array | pa.ChunkedArray) -> bool:
     given = texts.drop_null()
     sample = given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
     are_codes = pc.all(pc.ascii_is_decimal(sample)).as_py()  # such as postcodes
-    return not are_codes and bool(np.isfinite(quantities(sample)).sum() > _MOSTLY * len(sample))
+    return not are_codes and bool(
+        np.isfinite(quantities(sample)).sum() >= _MOSTLY * len(sample) > 0
+    )
 
 
 def kind_of(texts: pa.ChunkedArray) -> str:

@@ -76,6 +76,12 @@ def test_an_upserted_list_meets_a_filter_and_true_is_1(run):
     assert ("Thé" in shown, "Oil" in shown, "Jam" in shown) == (True, False, False)
 
 
+def test_a_range_of_dates_is_refused_for_plain_numbers(run):
+    write_shop()
+    run("train", "sales.csv", "--items", "range.csv", "--method", "popular")
+    assert "holds numbers" in run("recommend", "nobody", "--filter", "price=2024-01-01..", status=2)
+
+
 def test_a_title_that_the_terminal_cannot_show_is_escaped(run):
     write_shop()
     run("train", "sales.csv", "--items", "range.csv", "--method", "popular")

@@ -67,6 +67,13 @@ def test_one_list_among_single_values_is_enough():
     assert column_of("place", *cells, "door|till")[-2:] == [["aisle 8"], ["door", "till"]]
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"), [("diet", ["raw, vegan", "halal"]), ("Actors", ["Ann Lee, Bo Yu", "Cy Orr"])]
+)
+def test_keywords_and_plural_names_show_a_list_whose_entries_never_recur(name, cells):
+    assert column_of(name, *cells) == [cell.split(", ") for cell in cells]
+
+
 def test_entries_keep_their_escaped_signs():
     assert column_of("Categories", r"Pots\, pans, Sale") == [["Pots, pans", "Sale"]]
     assert column_of("x", json.dumps(['7" é', "a, b"])) == [['7" é', "a, b"]]
@@ -241,6 +248,19 @@ def test_a_row_of_totals_is_no_item(saved, footer):
     catalog = catalog_of(saved(f"sku,name,stock\nx,Total,4\nsum,Abacus,5\n{footer}\n"))
     assert list(catalog.items) == ["sum", "x"]
     assert "Row 3" in catalog.warnings[0]
+
+
+def test_a_last_row_that_adds_up_the_others_is_no_item(saved):
+    assert list(items_in(saved("id,title,stock\n1,A,4\n2,B,5\n3,C,6\nYhteensä,,15\n"))) == [*"123"]
+
+
+def test_json_may_have_each_item_under_its_id(saved):
+    path = saved('{"k1": {"name": "Jam", "groups": [{"id": 1}, {"id": 2}]}, "k2": {"name": "Tea"}}')
+    assert items_in(path)["k1"] == {"title": "Jam", "groups.id": ["1", "2"]}
+
+
+def test_an_accent_is_read_as_it_is_typed():
+    assert column_of("brand", "Cre\u0300me", "Crème") == ["Crème", "Crème"]
 
 
 FEED = """<?xml version="1.0" encoding="{encoding}"?>{doctype}

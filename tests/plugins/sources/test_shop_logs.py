@@ -22,6 +22,16 @@ def test_the_number_of_an_orders_line_is_not_the_item(tmp_path, lines, form):
     assert "numbers the lines" in reading.warnings[0]
 
 
+def test_beside_a_line_number_the_description_is_the_item():
+    log = {"invoice": [1, 1, 2, 2], "item": [1, 2, 1, 2], "description": [*"xyyz"]}
+    assert reading_of(log).columns["item"] == "description"
+
+
+def test_a_timestamp_is_taken_before_its_date():
+    log = {"user": ["a"], "item": ["x"], "event_date": [20240721], "event_timestamp": [MOMENT]}
+    assert rows_in(log)[0][3] == MOMENT
+
+
 def test_small_numbers_that_name_the_goods_are_the_item():
     assert reading_of(ORDERS | {"item_id": [1, 2, 3, 3, 1]}).columns["item"] == "item_id"
 
@@ -42,6 +52,7 @@ def test_such_a_word_among_titles_is_an_item():
         {"Financial Status": ["partially_refunded", "", "", "voided", ""]},
         {"status": ["paid"] * 5, "payment_status": ["", "", "", "Failed", "Failed"]},
         {"Cancelled at": ["", "", "", "2024-01-01", ""]},
+        {"refunded": ["0.00", "2.50", "no", "true", "true"]},
     ],
 )
 def test_an_order_that_came_to_nothing_is_skipped_whole(status):

@@ -49,23 +49,27 @@ def _spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
     with file.path.open("rb") as stream:
         stream.seek(start)
         while line := stream.read(_BLOCK_BYTES):
-            quotes = b'"' in line and line.count(b'"')
+            quotes = b'"' in line and np.count_nonzero(np.frombuffer(line, np.uint8) == ord('"'))
             for _ in range(_LINES_A_CELL):
                 if len(line := stream.readline(2**20)) == 2**20:
                     raise pa.ArrowInvalid("a line is longer than a block")
                 if (quotes := quotes + line.count(b'"')) % 2 == 0:
                     break
-            yield start, (start := stream.tell())
+            end = stream.tell()
+            yield start, end
+            start = end
 
 
 def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataType]) -> pa.Table:
     from pyarrow import csv
 
-    separator, has_quotes = dialect.separator.encode(), b'"' in block
+    separator = dialect.separator.encode()
+    has_quotes = b'"' in block
     if len(separator) > 1:
         if has_quotes and dialect.escape:
             raise pa.ArrowInvalid("a long separator may stand between quotes")
-        block, separator = block.replace(separator, STAND_IN.encode()), STAND_IN.encode()
+        block = block.replace(separator, STAND_IN.encode())
+        separator = STAND_IN.encode()
     gap = rf"\x{separator.hex()}"
     if dialect.escape == "\\":
         block = re.sub(rb'\\(["\\])', lambda found: found[1].replace(b'"', b'""'), block)

@@ -68,7 +68,7 @@ def find_start(origin: str, rows: Sequence[Row], options: ReadOptions) -> Start:
     below = [rows[n] for n in body[1:]]
     headed = options.header
     if headed is None:
-        headed = width > 1 and _is_header(origin, top, below, options)
+        headed = _is_header(origin, top, below, options) if width > 1 else names.is_known(top[0])
     if headed:
         return Start(body[0] + 1, len(top), top)
     # Without a header, a row of another length may be data, so only a title is passed over.

@@ -70,16 +70,26 @@ def _wrapped(document: dict[str, Any], depth: int = 0) -> tuple[str, list[dict[s
     plain = [key for key, value in document.items() if not isinstance(value, list)]
     if depth > limits.NESTING or any(names.candidates(role, plain) for role in _OF_A_RECORD):
         return "", []
+    if _are_items_by_id(document):
+        return "", [{"id": key} | own for key, own in document.items()]
     found: list[tuple[str, list[dict[str, Any]]]] = []
     for key, value in document.items():
         if isinstance(value, dict):
             below, records = _wrapped(value, depth + 1)
-            found.append((f"{key}.{below}", records))
+            found.append((f"{key}.{below}".rstrip("."), records))
         elif isinstance(value, list) and all(isinstance(entry, dict) for entry in value):
             is_graphql = key == "edges" and all(isinstance(e.get("node"), dict) for e in value)
             found.append((key, [edge["node"] for edge in value] if is_graphql else value))
     found = [(key, records) for key, records in found if records]
     return found[0] if len(found) == 1 else ("", [])
+
+
+def _are_items_by_id(document: dict[str, Any]) -> bool:
+    """As in `{"a7": {"title": "Mug"}, "a8": ...}`."""
+    if len(document) < 2 or not all(isinstance(own, dict) for own in document.values()):
+        return False
+    first = next(iter(document.values()))
+    return bool(names.candidates("title", list(first))) and not any(map(names.is_known, document))
 
 
 def _select(file: File, selection: str) -> list[pa.ChunkedArray]:

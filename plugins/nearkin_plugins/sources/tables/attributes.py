@@ -17,7 +17,8 @@ from nearkin_plugins.sources.tables.table import Column, as_text, is_text, shown
 _SAMPLE = 500
 _MOSTLY = 0.8
 _EXACT = 2**53
-_MOST_CATEGORIES = 50_000
+_MOST_CATEGORIES = 20_000
+_LONGEST_CATEGORY = 60  # bytes
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?"
 _YEAR = r"(1[89]|2[01])\d\d"
 _DATE = (
@@ -56,7 +57,7 @@ class AttributeReader:
             lists = column.values.cast(pa.list_(pa.string())).combine_chunks()
         except pa.ArrowException:
             return None
-        self._check_case(column.name, pc.unique(lists.flatten()))
+        self._check_spellings(column.name, pc.unique(lists.flatten()))
         return lists
 
     def _of_text(self, column: Column) -> pa.Array:
@@ -65,12 +66,12 @@ class AttributeReader:
         sample = _sample(column)
         if not sample.filled.any():
             return as_words(column.values)
-        if _share(sample, np.isfinite(sample.numerals.values("."))) > _MOSTLY:
+        if _share(sample, np.isfinite(sample.numerals.values("."))) >= _MOSTLY:
             numbers = self._numbers(column, sample)
             if numbers is not None:
                 return numbers
         pattern = f"{_DATE}|{_SHORT_DATE}" if names.is_date(column.name) else _DATE
-        if _share(sample, sample.matching(pattern)) > _MOSTLY:
+        if _share(sample, sample.matching(pattern)) >= _MOSTLY:
             return self._dates(column)
         return self._words_or_lists(column)
 
@@ -124,7 +125,7 @@ class AttributeReader:
         for column in self.columns:
             if is_text(column.values.type) and not Cells.is_named_as_lists(column.name):
                 sample = _sample(column)
-                if _share(sample, np.isfinite(sample.numerals.values("."))) > _MOSTLY:
+                if _share(sample, np.isfinite(sample.numerals.values("."))) >= _MOSTLY:
                     marks.add(sample.numerals.mark)
         marks.discard(None)
         return marks.pop() if len(marks) == 1 else None
@@ -162,32 +163,44 @@ class AttributeReader:
 
     def _words_or_lists(self, column: Column) -> pa.Array:
         top = column.values[:_MOST_CATEGORIES]
-        if len(pc.unique(top)) > len(top) / 2:  # so it would not pay to find the different texts
-            cells = Cells(as_words(column.values), np.arange(len(column.values)))
-            texts = cells.texts
-        else:
+        repeat = len(pc.unique(top)) <= len(top) / 2  # so that it pays to read each text once
+        if repeat:
             cells = Cells.of(column.values, words=True)
-            texts = cells.texts.cast(pa.string()).take(cells.rows)
-        lists = cells.as_lists(column.name)
-        values = cells.texts if lists is None else lists[:_MOST_CATEGORIES].flatten()
-        self._check_case(column.name, values)
-        return texts if lists is None else lists
+        else:
+            cells = Cells(as_words(column.values), np.arange(len(column.values)))
+        cells = replace(cells, texts=_composed(cells.texts.cast(pa.string())))
+        values = cells.as_lists(column.name)
+        if values is None:
+            values = cells.texts
+            self._check_spellings(column.name, values)
+        else:
+            self._check_spellings(column.name, values[:_MOST_CATEGORIES].flatten())
+        return values.take(cells.rows) if repeat else values
 
-    def _check_case(self, name: str, values: pa.Array) -> None:
-        spellings: dict[str, str] = {}
-        some = values[:_MOST_CATEGORIES].drop_null()
-        short = pc.unique(some.filter(pc.less(pc.binary_length(some), 60)))
-        if len(pc.unique(pc.utf8_lower(short))) == len(short) or Cells.of(short).are_quantities():
+    def _check_spellings(self, name: str, values: pa.Array) -> None:
+        some = values[:_MOST_CATEGORIES]
+        short = pc.unique(some.filter(pc.less(pc.binary_length(some), _LONGEST_CATEGORY)))
+        forms = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(short, "NFKC")), ".")
+        if len(pc.unique(forms)) == len(short) or Cells.of(short).are_quantities():
             return
-        for value in short.to_pylist():
-            other = spellings.setdefault(value.lower(), value)
+        spellings: dict[str, str] = {}
+        for form, value in zip(forms.to_pylist(), short.to_pylist(), strict=True):
+            other = spellings.setdefault(form, value)
             if other != value:
                 self.warn(
                     f"In the column {shown(name)}, values such as {shown(other)} and "
-                    f"{shown(value)} differ only in case, and a filter tells them apart. Spell "
-                    "them alike, or name each spelling in the filter."
+                    f"{shown(value)} differ only in case or form, and a filter tells them apart. "
+                    "Spell them alike, or name each spelling in the filter."
                 )
                 return
+
+
+def _composed(texts: pa.Array) -> pa.Array:
+    """With each accent on its letter, as a filter is typed. macOS may store them apart."""
+    foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
+    if not pc.any(pc.match_substring_regex(texts.filter(foreign), r"[\x{300}-\x{36f}]")).as_py():
+        return texts
+    return pc.replace_with_mask(texts, foreign, pc.utf8_normalize(texts.filter(foreign), "NFC"))
 
 
 def as_words(values: pa.ChunkedArray) -> pa.Array:

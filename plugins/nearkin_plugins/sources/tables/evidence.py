@@ -9,6 +9,7 @@ from nearkin_plugins.sources.tables import names
 from nearkin_plugins.sources.tables.table import Table
 
 _MOSTLY = 0.8
+_DESCRIPTIONS = ("description", "itemdescription", "productdescription", "title")
 _LINE_NAME = re.compile(r"(line|order)?item(id|no|nr|num|number)?")
 _DATE = re.compile(r"\d{1,4}[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4}\b.*|\d\d? \w{3,9} \d{4}\b.*")
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)?\s?([ap]\.?m\.?)?( ?[a-z]{1,4}|[-+][\d:]+)?")
@@ -16,7 +17,8 @@ _HAS_CLOCK = re.compile(r"\d:\d\d")
 _MIDNIGHT = re.compile(r"[ T]00:00(:00(\.0+)?)?$")
 _EVENT_TYPE = re.compile(
     r"(product|item|page|detail)?(view|click|purchase|buy|bought|(dis|un)?like|impression|"
-    r"(add|remove)(ed)?(to|from)?(cart|basket|wishlist)|cart|favou?rite|fav|pv|refund|checkout)"
+    r"(add|remove)(ed)?(to|from)?(cart|basket|wishlist)|cart|favou?rite|fav|pv|refund|checkout|"
+    r"read|star|skip|play|share|listen|watch|download)"
     r"(e?d|item)?"
 )
 
@@ -28,7 +30,7 @@ def numbers_lines(table: Table, position: int, basket: int | None) -> bool:
         return False
     if len(cells) < 3 or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
-    goods = _goods(table, position)
+    goods = goods_column(table, position)
     if goods is None:
         return False
     pairs = {(row[position], row[goods]) for row in table.sample if row[position] and row[goods]}
@@ -36,14 +38,16 @@ def numbers_lines(table: Table, position: int, basket: int | None) -> bool:
     if len(set(numbers)) == len(numbers):  # a line's own key rises, and the goods come again
         rising = sum(a < b for a, b in pairwise(numbers)) / (len(numbers) - 1)
         goods_repeat = len({good for _, good in pairs}) < len(pairs)
-        return basket is not None and goods_repeat and max(rising, 1 - rising) >= _MOSTLY
+        return goods_repeat and max(rising, 1 - rising) >= _MOSTLY
     names_many_goods = len(pairs) > len(set(cells))
     return names_many_goods and _restarts(table, position, basket)
 
 
-def _goods(table: Table, position: int) -> int | None:
+def goods_column(table: Table, position: int) -> int | None:
+    """The column that names the goods, beside the one at this position."""
     others = [name if n != position else "" for n, name in enumerate(table.names)]
-    return next(iter(names.candidates("item", others)), None)
+    described = [n for n, name in enumerate(others) if names.plain(name) in _DESCRIPTIONS]
+    return next(iter(names.candidates("item", others) or described), None)
 
 
 def _restarts(table: Table, position: int, basket: int | None) -> bool:

@@ -2,23 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Catalog, Floats, InputError, Mask, ReadOptions, Rows, Vocabulary
-from nearkin_plugins.sources.tables import ids, merging, names, roles, shapes, vectors
+from nearkin import Catalog, Floats, InputError, ReadOptions, Rows, Vocabulary
+from nearkin_plugins.sources.tables import ids, merging, names, roles, shapes, totals, vectors
 from nearkin_plugins.sources.tables.attributes import AttributeReader, as_words
 from nearkin_plugins.sources.tables.keys import LogIds, find_key
 from nearkin_plugins.sources.tables.table import Column, Table, shown
-
-_TOTALS = (
-    r"(?i)^(grand |sub|sub-|sous-|zwischen|gesamt|end)?(totals?|totale|totaal|totalt|sum|summe|"
-    r"summa|suma|somme|gesamt|ergebnis|average|razem|итого|всего|合計|合计|总计|합계)"
-    r"( (general|général|generale|geral|items|products|value))?\W*(\d+ \pL+\W*)?$"
-)
-_SUBTOTALS = r"(?i)^(total|summe|subtotal) | (total|ergebnis)$"  # as in `Lamps Total`
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,17 @@ class _Rows:
     items: Vocabulary
     owners: Rows  # each row's item, or -1
     products: Rows | None = None  # the row that fills each row's gaps, or -1
+
+    @cached_property
+    def firsts(self) -> Rows:
+        """Each item's first row."""
+        return merging.first_rows(self.owners, np.flatnonzero(self.owners >= 0), len(self.items))
+
+    def merged(self, values: pa.Array, *, single: bool = False) -> merging.Merged:
+        """A value for each item, from one for each row."""
+        if len(self.owners) == len(self.items):
+            return merging.Merged(values.take(self.firsts))
+        return merging.merged(values, self.owners, len(self.items), single=single)
 
 
 def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
@@ -43,7 +48,7 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
     columns = shapes.with_a_row_for_each_entry(columns, key)
     title_texts = None if title is None else _first_entries(columns[title])
 
-    rows = _whose_rows(columns[key], title_texts, log, warnings.append)
+    rows = _whose_rows(columns, columns[key], title_texts, log, warnings.append)
     group = _group(table, options, key)
     if group is not None:
         products = _product_rows(table, columns, key, columns[group], title_texts)
@@ -97,14 +102,18 @@ def _unique(name: str, taken: dict[str, Column]) -> str:
 
 
 def _whose_rows(
-    key: Column, titles: pa.Array | None, log: LogIds, warn: Callable[[str], None]
+    columns: Sequence[Column],
+    key: Column,
+    titles: pa.Array | None,
+    log: LogIds,
+    warn: Callable[[str], None],
 ) -> _Rows:
     """Leaves out the rows that are no items, and says so."""
     items, owners = ids.encode(key)
     reasons = {
         f"has nothing in the column {shown(key.name)}": ids.equal(items, owners, ""),
         "repeats the header": ids.equal(items, owners, key.name) & (not key.name.isdecimal()),
-        "holds totals": _are_totals(items, owners, titles, log),
+        "holds totals": totals.find(columns, items, owners, titles, log.ids),
     }
     kept = np.ones(len(owners), bool)
     for reason, left_out in reasons.items():
@@ -127,31 +136,6 @@ def _whose_rows(
             "an item are merged, and its different texts become a list."
         )
     return _Rows(items, owners)
-
-
-def _are_totals(items: Vocabulary, owners: Rows, titles: pa.Array | None, log: LogIds) -> Mask:
-    """The rows with a word such as `Total` for an id and no title, or a count before that word."""
-    totals = np.zeros(len(owners), bool)
-    if titles is None:
-        suspects = np.flatnonzero(np.asarray(pc.match_substring_regex(items.ids, _TOTALS))[owners])
-    else:
-        untitled = np.flatnonzero(titles.is_null())
-        labels = items.ids.take(owners[untitled])
-        suspects = untitled[np.asarray(pc.match_substring_regex(labels, f"{_TOTALS}|{_SUBTOTALS}"))]
-        last = np.arange(len(owners))[-3:]
-        suspects = np.append(
-            suspects, last[_are_footers(items.ids.take(owners[last]), titles[-3:])]
-        )
-    if len(suspects) and log.ids is not None:
-        suspects = suspects[log.ids.rows(items.ids.take(owners[suspects])) < 0]
-    totals[suspects] = True
-    return totals
-
-
-def _are_footers(labels: pa.Array, titles: pa.Array) -> Mask:
-    """`Total` for an id, beside a count, such as `6` or `6 products`, or that word for a title."""
-    is_count = pc.match_substring_regex(titles, rf"^\d+( \pL+)?$|{_TOTALS}").fill_null(False)
-    return np.asarray(pc.and_(pc.match_substring_regex(labels, _TOTALS), is_count))
 
 
 def _group(table: Table, options: ReadOptions, key: int) -> int | None:
@@ -183,22 +167,23 @@ def _attributes(
 ) -> dict[str, pa.Array]:
     found = {}
     too_deep = []
-    size = len(rows.items)
     if titles is not None:
-        found["title"] = merging.merged(_filled(titles, rows), rows.owners, size, single=True)
+        found["title"] = rows.merged(_filled(titles, rows), single=True)
     for name, column in columns.items():
-        is_field = shapes.is_field_of_records(column, table.names)
+        is_field = shapes.is_field_of_records(column, table.names) and names.is_of_variants(name)
         owners = rows.owners
-        if is_field:  # each record is as good as a further row
+        if is_field:  # each variant is as good as a further row
             owners = owners[np.asarray(pc.list_parent_indices(column.values))]
             column = replace(column, values=pc.list_flatten(column.values))
         values = reader.read(_of_items_only(column, owners, rows))
         if values is None:
             too_deep.append(name)
-            continue
-        if not is_field and not names.is_variants_own(name):
-            values = _filled(values, rows)
-        found[name] = merging.merged(values, owners, size)
+        elif is_field:
+            found[name] = merging.merged(values, owners, len(rows.items))
+        else:
+            found[name] = rows.merged(
+                values if names.is_variants_own(name) else _filled(values, rows)
+            )
     conflicts = [
         f"{shown(name)} ({own.conflicts:,})" for name, own in found.items() if own.conflicts
     ]
@@ -243,9 +228,7 @@ def _vectors(
     if not listed:
         return "", None
     name, *others = sorted(listed, key=lambda name: -vectors.usual_length(listed[name]))
-    given = np.flatnonzero(rows.owners >= 0)
-    firsts = merging.first_rows(rows.owners, given, len(rows.items))
-    found, warnings = vectors.read_vectors(name, listed[name].take(firsts))
+    found, warnings = vectors.read_vectors(name, listed[name].take(rows.firsts))
     for warning in warnings:
         warn(warning)
     if others:

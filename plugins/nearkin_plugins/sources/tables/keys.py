@@ -85,7 +85,7 @@ def _usual(table: Table) -> list[int]:
     # Beside `id`, a column called `artist_id` or `isbn` is an attribute, and `book_id` is the key.
     item_ids = [n for n in found if names.plain(table.names[n]).endswith("id")]
     own_ids = [n for n in item_ids if names.plain(table.names[n]) != "artistid"]
-    return own_ids or bare_id or item_ids or found
+    return own_ids or bare_id or item_ids or found or names.candidates("sku", table.names)
 
 
 def _naming(name: str, is_usual: bool, in_log: str | None) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 _USERS = "user|customer|member|visitor|reviewer|household|account"
 _ITEMS = "item|product|movie|book|artist|track|article|sku|asin|isbn|stockcode"
@@ -71,7 +72,7 @@ _MORE_PATTERNS = {
         "(financial|order|payment|transaction|post|item|bestell|zahlungs)?status|"
         "(order|payment)state|statut|estado|stato",
     ),
-    "cancelled": ("(cancell?ed|voided)(at|on|date)?|iscancell?ed|cancell?(ation)?date",),
+    "cancelled": ("(is)?(cancell?ed|voided|refunded)(at|on|date)?|cancell?(ation)?date",),
 }
 _IDENTIFIER = re.compile(
     f".*(id|{_CODE}|sku|handle|slug|ean|gtin|upc|isbn(1[03])?|asin|mpn|nummer|ref(erence)?|"
@@ -79,7 +80,8 @@ _IDENTIFIER = re.compile(
 )
 _DATE_WORDS = re.compile(
     r"\b(date|day|added|created|updated|modified|released?|published|launch(ed)?|listed|since|"
-    r"until|expir(es|y)|at|on|\w*datum|erstellt|angelegt|seit|fecha|data|ajouté|créé)\b"
+    r"joined|registered|born|birth(day)?|dob|signup|until|"
+    r"expir(es|y)|at|on|\w*datum|erstellt|angelegt|seit|fecha|data|ajouté|créé)\b"
 )
 _VARIANTS_OWN = re.compile(
     r"^variant|^option\dvalue|(sale|special)price|compareat|barcode|gtin|^(ean|upc|mpn|sku|id)$"
@@ -93,6 +95,7 @@ def bare(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$", "", name.strip())
 
 
+@lru_cache(1 << 12)
 def plain(name: str) -> str:
     """A column's name without case or punctuation."""
     return re.sub(r"[\W_]", "", bare(name).casefold())
@@ -124,6 +127,11 @@ def without_time_words(name: str) -> str:
     """`Order_Date` and `Order_Time` are both of the `order`."""
     words = "timeofday|date|time|day|hour|clock|datum|(uhr)?zeit|heure|fecha|hora|data|ora|tijd"
     return re.sub(words, "", plain(name))
+
+
+def is_of_variants(name: str) -> bool:
+    """Whether it is a field such as `variants.price`, of which an item has one that counts."""
+    return bool(re.match(r"(?i)varia(nts|tions)\.", name)) and not is_identifier(name)
 
 
 def is_variants_own(name: str) -> bool:

@@ -42,8 +42,12 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     open_roles = [role for role in _GUESSED if role not in given]
     guess = _by_name if table.headed else _by_order
     baskets = [] if "basket" in given else _baskets(table, free(table.partial))
-    misleading = _misleading(table, given, found.get("basket", next(iter(baskets), None)), warn)
+    basket = found.get("basket", next(iter(baskets), None))
+    lines = [] if "item" in given else _line_numbers(table, basket, warn)
+    misleading = [*(table.names[n] for n in lines), *_parts_of_times(table)]
     found |= guess(table, open_roles, free([*table.partitions, *misleading]))
+    if lines and (goods := evidence.goods_column(table, lines[0])) is not None:
+        found.setdefault("item", goods)
     if table.partitions:  # a file's own times are finer than the date of its folder
         found |= _by_name(table, [r for r in open_roles if r not in found], free(table.partial))
     if len(baskets) == 1:
@@ -92,22 +96,30 @@ def _baskets(table: Table, free: list[str]) -> list[int]:
     return names.candidates("basket", free) or evidence.order_names(table, free)
 
 
-def _misleading(
-    table: Table, given: Collection[str], basket: int | None, warn: Callable[[str], None]
-) -> list[str]:
-    """The columns that are named as the item or the time, and hold something else."""
-    found = []
-    for position in names.candidates("item", table.names):
-        if "item" not in given and evidence.numbers_lines(table, position, basket):
-            found.append(table.names[position])
-            warn(
-                f"The column {shown(table.names[position])} numbers the lines of orders, so it is "
-                "not the item. If it is, name it with --item."
-            )
-    times = names.candidates("time", table.names)
-    clocks = [table.names[n] for n in times if evidence.holds_clocks(table, n)]
+def _line_numbers(table: Table, basket: int | None, warn: Callable[[str], None]) -> list[int]:
+    """The columns that are named as the item, and number the lines of orders."""
+    named = names.candidates("item", table.names)
+    found = [position for position in named if evidence.numbers_lines(table, position, basket)]
+    for position in found:
+        warn(
+            f"The column {shown(table.names[position])} numbers the lines of orders, so it is "
+            "not the item. If it is, name it with --item."
+        )
+    return found
+
+
+def _parts_of_times(table: Table) -> list[str]:
+    """A time of day beside its date, and a date beside its timestamp."""
+    times = [table.names[n] for n in names.candidates("time", table.names)]
+    clocks = [name for name in times if evidence.holds_clocks(table, table.names.index(name))]
     others = [name for name in table.names if name not in clocks]
-    return found + (clocks if names.candidates("time", others) else [])
+    plains = set(map(names.plain, times))
+    dates = [
+        n
+        for n in times
+        if re.sub("date$", "timestamp", names.plain(n)) in plains - {names.plain(n)}
+    ]
+    return dates + (clocks if names.candidates("time", others) else [])
 
 
 def _statuses(table: Table, options: ReadOptions, free: list[str]) -> dict[str, int]:

@@ -16,7 +16,9 @@ _VOID = (
     r"fehlgeschlagen|annulée?|remboursée?|échouée?|(cancel|anul|reembols)ad[oa]|"
     r"(annull|rimbors)at[oa]|geannuleerd|terugbetaald)"
 )
-_NOT_CANCELLED = r"(?i)0|0\.0|f|false|n|no|0000-.*|0001-.*"
+_TRUE_OR_TIME = (
+    r"(?i)1|t|true|y|yes|\d{9,}|(.*\D)?(19[89]|2\d\d)\d[-/ T].*|.*[-/. ].*[-/. ]2\d{3}|\d+/\d+/.*"
+)
 
 
 def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
@@ -27,10 +29,7 @@ def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
             continue
         cells = column.cells()
         filled = cells.filled[cells.rows]
-        if role == "cancelled":
-            own = ~cells.matching(_NOT_CANCELLED)[cells.rows]
-        else:
-            own = cells.matching(_VOID)[cells.rows] & filled
+        own = cells.matching(_TRUE_OR_TIME if role == "cancelled" else _VOID)[cells.rows] & filled
         void |= own
         if baskets is not None and own.any():
             void |= ~filled & _of_void_orders(own, baskets)

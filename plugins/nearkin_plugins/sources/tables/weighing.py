@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,9 @@ _REASONS = {
 def read_types(column: Column) -> pa.Array:
     """In lower case, since case does not tell types apart."""
     encoded = pc.dictionary_encode(column.text().cast(pa.large_string()).combine_chunks())
-    types = [name.strip().lower() or None for name in encoded.dictionary.to_pylist()]
+    types = [
+        normalize("NFC", name).strip().lower() or None for name in encoded.dictionary.to_pylist()
+    ]
     return pa.array(types, pa.large_string()).take(encoded.indices)
 
 

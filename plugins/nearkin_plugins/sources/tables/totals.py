@@ -1,0 +1,56 @@
+"""The rows of totals in a sheet of items."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin import Mask, Rows, Vocabulary
+from nearkin_plugins.sources.tables.table import Column
+
+_TOTALS = (
+    r"(?i)^(grand |sub|sub-|sous-|zwischen|gesamt|end)?(totals?|totale|totaal|totalt|sum|summe|"
+    r"summa|suma|somme|gesamt|ergebnis|average|razem|итого|всего|合計|合计|总计|합계)"
+    r"( (general|général|generale|geral|items|products|value))?\W*(\d+ \pL+\W*)?$"
+)
+_SUBTOTALS = r"(?i)^(total|summe|subtotal) | (total|ergebnis)$"  # as in `Lamps Total`
+_COUNT = r"^\d+( \pL+)?$"
+_FOOTER_ROWS = 3
+
+
+def find(
+    columns: Sequence[Column],
+    items: Vocabulary,
+    owners: Rows,
+    titles: pa.Array | None,
+    sold: Vocabulary | None,
+) -> Mask:
+    """The rows with a word such as `Total` for an id and no title, unless the log has that id."""
+    if titles is None:
+        totals = _matching(items.ids, _TOTALS)[owners]
+    else:
+        totals = np.zeros(len(owners), bool)
+        untitled = np.flatnonzero(titles.is_null())
+        totals[untitled] = _matching(items.ids.take(owners[untitled]), f"{_TOTALS}|{_SUBTOTALS}")
+        last_ids = items.ids.take(owners[-_FOOTER_ROWS:])
+        is_count = _matching(titles[-_FOOTER_ROWS:], f"{_COUNT}|{_TOTALS}")  # as in `6 products`
+        totals[-_FOOTER_ROWS:] |= _matching(last_ids, _TOTALS) & is_count
+        if not titles[-1].is_valid and _matching(last_ids, r"^\D+$")[-1] and not totals[-1]:
+            totals[-1] = any(map(_ends_in_its_sum, columns))
+    if sold is not None and totals.any():
+        totals[totals] = sold.rows(items.ids.take(owners[totals])) < 0
+    return totals
+
+
+def _ends_in_its_sum(column: Column) -> bool:
+    if column.is_nested or not column.values[-1].is_valid:
+        return False
+    cells = column.cells()
+    numbers = cells.numerals.values(cells.numerals.mark)[cells.rows]
+    above = np.nan_to_num(numbers[:-1])
+    return np.count_nonzero(above) > 2 and bool(np.isclose(above.sum(), numbers[-1]))
+
+
+def _matching(texts: pa.Array, pattern: str) -> Mask:
+    return np.array(pc.match_substring_regex(texts, pattern).fill_null(False))
