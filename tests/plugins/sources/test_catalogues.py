@@ -310,9 +310,11 @@ def test_shopifys_json_gives_products_or_variants_as_the_log_has_them(saved):
         {"id": 7, "title": "Pan", "tags": "iron, sale", "variants": variants},
         {"id": 8, "title": "Lid", "tags": "", "variants": [{"id": 81, "sku": "L", "price": "3"}]},
     ]
+    products[0]["options"] = [{"values": ["S", "M"]}, {"values": ["red"]}]
     path = saved(json.dumps({"products": products}, indent=1))
     pan = described(catalog_of(path, "78"))["7"]
     assert (pan["variants.sku"], pan["variants.price"]) == (["P-1", "P-2"], 1.5)
+    assert pan["options.values"] == ["S", "M", "red"]
     for variant in "72", "P-2":
         own = described(catalog_of(path, [variant]))[variant]
         assert (own["title"], own["tags"], own["variants.price"]) == ("Pan", ["iron", "sale"], 2.5)

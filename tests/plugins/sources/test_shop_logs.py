@@ -32,6 +32,11 @@ def test_a_timestamp_is_taken_before_its_date():
     assert rows_in(log)[0][3] == MOMENT
 
 
+def test_a_users_tracks_in_the_order_of_their_ids_are_the_items():
+    log = {"user": [*"aaaa"], "item_id": [1, 2, 3, 4], "artist name": [*"xxyz"]}
+    assert reading_of(log).columns["item"] == "item_id"
+
+
 def test_small_numbers_that_name_the_goods_are_the_item():
     assert reading_of(ORDERS | {"item_id": [1, 2, 3, 3, 1]}).columns["item"] == "item_id"
 

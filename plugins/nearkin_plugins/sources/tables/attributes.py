@@ -57,7 +57,15 @@ class AttributeReader:
             lists = column.values.cast(pa.list_(pa.string())).combine_chunks()
         except pa.ArrowException:
             return None
-        self._check_spellings(column.name, pc.unique(lists.flatten()))
+        entries = lists.flatten()
+        if pc.all(pc.match_substring_regex(entries, r"^\[.*\]$")).as_py():  # as in `options.values`
+            inner = Cells(entries.fill_null("[]"), np.arange(len(entries))).as_lists(column.name)
+            if inner is not None:
+                ends = np.cumsum(pc.list_value_length(lists).fill_null(0))
+                offsets = np.asarray(inner.offsets)[np.append(0, ends)]
+                entries = inner.values
+                lists = pa.ListArray.from_arrays(offsets, entries, mask=lists.is_null())
+        self._check_spellings(column.name, entries)
         return lists
 
     def _of_text(self, column: Column) -> pa.Array:

@@ -4,11 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 
 from nearkin_plugins.sources.tables import names
 from nearkin_plugins.sources.tables.table import Table
 
 _MOSTLY = 0.8
+_SMALL_STEP = 10
+_WARES = ("product", "sku")  # and not an artist, who has many tracks
 _DESCRIPTIONS = ("description", "itemdescription", "productdescription", "title")
 _LINE_NAME = re.compile(r"(line|order)?item(id|no|nr|num|number)?")
 _DATE = re.compile(r"\d{1,4}[-/.](\d\d?|[A-Za-z]{3})[-/.]\d{2,4}\b.*|\d\d? \w{3,9} \d{4}\b.*")
@@ -36,9 +39,12 @@ def numbers_lines(table: Table, position: int, basket: int | None) -> bool:
     pairs = {(row[position], row[goods]) for row in table.sample if row[position] and row[goods]}
     numbers = [int(cell) for cell in cells]
     if len(set(numbers)) == len(numbers):  # a line's own key rises, and the goods come again
-        rising = sum(a < b for a, b in pairwise(numbers)) / (len(numbers) - 1)
+        steps = [after - before for before, after in pairwise(numbers)]
+        rising = sum(step > 0 for step in steps) / len(steps)
+        are_small = median(map(abs, steps)) <= _SMALL_STEP
         goods_repeat = len({good for _, good in pairs}) < len(pairs)
-        return goods_repeat and max(rising, 1 - rising) >= _MOSTLY
+        is_of_orders = basket is not None or names.plain(table.names[goods]).startswith(_WARES)
+        return is_of_orders and goods_repeat and are_small and max(rising, 1 - rising) >= _MOSTLY
     names_many_goods = len(pairs) > len(set(cells))
     return names_many_goods and _restarts(table, position, basket)
 

@@ -59,6 +59,11 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     if "basket" in found:
         found.setdefault("user", found["basket"])
     _add_by_evidence(table, options, found, free)
+    _require_needed(table, options, found)
+    return {role: found[role] for role in dict.fromkeys([*ROLES, *found]) if role in found}
+
+
+def _require_needed(table: Table, options: ReadOptions, found: Collection[str]) -> None:
     effects_need_types = options.event_effect and options.event != NONE  # else for recorded events
     needed = {
         "user": True,
@@ -72,7 +77,6 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
             f"its {'name' if table.headed else 'place'}. {table.listing()} "
             f"Name one with {' and one with '.join(map(flag, missing))}.{_as_matrix(table)}"
         )
-    return {role: found[role] for role in dict.fromkeys([*ROLES, *found]) if role in found}
 
 
 def _add_by_evidence(
