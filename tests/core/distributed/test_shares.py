@@ -320,7 +320,7 @@ def test_the_default_learns_its_ranker_on_ranks_as_it_does_alone(shop, tmp_path)
     job = Job(as_files(shop, tmp_path / "log"), READING, items)
     (outcome, ours), (_, alone) = (trained(job, tmp_path / str(size), size) for size in (2, 1))
     assert outcome.promoted
-    assert ours.trained.ranker.inputs.links.names == alone.trained.ranker.inputs.links.names
+    assert ours.trained.plan.ranker.tables == alone.trained.plan.ranker.tables
     assert_same_users(ours.trained, alone.trained)
     two, one = ours.manifest.metrics, alone.manifest.metrics
     assert (two.split, two.replayed) == (one.split, one.replayed) == ("time", True)
