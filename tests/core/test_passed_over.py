@@ -59,6 +59,8 @@ def test_a_version_names_a_signal_plugin_that_did_not_load(tmp_path):
 
 def test_a_column_of_the_items_table_that_cannot_be_read_is_named():
     ids = [f"i{number}" for number in range(120)]
-    items = pa.table({"item": ids, "title": ids, "sizes": [[{"eu": 42}]] * 120})
-    warnings = nearkin.train(planted(), Svd(), items=items).manifest.warnings
-    assert any("left out: sizes" in warning for warning in warnings)
+    nested = {"sizes": [[{"eu": 42}]] * 120, "grid": [[[1, 2], [3]]] * 120}
+    items = pa.table({"item": ids, "title": ids} | nested)
+    model = nearkin.train(planted(), Svd(), items=items)
+    assert "sizes.eu" in model.trained.catalog.attributes.column_names
+    assert any("left out: grid." in warning for warning in model.manifest.warnings)
