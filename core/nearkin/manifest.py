@@ -67,8 +67,8 @@ class Quality:
 
     @property
     def beats_popularity(self) -> bool:
-        """Chance does as much one time in twenty."""
-        return self.lead > 1.65 * self.lead_error
+        """Chance does as much one time in a hundred."""
+        return self.lead > 2.33 * self.lead_error
 
     @property
     def loses_to_most_bought(self) -> bool:

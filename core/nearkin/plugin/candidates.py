@@ -17,6 +17,8 @@ _CELLS = 1.6e8  # users × all items, scored to find the candidates
 _FEWEST_USERS = 1000
 _DEPTH = 60  # the rank at which a hit's worth has faded to nothing
 _BLOCK = 256
+_USERS_AT_ONE_ERROR = 75  # with so many, a lead must exceed its standard error
+_MOST_ERRORS = 2.5  # standard errors; a gain of so many is believed on any log
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +42,18 @@ class Candidates:
 
     @classmethod
     def of(cls, validation: Validation, embedding: Embedding) -> Self:
-        graph, sample, ranks = validation.graph, _sample(validation), validation.ranks
-        users, tops, own = validation.first(sample), [], []
+        graph = validation.graph
+        ranks = validation.ranks
+        sample = _sample(validation)
+        users = validation.first(sample)
+        tops = []
+        own = []
         for block in validation.blocks(sample):
             scores = embedding.scores(graph, block)
             tops.append(validation.top(scores, block, min(_ITEMS, len(graph.items))))
             own.append(np.take_along_axis(scores, tops[-1], axis=1))
-        items, held_out = np.vstack(tops), validation.held_out[users]
+        items = np.vstack(tops)
+        held_out = validation.held_out[users]
         hit = _pick(held_out, items) > 0
         ideal = _discounts().cumsum()[np.minimum(np.diff(held_out.indptr), _DEPTH) - 1]
         useful = hit.any(axis=1)
@@ -57,10 +64,25 @@ class Candidates:
 
     def merit(self, scores: Floats) -> float:
         """Like NDCG, but fading out gradually, which makes it less noisy. Ties count as losses."""
+        return float(self.ranks.sum(np.array([self.merits(scores).sum()]))[0])
+
+    def merits(self, scores: Floats) -> Floats:
+        """(users,): each one's part of the merit."""
         scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
         ahead = (scores[self.hits[0]] >= scores[self.hits][:, None]).sum(axis=1, dtype=np.int16) - 1
-        own = _discounts()[np.minimum(ahead, _DEPTH)] @ self.worth
-        return float(self.ranks.sum(np.array([own]))[0])
+        gains = _discounts()[np.minimum(ahead, _DEPTH)] * self.worth
+        return np.bincount(self.hits[0], gains, len(self.users))
+
+    def is_better(self, merits: Floats, than: Floats) -> bool:
+        """Whether these `merits` lead by more than chance explains.
+
+        With thousands of users nearly any lead will do, since small true gains add up. With few,
+        the best of many settings is mostly luck, and would differ with every added row.
+        """
+        leads = merits - than
+        lead, variance, users = self.ranks.sum(np.array([leads.sum(), leads @ leads, len(leads)]))
+        errors = min(_USERS_AT_ONE_ERROR / max(users, 1), _MOST_ERRORS)
+        return bool(lead > errors * np.sqrt(variance))
 
     def scores(self, embedding: Embedding, validation: Validation) -> Floats:
         """An embedding's scores: (users, candidates)."""

@@ -256,7 +256,10 @@ def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> 
     """Each part's share: 1 for the best, and for the others whatever adds to it."""
     pools = [Candidates.of(validation, part) for part in parts]
     ranking = sorted(range(len(parts)), key=lambda n: -pools[n].merit(pools[n].own_scores))
-    pool, shares = pools[ranking[0]], {ranking[0]: 1.0}
+    if not _clearly_beats(pools[ranking[0]], pools[0]):
+        ranking.sort(key=bool)  # the preferred one leads
+    pool = pools[ranking[0]]
+    shares = {ranking[0]: 1.0}
     total = pool.own_scores / score_scale(parts[ranking[0]], validation.graph)
     for rival in ranking[1:] if may_blend else ():
         if can_blend([parts[n] for n in (*shares, rival)]):
@@ -264,9 +267,21 @@ def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> 
                 parts[rival], validation.graph
             )
             merit, share = max((pool.merit(total + w * scores), w) for w in _WEIGHTS)
-            if merit > _WORTH_BLENDING * pool.merit(total):
-                shares[rival], total = share, total + share * scores
+            blended = total + share * scores
+            is_clear = pool.is_better(pool.merits(blended), pool.merits(total))
+            if is_clear and merit > _WORTH_BLENDING * pool.merit(total):
+                shares[rival] = share
+                total = blended
     return [shares.get(n, 0.0) for n in range(len(parts))]
+
+
+def _clearly_beats(one: Candidates, other: Candidates) -> bool:
+    """Each by its own scores. A pool leaves out the users for whom it has no hit."""
+    users = np.union1d(one.users, other.users)
+    merits = np.zeros((2, len(users)))
+    for row, pool in zip(merits, (one, other), strict=True):
+        row[users.searchsorted(pool.users)] = pool.merits(pool.own_scores)
+    return one.is_better(*merits)
 
 
 def _mix(parts: list[Embedding], shares: list[float], graph: Graph, run: Run) -> Embedding:

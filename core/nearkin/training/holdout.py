@@ -80,7 +80,8 @@ def hold_out(
         later = log.select(held)
         pairs = splits.relevant_pairs(graph, later, offers_seen)
         rng = np.random.default_rng(seed)
-        users = rng.permutation(np.flatnonzero(np.diff(pairs.indptr)))
+        users = rng.permutation(len(graph.users))  # all of them, so one more row moves nobody
+        users = users[np.diff(pairs.indptr)[users] > 0]
         if ranks.total(len(users)) < enough_users:
             continue
         require_on_each(len(users) // 2, ranks)

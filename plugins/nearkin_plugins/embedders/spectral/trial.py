@@ -1,5 +1,6 @@
 """Judges a filter in milliseconds, by scoring candidates through bands of the spectrum."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,17 @@ class Trial:
         if filter not in self._merits:
             self._merits[filter] = self.candidates.merit(self.scores(filter))
         return self._merits[filter]
+
+    def merits(self, filter: Filter) -> Floats:
+        """(users,)"""
+        return self.candidates.merits(self.scores(filter))
+
+    def best(self, current: Filter, rivals: Iterable[Filter]) -> Filter:
+        """The best of the rivals, if it beats the current filter by more than chance."""
+        rival = max([current, *rivals], key=self.merit)
+        if rival != current and self.candidates.is_better(self.merits(rival), self.merits(current)):
+            return rival
+        return current
 
     def scores(self, filter: Filter) -> Floats:
         """(users, candidates)"""

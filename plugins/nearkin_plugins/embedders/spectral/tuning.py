@@ -85,7 +85,7 @@ class Tuner:
             tried.add(normalisation)
             rival = self._rival(best, normalisation, filter.dim)
             rival_filter = self._carried_over(rival, filter)
-            if rival.merit(rival_filter) > best.merit(filter):
+            if best.candidates.is_better(rival.merits(rival_filter), best.merits(filter)):
                 best, filter = rival, rival_filter
             del rival
         return best, filter
@@ -95,9 +95,11 @@ class Tuner:
         grid, days = self._filter_grid(trial), _half_lives(self.census)
         scales = self._open({"history_power": _HISTORY_POWERS, "history_days": [0.0, *days]})
         while True:
-            filter = start = _descend(filter, grid, trial.merit)
-            while (step := max([filter, *_neighbours(filter, scales)], key=trial.merit)) != filter:
+            filter = start = _descend(filter, grid, trial)
+            step = trial.best(filter, _neighbours(filter, scales))
+            while step != filter:
                 filter = step
+                step = trial.best(filter, _neighbours(filter, scales))
             if filter == start:
                 return filter
 
@@ -106,7 +108,7 @@ class Tuner:
         grid = dict(self._filter_grid(trial))
         if not filter.sparse_weight:
             grid.pop("sparse_weight", None)
-        return _descend(filter, grid, trial.merit)
+        return _descend(filter, grid, trial)
 
     def _leanest(self, trial: Trial, filter: Filter) -> Filter:
         """Without the sparse term and the last dimensions, as far as they add next to nothing."""
@@ -148,11 +150,11 @@ def _neighbours(point: T, grid: Grid) -> Iterator[T]:
                 yield replace(point, **{name: values[place]})
 
 
-def _descend(best: Filter, grid: Grid, merit: Callable[[Filter], float]) -> Filter:
+def _descend(best: Filter, grid: Grid, trial: Trial) -> Filter:
     """Improve one option at a time until none can be."""
     while True:
         start = best
         for name, values in grid.items():
-            best = max([best, *(replace(best, **{name: value}) for value in values)], key=merit)
+            best = trial.best(best, [replace(best, **{name: value}) for value in values])
         if best == start:
             return best
