@@ -29,6 +29,7 @@ _WITHHELD_ITEMS = 0.06
 _FEWEST_DESCRIBED = 300  # items
 _FEWEST_RANKER_CASES = 200
 _FEWEST_CASES_ON_A_RANK = 20
+_TURNOVER = 1 / 3  # of the held-out events are on new items
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,18 @@ class Holdout:
     measuring: Validation
     measured_steps: Replay | None = None  # the same as steps, where the log has order
     ranker_steps: RankerSteps | None = None  # None if no ranker is wanted, or can be learned
+
+    @property
+    def items_turn_over(self) -> bool:
+        """Whether the held-out events have largely left the earlier items behind, as in news.
+
+        A fit to all the data then rightly forgets those items, and cannot be judged on them.
+        """
+        if self.split != "time" or self.measured_steps is None:
+            return False
+        are_new = self.measured_steps.later.items >= len(self.data.graph.items)
+        total = self.measuring.ranks.total
+        return total(int(are_new.sum())) > _TURNOVER * total(len(are_new))
 
 
 def hold_out(

@@ -120,7 +120,7 @@ class _Steps:
         tuned = tuner.tune(embedder)
         with limited(1):  # a request's work is too small to share among threads
             quality = quality_of(tuned.model, holdout, self.progress)
-            probe = Probe.of(tuned.model, holdout.measuring)
+            probe = None if holdout.items_turn_over else Probe.of(tuned.model, holdout.measuring)
         embedder = tuned.embedder.under_ranker(tuned.ranker.features if tuned.ranker else None)
         is_live = tuned.model.counters is not None
         return _Validated(embedder, tuned.ranker, is_live, tuned.figures, quality, probe)
