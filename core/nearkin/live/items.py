@@ -57,13 +57,20 @@ class Items:
 
     def rows(self, items: Iterable[str]) -> Rows:
         """The rows of those that are known."""
-        rows = self.trained.rows_of(items := list(items))
-        if len(others := np.flatnonzero(rows < 0)):
+        rows = self.all_rows(items)
+        return rows[rows >= 0]
+
+    def all_rows(self, ids: Iterable[str]) -> Rows:
+        """With -1 for an unknown one."""
+        items = list(ids)
+        rows = self.trained.rows_of(items)
+        others = np.flatnonzero(rows < 0)
+        if len(others):
             names = [items[place] for place in others.tolist()]
             later = np.fromiter(map(self.later_rows.get, names, repeat(-1)), np.int64)
             unsold = self.unsold.rows_of(names)
             rows[others] = np.where(unsold < 0, later, len(self.trained) + unsold)
-        return rows[rows >= 0]
+        return rows
 
     def ids(self, rows: Rows) -> list[str]:
         trained, size = self.trained, len(self.trained)

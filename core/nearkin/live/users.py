@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Rows
 from nearkin.data.effects import Effect
 from nearkin.data.histories import Histories
-from nearkin.data.updates import Updates, hashes, mapped
+from nearkin.data.updates import Updates, hashes
 from nearkin.live.items import Items
 from nearkin.query.user_state import UserState
 from nearkin.trained.feedback import after_effects
@@ -68,7 +68,8 @@ class Users:
         weights, effects = weighting.judge(events)
         families = weighting.families(events["type"], effects)
         times = np.asarray(events["time"])
-        rows = mapped(events["item"].dictionary_encode(), self.items.row)
+        named = events["item"].dictionary_encode()
+        rows = self.items.all_rows(named.dictionary.to_pylist())[np.asarray(named.indices)]
         order = np.lexsort((families, weights, effects, rows, times))
         order = order[((weights > 0) | (effects != Effect.LIKE))[order] & (rows[order] >= 0)]
         recorded = Histories(
