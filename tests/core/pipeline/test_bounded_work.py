@@ -3,7 +3,6 @@
 Lines are counted and not seconds, so a busy machine changes nothing.
 """
 
-import sys
 import tracemalloc
 from functools import cache
 
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import nearkin
+from costs import lines_of
 from logs import planted
 from methods import Svd
 from nearkin import Catalog, OneOf
@@ -18,22 +18,6 @@ from nearkin.data.updates import Event, ItemChange
 from updates import Following
 
 FEW, MANY = 2000, 6000
-
-
-def lines_of(work):
-    count, before = 0, sys.gettrace()
-
-    def trace(frame, kind, argument):
-        nonlocal count
-        count += kind == "line"
-        return trace
-
-    sys.settrace(trace)
-    try:
-        work()
-    finally:
-        sys.settrace(before)
-    return count
 
 
 @cache
