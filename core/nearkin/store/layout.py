@@ -100,6 +100,7 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
         history=graph.matrix,
         times=graph.times,
         items_partial=catalog.partial,
+        superseded=catalog.superseded,
         similar=_written(model.similar, folder / "similar") if model.similar else None,
         **vars(_written(model.index, folder / "index")),
         **{name: getattr(model, name) for name in _AS_THEY_ARE},
