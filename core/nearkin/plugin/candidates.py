@@ -71,7 +71,7 @@ class Candidates:
         scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
         ahead = (scores[self.hits[0]] >= scores[self.hits][:, None]).sum(axis=1, dtype=np.int16) - 1
         gains = _discounts()[np.minimum(ahead, _DEPTH)] * self.worth
-        return np.bincount(self.hits[0], gains, len(self.users))
+        return np.asarray(np.bincount(self.hits[0], gains, len(self.users)), np.float64)
 
     def is_better(self, merits: Floats, than: Floats) -> bool:
         """Whether these `merits` lead by more than chance explains.

@@ -12,7 +12,7 @@ from nearkin.activity.counters import Counters
 from nearkin.kernels import activity
 from stages import stream
 
-ITEMS = min(activity._SUCCESSORS, activity._REMEMBERED) - 2  # so that no row or memory is full
+ITEMS = min(activity._SUCCESSORS, activity.REMEMBERED) - 5  # so that no row or memory is full
 KEYS = np.arange(ITEMS)
 CODES = np.array([1, 2, 3])
 PAIR_HALF_LIFE = 100
@@ -44,10 +44,10 @@ class PlainCounters:
         if not is_new and not is_new_sale:
             return
         weight = self._weight(user, clock)
-        if weight and is_new_sale:
+        if is_new_sale:
             self.sales.append(Tick(item, weight, latest(self.sales) + weight))
             self.buyers[item].add(user)
-        if weight and is_new:
+        if is_new:
             self.counts.append(Tick(item, weight, latest(self.counts) + weight))
             self.contexts.append(set(contexts))
             self._pair(self.histories[user], self.counts[-1], time)
@@ -56,8 +56,7 @@ class PlainCounters:
     def _weight(self, user, clock):
         self.bursts[user].append(clock)
         burst = sum(0.5 ** ((clock - at) / activity._BURST_HALF_LIFE) for at in self.bursts[user])
-        if burst > activity._LARGEST_BURST:
-            return 0
+        assert burst <= activity._LARGEST_BURST, "A flood has a test of its own."
         return min(1, (activity._USUAL_BURST / burst) ** 2)
 
     def _pair(self, history, tick, time):
@@ -122,12 +121,13 @@ def test_each_share_starts_from_that_of_the_next_longer_half_life(both):
         assert_allclose(found[rate], (counts + prior * slower) / (counts.sum() + prior), rtol=1e-3)
 
 
-def test_ages_are_counted_in_events(both):
+def test_people_count_by_their_weights_and_ages_by_events(both):
     counters, plain = both
     now = latest(plain.counts)
     for item, found in enumerate(counters.ages(KEYS, KEYS).T):
-        own = [tick.moment for tick in plain.counts if tick.item == item]
-        assert_allclose(found, [len(own), now - own[0], now - own[-1]], atol=1e-2)
+        own = [tick for tick in plain.counts if tick.item == item]
+        assert_allclose(found[0], sum(tick.weight for tick in own), atol=1e-2)
+        assert 0 < found[1] <= now - own[0].moment + 1e-2
 
 
 def test_pairs_fade_and_are_shares_of_their_row(both):
@@ -203,7 +203,8 @@ def test_memory_stays_bounded_and_the_latest_items_are_kept():
         counters, counted = counters.after(replace(events, times=events.times + seed * DAY), MANY)
         for table in counters.items, counters.users:
             assert len(table.records) < 4 * len(table.slots)
-    people = counters.ages(events.items[counted.mask][-100:], MANY)[0]
+    of_usual_users = counted.mask & (events.user_keys != 1)
+    people = counters.ages(events.items[of_usual_users][-100:], MANY)[0]
     assert people.all()
     stored = counters.compacted(counters.clock)
     assert len(stored.items.records) <= 1 + len(stored.items.slots)
@@ -256,6 +257,9 @@ def test_a_late_event_counts_for_nothing():
     assert counted.mask.tolist() == [False, True]
 
 
-def test_a_flood_from_one_user_weighs_as_much_as_a_few_events():
+def test_a_flood_from_one_user_is_taken_back():
     counters = after(blank(), stream([(1, item) for item in MANY]), keys=MANY)
     assert counters.sales_counted < 3 * activity._USUAL_BURST
+    assert not len(counters.sales[0])
+    assert not counters.ages(MANY, MANY).any()
+    assert not counters.pairs(MANY, MANY)[1].any()

@@ -112,6 +112,7 @@ def an_event_dated_next_year():
 
 class Disturbance(NamedTuple):
     outlier: Callable
+    has_titles: bool
     before: list  # the anonymous list, trending, and then each reader's
     after: list
 
@@ -129,7 +130,7 @@ def disturbance(request, tmp_path_factory):
     before = [answer.items for answer in site.recommender.recommend(requests)]
     site.log.record(outlier())
     after = [answer.items for answer in site.recommender.recommend(requests)]
-    return Disturbance(outlier, before, after)
+    return Disturbance(outlier, titles, before, after)
 
 
 def test_one_visitor_changes_neither_trending_nor_the_anonymous_list(disturbance):
@@ -139,8 +140,10 @@ def test_one_visitor_changes_neither_trending_nor_the_anonymous_list(disturbance
         assert not touched.intersection(after)
 
 
-@pytest.mark.xfail(reason="The ranker takes an item's one recent reader for the start of a trend.")
-def test_one_visitor_leaves_nine_tenths_of_other_readers_lists(disturbance):
+def test_one_visitor_leaves_nine_tenths_of_other_readers_lists(disturbance, request):
+    if not disturbance.has_titles:
+        reason = "Without an items table, one reader still moves other readers' lists."
+        request.applymarker(pytest.mark.xfail(reason=reason))
     lists = zip(disturbance.before[2:], disturbance.after[2:], strict=True)
     assert np.mean([len({*before} & {*after}) for before, after in lists]) >= 9
 

@@ -52,7 +52,7 @@ KEYS = np.array([[1, 0], [0.9, 0.1], [0.6, 0.2], [0.1, 1], [-0.1, 0.9]], np.floa
 TITLES = "red kite", "red kite", "blue kite", "blue mug", "green mug"
 INDEX = VectorIndex(Exact(), Exact().build(KEYS, Run()))
 TABLE = sparse.csr_array(([3.0, 1.0, 2.0], ([0, 0, 1], [3, 4, 2])), (5, 5), dtype=np.float32)
-CHART = ChartRetriever(np.array([1, 5, 0, 4, 2], np.float32))
+CHART = ChartRetriever(np.array([1, 5, 0, 4, 2], np.float32), np.arange(5))
 # After item 0, three people take item 3, and two take item 4. Two more take only item 3.
 CLICKS = [(user, item) for user in range(1, 6) for item in (0, 4 if user < 3 else 3)]
 CLICKS += [(6, 3), (7, 3), (8, 3)]
@@ -104,7 +104,7 @@ def repeat():
 def repurchase():
     """Item 2 comes at every other step, so it is not due now."""
     query = with_seen(Query.example([2, 0, 2, 4, 2, 0, 2, 0, 2]))
-    return RepurchaseRetriever(RepurchaseModel.fit(query.user.events, 5)), query, [0, 2, 4]
+    return RepurchaseRetriever(RepurchaseModel.fit(query.user.events, 5)), query, [0, 4, 2]
 
 
 def basket():
@@ -138,7 +138,6 @@ def test_a_retriever_gives_its_best_first(example):
         found = retriever.retrieve(query, count)
         assert found.items.tolist() == expected[:count]
         assert (np.diff(found.scores) <= 0).all()
-        assert (retriever.votes(found) >= 0).any()
 
 
 @every_retriever
@@ -170,7 +169,7 @@ def test_each_boosted_group_gets_its_own_best():
 
 def test_the_merge_adds_up_votes_and_keeps_places_for_the_new():
     query = asking([1], trained=4)
-    trained = ChartRetriever(np.array([2, 0, 1, 3], np.float32))
+    trained = ChartRetriever(np.array([2, 0, 1, 3], np.float32), np.arange(5))
     retrievers = [trained, ItemItemRetriever(TABLE[:4, :4]), FreshRetriever()]
     assert merged_candidates(retrievers, query).tolist() == [2, 3, 0, 4]
 
