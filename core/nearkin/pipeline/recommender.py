@@ -67,7 +67,8 @@ class Recommender:
 
     def check(self, request: Request) -> None:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
-        prepare(self.shelves, request, self.state.users.as_trained(-1))
+        without_ids = replace(request, history=request.history[:1], exclude=(), only=None)
+        prepare(self.shelves, without_ids, self.state.users.as_trained(-1))
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
         """A list for each request. If one is refused, no list is made."""
