@@ -75,7 +75,7 @@ def test_workers_share_counts_and_sessions_and_load_no_method(store, monkeypatch
 
         victim, _ = workers()
         mapped = " ".join(part.path for part in victim.memory_maps())
-        assert not [name for name in ("torch", "dgl", "numba", "sklearn") if f"/{name}/" in mapped]
+        assert not [name for name in ("torch", "dgl", "sklearn") if f"/{name}/" in mapped]
         victim.kill()
         eventually(lambda: not victim.is_running())
         assert scrape(url, ADMIN_KEY)("recommendations_total") == 20

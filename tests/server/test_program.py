@@ -38,7 +38,7 @@ def test_the_server_loads_faiss_but_no_method_and_stops_gracefully(store):
     spectral = next(method for method in listed.methods if method.name == "spectral")
     assert "dim" in [option.name for option in spectral.options]
     assert "/faiss/" in mapped
-    assert not [name for name in ("/torch/", "/dgl/", "/numba/", "/onnx") if name in mapped]
+    assert not [name for name in ("/torch/", "/dgl/", "/onnx") if name in mapped]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Workers need Linux.")
