@@ -12,7 +12,8 @@ from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.people import People
 
-_USERS, _ITEMS = 6000, 200
+_USERS = 6000
+_ITEMS = 200
 _CELLS = 1.6e8  # users × all items, scored to find the candidates
 _FEWEST_USERS = 1000
 _DEPTH = 60  # the rank at which a hit's worth has faded to nothing

@@ -21,7 +21,8 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.training.fitting import fit, lacking, room_to_fit
 
-_SECONDS, _SECONDS_A_MILLION_PAIRS = 100, 6
+_SECONDS = 100
+_SECONDS_A_MILLION_PAIRS = 6
 _LEANER_DIMS = [512, 256, 128, 64, 32, 16]
 _DIM_UNDER_A_RANKER = 128  # its signals know most of what longer vectors would
 _WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
@@ -167,7 +168,8 @@ class Auto(Embedder):
         Estimates, not a clock, keep the choice repeatable.
         """
         usual = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
-        seconds, memory = usual if self.budget is None else self.budget, room_to_fit(run)
+        seconds = usual if self.budget is None else self.budget
+        memory = room_to_fit(run)
         wanted = [
             m
             for m in self.candidates
@@ -183,13 +185,16 @@ class Auto(Embedder):
         chosen: list[Embedder] = []
         dims = _LEANER_DIMS if first.settings().get("dim", 0) is None else []
         if self.budget is None and run.for_ranker and _seems_ordered(graph):
-            longest, others = min(_DIM_UNDER_A_RANKER, *graph.matrix.shape), []
+            longest = min(_DIM_UNDER_A_RANKER, *graph.matrix.shape)
+            others = []
             if dims:
-                first, dims = with_dim(first, longest), [dim for dim in dims if dim < longest]
+                first = with_dim(first, longest)
+                dims = [dim for dim in dims if dim < longest]
         for method, cost in _slimmed(first, dims, graph, seconds, memory), *others:
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
                 chosen.append(method)
-                seconds, memory = seconds - cost.seconds, memory - cost.memory / 2  # its result
+                seconds -= cost.seconds
+                memory -= cost.memory / 2  # its result
         if chosen[0] is not first:
             run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
         if not alone:  # their shares and their memory differ

@@ -18,7 +18,9 @@ class Trial:
 
     def __init__(self, spectrum: Spectrum, candidates: Candidates, graph: Graph) -> None:
         """`graph` holds the candidates' users."""
-        self.spectrum, self.candidates, self._graph = spectrum, candidates, graph
+        self.spectrum = spectrum
+        self.candidates = candidates
+        self._graph = graph
         self.ranks = _band_ends(len(spectrum.energies))
         widths = np.diff(self.ranks, prepend=0)
         self._bands = np.repeat(np.eye(len(widths), dtype=np.float32), widths, 1)  # (bands, rank)
@@ -45,7 +47,8 @@ class Trial:
 
     def scores(self, filter: Filter) -> Floats:
         """(users, candidates)"""
-        spectrum, terms = self.spectrum, self._terms_for(filter.history_scale(self.spectrum.census))
+        spectrum = self.spectrum
+        terms = self._terms_for(filter.history_scale(self.spectrum.census))
         gains = self._bands @ filter.gains(spectrum.energies) / self._bands.sum(axis=1)
         scores = np.tensordot(gains, terms.bands, 1)
         if filter.sparse_weight:
@@ -72,7 +75,9 @@ class _Terms:
     def __init__(
         self, spectrum: Spectrum, candidates: Candidates, bands: Floats, histories: sparse.csr_array
     ) -> None:
-        self._spectrum, self._candidates, self._histories = spectrum, candidates, histories
+        self._spectrum = spectrum
+        self._candidates = candidates
+        self._histories = histories
         self._histories.data *= spectrum.damping[self._histories.indices]
         queries = self._histories @ spectrum.vectors
         self.bands = np.empty((len(bands), *candidates.items.shape), np.float32)

@@ -65,7 +65,8 @@ class Tuner:
 
     def _first(self, rank: int) -> tuple[Trial, Filter]:
         spectrum = self.spectrum_of(given(Normalisation, self.options), rank)
-        filter, graph = replace(given(Filter, self.options), dim=rank), self.validation.graph
+        filter = replace(given(Filter, self.options), dim=rank)
+        graph = self.validation.graph
         for _ in range(2):  # the second time, the candidates come from a sensible filter
             candidates = Candidates.of(self.validation, filter.embed(spectrum, graph))
             trial = Trial(spectrum, candidates, graph)
@@ -76,7 +77,8 @@ class Tuner:
         return Trial(self.spectrum_of(normalisation, rank), trial.candidates, self.validation.graph)
 
     def _best_normalisation(self, best: Trial, filter: Filter, most: int) -> tuple[Trial, Filter]:
-        grid, tried = self._open(_NORMALISATIONS), {best.spectrum.normalisation}
+        grid = self._open(_NORMALISATIONS)
+        tried = {best.spectrum.normalisation}
         while len(tried) < most:
             untried = (n for n in _neighbours(best.spectrum.normalisation, grid) if n not in tried)
             if (normalisation := next(untried, None)) is None:
@@ -86,13 +88,15 @@ class Tuner:
             rival = self._rival(best, normalisation, filter.dim)
             rival_filter = self._carried_over(rival, filter)
             if best.candidates.is_better(rival.merits(rival_filter), best.merits(filter)):
-                best, filter = rival, rival_filter
+                best = rival
+                filter = rival_filter
             del rival
         return best, filter
 
     def _best_filter(self, trial: Trial, filter: Filter) -> Filter:
         """A new scale for the history needs new dot products, so it moves a step at a time."""
-        grid, days = self._filter_grid(trial), _half_lives(self.census)
+        grid = self._filter_grid(trial)
+        days = _half_lives(self.census)
         scales = self._open({"history_power": _HISTORY_POWERS, "history_days": [0.0, *days]})
         while True:
             filter = start = _descend(filter, grid, trial)
