@@ -295,6 +295,7 @@ def test_a_feeds_entities_are_neither_expanded_nor_fetched(saved):
     ("text", "cause"),
     [
         ("<rss><item><id>a & b</id></item></rss>", "not valid XML"),
+        ("id,title\n", "has no items"),
         ("<?xml version='1.0'?><notes/>", "no feed"),
         ("Kennung,Sorte\nabc,Tee\ndef,Saft\n", "name the column of ids with --items-id"),
     ],

@@ -49,7 +49,7 @@ def _spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
     with file.path.open("rb") as stream:
         stream.seek(start)
         while line := stream.read(_BLOCK_BYTES):
-            quotes = b'"' in line and np.count_nonzero(np.frombuffer(line, np.uint8) == ord('"'))
+            quotes = _count_quotes(line)
             for _ in range(_LINES_A_CELL):
                 if len(line := stream.readline(2**20)) == 2**20:
                     raise pa.ArrowInvalid("a line is longer than a block")
@@ -58,6 +58,13 @@ def _spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
             end = stream.tell()
             yield start, end
             start = end
+
+
+def _count_quotes(block: bytes) -> int:
+    """NumPy counts several times faster than `bytes.count`."""
+    if b'"' not in block:
+        return 0
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')))
 
 
 def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataType]) -> pa.Table:

@@ -39,6 +39,8 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
     """One row for each item, however many the table has."""
     warnings: list[str] = []
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
+    if not columns or not len(columns[0].values):
+        raise InputError(f"{table.origin} has no items. Check the export that made it.")
     titles = _title_columns(table, options)
     if options.items_id is not None:
         key = roles.locate(table, options.items_id, "items_id")

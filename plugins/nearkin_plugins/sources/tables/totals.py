@@ -49,7 +49,7 @@ def _ends_in_its_sum(column: Column) -> bool:
     cells = column.cells()
     numbers = cells.numerals.values(cells.numerals.mark)[cells.rows]
     above = np.nan_to_num(numbers[:-1])
-    return np.count_nonzero(above) > 2 and bool(np.isclose(above.sum(), numbers[-1]))
+    return bool(np.count_nonzero(above) > 2 and np.isclose(above.sum(), numbers[-1]))
 
 
 def _matching(texts: pa.Array, pattern: str) -> Mask:

@@ -25,7 +25,7 @@ def read_types(column: Column) -> pa.Array:
     """In lower case, since case does not tell types apart."""
     encoded = pc.dictionary_encode(column.text().cast(pa.large_string()).combine_chunks())
     types = [
-        normalize("NFC", name).strip().lower() or None for name in encoded.dictionary.to_pylist()
+        normalize("NFKC", name).strip().lower() or None for name in encoded.dictionary.to_pylist()
     ]
     return pa.array(types, pa.large_string()).take(encoded.indices)
 
