@@ -132,7 +132,7 @@ def count_types(log: Interactions) -> Counter[str]:
 def _count_marks(log: Interactions) -> Counter[str]:
     """The dislikes, returns and the like of each type, on all ranks."""
     own = count_types(replace(log.marks, ranks=ALONE)) if log.marks else Counter[str]()
-    return sum(log.ranks.gather(own), Counter[str]())
+    return sum(map(Counter[str], log.ranks.gather(dict(own))), Counter[str]())
 
 
 def _moment(seconds: float) -> str:
