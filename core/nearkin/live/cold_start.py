@@ -85,6 +85,9 @@ class ColdStart:
             by_users = np.where(sums[:, -1:] > 0, _no_rarer_than(average, keys, model), keys)
             weight = shrinkage[:, None]
             keys = average + weight * (by_users - average) + (1 - weight**2) * (by_text - average)
+        elif model.ranker is not None and model.ranker.follows_new_items:
+            # Such a ranker takes a first click for breaking news, and one person could make it.
+            shrinkage[users == 1] = 0
         placed = self.placed
         placed = KeysFromUsers(placed.items, placed.keys.copy(), placed.shrinkage.copy())
         placed.keys[stale] = keys

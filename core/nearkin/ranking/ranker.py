@@ -31,13 +31,16 @@ class Ranker(Part):
         return np.asarray(odds / odds.sum())
 
     def _with_new_items(self, candidates: CandidateSet, features: Floats, logits: Floats) -> Floats:
-        shrinkage = candidates.query.space.match.shrinkage(candidates.items)
+        match = candidates.query.space.match
+        shrinkage = match.shrinkage(candidates.items)
         cold = candidates.are_new
         if self.follows_new_items:
             cold = cold & (shrinkage == 0)
         if self.cold_start is not None and cold.any():
             logits[cold] = shared_out(logits[cold], self.cold_start(features[:, cold]))
         if self.follows_new_items:
+            if match.from_text.regression is None:  # neither users nor text speak for them
+                logits[cold] = logits.min()
             return logits
         if self.cold_start is None:
             shrinkage = np.ones_like(shrinkage)

@@ -112,7 +112,6 @@ def an_event_dated_next_year():
 
 class Disturbance(NamedTuple):
     outlier: Callable
-    has_titles: bool
     before: list  # the anonymous list, trending, and then each reader's
     after: list
 
@@ -125,12 +124,13 @@ class Disturbance(NamedTuple):
 def disturbance(request, tmp_path_factory):
     outlier, titles = request.param
     site = some_time_later(tmp_path_factory.mktemp("log"), titles=titles)
-    site.log.upsert([ItemChange(f"page{n}", {"title": f"archive {n}"}) for n in range(300)])
+    if titles:
+        site.log.upsert([ItemChange(f"page{n}", {"title": f"archive {n}"}) for n in range(300)])
     requests = [Request(), Request(shelf=Shelf.TRENDING), *map(Request, READERS)]
     before = [answer.items for answer in site.recommender.recommend(requests)]
     site.log.record(outlier())
     after = [answer.items for answer in site.recommender.recommend(requests)]
-    return Disturbance(outlier, titles, before, after)
+    return Disturbance(outlier, before, after)
 
 
 def test_one_visitor_changes_neither_trending_nor_the_anonymous_list(disturbance):
@@ -140,10 +140,7 @@ def test_one_visitor_changes_neither_trending_nor_the_anonymous_list(disturbance
         assert not touched.intersection(after)
 
 
-def test_one_visitor_leaves_nine_tenths_of_other_readers_lists(disturbance, request):
-    if not disturbance.has_titles:
-        reason = "Without an items table, one reader still moves other readers' lists."
-        request.applymarker(pytest.mark.xfail(reason=reason))
+def test_one_visitor_leaves_nine_tenths_of_other_readers_lists(disturbance):
     lists = zip(disturbance.before[2:], disturbance.after[2:], strict=True)
     assert np.mean([len({*before} & {*after}) for before, after in lists]) >= 9
 
