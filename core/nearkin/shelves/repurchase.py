@@ -1,12 +1,12 @@
 """The chance that someone's next step holds an item that they have had before.
 
-It is a logistic regression, fitted to each user's last steps. It reads how often and how lately
+It is a logistic regression, fitted to the log's last steps. It reads how often and how lately
 they had the item, how others come back to it, and the time since, against its usual interval.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
@@ -20,7 +20,9 @@ _FADES = 1.0, 0.85, 0.5, 0.0  # for each step back
 _HALF_LIVES = 7 * DAY, 30 * DAY, 120 * DAY
 _KNOTS = -2, -1, -0.5, 0, 0.5, 1, 2  # of the log of the time since, over the interval
 _PRIOR = 2  # repeats' worth of the average that every item starts with
-_MOST_STEPS = 10  # a small log is replayed further back
+_FEWEST_LOOKS_BACK = 2
+_MOST_LOOKS_BACK = 10  # a small log is replayed further back
+_LATEST_SHARE = 0.04  # of the events, which each look back takes away
 _ENOUGH_EVENTS = 300_000
 _RIDGE = 1.0
 _ROUNDS = 8
@@ -39,16 +41,14 @@ class RepurchaseModel(Part):
         half_lives = () if events.times is None else _HALF_LIVES
         features = []
         taken = []
-        for _ in range(int(np.clip(_ENOUGH_EVENTS // len(events.items), 1, _MOST_STEPS))):
-            lasts = np.maximum(events.starts[1:] - 1, 0)
-            now = None if events.times is None else events.times[lasts]
-            is_last = events.step == events.step[lasts][events.people]
-            last = events.where(is_last)
-            events = events.where(~is_last)
+        looks_back = _ENOUGH_EVENTS // len(events.items)
+        for _ in range(int(np.clip(looks_back, _FEWEST_LOOKS_BACK, _MOST_LOOKS_BACK))):
+            events, next_steps, now = _looking_back(events)
             pairs = _Pairs(events)
-            some = slice(None, None, len(pairs.keys) // _ENOUGH_EVENTS + 1)
-            features.append(pairs.features(pairs.habits(size), now, half_lives)[some].copy())
-            taken.append(np.isin(pairs.keys[some], last.people.astype(np.int64) << 32 | last.items))
+            some = np.isin(pairs.people, next_steps.people).nonzero()[0]
+            some = some[:: len(some) // _ENOUGH_EVENTS + 1]
+            features.append(pairs.features(pairs.habits(size), now, half_lives)[some])
+            taken.append(np.isin(pairs.keys[some], _pair_keys(next_steps)))
             if not len(events.items):
                 break
         return cls(habits, _fitted(np.vstack(features), np.concatenate(taken)), half_lives)
@@ -63,11 +63,34 @@ class RepurchaseModel(Part):
         return pairs.items, expit(np.vecdot(features, self.weights)).astype(np.float32)
 
 
+class _LookBack(NamedTuple):
+    earlier: Histories
+    next_steps: Histories  # of each person who has one
+    now: Floats | None  # for each person
+
+
+def _looking_back(events: Histories) -> _LookBack:
+    """The log at an earlier moment. With times that is not a step's own, as a request's is not."""
+    if events.times is None:
+        lasts = np.maximum(events.starts[1:] - 1, 0)
+        is_last = events.step == events.step[lasts][events.people]
+        return _LookBack(events.where(~is_last), events.where(is_last), None)
+    now = np.quantile(events.times, 1 - _LATEST_SHARE)
+    later = events.where(events.times >= now)
+    is_next = later.step == later.step[later.starts[later.people]]
+    nows = np.full(len(events.starts) - 1, now)
+    return _LookBack(events.where(events.times < now), later.where(is_next), nows)
+
+
+def _pair_keys(events: Histories) -> Rows:
+    return events.people.astype(np.int64) << 32 | events.items
+
+
 class _Pairs:
     """Each person's distinct items, with the steps in which they had each."""
 
     def __init__(self, events: Histories) -> None:
-        keys = events.people.astype(np.int64) << 32 | events.items
+        keys = _pair_keys(events)
         steps = events.step
         order = np.argsort(keys, kind="stable")
         order = order[(np.diff(keys[order], prepend=-1) | np.diff(steps[order], prepend=-1)) != 0]

@@ -102,9 +102,11 @@ def repeat():
 
 
 def repurchase():
-    """Item 2 comes at every other step, so it is not due now."""
+    """With weights that read only how often the user had each item."""
     query = with_seen(Query.example([2, 0, 2, 4, 2, 0, 2, 0, 2]))
-    return RepurchaseRetriever(RepurchaseModel.fit(query.user.events, 5)), query, [0, 4, 2]
+    model = RepurchaseModel.fit(query.user.events, 5)
+    counting = replace(model, weights=np.eye(len(model.weights))[0])
+    return RepurchaseRetriever(counting), query, [2, 0, 4]
 
 
 def basket():
