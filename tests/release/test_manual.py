@@ -46,7 +46,7 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
 )
 def test_every_link_leads_to_a_file_and_a_heading(page):
     for target, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
