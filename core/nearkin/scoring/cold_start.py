@@ -159,7 +159,7 @@ class ColdStartMatch(Match):
 
     def _has_new(self, items: Rows) -> bool:
         there_are_any = self.from_text.size > self.from_text.first
-        return there_are_any and np.count_nonzero(self._are_new(items)) > 0
+        return there_are_any and bool(np.count_nonzero(self._are_new(items)))
 
     def _are_new(self, items: Rows) -> Mask:
         return items >= self.from_text.first
