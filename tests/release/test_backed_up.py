@@ -14,6 +14,7 @@ import pytest
 import nearkin
 from nearkin import Shelf
 from nearkin.cli.app import main
+from nearkin.data.updates import START, Event
 from nearkin.events.database import Database
 from nearkin.experiments.counting import count
 from nearkin.store import backup
@@ -28,16 +29,31 @@ FIRST = BACKUPS / "format-1.zip"
 USERS = [f"u{number}" for number in range(6)]
 
 
+def lists(model, shelves):
+    asked = {f"{user} {shelf}": (user, shelf) for user in USERS for shelf in shelves}
+    return {
+        name: " ".join(model.recommend(user, 3, history=["penne"], shelf=shelf).items)
+        for name, (user, shelf) in asked.items()
+    }
+
+
+def move_the_clock(log):
+    """To the last recorded event. That one event did it in 0.2, and now several people must."""
+    last = max(max(block.table["time"].to_pylist()) for block in log.after_training(START).events)
+    log.record([Event(f"witness{number}", "penne", time=last) for number in range(6)])
+
+
 def answers(store, events=None):
     model, stored = nearkin.load(store, events=events), Store(store).model()
-    lists = {f"{user} {shelf}": {"user": user, "shelf": shelf} for user in USERS for shelf in Shelf}
-    lists = {name: asked | {"history": ["penne"]} for name, asked in lists.items()}
-    lists |= {user: {"user": user} for user in USERS} | {"Norway": {"segment": "Norway"}}
+    found = lists(model, [Shelf.TRENDING, Shelf.NEW, Shelf.TOGETHER])
+    found |= {user: " ".join(model.recommend(user, 3).items) for user in USERS}
+    found["Norway"] = " ".join(model.recommend(k=3, segment="Norway").items)
     [experiment] = stored.state().experiments
     with open_log(stored, events) as log:
         counts = count(log, experiment)
+        move_the_clock(log)
     return {
-        "lists": {name: " ".join(model.recommend(k=3, **a).items) for name, a in lists.items()},
+        "lists": found | lists(nearkin.load(store, events=events), [Shelf.AGAIN]),
         "versions": [stored.live(), sorted(stored.state().versions)],
         "arms": [experiment.arm_of(user).name for user in USERS],
         "counts": {arm: [one.users, one.lists, *one.value] for arm, one in counts.items()},
