@@ -146,13 +146,23 @@ def titled():
     return nearkin.train(log, items=items, threads=1), names
 
 
-def test_new_items_compete_with_old_ones_and_come_in_the_order_of_their_text():
+def test_new_items_come_in_the_order_of_their_text():
     trained, names = titled()
     assert trained.trained.ranker.cold_start
     for user in range(3):
         own = {f"new{number}" for number in range(user, 120, 30)}
         assert set(trained.recommend(f"u{user}", 4, only=names[600:]).items) == own
-        assert own <= set(trained.recommend(f"u{user}", 40).items)
+
+
+def test_new_items_compete_with_old_ones_where_every_item_of_the_table_has_sold(tmp_path):
+    log = planted(2000, 600, tastes=30, events=8, timed=True)
+    titles = [f"kind{number % 30}x thing{number % 7}x" for number in range(720)]
+    sold = pd.DataFrame({"item": [f"i{number}" for number in range(600)], "title": titles[:600]})
+    live = Following(nearkin.train(log, items=sold, threads=1), tmp_path)
+    live.log.upsert([ItemChange(f"new{n}", {"title": titles[600 + n]}) for n in range(120)])
+    for user in range(3):
+        own = {f"new{number}" for number in range(user, 120, 30)}
+        assert own <= set(live.recommend(f"u{user}", 40).items)
 
 
 def test_few_items_come_in_much_the_order_that_they_have_among_many(tmp_path):
