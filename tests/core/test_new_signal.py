@@ -90,3 +90,10 @@ def test_a_reader_that_lacks_the_kind_refuses_the_version_by_its_name(store, mon
     monkeypatch.delitem(part.kinds(), "sequel")
     with pytest.raises(StoreError, match="sequel"):
         nearkin.load(store)
+
+
+def test_a_kind_cannot_be_taken_twice():
+    with pytest.raises(TypeError, match="has the kind 'sequel' already"):
+
+        class Usurper(part.Part):
+            kind = "sequel"

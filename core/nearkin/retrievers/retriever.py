@@ -28,7 +28,7 @@ class Retriever(ABC):
         return self.as_votes(self.retrieve(query, self.count))
 
     def as_votes(self, found: Scored) -> Scored:
-        """With the scores scaled so that the best is its weight."""
+        """Scaled so that the best is its weight. Override it if scores may be negative."""
         best = float(found.scores.max(initial=1e-20))
         return Scored(found.items, found.scores * np.float32(self.weight / best))
 

@@ -29,8 +29,12 @@ class Part:
     kind: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            _KINDS[cls.kind] = cls
+        if "kind" not in vars(cls):
+            return
+        holder = _KINDS.get(cls.kind, cls)
+        if holder.__qualname__ != cls.__qualname__:
+            raise TypeError(f"{holder.__name__} has the kind {cls.kind!r} already. Choose another.")
+        _KINDS[cls.kind] = cls
 
     def checked(self, sizes: Sizes) -> Self:
         """With every array as contiguous float32. Raises `BreachError` for one that is unfit.
