@@ -2,14 +2,25 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Mask
 from nearkin.query.candidate_set import CandidateSet
+
+_MOST_UNPROVEN_ODDS = 0.1
 
 
 def shared_out(logits: Floats, preferences: Floats) -> Floats:
     """The chance that these items have together, shared among them by other logits."""
     level = np.logaddexp.reduce(logits) - np.logaddexp.reduce(preferences)
     return np.asarray(preferences + level)
+
+
+def held_back(logits: Floats, unproven: Mask) -> Floats:
+    """The unproven items get a small chance together, so that many of them cannot fill a list."""
+    if unproven.all() or not unproven.any():
+        return logits
+    log_odds = np.logaddexp.reduce(logits[unproven]) - np.logaddexp.reduce(logits[~unproven])
+    logits[unproven] -= max(log_odds - np.log(_MOST_UNPROVEN_ODDS), 0)
+    return logits
 
 
 def judged_by_method(candidates: CandidateSet, logits: Floats, shrinkage: Floats) -> Floats:

@@ -8,7 +8,7 @@ from nearkin.arrays import Floats
 from nearkin.features.feature_set import FeatureSet
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.ranking.network import Network
-from nearkin.ranking.new_items import judged_by_method, shared_out
+from nearkin.ranking.new_items import held_back, judged_by_method, shared_out
 from nearkin.scoring.part import Part
 
 _LEAST_LOGIT = -40  # so that the tail can still lie below every candidate in float32
@@ -42,6 +42,7 @@ class Ranker(Part):
             if match.from_text.regression is None:  # neither users nor text speak for them
                 logits[cold] = logits.min()
             return logits
-        if self.cold_start is None:
-            shrinkage = np.ones_like(shrinkage)
-        return judged_by_method(candidates, logits, shrinkage)
+        if self.cold_start is not None:
+            return judged_by_method(candidates, logits, shrinkage)
+        logits = judged_by_method(candidates, logits, np.ones_like(shrinkage))
+        return held_back(logits, cold & (shrinkage == 0))

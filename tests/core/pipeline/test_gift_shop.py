@@ -75,6 +75,15 @@ def test_a_model_of_repeats_does_not_fill_its_discoveries_with_what_never_sold()
     assert np.isin(lists, purchases().item.unique()).mean() >= 0.9
 
 
+@pytest.mark.parametrize("repeats", [True, False])
+def test_nor_does_the_model_of_a_small_log(repeats):
+    log = purchases()
+    log = log[log.user.isin([f"u{number}" for number in range(CUSTOMERS // 2)])]
+    model = nearkin.train(log, items=products(), include_seen=repeats, budget=0, threads=1)
+    lists = [model.recommend(f"u{number}", include_seen=False).items for number in range(60)]
+    assert np.isin(lists, log.item.unique()).mean() >= 0.9
+
+
 def test_a_new_product_that_sells_gets_near_the_top_for_the_buyers_of_its_range(tmp_path):
     model = Following(shop(), tmp_path)
     model.log.upsert([ItemChange("festive", {"title": "lunch bag christmas design"})])
