@@ -120,7 +120,10 @@ def prune(
     for heading, numbers in ("Removed", sorted(removed)), ("Kept", stored.versions()):
         print(f"{heading}: {', '.join(map(str, numbers)) or 'none'}")
     if spared:
-        remedy = "Train a version that goes live, and end the experiments. Then prune again."
+        remedy = (
+            "Train a version that goes live, or promote one that was trained since the deletion, "
+            "and end the experiments. Then prune again."
+        )
         raise ConflictError("\n".join([*spared, remedy]))
 
 

@@ -1,6 +1,5 @@
 """What a model's stored versions mean for a new run: a reason to skip it, or to hold it back."""
 
-from dataclasses import dataclass
 from itertools import takewhile
 
 from nearkin.events.log import EventLog
@@ -8,50 +7,41 @@ from nearkin.store.listing import Listed, State, list_versions
 from nearkin.store.store import StoredModel
 
 
-@dataclass(frozen=True)
-class Hold:
-    """A rollback that still holds against a run's export and settings."""
+def rollback_hold(stored: StoredModel, sources: str, inputs: str) -> int | None:
+    """The version of this export and these settings whose rollback still holds, if any.
 
-    rolled_back: int  # the version that was taken out of service
-    latest: Listed  # that version, or a later one that was refused because of it
-
-
-def rollback_hold(stored: StoredModel, sources: str, inputs: str) -> Hold | None:
-    """A rollback holds until the export or the settings change, or a version is promoted.
-
-    Recorded events are no such change. A run with the live version's own `inputs` makes that
-    version again, and is not held.
+    It holds until they change, or a version is promoted. Recorded events are no such change. A run
+    with the live version's own `inputs` makes that version again, and is not held.
     """
     rollbacks = takewhile(lambda promotion: promotion.rollback, reversed(stored.promotions()))
-    rolled_back = {promotion.replaced for promotion in rollbacks}
-    if not rolled_back or not sources:
+    held_by = [rollback.replaced for rollback in rollbacks if rollback.sources == sources]
+    if not held_by or not sources:
         return None
-    hold = None
-    for listed in list_versions(stored):
-        manifest = listed.manifest
-        if manifest is None or manifest.sources != sources:
-            continue
-        if listed.state is State.LIVE and manifest.inputs == inputs:
-            return None
-        # A refused version carries the hold on, once the one that was rolled back is pruned.
-        held_by = manifest.review.held_by if manifest.review else None
-        if listed.version in rolled_back:
-            hold = Hold(listed.version, listed)
-        elif held_by is not None and held_by in rolled_back:
-            hold = Hold(held_by, listed)
-    return hold
+    if any(listed.state is State.LIVE for listed in _made_from(inputs, stored)):
+        return None
+    return held_by[0]
 
 
 def earlier_result(
     stored: StoredModel, events: EventLog, sources: str, inputs: str
 ) -> Listed | None:
     """The version that makes this run needless. After a deletion there is none."""
-    hold = rollback_hold(stored, sources, inputs)
-    candidates = [hold.latest] if hold else _made_from(inputs, stored)
+    held_by = rollback_hold(stored, sources, inputs)
+    candidates = _made_from(inputs, stored) if held_by is None else _held(held_by, stored)[-1:]
     for listed in candidates:
         if listed.manifest is not None and not events.since(listed.manifest.mark).deleted:
             return listed
     return None
+
+
+def _held(rolled_back: int, stored: StoredModel) -> list[Listed]:
+    """That version, and those that were refused because of it."""
+
+    def is_held(listed: Listed) -> bool:
+        review = listed.manifest.review if listed.manifest else None
+        return rolled_back in (listed.version, review.held_by if review else None)
+
+    return list(filter(is_held, list_versions(stored)))
 
 
 def _made_from(inputs: str, stored: StoredModel) -> list[Listed]:

@@ -188,8 +188,8 @@ def store_successor(
     live = read_live(stored, registry, events)  # read now: there may have been a rollback meanwhile
     if live is not None:
         progress(f"comparing with version {live.version}")
-        hold = rollback_hold(stored, model.manifest.sources, model.manifest.inputs)
-        model = reviewed(model, live, gate, hold.rolled_back if hold else None)
+        held_by = rollback_hold(stored, model.manifest.sources, model.manifest.inputs)
+        model = reviewed(model, live, gate, held_by)
     progress("storing")
     return stored.add(model, registry), model
 

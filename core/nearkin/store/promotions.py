@@ -16,6 +16,7 @@ class Promotion:
     replaced: int | None
     time: str  # UTC, as 2024-03-08T09:30:00Z
     rollback: bool = False
+    sources: str = ""  # from the manifest of the version that was rolled back, which may go
 
 
 def read_promotions(path: Path) -> tuple[Promotion, ...]:

@@ -54,10 +54,10 @@ class ModelState:
         number = max(self.newest, self.last_number) + 1
         return replace(self, versions={**self.versions, number: name}, event_log=log)
 
-    def with_live(self, version: int, *, rollback: bool = False) -> Self:
+    def with_live(self, version: int, *, rollback: bool = False, sources: str = "") -> Self:
         if version == self.live:
             return self
-        promotion = Promotion(version, self.live, now(), rollback)
+        promotion = Promotion(version, self.live, now(), rollback, sources)
         state = replace(self, live=version, promotions=(*self.promotions, promotion), damage="")
         running = self.experiment
         if rollback and running is not None and self.live in running.versions:

@@ -177,11 +177,19 @@ class StoredModel:
             if name not in verified:
                 self._read(version, verify, Need.ORIGINALS)
                 verified.add(name)
-            return state.with_live(version, rollback=rollback)
+            sources = self._sources_of(state.live) if rollback else ""
+            return state.with_live(version, rollback=rollback, sources=sources)
 
         self.require()
         self.change(change)
         return version
+
+    def _sources_of(self, version: int | None) -> str:
+        """Empty if it cannot be told: a damaged version must still be rolled back."""
+        try:
+            return "" if version is None else self.manifest(version).sources
+        except (NotFoundError, StoreError):
+            return ""
 
     def _read(self, version: int, read: Callable[[Path, str], T], need: Need) -> T:
         name = self._name_in(self.state(), version)

@@ -13,6 +13,7 @@ from nearkin.errors import ConflictError, UnavailableError
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import open_log
+from nearkin.store.erasure import erase_deleted_users
 from nearkin.store.store import Store
 from nearkin.training.recipe import Choice, Recipe
 
@@ -166,6 +167,13 @@ def test_a_deletion_is_trained_on_during_a_rollback_and_does_not_end_it(rolled_b
     outcome = train(rolled_back, NEXT_EXPORT, skip_unchanged=True)
     assert (outcome.skipped, outcome.promoted) == (False, False)
     assert train(rolled_back, NEXT_EXPORT, skip_unchanged=True).skipped
+
+
+def test_a_rollback_outlasts_the_erasure_of_every_version_that_it_concerns(rolled_back, events):
+    events.delete_user("u7")
+    assert erase_deleted_users(rolled_back, events, REGISTRY).removed == [2]
+    assert not train(rolled_back, NEXT_EXPORT, skip_unchanged=True).promoted
+    assert rolled_back.live() == 1
 
 
 def test_the_training_after_a_deletion_is_not_skipped_though_its_data_is_the_same(stored, events):
