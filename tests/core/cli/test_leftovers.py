@@ -15,9 +15,11 @@ from servers import eventually
 
 # Runs a command, and stops for good in a function that it calls while its copy exists.
 PAUSED = """
-import sys, time
+import signal, sys, time
 from pathlib import Path
 from nearkin.cli.app import main
+
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 
 def pause(frame, event, argument):
     if event == "call" and frame.f_code.co_name == sys.argv[1]:

@@ -83,7 +83,8 @@ def test_spectral_on_two_ranks_scores_as_on_one_and_each_has_half_of_the_pairs(t
     np.testing.assert_allclose(ours, alone, atol=1e-3 * alone.max())
     ours = two.manifest.metrics
     alone = one.manifest.metrics
-    assert ours.lead == pytest.approx(alone.lead, abs=2 * alone.lead_error)
+    error = np.hypot(ours.lead_error, alone.lead_error)  # each measures its own sample of the users
+    assert ours.lead == pytest.approx(alone.lead, abs=2 * error)
 
     lists = tmp_path / "lists.parquet"
     store = tmp_path / "store"
