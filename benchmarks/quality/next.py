@@ -27,6 +27,7 @@ SETS = {  # its folder, its flags, and the length of a list
     "diginetica": ("diginetica", REPEATING, 20),
     "tafeng": ("tafeng", REPEATING, 10),
     "beauty-new": ("beauty-new", ["--items", "ITEMS"], 20),
+    "beauty-new-timeless": ("beauty-new", ["--items", "ITEMS", "--time", "none"], 20),
     "beauty-upserted": ("beauty-new", ["--items", "OLD_ITEMS"], 20),
 }
 ABLATIONS = {
