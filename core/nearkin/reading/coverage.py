@@ -1,5 +1,7 @@
 """Whether an items table and a log are about the same items."""
 
+from dataclasses import dataclass, fields
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +10,24 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
+from nearkin.plugin.source import Reading
+from nearkin.reading.unused import as_argument, column_of_items
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _CatalogOfOtherColumn(Catalog):
+    """A table whose ids are in a column of the log that was not read as the item."""
+
+    log_column: str
+
+
+def with_matching_column(catalog: Catalog, reading: Reading) -> Catalog:
+    """Where the table lacks some of the log's items, note a column that may suit it better."""
+    column = column_of_items(reading, catalog) if len(catalog.items) else None
+    if column is None or (catalog.items.rows(reading.interactions.items) >= 0).all():
+        return catalog
+    contents = {field.name: getattr(catalog, field.name) for field in fields(Catalog)}
+    return _CatalogOfOtherColumn(**contents, log_column=column)
 
 
 def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
@@ -25,15 +45,23 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
     if share > 0.5:
         mismatch = (
             f"The items table has only {covered.sum():,} of the log's {len(covered):,} items. The "
-            f"log has ids such as {example}, and the table such as {catalog.items[0]}. Check "
-            f"--item and --items-id.{near_misses}"
+            f"log has ids such as {example}, and the table such as {catalog.items[0]}."
         )
+        if isinstance(catalog, _CatalogOfOtherColumn):
+            mismatch += (
+                f" The log's column {catalog.log_column} has the table's ids, so give "
+                f"--item {as_argument(catalog.log_column)}."
+            )
+            refusal = mismatch
+        else:
+            mismatch += f" Check --item and --items-id.{near_misses}"
+            refusal = (
+                f"{mismatch} Items outside the table are not offered, and these have {share:.0%} "
+                "of the events. If the table only describes some items, give --items-partial."
+            )
         if catalog.partial:
             return mismatch
-        raise InputError(
-            f"{mismatch} Items outside the table are not offered, and these have {share:.0%} of "
-            "the events. If the table only describes some items, give --items-partial."
-        )
+        raise InputError(refusal)
     if catalog.partial:
         return near_misses.strip() or None
     return (

@@ -9,6 +9,7 @@ from nearkin.errors import InputError
 from nearkin.files import using_temporary_files
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading, Source
+from nearkin.reading.coverage import with_matching_column
 from nearkin.reading.duplicates import DUPLICATE, without_duplicates
 from nearkin.reading.from_bucket import FromBucket
 from nearkin.reading.warnings import warnings_about_columns
@@ -41,6 +42,7 @@ def load_items(
         catalog = _source_for(location, registry, None).read_items(location, options)
     else:
         catalog = _source_for(location, registry, None).read_items_for(location, options, log)
+        catalog = with_matching_column(catalog, log)
     return replace(catalog, partial=True) if options.items_partial else catalog
 
 

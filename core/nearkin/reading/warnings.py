@@ -13,6 +13,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import DAY
 from nearkin.plugin.source import Reading
+from nearkin.reading.unused import as_argument, column_of_users, columns_of_times
 
 _YEAR = 365 * DAY
 _FEW_ITEMS = 20
@@ -53,10 +54,14 @@ def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[s
             "If another column holds the users, name it with --user."
         )
     settled = {*columns, *(role for role in _OVERLOOKED if getattr(options, role))}
-    for name, cells in reading.samples.items():
-        if "time" not in settled and cells and all(re.match(_DATE, cell) for cell in cells):
-            settled.add("time")
-            yield f"{name} seems to hold dates. If they are the events', name it with --time."
+    dated = [] if "time" in settled else columns_of_times(reading)
+    if dated:
+        settled.add("time")
+        others = f" Dates are also in {', '.join(dated[1:4])}." if dated[1:] else ""
+        yield (
+            f"{dated[0]} seems to hold dates. If they are the events', give "
+            f"--time {as_argument(dated[0])}.{others}"
+        )
     for role, (pattern, content) in _OVERLOOKED.items():
         named = [name for name in unused if re.fullmatch(pattern, name.lower())]
         if named and role not in settled and not (role == "order" and "time" in columns):
@@ -70,7 +75,9 @@ def warnings_about(
     yield from _of_activity(reading, per_user, per_item)
     yield from _of_guests(reading.interactions, per_user)
     yield from _of_items(reading.interactions, reading.columns.get("item", "item"))
-    yield from _of_skipped_rows(reading, int(per_user.sum()), anonymous)
+    rows = int(per_user.sum()) + sum(reading.skipped.values())
+    yield from _of_rows_without_users(reading, rows, anonymous)
+    yield from _of_skipped_rows(reading, rows)
     yield from _of_ids("user", reading.interactions.users)
     yield from _of_ids("item", reading.interactions.items)
     yield from _of_weights(reading.interactions)
@@ -142,14 +149,33 @@ def _are_lists(ids: Vocabulary) -> bool:
     return vary or recur
 
 
-def _of_skipped_rows(reading: Reading, used: int, anonymous: int) -> Iterator[str]:
-    rows = used + sum(reading.skipped.values())
+def _of_rows_without_users(reading: Reading, rows: int, anonymous: int) -> Iterator[str]:
+    """Those in a basket still count, so they matter only if another column has their users."""
+    userless = reading.skipped.get("no user", 0)
+    if userless < rows / 5:
+        return
+    other = column_of_users(reading)
+    if other is not None:
+        yield (
+            f"{userless / rows:.0%} of the rows were skipped: no user. The column {other} is "
+            f"filled. If it holds the users, give --user {as_argument(other)}."
+        )
+    elif userless - anonymous >= rows / 5:
+        yield f"{(userless - anonymous) / rows:.0%} of the rows were skipped: no user."
+
+
+def _of_skipped_rows(reading: Reading, rows: int) -> Iterator[str]:
+    """A reason is judged by the rows that the earlier ones left, so that none hides another."""
     asked_for = ("label 0", "below the minimum weight", "only seen", "ignored type")
-    for reason, skipped in reading.skipped.items():
-        count = skipped - anonymous * (reason == "no user")
-        if count >= rows / 5 and reason not in asked_for:
-            remedy = _REMEDY_BY_REASON.get(reason, "")
-            yield f"{count / rows:.0%} of the rows were skipped: {reason}.{remedy}"
+    left = rows
+    for reason, count in reading.skipped.items():
+        if count >= left / 5 and reason not in ("no user", *asked_for):
+            if count >= rows / 5:
+                share = f"{count / rows:.0%} of the rows"
+            else:
+                share = f"{count / left:.0%} of the remaining rows"
+            yield f"{share} were skipped: {reason}.{_REMEDY_BY_REASON.get(reason, '')}"
+        left -= count
 
 
 def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
