@@ -4,7 +4,6 @@ python benchmarks/serving/faults.py kills STORE [--events POSTGRESQL_URL]
 python benchmarks/serving/faults.py overload STORE    (needs h2load)
 python benchmarks/serving/faults.py swaps STORE
 python benchmarks/serving/faults.py waits STORE       (of 10,000 items or more)
-python benchmarks/serving/faults.py million STORE
 """
 
 import argparse
@@ -25,11 +24,10 @@ from pathlib import Path
 import grpc
 import numpy as np
 import uvloop
-from limits import MOST, requests_at_limits
+from limits import requests_at_limits
 from load import RECOMMEND, Server, ask, nearkin_server
 
 import nearkin
-from nearkin.data.updates import Event
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import open_log
 from nearkin.store.store import Store
@@ -194,33 +192,8 @@ def waits(store: Path) -> None:
             print(f"| {title} | {1000 * own:,.0f} | {1000 * worst:,.0f} |", flush=True)
 
 
-def million(store: Path) -> None:
-    """Before and after a million events, of which a tenth have a new user or a new item."""
-    model, stored, rng = nearkin.load(store), Store(store).model(), np.random.default_rng(0)
-    versions, graph = [stored.add(model, Registry()), stored.live()], model.trained.graph
-    users, items = (
-        np.array([*known, *(f"new{n}" for n in range(len(known) // 19))])
-        for known in (graph.users, graph.items)
-    )
-    print("| logged events | CPU s to start | MiB | CPU s to swap |\n|---|---|---|---|")
-    for logged in 0, 1_000_000:
-        with open_log(stored) as log:
-            for _ in range(logged // MOST):
-                pairs = zip(
-                    *(rng.choice(ids, MOST).tolist() for ids in (users, items)), strict=True
-                )
-                log.record([Event(*pair) for pair in pairs])
-        with nearkin_server(store) as server, Client(server.address, timeout=600) as client:
-            client.recommend(users[0])
-            start, memory = server.cpu(), server.memory()
-            for version in versions:
-                client.promote(version)
-            swap = (server.cpu() - start) / len(versions)
-        print(f"| {logged:,} | {start:.1f} | {memory:,.0f} | {swap:.1f} |", flush=True)
-
-
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (overload, swaps, waits, million)}
+    checks = {check.__name__: check for check in (overload, swaps, waits)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=["kills", *checks])
     parser.add_argument("store", type=Path)
