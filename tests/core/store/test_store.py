@@ -71,7 +71,7 @@ def test_a_stored_model_answers_as_it_did_in_memory(stored, place, scorer):
 def test_a_version_holds_data_and_no_pickle(stored, model):
     add(stored, model, 1, promote=[1])
     files = [path for path in stored.folder.glob("versions/[!.]*/**/*") if path.is_file()]
-    assert {path.suffix for path in files} == {".npy", ".json", ".parquet"}
+    assert {path.suffix for path in files} == {".npy", ".json", ".parquet", ".faiss"}
     assert all(np.load(path).dtype != object for path in files if path.suffix == ".npy")
 
 
