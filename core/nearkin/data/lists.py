@@ -1,4 +1,4 @@
-"""Lists in one cell: `a|b`, `a, b`, a line for each entry, `["a", "b"]` and `{a,b}`."""
+"""Lists in one cell: `a|b`, `a, b`, `a、b`, a line for each entry, `["a", "b"]` and `{a,b}`."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
 
-SEPARATORS = ("|", "\n", ";", ",")
+SEPARATORS = ("|", "\n", ";", ",", "、")
 BRACKETS = "[]"  # stands for the separator of a column whose lists are all in brackets
 
 _SAMPLE = 500
@@ -21,13 +21,14 @@ _PARTING = "\x1f"
 _BRACKETED = r"""(?s)^(\[.*\]|\{.*\}|(c?\(|set\()['"].*\)|\(\))$"""
 _RECORD = r"""^[\[{\s]*\{\s*("[^"]*"|'[^']*'|\w+)\s*:"""
 _ENTRY = r"""[\s,]*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,]+))[\s,]*"""
-_PROSE = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;|[^\W\d]{3}[.!?](\s|$)")
+_PROSE = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;|[^\W\d]{3}[.!?](\s|$)|。")
 
 _PLURAL_NAMES = re.compile(
     r"(tags|categories|genres|keywords|labels|collections|colou?rs|sizes|materials|topics|themes|"
     r"ids|skus|images|urls|sells|flags|badges|allergens|amenities|languages|countries|platforms|"
     r"websites|list|kategorien|schlagw(ö|oe)rter|farben|gr(ö|oe)ssen|catégories|étiquettes|"
-    r"motsclés|couleurs|tailles|categor[ií]as|etiquetas|colores|tallas|categorie|categorieën)$"
+    r"motsclés|couleurs|tailles|categor[ií]as|etiquetas|colores|tallas|categorie|categorieën|"
+    r"タグ|キーワード|标签)$"
 )
 _PLURAL_ENDING = re.compile(r"(?<![siu])s$|(gruppen|arten|ungen|ien|merkmale)$")
 _PEOPLE = re.compile(r"author|artist|writer|director|creator|editor|composer")  # Woolf, Virginia
@@ -35,7 +36,7 @@ _CLAUSE = re.compile(r"^(and|but|or|with|for|not|und|aber|mit|et|mais|avec|y|per
 _SINGULAR_NAMES = re.compile(r"(tag|genre|keyword|colou?r|size|material|farbe|couleur)$")
 _PROSE_NAMES = re.compile(
     r"(?<!tag)(title|name)$|descr|body|summary|text|note|comment|review|address|adresse|"
-    r"beschreibung|bezeichnung|tit(el|re|olo|ulo)"
+    r"beschreibung|bezeichnung|tit(el|re|olo|ulo)|商品名|タイトル|説明|住所"
 )
 
 
@@ -87,7 +88,7 @@ def _parted(texts: pa.Array, separator: str) -> pa.Array:
 def _may_hold(texts: pa.Array, sign: str) -> bool:
     """A search of the bytes, which is many times faster than one of each text."""
     data = texts.buffers()[2]
-    return data is not None and bool((np.frombuffer(data, np.uint8) == ord(sign)).any())
+    return data is not None and bool((np.frombuffer(data, np.uint8) == sign.encode()[0]).any())
 
 
 def _holding(texts: pa.Array, sign: str) -> Mask:
@@ -115,21 +116,23 @@ def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -
         return False
     if separator == "|":
         return True
+    if separator == "、":  # it also parts clauses, and no spaces show how long those are
+        return _entries_move(lists, others, separator)
     if np.mean([len(entry.split()) for entry in entries]) > _MOST_WORDS:
         return False
     if separator != "," or _SINGULAR_NAMES.search(_plain(name)):
         return not all(re.fullmatch(r"\D*\d+,\d+\D*", cell) for cell in cells)  # as in 1,5 l
     if any(_CLAUSE.search(entry) for entry in entries):
-        return _entries_move(lists, others)
+        return _entries_move(lists, others, separator)
     are_people = _PEOPLE.search(_plain(name)) and all(len(own) == 2 for own in lists)
     is_plural = _PLURAL_ENDING.search(_plain(name)) and not are_people
     are_keywords = all(entry.islower() and len(entry.split()) <= 2 for entry in entries)
-    return bool(is_plural) or are_keywords or _entries_move(lists, others)
+    return bool(is_plural) or are_keywords or _entries_move(lists, others, separator)
 
 
-def _entries_move(lists: list[list[str]], others: list[str]) -> bool:
+def _entries_move(lists: list[list[str]], others: list[str], separator: str) -> bool:
     """An entry of a list turns up in any place, which `France` or `Inc.` after a comma does not."""
-    firsts = {text.partition(",")[0].strip() for text in others} | {own[0] for own in lists}
+    firsts = {text.partition(separator)[0].strip() for text in others} | {own[0] for own in lists}
     later = Counter(entry for own in lists for entry in own[1:] if entry not in ("", own[0]))
     moving = sum(count for entry, count in later.items() if entry in firsts)
     return moving > 0 and moving >= later.total() / 4

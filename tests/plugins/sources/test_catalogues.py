@@ -341,3 +341,51 @@ def test_an_upsert_is_read_as_the_table_is():
     change = ItemChange("a", {"tags": "adult, x", "aisles": "Cups, mugs", "cm": "1.200,5"})
     read = {"tags": ("adult", "x"), "aisles": ("Cups, mugs",), "cm": 1200.5}
     assert catalog.as_read(change).attributes == read
+
+
+@pytest.mark.parametrize("years", [1, 9])
+@pytest.mark.parametrize("day", ["2001-03-14", "14.03.2001"])
+def test_a_year_or_a_month_among_dates_is_its_first_day(day, years):
+    days = column_of("out", day, "1999-07", *["1987"] * years)
+    assert days == ["2001-03-14", "1999-07-01", *["1987-01-01"] * years]
+
+
+def test_years_alone_are_numbers():
+    assert column_of("released", "1987", "2001") == [1987, 2001]
+
+
+@pytest.mark.parametrize(
+    "name", ["title.rendered", "item_data.name", "translations.DEFAULT.name", "Nombre del artículo"]
+)
+def test_the_title_is_the_items_own_name_and_not_its_brands(name):
+    assert catalog_of({"id": ["a"], "brand.name": ["Acme"], name: ["Mug"]}).title("a") == "Mug"
+
+
+def test_without_titles_a_warning_names_the_likeliest_column():
+    data = {
+        "id": [*"abcde"],
+        "page": [f"https://shop.example/{letter}" for letter in "abcde"],
+        "shelf": ["tea"] * 5,
+        "the ware": ["Red mug", "Blue mug", "Kettle", "Tea pot", "Tray"],
+    }
+    [warning] = catalog_of(data).warnings
+    assert "--items-title 'the ware'" in warning
+    assert not catalog_of(data, items_title="none").warnings
+
+
+def test_a_warning_says_when_most_of_the_logs_items_have_no_title():
+    data = {"id": ["mug", "mug-s", "mug-l"], "title": ["Mug", "", ""]}
+    [warning] = catalog_of(data, ["mug", "mug-s", "mug-l"]).warnings
+    assert "2 of the log's 3 items" in warning
+    assert not catalog_of(data, ["mug"]).warnings
+    assert not catalog_of(data | {"parent": ["", "mug", "mug"]}, ["mug-s", "mug-l"]).warnings
+
+
+@pytest.mark.parametrize("name", ["タグ", "特徴"])
+def test_the_ideographic_comma_parts_a_list(name):
+    assert column_of(name, "赤、青", "青、白", "白") == [["赤", "青"], ["青", "白"], ["白"]]
+
+
+def test_the_ideographic_comma_does_not_part_a_sentence():
+    sentences = ["軽くて、丈夫です", "毎日使える、白い皿です"]
+    assert column_of("紹介", *sentences) == sentences

@@ -133,3 +133,35 @@ def test_a_pajek_file_is_refused_by_name(saved):
 def test_events_inside_a_json_document_are_read(saved):
     path = saved('{"page": 1, "data": {"events": [{"user": "a", "item": "x"}]}}')
     assert rows_in(path) == rows_in(path, item="data.events.item") == [("a", "x", 1)]
+
+
+@pytest.mark.parametrize(
+    ("kept", "void"), [("Expédié", "Annulé"), ("Entregue", "Cancelado"), ("出荷済", "キャンセル")]
+)
+def test_statuses_are_found_by_their_values(kept, void):
+    log = ORDERS | {"phase": [kept] * 3 + [void] * 2}
+    assert reading_of(log).skipped == {"refunded or cancelled": 2}
+    assert reading_of(log, status="none").skipped == {}
+
+
+def test_statuses_are_found_where_the_first_rows_have_no_cancellation():
+    log = {"user": [*"ab"] * 150, "item": range(300), "phase": ["shipped"] * 299 + ["cancelled"]}
+    assert reading_of(log).skipped == {"refunded or cancelled": 1}
+
+
+@pytest.mark.parametrize(("name", "usual"), [("my plan", "active"), ("sms result", "delivered")])
+def test_a_column_that_may_not_be_about_orders_gets_a_warning(name, usual):
+    reading = reading_of(ORDERS | {name: [usual] * 3 + ["cancelled"] * 2})
+    assert reading.skipped == {}
+    assert f"--status '{name}'" in reading.warnings[0]
+
+
+def test_a_named_status_column_without_a_known_value_gets_a_warning():
+    unknown = reading_of(ORDERS | {"phase": [*"AAAXX"]}, status="phase")
+    assert "No value of the column phase is a known status" in unknown.warnings[0]
+    assert not reading_of(ORDERS | {"phase": ["paid"] * 5}, status="phase").warnings
+
+
+def test_a_row_of_totals_is_no_event():
+    log = {"user": ["a", "Suma", "Grand Total"], "item": ["Total", "x", "Total"]}
+    assert reading_of(log).skipped == {"totals": 1}

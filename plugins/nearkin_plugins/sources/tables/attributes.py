@@ -25,6 +25,7 @@ _DATE = (
     rf"{_YEAR} ?[-/.年년] ?\d\d? ?[-/.月월] ?\d.*|\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}(\D.*)?|"
     rf"(\pL+\.?,? )?(\d\d?\pL*\.?[ /-](de )?\pL+\.?|\pL+\.? \d\d?\pL*),?[ /-](de )?{_YEAR}(\D.*)?"
 )
+_YEAR_OR_MONTH = rf"{_YEAR}(-(0[1-9]|1[0-2]))?"
 _SHORT_DATE = r"\d\d?[-/. ](\d\d?|\pL{3,4})[-/. ]\d\d(\D.*)?"  # or a size, or a version
 _DAY_NUMBERS = {"excel": (20_000, 60_000), "%Y%m%d": (19_000_101, 21_000_101)}
 
@@ -74,6 +75,8 @@ class AttributeReader:
         sample = _sample(column)
         if not sample.filled.any():
             return as_words(column.values)
+        if _are_dates_and_years(column, sample):
+            return self._dates(column)
         if _share(sample, np.isfinite(sample.numerals.values("."))) >= _MOSTLY:
             numbers = self._numbers(column, sample)
             if numbers is not None:
@@ -153,8 +156,8 @@ class AttributeReader:
     def _dates(self, column: Column) -> pa.Array:
         """In the one spelling that a server reads. A cell that is no date stays as it is."""
         cells = column.cells()
-        texts = cells.texts.cast(pa.string())
-        if cells.matching(_ISO_DATE).all():
+        texts = _as_first_days(cells.texts.cast(pa.string()))
+        if replace(cells, texts=texts).matching(_ISO_DATE).all():
             return times.without_unset(texts).take(cells.rows)
         texts = times.without_unset(texts)
         day_first, month_first = times.read_both_ways(texts)[1]
@@ -201,6 +204,20 @@ class AttributeReader:
                     "Spell them alike, or name each spelling in the filter."
                 )
                 return
+
+
+def _are_dates_and_years(column: Column, sample: Cells) -> bool:
+    """Whether the column holds dates, of which some give only the year or the month."""
+    partial = sample.matching(_YEAR_OR_MONTH)
+    if not _share(sample, partial) or _share(sample, partial | sample.matching(_DATE)) < _MOSTLY:
+        return False
+    return _has(column.values, f"^({_DATE})$")
+
+
+def _as_first_days(texts: pa.Array) -> pa.Array:
+    """A year or a month stands for its first day."""
+    texts = pc.replace_substring_regex(texts, f"^{_YEAR}$", r"\0-01")
+    return pc.replace_substring_regex(texts, f"^{_YEAR_OR_MONTH}$", r"\0-01")
 
 
 def _composed(texts: pa.Array) -> pa.Array:

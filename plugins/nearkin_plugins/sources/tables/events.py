@@ -18,7 +18,16 @@ from nearkin import (
     Rows,
     Vocabulary,
 )
-from nearkin_plugins.sources.tables import ids, numbers, roles, shapes, statuses, times, weighing
+from nearkin_plugins.sources.tables import (
+    ids,
+    numbers,
+    roles,
+    shapes,
+    statuses,
+    times,
+    totals,
+    weighing,
+)
 from nearkin_plugins.sources.tables.baskets import Baskets
 from nearkin_plugins.sources.tables.sieve import Sieve
 from nearkin_plugins.sources.tables.table import Column, Table
@@ -57,6 +66,10 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
     log = weighing.with_types(log, sieve, table.origin)
     used = {positions[role] for role in columns}
     unused = {name: n for n, name in enumerate(table.names) if name and n not in used}
+    if options.status is None:
+        warnings += statuses.warnings_about_unused(table, unused)
+    elif "status" in columns:
+        warnings += statuses.warnings_about_named(columns["status"])
     events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
     events = replace(events, marks=_marks(log, effects, sieve))
     return Reading(
@@ -90,6 +103,7 @@ def _parse(
         if not columns["user"].name.isdecimal():
             header = ids.equal(*user, columns["user"].name) & ids.equal(*item, columns["item"].name)
             sieve.skip("repeated header", header)
+        sieve.skip("totals", totals.in_log(user, item))
         clocks = sieve.blank(columns["clock"], keep_anonymous=True) if "clock" in columns else None
         parsers = {
             "weight": lambda column: numbers.weights(column, options.decimal, point_is_decimal),

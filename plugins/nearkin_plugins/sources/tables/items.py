@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nearkin import Catalog, Floats, InputError, ReadOptions, Rows, Vocabulary
 from nearkin_plugins.sources.tables import ids, merging, names, roles, shapes, totals, vectors
+from nearkin_plugins.sources.tables import titles as titling
 from nearkin_plugins.sources.tables.attributes import AttributeReader, as_words
 from nearkin_plugins.sources.tables.keys import LogIds, find_key
 from nearkin_plugins.sources.tables.table import Column, Table, shown
@@ -41,7 +42,7 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
     if not columns or not len(columns[0].values):
         raise InputError(f"{table.origin} has no items. Check the export that made it.")
-    titles = _title_columns(table, options)
+    titles = titling.candidates(table, columns, options)
     if options.items_id is not None:
         key = roles.locate(table, options.items_id, "items_id")
     else:
@@ -56,11 +57,14 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
         products = _product_rows(table, columns, key, columns[group], title_texts)
         rows = replace(rows, products=products)
 
+    # A title that was chosen, or is a record's field, stays an attribute under its own name.
+    keeps_title = options.items_title is not None or (
+        table.headed and title not in names.candidates("title", table.names)
+    )
     named: dict[str, Column] = {}
     for position, column in enumerate(columns):
         name = names.bare(column.name) if table.headed else f"column{position + 1}"
-        # A column that was chosen as the title stays an attribute under its own name.
-        wanted = position != key and (position != title or options.items_title is not None)
+        wanted = position != key and (position != title or keeps_title)
         if wanted and name not in ("", "title") and not shapes.has_fields(column, table.names):
             named[_unique(name, named)] = column
     vector, found = _vectors(table, named, rows, warnings.append)
@@ -68,6 +72,10 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
         columns, table.separator, options.items_decimal, "--items-decimal", warnings.append
     )
     attributes = _attributes(table, named, title_texts, rows, reader)
+    if title is None and options.items_title is None:
+        warnings += titling.warnings_about_no_column(list(named.values()))
+    elif title is not None and log.ids:
+        warnings += titling.warnings_about_gaps(rows.items, attributes["title"], log.ids)
     roles_read = {"id": key, "title": title, "group": group}
     return Catalog(
         rows.items,
@@ -77,16 +85,6 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
         warnings=tuple(warnings),
         columns={role: table.names[n] for role, n in roles_read.items() if n is not None},
     )
-
-
-def _title_columns(table: Table, options: ReadOptions) -> list[int]:
-    if options.items_title == roles.NONE:
-        return []
-    if options.items_title is not None:
-        return [roles.locate(table, options.items_title, "items_title")]
-    if table.headed:
-        return names.candidates("title", table.names)
-    return [*range(1, len(table.names)), 0]
 
 
 def _first_entries(column: Column) -> pa.Array:

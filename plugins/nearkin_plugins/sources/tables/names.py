@@ -56,8 +56,9 @@ _PATTERNS = {
         f"({_ITEMS}|{_MORE_ITEMS}|prod|post|display)(title|name)",
         "tit(el|re|olo)|t[ií]tulo|tytuł|nom|nombre|nome|naam|namn|navn|nazwa|název|название|"
         "наименование|商品名称?|(artikel|produkt|product)(name|naam|titel)|(artikel)?bezeichnung|"
-        "d[ée]signation|libell[ée]|(nom|nombre|nome)(du|del|do)?(produit|producto|prodotto|produto)",
-        "description",
+        "d[ée]signation|libell[ée]|(nom|nombre|nome)(du|del|do)?"
+        "(produit|producto|prodotto|produto|art[ií]culo)",
+        "description|descri[çc][ãa]o|descripci[óo]n|descrizione",
     ),
     "id": ("id|node(id)?",),
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 
 from nearkin import InputError, ReadOptions
-from nearkin_plugins.sources.tables import evidence, names
+from nearkin_plugins.sources.tables import evidence, names, statuses
 from nearkin_plugins.sources.tables.table import Table, shown
 
 ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
@@ -130,7 +130,7 @@ def _statuses(table: Table, options: ReadOptions, free: list[str]) -> dict[str, 
     """An order may have a status for its payment and another for its delivery."""
     if options.status is not None:
         return {} if options.status == NONE else {"status": locate(table, options.status, "status")}
-    positions = names.candidates("status", free)
+    positions = names.candidates("status", free) or statuses.columns_by_values(table, free)
     found = {f"status {n}" if n > 1 else "status": own for n, own in enumerate(positions, 1)}
     return found | dict(zip(["cancelled"], names.candidates("cancelled", free), strict=False))
 

@@ -1,12 +1,14 @@
 """Orders that came to nothing: those that were refunded, cancelled or never paid."""
 
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from nearkin import Mask
 from nearkin_plugins.sources.tables.baskets import Baskets
-from nearkin_plugins.sources.tables.table import Column
+from nearkin_plugins.sources.tables.table import Column, Table, shown
 
 REASON = "refunded or cancelled"
 
@@ -14,8 +16,18 @@ _VOID = (
     r"(?i)(wc-|order[ _]|fully[ _])?(refund(ed)?|void(ed)?|cancell?ed|failed|declined|fraud|"
     r"charge(d[ _])?back|trash|checkout-draft|storniert|(rück)?erstattet|abgebrochen|"
     r"fehlgeschlagen|annulée?|remboursée?|échouée?|(cancel|anul|reembols)ad[oa]|"
-    r"(annull|rimbors)at[oa]|geannuleerd|terugbetaald)"
+    r"(annull|rimbors)at[oa]|geannuleerd|terugbetaald|estornad[oa]|anulowan[eoy]|отмен[её]н|"
+    r"(注文)?(キャンセル|取り?消し?|返金)(済み?)?|已?(取消|退款)|(주문 ?)?취소|환불)"
 )
+_FULFILLED = (
+    r"(?i)(wc-|order[ _])?(completed?|delivered|shipped|dispatched|fulfilled|paid|processing|"
+    r"abgeschlossen|versendet|versandt|geliefert|bezahlt|(livr|expédi|pay|termin)ée?|entregue|"
+    r"(entreg|envi|complet|pag|fatur)ad[oa]|pago|concluíd[oa]|(consegn|complet|pag)at[oa]|"
+    r"spedit[oa]|verzonden|geleverd|afgerond|betaald|(発送|出荷|配送|入金)(済み?|完了)|"
+    r"已(完成|发货|付款)|배송 ?완료)"
+)
+_OF_OTHER_THINGS = re.compile(r"(?i)mail|sms|notif|messag|subscri|sync|export|survey|previous|last")
+_MOST_STATUSES = 12
 _TRUE_OR_TIME = (
     r"(?i)1|t|true|y|yes|\d{9,}|(.*\D)?(19[89]|2\d\d)\d[-/ T].*|.*[-/. ].*[-/. ]2\d{3}|\d+/\d+/.*"
 )
@@ -34,6 +46,56 @@ def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
         if baskets is not None and own.any():
             void |= ~filled & _of_void_orders(own, baskets)
     return void
+
+
+def columns_by_values(table: Table, free: Sequence[str]) -> list[int]:
+    """The columns that mostly say what became of an order.
+
+    `cancelled` alone does not show that, since it is also said of a series or a membership.
+    """
+    found = []
+    for position, name in enumerate(free):
+        cells = _few_values(table, position) if name else []
+        fulfilled = len(_among(cells, _FULFILLED))
+        known = fulfilled + len(_among(cells, _VOID))
+        if fulfilled and known > len(cells) / 2 and not _OF_OTHER_THINGS.search(name):
+            found.append(position)
+    return found
+
+
+def warnings_about_unused(table: Table, unused: Mapping[str, int]) -> Iterator[str]:
+    """For the columns that may hold statuses, and were not read so."""
+    for name, position in unused.items():
+        void = _among(_few_values(table, position), _VOID)
+        if void:
+            yield (
+                f"Rows with {shown(void[0])} in the column {shown(name)} count like any other. "
+                "If they are orders that came to nothing, give "
+                f"--status {shlex.quote(shown(name))}."
+            )
+
+
+def warnings_about_named(column: Column) -> Iterator[str]:
+    """For a column that was given as the status, and has none that is known."""
+    if not column.is_nested:
+        cells = column.cells()
+        if ((cells.matching(_VOID) | cells.matching(_FULFILLED)) & cells.filled).any():
+            return
+    yield (
+        f"No value of the column {shown(column.name)} is a known status, so it skips no rows. "
+        "Write cancelled or refunded for the orders that came to nothing, or leave them out."
+    )
+
+
+def _few_values(table: Table, position: int) -> list[str]:
+    """The column's first cells, unless they vary too much to be statuses."""
+    cells = [cell.strip() for cell in table.firsts(position)]
+    return cells if len(set(cells)) <= _MOST_STATUSES else []
+
+
+def _among(cells: list[str], pattern: str) -> list[str]:
+    known = {cell for cell in set(cells) if re.fullmatch(pattern, cell)}
+    return [cell for cell in cells if cell in known]
 
 
 def _of_void_orders(void: Mask, baskets: Baskets) -> Mask:

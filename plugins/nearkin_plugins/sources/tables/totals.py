@@ -1,4 +1,4 @@
-"""The rows of totals in a sheet of items."""
+"""The rows of totals in a sheet of items or a log."""
 
 from collections.abc import Sequence
 
@@ -40,6 +40,16 @@ def find(
             totals[-1] = any(map(_ends_in_its_sum, columns))
     if sold is not None and totals.any():
         totals[totals] = sold.rows(items.ids.take(owners[totals])) < 0
+    return totals
+
+
+def in_log(user: tuple[Vocabulary, Rows], item: tuple[Vocabulary, Rows]) -> Mask:
+    """The rows with such a word for both the user and the item. Either alone may be a name."""
+    users, user_rows = user
+    items, item_rows = item
+    totals: Mask = _matching(items.ids, _TOTALS)[item_rows]
+    if totals.any():
+        totals &= _matching(users.ids, _TOTALS)[user_rows]
     return totals
 
 
