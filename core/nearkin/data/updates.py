@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -119,10 +118,6 @@ class EventBlock:
         users = mapped(table["user"], hash)
         order = np.argsort(users, kind="stable")
         return cls(table.take(order), users[order], pc.max(table["entry"]).as_py() or 0)
-
-    @cached_property
-    def latest(self) -> float:
-        return float(np.max(self.table["time"], initial=-np.inf))
 
     def users_in(self, deleted: Deletions) -> list[str]:
         """The ids of these deleted users, if it has had events of theirs."""
