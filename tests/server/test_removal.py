@@ -6,8 +6,8 @@ from contextlib import closing
 import grpc
 import pytest
 
+from command_runner import runner
 from logs import planted, write_csv
-from nearkin.cli.app import main
 from nearkin.events import tables
 from nearkin.events.database import Database
 from nearkin.plugin.run import quiet
@@ -19,14 +19,7 @@ from web import fetch
 
 @pytest.fixture
 def run(capsys):
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        assert ended.value.code == status, err
-        return err if status else out
-
-    return run
+    return runner(capsys)
 
 
 def is_unknown(client):
