@@ -93,7 +93,8 @@ def prune(
         typer.Option(
             metavar="TIME",
             help="Also erase the recorded events of this age, such as 365d, that the live version "
-            "was trained on. Later training lacks them, unless its data has them.",
+            "was trained on, and the logged lists. Later training lacks them, unless its data has "
+            "them.",
         ),
     ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
@@ -128,15 +129,18 @@ def prune(
 
 
 def _drop_events(stored: "StoredModel", events: str | None, age: float) -> None:
+    from nearkin.events.shown import ShownLog
     from nearkin.plugin.registry import Registry
     from nearkin.store.current import open_log
 
     live = stored.load(Registry())
+    before = time.time() - age
     with open_log(stored, events) as log:
-        erased, spared = log.drop_events(
-            time.time() - age, live.manifest.mark, live.trained.weighting
-        )
+        erased, spared = log.drop_events(before, live.manifest.mark, live.trained.weighting)
+        lists = ShownLog(log).prune_all(before)
     print(f"Events erased: {erased:,}")
+    if lists:
+        print(f"Logged lists erased: {lists:,}")
     if spared:
         print(f"Old events kept, as the live version was not trained on them: {spared:,}")
 

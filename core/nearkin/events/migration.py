@@ -3,7 +3,8 @@
 1  events, item changes and deletions
 2  effects, values, and the lists that experiments showed
 3  deleted ids as keyed hashes; an event id may come with several items; the log's store;
-   events' contexts, and which came from tokens; when each attribute was set; lists' visitors
+   events' contexts, and which came from tokens; when each attribute was set; lists' visitors,
+   placements and candidates
 """
 
 import time

@@ -1,60 +1,128 @@
-"""The lists that were shown in experiments. They lie beside the events, in the same database."""
+"""The lists that were shown. They lie beside the events, in the same database.
 
+A list is logged once, whether for an experiment, for a placement, as a caller's candidates, or for
+several of these. It belongs to its user and its visitor, and is erased with either.
+"""
+
+import json
+import math
 import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from urllib.parse import unquote
 
+import numpy as np
 import sqlalchemy as sa
 
+from nearkin.data.candidate_list import CandidateList
 from nearkin.events import tables
 from nearkin.events.log import EventLog
 
 DAYS_KEPT = 90
 _PRUNED_AT_ONCE = 5000
+_PAUSE = 0.1  # seconds between two parts, in which other writers get their turn
 _ESCAPES = ("%", "%25"), ("\n", "%0A")
+
+
+class Reranking(NamedTuple):
+    """What training needs of a request with candidates."""
+
+    candidates: CandidateList
+    history: Sequence[str]
+    context: Mapping[str, str]
+    offset: int  # of the page that was returned
+
+    @classmethod
+    def from_json(cls, stored: str) -> Self:
+        fields = json.loads(stored)
+        values = {name: np.array(own, np.float64) for name, own in fields["values"].items()}
+        candidates = CandidateList(fields["ids"], values)
+        return cls(candidates, fields["history"], fields["context"], fields["offset"])
+
+    def to_json(self) -> str:
+        values = {}
+        for name, own in self.candidates.values.items():
+            values[name] = [None if math.isnan(value) else value for value in own.tolist()]
+        fields = {
+            "ids": list(self.candidates.ids),
+            "values": values,
+            "history": list(self.history),
+            "context": dict(self.context),
+            "offset": self.offset,
+        }
+        return json.dumps(fields, separators=(",", ":"))
+
+
+class Purpose(NamedTuple):
+    """Whose report lacks a list that was dropped."""
+
+    experiment: str
+    arm: str
+    placement: str | None
 
 
 class Shown(NamedTuple):
     request_id: str
-    experiment: str
+    experiment: str  # empty outside one
     arm: str
-    user: str  # or visitor
+    user: str  # or visitor; empty if the request had neither
     time: float
     version: int
-    items: Sequence[str]
+    items: Sequence[str]  # as they were returned
     entry: int  # how far the event log had been read
     visitor: str | None = None  # with or without a user; without one, `user` is the same
+    placement: str | None = None
+    reranking: Reranking | None = None
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose(self.experiment, self.arm, self.placement)
 
 
 def request_id(now: float) -> str:
     """They sort by time, so the table grows at one end, and is pruned at the other."""
-    return f"{int(1000 * now):011x}{random.getrandbits(64):016x}"
+    return f"{_first_id(now)}{random.getrandbits(64):016x}"
+
+
+def _first_id(now: float) -> str:
+    """It sorts after the ids of earlier lists, and before all others."""
+    return f"{int(1000 * max(now, 0)):011x}"
 
 
 @dataclass(frozen=True)
 class ShownLog:
     events: EventLog
 
-    def add(self, lists: Sequence[Shown], dropped: Mapping[tuple[str, str], int]) -> None:
-        """Store lists, and how many of each experiment and arm were not kept.
+    def add(self, lists: Sequence[Shown], dropped: Mapping[Purpose, int]) -> None:
+        """Store lists, and how many of each purpose were not kept.
 
         The lists of a user or a visitor who has been deleted since they were made are left out.
         """
         model = self.events.model
         earliest = min((one.entry for one in lists), default=2**62)
+        all_rows = [_row(model, one) for one in lists]  # before other writers have to wait
         with self.events.holding_deletions(earliest) as (connection, deleted):
             rows = []
-            for one in lists:
+            for one, row in zip(lists, all_rows, strict=True):
                 ids = filter(None, [one.user, one.visitor])
                 if all(deleted.last_entry(id) <= one.entry for id in ids):
-                    rows.append(_row(model, one))
+                    rows.append(row)
             _insert(connection, tables.shown, rows)
-            counts = [(model, request_id(time.time()), *key, n) for key, n in dropped.items()]
+            counts = [
+                (model, request_id(time.time()), experiment, arm, count, placement)
+                for (experiment, arm, placement), count in dropped.items()
+            ]
             _insert(connection, tables.dropped, counts)
+
+    def has_older(self, before: float) -> bool:
+        """Whether `prune` has anything to do. It only reads."""
+        if not self.events.database.exists:
+            return False
+        with self.events.database.reading() as connection:
+            return connection.scalar(self._oldest(before).limit(1)) is not None
 
     def prune(self, before: float) -> int:
         """Erase the oldest few of the lists shown before a time, and give how many those were."""
@@ -64,15 +132,28 @@ class ShownLog:
         lists = tables.shown.c
         lost = tables.dropped.c
         own = lists.model == model
-        limit = request_id(max(before, 0))
-        old = sa.select(lists.request_id).where(own, lists.request_id < limit)
         with self.events.database.transaction() as connection:
-            some = connection.scalars(old.order_by(lists.request_id).limit(_PRUNED_AT_ONCE)).all()
+            some = connection.scalars(self._oldest(before).limit(_PRUNED_AT_ONCE)).all()
             if some:
                 connection.execute(tables.shown.delete().where(own, lists.request_id <= some[-1]))
-                those = lost.model == model, lost.request_id < limit
+                those = lost.model == model, lost.request_id < _first_id(before)
                 connection.execute(tables.dropped.delete().where(*those))
         return len(some)
+
+    def prune_all(self, before: float) -> int:
+        """Erase every list that was shown before a time, and give how many those were."""
+        erased = 0
+        while self.has_older(before):
+            time.sleep(_PAUSE if erased else 0)
+            erased += self.prune(before)
+        if erased:
+            self.events.database.scrub()
+        return erased
+
+    def _oldest(self, before: float) -> sa.Select[str]:
+        lists = tables.shown.c
+        are_old = lists.model == self.events.model, lists.request_id < _first_id(before)
+        return sa.select(lists.request_id).where(*are_old).order_by(lists.request_id)
 
 
 def items_of(stored: str) -> list[str]:
@@ -93,6 +174,8 @@ def _row(model: str, shown: Shown) -> tuple[object, ...]:
         shown.version,
         _as_lines(shown.items),
         shown.visitor,
+        shown.placement,
+        shown.reranking and shown.reranking.to_json(),
     )
 
 

@@ -89,21 +89,28 @@ tombstones = sa.Table(
 )
 
 
-def _of_experiments(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+def _of_lists(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    """Outside an experiment, `experiment` and `arm` are empty."""
     keys = (sa.Column(key, sa.Text, primary_key=True) for key in ("model", "request_id"))
     arm = (sa.Column(key, sa.Text, nullable=False) for key in ("experiment", "arm"))
     return sa.Table(name, metadata, *keys, *arm, *columns)
 
 
-shown = _of_experiments(
+shown = _of_lists(
     "nearkin_shown",
-    sa.Column("user_id", sa.Text, nullable=False),  # or a visitor's
+    sa.Column("user_id", sa.Text, nullable=False),  # or a visitor's, or empty
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("item_ids", sa.Text, nullable=False),  # one a line
+    sa.Column("item_ids", sa.Text, nullable=False),  # as they were returned, one a line
     sa.Column("visitor_id", sa.Text),  # where a request had both
+    sa.Column("placement", sa.Text),
+    sa.Column("reranking", sa.Text),  # a JSON object: the caller's candidates, and their request
     sa.Index("nearkin_shown_by_user", "model", "user_id", "time"),
     sa.Index("nearkin_shown_by_visitor", "model", "visitor_id"),
 )
 
-dropped = _of_experiments("nearkin_dropped", sa.Column("lists", sa.Integer, nullable=False))
+dropped = _of_lists(
+    "nearkin_dropped",
+    sa.Column("lists", sa.Integer, nullable=False),
+    sa.Column("placement", sa.Text),
+)

@@ -207,9 +207,11 @@ def _answered(part: list[_Routed]) -> list[tuple[pb.RecommendResponse, Recommend
 def _logged(
     reply: pb.RecommendResponse, answer: Recommendations, route: Route, model: LiveModel
 ) -> pb.RecommendResponse:
-    if route.arm:
-        model.shown.add(shown := route.shown(answer))
-        reply.request_id, reply.arm = shown.request_id, route.arm
+    if route.is_logged:
+        shown = route.shown(answer)
+        model.shown.add(shown)
+        reply.request_id = shown.request_id
+        reply.arm = route.arm
     return reply
 
 

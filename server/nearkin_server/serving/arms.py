@@ -1,11 +1,11 @@
-"""Which version answers a request, while an experiment runs."""
+"""Which version answers a request, and under what its list is logged."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nearkin.events.shown import Shown, request_id
+from nearkin.events.shown import Reranking, Shown, request_id
 from nearkin.query.request import Recommendations, Request, Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
@@ -21,6 +21,12 @@ class Route(NamedTuple):
     user: str = ""
     entry: int = 0  # how far the event log had been read when the request came
     visitor: str | None = None
+    placement: str | None = None
+    reranking: Reranking | None = None
+
+    @property
+    def is_logged(self) -> bool:
+        return bool(self.arm or self.placement or self.reranking)
 
     @property
     def rank(self) -> Callable[[Sequence[Request]], list[Recommendations]]:
@@ -40,6 +46,8 @@ class Route(NamedTuple):
             answer.items,
             self.entry,
             self.visitor,
+            self.placement,
+            self.reranking,
         )
 
 
@@ -58,17 +66,25 @@ class Arms:
 
 def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "") -> Route:
     """The visitor's id chooses the arm where there is one, so logging in changes nobody's arm."""
+    route = _purposes(live, request)
+    if arms is not None and not arms.take_part_in(request.shelf):
+        arms = None
+    if arms is None and not route.is_logged:
+        return route
     user = request.user or ""
-    if arms is None or not arms.take_part_in(request.shelf):
-        return Route(live)
     if "\0" in user + visitor:  # PostgreSQL could not store that id
         return Route(live)
     user, visitor = live.recommender.spelling.users([user, visitor])  # as events are stored
-    if not user and not visitor:
-        return Route(live)
     if visitor == user:  # or the list would pass for an anonymous one
         visitor = ""
-    arm = arms.experiment.arm_of(visitor or user)
-    served = live if arm.version is None else arms.versions[arm.version]
-    entry = served.recommender.state.updates.until.entry
-    return Route(served, arms.experiment.id, arm.name, user or visitor, entry, visitor or None)
+    if arms is not None and (user or visitor):
+        arm = arms.experiment.arm_of(visitor or user)
+        served = live if arm.version is None else arms.versions[arm.version]
+        route = route._replace(served=served, experiment=arms.experiment.id, arm=arm.name)
+    entry = route.served.recommender.state.updates.until.entry
+    return route._replace(user=user or visitor, entry=entry, visitor=visitor or None)
+
+
+def _purposes(live: Served, request: Request) -> Route:
+    """With what the request's list is logged for, even outside an experiment."""
+    return Route(live)

@@ -7,8 +7,6 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
-from prometheus_client import Counter
-
 from nearkin.data.updates import NOTHING, Updates, Watermark
 from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.log import EventLog
@@ -23,7 +21,7 @@ from nearkin_server.serving.arms import Arms
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.loading import Loader, Served
 from nearkin_server.serving.shared_run import SharedRun
-from nearkin_server.serving.shown_writer import ShownWriter
+from nearkin_server.serving.shown_writer import ListCounters, ShownWriter
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.tasks import Tasks
 
@@ -40,7 +38,7 @@ class Resources:
     stamp: WriteStamp
     loading: BatchQueue
     tasks: Tasks
-    shown: Counter
+    shown: ListCounters
 
 
 class LiveModel:
@@ -146,7 +144,6 @@ class LiveModel:
 
     async def _swap_arms(self, stored: StoredModel) -> None:
         state = await asyncio.to_thread(stored.state)
-        self.shown.may_hold_old_lists = bool(state.experiments)
         if self.arms and self.arms.experiment != state.experiment:
             self.arms = None
         experiment = state.experiment

@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from prometheus_client import Counter
-
 from nearkin.errors import ConflictError, NearkinError, NotFoundError, UnavailableError, suggest
 from nearkin.events.database import Database
 from nearkin.events.log import NO_HEAD
@@ -23,6 +21,7 @@ from nearkin.store.store import Store, StoredModel
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel, Resources
 from nearkin_server.serving.shared_run import SharedRun
+from nearkin_server.serving.shown_writer import ListCounters
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
@@ -49,12 +48,7 @@ class LiveModels:
         self._writing = BatchQueue("writing", settings.queue)
         loading = BatchQueue("loading", settings.queue)
         self._reporting = BatchQueue("reporting", _WAITING_REPORTS)
-        shown = Counter(
-            "nearkin_experiment_lists",
-            "Lists shown in experiments, by whether they were logged or dropped.",
-            ["model", "outcome"],
-            registry=tasks.registry,
-        )
+        shown = ListCounters(tasks.registry)
         self._resources = Resources(self.registry, stamp, loading, tasks, shown)
         self._looking = tasks.add("store", is_vital=True)
         self.known: dict[str, LiveModel] = {}

@@ -1,34 +1,60 @@
-"""Logs what an experiment shows, in the background."""
+"""Logs the lists that were shown, in the background."""
 
 import asyncio
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from itertools import islice
 
 import prometheus_client
 
-from nearkin.errors import UnavailableError
-from nearkin.events.shown import DAYS_KEPT, Shown, ShownLog
+from nearkin.errors import NearkinError, UnavailableError
+from nearkin.events.shown import DAYS_KEPT, Purpose, Shown, ShownLog
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.tasks import Task
 
 _ROOM = 2_000_000
 _ROOM_FOR_A_LIST = 10
+_VALUES_AS_LARGE_AS_AN_ID = 8
 _AT_ONCE = 1000
 _SECONDS_BETWEEN_PRUNINGS = 3600
+_SECONDS_AFTER_AN_OUTAGE = 60
+
+
+class ListCounters:
+    """The metrics of a worker's writers."""
+
+    def __init__(self, registry: prometheus_client.CollectorRegistry) -> None:
+        self._all = prometheus_client.Counter(
+            "nearkin_shown_lists",
+            "Lists of experiments, placements and candidates, by whether they were logged.",
+            ["model", "outcome"],
+            registry=registry,
+        )
+        self._of_experiments = prometheus_client.Counter(
+            "nearkin_experiment_lists",
+            "Lists shown in experiments, by whether they were logged or dropped.",
+            ["model", "outcome"],
+            registry=registry,
+        )
+
+    def count(self, model: str, outcome: str, lists: Sequence[Shown]) -> None:
+        self._all.labels(model, outcome).inc(len(lists))
+        in_experiments = sum(bool(one.experiment) for one in lists)
+        if in_experiments:
+            self._of_experiments.labels(model, outcome).inc(in_experiments)
 
 
 class ShownWriter:
     """While the database is away, lists wait here. Those that find no room are counted."""
 
-    def __init__(self, log: ShownLog, task: Task, lists: prometheus_client.Counter) -> None:
+    def __init__(self, log: ShownLog, task: Task, counters: ListCounters) -> None:
         self._log = log
         self._task = task
-        self._lists = lists
+        self._counters = counters
         self._waiting = deque[Shown]()
         self._room = _ROOM
-        self._dropped = Counter[tuple[str, str]]()
-        self.may_hold_old_lists = False
+        self._dropped = Counter[Purpose]()
         self._next_pruning = 0.0
         self.flush = SharedRun(self._flush)
 
@@ -38,7 +64,7 @@ class ShownWriter:
 
     @property
     def _is_time_to_prune(self) -> bool:
-        return self.may_hold_old_lists and time.monotonic() >= self._next_pruning
+        return time.monotonic() >= self._next_pruning
 
     def add(self, shown: Shown) -> None:
         size = _size(shown)
@@ -52,9 +78,20 @@ class ShownWriter:
         with self._task.attempt():
             for left in range(len(self._waiting) or bool(self._dropped), 0, -_AT_ONCE):
                 await self._write(list(islice(self._waiting, min(left, _AT_ONCE))))
-            too_old = time.time() - DAYS_KEPT * 86400
-            if self._is_time_to_prune and not await asyncio.to_thread(self._log.prune, too_old):
-                self._next_pruning = time.monotonic() + _SECONDS_BETWEEN_PRUNINGS
+            if self._is_time_to_prune:
+                pause = await asyncio.to_thread(self._prune)
+                self._next_pruning = time.monotonic() + pause
+
+    def _prune(self) -> float:
+        """Erase a few old lists. Gives the seconds until the next try."""
+        too_old = time.time() - DAYS_KEPT * 86400
+        try:
+            if not self._log.has_older(too_old):
+                return _SECONDS_BETWEEN_PRUNINGS
+        except NearkinError:  # the task that follows the events reports a log that cannot be read
+            return _SECONDS_AFTER_AN_OUTAGE
+        self._log.prune(too_old)
+        return 0
 
     async def _write(self, lists: list[Shown]) -> None:
         dropped = self._dropped.copy()
@@ -67,7 +104,7 @@ class ShownWriter:
                 self._drop(shown)
             raise
         self._dropped -= dropped
-        self._lists.labels(self._log.events.model, "logged").inc(len(self._taken(len(lists))))
+        self._counters.count(self._log.events.model, "logged", self._taken(len(lists)))
 
     def _taken(self, count: int) -> list[Shown]:
         lists = [self._waiting.popleft() for _ in range(count)]
@@ -75,9 +112,15 @@ class ShownWriter:
         return lists
 
     def _drop(self, shown: Shown) -> None:
-        self._dropped[shown.experiment, shown.arm] += 1
-        self._lists.labels(self._log.events.model, "dropped").inc()
+        self._dropped[shown.purpose] += 1
+        self._counters.count(self._log.events.model, "dropped", [shown])
 
 
 def _size(shown: Shown) -> int:
-    return _ROOM_FOR_A_LIST + len(shown.items)
+    """In ids."""
+    size = _ROOM_FOR_A_LIST + len(shown.items)
+    if shown.reranking is not None:
+        candidates = shown.reranking.candidates
+        size += len(candidates) + len(shown.reranking.history)
+        size += len(candidates) * len(candidates.values) // _VALUES_AS_LARGE_AS_AN_ID
+    return size
