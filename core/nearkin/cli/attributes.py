@@ -1,114 +1,41 @@
 """Item attributes, and conditions on them, as they are typed."""
 
 import math
-from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from nearkin.errors import InputError
-from nearkin.query.filters import All, AnyOf, Filter, Not, OneOf, Range
+from nearkin.query.conditions import finite_number, parse_condition, typed_value
+from nearkin.query.filters import All, AnyOf, Filter
 from nearkin.query.request import Boost
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
     from nearkin.data.updates import Value
 
-_FIRST_DAYS = 1e6  # seconds since 1970
-
 
 def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
     """All the conditions of `every`, and one or more of `some`."""
-    parts = [_condition(text, catalog) for text in every]
+    parts = [parse_condition(text, catalog) for text in every]
     if some:
-        parts.append(AnyOf(tuple(_condition(text, catalog) for text in some)))
+        parts.append(AnyOf(tuple(parse_condition(text, catalog) for text in some)))
     return All(tuple(parts)) if parts else None
 
 
 def parse_boost(text: str, catalog: "Catalog") -> Boost:
     condition, _, factor = text.rpartition(":")
-    if not condition or (number := _number(factor)) is None or number <= 0:
+    number = finite_number(factor)
+    if not condition or number is None or number <= 0:
         raise InputError(
             f"--boost takes a condition and a factor above 0, as in brand=A:2; got {text!r}."
         )
-    return Boost(_condition(condition, catalog), number)
+    return Boost(parse_condition(condition, catalog), number)
 
 
 def parse_value(attribute: str, text: str, catalog: "Catalog") -> "Value":
     """Nothing clears the attribute, and `a|b` is a list, unless it is a title."""
     if text and attribute == catalog.vector:
-        numbers = map(_number, text.strip("[]").replace(",", " ").split())
+        numbers = map(finite_number, text.strip("[]").replace(",", " ").split())
         return tuple(math.nan if number is None else number for number in numbers)
     if "|" in text and attribute != "title":
         return tuple(text.split("|"))
-    return _typed(attribute, text, catalog) if text else None
-
-
-def _condition(text: str, catalog: "Catalog") -> Filter:
-    name, equals, values = text.partition("=")
-    if not equals:
-        raise InputError(
-            f"{text!r} is not a condition. Write NAME=VALUE, NAME=ONE|OTHER or NAME=LOW..HIGH, "
-            "or != for the opposite."
-        )
-    attribute = name.removesuffix("!").strip()
-    low, dots, high = values.partition("..")
-    condition: Filter
-    if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
-        condition = Range(attribute, _bound(low), _bound(high))
-        if any(isinstance(_bound(bound), date) for bound in (low, high) if bound):
-            _require_times(attribute, catalog)
-    elif dots and attribute in catalog.quantities:
-        raise InputError(
-            f"{values!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
-            "that exist, as in 2026-01-31.."
-        )
-    else:
-        typed = [_typed(attribute, value, catalog) for value in values.split("|")]
-        if attribute in catalog.quantities:  # so that true finds TRUE, and 15 finds 15.00 USD
-            meant = [_quantity(value) for value in values.split("|")]
-            if catalog.holds_numbers(attribute) and None not in meant:
-                typed = []
-            typed += [number for number in meant if number is not None]
-        condition = OneOf(attribute, tuple(typed))
-    return Not(condition) if name.endswith("!") else condition
-
-
-def _require_times(attribute: str, catalog: "Catalog") -> None:
-    """A range of dates would silently miss such numbers as a spreadsheet's days."""
-    if catalog.holds_numbers(attribute):
-        numbers = catalog.quantities[attribute]
-        if (numbers > 0).any() and not (abs(numbers) > _FIRST_DAYS).any():
-            raise InputError(
-                f"The attribute {attribute} holds numbers, and the filter compares it with a "
-                "date. Export the column as dates, such as 2026-01-31, or compare it with numbers."
-            )
-
-
-def _typed(attribute: str, text: str, catalog: "Catalog") -> str | float:
-    """A number if it reads as one, unless the attribute is known to hold text."""
-    number = _number(text)
-    return text if number is None or catalog.holds_numbers(attribute) is False else number
-
-
-def _bound(text: str) -> float | date | None:
-    if (number := _number(text)) is not None:
-        return number
-    try:
-        return (date if len(text) <= len("2026-01-31") else datetime).fromisoformat(text)
-    except ValueError:
-        return _quantity(text)
-
-
-def _quantity(text: str) -> float | None:
-    """The number that a text stands for, as it would in the items table."""
-    from nearkin.data.quantities import quantity
-
-    number = quantity(text)
-    return _number(text) if number is None else number
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+    return typed_value(attribute, text, catalog) if text else None

@@ -1,0 +1,87 @@
+"""Conditions on attributes, as they are written on a command line or in a placement."""
+
+import math
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from nearkin.errors import InputError
+from nearkin.query.filters import Filter, Not, OneOf, Range
+
+if TYPE_CHECKING:
+    from nearkin.data.catalog import Catalog
+
+_FIRST_DAYS = 1e6  # seconds since 1970
+
+
+def parse_condition(text: str, catalog: "Catalog") -> Filter:
+    """Such as `brand=A`, `brand=A|B`, `brand!=A` or `price=5..20`."""
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise InputError(
+            f"{text!r} is not a condition. Write NAME=VALUE, NAME=ONE|OTHER or NAME=LOW..HIGH, "
+            "or != for the opposite."
+        )
+    attribute = name.removesuffix("!").strip()
+    low, dots, high = values.partition("..")
+    condition: Filter
+    if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
+        condition = Range(attribute, _bound(low), _bound(high))
+        if any(isinstance(_bound(bound), date) for bound in (low, high) if bound):
+            _require_times(attribute, catalog)
+    elif dots and attribute in catalog.quantities:
+        raise InputError(
+            f"{values!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
+            "that exist, as in 2026-01-31.."
+        )
+    else:
+        typed = [typed_value(attribute, value, catalog) for value in values.split("|")]
+        if attribute in catalog.quantities:  # so that true finds TRUE, and 15 finds 15.00 USD
+            meant = [_quantity(value) for value in values.split("|")]
+            if catalog.holds_numbers(attribute) and None not in meant:
+                typed = []
+            typed += [number for number in meant if number is not None]
+        condition = OneOf(attribute, tuple(typed))
+    return Not(condition) if name.endswith("!") else condition
+
+
+def _require_times(attribute: str, catalog: "Catalog") -> None:
+    """A range of dates would silently miss such numbers as a spreadsheet's days."""
+    if catalog.holds_numbers(attribute):
+        numbers = catalog.quantities[attribute]
+        if (numbers > 0).any() and not (abs(numbers) > _FIRST_DAYS).any():
+            raise InputError(
+                f"The attribute {attribute} holds numbers, and the filter compares it with a "
+                "date. Export the column as dates, such as 2026-01-31, or compare it with numbers."
+            )
+
+
+def typed_value(attribute: str, text: str, catalog: "Catalog") -> str | float:
+    """A number if it reads as one, unless the attribute is known to hold text."""
+    number = finite_number(text)
+    return text if number is None or catalog.holds_numbers(attribute) is False else number
+
+
+def _bound(text: str) -> float | date | None:
+    number = finite_number(text)
+    if number is not None:
+        return number
+    try:
+        return (date if len(text) <= len("2026-01-31") else datetime).fromisoformat(text)
+    except ValueError:
+        return _quantity(text)
+
+
+def _quantity(text: str) -> float | None:
+    """The number that a text stands for, as it would in the items table."""
+    from nearkin.data.quantities import quantity
+
+    number = quantity(text)
+    return finite_number(text) if number is None else number
+
+
+def finite_number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
