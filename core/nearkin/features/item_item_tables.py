@@ -1,17 +1,18 @@
 """Item-to-item tables, laid over each other so that one read of an item's row serves them all."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from nearkin.arrays import Floats
+from nearkin.data.csr import Csr
 from nearkin.features.feature import Feature
 from nearkin.kernels.tables import HALF_VALUES, table_features
 from nearkin.query.candidate_set import CandidateSet
 
-LARGEST_VALUE = 1e4  # of each table, so that float16 holds its entries
+LARGEST_VALUE = 1e4  # of each table
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +22,18 @@ class ItemItemTables(Feature):
     kind = "links"
     relative = True
     names: tuple[str, ...]
-    votes: sparse.csr_array  # the sum of the tables, each row over its largest entry
-    values: NDArray[np.float16]  # (entries of `votes`, tables)
+    votes: Csr  # the sum of the tables, each row over its largest entry, on any common scale
+    values: NDArray[Any]  # (entries of `votes`, tables): places in `levels`, or else float16
+    levels: Floats | None = None
+
+    @property
+    def codes(self) -> NDArray[Any]:
+        """`values`, as places in `decoded`."""
+        return self.values.view(np.uint16) if self.levels is None else self.values
+
+    @property
+    def decoded(self) -> Floats:
+        return HALF_VALUES if self.levels is None else self.levels
 
     def compute(self, candidates: CandidateSet) -> Floats:
         """For each table, its mean under each view of the history."""
@@ -31,8 +42,8 @@ class ItemItemTables(Feature):
         features = table_features(
             self.votes.indptr,
             self.votes.indices,
-            self.values.view(np.uint16),
-            HALF_VALUES,
+            self.codes,
+            self.decoded,
             rows[len(rows) - len(recent.items) :],
             recent.views,
             candidates.columns,

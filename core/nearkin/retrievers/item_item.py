@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.csr import Csr
 from nearkin.kernels.tables import eligible_entries, sum_by_item
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
@@ -20,7 +20,7 @@ class ItemItemRetriever(Retriever):
     name = "item-to-item"
     weight = 3.0
     sets_scale = True
-    table: sparse.csr_array  # (trained items, trained items)
+    table: Csr  # (trained items, trained items)
 
     def retrieve(self, query: Query, count: int) -> Scored:
         return self._suggested(query).best(count, query.space.ties)

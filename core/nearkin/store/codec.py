@@ -10,6 +10,7 @@ from cattrs.preconf.json import JsonConverter, make_converter
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nearkin.data.csr import Csr
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Part, kinds
@@ -26,6 +27,7 @@ class Codec:
             (_is_array, self._write_array, self._read_array),
             (_is_vectors, self._write_vectors, self._read_vectors),
             (_is_matrix, self._write_matrix, self._read_matrix),
+            (_is_csr, self._write_matrix, self._read_csr),
             (_is_vocabulary, self._write_vocabulary, self._read_vocabulary),
             (_is_part, self._write_part, self._read_part),
         ):
@@ -55,6 +57,9 @@ class Codec:
 
     def _read_matrix(self, stored: Any, kind: object = None) -> Any:
         return sparse.csr_array(tuple(map(self._read_array, stored["$csr"])), stored["shape"])
+
+    def _read_csr(self, stored: Any, kind: object = None) -> Any:
+        return Csr(*map(self._read_array, stored["$csr"]))
 
     def _write_vocabulary(self, vocabulary: Any) -> Any:
         table = pa.record_batch({"id": vocabulary.ids})
@@ -92,6 +97,10 @@ def _is_vectors(kind: Any) -> bool:
 
 def _is_matrix(kind: Any) -> bool:
     return kind is sparse.csr_array
+
+
+def _is_csr(kind: Any) -> bool:
+    return kind is Csr
 
 
 def _is_vocabulary(kind: Any) -> bool:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import nearkin
 from logs import log_of, routes, rows_of
 from nearkin import Graph, Run
+from nearkin.features.item_item_tables import LARGEST_VALUE
 from nearkin.training.ranker.tables import overlaid
 from nearkin_plugins.signals.items import Again, Trend
 from nearkin_plugins.signals.tables import Baskets, Order, SharedUsers
@@ -74,7 +76,18 @@ def test_a_table_is_read_through_each_view_of_a_history():
     views = [back >= 0, 0.7**back, back == 0, 0.9**back / (1 + (times.max() - times) / 1800)]
     plain = [view / view.sum() @ table[items] / table.max() for view in views]
     found = links.compute(all_items_for_the_first_user(GRAPH))[:4]
-    np.testing.assert_allclose(found, plain, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(found, plain, rtol=0.023, atol=1e-6)  # half a step of a byte
+
+
+def test_overlaid_tables_take_a_byte_for_each_value_and_keep_their_signs():
+    likes = sparse.csr_array(np.array([[0, 8, 0.01], [0, 0, 0], [2, 0, 0]], "f"))
+    signed = sparse.csr_array(np.array([[0, -3, 0], [0, 0, 1], [0, 0, 0]], "f"))
+    links = overlaid({"likes": likes, "signed": signed}, 3)
+    stored = links.votes.indices, links.votes.data, links.values
+    assert sum(array.nbytes for array in stored) == 4 * (2 + 1 + 2)
+    shares = [[1, -1], [0.01 / 8, 0], [0, 1 / 3], [1 / 4, 0]]
+    np.testing.assert_allclose(links.decoded[links.codes] / LARGEST_VALUE, shares, rtol=0.045)
+    assert links.votes[np.array([0])].toarray().tolist() == [[0, 255, 1]]
 
 
 def test_repeats_are_counted_and_faded_by_steps_and_by_days():

@@ -1,50 +1,76 @@
-"""Lays item-to-item tables over each other."""
+"""Lays item-to-item tables over each other, with one byte for each value."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Floats, Rows
+from nearkin.data.csr import Csr
 from nearkin.features.item_item_tables import LARGEST_VALUE, ItemItemTables
 
-_ITEMS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 1 << 22
+_LARGEST_CODE = 255
+_OCTAVES = 16  # from a table's largest value down to the smallest that keeps its size
 
 
 def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTables:
-    scales = [LARGEST_VALUE / np.abs(table.data).max(initial=1e-30) for table in tables.values()]
+    scale = _LogScale.of(list(tables.values()))
+    peaks = [np.abs(table.data).max(initial=1e-30) for table in tables.values()]
+    step = max(_CELLS_AT_ONCE // items, 256)
     votes = []
     values = []
-    for start in range(0, items, _ITEMS_AT_ONCE):
-        end = min(start + _ITEMS_AT_ONCE, items)
-        blocks = [table[start:end] for table in tables.values()]
-        votes.append(_votes(blocks, (end - start, items)))
-        values.append(_values(blocks, scales, votes[-1]))
-    return ItemItemTables(tuple(tables), sparse.vstack(votes, format="csr"), np.concatenate(values))
+    for start in range(0, items, step):
+        blocks = [table[start : start + step] for table in tables.values()]
+        block_votes = _votes(blocks)
+        codes = np.zeros((block_votes.nnz, len(blocks)), np.uint8)
+        cells = _cells(block_votes)
+        for column, (block, peak) in enumerate(zip(blocks, peaks, strict=True)):
+            given = block.data != 0
+            places = cells.searchsorted(_cells(block)[given])
+            codes[places, column] = scale.codes(block.data[given] / peak)
+        votes.append(block_votes)
+        values.append(codes)
+    stacked = Csr.of(sparse.vstack(votes, format="csr"))
+    return ItemItemTables(tuple(tables), stacked, np.concatenate(values), scale.levels)
 
 
-def _votes(tables: list[sparse.csr_array], shape: tuple[int, int]) -> sparse.csr_array:
-    """The sum of the tables, each row over its largest entry."""
-    votes = sparse.csr_array(shape, dtype=np.float32)
+@dataclass(frozen=True)
+class _LogScale:
+    """The code 0 stands for 0. The positive levels follow, and then any negative ones."""
+
+    count: int  # of the levels of one sign
+
+    @classmethod
+    def of(cls, tables: list[sparse.csr_array]) -> Self:
+        is_signed = any(table.data.min(initial=0) < 0 for table in tables)
+        return cls(_LARGEST_CODE // 2 if is_signed else _LARGEST_CODE)
+
+    @property
+    def levels(self) -> Floats:
+        sizes = LARGEST_VALUE * np.exp2(np.linspace(0, -_OCTAVES, self.count))
+        return np.concatenate([[0], sizes, -sizes])[: _LARGEST_CODE + 1].astype(np.float32)
+
+    def codes(self, shares: Floats) -> NDArray[np.uint8]:
+        """For values from -1 to 1, none of which is 0."""
+        octaves = np.minimum(-np.log2(np.abs(shares)), _OCTAVES)
+        steps = np.rint(octaves * ((self.count - 1) / _OCTAVES))
+        return np.asarray(1 + steps + self.count * (shares < 0), np.uint8)
+
+
+def _votes(tables: list[sparse.csr_array]) -> sparse.csr_array:
+    """The mean of the tables, each row over its largest entry, as bytes from 1 up."""
+    votes = sparse.csr_array(tables[0].shape, dtype=np.float32)
     for table in map(abs, tables):
         largest = table.max(axis=1).toarray() + np.float32(1e-30)
         table.data /= largest.repeat(np.diff(table.indptr))
         votes += table
     votes.sort_indices()
-    return votes
-
-
-def _values(
-    tables: list[sparse.csr_array], scales: list[float], votes: sparse.csr_array
-) -> NDArray[np.float16]:
-    """(entries of `votes`, tables)"""
-    cells = _cells(votes)
-    values = np.zeros((votes.nnz, len(tables)), np.float16)
-    for column, (table, scale) in enumerate(zip(tables, scales, strict=True)):
-        given = table.data != 0
-        values[cells.searchsorted(_cells(table)[given]), column] = scale * table.data[given]
-    return values
+    codes = np.rint(votes.data * (_LARGEST_CODE / len(tables))).clip(1, _LARGEST_CODE)
+    return sparse.csr_array((codes.astype(np.uint8), votes.indices, votes.indptr), votes.shape)
 
 
 def _cells(table: sparse.csr_array) -> Rows:
