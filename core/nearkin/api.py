@@ -35,6 +35,16 @@ def train(
     items: object | None = None,
     items_encoding: str | None = None,
     items_partial: bool = False,
+    items_id: str | None = None,
+    items_title: str | None = None,
+    items_group: str | None = None,
+    items_table: str | None = None,
+    items_decimal: str | None = None,
+    users: object | None = None,
+    users_id: str | None = None,
+    users_table: str | None = None,
+    users_encoding: str | None = None,
+    users_decimal: str | None = None,
     transforms: Mapping[str, Mapping[str, Any]] | None = None,
     index: str | None = None,
     include_seen: bool = False,
@@ -48,6 +58,7 @@ def train(
 ) -> Model:
     """Train a model in memory, on `Interactions` or anything that `read` takes.
 
+    `items` and `users` are tables of attributes, which the keywords with those prefixes describe.
     Other keywords are the method's options, as in `dim=64`.
     """
     registry = Registry()
@@ -65,9 +76,22 @@ def train(
     )
     recipe.check(registry)
     log = reading.load(data, ReadOptions(), registry)
-    of_items = ReadOptions(items_encoding=items_encoding, items_partial=items_partial)
-    catalog = None if items is None else reading.load_items(items, of_items, registry, log)
-    return train_model(log.interactions, recipe, registry, origin=log.origin, catalog=catalog)
+    of_tables = ReadOptions(
+        items_encoding=items_encoding,
+        items_partial=items_partial,
+        items_id=items_id,
+        items_title=items_title,
+        items_group=items_group,
+        items_table=items_table,
+        items_decimal=items_decimal,
+        users_id=users_id,
+        users_table=users_table,
+        users_encoding=users_encoding,
+        users_decimal=users_decimal,
+    )
+    catalog = None if items is None else reading.load_items(items, of_tables, registry, log)
+    events = reading.with_users(log, users, of_tables, registry)
+    return train_model(events, recipe, registry, origin=log.origin, catalog=catalog)
 
 
 def embed(

@@ -50,6 +50,11 @@ class Model:
         """The k users most likely to want an item. Their ids stand in the place of items'."""
         return self.recommender.audience(str(item), k, include_seen=include_seen)
 
+    def user_attributes(self, user: str | int) -> dict[str, Any]:
+        """What the users table and the upserts say of a user. Empty for an unknown one."""
+        [user] = self.recommender.spelling.users([str(user)])
+        return self.recommender.state.users.attributes.values(user)
+
 
 def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:
     """Ids and contexts are text, also where the data came from a frame of numbers."""

@@ -21,6 +21,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
         "store": file.store,
         "model": file.model,
         **{name: getattr(job, name) for name in ("data", "items", "events")},
+        "user_table": job.users,
         **job.settings(),
         **job.recipe.settings(),
         "plugins": list(job.plugins),

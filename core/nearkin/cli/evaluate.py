@@ -37,6 +37,7 @@ def evaluate(
     ] = None,
     settings: flags.Settings = None,
     items: flags.Items = None,
+    user_table: flags.Users = None,
     test: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Pairs to test on. A 0/1 label column tests links."),
@@ -88,7 +89,7 @@ def evaluate(
     from nearkin.evaluation.chart import check_chart_path, draw_chart
     from nearkin.evaluation.protocol import Split, split_log
     from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
-    from nearkin.reading.load import load, load_items
+    from nearkin.reading.load import load, load_items, with_users
     from nearkin.training.compare import compare_links, compare_top_k
     from nearkin.training.recipe import DEFAULT_METHOD
 
@@ -102,6 +103,7 @@ def evaluate(
     )
     for_lists = {"--tune": common.tune, "--split": typed_split, "--transform": transforms}
     for_lists["--items"] = items != context.lookup_default("items")
+    for_lists["--users"] = user_table != context.lookup_default("user_table")
     nodes.check(for_lists | {"--include-seen": common.include_seen, "--replay": replay})
     methods = methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]
     recipes = _recipes(methods, settings or [], transforms or [], common, registry)
@@ -111,7 +113,7 @@ def evaluate(
         tables = [headline]
     else:
         loaded = load(data, reading, registry)
-        log = loaded.interactions
+        log = with_users(loaded, user_table, reading, registry)
         given = None if test is None else load(test, reading, registry)
         if replay and given and given.non_edges is not None:
             raise InputError("--replay tests lists, and this test is of links. Leave one out.")

@@ -60,6 +60,9 @@ Settings = Annotated[
 Items = Annotated[
     str | None, typer.Option("--items", metavar="FILE", help="A table of titles and attributes.")
 ]
+Users = Annotated[
+    str | None, typer.Option("--users", metavar="FILE", help="A table of users' attributes.")
+]
 Transforms = Annotated[
     list[str] | None,
     typer.Option(

@@ -31,6 +31,7 @@ _INPUTS = (
     "source",
     "table",
     "test",
+    "user_table",
 )
 _SQLITE_URL = "sqlite:///"
 

@@ -35,6 +35,7 @@ def train(
     ] = None,
     settings: flags.Settings = None,
     items: flags.Items = None,
+    user_table: flags.Users = None,
     transforms: flags.Transforms = None,
     index: Annotated[
         str | None,
@@ -67,7 +68,7 @@ def train(
         filed = file.job
     recipe = with_plugin_flags(filed.recipe, method, settings, transforms, index)
     checks = filed.gate.configure(filed.gate.settings() | flags.key_values(gate))
-    job = Job(data, reading, items, recipe, force, checks, events)
+    job = Job(data, reading, items, recipe, force, checks, events, users=user_table)
     job = job.with_settings(recipe_settings.settings() | job_settings.settings())
     with joined() as ranks:
         job = replace(job, recipe=job.recipe.among(ranks))

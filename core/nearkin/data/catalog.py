@@ -1,11 +1,11 @@
-"""What is known of items besides who used them."""
+"""A table of attributes: what is known of items, or of users, besides their events."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,8 @@ class Catalog:
     A column holds text, float64 numbers or lists of text, with nulls where an item has no value.
     The column `title`, if there is one, names the items. Unless it is `partial`, the table also
     says what is on offer: an item outside it teaches the model, and is in no list.
+
+    A table of users is of this type too, with the users' ids in `items`.
     """
 
     items: Vocabulary = field(default_factory=lambda: Vocabulary.encode([])[0])
@@ -65,6 +67,14 @@ class Catalog:
             if row is not None and not offered[row]:
                 offered[row] = self.admits(change["item"], json.loads(change["attributes"]))
         return offered
+
+    def without(self, gone: Mask) -> Self:
+        """Without some rows. It must have no vectors."""
+        if not gone.any():
+            return self
+        kept = Vocabulary(self.items.ids.filter(~gone))
+        attributes = self.attributes.filter(~gone) if self.attributes.columns else self.attributes
+        return replace(self, items=kept, attributes=attributes)
 
     def holds_numbers(self, attribute: str) -> bool | None:
         """Whether an attribute holds numbers, not text; None if there is no such attribute."""

@@ -53,12 +53,13 @@ def gathered(share: Interactions) -> Interactions:
             if basket is not None:
                 basket = np.where(basket < 0, -1, basket * ranks.size + ranks.rank)
             part = replace(part, basket=basket, anonymous=None, marks=None, ranks=ALONE)
+            part = replace(part, user_table=None)
         logs = [log for log in ranks.gather(part) if log is not None]
         return logs[0].plus(*logs[1:]) if logs else None
 
     log, guests, marks = map(whole, (share, share.anonymous, share.marks))
     assert log is not None
-    return replace(log, effect=None, anonymous=guests, marks=marks)
+    return replace(log, effect=None, anonymous=guests, marks=marks, user_table=share.user_table)
 
 
 def share_of(log: Interactions, ranks: Ranks) -> Interactions:

@@ -37,6 +37,7 @@ class Graph:
     directed: bool = False
     _: KW_ONLY
     catalog: Catalog = field(default_factory=Catalog)  # it may name items that nobody has used
+    user_table: Catalog = field(default_factory=Catalog)  # and this, users without events
     events: Callable[[], Histories] | None = None  # makes `histories` when they are asked for
     anonymous: Histories | None = None  # the baskets that have no user
     ranks: Ranks = ALONE  # the others have the same items, and other users
@@ -49,6 +50,8 @@ class Graph:
         shape = len(log.users), len(log.items)
         matrix, times = _sum_pairs(log.user, log.item, log.weight, log.time, shape)
         graph = cls(log.users, log.items, matrix, times, events=partial(Histories.of, log))
+        if log.user_table is not None:
+            graph = replace(graph, user_table=log.user_table)
         if log.ranks.size > 1:
             graph = replace(graph, ranks=log.ranks, overall=log.ranks.sum(graph.popularity))
         if log.anonymous is None:

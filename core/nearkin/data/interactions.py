@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.catalog import Catalog
 from nearkin.data.context import ContextColumn, normalized
 from nearkin.data.timeline import beside_their_items, on_timeline
 from nearkin.data.vocabulary import Vocabulary
@@ -43,6 +44,7 @@ class Interactions:
     marks: "Interactions | None" = None  # the rows that are no likes, each with its `effect`
     effect: Rows | None = None  # int8, of `Effect`
     context: Mapping[str, ContextColumn] = field(default_factory=dict)  # such as a country
+    user_table: Catalog | None = None  # users' attributes; every rank has all of them
     ranks: Ranks = ALONE  # among which the log's users are shared out
 
     @classmethod

@@ -77,6 +77,12 @@ class ReadOptions(Configurable):
     status: str | None = option(
         None, "The column that marks refunded or cancelled orders, or none to count those too."
     )
+    users_id: str | None = option(None, "The id column of the users' table.")
+    users_table: str | None = option(None, "The users' database table, or their sheet.")
+    users_encoding: str | None = option(None, "The encoding of the users' table, if not UTF-8.")
+    users_decimal: str | None = option(
+        None, "The decimal mark of the users' table, where it does not show.", choices=(".", ",")
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -39,9 +39,9 @@ class Reader:
     def of(cls, numbers: Mapping[str, Floats], vector: str, vectors: Floats | None) -> Self:
         ranges = {}
         for name, column in numbers.items():
-            if len(known := column[np.isfinite(column)]):
-                cuts = (np.quantile(known, np.arange(1, n) / n, method="higher") for n in _RANGES)
-                ranges[name] = tuple(tuple(np.unique(some).tolist()) for some in cuts)
+            known = column[np.isfinite(column)]
+            if len(known):
+                ranges[name] = range_cuts(known)
         if vectors is None:
             return cls(ranges)
         given = np.flatnonzero(vectors.any(axis=1))
@@ -87,6 +87,12 @@ class Reader:
         elif isinstance(value, list) and name != self.vector:
             for entry in value:
                 yield from self._terms(name, entry)
+
+
+def range_cuts(numbers: Floats) -> tuple[tuple[float, ...], ...]:
+    """Two ways to part some numbers into ranges that hold equally many."""
+    cuts = (np.quantile(numbers, np.arange(1, n) / n, method="higher") for n in _RANGES)
+    return tuple(tuple(np.unique(some).tolist()) for some in cuts)
 
 
 def unit(vectors: Floats) -> Floats:

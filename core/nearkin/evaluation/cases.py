@@ -72,7 +72,8 @@ def _steps(model: TrainedModel, replay: Replay, request: Request) -> Iterator[Ca
             recorded = position
         recommender = recommender.in_state(state)
         person = int(people[case])
-        user = state.users.as_trained(int(replay.users[person])).continued(replay.before(case))
+        user = state.users.as_trained(int(replay.users[person]), replay.user_ids[person])
+        user = user.continued(replay.before(case))
         asked = replace(request, context=replay.context_of(case)) if replay.context else request
         prepared = prepare(recommender.shelves, asked, user)
         prepared.query.eligible[first_newcomer:] &= arrivals < position

@@ -25,6 +25,7 @@ class Replay:
     later: Histories  # the held-out events
     users: Rows  # for each person of `later`, their row in `graph`, or -1
     user_keys: Rows  # and their key in `stream`
+    user_ids: Vocabulary
     newcomers: Vocabulary  # the items that neither the graph nor its catalog has
     context: Mapping[str, ContextColumn]  # of the events of `later`
     by_time: LogStream | None  # `later` again, where all of it follows the graph's events
@@ -52,9 +53,8 @@ class Replay:
         starts = np.flatnonzero(np.diff(later.step, prepend=-1))
         ends = np.append(starts[1:], len(later.items))
         context = _context_in_order(held_out)
-        steps = cls(
-            graph, later, users, user_keys, newcomers, context, stream, wanted, starts, ends, starts
-        )
+        people = users, user_keys, held_out.users
+        steps = cls(graph, later, *people, newcomers, context, stream, wanted, starts, ends, starts)
         return steps.wanting(wanted)
 
     def __len__(self) -> int:

@@ -10,6 +10,7 @@ from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.context import recorded_columns
 from nearkin.data.dealing import dealt
+from nearkin.data.deletions import Deletions
 from nearkin.data.effects import Effect
 from nearkin.data.event_types import for_each_type, in_lower_case
 from nearkin.data.interactions import Interactions
@@ -37,6 +38,7 @@ def merged(
     if deleted:
         gone = deleted.among(data.users.ids.to_pylist())
         data = data.select(~gone[data.user])
+    data = replace(data, user_table=_user_table(data, updates, deleted))
     if ranks.agreed(bool(updates.events)):
         data = data.aligned()
         logged = dealt(None if ranks.rank else _counting(updates, data, catalog, warn), ranks)
@@ -46,6 +48,14 @@ def merged(
     if not ranks.total(len(data)):
         raise InputError("Every user of this data has been deleted. Train on other data.")
     return data
+
+
+def _user_table(data: Interactions, updates: Updates, deleted: Deletions) -> Catalog | None:
+    """Without deleted users, and with the upserts."""
+    table = data.user_table
+    if table is not None and deleted:
+        table = table.without(deleted.among(table.items))
+    return table
 
 
 def _counting(

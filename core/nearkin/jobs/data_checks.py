@@ -40,6 +40,11 @@ def sizes(model: Model, without: Vocabulary | None = None) -> dict[str, int]:
     if len(table):
         counts["rows of the items table"] = len(table)
         counts["sold items in that table"] = int((table.rows(graph.items)[sold] >= 0).sum())
+    if len(graph.user_table.items):
+        is_described = graph.user_table.items.rows(graph.users) >= 0
+        if without:
+            is_described[graph.users.rows(without)] = False
+        counts["users with a row in the users table"] = int(is_described.sum())
     return counts
 
 
@@ -68,7 +73,7 @@ def missing_share(new: Graph, live: Graph, deleted: Vocabulary) -> float:
     return float(1 - kept.mean())
 
 
-def lost_attributes(new: Catalog, live: Catalog) -> Iterator[str]:
+def lost_attributes(new: Catalog, live: Catalog, subject: str = "item") -> Iterator[str]:
     """Each attribute that requests can use on the live version and no longer could, in words."""
     for name in live.attributes.column_names:
         before = _filled_share(live, name)
@@ -78,7 +83,7 @@ def lost_attributes(new: Catalog, live: Catalog) -> Iterator[str]:
         if before and not after:
             yield f"{name} is missing or blank"
         elif was_usual and after < before / 2:
-            yield f"{name} is blank for {1 - after:.0%} of the items"
+            yield f"{name} is blank for {1 - after:.0%} of the {subject}s"
         elif before and name in live.quantities and name not in new.quantities:
             yield f"{name} no longer holds numbers"
     if live.vector and not new.vector:

@@ -22,7 +22,7 @@ class Gate(Configurable):
     )
     max_shrink: float = option(
         0.2,
-        "By what share its events, users, items or items table may shrink.",
+        "By what share its events, users, items or tables may shrink.",
         minimum=0,
         maximum=1,
     )
@@ -130,12 +130,17 @@ class Gate(Configurable):
     def _lost_attributes(self, new: Model, live: Model) -> Iterator[str]:
         if not self.keep_attributes:
             return
-        lost = list(lost_attributes(new.trained.catalog, live.trained.catalog))
-        if lost:
-            yield (
-                f"It has lost attributes that the live version has: {', '.join(lost)}. Filters on "
-                "them would fail or find too little. Check --items (gate.keep_attributes)."
-            )
+        for subject, table, live_table in (
+            ("item", new.trained.catalog, live.trained.catalog),
+            ("user", new.trained.user_table, live.trained.user_table),
+        ):
+            lost = list(lost_attributes(table, live_table, subject))
+            if lost:
+                yield (
+                    f"It has lost attributes that the live version has: {', '.join(lost)}. "
+                    f"Filters on them would fail or find too little. Check --{subject}s "
+                    "(gate.keep_attributes)."
+                )
 
     def _turnover(self, missing: float) -> Iterator[str]:
         if missing > self.max_turnover:

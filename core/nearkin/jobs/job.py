@@ -17,7 +17,7 @@ from nearkin.jobs.earlier_runs import earlier_result, rollback_hold
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import read_live
 from nearkin.jobs.review import reviewed
-from nearkin.jobs.table_changes import after_table_changes
+from nearkin.jobs.table_changes import after_table_changes, after_user_changes
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.options import options_of
@@ -25,7 +25,7 @@ from nearkin.plugin.code import code_digest
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress, quiet
 from nearkin.plugin.source import Reading
-from nearkin.reading.load import load_items
+from nearkin.reading.load import load_items, load_users
 from nearkin.reading.summary import Summary, summarise
 from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
 from nearkin.store.current import open_log
@@ -49,6 +49,8 @@ class Job(JobSettings):
     events: str | None = None  # the event log's URL; None is the log in the store
     plugins: tuple[Path, ...] = ()  # files, for whoever makes this job's registry
     items_reading: ReadOptions | None = None  # for `items`, where `reading` is not meant for them
+    users: object | None = None
+    users_reading: ReadOptions | None = None  # likewise
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """Each goes to the job or to its recipe, whichever declares it."""
@@ -102,6 +104,7 @@ def run_job(
         events.database.close()
         live_table = live.model.trained.catalog if live and live.model else None
         described = after_table_changes(described, live_table, log.ranks)
+        log = after_user_changes(log, live.model.trained if live and live.model else None)
         with stored.checkpoints(inputs) as checkpoints:
             prior_work = PriorWork(checkpoints=checkpoints)
             if live and job.warm_start:
@@ -144,6 +147,7 @@ def assist_job(job: Job, registry: Registry) -> None:
     _fingerprint(reading.interactions)
     log, catalog, *_ = _taken_in(reading, NOTHING, catalog, quiet)
     catalog = after_table_changes(catalog, None, log.ranks)
+    log = after_user_changes(log, None)
     del reading
     assembled(train_model(log, job.recipe, registry, catalog=catalog).trained)
 
@@ -154,7 +158,17 @@ def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Ca
     options = job.items_reading or job.reading
     reads_items = job.items is not None and not ranks.rank
     catalog = load_items(job.items, options, registry, reading) if reads_items else None
-    return reading, ranks.agreed(catalog)
+    return _with_user_table(reading, job, registry), ranks.agreed(catalog)
+
+
+def _with_user_table(reading: Reading, job: Job, registry: Registry) -> Reading:
+    if job.users is None:
+        return reading
+    ranks = job.recipe.ranks
+    options = job.users_reading or job.reading
+    table = None if ranks.rank else load_users(job.users, options, registry, reading)
+    log = replace(reading.interactions, user_table=ranks.agreed(table))
+    return replace(reading, interactions=log)
 
 
 def _taken_in(
@@ -173,7 +187,11 @@ def _plugin_problems(registry: Registry) -> list[str]:
 
 def _fingerprint(log: Interactions) -> str:
     """Of the shares of all the ranks, which must all call it."""
-    return "".join(log.ranks.gather(log_digest(log)))
+    events = "".join(log.ranks.gather(log_digest(log)))
+    table = log.user_table
+    if table is None:
+        return events
+    return digest(events, catalog_digest(table), changes_digest(table))
 
 
 def store_successor(

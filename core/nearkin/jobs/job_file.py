@@ -35,6 +35,7 @@ class _Keys(RecipeSettings, JobSettings):
     name = "job file"
     data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
     items: str | None = option(None, "The table of titles and attributes.")
+    users: str | None = option(None, "The table of users' attributes.")
     store: str = option(DEFAULT_FOLDER, "The folder of models, or s3://BUCKET/PREFIX.")
     events: str | None = option(None, "The event log, as postgresql://... or sqlite:///FILE.")
     model: str = option("default", "The model's name.")
@@ -74,6 +75,8 @@ def read_job_file(path: Path) -> JobFile:
         data = keys.data and _location(keys.data, folder)
     with _naming(path, "items"):
         items = keys.items and _location(keys.items, folder)
+    with _naming(path, "users"):
+        users = keys.users and _location(keys.users, folder)
     with _naming(path, "store"):
         store = absolute(_expanded(keys.store), folder)
     with _naming(path, "events"):
@@ -88,7 +91,7 @@ def read_job_file(path: Path) -> JobFile:
         gate = Gate.configure(_table(written.get("gate", {})))
     plugins = (folder / keys.plugin,) if keys.plugin else ()
     recipe = _recipe(path, written)
-    job = Job(data, reading, items, recipe, gate=gate, events=events, plugins=plugins)
+    job = Job(data, reading, items, recipe, gate=gate, events=events, plugins=plugins, users=users)
     return JobFile(path, job.with_settings(keys.settings()), store, keys.model)
 
 

@@ -1,18 +1,28 @@
-"""Finds the upserted values that a new items table supersedes."""
+"""Finds the upserted values that a new table of items or users supersedes."""
 
 import json
 from dataclasses import replace
 from typing import Any
 
 from nearkin.data.catalog import Catalog
+from nearkin.data.interactions import Interactions
 from nearkin.data.superseding import Superseded, standing, upsert_times
 from nearkin.ranks import Ranks
+from nearkin.trained.model import TrainedModel
 
 
 def after_table_changes(new: Catalog, live: Catalog | None, ranks: Ranks) -> Catalog:
     """`new` has the log's upserts. Only rank 0 needs the live version's table."""
     superseded = ranks.agreed({} if live is None else _superseded(new, live))
     return replace(new, superseded=superseded, changes=standing(new.changes, superseded))
+
+
+def after_user_changes(log: Interactions, live: TrainedModel | None) -> Interactions:
+    """The same for the log's table of users."""
+    if log.user_table is None:
+        return log
+    live_table = None if live is None else live.user_table
+    return replace(log, user_table=after_table_changes(log.user_table, live_table, log.ranks))
 
 
 def _superseded(new: Catalog, live: Catalog) -> Superseded:

@@ -1,4 +1,4 @@
-"""Item attributes as ranking sees them: the catalog's, under whatever was set since."""
+"""Attributes of items or users: the table's, under whatever was set since."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -22,11 +22,12 @@ _NONE_SET = pa.RecordBatch.from_pylist([], _SET)
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
-    """Attributes by item row."""
+    """Attributes by row."""
 
     catalog: Catalog
     places: Rows  # each item's row in the catalog, or -1
     changed: Mapping[str, pa.RecordBatch] = field(default_factory=dict)
+    subject: str = "item"  # or "user"
 
     def with_values(self, changes: Iterable[tuple[int, Mapping[str, Any]]]) -> "Attributes":
         entries: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -38,7 +39,8 @@ class Attributes:
                     entries[name] += [{"row": row, "text" if type(one) is str else "number": one}]
         changed = dict(self.changed)
         for name, listed in entries.items():
-            fresh, old = pa.RecordBatch.from_pylist(listed, _SET), self._set(name)
+            fresh = pa.RecordBatch.from_pylist(listed, _SET)
+            old = self._set(name)
             kept = old.filter(pc.invert(pc.is_in(old["row"], fresh["row"])))
             changed[name] = pa.concat_batches([kept, fresh])
         return replace(self, changed=changed)
@@ -48,15 +50,19 @@ class Attributes:
         return list(dict.fromkeys([*self.catalog.attributes.column_names, *self.changed]))
 
     def require(self, attribute: str) -> None:
-        if attribute not in (known := self.names):
-            raise InputError(f"No item has the attribute {attribute}. {suggest(attribute, known)}")
+        known = self.names
+        if attribute not in known:
+            remedy = suggest(attribute, known)
+            raise InputError(f"No {self.subject} has the attribute {attribute}. {remedy}")
 
     def values(self, attribute: str, rows: Rows) -> list[tuple[str | float, ...]]:
         """Each item's values: none, one, or those of a list."""
-        places, given = self.places[rows], pa.nulls(len(rows))
+        places = self.places[rows]
+        given = pa.nulls(len(rows))
         if attribute in self.catalog.attributes.column_names:
             given = self.catalog.attributes[attribute].take(pa.array(places, mask=places < 0))
-        entries, changed = self._set(attribute), defaultdict[int, tuple[Any, ...]](tuple)
+        entries = self._set(attribute)
+        changed = defaultdict[int, tuple[Any, ...]](tuple)
         entries = entries.filter(pc.is_in(entries["row"], pa.array(rows, pa.int64())))
         for row, text, number in zip(*entries.to_pydict().values(), strict=True):
             changed[row] += _each(text) + _each(number)
@@ -85,8 +91,10 @@ class Attributes:
 
     def meeting(self, condition: OneOf | Range) -> Mask:
         """Which items have such a value, or a text that stands for such a number."""
-        name, entries = condition.attribute, self._set(condition.attribute)
-        numbers, in_catalog = self.catalog.quantities.get(name), None
+        name = condition.attribute
+        entries = self._set(name)
+        numbers = self.catalog.quantities.get(name)
+        in_catalog = None
         if name in self.catalog.attributes.column_names:
             in_catalog = _has_text(self.catalog.attributes[name], condition)
             in_catalog |= numbers is not None and _has_number(numbers, condition)
@@ -103,7 +111,8 @@ class Attributes:
             found = pc.match_substring_regex(column, pattern, ignore_case=True)
             return np.asarray(found.fill_null(False))
 
-        entries, described = self._set(attribute), self.catalog.holds_numbers(attribute) is False
+        entries = self._set(attribute)
+        described = self.catalog.holds_numbers(attribute) is False
         in_catalog = contain(self.catalog.attributes[attribute]) if described else None
         return self._overlaid(in_catalog, entries, contain(entries["text"]))
 
@@ -111,7 +120,8 @@ class Attributes:
         return self.changed.get(attribute, _NONE_SET)
 
     def _overlaid(self, in_catalog: Mask | None, entries: pa.RecordBatch, in_set: Mask) -> Mask:
-        met, rows = np.zeros(len(self.places), bool), np.asarray(entries["row"])
+        met = np.zeros(len(self.places), bool)
+        rows = np.asarray(entries["row"])
         if in_catalog is not None:
             met = np.append(in_catalog, False)[self.places]
         met[rows] = False

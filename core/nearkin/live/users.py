@@ -1,6 +1,7 @@
 """A user's state, from what the version stored and what was recorded since."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from nearkin.data.effects import Effect
 from nearkin.data.histories import Histories
 from nearkin.data.updates import Updates, hashes
 from nearkin.live.items import Items
+from nearkin.live.user_attributes import UserAttributes
 from nearkin.query.user_state import UserState
 from nearkin.trained.feedback import after_effects
 from nearkin.trained.model import TrainedModel
@@ -21,19 +23,31 @@ class Users:
     items: Items
     now: float | None
 
+    @cached_property
+    def attributes(self) -> UserAttributes:
+        return UserAttributes(self.model.graph, self.updates.deleted)
+
     def row(self, user: str | None) -> int:
         """The user's trained row, or -1 if they are unknown or deleted."""
         row = self.model.graph.users.row(user) if user else None
         return -1 if row is None or user in self.updates.deleted else row
 
-    def as_trained(self, row: int) -> UserState:
-        """The user of this row just as training left them. -1 is someone without events."""
+    def as_trained(self, row: int, user: str | None = None) -> UserState:
+        """The user of this row just as training left them. -1 is someone without events.
+
+        `user` is their id, by which someone without a row may still have attributes.
+        """
         events = self.model.histories.of_one(row)
         goal = self.model.weighting.goal_code
-        return UserState(events, events, row, has_changed=row < 0, now=self.now, goal=goal)
+        state = UserState(events, events, row, has_changed=row < 0, now=self.now, goal=goal)
+        lifts = self.model.attribute_lifts
+        if lifts is None or (row < 0 and not user):
+            return state
+        values = self.attributes.values(user or self.model.graph.users[row], lifts.attributes)
+        return replace(state, profile=lifts.profile(values))
 
     def state_of(self, user: str | None) -> UserState:
-        state = self.as_trained(self.row(user))
+        state = self.as_trained(self.row(user), user)
         recorded = self._recorded(user) if user else None
         feedback = self._stored_feedback(user) if user else None
         if feedback is not None or (recorded is not None and not recorded.weights.all()):

@@ -15,10 +15,11 @@ from nearkin.query.request import Basis, Request, Shelf
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.retrievers.basket import BasketRetriever
 from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.chart_for_profile import ChartForProfileRetriever
 from nearkin.retrievers.chart_in_context import ChartInContextRetriever
 from nearkin.retrievers.method import MethodRetriever
 from nearkin.retrievers.repurchase import RepurchaseRetriever
-from nearkin.retrievers.retriever import Retriever
+from nearkin.retrievers.retriever import Retriever, Scorer
 from nearkin.retrievers.similar import SimilarRetriever
 from nearkin.shelves.shelf_models import ShelfModels
 
@@ -39,7 +40,7 @@ class Shelves:
 
     state: ServingState
     candidate_retrievers: Sequence[Retriever]  # the ranker's
-    _charts: dict[bool, Pipeline] = field(default_factory=dict)  # by whether it is trending
+    _charts: dict[bool, Scorer] = field(default_factory=dict)  # by whether it is trending
 
     def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
         match request.shelf:
@@ -56,11 +57,14 @@ class Shelves:
         return self._for_you(embedding)
 
     def _for_you(self, embedding: UserEmbedding) -> ShelfConfig:
-        """The model's own ranking, and what sells now for an anonymous user."""
+        """The model's own ranking, or for a user without events what sells now to such users."""
         model = self.state.model
         reads_new_items = model.ranker is not None and model.ranker.features.is_live
         if not (embedding.exists or (reads_new_items and len(embedding.user.events.items))):
-            return ShelfConfig(self._chart(trending=False), Basis.POPULAR)
+            chart = self._chart(trending=False)
+            if embedding.user.profile is not None:
+                chart = ChartForProfileRetriever(chart)
+            return ShelfConfig(Pipeline(chart), Basis.POPULAR)
         pipeline = Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
         return ShelfConfig(pipeline, Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN)
 
@@ -86,7 +90,7 @@ class Shelves:
             raise InputError(
                 "The shelf trending needs times, and the model's data has none. Train with --time."
             )
-        return ShelfConfig(self._chart(trending=True), Basis.POPULAR)
+        return ShelfConfig(Pipeline(self._chart(trending=True)), Basis.POPULAR)
 
     def _new(self, embedding: UserEmbedding) -> ShelfConfig:
         """Of the items that have just arrived, those that suit the user."""
@@ -135,7 +139,7 @@ class Shelves:
             arrivals[self.state.model.sales.arrivals] = True
         return arrivals
 
-    def _chart(self, *, trending: bool) -> Pipeline:
+    def _chart(self, *, trending: bool) -> Scorer:
         if trending in self._charts:
             return self._charts[trending]
         model = self.state.model
@@ -145,7 +149,7 @@ class Shelves:
         else:
             scores = charts.best_sellers(model, self.state.counters, size)
         chart = ChartRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
-        self._charts[trending] = Pipeline(ChartInContextRetriever(chart))
+        self._charts[trending] = ChartInContextRetriever(chart)
         return self._charts[trending]
 
     @property

@@ -62,6 +62,10 @@ class Source(ABC):
         """The same beside a log, whose ids may show which column holds the items' ids."""
         return self.read_items(location, options)
 
+    def read_users(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
+        """Read the attributes of the log's users, and of others. Its `items` are their ids."""
+        raise InputError(f"The source {self.name} cannot read users. Give them as a table.")
+
     @staticmethod
     def refuse_versioned(folders: Iterable[str], holds: Callable[[str, str], bool]) -> None:
         """Refuse to read files below a folder that is a table with a history.

@@ -11,6 +11,7 @@ from nearkin.cached import cached
 from nearkin.data.histories import Histories
 from nearkin.kernels.histories import history_views
 from nearkin.scoring.people import MOST_EVENTS
+from nearkin.shelves.attribute_lifts import Profile
 
 FADING_VIEW = 1  # the view that retrieves and explains
 NO_ROWS = np.empty(0, np.int64)
@@ -76,6 +77,7 @@ class UserState:
     session: Rows = field(default_factory=no_rows)  # the request's own part of `events`
     passed: Rows = field(default_factory=no_rows)  # what they have seen and not taken
     disliked: Rows = field(default_factory=no_rows)
+    profile: Profile | None = None  # those of their attributes that tell of their taste
 
     @classmethod
     def anonymous(cls, items: Sequence[int] = ()) -> "UserState":

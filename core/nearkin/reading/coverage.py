@@ -71,6 +71,30 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
     )
 
 
+def user_table_warnings(log: Interactions) -> list[str]:
+    """About how the log's table of users was read, and whether it has most of them."""
+    table = log.user_table
+    if table is None or not len(table.items):
+        return []
+    return [*filter(None, [_lacking_users(log, table)]), *table.warnings, *table.unread()]
+
+
+def _lacking_users(log: Interactions, table: Catalog) -> str | None:
+    """It names no user, since a version keeps its warnings."""
+    is_described = table.items.rows(log.users) >= 0
+    described = log.ranks.total(is_described.sum())
+    users = log.ranks.total(len(log.users))
+    if described >= users / 2:
+        return None
+    warning = (
+        f"The users table has only {described:,} of the log's {users:,} users, and what attributes "
+        "say of taste is learned from those alone. Check --user and --users-id."
+    )
+    if pc.any(pc.is_in(_bare(log.users.ids.filter(~is_described)), _bare(table.items.ids))).as_py():
+        warning += " Some ids differ only in case or zeros: export them as text, spelled alike."
+    return warning
+
+
 def _near_misses(lacking: pa.Array, table: Vocabulary, log: Vocabulary) -> str:
     """A sentence about the ids that the table has in another form, if there are any."""
     unsold = table.ids.filter(log.rows(table) < 0)

@@ -49,6 +49,10 @@ class FromBucket(Source):
         with _fetched_whole(str(location)) as copy:
             return self._source_for(copy).read_items_for(copy, options, log)
 
+    def read_users(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
+        with _fetched_whole(str(location)) as copy:
+            return self._source_for(copy).read_users(copy, options, log)
+
 
 @contextmanager
 def _fetched_whole(url: str) -> Iterator[Path]:

@@ -46,6 +46,22 @@ def load_items(
     return replace(catalog, partial=True) if options.items_partial else catalog
 
 
+@using_temporary_files()
+def load_users(location: object, options: ReadOptions, registry: Registry, log: Reading) -> Catalog:
+    """Read users' attributes. The table only describes: a user outside it is served as before."""
+    table = _source_for(location, registry, None).read_users(location, options, log)
+    return replace(table, partial=True)
+
+
+def with_users(
+    log: Reading, location: object | None, options: ReadOptions, registry: Registry
+) -> Interactions:
+    """The log's events, with the table of users at the location, if there is one."""
+    if location is None:
+        return log.interactions
+    return replace(log.interactions, user_table=load_users(location, options, registry, log))
+
+
 def _source_for(location: object, registry: Registry, named: str | None) -> Source:
     """The source that was named, or else the one that accepts the location."""
     offered = registry.sources

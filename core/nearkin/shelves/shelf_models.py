@@ -8,6 +8,8 @@ from nearkin.data.dealing import gathered
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
 from nearkin.scoring.part import Part
+from nearkin.shelves.attribute_fit import fit_attribute_lifts
+from nearkin.shelves.attribute_lifts import AttributeLifts
 from nearkin.shelves.contexts import Contexts
 from nearkin.shelves.repurchase import RepurchaseModel
 from nearkin.shelves.sales import Sales
@@ -26,17 +28,20 @@ class ShelfModels(Part):
     contexts: Contexts
     together: Together | None = None
     repurchase: RepurchaseModel | None = None
+    attribute_lifts: AttributeLifts | None = None
 
     @classmethod
     def fit_charts(cls, log: Interactions) -> Self:
-        """Those of the lists that are the same for everyone."""
+        """Those of the lists for users without events."""
+        attribute_lifts = None if log.user_table is None else fit_attribute_lifts(_of_goal(log))
         if log.time is None and not log.context:
-            return cls(None, Contexts())
+            return cls(None, Contexts(), attribute_lifts=attribute_lifts)
         everything = _with_guests(log)
         sold = _of_goal(everything)
         return cls(
             None if log.time is None else Sales.of(sold, everything),
             Contexts.fit(sold, everything),
+            attribute_lifts=attribute_lifts,
         )
 
     def with_personal(self, log: Interactions, *, has_repeats: bool) -> Self:

@@ -99,6 +99,7 @@ def _may_hold_a_deleted_user(
 def _users_in(model: Model) -> Iterator[str]:
     """Every id of a user that a version stores."""
     yield from model.trained.graph.users
+    yield from model.trained.user_table.items
     if model.trained.feedback is not None:
         yield from model.trained.feedback.users
 

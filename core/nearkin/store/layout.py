@@ -87,6 +87,7 @@ class _Description(_Search):
     plan: Plan | None = None
     items_partial: bool
     superseded: Superseded | None = None
+    superseded_users: Superseded | None = None
 
 
 def write_model(model: TrainedModel, folder: Path) -> list[str]:
@@ -96,11 +97,13 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
     pq.write_table(catalog.attributes, folder / "attributes.parquet")
     for name, ids in {"users": graph.users, "items": graph.items, "catalog": catalog.items}.items():
         pq.write_table(pa.table({"id": ids.ids}), folder / f"{name}.parquet")
+    _write_user_table(model.user_table, folder)
     description = _Description(
         history=graph.matrix,
         times=graph.times,
         items_partial=catalog.partial,
         superseded=catalog.superseded,
+        superseded_users=model.user_table.superseded,
         similar=_written(model.similar, folder / "similar") if model.similar else None,
         **vars(_written(model.index, folder / "index")),
         **{name: getattr(model, name) for name in _AS_THEY_ARE},
@@ -123,12 +126,27 @@ def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
     if stored.texts and (reader := stored.texts.reader).centre is not None:
         emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)
+    user_table = replace(_read_user_table(folder), superseded=stored.superseded_users or {})
+    graph = Graph(users, items, stored.history, stored.times, catalog=catalog)
     return TrainedModel(
-        graph=Graph(users, items, stored.history, stored.times, catalog=catalog),
+        graph=replace(graph, user_table=user_table),
         index=stored.read(folder / "index", registry),
         similar=stored.similar.read(folder / "similar", registry) if stored.similar else None,
         **{name: getattr(stored, name) for name in _AS_THEY_ARE},
     )
+
+
+def _write_user_table(table: Catalog, folder: Path) -> None:
+    if len(table.items):
+        pq.write_table(pa.table({"id": table.items.ids}), folder / "user_table.parquet")
+        pq.write_table(table.attributes, folder / "user_attributes.parquet")
+
+
+def _read_user_table(folder: Path) -> Catalog:
+    if not (folder / "user_table.parquet").exists():
+        return Catalog(partial=True)
+    ids = Vocabulary(_read_table(folder / "user_table.parquet")["id"].combine_chunks())
+    return Catalog(ids, _read_table(folder / "user_attributes.parquet"), partial=True)
 
 
 def _written(index: VectorIndex, folder: Path) -> _Search:

@@ -20,6 +20,7 @@ from nearkin.scoring.people import People
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
+from nearkin.shelves.attribute_lifts import AttributeLifts
 from nearkin.shelves.contexts import Contexts
 from nearkin.shelves.sales import Sales
 from nearkin.shelves.shelf_models import ShelfModels
@@ -53,6 +54,14 @@ class TrainedModel:
     @property
     def catalog(self) -> Catalog:
         return self.graph.catalog
+
+    @property
+    def user_table(self) -> Catalog:
+        return self.graph.user_table
+
+    @property
+    def attribute_lifts(self) -> AttributeLifts | None:
+        return self.shelves.attribute_lifts if self.shelves else None
 
     @property
     def sales(self) -> Sales | None:

@@ -83,7 +83,10 @@ class Recipe(RecipeSettings):
         """Of several ranks, each has it whole only where a method or a transform needs that."""
         if self.embedder(registry).spread is Spread.COPIES:
             log = gathered(log)
-        marks, ranks = (log := settled(log)).marks, log.ranks
+        log = settled(log)
+        marks = log.marks
+        user_table = log.user_table
+        ranks = log.ranks
         for name, options in self.transforms:
             step = registry.transforms[name].configure(options)
             if step.spread is Spread.USERS:
@@ -93,7 +96,7 @@ class Recipe(RecipeSettings):
             if not ranks.total(len(log)):
                 raise InputError(f"The transform {name} leaves no events. Loosen its options.")
             require_on_each(len(log), ranks)
-        return replace(log.aligned(), marks=marks)
+        return replace(log.aligned(), marks=marks, user_table=user_table)
 
     def holdout(self, log: Interactions, catalog: Catalog, embedder: Embedder) -> Holdout | None:
         ranks = self.ranks

@@ -13,7 +13,7 @@ from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress, quiet
-from nearkin.reading.coverage import check_coverage
+from nearkin.reading.coverage import check_coverage, user_table_warnings
 from nearkin.trained.model import TrainedModel
 from nearkin.trained.plan import Plan, RankerPlan
 from nearkin.training.building import indexed, ready_to_rank, with_facts, with_ranker, with_shelves
@@ -50,6 +50,7 @@ def train_model(
     require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
     unlisted = check_coverage(log, catalog)
+    about_users = user_table_warnings(log)
 
     steps = _Steps(recipe, registry, catalog, prior_work, progress)
     with limited(recipe.threads):
@@ -78,6 +79,7 @@ def train_model(
             *built.embedder.fit_warnings,
             *catalog.warnings,
             *catalog.unread(),
+            *about_users,
             *_warnings(quality, model, recipe),
         ),
     )

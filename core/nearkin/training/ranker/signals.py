@@ -7,6 +7,7 @@ from typing import Self
 from scipy import sparse
 
 from nearkin.data.graph import Graph
+from nearkin.features.attribute_lift import AttributeLift
 from nearkin.features.context_lifts import LiveContextLifts, StoredContextLifts
 from nearkin.features.embedding_similarity import EmbeddingSimilarity
 from nearkin.features.feature import Feature
@@ -31,6 +32,7 @@ from nearkin.training.ranker.tables import overlaid
 METHOD_SCORE = "method score"
 TABLES = "item-to-item tables"
 USER_FACTS = "user facts"
+_ATTRIBUTE_LIFT = "attribute lift"
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Signals:
             signals.add("context", {"stored context": StoredContextLifts()})
             if is_live:
                 signals.add("context", {"live context": LiveContextLifts()})
+        if data.charts.attribute_lifts is not None:
+            signals.add("user attributes", {_ATTRIBUTE_LIFT: AttributeLift()})
         return signals
 
     def add(self, topic: str, signals: Mapping[str, sparse.csr_array | Feature]) -> None:
@@ -88,4 +92,6 @@ class Signals:
             nothing = sparse.csr_array((self.size, self.size), dtype="f")
             tables = {name: tables.get(name, nothing) for name in plan.tables}
         features = self.features | ({TABLES: overlaid(tables, self.size)} if tables else {})
+        if plan is not None:  # and users' attributes, even if all the data shows no use for them
+            features.setdefault(_ATTRIBUTE_LIFT, AttributeLift())
         return FeatureSet({name: features[name] for name in (plan.features if plan else features)})

@@ -37,14 +37,14 @@ class _Rows:
 
 
 def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
-    """One row for each item, however many the table has."""
+    """One row for each item or user, however many the table has."""
     warnings: list[str] = []
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
     if not columns or not len(columns[0].values):
-        raise InputError(f"{table.origin} has no items. Check the export that made it.")
+        raise InputError(f"{table.origin} has no {log.role}s. Check the export that made it.")
     titles = titling.candidates(table, columns, options)
     if options.items_id is not None:
-        key = roles.locate(table, options.items_id, "items_id")
+        key = roles.locate(table, options.items_id, f"{log.role}s_id")
     else:
         key = find_key(table, columns, titles[0] if titles else None, log, warnings.append)
     title = next((n for n in titles if n != key), key if key in titles and table.headed else None)
@@ -65,11 +65,15 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
     for position, column in enumerate(columns):
         name = names.bare(column.name) if table.headed else f"column{position + 1}"
         wanted = position != key and (position != title or keeps_title)
-        if wanted and name not in ("", "title") and not shapes.has_fields(column, table.names):
+        is_taken = name == "" or (name == "title" and log.role == "item")
+        if wanted and not is_taken and not shapes.has_fields(column, table.names):
             named[_unique(name, named)] = column
-    vector, found = _vectors(table, named, rows, warnings.append)
+    vector = ""
+    found = None
+    if log.role == "item":
+        vector, found = _vectors(table, named, rows, warnings.append)
     reader = AttributeReader(
-        columns, table.separator, options.items_decimal, "--items-decimal", warnings.append
+        columns, table.separator, options.items_decimal, f"--{log.role}s-decimal", warnings.append
     )
     attributes = _attributes(table, named, title_texts, rows, reader)
     if title is None and options.items_title is None:
@@ -120,20 +124,23 @@ def _whose_rows(
         kept &= ~left_out
         if left_out.any():
             warn(
-                f"The items table has no item in {left_out.sum():,} of its {len(owners):,} rows. "
-                f"Row {left_out.argmax() + 1:,}, for one, {reason}."
+                f"The {log.role}s table has no {log.role} in {left_out.sum():,} of its "
+                f"{len(owners):,} rows. Row {left_out.argmax() + 1:,}, for one, {reason}."
             )
     if not kept.any():
-        raise InputError(f"{key.origin} has no items. Check the export that made it.")
+        raise InputError(f"{key.origin} has no {log.role}s. Check the export that made it.")
     items, compacted = ids.without_decimals(*items.compact(owners[kept]))
     owners = np.full(len(kept), -1, np.int32)
     owners[kept] = compacted
     if len(compacted) > len(items):
         repeated = np.bincount(compacted) > 1
+        example = shown(str(items.ids[repeated.argmax()]))
+        if log.role == "user":  # a version keeps its warnings, and a user may be deleted
+            example = f"in row {np.argmax(owners == repeated.argmax()) + 1:,}"
         warn(
-            f"{len(compacted) - len(items):,} rows of the items table repeat an id in the column "
-            f"{shown(key.name)}, such as {shown(str(items.ids[repeated.argmax()]))}. The rows of "
-            "an item are merged, and its different texts become a list."
+            f"{len(compacted) - len(items):,} rows of the {log.role}s table repeat an id in the "
+            f"column {shown(key.name)}, such as {example}. The rows of one id are merged, and "
+            "their different texts become a list."
         )
     return _Rows(items, owners)
 
@@ -189,8 +196,8 @@ def _attributes(
     ]
     if conflicts:
         reader.warn(
-            "Where the rows of one item have different titles or numbers, the first counts. These "
-            f"columns have such items: {', '.join(conflicts)}."
+            "Where the rows of one id have different titles or numbers, the first counts. These "
+            f"columns have such rows: {', '.join(conflicts)}."
         )
     if too_deep:
         reader.warn(

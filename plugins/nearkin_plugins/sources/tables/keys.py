@@ -1,4 +1,4 @@
-"""Which column of a table of items holds the ids that the log has."""
+"""Which column of a table of items or users holds the ids that the log has."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ class LogIds:
 
     column: str | None = None
     ids: Vocabulary | None = None
+    role: str = "item"  # or "user"
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ def find_key(
     warn: Callable[[str], None],
 ) -> int:
     """The column that meets the log's ids best. Its name decides between near equals."""
-    usual = _usual(table) if table.headed else [0]
+    usual = _usual(table, log.role) if table.headed else [0]
     namings = [_naming(name, n in usual, log.column) for n, name in enumerate(table.names)]
     candidates = _meeting(columns, namings, title, log.ids) if log.ids else []
     if not candidates:
-        return _by_name(table, usual, namings)
+        return _by_name(table, usual, namings, log.role)
     most = max(candidate.coverage for candidate in candidates)
     good = [candidate for candidate in candidates if candidate.coverage >= most / 2]
     good = [c for c in good if c.identifies or c.naming == _AS_IN_THE_LOG] or good
@@ -66,19 +67,23 @@ def find_key(
     chosen = shown(table.names[key.position])
     if rivals and key.naming != _AS_IN_THE_LOG:
         warn(
-            f"The items' ids are taken from the column {chosen}, though {shown(rivals[0])} also "
-            "has the log's ids. If that is wrong, name the column with --items-id."
+            f"The {log.role}s' ids are taken from the column {chosen}, though {shown(rivals[0])} "
+            f"also has the log's ids. If that is wrong, name the column with --{log.role}s-id."
         )
     elif key.naming == _NOTHING and usual and key.position != title:
         warn(
-            f"The items' ids are taken from the column {chosen}, since it has the log's ids and "
-            f"{shown(table.names[usual[0]])} does not. If that is wrong, give --items-id."
+            f"The {log.role}s' ids are taken from the column {chosen}, since it has the log's ids "
+            f"and {shown(table.names[usual[0]])} does not. If that is wrong, give --{log.role}s-id."
         )
     return key.position
 
 
-def _usual(table: Table) -> list[int]:
+def _usual(table: Table, role: str) -> list[int]:
     """The columns that a key's name would point to."""
+    if role == "user":
+        found = names.candidates("user", table.names)
+        user_ids = [n for n in found if names.is_identifier(table.names[n])]
+        return user_ids or names.candidates("id", table.names) or found
     titles = names.candidates("title", table.names)
     found = [n for n in names.candidates("item", table.names) if n not in titles]
     bare_id = names.candidates("id", table.names)
@@ -96,14 +101,15 @@ def _naming(name: str, is_usual: bool, in_log: str | None) -> int:
     return _ANY_ID if names.is_identifier(name) else _NOTHING
 
 
-def _by_name(table: Table, usual: list[int], namings: list[int]) -> int:
+def _by_name(table: Table, usual: list[int], namings: list[int], role: str) -> int:
     if _AS_IN_THE_LOG in namings:
         return namings.index(_AS_IN_THE_LOG)
     if len(usual) > 1 and usual[0] != 0:
-        raise roles.too_many(table, "items_id", usual)
+        raise roles.too_many(table, f"{role}s_id", usual)
     if not usual:
         raise InputError(
-            f"{table.origin} has no column of item ids. {table.listing()} Name one with --items-id."
+            f"{table.origin} has no column of {role} ids. {table.listing()} "
+            f"Name one with --{role}s-id."
         )
     return usual[0]
 

@@ -176,7 +176,8 @@ def locate(table: Table, given: str, role: str) -> int:
 
 def too_many(table: Table, role: str, positions: list[int]) -> InputError:
     rivals = " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
-    optional = "" if role in ("user", "item", "items_id") else f", or give {flag(role)} {NONE}"
+    is_needed = role in ("user", "item", "items_id", "users_id")
+    optional = "" if is_needed else f", or give {flag(role)} {NONE}"
     return InputError(
         f"The {role.replace('_', ' ')} column of {table.origin} could be {rivals}. "
         f"{table.listing()} Name one with {flag(role)}{optional}."

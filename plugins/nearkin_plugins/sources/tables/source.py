@@ -12,15 +12,16 @@ from nearkin_plugins.sources.tables.roles import NONE
 from nearkin_plugins.sources.tables.shapes import of_matrix
 from nearkin_plugins.sources.tables.table import Table
 
-_ADVICE_FOR_ITEMS = {
-    " --encoding": " --items-encoding",
-    "--table (--items-table for items), or give --query": "--items-table",
-    "--sheet (--items-table for items)": "--items-table",
+# What is said of a log, and in its place of a table of items or users.
+_ADVICE_FOR_TABLES = {
+    " --encoding": " --{role}s-encoding",
+    "--table (--items-table for items), or give --query": "--{role}s-table",
+    "--sheet (--items-table for items)": "--{role}s-table",
     ", or name another separator with --separator": ", or put quotes around its cells",
     "Give --no-header, name the columns with --user and --item, or add a header": (
-        "If it is a header, name the column of ids with --items-id. If not, add a header"
+        "If it is a header, name the column of ids with --{role}s-id. If not, add a header"
     ),
-    "each event": "each item",
+    "each event": "each {role}",
 }
 
 
@@ -47,6 +48,19 @@ class TableSource(Source):
         ids = LogIds(log.columns.get("item"), log.interactions.items)
         return self._read_items(location, options, ids)
 
+    def read_users(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
+        """As a table of items that has neither titles nor variants."""
+        as_items = ReadOptions(
+            items_id=options.users_id,
+            items_table=options.users_table,
+            items_encoding=options.users_encoding,
+            items_decimal=options.users_decimal,
+            items_title=NONE,
+            items_group=NONE,
+        )
+        ids = LogIds(log.columns.get("user"), log.interactions.users, "user")
+        return self._read_items(location, as_items, ids)
+
     def _read_items(self, location: object, options: ReadOptions, log: LogIds) -> Catalog:
         # The log's separator, header, format and encoding say nothing about another file.
         own = ReadOptions(
@@ -63,6 +77,6 @@ class TableSource(Source):
                 return read_catalog(table, options, log)
         except InputError as refusal:
             message = str(refusal)
-            for of_log, of_items in _ADVICE_FOR_ITEMS.items():
-                message = message.replace(of_log, of_items)
+            for of_log, of_table in _ADVICE_FOR_TABLES.items():
+                message = message.replace(of_log, of_table.format(role=log.role))
             raise type(refusal)(message) from None

@@ -1,0 +1,139 @@
+"""Users' attributes: those of a version's users table, under whatever was upserted since."""
+
+import json
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.arrays import Mask
+from nearkin.data.catalog import Catalog
+from nearkin.data.deletions import Deletions
+from nearkin.data.graph import Graph
+from nearkin.data.superseding import standing
+from nearkin.live.attributes import Attributes
+from nearkin.query.filters import Filter
+
+_REMEMBERED_FILTERS = 16
+_MOST_RECENT = 4096  # upserted users that a write copies
+
+
+class _Upserted(NamedTuple):
+    row: int
+    attributes: str  # a JSON object
+
+
+@dataclass(frozen=True, eq=False)
+class UserAttributes:
+    """Its rows are the trained users, a blank one, the table's users, and then later ones."""
+
+    graph: Graph
+    deleted: Deletions = field(default_factory=Deletions)  # since training: the table's row is void
+    _upserted: ChainMap[str, _Upserted] = field(default_factory=lambda: ChainMap({}, {}))
+    _changed: Attributes | None = None  # None until there is an upsert
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        return cls(graph)._with_changes(graph.user_table.changes)
+
+    @property
+    def table(self) -> Catalog:
+        return self.graph.user_table
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the attributes."""
+        return self._attributes.names
+
+    def __contains__(self, user: object) -> bool:
+        return user in self._upserted or self._place(user) is not None
+
+    def ids(self) -> Iterator[str]:
+        """The users of the table, and then the other upserted ones."""
+        yield from (user for user in self.table.items if user not in self.deleted)
+        yield from sorted(user for user in self._upserted if self._place(user) is None)
+
+    def values(self, user: str, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """A user's attributes by name, or some of them. Each is text, a number or a list."""
+        columns = self._columns
+        place = self._place(user)
+        values = {}
+        if place is not None:
+            values = {
+                name: columns[name][place].as_py() for name in names or columns if name in columns
+            }
+        upserted = self._upserted.get(user)
+        if upserted is not None:
+            values |= json.loads(upserted.attributes)
+        wanted = names or values
+        return {name: values[name] for name in wanted if values.get(name) is not None}
+
+    def trained_matching(self, filter: Filter) -> Mask:
+        """Which trained users meet a filter, by row. The caller leaves out the deleted ones."""
+        return self._matching(filter)[: len(self.graph.users)]
+
+    def matching(self, filter: Filter, users: Sequence[str]) -> Mask:
+        """Which of these users meet a filter, whether they were trained on or not."""
+        return self._matching(filter)[np.fromiter(map(self._row, users), np.int64)]
+
+    @cached_property
+    def _matching(self) -> Callable[[Filter], Mask]:
+        return lru_cache(_REMEMBERED_FILTERS)(self._attributes.matching)
+
+    @cached_property
+    def _attributes(self) -> Attributes:
+        if self._changed is not None:
+            return self._changed
+        described = self.table.items
+        places = [described.rows(self.graph.users), [-1], np.arange(len(described))]
+        return Attributes(self.table, np.concatenate(places), subject="user")
+
+    @cached_property
+    def _columns(self) -> dict[str, pa.ChunkedArray]:
+        attributes = self.table.attributes
+        return dict(zip(attributes.column_names, attributes.columns, strict=True))
+
+    @property
+    def _blank_row(self) -> int:
+        return len(self.graph.users)
+
+    def _place(self, user: object) -> int | None:
+        """The user's row in the table."""
+        place = self.table.items.row(user) if isinstance(user, str) else None
+        return None if place is None or user in self.deleted else place
+
+    def _row(self, user: str) -> int:
+        upserted = self._upserted.get(user)
+        if upserted is not None:
+            return upserted.row
+        trained = self.graph.users.row(user)
+        if trained is not None and user not in self.deleted:
+            return trained
+        place = self._place(user)
+        return self._blank_row if place is None else self._blank_row + 1 + place
+
+    def _with_changes(self, changes: pa.Table) -> Self:
+        """With these rows of `Updates.users`."""
+        if not len(changes):
+            return self
+        changes = standing(changes, self.table.superseded)
+        users = changes["item"].to_pylist()
+        changed = changes["attributes"].to_pylist()
+        attributes = self._attributes
+        rows = np.fromiter(map(self._row, users), np.int64)
+        are_new = rows == self._blank_row
+        rows[are_new] = len(attributes.places) + np.arange(are_new.sum())
+        places = np.append(attributes.places, np.full(are_new.sum(), -1))
+        values = zip(rows.tolist(), map(json.loads, changed), strict=True)
+        attributes = replace(attributes, places=places).with_values(values)
+
+        recent = dict(self._upserted.maps[0])
+        earlier = self._upserted.maps[1]
+        recent.update(zip(users, map(_Upserted, rows.tolist(), changed), strict=True))
+        if len(recent) > _MOST_RECENT:
+            return replace(self, _upserted=ChainMap({}, {**earlier, **recent}), _changed=attributes)
+        return replace(self, _upserted=ChainMap(recent, earlier), _changed=attributes)

@@ -1,0 +1,34 @@
+"""A chart, scaled by the taste of users with the same attributes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.query.query import Query
+from nearkin.query.scored import Scored
+from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.retriever import Scorer
+
+_FEWEST_CONTENDERS = 1000  # of the chart's leaders
+
+
+@dataclass(frozen=True, eq=False)
+class ChartForProfileRetriever(Scorer):
+    name = ChartRetriever.name
+    chart: Scorer
+
+    def scores(self, query: Query, items: Rows) -> Floats:
+        scores = self.chart.scores(query, items)
+        profile = query.user.profile
+        return scores if profile is None else scores * profile.lifts(items)
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        """It scores only the chart's leaders, and the items that attributes can lift."""
+        profile = query.user.profile
+        if profile is None:
+            return self.chart.retrieve(query, count)
+        leaders = self.chart.retrieve(query, max(count, _FEWEST_CONTENDERS)).items
+        liftable = profile.model.items
+        items = np.union1d(leaders, liftable[query.eligible[liftable]])
+        return Scored(items, self.scores(query, items)).best(count, query.space.ties)

@@ -1,0 +1,230 @@
+"""Fits `AttributeLifts`: a ridge regression from users' attributes to the items that they took.
+
+Each attribute is cross-validated alone. That chooses its penalty, and leaves it out unless it
+predicts the items of other users.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.catalog import Catalog
+from nearkin.data.interactions import Interactions
+from nearkin.data.quantities import are_quantities, quantities
+from nearkin.data.splits import lots
+from nearkin.data.terms import range_cuts
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.ranks import Ranks
+from nearkin.shelves.attribute_lifts import AttributeEncoder, AttributeLifts
+
+_MOST_USERS = 100_000
+_MOST_ITEMS = 8192
+_MOST_CHECKED_ITEMS = 1024
+_MOST_TERMS = 128  # of one attribute
+_MOST_WEIGHTS = 4_000_000
+_FEWEST_USERS = 10  # of a term, so that no name or address becomes one
+_MOST_CATEGORIES = 32  # different numbers; with more, an attribute is read as ranges
+_FOLDS = 10
+_PENALTIES = 10, 30, 100, 300, 1000, 3000, 10_000  # in users
+_STANDARD_ERRORS = 3.0  # by which an attribute's gain must be above zero
+_PRIOR = 3  # users that each item is taken to have besides, so that a rare one is lifted little
+
+
+def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
+    """None where no attribute predicts what the users take."""
+    table = log.user_table
+    if table is None or not (table.attributes.num_columns or len(table.changes)):
+        return None
+    ranks = log.ranks
+    users = _sample(log, table)
+    if not ranks.total(len(users)):
+        return None
+    targets = _Targets.of(log, users)
+    checked = targets.of_most_popular(_MOST_CHECKED_ITEMS)
+    folds = (lots(users) * 2**20).astype(np.int64) % _FOLDS
+    useful = []
+    for name, values in _values_by_attribute(table, users, ranks).items():
+        attribute = _Attribute.of(name, values, ranks)
+        penalty = _best_penalty(attribute.inputs, checked, folds) if attribute.terms else None
+        if penalty is not None:
+            useful.append((attribute, penalty))
+    return _fit(useful, targets) if useful else None
+
+
+def _sample(log: Interactions, table: Catalog) -> Vocabulary:
+    """This rank's users who have attributes: all of them, or a fair part of very many."""
+    upserted, _ = Vocabulary.encode(table.changes["item"])
+    is_described = (table.items.rows(log.users) >= 0) | (upserted.rows(log.users) >= 0)
+    share = _MOST_USERS / max(log.ranks.total(is_described.sum()), 1)
+    return Vocabulary(log.users.ids.filter(is_described & (lots(log.users) < share)))
+
+
+def _values_by_attribute(table: Catalog, users: Vocabulary, ranks: Ranks) -> dict[str, list[Any]]:
+    """The table's values under the upserts. Every rank has the same attributes."""
+    upserts = table.changes.select(["item", "attributes"]).to_pydict()
+    changes = dict(zip(*upserts.values(), strict=True))
+    changed = [changes.get(user, "{}") for user in users] if changes else []
+    rows = list(table.described(table.items.rows(users), changed))
+    own = {name for row in rows for name in row}
+    names = {name for some in ranks.gather(sorted(own)) for name in some}
+    return {name: [row.get(name) for row in rows] for name in sorted(names)}
+
+
+class _Attribute(NamedTuple):
+    encoder: AttributeEncoder
+    terms: list[str]
+    inputs: sparse.csr_array  # (users, terms), of ones
+
+    @classmethod
+    def of(cls, name: str, values: list[Any], ranks: Ranks) -> Self:
+        numbers = _numbers(values)
+        encoder = AttributeEncoder(name, ranks.agreed(_cuts(numbers)))
+        if encoder.cuts:
+            values = [None if np.isnan(number) else number for number in numbers.tolist()]
+        by_user = [set(encoder.terms(value)) for value in values]
+        terms = _commonest_terms(by_user, ranks)
+        columns = {term: column for column, term in enumerate(terms)}
+        found = [sorted(columns[term] for term in own if term in columns) for own in by_user]
+        indptr = np.cumsum([0, *map(len, found)])
+        indices = np.array([column for own in found for column in own], np.int64)
+        inputs = sparse.csr_array(
+            (np.ones(len(indices)), indices, indptr), (len(found), len(terms))
+        )
+        return cls(encoder, terms, inputs)
+
+
+def _numbers(values: list[Any]) -> Floats:
+    """NaN for a gap, and throughout an attribute that holds no numbers, amounts or dates."""
+    numbers = np.array([value if type(value) in (int, float) else np.nan for value in values])
+    texts = pa.array([value if type(value) is str else None for value in values], pa.string())
+    if texts.null_count < len(texts) and are_quantities(texts):
+        return np.where(np.isnan(numbers), quantities(texts), numbers)
+    return numbers
+
+
+def _cuts(numbers: Floats) -> tuple[tuple[float, ...], ...]:
+    known = numbers[np.isfinite(numbers)]
+    return range_cuts(known) if len(np.unique(known)) > _MOST_CATEGORIES else ()
+
+
+def _commonest_terms(by_user: Sequence[set[str]], ranks: Ranks) -> list[str]:
+    own = Counter(term for terms in by_user for term in terms)
+    counts = Counter[str]()
+    for some in ranks.gather(dict(own)):
+        counts.update(some)
+    common = [term for term, count in counts.items() if count >= _FEWEST_USERS]
+    return sorted(common, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
+
+
+@dataclass(frozen=True, eq=False)
+class _Targets:
+    """Which of the popular items each user took."""
+
+    items: Rows
+    taken: sparse.csr_array  # (users, items), of ones
+    popularity: Floats  # (items,), among the users of all ranks
+    ranks: Ranks
+
+    @classmethod
+    def of(cls, log: Interactions, users: Vocabulary) -> "_Targets":
+        rows = users.rows(log.users)[log.user]
+        sampled = rows >= 0
+        events = np.ones(sampled.sum(), bool), (rows[sampled], log.item[sampled])
+        taken = sparse.csr_array(events, (len(users), len(log.items))).astype(np.float64)
+        popularity = log.ranks.sum(taken.sum(axis=0))
+        every = cls(np.arange(len(log.items)), taken, popularity, log.ranks)
+        return every.of_most_popular(_MOST_ITEMS)
+
+    def of_most_popular(self, count: int) -> "_Targets":
+        best = np.sort(np.argsort(-self.popularity, kind="stable")[:count])
+        return _Targets(self.items[best], self.taken[:, best], self.popularity[best], self.ranks)
+
+    def moments(self, inputs: sparse.csr_array, users: Rows) -> "_Moments":
+        """Of some users. The targets are what each took beyond the items' usual shares.
+
+        So an attribute that only tells how active someone is predicts nothing.
+        """
+        inputs = inputs[users]
+        taken = self.taken[users]
+        lengths = taken.sum(axis=1)
+        shares = self.popularity / self.popularity.sum()
+        parts = (
+            np.array([float(len(users))]),
+            inputs.sum(axis=0),
+            taken.sum(axis=0) - lengths.sum() * shares,
+            (inputs.T @ inputs).toarray(),
+            (inputs.T @ taken).toarray() - np.outer(inputs.T @ lengths, shares),
+        )
+        return _Moments(*map(self.ranks.sum, parts))
+
+
+class _Moments(NamedTuple):
+    """Sums over some users, with x for a user's terms and y for their targets."""
+
+    users: Floats  # (1,)
+    x: Floats
+    y: Floats
+    xx: Floats
+    xy: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return self.x / max(self.users[0], 1)
+
+    def centred(self, mean: Floats) -> tuple[Floats, Floats]:
+        """`xx` and `xy`, with `mean` taken from each x."""
+        crossed = np.outer(self.x, mean)
+        xx = self.xx - crossed - crossed.T + self.users[0] * np.outer(mean, mean)
+        return xx, self.xy - np.outer(mean, self.y)
+
+
+def _best_penalty(inputs: sparse.csr_array, targets: _Targets, folds: Rows) -> float | None:
+    """None unless the attribute clearly lowers the squared error of the users who are held out."""
+    by_fold = [targets.moments(inputs, np.flatnonzero(folds == fold)) for fold in range(_FOLDS)]
+    total = _Moments(*(np.sum(parts, axis=0) for parts in zip(*by_fold, strict=True)))
+    gains = np.array([_gains(total, held_out) for held_out in by_fold])  # (folds, penalties)
+    best = gains.mean(axis=0).argmax()
+    error = gains[:, best].std(ddof=1) / np.sqrt(_FOLDS)
+    is_useful = gains[:, best].mean() > _STANDARD_ERRORS * error + 1e-9
+    return targets.ranks.agreed(float(_PENALTIES[best]) if is_useful else None)
+
+
+def _gains(total: _Moments, held_out: _Moments) -> list[float]:
+    """For each penalty, how far a fit to the other users lowers the squared error of these."""
+    others = _Moments(*(whole - part for whole, part in zip(total, held_out, strict=True)))
+    xx, xy = others.centred(others.mean)
+    test_xx, test_xy = held_out.centred(others.mean)
+    fitted = xy @ xy.T
+    agreement = xy @ test_xy.T
+    gains = []
+    for penalty in _PENALTIES:
+        inverse = np.linalg.inv(xx + penalty * np.eye(len(xx)))
+        spread = np.sum((inverse @ test_xx @ inverse) * fitted)
+        gains.append(float(2 * np.sum(inverse * agreement) - spread))
+    return gains
+
+
+def _fit(useful: Sequence[tuple[_Attribute, float]], targets: _Targets) -> AttributeLifts:
+    """All the attributes together, so that two which say the same do not count twice."""
+    attributes = [attribute for attribute, _ in useful]
+    inputs = sparse.hstack([attribute.inputs for attribute in attributes], format="csr")
+    penalties = [penalty for attribute, penalty in useful for _ in attribute.terms]
+    targets = targets.of_most_popular(_MOST_WEIGHTS // len(penalties))
+    moments = targets.moments(inputs, np.arange(inputs.shape[0]))
+    xx, xy = moments.centred(moments.mean)
+    weights = np.linalg.solve(xx + np.diag(penalties), xy)
+    weights *= moments.users[0] / (targets.popularity + _PRIOR)
+    terms, rows = Vocabulary.encode([term for one in attributes for term in one.terms])
+    return AttributeLifts(
+        tuple(attribute.encoder for attribute in attributes),
+        terms,
+        targets.items,
+        weights[np.argsort(rows)].astype(np.float32),
+        (1 - moments.mean @ weights).astype(np.float32),
+    )
