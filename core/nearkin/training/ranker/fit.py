@@ -13,6 +13,7 @@ from nearkin.evaluation.cases import cases_of
 from nearkin.evaluation.replay import Replay
 from nearkin.features.feature_set import FeatureSet
 from nearkin.features.item_item_tables import ItemItemTables
+from nearkin.features.row_names import row_names
 from nearkin.plugin.run import Run
 from nearkin.query.request import Request
 from nearkin.ranking.network import Network
@@ -81,7 +82,8 @@ def fit_ranker(
     if gains.mean() <= (0 if meets_new_items else gains.std() / np.sqrt(len(gains))):
         return None
 
-    importance = _Importance(learner, checks.examples(scaling), _row_names(checks, features), run)
+    names = row_names(features, checks.useful[0].features.blocks)
+    importance = _Importance(learner, checks.examples(scaling), names, run)
     by_topic = importance.by_topic(topics)
     total = sum(by_topic.values()) or 1
     dropped = [
@@ -185,16 +187,6 @@ def _optional(features: FeatureSet, meets_new_items: bool) -> Iterator[str]:
         is_needed = name in (METHOD_SCORE, TABLES, USER_FACTS) or feature.is_live
         if not is_needed and not (meets_new_items and feature.knows_new_items):
             yield name
-
-
-def _row_names(checks: Checks, features: FeatureSet) -> NDArray[np.str_]:
-    """The signal that each row of features comes from."""
-    names: list[str] = []
-    for name, count in checks.useful[0].features.blocks:
-        feature = features.features[name]
-        parts = feature.names if isinstance(feature, ItemItemTables) else (name,)
-        names += [part for part in parts for _ in range(count // len(parts))]
-    return np.array(names)
 
 
 class _Importance:
