@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.cached import cached
 from nearkin.data.catalog import Catalog
 from nearkin.data.quantities import quantities
 from nearkin.errors import InputError, suggest
@@ -18,6 +19,9 @@ from nearkin.query.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
 # An entry for each value that an item was given, and one of nulls where it was given none.
 _SET = pa.schema({"row": pa.int64(), "text": pa.string(), "number": pa.float64()})
 _NONE_SET = pa.RecordBatch.from_pylist([], _SET)
+_MOST_REMEMBERED = 1 << 15  # rows, for each attribute
+
+Values = tuple[str | float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +59,23 @@ class Attributes:
             remedy = suggest(attribute, known)
             raise InputError(f"No {self.subject} has the attribute {attribute}. {remedy}")
 
-    def values(self, attribute: str, rows: Rows) -> list[tuple[str | float, ...]]:
+    def values(self, attribute: str, rows: Rows) -> list[Values]:
         """Each item's values: none, one, or those of a list."""
+        wanted = rows.tolist()
+        known = self._remembered.setdefault(attribute, {})
+        missing = [row for row in wanted if row not in known]
+        if missing:
+            known.update(zip(missing, self._read(attribute, np.array(missing)), strict=True))
+            if len(known) > _MOST_REMEMBERED:
+                self._remembered[attribute] = {}
+        return [known[row] for row in wanted]
+
+    @cached
+    def _remembered(self) -> dict[str, dict[int, Values]]:
+        """Lists show the same few items again and again, and Arrow is slow to read a few."""
+        return {}
+
+    def _read(self, attribute: str, rows: Rows) -> list[Values]:
         places = self.places[rows]
         given = pa.nulls(len(rows))
         if attribute in self.catalog.attributes.column_names:
@@ -129,7 +148,7 @@ class Attributes:
         return met
 
 
-def _each(value: Any) -> tuple[str | float, ...]:
+def _each(value: Any) -> Values:
     return () if value is None else tuple(value) if isinstance(value, list) else (value,)
 
 

@@ -1,19 +1,19 @@
 """Keeps a list from holding too many items with one value of an attribute."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from nearkin.arrays import Rows
-from nearkin.live.attributes import Attributes
+from nearkin.live.attributes import Attributes, Values
 from nearkin.query.filters import OneOf
 from nearkin.query.query import Query
 from nearkin.query.request import Cap
 from nearkin.query.scored import Ranking, Scored
 from nearkin.rules.rule import Rule
 
-_ITEMS_AT_ONCE = 64
+_FEWEST_AT_ONCE = 24  # items; enough for most pages
+_MOST_AT_ONCE = 64
 _LONG_BLOCK = 256  # of more items than this, those with a full value are dropped all at once
 
 
@@ -42,33 +42,49 @@ class CapTally:
     def __init__(self, attributes: Attributes, cap: Cap) -> None:
         self._attributes = attributes
         self._cap = cap
-        self._counts: Counter[str | float] = Counter()
+        self._counts: dict[str | float, int] = {}
+        self._full: set[str | float] = set()
 
     def add(self, items: Rows) -> None:
         """Count these, whether there is room or not."""
         for values in self._attributes.values(self._cap.attribute, items):
-            self._counts.update(set(values))
+            self._count(values)
 
     def admitted(self, items: Scored) -> Scored:
         """Those that the cap has room for. They are counted."""
-        admitted = np.zeros(len(items), bool)
-        for place, values in enumerate(self._attributes.values(self._cap.attribute, items.items)):
-            if all(self._counts[value] < self._cap.most for value in values):
-                self._counts.update(set(values))
-                admitted[place] = True
-        return items[admitted]
+        admitted = list(map(self._admit, self._attributes.values(self._cap.attribute, items.items)))
+        return items if all(admitted) else items[np.array(admitted)]
+
+    def admit(self, item: int) -> bool:
+        """The same for one item."""
+        [values] = self._attributes.values(self._cap.attribute, np.array([item]))
+        return self._admit(values)
 
     def thinned(self, ranking: Ranking) -> Ranking:
         """In short blocks, and without most of the items that have no room by their turn."""
+        size = _FEWEST_AT_ONCE
         for block in ranking:
             while len(block):
                 if len(block) > _LONG_BLOCK:
                     block = self._without_full_values(block)
-                yield block[:_ITEMS_AT_ONCE]
-                block = block[_ITEMS_AT_ONCE:]
+                yield block[:size]
+                block = block[size:]
+                size = _MOST_AT_ONCE
+
+    def _admit(self, values: Values) -> bool:
+        has_room = self._full.isdisjoint(values)
+        if has_room:
+            self._count(values)
+        return has_room
+
+    def _count(self, values: Values) -> None:
+        for value in set(values):
+            self._counts[value] = self._counts.get(value, 0) + 1
+            if self._counts[value] >= self._cap.most:
+                self._full.add(value)
 
     def _without_full_values(self, items: Scored) -> Scored:
-        full = tuple(value for value, count in self._counts.items() if count >= self._cap.most)
-        if not full:
+        if not self._full:
             return items
-        return items[~self._attributes.meeting(OneOf(self._cap.attribute, full))[items.items]]
+        are_full = self._attributes.meeting(OneOf(self._cap.attribute, tuple(self._full)))
+        return items[~are_full[items.items]]
