@@ -33,10 +33,14 @@ class Pipeline:
     head_size: int = HEAD
 
     def page(self, query: Query, offset: int, k: int) -> Scored:
+        return RankingReader(self.ranking(query)).take(offset + k)[offset:]
+
+    def ranking(self, query: Query) -> Ranking:
+        """The whole list. Each part of it is made only when it is read."""
         ranking = self._ranking(query)
         for rule in self.rules:
             ranking = rule.apply(query, ranking)
-        return RankingReader(ranking).take(offset + k)[offset:]
+        return ranking
 
     def candidates(self, query: Query) -> CandidateSet:
         items = merged_candidates(self.retrievers, query)

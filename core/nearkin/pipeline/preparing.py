@@ -1,5 +1,6 @@
 """From a request to the query and the pipeline that answer it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -32,14 +33,22 @@ class Prepared(NamedTuple):
     query: Query
     pipeline: Pipeline
     source: Basis
+    placed_by: Callable[[int], tuple[str, ...]] | None = None  # a placement's rules, for an item
 
 
 def prepare(
-    shelves: Shelves, request: Request, user: UserState, *, personal: bool = True
+    shelves: Shelves,
+    request: Request,
+    user: UserState,
+    *,
+    personal: bool = True,
+    within: Mask | None = None,
+    groups: dict[float, Mask] | None = None,
 ) -> Prepared:
     """Raises `InputError` for a request that cannot be answered. No list is made yet.
 
-    Unless it is `personal`, the user's events only keep items out of the list.
+    Unless it is `personal`, the user's events only keep items out of the list. A placement gives
+    its filter as `within`, and its boosts together with the request's as `groups`.
     """
     state = shelves.state
     if request.history:
@@ -50,16 +59,21 @@ def prepare(
     config = shelves.config(request, embedding if is_about_history else anonymous or embedding)
     context = state.model.contexts.resolve(request.context, request.segment)
     query = Query(state.space, user, embedding, _unfiltered(state, request, user, config), context)
-    wanted = _filtered(state, request, config)
+    wanted = _filtered(state, request, config, within)
     if wanted is not None:
         query = query.filtered(wanted)
-    return Prepared(request, query, _with_rules(state, request, user, config), config.source)
+    if groups is None:
+        groups = boost_groups(state.items, request.boosts) if request.boosts else {}
+    pipeline = _with_rules(state, request, user, config, groups)
+    return Prepared(request, query, pipeline, config.source)
 
 
-def _filtered(state: ServingState, request: Request, config: ShelfConfig) -> Mask | None:
+def _filtered(
+    state: ServingState, request: Request, config: ShelfConfig, within: Mask | None
+) -> Mask | None:
     """The items that the shelf holds and the request asks for. None if that is all of them."""
     items = state.items
-    masks = [config.only]
+    masks = [config.only, within]
     if request.filter is not None:
         masks.append(items.allowed(request.filter))
     if request.only is not None:
@@ -93,14 +107,17 @@ def _unfiltered(
 
 
 def _with_rules(
-    state: ServingState, request: Request, user: UserState, config: ShelfConfig
+    state: ServingState,
+    request: Request,
+    user: UserState,
+    config: ShelfConfig,
+    groups: dict[float, Mask],
 ) -> Pipeline:
     pipeline = config.pipeline
     rules: list[Rule] = []
     lowers_disliked = config.lowers_disliked and len(user.disliked)
     if lowers_disliked:
         pipeline = replace(pipeline, head_size=_HEAD_WITH_DISLIKES)
-    groups = boost_groups(state.items, request.boosts) if request.boosts else {}
     if groups.keys() - {1.0}:
         pipeline = _retrieving_boosted(pipeline, groups)
         rules.append(BoostRule(groups, depths=(pipeline.head_size, *TAIL)))

@@ -27,6 +27,7 @@ class ModelState:
     experiments: tuple[Experiment, ...] = ()  # oldest first
     last_number: int = 0  # of a version, which an erasure may have removed
     erasure: str = ""  # the id of the latest erasure of deleted users; older checkpoints are void
+    placements: str = ""  # their TOML, as it was written
     damage: str = ""  # why the live version cannot be told
 
     @property
