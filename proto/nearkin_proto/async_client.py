@@ -44,6 +44,7 @@ class AsyncClient(Connection[grpc.aio.Channel]):
     record_events = _result(calls.record_events)
     upsert_items = _result(calls.upsert_items)
     delete_user = _result(calls.delete_user)
+    merge_users = _result(calls.merge_users)
     train = _result(calls.train)
     get_job = _result(calls.get_job)
     cancel_job = _result(calls.cancel_job)

@@ -146,6 +146,11 @@ def delete_user(model: str, user: str) -> Call[pb.DeleteUserResponse]:
     return Call("DeleteUser", pb.DeleteUserRequest(model=model, user=user))
 
 
+def merge_users(model: str, source: str, target: str) -> Call[pb.MergeUsersResponse]:
+    """Give a member, `target`, all that was and will be recorded under a visitor's id."""
+    return Call("MergeUsers", pb.MergeUsersRequest(model=model, source=source, target=target))
+
+
 def train(
     model: str,
     data: str,

@@ -31,6 +31,7 @@ ADMINISTRATIVE = {
     "StopExperiment",
     "UpsertItems",
     "DeleteUser",
+    "MergeUsers",
 }
 WRONG_KEYS = None, "wrong", ADMIN_KEY[:-1], ADMIN_KEY + "x", ADMIN_KEY.upper()
 REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"

@@ -15,7 +15,7 @@ import typer
 from nearkin.cli.backup import backup, restore
 from nearkin.cli.embed import embed
 from nearkin.cli.evaluate import evaluate
-from nearkin.cli.events import adopt_log, delete_user, record, upsert
+from nearkin.cli.events import adopt_log, delete_user, merge_users, record, upsert
 from nearkin.cli.experiment import experiment
 from nearkin.cli.inspect import inspect
 from nearkin.cli.json_mode import json_only
@@ -43,6 +43,7 @@ COMMANDS = (
     record,
     upsert,
     delete_user,
+    merge_users,
     adopt_log,
     embed,
     plot,

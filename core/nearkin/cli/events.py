@@ -121,6 +121,30 @@ def delete_user(
             print(output.printable(f"User {user} is deleted. Logged events erased: {erased}"))
 
 
+def merge_users(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="The id that gives way, such as a visitor's.")
+    ],
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="The id that stays, such as a member's.")
+    ],
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Give a member all that was and will be recorded under a visitor's id."""
+    spelling = _spelling(store, model, [source, target])
+    if spelling:
+        source, target = spelling.users([source, target])
+    with _log(store, model, events) as log:
+        is_new = log.merge_users(source, target)
+    if is_new:
+        print(output.printable(f"User {source} is merged into {target}."))
+    else:
+        print(output.printable(f"Users {source} and {target} were one user already."))
+
+
 def adopt_log(
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",

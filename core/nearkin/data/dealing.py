@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Mask, Rows
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
@@ -39,6 +39,24 @@ def dealt(
         return share
     distinct, rows = Vocabulary.encode(pa.chunked_array(names))
     return replace(share, basket=distinct.natural_places()[rows])
+
+
+def redealt(share: Interactions, leaving: Mask) -> Interactions:
+    """After some events of a rank's share have got another user."""
+    ranks = share.ranks
+    staying = share.select(~leaving)
+    if share.basket is None:
+        arrived = dealt(share.select(leaving), ranks)
+        assert arrived is not None
+        return staying.plus(arrived)
+    numbers = share.basket[leaving].tolist()
+    names = [f"{number}-{ranks.rank}" if number >= 0 else "" for number in numbers]
+    arrived = dealt(share.select(leaving), ranks, pa.array(names, pa.large_string()))
+    assert arrived is not None
+    assert arrived.basket is not None
+    first_free = share.basket.max(initial=-1) + 1
+    basket = np.where(arrived.basket < 0, -1, arrived.basket + first_free)
+    return staying.plus(replace(arrived, basket=basket))
 
 
 def gathered(share: Interactions) -> Interactions:

@@ -1,5 +1,10 @@
-"""The limit on the ids of users and items in requests. The sources hold files to the same."""
+"""The ids of users and items: their limit, in requests and in files alike, and their hashes."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
+from nearkin.arrays import Rows
 from nearkin.errors import InputError
 
 LONGEST_ID = 1024  # bytes of UTF-8: room for a URL, within what PostgreSQL can index
@@ -12,3 +17,8 @@ def check_length(field: str, text: str) -> None:
     size = len(text.encode(errors="surrogatepass"))
     if size > LONGEST_ID:
         raise InputError(f"{field} has {size:,} bytes, and the limit is {LONGEST_ID:,}.")
+
+
+def hashes(ids: Iterable[str | None]) -> Rows:
+    """64 bits that stand for each id within this process."""
+    return np.fromiter(map(hash, ids), np.int64)

@@ -1,6 +1,6 @@
-"""What has happened since some place in an event log: events, changed items and deleted users."""
+"""What has happened since some place in an event log: events, and changes of items and users."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from nearkin.arrays import Mask, Rows
 from nearkin.data.deletions import Deletions, keyed_hash
 from nearkin.data.effects import Effect
+from nearkin.data.ids import hashes
+from nearkin.data.merges import Merges
 from nearkin.data.sorting import spans
 
 Value: TypeAlias = str | float | tuple[str, ...] | tuple[float, ...] | None
@@ -92,15 +94,16 @@ class Watermark(NamedTuple):
 START = Watermark()
 
 
-def hashes(ids: Iterable[str | None]) -> Rows:
-    """64 bits that stand for each id within this process."""
-    return np.fromiter(map(hash, ids), np.int64)
+def distinct(column: pa.DictionaryArray) -> tuple[list[str], Rows]:
+    """The texts that a column has, and the place of each entry among them."""
+    used, places = np.unique(column.indices, return_inverse=True)
+    return column.dictionary.take(used).to_pylist(), places
 
 
 def mapped(column: pa.DictionaryArray, number: Callable[[Any], int]) -> Rows:
     """A number for each entry, asking once for each distinct one."""
-    used, places = np.unique(column.indices, return_inverse=True)
-    return np.fromiter(map(number, column.dictionary.take(used).to_pylist()), np.int64)[places]
+    texts, places = distinct(column)
+    return np.fromiter(map(number, texts), np.int64)[places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +149,7 @@ class Updates:
     events: tuple[EventBlock, ...] = ()
     items: pa.Table = field(default_factory=lambda: _NO_ITEMS)
     deleted: Deletions = field(default_factory=Deletions)
+    merges: Merges = field(default_factory=Merges)
 
     def plus(self, later: "Updates") -> "Updates":
         """With what followed. A deletion erases the user's earlier events."""
@@ -164,7 +168,12 @@ class Updates:
             kept = items.filter(pc.invert(pc.is_in(items["item"], later.items["item"])))
             items = pa.concat_tables([kept, later.items]).combine_chunks()
         deleted = self.deleted.plus(later.deleted)
-        return Updates(self.after, later.until, tuple(blocks), items, deleted)
+        merges = self.merges.plus(later.merges, later.deleted)
+        return Updates(self.after, later.until, tuple(blocks), items, deleted, merges)
+
+    @property
+    def event_count(self) -> int:
+        return sum(len(block.users) for block in self.events)
 
     def hashes_of(self, deleted: Deletions) -> Rows:
         """The `hashes` of those deleted users who have events here."""
@@ -177,7 +186,7 @@ class Updates:
         return bool(self.until.log) and self.after <= place <= max(self.after, self.until.entry)
 
     def since(self, entry: int) -> "Updates":
-        """Without the events and deletions up to an entry. No version holds item changes."""
+        """Without the events and deletions up to an entry. A version holds only those."""
         recent = (block for block in self.events if block.last > entry)
         blocks = (block.where(np.asarray(block.table["entry"]) > entry) for block in recent)
         return replace(

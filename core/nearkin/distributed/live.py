@@ -31,6 +31,5 @@ def load_live(
     )
     deleted = own.deleted.shared(ranks)
     events = tuple(map(EventBlock.of, tables))  # an id's hash differs among processes
-    return replace(
-        model, updates=Updates(after, Watermark(*until), events, items, deleted)
-    ), version
+    updates = Updates(after, Watermark(*until), events, items, deleted, own.merges.shared(ranks))
+    return replace(model, updates=updates), version

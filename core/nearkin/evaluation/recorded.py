@@ -12,6 +12,7 @@ from nearkin.activity.stream import EventStream
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.context import recorded_contexts
 from nearkin.data.deletions import Deletions
+from nearkin.data.merges import Merges
 from nearkin.data.updates import EventBlock, Updates, Watermark, mapped
 from nearkin.evaluation.cases import Case
 from nearkin.pipeline.preparing import prepare
@@ -30,6 +31,7 @@ class RecordedSteps:
     start: Recommender  # before the first event; it has a row for each item, but hides the new
     events: pa.RecordBatch  # in the order of their entries
     changes: pa.Table  # of items, likewise
+    merges: Merges
     users: Rows  # (events,): a number for each user
     items: Rows  # (events,): -1 for an event that is no like
     wanted: Mask  # (events,): those that a list should name
@@ -53,7 +55,8 @@ class RecordedSteps:
         ends = np.append(starts[1:], len(events))
         steps = np.flatnonzero(np.logical_or.reduceat(wanted, starts))
         steps = steps[_sample(users[starts[steps]], most, np.random.default_rng(seed))]
-        return cls(start, events, changes, users, items, wanted, starts[steps], ends[steps])
+        merges = updates.merges
+        return cls(start, events, changes, merges, users, items, wanted, starts[steps], ends[steps])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -71,7 +74,8 @@ class RecordedSteps:
         recorded = 0
         for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True):
             updates = recommender.state.updates
-            recommender = recommender.updated(updates.plus(self._between(recorded, start, updates)))
+            updates = updates.plus(self._between(recorded, start, updates))
+            recommender = recommender.in_state(recommender.state.continued(updates))
             recorded = start
             user = recommender.state.user_state(self.events["user"][start].as_py())
             answers = np.unique(self.items[start:end][self.wanted[start:end]])
@@ -88,7 +92,9 @@ class RecordedSteps:
         until = self.events["entry"][last].as_py() - 1
         low, high = np.asarray(self.changes["entry"]).searchsorted([after, until], side="right")
         blocks = (EventBlock.of(self.events[first:last]),) if first < last else ()
-        return Updates(after, Watermark(entry=until), blocks, _latest(self.changes[low:high]))
+        changes = _latest(self.changes[low:high])
+        merges = self.merges.between(after, until)
+        return Updates(after, Watermark(entry=until), blocks, changes, merges=merges)
 
 
 def _in_order(updates: Updates) -> pa.RecordBatch:
@@ -102,7 +108,8 @@ def _before_events(
     """A deleted user is unknown from the start, since their earlier events are gone."""
     earlier = _latest(changes.filter(pc.less_equal(changes["entry"], updates.after)))
     deleted = Deletions(tuple(row._replace(entry=updates.after) for row in updates.deleted.rows))
-    known = Updates(updates.after, Watermark(entry=updates.after), (), earlier, deleted)
+    merges = updates.merges.between(0, updates.after)
+    known = Updates(updates.after, Watermark(entry=updates.after), (), earlier, deleted, merges)
     recommender = Recommender.of(model, known)
     state = recommender.state
     return recommender.in_state(state.with_items(state.items.including(items)))

@@ -82,7 +82,11 @@ def _delete_again(connection: sa.Connection, model: str, deleted: Deletions, las
         return
     renumbered = [one._replace(entry=entry) for entry, one in enumerate(deleted.rows, last + 1)]
     erasure.add_deletions(connection, model, renumbered)
-    columns = tables.events.c.user_id, tables.shown.c.user_id, tables.shown.c.visitor_id
+    columns = [
+        tables.events.c.user_id,
+        *tables.shown.c["user_id", "visitor_id"],
+        *tables.merges.c["source", "target"],
+    ]
     people = (sa.select(c).where(c.table.c.model == model, c.is_not(None)) for c in columns)
     for user in connection.scalars(sa.union(*people)).all():
         if user in deleted:

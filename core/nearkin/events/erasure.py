@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from nearkin.data.deletions import Deletion, Deletions, keyed_hash
 from nearkin.data.updates import Event
-from nearkin.events import statements, tables
+from nearkin.events import merging, statements, tables
 
 
 def new_deletion(connection: sa.Connection, model: str, user: str, entry: int) -> Deletion:
@@ -51,6 +51,7 @@ def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> in
     if tombstones:
         rows = [{"model": model, "digest": digest} for digest in tombstones]
         connection.execute(statements.ADD_TOMBSTONES, rows)
+    merging.erase_merges(connection, model, user)
     lists = tables.shown.c
     for person in lists.user_id, lists.visitor_id:
         connection.execute(tables.shown.delete().where(lists.model == model, person == user))

@@ -1,4 +1,4 @@
-"""One model's events, item changes and deleted users."""
+"""One model's events, item changes, and deleted and merged users."""
 
 import json
 import time
@@ -11,6 +11,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from nearkin.data.deletions import Deletions
+from nearkin.data.merges import MERGES, Merges
 from nearkin.data.updates import (
     EVENTS,
     ITEMS,
@@ -23,7 +24,8 @@ from nearkin.data.updates import (
     Watermark,
 )
 from nearkin.data.weighting import Weighting
-from nearkin.events import checks, erasure, pruning, statements, tables
+from nearkin.errors import InputError
+from nearkin.events import checks, erasure, merging, pruning, statements, tables
 from nearkin.events.database import Database
 
 _ROWS_AT_ONCE = 8192
@@ -55,6 +57,15 @@ class Owner:
 
     def note(self, head: Watermark) -> None:
         """The log has come this far. No transaction is open."""
+
+
+@dataclass
+class _EntryCounter:
+    last: int
+
+    def take(self, count: int) -> range:
+        self.last += count
+        return range(self.last - count + 1, self.last + 1)
 
 
 @dataclass(frozen=True)
@@ -117,14 +128,37 @@ class EventLog:
                 connection.execute(statements.ADD_ITEMS, list(rows.values()))
 
     def delete_user(self, user: str) -> int:
-        """Erase a user's events and lists, and count the events. A keyed hash of the id is kept."""
+        """Erase a user's events and lists, and count the events. A keyed hash of the id is kept.
+
+        So it goes for every id that is merged with theirs: a version cannot tell those apart.
+        """
         checks.check_any_id("user", user)
-        with self._writing(1) as (connection, [entry]):
-            deletion = erasure.new_deletion(connection, self.model, user, entry)
-            erasure.add_deletions(connection, self.model, [deletion])
-            erased = erasure.erase_user(connection, self.model, user, deletion.key)
+        erased = 0
+        with self._locked() as (connection, counter):
+            ids = merging.ids_of(connection, self.model, user)
+            for one, entry in zip(ids, counter.take(len(ids)), strict=True):
+                deletion = erasure.new_deletion(connection, self.model, one, entry)
+                erasure.add_deletions(connection, self.model, [deletion])
+                erased += erasure.erase_user(connection, self.model, one, deletion.key)
         self.database.scrub()
         return erased
+
+    def merge_users(self, source: str, target: str) -> bool:
+        """Make `source` another id of `target`, for good. False if they are one user already."""
+        checks.check_id("source", source)
+        checks.check_id("target", target)
+        if source == target:
+            raise InputError("source and target are the same. Name the visitor, then the member.")
+        with self._writing(1) as (connection, [entry]):
+            return merging.add_merge(connection, self.model, entry, source, target)
+
+    def merged_among(self, users: Iterable[str], after: Watermark = START) -> set[str]:
+        """Which of these ids were merged into others after a watermark."""
+        with self._reading() as (connection, head):
+            if connection is None:
+                return set()
+            merges = self._merges(connection, after.place_in(head.log), head.entry)
+        return set(merges.sources()).intersection(users) if merges else set()
 
     def deletions_since(self, mark: Watermark) -> Deletions:
         with self._reading() as (connection, head):
@@ -161,8 +195,8 @@ class EventLog:
 
     def head(self) -> Head:
         """A log that is empty gets its identity now."""
-        with self._writing(0) as (connection, _):
-            return self._head(connection)
+        with self._writing(0) as (connection, entries):
+            return self._head(connection)._replace(entry=entries.start - 1)
 
     def after_training(self, mark: Watermark, read: Updates = NOTHING) -> Updates:
         """What a version trained up to `mark` lacks. What was `read` before is not read again."""
@@ -186,8 +220,8 @@ class EventLog:
     ) -> Updates:
         """What came after a watermark; everything, if that is a place in another log.
 
-        A version holds the events and deletions up to its watermark, but no item changes, so
-        whoever loads one asks for `every_item`. Only training needs the events' `ids`.
+        A version holds the events and deletions up to its watermark, but no item changes or
+        merges, so whoever loads one asks for `every_item`. Only training needs the events' `ids`.
         """
         with self._reading() as (connection, head):
             if connection is None:
@@ -201,7 +235,8 @@ class EventLog:
             changes = connection.execute(statements.CHANGES, wanted).all()
             items = pa.Table.from_batches([_batch(changes, ITEMS)])
             deleted = erasure.read_deletions(connection, self.model, after, head.entry)
-            return Updates(after, head, events, items, deleted)
+            merges = self._merges(connection, 0 if every_item else after, head.entry)
+            return Updates(after, head, events, items, deleted, merges)
 
     def count_since(self, mark: Watermark) -> tuple[int, Watermark]:
         """How many events came after a watermark, and where the log ends."""
@@ -225,15 +260,22 @@ class EventLog:
 
     @contextmanager
     def _writing(self, count: int) -> Iterator[tuple[sa.Connection, range]]:
-        """With so many new entries. The head stays locked, so entries commit in their order."""
+        """With so many new entries."""
+        with self._locked() as (connection, counter):
+            yield connection, counter.take(count)
+
+    @contextmanager
+    def _locked(self) -> Iterator[tuple[sa.Connection, _EntryCounter]]:
+        """The head stays locked, so entries commit in their order."""
         self._exists()  # no empty file is to take a lost one's place
         with self.database.transaction() as connection:
             self._lock_head(connection)
             head, furthest = self.owner.check(lambda: self._head(connection))
-            last = count + (furthest.next_era if head.entry < furthest.entry else head.entry)
-            connection.execute(statements.MOVE_HEAD, {"name": self.model, "last": last})
-            yield connection, range(last - count + 1, last + 1)
-        self.owner.note(Watermark(head.log, last))
+            was_set_back = head.entry < furthest.entry
+            counter = _EntryCounter(furthest.next_era if was_set_back else head.entry)
+            yield connection, counter
+            connection.execute(statements.MOVE_HEAD, {"name": self.model, "last": counter.last})
+        self.owner.note(Watermark(head.log, counter.last))
 
     def _lock_head(self, connection: sa.Connection) -> None:
         if not connection.execute(statements.LOCK_HEAD, {"name": self.model}).rowcount:
@@ -259,13 +301,16 @@ class EventLog:
         """An id alone is not enough: the lines of an order may share its number."""
         with_ids = [event for event in events if event.id]
         items = list({event.item for event in with_ids})
-        taken = set()
+        stored: list[Any] = []
         for some in statements.in_parts(self.model, list({str(event.id) for event in with_ids})):
-            for row in connection.execute(statements.FIND_EVENTS, some | {"items": items}):
-                taken.add(_identity(*row))
+            stored += connection.execute(statements.FIND_EVENTS, some | {"items": items})
+        users = [*(event.user for event in with_ids), *(row.user_id for row in stored)]
+        owner_of = merging.owners(connection, self.model, users)
+        taken = {_identity(id, owner_of[user], item, kind) for id, user, item, kind in stored}
         fresh = []
         for event in events:
-            identity = _identity(event.id, event.user, event.item, event.type)
+            owner = owner_of.get(event.user, event.user)
+            identity = _identity(event.id, owner, event.item, event.type)
             if identity not in taken:
                 fresh.append(event)
             if event.id:
@@ -285,6 +330,11 @@ class EventLog:
             block = EventBlock.of(pa.concat_batches(parts))
             yield block
             after = block.last
+
+    def _merges(self, connection: sa.Connection, after: int, until: int) -> Merges:
+        with connection.execute(statements.MERGES, self._between(after, until)) as result:
+            parts = [_batch(rows, MERGES) for rows in result.partitions(_ROWS_AT_ONCE)]
+        return Merges.of(pa.concat_batches(parts)) if parts else Merges()
 
     def _between(self, after: int, until: int) -> dict[str, Any]:
         return {"name": self.model, "after": after, "until": until}

@@ -9,11 +9,12 @@ import pyarrow as pa
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.context import recorded_columns
-from nearkin.data.dealing import dealt
+from nearkin.data.dealing import dealt, redealt
 from nearkin.data.deletions import Deletions
 from nearkin.data.effects import Effect
 from nearkin.data.event_types import for_each_type, in_lower_case
 from nearkin.data.interactions import Interactions
+from nearkin.data.merges import Merges
 from nearkin.data.updates import Updates
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
@@ -29,7 +30,7 @@ def merged(
 ) -> Interactions:
     """The data without deleted users, and with the logged events that it does not have yet.
 
-    Of several ranks, only rank 0 needs the updates.
+    A merged id gives way to its owner. Of several ranks, only rank 0 needs the updates.
     """
     ranks = data.ranks
     if data.marks is not None:
@@ -39,6 +40,9 @@ def merged(
         gone = deleted.among(data.users.ids.to_pylist())
         data = data.select(~gone[data.user])
     data = replace(data, user_table=_user_table(data, updates, deleted))
+    merges = updates.merges.shared(ranks)
+    if merges:
+        data = _with_owners(data, merges)
     if ranks.agreed(bool(updates.events)):
         data = data.aligned()
         logged = dealt(None if ranks.rank else _counting(updates, data, catalog, warn), ranks)
@@ -58,12 +62,28 @@ def _user_table(data: Interactions, updates: Updates, deleted: Deletions) -> Cat
     return table
 
 
+def _with_owners(data: Interactions, merges: Merges) -> Interactions:
+    """Among ranks, the events of a merged id move to the rank of its owner."""
+    renamed = _renamed(data, merges)
+    if data.ranks.size == 1:
+        return renamed
+    have_moved = renamed.users.rows(data.users)[data.user] != renamed.user
+    return redealt(renamed, have_moved)
+
+
+def _renamed(log: Interactions, merges: Merges) -> Interactions:
+    if not merges:
+        return log
+    users, rows = Vocabulary.encode(merges.owners_of_column(log.users.ids))
+    return replace(log, users=users, user=rows[log.user])
+
+
 def _counting(
     updates: Updates, data: Interactions, catalog: Catalog | None, warn: Callable[[str], object]
 ) -> Interactions:
     """The logged events that training may use."""
     events = pa.Table.from_batches([block.table for block in updates.events])
-    logged = _as_interactions(events, data.weighting)
+    logged = _renamed(_as_interactions(events, data.weighting), updates.merges)
     context = recorded_columns(events["context"], data.context)
     logged = replace(logged, context=context)
     _warn_of_types(logged, data.weighting, warn)

@@ -1,13 +1,14 @@
 """Erases old events, but none whose loss would change what the others mean."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from nearkin.data.effects import Effect
 from nearkin.data.weighting import Weighting
-from nearkin.events import tables
+from nearkin.events import merging, tables
 from nearkin.events.database import Database
 
 _ROWS_AT_ONCE = 8192
@@ -29,7 +30,7 @@ def drop_old_events(
         types = connection.scalars(sa.select(events.type).where(own).distinct()).all()
         effects = {kind: weighting.effect_of(kind) for kind in types if kind}
         undos = sa.select(events.user_id, events.item_id).where(own, _has(effects, *_UNDOS))
-        undone = {(user, item) for user, item in connection.execute(undos.distinct())}
+        undone = set(_by_owner(connection, model, connection.execute(undos.distinct()).all()))
         old = own & (events.time < before) & ~_has(effects, Effect.DISLIKE, *_UNDOS)
         later = sa.select(sa.func.count()).where(old, events.entry > last)
         spared = connection.execute(later).scalar_one()
@@ -40,7 +41,8 @@ def drop_old_events(
     while True:
         with database.reading() as connection:
             rows = connection.execute(wanted.where(events.entry > after)).all()
-        entries = [entry for entry, user, item in rows if (user, item) not in undone]
+            pairs = _by_owner(connection, model, rows)
+        entries = [row.entry for row, pair in zip(rows, pairs, strict=True) if pair not in undone]
         with database.transaction() as connection:
             erase = tables.events.delete().where(own, events.entry.in_(entries))
             dropped += connection.execute(erase).rowcount
@@ -50,6 +52,12 @@ def drop_old_events(
         time.sleep(_PAUSE)
     database.scrub()
     return dropped, spared
+
+
+def _by_owner(connection: sa.Connection, model: str, rows: Sequence[Any]) -> list[tuple[str, str]]:
+    """Each event's user and item. A member can undo what they did as a visitor."""
+    owner_of = merging.owners(connection, model, (row.user_id for row in rows))
+    return [(owner_of[row.user_id], row.item_id) for row in rows]
 
 
 def _has(by_type: dict[str, Effect | None], *effects: Effect) -> sa.ColumnElement[Any]:

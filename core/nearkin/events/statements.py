@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from nearkin.data.updates import BLOCK
-from nearkin.events.tables import deletions, events, hash_keys, heads, items, tombstones
+from nearkin.events.tables import deletions, events, hash_keys, heads, items, merges, tombstones
 
 LAST_ENTRY = 2**63 - 1
 _IDS_PER_QUERY = 5000
@@ -62,6 +62,9 @@ CHANGES = _between(
     sa.cast(items.c.attributes, sa.Text),
     sa.cast(items.c.times, sa.Text),
 )
+
+MERGES = _between(merges, *merges.c["source", "target"])
+FIND_MERGES = sa.select(*merges.c["source", "target"]).where(_among(merges.c.source))
 
 _DELETION = deletions.c["user_id", "hash_key", "time"]
 DELETIONS = _between(deletions, *_DELETION)

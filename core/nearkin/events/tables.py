@@ -72,6 +72,15 @@ deletions = _entries(
     sa.Index("nearkin_deletions_by_user", "model", "user_id"),
 )
 
+# One row for each id that was merged. If its target is merged in turn, the row follows.
+merges = _entries(
+    "nearkin_merges",
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    sa.UniqueConstraint("model", "source"),
+    sa.Index("nearkin_merges_by_target", "model", "target"),
+)
+
 # The keys of a model's deletions, which a write can read without going through all of those.
 hash_keys = sa.Table(
     "nearkin_hash_keys",

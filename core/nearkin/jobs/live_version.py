@@ -19,7 +19,7 @@ class LiveVersion:
     manifest: Manifest | None  # None if that is damaged
     model: Model | None  # None if any of its files is
     problem: str = ""  # why it has no model
-    # Its users who were deleted after it was trained.
+    # Its users who were deleted, or merged into others, after it was trained.
     deleted: Vocabulary = field(default_factory=lambda: Vocabulary.encode([])[0])
 
 
@@ -46,10 +46,13 @@ def read_live(
     except StoreError as error:
         return LiveVersion(version, manifest, None, str(error))
     users = model.trained.graph.users
-    deleted = events.deleted_among(_lazily(users), after=manifest.mark) if events else {}
-    return LiveVersion(version, manifest, model, deleted=Vocabulary.encode(list(deleted))[0])
+    gone: list[str] = []
+    if events:
+        gone += events.deleted_among(_lazily(users), after=manifest.mark)
+        gone += events.merged_among(_lazily(users), after=manifest.mark)
+    return LiveVersion(version, manifest, model, deleted=Vocabulary.encode(gone)[0])
 
 
 def _lazily(users: Vocabulary) -> Iterator[str]:
-    """Millions of ids become Python strings only if someone was deleted."""
+    """Millions of ids become Python strings only if someone was deleted or merged."""
     yield from users

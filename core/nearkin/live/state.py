@@ -14,7 +14,8 @@ from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
 from nearkin.data.context import recorded_contexts
 from nearkin.data.effects import Effect
-from nearkin.data.updates import NOTHING, EventBlock, Updates, mapped
+from nearkin.data.ids import hashes
+from nearkin.data.updates import NOTHING, EventBlock, Updates, distinct, mapped
 from nearkin.live.cold_start import ColdStart
 from nearkin.live.items import Items
 from nearkin.live.users import Users
@@ -26,6 +27,9 @@ from nearkin.trained.model import TrainedModel
 
 _LONG_HISTORY = 1000  # events; such a user's state is kept until the next write
 _MOST_KEPT_USERS = 16
+# A recount is so quick that a request can wait for it, up to these sizes.
+_FEW_ENTRIES = 10_000
+_FEW_ITEMS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ class ServingState:
     cold_start: ColdStart
     keys_from_text: KeysFromText
     stand_ins: StandIns | None
+    needs_recount: bool = False  # the shared counts are from before a deletion or a merge
     _long_histories: dict[str | None, UserState] = field(init=False, default_factory=dict)
 
     @classmethod
@@ -49,14 +54,30 @@ class ServingState:
         return cls(model, NOTHING, items, model.initial_counters, ColdStart.none(model), *by_text)
 
     def updated(self, updates: Updates) -> Self:
-        """`updates` continue those that it has. Only what is new in them costs time."""
+        """`updates` continue those that it has. Only what is new in them costs time.
+
+        But the counters cannot take an event back, so a deletion or a merge costs a recount.
+        """
+        state = self.continued(updates)
+        return state.recounted() if state.needs_recount else state
+
+    def updated_quickly(self, updates: Updates) -> Self:
+        """The same, but a recount that would hold up requests is left to the caller."""
+        entries = updates.event_count + len(updates.items)
+        is_small = entries <= _FEW_ENTRIES and len(self.items) <= _FEW_ITEMS
+        return self.updated(updates) if is_small else self.continued(updates)
+
+    def recounted(self) -> Self:
+        return self.of(self.model).continued(self.updates)
+
+    def continued(self, updates: Updates) -> Self:
+        """Without a recount. Each user's own data is right, and `needs_recount` tells the rest."""
         if not self.updates.until.leads_to(updates.until):
-            return self.of(self.model).updated(updates)
+            return self.of(self.model).continued(updates)
         entry = self.updates.until.entry
         fresh = updates.since(entry)
-        if len(self.updates.hashes_of(fresh.deleted)):  # the counters cannot take an event back
-            return self.of(self.model).updated(updates)
-        state = replace(self, updates=updates)
+        needs_recount = self.needs_recount or self._has_counted_users_changed_by(fresh)
+        state = replace(self, updates=updates, needs_recount=needs_recount)
         state = state._with_changes(updates.items.filter(pc.greater(updates.items["entry"], entry)))
         for block in fresh.events:
             state = state._with_block(block)
@@ -124,7 +145,7 @@ class ServingState:
         later = set[str]()
         for block in self.updates.events:
             later.update(self._likes(block.table)["user"].unique().to_pylist())
-        return list(dict.fromkeys([*trained, *sorted(later)]))
+        return list(dict.fromkeys(self.updates.merges.owners([*trained, *sorted(later)])))
 
     def lately_active(self, count: int) -> list[str]:
         """The last so many users to have recorded an event."""
@@ -144,6 +165,17 @@ class ServingState:
                     counts[entry["values"].lower()] += entry["counts"]
         return counts
 
+    def _has_counted_users_changed_by(self, fresh: Updates) -> bool:
+        """Whether some event that it has counted is now of a deleted or a merged user."""
+        counted = self.updates
+        if not counted.events:
+            return False
+        if len(counted.hashes_of(fresh.deleted)):
+            return True
+        merged = fresh.merges.between(fresh.after, fresh.until.entry).sources()
+        each = (counted.events_of(hashes(fresh.merges.ids_of(user))) for user in merged)
+        return any(events is not None for events in each)
+
     def _with_changes(self, changes: pa.Table) -> Self:
         if not len(changes):
             return self
@@ -159,12 +191,14 @@ class ServingState:
         grown = self.items.including(likes["item"].unique().to_pylist())
         state = self.with_items(grown.offering(vouched_for.unique().to_pylist()))
         items = mapped(likes["item"], state.items.row)
+        users, user_places = distinct(likes["user"])
+        owners = self.updates.merges.owners(users)
         user_rows = np.full(len(likes), -1)
         are_new = items >= len(self.items.trained)
         if are_new.any():  # only a new item's key needs its user's row
             user_rows[are_new] = mapped(likes["user"].filter(are_new), state.users.row)
         events = EventStream(
-            user_keys=mapped(likes["user"], key_of_user),
+            user_keys=np.fromiter(map(key_of_user, owners), np.int64)[user_places],
             user_rows=user_rows,
             items=items,
             times=np.asarray(likes["time"]),

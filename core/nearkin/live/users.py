@@ -8,7 +8,9 @@ import numpy as np
 from nearkin.arrays import Rows
 from nearkin.data.effects import Effect
 from nearkin.data.histories import Histories
-from nearkin.data.updates import Updates, hashes
+from nearkin.data.ids import hashes
+from nearkin.data.updates import Updates
+from nearkin.data.vocabulary import Vocabulary
 from nearkin.live.items import Items
 from nearkin.live.user_attributes import UserAttributes
 from nearkin.query.user_state import UserState
@@ -29,8 +31,8 @@ class Users:
 
     def row(self, user: str | None) -> int:
         """The user's trained row, or -1 if they are unknown or deleted."""
-        row = self.model.graph.users.row(user) if user else None
-        return -1 if row is None or user in self.updates.deleted else row
+        rows = self._trained_rows(self.updates.merges.ids_of(user)) if user else []
+        return rows[0] if rows else -1
 
     def as_trained(self, row: int, user: str | None = None) -> UserState:
         """The user of this row just as training left them. -1 is someone without events.
@@ -47,12 +49,31 @@ class Users:
         return replace(state, profile=lifts.profile(values))
 
     def state_of(self, user: str | None) -> UserState:
-        state = self.as_trained(self.row(user), user)
-        recorded = self._recorded(user) if user else None
-        feedback = self._stored_feedback(user) if user else None
+        """With all that came under the ids that are merged with theirs."""
+        if not user:
+            return self.as_trained(-1)
+        ids = self.updates.merges.ids_of(user)
+        row, *merged_rows = self._trained_rows(ids) or [-1]
+        state = self.as_trained(row, ids[0])
+        for other in merged_rows:
+            state = state.continued(self.model.histories.of_one(other).in_order())
+        recorded = self._recorded(ids)
+        feedback = self._stored_feedback(ids)
         if feedback is not None or (recorded is not None and not recorded.weights.all()):
             return self._with_feedback(state, feedback, recorded)
         return state if recorded is None else state.continued(recorded.in_order())
+
+    def _trained_rows(self, ids: list[str]) -> list[int]:
+        return self._rows_in(self.model.graph.users, ids)
+
+    def _rows_in(self, users: Vocabulary, ids: list[str]) -> list[int]:
+        """Those of the ids that a version stores, and that are not deleted."""
+        rows = []
+        for user in ids:
+            row = users.row(user)
+            if row is not None and user not in self.updates.deleted:
+                rows.append(row)
+        return rows
 
     def _with_feedback(
         self, state: UserState, stored: Histories | None, recorded: Histories | None
@@ -72,9 +93,9 @@ class Users:
         likes = recorded.where(recorded.weights > 0)
         return state.continued(likes.in_order()) if len(likes.items) else state
 
-    def _recorded(self, user: str) -> Histories | None:
+    def _recorded(self, ids: list[str]) -> Histories | None:
         """What they have done since training, if anything, with effects."""
-        found = self.updates.events_of(hashes([user])) if self.updates.events else None
+        found = self.updates.events_of(hashes(ids)) if self.updates.events else None
         if found is None:
             return None
         _, events = found
@@ -99,13 +120,14 @@ class Users:
             return recorded
         return replace(recorded, types=weighting.codes(events["type"])[order], type_names=names)
 
-    def _stored_feedback(self, user: str) -> Histories | None:
+    def _stored_feedback(self, ids: list[str]) -> Histories | None:
         """What they had only seen, or had disliked, when the version was trained."""
         feedback = self.model.feedback
-        row = feedback.users.row(user) if feedback else None
-        if feedback is None or row is None or user in self.updates.deleted:
+        rows = self._rows_in(feedback.users, ids) if feedback else []
+        if feedback is None or not rows:
             return None
-        events = feedback.events.of_one(row)
+        events = feedback.events.take(np.array(rows))
+        events = events.of_run(0, len(events.items))
         items = self.model.feedback_rows[events.items].astype(np.int64)
         untrained = np.flatnonzero(items < 0)
         items[untrained] = [self.items.row(feedback.items[row]) for row in events.items[untrained]]

@@ -57,4 +57,4 @@ def _promising(state: ServingState, item: int, count: int, include_seen: bool) -
         has_it = np.zeros_like(has_it)
     places = np.min([np.lexsort((-measure, has_it)).argsort() for measure in measures], axis=0)
     leaders = graph.users.ids.take(np.argsort(places, kind="stable")[:count]).to_pylist()
-    return sorted({*leaders, *state.lately_active(count)})
+    return sorted(set(state.updates.merges.owners([*leaders, *state.lately_active(count)])))

@@ -82,6 +82,11 @@ class RecommenderStub:
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserResponse.FromString,
                 _registered_method=True)
+        self.MergeUsers = channel.unary_unary(
+                '/nearkin.v1.Recommender/MergeUsers',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.MergeUsersRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.MergeUsersResponse.FromString,
+                _registered_method=True)
 
 
 class RecommenderServicer:
@@ -153,6 +158,13 @@ class RecommenderServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MergeUsers(self, request, context):
+        """Makes a visitor's id another id of a member, with all that was and will be recorded under it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RecommenderServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -200,6 +212,11 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.DeleteUser,
                     request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserResponse.SerializeToString,
+            ),
+            'MergeUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeUsers,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.MergeUsersRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.MergeUsersResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -448,6 +465,33 @@ class Recommender:
             '/nearkin.v1.Recommender/DeleteUser',
             nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/MergeUsers',
+            nearkin__proto_dot_v1_dot_recommender__pb2.MergeUsersRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.MergeUsersResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -54,6 +54,8 @@ class RecommenderStub:
     """Adds items, changes their attributes, and hides or shows them."""
     DeleteUser: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.DeleteUserRequest, _recommender_pb2.DeleteUserResponse]
     """Erases a user's events, and leaves all that was known of them out of serving and training."""
+    MergeUsers: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.MergeUsersRequest, _recommender_pb2.MergeUsersResponse]
+    """Makes a visitor's id another id of a member, with all that was and will be recorded under it."""
 
 @_typing.type_check_only
 class RecommenderAsyncStub(RecommenderStub):
@@ -81,6 +83,8 @@ class RecommenderAsyncStub(RecommenderStub):
     """Adds items, changes their attributes, and hides or shows them."""
     DeleteUser: _aio.UnaryUnaryMultiCallable[_recommender_pb2.DeleteUserRequest, _recommender_pb2.DeleteUserResponse]  # type: ignore[assignment]
     """Erases a user's events, and leaves all that was known of them out of serving and training."""
+    MergeUsers: _aio.UnaryUnaryMultiCallable[_recommender_pb2.MergeUsersRequest, _recommender_pb2.MergeUsersResponse]  # type: ignore[assignment]
+    """Makes a visitor's id another id of a member, with all that was and will be recorded under it."""
 
 class RecommenderServicer(metaclass=_abc_1.ABCMeta):
     """Recommendations, and the writes that change them at once.
@@ -159,5 +163,13 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_recommender_pb2.DeleteUserResponse, _abc.Awaitable[_recommender_pb2.DeleteUserResponse]]:
         """Erases a user's events, and leaves all that was known of them out of serving and training."""
+
+    @_abc_1.abstractmethod
+    def MergeUsers(
+        self,
+        request: _recommender_pb2.MergeUsersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.MergeUsersResponse, _abc.Awaitable[_recommender_pb2.MergeUsersResponse]]:
+        """Makes a visitor's id another id of a member, with all that was and will be recorded under it."""
 
 def add_RecommenderServicer_to_server(servicer: RecommenderServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -155,6 +155,14 @@ class RecommenderService:
         erased = await self._models.write(model, lambda: sum(map(model.log.delete_user, users)))
         return pb.DeleteUserResponse(events_erased=erased)
 
+    async def merge_users(self, message: pb.MergeUsersRequest) -> pb.MergeUsersResponse:
+        model = await self._models.named(message.model)
+        ids = [message.source, message.target]
+        if model.served:
+            ids = model.served.recommender.spelling.users(ids)
+        is_new = await self._models.write(model, partial(model.log.merge_users, *ids))
+        return pb.MergeUsersResponse(already_merged=not is_new)
+
     async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
         served = await (await self._models.named(model)).current()
         return served, self._queue(is_large)

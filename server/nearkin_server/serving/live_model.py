@@ -20,6 +20,7 @@ from nearkin.store.store import StoredModel
 from nearkin_server.serving.arms import Arms
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.loading import Loader, Served
+from nearkin_server.serving.recounts import Recounts
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.serving.shown_writer import ListCounters, ShownWriter
 from nearkin_server.serving.write_stamp import WriteStamp
@@ -56,8 +57,10 @@ class LiveModel:
         self._arms_task = resources.tasks.add("experiment", stored.name)
         writing = resources.tasks.add("shown", stored.name)
         self.shown = ShownWriter(ShownLog(log), writing, resources.shown)
-        self.tasks = self._version_task, self._events_task, self._arms_task, writing
+        recounting = resources.tasks.add("recount", stored.name)
+        self.tasks = self._version_task, self._events_task, self._arms_task, writing, recounting
         self._turn = asyncio.Lock()  # a swap must not undo a catching up
+        self.recounts = Recounts(self._held, self._turn, resources.loading, recounting)
         self.refresh = SharedRun(self._refresh)
         self.catch_up = SharedRun(self._catch_up)
 
@@ -191,7 +194,7 @@ def _update(versions: set[Served], log: EventLog) -> None:
     shared = _updates(oldest)
     for served in (served for served in others if _updates(served).until != shared.until):
         own = shared.since(served.manifest.mark.place_in(shared.until.log))
-        served.recommender = served.recommender.updated(own)
+        served.recommender = _updated(served.recommender, own)
 
 
 def _live(stored: StoredModel) -> tuple[int, str] | None:
@@ -201,4 +204,10 @@ def _live(stored: StoredModel) -> tuple[int, str] | None:
 
 
 def caught_up(recommender: Recommender, manifest: Manifest, log: EventLog) -> Recommender:
-    return recommender.updated(log.after_training(manifest.mark, recommender.state.updates))
+    return _updated(recommender, log.after_training(manifest.mark, recommender.state.updates))
+
+
+def _updated(recommender: Recommender, updates: Updates) -> Recommender:
+    if updates is recommender.state.updates:
+        return recommender
+    return recommender.in_state(recommender.state.updated_quickly(updates))

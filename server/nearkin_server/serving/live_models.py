@@ -187,6 +187,8 @@ class LiveModels:
         for name, model in self.known.items():
             if model.is_behind(None if heads is None else heads.get(name, NO_HEAD).mark):
                 model.catch_up().cancel()
+            if model.recounts.are_due:
+                model.recounts.run().cancel()
             if model.shown.has_work:
                 model.shown.flush().cancel()
 
