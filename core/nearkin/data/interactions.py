@@ -45,6 +45,8 @@ class Interactions:
     effect: Rows | None = None  # int8, of `Effect`
     context: Mapping[str, ContextColumn] = field(default_factory=dict)  # such as a country
     user_table: Catalog | None = None  # users' attributes; every rank has all of them
+    # A struct for each event, or null: the ids that its item was chosen from, then their values.
+    shown: pa.Array | None = None
     ranks: Ranks = ALONE  # among which the log's users are shared out
 
     @classmethod
@@ -95,8 +97,9 @@ class Interactions:
         items, item = self.items.compact(self.item[keep])
         numbers = {name: column[keep] for name, column in self._columns(_NUMBERS).items()}
         texts = {name: column.filter(keep) for name, column in self._columns(_TEXTS).items()}
+        shown = None if self.shown is None else self.shown.filter(keep)
         context = {name: column.take(keep) for name, column in self.context.items()}
-        columns: dict[str, Any] = numbers | texts | {"context": context}
+        columns: dict[str, Any] = numbers | texts | {"context": context, "shown": shown}
         return replace(self, users=users, items=items, user=user, item=item, **columns)
 
     def plus(self, *others: "Interactions") -> Self:
@@ -121,6 +124,10 @@ class Interactions:
             name: ContextColumn.joined(log._context_column(name) for log in logs)
             for name in self.context
         }
+        if self.shown is not None:
+            kind = self.shown.type
+            lists = [pa.nulls(len(log), kind) if log.shown is None else log.shown for log in logs]
+            columns["shown"] = pa.concat_arrays(lists)
         columns["user"] = np.concatenate([users.rows(log.users)[log.user] for log in logs])
         columns["item"] = np.concatenate([items.rows(log.items)[log.item] for log in logs])
         columns["effect"] = np.concatenate([log.effects for log in logs])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from nearkin.data.candidate_list import MOST_VALUES
 from nearkin.errors import InputError
 from nearkin.options import Configurable, option
 
@@ -61,6 +62,12 @@ class ReadOptions(Configurable):
     segment: tuple[str, ...] | None = option(
         None, "A column of context whose value a request gives as its segment. Repeatable."
     )
+    shown: str | None = option(
+        None, "The column of the lists from which the items were chosen, in order, as in a|b|c."
+    )
+    shown_value: dict[str, str] | None = option(
+        None, "NAME=COLUMN: a number for each item of the shown list, such as its price."
+    )
     timezone: str | None = option(
         None, "The zone of times that name none, such as Europe/Berlin or +02:00. UTC by default."
     )
@@ -88,6 +95,10 @@ class ReadOptions(Configurable):
         super().__post_init__()
         if self.timezone is not None:
             _check_zone(self.timezone)
+        if self.shown_value and self.shown is None:
+            raise InputError("--shown-value needs the lists. Name their column with --shown.")
+        if len(self.shown_value or ()) > MOST_VALUES or "" in (self.shown_value or ()):
+            raise InputError(f"Give --shown-value as NAME=COLUMN, at most {MOST_VALUES} times.")
         _check_spellings("--event-weight", self.event_weight or {})
         _check_spellings("--event-effect", self.event_effect or {})
 

@@ -12,6 +12,7 @@ from nearkin.plugin.source import Reading, Source
 from nearkin.reading.coverage import with_matching_column
 from nearkin.reading.duplicates import DUPLICATE, without_duplicates
 from nearkin.reading.from_bucket import FromBucket
+from nearkin.reading.shown_lists import with_shown_lists
 from nearkin.reading.warnings import warnings_about_columns
 
 
@@ -28,7 +29,7 @@ def load(
     if duplicates:
         reading = replace(reading, skipped={**reading.skipped, DUPLICATE: duplicates})
     warnings = [*reading.warnings, *warnings_about_columns(reading, options)]
-    return replace(reading, interactions=log, warnings=warnings)
+    return with_shown_lists(replace(reading, interactions=log, warnings=warnings), options)
 
 
 @using_temporary_files()

@@ -2,15 +2,20 @@
 
 import hashlib
 import json
+import zlib
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from nearkin.arrays import Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 
 _BLOCK = 1 << 20
+_LISTS_AT_ONCE = 1 << 14
 _ODD = np.uint64(0xBF58476D1CE4E5B9)
 
 
@@ -36,6 +41,8 @@ def log_digest(log: Interactions) -> str:
     if log.type is not None:
         columns.append(Vocabulary.encode(log.type.fill_null(""))[1])
     columns += [column.rows for column in log.context.values()]
+    if log.shown is not None:
+        columns += [_checksums(lists) for lists in log.shown.flatten()]
     total = 0
     for start in range(0, len(log), _BLOCK):
         mixed = np.ones(min(_BLOCK, len(log) - start), np.uint64)
@@ -48,6 +55,16 @@ def log_digest(log: Interactions) -> str:
     others = [part and log_digest(part) for part in (log.anonymous, log.marks)]
     context = [(name, column.values.ids.to_pylist()) for name, column in log.context.items()]
     return digest(list(log.users), list(log.items), total % 2**64, log.weighting, others, *context)
+
+
+def _checksums(lists: pa.Array) -> Rows:
+    """A number for each list, which depends on its entries and their order."""
+    checksums = []
+    for start in range(0, len(lists), _LISTS_AT_ONCE):
+        texts = lists[start : start + _LISTS_AT_ONCE].cast(pa.large_list(pa.large_string()))
+        joined = pc.binary_join(texts, pa.scalar("|", pa.large_string())).fill_null("")
+        checksums += [zlib.crc32(text.encode()) for text in joined.to_pylist()]
+    return np.array(checksums, np.int64)
 
 
 def catalog_digest(catalog: Catalog) -> str:

@@ -13,7 +13,7 @@ from nearkin.ranking.network import Network
 from nearkin.ranks import ALONE, Ranks
 
 _WIDTHS = 64, 32, 1
-_CODES_A_DEVIATION = 512
+CODES_A_DEVIATION = 512
 _DECAY = 0.05
 _MOMENTA = 0.9, 0.99
 _WARM_UP = 0.15  # of a cycle
@@ -44,7 +44,7 @@ class Scaling(NamedTuple):
 
     def codes(self, features: Floats) -> NDArray[np.int16]:
         """In half the memory. Unlike float16, they are quick to widen again."""
-        codes = (features.clip(*self.limits) - self.mean) * (self.scale * _CODES_A_DEVIATION)
+        codes = (features.clip(*self.limits) - self.mean) * (self.scale * CODES_A_DEVIATION)
         return np.asarray(np.rint(codes.clip(-32767, 32767)), np.int16)
 
 
@@ -75,11 +75,15 @@ class Learner:
         limits = np.ascontiguousarray(self.scaling.limits[:, columns])
         return Network((first, *self.weights[1:]), (bias, *self.biases[1:]), limits)
 
-    def losses(self, examples: Examples, shown: Mask) -> Floats:
-        """Each list's, if only these features were shown."""
+    def logits(self, examples: Examples, shown: Mask) -> Floats:
+        """(lists, candidates), without their offsets, if only these features were shown."""
         parts = np.array_split(examples.codes, len(examples.codes) // 32 + 1)
         logits = np.concatenate([self._layers(codes, shown)[-1] for codes in parts])
-        logs = log_softmax(logits.reshape(examples.offsets.shape) + examples.offsets, axis=1)
+        return logits.reshape(examples.offsets.shape)
+
+    def losses(self, examples: Examples, shown: Mask) -> Floats:
+        """Each list's, if only these features were shown."""
+        logs = log_softmax(self.logits(examples, shown) + examples.offsets, axis=1)
         return np.asarray(-np.sum(examples.targets * np.maximum(logs, -1e4), axis=1))
 
     def descend(
@@ -124,13 +128,13 @@ class Learner:
             if layer:
                 errors = errors @ self.weights[layer]
                 errors *= inputs[layer] > 0
-        of_weights[0] *= self.shown / np.float32(_CODES_A_DEVIATION)
+        of_weights[0] *= self.shown / np.float32(CODES_A_DEVIATION)
         return of_weights + of_biases
 
     def _layers(self, codes: NDArray[np.int16], shown: Mask) -> list[Floats]:
         """The input of each, and the last one's output."""
         layers: list[Floats] = [codes.reshape(-1, len(shown)).astype(np.float32)]
-        first = self.weights[0] * (shown / np.float32(_CODES_A_DEVIATION))
+        first = self.weights[0] * (shown / np.float32(CODES_A_DEVIATION))
         for weights, bias in zip([first, *self.weights[1:]], self.biases, strict=True):
             if len(layers) > 1:
                 np.maximum(layers[-1], 0, out=layers[-1])

@@ -138,9 +138,22 @@ def _parse(
         _event_ids(columns, sieve, user[1], named=options.event_id is not None),
         order=values.get("order"),
         basket=None if baskets is None else baskets.codes,
+        shown=_shown(columns),
     )
     context = {column.name: column.text() for r, column in columns.items() if roles.is_context(r)}
     return log.with_context(context), baskets
+
+
+def _shown(columns: dict[str, Column]) -> pa.Array | None:
+    """The cells as they are written: first those of the lists, and then those of each value."""
+    if "shown" not in columns:
+        return None
+    named = {"": columns["shown"]}
+    for role, column in columns.items():
+        if role.startswith(roles.SHOWN_VALUE):
+            named[role.removeprefix(roles.SHOWN_VALUE)] = column
+    cells = [column.list_cells().combine_chunks() for column in named.values()]
+    return pa.StructArray.from_arrays(cells, list(named))
 
 
 def _seconds(dates: Column, clocks: Column | None, options: ReadOptions) -> Floats:

@@ -9,6 +9,7 @@ from nearkin_plugins.sources.tables.table import Table, shown
 
 ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
 CONTEXT_ROLES = "segment", "context"  # each may name several columns
+SHOWN_VALUE = "shown value "
 NONE = "none"
 MARK = r"(?i:|\d(\.\d+)?|10|true|false|yes|no|[ynx]|na)"  # a cell of a matrix
 
@@ -25,7 +26,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     given = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
     found = {role: locate(table, name, role) for role, name in given.items() if name != NONE}
     contexts = _contexts(table, options)
-    found |= contexts
+    found |= contexts | _shown(table, options)
     for role, position in found.items():
         other = next(r for r in found if found[r] == position)
         if other != role:
@@ -156,6 +157,13 @@ def _contexts(table: Table, options: ReadOptions) -> dict[str, int]:
     return {f"context {number}": position for number, position in enumerate(distinct, 1)}
 
 
+def _shown(table: Table, options: ReadOptions) -> dict[str, int]:
+    """The column of shown lists, and those of their values, as the roles `shown value NAME`."""
+    given = {} if options.shown is None else {"shown": options.shown}
+    given |= {SHOWN_VALUE + name: column for name, column in (options.shown_value or {}).items()}
+    return {role: locate(table, column, role) for role, column in given.items()}
+
+
 def locate(table: Table, given: str, role: str) -> int:
     """The position of the column that a user named, by its name or by its place from 1."""
     if given.isdecimal() and 1 <= int(given) <= len(table.names):
@@ -185,6 +193,8 @@ def too_many(table: Table, role: str, positions: list[int]) -> InputError:
 
 
 def flag(role: str) -> str:
+    if role.startswith(SHOWN_VALUE):
+        return "--shown-value"
     return "--context" if is_context(role) else "--" + role.replace("_", "-")
 
 

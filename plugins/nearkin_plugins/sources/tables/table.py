@@ -95,6 +95,14 @@ class Column:
             )
         return as_text(self.values)
 
+    def list_cells(self) -> pa.ChunkedArray:
+        """As lists of text where the table has real lists, and otherwise as text."""
+        kind = self.values.type
+        is_list = isinstance(kind, pa.ListType | pa.LargeListType)
+        if is_list and not pa.types.is_nested(kind.value_type):
+            return self.values.cast(pa.large_list(pa.large_string()))
+        return self.text().cast(pa.large_string())
+
     @property
     def is_nested(self) -> bool:
         return bool(pa.types.is_nested(self.values.type))
