@@ -1,5 +1,7 @@
 """What a model says about itself."""
 
+import hashlib
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -87,7 +89,7 @@ class Review:
     against: int
     reasons: tuple[str, ...] = ()  # why the gate refuses it
     moved: float | None = None  # the share of users' top 10 that changed
-    aligned: bool = False  # whether its exported vectors are turned to match that version's
+    aligned: bool = False  # whether its exported vectors are in that version's space
     held_by: int | None = None  # a version of the same export and settings that was rolled back
 
 
@@ -110,6 +112,15 @@ class Manifest:
     inputs: str = ""  # a digest of the job's data and settings
     review: Review | None = None  # None for a model's first version
     sources: str = ""  # as `inputs`, but without what the event log added
+    space: str = ""  # versions with the same one have exported vectors that can be mixed
+
+    def __post_init__(self) -> None:
+        """Unless it is given a space, a version has one of its own."""
+        if not self.space:
+            against = self.review.against if self.review else None
+            origin = [self.method, self.options, self.seed, self.data.fingerprint, against]
+            text = json.dumps(origin, sort_keys=True, default=str)
+            object.__setattr__(self, "space", hashlib.sha256(text.encode()).hexdigest()[:12])
 
     @property
     def objections(self) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """A trained model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
+from nearkin.query.filters import Filter
 from nearkin.query.request import Recommendations, Request
 from nearkin.trained.model import TrainedModel
 
@@ -35,20 +36,41 @@ class Model:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
-        `cap`, `query`, `offset`, `boosts`, `shelf`, `context` and `segment`.
+        `cap`, `query`, `offset`, `boosts`, `shelf`, `context`, `segment` and `vector`.
         """
         asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
         return self.recommender.recommend([asked])[0]
 
-    def similar(self, item: str | int, k: int = 10, **request: Any) -> Recommendations:
-        """The k items most like this one. Takes the filters of `recommend`."""
-        return self.recommender.similar([str(item)], Request(k=k, **_with_text_ids(request)))[0]
+    def similar(
+        self, item: str | int | None = None, k: int = 10, **request: Any
+    ) -> Recommendations:
+        """The k items most like this one, or like a `vector`. Takes the filters of `recommend`."""
+        asked = Request(k=k, **_with_text_ids(request))
+        return self.recommender.similar_to(None if item is None else str(item), asked)
 
     def audience(
-        self, item: str | int, k: int = 10, *, include_seen: bool = False
+        self,
+        item: str | int,
+        k: int = 10,
+        *,
+        include_seen: bool = False,
+        filter: Filter | None = None,
     ) -> Recommendations:
-        """The k users most likely to want an item. Their ids stand in the place of items'."""
-        return self.recommender.audience(str(item), k, include_seen=include_seen)
+        """The k users most likely to take an item next. Their ids stand in the place of items'.
+
+        `filter` is on the users' attributes.
+        """
+        return self.recommender.audience(str(item), k, include_seen=include_seen, filter=filter)
+
+    def similar_users(
+        self, users: str | int | Sequence[str | int], k: int = 10, *, filter: Filter | None = None
+    ) -> Recommendations:
+        """The k users most like one user, or like a group. Their ids stand in the place of items'.
+
+        `filter` is on the users' attributes.
+        """
+        seeds = _as_ids(users) if isinstance(users, Iterable) else [str(users)]
+        return self.recommender.similar_users(seeds, k, filter)
 
     def user_attributes(self, user: str | int) -> dict[str, Any]:
         """What the users table and the upserts say of a user. Empty for an unknown one."""

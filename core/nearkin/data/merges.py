@@ -101,6 +101,14 @@ class Merges:
             targets = {merge.source for merge in found}
         return [owner, *(merge.source for merge in sorted(merges))]
 
+    def involving(self, users: Sequence[str]) -> set[str]:
+        """Those of these ids that are merged with another, as its source or its target."""
+        if not self.blocks:
+            return set()
+        ids = set(users)
+        sources = {merge.source for merge in self._with("source", ids)}
+        return sources | {merge.target for merge in self._with("target", ids)}
+
     def plus(self, later: "Merges", deleted: Deletions) -> "Merges":
         """With the merges and the deletions that followed. A deletion ends its user's merges."""
         if not self.blocks:

@@ -33,8 +33,10 @@ from nearkin.store.erasure import erase_overdue_users
 from nearkin.store.listing import State
 from nearkin.store.store import StoredModel
 from nearkin.training.digests import catalog_digest, changes_digest, digest, log_digest
+from nearkin.training.fitting import limited
 from nearkin.training.prior_work import PriorWork
 from nearkin.training.recipe import Recipe
+from nearkin.training.search_indexes import with_search_indexes
 from nearkin.training.train import train_model
 
 
@@ -128,7 +130,9 @@ def run_job(
                 event_log=mark.log,
             )
             model = Model(assembled(model.trained), manifest)
-            version, model = store_successor(model, stored, registry, job.gate, progress, events)
+            version, model = store_successor(
+                model, stored, registry, job.gate, progress, events, threads=job.recipe.threads
+            )
             on_stored(version)
             events.owner.note(mark)  # a model can record its log once it has a version
             promoted = job.force or not model.manifest.objections
@@ -201,13 +205,17 @@ def store_successor(
     gate: Gate,
     progress: Progress = quiet,
     events: EventLog | None = None,
+    *,
+    threads: int | None = None,
 ) -> tuple[int, Model]:
     """Store a model, with the gate's review of it, and without making it live."""
     live = read_live(stored, registry, events)  # read now: there may have been a rollback meanwhile
     if live is not None:
         progress(f"comparing with version {live.version}")
         held_by = rollback_hold(stored, model.manifest.sources, model.manifest.inputs)
-        model = reviewed(model, live, gate, held_by)
+        with limited(threads):
+            model = reviewed(model, live, gate, held_by)
+    model = replace(model, trained=with_search_indexes(model.trained, registry, threads, progress))
     progress("storing")
     return stored.add(model, registry), model
 

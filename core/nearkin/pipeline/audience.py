@@ -1,60 +1,118 @@
-"""The users most likely to want an item."""
+"""The users most likely to take an item next: by their taste for it, times how active they are."""
 
-from collections.abc import Iterable
+import math
+from functools import partial
 
 import numpy as np
+import pyarrow.compute as pc
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.ids import hashes
+from nearkin.data.terms import unit
+from nearkin.kernels.pairs import have_item
+from nearkin.live.recent_users import current_pairs
 from nearkin.live.state import ServingState
-from nearkin.pipeline.batches import matched_in_batches
-from nearkin.pipeline.preparing import Prepared, prepare
-from nearkin.pipeline.scores import scores_of
-from nearkin.pipeline.shelves import Shelves
-from nearkin.query.request import Basis, Request
+from nearkin.pipeline.user_search import FoundUsers, Lift, UserSearch
+from nearkin.query.filters import Filter
+from nearkin.query.query import Query
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.retrievers.similar import SimilarRetriever
+from nearkin.tastes.tastes import TASTE_WEIGHT
 
-_SCORED = 2000  # users at least, or twice as many as are asked for
+_STAND_INS = 10  # trained items, for a new one
 
 
 def audience(
-    shelves: Shelves, item: int, k: int, include_seen: bool
+    search: UserSearch, item: int, k: int, filter: Filter | None, *, include_seen: bool
 ) -> tuple[list[str], list[float]]:
-    """The best k and their scores. Of many users, only the most promising are scored."""
-    state = shelves.state
-    users = _promising(state, item, max(_SCORED, 2 * k), include_seen)
-    request = Request()
-    prepared: Iterable[Prepared] = (
-        prepare(shelves, request, state.user_state(user)) for user in users
-    )
-    if state.model.ranker is not None:
-        prepared = matched_in_batches(state.model, prepared, lambda one: one)
-    scores = np.array([_score(one, item, include_seen) for one in prepared], np.float32)
-    best = np.argsort(-scores, kind="stable")[: min(k, np.isfinite(scores).sum())]
-    return [users[place] for place in best], scores[best].tolist()
-
-
-def _score(prepared: Prepared, item: int, include_seen: bool) -> float:
-    user = prepared.query.user
-    has_seen = item in user.owned.items or item in user.passed
-    if prepared.source is Basis.POPULAR or item in user.disliked or (has_seen and not include_seen):
-        return -np.inf
-    return float(scores_of(prepared, np.array([item]))[0])
-
-
-def _promising(state: ServingState, item: int, count: int, include_seen: bool) -> list[str]:
-    """In the order of their ids: the leaders by three cheap measures, and the lately active."""
+    """The best k and their scores, where a user of average activity and taste has 1."""
+    state = search.state
     model = state.model
-    graph = model.graph
-    products = state.space.match.of_all(graph.pairs, item)
-    measures = [products, products / (model.query_lengths + 1e-30)]
-    has_it: Floats = np.zeros(len(graph.users), np.float32)
-    if item < len(graph.items):
-        lengths = np.maximum(np.diff(graph.matrix.indptr), 1).astype(np.float32)
-        ones = graph.pairs.matrix(np.ones(graph.matrix.nnz, np.float32), len(graph.items))
-        has_it = ones @ (np.arange(len(graph.items)) == item).astype(np.float32)
-        alike = (has_it / lengths) @ ones / np.maximum(graph.popularity, 1)
-        measures.append(ones @ alike / lengths**0.75)
-    if include_seen or model.weighting.goal:
-        has_it = np.zeros_like(has_it)
-    places = np.min([np.lexsort((-measure, has_it)).argsort() for measure in measures], axis=0)
-    leaders = graph.users.ids.take(np.argsort(places, kind="stable")[:count]).to_pylist()
-    return sorted(set(state.updates.merges.owners([*leaders, *state.lately_active(count)])))
+    has_repeats = model.shelves is not None and model.shelves.repurchase is not None
+    may_return = model.weighting.goal or (include_seen and has_repeats)
+    lift = _lift_of_own_users(search, item) if may_return else None
+    query = np.append(_direction(state, item), np.float32(1))
+    admits = partial(_may_get, state, item, include_seen)
+    ids, products = search.best(query, k, filter, admits, lift)
+    return ids, np.exp(TASTE_WEIGHT * products).tolist()
+
+
+def _direction(state: ServingState, item: int) -> Floats:
+    """The taste that an item appeals to. For a new one, that of the trained items most like it."""
+    vectors = state.model.tastes.items
+    if item < len(vectors):
+        return np.asarray(unit(vectors[np.array([item])])[0])
+    space = state.space
+    nobody = state.users.as_trained(-1)
+    are_trained = np.arange(space.size) < space.trained_size
+    query = Query(space, nobody, UserEmbedding(space, nobody), are_trained)
+    retriever = SimilarRetriever(state.model, space, state.popularity, np.array([item]))
+    alike = retriever.retrieve(query, _STAND_INS)
+    weights = np.maximum(alike.scores, 0)[None]
+    return np.asarray(unit(weights @ unit(vectors[alike.items]))[0])
+
+
+def _lift_of_own_users(search: UserSearch, item: int) -> Lift:
+    """Those who have met an item are far likelier to take it, the more so the fewer they are."""
+    state = search.state
+    graph = state.model.graph
+    entries = np.flatnonzero(graph.matrix.indices == item)
+    trained = graph.matrix.indptr.searchsorted(entries, "right") - 1
+
+    changed = graph.users.ids.take(trained[~search.recent.unchanged[trained]]).to_pylist()
+    [item_id] = state.items.ids(np.array([item]))
+    for block in state.updates.events:
+        on_item = block.table["user"].filter(pc.equal(block.table["item"], item_id))
+        changed += on_item.unique().to_pylist()
+    changed = list(set(state.updates.merges.owners(changed)))
+    pairs = current_pairs(state, changed)
+    recent = [changed[place] for place in pairs.people[pairs.items == item].tolist()]
+
+    rarity = (len(graph.users) + 1) / max(float(state.popularity[item]), 1)
+    return Lift(trained, recent, max(math.log(rarity), 0) / TASTE_WEIGHT)
+
+
+def _may_get(state: ServingState, item: int, include_seen: bool, found: FoundUsers) -> Mask:
+    """Those who have not disliked it, nor had it, unless that is allowed."""
+    graph = state.model.graph
+    recent = (found.rows < 0).nonzero()[0]
+    recent_ids = [found.ids[place] for place in recent.tolist()]
+    rows = found.rows.copy()
+    rows[recent] = graph.users.rows_of(recent_ids)
+    have_it = have_item(graph.matrix.indptr, graph.matrix.indices, rows, item)
+    may_get = ~have_it | include_seen
+
+    # The pairs settle it for most users. The others need their whole state.
+    [item_id] = state.items.ids(np.array([item]))
+    unsettled = [_with_feedback_on(state, item_id, found)]
+    if recent_ids:
+        unsettled.append(recent[_may_have_changed(state, item_id, recent_ids)])
+    if state.model.weighting.goal and not include_seen:
+        unsettled.append(have_it.nonzero()[0])
+    for place in set(np.concatenate(unsettled).tolist()):
+        user = state.user_state(found.ids[place])
+        has_seen = item in user.owned.items or item in user.passed
+        may_get[place] = item not in user.disliked and (include_seen or not has_seen)
+    return may_get
+
+
+def _may_have_changed(state: ServingState, item: str, users: list[str]) -> Mask:
+    """Those who have recorded an event on an item, or were merged, or were deleted before."""
+    updates = state.updates
+    merged = updates.merges.involving(users)
+    changed = np.array([user in merged or user in updates.deleted for user in users])
+    recorded = updates.events_of(hashes(users))
+    if recorded is not None:
+        places, events = recorded
+        changed[places[np.asarray(pc.equal(events["item"], item))]] = True
+    return changed
+
+
+def _with_feedback_on(state: ServingState, item: str, found: FoundUsers) -> Rows:
+    """The places of those who had only seen an item, or had disliked it, before training."""
+    feedback = state.model.feedback
+    row = feedback.items.row(item) if feedback else None
+    if feedback is None or row is None:
+        return np.empty(0, np.int64)
+    events = feedback.events.take(feedback.users.rows_of(found.ids))
+    return events.people[events.items == row]

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.updates import NOTHING, Updates
-from nearkin.errors import NotFoundError
+from nearkin.errors import InputError, NotFoundError
 from nearkin.live.items import Items
 from nearkin.live.spelling import IdNormalizer
 from nearkin.live.state import ServingState
@@ -19,9 +19,12 @@ from nearkin.pipeline.reasons import reasons
 from nearkin.pipeline.retrievers import candidate_retrievers
 from nearkin.pipeline.scores import scores_of
 from nearkin.pipeline.shelves import Shelves
+from nearkin.pipeline.similar_users import similar_users, tastes_of
+from nearkin.pipeline.user_search import UserSearch
+from nearkin.pipeline.user_vectors import user_vectors
+from nearkin.query.filters import Filter
 from nearkin.query.request import Basis, Recommendations, Request, Shelf
 from nearkin.query.scored import Scored
-from nearkin.query.user_embedding import UserEmbedding
 from nearkin.trained.model import TrainedModel
 
 
@@ -30,12 +33,14 @@ class Recommender:
     """It speaks in ids, and leaves the lists to the pipeline. Any thread may use it."""
 
     shelves: Shelves
+    user_search: UserSearch
 
     @classmethod
     def of(cls, model: TrainedModel, updates: Updates = NOTHING) -> Self:
         ranker = model.ranker
         retrievers = candidate_retrievers(model.index, ranker.features) if ranker else []
-        return cls(Shelves(ServingState.of(model), retrievers)).updated(updates)
+        state = ServingState.of(model)
+        return cls(Shelves(state, retrievers), UserSearch(state)).updated(updates)
 
     def updated(self, updates: Updates) -> Self:
         """With updates that continue those it has."""
@@ -47,7 +52,8 @@ class Recommender:
         """For another snapshot of the same version."""
         if state is self.state:
             return self
-        return type(self)(Shelves(state, self.shelves.candidate_retrievers))
+        shelves = Shelves(state, self.shelves.candidate_retrievers)
+        return type(self)(shelves, self.user_search.in_state(state))
 
     @property
     def state(self) -> ServingState:
@@ -78,11 +84,18 @@ class Recommender:
         """What an anonymous user would get, without what each one has seen."""
         return self._answers(requests, personal=False)
 
-    def recommend_each(self, users: Sequence[str], request: Request) -> list[Scored]:
-        """What `recommend` gives each of many users for one request, as rows of `items`."""
+    def recommend_each(
+        self, users: Sequence[str], request: Request, among: Mask | None = None
+    ) -> list[Scored]:
+        """What `recommend` gives each of many users for one request, as rows of `items`.
+
+        `among` narrows the items, as a filter would.
+        """
         request = self.spelling.request(request)
         states = map(self.state.user_state, self.spelling.users(users))
         prepared = (prepare(self.shelves, request, user) for user in states)
+        if among is not None:
+            prepared = (one._replace(query=one.query.within(among)) for one in prepared)
         return [page for _, page in self._pages(prepared)]
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
@@ -90,6 +103,14 @@ class Recommender:
         self._rows(items)
         request = replace(request, user=None, shelf=Shelf.SIMILAR, explain=False)
         return self.recommend([replace(request, history=[item]) for item in items])
+
+    def similar_to(self, item: str | None, request: Request) -> Recommendations:
+        """The items most like one item, or else like the request's vector."""
+        if bool(item) == bool(len(request.vector)):
+            raise InputError("Give either an item or a vector, to find the items most like it.")
+        if item:
+            return self.similar([item], request)[0]
+        return self.recommend([replace(request, user=None, shelf=Shelf.SIMILAR)])[0]
 
     def score(
         self, user: str | None, items: Sequence[str], history: Sequence[str] = ()
@@ -99,11 +120,21 @@ class Recommender:
         scores = scores_of(prepared, self._rows(items))
         return Recommendations(list(items), scores.tolist(), prepared.source)
 
-    def audience(self, item: str, k: int = 10, *, include_seen: bool = False) -> Recommendations:
-        """The users with the highest `score` for an item, without those who have it."""
+    def audience(
+        self, item: str, k: int = 10, *, include_seen: bool = False, filter: Filter | None = None
+    ) -> Recommendations:
+        """The users most likely to take an item next, without those who have it."""
         [row] = self._rows([item]).tolist()
         source = Basis.TRAINED if row < len(self.items.trained) else Basis.FOLDED_IN
-        return Recommendations(*audience(self.shelves, row, Request(k=k).k, include_seen), source)
+        found = audience(self.user_search, row, Request(k=k).k, filter, include_seen=include_seen)
+        return Recommendations(*found, source)
+
+    def similar_users(
+        self, users: Sequence[str], k: int = 10, filter: Filter | None = None
+    ) -> Recommendations:
+        """The other users whose taste is nearest to that of these, taken together."""
+        found = similar_users(self.user_search, self.spelling.users(users), Request(k=k).k, filter)
+        return Recommendations(*found, Basis.TRAINED)
 
     def history(self, user: str) -> list[str]:
         """The user's items, the latest first, or the heaviest where they have no order."""
@@ -114,15 +145,12 @@ class Recommender:
 
     def user_vectors(self, users: Sequence[str]) -> tuple[list[str], Floats]:
         """Those of the users who have a vector, and the vectors."""
-        space = self.state.space
-        known = []
-        vectors: list[Floats] = [np.empty((0, space.match.keys.shape[1]), np.float32)]
-        for user in self.spelling.users(users):
-            embedding = UserEmbedding(space, self.state.user_state(user))
-            if embedding.exists:
-                known.append(user)
-                vectors.append(embedding.vector)
-        return known, self.trained.exported(np.vstack(vectors))
+        known, vectors = user_vectors(self.state, self.spelling.users(users))
+        return known, self.trained.exported(vectors)
+
+    def user_tastes(self, users: Sequence[str]) -> tuple[list[str], Floats]:
+        """Those of the users who have any item, and their tastes."""
+        return tastes_of(self.state, self.spelling.users(users))
 
     def item_vectors(self, items: Sequence[str]) -> tuple[list[str], Floats, Floats]:
         """Those of the items that are known, their keys and their biases."""
@@ -167,4 +195,5 @@ class Recommender:
 
 
 def _may_be_refused(request: Request) -> bool:
-    return bool(request.shelf or request.filter or request.query or request.boosts or request.cap)
+    is_shaped = request.filter or request.query or request.boosts or request.cap
+    return bool(request.shelf or is_shaped or len(request.vector))

@@ -17,6 +17,7 @@ from nearkin.retrievers.basket import BasketRetriever
 from nearkin.retrievers.chart import ChartRetriever
 from nearkin.retrievers.chart_for_profile import ChartForProfileRetriever
 from nearkin.retrievers.chart_in_context import ChartInContextRetriever
+from nearkin.retrievers.given_vector import ItemVectorRetriever, UserVectorRetriever
 from nearkin.retrievers.method import MethodRetriever
 from nearkin.retrievers.repurchase import RepurchaseRetriever
 from nearkin.retrievers.retriever import Retriever, Scorer
@@ -43,6 +44,8 @@ class Shelves:
     _charts: dict[bool, Scorer] = field(default_factory=dict)  # by whether it is trending
 
     def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        if len(request.vector):
+            return self._by_vector(request)
         match request.shelf:
             case Shelf.AGAIN:
                 return self._again(embedding)
@@ -129,6 +132,26 @@ class Shelves:
         are_trained = len(seeds) and (seeds < len(state.items.trained)).all()
         source = Basis.TRAINED if are_trained else Basis.FOLDED_IN
         return ShelfConfig(Pipeline(retriever), source, excludes_history=True)
+
+    def _by_vector(self, request: Request) -> ShelfConfig:
+        """What a user's vector matches best, or for the shelf similar what is like an item's."""
+        model = self.state.model
+        dim = model.score.match.keys.shape[1]
+        if len(request.vector) != dim:
+            raise InputError(
+                f"vector has {len(request.vector):,} numbers, and the model's vectors have {dim}. "
+                "Send one of this version's space, as GetVectors and `nearkin vectors` give them."
+            )
+        vector = model.imported(np.array([request.vector], np.float32))
+        if not request.shelf:
+            return ShelfConfig(Pipeline(UserVectorRetriever(model.index, vector)), Basis.FOLDED_IN)
+        if request.shelf != Shelf.SIMILAR:
+            raise InputError(f"The shelf {request.shelf} takes no vector. Leave one of them out.")
+        if request.history:
+            raise InputError("vector and history both say what to be like. Give only one.")
+        if not np.linalg.norm(vector):
+            raise InputError("vector is all zeros, so it is like no item. Send an item's vector.")
+        return ShelfConfig(Pipeline(ItemVectorRetriever(model, vector)), Basis.FOLDED_IN)
 
     @cached_property
     def arrivals(self) -> Mask:

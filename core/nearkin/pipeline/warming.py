@@ -6,13 +6,13 @@ import numpy as np
 
 from nearkin.activity.stream import EventStream
 from nearkin.errors import InputError
+from nearkin.live.recent_users import current_pairs
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import Request, Shelf
-from nearkin.scoring.narrow import Narrow
-from nearkin.trained.model import TrainedModel
 
 _NEW_ITEM = "\0"  # an id that no item can have
+_FEW_PAIRS = 200_000
 
 
 def warm(recommender: Recommender) -> None:
@@ -31,14 +31,16 @@ def warm(recommender: Recommender) -> None:
         for shelf in Shelf:
             with suppress(InputError):  # the model's data cannot give this shelf
                 one.recommend([Request(user, history=[item], shelf=shelf)])
-    _match_one_user(recommender.trained)
+    _search_users(recommender)
 
 
-def _match_one_user(model: TrainedModel) -> None:
-    """As an audience matches them all. Only quantized vectors need a kernel for that."""
-    match = model.score.match
-    if isinstance(match.queries, Narrow):
-        match.of_all(model.graph.pairs.take(np.array([0])), 0)
+def _search_users(recommender: Recommender) -> None:
+    """A large version without stored tastes is spared their fit, which few servers would use."""
+    model = recommender.trained
+    if model.stored_tastes is None and model.graph.matrix.nnz > _FEW_PAIRS:
+        return
+    recommender.audience(model.graph.items[0])
+    model.tastes.profiles_of(current_pairs(recommender.state, [model.graph.users[0]]))
 
 
 def _after_events(state: ServingState) -> ServingState:

@@ -10,6 +10,7 @@ from nearkin.errors import InputError
 from nearkin.query.filters import Filter
 
 LONGEST_QUERY = 256
+_LARGEST_COORDINATE = 1e15  # its square still fits a float32
 
 
 class Cap(NamedTuple):
@@ -57,6 +58,7 @@ class Request:
     shelf: Shelf | None = None
     context: Mapping[str, str] = field(default_factory=dict, hash=False)  # a value by column
     segment: str = ""  # the value of the first column of context
+    vector: Sequence[float] = ()  # an exported one: a user's, or for the shelf similar an item's
 
     def __post_init__(self) -> None:
         if self.k < 1:
@@ -74,6 +76,8 @@ class Request:
             raise InputError(f"shelf must be one of {', '.join(Shelf)}; got {self.shelf!r}.")
         if self.offset < 0:
             raise InputError(f"offset must be at least 0; got {self.offset}.")
+        if len(self.vector):
+            object.__setattr__(self, "vector", _checked_vector(self.vector))
         object.__setattr__(self, "boosts", tuple(Boost(*boost) for boost in self.boosts))
         for place, (_, factor) in enumerate(self.boosts):
             if not 0 < factor < math.inf:
@@ -85,6 +89,20 @@ class Request:
     def depth(self) -> int:
         """Where the page ends."""
         return self.offset + self.k
+
+
+def _checked_vector(given: Sequence[float]) -> tuple[float, ...]:
+    try:
+        vector = tuple(map(float, given))
+    except (TypeError, ValueError):
+        raise InputError("vector must be one flat list of numbers.") from None
+    for place, value in enumerate(vector):
+        if not abs(value) <= _LARGEST_COORDINATE:
+            raise InputError(
+                f"vector[{place}] is {value:g}. Give finite numbers, of at most "
+                f"{_LARGEST_COORDINATE:g} in size."
+            )
+    return vector
 
 
 class Basis(StrEnum):

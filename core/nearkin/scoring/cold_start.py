@@ -44,6 +44,18 @@ class KeysFromText:
         return products
 
     @cached_property
+    def lengths(self) -> Floats:
+        """Of the key of every new item, without its bias. 0 for one that has no text."""
+        count = self.size - self.first
+        lengths = np.zeros(count, np.float32)
+        if self.texts is None or self.regression is None:
+            return lengths
+        for places in np.array_split(np.arange(count), count // _MOST_KEPT + 1):
+            lengths[places] = np.linalg.norm(self.of(self.first + places)[:, :-1], axis=1)
+        lengths[self._are_blank] = 0
+        return lengths
+
+    @cached_property
     def _all(self) -> Floats:
         return self._computed(np.arange(self.first, self.size))
 

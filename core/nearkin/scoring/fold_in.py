@@ -51,15 +51,6 @@ class FoldIn(Encoder):
             queries /= self._divisors(pairs, x)[:, None]
         return queries if self.offset is None else queries + self.offset
 
-    def onto(self, keys: Floats) -> Self:
-        """One that gives the query's product with each key, and never makes the query."""
-        vectors, offset = self.vectors, None if self.offset is None else keys @ self.offset
-        if isinstance(vectors, Narrow):
-            products = vectors.against(keys, np.arange(len(vectors)))
-        else:
-            products = keys @ vectors.T
-        return replace(self, vectors=products.T, offset=offset)
-
     def shares(self, history: Histories, events: Rows) -> Floats:
         history = history.summed
         x = self.scale(history.weights, history.times)

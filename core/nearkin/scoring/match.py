@@ -9,7 +9,6 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.kernels.vectors import row_products
 from nearkin.scoring.encoder import Encoder
-from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import BreachError, Sizes, checked_array
@@ -78,17 +77,6 @@ class Match(Signal):
         if not isinstance(items, slice) and 4 * len(items) > len(self.keys):
             return self.against(queries)[:, items]  # cheaper than gathering so many keys
         return self.against_vectors(queries, *self.vectors(items))
-
-    def of_all(self, users: Histories, item: int) -> Floats:
-        """Every trained user's match with one item, given their summed histories."""
-        if not isinstance(self.queries, Narrow) or self.mlp is not None:
-            return self.against(self.queries[:], np.array([item]))[:, 0]
-        key, bias = self.vectors(np.array([item]))
-        folded, stored = np.split(key, [key.shape[1] - self.queries.shape[1]], axis=1)
-        scores = self.queries.against(stored, np.arange(len(users)))[0]
-        if folded.size and isinstance(first := self.encoders[0], FoldIn):
-            scores += first.onto(folded)(users)[:, 0]
-        return np.asarray(scores if bias is None else scores + bias)
 
     def of_items(self, query: Floats, items: Rows) -> Floats:
         """One query against these items. A score is rounded the same way in any company."""

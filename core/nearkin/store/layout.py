@@ -28,6 +28,7 @@ from nearkin.scoring.text_keys import TextKeys
 from nearkin.shelves.shelf_models import ShelfModels
 from nearkin.store.codec import Codec
 from nearkin.store.old_formats import upgraded
+from nearkin.tastes.tastes import Tastes
 from nearkin.trained.feedback import NegativeFeedback
 from nearkin.trained.model import TrainedModel
 from nearkin.trained.plan import Plan
@@ -49,7 +50,9 @@ _AS_THEY_ARE = (
     "shelves",
     "counters",
     "plan",
+    "stored_tastes",
 )
+_FURTHER_INDEXES = "similar", "directions", "user_index"  # each in a folder of its name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +74,9 @@ class _Description(_Search):
     history: sparse.csr_array
     times: Floats | None
     similar: _Search | None = None
+    directions: _Search | None = None
+    user_index: _Search | None = None
+    stored_tastes: Tastes | None = None
     events: Histories | None = None
     score: Score
     item_fold_in: Ridge
@@ -98,13 +104,18 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
     for name, ids in {"users": graph.users, "items": graph.items, "catalog": catalog.items}.items():
         pq.write_table(pa.table({"id": ids.ids}), folder / f"{name}.parquet")
     _write_user_table(model.user_table, folder)
+    further: dict[str, Any] = {
+        name: _written(getattr(model, name), folder / name)
+        for name in _FURTHER_INDEXES
+        if getattr(model, name) is not None
+    }
     description = _Description(
         history=graph.matrix,
         times=graph.times,
         items_partial=catalog.partial,
         superseded=catalog.superseded,
         superseded_users=model.user_table.superseded,
-        similar=_written(model.similar, folder / "similar") if model.similar else None,
+        **further,
         **vars(_written(model.index, folder / "index")),
         **{name: getattr(model, name) for name in _AS_THEY_ARE},
     )
@@ -128,10 +139,15 @@ def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)
     user_table = replace(_read_user_table(folder), superseded=stored.superseded_users or {})
     graph = Graph(users, items, stored.history, stored.times, catalog=catalog)
+    further = {
+        name: getattr(stored, name).read(folder / name, registry)
+        for name in _FURTHER_INDEXES
+        if getattr(stored, name) is not None
+    }
     return TrainedModel(
         graph=replace(graph, user_table=user_table),
         index=stored.read(folder / "index", registry),
-        similar=stored.similar.read(folder / "similar", registry) if stored.similar else None,
+        **further,
         **{name: getattr(stored, name) for name in _AS_THEY_ARE},
     )
 

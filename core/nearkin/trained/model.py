@@ -15,7 +15,7 @@ from nearkin.data.weighting import Weighting
 from nearkin.query.stand_ins import PopularTexts
 from nearkin.ranking.ranker import Ranker
 from nearkin.scoring.embedding import WarmStart
-from nearkin.scoring.narrow import blocks_of, lengths_of
+from nearkin.scoring.narrow import lengths_of
 from nearkin.scoring.people import People
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
@@ -24,6 +24,8 @@ from nearkin.shelves.attribute_lifts import AttributeLifts
 from nearkin.shelves.contexts import Contexts
 from nearkin.shelves.sales import Sales
 from nearkin.shelves.shelf_models import ShelfModels
+from nearkin.tastes.item_vectors import fit_item_vectors
+from nearkin.tastes.tastes import Tastes
 from nearkin.trained.feedback import NegativeFeedback
 from nearkin.trained.plan import Plan
 from nearkin.trained.vector_index import VectorIndex
@@ -50,6 +52,10 @@ class TrainedModel:
     similar: VectorIndex | None = None  # for cosines between items
     counters: Counters | None = None  # as of the log's end, for a ranker that reads them
     plan: Plan | None = None  # how it was made
+    # A model gets these three as it is stored. Without an index, every row is scored.
+    stored_tastes: Tastes | None = None
+    user_index: VectorIndex | None = None  # of the trained users' profiles
+    directions: VectorIndex | None = None  # of the keys, at length 1
 
     @property
     def catalog(self) -> Catalog:
@@ -122,10 +128,12 @@ class TrainedModel:
         return float(self.key_lengths.mean())
 
     @cached_property
-    def query_lengths(self) -> Floats:
-        users = np.arange(len(self.graph.users))
-        blocks = blocks_of(len(users), self.score.match.keys.shape[1])
-        return np.concatenate([lengths_of(self.queries(users[block])) for block in blocks])
+    def tastes(self) -> Tastes:
+        """A model that has none stored fits them when they are first needed."""
+        if self.stored_tastes is not None:
+            return self.stored_tastes
+        item_vectors = fit_item_vectors(self.graph.matrix, self.graph.popularity, start=None)
+        return Tastes.fit(self.graph, self.histories, item_vectors)
 
     def people(self, users: Rows) -> People:
         """These users, just as training left them."""
@@ -141,6 +149,10 @@ class TrainedModel:
     def exported(self, vectors: Floats) -> Floats:
         """Queries or keys as others get them: turned to lie where the last version's did."""
         return vectors if self.rotation is None else vectors @ self.rotation
+
+    def imported(self, vectors: Floats) -> Floats:
+        """The reverse of `exported`."""
+        return vectors if self.rotation is None else vectors @ self.rotation.T
 
 
 def support(users: Floats) -> Floats:

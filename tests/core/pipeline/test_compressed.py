@@ -129,9 +129,6 @@ def test_new_events_and_items_vectors_and_reasons_agree_too(both, tmp_path):
     assert_close(*(one.similar(["new", ITEMS[5]], Request(k=100)) for one in (exact, small)))
     for read in (
         lambda one: one.user_vectors(["ann", *USERS])[1],
-        lambda one: one.trained.query_lengths,
-        lambda one: one.state.space.match.of_all(GRAPH.pairs, 7),
-        lambda one: one.state.space.match.of_all(GRAPH.pairs, len(ITEMS)),
         lambda one: one.item_vectors(["new", *ITEMS])[1],
         lambda one: np.float32(one.score(USERS[30], ["new", *ITEMS[:99]]).scores),
     ):

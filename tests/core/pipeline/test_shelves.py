@@ -8,7 +8,6 @@ import nearkin
 from logs import planted
 from nearkin import Effect, InputError, Shelf
 from nearkin.data.updates import Event, ItemChange
-from nearkin.pipeline import audience
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import Request
 from shops import DAY, grocer, orders
@@ -169,22 +168,3 @@ def test_baskets_without_a_user_count_too():
     model = nearkin.train(log, "popular")
     assert model.recommend(history=["i1"], shelf="together").items[0] == "i2"
     assert set(model.recommend(k=2).items) == {"i1", "i2"}
-
-
-@pytest.mark.parametrize("scored", [2000, 60])
-def test_an_audience_is_the_users_with_the_highest_scores(tmp_path, monkeypatch, scored):
-    monkeypatch.setattr(audience, "_SCORED", scored)
-    model = Following(nearkin.train(planted(), "als", dim=8, threads=1), tmp_path)
-    gone, averse = model.audience("i6", 2).items
-    model.log.delete_user(gone)
-    model.log.record([Event(averse, "i6", effect=Effect.DISLIKE)])
-    model.log.record([Event("new", f"i{number}") for number in range(12, 120, 6)])
-    recommender = model.recommender
-    users = set(recommender.state.user_ids()) - {averse}
-    scores = {user: recommender.score(user, ["i6"]).scores[0] for user in users}
-    ranked = sorted(users, key=scores.get, reverse=True)
-    assert model.audience("i6", include_seen=True).items == ranked[:10]
-    answer = model.audience("i6")
-    assert answer.items == [user for user in ranked if "i6" not in recommender.history(user)][:10]
-    assert answer.scores == pytest.approx([scores[user] for user in answer.items])
-    assert "new" in answer.items

@@ -1,0 +1,97 @@
+"""Keeps a new version's exported vectors in the space of the live version's."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.terms import unit
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.tastes.item_vectors import DIM, fit_item_vectors
+from nearkin.tastes.tastes import Tastes
+from nearkin.trained.model import TrainedModel
+
+_ALIGNED_ROWS = 50_000
+_LEAST_AGREEMENT = 0.8  # the mean cosine of an item's vectors, before and after, by its users
+
+
+class Aligned(NamedTuple):
+    model: TrainedModel
+    shares_space: bool  # whether its vectors lie so near the live ones that they can be mixed
+
+
+def aligned(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Aligned:
+    """With its vectors and its tastes turned to lie as near the live version's as they can."""
+    items, live_items = in_both(new.graph.items, live.graph.items, _ALIGNED_ROWS)
+    if not len(items):
+        return Aligned(new, shares_space=False)
+    rotation = _rotation(new, live, deleted)
+    new = replace(new, rotation=rotation, stored_tastes=_tastes(new, live))
+    if rotation is None:
+        return Aligned(new, shares_space=False)
+
+    keys = new.exported(new.score.match.keys[items])
+    live_keys = live.exported(live.score.match.keys[live_items])
+    users = new.graph.popularity[items]
+    agreement = min(
+        _agreement(keys, live_keys, users),
+        _agreement(new.tastes.items[items], live.tastes.items[live_items], users),
+    )
+    return Aligned(new, shares_space=agreement >= _LEAST_AGREEMENT)
+
+
+def in_both(ours: Vocabulary, theirs: Vocabulary, most: int) -> tuple[Rows, Rows]:
+    """The rows in each of an evenly spread sample of their common ids."""
+    their_rows = theirs.rows(ours)
+    rows = np.flatnonzero(their_rows >= 0)
+    rows = rows[:: max(1, -(-len(rows) // most))]
+    return rows, their_rows[rows]
+
+
+def _rotation(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Floats | None:
+    """Queries and keys turn together, so no dot product changes."""
+    keys = new.score.match.keys
+    live_keys = live.score.match.keys
+    if keys.shape[1] != live_keys.shape[1]:
+        return None
+    items, live_items = in_both(new.graph.items, live.graph.items, _ALIGNED_ROWS)
+    products = _cross_products(keys[items], live.exported(live_keys[live_items]))
+    users, live_users = in_both(new.graph.users, live.graph.users, _ALIGNED_ROWS)
+    stand = deleted.rows(new.graph.users.ids.take(users)) < 0
+    if stand.any():
+        live_queries = live.exported(live.queries(live_users[stand]))
+        products += _cross_products(new.queries(users[stand]), live_queries)
+    return _procrustes(products) if products.any() else None
+
+
+def _tastes(new: TrainedModel, live: TrainedModel) -> Tastes:
+    """Fitted from the live version's items on, and then turned to them."""
+    graph = new.graph
+    live_rows = live.graph.items.rows(graph.items)
+    are_known = live_rows >= 0
+    start = np.zeros((len(graph.items), DIM), np.float32)
+    start[are_known] = live.tastes.items[live_rows[are_known]]
+    vectors = fit_item_vectors(graph.matrix, graph.popularity, start)
+    start *= graph.popularity[:, None]  # an item counts as often as it is part of a taste
+    vectors = vectors @ _procrustes(_cross_products(vectors, start))
+    return Tastes.fit(graph, new.histories, vectors)
+
+
+def _cross_products(vectors: Floats, targets: Floats) -> Floats:
+    """Scaled so that users and items count alike, whatever their number and their lengths."""
+    scale = np.linalg.norm(vectors) * np.linalg.norm(targets)
+    return np.asarray(vectors.T @ targets / (scale or 1), np.float64)
+
+
+def _procrustes(cross_products: Floats) -> Floats:
+    """The rotation that brings some vectors closest to their targets."""
+    left, _, right = np.linalg.svd(cross_products)
+    return np.asarray(left @ right, np.float32)
+
+
+def _agreement(vectors: Floats, targets: Floats, weights: Floats) -> float:
+    """Their weighted mean cosine. Two vectors of zeros agree."""
+    cosines = np.vecdot(unit(vectors), unit(targets))
+    cosines[~vectors.any(axis=1) & ~targets.any(axis=1)] = 1
+    return float(np.average(cosines, weights=weights))

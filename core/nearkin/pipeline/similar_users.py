@@ -1,0 +1,49 @@
+"""Lookalikes: the users whose taste is nearest to that of some seeds."""
+
+import numpy as np
+
+from nearkin.arrays import Floats, Mask
+from nearkin.data.terms import unit
+from nearkin.errors import InputError, NotFoundError
+from nearkin.live.recent_users import current_pairs, unchanged_rows
+from nearkin.live.state import ServingState
+from nearkin.pipeline.user_search import FoundUsers, UserSearch
+from nearkin.query.filters import Filter
+from nearkin.tastes.item_vectors import DIM
+
+
+def similar_users(
+    search: UserSearch, seeds: list[str], k: int, filter: Filter | None
+) -> tuple[list[str], list[float]]:
+    """The best k but the seeds, each with their cosine to the mean of the seeds' tastes."""
+    if not seeds:
+        raise InputError("users is empty. Name those whose lookalikes you want.")
+    people = dict.fromkeys(search.state.updates.merges.owners(seeds))
+    known, tastes = tastes_of(search.state, list(people))
+    if not known:
+        others = ", nor any of the others" if len(seeds) > 1 else ""
+        raise NotFoundError(f"The user {seeds[0]!r} has no events{others}. Check the ids.")
+    direction = unit(tastes.sum(axis=0, keepdims=True))[0]
+    left_out = set(known)
+
+    def admits(found: FoundUsers) -> Mask:
+        return ~np.fromiter(map(left_out.__contains__, found.ids), bool, len(found.ids))
+
+    query = np.append(direction, np.float32(0))
+    ids, cosines = search.best(query, k, filter, admits)
+    return ids, np.clip(cosines, -1, 1).tolist()
+
+
+def tastes_of(state: ServingState, users: list[str]) -> tuple[list[str], Floats]:
+    """Those of the users who have any item, and their tastes: (users, DIM)."""
+    tastes = state.model.tastes
+    rows = unchanged_rows(state, users)
+    vectors = np.empty((len(users), DIM), np.float32)
+    have_items = rows >= 0
+    vectors[have_items] = tastes.users.tastes[rows[have_items]]
+    others = (rows < 0).nonzero()[0]
+    if len(others):
+        pairs = current_pairs(state, [users[place] for place in others.tolist()])
+        vectors[others] = tastes.profiles_of(pairs).tastes[:]
+        have_items[others] = pairs.lengths > 0
+    return [users[place] for place in have_items.nonzero()[0].tolist()], vectors[have_items]

@@ -1,0 +1,24 @@
+"""Many users' vectors at once."""
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.live.recent_users import unchanged_rows
+from nearkin.live.state import ServingState
+from nearkin.query.user_embedding import UserEmbedding
+
+
+def user_vectors(state: ServingState, users: list[str]) -> tuple[list[str], Floats]:
+    """Those of the users who have a vector, and the vectors, with their recent events folded in."""
+    model = state.model
+    rows = unchanged_rows(state, users)
+    have_one = rows >= 0
+    vectors = np.empty((len(users), model.score.match.keys.shape[1]), np.float32)
+    if have_one.any():
+        vectors[have_one] = model.queries(rows[have_one])
+    for place in (rows < 0).nonzero()[0].tolist():
+        embedding = UserEmbedding(state.space, state.user_state(users[place]))
+        if embedding.exists:
+            vectors[place] = embedding.vector[0]
+            have_one[place] = True
+    return [users[place] for place in have_one.nonzero()[0].tolist()], vectors[have_one]

@@ -1,0 +1,90 @@
+"""Each user's taste and activity, and what it takes to tell those of any other history."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.graph import Graph
+from nearkin.data.histories import Histories
+from nearkin.data.terms import unit
+from nearkin.data.weighting import Scale
+from nearkin.scoring.narrow import Narrow
+from nearkin.tastes.activity import decayed_counts, fit_decay
+from nearkin.tastes.item_vectors import DIM, as_ones, user_blocks
+
+TASTE_WEIGHT = 3.0  # what a cosine of 1 adds to the logarithm of a user's activity
+_BUSIEST = 0.999  # no one counts as more active than this quantile, so a bot leads no audience
+_LEAST_COUNT = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """Of some users."""
+
+    tastes: Narrow  # (users, DIM), of length 1, or 0 where the log shows no taste
+    activity: Floats  # (users,): the logarithm of its ratio to the mean, over `TASTE_WEIGHT`
+
+    @classmethod
+    def joined(cls, parts: list["Profiles"]) -> "Profiles":
+        codes = np.concatenate([part.tastes.codes for part in parts])
+        steps = np.concatenate([part.tastes.rows for part in parts])
+        activity = np.concatenate([part.activity for part in parts])
+        return cls(Narrow(codes, steps, _UNSCALED), activity)
+
+    def __len__(self) -> int:
+        return len(self.activity)
+
+    def take(self, rows: Rows) -> "Profiles":
+        tastes = Narrow(self.tastes.codes[rows], self.tastes.rows[rows], _UNSCALED)
+        return Profiles(tastes, self.activity[rows])
+
+    def vectors(self) -> Floats:
+        """(users, DIM + 1): the taste and then the activity, as an index holds them."""
+        return np.column_stack([self.tastes[:], self.activity])
+
+    def products(self, query: Floats, rows: Rows) -> Floats:
+        """Of a (DIM + 1,) query with these rows of `vectors`."""
+        return np.asarray(self.tastes.products(query[:-1], rows) + query[-1] * self.activity[rows])
+
+
+_UNSCALED = np.ones(DIM, np.float32)
+NO_PROFILES = Profiles(Narrow.of(np.empty((0, DIM), np.float32), _UNSCALED), _UNSCALED[:0])
+
+
+@dataclass(frozen=True, eq=False)
+class Tastes:
+    items: Narrow  # (trained items, DIM): a taste is the direction of the sum over a user's items
+    decay: Scale
+    mean_count: float  # of the trained users' decayed counts
+    largest_count: float
+    users: Profiles = NO_PROFILES  # the trained ones
+
+    @classmethod
+    def fit(cls, graph: Graph, histories: Histories, item_vectors: Floats) -> Self:
+        end = None if graph.times is None else float(graph.times.max())
+        decay = fit_decay(histories, end)
+        blocks = [np.arange(block.start, block.stop) for block in user_blocks(graph.matrix)]
+        counts = np.concatenate([decayed_counts(graph.pairs.take(rows), decay) for rows in blocks])
+        largest = float(np.quantile(counts, _BUSIEST, method="lower"))
+        mean = float(np.minimum(counts, largest).mean())
+        tastes = cls(Narrow.of(item_vectors, _UNSCALED), decay, mean, largest)
+
+        as_stored = tastes.items[:]
+        users = [
+            tastes._profiles(as_ones(graph.matrix[rows]) @ as_stored, counts[rows])
+            for rows in blocks
+        ]
+        return replace(tastes, users=Profiles.joined(users))
+
+    def profiles_of(self, pairs: Histories) -> Profiles:
+        """From people's distinct items. A new item adds to the activity, and not to the taste."""
+        trained = pairs.where(pairs.items < len(self.items))
+        sums = self.items.summed(trained, np.ones(len(trained.items), np.float32))
+        return self._profiles(sums, decayed_counts(pairs, self.decay))
+
+    def _profiles(self, sums: Floats, counts: Floats) -> Profiles:
+        ratios = np.clip(counts, _LEAST_COUNT, self.largest_count) / self.mean_count
+        activity = (np.log(ratios) / TASTE_WEIGHT).astype(np.float32)
+        return Profiles(Narrow.of(unit(sums), _UNSCALED), activity)

@@ -1,0 +1,44 @@
+"""The indexes that only a stored version gets: of its users, and of its items' directions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.data.terms import unit
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.roles import Index
+from nearkin.plugin.run import Progress, Run
+from nearkin.trained.model import TrainedModel
+from nearkin.trained.vector_index import VectorIndex
+from nearkin.training.fitting import limited
+from nearkin.training.indexing import QUICK_SCAN, build_similar
+from nearkin.training.recipe import Recipe
+
+
+def with_search_indexes(
+    model: TrainedModel, registry: Registry, threads: int | None, progress: Progress
+) -> TrainedModel:
+    recipe = Recipe(threads=threads)
+    choices = recipe.indexes(registry)
+    run = recipe.run(progress)
+    with limited(threads):
+        progress("indexing the users")
+        users = _user_index(model, choices, run)
+        directions = _direction_index(model, run)
+    return replace(model, stored_tastes=model.tastes, user_index=users, directions=directions)
+
+
+def _user_index(model: TrainedModel, choices: list[Index], run: Run) -> VectorIndex:
+    """Exact for few users, and otherwise approximate, so that a search's work is bounded."""
+    profiles = model.tastes.users.vectors()
+    index = choices[-1] if profiles.size < QUICK_SCAN else choices[0]
+    return VectorIndex(index, index.build(profiles, run))
+
+
+def _direction_index(model: TrainedModel, run: Run) -> VectorIndex | None:
+    """Of the sort that suits the model's other searches of items."""
+    index = (model.similar or model.index).index
+    keys = model.score.match.keys[:]
+    if index.exact:
+        return VectorIndex(index, index.build(unit(keys), run))
+    return build_similar(keys, np.ones(len(keys), np.float32), [index], run)
