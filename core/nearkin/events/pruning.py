@@ -1,7 +1,7 @@
 """Erases old events, but none whose loss would change what the others mean."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,9 +29,9 @@ def drop_old_events(
     with database.reading() as connection:
         types = connection.scalars(sa.select(events.type).where(own).distinct()).all()
         effects = {kind: weighting.effect_of(kind) for kind in types if kind}
-        undos = sa.select(events.user_id, events.item_id).where(own, _has(effects, *_UNDOS))
+        undos = sa.select(events.user_id, events.item_id).where(own, has_effect(effects, *_UNDOS))
         undone = set(_by_owner(connection, model, connection.execute(undos.distinct()).all()))
-        old = own & (events.time < before) & ~_has(effects, Effect.DISLIKE, *_UNDOS)
+        old = own & (events.time < before) & ~has_effect(effects, Effect.DISLIKE, *_UNDOS)
         later = sa.select(sa.func.count()).where(old, events.entry > last)
         spared = connection.execute(later).scalar_one()
     wanted = sa.select(events.entry, events.user_id, events.item_id).order_by(events.entry)
@@ -60,7 +60,7 @@ def _by_owner(connection: sa.Connection, model: str, rows: Sequence[Any]) -> lis
     return [(owner_of[row.user_id], row.item_id) for row in rows]
 
 
-def _has(by_type: dict[str, Effect | None], *effects: Effect) -> sa.ColumnElement[Any]:
+def has_effect(by_type: Mapping[str, Effect | None], *effects: Effect) -> sa.ColumnElement[Any]:
     """Whether an event has one of these effects, by its own word or by its type."""
     events = tables.events.c
     types = [kind for kind, effect in by_type.items() if effect in effects]

@@ -84,10 +84,10 @@ class Shown(NamedTuple):
 
 def request_id(now: float) -> str:
     """They sort by time, so the table grows at one end, and is pruned at the other."""
-    return f"{_first_id(now)}{random.getrandbits(64):016x}"
+    return f"{first_id(now)}{random.getrandbits(64):016x}"
 
 
-def _first_id(now: float) -> str:
+def first_id(now: float) -> str:
     """It sorts after the ids of earlier lists, and before all others."""
     return f"{int(1000 * max(now, 0)):011x}"
 
@@ -136,7 +136,7 @@ class ShownLog:
             some = connection.scalars(self._oldest(before).limit(_PRUNED_AT_ONCE)).all()
             if some:
                 connection.execute(tables.shown.delete().where(own, lists.request_id <= some[-1]))
-                those = lost.model == model, lost.request_id < _first_id(before)
+                those = lost.model == model, lost.request_id < first_id(before)
                 connection.execute(tables.dropped.delete().where(*those))
         return len(some)
 
@@ -152,7 +152,7 @@ class ShownLog:
 
     def _oldest(self, before: float) -> sa.Select[str]:
         lists = tables.shown.c
-        are_old = lists.model == self.events.model, lists.request_id < _first_id(before)
+        are_old = lists.model == self.events.model, lists.request_id < first_id(before)
         return sa.select(lists.request_id).where(*are_old).order_by(lists.request_id)
 
 
