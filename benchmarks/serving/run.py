@@ -17,7 +17,7 @@ from load import RECOMMEND, Server, Traffic, ask, asker, nearkin_server, started
 import nearkin
 from nearkin import Floats, Graph, Model
 
-CALLERS, ROUNDS = (64, 1), 3
+CALLERS, ROUNDS = (32, 1), 3
 HEALTH = "/grpc.health.v1.Health/Check"
 _CHECKED = 100  # replies of each round
 
