@@ -11,10 +11,10 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
-from nearkin.data.sorting import entries_of
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.words import query_terms
+from nearkin.kernels.texts import rows_of_layers
 
 _MOST_TERMS = 1 << 14
 
@@ -115,13 +115,10 @@ class Texts:
 
     def entries(self, items: Rows) -> Entries:
         """Those of `take`."""
-        stored = np.where(items < self.stored.rows.shape[0], items, -1)
-        if self.later is None or ((slots := self._slots.take(items, mode="clip")) < 0).all():
-            return _rows(self.stored.rows, stored)
-        slots[items < 0] = -1
-        later = self._matrix(_rows(self.later.rows, slots))
-        both = later + self._matrix(_rows(self.stored.rows, np.where(slots < 0, stored, -1)))
-        return Entries(both.data, both.indices, both.indptr)
+        stored = self.stored.rows
+        items = np.ascontiguousarray(items, np.int64)
+        layers = stored.data, stored.indices, stored.indptr, *self._later_arrays
+        return Entries(*rows_of_layers(*layers, items))
 
     def times(self, columns: Floats, first: int, size: int) -> Floats:
         """The rows from `first` up to `size`, times (`width`, any) columns."""
@@ -167,12 +164,15 @@ class Texts:
         return sparse.csr_array(entries, (len(entries.indptr) - 1, self.width))
 
     @cached_property
-    def _slots(self) -> Rows:
-        """Each item's row in `later`, or -1, which is also the last."""
-        assert self.changed is not None
-        slots = np.full(self.changed.max() + 2, -1)
-        slots[self.changed] = np.arange(len(self.changed))
-        return slots
+    def _later_arrays(self) -> tuple[Floats, Rows, Rows, Rows]:
+        """Those of the matrix in `later`, and then each item's row there, or -1."""
+        if self.later is None or self.changed is None:
+            none = np.empty(0, np.int64)
+            return np.empty(0, np.float32), none, none, none
+        places = np.full(self.changed.max() + 1, -1)
+        places[self.changed] = np.arange(len(self.changed))
+        rows = self.later.rows
+        return rows.data, rows.indices.astype(np.int64), rows.indptr.astype(np.int64), places
 
 
 def _layer(
@@ -194,10 +194,3 @@ def _layer(
     postings |= (given.items if names is None else names[given.items]).astype(np.uint32)
     postings.sort()
     return Layer(rows, postings)
-
-
-def _rows(matrix: sparse.csr_array, rows: Rows) -> Entries:
-    """Empty for -1."""
-    entries, starts = entries_of(matrix.indptr, rows)
-    columns = matrix.indices.take(entries)
-    return Entries(matrix.data.take(entries), columns, starts.astype(columns.dtype))

@@ -28,7 +28,6 @@ class EmbeddingSimilarity(Feature):
         return cls(np.array([np.ones(len(even)), even, even * strongest], np.float32))
 
     def compute(self, candidates: CandidateSet) -> Floats:
-        recent = candidates.query.user.recent
-        both = np.concatenate([recent.items, candidates.items])
-        keys, _ = candidates.query.space.match.vectors(both)
-        return mean_cosines(keys, recent.views, self.weights).reshape(-1, len(candidates))
+        keys, _ = candidates.query.space.match.vectors(candidates.with_history)
+        views = candidates.query.user.recent.views
+        return mean_cosines(keys, views, self.weights).reshape(-1, len(candidates))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.cached import cached
 from nearkin.features.feature import Feature
 from nearkin.kernels.features import roots_and_shares
 from nearkin.query.candidate_set import CandidateSet
@@ -23,7 +24,7 @@ class FeatureSet(Part):
     kind = "feature-set"
     features: Mapping[str, Feature]
 
-    @property
+    @cached
     def is_live(self) -> bool:
         return any(feature.is_live for feature in self.features.values())
 

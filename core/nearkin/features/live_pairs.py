@@ -2,14 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from nearkin.arrays import Floats
 from nearkin.features.feature import Feature
-from nearkin.kernels.activity import pair_features
+from nearkin.kernels.features import pair_features
 from nearkin.query.candidate_set import CandidateSet
-
-_FAINT = np.float32(0.003)  # a share below this is much like none
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +20,4 @@ class LivePairs(Feature):
         space = candidates.query.space
         recent = candidates.query.user.recent
         paired, shares = space.counters.pairs(recent.items, space.ties)
-        width = len(candidates)
-        features = pair_features(paired, shares, recent.views, candidates.columns, width)
-        # To be missing from a row says more where the row rests on many people.
-        evidence = shares[:, -1:].sum(axis=(1, 2))
-        return np.concatenate(
-            [np.log(features.reshape(-1, width) + _FAINT), evidence[:, None].repeat(width, axis=1)]
-        )
+        return pair_features(paired, shares, recent.views, candidates.columns, len(candidates))

@@ -7,8 +7,9 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.features.feature import Feature
+from nearkin.kernels.histories import last_step
 from nearkin.query.candidate_set import CandidateSet
-from nearkin.query.user_state import Recency, UserState
+from nearkin.query.user_state import UserState
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,31 +17,26 @@ class UserFacts(Feature):
     kind = "user-facts"
 
     def compute(self, candidates: CandidateSet) -> Floats:
-        facts = _facts_of(candidates.query.user)
-        values = np.empty((1 + len(facts), len(candidates)), np.float32)
+        facts = np.array([0, *_facts_of(candidates.query.user)], np.float32)
+        values = facts.repeat(len(candidates)).reshape(len(facts), -1)
         values[0] = candidates.are_new
-        values[1:] = np.array(facts)[:, None]
         return values
 
 
 def _facts_of(user: UserState) -> list[float]:
     history = user.history
     events = max(len(history.items), 1)
+    steps = history.steps_ago.item(0) if len(history.items) else 0
+    last_step_size, last_pause = last_step(user.recent.steps_ago, user.recent.seconds_ago)
     facts = [
         math.log(events),
-        math.log1p(history.steps_ago[0] if len(history.items) else 0),
-        math.log1p(np.count_nonzero(user.recent.steps_ago == 0)),
+        math.log1p(steps),
+        math.log1p(last_step_size),
         user.row < 0,
         user.has_changed,
-        len(set(history.items.tolist())) / events,
+        len(user.scored.summed.items) / events,
     ]
     if history.has_times:
-        facts.append(math.log1p(_last_pause(user.recent)))
+        facts.append(math.log1p(last_pause))
         facts.append(math.log1p(user.idle_seconds if user.has_changed else 0))
     return facts
-
-
-def _last_pause(recent: Recency) -> float:
-    """The seconds between the last step and the one before."""
-    before = recent.seconds_ago[recent.steps_ago == 1]
-    return float(before[-1]) if len(before) else 0.0

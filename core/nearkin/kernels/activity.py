@@ -492,21 +492,6 @@ def pair_rows(
 
 
 @kernel
-def pair_features(paired: Rows, shares: Floats, views: Floats, columns: Rows, width: int) -> Floats:
-    """(2, views, candidates): each view's mean of `pair_rows`' shares for a candidate."""
-    features = np.zeros((2, len(views), width), np.float32)
-    for kind in range(2):
-        for event in range(paired.shape[1]):
-            for place in range(paired.shape[2]):
-                share = shares[kind, event, place]
-                column = columns[paired[kind, event, place]]
-                if share > 0 and column >= 0:
-                    for view in range(len(views)):
-                        features[kind, view, column] += views[view, event] * share
-    return features
-
-
-@kernel
 def sales_since_training(
     slots: Records, records: Records, all_totals: Records
 ) -> tuple[Rows, Rows, Floats]:

@@ -42,6 +42,18 @@ def history_views(steps_ago: Rows, seconds_ago: Floats, types: Rows, type_count:
 
 
 @kernel
+def last_step(steps_ago: Rows, seconds_ago: Floats) -> tuple[int, float]:
+    """How many events it has, and the seconds between it and the step before, or 0."""
+    size = 0
+    pause = 0.0
+    for event in range(len(steps_ago)):
+        size += steps_ago[event] == 0
+        if steps_ago[event] == 1 and len(seconds_ago):
+            pause = seconds_ago[event]
+    return size, pause
+
+
+@kernel
 def repeat_counts(
     history: Rows,
     steps_ago: Rows,

@@ -29,44 +29,6 @@ def table_row_sums(
 
 
 @kernel
-def eligible_entries(
-    indptr: Rows, indices: Rows, data: Floats, rows: Rows, weights: Floats, eligible: Mask
-) -> tuple[Rows, Floats]:
-    """The column and the weighted value of each eligible entry of these rows."""
-    most = 0
-    for row in rows:
-        most += indptr[row + 1] - indptr[row]
-    items = np.empty(most, np.int64)
-    values = np.empty(most, np.float32)
-    count = 0
-    for position in range(len(rows)):
-        row = rows[position]
-        for entry in range(indptr[row], indptr[row + 1]):
-            items[count] = indices[entry]
-            values[count] = weights[position] * data[entry]
-            count += eligible[indices[entry]]
-    return items[:count], values[:count]
-
-
-@kernel
-def sum_by_item(items: Rows, values: Floats, size: int) -> tuple[Rows, Floats]:
-    """The distinct items that have a value above zero, and the sum of each one's values."""
-    totals = np.zeros(size, np.float32)
-    distinct = np.empty(len(items) + 1, np.int64)
-    count = 0
-    for position in range(len(items)):
-        item = items[position]
-        if values[position] > 0:
-            distinct[count] = item
-            count += totals[item] == 0
-            totals[item] += values[position]
-    sums = np.empty(count, np.float32)
-    for position in range(count):
-        sums[position] = totals[distinct[position]]
-    return distinct[:count], sums
-
-
-@kernel
 def table_features(
     indptr: Rows,
     indices: Rows,

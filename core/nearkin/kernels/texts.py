@@ -1,40 +1,108 @@
-"""Cosines between rows of weighted terms, each given as the three arrays of the CSR format."""
+"""Rows of weighted terms, each set given as the three arrays of the CSR format."""
+
+import math
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.compiling import kernel
+from nearkin.kernels.compiling import inlined, kernel
+
+
+@inlined
+def _span(starts: Rows, row: int) -> tuple[int, int]:
+    """Where a row's entries begin and end. A row that does not exist has none."""
+    if row < 0 or row >= len(starts) - 1:
+        return 0, 0
+    return int(starts[row]), int(starts[row + 1])
 
 
 @kernel
-def text_cosines(
-    history_values: Floats,
-    history_terms: Rows,
-    history_starts: Rows,
-    values: Floats,
-    terms: Rows,
-    starts: Rows,
-    term_count: int,
-) -> Floats:
-    """(candidates, events), and never below zero."""
-    events = len(history_starts) - 1
+def rows_of_layers(
+    stored_values: Floats,
+    stored_terms: Rows,
+    stored_starts: Rows,
+    later_values: Floats,
+    later_terms: Rows,
+    later_starts: Rows,
+    later_rows: Rows,
+    items: Rows,
+) -> tuple[Floats, Rows, Rows]:
+    """Each item's later row if it has one, and otherwise its stored row, or an empty one.
+
+    `later_rows` has an item's row in the later layer, or -1. It may end before the items do.
+    """
+    firsts = np.empty(len(items), np.int64)
+    are_later = np.empty(len(items), np.bool_)
+    starts = np.zeros(len(items) + 1, np.int32)
+    for place in range(len(items)):
+        item = items[place]
+        are_later[place] = 0 <= item < len(later_rows) and later_rows[item] >= 0
+        if are_later[place]:
+            first, end = _span(later_starts, later_rows[item])
+        else:
+            first, end = _span(stored_starts, item)
+        firsts[place] = first
+        starts[place + 1] = starts[place] + end - first
+    values = np.empty(starts[-1], np.float32)
+    terms = np.empty(starts[-1], np.int32)
+    for place in range(len(items)):
+        shift = firsts[place] - starts[place]
+        for entry in range(starts[place], starts[place + 1]):
+            if are_later[place]:
+                values[entry] = later_values[entry + shift]
+                terms[entry] = later_terms[entry + shift]
+            else:
+                values[entry] = stored_values[entry + shift]
+                terms[entry] = stored_terms[entry + shift]
+    return values, terms, starts
+
+
+@kernel
+def text_cosines(values: Floats, terms: Rows, starts: Rows, events: int, term_count: int) -> Floats:
+    """(events, candidates), and never below zero. The events' rows come before the candidates'."""
     # Each term of the history gets a row, with its value in each event. Row 0 is for no term.
     row_of_term = np.zeros(term_count, np.int32)
-    by_term = np.zeros((len(history_terms) + 1, events), np.float32)
+    by_term = np.zeros((starts[events] + 1, events), np.float32)
     used = 0
     for event in range(events):
-        for entry in range(history_starts[event], history_starts[event + 1]):
-            term = history_terms[entry]
+        for entry in range(starts[event], starts[event + 1]):
+            term = terms[entry]
             if not row_of_term[term]:
                 used += 1
                 row_of_term[term] = used
-            by_term[row_of_term[term], event] = history_values[entry]
-    cosines = np.zeros((len(starts) - 1, events), np.float32)
-    for candidate in range(len(starts) - 1):
-        for entry in range(starts[candidate], starts[candidate + 1]):
+            by_term[row_of_term[term], event] = values[entry]
+    cosines = np.empty((events, len(starts) - 1 - events), np.float32)
+    sums = np.zeros(events, np.float32)
+    for candidate in range(cosines.shape[1]):
+        for entry in range(starts[events + candidate], starts[events + candidate + 1]):
             row = row_of_term[terms[entry]]
             for event in range(events if row else 0):
-                cosines[candidate, event] += values[entry] * by_term[row, event]
+                sums[event] += values[entry] * by_term[row, event]
         for event in range(events):
-            cosines[candidate, event] = max(cosines[candidate, event], 0)
+            cosines[event, candidate] = max(sums[event], 0)
+            sums[event] = 0
     return cosines
+
+
+@kernel
+def power_means(cosines: Floats, views: Floats) -> Floats:
+    """(views times 3, candidates): each view's means of the first, second and sixth power."""
+    width = cosines.shape[1]
+    means = np.zeros((3 * len(views), width), np.float32)
+    for view in range(len(views)):
+        plain = means[3 * view]
+        squares = means[3 * view + 1]
+        sixths = means[3 * view + 2]
+        for event in range(len(cosines)):
+            weight = views[view, event]
+            for column in range(width if weight else 0):
+                cosine = cosines[event, column]
+                square = cosine * cosine
+                plain[column] += weight * cosine
+                squares[column] += weight * square
+                sixths[column] += weight * square * square * square
+        for column in range(width):
+            squares[column] = math.sqrt(squares[column])
+            if sixths[column]:
+                sixths[column] = math.pow(sixths[column], np.float32(1 / 6))
+    return means

@@ -1,6 +1,7 @@
 """Products and sums over some rows of a matrix of float32 or int8.
 
 Unlike a matrix product, they round a row's result the same way whichever rows come with it.
+A new item's row lies beyond the matrix, and reads as the last one.
 """
 
 from typing import Any
@@ -9,20 +10,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.compiling import inlined, kernel
+from nearkin.kernels.compiling import Out, inlined, kernel
+
+
+@inlined
+def _write_products(matrix: NDArray[Any], rows: Rows, vector: Floats, products: Floats) -> None:
+    """Four rows at a time, so that it waits for the memory of all four at once.
+
+    `products` has room for three more than there are rows.
+    """
+    last = len(rows) - 1
+    for start in range(0, len(rows), 4):
+        first = matrix[min(rows[start], len(matrix) - 1)]
+        second = matrix[min(rows[min(start + 1, last)], len(matrix) - 1)]
+        third = matrix[min(rows[min(start + 2, last)], len(matrix) - 1)]
+        fourth = matrix[min(rows[min(start + 3, last)], len(matrix) - 1)]
+        of_first = of_second = of_third = of_fourth = np.float32(0)
+        for column in range(len(vector)):
+            of_first += np.float32(first[column]) * vector[column]
+            of_second += np.float32(second[column]) * vector[column]
+            of_third += np.float32(third[column]) * vector[column]
+            of_fourth += np.float32(fourth[column]) * vector[column]
+        products[start] = of_first
+        products[start + 1] = of_second
+        products[start + 2] = of_third
+        products[start + 3] = of_fourth
 
 
 @kernel
 def row_products(matrix: NDArray[Any], rows: Rows, vector: Floats) -> Floats:
     """`matrix[rows, : len(vector)] @ vector`"""
-    products = np.empty(len(rows), np.float32)
+    products = np.empty(len(rows) + 3, np.float32)
+    _write_products(matrix, rows, vector, products)
+    return products[: len(rows)]
+
+
+@kernel
+def scaled_row_products(
+    codes: NDArray[Any], rows: Rows, by_row: Floats, by_column: Floats, vector: Floats
+) -> Floats:
+    """`scaled_rows(codes, rows, by_row, by_column) @ vector`"""
+    scaled = np.empty(len(vector), np.float32)
+    for column in range(len(vector)):
+        scaled[column] = vector[column] * by_column[column]
+    products = np.empty(len(rows) + 3, np.float32)
+    _write_products(codes, rows, scaled, products)
     for position in range(len(rows)):
-        row = matrix[rows[position]]
-        total = np.float32(0)
-        for column in range(len(vector)):
-            total += np.float32(row[column]) * vector[column]
-        products[position] = total
-    return products
+        products[position] *= by_row[min(rows[position], len(by_row) - 1)]
+    return products[: len(rows)]
+
+
+@kernel
+def add_entries(sums: Out[Floats], values: Floats, rows: Rows) -> None:
+    """`sums += values[rows]`, but a row beyond the last adds nothing."""
+    for position in range(len(rows)):
+        if rows[position] < len(values):
+            sums[position] += values[rows[position]]
 
 
 @kernel
@@ -46,8 +89,9 @@ def scaled_rows(codes: NDArray[Any], rows: Rows, by_row: Floats, by_column: Floa
     """`by_row[rows, None] * codes[rows, : len(by_column)] * by_column`"""
     vectors = np.empty((len(rows), len(by_column)), np.float32)
     for position in range(len(rows)):
-        row = codes[rows[position]]
-        scale = by_row[rows[position]]
+        place = min(rows[position], len(codes) - 1)
+        row = codes[place]
+        scale = by_row[place]
         for column in range(len(by_column)):
             vectors[position, column] = np.float32(row[column]) * by_column[column] * scale
     return vectors

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from nearkin.arrays import Rows
-from nearkin.kernels.tables import sum_by_item
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
@@ -43,5 +42,4 @@ def scale_references(retrievers: Sequence[Retriever], query: Query) -> Rows:
 
 def _most_voted(retrievers: Sequence[Retriever], query: Query) -> Scored:
     votes = Scored.joined([retriever.votes(query) for retriever in retrievers])
-    totals = Scored(*sum_by_item(votes.items, votes.scores, query.space.size))
-    return totals.best(CANDIDATES, query.space.ties)
+    return query.tally(votes.items, votes.scores).best(CANDIDATES, query.space.ties)

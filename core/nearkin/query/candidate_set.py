@@ -30,5 +30,14 @@ class CandidateSet:
         return self.items >= self.query.space.trained_size
 
     @cached
+    def new_places(self) -> Rows:
+        return self.are_new.nonzero()[0]
+
+    @cached
+    def with_history(self) -> Rows:
+        """The user's recent items, and then the candidates."""
+        return np.concatenate([self.query.user.recent.items, self.items])
+
+    @cached
     def method_scores(self) -> Floats:
         return self.query.embedding.scores_of(self.items)

@@ -1,14 +1,17 @@
 """A request in the terms that the stages work with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from nearkin.arrays import Mask, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
+from nearkin.kernels import scratch
+from nearkin.kernels.votes import sum_by_item
 from nearkin.query.item_space import ItemSpace
+from nearkin.query.scored import Scored
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.query.user_state import UserState
 from nearkin.shelves.contexts import NO_CONTEXT, Context
@@ -34,19 +37,23 @@ class Query:
     def eligible_items(self) -> Rows:
         return self.eligible.nonzero()[0]
 
+    def tally(self, items: Rows, values: Floats) -> Scored:
+        """The eligible ones among some items, each once, with the sum of its values above zero."""
+        totals = scratch.zeros(len(self.eligible))
+        return Scored(*sum_by_item(items, values, self.eligible, totals))
+
     def filtered(self, wanted: Mask) -> Self:
         """With a request's filters."""
-        return replace(self, eligible=self.eligible & wanted, unfiltered=self.eligible)
+        return self._among(self.eligible & wanted, unfiltered=self.eligible)
 
     def within(self, items: Mask) -> Self:
-        return self._among(self.eligible & items)
+        return self._among(self.eligible & items, self.unfiltered)
 
     def without(self, items: Rows) -> Self:
         eligible = self.eligible.copy()
         eligible[items] = False
-        return self._among(eligible)
+        return self._among(eligible, self.unfiltered)
 
-    def _among(self, eligible: Mask) -> Self:
+    def _among(self, eligible: Mask, unfiltered: Mask | None) -> Self:
         """Several times as fast as `dataclasses.replace`."""
-        user = self.user
-        return type(self)(self.space, user, self.embedding, eligible, self.context, self.unfiltered)
+        return type(self)(self.space, self.user, self.embedding, eligible, self.context, unfiltered)

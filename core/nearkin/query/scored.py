@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.kernels.selection import best_scored
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -16,7 +17,7 @@ class Scored:
     @classmethod
     def joined(cls, parts: Iterable["Scored"]) -> "Scored":
         """One after another."""
-        parts = [part for part in parts if len(part)]
+        parts = [part for part in parts if len(part.items)]
         if len(parts) < 2:
             return parts[0] if parts else NO_ITEMS
         items = np.concatenate([part.items for part in parts])
@@ -30,19 +31,8 @@ class Scored:
 
     def best(self, count: int, ties: Rows) -> "Scored":
         """The highest so many, in order. Of equal scores, the item with the lower tie is first."""
-        items = self.items
-        scores = self.scores
-        if len(items) > 2 * count:
-            parted = scores.copy()
-            parted.partition(len(items) - count)
-            leaders = (scores >= parted[-count]).nonzero()[0]
-            items = items[leaders]
-            scores = scores[leaders]
-        order = (-scores).argsort()
-        ordered = scores[order]
-        if np.count_nonzero(ordered[1:] == ordered[:-1]):
-            order = np.lexsort((ties[items], -scores))
-        return Scored(items[order[:count]], ordered[:count])
+        items = np.ascontiguousarray(self.items, np.int64)
+        return Scored(*best_scored(items, np.ascontiguousarray(self.scores), ties, int(count)))
 
     def in_order(self, ties: Rows) -> "Scored":
         return self.best(len(self), ties)
@@ -63,11 +53,18 @@ class RankingReader:
 
     def take(self, count: int) -> Scored:
         """The next so many, or as many as are left."""
-        parts = [self._unread]
-        held = len(self._unread)
-        while held < count and (block := next(self._ranking, None)) is not None:
-            parts.append(block)
-            held += len(block)
-        available = Scored.joined(parts)
+        available = self._unread
+        if len(available.items) < count:
+            available = Scored.joined(self._blocks_with(count))
         self._unread = available[count:]
         return available[:count]
+
+    def _blocks_with(self, count: int) -> list[Scored]:
+        blocks = [self._unread]
+        held = len(self._unread.items)
+        for block in self._ranking:
+            blocks.append(block)
+            held += len(block.items)
+            if held >= count:
+                break
+        return blocks

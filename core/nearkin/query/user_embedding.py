@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
+from nearkin.kernels.vectors import add_entries
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.user_state import UserState
 from nearkin.scoring.people import MOST_EVENTS, People
@@ -24,6 +25,11 @@ class UserEmbedding:
     def trained_rows(self) -> Rows:
         """For each event of `user.history`: its item, or that item's stand-in, or -1."""
         return self.space.trained_rows(self.user.history.items)
+
+    @cached
+    def recent_rows(self) -> Rows:
+        """The same for `user.recent`."""
+        return self.trained_rows[len(self.trained_rows) - len(self.user.recent.items) :]
 
     @cached
     def person(self) -> People:
@@ -59,7 +65,7 @@ class UserEmbedding:
     def scores_of(self, items: Rows) -> Floats:
         scores = self.matches_of(items)
         if self.lifts is not None:
-            scores += self.lifts.take(items, mode="clip") * (items < len(self.lifts))
+            add_entries(scores, self.lifts, items)
         return scores
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.kernels.network import add_bias_and_rectify, clipped
 from nearkin.scoring.part import Part
 
 
@@ -19,13 +20,8 @@ class Network(Part):
 
     def __call__(self, features: Floats) -> Floats:
         """A logit for each candidate, from (features, candidates)."""
-        values = features
-        if self.limits is not None:
-            values = np.maximum(values, self.limits[0, :, None])
-            np.minimum(values, self.limits[1, :, None], out=values)
-        for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if layer:
-                np.maximum(values, 0, out=values)
-            values = weights @ values
-            values += bias[:, None]
-        return np.asarray(values[0])
+        values = features if self.limits is None else clipped(features, self.limits)
+        for weights, bias in zip(self.weights[:-1], self.biases, strict=False):
+            values = weights.dot(values)
+            add_bias_and_rectify(values, bias)
+        return np.asarray(self.weights[-1][0].dot(values) + self.biases[-1])

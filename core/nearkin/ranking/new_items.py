@@ -2,40 +2,33 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats, Mask
+from nearkin.arrays import Floats, Rows
 from nearkin.query.candidate_set import CandidateSet
 
 _MOST_UNPROVEN_ODDS = 0.1
 
 
-def shared_out(logits: Floats, preferences: Floats) -> Floats:
-    """The chance that these items have together, shared among them by other logits."""
-    level = np.logaddexp.reduce(logits) - np.logaddexp.reduce(preferences)
-    return np.asarray(preferences + level)
-
-
-def held_back(logits: Floats, unproven: Mask) -> Floats:
-    """The unproven items get a small chance together, so that many of them cannot fill a list."""
-    if unproven.all() or not unproven.any():
-        return logits
-    log_odds = np.logaddexp.reduce(logits[unproven]) - np.logaddexp.reduce(logits[~unproven])
+def hold_back(logits: Floats, unproven: Rows) -> None:
+    """Give these candidates a small chance together, so that many of them cannot fill a list."""
+    if len(unproven) in (0, len(logits)):
+        return
+    others = np.delete(logits, unproven)
+    log_odds = np.logaddexp.reduce(logits[unproven]) - np.logaddexp.reduce(others)
     logits[unproven] -= max(log_odds - np.log(_MOST_UNPROVEN_ODDS), 0)
-    return logits
 
 
-def judged_by_method(candidates: CandidateSet, logits: Floats, shrinkage: Floats) -> Floats:
+def judge_by_method(candidates: CandidateSet, logits: Floats, shrinkage: Floats) -> None:
     """Move each new item towards the logit that lies at its rank by the method's own score.
 
     Without live features, only the method's vector knows of a new item's users. With few users the
     method is the worse judge, so an item falls more slowly than it rises.
     """
-    moving = (candidates.are_new & (shrinkage > 0)).nonzero()[0]
+    new = candidates.new_places
+    if not np.count_nonzero(shrinkage) or len(new) == len(logits):
+        return
     trained = ~candidates.are_new
-    if not len(moving) or not trained.any():
-        return logits
     rising_scores = np.sort(candidates.method_scores[trained])
     rising_logits = np.sort(logits[trained])
-    beaten = rising_scores.searchsorted(candidates.method_scores[moving], "right")
-    gaps = rising_logits[np.maximum(beaten - 1, 0)] - logits[moving]
-    logits[moving] += gaps * np.where(gaps < 0, shrinkage[moving] ** 4, shrinkage[moving])
-    return logits
+    beaten = rising_scores.searchsorted(candidates.method_scores[new], "right")
+    gaps = rising_logits[np.maximum(beaten - 1, 0)] - logits[new]
+    logits[new] += gaps * np.where(gaps < 0, shrinkage**4, shrinkage)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.arrays import Floats, Rows
 from nearkin.features.feature_set import FeatureSet
+from nearkin.kernels.network import share_out, softmax
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.ranking.network import Network
-from nearkin.ranking.new_items import held_back, judged_by_method, shared_out
+from nearkin.ranking.new_items import hold_back, judge_by_method
 from nearkin.scoring.part import Part
 
-_LEAST_LOGIT = -40  # so that the tail can still lie below every candidate in float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,24 +25,27 @@ class Ranker(Part):
     def probabilities(self, candidates: CandidateSet, features: Floats) -> Floats:
         """Each candidate's chance, among them all, of being the user's next."""
         logits = self.network(features)
-        if np.count_nonzero(candidates.are_new):
-            logits = self._with_new_items(candidates, features, logits)
-        odds = np.exp(np.maximum(logits - logits.max(), _LEAST_LOGIT))
-        return np.asarray(odds / odds.sum())
+        if len(candidates.new_places):
+            self._judge_new_items(candidates, features, logits)
+        return softmax(logits)
 
-    def _with_new_items(self, candidates: CandidateSet, features: Floats, logits: Floats) -> Floats:
+    def _judge_new_items(self, candidates: CandidateSet, features: Floats, logits: Floats) -> None:
+        """Replace the logits of those that the main network knows too little of."""
         match = candidates.query.space.match
-        shrinkage = match.shrinkage(candidates.items)
-        cold = candidates.are_new
+        new = candidates.new_places
+        shrinkage = match.shrinkage(candidates.items[new])
         if self.follows_new_items:
-            cold = cold & (shrinkage == 0)
-        if self.cold_start is not None and cold.any():
-            logits[cold] = shared_out(logits[cold], self.cold_start(features[:, cold]))
-        if self.follows_new_items:
+            unused = new[shrinkage == 0]
+            self._order_cold(unused, features, logits)
             if match.from_text.regression is None:  # neither users nor text speak for them
-                logits[cold] = logits.min()
-            return logits
-        if self.cold_start is not None:
-            return judged_by_method(candidates, logits, shrinkage)
-        logits = judged_by_method(candidates, logits, np.ones_like(shrinkage))
-        return held_back(logits, cold & (shrinkage == 0))
+                logits[unused] = logits.min()
+        elif self.cold_start is not None:
+            self._order_cold(new, features, logits)
+            judge_by_method(candidates, logits, shrinkage)
+        else:
+            judge_by_method(candidates, logits, np.ones_like(shrinkage))
+            hold_back(logits, new[shrinkage == 0])
+
+    def _order_cold(self, places: Rows, features: Floats, logits: Floats) -> None:
+        if self.cold_start is not None and len(places):
+            share_out(logits, places, self.cold_start(features.take(places, axis=1)))

@@ -6,13 +6,13 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.csr import Csr
-from nearkin.kernels.tables import eligible_entries, sum_by_item
+from nearkin.kernels import scratch
+from nearkin.kernels.votes import NEGLIGIBLE, sum_of_rows
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.query.user_state import FADING_VIEW
 from nearkin.retrievers.retriever import Retriever
 
-_NEGLIGIBLE = 1e-3  # an event's share of the history
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,10 @@ class ItemItemRetriever(Retriever):
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         size = query.space.trained_size
         rows, weights = _weighted_history(query)
+        counts = (weights > NEGLIGIBLE) & (rows >= 0)
+        by_row = np.bincount(rows[counts], weights[counts], size)
         cause_rows = query.space.trained_rows(causes)
-        cause_weights = np.bincount(rows, weights, size)[cause_rows] * (cause_rows >= 0)
+        cause_weights = by_row[cause_rows] * (cause_rows >= 0)
         counting = cause_weights.nonzero()[0]
         trained = (items < size).nonzero()[0]
         shares = np.zeros((len(causes), len(items)), np.float32)
@@ -43,17 +45,11 @@ class ItemItemRetriever(Retriever):
 
     def _suggested(self, query: Query) -> Scored:
         rows, weights = _weighted_history(query)
-        table = self.table
-        entries = eligible_entries(
-            table.indptr, table.indices, table.data, rows, weights, query.eligible
-        )
-        return Scored(*sum_by_item(*entries, query.space.size))
+        arrays = self.table.indptr, self.table.indices, self.table.data
+        totals = scratch.zeros(len(query.eligible))
+        return Scored(*sum_of_rows(*arrays, rows, weights, query.eligible, totals))
 
 
 def _weighted_history(query: Query) -> tuple[Rows, Floats]:
-    """The table's rows for the user's latest events, and the weight of each."""
-    weights = query.user.recent.views[FADING_VIEW]
-    rows = query.embedding.trained_rows
-    rows = rows[len(rows) - len(weights) :]
-    counts = (weights > _NEGLIGIBLE) & (rows >= 0)
-    return rows[counts], weights[counts]
+    """The table's row for each of the user's latest events, or -1, and the weight of each."""
+    return query.embedding.recent_rows, query.user.recent.views[FADING_VIEW]

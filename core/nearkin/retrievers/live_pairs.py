@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.tables import sum_by_item
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.query.user_state import FADING_VIEW
@@ -22,9 +21,7 @@ class LivePairsRetriever(Retriever):
 
     def retrieve(self, query: Query, count: int) -> Scored:
         _, paired, shares = _weighted_pairs(query)
-        paired = paired.ravel()
-        found = sum_by_item(paired, shares.ravel() * query.eligible[paired], query.space.size)
-        return Scored(*found).best(count, query.space.ties)
+        return query.tally(paired.ravel(), shares.ravel()).best(count, query.space.ties)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         history, paired, shares = _weighted_pairs(query)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.tables import sum_by_item
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
@@ -24,12 +23,10 @@ class RepeatRetriever(Retriever):
 
     def retrieve(self, query: Query, count: int) -> Scored:
         history = query.user.history
-        allowed = query.eligible[history.items]
-        if not np.count_nonzero(allowed):
+        if not np.count_nonzero(query.eligible[history.items]):
             return NO_ITEMS
-        counts = allowed * _FADE ** history.steps_ago.astype(np.float32)
-        found = sum_by_item(history.items, counts, query.space.size)
-        return Scored(*found).best(count, query.space.ties)
+        counts = _FADE ** history.steps_ago.astype(np.float32)
+        return query.tally(history.items, counts).best(count, query.space.ties)
 
     def as_votes(self, found: Scored) -> Scored:
         return Scored(found.items, self.weight * found.scores)

@@ -3,9 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-import numpy as np
-
 from nearkin.arrays import Floats, Rows
+from nearkin.kernels.votes import scaled_to
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 
@@ -29,8 +28,7 @@ class Retriever(ABC):
 
     def as_votes(self, found: Scored) -> Scored:
         """Scaled so that the best is its weight. Override it if scores may be negative."""
-        best = float(found.scores.max(initial=1e-20))
-        return Scored(found.items, found.scores * np.float32(self.weight / best))
+        return Scored(found.items, scaled_to(found.scores, self.weight))
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats | None:
         """(causes, items): how much each of the user's items did to bring each listed one."""

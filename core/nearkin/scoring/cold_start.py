@@ -14,6 +14,7 @@ from nearkin.scoring.text_keys import TextKeys
 _MOST_KEPT = 4096  # new items; the keys of more are made only when they are needed
 _TERMS_WEIGHT = 0.7  # of the likeness of texts beside the match, both in standard scores
 _SAMPLE = 1000
+_NO_PLACES = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class KeysFromText:
 
     def of(self, items: Rows) -> Floats:
         if self.size - self.first <= _MOST_KEPT:
-            return self._all[items - self.first]
+            return self._all.take(items - self.first, axis=0)
         return self._computed(items)
 
     def products(self, vector: Floats) -> Floats:
@@ -118,35 +119,33 @@ class ColdStartMatch(Match):
 
     def shrinkage(self, items: Rows) -> Floats:
         """The weight of each item's users since training in its key. 0 for a trained item."""
-        found, places = self.from_users.find(items)
         shrinkage = np.zeros(len(items), np.float32)
-        shrinkage[found] = self.from_users.shrinkage[places]
+        if len(self.from_users.items):
+            found, places = self.from_users.find(items)
+            shrinkage[found] = self.from_users.shrinkage[places]
         return shrinkage
 
     def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
         keys, bias = super().vectors(items)
-        if isinstance(items, slice) or not self._has_new(items):
-            return keys, bias
-        are_new = self._are_new(items)
-        new_keys = self._new_keys(items[are_new])
-        keys[are_new] = new_keys[:, :-1]
-        if bias is not None:
-            bias[are_new] = new_keys[:, -1]
+        new = _NO_PLACES if isinstance(items, slice) else self._new_places(items)
+        if len(new):
+            new_keys = self._new_keys(items[new])
+            keys[new] = new_keys[:, :-1]
+            if bias is not None:
+                bias[new] = new_keys[:, -1]
         return keys, bias
 
     def of_items(self, query: Floats, items: Rows) -> Floats:
-        if not self._has_new(items):
-            return super().of_items(query, items)
-        are_new = self._are_new(items)
-        scores = np.empty(len(items), np.float32)
-        scores[~are_new] = super().of_items(query, items[~are_new])
-        new_keys = self._new_keys(items[are_new])
-        bias = None if self.bias is None else new_keys[:, -1]
-        scores[are_new] = self.of_vectors(query, new_keys[:, :-1], bias)
+        scores = super().of_items(query, items)
+        new = self._new_places(items)
+        if len(new):
+            new_keys = self._new_keys(items[new])
+            bias = None if self.bias is None else new_keys[:, -1]
+            scores[new] = self.of_vectors(query, new_keys[:, :-1], bias)
         return scores
 
     def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
-        if isinstance(items, slice) or not self._has_new(items):
+        if isinstance(items, slice) or not len(self._new_places(items)):
             return super().against(queries, items)
         return self.against_vectors(queries, *self.vectors(items))
 
@@ -169,15 +168,15 @@ class ColdStartMatch(Match):
         spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
         return np.asarray(scores + _TERMS_WEIGHT * spread * likeness)
 
-    def _has_new(self, items: Rows) -> bool:
-        there_are_any = self.from_text.size > self.from_text.first
-        return there_are_any and bool(np.count_nonzero(self._are_new(items)))
-
-    def _are_new(self, items: Rows) -> Mask:
-        return items >= self.from_text.first
+    def _new_places(self, items: Rows) -> Rows:
+        """Where the new ones lie among these items."""
+        if self.from_text.size == self.from_text.first:
+            return _NO_PLACES
+        return (items >= self.from_text.first).nonzero()[0]
 
     def _new_keys(self, items: Rows) -> Floats:
         keys = self.from_text.of(items)
-        found, places = self.from_users.find(items)
-        keys[found] = self.from_users.keys[places]
+        if len(self.from_users.items):
+            found, places = self.from_users.find(items)
+            keys[found] = self.from_users.keys[places]
         return keys

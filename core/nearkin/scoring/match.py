@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.kernels.vectors import row_products
+from nearkin.kernels.vectors import add_entries, row_products
 from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.narrow import Narrow, Vectors
@@ -86,7 +86,9 @@ class Match(Signal):
             scores = self.keys.products(query, items)
         else:
             scores = row_products(self.keys, items, query)
-        return scores if self.bias is None else np.add(scores, self.bias[items], out=scores)
+        if self.bias is not None:
+            add_entries(scores, self.bias, items)
+        return scores
 
     def pairs(self, queries: Floats, items: Rows) -> Floats:
         """Each query against its own row of items: (queries, items)."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.kernels.vectors import row_products, scaled_rows, weighted_row_sums
+from nearkin.kernels.vectors import scaled_row_products, scaled_rows, weighted_row_sums
 from nearkin.scoring.part import Part
 
 _CACHED_CELLS = 1 << 17
@@ -50,14 +50,14 @@ class Narrow(Part):
             rows = np.arange(*rows.indices(len(self)))
         flat = np.ascontiguousarray(rows, np.int64).ravel()
         vectors = scaled_rows(self.codes, flat, self.rows, self.columns)
-        return vectors.reshape(*rows.shape, len(self.columns))
+        return vectors if rows.ndim == 1 else vectors.reshape(*rows.shape, len(self.columns))
 
     def take(self, rows: Rows, axis: Literal[0], mode: Literal["clip"]) -> Floats:
-        return self[np.minimum(rows, len(self) - 1)]
+        return self[rows]
 
     def products(self, query: Floats, rows: Rows) -> Floats:
         """One query's product with each of these rows."""
-        return np.asarray(row_products(self.codes, rows, query * self.columns) * self.rows[rows])
+        return scaled_row_products(self.codes, rows, self.rows, self.columns, query)
 
     def against(self, queries: Floats, rows: Rows) -> Floats:
         """(queries, rows)"""

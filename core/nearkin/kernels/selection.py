@@ -1,0 +1,88 @@
+"""Finds the best of some scored items, and puts them in order."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.kernels.compiling import inlined, kernel
+
+_MOST_HALVINGS = 24
+_SPARE = 8  # items beyond those wanted, which cost less to sort than to rule out
+
+
+@inlined
+def _bar_for(scores: Floats, count: int) -> Any:
+    """A score that at least `count` reach, and few more unless they are equal. By bisection."""
+    low = np.inf
+    high = -np.inf
+    for score in scores:
+        low = min(low, score)
+        high = max(high, score)
+    reaching = len(scores)
+    for _ in range(_MOST_HALVINGS):
+        if reaching <= count + _SPARE:
+            break
+        middle = np.float32((low + high) / 2)
+        above = 0
+        for place in range(len(scores)):
+            above += scores[place] >= middle
+        if above >= count:
+            low = middle
+            reaching = above
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _merge_runs(scores: Floats, ties: Rows, runs: Rows, merged: Rows, length: int) -> None:
+    """One pass of a merge sort: joins each two sorted runs of places, of this length."""
+    for start in range(0, len(runs), 2 * length):
+        middle = min(start + length, len(runs))
+        end = min(middle + length, len(runs))
+        left = start
+        right = middle
+        while left < middle and right < end:
+            this = runs[left]
+            that = runs[right]
+            wins_tie = (scores[that] == scores[this]) & (ties[that] < ties[this])
+            takes_right = (scores[that] > scores[this]) | wins_tie
+            merged[left + right - middle] = that if takes_right else this
+            right += takes_right
+            left += not takes_right
+        for place in range(left, middle):
+            merged[place + right - middle] = runs[place]
+        for place in range(right, end):
+            merged[place] = runs[place]
+
+
+@kernel
+def best_scored(items: Rows, scores: Floats, item_ties: Rows, count: int) -> tuple[Rows, Floats]:
+    """The highest so many, in order. Of equal scores, the item with the lower tie is first."""
+    bar = _bar_for(scores, count)
+    order = np.empty(len(items) + 1, np.int64)
+    kept = 0
+    for place in range(len(items)):
+        order[kept] = place
+        kept += not scores[place] < bar
+    order = order[:kept]
+    ties = np.empty(len(items), np.int64)
+    for place in order:
+        ties[place] = item_ties[items[place]]
+
+    spare = np.empty(kept, np.int64)
+    length = 1
+    while length < kept:
+        _merge_runs(scores, ties, order, spare, length)
+        sorted_further = spare
+        spare = order
+        order = sorted_further
+        length *= 2
+
+    best_items = np.empty(min(count, kept), np.int64)
+    best_scores = np.empty(len(best_items), scores.dtype)
+    for rank in range(len(best_items)):
+        best_items[rank] = items[order[rank]]
+        best_scores[rank] = scores[order[rank]]
+    return best_items, best_scores
