@@ -28,6 +28,6 @@ class EmbeddingSimilarity(Feature):
         return cls(np.array([np.ones(len(even)), even, even * strongest], np.float32))
 
     def compute(self, candidates: CandidateSet) -> Floats:
-        keys, _ = candidates.query.space.match.vectors(candidates.with_history)
+        keys, _ = candidates.vectors
         views = candidates.query.user.recent.views
         return mean_cosines(keys, views, self.weights).reshape(-1, len(candidates))

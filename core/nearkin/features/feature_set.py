@@ -16,7 +16,14 @@ from nearkin.scoring.part import Part
 
 class FeatureValues(NamedTuple):
     values: Floats  # (numbers, candidates)
-    blocks: list[tuple[str, int]]  # whose the rows are: a feature's name, and how many in turn
+    relative: dict[str, Floats]  # as each feature gave them, by its name
+    plain: dict[str, Floats]
+
+    @property
+    def blocks(self) -> list[tuple[str, int]]:
+        """Whose the rows of `values` are: a feature's name, and how many in turn."""
+        groups = self.relative, self.relative, self.plain
+        return [(name, len(rows)) for group in groups for name, rows in group.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,4 @@ class FeatureSet(Part):
         if relative:
             stacked = np.concatenate(list(relative.values()), dtype=np.float32)
             parts.insert(0, roots_and_shares(stacked))
-        groups = relative, relative, plain
-        blocks = [(name, len(rows)) for group in groups for name, rows in group.items()]
-        return FeatureValues(np.concatenate(parts, dtype=np.float32), blocks)
+        return FeatureValues(np.concatenate(parts, dtype=np.float32), relative, plain)

@@ -23,5 +23,5 @@ class ItemFacts(Feature):
 
     def compute(self, candidates: CandidateSet) -> Floats:
         facts = self.facts.take(candidates.items, axis=0, mode="clip")
-        facts[candidates.are_new] = 0
+        facts[candidates.new_places] = 0
         return np.asarray(facts.T)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats
+from nearkin.cached import cached
 from nearkin.data.csr import Csr
 from nearkin.features.feature import Feature
 from nearkin.kernels.tables import HALF_VALUES, table_features
@@ -31,22 +32,22 @@ class ItemItemTables(Feature):
         """`values`, as places in `decoded`."""
         return self.values.view(np.uint16) if self.levels is None else self.values
 
-    @property
+    @cached
     def decoded(self) -> Floats:
-        return HALF_VALUES if self.levels is None else self.levels
+        """The value of each code, as a share of its table's largest."""
+        levels = HALF_VALUES if self.levels is None else self.levels
+        with np.errstate(invalid="ignore"):  # some of the halves are no numbers
+            return np.asarray(levels / np.float32(LARGEST_VALUE))
 
     def compute(self, candidates: CandidateSet) -> Floats:
         """For each table, its mean under each view of the history."""
-        recent = candidates.query.user.recent
-        rows = candidates.query.embedding.trained_rows
-        features = table_features(
+        return table_features(
             self.votes.indptr,
             self.votes.indices,
             self.codes,
             self.decoded,
-            rows[len(rows) - len(recent.items) :],
-            recent.views,
+            candidates.query.embedding.recent_rows,
+            candidates.query.user.recent.views,
             candidates.columns,
             len(candidates),
         )
-        return features.reshape(-1, len(candidates)) * np.float32(1 / LARGEST_VALUE)

@@ -1,11 +1,14 @@
-"""Reads of sparse item-to-item tables, given as the three arrays of the CSR format."""
+"""Reads of sparse item-to-item tables, given as the three arrays of the CSR format.
+
+A subscript is made unsigned in an inner loop, which saves numba its check for a negative one.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Mask, Rows
+from nearkin.arrays import Floats, Rows
 from nearkin.kernels.compiling import kernel
 
 # numba has no float16, so a half is read as its 16 bits, and looked up here.
@@ -23,8 +26,8 @@ def table_row_sums(
         for position in range(starts[group], starts[group + 1]):
             row = rows[position]
             weight = weights[position]
-            for entry in range(indptr[row], indptr[row + 1]):
-                total[indices[entry]] += weight * np.float32(data[entry])
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                total[np.uint64(indices[entry])] += weight * np.float32(data[entry])
     return sums
 
 
@@ -32,31 +35,35 @@ def table_row_sums(
 def table_features(
     indptr: Rows,
     indices: Rows,
-    halves: NDArray[np.uint16],
-    half_values: Floats,
+    codes: NDArray[Any],
+    decoded: Floats,
     history: Rows,
     views: Floats,
     columns: Rows,
     width: int,
 ) -> Floats:
-    """(tables, views, candidates): each view's mean of what the history's rows give a candidate.
+    """(tables times views, candidates): each view's mean of what the history's rows give each.
 
-    `halves` is (entries, tables). `columns` has each item's place among the candidates, or -1.
-    An event whose item is -1 has no row.
+    `codes` is (entries, tables), of places in `decoded`. `columns` has each item's place among the
+    candidates, or -1. An event whose item is -1 has no row.
     """
-    tables = halves.shape[1]
-    features = np.zeros((tables, len(views), width), np.float32)
+    tables = codes.shape[1]
+    features = np.zeros((tables * len(views), width), np.float32)
+    hits = np.empty(width + 1, np.uint64)
     for event in range(len(history)):
         row = history[event]
         if row < 0:
             continue
-        for entry in range(indptr[row], indptr[row + 1]):
-            column = columns[indices[entry]]
-            if column < 0:
-                continue
-            for table in range(tables):
-                value = half_values[halves[entry, table]]
-                if value != 0:
-                    for view in range(len(views)):
-                        features[table, view, column] += views[view, event] * value
+        count = 0
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            hits[count] = entry
+            count += columns[np.uint64(indices[entry])] >= 0
+        for view in range(len(views)):
+            weight = views[view, event]
+            for hit in range(count if weight else 0):
+                entry = hits[hit]
+                column = np.uint64(columns[np.uint64(indices[entry])])
+                for table in range(tables):
+                    value = decoded[codes[entry, table]]
+                    features[np.uint64(table * len(views) + view), column] += weight * value
     return features

@@ -38,22 +38,23 @@ def rows_of_layers(
         item = items[place]
         are_later[place] = 0 <= item < len(later_rows) and later_rows[item] >= 0
         if are_later[place]:
-            first, end = _span(later_starts, later_rows[item])
+            begin, end = _span(later_starts, later_rows[item])
         else:
-            first, end = _span(stored_starts, item)
-        firsts[place] = first
-        starts[place + 1] = starts[place] + end - first
+            begin, end = _span(stored_starts, item)
+        firsts[place] = begin
+        starts[place + 1] = starts[place] + end - begin
     values = np.empty(starts[-1], np.float32)
     terms = np.empty(starts[-1], np.int32)
     for place in range(len(items)):
-        shift = firsts[place] - starts[place]
-        for entry in range(starts[place], starts[place + 1]):
+        start = np.uint64(starts[place])
+        first = np.uint64(firsts[place])
+        for entry in range(np.uint64(starts[place + 1] - starts[place])):
             if are_later[place]:
-                values[entry] = later_values[entry + shift]
-                terms[entry] = later_terms[entry + shift]
+                values[start + entry] = later_values[first + entry]
+                terms[start + entry] = later_terms[first + entry]
             else:
-                values[entry] = stored_values[entry + shift]
-                terms[entry] = stored_terms[entry + shift]
+                values[start + entry] = stored_values[first + entry]
+                terms[start + entry] = stored_terms[first + entry]
     return values, terms, starts
 
 
@@ -61,7 +62,7 @@ def rows_of_layers(
 def text_cosines(values: Floats, terms: Rows, starts: Rows, events: int, term_count: int) -> Floats:
     """(events, candidates), and never below zero. The events' rows come before the candidates'."""
     # Each term of the history gets a row, with its value in each event. Row 0 is for no term.
-    row_of_term = np.zeros(term_count, np.int32)
+    row_of_term = np.zeros(term_count, np.uint32)
     by_term = np.zeros((starts[events] + 1, events), np.float32)
     used = 0
     for event in range(events):
@@ -71,16 +72,23 @@ def text_cosines(values: Floats, terms: Rows, starts: Rows, events: int, term_co
                 used += 1
                 row_of_term[term] = used
             by_term[row_of_term[term], event] = values[entry]
-    cosines = np.empty((events, len(starts) - 1 - events), np.float32)
-    sums = np.zeros(events, np.float32)
+    cosines = np.zeros((events, len(starts) - 1 - events), np.float32)
+    shared = np.empty(len(terms) + 1, np.uint32)  # the entries whose term the history has too
+    owners = np.empty(len(terms) + 1, np.uint32)
+    count = 0
     for candidate in range(cosines.shape[1]):
         for entry in range(starts[events + candidate], starts[events + candidate + 1]):
-            row = row_of_term[terms[entry]]
-            for event in range(events if row else 0):
-                sums[event] += values[entry] * by_term[row, event]
+            shared[count] = entry
+            owners[count] = candidate
+            count += row_of_term[terms[entry]] > 0
+    for place in range(count):
+        value = values[shared[place]]
+        row = row_of_term[terms[shared[place]]]
         for event in range(events):
-            cosines[event, candidate] = max(sums[event], 0)
-            sums[event] = 0
+            cosines[event, owners[place]] += value * by_term[row, event]
+    for event in range(events):
+        for candidate in range(cosines.shape[1]):
+            cosines[event, candidate] = max(cosines[event, candidate], 0)
     return cosines
 
 

@@ -114,6 +114,17 @@ def _inverse_length(vector: Floats, weights: Floats) -> Any:
 
 
 @kernel
+def unit_rows(vectors: Floats) -> Floats:
+    """Each at length 1, or of zeros."""
+    directions = np.empty(vectors.shape, np.float32)
+    for row in range(len(vectors)):
+        scale = np.float32(1 / (np.sqrt(_dot(vectors[row], vectors[row])) + 1e-30))
+        for column in range(vectors.shape[1]):
+            directions[row, column] = scale * vectors[row, column]
+    return directions
+
+
+@kernel
 def mean_cosines(keys: Floats, views: Floats, ways: Floats) -> Floats:
     """(views, ways, candidates): each view's mean cosine to the history.
 

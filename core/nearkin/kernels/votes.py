@@ -75,11 +75,13 @@ def sum_of_rows(
         row = rows[event]
         if row < 0 or weights[event] <= NEGLIGIBLE:
             continue
-        for entry in range(indptr[row], indptr[row + 1]):
-            item = indices[entry]
-            value = weights[event] * np.float32(data[entry]) * np.float32(eligible[item])
-            distinct[count] = item
-            count += (totals[item] == 0) & (value > 0)
-            totals[item] += value
+        weight = weights[event]
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            item = np.uint64(indices[entry])
+            value = weight * np.float32(data[entry]) * np.float32(eligible[item])
+            total = totals[item]
+            distinct[np.uint64(count)] = item
+            count += (total == 0) & (value > 0)
+            totals[item] = total + value
     _collect(totals, distinct[:count], sums)
     return distinct[:count], sums[:count]

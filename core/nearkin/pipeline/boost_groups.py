@@ -1,6 +1,7 @@
 """Sorts the items into groups by the factor that a request's boosts give them."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,15 +12,30 @@ from nearkin.query.request import Boost
 
 _MOST_GROUPS = 64  # each costs a search
 _LARGEST_FACTOR = 1e30
+_MOST_REMEMBERED = 8  # sets of boosts, since a site sends the same ones with many requests
+
+_Groups = dict[float, Mask]
+_remembered: WeakKeyDictionary[Items, dict[tuple[Boost, ...], _Groups]] = WeakKeyDictionary()
 
 
-def boost_groups(items: Items, boosts: Sequence[Boost]) -> dict[float, Mask]:
+def boost_groups(items: Items, boosts: Sequence[Boost]) -> _Groups:
     """The items with each factor. One that meets several boosts has their product."""
+    remembered = _remembered.setdefault(items, {})
+    groups = remembered.get(tuple(boosts))
+    if groups is None:
+        groups = _divided(items, boosts)
+        if len(remembered) >= _MOST_REMEMBERED:
+            remembered.clear()
+        remembered[tuple(boosts)] = groups
+    return groups
+
+
+def _divided(items: Items, boosts: Sequence[Boost]) -> _Groups:
     groups = {1.0: np.ones(len(items), bool)}
     for filter, factor in boosts:
         allowed = items.allowed(filter)
         met = np.ones(len(items), bool) if allowed is None else allowed
-        divided: dict[float, Mask] = {}
+        divided: _Groups = {}
         for earlier, group in groups.items():
             boosted = min(max(earlier * factor, 1 / _LARGEST_FACTOR), _LARGEST_FACTOR)
             for product, part in (earlier, group & ~met), (boosted, group & met):

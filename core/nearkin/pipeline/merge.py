@@ -21,9 +21,10 @@ def merged_candidates(retrievers: Sequence[Retriever], query: Query) -> Rows:
     room = CANDIDATES - len(items)
     for retriever in retrievers:
         if retriever.reserved:
-            found = retriever.retrieve(query.without(items), retriever.count + room)
-            items = np.concatenate([items, found.items])
-            room = max(room - len(found), 0)
+            found = retriever.additions(query, items, room)
+            if len(found):
+                items = np.concatenate([items, found.items])
+                room = max(room - len(found), 0)
     return items
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from nearkin.arrays import Mask
 from nearkin.live.state import ServingState
 from nearkin.pipeline.boost_groups import boost_groups
+from nearkin.pipeline.merge import CANDIDATES
 from nearkin.pipeline.pipeline import TAIL, Pipeline
 from nearkin.pipeline.shelves import ShelfConfig, Shelves
 from nearkin.query.query import Query
@@ -120,7 +121,8 @@ def _with_rules(
         pipeline = replace(pipeline, head_size=_HEAD_WITH_DISLIKES)
     if groups.keys() - {1.0}:
         pipeline = _retrieving_boosted(pipeline, groups)
-        rules.append(BoostRule(groups, depths=(pipeline.head_size, *TAIL)))
+        head_size = CANDIDATES if pipeline.ranker else pipeline.head_size
+        rules.append(BoostRule(groups, depths=(head_size, *TAIL)))
     if lowers_disliked:
         rules.append(DislikeRule(_AVERSION_OF_PROBABILITIES if pipeline.ranker else _AVERSION))
     if request.cap is not None:
@@ -132,12 +134,9 @@ def _with_rules(
 
 
 def _retrieving_boosted(pipeline: Pipeline, groups: dict[float, Mask]) -> Pipeline:
-    """A ranker's usual candidates stand for the group with the lowest factor."""
-    lowest = min(groups)
-    favoured = [group for factor, group in groups.items() if factor > lowest]
-    for_ranker = BoostedRetriever(pipeline.first_stage, favoured, explains=False)
+    for_ranker = BoostedRetriever(pipeline.first_stage, groups, explains=False)
     return replace(
         pipeline,
-        first_stage=BoostedRetriever(pipeline.first_stage, list(groups.values())),
+        first_stage=BoostedRetriever(pipeline.first_stage, groups),
         retrievers=[*pipeline.retrievers, for_ranker],
     )

@@ -68,8 +68,8 @@ class Shelves:
             if embedding.user.profile is not None:
                 chart = ChartForProfileRetriever(chart)
             return ShelfConfig(Pipeline(chart), Basis.POPULAR)
-        pipeline = Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
-        return ShelfConfig(pipeline, Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN)
+        source = Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN
+        return ShelfConfig(self._personal, source)
 
     def _again(self, embedding: UserEmbedding) -> ShelfConfig:
         """The user's own items, by how due they are."""
@@ -161,6 +161,11 @@ class Shelves:
         if self.state.model.sales is not None:
             arrivals[self.state.model.sales.arrivals] = True
         return arrivals
+
+    @cached_property
+    def _personal(self) -> Pipeline:
+        model = self.state.model
+        return Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
 
     def _chart(self, *, trending: bool) -> Scorer:
         if trending in self._charts:

@@ -9,7 +9,8 @@ from nearkin.errors import InputError
 from nearkin.live.recent_users import current_pairs
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import Request, Shelf
+from nearkin.query.filters import All
+from nearkin.query.request import Boost, Request, Shelf
 
 _NEW_ITEM = "\0"  # an id that no item can have
 _FEW_PAIRS = 200_000
@@ -27,6 +28,7 @@ def warm(recommender: Recommender) -> None:
     for one in recommender, later:
         one.recommend([Request(user, history=history, explain=True) for history in histories])
         one.recommend([Request(), Request(context=context), Request(user, include_seen=True)])
+        one.recommend([Request(user, diversity=0.5, boosts=[Boost(All(()), 2)])])
         one.similar([item], Request())
         for shelf in Shelf:
             with suppress(InputError):  # the model's data cannot give this shelf

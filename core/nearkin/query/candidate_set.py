@@ -39,5 +39,15 @@ class CandidateSet:
         return np.concatenate([self.query.user.recent.items, self.items])
 
     @cached
+    def vectors(self) -> tuple[Floats, Floats | None]:
+        """The keys and the biases of `with_history`."""
+        return self.query.space.match.vectors(self.with_history)
+
+    @cached
     def method_scores(self) -> Floats:
-        return self.query.embedding.scores_of(self.items)
+        embedding = self.query.embedding
+        keys, bias = self.vectors
+        own = slice(len(keys) - len(self.items), None)
+        own_bias = None if bias is None else bias[own]
+        matches = embedding.space.match.of_vectors(embedding.vector[0], keys[own], own_bias)
+        return embedding.lifted(matches, self.items)

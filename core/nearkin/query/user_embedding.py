@@ -63,10 +63,13 @@ class UserEmbedding:
         return self.space.match.of_items(self.vector[0], items)
 
     def scores_of(self, items: Rows) -> Floats:
-        scores = self.matches_of(items)
+        return self.lifted(self.matches_of(items), items)
+
+    def lifted(self, matches: Floats, items: Rows) -> Floats:
+        """These items' whole scores, which are written over their matches."""
         if self.lifts is not None:
-            add_entries(scores, self.lifts, items)
-        return scores
+            add_entries(matches, self.lifts, items)
+        return matches
 
 
 def match_together(embeddings: Sequence[UserEmbedding]) -> None:

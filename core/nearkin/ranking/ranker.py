@@ -13,7 +13,6 @@ from nearkin.ranking.new_items import hold_back, judge_by_method
 from nearkin.scoring.part import Part
 
 
-
 @dataclass(frozen=True, eq=False)
 class Ranker(Part):
     kind = "ranker"

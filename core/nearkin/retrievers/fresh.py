@@ -23,6 +23,10 @@ class FreshRetriever(Retriever):
     def retrieve(self, query: Query, count: int) -> Scored:
         return best_new_items(query, count, by_text=True)
 
+    def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
+        are_all_trained = query.space.size == query.space.trained_size
+        return NO_ITEMS if are_all_trained else super().additions(query, chosen, room)
+
 
 def best_new_items(query: Query, count: int, *, by_text: bool = False) -> Scored:
     space = query.space

@@ -14,7 +14,6 @@ from nearkin.query.user_state import FADING_VIEW
 from nearkin.retrievers.retriever import Retriever
 
 
-
 @dataclass(frozen=True)
 class ItemItemRetriever(Retriever):
     name = "item-to-item"

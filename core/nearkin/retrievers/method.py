@@ -23,6 +23,8 @@ class MethodRetriever(Scorer):
         return query.embedding.scores_of(items)
 
     def retrieve(self, query: Query, count: int) -> Scored:
+        if self.index.are_few(query.eligible, count):
+            return super().retrieve(query, count)
         space = query.space
         trained = best_with_lifts(
             nearest_items(self.index, query, count),

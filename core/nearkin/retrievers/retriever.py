@@ -26,6 +26,10 @@ class Retriever(ABC):
         """The items that it offers to a ranker, in any order, each with its votes in the merge."""
         return self.as_votes(self.retrieve(query, self.count))
 
+    def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
+        """What a `reserved` one adds to the candidates so far, which leave so much room unused."""
+        return self.retrieve(query.without(chosen), self.count + room)
+
     def as_votes(self, found: Scored) -> Scored:
         """Scaled so that the best is its weight. Override it if scores may be negative."""
         return Scored(found.items, scaled_to(found.scores, self.weight))

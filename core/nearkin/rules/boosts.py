@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Mask
+from nearkin.kernels.rules import boosted_scores
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Ranking, Scored
-from nearkin.rules.rule import Rule, scaled
+from nearkin.rules.rule import Rule
 
 _LARGEST_SCORE = float(np.finfo(np.float32).max)
 _LEAST_SHARE = 1e-6  # of the best score; an item with less is boosted as if it had that much
@@ -32,15 +33,12 @@ class BoostRule(Rule):
         yield _in_float32(waiting)
 
     def _boosted(self, block: Scored, least: float) -> Scored:
-        """No factor could lift a score of zero, so such an item gets a little to multiply."""
         factors = np.ones(len(block))
         for factor, group in self.groups.items():
             factors[group[block.items]] = factor
-        shortfall = least - np.clip(block.scores, 0, least, dtype=np.float64)
-        head_start = np.maximum(factors - 1, 0) * shortfall
-        return Scored(block.items, scaled(block.scores, factors) + head_start)
+        return Scored(block.items, boosted_scores(block.scores, factors, least))
 
 
 def _in_float32(block: Scored) -> Scored:
-    scores = block.scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+    scores = np.maximum(np.minimum(block.scores, _LARGEST_SCORE), -_LARGEST_SCORE)
     return Scored(block.items, scores.astype(np.float32))

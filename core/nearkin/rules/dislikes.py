@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.data.terms import unit
+from nearkin.kernels.rules import boosted_scores
+from nearkin.kernels.vectors import unit_rows
 from nearkin.query.query import Query
 from nearkin.query.scored import Ranking, Scored
-from nearkin.rules.rule import Rule, scaled
+from nearkin.rules.rule import Rule
 
 _LATEST_DISLIKES = 100  # the others only stay out of the list
 _FARTHEST_MOVE = 1000  # places
@@ -28,6 +29,7 @@ class DislikeRule(Rule):
     def lowered(self, query: Query, items: Rows, scores: Floats) -> Floats:
         """By the cosine to the nearest dislike."""
         match = query.space.match
-        disliked = unit(match.vectors(query.user.disliked[-_LATEST_DISLIKES:])[0])
-        cosines = np.vecdot(unit(match.vectors(items)[0])[:, None], disliked)
-        return scaled(scores, np.exp(-self.strength * cosines.max(axis=1, initial=0)))
+        disliked = unit_rows(match.vectors(query.user.disliked[-_LATEST_DISLIKES:])[0])
+        cosines = np.vecdot(unit_rows(match.vectors(items)[0])[:, None], disliked)
+        factors = np.exp(-self.strength * cosines.max(axis=1, initial=0), dtype=np.float64)
+        return boosted_scores(scores, factors, 0.0).astype(np.float32)

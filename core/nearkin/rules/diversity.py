@@ -1,17 +1,18 @@
 """Trades score for variety, by maximal marginal relevance (Carbonell and Goldstein, 1998)."""
 
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
-from nearkin.data.terms import unit
+from nearkin.kernels.rules import PICKS, POOL, diverse_picks
+from nearkin.kernels.vectors import unit_rows
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Ranking, RankingReader, Scored
 from nearkin.rules.rule import Rule
 
-_POOL = 50  # the best items that are left, from which the next are picked
-_PICKS = 10  # before the pool is filled up again
+_FIRST_BLOCKS = PICKS, PICKS, 3 * PICKS  # a short page reads no further than it must
+_LATER_BLOCKS = 5 * PICKS
 _REMEMBERED_PICKS = 200  # an item may be like one that came before these
 
 
@@ -25,34 +26,19 @@ class DiversityRule(Rule):
         reader = RankingReader(ranking)
         match = query.space.match
         pool = NO_ITEMS
-        directions = picked = np.empty((0, match.keys.shape[1]), np.float32)
-        nearest = np.empty(0, np.float32)  # each one's cosine to the nearest pick
-        while True:
-            entering = reader.take(_POOL - len(pool))
+        picked = np.empty((0, match.keys.shape[1]), np.float32)
+        for count in chain(_FIRST_BLOCKS, repeat(_LATER_BLOCKS)):
+            entering = reader.take(POOL + count - PICKS - len(pool))
             pool = Scored.joined([pool, entering])
             if not len(pool):
                 return
-            entering_directions = unit(match.vectors(entering.items)[0])
-            directions = np.concatenate([directions, entering_directions])
-            entering_nearest = (entering_directions @ picked.T).max(axis=1, initial=-1)
-            nearest = np.concatenate([nearest, entering_nearest])
-
-            picks = self._picks(pool.scores, directions @ directions.T, nearest)
+            directions = unit_rows(match.vectors(pool.items)[0])
+            nearest = picked.dot(directions.T).max(axis=0, initial=-1)
+            scores = pool.scores.astype(np.float64)
+            picks = diverse_picks(scores, directions, nearest, float(self.diversity), count)
             yield pool[picks]
 
             picked = np.concatenate([picked, directions[picks]])[-_REMEMBERED_PICKS:]
-            left = np.delete(np.arange(len(pool)), picks)
-            pool = pool[left]
-            directions = directions[left]
-            nearest = nearest[left]
-
-    def _picks(self, scores: Floats, cosines: Floats, nearest: Floats) -> Rows:
-        """The places of the next few items. It keeps `nearest` up to date."""
-        scores = scores.astype(np.float64)
-        relevance = (1 - self.diversity) * (scores - scores.min()) / max(np.ptp(scores), 1e-30)
-        picks = np.empty(min(_PICKS, len(scores)), np.int64)
-        for turn in range(len(picks)):
-            picks[turn] = (relevance - self.diversity * nearest).argmax()
-            relevance[picks[turn]] = -np.inf
-            np.maximum(nearest, cosines[picks[turn]], out=nearest)
-        return picks
+            are_left = np.ones(len(pool), bool)
+            are_left[picks] = False
+            pool = pool[are_left]

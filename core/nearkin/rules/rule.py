@@ -2,9 +2,6 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
-from nearkin.arrays import Floats
 from nearkin.query.query import Query
 from nearkin.query.scored import Ranking
 
@@ -18,8 +15,3 @@ class Rule(ABC):
     @abstractmethod
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
         """The changed list. It takes a further block of `ranking` only when it needs one."""
-
-
-def scaled(scores: Floats, factors: Floats) -> Floats:
-    """A factor above 1 raises a score, whatever its sign."""
-    return np.where(scores < 0, scores / factors, scores * factors)

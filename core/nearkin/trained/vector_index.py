@@ -31,16 +31,18 @@ class VectorIndex:
         return count + _SPARE if self.exact else max(3 * count, 40 * self.surplus)
 
     def search(self, match: Match, vector: Floats, eligible: Mask, count: int) -> Rows:
-        """Eligible items, in no order, among which are the `count` that match the vector best.
+        """Eligible items, in no order, among which are the `count` that match the vector best."""
+        if self.are_few(eligible, count):
+            return eligible.nonzero()[0]
+        queries = self.index_queries(match, vector)
+        found = self.searcher.search_among(queries, self.depth(count), eligible)
+        return found.astype(np.int64, copy=False)
 
-        If few are eligible it gives them all, since scoring those costs less than a search.
-        """
+    def are_few(self, eligible: Mask, count: int) -> bool:
+        """Whether to score them all costs less than to search for the best `count`."""
         depth = self.depth(count)
         few = len(eligible) // _DIRECT_SHARE if self.exact else math.isqrt(depth * len(eligible))
-        if np.count_nonzero(eligible) <= max(few, depth):
-            return eligible.nonzero()[0]
-        found = self.searcher.search_among(self.index_queries(match, vector), depth, eligible)
-        return found.astype(np.int64, copy=False)
+        return bool(np.count_nonzero(eligible) <= max(few, depth))
 
     def among_scanned(self, matches: Floats, eligible: Mask, count: int) -> Rows:
         """The same, from every item's match."""

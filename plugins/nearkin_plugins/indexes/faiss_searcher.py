@@ -10,11 +10,13 @@ from nearkin import Floats, Mask, Rows, Searcher
 
 FILE = "index.faiss"
 _FEW_EXCLUDED = 64  # for so few, a deeper search is quicker than one that checks each row
+_MOST_REMEMBERED = 512
 
 
 class FaissSearcher(Searcher):
     def __init__(self, index: faiss.Index) -> None:
         self.index = index
+        self._unfiltered: dict[int, faiss.SearchParameters] = {}  # by k
 
     @abstractmethod
     def parameters(
@@ -23,14 +25,21 @@ class FaissSearcher(Searcher):
         """For the best k among the rows that the selector admits, which are this share of all."""
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
-        return self.index.search(queries, k, params=self.parameters(k, None, 1.0))
+        parameters = self._unfiltered.get(k)
+        if parameters is None:
+            parameters = self.parameters(k, None, 1.0)
+            if len(self._unfiltered) < _MOST_REMEMBERED:
+                self._unfiltered[k] = parameters
+        return self.index.search(queries, k, params=parameters)
 
     def search_among(self, query: Floats, k: int, allowed: Mask) -> Rows:
         count = int(np.count_nonzero(allowed))
         excluded = len(allowed) - count
         if excluded <= _FEW_EXCLUDED:
-            _, [rows] = self.search(query, k + excluded)
-            return np.asarray(rows[(rows >= 0) & allowed[rows]][:k])
+            rows = self.search(query, k + excluded)[1][0]
+            if rows[-1] < 0:
+                rows = rows[rows >= 0]
+            return np.asarray(rows[allowed[rows]][:k])
         bitmap = np.packbits(allowed, bitorder="little")
         selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
         parameters = self.parameters(k, selector, max(count, 1) / len(allowed))

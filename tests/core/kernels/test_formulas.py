@@ -4,18 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import logsumexp, softmax
 
-from nearkin.kernels import histories
-from nearkin.kernels.activity import pair_features
-from nearkin.kernels.features import roots_and_shares
-from nearkin.kernels.tables import (
-    HALF_VALUES,
-    eligible_entries,
-    sum_by_item,
-    table_features,
-    table_row_sums,
-)
-from nearkin.kernels.texts import text_cosines
+from nearkin.kernels import histories, network, rules, texts, vectors, votes
+from nearkin.kernels.features import count_features, pair_features, roots_and_shares
+from nearkin.kernels.selection import best_scored
+from nearkin.kernels.tables import HALF_VALUES, table_features, table_row_sums
 from nearkin.kernels.vectors import row_products, weighted_row_sums
 
 ITEMS = 30
@@ -89,27 +83,50 @@ def test_sums_of_a_tables_rows(rng):
 
 @any_length
 @pytest.mark.parametrize("share", [0, 0.5, 1])
-def test_eligible_entries(rng, events, share):
-    links = table(rng)
-    rows = rng.integers(ITEMS, size=events)
-    weights = floats(rng, events)
+def test_sums_of_rows_are_of_the_eligible_items(rng, events, share):
+    links = abs(table(rng))
+    rows = rng.integers(-1, ITEMS, size=events)
+    weights = rng.choice(np.float32([1e-4, 0.1, 0.7]), events)
     eligible = rng.random(ITEMS) < share
-    dense = links.toarray()[rows] * eligible * weights[:, None]
-    items, values = eligible_entries(
-        links.indptr, links.indices, links.data, rows, weights, eligible
-    )
-    assert_array_equal(items, dense.nonzero()[1])
-    assert_close(values, dense[dense.nonzero()])
+    counts = (rows >= 0) & (weights > votes.NEGLIGIBLE)
+    expected = (weights * counts) @ links.toarray()[rows] * eligible
+    totals = np.zeros(ITEMS, np.float32)
+    arrays = links.indptr, links.indices, links.data
+    items, sums = votes.sum_of_rows(*arrays, rows, weights, eligible, totals)
+    assert sorted(items) == expected.nonzero()[0].tolist()
+    assert_close(sums, expected[items])
+    assert not totals.any()
 
 
 @any_length
-def test_sums_by_item_count_only_what_is_above_zero(rng, events):
+def test_sums_by_item_count_only_what_is_eligible_and_above_zero(rng, events):
     items = rng.integers(ITEMS, size=events)
     values = floats(rng, events)
-    expected = np.bincount(items, np.maximum(values, 0), ITEMS)
-    distinct, sums = sum_by_item(items, values, ITEMS)
+    eligible = rng.random(ITEMS) < 0.7
+    expected = np.bincount(items, np.maximum(values, 0), ITEMS) * eligible
+    totals = np.zeros(ITEMS, np.float32)
+    distinct, sums = votes.sum_by_item(items, values, eligible, totals)
     assert sorted(distinct) == expected.nonzero()[0].tolist()
     assert_close(sums, expected[distinct])
+    assert not totals.any()
+
+
+def test_votes_are_scaled_by_the_best(rng):
+    scores = rng.random(9, np.float32)
+    assert_close(votes.scaled_to(scores, 3.0), 3 * scores / scores.max())
+
+
+@pytest.mark.parametrize("size", [0, 1, 13, 1000])
+@pytest.mark.parametrize("count", [0, 1, 50, 1 << 40])
+@pytest.mark.parametrize("values", [None, [0], [-np.inf, 0, 1e-30, 1, 1e30]])
+def test_the_best_come_in_the_order_of_a_sort(rng, size, count, values):
+    items = rng.permutation(2000)[:size]
+    ties = rng.permutation(2000)
+    scores = floats(rng, size) if values is None else rng.choice(np.float32(values), size)
+    order = np.lexsort((ties[items], -scores))[:count]
+    best_items, best_scores = best_scored(items, scores, ties, count)
+    assert_array_equal(best_items, items[order])
+    assert_array_equal(best_scores, scores[order])
 
 
 @any_length
@@ -124,24 +141,135 @@ def test_table_features_skip_the_events_without_a_row(rng, events):
         expected.append((views * (history >= 0)) @ dense[history][:, CANDIDATES])
     stored = links.indptr, links.indices, halves.view(np.uint16), HALF_VALUES
     found = table_features(*stored, history, views, COLUMNS, len(CANDIDATES))
-    assert_close(found, np.array(expected))
+    assert_close(found, np.concatenate(expected))
 
 
 @any_length
 def test_pair_features(rng, events):
     paired = rng.integers(ITEMS, size=(2, events, 6))
     shares = np.maximum(floats(rng, 2, events, 6), 0)
-    views = floats(rng, 3, events)
+    views = np.abs(floats(rng, 3, events))
     by_event = (shares[..., None] * (paired[..., None] == CANDIDATES)).sum(axis=2)
-    assert_close(pair_features(paired, shares, views, COLUMNS, len(CANDIDATES)), views @ by_event)
+    means = np.log(np.concatenate(views @ by_event) + 0.003)
+    evidence = shares[:, -1:].sum(axis=(1, 2))[:, None].repeat(len(CANDIDATES), axis=1)
+    found = pair_features(paired, shares, views, COLUMNS, len(CANDIDATES))
+    assert_close(found, np.concatenate([means, evidence]))
+
+
+@any_length
+def test_count_features(rng, events):
+    shares = rng.random((7, 6), np.float32)
+    ages = 100 * rng.random((3, 6), np.float32)
+    seconds_ago = np.sort(100 * rng.random(events))[::-1].copy()
+    log_shares = np.log(shares + 1e-6)
+    chances_to_see = (seconds_ago[:, None] + 5 < ages[2]).sum(axis=0)
+    of_user = np.array([[np.log1p(5)], [log_shares[2, -1]], [np.log1p(ages[1, -1])]])
+    rises = log_shares[:-2:2] - log_shares[2::2]
+    rows = [log_shares, rises, np.log1p(ages), np.log1p(chances_to_see), of_user.repeat(6, axis=1)]
+    assert_close(count_features(shares, ages, seconds_ago, 5.0), np.vstack(rows)[:, :-1])
+
+
+def arrays_of(matrix):
+    return matrix.data, matrix.indices, matrix.indptr
 
 
 @any_length
 def test_text_cosines_are_never_below_zero(rng, events):
-    history = table(rng, events, 12)
-    texts = table(rng, 7, 12)
-    arrays = [part for one in (history, texts) for part in (one.data, one.indices, one.indptr)]
-    assert_close(text_cosines(*arrays, 12), np.maximum(texts.toarray() @ history.toarray().T, 0))
+    both = table(rng, events + 7, 12)
+    expected = np.maximum(both.toarray()[:events] @ both.toarray()[events:].T, 0)
+    assert_close(texts.text_cosines(*arrays_of(both), events, 12), expected)
+
+
+def test_a_later_text_stands_before_the_stored_one(rng):
+    stored = table(rng, 5, 12)
+    later = table(rng, 3, 12)
+    later_rows = np.array([-1, -1, 2, 1, -1, -1, 0])
+    items = np.array([6, 0, 2, 3, 5, 9, -1, 4])
+    found = texts.rows_of_layers(*arrays_of(stored), *arrays_of(later), later_rows, items)
+    expected = np.zeros((8, 12), np.float32)
+    expected[[1, 7]] = stored.toarray()[[0, 4]]
+    expected[[0, 2, 3]] = later.toarray()[[0, 2, 1]]
+    assert_array_equal(sparse.csr_array(found, expected.shape).toarray(), expected)
+
+
+@any_length
+def test_power_means(rng, events):
+    cosines = rng.random((events, 7), np.float32)
+    views = rng.random((4, events), np.float32)
+    means = [(views @ cosines**power) ** (1 / power) for power in (1, 2, 6)]
+    assert_close(texts.power_means(cosines, views), np.stack(means, axis=1).reshape(12, 7))
+
+
+def test_scaled_rows_and_their_products_read_a_new_item_as_the_last(rng):
+    codes = (20 * floats(rng, ITEMS, 20)).astype(np.int8)
+    by_row = floats(rng, ITEMS)
+    by_column = floats(rng, 17)
+    vector = floats(rng, 17)
+    rows = np.array([3, ITEMS + 5, 0, 3, 8])
+    expected = (by_row[:, None] * codes[:, :17] * by_column).take(rows, axis=0, mode="clip")
+    assert_close(vectors.scaled_rows(codes, rows, by_row, by_column), expected)
+    products = vectors.scaled_row_products(codes, rows, by_row, by_column, vector)
+    assert_close(products, expected @ vector)
+
+
+def test_a_new_item_has_no_entry_to_add():
+    sums = np.ones(3, np.float32)
+    vectors.add_entries(sums, np.float32([10, 20]), np.array([1, 2, 0]))
+    assert sums.tolist() == [21, 1, 11]
+
+
+def test_unit_rows():
+    assert_close(vectors.unit_rows(np.float32([[3, 4], [0, 0]])), np.array([[0.6, 0.8], [0, 0]]))
+
+
+def test_the_steps_of_a_network(rng):
+    values = floats(rng, 4, 9)
+    limits = np.sort(floats(rng, 2, 4), axis=0)
+    bias = floats(rng, 4)
+    assert_close(network.clipped(values, limits), values.clip(*limits[:, :, None]))
+    assert_close(network.softmax(values[0]), softmax(values[0]))
+    expected = np.maximum(values + bias[:, None], 0)
+    network.add_bias_and_rectify(values, bias)
+    assert_close(values, expected)
+
+
+def test_sharing_out_keeps_the_chance_that_the_items_have_together(rng):
+    logits = floats(rng, 9)
+    places = np.array([1, 4, 5])
+    preferences = floats(rng, 3)
+    expected = logits.copy()
+    expected[places] = logsumexp(logits[places]) + np.log(softmax(preferences))
+    network.share_out(logits, places, preferences)
+    assert_close(logits, expected)
+
+
+def test_a_boost_raises_a_score_of_any_sign():
+    boosted = rules.boosted_scores(np.float32([2, -2, 0, 2]), np.array([4, 4, 4, 0.5]), 0.25)
+    assert boosted.tolist() == [8, -0.5 + 0.75, 0.75, 1]
+
+
+@pytest.mark.parametrize("size", [3, 70, 95])
+def test_diverse_picks_are_those_of_maximal_marginal_relevance(rng, size):
+    scores = np.sort(rng.random(size))[::-1].copy()
+    directions = vectors.unit_rows(floats(rng, size, 5))
+    cosines = directions @ directions.T
+    picks = []
+    for turn in range(min(50, size)):
+        if turn % rules.PICKS == 0:
+            pool = [place for place in range(size) if place not in picks][: rules.POOL]
+            relevance = (scores - scores[pool].min()) / np.ptp(scores[pool])
+        mix = 0.6 * relevance - 0.4 * cosines[:, picks].max(axis=1, initial=-1)
+        picks.append(max(set(pool) - set(picks), key=mix.item))
+    nearest = np.full(size, -1, np.float32)
+    assert rules.diverse_picks(scores, directions, nearest, 0.4, 50).tolist() == picks
+
+
+@pytest.mark.parametrize(
+    ("steps", "seconds", "expected"),
+    [([2, 1, 1, 0, 0], [90, 30, 30, 0, 0], (2, 30)), ([1, 0], [], (1, 0)), ([], [], (0, 0))],
+)
+def test_the_last_step_and_the_pause_before_it(steps, seconds, expected):
+    assert histories.last_step(np.array(steps, np.int64), np.array(seconds, float)) == expected
 
 
 def some_history(rng, events, has_times, type_count):

@@ -165,7 +165,7 @@ def test_the_reason_is_the_item_that_brought_it(example):
 
 
 def test_each_boosted_group_gets_its_own_best():
-    retriever = BoostedRetriever(CHART, [only(1, 3), only(0, 2, 4)])
+    retriever = BoostedRetriever(CHART, {1.0: only(1, 3), 2.0: only(0, 2, 4)})
     assert retriever.retrieve(Query.example(), 1).items.tolist() == [1, 4]
 
 

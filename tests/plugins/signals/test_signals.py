@@ -10,7 +10,6 @@ from scipy import sparse
 import nearkin
 from logs import log_of, routes, rows_of
 from nearkin import Graph, Run
-from nearkin.features.item_item_tables import LARGEST_VALUE
 from nearkin.training.ranker.tables import overlaid
 from nearkin_plugins.signals.items import Again, Trend
 from nearkin_plugins.signals.tables import Baskets, Order, SharedUsers
@@ -86,7 +85,7 @@ def test_overlaid_tables_take_a_byte_for_each_value_and_keep_their_signs():
     stored = links.votes.indices, links.votes.data, links.values
     assert sum(array.nbytes for array in stored) == 4 * (2 + 1 + 2)
     shares = [[1, -1], [0.01 / 8, 0], [0, 1 / 3], [1 / 4, 0]]
-    np.testing.assert_allclose(links.decoded[links.codes] / LARGEST_VALUE, shares, rtol=0.045)
+    np.testing.assert_allclose(links.decoded[links.codes], shares, rtol=0.045)
     assert links.votes[np.array([0])].toarray().tolist() == [[0, 255, 1]]
 
 

@@ -1,0 +1,68 @@
+"""The loops of the rules that change a ranked list."""
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.kernels.compiling import Out, kernel
+
+POOL = 50  # the best items that are left, from which the next are picked
+PICKS = 10  # before the pool is filled up again
+
+
+@kernel
+def boosted_scores(scores: Floats, factors: Floats, least: float) -> Floats:
+    """A factor above 1 raises a score, whatever its sign.
+
+    No factor could lift a score of zero, so one below `least` is boosted as if it had that much.
+    """
+    boosted = np.empty(len(scores), np.float64)
+    for place in range(len(scores)):
+        score = np.float64(scores[place])
+        factor = factors[place]
+        shortfall = least - min(max(score, 0.0), least)
+        head_start = max(factor - 1, 0.0) * shortfall
+        boosted[place] = head_start + (score / factor if score < 0 else score * factor)
+    return boosted
+
+
+@kernel
+def diverse_picks(
+    scores: Floats, directions: Floats, nearest: Out[Floats], diversity: float, count: int
+) -> Rows:
+    """The places of the next `count` items, by maximal marginal relevance.
+
+    `directions` are unit vectors. `nearest` has each one's cosine to the nearest earlier pick.
+    """
+    picks = np.empty(min(count, len(scores)), np.int64)
+    are_left = np.ones(len(scores), np.bool_)
+    end = 0
+    lowest = 0.0
+    spread = 1.0
+    for turn in range(len(picks)):
+        if turn % PICKS == 0:
+            end = min(turn + POOL, len(scores))
+            lowest = np.inf
+            highest = -np.inf
+            for place in range(end):
+                if are_left[place]:
+                    lowest = min(lowest, scores[place])
+                    highest = max(highest, scores[place])
+            spread = max(highest - lowest, 1e-30)
+
+        pick = -1
+        best = 0.0
+        for place in range(end):
+            relevance = (scores[place] - lowest) / spread
+            mix = (1 - diversity) * relevance - diversity * nearest[place]
+            if are_left[place] and (pick < 0 or mix > best):
+                pick = place
+                best = mix
+        picks[turn] = pick
+        are_left[pick] = False
+
+        for place in range(len(scores)):
+            cosine = np.float32(0)
+            for column in range(directions.shape[1] if are_left[place] else 0):
+                cosine += directions[place, column] * directions[pick, column]
+            nearest[place] = max(nearest[place], cosine)
+    return picks
