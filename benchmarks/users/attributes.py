@@ -2,8 +2,8 @@
 
     python benchmarks/users/attributes.py DATA [METHOD]
 
-DATA holds `ml-1m-ordered/train.tsv` and `users.tsv`. Every fifth user's events are left out, and all
-their films are looked for in a top 20. Such a user's list does not depend on the method, so by
+DATA holds `ml-1m-ordered/train.tsv` and `users.tsv`. Every fifth user's events are left out, and
+all their films are looked for in a top 20. Such a user's list does not depend on the method, so by
 default the quickest is trained.
 """
 

@@ -43,6 +43,8 @@ class AsyncClient(Connection[grpc.aio.Channel]):
     get_vectors = _result(calls.get_vectors)
     record_events = _result(calls.record_events)
     upsert_items = _result(calls.upsert_items)
+    upsert_users = _result(calls.upsert_users)
+    get_user = _result(calls.get_user)
     delete_user = _result(calls.delete_user)
     merge_users = _result(calls.merge_users)
     train = _result(calls.train)

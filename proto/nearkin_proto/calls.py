@@ -142,6 +142,16 @@ def upsert_items(model: str, items: Iterable[pb.Item]) -> Call[pb.UpsertItemsRes
     return Call("UpsertItems", pb.UpsertItemsRequest(model=model, items=items))
 
 
+def upsert_users(model: str, users: Iterable[pb.User]) -> Call[pb.UpsertUsersResponse]:
+    """Set attributes of users, known or new. `messages.user` makes one."""
+    return Call("UpsertUsers", pb.UpsertUsersRequest(model=model, users=users))
+
+
+def get_user(model: str, user: str) -> Call[pb.GetUserResponse]:
+    """A user's attributes and latest items."""
+    return Call("GetUser", pb.GetUserRequest(model=model, user=user))
+
+
 def delete_user(model: str, user: str) -> Call[pb.DeleteUserResponse]:
     return Call("DeleteUser", pb.DeleteUserRequest(model=model, user=user))
 

@@ -1,4 +1,4 @@
-"""Makes the messages that are wordy to write out: filters, events and items."""
+"""Makes the messages that are wordy to write out: filters, events, items and users."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 from google.protobuf import json_format
 from google.protobuf.struct_pb2 import Value
 
-from nearkin_proto.v1.recommender_pb2 import Effect, Event, Filter, Item
+from nearkin_proto.v1.recommender_pb2 import Effect, Event, Filter, Item, User
 
 Attribute: TypeAlias = str | float | date | Sequence[str] | Sequence[float] | None
 
-__all__ = ["all_of", "any_of", "between", "equal", "event", "item", "none_of", "one_of"]
+__all__ = ["all_of", "any_of", "between", "equal", "event", "item", "none_of", "one_of", "user"]
 
 
 def equal(attribute: str, value: str | float) -> Filter:
@@ -76,6 +76,11 @@ def item(
     """A change to an item. What it does not name stays as it is; None removes an attribute."""
     values = {name: _value(value) for name, value in (attributes or {}).items()}
     return Item(id=id, attributes=values, hidden=hidden)
+
+
+def user(id: str, attributes: Mapping[str, Attribute]) -> User:
+    """A change to a user. What it does not name stays as it is; None removes an attribute."""
+    return User(id=id, attributes={name: _value(value) for name, value in attributes.items()})
 
 
 def _bound(bound: float | date | None, end: datetime) -> float | None:

@@ -30,6 +30,7 @@ ADMINISTRATIVE = {
     "StartExperiment",
     "StopExperiment",
     "UpsertItems",
+    "UpsertUsers",
     "DeleteUser",
     "MergeUsers",
 }

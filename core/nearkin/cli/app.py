@@ -15,7 +15,7 @@ import typer
 from nearkin.cli.backup import backup, restore
 from nearkin.cli.embed import embed
 from nearkin.cli.evaluate import evaluate
-from nearkin.cli.events import adopt_log, delete_user, merge_users, record, upsert
+from nearkin.cli.events import adopt_log, delete_user, merge_users, record, upsert, upsert_user
 from nearkin.cli.experiment import experiment
 from nearkin.cli.inspect import inspect
 from nearkin.cli.json_mode import json_only
@@ -42,6 +42,7 @@ COMMANDS = (
     evaluate,
     record,
     upsert,
+    upsert_user,
     delete_user,
     merge_users,
     adopt_log,

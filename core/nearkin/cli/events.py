@@ -15,6 +15,15 @@ if TYPE_CHECKING:
     from nearkin.live.spelling import IdNormalizer
 
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="Item ids.")]
+Users = Annotated[list[str], typer.Argument(metavar="USER...", help="User ids.")]
+Attributes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="An attribute; A|B is a list, and no value clears it. Repeatable.",
+    ),
+]
 
 
 def record(
@@ -67,14 +76,7 @@ def record(
 
 def upsert(
     chosen: Items,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="NAME=VALUE",
-            help="An attribute; A|B is a list, and no value clears it. Repeatable.",
-        ),
-    ] = None,
+    settings: Attributes = None,
     hidden: Annotated[
         bool | None, typer.Option("--hide/--show", help="A hidden item appears in no list.")
     ] = None,
@@ -104,14 +106,36 @@ def upsert(
         print(f"New ids: {new_ids}")
 
 
-def delete_user(
-    users: Annotated[list[str], typer.Argument(metavar="USER...", help="User ids.")],
+def upsert_user(
+    users: Users,
+    settings: Attributes = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
-    """Erase users' events, and leave what was known of them out of serving and training."""
+    """Set attributes of users, known or new."""
+    from nearkin.data.updates import UserChange
+    from nearkin.pipeline.user_records import checked_user_changes
+    from nearkin.store.store import Store
+
+    live = Store(store).model(model).load(Registry()).trained
+    typed = flags.key_values(settings).items()
+    values = {name: parse_value(name, text, live.user_table) for name, text in typed}
+    changes = checked_user_changes([UserChange(user, values) for user in users], live)
+    with _log(store, model, events) as log:
+        log.upsert_users(changes)
+    print(f"Users changed: {len(changes)}")
+
+
+def delete_user(
+    users: Users,
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Erase users' events and attributes, and leave them out of serving and training."""
     spelling = _spelling(store, model, users)
     with _log(store, model, events) as log:
         for user in users:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,15 @@ from nearkin.data import lists
 from nearkin.data.quantities import are_quantities, quantities, quantity
 from nearkin.data.superseding import Superseded
 from nearkin.data.terms import Reader, Terms
-from nearkin.data.updates import ITEMS, ItemChange, Value
+from nearkin.data.updates import ITEMS, ItemChange, UserChange, Value
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.words import prose, words
 
 _BLOCK = 1 << 14  # items
 _SAMPLE = 2000
 _FEWEST_COMPARED = 50  # items
+
+_Change = TypeVar("_Change", ItemChange, UserChange)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,7 @@ class Catalog:
                 found[name] = quantities(column)
         return found
 
-    def as_read(self, change: ItemChange) -> ItemChange:
+    def as_read(self, change: _Change) -> _Change:
         """An upsert with its texts read as the table's are: `a, b` among lists, `9,50` as 9.5."""
         values = {name: self._as_read(name, value) for name, value in change.attributes.items()}
         return replace(change, attributes=values)

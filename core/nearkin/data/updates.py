@@ -33,7 +33,7 @@ EVENTS = pa.schema(
         "by_token": pa.bool_(),
     }
 )
-# A row holds all of an item's changes so far.
+# A row holds all of an item's changes so far. A user's are alike, with their id under `item`.
 ITEMS = pa.schema(
     {
         "entry": pa.int64(),
@@ -69,6 +69,14 @@ class ItemChange:
     item: str
     attributes: Mapping[str, Value] = field(default_factory=dict)
     hidden: bool | None = None
+
+
+@dataclass(frozen=True)
+class UserChange:
+    """Sets some of a user's attributes. Those not named stay as they are; None clears one."""
+
+    user: str
+    attributes: Mapping[str, Value] = field(default_factory=dict)
 
 
 class Watermark(NamedTuple):
@@ -150,26 +158,27 @@ class Updates:
     items: pa.Table = field(default_factory=lambda: _NO_ITEMS)
     deleted: Deletions = field(default_factory=Deletions)
     merges: Merges = field(default_factory=Merges)
+    users: pa.Table = field(default_factory=lambda: _NO_ITEMS)  # their upserted attributes
 
     def plus(self, later: "Updates") -> "Updates":
-        """With what followed. A deletion erases the user's earlier events."""
+        """With what followed. A deletion erases the user's earlier events and attributes."""
         if later.until == self.until:
             return self
         blocks = list(self.events)
-        items = self.items
+        users = self.users
         if later.deleted:
             gone = self.hashes_of(later.deleted)
             blocks = [block.where(~np.isin(block.users, gone)) for block in blocks]
+            users = users.filter(~later.deleted.among(users["item"].to_pylist()))
         for block in later.events:
             while blocks and len(blocks[-1].users) < min(2 * len(block.users), BLOCK // 2):
                 block = EventBlock.of(pa.concat_batches([blocks.pop().table, block.table]))
             blocks.append(block)
-        if len(later.items):
-            kept = items.filter(pc.invert(pc.is_in(items["item"], later.items["item"])))
-            items = pa.concat_tables([kept, later.items]).combine_chunks()
+        items = _with_later(self.items, later.items)
+        users = _with_later(users, later.users)
         deleted = self.deleted.plus(later.deleted)
         merges = self.merges.plus(later.merges, later.deleted)
-        return Updates(self.after, later.until, tuple(blocks), items, deleted, merges)
+        return Updates(self.after, later.until, tuple(blocks), items, deleted, merges, users)
 
     @property
     def event_count(self) -> int:
@@ -207,6 +216,13 @@ class Updates:
                 places.append(np.arange(len(users)).repeat(ends - starts))
                 tables.append(block.table.take(spans(starts, ends)).cast(_PLAIN_EVENTS))
         return (np.concatenate(places), pa.concat_batches(tables)) if tables else None
+
+
+def _with_later(changes: pa.Table, later: pa.Table) -> pa.Table:
+    if not len(later):
+        return changes
+    kept = changes.filter(pc.invert(pc.is_in(changes["item"], later["item"])))
+    return pa.concat_tables([kept, later]).combine_chunks()
 
 
 _PLAIN_EVENTS = pa.schema([f.with_type(pa.string()) if f.type == _NAME else f for f in EVENTS])

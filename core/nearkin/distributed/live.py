@@ -32,4 +32,5 @@ def load_live(
     deleted = own.deleted.shared(ranks)
     events = tuple(map(EventBlock.of, tables))  # an id's hash differs among processes
     updates = Updates(after, Watermark(*until), events, items, deleted, own.merges.shared(ranks))
+    updates = replace(updates, users=ranks.agreed(own.users))
     return replace(model, updates=updates), version

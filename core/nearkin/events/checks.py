@@ -7,7 +7,7 @@ from typing import TypeGuard
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.ids import check_length
-from nearkin.data.updates import Event, ItemChange, Value
+from nearkin.data.updates import Event, ItemChange, UserChange, Value
 from nearkin.errors import InputError
 
 LONGEST_NAME = 256  # characters of a type, an event's or a request's id, or an attribute's name
@@ -52,28 +52,42 @@ def check_events(events: Sequence[Event]) -> None:
 
 def check_changes(changes: Sequence[ItemChange]) -> None:
     for place, change in enumerate(changes):
-        field = f"items[{place}]"
-        check_id(f"{field}.id", change.item)
-        check_count(f"{field}.attributes", len(change.attributes), MOST_ATTRIBUTES)
+        _check_change(f"items[{place}]", change.item, change.attributes)
+
+
+def check_user_changes(changes: Sequence[UserChange]) -> None:
+    for place, change in enumerate(changes):
+        _check_change(f"users[{place}]", change.user, change.attributes)
         for name, value in change.attributes.items():
-            check_any_id(f"A name in {field}.attributes", name)
-            _check_text(f"A name in {field}.attributes", name, LONGEST_NAME)
-            _check_value(f"{field}.attributes.{name}", value)
+            if _is_vector(value):
+                raise InputError(
+                    f"users[{place}].attributes.{name} is a list of numbers. Send a list of text."
+                )
 
 
-def check_kinds(changes: Sequence[ItemChange], catalog: Catalog) -> None:
+def _check_change(field: str, id: str, attributes: Mapping[str, Value]) -> None:
+    check_id(f"{field}.id", id)
+    check_count(f"{field}.attributes", len(attributes), MOST_ATTRIBUTES)
+    for name, value in attributes.items():
+        check_any_id(f"A name in {field}.attributes", name)
+        _check_text(f"A name in {field}.attributes", name, LONGEST_NAME)
+        _check_value(f"{field}.attributes.{name}", value)
+
+
+def check_kinds(changes: Sequence[ItemChange] | Sequence[UserChange], catalog: Catalog) -> None:
     """Text among numbers, or a number among text, would meet no filter."""
     length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):
+        listed = "items" if isinstance(change, ItemChange) else "users"
         for name, value in change.attributes.items():
-            field = f"items[{place}].attributes.{name}"
+            field = f"{listed}[{place}].attributes.{name}"
             numbers = catalog.holds_numbers(name)
             if value is None:
                 continue
             if name == catalog.vector:
                 if not _is_vector(value) or len(value) != length:
                     raise InputError(f"{field} must be a list of {length} numbers, as for others.")
-            elif _is_vector(value):
+            elif _is_vector(value) and listed == "items":
                 remedy = f"Name it {catalog.vector}" if length else "Train with a column of them"
                 raise InputError(
                     f"{field} is a vector, and this model reads none there. {remedy}, or send a "

@@ -84,6 +84,7 @@ def _delete_again(connection: sa.Connection, model: str, deleted: Deletions, las
     erasure.add_deletions(connection, model, renumbered)
     columns = [
         tables.events.c.user_id,
+        tables.users.c.user_id,
         *tables.shown.c["user_id", "visitor_id"],
         *tables.merges.c["source", "target"],
     ]

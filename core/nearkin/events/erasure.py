@@ -43,7 +43,7 @@ def read_deletions(
 
 
 def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> int:
-    """Erase a user's events and lists, and count the events. Those with ids leave a tombstone."""
+    """Erase all of a user's rows, and count the events. Those with ids leave a tombstone."""
     events = tables.events.c
     theirs = (events.model == model) & (events.user_id == user)
     with_ids = sa.select(events.event_id).where(theirs, events.event_id.is_not(None)).distinct()
@@ -52,6 +52,7 @@ def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> in
         rows = [{"model": model, "digest": digest} for digest in tombstones]
         connection.execute(statements.ADD_TOMBSTONES, rows)
     merging.erase_merges(connection, model, user)
+    connection.execute(statements.USER_UPSERTS.drop, {"name": model, "ids": [user]})
     lists = tables.shown.c
     for person in lists.user_id, lists.visitor_id:
         connection.execute(tables.shown.delete().where(lists.model == model, person == user))

@@ -21,11 +21,12 @@ from nearkin.data.updates import (
     EventBlock,
     ItemChange,
     Updates,
+    UserChange,
     Watermark,
 )
 from nearkin.data.weighting import Weighting
 from nearkin.errors import InputError
-from nearkin.events import checks, erasure, merging, pruning, statements, tables
+from nearkin.events import checks, erasure, merging, pruning, statements, tables, upserting
 from nearkin.events.database import Database
 
 _ROWS_AT_ONCE = 8192
@@ -111,24 +112,15 @@ class EventLog:
     def upsert(self, changes: Sequence[ItemChange]) -> None:
         checks.check_changes(changes)
         with self._writing(len(changes)) as (connection, entries):
-            now = time.time()
-            rows: dict[str, dict[str, Any]] = {}
-            for some in statements.in_parts(self.model, [change.item for change in changes]):
-                found = connection.execute(statements.FIND_ITEMS, some)
-                rows |= {row.item_id: row._asdict() for row in found}
-                connection.execute(statements.DROP_ITEMS, some)
-            for entry, change in zip(entries, changes, strict=True):
-                row = rows.setdefault(change.item, {"attributes": {}, "hidden": False})
-                row |= {"model": self.model, "entry": entry, "item_id": change.item}
-                row["attributes"] |= change.attributes
-                row["times"] = (row.get("times") or {}) | dict.fromkeys(change.attributes, now)
-                if change.hidden is not None:
-                    row["hidden"] = change.hidden
-            if rows:
-                connection.execute(statements.ADD_ITEMS, list(rows.values()))
+            upserting.upsert_items(connection, self.model, changes, entries)
+
+    def upsert_users(self, changes: Sequence[UserChange]) -> None:
+        checks.check_user_changes(changes)
+        with self._writing(len(changes)) as (connection, entries):
+            upserting.upsert_users(connection, self.model, changes, entries)
 
     def delete_user(self, user: str) -> int:
-        """Erase a user's events and lists, and count the events. A keyed hash of the id is kept.
+        """Erase all of a user's rows, and count the events. A keyed hash of the id is kept.
 
         So it goes for every id that is merged with theirs: a version cannot tell those apart.
         """
@@ -220,7 +212,7 @@ class EventLog:
     ) -> Updates:
         """What came after a watermark; everything, if that is a place in another log.
 
-        A version holds the events and deletions up to its watermark, but no item changes or
+        A version holds the events and deletions up to its watermark, but no upserts or
         merges, so whoever loads one asks for `every_item`. Only training needs the events' `ids`.
         """
         with self._reading() as (connection, head):
@@ -232,11 +224,11 @@ class EventLog:
             events = tuple(self._blocks(connection, after, head.entry, ids))
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
             wanted = self._between(0 if every_item else after, statements.LAST_ENTRY)
-            changes = connection.execute(statements.CHANGES, wanted).all()
-            items = pa.Table.from_batches([_batch(changes, ITEMS)])
+            items = _changes(connection, statements.ITEM_UPSERTS, wanted)
+            users = _changes(connection, statements.USER_UPSERTS, wanted)
             deleted = erasure.read_deletions(connection, self.model, after, head.entry)
             merges = self._merges(connection, 0 if every_item else after, head.entry)
-            return Updates(after, head, events, items, deleted, merges)
+            return Updates(after, head, events, items, deleted, merges, users)
 
     def count_since(self, mark: Watermark) -> tuple[int, Watermark]:
         """How many events came after a watermark, and where the log ends."""
@@ -358,6 +350,13 @@ def _times(events: Sequence[Event]) -> list[float]:
         now + _TICK * place if event.time is None else moved.get(event.time, event.time)
         for place, event in enumerate(events)
     ]
+
+
+def _changes(
+    connection: sa.Connection, upserts: statements.Upserts, wanted: dict[str, Any]
+) -> pa.Table:
+    rows = connection.execute(upserts.changes, wanted).all()
+    return pa.Table.from_batches([_batch(rows, ITEMS)])
 
 
 def _batch(rows: Sequence[Any], schema: pa.Schema) -> pa.RecordBatch:

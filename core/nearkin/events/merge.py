@@ -59,7 +59,10 @@ def _user_table(data: Interactions, updates: Updates, deleted: Deletions) -> Cat
     table = data.user_table
     if table is not None and deleted:
         table = table.without(deleted.among(table.items))
-    return table
+    changes = data.ranks.agreed(updates.users)
+    if not len(changes):
+        return table
+    return replace(table or Catalog(partial=True), changes=changes)
 
 
 def _with_owners(data: Interactions, merges: Merges) -> Interactions:

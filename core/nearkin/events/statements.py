@@ -4,12 +4,21 @@ All take the model's `name`.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from nearkin.data.updates import BLOCK
-from nearkin.events.tables import deletions, events, hash_keys, heads, items, merges, tombstones
+from nearkin.events.tables import (
+    deletions,
+    events,
+    hash_keys,
+    heads,
+    items,
+    merges,
+    tombstones,
+    users,
+)
 
 LAST_ENTRY = 2**63 - 1
 _IDS_PER_QUERY = 5000
@@ -53,15 +62,31 @@ EVENTS = _between(
 ).limit(BLOCK)
 EVENTS_WITH_IDS = EVENTS.add_columns(events.c.event_id)
 
-ADD_ITEMS = items.insert()
-FIND_ITEMS = items.select().where(_among(items.c.item_id))
-DROP_ITEMS = items.delete().where(_among(items.c.item_id))
-CHANGES = _between(
-    items,
-    *items.c["item_id", "hidden"],
-    sa.cast(items.c.attributes, sa.Text),
-    sa.cast(items.c.times, sa.Text),
-)
+
+class Upserts(NamedTuple):
+    """Those of a table with one row for each item, or for each user."""
+
+    key: str  # the column of the ids
+    add: sa.Insert
+    find: sa.Select[Any]
+    drop: sa.Delete
+    changes: sa.Select[Any]  # with the columns of `updates.ITEMS`
+
+
+def _upserts(key: sa.Column[Any], hidden: sa.ColumnElement[bool]) -> Upserts:
+    table = key.table
+    texts = (sa.cast(column, sa.Text) for column in table.c["attributes", "times"])
+    return Upserts(
+        key.name,
+        table.insert(),
+        table.select().where(_among(key)),
+        table.delete().where(_among(key)),
+        _between(table, key, hidden, *texts),
+    )
+
+
+ITEM_UPSERTS = _upserts(items.c.item_id, items.c.hidden)
+USER_UPSERTS = _upserts(users.c.user_id, sa.false())
 
 MERGES = _between(merges, *merges.c["source", "target"])
 FIND_MERGES = sa.select(*merges.c["source", "target"]).where(_among(merges.c.source))

@@ -64,6 +64,15 @@ items = _entries(
     sa.UniqueConstraint("model", "item_id"),
 )
 
+# Likewise, one row a user.
+users = _entries(
+    "nearkin_users",
+    sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("attributes", sa.JSON, nullable=False),
+    sa.Column("times", sa.JSON, nullable=False),
+    sa.UniqueConstraint("model", "user_id"),
+)
+
 deletions = _entries(
     "nearkin_deletions",
     sa.Column("user_id", sa.Text, nullable=False),  # its keyed hash; without a key, the id itself

@@ -18,6 +18,7 @@ from nearkin.data.ids import hashes
 from nearkin.data.updates import NOTHING, EventBlock, Updates, distinct, mapped
 from nearkin.live.cold_start import ColdStart
 from nearkin.live.items import Items
+from nearkin.live.user_attributes import UserAttributes
 from nearkin.live.users import Users
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.stand_ins import StandIns
@@ -43,6 +44,7 @@ class ServingState:
     cold_start: ColdStart
     keys_from_text: KeysFromText
     stand_ins: StandIns | None
+    user_attributes: UserAttributes
     needs_recount: bool = False  # the shared counts are from before a deletion or a merge
     _long_histories: dict[str | None, UserState] = field(init=False, default_factory=dict)
 
@@ -51,7 +53,8 @@ class ServingState:
         """Just as training left it."""
         items = Items.of(model.graph, model.texts)
         by_text = _keys_from_text(model, items), _stand_ins(model, items)
-        return cls(model, NOTHING, items, model.initial_counters, ColdStart.none(model), *by_text)
+        counts = model.initial_counters, ColdStart.none(model)
+        return cls(model, NOTHING, items, *counts, *by_text, UserAttributes.of(model.graph))
 
     def updated(self, updates: Updates) -> Self:
         """`updates` continue those that it has. Only what is new in them costs time.
@@ -63,7 +66,7 @@ class ServingState:
 
     def updated_quickly(self, updates: Updates) -> Self:
         """The same, but a recount that would hold up requests is left to the caller."""
-        entries = updates.event_count + len(updates.items)
+        entries = updates.event_count + len(updates.items) + len(updates.users)
         is_small = entries <= _FEW_ENTRIES and len(self.items) <= _FEW_ITEMS
         return self.updated(updates) if is_small else self.continued(updates)
 
@@ -78,6 +81,7 @@ class ServingState:
         fresh = updates.since(entry)
         needs_recount = self.needs_recount or self._has_counted_users_changed_by(fresh)
         state = replace(self, updates=updates, needs_recount=needs_recount)
+        state = replace(state, user_attributes=self.user_attributes.updated(self.updates, updates))
         state = state._with_changes(updates.items.filter(pc.greater(updates.items["entry"], entry)))
         for block in fresh.events:
             state = state._with_block(block)
@@ -122,7 +126,7 @@ class ServingState:
     def users(self) -> Users:
         end = self.model.end
         now = None if end is None else max(end, self.counters.clock)
-        return Users(self.model, self.updates, self.items, now)
+        return Users(self.model, self.updates, self.items, now, self.user_attributes)
 
     @cached
     def popularity(self) -> Floats:
@@ -142,7 +146,7 @@ class ServingState:
     def user_ids(self) -> list[str]:
         """Everyone of whom something is known: the trained users, then the new ones."""
         trained = (user for user in self.model.graph.users if user not in self.updates.deleted)
-        later = set[str]()
+        later = set(self.user_attributes.ids())
         for block in self.updates.events:
             later.update(self._likes(block.table)["user"].unique().to_pylist())
         return list(dict.fromkeys(self.updates.merges.owners([*trained, *sorted(later)])))

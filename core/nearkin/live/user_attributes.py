@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.deletions import Deletions
 from nearkin.data.graph import Graph
 from nearkin.data.superseding import standing
+from nearkin.data.updates import Updates
 from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
 
@@ -39,6 +41,19 @@ class UserAttributes:
     @classmethod
     def of(cls, graph: Graph) -> Self:
         return cls(graph)._with_changes(graph.user_table.changes)
+
+    def updated(self, known: Updates, updates: Updates) -> Self:
+        """With `updates`, which continue those that are `known` to it."""
+        attributes = self
+        deleted = updates.deleted.since(known.until.entry)
+        changes = updates.users.filter(pc.greater(updates.users["entry"], known.until.entry))
+        if deleted:
+            earlier = known.users["item"]
+            erased = earlier.filter(pc.invert(pc.is_in(earlier, updates.users["item"])))
+            returned = [user for user in changes["item"].to_pylist() if user in deleted]
+            attributes = self._without({*erased.to_pylist(), *returned})
+            attributes = replace(attributes, deleted=updates.deleted)
+        return attributes._with_changes(changes)
 
     @property
     def table(self) -> Catalog:
@@ -115,6 +130,15 @@ class UserAttributes:
             return trained
         place = self._place(user)
         return self._blank_row if place is None else self._blank_row + 1 + place
+
+    def _without(self, users: set[str]) -> Self:
+        if not any(user in self._upserted for user in users):
+            return self
+        maps = [dict(upserted) for upserted in self._upserted.maps]
+        for upserted in maps:
+            for user in users:
+                upserted.pop(user, None)
+        return replace(self, _upserted=ChainMap(*maps))
 
     def _with_changes(self, changes: pa.Table) -> Self:
         """With these rows of `Updates.users`."""

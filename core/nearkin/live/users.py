@@ -1,7 +1,6 @@
 """A user's state, from what the version stored and what was recorded since."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -24,10 +23,7 @@ class Users:
     updates: Updates
     items: Items
     now: float | None
-
-    @cached_property
-    def attributes(self) -> UserAttributes:
-        return UserAttributes(self.model.graph, self.updates.deleted)
+    attributes: UserAttributes
 
     def row(self, user: str | None) -> int:
         """The user's trained row, or -1 if they are unknown or deleted."""

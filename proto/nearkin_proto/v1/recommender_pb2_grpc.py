@@ -77,6 +77,16 @@ class RecommenderStub:
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertItemsRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertItemsResponse.FromString,
                 _registered_method=True)
+        self.UpsertUsers = channel.unary_unary(
+                '/nearkin.v1.Recommender/UpsertUsers',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertUsersRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertUsersResponse.FromString,
+                _registered_method=True)
+        self.GetUser = channel.unary_unary(
+                '/nearkin.v1.Recommender/GetUser',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetUserRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetUserResponse.FromString,
+                _registered_method=True)
         self.DeleteUser = channel.unary_unary(
                 '/nearkin.v1.Recommender/DeleteUser',
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.DeleteUserRequest.SerializeToString,
@@ -151,8 +161,22 @@ class RecommenderServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpsertUsers(self, request, context):
+        """Sets attributes of users, known or new.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetUser(self, request, context):
+        """A user's attributes and latest items. A browser token cannot call it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteUser(self, request, context):
-        """Erases a user's events, and leaves all that was known of them out of serving and training.
+        """Erases a user's events and attributes, and leaves them out of serving and training.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,6 +231,16 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.UpsertItems,
                     request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertItemsRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertItemsResponse.SerializeToString,
+            ),
+            'UpsertUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpsertUsers,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertUsersRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.UpsertUsersResponse.SerializeToString,
+            ),
+            'GetUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUser,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetUserRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetUserResponse.SerializeToString,
             ),
             'DeleteUser': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteUser,
@@ -438,6 +472,60 @@ class Recommender:
             '/nearkin.v1.Recommender/UpsertItems',
             nearkin__proto_dot_v1_dot_recommender__pb2.UpsertItemsRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_recommender__pb2.UpsertItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpsertUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/UpsertUsers',
+            nearkin__proto_dot_v1_dot_recommender__pb2.UpsertUsersRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.UpsertUsersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/GetUser',
+            nearkin__proto_dot_v1_dot_recommender__pb2.GetUserRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.GetUserResponse.FromString,
             options,
             channel_credentials,
             insecure,

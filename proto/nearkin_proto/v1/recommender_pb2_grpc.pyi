@@ -52,8 +52,12 @@ class RecommenderStub:
     """Stores all of the events or none, durably, before it replies. Safe to repeat if each has an id."""
     UpsertItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.UpsertItemsRequest, _recommender_pb2.UpsertItemsResponse]
     """Adds items, changes their attributes, and hides or shows them."""
+    UpsertUsers: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.UpsertUsersRequest, _recommender_pb2.UpsertUsersResponse]
+    """Sets attributes of users, known or new."""
+    GetUser: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.GetUserRequest, _recommender_pb2.GetUserResponse]
+    """A user's attributes and latest items. A browser token cannot call it."""
     DeleteUser: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.DeleteUserRequest, _recommender_pb2.DeleteUserResponse]
-    """Erases a user's events, and leaves all that was known of them out of serving and training."""
+    """Erases a user's events and attributes, and leaves them out of serving and training."""
     MergeUsers: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.MergeUsersRequest, _recommender_pb2.MergeUsersResponse]
     """Makes a visitor's id another id of a member, with all that was and will be recorded under it."""
 
@@ -81,8 +85,12 @@ class RecommenderAsyncStub(RecommenderStub):
     """Stores all of the events or none, durably, before it replies. Safe to repeat if each has an id."""
     UpsertItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.UpsertItemsRequest, _recommender_pb2.UpsertItemsResponse]  # type: ignore[assignment]
     """Adds items, changes their attributes, and hides or shows them."""
+    UpsertUsers: _aio.UnaryUnaryMultiCallable[_recommender_pb2.UpsertUsersRequest, _recommender_pb2.UpsertUsersResponse]  # type: ignore[assignment]
+    """Sets attributes of users, known or new."""
+    GetUser: _aio.UnaryUnaryMultiCallable[_recommender_pb2.GetUserRequest, _recommender_pb2.GetUserResponse]  # type: ignore[assignment]
+    """A user's attributes and latest items. A browser token cannot call it."""
     DeleteUser: _aio.UnaryUnaryMultiCallable[_recommender_pb2.DeleteUserRequest, _recommender_pb2.DeleteUserResponse]  # type: ignore[assignment]
-    """Erases a user's events, and leaves all that was known of them out of serving and training."""
+    """Erases a user's events and attributes, and leaves them out of serving and training."""
     MergeUsers: _aio.UnaryUnaryMultiCallable[_recommender_pb2.MergeUsersRequest, _recommender_pb2.MergeUsersResponse]  # type: ignore[assignment]
     """Makes a visitor's id another id of a member, with all that was and will be recorded under it."""
 
@@ -157,12 +165,28 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         """Adds items, changes their attributes, and hides or shows them."""
 
     @_abc_1.abstractmethod
+    def UpsertUsers(
+        self,
+        request: _recommender_pb2.UpsertUsersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.UpsertUsersResponse, _abc.Awaitable[_recommender_pb2.UpsertUsersResponse]]:
+        """Sets attributes of users, known or new."""
+
+    @_abc_1.abstractmethod
+    def GetUser(
+        self,
+        request: _recommender_pb2.GetUserRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.GetUserResponse, _abc.Awaitable[_recommender_pb2.GetUserResponse]]:
+        """A user's attributes and latest items. A browser token cannot call it."""
+
+    @_abc_1.abstractmethod
     def DeleteUser(
         self,
         request: _recommender_pb2.DeleteUserRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recommender_pb2.DeleteUserResponse, _abc.Awaitable[_recommender_pb2.DeleteUserResponse]]:
-        """Erases a user's events, and leaves all that was known of them out of serving and training."""
+        """Erases a user's events and attributes, and leaves them out of serving and training."""
 
     @_abc_1.abstractmethod
     def MergeUsers(

@@ -1,14 +1,14 @@
 """From request messages to core's types, within the limits. An error names the field."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from google.protobuf.struct_pb2 import Value
 
 from nearkin.data import updates
 from nearkin.data.effects import Effect
 from nearkin.data.ids import SURELY_SHORT, check_length
-from nearkin.data.updates import Event, ItemChange
+from nearkin.data.updates import Event, ItemChange, UserChange
 from nearkin.errors import InputError
 from nearkin.events.checks import check_context, check_count
 from nearkin.query import filters
@@ -87,13 +87,18 @@ def item_changes(message: pb.UpsertItemsRequest) -> list[ItemChange]:
     return [
         ItemChange(
             item.id,
-            {
-                name: _attribute(f"items[{place}].attributes.{name}", value)
-                for name, value in item.attributes.items()
-            },
+            _attributes(f"items[{place}]", item.attributes),
             item.hidden if item.HasField("hidden") else None,
         )
         for place, item in enumerate(message.items)
+    ]
+
+
+def user_changes(message: pb.UpsertUsersRequest) -> list[UserChange]:
+    check_count("users", len(message.users), LARGEST_BATCH)
+    return [
+        UserChange(user.id, _attributes(f"users[{place}]", user.attributes))
+        for place, user in enumerate(message.users)
     ]
 
 
@@ -160,6 +165,10 @@ def _event(place: int, message: pb.Event) -> Event:
         request_id=message.request_id or None,
         context=dict(message.context),
     )
+
+
+def _attributes(field: str, given: Mapping[str, Value]) -> dict[str, updates.Value]:
+    return {name: _attribute(f"{field}.attributes.{name}", value) for name, value in given.items()}
 
 
 def _attribute(field: str, value: Value) -> updates.Value:

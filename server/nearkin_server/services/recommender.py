@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from functools import partial
 
+from google.protobuf.json_format import ParseDict
+
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.events.checks import check_id, check_kinds
+from nearkin.pipeline.user_records import checked_user_changes, user_record
 from nearkin.query.filters import All, AnyOf, Filter, Not, OneOf
 from nearkin.query.request import Basis, Recommendations, Request
 from nearkin_proto.v1 import recommender_pb2 as pb
@@ -147,6 +150,29 @@ class RecommenderService:
             return pb.UpsertItemsResponse(new_ids=new_ids)
 
         return await self._models.write(model, upsert)
+
+    async def upsert_users(self, message: pb.UpsertUsersRequest) -> pb.UpsertUsersResponse:
+        model = await self._models.named(message.model)
+        changes = await converted(parsing.user_changes, message)
+
+        def upsert() -> None:
+            served = model.served
+            read = checked_user_changes(changes, served.recommender.trained) if served else changes
+            model.log.upsert_users(read)
+
+        await self._models.write(model, upsert)
+        return pb.UpsertUsersResponse()
+
+    async def get_user(self, message: pb.GetUserRequest) -> pb.GetUserResponse:
+        check_id("user", message.user)
+        served, queue = await self._admitted(message.model, is_large=False)
+
+        def reply() -> pb.GetUserResponse:
+            record = user_record(served.recommender, message.user)
+            found = {"attributes": record.attributes, "history": record.history}
+            return ParseDict(found, pb.GetUserResponse(version=served.version))
+
+        return await queue.run(reply)
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
         model = await self._models.named(message.model)

@@ -1,3 +1,4 @@
+import json
 import math
 import threading
 import time
@@ -8,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from nearkin.data.effects import Effect
-from nearkin.data.updates import START, Event, ItemChange, Watermark
+from nearkin.data.updates import START, Event, ItemChange, UserChange, Watermark
 from nearkin.errors import InputError, StoreError, UnavailableError
 from nearkin.events import tables
 from nearkin.events.database import Database
@@ -164,3 +165,12 @@ def test_a_database_that_refuses_is_named_without_its_password(postgres_url, tmp
     with pytest.raises(UnavailableError, match="cannot be used") as caught:
         EventLog(Database(tmp_path, url), "default").record([Event("a", "x")])
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_users_upserts_merge_into_one_row_which_a_deletion_erases(log):
+    log.upsert_users([UserChange("ann", {"age": 30.0, "tags": ("a",)}), UserChange("bob")])
+    log.upsert_users([UserChange("ann", {"age": None})])
+    log.delete_user("bob")
+    [row] = log.since().users.to_pylist()
+    assert row["item"] == "ann"
+    assert json.loads(row["attributes"]) == {"age": None, "tags": ["a"]}

@@ -1,0 +1,57 @@
+"""Merges upserts into the log's one row for each item or user."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from nearkin.data.updates import ItemChange, UserChange, Value
+from nearkin.events import statements
+
+
+def upsert_items(
+    connection: sa.Connection, model: str, changes: Sequence[ItemChange], entries: range
+) -> None:
+    rows = _Rows(connection, model, statements.ITEM_UPSERTS, [change.item for change in changes])
+    for entry, change in zip(entries, changes, strict=True):
+        row = rows.change(change.item, change.attributes, entry)
+        row["hidden"] = row.get("hidden", False) if change.hidden is None else change.hidden
+    rows.store()
+
+
+def upsert_users(
+    connection: sa.Connection, model: str, changes: Sequence[UserChange], entries: range
+) -> None:
+    rows = _Rows(connection, model, statements.USER_UPSERTS, [change.user for change in changes])
+    for entry, change in zip(entries, changes, strict=True):
+        rows.change(change.user, change.attributes, entry)
+    rows.store()
+
+
+class _Rows:
+    """Takes the rows of some ids out of their table, to store them again under new entries."""
+
+    def __init__(
+        self, connection: sa.Connection, model: str, upserts: statements.Upserts, ids: list[str]
+    ) -> None:
+        self._connection = connection
+        self._model = model
+        self._upserts = upserts
+        self._now = time.time()
+        self._rows: dict[str, dict[str, Any]] = {}
+        for some in statements.in_parts(model, ids):
+            for row in connection.execute(upserts.find, some).mappings():
+                self._rows[row[upserts.key]] = dict(row)
+            connection.execute(upserts.drop, some)
+
+    def change(self, id: str, attributes: Mapping[str, Value], entry: int) -> dict[str, Any]:
+        row = self._rows.setdefault(id, {"attributes": {}})
+        row |= {"model": self._model, "entry": entry, self._upserts.key: id}
+        row["attributes"] |= attributes
+        row["times"] = (row.get("times") or {}) | dict.fromkeys(attributes, self._now)
+        return row
+
+    def store(self) -> None:
+        if self._rows:
+            self._connection.execute(self._upserts.add, list(self._rows.values()))

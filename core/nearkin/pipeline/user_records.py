@@ -1,0 +1,37 @@
+"""What a caller may read and write of one user."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from nearkin.data.updates import UserChange
+from nearkin.errors import NotFoundError
+from nearkin.events.checks import check_kinds
+from nearkin.pipeline.recommender import Recommender
+from nearkin.trained.model import TrainedModel
+
+_LONGEST_HISTORY = 1000
+
+
+class UserRecord(NamedTuple):
+    attributes: dict[str, Any]
+    history: list[str]  # the latest first
+
+
+def user_record(recommender: Recommender, user: str) -> UserRecord:
+    """Raises `NotFoundError` for someone of whom nothing is known."""
+    [user] = recommender.spelling.users([user])
+    attributes = recommender.state.user_attributes
+    history = recommender.history(user)[:_LONGEST_HISTORY]
+    if not history and user not in attributes:
+        state = recommender.state.user_state(user)
+        if not len(state.passed) and not len(state.disliked):
+            raise NotFoundError(f"The model does not know the user {user!r}. Check their id.")
+    return UserRecord(attributes.values(user), history)
+
+
+def checked_user_changes(changes: Sequence[UserChange], model: TrainedModel) -> list[UserChange]:
+    """With ids and values as the model's log and its users table would have had them."""
+    read = [model.user_table.as_read(change) for change in changes]
+    check_kinds(read, model.user_table)
+    return [replace(change, user=model.graph.users.spelled(change.user)) for change in read]
