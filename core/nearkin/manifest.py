@@ -112,6 +112,9 @@ class Manifest:
     inputs: str = ""  # a digest of the job's data and settings
     review: Review | None = None  # None for a model's first version
     sources: str = ""  # as `inputs`, but without what the event log added
+    searched: str = ""  # when its options and its ranker were found, as `created`
+    follows_plan: bool = False  # whether it has those from the version that was live
+    search_reason: str = ""  # why it has not, though one was live
     space: str = ""  # versions with the same one have exported vectors that can be mixed
 
     def __post_init__(self) -> None:

@@ -36,6 +36,7 @@ class JobSettings(Configurable):
     """How a run treats the versions that are there."""
 
     name = "job"
-    warm_start: bool = option(True, "Start from the live version, if the method can.")
+    warm_start: bool = option(True, "Start from the live version's plan and factors.")
+    retune: bool = option(False, "Search again, and start from nothing. It is never skipped.")
     skip_unchanged: bool = option(False, "Do nothing if data and settings are as they were.")
     keep: int = option(5, "How many of the newest versions to keep.", minimum=1)

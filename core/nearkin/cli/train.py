@@ -133,6 +133,7 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
     elif outcome.skipped:
         print(f"Nothing has changed since version {outcome.version}, so nothing was trained.")
     else:
+        _print_plan(outcome.manifest)
         _print_quality(outcome.manifest)
         if review is not None and review.moved is not None:
             print(f"{review.moved:.0%} of users' top 10 differs from version {review.against}'s.")
@@ -143,6 +144,13 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
     elif not outcome.skipped:
         print(f"{title} is live, in {store}.")
     print_shares(stored)
+
+
+def _print_plan(manifest: "Manifest") -> None:
+    if manifest.follows_plan:
+        print(f"Followed the live version's plan, from the search of {manifest.searched}.")
+    elif manifest.search_reason:
+        print(f"Searched again: {manifest.search_reason}.")
 
 
 def _print_quality(manifest: "Manifest") -> None:

@@ -57,6 +57,11 @@ def lots(ids: Vocabulary) -> Floats:
     return np.asarray(_hashes(ids) / 2**32)
 
 
+def seeded_lots(ids: Vocabulary, seed: int) -> Floats:
+    """A number in [0, 1) for each id, which is independent of `lots` and of another seed's."""
+    return _mixed(_hashes(ids), seed)
+
+
 def relevant_pairs(graph: Graph, held_out: Interactions, include_seen: bool) -> sparse.csr_array:
     """The held-out pairs that a model of `graph` could recommend, as ones in its rows."""
     user = graph.users.rows(held_out.users)[held_out.user]
@@ -84,7 +89,11 @@ def _pair_lots(log: Interactions, seed: int, undirected: bool) -> Floats:
     item = _hashes(log.items)[log.item]
     if undirected:
         user, item = np.sort([user, item], axis=0)
-    mixed = (user << 32 | item) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    return _mixed(user << 32 | item, seed)
+
+
+def _mixed(keys: NDArray[np.uint64], seed: int) -> Floats:
+    mixed = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         mixed ^= mixed >> shift
         mixed *= np.uint64(factor)

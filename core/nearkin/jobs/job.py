@@ -15,7 +15,7 @@ from nearkin.events.log import EventLog
 from nearkin.events.merge import merged
 from nearkin.jobs.earlier_runs import earlier_result, rollback_hold
 from nearkin.jobs.gate import Gate
-from nearkin.jobs.live_version import read_live
+from nearkin.jobs.live_version import LiveVersion, read_live
 from nearkin.jobs.review import reviewed
 from nearkin.jobs.table_changes import after_table_changes, after_user_changes
 from nearkin.manifest import Manifest
@@ -97,7 +97,8 @@ def run_job(
         del reading, logged
         inputs = digest(sources, fingerprint, changes_digest(described))
         live = read_live(stored, registry, events)  # after the mark, so it misses no deletion
-        if job.skip_unchanged and not job.force and live and live.model:
+        may_skip = job.skip_unchanged and not job.force and not job.retune
+        if may_skip and live and live.model:
             same = earlier_result(stored, events, sources, inputs)
             if same and same.manifest:
                 promoted = same.state is not State.REFUSED
@@ -108,9 +109,6 @@ def run_job(
         described = after_table_changes(described, live_table, log.ranks)
         log = after_user_changes(log, live.model.trained if live and live.model else None)
         with stored.checkpoints(inputs) as checkpoints:
-            prior_work = PriorWork(checkpoints=checkpoints)
-            if live and job.warm_start:
-                prior_work = PriorWork(live.model, checkpoints, live.deleted)
             model = train_model(
                 log,
                 job.recipe,
@@ -118,7 +116,7 @@ def run_job(
                 progress,
                 origin=origin,
                 catalog=described,
-                prior_work=prior_work,
+                prior_work=_prior_work(job, live, checkpoints),
             )
             del log
             manifest = replace(
@@ -154,6 +152,19 @@ def assist_job(job: Job, registry: Registry) -> None:
     log = after_user_changes(log, None)
     del reading
     assembled(train_model(log, job.recipe, registry, catalog=catalog).trained)
+
+
+def _prior_work(job: Job, live: LiveVersion | None, checkpoints: Path) -> PriorWork:
+    cold = PriorWork(checkpoints=checkpoints)
+    if live is None:
+        return cold
+    if job.retune:
+        return replace(cold, why_none="--retune asks for it")
+    if not job.warm_start:
+        return replace(cold, why_none="--no-warm-start asks for it")
+    if live.model is None:
+        return replace(cold, why_none=f"version {live.version}, the live one, cannot be read")
+    return PriorWork(live.model, checkpoints, live.deleted)
 
 
 def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Catalog | None]:
@@ -230,7 +241,7 @@ def _digest_of(job: Job, log: str, catalog: Catalog | None, registry: Registry) 
         [embedder.name, embedder.settings(), recipe.transforms, recipe.index],
         {name: getattr(recipe, name) for name in options_of(ModelSettings)},
         job.reading.settings(),
-        job.warm_start,
+        job.warm_start and not job.retune,
         job.gate.settings(),
         code_digest(
             registry.sources,

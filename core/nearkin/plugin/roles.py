@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,7 +15,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
 from nearkin.features.feature import Feature
-from nearkin.options import Configurable
+from nearkin.options import Configurable, options_of
 from nearkin.plugin.run import Run
 from nearkin.ranks import Spread
 from nearkin.scoring.embedding import Embedding
@@ -81,6 +81,16 @@ class Embedder(Configurable, ABC):
     def fit_warnings(self) -> Collection[str]:
         """What its user should know of the fit that resolved its options."""
         return ()
+
+    def following(self, options: Mapping[str, Any]) -> Self:
+        """With the `settings` of an earlier fit, as they come back from JSON."""
+        declared = options_of(type(self))
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in options.items()
+            if name in declared
+        }
+        return replace(self, **values)
 
     def under_ranker(self, features: Collection[str] | None) -> Self:
         """As it is refitted for a ranker that reads these features, or for none."""

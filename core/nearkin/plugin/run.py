@@ -57,7 +57,7 @@ class Run:
     threads: int = field(default_factory=usable_cores)
     device: str = "cpu"
     progress: Progress = quiet
-    validation: Validation | None = None  # None in a refit, and where the data is too little
+    validation: Validation | None = None  # None once the options are known, or on too little data
     warm: WarmStart | None = None  # from the live version; only in a refit
     checkpoint: Checkpoint | None = None
     ranks: Ranks = ALONE  # more than one only for a method that declares a `spread`

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from nearkin.manifest import Quality
 from nearkin.ranking.network import Network
 
 
@@ -20,7 +21,23 @@ class RankerPlan:
 
 
 @dataclass(frozen=True, eq=False)
+class Search:
+    """What a plan was found on, so that a retraining can tell whether it still suits."""
+
+    made: str  # UTC
+    settings: str  # a digest
+    code: str  # a digest of the plugins
+    traits: Mapping[str, str]  # digests of what the data has, such as its event types
+    events: int
+    end: float | None  # the latest time of an event
+    measured_below: float  # the plan has learned nothing from the users whose lot is below it
+    quality: Quality
+    is_whole: bool  # False if a method failed, and was left out
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     method: str
     options: Mapping[str, Any]  # as resolved
     ranker: RankerPlan | None = None
+    search: Search | None = None  # None if the data was too little to search on

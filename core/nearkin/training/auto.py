@@ -84,6 +84,17 @@ class Auto(Embedder):
             settings |= {f"{method.name}.{k}": v for k, v in (share | method.settings()).items()}
         return settings
 
+    def following(self, options: Mapping[str, Any]) -> Self:
+        chosen: dict[str, dict[str, Any]] = {}
+        for key, value in options.items():
+            name, _, own_key = key.rpartition(".")
+            if name:
+                chosen.setdefault(name, {})[own_key] = value
+        offered = {method.name: method for method in self.candidates}
+        candidates = tuple(offered[name].following(own) for name, own in chosen.items())
+        shares = tuple(own["share"] for own in chosen.values())
+        return replace(self, candidates=candidates, shares=shares)
+
     def fit(self, graph: Graph, run: Run) -> Embedding:
         """A candidate that crashes is left out, unless it was asked for or is the last one."""
         try:

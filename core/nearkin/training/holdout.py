@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from nearkin.activity.of_log import MOST_EVENTS
-from nearkin.arrays import Mask, Rows
+from nearkin.arrays import Floats, Mask
 from nearkin.data import splits
 from nearkin.data.catalog import Catalog
 from nearkin.data.dealing import require_on_each
@@ -42,12 +42,17 @@ class RankerSteps:
 
 @dataclass(frozen=True)
 class Holdout:
-    """Held-out events, and the rest of the log. No user is both tuned on and measured."""
+    """Held-out events, and the rest of the log. No user is both tuned on and measured.
+
+    Users are measured if a lot drawn from their id is low. So as a log grows, a retraining can
+    measure a plan on users from whom it has learned nothing.
+    """
 
     split: str  # "time", "last" or "random"
     data: TrainingData
     tuning: Validation
     measuring: Validation
+    measured_below: float  # the lot
     measured_steps: Replay | None = None  # the same as steps, where the log has order
     ranker_steps: RankerSteps | None = None  # None if no ranker is wanted, or can be learned
 
@@ -72,10 +77,12 @@ def hold_out(
     split: str | None = None,
     *,
     for_ranker: bool = False,
+    untaught_below: float = 1.0,
 ) -> Holdout | None:
     """The first split that leaves enough users to judge by, or None if the log is too small.
 
     A ranker has to meet unknown users and new items, so for it some of each are withheld whole.
+    Only users with a lot below `untaught_below` are measured, unless those are too few.
     """
     catalog = catalog or Catalog()
     ranks = log.ranks
@@ -92,30 +99,34 @@ def hold_out(
         graph = replace(Graph.of(earlier), catalog=catalog)
         later = log.select(held)
         pairs = splits.relevant_pairs(graph, later, offers_seen)
-        rng = np.random.default_rng(seed)
-        users = rng.permutation(len(graph.users))  # all of them, so one more row moves nobody
+        lots = splits.seeded_lots(graph.users, seed)
+        users = np.argsort(lots, kind="stable")
         users = users[np.diff(pairs.indptr)[users] > 0]
         if ranks.total(len(users)) < enough_users:
             continue
-        require_on_each(len(users) // 2, ranks)
+        below = _measured_below(lots[users], untaught_below, ranks)
+        measured = int(np.searchsorted(lots[users], below))
+        require_on_each(min(measured, len(users) - measured), ranks)
         graph = replace(graph, events=partial(_histories_without, log, gone, graph.items))
         data = TrainingData.of(earlier, graph, is_live=name == "time")
         del earlier
-        measured = _count_measured(users, ranks)
         tuning = Validation(graph, pairs, users[measured:], offers_seen, ranks)
         measuring = Validation(graph, pairs, users[:measured], offers_seen, ranks)
-        holdout = Holdout(name, data, tuning, measuring)
+        holdout = Holdout(name, data, tuning, measuring, below)
         if name == "random" and not ranks.max(withheld.any()):
             return holdout  # without order, a ranker has only text to gain from
-        steps = _Steps(holdout, include_seen, rng)
+        steps = _Steps(holdout, include_seen, seed, np.random.default_rng(seed))
         return steps.added(later, log.select(withheld & ~held), for_ranker=for_ranker)
     return None
 
 
-def _count_measured(users: Rows, ranks: Ranks) -> int:
-    """How many of this rank's users are kept for measuring."""
-    wanted = np.clip(ranks.total(len(users)) // 3, _FEWEST_MEASURED, _MOST_MEASURED)
-    return min(ranks.part(wanted), len(users) // 2)
+def _measured_below(lots: Floats, untaught_below: float, ranks: Ranks) -> float:
+    """The lot that parts the measured users from the others. `lots` are this rank's, rising."""
+    users = ranks.total(len(lots))
+    wanted = min(int(np.clip(users // 3, _FEWEST_MEASURED, _MOST_MEASURED)), users // 2)
+    lowest = np.sort(ranks.joined(lots[: wanted + 1]))
+    leaves_enough = lowest[wanted // 2] < untaught_below
+    return float(min(lowest[wanted], untaught_below) if leaves_enough else lowest[wanted])
 
 
 @dataclass(frozen=True)
@@ -124,14 +135,19 @@ class _Steps:
 
     holdout: Holdout
     include_seen: bool
+    seed: int
     rng: np.random.Generator
 
     def added(self, later: Interactions, withheld: Interactions, *, for_ranker: bool) -> Holdout:
         """`withheld` has the earlier events of the items that the graph was kept from."""
         holdout = self.holdout
         by_time = holdout.split == "time"
-        replay = self._replay(_first_events(later) if by_time else later, is_later=by_time)
-        is_measured = self._are_measured(replay.users)[replay.whose]
+        later = (_first_events(later) if by_time else later).aligned()
+        replay = self._replay(later, is_later=by_time)
+        are_measured = splits.seeded_lots(later.users, self.seed) < holdout.measured_below
+        if not by_time:  # the withheld users are for the ranker
+            are_measured &= replay.users >= 0
+        is_measured = are_measured[replay.whose]
         if holdout.split != "random":
             measured = self._to_measure(replay.take(is_measured), withheld.aligned().items)
             holdout = replace(holdout, measured_steps=self._shuffled(measured))
@@ -146,14 +162,6 @@ class _Steps:
     def _replay(self, events: Interactions, *, is_later: bool) -> Replay:
         replay = Replay.of(self.holdout.data.graph, events, is_later=is_later)
         return replay if self.include_seen else replay.without_repeats(events.weighting.goal_code)
-
-    def _are_measured(self, rows: Rows) -> Mask:
-        """Of those who came after a split by time, as large a share as of the trained users."""
-        tuned = self.holdout.tuning.users
-        measured = self.holdout.measuring.users
-        share = len(measured) / (len(tuned) + len(measured)) * (self.holdout.split == "time")
-        drawn = self.rng.random(len(rows)) < share
-        return np.isin(rows, measured) | (drawn & ~np.isin(rows, tuned))
 
     def _to_measure(self, replay: Replay, withheld: Vocabulary) -> Replay:
         """The withheld items are not new to the model that will serve, so they do not count."""
@@ -171,7 +179,8 @@ class _Steps:
         if not withheld.ranks.min(len(withheld)):
             return None
         replay = self._replay(withheld, is_later=False).after_an_item(trained=True)
-        is_measured = np.isin(replay.users[replay.whose], self.holdout.measuring.users)
+        lots = splits.seeded_lots(withheld.aligned().users, self.seed)
+        is_measured = lots[replay.whose] < self.holdout.measured_below
         return self._shuffled(replay.take(~is_measured))
 
     def _shuffled(self, replay: Replay) -> Replay:

@@ -7,11 +7,20 @@ import numpy as np
 
 from nearkin.data.graph import Graph
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.manifest import Quality
 from nearkin.model import Model
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.scoring.embedding import WarmStart
+from nearkin.trained.plan import Plan
 from nearkin.training.digests import digest, graph_digest
+
+
+@dataclass(frozen=True)
+class LivePlan:
+    plan: Plan | None = None  # always with its search
+    quality: Quality | None = None  # of the live version
+    why_none: str = ""  # empty for a model's first version
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,15 @@ class PriorWork:
     live: Model | None = None
     checkpoints: Path | None = None  # a folder of this job's own
     deleted: Vocabulary | None = None  # the live version's users who were deleted since
+    why_none: str = ""  # why `live` is None, though a version is live
+
+    def live_plan(self) -> LivePlan:
+        if self.live is None:
+            return LivePlan(why_none=self.why_none)
+        plan = self.live.trained.plan
+        if plan is None or plan.search is None:
+            return LivePlan(why_none="the live version has no plan from a search")
+        return LivePlan(plan, self.live.manifest.metrics)
 
     def resuming(self, run: Run, embedder: Embedder, graph: Graph) -> Run:
         """With the checkpoint of this fit. Each stage has another graph, and so another one."""

@@ -98,10 +98,19 @@ class Recipe(RecipeSettings):
             require_on_each(len(log), ranks)
         return replace(log.aligned(), marks=marks, user_table=user_table)
 
-    def holdout(self, log: Interactions, catalog: Catalog, embedder: Embedder) -> Holdout | None:
+    def holdout(
+        self, log: Interactions, catalog: Catalog, embedder: Embedder, untaught_below: float = 1.0
+    ) -> Holdout | None:
         ranks = self.ranks
-        ranked = self.wants_ranker(embedder)
-        held = hold_out(log, self.seed, self.include_seen, catalog, self.split, for_ranker=ranked)
+        held = hold_out(
+            log,
+            self.seed,
+            self.include_seen,
+            catalog,
+            self.split,
+            for_ranker=self.wants_ranker(embedder),
+            untaught_below=untaught_below,
+        )
         if held is None or log.ranks is ranks:
             return held
         users = held.tuning.users[ranks.rank :: ranks.size]  # all have the whole log

@@ -1,6 +1,6 @@
 """Training, step by step: hold out, tune, measure, then build on all the data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
@@ -15,18 +15,17 @@ from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress, quiet
 from nearkin.reading.coverage import check_coverage, user_table_warnings
 from nearkin.trained.model import TrainedModel
-from nearkin.trained.plan import Plan, RankerPlan
+from nearkin.trained.plan import Plan
 from nearkin.training.building import indexed, ready_to_rank, with_facts, with_ranker, with_shelves
 from nearkin.training.data import TrainingData
 from nearkin.training.digests import digest, graph_digest
 from nearkin.training.fitting import fit, limited
 from nearkin.training.indexing import FAIR_RECALL
-from nearkin.training.measuring import Probe, quality_of
 from nearkin.training.narrowing import narrowed
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
-from nearkin.training.tuning import Tuner
+from nearkin.training.validating import Validated, Validator
 
 _BYTES_AN_EVENT = 48  # beside the log, to split it and to sort it into a graph
 
@@ -52,10 +51,11 @@ def train_model(
     unlisted = check_coverage(log, catalog)
     about_users = user_table_warnings(log)
 
-    steps = _Steps(recipe, registry, catalog, prior_work, progress)
+    validator = Validator(recipe, registry, catalog, prior_work, progress)
+    builder = _Builder(recipe, registry, catalog, prior_work, progress)
     with limited(recipe.threads):
-        validated = steps.validate(heavy_users.left_out(log))
-        built = steps.build(log, validated)
+        validated = validator.validate(heavy_users.left_out(log))
+        built = builder.build(log, validated)
         quality = validated.quality
         if quality is not None and validated.probe is not None:
             with limited(1):
@@ -82,20 +82,11 @@ def train_model(
             *about_users,
             *_warnings(quality, model, recipe),
         ),
+        searched=validated.search.made if validated.search else "",
+        follows_plan=validated.follows_plan,
+        search_reason=validated.search_reason,
     )
     return Model(model, manifest)
-
-
-@dataclass(frozen=True)
-class _Validated:
-    """A plan, and how it did on the held-out data. A log too small for that has only a method."""
-
-    embedder: Embedder
-    ranker: RankerPlan | None = None
-    is_live: bool = False  # whether the ranker reads the live counters
-    figures: dict[str, float] = field(default_factory=dict)
-    quality: Quality | None = None
-    probe: Probe | None = None
 
 
 @dataclass(frozen=True)
@@ -106,28 +97,14 @@ class _Built:
 
 
 @dataclass(frozen=True)
-class _Steps:
+class _Builder:
     recipe: Recipe
     registry: Registry
     catalog: Catalog
     prior_work: PriorWork
     progress: Progress
 
-    def validate(self, log: Interactions) -> _Validated:
-        embedder = self.recipe.embedder(self.registry)
-        holdout = self.recipe.holdout(log, self.catalog, embedder)
-        if holdout is None:
-            return _Validated(embedder)
-        tuner = Tuner(holdout, self.recipe, self.registry, self.prior_work, self.progress)
-        tuned = tuner.tune(embedder)
-        with limited(1):  # a request's work is too small to share among threads
-            quality = quality_of(tuned.model, holdout, self.progress)
-            probe = None if holdout.items_turn_over else Probe.of(tuned.model, holdout.measuring)
-        embedder = tuned.embedder.under_ranker(tuned.ranker.features if tuned.ranker else None)
-        is_live = tuned.model.counters is not None
-        return _Validated(embedder, tuned.ranker, is_live, tuned.figures, quality, probe)
-
-    def build(self, log: Interactions, validated: _Validated) -> _Built:
+    def build(self, log: Interactions, validated: Validated) -> _Built:
         """Follows the plan, on all the data."""
         recipe = self.recipe
         ranker = validated.ranker
@@ -148,7 +125,7 @@ class _Steps:
             signals.add_from(makers, graph, run)
             model = with_ranker(ready_to_rank(model, data), signals.feature_set(ranker), ranker)
         model = with_shelves(model, data, log)
-        plan = Plan(embedder.name, embedder.settings(), ranker)
+        plan = Plan(embedder.name, embedder.settings(), ranker, validated.search)
         return _Built(embedder, replace(model, plan=plan), dict(embedding.figures))
 
 

@@ -1,14 +1,20 @@
-"""Finds a plan on held-out data: the method's options, and a ranker if one helps."""
+"""Fits a model without the held-out data: by a search for a plan, or by the plan that is given."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
+from nearkin.evaluation.cases import cases_of
+from nearkin.features.feature_set import FeatureSet
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index
-from nearkin.plugin.run import Progress
+from nearkin.plugin.run import Progress, Run
+from nearkin.query.candidate_set import CandidateSet
+from nearkin.query.request import Request
 from nearkin.scoring.embedding import Embedding
 from nearkin.trained.model import TrainedModel
-from nearkin.trained.plan import RankerPlan
+from nearkin.trained.plan import Plan, RankerPlan
 from nearkin.training.building import indexed, ready_to_rank, with_facts, with_ranker
 from nearkin.training.fitting import fit, limited
 from nearkin.training.holdout import Holdout
@@ -16,6 +22,7 @@ from nearkin.training.prior_work import PriorWork
 from nearkin.training.ranker.fit import fit_ranker
 from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
+from nearkin.training.replanning import StalePlanError
 from nearkin.training.search import search
 
 _MOST_SCANNED = 100_000  # items; with more, validation searches the index that will serve
@@ -50,6 +57,30 @@ class Tuner:
             model = self._model(embedding)
         return Tuned(resolved, ranker, model, dict(embedding.figures))
 
+    def follow(self, embedder: Embedder, plan: Plan) -> Tuned:
+        """It starts cold, since the live version's factors have seen the held-out events."""
+        embedder = embedder.following(plan.options)
+        data = self.holdout.data
+        ranker = plan.ranker
+        self.progress(f"fitting {embedder.name} by the live version's plan")
+        run = replace(self.recipe.run(self.progress), for_ranker=ranker is not None)
+        embedding = fit(embedder, data.graph, self.prior_work.resuming(run, embedder, data.graph))
+        model = self._model(embedding)
+        if ranker is not None:
+            signals = self._signals(embedder, embedding, run)
+            if signals.lack_some_of(ranker):
+                raise StalePlanError("a signal that the ranker reads is gone")
+            features = signals.feature_set(ranker)
+            model = with_ranker(ready_to_rank(model, data), features, ranker)
+            if self._width_of(features, model) != ranker.network.weights[0].shape[1]:
+                raise StalePlanError("the signals that the ranker reads have changed")
+        return Tuned(replace(embedder, **embedding.options), ranker, model, dict(embedding.figures))
+
+    def _width_of(self, features: FeatureSet, model: TrainedModel) -> int:
+        """How many numbers the features give for a candidate."""
+        case = next(cases_of(model, self.holdout.measuring, Request()))
+        return len(features.compute(CandidateSet(case.prepared.query, np.arange(1))).values)
+
     def _fit(self, embedder: Embedder, *, for_ranker: bool) -> tuple[Embedder, Embedding]:
         """The embedder, or the best variant that a search finds, with its resolved options."""
         recipe = self.recipe
@@ -80,6 +111,13 @@ class Tuner:
             return self.recipe.indexes(self.registry)
         return [self.registry.indexes[EXACT_INDEX]()]
 
+    def _signals(self, embedder: Embedder, embedding: Embedding, run: Run) -> Signals:
+        data = self.holdout.data
+        signals = Signals.own(data, embedding, run)
+        makers = self.recipe.signal_makers(embedder, self.registry, data.weighting)
+        signals.add_from(makers, data.graph, run)
+        return signals
+
     def _with_ranker(
         self, embedder: Embedder, embedding: Embedding, model: TrainedModel
     ) -> tuple[TrainedModel, RankerPlan | None]:
@@ -87,9 +125,7 @@ class Tuner:
         steps = self.holdout.ranker_steps
         assert steps is not None
         run = replace(self.recipe.run(self.progress), validation=self.holdout.tuning)
-        signals = Signals.own(data, embedding, run)
-        makers = self.recipe.signal_makers(embedder, self.registry, data.weighting)
-        signals.add_from(makers, data.graph, run)
+        signals = self._signals(embedder, embedding, run)
         features = signals.feature_set()
         ready = ready_to_rank(model, data)
         with limited(1):  # a request's work is too small to share among threads

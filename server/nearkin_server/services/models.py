@@ -23,7 +23,7 @@ from nearkin_server.training.data_files import DataFiles
 from nearkin_server.training.descriptions import version_message
 from nearkin_server.training.jobs import Jobs
 
-_CALLERS_SETTINGS = {*options_of(ModelSettings), "warm_start", "skip_unchanged"}
+_CALLERS_SETTINGS = {*options_of(ModelSettings), "warm_start", "retune", "skip_unchanged"}
 
 
 class ModelsService:

@@ -84,6 +84,9 @@ class Signals:
                     checked = signal.checked(sizes) if isinstance(signal, Feature) else signal
                     self.add(maker.topic, {name: checked})
 
+    def lack_some_of(self, plan: RankerPlan) -> bool:
+        return bool(set(plan.features) - {TABLES, _ATTRIBUTE_LIFT, *self.features})
+
     def feature_set(self, plan: RankerPlan | None = None) -> FeatureSet:
         """All of them, or those that the plan's networks read. It lets go of the tables."""
         tables = self.tables

@@ -1,0 +1,117 @@
+"""When a retraining gives up the live version's plan, and searches again."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearkin.data.interactions import Interactions
+from nearkin.manifest import Quality, now
+from nearkin.options import options_of
+from nearkin.plugin.code import code_digest
+from nearkin.plugin.registry import Registry
+from nearkin.settings import ModelSettings
+from nearkin.trained.plan import Search
+from nearkin.training.digests import digest
+from nearkin.training.holdout import Holdout
+from nearkin.training.recipe import Recipe
+
+_MOST_CHANGE = 0.25  # a share of the events
+_MOST_FALL = 2.0  # standard errors: less than the gate's default, so a search comes first
+
+
+class StalePlanError(Exception):
+    """The live version's plan no longer suits. Its text says why."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What a training is given, as far as that decides whether an earlier plan still suits."""
+
+    log: Interactions
+    settings: str  # a digest
+    code: str  # a digest
+
+    @classmethod
+    def of(cls, log: Interactions, recipe: Recipe, registry: Registry) -> Self:
+        embedder = recipe.embedder(registry)
+        settings = digest(
+            [embedder.name, embedder.settings(), recipe.transforms],
+            {name: getattr(recipe, name) for name in options_of(ModelSettings)},
+        )
+        return cls(log, settings, code_digest(registry.embedders, registry.signals))
+
+    def record(self, holdout: Holdout, quality: Quality, *, is_whole: bool) -> Search:
+        """Of a search that has just been made."""
+        log = self.log
+        return Search(
+            made=now(),
+            settings=self.settings,
+            code=self.code,
+            traits=_traits(holdout),
+            events=log.ranks.total(len(log)),
+            end=None if log.time is None else float(log.ranks.max(log.time.max())),
+            measured_below=holdout.measured_below,
+            quality=quality,
+            is_whole=is_whole,
+        )
+
+    def check_against(self, search: Search) -> None:
+        if self.settings != search.settings:
+            raise StalePlanError("the settings have changed")
+        if self.code != search.code:
+            raise StalePlanError("the code of the plugins has changed")
+        if not search.is_whole:
+            raise StalePlanError("a method failed in the last search")
+        log = self.log
+        events = log.ranks.total(len(log))
+        if abs(events / search.events - 1) > _MOST_CHANGE:
+            raise StalePlanError(
+                f"the log has {events:,} events, and had {search.events:,} at the last search"
+            )
+        if log.time is not None and search.end is not None:
+            share = log.ranks.total(np.count_nonzero(log.time > search.end)) / events
+            if share > _MOST_CHANGE:
+                raise StalePlanError(f"{share:.0%} of the events came after the last search")
+
+
+def check_traits(holdout: Holdout, search: Search) -> None:
+    traits = _traits(holdout)
+    changed = [name for name in traits if traits[name] != search.traits.get(name)]
+    if changed:
+        raise StalePlanError(f"the data differs from the last search's in its {', '.join(changed)}")
+    if holdout.measured_below > search.measured_below:
+        raise StalePlanError("too few of the users whom the last search left aside can be measured")
+
+
+def check_quality(quality: Quality, searched: Quality, live: Quality | None) -> None:
+    """Against the search too, since many small falls add up."""
+    for earlier in filter(None, [searched, live]):
+        noise = _MOST_FALL * math.hypot(quality.lead_error, earlier.lead_error)
+        if earlier.lead - quality.lead > noise:
+            raise StalePlanError(
+                f"with the live version's plan, the lead over popularity fell from "
+                f"{100 * earlier.lead:.2f} to {100 * quality.lead:.2f} points of NDCG@20"
+            )
+    if quality.lead <= quality.lead_error and searched.lead > searched.lead_error:
+        raise StalePlanError("the live version's plan no longer beats popularity")
+    if quality.loses_to_most_bought and not searched.loses_to_most_bought:
+        raise StalePlanError("the live version's plan now loses to each user's own most bought")
+
+
+def _traits(holdout: Holdout) -> dict[str, str]:
+    """Digests of what gives the options and the ranker's features their meaning."""
+    data = holdout.data
+    graph = data.graph
+    weighting = data.weighting
+    traits = {
+        "split": holdout.split,
+        "times": graph.times is not None,
+        "event types": [sorted(weighting.types), weighting.goal, weighting.effects],
+        "weights": [weighting.minimum, weighting.by_type],
+        "context": [column.name for column in data.charts.contexts.columns],
+        "items table": [sorted(graph.catalog.attributes.column_names), graph.catalog.vector],
+        "users table": sorted(graph.user_table.attributes.column_names),
+    }
+    return {name: digest(value) for name, value in traits.items()}

@@ -1,0 +1,102 @@
+"""Settles on a plan, and measures it: the live version's while that suits, or else a new one."""
+
+from dataclasses import dataclass, field, replace
+
+from nearkin.data.catalog import Catalog
+from nearkin.data.interactions import Interactions
+from nearkin.errors import StoreError
+from nearkin.manifest import Quality
+from nearkin.plugin.registry import Registry
+from nearkin.plugin.roles import Embedder
+from nearkin.plugin.run import Progress
+from nearkin.trained.plan import Plan, RankerPlan, Search
+from nearkin.training.fitting import limited
+from nearkin.training.holdout import Holdout
+from nearkin.training.measuring import Probe, quality_of
+from nearkin.training.prior_work import PriorWork
+from nearkin.training.recipe import Recipe
+from nearkin.training.replanning import Situation, StalePlanError, check_quality, check_traits
+from nearkin.training.tuning import Tuned, Tuner
+
+
+@dataclass(frozen=True)
+class Validated:
+    """A plan, and how it did on the held-out data. A log too small for that has only a method."""
+
+    embedder: Embedder
+    ranker: RankerPlan | None = None
+    is_live: bool = False  # whether the ranker reads the live counters
+    figures: dict[str, float] = field(default_factory=dict)
+    quality: Quality | None = None
+    probe: Probe | None = None
+    search: Search | None = None  # the one that found the plan
+    follows_plan: bool = False  # True if that was an earlier training's
+    search_reason: str = ""  # why not, though a version is live
+
+
+@dataclass(frozen=True)
+class Validator:
+    recipe: Recipe
+    registry: Registry
+    catalog: Catalog
+    prior_work: PriorWork
+    progress: Progress
+
+    def validate(self, log: Interactions) -> Validated:
+        situation = Situation.of(log, self.recipe, self.registry)
+        live = self.recipe.ranks.agreed(self.prior_work.live_plan())  # only rank 0 has the store
+        reason = live.why_none
+        if live.plan is not None:
+            try:
+                return self._followed(situation, live.plan, live.quality)
+            except StalePlanError as stale:
+                reason = str(stale)
+        return self._searched(situation, reason)
+
+    def _followed(self, situation: Situation, plan: Plan, live: Quality | None) -> Validated:
+        search = plan.search
+        assert search is not None
+        situation.check_against(search)
+        embedder = self.recipe.embedder(self.registry)
+        holdout = self.recipe.holdout(situation.log, self.catalog, embedder, search.measured_below)
+        if holdout is None:
+            raise StalePlanError("the data is too little to measure the live version's plan on")
+        check_traits(holdout, search)
+        try:
+            tuned = self._tuner(holdout).follow(embedder, plan)
+        except (StalePlanError, StoreError):
+            raise
+        except Exception as error:
+            if self.recipe.ranks.size > 1:  # the others may not have failed
+                raise
+            # A search can leave a broken method out, or slim one that no longer has the memory.
+            failure = f"{type(error).__name__}: {error}".rstrip(".")
+            raise StalePlanError(f"the live version's plan failed with {failure}") from None
+        validated = self._measured(tuned, holdout)
+        assert validated.quality is not None
+        check_quality(validated.quality, search.quality, live)
+        return replace(validated, search=search, follows_plan=True)
+
+    def _searched(self, situation: Situation, reason: str) -> Validated:
+        embedder = self.recipe.embedder(self.registry)
+        holdout = self.recipe.holdout(situation.log, self.catalog, embedder)
+        if holdout is None:
+            return Validated(embedder)
+        if reason:
+            self.progress(f"searching again: {reason}")
+        validated = self._measured(self._tuner(holdout).tune(embedder), holdout)
+        assert validated.quality is not None
+        is_whole = not validated.embedder.fit_warnings
+        search = situation.record(holdout, validated.quality, is_whole=is_whole)
+        return replace(validated, search=search, search_reason=reason)
+
+    def _tuner(self, holdout: Holdout) -> Tuner:
+        return Tuner(holdout, self.recipe, self.registry, self.prior_work, self.progress)
+
+    def _measured(self, tuned: Tuned, holdout: Holdout) -> Validated:
+        with limited(1):  # a request's work is too small to share among threads
+            quality = quality_of(tuned.model, holdout, self.progress)
+            probe = None if holdout.items_turn_over else Probe.of(tuned.model, holdout.measuring)
+        embedder = tuned.embedder.under_ranker(tuned.ranker.features if tuned.ranker else None)
+        is_live = tuned.model.counters is not None
+        return Validated(embedder, tuned.ranker, is_live, tuned.figures, quality, probe)
