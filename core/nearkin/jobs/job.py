@@ -129,7 +129,14 @@ def run_job(
             )
             model = Model(assembled(model.trained), manifest)
             version, model = store_successor(
-                model, stored, registry, job.gate, progress, events, threads=job.recipe.threads
+                model,
+                stored,
+                registry,
+                job.gate,
+                progress,
+                events,
+                threads=job.recipe.threads,
+                starts_afresh=job.retune,
             )
             on_stored(version)
             events.owner.note(mark)  # a model can record its log once it has a version
@@ -218,6 +225,7 @@ def store_successor(
     events: EventLog | None = None,
     *,
     threads: int | None = None,
+    starts_afresh: bool = False,
 ) -> tuple[int, Model]:
     """Store a model, with the gate's review of it, and without making it live."""
     live = read_live(stored, registry, events)  # read now: there may have been a rollback meanwhile
@@ -225,7 +233,7 @@ def store_successor(
         progress(f"comparing with version {live.version}")
         held_by = rollback_hold(stored, model.manifest.sources, model.manifest.inputs)
         with limited(threads):
-            model = reviewed(model, live, gate, held_by)
+            model = reviewed(model, live, gate, held_by, starts_afresh=starts_afresh)
     model = replace(model, trained=with_search_indexes(model.trained, registry, threads, progress))
     progress("storing")
     return stored.add(model, registry), model

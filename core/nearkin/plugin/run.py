@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nearkin.errors import StoreError
 from nearkin.files import replacing
 from nearkin.machine import usable_cores
+from nearkin.plugin.earlier_fit import EarlierFit
 from nearkin.plugin.validation import Validation
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import WarmStart
@@ -62,3 +63,4 @@ class Run:
     checkpoint: Checkpoint | None = None
     ranks: Ranks = ALONE  # more than one only for a method that declares a `spread`
     for_ranker: bool = False  # whether a ranker is to be fitted on top of the result
+    earlier: EarlierFit | None = None  # the live version's; only in a refit, and only on rank 0

@@ -11,6 +11,7 @@ from nearkin.data.graph import Graph
 from nearkin.errors import InputError, NearkinError, PluginError, suggest
 from nearkin.options import option, options_of
 from nearkin.plugin.candidates import Candidates
+from nearkin.plugin.earlier_fit import EarlierFit
 from nearkin.plugin.hooks import hookimpl
 from nearkin.plugin.roles import Cost, Embedder, Plugins
 from nearkin.plugin.run import Checkpoint, Run, quiet
@@ -85,11 +86,7 @@ class Auto(Embedder):
         return settings
 
     def following(self, options: Mapping[str, Any]) -> Self:
-        chosen: dict[str, dict[str, Any]] = {}
-        for key, value in options.items():
-            name, _, own_key = key.rpartition(".")
-            if name:
-                chosen.setdefault(name, {})[own_key] = value
+        chosen = _by_candidate(options)
         offered = {method.name: method for method in self.candidates}
         candidates = tuple(offered[name].following(own) for name, own in chosen.items())
         shares = tuple(own["share"] for own in chosen.values())
@@ -265,7 +262,28 @@ def _own_run(method: Embedder, run: Run) -> Run:
     if run.checkpoint is not None and run.ranks.rank == 0:  # the others get a copy from it
         path = run.checkpoint.path
         checkpoint = Checkpoint(path.with_stem(f"{path.stem}-{method.name}"))
-    return replace(run, rng=np.random.default_rng(seeds), checkpoint=checkpoint)  # type: ignore[arg-type]
+    rng = np.random.default_rng(seeds)  # type: ignore[arg-type]
+    earlier = run.earlier and _own_earlier_fit(method, run.earlier)
+    return replace(run, rng=rng, checkpoint=checkpoint, earlier=earlier)
+
+
+def _own_earlier_fit(method: Embedder, earlier: EarlierFit) -> EarlierFit | None:
+    """A candidate's part of an earlier blend, if it had one."""
+    chosen = _by_candidate(earlier.options)
+    blended = [name for name, options in chosen.items() if options.get("share")]
+    if method.name not in blended:
+        return None
+    return earlier.of_part(blended.index(method.name), len(blended), chosen[method.name])
+
+
+def _by_candidate(options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The candidates' own among auto's settings, in their order."""
+    chosen: dict[str, dict[str, Any]] = {}
+    for key, value in options.items():
+        name, _, own_key = key.rpartition(".")
+        if name:
+            chosen.setdefault(name, {})[own_key] = value
+    return chosen
 
 
 def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> list[float]:

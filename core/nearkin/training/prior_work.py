@@ -9,6 +9,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.manifest import Quality
 from nearkin.model import Model
+from nearkin.plugin.earlier_fit import EarlierFit
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Checkpoint, Run
 from nearkin.scoring.embedding import WarmStart
@@ -52,7 +53,12 @@ class PriorWork:
             return run
         before = self.live.trained.graph
         warm = self.live.trained.warm
-        return replace(run, warm=warm and _matched(warm, before, graph, self.deleted))
+        match = self.live.trained.score.match
+        return replace(
+            run,
+            warm=warm and _matched(warm, before, graph, self.deleted),
+            earlier=EarlierFit.of(match, self.live.manifest.options, before.items, graph.items),
+        )
 
 
 FROM_SCRATCH = PriorWork()

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin import Cost, Embedder, Embedding, Graph, Run, Scale, hookimpl, option
+from nearkin import Cost, Embedder, Embedding, Floats, Graph, Run, Scale, hookimpl, option
 
 _TUNED = ("regularisation", "confidence")
+_SETTLED = 0.1  # the share by which an epoch may still change the scores of a warm start
+_SAMPLE = 300
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,29 @@ class Als(Embedder):
         penalty = self.regularisation * (1 + self.confidence) * noise
         users = 0.1 * run.rng.standard_normal((len(graph.users), self._dim(graph)), np.float32)
         items = np.zeros((len(graph.items), self._dim(graph)), np.float32)
+        start = self._start(run)
+        if start is not None:
+            users, items = solve_rows(by_user, np.zeros_like(users), start, penalty, run.threads)
         for epoch in range(self.epochs):
             run.progress("fitting als", epoch, self.epochs)
+            before = _some_scores(users, items)
             items, users = solve_rows(by_item, items, users, penalty, run.threads)
             users, items = solve_rows(by_user, users, items, penalty, run.threads)
+            moved = np.linalg.norm(_some_scores(users, items) - before)
+            if start is not None and moved < _SETTLED * np.linalg.norm(before):
+                break  # further epochs would only drift away from the earlier vectors
         return Embedding(users, items, options=self.settings())
+
+    def _start(self, run: Run) -> Floats | None:
+        """The earlier fit's keys, if they have this length and cover most of the items."""
+        if run.earlier is None or run.earlier.options.get("dim") != self.dim:
+            return None
+        keys = run.earlier.keys()
+        return keys if keys.any(axis=1).mean() > 0.5 else None
+
+
+def _some_scores(users: Floats, items: Floats) -> Floats:
+    return np.asarray(users[:: len(users) // _SAMPLE + 1] @ items[:: len(items) // _SAMPLE + 1].T)
 
 
 def _fits(graph: Graph) -> int:

@@ -7,26 +7,43 @@ from nearkin import Floats, Ranks, Run
 
 _NOISE = 1e-6  # squared singular values below this share of the first are rounding error
 _STEPS = 5
+_WARM_STEPS = 3
+_SETTLED = 0.005  # the share of energy that a step may still add to a start that suits
+_PROBE_STEPS = 6
+_MISSED = 1.3  # times the last energy; a direction that a start lacks matters from here on
 
 
-def right_singular(matrix: sparse.csr_array, rank: int, run: Run) -> tuple[Floats, Floats]:
+def right_singular(
+    matrix: sparse.csr_array, rank: int, run: Run, start: Floats | None = None
+) -> tuple[Floats, Floats]:
     """The leading singular values, falling, and right singular vectors: (columns, at most rank).
 
     Fewer come back where the matrix has a lower rank. Each of the run's ranks gives its own rows.
+
+    `start` are the vectors of a matrix much like this one, at any lengths. Singular values lie so
+    close at the cut that a fresh search would keep other directions there. From a start it keeps
+    the same, unless clearly stronger ones have appeared, and takes fewer steps.
     """
     matrix = matrix.astype(np.float32, copy=False)
     if matrix.shape[0] >= matrix.shape[1] or run.ranks.size > 1:
-        energies, vectors = _leading(matrix, rank, run)
+        energies, vectors = _leading(matrix, rank, run, start)
     else:  # the dense work is done on the shorter side
         transposed = matrix.T.tocsr()
-        energies, left = _leading(transposed, rank, run)
+        left_start = None if start is None else matrix @ start
+        energies, left = _leading(transposed, rank, run, left_start)
         vectors = transposed @ (left / np.sqrt(energies))
     return np.sqrt(energies), vectors
 
 
-def _leading(matrix: sparse.csr_array, rank: int, run: Run) -> tuple[Floats, Floats]:
+def _leading(
+    matrix: sparse.csr_array, rank: int, run: Run, start: Floats | None
+) -> tuple[Floats, Floats]:
     """The leading eigenpairs of `matrixᵀ matrix`, by subspace iteration."""
-    width, ranks = rank + 16 + rank // 16, run.ranks
+    refined = None if start is None else _refined(matrix, start, run)
+    if refined is not None and not _misses_a_direction(matrix, *refined, run):
+        return refined
+    width = rank + 16 + rank // 16
+    ranks = run.ranks
     if matrix.shape[1] <= max(2 * width, 500):  # small enough to solve exactly
         return ranks.agreed(_falling(ranks.sum((matrix.T @ matrix).toarray()), rank))
     from nearkin_plugins.linear.products import COLUMNS, gram_times
@@ -44,6 +61,48 @@ def _leading(matrix: sparse.csr_array, rank: int, run: Run) -> tuple[Floats, Flo
     gram = ranks.sum(basis.T @ gram_times(matrix, basis, run.threads))
     energies, rotation = ranks.agreed(_falling(gram, rank))
     return energies, basis @ rotation
+
+
+def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats, Floats] | None:
+    """The eigenpairs near nearly orthogonal columns. None if a few steps do not settle them."""
+    from nearkin_plugins.linear.products import gram_times
+
+    ranks = run.ranks
+    lengths = np.sqrt(np.einsum("ij,ij->j", start, start))
+    if not lengths.all():
+        return None
+    basis = start / lengths
+    image = ranks.sum(gram_times(matrix, basis, run.threads))
+    energy = np.einsum("ij,ij->j", basis, image).sum()
+    for _ in range(_WARM_STEPS):
+        image /= np.sqrt(np.einsum("ij,ij->j", image, image)) + np.float32(1e-30)
+        whitening, _ = _whitening(image, ranks)
+        if whitening.shape[1] < start.shape[1]:
+            return None
+        np.matmul(image, whitening, out=basis)
+        image = ranks.sum(gram_times(matrix, basis, run.threads))
+        gram = basis.T @ image
+        if ranks.agreed(bool(gram.trace() < (1 + _SETTLED) * energy)):
+            energies, rotation = ranks.agreed(_falling(gram, len(gram)))
+            return energies, basis @ rotation
+        energy = gram.trace()
+    return None
+
+
+def _misses_a_direction(
+    matrix: sparse.csr_array, energies: Floats, vectors: Floats, run: Run
+) -> bool:
+    """Steps from a start never reach what is orthogonal to it, such as a new market's items."""
+    from nearkin_plugins.linear.products import COLUMNS, gram_times
+
+    probes: Floats = run.rng.standard_normal((len(vectors), COLUMNS), np.float32)
+    for _ in range(_PROBE_STEPS):
+        probes -= vectors @ (vectors.T @ probes)
+        probes /= np.linalg.norm(probes, axis=0) + np.float32(1e-30)
+        image = run.ranks.sum(gram_times(matrix, probes, run.threads))
+        strongest = np.einsum("ij,ij->j", probes, image).max()
+        probes = image
+    return run.ranks.agreed(bool(strongest > _MISSED * energies[-1]))
 
 
 def _falling(gram: Floats, rank: int) -> tuple[Floats, Floats]:

@@ -5,7 +5,18 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from nearkin import Candidates, Cost, Embedder, Embedding, Graph, Run, Spread, hookimpl, option
+from nearkin import (
+    Candidates,
+    Cost,
+    Embedder,
+    Embedding,
+    Floats,
+    Graph,
+    Run,
+    Spread,
+    hookimpl,
+    option,
+)
 from nearkin_plugins.embedders.spectral.census import Census
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
@@ -70,9 +81,12 @@ class Spectral(Embedder):
         census, seed = Census.of(graph, run.ranks), int(run.rng.integers(2**32))
         neighbours, options = self._neighbours(census.items), self.settings()
 
-        def spectrum_of(normalisation: Normalisation, rank: int) -> Spectrum:
+        def spectrum_of(
+            normalisation: Normalisation, rank: int, start: Floats | None = None
+        ) -> Spectrum:
             rng = np.random.default_rng(seed)  # the same each time, so that rivals compare fairly
-            return Spectrum.of(census, normalisation, rank, neighbours, replace(run, rng=rng))
+            seeded = replace(run, rng=rng)
+            return Spectrum.of(census, normalisation, rank, neighbours, seeded, start)
 
         if saved := run.checkpoint and run.checkpoint.load():
             run.progress("resuming spectral after its tuning")
@@ -80,7 +94,8 @@ class Spectral(Embedder):
         if saved or run.validation is None:
             dim = options["dim"] or min(Filter.dim, census.users, census.items)
             filter = replace(given(Filter, options), dim=dim)
-            spectrum = spectrum_of(given(Normalisation, options), dim)
+            normalisation = given(Normalisation, options)
+            spectrum = spectrum_of(normalisation, dim, _start(normalisation, dim, run))
         else:
             validation = Candidates.narrowed(run.validation)
             tuner = Tuner(options, spectrum_of, census, validation, run.progress)
@@ -112,6 +127,16 @@ class Spectral(Embedder):
 
     def _neighbours(self, items: int) -> int:
         return self.neighbours or int(np.clip(5e7 // items, 20, 300))
+
+
+def _start(normalisation: Normalisation, dim: int, run: Run) -> Floats | None:
+    """The earlier fit's vectors, if they are those of the same SVD."""
+    earlier = run.earlier
+    shape = asdict(normalisation) | {"dim": dim}
+    start = None
+    if earlier is not None and shape.items() <= earlier.options.items():
+        start = earlier.fold_in_vectors()
+    return run.ranks.agreed(start)
 
 
 def _normalisations_to_try(pairs: int) -> int:

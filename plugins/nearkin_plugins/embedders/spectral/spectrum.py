@@ -33,8 +33,15 @@ class Spectrum:
 
     @classmethod
     def of(
-        cls, census: Census, normalisation: Normalisation, rank: int, neighbours: int, run: Run
+        cls,
+        census: Census,
+        normalisation: Normalisation,
+        rank: int,
+        neighbours: int,
+        run: Run,
+        start: Floats | None = None,
     ) -> "Spectrum":
+        """`start` are the fold-in vectors of an earlier fit, which it may overwrite."""
         matrix = census.graph.scaled(Scale(normalisation.weight_power))
         degrees = census.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
         mean = np.float32(degrees.sum(dtype=np.float64) / census.pairs)
@@ -42,7 +49,9 @@ class Spectrum:
         by_user = activity**-normalisation.user_damping / mean
         matrix.data *= by_user.repeat(np.diff(matrix.indptr))
         matrix.data *= (degrees**-normalisation.item_damping)[matrix.indices]
-        values, vectors = right_singular(matrix, rank, run)
+        if start is not None:
+            start *= (degrees**normalisation.item_damping)[:, None]
+        values, vectors = right_singular(matrix, rank, run, start)
         energies = values**2
         return cls(
             census, normalisation, matrix, degrees, energies, vectors, neighbours, run.threads
