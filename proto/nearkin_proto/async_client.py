@@ -39,6 +39,7 @@ class AsyncClient(Connection[grpc.aio.Channel]):
     recommend = _result(calls.recommend)
     similar_items = _result(calls.similar_items)
     audience = _result(calls.audience)
+    similar_users = _result(calls.similar_users)
     score = _result(calls.score)
     get_vectors = _result(calls.get_vectors)
     record_events = _result(calls.record_events)

@@ -39,11 +39,13 @@ def recommend(
     shelf: str | pb.Shelf.ValueType = "",
     context: Mapping[str, str] | None = None,
     segment: str = "",
+    vector: Iterable[float] = (),
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together.
 
     `shelf` is "again", "trending", "new", "together" or "similar", for a list other than "for you".
     `context` has a value for some of the columns that training named, as in {"device": "phone"}.
+    A `vector` ranks the items in the user's place.
     """
     request = pb.RecommendRequest(
         model=model,
@@ -64,6 +66,7 @@ def recommend(
         shelf=enumerated(pb.Shelf, shelf),
         context=context,
         segment=segment,
+        vector=vector,
     )
     return Call("Recommend", request)
 
@@ -79,7 +82,7 @@ def recommend_batch(
 
 def similar_items(
     model: str,
-    item: str,
+    item: str = "",
     k: int = 10,
     *,
     exclude: Sequence[str] = (),
@@ -87,7 +90,9 @@ def similar_items(
     filter: pb.Filter | None = None,
     offset: int = 0,
     boosts: Iterable[pb.Boost | tuple[pb.Filter, float]] = (),
+    vector: Iterable[float] = (),
 ) -> Call[pb.SimilarItemsResponse]:
+    """The k items most like one item, or else like a `vector`."""
     request = pb.SimilarItemsRequest(
         model=model,
         item=item,
@@ -97,16 +102,32 @@ def similar_items(
         filter=filter,
         offset=offset,
         boosts=_boosts(boosts),
+        vector=vector,
     )
     return Call("SimilarItems", request)
 
 
 def audience(
-    model: str, item: str, k: int = 10, *, include_seen: bool = False
+    model: str,
+    item: str,
+    k: int = 10,
+    *,
+    include_seen: bool = False,
+    filter: pb.Filter | None = None,
 ) -> Call[pb.AudienceResponse]:
-    """The k users most likely to want an item."""
-    request = pb.AudienceRequest(model=model, item=item, k=k, include_seen=include_seen)
+    """The k users most likely to take an item next. `filter` is on their attributes."""
+    request = pb.AudienceRequest(
+        model=model, item=item, k=k, include_seen=include_seen, filter=filter
+    )
     return Call("Audience", request)
+
+
+def similar_users(
+    model: str, users: Sequence[str], k: int = 10, *, filter: pb.Filter | None = None
+) -> Call[pb.AudienceResponse]:
+    """The k users most like one user, or like a group. `filter` is on their attributes."""
+    request = pb.SimilarUsersRequest(model=model, users=_ids(users), k=k, filter=filter)
+    return Call("SimilarUsers", request)
 
 
 def score(
@@ -118,10 +139,26 @@ def score(
 
 
 def get_vectors(
-    model: str, *, users: Sequence[str] = (), items: Sequence[str] = ()
+    model: str,
+    *,
+    users: Sequence[str] = (),
+    items: Sequence[str] = (),
+    all_users: bool = False,
+    all_items: bool = False,
+    tastes: bool = False,
 ) -> Call[pb.GetVectorsResponse]:
-    """The vectors of those that the model knows, gathered into one message."""
-    request = pb.GetVectorsRequest(model=model, users=_ids(users), items=_ids(items))
+    """The vectors of those that the model knows, gathered into one message.
+
+    With `tastes`, the users' are those by which `similar_users` goes.
+    """
+    request = pb.GetVectorsRequest(
+        model=model,
+        users=_ids(users),
+        items=_ids(items),
+        all_users=all_users,
+        all_items=all_items,
+        tastes=tastes,
+    )
     gathered = pb.GetVectorsResponse()
 
     def gather(part: pb.GetVectorsResponse) -> pb.GetVectorsResponse:

@@ -21,7 +21,7 @@ from nearkin.cli.inspect import inspect
 from nearkin.cli.json_mode import json_only
 from nearkin.cli.methods import methods
 from nearkin.cli.new_plugin import new_plugin
-from nearkin.cli.offline import audience, similar, vectors
+from nearkin.cli.offline import audience, similar, similar_users, vectors
 from nearkin.cli.overwriting import refuse_overwriting
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
@@ -38,6 +38,7 @@ COMMANDS = (
     recommend,
     similar,
     audience,
+    similar_users,
     vectors,
     evaluate,
     record,

@@ -1,6 +1,6 @@
-"""`nearkin similar`, `audience` and `nearkin vectors`"""
+"""`nearkin similar`, `audience`, `similar-users` and `vectors`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,19 @@ from nearkin.cli.config import Config
 from nearkin.cli.recommend import Every, Exclude, Some
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.query.request import Request
+from nearkin.query.request import Recommendations, Request
+
+if TYPE_CHECKING:
+    from nearkin.model import Model
+
+EveryOfUsers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filter",
+        metavar="CONDITION",
+        help="On users' attributes, such as country=DE or age=18..30. Repeatable.",
+    ),
+]
 
 
 def _file(flag: str, help: str) -> object:
@@ -36,13 +48,12 @@ def similar(
     import numpy as np
 
     from nearkin.export.lists import write_similar
-    from nearkin.store.current import load_current
-    from nearkin.store.store import Store
 
     if everything == bool(asked):
         raise InputError("Name one or more items, or give --all, but not both.")
-    recommender = load_current(Store(store).model(model), Registry(), events).recommender
-    catalog, title = recommender.trained.catalog, recommender.items.title
+    recommender = _current(store, model, events).recommender
+    catalog = recommender.trained.catalog
+    title = recommender.items.title
     items = asked or recommender.items.ids(np.arange(len(recommender.items)))
     filter = parse_filter(every or [], some or [], catalog)
     request = Request(k=k, exclude=exclude or (), filter=filter)
@@ -66,49 +77,91 @@ def audience(
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Name users who already have it, too.")
     ] = False,
+    every: EveryOfUsers = None,
+    some: Some = None,
     file: Annotated[str | None, _file("--output", "Where to write the list.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
-    """Show the users most likely to want an item."""
+    """Show the users most likely to take an item next."""
     from nearkin.export.lists import write_audience
-    from nearkin.store.current import load_current
-    from nearkin.store.store import Store
 
-    current = load_current(Store(store).model(model), Registry(), events)
-    answer = current.audience(item, k, include_seen=include_seen)
+    current = _current(store, model, events)
+    filter = parse_filter(every or [], some or [], current.trained.user_table)
+    answer = current.audience(item, k, include_seen=include_seen, filter=filter)
     if file is not None:
         write_audience(file, item, answer)
         return
     print(output.printable(f"Item {item} {current.recommender.items.title(item)}".rstrip()))
-    rows = [[rank, user, f"{score:.4g}"] for rank, (user, score, _) in enumerate(answer, 1)]
-    output.print_table([], rows, indent="  ")
+    _print_users(answer)
+
+
+def similar_users(
+    seeds: Annotated[
+        list[str], typer.Argument(metavar="USER...", help="One user's id, or those of a group.")
+    ],
+    k: Annotated[int, typer.Option("-k", min=1, help="Users in the list.")] = 10,
+    every: EveryOfUsers = None,
+    some: Some = None,
+    file: Annotated[str | None, _file("--output", "Where to write the list.")] = None,
+    store: flags.StoreDir = flags.DEFAULT_STORE,
+    model: flags.ModelName = "default",
+    events: flags.EventsUrl = None,
+    config: Config = None,
+) -> None:
+    """Show the users whose taste is most like that of one user, or of a group."""
+    from nearkin.export.lists import write_similar_users
+
+    current = _current(store, model, events)
+    filter = parse_filter(every or [], some or [], current.trained.user_table)
+    answer = current.similar_users(seeds, k, filter=filter)
+    if file is not None:
+        write_similar_users(file, answer)
+        return
+    print(output.printable(f"User {seeds[0]}" if len(seeds) == 1 else f"{len(seeds):,} users"))
+    _print_users(answer)
 
 
 def vectors(
     user_file: Annotated[str | None, _file("--users", "Where to write users' vectors.")] = None,
     item_file: Annotated[str | None, _file("--items", "Where to write items' vectors.")] = None,
+    taste_file: Annotated[str | None, _file("--tastes", "Where to write users' tastes.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
     config: Config = None,
 ) -> None:
     """Write user and item vectors, aligned with those of the version before."""
-    from nearkin.export.vectors import write_item_vectors, write_user_vectors
+    from nearkin.export.vectors import write_item_vectors, write_user_tastes, write_user_vectors
+
+    files = [file for file in (user_file, item_file, taste_file) if file is not None]
+    if not files or len(set(files)) < len(files):
+        raise InputError("Give --users FILE, --items FILE or --tastes FILE, with a file each.")
+    current = _current(store, model, events)
+    if user_file is not None:
+        write_user_vectors(user_file, current)
+    if item_file is not None:
+        write_item_vectors(item_file, current)
+    if taste_file is not None:
+        write_user_tastes(taste_file, current)
+    print(f"The vectors are in the space {current.manifest.space}.")
+    review = current.manifest.review
+    if review is not None and not review.aligned:
+        output.note(
+            f"Warning: These vectors are not aligned with version {review.against}'s. They are in "
+            "a new space, so replace all that you made from those."
+        )
+
+
+def _current(store: flags.StoreDir, model: str, events: str | None) -> "Model":
     from nearkin.store.current import load_current
     from nearkin.store.store import Store
 
-    if user_file == item_file:
-        raise InputError("Give --users FILE, --items FILE, or both with a file each.")
-    current = load_current(Store(store).model(model), Registry(), events)
-    if user_file is not None:
-        write_user_vectors(user_file, current.recommender)
-    if item_file is not None:
-        write_item_vectors(item_file, current.recommender)
-    if (review := current.manifest.review) and not review.aligned:
-        output.note(
-            f"Warning: These vectors are not aligned with version {review.against}'s. "
-            "To keep their length the same, train with --set dim=N."
-        )
+    return load_current(Store(store).model(model), Registry(), events)
+
+
+def _print_users(answer: Recommendations) -> None:
+    rows = [[rank, user, f"{score:.4g}"] for rank, (user, score, _) in enumerate(answer, 1)]
+    output.print_table([], rows, indent="  ")

@@ -17,7 +17,8 @@ _OUTPUTS = {
     "plot": ("path",),
     "recommend": ("file",),
     "similar": ("file",),
-    "vectors": ("user_file", "item_file"),
+    "similar_users": ("file",),
+    "vectors": ("user_file", "item_file", "taste_file"),
 }
 # Those with which any of them names something to read.
 _INPUTS = (

@@ -72,6 +72,10 @@ def recommend(
     ] = "",
     offset: Annotated[int, typer.Option(min=0, help="Items to pass over, for a later page.")] = 0,
     boosts: Boosts = None,
+    max_per_item: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="No item goes to more than N of the users."),
+    ] = None,
     file: Annotated[
         str | None,
         typer.Option(
@@ -105,6 +109,8 @@ def recommend(
         raise InputError("Name one or more users or a --history, or give --all, but not both.")
     if explain and file is not None:
         raise InputError("A file has no column for --explain. Leave one of the two out.")
+    if max_per_item is not None and file is None:
+        raise InputError("--max-per-item writes the lists of many users. Give it an --output.")
     if bool(table) != is_database(file or ""):
         raise InputError("A database takes both: its URL as --output, and a --table.")
     with joined() as ranks:
@@ -135,7 +141,16 @@ def recommend(
             threads = threads or ranks.cores
             with output.shown_progress() as shown:
                 progress = quiet if ranks.rank else shown
-                write_recommendations(target, recommender, users, request, progress, threads, ranks)
+                write_recommendations(
+                    target,
+                    recommender,
+                    users,
+                    request,
+                    progress,
+                    threads,
+                    ranks,
+                    max_per_item=max_per_item,
+                )
             return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]

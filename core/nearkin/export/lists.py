@@ -1,26 +1,33 @@
 """Lists for many users or items, streamed to a file or a database in bounded memory."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice, starmap
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from nearkin.data.sorting import earlier_alike
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.export.database import ListTable
+from nearkin.export.pages import Pages
+from nearkin.export.rationing import Rationing, with_spare_items
 from nearkin.export.tables import write_table
 from nearkin.machine import usable_cores
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
 from nearkin.query.request import Recommendations, Request
-from nearkin.query.scored import Scored
 from nearkin.ranks import ALONE, Ranks
 
 _BATCH_ROWS = 1 << 16  # of the file
 _BATCH_CELLS = 1 << 23  # of likenesses
+_USERS_WORTH_A_THREAD = 32
+_LISTS = pa.schema(
+    {"user": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32()}
+)
 
 
 def write_recommendations(
@@ -31,34 +38,84 @@ def write_recommendations(
     progress: Progress,
     threads: int | None = None,
     ranks: Ranks = ALONE,
+    *,
+    max_per_item: int | None = None,
 ) -> None:
-    """Write what `request` gives for each of the users. All ranks make lists, and rank 0 writes."""
-    schema = _schema("user", "item")
-    ids = pa.array(recommender.items.ids(np.arange(len(recommender.items))), pa.string())
+    """Write what `request` gives for each of the users. All ranks make lists, and rank 0 writes.
 
-    def lists(batch: Sequence[str]) -> pa.RecordBatch:
-        pages = recommender.recommend_each(batch, request)
-        user = np.arange(len(pages)).repeat(list(map(len, pages)))
-        rank = earlier_alike(user) + request.offset + 1
-        listed = Scored.joined(pages)
-        columns = pa.array(batch).take(user), rank, ids.take(listed.items), listed.scores
-        return pa.record_batch(list(columns), schema=schema)
-
-    def made(pool: ThreadPoolExecutor, each: int) -> Iterator[pa.RecordBatch]:
-        batches = _in_batches(users, _BATCH_ROWS // (request.depth + 50), "recommending", progress)
-        while some := list(islice(batches, each * ranks.size)):
-            own = pool.map(lists, some[each * ranks.rank :][:each])
-            yield from chain(*ranks.collect(list(own)))
-
+    With `max_per_item`, no item is in more lists than that.
+    """
     workers = threads or usable_cores()
     with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
-        batches = made(pool, ranks.agreed(4 * workers))
+        maker = _ListMaker(recommender, pool, workers, ranks, progress)
+        asked = request if max_per_item is None else with_spare_items(request)
+        pages = maker.for_everyone(users, asked)
         if ranks.rank:
-            list(batches)
-        elif isinstance(target, ListTable):
-            target.replace(schema, batches)
+            deque(pages, maxlen=0)
+            return
+        if max_per_item is not None:
+            rationing = Rationing(users, request, max_per_item, len(recommender.items), maker.ask)
+            pages = _rationed(rationing, pages, len(users), request, progress)
+        batches = _as_rows(pages, users, recommender.items.all_ids(), request.offset)
+        if isinstance(target, ListTable):
+            target.replace(_LISTS, batches)
         else:
-            write_table(target, schema, batches)
+            write_table(target, _LISTS, batches)
+
+
+@dataclass(frozen=True)
+class _ListMaker:
+    recommender: Recommender
+    pool: ThreadPoolExecutor
+    workers: int
+    ranks: Ranks
+    progress: Progress
+
+    def for_everyone(self, users: Sequence[str], request: Request) -> Iterator[Pages]:
+        """In batches, which all ranks share and only rank 0 gets."""
+        ranks = self.ranks
+        each = ranks.agreed(4 * self.workers)
+        size = _BATCH_ROWS // (request.depth + 50)
+        batches = _in_batches(users, size, "recommending", self.progress)
+        while some := list(islice(batches, each * ranks.size)):
+            own = some[each * ranks.rank :][:each]
+            made = self.pool.map(partial(self._arrays, request), own)
+            yield from starmap(Pages, chain(*ranks.collect(list(made))))
+
+    def ask(self, users: Sequence[str], request: Request, among: Mask) -> Pages:
+        """On this rank alone."""
+        size = max(-(-len(users) // self.workers), _USERS_WORTH_A_THREAD)
+        parts = [users[start : start + size] for start in range(0, len(users), size)]
+        each = partial(self.recommender.recommend_each, request=request, among=among)
+        made = self.pool.map(each, parts) if len(parts) > 1 else map(each, parts)
+        return Pages.of(list(chain(*made)))
+
+    def _arrays(self, request: Request, users: Sequence[str]) -> tuple[Rows, Rows, Floats]:
+        """As a plain tuple, which ranks can send."""
+        lengths, items, scores = Pages.of(self.recommender.recommend_each(users, request))
+        return lengths, items, scores
+
+
+def _rationed(
+    rationing: Rationing, wishes: Iterator[Pages], users: int, request: Request, progress: Progress
+) -> Iterator[Pages]:
+    rationing.share_out(wishes, progress)
+    size = _BATCH_ROWS // request.k + 1
+    for start in range(0, users, size):
+        yield rationing.lists(slice(start, start + size))
+
+
+def _as_rows(
+    batches: Iterator[Pages], users: Sequence[str], item_ids: pa.Array, offset: int
+) -> Iterator[pa.RecordBatch]:
+    start = 0
+    for pages in batches:
+        end = start + len(pages.lengths)
+        user_ids = pa.array(users[start:end], pa.string()).take(pages.users)
+        items = item_ids.take(pages.items).cast(pa.string())
+        columns = [user_ids, pages.ranks + offset + 1, items, pages.scores]
+        yield pa.record_batch(columns, schema=_LISTS)
+        start = end
 
 
 def write_similar(
@@ -87,8 +144,15 @@ def write_similar(
 
 
 def write_audience(path: str | Path, item: str, users: Recommendations) -> None:
+    schema = _schema("item", "user")
     columns = [[item] * len(users), list(range(1, len(users) + 1)), users.items, users.scores]
-    write_table(path, schema := _schema("item", "user"), [pa.record_batch(columns, schema=schema)])
+    write_table(path, schema, [pa.record_batch(columns, schema=schema)])
+
+
+def write_similar_users(path: str | Path, users: Recommendations) -> None:
+    schema = pa.schema({"rank": pa.int32(), "user": pa.string(), "score": pa.float32()})
+    columns = [list(range(1, len(users) + 1)), users.items, users.scores]
+    write_table(path, schema, [pa.record_batch(columns, schema=schema)])
 
 
 def _schema(asker: str, answer: str) -> pa.Schema:
@@ -100,6 +164,7 @@ def _schema(asker: str, answer: str) -> pa.Schema:
 def _in_batches(
     ids: Sequence[str], size: int, stage: str, progress: Progress
 ) -> Iterator[Sequence[str]]:
-    for start in range(0, len(ids), size := max(size, 1)):
+    size = max(size, 1)
+    for start in range(0, len(ids), size):
         progress(stage, start, len(ids))
         yield ids[start : start + size]

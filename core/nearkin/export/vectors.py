@@ -1,9 +1,10 @@
 """Users' or items' vectors, streamed to a file.
 
 In Parquet a vector is one cell, `vector`. In CSV it is spread over the columns `v0`, `v1` and on.
+A Parquet file names their `space` in its metadata, and a CSV file has it in FILE.space beside it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -13,44 +14,62 @@ import pyarrow as pa
 from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.export.tables import write_table
-from nearkin.pipeline.recommender import Recommender
+from nearkin.locations import replacing
+from nearkin.model import Model
 
 _BATCH = 2048
 
 _Batch = tuple[dict[str, object], Floats]  # the other columns, and the vectors
 
 
-def write_user_vectors(path: str | Path, recommender: Recommender) -> None:
+def write_user_vectors(path: str | Path, model: Model) -> None:
     """Each user's query, with their recent events folded in."""
-    users = recommender.state.user_ids()
-
-    def batches() -> Iterator[_Batch]:
-        for start in range(0, len(users), _BATCH):
-            known, queries = recommender.user_vectors(users[start : start + _BATCH])
-            if known:
-                yield {"user": known}, queries
-
-    _write(path, batches())
+    _write(path, model, _of_users(model, model.recommender.user_vectors))
 
 
-def write_item_vectors(path: str | Path, recommender: Recommender) -> None:
+def write_user_tastes(path: str | Path, model: Model) -> None:
+    """Each user's taste, by which lookalikes are found."""
+    _write(path, model, _of_users(model, model.recommender.user_tastes))
+
+
+def write_item_vectors(path: str | Path, model: Model) -> None:
     """Each item's key, and its bias: zero where the method has none."""
-    every = recommender.items.ids(np.arange(len(recommender.items)))
+    recommender = model.recommender
+    every = recommender.items.all_ids().to_pylist()
 
     def batches() -> Iterator[_Batch]:
         for start in range(0, len(every), _BATCH):
             items, keys, bias = recommender.item_vectors(every[start : start + _BATCH])
             yield {"item": items, "bias": bias}, keys
 
-    _write(path, batches())
+    _write(path, model, batches())
 
 
-def _write(path: str | Path, batches: Iterator[_Batch]) -> None:
-    as_columns = _one_column if Path(path).suffix.lower() == ".parquet" else _many_columns
-    tables = (pa.record_batch(other | as_columns(v.astype(np.float32))) for other, v in batches)
-    if (first := next(tables, None)) is None:
+def _of_users(
+    model: Model, vectors_of: Callable[[Sequence[str]], tuple[list[str], Floats]]
+) -> Iterator[_Batch]:
+    users = model.recommender.state.user_ids()
+    for start in range(0, len(users), _BATCH):
+        known, vectors = vectors_of(users[start : start + _BATCH])
+        if known:
+            yield {"user": known}, vectors
+
+
+def _write(path: str | Path, model: Model, batches: Iterator[_Batch]) -> None:
+    is_parquet = Path(path).suffix.lower() == ".parquet"
+    as_columns = _one_column if is_parquet else _many_columns
+    space = model.manifest.space
+    tables = (
+        pa.record_batch(others | as_columns(vectors.astype(np.float32)), metadata={"space": space})
+        for others, vectors in batches
+    )
+    first = next(tables, None)
+    if first is None:
         raise InputError("Every user of the model is deleted, so there are no vectors to write.")
     write_table(path, first.schema, chain([first], tables))
+    if not is_parquet:
+        with replacing(f"{path}.space") as partial:
+            partial.write_text(f"{space}\n")
 
 
 def _one_column(vectors: Floats) -> dict[str, object]:

@@ -148,6 +148,7 @@ class RecommendRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     BOOSTS_FIELD_NUMBER: _builtins.int
+    VECTOR_FIELD_NUMBER: _builtins.int
     VISITOR_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     user: _builtins.str
@@ -196,6 +197,12 @@ class RecommendRequest(_message.Message):
 
     @_builtins.property
     def boosts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Boost]: ...
+    @_builtins.property
+    def vector(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """A user's vector as `GetVectors` gives it, or with SHELF_SIMILAR an item's. It alone then ranks
+        the items, and the request takes part in no experiment.
+        """
+
     def __init__(
         self,
         *,
@@ -216,11 +223,12 @@ class RecommendRequest(_message.Message):
         query: _builtins.str = ...,
         offset: _builtins.int = ...,
         boosts: _abc.Iterable[Global___Boost] | None = ...,
+        vector: _abc.Iterable[_builtins.float] | None = ...,
         visitor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "visitor", b"visitor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "vector", b"vector", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
@@ -237,11 +245,14 @@ class RecommendResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ARM_FIELD_NUMBER: _builtins.int
+    SPACE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     source: Global___Source.ValueType
     request_id: _builtins.str
     """In an experiment, and otherwise empty: an id for the events that follow this list, and the arm."""
     arm: _builtins.str
+    space: _builtins.str
+    """For a request with a `vector`: the space that it was taken to be in."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """Best first. Fewer than k only if fewer qualify."""
@@ -254,10 +265,11 @@ class RecommendResponse(_message.Message):
         source: Global___Source.ValueType = ...,
         request_id: _builtins.str = ...,
         arm: _builtins.str = ...,
+        space: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "items", b"items", "request_id", b"request_id", "source", b"source", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "items", b"items", "request_id", b"request_id", "source", b"source", "space", b"space", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -518,6 +530,7 @@ class SimilarItemsRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     BOOSTS_FIELD_NUMBER: _builtins.int
+    VECTOR_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     item: _builtins.str
     k: _builtins.int
@@ -531,6 +544,10 @@ class SimilarItemsRequest(_message.Message):
     def filter(self) -> Global___Filter: ...
     @_builtins.property
     def boosts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Boost]: ...
+    @_builtins.property
+    def vector(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """In place of `item`: an item's vector, as `GetVectors` gives it. Scores are then cosines."""
+
     def __init__(
         self,
         *,
@@ -542,10 +559,11 @@ class SimilarItemsRequest(_message.Message):
         filter: Global___Filter | None = ...,
         offset: _builtins.int = ...,
         boosts: _abc.Iterable[Global___Boost] | None = ...,
+        vector: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["boosts", b"boosts", "exclude", b"exclude", "filter", b"filter", "item", b"item", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["boosts", b"boosts", "exclude", b"exclude", "filter", b"filter", "item", b"item", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "vector", b"vector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -557,7 +575,10 @@ class SimilarItemsResponse(_message.Message):
 
     ITEMS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    SPACE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
+    space: _builtins.str
+    """For a request with a `vector`: the space that it was taken to be in."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]: ...
     def __init__(
@@ -565,10 +586,11 @@ class SimilarItemsResponse(_message.Message):
         *,
         items: _abc.Iterable[Global___ScoredItem] | None = ...,
         version: _builtins.int = ...,
+        space: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "space", b"space", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -582,12 +604,17 @@ class AudienceRequest(_message.Message):
     ITEM_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     INCLUDE_SEEN_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     item: _builtins.str
     k: _builtins.int
     """At most 10,000."""
     include_seen: _builtins.bool
     """Whether users who already have the item may be named."""
+    @_builtins.property
+    def filter(self) -> Global___Filter:
+        """On the users' attributes."""
+
     def __init__(
         self,
         *,
@@ -595,14 +622,52 @@ class AudienceRequest(_message.Message):
         item: _builtins.str = ...,
         k: _builtins.int = ...,
         include_seen: _builtins.bool = ...,
+        filter: Global___Filter | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_seen", b"include_seen", "item", b"item", "k", b"k", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "include_seen", b"include_seen", "item", b"item", "k", b"k", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AudienceRequest: _TypeAlias = AudienceRequest  # noqa: Y015
+
+@_typing.final
+class SimilarUsersRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    USERS_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    k: _builtins.int
+    """At most 10,000."""
+    @_builtins.property
+    def users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The seeds, who are left out of the reply. Those without events are ignored, and if that is all
+        of them the call is NOT_FOUND.
+        """
+
+    @_builtins.property
+    def filter(self) -> Global___Filter:
+        """On the users' attributes."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        users: _abc.Iterable[_builtins.str] | None = ...,
+        k: _builtins.int = ...,
+        filter: Global___Filter | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "k", b"k", "model", b"model", "users", b"users"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SimilarUsersRequest: _TypeAlias = SimilarUsersRequest  # noqa: Y015
 
 @_typing.final
 class AudienceResponse(_message.Message):
@@ -613,7 +678,9 @@ class AudienceResponse(_message.Message):
     version: _builtins.int
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredUser]:
-        """Best first, each with what `Score` gives that user for the item."""
+        """Best first. In an audience, a user of average activity and taste has the score 1. For similar
+        users, a score is a cosine.
+        """
 
     def __init__(
         self,
@@ -716,7 +783,16 @@ class GetVectorsRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     USERS_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
+    ALL_USERS_FIELD_NUMBER: _builtins.int
+    ALL_ITEMS_FIELD_NUMBER: _builtins.int
+    TASTES_FIELD_NUMBER: _builtins.int
     model: _builtins.str
+    all_users: _builtins.bool
+    """Every user, in place of `users`."""
+    all_items: _builtins.bool
+    """Every item, in place of `items`."""
+    tastes: _builtins.bool
+    """Whether to give users' tastes, by which `SimilarUsers` goes, in place of their vectors."""
     @_builtins.property
     def users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -727,10 +803,13 @@ class GetVectorsRequest(_message.Message):
         model: _builtins.str = ...,
         users: _abc.Iterable[_builtins.str] | None = ...,
         items: _abc.Iterable[_builtins.str] | None = ...,
+        all_users: _builtins.bool = ...,
+        all_items: _builtins.bool = ...,
+        tastes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "model", b"model", "users", b"users"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_items", b"all_items", "all_users", b"all_users", "items", b"items", "model", b"model", "tastes", b"tastes", "users", b"users"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -745,7 +824,10 @@ class GetVectorsResponse(_message.Message):
     USERS_FIELD_NUMBER: _builtins.int
     ITEMS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    SPACE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
+    space: _builtins.str
+    """Vectors of two versions can be mixed only if this is the same."""
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___Vector]: ...
     @_builtins.property
@@ -756,10 +838,11 @@ class GetVectorsResponse(_message.Message):
         users: _abc.Iterable[Global___Vector] | None = ...,
         items: _abc.Iterable[Global___Vector] | None = ...,
         version: _builtins.int = ...,
+        space: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "users", b"users", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "space", b"space", "users", b"users", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -771,7 +854,10 @@ class Vector(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    bias: _builtins.float
+    """For an item: what a score adds to the product of the two vectors."""
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
@@ -779,10 +865,11 @@ class Vector(_message.Message):
         *,
         id: _builtins.str = ...,
         values: _abc.Iterable[_builtins.float] | None = ...,
+        bias: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bias", b"bias", "id", b"id", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

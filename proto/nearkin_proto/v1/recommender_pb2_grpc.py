@@ -57,6 +57,11 @@ class RecommenderStub:
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.FromString,
                 _registered_method=True)
+        self.SimilarUsers = channel.unary_unary(
+                '/nearkin.v1.Recommender/SimilarUsers',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.SimilarUsersRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.FromString,
+                _registered_method=True)
         self.Score = channel.unary_unary(
                 '/nearkin.v1.Recommender/Score',
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.ScoreRequest.SerializeToString,
@@ -120,14 +125,21 @@ class RecommenderServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SimilarItems(self, request, context):
-        """The items most like one item.
+        """The items most like one item, or like a vector.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Audience(self, request, context):
-        """The users most likely to want one item.
+        """The users most likely to take one item next.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SimilarUsers(self, request, context):
+        """The users whose taste is most like that of one user, or of a group.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -210,6 +222,11 @@ def add_RecommenderServicer_to_server(servicer, server):
             'Audience': grpc.unary_unary_rpc_method_handler(
                     servicer.Audience,
                     request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.SerializeToString,
+            ),
+            'SimilarUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.SimilarUsers,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.SimilarUsersRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.SerializeToString,
             ),
             'Score': grpc.unary_unary_rpc_method_handler(
@@ -363,6 +380,33 @@ class Recommender:
             target,
             '/nearkin.v1.Recommender/Audience',
             nearkin__proto_dot_v1_dot_recommender__pb2.AudienceRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SimilarUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/SimilarUsers',
+            nearkin__proto_dot_v1_dot_recommender__pb2.SimilarUsersRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_recommender__pb2.AudienceResponse.FromString,
             options,
             channel_credentials,

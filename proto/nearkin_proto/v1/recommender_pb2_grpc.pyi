@@ -41,9 +41,11 @@ class RecommenderStub:
     RecommendBatch: _grpc.UnaryStreamMultiCallable[_recommender_pb2.RecommendBatchRequest, _recommender_pb2.RecommendResponse]
     """One reply for each request, in their order, all from one version, or one for each arm."""
     SimilarItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.SimilarItemsRequest, _recommender_pb2.SimilarItemsResponse]
-    """The items most like one item."""
+    """The items most like one item, or like a vector."""
     Audience: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.AudienceRequest, _recommender_pb2.AudienceResponse]
-    """The users most likely to want one item."""
+    """The users most likely to take one item next."""
+    SimilarUsers: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.SimilarUsersRequest, _recommender_pb2.AudienceResponse]
+    """The users whose taste is most like that of one user, or of a group."""
     Score: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.ScoreRequest, _recommender_pb2.ScoreResponse]
     """A user's score for each of some items."""
     GetVectors: _grpc.UnaryStreamMultiCallable[_recommender_pb2.GetVectorsRequest, _recommender_pb2.GetVectorsResponse]
@@ -74,9 +76,11 @@ class RecommenderAsyncStub(RecommenderStub):
     RecommendBatch: _aio.UnaryStreamMultiCallable[_recommender_pb2.RecommendBatchRequest, _recommender_pb2.RecommendResponse]  # type: ignore[assignment]
     """One reply for each request, in their order, all from one version, or one for each arm."""
     SimilarItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.SimilarItemsRequest, _recommender_pb2.SimilarItemsResponse]  # type: ignore[assignment]
-    """The items most like one item."""
+    """The items most like one item, or like a vector."""
     Audience: _aio.UnaryUnaryMultiCallable[_recommender_pb2.AudienceRequest, _recommender_pb2.AudienceResponse]  # type: ignore[assignment]
-    """The users most likely to want one item."""
+    """The users most likely to take one item next."""
+    SimilarUsers: _aio.UnaryUnaryMultiCallable[_recommender_pb2.SimilarUsersRequest, _recommender_pb2.AudienceResponse]  # type: ignore[assignment]
+    """The users whose taste is most like that of one user, or of a group."""
     Score: _aio.UnaryUnaryMultiCallable[_recommender_pb2.ScoreRequest, _recommender_pb2.ScoreResponse]  # type: ignore[assignment]
     """A user's score for each of some items."""
     GetVectors: _aio.UnaryStreamMultiCallable[_recommender_pb2.GetVectorsRequest, _recommender_pb2.GetVectorsResponse]  # type: ignore[assignment]
@@ -122,7 +126,7 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         request: _recommender_pb2.SimilarItemsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recommender_pb2.SimilarItemsResponse, _abc.Awaitable[_recommender_pb2.SimilarItemsResponse]]:
-        """The items most like one item."""
+        """The items most like one item, or like a vector."""
 
     @_abc_1.abstractmethod
     def Audience(
@@ -130,7 +134,15 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         request: _recommender_pb2.AudienceRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_recommender_pb2.AudienceResponse, _abc.Awaitable[_recommender_pb2.AudienceResponse]]:
-        """The users most likely to want one item."""
+        """The users most likely to take one item next."""
+
+    @_abc_1.abstractmethod
+    def SimilarUsers(
+        self,
+        request: _recommender_pb2.SimilarUsersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.AudienceResponse, _abc.Awaitable[_recommender_pb2.AudienceResponse]]:
+        """The users whose taste is most like that of one user, or of a group."""
 
     @_abc_1.abstractmethod
     def Score(

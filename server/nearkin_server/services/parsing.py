@@ -50,6 +50,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         shelf=_shelf(message.shelf),
         context=context,
         segment=one_id("segment", message.segment),
+        vector=_vector(message.vector),
     )
 
 
@@ -74,7 +75,12 @@ def similar_request(message: pb.SimilarItemsRequest) -> Request:
         filter=_whole_filter(message.filter) if message.HasField("filter") else None,
         offset=_offset(message.offset),
         boosts=_boosts(message.boosts),
+        vector=_vector(message.vector),
     )
+
+
+def user_filter(message: pb.AudienceRequest | pb.SimilarUsersRequest) -> filters.Filter | None:
+    return _whole_filter(message.filter) if message.HasField("filter") else None
 
 
 def events(message: pb.RecordEventsRequest) -> list[Event]:
@@ -128,6 +134,13 @@ def _shelf(number: int) -> Shelf | None:
     if number not in _SHELVES:
         raise InputError(f"shelf is unknown. Give one of {', '.join(pb.Shelf.keys()[1:])}.")
     return _SHELVES[number]
+
+
+def _vector(values: Sequence[float]) -> Sequence[float]:
+    if not values:
+        return ()
+    check_count("vector", len(values), LONGEST_LIST)
+    return values
 
 
 def _offset(offset: int) -> int:

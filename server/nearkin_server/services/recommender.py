@@ -1,12 +1,11 @@
 """The service `nearkin.v1.Recommender`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from functools import partial
 
 from google.protobuf.json_format import ParseDict
 
-from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.events.checks import check_id, check_kinds
 from nearkin.pipeline.user_records import checked_user_changes, user_record
@@ -17,6 +16,7 @@ from nearkin_server.access.callers import current_caller
 from nearkin_server.access.keys import Role
 from nearkin_server.large_messages import converted
 from nearkin_server.services import parsing
+from nearkin_server.services.vectors import VectorSelection
 from nearkin_server.serving.arms import Route, route_of
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel
@@ -26,7 +26,6 @@ from nearkin_server.serving.turns import in_turns
 
 _LONG_LIST, _MANY_IDS, _IDS_A_CONDITION = 100, 500, 50
 _FEW_BOOSTS = 3
-_VECTORS_PER_REPLY = 128
 _SOURCES = {
     Basis.TRAINED: pb.SOURCE_TRAINED,
     Basis.FOLDED_IN: pb.SOURCE_FOLDED_IN,
@@ -46,7 +45,7 @@ class RecommenderService:
         model = await self._models.named(message.model)
         route = route_of(await model.current(), model.arms, request, message.visitor)
         answer = await self._queue(_is_large(request)).batched(route.rank, request)
-        return _logged(_reply(answer, route.served), answer, route, model)
+        return _logged(_reply(request, answer, route.served), answer, route, model)
 
     async def recommend_batch(
         self, message: pb.RecommendBatchRequest
@@ -62,21 +61,36 @@ class RecommenderService:
                 yield _logged(reply, answer, route, model)
 
     async def similar_items(self, message: pb.SimilarItemsRequest) -> pb.SimilarItemsResponse:
-        check_id("item", message.item)
+        if message.item or not message.vector:
+            check_id("item", message.item)
         request = await converted(parsing.similar_request, message)
         served, queue = await self._admitted(message.model, _is_large(request))
-        [answer] = await queue.run(partial(served.recommender.similar, [message.item], request))
-        return pb.SimilarItemsResponse(items=_items(answer), version=served.version)
+        answer = await queue.run(partial(served.recommender.similar_to, message.item, request))
+        space = served.manifest.space if request.vector else ""
+        return pb.SimilarItemsResponse(items=_items(answer), version=served.version, space=space)
 
     async def audience(self, message: pb.AudienceRequest) -> pb.AudienceResponse:
         check_id("item", message.item)
         k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
+        filter = await converted(parsing.user_filter, message)
         served, queue = await self._admitted(message.model, is_large=True)
 
         def reply() -> pb.AudienceResponse:
-            answer = served.recommender.audience(message.item, k, include_seen=message.include_seen)
-            users = (pb.ScoredUser(id=user, score=score) for user, score, _ in answer)
-            return pb.AudienceResponse(users=users, version=served.version)
+            answer = served.recommender.audience(
+                message.item, k, include_seen=message.include_seen, filter=filter
+            )
+            return _users_reply(answer, served)
+
+        return await queue.run(reply)
+
+    async def similar_users(self, message: pb.SimilarUsersRequest) -> pb.AudienceResponse:
+        k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
+        filter = await converted(parsing.user_filter, message)
+        served, queue = await self._admitted(message.model, is_large=True)
+
+        def reply() -> pb.AudienceResponse:
+            seeds = parsing.ids("users", message.users)
+            return _users_reply(served.recommender.similar_users(seeds, k, filter), served)
 
         return await queue.run(reply)
 
@@ -97,20 +111,10 @@ class RecommenderService:
     async def get_vectors(
         self, message: pb.GetVectorsRequest
     ) -> AsyncIterator[pb.GetVectorsResponse]:
-        users, items = parsing.ids("users", message.users), parsing.ids("items", message.items)
-        served, queue = await self._admitted(message.model, len(users + items) > _VECTORS_PER_REPLY)
-        if not users and not items:
-            raise InputError("users and items are both empty. Name those whose vectors you want.")
-
-        def reply(part: slice) -> pb.GetVectorsResponse:
-            return pb.GetVectorsResponse(
-                users=_vectors(*served.recommender.user_vectors(users[part])),
-                items=_vectors(*served.recommender.item_vectors(items[part])[:2]),
-                version=served.version,
-            )
-
-        for start in range(0, max(len(users), len(items)), _VECTORS_PER_REPLY):
-            yield await queue.run(partial(reply, slice(start, start + _VECTORS_PER_REPLY)))
+        selection = VectorSelection.of(message)
+        served, queue = await self._admitted(message.model, selection.is_large)
+        for reply in await queue.run(partial(selection.replies, served)):
+            yield await queue.run(reply)
 
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
         model = await self._models.named(message.model)
@@ -234,8 +238,11 @@ def _answered(part: list[_Routed]) -> list[tuple[pb.RecommendResponse, Recommend
         arm: iter(rank([request for route, request in part if route.arm == arm]))
         for arm, rank in ranks.items()
     }
-    in_order = ((next(answers[route.arm]), route) for route, _ in part)
-    return [(_reply(answer, route.served), answer, route) for answer, route in in_order]
+    in_order = ((next(answers[route.arm]), route, request) for route, request in part)
+    return [
+        (_reply(request, answer, route.served), answer, route)
+        for answer, route, request in in_order
+    ]
 
 
 def _logged(
@@ -249,10 +256,13 @@ def _logged(
     return reply
 
 
-def _reply(answer: Recommendations, served: Served) -> pb.RecommendResponse:
-    return pb.RecommendResponse(
+def _reply(request: Request, answer: Recommendations, served: Served) -> pb.RecommendResponse:
+    reply = pb.RecommendResponse(
         items=_items(answer), version=served.version, source=_SOURCES[answer.source]
     )
+    if request.vector:
+        reply.space = served.manifest.space
+    return reply
 
 
 def _items(answer: Recommendations) -> list[pb.ScoredItem]:
@@ -263,5 +273,9 @@ def _items(answer: Recommendations) -> list[pb.ScoredItem]:
     ]
 
 
-def _vectors(ids: Sequence[str], vectors: Floats) -> list[pb.Vector]:
-    return [pb.Vector(id=id, values=row) for id, row in zip(ids, vectors.tolist(), strict=True)]
+def _users_reply(answer: Recommendations, served: Served) -> pb.AudienceResponse:
+    reply = pb.AudienceResponse(version=served.version)
+    add = reply.users.add
+    for user, score in zip(answer.items, answer.scores, strict=True):
+        add(id=user, score=score)
+    return reply

@@ -67,7 +67,8 @@ class Arms:
 def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "") -> Route:
     """The visitor's id chooses the arm where there is one, so logging in changes nobody's arm."""
     route = _purposes(live, request)
-    if arms is not None and not arms.take_part_in(request.shelf):
+    # Another version may have another space, so a vector is only for the live one.
+    if arms is not None and (request.vector or not arms.take_part_in(request.shelf)):
         arms = None
     if arms is None and not route.is_logged:
         return route

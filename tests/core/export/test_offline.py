@@ -72,6 +72,33 @@ def test_vectors_give_the_scores_in_either_format(run, model, tmp_path):
     assert len(users) == 300
 
 
+def test_each_export_names_its_space(run, model, tmp_path):
+    space = model.manifest.space
+    assert space in run("vectors", "--tastes", "tastes.parquet", "--items", "items.csv")
+    assert pq.read_schema("tastes.parquet").metadata[b"space"].decode() == space
+    assert (tmp_path / "items.csv.space").read_text().strip() == space
+
+
+def test_similar_users_are_the_nearest_of_the_exported_tastes(run):
+    run("vectors", "--tastes", "tastes.parquet")
+    tastes = dict(rows("tastes.parquet"))
+    seeds = np.add(tastes.pop("u1"), tastes.pop("u7"))
+    nearest = sorted(tastes, key=lambda user: -seeds @ tastes[user])[:5]
+    run("similar-users", "u1", "u7", "-k", 5, "--output", "alike.parquet")
+    assert [row[:2] for row in rows("alike.parquet")] == list(enumerate(nearest, 1))
+    assert nearest[0] in run("similar-users", "u1", "u7")
+    assert "No user has the attribute age" in run(
+        "similar-users", "u1", "--filter", "age=3", status=2
+    )
+
+
+def test_a_mailing_takes_a_limit_for_each_item(run):
+    run("recommend", "--all", "-k", 3, "--max-per-item", 5, "--output", "lists.parquet")
+    items = [item for _, _, item, _ in rows("lists.parquet")]
+    assert (len(items), max(map(items.count, items))) == (900, 5)
+    assert "--output" in run("recommend", "--all", "--max-per-item", 5, status=2)
+
+
 def test_vectors_follow_the_event_log(run):
     run("record", "newcomer", "i1", "novelty")
     run("delete-user", "u1")

@@ -1,0 +1,41 @@
+"""The lists of several users, in three arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.sorting import spans
+from nearkin.query.scored import Scored
+
+NO_ITEM = -1
+
+
+class Pages(NamedTuple):
+    lengths: Rows  # (users,)
+    items: Rows  # one list after another
+    scores: Floats
+
+    @classmethod
+    def of(cls, lists: list[Scored]) -> "Pages":
+        joined = Scored.joined(lists)
+        return cls(np.array(list(map(len, lists)), np.int64), joined.items, joined.scores)
+
+    @property
+    def users(self) -> Rows:
+        """Whose each entry is."""
+        return np.arange(len(self.lengths)).repeat(self.lengths)
+
+    @property
+    def ranks(self) -> Rows:
+        """Each entry's place in its list, from 0."""
+        return spans(np.zeros_like(self.lengths), self.lengths)
+
+    def by_rank(self, depth: int) -> tuple[Rows, Floats]:
+        """Items and scores, each (depth, users). A list that has ended has `NO_ITEM`."""
+        items = np.full((depth, len(self.lengths)), NO_ITEM, np.int32)
+        scores = np.zeros(items.shape, np.float32)
+        cells = self.ranks, self.users
+        items[cells] = self.items
+        scores[cells] = self.scores
+        return items, scores

@@ -1,0 +1,66 @@
+"""The replies of `GetVectors`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from nearkin.errors import InputError
+from nearkin_proto.v1 import recommender_pb2 as pb
+from nearkin_server.services import parsing
+from nearkin_server.serving.loading import Served
+
+_VECTORS_PER_REPLY = 128  # of users, and as many of items
+
+
+@dataclass(frozen=True)
+class VectorSelection:
+    users: list[str] | None  # None for all
+    items: list[str] | None
+    tastes: bool
+
+    @classmethod
+    def of(cls, message: pb.GetVectorsRequest) -> Self:
+        users = _named("users", parsing.ids("users", message.users), message.all_users)
+        items = _named("items", parsing.ids("items", message.items), message.all_items)
+        if users == [] and items == []:
+            raise InputError(
+                "users and items are both empty. Name those whose vectors you want, or set "
+                "all_users or all_items."
+            )
+        return cls(users, items, message.tastes)
+
+    @property
+    def is_large(self) -> bool:
+        if self.users is None or self.items is None or self.tastes:
+            return True
+        return len(self.users) + len(self.items) > _VECTORS_PER_REPLY
+
+    def replies(self, served: Served) -> list[Callable[[], pb.GetVectorsResponse]]:
+        """Each is made when it is called, so that other requests are answered in between."""
+        recommender = served.recommender
+        users = recommender.state.user_ids() if self.users is None else self.users
+        items = recommender.items.all_ids().to_pylist() if self.items is None else self.items
+        starts = range(0, max(len(users), len(items), 1), _VECTORS_PER_REPLY)
+        parts = (slice(start, start + _VECTORS_PER_REPLY) for start in starts)
+        return [partial(self._reply, served, users[part], items[part]) for part in parts]
+
+    def _reply(self, served: Served, users: list[str], items: list[str]) -> pb.GetVectorsResponse:
+        recommender = served.recommender
+        reply = pb.GetVectorsResponse(version=served.version, space=served.manifest.space)
+        if users:
+            vectors_of = recommender.user_tastes if self.tastes else recommender.user_vectors
+            known, vectors = vectors_of(users)
+            for user, values in zip(known, vectors.tolist(), strict=True):
+                reply.users.add(id=user, values=values)
+        if items:
+            known, vectors, biases = recommender.item_vectors(items)
+            for item, values, bias in zip(known, vectors.tolist(), biases.tolist(), strict=True):
+                reply.items.add(id=item, values=values, bias=bias)
+        return reply
+
+
+def _named(field: str, ids: list[str], wants_all: bool) -> list[str] | None:
+    if wants_all and ids:
+        raise InputError(f"{field} names some, and all_{field} asks for all. Give only one.")
+    return None if wants_all else ids
