@@ -21,6 +21,12 @@ def _entries(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
     return sa.Table(name, metadata, model, entry, *columns)
 
 
+def _index_where_set(name: str, column: str, *further: str) -> sa.Index:
+    """Of a model's rows that have a value in the column. The others cost it nothing."""
+    is_set = sa.text(f"{column} IS NOT NULL")
+    return sa.Index(name, "model", column, *further, sqlite_where=is_set, postgresql_where=is_set)
+
+
 formats = sa.Table(
     "nearkin_formats",
     metadata,
@@ -52,6 +58,7 @@ events = _entries(
     sa.Column("by_token", sa.Boolean),  # null unless a user's token sent it
     sa.Index("nearkin_events_by_id", "model", "event_id"),
     sa.Index("nearkin_events_by_user", "model", "user_id"),
+    _index_where_set("nearkin_events_by_list", "request_id"),
 )
 
 # One row an item, holding all its changes so far; each change renumbers it.
@@ -125,6 +132,7 @@ shown = _of_lists(
     sa.Column("reranking", sa.Text),  # a JSON object: the caller's candidates, and their request
     sa.Index("nearkin_shown_by_user", "model", "user_id", "time"),
     sa.Index("nearkin_shown_by_visitor", "model", "visitor_id"),
+    _index_where_set("nearkin_shown_by_placement", "placement", "time"),
 )
 
 dropped = _of_lists(

@@ -1,0 +1,141 @@
+"""What each placement has shown and earned, from the events that carry its lists' ids."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+import sqlalchemy as sa
+
+from nearkin.data.effects import Effect
+from nearkin.data.event_types import Family, usual_family
+from nearkin.data.weighting import DAY, Weighting
+from nearkin.errors import InputError
+from nearkin.events.log import EventLog
+from nearkin.events.shown import DAYS_KEPT
+from nearkin.placements.report_queries import Queries, TypeMeanings
+
+_VALUE_DECIMALS = 6  # so that 0.1 and 0.2 make 0.3
+
+
+@dataclass
+class DayFigures:
+    """Of the lists that were shown on one day, whenever their events came."""
+
+    day: str = ""  # such as 2026-11-27, in UTC
+    lists: int = 0
+    clicks: int = 0  # an item counts once for each list
+    goals: int = 0
+    value: float = 0.0
+
+
+@dataclass(frozen=True)
+class PlacementFigures:
+    name: str
+    lists: int
+    clicks: int
+    goals: int
+    value: float
+    dropped: int  # further lists that were shown, and could not be logged
+    days: list[DayFigures] = field(default_factory=list)  # oldest first; none without a list
+
+
+@dataclass(frozen=True)
+class PlacementReport:
+    since: str  # its first day
+    goal: str  # the type of event that counts as one
+    placements: list[PlacementFigures]
+
+
+_Days = defaultdict[str, defaultdict[int, DayFigures]]  # by placement and day
+
+
+def placement_report(
+    log: EventLog, weighting: Weighting, names: Iterable[str] = (), *, days: int = 0, goal: str = ""
+) -> PlacementReport:
+    """Of today and the days before it, `days` in all; by default of every list that is kept.
+
+    It has the placements in `names`, and any other that has lists. `weighting` is the live
+    version's, which says what each type of event means. `goal` replaces that version's goal.
+    """
+    if not 0 <= days <= DAYS_KEPT:
+        raise InputError(
+            f"days must be from 1 to {DAYS_KEPT}, as older lists are gone; got {days}."
+        )
+    today = int(time.time() // DAY)
+    first_day = today - (days - 1 if days else DAYS_KEPT)
+    queries = Queries(log.model, first_day, today + 1)  # another machine's clock may be ahead
+    goal = goal or weighting.goal or ""
+    counted = _Days(lambda: defaultdict(DayFigures))
+    dropped: dict[str, int] = {}
+    log.require()
+    if log.database.exists:
+        with log.database.snapshot() as connection:
+            _count_lists(connection, queries, counted)
+            _count_outcomes(connection, queries, weighting, goal, counted)
+            dropped = {name: int(lists) for name, lists in connection.execute(queries.dropped())}
+    placements = [
+        _figures(name, counted[name], dropped.get(name, 0))
+        for name in dict.fromkeys([*names, *sorted({*counted, *dropped})])
+    ]
+    return PlacementReport(_date(first_day), goal or "purchase", placements)
+
+
+def _count_lists(connection: sa.Connection, queries: Queries, counted: _Days) -> None:
+    for name in _logged_names(connection, queries):
+        for day, lists in connection.execute(queries.lists_by_day(name)):
+            if lists:
+                counted[name][day].lists = lists
+
+
+def _logged_names(connection: sa.Connection, queries: Queries) -> Iterator[str]:
+    name = connection.scalar(queries.placement_after(""))
+    while name is not None:
+        yield name
+        name = connection.scalar(queries.placement_after(name))
+
+
+def _count_outcomes(
+    connection: sa.Connection, queries: Queries, weighting: Weighting, goal: str, counted: _Days
+) -> None:
+    types = [type or "" for type in connection.scalars(queries.types())]
+    outcomes = queries.outcomes(_meanings(types, weighting, goal), connection.dialect.name)
+    for name, day, clicks, goals, value in connection.execute(outcomes):
+        figures = counted[name][int(day)]
+        figures.clicks = clicks
+        figures.goals = int(goals)
+        figures.value = round(value or 0.0, _VALUE_DECIMALS)
+
+
+def _meanings(types: list[str], weighting: Weighting, goal: str) -> TypeMeanings:
+    """A click is any like but the goal, also of a type that the model was not trained on."""
+    effects = {type: weighting.effect_of(type) for type in types}
+    likes = [type for type in types if effects[type] is Effect.LIKE or weighting.lacks(type)]
+    if goal:
+        goals = [type for type in types if type.lower() == goal.lower()]
+    else:
+        goals = [type for type in likes if usual_family(type) is Family.PURCHASE]
+    clicks = [type for type in likes if type not in goals or usual_family(type) is Family.OTHER]
+    is_models_goal = bool(goal) and goal.lower() == (weighting.goal or "").lower()
+    return TypeMeanings(clicks, goals, effects, tokens_may_reach_goal=is_models_goal)
+
+
+def _figures(name: str, by_day: Mapping[int, DayFigures], dropped: int) -> PlacementFigures:
+    days = []
+    for day, figures in sorted(by_day.items()):
+        figures.day = _date(day)
+        days.append(figures)
+    return PlacementFigures(
+        name,
+        lists=sum(day.lists for day in days),
+        clicks=sum(day.clicks for day in days),
+        goals=sum(day.goals for day in days),
+        value=round(sum((day.value for day in days), 0.0), _VALUE_DECIMALS),
+        dropped=dropped,
+        days=days,
+    )
+
+
+def _date(day: int) -> str:
+    return (date(1970, 1, 1) + timedelta(days=day)).isoformat()

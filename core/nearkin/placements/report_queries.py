@@ -1,0 +1,112 @@
+"""What the report asks the event log's database. A day is a number of days since 1970, in UTC."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from nearkin.data.effects import Effect
+from nearkin.data.weighting import DAY
+from nearkin.events import tables
+from nearkin.events.pruning import has_effect
+from nearkin.events.shown import first_id
+
+Query = sa.Select[*tuple[Any, ...]]
+
+
+class TypeMeanings(NamedTuple):
+    """What the report makes of each type of event, as the log spells it. No type is ""."""
+
+    clicks: Collection[str]
+    goals: Collection[str]
+    effects: Mapping[str, Effect | None]
+    tokens_may_reach_goal: bool  # as they may the model's own, given leave
+
+
+class Queries:
+    def __init__(self, model: str, first_day: int, last_day: int) -> None:
+        self._model = model
+        self._first_day = first_day
+        self._last_day = last_day
+        self._first_id = first_id(first_day * DAY)
+
+    def placement_after(self, name: str) -> Query:
+        """The next name that has lists. One step through the index finds it."""
+        shown = tables.shown.c
+        later = sa.select(shown.placement).where(shown.model == self._model, shown.placement > name)
+        return later.order_by(shown.placement).limit(1)
+
+    def lists_by_day(self, placement: str) -> Query:
+        """Each day is counted as a range of the index: to group the lists would sort them all."""
+        shown = tables.shown.c
+        first = sa.select(sa.cast(self._first_day, sa.BigInteger).label("day"))
+        days = first.cte("days", recursive=True)
+        days = days.union_all(sa.select(days.c.day + 1).where(days.c.day < self._last_day))
+        lists = sa.select(sa.func.count()).where(
+            shown.model == self._model,
+            shown.placement == placement,
+            shown.time >= days.c.day * DAY,
+            shown.time < (days.c.day + 1) * DAY,
+        )
+        return sa.select(days.c.day, lists.scalar_subquery())
+
+    def dropped(self) -> Query:
+        dropped = tables.dropped.c
+        return (
+            sa.select(dropped.placement, sa.func.sum(dropped.lists))
+            .where(dropped.model == self._model, dropped.request_id >= self._first_id)
+            .where(dropped.placement.is_not(None))
+            .group_by(dropped.placement)
+        )
+
+    def types(self) -> Query:
+        return sa.select(tables.events.c.type).where(self._names_a_list()).distinct()
+
+    def outcomes(self, meanings: TypeMeanings, dialect: str) -> Query:
+        """Clicks, goals and value, for each placement and the day on which it showed the list."""
+        event = tables.events.c
+        shown = tables.shown.c
+        type = sa.func.coalesce(event.type, "")
+        is_click = event.effect.is_(None) & type.in_(meanings.clicks)
+        is_goal = event.effect.is_(None) & type.in_(meanings.goals)
+        if not meanings.tokens_may_reach_goal:
+            is_goal &= event.by_token.is_(None)
+        is_own = event.by_token.is_(None) | event.user_id.in_([shown.user_id, shown.visitor_id])
+        is_named = (shown.model == event.model) & (shown.request_id == event.request_id)
+        rows = (
+            sa.select(
+                shown.placement,
+                _day_of(shown.time, dialect).label("day"),
+                sa.case((is_click, event.request_id + event.item_id)).label("click"),
+                sa.case((is_goal, 1), else_=0).label("goal"),
+                _earned(meanings.effects).label("value"),
+            )
+            .select_from(tables.events.join(tables.shown, is_named))
+            .where(self._names_a_list(), is_click | is_goal | event.value.is_not(None))
+            .where(is_own, shown.placement.is_not(None))
+            .subquery()
+            .c
+        )
+        sums = sa.func.count(rows.click.distinct()), sa.func.sum(rows.goal), sa.func.sum(rows.value)
+        return sa.select(rows.placement, rows.day, *sums).group_by(rows.placement, rows.day)
+
+    def _names_a_list(self) -> sa.ColumnElement[bool]:
+        event = tables.events.c
+        return (event.model == self._model) & (event.request_id >= self._first_id)
+
+
+def _day_of(time: sa.ColumnElement[float], dialect: str) -> sa.ColumnElement[Any]:
+    """SQLite's `floor` is a call into Python, and PostgreSQL's cast rounds."""
+    if dialect == "sqlite":
+        return sa.cast(time / DAY, sa.Integer)
+    return sa.func.floor(time / DAY)
+
+
+def _earned(effects: Mapping[str, Effect | None]) -> sa.ColumnElement[float]:
+    """As an experiment counts it: a refund has either sign, and a dislike earns nothing."""
+    value = tables.events.c.value
+    return sa.case(
+        (has_effect(effects, Effect.RETURN, Effect.UNDO), -sa.func.abs(value)),
+        (has_effect(effects, Effect.DISLIKE) & (value > 0), 0.0),
+        else_=value,
+    )
