@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.activity.counters import Counters
-from nearkin.activity.stream import EventStream, key_of_user
+from nearkin.activity.stream import EventStream, keys_of_users
 from nearkin.arrays import Mask, Rows
 from nearkin.data.context import ContextColumn
 from nearkin.data.interactions import Interactions
@@ -36,7 +36,7 @@ def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -
     """
     assert log.time is not None
     users, user = log.users.compact(log.user[kept])
-    user_keys = np.fromiter(map(key_of_user, users), np.int64)[user]
+    user_keys = keys_of_users(users)[user]
     own = EventStream(
         user_keys=user_keys,
         user_rows=user_rows[log.user[kept]].astype(np.int64),

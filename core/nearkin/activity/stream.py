@@ -1,7 +1,7 @@
 """Events as the counters take them: in one order, and as numbers."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -14,7 +14,7 @@ from nearkin.arrays import Floats, Mask, Rows
 class EventStream:
     """Likes, in the order in which they count."""
 
-    user_keys: Rows  # int64, of `key_of_user`
+    user_keys: Rows  # int64, of `keys_of_users`
     user_rows: Rows  # int64: each user's trained row, or -1
     items: Rows  # int64
     times: Floats  # float64 seconds
@@ -41,6 +41,6 @@ class EventStream:
             yield from (self[start : start + size] for start in range(0, len(self), size))
 
 
-def key_of_user(user: str) -> int:
-    """A number that is the same in every process."""
-    return zlib.crc32(user.encode())
+def keys_of_users(users: Iterable[str]) -> Rows:
+    """A number for each, which is the same in every process."""
+    return np.fromiter(map(zlib.crc32, map(str.encode, users)), np.int64)

@@ -24,7 +24,8 @@ class Draft(NamedTuple):
         taken = np.flatnonzero(self.slots["record"])
         used = 1 + len(taken)
         records = np.zeros(used + count + len(self.slots) // 2, self.records.dtype)
-        records[1:used] = self.records[self.slots["record"][taken]]
+        kept = self.slots["record"][taken]
+        np.take(_bytes(self.records), kept, axis=0, out=_bytes(records)[1:used], mode="clip")
         self.slots["record"][taken] = np.arange(1, used)
         return Draft(self.slots, records, np.array([used, 1]))
 
@@ -56,7 +57,7 @@ class SlotTable:
             records = self.spare.pop()
         except IndexError:
             records = self.records
-        slots = self.slots.view(np.uint8).copy().view(SLOT)  # far quicker than field by field
+        slots = _bytes(self.slots).ravel().copy().view(SLOT)
         return Draft(slots, records, np.array([len(self.records), len(self.records)]))
 
     def compacted(self) -> "SlotTable":
@@ -64,3 +65,8 @@ class SlotTable:
         draft = Draft(self.slots.copy(), self.records, np.array([len(self.records), 0]))
         draft = draft.with_room(1)
         return SlotTable(draft.slots, draft.records[: draft.marks[USED]].copy())
+
+
+def _bytes(records: NDArray[Any]) -> NDArray[np.uint8]:
+    """(records, bytes). Those are copied far more quickly than field by field."""
+    return records.view(np.uint8).reshape(len(records), -1)

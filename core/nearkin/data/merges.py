@@ -1,6 +1,7 @@
 """User ids that were merged into others, as a visitor's is when they log in."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -93,13 +94,22 @@ class Merges:
         if not self.blocks:
             return [user]
         owner = self.owner(user)
+        return [owner, *self.merged_into([owner]).get(owner, ())]
+
+    def merged_into(self, owners: Iterable[str]) -> dict[str, list[str]]:
+        """The other ids of each owner who has some, as they were merged."""
+        owner_of = {owner: owner for owner in owners} if self.blocks else {}
         merges: list[Merge] = []
-        targets = {owner}
+        targets = set(owner_of)
         while targets:
             found = self._with("target", targets)
+            owner_of.update((merge.source, owner_of[merge.target]) for merge in found)
             merges += found
             targets = {merge.source for merge in found}
-        return [owner, *(merge.source for merge in sorted(merges))]
+        sources = defaultdict(list)
+        for merge in sorted(merges):
+            sources[owner_of[merge.source]].append(merge.source)
+        return dict(sources)
 
     def involving(self, users: Sequence[str]) -> set[str]:
         """Those of these ids that are merged with another, as its source or its target."""

@@ -104,14 +104,30 @@ START = Watermark()
 
 def distinct(column: pa.DictionaryArray) -> tuple[list[str], Rows]:
     """The texts that a column has, and the place of each entry among them."""
-    used, places = np.unique(column.indices, return_inverse=True)
-    return column.dictionary.take(used).to_pylist(), places
+    indices = np.asarray(column.indices)
+    is_used = np.zeros(len(column.dictionary), bool)
+    is_used[indices] = True
+    used = np.flatnonzero(is_used)
+    places = np.empty(len(is_used), np.int64)
+    places[used] = np.arange(len(used))
+    return column.dictionary.take(used).to_pylist(), places[indices]
 
 
 def mapped(column: pa.DictionaryArray, number: Callable[[Any], int]) -> Rows:
     """A number for each entry, asking once for each distinct one."""
     texts, places = distinct(column)
     return np.fromiter(map(number, texts), np.int64)[places]
+
+
+def by_user(users: pa.DictionaryArray) -> tuple[Rows, Rows]:
+    """The stable order of events by their users' hashes, and the hashes in that order."""
+    ids, places = distinct(users)
+    user_hashes = hashes(ids)
+    ranks = np.empty(len(ids), np.int64)
+    ranks[np.argsort(user_hashes)] = np.arange(len(ids))
+    # Sorting with the position in the low bits is several times as fast as a stable `argsort`.
+    order = np.sort(ranks[places] << 32 | np.arange(len(places))) & 0xFFFFFFFF
+    return order, user_hashes[places[order]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +142,8 @@ class EventBlock:
 
     @classmethod
     def of(cls, table: pa.RecordBatch) -> "EventBlock":
-        users = mapped(table["user"], hash)
-        order = np.argsort(users, kind="stable")
-        return cls(table.take(order), users[order], pc.max(table["entry"]).as_py() or 0)
+        order, users = by_user(table["user"])
+        return cls(table.take(order), users, pc.max(table["entry"]).as_py() or 0)
 
     def users_in(self, deleted: Deletions) -> list[str]:
         """The ids of these deleted users, if it has had events of theirs."""

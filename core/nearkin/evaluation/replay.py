@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nearkin.activity.of_log import LogStream, stream_of
-from nearkin.activity.stream import EventStream, key_of_user
+from nearkin.activity.stream import EventStream, keys_of_users
 from nearkin.arrays import Mask, Rows
 from nearkin.data.context import ContextColumn
 from nearkin.data.graph import Graph
@@ -49,7 +49,7 @@ class Replay:
         stream = None
         if is_later and graph.times is not None and held_out.time is not None:
             stream = stream_of(held_out, np.ones(len(held_out), bool), item_rows, users)
-        user_keys = np.fromiter(map(key_of_user, held_out.users), np.int64)
+        user_keys = keys_of_users(held_out.users)
         starts = np.flatnonzero(np.diff(later.step, prepend=-1))
         ends = np.append(starts[1:], len(later.items))
         context = _context_in_order(held_out)

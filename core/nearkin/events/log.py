@@ -13,12 +13,10 @@ import sqlalchemy as sa
 from nearkin.data.deletions import Deletions
 from nearkin.data.merges import MERGES, Merges
 from nearkin.data.updates import (
-    EVENTS,
     ITEMS,
     NOTHING,
     START,
     Event,
-    EventBlock,
     ItemChange,
     Updates,
     UserChange,
@@ -28,6 +26,7 @@ from nearkin.data.weighting import Weighting
 from nearkin.errors import InputError
 from nearkin.events import checks, erasure, merging, pruning, statements, tables, upserting
 from nearkin.events.database import Database
+from nearkin.events.packed import read_blocks
 
 _ROWS_AT_ONCE = 8192
 _TICK = 1e-6  # seconds between the events of one call that have no time, to keep their order
@@ -221,7 +220,7 @@ class EventLog:
             if head == mark and not every_item:
                 return Updates(head.entry, head)
             after = mark.place_in(head.log)
-            events = tuple(self._blocks(connection, after, head.entry, ids))
+            events = tuple(read_blocks(connection, self.model, after, head.entry, ids=ids))
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
             wanted = self._between(0 if every_item else after, statements.LAST_ENTRY)
             items = _changes(connection, statements.ITEM_UPSERTS, wanted)
@@ -308,20 +307,6 @@ class EventLog:
             if event.id:
                 taken.add(identity)
         return fresh
-
-    def _blocks(
-        self, connection: sa.Connection, after: int, until: int, ids: bool
-    ) -> Iterator[EventBlock]:
-        wanted = statements.EVENTS_WITH_IDS if ids else statements.EVENTS
-        schema = EVENTS.append(pa.field("id", pa.string())) if ids else EVENTS
-        while after < until:
-            with connection.execute(wanted, self._between(after, until)) as result:
-                parts = [_batch(rows, schema) for rows in result.partitions(_ROWS_AT_ONCE)]
-            if not parts:
-                return
-            block = EventBlock.of(pa.concat_batches(parts))
-            yield block
-            after = block.last
 
     def _merges(self, connection: sa.Connection, after: int, until: int) -> Merges:
         with connection.execute(statements.MERGES, self._between(after, until)) as result:

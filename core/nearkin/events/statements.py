@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from nearkin.data.updates import BLOCK
 from nearkin.events.tables import (
     deletions,
     events,
@@ -53,14 +52,6 @@ ADD_EVENTS = events.insert()
 FIND_EVENTS = sa.select(*events.c["event_id", "user_id", "item_id", "type"]).where(
     _among(events.c.event_id), events.c.item_id.in_(sa.bindparam("items", expanding=True))
 )
-EVENTS = _between(
-    events,
-    *events.c["user_id", "item_id", "type", "weight", "time"],
-    sa.func.coalesce(events.c.effect, 0),
-    events.c.context,
-    sa.func.coalesce(events.c.by_token, sa.false()),
-).limit(BLOCK)
-EVENTS_WITH_IDS = EVENTS.add_columns(events.c.event_id)
 
 
 class Upserts(NamedTuple):

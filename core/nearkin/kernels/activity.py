@@ -19,7 +19,8 @@ from nearkin.kernels.compiling import Out, inlined, kernel
 
 Records: TypeAlias = NDArray[Any]
 
-HALF_LIVES = (12.0, 50.0, 200.0, 800.0, 3200.0, 12_800.0, 51_200.0)  # in events
+# In events. From the second on, each is four times the one before, as `_fade_and_add` needs.
+HALF_LIVES = (12.0, 50.0, 200.0, 800.0, 3200.0, 12_800.0, 51_200.0)
 CONTEXT_HALF_LIFE = 4000.0
 CONTEXTS = 64  # counts of an item: one of all events, and one for each of the commonest values
 SALES = 3  # half-lives of the goal's events, which each version fits for itself
@@ -99,17 +100,18 @@ USED, FROZEN = 0, 1  # a table's two marks among its records
 
 @inlined
 def _first_slot(slots: Records, key: int) -> int:
-    return key % (len(slots) // WAYS) * WAYS
+    return (key & (len(slots) // WAYS - 1)) * WAYS  # their number is a power of two
 
 
 @inlined
 def _slot_of(slots: Records, key: int) -> int:
     """-1 if the table lacks the key."""
     first = _first_slot(slots, key)
+    found = -1
     for slot in range(first, first + WAYS):
-        if slots[slot]["record"] and slots[slot]["key"] == key:
-            return slot
-    return -1
+        if (slots[slot]["record"] != 0) & (slots[slot]["key"] == key):
+            found = slot
+    return found
 
 
 @inlined
@@ -141,8 +143,11 @@ def _claimed(slots: Records, records: Records, marks: Rows, key: int, now: float
             if slots[other]["used"] < slots[slot]["used"]:
                 slot = other
         slots[slot]["key"] = key
-        slots[slot]["record"] = marks[USED]
-        marks[USED] += 1
+        if slots[slot]["record"] >= marks[FROZEN]:  # no snapshot holds the idle key's record
+            records[slots[slot]["record"]] = records[0]
+        else:
+            slots[slot]["record"] = marks[USED]
+            marks[USED] += 1
     slots[slot]["used"] = now + 1
     return _writable(slots, records, marks, slot)
 
@@ -164,13 +169,15 @@ def _advance_clock(totals: Any, user: int, time: float) -> None:
     totals["witnesses"][place] = user
     times = totals["witness_times"]
     times[place] = time
-    for candidate in times:
-        if candidate > totals["clock"]:
-            reached = 0
-            for other_time in times:
-                reached += other_time >= candidate
-            if reached >= _QUORUM:
-                totals["clock"] = candidate
+    # Fewer than a quorum were ahead before this event, so the hindmost of them decides.
+    ahead = 0
+    hindmost = np.inf
+    for other in range(_WITNESSES):
+        is_ahead = times[other] > totals["clock"]
+        ahead += is_ahead
+        hindmost = min(hindmost, times[other] if is_ahead else np.inf)
+    if ahead >= _QUORUM:
+        totals["clock"] = hindmost
 
 
 @inlined
@@ -185,6 +192,16 @@ def _weight_of(user: Any, clock: float) -> float:
 
 
 @inlined
+def _fade_and_add(counts: Floats, age: float, weight: float) -> None:
+    """A count for each of `HALF_LIVES`. A quarter of the half-life is the fourth power."""
+    fading = _fading(age, HALF_LIVES[-1])
+    for rate in range(_RATES - 1, 0, -1):
+        counts[rate] = counts[rate] * fading + weight
+        fading = fading**4
+    counts[0] = counts[0] * _fading(age, HALF_LIVES[0]) + weight
+
+
+@inlined
 def _count(record: Any, totals: Any, weight: float, contexts: Rows) -> None:
     totals["events"] += weight
     age = totals["events"] - record["last"]
@@ -193,15 +210,13 @@ def _count(record: Any, totals: Any, weight: float, contexts: Rows) -> None:
         record["first_time"] = totals["clock"]
     record["last"] = totals["events"]
     record["people"] += weight
-    for rate in range(_RATES):
-        record["counts"][rate] = record["counts"][rate] * _fading(age, HALF_LIVES[rate]) + weight
-        totals["counts"][rate] = totals["counts"][rate] * _fading(weight, HALF_LIVES[rate]) + weight
+    _fade_and_add(record["counts"], age, weight)
+    _fade_and_add(totals["counts"], weight, weight)
     if not len(contexts):
         return
-    own_fading = _fading(age, CONTEXT_HALF_LIFE)
+    _scale(record["contexts"], _fading(age, CONTEXT_HALF_LIFE))
     total_fading = _fading(weight, CONTEXT_HALF_LIFE)
     for code in range(CONTEXTS):
-        record["contexts"][code] *= own_fading
         totals["contexts"][code] *= total_fading
     record["contexts"][0] += weight
     totals["contexts"][0] += weight
@@ -224,27 +239,35 @@ def _count_sale(record: Any, totals: Any, weight: float, buyer: int) -> None:
 
 
 @inlined
+def _scale(weights: Floats, factor: float) -> None:
+    for place in range(len(weights)):
+        weights[place] *= np.float32(factor)
+
+
+@inlined
 def _fade_pairs(record: Any, totals: Any) -> None:
     fading = _fading(totals["events"] - record["paired"], totals["pair_half_life"])
     record["paired"] = totals["events"]
-    for place in range(_SUCCESSORS):
-        record["successor_weights"][place] *= fading
-    for place in range(_COMPANIONS):
-        record["companion_weights"][place] *= fading
+    _scale(record["successor_weights"], fading)
+    _scale(record["companion_weights"], fading)
 
 
 @inlined
 def _strengthen(items: Rows, weights: Floats, item: int, weight: float) -> None:
     """Add to the item's weight. One that the row lacks takes the place of the weakest."""
-    weakest = 0
+    # Without branches, so that vector instructions do it. Weights sort as their bits do.
+    found = -1
+    lightest = 1 << 62
     for place in range(len(items)):
-        if items[place] == item and weights[place] > 0:
-            weights[place] += weight
-            return
-        if weights[place] < weights[weakest]:
-            weakest = place
-    items[weakest] = item
-    weights[weakest] = weight
+        bits = np.int64(np.float32(weights[place]).view(np.int32))
+        found = max(found, place if (items[place] == item) & (bits > 0) else -1)
+        lightest = min(lightest, bits << 8 | place)
+    if found >= 0:
+        weights[found] += weight
+    else:
+        weakest = lightest & 0xFF
+        items[weakest] = item
+        weights[weakest] = weight
 
 
 @inlined

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.activity.counters import Counters
-from nearkin.activity.stream import EventStream, key_of_user
+from nearkin.activity.stream import EventStream, keys_of_users
 from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
 from nearkin.data.context import recorded_contexts
@@ -190,26 +190,36 @@ class ServingState:
 
     def _with_block(self, block: EventBlock) -> Self:
         likes = self._likes(block.table)
-        likes = likes.take(np.argsort(likes["entry"]))
-        vouched_for = likes["item"].filter(pc.invert(likes["by_token"]))
-        grown = self.items.including(likes["item"].unique().to_pylist())
-        state = self.with_items(grown.offering(vouched_for.unique().to_pylist()))
-        items = mapped(likes["item"], state.items.row)
-        users, user_places = distinct(likes["user"])
-        owners = self.updates.merges.owners(users)
+        items = self._trained_rows(likes["item"])
         user_rows = np.full(len(likes), -1)
-        are_new = items >= len(self.items.trained)
-        if are_new.any():  # only a new item's key needs its user's row
-            user_rows[are_new] = mapped(likes["user"].filter(are_new), state.users.row)
+        state = self
+        are_new = items < 0
+        if are_new.any():
+            new = likes.filter(are_new)
+            state = self._with_items_of(new)
+            items[are_new] = mapped(new["item"], state.items.row)
+            users, places = distinct(new["user"])  # only a new item's key needs its user's row
+            user_rows[are_new] = state.users.rows(users)[places]
+        users, places = distinct(likes["user"])
         events = EventStream(
-            user_keys=np.fromiter(map(key_of_user, owners), np.int64)[user_places],
+            user_keys=keys_of_users(self.updates.merges.owners(users))[places],
             user_rows=user_rows,
             items=items,
             times=np.asarray(likes["time"]),
             are_sales=self.model.weighting.are_goal(likes["type"]),
             contexts=self._context_codes(likes["context"]),
         )
-        return state.with_events(events)
+        return state.with_events(events[np.argsort(likes["entry"])])
+
+    def _trained_rows(self, items: pa.DictionaryArray) -> Rows:
+        ids, places = distinct(items)
+        return self.items.trained.rows_of(ids)[places]
+
+    def _with_items_of(self, likes: pa.RecordBatch) -> Self:
+        likes = likes.take(np.argsort(likes["entry"]))
+        vouched_for = likes["item"].filter(pc.invert(likes["by_token"]))
+        grown = self.items.including(likes["item"].unique().to_pylist())
+        return self.with_items(grown.offering(vouched_for.unique().to_pylist()))
 
     def _context_codes(self, recorded: pa.Array) -> Rows:
         """(events, columns)"""

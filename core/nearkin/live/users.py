@@ -27,8 +27,14 @@ class Users:
 
     def row(self, user: str | None) -> int:
         """The user's trained row, or -1 if they are unknown or deleted."""
-        rows = self._trained_rows(self.updates.merges.ids_of(user)) if user else []
-        return rows[0] if rows else -1
+        return int(self.rows([user])[0]) if user else -1
+
+    def rows(self, users: list[str]) -> Rows:
+        """The same for many. Of merged ids, the first that was trained on counts."""
+        owners = self.updates.merges.owners(users)
+        merged = self.updates.merges.merged_into(owners)
+        each = (self._trained_rows([owner, *merged.get(owner, ())]) for owner in owners)
+        return np.fromiter((rows[0] if rows else -1 for rows in each), np.int64)
 
     def as_trained(self, row: int, user: str | None = None) -> UserState:
         """The user of this row just as training left them. -1 is someone without events.
