@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import repeat
+from itertools import repeat, takewhile
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from nearkin.arrays import Rows
 _WHOLE_FLOAT = re.compile(r"(-?\d+)(\.0+|,0)", re.ASCII)
 _DIGITS = 20  # of the longest number in an id that is sorted by its value
 _HASH_LENGTH = 32
+_SAMPLE = 20_000
 
 
 def is_clean(name: str) -> bool:
@@ -34,12 +35,25 @@ class Vocabulary:
         """The vocabulary of a column of ids, and the row of each entry. Integers become text."""
         if not isinstance(ids, pa.Array | pa.ChunkedArray):
             ids = pa.array(ids, pa.large_string())
+        if _seem_distinct(ids):
+            return cls._by_sorting(ids.cast(pa.large_string()))
         distinct, places, codes = _by_table(ids) or _by_hash(ids)
         distinct = distinct.cast(pa.large_string())
         order = pc.sort_indices(distinct).to_numpy()
         row = np.empty(places.max(initial=0) + 1, np.int32)
         row[places[order]] = np.arange(len(order))
         return cls(distinct.take(order)), row[codes]
+
+    @classmethod
+    def _by_sorting(cls, ids: pa.Array | pa.ChunkedArray) -> tuple[Self, Rows]:
+        """For the key of a table, where hashing first would make nothing shorter."""
+        whole = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
+        order = _sort_order(whole)
+        in_order = whole.take(order)
+        is_first = np.append(True, pc.not_equal(in_order[1:], in_order[:-1]))
+        rows = np.empty(len(order), np.int32)
+        rows[order] = np.cumsum(is_first) - 1
+        return cls(in_order if is_first.all() else in_order.filter(is_first)), rows
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -111,6 +125,29 @@ class Vocabulary:
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self._listed)}
+
+
+def _seem_distinct(ids: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether many ids of text have no repeat among their first."""
+    is_text = pa.types.is_string(ids.type) or pa.types.is_large_string(ids.type)
+    if len(ids) < 2 * _SAMPLE or ids.null_count or not is_text:
+        return False
+    sample = ids[:_SAMPLE]
+    return len(pc.unique(sample)) == len(sample)
+
+
+def _sort_order(ids: pa.Array) -> Rows:
+    """By the eight bytes after those that all share, as numbers; and then by the rest, if tied."""
+    first, last = (end.as_py().encode() for end in pc.min_max(ids).values())
+    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))))
+    heads = pc.binary_slice(ids.cast(pa.large_binary()), shared, shared + 8)
+    padded = pc.ascii_rpad(heads.view(pa.large_string()), 8, "\0")
+    keys = np.frombuffer(padded.buffers()[2], ">u8", len(ids)).astype(np.uint64)
+    order = np.argsort(keys)
+    are_equal = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.append(are_equal, False) | np.append(False, are_equal))
+    order[tied] = order[tied][pc.sort_indices(ids.take(order[tied]))]
+    return order
 
 
 def _by_hash(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows]:

@@ -43,3 +43,12 @@ def test_pairs_too_large_for_one_key_are_sorted_too():
     order, in_order = _sorted(rows, columns, (2**31, 2**31))
     assert np.array_equal(order, np.lexsort((columns, rows)))
     assert np.array_equal(in_order, columns[order])
+
+
+@pytest.mark.parametrize("form", ["SKU-{}", "{}", "é{}-größe", "{0:.1}, a long tie, {0}"])
+def test_a_long_key_is_sorted_as_any_other_column(form):
+    ids = [form.format(str(n)) for n in np.random.default_rng(0).permutation(50_000)]
+    ids += ids[:3]
+    vocabulary, rows = Vocabulary.encode(pa.chunked_array([ids[:100], ids[100:]]))
+    assert list(vocabulary) == sorted(set(ids))
+    assert vocabulary.ids.take(rows).to_pylist() == ids

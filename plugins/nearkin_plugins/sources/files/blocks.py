@@ -17,6 +17,7 @@ from nearkin_plugins.sources.files.header import Row
 from nearkin_plugins.sources.tables.table import Wanted, is_text, stacked
 
 _BLOCK_BYTES = 2**20
+_CACHED_BYTES = 2**16
 _LINES_A_CELL = 1000  # past these, a lone quote is taken for a stray
 
 
@@ -64,12 +65,16 @@ def _count_quotes(block: bytes) -> int:
     """NumPy counts several times faster than `bytes.count`."""
     if b'"' not in block:
         return 0
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')))
+    text = np.frombuffer(block, np.uint8)
+    parts = (text[start : start + _CACHED_BYTES] for start in range(0, len(text), _CACHED_BYTES))
+    return sum(int(np.count_nonzero(part == ord('"'))) for part in parts)
 
 
 def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataType]) -> pa.Table:
     from pyarrow import csv
 
+    if b"\0" in block:
+        raise pa.ArrowInvalid("a NUL byte")
     separator = dialect.separator.encode()
     has_quotes = b'"' in block
     if len(separator) > 1:
@@ -81,8 +86,7 @@ def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataT
     if dialect.escape == "\\":
         block = re.sub(rb'\\(["\\])', lambda found: found[1].replace(b'"', b'""'), block)
     # Arrow would let a quote that is left open swallow the rows below it.
-    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {gap}\r\n][^{gap}\r\n]*)?)'
-    if has_quotes and dialect.escape and not _has(block, rf"^{cell}(?:[{gap}\r\n]{cell})*$"):
+    if has_quotes and dialect.escape and not _has_sound_quotes(block, separator):
         raise pa.ArrowInvalid("a quote is out of place")
 
     def table(kinds: dict[str, pa.DataType]) -> pa.Table:
@@ -101,7 +105,8 @@ def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataT
 
     found = None
     # Without leading zeros, whole numbers turn back into the very text that they came from.
-    if not _has_leading_zero(block, separator[0]):
+    has_numbers = not all(map(is_text, kinds.values()))
+    if has_numbers and not _has_leading_zero(block, separator[0]):
         with suppress(pa.ArrowInvalid):
             found = table(kinds)
     found = table(dict.fromkeys(kinds, pa.string())) if found is None else found
@@ -111,6 +116,21 @@ def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataT
     if has_quotes and not dialect.escape:
         return pa.table([_unquoted(c) if is_text(c.type) else c for c in found], list(kinds))
     return found
+
+
+def _has_sound_quotes(block: bytes, separator: bytes) -> bool:
+    """Whether each cell that starts with a quote also ends with one."""
+    text = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(text == ord('"'))
+    if len(quotes) % 2 == 0:
+        # Most often every quote opens or closes a cell, or is doubled, which is quick to see.
+        outside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+        neighbours = text.take(outside, mode="clip").tobytes()
+        if not neighbours.translate(None, b'"\r\n' + separator):
+            return True
+    gap = rf"\x{separator.hex()}"
+    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {gap}\r\n][^{gap}\r\n]*)?)'
+    return _has(block, rf"^{cell}(?:[{gap}\r\n]{cell})*$")
 
 
 def _has(block: bytes, pattern: str) -> bool:
