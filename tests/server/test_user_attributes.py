@@ -151,3 +151,11 @@ def test_a_backup_has_attributes_but_a_restore_brings_back_no_deleted_user(run, 
     assert model.user_attributes("eva") == {"plan": "gold"}
     assert model.user_attributes("m1")["country"] == "FR"
     assert model.user_attributes("ida") == model.user_attributes(NEWCOMER) == {}
+
+
+def test_a_server_trains_on_an_uploaded_table(train, tmp_path):
+    train()
+    with serving(tmp_path / "store") as client:
+        data, users = map(client.upload, ("club.csv", "members.csv"))
+        assert client.train(data, "popular", users=users).promoted
+        assert attributes_of(client, NEWCOMER)["country"] == "DE"

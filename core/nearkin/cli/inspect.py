@@ -9,7 +9,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
-    from nearkin.reading.items_summary import ItemsSummary
+    from nearkin.reading.items_summary import AttributeSummary, ItemsSummary, UsersSummary
     from nearkin.reading.summary import Summary
 
 
@@ -18,13 +18,14 @@ def inspect(
     data: flags.Data,
     reading: ReadOptions,
     items: flags.Items = None,
+    user_table: flags.Users = None,
     as_json: flags.Json = False,
     plugins: flags.Plugins = None,
     config: Config = None,
 ) -> None:
-    """Show how a log and a table of items are read: columns, counts, and what was skipped."""
-    from nearkin.reading.items_summary import summarise_items
-    from nearkin.reading.load import load, load_items
+    """Show how a log and its tables are read: columns, counts, and what was skipped."""
+    from nearkin.reading.items_summary import summarise_items, summarise_users
+    from nearkin.reading.load import load, load_items, load_users
     from nearkin.reading.summary import summarise
 
     registry = Registry(plugins or ())
@@ -33,13 +34,23 @@ def inspect(
     table = None
     if items is not None:
         table = summarise_items(load_items(items, reading, registry, log), log.interactions)
+    users = None
+    if user_table is not None:
+        users = summarise_users(load_users(user_table, reading, registry, log), log.interactions)
     if as_json:
-        output.print_json(asdict(summary) | ({"items_table": asdict(table)} if table else {}))
+        tables = {"items_table": table, "users_table": users}
+        given = {name: asdict(own) for name, own in tables.items() if own}
+        output.print_json(asdict(summary) | given)
         return
     _report(summary)
+    warnings = list(summary.warnings)
     if table:
         _report_items(table, summary)
-    for warning in [*summary.warnings, *(table.warnings if table else ())]:
+        warnings += table.warnings
+    if users:
+        _report_users(users, summary)
+        warnings += users.warnings
+    for warning in warnings:
         print(f"\nWarning: {output.printable(warning)}")
 
 
@@ -71,11 +82,26 @@ def _report_items(table: "ItemsSummary", log: "Summary") -> None:
         "without events": f"{table.unsold:,}",
     }
     _section("Items table", {**table.columns, **counts})
+    _report_attributes(table.attributes)
+
+
+def _report_users(table: "UsersSummary", log: "Summary") -> None:
+    print()
+    counts = {
+        "users": f"{table.users:,}",
+        "of the log's users": f"{table.covered:,} of {log.users:,}",
+        "without events": f"{table.without_events:,}",
+    }
+    _section("Users table", {**table.columns, **counts})
+    _report_attributes(table.attributes)
+
+
+def _report_attributes(attributes: dict[str, "AttributeSummary"]) -> None:
     output.print_table(
         ["Attributes", "read as", "filled", "values"],
         (
             [f"  {name}", attribute.kind, f"{attribute.filled:,}", attribute.values]
-            for name, attribute in table.attributes.items()
+            for name, attribute in attributes.items()
         ),
     )
 

@@ -1,6 +1,6 @@
-"""How a table of items was read, and how well it meets the log."""
+"""How a table of items or users was read, and how well it meets the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -11,7 +11,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.quantities import kind_of
 from nearkin.errors import InputError
-from nearkin.reading.coverage import check_coverage
+from nearkin.reading.coverage import check_coverage, user_table_warnings
 
 _EXAMPLES = 3
 _EXAMPLE_LENGTH = 30
@@ -35,6 +35,30 @@ class ItemsSummary:
     columns: dict[str, str]  # those of the ids, the titles and the groups
     attributes: dict[str, AttributeSummary]
     warnings: list[str]
+
+
+@dataclass(frozen=True)
+class UsersSummary:
+    """The field `users_table` of `nearkin inspect --users FILE --json`."""
+
+    users: int
+    covered: int  # of the log's users
+    without_events: int
+    columns: dict[str, str]  # that of the ids
+    attributes: dict[str, AttributeSummary]
+    warnings: list[str]
+
+
+def summarise_users(table: Catalog, log: Interactions) -> UsersSummary:
+    covered = int((table.items.rows(log.users) >= 0).sum())
+    return UsersSummary(
+        users=len(table.items),
+        covered=covered,
+        without_events=len(table.items) - covered,
+        columns=dict(table.columns),
+        attributes={name: _attribute(table, name) for name in table.attributes.column_names},
+        warnings=user_table_warnings(replace(log, user_table=table)),
+    )
 
 
 def summarise_items(catalog: Catalog, log: Interactions) -> ItemsSummary:

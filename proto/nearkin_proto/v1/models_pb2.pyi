@@ -51,7 +51,7 @@ class UploadResponse(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
     data: _builtins.str
-    """What to give as `data` or `items` of a TrainRequest."""
+    """What to give as `data`, `items` or `users` of a TrainRequest."""
     size: _builtins.int
     def __init__(
         self,
@@ -188,6 +188,7 @@ class TrainRequest(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     FORCE_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
+    USERS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     data: _builtins.str
     """What Upload returned, or a path under a folder that the server was started to allow."""
@@ -200,6 +201,8 @@ class TrainRequest(_message.Message):
     seed: _builtins.int
     force: _builtins.bool
     """Promote the version whatever the checks say."""
+    users: _builtins.str
+    """As `items`, a table of users' attributes."""
     @_builtins.property
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The method's options, such as {"dim": "64"}."""
@@ -235,10 +238,11 @@ class TrainRequest(_message.Message):
         seed: _builtins.int = ...,
         force: _builtins.bool = ...,
         settings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        users: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["index", b"index"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "force", b"force", "include_seen", b"include_seen", "index", b"index", "items", b"items", "method", b"method", "model", b"model", "options", b"options", "reading", b"reading", "seed", b"seed", "settings", b"settings", "transforms", b"transforms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "force", b"force", "include_seen", b"include_seen", "index", b"index", "items", b"items", "method", b"method", "model", b"model", "options", b"options", "reading", b"reading", "seed", b"seed", "settings", b"settings", "transforms", b"transforms", "users", b"users"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -134,6 +134,10 @@ class ModelsService:
             job = replace(job, items=self._files.find("items", message.items))
         else:  # the job file's table, read as that file says
             job = replace(job, items_reading=filed.reading)
+        if message.users:
+            job = replace(job, users=self._files.find("users", message.users))
+        else:
+            job = replace(job, users_reading=filed.reading)
         asked = {"tune": 0, "skip_unchanged": False, **message.settings}
         return replace(job, force=message.force).with_settings(asked)
 

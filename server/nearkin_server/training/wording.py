@@ -9,7 +9,7 @@ from nearkin.settings import ModelSettings
 _FIELDS = {
     **{name: f"reading.{name}" for name in options_of(ReadOptions)},
     **{name: f"settings.{name}" for name in options_of(ModelSettings)},
-    **{name: name for name in ("method", "items", "index", "seed")},
+    **{name: name for name in ("method", "items", "users", "index", "seed")},
     **{name: f"{name} = true" for name in ("include_seen", "force")},
     "no_header": "reading.header = false",
     "set": "options",

@@ -77,3 +77,15 @@ def test_advice_names_the_flags_of_the_users_table(run, table):
     assert "--users-encoding" in run(*TRAIN, "--users", "members.csv", status=2)
     run(*TRAIN, "--users", "members.csv", "--users-encoding", "cp1252")
     assert nearkin.load("store").user_attributes("m1") == {"title": "Dr", "town": "Köln"}
+
+
+def test_inspect_shows_how_the_table_was_read(run, table):
+    command = "inspect", "club.csv", "--users", "members.csv"
+    summary = json.loads(run(*command, "--json"))["users_table"]
+    assert (summary["covered"], summary["without_events"]) == (600, 30)
+    assert summary["attributes"]["age"]["kind"] == "numbers"
+    assert "600 of 600" in run(*command)
+
+
+def test_evaluate_takes_the_table(run, table):
+    assert "popular" in run("evaluate", "club.csv", "--users", "members.csv", "--method", "popular")
