@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data import lists
-from nearkin.data.quantities import are_quantities, quantities, quantity
+from nearkin.data.entities import unescaped
+from nearkin.data.quantities import are_quantities, as_day, kind_of, quantities, quantity
 from nearkin.data.superseding import Superseded
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.updates import ITEMS, ItemChange, UserChange, Value
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.data.withdrawal import is_withdrawn, withdrawn_rows
 from nearkin.data.words import prose, words
 
 _BLOCK = 1 << 14  # items
@@ -49,6 +51,8 @@ class Catalog:
     superseded: Superseded = field(default_factory=dict)  # upserts older than its own changes
     partial: bool = False  # it only describes, so trained items outside it are on offer too
     columns: Mapping[str, str] = field(default_factory=dict)  # the file's id, title and group
+    statuses: tuple[str, ...] = ()  # the attributes that say which items are drafts, or inactive
+    log_column: str | None = None  # one of the log that has its ids, and was not read as the item
 
     def admits(self, item: str, upserted: Mapping[str, Any]) -> bool:
         """Whether an id outside the table is on offer, given its upserted values that stand."""
@@ -61,6 +65,35 @@ class Catalog:
 
     def offers(self, trained: Vocabulary) -> Mask:
         """Which of these trained items are on offer, by the table or by an upsert."""
+        offered = self.covers(trained)
+        if self.statuses:
+            offered &= ~self.are_withdrawn(self.items.rows(trained))
+            rows = trained.rows(self.changes["item"])
+            changes = self.changes.filter(rows >= 0)
+            places = self.items.rows(changes["item"])
+            withdrawn = self.are_withdrawn(places, changes["attributes"].to_pylist())
+            rows = rows[rows >= 0]
+            offered[rows] = self.covers(trained)[rows] & ~withdrawn
+        return offered
+
+    def are_withdrawn(self, rows: Rows, changes: Sequence[str] = ()) -> Mask:
+        """Whether their statuses take these rows off offer, under any changes in JSON."""
+        if not self.statuses or not changes:
+            return np.asarray(np.append(self.withdrawn, False)[rows])
+        table = replace(self, attributes=self.attributes.select(self.statuses))
+        described = table.described(rows, changes)
+        statuses = ({name: own[name] for name in self.statuses} for own in described)
+        return np.fromiter(map(is_withdrawn, statuses), bool)
+
+    @cached_property
+    def withdrawn(self) -> Mask:
+        withdrawn = np.zeros(len(self.items), bool)
+        for name in self.statuses:
+            withdrawn |= withdrawn_rows(name, self.attributes[name])
+        return withdrawn
+
+    def covers(self, trained: Vocabulary) -> Mask:
+        """Which of these trained items would be on offer, but for their statuses."""
         if self.partial or not len(self.items):
             return np.ones(len(trained), bool)
         offered = self.items.rows(trained) >= 0
@@ -95,14 +128,23 @@ class Catalog:
                 found[name] = quantities(column)
         return found
 
+    @cached_property
+    def dates(self) -> set[str]:
+        """The attributes that hold them."""
+        texts = (name for name in self.quantities if not self.holds_numbers(name))
+        return {name for name in texts if kind_of(self.attributes[name]) == "dates"}
+
     def as_read(self, change: _Change) -> _Change:
         """An upsert with its texts read as the table's are: `a, b` among lists, `9,50` as 9.5."""
         values = {name: self._as_read(name, value) for name, value in change.attributes.items()}
         return replace(change, attributes=values)
 
     def _as_read(self, attribute: str, value: Value) -> Value:
+        if attribute in self.dates and isinstance(value, str | float):
+            return as_day(value) or value
         if not isinstance(value, str) or attribute not in self.attributes.column_names:
             return value
+        value = unescaped(value)
         if self.holds_numbers(attribute):
             number = quantity(value)
             return value if number is None else number

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
 from nearkin.data import lists
+from nearkin.data.entities import all_unescaped
 from nearkin.data.numerals import Numerals
 from nearkin.data.quantities import are_quantities
 
@@ -43,6 +44,15 @@ class Cells:
         is_gap = np.array(pc.less_equal(pc.binary_length(texts), _LONGEST_GAP).fill_null(False))
         is_gap[is_gap] = np.asarray(pc.is_in(texts.filter(is_gap), pa.array(spellings, texts.type)))
         return pc.if_else(is_gap, None, texts) if is_gap.any() else texts
+
+    @staticmethod
+    def as_typed(texts: pa.Array) -> pa.Array:
+        """As a filter is typed: with `&` for `&amp;`, and each accent on its letter."""
+        texts = all_unescaped(texts)
+        if not (lists.may_hold(texts, "\u0300") or lists.may_hold(texts, "\u0340")):
+            return texts
+        apart = pc.match_substring_regex(texts, r"[\x{300}-\x{36f}]").fill_null(False)
+        return pc.replace_with_mask(texts, apart, pc.utf8_normalize(texts.filter(apart), "NFC"))
 
     @property
     def filled(self) -> Mask:

@@ -1,4 +1,4 @@
-"""Lists in one cell: `a|b`, `a, b`, `a、b`, a line for each entry, `["a", "b"]` and `{a,b}`."""
+"""Lists in one cell: `a|b`, `a, b`, `a、b`, `a / b`, a line for each, `["a", "b"]` and `{a,b}`."""
 
 import json
 import re
@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask
 
-SEPARATORS = ("|", "\n", ";", ",", "、")
+SEPARATORS = ("|", "\n", ";", ",", "、", "，", "；", "•", " · ", " / ")
 BRACKETS = "[]"  # stands for the separator of a column whose lists are all in brackets
 
 _SAMPLE = 500
+_BLOCK_BYTES = 1 << 16
 _LONGEST_ENTRY = 80  # characters, in a column whose name does not say that it holds lists
 _MOST_WORDS = 4
 _PARTING = "\x1f"
@@ -34,6 +35,8 @@ _PLURAL_ENDING = re.compile(r"(?<![siu])s$|(gruppen|arten|ungen|ien|merkmale)$")
 _PEOPLE = re.compile(r"author|artist|writer|director|creator|editor|composer")  # Woolf, Virginia
 _CLAUSE = re.compile(r"^(and|but|or|with|for|not|und|aber|mit|et|mais|avec|y|pero|con) |^\d|\.$")
 _SINGULAR_NAMES = re.compile(r"(tag|genre|keyword|colou?r|size|material|farbe|couleur)$")
+_PATHS = re.compile(r"[ck]at[eé]gor|path|breadcrumb|type|taxonom|url|image")
+_SHORT_WORDS = re.compile(r"[\w&'’-]+( [\w&'’-]+){0,3}")
 _PROSE_NAMES = re.compile(
     r"(?<!tag)(title|name)$|descr|body|summary|text|note|comment|review|address|adresse|"
     r"beschreibung|bezeichnung|tit(el|re|olo|ulo)|商品名|タイトル|説明|住所"
@@ -52,8 +55,11 @@ def find_separator(name: str, texts: pa.Array) -> str | None:
         return BRACKETS
     if _PROSE_NAMES.search(_plain(name)):
         return None
-    having = {mark: np.flatnonzero(_holding(texts, mark)) for mark in SEPARATORS}
-    for separator in sorted(SEPARATORS, key=lambda mark: -len(having[mark])):
+    having = {mark: np.flatnonzero(_holding(texts, mark)) for mark in (*SEPARATORS, "/")}
+    # A slash also parts the levels of a path, so any other separator comes first.
+    for separator in sorted(
+        having, key=lambda mark: ("/" in mark, mark == "/", -len(having[mark]))
+    ):
         rows = having[separator]
         cells = texts.take(rows[:: len(rows) // _SAMPLE + 1]).to_pylist()
         if cells and _are_lists(name, cells, sample.to_pylist(), separator):
@@ -65,7 +71,7 @@ def split(texts: pa.Array, separator: str) -> pa.Array:
     """The trimmed entries of each text. Brackets are understood whatever the separator."""
     texts = texts.cast(pa.string())
     separator = "," if separator == BRACKETS else separator
-    if any(_may_hold(texts, sign) for sign in "[{(\\"):
+    if any(may_hold(texts, sign) for sign in "[{(\\"):
         lists = pc.split_pattern(_parted(texts, separator), _PARTING)
     else:
         lists = pc.split_pattern(texts, separator)
@@ -85,14 +91,16 @@ def _parted(texts: pa.Array, separator: str) -> pa.Array:
     return pc.replace_with_mask(parted, bracketed, _unbracketed(texts.filter(bracketed)))
 
 
-def _may_hold(texts: pa.Array, sign: str) -> bool:
+def may_hold(texts: pa.Array, sign: str) -> bool:
     """A search of the bytes, which is many times faster than one of each text."""
     data = texts.buffers()[2]
-    return data is not None and bool((np.frombuffer(data, np.uint8) == sign.encode()[0]).any())
+    first_byte = sign.strip(" ").encode()[:1]
+    starts = range(0, 0 if data is None else data.size, _BLOCK_BYTES)
+    return any(first_byte in data[start : start + _BLOCK_BYTES].to_pybytes() for start in starts)
 
 
 def _holding(texts: pa.Array, sign: str) -> Mask:
-    if not _may_hold(texts, sign):
+    if not may_hold(texts, sign):
         return np.zeros(len(texts), bool)
     return np.asarray(pc.match_substring(texts, sign).fill_null(False))
 
@@ -106,6 +114,8 @@ def entries_of(text: str, known: str) -> tuple[str, ...]:
 
 def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -> bool:
     """Whether the separator in these cells parts entries, and not clauses or `Lyon, France`."""
+    if "/" in separator:
+        return _are_parted_by_slashes(name, cells, others, separator)
     if is_named_as_lists(name):
         return True
     if sum(bool(_PROSE.search(cell) or re.match(_RECORD, cell)) for cell in cells) > len(cells) / 3:
@@ -116,7 +126,7 @@ def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -
         return False
     if separator == "|":
         return True
-    if separator == "、":  # it also parts clauses, and no spaces show how long those are
+    if separator in "、，；":  # they also part clauses, and no spaces show how long those are
         return _entries_move(lists, others, separator)
     if np.mean([len(entry.split()) for entry in entries]) > _MOST_WORDS:
         return False
@@ -128,6 +138,18 @@ def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -
     is_plural = _PLURAL_ENDING.search(_plain(name)) and not are_people
     are_keywords = all(entry.islower() and len(entry.split()) <= 2 for entry in entries)
     return bool(is_plural) or are_keywords or _entries_move(lists, others, separator)
+
+
+def _are_parted_by_slashes(name: str, cells: list[str], others: list[str], separator: str) -> bool:
+    """`red / green` is a list. `Home / Kitchen`, `AC/DC`, `1/2` and a link are not."""
+    lists = [[entry.strip() for entry in cell.split(separator)] for cell in cells]
+    entries = [entry for own in lists for entry in own]
+    if not all(_SHORT_WORDS.fullmatch(entry) for entry in entries) or _PATHS.search(_plain(name)):
+        return False
+    if separator == "/":
+        is_named = is_named_as_lists(name) or _SINGULAR_NAMES.search(_plain(name))
+        return bool(is_named) and _entries_move(lists, others, separator)
+    return is_named_as_lists(name) or _entries_move(lists, others, separator)
 
 
 def _entries_move(lists: list[list[str]], others: list[str], separator: str) -> bool:

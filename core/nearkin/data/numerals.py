@@ -16,6 +16,7 @@ _CURRENCY = (
 )
 _BLANK = r"\s\x{a0}\x{202f}\x{2009}"
 _PRICED = rf"^(-?){_CURRENCY}[{_BLANK}]*|[{_BLANK}]*{_CURRENCY}$"
+_PERCENT = rf"[{_BLANK}]*[%％]$"
 _NO_CENTS = r"(\d)[.,][-–—]{1,2}$"  # as in 12,-
 _CODE = r"^-?(0\d|\d{16})|^\+\d{7}"  # a postcode, more digits than a float holds, a phone number
 _AGREEING = 0.9
@@ -27,6 +28,7 @@ class Numerals:
 
     by_mark: dict[str, Floats]
     priced: Mask  # those with a currency
+    percentages: Mask
     codes: Mask  # those whose digits would not survive as a number
 
     @classmethod
@@ -37,18 +39,26 @@ class Numerals:
             texts = pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
             texts = pc.replace_substring(texts, "−", "-")
         unpriced = pc.replace_substring_regex(texts, _PRICED, r"\1")
-        digits = pc.replace_substring_regex(unpriced, _NO_CENTS, r"\1")
+        bare = pc.replace_substring_regex(unpriced, _PERCENT, "")
+        digits = pc.replace_substring_regex(bare, _NO_CENTS, r"\1")
         return cls(
             {mark: _read(digits, mark) for mark in ".,"},
             np.asarray(pc.not_equal(unpriced, texts)),
+            np.asarray(pc.not_equal(bare, unpriced)),
             np.asarray(pc.match_substring_regex(digits, _CODE)),
         )
 
     @property
+    def have_units(self) -> Mask:
+        return np.asarray(self.priced | self.percentages)
+
+    @property
     def doubtful(self) -> Mask:
-        """Those such as 1.299, which are another number with each mark. A price is thousands."""
+        """Those such as 1.299, which are another number with each mark, and have no unit."""
         with np.errstate(invalid="ignore"):
-            return np.asarray((np.abs(self.by_mark["."] - self.by_mark[","]) > 0) & ~self.priced)
+            return np.asarray(
+                (np.abs(self.by_mark["."] - self.by_mark[","]) > 0) & ~self.have_units
+            )
 
     @property
     def mark(self) -> str | None:
@@ -66,6 +76,12 @@ class Numerals:
         comma = self.by_mark[","]
         return np.where(np.isnan(point) | (np.abs(comma) > np.abs(point)), comma, point)
 
+    @property
+    def _as_decimals(self) -> Floats:
+        point = self.by_mark["."]
+        comma = self.by_mark[","]
+        return np.where(np.isnan(point) | (np.abs(comma) < np.abs(point)), comma, point)
+
     def values(self, mark: str | None) -> Floats:
         """Each text's number. `mark` settles the doubtful; without it, only 1.299 is a number."""
         point = self.by_mark["."]
@@ -74,6 +90,7 @@ class Numerals:
         else:
             settled = self.by_mark[mark]
         numbers = np.where(self.doubtful, settled, self.as_thousands)
+        numbers = np.where(self.percentages, self._as_decimals, numbers)
         return np.where(self.codes | np.isinf(numbers), np.nan, numbers)
 
 

@@ -1,4 +1,6 @@
-"""The numbers that texts stand for: amounts of money, dates, and true and false."""
+"""The numbers that texts stand for: amounts, percentages, dates, and true and false."""
+
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -7,8 +9,14 @@ from numpy.typing import NDArray
 
 from nearkin.data.numerals import Numerals
 
-_TRUE = "true yes t y wahr ja vrai oui verdadero sí si sì vero verdadeiro sim waar sant tak prawda"
-_FALSE = "false no f n falsch nein faux non falso não onwaar nee falskt nej nie fałsz"
+_TRUE = (
+    "true yes t y wahr ja j vrai oui verdadero sí si sì s vero verdadeiro sim waar sant tak prawda "
+    "ano evet igen kyllä да истина はい あり 有 是 예 ○ ◯ 〇 ✓ ✔"
+)
+_FALSE = (
+    "false no f n falsch nein faux non falso não onwaar nee falskt nej nei nie fałsz "
+    "ne hayır nem ei нет ложь いいえ なし 無 否 아니오 × ✕ ✗ ✘"
+)
 _TRUTHS = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 _SURE_TRUTHS = {word: _TRUTHS[word] for word in ("true", "yes", "false", "no")}
 _DATE = (
@@ -17,6 +25,7 @@ _DATE = (
     r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
 _OTHER_DAYS = {r"^(\d{4})/(\d\d?)/": r"\1-\2-", r"^(\d\d)\.(\d\d)\.(\d{4})": r"\3-\2-\1"}
+_YEAR_OR_MONTH = re.compile(r"(?P<year>(1[89]|2[01])\d\d)(-(?P<month>0[1-9]|1[0-2]))?")
 _MOSTLY = 0.8
 _SAMPLE = 2000
 
@@ -37,6 +46,12 @@ def quantity(text: str) -> float | None:
     """The number that one text stands for, as it would in a table."""
     [number] = quantities(pa.array([text.strip().encode(errors="replace")]).cast(pa.string()))
     return None if np.isnan(number) else float(number)
+
+
+def as_day(value: str | float) -> str | None:
+    """Among dates, a year or a month stands for its first day. None for anything else."""
+    partial = _YEAR_OR_MONTH.fullmatch(str(value).strip().removesuffix(".0"))
+    return f"{partial['year']}-{partial['month'] or '01'}-01" if partial else None
 
 
 def are_quantities(texts: pa.Array | pa.ChunkedArray) -> bool:
@@ -63,7 +78,7 @@ def kind_of(texts: pa.ChunkedArray) -> str:
 def _amounts(texts: pa.Array, bare: bool) -> pa.Array:
     numerals = Numerals.of(texts)
     numbers = numerals.values(numerals.mark)
-    return pa.array(numbers, mask=np.isnan(numbers) | ~(numerals.priced | bare))
+    return pa.array(numbers, mask=np.isnan(numbers) | ~(numerals.have_units | bare))
 
 
 def _truths(texts: pa.Array) -> pa.Array:

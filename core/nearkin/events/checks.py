@@ -7,6 +7,7 @@ from typing import TypeGuard
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.ids import check_length
+from nearkin.data.quantities import quantity
 from nearkin.data.updates import Event, ItemChange, UserChange, Value
 from nearkin.errors import InputError
 
@@ -97,6 +98,8 @@ def check_kinds(changes: Sequence[ItemChange] | Sequence[UserChange], catalog: C
                 raise InputError(f"{field} must be a number, as for others.")
             elif numbers is False and name not in catalog.quantities and _is_number(value):
                 raise InputError(f"{field} must be text, as for others.")
+            elif name in catalog.dates and _is_unread_date(value):
+                raise InputError(f"{field} must be a date with the year first, as in 2026-01-31.")
 
 
 def check_count(field: str, count: int, most: int) -> None:
@@ -111,6 +114,13 @@ def check_context(field: str, context: Mapping[str, str]) -> None:
             raise InputError(f"A name in {field} is empty. Give one, such as device.")
         _check_text(f"A name in {field}", name, LONGEST_CONTEXT)
         _check_text(f"{field}.{name}", value, LONGEST_CONTEXT)
+
+
+def _is_unread_date(value: Value) -> bool:
+    """A word such as `soon` may stand among dates."""
+    if not isinstance(value, str) or not re.search(r"\d{4}|\d/\d", value):
+        return False
+    return quantity(value) is None
 
 
 def _is_number(value: Value) -> bool:

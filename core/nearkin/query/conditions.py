@@ -1,6 +1,7 @@
 """Conditions on attributes, as they are written on a command line or in a placement."""
 
 import math
+from calendar import monthrange
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ def parse_condition(text: str, catalog: "Catalog") -> Filter:
         )
     attribute = name.removesuffix("!").strip()
     low, dots, high = values.partition("..")
+    if dots and attribute in catalog.dates:
+        low = _day(low, is_last=False)
+        high = _day(high, is_last=True)
     condition: Filter
     if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
         condition = Range(attribute, _bound(low), _bound(high))
@@ -42,6 +46,18 @@ def parse_condition(text: str, catalog: "Catalog") -> Filter:
             typed += [number for number in meant if number is not None]
         condition = OneOf(attribute, tuple(typed))
     return Not(condition) if name.endswith("!") else condition
+
+
+def _day(bound: str, *, is_last: bool) -> str:
+    """A year or a month as its first or its last day. Anything else stays."""
+    from nearkin.data.quantities import as_day
+
+    first = as_day(bound)
+    if first is None or not is_last:
+        return first or bound
+    day = date.fromisoformat(first)
+    month = day.month if "-" in bound else 12
+    return date(day.year, month, monthrange(day.year, month)[1]).isoformat()
 
 
 def _require_times(attribute: str, catalog: "Catalog") -> None:

@@ -1,6 +1,6 @@
 """Whether an items table and a log are about the same items."""
 
-from dataclasses import dataclass, fields
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,20 +14,12 @@ from nearkin.plugin.source import Reading
 from nearkin.reading.unused import as_argument, column_of_items
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _CatalogOfOtherColumn(Catalog):
-    """A table whose ids are in a column of the log that was not read as the item."""
-
-    log_column: str
-
-
 def with_matching_column(catalog: Catalog, reading: Reading) -> Catalog:
     """Where the table lacks some of the log's items, note a column that may suit it better."""
     column = column_of_items(reading, catalog) if len(catalog.items) else None
     if column is None or (catalog.items.rows(reading.interactions.items) >= 0).all():
         return catalog
-    contents = {field.name: getattr(catalog, field.name) for field in fields(Catalog)}
-    return _CatalogOfOtherColumn(**contents, log_column=column)
+    return replace(catalog, log_column=column)
 
 
 def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
@@ -36,7 +28,7 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
         return None
     log = log.aligned()
     events = log.ranks.sum(np.bincount(log.item, minlength=len(log.items)))
-    covered = catalog.items.rows(log.items) >= 0 if catalog.partial else catalog.offers(log.items)
+    covered = catalog.items.rows(log.items) >= 0 if catalog.partial else catalog.covers(log.items)
     if covered.all():
         return None
     share = events[~covered].sum() / events.sum()
@@ -47,7 +39,7 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
             f"The items table has only {covered.sum():,} of the log's {len(covered):,} items. The "
             f"log has ids such as {example}, and the table such as {catalog.items[0]}."
         )
-        if isinstance(catalog, _CatalogOfOtherColumn):
+        if catalog.log_column is not None:
             mismatch += (
                 f" The log's column {catalog.log_column} has the table's ids, so give "
                 f"--item {as_argument(catalog.log_column)}."

@@ -173,7 +173,7 @@ def test_a_log_of_names_meets_the_titles():
     assert described(catalog)["Tea"] == {"title": "Tea", "id": 2}
 
 
-@pytest.mark.parametrize("in_table", ["731", "'00731", "00731.0"])
+@pytest.mark.parametrize("in_table", ["731", "#00731", "00731.0"])
 def test_ids_that_differ_only_in_form_are_named(in_table):
     log = reading_of({"user": [*"uuu"], "item": ["00731", "a", "b"]}).interactions
     assert f"{in_table} for 00731" in check_coverage(log, catalog_of({"id": [in_table, "a", "b"]}))

@@ -27,6 +27,16 @@ _UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(str(path), compression="zstd"),
 }
+_WIDE_STARTS = {
+    "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
+    "utf-16": rb"\xff\xfe|\xfe\xff",
+    "utf-16-le": rb"([^\0]\0){3}",
+    "utf-16-be": rb"(\0[^\0]){3}",
+}
+_USUAL_ENCODINGS = (
+    "cp1252 for Western European languages, cp1250 for Central European ones, cp1251 for "
+    "Cyrillic, cp932 for Japanese, gb18030 for Chinese, or cp949 for Korean"
+)
 _SAMPLE_BYTES = 2**18
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
@@ -81,6 +91,8 @@ class File:
             ):
                 if len(line) > limits.LINE_BYTES:
                     raise self.long_line(f"Line {number:,}")
+                if "\0" in line:
+                    raise self._with_nul(number)
                 yield line
 
     def top(self, rows: int) -> list[str]:
@@ -88,8 +100,6 @@ class File:
         lines = []
         characters = 0
         for line in self.lines():
-            if "\0" in line:
-                raise self.not_text()
             lines.append(line)
             rows -= line[0] not in "#%\n"
             characters += len(line)
@@ -120,10 +130,26 @@ class File:
         )
 
     def not_text(self, encoding: str = "UTF-8") -> InputError:
+        wide = self._wide_encoding()
+        if wide is not None and wide.upper() != encoding:
+            return InputError(f"{self.origin} is {wide.upper()} text. Give --encoding {wide}.")
         return InputError(
             f"{self.origin} is not {encoding} text. If it is text, name its encoding with "
-            "--encoding, such as cp1252 or utf-16. If not, export it as CSV or Parquet."
+            f"--encoding: {_USUAL_ENCODINGS}. If not, export it as CSV or Parquet."
         )
+
+    def _with_nul(self, line: int) -> InputError:
+        if self._wide_encoding() is not None:
+            return self.not_text()
+        return InputError(
+            f"Line {line:,} of {self.origin} holds a NUL byte, which text never does. If the file "
+            "is damaged, export it again. If not, remove them: tr -d '\\000' < OLD > NEW"
+        )
+
+    def _wide_encoding(self) -> str | None:
+        """For a refusal to name, going by the byte-order mark or by where the zeros stand."""
+        start = self.start()
+        return next((name for name, sign in _WIDE_STARTS.items() if re.match(sign, start)), None)
 
     @contextmanager
     def _text(self, encoding: str) -> Iterator[Any]:

@@ -78,19 +78,22 @@ def _check_extent(file: File) -> None:
 def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str:
     """The only sheet, or the only one with an item column and users, or else baskets.
 
-    A table of items is the only one with titles, and neither users nor baskets.
+    A table of items is the only one with titles, and neither users nor baskets. A table of
+    users is the only one with users and no items.
     """
     if not tops:
         raise InputError(f"{file.origin} is empty. Check the export that made it.")
-    starts = {name: named_start(top, options) for name, top in tops.items()}
+    headers = {name: _header(top, options) for name, top in tops.items()}
 
     def having(*wanted: str) -> list[str]:
-        headers = {name: start.names for name, start in starts.items() if start}
         return [n for n in headers if all(names.candidates(role, headers[n]) for role in wanted)]
 
     fitting = having("user", "item") or having("basket", "item")
-    if not roles.wants_events(options):
-        fitting = [name for name in having("title") if name not in fitting]
+    of_users = [name for name in having("user") if name not in having("item")]
+    if roles.wants_users(options):
+        fitting = of_users
+    elif not roles.wants_events(options):
+        fitting = [name for name in having("title") if name not in (*fitting, *of_users)]
     for choice in (list(tops), fitting):
         if len(choice) == 1:
             return choice[0]
@@ -98,6 +101,11 @@ def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str
         f"{file.origin} has the sheets {', '.join(tops)}. "
         "Name one with --sheet (--items-table for items)."
     )
+
+
+def _header(top: list[Row], options: ReadOptions) -> Row:
+    start = named_start(top, options)
+    return start.names if start else top[0]
 
 
 def _texts(cells: Sequence[Any]) -> Row:

@@ -17,6 +17,7 @@ from nearkin_plugins.sources.tables.table import Column, as_text, is_text, shown
 _SAMPLE = 500
 _MOSTLY = 0.8
 _EXACT = 2**53
+_DIGITS_OF_A_CODE = 16
 _MOST_CATEGORIES = 20_000
 _LONGEST_CATEGORY = 60  # bytes
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?"
@@ -58,16 +59,15 @@ class AttributeReader:
             lists = column.values.cast(pa.list_(pa.string())).combine_chunks()
         except pa.ArrowException:
             return None
-        entries = lists.flatten()
+        entries = Cells.as_typed(lists.flatten())
+        ends = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0)))
         if pc.all(pc.match_substring_regex(entries, r"^\[.*\]$")).as_py():  # as in `options.values`
             inner = Cells(entries.fill_null("[]"), np.arange(len(entries))).as_lists(column.name)
             if inner is not None:
-                ends = np.cumsum(pc.list_value_length(lists).fill_null(0))
-                offsets = np.asarray(inner.offsets)[np.append(0, ends)]
+                ends = np.asarray(inner.offsets)[ends]
                 entries = inner.values
-                lists = pa.ListArray.from_arrays(offsets, entries, mask=lists.is_null())
         self._check_spellings(column.name, entries)
-        return lists
+        return pa.ListArray.from_arrays(ends.astype(np.int32), entries, mask=lists.is_null())
 
     def _of_text(self, column: Column) -> pa.Array:
         if column.name.endswith("_seq"):  # as RecBole names them
@@ -91,14 +91,14 @@ class AttributeReader:
         if Cells.is_named_as_lists(column.name) and _has(column.values, "[,;|]"):
             return None  # 38,40 is two sizes
         if sample.numerals.mark == "." or not _has(column.values, "[.,]"):
-            plain = None if _has(column.values, r"^[-+]?(0\d|\d{16})|^\+") else as_numbers(column)
-            if plain is not None:
+            plain = as_numbers(column)
+            if plain is not None and not _has_codes(column.values):
                 return self._of_numbers(column, plain)
         cells = column.cells()
         numerals = cells.numerals
         numbers = numerals.values(self._mark(column.name, cells))
         unread = np.isnan(numbers) & cells.filled
-        if not unread.any() and not numerals.priced.any():
+        if not unread.any() and not numerals.have_units.any():
             return self._of_numbers(column, numbers[cells.rows])
         if not cells.matching(r"[^|;]*").all():
             return None
@@ -157,8 +157,9 @@ class AttributeReader:
         """In the one spelling that a server reads. A cell that is no date stays as it is."""
         cells = column.cells()
         texts = _as_first_days(cells.texts.cast(pa.string()))
-        if replace(cells, texts=texts).matching(_ISO_DATE).all():
-            return times.without_unset(texts).take(cells.rows)
+        dashed = pc.replace_substring_regex(texts, r"^(\d{4})/(\d\d)/(\d\d)$", r"\1-\2-\3")
+        if replace(cells, texts=dashed).matching(_ISO_DATE).all():
+            return times.without_unset(dashed).take(cells.rows)
         texts = times.without_unset(texts)
         day_first, month_first = times.read_both_ways(texts)[1]
         differ = np.abs(day_first - month_first) > 0
@@ -179,7 +180,7 @@ class AttributeReader:
             cells = Cells.of(column.values, words=True)
         else:
             cells = Cells(as_words(column.values), np.arange(len(column.values)))
-        cells = replace(cells, texts=_composed(cells.texts.cast(pa.string())))
+        cells = replace(cells, texts=Cells.as_typed(cells.texts.cast(pa.string())))
         values = cells.as_lists(column.name)
         if values is None:
             values = cells.texts
@@ -220,17 +221,11 @@ def _as_first_days(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, f"^{_YEAR_OR_MONTH}$", r"\0-01")
 
 
-def _composed(texts: pa.Array) -> pa.Array:
-    """With each accent on its letter, as a filter is typed. macOS may store them apart."""
-    foreign = pc.invert(pc.string_is_ascii(texts)).fill_null(False)
-    if not pc.any(pc.match_substring_regex(texts.filter(foreign), r"[\x{300}-\x{36f}]")).as_py():
-        return texts
-    return pc.replace_with_mask(texts, foreign, pc.utf8_normalize(texts.filter(foreign), "NFC"))
-
-
 def as_words(values: pa.ChunkedArray) -> pa.Array:
     """As trimmed text, with nulls in the gaps."""
-    return Cells.trimmed(as_text(values).cast(pa.string()).combine_chunks(), words=True)
+    texts = as_text(values).cast(pa.string())
+    whole = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()  # which copies
+    return Cells.trimmed(whole, words=True)
 
 
 def _sample(column: Column) -> Cells:
@@ -248,6 +243,13 @@ def _share(cells: Cells, fitting: Mask) -> float:
 
 def _has(texts: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def _has_codes(numbers: pa.ChunkedArray) -> bool:
+    """Whether some would lose digits or a plus as numbers. Few cells need the pattern tried."""
+    are_long = pc.greater_equal(pc.binary_length(numbers), _DIGITS_OF_A_CODE)
+    doubtful = numbers.filter(pc.or_(pc.less(numbers, "1"), are_long))
+    return _has(doubtful, rf"^[-+]?(0\d|\d{{{_DIGITS_OF_A_CODE}}})|^\+")
 
 
 def _written(seconds: Floats) -> pa.Array:

@@ -8,12 +8,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Catalog, Floats, InputError, ReadOptions, Rows, Vocabulary
-from nearkin_plugins.sources.tables import ids, merging, names, roles, shapes, totals, vectors
+from nearkin import Catalog, Cells, Floats, InputError, ReadOptions, Rows, Vocabulary
+from nearkin_plugins.sources.tables import (
+    headings,
+    ids,
+    merging,
+    names,
+    roles,
+    shapes,
+    totals,
+    variants,
+    vectors,
+)
 from nearkin_plugins.sources.tables import titles as titling
 from nearkin_plugins.sources.tables.attributes import AttributeReader, as_words
 from nearkin_plugins.sources.tables.keys import LogIds, find_key
-from nearkin_plugins.sources.tables.table import Column, Table, shown
+from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Column, Table, is_text, shown
+
+_AS_TEXT = r"""^'([-+]?\d+)$|^="([^"]*)"$"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,11 @@ class _Rows:
         """Each item's first row."""
         return merging.first_rows(self.owners, np.flatnonzero(self.owners >= 0), len(self.items))
 
+    @property
+    def are_one_each(self) -> bool:
+        """Whether each row is an item, and says all about it."""
+        return self.products is None and len(self.owners) == len(self.items)
+
     def merged(self, values: pa.Array, *, single: bool = False) -> merging.Merged:
         """A value for each item, from one for each row."""
         if len(self.owners) == len(self.items):
@@ -42,6 +59,7 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
     if not columns or not len(columns[0].values):
         raise InputError(f"{table.origin} has no {log.role}s. Check the export that made it.")
+    columns = [_without_text_marks(column, log) for column in columns]
     titles = titling.candidates(table, columns, options)
     if options.items_id is not None:
         key = roles.locate(table, options.items_id, f"{log.role}s_id")
@@ -49,13 +67,15 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
         key = find_key(table, columns, titles[0] if titles else None, log, warnings.append)
     title = next((n for n in titles if n != key), key if key in titles and table.headed else None)
     columns = shapes.with_a_row_for_each_entry(columns, key)
-    title_texts = None if title is None else _first_entries(columns[title])
+    title_texts = None if title is None else Cells.as_typed(_first_entries(columns[title]))
 
     rows = _whose_rows(columns, columns[key], title_texts, log, warnings.append)
     group = _group(table, options, key)
-    if group is not None:
-        products = _product_rows(table, columns, key, columns[group], title_texts)
-        rows = replace(rows, products=products)
+    if options.items_group != roles.NONE:
+        products = None
+        if group is not None:
+            products = _product_rows(table, columns, key, columns[group], title_texts)
+        rows = replace(rows, products=variants.with_products_above(products, columns, title_texts))
 
     # A title that was chosen, or is a record's field, stays an attribute under its own name.
     keeps_title = options.items_title is not None or (
@@ -91,6 +111,19 @@ def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
     )
 
 
+def _without_text_marks(column: Column, log: LogIds) -> Column:
+    """Exports write `'0012` or `="0012"` to keep a spreadsheet from reading a code as a number."""
+    if not is_text(column.values.type) or not _has_text_marks(column.values[:SAMPLE_ROWS]):
+        return column
+    if log.ids is not None and _has_text_marks(log.ids.ids):
+        return column
+    return replace(column, values=pc.replace_substring_regex(column.values, _AS_TEXT, r"\1\2"))
+
+
+def _has_text_marks(texts: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, _AS_TEXT)).as_py())
+
+
 def _first_entries(column: Column) -> pa.Array:
     values = column.values
     if pa.types.is_list(values.type):
@@ -118,9 +151,12 @@ def _whose_rows(
         f"has nothing in the column {shown(key.name)}": ids.equal(items, owners, ""),
         "repeats the header": ids.equal(items, owners, key.name) & (not key.name.isdecimal()),
         "holds totals": totals.find(columns, items, owners, titles, log.ids),
+        "is a second header": headings.second_header(items, owners, titles),
+        "is a heading or a note": headings.find(columns, key, items, owners, titles, log.ids),
     }
     kept = np.ones(len(owners), bool)
     for reason, left_out in reasons.items():
+        left_out = left_out & kept
         kept &= ~left_out
         if left_out.any():
             warn(
@@ -182,9 +218,16 @@ def _attributes(
         if is_field:  # each variant is as good as a further row
             owners = owners[np.asarray(pc.list_parent_indices(column.values))]
             column = replace(column, values=pc.list_flatten(column.values))
-        values = reader.read(_of_items_only(column, owners, rows))
+        # Text is quicker to put in order than the lists that are read from it.
+        is_sorted = not is_field and rows.are_one_each
+        if is_sorted:
+            values = reader.read(replace(column, values=column.values.take(rows.firsts)))
+        else:
+            values = reader.read(_of_items_only(column, owners, rows))
         if values is None:
             too_deep.append(name)
+        elif is_sorted:
+            found[name] = merging.Merged(values)
         elif is_field:
             found[name] = merging.merged(values, owners, len(rows.items))
         else:

@@ -8,11 +8,35 @@ _USERS = "user|customer|member|visitor|reviewer|household|account"
 _ITEMS = "item|product|movie|book|artist|track|article|sku|asin|isbn|stockcode"
 _MORE_ITEMS = "song|game|app|video|film|anime|recipe|business|parentasin"
 _BASKETS = "invoice|order|basket|transaction|session"
+_LANGUAGE = "(en|de|fr|es|it|nl|pt|pl|sv|da|ja|zh)([a-z]{2})?"
 _CODE = "no|nr|num|number|code|key|idx|uuid"
 _HAPPENED = (
     "event|order|invoice|transaction|purchase|sale|review|rating|visit|click|view|action|"
     "interaction|checkin|create|created|ordered|purchased|rated|played|viewed|watched|occurred"
 )
+
+# In the commonest languages of Europe and East Asia.
+_FOREIGN_USERS = (
+    "kunden?|kund|klant|cliente?|klient|klienta|usu[aá]rio|顧客|会員|客户|用户|고객|회원"
+)
+_FOREIGN_ITEMS = (
+    "artikel|produkt|produktu|produit|producto|produto|prodotto|art[ií]culo|articolo|商品|상품"
+)
+_FOREIGN_BASKETS = "bestell(ung)?|auftrags?|rechnungs?|commande|pedido|ordine|ordre|注文|订单|주문"
+_FOREIGN_CODE = (
+    "id|n[orº]|n|nummer|num[ée]ro|número|code|c[óo]d(igo|ice)?|kod|réf(érence)?|"
+    "番号|コード|编号|号|번호|코드"
+)
+_FOREIGN_QUANTITY = (
+    "(bestell)?menge|anzahl|stückzahl|aantal|antall?|quantit[ée]|qté|cantidad|quantidade|qtde?|"
+    "quantit[àa]|ilość|količina|množství|количество|数量|個数|수량"
+)
+
+
+def _with_code(words: str) -> str:
+    """As in `Kundennummer` and `ID du client`."""
+    return f"({words})({_FOREIGN_CODE})|({_FOREIGN_CODE})(d[euo]|del|dela)?({words})"
+
 
 # Each role's patterns, the surest first. A later one counts only where no earlier one matches.
 _PATTERNS = {
@@ -21,14 +45,20 @@ _PATTERNS = {
         f"({_USERS})({_CODE}|pseudoid)|uid|clientid",
         f"({_USERS})name",
         f"({_USERS}|buyer|billing)?email(address|billing)?",
+        "(buyer|shopper|patron)(user)?id|borrowernumber",
+        _with_code(_FOREIGN_USERS),
+        "(buyer|shopper)(user)?(name)?",
+        _FOREIGN_USERS,
     ),
     "item": (
         f"({_ITEMS})(id)?",
         f"({_ITEMS})({_CODE})|iid",
-        f"({_MORE_ITEMS})id|parentasin",
+        f"({_MORE_ITEMS})id|parentasin|listingid",
         f"({_MORE_ITEMS})|({_ITEMS}|{_MORE_ITEMS})(name|title)",
         "lineitem(name|title)",
         "lineitemsku",
+        _with_code(_FOREIGN_ITEMS),
+        _FOREIGN_ITEMS,
     ),
     "source": ("(source|src|from)(node)?(id)?|node1|id1",),
     "target": ("(target|dst|to)(node)?(id)?|node2|id2",),
@@ -36,6 +66,7 @@ _PATTERNS = {
         "weight|rating|overall|quantity|count|plays",
         "(book|movie|star|user|my|review)rating|ratings|stars|qty|(play|listen)count|"
         "(order|lineitem)quantity|(quantity|qty)ordered",
+        _FOREIGN_QUANTITY,
     ),
     "time": (
         "time|timestamp|date|datetime",
@@ -48,7 +79,13 @@ _PATTERNS = {
         "type",
     ),
     "event_id": ("(event|interaction)(id|uuid)",),
-    "basket": (f"({_BASKETS})(id|{_CODE})?", "(user|customer|visitor)session(id)?"),
+    "basket": (
+        f"({_BASKETS})(id|{_CODE})?",
+        "(user|customer|visitor)session(id)?",
+        f"({_FOREIGN_BASKETS}|order)id|id({_FOREIGN_BASKETS})",
+        f"{_with_code(_FOREIGN_BASKETS)}|ordernummer",
+        "bestellung|commande|pedido|ordine",
+    ),
     "label": ("label",),
     "title": (
         "title",
@@ -57,8 +94,11 @@ _PATTERNS = {
         "tit(el|re|olo)|t[ií]tulo|tytuł|nom|nombre|nome|naam|namn|navn|nazwa|název|название|"
         "наименование|商品名称?|(artikel|produkt|product)(name|naam|titel)|(artikel)?bezeichnung|"
         "d[ée]signation|libell[ée]|(nom|nombre|nome)(du|del|do)?"
-        "(produit|producto|prodotto|produto|art[ií]culo)",
-        "description|descri[çc][ãa]o|descripci[óo]n|descrizione",
+        "(produit|producto|prodotto|produto|art[ií]culo)|"
+        "produktnamn|benämning|varenavn|tuotenimi|nazwaproduktu|názevproduktu|названиетовара|"
+        "ürünadı|상품명|タイトル",
+        f"(product)?(title|name)({_LANGUAGE})|({_LANGUAGE})(title|name)(short)?",
+        "description|descri[çc][ãa]o|descripci[óo]n|descrizione|omschrijving",
     ),
     "id": ("id|node(id)?",),
 }
@@ -66,7 +106,7 @@ _PATTERNS = {
 _MORE_PATTERNS = {
     "sku": ("(variant)?sku",),
     "group": (
-        "(url|product)?handle|g?itemgroupid|(post|product|item)?parent(id|sku|asin|code)?",
+        "(url|product)?handle(id)?|g?itemgroupid|(post|product|item)?parent(id|sku|asin|code)?",
         "(product|variant|variation)group(id)?|(master|main|base)(id|sku|productid)|productid",
     ),
     "status": (
@@ -108,7 +148,7 @@ def is_known(name: str) -> bool:
 
 
 def is_quantity(name: str) -> bool:
-    return bool(re.search("qty|quantity|^units", plain(name)))
+    return bool(re.search(f"qty|quantity|^units|^({_FOREIGN_QUANTITY})$", plain(name)))
 
 
 def is_money(name: str) -> bool:
@@ -132,7 +172,7 @@ def without_time_words(name: str) -> str:
 
 def is_of_variants(name: str) -> bool:
     """Whether it is a field such as `variants.price`, of which an item has one that counts."""
-    return bool(re.match(r"(?i)varia(nts|tions)\.", name)) and not is_identifier(name)
+    return bool(re.search(r"(?i)(^|\.)varia(nts|tions)\.", name)) and not is_identifier(name)
 
 
 def is_variants_own(name: str) -> bool:
@@ -141,7 +181,14 @@ def is_variants_own(name: str) -> bool:
 
 
 def candidates(role: str, names: Sequence[str]) -> list[int]:
-    """The positions of the names that suit a role best."""
+    """The positions of the names that suit a role best. A title may have a remark: `Name (en)`."""
+    found = _candidates(role, names)
+    if found or role != "title":
+        return found
+    return _candidates(role, [re.sub(r" ?[(\[].*[)\]]$", "", name) for name in names])
+
+
+def _candidates(role: str, names: Sequence[str]) -> list[int]:
     plains = [plain(name) for name in names]
     for pattern in (_PATTERNS | _MORE_PATTERNS)[role]:
         if found := [n for n, name in enumerate(plains) if re.fullmatch(pattern, name)]:

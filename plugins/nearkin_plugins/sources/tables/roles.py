@@ -45,7 +45,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     baskets = [] if "basket" in given else _baskets(table, free(table.partial))
     basket = found.get("basket", next(iter(baskets), None))
     lines = [] if "item" in given else _line_numbers(table, basket, warn)
-    misleading = [*(table.names[n] for n in lines), *_parts_of_times(table)]
+    misleading = [*(table.names[n] for n in lines), *_parts_of_times(table), *_blank_items(table)]
     found |= guess(table, open_roles, free([*table.partitions, *misleading]))
     if lines and (goods := evidence.goods_column(table, lines[0])) is not None:
         found.setdefault("item", goods)
@@ -54,7 +54,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     if len(baskets) == 1:
         found["basket"] = baskets[0]
     elif baskets and "user" not in found:
-        raise too_many(table, "user", baskets)
+        raise _no_user(table, baskets)
     elif baskets:
         warn(f"No baskets were read. {too_many(table, 'basket', baskets)}")
     if "basket" in found:
@@ -62,6 +62,14 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     _add_by_evidence(table, options, found, free)
     _require_needed(table, options, found)
     return {role: found[role] for role in dict.fromkeys([*ROLES, *found]) if role in found}
+
+
+def _no_user(table: Table, baskets: list[int]) -> InputError:
+    orders = " or ".join(shown(table.names[n]) for n in baskets)
+    return InputError(
+        f"{table.origin} has no user column that is known by its name. {table.listing()} "
+        f"Name one with --user. Failing any, {orders} can stand for the user."
+    )
 
 
 def _require_needed(table: Table, options: ReadOptions, found: Collection[str]) -> None:
@@ -113,6 +121,14 @@ def _line_numbers(table: Table, basket: int | None, warn: Callable[[str], None])
     return found
 
 
+def _blank_items(table: Table) -> list[str]:
+    """A shop that keeps no SKUs still exports their column, beside one that names the goods."""
+    named = names.candidates("item", table.names)
+    blank = [table.names[n] for n in named if not table.firsts(n)]
+    others = ["" if name in blank else name for name in table.names]
+    return blank if any(map(table.firsts, names.candidates("item", others))) else []
+
+
 def _parts_of_times(table: Table) -> list[str]:
     """A time of day beside its date, and a date beside its timestamp."""
     times = [table.names[n] for n in names.candidates("time", table.names)]
@@ -139,6 +155,11 @@ def _statuses(table: Table, options: ReadOptions, free: list[str]) -> dict[str, 
 def wants_events(options: ReadOptions) -> bool:
     """A table that only describes items is opened with neither users nor baskets."""
     return not (options.user == NONE and options.basket == NONE)
+
+
+def wants_users(options: ReadOptions) -> bool:
+    """And one that describes users, without items either."""
+    return not wants_events(options) and options.item == NONE
 
 
 def is_context(role: str) -> bool:

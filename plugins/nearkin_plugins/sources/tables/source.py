@@ -65,6 +65,7 @@ class TableSource(Source):
         # The log's separator, header, format and encoding say nothing about another file.
         own = ReadOptions(
             user=NONE,
+            item=NONE if log.role == "user" else None,
             basket=NONE,
             encoding=options.items_encoding,
             sheet=options.items_table,

@@ -67,6 +67,8 @@ def _count_titles(column: Column) -> int:
 
 def warnings_about_gaps(items: Vocabulary, titles: pa.Array, sold: Vocabulary) -> Iterator[str]:
     """Says so if most of the log's items have rows without a title, as variants may."""
+    if not titles.null_count:
+        return
     rows = items.rows(sold)
     rows = rows[rows >= 0]
     untitled = items.ids.take(rows).filter(pc.is_null(titles.take(rows)))

@@ -27,7 +27,15 @@ def read_types(column: Column) -> pa.Array:
     types = [
         normalize("NFKC", name).strip().lower() or None for name in encoded.dictionary.to_pylist()
     ]
+    spellings = set(types)
+    types = [_without_stop(name, spellings) for name in types]
     return pa.array(types, pa.large_string()).take(encoded.indices)
+
+
+def _without_stop(name: str | None, spellings: set[str | None]) -> str | None:
+    """Beside `view`, `view.` is a slip of the hand."""
+    bare = name and name.rstrip(".,;:!。 ")
+    return bare if bare in spellings else name
 
 
 def weighed(

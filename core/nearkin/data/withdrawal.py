@@ -1,0 +1,101 @@
+"""Items that their table says are not on offer: drafts, and archived or inactive products."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.arrays import Mask
+from nearkin.data.quantities import quantity
+
+# These match a name or a value without case, punctuation or a remark in brackets.
+_STATUS_NAME = re.compile(
+    r"(post|product|item|listing|publish(ed)?|publication|artikel|produkt)?(status|state)|"
+    r"statut|estado|stato|situa[çc][ãa]o|(公開)?ステータス|visibility(incatalog)?"
+)
+_ON_OFFER_NAME = re.compile(
+    r"(is|product)?(published|active|enabled|visible|online)|aktiv|actif|activ[oa]|ativ[oa]|"
+    r"attivo|actief|aktywny|veröffentlicht|publié|publicado|pubblicato|gepubliceerd|sichtbar|"
+    r"zichtbaar|公開"
+)
+_WITHDRAWN = (
+    r"draft|archived?|inactive|disabled|deleted|discontinued|hidden|unpublished|unlisted|"
+    r"entwurf|archiviert|inaktiv|deaktiviert|gelöscht|brouillon|archivé|inactif|désactivé|"
+    r"borrador|archivad[oa]|inactiv[oa]|descatalogad[oa]|rascunho|arquivad[oa]|inativ[oa]|"
+    r"descontinuad[oa]|bozza|archiviat[oa]|gearchiveerd|inactief|非公開|下書き|廃止"
+)
+_WITHDRAWN_NAME = re.compile(f"(is)?({_WITHDRAWN})")
+_WITHDRAWN_VALUE = re.compile(f"{_WITHDRAWN}|private|trash|autodraft")
+_MOST_STATUSES = 12
+_MAGENTO_DISABLED = 2
+
+
+def status_columns(attributes: pa.Table) -> tuple[str, ...]:
+    """The columns that are named as a status, and whose values suit that."""
+    found = []
+    for name, column in zip(attributes.column_names, attributes.columns, strict=True):
+        plain = _plain(name)
+        is_status = _STATUS_NAME.fullmatch(plain)
+        if not (is_status or _ON_OFFER_NAME.fullmatch(plain) or _WITHDRAWN_NAME.fullmatch(plain)):
+            continue
+        values = _distinct(column).to_pylist()
+        if len(values) > _MOST_STATUSES:
+            continue
+        numbers = {_number(value) for value in values}
+        # A status is a word, since a 0 or a 1 there could mean anything.
+        suitable = {None} if is_status else {-1, 0, 1, _MAGENTO_DISABLED}
+        if numbers <= suitable:
+            found.append(name)
+    return tuple(found)
+
+
+def withdrawn_rows(name: str, column: pa.ChunkedArray) -> Mask:
+    """Which cells of a column of statuses say so. Of a list, every entry must."""
+    values = _distinct(column)
+    verdicts = [_says_withdrawn(name, value) for value in values.to_pylist()]
+    withdrawing = values.filter(np.array(verdicts, bool))
+    if not pa.types.is_list(column.type):
+        return np.asarray(pc.is_in(column, withdrawing))
+    are_withdrawing = np.asarray(pc.is_in(pc.list_flatten(column), withdrawing))
+    owners = np.asarray(pc.list_parent_indices(column))
+    rows = np.arange(len(column))
+    return np.isin(rows, owners) & ~np.isin(rows, owners[~are_withdrawing])
+
+
+def is_withdrawn(statuses: Mapping[str, Any]) -> bool:
+    """Going by one item's values in the columns of statuses."""
+    for name, value in statuses.items():
+        entries = value if isinstance(value, list) else [value]
+        if entries and all(_says_withdrawn(name, entry) for entry in entries):
+            return True
+    return False
+
+
+def _says_withdrawn(name: str, value: str | float | None) -> bool:
+    if value is None:
+        return False
+    if _WITHDRAWN_VALUE.fullmatch(_plain(str(value))):
+        return True
+    number = _number(value)
+    if number is None:
+        return False
+    if _WITHDRAWN_NAME.fullmatch(_plain(name)):
+        return number == 1
+    return number <= 0 or (number == _MAGENTO_DISABLED and _plain(name) == "productonline")
+
+
+def _distinct(column: pa.ChunkedArray) -> pa.Array:
+    entries = pc.list_flatten(column) if pa.types.is_list(column.type) else column
+    return pc.unique(entries).drop_null()
+
+
+def _number(value: str | float) -> float | None:
+    """True is 1."""
+    return quantity(value) if isinstance(value, str) else value
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[(\[].*[)\]]|[\W_]", "", text.casefold())
