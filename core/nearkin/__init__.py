@@ -6,4 +6,8 @@ quick.
 
 import lazy_loader
 
+from nearkin.machine import let_idle_threads_sleep
+
+let_idle_threads_sleep()  # before anything loads NumPy, torch or FAISS
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -22,6 +22,17 @@ def collect_rarely() -> None:
     atexit.register(gc.freeze)
 
 
+def let_idle_threads_sleep() -> None:
+    """Beside other work, a thread that spins takes the core from the one that it waits for.
+
+    Each library reads its variable once, as it loads. A user's own values stay.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # 2 ** this many cycles
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # GNU's OpenMP, in torch and FAISS
+        os.environ.setdefault("KMP_BLOCKTIME", "0")  # LLVM's and Intel's, in milliseconds
+
+
 def usable_cores(root: Path = Path("/")) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = []

@@ -3,7 +3,6 @@
 import functools
 import io
 import logging
-import os
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -121,8 +120,6 @@ def build_app(registry: Registry) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # OpenBLAS's idle threads spin for 2 ** this many cycles. Its own 26 can double the CPU time.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in _RAISING:
         sys.stdout.reconfigure(errors="backslashreplace")  # for a title that the terminal lacks
