@@ -10,7 +10,7 @@ from scipy import sparse
 import nearkin
 from logs import log_of, routes, rows_of
 from nearkin import Graph, Run
-from nearkin.training.ranker.tables import overlaid
+from nearkin.training.ranker.tables import overlaid, pruned
 from nearkin_plugins.signals.items import Again, Trend
 from nearkin_plugins.signals.tables import Baskets, Order, SharedUsers
 from stages import candidates_for
@@ -87,6 +87,18 @@ def test_overlaid_tables_take_a_byte_for_each_value_and_keep_their_signs():
     shares = [[1, -1], [0.01 / 8, 0], [0, 1 / 3], [1 / 4, 0]]
     np.testing.assert_allclose(links.decoded[links.codes], shares, rtol=0.045)
     assert links.votes[np.array([0])].toarray().tolist() == [[0, 255, 1]]
+
+
+def test_large_tables_lose_the_weak_entries_of_the_rows_that_are_seldom_read(monkeypatch):
+    table = sparse.csr_array(np.array([[0, 4, 1], [4, 0, 1], [1, 4, 0]], "f"))
+    links = overlaid({"likes": table}, 3)
+    popularity = np.array([1, 9, 1], "f")
+    assert pruned(links, popularity) is links
+    monkeypatch.setattr("nearkin.training.ranker.tables._FEW_ENTRIES", 4)
+    monkeypatch.setattr("nearkin.training.ranker.tables._ENTRIES_AN_ITEM", 1)
+    small = pruned(links, popularity)
+    assert small.votes[np.arange(3)].toarray().tolist() == [[0, 255, 0], [255, 0, 64], [0, 255, 0]]
+    assert small.decoded[small.codes[:, 0]] == pytest.approx([1, 1, 0.25, 1], 0.023)
 
 
 def test_repeats_are_counted_and_faded_by_steps_and_by_days():

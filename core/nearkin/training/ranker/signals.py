@@ -6,6 +6,7 @@ from typing import Self
 
 from scipy import sparse
 
+from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
 from nearkin.features.attribute_lift import AttributeLift
 from nearkin.features.context_lifts import LiveContextLifts, StoredContextLifts
@@ -27,7 +28,7 @@ from nearkin.scoring.ridge import with_fold_in
 from nearkin.trained.plan import RankerPlan
 from nearkin.training.data import TrainingData
 from nearkin.training.fitting import blamed_on
-from nearkin.training.ranker.tables import overlaid
+from nearkin.training.ranker.tables import overlaid, pruned
 
 METHOD_SCORE = "method score"
 TABLES = "item-to-item tables"
@@ -42,14 +43,18 @@ class Signals:
     features: dict[str, Feature]
     tables: dict[str, sparse.csr_array]
     topics: dict[str, str]  # under which the report counts each
-    size: int  # how many items the graph has
+    popularity: Floats  # how many users each of the graph's items has
+
+    @property
+    def size(self) -> int:
+        return len(self.popularity)
 
     @classmethod
     def own(cls, data: TrainingData, embedding: Embedding, run: Run) -> Self:
         """Those that need no plugin."""
         graph = data.graph
         is_live = data.latest is not None
-        signals = cls({USER_FACTS: UserFacts()}, {}, {}, len(graph.items))
+        signals = cls({USER_FACTS: UserFacts()}, {}, {}, graph.popularity)
         signals.add("taste", {METHOD_SCORE: MethodScore()})
         signals.add("taste", {"likeness": EmbeddingSimilarity.fit(embedding.keys)})
         for name, other in embedding.others.items():
@@ -94,7 +99,9 @@ class Signals:
         if plan is not None:  # a network reads a table even if all the data does not give it
             nothing = sparse.csr_array((self.size, self.size), dtype="f")
             tables = {name: tables.get(name, nothing) for name in plan.tables}
-        features = self.features | ({TABLES: overlaid(tables, self.size)} if tables else {})
+        features = dict(self.features)
+        if tables:
+            features[TABLES] = pruned(overlaid(tables, self.size), self.popularity)
         if plan is not None:  # and users' attributes, even if all the data shows no use for them
             features.setdefault(_ATTRIBUTE_LIFT, AttributeLift())
         return FeatureSet({name: features[name] for name in (plan.features if plan else features)})

@@ -1,7 +1,7 @@
 """Lays item-to-item tables over each other, with one byte for each value."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from nearkin.features.item_item_tables import LARGEST_VALUE, ItemItemTables
 _CELLS_AT_ONCE = 1 << 22
 _LARGEST_CODE = 255
 _OCTAVES = 16  # from a table's largest value down to the smallest that keeps its size
+_ENTRIES_AN_ITEM = 130  # that are kept on average, at least
+_FEW_ENTRIES = 1_500_000
 
 
 def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTables:
@@ -36,6 +38,21 @@ def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTabl
         values.append(codes)
     stacked = Csr.of(sparse.vstack(votes, format="csr"))
     return ItemItemTables(tuple(tables), stacked, np.concatenate(values), scale.levels)
+
+
+def pruned(tables: ItemItemTables, popularity: Floats) -> ItemItemTables:
+    """Large tables lose up to half of their entries: the weak ones in rows that are seldom read."""
+    votes = tables.votes
+    entries = len(votes.data)
+    most = max(_ENTRIES_AN_ITEM * len(popularity), entries // 2, _FEW_ENTRIES)
+    if entries <= most:
+        return tables
+    worth = np.sqrt(popularity, dtype=np.float32).repeat(np.diff(votes.indptr))
+    worth *= votes.data
+    kept = np.flatnonzero(worth >= np.partition(worth, -most)[-most])
+    indptr = kept.searchsorted(votes.indptr).astype(votes.indptr.dtype)
+    votes = Csr(votes.data[kept], votes.indices[kept], indptr)
+    return replace(tables, votes=votes, values=tables.values[kept])
 
 
 @dataclass(frozen=True)
