@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
+from nearkin.cached import cached
+from nearkin.kernels.places import count_ahead
 from nearkin.plugin.validation import Validation
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
@@ -58,7 +60,7 @@ class Candidates:
         hit = _pick(held_out, items) > 0
         ideal = _discounts().cumsum()[np.minimum(np.diff(held_out.indptr), _DEPTH) - 1]
         useful = hit.any(axis=1)
-        rows, places = np.nonzero(hit[useful])
+        rows, places = map(np.ascontiguousarray, np.nonzero(hit[useful]))
         worth = 1 / ideal[useful][rows] / sum(ranks.gather(len(users)))
         own_scores = np.vstack(own)[useful]
         return cls(users[useful], items[useful], own_scores, (rows, places), worth, ranks)
@@ -69,10 +71,15 @@ class Candidates:
 
     def merits(self, scores: Floats) -> Floats:
         """(users,): each one's part of the merit."""
-        scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
-        ahead = (scores[self.hits[0]] >= scores[self.hits][:, None]).sum(axis=1, dtype=np.int16) - 1
+        if self._has_gaps:
+            scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
+        ahead = count_ahead(np.ascontiguousarray(scores), *self.hits)
         gains = _discounts()[np.minimum(ahead, _DEPTH)] * self.worth
         return np.asarray(np.bincount(self.hits[0], gains, len(self.users)), np.float64)
+
+    @cached
+    def _has_gaps(self) -> bool:
+        return bool(np.isneginf(self.own_scores).any())
 
     def is_better(self, merits: Floats, than: Floats) -> bool:
         """Whether these `merits` lead by more than chance explains.

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.graph import Graph
+from nearkin.kernels.places import best_columns
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 
@@ -68,6 +69,6 @@ class Validation:
         if not self.include_seen:
             scores[self.graph.matrix[users].nonzero()] = -np.inf
         scores[:, ~self.graph.offered] = -np.inf
-        best = np.argpartition(scores, -k, axis=1)[:, -k:]
+        best = best_columns(np.ascontiguousarray(scores), k)
         order = np.argsort(-np.take_along_axis(scores, best, axis=1), axis=1)
         return np.take_along_axis(best, order, axis=1)

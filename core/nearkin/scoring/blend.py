@@ -8,7 +8,10 @@ from nearkin.data.graph import Graph
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.signal import Weighted
 
-_USERS, _TOP = 200, 100
+_USERS = 200
+_TOP = 100
+_BLOCK_CELLS = 1 << 23
+_FEWEST_AT_ONCE = 25  # users; each block reads all the keys
 
 
 def can_blend(parts: Sequence[Embedding]) -> bool:
@@ -19,7 +22,8 @@ def score_scale(embedding: Embedding, graph: Graph) -> float:
     """How far apart a user's best scores lie. It makes the scales of two methods comparable."""
     users = np.unique(np.linspace(0, len(graph.users) - 1, _USERS).astype(int))
     top = min(_TOP, len(graph.items))
-    blocks = np.array_split(users, -(-len(users) // 25))
+    at_once = max(_BLOCK_CELLS // len(graph.items), _FEWEST_AT_ONCE)
+    blocks = np.array_split(users, -(-len(users) // at_once))
     best = [np.partition(embedding.scores(graph, block), -top)[:, -top:] for block in blocks]
     return float(np.vstack(best).std(axis=1).mean()) or 1.0
 

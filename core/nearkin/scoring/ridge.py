@@ -12,6 +12,7 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.fold_in import FoldIn
 
 _SAMPLE = 10_000
+_COLUMNS_TO_CHOOSE_BY = 128  # at most; a fit costs their square
 _PENALTY = 1e-3  # as a share of the mean variance
 
 
@@ -51,9 +52,16 @@ def fit_ridge(
     """
     rows = ranks.agreed(np.sort(rng.permutation(len(targets))[:_SAMPLE]))
     links = links[rows].astype(bool).astype(np.float32)
-    sums, counts = ranks.sum(links @ inputs), np.maximum(ranks.sum(links.sum(axis=1)), 1)[:, None]
-    fits = (_solve(sums / counts**damping, targets[rows], damping) for damping in (0, 0.5, 1))
-    return max(fits, key=lambda fit: fit[0])[1]
+    sums = ranks.sum(links @ inputs)
+    counts = np.maximum(ranks.sum(links.sum(axis=1)), 1)[:, None]
+    targets = targets[rows]
+    some = slice(None, None, -(-sums.shape[1] // _COLUMNS_TO_CHOOSE_BY))
+
+    def explained(damping: float) -> float:
+        return _solve(sums[:, some] / counts**damping, targets[:, some], damping)[0]
+
+    damping = max((0, 0.5, 1), key=explained)
+    return _solve(sums / counts**damping, targets, damping)[1]
 
 
 def _solve(x: Floats, y: Floats, damping: float) -> tuple[float, Ridge]:

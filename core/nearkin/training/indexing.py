@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.histories import Histories
+from nearkin.kernels.places import best_columns
 from nearkin.pipeline.pipeline import HEAD
 from nearkin.plugin.roles import Index, Searcher
 from nearkin.plugin.run import Run
@@ -29,6 +30,8 @@ _SCANS_A_CANDIDATE = 12  # keys that a scan reads in the time that finding and s
 _PROBES = 300  # users
 _SESSION = 3  # events
 _K = 10
+_BLOCK_CELLS = 1 << 23
+_FEWEST_AT_ONCE = 32  # people; each block reads all the keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +58,15 @@ class Probes:
     @cached_property
     def best(self) -> Rows:
         """(people, 10 or fewer), of the items that they have not seen."""
-        k = min(_K, len(self.score.match.keys))
+        size = len(self.score.match.keys)
+        at_once = max(_BLOCK_CELLS // size, _FEWEST_AT_ONCE)
         found = []
-        for places in np.array_split(np.arange(len(self.people)), -(-len(self.people) // 32)):
+        for start in range(0, len(self.people), at_once):
+            places = np.arange(start, min(start + at_once, len(self.people)))
             some = self.people.take(places)
             scores = self.score.scores(some)
             scores[some.histories.people, some.histories.items] = -np.inf
-            found.append(np.argpartition(scores, -k)[:, -k:].copy())
+            found.append(best_columns(np.ascontiguousarray(scores), min(_K, size)))
         return np.vstack(found)
 
     def recall(self, items: Rows) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas, lapack
 
 from nearkin import Floats, Ranks, Run
 
@@ -11,6 +12,8 @@ _WARM_STEPS = 3
 _SETTLED = 0.005  # the share of energy that a step may still add to a start that suits
 _PROBE_STEPS = 6
 _MISSED = 1.3  # times the last energy; a direction that a start lacks matters from here on
+_MOST_CANCELLATION = 20  # a column over its part outside the others; the error is its square
+_POWER_STEPS = 20
 
 
 def right_singular(
@@ -55,8 +58,8 @@ def _leading(
         # Centring the unwanted eigenvalues on zero about halves the steps.
         image = ranks.sum(gram_times(matrix, basis, run.threads))
         image -= np.multiply(basis, np.float32(shift), out=basis)
-        whitening, least = _whitening(image, ranks)
-        basis = np.matmul(image, whitening, out=basis[:, : whitening.shape[1]])
+        del basis
+        basis, least = _orthonormal(image, ranks)
         shift = max(shift, (least + shift) / 2) if step else 0.0
     gram = ranks.sum(basis.T @ gram_times(matrix, basis, run.threads))
     energies, rotation = ranks.agreed(_falling(gram, rank))
@@ -76,10 +79,10 @@ def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats,
     energy = np.einsum("ij,ij->j", basis, image).sum()
     for _ in range(_WARM_STEPS):
         image /= np.sqrt(np.einsum("ij,ij->j", image, image)) + np.float32(1e-30)
-        whitening, _ = _whitening(image, ranks)
-        if whitening.shape[1] < start.shape[1]:
+        del basis
+        basis, _ = _orthonormal(image, ranks)
+        if basis.shape[1] < start.shape[1]:
             return None
-        np.matmul(image, whitening, out=basis)
         image = ranks.sum(gram_times(matrix, basis, run.threads))
         gram = basis.T @ image
         if ranks.agreed(bool(gram.trace() < (1 + _SETTLED) * energy)):
@@ -111,15 +114,38 @@ def _falling(gram: Floats, rank: int) -> tuple[Floats, Floats]:
     return values[kept], vectors[:, kept]
 
 
-def _whitening(columns: Floats, ranks: Ranks) -> tuple[Floats, float]:
-    """What makes the columns orthonormal, and their least singular value.
+def _orthonormal(columns: Floats, ranks: Ranks) -> tuple[Floats, float]:
+    """An orthonormal basis of the columns, which it may overwrite, and their least singular value.
 
-    By the Gram matrix, which is several times as fast as QR, and exact enough in float64.
+    By the Gram matrix, which is several times as fast as QR. For columns that are far from
+    parallel, float32 and a Cholesky factor are exact enough.
     """
     own = np.array_split(columns, ranks.size)[ranks.rank]
+    inverse = ranks.agreed(_inverse_factor(ranks.sum(own.T @ own)))
+    if inverse is not None:
+        transposed = blas.strmm(1, inverse, columns.T, lower=True, overwrite_b=True)
+        return transposed.T, 1 / _largest_singular_value(inverse)
     parts = (own[row : row + 8192].astype(np.float64) for row in range(0, len(own), 8192))
     gram = ranks.sum(sum((part.T @ part for part in parts), np.zeros((own.shape[1],) * 2)))
     values, vectors = ranks.agreed(np.linalg.eigh(gram))
     kept = values > _NOISE**2 * values[-1]
     lengths = np.sqrt(values[kept])
-    return (vectors[:, kept] / lengths).astype(np.float32), float(lengths[0])
+    return columns @ (vectors[:, kept] / lengths).astype(np.float32), float(lengths[0])
+
+
+def _inverse_factor(gram: Floats) -> Floats | None:
+    """The inverse of the lower Cholesky factor. None if rounding would show in it."""
+    lower, failure = lapack.spotrf(gram, lower=True)
+    if failure:
+        return None
+    inverse: Floats = lapack.strtri(lower, lower=True)[0]
+    cancellation = np.linalg.norm(inverse * np.sqrt(gram.diagonal()), axis=1).max()
+    return inverse if cancellation < _MOST_CANCELLATION else None
+
+
+def _largest_singular_value(matrix: Floats) -> float:
+    direction = np.ones(len(matrix), np.float32)
+    for _ in range(_POWER_STEPS):
+        direction /= np.linalg.norm(direction)
+        direction = matrix.T @ (matrix @ direction)
+    return float(np.linalg.norm(direction) ** 0.5)

@@ -48,15 +48,12 @@ class Trial:
     def scores(self, filter: Filter) -> Floats:
         """(users, candidates)"""
         spectrum = self.spectrum
-        terms = self._terms_for(filter.history_scale(self.spectrum.census))
+        terms = self._terms_for(filter.history_scale(spectrum.census))
         gains = self._bands @ filter.gains(spectrum.energies) / self._bands.sum(axis=1)
-        scores = np.tensordot(gains, terms.bands, 1)
-        if filter.sparse_weight:
-            scores += filter.sparse_weight * terms.neighbours
-        if filter.repeat:
-            scores += filter.repeat * terms.own
         factor = filter.factor(spectrum, self._squares @ gains, self._items)
-        return np.asarray(scores * factor[self._places])
+        scores = factor.take(self._places, mode="clip")  # this mode checks no bounds
+        scores *= terms.summed(gains, filter.sparse_weight, filter.repeat)
+        return scores
 
     def _terms_for(self, scale: Scale) -> "_Terms":
         terms = self._terms.pop(scale, None)
@@ -83,6 +80,22 @@ class _Terms:
         self.bands = np.empty((len(bands), *candidates.items.shape), np.float32)
         for user, items in enumerate(candidates.items):
             self.bands[:, user] = (bands * queries[user]) @ spectrum.vectors[items].T
+        self._filtered: tuple[bytes, Floats] | None = None
+        self._summed: tuple[tuple[bytes, float, float], Floats] | None = None
+
+    def summed(self, gains: Floats, sparse_weight: float, repeat: float) -> Floats:
+        """A search changes one option at a time, so the last sums often serve again."""
+        if self._filtered is None or self._filtered[0] != gains.tobytes():
+            self._filtered = gains.tobytes(), np.tensordot(gains, self.bands, 1)
+        key = gains.tobytes(), sparse_weight, repeat
+        if self._summed is None or self._summed[0] != key:
+            total = self._filtered[1]
+            if sparse_weight:
+                total = total + sparse_weight * self.neighbours
+            if repeat:
+                total = total + repeat * self.own
+            self._summed = key, total
+        return self._summed[1]
 
     @cached_property
     def neighbours(self) -> Floats:

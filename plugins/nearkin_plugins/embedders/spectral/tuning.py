@@ -17,6 +17,7 @@ SEARCH_RANK = 256  # normalisations are compared at this rank at most
 _NEGLIGIBLE = 0.002  # a share of the merit that is not worth a larger model
 _TOO_FEW_TO_MATTER = 1 << 17  # floats in the keys: serving fewer is no quicker
 _STILL_RISING = 0.99  # if half the rank gives less of the merit, twice the rank may give more
+_GENTLE_SHARPNESS = 0.5
 _NORMALISATIONS: Grid = {
     "item_damping": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
     "user_damping": (0.0, 0.2, 0.4, 0.6, 0.8),
@@ -61,7 +62,7 @@ class Tuner:
             self.progress(f"tuning spectral at rank {rank}")
             trial = self._rival(trial, trial.spectrum.normalisation, rank)
             filter = self._carried_over(trial, replace(filter, dim=rank))
-        return trial.spectrum, self._leanest(trial, filter)
+        return trial.spectrum, self._leanest(trial, self._tilted(trial, filter))
 
     def _first(self, rank: int) -> tuple[Trial, Filter]:
         spectrum = self.spectrum_of(given(Normalisation, self.options), rank)
@@ -113,6 +114,13 @@ class Tuner:
         if not filter.sparse_weight:
             grid.pop("sparse_weight", None)
         return _descend(filter, grid, trial)
+
+    def _tilted(self, trial: Trial, filter: Filter) -> Filter:
+        """A flat filter ignores its cut, so a change of one option at a time may never leave it."""
+        if filter.sharpness or self.options["sharpness"] is not None:
+            return filter
+        tilted = self._carried_over(trial, replace(filter, sharpness=_GENTLE_SHARPNESS))
+        return trial.best(filter, [tilted])
 
     def _leanest(self, trial: Trial, filter: Filter) -> Filter:
         """Without the sparse term and the last dimensions, as far as they add next to nothing."""
