@@ -1,0 +1,120 @@
+"""What a training costs: the first, a retraining, and one beside other work.
+
+    python benchmarks/retraining/cost.py DATA retrain [SET]... [--release DIR] [--keep DIR]
+    python benchmarks/retraining/cost.py DATA busy [METHOD]...
+
+`retrain` trains on all but a hundredth of a set, then on all of it, and then on the same again.
+`--release` is a checkout of another release, whose first training is the unit of the shares.
+`busy` trains on ML-100K, alone and then beside two processes that never sleep.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from measure import measure
+
+FLAGS = {
+    "beauty": ["--split", "last"],
+    "diginetica": ["--order", "position", "--include-seen"],
+}
+METHODS = {
+    "auto": [],
+    "bigi": ["--set", "epochs=4", "--set", "temperature=0.27"],
+    "lightgcn": ["--set", "epochs=10", "--set", "temperature=0.27"],
+    "sasrec": ["--order", "position", "--set", "epochs=2"],
+}
+PACKAGES = "core", "plugins", "proto", "server"
+
+
+def train(log, store, flags, release=None):
+    """The command's cost, and its report."""
+    command = [sys.executable, "-m", "nearkin", "train", log, "--store", store, "--json", *flags]
+    if release is not None:
+        path = ":".join(str(release / package) for package in PACKAGES)
+        command = ["env", f"PYTHONPATH={path}", *command]
+    cost = measure(command)
+    return cost, json.loads(cost.stdout)
+
+
+def mebibytes(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 2**20
+
+
+def without_a_hundredth(log):
+    """The latest, where there are times."""
+    if "time" in log:
+        return log[log.time <= log.time.quantile(0.99)]
+    return log[np.random.default_rng(0).random(len(log)) < 0.99]
+
+
+def retrain(data, name, release, scratch):
+    whole = data / name / "train.tsv"
+    earlier = scratch / f"{name}-earlier.tsv"
+    without_a_hundredth(pd.read_csv(whole, sep="\t")).to_csv(earlier, sep="\t", index=False)
+    runs = [
+        ("first training", earlier, name, None),
+        ("a hundredth more", whole, name, None),
+        ("unchanged", whole, name, None),
+    ]
+    if release is not None:
+        runs.insert(0, ("the release's first", earlier, f"{name}-release", release))
+    unit = None
+    for label, log, store, source in runs:
+        cost, report = train(log, scratch / store, FLAGS.get(name, []), source)
+        size = mebibytes(scratch / store / "default" / "versions" / str(report["version"]))
+        unit = unit or cost.cpu
+        ndcg = 100 * report["metrics"]["model"]["ndcg@20"]
+        cells = [f"{cost.cpu:.1f}", f"{cost.cpu / unit:.2f}", f"{size:.0f}", f"{ndcg:.2f}"]
+        followed = "yes" if report.get("follows_plan") else "no"
+        print("|", " | ".join([name, label, *cells, followed]), "|", flush=True)
+
+
+def busy(data, method, scratch):
+    log = pd.read_csv(data / "ml-100k" / "train.tsv", sep="\t")
+    if "--order" in METHODS[method]:
+        log = log.assign(position=log.groupby("user").cumcount())
+    path = scratch / f"{method}.tsv"
+    log.to_csv(path, sep="\t", index=False)
+    flags = ["--method", method, *METHODS[method]]
+    alone, _ = train(path, scratch / f"{method}-alone", flags)
+    with ExitStack() as stack:
+        for _ in range(2):
+            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
+            stack.callback(spinner.kill)
+        beside, _ = train(path, scratch / f"{method}-beside", flags)
+    ratio = beside.cpu / alone.cpu
+    print(f"| {method} | {alone.cpu:.1f} | {beside.cpu:.1f} | {ratio:.2f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("part", choices=["retrain", "busy"])
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--release", type=Path)
+    parser.add_argument("--keep", type=Path, help="An empty folder for the stores.")
+    given = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        scratch = given.keep or Path(folder)
+        scratch.mkdir(parents=True, exist_ok=True)
+        if given.part == "busy":
+            print("| method | CPU s alone | beside two | ratio |")
+            for method in given.names or METHODS:
+                busy(given.data, method, scratch)
+        else:
+            print("| set | run | CPU s | share | MiB | validation NDCG@20 | followed the plan |")
+            for name in given.names or ["beauty", "gowalla"]:
+                retrain(given.data, name, given.release, scratch)
+
+
+if __name__ == "__main__":
+    main()
