@@ -36,7 +36,7 @@ class Model:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
-        `cap`, `query`, `offset`, `boosts`, `shelf`, `context`, `segment` and `vector`.
+        `cap`, `query`, `prefix`, `offset`, `boosts`, `shelf`, `context`, `segment` and `vector`.
         """
         asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
         return self.recommender.recommend([asked])[0]

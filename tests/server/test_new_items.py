@@ -120,10 +120,10 @@ def test_a_query_finds_its_words_in_the_users_order_and_filters_apply(client):
     assert ids(found) == ids(client.recommend("u1", 50, only=matching, include_seen=True))
     cheap = client.recommend(query="tea", filter=messages.between("price", max=10))
     assert set(ids(cheap)) == {"i2", "i8"}
-    assert not client.recommend("u1", query="green socks").items
+    assert topics(client.recommend("u1", 50, query="green socks")) == {2, 3}
     assert not client.recommend("u1", query="?!").items
     client.upsert_items([messages.item("i2", {"title": "Green socks"})])
-    assert ids(client.recommend(query="green socks")) == ["i2"]
+    assert ids(client.recommend(query="green socks"))[0] == "i2"
     assert "i2" not in ids(client.recommend(k=50, query="teas"))
     with pytest.raises(Exception, match="query has 300 characters, and the limit is 256"):
         client.recommend(query="x" * 300)

@@ -67,9 +67,10 @@ def recommend(
     cap: Annotated[
         str | None, typer.Option(metavar="NAME=N", help="At most N items share a value of NAME.")
     ] = None,
-    query: Annotated[
-        str, typer.Option(metavar="TEXT", help="Only items that have all of these words.")
-    ] = "",
+    query: Annotated[str, typer.Option(metavar="TEXT", help="Search for these words.")] = "",
+    prefix: Annotated[
+        bool, typer.Option("--prefix", help="The query's last word may be the start of one.")
+    ] = False,
     offset: Annotated[int, typer.Option(min=0, help="Items to pass over, for a later page.")] = 0,
     boosts: Boosts = None,
     max_per_item: Annotated[
@@ -129,6 +130,7 @@ def recommend(
             explain=explain,
             diversity=diversity,
             query=query,
+            prefix=prefix,
             cap=None if cap is None else _cap(cap),
             offset=offset,
             shelf=shelf,
@@ -165,9 +167,11 @@ def _cap(text: str) -> Cap:
 
 
 def _print(user: str, answer: Recommendations, items: "Items", request: Request) -> None:
-    is_stranger = answer.source is Basis.POPULAR and not request.shelf
+    is_stranger = answer.source is Basis.POPULAR and not (request.shelf or request.query)
     unknown = " (unknown, so these are popular items)" * is_stranger
     print(output.printable((f"User {user}" if user else "This session") + unknown))
+    if answer.corrected_query:
+        output.note(f"Searched for: {answer.corrected_query}")
 
     def reasons(because: tuple[str, ...]) -> str:
         return "because of " + "; ".join(items.title(i) or i for i in because) if because else ""

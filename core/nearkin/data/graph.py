@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from nearkin.arrays import Floats, Mask, Rows
@@ -106,6 +107,11 @@ class Graph:
     def unsold(self) -> Vocabulary:
         """The catalog's items that the graph lacks."""
         return Vocabulary(self.catalog.items.ids.filter(self.items.rows(self.catalog.items) < 0))
+
+    @property
+    def sold_and_unsold(self) -> pa.Array:
+        """The ids of all its items and the catalog's, in the order of a version's rows."""
+        return pa.concat_arrays([self.items.ids, self.unsold.ids])
 
     @cached_property
     def offered(self) -> Mask:

@@ -13,7 +13,6 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.data.words import query_terms
 from nearkin.kernels.texts import rows_of_layers
 
 _MOST_TERMS = 1 << 14
@@ -32,7 +31,6 @@ class Layer:
     """Some items' texts."""
 
     rows: sparse.csr_array  # (items, terms and dimensions); of length 1, or empty
-    postings: NDArray[np.uint64]  # sorted: each of an item's terms in 32 bits, then the item
 
     def since(self, first: int) -> sparse.csr_array:
         """The rows from `first` on. SciPy copies a slice, so it is kept."""
@@ -43,10 +41,6 @@ class Layer:
     @cached_property
     def _tails(self) -> dict[int, sparse.csr_array]:
         return {}
-
-    def having(self, term: int) -> Rows:
-        ends = self.postings.searchsorted(np.array([term << 32, term << 32 | 0xFFFFFFFF], "u8"))
-        return (self.postings[slice(*ends)] & np.uint64(0xFFFFFFFF)).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,25 +81,24 @@ class Texts:
         """With all the changes so far to these items, which lie at `places` in the catalog."""
         if not len(items):
             return self
-        described, reader, vectors = list(catalog.described(places, changes)), self.reader, None
+        described = list(catalog.described(places, changes))
+        reader = self.reader
+        vectors = None
         if reader.centre is not None:
             vectors = np.zeros((len(items), len(reader.centre)), np.float32)
             for place, attributes in enumerate(described):
-                if len(vector := attributes.get(reader.vector) or ()) == len(reader.centre):
+                vector = attributes.get(reader.vector) or ()
+                if len(vector) == len(reader.centre):
                     vectors[place] = vector
         found = reader.read(described, vectors)
         if reader.centre is not None:
             same = np.array([reader.vector not in own for own in described]) & (places >= 0)
             found.vectors[same] = self.stored.rows[items[same]][:, len(self.terms) :].toarray()
-        later = _layer(found, self.terms, self.rarities, items)
+        later = _layer(found, self.terms, self.rarities)
         if self.later is not None and self.changed is not None:
-            old = self.later
-            if (again := np.isin(self.changed, items)).any():
-                stale = np.isin(old.postings.astype(np.uint32), items)
-                old = Layer(old.rows[~again], old.postings[~stale])
-            postings = old.postings.searchsorted(later.postings), later.postings
-            rows = sparse.vstack([old.rows, later.rows], format="csr")
-            later = Layer(rows, np.insert(old.postings, *postings))
+            again = np.isin(self.changed, items)
+            old = self.later.rows[~again] if again.any() else self.later.rows
+            later = Layer(sparse.vstack([old, later.rows], format="csr"))
             items = np.append(self.changed[~again], items)
         return replace(self, later=later, changed=items)
 
@@ -139,27 +132,6 @@ class Texts:
             blank[self.changed] = np.diff(self.later.rows.indptr) == 0
         return blank[first:]
 
-    def matching(self, phrase: str, size: int) -> Mask:
-        """Which of so many items have every word of a phrase."""
-        wanted = query_terms(phrase, self._is_indexed)
-        matching = np.full(size, bool(wanted))
-        for terms in wanted:
-            matching &= self._having_any(terms, size)
-        return matching
-
-    def _having_any(self, terms: set[int], size: int) -> Mask:
-        having = np.zeros(size, bool)
-        for term in terms:
-            having[self.stored.having(term)] = True
-        if self.later is not None:
-            having[self.changed] = False
-            for term in terms:
-                having[self.later.having(term)] = True
-        return having
-
-    def _is_indexed(self, term: int) -> bool:
-        return any(len(layer.having(term)) for layer in (self.stored, self.later) if layer)
-
     def _matrix(self, entries: Entries) -> sparse.csr_array:
         return sparse.csr_array(entries, (len(entries.indptr) - 1, self.width))
 
@@ -175,14 +147,14 @@ class Texts:
         return rows.data, rows.indices.astype(np.int64), rows.indptr.astype(np.int64), places
 
 
-def _layer(
-    given: Terms, terms: NDArray[np.uint32], rarities: Floats, names: Rows | None = None
-) -> Layer:
+def _layer(given: Terms, terms: NDArray[np.uint32], rarities: Floats) -> Layer:
     """TF-IDF, where a term counts once, beside the vectors. Each is half of an item with both."""
     columns = terms.searchsorted(given.terms).astype(np.int32)
     known = np.append(terms, 0)[columns] == given.terms
     known &= columns < len(terms)
-    items, columns, size = given.items[known], columns[known], len(given.vectors)
+    items = given.items[known]
+    columns = columns[known]
+    size = len(given.vectors)
     lengths = np.sqrt(np.bincount(items, rarities[columns] ** 2, size)).astype(np.float32)
     halves = np.maximum(1, (lengths > 0) * 1 + given.vectors.any(axis=1)) ** np.float32(-0.5)
     values = rarities[columns] / lengths[items] * halves[items]
@@ -190,7 +162,4 @@ def _layer(
     if given.vectors.shape[1]:
         vectors = sparse.csr_array(given.vectors * halves[:, None], dtype=np.float32)
         rows = sparse.hstack([rows, vectors], format="csr")
-    postings = given.terms.astype(np.uint64) << np.uint64(32)
-    postings |= (given.items if names is None else names[given.items]).astype(np.uint32)
-    postings.sort()
-    return Layer(rows, postings)
+    return Layer(rows)

@@ -4,20 +4,20 @@ import html
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable
 from functools import lru_cache
 
 _LONGEST = 2000  # characters that are read of one text
 _LONGEST_MARKUP = 20_000  # the same, before its markup is taken out
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_MARKS = "\u0900-\u0963\u0966-\u0dff"  # in India's scripts a vowel is a mark, and no letter
-_WORD = re.compile(f"[{_UNSPACED}]+|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+MARKS = "\u0900-\u0963\u0966-\u0dff"  # in India's scripts a vowel is a mark, and no letter
+_WORD = re.compile(f"[{UNSPACED}]+|(?:[^\\W_{UNSPACED}]|[{MARKS}])+")
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 _ACCENTS = *range(0x300, 0x370), *range(0x591, 0x5BE), 0x5C1, 0x5C2, *range(0x64B, 0x660)
 _PLAIN = str.maketrans(
-    dict.fromkeys([*map(chr, _ACCENTS), *"'’™®"])
+    dict.fromkeys([*map(chr, _ACCENTS), *"™®"])
     | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 )
+_NO_APOSTROPHES = str.maketrans("", "", "'’")
 _ENTITY = re.compile(r"&#?\w+;")
 _JOINT = re.compile(r"['’](?=\w{3})|(?<=[^\W\d]{2})(?=\d)|(?<=\d)(?=[^\W\d]{2})")
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|$)|<!--.*?(-->|$)|</?[a-z][^<>]*>")
@@ -41,17 +41,22 @@ def words(text: str) -> tuple[int, ...]:
     return tuple(found for run in _runs(text) for found in _terms(run))
 
 
+def folded(text: str) -> str:
+    """In small letters, without accents, and with one form of each character."""
+    text = text.casefold()
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKD", text.translate(_PLAIN)).casefold().translate(_PLAIN)
+    return unicodedata.normalize("NFC", text)
+
+
 def _runs(text: str) -> list[str]:
     text = _unescaped(text[:_LONGEST])
-    text = text.casefold().translate(_PLAIN)
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN)
-        text = unicodedata.normalize("NFC", text)
-    return _WORD.findall(text)
+    return _WORD.findall(folded(text).translate(_NO_APOSTROPHES))
 
 
 def words_and_parts(text: str) -> tuple[int, ...]:
-    """All by which a query finds an item's text, less its markup and links.
+    """All that an item's text may share with another, less its markup and links.
 
     That is also both sides of d'argan and SPF30, Wi-Fi as one word, and C++ with its signs.
     """
@@ -62,7 +67,7 @@ def words_and_parts(text: str) -> tuple[int, ...]:
         found += words(parted)
     for compound in _HYPHENATED.findall(text) if _HYPHEN.search(text) else ():
         found += words(_HYPHEN.sub("", compound))
-    return found + tuple(_signed(text).values())
+    return found + _signed(text)
 
 
 def prose(text: str) -> str:
@@ -73,30 +78,12 @@ def prose(text: str) -> str:
     return (_LINK.sub(" ", text) if "." in text or "/" in text else text)[:_LONGEST]
 
 
-def query_terms(phrase: str, is_indexed: Callable[[int], bool]) -> list[set[int]]:
-    """For each word of a query, the terms of which an item needs one.
-
-    Two adjacent words also find their joined form. C++ finds C only where no item has C++.
-    """
-    runs = _runs(phrase)
-    signed = {name: own for name, own in _signed(phrase).items() if is_indexed(own)}
-    wanted = []
-    for place, run in enumerate(runs):
-        marked = [{own} for (letter, _), own in signed.items() if letter == run]
-        pairs = [
-            runs[start : start + 2] for start in (place - 1, place) if 0 <= start < len(runs) - 1
-        ]
-        joined = {_terms("".join(pair))[0] for pair in pairs if not any(map(_IS_UNSPACED, pair))}
-        wanted += marked or [{own, *joined} for own in _terms(run)]
-    return wanted
-
-
-def _signed(text: str) -> dict[tuple[str, str], int]:
+def _signed(text: str) -> tuple[int, ...]:
     """The term of each letter with its signs."""
     if "+" not in text and "#" not in text and "♯" not in text:
-        return {}
-    pairs = [(letter.lower(), signs.replace("♯", "#")) for letter, signs in _SIGNED.findall(text)]
-    return {pair: term("".join(pair)) for pair in pairs}
+        return ()
+    names = (letter.lower() + signs.replace("♯", "#") for letter, signs in _SIGNED.findall(text))
+    return tuple(map(term, names))
 
 
 def _unescaped(text: str) -> str:

@@ -12,13 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.arrays import Mask, Rows
+from nearkin.cached import cached
 from nearkin.data.graph import Graph
 from nearkin.data.superseding import standing
 from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.errors import InputError
 from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
+from nearkin.text.index import SearchIndex, StoredIndex
+from nearkin.text.reader import IndexReader
 
 _REMEMBERED_FILTERS = 64
 
@@ -32,18 +34,22 @@ class Items:
     ties: Rows  # of equal scores the lower goes first; unlike a new row, it is the same everywhere
     unsold: Vocabulary
     texts: Texts | None
+    search: SearchIndex | None  # a model that is only validated has none
     later_ids: Sequence[str] = ()
     later_rows: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, graph: Graph, texts: Texts | None) -> Self:
+    def of(cls, graph: Graph, texts: Texts | None, index: StoredIndex | None) -> Self:
         """A version of format 1 has no texts, and no unsold items."""
-        trained, catalog = graph.items, graph.catalog
+        trained = graph.items
+        catalog = graph.catalog
         unsold = graph.unsold if texts else Vocabulary(trained.ids[:0])
         places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
-        rows, attributes = np.arange(len(places)), Attributes(catalog, places)
+        rows = np.arange(len(places))
+        attributes = Attributes(catalog, places)
         shown = np.append(graph.offered, np.ones(len(unsold), bool))
-        return cls(trained, attributes, shown, rows >= len(trained), rows, unsold, texts)
+        search = index and SearchIndex.of(index)
+        return cls(trained, attributes, shown, rows >= len(trained), rows, unsold, texts, search)
 
     def __len__(self) -> int:
         return len(self.shown)
@@ -73,7 +79,8 @@ class Items:
         return rows
 
     def ids(self, rows: Rows) -> list[str]:
-        trained, size = self.trained, len(self.trained)
+        trained = self.trained
+        size = len(trained)
         return [trained[row] if row < size else self._new_id(row - size) for row in rows.tolist()]
 
     def all_ids(self) -> pa.Array:
@@ -90,16 +97,23 @@ class Items:
         titles = self.attributes.values("title", self.rows([item]))
         return ", ".join(str(title) for own in titles for title in own)
 
-    def matching(self, query: str) -> Mask:
-        """Which items have every word of it, in their title or attributes."""
-        if self.texts is None:
-            raise InputError("This version was trained before `query` existed. Train it again.")
-        return self.texts.matching(query, len(self))
+    def reader(self, *, hidden_too: bool = False) -> IndexReader:
+        """For searching their texts."""
+        assert self.search is not None
+        if hidden_too:
+            return IndexReader.of(self.search, np.ones(len(self), bool))
+        return self._reader_of_shown
+
+    @cached
+    def _reader_of_shown(self) -> IndexReader:
+        assert self.search is not None
+        return IndexReader.of(self.search, self.shown)
 
     @cached_property
     def allowed(self) -> Callable[[Filter | None], Mask | None]:
         """From a filter to the items that are shown and meet it; None if that is all of them."""
-        attributes, shown = self.attributes, self.shown
+        attributes = self.attributes
+        shown = self.shown
 
         @lru_cache(_REMEMBERED_FILTERS)
         def allowed(filter: Filter | None) -> Mask | None:
@@ -110,10 +124,12 @@ class Items:
 
     def including(self, ids: Iterable[str]) -> Self:
         """An id outside the items table is not shown, until it is upserted or `offering` has it."""
-        if not (new := [item for item in dict.fromkeys(ids) if self.row(item) < 0]):
+        new = [item for item in dict.fromkeys(ids) if self.row(item) < 0]
+        if not new:
             return self
-        described = self.attributes.catalog.items
-        places = np.array([-1 if (row := described.row(i)) is None else row for i in new])
+        catalog = self.attributes.catalog
+        places = catalog.items.rows_of(new)
+        rows = len(self) + np.arange(len(new))
         ties = [len(self.trained) + len(self.unsold) + zlib.crc32(item.encode()) for item in new]
         return replace(
             self,
@@ -121,6 +137,7 @@ class Items:
             shown=np.append(self.shown, places >= 0),
             named=np.pad(self.named, (0, len(new))),
             ties=np.append(self.ties, ties),
+            search=self.search and self.search.with_items(catalog, new, rows, places),
             later_ids=[*self.later_ids, *new],
             later_rows={**self.later_rows, **{item: n for n, item in enumerate(new, len(self))}},
         )
@@ -156,7 +173,10 @@ class Items:
         named[rows] = True
         texts = items.texts and items.texts.upserted(catalog, rows, places, changed)
         attributes = items.attributes.with_values(zip(rows.tolist(), values, strict=True))
-        return replace(items, attributes=attributes, shown=shown, named=named, texts=texts)
+        search = items.search and items.search.with_items(catalog, ids, rows, places, changed)
+        return replace(
+            items, attributes=attributes, shown=shown, named=named, texts=texts, search=search
+        )
 
     def _new_id(self, place: int) -> str:
         unsold = len(self.unsold)

@@ -51,7 +51,7 @@ class ServingState:
     @classmethod
     def of(cls, model: TrainedModel) -> Self:
         """Just as training left it."""
-        items = Items.of(model.graph, model.texts)
+        items = Items.of(model.graph, model.texts, model.search_index)
         by_text = _keys_from_text(model, items), _stand_ins(model, items)
         counts = model.initial_counters, ColdStart.none(model)
         return cls(model, NOTHING, items, *counts, *by_text, UserAttributes.of(model.graph))

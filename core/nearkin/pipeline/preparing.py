@@ -35,6 +35,7 @@ class Prepared(NamedTuple):
     pipeline: Pipeline
     source: Basis
     placed_by: Callable[[int], tuple[str, ...]] | None = None  # a placement's rules, for an item
+    corrected_query: str = ""
 
 
 def prepare(
@@ -66,7 +67,7 @@ def prepare(
     if groups is None:
         groups = boost_groups(state.items, request.boosts) if request.boosts else {}
     pipeline = _with_rules(state, request, user, config, groups)
-    return Prepared(request, query, pipeline, config.source)
+    return Prepared(request, query, pipeline, config.source, corrected_query=config.corrected_query)
 
 
 def _filtered(
@@ -81,8 +82,6 @@ def _filtered(
         named = np.zeros(len(items), bool)
         named[items.rows(request.only)] = True
         masks.append(named)
-    if request.query.strip():
-        masks.append(items.matching(request.query))
     given = [mask for mask in masks if mask is not None]
     return reduce(np.logical_and, given) if given else None
 
@@ -130,7 +129,7 @@ def _with_rules(
         rules.append(CapRule(state.items.attributes, request.cap))
     if request.diversity:
         rules.append(DiversityRule(request.diversity))
-    return replace(pipeline, rules=rules) if rules else pipeline
+    return replace(pipeline, rules=[*pipeline.rules, *rules]) if rules else pipeline
 
 
 def _retrieving_boosted(pipeline: Pipeline, groups: dict[float, Mask]) -> Pipeline:

@@ -18,6 +18,7 @@ from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.reasons import reasons
 from nearkin.pipeline.retrievers import candidate_retrievers
 from nearkin.pipeline.scores import scores_of
+from nearkin.pipeline.search import Search
 from nearkin.pipeline.shelves import Shelves
 from nearkin.pipeline.similar_users import similar_users, tastes_of
 from nearkin.pipeline.user_search import UserSearch
@@ -112,6 +113,11 @@ class Recommender:
             return self.similar([item], request)[0]
         return self.recommend([replace(request, user=None, shelf=Shelf.SIMILAR)])[0]
 
+    def find(self, text: str, *, prefix: bool = False) -> Rows:
+        """Every row of `items` that a query matches, hidden ones too. The best is first."""
+        reader = self.items.reader(hidden_too=True)
+        return Search.of(self.state, Request(query=text, prefix=prefix), reader).having_any_word()
+
     def score(
         self, user: str | None, items: Sequence[str], history: Sequence[str] = ()
     ) -> Recommendations:
@@ -183,7 +189,8 @@ class Recommender:
             causes = reasons(retrievers, prepared.query, page.items, self.items.shown)
             because = [tuple(self.items.ids(rows)) for rows in causes]
         ids = self.items.ids(page.items)
-        return Recommendations(ids, page.scores.tolist(), prepared.source, because)
+        scores = page.scores.tolist()
+        return Recommendations(ids, scores, prepared.source, because, prepared.corrected_query)
 
     def _rows(self, items: Sequence[str]) -> Rows:
         items = self.spelling.items(items)
@@ -195,5 +202,5 @@ class Recommender:
 
 
 def _may_be_refused(request: Request) -> bool:
-    is_shaped = request.filter or request.query or request.boosts or request.cap
+    is_shaped = request.filter or request.boosts or request.cap
     return bool(request.shelf or is_shaped or len(request.vector))

@@ -11,6 +11,7 @@ from nearkin.errors import InputError
 from nearkin.live import charts
 from nearkin.live.state import ServingState
 from nearkin.pipeline.pipeline import Pipeline
+from nearkin.pipeline.search import Search
 from nearkin.query.request import Basis, Request, Shelf
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.retrievers.basket import BasketRetriever
@@ -33,6 +34,7 @@ class ShelfConfig:
     only: Mask | None = None  # the items that it holds, if not all
     excludes_history: bool = False  # True if the request's `history` is its subject
     lowers_disliked: bool = True  # whether what is like a dislike is lowered
+    corrected_query: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,10 @@ class Shelves:
     _charts: dict[bool, Scorer] = field(default_factory=dict)  # by whether it is trending
 
     def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        config = self._shelf(request, embedding)
+        return self._searching(request, config) if request.query.strip() else config
+
+    def _shelf(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
         if len(request.vector):
             return self._by_vector(request)
         match request.shelf:
@@ -58,6 +64,22 @@ class Shelves:
             case Shelf.SIMILAR:
                 return self._similar(request, embedding)
         return self._for_you(embedding)
+
+    def _searching(self, request: Request, config: ShelfConfig) -> ShelfConfig:
+        """A query makes a list of its own, or narrows one that the request has asked for."""
+        search = Search.of(self.state, request, self.state.items.reader())
+        if request.shelf or len(request.vector):
+            having = search.having_all_words()
+            only = having if config.only is None else having & config.only
+            return replace(config, only=only, corrected_query=search.corrected_query)
+        is_personal = config.source is not Basis.POPULAR
+        return ShelfConfig(
+            search.pipeline(self._chart(trending=False), is_personal=is_personal),
+            config.source,
+            include_seen=request.include_seen is not False,
+            lowers_disliked=False,
+            corrected_query=search.corrected_query,
+        )
 
     def _for_you(self, embedding: UserEmbedding) -> ShelfConfig:
         """The model's own ranking, or for a user without events what sells now to such users."""

@@ -13,6 +13,7 @@ from nearkin.query.filters import All
 from nearkin.query.request import Boost, Request, Shelf
 
 _NEW_ITEM = "\0"  # an id that no item can have
+_MISSPELT = "qxzvqxzv"
 _FEW_PAIRS = 200_000
 
 
@@ -33,6 +34,7 @@ def warm(recommender: Recommender) -> None:
         for shelf in Shelf:
             with suppress(InputError):  # the model's data cannot give this shelf
                 one.recommend([Request(user, history=[item], shelf=shelf)])
+        one.recommend([Request(user, query=f"{item[:20]} {_MISSPELT}")])
     _search_users(recommender)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nearkin.errors import InputError
 from nearkin.query.filters import Filter
+from nearkin.text.synonyms import NO_SYNONYMS, Synonyms
 
 LONGEST_QUERY = 256
 _LARGEST_COORDINATE = 1e15  # its square still fits a float32
@@ -52,7 +53,9 @@ class Request:
     diversity: float = 0.0  # 0 ranks by score alone, 1 by variety alone
     cap: Cap | None = None
     _: KW_ONLY
-    query: str = ""  # only items with each of its words
+    query: str = ""  # a search; on a shelf, it keeps the items with all of its words
+    prefix: bool = False  # whether the query's last word may be the start of one
+    synonyms: Synonyms = NO_SYNONYMS
     offset: int = 0  # items to pass over
     boosts: Sequence[Boost] = ()
     shelf: Shelf | None = None
@@ -127,6 +130,7 @@ class Recommendations:
     scores: list[float]
     source: Basis
     because: list[tuple[str, ...]] | None = None  # if the request asked to explain
+    corrected_query: str = ""  # what was searched, if it is not what was typed
 
     def __len__(self) -> int:
         return len(self.items)

@@ -12,6 +12,13 @@ from nearkin.scoring.part import BreachError
 
 def runnable(graph: bytes) -> Callable[[Floats], Floats]:
     """The function from its one input to its one output. It runs on the caller's thread."""
+    session = checked_session(graph)
+    name = session.get_inputs()[0].name
+    return lambda x: np.asarray(session.run(None, {name: x})[0])
+
+
+def checked_session(graph: bytes) -> Any:
+    """An onnxruntime session that starts no thread of its own."""
     without_telemetry()
     import onnx
     import onnxruntime
@@ -24,9 +31,7 @@ def runnable(graph: bytes) -> Callable[[Floats], Floats]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # its errors are raised as well
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    name = session.get_inputs()[0].name
-    return lambda x: np.asarray(session.run(None, {name: x})[0])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def without_telemetry() -> None:

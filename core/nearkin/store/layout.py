@@ -29,6 +29,7 @@ from nearkin.shelves.shelf_models import ShelfModels
 from nearkin.store.codec import Codec
 from nearkin.store.old_formats import upgraded
 from nearkin.tastes.tastes import Tastes
+from nearkin.text.index import StoredIndex
 from nearkin.trained.feedback import NegativeFeedback
 from nearkin.trained.model import TrainedModel
 from nearkin.trained.plan import Plan
@@ -51,8 +52,10 @@ _AS_THEY_ARE = (
     "counters",
     "plan",
     "stored_tastes",
+    "search_index",
 )
-_FURTHER_INDEXES = "similar", "directions", "user_index"  # each in a folder of its name
+# Each lies in a folder of its name.
+_FURTHER_INDEXES = "similar", "directions", "user_index", "text_vector_index"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +80,8 @@ class _Description(_Search):
     directions: _Search | None = None
     user_index: _Search | None = None
     stored_tastes: Tastes | None = None
+    search_index: StoredIndex | None = None
+    text_vector_index: _Search | None = None
     events: Histories | None = None
     score: Score
     item_fold_in: Ridge
@@ -139,6 +144,9 @@ def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)
     user_table = replace(_read_user_table(folder), superseded=stored.superseded_users or {})
     graph = Graph(users, items, stored.history, stored.times, catalog=catalog)
+    if stored.search_index is None:  # formats 1 and 2 have none, and format 1 no unsold items
+        ids = graph.sold_and_unsold if stored.texts else items.ids
+        stored = replace(stored, search_index=StoredIndex.fit(catalog, ids))
     further = {
         name: getattr(stored, name).read(folder / name, registry)
         for name in _FURTHER_INDEXES

@@ -26,6 +26,8 @@ from nearkin.shelves.sales import Sales
 from nearkin.shelves.shelf_models import ShelfModels
 from nearkin.tastes.item_vectors import fit_item_vectors
 from nearkin.tastes.tastes import Tastes
+from nearkin.text.index import StoredIndex
+from nearkin.text.priors import popularity_priors
 from nearkin.trained.feedback import NegativeFeedback
 from nearkin.trained.plan import Plan
 from nearkin.trained.vector_index import VectorIndex
@@ -52,6 +54,8 @@ class TrainedModel:
     similar: VectorIndex | None = None  # for cosines between items
     counters: Counters | None = None  # as of the log's end, for a ranker that reads them
     plan: Plan | None = None  # how it was made
+    search_index: StoredIndex | None = None  # a model that is only validated has none
+    text_vector_index: VectorIndex | None = None  # of a text encoder's vectors
     # A model gets these three as it is stored. Without an index, every row is scored.
     stored_tastes: Tastes | None = None
     user_index: VectorIndex | None = None  # of the trained users' profiles
@@ -112,6 +116,10 @@ class TrainedModel:
     def popular_texts(self) -> PopularTexts:
         assert self.texts is not None
         return PopularTexts.fit(self.texts, self.graph.popularity)
+
+    @cached_property
+    def search_priors(self) -> Floats:
+        return popularity_priors(self.graph.popularity)
 
     @cached_property
     def blank_key(self) -> Floats:

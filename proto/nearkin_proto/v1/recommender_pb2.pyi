@@ -146,6 +146,7 @@ class RecommendRequest(_message.Message):
     CONTEXT_FIELD_NUMBER: _builtins.int
     SEGMENT_FIELD_NUMBER: _builtins.int
     QUERY_FIELD_NUMBER: _builtins.int
+    PREFIX_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     BOOSTS_FIELD_NUMBER: _builtins.int
     VECTOR_FIELD_NUMBER: _builtins.int
@@ -155,7 +156,9 @@ class RecommendRequest(_message.Message):
     """Empty for an anonymous session."""
     k: _builtins.int
     include_seen: _builtins.bool
-    """Whether items that the user already has may be recommended. Absent means as trained."""
+    """Whether items that the user already has may be recommended. Absent means as trained, and
+    yes in a search.
+    """
     explain: _builtins.bool
     """Whether to fill `because`."""
     diversity: _builtins.float
@@ -164,7 +167,11 @@ class RecommendRequest(_message.Message):
     segment: _builtins.str
     """The value of the model's first column of context, where `context` does not give one."""
     query: _builtins.str
-    """Only items whose title and attributes have all of these words. At most 256 characters."""
+    """A search of the items' titles, attributes and ids, of at most 256 characters. With a `shelf` or
+    a `vector`, it only keeps the items that have all of its words.
+    """
+    prefix: _builtins.bool
+    """Whether the query's last word may be the start of one, for search as you type."""
     offset: _builtins.int
     """How many items to pass over: with `k` = 10, the second page has 10."""
     visitor: _builtins.str
@@ -221,6 +228,7 @@ class RecommendRequest(_message.Message):
         context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         segment: _builtins.str = ...,
         query: _builtins.str = ...,
+        prefix: _builtins.bool = ...,
         offset: _builtins.int = ...,
         boosts: _abc.Iterable[Global___Boost] | None = ...,
         vector: _abc.Iterable[_builtins.float] | None = ...,
@@ -228,7 +236,7 @@ class RecommendRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "vector", b"vector", "visitor", b"visitor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "boosts", b"boosts", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "prefix", b"prefix", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "vector", b"vector", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
@@ -246,6 +254,7 @@ class RecommendResponse(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ARM_FIELD_NUMBER: _builtins.int
     SPACE_FIELD_NUMBER: _builtins.int
+    CORRECTED_QUERY_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     source: Global___Source.ValueType
     request_id: _builtins.str
@@ -253,6 +262,8 @@ class RecommendResponse(_message.Message):
     arm: _builtins.str
     space: _builtins.str
     """For a request with a `vector`: the space that it was taken to be in."""
+    corrected_query: _builtins.str
+    """What was searched, if a word of `query` was corrected, split, joined or completed."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """Best first. Fewer than k only if fewer qualify."""
@@ -266,10 +277,11 @@ class RecommendResponse(_message.Message):
         request_id: _builtins.str = ...,
         arm: _builtins.str = ...,
         space: _builtins.str = ...,
+        corrected_query: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "items", b"items", "request_id", b"request_id", "source", b"source", "space", b"space", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "corrected_query", b"corrected_query", "items", b"items", "request_id", b"request_id", "source", b"source", "space", b"space", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -44,6 +44,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         explain=message.explain,
         diversity=message.diversity,
         query=message.query,
+        prefix=message.prefix,
         cap=Cap(message.cap.attribute, message.cap.most) if message.HasField("cap") else None,
         offset=_offset(message.offset),
         boosts=_boosts(message.boosts),

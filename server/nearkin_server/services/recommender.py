@@ -258,7 +258,10 @@ def _logged(
 
 def _reply(request: Request, answer: Recommendations, served: Served) -> pb.RecommendResponse:
     reply = pb.RecommendResponse(
-        items=_items(answer), version=served.version, source=_SOURCES[answer.source]
+        items=_items(answer),
+        version=served.version,
+        source=_SOURCES[answer.source],
+        corrected_query=answer.corrected_query,
     )
     if request.vector:
         reply.space = served.manifest.space

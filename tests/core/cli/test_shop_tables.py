@@ -11,7 +11,7 @@ import pytest
 import nearkin
 
 TEXTS = {
-    "strong": '<style>p {color: red}</style><p class="big"><strong>Espresso</strong></p>',
+    "shot": '<style>p {color: red}</style><p class="big"><strong>Espresso</strong></p>',
     "coffee": "Strong coffee, see https://shop.example/espresso or /media/red.jpg",
     "shirt": "T-shirt",
     "tee": "Tshirt",
@@ -30,7 +30,7 @@ def model():
     ("query", "found"),
     [
         ("strong", "coffee"),
-        ("espresso", "strong"),
+        ("espresso", "shot"),
         ("red", ""),
         ("tshirt", "shirt tee"),
         ("t-shirt", "shirt tee"),

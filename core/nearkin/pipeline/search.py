@@ -1,0 +1,55 @@
+"""A request's `query`, as a pipeline of its own or as a filter on a shelf."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Mask, Rows
+from nearkin.kernels.search import ALL_WORDS
+from nearkin.live.state import ServingState
+from nearkin.pipeline.pipeline import Pipeline
+from nearkin.query.request import Request
+from nearkin.query.scored import Scored
+from nearkin.retrievers.bm25 import Bm25Retriever
+from nearkin.retrievers.retriever import Scorer
+from nearkin.rules.taste import TasteRule
+from nearkin.text.matching import Matcher
+from nearkin.text.parsing import parse
+from nearkin.text.reader import IndexReader
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    state: ServingState
+    matcher: Matcher
+    corrected_query: str  # empty if it is searched as it was typed
+
+    @classmethod
+    def of(cls, state: ServingState, request: Request, reader: IndexReader) -> Self:
+        parsed = parse(reader, request.query, prefix=request.prefix, synonyms=request.synonyms)
+        return cls(state, Matcher.of(reader, parsed), parsed.corrected)
+
+    def pipeline(self, chart: Scorer, *, is_personal: bool) -> Pipeline:
+        """Relevance first, then taste."""
+        retriever = Bm25Retriever(self.matcher, self.state.model.search_priors)
+        rules = [TasteRule(chart, is_personal)]
+        return Pipeline(retriever, rules=rules, head_size=retriever.count)
+
+    def having_all_words(self) -> Mask:
+        """A shelf has an order of its own, so it could not put the poorer matches last."""
+        found = self._every_match(any_word=False)
+        having = np.zeros(len(self.state.items), bool)
+        having[found.items[found.scores >= ALL_WORDS]] = True
+        return having
+
+    def having_any_word(self) -> Rows:
+        """The best match first."""
+        return self._every_match(any_word=True).in_order(self.state.items.ties).items
+
+    def _every_match(self, *, any_word: bool) -> Scored:
+        items = self.state.items
+        everything = np.ones(len(items), bool)
+        priors = self.state.model.search_priors
+        found = self.matcher.best(everything, len(items), priors, items.ties, any_word=any_word)
+        return Scored(*found)

@@ -1,0 +1,41 @@
+"""Among the items that match a query alike, puts first what suits the user and what sells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.query.query import Query
+from nearkin.query.scored import Ranking, Scored
+from nearkin.retrievers.retriever import Scorer
+from nearkin.rules.rule import Rule
+from nearkin.text.priors import standing
+
+# The most that each adds to a relevance, as a share of it. With the prior, they may not double it.
+_TASTE_LIFT = 0.5
+_SALES_LIFT = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class TasteRule(Rule):
+    """It lifts the relevance of the head's items, and each stays in its tier."""
+
+    chart: Scorer  # what sells now
+    is_personal: bool
+
+    def apply(self, query: Query, ranking: Ranking) -> Ranking:
+        head = next(ranking)
+        yield self._lifted(query, head) if len(head) > 1 else head
+        yield from ranking
+
+    def _lifted(self, query: Query, head: Scored) -> Scored:
+        lifts = _SALES_LIFT * standing(self.chart.scores(query, head.items))
+        if self.is_personal:
+            lifts += _TASTE_LIFT * _from_zero_to_one(query.embedding.scores_of(head.items))
+        relevance = head.scores - np.floor(head.scores)
+        return Scored(head.items, head.scores + lifts * relevance).in_order(query.space.ties)
+
+
+def _from_zero_to_one(scores: Floats) -> Floats:
+    above_lowest = scores - scores.min()
+    return above_lowest / (float(above_lowest.max()) or 1)

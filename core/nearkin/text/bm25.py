@@ -1,0 +1,86 @@
+"""BM25, as Robertson and Zaragoza give it, over an item's title and its other text."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+from nearkin.text.documents import Document
+from nearkin.text.tokens import name_term, pair_term, token, word_term, words_of
+
+FULL_WEIGHT = 255  # weights are stored as whole numbers up to this
+
+
+class Weighted(NamedTuple):
+    terms: dict[int, int]  # with the weight of each
+    spellings: set[str]
+
+
+@dataclass(frozen=True)
+class Bm25:
+    """The half of a score that belongs to the item. A query multiplies it by `idf`."""
+
+    title_length: float  # the mean, in words
+    other_length: float
+    k1: float = 0.6  # half the usual, since a word that a title repeats says little more
+    b: float = 0.75
+    other_weight: float = 0.15  # of the other text, beside the title
+
+    @classmethod
+    def fit(cls, sample: Sequence[Document]) -> Self:
+        titles = [document.title for document in sample]
+        other_texts = [document.other_text for document in sample]
+        return cls(_mean_length(titles), _mean_length(other_texts))
+
+    def weighted(self, document: Document) -> Weighted:
+        """Its terms are its words, its title's pairs of adjacent words, and its names."""
+        title, title_forms = _words_and_forms(document.title)
+        other, other_forms = _words_and_forms(document.other_text)
+        in_title = list(map(word_term, title))
+        in_title += [pair_term(*pair) for pair in pairwise(in_title)]
+        in_title += map(word_term, title_forms)
+        in_other = list(map(word_term, other + other_forms))
+
+        scale = FULL_WEIGHT / (1 + self.other_weight)
+        weights = self._saturated(in_title, len(title) / self.title_length, scale)
+        scale *= self.other_weight
+        others = self._saturated(in_other, len(other) / self.other_length, scale)
+        for term, weight in others.items():
+            weights[term] = min(weights.get(term, 0) + weight, FULL_WEIGHT)
+        for name in document.names:
+            words = title if name == document.title else words_of(name)
+            if words:
+                weights[name_term(words)] = FULL_WEIGHT
+        return Weighted(weights, {*title, *title_forms, *other, *other_forms})
+
+    def _saturated(self, terms: list[int], relative_length: float, scale: float) -> dict[int, int]:
+        damping = self.k1 * (1 - self.b + self.b * relative_length)
+        weights = dict.fromkeys(terms, math.ceil(scale / (1 + damping)))
+        if len(weights) < len(terms):
+            for term, count in Counter(terms).items():
+                if count > 1:
+                    weights[term] = math.ceil(scale * count / (count + damping))
+        return weights
+
+
+def idf(having: int, total: int) -> float:
+    """Of a term that so many of so many items have."""
+    having = min(having, total)
+    return math.log(1 + (total - having + 0.5) / (having + 0.5))
+
+
+def _words_and_forms(text: str) -> tuple[list[str], list[str]]:
+    words: list[str] = []
+    other_forms: list[str] = []
+    for found in map(token, text.split()):
+        words += found.words
+        other_forms += found.other_forms
+    return words, other_forms
+
+
+def _mean_length(texts: Sequence[str]) -> float:
+    """Of those that have words. Without any, that of a short title."""
+    lengths = [len(words) for words in map(words_of, texts) if words]
+    return sum(lengths) / len(lengths) if lengths else 5.0

@@ -1,0 +1,77 @@
+"""What search reads of an item."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from nearkin.arrays import Rows
+from nearkin.data.catalog import Catalog
+from nearkin.data.words import prose
+
+_CODE_COLUMN = re.compile(
+    r"(?i)(?<![a-z])(sku|ean|upc|gtin|isbn|asin|mpn|barcode)(?![a-z])"
+    r"|^(item|product|stock|article|part|model)?[ _-]?(code|no|number)$"
+)
+_TRAILING_BRACKETS = re.compile(r"(\s*\([^()]*\))+\s*$")
+_DIGIT = re.compile(r"\d")
+
+
+class Document(NamedTuple):
+    title: str
+    other_text: str
+    names: tuple[str, ...]  # a query that is one of these means this very item
+
+    @property
+    def text(self) -> str:
+        """What a sentence encoder reads."""
+        return f"{self.title} {self.other_text}".strip()
+
+
+def documents(
+    catalog: Catalog, ids: Sequence[str], places: Rows, changes: Sequence[str] = ()
+) -> Iterator[Document]:
+    """Of the items that lie at `places` in the catalog, under any changes in JSON."""
+    for item, attributes in zip(ids, catalog.described(places, changes), strict=True):
+        yield _document(catalog, item, attributes)
+
+
+def table_documents(catalog: Catalog, ids: pa.Array) -> Iterator[Document]:
+    """Of these items, as the table alone describes them."""
+    return documents(catalog, ids.to_pylist(), catalog.items.rows(ids))
+
+
+def _document(catalog: Catalog, item: str, attributes: Mapping[str, Any]) -> Document:
+    title = " ".join(_texts(attributes.get("title")))
+    if not title and _reads_as_words(item):
+        title = item
+    names = [item, title, _TRAILING_BRACKETS.sub("", title)]  # Up (2009) is also called Up
+    other_texts: list[str] = []
+    for name, value in attributes.items():
+        if value is None or name in ("title", catalog.vector):
+            continue
+        if _CODE_COLUMN.search(name):
+            names += _codes(value)
+        if name not in catalog.quantities:
+            other_texts += _texts(value)
+    return Document(title, " ".join(other_texts), tuple(dict.fromkeys(names)))
+
+
+def _texts(value: Any) -> list[str]:
+    return [prose(entry) for entry in _entries(value) if isinstance(entry, str)]
+
+
+def _codes(value: Any) -> list[str]:
+    """A column of barcodes may have been read as numbers."""
+    return [entry if isinstance(entry, str) else f"{entry:.0f}" for entry in _entries(value)]
+
+
+def _entries(value: Any) -> list[Any]:
+    entries = value if isinstance(value, list) else [value]
+    return [entry for entry in entries if entry is not None]
+
+
+def _reads_as_words(item: str) -> bool:
+    """Some logs name their items, and do not number them."""
+    return " " in item or not _DIGIT.search(item)

@@ -1,0 +1,113 @@
+"""Fetches a sentence encoder from a folder or from the Hugging Face hub, and checks it."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nearkin.errors import InputError, NearkinError
+from nearkin.text.encoder import INPUTS, SentenceEncoder, from_extra
+
+_EXAMPLE = "Xenova/all-MiniLM-L6-v2"
+_TOKENIZER = "tokenizer.json"
+_GRAPHS = (  # the first that is there; a quantized one is a quarter of the size, and faster
+    "onnx/model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model.onnx",
+    "model_quantized.onnx",
+    "model.onnx",
+)
+_POOLING = "1_Pooling/config.json"
+_PROMPTS = "config_sentence_transformers.json"
+
+_Files: TypeAlias = Callable[[str], Path | None]  # from a file's name to where it lies, if it does
+
+
+def load_encoder(name: str) -> SentenceEncoder:
+    """Raises `InputError` for a model that is missing, out of reach, or no sentence encoder."""
+    from_extra("tokenizers", name)
+    files = _in_folder(Path(name)) if Path(name).is_dir() else _on_hub(name)
+    tokenizer = files(_TOKENIZER)
+    graph = next(filter(None, map(files, _GRAPHS)), None)
+    if tokenizer is None or graph is None:
+        lacking = _TOKENIZER if tokenizer is None else "onnx/model.onnx"
+        raise _no_sentence_encoder(name, f"it has no file {lacking}")
+    try:
+        prompts = _settings(files(_PROMPTS)).get("prompts") or {}
+        encoder = SentenceEncoder(
+            name,
+            np.fromfile(graph, np.uint8),
+            np.fromfile(tokenizer, np.uint8),
+            pools_first_token=bool(_settings(files(_POOLING)).get("pooling_mode_cls_token")),
+            query_prompt=prompts.get("query", ""),
+            item_prompt=prompts.get("document") or prompts.get("passage", ""),
+        )
+        _check(encoder)
+    except NearkinError:
+        raise
+    except Exception as error:  # onnxruntime's and protobuf's errors share no other base
+        raise _no_sentence_encoder(name, f"its files cannot be run ({error})") from error
+    return encoder
+
+
+def _check(encoder: SentenceEncoder) -> None:
+    for unknown in set(encoder.input_names) - set(INPUTS):
+        raise _no_sentence_encoder(encoder.name, f"its graph needs the input {unknown}")
+    if encoder.output_name is None:
+        raise _no_sentence_encoder(encoder.name, "its graph gives no vectors for a text")
+    vectors = np.array([encoder.of_item(text) for text in ("green tea", "a garden hose")])
+    if vectors.ndim != 2 or not np.isfinite(vectors).all() or np.allclose(*vectors):
+        raise _no_sentence_encoder(encoder.name, "its vectors do not tell texts apart")
+
+
+def _in_folder(folder: Path) -> _Files:
+    return lambda file: folder / file if (folder / file).is_file() else None
+
+
+def _on_hub(name: str) -> _Files:
+    hub = from_extra("huggingface_hub", name)
+    try:
+        listed = set(hub.list_repo_files(name))
+    except Exception as error:  # those of its HTTP client pass through
+        return _downloaded_earlier(name, error)
+
+    def download(file: str) -> Path | None:
+        if file not in listed:
+            return None
+        try:
+            return Path(hub.hf_hub_download(name, file))
+        except Exception as error:
+            raise _not_found(name, error) from error
+
+    return download
+
+
+def _downloaded_earlier(name: str, error: Exception) -> _Files:
+    """So that a nightly job outlasts an outage of the hub."""
+    hub = from_extra("huggingface_hub", name)
+    try:
+        tokenizer = hub.hf_hub_download(name, _TOKENIZER, local_files_only=True)
+    except (OSError, ValueError):
+        raise _not_found(name, error) from error
+    return _in_folder(Path(tokenizer).parent)
+
+
+def _settings(file: Path | None) -> dict[str, Any]:
+    return {} if file is None else dict(json.loads(file.read_bytes()))
+
+
+def _not_found(name: str, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return InputError(
+        f"The text encoder {name} is no folder, and the Hugging Face hub does not give it: "
+        f"{cause.rstrip('.')}. Check the name and the connection, or name a folder with its files."
+    )
+
+
+def _no_sentence_encoder(name: str, cause: str) -> InputError:
+    return InputError(
+        f"The text encoder {name} is no sentence encoder in ONNX form: {cause}. "
+        f"Name one such as {_EXAMPLE}."
+    )

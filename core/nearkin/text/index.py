@@ -1,0 +1,114 @@
+"""The words of a version's items, and of those that were upserted since."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.arrays import Rows
+from nearkin.data.catalog import Catalog
+from nearkin.text.bm25 import Bm25
+from nearkin.text.documents import Document, documents, table_documents
+from nearkin.text.lexicon import Lexicon
+from nearkin.text.postings import Postings
+from nearkin.text.vectors import ItemVectors, TextVectors
+
+_SAMPLE = 5000  # items, for the mean lengths
+
+
+@dataclass(frozen=True, eq=False)
+class StoredIndex:
+    """Of the items table as it was read. Upserts stay apart, so a rollback loses none."""
+
+    bm25: Bm25
+    size: int  # it has the first so many items
+    postings: Postings
+    lexicon: Lexicon
+    vectors: TextVectors | None = None  # from a text encoder
+
+    @classmethod
+    def fit(cls, catalog: Catalog, ids: pa.Array) -> Self:
+        """The ids are in the order of the items' rows."""
+        sample = ids[:: len(ids) // _SAMPLE + 1]
+        bm25 = Bm25.fit(list(table_documents(catalog, sample)))
+        postings, spellings = _indexed(bm25, enumerate(table_documents(catalog, ids)))
+        return cls(bm25, len(ids), postings, Lexicon.empty().changed(spellings))
+
+
+@dataclass(frozen=True, eq=False)
+class SearchIndex:
+    """It depends on the items' latest texts alone, and not on how the upserts were batched."""
+
+    stored: StoredIndex
+    upserted: Mapping[int, Document] = field(default_factory=dict)  # by row, where it differs
+    postings: Postings = field(default_factory=Postings.empty)  # of those
+    lexicon: Lexicon = field(default_factory=Lexicon.empty)
+    vectors: ItemVectors | None = None  # of all the items
+
+    @classmethod
+    def of(cls, stored: StoredIndex) -> Self:
+        return cls(stored, vectors=stored.vectors and ItemVectors.of(stored.vectors))
+
+    def with_items(
+        self,
+        catalog: Catalog,
+        ids: Sequence[str],
+        rows: Rows,
+        places: Rows,
+        changes: Sequence[str] = (),
+    ) -> Self:
+        """With all the changes so far to these items, which lie at `places` in the catalog."""
+        in_table = documents(catalog, ids, places)
+        latest = documents(catalog, ids, places, changes)
+        added: dict[int, Document] = {}
+        removed: dict[int, Document] = {}
+        for row, original, document in zip(rows.tolist(), in_table, latest, strict=True):
+            if document == self.upserted.get(row):
+                continue
+            if row in self.upserted:
+                removed[row] = self.upserted[row]
+            if row >= self.stored.size or document != original:
+                added[row] = document
+        return self._with_documents(added, removed) if added or removed else self
+
+    def _with_documents(self, added: dict[int, Document], removed: dict[int, Document]) -> Self:
+        bm25 = self.stored.bm25
+        added = dict(sorted(added.items()))
+        added_rows = np.array(list(added), np.int64)
+        removed_rows = np.array(list(removed), np.int64)
+        texts = [document.text for document in added.values()]
+        postings, spellings = _indexed(bm25, added.items())
+        for document in removed.values():
+            spellings.subtract(bm25.weighted(document).spellings)
+        upserted = dict(self.upserted)
+        for row in removed:
+            del upserted[row]
+        return replace(
+            self,
+            upserted=upserted | added,
+            postings=self.postings.replaced(removed_rows, postings),
+            lexicon=self.lexicon.changed(spellings),
+            vectors=self.vectors and self.vectors.replaced(removed_rows, added_rows, texts),
+        )
+
+
+def _indexed(bm25: Bm25, by_row: Iterable[tuple[int, Document]]) -> tuple[Postings, Counter[str]]:
+    """Their postings, and how many of them have each spelling. The rows must rise."""
+    terms = array("q")
+    weights = array("B")
+    rows = array("i")
+    lengths = array("i")
+    spellings = Counter[str]()
+    for row, document in by_row:
+        weighted = bm25.weighted(document)
+        terms.extend(weighted.terms)
+        weights.extend(weighted.terms.values())
+        rows.append(row)
+        lengths.append(len(weighted.terms))
+        spellings.update(weighted.spellings)
+    items = np.asarray(rows).repeat(lengths)
+    return Postings.of(np.asarray(terms), items, np.asarray(weights)), spellings

@@ -1,0 +1,82 @@
+"""The words of some items as they are spelled, for completing and correcting a query's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from nearkin.arrays import Rows
+from nearkin.kernels.search import similar_signatures
+
+_MOST_BYTES = 32  # a longer word is found only as it is written
+_SPELLINGS = np.dtype(f"S{_MOST_BYTES}")
+_LETTER_BITS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    spellings: NDArray[np.bytes_]  # rising, in UTF-8
+    counts: NDArray[np.int64]  # of the items that have each
+    signatures: NDArray[np.uint64]
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.empty(0, _SPELLINGS), np.empty(0, np.int64), np.empty(0, np.uint64))
+
+    def changed(self, differences: Mapping[str, int]) -> Self:
+        """With so many more, or fewer, items for each word."""
+        words = sorted(word for word in differences if len(word.encode()) < _MOST_BYTES)
+        spellings = np.array([word.encode() for word in words], _SPELLINGS)
+        places = self.spellings.searchsorted(spellings)
+        are_new = places == self.spellings.searchsorted(spellings, "right")
+        added = np.array([differences[word] for word in words], np.int64)
+        counts = self.counts.copy()
+        counts[places[~are_new]] += added[~are_new]
+        signatures = np.array([_signature(word) for word in words], np.uint64)
+
+        places = places[are_new]
+        counts = np.insert(counts, places, added[are_new])
+        spellings = np.insert(self.spellings, places, spellings[are_new])
+        signatures = np.insert(self.signatures, places, signatures[are_new])
+        kept = counts > 0
+        return type(self)(spellings[kept], counts[kept], signatures[kept])
+
+    def completions(self, start: str, count: int) -> list[str]:
+        """The commonest so many words that begin so."""
+        spelling = start.encode()
+        if len(spelling) >= _MOST_BYTES:
+            return []
+        bounds = np.array([spelling, spelling + b"\xff"], _SPELLINGS)
+        first, end = self.spellings.searchsorted(bounds)
+        commonest = np.argsort(-self.counts[first:end], kind="stable")[:count]
+        return self._words(first + commonest)
+
+    def near(self, word: str, most_edits: int) -> dict[str, int]:
+        """The words within so many edits, each with its number of them. A swap is one edit."""
+        places = similar_signatures(self.signatures, np.uint64(_signature(word)), most_edits)
+        if not len(places):
+            return {}
+        found = process.extract(
+            word, self._words(places), scorer=OSA.distance, score_cutoff=most_edits, limit=None
+        )
+        return {near: int(edits) for near, edits, _ in found}
+
+    def _words(self, places: Rows) -> list[str]:
+        return [spelling.decode() for spelling in self.spellings[places].tolist()]
+
+
+def _signature(word: str) -> int:
+    """A bit for each letter, and one for its repeat. An edit sets at most one, and clears one."""
+    if not any(map(str.isalpha, word)):
+        return 0  # a number is never corrected, and no word becomes one
+    once = 0
+    twice = 0
+    for letter in word:
+        bit = 1 << ord(letter) % _LETTER_BITS
+        twice |= once & bit
+        once |= bit
+    return twice << _LETTER_BITS | once

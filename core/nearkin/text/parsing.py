@@ -1,0 +1,176 @@
+"""From what someone typed to the words that are searched, each with the terms that match it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from nearkin.text import spelling
+from nearkin.text.reader import IndexReader
+from nearkin.text.spelling import Neighbours
+from nearkin.text.synonyms import NO_SYNONYMS, UNITS, Equivalent, Synonyms
+from nearkin.text.tokens import is_unspaced, name_term, pair_term, token, word_term
+
+MOST_WORDS = 30  # each needs a bit of a 64-bit number, and so does each pair
+_COMPLETION_WEIGHT = 0.7  # beside the word itself
+
+
+@dataclass
+class Word:
+    text: str
+    piece: int  # its place in the query, counted by the spaces before it
+    completions: list[str] = field(default_factory=list)
+    is_corrected: bool = False
+
+
+class ParsedQuery(NamedTuple):
+    """Each word and each pair maps the terms that match it to their weights."""
+
+    words: list[dict[int, float]]
+    pairs: list[dict[int, float]]  # of each word and the next
+    names: list[int]  # the terms of the whole query, as typed and as corrected
+    corrected: str  # empty if it is searched as it was typed
+
+
+def parse(
+    reader: IndexReader, text: str, *, prefix: bool = False, synonyms: Synonyms = NO_SYNONYMS
+) -> ParsedQuery:
+    """With `prefix`, the last word may be the start of a longer one."""
+    pieces = text.split()
+    words = [Word(word, place) for place, piece in enumerate(pieces) for word in token(piece).words]
+    typed_name = name_term(word.text for word in words)
+    words = words[:MOST_WORDS]
+    if not words:
+        return ParsedQuery([], [], [], "")
+    if prefix:
+        last = words[-1]
+        last.completions = spelling.completions(reader, last.text, _neighbours(words, -1))
+
+    [is_name, *counts] = reader.counts([typed_name, *(word_term(word.text) for word in words)])
+    if not is_name and not all(counts):
+        words = _respelled(reader, words, counts, synonyms)[:MOST_WORDS]
+    word_terms, pair_terms = _terms(reader, words, synonyms)
+    if not any(word.is_corrected for word in words):
+        return ParsedQuery(word_terms, pair_terms, [typed_name], "")
+    names = [typed_name, name_term(word.text for word in words)]
+    return ParsedQuery(word_terms, pair_terms, names, _written(words, pieces))
+
+
+def _respelled(
+    reader: IndexReader, words: list[Word], counts: Sequence[int], synonyms: Synonyms
+) -> list[Word]:
+    """A word stays if an item has it, or has what may stand for it."""
+    texts = [word.text for word in words]
+    are_known = [bool(count or word.completions) for count, word in zip(counts, words, strict=True)]
+    for (start, end, _), _ in _found(reader, list(_equivalents(texts, synonyms))):
+        are_known[start:end] = [True] * (end - start)
+    joins = {join.start: join for join, _ in _found(reader, list(_joins(words)))}
+
+    respelled: list[Word] = []
+    place = 0
+    while place < len(words):
+        word = words[place]
+        join = joins.get(place)
+        if join is not None and not all(are_known[place : join.end]):
+            respelled.append(Word(join.phrase[0], word.piece, is_corrected=True))
+            place = join.end
+            continue
+        if are_known[place]:
+            respelled.append(word)
+        else:
+            around = [*respelled, *words[place:]]
+            respelled += _corrected(reader, word, _neighbours(around, len(respelled)))
+        place += 1
+    return respelled
+
+
+def _corrected(reader: IndexReader, word: Word, neighbours: Neighbours) -> list[Word]:
+    phrase = spelling.meant(reader, word.text, neighbours)
+    if phrase is None:
+        return [word]
+    corrected = [Word(text, word.piece, is_corrected=True) for text in phrase]
+    if phrase[0].startswith(word.text):  # it may as well be the start of another word
+        corrected[0].completions = spelling.completions(reader, word.text, neighbours)
+    return corrected
+
+
+def _terms(
+    reader: IndexReader, words: Sequence[Word], synonyms: Synonyms
+) -> tuple[list[dict[int, float]], list[dict[int, float]]]:
+    """Those of each word, and those of each pair."""
+    by_word = [
+        dict.fromkeys(map(word_term, word.completions), _COMPLETION_WEIGHT)
+        | {word_term(word.text): 1.0}
+        for word in words
+    ]
+    texts = [word.text for word in words]
+    found = _found(reader, [*_joins(words), *_equivalents(texts, synonyms)])
+    for (start, end, _), term in found:
+        if end - start == 1:
+            by_word[start][term] = 1.0
+    by_pair = [_pair_terms(*pair) for pair in pairwise(by_word)]
+    for (start, end, _), term in found:
+        if end - start > 1:
+            for terms in by_word[start:end] + by_pair[start : end - 1]:
+                terms[term] = 1.0
+    return by_word, by_pair
+
+
+def _pair_terms(firsts: dict[int, float], seconds: dict[int, float]) -> dict[int, float]:
+    """Two completions make no pair, since they could make a thousand."""
+    return {
+        pair_term(first, second): first_weight * second_weight
+        for first, first_weight in firsts.items()
+        for second, second_weight in seconds.items()
+        if max(first_weight, second_weight) > _COMPLETION_WEIGHT
+    }
+
+
+def _joins(words: Sequence[Word]) -> Iterator[Equivalent]:
+    """Each two adjacent words as one, and then all that no space parts."""
+    for place, (first, second) in enumerate(pairwise(words)):
+        are_numbers = first.text[-1].isdigit() and second.text[0].isdigit()
+        if not are_numbers and not is_unspaced(first.text):
+            yield Equivalent(place, place + 2, (first.text + second.text,))
+    start = 0
+    for _, group in groupby(words, lambda word: word.piece):
+        parts = [word.text for word in group]
+        if len(parts) > 2:
+            yield Equivalent(start, start + len(parts), ("".join(parts),))
+        start += len(parts)
+
+
+def _equivalents(texts: Sequence[str], synonyms: Synonyms) -> Iterator[Equivalent]:
+    yield from synonyms.within(texts)
+    for unit in UNITS.within(texts):
+        if unit.start and texts[unit.start - 1][0].isdigit():
+            yield unit
+
+
+def _found(reader: IndexReader, equivalents: Sequence[Equivalent]) -> list[tuple[Equivalent, int]]:
+    """Those that some item has, each with its term. A phrase has that of its rarest pair."""
+    found = []
+    for equivalent in equivalents:
+        terms = list(map(word_term, equivalent.phrase))
+        terms = [pair_term(*pair) for pair in pairwise(terms)] or terms
+        count, term = min(zip(reader.counts(terms), terms, strict=True))
+        if count:
+            found.append((equivalent, term))
+    return found
+
+
+def _neighbours(words: Sequence[Word], place: int) -> Neighbours:
+    place %= len(words)
+    before = words[place - 1].text if place else ""
+    after = words[place + 1].text if place + 1 < len(words) else ""
+    return Neighbours(before, after)
+
+
+def _written(words: Sequence[Word], pieces: Sequence[str]) -> str:
+    """The corrected query. What needed no correction stays as it was typed."""
+    written = []
+    for piece, group in groupby(words, lambda word: word.piece):
+        own = list(group)
+        texts = tuple(word.text for word in own)
+        written.append(pieces[piece] if texts == token(pieces[piece]).words else " ".join(texts))
+    return " ".join(written)

@@ -1,0 +1,56 @@
+"""An inverted index: for each term, the items that have it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Rows
+from nearkin.kernels.search import entry_places
+
+
+@dataclass(frozen=True, eq=False)
+class Postings:
+    terms: NDArray[np.int64]  # rising
+    starts: NDArray[np.int64]  # (terms + 1,): where each one's entries begin
+    items: NDArray[np.int32]  # rising for each term
+    weights: NDArray[np.uint8]  # how much the term says of the item
+
+    @classmethod
+    def of(cls, terms: Rows, items: Rows, weights: Rows) -> Self:
+        """From entries in which each term's items rise."""
+        order = np.argsort(terms, kind="stable")
+        return cls._of_sorted(terms[order], items[order], weights[order])
+
+    @classmethod
+    def empty(cls) -> Self:
+        nothing = np.empty(0, np.int64)
+        return cls._of_sorted(nothing, nothing, nothing)
+
+    def replaced(self, dropped: Rows, added: "Postings") -> Self:
+        """Without the entries of some items, and with others. It costs a copy, and no sort."""
+        added_terms = added._entry_terms()
+        places = entry_places(self.terms, self.starts, self.items, added_terms, added.items)
+        terms = np.insert(self._entry_terms(), places, added_terms)
+        items = np.insert(self.items, places, added.items)
+        weights = np.insert(self.weights, places, added.weights)
+        if not len(dropped):
+            return self._of_sorted(terms, items, weights)
+        kept = np.insert(~np.isin(self.items, dropped, kind="table"), places, True)
+        return self._of_sorted(terms[kept], items[kept], weights[kept])
+
+    @classmethod
+    def _of_sorted(cls, terms: Rows, items: Rows, weights: Rows) -> Self:
+        are_first = np.ones(len(terms) + 1, bool)
+        are_first[1:-1] = terms[1:] != terms[:-1]
+        starts = are_first.nonzero()[0]
+        return cls(
+            terms[starts[:-1]].astype(np.int64, copy=False),
+            starts,
+            items.astype(np.int32, copy=False),
+            weights.astype(np.uint8, copy=False),
+        )
+
+    def _entry_terms(self) -> Rows:
+        return self.terms.repeat(np.diff(self.starts))

@@ -1,0 +1,66 @@
+"""Looks up terms and words among the items that a caller may learn of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearkin.arrays import Mask, Rows
+from nearkin.kernels.search import term_ranges
+from nearkin.text.index import SearchIndex
+from nearkin.text.lexicon import Lexicon
+from nearkin.text.postings import Postings
+
+
+class Segment(NamedTuple):
+    postings: Postings
+    lexicon: Lexicon
+    present: Mask  # the items whose entries count
+
+    def ranges(self, terms: Rows) -> Rows:
+        """(2, terms): where each one's entries start and end."""
+        postings = self.postings
+        return term_ranges(postings.terms, postings.starts, postings.items, self.present, terms)
+
+
+@dataclass(frozen=True, eq=False)
+class IndexReader:
+    """A word that only hidden items have is unknown, so no correction gives it away."""
+
+    segments: tuple[Segment, ...]  # the stored items, and any upserted ones
+    size: int  # how many items there are
+
+    @classmethod
+    def of(cls, index: SearchIndex, shown: Mask) -> Self:
+        stored = index.stored
+        if not index.upserted:
+            return cls((Segment(stored.postings, stored.lexicon, shown),), len(shown))
+        unchanged = shown.copy()
+        unchanged[np.fromiter(index.upserted, np.int64)] = False
+        segments = (
+            Segment(stored.postings, stored.lexicon, unchanged),
+            Segment(index.postings, index.lexicon, shown),
+        )
+        return cls(segments, len(shown))
+
+    def counts(self, terms: Sequence[int]) -> list[int]:
+        """About how many items have each term. It is 0 exactly if none has."""
+        wanted = np.array(terms, np.int64)
+        counts = np.zeros(len(wanted), np.int64)
+        for segment in self.segments:
+            ranges = segment.ranges(wanted)
+            counts += ranges[1] - ranges[0]
+        return list(counts.tolist())
+
+    def completions(self, start: str, count: int) -> list[str]:
+        """Up to so many from each segment. Some may belong to no item that is present."""
+        found = (segment.lexicon.completions(start, count) for segment in self.segments)
+        return list(dict.fromkeys(word for words in found for word in words))
+
+    def near(self, word: str, most_edits: int) -> dict[str, int]:
+        """Each with its number of edits. Some may belong to no item that is present."""
+        found: dict[str, int] = {}
+        for segment in self.segments:
+            found |= segment.lexicon.near(word, most_edits)
+        return found

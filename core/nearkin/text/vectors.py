@@ -1,0 +1,98 @@
+"""What a sentence encoder makes of the items' texts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.text.encoder import SentenceEncoder
+from nearkin.text.tokens import hashed
+
+_BLOCK = 256  # texts between two reports of progress
+
+
+@dataclass(frozen=True, eq=False)
+class TextVectors:
+    """A row for each of some texts."""
+
+    encoder: SentenceEncoder
+    digests: NDArray[np.int64]  # of the texts
+    vectors: NDArray[np.float16]  # (texts, dim); of length 1, or zero for an empty text
+
+    @classmethod
+    def encode(
+        cls,
+        encoder: SentenceEncoder,
+        texts: Sequence[str],
+        earlier: Iterable["TextVectors"] = (),
+        threads: int = 1,
+        report: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Self:
+        """A text is encoded once, and not at all if an `earlier` result of the encoder has it."""
+        digests = np.fromiter(map(hashed, texts), np.int64, len(texts))
+        vectors = np.zeros((len(texts), encoder.dim), np.float16)
+        are_missing = np.fromiter(map(bool, texts), bool, len(texts))
+        for known in earlier:
+            places = known.places_of(digests)
+            found = are_missing & (places >= 0)
+            vectors[found] = known.vectors[places[found]]
+            are_missing &= ~found
+
+        missing = are_missing.nonzero()[0]
+        _, firsts, copies = np.unique(digests[missing], return_index=True, return_inverse=True)
+        distinct = missing[firsts]
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(distinct), _BLOCK):
+                block = distinct[start : start + _BLOCK]
+                vectors[block] = list(pool.map(encoder.of_item, [texts[row] for row in block]))
+                report(start + len(block), len(distinct))
+        if len(distinct) < len(missing):
+            vectors[missing] = vectors[distinct[copies]]
+        return cls(encoder, digests, vectors)
+
+    def places_of(self, digests: Rows) -> Rows:
+        """The row of each text, or -1."""
+        if not len(self.digests):
+            return np.full(len(digests), -1)
+        found = self.digests.searchsorted(digests, sorter=self._order)
+        places = self._order.take(found, mode="clip")
+        return np.where(self.digests[places] == digests, places, -1)
+
+    @cached_property
+    def _order(self) -> Rows:
+        return np.argsort(self.digests)
+
+
+@dataclass(frozen=True, eq=False)
+class ItemVectors:
+    """Those of a version's items, under those of the items that were upserted since."""
+
+    stored: TextVectors  # the items' rows come first, and then the texts of earlier upserts
+    upserted_items: Rows  # rising
+    upserted: Floats  # (items, dim)
+
+    @classmethod
+    def of(cls, stored: TextVectors) -> Self:
+        return cls(stored, np.empty(0, np.int64), stored.vectors[:0].astype(np.float32))
+
+    def replaced(self, dropped: Rows, items: Rows, texts: Sequence[str]) -> Self:
+        """Without the upserted texts of some items, and with these of others, whose rows rise."""
+        kept = ~np.isin(self.upserted_items, dropped)
+        old_items = self.upserted_items[kept]
+        old = self.upserted if kept.all() else self.upserted[kept]
+        added = TextVectors.encode(self.stored.encoder, texts, [self.stored]).vectors
+        places = old_items.searchsorted(items)
+        vectors = np.insert(old, places, added, axis=0)
+        return type(self)(self.stored, np.insert(old_items, places, items), vectors)
+
+    def take(self, items: Rows) -> Floats:
+        """(items, dim)"""
+        vectors = self.stored.vectors.take(items, axis=0, mode="clip").astype(np.float32)
+        _, places, slots = np.intersect1d(items, self.upserted_items, True, return_indices=True)
+        vectors[places] = self.upserted[slots]
+        return vectors
