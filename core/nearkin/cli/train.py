@@ -57,6 +57,7 @@ def train(
 ) -> None:
     """Train a model on a log, and make it the live version if it passes the gate."""
     from nearkin.distributed.cluster import joined
+    from nearkin.jobs.compile_notice import announcing_compiles
     from nearkin.jobs.job import Job, assist_job, run_job
     from nearkin.jobs.job_file import read_job_file
     from nearkin.store.store import Store
@@ -76,7 +77,7 @@ def train(
             assist_job(job, registry)
             return
         stored = Store(store).model(model)
-        with output.shown_progress() as progress:
+        with output.shown_progress() as progress, announcing_compiles(progress):
             outcome = run_job(job, stored, registry, progress)
     output.note(outcome.data.short())
     output.warn([*registry.embedders.problems, *outcome.manifest.warnings])

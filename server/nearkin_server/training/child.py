@@ -5,6 +5,7 @@ import time
 from multiprocessing.connection import Connection
 
 from nearkin.errors import refusing_exit
+from nearkin.jobs.compile_notice import announcing_compiles
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.scratch import clear_own
@@ -31,7 +32,7 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
         os.nice(_NICENESS)
     reporter = _Reporter(parent)
     try:
-        with refusing_exit():
+        with refusing_exit(), announcing_compiles(reporter):
             registry = Registry(job.plugins)
             outcome = run_job(job, stored, registry, reporter, on_stored=reporter.stored)
         listed = next(v for v in list_versions(stored) if v.version == outcome.version)

@@ -1,0 +1,26 @@
+"""Says so while a job waits for the compiler, since an install's first job is slower for it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from nearkin.plugin.run import Progress
+
+STAGE = "compiling inner loops, once for this install"
+
+
+@contextmanager
+def announcing_compiles(progress: Progress) -> Iterator[None]:
+    """For the whole process. Code that is found on disk raises no event."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        def on_start(self, _: object) -> None:
+            progress(STAGE)
+
+        def on_end(self, _: object) -> None:
+            """The job's next stage replaces the notice."""
+
+    listening: Any = event.install_listener
+    with listening("numba:compile", Notice()):
+        yield
