@@ -145,4 +145,4 @@ def _gains(energies: Floats, rank: int) -> Floats:
     first_of_noise = min(DIM, rank // 2, max(rank // _RANK_A_DIRECTION, _FEW_DIRECTIONS))
     noise = _NOISE_SHARE * energies[first_of_noise] if first_of_noise < len(energies) else 0
     signal = energies[:DIM][energies[:DIM] > noise]
-    return np.asarray((1 - noise / signal) * (energies[:1] / signal) ** 1.25, np.float32)
+    return np.asarray((1 - noise / signal) * (energies[:1] / signal) ** 1.4, np.float32)

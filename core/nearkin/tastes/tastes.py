@@ -1,6 +1,6 @@
 """Each user's taste and activity, and what it takes to tell those of any other history."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from nearkin.tastes.item_vectors import DIM, as_ones, user_blocks
 TASTE_WEIGHT = 3.0  # what a cosine of 1 adds to the logarithm of a user's activity
 _BUSIEST = 0.999  # no one counts as more active than this quantile, so a bot leads no audience
 _LEAST_COUNT = 1e-6
+_SAMPLED_USERS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +56,12 @@ NO_PROFILES = Profiles(Narrow.of(np.empty((0, DIM), np.float32), _UNSCALED), _UN
 
 @dataclass(frozen=True, eq=False)
 class Tastes:
-    items: Narrow  # (trained items, DIM): a taste is the direction of the sum over a user's items
+    items: Narrow  # (trained items, DIM): their sum over a user's items points to a taste
     decay: Scale
     mean_count: float  # of the trained users' decayed counts
     largest_count: float
     users: Profiles = NO_PROFILES  # the trained ones
+    centre: Floats = field(default_factory=lambda: np.zeros(DIM, np.float32))  # the mean direction
 
     @classmethod
     def fit(cls, graph: Graph, histories: Histories, item_vectors: Floats) -> Self:
@@ -72,6 +74,9 @@ class Tastes:
         tastes = cls(Narrow.of(item_vectors, _UNSCALED), decay, mean, largest)
 
         as_stored = tastes.items[:]
+        sample = np.arange(0, len(graph.users), len(graph.users) // _SAMPLED_USERS + 1)
+        centre = unit(as_ones(graph.matrix[sample]) @ as_stored).mean(axis=0)
+        tastes = replace(tastes, centre=centre)
         users = [
             tastes._profiles(as_ones(graph.matrix[rows]) @ as_stored, counts[rows])
             for rows in blocks
@@ -87,4 +92,6 @@ class Tastes:
     def _profiles(self, sums: Floats, counts: Floats) -> Profiles:
         ratios = np.clip(counts, _LEAST_COUNT, self.largest_count) / self.mean_count
         activity = (np.log(ratios) / TASTE_WEIGHT).astype(np.float32)
-        return Profiles(Narrow.of(unit(sums), _UNSCALED), activity)
+        # Less what all users share, or the most ordinary of them would be like every group.
+        tastes = unit(unit(sums) - self.centre) * sums.any(axis=1, keepdims=True)
+        return Profiles(Narrow.of(tastes, _UNSCALED), activity)
