@@ -12,6 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from nearkin.data.effects import Effect
 
+_FEW = 24  # events, for which to ask each time costs less than to find the distinct types
+
 
 class Family(IntEnum):
     """A return takes back only a like of its own family. The versions store these numbers."""
@@ -87,7 +89,9 @@ def in_lower_case(types: pa.Array) -> pa.Array:
 def for_each_type(
     types: pa.Array | pa.ChunkedArray, value_of: Callable[[str], Any], dtype: DTypeLike
 ) -> NDArray[Any]:
-    """A value for each event, asking once for each distinct type. No type is the name ""."""
+    """A value for each event, from its type. No type is the name ""."""
+    if len(types) <= _FEW:
+        return np.array([value_of(name or "") for name in types.to_pylist()], dtype)
     encoded = _encoded(types)
     names = [*encoded.dictionary.to_pylist(), ""]
     values = np.array([value_of(name) for name in names], dtype)

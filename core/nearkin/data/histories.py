@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Histories:
     @classmethod
     def of_sessions(cls, sessions: Sequence[Rows]) -> "Histories":
         """Items that were each used once, one after the other, just now."""
-        starts = np.cumsum([0, *map(len, sessions)])
+        starts = np.array([0, *accumulate(map(len, sessions))])
         items = np.concatenate(sessions)
         size = len(items)
         return cls(starts, items, np.ones(size, np.float32), np.full(size, NOW), np.arange(size))
@@ -149,14 +150,12 @@ class Histories:
     def then(self, later: "Histories") -> "Histories":
         """Each history, continued by the same person's in `later`. Times, if any, decide first."""
         both = self, later
-        people = np.concatenate([part.people for part in both])
-        moments = [
-            np.repeat([0, 1], [len(part.items) for part in both]),
-            np.concatenate([part.step for part in both]),
-        ]
+        are_later = np.arange(len(self.items) + len(later.items)) >= len(self.items)
+        moments = [are_later, np.concatenate([self.step, later.step])]
         if self.times is not None and later.times is not None:
             moments.insert(0, np.concatenate([self.times, later.times]))
-        order = np.lexsort((*reversed(moments), people))
+        people = [np.concatenate([self.people, later.people])] if len(self) > 1 else []
+        order = np.lexsort((*reversed(moments), *people))
         starts = self.starts + later.starts
         names = self.type_names or later.type_names
         types = None
@@ -164,8 +163,8 @@ class Histories:
             types = np.concatenate([part._types_or_commonest for part in both])[order]
         return Histories(
             starts,
-            np.concatenate([part.items for part in both])[order],
-            np.concatenate([part.weights for part in both])[order],
+            np.concatenate([self.items, later.items])[order],
+            np.concatenate([self.weights, later.weights])[order],
             moments[0][order] if len(moments) > 2 else None,
             _steps(starts, *(column[order] for column in moments)),
             types=types,
@@ -217,4 +216,4 @@ def _steps(starts: Rows, *moments: Any) -> Rows:
     begins[starts] = True
     for column in moments:
         begins[1:-1] |= column[1:] != column[:-1]
-    return begins[:-1].cumsum(dtype=sparse.get_index_dtype(maxval=len(begins)))
+    return begins[:-1].cumsum(dtype=np.int32 if len(begins) < 2**31 else np.int64)

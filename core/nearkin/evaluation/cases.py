@@ -1,14 +1,15 @@
 """A test's cases as requests, each prepared as a server would prepare it at that moment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from nearkin.arrays import Mask, Rows
 from nearkin.evaluation.replay import Replay
-from nearkin.pipeline.batches import matched_in_batches
+from nearkin.pipeline.batches import in_batches, matched_in_batches, with_heads
 from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.validation import Validation
@@ -35,6 +36,20 @@ def cases_of(
     if only is not None:
         cases = (_narrowed(case, only) for case in cases)
     return matched_in_batches(model, cases, lambda case: case.prepared)
+
+
+def batches_of(cases: Iterable[Case]) -> Iterator[list[Case]]:
+    cases = iter(cases)
+    for first in cases:
+        yield from in_batches(chain([first], cases), first.prepared.query.space.size)
+
+
+def headed(cases: Iterable[Case]) -> Iterator[Case]:
+    """With the heads of their lists, made some at a time."""
+    for batch in batches_of(cases):
+        prepared = with_heads([case.prepared for case in batch])
+        for case, one in zip(batch, prepared, strict=True):
+            yield case._replace(prepared=one)
 
 
 def size_of(test: Test) -> int:

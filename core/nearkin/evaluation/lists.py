@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.activity.stream import EventStream
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.evaluation import baselines, metrics
-from nearkin.evaluation.cases import Case, Test, cases_of, size_of
+from nearkin.evaluation.cases import Case, Test, cases_of, headed, size_of
 from nearkin.evaluation.replay import Replay
 from nearkin.plugin.run import Progress, quiet
 from nearkin.query.request import Request
@@ -51,7 +51,7 @@ class Lists:
 
 def served(case: Case, k: int) -> Rows:
     """What a server would answer."""
-    return case.prepared.pipeline.page(case.prepared.query, 0, k).items
+    return case.prepared.page(0, k).items
 
 
 def model_lists(model: TrainedModel, test: Test, k: int, only: Mask | None = None) -> Lists:
@@ -107,7 +107,7 @@ def _lists(
     items = np.full((len(listers), most, k), -1)
     hits = np.zeros(items.shape, bool)
     facts = []
-    for number, case in enumerate(cases):
+    for number, case in enumerate(headed(cases)):
         if not number % _CASES_A_REPORT:
             progress("measuring", number, most)
         for row, lister in enumerate(listers.values()):

@@ -1,6 +1,6 @@
 """The features that one ranker reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,14 +36,23 @@ class FeatureSet(Part):
         return any(feature.is_live for feature in self.features.values())
 
     def compute(self, candidates: CandidateSet) -> FeatureValues:
-        """A relative feature comes twice: as its root, and as a share of the best candidate's."""
-        relative: dict[str, Floats] = {}
-        plain: dict[str, Floats] = {}
+        return self.compute_each([candidates])[0]
+
+    def compute_each(self, candidate_sets: Sequence[CandidateSet]) -> list[FeatureValues]:
+        """One feature after another, each for all the sets."""
+        relative: list[dict[str, Floats]] = [{} for _ in candidate_sets]
+        plain: list[dict[str, Floats]] = [{} for _ in candidate_sets]
         for name, feature in self.features.items():
-            group = relative if feature.relative else plain
-            group[name] = feature.compute(candidates)
-        parts = list(plain.values())
-        if relative:
-            stacked = np.concatenate(list(relative.values()), dtype=np.float32)
-            parts.insert(0, roots_and_shares(stacked))
-        return FeatureValues(np.concatenate(parts, dtype=np.float32), relative, plain)
+            groups = relative if feature.relative else plain
+            for candidates, group in zip(candidate_sets, groups, strict=True):
+                group[name] = feature.compute(candidates)
+        return list(map(_stacked, relative, plain))
+
+
+def _stacked(relative: dict[str, Floats], plain: dict[str, Floats]) -> FeatureValues:
+    """A relative feature comes twice: as its root, and as a share of the best candidate's."""
+    parts = list(plain.values())
+    if relative:
+        stacked = np.concatenate(list(relative.values()), dtype=np.float32)
+        parts.insert(0, roots_and_shares(stacked))
+    return FeatureValues(np.concatenate(parts, dtype=np.float32), relative, plain)

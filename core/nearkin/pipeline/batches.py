@@ -1,13 +1,15 @@
-"""Lets the requests of a batch share one matrix product, in place of an exact search each."""
+"""What the requests of a batch share, so that each costs less. No list is changed by it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
 import numpy as np
 
 from nearkin.pipeline.preparing import Prepared
-from nearkin.query.user_embedding import match_together
+from nearkin.query.scored import Scored
+from nearkin.query.user_embedding import encode_together, match_together
 from nearkin.retrievers.method import MethodRetriever
 from nearkin.trained.model import TrainedModel
 
@@ -19,20 +21,57 @@ _FEWEST_REQUESTS = 4  # for which a product is quicker
 _BROAD = 0.25  # the share of the items that must be eligible; fewer are scored directly
 
 
+def in_batches(tasks: Iterable[T], items: int) -> Iterator[list[T]]:
+    """As many at a time as suit a catalogue of this size."""
+    tasks = iter(tasks)
+    size = min(max(_MOST_CELLS // items, 1), _MOST_REQUESTS)
+    while batch := list(islice(tasks, size)):
+        yield batch
+
+
+def with_heads(batch: Sequence[Prepared]) -> Sequence[Prepared]:
+    """Those that share a ranker and its retrievers get their heads together."""
+    if len(batch) < 2:
+        return batch
+    alike = defaultdict(list)
+    for place, one in enumerate(batch):
+        if one.pipeline.ranker is not None:
+            alike[id(one.pipeline.ranker), id(one.pipeline.retrievers)].append(place)
+    headed = list(batch)
+    for places in alike.values():
+        heads = batch[places[0]].pipeline.heads([batch[place].query for place in places])
+        for place, head in zip(places, heads, strict=True):
+            headed[place] = batch[place]._replace(head=head)
+    return headed
+
+
+def pages_of(
+    model: TrainedModel, prepared: Iterable[Prepared]
+) -> Iterator[tuple[Prepared, Scored]]:
+    """Each request, with the page that it asks for."""
+    for batch in in_batches(prepared, len(model.graph.items)):
+        _match_together(model, batch)
+        for one in with_heads(batch):
+            yield one, one.page(one.request.offset, one.request.k)
+
+
 def matched_in_batches(
     model: TrainedModel, tasks: Iterable[T], prepared_of: Callable[[T], Prepared]
 ) -> Iterator[T]:
-    """The same tasks, taken some at a time."""
-    tasks = iter(tasks)
-    if not model.index.exact:
-        yield from tasks
-        return
-    size = int(np.clip(_MOST_CELLS // len(model.graph.items), 1, _MOST_REQUESTS))
-    while batch := list(islice(tasks, size)):
-        searching = [one.query.embedding for one in map(prepared_of, batch) if _searches(one)]
-        if len(searching) >= _FEWEST_REQUESTS:
-            match_together(searching)
+    """The same tasks. Some at a time share one matrix product, in place of exact searches."""
+    for batch in in_batches(tasks, len(model.graph.items)):
+        _match_together(model, list(map(prepared_of, batch)))
         yield from batch
+
+
+def _match_together(model: TrainedModel, batch: Sequence[Prepared]) -> None:
+    if len(batch) < _FEWEST_REQUESTS:
+        return
+    searching = [one.query.embedding for one in batch if _searches(one)]
+    if model.index.exact and len(searching) >= _FEWEST_REQUESTS:
+        match_together(searching)
+    else:
+        encode_together(searching)
 
 
 def _searches(prepared: Prepared) -> bool:

@@ -1,31 +1,30 @@
 """Joins what several retrievers found into one set of candidates."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from nearkin.arrays import Rows
 from nearkin.query.query import Query
-from nearkin.query.scored import NO_ITEMS, Scored
+from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
 
 CANDIDATES = 200  # that are chosen by votes
 _REFERENCES = 24
 
 
-def merged_candidates(retrievers: Sequence[Retriever], query: Query) -> Rows:
-    """The items with the most votes, the likeliest first, and then those with reserved places."""
+def merged_candidates(retrievers: Sequence[Retriever], queries: Sequence[Query]) -> list[Rows]:
+    """For each query: the items with the most votes, in order, then those with reserved places."""
     voting = [retriever for retriever in retrievers if not retriever.reserved]
-    items = _most_voted(voting, query).items
-    room = CANDIDATES - len(items)
+    chosen = _most_voted(voting, queries)
+    rooms = [CANDIDATES - len(items) for items in chosen]
     for retriever in retrievers:
-        if retriever.reserved:
-            found = retriever.additions(query, items, room)
+        for place, query in enumerate(queries if retriever.reserved else ()):
+            found = retriever.additions(query, chosen[place], rooms[place]).items
             if len(found):
-                items = np.concatenate([items, found.items])
-                room = max(room - len(found), 0)
-    return items
+                chosen[place] = np.concatenate([chosen[place], found])
+                rooms[place] = max(rooms[place] - len(found), 0)
+    return chosen
 
 
 def scale_references(retrievers: Sequence[Retriever], query: Query) -> Rows:
@@ -34,13 +33,21 @@ def scale_references(retrievers: Sequence[Retriever], query: Query) -> Rows:
     A ranker learns from unfiltered lists, and reads some features as shares of the best
     candidate's. Beside these, the best of a narrow filter does not pass for the best of all.
     """
-    if query.unfiltered is None:
-        return NO_ITEMS.items
-    outside = replace(query, eligible=query.unfiltered & ~query.eligible)
     scaling = [retriever for retriever in retrievers if retriever.sets_scale]
-    return _most_voted(scaling, outside).items[:_REFERENCES]
+    [items] = _most_voted(scaling, [query.outside_filters()], _REFERENCES)
+    return items
 
 
-def _most_voted(retrievers: Sequence[Retriever], query: Query) -> Scored:
-    votes = Scored.joined([retriever.votes(query) for retriever in retrievers])
-    return query.tally(votes.items, votes.scores).best(CANDIDATES, query.space.ties)
+def _most_voted(
+    retrievers: Sequence[Retriever], queries: Sequence[Query], count: int = CANDIDATES
+) -> list[Rows]:
+    ballots: list[list[Scored]] = [[] for _ in queries]
+    for retriever in retrievers:
+        for query, ballot in zip(queries, ballots, strict=True):
+            ballot.append(retriever.votes(query))
+    chosen = []
+    for query, ballot in zip(queries, ballots, strict=True):
+        votes = Scored.joined(ballot)
+        totals = query.tally(votes.items, votes.scores)
+        chosen.append(totals.best(count, query.space.ties).items)
+    return chosen

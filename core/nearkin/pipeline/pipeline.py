@@ -32,31 +32,46 @@ class Pipeline:
     rules: Sequence[Rule] = ()
     head_size: int = HEAD
 
-    def page(self, query: Query, offset: int, k: int) -> Scored:
-        return RankingReader(self.ranking(query)).take(offset + k)[offset:]
+    def page(self, query: Query, offset: int, k: int, head: Scored | None = None) -> Scored:
+        """`head` is the query's, where `heads` has already made it."""
+        return RankingReader(self.ranking(query, head)).take(offset + k)[offset:]
 
-    def ranking(self, query: Query) -> Ranking:
+    def ranking(self, query: Query, head: Scored | None = None) -> Ranking:
         """The whole list. Each part of it is made only when it is read."""
-        ranking = self._ranking(query)
+        ranking = self._ranking(query, head)
         for rule in self.rules:
             ranking = rule.apply(query, ranking)
         return ranking
 
-    def candidates(self, query: Query) -> CandidateSet:
-        items = merged_candidates(self.retrievers, query)
-        references = scale_references(self.retrievers, query)
-        return CandidateSet(query, np.append(items, references) if len(references) else items)
-
     def head(self, query: Query) -> Scored:
+        return self.heads([query])[0]
+
+    def heads(self, queries: Sequence[Query]) -> list[Scored]:
+        """Each stage takes all the queries in turn, while its code and data are in the CPU's cache.
+
+        A head is the same whichever queries come with it.
+        """
         if self.ranker is None:
-            return self.first_stage.retrieve(query, self.head_size)
-        candidates = self.candidates(query)
-        if not len(candidates):
-            return NO_ITEMS
-        features = self.ranker.features.compute(candidates)
-        probabilities = self.ranker.probabilities(candidates, features.values)
-        ranked = Scored(candidates.items, probabilities)
-        return ranked[query.eligible[ranked.items]].in_order(query.space.ties)
+            return [self.first_stage.retrieve(query, self.head_size) for query in queries]
+        candidate_sets = self.candidate_sets(queries)
+        filled = [candidates for candidates in candidate_sets if len(candidates.items)]
+        features = self.ranker.features.compute_each(filled)
+        heads = dict.fromkeys(candidate_sets, NO_ITEMS)
+        for candidates, own in zip(filled, features, strict=True):
+            probabilities = self.ranker.probabilities(candidates, own.values)
+            heads[candidates] = candidates.in_order_of(probabilities)
+        return list(heads.values())
+
+    def candidates(self, query: Query) -> CandidateSet:
+        return self.candidate_sets([query])[0]
+
+    def candidate_sets(self, queries: Sequence[Query]) -> list[CandidateSet]:
+        candidate_sets = []
+        for query, items in zip(queries, merged_candidates(self.retrievers, queries), strict=True):
+            if query.unfiltered is not None:
+                items = np.concatenate([items, scale_references(self.retrievers, query)])
+            candidate_sets.append(CandidateSet(query, items))
+        return candidate_sets
 
     def tail_scores(self, query: Query, head: Scored, first_stage_scores: Floats) -> Floats:
         """Under a ranker they keep their order, and lie below every score of the head."""
@@ -66,8 +81,9 @@ class Pipeline:
         squashed = first_stage_scores / (scale + np.abs(first_stage_scores))
         return np.asarray(head.scores[-1] * (1 + squashed) / 2)
 
-    def _ranking(self, query: Query) -> Ranking:
-        head = self.head(query)
+    def _ranking(self, query: Query, head: Scored | None) -> Ranking:
+        if head is None:
+            head = self.head(query)
         yield head
         remaining = query.without(head.items)
         for count in TAIL:

@@ -15,6 +15,7 @@ from nearkin.pipeline.pipeline import TAIL, Pipeline
 from nearkin.pipeline.shelves import ShelfConfig, Shelves
 from nearkin.query.query import Query
 from nearkin.query.request import Basis, Request
+from nearkin.query.scored import Scored
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.query.user_state import UserState
 from nearkin.retrievers.boosted import BoostedRetriever
@@ -36,6 +37,10 @@ class Prepared(NamedTuple):
     source: Basis
     placed_by: Callable[[int], tuple[str, ...]] | None = None  # a placement's rules, for an item
     corrected_query: str = ""
+    head: Scored | None = None  # where it was made beside those of other requests
+
+    def page(self, offset: int, k: int) -> Scored:
+        return self.pipeline.page(self.query, offset, k, self.head)
 
 
 def prepare(

@@ -1,6 +1,6 @@
 """Answers requests from a trained model and what has happened since."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,7 +13,7 @@ from nearkin.live.items import Items
 from nearkin.live.spelling import IdNormalizer
 from nearkin.live.state import ServingState
 from nearkin.pipeline.audience import audience
-from nearkin.pipeline.batches import matched_in_batches
+from nearkin.pipeline.batches import pages_of
 from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.reasons import reasons
 from nearkin.pipeline.retrievers import candidate_retrievers
@@ -97,7 +97,7 @@ class Recommender:
         prepared = (prepare(self.shelves, request, user) for user in states)
         if among is not None:
             prepared = (one._replace(query=one.query.within(among)) for one in prepared)
-        return [page for _, page in self._pages(prepared)]
+        return [page for _, page in pages_of(self.trained, prepared)]
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
         """For each item, those most like it, within the request's k and filters."""
@@ -170,16 +170,12 @@ class Recommender:
             if _may_be_refused(request):
                 self.check(request)
         prepared = (self._prepared(request, personal=personal) for request in requests)
-        return [self._answer(one, page) for one, page in self._pages(prepared)]
+        return [self._answer(one, page) for one, page in pages_of(self.trained, prepared)]
 
     def _prepared(self, request: Request, *, personal: bool) -> Prepared:
         request = self.spelling.request(request)
         user = self.state.user_state(request.user)
         return prepare(self.shelves, request, user, personal=personal)
-
-    def _pages(self, prepared: Iterable[Prepared]) -> Iterator[tuple[Prepared, Scored]]:
-        for one in matched_in_batches(self.trained, prepared, lambda one: one):
-            yield one, one.pipeline.page(one.query, one.request.offset, one.request.k)
 
     def _answer(self, prepared: Prepared, page: Scored) -> Recommendations:
         because = None

@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
 from nearkin.query.query import Query
+from nearkin.query.scored import Scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,13 @@ class CandidateSet:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def in_order_of(self, scores: Floats) -> Scored:
+        """Those that the list may hold, best first. The others only set the features' scale."""
+        ranked = Scored(self.items, scores)
+        if self.query.unfiltered is not None:
+            ranked = ranked[self.query.eligible[self.items]]
+        return ranked.in_order(self.query.space.ties)
 
     @cached
     def columns(self) -> Rows:

@@ -46,6 +46,11 @@ class Query:
         """With a request's filters."""
         return self._among(self.eligible & wanted, unfiltered=self.eligible)
 
+    def outside_filters(self) -> Self:
+        """For the items that only the request's filters keep out."""
+        unfiltered = self.eligible if self.unfiltered is None else self.unfiltered
+        return self._among(unfiltered & ~self.eligible, self.unfiltered)
+
     def within(self, items: Mask) -> Self:
         return self._among(self.eligible & items, self.unfiltered)
 

@@ -72,9 +72,14 @@ class UserEmbedding:
         return matches
 
 
+def encode_together(embeddings: Sequence[UserEmbedding]) -> list[Floats]:
+    """Their vectors, which they keep. Made in a row, each costs less."""
+    return [embedding.vector for embedding in embeddings]
+
+
 def match_together(embeddings: Sequence[UserEmbedding]) -> None:
     """Give each their match with every trained item. One product costs less than many searches."""
-    vectors = np.vstack([embedding.vector for embedding in embeddings])
+    vectors = np.vstack(encode_together(embeddings))
     products = embeddings[0].space.match.against(vectors)
     for embedding, matches in zip(embeddings, products, strict=True):
         embedding.matches = matches

@@ -13,7 +13,7 @@ from nearkin.evaluation import baselines, metrics
 from nearkin.evaluation.cases import Test
 from nearkin.evaluation.lists import MODEL, Lists, compared_lists
 from nearkin.manifest import PROTOCOL, Baseline, Quality, Refit
-from nearkin.pipeline.batches import matched_in_batches
+from nearkin.pipeline.batches import pages_of
 from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
@@ -99,15 +99,14 @@ class Probe:
         def prepared(place: int, row: int) -> Prepared:
             events = histories.of_one(place)
             user = replace(shelves.state.users.as_trained(row), events=events, trained=events)
-            one = prepare(shelves, Request(), user)
+            one = prepare(shelves, Request(k=_K), user)
             return one._replace(query=one.query.within(own_rows >= 0))
 
         rows = model.graph.users.rows(self.users).tolist()
         each = (prepared(place, row) for place, row in enumerate(rows))
         lists = np.full((len(rows), _K), -1)
-        for place, one in enumerate(matched_in_batches(model, each, lambda one: one)):
-            items = one.pipeline.page(one.query, 0, _K).items
-            lists[place, : len(items)] = own_rows[items]
+        for place, (_, page) in enumerate(pages_of(model, each)):
+            lists[place, : len(page)] = own_rows[page.items]
         return lists
 
     def _ndcg(self, lists: Rows) -> Floats:

@@ -13,9 +13,10 @@ from starlette.responses import Response, StreamingResponse
 
 from nearkin.errors import NearkinError
 from nearkin_server.access.permissions import role_needed
-from nearkin_server.http.bodies import read_message, read_stream, to_json
+from nearkin_server.http.bodies import read_message, read_stream
 from nearkin_server.http.failures import Failure
 from nearkin_server.http.guard import Endpoint
+from nearkin_server.http.json_writing import to_json
 from nearkin_server.large_messages import converted
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.services.rpcs import Rpc

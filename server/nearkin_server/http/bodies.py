@@ -1,4 +1,4 @@
-"""Messages from the bodies of requests, and as JSON."""
+"""Messages from the bodies of requests."""
 
 import asyncio
 import json
@@ -52,14 +52,6 @@ async def read_stream(request: Request, kind: type[Message]) -> AsyncIterator[Me
 
 def payload_field(streamed: Descriptor) -> FieldDescriptor:
     return next(field for field in streamed.fields if field.type == field.TYPE_BYTES)
-
-
-def to_json(message: Message) -> str:
-    """On one line, with the proto's own names, and with empty lists and zeros written out."""
-    fields = json_format.MessageToDict(
-        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-    )
-    return json.dumps(fields, separators=(",", ":")) + "\n"
 
 
 def _parse(body: bytes, kind: type[Message]) -> Message:

@@ -173,7 +173,7 @@ def test_the_merge_adds_up_votes_and_keeps_places_for_the_new():
     query = asking([1], trained=4)
     trained = ChartRetriever(np.array([2, 0, 1, 3], np.float32), np.arange(5))
     retrievers = [trained, ItemItemRetriever(TABLE[:4, :4]), FreshRetriever()]
-    assert merged_candidates(retrievers, query).tolist() == [2, 3, 0, 4]
+    assert merged_candidates(retrievers, [query])[0].tolist() == [2, 3, 0, 4]
 
 
 def values_of(feature, query, items=range(5)):

@@ -33,11 +33,8 @@ class Checks:
         first_stage = []
         found = Counter[str]()
         every = len(steps) // ranks.part(_CASES_FOR_RECALL) + 1
-        for case in cases_of(model, steps, Request()):
+        for case, one in labelled(cases_of(model, steps, Request())):
             pipeline = case.prepared.pipeline
-            if pipeline.ranker is None:
-                continue
-            one = labelled(case)
             if not len(lists) % every:
                 found.update(_recalls(case, one))
             lists.append(one)

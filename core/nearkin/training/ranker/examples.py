@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.evaluation.cases import Case
+from nearkin.evaluation.cases import Case, batches_of
 from nearkin.features.feature_set import FeatureValues
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.training.ranker.descent import Examples, Scaling
@@ -31,22 +31,37 @@ class LabelledList(NamedTuple):
         )
 
 
-def labelled(case: Case) -> LabelledList | None:
-    """None where there is nothing to learn: the case is not the ranker's, or has no hit."""
-    pipeline = case.prepared.pipeline
-    if pipeline.ranker is None:
-        return None
-    candidates = pipeline.candidates(case.prepared.query)
-    hits = (candidates.items[:, None] == case.answers).any(axis=1)
-    hits &= case.prepared.query.eligible[candidates.items]
-    if not hits.any():
-        return None
-    features = pipeline.ranker.features.compute(candidates)
-    return LabelledList(features, hits, len(case.answers), candidates.are_new, _used(candidates))
+def labelled(cases: Iterable[Case]) -> Iterator[tuple[Case, LabelledList | None]]:
+    """The cases that are the ranker's. One has no list if none of its candidates is a hit."""
+    ranked = (case for case in cases if case.prepared.pipeline.ranker is not None)
+    for batch in batches_of(ranked):
+        yield from zip(batch, _labelled_together(batch), strict=True)
 
 
 def labelled_lists(cases: Iterable[Case]) -> Iterator[LabelledList]:
-    return filter(None, map(labelled, cases))
+    return (one for _, one in labelled(cases) if one is not None)
+
+
+def _labelled_together(cases: list[Case]) -> list[LabelledList | None]:
+    pipeline = cases[0].prepared.pipeline
+    assert pipeline.ranker is not None
+    candidate_sets = pipeline.candidate_sets([case.prepared.query for case in cases])
+    hits = list(map(_hits, cases, candidate_sets))
+    useful = [place for place, own in enumerate(hits) if np.count_nonzero(own)]
+    features = pipeline.ranker.features.compute_each([candidate_sets[place] for place in useful])
+    lists: list[LabelledList | None] = [None] * len(cases)
+    for place, values in zip(useful, features, strict=True):
+        candidates = candidate_sets[place]
+        wanted = len(cases[place].answers)
+        lists[place] = LabelledList(
+            values, hits[place], wanted, candidates.are_new, _used(candidates)
+        )
+    return lists
+
+
+def _hits(case: Case, candidates: CandidateSet) -> Mask:
+    are_answers = (candidates.items[:, None] == case.answers).any(axis=1)
+    return np.asarray(are_answers & candidates.query.eligible[candidates.items])
 
 
 def _used(candidates: CandidateSet) -> Mask:

@@ -23,7 +23,12 @@ from nearkin.trained.plan import RankerPlan
 from nearkin.training.holdout import RankerSteps
 from nearkin.training.ranker.checks import Checks
 from nearkin.training.ranker.descent import Examples, Learner, Scaling
-from nearkin.training.ranker.examples import ExampleCollector, LabelledList, labelled_lists
+from nearkin.training.ranker.examples import (
+    ExampleCollector,
+    LabelledList,
+    labelled,
+    labelled_lists,
+)
 from nearkin.training.ranker.signals import METHOD_SCORE, TABLES, USER_FACTS
 
 _MOST_CASES = 50_000
@@ -123,10 +128,11 @@ def _lists_to_study(model: TrainedModel, steps: Replay, run: Run) -> Iterator[La
         unseen = steps.without_repeats(model.weighting.goal_code)
         unseen = unseen.take(slice(run.ranks.part(_MOST_DISCOVERY_CASES)))
         cases = chain(cases, cases_of(model, unseen, Request(include_seen=False)))
-    for done, case in enumerate(cases):
+    for done, (_, one) in enumerate(labelled(cases)):
         if not done % _CASES_A_REPORT:
             run.progress("replaying the held-out steps", min(done, len(steps)), len(steps))
-        yield from labelled_lists([case])
+        if one is not None:
+            yield one
 
 
 @dataclass(frozen=True, eq=False)

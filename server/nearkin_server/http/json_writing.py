@@ -1,0 +1,90 @@
+"""Replies as JSON.
+
+protobuf's own writer is pure Python, and takes longer over a top 20 than its ranking does. So the
+plain kinds of field are written here, and a message with any other kind is left to the library.
+"""
+
+import json
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from google.protobuf import json_format
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+_Converter = Callable[[Any], Any]
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_AS_THEY_ARE = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_INT32, FieldDescriptor.TYPE_BOOL
+
+
+class _NotPlainError(Exception):
+    pass
+
+
+def to_json(message: Message) -> str:
+    """On one line, with the proto's own names, and with empty lists and zeros written out."""
+    return _ENCODER.encode(_as_dict(message)) + "\n"
+
+
+def _as_dict(message: Message) -> dict[str, Any]:
+    fields = _defaults(type(message)).copy()
+    try:
+        for field, value in message.ListFields():
+            fields[field.name] = _converter(field)(value)
+    except _NotPlainError:
+        return _by_library(message)
+    return fields
+
+
+def _by_library(message: Message) -> dict[str, Any]:
+    return json_format.MessageToDict(
+        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+
+
+@cache
+def _defaults(kind: type[Message]) -> dict[str, Any]:
+    return _by_library(kind())
+
+
+@cache
+def _converter(field: FieldDescriptor) -> _Converter:
+    if field.type == field.TYPE_FLOAT and field.is_repeated:
+        return _shortest_floats
+    convert = _converter_of_one(field)
+    return (lambda values: list(map(convert, values))) if field.is_repeated else convert
+
+
+def _converter_of_one(field: FieldDescriptor) -> _Converter:
+    if field.type in _AS_THEY_ARE:
+        return lambda value: value
+    if field.type == field.TYPE_DOUBLE:
+        return _finite
+    if field.enum_type is not None:
+        names = {value.number: value.name for value in field.enum_type.values}
+        return lambda number: names.get(number, number)
+    kind = field.message_type
+    if kind is not None and kind.file.package == field.file.package:
+        return _not_plain if kind.GetOptions().map_entry else _as_dict
+    return _not_plain
+
+
+def _finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise _NotPlainError
+    return number
+
+
+def _shortest_floats(numbers: list[float]) -> list[float]:
+    """With no more digits than 32 bits hold."""
+    array = np.array(list(numbers), np.float32)
+    if not np.isfinite(array).all():
+        raise _NotPlainError
+    return list(map(float, array.astype(str).tolist()))
+
+
+def _not_plain(value: object) -> None:
+    raise _NotPlainError
