@@ -1,6 +1,7 @@
 """Starts servers, and puts them under load."""
 
 import asyncio
+import socket
 import subprocess
 import sys
 import time
@@ -19,7 +20,9 @@ import uvloop
 from nearkin_proto.v1 import recommender_pb2 as pb
 
 RECOMMEND = "/nearkin.v1.Recommender/Recommend"
+HEALTH = "/grpc.health.v1.Health/Check"
 Who = str | tuple[str, ...]  # a user, or an anonymous session
+TOP_10 = pb.RecommendRequest(k=10)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Server:
 
     def cpu(self) -> float:
         """Seconds so far, of all its threads."""
+        if sys.platform == "linux":  # the process's own clock, which is exact
+            return time.clock_gettime(~self.process.pid << 3 | 2)
         return sum(self.process.cpu_times()[:2])
 
     def memory(self) -> float:
@@ -71,11 +76,21 @@ def asker(who: Who) -> dict[str, object]:
     return {"user": who} if isinstance(who, str) else {"history": who}
 
 
+def body_of(who: Who, like: pb.RecommendRequest) -> bytes:
+    """Two messages in a row read as one with the fields of both."""
+    return pb.RecommendRequest(**asker(who)).SerializeToString() + like.SerializeToString()
+
+
 def ask(
-    server: Server, users: Sequence[Who], callers: int, seconds: float, path: str = RECOMMEND
+    server: Server,
+    users: Sequence[Who],
+    callers: int,
+    seconds: float,
+    path: str = RECOMMEND,
+    like: pb.RecommendRequest = TOP_10,
 ) -> Traffic:
-    """Each caller asks for the next user's top 10 as soon as it has an answer."""
-    bodies = cycle((u, pb.RecommendRequest(**asker(u), k=10).SerializeToString()) for u in users)
+    """Each caller asks for the next user's list as soon as it has an answer."""
+    bodies = cycle((user, body_of(user, like)) for user in users)
     traffic = Traffic()
 
     async def call(recommend: grpc.aio.UnaryUnaryMultiCallable, until: float) -> None:
@@ -96,3 +111,8 @@ def ask(
 
     uvloop.run(call_all())
     return traffic
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
