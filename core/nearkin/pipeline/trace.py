@@ -1,0 +1,239 @@
+"""What each stage did to one list.
+
+The list is made by the request's own pipeline, with a recorder between each two of its rules.
+No stage knows of this, so an ordinary request pays nothing for it.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.errors import NotFoundError
+from nearkin.features.row_names import row_names
+from nearkin.live.items import Items
+from nearkin.pipeline.merge import CANDIDATES
+from nearkin.pipeline.preparing import Prepared
+from nearkin.pipeline.recommender import Recommender
+from nearkin.query.candidate_set import CandidateSet
+from nearkin.query.query import Query
+from nearkin.query.request import Request
+from nearkin.query.scored import Ranking, Scored
+from nearkin.ranking.ranker import Ranker
+from nearkin.rules.rule import Rule
+
+SEARCH_DEPTH = 1000  # positions, in which an absent item is looked for
+_MOST_NOTED = 10_000  # items of a block, which may be the whole catalogue
+_MOST_LIFTS = 3
+_LEAST_LIFT = 1.1
+
+
+class Lift(NamedTuple):
+    signal: str
+    factor: float  # by which the item's odds exceed those with an average candidate's signal
+
+
+class Move(NamedTuple):
+    """Positions count from 1. None is outside the part of the list that was read."""
+
+    rule: str
+    before: int | None
+    after: int | None
+
+
+class ItemTrace(NamedTuple):
+    retrievers: list[str]  # those that offered it; none for an item that a rule put in
+    ranked: int | None  # its position before any rule
+    lifts: list[Lift]  # the strongest first
+    moves: list[Move]
+    position: int | None  # after every rule
+
+
+class Stage(StrEnum):
+    """What leaves an item out of a page."""
+
+    NOT_OFFERED = "not offered"
+    DISLIKED = "disliked"
+    EXCLUDED = "excluded"
+    SEEN = "seen"
+    FILTER = "filter"
+    RETRIEVERS = "retrievers"
+    RANKING = "ranking"
+    RULE = "rule"
+
+
+class Absence(NamedTuple):
+    stage: Stage
+    item: ItemTrace
+    move: Move | None = None  # for `Stage.RULE`: the one that took it off the page
+
+
+class Trace(NamedTuple):
+    items: dict[str, ItemTrace]  # those of the page, in its order
+    eligible: int  # how many items the list may hold
+    retrievers: list[str]  # the ranker's, or else the first stage
+    candidates: int | None  # how many the ranker scored; None without one
+    rules: list[str]
+    absence: Absence | None  # None unless the item that was asked about is not on the page
+
+
+def trace_of(
+    recommender: Recommender, request: Request, absent: str | None = None, *, personal: bool = True
+) -> Trace:
+    """`absent` is an item whose absence is to be explained. `personal` is false for `popular`."""
+    items = recommender.items
+    wanted = None if absent is None else items.row(absent)
+    if wanted == -1:
+        raise NotFoundError(f"The model does not know the item {absent!r}. Check its id.")
+    prepared = recommender._prepared(request, personal=personal)
+    run = _Run(prepared)
+    page = run.page(request.offset, request.k)
+    traced = [run.item(row) for row in page.items.tolist()]
+    absence = None
+    if wanted is not None and wanted not in page.items:
+        run.page(0, max(SEARCH_DEPTH, request.depth))
+        absence = _absence(run, items, wanted)
+    return Trace(
+        dict(zip(items.ids(page.items), traced, strict=True)),
+        eligible=int(np.count_nonzero(prepared.query.eligible)),
+        retrievers=list(run.offers) or [prepared.pipeline.first_stage.name],
+        candidates=None if prepared.pipeline.ranker is None else len(run.candidates),
+        rules=list(dict.fromkeys(map(_name_of, prepared.pipeline.rules))),
+        absence=absence,
+    )
+
+
+@dataclass(frozen=True)
+class _Recorder(Rule):
+    """Changes nothing, and notes the position of each item that passes."""
+
+    positions: dict[int, int] = field(default_factory=dict)
+
+    def apply(self, query: Query, ranking: Ranking) -> Ranking:
+        self.positions.clear()
+        passed = 0
+        for block in ranking:
+            noted = block.items[:_MOST_NOTED].tolist()
+            self.positions.update({item: place for place, item in enumerate(noted, passed + 1)})
+            passed += len(block)
+            yield block
+
+
+class _Run:
+    def __init__(self, prepared: Prepared) -> None:
+        self.prepared = prepared
+        pipeline = prepared.pipeline
+        query = prepared.query
+        self._recorders = [_Recorder()]
+        rules: list[Rule] = [*self._recorders]
+        for rule in pipeline.rules:
+            self._recorders.append(_Recorder())
+            rules += [rule, self._recorders[-1]]
+        self._recording = replace(pipeline, rules=rules)
+
+        self.offers: dict[str, set[int]] = {}  # by retriever
+        self.candidates: dict[int, int] = {}  # the column of each
+        self._lifts: dict[str, Floats] = {}
+        if pipeline.ranker is not None:
+            self.offers = _offers(prepared)
+            candidates = pipeline.candidates(query)
+            for column, item in enumerate(candidates.items.tolist()):
+                if query.eligible[item]:
+                    self.candidates[item] = column
+            if self.candidates:
+                self._lifts = _lifts(pipeline.ranker, candidates)
+
+    def page(self, offset: int, k: int) -> Scored:
+        return self._recording.page(self.prepared.query, offset, k)
+
+    def item(self, row: int) -> ItemTrace:
+        """As the latest page had it."""
+        positions = [recorder.positions.get(row) for recorder in self._recorders]
+        steps = zip(self.prepared.pipeline.rules, pairwise(positions), strict=True)
+        moves = [Move(_name_of(rule), *step) for rule, step in steps if step[0] != step[1]]
+        retrievers = []
+        if row in self.candidates:
+            retrievers = [name for name, offered in self.offers.items() if row in offered]
+        elif positions[0] is not None:
+            retrievers = [self.prepared.pipeline.first_stage.name]
+        return ItemTrace(retrievers, positions[0], self._lifts_of(row), moves, positions[-1])
+
+    def _lifts_of(self, row: int) -> list[Lift]:
+        if row not in self.candidates:
+            return []
+        column = self.candidates[row]
+        lifts = [Lift(name, float(factors[column])) for name, factors in self._lifts.items()]
+        lifts.sort(key=lambda lift: -lift.factor)
+        return [lift for lift in lifts[:_MOST_LIFTS] if lift.factor >= _LEAST_LIFT]
+
+
+def _offers(prepared: Prepared) -> dict[str, set[int]]:
+    """The items that each retriever offers to the merge."""
+    offers: dict[str, set[int]] = {}
+    for retriever in prepared.pipeline.retrievers:
+        if retriever.reserved:  # it may also fill the places that the votes leave
+            found = retriever.retrieve(prepared.query, retriever.count + CANDIDATES)
+        else:
+            found = retriever.votes(prepared.query)
+        offers.setdefault(retriever.name, set()).update(found.items.tolist())
+    return offers
+
+
+def _lifts(ranker: Ranker, candidates: CandidateSet) -> dict[str, Floats]:
+    """For each signal and candidate: the ranker's odds, over those with the signal at its mean."""
+    features = ranker.features.compute(candidates)
+    values = features.values.copy()
+    names = row_names(ranker.features, features.blocks)
+
+    def logits(values: Floats) -> Floats:
+        logs = np.log(ranker.probabilities(candidates, values), dtype=np.float64)
+        return np.asarray(logs - logs.mean())
+
+    usual = logits(values)
+    lifts = {}
+    for name in dict.fromkeys(names.tolist()):
+        rows = names == name
+        levelled = values.copy()
+        levelled[rows] = values[rows].mean(axis=1, keepdims=True)
+        lifts[name] = np.exp(usual - logits(levelled))
+    return lifts
+
+
+def _absence(run: _Run, items: Items, row: int) -> Absence:
+    request = run.prepared.request
+    traced = run.item(row)
+    if traced.position is None and not run.prepared.query.eligible[row]:
+        return Absence(_why_not_eligible(run.prepared, items, row), traced)
+
+    def is_on_page(position: int | None) -> bool:
+        return position is not None and request.offset < position <= request.depth
+
+    for move in reversed(traced.moves):
+        if is_on_page(move.before):
+            return Absence(Stage.RULE, traced, move)
+    has_ranker = run.prepared.pipeline.ranker is not None
+    is_no_candidate = has_ranker and row not in run.candidates
+    return Absence(Stage.RETRIEVERS if is_no_candidate else Stage.RANKING, traced)
+
+
+def _why_not_eligible(prepared: Prepared, items: Items, row: int) -> Stage:
+    query = prepared.query
+    if not items.shown[row]:
+        return Stage.NOT_OFFERED
+    if row in query.user.disliked:
+        return Stage.DISLIKED
+    if row in items.rows(prepared.request.exclude):
+        return Stage.EXCLUDED
+    if query.unfiltered is not None and query.unfiltered[row]:
+        return Stage.FILTER
+    return Stage.SEEN
+
+
+def _name_of(rule: Rule) -> str:
+    """`CapRule` is "cap"."""
+    words = re.findall(r"[A-Z][a-z]*", type(rule).__name__.removesuffix("Rule"))
+    return " ".join(words).lower()
