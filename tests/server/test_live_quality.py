@@ -121,6 +121,11 @@ def test_a_model_that_knows_the_tastes_beats_the_plain_lists(store, evaluate):
     assert (report["version"], report["events"], report["users"]) == (1, 600, 100)
     low, high = report["results"][0]["intervals"]["ndcg@10"]
     assert ndcg(report, "popularity") < low < ndcg(report) < high
+    periods = report["periods"]
+    assert [(one["start"], one["cases"]) for one in periods] == [
+        (START + first, 100) for first in range(0, 600, 100)
+    ]
+    assert np.mean([one["figures"]["model"] for one in periods]) == pytest.approx(ndcg(report))
     text = evaluate("--live")
     assert f"{100 * ndcg(report):.2f}" in text
     assert text.endswith(report["verdict"] + "\n")

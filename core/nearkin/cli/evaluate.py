@@ -62,6 +62,9 @@ def evaluate(
     live: Annotated[
         bool, typer.Option("--live", help="Measure the live version on the events since training.")
     ] = False,
+    version: Annotated[
+        int | None, typer.Option(min=1, help="With --live: this version, until it was replaced.")
+    ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -80,7 +83,7 @@ def evaluate(
     ks = sorted(set(ks or (10, 20)))
     if live:
         evaluate_live.evaluate_live(
-            store, model, events, registry, ks, common.seed, as_json=as_json
+            store, model, events, registry, ks, common.seed, version=version, as_json=as_json
         )
         return
     if data is None:

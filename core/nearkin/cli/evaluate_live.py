@@ -1,7 +1,7 @@
 """`nearkin evaluate --live`"""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 import typer
@@ -11,9 +11,11 @@ from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
+    from nearkin.data.updates import Updates
     from nearkin.evaluation.live_quality import LiveQuality, Result
+    from nearkin.store.store import StoredModel
 
-_ONLY_LIVE = {"store", "model", "events"}
+_ONLY_LIVE = {"store", "model", "events", "version"}
 _ALSO_LIVE = {"live", "ks", "seed", "as_json", "plugins", "config"}
 
 
@@ -41,6 +43,7 @@ def evaluate_live(
     ks: Sequence[int],
     seed: int,
     *,
+    version: int | None,
     as_json: bool,
 ) -> None:
     from threadpoolctl import threadpool_limits
@@ -50,11 +53,12 @@ def evaluate_live(
     from nearkin.store.store import Store
 
     stored = Store(store).model(name)
-    version = stored.live()
+    version = version or stored.live()
     model = load_current(stored, registry, events, version)
+    updates = _until_replaced(model.updates, stored, version)
     # A request's work is too small to share among threads.
     with threadpool_limits(1), output.shown_progress() as progress:
-        quality = live_quality(model.trained, model.updates, ks, seed, progress)
+        quality = live_quality(model.trained, updates, ks, seed, progress)
     if as_json:
         facts = {"model": name, "version": version, "verdict": quality.verdict}
         output.print_json(facts | asdict(quality))
@@ -63,6 +67,21 @@ def evaluate_live(
     if quality.results:
         _print_results(quality, ks)
     print(quality.verdict)
+
+
+def _until_replaced(updates: "Updates", stored: "StoredModel", version: int | None) -> "Updates":
+    """Without the events after the training of the version that replaced this one, if one did."""
+    import numpy as np
+
+    state = stored.state()
+    successors = [one.version for one in state.promotions if one.replaced == version]
+    if version == state.live or not successors or successors[-1] not in state.versions:
+        return updates
+    if successors[-1] < (version or 0):  # a rollback, to a version that was trained before
+        return updates
+    last = stored.manifest(successors[-1]).mark.place_in(updates.until.log)
+    blocks = [block.where(np.asarray(block.table["entry"]) <= last) for block in updates.events]
+    return replace(updates, events=tuple(block for block in blocks if len(block.users)))
 
 
 def _print_results(quality: "LiveQuality", ks: Sequence[int]) -> None:

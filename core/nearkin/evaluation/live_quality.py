@@ -1,14 +1,16 @@
 """How well a version has predicted the events that were recorded since its training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from nearkin.activity.stream import EventStream
+from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
 from nearkin.data.updates import Updates
 from nearkin.data.weighting import DAY
+from nearkin.evaluation.cases import Case
 from nearkin.evaluation.lists import MODEL, Lists, lists_and_baselines
 from nearkin.evaluation.recorded import RecordedSteps
 from nearkin.evaluation.top_k import top_k_figures
@@ -16,6 +18,8 @@ from nearkin.plugin.run import Progress, quiet
 from nearkin.trained.model import TrainedModel
 
 _MOST_CASES = 2000
+_MOST_PERIODS = 12
+_FEWEST_CASES_A_PERIOD = 100
 _FEWEST_USERS = 30  # with fewer, an interval cannot be trusted
 _STANDARD_ERRORS = 1.96  # to each side, in a 95% interval
 _LATELY = 7 * DAY  # of the training data, with which "clicked lately" starts
@@ -32,12 +36,23 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Period:
+    """Some steps that came one after another. The periods have equally many."""
+
+    start: float  # seconds since 1970, of the first step
+    end: float
+    cases: int
+    figures: dict[str, float]  # the headline figure of the model, and of each baseline
+
+
+@dataclass(frozen=True)
 class LiveQuality:
     headline: str  # the figure of the leads and of the verdict
     events: int = 0  # recorded since training
     cases: int = 0  # the steps that were predicted
     users: int = 0  # whose steps those were
     results: list[Result] = field(default_factory=list)  # the model's is first
+    periods: list[Period] = field(default_factory=list)  # oldest first
 
     @property
     def verdict(self) -> str:
@@ -72,8 +87,16 @@ def live_quality(
     steps = RecordedSteps.sampled(model, updates, _MOST_CASES, seed)
     if not len(steps):
         return LiveQuality(headline, events)
-    streams = _latest_pairs(model.graph), steps.likes()
-    lists = lists_and_baselines(model, steps.cases(max(ks)), len(steps), max(ks), streams, progress)
+    likes = steps.likes()
+    times = []
+
+    def cases() -> Iterator[Case]:
+        for case in steps.cases(max(ks)):
+            times.append(likes.times[case.position])
+            yield case
+
+    streams = _latest_pairs(model.graph), likes
+    lists = lists_and_baselines(model, cases(), len(steps), max(ks), streams, progress)
     ours = lists[MODEL]
     if not len(ours.whose):
         return LiveQuality(headline, events)
@@ -87,7 +110,19 @@ def live_quality(
         return Result(name, metrics, figures.intervals, interval)
 
     results = [result(name, own) for name, own in lists.items()]
-    return LiveQuality(headline, events, len(ours.whose), int(ours.whose.max()) + 1, results)
+    users = int(ours.whose.max()) + 1
+    periods = _periods(lists, np.array(times), min(ks))
+    return LiveQuality(headline, events, len(ours.whose), users, results, periods)
+
+
+def _periods(lists: Mapping[str, Lists], times: Floats, k: int) -> list[Period]:
+    gains = {name: own.per_user(k)["ndcg"] for name, own in lists.items()}
+    count = int(np.clip(len(times) // _FEWEST_CASES_A_PERIOD, 1, _MOST_PERIODS))
+    periods = []
+    for cases in np.array_split(np.argsort(times, kind="stable"), count):
+        figures = {name: float(own[cases].mean()) for name, own in gains.items()}
+        periods.append(Period(float(times[cases[0]]), float(times[cases[-1]]), len(cases), figures))
+    return periods
 
 
 def _latest_pairs(graph: Graph) -> EventStream:
