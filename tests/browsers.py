@@ -57,7 +57,7 @@ class Visitor:
 
     def submit(self, **fields):
         for name, value in fields.items():
-            [field] = self.all(f"main [name={name}]")
+            [field] = self.all(f"main [name='{name}']:not([type=hidden])")
             if field.tag_name == "select":
                 Select(field).select_by_value(value)
             else:

@@ -10,7 +10,7 @@ from nearkin_server.http.transport import serving_http
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.monitoring.health import Health
 from nearkin_server.monitoring.models import ModelGauges
-from nearkin_server.monitoring.quality import QualityGauges
+from nearkin_server.monitoring.quality import QualityMonitor
 from nearkin_server.services.models import ModelsService
 from nearkin_server.services.recommender import RecommenderService
 from nearkin_server.services.rpcs import Rpc, rpcs_of
@@ -57,10 +57,13 @@ async def _on_http(
     tasks: Tasks,
 ) -> AsyncIterator[None]:
     metrics.registry.register(ModelGauges(models, records))
-    quality = QualityGauges(models, settings)
+    quality = QualityMonitor(models, settings)
     metrics.registry.register(quality)
     actions = [metrics.watched(rpc, "console") for rpc in rpcs]
-    with closing(quality), console_endpoints(actions, models, records, settings) as console:
+    with (
+        closing(quality),
+        console_endpoints(actions, models, records, quality, settings) as console,
+    ):
         endpoints = *api_endpoints(rpcs, models, metrics, tasks), *console
         async with serving_http(endpoints, NO_PAGE, settings, tasks):
             yield

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ import pytest
 from browsers import visiting
 from nearkin.manifest import Review
 from nearkin.plugin.registry import Registry
-from nearkin.store.store import Store
+from nearkin.store.store import Store, StoredModel
 from nearkin_proto.messages import event, item
 from nearkin_server.access.tls import Tls
 from servers import eventually, ids, publish, serving, trained
@@ -221,7 +222,7 @@ def test_a_wrong_address_or_a_damaged_version_gets_a_page_that_says_so(client, s
 
 def test_an_admin_starts_an_experiment_reads_its_report_and_stops_it(visitor, client):
     visitor.arrive("/models/default/experiments")
-    visitor.all("[popovertarget=start]")[0].click()
+    visitor.follow("#start")
     visitor.submit(name="spring", **{"arm-popular": "", "arm-1": "50"})
     assert "No list is logged" in visitor.texts(".caution")[0]
     users = [f"u{number}" for number in range(900)]
@@ -235,3 +236,46 @@ def test_an_admin_starts_an_experiment_reads_its_report_and_stops_it(visitor, cl
     assert visitor.texts("td .badge")[::2] == ["better", "better"]
     assert visitor.texts("h1 .badge") == ["stopped"]
     assert not client.recommend("u1").arm
+
+
+def test_logging_in_again_ends_the_earlier_session(client):
+    earlier = log_in(client.url, ADMIN_KEY)
+    cookie = fetch(f"{client.url}/login", f"key={QUERY_KEY}", headers=earlier).headers["Set-Cookie"]
+    assert fetch(client.url, headers={"Cookie": cookie.partition(";")[0]}).status == 200
+    assert fetch(client.url, headers=earlier).status == 401
+
+
+def test_an_action_from_an_ended_session_says_that_it_was_not_done(client):
+    session = log_in(client.url, ADMIN_KEY) | {"Referer": f"{client.url}/models/default"}
+    fetch(f"{client.url}/logout", "", headers=session)
+    reply = fetch(f"{client.url}/models/default/promote", "version=1", headers=session)
+    assert "Your session had ended, so nothing was done." in reply.text
+    assert 'name="next" value="/models/default"' in reply.text
+    assert client.recommend("u1").version == 2
+
+
+def test_the_versions_follow_the_store_but_an_open_question_stays(visitor, client):
+    visitor.arrive("/models/default")
+    visitor.all("[popovertarget=rollback]")[0].click()
+    client.promote(3)
+    eventually(lambda: visitor.texts("tbody .badge") == ["live", "replaced", "replaced"])
+    assert visitor.texts("#rollback h2") == ["Roll the model default back to version 1?"]
+
+
+def test_a_version_that_loads_slowly_holds_up_no_other_page(client, monkeypatch):
+    is_loading = threading.Event()
+    may_go_on = threading.Event()
+    load = StoredModel.load
+
+    def slow_load(*arguments):
+        is_loading.set()
+        may_go_on.wait()
+        return load(*arguments)
+
+    monkeypatch.setattr(StoredModel, "load", slow_load)
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(fetch, f"{client.url}/models/default/map?version=1", key=QUERY_KEY)
+        is_loading.wait()
+        other = fetch(f"{client.url}/models/default/map", key=QUERY_KEY)
+        may_go_on.set()
+    assert (other.status, slow.result().status) == (200, 200)

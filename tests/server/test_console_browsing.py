@@ -1,9 +1,12 @@
 """Finding users and items, the map, and a visitor's clicks."""
 
+import re
+from itertools import combinations
 from urllib.parse import quote
 
 import numpy as np
 import pytest
+from selenium.webdriver.support.select import Select
 
 from nearkin_proto.messages import event, item
 from nearkin_proto.v1 import models_pb2 as pb
@@ -84,7 +87,7 @@ def test_items_that_share_a_title_can_be_told_apart(visitor, client):
 def test_long_lists_have_pages_that_leave_nothing_out(visitor, client):
     everything = sorted(f"i{number}" for number in range(120))
     client.record_events([event("newcomer", id) for id in everything])
-    visitor.open(f"{MODEL}/items?q=i")
+    visitor.open(f"{MODEL}/items")
     assert sorted(all_pages(visitor, "#found .name")) == everything
     visitor.open(f"{MODEL}/users?user=newcomer")
     assert sorted(all_pages(visitor, "#history .name")) == everything
@@ -119,21 +122,33 @@ def test_a_part_of_an_id_lists_the_users_who_have_it(visitor, client):
     assert visitor.texts("#alike .name") == ["ann@a.example", "ann@b.example"]
 
 
-def test_an_item_is_found_whatever_the_case_and_accents(client):
-    titles = "Crème", "Cre\u0300me", "CREME", "Ёлка", "한국어", "がっこう", "C++ (2nd) [x]", "Cream"
+def test_every_search_box_finds_what_the_api_finds(visitor, client):
+    titles = "Schindler's List", "WALL·E", "Łódź", "Up", "Up in the Air", "Cre\u0300me", "Ёлка"
+    titles += "한국어", "がっこう", "C++ (2nd) [x]", "Cream", "Sunday Morning Dress Up"
     client.upsert_items([item(f"i{n}", {"title": title}) for n, title in enumerate(titles)])
-    found = {
-        "creme": 3,
-        "CRÈME": 3,
-        "cre\u0300me": 3,
-        "елка": 1,
-        "국": 1,
-        "がっ": 1,
-        "+ [x": 1,
-        ".": 0,
+    client.upsert_items([item("1214", {"title": "Alien"})])
+    first_found = {
+        "schindler’s list": "i0",
+        "wall-e": "i1",
+        "lodz": "i2",
+        "Up": "i3",
+        "CRÈME": "i5",
+        "елка": "i6",
+        "국": "i7",
+        "がっ": "i8",
+        "c++ [x": "i9",
+        "#1214": "1214",
     }
-    for typed, count in found.items():
-        assert f"<h2>{count} item" in fetch(f"{client.url}{MODEL}/items?q={quote(typed)}").text
+    for typed, id in first_found.items():
+        visitor.open(f"{MODEL}/try?q={quote(typed)}")
+        found = visitor.texts("#found .id")
+        assert found == ids(client.recommend(k=6, query=typed, prefix=True))
+        assert found[:1] == [id], typed
+        listed = fetch(f"{client.url}{MODEL}/items?q={quote(typed)}").text
+        assert re.search(r"item\?id=(\w+)", listed)[1] == id
+    visitor.open(f"{MODEL}/try?q=shindlers")
+    assert visitor.texts("#found .id") == ["i0"]
+    assert visitor.texts(".corrected bdi") == [client.recommend(query="shindlers").corrected_query]
 
 
 def test_a_hidden_item_leaves_the_map_and_is_listed_as_a_new_one_is(visitor, client):
@@ -147,7 +162,7 @@ def test_a_hidden_item_leaves_the_map_and_is_listed_as_a_new_one_is(visitor, cli
 
 
 def test_any_item_is_marked_on_the_map_among_its_neighbours(visitor, client, monkeypatch):
-    monkeypatch.setattr("nearkin_server.console.open_versions._MAPPED_ITEMS", 20)
+    monkeypatch.setattr("nearkin_server.console.item_map._MAPPED_ITEMS", 20)
     visitor.open(f"{MODEL}/map")
     rare = min({f"i{n}" for n in range(120)} - set(visitor.texts(".map title")))
     visitor.submit(q=rare)
@@ -189,6 +204,7 @@ def test_every_page_is_readable_on_a_phone(visitor, client, store):
     visitor.resize(390)
     pages = "", "/try?click=i1&q=title", "/users", "/users?user=u7&compare=1", "/items", "/map"
     pages += "/item?id=i1", "/map?q=title", "/nothing"
+    pages += "/why?user=u7&absent=title", "/quality", "/experiments", "/experiments/start"
     for path in "/jobs", "/", "/login", *(MODEL + page for page in pages):
         visitor.open(path)
         assert visitor.browser.execute_script(UNREADABLE) == [], path
@@ -227,3 +243,63 @@ def test_the_shelves_a_search_and_an_audience_are_those_of_the_api(visitor, clie
     assert visitor.texts("#offer .name a") == ids(client.recommend())
     visitor.open("/")
     assert "1 of “<b>shown</b>”" in visitor.texts("#untrained")[0]
+
+
+def test_an_id_outside_the_table_is_not_called_hidden(visitor, client):
+    client.upsert_items([item("i3", hidden=True)])
+    client.record_events([event("u1", "stray")])
+    visitor.open(f"{MODEL}/item?id=stray")
+    assert visitor.texts("h1 .badge") == ["not in the catalogue"]
+    for kind, id in ("hidden", "i3"), ("unlisted", "stray"):
+        visitor.open(f"{MODEL}/items?kind={kind}")
+        assert visitor.texts("#found .name a") == [id]
+
+
+def test_nothing_is_taken_together_with_an_item_that_nobody_took(visitor, client, store):
+    version = publish(store, grocer())
+    eventually(lambda: client.recommend().version == version)
+    client.upsert_items([item("novelty", {"aisle": "toys"})])
+    visitor.open(f"{MODEL}/item?id=novelty")
+    assert visitor.texts("#together li") == ["No item is taken with it more than with others."]
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_an_items_ten_nearest_lie_on_a_ring_with_labels_that_do_not_meet(visitor, client, width):
+    client.upsert_items([item(f"i{n}", {"title": f"{n} {LONG.upper()}"}) for n in range(120)])
+    visitor.resize(width)
+    visitor.open(f"{MODEL}/map?id=i1")
+    measure = """
+    return [...document.querySelectorAll(".map a")].map(link => {
+      const dot = link.querySelector("circle"), box = link.querySelector("text")?.getBBox();
+      const [x, y] = [dot.cx, dot.cy].map(place => place.baseVal.valueInSpecifiedUnits - 50);
+      const label = box?.width ? [box.x, box.y, box.x + box.width, box.y + box.height] : null;
+      return [Math.hypot(x, y), new URL(link.href.baseVal, location).searchParams.get("id"), label];
+    });
+    """
+    _, nearest, boxes = zip(*sorted(visitor.browser.execute_script(measure))[:11], strict=True)
+    assert set(nearest[1:]) == set(ids(client.similar_items("i1")))
+    assert all(boxes)
+    for one, other in combinations(boxes, 2):
+        assert one[3] <= other[1] or other[3] <= one[1]
+
+
+def test_the_maps_of_a_version_share_their_colours_and_the_item_stays_chosen(
+    visitor, client, store
+):
+    def colours():
+        script = "return [...document.querySelectorAll('.map circle')].map(c => c.classList[0])"
+        return dict(
+            zip(visitor.texts(".map title"), visitor.browser.execute_script(script), strict=True)
+        )
+
+    publish(store, trained(seed=1))
+    eventually(lambda: client.recommend().version == 2)
+    visitor.open(f"{MODEL}/map")
+    everywhere = colours()
+    visitor.open(f"{MODEL}/map?q=i1&id=i17")
+    assert colours().items() <= everywhere.items()
+    Select(visitor.all("#view [name=version]")[0]).select_by_value("1")
+    visitor.follow("#view button")
+    assert visitor.texts(".marked text") == ["i17"]
+    assert visitor.texts("#nearest .name") == trained().similar("i17").items
+    assert colours().items() <= everywhere.items()

@@ -1,14 +1,18 @@
 """While an experiment runs, the console's pages say who answers."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import pytest
 
 from nearkin.experiments import running
+from nearkin.manifest import Review
 from nearkin.plugin.registry import Registry
 from nearkin.store.experiment import Arm
 from nearkin.store.store import Store
 from nearkin_proto.messages import event
-from servers import ids, publish, serving, trained
-from web import ADMIN_KEY, KEYED, fetch
+from servers import eventually, ids, publish, serving, trained
+from web import ADMIN_KEY, KEYED, fetch, log_in
 
 USERS = [f"u{number}" for number in range(60)]
 PAGE = "/models/default/experiments"
@@ -33,7 +37,8 @@ def let_version_1_win(client):
 def test_every_page_names_the_arms_and_a_user_is_shown_their_own_list(visitor, client):
     client.start_experiment("spring", {"live": 40, 1: 30, "popular": 30})
     visitor.arrive("/")
-    for page in "/", "/models/default/users", "/models/default/try", "/models/default":
+    tabs = "users", "try", "items", "item?id=i1", "map", "why", "quality", "experiments"
+    for page in "/", *(f"/models/default/{tab}" for tab in tabs), "/models/default":
         visitor.open(page)
         assert visitor.texts(".shares") == [
             "The experiment spring shares out the users: version 2 answers 40%, "
@@ -47,6 +52,10 @@ def test_every_page_names_the_arms_and_a_user_is_shown_their_own_list(visitor, c
         visitor.submit(user=user_of[arm])
         assert visitor.texts("#arm strong") == [f"This user gets {title}."]
         assert visitor.texts(".ranked .name") == ids(client.recommend(user_of[arm]))
+        visitor.follow("main a[href*=why]")
+        assert title in visitor.texts("#trace h2")[0]
+        assert visitor.texts(".trace .name") == ids(client.recommend(user_of[arm]))
+        visitor.follow("nav a[href$=users]")
 
 
 def test_a_promotion_and_a_rollback_say_who_will_answer(visitor, client):
@@ -90,3 +99,47 @@ def test_an_experiment_whose_arm_does_not_load_is_not_called_running(store):
     assert ">does not load</span>" in page
     assert ">running</span>" not in page
     assert "Version 2 answers every request." in page
+
+
+def test_the_form_offers_every_version_marks_the_refused_and_takes_a_baseline(
+    visitor, client, store
+):
+    refused = replace(trained().manifest, review=Review(2, ("Its data shrank.",)))
+    for _ in range(4):
+        Store(store).model().add(replace(trained(), manifest=refused), Registry())
+    visitor.arrive(f"{PAGE}/start")
+    assert visitor.texts(".rows .badge") == ["refused"] * 4 + ["live", "replaced"]
+    assert visitor.texts("#arm-6 .refusal") == ["The gate refused it. Its data shrank."]
+    visitor.all("#arm-1 [type=radio]")[0].click()
+    visitor.submit(name="spring", **{"arm-popular": "", "arm-1": "50"})
+    assert [arm.name for arm in client.get_experiment().arms] == ["1", "live"]
+
+
+def test_a_mistake_stands_beside_its_field_and_the_form_keeps_what_was_typed(visitor, client):
+    visitor.arrive(f"{PAGE}/start")
+    visitor.submit(name="two words", goal="buy", **{"arm-1": "20"})
+    assert "cannot be an experiment's name" in visitor.texts("#name-mistake")[0]
+    assert "add up to 120" in visitor.texts("#arms-mistake")[0]
+    visitor.submit(name="spring", **{"arm-popular": "30"})
+    assert visitor.texts("#terms bdi") == ["buy"]
+    assert [arm.share for arm in client.get_experiment().arms] == [50, 30, 20]
+
+
+def test_a_start_that_is_sent_twice_succeeds_twice_and_another_is_refused(client):
+    session = log_in(client.url, ADMIN_KEY)
+
+    def start(share):
+        form = f"name=spring&baseline=live&arm-live={100 - share}&arm-1={share}"
+        return fetch(f"{client.url}{PAGE}/start", form, headers=session)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [reply.status for reply in pool.map(start, [50, 50])] == [303, 303]
+    assert "is running the experiment spring" in start(10).text
+
+
+def test_the_page_follows_an_experiment_that_is_started_and_stopped_elsewhere(visitor, client):
+    visitor.arrive(PAGE)
+    client.start_experiment("spring", {"live": 50, 1: 50})
+    eventually(lambda: visitor.texts("h1 .badge") == ["running"])
+    client.stop_experiment()
+    eventually(lambda: visitor.texts("h1 .badge") == ["stopped"])

@@ -123,18 +123,6 @@ class Attributes:
             in_set |= _has_number(quantities(entries["text"], bare=numbers is not None), condition)
         return self._overlaid(in_catalog, entries, in_set)
 
-    def containing(self, attribute: str, pattern: str) -> Mask:
-        """Which items have a match of the RE2 pattern within this attribute's text, in any case."""
-
-        def contain(column: pa.Array) -> Mask:
-            found = pc.match_substring_regex(column, pattern, ignore_case=True)
-            return np.asarray(found.fill_null(False))
-
-        entries = self._set(attribute)
-        described = self.catalog.holds_numbers(attribute) is False
-        in_catalog = contain(self.catalog.attributes[attribute]) if described else None
-        return self._overlaid(in_catalog, entries, contain(entries["text"]))
-
     def _set(self, attribute: str) -> pa.RecordBatch:
         return self.changed.get(attribute, _NONE_SET)
 

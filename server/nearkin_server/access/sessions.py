@@ -1,6 +1,6 @@
 """The console's sessions: a time of expiry and a random name, signed with the key that logged in.
 
-Only a logout is stored, so every worker and replica honours a session, and a new key ends them all.
+Only its end is stored, so every worker and replica honours a session, and a new key ends them all.
 """
 
 import hmac
@@ -10,7 +10,6 @@ from pathlib import Path
 
 from starlette.requests import Request
 
-from nearkin.errors import NearkinError, StoreError
 from nearkin.store.store import Store
 from nearkin_server.access.keys import Keys, Role, same
 
@@ -26,7 +25,8 @@ def cookie_name(request: Request) -> str:
 
 class Sessions:
     def __init__(self, keys: Keys, store: str | Path) -> None:
-        self.keys, self._storage = keys, Store(store).storage
+        self.keys = keys
+        self._storage = Store(store).storage
 
     def open(self, key: str) -> str:
         return _signed(f"{int(time.time()) + LIFETIME}-{secrets.token_hex(16)}", key)
@@ -42,14 +42,8 @@ class Sessions:
     def end(self, session: str) -> None:
         if self.role_of(session) is Role.STRANGER:
             return
-        try:
-            self._storage.clear_older(_ENDED, LIFETIME)
-            self._storage.write(f"{_ENDED}/{session.partition('.')[0]}", b"")
-        except NearkinError as error:
-            raise StoreError(
-                f"This browser is logged out, but the store cannot record it. {error} "
-                "A copy of its cookie works until it expires, or until the key is changed."
-            ) from None
+        self._storage.clear_older(_ENDED, LIFETIME)
+        self._storage.write(f"{_ENDED}/{session.partition('.')[0]}", b"")
 
 
 def _has_expired(name: str) -> bool:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from nearkin.arrays import Mask, Rows
 from nearkin.errors import InputError
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import Basis, Recommendations, Request, Shelf
-from nearkin_server.console.paging import Page, page_of
+from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,8 @@ class Card:
     attributes: dict[str, tuple[str, ...]]
     users: int
     is_new: bool  # it came after training
-    is_hidden: bool
+    is_hidden: bool  # by an upsert
+    is_unlisted: bool  # it has events, but neither the items table nor an upsert offers it
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Offer:
 
     entries: list[Entry]
     source: Basis
+    corrected_query: str
 
     @property
     def ids(self) -> list[str]:
@@ -46,22 +51,42 @@ def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
     """Of those that the version knows."""
     items = recommender.items
     popularity = recommender.state.popularity
+    are_hidden = hidden(recommender)
     rows = items.rows(ids)
     values = {name: items.attributes.values(name, rows) for name in items.attributes.names}
 
     def card(place: int, id: str) -> Card:
         row = int(rows[place])
-        texts = {name: tuple(map(_text, column[place])) for name, column in values.items()}
+        texts = {name: tuple(map(text, column[place])) for name, column in values.items()}
         return Card(
             id,
             ", ".join(texts.pop("title", ())).strip() or id,
-            {name: text for name, text in texts.items() if any(text)},
+            {name: own for name, own in texts.items() if any(own)},
             int(popularity[row]),
             is_new=row >= len(items.trained),
-            is_hidden=not items.shown[row],
+            is_hidden=bool(are_hidden[row]),
+            is_unlisted=not (items.shown[row] or are_hidden[row]),
         )
 
     return [card(*pair) for pair in enumerate(items.ids(rows))]
+
+
+def hidden(recommender: Recommender) -> Mask:
+    """Which items an upsert has hidden."""
+    items = recommender.items
+    changes = recommender.state.updates.items
+    are_hidden = np.zeros(len(items), bool)
+    are_hidden[items.rows(changes["item"].filter(changes["hidden"]).to_pylist())] = True
+    return are_hidden & ~items.shown
+
+
+def page(
+    recommender: Recommender, rows: Rows, number: int, length: int = PAGE_LENGTH
+) -> Page[Card]:
+    def cards_in(part: slice) -> list[Card]:
+        return cards(recommender, recommender.items.ids(rows[part]))
+
+    return page_of(len(rows), number, cards_in, length)
 
 
 def offer(recommender: Recommender, request: Request, *, popular: bool = False) -> Offer:
@@ -83,11 +108,6 @@ def similar(recommender: Recommender, item: str, k: int = 10) -> Offer:
     return _offer(recommender, *recommender.similar([item], Request(k=k)))
 
 
-def history(recommender: Recommender, user: str, page: int) -> Page[Card]:
-    ids = recommender.history(user)
-    return page_of(len(ids), page, lambda part: cards(recommender, ids[part]))
-
-
 def _offer(recommender: Recommender, answer: Recommendations) -> Offer:
     """A reason is shown by its title alone, so one that shares its title gets its id too."""
     ids = list({id for found in answer for id in (found.id, *found.because)})
@@ -101,8 +121,8 @@ def _offer(recommender: Recommender, answer: Recommendations) -> Offer:
         Entry(named[found.id], found.score, [reason(named[id]) for id in found.because])
         for found in answer
     ]
-    return Offer(entries, answer.source)
+    return Offer(entries, answer.source, answer.corrected_query)
 
 
-def _text(value: str | float) -> str:
+def text(value: str | float) -> str:
     return value if isinstance(value, str) else f"{value:.12g}"

@@ -1,4 +1,4 @@
-"""Finds items and users by what someone types, whatever its case and accents."""
+"""Finds items by the API's search, and users by a part of their id, in any case and accents."""
 
 import unicodedata
 from collections import defaultdict
@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
 from nearkin.pipeline.recommender import Recommender
+from nearkin.query.request import LONGEST_QUERY
 
-_MOST_WORDS, _LONGEST_WORD = 8, 100
+_MOST_WORDS = 8
+_LONGEST_WORD = 100
 _LAST_ACCENTED = 0x1FFF  # Latin, Greek and Cyrillic letters all come before it
 
 
@@ -23,36 +25,47 @@ class User(NamedTuple):
 
 
 def items_with(recommender: Recommender, words: str) -> Rows:
-    """Those with every word in their id or title, the most popular first."""
-    items = recommender.items
-    ids = items.all_ids()
-    found = np.ones(len(items), bool)
-    for pattern in _patterns(words):
-        found &= _containing(ids, pattern) | items.attributes.containing("title", pattern)
-    rank = recommender.state.popularity.astype(float)
-    rank[items.rows([words.strip()])] = np.inf
-    rows = np.flatnonzero(found)
-    return rows[np.argsort(-rank[rows], kind="stable")]
+    """By the API's search, as one types, with those that are not on offer too. Best first."""
+    return recommender.find(words[:LONGEST_QUERY], prefix=True)
 
 
-def users_with(recommender: Recommender, words: str) -> pa.Array:
+def users_with(recommender: Recommender, words: str, without: str = "") -> pa.Array:
     """Those with every word in their id: who came after training, and then from busy to quiet."""
-    graph, updates = recommender.trained.graph, recommender.state.updates
-    trained = graph.users.ids.take(np.argsort(-np.diff(graph.matrix.indptr), kind="stable"))
-    if updates.deleted:
-        trained = trained.filter(~updates.deleted.among(trained.to_pylist()))
-    blocks = [block.table["user"].cast(trained.type) for block in updates.events]
-    recorded = pa.chunked_array(blocks, trained.type).unique().sort()
-    ids = pa.concat_arrays([_without(recorded, trained), trained])
-    for pattern in _patterns(words):
-        ids = ids.filter(_containing(ids, pattern))
-    return ids
+    graph = recommender.trained.graph
+    deleted = recommender.state.updates.deleted
+
+    def wanted(ids: pa.Array) -> Mask:
+        found = np.array(pc.not_equal(ids, without))
+        for pattern in _patterns(words):
+            found &= _containing(ids, pattern)
+        return found
+
+    rows = np.flatnonzero(wanted(graph.users.ids))
+    activity = np.diff(graph.matrix.indptr)[rows]
+    trained = graph.users.ids.take(rows[np.argsort(-activity, kind="stable")])
+    stored = _stored_without_likes(recommender)
+    stored = stored.filter(wanted(stored))
+    if deleted:
+        trained = trained.filter(~deleted.among(trained.to_pylist()))
+        stored = stored.filter(~deleted.among(stored.to_pylist()))
+    later = _later_users(recommender)
+    later = later.filter(wanted(later)).sort()
+    stored = _without(_without(stored, trained), later)
+    ids = pa.concat_arrays([_without(later, trained), trained, stored])
+    return _without(ids, _merged(recommender, "source"))
+
+
+def is_known(recommender: Recommender, user: str) -> bool:
+    """Whether there is a like, a dislike, a sighting or an attribute of theirs."""
+    state = recommender.state.user_state(user)
+    has_events = len(state.events.items) or len(state.disliked) or len(state.passed)
+    return bool(has_events) or user in recommender.state.users.attributes
 
 
 def user_meant(recommender: Recommender, typed: str) -> str:
     """The id as a request means it, unless it is unknown and only one id is spelled nearly so."""
     [user] = recommender.spelling.users([typed])
-    if recommender.state.users.row(user) >= 0 or recommender.history(user):
+    if is_known(recommender, user):
         return user
     ids = users_with(recommender, typed)
     alike = ids.filter(_containing(ids, r"^\s*" + r"\s+".join(_patterns(typed)) + r"\s*$"))
@@ -62,6 +75,31 @@ def user_meant(recommender: Recommender, typed: str) -> str:
 def described(recommender: Recommender, ids: pa.Array) -> list[User]:
     users = recommender.state.users
     return [User(id, len(recommender.history(id)), users.row(id) < 0) for id in ids.to_pylist()]
+
+
+def _later_users(recommender: Recommender) -> pa.Array:
+    """Those with an event or an upsert since training."""
+    updates = recommender.state.updates
+    columns = [block.table["user"].unique() for block in updates.events]
+    return _distinct([*columns, *updates.users["item"].chunks])
+
+
+def _stored_without_likes(recommender: Recommender) -> pa.Array:
+    """Those with attributes, a dislike or a merged id. Some may have likes too."""
+    columns = [recommender.trained.graph.user_table.items.ids, _merged(recommender, "target")]
+    if recommender.trained.feedback is not None:
+        columns.append(recommender.trained.feedback.users.ids)
+    return _distinct(columns)
+
+
+def _merged(recommender: Recommender, side: str) -> pa.Array:
+    """The ids that were merged into others, as `source`, or those others, as `target`."""
+    return _distinct([block.table[side] for block in recommender.state.updates.merges.blocks])
+
+
+def _distinct(columns: list[pa.Array]) -> pa.Array:
+    texts = [column.cast(pa.large_string()) for column in columns]
+    return pa.chunked_array(texts, pa.large_string()).unique()
 
 
 def _patterns(words: str) -> list[str]:
@@ -93,4 +131,4 @@ def _containing(ids: pa.Array, pattern: str) -> Mask:
 
 
 def _without(ids: pa.Array, others: pa.Array) -> pa.Array:
-    return ids.filter(pc.invert(pc.is_in(ids, others)))
+    return ids.filter(pc.invert(pc.is_in(ids, others))) if len(ids) and len(others) else ids

@@ -2,7 +2,8 @@
 const key = (node) => `${node.nodeName}#${node.id ?? ""}`;
 
 function patch(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
+  // An open dialog goes on asking what it asked, or its button would do something else.
+  if (old.isEqualNode(fresh) || old.matches(":popover-open")) return;
   if (!old.cloneNode().isEqualNode(fresh.cloneNode())) return old.replaceWith(fresh);
   const spare = [...old.children];
   const pairs = [...fresh.childNodes].map((node) => {
@@ -21,6 +22,7 @@ function patch(old, fresh) {
 
 async function follow() {
   const lost = document.getElementById("lost");
+  const started = performance.now();
   try {
     if (!document.hidden) {
       const reply = await fetch(location.href, { signal: AbortSignal.timeout(10000) });
@@ -32,7 +34,9 @@ async function follow() {
   } catch {
     lost.hidden = false;
   }
-  setTimeout(follow, 2000);
+  // A page that is costly to make is asked for less often.
+  const took = lost.hidden ? performance.now() - started : 0;
+  setTimeout(follow, Math.max(2000, 5 * took));
 }
 
 setTimeout(follow, 2000);

@@ -3,9 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_WIDTHS, _HEIGHT = (300, 560, 820, 1100), 560  # pixels, as style.css has them
-_LETTER, _LINE = 7.0, 15.0
-_LONGEST = 24
+# In pixels, as style.css has them.
+WIDTHS = 300, 560, 820, 1100
+HEIGHT = 560
+_LETTER = 7.0
+_LINE = 15.0
+
+_LONGEST = 24  # letters
+_MOST_TRIED = 160  # dots
 
 
 class Spot(NamedTuple):
@@ -30,17 +35,25 @@ class _Box(NamedTuple):
 
     def meets(self, other: "_Box", spacing: float) -> bool:
         return (
-            abs(self.x - other.x) < self.across + other.across + spacing
-            and abs(self.y - other.y) < self.down + other.down + spacing
+            abs(self.y - other.y) < self.down + other.down + spacing
+            and abs(self.x - other.x) < self.across + other.across + spacing
         )
 
 
-def labelled(spots: Sequence[Spot], spacing: float) -> list[Label | None]:
-    """Earlier spots come first. No label or labelled dot meets another, and none leaves the map."""
-    labels: dict[int, Label] = {}
-    for screen, width in enumerate(_WIDTHS):
+def labelled(
+    spots: Sequence[Spot],
+    spacing: float,
+    given: Sequence[Label] = (),
+    widths: Sequence[int] = WIDTHS,
+) -> list[Label | None]:
+    """Earlier spots come first, and the very first keep the labels that are `given`.
+
+    No further label or labelled dot meets another, and none leaves the map.
+    """
+    labels = dict(enumerate(given))
+    for screen, width in enumerate(widths):
         taken = [box for i, label in labels.items() for box in _boxes(spots[i], label, width)]
-        for i, spot in enumerate(spots):
+        for i, spot in enumerate(spots[:_MOST_TRIED]):
             for label in () if i in labels else _choices(spot, screen):
                 dot, text = _boxes(spot, label, width)
                 if text.across < text.x < width - text.across and not any(
@@ -52,16 +65,26 @@ def labelled(spots: Sequence[Spot], spacing: float) -> list[Label | None]:
     return [labels.get(i) for i in range(len(spots))]
 
 
+def label_above(spot: Spot) -> Label:
+    """For every screen. It moves sideways as far as it must to stay on the narrowest map."""
+    label = next(_choices(spot, screen=0))
+    across = _width(label.text) / 2
+    x = spot.x * WIDTHS[0]
+    return label._replace(dx=min(max(x, across), WIDTHS[0] - across) - x)
+
+
 def _choices(spot: Spot, screen: int) -> Iterator[Label]:
     """Above the dot, below it, to its right and to its left."""
     text = spot.title if len(spot.title) <= _LONGEST else f"{spot.title[: _LONGEST - 1].rstrip()}…"
-    beside, over = spot.radius + 3 + _width(text) / 2, spot.radius + 2 + _LINE / 2
+    beside = spot.radius + 3 + _width(text) / 2
+    over = spot.radius + 2 + _LINE / 2
     for dx, dy in (0, -over), (0, over), (beside, 0), (-beside, 0):
         yield Label(text, screen, dx, dy)
 
 
 def _boxes(spot: Spot, label: Label, width: float) -> tuple[_Box, _Box]:
-    x, y = spot.x * width, spot.y * _HEIGHT
+    x = spot.x * width
+    y = spot.y * HEIGHT
     text = _Box(x + label.dx, y + label.dy, _width(label.text) / 2, _LINE / 2)
     return _Box(x, y, spot.radius, spot.radius), text
 

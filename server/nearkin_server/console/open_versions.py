@@ -1,71 +1,81 @@
 """Any stored version, opened for the console with all that the event log holds."""
 
+import asyncio
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from nearkin.arrays import Floats, Rows
 from nearkin.data.updates import NOTHING
-from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
 from nearkin.store.current import up_to_date
-from nearkin_server.console.projection import project
-from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.live_model import LiveModel, caught_up
 from nearkin_server.serving.live_models import LiveModels
+from nearkin_server.serving.loading import Served
+from nearkin_server.statuses import ExhaustedError
 
 R = TypeVar("R")
 
-_KEPT_OPEN = 3
-_MAPPED_ITEMS = 800
-_WAITING_PAGES = 32
+_KEPT_OPEN = 3  # versions, beside those in service
+_THREADS = 4
+_MOST_PAGES = 32  # under way or waiting
 
 
 @dataclass(eq=False)
-class OpenVersion:
-    manifest: Manifest
-    recommender: Recommender
+class _Slot:
+    """For one version. Only the pages of that version wait while it loads."""
 
-    @cached_property
-    def projection(self) -> tuple[Rows, Floats]:
-        """The rows of the most popular items, and their places on a map."""
-        model = self.recommender.trained
-        rows = np.argsort(-model.graph.popularity, kind="stable")[:_MAPPED_ITEMS]
-        places = project(model.score.match.vectors(rows)[0])
-        return rows[: len(places)], places
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    loaded: Served | None = None
 
 
 class OpenVersions:
-    """They have a thread of their own, so that no recommendation waits in line behind a page."""
+    """They have threads of their own, so that neither a request nor a page waits behind a page."""
 
     def __init__(self, models: LiveModels) -> None:
         self._registry = models.registry
-        self._queue = BatchQueue("console", _WAITING_PAGES)
-        self._open: dict[tuple[str, int, str], OpenVersion] = {}  # the last used comes last
+        self._threads = ThreadPoolExecutor(_THREADS, "console", threadpool_limits, (1,))
+        self._pages = 0
+        self._slot = lru_cache(_KEPT_OPEN)(lambda model, version, identity: _Slot())
 
-    async def view(self, model: LiveModel, version: int, look: Callable[[OpenVersion], R]) -> R:
-        self._queue.admit()
-        return await self._queue.run(lambda: look(self._current(model, version)))
+    async def view(self, model: LiveModel, version: int, look: Callable[[Recommender], R]) -> R:
+        if self._pages >= _MOST_PAGES:
+            raise ExhaustedError("The console is making too many pages. Try again shortly.")
+        self._pages += 1
+        try:
+            if model.served is not None:
+                await model.current()  # as a request does, so that it reflects every write
+            work = self._threads.submit(lambda: look(self._recommender(model, version)))
+            return await asyncio.wrap_future(work)
+        finally:
+            self._pages -= 1
 
     def close(self) -> None:
-        self._queue.close()
+        self._threads.shutdown(cancel_futures=True)
 
-    def _current(self, model: LiveModel, version: int) -> OpenVersion:
-        served = model.served  # it answers, whatever has become of its files
-        known = {served.version: served.identity} if served else {}
-        identity = known.get(version) or model.stored.identity(version)
-        name = model.stored.name, version, identity
-        opened = self._open.pop(name, None) or self._load(model, *name[1:])
-        opened.recommender = caught_up(opened.recommender, opened.manifest, model.log)
-        self._open = dict([*self._open.items(), (name, opened)][-_KEPT_OPEN:])
-        return opened
+    def _recommender(self, model: LiveModel, version: int) -> Recommender:
+        """A version in service is the very one that answers, whatever has become of its files."""
+        live = model.served
+        arms = model.arms
+        if live is not None and live.version == version:
+            return live.recommender
+        if arms is not None and version in arms.versions:
+            return arms.versions[version].recommender
 
-    def _load(self, model: LiveModel, version: int, identity: str) -> OpenVersion:
-        if (served := model.served) is not None and served.identity == identity:
-            return OpenVersion(served.manifest, served.recommender)
-        read = served.recommender.state.updates if served else NOTHING
+        identity = model.stored.identity(version)
+        slot = self._slot(model.stored.name, version, identity)
+        with slot.lock:
+            loaded = slot.loaded or self._load(model, version, identity)
+            loaded.recommender = caught_up(loaded.recommender, loaded.manifest, model.log)
+            slot.loaded = loaded
+            return loaded.recommender
+
+    def _load(self, model: LiveModel, version: int, identity: str) -> Served:
+        live = model.served
+        read = live.recommender.state.updates if live else NOTHING
         loaded = up_to_date(model.stored.load(self._registry, version), model.log, read)
-        return OpenVersion(loaded.manifest, loaded.recommender)
+        return Served(version, identity, loaded.manifest, loaded.recommender)

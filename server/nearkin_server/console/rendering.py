@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
@@ -35,6 +36,8 @@ _HEADERS = {
     ),
     "Referrer-Policy": "same-origin",
 }
+_NOT_DONE = "Your session had ended, so nothing was done. Log in, and then do it again."
+_SITE = re.compile(r"^https?://[^/]*")
 
 
 def link(model: str, page: str = "", /, **query: object) -> str:
@@ -86,6 +89,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
     frame = {
         "model": None,
         "here": partial(_here, request),
+        "asked": request.query_params,
         "is_stranger": role < Role.QUERY,
         "is_admin": role is Role.ADMIN,
         "has_session": cookie_name(request) in request.cookies,
@@ -98,6 +102,10 @@ def failure_page(request: Request, failure: Failure) -> Response:
     """A stranger gets the login page, in the place of the page that they asked for."""
     if failure.status != 401:
         return page(request, "failure", failure.status, failure=failure)
-    here = request.scope["path"], request.scope["query_string"].decode("latin-1")
-    wanted = "?".join(filter(None, here)) if request.method == "GET" else "/"
-    return page(request, "login", 401, next=wanted, was_wrong=False)
+    if request.method == "GET":
+        here = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        wanted = "?".join(filter(None, here))
+        return page(request, "login", 401, next=wanted, problem="")
+    wanted = _SITE.sub("", request.headers.get("referer", ""))  # the page that had the button
+    problem = "" if request.scope["path"] == "/logout" else _NOT_DONE
+    return page(request, "login", 401, next=wanted, problem=problem)

@@ -10,13 +10,15 @@ from starlette.responses import Response
 from nearkin.errors import NotFoundError
 from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import Sessions
-from nearkin_server.console import browsing
+from nearkin_server.console import items, quality, trying, users, why
 from nearkin_server.console.experiments import Experiments
 from nearkin_server.console.login import log_in, log_out, login_form
 from nearkin_server.console.open_versions import OpenVersions
 from nearkin_server.console.rendering import failure_page
 from nearkin_server.console.running import Running
+from nearkin_server.console.visit import visited
 from nearkin_server.http.guard import Endpoint
+from nearkin_server.monitoring.quality import QualityMonitor
 from nearkin_server.services.rpcs import Rpc
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
@@ -32,15 +34,29 @@ NO_PAGE = Endpoint("GET", "", _lost, Role.QUERY, failure_page, takes_session=Tru
 
 @contextmanager
 def console_endpoints(
-    rpcs: Sequence[Rpc], models: LiveModels, records: JobRecords, settings: Settings
+    rpcs: Sequence[Rpc],
+    models: LiveModels,
+    records: JobRecords,
+    monitor: QualityMonitor,
+    settings: Settings,
 ) -> Iterator[list[Endpoint]]:
     sessions = Sessions(settings.access.keys, settings.store)
     endpoint = partial(Endpoint, fail=failure_page, takes_session=True)
     handlers = {rpc.method.name: rpc.handler for rpc in rpcs}
     running = Running(models, records, handlers, settings)
     experiments = Experiments(models, handlers)
+    pages = {
+        "try": trying.show,
+        "users": users.show,
+        "items": items.show_all,
+        "item": items.show_one,
+        "map": items.show_map,
+        "why": why.show,
+        "quality": partial(quality.show, monitor),
+        "experiments": experiments.show,
+    }
     with closing(OpenVersions(models)) as open_versions:
-        visit = partial(browsing.visited, models, open_versions)
+        visit = partial(visited, models, open_versions)
         yield [
             endpoint("GET", "/login", login_form, Role.STRANGER),
             endpoint("POST", "/login", partial(log_in, sessions), Role.STRANGER),
@@ -50,12 +66,14 @@ def console_endpoints(
             endpoint("GET", "/models/{model}", running.versions, Role.QUERY),
             *(
                 endpoint("GET", f"/models/{{model}}/{name}", partial(visit, page), Role.QUERY)
-                for name, page in browsing.PAGES.items()
+                for name, page in pages.items()
             ),
             endpoint("POST", "/models/{model}/promote", running.promote),
             endpoint("POST", "/models/{model}/rollback", running.rollback),
-            endpoint("GET", "/models/{model}/experiments", experiments.show, Role.QUERY),
-            endpoint("POST", "/models/{model}/experiments/start", experiments.start),
+            endpoint("GET", "/models/{model}/experiments/start", partial(visit, experiments.ask)),
+            endpoint(
+                "POST", "/models/{model}/experiments/start", partial(visit, experiments.start)
+            ),
             endpoint("POST", "/models/{model}/experiments/stop", experiments.stop),
             endpoint("POST", "/jobs/cancel", running.cancel),
         ]

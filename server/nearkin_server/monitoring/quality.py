@@ -1,7 +1,7 @@
-"""Gauges of how well each live version predicts the events that are recorded.
+"""How well each version predicts the events that are recorded, for gauges and for the console.
 
-A scrape gives the last figures, and may start the next measurement. So a server that nobody
-scrapes, or whose logs do not grow, does nothing.
+A scrape or a page gets the last figures, and may start the next measurement. So a server that
+nobody looks at, or whose logs do not grow, does nothing.
 """
 
 import json
@@ -11,9 +11,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -26,8 +27,10 @@ from nearkin_server.settings import Settings
 
 _Json = dict[str, Any]
 
-_FEWEST_EVENTS = 100  # since training
+_FEWEST_EVENTS = 100  # since training, for a gauge
 _PAUSE = 50  # times as long as the last measurement took, whichever model it was of
+_PAUSE_WHILE_WATCHED = 5
+_KEPT_MEASUREMENTS = 12  # of one model
 _TIME_LIMIT = 900  # seconds
 _NICENESS = 19
 _FIGURE = "ndcg@10"
@@ -35,7 +38,36 @@ _FIGURE = "ndcg@10"
 _log = logging.getLogger(__name__)
 
 
-class QualityGauges(Collector):
+class Subject(NamedTuple):
+    """A version to measure."""
+
+    model: str
+    version: int
+    identity: str
+    entry: int | None = None  # how far its log has grown; None once it has been replaced
+
+    @classmethod
+    def live(cls, model: str, served: Served) -> "Subject":
+        entry = served.recommender.state.updates.until.entry
+        return cls(model, served.version, served.identity, entry)
+
+
+class Measurement(NamedTuple):
+    time: float = 0.0
+    entry: int | None = None  # the subject's, at that time
+    report: _Json | None = None  # as `evaluate --live --json` gives it
+    problem: str = ""  # why the last attempt failed
+
+    def covers(self, subject: Subject) -> bool:
+        """Whether another measurement would give nothing new."""
+        if self.report is None or self.problem:
+            return False
+        if self.entry is None or subject.entry is None:
+            return self.entry == subject.entry
+        return self.entry >= subject.entry
+
+
+class QualityMonitor(Collector):
     def __init__(self, models: LiveModels, settings: Settings) -> None:
         self._models = models
         self._settings = settings
@@ -45,73 +77,61 @@ class QualityGauges(Collector):
         self._is_closed = False
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        notes = self._notes.read()
-        if self._due(notes) and self._measuring.acquire(blocking=False):
-            threading.Thread(target=self._measure_if_alone, daemon=True).start()
-        reports = {}
-        for name, served in self._served().items():
-            note = notes.get("models", {}).get(name)
-            if note and note["identity"] == served.identity and note["report"]:
-                reports[name] = note["report"]
-        return _gauges(reports)
+        subjects = []
+        for name, model in list(self._models.known.items()):
+            served = model.served
+            if served is not None and events_since_training(served) >= _FEWEST_EVENTS:
+                subjects.append(Subject.live(name, served))
+        found = zip(subjects, self._measurements(subjects, is_watched=False), strict=True)
+        return _gauges({subject.model: one.report for subject, one in found if one.report})
+
+    def watch(self, subjects: Sequence[Subject]) -> list[Measurement]:
+        """The last measurement of each, for someone who waits for the next."""
+        return self._measurements(subjects, is_watched=True)
 
     def close(self) -> None:
         self._is_closed = True
         if self._process is not None:
             self._process.kill()
 
-    def _served(self) -> dict[str, Served]:
-        known = list(self._models.known.items())
-        return {name: model.served for name, model in known if model.served}
+    def _measurements(self, subjects: Sequence[Subject], *, is_watched: bool) -> list[Measurement]:
+        notes = self._notes.read()
+        due = partial(_due, subjects, is_watched)
+        if due(notes) and self._measuring.acquire(blocking=False):
+            threading.Thread(target=self._measure_if_alone, args=[due], daemon=True).start()
+        return [_noted(notes, subject) for subject in subjects]
 
-    def _due(self, notes: _Json) -> tuple[str, Served] | None:
-        """Of the models whose logs have grown, the one that has waited longest."""
-        if time.time() < notes.get("not_before", 0):
-            return None
-        waiting = []
-        served_models = self._served()
-        for name, served in served_models.items():
-            updates = served.recommender.state.updates
-            note = notes.get("models", {}).get(name, {})
-            is_same_version = note.get("identity") == served.identity
-            is_measured = is_same_version and note["entry"] >= updates.until.entry
-            events = sum(len(block.table) for block in updates.events)
-            if events >= _FEWEST_EVENTS and not is_measured:
-                waiting.append((note.get("time", 0), name))
-        if not waiting:
-            return None
-        _, name = min(waiting)
-        return name, served_models[name]
-
-    def _measure_if_alone(self) -> None:
+    def _measure_if_alone(self, due: Callable[[_Json], Subject | None]) -> None:
         try:
             with self._notes.editing() as notes:
-                due = None if notes is None else self._due(notes)
-                if notes is not None and due is not None:
-                    self._measure(*due, notes)
+                subject = None if notes is None else due(notes)
+                if notes is not None and subject is not None:
+                    self._measure(subject, notes)
         finally:
             self._measuring.release()
 
-    def _measure(self, name: str, served: Served, notes: _Json) -> None:
-        entry = served.recommender.state.updates.until.entry
+    def _measure(self, subject: Subject, notes: _Json) -> None:
         started = time.monotonic()
-        report = None
         try:
-            report = self._report(name)
+            report = self._report(subject)
+            measurement = Measurement(time.time(), subject.entry, report)
         except (NearkinError, OSError, ValueError) as error:
-            entry = 0  # so it is tried again after the pause
+            measurement = Measurement(time.time(), problem=str(error))
             if not self._is_closed:
+                name = subject.model
                 _log.warning("The quality of the model %s was not measured. %s", name, error)
-        if report and report["version"] != served.version:
-            report = None
-        note = {"identity": served.identity, "entry": entry, "time": time.time(), "report": report}
-        notes.setdefault("models", {})[name] = note
-        notes["not_before"] = time.time() + _PAUSE * (time.monotonic() - started)
+        own = notes.setdefault("models", {}).setdefault(subject.model, {})
+        own.pop(subject.identity, None)  # so that the latest comes last
+        own[subject.identity] = measurement
+        notes["models"][subject.model] = dict(list(own.items())[-_KEPT_MEASUREMENTS:])
+        notes["ended"] = time.time()
+        notes["took"] = time.monotonic() - started
 
-    def _report(self, name: str) -> _Json:
+    def _report(self, subject: Subject) -> _Json:
         """From a process of its own, which holds up no request."""
         command = [sys.executable, "-m", "nearkin", "evaluate", "--live", "--json", "-k", "10"]
-        command += [f"--store={self._settings.store}", f"--model={name}"]
+        command += [f"--store={self._settings.store}", f"--model={subject.model}"]
+        command += [f"--version={subject.version}"]
         environment = os.environ | {"NEARKIN_EVENTS": self._settings.events or ""}  # has a password
         pipe = subprocess.PIPE
         with subprocess.Popen(
@@ -131,6 +151,30 @@ class QualityGauges(Collector):
             last_message = messages.strip().rpartition("\n")[2]
             raise NearkinError(f"It ended with status {process.returncode}. {last_message}")
         return dict(json.loads(report))
+
+
+def events_since_training(served: Served) -> int:
+    return sum(len(block.table) for block in served.recommender.state.updates.events)
+
+
+def _noted(notes: _Json, subject: Subject) -> Measurement:
+    return Measurement(*notes.get("models", {}).get(subject.model, {}).get(subject.identity, ()))
+
+
+def _due(subjects: Sequence[Subject], is_watched: bool, notes: _Json) -> Subject | None:
+    """Of those with something new to measure, the one that has waited longest.
+
+    Someone who watches gets a first measurement without any pause.
+    """
+    waiting = [subject for subject in subjects if not _noted(notes, subject).covers(subject)]
+    if not waiting:
+        return None
+    subject = min(waiting, key=lambda subject: _noted(notes, subject).time)
+    pause = _PAUSE
+    if is_watched:
+        pause = _PAUSE_WHILE_WATCHED if _noted(notes, subject).time else 0
+    is_rested = time.time() >= notes.get("ended", 0) + pause * notes.get("took", 0)
+    return subject if is_rested else None
 
 
 def _gauges(reports: dict[str, _Json]) -> Iterator[GaugeMetricFamily]:

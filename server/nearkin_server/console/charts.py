@@ -1,0 +1,80 @@
+"""Line charts over periods of time. Places are in percent, so a chart fits any width."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_LINES = 4  # of the grid, at most, above zero
+_ROUND_STEPS = 1, 2, 2.5, 5, 10
+_LABELS = 3  # under the chart: as many as a phone has room for
+
+
+class Column(NamedTuple):
+    """One period."""
+
+    label: str
+    values: Mapping[str, float]  # by series
+    band: str = ""  # a line joins only the columns of one band
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    title: str
+    is_joined: bool  # to the point before it
+
+
+class Tick(NamedTuple):
+    place: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    series: dict[str, list[Point]]
+    grid: list[Tick]  # from the top
+    labels: list[Tick]  # from the left
+    bands: list[Tick]  # where each begins
+
+
+def line_chart(columns: Sequence[Column]) -> Chart:
+    """The columns are equally wide. There must be one."""
+    values = [0.0, *(value for column in columns for value in column.values.values())]
+    step = _round_step((max(values) - min(values)) / _LINES)
+    lowest = math.floor(min(values) / step)
+    highest = max(math.ceil(max(values) / step), lowest + 1)
+
+    def y_of(value: float) -> float:
+        return 100 * (highest - value / step) / (highest - lowest)
+
+    width = 100 / len(columns)
+    series: dict[str, list[Point]] = {}
+    bands = []
+    before = Column("", {})
+    for number, column in enumerate(columns):
+        if column.band != before.band:
+            bands.append(Tick(number * width, column.band))
+        for name, value in column.values.items():
+            is_joined = column.band == before.band and name in before.values
+            title = f"{name}: {_number(value)}, {column.label}"
+            point = Point((number + 0.5) * width, y_of(value), title, is_joined)
+            series.setdefault(name, []).append(point)
+        before = column
+
+    grid = [Tick(y_of(n * step), _number(n * step)) for n in range(lowest, highest + 1)]
+    last = len(columns) - 1
+    labelled = sorted({n * last // (_LABELS - 1) for n in range(_LABELS)})
+    labels = [Tick((number + 0.5) * width, columns[number].label) for number in labelled]
+    return Chart(series, grid, labels, bands)
+
+
+def _round_step(least: float) -> float:
+    if least <= 0:
+        return 1
+    magnitude = 10.0 ** math.floor(math.log10(least))
+    return next(step * magnitude for step in _ROUND_STEPS if step * magnitude >= least)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
