@@ -18,6 +18,7 @@ from nearkin_plugins.sources.tables.table import Wanted, is_text, stacked
 
 _BLOCK_BYTES = 2**20
 _CACHED_BYTES = 2**16
+_FEW_COLUMNS = 4
 _LINES_A_CELL = 1000  # past these, a lone quote is taken for a stray
 
 
@@ -26,6 +27,8 @@ def read(
 ) -> list[pa.ChunkedArray]:
     """The columns below the first `skip` lines. Raises `ArrowInvalid` at an irregular line."""
     kinds = {f"f{n}": _kind(first[n], numeric) for n, numeric in wanted.items()}
+    if len(wanted) > _FEW_COLUMNS and not any(wanted.values()):
+        kinds = dict.fromkeys(kinds, pa.string())  # a search for leading zeros would cost more
 
     def parse(span: tuple[int, int]) -> pa.Table:
         with file.path.open("rb") as stream:
