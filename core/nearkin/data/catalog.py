@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data import lists
-from nearkin.data.entities import unescaped
 from nearkin.data.quantities import are_quantities, as_day, kind_of, quantities, quantity
 from nearkin.data.superseding import Superseded
 from nearkin.data.terms import Reader, Terms
+from nearkin.data.typed import one_as_typed
 from nearkin.data.updates import ITEMS, ItemChange, UserChange, Value
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.withdrawal import is_withdrawn, withdrawn_rows
@@ -142,9 +142,12 @@ class Catalog:
     def _as_read(self, attribute: str, value: Value) -> Value:
         if attribute in self.dates and isinstance(value, str | float):
             return as_day(value) or value
+        if isinstance(value, tuple) and attribute in self._marks_in_entries:
+            texts = [one_as_typed(entry) for entry in value if isinstance(entry, str)]
+            return tuple(texts) if len(texts) == len(value) else value
         if not isinstance(value, str) or attribute not in self.attributes.column_names:
             return value
-        value = unescaped(value)
+        value = one_as_typed(value)
         if self.holds_numbers(attribute):
             number = quantity(value)
             return value if number is None else number

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
-from nearkin.data import lists
-from nearkin.data.entities import all_unescaped
+from nearkin.data import lists, typed
 from nearkin.data.numerals import Numerals
 from nearkin.data.quantities import are_quantities
 
@@ -47,12 +46,7 @@ class Cells:
 
     @staticmethod
     def as_typed(texts: pa.Array) -> pa.Array:
-        """As a filter is typed: with `&` for `&amp;`, and each accent on its letter."""
-        texts = all_unescaped(texts)
-        if not (lists.may_hold(texts, "\u0300") or lists.may_hold(texts, "\u0340")):
-            return texts
-        apart = pc.match_substring_regex(texts, r"[\x{300}-\x{36f}]").fill_null(False)
-        return pc.replace_with_mask(texts, apart, pc.utf8_normalize(texts.filter(apart), "NFC"))
+        return typed.as_typed(texts)
 
     @property
     def filled(self) -> Mask:

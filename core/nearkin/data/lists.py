@@ -36,6 +36,7 @@ _PEOPLE = re.compile(r"author|artist|writer|director|creator|editor|composer")  
 _CLAUSE = re.compile(r"^(and|but|or|with|for|not|und|aber|mit|et|mais|avec|y|pero|con) |^\d|\.$")
 _SINGULAR_NAMES = re.compile(r"(tag|genre|keyword|colou?r|size|material|farbe|couleur)$")
 _PATHS = re.compile(r"[ck]at[eé]gor|path|breadcrumb|type|taxonom|url|image")
+_DECIMAL_WITH_UNIT = re.compile(r"\D*\d+,\d+[^,\d][^,]*")  # as in 4,5/5
 _SHORT_WORDS = re.compile(r"[\w&'’-]+( [\w&'’-]+){0,3}")
 _PROSE_NAMES = re.compile(
     r"(?<!tag)(title|name)$|descr|body|summary|text|note|comment|review|address|adresse|"
@@ -129,6 +130,8 @@ def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -
     if separator in "、，；":  # they also part clauses, and no spaces show how long those are
         return _entries_move(lists, others, separator)
     if np.mean([len(entry.split()) for entry in entries]) > _MOST_WORDS:
+        return False
+    if separator == "," and all(_DECIMAL_WITH_UNIT.fullmatch(cell) for cell in cells):
         return False
     if separator != "," or _SINGULAR_NAMES.search(_plain(name)):
         return not all(re.fullmatch(r"\D*\d+,\d+\D*", cell) for cell in cells)  # as in 1,5 l

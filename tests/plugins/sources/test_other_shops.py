@@ -84,6 +84,10 @@ def test_entities_are_read_as_their_characters_in_tables_and_upserts():
     assert change.attributes == {"categories": ("Hats & Caps",)}
 
 
+def test_a_no_break_space_is_a_space():
+    assert column_of("room", "Living\xa0room", "Living&nbsp;room") == ["Living room"] * 2
+
+
 def test_percentages_are_numbers():
     margins = one_column("margin", "15%", "7,5 %", "12.125%", "-3 %")
     assert margins.quantities["margin"].tolist() == [15, 7.5, 12.125, -3]
@@ -127,6 +131,26 @@ def test_a_title_may_name_its_language(name):
     assert one_column(name, "Lamp").title("i0") == "Lamp"
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    book = Workbook()
+    rows = [[], ["shelf", "sku", "name"], ["Lamps", "a", "A"], [None, "b", "B"], [None, "c", "C"]]
+    for row in rows:
+        book.active.append([None, *row])
+    book.active.merge_cells("B3:B4")
+    book.save(tmp_path / "items.xlsx")
+    shelves = [item["shelf"] for item in items_in(tmp_path / "items.xlsx").values()]
+    assert shelves == ["Lamps", "Lamps", None]
+
+
+def test_a_decimal_comma_before_a_unit_makes_no_list():
+    assert column_of("Bewertung", "4,5/5", "5/5", "3,5/5") == ["4,5/5", "5/5", "3,5/5"]
+
+
+def test_a_price_with_three_decimals_gets_a_warning():
+    table = {"id": [*"ab"], "price": ["1.299", "15"], "kg": ["0.5", "1.25"]}
+    assert "1.299 is read as 1.299" in catalog_of(table).warnings[0]
+
+
 def test_each_table_finds_its_sheet(tmp_path):
     book = Workbook()
     book.remove(book.active)
@@ -161,8 +185,8 @@ def test_a_logs_columns_are_known_in_other_languages(saved, header):
     assert [columns[role] for role in ("basket", "user", "item", "weight")] == header.split(",")
 
 
-def test_a_blank_column_of_skus_is_not_the_item(saved):
-    assert rows_in(saved("Buyer,Listing ID,SKU\nann,17,\nbob,18,\n"))[0][1] == "17"
+def test_a_mostly_blank_column_of_skus_is_not_the_item(saved):
+    assert rows_in(saved("Buyer,Listing ID,SKU\nann,17,\nbob,18,\ncy,19,s\n"))[0][1] == "17"
 
 
 def test_two_columns_of_orders_do_not_hide_that_the_user_is_missing(saved):

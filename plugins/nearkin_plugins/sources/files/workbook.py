@@ -2,7 +2,8 @@
 
 import re
 import zipfile
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -19,7 +20,7 @@ from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, col
 def open_table(file: File, options: ReadOptions) -> Table:
     sheets = _sheets(file, options.sheet)
     tops = {
-        name: [_texts(row) for row in islice(sheet.iter_rows(), SAMPLE_ROWS)]
+        name: [_texts(row) for row in islice(_rows(sheet), SAMPLE_ROWS)]
         for name, sheet in sheets.items()
     }
     name = _choose(file, tops, options)
@@ -27,7 +28,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
     start = find_start(origin, tops[name], options)
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        rows = map(_texts, islice(sheets[name].iter_rows(), start.row, None))
+        rows = map(_texts, islice(_rows(sheets[name]), start.row, None))
         return columns_of(origin, (r for r in rows if not is_noise(r, start.width)), positions)
 
     sample = [row for row in tops[name][start.row :] if any(row)]
@@ -54,6 +55,22 @@ def _sheets(file: File, wanted: str | None) -> dict[str, Any]:
             "Save it again without a password, or as CSV."
         ) from None
     return {name: sheet for name, sheet in sheets.items() if sheet.height}
+
+
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """A cell that is merged with those below it holds for each of their rows."""
+    merged = defaultdict(list)  # by its first row: the column and the last row of each
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        merged[top].append((left - sheet.start[1], bottom))
+    holding: list[tuple[int, int, Any]] = []
+    for number, row in enumerate(sheet.iter_rows()):
+        holding = [cell for cell in holding if cell[1] >= number]
+        for column, _, value in holding:
+            row[column] = value
+        for column, bottom in merged.get(number, ()):
+            if 0 <= column < len(row):
+                holding.append((column, bottom, row[column]))
+        yield row
 
 
 def _check_extent(file: File) -> None:

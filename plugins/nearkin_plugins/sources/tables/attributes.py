@@ -111,12 +111,15 @@ class AttributeReader:
         numerals = cells.numerals
         if not numerals.doubtful.any():
             return None
-        shown_mark = numerals.mark or self.decimal or self._mark_of_table
-        if shown_mark:
-            return shown_mark
+        if numerals.mark or self.decimal:
+            return numerals.mark or self.decimal
         place = int(numerals.doubtful.argmax())
         example = cells.texts[place].as_py()
-        if names.is_money(name):
+        if self._mark_of_table:
+            mark = self._mark_of_table
+            if not (names.is_money(name) and mark in example):  # few prices have three decimals
+                return mark
+        elif names.is_money(name):
             mark = "," if "." in example else "."
         elif self.separator == ";":
             mark = ","

@@ -45,7 +45,7 @@ _PATTERNS = {
         f"({_USERS})({_CODE}|pseudoid)|uid|clientid",
         f"({_USERS})name",
         f"({_USERS}|buyer|billing)?email(address|billing)?",
-        "(buyer|shopper|patron)(user)?id|borrowernumber",
+        "(buyer|shopper|patron)(user)?id",
         _with_code(_FOREIGN_USERS),
         "(buyer|shopper)(user)?(name)?",
         _FOREIGN_USERS,
@@ -98,7 +98,7 @@ _PATTERNS = {
         "produktnamn|benämning|varenavn|tuotenimi|nazwaproduktu|názevproduktu|названиетовара|"
         "ürünadı|상품명|タイトル",
         f"(product)?(title|name)({_LANGUAGE})|({_LANGUAGE})(title|name)(short)?",
-        "description|descri[çc][ãa]o|descripci[óo]n|descrizione|omschrijving",
+        "(item|product)?description|descri[çc][ãa]o|descripci[óo]n|descrizione|omschrijving",
     ),
     "id": ("id|node(id)?",),
 }

@@ -122,11 +122,11 @@ def _line_numbers(table: Table, basket: int | None, warn: Callable[[str], None])
 
 
 def _blank_items(table: Table) -> list[str]:
-    """A shop that keeps no SKUs still exports their column, beside one that names the goods."""
+    """A shop that keeps few SKUs still exports their column, beside one that names all goods."""
     named = names.candidates("item", table.names)
-    blank = [table.names[n] for n in named if not table.firsts(n)]
-    others = ["" if name in blank else name for name in table.names]
-    return blank if any(map(table.firsts, names.candidates("item", others))) else []
+    others = ["" if n in named else name for n, name in enumerate(table.names)]
+    fullest = max((len(table.firsts(n)) for n in names.candidates("item", others)), default=0)
+    return [table.names[n] for n in named if len(table.firsts(n)) < fullest / 2]
 
 
 def _parts_of_times(table: Table) -> list[str]:

@@ -1,0 +1,44 @@
+"""Texts as someone would type them in a filter, without what exports leave in them."""
+
+import html
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.data.lists import may_hold
+
+_ENTITY = r"&(#\d+|#[xX][0-9a-fA-F]+|[a-zA-Z]\w{1,30});"  # without the `;`, it may be a link's
+_TAG = r"</?[a-zA-Z][^<>]*>"
+_NO_BREAK_SPACE = "\xa0"
+_ACCENT = r"[\x{300}-\x{36f}]"
+
+
+def as_typed(texts: pa.Array) -> pa.Array:
+    """With `&` for `&amp;`, plain spaces, and each accent on its letter: macOS may part them."""
+    if may_hold(texts, "&"):
+        escaped = pc.match_substring_regex(texts, _ENTITY).fill_null(False)
+        spellings = pc.dictionary_encode(texts.filter(escaped))
+        meant = pa.array(map(_unescaped, spellings.dictionary.to_pylist()), texts.type)
+        texts = pc.replace_with_mask(texts, escaped, meant.take(spellings.indices))
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    texts = pc.replace_substring(texts, _NO_BREAK_SPACE, " ")
+    apart = pc.match_substring_regex(texts, _ACCENT).fill_null(False)
+    return pc.replace_with_mask(texts, apart, pc.utf8_normalize(texts.filter(apart), "NFC"))
+
+
+def one_as_typed(text: str) -> str:
+    if text.isascii() and "&" not in text:
+        return text
+    try:
+        return str(as_typed(pa.array([text]))[0].as_py())
+    except UnicodeError:  # the log's checks name that
+        return text
+
+
+def _unescaped(text: str) -> str:
+    """A text with tags is markup, and stays as it is."""
+    if re.search(_TAG, text):
+        return text
+    return re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text)
