@@ -131,16 +131,20 @@ def _are_lists(name: str, cells: list[str], others: list[str], separator: str) -
         return _entries_move(lists, others, separator)
     if np.mean([len(entry.split()) for entry in entries]) > _MOST_WORDS:
         return False
-    if separator == "," and all(_DECIMAL_WITH_UNIT.fullmatch(cell) for cell in cells):
-        return False
     if separator != "," or _SINGULAR_NAMES.search(_plain(name)):
         return not all(re.fullmatch(r"\D*\d+,\d+\D*", cell) for cell in cells)  # as in 1,5 l
+    are_decimals = all(_DECIMAL_WITH_UNIT.fullmatch(cell) for cell in cells)
+    return not are_decimals and _are_parted_by_commas(name, lists, others)
+
+
+def _are_parted_by_commas(name: str, lists: list[list[str]], others: list[str]) -> bool:
+    entries = [entry for own in lists for entry in own if entry]
     if any(_CLAUSE.search(entry) for entry in entries):
-        return _entries_move(lists, others, separator)
+        return _entries_move(lists, others, ",")
     are_people = _PEOPLE.search(_plain(name)) and all(len(own) == 2 for own in lists)
     is_plural = _PLURAL_ENDING.search(_plain(name)) and not are_people
     are_keywords = all(entry.islower() and len(entry.split()) <= 2 for entry in entries)
-    return bool(is_plural) or are_keywords or _entries_move(lists, others, separator)
+    return bool(is_plural) or are_keywords or _entries_move(lists, others, ",")
 
 
 def _are_parted_by_slashes(name: str, cells: list[str], others: list[str], separator: str) -> bool:

@@ -84,6 +84,9 @@ class ReadOptions(Configurable):
     status: str | None = option(
         None, "The column that marks refunded or cancelled orders, or none to count those too."
     )
+    items_status: str | None = option(
+        None, "The column that marks drafts and inactive items, or none to offer those too."
+    )
     users_id: str | None = option(None, "The id column of the users' table.")
     users_table: str | None = option(None, "The users' database table, or their sheet.")
     users_encoding: str | None = option(None, "The encoding of the users' table, if not UTF-8.")

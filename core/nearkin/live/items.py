@@ -47,7 +47,7 @@ class Items:
         places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
         rows = np.arange(len(places))
         attributes = Attributes(catalog, places)
-        shown = np.append(graph.offered, np.ones(len(unsold), bool))
+        shown = np.append(graph.offered, ~catalog.are_withdrawn(places[len(trained) :]))
         search = index and SearchIndex.of(index)
         return cls(trained, attributes, shown, rows >= len(trained), rows, unsold, texts, search)
 
@@ -168,7 +168,8 @@ class Items:
         places = items.attributes.places[rows]
         admitted = np.fromiter(map(catalog.admits, ids, values), bool)
         shown = items.shown.copy()
-        shown[rows] = ((places >= 0) | admitted) & ~np.asarray(changes["hidden"])
+        off_offer = np.asarray(changes["hidden"]) | catalog.are_withdrawn(places, changed)
+        shown[rows] = ((places >= 0) | admitted) & ~off_offer
         named = items.named.copy()
         named[rows] = True
         texts = items.texts and items.texts.upserted(catalog, rows, places, changed)

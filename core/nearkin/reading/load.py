@@ -13,6 +13,7 @@ from nearkin.reading.coverage import with_matching_column
 from nearkin.reading.duplicates import DUPLICATE, without_duplicates
 from nearkin.reading.from_bucket import FromBucket
 from nearkin.reading.shown_lists import with_shown_lists
+from nearkin.reading.statuses import with_statuses
 from nearkin.reading.warnings import warnings_about_columns
 
 
@@ -44,6 +45,7 @@ def load_items(
     else:
         catalog = _source_for(location, registry, None).read_items_for(location, options, log)
         catalog = with_matching_column(catalog, log)
+    catalog = with_statuses(catalog, options.items_status)
     return replace(catalog, partial=True) if options.items_partial else catalog
 
 

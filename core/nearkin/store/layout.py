@@ -97,6 +97,7 @@ class _Description(_Search):
     counters: Counters | None = None
     plan: Plan | None = None
     items_partial: bool
+    item_statuses: tuple[str, ...] = ()
     superseded: Superseded | None = None
     superseded_users: Superseded | None = None
 
@@ -118,6 +119,7 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
         history=graph.matrix,
         times=graph.times,
         items_partial=catalog.partial,
+        item_statuses=catalog.statuses,
         superseded=catalog.superseded,
         superseded_users=model.user_table.superseded,
         **further,
@@ -138,7 +140,7 @@ def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
     )
     attributes = _read_table(folder / "attributes.parquet")
     catalog = Catalog(described, attributes, partial=stored.items_partial)
-    catalog = replace(catalog, superseded=stored.superseded or {})
+    catalog = replace(catalog, superseded=stored.superseded or {}, statuses=stored.item_statuses)
     if stored.texts and (reader := stored.texts.reader).centre is not None:
         emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
         catalog = replace(catalog, vector=reader.vector, vectors=emptied)
