@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
+from importlib import import_module
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,7 +19,6 @@ from nearkin.scoring.part import BreachError
 from nearkin.scoring.people import People
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
-_PAIRS_WORTH_THREADS = 500_000
 _USERS_ENCODED = 256
 _USERS_SCORED = 8
 
@@ -28,9 +28,10 @@ def room_to_fit(run: Run) -> float:
     return available_memory() / _growth(run)
 
 
-def limited(threads: int | None, blas: int = 1) -> AbstractContextManager[object]:
-    """BLAS's threads spin while they wait, so beside other work they pay only in long products."""
-    return threadpool_limits({"blas": blas, "openmp": threads})  # type: ignore[no-any-return]
+def limited(threads: int | None) -> AbstractContextManager[object]:
+    """BLAS's threads spin while they wait, which beside other work multiplies the CPU time."""
+    import_module("scipy.linalg")  # it has a BLAS of its own, and a limit binds only what is loaded
+    return threadpool_limits({"blas": 1, "openmp": threads})  # type: ignore[no-any-return]
 
 
 def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
@@ -38,8 +39,7 @@ def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
     if run.ranks.size > 1 and embedder.spread:
         graph, run = shared(embedder, graph, run)
     _refuse_unsuitable(embedder, graph, run)
-    blas = run.threads if graph.matrix.nnz > _PAIRS_WORTH_THREADS else 1
-    with blamed_on(f"method {embedder.name}"), limited(run.threads, blas):
+    with blamed_on(f"method {embedder.name}"), limited(run.threads):
         embedding = embedder.fit(graph, run)
         if not isinstance(embedding, Embedding):
             raise BreachError(f"a {type(embedding).__name__}, not an Embedding")

@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, lapack
 
-from nearkin import Floats, Ranks, Run
+from nearkin import Floats, Run
+from nearkin_plugins.linear.dense import inner_products, multiply_by_triangle, times
 
 _NOISE = 1e-6  # squared singular values below this share of the first are rounding error
 _STEPS = 5
@@ -59,11 +59,11 @@ def _leading(
         image = ranks.sum(gram_times(matrix, basis, run.threads))
         image -= np.multiply(basis, np.float32(shift), out=basis)
         del basis
-        basis, least = _orthonormal(image, ranks)
+        basis, least = _orthonormal(image, run)
         shift = max(shift, (least + shift) / 2) if step else 0.0
-    gram = ranks.sum(basis.T @ gram_times(matrix, basis, run.threads))
+    gram = ranks.sum(inner_products(basis, gram_times(matrix, basis, run.threads), run.threads))
     energies, rotation = ranks.agreed(_falling(gram, rank))
-    return energies, basis @ rotation
+    return energies, times(basis, rotation, run.threads)
 
 
 def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats, Floats] | None:
@@ -80,14 +80,14 @@ def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats,
     for _ in range(_WARM_STEPS):
         image /= np.sqrt(np.einsum("ij,ij->j", image, image)) + np.float32(1e-30)
         del basis
-        basis, _ = _orthonormal(image, ranks)
+        basis, _ = _orthonormal(image, run)
         if basis.shape[1] < start.shape[1]:
             return None
         image = ranks.sum(gram_times(matrix, basis, run.threads))
-        gram = basis.T @ image
+        gram = inner_products(basis, image, run.threads)
         if ranks.agreed(bool(gram.trace() < (1 + _SETTLED) * energy)):
             energies, rotation = ranks.agreed(_falling(gram, len(gram)))
-            return energies, basis @ rotation
+            return energies, times(basis, rotation, run.threads)
         energy = gram.trace()
     return None
 
@@ -114,27 +114,30 @@ def _falling(gram: Floats, rank: int) -> tuple[Floats, Floats]:
     return values[kept], vectors[:, kept]
 
 
-def _orthonormal(columns: Floats, ranks: Ranks) -> tuple[Floats, float]:
+def _orthonormal(columns: Floats, run: Run) -> tuple[Floats, float]:
     """An orthonormal basis of the columns, which it may overwrite, and their least singular value.
 
     By the Gram matrix, which is several times as fast as QR. For columns that are far from
     parallel, float32 and a Cholesky factor are exact enough.
     """
+    ranks = run.ranks
     own = np.array_split(columns, ranks.size)[ranks.rank]
-    inverse = ranks.agreed(_inverse_factor(ranks.sum(own.T @ own)))
+    inverse = ranks.agreed(_inverse_factor(ranks.sum(inner_products(own, own, run.threads))))
     if inverse is not None:
-        transposed = blas.strmm(1, inverse, columns.T, lower=True, overwrite_b=True)
-        return transposed.T, 1 / _largest_singular_value(inverse)
+        multiply_by_triangle(columns, inverse.T, run.threads)
+        return columns, 1 / _largest_singular_value(inverse)
     parts = (own[row : row + 8192].astype(np.float64) for row in range(0, len(own), 8192))
     gram = ranks.sum(sum((part.T @ part for part in parts), np.zeros((own.shape[1],) * 2)))
     values, vectors = ranks.agreed(np.linalg.eigh(gram))
     kept = values > _NOISE**2 * values[-1]
     lengths = np.sqrt(values[kept])
-    return columns @ (vectors[:, kept] / lengths).astype(np.float32), float(lengths[0])
+    return times(columns, vectors[:, kept] / lengths, run.threads), float(lengths[0])
 
 
 def _inverse_factor(gram: Floats) -> Floats | None:
     """The inverse of the lower Cholesky factor. None if rounding would show in it."""
+    from scipy.linalg import lapack
+
     lower, failure = lapack.spotrf(gram, lower=True)
     if failure:
         return None
