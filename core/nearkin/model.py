@@ -8,6 +8,7 @@ from typing import Any
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
+from nearkin.placements.placements import NO_PLACEMENTS, Placements
 from nearkin.query.filters import Filter
 from nearkin.query.request import Recommendations, Request
 from nearkin.trained.model import TrainedModel
@@ -21,6 +22,7 @@ class Model:
     manifest: Manifest
     _: KW_ONLY
     updates: Updates = NOTHING  # since it was trained
+    placements: Placements = NO_PLACEMENTS  # the stored model's, when this version was loaded
 
     def __repr__(self) -> str:
         data = self.manifest.data
@@ -31,14 +33,24 @@ class Model:
         return Recommender.of(self.trained, self.updates)
 
     def recommend(
-        self, user: str | int | None = None, k: int = 10, **request: Any
+        self,
+        user: str | int | None = None,
+        k: int | None = None,
+        *,
+        placement: str = "",
+        **request: Any,
     ) -> Recommendations:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
+        `placement` names one of the stored model's, which gives the settings that the call lacks.
+        Without one, `k` is 10.
+
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
-        `cap`, `query`, `prefix`, `offset`, `boosts`, `shelf`, `context`, `segment` and `vector`.
+        `cap`, `query`, `prefix`, `offset`, `boosts`, `shelf`, `context`, `segment`, `vector` and
+        `attributes`.
         """
-        asked = Request(None if user is None else str(user), k, **_with_text_ids(request))
+        asked = Request(None if user is None else str(user), **_with_text_ids(request))
+        asked = self.placements.applied(asked, placement, k=k)
         return self.recommender.recommend([asked])[0]
 
     def similar(
@@ -82,7 +94,7 @@ def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:
     """Ids and contexts are text, also where the data came from a frame of numbers."""
     lists = {
         name: _as_ids(request[name])
-        for name in ("history", "exclude", "only")
+        for name in ("history", "exclude", "only", "attributes")
         if request.get(name) is not None
     }
     given = request.get("context") or {}

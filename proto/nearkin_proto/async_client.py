@@ -42,6 +42,8 @@ class AsyncClient(Connection[grpc.aio.Channel]):
     similar_users = _result(calls.similar_users)
     score = _result(calls.score)
     get_vectors = _result(calls.get_vectors)
+    get_items = _result(calls.get_items)
+    list_items = _result(calls.list_items)
     record_events = _result(calls.record_events)
     upsert_items = _result(calls.upsert_items)
     upsert_users = _result(calls.upsert_users)
@@ -59,6 +61,9 @@ class AsyncClient(Connection[grpc.aio.Channel]):
     start_experiment = _result(calls.start_experiment)
     get_experiment = _result(calls.get_experiment)
     stop_experiment = _result(calls.stop_experiment)
+    set_placements = _result(calls.set_placements)
+    get_placements = _result(calls.get_placements)
+    get_placement_report = _result(calls.get_placement_report)
 
     async def upload(self, path: AnyPath) -> str:
         """Send a file, and return the name by which `train` finds it."""

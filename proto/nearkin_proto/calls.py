@@ -22,7 +22,7 @@ class Call(Generic[R]):
 def recommend(
     model: str,
     user: str = "",
-    k: int = 10,
+    k: int = 0,
     *,
     history: Sequence[str] = (),
     exclude: Sequence[str] = (),
@@ -41,9 +41,12 @@ def recommend(
     context: Mapping[str, str] | None = None,
     segment: str = "",
     vector: Iterable[float] = (),
+    placement: str = "",
+    attributes: Sequence[str] = (),
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together.
 
+    `k` is by default the `placement`'s, or else 10. Each item comes with the named `attributes`.
     `shelf` is "again", "trending", "new", "together" or "similar", for a list other than "for you".
     `context` has a value for some of the columns that training named, as in {"device": "phone"}.
     A `vector` ranks the items in the user's place.
@@ -68,17 +71,26 @@ def recommend(
         shelf=enumerated(pb.Shelf, shelf),
         context=context,
         segment=segment,
+        placement=placement,
+        attributes=_ids(attributes),
         vector=vector,
     )
     return Call("Recommend", request)
 
 
 def recommend_batch(
-    model: str, requests: Iterable[str | pb.RecommendRequest], k: int = 10
+    model: str,
+    requests: Iterable[str | pb.RecommendRequest],
+    k: int = 10,
+    *,
+    distinct: bool = False,
 ) -> Call[pb.RecommendResponse]:
-    """A reply for each request, in order. A user's id stands for their best k items."""
+    """A reply for each request, in order. A user's id stands for their best k items.
+
+    With `distinct`, each list leaves out the items of those before it.
+    """
     each = (pb.RecommendRequest(user=r, k=k) if isinstance(r, str) else r for r in requests)
-    batch = pb.RecommendBatchRequest(model=model, requests=each)
+    batch = pb.RecommendBatchRequest(model=model, requests=each, distinct=distinct)
     return Call("RecommendBatch", batch)
 
 
@@ -168,6 +180,35 @@ def get_vectors(
         return gathered
 
     return Call("GetVectors", request, gather)
+
+
+def get_items(
+    model: str, items: Sequence[str], *, attributes: Sequence[str] = ()
+) -> Call[pb.GetItemsResponse]:
+    """Those that the model knows, with these attributes, or else with all."""
+    request = pb.GetItemsRequest(model=model, items=_ids(items), attributes=_ids(attributes))
+    return Call("GetItems", request)
+
+
+def list_items(
+    model: str,
+    *,
+    limit: int = 100,
+    after: str = "",
+    filter: pb.Filter | None = None,
+    hidden: bool | None = None,
+    attributes: Sequence[str] = (),
+) -> Call[pb.ListItemsResponse]:
+    """A page of the catalogue. For the next one, give the reply's `next` as `after`."""
+    request = pb.ListItemsRequest(
+        model=model,
+        limit=limit,
+        after=after,
+        filter=filter,
+        hidden=hidden,
+        attributes=_ids(attributes),
+    )
+    return Call("ListItems", request)
 
 
 def record_events(model: str, events: Iterable[pb.Event]) -> Call[pb.RecordEventsResponse]:
@@ -291,6 +332,28 @@ def stop_experiment(model: str, name: str = "", *, keep: str | int = "") -> Call
     """Stop one, by default the latest. `keep` is "live", or a version's number to promote."""
     request = models.StopExperimentRequest(model=model, name=name, keep=str(keep))
     return Call("StopExperiment", request)
+
+
+def set_placements(
+    model: str, toml: str, *, expected_revision: str = "", check: bool = False
+) -> Call[models.Placements]:
+    """Replace all placements with those in this text. With `check`, only look for mistakes."""
+    request = models.SetPlacementsRequest(
+        model=model, toml=toml, expected_revision=expected_revision, check=check
+    )
+    return Call("SetPlacements", request)
+
+
+def get_placements(model: str) -> Call[models.Placements]:
+    return Call("GetPlacements", models.GetPlacementsRequest(model=model))
+
+
+def get_placement_report(
+    model: str, *, days: int = 0, goal: str = ""
+) -> Call[models.PlacementReport]:
+    """Each placement's lists, clicks, goals and value, in all and by day."""
+    request = models.GetPlacementReportRequest(model=model, days=days, goal=goal)
+    return Call("GetPlacementReport", request)
 
 
 def _boosts(boosts: Iterable[pb.Boost | tuple[pb.Filter, float]]) -> list[pb.Boost]:

@@ -10,6 +10,7 @@ from nearkin_server.http.transport import serving_http
 from nearkin_server.monitoring.calls import CallMetrics
 from nearkin_server.monitoring.health import Health
 from nearkin_server.monitoring.models import ModelGauges
+from nearkin_server.monitoring.placements import PlacementGauges
 from nearkin_server.monitoring.quality import QualityMonitor
 from nearkin_server.services.models import ModelsService
 from nearkin_server.services.recommender import RecommenderService
@@ -57,6 +58,7 @@ async def _on_http(
     tasks: Tasks,
 ) -> AsyncIterator[None]:
     metrics.registry.register(ModelGauges(models, records))
+    metrics.registry.register(PlacementGauges(models))
     quality = QualityMonitor(models, settings)
     metrics.registry.register(quality)
     actions = [metrics.watched(rpc, "console") for rpc in rpcs]

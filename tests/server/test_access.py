@@ -29,6 +29,7 @@ ADMINISTRATIVE = {
     "DeleteModel",
     "StartExperiment",
     "StopExperiment",
+    "SetPlacements",
     "UpsertItems",
     "UpsertUsers",
     "DeleteUser",

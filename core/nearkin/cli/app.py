@@ -22,6 +22,7 @@ from nearkin.cli.methods import methods
 from nearkin.cli.new_plugin import new_plugin
 from nearkin.cli.offline import audience, similar, similar_users, vectors
 from nearkin.cli.overwriting import refuse_overwriting
+from nearkin.cli.placements import placements
 from nearkin.cli.plot import plot
 from nearkin.cli.recommend import recommend
 from nearkin.cli.train import train
@@ -59,7 +60,7 @@ COMMANDS = (
     restore,
 )
 _RAISING = ("strict", "surrogateescape")  # the ways of encoding text that may fail
-_OWN_NAMES = {"experiment", *(command.__name__ for command in COMMANDS)}
+_OWN_NAMES = {"experiment", "placements", *(command.__name__ for command in COMMANDS)}
 
 
 def _print_version(asked: bool) -> None:
@@ -108,6 +109,7 @@ def build_app(registry: Registry) -> typer.Typer:
     for command in COMMANDS:
         app.command()(_guarded(command))
     app.add_typer(experiment, name="experiment")
+    app.add_typer(placements, name="placements")
     for name, offered in registry.commands.offers.items():
         if name in _OWN_NAMES:
             package = registry.commands.packages[name]

@@ -42,7 +42,17 @@ Boosts = Annotated[
 def recommend(
     users: Annotated[list[str] | None, typer.Argument(metavar="USER...", help="User ids.")] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Every user of the model.")] = False,
-    k: Annotated[int, typer.Option("-k", min=1, help="Items in each list.")] = 10,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", min=1, help="Items in each list. By default the placement's, or 10."),
+    ] = None,
+    placement: Annotated[
+        str, typer.Option(metavar="NAME", help="A placement, for its settings and its rules.")
+    ] = "",
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Preview the placement's rules at this day or time."),
+    ] = None,
     shelf: Annotated[Shelf | None, typer.Option(help='A list other than "for you".')] = None,
     context: Context = None,
     segment: Annotated[
@@ -105,7 +115,7 @@ def recommend(
     from nearkin.plugin.run import quiet
     from nearkin.store.store import Store
 
-    is_anonymous = (query or shelf or segment or context) and not everyone
+    is_anonymous = (placement or query or shelf or segment or context) and not everyone
     if everyone == bool(users or history or is_anonymous):
         raise InputError("Name one or more users or a --history, or give --all, but not both.")
     if explain and file is not None:
@@ -121,7 +131,6 @@ def recommend(
         recommender = live.recommender
         users = recommender.state.user_ids() if everyone else users or [""]
         request = Request(
-            k=k,
             history=history or (),
             exclude=exclude or (),
             only=only or None,
@@ -138,6 +147,7 @@ def recommend(
             segment=segment,
             boosts=[parse_boost(text, recommender.trained.catalog) for text in boosts or ()],
         )
+        request = live.placements.applied(request, placement, k=k, at=_time(at, placement))
         if file is not None:
             target = ListTable(file, table, version) if table else file
             threads = threads or ranks.cores
@@ -159,6 +169,19 @@ def recommend(
         _print(user, answer, recommender.items, request)
 
 
+def _time(text: str | None, placement: str) -> float | None:
+    from nearkin.placements import values
+
+    if text is None:
+        return None
+    if not placement:
+        raise InputError("--at previews a placement's rules. Name one with --placement.")
+    try:
+        return values.start(text)
+    except InputError as error:
+        raise InputError(f"--at: {error}") from None
+
+
 def _cap(text: str) -> Cap:
     attribute, _, most = text.rpartition("=")
     if not most.isdecimal() or not attribute:
@@ -176,8 +199,9 @@ def _print(user: str, answer: Recommendations, items: "Items", request: Request)
     def reasons(because: tuple[str, ...]) -> str:
         return "because of " + "; ".join(items.title(i) or i for i in because) if because else ""
 
-    rows = [
-        [rank, item, f"{score:.4g}", items.title(item), reasons(because)]
-        for rank, (item, score, because) in enumerate(answer, request.offset + 1)
-    ]
+    rows = []
+    for place, (item, score, because) in enumerate(answer):
+        rules = [f"[{rule}]" for rule in answer.rules[place]] if answer.rules else []
+        why = " ".join([*rules, reasons(because)])
+        rows.append([request.offset + place + 1, item, f"{score:.4g}", items.title(item), why])
     output.print_table([], rows, indent="  ")

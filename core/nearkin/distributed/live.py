@@ -5,6 +5,7 @@ from dataclasses import replace
 from nearkin.data.updates import EventBlock, Updates, Watermark
 from nearkin.errors import InputError
 from nearkin.model import Model
+from nearkin.placements.placements import Placements
 from nearkin.plugin.registry import Registry
 from nearkin.ranks import Ranks
 from nearkin.store.current import load_current
@@ -29,6 +30,7 @@ def load_live(
     after, until, tables, items = ranks.agreed(
         (own.after, (*own.until,), [b.table for b in own.events], own.items)
     )
+    model = replace(model, placements=Placements(ranks.agreed(model.placements.text)))
     deleted = own.deleted.shared(ranks)
     events = tuple(map(EventBlock.of, tables))  # an id's hash differs among processes
     updates = Updates(after, Watermark(*until), events, items, deleted, own.merges.shared(ranks))

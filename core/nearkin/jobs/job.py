@@ -233,7 +233,10 @@ def store_successor(
         progress(f"comparing with version {live.version}")
         held_by = rollback_hold(stored, model.manifest.sources, model.manifest.inputs)
         with limited(threads):
-            model = reviewed(model, live, gate, held_by, starts_afresh=starts_afresh)
+            placements = stored.state().placements
+            model = reviewed(
+                model, live, gate, held_by, starts_afresh=starts_afresh, placements=placements
+            )
     model = replace(model, trained=with_search_indexes(model.trained, registry, threads, progress))
     progress("storing")
     return stored.add(model, registry), model

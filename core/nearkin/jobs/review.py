@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.jobs.alignment import aligned, in_both
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import LiveVersion
+from nearkin.jobs.placement_needs import unmet_needs
 from nearkin.manifest import Review
 from nearkin.model import Model
 from nearkin.query.request import Request
@@ -21,6 +22,7 @@ def reviewed(
     held_by: int | None = None,
     *,
     starts_afresh: bool = False,
+    placements: str = "",
 ) -> Model:
     """`held_by` is a version of the same export and settings that was rolled back.
 
@@ -38,6 +40,7 @@ def reviewed(
             space = live.model.manifest.space
         moved = _moved(new, live.model)
     reasons = gate.objections(new, live, moved)
+    reasons += tuple(unmet_needs(new, live.model, placements))
     if held_by is not None:
         reasons += (
             f"Version {held_by} was rolled back, and this one has the same export and settings. "

@@ -9,12 +9,14 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import InputError, NotFoundError
+from nearkin.live.descriptions import descriptions
 from nearkin.live.items import Items
 from nearkin.live.spelling import IdNormalizer
 from nearkin.live.state import ServingState
 from nearkin.pipeline.audience import audience
 from nearkin.pipeline.batches import pages_of
-from nearkin.pipeline.preparing import Prepared, prepare
+from nearkin.pipeline.placing import prepare_placed
+from nearkin.pipeline.preparing import Prepared
 from nearkin.pipeline.reasons import reasons
 from nearkin.pipeline.retrievers import candidate_retrievers
 from nearkin.pipeline.scores import scores_of
@@ -75,7 +77,8 @@ class Recommender:
     def check(self, request: Request) -> None:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
         without_ids = replace(request, history=request.history[:1], exclude=(), only=None)
-        prepare(self.shelves, without_ids, self.state.users.as_trained(-1))
+        self._check_attributes(request)
+        prepare_placed(self.shelves, without_ids, self.state.users.as_trained(-1))
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
         """A list for each request. If one is refused, no list is made."""
@@ -94,9 +97,7 @@ class Recommender:
         """
         request = self.spelling.request(request)
         states = map(self.state.user_state, self.spelling.users(users))
-        prepared = (prepare(self.shelves, request, user) for user in states)
-        if among is not None:
-            prepared = (one._replace(query=one.query.within(among)) for one in prepared)
+        prepared = (prepare_placed(self.shelves, request, user, among=among) for user in states)
         return [page for _, page in pages_of(self.trained, prepared)]
 
     def similar(self, items: Sequence[str], request: Request) -> list[Recommendations]:
@@ -175,18 +176,41 @@ class Recommender:
     def _prepared(self, request: Request, *, personal: bool) -> Prepared:
         request = self.spelling.request(request)
         user = self.state.user_state(request.user)
-        return prepare(self.shelves, request, user, personal=personal)
+        return prepare_placed(self.shelves, request, user, personal=personal)
 
     def _answer(self, prepared: Prepared, page: Scored) -> Recommendations:
+        request = prepared.request
         because = None
-        if prepared.request.explain:
+        rules = None
+        attributes = None
+        if request.attributes:
+            self._check_attributes(request)
+            attributes = descriptions(self.items.attributes, page.items, request.attributes)
+        if request.explain and prepared.placed_by:
+            rules = list(map(prepared.placed_by, page.items.tolist()))
+        if request.explain:
             pipeline = prepared.pipeline
             retrievers = pipeline.retrievers if pipeline.ranker else [pipeline.first_stage]
             causes = reasons(retrievers, prepared.query, page.items, self.items.shown)
             because = [tuple(self.items.ids(rows)) for rows in causes]
         ids = self.items.ids(page.items)
         scores = page.scores.tolist()
-        return Recommendations(ids, scores, prepared.source, because, prepared.corrected_query)
+        return Recommendations(
+            ids,
+            scores,
+            prepared.source,
+            because,
+            prepared.corrected_query,
+            rules=rules,
+            attributes=attributes,
+        )
+
+    def _check_attributes(self, request: Request) -> None:
+        """One that a placement names is left out if this version lacks it, and the page lives."""
+        of_placement = request.placement.attributes if request.placement else ()
+        for name in request.attributes:
+            if name not in of_placement:
+                self.items.attributes.require(name)
 
     def _rows(self, items: Sequence[str]) -> Rows:
         items = self.spelling.items(items)
@@ -198,5 +222,7 @@ class Recommender:
 
 
 def _may_be_refused(request: Request) -> bool:
+    if request.placement or request.attributes:
+        return True
     is_shaped = request.filter or request.boosts or request.cap
     return bool(request.shelf or is_shaped or len(request.vector))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nearkin.errors import InputError
 from nearkin.query.filters import Filter
+from nearkin.query.placement import Placement
 from nearkin.text.synonyms import NO_SYNONYMS, Synonyms
 
 LONGEST_QUERY = 256
@@ -62,6 +63,8 @@ class Request:
     context: Mapping[str, str] = field(default_factory=dict, hash=False)  # a value by column
     segment: str = ""  # the value of the first column of context
     vector: Sequence[float] = ()  # an exported one: a user's, or for the shelf similar an item's
+    placement: Placement | None = None  # its filter and rules; `Placements.applied` sets the rest
+    attributes: Sequence[str] = ()  # those to give with each item
 
     def __post_init__(self) -> None:
         if self.k < 1:
@@ -130,6 +133,8 @@ class Recommendations:
     scores: list[float]
     source: Basis
     because: list[tuple[str, ...]] | None = None  # if the request asked to explain
+    rules: list[tuple[str, ...]] | None = field(default=None, kw_only=True)  # of a placement, too
+    attributes: list[dict[str, Any]] | None = field(default=None, kw_only=True)  # if it named any
     corrected_query: str = ""  # what was searched, if it is not what was typed
 
     def __len__(self) -> int:

@@ -8,6 +8,7 @@ from nearkin.data.updates import NOTHING, Updates
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.model import Model
+from nearkin.placements.placements import Placements
 from nearkin.plugin.registry import Registry
 from nearkin.store.log_owner import LogOwner
 from nearkin.store.store import StoredModel
@@ -27,8 +28,9 @@ def log_of(stored: StoredModel, database: Database) -> EventLog:
 def load_current(
     stored: StoredModel, registry: Registry, url: str | None = None, version: int | None = None
 ) -> Model:
-    """A version, by default the live one, with all that its log holds by now."""
-    model = stored.load(registry, version)
+    """A version, by default the live one, with the placements and all that its log holds."""
+    placements = Placements(stored.state().placements)
+    model = replace(stored.load(registry, version), placements=placements)
     with open_log(stored, url) as log:
         return up_to_date(model, log)
 

@@ -1072,3 +1072,220 @@ class Experiment(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Experiment: _TypeAlias = Experiment  # noqa: Y015
+
+@_typing.final
+class SetPlacementsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    TOML_FIELD_NUMBER: _builtins.int
+    EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    toml: _builtins.str
+    """The text of a placements file. It must be present: to remove all placements, send ""."""
+    expected_revision: _builtins.str
+    """Unless it is empty, the call fails with FAILED_PRECONDITION if the stored placements no longer
+    have this revision. So nobody overwrites a change that they have not seen.
+    """
+    check: _builtins.bool
+    """Only look for mistakes, and store nothing."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        toml: _builtins.str | None = ...,
+        expected_revision: _builtins.str = ...,
+        check: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_toml", b"_toml", "toml", b"toml"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_toml", b"_toml", "check", b"check", "expected_revision", b"expected_revision", "model", b"model", "toml", b"toml"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__toml: _TypeAlias = _typing.Literal["toml"]  # noqa: Y015
+    _WhichOneofArgType__toml: _TypeAlias = _typing.Literal["_toml", b"_toml"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__toml) -> _WhichOneofReturnType__toml | None: ...
+
+Global___SetPlacementsRequest: _TypeAlias = SetPlacementsRequest  # noqa: Y015
+
+@_typing.final
+class GetPlacementsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPlacementsRequest: _TypeAlias = GetPlacementsRequest  # noqa: Y015
+
+@_typing.final
+class Placements(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOML_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    toml: _builtins.str
+    """As it was written, with its comments."""
+    revision: _builtins.str
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What has no effect with the live version, such as a pin of an unknown item. Each names its place."""
+
+    def __init__(
+        self,
+        *,
+        toml: _builtins.str = ...,
+        revision: _builtins.str = ...,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["names", b"names", "revision", b"revision", "toml", b"toml", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Placements: _TypeAlias = Placements  # noqa: Y015
+
+@_typing.final
+class GetPlacementReportRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
+    GOAL_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    days: _builtins.int
+    """Today and the days before it, so many in all. 0 means every list that is kept."""
+    goal: _builtins.str
+    """The type of event that is a goal. Empty means the model's goal, or else a purchase."""
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        days: _builtins.int = ...,
+        goal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["days", b"days", "goal", b"goal", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPlacementReportRequest: _TypeAlias = GetPlacementReportRequest  # noqa: Y015
+
+@_typing.final
+class PlacementReport(_message.Message):
+    """An event counts for the list whose `request_id` it carries, and for the day of that list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Day(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        DAY_FIELD_NUMBER: _builtins.int
+        LISTS_FIELD_NUMBER: _builtins.int
+        CLICKS_FIELD_NUMBER: _builtins.int
+        GOALS_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        day: _builtins.str
+        """Such as "2026-11-27", in UTC."""
+        lists: _builtins.int
+        clicks: _builtins.int
+        goals: _builtins.int
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            day: _builtins.str = ...,
+            lists: _builtins.int = ...,
+            clicks: _builtins.int = ...,
+            goals: _builtins.int = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["clicks", b"clicks", "day", b"day", "goals", b"goals", "lists", b"lists", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Placement(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        LISTS_FIELD_NUMBER: _builtins.int
+        CLICKS_FIELD_NUMBER: _builtins.int
+        GOALS_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        DROPPED_FIELD_NUMBER: _builtins.int
+        DAYS_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        lists: _builtins.int
+        clicks: _builtins.int
+        """Likes other than goals. An item counts once for each list."""
+        goals: _builtins.int
+        value: _builtins.float
+        """The sum of the events' values, less refunds."""
+        dropped: _builtins.int
+        """Further lists that were shown, and could not be logged."""
+        @_builtins.property
+        def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlacementReport.Day]:
+            """Oldest first. A day without lists is left out."""
+
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            lists: _builtins.int = ...,
+            clicks: _builtins.int = ...,
+            goals: _builtins.int = ...,
+            value: _builtins.float = ...,
+            dropped: _builtins.int = ...,
+            days: _abc.Iterable[Global___PlacementReport.Day] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["clicks", b"clicks", "days", b"days", "dropped", b"dropped", "goals", b"goals", "lists", b"lists", "name", b"name", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PLACEMENTS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    GOAL_FIELD_NUMBER: _builtins.int
+    since: _builtins.str
+    """The first day that is counted."""
+    goal: _builtins.str
+    """The type of event that was counted as a goal."""
+    @_builtins.property
+    def placements(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlacementReport.Placement]:
+        """The model's placements, and then the removed ones that still have lists."""
+
+    def __init__(
+        self,
+        *,
+        placements: _abc.Iterable[Global___PlacementReport.Placement] | None = ...,
+        since: _builtins.str = ...,
+        goal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "placements", b"placements", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlacementReport: _TypeAlias = PlacementReport  # noqa: Y015

@@ -95,6 +95,21 @@ class ModelsStub:
                 request_serializer=nearkin__proto_dot_v1_dot_models__pb2.StopExperimentRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
                 _registered_method=True)
+        self.SetPlacements = channel.unary_unary(
+                '/nearkin.v1.Models/SetPlacements',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.SetPlacementsRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Placements.FromString,
+                _registered_method=True)
+        self.GetPlacements = channel.unary_unary(
+                '/nearkin.v1.Models/GetPlacements',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.GetPlacementsRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.Placements.FromString,
+                _registered_method=True)
+        self.GetPlacementReport = channel.unary_unary(
+                '/nearkin.v1.Models/GetPlacementReport',
+                request_serializer=nearkin__proto_dot_v1_dot_models__pb2.GetPlacementReportRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_models__pb2.PlacementReport.FromString,
+                _registered_method=True)
 
 
 class ModelsServicer:
@@ -186,6 +201,27 @@ class ModelsServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetPlacements(self, request, context):
+        """Replaces all of a model's placements, and replies once they serve. If they have a mistake, it
+        fails with INVALID_ARGUMENT, names each place, and leaves the old ones.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPlacements(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPlacementReport(self, request, context):
+        """What each placement has shown and earned.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ModelsServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -248,6 +284,21 @@ def add_ModelsServicer_to_server(servicer, server):
                     servicer.StopExperiment,
                     request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.StopExperimentRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Experiment.SerializeToString,
+            ),
+            'SetPlacements': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetPlacements,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.SetPlacementsRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Placements.SerializeToString,
+            ),
+            'GetPlacements': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPlacements,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.GetPlacementsRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.Placements.SerializeToString,
+            ),
+            'GetPlacementReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPlacementReport,
+                    request_deserializer=nearkin__proto_dot_v1_dot_models__pb2.GetPlacementReportRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_models__pb2.PlacementReport.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -575,6 +626,87 @@ class Models:
             '/nearkin.v1.Models/StopExperiment',
             nearkin__proto_dot_v1_dot_models__pb2.StopExperimentRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_models__pb2.Experiment.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetPlacements(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/SetPlacements',
+            nearkin__proto_dot_v1_dot_models__pb2.SetPlacementsRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.Placements.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPlacements(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/GetPlacements',
+            nearkin__proto_dot_v1_dot_models__pb2.GetPlacementsRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.Placements.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPlacementReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Models/GetPlacementReport',
+            nearkin__proto_dot_v1_dot_models__pb2.GetPlacementReportRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_models__pb2.PlacementReport.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,13 @@ class ModelsStub:
     """The report so far. It stays valid however often it is asked for."""
     StopExperiment: _grpc.UnaryUnaryMultiCallable[_models_pb2.StopExperimentRequest, _models_pb2.Experiment]
     """Gives all the traffic to one version again. The report stays."""
+    SetPlacements: _grpc.UnaryUnaryMultiCallable[_models_pb2.SetPlacementsRequest, _models_pb2.Placements]
+    """Replaces all of a model's placements, and replies once they serve. If they have a mistake, it
+    fails with INVALID_ARGUMENT, names each place, and leaves the old ones.
+    """
+    GetPlacements: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetPlacementsRequest, _models_pb2.Placements]
+    GetPlacementReport: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetPlacementReportRequest, _models_pb2.PlacementReport]
+    """What each placement has shown and earned."""
 
 @_typing.type_check_only
 class ModelsAsyncStub(ModelsStub):
@@ -95,6 +102,13 @@ class ModelsAsyncStub(ModelsStub):
     """The report so far. It stays valid however often it is asked for."""
     StopExperiment: _aio.UnaryUnaryMultiCallable[_models_pb2.StopExperimentRequest, _models_pb2.Experiment]  # type: ignore[assignment]
     """Gives all the traffic to one version again. The report stays."""
+    SetPlacements: _aio.UnaryUnaryMultiCallable[_models_pb2.SetPlacementsRequest, _models_pb2.Placements]  # type: ignore[assignment]
+    """Replaces all of a model's placements, and replies once they serve. If they have a mistake, it
+    fails with INVALID_ARGUMENT, names each place, and leaves the old ones.
+    """
+    GetPlacements: _aio.UnaryUnaryMultiCallable[_models_pb2.GetPlacementsRequest, _models_pb2.Placements]  # type: ignore[assignment]
+    GetPlacementReport: _aio.UnaryUnaryMultiCallable[_models_pb2.GetPlacementReportRequest, _models_pb2.PlacementReport]  # type: ignore[assignment]
+    """What each placement has shown and earned."""
 
 class ModelsServicer(metaclass=_abc_1.ABCMeta):
     """Training, and the versions that it makes. In every request an empty `model` means "default"."""
@@ -198,5 +212,30 @@ class ModelsServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_models_pb2.Experiment, _abc.Awaitable[_models_pb2.Experiment]]:
         """Gives all the traffic to one version again. The report stays."""
+
+    @_abc_1.abstractmethod
+    def SetPlacements(
+        self,
+        request: _models_pb2.SetPlacementsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.Placements, _abc.Awaitable[_models_pb2.Placements]]:
+        """Replaces all of a model's placements, and replies once they serve. If they have a mistake, it
+        fails with INVALID_ARGUMENT, names each place, and leaves the old ones.
+        """
+
+    @_abc_1.abstractmethod
+    def GetPlacements(
+        self,
+        request: _models_pb2.GetPlacementsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.Placements, _abc.Awaitable[_models_pb2.Placements]]: ...
+
+    @_abc_1.abstractmethod
+    def GetPlacementReport(
+        self,
+        request: _models_pb2.GetPlacementReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.PlacementReport, _abc.Awaitable[_models_pb2.PlacementReport]]:
+        """What each placement has shown and earned."""
 
 def add_ModelsServicer_to_server(servicer: ModelsServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

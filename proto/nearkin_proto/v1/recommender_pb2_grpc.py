@@ -72,6 +72,16 @@ class RecommenderStub:
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetVectorsRequest.SerializeToString,
                 response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetVectorsResponse.FromString,
                 _registered_method=True)
+        self.GetItems = channel.unary_unary(
+                '/nearkin.v1.Recommender/GetItems',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetItemsRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetItemsResponse.FromString,
+                _registered_method=True)
+        self.ListItems = channel.unary_unary(
+                '/nearkin.v1.Recommender/ListItems',
+                request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.ListItemsRequest.SerializeToString,
+                response_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.ListItemsResponse.FromString,
+                _registered_method=True)
         self.RecordEvents = channel.unary_unary(
                 '/nearkin.v1.Recommender/RecordEvents',
                 request_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.RecordEventsRequest.SerializeToString,
@@ -159,6 +169,20 @@ class RecommenderServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetItems(self, request, context):
+        """Some items, with their attributes as the server has them now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListItems(self, request, context):
+        """The catalogue as the server has it now, page by page, in the order of the ids.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RecordEvents(self, request, context):
         """Stores all of the events or none, durably, before it replies. Safe to repeat if each has an id.
         """
@@ -238,6 +262,16 @@ def add_RecommenderServicer_to_server(servicer, server):
                     servicer.GetVectors,
                     request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetVectorsRequest.FromString,
                     response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetVectorsResponse.SerializeToString,
+            ),
+            'GetItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetItems,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetItemsRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.GetItemsResponse.SerializeToString,
+            ),
+            'ListItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListItems,
+                    request_deserializer=nearkin__proto_dot_v1_dot_recommender__pb2.ListItemsRequest.FromString,
+                    response_serializer=nearkin__proto_dot_v1_dot_recommender__pb2.ListItemsResponse.SerializeToString,
             ),
             'RecordEvents': grpc.unary_unary_rpc_method_handler(
                     servicer.RecordEvents,
@@ -462,6 +496,60 @@ class Recommender:
             '/nearkin.v1.Recommender/GetVectors',
             nearkin__proto_dot_v1_dot_recommender__pb2.GetVectorsRequest.SerializeToString,
             nearkin__proto_dot_v1_dot_recommender__pb2.GetVectorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/GetItems',
+            nearkin__proto_dot_v1_dot_recommender__pb2.GetItemsRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.GetItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/nearkin.v1.Recommender/ListItems',
+            nearkin__proto_dot_v1_dot_recommender__pb2.ListItemsRequest.SerializeToString,
+            nearkin__proto_dot_v1_dot_recommender__pb2.ListItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,6 +50,10 @@ class RecommenderStub:
     """A user's score for each of some items."""
     GetVectors: _grpc.UnaryStreamMultiCallable[_recommender_pb2.GetVectorsRequest, _recommender_pb2.GetVectorsResponse]
     """The vectors of users and items, in as many replies as they need."""
+    GetItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.GetItemsRequest, _recommender_pb2.GetItemsResponse]
+    """Some items, with their attributes as the server has them now."""
+    ListItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.ListItemsRequest, _recommender_pb2.ListItemsResponse]
+    """The catalogue as the server has it now, page by page, in the order of the ids."""
     RecordEvents: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.RecordEventsRequest, _recommender_pb2.RecordEventsResponse]
     """Stores all of the events or none, durably, before it replies. Safe to repeat if each has an id."""
     UpsertItems: _grpc.UnaryUnaryMultiCallable[_recommender_pb2.UpsertItemsRequest, _recommender_pb2.UpsertItemsResponse]
@@ -85,6 +89,10 @@ class RecommenderAsyncStub(RecommenderStub):
     """A user's score for each of some items."""
     GetVectors: _aio.UnaryStreamMultiCallable[_recommender_pb2.GetVectorsRequest, _recommender_pb2.GetVectorsResponse]  # type: ignore[assignment]
     """The vectors of users and items, in as many replies as they need."""
+    GetItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.GetItemsRequest, _recommender_pb2.GetItemsResponse]  # type: ignore[assignment]
+    """Some items, with their attributes as the server has them now."""
+    ListItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.ListItemsRequest, _recommender_pb2.ListItemsResponse]  # type: ignore[assignment]
+    """The catalogue as the server has it now, page by page, in the order of the ids."""
     RecordEvents: _aio.UnaryUnaryMultiCallable[_recommender_pb2.RecordEventsRequest, _recommender_pb2.RecordEventsResponse]  # type: ignore[assignment]
     """Stores all of the events or none, durably, before it replies. Safe to repeat if each has an id."""
     UpsertItems: _aio.UnaryUnaryMultiCallable[_recommender_pb2.UpsertItemsRequest, _recommender_pb2.UpsertItemsResponse]  # type: ignore[assignment]
@@ -159,6 +167,22 @@ class RecommenderServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_recommender_pb2.GetVectorsResponse], _abc.AsyncIterator[_recommender_pb2.GetVectorsResponse]]:
         """The vectors of users and items, in as many replies as they need."""
+
+    @_abc_1.abstractmethod
+    def GetItems(
+        self,
+        request: _recommender_pb2.GetItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.GetItemsResponse, _abc.Awaitable[_recommender_pb2.GetItemsResponse]]:
+        """Some items, with their attributes as the server has them now."""
+
+    @_abc_1.abstractmethod
+    def ListItems(
+        self,
+        request: _recommender_pb2.ListItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recommender_pb2.ListItemsResponse, _abc.Awaitable[_recommender_pb2.ListItemsResponse]]:
+        """The catalogue as the server has it now, page by page, in the order of the ids."""
 
     @_abc_1.abstractmethod
     def RecordEvents(

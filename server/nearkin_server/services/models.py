@@ -16,6 +16,7 @@ from nearkin.store.experiment import Arm, Experiment
 from nearkin.store.listing import list_versions
 from nearkin.training.recipe import DEFAULT_METHOD, Choice
 from nearkin_proto.v1 import models_pb2 as pb
+from nearkin_server.services import placements
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.statuses import JobError
@@ -111,6 +112,19 @@ class ModelsService:
             await asyncio.to_thread(running.spare_only_winner, stored, report)
             reply.winner = report.winner or ""
         return reply
+
+    async def set_placements(self, message: pb.SetPlacementsRequest) -> pb.Placements:
+        return await placements.set_placements(await self._models.named(message.model), message)
+
+    async def get_placements(self, message: pb.GetPlacementsRequest) -> pb.Placements:
+        return await placements.get_placements(await self._models.named(message.model))
+
+    async def get_placement_report(
+        self, message: pb.GetPlacementReportRequest
+    ) -> pb.PlacementReport:
+        model = await self._models.named(message.model)
+        report = await self._models.placement_report(model, days=message.days, goal=message.goal)
+        return ParseDict(asdict(report), pb.PlacementReport())
 
     def _job(self, message: pb.TrainRequest, model: str) -> Job:
         """The request says what to train, and the model's job file how to judge and keep it."""

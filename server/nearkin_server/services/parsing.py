@@ -19,6 +19,8 @@ DEFAULT_K = 10
 LARGEST_K = 1000
 LONGEST_LIST = 10_000
 LARGEST_BATCH = 10_000
+MOST_DISTINCT_LISTS = 100
+MOST_ATTRIBUTES = 100
 DEEPEST_FILTER = 8
 MOST_CONDITIONS = 100
 MOST_BOOSTS = 32
@@ -39,7 +41,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         history=ids("history", message.history),
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
-        filter=_whole_filter(message.filter) if message.HasField("filter") else None,
+        filter=whole_filter(message.filter) if message.HasField("filter") else None,
         include_seen=message.include_seen if message.HasField("include_seen") else None,
         explain=message.explain,
         diversity=message.diversity,
@@ -51,12 +53,14 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         shelf=_shelf(message.shelf),
         context=context,
         segment=one_id("segment", message.segment),
+        attributes=attribute_names(message.attributes),
         vector=_vector(message.vector),
     )
 
 
 def batch_requests(message: pb.RecommendBatchRequest) -> list[Request]:
-    check_count("requests", len(message.requests), LARGEST_BATCH)
+    most = MOST_DISTINCT_LISTS if message.distinct else LARGEST_BATCH
+    check_count("requests", len(message.requests), most)
     requests = []
     for place, one in enumerate(message.requests):
         try:
@@ -73,7 +77,7 @@ def similar_request(message: pb.SimilarItemsRequest) -> Request:
         k=checked_k(message.k),
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
-        filter=_whole_filter(message.filter) if message.HasField("filter") else None,
+        filter=whole_filter(message.filter) if message.HasField("filter") else None,
         offset=_offset(message.offset),
         boosts=_boosts(message.boosts),
         vector=_vector(message.vector),
@@ -81,7 +85,7 @@ def similar_request(message: pb.SimilarItemsRequest) -> Request:
 
 
 def user_filter(message: pb.AudienceRequest | pb.SimilarUsersRequest) -> filters.Filter | None:
-    return _whole_filter(message.filter) if message.HasField("filter") else None
+    return whole_filter(message.filter) if message.HasField("filter") else None
 
 
 def events(message: pb.RecordEventsRequest) -> list[Event]:
@@ -125,6 +129,13 @@ def ids(field: str, given: Sequence[str]) -> list[str]:
     return listed
 
 
+def attribute_names(given: Sequence[str]) -> Sequence[str]:
+    if not given:
+        return ()
+    check_count("attributes", len(given), MOST_ATTRIBUTES)
+    return tuple(dict.fromkeys(ids("attributes", given)))
+
+
 def checked_k(k: int, largest: int = LARGEST_K) -> int:
     if not 0 <= k <= largest:
         raise InputError(f"k must be from 1 to {largest:,}, or 0 for {DEFAULT_K}; got {k}.")
@@ -153,7 +164,7 @@ def _offset(offset: int) -> int:
 def _boosts(messages: Sequence[pb.Boost]) -> list[Boost]:
     check_count("boosts", len(messages), MOST_BOOSTS)
     return [
-        Boost(_whole_filter(boost.filter, f"boosts[{place}].filter"), boost.factor)
+        Boost(whole_filter(boost.filter, f"boosts[{place}].filter"), boost.factor)
         for place, boost in enumerate(messages)
     ]
 
@@ -210,7 +221,7 @@ def _scalar(field: str, value: Value) -> str | float:
     raise InputError(f"{field} must be text, a finite number, true or false.")
 
 
-def _whole_filter(message: pb.Filter, field: str = "filter") -> filters.Filter:
+def whole_filter(message: pb.Filter, field: str = "filter") -> filters.Filter:
     conditions = _conditions(message, depth=1)
     if conditions > MOST_CONDITIONS:
         raise InputError(

@@ -1,7 +1,8 @@
 """The service `nearkin.v1.Recommender`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from google.protobuf.json_format import ParseDict
@@ -15,7 +16,8 @@ from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_server.access.callers import current_caller
 from nearkin_server.access.keys import Role
 from nearkin_server.large_messages import converted
-from nearkin_server.services import parsing
+from nearkin_server.services import catalogue, parsing
+from nearkin_server.services.placements import placed
 from nearkin_server.services.vectors import VectorSelection
 from nearkin_server.serving.arms import Route, route_of
 from nearkin_server.serving.batch_queue import BatchQueue
@@ -32,6 +34,7 @@ _SOURCES = {
     Basis.POPULAR: pb.SOURCE_POPULAR,
 }
 _Routed = tuple[Route, Request]
+_Answered = tuple[pb.RecommendResponse, Recommendations, Route]
 
 
 class RecommenderService:
@@ -43,22 +46,33 @@ class RecommenderService:
     async def recommend(self, message: pb.RecommendRequest) -> pb.RecommendResponse:
         request = await converted(parsing.recommend_request, message)
         model = await self._models.named(message.model)
-        route = route_of(await model.current(), model.arms, request, message.visitor)
+        live = await model.current()
+        is_token = _is_token()
+        request = placed(model.placements, request, message, is_token=is_token)
+        route = route_of(live, model.arms, request, message.visitor)
         answer = await self._queue(_is_large(request)).batched(route.rank, request)
-        return _logged(_reply(request, answer, route.served), answer, route, model)
+        return _finished(_reply(request, answer, route.served), answer, route, model, is_token)
 
     async def recommend_batch(
         self, message: pb.RecommendBatchRequest
     ) -> AsyncIterator[pb.RecommendResponse]:
         requests = await converted(parsing.batch_requests, message)
         model = await self._models.named(message.model)
-        live, arms, queue = await model.current(), model.arms, self._queue(is_large=True)
-        visitors = (one.visitor for one in message.requests)
-        routes = map(partial(route_of, live, arms), requests, visitors)
-        routed = await asyncio.to_thread(_checked, zip(routes, requests, strict=True))
-        async for part in in_turns(queue, _answered, routed, lambda one: _is_large(one[1])):
+        live = await model.current()
+        arms = model.arms
+        placements = model.placements
+        is_token = _is_token()
+        queue = self._queue(is_large=True)
+
+        def routed(request: Request, one: pb.RecommendRequest) -> _Routed:
+            request = placed(placements, request, one, is_token=is_token)
+            return route_of(live, arms, request, one.visitor), request
+
+        checked = await asyncio.to_thread(_checked, routed, requests, message.requests)
+        answered = partial(_answered_apart, []) if message.distinct else _answered
+        async for part in in_turns(queue, answered, checked, lambda one: _is_large(one[1])):
             for reply, answer, route in part:
-                yield _logged(reply, answer, route, model)
+                yield _finished(reply, answer, route, model, is_token)
 
     async def similar_items(self, message: pb.SimilarItemsRequest) -> pb.SimilarItemsResponse:
         if message.item or not message.vector:
@@ -115,6 +129,14 @@ class RecommenderService:
         served, queue = await self._admitted(message.model, selection.is_large)
         for reply in await queue.run(partial(selection.replies, served)):
             yield await queue.run(reply)
+
+    async def get_items(self, message: pb.GetItemsRequest) -> pb.GetItemsResponse:
+        served, queue = await self._admitted(message.model, len(message.items) > _LONG_LIST)
+        return await queue.run(partial(catalogue.get_items, message, served))
+
+    async def list_items(self, message: pb.ListItemsRequest) -> pb.ListItemsResponse:
+        served, queue = await self._admitted(message.model, is_large=True)
+        return await queue.run(partial(catalogue.list_items, message, served))
 
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
         model = await self._models.named(message.model)
@@ -203,6 +225,11 @@ class RecommenderService:
         return queue
 
 
+def _is_token() -> bool:
+    caller = current_caller.get()
+    return caller is not None and caller.role is Role.USER
+
+
 def _is_large(request: Request) -> bool:
     named = len(request.history) + len(request.exclude) + len(request.only or ())
     filters = request.filter, *(boost.filter for boost in request.boosts)
@@ -222,17 +249,34 @@ def _filter_size(filter: Filter | None) -> int:
     return _IDS_A_CONDITION + (len(filter.values) if isinstance(filter, OneOf) else 0)
 
 
-def _checked(batch: Iterable[_Routed]) -> list[_Routed]:
+def _checked(
+    routed: Callable[[Request, pb.RecommendRequest], _Routed],
+    requests: Iterable[Request],
+    messages: Iterable[pb.RecommendRequest],
+) -> list[_Routed]:
     """Refuse a batch before any of it is answered."""
-    for place, (route, request) in enumerate(routed := list(batch)):
+    batch = []
+    for place, (asked, message) in enumerate(zip(requests, messages, strict=True)):
         try:
+            route, request = routed(asked, message)
             route.served.recommender.check(request)
         except InputError as error:
-            raise InputError(f"In requests[{place}]: {error}") from None
-    return routed
+            raise type(error)(f"In requests[{place}]: {error}") from None
+        batch.append((route, request))
+    return batch
 
 
-def _answered(part: list[_Routed]) -> list[tuple[pb.RecommendResponse, Recommendations, Route]]:
+def _answered_apart(listed: list[str], part: list[_Routed]) -> list[_Answered]:
+    """Each without the items that are `listed` so far, to which it adds its own."""
+    answered = []
+    for route, request in part:
+        [answer] = route.rank([replace(request, exclude=[*request.exclude, *listed])])
+        listed += answer.items
+        answered.append((_reply(request, answer, route.served), answer, route))
+    return answered
+
+
+def _answered(part: list[_Routed]) -> list[_Answered]:
     ranks = {route.arm: route.rank for route, _ in part}
     answers = {
         arm: iter(rank([request for route, request in part if route.arm == arm]))
@@ -245,9 +289,17 @@ def _answered(part: list[_Routed]) -> list[tuple[pb.RecommendResponse, Recommend
     ]
 
 
-def _logged(
-    reply: pb.RecommendResponse, answer: Recommendations, route: Route, model: LiveModel
+def _finished(
+    reply: pb.RecommendResponse,
+    answer: Recommendations,
+    route: Route,
+    model: LiveModel,
+    is_token: bool,
 ) -> pb.RecommendResponse:
+    """Logs the list, if it is to be logged."""
+    if answer.rules and not is_token:  # a shop's rules, such as a boost by margin, are its secret
+        for item, rules in zip(reply.items, answer.rules, strict=True):
+            item.rules.extend(rules)
     if route.is_logged:
         shown = route.shown(answer)
         model.shown.add(shown)
@@ -270,10 +322,13 @@ def _reply(request: Request, answer: Recommendations, served: Served) -> pb.Reco
 
 def _items(answer: Recommendations) -> list[pb.ScoredItem]:
     reasons = answer.because or [()] * len(answer)
-    return [
+    items = [
         pb.ScoredItem(id=item, score=score, because=because)
         for item, score, because in zip(answer.items, answer.scores, reasons, strict=True)
     ]
+    for item, description in zip(items, answer.attributes or (), strict=False):
+        catalogue.describe(item, description)
+    return items
 
 
 def _users_reply(answer: Recommendations, served: Served) -> pb.AudienceResponse:

@@ -88,4 +88,5 @@ def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "
 
 def _purposes(live: Served, request: Request) -> Route:
     """With what the request's list is logged for, even outside an experiment."""
-    return Route(live)
+    placement = request.placement.name if request.placement else None
+    return Route(live, placement=placement)

@@ -14,6 +14,7 @@ from nearkin.events.shown import ShownLog
 from nearkin.experiments.traffic import who_answers
 from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
+from nearkin.placements.placements import NO_PLACEMENTS, parse_placements
 from nearkin.plugin.registry import Registry
 from nearkin.store.experiment import Experiment
 from nearkin.store.store import StoredModel
@@ -49,19 +50,29 @@ class LiveModel:
         self._resources = resources
         self.served: Served | None = None
         self.arms: Arms | None = None
+        self.placements = NO_PLACEMENTS
         self.problem: NearkinError | None = None  # why the live version is not the served one
         self._loader = Loader(log, resources.registry)
         self._stamp: int | None = None  # the last one that is reflected
         self._version_task = resources.tasks.add("version", stored.name, is_vital=True)
         self._events_task = resources.tasks.add("events", stored.name, is_vital=True)
         self._arms_task = resources.tasks.add("experiment", stored.name)
+        self._placements_task = resources.tasks.add("placements", stored.name)
         writing = resources.tasks.add("shown", stored.name)
         self.shown = ShownWriter(ShownLog(log), writing, resources.shown)
         recounting = resources.tasks.add("recount", stored.name)
-        self.tasks = self._version_task, self._events_task, self._arms_task, writing, recounting
+        self.tasks = (
+            self._version_task,
+            self._events_task,
+            self._arms_task,
+            self._placements_task,
+            writing,
+            recounting,
+        )
         self._turn = asyncio.Lock()  # a swap must not undo a catching up
         self.recounts = Recounts(self._held, self._turn, resources.loading, recounting)
         self.refresh = SharedRun(self._refresh)
+        self.follow_placements = SharedRun(self._follow_placements)
         self.catch_up = SharedRun(self._catch_up)
 
     async def current(self) -> Served:
@@ -79,7 +90,8 @@ class LiveModel:
 
     @property
     def has_failed_to_load(self) -> bool:
-        return self._version_task.problem is not None or self._arms_task.problem is not None
+        tasks = self._version_task, self._arms_task, self._placements_task
+        return any(task.problem is not None for task in tasks)
 
     def is_behind(self, head: Watermark | None) -> bool:
         """Whether it has yet to read its log, which ends there. None is a log that is not known."""
@@ -110,6 +122,8 @@ class LiveModel:
 
     async def _refresh(self) -> None:
         """Swap in the live version once it is loaded and warm. If that fails, the old one stays."""
+        if self.served is None:
+            await self.follow_placements()
         with self._version_task.attempt():
             try:
                 await self._follow()
@@ -129,9 +143,23 @@ class LiveModel:
         except UnavailableError:
             if self.served is None:
                 last_seen = self.stored.last_seen()
+                await self._swap_placements(last_seen)
                 await self._swap(last_seen)
                 await self._swap_arms(last_seen)
             raise
+
+    async def _follow_placements(self) -> None:
+        with self._placements_task.attempt():
+            await self._swap_placements(self.stored)
+
+    async def _swap_placements(self, stored: StoredModel) -> None:
+        """The old ones stay while the state is damaged or missing."""
+        state = await asyncio.to_thread(stored.state)
+        is_sound = state.versions and not state.damage
+        if is_sound and state.placements != self.placements.text:
+            self.placements = await asyncio.to_thread(parse_placements, state.placements)
+            revision = self.placements.revision
+            _log.info("Serving the placements %s of the model %s.", revision, stored.name)
 
     async def _swap(self, stored: StoredModel) -> None:
         live = await asyncio.to_thread(_live, stored)

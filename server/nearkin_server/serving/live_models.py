@@ -14,6 +14,7 @@ from nearkin.events.log import NO_HEAD
 from nearkin.events.models import read_heads
 from nearkin.experiments.report import Report
 from nearkin.experiments.running import report_of
+from nearkin.placements.report import PlacementReport, placement_report
 from nearkin.plugin.registry import Registry
 from nearkin.store.current import log_of
 from nearkin.store.removal import remove_model
@@ -97,6 +98,16 @@ class LiveModels:
         report = await self._reporting.run(read)
         return replace(report, answering=model.who_answers())
 
+    async def placement_report(
+        self, model: LiveModel, *, days: int = 0, goal: str = ""
+    ) -> PlacementReport:
+        self._reporting.admit()
+        await model.shown.flush()
+        weighting = (await model.current()).recommender.trained.weighting
+        names = model.placements.by_name
+        read = partial(placement_report, model.log, weighting, names, days=days, goal=goal)
+        return await self._reporting.run(read)
+
     def is_any_served(self) -> bool:
         return any(model.served for model in self.known.values())
 
@@ -152,6 +163,7 @@ class LiveModels:
         for model in self.known.values():
             if is_due or model.has_failed_to_load:
                 model.refresh().cancel()  # it runs on; a slow model must not hold up the others
+                model.follow_placements().cancel()  # apart, as a version may take long to load
 
     async def _find_models(self) -> None:
         found = {model.stored.name for model in await self.stored()}

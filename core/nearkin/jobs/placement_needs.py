@@ -1,0 +1,30 @@
+"""What a model's placements need, and a new version would take away."""
+
+from collections.abc import Iterator
+
+from nearkin.model import Model
+from nearkin.pipeline.recommender import Recommender
+from nearkin.placements.checks import examine
+from nearkin.placements.mistakes import Place
+
+
+def unmet_needs(new: Model, live: Model | None, placements: str) -> Iterator[str]:
+    """The gate's objections. What the live version lacks too is none, or no version could pass."""
+    if not placements:
+        return
+    lacking = examine(placements, _as_served(new, new)).lacking
+    lacked_before: list[Place] = []
+    if lacking and live is not None:
+        lacked_before = [place for place, _ in examine(placements, _as_served(live, new)).lacking]
+    for need in lacking:
+        if need.place in lacked_before:
+            lacked_before.remove(need.place)
+        else:
+            yield f"It lacks what {need.path} needs. {need.message} Or change the placement first."
+
+
+def _as_served(model: Model, newest: Model) -> Recommender:
+    """With the upserts that the newest version knows of, since those may add attributes."""
+    recommender = model.recommender
+    items = recommender.items.changed(newest.trained.catalog.changes)
+    return recommender.in_state(recommender.state.with_items(items))

@@ -1,0 +1,62 @@
+"""The catalogue as a server has it: the items table and the trained items, under all upserts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nearkin.arrays import Mask, Rows
+from nearkin.live.descriptions import Description, descriptions
+from nearkin.live.items import Items
+from nearkin.query.filters import Filter
+
+
+class Entry(NamedTuple):
+    id: str
+    attributes: Description
+    hidden: bool  # it is in no list, for whatever reason
+
+
+class Page(NamedTuple):
+    rows: Rows
+    total: int  # on all the pages
+    has_more: bool
+
+
+def rows_in_catalogue(items: Items, ids: Sequence[str]) -> Rows:
+    """Of those that it has, in their order."""
+    rows = items.rows(ids)
+    return rows[_in_catalogue(items)[rows]]
+
+
+def page_after(
+    items: Items, after: str, count: int, filter: Filter | None = None, hidden: bool | None = None
+) -> Page:
+    """In the order of the ids. So pages fit together across workers, writes and versions."""
+    wanted = _in_catalogue(items)
+    if filter is not None:
+        wanted &= items.attributes.matching(filter)
+    if hidden is not None:
+        wanted &= items.shown != hidden
+    ids = items.all_ids()
+    later = np.flatnonzero(wanted & np.asarray(pc.greater(ids, after)))
+    later_ids = ids.take(later)
+    first = pc.bottom_k_unstable(later_ids, count) if len(later) else later
+    return Page(later[np.asarray(first, np.int64)], int(wanted.sum()), len(later) > count)
+
+
+def entries(items: Items, rows: Rows, attributes: Sequence[str] = ()) -> list[Entry]:
+    """With these attributes, or else with all."""
+    for name in attributes:
+        items.attributes.require(name)
+    described = descriptions(items.attributes, rows, attributes or items.attributes.names)
+    hidden = (~items.shown[rows]).tolist()
+    return list(map(Entry, items.ids(rows), described, hidden))
+
+
+def _in_catalogue(items: Items) -> Mask:
+    """An id that only events have named since training is no item, unless it is on offer."""
+    known = items.shown | items.named
+    known[: len(items.trained)] = True
+    return known

@@ -1,0 +1,81 @@
+"""Which items a placement's conditions mean, worked out once for each snapshot of the items."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from nearkin.arrays import Mask
+from nearkin.errors import InputError
+from nearkin.live.items import Items
+from nearkin.live.spelling import IdNormalizer
+from nearkin.pipeline.boost_groups import boost_groups
+from nearkin.query.conditions import parse_condition
+from nearkin.query.filters import All, Filter
+from nearkin.query.placement import BoostOrBury, Conditions
+from nearkin.query.request import Boost
+
+T = TypeVar("T")
+
+_MOST_REMEMBERED = 1024  # answers for one snapshot
+_REMEMBERED: WeakKeyDictionary[Items, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+def filter_of(items: Items, conditions: Conditions) -> Filter:
+    catalog = items.attributes.catalog
+    return All(tuple(parse_condition(text, catalog) for text in conditions))
+
+
+def meeting(items: Items, conditions: Conditions) -> Mask:
+    """The items on offer that meet them. Raises `InputError` if the version cannot tell."""
+
+    def compute() -> Mask:
+        return items.shown & items.attributes.matching(filter_of(items, conditions))
+
+    return _remembered(items, ("meeting", conditions), compute)
+
+
+def of_rule(items: Items, conditions: Conditions) -> Mask | None:
+    """None if no item meets them, or the version cannot tell. Such a rule is passed over."""
+
+    def compute() -> Mask | None:
+        with suppress(InputError):
+            mask = meeting(items, conditions)
+            if mask.any():
+                return mask
+        return None
+
+    return _remembered(items, ("rule", conditions), compute)
+
+
+def pinned_row(items: Items, spelling: IdNormalizer, item: str) -> int:
+    """-1 if it is unknown."""
+    return _remembered(items, ("row", item), lambda: items.row(*spelling.items([item])))
+
+
+def groups_by_factor(
+    items: Items, rules: Sequence[BoostOrBury], own: Sequence[Boost] = ()
+) -> dict[float, Mask]:
+    """As `boost_groups` gives them, for a placement's boosts together with a request's own."""
+
+    def compute() -> dict[float, Mask]:
+        usable = (rule for rule in rules if of_rule(items, rule.conditions) is not None)
+        boosts = [Boost(filter_of(items, rule.conditions), rule.factor) for rule in usable]
+        return boost_groups(items, [*boosts, *own])
+
+    if own:
+        return compute()
+    key = tuple([(rule.conditions, rule.factor) for rule in rules])
+    return _remembered(items, ("groups", key), compute)
+
+
+def _remembered(items: Items, key: Hashable, compute: Callable[[], T]) -> T:
+    known = _REMEMBERED.setdefault(items, {})
+    try:
+        answer: T = known[key]
+    except KeyError:
+        answer = compute()
+        if len(known) >= _MOST_REMEMBERED:
+            known.clear()
+        known[key] = answer
+    return answer

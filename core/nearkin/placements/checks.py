@@ -1,0 +1,155 @@
+"""Whether a version has what some placements need."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from nearkin.errors import InputError
+from nearkin.pipeline import placement_items
+from nearkin.pipeline.placing import shelf_named
+from nearkin.pipeline.recommender import Recommender
+from nearkin.placements.mistakes import Mistake, Place, PlacementsError
+from nearkin.placements.parsing import read_contents, running_together
+from nearkin.query.placement import BoostOrBury, Conditions, Pin, Placement, PlacementRule, Promote
+from nearkin.query.request import Request
+
+
+class Findings(NamedTuple):
+    mistakes: list[Mistake]  # for which the placements are refused
+    warnings: list[Mistake]  # about what has no effect for now
+    lacking: list[Mistake]  # those of both kinds that are about what the version lacks
+
+    def in_words(self) -> list[str]:
+        """For placements that are stored already, where a mistake can only be a warning."""
+        return [str(finding) for finding in (*self.mistakes, *self.warnings)]
+
+
+def examine(text: str, recommender: Recommender) -> Findings:
+    """All that is wrong in the placements' TOML, by itself or for this version."""
+    try:
+        contents = read_contents(text)
+    except PlacementsError as error:
+        return Findings(list(error.mistakes), [], [])
+    findings = Findings(contents.mistakes, [], [])
+    for name, placement in contents.by_name.items():
+        _Examination(placement, recommender, findings).run(contents.rule_places[name])
+    return findings
+
+
+def require_sound(text: str, recommender: Recommender) -> list[Mistake]:
+    """The warnings. Raises `PlacementsError` if there is any mistake."""
+    findings = examine(text, recommender)
+    if findings.mistakes:
+        raise PlacementsError(findings.mistakes)
+    return findings.warnings
+
+
+class _Examination:
+    """Of one placement."""
+
+    def __init__(self, placement: Placement, recommender: Recommender, findings: Findings) -> None:
+        self._placement = placement
+        self._recommender = recommender
+        self._items = recommender.items
+        self._findings = findings
+        self._place: Place = "placements", placement.name
+
+    def run(self, rule_places: Sequence[Place]) -> None:
+        placement = self._placement
+        self._check_shelves()
+        if placement.filter:
+            self._check_conditions((*self._place, "filter"), placement.filter)
+        for key, attribute in self._named_attributes():
+            self._attempt((*self._place, key), partial(self._items.attributes.require, attribute))
+        now = time.time()
+        running = {
+            place: rule
+            for place, rule in zip(rule_places, placement.rules, strict=True)
+            if rule.end > now  # one that has ended needs nothing
+        }
+        for place, rule in running.items():
+            self._check_rule(place, rule)
+        self._check_boosts([rule for rule in running.values() if isinstance(rule, BoostOrBury)])
+        for place in rule_places:
+            if place not in running:
+                self._warn(
+                    (*place, "until"), "This rule has ended. Remove it, or correct the date."
+                )
+
+    def _named_attributes(self) -> Iterator[tuple[str, str]]:
+        for attribute in self._placement.attributes:
+            yield "attributes", attribute
+        if self._placement.cap:
+            yield "cap", self._placement.cap[0]
+
+    def _check_shelves(self) -> None:
+        """One shelf that the version can make is enough."""
+        shelves = [("shelf", self._placement.shelf)]
+        shelves += [("fallback", name) for name in self._placement.fallback]
+        refusals = []
+        for key, name in shelves:
+            try:
+                self._recommender.check(Request(shelf=shelf_named(name), history=["any"]))
+            except InputError as error:
+                refusals.append(Mistake((*self._place, key), str(error)))
+        self._findings.lacking.extend(refusals)
+        if len(refusals) == len(shelves):
+            self._findings.mistakes.extend(refusals)
+            return
+        for place, message in refusals:
+            self._warn(place, f"{message} Until then the placement's other shelves fill it.")
+
+    def _check_rule(self, place: Place, rule: PlacementRule) -> None:
+        if isinstance(rule, Pin):
+            self._check_pin(place, rule)
+        elif isinstance(rule, Promote):
+            self._check_conditions((*place, "promote"), rule.conditions)
+        elif isinstance(rule, BoostOrBury):
+            self._check_conditions((*place, "boost"), rule.conditions)
+
+    def _check_pin(self, place: Place, pin: Pin) -> None:
+        row = placement_items.pinned_row(self._items, self._recommender.spelling, pin.item)
+        item = repr(pin.item[:80])
+        allowed = placement_items.of_rule(self._items, self._placement.filter)
+        if row < 0:
+            self._warn(
+                (*place, "pin"),
+                f"The model does not know the item {item}, so the pin does nothing. Check the id, "
+                "or upsert the item.",
+            )
+        elif not self._items.shown[row]:
+            self._warn((*place, "pin"), f"The item {item} is hidden, so the pin does nothing.")
+        elif allowed is not None and not allowed[row]:
+            self._warn((*place, "pin"), f"The placement's filter keeps the item {item} out.")
+        if pin.position > self._placement.k:
+            self._warn(
+                (*place, "position"),
+                f"The list has {self._placement.k} items, so only a later page shows this pin.",
+            )
+
+    def _check_conditions(self, place: Place, conditions: Conditions) -> None:
+        is_sound = self._attempt(place, partial(placement_items.meeting, self._items, conditions))
+        if is_sound and placement_items.of_rule(self._items, conditions) is None:
+            written = " and ".join(conditions)[:200]
+            self._warn(place, f"No item on offer meets {written!r}. Check its spelling and case.")
+
+    def _check_boosts(self, boosts: Sequence[BoostOrBury]) -> None:
+        """Each different factor costs a search, so their number has a limit."""
+        for running in running_together(boosts):
+            grouping = partial(placement_items.groups_by_factor, self._items, running)
+            if not self._attempt((*self._place, "rules"), grouping):
+                return
+
+    def _attempt(self, place: Place, check: Callable[[], object]) -> bool:
+        try:
+            check()
+        except InputError as error:
+            mistake = Mistake(place, str(error))
+            self._findings.mistakes.append(mistake)
+            self._findings.lacking.append(mistake)
+            return False
+        return True
+
+    def _warn(self, place: Place, message: str) -> None:
+        self._findings.warnings.append(Mistake(place, message))

@@ -1,0 +1,74 @@
+"""Changes one placement in the text of all, and leaves the others' lines and comments alone."""
+
+import tomllib
+from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+
+def with_placement(text: str, name: str, table: Mapping[str, Any] | None) -> str:
+    """With this table of keys and values as the placement, or without it for None.
+
+    The result is not checked. A value that is as it was keeps its spelling and its comment.
+    """
+    wanted = tomllib.loads(text)
+    placements = wanted.setdefault("placements", {})
+    if table is None:
+        placements.pop(name, None)
+    else:
+        placements[name] = dict(table)
+    # tomlkit mishandles some layouts, such as a table in several pieces. They are written anew.
+    with suppress(LookupError, ValueError, TOMLKitError):
+        edited = _edited(text, name, table)
+        if {"placements": {}} | tomllib.loads(edited) == wanted:
+            return edited
+    return _written_anew(wanted)
+
+
+def _edited(text: str, name: str, table: Mapping[str, Any] | None) -> str:
+    document = tomlkit.parse(text)
+    placements = document.setdefault("placements", tomlkit.table(is_super_table=True))
+    if table is None:
+        placements.pop(name, None)
+    elif name in placements:
+        _update(placements[name], table)
+    else:
+        placements[name] = _in_toml(table)
+    return tomlkit.dumps(document)
+
+
+def _written_anew(tables: Mapping[str, Any]) -> str:
+    placements = tomlkit.table(is_super_table=True)
+    for name, table in tables["placements"].items():
+        placements[name] = _in_toml(table)
+    return tomlkit.dumps({**tables, "placements": placements})
+
+
+def _update(written: MutableMapping[str, Any], table: Mapping[str, Any]) -> None:
+    for key in [key for key in written if key not in table]:
+        del written[key]
+    for key, value in table.items():
+        if key not in written or written[key] != value:
+            written[key] = _value_in_toml(key, value)
+
+
+def _in_toml(table: Mapping[str, Any]) -> Any:
+    written = tomlkit.table()
+    _update(written, table)
+    return written
+
+
+def _value_in_toml(key: str, value: Any) -> Any:
+    if key == "rules" and value:
+        rules = tomlkit.aot()
+        for rule in value:
+            rules.append(_in_toml(rule))
+        return rules
+    if isinstance(value, Mapping):
+        inline = tomlkit.inline_table()
+        inline.update(value)
+        return inline
+    return value

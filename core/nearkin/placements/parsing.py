@@ -1,0 +1,190 @@
+"""Reads the TOML of a model's placements, and finds every mistake that needs no version to see."""
+
+import math
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from nearkin.errors import InputError, suggest
+from nearkin.placements import values
+from nearkin.placements.mistakes import Mistake, Place, PlacementsError
+from nearkin.query.placement import BoostOrBury, Pin, Placement, PlacementRule, Promote
+from nearkin.text.synonyms import NO_SYNONYMS, Synonyms
+
+R = TypeVar("R", bound=PlacementRule)
+Readers = Mapping[str, Callable[[Any], Any]]
+
+LARGEST_FILE = 1 << 18  # characters; each worker reads it with the model's state
+MOST_RULES = 100  # of one placement
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_ROUNDING = 1e-9
+
+
+def _table(given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise InputError("It must be a table. Write its name in brackets, as in [placements.home].")
+    return given
+
+
+def _tables(given: Any) -> list[dict[str, Any]]:
+    if not (isinstance(given, list) and all(isinstance(one, dict) for one in given)):
+        raise InputError("It must be a list of tables. Begin each with [[placements.NAME.rules]].")
+    if len(given) > MOST_RULES:
+        raise InputError(f"There are over {MOST_RULES} rules. Remove those that have ended.")
+    return given
+
+
+_FILE: Readers = {"placements": _table, "search": _table}
+_SEARCH: Readers = {"synonyms": values.synonyms}
+_PLACEMENT: Readers = {
+    "shelf": values.shelf,
+    "k": values.k,
+    "filter": values.conditions,
+    "cap": values.cap,
+    "diversity": values.diversity,
+    "include_seen": values.truth,
+    "attributes": values.names,
+    "fallback": values.shelves,
+    "rules": _tables,
+}
+_ANY_RULE: Readers = {
+    "name": values.label,
+    "from": values.start,
+    "until": values.end,
+    "when": values.context,
+}
+_KINDS: Mapping[str, Readers] = {  # a rule needs both keys of its kind
+    "pin": {"pin": values.item, "position": values.position},
+    "promote": {"promote": values.some_conditions, "share": values.share},
+    "boost": {"boost": values.some_conditions, "factor": values.factor},
+}
+_EXAMPLES = {"position": "position = 1", "share": "share = 0.25", "factor": "factor = 2"}
+
+
+class Contents(NamedTuple):
+    tables: dict[str, Any]  # as the file has them
+    by_name: dict[str, Placement]
+    synonyms: Synonyms
+    # For each placement, where the file has each of its rules. A rule with a mistake is left out.
+    rule_places: dict[str, list[Place]]
+    mistakes: list[Mistake]
+
+
+def read_contents(text: str) -> Contents:
+    """What can be read of it, with its mistakes. `PlacementsError` means that it is no TOML."""
+    tables = _loaded(text)
+    contents = Contents(tables, {}, NO_SYNONYMS, {}, [])
+    reader = _Reader(contents)
+    top = reader.keys((), tables, _FILE)
+    for name, table in top.get("placements", {}).items():
+        reader.add_placement(name, table)
+    search = reader.keys(("search",), top.get("search", {}), _SEARCH)
+    return contents._replace(synonyms=search.get("synonyms", NO_SYNONYMS))
+
+
+def running_together(rules: Sequence[R]) -> Iterator[list[R]]:
+    """For each rule, all that apply when it starts, in one of its contexts."""
+    for rule in rules:
+        context = {name: min(allowed) for name, allowed in rule.when.items()}
+        yield [other for other in rules if other.runs_at(rule.start) and other.applies_in(context)]
+
+
+def _loaded(text: str) -> dict[str, Any]:
+    if len(text) > LARGEST_FILE:
+        cause = f"The file has over {LARGEST_FILE:,} characters. Remove the rules that have ended."
+        raise PlacementsError([Mistake((), cause)])
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"The file is not valid TOML: {error}. Correct it there."
+        raise PlacementsError([Mistake((), cause)]) from None
+
+
+class _Reader:
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+
+    def keys(self, place: Place, table: Mapping[str, Any], readers: Readers) -> dict[str, Any]:
+        """The values of a table's keys, less the wrong ones."""
+        read = {}
+        for key, given in table.items():
+            try:
+                if key not in readers:
+                    raise InputError(f"There is no such key here. {suggest(key, readers)}")
+                read[key] = readers[key](given)
+            except InputError as error:
+                self._note((*place, key), str(error))
+        return read
+
+    def add_placement(self, name: str, table: Any) -> None:
+        place = "placements", name
+        if not _NAME.fullmatch(name):
+            self._note(place, "It cannot be a name. Use up to 64 letters, digits, - and _.")
+            return
+        read = self.keys(place[:1], {name: table}, {name: _table})
+        settings = self.keys(place, read.get(name, {}), _PLACEMENT)
+        rules: dict[Place, PlacementRule] = {}
+        for number, given in enumerate(settings.pop("rules", [])):
+            rule_place = *place, "rules", number
+            rule = self._rule(rule_place, given)
+            if rule is not None:
+                rules[rule_place] = rule
+        self._check_shares(rules)
+        self._contents.by_name[name] = Placement(name=name, rules=(*rules.values(),), **settings)
+        self._contents.rule_places[name] = list(rules)
+
+    def _rule(self, place: Place, table: Mapping[str, Any]) -> PlacementRule | None:
+        kinds = [kind for kind in _KINDS if kind in table]
+        if len(kinds) != 1:
+            self._note_kinds(place, table, kinds)
+            return None
+        [kind] = kinds
+        read = self.keys(place, table, {**_KINDS[kind], **_ANY_RULE})
+        for key in _KINDS[kind].keys() - table.keys():
+            self._note((*place, key), f"It is missing. Add a line such as {_EXAMPLES[key]}.")
+        if read.get("from", -math.inf) >= read.get("until", math.inf):
+            self._note((*place, "until"), "The rule would end before it starts. Give a later time.")
+        return _made(kind, read) if _KINDS[kind].keys() <= read.keys() else None
+
+    def _note_kinds(self, place: Place, table: Mapping[str, Any], kinds: list[str]) -> None:
+        if kinds:
+            self._note(place, f"It has {' and '.join(kinds)}. Make a rule of each.")
+        elif "bury" in table:
+            self._note((*place, "bury"), "There is no such key. Use boost, with a factor below 1.")
+        else:
+            every_key = {key: read for kind in _KINDS.values() for key, read in kind.items()}
+            self.keys(place, table, {**every_key, **_ANY_RULE})
+            self._note(place, "It does nothing. Give it one of pin, promote and boost.")
+
+    def _check_shares(self, rules: Mapping[Place, PlacementRule]) -> None:
+        promotions = {place: rule for place, rule in rules.items() if isinstance(rule, Promote)}
+        together = running_together(list(promotions.values()))
+        for place, running in reversed(list(zip(promotions, together, strict=True))):
+            total = sum(rule.share for rule in running)
+            if total > 1 + _ROUNDING:
+                self._note(
+                    (*place, "share"),
+                    f"The shares that apply together add up to {total:g}, which is more than the "
+                    "whole list. Lower them, or give the rules different dates.",
+                )
+                return
+
+    def _note(self, place: Place, message: str) -> None:
+        self._contents.mistakes.append(Mistake(place, message))
+
+
+def _made(kind: str, read: Mapping[str, Any]) -> PlacementRule:
+    subject = read[kind] if kind == "pin" else " and ".join(read[kind])
+    verb = "bury" if read.get("factor", 1) < 1 else kind
+    common = {
+        "label": read.get("name", f"{verb} {subject}"),
+        "start": read.get("from", -math.inf),
+        "end": read.get("until", math.inf),
+        "when": read.get("when", {}),
+    }
+    if kind == "pin":
+        return Pin(item=read["pin"], position=read["position"], **common)
+    if kind == "promote":
+        return Promote(conditions=read["promote"], share=read["share"], **common)
+    return BoostOrBury(conditions=read["boost"], factor=read["factor"], **common)

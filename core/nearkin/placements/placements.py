@@ -1,0 +1,86 @@
+"""A model's placements, and how a request takes its settings from one."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nearkin.cached import cached
+from nearkin.errors import NotFoundError, suggest
+from nearkin.pipeline.placing import shelf_named
+from nearkin.placements.mistakes import PlacementsError
+from nearkin.placements.parsing import Contents, read_contents
+from nearkin.query.placement import Placement
+from nearkin.query.request import Cap, Request
+
+
+@dataclass(frozen=True)
+class Placements:
+    """They are kept as they were written, with their comments, and are read when first needed."""
+
+    text: str = ""  # TOML
+
+    @property
+    def revision(self) -> str:
+        """Tells this text from any other."""
+        return hashlib.sha256(self.text.encode()).hexdigest()[:12]
+
+    @property
+    def by_name(self) -> Mapping[str, Placement]:
+        return self._contents.by_name
+
+    @property
+    def tables(self) -> Mapping[str, Any]:
+        """The keys and values as the text has them."""
+        return self._contents.tables
+
+    def named(self, name: str) -> Placement:
+        if name not in self.by_name:
+            remedy = suggest(name[:80], self.by_name)
+            if not self.by_name:
+                remedy = "The model has none. `nearkin placements apply FILE` gives it some."
+            raise NotFoundError(f"There is no placement {name[:80]!r}. {remedy}")
+        return self.by_name[name]
+
+    def applied(
+        self, request: Request, name: str = "", *, k: int | None = None, at: float | None = None
+    ) -> Request:
+        """The request in the placement of this name, if any, and with the synonyms.
+
+        What the request sets itself stays. `k` is the one that its caller gave, if they gave one.
+        The rules are those that run at the time `at`, by default now.
+        """
+        if request.query and self.text:
+            request = replace(request, synonyms=self._contents.synonyms)
+        if not name:
+            return request if k in (None, request.k) else replace(request, k=k)
+        placement = self.named(name).at(time.time() if at is None else at)
+        seen = placement.include_seen if request.include_seen is None else request.include_seen
+        return replace(
+            request,
+            placement=placement,
+            k=placement.k if k is None else k,
+            shelf=request.shelf or shelf_named(placement.shelf),
+            cap=request.cap or (placement.cap and Cap(*placement.cap)),
+            diversity=request.diversity or placement.diversity,
+            include_seen=seen,
+            attributes=tuple(dict.fromkeys([*placement.attributes, *request.attributes])),
+        )
+
+    @cached
+    def _contents(self) -> Contents:
+        contents = read_contents(self.text)
+        if contents.mistakes:
+            raise PlacementsError(contents.mistakes)
+        return contents
+
+
+NO_PLACEMENTS = Placements()
+
+
+def parse_placements(text: str) -> Placements:
+    """Raises `PlacementsError` with every mistake that can be seen without a version."""
+    placements = Placements(text)
+    placements.by_name  # noqa: B018
+    return placements

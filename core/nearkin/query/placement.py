@@ -1,0 +1,62 @@
+"""A placement: the settings and the rules of one named place on a page."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+FOR_YOU = "for-you"  # the shelf that a request gets if it names none
+
+# As they are written, such as `brand=Acme`. An item must meet them all.
+Conditions = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacementRule:
+    label: str  # what `explain` calls it
+    start: float = -math.inf  # seconds since 1970
+    end: float = math.inf  # the first moment after it
+    when: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False)  # normalized
+
+    def runs_at(self, time: float) -> bool:
+        return self.start <= time < self.end
+
+    def applies_in(self, context: Mapping[str, str]) -> bool:
+        return all(context.get(name) in values for name, values in self.when.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pin(PlacementRule):
+    item: str
+    position: int  # from 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Promote(PlacementRule):
+    conditions: Conditions
+    share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoostOrBury(PlacementRule):
+    conditions: Conditions
+    factor: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    name: str
+    shelf: str = FOR_YOU
+    k: int = 10
+    filter: Conditions = ()
+    cap: tuple[str, int] | None = None
+    diversity: float = 0.0
+    include_seen: bool | None = None
+    attributes: tuple[str, ...] = ()
+    fallback: tuple[str, ...] = ()  # shelves
+    rules: tuple[PlacementRule, ...] = ()
+
+    def at(self, time: float) -> Self:
+        """With only the rules that run at that time."""
+        running = tuple(rule for rule in self.rules if rule.runs_at(time))
+        return self if len(running) == len(self.rules) else replace(self, rules=running)

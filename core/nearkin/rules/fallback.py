@@ -1,0 +1,30 @@
+"""Continues a list that has run out with another shelf's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nearkin.arrays import Rows
+from nearkin.query.query import Query
+from nearkin.query.scored import NO_ITEMS, Ranking, Scored
+from nearkin.rules.rule import Rule
+
+
+@dataclass(frozen=True, eq=False)
+class FallbackRule(Rule):
+    """Each shelf has its own scale, so the added items score no higher than the last one."""
+
+    other_list: Callable[[Rows], Ranking]  # without the given items; called only if it is needed
+    added: list[Rows] = field(default_factory=list)  # the items that it has brought so far
+
+    def apply(self, query: Query, ranking: Ranking) -> Ranking:
+        listed = [NO_ITEMS.items]
+        lowest = np.float32(np.inf)
+        for block in ranking:
+            listed.append(block.items)
+            lowest = block.scores[-1] if len(block) else lowest
+            yield block
+        for block in self.other_list(np.concatenate(listed)):
+            self.added.append(block.items)
+            yield Scored(block.items, np.minimum(block.scores, lowest))

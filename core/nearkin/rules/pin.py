@@ -1,0 +1,46 @@
+"""Puts items at fixed positions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.query.query import Query
+from nearkin.query.scored import Ranking, Scored
+from nearkin.rules.rule import Rule
+
+
+@dataclass(frozen=True)
+class PinRule(Rule):
+    """The list must not hold the pinned items already. If it ends early, they follow its end.
+
+    A pinned item takes the score of its neighbour, so the scores still fall.
+    """
+
+    pins: Mapping[int, int]  # the item at each place, from 0
+
+    def apply(self, query: Query, ranking: Ranking) -> Ranking:
+        waiting = sorted(self.pins.items())
+        listed = 0
+        score = np.float32(0)
+        for block in ranking:
+            if len(block):
+                block = _with_pins(block, listed, waiting)
+                listed += len(block)
+                score = block.scores[-1]
+                yield block
+        left = np.array([item for _, item in waiting], np.int64)
+        yield Scored(left, np.full(len(left), score, np.float32))
+
+
+def _with_pins(block: Scored, listed: int, waiting: list[tuple[int, int]]) -> Scored:
+    """With the pins that stand before one of its items. They leave `waiting`."""
+    if not waiting or waiting[0][0] >= listed + len(block):
+        return block
+    items = block.items.tolist()
+    scores = block.scores.tolist()
+    while waiting and waiting[0][0] < listed + len(items):
+        place, item = waiting.pop(0)
+        items.insert(place - listed, item)
+        scores.insert(place - listed, scores[place - listed])
+    return Scored(np.array(items, np.int64), np.array(scores, np.float32))
