@@ -4,6 +4,8 @@
 
 WORK keeps the logs and the stores. The test is ten draws of what follows the last event of each of
 3,000 users. `after a click` sends a new visit's first item as `history`, and tests what follows it.
+`a new visit` tests the first lists on ten draws of a visit's first item, which in these logs is
+what really follows a user's last event.
 `in taste` is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
 Of several ranks, the memory is the largest one's.
 """
@@ -41,9 +43,13 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
     lasts, seen = seen.sort_values("time").groupby("user").item.last(), seen[["user", "item"]]
     users = lasts.index.to_numpy()
 
-    def ndcg_after(last):
+    def ndcg_after(last, *, is_same_visit=True):
         user = users.repeat(_PICKS)
-        test = pd.DataFrame({"user": user, "item": planted.next(user, last.repeat(_PICKS), rng)})
+        if is_same_visit:
+            items = planted.next(user, last.repeat(_PICKS), rng)
+        else:
+            items = planted.picks(user, rng)
+        test = pd.DataFrame({"user": user, "item": items})
         own = pd.DataFrame({"user": users, "item": last})
         known = pd.concat([seen, own, test.assign(user=-1)]).drop_duplicates()  # to drop no item
         lists = {"user": users.repeat(20), "rank": np.tile(np.arange(1, 21), len(users))}
@@ -52,13 +58,16 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
         )["ndcg@20"]
 
     ndcg = ndcg_after(lasts.to_numpy())
-    ndcg_clicked = ndcg_after(clicks := planted.picks(users, rng))
+    clicks = planted.picks(users, rng)
+    ndcg_clicked = ndcg_after(clicks)
+    ndcg_new_visit = ndcg_after(lasts.to_numpy(), is_same_visit=False)
 
     def report(name, cost, top, clicked, note):
         in_taste = (top[:, :, None] % TASTES == planted.tastes[users, None]).any(axis=2).mean()
         print(
             f"| {millions:g} | {name} | {cost.wall:.0f} | {cost.cpu:.0f} | {cost.memory:.1f} | "
-            f"{ndcg(top):.2f} | {ndcg_clicked(clicked):.2f} | {in_taste:.0%} | {note} |",
+            f"{ndcg(top):.2f} | {ndcg_clicked(clicked):.2f} | {ndcg_new_visit(top):.2f} | "
+            f"{in_taste:.0%} | {note} |",
             flush=True,
         )
 
@@ -95,7 +104,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     print(
-        "| million events | method | seconds | CPU s | GiB | NDCG@20 | after a click | in taste | |"
+        "| million events | method | seconds | CPU s | GiB | NDCG@20 | after a click | "
+        "a new visit | in taste | |"
     )
     for millions in arguments.millions:
         compare(arguments.work, millions, arguments.peer, arguments.ranks, arguments.items)

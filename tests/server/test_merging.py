@@ -4,20 +4,22 @@ import threading
 from datetime import UTC, datetime
 
 import pytest
+from google.protobuf.json_format import MessageToDict
 
+import nearkin
 from command_runner import runner
 from logs import planted, write_csv
 from nearkin.live import state
 from nearkin.store.store import Store
-from nearkin_proto.messages import event
+from nearkin_proto.messages import event, user
 from nearkin_proto.v1.recommender_pb2 import SOURCE_TRAINED
 from nearkin_server.serving.write_stamp import WriteStamp
 from news import TRAINED_HOURS, events, news
 from servers import eventually, ids, publish, refused, serving, trained
 
 
-def visit(user):
-    return [event(user, "i3"), event(user, "i9"), event(user, "i15", effect="dislike")]
+def visit(id):
+    return [event(id, "i3"), event(id, "i9"), event(id, "i15", effect="dislike")]
 
 
 def test_a_merged_visitor_gets_the_list_of_one_who_had_it_all_on_every_worker(tmp_path):
@@ -52,7 +54,7 @@ def test_the_next_training_passes_the_gate_and_equals_one_on_the_joined_data(tmp
     members = {f"u{number}": f"m{number}" for number in range(100)}
     joined = tmp_path / "joined.csv"
     rows = (line.partition(",") for line in export.read_text().splitlines(keepends=True))
-    joined.write_text("".join(members.get(user, user) + comma + rest for user, comma, rest in rows))
+    joined.write_text("".join(members.get(id, id) + comma + rest for id, comma, rest in rows))
     method = "--method=spectral", "--set=dim=8"
     run("train", joined, *method, "--store", tmp_path / "always")
 
@@ -66,8 +68,8 @@ def test_the_next_training_passes_the_gate_and_equals_one_on_the_joined_data(tmp
     run("train", export, *method, "--no-warm-start", "--store", store)
     assert Store(store).model().live() == 2
     with serving(store) as client, serving(tmp_path / "always") as always:
-        for user in "m7", "u7":
-            reply = client.recommend(user)
+        for id in "m7", "u7":
+            reply = client.recommend(id)
             assert reply.source == SOURCE_TRAINED
             assert ids(reply) == ids(always.recommend("m7"))
 
@@ -88,19 +90,58 @@ def test_no_request_waits_for_a_long_recount(change, tmp_path, monkeypatch):
         event(one.user, one.item, time=datetime.fromtimestamp(one.time, UTC))
         for one in events(TRAINED_HOURS, TRAINED_HOURS + 1)
     ]
-    user = later[-10].user
+    reader = later[-10].user
     with serving(tmp_path) as client:
         client.record_events(later[:-3])
-        own_list = ids(client.recommend(user))
+        own_list = ids(client.recommend(reader))
         if change == "deletion":
-            client.delete_user(user)
-            assert ids(client.recommend(user)) == ids(client.recommend()) != own_list
+            client.delete_user(reader)
+            assert ids(client.recommend(reader)) == ids(client.recommend()) != own_list
         else:
-            client.merge_users(user, "u1")
-            assert client.recommend(user) == client.recommend("u1")
+            client.merge_users(reader, "u1")
+            assert client.recommend(reader) == client.recommend("u1")
         client.record_events(later[-3:])
         with serving(tmp_path) as restarted:
             expected = restarted.recommend("u1", 20)
         assert client.recommend("u1", 20) != expected
         may_recount.set()
         eventually(lambda: client.recommend("u1", 20) == expected)
+
+
+def test_attributes_follow_a_merge_and_the_later_value_stays(tmp_path):
+    publish(tmp_path, trained())
+    with serving(tmp_path) as client:
+        client.upsert_users([user("visitor", {"city": "Bonn", "device": "phone"})])
+        client.upsert_users([user("member", {"city": "Köln", "plan": "gold"})])
+        client.upsert_users([user("visitor", {"plan": "trial"})])
+        client.merge_users("visitor", "member")
+        client.upsert_users([user("visitor", {"age": 30})])
+        record = client.get_user("visitor")
+        assert record == client.get_user("member")
+    expected = {"city": "Köln", "device": "phone", "plan": "trial", "age": 30}
+    assert MessageToDict(record)["attributes"] == expected
+    with serving(tmp_path) as restarted:
+        assert restarted.get_user("member") == record
+        restarted.delete_user("member")
+        for id in "member", "visitor":
+            with refused("NOT_FOUND"):
+                restarted.get_user(id)
+
+
+def test_a_visitors_row_of_the_users_table_fills_the_members_gaps(tmp_path, capsys):
+    run = runner(capsys)
+    export = write_csv(planted(), tmp_path / "log.csv")
+    table = tmp_path / "users.csv"
+    table.write_text("user,city,plan\nu1,Bonn,trial\nu2,Köln,\nu3,Ulm,gold\nu4,Kiel,gold\n")
+    store = tmp_path / "store"
+    train = "train", export, "--users", table, "--method=popular", "--store", store
+    run(*train)
+    run("merge-users", "u1", "u2", "--store", store)
+    run("merge-users", "u3", "member", "--store", store)
+    at_once = nearkin.load(store)
+    run(*train)
+    retrained = nearkin.load(store)
+    assert list(retrained.trained.user_table.items) == ["member", "u2", "u4"]
+    for model in at_once, retrained:
+        assert model.user_attributes("u2") == {"city": "Köln", "plan": "trial"}
+        assert model.user_attributes("member") == {"city": "Ulm", "plan": "gold"}

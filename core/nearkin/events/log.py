@@ -140,8 +140,11 @@ class EventLog:
         checks.check_id("target", target)
         if source == target:
             raise InputError("source and target are the same. Name the visitor, then the member.")
-        with self._writing(1) as (connection, [entry]):
-            return merging.add_merge(connection, self.model, entry, source, target)
+        with self._writing(3) as (connection, entries):
+            is_new = merging.add_merge(connection, self.model, entries[0], source, target)
+            if is_new:
+                upserting.move_upserts(connection, self.model, source, entries[1:])
+        return is_new
 
     def merged_among(self, users: Iterable[str], after: Watermark = START) -> set[str]:
         """Which of these ids were merged into others after a watermark."""

@@ -39,8 +39,8 @@ def merged(
     if deleted:
         gone = deleted.among(data.users.ids.to_pylist())
         data = data.select(~gone[data.user])
-    data = replace(data, user_table=_user_table(data, updates, deleted))
     merges = updates.merges.shared(ranks)
+    data = replace(data, user_table=_user_table(data, updates, deleted, merges))
     if merges:
         data = _with_owners(data, merges)
     if ranks.agreed(bool(updates.events)):
@@ -54,15 +54,38 @@ def merged(
     return data
 
 
-def _user_table(data: Interactions, updates: Updates, deleted: Deletions) -> Catalog | None:
-    """Without deleted users, and with the upserts."""
+def _user_table(
+    data: Interactions, updates: Updates, deleted: Deletions, merges: Merges
+) -> Catalog | None:
+    """Without deleted users or merged ids, and with the upserts."""
     table = data.user_table
     if table is not None and deleted:
         table = table.without(deleted.among(table.items))
+    if table is not None and merges:
+        table = _with_rows_merged(table, merges)
     changes = data.ranks.agreed(updates.users)
     if not len(changes):
         return table
     return replace(table or Catalog(partial=True), changes=changes)
+
+
+def _with_rows_merged(table: Catalog, merges: Merges) -> Catalog:
+    """The rows of a user's merged ids fill the gaps of their own, the first merged first."""
+    users, owners = Vocabulary.encode(merges.owners_of_column(table.items.ids))
+    if users == table.items:
+        return table
+    precedence = np.zeros(len(table.items), np.int64)
+    have_merged = np.unique(owners[users.rows(table.items) != owners])
+    for sources in merges.merged_into(users.ids.take(have_merged).to_pylist()).values():
+        rows = table.items.rows_of(sources)
+        precedence[rows[rows >= 0]] = 1 + np.flatnonzero(rows >= 0)
+    columns = {}
+    for name in table.attributes.column_names:
+        column = table.attributes[name]
+        order = np.lexsort((precedence, np.asarray(column.is_null()), owners))
+        _, firsts = np.unique(owners[order], return_index=True)
+        columns[name] = column.take(order[firsts])
+    return replace(table, items=users, attributes=pa.table(columns))
 
 
 def _with_owners(data: Interactions, merges: Merges) -> Interactions:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from nearkin.data.updates import ItemChange, UserChange, Value
-from nearkin.events import statements
+from nearkin.events import merging, statements
 
 
 def upsert_items(
@@ -23,9 +23,22 @@ def upsert_items(
 def upsert_users(
     connection: sa.Connection, model: str, changes: Sequence[UserChange], entries: range
 ) -> None:
-    rows = _Rows(connection, model, statements.USER_UPSERTS, [change.user for change in changes])
+    """One under a merged id changes its owner."""
+    owner_of = merging.owners(connection, model, (change.user for change in changes))
+    rows = _Rows(connection, model, statements.USER_UPSERTS, list(set(owner_of.values())))
     for entry, change in zip(entries, changes, strict=True):
-        rows.change(change.user, change.attributes, entry)
+        rows.change(owner_of[change.user], change.attributes, entry)
+    rows.store()
+
+
+def move_upserts(connection: sa.Connection, model: str, source: str, entries: range) -> None:
+    """From an id that was just merged to its owner. Of two values, the later one stays.
+
+    It needs two entries: readers must learn of the new values, and of the end of the old.
+    """
+    owner = merging.owners(connection, model, [source])[source]
+    rows = _Rows(connection, model, statements.USER_UPSERTS, [source, owner])
+    rows.move(source, owner, entries)
     rows.store()
 
 
@@ -51,6 +64,18 @@ class _Rows:
         row["attributes"] |= attributes
         row["times"] = (row.get("times") or {}) | dict.fromkeys(attributes, self._now)
         return row
+
+    def move(self, source: str, target: str, entries: range) -> None:
+        moved = self._rows.get(source)
+        if moved is None:
+            return
+        row = self.change(target, {}, entries[0])
+        for name, value in moved["attributes"].items():
+            when = moved["times"][name]
+            if when > row["times"].get(name, 0):
+                row["attributes"][name] = value
+                row["times"][name] = when
+        self.change(source, dict.fromkeys(moved["attributes"]), entries[1])
 
     def store(self) -> None:
         if self._rows:

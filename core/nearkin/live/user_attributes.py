@@ -15,6 +15,7 @@ from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.deletions import Deletions
 from nearkin.data.graph import Graph
+from nearkin.data.merges import Merges
 from nearkin.data.superseding import standing
 from nearkin.data.updates import Updates
 from nearkin.live.attributes import Attributes
@@ -35,6 +36,7 @@ class UserAttributes:
 
     graph: Graph
     deleted: Deletions = field(default_factory=Deletions)  # since training: the table's row is void
+    merges: Merges = field(default_factory=Merges)
     _upserted: ChainMap[str, _Upserted] = field(default_factory=lambda: ChainMap({}, {}))
     _changed: Attributes | None = None  # None until there is an upsert
 
@@ -53,6 +55,8 @@ class UserAttributes:
             returned = [user for user in changes["item"].to_pylist() if user in deleted]
             attributes = self._without({*erased.to_pylist(), *returned})
             attributes = replace(attributes, deleted=updates.deleted)
+        if updates.merges and updates.merges is not self.merges:
+            attributes = replace(attributes, merges=updates.merges)
         return attributes._with_changes(changes)
 
     @property
@@ -65,7 +69,8 @@ class UserAttributes:
         return self._attributes.names
 
     def __contains__(self, user: object) -> bool:
-        return user in self._upserted or self._place(user) is not None
+        ids = self.merges.ids_of(user) if isinstance(user, str) else []
+        return any(one in self._upserted or self._place(one) is not None for one in ids)
 
     def ids(self) -> Iterator[str]:
         """The users of the table, and then the other upserted ones."""
@@ -73,15 +78,15 @@ class UserAttributes:
         yield from sorted(user for user in self._upserted if self._place(user) is None)
 
     def values(self, user: str, names: Iterable[str] | None = None) -> dict[str, Any]:
-        """A user's attributes by name, or some of them. Each is text, a number or a list."""
-        columns = self._columns
-        place = self._place(user)
-        values = {}
-        if place is not None:
-            values = {
-                name: columns[name][place].as_py() for name in names or columns if name in columns
-            }
-        upserted = self._upserted.get(user)
+        """A user's attributes by name, or some of them. Each is text, a number or a list.
+
+        The table's rows of their merged ids fill the gaps of their own.
+        """
+        ids = self.merges.ids_of(user)
+        values: dict[str, Any] = {}
+        for one in reversed(ids):
+            values |= self._cells(one, names)
+        upserted = self._upserted.get(ids[0])
         if upserted is not None:
             values |= json.loads(upserted.attributes)
         wanted = names or values
@@ -115,6 +120,15 @@ class UserAttributes:
     @property
     def _blank_row(self) -> int:
         return len(self.graph.users)
+
+    def _cells(self, user: str, names: Iterable[str] | None) -> dict[str, Any]:
+        """Those of the user's row in the table that are not blank."""
+        place = self._place(user)
+        if place is None:
+            return {}
+        columns = self._columns
+        cells = {name: columns[name][place] for name in names or columns if name in columns}
+        return {name: cell.as_py() for name, cell in cells.items() if cell.is_valid}
 
     def _place(self, user: object) -> int | None:
         """The user's row in the table."""

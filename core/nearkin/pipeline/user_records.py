@@ -16,6 +16,8 @@ _LONGEST_HISTORY = 1000
 class UserRecord(NamedTuple):
     attributes: dict[str, Any]
     history: list[str]  # the latest first
+    id: str  # that of the user into whom the asked id was merged, or else itself
+    merged_ids: list[str]
 
 
 def user_record(recommender: Recommender, user: str) -> UserRecord:
@@ -23,11 +25,12 @@ def user_record(recommender: Recommender, user: str) -> UserRecord:
     [user] = recommender.spelling.users([user])
     attributes = recommender.state.user_attributes
     history = recommender.history(user)[:_LONGEST_HISTORY]
-    if not history and user not in attributes:
+    owner, *merged_ids = recommender.state.updates.merges.ids_of(user)
+    if not history and not merged_ids and user not in attributes:
         state = recommender.state.user_state(user)
         if not len(state.passed) and not len(state.disliked):
             raise NotFoundError(f"The model does not know the user {user!r}. Check their id.")
-    return UserRecord(attributes.values(user), history)
+    return UserRecord(attributes.values(user), history, owner, merged_ids)
 
 
 def checked_user_changes(changes: Sequence[UserChange], model: TrainedModel) -> list[UserChange]:
