@@ -1,8 +1,10 @@
-"""What the live state costs: for one more event, and at the start of a server.
+"""What the live state costs: for one more event, for a deletion, and at the start of a server.
 
-    python benchmarks/serving/live_state.py
+    python benchmarks/serving/live_state.py [WORK]
 
-Times are CPU. The models are made up and have no ranker: the counters are the same without one.
+WORK keeps the stores, which take a few minutes to make. Times are CPU. The models are made up and
+have no ranker: the counters are the same without one. An event's cost covers storing it, reading it
+back and counting it. A deletion's is that for which requests wait, and not the recount.
 """
 
 import sys
@@ -14,7 +16,6 @@ import numpy as np
 
 import nearkin
 from nearkin.data.updates import Event
-from nearkin.pipeline.recommender import Recommender
 from nearkin.store.current import open_log
 from nearkin.store.store import Store
 
@@ -22,7 +23,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from serving.load import nearkin_server
 
 USERS = 200_000
-SINGLE_EVENTS = 300
+SIZES = (10_000, 1000), (10_000, 1_000_000), (1_000_000, 1000)  # items, and logged events
+SINGLE_EVENTS = 200
+DELETIONS = 5
 RNG = np.random.default_rng(0)
 
 
@@ -33,13 +36,19 @@ def events(count, items):
     return [Event(f"u{user}", f"i{row}") for user, row in zip(users, rows, strict=True)]
 
 
-def stored_model(items, store):
+def store_with(items, logged, work):
+    store = work / f"{items}-{logged}"
+    if store.exists():
+        return store
     rows = np.arange(items)
     log = nearkin.Interactions.from_columns(
         [f"u{row % USERS}" for row in rows], [f"i{row}" for row in rows]
     )
     nearkin.save(nearkin.train(log, "popular", index="exact"), store, force=True)
-    return nearkin.load(store)
+    with open_log(Store(store).model()) as event_log:
+        for _ in range(logged // 1000):
+            event_log.record(events(1000, items))
+    return store
 
 
 def start(store):
@@ -47,38 +56,42 @@ def start(store):
         return np.array([server.cpu(), server.memory()])
 
 
-def one_more_event(model, log, items):
-    """Microseconds to bring the state up to date, apart from reading the log."""
-    updates = log.after_training(model.manifest.mark)
-    began = time.process_time()
-    recommender = Recommender.of(model.trained, updates)
-    at_once = time.process_time() - began
-    seconds = []
-    for event in events(SINGLE_EVENTS, items):
-        log.record([event])
-        updates = log.after_training(model.manifest.mark, updates)
+def milliseconds_of_writes(store, items):
+    """For an event; for the first deletion, which hashes every id; and for a later deletion."""
+    model = nearkin.load(store)
+    state = model.recommender.state
+
+    def cost(write, argument):
+        nonlocal state
         began = time.process_time()
-        recommender = recommender.updated(updates)
-        seconds.append(time.process_time() - began)
-    return 1e6 * np.mean(seconds), at_once
+        write(argument)
+        state = state.updated_quickly(log.after_training(model.manifest.mark, state.updates))
+        return 1000 * (time.process_time() - began)
+
+    with open_log(Store(store).model()) as log:
+        recorded = events(SINGLE_EVENTS, items)
+        each = np.mean([cost(log.record, [event]) for event in recorded])
+        first, *later = [cost(log.delete_user, event.user) for event in recorded[:DELETIONS]]
+    return each, first, np.mean(later)
 
 
-def main():
-    print("| items | logged events | µs for one more | s to count all | start: more s, more MiB |")
-    for items, logged in (10_000, [1000, 1_000_000]), (1_000_000, [1000]):
-        with TemporaryDirectory() as folder:
-            model = stored_model(items, folder)
-            start(folder)  # it may have to compile
-            empty = start(folder)
-            with open_log(Store(folder).model("default")) as log:
-                for count in logged:
-                    for _ in range(count // 1000):
-                        log.record(events(1000, items))
-                    seconds, mebibytes = start(folder) - empty
-                    each, at_once = one_more_event(model, log, items)
-                    cells = f"{each:.0f}", f"{at_once:.1f}", f"{seconds:.1f}, {mebibytes:.0f}"
-                    print(f"| {items:,} | {count:,} | {' | '.join(cells)} |", flush=True)
+def main(work):
+    print(
+        "| items | logged events | ms for one more | ms for the first deletion, a later one "
+        "| start: more s, more MiB |"
+    )
+    for items, logged in SIZES:
+        store = store_with(items, logged, work)
+        each, first, later = milliseconds_of_writes(store, items)  # it may have to compile, too
+        cells = [f"{items:,}", f"{logged:,}", f"{each:.1f}", f"{first:.0f}, {later:.0f}", ""]
+        if logged > 1000:
+            fewest = store_with(items, 1000, work)
+            start(fewest)
+            seconds, mebibytes = start(store) - start(fewest)
+            cells[-1] = f"{seconds:.1f}, {mebibytes:.0f}"
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
