@@ -22,6 +22,14 @@ def collect_rarely() -> None:
     atexit.register(gc.freeze)
 
 
+def release_freed_memory() -> None:
+    """Allocators keep what a large piece of work has freed. This hands it back to the system."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()  # the C library's heap, which NumPy uses too
+
+
 def let_idle_threads_sleep() -> None:
     """Beside other work, a thread that spins takes the core from the one that it waits for.
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nearkin.data.updates import Updates
 from nearkin.errors import NearkinError, StoreError, UnavailableError
 from nearkin.events.log import EventLog
+from nearkin.machine import release_freed_memory
 from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
 from nearkin.pipeline.warming import warm
@@ -58,4 +59,5 @@ class Loader:
     def _load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
         model = up_to_date(stored.load(self._registry, version), self._log, read)
         warm(model.recommender)
+        release_freed_memory()
         return Served(version, identity, model.manifest, model.recommender)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from nearkin.machine import release_freed_memory
 from nearkin_server.serving.batch_queue import BatchQueue
 from nearkin_server.serving.loading import Served
 from nearkin_server.serving.shared_run import SharedRun
@@ -38,6 +39,7 @@ class Recounts:
         with self._task.attempt():
             for served in self._miscounted():
                 await self._recount(served)
+            await self._queue.run(release_freed_memory)
         ended = time.monotonic()
         self._resting_until = ended + _REST * (ended - began)
 
