@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from nearkin.data.list_quality import ListQuality
 from nearkin.data.updates import Watermark
 
 PROTOCOL = 2  # unknown users and new items count, and every earlier event has been recorded
@@ -115,6 +116,7 @@ class Manifest:
     searched: str = ""  # when its options and its ranker were found, as `created`
     follows_plan: bool = False  # whether it has those from the version that was live
     search_reason: str = ""  # why it has not, though one was live
+    reranking: ListQuality | None = None  # None until there were lists to learn from
     space: str = ""  # versions with the same one have exported vectors that can be mixed
 
     def __post_init__(self) -> None:

@@ -1,10 +1,11 @@
 """A trained model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
+from nearkin.data.candidate_list import CandidateList
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
@@ -48,8 +49,14 @@ class Model:
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
         `cap`, `query`, `prefix`, `offset`, `boosts`, `shelf`, `context`, `segment`, `vector` and
         `attributes`.
+
+        `candidates` is a list of your own to put in a better order: ids, or a mapping from each id
+        to its values, as in {"a": {"price": 9.5}}. Without a `k`, all of them come back.
         """
-        asked = Request(None if user is None else str(user), **_with_text_ids(request))
+        request = _with_text_ids(request)
+        if request.get("candidates"):
+            request["k"] = len(request["candidates"])
+        asked = Request(None if user is None else str(user), **request)
         asked = self.placements.applied(asked, placement, k=k)
         return self.recommender.recommend([asked])[0]
 
@@ -99,7 +106,15 @@ def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:
     }
     given = request.get("context") or {}
     context = {str(name): str(value) for name, value in given.items() if value is not None}
+    if request.get("candidates") is not None:
+        request = request | {"candidates": _as_candidates(request["candidates"])}
     return request | lists | {"context": context}
+
+
+def _as_candidates(given: Sequence[object] | Mapping[object, Mapping[str, float]]) -> CandidateList:
+    if isinstance(given, Mapping):
+        return CandidateList.of(_as_ids(list(given)), list(given.values()))
+    return CandidateList.of(_as_ids(given), ())
 
 
 def _as_ids(given: str | Sequence[object]) -> list[str]:

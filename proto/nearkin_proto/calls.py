@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from nearkin_proto.messages import enumerated
+from nearkin_proto.messages import candidate, enumerated
 from nearkin_proto.v1 import models_pb2 as models
 from nearkin_proto.v1 import recommender_pb2 as pb
 
@@ -43,6 +43,7 @@ def recommend(
     vector: Iterable[float] = (),
     placement: str = "",
     attributes: Sequence[str] = (),
+    candidates: Iterable[str | pb.Candidate] | Mapping[str, Mapping[str, float]] | None = None,
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together.
 
@@ -50,6 +51,8 @@ def recommend(
     `shelf` is "again", "trending", "new", "together" or "similar", for a list other than "for you".
     `context` has a value for some of the columns that training named, as in {"device": "phone"}.
     A `vector` ranks the items in the user's place.
+    `candidates` is a list of your own to put in a better order: ids, or a mapping from each id to
+    its values, as in {"a": {"price": 9.5}}. By default k is 10, or all of the candidates.
     """
     request = pb.RecommendRequest(
         model=model,
@@ -74,6 +77,7 @@ def recommend(
         placement=placement,
         attributes=_ids(attributes),
         vector=vector,
+        candidates=_candidates(candidates),
     )
     return Call("Recommend", request)
 
@@ -371,6 +375,20 @@ def _ids(ids: Sequence[str]) -> Sequence[str]:
 def _only(ids: Sequence[str] | None) -> Sequence[str]:
     """On the wire an empty list allows every item, so "none" travels as an id that no item has."""
     return () if ids is None else _ids(ids) or [""]
+
+
+def _candidates(
+    given: Iterable[str | pb.Candidate] | Mapping[str, Mapping[str, float]] | None,
+) -> Sequence[pb.Candidate]:
+    """On the wire an empty list is an absent one, so "none" travels as one empty id."""
+    if given is None:
+        return ()
+    if isinstance(given, Mapping):
+        listed = [candidate(id, values) for id, values in given.items()]
+    else:
+        entries = [given] if isinstance(given, str) else given
+        listed = [one if isinstance(one, pb.Candidate) else candidate(one) for one in entries]
+    return listed or [pb.Candidate()]
 
 
 def _choice(name: str, options: Mapping[str, object] | None) -> models.Choice:

@@ -7,11 +7,22 @@ from typing import Any, TypeAlias
 from google.protobuf import json_format
 from google.protobuf.struct_pb2 import Value
 
-from nearkin_proto.v1.recommender_pb2 import Effect, Event, Filter, Item, User
+from nearkin_proto.v1.recommender_pb2 import Candidate, Effect, Event, Filter, Item, User
 
 Attribute: TypeAlias = str | float | date | Sequence[str] | Sequence[float] | None
 
-__all__ = ["all_of", "any_of", "between", "equal", "event", "item", "none_of", "one_of", "user"]
+__all__ = [
+    "all_of",
+    "any_of",
+    "between",
+    "candidate",
+    "equal",
+    "event",
+    "item",
+    "none_of",
+    "one_of",
+    "user",
+]
 
 
 def equal(attribute: str, value: str | float) -> Filter:
@@ -68,6 +79,11 @@ def event(
     if time is not None:
         message.time.FromDatetime(time)
     return message
+
+
+def candidate(id: str, values: Mapping[str, float] | None = None) -> Candidate:
+    """An item of a list to re-rank, with numbers such as its price."""
+    return Candidate(id=id, values=values)
 
 
 def item(

@@ -136,6 +136,7 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
     else:
         _print_plan(outcome.manifest)
         _print_quality(outcome.manifest)
+        _print_reranking(outcome.manifest)
         if review is not None and review.moved is not None:
             print(f"{review.moved:.0%} of users' top 10 differs from version {review.against}'s.")
     if not outcome.promoted:
@@ -176,6 +177,17 @@ def _print_quality(manifest: "Manifest") -> None:
             ([name, *(f"{100 * v:.2f}" for v in row.values())] for name, row in rows.items()),
             indent="  ",
         )
+
+
+def _print_reranking(manifest: "Manifest") -> None:
+    quality = manifest.reranking
+    if quality is None:
+        return
+    print(f"The reranker learned from {quality.lists:,} lists, {quality.logged:,} of them logged.")
+    print(
+        f"MRR on the latest {quality.measured:,}, held out: {100 * quality.mrr:.2f}, against "
+        f"{100 * quality.callers_mrr:.2f} in the caller's order (± {100 * quality.lead_error:.2f})."
+    )
 
 
 def _parts(manifest: "Manifest") -> str:

@@ -1,17 +1,20 @@
 """A list that the caller already has, such as a search engine's results."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Floats
+from nearkin.data.ids import SURELY_SHORT, check_length
 from nearkin.errors import InputError
 
 MOST_CANDIDATES = 1000
 MOST_VALUES = 16  # names of values in one list
 LARGEST_VALUE = 1e30
+_LONGEST_NAME = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,19 +33,60 @@ class CandidateList:
         if len(set(self.ids)) < len(self.ids):
             [(repeated, _)] = Counter(self.ids).most_common(1)
             raise InputError(f"candidates has the id {repeated!r} more than once. Send each once.")
-        if len(self.values) > MOST_VALUES:
-            raise InputError(
-                f"candidates has values of {len(self.values)} names, and the limit is "
-                f"{MOST_VALUES}. Send fewer."
-            )
         for name, values in self.values.items():
             if len(values) != len(self.ids):
                 raise InputError(
                     f"There are {len(self.ids)} candidates and {len(values)} values of {name}. "
                     "Give one for each."
                 )
-            if (np.abs(values) > LARGEST_VALUE).any():
-                raise InputError(f"A value of {name} is beyond ±{LARGEST_VALUE:g}. Scale them.")
+
+    @classmethod
+    def of(cls, ids: Sequence[str], values: Sequence[Mapping[str, float]]) -> Self:
+        """From each candidate's own values, by name. One may lack some, but none may be NaN."""
+        _check_ids(ids)
+        total = sum(map(len, values))
+        columns = _columns(values, values[0]) if total else {}
+        if total > sum(len(ids) - column.count(None) for column in columns.values()):
+            columns = _columns(values, {name for own in values for name in own})
+        return cls(ids, {name: _numbers(name, column) for name, column in columns.items()})
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def _check_ids(ids: Sequence[str]) -> None:
+    if all(ids) and "\0" not in "".join(ids) and max(map(len, ids), default=0) <= SURELY_SHORT:
+        return
+    for place, item in enumerate(ids):
+        if not item:
+            raise InputError(f"candidates[{place}].id is empty. Give an id.")
+        if "\0" in item:
+            raise InputError(f"candidates[{place}].id holds the character NUL. Remove it.")
+        check_length(f"candidates[{place}].id", item)
+
+
+def _columns(
+    values: Sequence[Mapping[str, float]], names: Collection[str]
+) -> dict[str, list[float | None]]:
+    if len(names) > MOST_VALUES:
+        raise InputError(
+            f"candidates has values of {len(names):,} names, and the limit is {MOST_VALUES}. "
+            "Send fewer."
+        )
+    if not all(0 < len(name) <= _LONGEST_NAME for name in names):
+        raise InputError(f"candidates must name each value, in 1 to {_LONGEST_NAME} characters.")
+    return {name: [own.get(name) for own in values] for name in sorted(names)}
+
+
+def _numbers(name: str, column: list[float | None]) -> Floats:
+    try:
+        numbers = np.array(column, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"candidates has a value of {name} that is no number.") from None
+    for place in (~(np.abs(numbers) <= LARGEST_VALUE)).nonzero()[0].tolist():
+        if column[place] is not None:
+            raise InputError(
+                f"candidates[{place}].values.{name} is {numbers[place]:g}. Give a number within "
+                f"±{LARGEST_VALUE:g}, or leave out a value that is unknown."
+            )
+    return numbers

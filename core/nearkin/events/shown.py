@@ -4,20 +4,17 @@ A list is logged once, whether for an experiment, for a placement, as a caller's
 several of these. It belongs to its user and its visitor, and is erased with either.
 """
 
-import json
-import math
 import random
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import sqlalchemy as sa
 
-from nearkin.data.candidate_list import CandidateList
+from nearkin.data.reranking import Reranking
 from nearkin.events import tables
 from nearkin.events.log import EventLog
 
@@ -25,35 +22,6 @@ DAYS_KEPT = 90
 _PRUNED_AT_ONCE = 5000
 _PAUSE = 0.1  # seconds between two parts, in which other writers get their turn
 _ESCAPES = ("%", "%25"), ("\n", "%0A")
-
-
-class Reranking(NamedTuple):
-    """What training needs of a request with candidates."""
-
-    candidates: CandidateList
-    history: Sequence[str]
-    context: Mapping[str, str]
-    offset: int  # of the page that was returned
-
-    @classmethod
-    def from_json(cls, stored: str) -> Self:
-        fields = json.loads(stored)
-        values = {name: np.array(own, np.float64) for name, own in fields["values"].items()}
-        candidates = CandidateList(fields["ids"], values)
-        return cls(candidates, fields["history"], fields["context"], fields["offset"])
-
-    def to_json(self) -> str:
-        values = {}
-        for name, own in self.candidates.values.items():
-            values[name] = [None if math.isnan(value) else value for value in own.tolist()]
-        fields = {
-            "ids": list(self.candidates.ids),
-            "values": values,
-            "history": list(self.history),
-            "context": dict(self.context),
-            "offset": self.offset,
-        }
-        return json.dumps(fields, separators=(",", ":"))
 
 
 class Purpose(NamedTuple):

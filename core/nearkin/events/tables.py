@@ -129,7 +129,7 @@ shown = _of_lists(
     sa.Column("item_ids", sa.Text, nullable=False),  # as they were returned, one a line
     sa.Column("visitor_id", sa.Text),  # where a request had both
     sa.Column("placement", sa.Text),
-    sa.Column("reranking", sa.Text),  # a JSON object: the caller's candidates, and their request
+    sa.Column("reranking", sa.Text),  # a JSON object: a caller's candidates, and their evidence
     sa.Index("nearkin_shown_by_user", "model", "user_id", "time"),
     sa.Index("nearkin_shown_by_visitor", "model", "visitor_id"),
     _index_where_set("nearkin_shown_by_placement", "placement", "time"),

@@ -4,11 +4,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nearkin.data.list_quality import ListQuality
 from nearkin.jobs.data_checks import lost_attributes, manifest_sizes, missing_share, sizes
 from nearkin.jobs.live_version import LiveVersion
-from nearkin.manifest import Quality
+from nearkin.manifest import Manifest, Quality
 from nearkin.model import Model
 from nearkin.options import Configurable, option
+
+_MANY_CHOICES = 0.05  # of the events: half as many as are held out, at the least
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,25 @@ class Gate(Configurable):
         maximum=1,
     )
     keep_attributes: bool = option(True, "Whether it must have the live version's attributes.")
+    beat_caller: bool = option(
+        True, "Whether its order of a caller's list must be no worse than the caller's own."
+    )
 
     def objections(
         self, new: Model, live: LiveVersion, moved: float | None = None
     ) -> tuple[str, ...]:
         """`moved` is the share of the top 10 that differs between the two."""
         found = [*self._weakness(new), *self._bad_refit(new.manifest.metrics)]
+        found += self._worse_order(new.manifest.reranking)
         if live.manifest is None:
             found.append(
                 f"It cannot be compared with version {live.version}, whose manifest is damaged. "
                 "Check its counts of events, users and items yourself."
             )
             return tuple(found)
-        found += self._fall(new.manifest.metrics, live.manifest.metrics)
+        found += self._lost_lists(new.manifest.reranking, live.manifest.reranking)
+        if not _has_turned_to_lists(new.manifest, live.manifest):
+            found += self._fall(new.manifest.metrics, live.manifest.metrics)
         if live.model is None:
             found += self._shrinkage(sizes(new), manifest_sizes(live.manifest))
             return tuple(found)
@@ -60,7 +69,7 @@ class Gate(Configurable):
 
     def _weakness(self, new: Model) -> Iterator[str]:
         quality = new.manifest.metrics
-        if not self.beat_popularity or quality is None:
+        if not self.beat_popularity or quality is None or _is_for_lists(new.manifest):
             return
         ours = 100 * quality.model["ndcg@20"]
         if quality.lead <= quality.lead_error and not new.trained.is_popularity:
@@ -74,6 +83,22 @@ class Gate(Configurable):
             yield (
                 f"It is worse than offering each user what they have bought most: NDCG@20 is "
                 f"{ours:.2f} against {own:.2f} (gate.beat_popularity)."
+            )
+
+    def _worse_order(self, quality: ListQuality | None) -> Iterator[str]:
+        if self.beat_caller and quality is not None and quality.loses_to_caller:
+            yield (
+                "Its order of the latest shown lists is worse than the caller's own order: MRR is "
+                f"{100 * quality.mrr:.2f} against {100 * quality.callers_mrr:.2f} "
+                "(gate.beat_caller)."
+            )
+
+    def _lost_lists(self, new: ListQuality | None, live: ListQuality | None) -> Iterator[str]:
+        """Logged lists expire, so only the data's own can go missing by mistake."""
+        if self.beat_caller and new is None and live is not None and not live.logged:
+            yield (
+                "It has too few shown lists to learn from, and the live version had "
+                f"{live.lists:,}. Check --shown (gate.beat_caller)."
             )
 
     def _bad_refit(self, quality: Quality | None) -> Iterator[str]:
@@ -148,3 +173,23 @@ class Gate(Configurable):
                 f"Its data lacks {missing:.0%} of the live version's user-item pairs. Columns may "
                 "have shifted, or ids changed their form (gate.max_turnover)."
             )
+
+
+def _is_for_lists(new: Manifest) -> bool:
+    """Whether many events are choices from a caller's lists, and the reranker does well on those.
+
+    A method cannot foresee what a caller will list, so popularity may well match it on them.
+    """
+    quality = new.reranking
+    if quality is None:
+        return False
+    return quality.beats_caller and quality.lists >= _MANY_CHOICES * new.data.events
+
+
+def _has_turned_to_lists(new: Manifest, live: Manifest) -> bool:
+    """Whether such choices have become far more common. The leads then measure unlike events."""
+    return _is_for_lists(new) and _logged_share(new) >= _logged_share(live) + _MANY_CHOICES
+
+
+def _logged_share(manifest: Manifest) -> float:
+    return manifest.reranking.logged / manifest.data.events if manifest.reranking else 0.0

@@ -11,6 +11,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.distributed.assembly import assembled
 from nearkin.distributed.reading import load_share
+from nearkin.events.choices import LoggedChoices
 from nearkin.events.log import EventLog
 from nearkin.events.merge import merged
 from nearkin.jobs.earlier_runs import earlier_result, rollback_hold
@@ -32,10 +33,17 @@ from nearkin.store.current import open_log
 from nearkin.store.erasure import erase_overdue_users
 from nearkin.store.listing import State
 from nearkin.store.store import StoredModel
-from nearkin.training.digests import catalog_digest, changes_digest, digest, log_digest
+from nearkin.training.digests import (
+    catalog_digest,
+    changes_digest,
+    digest,
+    lists_digest,
+    log_digest,
+)
 from nearkin.training.fitting import limited
 from nearkin.training.prior_work import PriorWork
 from nearkin.training.recipe import Recipe
+from nearkin.training.reranker.step import MOST_CANDIDATES, MOST_LISTS
 from nearkin.training.search_indexes import with_search_indexes
 from nearkin.training.train import train_model
 
@@ -95,7 +103,9 @@ def run_job(
         origin = reading.origin
         mark = logged.until
         del reading, logged
-        inputs = digest(sources, fingerprint, changes_digest(described))
+        choices = LoggedChoices(events, mark, log.weighting, log.items)
+        lists = choices.latest(MOST_LISTS, MOST_CANDIDATES, dropped.append)
+        inputs = digest(sources, fingerprint, changes_digest(described), lists_digest(lists))
         live = read_live(stored, registry, events)  # after the mark, so it misses no deletion
         may_skip = job.skip_unchanged and not job.force and not job.retune
         if may_skip and live and live.model:
@@ -117,8 +127,9 @@ def run_job(
                 origin=origin,
                 catalog=described,
                 prior_work=_prior_work(job, live, checkpoints),
+                logged_lists=lists,
             )
-            del log
+            del log, lists
             manifest = replace(
                 model.manifest,
                 inputs=inputs,

@@ -10,6 +10,7 @@ import numpy as np
 from nearkin.arrays import Mask
 from nearkin.live.state import ServingState
 from nearkin.pipeline.boost_groups import boost_groups
+from nearkin.pipeline.callers_list import CallersList
 from nearkin.pipeline.merge import CANDIDATES
 from nearkin.pipeline.pipeline import TAIL, Pipeline
 from nearkin.pipeline.shelves import ShelfConfig, Shelves
@@ -38,6 +39,7 @@ class Prepared(NamedTuple):
     placed_by: Callable[[int], tuple[str, ...]] | None = None  # a placement's rules, for an item
     corrected_query: str = ""
     head: Scored | None = None  # where it was made beside those of other requests
+    callers_list: CallersList | None = None
 
     def page(self, offset: int, k: int) -> Scored:
         return self.pipeline.page(self.query, offset, k, self.head)

@@ -15,6 +15,7 @@ from nearkin.live.spelling import IdNormalizer
 from nearkin.live.state import ServingState
 from nearkin.pipeline.audience import audience
 from nearkin.pipeline.batches import pages_of
+from nearkin.pipeline.callers_list import CallersList
 from nearkin.pipeline.placing import prepare_placed
 from nearkin.pipeline.preparing import Prepared
 from nearkin.pipeline.reasons import reasons
@@ -28,6 +29,7 @@ from nearkin.pipeline.user_vectors import user_vectors
 from nearkin.query.filters import Filter
 from nearkin.query.request import Basis, Recommendations, Request, Shelf
 from nearkin.query.scored import Scored
+from nearkin.query.user_state import UserState
 from nearkin.trained.model import TrainedModel
 
 
@@ -78,7 +80,7 @@ class Recommender:
         """Raise the `InputError` that the request would, so that it need not fail a batch."""
         without_ids = replace(request, history=request.history[:1], exclude=(), only=None)
         self._check_attributes(request)
-        prepare_placed(self.shelves, without_ids, self.state.users.as_trained(-1))
+        self._prepared_for(without_ids, self.state.users.as_trained(-1), personal=True)
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
         """A list for each request. If one is refused, no list is made."""
@@ -175,25 +177,33 @@ class Recommender:
 
     def _prepared(self, request: Request, *, personal: bool) -> Prepared:
         request = self.spelling.request(request)
-        user = self.state.user_state(request.user)
-        return prepare_placed(self.shelves, request, user, personal=personal)
+        return self._prepared_for(request, self.state.user_state(request.user), personal=personal)
+
+    def _prepared_for(self, request: Request, user: UserState, *, personal: bool) -> Prepared:
+        if request.candidates is None:
+            return prepare_placed(self.shelves, request, user, personal=personal)
+        own = CallersList.of(self.state, request, user, personal=personal)
+        return prepare_placed(own.shelves, own.request, own.user)._replace(callers_list=own)
 
     def _answer(self, prepared: Prepared, page: Scored) -> Recommendations:
         request = prepared.request
+        own = prepared.callers_list
+        items = self.items if own is None else own.shelves.state.items
+        ids_of = items.ids if own is None else own.ids
         because = None
         rules = None
         attributes = None
         if request.attributes:
             self._check_attributes(request)
-            attributes = descriptions(self.items.attributes, page.items, request.attributes)
+            attributes = descriptions(items.attributes, page.items, request.attributes)
         if request.explain and prepared.placed_by:
             rules = list(map(prepared.placed_by, page.items.tolist()))
         if request.explain:
             pipeline = prepared.pipeline
             retrievers = pipeline.retrievers if pipeline.ranker else [pipeline.first_stage]
-            causes = reasons(retrievers, prepared.query, page.items, self.items.shown)
-            because = [tuple(self.items.ids(rows)) for rows in causes]
-        ids = self.items.ids(page.items)
+            causes = reasons(retrievers, prepared.query, page.items, items.shown)
+            because = [tuple(ids_of(rows)) for rows in causes]
+        ids = ids_of(page.items)
         scores = page.scores.tolist()
         return Recommendations(
             ids,
@@ -203,6 +213,8 @@ class Recommender:
             prepared.corrected_query,
             rules=rules,
             attributes=attributes,
+            reranking=None if own is None else own.reranking,
+            missing_values=0 if own is None else own.missing_values,
         )
 
     def _check_attributes(self, request: Request) -> None:

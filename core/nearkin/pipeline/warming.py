@@ -5,15 +5,18 @@ from contextlib import suppress
 import numpy as np
 
 from nearkin.activity.stream import EventStream
+from nearkin.data.candidate_list import CandidateList
 from nearkin.errors import InputError
 from nearkin.live.recent_users import current_pairs
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.filters import All
 from nearkin.query.request import Boost, Request, Shelf
+from nearkin.reranking.evidence import warm_reranking
 
 _NEW_ITEM = "\0"  # an id that no item can have
 _MISSPELT = "qxzvqxzv"
+_CANDIDATES = 8
 _FEW_PAIRS = 200_000
 
 
@@ -25,17 +28,20 @@ def warm(recommender: Recommender) -> None:
     histories = (), (item,), (item, _NEW_ITEM)
     columns = recommender.trained.contexts.columns
     context = {column.name: column.values[-1] for column in columns}
+    candidates = CandidateList(graph.items.ids[:_CANDIDATES].to_pylist())
     later = recommender.in_state(_after_events(recommender.state))
     for one in recommender, later:
         one.recommend([Request(user, history=history, explain=True) for history in histories])
         one.recommend([Request(), Request(context=context), Request(user, include_seen=True)])
         one.recommend([Request(user, diversity=0.5, boosts=[Boost(All(()), 2)])])
+        one.recommend([Request(user, candidates=candidates), Request(candidates=candidates)])
         one.similar([item], Request())
         for shelf in Shelf:
             with suppress(InputError):  # the model's data cannot give this shelf
                 one.recommend([Request(user, history=[item], shelf=shelf)])
         one.recommend([Request(user, query=f"{item[:20]} {_MISSPELT}")])
     _search_users(recommender)
+    warm_reranking()
 
 
 def _search_users(recommender: Recommender) -> None:

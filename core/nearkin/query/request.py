@@ -6,6 +6,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from nearkin.data.candidate_list import CandidateList
+from nearkin.data.reranking import Reranking
 from nearkin.errors import InputError
 from nearkin.query.filters import Filter
 from nearkin.query.placement import Placement
@@ -65,6 +67,7 @@ class Request:
     vector: Sequence[float] = ()  # an exported one: a user's, or for the shelf similar an item's
     placement: Placement | None = None  # its filter and rules; `Placements.applied` sets the rest
     attributes: Sequence[str] = ()  # those to give with each item
+    candidates: CandidateList | None = None  # the caller's own list, to be put in a better order
 
     def __post_init__(self) -> None:
         if self.k < 1:
@@ -84,12 +87,19 @@ class Request:
             raise InputError(f"offset must be at least 0; got {self.offset}.")
         if len(self.vector):
             object.__setattr__(self, "vector", _checked_vector(self.vector))
+        self._check_beside_candidates()
         object.__setattr__(self, "boosts", tuple(Boost(*boost) for boost in self.boosts))
         for place, (_, factor) in enumerate(self.boosts):
             if not 0 < factor < math.inf:
                 raise InputError(
                     f"boosts[{place}].factor must be above 0, and finite; got {factor}."
                 )
+
+    def _check_beside_candidates(self) -> None:
+        rivals = {"shelf": self.shelf, "query": self.query.strip(), "vector": self.vector}
+        for name, given in rivals.items():
+            if given and self.candidates is not None:
+                raise InputError(f"candidates and {name} both say which list to make. Give one.")
 
     @property
     def depth(self) -> int:
@@ -136,6 +146,8 @@ class Recommendations:
     rules: list[tuple[str, ...]] | None = field(default=None, kw_only=True)  # of a placement, too
     attributes: list[dict[str, Any]] | None = field(default=None, kw_only=True)  # if it named any
     corrected_query: str = ""  # what was searched, if it is not what was typed
+    reranking: Reranking | None = field(default=None, compare=False, repr=False, kw_only=True)
+    missing_values: int = field(default=0, kw_only=True)  # that candidates lack and the model reads
 
     def __len__(self) -> int:
         return len(self.items)

@@ -21,6 +21,7 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.plugin.registry import Registry
 from nearkin.ranking.ranker import Ranker
+from nearkin.reranking.reranker import Reranker
 from nearkin.scoring.embedding import WarmStart
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
@@ -45,6 +46,7 @@ _AS_THEY_ARE = (
     "include_seen",
     "rotation",
     "ranker",
+    "reranker",
     "texts",
     "text_keys",
     "feedback",
@@ -90,6 +92,7 @@ class _Description(_Search):
     include_seen: bool
     rotation: Floats | None
     ranker: Ranker | None = None
+    reranker: Reranker | None = None
     texts: Texts | None = None
     text_keys: TextKeys | None = None
     feedback: NegativeFeedback | None = None

@@ -14,6 +14,7 @@ from nearkin.data.texts import Texts
 from nearkin.data.weighting import Weighting
 from nearkin.query.stand_ins import PopularTexts
 from nearkin.ranking.ranker import Ranker
+from nearkin.reranking.reranker import Reranker
 from nearkin.scoring.embedding import WarmStart
 from nearkin.scoring.narrow import lengths_of
 from nearkin.scoring.people import People
@@ -53,6 +54,7 @@ class TrainedModel:
     shelves: ShelfModels | None = None
     similar: VectorIndex | None = None  # for cosines between items
     counters: Counters | None = None  # as of the log's end, for a ranker that reads them
+    reranker: Reranker | None = None  # for a caller's list, once there were lists to learn from
     plan: Plan | None = None  # how it was made
     search_index: StoredIndex | None = None  # a model that is only validated has none
     text_vector_index: VectorIndex | None = None  # of a text encoder's vectors

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from nearkin.arrays import Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
+from nearkin.data.reranking import ChosenList
 from nearkin.data.vocabulary import Vocabulary
 
 _BLOCK = 1 << 20
@@ -65,6 +67,11 @@ def _checksums(lists: pa.Array) -> Rows:
         joined = pc.binary_join(texts, pa.scalar("|", pa.large_string())).fill_null("")
         checksums += [zlib.crc32(text.encode()) for text in joined.to_pylist()]
     return np.array(checksums, np.int64)
+
+
+def lists_digest(lists: Sequence[ChosenList]) -> str:
+    """Of logged lists, which never change but for what was chosen from them."""
+    return digest([(one.time, one.chosen.tolist()) for one in lists])
 
 
 def catalog_digest(catalog: Catalog) -> str:

@@ -1,11 +1,13 @@
 """Training, step by step: hold out, tune, measure, then build on all the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.heavy_users import HeavyUsers
 from nearkin.data.interactions import Interactions
+from nearkin.data.reranking import ChosenList
 from nearkin.data.timeline import stray_times
 from nearkin.machine import require_memory
 from nearkin.manifest import DataFacts, Manifest, Quality, now
@@ -25,6 +27,7 @@ from nearkin.training.narrowing import narrowed
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
+from nearkin.training.reranker.step import learn_reranker
 from nearkin.training.validating import Validated, Validator
 
 _BYTES_AN_EVENT = 48  # beside the log, to split it and to sort it into a graph
@@ -39,6 +42,7 @@ def train_model(
     origin: str = "",
     catalog: Catalog | None = None,
     prior_work: PriorWork = FROM_SCRATCH,
+    logged_lists: Sequence[ChosenList] = (),
 ) -> Model:
     times = log.all_times
     strays = None if times is None else stray_times(times, log.ranks)
@@ -51,17 +55,27 @@ def train_model(
     unlisted = check_coverage(log, catalog)
     about_users = user_table_warnings(log)
 
-    validator = Validator(recipe, registry, catalog, prior_work, progress)
+    has_lists = log.shown is not None
+    validator = Validator(recipe, registry, catalog, prior_work, progress, keeps_model=has_lists)
     builder = _Builder(recipe, registry, catalog, prior_work, progress)
     with limited(recipe.threads):
         validated = validator.validate(heavy_users.left_out(log))
+        with limited(1):
+            learned = learn_reranker(
+                heavy_users.left_out(log) if has_lists else log,
+                logged_lists,
+                validated.model,
+                recipe.run(progress),
+                include_seen=recipe.include_seen,
+            )
+        validated = replace(validated, model=None)
         built = builder.build(log, validated)
         quality = validated.quality
         if quality is not None and validated.probe is not None:
             with limited(1):
                 quality = replace(quality, refit=validated.probe.compared_with(built.model))
 
-    model = built.model
+    model = replace(built.model, reranker=learned.reranker)
     ranker_figures = validated.ranker.figures if validated.ranker else {}
     figures = {**validated.figures, **ranker_figures, **built.figures}
     manifest = Manifest(
@@ -81,7 +95,9 @@ def train_model(
             *catalog.unread(),
             *about_users,
             *_warnings(quality, model, recipe),
+            *learned.warnings,
         ),
+        reranking=learned.quality,
         searched=validated.search.made if validated.search else "",
         follows_plan=validated.follows_plan,
         search_reason=validated.search_reason,

@@ -9,6 +9,7 @@ from nearkin.manifest import Quality
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress
+from nearkin.trained.model import TrainedModel
 from nearkin.trained.plan import Plan, RankerPlan, Search
 from nearkin.training.fitting import limited
 from nearkin.training.holdout import Holdout
@@ -32,6 +33,7 @@ class Validated:
     search: Search | None = None  # the one that found the plan
     follows_plan: bool = False  # True if that was an earlier training's
     search_reason: str = ""  # why not, though a version is live
+    model: TrainedModel | None = None  # the measured one; only if the validator `keeps_model`
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Validator:
     catalog: Catalog
     prior_work: PriorWork
     progress: Progress
+    keeps_model: bool = False
 
     def validate(self, log: Interactions) -> Validated:
         situation = Situation.of(log, self.recipe, self.registry)
@@ -99,4 +102,5 @@ class Validator:
             probe = None if holdout.items_turn_over else Probe.of(tuned.model, holdout.measuring)
         embedder = tuned.embedder.under_ranker(tuned.ranker.features if tuned.ranker else None)
         is_live = tuned.model.counters is not None
-        return Validated(embedder, tuned.ranker, is_live, tuned.figures, quality, probe)
+        validated = Validated(embedder, tuned.ranker, is_live, tuned.figures, quality, probe)
+        return replace(validated, model=tuned.model) if self.keeps_model else validated

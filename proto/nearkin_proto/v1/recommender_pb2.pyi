@@ -153,6 +153,7 @@ class RecommendRequest(_message.Message):
     VISITOR_FIELD_NUMBER: _builtins.int
     PLACEMENT_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     user: _builtins.str
     """Empty for an anonymous session."""
@@ -220,6 +221,13 @@ class RecommendRequest(_message.Message):
     def attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The attributes to give with each item, beside the placement's. A token gets only the latter."""
 
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
+        """A list of your own, such as a search engine's results, to be put in a better order. At most
+        1,000, each once. With `k` = 0 all of them come back. In JSON an empty list gives an empty one.
+        In protobuf an empty list is an absent one, so send one empty id, as the clients do.
+        """
+
     def __init__(
         self,
         *,
@@ -245,16 +253,65 @@ class RecommendRequest(_message.Message):
         visitor: _builtins.str = ...,
         placement: _builtins.str = ...,
         attributes: _abc.Iterable[_builtins.str] | None = ...,
+        candidates: _abc.Iterable[Global___Candidate] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "cap", b"cap", "filter", b"filter", "include_seen", b"include_seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "attributes", b"attributes", "boosts", b"boosts", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "placement", b"placement", "prefix", b"prefix", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "vector", b"vector", "visitor", b"visitor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen", "attributes", b"attributes", "boosts", b"boosts", "candidates", b"candidates", "cap", b"cap", "context", b"context", "diversity", b"diversity", "exclude", b"exclude", "explain", b"explain", "filter", b"filter", "history", b"history", "include_seen", b"include_seen", "k", b"k", "model", b"model", "offset", b"offset", "only", b"only", "placement", b"placement", "prefix", b"prefix", "query", b"query", "segment", b"segment", "shelf", b"shelf", "user", b"user", "vector", b"vector", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__include_seen: _TypeAlias = _typing.Literal["include_seen"]  # noqa: Y015
     _WhichOneofArgType__include_seen: _TypeAlias = _typing.Literal["_include_seen", b"_include_seen"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__include_seen) -> _WhichOneofReturnType__include_seen | None: ...
 
 Global___RecommendRequest: _TypeAlias = RecommendRequest  # noqa: Y015
+
+@_typing.final
+class Candidate(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ValuesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The model need not know it."""
+    @_builtins.property
+    def values(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """Finite numbers, such as today's price or the search engine's score. Leave out an unknown one.
+        A list may use 16 names, of at most 64 characters.
+        """
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        values: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
 
 @_typing.final
 class RecommendResponse(_message.Message):
@@ -267,11 +324,12 @@ class RecommendResponse(_message.Message):
     ARM_FIELD_NUMBER: _builtins.int
     SPACE_FIELD_NUMBER: _builtins.int
     CORRECTED_QUERY_FIELD_NUMBER: _builtins.int
+    MISSING_VALUES_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     source: Global___Source.ValueType
     request_id: _builtins.str
     """An id for the events that follow this list. Empty unless the list is logged, as it is with a
-    placement or in an experiment.
+    placement, with `candidates` or in an experiment.
     """
     arm: _builtins.str
     """In an experiment, and otherwise empty."""
@@ -279,6 +337,8 @@ class RecommendResponse(_message.Message):
     """For a request with a `vector`: the space that it was taken to be in."""
     corrected_query: _builtins.str
     """What was searched, if a word of `query` was corrected, split, joined or completed."""
+    missing_values: _builtins.int
+    """How many of the values that the model has learned from the `candidates` lack."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScoredItem]:
         """Best first. Fewer than k only if fewer qualify."""
@@ -293,10 +353,11 @@ class RecommendResponse(_message.Message):
         arm: _builtins.str = ...,
         space: _builtins.str = ...,
         corrected_query: _builtins.str = ...,
+        missing_values: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "corrected_query", b"corrected_query", "items", b"items", "request_id", b"request_id", "source", b"source", "space", b"space", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "corrected_query", b"corrected_query", "items", b"items", "missing_values", b"missing_values", "request_id", b"request_id", "source", b"source", "space", b"space", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -17,6 +18,7 @@ from nearkin_server.large_messages import converted
 from nearkin_server.statuses import TooLargeError
 
 LARGEST_BODY = 4 << 20  # bytes, as for a gRPC message
+_NO_CANDIDATES = re.compile(rb'"candidates"\s*:\s*\[\s*\]')
 
 
 async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
@@ -62,7 +64,7 @@ def _parse(body: bytes, kind: type[Message]) -> Message:
     except (json_format.ParseError, UnicodeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"The request is not a {kind.DESCRIPTOR.name}. {cause}") from None
-    if b'"only"' in body:
+    if b'"only"' in body or _NO_CANDIDATES.search(body):
         _keep_empty_choices(json.loads(body), message)
     return message
 
@@ -70,10 +72,12 @@ def _parse(body: bytes, kind: type[Message]) -> Message:
 def _keep_empty_choices(fields: dict[str, Any], message: Any) -> None:
     """`"only": []` allows no item, but in a message an empty list is an absent one.
 
-    So it becomes an id that no item has, as in the clients.
+    So it becomes an id that no item has, as in the clients. The same goes for `candidates`.
     """
     if fields.get("only") == []:
         message.only.append("")
+    if fields.get("candidates") == []:
+        message.candidates.add()
     for place, request in enumerate(fields.get("requests") or ()):
         if isinstance(request, dict):
             _keep_empty_choices(request, message.requests[place])

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from google.protobuf.struct_pb2 import Value
 
 from nearkin.data import updates
+from nearkin.data.candidate_list import MOST_CANDIDATES, CandidateList
 from nearkin.data.effects import Effect
 from nearkin.data.ids import SURELY_SHORT, check_length
 from nearkin.data.updates import Event, ItemChange, UserChange
@@ -35,9 +36,10 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
     one_id("visitor", message.visitor)
     context = dict(message.context)
     check_context("context", context)
+    candidates = _candidates(message.candidates)
     return Request(
         user=one_id("user", message.user) or None,
-        k=checked_k(message.k),
+        k=checked_k(message.k or len(candidates or ())),
         history=ids("history", message.history),
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
@@ -55,6 +57,7 @@ def recommend_request(message: pb.RecommendRequest) -> Request:
         segment=one_id("segment", message.segment),
         attributes=attribute_names(message.attributes),
         vector=_vector(message.vector),
+        candidates=candidates,
     )
 
 
@@ -140,6 +143,17 @@ def checked_k(k: int, largest: int = LARGEST_K) -> int:
     if not 0 <= k <= largest:
         raise InputError(f"k must be from 1 to {largest:,}, or 0 for {DEFAULT_K}; got {k}.")
     return k or DEFAULT_K
+
+
+def _candidates(messages: Sequence[pb.Candidate]) -> CandidateList | None:
+    if not messages:
+        return None
+    check_count("candidates", len(messages), MOST_CANDIDATES)
+    listed = list(messages)
+    item_ids = [one.id for one in listed]
+    if item_ids == [""]:  # how an empty list travels
+        return CandidateList([])
+    return CandidateList.of(item_ids, [one.values for one in listed])
 
 
 def _shelf(number: int) -> Shelf | None:

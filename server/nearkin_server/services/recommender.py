@@ -232,6 +232,7 @@ def _is_token() -> bool:
 
 def _is_large(request: Request) -> bool:
     named = len(request.history) + len(request.exclude) + len(request.only or ())
+    named += len(request.candidates or ())
     filters = request.filter, *(boost.filter for boost in request.boosts)
     is_long = request.depth > _LONG_LIST or len(request.boosts) > _FEW_BOOSTS
     return is_long or named + sum(map(_filter_size, filters)) > _MANY_IDS
@@ -317,6 +318,8 @@ def _reply(request: Request, answer: Recommendations, served: Served) -> pb.Reco
     )
     if request.vector:
         reply.space = served.manifest.space
+    if answer.missing_values:
+        reply.missing_values = answer.missing_values
     return reply
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nearkin.events.shown import Reranking, Shown, request_id
+from nearkin.events.shown import Shown, request_id
 from nearkin.query.request import Recommendations, Request, Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
@@ -22,11 +22,11 @@ class Route(NamedTuple):
     entry: int = 0  # how far the event log had been read when the request came
     visitor: str | None = None
     placement: str | None = None
-    reranking: Reranking | None = None
+    has_candidates: bool = False
 
     @property
     def is_logged(self) -> bool:
-        return bool(self.arm or self.placement or self.reranking)
+        return bool(self.arm or self.placement or self.has_candidates)
 
     @property
     def rank(self) -> Callable[[Sequence[Request]], list[Recommendations]]:
@@ -47,7 +47,7 @@ class Route(NamedTuple):
             self.entry,
             self.visitor,
             self.placement,
-            self.reranking,
+            answer.reranking,
         )
 
 
@@ -89,4 +89,4 @@ def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "
 def _purposes(live: Served, request: Request) -> Route:
     """With what the request's list is logged for, even outside an experiment."""
     placement = request.placement.name if request.placement else None
-    return Route(live, placement=placement)
+    return Route(live, placement=placement, has_candidates=request.candidates is not None)

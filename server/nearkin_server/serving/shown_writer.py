@@ -121,6 +121,6 @@ def _size(shown: Shown) -> int:
     size = _ROOM_FOR_A_LIST + len(shown.items)
     if shown.reranking is not None:
         candidates = shown.reranking.candidates
-        size += len(candidates) + len(shown.reranking.history)
-        size += len(candidates) * len(candidates.values) // _VALUES_AS_LARGE_AS_AN_ID
+        size += len(candidates) + len(shown.reranking.touches.types)
+        size += len(candidates) * (1 + len(candidates.values)) // _VALUES_AS_LARGE_AS_AN_ID
     return size

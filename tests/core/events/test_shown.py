@@ -2,21 +2,25 @@
 
 import time
 from contextlib import closing
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
 from nearkin.data.candidate_list import CandidateList
+from nearkin.data.reranking import Activity, Reranking, Touches
 from nearkin.events import tables
 from nearkin.events.copying import copying
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Purpose, Reranking, Shown, ShownLog, items_of, request_id
+from nearkin.events.shown import Purpose, Shown, ShownLog, items_of, request_id
 from updates import to_old_format
 
 PRICES = CandidateList(["a", 'b\n"é', "c"], {"price": np.array([9.99, np.nan, 1e20])})
-RERANKING = Reranking(PRICES, ["seen"], {"device": "phone"}, offset=1)
+TOUCHES = Touches.of([[2], [1], [30.5], [12.0], [True], ["buy"]])
+TASTE = np.float32([0.25, 0, -1.5])
+RERANKING = Reranking(PRICES, TASTE, TOUCHES, Activity(3, 9.0, "view"), {"device": "phone"}, 1)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -39,10 +43,8 @@ def test_a_list_keeps_its_placement_its_candidates_and_the_returned_order(log):
     ShownLog(log).add([shown("ann", placement="search", reranking=RERANKING)], {})
     [row] = rows_of(log.database)
     assert (row.placement, items_of(row.item_ids)) == ("search", ["c", "a"])
-    candidates, *request = Reranking.from_json(row.reranking)
-    assert candidates.ids == PRICES.ids
-    np.testing.assert_array_equal(candidates.values["price"], PRICES.values["price"])
-    assert request == [["seen"], {"device": "phone"}, 1]
+    found = Reranking.from_json(row.reranking)
+    np.testing.assert_equal(asdict(found), asdict(RERANKING))
 
 
 def test_dropped_lists_are_counted_by_placement(log):

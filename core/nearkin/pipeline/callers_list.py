@@ -1,0 +1,135 @@
+"""A caller's list, as a configuration of the pipeline. Filters and rules follow as for a shelf."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearkin.arrays import Rows
+from nearkin.data.candidate_list import CandidateList
+from nearkin.data.context import normalized, with_normalized_names
+from nearkin.data.reranking import Reranking
+from nearkin.live.spare_rows import spare_id, with_spare_rows
+from nearkin.live.spelling import IdNormalizer
+from nearkin.live.state import ServingState
+from nearkin.pipeline.pipeline import Pipeline
+from nearkin.pipeline.shelves import ShelfConfig, Shelves
+from nearkin.query.request import Basis, Request
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.query.user_state import UserState
+from nearkin.reranking.evidence import activity_of, taste_of, touches_of
+from nearkin.reranking.reranker import UNTRAINED, Reranker
+from nearkin.retrievers.callers_list import CallersListRetriever
+
+_MAY_NEED_SPELLING = re.compile(r"\s|[.,]0")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _OneShelf(Shelves):
+    only: ShelfConfig
+
+    def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
+        return self.only
+
+
+@dataclass(frozen=True, eq=False)
+class CallersList:
+    """One request's candidates, scored. `prepare` takes its `shelves`, `request` and `user`."""
+
+    shelves: Shelves
+    request: Request  # it names unknown candidates by the ids of their spare rows
+    user: UserState  # with the request's history
+    rows: Rows  # of the candidates
+    reranking: Reranking
+    missing_values: int
+
+    @classmethod
+    def of(cls, state: ServingState, request: Request, user: UserState, *, personal: bool) -> Self:
+        """Unless it is `personal`, the list keeps the caller's order."""
+        candidates = request.candidates
+        assert candidates is not None
+        ids = _spelled(state, candidates)
+        rows = state.items.all_rows(ids)
+        unknown = (rows < 0).nonzero()[0]
+        if len(unknown) or not state.items.shown[rows].all():
+            rows[unknown] = len(state.items) + np.arange(len(unknown))
+            state = with_spare_rows(state, len(unknown))
+            request = _naming_spare_rows(request, ids, unknown)
+        if request.history:
+            user = user.with_session(state.items.rows(request.history))
+            request = replace(request, history=())
+
+        embedding = UserEmbedding(state.space, user)
+        reranking = _reranking(state, request, embedding, rows)
+        reranker = state.model.reranker or UNTRAINED
+        config = _config(reranker if personal else None, reranking, embedding, rows)
+        missing_values = reranker.features.count_missing(reranking)
+        return cls(
+            _OneShelf(state, (), only=config), request, user, rows, reranking, missing_values
+        )
+
+    def ids(self, rows: Rows) -> list[str]:
+        """Those of candidates are spelled as the caller sent them."""
+        sent = dict(zip(self.rows.tolist(), self.reranking.candidates.ids, strict=True))
+        items = self.shelves.state.items
+        return [sent.get(row) or items.ids(np.array([row]))[0] for row in rows.tolist()]
+
+
+def _spelled(state: ServingState, candidates: CandidateList) -> Sequence[str]:
+    if not _MAY_NEED_SPELLING.search("".join(candidates.ids)):
+        return candidates.ids
+    spelled = IdNormalizer(state.model.graph).items(candidates.ids)
+    return CandidateList(spelled).ids  # two spellings of one id are a repeat
+
+
+def _naming_spare_rows(request: Request, ids: Sequence[str], unknown: Rows) -> Request:
+    if not (request.history or request.exclude or request.only):
+        return request
+    spares = {ids[position]: spare_id(number) for number, position in enumerate(unknown.tolist())}
+
+    def renamed(items: Sequence[str]) -> list[str]:
+        return [spares.get(item, item) for item in items]
+
+    return replace(
+        request,
+        history=renamed(request.history),
+        exclude=renamed(request.exclude),
+        only=request.only and renamed(request.only),
+    )
+
+
+def _reranking(
+    state: ServingState, request: Request, embedding: UserEmbedding, rows: Rows
+) -> Reranking:
+    assert request.candidates is not None
+    model = state.model
+    user = embedding.user
+    touches = touches_of(user, rows, offers_again=model.include_seen)
+    taste = taste_of(embedding, model.graph.popularity, rows, touches)
+    context = with_normalized_names(request.context)
+    if request.segment and model.contexts.columns:
+        context.setdefault(model.contexts.columns[0].name, request.segment)
+    context = {name: normalized(value) for name, value in context.items()}
+    return Reranking(request.candidates, taste, touches, activity_of(user), context, request.offset)
+
+
+def _config(
+    reranker: Reranker | None, reranking: Reranking, embedding: UserEmbedding, rows: Rows
+) -> ShelfConfig:
+    user = embedding.user
+    if reranker is None or not len(rows):
+        scores = 1 / np.arange(1, len(rows) + 1, dtype=np.float32)
+    else:
+        scores = reranker.probabilities(reranking)
+    source = Basis.POPULAR
+    if reranker is not None and len(user.events.items):
+        source = Basis.TRAINED if user.row >= 0 else Basis.FOLDED_IN
+    only = np.zeros(embedding.space.size, bool)
+    only[rows] = True
+    retriever = CallersListRetriever.of(rows, scores, reranking.taste)
+    pipeline = Pipeline(retriever, head_size=max(len(rows), 1))
+    return ShelfConfig(
+        pipeline, source, include_seen=True, only=only, lowers_disliked=reranker is not None
+    )

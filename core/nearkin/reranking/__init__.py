@@ -1,0 +1,1 @@
+"""Scores a list that the caller brings."""

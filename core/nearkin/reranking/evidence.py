@@ -1,0 +1,89 @@
+"""What is known of a user, as far as it bears on one list. Serving and training both ask here."""
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.reranking import NO_ACTIVITY, NO_TOUCHES, Activity, Touches
+from nearkin.kernels.reranking import find_touches, standard_scores
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.query.user_state import NO_ROWS, UserState
+
+_MOST_TOUCHES = 100
+_OWN_ITEMS = 8  # the user's latest, whose scores show what a high score is
+_HALF_TRUSTED = 5  # users of an item
+_TRUST_IN_TEXT = 0.4  # of an item that the model knows only by its title and attributes
+
+
+def activity_of(user: UserState) -> Activity:
+    history = user.history
+    if not len(history.items):
+        return NO_ACTIVITY
+    last_type = user.events.type_names[history.types[-1]] if history.type_count else ""
+    return Activity(len(history.items), user.idle_seconds, last_type.lower())
+
+
+def touches_of(user: UserState, rows: Rows, *, offers_again: bool) -> Touches:
+    """`rows` are the list's items. `offers_again` is whether a user may want one that they have."""
+    history = user.history
+    if not len(history.items):
+        return NO_TOUCHES
+    seconds_ago = history.seconds_ago if history.has_times else np.zeros(len(history.items))
+    seconds_ago = seconds_ago.astype(np.float64, copy=False)
+    events, positions, seconds_spent = find_touches(
+        rows, history.items, history.steps_ago, seconds_ago, _MOST_TOUCHES
+    )
+    if not len(events):
+        return NO_TOUCHES
+    are_spent = np.full(len(events), not offers_again)
+    types = [""] * len(events)
+    if history.type_count:
+        codes = history.types[events]
+        names = [name.lower() for name in user.events.type_names]
+        types = [names[code] for code in codes.tolist()]
+        if user.goal is not None:
+            are_spent &= codes == user.goal
+    steps_ago = history.steps_ago[events]
+    return Touches(positions, steps_ago, seconds_ago[events], seconds_spent, are_spent, types)
+
+
+def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: Touches) -> Floats:
+    """The method's scores, standardised among the items that it knows, and 0 for the others.
+
+    `popularity` has the users of each trained item. A row of -1 is an unknown item.
+    """
+    taste = np.zeros(len(rows), np.float32)
+    if not embedding.exists:
+        return taste
+    trust = _trust(embedding, popularity, rows)
+    trust[touches.positions[touches.are_spent]] = 0  # a method favours what the user has
+    known = trust.nonzero()[0]
+    if len(known) < 2:
+        return taste
+    own = embedding.user.history.items[-_OWN_ITEMS:]
+    own = own[own < len(popularity)] if len(own) else NO_ROWS
+    scores = embedding.scores_of(np.concatenate([rows[known], own]))
+    taste[known] = standard_scores(scores.astype(np.float32, copy=False), trust[known])
+    return taste
+
+
+def warm_reranking() -> None:
+    """Call the kernels that only some users and lists reach."""
+    ones = np.ones(2, np.float32)
+    standard_scores(ones, ones)
+    touches_of(UserState.anonymous([0]), np.arange(2), offers_again=True)
+
+
+def _trust(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
+    """From 0 to 1: how much the method knows of each item."""
+    users = popularity.take(rows, mode="clip")
+    trust = (users / (users + _HALF_TRUSTED)).astype(np.float32)
+    trust[rows < 0] = 0
+    new = (rows >= len(popularity)).nonzero()[0]
+    if len(new):
+        match = embedding.space.match
+        trust[new] = match.shrinkage(rows[new])
+        texts = match.from_text.texts
+        if texts is not None and match.from_text.regression is not None:
+            _, _, starts = texts.entries(rows[new])
+            trust[new] = np.maximum(trust[new], _TRUST_IN_TEXT * (starts[1:] > starts[:-1]))
+    return trust

@@ -1,0 +1,69 @@
+"""Gives each item of a caller's list its chance of being chosen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats
+from nearkin.data.reranking import Reranking
+from nearkin.data.vocabulary import Vocabulary
+from nearkin.kernels.reranking import LOG_POSITION, MAY_RETURN, MAY_RETURN_NOW, TASTE
+from nearkin.ranking.network import Network
+from nearkin.reranking.features import ListFeatures
+from nearkin.scoring.part import Part
+
+_LEAST_LOGIT = -60  # below the best; float32 can still tell such chances apart
+
+
+@dataclass(frozen=True, eq=False)
+class ItemBiases:
+    """The log of how many times more often each item was chosen than its features explain."""
+
+    items: Vocabulary
+    biases: Floats
+
+    def of(self, reranking: Reranking) -> Floats:
+        rows = self.items.rows_of(reranking.candidates.ids)
+        return np.asarray(self.biases[rows] * (rows >= 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Reranker(Part):
+    """A logit is the sum of a linear term, a network's correction and the item's own bias."""
+
+    kind = "reranker"
+    features: ListFeatures
+    linear: Network
+    network: Network | None = None
+    item_biases: ItemBiases | None = None
+
+    def logits(self, reranking: Reranking) -> Floats:
+        features = self.features.compute(reranking)
+        logits = self.linear(features)
+        if self.network is not None:
+            logits = logits + self.network(features)
+        if self.item_biases is not None:
+            logits = logits + self.item_biases.of(reranking)
+        return logits
+
+    def probabilities(self, reranking: Reranking) -> Floats:
+        logits = self.logits(reranking)
+        odds = np.exp(np.maximum(logits - logits.max(), _LEAST_LOGIT))
+        return np.asarray(odds / odds.sum())
+
+
+def prior_weights(features: ListFeatures) -> Floats:
+    """What is assumed until lists say otherwise: the caller's order holds, but for evidence."""
+    weights = np.zeros(features.count, np.float32)
+    weights[LOG_POSITION] = -1.0
+    weights[TASTE] = 0.7
+    weights[MAY_RETURN] = 1.0
+    weights[MAY_RETURN_NOW] = 3.0
+    return weights
+
+
+def linear_network(weights: Floats, limits: Floats | None = None) -> Network:
+    return Network((weights[None].astype(np.float32),), (np.zeros(1, np.float32),), limits)
+
+
+UNTRAINED = Reranker(ListFeatures(), linear_network(prior_weights(ListFeatures())))

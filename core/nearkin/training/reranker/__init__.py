@@ -1,0 +1,1 @@
+"""Fits the reranker to lists, and to the items that were chosen from them."""

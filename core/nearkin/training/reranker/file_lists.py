@@ -1,0 +1,121 @@
+"""The training data's own shown lists, each with what a server would have known at that moment."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.data.candidate_list import CandidateList
+from nearkin.data.histories import Histories, history_order
+from nearkin.data.interactions import Interactions
+from nearkin.data.reranking import ChosenList, Reranking, Touches
+from nearkin.live.state import ServingState
+from nearkin.query.user_embedding import UserEmbedding
+from nearkin.query.user_state import UserState
+from nearkin.reranking.evidence import activity_of, taste_of, touches_of
+from nearkin.trained.model import TrainedModel
+
+_QUORUM = 6  # people, as for the live counters
+_LOOKED_BACK = 256  # events, among which the clock's witnesses are sought
+
+
+def file_lists(
+    log: Interactions, earlier: TrainedModel | None, most: int, *, include_seen: bool
+) -> Iterator[ChosenList]:
+    """The latest so many. `earlier` was fitted to the first part of the log.
+
+    Only it can say what a method makes of a list whose choice the method has not seen. For the
+    lists that it has seen, the taste stays unknown.
+    """
+    if log.shown is None:
+        return
+    histories = Histories.of(log)
+    assert histories.steps is not None
+    places = np.argsort(history_order(log))  # each event's, in the histories
+    clock = _Clock(log)
+    tastes = None if earlier is None else _Tastes(earlier, log)
+    for event in _latest(log, most).tolist():
+        person = int(log.user[event])
+        step_start = int(histories.steps.searchsorted(histories.steps[places[event]]))
+        before = histories.of_run(int(histories.starts[person]), step_start)
+        user = UserState(before, before, now=clock.before(event), goal=log.weighting.goal_code)
+        candidates = _candidates(log, event)
+        touches = touches_of(user, log.items.rows_of(candidates.ids), offers_again=include_seen)
+        time = 0.0 if log.time is None else float(log.time[event])
+        taste = np.zeros(len(candidates), np.float32)
+        if tastes is not None and tastes.can_tell(time):
+            taste = tastes.of(log.users[person], before, candidates, touches)
+        context = {name: column.value_of(event) for name, column in log.context.items()}
+        yield ChosenList(
+            Reranking(candidates, taste, touches, activity_of(user), context),
+            shown=np.arange(len(candidates)),
+            chosen=np.array([candidates.ids.index(log.items[log.item[event]])]),
+            user=log.users[person],
+            time=time,
+            was_reranked=False,
+        )
+
+
+def _latest(log: Interactions, most: int) -> Rows:
+    """Events with a list, in an order that the order of the file's rows does not change."""
+    assert log.shown is not None
+    events = np.asarray(log.shown.is_valid()).nonzero()[0]
+    keys = log.item, log.user, *reversed(log.moments)
+    return np.asarray(events[np.lexsort([key[events] for key in keys])][-most:])
+
+
+def _candidates(log: Interactions, event: int) -> CandidateList:
+    assert log.shown is not None
+    (_, ids), *named = log.shown[event].items()
+    values = {name: np.array(own.values) for name, own in named if len(own)}
+    return CandidateList(ids.values.to_pylist(), values)
+
+
+class _Clock:
+    """A server's "now" is the latest time that several people's events have reached."""
+
+    def __init__(self, log: Interactions) -> None:
+        self._log = log
+        self._quorum = -(-_QUORUM // log.ranks.size)
+        if log.time is not None:
+            order = np.lexsort((log.user, log.time))
+            self._times = log.time[order]
+            self._users = log.user[order]
+
+    def before(self, event: int) -> float | None:
+        if self._log.time is None:
+            return None
+        end = int(self._times.searchsorted(self._log.time[event]))
+        start = max(end - _LOOKED_BACK, 0)
+        witnesses = set()
+        for back, user in enumerate(self._users[start:end][::-1].tolist(), 1):
+            witnesses.add(user)
+            if len(witnesses) == self._quorum:
+                return float(self._times[end - back])
+        return float(self._times[start])
+
+
+class _Tastes:
+    """What an earlier model makes of a user who has gone on since its training."""
+
+    def __init__(self, model: TrainedModel, log: Interactions) -> None:
+        self._model = model
+        self._state = ServingState.of(model)
+        self._rows = model.graph.items.rows(log.items).astype(np.int64)
+
+    def can_tell(self, time: float) -> bool:
+        return self._model.end is not None and time > self._model.end
+
+    def of(
+        self, user: str, events: Histories, candidates: CandidateList, touches: Touches
+    ) -> Floats:
+        assert events.times is not None
+        assert self._model.end is not None
+        users = self._state.users
+        later = replace(events, items=self._rows[events.items])
+        later = later.where((events.times > self._model.end) & (later.items >= 0))
+        state = users.as_trained(users.row(user)).continued(later)
+        embedding = UserEmbedding(self._state.space, state)
+        rows = self._state.items.all_rows(candidates.ids)
+        return taste_of(embedding, self._model.graph.popularity, rows, touches)

@@ -1,0 +1,68 @@
+"""The reranker's step in a training: gather the lists of the data and of the log, and fit it."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.data.interactions import Interactions
+from nearkin.data.list_quality import ListQuality
+from nearkin.data.reranking import ChosenList
+from nearkin.plugin.run import Run
+from nearkin.reranking.reranker import Reranker
+from nearkin.trained.model import TrainedModel
+from nearkin.training.reranker.file_lists import file_lists
+from nearkin.training.reranker.fit import FEWEST_LISTS, fit_reranker
+
+MOST_LISTS = 30_000  # the latest
+MOST_CANDIDATES = 2_000_000  # in all of those
+
+
+class Learned(NamedTuple):
+    reranker: Reranker | None = None
+    quality: ListQuality | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def learn_reranker(
+    log: Interactions,
+    logged: Sequence[ChosenList],
+    earlier: TrainedModel | None,
+    run: Run,
+    *,
+    include_seen: bool,
+) -> Learned:
+    """`earlier` is the validated model. Of several ranks, only rank 0 gets a reranker."""
+    lists = [*_of_data(log, earlier, MOST_LISTS - len(logged), include_seen), *logged]
+    if run.ranks.rank or not lists:
+        return Learned()
+    if len(lists) < FEWEST_LISTS:
+        warning = (
+            f"Lists with a choice: {len(lists)}. The reranker learns from {FEWEST_LISTS} or more, "
+            "and until then starts from the caller's order."
+        )
+        return Learned(warnings=(warning,))
+    run.progress(f"fitting the reranker to {len(lists):,} lists")
+    reranker, quality = fit_reranker(lists, run.rng)
+    if quality.loses_to_caller:
+        warning = (
+            "The reranker is worse than the caller's own order on the latest lists. The lists may "
+            "have changed their source, or their values their meaning."
+        )
+        return Learned(reranker, quality, (warning,))
+    return Learned(reranker, quality)
+
+
+def _of_data(
+    log: Interactions, earlier: TrainedModel | None, room: int, include_seen: bool
+) -> list[ChosenList]:
+    """Every rank's, oldest first."""
+    if log.shown is None:
+        return []
+    ranks = log.ranks
+    lengths = np.asarray(log.shown.field(0).value_lengths().filter(log.shown.is_valid()))
+    usual_length = ranks.total(int(lengths.sum())) / max(ranks.total(len(lengths)), 1)
+    most = ranks.agreed(min(room, int(MOST_CANDIDATES / max(usual_length, 1)))) // ranks.size
+    own = list(file_lists(log, earlier, most, include_seen=include_seen)) if most else []
+    return sorted(chain.from_iterable(ranks.gather(own)), key=lambda one: one.time)
