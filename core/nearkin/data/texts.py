@@ -38,8 +38,18 @@ class Layer:
             self._tails[first] = self.rows[first:]
         return self._tails[first]
 
+    def by_term(self, first: int) -> sparse.csc_array:
+        """The rows from `first` on, with each term's items together."""
+        if first not in self._inverted:
+            self._inverted[first] = self.rows[first:].tocsc()
+        return self._inverted[first]
+
     @cached_property
     def _tails(self) -> dict[int, sparse.csr_array]:
+        return {}
+
+    @cached_property
+    def _inverted(self) -> dict[int, sparse.csc_array]:
         return {}
 
 

@@ -124,6 +124,39 @@ def best_matches(
     return best_items[:held], best_scores[:held]
 
 
+def best_sums(
+    items: Rows,
+    weights: Floats,
+    ranges: Rows,
+    factors: Floats,
+    eligible: Mask,
+    ties: Rows,
+    count: int,
+) -> Rows:
+    """The items of `best_matches`, where a score is the plain sum over all the clauses."""
+    clauses = len(factors)
+    bits = 1 << np.arange(clauses)
+    every_bit = (1 << clauses) - 1
+    no_item_has = 1 << clauses
+    no_priors = np.empty(0, np.float32)
+    found, _ = best_matches(
+        items,
+        weights,
+        ranges,
+        bits,
+        factors,
+        clauses,
+        no_item_has,
+        every_bit,
+        eligible,
+        eligible,
+        no_priors,
+        ties,
+        count,
+    )
+    return found
+
+
 @inlined
 def _bring(
     items: Rows,

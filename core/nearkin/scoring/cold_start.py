@@ -14,6 +14,7 @@ from nearkin.scoring.text_keys import TextKeys
 _MOST_KEPT = 4096  # new items; the keys of more are made only when they are needed
 _TERMS_WEIGHT = 0.7  # of the likeness of texts beside the match, both in standard scores
 _SAMPLE = 1000
+_FEW = 100
 _NO_PLACES = np.empty(0, np.int64)
 
 
@@ -164,9 +165,19 @@ class ColdStartMatch(Match):
         if terms is None or texts is None:
             return scores
         likeness = texts.times(terms[:, None], first, size)[:, 0]
-        sample = slice(None, None, len(scores) // _SAMPLE + 1)
-        spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
-        return np.asarray(scores + _TERMS_WEIGHT * spread * likeness)
+        return _with_likeness(scores, likeness, slice(None, None, len(scores) // _SAMPLE + 1))
+
+    def against_some_new(self, query: Floats, terms: Floats, items: Rows) -> Floats:
+        """The same for some new items. A few others tell how far the scores of all vary."""
+        first = self.from_text.first
+        size = self.from_text.size
+        assert self.from_text.texts is not None
+        scored = np.concatenate([items, np.arange(first, size, (size - first) // _FEW + 1)])
+        values, own_terms, starts = self.from_text.texts.entries(scored)
+        owners = np.arange(len(scored)).repeat(np.diff(starts))
+        likeness = np.bincount(owners, values * terms[own_terms], len(scored)).astype(np.float32)
+        scores = self.of_items(query, scored)
+        return _with_likeness(scores, likeness, slice(len(items), None))[: len(items)]
 
     def _new_places(self, items: Rows) -> Rows:
         """Where the new ones lie among these items."""
@@ -180,3 +191,8 @@ class ColdStartMatch(Match):
             found, places = self.from_users.find(items)
             keys[found] = self.from_users.keys[places]
         return keys
+
+
+def _with_likeness(scores: Floats, likeness: Floats, sample: slice) -> Floats:
+    spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
+    return np.asarray(scores + _TERMS_WEIGHT * spread * likeness, np.float32)
