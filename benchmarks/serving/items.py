@@ -8,6 +8,7 @@ has three events for each title, or a million if that is more. About half of the
 
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,16 +22,27 @@ from planted import TASTES, Planted
 from measure import measure
 from nearkin_proto import Client, messages
 
-_WORDS, _CALLS = 50_000, 200
+CALLS = 300
+_WORDS = 50_000
+_SYLLABLES = [consonant + vowel for consonant in "bcdfghklmnprtvwz" for vowel in "aeiou"]
+
+
+@cache
+def word(rank):
+    """Of two to four syllables. The commoner words are the shorter."""
+    rng = np.random.default_rng(rank)
+    syllables = 2 + (rank > 300) + (rank > 10_000)
+    return "".join(rng.choice(_SYLLABLES, syllables))
 
 
 def titles(count, rng):
     ranks = (_WORDS ** rng.random((count, 8))).astype(int)
-    return [" ".join(f"w{rank}x" for rank in row) for row in ranks.tolist()]
+    return [" ".join(map(word, row)) for row in ranks.tolist()]
 
 
-def write(work, count, rng):
-    Planted(max(3 * count, 10**6)).write(work / "log.parquet")
+def write(work, count, events, rng):
+    work.mkdir(parents=True, exist_ok=True)
+    Planted(events).write(work / "log.parquet")
     log = pd.read_parquet(work / "log.parquet")
     kinds = count // 2 // (log.item.max() + 1)  # each planted item stands for so many
     log["item"] += (log.item.max() + 1) * (log.user % kinds)
@@ -41,30 +53,30 @@ def write(work, count, rng):
 
 def time_calls(server, calls):
     for name, call in calls.items():
-        call(_CALLS)
-        cpu, start = server.cpu(), time.perf_counter()
-        for number in range(_CALLS):
+        call(CALLS)
+        cpu = server.cpu()
+        start = time.perf_counter()
+        for number in range(CALLS):
             call(number)
-        spent = np.array([server.cpu() - cpu, time.perf_counter() - start]) * 1000 / _CALLS
-        print(f"{name}: {spent[0]:.1f} CPU ms, {spent[1]:.1f} ms", flush=True)
+        spent = np.array([server.cpu() - cpu, time.perf_counter() - start]) * 1000 / CALLS
+        print(f"{name}: {spent[0]:.2f} CPU ms, {spent[1]:.1f} ms", flush=True)
 
 
 def main(work, count=100_000):
-    work, count, rng = Path(work), int(float(count)), np.random.default_rng(0)
-    work.mkdir(parents=True, exist_ok=True)
-    write(work, count, rng)
+    work = Path(work)
+    count = int(float(count))
+    rng = np.random.default_rng(0)
+    write(work, count, max(3 * count, 10**6), rng)
     train = [sys.executable, "-m", "nearkin", "train", work / "log.parquet", "--force"]
     for name, flags in ("without", []), ("with", ["--items", work / "items.parquet"]):
         cost = measure([*train, *flags, "--store", work / name])
         print(f"Training {name} the table: {cost.cpu:.0f} CPU s, {cost.memory:.1f} GiB", flush=True)
     with nearkin_server(work / "without") as server, Client(server.address) as client:
         time_calls(server, {"a top 10 without the table": lambda n: client.recommend(str(n))})
-    new = titles(_CALLS + 1, rng)
+    new = titles(CALLS + 1, rng)
     with nearkin_server(work / "with") as server, Client(server.address) as client:
         calls = {
             "a top 10": lambda n: client.recommend(str(n)),
-            "a common word": lambda n: client.recommend(str(n), query=f"w{n % 10 + 1}x"),
-            "a rare word": lambda n: client.recommend(str(n), query=f"w{n + 2000}x"),
             "an upsert": lambda n: client.upsert_items([messages.item(f"n{n}", {"title": new[n]})]),
         }
         time_calls(server, calls)
