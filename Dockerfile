@@ -22,7 +22,8 @@ RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip
 COPY pyproject.toml constraints.txt ./
 RUN python3 -m venv --without-pip /opt/nearkin \
  && python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-      print(*p["dependencies"], *p["optional-dependencies"]["postgres"], sep="\n")' \
+      print(*p["dependencies"], *p["optional-dependencies"]["postgres"], \
+            *p["optional-dependencies"]["text"], sep="\n")' \
   | grep -Ev "^($(echo $FOR_TRAINING | tr ' ' '|'))[<=>]" > requirements.txt \
  && pip --python /opt/nearkin install --requirement requirements.txt \
  && find /opt/nearkin -type d -name tests -prune -exec rm -r {} + \

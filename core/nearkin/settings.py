@@ -25,8 +25,11 @@ class ModelSettings(Configurable):
 
 @dataclass(frozen=True, kw_only=True)
 class RecipeSettings(ModelSettings):
-    """With those of the machine, which are its operator's."""
+    """With those that only the machine's operator may choose."""
 
+    text_encoder: str | None = option(
+        None, "A sentence encoder for search: a model of the Hugging Face hub, or a folder."
+    )
     threads: int | None = option(None, "By default, one a core.", minimum=1)
     device: str = option("cpu", "cpu or cuda, for methods that use torch.")
 

@@ -59,8 +59,8 @@ def ask_for_every_list(client):
             client.recommend(**ask, boosts=[(CHEAP, 3)], diversity=0.5, cap=("price", 1))
             client.recommend(**ask, k=500, offset=20, exclude=["i2"], segment="de")
             client.recommend(**ask, only=["i4", "novel"], explain=True)
-            with unless_the_model_lacks_it():
-                client.recommend(**ask, query="line")
+            client.recommend(**ask, query="line")
+            client.recommend(**ask, query="lnie 1", prefix=True, filter=CHEAP)
             client.score(user, ["i0", "i4"], history=history)
     list(client.recommend_batch([f"u{number}" for number in range(40)]))
 

@@ -46,6 +46,7 @@ class Catalog:
     _: KW_ONLY
     vector: str = ""  # the name of the column that held `vectors`
     vectors: Floats | None = None  # (items, any), from the user's own model; zero for none
+    text_vectors: Floats | None = None  # (items, any), from a text encoder; only in training
     warnings: tuple[str, ...] = ()  # about what could not be read
     changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts before training
     superseded: Superseded = field(default_factory=dict)  # upserts older than its own changes

@@ -28,7 +28,7 @@ from nearkin.plugin.run import Progress, quiet
 from nearkin.plugin.source import Reading
 from nearkin.reading.load import load_items, load_users
 from nearkin.reading.summary import Summary, summarise
-from nearkin.settings import JobSettings, ModelSettings, RecipeSettings
+from nearkin.settings import JobSettings, RecipeSettings
 from nearkin.store.current import open_log
 from nearkin.store.erasure import erase_overdue_users
 from nearkin.store.listing import State
@@ -261,7 +261,7 @@ def _digest_of(job: Job, log: str, catalog: Catalog | None, registry: Registry) 
         log,
         catalog and catalog_digest(catalog),
         [embedder.name, embedder.settings(), recipe.transforms, recipe.index],
-        {name: getattr(recipe, name) for name in options_of(ModelSettings)},
+        recipe.model_settings(),
         job.reading.settings(),
         job.warm_start and not job.retune,
         job.gate.settings(),

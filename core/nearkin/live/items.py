@@ -21,6 +21,7 @@ from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
 from nearkin.text.index import SearchIndex, StoredIndex
 from nearkin.text.reader import IndexReader
+from nearkin.text.vectors import ItemVectors
 
 _REMEMBERED_FILTERS = 64
 
@@ -96,6 +97,11 @@ class Items:
         """Its latest, or nothing."""
         titles = self.attributes.values("title", self.rows([item]))
         return ", ".join(str(title) for own in titles for title in own)
+
+    @property
+    def text_vectors(self) -> ItemVectors | None:
+        """From the version's text encoder, if it has one."""
+        return self.search.vectors if self.search else None
 
     def reader(self, *, hidden_too: bool = False) -> IndexReader:
         """For searching their texts."""

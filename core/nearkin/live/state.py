@@ -119,7 +119,13 @@ class ServingState:
         match = ColdStartMatch.extending(score.match, self.keys_from_text, self.cold_start.placed)
         items = self.items
         return ItemSpace(
-            match, score.signals, items.ties, self.counters, items.texts, self.stand_ins
+            match,
+            score.signals,
+            items.ties,
+            self.counters,
+            items.texts,
+            self.stand_ins,
+            items.text_vectors,
         )
 
     @cached

@@ -12,7 +12,8 @@ from nearkin.pipeline.pipeline import Pipeline
 from nearkin.query.request import Request
 from nearkin.query.scored import Scored
 from nearkin.retrievers.bm25 import Bm25Retriever
-from nearkin.retrievers.retriever import Scorer
+from nearkin.retrievers.hybrid import HybridRetriever
+from nearkin.retrievers.retriever import Retriever, Scorer
 from nearkin.rules.taste import TasteRule
 from nearkin.text.matching import Matcher
 from nearkin.text.parsing import parse
@@ -23,16 +24,17 @@ from nearkin.text.reader import IndexReader
 class Search:
     state: ServingState
     matcher: Matcher
+    typed: str
     corrected_query: str  # empty if it is searched as it was typed
 
     @classmethod
     def of(cls, state: ServingState, request: Request, reader: IndexReader) -> Self:
         parsed = parse(reader, request.query, prefix=request.prefix, synonyms=request.synonyms)
-        return cls(state, Matcher.of(reader, parsed), parsed.corrected)
+        return cls(state, Matcher.of(reader, parsed), request.query, parsed.corrected)
 
     def pipeline(self, chart: Scorer, *, is_personal: bool) -> Pipeline:
         """Relevance first, then taste."""
-        retriever = Bm25Retriever(self.matcher, self.state.model.search_priors)
+        retriever = self._retriever()
         rules = [TasteRule(chart, is_personal)]
         return Pipeline(retriever, rules=rules, head_size=retriever.count)
 
@@ -46,6 +48,19 @@ class Search:
     def having_any_word(self) -> Rows:
         """The best match first."""
         return self._every_match(any_word=True).in_order(self.state.items.ties).items
+
+    def _retriever(self) -> Retriever:
+        model = self.state.model
+        by_words = Bm25Retriever(self.matcher, model.search_priors)
+        vectors = self.state.items.text_vectors
+        has_words = any(map(str.isalnum, self.typed))
+        if vectors is None or not has_words:
+            return by_words
+        assert model.text_vector_index is not None
+        assert model.search_index is not None
+        vector = vectors.stored.encoder.of_query(self.corrected_query or self.typed)
+        size = model.search_index.size
+        return HybridRetriever(by_words, model.text_vector_index, size, vectors, vector)
 
     def _every_match(self, *, any_word: bool) -> Scored:
         items = self.state.items

@@ -15,6 +15,7 @@ from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.match import Match
 from nearkin.scoring.score import Score
 from nearkin.scoring.signal import Signal
+from nearkin.text.vectors import ItemVectors
 
 _MOST_STAND_INS = 4  # for the latest new items of one history
 
@@ -29,6 +30,7 @@ class ItemSpace:
     counters: Counters
     texts: Texts | None = None
     stand_ins: StandIns | None = None
+    text_vectors: ItemVectors | None = None
 
     @classmethod
     def blank(cls, size: int) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
 from nearkin.data.terms import unit
+from nearkin.features.meaning import MeaningSimilarity
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
@@ -90,6 +91,18 @@ class SimilarRetriever(Retriever):
 
     @cached
     def _text_cosines(self) -> Floats | None:
+        """A text encoder's count too, where validation has kept them for the ranker."""
+        ranker = self.model.ranker
+        meaning = ranker.features.features.get(MeaningSimilarity.kind) if ranker else None
+        by_words = self._word_cosines()
+        if not isinstance(meaning, MeaningSimilarity):
+            return by_words
+        by_meaning = meaning.cosines(self.space, self._seeds)
+        if by_words is None:
+            return by_meaning if by_meaning.any() else None
+        return (by_words + by_meaning) / 2
+
+    def _word_cosines(self) -> Floats | None:
         texts = self.space.texts
         if texts is None:
             return None

@@ -32,6 +32,10 @@ class SentenceEncoder:
     def of_item(self, text: str) -> Floats:
         return self._encoded(self.item_prompt + text)
 
+    def knows(self, word: str) -> bool:
+        """Whether its vocabulary has the word whole."""
+        return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
+
     def is_same(self, other: "SentenceEncoder") -> bool:
         """Whether both give an item the same vector, whatever they are called."""
         return (

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.arrays import Mask, Rows
 from nearkin.kernels.search import term_ranges
+from nearkin.text.encoder import SentenceEncoder
 from nearkin.text.index import SearchIndex
 from nearkin.text.lexicon import Lexicon
 from nearkin.text.postings import Postings
@@ -30,19 +31,21 @@ class IndexReader:
 
     segments: tuple[Segment, ...]  # the stored items, and any upserted ones
     size: int  # how many items there are
+    encoder: SentenceEncoder | None
 
     @classmethod
     def of(cls, index: SearchIndex, shown: Mask) -> Self:
         stored = index.stored
+        encoder = stored.vectors.encoder if stored.vectors else None
         if not index.upserted:
-            return cls((Segment(stored.postings, stored.lexicon, shown),), len(shown))
+            return cls((Segment(stored.postings, stored.lexicon, shown),), len(shown), encoder)
         unchanged = shown.copy()
         unchanged[np.fromiter(index.upserted, np.int64)] = False
         segments = (
             Segment(stored.postings, stored.lexicon, unchanged),
             Segment(index.postings, index.lexicon, shown),
         )
-        return cls(segments, len(shown))
+        return cls(segments, len(shown), encoder)
 
     def counts(self, terms: Sequence[int]) -> list[int]:
         """About how many items have each term. It is 0 exactly if none has."""

@@ -43,7 +43,9 @@ def meant(reader: IndexReader, word: str, neighbours: Neighbours) -> Phrase | No
         return (word[0],)
     if word[0].isdigit() or is_unspaced(word) or len(word) > _LONGEST_CORRECTED:
         return None
-    guesses = [*_corrections(reader, word), *_splits(reader, word)]
+    guesses = list(_splits(reader, word))
+    if not (reader.encoder and reader.encoder.knows(word)):  # couch is no misspelt pouch
+        guesses += _corrections(reader, word)
     if len(word) >= _SHORTEST_COMPLETED - (not neighbours.after):
         guesses += _completions(reader, word)
     ranked = _ranked(reader, guesses, neighbours)

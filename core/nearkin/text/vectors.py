@@ -93,6 +93,12 @@ class ItemVectors:
     def take(self, items: Rows) -> Floats:
         """(items, dim)"""
         vectors = self.stored.vectors.take(items, axis=0, mode="clip").astype(np.float32)
-        _, places, slots = np.intersect1d(items, self.upserted_items, True, return_indices=True)
-        vectors[places] = self.upserted[slots]
+        places, upserted = self.upserted_among(items)
+        vectors[places] = upserted
         return vectors
+
+    def upserted_among(self, items: Rows) -> tuple[Rows, Floats]:
+        """Where the upserted ones lie among these items, and their vectors."""
+        slots = self.upserted_items.searchsorted(items)
+        places = (slots < self.upserted_items.searchsorted(items, "right")).nonzero()[0]
+        return places, self.upserted[slots[places]]

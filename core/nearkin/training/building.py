@@ -15,7 +15,6 @@ from nearkin.ranking.ranker import Ranker
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import fit_ridge, with_fold_in
 from nearkin.scoring.text_keys import TextKeys
-from nearkin.text.index import StoredIndex
 from nearkin.trained.feedback import NegativeFeedback
 from nearkin.trained.model import TrainedModel, support
 from nearkin.trained.plan import RankerPlan
@@ -74,14 +73,13 @@ def with_ranker(model: TrainedModel, features: FeatureSet, plan: RankerPlan) -> 
 
 
 def with_shelves(model: TrainedModel, data: TrainingData, log: Interactions) -> TrainedModel:
-    """With what only a stored version needs: the other shelves, search, and negative feedback."""
+    """With what only a stored version needs: the other shelves, and the negative feedback."""
     feedback = None
     if log.ranks.total(len(log.marks or ())):
         own = log.marks or log.select(np.zeros(len(log), bool))
         feedback = NegativeFeedback.of(replace(own, ranks=log.ranks).aligned())
     shelves = data.charts.with_personal(log, has_repeats=data.has_repeats)
-    search_index = StoredIndex.fit(model.catalog, model.graph.sold_and_unsold)
-    return replace(model, feedback=feedback, shelves=shelves, search_index=search_index)
+    return replace(model, feedback=feedback, shelves=shelves)
 
 
 def _with_order(model: TrainedModel, data: TrainingData) -> TrainedModel:

@@ -15,12 +15,13 @@ from nearkin.data.weighting import Weighting
 from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
 from nearkin.machine import usable_cores
-from nearkin.options import Option
+from nearkin.options import Option, options_of
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder, Index, Plugins, SignalMaker
 from nearkin.plugin.run import Progress, Run
 from nearkin.ranks import ALONE, Ranks, Spread
-from nearkin.settings import RecipeSettings
+from nearkin.settings import ModelSettings, RecipeSettings
+from nearkin.text.encoder_files import load_encoder
 from nearkin.training.holdout import Holdout, hold_out
 from nearkin.training.search import open_options
 
@@ -52,6 +53,13 @@ class Recipe(RecipeSettings):
             registry.transforms[name].configure(options)
         if self.index is not None:
             registry.indexes[self.index.name].configure(self.index.options)
+        if self.text_encoder:
+            load_encoder(self.text_encoder)
+
+    def model_settings(self) -> dict[str, Any]:
+        """Those that decide the model."""
+        names = [*options_of(ModelSettings), "text_encoder"]
+        return {name: getattr(self, name) for name in names}
 
     def embedder(self, registry: Registry) -> Embedder:
         if isinstance(self.method, Embedder):

@@ -8,10 +8,8 @@ import numpy as np
 
 from nearkin.data.interactions import Interactions
 from nearkin.manifest import Quality, now
-from nearkin.options import options_of
 from nearkin.plugin.code import code_digest
 from nearkin.plugin.registry import Registry
-from nearkin.settings import ModelSettings
 from nearkin.trained.plan import Search
 from nearkin.training.digests import digest
 from nearkin.training.holdout import Holdout
@@ -38,7 +36,7 @@ class Situation:
         embedder = recipe.embedder(registry)
         settings = digest(
             [embedder.name, embedder.settings(), recipe.transforms],
-            {name: getattr(recipe, name) for name in options_of(ModelSettings)},
+            recipe.model_settings(),
         )
         return cls(log, settings, code_digest(registry.embedders, registry.signals))
 

@@ -28,6 +28,7 @@ from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.reranker.step import learn_reranker
+from nearkin.training.text_search import EncodedTable, with_search
 from nearkin.training.validating import Validated, Validator
 
 _BYTES_AN_EVENT = 48  # beside the log, to split it and to sort it into a graph
@@ -55,9 +56,15 @@ def train_model(
     unlisted = check_coverage(log, catalog)
     about_users = user_table_warnings(log)
 
+    encoded = None
+    if recipe.text_encoder:
+        run = recipe.run(progress)
+        encoded = EncodedTable.fit(recipe.text_encoder, catalog, prior_work.live, run)
+        catalog = replace(catalog, text_vectors=encoded.vectors.vectors)
+
     has_lists = log.shown is not None
     validator = Validator(recipe, registry, catalog, prior_work, progress, keeps_model=has_lists)
-    builder = _Builder(recipe, registry, catalog, prior_work, progress)
+    builder = _Builder(recipe, registry, catalog, encoded, prior_work, progress)
     with limited(recipe.threads):
         validated = validator.validate(heavy_users.left_out(log))
         with limited(1):
@@ -117,6 +124,7 @@ class _Builder:
     recipe: Recipe
     registry: Registry
     catalog: Catalog
+    encoded: EncodedTable | None
     prior_work: PriorWork
     progress: Progress
 
@@ -141,6 +149,7 @@ class _Builder:
             signals.add_from(makers, graph, run)
             model = with_ranker(ready_to_rank(model, data), signals.feature_set(ranker), ranker)
         model = with_shelves(model, data, log)
+        model = with_search(model, self.encoded, recipe.indexes(self.registry), run)
         plan = Plan(embedder.name, embedder.settings(), ranker, validated.search)
         return _Built(embedder, replace(model, plan=plan), dict(embedding.figures))
 

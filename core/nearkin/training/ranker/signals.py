@@ -15,6 +15,7 @@ from nearkin.features.feature import Feature
 from nearkin.features.feature_set import FeatureSet
 from nearkin.features.live_counts import LiveCounts
 from nearkin.features.live_pairs import LivePairs
+from nearkin.features.meaning import MeaningSimilarity
 from nearkin.features.method_score import MethodScore
 from nearkin.features.other_score import OtherScore
 from nearkin.features.text_similarity import TextSimilarity
@@ -61,6 +62,8 @@ class Signals:
             signals.add("taste", {name: OtherScore(with_fold_in(other, graph, run.rng).score)})
         if graph.texts.width:
             signals.add("text", {"wording": TextSimilarity()})
+        if graph.catalog.text_vectors is not None:
+            signals.add("text encoder", {MeaningSimilarity.kind: MeaningSimilarity.fit(graph)})
         if is_live:
             signals.add("live counts", {"live counts": LiveCounts()})
             signals.add("live pairs", {"live pairs": LivePairs()})

@@ -1,0 +1,67 @@
+"""The items that have a query's words, and those that mean the same in other words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.kernels.search import NAMED
+from nearkin.query.query import Query
+from nearkin.query.scored import Scored
+from nearkin.retrievers.bm25 import Bm25Retriever
+from nearkin.retrievers.retriever import Retriever
+from nearkin.scoring.match import Match
+from nearkin.text.matching import TOP_RELEVANCE
+from nearkin.text.vectors import ItemVectors
+from nearkin.trained.vector_index import VectorIndex
+
+_COSINE_SHARE = 0.3  # of the relevance; the rest is BM25's
+_LEAST_COSINE = 0.25  # of an item that has none of the words
+_NEAREST = 100  # items in each block of a list
+
+
+@dataclass(frozen=True, eq=False)
+class HybridRetriever(Retriever):
+    """The items that the query names come first. The others go by BM25 plus the cosine."""
+
+    name = "hybrid"
+    count = Bm25Retriever.count
+    by_words: Bm25Retriever
+    index: VectorIndex  # of the stored vectors
+    size: int  # it has the first so many items
+    vectors: ItemVectors
+    vector: Floats  # the query's
+
+    def retrieve(self, query: Query, count: int) -> Scored:
+        found = self.by_words.retrieve(query, count)
+        near = np.setdiff1d(self._nearest(query), found.items)
+        found = Scored.joined([found, self._with_bm25(query, near)])
+        cosines = self.vectors.take(found.items) @ self.vector
+        relevance = (1 - _COSINE_SHARE) * (found.scores % 1)
+        relevance += _COSINE_SHARE * TOP_RELEVANCE * cosines.clip(0, 1)
+        scores = relevance + np.float32(NAMED) * (found.scores >= NAMED)
+        are_relevant = (found.scores > 0) | (cosines >= _LEAST_COSINE)
+        return Scored(found.items, scores)[are_relevant].best(count, query.space.ties)
+
+    def _nearest(self, query: Query) -> Rows:
+        """Of the stored items and of the upserted ones, the eligible ones nearest to the query."""
+        upserted_items = self.vectors.upserted_items
+        unchanged = query.eligible.copy()
+        unchanged[upserted_items] = False
+        match = Match(self.vector[None], self.vectors.stored.vectors)
+        stored = self.index.search(match, match.queries[:], unchanged[: self.size], _NEAREST)
+        if len(stored) > self.index.depth(_NEAREST):
+            cosines = self.vectors.take(stored) @ self.vector
+            stored = Scored(stored, cosines).best(_NEAREST, query.space.ties).items
+        upserted = Scored(upserted_items, self.vectors.upserted @ self.vector)
+        upserted = upserted[query.eligible[upserted_items]].best(_NEAREST, query.space.ties)
+        return np.concatenate([stored, upserted.items])
+
+    def _with_bm25(self, query: Query, items: Rows) -> Scored:
+        """These items, whose rows rise, each with its score for the words or with 0."""
+        wanted = np.zeros(query.space.size, bool)
+        wanted[items] = True
+        matching = self.by_words.retrieve(query.within(wanted), len(items))
+        scores = np.zeros(len(items), np.float32)
+        scores[items.searchsorted(matching.items)] = matching.scores
+        return Scored(items, scores)
