@@ -50,12 +50,15 @@ class Visitor:
 
     def follow(self, target):
         """Click an element or a selector's first, and wait for the next page."""
-        self.browser.execute_script("window.isOld = true")
-        (self.all(target)[0] if isinstance(target, str) else target).click()
-        is_new = "return !window.isOld && document.readyState == 'complete'"
-        eventually(lambda: self.browser.execute_script(is_new))
+        with self._leaving():
+            (self.all(target)[0] if isinstance(target, str) else target).click()
 
-    def submit(self, **fields):
+    def press(self, key):
+        """Press a key where the focus is, and wait for the next page."""
+        with self._leaving():
+            self.browser.switch_to.active_element.send_keys(key)
+
+    def fill(self, **fields):
         for name, value in fields.items():
             [field] = self.all(f"main [name='{name}']:not([type=hidden])")
             if field.tag_name == "select":
@@ -63,7 +66,17 @@ class Visitor:
             else:
                 field.clear()
                 field.send_keys(value)
-        self.follow("main button.primary")
+
+    def submit(self, **fields):
+        self.fill(**fields)
+        self.follow("main button.primary:not([popover] *)")
+
+    @contextmanager
+    def _leaving(self):
+        self.browser.execute_script("window.isOld = true")
+        yield
+        is_new = "return !window.isOld && document.readyState == 'complete'"
+        eventually(lambda: self.browser.execute_script(is_new))
 
     def arrive(self, path, key=ADMIN_KEY):
         self.open(path)

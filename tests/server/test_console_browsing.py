@@ -201,10 +201,13 @@ def test_every_page_is_readable_on_a_phone(visitor, client, store):
     records, progress = JobRecords(store), pb.Progress(stage="fitting", done=3, total=8)
     for id, state in ("a", pb.Job.STATE_RUNNING), ("b", pb.Job.STATE_FAILED):
         records.write(pb.Job(id=id * 32, model="default", state=state, progress=progress))
+    client.set_placements('[placements.home]\nrules = [{ pin = "i1", position = 1 }]')
+    client.recommend(placement="home")
     visitor.resize(390)
     pages = "", "/try?click=i1&q=title", "/users", "/users?user=u7&compare=1", "/items", "/map"
     pages += "/item?id=i1", "/map?q=title", "/nothing"
     pages += "/why?user=u7&absent=title", "/quality", "/experiments", "/experiments/start"
+    pages += "/placements", "/placement?name=home", "/placements/edit?name=home"
     for path in "/jobs", "/", "/login", *(MODEL + page for page in pages):
         visitor.open(path)
         assert visitor.browser.execute_script(UNREADABLE) == [], path

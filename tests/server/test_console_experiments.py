@@ -37,7 +37,17 @@ def let_version_1_win(client):
 def test_every_page_names_the_arms_and_a_user_is_shown_their_own_list(visitor, client):
     client.start_experiment("spring", {"live": 40, 1: 30, "popular": 30})
     visitor.arrive("/")
-    tabs = "users", "try", "items", "item?id=i1", "map", "why", "quality", "experiments"
+    tabs = (
+        "users",
+        "try",
+        "items",
+        "item?id=i1",
+        "map",
+        "why",
+        "quality",
+        "experiments",
+        "placements",
+    )
     for page in "/", *(f"/models/default/{tab}" for tab in tabs), "/models/default":
         visitor.open(page)
         assert visitor.texts(".shares") == [

@@ -2,32 +2,43 @@
 
 from dataclasses import replace
 
+from starlette.datastructures import QueryParams
+
 from nearkin.errors import InputError
 from nearkin.pipeline.recommender import Recommender
+from nearkin.placements import values
+from nearkin.placements.placements import NO_PLACEMENTS, Placements
 from nearkin.query.conditions import parse_condition
 from nearkin.query.filters import All
 from nearkin.query.request import Request, Shelf
-from nearkin_server.console.visit import Visit
 
-MOST_CLICKS = 30  # they travel in the address
+_MOST_CLICKS = 30  # they travel in the address
 
 
-def request_of(visit: Visit) -> Request:
-    """Without its filter, which needs a version to be read."""
-    return Request(
-        visit["user"] or None,
-        history=visit.each("click")[-MOST_CLICKS:],
-        include_seen=False if visit["unseen"] else None,
-        query=visit["q"].strip(),
-        shelf=visit.shelf(Shelf),
-        context=context_of(visit["context"]),
+def request_of(
+    fields: QueryParams, placements: Placements = NO_PLACEMENTS, name: str = ""
+) -> Request:
+    """In the placement of this name, if any. Its filter needs a version to be read."""
+    request = Request(
+        fields.get("user") or None,
+        history=clicks_of(fields),
+        include_seen=False if fields.get("unseen") else None,
+        query=fields.get("q", "").strip(),
+        shelf=next((shelf for shelf in Shelf if shelf == fields.get("shelf")), None),
+        context=context_of(fields.get("context", "")),
     )
+    day = fields.get("at", "").strip()
+    return placements.applied(request, name, at=values.start(day) if day else None)
 
 
-def with_filter(request: Request, visit: Visit, recommender: Recommender) -> Request:
+def clicks_of(fields: QueryParams) -> list[str]:
+    return list(dict.fromkeys(filter(None, fields.getlist("click"))))[-_MOST_CLICKS:]
+
+
+def with_filter(request: Request, conditions: str, recommender: Recommender) -> Request:
     catalog = recommender.trained.catalog
-    conditions = [parse_condition(text, catalog) for text in parts_of(visit["filter"])]
-    return replace(request, filter=All(tuple(conditions))) if conditions else request
+    filters = tuple(parse_condition(text, catalog) for text in parts_of(conditions))
+    return replace(request, filter=All(filters)) if filters else request
 
 
 def context_of(text: str) -> dict[str, str]:

@@ -32,6 +32,7 @@ class Entry:
     item: Card
     score: float
     because: list[Card]
+    rules: Sequence[str]  # those of a placement that placed it
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,10 @@ def _offer(recommender: Recommender, answer: Recommendations) -> Offer:
     def reason(card: Card) -> Card:
         return replace(card, title=f"{card.title} ({card.id})") if titles[card.title] > 1 else card
 
+    rules = answer.rules or [()] * len(answer)
     entries = [
-        Entry(named[found.id], found.score, [reason(named[id]) for id in found.because])
-        for found in answer
+        Entry(named[found.id], found.score, [reason(named[id]) for id in found.because], own)
+        for found, own in zip(answer, rules, strict=True)
     ]
     return Offer(entries, answer.source, answer.corrected_query)
 

@@ -12,15 +12,15 @@ from nearkin_server.statuses import ForbiddenError
 _LARGEST_FORM = 16 << 10
 
 
-async def read_form(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await read_body(request, _LARGEST_FORM)).decode(errors="replace")))
+async def read_form(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:
+    return dict(parse_qsl((await read_body(request, largest)).decode(errors="replace")))
 
 
-async def read_action(request: Request) -> dict[str, str]:
+async def read_action(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:
     """The form. A cookie comes with any page's request, so silence about the page is not enough."""
     if not is_from_own_page(request):
         raise ForbiddenError("Only the console's own pages may ask for this. A program uses /v1.")
-    return await read_form(request)
+    return await read_form(request, largest)
 
 
 def version_number(text: str | None) -> int | None:

@@ -14,6 +14,8 @@ from nearkin_server.console import items, quality, trying, users, why
 from nearkin_server.console.experiments import Experiments
 from nearkin_server.console.login import log_in, log_out, login_form
 from nearkin_server.console.open_versions import OpenVersions
+from nearkin_server.console.placement_editor import PlacementEditor
+from nearkin_server.console.placements import PlacementPages
 from nearkin_server.console.rendering import failure_page
 from nearkin_server.console.running import Running
 from nearkin_server.console.visit import visited
@@ -45,6 +47,8 @@ def console_endpoints(
     handlers = {rpc.method.name: rpc.handler for rpc in rpcs}
     running = Running(models, records, handlers, settings)
     experiments = Experiments(models, handlers)
+    placements = PlacementPages(models)
+    editor = PlacementEditor(handlers)
     pages = {
         "try": trying.show,
         "users": users.show,
@@ -52,6 +56,8 @@ def console_endpoints(
         "item": items.show_one,
         "map": items.show_map,
         "why": why.show,
+        "placements": placements.show_all,
+        "placement": placements.show_one,
         "quality": partial(quality.show, monitor),
         "experiments": experiments.show,
     }
@@ -75,5 +81,8 @@ def console_endpoints(
                 "POST", "/models/{model}/experiments/start", partial(visit, experiments.start)
             ),
             endpoint("POST", "/models/{model}/experiments/stop", experiments.stop),
+            endpoint("GET", "/models/{model}/placements/edit", partial(visit, editor.ask)),
+            endpoint("POST", "/models/{model}/placements/edit", partial(visit, editor.submit)),
+            endpoint("POST", "/models/{model}/placements/remove", partial(visit, editor.remove)),
             endpoint("POST", "/jobs/cancel", running.cancel),
         ]

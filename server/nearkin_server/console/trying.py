@@ -9,7 +9,7 @@ from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import LONGEST_QUERY, Request, Shelf
 from nearkin.query.user_state import NO_ROWS
 from nearkin_server.console import cards
-from nearkin_server.console.asking import MOST_CLICKS
+from nearkin_server.console.asking import clicks_of
 from nearkin_server.console.visit import Visit
 
 _FOUND_A_PAGE = 6
@@ -19,7 +19,7 @@ _MOST_FOUND = 60
 async def show(visit: Visit) -> Response:
     """The clicks are the request's `history`, so nothing is recorded."""
     words = visit["q"].strip()[:LONGEST_QUERY]
-    clicks = visit.each("click")[-MOST_CLICKS:]
+    clicks = clicks_of(visit.request.query_params)
 
     def look(recommender: Recommender) -> dict[str, Any]:
         clicked = cards.cards(recommender, clicks)

@@ -41,10 +41,6 @@ class Visit:
     def __getitem__(self, name: str) -> str:
         return self.request.query_params.get(name, "")
 
-    def each(self, name: str) -> list[str]:
-        """The different values of a part of the address that may come several times."""
-        return list(dict.fromkeys(filter(None, self.request.query_params.getlist(name))))
-
     @property
     def asked_version(self) -> int | None:
         return version_number(self["version"])

@@ -16,15 +16,16 @@ _MATCHES = 5
 
 async def show(visit: Visit) -> Response:
     """`absent` is the id of an item to look for in the list, or words of its title."""
+    placements = list(visit.model.placements.by_name)
     try:
         found = await _traced(visit)
     except (InputError, NotFoundError) as error:
-        return await visit.show("why", 400, mistake=str(error))
-    return await visit.show("why", mistake="", depth=SEARCH_DEPTH, **found)
+        return await visit.show("why", 400, placements=placements, mistake=str(error))
+    return await visit.show("why", placements=placements, mistake="", depth=SEARCH_DEPTH, **found)
 
 
 async def _traced(visit: Visit) -> dict[str, Any]:
-    request = request_of(visit)
+    request = request_of(visit.request.query_params, visit.model.placements, visit["placement"])
     answerer = visit.answerer(request)
     words = visit["absent"].strip()
 
@@ -33,7 +34,7 @@ async def _traced(visit: Visit) -> dict[str, Any]:
         if words:
             rows = finding.items_with(recommender, words)[:_MATCHES]
             matches = cards.cards(recommender, recommender.items.ids(rows))
-        filtered = with_filter(request, visit, recommender)
+        filtered = with_filter(request, visit["filter"], recommender)
         absent = matches[0].id if matches else None
         trace = trace_of(recommender, filtered, absent, personal=not answerer.is_popular)
         return {

@@ -1,0 +1,113 @@
+"""The pages that list a model's placements, and preview one beside what it has earned."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from functools import partial
+from typing import Any, NamedTuple
+
+from starlette.responses import Response
+
+from nearkin.errors import InputError, NearkinError
+from nearkin.placements.checks import examine
+from nearkin.placements.report import DayFigures, PlacementFigures
+from nearkin.query.request import Request
+from nearkin.store.placements import read_placements
+from nearkin_server.console import cards
+from nearkin_server.console.asking import request_of
+from nearkin_server.console.charts import Chart, Column, line_chart
+from nearkin_server.console.placement_form import PlacementForm
+from nearkin_server.console.visit import Answerer, Visit
+from nearkin_server.serving.live_models import LiveModels
+
+_DAYS = 30
+_FEWEST_DAYS = 7  # of a chart
+
+
+class Preview(NamedTuple):
+    answerer: Answerer
+    offer: cards.Offer
+
+
+class Earnings(NamedTuple):
+    by_name: dict[str, PlacementFigures]
+    problem: str = ""  # why there are none. Placements can be read and changed without the log.
+    days: int = _DAYS
+
+
+@dataclass(frozen=True)
+class PlacementPages:
+    models: LiveModels
+
+    async def show_all(self, visit: Visit) -> Response:
+        placements = await asyncio.to_thread(read_placements, visit.model.stored)
+        earnings = await self._earnings(visit) if placements.by_name else Earnings({})
+        return await visit.show("placements", placements=placements.by_name, earnings=earnings)
+
+    async def show_one(self, visit: Visit) -> Response:
+        placements = await asyncio.to_thread(read_placements, visit.model.stored)
+        name = placements.named(visit["name"]).name
+        findings = await visit.view(partial(examine, placements.text))
+        remarks = *findings.mistakes, *findings.warnings
+        earnings = await self._earnings(visit)
+        values: dict[str, Any] = {"shown": None, "mistake": ""}
+        try:
+            request = request_of(visit.request.query_params, placements, name)
+            values["shown"] = await preview(visit, request)
+            values["body"] = _body(visit.standing.name, name, request)
+        except InputError as error:
+            values["mistake"] = str(error)
+        return await visit.show(
+            "placement",
+            placement=placements.named(name),
+            form=PlacementForm.of_table(name, placements.tables["placements"][name]),
+            warnings=[one.message for one in remarks if one.place[:2] == ("placements", name)],
+            earnings=earnings,
+            charts=_charts(earnings.by_name.get(name)),
+            **values,
+        )
+
+    async def _earnings(self, visit: Visit) -> Earnings:
+        try:
+            report = await self.models.placement_report(visit.model, days=_DAYS)
+        except NearkinError as error:
+            return Earnings({}, str(error))
+        return Earnings({figures.name: figures for figures in report.placements})
+
+
+async def preview(visit: Visit, request: Request) -> Preview:
+    """The list that the API would give. It is not logged, so it counts in no report."""
+    answerer = visit.answerer(request)
+    offer = partial(cards.offer, request=request, popular=answerer.is_popular)
+    return Preview(answerer, await visit.view(offer, answerer.version))
+
+
+def _body(model: str, placement: str, request: Request) -> str:
+    """Of the same request over HTTP."""
+    fields = {
+        "model": model,
+        "placement": placement,
+        "user": request.user,
+        "history": request.history,
+        "context": request.context,
+    }
+    return json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
+
+
+def _charts(figures: PlacementFigures | None) -> dict[str, Chart]:
+    """From the first day with a list until today. A day without lists has zeros."""
+    if figures is None or not figures.days:
+        return {}
+    by_day = {date.fromisoformat(day.day): day for day in figures.days}
+    last = max(datetime.now(UTC).date(), *by_day)
+    count = max((last - min(by_day)).days + 1, _FEWEST_DAYS)
+    clicks = []
+    value = []
+    for days_ago in reversed(range(count)):
+        day = last - timedelta(days=days_ago)
+        own = by_day.get(day, DayFigures())
+        label = f"{day.day} {day:%b}"
+        clicks.append(Column(label, {"clicks": own.clicks, "goals": own.goals}))
+        value.append(Column(label, {"value": own.value}))
+    return {"Clicks and goals a day": line_chart(clicks), "Value a day": line_chart(value)}
