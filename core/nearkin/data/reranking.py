@@ -102,3 +102,8 @@ class ChosenList:
     user: str
     time: float
     was_reranked: bool  # False if it was shown in the caller's own order, as a file's lists were
+
+    @classmethod
+    def in_callers_order(cls, reranking: Reranking, chosen: int, user: str, time: float) -> Self:
+        shown = np.arange(len(reranking.candidates))
+        return cls(reranking, shown, np.array([chosen]), user, time, was_reranked=False)

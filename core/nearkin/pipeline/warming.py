@@ -6,13 +6,15 @@ import numpy as np
 
 from nearkin.activity.stream import EventStream
 from nearkin.data.candidate_list import CandidateList
+from nearkin.data.reranking import Reranking
 from nearkin.errors import InputError
+from nearkin.kernels.reranking import standard_scores
 from nearkin.live.recent_users import current_pairs
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.filters import All
 from nearkin.query.request import Boost, Request, Shelf
-from nearkin.reranking.evidence import warm_reranking
+from nearkin.reranking.features import ListFeatures
 
 _NEW_ITEM = "\0"  # an id that no item can have
 _MISSPELT = "qxzvqxzv"
@@ -41,7 +43,13 @@ def warm(recommender: Recommender) -> None:
                 one.recommend([Request(user, history=[item], shelf=shelf)])
         one.recommend([Request(user, query=f"{item[:20]} {_MISSPELT}")])
     _search_users(recommender)
-    warm_reranking()
+    _rerank_values(candidates)
+
+
+def _rerank_values(candidates: CandidateList) -> None:
+    """With the kernels that only some lists reach, or only a version that has learned from some."""
+    ones = np.ones(len(candidates), np.float32)
+    ListFeatures(values=("any",)).compute(Reranking(candidates, standard_scores(ones, ones)))
 
 
 def _search_users(recommender: Recommender) -> None:

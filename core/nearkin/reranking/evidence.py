@@ -6,7 +6,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.reranking import NO_ACTIVITY, NO_TOUCHES, Activity, Touches
 from nearkin.kernels.reranking import find_touches, standard_scores
 from nearkin.query.user_embedding import UserEmbedding
-from nearkin.query.user_state import NO_ROWS, UserState
+from nearkin.query.user_state import UserState
 
 _MOST_TOUCHES = 100
 _OWN_ITEMS = 8  # the user's latest, whose scores show what a high score is
@@ -60,17 +60,10 @@ def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: 
     if len(known) < 2:
         return taste
     own = embedding.user.history.items[-_OWN_ITEMS:]
-    own = own[own < len(popularity)] if len(own) else NO_ROWS
+    own = own[own < len(popularity)]
     scores = embedding.scores_of(np.concatenate([rows[known], own]))
     taste[known] = standard_scores(scores.astype(np.float32, copy=False), trust[known])
     return taste
-
-
-def warm_reranking() -> None:
-    """Call the kernels that only some users and lists reach."""
-    ones = np.ones(2, np.float32)
-    standard_scores(ones, ones)
-    touches_of(UserState.anonymous([0]), np.arange(2), offers_again=True)
 
 
 def _trust(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:

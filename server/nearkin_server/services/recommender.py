@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from google.protobuf.json_format import ParseDict
 
@@ -33,6 +34,7 @@ _SOURCES = {
     Basis.FOLDED_IN: pb.SOURCE_FOLDED_IN,
     Basis.POPULAR: pb.SOURCE_POPULAR,
 }
+_Listing = TypeVar("_Listing", pb.RecommendResponse, pb.SimilarItemsResponse, pb.ScoreResponse)
 _Routed = tuple[Route, Request]
 _Answered = tuple[pb.RecommendResponse, Recommendations, Route]
 
@@ -81,7 +83,7 @@ class RecommenderService:
         served, queue = await self._admitted(message.model, _is_large(request))
         answer = await queue.run(partial(served.recommender.similar_to, message.item, request))
         space = served.manifest.space if request.vector else ""
-        return pb.SimilarItemsResponse(items=_items(answer), version=served.version, space=space)
+        return _with_items(pb.SimilarItemsResponse(version=served.version, space=space), answer)
 
     async def audience(self, message: pb.AudienceRequest) -> pb.AudienceResponse:
         check_id("item", message.item)
@@ -116,9 +118,8 @@ class RecommenderService:
             user = parsing.one_id("user", message.user) or None
             items = parsing.ids("items", message.items)
             answer = served.recommender.score(user, items, parsing.ids("history", message.history))
-            return pb.ScoreResponse(
-                items=_items(answer), version=served.version, source=_SOURCES[answer.source]
-            )
+            source = _SOURCES[answer.source]
+            return _with_items(pb.ScoreResponse(version=served.version, source=source), answer)
 
         return await queue.run(reply)
 
@@ -311,11 +312,11 @@ def _finished(
 
 def _reply(request: Request, answer: Recommendations, served: Served) -> pb.RecommendResponse:
     reply = pb.RecommendResponse(
-        items=_items(answer),
         version=served.version,
         source=_SOURCES[answer.source],
         corrected_query=answer.corrected_query,
     )
+    _with_items(reply, answer)
     if request.vector:
         reply.space = served.manifest.space
     if answer.missing_values:
@@ -323,15 +324,16 @@ def _reply(request: Request, answer: Recommendations, served: Served) -> pb.Reco
     return reply
 
 
-def _items(answer: Recommendations) -> list[pb.ScoredItem]:
-    reasons = answer.because or [()] * len(answer)
-    items = [
-        pb.ScoredItem(id=item, score=score, because=because)
-        for item, score, because in zip(answer.items, answer.scores, reasons, strict=True)
-    ]
-    for item, description in zip(items, answer.attributes or (), strict=False):
-        catalogue.describe(item, description)
-    return items
+def _with_items(reply: _Listing, answer: Recommendations) -> _Listing:
+    """In place: for a long list, that is twice as fast as to build messages and copy them."""
+    add = reply.items.add
+    for item, score in zip(answer.items, answer.scores, strict=True):
+        add(id=item, score=score)
+    for listed, because in zip(reply.items, answer.because or (), strict=False):
+        listed.because.extend(because)
+    for listed, description in zip(reply.items, answer.attributes or (), strict=False):
+        catalogue.describe(listed, description)
+    return reply
 
 
 def _users_reply(answer: Recommendations, served: Served) -> pb.AudienceResponse:

@@ -16,6 +16,7 @@ from nearkin_server.tasks import Task
 _ROOM = 2_000_000
 _ROOM_FOR_A_LIST = 10
 _VALUES_AS_LARGE_AS_AN_ID = 8
+_CHARACTERS_AS_LARGE_AS_AN_ID = 64
 _AT_ONCE = 1000
 _SECONDS_BETWEEN_PRUNINGS = 3600
 _SECONDS_AFTER_AN_OUTAGE = 60
@@ -122,5 +123,6 @@ def _size(shown: Shown) -> int:
     if shown.reranking is not None:
         candidates = shown.reranking.candidates
         size += len(candidates) + len(shown.reranking.touches.types)
+        size += len("".join(candidates.ids)) // _CHARACTERS_AS_LARGE_AS_AN_ID
         size += len(candidates) * (1 + len(candidates.values)) // _VALUES_AS_LARGE_AS_AN_ID
     return size

@@ -10,16 +10,21 @@ from scipy.special import softmax
 import nearkin
 from nearkin import ReadOptions
 from nearkin.data.candidate_list import CandidateList
+from nearkin.data.dealing import share_of
 from nearkin.data.list_quality import ListQuality
 from nearkin.data.reranking import ChosenList, Reranking
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import LiveVersion
-from nearkin.kernels.reranking import find_touches
+from nearkin.kernels.reranking import LIST_ROWS, ROWS_A_VALUE, find_touches
 from nearkin.plugin.registry import Registry
 from nearkin.reading.load import load
+from nearkin.reranking.features import ListFeatures
 from nearkin.store.store import Store
+from nearkin.training.recipe import Choice, Recipe
 from nearkin.training.reranker.file_lists import file_lists
 from nearkin.training.reranker.fit import fit_reranker
+from nearkin.training.train import train_model
+from ranks import on_ranks
 from servers import trained
 
 LENGTH = 8
@@ -169,3 +174,32 @@ def test_the_gate_judges_a_model_that_has_turned_to_lists_by_its_lists():
 def test_the_gate_misses_the_datas_lists_but_not_expired_ones():
     assert objections(trained(), with_lists(trained(), mrr=0.5, logged=0)) == ["beat_caller"]
     assert objections(trained(), with_lists(trained(), mrr=0.5, logged=2000)) == []
+
+
+def test_ranks_learn_from_each_others_lists():
+    log = nearkin.read(hotel_log(300), shown="shown", shown_value={"price": "prices"})
+
+    def quality(ranks):
+        recipe = Recipe(method=Choice("spectral", {"dim": 2}), ranks=ranks, threads=1)
+        return train_model(share_of(log, ranks), recipe, Registry()).manifest.reranking
+
+    first, second = on_ranks(2, quality)
+    assert (first.lists, second) == (300, None)
+    assert first.mrr > 0.85
+
+
+def test_a_missing_value_is_flagged_and_takes_no_part_in_the_others_features():
+    features = ListFeatures(values=("price",))
+    whole = features.compute(with_values(IDS[:3], price=np.array([30.0, 10, 10])))
+    gapped = features.compute(with_values(IDS[:4], price=np.array([30, 10, 10, np.nan])))
+    rows = slice(LIST_ROWS, LIST_ROWS + ROWS_A_VALUE)
+    np.testing.assert_allclose(gapped[rows, :3], whole[rows])
+    assert gapped[rows, 3].tolist() == [1] + [0] * (ROWS_A_VALUE - 1)
+    np.testing.assert_allclose(whole[LIST_ROWS + 1], [1 / 3, -1 / 6, -1 / 6], rtol=1e-6)
+
+
+def test_lists_of_one_item_teach_nothing_and_break_nothing():
+    lists = [ChosenList.in_callers_order(with_values(["a"]), 0, f"u{n}", n) for n in range(100)]
+    reranker, quality = fit_reranker(lists, np.random.default_rng(0))
+    assert (quality.lead, quality.loses_to_caller) == (0, False)
+    assert (np.diff(reranker.logits(with_values())) < 0).all()

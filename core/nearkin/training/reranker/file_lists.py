@@ -47,14 +47,9 @@ def file_lists(
         if tastes is not None and tastes.can_tell(time):
             taste = tastes.of(log.users[person], before, candidates, touches)
         context = {name: column.value_of(event) for name, column in log.context.items()}
-        yield ChosenList(
-            Reranking(candidates, taste, touches, activity_of(user), context),
-            shown=np.arange(len(candidates)),
-            chosen=np.array([candidates.ids.index(log.items[log.item[event]])]),
-            user=log.users[person],
-            time=time,
-            was_reranked=False,
-        )
+        reranking = Reranking(candidates, taste, touches, activity_of(user), context)
+        chosen = candidates.ids.index(log.items[log.item[event]])
+        yield ChosenList.in_callers_order(reranking, chosen, log.users[person], time)
 
 
 def _latest(log: Interactions, most: int) -> Rows:

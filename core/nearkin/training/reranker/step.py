@@ -8,8 +8,9 @@ import numpy as np
 
 from nearkin.data.interactions import Interactions
 from nearkin.data.list_quality import ListQuality
-from nearkin.data.reranking import ChosenList
+from nearkin.data.reranking import ChosenList, Reranking
 from nearkin.plugin.run import Run
+from nearkin.ranks import Ranks
 from nearkin.reranking.reranker import Reranker
 from nearkin.trained.model import TrainedModel
 from nearkin.training.reranker.file_lists import file_lists
@@ -65,4 +66,14 @@ def _of_data(
     usual_length = ranks.total(int(lengths.sum())) / max(ranks.total(len(lengths)), 1)
     most = ranks.agreed(min(room, int(MOST_CANDIDATES / max(usual_length, 1)))) // ranks.size
     own = list(file_lists(log, earlier, most, include_seen=include_seen)) if most else []
-    return sorted(chain.from_iterable(ranks.gather(own)), key=lambda one: one.time)
+    return own if ranks.size == 1 else _gathered(own, ranks)
+
+
+def _gathered(own: list[ChosenList], ranks: Ranks) -> list[ChosenList]:
+    """They travel as they would be logged, since each has many small arrays."""
+    sent = [(one.time, one.user, int(one.chosen[0]), one.reranking.to_json()) for one in own]
+    received = sorted(chain.from_iterable(ranks.gather(sent)))
+    return [
+        ChosenList.in_callers_order(Reranking.from_json(text), position, user, time)
+        for time, user, position, text in received
+    ]
