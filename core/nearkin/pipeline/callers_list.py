@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Floats, Rows
 from nearkin.data.candidate_list import CandidateList
 from nearkin.data.context import normalized, with_normalized_names
 from nearkin.data.reranking import Reranking
@@ -119,6 +119,7 @@ def _config(
     reranker: Reranker | None, reranking: Reranking, embedding: UserEmbedding, rows: Rows
 ) -> ShelfConfig:
     user = embedding.user
+    scores: Floats
     if reranker is None or not len(rows):
         scores = 1 / np.arange(1, len(rows) + 1, dtype=np.float32)
     else:

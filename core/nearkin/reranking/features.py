@@ -67,8 +67,8 @@ class ListFeatures:
         missing = 0
         for name in self.values:
             values = candidates.values.get(name)
-            missing += len(candidates) if values is None else np.count_nonzero(np.isnan(values))
-        return int(missing)
+            missing += len(candidates) if values is None else int(np.isnan(values).sum())
+        return missing
 
     def _of_request(self, reranking: Reranking) -> Floats:
         activity = reranking.activity

@@ -25,7 +25,7 @@ _SECONDS_AFTER_AN_OUTAGE = 60
 class ListCounters:
     """The metrics of a worker's writers."""
 
-    def __init__(self, registry: prometheus_client.CollectorRegistry) -> None:
+    def __init__(self, registry: prometheus_client.CollectorRegistry | None) -> None:
         self._all = prometheus_client.Counter(
             "nearkin_shown_lists",
             "Lists of experiments, placements and candidates, by whether they were logged.",

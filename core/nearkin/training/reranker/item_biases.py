@@ -58,7 +58,7 @@ class Surprises:
         weights = has_enough[items] / repeats[pair]
         chosen = np.bincount(items, weights * examples.targets[present], size)
         expected = np.bincount(items, weights * softmax(logits, axis=1)[present], size)
-        return cls(chosen, expected)
+        return cls(np.asarray(chosen, np.float64), np.asarray(expected, np.float64))
 
     def biases(self, shrinkage: float) -> Floats:
         """`shrinkage` is how many choices are assumed to have been just as expected."""

@@ -34,7 +34,7 @@ class LinearFit:
         """For features as they come. One that never varied keeps its weight in the `prior`."""
         has_varied = scaling.scale > 0
         weights = np.where(has_varied, self.weights * scaling.scale, prior)
-        limits = np.where(has_varied, scaling.limits, np.float32([[-_ANY], [_ANY]]))
+        limits = np.where(has_varied, scaling.limits, np.array([[-_ANY], [_ANY]], np.float32))
         return linear_network(weights, limits)
 
     def pull_at(self, ranks: Rows) -> Floats:
