@@ -118,6 +118,11 @@ class Counters(Part):
         """(half-lives, items): each one's share of the recent events, the shortest first."""
         return kernels.recent_shares(*self._tables, item_keys, items)
 
+    @cached
+    def shares_of_one_event(self) -> Floats:
+        """(half-lives,): what one more event would add to its item's shares."""
+        return np.asarray(1 / (self.totals["counts"][0] + 1), np.float32)
+
     def ages(self, items: Rows, item_keys: Rows) -> Floats:
         """(3, items): each one's people, and the events and the seconds since its first."""
         return kernels.item_ages(*self._tables, item_keys, items)

@@ -28,4 +28,18 @@ class LiveCounts(Feature):
         items = np.concatenate([candidates.items, last])
         shares = space.counters.shares(items, space.ties)
         ages = space.counters.ages(items, space.ties)
+        if len(user.session):
+            # In training, a user's own events are always among the counts.
+            places = _places_of_uncounted(candidates)
+            shares[:, places] += space.counters.shares_of_one_event[:, None]
+            ages[0, places] += 1
         return count_features(shares, ages, user.recent.seconds_ago, user.idle_seconds)
+
+
+def _places_of_uncounted(candidates: CandidateSet) -> list[int]:
+    """Of the items that only the request's history gives the user. Their last item's is -1."""
+    user = candidates.query.user
+    recent = user.recent.items.tolist()
+    uncounted = set(user.session.tolist()).difference(recent[: -len(user.session)])
+    places = [place for place in candidates.columns[list(uncounted)].tolist() if place >= 0]
+    return [*places, -1] if recent[-1] in uncounted else places

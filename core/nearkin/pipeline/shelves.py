@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.arrays import Mask
 from nearkin.errors import InputError
+from nearkin.features.repeats import Repeats
 from nearkin.live import charts
 from nearkin.live.state import ServingState
 from nearkin.pipeline.pipeline import Pipeline
@@ -63,7 +64,7 @@ class Shelves:
                 return self._together(request, embedding)
             case Shelf.SIMILAR:
                 return self._similar(request, embedding)
-        return self._for_you(embedding)
+        return self._for_you(embedding, request.include_seen)
 
     def _searching(self, request: Request, config: ShelfConfig) -> ShelfConfig:
         """A query makes a list of its own, or narrows one that the request has asked for."""
@@ -81,17 +82,24 @@ class Shelves:
             corrected_query=search.corrected_query,
         )
 
-    def _for_you(self, embedding: UserEmbedding) -> ShelfConfig:
+    def _for_you(self, embedding: UserEmbedding, include_seen: bool | None) -> ShelfConfig:
         """The model's own ranking, or for a user without events what sells now to such users."""
-        model = self.state.model
-        reads_new_items = model.ranker is not None and model.ranker.features.is_live
-        if not (embedding.exists or (reads_new_items and len(embedding.user.events.items))):
+        has_items = len(embedding.user.events.items) > 0
+        if not (embedding.exists or (has_items and self._reads_new_items(include_seen))):
             chart = self._chart(trending=False)
             if embedding.user.profile is not None:
                 chart = ChartForProfileRetriever(chart)
             return ShelfConfig(Pipeline(chart), Basis.POPULAR)
         source = Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN
         return ShelfConfig(self._personal, source)
+
+    def _reads_new_items(self, include_seen: bool | None) -> bool:
+        """Whether a ranker makes anything of a history in which the method knows no item."""
+        ranker = self.state.model.ranker
+        if ranker is None:
+            return False
+        has_repeats = any(isinstance(one, Repeats) for one in ranker.features.features.values())
+        return ranker.features.is_live or (has_repeats and include_seen is not False)
 
     def _again(self, embedding: UserEmbedding) -> ShelfConfig:
         """The user's own items, by how due they are."""
@@ -125,7 +133,8 @@ class Shelves:
                 "The shelf new needs times, or items that came after training, and the model has "
                 "neither. Train with --time, or upsert the new items."
             )
-        return replace(self._for_you(embedding), include_seen=False, only=self.arrivals)
+        config = self._for_you(embedding, include_seen=False)
+        return replace(config, include_seen=False, only=self.arrivals)
 
     def _together(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
         """What completes the basket in the request's `history`."""

@@ -8,6 +8,14 @@ from nearkin.query.candidate_set import CandidateSet
 _MOST_UNPROVEN_ODDS = 0.1
 
 
+def unfamiliar_places(candidates: CandidateSet) -> Rows:
+    """Those of the new items, but for the user's own: a repeat says more than an item's age."""
+    are_unfamiliar = candidates.are_new.copy()
+    own = candidates.columns[candidates.query.user.history.items]
+    are_unfamiliar[own[own >= 0]] = False
+    return are_unfamiliar.nonzero()[0]
+
+
 def hold_back(logits: Floats, unproven: Rows) -> None:
     """Give these candidates a small chance together, so that many of them cannot fill a list."""
     if len(unproven) in (0, len(logits)):
@@ -17,14 +25,13 @@ def hold_back(logits: Floats, unproven: Rows) -> None:
     logits[unproven] -= max(log_odds - np.log(_MOST_UNPROVEN_ODDS), 0)
 
 
-def judge_by_method(candidates: CandidateSet, logits: Floats, shrinkage: Floats) -> None:
-    """Move each new item towards the logit that lies at its rank by the method's own score.
+def judge_by_method(candidates: CandidateSet, new: Rows, logits: Floats, shrinkage: Floats) -> None:
+    """Move these new items towards the logit that lies at their rank by the method's own score.
 
     Without live features, only the method's vector knows of a new item's users. With few users the
     method is the worse judge, so an item falls more slowly than it rises.
     """
-    new = candidates.new_places
-    if not np.count_nonzero(shrinkage) or len(new) == len(logits):
+    if not np.count_nonzero(shrinkage) or len(candidates.new_places) == len(logits):
         return
     trained = ~candidates.are_new
     rising_scores = np.sort(candidates.method_scores[trained])

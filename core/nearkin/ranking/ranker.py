@@ -9,7 +9,7 @@ from nearkin.features.feature_set import FeatureSet
 from nearkin.kernels.network import share_out, softmax
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.ranking.network import Network
-from nearkin.ranking.new_items import hold_back, judge_by_method
+from nearkin.ranking.new_items import hold_back, judge_by_method, unfamiliar_places
 from nearkin.scoring.part import Part
 
 
@@ -31,7 +31,7 @@ class Ranker(Part):
     def _judge_new_items(self, candidates: CandidateSet, features: Floats, logits: Floats) -> None:
         """Replace the logits of those that the main network knows too little of."""
         match = candidates.query.space.match
-        new = candidates.new_places
+        new = unfamiliar_places(candidates)
         shrinkage = match.shrinkage(candidates.items[new])
         if self.follows_new_items:
             unused = new[shrinkage == 0]
@@ -40,9 +40,9 @@ class Ranker(Part):
                 logits[unused] = logits.min()
         elif self.cold_start is not None:
             self._order_cold(new, features, logits)
-            judge_by_method(candidates, logits, shrinkage)
+            judge_by_method(candidates, new, logits, shrinkage)
         else:
-            judge_by_method(candidates, logits, np.ones_like(shrinkage))
+            judge_by_method(candidates, new, logits, np.ones_like(shrinkage))
             hold_back(logits, new[shrinkage == 0])
 
     def _order_cold(self, places: Rows, features: Floats, logits: Floats) -> None:
