@@ -118,6 +118,7 @@ def test_attributes_follow_a_merge_and_the_later_value_stays(tmp_path):
         client.upsert_users([user("visitor", {"age": 30})])
         record = client.get_user("visitor")
         assert record == client.get_user("member")
+    assert (record.id, record.merged_ids) == ("member", ["visitor"])
     expected = {"city": "Köln", "device": "phone", "plan": "trial", "age": 30}
     assert MessageToDict(record)["attributes"] == expected
     with serving(tmp_path) as restarted:

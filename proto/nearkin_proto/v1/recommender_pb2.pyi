@@ -1512,7 +1512,11 @@ class GetUserResponse(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     HISTORY_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    MERGED_IDS_FIELD_NUMBER: _builtins.int
     version: _builtins.int
+    id: _builtins.str
+    """The user's id. For an id that was merged into another, it is that other."""
     @_builtins.property
     def attributes(self) -> _containers.MessageMap[_builtins.str, _struct_pb2.Value]:
         """Those of the users table, under any upserts."""
@@ -1521,16 +1525,22 @@ class GetUserResponse(_message.Message):
     def history(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The items that they have liked, the latest first. At most 1,000."""
 
+    @_builtins.property
+    def merged_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids that were merged into it, the earliest first."""
+
     def __init__(
         self,
         *,
         attributes: _abc.Mapping[_builtins.str, _struct_pb2.Value] | None = ...,
         history: _abc.Iterable[_builtins.str] | None = ...,
         version: _builtins.int = ...,
+        id: _builtins.str = ...,
+        merged_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "history", b"history", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "history", b"history", "id", b"id", "merged_ids", b"merged_ids", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -196,8 +196,7 @@ class RecommenderService:
 
         def reply() -> pb.GetUserResponse:
             record = user_record(served.recommender, message.user)
-            found = {"attributes": record.attributes, "history": record.history}
-            return ParseDict(found, pb.GetUserResponse(version=served.version))
+            return ParseDict(record._asdict(), pb.GetUserResponse(version=served.version))
 
         return await queue.run(reply)
 
