@@ -22,6 +22,8 @@ from nearkin_server.settings import Settings
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 _SECONDS_TO_END = 20.0  # more than both ports give their calls
+# A list lets go of the GIL some forty times. Beside a busy thread, it waits so long after each.
+_GIL_TURN = 0.0005  # seconds; Python's own is ten times that
 
 _log = logging.getLogger(__name__)
 
@@ -88,6 +90,7 @@ def _work(settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[]
     from nearkin_server.server import running  # a supervisor has no need of these imports
 
     async def serve() -> None:
+        sys.setswitchinterval(_GIL_TURN)
         gc.collect()
         gc.freeze()  # so that no later collection has to walk the imported modules
         async with running(settings, stamp):

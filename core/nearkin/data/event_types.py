@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from nearkin.data.effects import Effect
 
+_MOST_REMEMBERED = 256  # names of types
 _FEW = 24  # events, for which to ask each time costs less than to find the distinct types
 
 
@@ -61,6 +63,7 @@ _EFFECTS: dict[str, Effect | None] = {
 }
 
 
+@lru_cache(_MOST_REMEMBERED)
 def usual_effect(name: str) -> Effect | None:
     """A like, unless the name is well known to mean something else. None is to do nothing."""
     plain = _plain(name)
@@ -70,6 +73,7 @@ def usual_effect(name: str) -> Effect | None:
     return Effect.LIKE
 
 
+@lru_cache(_MOST_REMEMBERED)
 def usual_family(name: str) -> Family | None:
     """None for a name that is not well known."""
     plain = _plain(name)

@@ -33,6 +33,7 @@ EVENTS = pa.schema(
         "by_token": pa.bool_(),
     }
 )
+_DEEDS = ["item", "type", "weight", "time", "effect"]
 # A row holds all of an item's changes so far. A user's are alike, with their id under `item`.
 ITEMS = pa.schema(
     {
@@ -145,6 +146,19 @@ class EventBlock:
         order, users = by_user(table["user"])
         return cls(table.take(order), users, pc.max(table["entry"]).as_py() or 0)
 
+    def deeds(self, starts: Rows, ends: Rows) -> pa.RecordBatch:
+        """These runs of events, with the columns that a history needs, and with plain texts."""
+        table = self.table.select(_DEEDS)
+        if len(starts) == 1:
+            table = table.slice(starts.item(), ends.item() - starts.item())
+        else:
+            table = table.take(spans(starts, ends))
+        columns = [
+            column.dictionary_decode() if column.type == _NAME else column
+            for column in table.columns
+        ]
+        return pa.RecordBatch.from_arrays(columns, _DEEDS)
+
     def users_in(self, deleted: Deletions) -> list[str]:
         """The ids of these deleted users, if it has had events of theirs."""
         ids = self.table["user"].dictionary
@@ -221,15 +235,16 @@ class Updates:
         )
 
     def events_of(self, users: Rows) -> tuple[Rows, pa.RecordBatch] | None:
-        """The events of the users with these hashes, and the place of each one's user."""
+        """What the users with these hashes did, and the place of each event's user."""
         places = []
         tables = []
         for block in self.events:
             starts = block.users.searchsorted(users)
             ends = block.users.searchsorted(users, "right")
-            if (starts < ends).any():
-                places.append(np.arange(len(users)).repeat(ends - starts))
-                tables.append(block.table.take(spans(starts, ends)).cast(_PLAIN_EVENTS))
+            for_each = ends - starts
+            if np.count_nonzero(for_each):
+                places.append(np.arange(len(users)).repeat(for_each))
+                tables.append(block.deeds(starts, ends))
         return (np.concatenate(places), pa.concat_batches(tables)) if tables else None
 
 
@@ -240,5 +255,4 @@ def _with_later(changes: pa.Table, later: pa.Table) -> pa.Table:
     return pa.concat_tables([kept, later]).combine_chunks()
 
 
-_PLAIN_EVENTS = pa.schema([f.with_type(pa.string()) if f.type == _NAME else f for f in EVENTS])
 NOTHING = Updates()

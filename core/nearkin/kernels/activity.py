@@ -19,8 +19,8 @@ from nearkin.kernels.compiling import Out, inlined, kernel
 
 Records: TypeAlias = NDArray[Any]
 
-# In events. From the second on, each is four times the one before, as `_fade_and_add` needs.
-HALF_LIVES = (12.0, 50.0, 200.0, 800.0, 3200.0, 12_800.0, 51_200.0)
+# In events. Each is four times the one before, as `_at_next_half_life` needs.
+HALF_LIVES = tuple(12.5 * 4**step for step in range(7))
 CONTEXT_HALF_LIFE = 4000.0
 CONTEXTS = 64  # counts of an item: one of all events, and one for each of the commonest values
 SALES = 3  # half-lives of the goal's events, which each version fits for itself
@@ -192,13 +192,18 @@ def _weight_of(user: Any, clock: float) -> float:
 
 
 @inlined
+def _at_next_half_life(fading: float) -> float:
+    """At a quarter of the half-life, an age fades by the fourth power."""
+    return fading**4 if fading > 1e-9 else 0.0
+
+
+@inlined
 def _fade_and_add(counts: Floats, age: float, weight: float) -> None:
-    """A count for each of `HALF_LIVES`. A quarter of the half-life is the fourth power."""
+    """A count for each of `HALF_LIVES`."""
     fading = _fading(age, HALF_LIVES[-1])
-    for rate in range(_RATES - 1, 0, -1):
+    for rate in range(_RATES - 1, -1, -1):
         counts[rate] = counts[rate] * fading + weight
-        fading = fading**4
-    counts[0] = counts[0] * _fading(age, HALF_LIVES[0]) + weight
+        fading = _at_next_half_life(fading)
 
 
 @inlined
@@ -434,15 +439,18 @@ def recent_shares(
     """
     totals = all_totals[0]
     shares = np.empty((_RATES, len(items)), np.float32)
+    inverse_totals = np.empty(_RATES, np.float64)
+    for rate in range(_RATES):
+        inverse_totals[rate] = 1 / (totals["counts"][rate] + _COUNT_PRIOR)
     for column in range(len(items)):
         record = records[_record_of(slots, item_keys[items[column]])]
         age = totals["events"] - record["last"]
         share = 0.05 / (totals["counts"][_RATES - 1] + 1)
+        fading = _fading(age, HALF_LIVES[-1])
         for rate in range(_RATES - 1, -1, -1):
-            count = record["counts"][rate]
-            if count:
-                count *= _fading(age, HALF_LIVES[rate])
-            share = (count + _COUNT_PRIOR * share) / (totals["counts"][rate] + _COUNT_PRIOR)
+            count = record["counts"][rate] * fading
+            share = (count + _COUNT_PRIOR * share) * inverse_totals[rate]
+            fading = _at_next_half_life(fading)
             shares[rate, column] = share
     return shares
 

@@ -58,12 +58,12 @@ class Users:
         row, *merged_rows = self._trained_rows(ids) or [-1]
         state = self.as_trained(row, ids[0])
         for other in merged_rows:
-            state = state.continued(self.model.histories.of_one(other).in_order())
+            state = state.continued(self.model.histories.of_one(other))
         recorded = self._recorded(ids)
         feedback = self._stored_feedback(ids)
         if feedback is not None or (recorded is not None and not recorded.weights.all()):
             return self._with_feedback(state, feedback, recorded)
-        return state if recorded is None else state.continued(recorded.in_order())
+        return state if recorded is None else state.continued(recorded)
 
     def _trained_rows(self, ids: list[str]) -> list[int]:
         return self._rows_in(self.model.graph.users, ids)
@@ -93,7 +93,7 @@ class Users:
 
         state = replace(state, passed=marked(Effect.SEEN), disliked=marked(Effect.DISLIKE))
         likes = recorded.where(recorded.weights > 0)
-        return state.continued(likes.in_order()) if len(likes.items) else state
+        return state.continued(likes)
 
     def _recorded(self, ids: list[str]) -> Histories | None:
         """What they have done since training, if anything, with effects."""
@@ -105,8 +105,7 @@ class Users:
         weights, effects = weighting.judge(events)
         families = weighting.families(events["type"], effects)
         times = np.asarray(events["time"])
-        named = events["item"].dictionary_encode()
-        rows = self.items.all_rows(named.dictionary.to_pylist())[np.asarray(named.indices)]
+        rows = self.items.all_rows(events["item"].to_pylist())
         order = np.lexsort((families, weights, effects, rows, times))
         order = order[((weights > 0) | (effects != Effect.LIKE))[order] & (rows[order] >= 0)]
         recorded = Histories(

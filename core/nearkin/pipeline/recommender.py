@@ -83,7 +83,7 @@ class Recommender:
         self._prepared_for(without_ids, self.state.users.as_trained(-1), personal=True)
 
     def recommend(self, requests: Sequence[Request]) -> list[Recommendations]:
-        """A list for each request. If one is refused, no list is made."""
+        """A list for each request. If one is refused, all are."""
         return self._answers(requests, personal=True)
 
     def popular(self, requests: Sequence[Request]) -> list[Recommendations]:
@@ -169,9 +169,6 @@ class Recommender:
         return self.items.ids(rows), self.trained.exported(keys), bias
 
     def _answers(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
-        for request in requests if len(requests) > 1 else ():
-            if _may_be_refused(request):
-                self.check(request)
         prepared = (self._prepared(request, personal=personal) for request in requests)
         return [self._answer(one, page) for one, page in pages_of(self.trained, prepared)]
 
@@ -231,10 +228,3 @@ class Recommender:
             unknown = next(item for item in items if self.items.row(item) < 0)
             raise NotFoundError(f"The model does not know the item {unknown!r}. Check its id.")
         return rows
-
-
-def _may_be_refused(request: Request) -> bool:
-    if request.placement or request.attributes:
-        return True
-    is_shaped = request.filter or request.boosts or request.cap
-    return bool(request.shelf or is_shaped or len(request.vector))

@@ -89,7 +89,8 @@ class UserState:
         """With further events. This is the one place where a user's histories are joined."""
         if not len(later.items):
             return self
-        events = self.events.then(later)
+        have_times = self.events.times is not None and later.times is not None
+        events = self.events.then(later if have_times else later.in_order())
         now = self.now
         if now is not None and events.times is not None:
             now = float(events.times.max(where=np.isfinite(events.times), initial=now))

@@ -21,8 +21,8 @@ class PopularNowRetriever(Retriever):
         space = query.space
         items = space.counters.latest_items
         items = items[query.eligible[items]]
-        shares = space.counters.shares(items, space.ties).mean(axis=0)
-        return Scored(items, shares).best(count, space.ties)
+        shares = space.counters.shares(items, space.ties)
+        return Scored(items, np.add.reduce(shares) / len(shares)).best(count, space.ties)
 
     def as_votes(self, found: Scored) -> Scored:
         """By the share itself, so that a log without favourites brings few candidates."""

@@ -13,7 +13,7 @@ from nearkin_server.statuses import ExhaustedError
 A = TypeVar("A")
 R = TypeVar("R")
 
-_LARGEST_BATCH = 64
+_LARGEST_BATCH = 32
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
 _BUSY, _GOOD_BATCH, _PAUSE = 16, 32, 0.001  # batches on end; requests; seconds
