@@ -1,5 +1,10 @@
 import asyncio
+import itertools
+import threading
 
+from threadpoolctl import threadpool_limits
+
+from nearkin_server.serving import batch_queue
 from nearkin_server.serving.batch_queue import BatchQueue
 
 
@@ -53,3 +58,35 @@ def test_a_lone_caller_never_waits_for_others(monkeypatch):
 def test_a_queue_that_never_rests_gathers_larger_batches(monkeypatch):
     batches, _ = batches_and_pauses(monkeypatch, turns_between_calls=1)
     assert sum(size for size in batches if size >= 32) > 500
+
+
+def threads_of(monkeypatch, rounds, callers, seconds_each):
+    """Whether each batch ran on the event loop."""
+    clock = itertools.count(0, seconds_each)
+    monkeypatch.setattr(batch_queue, "perf_counter", lambda: next(clock))
+    on_loop = []
+
+    def work(batch):
+        on_loop.append(threading.current_thread() is threading.main_thread())
+        return batch
+
+    async def call():
+        queue = BatchQueue("test", 1000, may_use_loop=True)
+        for _ in range(rounds):
+            await asyncio.gather(*(queue.batched(work, number) for number in range(callers)))
+        queue.close()
+
+    with threadpool_limits():  # to restore them
+        asyncio.run(call())
+    return on_loop
+
+
+def test_quick_work_of_a_lone_caller_mostly_stays_on_the_loop(monkeypatch):
+    on_loop = threads_of(monkeypatch, rounds=100, callers=1, seconds_each=0.001)
+    assert not on_loop[0]
+    assert 90 < sum(on_loop) < 99
+
+
+def test_slow_work_and_that_of_several_callers_goes_to_the_thread(monkeypatch):
+    assert not any(threads_of(monkeypatch, rounds=10, callers=1, seconds_each=0.1))
+    assert not any(threads_of(monkeypatch, rounds=10, callers=3, seconds_each=0.001))

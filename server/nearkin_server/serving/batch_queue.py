@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -16,7 +17,11 @@ R = TypeVar("R")
 _LARGEST_BATCH = 32
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
-_BUSY, _GOOD_BATCH, _PAUSE = 16, 32, 0.001  # batches on end; requests; seconds
+_BUSY = 16  # batches on end
+_PAUSE = 0.001  # seconds
+
+_QUICK = 0.005  # seconds, for which the event loop may be held up
+_TURNS_ON_LOOP = 24  # then the thread takes one, during which any other callers will show
 
 
 class _Waiting(NamedTuple):
@@ -25,14 +30,23 @@ class _Waiting(NamedTuple):
     result: asyncio.Future[Any]
 
 
+_Outcomes = list[tuple[_Waiting, object]]  # each one's result or error
+
+
 class BatchQueue:
     """Runs work off the event loop, one piece at a time. It waits only when it cannot keep up.
 
     Work whose caller has gone, as at a deadline, is dropped when its turn comes.
+
+    To hand a request to the thread and back costs as much as the call itself. So where a queue
+    `may_use_loop`, it runs work on the event loop while that comes alone and is quick.
     """
 
-    def __init__(self, name: str, capacity: int) -> None:
-        self._name, self._capacity = name, capacity
+    def __init__(self, name: str, capacity: int, *, may_use_loop: bool = False) -> None:
+        self._name = name
+        self._capacity = capacity
+        self._may_use_loop = may_use_loop
+        self._turns_on_loop = 0  # that are left
         self._on_end = 0  # batches since it was last idle
         self._waiting: list[_Waiting] = []
         self._busy = False
@@ -40,6 +54,8 @@ class BatchQueue:
         # This also starts the thread, so that a later shortage cannot break the queue for good.
         self._thread = ThreadPoolExecutor(1, name)
         self._thread.submit(threadpool_limits, 1).result()
+        if may_use_loop:
+            threadpool_limits(1)
 
     def admit(self) -> None:
         """Refuse a new request if the queue is full. The server's own work need not ask."""
@@ -65,30 +81,38 @@ class BatchQueue:
 
     def _gather(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
         """Start the next batch once it is a good one, or has stopped growing."""
-        if before < len(self._waiting) < _GOOD_BATCH:
+        if before < len(self._waiting) < _LARGEST_BATCH:
             loop.call_later(_PAUSE, self._gather, loop, len(self._waiting))
             return
-        if len(self._waiting) < _GOOD_BATCH / 4:  # the callers are few, so waiting does not pay
+        if len(self._waiting) < _LARGEST_BATCH / 4:  # the callers are few, so waiting does not pay
             self._on_end = 0
         self._start(loop)
 
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
         batch = self._waiting[:_LARGEST_BATCH]
         del self._waiting[:_LARGEST_BATCH]
-        self._busy, self._on_end = bool(batch), self._on_end + 1 if batch else 0
-        if batch:
-            self._thread.submit(self._work, loop, batch)
+        self._busy = bool(batch)
+        self._on_end = self._on_end + 1 if batch else 0
+        if len(batch) == 1 and self._turns_on_loop:
+            self._work_on_loop(loop, batch)
+        elif batch:
+            self._thread.submit(self._work_in_thread, loop, batch)
 
-    def _work(self, loop: asyncio.AbstractEventLoop, batch: list[_Waiting]) -> None:
-        groups = defaultdict(list)
-        for waiting in batch:
-            groups[waiting.work].append(waiting)
-        outcomes = [outcome for group in groups.values() for outcome in _outcomes(group)]
-        loop.call_soon_threadsafe(self._finish, loop, outcomes)
+    def _work_on_loop(self, loop: asyncio.AbstractEventLoop, batch: list[_Waiting]) -> None:
+        outcomes, is_quick = _timed_outcomes(batch)
+        self._turns_on_loop = self._turns_on_loop - 1 if is_quick else 0
+        self._finish(loop, outcomes)
 
-    def _finish(
-        self, loop: asyncio.AbstractEventLoop, outcomes: list[tuple[_Waiting, object]]
-    ) -> None:
+    def _work_in_thread(self, loop: asyncio.AbstractEventLoop, batch: list[_Waiting]) -> None:
+        loop.call_soon_threadsafe(self._return, loop, *_timed_outcomes(batch))
+
+    def _return(self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes, is_quick: bool) -> None:
+        was_alone = len(outcomes) == 1 and not self._waiting
+        suits_loop = self._may_use_loop and was_alone and is_quick
+        self._turns_on_loop = _TURNS_ON_LOOP if suits_loop else 0
+        self._finish(loop, outcomes)
+
+    def _finish(self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes) -> None:
         for waiting, outcome in outcomes:
             if waiting.result.cancelled():
                 continue
@@ -99,8 +123,18 @@ class BatchQueue:
         (self._gather if self._on_end >= _BUSY else self._start)(loop)
 
 
-def _outcomes(group: list[_Waiting]) -> list[tuple[_Waiting, object]]:
-    """Each one's result or error. One that fails does not fail the others."""
+def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:
+    """And whether they were quick to make."""
+    start = perf_counter()
+    groups = defaultdict(list)
+    for waiting in batch:
+        groups[waiting.work].append(waiting)
+    outcomes = [outcome for group in groups.values() for outcome in _outcomes(group)]
+    return outcomes, perf_counter() - start < _QUICK
+
+
+def _outcomes(group: list[_Waiting]) -> _Outcomes:
+    """One that fails does not fail the others."""
     wanted = [waiting for waiting in group if not waiting.result.cancelled()]
     if not wanted:
         return []

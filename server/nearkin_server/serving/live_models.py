@@ -44,7 +44,7 @@ class LiveModels:
         self.registry = Registry()
         for problem in self.registry.indexes.problems:  # loads FAISS before a queue limits it
             _log.warning("%s", problem)
-        self.ranking = BatchQueue("ranking", settings.queue)
+        self.ranking = BatchQueue("ranking", settings.queue, may_use_loop=True)
         self.bulk = BatchQueue("bulk", settings.queue)  # for what would hold up `ranking`
         self._writing = BatchQueue("writing", settings.queue)
         loading = BatchQueue("loading", settings.queue)
