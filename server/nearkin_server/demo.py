@@ -1,23 +1,31 @@
 """The whole road on public data: read, train, serve, ask."""
 
 import asyncio
+import multiprocessing
 import shlex
-from collections.abc import Callable, Iterable
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from nearkin.cli import output
 from nearkin.data.catalog import Catalog
+from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
 from nearkin.jobs.job import Job, run_job
 from nearkin.manifest import Manifest
+from nearkin.pipeline.warming import warm
 from nearkin.plugin.registry import Registry
-from nearkin.store.store import Store
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.store.current import open_log
+from nearkin.store.placements import read_placements, set_placements
+from nearkin.store.store import Store, StoredModel
+from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin.training.train import train_model
 from nearkin_proto import Client
 from nearkin_server.access.exposure import Access
 from nearkin_server.access.keys import Keys
-from nearkin_server.films import CREDIT, films
+from nearkin_server.films import CREDIT, Films, films
 from nearkin_server.server import running
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
@@ -25,35 +33,78 @@ from nearkin_server.workers import run_server, with_free_ports
 
 MODEL = "demo"
 _CLICKS = "1214", "1258"  # Alien, The Shining
+_QUICK = {"budget": 0, "dim": 128}  # a shorter search than the default's; the stages are the same
+_PLACEMENTS = """\
+[placements.family-night]
+k = 8
+filter = ["genres=Animation|Children"]
+attributes = ["title"]
+
+[[placements.family-night.rules]]
+name = "film of the week"
+pin = "5618"  # Spirited Away
+position = 2
+
+[[placements.family-night.rules]]
+name = "classics"
+promote = "year=..1969"
+share = 0.25
+"""
 
 
 def run_demo(store: Path, threads: int | None, http_port: int | None) -> None:
     """Without an HTTP port it ends before the console."""
     access = Access(Keys.from_environment())
     settings = with_free_ports(Settings(store, port=0, http_port=http_port, access=access))
-    ratings, catalog = films()
-    # Few people rated films both before and after any one day, so each one's last are held out.
-    # The default's ranker would take far longer, to learn the order of MovieLens' rating forms.
-    recipe = Recipe(method=Choice("spectral"), split="last", threads=threads)
-    job = Job(ratings, items=catalog, recipe=recipe, skip_unchanged=True)
-    with output.shown_progress() as progress:
-        outcome = run_job(job, Store(store).model(MODEL), Registry(), progress)
-    if not outcome.promoted:
-        raise InputError(
-            f"{store} has another model named {MODEL}, which stays live. Name an empty folder "
-            "with --store."
-        )
-    print(f"Learned from {len(ratings):,} ratings of {len(ratings.items):,} films.\n{CREDIT}\n")
+    with _compiling_meanwhile():
+        data = films()
+        manifest = _train(Store(store).model(MODEL), data, threads)
+    films_liked = len(data.likes.items)
+    print(f"Learned from {len(data.likes):,} likes of {films_liked:,} films.\n{CREDIT}\n")
 
     def show(bound: Settings) -> None:
-        _print_list(bound, catalog)
-        _print_quality(outcome.manifest)
+        _print_list(bound, data.catalog)
+        _print_quality(manifest)
         _print_next_steps(bound)
 
     if http_port is None:
         asyncio.run(_serve_for(settings, show))
     else:
         run_server(replace(settings, port=0), show)
+
+
+@contextmanager
+def _compiling_meanwhile() -> Iterator[None]:
+    """On a first run, another core compiles the kernels that the server will need."""
+    process = multiprocessing.get_context("spawn").Process(target=_warm_a_tiny_model, daemon=True)
+    process.start()
+    yield
+    process.join()
+
+
+def _warm_a_tiny_model() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the demo ends this process as it ends
+    log = Interactions.from_columns(["a", "a", "b"], ["x", "y", "x"])
+    warm(train_model(log, Recipe(method=Choice("popular"), threads=1), Registry()).recommender)
+
+
+def _train(stored: StoredModel, data: Films, threads: int | None) -> Manifest:
+    """It also records the later likes and adds a placement, for the console to show."""
+    recipe = Recipe(method=Choice(DEFAULT_METHOD, _QUICK), threads=threads)
+    job = Job(data.likes, items=data.catalog, recipe=recipe, skip_unchanged=True)
+    with output.shown_progress() as progress:
+        outcome = run_job(job, stored, Registry(), progress)
+    live = stored.manifest(stored.live() or outcome.version)
+    if live.sources != outcome.manifest.sources:
+        raise InputError(
+            f"{stored.storage.location} has another model named {MODEL}, which stays live. Name "
+            "an empty folder with --store."
+        )
+    with open_log(stored) as log:
+        log.record(data.later)  # their ids keep a second run from doubling them
+    if not read_placements(stored).text:
+        set_placements(stored, _PLACEMENTS, stored.load(Registry()).recommender)
+    return live
 
 
 async def _serve_for(settings: Settings, work: Callable[[Settings], None]) -> None:
@@ -72,11 +123,11 @@ def _print_list(server: Settings, catalog: Catalog) -> None:
 
 
 def _print_quality(manifest: Manifest) -> None:
-    if (quality := manifest.metrics) is not None:
-        ours, popular = (100 * row["ndcg@20"] for row in (quality.model, quality.popularity))
+    quality = manifest.metrics
+    if quality is not None:
         print(
-            f"\nAt foreseeing the last film that each person rated, NDCG@20 is {ours:.1f}, "
-            f"against {popular:.1f} for the most popular."
+            f"\nOn likes that were held out, NDCG@20 is {100 * quality.model['ndcg@20']:.1f}, "
+            f"against {100 * quality.popularity['ndcg@20']:.1f} for the most popular."
         )
 
 
