@@ -36,7 +36,8 @@ def with_heads(batch: Sequence[Prepared]) -> Sequence[Prepared]:
     alike = defaultdict(list)
     for place, one in enumerate(batch):
         if one.pipeline.ranker is not None:
-            alike[id(one.pipeline.ranker), id(one.pipeline.retrievers)].append(place)
+            retrievers = tuple([retriever.batch_key for retriever in one.pipeline.retrievers])
+            alike[id(one.pipeline.ranker), retrievers].append(place)
     headed = list(batch)
     for places in alike.values():
         heads = batch[places[0]].pipeline.heads([batch[place].query for place in places])

@@ -1,7 +1,7 @@
 """A boost can lift any item into a list, so each group of boosted items gets its own search."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ from nearkin.retrievers.retriever import Retriever
 
 _PLACES_A_DOUBLING = 12
 _MOST_PLACES = 100
+_ENOUGH = 40  # candidates, to fill the first pages
+_WEAK_BOOST = 2  # it hardly ever lifts an item from outside the candidates to the first page
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,52 @@ class BoostedRetriever(Retriever):
     def retrieve(self, query: Query, count: int) -> Scored:
         """So many of each group, since which of them are best is for the rule to say."""
         groups = self.groups.values()
+        most = count * len(groups)
+        if np.count_nonzero(query.eligible) <= most:  # then one search gives them all
+            return self.inner.retrieve(query, most)
         found = (self.inner.retrieve(query.within(group), count) for group in groups)
         return Scored.joined(found).in_order(query.space.ties)
 
     def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
-        """The higher a group's factor, the more candidates it is due. It gets those it lacks."""
-        lowest = min(self.groups)
-        found = []
+        """The higher a group's factor, the more candidates it is due. It gets those it lacks.
+
+        Groups whose factors lie within one doubling share a search.
+        """
+        counts = {
+            factor: int(np.count_nonzero(group[chosen])) for factor, group in self.groups.items()
+        }
+        usual = _usual_factor(counts)
+        searches: dict[int, tuple[Mask, int]] = {}  # the items and how many, by doubling
         for factor, group in self.groups.items():
-            due = min(math.ceil(_PLACES_A_DOUBLING * math.log2(factor / lowest)), _MOST_PLACES)
-            lacking = due - int(np.count_nonzero(group[chosen]))
-            if lacking > 0:
-                found.append(self.inner.retrieve(query.within(group).without(chosen), lacking))
+            lacking = _places(factor / usual) - counts[factor]
+            if factor > _WEAK_BOOST * usual and lacking > 0:
+                doubling = math.ceil(math.log2(factor / usual))
+                items, count = searches.get(doubling, (group, 0))
+                searches[doubling] = items | group, count + lacking
+        found = (
+            self.inner.retrieve(query.within(items).without(chosen), count)
+            for items, count in searches.values()
+        )
         return Scored.joined(found)
+
+    @property
+    def batch_key(self) -> Hashable:
+        return self.inner.batch_key, id(self.groups)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats | None:
         return self.inner.reasons(query, causes, items) if self.explains else None
+
+
+def _usual_factor(counts: Mapping[float, int]) -> float:
+    """The highest that enough candidates reach. No item with that factor or less can pass them."""
+    lowest = min(counts)
+    reaching = 0
+    for factor in sorted(counts, reverse=True):
+        reaching += counts[factor]
+        if reaching >= max(_ENOUGH, _places(factor / lowest)):
+            return factor
+    return lowest
+
+
+def _places(advantage: float) -> int:
+    return min(math.ceil(_PLACES_A_DOUBLING * math.log2(advantage)), _MOST_PLACES)

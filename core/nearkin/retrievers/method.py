@@ -1,5 +1,6 @@
 """The best items by the method's whole score."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from nearkin.arrays import Floats, Rows
@@ -37,6 +38,10 @@ class MethodRetriever(Scorer):
         )
         new = best_new_items(query, count)
         return Scored.joined([trained, new]).best(count, space.ties) if len(new) else trained
+
+    @property
+    def batch_key(self) -> Hashable:
+        return self.name, id(self.index)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         return method_reasons(query, causes, items)

@@ -1,6 +1,7 @@
 """What every retriever has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import ClassVar
 
 from nearkin.arrays import Floats, Rows
@@ -33,6 +34,11 @@ class Retriever(ABC):
     def as_votes(self, found: Scored) -> Scored:
         """Scaled so that the best is its weight. Override it if scores may be negative."""
         return Scored(found.items, scaled_to(found.scores, self.weight))
+
+    @property
+    def batch_key(self) -> Hashable:
+        """Equal for retrievers that do the same, so that their queries can be ranked together."""
+        return id(self)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats | None:
         """(causes, items): how much each of the user's items did to bring each listed one."""
