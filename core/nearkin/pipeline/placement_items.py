@@ -70,11 +70,11 @@ def groups_by_factor(
 
 
 def _remembered(items: Items, key: Hashable, compute: Callable[[], T]) -> T:
-    known = _REMEMBERED.setdefault(items, {})
     try:
-        answer: T = known[key]
+        answer: T = _REMEMBERED[items][key]
     except KeyError:
         answer = compute()
+        known = _REMEMBERED.setdefault(items, {})
         if len(known) >= _MOST_REMEMBERED:
             known.clear()
         known[key] = answer

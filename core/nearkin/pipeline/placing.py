@@ -82,7 +82,7 @@ class _Placing:
         if among is not None:
             self._within = among if self._within is None else among & self._within
 
-        self._later_shelves = list(placement.fallback)
+        self._later_shelves = list(placement.fallback if request.candidates is None else ())
         self._made_fallbacks: dict[str, Prepared | None] = {}
         self._stand_in = ""  # the fallback shelf that comes first, if the request's cannot be made
         self._first = self._first_shelf()
@@ -258,9 +258,12 @@ class _Placing:
             mask = placement_items.of_rule(self._items, boost.conditions)
             if mask is not None and mask[item]:
                 labels.append(boost.label)
-        sources = [
-            name for name, added in self._added.items() if any(item in block for block in added)
-        ]
-        for name in sources or filter(None, [self._stand_in]):
-            labels.append(f"fallback {name}")
-        return tuple(labels)
+        fallback = "" if item in self._moved else self._fallback_of(item)
+        return (*labels, f"fallback {fallback}") if fallback else tuple(labels)
+
+    def _fallback_of(self, item: int) -> str:
+        """Empty for an item of the request's own shelf."""
+        for name, added in self._added.items():
+            if any(item in block for block in added):
+                return name
+        return self._stand_in

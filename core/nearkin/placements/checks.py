@@ -122,10 +122,11 @@ class _Examination:
             self._warn((*place, "pin"), f"The item {item} is hidden, so the pin does nothing.")
         elif allowed is not None and not allowed[row]:
             self._warn((*place, "pin"), f"The placement's filter keeps the item {item} out.")
-        if pin.position > self._placement.k:
+        k = self._placement.k or Request.k
+        if pin.position > k:
             self._warn(
                 (*place, "position"),
-                f"The list has {self._placement.k} items, so only a later page shows this pin.",
+                f"The list has {k} items, so only a later page shows this pin.",
             )
 
     def _check_conditions(self, place: Place, conditions: Conditions) -> None:

@@ -57,11 +57,12 @@ class Placements:
             return request if k in (None, request.k) else replace(request, k=k)
         placement = self.named(name).at(time.time() if at is None else at)
         seen = placement.include_seen if request.include_seen is None else request.include_seen
+        shelf = shelf_named(placement.shelf) if request.candidates is None else None
         return replace(
             request,
             placement=placement,
-            k=placement.k if k is None else k,
-            shelf=request.shelf or shelf_named(placement.shelf),
+            k=(placement.k or request.k) if k is None else k,
+            shelf=request.shelf or shelf,
             cap=request.cap or (placement.cap and Cap(*placement.cap)),
             diversity=request.diversity or placement.diversity,
             include_seen=seen,

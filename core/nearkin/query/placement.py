@@ -47,7 +47,7 @@ class BoostOrBury(PlacementRule):
 class Placement:
     name: str
     shelf: str = FOR_YOU
-    k: int = 10
+    k: int | None = None  # None leaves the default of a request
     filter: Conditions = ()
     cap: tuple[str, int] | None = None
     diversity: float = 0.0

@@ -10,8 +10,10 @@ import pytest
 import tomlkit
 
 from nearkin import Shelf
+from nearkin.data.candidate_list import CandidateList
 from nearkin.placements.placements import parse_placements
-from random_shops import EVERYTHING, Shop, trained
+from nearkin.query.request import Request
+from random_shops import EVERYTHING, USERS, Shop, trained
 
 SHELVES = ["for-you", *map(str, Shelf)]
 NOW = 1_800_000_000
@@ -185,3 +187,24 @@ def test_pins_stand_where_they_should_and_a_promotion_has_its_share(cases):
                 assert len(case.meeting(whole[:k], rule["promote"])) >= due, case.table
             checked["shares"] += 1
     assert min(checked["pins"], checked["shares"]) >= 10
+
+
+def test_a_list_is_the_same_in_a_batch_as_alone(cases):
+    for case in cases(range(3000, 3010)):
+        requests = [replace(case.request, user=user, k=12) for user in USERS]
+        together = case.shop.model.recommender.recommend(requests)
+        assert [one.items for one in together] == [case.shop.answer(one).items for one in requests]
+
+
+def test_a_callers_candidates_follow_the_rules_and_are_never_added_to(opened):
+    shop = opened(False)
+    offered = sorted(set(shop.attributes) - shop.hidden)
+    first, second, pinned, outside = offered[:4]
+    rules = [{"pin": outside, "position": 1}, {"pin": pinned, "position": 2}]
+    rules += [{"promote": "price=500..", "share": 0.5}]
+    table = {"rules": rules, "fallback": ["trending"], "attributes": ["brand"]}
+    placements = parse_placements(tomlkit.dumps({"placements": {"here": table}}))
+    asked = Request(candidates=CandidateList([first, "unknown", second, pinned]))
+    answer = shop.answer(placements.applied(asked, "here"))
+    assert answer.items == [first, pinned, "unknown", second]
+    assert answer.attributes[1:3] == [{"brand": shop.attributes[pinned]["brand"]}, {}]
