@@ -12,7 +12,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.query.request import Basis, Cap, Recommendations, Request, Shelf
 
 if TYPE_CHECKING:
-    from nearkin.live.items import Items
+    from nearkin.pipeline.recommender import Recommender
 
 
 def _repeatable(name: str, metavar: str, help: str) -> object:
@@ -166,7 +166,7 @@ def recommend(
             return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]
-        _print(user, answer, recommender.items, request)
+        _print(user, answer, recommender, request)
 
 
 def _time(text: str | None, placement: str) -> float | None:
@@ -189,9 +189,14 @@ def _cap(text: str) -> Cap:
     return Cap(attribute, int(most))
 
 
-def _print(user: str, answer: Recommendations, items: "Items", request: Request) -> None:
+def _print(
+    user: str, answer: Recommendations, recommender: "Recommender", request: Request
+) -> None:
+    items = recommender.items
     is_stranger = answer.source is Basis.POPULAR and not (request.shelf or request.query)
     unknown = " (unknown, so these are popular items)" * is_stranger
+    if is_stranger and recommender.state.user_state(user).profile is not None:
+        unknown = " (no events, so these are popular among users with such attributes)"
     print(output.printable((f"User {user}" if user else "This session") + unknown))
     if answer.corrected_query:
         output.note(f"Searched for: {answer.corrected_query}")

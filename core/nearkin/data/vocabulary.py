@@ -102,7 +102,8 @@ class Vocabulary:
 
     def natural_places(self) -> Rows:
         """Each id's place in the order that people expect, A9 before A10. The empty id's is -1."""
-        places, has_gaps = np.empty(len(self), np.int32), self.ids[:1].to_pylist() == [""]
+        places = np.empty(len(self), np.int32)
+        has_gaps = self.ids[:1].to_pylist() == [""]
         places[pc.sort_indices(_natural_keys(self.ids))] = np.arange(len(self)) - has_gaps
         return places
 

@@ -75,7 +75,7 @@ def _check_change(field: str, id: str, attributes: Mapping[str, Value]) -> None:
         _check_value(f"{field}.attributes.{name}", value)
 
 
-def check_kinds(changes: Sequence[ItemChange] | Sequence[UserChange], catalog: Catalog) -> None:
+def check_kinds(changes: Sequence[ItemChange | UserChange], catalog: Catalog) -> None:
     """Text among numbers, or a number among text, would meet no filter."""
     length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):

@@ -109,8 +109,8 @@ class UserAttributes:
         if self._changed is not None:
             return self._changed
         described = self.table.items
-        places = [described.rows(self.graph.users), [-1], np.arange(len(described))]
-        return Attributes(self.table, np.concatenate(places), subject="user")
+        places = np.append(described.rows(self.graph.users), np.arange(-1, len(described)))
+        return Attributes(self.table, places, subject="user")
 
     @cached_property
     def _columns(self) -> dict[str, pa.ChunkedArray]:

@@ -25,6 +25,7 @@ def countries_for(user):
 def test_a_stored_version_places_a_user_of_the_table(run, table):
     run(*TRAIN, "--users", "members.csv")
     assert countries_for(NEWCOMER) == {"DE"}
+    assert "with such attributes" in run("recommend", NEWCOMER, "--store", "store")
 
 
 def test_a_job_file_names_the_table(run, table):

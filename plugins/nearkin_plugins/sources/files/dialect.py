@@ -48,9 +48,11 @@ class Dialect:
             "escapechar": "\\" if self.escape == "\\" else None,
         }
         ahead, behind = tee(lines)
-        reader, end = csv.reader(ahead, **settings), 0
+        reader = csv.reader(ahead, **settings)
+        end = 0
         for row in reader:
-            spanned, end = list(islice(behind, reader.line_num - end)), reader.line_num
+            spanned = list(islice(behind, reader.line_num - end))
+            end = reader.line_num
             if len(spanned) > 1:
                 next(csv.reader(spanned, strict=True, **settings))
             if is_long:
@@ -103,5 +105,6 @@ def _has_decimal_commas(rows: list[Row]) -> bool:
 
 
 def _unquoted(cell: str) -> str:
-    quoted = QUOTED.fullmatch(cell := cell.strip())
+    cell = cell.strip()
+    quoted = QUOTED.fullmatch(cell)
     return quoted[1].replace('""', '"').strip() if quoted else cell
