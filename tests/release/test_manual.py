@@ -18,7 +18,8 @@ SETTING_UP = "make ", "pip install "  # `.ci/run` and test_wheel.py run these
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/reranking.md", "docs/plugins.md"]
+    "page",
+    ["README.md", "docs/tutorial.md", "docs/reranking.md", "docs/placements.md", "docs/plugins.md"],
 )
 def test_a_page_runs_from_top_to_bottom(page, tmp_path):
     text = (ROOT / page).read_text().replace("50051", free_port()).replace("8080", free_port())
