@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.search import NAMED
+from nearkin.kernels.search import ALL_WORDS, NAMED
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.retrievers.bm25 import Bm25Retriever
@@ -15,7 +15,8 @@ from nearkin.text.matching import TOP_RELEVANCE
 from nearkin.text.vectors import ItemVectors
 from nearkin.trained.vector_index import VectorIndex
 
-_COSINE_SHARE = 0.3  # of the relevance; the rest is BM25's
+_COSINE_SHARE = 0.25  # of the relevance; the rest is BM25's
+_ALL_WORDS_GAIN = 0.02
 _LEAST_COSINE = 0.25  # of an item that has none of the words
 _NEAREST = 100  # items in each block of a list
 
@@ -39,6 +40,7 @@ class HybridRetriever(Retriever):
         cosines = self.vectors.take(found.items) @ self.vector
         relevance = (1 - _COSINE_SHARE) * (found.scores % 1)
         relevance += _COSINE_SHARE * TOP_RELEVANCE * cosines.clip(0, 1)
+        relevance[found.scores >= ALL_WORDS] += _ALL_WORDS_GAIN
         scores = relevance + np.float32(NAMED) * (found.scores >= NAMED)
         are_relevant = (found.scores > 0) | (cosines >= _LEAST_COSINE)
         return Scored(found.items, scores)[are_relevant].best(count, query.space.ties)
