@@ -125,7 +125,7 @@ class Recommender:
         self, user: str | None, items: Sequence[str], history: Sequence[str] = ()
     ) -> Recommendations:
         """The scores of these items, in the order given."""
-        prepared = self._prepared(Request(user, history=history), personal=True)
+        prepared = self.prepared(Request(user, history=history), personal=True)
         scores = scores_of(prepared, self._rows(items))
         return Recommendations(list(items), scores.tolist(), prepared.source)
 
@@ -168,13 +168,14 @@ class Recommender:
         bias = np.zeros(len(rows), np.float32) if bias is None else bias
         return self.items.ids(rows), self.trained.exported(keys), bias
 
-    def _answers(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
-        prepared = (self._prepared(request, personal=personal) for request in requests)
-        return [self._answer(one, page) for one, page in pages_of(self.trained, prepared)]
-
-    def _prepared(self, request: Request, *, personal: bool) -> Prepared:
+    def prepared(self, request: Request, *, personal: bool) -> Prepared:
+        """The query and the pipeline that answer a request. No list is made yet."""
         request = self.spelling.request(request)
         return self._prepared_for(request, self.state.user_state(request.user), personal=personal)
+
+    def _answers(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
+        prepared = (self.prepared(request, personal=personal) for request in requests)
+        return [self._answer(one, page) for one, page in pages_of(self.trained, prepared)]
 
     def _prepared_for(self, request: Request, user: UserState, *, personal: bool) -> Prepared:
         if request.candidates is None:

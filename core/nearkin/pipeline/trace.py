@@ -89,7 +89,7 @@ def trace_of(
     wanted = None if absent is None else items.row(absent)
     if wanted == -1:
         raise NotFoundError(f"The model does not know the item {absent!r}. Check its id.")
-    prepared = recommender._prepared(request, personal=personal)
+    prepared = recommender.prepared(request, personal=personal)
     run = _Run(prepared)
     page = run.page(request.offset, request.k)
     traced = [run.item(row) for row in page.items.tolist()]

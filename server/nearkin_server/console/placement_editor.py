@@ -158,6 +158,6 @@ def _pin_by_id(form: PlacementForm, recommender: Recommender) -> None:
 
 def _example_conditions(recommender: Recommender) -> list[str]:
     """From the most popular item, so that the form shows what the attributes are called."""
-    best = recommender.state.popularity.argmax(keepdims=True)
+    best = recommender.state.popularity.argmax(axis=0, keepdims=True)
     [card] = cards.cards(recommender, recommender.items.ids(best))
     return [f"{name}={values[0]}" for name, values in card.attributes.items()][:_EXAMPLES]

@@ -87,7 +87,7 @@ class PlacementForm:
         rules = []
         for number in range(MOST_RULES + 1):
             prefix = f"rule{number}-"
-            kind = fields.get(f"{prefix}kind")
+            kind = fields.get(f"{prefix}kind", "")
             if kind not in _NEEDED:
                 break
             keys = *_NEEDED[kind], *_ANY_RULE

@@ -5,6 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from nearkin.arrays import Rows
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import LONGEST_QUERY, Request, Shelf
 from nearkin.query.user_state import NO_ROWS
@@ -29,7 +30,7 @@ async def show(visit: Visit) -> Response:
         request = replace(request, shelf=visit.shelf(shelves))
         [before] = recommender.recommend([replace(request, history=history[:-1] or history)])
 
-        found = NO_ROWS
+        found: Rows = NO_ROWS
         corrected = ""
         if words:
             [answer] = recommender.recommend([Request(k=_MOST_FOUND, query=words, prefix=True)])
