@@ -56,10 +56,20 @@ def without_a_hundredth(log):
     return log[np.random.default_rng(0).random(len(log)) < 0.99]
 
 
+def compile_for(log, flags, release, scratch):
+    """A training on the first rows, so that little of the compiler's work is measured."""
+    sample = scratch / "sample.tsv"
+    pd.read_csv(log, sep="\t", nrows=20_000).to_csv(sample, sep="\t", index=False)
+    for source in {None, release}:
+        with TemporaryDirectory() as store:
+            train(sample, store, flags, source)
+
+
 def retrain(data, name, release, scratch):
     whole = data / name / "train.tsv"
     earlier = scratch / f"{name}-earlier.tsv"
     without_a_hundredth(pd.read_csv(whole, sep="\t")).to_csv(earlier, sep="\t", index=False)
+    compile_for(whole, FLAGS.get(name, []), release, scratch)
     runs = [
         ("first training", earlier, name, None),
         ("a hundredth more", whole, name, None),
@@ -85,6 +95,7 @@ def busy(data, method, scratch):
     path = scratch / f"{method}.tsv"
     log.to_csv(path, sep="\t", index=False)
     flags = ["--method", method, *METHODS[method]]
+    compile_for(path, flags, None, scratch)
     alone, _ = train(path, scratch / f"{method}-alone", flags)
     with ExitStack() as stack:
         for _ in range(2):
