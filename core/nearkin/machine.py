@@ -83,7 +83,8 @@ def _control_groups(controller: str, root: Path) -> Iterator[Path]:
     for line in _words(root / "proc/self/cgroup", "\n"):
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            own, mount = Path(path.lstrip("/")), root / "sys/fs/cgroup" / controllers
+            own = Path(path.lstrip("/"))
+            mount = root / "sys/fs/cgroup" / controllers
             yield from (mount / group for group in (own, *own.parents))
 
 

@@ -62,7 +62,8 @@ def train(
     from nearkin.jobs.job_file import read_job_file
     from nearkin.store.store import Store
 
-    registry, filed = Registry(plugins or ()), Job(data)
+    registry = Registry(plugins or ())
+    filed = Job(data)
     if config is not None:
         file = read_job_file(config)
         file.check(registry)
@@ -125,7 +126,8 @@ def _as_json(outcome: "Outcome") -> dict[str, object]:
 
 
 def _report(outcome: "Outcome", stored: "StoredModel") -> None:
-    title, review = f"Version {outcome.version} of the model {stored.name}", outcome.manifest.review
+    title = f"Version {outcome.version} of the model {stored.name}"
+    review = outcome.manifest.review
     store = stored.storage.location
     live = stored.live()
     if outcome.skipped and outcome.promoted and live != outcome.version:
@@ -156,7 +158,8 @@ def _print_plan(manifest: "Manifest") -> None:
 
 
 def _print_quality(manifest: "Manifest") -> None:
-    method = f"{manifest.method} ({parts})" if (parts := _parts(manifest)) else manifest.method
+    parts = _parts(manifest)
+    method = f"{manifest.method} ({parts})" if parts else manifest.method
     print(f"Method: {method}" + ", with a ranker" * ("ranker_gain" in manifest.figures))
     if mattered := manifest.mattered:
         shares = ", ".join(f"{topic} {share:.0%}" for topic, share in mattered.items())

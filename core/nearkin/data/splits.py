@@ -89,7 +89,7 @@ def _pair_lots(log: Interactions, seed: int, undirected: bool) -> Floats:
     item = _hashes(log.items)[log.item]
     if undirected:
         user, item = np.sort([user, item], axis=0)
-    return _mixed(user << 32 | item, seed)
+    return _mixed(np.asarray(user << 32 | item, np.uint64), seed)
 
 
 def _mixed(keys: NDArray[np.uint64], seed: int) -> Floats:

@@ -66,9 +66,11 @@ def fit_ridge(
 
 def _solve(x: Floats, y: Floats, damping: float) -> tuple[float, Ridge]:
     """The variance that the fit explains, and the fit."""
-    x_mean, y_mean = x.mean(axis=0), y.mean(axis=0)
+    x_mean = x.mean(axis=0)
+    y_mean = y.mean(axis=0)
     x = x - x_mean
-    gram, moments = (x.T @ x).astype(np.float64), x.T @ (y - y_mean)
+    gram = (x.T @ x).astype(np.float64)
+    moments = x.T @ (y - y_mean)
     gram[np.diag_indices_from(gram)] += _PENALTY * gram.diagonal().mean() + 1e-30
     weights = np.linalg.solve(gram, moments).astype(np.float32)
     return float((weights * moments).sum()), Ridge(weights, damping, y_mean - x_mean @ weights)

@@ -147,7 +147,7 @@ def _inverse_factor(gram: Floats) -> Floats | None:
 
 
 def _largest_singular_value(matrix: Floats) -> float:
-    direction = np.ones(len(matrix), np.float32)
+    direction: Floats = np.ones(len(matrix), np.float32)
     for _ in range(_POWER_STEPS):
         direction /= np.linalg.norm(direction)
         direction = matrix.T @ (matrix @ direction)
