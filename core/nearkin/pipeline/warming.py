@@ -57,6 +57,8 @@ def _search_users(recommender: Recommender) -> None:
     model = recommender.trained
     if model.stored_tastes is None and model.graph.matrix.nnz > _FEW_PAIRS:
         return
+    if recommender.state.updates.events:  # it would place every user who has recorded one
+        recommender = Recommender.of(model)
     recommender.audience(model.graph.items[0])
     model.tastes.profiles_of(current_pairs(recommender.state, [model.graph.users[0]]))
 

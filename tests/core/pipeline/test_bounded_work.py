@@ -15,6 +15,7 @@ from logs import planted
 from methods import Svd
 from nearkin import Catalog, OneOf
 from nearkin.data.updates import Event, ItemChange
+from nearkin.pipeline.warming import warm
 from updates import Following
 
 FEW, MANY = 2000, 6000
@@ -45,6 +46,12 @@ def one_more_upsert_and_a_filter(model, size):
     return lambda: (model.log.upsert([next(changes)]), model.recommend("u1", filter=wanted))
 
 
+def warming_a_version(model, size):
+    model.log.record([Event(f"new{n}", model.trained.graph.items[0]) for n in range(size)])
+    recommender = model.recommender
+    return lambda: warm(recommender)
+
+
 def reading_the_log(model, size):
     model.log.record([Event(f"u{n % 50}", f"i{n % 70}") for n in range(size)])
     return lambda: model.recommender.of(model.trained, model.log.since())
@@ -56,6 +63,7 @@ def reading_the_log(model, size):
         a_cap_that_cannot_be_filled,
         one_more_user_of_a_new_item,
         one_more_upsert_and_a_filter,
+        warming_a_version,
         reading_the_log,
     ],
 )
