@@ -121,6 +121,8 @@ def test_a_query_finds_its_words_in_the_users_order_and_filters_apply(client):
     cheap = client.recommend(query="tea", filter=messages.between("price", max=10))
     assert set(ids(cheap)) == {"i2", "i8"}
     assert topics(client.recommend("u1", 50, query="green socks")) == {2, 3}
+    assert client.recommend(query="gadren hose").corrected_query == "garden hose"
+    assert topics(client.recommend(query="dog l", prefix=True)) == {5}
     assert not client.recommend("u1", query="?!").items
     client.upsert_items([messages.item("i2", {"title": "Green socks"})])
     assert ids(client.recommend(query="green socks"))[0] == "i2"

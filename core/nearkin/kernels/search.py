@@ -66,7 +66,7 @@ def similar_signatures(signatures: Rows, wanted: np.uint64, most_edits: int) -> 
 @kernel
 def best_matches(
     items: Rows,
-    weights: Rows,
+    weights: Rows | Floats,
     ranges: Rows,
     bits: Rows,
     factors: Floats,
@@ -160,7 +160,7 @@ def best_sums(
 @inlined
 def _bring(
     items: Rows,
-    weights: Rows,
+    weights: Rows | Floats,
     bit: int,
     factor: float,
     first: int,
@@ -182,7 +182,7 @@ def _bring(
 @inlined
 def _follow(
     items: Rows,
-    weights: Rows,
+    weights: Rows | Floats,
     bit: int,
     factor: float,
     first: int,
@@ -249,7 +249,7 @@ def _first_at_least(values: Rows, start: int, end: int, wanted: int) -> int:
 
 @inlined
 def _offer(
-    items: Out[Rows], scores: Out[Floats], held: int, item: int, score: float, ties: Rows
+    items: Out[Rows], scores: Out[Floats], held: int, item: int, score: Any, ties: Rows
 ) -> int:
     """Keeps an item if it is among the best, which form a heap once full. Gives their number."""
     if held == len(items):

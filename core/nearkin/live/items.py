@@ -49,7 +49,7 @@ class Items:
         rows = np.arange(len(places))
         attributes = Attributes(catalog, places)
         shown = np.append(graph.offered, ~catalog.are_withdrawn(places[len(trained) :]))
-        search = index and SearchIndex.of(index)
+        search = SearchIndex.of(index) if index else None
         return cls(trained, attributes, shown, rows >= len(trained), rows, unsold, texts, search)
 
     def __len__(self) -> int:

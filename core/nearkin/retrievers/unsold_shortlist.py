@@ -59,7 +59,7 @@ def _gains(query: Query, terms: Rows, weights: Floats) -> Floats:
     if regression is not None and query.space.match.mlp is None:
         matches = regression.weights[terms, :-1] @ query.embedding.vector[0]
         gains += matches / np.abs(matches).max(initial=1e-20)
-    return gains.astype(np.float32, copy=False)
+    return np.asarray(gains, np.float32)
 
 
 def _affordable(gains: Floats, lengths: Rows) -> Rows:

@@ -38,4 +38,4 @@ class TasteRule(Rule):
 
 def _from_zero_to_one(scores: Floats) -> Floats:
     above_lowest = scores - scores.min()
-    return above_lowest / (float(above_lowest.max()) or 1)
+    return np.asarray(above_lowest / (float(above_lowest.max()) or 1))

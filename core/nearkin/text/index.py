@@ -51,7 +51,7 @@ class SearchIndex:
 
     @classmethod
     def of(cls, stored: StoredIndex) -> Self:
-        return cls(stored, vectors=stored.vectors and ItemVectors.of(stored.vectors))
+        return cls(stored, vectors=ItemVectors.of(stored.vectors) if stored.vectors else None)
 
     def with_items(
         self,
