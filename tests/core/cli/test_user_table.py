@@ -90,3 +90,10 @@ def test_inspect_shows_how_the_table_was_read(run, table):
 
 def test_evaluate_takes_the_table(run, table):
     assert "popular" in run("evaluate", "club.csv", "--users", "members.csv", "--method", "popular")
+
+
+def test_a_user_without_events_has_a_list_but_no_vector(run, table):
+    run(*TRAIN, "--users", "members.csv")
+    run("recommend", "--all", "--output", "lists.csv", "--store", "store")
+    assert NEWCOMER in csv.read_csv("lists.csv")["user"].to_pylist()
+    assert nearkin.load("store").recommender.user_vectors([NEWCOMER])[0] == []

@@ -10,9 +10,14 @@ import nearkin
 from members import MEMBERS, club, shelves_of
 from nearkin import Catalog, InputError, Vocabulary
 from nearkin.data.dealing import share_of
+from nearkin.distributed.assembly import assembled
+from nearkin.pipeline.recommender import Recommender
+from nearkin.plugin.registry import Registry
 from nearkin.query.filters import Equal, Not, Range
 from nearkin.query.request import Request
 from nearkin.shelves.attribute_fit import fit_attribute_lifts
+from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.train import train_model
 from ranks import on_ranks
 
 LOG, TABLE = club()
@@ -115,3 +120,15 @@ def test_several_ranks_fit_what_one_does():
     for shared in on_ranks(2, lambda ranks: fit_attribute_lifts(share_of(log, ranks).aligned())):
         assert shared.terms == alone.terms
         assert shared.weights == pytest.approx(alone.weights, abs=1e-5)
+
+
+def test_several_ranks_train_with_the_table():
+    log = with_table(TABLE)
+
+    def work(ranks):
+        recipe = Recipe(method=Choice("popular"), ranks=ranks, threads=1)
+        return assembled(train_model(share_of(log, ranks), recipe, Registry()).trained)
+
+    trained, _ = on_ranks(2, work)
+    [answer] = Recommender.of(trained).recommend([Request(NEW[0]["member"], 25)])
+    assert shelves_of(answer.items) & {"DE", "FR", "JP"} == {NEW[0]["country"]}
