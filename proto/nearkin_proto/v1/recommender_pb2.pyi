@@ -33,7 +33,7 @@ class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueTy
     SOURCE_FOLDED_IN: _Source.ValueType  # 2
     """The user's vector was made from `history` or from recorded events."""
     SOURCE_POPULAR: _Source.ValueType  # 3
-    """Nothing is known of the user, so these are the items that sell now."""
+    """The user has no events, so these are the items that sell now, to users with their attributes."""
 
 class Source(_Source, metaclass=_SourceEnumTypeWrapper):
     """Where a list came from."""
@@ -44,7 +44,7 @@ SOURCE_TRAINED: Source.ValueType  # 1
 SOURCE_FOLDED_IN: Source.ValueType  # 2
 """The user's vector was made from `history` or from recorded events."""
 SOURCE_POPULAR: Source.ValueType  # 3
-"""Nothing is known of the user, so these are the items that sell now."""
+"""The user has no events, so these are the items that sell now, to users with their attributes."""
 Global___Source: _TypeAlias = Source  # noqa: Y015
 
 class _Shelf:
