@@ -11,6 +11,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,10 @@ import pyarrow as pa
 
 import nearkin
 from nearkin.export.lists import write_recommendations
+from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import quiet
 from nearkin.query.request import Request
+from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import event
 
@@ -52,25 +55,30 @@ def prepared(work):
 
 def report_recall(model, users, items):
     everyone = replace(model, trained=replace(model.trained, user_index=None))
-    for name, ask, subjects in (
-        ("SimilarUsers", "similar_users", users),
-        ("Audience", "audience", items),
-    ):
-        shares = []
-        for subject in subjects:
-            bar = getattr(everyone, ask)(subject, K).scores[-1]
-            shares.append(np.mean(np.array(getattr(model, ask)(subject, K).scores) >= bar))
-        print(f"{name} finds {np.mean(shares):.1%} of the exact top {K}")
+    for call, subjects in ("similar_users", users), ("audience", items):
+        exact = np.array([getattr(everyone, call)(subject, K).scores for subject in subjects])
+        found = np.array([getattr(model, call)(subject, K).scores for subject in subjects])
+        print(
+            f"{call} finds {np.mean(found >= exact[:, -1:]):.1%} of the exact top {K}, and "
+            f"{found.mean() / exact.mean():.2%} of their mean score"
+        )
 
 
-def report_costs(server, calls):
+def report_costs(title, asked, cpu, users, items):
+    """`asked` is a model or a client, and `cpu` gives the seconds that its process has used."""
+    calls = {
+        "Recommend, 10": (asked.recommend, users),
+        f"SimilarUsers, {K}": (lambda user: asked.similar_users(user, K), users),
+        f"Audience, {K}": (lambda item: asked.audience(item, K), items),
+    }
+    print(f"{title}:")
     plain = None
     for name, (call, subjects) in calls.items():
         call(subjects[0])
-        start = server.cpu()
+        start = cpu()
         for subject in subjects:
             call(subject)
-        cost = 1000 * (server.cpu() - start) / len(subjects)
+        cost = 1000 * (cpu() - start) / len(subjects)
         plain = plain or cost
         print(f"  {name}: {cost:.2f} ms, or {cost / plain:.1f} plain requests", flush=True)
 
@@ -79,29 +87,19 @@ def requests(work):
     rng = np.random.default_rng(1)
     users = rng.integers(USERS, size=CALLS).astype(str).tolist()
     items = rng.integers(ITEMS, size=CALLS).astype(str).tolist()
-    report_recall(prepared(work), users[:30], items[:30])
-    log = work / "benchmark.sqlite"
-    for file in work.glob(f"{log.name}*"):
-        file.unlink()
-    with (
-        nearkin_server(work, "--events", f"sqlite:///{log}") as server,
-        Client(server.address) as client,
-    ):
-        calls = {
-            "Recommend, 10": (client.recommend, users),
-            f"SimilarUsers, {K}": (lambda user: client.similar_users(user, K), users),
-            f"Audience, {K}": (lambda item: client.audience(item, K), items),
-        }
-        print("As trained:")
-        report_costs(server, calls)
-        print("After 10,000 users have recorded an event:")
-        client.record_events(event(str(user), str(user)) for user in range(10_000))
-        report_costs(server, calls)
-        start = server.cpu()
-        client.get_vectors(
-            users=[str(USERS - 1 - user) for user in range(10_000)], items=items * 20
-        )
-        print(f"GetVectors of 20,000: {server.cpu() - start:.2f} s")
+    model = prepared(work)
+    report_recall(model, users[:30], items[:30])
+    report_costs("In Python", model, time.process_time, users, items)
+    with TemporaryDirectory(dir=work) as scratch:
+        stored = Store(scratch).model()  # a copy, so that the events do not stay
+        stored.promote(stored.add(model, Registry()))
+        with nearkin_server(Path(scratch)) as server, Client(server.address) as client:
+            report_costs("In a server", client, server.cpu, users, items)
+            start = server.cpu()
+            client.get_vectors(users=users * 20, items=items * 20)
+            print(f"GetVectors of {40 * CALLS:,}: {server.cpu() - start:.2f} s")
+            client.record_events(event(str(user), str(user)) for user in range(10_000))
+            report_costs("After events of 10,000 users", client, server.cpu, users, items)
 
 
 def mailing(work, count):
