@@ -48,14 +48,13 @@ def write_recommendations(
     workers = threads or usable_cores()
     with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
         maker = _ListMaker(recommender, pool, workers, ranks, progress)
-        asked = request if max_per_item is None else with_spare_items(request)
-        pages = maker.for_everyone(users, asked)
+        if max_per_item is None:
+            pages = maker.for_everyone(users, request)
+        else:
+            pages = maker.rationed(users, request, max_per_item)
         if ranks.rank:
             deque(pages, maxlen=0)
             return
-        if max_per_item is not None:
-            rationing = Rationing(users, request, max_per_item, len(recommender.items), maker.ask)
-            pages = _rationed(rationing, pages, len(users), request, progress)
         batches = _as_rows(pages, users, recommender.items.all_ids(), request.offset)
         if isinstance(target, ListTable):
             target.replace(_LISTS, batches)
@@ -82,6 +81,19 @@ class _ListMaker:
             made = self.pool.map(partial(self._arrays, request), own)
             yield from starmap(Pages, chain(*ranks.collect(list(made))))
 
+    def rationed(self, users: Sequence[str], request: Request, most: int) -> Iterator[Pages]:
+        """Likewise. The ranks share the first round, and rank 0 does the rest."""
+        wishes = self.for_everyone(users, with_spare_items(request))
+        if self.ranks.rank:
+            yield from wishes if self.ranks.agreed(None) else ()
+            return
+        rationing = Rationing(users, request, most, len(self.recommender.items), self.ask)
+        has_first_round = self.ranks.agreed(rationing.is_first_round_worthwhile())
+        rationing.share_out(wishes if has_first_round else None, self.progress)
+        size = _BATCH_ROWS // request.k + 1
+        for start in range(0, len(users), size):
+            yield rationing.lists(slice(start, start + size))
+
     def ask(self, users: Sequence[str], request: Request, among: Mask) -> Pages:
         """On this rank alone."""
         size = max(-(-len(users) // self.workers), _USERS_WORTH_A_THREAD)
@@ -94,15 +106,6 @@ class _ListMaker:
         """As a plain tuple, which ranks can send."""
         lengths, items, scores = Pages.of(self.recommender.recommend_each(users, request))
         return lengths, items, scores
-
-
-def _rationed(
-    rationing: Rationing, wishes: Iterator[Pages], users: int, request: Request, progress: Progress
-) -> Iterator[Pages]:
-    rationing.share_out(wishes, progress)
-    size = _BATCH_ROWS // request.k + 1
-    for start in range(0, users, size):
-        yield rationing.lists(slice(start, start + size))
 
 
 def _as_rows(

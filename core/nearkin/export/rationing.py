@@ -2,6 +2,8 @@
 
 An item that too many want goes to those who have it highest in their own lists. The others move on
 down their lists, and whoever reaches the end is asked again, among the items that are left.
+
+If most would be asked twice, the first round is left out, and users choose in a random order.
 """
 
 from collections import deque
@@ -25,8 +27,11 @@ from nearkin.query.scored import Scored
 # The lists of some users for one request, among some items.
 Ask = Callable[[Sequence[str], Request, Mask], Pages]
 
+_FEWEST_FOR_A_TRIAL = 1024  # users
+_TRIAL_STEP = 16  # one user in so many takes part
+_MOST_SHORT = 0.6  # the share of the users whom a first round may leave with short lists
 _DEEPER = 4  # times, for users who have again reached the end of their lists
-_MOST_ASKED_AGAIN = 1024  # users at once
+_AT_ONCE = 1024  # users, at most
 
 
 class _Trade(NamedTuple):
@@ -57,13 +62,28 @@ class Rationing:
         self._items = np.full((len(users), request.k), NO_ITEM, np.int32)
         self._scores = np.zeros((len(users), request.k), np.float32)
         self._held = np.zeros(len(users), np.int64)
-        self._due = np.zeros(len(users), np.int64)  # k, or less if so few items qualify
+        self._due = np.full(len(users), request.k)  # less once it is known that so few qualify
 
-    def share_out(self, wishes: Iterable[Pages], progress: Progress) -> None:
-        """From every user's list for `with_spare_items`, in batches."""
+    def is_first_round_worthwhile(self) -> bool:
+        """By a trial on some of the users, with their share of each item."""
+        if len(self._users) < _FEWEST_FOR_A_TRIAL or self._due.sum() > self._left.sum():
+            return True
+        some = self._users[::_TRIAL_STEP]
+        trial = Rationing(some, self._request, self._most, len(self._left), self._ask)
+        remainders = np.random.default_rng(0).integers(_TRIAL_STEP, size=len(self._left))
+        trial._left = (self._left + remainders) // _TRIAL_STEP
+        request = with_spare_items(self._request)
+        parts = (some[start : start + _AT_ONCE] for start in range(0, len(some), _AT_ONCE))
+        trial._grant_first_wishes(self._ask(part, request, self._left > 0) for part in parts)
+        return bool(np.mean(trial._held < trial._due) <= _MOST_SHORT)
+
+    def share_out(self, wishes: Iterable[Pages] | None, progress: Progress) -> None:
+        """`wishes` are all the users' lists for `with_spare_items`, if there is a first round."""
+        if wishes is not None:
+            self._grant_first_wishes(wishes)
+        self._check_supply()
         depth = with_spare_items(self._request).k
-        self._grant_first_wishes(wishes, depth)
-        at_once = int(np.clip(self._most * depth // (2 * self._request.k), 1, _MOST_ASKED_AGAIN))
+        at_once = int(np.clip(self._most * depth // (2 * self._request.k), 1, _AT_ONCE))
         # In a random order, so that the last of the ids do not always get the last of the items.
         short = np.random.default_rng(0).permutation(np.flatnonzero(self._held < self._due))
         for start in range(0, len(short), at_once):
@@ -76,8 +96,9 @@ class Rationing:
         return Pages(self._held[users], items[are_held], self._scores[users][are_held])
 
     @using_temporary_files()
-    def _grant_first_wishes(self, wishes: Iterable[Pages], depth: int) -> None:
+    def _grant_first_wishes(self, wishes: Iterable[Pages]) -> None:
         """Everyone's first wish comes before anyone's second."""
+        depth = with_spare_items(self._request).k
         with TemporaryFile() as file:
             ends = [0]
             for pages in wishes:
@@ -85,7 +106,6 @@ class Rationing:
                 file.write(np.stack([items, scores.view(np.int32)], axis=1).data)
                 ends.append(ends[-1] + len(pages.lengths))
                 self._due[ends[-2] : ends[-1]] = np.minimum(pages.lengths, self._request.k)
-            self._check_supply()
             if not self._due.any():
                 return
             file.flush()
@@ -99,7 +119,7 @@ class Rationing:
 
     def _check_supply(self) -> None:
         places = int(self._due.sum())
-        if places > self._left.sum():
+        if places > self._left.sum() + self._held.sum():
             least = -(-places // len(self._left))
             raise InputError(
                 f"The lists have {places:,} places, and {len(self._left):,} items at "
@@ -133,12 +153,17 @@ class Rationing:
             are_short = self._held[users] < self._due[users]
             have_more = pages.lengths == depth
             for user in users[are_short & ~have_more].tolist():
+                self._due[user] = self._plain_length(user)
                 if self._request.cap is not None and len(users) > 1:
                     self._ask_again(np.array([user]), depth)  # the cap may have hidden some
                 while self._held[user] < self._due[user]:
                     self._trade_for(user)
             users = users[self._held[users] < self._due[users]]
             depth *= _DEEPER
+
+    def _plain_length(self, user: int) -> int:
+        everything = np.ones(len(self._left), bool)
+        return int(self._ask([self._users[user]], self._request, everything).lengths[0])
 
     def _take_back(self, users: Rows) -> None:
         items = self._items[users].ravel()

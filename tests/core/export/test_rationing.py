@@ -10,8 +10,10 @@ from logs import planted
 from methods import Svd
 from nearkin import Cap, Equal, InputError
 from nearkin.export.lists import write_recommendations
+from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import quiet
 from nearkin.query.request import Request
+from ranks import on_ranks
 
 BRANDS = {f"i{number}": f"brand{number % 5}" for number in range(60)}
 
@@ -63,6 +65,38 @@ def test_users_whose_wishes_are_all_taken_are_asked_again(lists):
     many = nearkin.train(planted(60, 600, events=40), "popular")
     made = lists(many, 1, k=5)
     assert (len(made), made.item.nunique()) == (300, 300)
+
+
+def test_where_items_are_very_scarce_each_user_is_asked_about_once(lists, monkeypatch):
+    crowd = nearkin.train(planted(1100, 600, events=8), "popular")
+    asked = []
+    recommend_each = Recommender.recommend_each
+
+    def counted(self, users, *arguments, **named):
+        asked.extend(users)
+        return recommend_each(self, users, *arguments, **named)
+
+    monkeypatch.setattr(Recommender, "recommend_each", counted)
+    made = lists(crowd, 8, k=3)
+    assert (len(made.drop_duplicates(["user", "item"])), made.item.value_counts().max()) == (
+        3300,
+        8,
+    )
+    assert len(asked) < 1.2 * 1100
+
+
+def test_several_ranks_make_the_same_lists(lists, tmp_path):
+    alone = lists(model(None), 12, k=5)
+    recommender = model(None).recommender
+    users = recommender.state.user_ids()
+    path = tmp_path / "shared.parquet"
+
+    def work(ranks):
+        request = Request(k=5)
+        write_recommendations(path, recommender, users, request, quiet, 1, ranks, max_per_item=12)
+
+    on_ranks(3, work)
+    assert pd.read_parquet(path).equals(alone)
 
 
 def test_filters_and_caps_still_hold(lists):
