@@ -84,11 +84,12 @@ class _ListMaker:
     def rationed(self, users: Sequence[str], request: Request, most: int) -> Iterator[Pages]:
         """Likewise. The ranks share the first round, and rank 0 does the rest."""
         wishes = self.for_everyone(users, with_spare_items(request))
-        if self.ranks.rank:
-            yield from wishes if self.ranks.agreed(None) else ()
-            return
         rationing = Rationing(users, request, most, len(self.recommender.items), self.ask)
-        has_first_round = self.ranks.agreed(rationing.is_first_round_worthwhile())
+        is_leader = not self.ranks.rank
+        has_first_round = self.ranks.agreed(is_leader and rationing.is_first_round_worthwhile())
+        if not is_leader:
+            yield from wishes if has_first_round else ()
+            return
         rationing.share_out(wishes if has_first_round else None, self.progress)
         size = _BATCH_ROWS // request.k + 1
         for start in range(0, len(users), size):
