@@ -28,7 +28,8 @@ class ListTable:
     version: int
 
     def replace(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-        engine, table = _engine(self.url), self._table()
+        engine = _engine(self.url)
+        table = self._table()
         place = f"the table {self.name} of {engine.url.set(query={})}"  # without the password
         try:
             with engine.connect() as connection:

@@ -157,14 +157,6 @@ class ServingState:
             later.update(self._likes(block.table)["user"].unique().to_pylist())
         return list(dict.fromkeys(self.updates.merges.owners([*trained, *sorted(later)])))
 
-    def lately_active(self, count: int) -> list[str]:
-        """The last so many users to have recorded an event."""
-        if not self.updates.events:
-            return []
-        events = pa.Table.from_batches([block.table for block in self.updates.events])
-        users = events["user"].cast(pa.string()).take(np.argsort(events["entry"])[::-1])
-        return list(users.unique()[:count].to_pylist())
-
     def untrained_types(self) -> Counter[str]:
         """How many likes were recorded since training, of each type that its data lacked."""
         counts = Counter[str]()

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nearkin.arrays import Floats, Mask, Rows
+from nearkin.data.effects import Effect
 from nearkin.data.ids import hashes
 from nearkin.data.terms import unit
 from nearkin.kernels.pairs import have_item
@@ -18,6 +19,7 @@ from nearkin.query.query import Query
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.retrievers.similar import SimilarRetriever
 from nearkin.tastes.tastes import TASTE_WEIGHT
+from nearkin.trained.model import TrainedModel
 
 _STAND_INS = 10  # trained items, for a new one
 
@@ -74,38 +76,57 @@ def _lift_of_own_users(search: UserSearch, item: int) -> Lift:
 
 def _may_get(state: ServingState, item: int, include_seen: bool, found: FoundUsers) -> Mask:
     """Those who have not disliked it, nor had it, unless that is allowed."""
-    graph = state.model.graph
+    [item_id] = state.items.ids(np.array([item]))
     recent = (found.rows < 0).nonzero()[0]
     recent_ids = [found.ids[place] for place in recent.tolist()]
     rows = found.rows.copy()
-    rows[recent] = graph.users.rows_of(recent_ids)
-    have_it = have_item(graph.matrix.indptr, graph.matrix.indices, rows, item)
-    may_get = ~have_it | include_seen
+    rows[recent] = state.model.graph.users.rows_of(recent_ids)
+    have_it = _had_in_training(state.model, rows, item)
 
-    # The pairs settle it for most users. The others need their whole state.
-    [item_id] = state.items.ids(np.array([item]))
-    unsettled = [_with_feedback_on(state, item_id, found)]
+    # Likes settle it for most users. The others need their whole state.
+    unsettled = _with_feedback_on(state, item_id, found)
     if recent_ids:
-        unsettled.append(recent[_may_have_changed(state, item_id, recent_ids)])
-    if state.model.weighting.goal and not include_seen:
-        unsettled.append(have_it.nonzero()[0])
-    for place in set(np.concatenate(unsettled).tolist()):
+        took_it, need_state = _since_training(state, item_id, recent_ids)
+        have_it[recent] |= took_it
+        unsettled = np.union1d(unsettled, recent[need_state])
+    may_get = ~have_it | include_seen
+    for place in unsettled.tolist():
         user = state.user_state(found.ids[place])
         has_seen = item in user.owned.items or item in user.passed
         may_get[place] = item not in user.disliked and (include_seen or not has_seen)
     return may_get
 
 
-def _may_have_changed(state: ServingState, item: str, users: list[str]) -> Mask:
-    """Those who have recorded an event on an item, or were merged, or were deleted before."""
+def _had_in_training(model: TrainedModel, users: Rows, item: int) -> Mask:
+    """Where the model has a goal, only an event of that type counts."""
+    pairs = model.graph.matrix
+    have_met = have_item(pairs.indptr, pairs.indices, users, item)
+    goal = model.weighting.goal_code
+    if goal is None:
+        return have_met
+    events = model.histories.take(np.where(have_met, users, -1))
+    have_it = np.zeros(len(users), bool)
+    have_it[events.people[(events.items == item) & (events.types == goal)]] = True
+    return have_it
+
+
+def _since_training(state: ServingState, item: str, users: list[str]) -> tuple[Mask, Mask]:
+    """Who has taken an item since, and of whom their likes alone do not tell."""
     updates = state.updates
     merged = updates.merges.involving(users)
-    changed = np.array([user in merged or user in updates.deleted for user in users])
+    need_state = np.array([user in merged or user in updates.deleted for user in users])
+    took_it = np.zeros(len(users), bool)
     recorded = updates.events_of(hashes(users))
     if recorded is not None:
         places, events = recorded
-        changed[places[np.asarray(pc.equal(events["item"], item))]] = True
-    return changed
+        are_on_item = np.asarray(pc.equal(events["item"], item))
+        places = places[are_on_item]
+        events = events.filter(are_on_item)
+        weighting = state.model.weighting
+        weights, effects = weighting.judge(events)
+        took_it[places[(weights > 0) & weighting.are_goal(events["type"])]] = True
+        need_state[places[effects != Effect.LIKE]] = True
+    return took_it, need_state
 
 
 def _with_feedback_on(state: ServingState, item: str, found: FoundUsers) -> Rows:

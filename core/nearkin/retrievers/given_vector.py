@@ -18,7 +18,7 @@ from nearkin.trained.model import TrainedModel
 from nearkin.trained.vector_index import VectorIndex
 
 _SPARE = 16  # a matrix product rounds in another way than the scores that are served
-_LENGTH_WEIGHT = 1e-4  # so little that it only orders items of one direction
+_LENGTH_WEIGHT = 5e-4  # so little that it only orders items of one direction
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,8 @@ class ItemVectorRetriever(Retriever):
     def _cosines(self, products: Floats, lengths: Floats) -> Floats:
         length = np.linalg.norm(self.vector)
         lengths = np.maximum(lengths, np.float32(1e-30))
-        mismatch = np.abs(lengths - length) / (lengths + length)
+        # The root lets even a slight difference outweigh the rounding of a cosine.
+        mismatch = (np.abs(lengths - length) / (lengths + length)) ** 0.25
         return np.asarray(products / lengths - np.float32(_LENGTH_WEIGHT) * mismatch)
 
     @cached

@@ -99,7 +99,8 @@ class Match(Signal):
         return scores
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
-        history, query = person.histories, self.queries_of(person)
+        history = person.histories
+        query = self.queries_of(person)
         parts = np.hstack([encoder.shares(history, events) for encoder in self.encoders])
         return self.against(query, items) - self.against(query - parts, items)
 

@@ -21,6 +21,7 @@ class Codec:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by identity, so each only once
+        self._read: dict[str, NDArray[Any]] = {}  # so that what was shared stays shared
         self.kinds: set[str] = set()  # of the parts written
         self.json: JsonConverter = make_converter(detailed_validation=False)
         for applies, write, read in (
@@ -43,7 +44,10 @@ class Codec:
         return {"$array": self._written[id(array)][0]}
 
     def _read_array(self, stored: Any, kind: object = None) -> Any:
-        return map_array(self._folder / stored["$array"])
+        name = stored["$array"]
+        if name not in self._read:
+            self._read[name] = map_array(self._folder / name)
+        return self._read[name]
 
     def _write_vectors(self, given: Any) -> Any:
         return self._write_part(given) if isinstance(given, Narrow) else self._write_array(given)

@@ -41,16 +41,21 @@ class Als(Embedder):
         embedding = best._factorise(graph, run)
         if run.validation is None:
             return embedding
-        merit, fits_left = run.validation(embedding), _fits(graph) - 1
+        merit = run.validation(embedding)
+        fits_left = _fits(graph) - 1
         for name in (name for name in _TUNED if getattr(self, name) is None):
             for factor in (2.0, 0.5):  # go on in the first direction that helps
                 start = best
                 while fits_left:
                     rival = replace(best, **{name: factor * getattr(best, name)})
-                    rival_embedding, fits_left = rival._factorise(graph, run), fits_left - 1
-                    if (rival_merit := run.validation(rival_embedding)) <= merit:
+                    rival_embedding = rival._factorise(graph, run)
+                    fits_left -= 1
+                    rival_merit = run.validation(rival_embedding)
+                    if rival_merit <= merit:
                         break
-                    best, embedding, merit = rival, rival_embedding, rival_merit
+                    best = rival
+                    embedding = rival_embedding
+                    merit = rival_merit
                 if best is not start:
                     break
         return embedding

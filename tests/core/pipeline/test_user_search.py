@@ -169,10 +169,10 @@ def test_those_who_looked_and_did_not_buy_lead_an_audience(tmp_path):
     rows += [("u1", "i0", "view")]
     log = nearkin.read(pd.DataFrame(rows, columns=["user", "item", "type"]), goal="purchase")
     model = Following(nearkin.train(log, "popular"), tmp_path)
-    model.log.record([Event("u2", "i0", type="view")])
+    model.log.record([Event("u2", "i0", type="view"), Event("u3", "i0", type="purchase")])
     found = model.audience("i0", 1000).items
     assert set(found[:2]) == {"u1", "u2"}
-    assert "u6" not in found
+    assert not {"u3", "u6"} & set(found)
 
 
 def test_a_filter_on_attributes_narrows_both(tmp_path):

@@ -78,8 +78,10 @@ class Spectral(Embedder):
     trend_days: float | None = option(None, "Half-life of that share.", minimum=1e-9)
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        census, seed = Census.of(graph, run.ranks), int(run.rng.integers(2**32))
-        neighbours, options = self._neighbours(census.items), self.settings()
+        census = Census.of(graph, run.ranks)
+        seed = int(run.rng.integers(2**32))
+        neighbours = self._neighbours(census.items)
+        options = self.settings()
 
         def spectrum_of(
             normalisation: Normalisation, rank: int, start: Floats | None = None
@@ -107,8 +109,10 @@ class Spectral(Embedder):
         return replace(filter.embed(spectrum, graph), options=resolved)
 
     def cost(self, graph: Graph) -> Cost:
-        (users, items), pairs = graph.matrix.shape, graph.matrix.nnz
-        rank, tries = self._most_rank(users, items), _normalisations_to_try(pairs)
+        users, items = graph.matrix.shape
+        pairs = graph.matrix.nnz
+        rank = self._most_rank(users, items)
+        tries = _normalisations_to_try(pairs)
         ranks = [min(rank, SEARCH_RANK)] * tries + [rank] * (rank > SEARCH_RANK)
         return Cost(
             seconds=sum(
