@@ -10,6 +10,7 @@ from nearkin.events.log import EventLog
 from nearkin.experiments.counting import count
 from nearkin.experiments.report import Report, report
 from nearkin.experiments.traffic import who_answers
+from nearkin.jobs.placement_needs import unmet_needs
 from nearkin.plugin.registry import Registry
 from nearkin.store.experiment import LIVE, POPULAR, Arm, Experiment
 from nearkin.store.state import ModelState
@@ -22,7 +23,7 @@ _REMEMBERED = 20
 def start(
     stored: StoredModel, name: str, arms: Iterable[Arm], registry: Registry, goal: str = ""
 ) -> Experiment:
-    """Nothing changes unless every arm's version loads."""
+    """Nothing changes unless every arm's version loads, and has what the placements need."""
     experiment = Experiment.new(name, arms, goal)
 
     def started(state: ModelState) -> ModelState:
@@ -46,8 +47,11 @@ def start(
 
     stored.require()
     started(stored.state())  # the quick refusals come first
-    for version in None, *experiment.versions:
-        stored.load(registry, version)
+    live = stored.load(registry)
+    placements = stored.state().placements
+    for version in experiment.versions:
+        for need in unmet_needs(stored.load(registry, version), live, placements):
+            raise InputError(f"Version {version} cannot be an arm. {need}")
     return stored.change(started).experiments[-1]
 
 

@@ -9,13 +9,16 @@ from nearkin.placements.mistakes import Place
 
 
 def unmet_needs(new: Model, live: Model | None, placements: str) -> Iterator[str]:
-    """The gate's objections. What the live version lacks too is none, or no version could pass."""
+    """Objections to `new`. What the live version lacks too is none, or no version could pass."""
     if not placements:
         return
-    lacking = examine(placements, _as_served(new, new)).lacking
+    newest = max(new, live or new, key=lambda model: model.manifest.watermark)
+    lacking = examine(placements, _as_served(new, newest)).lacking
     lacked_before: list[Place] = []
     if lacking and live is not None:
-        lacked_before = [place for place, _ in examine(placements, _as_served(live, new)).lacking]
+        lacked_before = [
+            place for place, _ in examine(placements, _as_served(live, newest)).lacking
+        ]
     for need in lacking:
         if need.place in lacked_before:
             lacked_before.remove(need.place)

@@ -1,5 +1,6 @@
 """Items' attributes as replies show them."""
 
+import math
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -16,9 +17,14 @@ def descriptions(attributes: Attributes, rows: Rows, names: Iterable[str]) -> li
     for name in names:
         holds_lists = _holds_lists(attributes, name)
         for description, values in zip(described, attributes.values(name, rows), strict=True):
-            if values:
+            if values and not _is_nan(values[0]):
                 description[name] = list(values) if holds_lists or len(values) > 1 else values[0]
     return described
+
+
+def _is_nan(value: str | float) -> bool:
+    """A table from Python may have it for a missing number, and JSON cannot."""
+    return isinstance(value, float) and math.isnan(value)
 
 
 def _holds_lists(attributes: Attributes, name: str) -> bool:

@@ -27,7 +27,9 @@ from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.serving.loading import Served
 from nearkin_server.serving.turns import in_turns
 
-_LONG_LIST, _MANY_IDS, _IDS_A_CONDITION = 100, 500, 50
+_LONG_LIST = 100
+_MANY_IDS = 500
+_IDS_A_CONDITION = 50
 _FEW_BOOSTS = 3
 _SOURCES = {
     Basis.TRAINED: pb.SOURCE_TRAINED,

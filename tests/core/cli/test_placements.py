@@ -117,6 +117,9 @@ def test_the_gate_refuses_a_version_that_lacks_what_a_placement_needs(shop):
     [reason] = nearkin.load("nearkin-store", version=2).manifest.objections
     assert "placements.home.rules[1].promote" in reason
 
+    arms = "--arm", "live=50", "--arm", "2=50"
+    assert "rules[1].promote" in shop("experiment", "start", "test", *arms, status=2)
+
     shop("promote", 2)  # a rule is then passed over
     assert home(explain=True).rules == [(), ("pin i77",), (), ()]
     assert "rules[1].promote" in shop("placements", "show", "--json")
