@@ -26,13 +26,15 @@ from nearkin.query.request import Request
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from measure import measure, score_lists
 
-_USERS, _PICKS = 3000, 10
+_USERS = 3000
+_PICKS = 10
 # The best of six settings, on the test at a million events.
 _PEER = "alpha=40", "regularization=1000"
 
 
 def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: int | None) -> None:
-    planted, label = Planted(int(millions * 1e6), items=items), f"{millions:g}"
+    planted = Planted(int(millions * 1e6), items=items)
+    label = f"{millions:g}"
     label += f"-{items}" if items else ""
     log = work / f"planted-{label}.parquet"
     if not log.exists():
@@ -40,7 +42,8 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
     rng = np.random.default_rng(0)
     drawn = rng.choice(len(planted.tastes), _USERS, replace=False)
     seen = pd.read_parquet(log, filters=[("user", "in", drawn)])
-    lasts, seen = seen.sort_values("time").groupby("user").item.last(), seen[["user", "item"]]
+    lasts = seen.sort_values("time").groupby("user").item.last()
+    seen = seen[["user", "item"]]
     users = lasts.index.to_numpy()
 
     def ndcg_after(last, *, is_same_visit=True):
@@ -72,7 +75,8 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
         )
 
     for ranks in sizes:
-        store, launcher = work / f"store-{label}-{ranks}", [sys.executable]
+        store = work / f"store-{label}-{ranks}"
+        launcher = [sys.executable]
         if ranks > 1:
             os.environ["GLOO_SOCKET_IFNAME"] = "lo"
             launcher += ["-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
@@ -88,8 +92,10 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
         name = "nearkin" + f", {ranks} ranks" * (ranks > 1)
         report(name, cost, *np.split(tops, 2), note)
     if peer:
-        np.save(asked := work / "users.npy", users)
-        program, lists = Path(__file__).with_name("peer.py"), work / "lists.npy"
+        asked = work / "users.npy"
+        np.save(asked, users)
+        program = Path(__file__).with_name("peer.py")
+        lists = work / "lists.npy"
         cost = measure([sys.executable, program, log, asked, lists, *_PEER])
         report("implicit ALS", cost, np.load(lists), np.load(lists), " ".join(_PEER))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from nearkin.errors import InputError
 
 _GIB = 1 << 30
+_ARROW_POOL = "ARROW_DEFAULT_MEMORY_POOL"
 _MEMORY_FILES = (  # the limit, the use, its files, and those in tmpfs: cgroup v2, then v1
     ("memory.max", "memory.current", "file", "shmem"),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_shmem"),
@@ -22,12 +23,25 @@ def collect_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def release_freed_memory() -> None:
-    """Allocators keep what a large piece of work has freed. This hands it back to the system."""
+def use_one_heap() -> None:
+    """Arrow's own allocator keeps much of what it frees. The C library's serves NumPy too.
+
+    Arrow reads its variable once, as it loads. A user's own value stays, and no child gets ours.
+    """
+    if _ARROW_POOL in os.environ:
+        return
+    os.environ[_ARROW_POOL] = "system"
     import pyarrow as pa
 
-    pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()  # the C library's heap, which NumPy uses too
+    pa.default_memory_pool()
+    del os.environ[_ARROW_POOL]
+
+
+def release_freed_memory() -> None:
+    """The C library keeps what a large piece of work has freed. This hands it back."""
+    import pyarrow as pa
+
+    pa.system_memory_pool().release_unused()
 
 
 def let_idle_threads_sleep() -> None:

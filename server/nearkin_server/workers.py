@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from nearkin.errors import InputError, NearkinError
+from nearkin.machine import use_one_heap
 from nearkin_server.logs import start_logging
 from nearkin_server.monitoring.sharing import forget_worker, shared_metrics
 from nearkin_server.processes import SPAWN, follow_parent
@@ -87,6 +88,7 @@ def _stop_on_signal() -> Iterator[_Stop]:
 
 
 def _work(settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[], object]) -> None:
+    use_one_heap()
     from nearkin_server.server import running  # a supervisor has no need of these imports
 
     async def serve() -> None:

@@ -26,7 +26,8 @@ def dealt(
         return log
     outgoing: list[tuple[Interactions, pa.Array | None] | None] = [None] * ranks.size
     if log is not None:
-        log, owners = replace(log, anonymous=None), _owners(log.users, ranks.size)[log.user]
+        log = replace(log, anonymous=None)
+        owners = _owners(log.users, ranks.size)[log.user]
         masks = (owners == rank for rank in range(ranks.size))
         outgoing = [(log.select(own), baskets and baskets.filter(own)) for own in masks]
     incoming = list(filter(None, ranks.exchange(outgoing)))

@@ -16,7 +16,8 @@ from nearkin.plugin.registry import Registry
 from nearkin.store.current import up_to_date
 from nearkin.store.store import StoredModel
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0  # seconds between the tries of a version that fails
+_FIRST_PAUSE = 1.0  # seconds between the tries of a version that fails
+_LONGEST_PAUSE = 30.0
 
 
 @dataclass(eq=False)
@@ -37,7 +38,8 @@ class _Failure(NamedTuple):
 
 class Loader:
     def __init__(self, log: EventLog, registry: Registry) -> None:
-        self._log, self._registry = log, registry
+        self._log = log
+        self._registry = registry
         self._failures: dict[str, _Failure] = {}
 
     def load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
