@@ -85,6 +85,10 @@ class Counters(Part):
         totals["sale_half_lives"] = half_lives
         return type(self)(self.items, self.users, totals)
 
+    def shrunk(self) -> Self:
+        """The same counts, without the room that counting many events has needed."""
+        return type(self)(self.items.compacted(), self.users.compacted(), self.totals)
+
     def compacted(self, clock: float) -> Self:
         """As a version stores it: without its users. `clock` is the end of its log."""
         totals = self.totals.copy()

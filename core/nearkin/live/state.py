@@ -15,7 +15,7 @@ from nearkin.cached import cached
 from nearkin.data.context import recorded_contexts
 from nearkin.data.effects import Effect
 from nearkin.data.ids import hashes
-from nearkin.data.updates import NOTHING, EventBlock, Updates, distinct, mapped
+from nearkin.data.updates import BLOCK, NOTHING, EventBlock, Updates, distinct, mapped
 from nearkin.live.cold_start import ColdStart
 from nearkin.live.items import Items
 from nearkin.live.user_attributes import UserAttributes
@@ -85,6 +85,8 @@ class ServingState:
         state = state._with_changes(updates.items.filter(pc.greater(updates.items["entry"], entry)))
         for block in fresh.events:
             state = state._with_block(block)
+        if fresh.event_count >= BLOCK:
+            state = replace(state, counters=state.counters.shrunk())
         return state
 
     def with_items(self, items: Items) -> Self:

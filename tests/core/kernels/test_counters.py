@@ -196,6 +196,12 @@ def test_batches_change_nothing_even_where_entries_are_evicted(size):
     assert_same(readings(in_batches, MANY), readings(after(blank(), events, keys=MANY), MANY))
 
 
+def test_shrinking_keeps_the_counts_and_the_users():
+    first, second = crowd(0).blocks(10_000)
+    shrunk = after(after(blank(), first, keys=MANY).shrunk(), second, keys=MANY)
+    assert_same(readings(shrunk, MANY), readings(after(blank(), first, second, keys=MANY), MANY))
+
+
 def test_memory_stays_bounded_and_the_latest_items_are_kept():
     counters = blank()
     for seed in range(40):
