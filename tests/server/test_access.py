@@ -78,6 +78,7 @@ def test_each_route_but_health_and_login_is_refused_without_the_key(keyed):
     assert open_ == {"/healthz", "/readyz", "/login"}
     actions = {"/models/{model}/promote", "/models/{model}/rollback", "/jobs/cancel"}
     actions |= {f"/models/{{model}}/experiments/{action}" for action in ("start", "stop")}
+    actions |= {f"/models/{{model}}/placements/{action}" for action in ("edit", "remove")}
     assert for_admins == actions | {path_of(METHODS[name]) for name in ADMINISTRATIVE}
     for path in "/nowhere", "/v1/recommend", "/metrics/":
         assert fetch(keyed.url + path).status == 401

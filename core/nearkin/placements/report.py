@@ -72,6 +72,8 @@ def placement_report(
     log.require()
     if log.database.exists:
         with log.database.snapshot() as connection:
+            if connection.dialect.name == "postgresql":  # or it would sort the events on disk
+                connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
             _count_lists(connection, queries, counted)
             _count_outcomes(connection, queries, weighting, goal, counted)
             dropped = {name: int(lists) for name, lists in connection.execute(queries.dropped())}
