@@ -1,4 +1,4 @@
-"""The commands and snippets of the README and the tutorials, run in their order."""
+"""The commands and snippets of the README, the tutorials and the guides, run in their order."""
 
 import os
 import re
@@ -15,11 +15,19 @@ from ports import free_port
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(\w+)\n(?:# (\S+\.\w+)\n)?(.*?)^```", re.DOTALL | re.MULTILINE)
 SETTING_UP = "make ", "pip install "  # `.ci/run` and test_wheel.py run these
+GUIDES = sorted(f"docs/guides/{page.name}" for page in ROOT.glob("docs/guides/*.md"))
 
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/tutorial.md", "docs/reranking.md", "docs/placements.md", "docs/plugins.md"],
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/reranking.md",
+        "docs/placements.md",
+        "docs/plugins.md",
+        *GUIDES,
+    ],
 )
 def test_a_page_runs_from_top_to_bottom(page, tmp_path):
     text = (ROOT / page).read_text().replace("50051", free_port()).replace("8080", free_port())
@@ -49,7 +57,7 @@ def test_a_page_runs_from_top_to_bottom(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda p: p.name
 )
 def test_every_link_leads_to_a_file_and_a_heading(page):
     for target, heading in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
