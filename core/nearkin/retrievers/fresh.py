@@ -22,33 +22,26 @@ class FreshRetriever(Retriever):
     reserved = True
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        return best_new_items(query, count, by_text=True, exact=False)
+        space = query.space
+        if space.size == space.trained_size:
+            return NO_ITEMS
+        terms = _terms_of_history(query)
+        items = None if terms is None else shortlist(query, terms, count)
+        if items is None or terms is None:
+            return best_new_items(query, count, terms)
+        scores = space.match.against_some_new(query.embedding.vector[0], terms, items)
+        return Scored(items, scores).best(count, space.ties)
 
     def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
         are_all_trained = query.space.size == query.space.trained_size
         return NO_ITEMS if are_all_trained else super().additions(query, chosen, room)
 
 
-def best_new_items(
-    query: Query, count: int, *, by_text: bool = False, exact: bool = True
-) -> Scored:
-    """Of very many unsold items it scores a shortlist. `exact` scores all, by their match alone."""
+def best_new_items(query: Query, count: int, terms: Floats | None = None) -> Scored:
+    """Of them all, by their match; with `terms`, also by how many of those each has."""
     space = query.space
     if space.size == space.trained_size:
         return NO_ITEMS
-    terms = None if exact else _terms_of_history(query)
-    items = None if terms is None else shortlist(query, terms, count)
-    if items is None or terms is None:
-        return _best_of_all(query, count, terms if by_text else None)
-    if by_text:
-        scores = space.match.against_some_new(query.embedding.vector[0], terms, items)
-    else:
-        scores = query.embedding.matches_of(items)
-    return Scored(items, scores).best(count, space.ties)
-
-
-def _best_of_all(query: Query, count: int, terms: Floats | None) -> Scored:
-    space = query.space
     places = query.eligible[space.trained_size :].nonzero()[0]
     items: Rows = places + space.trained_size
     if len(items) > count + _SPARE:

@@ -36,7 +36,7 @@ class MethodRetriever(Scorer):
             space.ties,
             is_exact=self.index.exact,
         )
-        new = best_new_items(query, count, exact=self.index.exact)
+        new = best_new_items(query, count)
         return Scored.joined([trained, new]).best(count, space.ties) if len(new) else trained
 
     @property
