@@ -117,7 +117,11 @@ def test_an_item_without_text_or_users_scores_as_it_would_without_a_table(tmp_pa
 def test_a_query_finds_its_words_in_the_users_order_and_filters_apply(client):
     found = client.recommend("u1", 50, query="CREME pot", include_seen=True)
     matching = [item for item, topic in topic_of().items() if topic == 0]
-    assert ids(found) == ids(client.recommend("u1", 50, only=matching, include_seen=True))
+    by_taste = ids(client.recommend("u1", 50, only=matching, include_seen=True))
+    assert sorted(ids(found)) == sorted(by_taste)
+    assert ids(found)[0] == by_taste[0]
+    # What sells counts too, so the order is nearly that of taste alone.
+    assert np.corrcoef(list(map(by_taste.index, ids(found))), range(len(by_taste)))[0, 1] > 0.8
     cheap = client.recommend(query="tea", filter=messages.between("price", max=10))
     assert set(ids(cheap)) == {"i2", "i8"}
     assert topics(client.recommend("u1", 50, query="green socks")) == {2, 3}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nearkin.text import spelling
 from nearkin.text.reader import IndexReader
 from nearkin.text.spelling import Neighbours
-from nearkin.text.synonyms import NO_SYNONYMS, UNITS, Equivalent, Synonyms
+from nearkin.text.synonyms import NO_SYNONYMS, UNITS, Equivalent, Phrase, Synonyms
 from nearkin.text.tokens import is_unspaced, name_term, pair_term, token, word_term
 
 MOST_WORDS = 30  # each needs a bit of a 64-bit number, and so does each pair
@@ -149,14 +149,18 @@ def _equivalents(texts: Sequence[str], synonyms: Synonyms) -> Iterator[Equivalen
 
 def _found(reader: IndexReader, equivalents: Sequence[Equivalent]) -> list[tuple[Equivalent, int]]:
     """Those that some item has, each with its term. A phrase has that of its rarest pair."""
-    found = []
-    for equivalent in equivalents:
-        terms = list(map(word_term, equivalent.phrase))
-        terms = [pair_term(*pair) for pair in pairwise(terms)] or terms
-        count, term = min(zip(reader.counts(terms), terms, strict=True))
-        if count:
-            found.append((equivalent, term))
-    return found
+    if not equivalents:
+        return []
+    by_equivalent = [_phrase_terms(equivalent.phrase) for equivalent in equivalents]
+    every_term = [term for terms in by_equivalent for term in terms]
+    counts = dict(zip(every_term, reader.counts(every_term), strict=True))
+    rarest = [min(terms, key=counts.__getitem__) for terms in by_equivalent]
+    return [(one, term) for one, term in zip(equivalents, rarest, strict=True) if counts[term]]
+
+
+def _phrase_terms(phrase: Phrase) -> list[int]:
+    terms = list(map(word_term, phrase))
+    return [pair_term(*pair) for pair in pairwise(terms)] or terms
 
 
 def _neighbours(words: Sequence[Word], place: int) -> Neighbours:

@@ -13,7 +13,7 @@ _SHORTEST_WITH_TWO_EDITS = 7
 _LONGEST_CORRECTED = 40
 _SHORTEST_COMPLETED = 3  # the last word of a query needs one letter less
 _SHORTEST_PART = 3  # of a split whose words no title has side by side
-_CONSIDERED_COMPLETIONS = 128
+_CONSIDERED_COMPLETIONS = 64
 _MOST_COMPLETIONS = 32
 
 # A guess is worth the log of its number of items, less a cost, plus a gain for each neighbour
@@ -61,8 +61,10 @@ def completions(reader: IndexReader, start: str, neighbours: Neighbours) -> list
 def _corrections(reader: IndexReader, word: str) -> Iterator[Guess]:
     if len(word) < _SHORTEST_CORRECTED:
         return
-    most_edits = 2 if len(word) >= _SHORTEST_WITH_TWO_EDITS else 1
-    for near, edits in reader.near(word, most_edits).items():
+    found = reader.near(word, 1)
+    if len(word) >= _SHORTEST_WITH_TWO_EDITS and not any(reader.counts([*map(word_term, found)])):
+        found = reader.near(word, 2)
+    for near, edits in found.items():
         yield Guess((near,), _EDIT_COST * edits + _FIRST_LETTER_COST * (near[0] != word[0]))
 
 
