@@ -15,7 +15,8 @@ from nearkin.training.digests import digest
 from nearkin.training.holdout import Holdout
 from nearkin.training.recipe import Recipe
 
-_MOST_CHANGE = 0.25  # a share of the events
+_MOST_CHANGE = 0.25  # in the number of events
+_MOST_NEWER = 0.1  # a share of the events: a plan learns from about the latest tenth
 _MOST_FALL = 2.0  # standard errors: less than the gate's default, so a search comes first
 
 
@@ -70,7 +71,7 @@ class Situation:
             )
         if log.time is not None and search.end is not None:
             share = log.ranks.total(np.count_nonzero(log.time > search.end)) / events
-            if share > _MOST_CHANGE:
+            if share > _MOST_NEWER:
                 raise StalePlanError(f"{share:.0%} of the events came after the last search")
 
 

@@ -110,18 +110,19 @@ def test_a_damaged_live_version_means_a_full_search_from_a_cold_start(train, sto
 
 
 def test_growth_counts_from_the_last_search_and_not_from_the_last_version(train):
-    manifests = [train(between(0, last)).manifest for last in (0.6, 0.7, 0.8, 0.9)]
+    lots = np.random.default_rng(0).random(len(LOG))
+    manifests = [train(LOG.select(lots < share)).manifest for share in (0.6, 0.7, 0.8, 0.9)]
     assert [manifest.follows_plan for manifest in manifests] == [False, True, False, True]
     assert "events, and had" in manifests[2].search_reason
 
 
 def test_a_window_that_has_moved_far_is_searched_again(train):
     train(between(0, 0.6))
-    assert "came after the last search" in train(between(0.2, 0.8)).manifest.search_reason
+    assert "came after the last search" in train(between(0.1, 0.7)).manifest.search_reason
 
 
 def test_a_change_of_habits_makes_it_search_again(train):
-    train(between(0, 0.9))
+    train(between(0, 0.92))
     is_late = LOG.time > np.quantile(LOG.time, 0.9)
     shuffled = np.random.default_rng(0).permutation(LOG.item)
     method = SelfTuning()
