@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
 from nearkin.errors import InputError
@@ -52,8 +53,8 @@ def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
     """Of those that the version knows."""
     items = recommender.items
     popularity = recommender.state.popularity
-    are_hidden = hidden(recommender)
     rows = items.rows(ids)
+    are_hidden = hidden(recommender, rows)
     values = {name: items.attributes.values(name, rows) for name in items.attributes.names}
 
     def card(place: int, id: str) -> Card:
@@ -65,20 +66,22 @@ def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
             {name: own for name, own in texts.items() if any(own)},
             int(popularity[row]),
             is_new=row >= len(items.trained),
-            is_hidden=bool(are_hidden[row]),
-            is_unlisted=not (items.shown[row] or are_hidden[row]),
+            is_hidden=bool(are_hidden[place]),
+            is_unlisted=not (items.shown[row] or are_hidden[place]),
         )
 
     return [card(*pair) for pair in enumerate(items.ids(rows))]
 
 
-def hidden(recommender: Recommender) -> Mask:
-    """Which items an upsert has hidden."""
-    items = recommender.items
-    changes = recommender.state.updates.items
-    are_hidden = np.zeros(len(items), bool)
-    are_hidden[items.rows(changes["item"].filter(changes["hidden"]).to_pylist())] = True
-    return are_hidden & ~items.shown
+def hidden(recommender: Recommender, rows: Rows) -> Mask:
+    """Which of these items an upsert has hidden."""
+    are_hidden = ~recommender.items.shown[rows]
+    if are_hidden.any():
+        changes = recommender.state.updates.items
+        ids = recommender.items.all_ids().take(rows[are_hidden])
+        hidden_ids = changes["item"].filter(changes["hidden"]).cast(ids.type)
+        are_hidden[are_hidden.nonzero()] = np.asarray(pc.is_in(ids, hidden_ids.combine_chunks()))
+    return are_hidden
 
 
 def page(

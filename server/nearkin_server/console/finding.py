@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
+from nearkin.errors import NotFoundError
 from nearkin.pipeline.recommender import Recommender
+from nearkin.pipeline.user_records import UserRecord, user_record
 from nearkin.query.request import LONGEST_QUERY
 
 _MOST_WORDS = 8
@@ -55,17 +57,18 @@ def users_with(recommender: Recommender, words: str, without: str = "") -> pa.Ar
     return _without(ids, _merged(recommender, "source"))
 
 
-def is_known(recommender: Recommender, user: str) -> bool:
-    """Whether there is a like, a dislike, a sighting or an attribute of theirs."""
-    state = recommender.state.user_state(user)
-    has_events = len(state.events.items) or len(state.disliked) or len(state.passed)
-    return bool(has_events) or user in recommender.state.users.attributes
+def record_of(recommender: Recommender, user: str) -> UserRecord | None:
+    """What `GetUser` gives, or None if nothing is known of them."""
+    try:
+        return user_record(recommender, user)
+    except NotFoundError:
+        return None
 
 
 def user_meant(recommender: Recommender, typed: str) -> str:
     """The id as a request means it, unless it is unknown and only one id is spelled nearly so."""
     [user] = recommender.spelling.users([typed])
-    if is_known(recommender, user):
+    if record_of(recommender, user) is not None:
         return user
     ids = users_with(recommender, typed)
     alike = ids.filter(_containing(ids, r"^\s*" + r"\s+".join(_patterns(typed)) + r"\s*$"))

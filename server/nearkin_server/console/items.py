@@ -22,7 +22,7 @@ async def show_all(visit: Visit) -> Response:
             rows = finding.items_with(recommender, words)
         else:
             rows = np.argsort(-popularity, kind="stable")
-        are_hidden = cards.hidden(recommender)[rows]
+        are_hidden = cards.hidden(recommender, rows)
         kinds = {
             "all": rows,
             "new": rows[rows >= len(recommender.items.trained)],

@@ -84,14 +84,15 @@ def _listed(
 def _profile(user: str, page_number: int, recommender: Recommender) -> Profile:
     history = recommender.items.rows(recommender.history(user))
     disliked = recommender.state.user_state(user).disliked[::-1]
-    attributes = recommender.state.users.attributes.values(user)
+    record = finding.record_of(recommender, user)
+    attributes = record.attributes if record else {}
     return Profile(
-        is_known=finding.is_known(recommender, user),
+        is_known=record is not None,
         history=cards.page(recommender, history, page_number),
         disliked=cards.page(recommender, disliked, 1, _LATEST_DISLIKES),
         attributes={name: _text(value) for name, value in attributes.items()},
         lookalikes=_lookalikes(user, recommender),
-        ids=recommender.state.updates.merges.ids_of(user),
+        ids=[record.id, *record.merged_ids] if record else [user],
     )
 
 
