@@ -58,6 +58,8 @@ def test_a_visitor_to_the_demo_clicks_two_films_and_gets_more_like_each(visitor)
     reasons = dict(zip(visitor.texts("#offer .name"), lines, strict=True))
     assert reasons["Aliens"] == "because of Alien"
     assert reasons["My Neighbor Totoro"] == "because of Spirited Away"
+    click(visitor, "alien", "spirited away")
+    assert visitor.texts("#offer .name") == list(reasons)  # its ranker has learned no order
 
 
 @pytest.mark.parametrize(

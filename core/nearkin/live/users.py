@@ -43,7 +43,15 @@ class Users:
         """
         events = self.model.histories.of_one(row)
         goal = self.model.weighting.goal_code
-        state = UserState(events, events, row, has_changed=row < 0, now=self.now, goal=goal)
+        state = UserState(
+            events,
+            events,
+            row,
+            has_changed=row < 0,
+            now=self.now,
+            goal=goal,
+            is_one_step=self.model.ranker_knows_no_order,
+        )
         lifts = self.model.attribute_lifts
         if lifts is None or (row < 0 and not user):
             return state

@@ -78,6 +78,7 @@ class UserState:
     passed: Rows = field(default_factory=no_rows)  # what they have seen and not taken
     disliked: Rows = field(default_factory=no_rows)
     profile: Profile | None = None  # those of their attributes that tell of their taste
+    is_one_step: bool = False  # whether `history` counts all their events as equally recent
 
     @classmethod
     def anonymous(cls, items: Sequence[int] = ()) -> "UserState":
@@ -116,7 +117,10 @@ class UserState:
 
     @cached
     def history(self) -> Recency:
-        return Recency.of(self.scored.in_order())
+        history = Recency.of(self.scored.in_order())
+        if self.is_one_step:
+            return replace(history, steps_ago=np.zeros_like(history.steps_ago))
+        return history
 
     @cached
     def recent(self) -> Recency:

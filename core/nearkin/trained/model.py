@@ -91,6 +91,20 @@ class TrainedModel:
         return has_one_number and np.array_equal(keys[:][:, 0], self.graph.popularity)
 
     @cached_property
+    def ranker_knows_no_order(self) -> bool:
+        """Whether it has a ranker that learned from a log in which each user has one step.
+
+        Such a ranker has never seen one event weigh more than another, so it must not in service.
+        """
+        if self.ranker is None or self.histories.times is not None:
+            return False
+        histories = self.histories
+        have_events = histories.lengths > 0
+        firsts = histories.step[histories.starts[:-1][have_events]]
+        lasts = histories.step[histories.starts[1:][have_events] - 1]
+        return bool((firsts == lasts).all())
+
+    @cached_property
     def histories(self) -> Histories:
         """As much of each user's as the model reads."""
         return self.graph.pairs if self.events is None else self.events
