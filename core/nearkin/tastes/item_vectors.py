@@ -15,7 +15,8 @@ from nearkin.arrays import Floats, Rows
 
 DIM = 64
 _SPARE_DIMS = 16  # searched beyond those that are kept, so that those converge
-_STEPS = 3
+_STEPS = 6
+_WARM_STEPS = 3
 _SAMPLED_USERS = 50_000
 _SAMPLED_PAIRS = 2_000_000
 _SAMPLED_ITEMS = 100_000
@@ -39,7 +40,8 @@ def fit_item_vectors(pairs: sparse.csr_array, popularity: Floats, start: Floats 
         lengths = np.linalg.norm(start[common], axis=0)
         basis[:, :DIM] *= np.float32(1e-3 / np.sqrt(len(common)))
         basis[:, :DIM] += start[common] / np.maximum(lengths, np.float32(1e-20))
-    energies, directions = _leading_directions(sample, basis)
+    steps = _STEPS if start is None else _WARM_STEPS
+    energies, directions = _leading_directions(sample, basis, steps)
     gains = _gains(energies, rank=min(sample.pairs.shape))
     directions = directions[:, : len(gains)] * gains
 
@@ -119,9 +121,9 @@ def _sampled_users(pairs: sparse.csr_array, rng: np.random.Generator) -> Rows:
     return np.sort(rng.permutation(users)[: min(affordable, _SAMPLED_USERS)])
 
 
-def _leading_directions(matrix: _Residuals, basis: Floats) -> tuple[Floats, Floats]:
+def _leading_directions(matrix: _Residuals, basis: Floats, steps: int) -> tuple[Floats, Floats]:
     """Squared singular values, falling, and right singular vectors, by subspace iteration."""
-    for _ in range(_STEPS):
+    for _ in range(steps):
         _, by_user = _principal_axes(matrix.times(basis))
         energies, basis = _principal_axes(matrix.transposed_times(by_user))
     return energies, basis
