@@ -151,7 +151,7 @@ class Histories:
         """Each history, continued by the same person's in `later`. Times, if any, decide first."""
         both = self, later
         are_later = np.arange(len(self.items) + len(later.items)) >= len(self.items)
-        moments = [are_later, np.concatenate([self.step, later.step])]
+        moments: list[Any] = [are_later, np.concatenate([self.step, later.step])]
         if self.times is not None and later.times is not None:
             moments.insert(0, np.concatenate([self.times, later.times]))
         people = [np.concatenate([self.people, later.people])] if len(self) > 1 else []

@@ -62,7 +62,7 @@ def read_blocks(
 
 
 @cache
-def _statement(dialect: str, schema: pa.Schema) -> sa.Select[Any]:
+def _statement(dialect: str, schema: pa.Schema) -> sa.Executable:
     """One row, with the columns of the next few events. All are packed in the same order."""
     events = tables.events.c
     stored: dict[str, sa.ColumnElement[Any]] = {

@@ -262,7 +262,7 @@ def _strengthen(items: Rows, weights: Floats, item: int, weight: float) -> None:
     """Add to the item's weight. One that the row lacks takes the place of the weakest."""
     # Without branches, so that vector instructions do it. Weights sort as their bits do.
     found = -1
-    lightest = 1 << 62
+    lightest: Any = 1 << 62
     for place in range(len(items)):
         bits = np.int64(np.float32(weights[place]).view(np.int32))
         found = max(found, place if (items[place] == item) & (bits > 0) else -1)

@@ -14,8 +14,8 @@ _SPARE = 8  # items beyond those wanted, which cost less to sort than to rule ou
 @inlined
 def _bar_for(scores: Floats, count: int) -> Any:
     """A score that at least `count` reach, and few more unless they are equal. By bisection."""
-    low = np.inf
-    high = -np.inf
+    low: Any = np.inf
+    high: Any = -np.inf
     for score in scores:
         low = min(low, score)
         high = max(high, score)
@@ -68,8 +68,8 @@ def best_scored(items: Rows, scores: Floats, item_ties: Rows, count: int) -> tup
         kept += not scores[place] < bar
     order = order[:kept]
     ties = np.empty(len(items), np.int64)
-    for place in order:
-        ties[place] = item_ties[items[place]]
+    for contender in order:
+        ties[contender] = item_ties[items[contender]]
 
     spare = np.empty(kept, np.int64)
     length = 1

@@ -136,4 +136,4 @@ def _with_feedback_on(state: ServingState, item: str, found: FoundUsers) -> Rows
     if feedback is None or row is None:
         return np.empty(0, np.int64)
     events = feedback.events.take(feedback.users.rows_of(found.ids))
-    return events.people[events.items == row]
+    return np.asarray(events.people[events.items == row])

@@ -40,7 +40,7 @@ class UserVectorRetriever(Retriever):
         trained = best_with_lifts(
             nearest, matches, None, eligible, count, space.ties, is_exact=self.index.exact
         )
-        new = space.trained_size + query.eligible[space.trained_size :].nonzero()[0]
+        new: Rows = space.trained_size + query.eligible[space.trained_size :].nonzero()[0]
         if len(new) > count + _SPARE:
             estimates = space.match.against_new(self.vector[0])[new - space.trained_size]
             new = Scored(new, estimates).best(count + _SPARE, space.ties).items
@@ -68,7 +68,7 @@ class ItemVectorRetriever(Retriever):
         eligible = query.eligible[: query.space.trained_size]
         index = self.model.directions
         if index is None:
-            items = eligible.nonzero()[0]
+            items: Rows = eligible.nonzero()[0]
         else:
             items = index.search(keys, self._direction, eligible, count)
         products = keys.of_items(self._direction[0], items)

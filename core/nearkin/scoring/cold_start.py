@@ -128,7 +128,9 @@ class ColdStartMatch(Match):
 
     def vectors(self, items: Rows | slice) -> tuple[Floats, Floats | None]:
         keys, bias = super().vectors(items)
-        new = _NO_PLACES if isinstance(items, slice) else self._new_places(items)
+        if isinstance(items, slice):
+            return keys, bias
+        new = self._new_places(items)
         if len(new):
             new_keys = self._new_keys(items[new])
             keys[new] = new_keys[:, :-1]

@@ -43,4 +43,5 @@ def fit_decay(histories: Histories, end: float | None) -> Scale:
 
 def decayed_counts(pairs: Histories, decay: Scale) -> Floats:
     """(people,): how many items each has, where older ones count for less."""
-    return np.bincount(pairs.people, decay(pairs.weights, pairs.times), len(pairs))
+    counts = np.bincount(pairs.people, decay(pairs.weights, pairs.times), len(pairs))
+    return counts.astype(np.float64, copy=False)

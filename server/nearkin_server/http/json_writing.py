@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 from google.protobuf import json_format
-from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 _Converter = Callable[[Any], Any]
 _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
@@ -30,7 +31,7 @@ def to_json(message: Message) -> str:
 
 
 def _as_dict(message: Message) -> dict[str, Any]:
-    fields = _defaults(type(message)).copy()
+    fields = _defaults(message.DESCRIPTOR).copy()
     try:
         for field, value in message.ListFields():
             fields[field.name] = _converter(field)(value)
@@ -46,8 +47,8 @@ def _by_library(message: Message) -> dict[str, Any]:
 
 
 @cache
-def _defaults(kind: type[Message]) -> dict[str, Any]:
-    return _by_library(kind())
+def _defaults(kind: Descriptor) -> dict[str, Any]:
+    return _by_library(GetMessageClass(kind)())
 
 
 @cache
@@ -67,7 +68,7 @@ def _converter_of_one(field: FieldDescriptor) -> _Converter:
         names = {value.number: value.name for value in field.enum_type.values}
         return lambda number: names.get(number, number)
     kind = field.message_type
-    if kind is not None and kind.file.package == field.file.package:
+    if kind is not None and kind.file.package != "google.protobuf":
         return _not_plain if kind.GetOptions().map_entry else _as_dict
     return _not_plain
 
