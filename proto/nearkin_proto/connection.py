@@ -71,7 +71,8 @@ class Connection(ABC, Generic[Channel]):
         key = (os.environ.get("NEARKIN_API_KEY", "") if key is None else key).strip()
         if not (key.isascii() and key.isprintable()):  # gRPC's own complaint would show the key
             raise ValueError("The key must be printable ASCII.")
-        self.model, self.timeout = model, timeout
+        self.model = model
+        self.timeout = timeout
         self.metadata = (("authorization", f"Bearer {key}"),) if key else ()
         credentials = None if tls is None else tls.credentials()
         safe = [method for method in METHODS.values() if method.GetOptions().idempotency_level]

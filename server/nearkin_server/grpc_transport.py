@@ -28,7 +28,8 @@ _Context = grpc.aio.ServicerContext[Any, Any]
 async def serving_grpc(
     rpcs: Sequence[Rpc], settings: Settings, metrics: CallMetrics, checks: Health
 ) -> AsyncIterator[None]:
-    keys, tls = settings.access.keys, settings.access.tls
+    keys = settings.access.keys
+    tls = settings.access.tls
     check = KeyCheck(keys, (rpc.method for rpc in rpcs), partial(metrics.refused, "grpc"))
     server = grpc.aio.server(interceptors=[check] if keys.admin else [], options=_options(settings))
     services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)

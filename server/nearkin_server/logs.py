@@ -30,7 +30,8 @@ class JsonLines(logging.Formatter):
 
 def start_logging() -> None:
     """The settings are in the environment, where workers and training jobs find them too."""
-    handler, text = logging.StreamHandler(), "%(asctime)s %(levelname)s %(message)s"
+    handler = logging.StreamHandler()
+    text = "%(asctime)s %(levelname)s %(message)s"
     form = _setting("NEARKIN_LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")
     handler.setFormatter(JsonLines() if form == "json" else logging.Formatter(text))
     logging.basicConfig(handlers=[handler])

@@ -44,7 +44,8 @@ def run_server(settings: Settings, ready: Callable[[Settings], object]) -> None:
         raise InputError("--workers needs Linux, which spreads one port's connections over them.")
     start_logging()
     settings.access.check(settings.host, with_http=settings.http_port is not None)
-    settings, stamp = with_free_ports(settings), WriteStamp()
+    settings = with_free_ports(settings)
+    stamp = WriteStamp()
     with _stop_on_signal() as stop:
         if settings.workers == 1:
             _work(settings, stamp, stop, lambda: ready(settings))
@@ -78,7 +79,8 @@ def free_port(host: str, port: int) -> int:
 
 @contextmanager
 def _stop_on_signal() -> Iterator[_Stop]:
-    stop, numbers = _Stop(), (signal.SIGINT, signal.SIGTERM)
+    stop = _Stop()
+    numbers = (signal.SIGINT, signal.SIGTERM)
     before = [signal.signal(number, stop.ask) for number in numbers]
     try:
         yield stop

@@ -13,7 +13,8 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     from nearkin.jobs.job_file import read_job_file
 
     file = read_job_file(path)
-    job, reading = file.job, file.job.reading.settings()
+    job = file.job
+    reading = file.job.reading.settings()
     for name, value in reading.items():
         if isinstance(value, dict):
             reading[name] = [f"{key}={entry}" for key, entry in value.items()]

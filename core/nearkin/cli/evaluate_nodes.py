@@ -69,7 +69,8 @@ class NodeTest:
         from nearkin.nodes.edges import read_edges, warnings_about, warnings_about_directed_links
         from nearkin.nodes.labels import read_labels
 
-        read, seed = read_edges(data, reading, registry), next(iter(recipes.values())).seed
+        read = read_edges(data, reading, registry)
+        seed = next(iter(recipes.values())).seed
         output.warn(warnings_about(read, bipartite=False))
         graph = Graph.plain(read.interactions, directed=self.directed)
         if self.directed and self.task == "links":

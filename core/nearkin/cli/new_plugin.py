@@ -24,7 +24,8 @@ def new_plugin(
             f"{name!r} cannot be a method's name. Use small letters, digits and single hyphens, "
             "starting with a letter."
         )
-    folder, module = Path(f"nearkin-{name}"), f"nearkin_{name.replace('-', '_')}"
+    folder = Path(f"nearkin-{name}")
+    module = f"nearkin_{name.replace('-', '_')}"
     if name in Registry().embedders.packages or find_spec(module):
         raise InputError(f"An installed package has the name {name} already. Choose another.")
     cls = name.title().replace("-", "")

@@ -25,7 +25,8 @@ def plot(
     from nearkin.nodes.plot import draw
     from nearkin.nodes.vectors import NodeVectors
 
-    vectors, labels = NodeVectors.load(source), None
+    vectors = NodeVectors.load(source)
+    labels = None
     if table is not None:
         labels = read_labels(table, vectors.nodes, Registry())
         output.warn(labels.warnings)

@@ -45,7 +45,8 @@ def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
 
     The row -1 has none. For a few rows it is several times as fast as SciPy's indexing.
     """
-    firsts, starts = indptr.take(rows), np.zeros(len(rows) + 1, np.int64)
+    firsts = indptr.take(rows)
+    starts = np.zeros(len(rows) + 1, np.int64)
     starts[1:] = lengths = np.maximum(indptr.take(rows + 1) - firsts, 0)
     np.add.accumulate(starts, out=starts)
     entries = (firsts - starts[:-1]).repeat(lengths)

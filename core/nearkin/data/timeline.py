@@ -16,7 +16,8 @@ def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
     "now" is where the log really ends.
     """
     sample = sample_of(times, ranks)
-    distinct, span = np.unique(_outline(times, sample, ranks)), _span(sample)
+    distinct = np.unique(_outline(times, sample, ranks))
+    span = _span(sample)
     gaps = np.diff(distinct)
     if not len(gaps):
         return times
@@ -80,7 +81,8 @@ def _outline(times: Floats, sample: Floats, ranks: Ranks) -> Floats:
 def _ends(times: Floats, ranks: Ranks) -> list[float]:
     """The first and the last time that is no stray."""
     sample = sample_of(times, ranks)
-    (first, last), times = _without_handful(sample), _outline(times, sample, ranks)
+    (first, last) = _without_handful(sample)
+    times = _outline(times, sample, ranks)
     far = max(30 * DAY, _span(sample) / 2)
     early = np.unique(times[times <= first])[::-1]
     return [_before_a_gap(side, far) for side in (early, np.unique(times[times >= last]))]

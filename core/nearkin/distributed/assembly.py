@@ -34,7 +34,8 @@ def assembled(share: TrainedModel) -> TrainedModel:
     if (ranks := graph.ranks).size == 1:
         return share
     merge = _Merge(graph.users, ranks)
-    pairs, events = merge.histories(graph.pairs), events and merge.histories(events)
+    pairs = merge.histories(graph.pairs)
+    events = events and merge.histories(events)
     queries: Floats | Narrow = match.queries
     columns = ranks.agreed(queries.columns if isinstance(queries, Narrow) else None)
     first = queries.shape[1] - ranks.agreed(queries.shape[1])  # rank 0 may need only the last
@@ -58,10 +59,12 @@ class _Merge:
     """Puts what the ranks have for each of their users into the order of all the users' ids."""
 
     def __init__(self, users: Vocabulary, ranks: Ranks) -> None:
-        ids, step = users.ids, -(-_USERS_AT_ONCE // ranks.size)
+        ids = users.ids
+        step = -(-_USERS_AT_ONCE // ranks.size)
         bounds = ranks.agreed([ids[row].as_py() for row in range(step, len(ids), step)])
         cuts = (bisect_left(ids, bound, key=lambda name: name.as_py()) for bound in bounds)
-        self._ranks, self._blocks = ranks, list(pairwise([0, *cuts, len(ids)]))
+        self._ranks = ranks
+        self._blocks = list(pairwise([0, *cuts, len(ids)]))
         self._orders: list[Rows] = []
         merged = [ids[:0]]
         for parts in self._received(ids[start:end] for start, end in self._blocks):
@@ -80,7 +83,8 @@ class _Merge:
         index = sparse.get_index_dtype(maxval=self._ranks.total(len(own.items)) + 1)
 
         def blocks() -> Iterator[dict[str, NDArray[Any]]]:
-            steps, sent = 0, (own.take(np.arange(*block)) for block in self._blocks)
+            steps = 0
+            sent = (own.take(np.arange(*block)) for block in self._blocks)
             for n, parts in enumerate(self._received(sent)):
                 block = Histories.stacked(parts).take(self._orders[n]).counted_from(steps)
                 steps = int(block.step.max(initial=steps))
@@ -100,7 +104,9 @@ class _Merge:
 def _mapped(blocks: Iterator[dict[str, NDArray[Any]]]) -> dict[str, Any]:
     """Each name's blocks as one array, which lies in a temporary file."""
     files: dict[str, IO[bytes]] = {}
-    block, rows, arrays = {}, 0, {}
+    block = {}
+    rows = 0
+    arrays = {}
     with ExitStack() as stack:
         for block in blocks:
             for name, array in block.items():

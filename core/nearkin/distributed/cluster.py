@@ -62,7 +62,8 @@ class Cluster(Ranks):
         self._torch = torch
         self._gloo: Any = distributed
         distributed.init_process_group("gloo", timeout=timedelta(days=7))
-        self.rank, self.size = distributed.get_rank(), distributed.get_world_size()
+        self.rank = distributed.get_rank()
+        self.size = distributed.get_world_size()
         self.local_rank = int(os.environ["LOCAL_RANK"])
         self.cores = max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
         self._beats = distributed.new_group(timeout=timedelta(seconds=SECONDS_OF_SILENCE))
@@ -91,7 +92,8 @@ class Cluster(Ranks):
     def _exchange(self, values: Sequence[T], group: Any) -> list[T]:
         received = list(values)
         for step in range(1, self.size):
-            target, source = (self.rank + step) % self.size, (self.rank - step) % self.size
+            target = (self.rank + step) % self.size
+            source = (self.rank - step) % self.size
             buffers: Buffers = []
             text = json.dumps([packed(values[target], buffers), list(map(len, buffers))]).encode()
             parts = np.array([len(text)]), np.frombuffer(text, np.uint8), *filter(len, buffers)
@@ -120,7 +122,8 @@ class Cluster(Ranks):
 
     def _beat(self) -> None:
         """The main thread may be anywhere, so this one ends the process. The store is safe."""
-        leaving, failure = self._torch.zeros(1), (1, _LOST.format(self.rank))
+        leaving = self._torch.zeros(1)
+        failure = (1, _LOST.format(self.rank))
         try:
             while not leaving.any():
                 leaving[0] = self._leaving.wait(_SECONDS_BETWEEN_BEATS)

@@ -28,7 +28,9 @@ class _CheckpointCopy(Checkpoint):
 
 def shared(embedder: Embedder, graph: Graph, run: Run) -> tuple[Graph, Run]:
     """A graph whose popularity is that among its own users, and what only rank 0 finds stored."""
-    ranks, checkpoint, graph = run.ranks, run.checkpoint, replace(graph, ranks=ALONE, overall=None)
+    ranks = run.ranks
+    checkpoint = run.checkpoint
+    graph = replace(graph, ranks=ALONE, overall=None)
     counts = ", ".join(f"{count:,}" for count in ranks.gather(int(graph.matrix.nnz)))
     run.progress(f"sharing {embedder.name} among {ranks.size} ranks, with {counts} pairs")
     warm = ranks.agreed(run.warm if embedder.spread is Spread.COPIES else None)

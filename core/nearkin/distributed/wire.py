@@ -35,7 +35,8 @@ def packed(value: Any, buffers: Buffers) -> Any:
         name = "array" if kind is np.ndarray else "number"
         return [name, *each(value.dtype.str, value.shape), kept(value.ravel())]
     if kind is sparse.csr_array:
-        arrays, shape = (value.data, value.indices, value.indptr), tuple(map(int, value.shape))
+        arrays = (value.data, value.indices, value.indptr)
+        shape = tuple(map(int, value.shape))
         return ["csr", *each(arrays, shape)]
     if kind is Vocabulary:
         return ["ids", *each(value.ids)]

@@ -50,9 +50,11 @@ class Links:
             raise InputError("No test pair has a user and an item from training. Check their ids.")
         scored = scored[np.argsort(self.user[scored], kind="stable")]
         for pairs in np.split(scored, np.flatnonzero(np.diff(self.user[scored])) + 1):
-            user, items = graph.users[self.user[pairs[0]]], self.item[pairs]
+            user = graph.users[self.user[pairs[0]]]
+            items = self.item[pairs]
             scores[pairs] = recommender.score(user, [graph.items[row] for row in items]).scores
-        cold, degrees = (self.user < 0) & (self.item >= 0), self.degrees(graph)
+        cold = (self.user < 0) & (self.item >= 0)
+        degrees = self.degrees(graph)
         known = np.sort(degrees[scored])
         places = np.searchsorted(known, degrees[cold]) + np.searchsorted(
             known, degrees[cold], "right"
@@ -64,7 +66,9 @@ class Links:
 def link_figures(scores: Floats, is_edge: Mask, seed: int) -> Figures:
     """AUC-ROC and AUC-PR (average precision), with intervals from resampling each class."""
     levels = np.unique(-scores, return_inverse=True)[1]  # 0 is the highest score
-    edges, others, size = levels[is_edge], levels[~is_edge], levels.max() + 1
+    edges = levels[is_edge]
+    others = levels[~is_edge]
+    size = levels.max() + 1
 
     def areas(sample: Callable[[Rows], Rows]) -> dict[str, float]:
         true, false = (np.bincount(sample(part), minlength=size) for part in (edges, others))

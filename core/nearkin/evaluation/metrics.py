@@ -35,5 +35,6 @@ def per_user(hits: Mask, relevant: Rows, k: int) -> dict[str, Floats]:
 def means(figures: dict[str, Floats], users: Rows | Mask | slice = slice(None)) -> dict[str, float]:
     """The mean of each measure over these users, and F1 from mean precision and mean recall."""
     mean = {name: float(values[users].mean()) for name, values in figures.items()}
-    precision, recall = mean["precision"], mean["recall"]
+    precision = mean["precision"]
+    recall = mean["recall"]
     return mean | {"f1": 2 * precision * recall / (precision + recall or 1)}

@@ -65,7 +65,8 @@ def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
 
 def new_pairs_to_test(graph: Graph, test: Interactions) -> Validation | None:
     """Those of known users with items that only the items table has."""
-    user, item = graph.users.rows(test.users)[test.user], graph.unsold.rows(test.items)[test.item]
+    user = graph.users.rows(test.users)[test.user]
+    item = graph.unsold.rows(test.items)[test.item]
     if not (kept := (user >= 0) & (item >= 0)).any():
         return None
     cells = user[kept], len(graph.items) + item[kept]

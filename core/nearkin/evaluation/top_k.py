@@ -32,7 +32,8 @@ def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int
             for name, value in metrics.means(figures, users).items()
         }
 
-    rng, order = np.random.default_rng(seed), np.argsort(lists.whose, kind="stable")
+    rng = np.random.default_rng(seed)
+    order = np.argsort(lists.whose, kind="stable")
     starts = starts_of(lists.whose, size := int(lists.whose.max()) + 1)
     draws = (rng.integers(size, size=size) for _ in range(_RESAMPLES))
     resampled = [means(order[spans(starts[users], starts[users + 1])]) for users in draws]

@@ -95,7 +95,9 @@ TOTALS = np.dtype(
         ("latest", "i4", LATEST),
     ]
 )
-USED, FROZEN = 0, 1  # a table's two marks among its records
+# A table's two marks among its records.
+USED = 0
+FROZEN = 1
 
 
 @inlined

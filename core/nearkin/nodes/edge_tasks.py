@@ -39,12 +39,15 @@ def reconstruction(
     embedding: Embedding, graph: Graph, ks: Sequence[int], seed: int
 ) -> dict[str, float]:
     """Precision among the k best pairs, and MAP over each node's ranking (Wang et al., 2016)."""
-    nodes, rng = graph.n_nodes, np.random.default_rng(seed)
+    nodes = graph.n_nodes
+    rng = np.random.default_rng(seed)
     chosen = rng.permutation(nodes)[: max(1, _MOST_CELLS // nodes)]
     turn = np.full(nodes, nodes)  # an undirected pair belongs to the row that comes first
     turn[chosen] = np.arange(len(chosen))
     columns = rng.permutation(nodes)  # so that equal scores are in no telling order
-    best, hits, precisions = np.empty(0), np.empty(0, bool), []
+    best = np.empty(0)
+    hits = np.empty(0, bool)
+    precisions = []
     for rows in np.array_split(chosen, -(-len(chosen) * nodes // _BLOCK_CELLS)):
         scores = _row_scores(embedding, graph, rows)[:, columns]
         other = rows[:, None] != columns
@@ -54,9 +57,11 @@ def reconstruction(
             _average_precision(*row) for row in zip(scores, linked, strict=True) if row[1].any()
         ]
         counted = other if graph.directed else turn[rows, None] < turn[columns]
-        best, hits = np.append(best, scores[counted]), np.append(hits, linked[counted])
+        best = np.append(best, scores[counted])
+        hits = np.append(hits, linked[counted])
         top = np.argpartition(-best, min(max(ks), len(best)) - 1)[: max(ks)]
-        best, hits = best[top], hits[top]
+        best = best[top]
+        hits = hits[top]
     if not precisions:
         raise InputError("There is no edge between two different nodes to reconstruct.")
     hits = hits[np.argsort(-best)]

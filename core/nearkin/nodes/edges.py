@@ -28,7 +28,8 @@ def warnings_about(reading: Reading, bipartite: bool) -> Iterator[str]:
     """Warnings: what was left out, and users and items that would be taken for one another."""
     for reason, count in reading.skipped.items():
         yield f"{count:,} rows of {reading.origin} were skipped: {reason}."
-    log, first = reading.interactions, reading.columns.get("user", "source")
+    log = reading.interactions
+    first = reading.columns.get("user", "source")
     if not bipartite and not _ONE_KIND.fullmatch(first) and (log.users.rows(log.items) >= 0).any():
         yield (
             f"An id that is in both {first} and {reading.columns['item']} counts as one node. "

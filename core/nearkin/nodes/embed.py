@@ -25,7 +25,8 @@ def named_nodes(graph: Graph) -> tuple[Vocabulary, Rows]:
     """The nodes' ids, and the row of each node in them. Users and items get a prefix each."""
     if not graph.bipartite:
         return graph.users, np.arange(graph.n_nodes)
-    users, items = (f"user:{u}" for u in graph.users), (f"item:{i}" for i in graph.items)
+    users = (f"user:{u}" for u in graph.users)
+    items = (f"item:{i}" for i in graph.items)
     return Vocabulary.encode([*users, *items])
 
 

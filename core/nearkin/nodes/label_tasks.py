@@ -35,15 +35,15 @@ def classification(
     A logistic regression for each label learns from `share` of the nodes. Each other node is
     given as many labels as it really has.
     """
-    features, truth, size = (
-        vectors[labels.rows],
-        labels.matrix.toarray(),
-        training_size(labels, share),
-    )
-    rng, figures = np.random.default_rng(seed), []
+    features = vectors[labels.rows]
+    truth = labels.matrix.toarray()
+    size = training_size(labels, share)
+    rng = np.random.default_rng(seed)
+    figures = []
     for _ in range(repeats):
         train, test = np.split(rng.permutation(len(features)), [size])
-        known, unknown = features[train], features[test]
+        known = features[train]
+        unknown = features[test]
         odds = np.column_stack([_log_odds(known, has, unknown) for has in truth[train].T])
         given = (-odds).argsort(axis=1).argsort(axis=1) < truth[test].sum(axis=1, keepdims=True)
         figures.append(

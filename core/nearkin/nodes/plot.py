@@ -47,7 +47,9 @@ def _figure(points: Floats, groups: Rows, names: list[str]) -> Figure:
     figure = Figure(figsize=(7, 6))
     axes = figure.add_subplot()
     axes.set_axis_off()
-    size, dots, captions = float(np.clip(20_000 / len(points), 3, 60)), [], []
+    size = float(np.clip(20_000 / len(points), 3, 60))
+    dots = []
+    captions = []
     for group in np.unique(groups).tolist():
         colour = _COLOURS[group] if group >= 0 else _GREY if names else _COLOURS[0]
         x, y = points[groups == group].T

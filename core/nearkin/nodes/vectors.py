@@ -105,12 +105,14 @@ def _lists(matrix: Floats) -> pa.Array:
 
 def _read_parquet(path: Path) -> tuple[list[str], Floats]:
     table = pq.read_table(path)
-    ids, vectors = table["node"].cast(pa.string()), table["vector"].to_numpy()
+    ids = table["node"].cast(pa.string())
+    vectors = table["vector"].to_numpy()
     return ids.to_pylist(), np.stack(vectors).astype(np.float32)
 
 
 def _read_text(path: Path) -> tuple[list[str], Floats]:
-    ids, vectors = [], []
+    ids = []
+    vectors = []
     with path.open(encoding="utf-8") as file:
         shape = file.readline().split()
         if len(shape) != 2 or not all(map(str.isdecimal, shape)):

@@ -28,7 +28,8 @@ def export_encoder(module: Any, vectors: Floats, *, events: int = 50) -> Sequenc
     if events < 1:
         raise BreachError(f"an encoder of {events} events, where at least 1 is needed")
     vectors = checked_array("an encoder's vectors", vectors, None, None)
-    module, rng = deepcopy(module).cpu().eval(), np.random.default_rng(0)
+    module = deepcopy(module).cpu().eval()
+    rng = np.random.default_rng(0)
     shapes = (3, min(events, 5)), (1, 1), (2, min(events, 2)), (7, events // 2 + 1), (1, events)
     samples = [vectors[rng.integers(len(vectors), size=shape)] for shape in shapes]
     with _blaming("a module that fails on a history"), torch.no_grad():

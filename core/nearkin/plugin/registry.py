@@ -42,7 +42,8 @@ class Offers(Generic[T]):
                 "Uninstall one of them, or rename its plugin."
             )
         else:
-            self.offers[name], self.packages[name] = offer, package
+            self.offers[name] = offer
+            self.packages[name] = package
 
     def __iter__(self) -> Iterator[T]:
         return (self.offers[name] for name in sorted(self.offers))

@@ -65,7 +65,8 @@ class Embedding:
         bias: Floats | None = None,
     ) -> Self:
         """From arrays with a row for every node. Queries and keys default to the node vectors."""
-        users, items = slice(len(graph.users)), slice(graph.n_nodes - len(graph.items), None)
+        users = slice(len(graph.users))
+        items = slice(graph.n_nodes - len(graph.items), None)
         return cls(
             queries=(nodes if queries is None else queries)[users],
             keys=(nodes if keys is None else keys)[items],
@@ -93,13 +94,16 @@ class Embedding:
 
     def scores(self, graph: Graph, users: Rows) -> Floats:
         """The whole score of these users against every item: (users, items)."""
-        score, users = self.score, np.arange(len(graph.users))[users]
+        score = self.score
+        users = np.arange(len(graph.users))[users]
         return score.scores(People.of(graph, users, in_order=score.reads_order))
 
     def checked(self, graph: Graph) -> Self:
         """With every array as contiguous float32. Raises `BreachError` for one that is unfit."""
         score = self.score.checked(Sizes(len(graph.users), len(graph.items)))
-        match, nodes, warm = score.match, self.nodes, self.warm
+        match = score.match
+        nodes = self.nodes
+        warm = self.warm
         if nodes is not None:
             nodes = checked_array("node vectors", nodes, graph.n_nodes, None)
         if warm is not None:

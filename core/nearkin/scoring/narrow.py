@@ -61,7 +61,8 @@ class Narrow(Part):
 
     def against(self, queries: Floats, rows: Rows) -> Floats:
         """(queries, rows)"""
-        scores, scaled = np.empty((len(queries), len(rows)), np.float32), queries * self.columns
+        scores = np.empty((len(queries), len(rows)), np.float32)
+        scaled = queries * self.columns
         for block in blocks_of(len(rows), len(self.columns)):
             scores[:, block] = scaled @ self._codes(rows[block]).T
         return np.multiply(scores, self.rows[rows], out=scores)

@@ -42,7 +42,8 @@ class Neighbours(Signal):
         return np.asarray(x * self.matrix[history.items[events]][:, items].toarray())
 
     def narrowed(self) -> Signal:
-        matrix, most = self.matrix, np.iinfo(np.int16).max
+        matrix = self.matrix
+        most = np.iinfo(np.int16).max
         steps = (abs(matrix).max(axis=1).toarray() / most).astype(np.float32)
         values = matrix.data / np.maximum(steps, 1e-30).repeat(np.diff(matrix.indptr))
         items = matrix.indices.astype(np.min_scalar_type(matrix.shape[1]))
@@ -71,7 +72,8 @@ class NarrowNeighbours(Signal):
         return False
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
-        history, shape = person.histories.summed, (len(events), len(self.steps))
+        history = person.histories.summed
+        shape = (len(events), len(self.steps))
         x = (self.scale(history.weights, history.times) * self.steps[history.items])[events, None]
         entries, starts = entries_of(self.indptr, history.items[events])
         rows = sparse.csr_array((self.data[entries], self.indices[entries], starts), shape)

@@ -39,7 +39,8 @@ class Score(Signal):
 
     def scores(self, people: People) -> Floats:
         """(people, trained items)"""
-        scores, lifts = self.match.scores(people), self.lifts(people)
+        scores = self.match.scores(people)
+        lifts = self.lifts(people)
         return scores if lifts is None else np.add(scores, lifts, out=scores)
 
     def of(self, people: People, items: Rows) -> Floats:
@@ -51,7 +52,8 @@ class Score(Signal):
 
     def shares(self, person: People, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to each item: (events, items)."""
-        shares, trained = self.match.shares(person, events, items), items < len(self.match.keys)
+        shares = self.match.shares(person, events, items)
+        trained = items < len(self.match.keys)
         for signal in self.signals:
             shares[:, trained] += signal.shares(person, events, items[trained])
         return shares

@@ -46,7 +46,8 @@ class SequenceEncoder(Encoder):
 
     def shares(self, history: Histories, events: Rows) -> Floats:
         """What the query loses without each item. One that it no longer reads has no share."""
-        latest, items = self._latest(history), history.summed.items[events]
+        latest = self._latest(history)
+        items = history.summed.items[events]
         read = np.flatnonzero(np.isin(items, latest.items))
         copies = latest.take(np.zeros(len(read), int))
         without = copies.where(copies.items != items[read][copies.people])
@@ -68,7 +69,8 @@ class SequenceEncoder(Encoder):
     def _encoded(self, latest: Histories) -> Floats:
         queries = np.zeros((len(latest), self.dim), np.float32)
         for length in set(latest.lengths.tolist()) - {0}:
-            alike, size = np.flatnonzero(latest.lengths == length), _EVENTS_A_RUN // length + 1
+            alike = np.flatnonzero(latest.lengths == length)
+            size = _EVENTS_A_RUN // length + 1
             for top in range(0, len(alike), size):
                 people = alike[top : top + size]
                 items = latest.items[latest.starts[people, None] + np.arange(length)]

@@ -11,7 +11,9 @@ from nearkin.data.terms import unit
 from nearkin.data.texts import Texts
 from nearkin.scoring.match import Match
 
-_PENALTY, _STEPS, _MOST_ITEMS = 1.0, 14, 50_000
+_PENALTY = 1.0
+_STEPS = 14
+_MOST_ITEMS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +29,11 @@ class TextKeys:
         items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
         if not (rows := texts.take(items)).nnz:
             return None
-        keys, length = match.keys[items], np.linalg.norm(match.keys[:], axis=1).mean()
+        keys = match.keys[items]
+        length = np.linalg.norm(match.keys[:], axis=1).mean()
         targets = unit(keys) * length
-        mean, bias = targets.mean(axis=0), 0 if match.bias is None else match.bias.mean()
+        mean = targets.mean(axis=0)
+        bias = 0 if match.bias is None else match.bias.mean()
         weights = _ridge(rows, targets - mean)
         offset = np.append(mean, np.float32(bias))
         return cls(np.pad(weights, ((0, 0), (0, 1))), offset)
@@ -40,12 +44,15 @@ def _ridge(x: sparse.csr_array, y: Floats) -> Floats:
     xt = x.T.tocsr()
     scales = 1 / (x.power(2).sum(axis=0)[:, None] + np.float32(_PENALTY))
     residual = xt @ y
-    weights, direction, last = np.zeros_like(residual), np.zeros_like(residual), np.float32(1)
+    weights = np.zeros_like(residual)
+    direction = np.zeros_like(residual)
+    last = np.float32(1)
     for _ in range(_STEPS):
         size = np.einsum("ij,ij->j", residual, scaled := scales * residual) + np.float32(1e-30)
         direction = scaled + size / last * direction
         image = xt @ (x @ direction) + np.float32(_PENALTY) * direction
-        step, last = size / (np.einsum("ij,ij->j", direction, image) + np.float32(1e-30)), size
+        step = size / (np.einsum("ij,ij->j", direction, image) + np.float32(1e-30))
+        last = size
         weights += step * direction
         residual -= step * image
     return np.asarray(weights)

@@ -15,9 +15,11 @@ from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part, Sizes
 
 LATELY = 1  # the row of `Sales.counts` that fades fast
-_LATEST, _FEWEST = 1_000_000, 100  # sales: those that are read, and the shortest half-life
+_LATEST = 1_000_000  # sales that are read
+_FEWEST = 100  # sales in the shortest half-life
 _OF_ALL_TIME = 0.1  # the share that it has in what sells now
-_LATELY, _USUALLY = 3 * DAY, 8  # a half-life, and how many times longer the other is
+_LATELY = 3 * DAY  # a half-life
+_USUALLY = 8  # the other is so many times longer
 _CHANCE = 5  # sales, which are no trend yet
 _NEW_FOR = 30 * DAY
 _MISDATED = 0.05  # the share of a new item's events that may be older
@@ -33,9 +35,12 @@ class Sales(Part):
     @classmethod
     def of(cls, sold: Interactions, log: Interactions) -> Self:
         """Both have times, and the same items."""
-        times, all_times = np.asarray(sold.time), np.asarray(log.time)
-        size, ranks = len(log.items), log.ranks
-        end, items = ranks.max(all_times.max()), _latest(sold, times)
+        times = np.asarray(sold.time)
+        all_times = np.asarray(log.time)
+        size = len(log.items)
+        ranks = log.ranks
+        end = ranks.max(all_times.max())
+        items = _latest(sold, times)
         span = max(float(end - ranks.min(all_times.min())), 1.0)
         sales = ranks.sum(np.bincount(sold.item, minlength=size))
         overall = (sales + 0.5) / (sales.sum() + size / 2)
@@ -67,14 +72,18 @@ def trend(counts: Floats) -> Floats:
 
 def _latest(sold: Interactions, times: Floats) -> Rows:
     """Their items, oldest first. One user's events on an item count once a day."""
-    ranks, start = sold.ranks, max(len(times) - sold.ranks.part(_LATEST), 0)
+    ranks = sold.ranks
+    start = max(len(times) - sold.ranks.part(_LATEST), 0)
     kept = times >= ranks.min(np.partition(times, start)[start])
     users = sold.user[kept].astype(np.int64) * ranks.size + ranks.rank
-    pairs, times = ranks.joined(users << 32 | sold.item[kept]), ranks.joined(times[kept])
+    pairs = ranks.joined(users << 32 | sold.item[kept])
+    times = ranks.joined(times[kept])
     order = np.lexsort((times, pairs))
-    pairs, times = pairs[order], times[order]
+    pairs = pairs[order]
+    times = times[order]
     counts = (np.diff(pairs, prepend=-1) != 0) | (np.diff(times // DAY, prepend=0) != 0)
-    pairs, times = pairs[counts], times[counts]
+    pairs = pairs[counts]
+    times = times[counts]
     shuffled = np.random.default_rng(0).permutation(len(pairs))  # equal times favour no id
     return np.asarray(pairs[shuffled[np.argsort(times[shuffled], kind="stable")]] & 0xFFFFFFFF)
 

@@ -18,7 +18,9 @@ class Lease:
     """
 
     def __init__(self, bucket: Bucket, key: str) -> None:
-        self._bucket, self._key, self._holder = bucket, key, uuid.uuid4().hex.encode()
+        self._bucket = bucket
+        self._key = key
+        self._holder = uuid.uuid4().hex.encode()
         self._seen: tuple[Tagged | None, float] = None, 0.0  # another's, and since when
         self._renewing: threading.Thread | None = None
         self._released = threading.Event()

@@ -35,7 +35,8 @@ def planted(
     """Users `u0...` who mostly pick items `i0...` of their own taste: their number % `tastes`."""
     rng = np.random.default_rng(seed)
     appeal = rng.uniform(0.3, 1, items)
-    user, item = [], []
+    user = []
+    item = []
     for number in range(users):
         odds = appeal * np.where(np.arange(items) % tastes == number % tastes, 30, 1)
         picks = rng.choice(items, events, replace=False, p=odds / odds.sum())
@@ -78,7 +79,8 @@ def in_order(log: Interactions) -> Interactions:
 
 def titles(items: Vocabulary) -> Catalog:
     """The title of an item `i0...` has two words of its taste, its number % 6, and one of any."""
-    rng, words = np.random.default_rng(0), np.array([shelf.split() for shelf in _SHELVES])
+    rng = np.random.default_rng(0)
+    words = np.array([shelf.split() for shelf in _SHELVES])
     tastes = [int(item[1:] or 0) % len(words) for item in items]
     names = [
         [rng.choice(_COLOURS), *rng.choice(words[taste], 2, replace=False)] for taste in tastes

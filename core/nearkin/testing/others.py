@@ -45,7 +45,8 @@ class TransformTests:
     transform: Transform
 
     def test_it_returns_a_sound_log_and_leaves_its_input_alone(self) -> None:
-        log, name = _weighted_log(), self.transform.name
+        log = _weighted_log()
+        name = self.transform.name
         result = self.transform.apply(log)
         assert isinstance(result, Interactions), f"{name} must return Interactions."
         assert np.all(np.isfinite(result.weight) & (result.weight > 0)), (
@@ -78,7 +79,8 @@ class IndexTests:
     def test_it_finds_the_largest_inner_products_before_and_after_saving(
         self, tmp_path: Path
     ) -> None:
-        rng, name = np.random.default_rng(0), self.index.name
+        rng = np.random.default_rng(0)
+        name = self.index.name
         vectors, queries = (rng.standard_normal((n, 16), np.float32) for n in (2000, 50))
         exact = queries @ vectors.T
         built = self.index.build(vectors, Run(threads=1))

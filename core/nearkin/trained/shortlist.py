@@ -12,7 +12,9 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.scoring.match import Match
 
-_USERS, _RANK, _LANDMARKS = 512, 64, 512
+_USERS = 512
+_RANK = 64
+_LANDMARKS = 512
 
 
 @dataclass(frozen=True, eq=False)

@@ -139,7 +139,9 @@ def _rows(
 @contextmanager
 def metered() -> Iterator[Usage]:
     """The system keeps only one peak for a process's whole life, so memory is sampled."""
-    usage, process, done = Usage(), psutil.Process(), threading.Event()
+    usage = Usage()
+    process = psutil.Process()
+    done = threading.Event()
 
     def watch() -> None:
         while True:
@@ -147,7 +149,8 @@ def metered() -> Iterator[Usage]:
             if done.wait(0.02):
                 return
 
-    watcher, start = threading.Thread(target=watch), time.process_time()
+    watcher = threading.Thread(target=watch)
+    start = time.process_time()
     watcher.start()
     try:
         yield usage

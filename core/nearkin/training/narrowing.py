@@ -30,14 +30,16 @@ def narrowed(model: TrainedModel) -> TrainedModel:
 
 
 def _narrowed(match: Match, pairs: Histories) -> Match:
-    keys, queries = Narrow.of(match.keys[:]), match.queries[:]
+    keys = Narrow.of(match.keys[:])
+    queries = match.queries[:]
     encoders = [
         replace(encoder, vectors=_as_scaled(encoder.vectors[:], match.keys[:], keys))
         if isinstance(encoder, FoldIn)
         else encoder
         for encoder in match.encoders
     ]
-    first, users = match.encoders[0], np.arange(len(pairs))[:: len(pairs) // _SAMPLE + 1]
+    first = match.encoders[0]
+    users = np.arange(len(pairs))[:: len(pairs) // _SAMPLE + 1]
     is_linear = isinstance(first, FoldIn) and match.mlp is None
     if is_linear and _same(first(pairs.take(users)), queries[users, : first.dim]):
         queries = queries[:, first.dim :]

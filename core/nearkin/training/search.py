@@ -23,7 +23,8 @@ def ranged_options(embedder: Embedder) -> list[Option]:
 
 def open_options(embedder: Embedder, given: Collection[str]) -> list[Option]:
     """Those that declare a range, and that the user has not set."""
-    given, values = {name.replace("-", "_") for name in given}, embedder.settings()
+    given = {name.replace("-", "_") for name in given}
+    values = embedder.settings()
     declared = ranged_options(embedder)
     if not declared:
         raise InputError(
@@ -50,7 +51,8 @@ def search(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=min(trials // 3, 10))
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    ranges, stage = {o.name: _distribution(o) for o in options}, f"searching {embedder.name}"
+    ranges = {o.name: _distribution(o) for o in options}
+    stage = f"searching {embedder.name}"
     best = embedder, fit(embedder)
     best_ndcg = validation(best[1])
     for done in range(1, trials):
@@ -65,7 +67,8 @@ def search(
             continue
         study.tell(trial, ndcg := validation(embedding))
         if ndcg > best_ndcg:
-            best, best_ndcg = (rival, embedding), ndcg
+            best = (rival, embedding)
+            best_ndcg = ndcg
     return best
 
 

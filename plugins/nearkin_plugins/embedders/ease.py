@@ -20,8 +20,11 @@ from nearkin import (
     option,
 )
 
-_DIM, _BLOCK, _SMALL_SIDE = 64, 1024, 2048
-_USUAL_PENALTY, _TUNING_USERS = 4.0, 2000
+_DIM = 64
+_BLOCK = 1024
+_SMALL_SIDE = 2048
+_USUAL_PENALTY = 4.0
+_TUNING_USERS = 2000
 _POPULARITIES = tuple(step / 20 for step in range(-6, 7))
 
 
@@ -51,7 +54,8 @@ class Ease(Embedder):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         penalty = self.penalty or _USUAL_PENALTY
-        hat, popularity = self._hat(graph, penalty, run), self.popularity or 0.0
+        hat = self._hat(graph, penalty, run)
+        popularity = self.popularity or 0.0
         if run.validation is not None and None in (self.penalty, self.popularity):
             hat, popularity = self._tuned(hat, run.validation, run)
         options = {"penalty": hat.penalty, "popularity": popularity}
@@ -68,10 +72,8 @@ class Ease(Embedder):
 
     def _tuned(self, best: "_Hat", validation: Validation, run: Run) -> tuple["_Hat", float]:
         """The penalty goes on in the first direction that helps. Popularity needs no new fit."""
-        graph, validation = (
-            validation.graph,
-            replace(validation, users=validation.first(_TUNING_USERS)),
-        )
+        graph = validation.graph
+        validation = replace(validation, users=validation.first(_TUNING_USERS))
         pool = Candidates.of(validation, self._embed(graph, best, 0))
         degrees = np.maximum(graph.popularity, 1)[pool.items]
         powers = _POPULARITIES if self.popularity is None else [self.popularity]
@@ -79,12 +81,14 @@ class Ease(Embedder):
         def judged(scores: Floats) -> tuple[float, float]:
             return max((pool.merit(scores * degrees**power), power) for power in powers)
 
-        (merit, power), step = judged(pool.own_scores), 2.0
+        (merit, power) = judged(pool.own_scores)
+        step = 2.0
         for tried in range(1, _fits(graph) if self.penalty is None else 0):
             run.progress("tuning ease", tried, _fits(graph))
             rival = self._hat(graph, step * best.penalty, run)
             if (found := judged(pool.scores(self._embed(graph, rival, 0), validation)))[0] > merit:
-                best, (merit, power) = rival, found
+                best = rival
+                (merit, power) = found
             elif tried == 1:
                 step = 1 / step
             else:
@@ -104,14 +108,17 @@ class Ease(Embedder):
         after = degrees ** (self.item_damping + popularity) / (1 - hat.leverage[:, None])
         fold_in = FoldIn(before * hat.vectors)
         rest = Factored((hat.outer * before).tocsr(), hat.inner, (hat.outer * after).tocsr())
-        queries, keys = fold_in.of_all(graph), after * hat.vectors
+        queries = fold_in.of_all(graph)
+        keys = after * hat.vectors
         return Embedding(queries, keys, fold_in=(fold_in,), signals=(rest,))
 
 
 def _seconds_a_fit(graph: Graph) -> float:
     """The product, its inverse, and the lists of the users that it is tuned on."""
-    (users, items), pairs = graph.matrix.shape, graph.matrix.nnz
-    side, degrees = min(users, items), np.diff(graph.matrix.indptr)
+    (users, items) = graph.matrix.shape
+    pairs = graph.matrix.nnz
+    side = min(users, items)
+    degrees = np.diff(graph.matrix.indptr)
     products = np.square(graph.popularity if users < items else degrees, dtype=float).sum()
     rows_read = min(side, (products if users < items else pairs) / users)
     lists = _TUNING_USERS * (side * rows_read + pairs)
@@ -138,13 +145,15 @@ class _Hat:
 
     @classmethod
     def of(cls, x: sparse.csr_array, penalty: float, rng: np.random.Generator) -> "_Hat":
-        by_users, items = x.shape[0] < x.shape[1], x.shape[1]
+        by_users = x.shape[0] < x.shape[1]
+        items = x.shape[1]
         gram = (x @ x.T if by_users else x.T @ x).toarray(order="C")
         ridge = np.float32(penalty * gram.diagonal().mean())
         energies, directions = _leading(gram, rng)
         inner = _inverse(gram, ridge)
         if by_users:  # the same matrix is Xᵀ (X Xᵀ + λ)⁻¹ X
-            outer, gains = x.T.tocsr(), 1 / (energies + ridge)
+            outer = x.T.tocsr()
+            gains = 1 / (energies + ridge)
         else:  # and I − λ (XᵀX + λ)⁻¹
             outer = sparse.eye_array(items, dtype=np.float32, format="csr")
             gains = energies / (energies + ridge)

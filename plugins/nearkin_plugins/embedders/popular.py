@@ -16,7 +16,8 @@ class Popular(Embedder):
     bipartite_only = True
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        keys, one = graph.popularity[:, None], np.ones(1, np.float32)
+        keys = graph.popularity[:, None]
+        one = np.ones(1, np.float32)
         queries = np.ones((len(graph.users), 1), np.float32)
         return Embedding(queries, keys, fold_in=(FoldIn(np.zeros_like(keys), offset=one),))
 

@@ -6,7 +6,8 @@ import numpy as np
 from nearkin import Floats, Run
 
 _BITS = 4  # a code; tables this small are looked up in SIMD registers
-_SAMPLE_PER_CLUSTER, _ROUNDS = 40, 8
+_SAMPLE_PER_CLUSTER = 40
+_ROUNDS = 8
 _BLOCK_CELLS = 1 << 23
 
 
@@ -15,13 +16,16 @@ def trained_clusters(
 ) -> faiss.IndexIVFPQFastScan:
     """An empty index for the transformed vectors, with so many codes for each."""
     drawn = run.rng.permutation(len(vectors))[: _SAMPLE_PER_CLUSTER * max(clusters, 2**_BITS)]
-    sample, dim = vectors[np.resize(drawn, max(len(drawn), 2**_BITS))], transform.d_out
+    sample = vectors[np.resize(drawn, max(len(drawn), 2**_BITS))]
+    dim = transform.d_out
     coded = faiss.IndexIVFPQFastScan(
         faiss.IndexFlat(dim), dim, clusters, codes, _BITS, faiss.METRIC_INNER_PRODUCT
     )
-    coded.by_residual, coded.cp.spherical = True, False
+    coded.by_residual = True
+    coded.cp.spherical = False
     for k_means in coded.cp, coded.pq.cp:
-        k_means.niter, k_means.min_points_per_centroid = _ROUNDS, 1  # with more, FAISS warns
+        k_means.niter = _ROUNDS
+        k_means.min_points_per_centroid = 1  # with more, FAISS warns
     coded.train(transform.apply(sample))
     return coded
 

@@ -11,7 +11,8 @@ from nearkin import Floats, Index, Run, Searcher, hookimpl, option
 from nearkin_plugins.indexes.clusters import fill, trained_clusters
 from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
-_FEWEST_CODES, _WIDEST_CODE = 64, 4  # for a vector; dimensions
+_FEWEST_CODES = 64  # for a vector
+_WIDEST_CODE = 4  # dimensions
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ def proximity(
     nodes = random_table(edges.shape[0], dim, run.rng)
     contexts = nodes if order == 1 else table(edges.shape[0], dim)
     noise = Noise.of(edges.sum(axis=0), negatives)
-    sources, targets = Choices.among(edges.sum(axis=1)), Choices.of_rows(edges)
+    sources = Choices.among(edges.sum(axis=1))
+    targets = Choices.of_rows(edges)
 
     def learn(size: int, rate: float, dice: Dice) -> None:
         tails = draw_each(sources, np.zeros(size, np.int32), dice)

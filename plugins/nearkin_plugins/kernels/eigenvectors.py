@@ -23,7 +23,8 @@ def largest_eigenvectors(
     `matrix` is symmetric, with eigenvalues in [-1, 1]. The rows of `known` are orthonormal
     eigenvectors to leave out.
     """
-    matrix, known = matrix.astype(np.float32), known.astype(np.float32)
+    matrix = matrix.astype(np.float32)
+    known = known.astype(np.float32)
     width = min(count + count // 4 + 16, known.shape[1] - known.shape[0])
     block = run.rng.standard_normal((matrix.shape[0], width), np.float32)
     for done in range(1, _MOST_ROUNDS + 1):
@@ -46,13 +47,16 @@ def largest_eigenvectors(
 
 def _filtered(matrix: sparse.csr_array, block: Floats, cut: float) -> Floats:
     """The block times a polynomial of the matrix that is small up to `cut`, and steep beyond."""
-    centre, radius = (cut - 1) / 2, (cut + 1) / 2
+    centre = (cut - 1) / 2
+    radius = (cut + 1) / 2
     steepness = np.arccosh(max((1 - centre) / radius, 1 + 1e-9))
     degree = int(min(np.arccosh(_GAIN) / steepness, _MOST_PRODUCTS))
     twice = (matrix - centre * sparse.eye_array(len(block), dtype=np.float32)) * (2 / radius)
-    previous, current = block, twice @ block / 2
+    previous = block
+    current = twice @ block / 2
     for _ in range(degree - 1):
         following = twice @ current
         following -= previous
-        previous, current = current, following
+        previous = current
+        current = following
     return np.asarray(current)

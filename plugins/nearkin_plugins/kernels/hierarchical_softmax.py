@@ -29,17 +29,27 @@ class Paths(NamedTuple):
 @kernel
 def _huffman(counts: Floats, order: Rows) -> tuple[Rows, Rows, Rows]:
     """The parent, side and depth of each leaf, and then of each fork. The root comes last."""
-    leaves, size = len(counts), 2 * len(counts) - 1
-    parents, turns = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    depths, sums = np.zeros(size, np.int64), np.zeros(size)
-    leaf, fork = 0, leaves  # two queues, both in rising order
+    leaves = len(counts)
+    size = 2 * len(counts) - 1
+    parents = np.zeros(size, np.int64)
+    turns = np.zeros(size, np.int64)
+    depths = np.zeros(size, np.int64)
+    sums = np.zeros(size)
+    # The heads of two queues, both in rising order.
+    leaf = 0
+    fork = leaves
     for parent in range(leaves, size):
         for turn in range(2):
             if leaf < leaves and (fork == parent or counts[order[leaf]] <= sums[fork]):
-                child, count, leaf = order[leaf], counts[order[leaf]], leaf + 1
+                child = order[leaf]
+                count = counts[order[leaf]]
+                leaf = leaf + 1
             else:
-                child, count, fork = fork, sums[fork], fork + 1
-            parents[child], turns[child] = parent, turn
+                child = fork
+                count = sums[fork]
+                fork = fork + 1
+            parents[child] = parent
+            turns[child] = turn
             sums[parent] += count
     for child in range(size - 2, -1, -1):
         depths[child] = depths[parents[child]] + 1
@@ -49,11 +59,13 @@ def _huffman(counts: Floats, order: Rows) -> tuple[Rows, Rows, Rows]:
 @kernel
 def _trace(parents: Rows, sides: Rows, starts: Rows) -> tuple[Rows, Rows]:
     leaves = len(starts) - 1
-    forks, turns = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int8)
+    forks = np.empty(starts[-1], np.int32)
+    turns = np.empty(starts[-1], np.int8)
     for leaf in range(leaves):
         node = leaf
         for step in range(starts[leaf], starts[leaf + 1]):
-            forks[step], turns[step] = parents[node] - leaves, sides[node]
+            forks[step] = parents[node] - leaves
+            turns[step] = sides[node]
             node = parents[node]
     return forks, turns
 
@@ -71,8 +83,10 @@ def learn_walks(
         for centre in range(length):
             prefetch(inputs, walk[min(centre + window, length - 1)])
             reach = 1 + int(uniform(dice) * window)
-            first, last = max(centre - reach, 0), min(centre + reach, length - 1)
-            start, end = paths.starts[walk[centre]], paths.starts[walk[centre] + 1]
+            first = max(centre - reach, 0)
+            last = min(centre + reach, length - 1)
+            start = paths.starts[walk[centre]]
+            end = paths.starts[walk[centre] + 1]
             for block in range(first, last, SOURCES):
                 for i in range(SOURCES):
                     position = min(block + i, last - 1)
@@ -80,7 +94,8 @@ def learn_walks(
                 for group in range(start, end, LANES):
                     for lane in range(LANES):
                         fork = min(group + lane, end - 1)
-                        targets[lane], labels[lane] = paths.forks[fork], paths.turns[fork]
+                        targets[lane] = paths.forks[fork]
+                        labels[lane] = paths.turns[fork]
                         for i in range(SOURCES):
                             rates[i, lane] = rate * (block + i < last and group + lane < end)
                     logistic_step(inputs, outputs, sources, targets, labels, rates)

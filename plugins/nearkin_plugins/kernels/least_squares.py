@@ -20,7 +20,9 @@ def solve_rows(
     step cost the dimension, not its square.
     """
     energies, turn = np.linalg.eigh(other.T @ other)
-    own, other, diagonal = own @ turn, other @ turn, np.maximum(energies, 0) + np.float32(penalty)
+    own = own @ turn
+    other = other @ turn
+    diagonal = np.maximum(energies, 0) + np.float32(penalty)
 
     def solve(start: int) -> None:
         end = min(start + _ROWS_A_JOB, len(own))
@@ -45,7 +47,8 @@ def _multiply(
     for d in range(len(x)):
         out[d] = diagonal[d] * x[d]
     for pair in range(len(columns)):
-        column, dot = columns[pair], np.float32(0)
+        column = columns[pair]
+        dot = np.float32(0)
         for d in range(len(x)):
             dot += other[column, d] * x[d]
         pull = np.float32(extra[pair] * (dot - seen) - seen)
@@ -60,16 +63,18 @@ def _solve(
     """Conjugate gradients, preconditioned by the diagonal."""
     dim = len(diagonal)
     work = np.zeros((3, dim), np.float32)
-    gradient, direction, image = work[0], work[1], work[2]
+    gradient = work[0]
+    direction = work[1]
+    image = work[2]
     for row in range(len(own)):
-        columns, extras = (
-            indices[indptr[row] : indptr[row + 1]],
-            extra[indptr[row] : indptr[row + 1]],
-        )
+        columns = indices[indptr[row] : indptr[row + 1]]
+        extras = extra[indptr[row] : indptr[row + 1]]
         _multiply(columns, extras, other, diagonal, own[row], 1.0, gradient)
         size = np.float32(0)
         for step in range(_STEPS):
-            before, size, curvature = size, np.float32(0), np.float32(0)
+            before = size
+            size = np.float32(0)
+            curvature = np.float32(0)
             for d in range(dim):
                 size += gradient[d] * gradient[d] / diagonal[d]
             if size < 1e-20:

@@ -55,12 +55,14 @@ def window_plan(length: int, window: int, negatives: int) -> Plan:
     """Skip-gram: a pair's weight is the chance that a window of random reach would hold it."""
     blocks = []
     for block in range(0, length, SOURCES):
-        first, end = max(block - window, 0), min(block + SOURCES + window, length)
+        first = max(block - window, 0)
+        end = min(block + SOURCES + window, length)
         steps = -((first - end) // _TRUE)
         centres = np.tile(block + np.arange(SOURCES), (steps, 1))
         # Each step gets near and far contexts, so that its noise balances them.
         contexts = first + np.arange(steps * _TRUE).reshape(_TRUE, steps).T
-        centre, context = centres[:, :, None], contexts[:, None, :]
+        centre = centres[:, :, None]
+        context = contexts[:, None, :]
         true = np.maximum(window + 1 - abs(centre - context), 0) / window
         true[(centre == context) | (np.maximum(centre, context) >= length)] = 0
         false = np.tile(negatives * true.sum(axis=2).mean(axis=0), (steps, 1))
@@ -83,7 +85,8 @@ def learn_edges(
 ) -> None:
     """LINE: each edge's tail predicts its head. Edges come in whole groups of `SOURCES`."""
     groups = np.hstack([tails.reshape(-1, SOURCES), heads.reshape(-1, SOURCES)])
-    centres, false = np.arange(SOURCES)[None], np.full((1, SOURCES), float(noise.negatives))
+    centres = np.arange(SOURCES)[None]
+    false = np.full((1, SOURCES), float(noise.negatives))
     plan = Plan.of(centres, centres + SOURCES, np.eye(SOURCES)[None], false)
     _learn(inputs, outputs, noise, groups, plan, rate, dice)
 
@@ -106,9 +109,11 @@ def _learn(
     places, first_use, weights = plan
     row = step = 0
     for clock in range(len(sequences) * len(places)):
-        next_row, next_step = row, step + 1
+        next_row = row
+        next_step = step + 1
         if next_step == len(places):
-            next_row, next_step = min(row + 1, len(sequences) - 1), 0
+            next_row = min(row + 1, len(sequences) - 1)
+            next_step = 0
         for i in range(SOURCES):
             sources[i] = sequences[row, places[step, i]]
             targets[i] = sequences[row, places[step, SOURCES + i]]
@@ -122,4 +127,5 @@ def _learn(
         fresh = recent[(clock + 2) % _RECENT] = draw(noise.nodes, 0, dice)
         prefetch(outputs, fresh)
         logistic_step(inputs, outputs, sources, targets, labels, rates)
-        row, step = next_row, next_step
+        row = next_row
+        step = next_step

@@ -51,14 +51,16 @@ class Choices(NamedTuple):
 @inlined
 def draw(choices: Choices, row: int, dice: Dice) -> int:
     """A column of a row, in proportion to its weight, or -1 if the row is empty."""
-    start, end = choices.starts[row], choices.starts[row + 1]
+    start = choices.starts[row]
+    end = choices.starts[row + 1]
     if start == end:
         return -1
     spot = uniform(dice) * (end - start)
     slot = start + int(spot)
     if len(choices.keep) == 0:
         return int(choices.columns[slot])
-    own, alias = choices.columns[slot], choices.aliases[slot]
+    own = choices.columns[slot]
+    alias = choices.aliases[slot]
     return int(own if spot - int(spot) < choices.keep[slot] else alias)
 
 
@@ -74,9 +76,11 @@ def draw_each(choices: Choices, rows: Rows, dice: Dice) -> Rows:
 @kernel
 def _alias_tables(starts: Rows, columns: Rows, shares: Floats) -> tuple[Floats, Rows]:
     """Vose's method: fill each slot that is short of the mean from one that has too much."""
-    keep, aliases = np.ones(len(columns), np.float32), columns.copy()
+    keep = np.ones(len(columns), np.float32)
+    aliases = columns.copy()
     for row in range(len(starts) - 1):
-        start, end = starts[row], starts[row + 1]
+        start = starts[row]
+        end = starts[row + 1]
         total = 0.0
         for slot in range(start, end):
             total += shares[slot]
@@ -90,7 +94,8 @@ def _alias_tables(starts: Rows, columns: Rows, shares: Floats) -> tuple[Floats, 
                     donor += 1
                 if donor == end:  # only rounding is left over
                     break
-                keep[short], aliases[short] = shares[short], columns[donor]
+                keep[short] = shares[short]
+                aliases[short] = columns[donor]
                 shares[donor] -= 1 - shares[short]
                 short = donor  # if it is now short too, and already passed, fill it next
     return keep, aliases

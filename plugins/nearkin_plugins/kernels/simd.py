@@ -17,7 +17,8 @@ from numba.extending import intrinsic
 from nearkin import Floats, Rows
 from nearkin_plugins.kernels.compiling import kernel
 
-SOURCES, LANES = 4, 8  # a step pairs this many inputs with this many outputs
+SOURCES = 4  # inputs of one step
+LANES = 8  # outputs that it pairs them with
 LARGEST_STEP = 0.05  # keeps a heavy lane from overshooting, until the falling rate does
 ROW = 32  # floats in the rows of `add_multiple`
 _LINE = 64  # bytes in a cache line
@@ -25,7 +26,9 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 
 # σ(x) = (1 + tanh(x / 2)) / 2, with tanh as a Padé approximant that is good to 1e-4 up to _REACH.
-_ODD, _EVEN, _REACH = (1, 378, 17325, 135135), (28, 3150, 62370, 135135), 4.97
+_ODD = (1, 378, 17325, 135135)
+_EVEN = (28, 3150, 62370, 135135)
+_REACH = 4.97
 
 cgutils: Any = untyped_cgutils
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., None]] = intrinsic
@@ -105,7 +108,8 @@ class _Code:
     def sigmoid(self, x: Any) -> Any:
         half = self.clip(self.builder.fmul(x, _all(0.5)), _REACH)
         square = self.builder.fmul(half, half)
-        odd, even = _all(_ODD[0]), _all(_EVEN[0])
+        odd = _all(_ODD[0])
+        even = _all(_EVEN[0])
         for above, below in zip(_ODD[1:], _EVEN[1:], strict=True):
             odd = self.call("fmuladd", odd, square, _all(above))
             even = self.call("fmuladd", even, square, _all(below))
@@ -158,8 +162,10 @@ def logistic_step(typing, inputs, outputs, sources, targets, labels, rates):  # 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         code = _Code(context, builder, signature, values)
         inputs, outputs, sources, targets, labels, rates = code.arguments
-        vectors, rows = code.rows(inputs, sources, SOURCES), code.rows(outputs, targets, LANES)
-        label, steps = code.load(labels.data, _INT(0)), []
+        vectors = code.rows(inputs, sources, SOURCES)
+        rows = code.rows(outputs, targets, LANES)
+        label = code.load(labels.data, _INT(0))
+        steps = []
         for i, logits in enumerate(_dot_products(code, vectors, rows, outputs)):
             errors = builder.fsub(label, code.sigmoid(logits))
             step = builder.fmul(code.load(rates.data, _INT(i * LANES)), errors)
@@ -172,7 +178,8 @@ def logistic_step(typing, inputs, outputs, sources, targets, labels, rates):  # 
 @kernel
 def new_step() -> tuple[Rows, Rows, Floats, Floats]:
     """Space for the sources, targets, labels and rates of `logistic_step`."""
-    sources, targets = np.zeros(SOURCES, np.int32), np.zeros(LANES, np.int32)
+    sources = np.zeros(SOURCES, np.int32)
+    targets = np.zeros(LANES, np.int32)
     return sources, targets, np.zeros(LANES, np.float32), np.zeros((SOURCES, LANES), np.float32)
 
 
@@ -183,7 +190,8 @@ def add_multiple(typing, targets, target, sources, source, factor):  # type: ign
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         code = _Code(context, builder, signature, values)
         targets, target, sources, source, factor = code.arguments
-        into, row = code.row(targets, target), code.row(sources, source)
+        into = code.row(targets, target)
+        row = code.row(sources, source)
         factors = code.spread(builder.insert_element(_all(0), factor, _INT(0)), 0)
         for column in map(_INT, range(0, ROW, LANES)):
             total = code.call("fmuladd", factors, code.load(row, column), code.load(into, column))

@@ -69,7 +69,8 @@ def _train(
     rate: float,
     run: Run,
 ) -> tuple[Floats, Floats]:
-    inputs, outputs = random_table(corpus.nodes, dim, run.rng), table(corpus.nodes, dim)
+    inputs = random_table(corpus.nodes, dim, run.rng)
+    outputs = table(corpus.nodes, dim)
 
     def learn(starts: Rows, rate: float, dice: Dice) -> None:
         walks = corpus.walker(starts, corpus.length, dice)

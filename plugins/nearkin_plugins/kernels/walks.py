@@ -78,7 +78,8 @@ def _second_order(edges: Choices, bias: _Bias, starts: Rows, length: int, dice: 
 
 @inlined
 def _biased_step(edges: Choices, bias: _Bias, last: int, node: int, dice: Dice) -> int:
-    floor, ceiling = min(1.0, bias.away, bias.back), max(1.0, bias.away)
+    floor = min(1.0, bias.away, bias.back)
+    ceiling = max(1.0, bias.away)
     # What the way back has above the ceiling is drawn apart, so a small p causes no rejections.
     way_back = _find(edges, node, last) if bias.back > ceiling else -1
     excess = (bias.back - ceiling) * bias.shares[way_back] if way_back >= 0 else 0.0
@@ -89,7 +90,8 @@ def _biased_step(edges: Choices, bias: _Bias, last: int, node: int, dice: Dice) 
         candidate = draw(edges, node, dice)
         if height < floor or height < _factor(edges, bias, last, candidate):
             return candidate
-    chosen, total = -1, 0.0
+    chosen = -1
+    total = 0.0
     for edge in range(edges.starts[node], edges.starts[node + 1]):
         weight = bias.shares[edge] * _factor(edges, bias, last, edges.columns[edge])
         total += weight
@@ -108,7 +110,8 @@ def _factor(edges: Choices, bias: _Bias, last: int, candidate: int) -> float:
 @inlined
 def _find(edges: Choices, source: int, target: int) -> int:
     """The position of an edge, or -1."""
-    low, count = edges.starts[source], edges.starts[source + 1] - edges.starts[source]
+    low = edges.starts[source]
+    count = edges.starts[source + 1] - edges.starts[source]
     while count > 1:
         half = count >> 1
         low += half * (edges.columns[low + half] <= target)

@@ -34,7 +34,8 @@ def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
 
 @vectorised
 def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None:
-    pooled, halves = np.zeros((1, COLUMNS), np.float32), both.reshape(-1, COLUMNS)
+    pooled = np.zeros((1, COLUMNS), np.float32)
+    halves = both.reshape(-1, COLUMNS)
     for row in range(len(indptr) - 1):
         pooled[:] = 0
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
@@ -72,13 +73,15 @@ def strongest_of_product(
     """
     if ranks is None or ranks.size == 1:
         return _strongest_rows(left, right, 0, count, threads)
-    size, blocks = right.shape[1], []
+    size = right.shape[1]
+    blocks = []
     rounds = size * count // _ENTRIES_A_ROUND + 1
     cuts = np.linspace(0, size, rounds * ranks.size + 1).astype(int).tolist()
     for first in range(0, len(cuts) - 1, ranks.size):  # each rank adds up some of a round's rows
         runs = list(pairwise(cuts[first : first + ranks.size + 1]))
         own = [_strongest_rows(left[a:b], right, a, 2 * count, threads) for a, b in runs]
-        parts, (start, end) = sparse.vstack(ranks.exchange(own), "csr"), runs[ranks.rank]
+        parts = sparse.vstack(ranks.exchange(own), "csr")
+        (start, end) = runs[ranks.rank]
         adder = sparse.hstack([sparse.eye_array(end - start, dtype="f")] * ranks.size, "csr")
         blocks += ranks.gather(_strongest_rows(adder, parts, start, count, threads))
     return sparse.vstack(blocks, format="csr")
@@ -97,8 +100,10 @@ def _strongest_rows(
     def block(rows: tuple[int, int]) -> sparse.csr_array:
         start, end = rows
         room = int(np.minimum(work[start:end], count).sum())
-        indptr, columns = np.zeros(end - start + 1, np.int32), np.empty(room, np.int32)
-        values, sums = np.empty(room, np.float32), np.zeros(size, np.float32)
+        indptr = np.zeros(end - start + 1, np.int32)
+        columns = np.empty(room, np.int32)
+        values = np.empty(room, np.float32)
+        sums = np.zeros(size, np.float32)
         _strongest(start, first, count, *factors[0], *factors[1], sums, indptr, columns, values)
         return sparse.csr_array((values, columns, indptr), (end - start, size))
 
@@ -122,25 +127,32 @@ def _strongest(
     columns: Rows,
     values: Floats,
 ) -> None:
-    touched, found = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums), np.float32)
+    touched = np.empty(len(sums) + 1, np.uint32)
+    found = np.empty(len(sums), np.float32)
     for place in range(len(indptr) - 1):
-        row, size, filled = start + place, 0, indptr[place]
+        row = start + place
+        size = 0
+        filled = indptr[place]
         sums[first + row] = 1  # so it is never listed as touched
         for left in range(left_indptr[row], left_indptr[row + 1]):
-            middle, weight = left_indices[left], left_data[left]
+            middle = left_indices[left]
+            weight = left_data[left]
             for right in range(right_indptr[middle], right_indptr[middle + 1]):
                 column = np.uint32(right_indices[np.uint64(right)])
                 touched[size] = column
                 size += sums[column] == 0
                 sums[column] += max(weight * right_data[np.uint64(right)], _TINY)
         for n in range(size):
-            found[n], sums[touched[n]] = sums[touched[n]], 0
+            found[n] = sums[touched[n]]
+            sums[touched[n]] = 0
         sums[first + row] = 0
         bar, ties = _bar(found[:size], count)
         for n in range(size):
             if found[n] > bar or (found[n] == bar and ties):
-                columns[filled], values[filled] = touched[n], found[n]
-                filled, ties = filled + 1, ties - (found[n] == bar)
+                columns[filled] = touched[n]
+                values[filled] = found[n]
+                filled = filled + 1
+                ties = ties - (found[n] == bar)
         indptr[place + 1] = filled
 
 
@@ -150,7 +162,8 @@ def _bar(values: Floats, count: int) -> tuple[np.float32, int]:
 
     Positive floats sort as their bits do, so it is found bit by bit, in loops with no branch.
     """
-    bits, bar = values.view(np.int32), np.zeros(1, np.int32)
+    bits = values.view(np.int32)
+    bar = np.zeros(1, np.int32)
     if len(values) > count:
         for bit in range(30, -1, -1):
             trial = np.int32(bar[0] | 1 << bit)

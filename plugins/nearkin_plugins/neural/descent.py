@@ -36,12 +36,15 @@ class Descent:
 
     def __init__(self, network: Trainable, averaging: float, pace: float = 1.0) -> None:
         """`pace` scales every learning rate."""
-        self.record, self._averaging = Record(network.temperature), averaging
+        self.record = Record(network.temperature)
+        self._averaging = averaging
         self._network = network
         groups = [group | {"lr": pace * group["lr"]} for group in network.parameter_groups()]
-        self._tables, self._steps_a_mean = [], 1
+        self._tables = []
+        self._steps_a_mean = 1
         if network.sampled:  # nothing that a step does may cost as much as a table
-            tables, self._steps_a_mean = groups.pop(0), max(network.steps // FEW_STEPS, 1)
+            tables = groups.pop(0)
+            self._steps_a_mean = max(network.steps // FEW_STEPS, 1)
             self._tables = [
                 RowAdam(t, tables["lr"], tables["weight_decay"]) for t in tables["params"]
             ]
@@ -76,7 +79,8 @@ class Descent:
         _copy(latest, self._weights)
 
     def keep_as_best(self, figures: dict[str, float]) -> None:
-        self.record.best_epoch, self.record.best_figures = self.record.epoch, figures
+        self.record.best_epoch = self.record.epoch
+        self.record.best_figures = figures
         _copy(self._mean, self._best)
 
     def return_to_best(self) -> None:

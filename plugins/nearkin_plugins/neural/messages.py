@@ -23,7 +23,8 @@ def dgl_graph(links: sparse.csr_array) -> Any:
     import dgl
 
     dgl.utils.set_num_threads(torch.get_num_threads())
-    starts, senders = torch.tensor(links.indptr), torch.tensor(links.indices)
+    starts = torch.tensor(links.indptr)
+    senders = torch.tensor(links.indices)
     return dgl.heterograph(
         {("sender", "tells", "receiver"): ("csc", (starts, senders, starts[:0]))},
         {"receiver": links.shape[0], "sender": links.shape[1]},
@@ -69,7 +70,8 @@ class Messages:
         if backend is None:
             backend = dgl_product if device.type == "cpu" and find_spec("dgl") else csr_product
         by_item = links.T.tocsr()
-        to_users, to_items = backend(links, device), backend(by_item, device)
+        to_users = backend(links, device)
+        to_items = backend(by_item, device)
         present = np.diff(links.indptr), np.diff(by_item.indptr)
         (user_in, user_out), (item_in, item_out) = (
             _factors(whole, some, receiver, sender, device)

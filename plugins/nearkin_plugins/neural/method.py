@@ -6,16 +6,24 @@ from typing import Any
 
 from nearkin import Cost, Embedder, Graph, Spread, option
 
-USUAL_EPOCHS, USUAL_TEMPERATURE = 20, 0.27  # where there is no validation data to choose by
+# For where there is no validation data to choose by.
+USUAL_EPOCHS = 20
+USUAL_TEMPERATURE = 0.27
 
 # While every step encodes the whole graph, an epoch is a few large steps.
-FEW_STEPS, _LARGEST_BATCH, _RATE = 8, 1 << 18, 0.06
+FEW_STEPS = 8
+_LARGEST_BATCH = 1 << 18
+_RATE = 0.06
 
 # Beyond so many pairs, an epoch of small steps on sampled neighbours is the quicker one.
-_MOST_PAIRS_UNSAMPLED, _FANOUT, _SAMPLED_BATCH, _SAMPLED_RATE = 20_000_000, 8, 1 << 13, 0.02
+_MOST_PAIRS_UNSAMPLED = 20_000_000
+_FANOUT = 8
+_SAMPLED_BATCH = 1 << 13
+_SAMPLED_RATE = 0.02
 
 # With few negatives, an item is seldom pushed back in the few steps that encode the whole graph.
-_FEW_NEGATIVES, _MANY_NEGATIVES = 1024, 8192
+_FEW_NEGATIVES = 1024
+_MANY_NEGATIVES = 8192
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,9 @@ class NeuralMethod(Embedder, ABC):
 
     def estimate(self, graph: Graph, products: int, width: int) -> Cost:
         """For a network of so many sparse products, that scores with vectors of this width."""
-        pairs, steps, table = int(graph.matrix.nnz), self.steps(graph), graph.n_nodes * self.dim
+        pairs = int(graph.matrix.nnz)
+        steps = self.steps(graph)
+        table = graph.n_nodes * self.dim
         negatives = min(self.sized(graph)["negatives"], len(graph.items))
         encoding = products * (8e-10 * pairs * self.dim + 3e-9 * table) + 1e-8 * table
         if fanout := self.sized(graph)["fanout"]:

@@ -17,7 +17,8 @@ from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, pick
 from nearkin_plugins.neural.trainable import Trainable
 
-_FIRST_PRIOR, _PRIOR_RATE = 0.5, 0.02
+_FIRST_PRIOR = 0.5
+_PRIOR_RATE = 0.02
 _THINNING = 4  # each hop samples this many times fewer neighbours than the one before
 
 
@@ -33,7 +34,9 @@ class Network(Trainable):
     ) -> None:
         """A node's vector depends on those within `hops` of it."""
         super().__init__(method.steps(graph), run)
-        self.whole, self.objective, self.sized = Part(graph.matrix), objective, method.sized(graph)
+        self.whole = Part(graph.matrix)
+        self.objective = objective
+        self.sized = method.sized(graph)
         fanouts = [max(self.sized["fanout"] // _THINNING**hop, 1) for hop in range(hops)]
         self._neighbourhoods = Neighbourhoods(self.links, fanouts) if self.sampled else None
         self.temperature = (method.temperature or USUAL_TEMPERATURE) if self.softmax else 1.0

@@ -85,18 +85,22 @@ class Neighbourhoods:
         backend: Callable[[sparse.csr_array], Sampler] | None = None,
     ) -> None:
         backend = backend or (dgl_sampler if find_spec("dgl") else csr_sampler)
-        by_item, self._fanouts = links.T.tocsr(), fanouts
-        self._items_of, self._users_of = backend(links), backend(by_item)
+        by_item = links.T.tocsr()
+        self._fanouts = fanouts
+        self._items_of = backend(links)
+        self._users_of = backend(by_item)
         self._degrees = np.diff(links.indptr), np.diff(by_item.indptr)
 
     def around(self, users: Rows, items: Rows, rng: np.random.Generator) -> Part:
         """These nodes, some neighbours of each, some of each of those, and so on."""
         new_users, new_items = users, items = _distinct(users), _distinct(items)
-        user, item = [users[:0]], [items[:0]]
+        user = [users[:0]]
+        item = [items[:0]]
         for fanout in self._fanouts:
             from_users, to_items = self._items_of(new_users, fanout, rng)
             from_items, to_users = self._users_of(new_items, fanout, rng)
-            user, item = [*user, from_users, to_users], [*item, to_items, from_items]
+            user = [*user, from_users, to_users]
+            item = [*item, to_items, from_items]
             new_users, users = _with(users, to_users)
             new_items, items = _with(items, to_items)
         ends = users.searchsorted(np.concatenate(user)), items.searchsorted(np.concatenate(item))

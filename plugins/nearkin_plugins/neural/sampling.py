@@ -75,11 +75,13 @@ def sample_rows(
 
     The picks are evenly spaced from a random offset, so a hub costs no more than any other row.
     """
-    starts, degrees = links.indptr[rows], links.indptr[rows + 1] - links.indptr[rows]
+    starts = links.indptr[rows]
+    degrees = links.indptr[rows + 1] - links.indptr[rows]
     counts = np.minimum(degrees, most)
     indptr = np.concatenate([[0], np.cumsum(counts)])
     row = np.repeat(np.arange(len(rows)), counts)
-    turn, offset = np.arange(len(row)) - indptr[row], rng.integers(np.maximum(degrees, 1))
+    turn = np.arange(len(row)) - indptr[row]
+    offset = rng.integers(np.maximum(degrees, 1))
     columns = links.indices[starts[row] + (turn * degrees[row] + offset[row]) // counts[row]]
     shape = len(rows), links.shape[1]
     return sparse.csr_array((np.ones(len(row), np.float32), columns, indptr), shape)

@@ -63,6 +63,7 @@ class Scores:
 
     def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
         """A block of the users at a time against each of the items, whose offsets are added."""
-        keys, bias = pick(self.keys, items).T, pick(self.bias, items) + offsets
+        keys = pick(self.keys, items).T
+        bias = pick(self.bias, items) + offsets
         for queries in blocks(pick(self.queries, users), len(items)):
             yield torch.addmm(bias, queries, keys)

@@ -11,8 +11,10 @@ from nearkin_plugins.linear.svd import right_singular
 from nearkin_plugins.neural.network import Network
 from nearkin_plugins.neural.trainable import as_array
 
-_NODES, _WARM_FITS = ("users", "items"), "warm_fits"
-_FEWEST_KNOWN, _WARM_PACE = 0.5, 0.3
+_NODES = ("users", "items")
+_WARM_FITS = "warm_fits"
+_FEWEST_KNOWN = 0.5
+_WARM_PACE = 0.3
 
 # Warm epochs add up over the nights, and no validation sees them, so a chain of warm fits would
 # overfit unnoticed. It is cut once they amount to one cold fit.

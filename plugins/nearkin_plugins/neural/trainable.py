@@ -31,7 +31,9 @@ class Trainable(nn.Module, ABC):
         """An epoch has about so many `steps`."""
         super().__init__()
         torch.set_num_threads(run.threads)
-        self.device, self.steps, self.ranks = device_named(run.device), steps, run.ranks
+        self.device = device_named(run.device)
+        self.steps = steps
+        self.ranks = run.ranks
 
     @property
     def softmax(self) -> bool:

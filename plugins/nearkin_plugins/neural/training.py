@@ -22,7 +22,8 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 _TEMPERATURES = 0.4, 0.27, 0.18, 0.12, 0.08
 
 # A short trial favours a low temperature, which starts faster. A small graph affords a longer one.
-_TRIAL_PAIRS, _TRIAL_EPOCHS = 600_000, (3, 8)
+_TRIAL_PAIRS = 600_000
+_TRIAL_EPOCHS = (3, 8)
 
 # Validation comes ever more rarely, so it takes a falling share of the time.
 _CHECKS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 56, 70, 86, 104, 125, 150, 175, 200)
@@ -43,7 +44,9 @@ class Training:
     """One network, learning one graph. Options that are unset are chosen on validation data."""
 
     def __init__(self, network: Trainable, method: Schedule, run: Run, start: Start = COLD) -> None:
-        self._network, self._method, self._run = network.to(network.device), method, run
+        self._network = network.to(network.device)
+        self._method = method
+        self._run = run
         self._start = start
         if run.ranks.size > 1:
             for weights in network.state_dict().values():
@@ -52,8 +55,10 @@ class Training:
 
     def embedding(self) -> Embedding:
         """Train to the end."""
-        network, method = self._network, self._method
-        descent, epochs = self._resumed() or self._fresh(), method.epochs or USUAL_EPOCHS
+        network = self._network
+        method = self._method
+        descent = self._resumed() or self._fresh()
+        epochs = method.epochs or USUAL_EPOCHS
         if method.epochs is None and self._run.validation:
             self._descend(descent, _CHECKS[-1], self._run.validation)
             epochs = descent.record.best_epoch
@@ -72,7 +77,8 @@ class Training:
         """Take one epoch's steps, and give the mean of each figure over them."""
         descent.record.epoch += 1
         # With a generator for each epoch, a resumed fit draws what an unbroken one would.
-        rng, seen = np.random.default_rng([self._seed, descent.record.epoch]), defaultdict(list)
+        rng = np.random.default_rng([self._seed, descent.record.epoch])
+        seen = defaultdict(list)
         ranks = self._run.ranks
         for figures in self._network.epoch(rng):
             sums = ranks.sum(np.array([value.item() for value in figures.values()]))
@@ -104,8 +110,10 @@ class Training:
 
     def _best_temperature(self, validation: Validation) -> float:
         """Lower it for as long as a short trial gains by that."""
-        network, first = self._network, deepcopy(self._network.state_dict())
-        best, best_ndcg = _TEMPERATURES[0], -1.0
+        network = self._network
+        first = deepcopy(self._network.state_dict())
+        best = _TEMPERATURES[0]
+        best_ndcg = -1.0
         epochs = np.clip(_TRIAL_PAIRS // validation.graph.matrix.nnz, *_TRIAL_EPOCHS)
         for temperature in _TEMPERATURES:
             network.temperature = temperature
@@ -117,11 +125,14 @@ class Training:
             network.load_state_dict(first)
             if ndcg <= best_ndcg:
                 break
-            best, best_ndcg = temperature, ndcg
+            best = temperature
+            best_ndcg = ndcg
         return best
 
     def _descend(self, descent: Descent, most: int, validation: Validation | None = None) -> None:
-        run, record, saved_at = self._run, descent.record, time.monotonic()
+        run = self._run
+        record = descent.record
+        saved_at = time.monotonic()
         while record.epoch < most and not (
             validation and _stalled(record.best_epoch, record.epoch)
         ):

@@ -42,7 +42,9 @@ class RowAdam:
     """Rows without a gradient stay as they are, and so do their moments."""
 
     def __init__(self, table: Tensor, rate: float, decay: float) -> None:
-        self._table, self._rate, self._decay = table, rate, decay
+        self._table = table
+        self._rate = rate
+        self._decay = decay
         self.state = (
             torch.zeros_like(table),
             torch.zeros_like(table),
@@ -52,8 +54,11 @@ class RowAdam:
     @torch.no_grad()
     def step(self) -> None:
         assert self._table.grad is not None
-        gradient, self._table.grad = self._table.grad.coalesce(), None
-        rows, slope, kept = gradient.indices()[0], gradient.values(), (self._table, *self.state)
+        gradient = self._table.grad.coalesce()
+        self._table.grad = None
+        rows = gradient.indices()[0]
+        slope = gradient.values()
+        kept = (self._table, *self.state)
         weights, mean, square, steps = touched = [part.index_select(0, rows) for part in kept]
         steps += 1
         mean.lerp_(slope, 1 - BETAS[0])

@@ -24,7 +24,9 @@ class Trend(SignalMaker):
     spread = Spread.USERS
 
     def make(self, graph: Graph, run: Run) -> dict[str, ItemFacts]:
-        events, size, ranks = graph.histories, len(graph.items), run.ranks
+        events = graph.histories
+        size = len(graph.items)
+        ranks = run.ranks
         counts = ranks.sum(np.bincount(events.items, minlength=size))
 
         def lift(values: Floats) -> Floats:
@@ -34,8 +36,10 @@ class Trend(SignalMaker):
                 np.log((sums * counts.sum() / sums.sum() + _PRIOR) / (counts + _PRIOR))
             )
 
-        steps, firsts = np.asarray(events.steps), events.starts[:-1].repeat(events.lengths)
-        sales, facts = graph.popularity, [np.log((counts + 1) / (graph.popularity + 1))]
+        steps = np.asarray(events.steps)
+        firsts = events.starts[:-1].repeat(events.lengths)
+        sales = graph.popularity
+        facts = [np.log((counts + 1) / (graph.popularity + 1))]
         facts += [lift(np.log(steps - steps[firsts] + 2, dtype=np.float32))]
         facts += [lift(np.log1p(events.lengths, dtype=np.float32).repeat(events.lengths))]
         if graph.anonymous is not None:
@@ -44,10 +48,12 @@ class Trend(SignalMaker):
             ages = (ranks.max(events.times.max()) - events.times).astype(np.float32)
             span = max(float(ranks.max(ages.max())), 1.0)
             lifts = [lift(np.exp2(-ages / min(most, share * span))) for most, share in _HALF_LIVES]
-            oldest, newest = np.zeros(size, np.float32), np.full(size, span, np.float32)
+            oldest = np.zeros(size, np.float32)
+            newest = np.full(size, span, np.float32)
             np.maximum.at(oldest, events.items, ages)
             np.minimum.at(newest, events.items, ages)
-            oldest, newest = ranks.max(oldest), ranks.min(newest)
+            oldest = ranks.max(oldest)
+            newest = ranks.min(newest)
             facts += [*lifts, np.log(oldest / span + 1e-3), np.log(newest / span + 1e-3)]
             sales = sales * np.exp(lifts[1])
         columns = [np.sqrt(sales / sales.max()), np.log1p(graph.popularity), *facts]

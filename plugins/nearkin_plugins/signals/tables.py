@@ -11,7 +11,8 @@ from nearkin_plugins.kernels.rowwise import strongest, transitions
 _ENTRIES = 200
 _MOST_EVENTS = 20_000_000  # of a larger log, a sample of the users is read
 _LARGEST_GROUP = 200  # items; a larger step or basket is an import or a bot
-_REACH, _FADE = 5, 0.6  # steps
+_REACH = 5  # steps
+_FADE = 0.6  # for each step
 _STEPS_AT_ONCE = 1 << 19
 
 
@@ -42,11 +43,14 @@ class Order(SignalMaker):
     def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_product
 
-        events, count = _sample(graph.histories, run.ranks), _entries(graph)
+        events = _sample(graph.histories, run.ranks)
+        count = _entries(graph)
         steps, firsts = _groups(events.steps, events.items, len(graph.items))
-        people, users = events.people[firsts], _users(graph)
+        people = events.people[firsts]
+        users = _users(graph)
         gaps = np.arange(1, _REACH + 1, dtype=np.int32)
-        by_item, tables = _scaled(steps, None, users**-0.5).T.tocsr(), {}
+        by_item = _scaled(steps, None, users**-0.5).T.tocsr()
+        tables = {}
         steps = _scaled(steps, None, users**-0.25)
         for name, near in ("follows", gaps), ("precedes", -gaps):
             others = _around(steps, people, near)
@@ -67,7 +71,8 @@ class Baskets(SignalMaker):
     def make(self, graph: Graph, run: Run) -> dict[str, sparse.csr_array]:
         from nearkin_plugins.linear.products import strongest_of_gram
 
-        events, items = _sample(graph.histories, run.ranks), len(graph.items)
+        events = _sample(graph.histories, run.ranks)
+        items = len(graph.items)
         if events.baskets is None:
             groups = [_groups(events.steps, events.items, items)[0]]
         else:
@@ -122,7 +127,9 @@ def _groups(groups: Rows | None, items: Rows, size: int) -> tuple[sparse.csr_arr
 
 def _around(steps: sparse.csr_array, people: Rows, gaps: Rows) -> sparse.csr_array:
     """For each step, the items of its person's steps at these gaps from it, fading."""
-    size, fading, blocks = len(people), np.float32(_FADE) ** (abs(gaps) - 1), []
+    size = len(people)
+    fading = np.float32(_FADE) ** (abs(gaps) - 1)
+    blocks = []
     for own in np.array_split(np.arange(size, dtype=np.int32), size // _STEPS_AT_ONCE + 1):
         rows = (own[:, None] + gaps).clip(0, size - 1)
         real = (rows == own[:, None] + gaps) & (people[rows] == people[own, None])

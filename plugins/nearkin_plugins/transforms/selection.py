@@ -18,14 +18,16 @@ class MinCounts(Transform):
 
     def apply(self, log: Interactions) -> Interactions:
         pairs = Graph.of(log).matrix.astype(bool)
-        users, items = np.ones(len(log.users), np.int32), np.ones(len(log.items), np.int32)
+        users = np.ones(len(log.users), np.int32)
+        items = np.ones(len(log.items), np.int32)
         while True:
             kept_users = users * (pairs @ items >= self.user)
             kept_items = items * (log.ranks.sum(kept_users @ pairs) >= self.item)
             dropped = users.sum() - kept_users.sum() + items.sum() - kept_items.sum()
             if not log.ranks.total(dropped):
                 return log.select(users[log.user] & items[log.item] > 0)
-            users, items = kept_users, kept_items
+            users = kept_users
+            items = kept_items
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ class Decay(Transform):
         log = log.on_timeline()
         if log.time is None:
             raise InputError("The transform decay needs times. Name their column with --time.")
-        half_life, now = self.days * 86_400, float(log.ranks.max(log.time.max()))
+        half_life = self.days * 86_400
+        now = float(log.ranks.max(log.time.max()))
         return log.rescaled(Scale(half_life=half_life, floor=1e-6, now=now))
 
 

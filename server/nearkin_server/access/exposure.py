@@ -24,7 +24,8 @@ class Access:
 
     def check(self, host: str, *, with_http: bool) -> None:
         """Refuse to leave a way in that the operator has not asked for."""
-        is_keyless, is_local = self.keys.admin is None, is_loopback(host)
+        is_keyless = self.keys.admin is None
+        is_local = is_loopback(host)
         if is_keyless and not is_local and not self.allow_keyless:
             raise InputError(
                 f"On {host}, other machines could read and change every model. Set "

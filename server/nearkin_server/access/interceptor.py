@@ -36,7 +36,8 @@ class KeyCheck(grpc.aio.ServerInterceptor):
         methods: Iterable[MethodDescriptor],
         refused: Callable[[MethodDescriptor, Exception], object],
     ) -> None:
-        self._keys, self._refused = keys, refused
+        self._keys = keys
+        self._refused = refused
         self._methods = {f"/{m.containing_service.full_name}/{m.name}": m for m in methods}
         self._needed = _STANDARD_METHODS | {p: role_needed(m) for p, m in self._methods.items()}
 
@@ -45,7 +46,8 @@ class KeyCheck(grpc.aio.ServerInterceptor):
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
         handler_call_details: grpc.HandlerCallDetails,
     ) -> Any:
-        path, headers = handler_call_details.method, dict(handler_call_details.invocation_metadata)
+        path = handler_call_details.method
+        headers = dict(handler_call_details.invocation_metadata)
         try:
             caller = caller_of(str(headers.get("authorization", "")), self._keys)
             require(self._needed.get(path, Role.ADMIN), caller.role)

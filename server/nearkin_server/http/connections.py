@@ -20,7 +20,9 @@ class Connections:
     """When they are too many, the one that has waited longest for a request makes room."""
 
     def __init__(self, server: uvicorn.Server, listener: socket.socket) -> None:
-        self._server, self._listener, self._most = server, listener, most_connections()
+        self._server = server
+        self._listener = listener
+        self._most = most_connections()
         self._open: set[asyncio.Task[None]] = set()
         self._idle: dict[_Connection, asyncio.TimerHandle] = {}  # oldest first
 
@@ -48,7 +50,9 @@ class _Connection(HttpToolsProtocol):
         idle: dict["_Connection", asyncio.TimerHandle],
     ) -> None:
         super().__init__(server.config, server.server_state, {})
-        self._socket, self._idle, self._lost = accepted, idle, asyncio.Event()
+        self._socket = accepted
+        self._idle = idle
+        self._lost = asyncio.Event()
         self._unread: asyncio.TimerHandle | None = None
         self._head: int | None = None  # the bytes so far, while a head arrives
         self._await_request(SECONDS_TO_GREET)

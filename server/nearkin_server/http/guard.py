@@ -37,7 +37,8 @@ class Endpoint:
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
-        self._keys, self._origins = settings.access.keys, set(settings.access.origins)
+        self._keys = settings.access.keys
+        self._origins = set(settings.access.origins)
         self._sessions = Sessions(self._keys, settings.store)
         self._hosts: set[str] | None = None
         if self._keys.admin is None and is_loopback(settings.host):

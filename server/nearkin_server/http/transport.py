@@ -49,7 +49,8 @@ async def serving_http(
     server = _Server(config)
     with _listening(settings) as listener:
         listener.setblocking(False)
-        connections, serving = Connections(server, listener), asyncio.create_task(server.serve([]))
+        connections = Connections(server, listener)
+        serving = asyncio.create_task(server.serve([]))
         try:
             async with tasks.add("http").repeating(connections.accept, pause=0):
                 yield

@@ -57,12 +57,15 @@ class CallMetrics:
         )
         events = Counter("nearkin_events", "Events recorded.", ["model"], registry=own)
         # `labels` takes a lock and checks its arguments, which costs more than the counting.
-        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
-        self._events, self._lists_by_source = cache(events.labels), cache(self._every_source)
+        self._requests = cache(requests.labels)
+        self._seconds = cache(seconds.labels)
+        self._events = cache(events.labels)
+        self._lists_by_source = cache(self._every_source)
 
     def watched(self, rpc: Rpc, transport: str) -> Rpc:
         """The same RPC, with a handler that reports here."""
-        name, handler = rpc.method.name, rpc.handler
+        name = rpc.method.name
+        handler = rpc.handler
         # What only an admin may do is rare, and worth a record.
         level = logging.INFO if role_needed(rpc.method) is Role.ADMIN else logging.DEBUG
 
@@ -77,7 +80,8 @@ class CallMetrics:
                 _write(level, name, transport, code, facts)
 
         async def one_reply(request: Any) -> Any:
-            code, started = "OK", perf_counter()
+            code = "OK"
+            started = perf_counter()
             try:
                 return self._tally(request, await handler(request))
             except BaseException as error:
@@ -87,7 +91,8 @@ class CallMetrics:
                 ended(request, code, started)
 
         async def many_replies(request: Any) -> AsyncIterator[Any]:
-            code, started = "OK", perf_counter()
+            code = "OK"
+            started = perf_counter()
             try:
                 async with aclosing(handler(request)) as replies:
                     async for reply in replies:

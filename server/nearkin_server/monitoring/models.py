@@ -20,7 +20,8 @@ _TYPES = 10  # callers name them, so there may be any number
 
 class ModelGauges(Collector):
     def __init__(self, models: LiveModels, records: JobRecords) -> None:
-        self._models, self._records = models, records
+        self._models = models
+        self._records = records
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         versions: dict[str, list[Listed]] = {}

@@ -11,7 +11,8 @@ class SharedRun(Generic[R]):
     """A call gets a run that starts after it, so that the run sees whatever came before."""
 
     def __init__(self, work: Callable[[], Awaitable[R]]) -> None:
-        self._work, self._turn = work, asyncio.Lock()
+        self._work = work
+        self._turn = asyncio.Lock()
         self._next: asyncio.Task[R] | None = None
 
     def __call__(self) -> asyncio.Future[R]:

@@ -12,7 +12,8 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 _TURN = 0.04  # seconds
-_SMALL_AT_ONCE, _LARGE_AT_ONCE = (8, 64), (1, 8)  # the fewest and the most
+_SMALL_AT_ONCE = 8, 64  # the fewest and the most
+_LARGE_AT_ONCE = 1, 8
 
 
 async def in_turns(

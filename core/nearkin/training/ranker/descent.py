@@ -37,7 +37,8 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, sample: Floats) -> "Scaling":
-        mean, deviation = sample.mean(0, np.float64), sample.std(0, np.float64)
+        mean = sample.mean(0, np.float64)
+        deviation = sample.std(0, np.float64)
         scale = np.where(deviation > 1e-6, 1 / np.maximum(deviation, 1e-6), 0)
         limits = np.array([sample.min(0), sample.max(0)], np.float32)
         return cls(mean.astype(np.float32), scale.astype(np.float32), limits)
@@ -99,7 +100,8 @@ class Learner:
         Each rank gives its own examples to every batch.
         """
         self.weights, self.biases = ranks.agreed((self.weights, self.biases))
-        count, parameters = ranks.total(len(examples.targets)), [*self.weights, *self.biases]
+        count = ranks.total(len(examples.targets))
+        parameters = [*self.weights, *self.biases]
         order = np.concatenate([rng.permutation(len(examples.targets)) for _ in range(passes)])
         batches = np.array_split(order, passes * count // int(np.clip(count // 100, 8, 64)) + 1)
         means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
@@ -121,7 +123,8 @@ class Learner:
         chances = softmax(values.reshape(batch.targets.shape) + batch.offsets, axis=1)
         errors = chances * batch.targets.sum(axis=1, keepdims=True) - batch.targets
         errors = errors.reshape(-1, 1) / np.float32(len(chances))
-        of_weights, of_biases = list[Floats](), list[Floats]()
+        of_weights = list[Floats]()
+        of_biases = list[Floats]()
         for layer in reversed(range(len(inputs))):
             of_weights.insert(0, errors.T @ inputs[layer])
             of_biases.insert(0, np.ones(len(errors), np.float32) @ errors)

@@ -69,7 +69,8 @@ class Infomax(nn.Module):
     def __init__(self, dim: int, attention: bool) -> None:
         super().__init__()
         self.user_attention, self.item_attention = (Attention(dim, attention) for _ in range(2))
-        self.user_summary, self.item_summary = Summary(), Summary()
+        self.user_summary = Summary()
+        self.item_summary = Summary()
         self.bilinear = nn.Parameter(torch.zeros(2 * dim, 2 * dim))  # Wb
 
     def forward(
@@ -94,7 +95,8 @@ class Infomax(nn.Module):
 
     def logits(self, view: View, true: View, edges: Batch, rng: np.random.Generator) -> Tensor:
         """How well each edge of a view fits the summary of the true graph."""
-        (user, item), enclosure = edges, view.enclosure
+        (user, item) = edges
+        enclosure = view.enclosure
         local = (
             self.user_attention(
                 pick(view.users, user), view.items, enclosure.around_users(user, rng)

@@ -32,7 +32,8 @@ class _Structure(NamedTuple):
 
 class BigiNetwork(Network):
     def __init__(self, graph: Graph, method: BigiOptions, run: Run) -> None:
-        self._method, softmax = method, method.loss == "softmax"
+        self._method = method
+        softmax = method.loss == "softmax"
         objective = Softmax.of(graph, method, _LEVELLING) if softmax else Margin(method.margin)
         super().__init__(graph, method, objective, 2 * method.layers or 1, run)
         self.encoder = Encoder(method.dim, method.layers)
@@ -51,12 +52,14 @@ class BigiNetwork(Network):
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        share, dropout = self._method.infomax, dropping(self._method.dropout, rng)
+        share = self._method.infomax
+        dropout = dropping(self._method.dropout, rng)
         last = None
         for part, batch, rivals in self.tasks(rng):
             inputs = part.of(self.users, self.items)
             if part is not last:  # the whole graph is corrupted once an epoch, and a sample anew
-                last, true = part, self._structure_of(part)
+                last = part
+                true = self._structure_of(part)
                 if share:
                     self.infomax.regroup(*inputs, self._method.clusters, rng)
                     flip = self._method.flip_chance(part.links)
@@ -79,7 +82,8 @@ class BigiNetwork(Network):
 
     def embedding(self) -> Embedding:
         users, items = self._ranked(*self.encoder(self.users, self.items, self._whole.means))
-        mlp, bias = self.ranker.as_mlp(self.temperature), as_array(self.bias(self.whole))
+        mlp = self.ranker.as_mlp(self.temperature)
+        bias = as_array(self.bias(self.whole))
         return Embedding(as_array(users), as_array(items), bias, mlp=mlp)
 
     def _scores(self, users: Tensor, items: Tensor, part: Part) -> MlpScores:

@@ -53,14 +53,16 @@ class _ReluPairs(torch.autograd.Function):
         ctx: Any, queries: Tensor, keys: Tensor, output: Tensor, user: Rows, item: Rows
     ) -> Tensor:
         ctx.save_for_backward(queries, keys, output)
-        ctx.pairs, scores = (user, item), torch.empty(len(user))
+        ctx.pairs = (user, item)
+        scores = torch.empty(len(user))
         _pair_scores(user, item, *map(_array, (queries, keys, output, scores)))
         return scores
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         queries, keys, output = ctx.saved_tensors
-        by_query, by_key = torch.zeros_like(queries), torch.zeros_like(keys)
+        by_query = torch.zeros_like(queries)
+        by_key = torch.zeros_like(keys)
         _pair_open_sums(*ctx.pairs, *map(_array, (queries, keys, gradient, by_query, by_key)))
         return *_gradients(queries, keys, output, by_query, by_key), None, None
 
@@ -80,7 +82,9 @@ def blocked_scores(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
 
 def blocked_open_sums(queries: Tensor, keys: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
     """For each query or key and each unit, the gradient summed over the pairs that open it."""
-    size, by_query, by_key = max(1, _BLOCK_CELLS // keys.numel()), [], torch.zeros_like(keys)
+    size = max(1, _BLOCK_CELLS // keys.numel())
+    by_query = []
+    by_key = torch.zeros_like(keys)
     for block, slopes in zip(torch.split(queries, size), torch.split(gradient, size), strict=True):
         passed = (keys > -block[:, None]) * slopes[:, :, None]
         by_query.append(passed.sum(dim=1))
@@ -95,7 +99,8 @@ def compiled_scores(queries: Tensor, keys: Tensor, output: Tensor) -> Tensor:
 
 
 def compiled_open_sums(queries: Tensor, keys: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    by_query, by_key = torch.zeros(queries.T.shape), torch.zeros(keys.T.shape)
+    by_query = torch.zeros(queries.T.shape)
+    by_key = torch.zeros(keys.T.shape)
     _shared_out(_open_sums, [queries.T, keys.T, by_query, by_key], [gradient])
     return by_query.T, by_key.T
 
@@ -104,7 +109,8 @@ def _shared_out(
     kernel: Callable[..., None], split: Sequence[Tensor], whole: Sequence[Tensor]
 ) -> None:
     """Run `kernel(*split, *whole)`, with a share of the rows of `split` for each thread."""
-    threads, common = torch.get_num_threads(), [_array(part) for part in whole]
+    threads = torch.get_num_threads()
+    common = [_array(part) for part in whole]
     jobs = zip(*(np.array_split(_array(part), threads) for part in split), strict=True)
     list(in_threads(lambda job: kernel(*job, *common), jobs, threads))
 
@@ -119,7 +125,9 @@ def _scores(queries: Floats, result: Floats, keys_by_unit: Floats, output: Float
         for row in range(len(queries)):
             scores = result[row, start : start + _CACHED_KEYS]
             for unit in range(len(output)):
-                query, keys, weight = queries[row, unit], keys_by_unit[unit, start:], output[unit]
+                query = queries[row, unit]
+                keys = keys_by_unit[unit, start:]
+                weight = output[unit]
                 for column in range(len(scores)):
                     scores[column] += weight * max(query + keys[column], _ZERO)
 
@@ -131,7 +139,8 @@ def _open_sums(
     """All but the gradient have a row for each unit."""
     for row in range(len(gradient)):
         for unit in range(len(keys)):
-            floor, total = -queries[unit, row], _ZERO
+            floor = -queries[unit, row]
+            total = _ZERO
             for column in range(keys.shape[1]):
                 slope = gradient[row, column]
                 passed = slope if keys[unit, column] > floor else _ZERO
@@ -145,7 +154,9 @@ def _pair_scores(
     user: Rows, item: Rows, queries: Floats, keys: Floats, output: Floats, result: Floats
 ) -> None:
     for pair in range(len(user)):
-        query, key, score = queries[user[pair]], keys[item[pair]], _ZERO
+        query = queries[user[pair]]
+        key = keys[item[pair]]
+        score = _ZERO
         for unit in range(len(output)):
             score += output[unit] * max(query[unit] + key[unit], _ZERO)
         result[pair] = score
@@ -162,7 +173,9 @@ def _pair_open_sums(
     by_key: Floats,
 ) -> None:
     for pair in range(len(user)):
-        row, column, slope = user[pair], item[pair], gradient[pair]
+        row = user[pair]
+        column = item[pair]
+        slope = gradient[pair]
         for unit in range(keys.shape[1]):
             passed = slope * np.float32(queries[row, unit] + keys[column, unit] > 0)
             by_query[row, unit] += passed

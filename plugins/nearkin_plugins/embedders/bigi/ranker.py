@@ -24,10 +24,12 @@ class Ranker(nn.Module):
 
     def __init__(self, dim: int, dot: bool) -> None:
         super().__init__()
-        self._dot, width = dot, min(dim, _NARROW) if dot else dim
+        self._dot = dot
+        width = min(dim, _NARROW) if dot else dim
         # The sum equals Σ relu(v + u) − Σ relu(v − u) − Σu, and two more units make the last term.
         eye = torch.eye(dim, width)
-        ones, zeros = eye.sum(dim=1, keepdim=True), torch.zeros(dim, 2)
+        ones = eye.sum(dim=1, keepdim=True)
+        zeros = torch.zeros(dim, 2)
         self.user_weights = nn.Parameter(torch.hstack([eye, -eye, ones, -ones]))
         self.item_weights = nn.Parameter(torch.hstack([eye, eye, zeros]))
         self.hidden_bias = nn.Parameter(torch.zeros(2 * width + 2))
@@ -71,9 +73,7 @@ class MlpScores(Scores):
         return mlp + super().pairs(user, item)
 
     def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
-        halves, of_items = (
-            blocks(pick(self.of_users, users), len(items)),
-            pick(self.of_items, items),
-        )
+        halves = blocks(pick(self.of_users, users), len(items))
+        of_items = pick(self.of_items, items)
         for grid, of_users in zip(super().grids(users, items, offsets), halves, strict=True):
             yield grid.add_(relu_grid(of_users, of_items, self.output))

@@ -50,7 +50,8 @@ def _columns(
     forward: sparse.csr_array, backward: sparse.csr_array, columns: Rows, steps: int
 ) -> Iterator[sparse.csc_array | Floats]:
     """These columns of P, P², ... They are sparse for as long as that pays."""
-    block, dense_work = backward[columns].T, forward.nnz * len(columns)
+    block = backward[columns].T
+    dense_work = forward.nnz * len(columns)
     yield block
     for _ in range(steps - 1):
         if sparse.issparse(block):

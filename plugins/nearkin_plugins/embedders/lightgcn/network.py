@@ -16,13 +16,15 @@ class LightGcnNetwork(Network):
     def __init__(self, graph: Graph, method: LightGcnOptions, run: Run) -> None:
         objective = Softmax.of(graph, method) if method.loss == "softmax" else Bpr()
         super().__init__(graph, method, objective, method.layers, run)
-        self._layers, self._whole_messages = method.layers, self._messages(self.whole)
+        self._layers = method.layers
+        self._whole_messages = self._messages(self.whole)
 
     def scores(self, part: Part) -> Scores:
         messages = self._whole_messages if part is self.whole else self._messages(part)
         users, items = smoothed(*part.of(self.users, self.items), messages, self._layers)
         if self.softmax:
-            users, items = unit_length(users, 1 / self.temperature), unit_length(items)
+            users = unit_length(users, 1 / self.temperature)
+            items = unit_length(items)
         return Scores(users, items, self.bias(part))
 
     def embedding(self) -> Embedding:
@@ -37,7 +39,8 @@ def smoothed(
     users: Tensor, items: Tensor, messages: Messages, layers: int
 ) -> tuple[Tensor, Tensor]:
     """The mean of the embeddings and of what each layer makes of them, summed by Horner's rule."""
-    user_sum, item_sum = users, items
+    user_sum = users
+    item_sum = items
     for _ in range(layers):
         user_sum, item_sum = (
             messages.to_users(item_sum).add_(users),

@@ -26,7 +26,8 @@ class Sasrec(SasrecOptions):
         return Training(SasrecNetwork(graph, self, run), self, run).embedding()
 
     def cost(self, graph: Graph) -> Cost:
-        events, dim = len(graph.histories.items), self.dim
+        events = len(graph.histories.items)
+        dim = self.dim
         an_event = 1e-9 * self.layers * dim * (dim + self.events) + 1e-8 * self.negatives
         a_step = 4 * self.batch * (self.layers * (30 * dim + 3 * self.events) + 6 * self.negatives)
         return Cost(

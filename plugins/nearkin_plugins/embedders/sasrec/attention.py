@@ -14,7 +14,8 @@ Dropout = Callable[[Tensor], Tensor]
 class Block(nn.Module):
     def __init__(self, dim: int) -> None:
         super().__init__()
-        self.before_attention, self.before_feed = nn.LayerNorm(dim), nn.LayerNorm(dim)
+        self.before_attention = nn.LayerNorm(dim)
+        self.before_feed = nn.LayerNorm(dim)
         self.project = nn.Linear(dim, 3 * dim)
         self.feed = nn.Sequential(nn.Linear(dim, dim), nn.ReLU(), nn.Linear(dim, dim))
 
@@ -34,7 +35,8 @@ class Attention(nn.Module):
     def __init__(self, dim: int, layers: int, events: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.positions = nn.Parameter(torch.zeros(events, dim))
-        self.blocks, self.last = nn.ModuleList(Block(dim) for _ in range(layers)), nn.LayerNorm(dim)
+        self.blocks = nn.ModuleList(Block(dim) for _ in range(layers))
+        self.last = nn.LayerNorm(dim)
         self.register_buffer("later", torch.full((events, events), -torch.inf).triu(1))
         for layer in self.modules():
             if isinstance(layer, nn.Linear):

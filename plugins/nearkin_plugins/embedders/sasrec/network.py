@@ -18,7 +18,8 @@ from nearkin_plugins.neural.scores import log_sums, pick, unit_length
 from nearkin_plugins.neural.start import cold_nodes
 from nearkin_plugins.neural.trainable import Trainable, as_array, dropping
 
-_FIRST_PRIOR, _PRIOR_RATE = 0.5, 0.02
+_FIRST_PRIOR = 0.5
+_PRIOR_RATE = 0.02
 
 
 class SasrecNetwork(Trainable):
@@ -28,7 +29,9 @@ class SasrecNetwork(Trainable):
         targets = int(np.maximum(graph.histories.lengths - 1, 0).sum())
         self._size = min(method.batch, -(-targets // FEW_STEPS))
         super().__init__(targets // self._size, run)
-        self._graph, self._method, self.temperature = graph, method, method.temperature
+        self._graph = graph
+        self._method = method
+        self.temperature = method.temperature
         self._chances = sampling.negative_chances(graph.popularity, method.negatives)
         nodes = cold_nodes(graph.matrix, method.dim, True, run.rng)
         self.items = nn.Parameter(torch.tensor(nodes[len(graph.users) :]))
@@ -46,14 +49,16 @@ class SasrecNetwork(Trainable):
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        dropout, rivals = dropping(self._method.dropout, rng), sampling.draws(self._chances, rng)
+        dropout = dropping(self._method.dropout, rng)
+        rivals = sampling.draws(self._chances, rng)
         for windows in batches(self._graph.histories, self._method.events, self._size, rng):
             yield {"loss": self.loss(windows, next(rivals), dropout)}
 
     def loss(self, windows: Rows, rivals: Rows, dropout: Callable[[Tensor], Tensor]) -> Tensor:
         """Each next item's cross-entropy against the rivals, which stand for all the items."""
         rows, places = np.unique(np.append(np.maximum(windows, 0), rivals), return_inverse=True)
-        own, others = places[: windows.size].reshape(windows.shape), places[windows.size :]
+        own = places[: windows.size].reshape(windows.shape)
+        others = places[windows.size :]
         touched = torch.as_tensor(rows, dtype=torch.int64, device=self.device)
         keys = unit_length(functional.embedding(touched, self.items, sparse=True))
         bias = self.prior * self._log_popularity[touched]
@@ -61,14 +66,16 @@ class SasrecNetwork(Trainable):
         inputs = pick(keys, own[:, :-1].ravel()).view(len(own), -1, keys.shape[1])
         real = np.flatnonzero(windows[:, 1:] >= 0)
         queries = pick(self.attention.each(inputs, dropout).flatten(end_dim=1), real)
-        queries, wanted = unit_length(queries, 1 / self.temperature), own[:, 1:].ravel()[real]
+        queries = unit_length(queries, 1 / self.temperature)
+        wanted = own[:, 1:].ravel()[real]
         offsets = pick(bias, others) - bias.new_tensor(self._chances[rivals]).log()
         rest = log_sums([torch.addmm(offsets, queries, pick(keys, others).T)])
         lead = (queries * pick(keys, wanted)).sum(dim=1) + pick(bias, wanted) - rest
         return functional.softplus(-lead).mean()
 
     def scorer(self) -> Callable[[Rows], Tensor]:
-        keys, histories = unit_length(self.items), self._graph.histories
+        keys = unit_length(self.items)
+        histories = self._graph.histories
 
         def scores(users: Rows) -> Tensor:
             ends = histories.starts[users + 1]

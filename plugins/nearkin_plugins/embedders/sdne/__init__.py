@@ -38,7 +38,9 @@ class Sdne(Embedder):
         return training.through(self.epochs or _USUAL_EPOCHS)
 
     def cost(self, graph: Graph) -> Cost:
-        nodes, edges, width = graph.n_nodes, graph.adjacency.nnz, max(*self.hidden, self.dim)
+        nodes = graph.n_nodes
+        edges = graph.adjacency.nnz
+        width = max(*self.hidden, self.dim)
         return Cost(
             seconds=(self.epochs or _USUAL_EPOCHS) * width * (3e-9 * edges + 2e-9 * nodes * width),
             memory=64 * nodes * width + 32 * width**2 * len(self.hidden) + 64 * edges,

@@ -47,7 +47,8 @@ class Loss:
 
     def __call__(self, network: Autoencoder, adjacency: sparse.csr_array, batch: Rows) -> Tensor:
         """An estimate of the whole loss from a random batch of nodes, exact if that is all."""
-        share, rows = len(batch) / adjacency.shape[0], adjacency[batch]
+        share = len(batch) / adjacency.shape[0]
+        rows = adjacency[batch]
         given = as_tensor(rows, network.keys.device)
         codes, queries = network(given)
         decay = torch.stack([w.square().sum() for w in (*network.weights, network.keys)]).sum()

@@ -31,11 +31,10 @@ class Census:
             return float(min(lows)), float(max(highs))
 
         users, pairs = ranks.sum(np.array([len(graph.users), graph.matrix.nnz])).tolist()
-        popularity, (lightest, heaviest) = (
-            ranks.sum(graph.popularity.copy()),
-            ends(graph.matrix.data),
-        )
-        now, days = None, 0.0
+        popularity = ranks.sum(graph.popularity.copy())
+        (lightest, heaviest) = ends(graph.matrix.data)
+        now = None
+        days = 0.0
         if graph.times is not None:
             first, now = ends(graph.times)
             days = (now - first) / DAY
@@ -47,7 +46,8 @@ class Census:
 
     def recent_share(self, days: float) -> Floats:
         """(items,): how recent each item's users are, by a half-life, where the average is 1."""
-        times, items = self.graph.times, self.graph.matrix.indices
+        times = self.graph.times
+        items = self.graph.matrix.indices
         if times is None or self.now is None:
             return np.ones(self.items, np.float32)
         if days not in self._shares:

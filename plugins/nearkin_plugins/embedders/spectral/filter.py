@@ -59,7 +59,8 @@ class Filter:
 
     def embed(self, spectrum: Spectrum, graph: Graph) -> Embedding:
         """With queries for the users of this graph."""
-        scale, rank = self.history_scale(spectrum.census), min(self.dim, len(spectrum.energies))
+        scale = self.history_scale(spectrum.census)
+        rank = min(self.dim, len(spectrum.energies))
         vectors = np.zeros((len(spectrum.vectors), self.dim), np.float32)
         roots = np.sqrt(self.gains(spectrum.energies))[:rank]
         np.multiply(spectrum.vectors[:, :rank], roots, out=vectors[:, :rank])
@@ -77,7 +78,8 @@ class Filter:
         Near full rank, under a flat filter, the keys would be orthogonal, and no item like another.
         There they are weighed by the energies instead, and a cosine is one of shared users.
         """
-        energies, slope = spectrum.energies[: self.dim], np.ones(self.dim, np.float32)
+        energies = spectrum.energies[: self.dim]
+        slope = np.ones(self.dim, np.float32)
         gains = np.maximum(self.gains(spectrum.energies)[: self.dim], 1e-12)
         fullness = min(1.0, _NEAR_FULL * float(gains.sum()) / len(spectrum.vectors)) ** 2
         slope[: len(gains)] = np.maximum(energies / energies[0] / gains, 1e-12) ** (fullness / 2)

@@ -40,7 +40,9 @@ class Struc2Vec(WalkMethod):
         return walks.multilayer(*multilayer.graph(pairs, apart, graph.n_nodes), self.stay)
 
     def cost(self, graph: Graph) -> Cost:
-        nodes, layers, walking = graph.n_nodes, self.layers or _USUAL_DIAMETER, super().cost(graph)
+        nodes = graph.n_nodes
+        layers = self.layers or _USUAL_DIAMETER
+        walking = super().cost(graph)
         degrees = len(np.unique(np.diff(graph.adjacency.indptr)))
         links = layers * nodes * min(2 * self._reach(nodes), nodes)
         return Cost(

@@ -20,7 +20,8 @@ def by_layer(rings: Rings, pairs: Rows, compress: bool, run: Run) -> Floats:
     def compare(first: int) -> Floats:
         return _compare(*runs, rings.nodes, pairs[first : first + _BLOCK_PAIRS], compress)
 
-    firsts, blocks = range(0, max(len(pairs), 1), _BLOCK_PAIRS), []
+    firsts = range(0, max(len(pairs), 1), _BLOCK_PAIRS)
+    blocks = []
     for block in in_threads(compare, firsts, run.threads):
         blocks.append(block)
         run.progress("comparing rings", len(blocks), len(firsts))
@@ -34,7 +35,8 @@ def _compare(
     apart = np.full((len(pairs), (len(starts) - 1) // nodes), np.inf)
     for pair in range(len(pairs)):
         for layer in range(apart.shape[1]):
-            one, other = layer * nodes + pairs[pair, 0], layer * nodes + pairs[pair, 1]
+            one = layer * nodes + pairs[pair, 0]
+            other = layer * nodes + pairs[pair, 1]
             a = _ring(degrees, counts, starts[one], starts[one + 1], compress)
             b = _ring(degrees, counts, starts[other], starts[other + 1], compress)
             if len(a) == 0 or len(b) == 0:
@@ -49,10 +51,12 @@ def _ring(degrees: Floats, counts: Floats, start: int, end: int, compress: bool)
     size = 0
     for run in range(start, end):
         size += 1 if compress else int(counts[run])
-    ring, place = np.empty((size, 2)), 0
+    ring = np.empty((size, 2))
+    place = 0
     for run in range(start, end):
         for _ in range(1 if compress else int(counts[run])):
-            ring[place, 0], ring[place, 1] = degrees[run], counts[run] if compress else 1.0
+            ring[place, 0] = degrees[run]
+            ring[place, 1] = counts[run] if compress else 1.0
             place += 1
     return ring
 
@@ -65,16 +69,21 @@ def warped_distance(a: Floats, b: Floats) -> float:
     """
     bound = _greedy_distance(a, b) * (1 + 1e-9)
     above = np.full(len(b), np.inf)  # the row before, live from `first` to `last`
-    first, last = 0, 0
+    first = 0
+    last = 0
     for i in range(len(a)):
-        left, corner = np.inf, 0.0 if i == 0 else np.inf
-        start, end, first = first, last, -1
+        left = np.inf
+        corner = 0.0 if i == 0 else np.inf
+        start = first
+        end = last
+        first = -1
         for j in range(start, len(b)):
             upper = above[j] if j <= end else np.inf
             left = above[j] = _cost(a, i, b, j) + min(min(upper, corner), left)
             corner = upper
             if left <= bound:
-                first, last = j if first < 0 else first, j
+                first = j if first < 0 else first
+                last = j
             elif j > end:
                 break
     return float(above[-1])
@@ -89,7 +98,8 @@ def _greedy_distance(a: Floats, b: Floats) -> float:
         right = _cost(a, i, b, j + 1) if j + 1 < len(b) else np.inf
         both = _cost(a, i + 1, b, j + 1) if max(down, right) < np.inf else np.inf
         least = min(down, right, both)
-        i, j = i + (least in (both, down)), j + (least == both or least != down)
+        i = i + (least in (both, down))
+        j = j + (least == both or least != down)
         total += least
     return total
 

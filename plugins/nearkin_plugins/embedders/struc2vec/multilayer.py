@@ -13,7 +13,8 @@ def pairs(adjacency: sparse.csr_array, reach: int, rng: np.random.Generator) -> 
 
     Many nodes share a degree. Their neighbours' degrees break the tie, so that twins do meet.
     """
-    links, keys = adjacency.astype(bool), [np.diff(adjacency.indptr).astype(np.float64)]
+    links = adjacency.astype(bool)
+    keys = [np.diff(adjacency.indptr).astype(np.float64)]
     for _ in range(_TIE_BREAKS):
         keys.append(links @ keys[-1])
     order = np.lexsort((rng.random(links.shape[0]), *keys[::-1])).astype(np.int32)
@@ -24,11 +25,14 @@ def pairs(adjacency: sparse.csr_array, reach: int, rng: np.random.Generator) -> 
 def graph(pairs: Rows, distances: Floats, nodes: int) -> tuple[sparse.csr_array, Floats]:
     """Edge weights, with a row for each layer and node, and each row's chance of moving up."""
     source, target = np.concatenate([pairs, pairs[:, ::-1]]).T
-    layers, up = [], []
+    layers = []
+    up = []
     for column in distances.T:
         apart = np.tile(column, 2)
         linked = np.isfinite(apart)
-        apart, rows, columns = apart[linked], source[linked], target[linked]
+        apart = apart[linked]
+        rows = source[linked]
+        columns = target[linked]
         layers.append(
             sparse.csr_array((_weights(apart, rows, nodes), (rows, columns)), (nodes,) * 2)
         )

@@ -33,7 +33,8 @@ def around(adjacency: sparse.csr_array, layers: int, run: Run) -> Rings:
         last = min(first + _BLOCK_NODES, nodes)
         return _search(*edges, kinds, len(degrees), reachable, first, last, layers or nodes)
 
-    firsts, found = range(0, nodes, _BLOCK_NODES), []
+    firsts = range(0, nodes, _BLOCK_NODES)
+    found = []
     for block in in_threads(search, firsts, run.threads):
         found.append(block)
         run.progress("rings", len(found), len(firsts))
@@ -56,13 +57,16 @@ def _search(
 ) -> Rows:
     """Breadth first from each of some nodes. Gives rows of (layer, node, kind of degree, count)."""
     found = []
-    seen_from, queue = np.full(len(kinds), -1, np.int32), np.empty(len(kinds) + 1, np.int32)
+    seen_from = np.full(len(kinds), -1, np.int32)
+    queue = np.empty(len(kinds) + 1, np.int32)
     tally = np.zeros(distinct, np.int64)
     for node in range(first, last):
         seen_from[node] = queue[0] = node
-        head, tail = 0, 1
+        head = 0
+        tail = 1
         for layer in range(layers):
-            ring, head = range(head, tail), tail
+            ring = range(head, tail)
+            head = tail
             for place in ring:
                 member = queue[place]
                 tally[kinds[member]] += 1
