@@ -19,8 +19,8 @@ from load import ask, nearkin_server
 import nearkin
 from nearkin.data.updates import Event
 from nearkin.events.database import Database
+from nearkin.events.impressions import Impression, ImpressionLog, request_id
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Shown, ShownLog, request_id
 from nearkin.experiments.counting import Counts, count
 from nearkin.experiments.report import report as report_of
 from nearkin.experiments.statistics import capped_sums
@@ -128,8 +128,10 @@ def report() -> None:
         log = EventLog(Database(Path(folder)), "default")
         for users in rng.integers(200_000, size=(1000, 1000)).astype(str).tolist():
             now, arms = time.time(), ((experiment.arm_of(user).name, user) for user in users)
-            lists = [Shown(request_id(now), experiment.id, *one, now, 1, items, 0) for one in arms]
-            ShownLog(log).add(lists, {})
+            lists = [
+                Impression(request_id(now), experiment.id, *one, now, 1, items, 0) for one in arms
+            ]
+            ImpressionLog(log).add(lists, {})
             log.record([Event(user, "item3", type="buy", value=5) for user in users[:200]])
         start = time.process_time()
         count(log, experiment)

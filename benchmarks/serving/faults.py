@@ -29,8 +29,8 @@ from load import RECOMMEND, Server, ask, nearkin_server
 
 import nearkin
 from nearkin.plugin.registry import Registry
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto import Client
 from nearkin_proto.messages import event
 from nearkin_proto.v1 import recommender_pb2 as pb

@@ -16,8 +16,8 @@ import numpy as np
 
 import nearkin
 from nearkin.data.updates import Event
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from serving.load import nearkin_server

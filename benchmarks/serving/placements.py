@@ -20,8 +20,8 @@ import nearkin
 from nearkin.data.updates import Event
 from nearkin.data.weighting import DAY, Weighting
 from nearkin.events.database import Database
+from nearkin.events.impressions import Impression, ImpressionLog, request_id
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Shown, ShownLog, request_id
 from nearkin.placements.report import placement_report
 from nearkin_proto import Client
 from nearkin_proto.v1.recommender_pb2 import RecommendRequest
@@ -106,10 +106,10 @@ def fill(log: EventLog, count: int) -> None:
         users = rng.integers(200_000, size=len(part)).astype(str).tolist()
         places = rng.integers(PLACEMENTS, size=len(part)).tolist()
         lists = [
-            Shown(request_id(when), "", "", user, when, 1, items, 0, placement=f"place{place}")
+            Impression(request_id(when), "", "", user, when, 1, items, 0, placement=f"place{place}")
             for when, user, place in zip(part, users, places, strict=True)
         ]
-        ShownLog(log).add(lists, {})
+        ImpressionLog(log).add(lists, {})
         clicked = lists[:: round(1 / CLICKED)]
         events = [Event(one.user, "item3", type="click", request_id=one[0]) for one in clicked]
         events += [

@@ -17,9 +17,9 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import quiet
 from nearkin.reading import load as reading
-from nearkin.store.current import load_current
 from nearkin.store.store import Store
-from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin.store.with_log import load_current
+from nearkin.training.recipe import DEFAULT_METHOD, PluginChoice, Recipe
 from nearkin.training.train import train_model
 
 
@@ -66,8 +66,8 @@ def train(
     registry = Registry()
     recipe = Recipe(
         method=_method(method, options),
-        transforms=tuple(Choice(*step) for step in (transforms or {}).items()),
-        index=None if index is None else Choice(index),
+        transforms=tuple(PluginChoice(*step) for step in (transforms or {}).items()),
+        index=None if index is None else PluginChoice(index),
         text_encoder=None if text_encoder is None else str(text_encoder),
         include_seen=bool(include_seen),
         split=split,
@@ -156,9 +156,9 @@ def load(
     return load_current(Store(store).model(model), Registry(), url, version)
 
 
-def _method(method: str | Embedder, options: dict[str, Any]) -> Choice | Embedder:
+def _method(method: str | Embedder, options: dict[str, Any]) -> PluginChoice | Embedder:
     if isinstance(method, str):
-        return Choice(method, options)
+        return PluginChoice(method, options)
     if not isinstance(method, Embedder):
         raise InputError(
             f"A method is a name, or an instance of an Embedder such as Mine(); got {method!r}."

@@ -45,7 +45,7 @@ class Tagged(NamedTuple):
     tag: str  # changes with the content
 
 
-class Listed(NamedTuple):
+class ListedObject(NamedTuple):
     size: int
     written: float  # seconds since 1970
 
@@ -122,11 +122,11 @@ class Bucket:
         with patiently():
             self._retrying(get)
 
-    def objects(self, prefix: str) -> dict[str, Listed]:
+    def objects(self, prefix: str) -> dict[str, ListedObject]:
         """Those below a folder, but for the empty ones that only mark a folder with content."""
         listing = self._retrying(lambda: self._quick.list(prefix or None).collect())
         found = {
-            entry["path"]: Listed(entry["size"], entry["last_modified"].timestamp())
+            entry["path"]: ListedObject(entry["size"], entry["last_modified"].timestamp())
             for entry in listing
         }
         folders = {str(folder) for key in found for folder in PurePosixPath(key).parents}

@@ -93,7 +93,7 @@ class Model:
 
     def user_attributes(self, user: str | int) -> dict[str, Any]:
         """What the users table and the upserts say of a user. Empty for an unknown one."""
-        [user] = self.recommender.spelling.users([str(user)])
+        [user] = self.recommender.id_normalizer.users([str(user)])
         return self.recommender.state.users.attributes.values(user)
 
 

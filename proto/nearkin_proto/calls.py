@@ -272,8 +272,8 @@ def train(
         method=method,
         options=_as_text(options),
         reading=_as_text(reading),
-        transforms=[_choice(*step) for step in (transforms or {}).items()],
-        index=None if index is None else _choice(index, index_options),
+        transforms=[_plugin_choice(*step) for step in (transforms or {}).items()],
+        index=None if index is None else _plugin_choice(index, index_options),
         include_seen=include_seen,
         seed=seed,
         force=force,
@@ -391,7 +391,7 @@ def _candidates(
     return listed or [pb.Candidate()]
 
 
-def _choice(name: str, options: Mapping[str, object] | None) -> models.Choice:
+def _plugin_choice(name: str, options: Mapping[str, object] | None) -> models.Choice:
     return models.Choice(name=name, options=_as_text(options))
 
 

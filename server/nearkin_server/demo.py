@@ -17,10 +17,10 @@ from nearkin.jobs.job import Job, run_job
 from nearkin.manifest import Manifest
 from nearkin.pipeline.warming import warm
 from nearkin.plugin.registry import Registry
-from nearkin.store.current import open_log
 from nearkin.store.placements import read_placements, set_placements
 from nearkin.store.store import Store, StoredModel
-from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin.store.with_log import open_log
+from nearkin.training.recipe import DEFAULT_METHOD, PluginChoice, Recipe
 from nearkin.training.train import train_model
 from nearkin_proto import Client
 from nearkin_server.access.exposure import Access
@@ -85,12 +85,14 @@ def _compiling_meanwhile() -> Iterator[None]:
 def _warm_a_tiny_model() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the demo ends this process as it ends
     log = Interactions.from_columns(["a", "a", "b"], ["x", "y", "x"])
-    warm(train_model(log, Recipe(method=Choice("popular"), threads=1), Registry()).recommender)
+    warm(
+        train_model(log, Recipe(method=PluginChoice("popular"), threads=1), Registry()).recommender
+    )
 
 
 def _train(stored: StoredModel, data: Films, threads: int | None) -> Manifest:
     """It also records the later likes and adds a placement, for the console to show."""
-    recipe = Recipe(method=Choice(DEFAULT_METHOD, _QUICK), threads=threads)
+    recipe = Recipe(method=PluginChoice(DEFAULT_METHOD, _QUICK), threads=threads)
     job = Job(data.likes, items=data.catalog, recipe=recipe, skip_unchanged=True)
     with output.shown_progress() as progress:
         outcome = run_job(job, stored, Registry(), progress)

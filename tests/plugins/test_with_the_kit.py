@@ -8,7 +8,7 @@ import pytest
 
 from nearkin.plugin.registry import Registry
 from nearkin.testing import EmbedderTests, IndexTests, SourceTests, TransformTests
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FILES = "nearkin-svd/nearkin_svd.py", "baskets_source.py", "bots_transform.py"
@@ -30,7 +30,9 @@ QUICK = {
 class TestMethods(EmbedderTests):
     @pytest.fixture(autouse=True, params=sorted(REGISTRY.embedders.offers))
     def _each(self, request):
-        self.method = Recipe(Choice(request.param, QUICK.get(request.param, {}))).embedder(REGISTRY)
+        self.method = Recipe(PluginChoice(request.param, QUICK.get(request.param, {}))).embedder(
+            REGISTRY
+        )
 
 
 class TestTransforms(TransformTests):

@@ -18,8 +18,8 @@ from nearkin.data.updates import START, Event
 from nearkin.events.database import Database
 from nearkin.experiments.counting import count
 from nearkin.store import backup
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto.messages import event, item
 from servers import serving
 from shops import orders

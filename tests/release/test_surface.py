@@ -39,7 +39,11 @@ def command_promises():
     for plugin in generate.own_plugins():
         yield f"{plugin.kind} {plugin.name}"
         yield from (f"{plugin.kind} {plugin.name} {option.name}" for option in plugin.options)
-    keys = *options_of(job_file._Keys), *job_file._TABLES, *(f"gate.{k}" for k in options_of(Gate))
+    keys = (
+        *options_of(job_file._JobKeys),
+        *job_file._TABLES,
+        *(f"gate.{k}" for k in options_of(Gate)),
+    )
     yield from (f"job file {key}" for key in keys)
 
 

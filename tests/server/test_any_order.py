@@ -13,8 +13,8 @@ import pytest
 from logs import planted, rows_of, write_csv
 from nearkin.cli.app import main
 from nearkin.plugin.registry import Registry
-from nearkin.store.current import load_current
 from nearkin.store.store import Store
+from nearkin.store.with_log import load_current
 from nearkin_proto.messages import equal, event, item
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR
 from nearkin_server.serving.write_stamp import WriteStamp

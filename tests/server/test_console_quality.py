@@ -6,7 +6,7 @@ from logs import planted
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin_proto.messages import event
 from nearkin_server.console.charts import Column, line_chart
 from servers import eventually, serving
@@ -30,7 +30,7 @@ def test_each_version_has_its_own_events_though_nobody_looked_in_its_time(visito
     pairs = zip(tastes.user, tastes.item, strict=True)
     for user, item in pairs:
         client.record_events([event(f"new{user}", tastes.items[item])])
-    job = Job(planted(), recipe=Recipe(method=Choice("popular")), force=True)
+    job = Job(planted(), recipe=Recipe(method=PluginChoice("popular")), force=True)
     run_job(job, Store(store).model(), Registry())
     eventually(lambda: client.recommend().version == 2)
     client.record_events([event(f"fan{n}", f"i{n % 2}") for n in range(200)])

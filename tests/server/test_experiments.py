@@ -8,12 +8,12 @@ import pytest
 
 from nearkin.cli.app import main
 from nearkin.errors import UnavailableError
-from nearkin.events.shown import ShownLog
+from nearkin.events.impressions import ImpressionLog
 from nearkin.store.store import Store
 from nearkin_proto import AsyncClient, Client
 from nearkin_proto.messages import equal, event, item
 from nearkin_proto.v1 import recommender_pb2 as pb
-from nearkin_server.serving import shown_writer
+from nearkin_server.serving import impression_writer
 from servers import eventually, ids, publish, refused, serve_program, serving, trained
 from web import fetch, scrape
 
@@ -276,11 +276,11 @@ def test_lists_wait_out_an_outage_and_those_without_room_are_counted(store, monk
     def fail(*arguments):
         raise UnavailableError("The database is away.")
 
-    monkeypatch.setattr(shown_writer, "_ROOM", 25 * 20)
+    monkeypatch.setattr(impression_writer, "_ROOM", 25 * 20)
     with serving(store, http_port=0) as client:
         client.start_experiment("spring", ARMS)
         with monkeypatch.context() as outage:
-            outage.setattr(ShownLog, "add", fail)
+            outage.setattr(ImpressionLog, "add", fail)
             assert all(client.recommend(user).arm for user in USERS)
             eventually(lambda: fetch(f"{client.url}/readyz").json.get("behind") == ["shown"])
         report, total = client.get_experiment(), scrape(client.url)
@@ -297,7 +297,7 @@ def test_a_server_prunes_old_lists(store, monkeypatch):
         client.start_experiment("spring", ARMS)
         client.recommend("u1")
         assert lists_of(client.get_experiment()) == 1
-    monkeypatch.setattr(shown_writer, "DAYS_KEPT", 0)
+    monkeypatch.setattr(impression_writer, "DAYS_KEPT", 0)
     with serving(store) as client:
         eventually(lambda: not lists_of(client.get_experiment()), 20)
 

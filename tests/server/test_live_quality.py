@@ -11,8 +11,8 @@ import nearkin
 from logs import planted
 from nearkin.cli.app import main
 from nearkin.data.updates import Event
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto.messages import event, item
 from nearkin_server.monitoring import quality
 from servers import eventually, ids, publish, serve_program, serving, trained

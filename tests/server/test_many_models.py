@@ -10,9 +10,9 @@ import pytest
 from sqlalchemy import Engine, event
 
 from nearkin.data.updates import Event
-from nearkin.store.current import open_log
 from nearkin.store.in_folder import FolderStorage
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto import Client
 from nearkin_server.monitoring.health import Health
 from servers import eventually, ids, publish, serve_command, serving, trained

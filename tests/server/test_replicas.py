@@ -7,8 +7,8 @@ from threading import Event
 
 import grpc
 
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto import Client
 from nearkin_proto.messages import event, item
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR

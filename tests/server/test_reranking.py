@@ -12,12 +12,12 @@ from nearkin.data.updates import Event
 from nearkin.errors import UnavailableError
 from nearkin.events.choices import LoggedChoices
 from nearkin.events.database import Database
+from nearkin.events.impressions import ImpressionLog
 from nearkin.events.log import EventLog
-from nearkin.events.shown import ShownLog
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin_proto.messages import candidate, event
 from nearkin_proto.v1 import recommender_pb2 as pb
 from servers import ids, publish, refused, serving, trained
@@ -66,7 +66,7 @@ def test_a_log_that_is_down_fails_no_request(store, monkeypatch):
 
     with serving(store) as client:
         with monkeypatch.context() as outage:
-            outage.setattr(ShownLog, "add", fail)
+            outage.setattr(ImpressionLog, "add", fail)
             replies = [client.recommend("u1", candidates=LISTED) for _ in range(30)]
             assert all(ids(reply) == LISTED for reply in replies)
         client.record_events([event("u1", "x3", request_id=replies[0].request_id)])
@@ -131,7 +131,7 @@ def cheapest(candidates):
 
 def test_a_retrain_learns_from_the_log_and_the_gate_refuses_a_worse_order(tmp_path):
     log = write_csv(planted(40, 30, timed=True), tmp_path / "log.csv")
-    job = Job(log, recipe=Recipe(method=Choice("popular")))
+    job = Job(log, recipe=Recipe(method=PluginChoice("popular")))
     stored = Store(tmp_path / "store").model("default")
     rng = np.random.default_rng(0)
     run_job(job, stored, Registry())

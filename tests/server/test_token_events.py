@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from logs import planted, rows_of
 from nearkin.cli.app import main
 from nearkin.events import tables
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto import Client, user_token
 from nearkin_proto.messages import event, item
 from servers import eventually, ids, refused, serving

@@ -8,8 +8,8 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 
 from browsers import chromium
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto import Client, user_token
 from nearkin_proto.connection import METHODS
 from nearkin_proto.messages import event

@@ -7,8 +7,8 @@ import grpc
 import pytest
 
 from logs import planted, write_csv
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto import Client
 from nearkin_proto.messages import equal, event, item
 from nearkin_proto.v1 import recommender_pb2 as pb

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.activity.slot_table import SlotTable
 from nearkin.activity.stream import EventStream
-from nearkin.activity.table import SlotTable
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
 from nearkin.kernels import activity as kernels

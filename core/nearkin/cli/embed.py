@@ -35,9 +35,9 @@ def embed(
     from nearkin.nodes.edges import read_edges, warnings_about
     from nearkin.nodes.embed import DEFAULT_METHOD, embed_graph, graph_of, named_nodes
     from nearkin.nodes.vectors import check_writable
-    from nearkin.training.recipe import Choice, Recipe
+    from nearkin.training.recipe import PluginChoice, Recipe
 
-    choice = Choice(method or DEFAULT_METHOD, flags.key_values(settings))
+    choice = PluginChoice(method or DEFAULT_METHOD, flags.key_values(settings))
     registry = Registry(plugins or ())
     recipe = Recipe(choice, seed=seed, threads=threads, device=device)
     embedder = recipe.embedder(registry)

@@ -14,7 +14,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.settings import RecipeSettings
 
 if TYPE_CHECKING:
-    from nearkin.training.compare import Comparison, Row
+    from nearkin.training.compare import MethodComparison, Row
     from nearkin.training.recipe import Recipe
 
 _AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
@@ -89,7 +89,7 @@ def evaluate(
     if data is None:
         raise InputError("Name the DATA to evaluate on, or give --live.")
 
-    from nearkin.evaluation.chart import check_chart_path, draw_chart
+    from nearkin.evaluation.comparison_plot import check_chart_path, draw_chart
     from nearkin.evaluation.protocol import Split, split_log
     from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
     from nearkin.reading.load import load, load_items, with_users
@@ -153,13 +153,13 @@ def _recipes(
     registry: Registry,
 ) -> dict[str, "Recipe"]:
     """One for each method, under the text that named it."""
-    from nearkin.training.recipe import Choice, Recipe
+    from nearkin.training.recipe import PluginChoice, Recipe
 
-    steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms)
+    steps = tuple(PluginChoice(*flags.plugin_choice(step)) for step in transforms)
     recipes = {}
     for label in methods:
         name, options = flags.plugin_choice(label)
-        method = Choice(name, flags.key_values(settings) | options)
+        method = PluginChoice(name, flags.key_values(settings) | options)
         recipes[label] = replace(Recipe(method, steps, **common.settings()), tune=0)
         recipes[label].check(registry)
     return _tuned(recipes, common.tune, registry)
@@ -176,7 +176,7 @@ def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[
     return recipes | tuned
 
 
-def _as_json(comparison: "Comparison") -> dict[str, object]:
+def _as_json(comparison: "MethodComparison") -> dict[str, object]:
     results = [
         {"method": name, **asdict(row.figures), **asdict(row.usage), "options": row.options}
         | ({"new_items": asdict(row.new_items)} if row.new_items else {})
@@ -190,7 +190,7 @@ def _as_json(comparison: "Comparison") -> dict[str, object]:
     }
 
 
-def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None:
+def _print(comparison: "MethodComparison", tables: list[list[str]], main: str) -> None:
     rows = comparison.rows
     *some, last = (f"{n:,} {_COUNTED.get(what, what)}" for what, n in comparison.counts.items())
     counts = " and ".join(filter(None, [", ".join(some), last]))
@@ -202,7 +202,7 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
         output.print_table(
             ["method", *names],
             (
-                [method, *(_shown(n, row.figures.metrics[n]) for n in names)]
+                [method, *(_formatted(n, row.figures.metrics[n]) for n in names)]
                 for method, row in rows.items()
             ),
         )
@@ -212,7 +212,10 @@ def _print(comparison: "Comparison", tables: list[list[str]], main: str) -> None
         print("\nNew items, ranked among themselves:")
         output.print_table(
             ["method", *names],
-            ([method, *(_shown(n, own.metrics[n]) for n in names)] for method, own in new.items()),
+            (
+                [method, *(_formatted(n, own.metrics[n]) for n in names)]
+                for method, own in new.items()
+            ),
         )
     first = next(iter(rows.values())).figures
     print()
@@ -233,8 +236,8 @@ def _details(row: "Row", main: str) -> list[str]:
     groups = row.figures.by_activity.values()
     interval = row.figures.intervals.get(main)
     return [
-        *([" to ".join(_shown(main, end) for end in interval)] if interval else []),
-        *(_shown(main, group[main]) for group in groups),
+        *([" to ".join(_formatted(main, end) for end in interval)] if interval else []),
+        *(_formatted(main, group[main]) for group in groups),
         *(
             [f"{usage.cpu_seconds:.1f}", f"{usage.memory_mib:.0f}"]
             if usage.memory_mib
@@ -243,5 +246,5 @@ def _details(row: "Row", main: str) -> list[str]:
     ]
 
 
-def _shown(name: str, value: float) -> str:
+def _formatted(name: str, value: float) -> str:
     return f"{value:.1f}" if name.startswith("popularity") else f"{100 * value:.2f}"

@@ -49,8 +49,8 @@ def evaluate_live(
     from threadpoolctl import threadpool_limits
 
     from nearkin.evaluation.live_quality import live_quality
-    from nearkin.store.current import load_current
     from nearkin.store.store import Store
+    from nearkin.store.with_log import load_current
 
     stored = Store(store).model(name)
     version = version or stored.live()

@@ -12,7 +12,7 @@ from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
-    from nearkin.training.compare import Comparison
+    from nearkin.training.compare import MethodComparison
     from nearkin.training.recipe import Recipe
 
 Task = Annotated[
@@ -62,7 +62,7 @@ class NodeTest:
 
     def run(
         self, data: str, reading: ReadOptions, recipes: Mapping[str, "Recipe"], registry: Registry
-    ) -> "Comparison":
+    ) -> "MethodComparison":
         from nearkin.data.graph import Graph
         from nearkin.nodes.compare import Contest
         from nearkin.nodes.edge_tasks import HiddenLinks

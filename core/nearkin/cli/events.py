@@ -12,7 +12,7 @@ from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from nearkin.events.log import EventLog
-    from nearkin.live.spelling import IdNormalizer
+    from nearkin.live.id_normalizer import IdNormalizer
 
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="Item ids.")]
 Users = Annotated[list[str], typer.Argument(metavar="USER...", help="User ids.")]
@@ -59,7 +59,7 @@ def record(
         Event(user, item, weight, kind, effect=meant, value=value, context=circumstances)
         for item in chosen
     ]
-    spelling = _spelling(store, model, [user, *chosen])
+    spelling = _id_normalizer(store, model, [user, *chosen])
     if spelling:
         happened = spelling.events(happened)
     with _log(store, model, events) as log:
@@ -88,14 +88,14 @@ def upsert(
     """Add items, change their attributes, or hide or show them."""
     from nearkin.data.updates import ItemChange
     from nearkin.events.checks import check_kinds
-    from nearkin.store.current import load_current
     from nearkin.store.store import Store
+    from nearkin.store.with_log import load_current
 
     live = load_current(Store(store).model(model), Registry(), events).recommender
     catalog = live.trained.catalog
     typed = flags.key_values(settings).items()
     values = {name: parse_value(name, text, catalog) for name, text in typed}
-    changes = [ItemChange(item, values, hidden) for item in live.spelling.items(chosen)]
+    changes = [ItemChange(item, values, hidden) for item in live.id_normalizer.items(chosen)]
     changes = [catalog.as_read(change) for change in changes]
     check_kinds(changes, catalog)
     with _log(store, model, events) as log:
@@ -136,7 +136,7 @@ def delete_user(
     config: Config = None,
 ) -> None:
     """Erase users' events and attributes, and leave them out of serving and training."""
-    spelling = _spelling(store, model, users)
+    spelling = _id_normalizer(store, model, users)
     with _log(store, model, events) as log:
         for user in users:
             erased = sum(
@@ -158,7 +158,7 @@ def merge_users(
     config: Config = None,
 ) -> None:
     """Give a member all that was and will be recorded under a visitor's id."""
-    spelling = _spelling(store, model, [source, target])
+    spelling = _id_normalizer(store, model, [source, target])
     if spelling:
         source, target = spelling.users([source, target])
     with _log(store, model, events) as log:
@@ -190,10 +190,10 @@ def adopt_log(
     print("Send the deletions and item changes that it lacks again.")
 
 
-def _spelling(store: str, model: str, ids: list[str]) -> "IdNormalizer | None":
+def _id_normalizer(store: str, model: str, ids: list[str]) -> "IdNormalizer | None":
     """None where it would change none of the ids, which spares loading the live version."""
     from nearkin.data.vocabulary import is_clean
-    from nearkin.live.spelling import IdNormalizer
+    from nearkin.live.id_normalizer import IdNormalizer
     from nearkin.store.store import Store
 
     if all(map(is_clean, ids)):
@@ -202,8 +202,8 @@ def _spelling(store: str, model: str, ids: list[str]) -> "IdNormalizer | None":
 
 
 def _log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
-    from nearkin.store.current import open_log
     from nearkin.store.store import Store
+    from nearkin.store.with_log import open_log
 
     stored = Store(store).model(model)
     stored.require()

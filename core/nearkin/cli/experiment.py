@@ -123,7 +123,7 @@ def print_shares(stored: "StoredModel") -> None:
 
 def _read_report(stored: "StoredModel", events: str | None, name: str) -> "Report":
     from nearkin.experiments import running
-    from nearkin.store.current import open_log
+    from nearkin.store.with_log import open_log
 
     weighting = stored.load(Registry()).trained.weighting
     with open_log(stored, events) as log:

@@ -51,7 +51,7 @@ def similar(
 
     if everything == bool(asked):
         raise InputError("Name one or more items, or give --all, but not both.")
-    recommender = _current(store, model, events).recommender
+    recommender = _live_model(store, model, events).recommender
     catalog = recommender.trained.catalog
     title = recommender.items.title
     items = asked or recommender.items.ids(np.arange(len(recommender.items)))
@@ -88,7 +88,7 @@ def audience(
     """Show the users most likely to take an item next."""
     from nearkin.export.lists import write_audience
 
-    current = _current(store, model, events)
+    current = _live_model(store, model, events)
     filter = parse_filter(every or [], some or [], current.trained.user_table)
     answer = current.audience(item, k, include_seen=include_seen, filter=filter)
     if file is not None:
@@ -114,7 +114,7 @@ def similar_users(
     """Show the users whose taste is most like that of one user, or of a group."""
     from nearkin.export.lists import write_similar_users
 
-    current = _current(store, model, events)
+    current = _live_model(store, model, events)
     filter = parse_filter(every or [], some or [], current.trained.user_table)
     answer = current.similar_users(seeds, k, filter=filter)
     if file is not None:
@@ -139,7 +139,7 @@ def vectors(
     files = [file for file in (user_file, item_file, taste_file) if file is not None]
     if not files or len(set(files)) < len(files):
         raise InputError("Give --users FILE, --items FILE or --tastes FILE, with a file each.")
-    current = _current(store, model, events)
+    current = _live_model(store, model, events)
     if user_file is not None:
         write_user_vectors(user_file, current)
     if item_file is not None:
@@ -155,9 +155,9 @@ def vectors(
         )
 
 
-def _current(store: flags.StoreDir, model: str, events: str | None) -> "Model":
-    from nearkin.store.current import load_current
+def _live_model(store: flags.StoreDir, model: str, events: str | None) -> "Model":
     from nearkin.store.store import Store
+    from nearkin.store.with_log import load_current
 
     return load_current(Store(store).model(model), Registry(), events)
 

@@ -41,9 +41,9 @@ def apply(
     """Replace all of the model's placements. Its servers take them up by themselves."""
     from nearkin.placements.changes import changes
     from nearkin.placements.checks import require_sound
-    from nearkin.store.current import load_current
     from nearkin.store.placements import set_placements
     from nearkin.store.store import Store
+    from nearkin.store.with_log import load_current
 
     text = _text_of(file)
     stored = Store(store).model(model)
@@ -69,8 +69,8 @@ def show(
 ) -> None:
     """Print the placements as a file that `apply` takes, and warn of what has no effect now."""
     from nearkin.placements.checks import examine
-    from nearkin.store.current import load_current
     from nearkin.store.store import Store
+    from nearkin.store.with_log import load_current
 
     live = load_current(Store(store).model(model), Registry(), events)
     stored = live.placements
@@ -106,9 +106,9 @@ def report(
 ) -> None:
     """Each placement's lists, clicks, goals and value."""
     from nearkin.placements.report import placement_report
-    from nearkin.store.current import open_log
     from nearkin.store.placements import read_placements
     from nearkin.store.store import Store
+    from nearkin.store.with_log import open_log
 
     stored = Store(store).model(model)
     weighting = stored.load(Registry()).trained.weighting

@@ -100,16 +100,16 @@ def with_plugin_flags(
     index: str | None,
 ) -> "Recipe":
     """`--set` adds to the options of the recipe's method. The other flags replace their part."""
-    from nearkin.training.recipe import Choice
+    from nearkin.training.recipe import PluginChoice
 
-    assert isinstance(recipe.method, Choice)
+    assert isinstance(recipe.method, PluginChoice)
     name, options = recipe.method if method in (None, recipe.method.name) else (str(method), {})
-    steps = tuple(Choice(*flags.plugin_choice(step)) for step in transforms or ())
+    steps = tuple(PluginChoice(*flags.plugin_choice(step)) for step in transforms or ())
     return replace(
         recipe,
-        method=Choice(name, {**options, **flags.key_values(settings)}),
+        method=PluginChoice(name, {**options, **flags.key_values(settings)}),
         transforms=steps or recipe.transforms,
-        index=recipe.index if index is None else Choice(*flags.plugin_choice(index)),
+        index=recipe.index if index is None else PluginChoice(*flags.plugin_choice(index)),
     )
 
 

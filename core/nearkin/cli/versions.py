@@ -129,15 +129,15 @@ def prune(
 
 
 def _drop_events(stored: "StoredModel", events: str | None, age: float) -> None:
-    from nearkin.events.shown import ShownLog
+    from nearkin.events.impressions import ImpressionLog
     from nearkin.plugin.registry import Registry
-    from nearkin.store.current import open_log
+    from nearkin.store.with_log import open_log
 
     live = stored.load(Registry())
     before = time.time() - age
     with open_log(stored, events) as log:
         erased, spared = log.drop_events(before, live.manifest.mark, live.trained.weighting)
-        lists = ShownLog(log).prune_all(before)
+        lists = ImpressionLog(log).prune_all(before)
     print(f"Events erased: {erased:,}")
     if lists:
         print(f"Logged lists erased: {lists:,}")
@@ -147,8 +147,8 @@ def _drop_events(stored: "StoredModel", events: str | None, age: float) -> None:
 
 def _erase_deleted_users(stored: "StoredModel", events: str | None) -> "Erasure":
     from nearkin.plugin.registry import Registry
-    from nearkin.store.current import open_log
     from nearkin.store.erasure import erase_deleted_users
+    from nearkin.store.with_log import open_log
 
     with (
         open_log(stored, events) as log,

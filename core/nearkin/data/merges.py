@@ -27,14 +27,14 @@ class Merge(NamedTuple):
     target: str
 
 
-class _Index(NamedTuple):
+class _ColumnIndex(NamedTuple):
     """Finds the rows that have some ids in one column."""
 
     hashes: Rows  # sorted
     rows: Rows
 
     @classmethod
-    def of(cls, ids: pa.Array) -> "_Index":
+    def of(cls, ids: pa.Array) -> "_ColumnIndex":
         unsorted = hashes(_each(ids))
         rows = np.argsort(unsorted)
         return cls(unsorted[rows], rows)
@@ -48,11 +48,11 @@ class _Index(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Block:
     table: pa.RecordBatch  # of `MERGES`, in the order of their entries
-    indexes: dict[str, _Index]  # by column
+    indexes: dict[str, _ColumnIndex]  # by column
 
     @classmethod
     def of(cls, table: pa.RecordBatch) -> Self:
-        return cls(table, {name: _Index.of(table[name]) for name in ("source", "target")})
+        return cls(table, {name: _ColumnIndex.of(table[name]) for name in ("source", "target")})
 
 
 @dataclass(frozen=True, eq=False)

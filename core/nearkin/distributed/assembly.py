@@ -18,7 +18,7 @@ from nearkin.data.histories import COLUMNS, Histories
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.files import using_temporary_files
 from nearkin.ranks import ALONE, Ranks
-from nearkin.scoring.narrow import Narrow
+from nearkin.scoring.quantized import Int8Matrix
 from nearkin.trained.model import TrainedModel
 
 _USERS_AT_ONCE = 1 << 15
@@ -33,19 +33,23 @@ def assembled(share: TrainedModel) -> TrainedModel:
     match = share.score.match
     if (ranks := graph.ranks).size == 1:
         return share
-    merge = _Merge(graph.users, ranks)
+    merge = _UserInterleaver(graph.users, ranks)
     pairs = merge.histories(graph.pairs)
     events = events and merge.histories(events)
-    queries: Floats | Narrow = match.queries
-    columns = ranks.agreed(queries.columns if isinstance(queries, Narrow) else None)
+    queries: Floats | Int8Matrix = match.queries
+    columns = ranks.agreed(queries.columns if isinstance(queries, Int8Matrix) else None)
     first = queries.shape[1] - ranks.agreed(queries.shape[1])  # rank 0 may need only the last
     if columns is None:
         queries = merge.rows(queries[:])
     else:
-        own = queries if isinstance(queries, Narrow) else Narrow.of(queries[:, first:], columns)
-        queries = Narrow(merge.rows(own.codes), merge.rows(own.rows), columns)
+        own = (
+            queries
+            if isinstance(queries, Int8Matrix)
+            else Int8Matrix.of(queries[:, first:], columns)
+        )
+        queries = Int8Matrix(merge.rows(own.codes), merge.rows(own.rows), columns)
     if marks is not None:
-        marked = _Merge(marks.users, ranks)
+        marked = _UserInterleaver(marks.users, ranks)
         marks = replace(marks, users=marked.users, events=marked.histories(marks.events))
     if ranks.rank:
         return share
@@ -55,7 +59,7 @@ def assembled(share: TrainedModel) -> TrainedModel:
     return replace(share, graph=graph, events=events, feedback=marks, score=score)
 
 
-class _Merge:
+class _UserInterleaver:
     """Puts what the ranks have for each of their users into the order of all the users' ids."""
 
     def __init__(self, users: Vocabulary, ranks: Ranks) -> None:

@@ -8,8 +8,8 @@ from nearkin.model import Model
 from nearkin.placements.placements import Placements
 from nearkin.plugin.registry import Registry
 from nearkin.ranks import Ranks
-from nearkin.store.current import load_current
 from nearkin.store.store import StoredModel
+from nearkin.store.with_log import load_current
 
 
 def load_live(

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.data.dealing import dealt, require_on_each
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
+from nearkin.data.sharding import dealt, require_on_each
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress

@@ -8,7 +8,7 @@ from scipy import sparse
 from nearkin.data import splits
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.data.settling import settled
+from nearkin.data.undoing import settled
 from nearkin.errors import InputError, suggest
 from nearkin.evaluation.replay import Replay
 from nearkin.plugin.validation import Validation

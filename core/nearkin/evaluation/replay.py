@@ -14,7 +14,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories, history_order
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.scoring.people import MOST_EVENTS
+from nearkin.scoring.query_batch import MOST_EVENTS
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int
     intervals = {name: interval([sample[name] for sample in resampled]) for name in resampled[0]}
     overall = means(slice(None))
     for k in ks:
-        overall |= _reach(lists.items[:, :k], popularity, k)
+        overall |= _coverage_and_novelty(lists.items[:, :k], popularity, k)
     groups = {
         name: {"users": int(users.sum()), **means(users)}
         for name, users in _quartiles(lists.activity)
@@ -53,7 +53,7 @@ def interval(resampled: Sequence[float]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _reach(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
+def _coverage_and_novelty(items: Rows, popularity: Floats, k: int) -> dict[str, float]:
     listed = items[(items >= 0) & (items < len(popularity))]
     return {
         f"coverage@{k}": len(np.unique(listed)) / len(popularity),

@@ -14,8 +14,8 @@ from nearkin.data.updates import Watermark
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
 from nearkin.events import statements, tables
+from nearkin.events.impressions import items_of
 from nearkin.events.log import EventLog
-from nearkin.events.shown import items_of
 
 _MOST_LISTS_A_USER = 100  # the latest; so no one visitor decides what is learned
 _ROWS_AT_ONCE = 1024

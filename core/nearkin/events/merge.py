@@ -9,12 +9,12 @@ import pyarrow as pa
 from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.context import recorded_columns
-from nearkin.data.dealing import dealt, redealt
 from nearkin.data.deletions import Deletions
 from nearkin.data.effects import Effect
 from nearkin.data.event_types import for_each_type, in_lower_case
 from nearkin.data.interactions import Interactions
 from nearkin.data.merges import Merges
+from nearkin.data.sharding import dealt, redealt
 from nearkin.data.updates import Updates
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting

@@ -32,7 +32,7 @@ _DEFAULTS = {
 }
 
 
-class _Part(NamedTuple):
+class _PackedEvents(NamedTuple):
     """The events of one query."""
 
     entries: pa.Array
@@ -45,7 +45,7 @@ def read_blocks(
     """The events that follow one entry, up to another."""
     schema = _EVENTS_WITH_IDS if ids else EVENTS
     statement = _statement(connection.dialect.name, schema)
-    parts: list[_Part] = []
+    parts: list[_PackedEvents] = []
     while after < until:
         wanted = {"name": model, "after": after, "until": until}
         packed = connection.execute(statement, wanted).one()._asdict()
@@ -117,7 +117,7 @@ def _packed(
     return sa.cast(joined if only is None else joined.filter(only), sa.LargeBinary)
 
 
-def _unpacked(packed: dict[str, bytes | None], schema: pa.Schema) -> _Part:
+def _unpacked(packed: dict[str, bytes | None], schema: pa.Schema) -> _PackedEvents:
     entry = schema.field("entry")
     columns = {}
     for field in schema:
@@ -130,7 +130,7 @@ def _unpacked(packed: dict[str, bytes | None], schema: pa.Schema) -> _Part:
         if len(values) < len(entries):
             places = pc.index_in(entries, _values(packed[f"entries_with_{name}"], entry))
             columns[name] = values.take(places).fill_null(pa.scalar(_DEFAULTS[name], values.type))
-    return _Part(entries, columns)
+    return _PackedEvents(entries, columns)
 
 
 def _values(packed: bytes | None, field: pa.Field) -> pa.Array:
@@ -138,7 +138,7 @@ def _values(packed: bytes | None, field: pa.Field) -> pa.Array:
     return texts.view(pa.string()).cast(_plain(field))
 
 
-def _block(parts: list[_Part], schema: pa.Schema) -> EventBlock:
+def _block(parts: list[_PackedEvents], schema: pa.Schema) -> EventBlock:
     """Column by column, so that the events are never held twice."""
     users = _joined(parts, schema.field("user"))
     order, user_hashes = by_user(users)
@@ -154,7 +154,7 @@ def _block(parts: list[_Part], schema: pa.Schema) -> EventBlock:
     return EventBlock(table, user_hashes, int(np.asarray(table["entry"]).max()))
 
 
-def _joined(parts: list[_Part], field: pa.Field) -> pa.Array:
+def _joined(parts: list[_PackedEvents], field: pa.Field) -> pa.Array:
     pieces = []
     for part in parts:
         piece = part.columns.pop(field.name, None)

@@ -34,7 +34,7 @@ class _Side(NamedTuple):
     unpaired: Mask
 
 
-class _Pairs(NamedTuple):
+class _TwinPairs(NamedTuple):
     events: Rows
     rows: Rows
 
@@ -44,7 +44,7 @@ class _Pairing:
         self.logged = logged
         self.data = data
 
-    def find(self, earliest: float, latest: float, rows: Mask | bool = True) -> _Pairs:
+    def find(self, earliest: float, latest: float, rows: Mask | bool = True) -> _TwinPairs:
         """As many new pairs as can be, with the event from `earliest` to before `latest` later."""
         logged = self.logged
         data = self.data
@@ -63,9 +63,9 @@ class _Pairing:
                 event_places.append(place)
                 row_places.append(row)
                 free = place + 1
-        return _Pairs(open_events[event_places], open_rows[row_places])
+        return _TwinPairs(open_events[event_places], open_rows[row_places])
 
-    def settle(self, pairs: _Pairs) -> int:
+    def settle(self, pairs: _TwinPairs) -> int:
         self.logged.unpaired[pairs.events] = False
         self.data.unpaired[pairs.rows] = False
         return len(pairs.events)
@@ -163,7 +163,7 @@ def _pair_in_any_zone(
     within = pairing.logged.times[pairs.events] < end
     count = data.ranks.total(within.sum())
     if count >= _FEWEST_STEADY:
-        pairing.settle(_Pairs(pairs.events[within], pairs.rows[within]))
+        pairing.settle(_TwinPairs(pairs.events[within], pairs.rows[within]))
         warn(_about_zones(count, "some hours off"))
 
 

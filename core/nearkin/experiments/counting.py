@@ -13,8 +13,8 @@ import sqlalchemy as sa
 
 from nearkin.data.effects import Effect
 from nearkin.data.weighting import Weighting
+from nearkin.events.impressions import items_of
 from nearkin.events.log import EventLog
-from nearkin.events.shown import items_of
 from nearkin.experiments.queries import Queries
 from nearkin.experiments.statistics import capped_sums
 from nearkin.store.experiment import Experiment
@@ -42,13 +42,13 @@ class Counts:
     beyond_cap: dict[str, float] = field(default_factory=dict)  # what the cap cut off, by measure
 
 
-class _Impression(NamedTuple):
+class _CountedList(NamedTuple):
     participant: str
     arm: str
     item_ids: str  # as they are stored
 
 
-class _Outcome(NamedTuple):
+class _CountedEvent(NamedTuple):
     """An event, as the report counts it."""
 
     participant: str
@@ -94,7 +94,7 @@ class _Tally:
         self._on_shown: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._value: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-    def add(self, timeline: Iterable[_Impression | _Outcome]) -> None:
+    def add(self, timeline: Iterable[_CountedList | _CountedEvent]) -> None:
         """One participant, who counts from their first list on, and in that list's arm."""
         arm = ""
         shown: set[str] = set()
@@ -102,7 +102,7 @@ class _Tally:
         on_shown = 0
         value = 0.0
         for step in timeline:
-            if isinstance(step, _Impression):
+            if isinstance(step, _CountedList):
                 arm = arm or step.arm
                 shown.update(items_of(step.item_ids))
             elif arm:
@@ -128,17 +128,19 @@ class _Tally:
 
 def _judged(
     timelines: sa.Result[Any], weighting: Weighting, goal: str
-) -> Iterator[_Impression | _Outcome]:
+) -> Iterator[_CountedList | _CountedEvent]:
     for rows in timelines.partitions():
         outcomes = _outcomes([row for row in rows if row.arm is None], weighting, goal)
         for row in rows:
             if row.arm is None:
                 yield next(outcomes)
             else:
-                yield _Impression(row.participant, row.arm, row.item_ids)
+                yield _CountedList(row.participant, row.arm, row.item_ids)
 
 
-def _outcomes(events: Sequence[sa.Row[Any]], weighting: Weighting, goal: str) -> Iterator[_Outcome]:
+def _outcomes(
+    events: Sequence[sa.Row[Any]], weighting: Weighting, goal: str
+) -> Iterator[_CountedEvent]:
     """A success is what the model counts as a like. So is the goal, which its data may lack."""
     columns = {
         "type": pa.array([event.type for event in events], pa.string()),
@@ -152,7 +154,7 @@ def _outcomes(events: Sequence[sa.Row[Any]], weighting: Weighting, goal: str) ->
         is_goal = bool(goal) and kind.lower() == goal.lower()
         is_success = weight > 0 or (is_goal and effect not in _NEVER_A_SUCCESS)
         value = _earned(event.value or 0.0, effect)
-        yield _Outcome(event.participant, event.item, kind, is_success, value)
+        yield _CountedEvent(event.participant, event.item, kind, is_success, value)
 
 
 def _earned(value: float, effect: int) -> float:

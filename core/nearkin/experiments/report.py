@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from nearkin.errors import suggest
-from nearkin.events.shown import DAYS_KEPT
+from nearkin.events.impressions import DAYS_KEPT
 from nearkin.experiments.counting import ON_SHOWN, VALUE, Counts
 from nearkin.experiments.statistics import (
     FEWEST_ACTIVE,

@@ -29,7 +29,7 @@ class ListTable:
 
     def replace(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         engine = _engine(self.url)
-        table = self._table()
+        table = self._sql_table()
         place = f"the table {self.name} of {engine.url.set(query={})}"  # without the password
         try:
             with engine.connect() as connection:
@@ -50,7 +50,7 @@ class ListTable:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
             raise StoreError(f"Cannot write {place}: {cause}. Its rows are as they were.") from None
 
-    def _table(self) -> sa.Table:
+    def _sql_table(self) -> sa.Table:
         schema, _, name = self.name.rpartition(".")
         return sa.Table(
             name,

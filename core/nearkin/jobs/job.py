@@ -29,10 +29,10 @@ from nearkin.plugin.source import Reading
 from nearkin.reading.load import load_items, load_users
 from nearkin.reading.summary import Summary, summarise
 from nearkin.settings import JobSettings, RecipeSettings
-from nearkin.store.current import open_log
 from nearkin.store.erasure import erase_overdue_users
 from nearkin.store.listing import State
 from nearkin.store.store import StoredModel
+from nearkin.store.with_log import open_log
 from nearkin.training.digests import (
     catalog_digest,
     changes_digest,

@@ -21,7 +21,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.settings import JobSettings, RecipeSettings
 from nearkin.store import DEFAULT_FOLDER
 from nearkin.store.store import checked_name
-from nearkin.training.recipe import DEFAULT_METHOD, Choice, Recipe
+from nearkin.training.recipe import DEFAULT_METHOD, PluginChoice, Recipe
 
 _TABLES = "reading", "transforms", "method", "index", "gate"
 _URL = re.compile(r"[A-Za-z][\w+.-]+:")
@@ -29,7 +29,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True)
-class _Keys(RecipeSettings, JobSettings):
+class _JobKeys(RecipeSettings, JobSettings):
     """Those that stand above the tables."""
 
     name = "job file"
@@ -66,10 +66,10 @@ def read_job_file(path: Path) -> JobFile:
     """Paths in it start from its own folder, so it means the same wherever it is run."""
     written = _parse(path)
     with _naming(path):
-        known = [*options_of(_Keys), *_TABLES]
+        known = [*options_of(_JobKeys), *_TABLES]
         for key in (key for key in written if key.replace("-", "_") not in known):
             raise InputError(f"There is no key {key}. {suggest(key, known)}")
-        keys = _Keys.configure({k: v for k, v in written.items() if k not in _TABLES})
+        keys = _JobKeys.configure({k: v for k, v in written.items() if k not in _TABLES})
     folder = path.absolute().parent
     with _naming(path, "data"):
         data = keys.data and _location(keys.data, folder)
@@ -86,9 +86,9 @@ def read_job_file(path: Path) -> JobFile:
     with _naming(path, "model"):
         checked_name(keys.model)
     with _naming(path, "reading"):
-        reading = ReadOptions.configure(_table(written.get("reading", {})))
+        reading = ReadOptions.configure(_toml_table(written.get("reading", {})))
     with _naming(path, "gate"):
-        gate = Gate.configure(_table(written.get("gate", {})))
+        gate = Gate.configure(_toml_table(written.get("gate", {})))
     plugins = (folder / keys.plugin,) if keys.plugin else ()
     recipe = _recipe(path, written)
     job = Job(data, reading, items, recipe, gate=gate, events=events, plugins=plugins, users=users)
@@ -106,28 +106,28 @@ def _parse(path: Path) -> dict[str, Any]:
 
 def _recipe(path: Path, written: dict[str, Any]) -> Recipe:
     with _naming(path, "method"):
-        method = _choice(written.get("method", {}), DEFAULT_METHOD)
+        method = _plugin_choice(written.get("method", {}), DEFAULT_METHOD)
     with _naming(path, "index"):
-        index = _choice(written["index"]) if "index" in written else None
+        index = _plugin_choice(written["index"]) if "index" in written else None
     with _naming(path, "transforms"):
         if not isinstance(steps := written.get("transforms", []), list):
             raise InputError("They have an order, so start each with [[transforms]].")
-        transforms = tuple(map(_choice, steps))
+        transforms = tuple(map(_plugin_choice, steps))
     return Recipe(method, transforms, index)
 
 
-def _choice(written: object, default: str | None = None) -> Choice:
+def _plugin_choice(written: object, default: str | None = None) -> PluginChoice:
     """A plugin's name alone, or a table of its name and its options."""
-    options = _table({"name": written} if isinstance(written, str) else written)
+    options = _toml_table({"name": written} if isinstance(written, str) else written)
     if not isinstance(name := options.pop("name", default), str):
         raise InputError('It needs a name, as in name = "...". `nearkin methods` lists them.')
     if name == DEFAULT_METHOD:  # TOML reads a candidate's option, `spectral.trend = 1`, as a table
         for key in [key for key, value in options.items() if isinstance(value, dict)]:
             options |= {f"{key}.{own}": value for own, value in options.pop(key).items()}
-    return Choice(name, options)
+    return PluginChoice(name, options)
 
 
-def _table(written: object) -> dict[str, Any]:
+def _toml_table(written: object) -> dict[str, Any]:
     if not isinstance(written, dict):
         raise InputError(f"It must be a table of keys and values; got {written!r}.")
     return dict(written)

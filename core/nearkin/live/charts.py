@@ -22,16 +22,16 @@ def best_sellers(model: TrainedModel, counters: Counters, size: int) -> Floats:
         counted = (items >= len(model.graph.items)) & (buyers >= _FEWEST_BUYERS)
         popularity[items[counted]] = buyers[counted]
         return popularity
-    lately = _faded_sales(model.sales, counters, size)[0]
+    lately = _decayed_sales(model.sales, counters, size)[0]
     return np.asarray(lately + _ALL_TIME_WEIGHT * popularity)
 
 
 def trending(sales: Sales, counters: Counters, size: int) -> Floats:
     """A score for each of so many items."""
-    return trend(_faded_sales(sales, counters, size))
+    return trend(_decayed_sales(sales, counters, size))
 
 
-def _faded_sales(trained: Sales, counters: Counters, size: int) -> Floats:
+def _decayed_sales(trained: Sales, counters: Counters, size: int) -> Floats:
     """(half-lives, items)"""
     counts = np.zeros((len(trained.half_lives), size), np.float32)
     fading = np.exp2(-counters.sales_counted / trained.half_lives)

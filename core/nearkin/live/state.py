@@ -21,7 +21,7 @@ from nearkin.live.items import Items
 from nearkin.live.user_attributes import UserAttributes
 from nearkin.live.users import Users
 from nearkin.query.item_space import ItemSpace
-from nearkin.query.stand_ins import StandIns
+from nearkin.query.proxy_items import ProxyItems
 from nearkin.query.user_state import UserState
 from nearkin.scoring.cold_start import ColdStartMatch, KeysFromText
 from nearkin.trained.model import TrainedModel
@@ -43,7 +43,7 @@ class ServingState:
     counters: Counters
     cold_start: ColdStart
     keys_from_text: KeysFromText
-    stand_ins: StandIns | None
+    proxy_items: ProxyItems | None
     user_attributes: UserAttributes
     needs_recount: bool = False  # the shared counts are from before a deletion or a merge
     _long_histories: dict[str | None, UserState] = field(init=False, default_factory=dict)
@@ -52,7 +52,7 @@ class ServingState:
     def of(cls, model: TrainedModel) -> Self:
         """Just as training left it."""
         items = Items.of(model.graph, model.texts, model.search_index)
-        by_text = _keys_from_text(model, items), _stand_ins(model, items)
+        by_text = _keys_from_text(model, items), _proxy_items(model, items)
         counts = model.initial_counters, ColdStart.none(model)
         return cls(model, NOTHING, items, *counts, *by_text, UserAttributes.of(model.graph))
 
@@ -93,10 +93,10 @@ class ServingState:
         if items is self.items:
             return self
         keys_from_text = _keys_from_text(self.model, items)
-        stand_ins = self.stand_ins
+        proxy_items = self.proxy_items
         if items.texts is not self.items.texts:
-            stand_ins = _stand_ins(self.model, items)
-        return replace(self, items=items, keys_from_text=keys_from_text, stand_ins=stand_ins)
+            proxy_items = _proxy_items(self.model, items)
+        return replace(self, items=items, keys_from_text=keys_from_text, proxy_items=proxy_items)
 
     def with_events(self, events: EventStream) -> Self:
         """With these likes counted. Training replays a log through this same method."""
@@ -126,7 +126,7 @@ class ServingState:
             items.ties,
             self.counters,
             items.texts,
-            self.stand_ins,
+            self.proxy_items,
             items.text_vectors,
         )
 
@@ -241,7 +241,7 @@ def _keys_from_text(model: TrainedModel, items: Items) -> KeysFromText:
     )
 
 
-def _stand_ins(model: TrainedModel, items: Items) -> StandIns | None:
+def _proxy_items(model: TrainedModel, items: Items) -> ProxyItems | None:
     if items.texts is None or not items.texts.width:
         return None
-    return StandIns(model.popular_texts, items.texts)
+    return ProxyItems(model.popular_texts, items.texts)

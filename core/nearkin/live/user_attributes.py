@@ -60,7 +60,7 @@ class UserAttributes:
         return attributes._with_changes(changes)
 
     @property
-    def table(self) -> Catalog:
+    def user_table(self) -> Catalog:
         return self.graph.user_table
 
     @property
@@ -74,7 +74,7 @@ class UserAttributes:
 
     def ids(self) -> Iterator[str]:
         """The users of the table, and then the other upserted ones."""
-        yield from (user for user in self.table.items if user not in self.deleted)
+        yield from (user for user in self.user_table.items if user not in self.deleted)
         yield from sorted(user for user in self._upserted if self._place(user) is None)
 
     def values(self, user: str, names: Iterable[str] | None = None) -> dict[str, Any]:
@@ -108,13 +108,13 @@ class UserAttributes:
     def _attributes(self) -> Attributes:
         if self._changed is not None:
             return self._changed
-        described = self.table.items
+        described = self.user_table.items
         places = np.append(described.rows(self.graph.users), np.arange(-1, len(described)))
-        return Attributes(self.table, places, subject="user")
+        return Attributes(self.user_table, places, subject="user")
 
     @cached_property
     def _columns(self) -> dict[str, pa.ChunkedArray]:
-        attributes = self.table.attributes
+        attributes = self.user_table.attributes
         return dict(zip(attributes.column_names, attributes.columns, strict=True))
 
     @property
@@ -132,7 +132,7 @@ class UserAttributes:
 
     def _place(self, user: object) -> int | None:
         """The user's row in the table."""
-        place = self.table.items.row(user) if isinstance(user, str) else None
+        place = self.user_table.items.row(user) if isinstance(user, str) else None
         return None if place is None or user in self.deleted else place
 
     def _row(self, user: str) -> int:
@@ -158,7 +158,7 @@ class UserAttributes:
         """With these rows of `Updates.users`."""
         if not len(changes):
             return self
-        changes = standing(changes, self.table.superseded)
+        changes = standing(changes, self.user_table.superseded)
         users = changes["item"].to_pylist()
         changed = changes["attributes"].to_pylist()
         attributes = self._attributes

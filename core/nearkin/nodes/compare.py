@@ -7,14 +7,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nearkin.data.graph import Graph
-from nearkin.evaluation.links import link_figures
+from nearkin.evaluation.link_prediction import link_figures
 from nearkin.evaluation.top_k import Figures
 from nearkin.nodes import edge_tasks, label_tasks
 from nearkin.nodes.labels import Labels
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
 from nearkin.scoring.embedding import Embedding
-from nearkin.training.compare import Comparison, Row, metered
+from nearkin.training.compare import MethodComparison, Row, metered
 from nearkin.training.fitting import fit
 from nearkin.training.recipe import Recipe
 
@@ -32,7 +32,7 @@ class Contest:
 
     def on_labels(
         self, graph: Graph, labels: Labels, shares: Sequence[float], repeats: int
-    ) -> Comparison:
+    ) -> MethodComparison:
         for share in shares:
             label_tasks.training_size(labels, share)
 
@@ -46,22 +46,22 @@ class Contest:
             return Figures(metrics | label_tasks.clustering(vectors, labels, self.seed), {}, {})
 
         counts = {"nodes": len(labels.rows), "labels": len(labels.names)}
-        return Comparison("node classification", "random", counts, self._rows(graph, measure))
+        return MethodComparison("node classification", "random", counts, self._rows(graph, measure))
 
-    def on_reconstruction(self, graph: Graph, ks: Sequence[int]) -> Comparison:
+    def on_reconstruction(self, graph: Graph, ks: Sequence[int]) -> MethodComparison:
         def measure(embedding: Embedding) -> Figures:
             return Figures(edge_tasks.reconstruction(embedding, graph, ks, self.seed), {}, {})
 
         counts = {"nodes": graph.n_nodes}
-        return Comparison("reconstruction", "no", counts, self._rows(graph, measure))
+        return MethodComparison("reconstruction", "no", counts, self._rows(graph, measure))
 
-    def on_links(self, hidden: edge_tasks.HiddenLinks, split: str) -> Comparison:
+    def on_links(self, hidden: edge_tasks.HiddenLinks, split: str) -> MethodComparison:
         def measure(embedding: Embedding) -> Figures:
             scores = edge_tasks.pair_scores(embedding, hidden.graph, hidden.source, hidden.target)
             return link_figures(scores, hidden.is_edge, self.seed)
 
         counts = {"edges": int(np.sum(hidden.is_edge)), "non_edges": int(np.sum(~hidden.is_edge))}
-        return Comparison("link prediction", split, counts, self._rows(hidden.graph, measure))
+        return MethodComparison("link prediction", split, counts, self._rows(hidden.graph, measure))
 
     def _rows(self, graph: Graph, measure: Callable[[Embedding], Figures]) -> dict[str, Row]:
         # The tasks are many small products, which more threads only slow down.

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from nearkin.arrays import Floats, Rows
-from nearkin.evaluation.chart import check_chart_path
+from nearkin.evaluation.comparison_plot import check_chart_path
 from nearkin.locations import replacing
 from nearkin.nodes.flatten import flatten
 from nearkin.nodes.labels import Labels

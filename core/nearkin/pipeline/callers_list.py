@@ -11,8 +11,8 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.candidate_list import CandidateList
 from nearkin.data.context import normalized, with_normalized_names
 from nearkin.data.reranking import Reranking
+from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.live.spare_rows import spare_id, with_spare_rows
-from nearkin.live.spelling import IdNormalizer
 from nearkin.live.state import ServingState
 from nearkin.pipeline.pipeline import Pipeline
 from nearkin.pipeline.shelves import ShelfConfig, Shelves

@@ -44,7 +44,7 @@ def _most_voted(
     ballots: list[list[Scored]] = [[] for _ in queries]
     for retriever in retrievers:
         for query, ballot in zip(queries, ballots, strict=True):
-            ballot.append(retriever.votes(query))
+            ballot.append(retriever.retrieve_with_votes(query))
     chosen = []
     for query, ballot in zip(queries, ballots, strict=True):
         votes = Scored.joined(ballot)

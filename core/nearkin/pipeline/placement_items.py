@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 
 from nearkin.arrays import Mask
 from nearkin.errors import InputError
+from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.live.items import Items
-from nearkin.live.spelling import IdNormalizer
 from nearkin.pipeline.boost_groups import boost_groups
 from nearkin.query.conditions import parse_condition
 from nearkin.query.filters import All, Filter

@@ -14,7 +14,7 @@ import numpy as np
 from nearkin.arrays import Mask, Rows
 from nearkin.data.context import normalized, with_normalized_names
 from nearkin.errors import InputError
-from nearkin.live.spelling import IdNormalizer
+from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.pipeline import placement_items
 from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.shelves import Shelves
@@ -26,7 +26,7 @@ from nearkin.rules.cap import CapRule
 from nearkin.rules.diversity import DiversityRule
 from nearkin.rules.fallback import FallbackRule
 from nearkin.rules.pin import PinRule
-from nearkin.rules.promote import PromoteRule, Promotion
+from nearkin.rules.promote import PromotedItems, PromoteRule
 from nearkin.rules.rule import Rule
 
 _ABOUT_HISTORY = Shelf.TOGETHER, Shelf.SIMILAR
@@ -215,7 +215,7 @@ class _Placing:
         rules: list[Rule] = [rule for rule in (cap, diversity) if rule is not None]
         if self._promotions:
             promotions = [
-                Promotion(mask, rule.share, partial(self._promoted_list, mask))
+                PromotedItems(mask, rule.share, partial(self._promoted_list, mask))
                 for rule, mask in self._promotions
             ]
             rules = [PromoteRule(promotions, pins, cap, diversity, self._moved)]

@@ -10,8 +10,8 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.updates import NOTHING, Updates
 from nearkin.errors import InputError, NotFoundError
 from nearkin.live.descriptions import descriptions
+from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.live.items import Items
-from nearkin.live.spelling import IdNormalizer
 from nearkin.live.state import ServingState
 from nearkin.pipeline.audience import audience
 from nearkin.pipeline.batches import pages_of
@@ -73,7 +73,7 @@ class Recommender:
         return self.state.items
 
     @property
-    def spelling(self) -> IdNormalizer:
+    def id_normalizer(self) -> IdNormalizer:
         return IdNormalizer(self.trained.graph)
 
     def check(self, request: Request) -> None:
@@ -97,8 +97,8 @@ class Recommender:
 
         `among` narrows the items, as a filter would.
         """
-        request = self.spelling.request(request)
-        states = map(self.state.user_state, self.spelling.users(users))
+        request = self.id_normalizer.request(request)
+        states = map(self.state.user_state, self.id_normalizer.users(users))
         prepared = (prepare_placed(self.shelves, request, user, among=among) for user in states)
         return [page for _, page in pages_of(self.trained, prepared)]
 
@@ -142,35 +142,37 @@ class Recommender:
         self, users: Sequence[str], k: int = 10, filter: Filter | None = None
     ) -> Recommendations:
         """The other users whose taste is nearest to that of these, taken together."""
-        found = similar_users(self.user_search, self.spelling.users(users), Request(k=k).k, filter)
+        found = similar_users(
+            self.user_search, self.id_normalizer.users(users), Request(k=k).k, filter
+        )
         return Recommendations(*found, Basis.TRAINED)
 
     def history(self, user: str) -> list[str]:
         """The user's items, the latest first, or the heaviest where they have no order."""
-        [user] = self.spelling.users([user])
+        [user] = self.id_normalizer.users([user])
         events = self.state.user_state(user).events.in_order()
         latest = events.items[np.lexsort((-events.weights, -events.step))]
         return list(dict.fromkeys(self.items.ids(latest)))
 
     def user_vectors(self, users: Sequence[str]) -> tuple[list[str], Floats]:
         """Those of the users who have a vector, and the vectors."""
-        known, vectors = user_vectors(self.state, self.spelling.users(users))
+        known, vectors = user_vectors(self.state, self.id_normalizer.users(users))
         return known, self.trained.exported(vectors)
 
     def user_tastes(self, users: Sequence[str]) -> tuple[list[str], Floats]:
         """Those of the users who have any item, and their tastes."""
-        return tastes_of(self.state, self.spelling.users(users))
+        return tastes_of(self.state, self.id_normalizer.users(users))
 
     def item_vectors(self, items: Sequence[str]) -> tuple[list[str], Floats, Floats]:
         """Those of the items that are known, their keys and their biases."""
-        rows = self.items.rows(self.spelling.items(items))
+        rows = self.items.rows(self.id_normalizer.items(items))
         keys, bias = self.state.space.match.vectors(rows)
         bias = np.zeros(len(rows), np.float32) if bias is None else bias
         return self.items.ids(rows), self.trained.exported(keys), bias
 
     def prepared(self, request: Request, *, personal: bool) -> Prepared:
         """The query and the pipeline that answer a request. No list is made yet."""
-        request = self.spelling.request(request)
+        request = self.id_normalizer.request(request)
         return self._prepared_for(request, self.state.user_state(request.user), personal=personal)
 
     def _answers(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
@@ -223,7 +225,7 @@ class Recommender:
                 self.items.attributes.require(name)
 
     def _rows(self, items: Sequence[str]) -> Rows:
-        items = self.spelling.items(items)
+        items = self.id_normalizer.items(items)
         rows = self.items.rows(items)
         if len(rows) < len(items):
             unknown = next(item for item in items if self.items.row(item) < 0)

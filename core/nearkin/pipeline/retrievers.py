@@ -5,10 +5,10 @@ import numpy as np
 from nearkin.features.feature_set import FeatureSet
 from nearkin.features.item_facts import ItemFacts
 from nearkin.features.item_item_tables import ItemItemTables
-from nearkin.retrievers.chart import ChartRetriever
 from nearkin.retrievers.fresh import FreshRetriever
 from nearkin.retrievers.item_item import ItemItemRetriever
 from nearkin.retrievers.live_pairs import LivePairsRetriever
+from nearkin.retrievers.popular import PopularRetriever
 from nearkin.retrievers.popular_now import PopularNowRetriever
 from nearkin.retrievers.repeat import RepeatRetriever
 from nearkin.retrievers.retriever import Retriever
@@ -24,7 +24,7 @@ def candidate_retrievers(index: VectorIndex, features: FeatureSet) -> list[Retri
             retrievers.append(ItemItemRetriever(feature.votes))
         elif isinstance(feature, ItemFacts):
             retrievers.append(
-                ChartRetriever(feature.facts[:, 0].copy(), np.arange(len(feature.facts)))
+                PopularRetriever(feature.facts[:, 0].copy(), np.arange(len(feature.facts)))
             )
     if features.is_live:
         retrievers += [PopularNowRetriever(), LivePairsRetriever()]

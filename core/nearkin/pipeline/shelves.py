@@ -16,11 +16,11 @@ from nearkin.pipeline.search import Search
 from nearkin.query.request import Basis, Request, Shelf
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.retrievers.basket import BasketRetriever
-from nearkin.retrievers.chart import ChartRetriever
 from nearkin.retrievers.chart_for_profile import ChartForProfileRetriever
-from nearkin.retrievers.chart_in_context import ChartInContextRetriever
 from nearkin.retrievers.given_vector import ItemVectorRetriever, UserVectorRetriever
 from nearkin.retrievers.method import MethodRetriever
+from nearkin.retrievers.popular import PopularRetriever
+from nearkin.retrievers.popular_in_context import PopularInContextRetriever
 from nearkin.retrievers.repurchase import RepurchaseRetriever
 from nearkin.retrievers.retriever import Retriever, Scorer
 from nearkin.retrievers.similar import SimilarRetriever
@@ -75,7 +75,7 @@ class Shelves:
             return replace(config, only=only, corrected_query=search.corrected_query)
         is_personal = config.source is not Basis.POPULAR
         return ShelfConfig(
-            search.pipeline(self._chart(trending=False), is_personal=is_personal),
+            search.pipeline(self._popular_pipeline(trending=False), is_personal=is_personal),
             config.source,
             include_seen=request.include_seen is not False,
             lowers_disliked=False,
@@ -86,7 +86,7 @@ class Shelves:
         """The model's own ranking, or for a user without events what sells now to such users."""
         has_items = len(embedding.user.events.items) > 0
         if not (embedding.exists or (has_items and self._reads_new_items(include_seen))):
-            chart = self._chart(trending=False)
+            chart = self._popular_pipeline(trending=False)
             if embedding.user.profile is not None:
                 chart = ChartForProfileRetriever(chart)
             return ShelfConfig(Pipeline(chart), Basis.POPULAR)
@@ -123,7 +123,7 @@ class Shelves:
             raise InputError(
                 "The shelf trending needs times, and the model's data has none. Train with --time."
             )
-        return ShelfConfig(Pipeline(self._chart(trending=True)), Basis.POPULAR)
+        return ShelfConfig(Pipeline(self._popular_pipeline(trending=True)), Basis.POPULAR)
 
     def _new(self, embedding: UserEmbedding) -> ShelfConfig:
         """Of the items that have just arrived, those that suit the user."""
@@ -198,7 +198,7 @@ class Shelves:
         model = self.state.model
         return Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
 
-    def _chart(self, *, trending: bool) -> Scorer:
+    def _popular_pipeline(self, *, trending: bool) -> Scorer:
         if trending in self._charts:
             return self._charts[trending]
         model = self.state.model
@@ -207,8 +207,8 @@ class Shelves:
             scores = charts.trending(model.sales, self.state.counters, size)
         else:
             scores = charts.best_sellers(model, self.state.counters, size)
-        chart = ChartRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
-        self._charts[trending] = ChartInContextRetriever(chart)
+        chart = PopularRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
+        self._charts[trending] = PopularInContextRetriever(chart)
         return self._charts[trending]
 
     @property

@@ -32,7 +32,7 @@ _MOST_LIFTS = 3
 _LEAST_LIFT = 1.1
 
 
-class Lift(NamedTuple):
+class SignalEffect(NamedTuple):
     signal: str
     factor: float  # by which the item's odds exceed those with an average candidate's signal
 
@@ -48,7 +48,7 @@ class Move(NamedTuple):
 class ItemTrace(NamedTuple):
     retrievers: list[str]  # those that offered it; none for an item that a rule put in
     ranked: int | None  # its position before any rule
-    lifts: list[Lift]  # the strongest first
+    lifts: list[SignalEffect]  # the strongest first
     moves: list[Move]
     position: int | None  # after every rule
 
@@ -90,7 +90,7 @@ def trace_of(
     if wanted == -1:
         raise NotFoundError(f"The model does not know the item {absent!r}. Check its id.")
     prepared = recommender.prepared(request, personal=personal)
-    run = _Run(prepared)
+    run = _TracedRequest(prepared)
     page = run.page(request.offset, request.k)
     traced = [run.item(row) for row in page.items.tolist()]
     absence = None
@@ -123,7 +123,7 @@ class _Recorder(Rule):
             yield block
 
 
-class _Run:
+class _TracedRequest:
     def __init__(self, prepared: Prepared) -> None:
         self.prepared = prepared
         pipeline = prepared.pipeline
@@ -162,11 +162,13 @@ class _Run:
             retrievers = [self.prepared.pipeline.first_stage.name]
         return ItemTrace(retrievers, positions[0], self._lifts_of(row), moves, positions[-1])
 
-    def _lifts_of(self, row: int) -> list[Lift]:
+    def _lifts_of(self, row: int) -> list[SignalEffect]:
         if row not in self.candidates:
             return []
         column = self.candidates[row]
-        lifts = [Lift(name, float(factors[column])) for name, factors in self._lifts.items()]
+        lifts = [
+            SignalEffect(name, float(factors[column])) for name, factors in self._lifts.items()
+        ]
         lifts.sort(key=lambda lift: -lift.factor)
         return [lift for lift in lifts[:_MOST_LIFTS] if lift.factor >= _LEAST_LIFT]
 
@@ -178,7 +180,7 @@ def _offers(prepared: Prepared) -> dict[str, set[int]]:
         if retriever.reserved:  # it may also fill the places that the votes leave
             found = retriever.retrieve(prepared.query, retriever.count + CANDIDATES)
         else:
-            found = retriever.votes(prepared.query)
+            found = retriever.retrieve_with_votes(prepared.query)
         offers.setdefault(retriever.name, set()).update(found.items.tolist())
     return offers
 
@@ -203,7 +205,7 @@ def _lifts(ranker: Ranker, candidates: CandidateSet) -> dict[str, Floats]:
     return lifts
 
 
-def _absence(run: _Run, items: Items, row: int) -> Absence:
+def _absence(run: _TracedRequest, items: Items, row: int) -> Absence:
     request = run.prepared.request
     traced = run.item(row)
     if traced.position is None and not run.prepared.query.eligible[row]:

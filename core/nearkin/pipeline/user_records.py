@@ -22,7 +22,7 @@ class UserRecord(NamedTuple):
 
 def user_record(recommender: Recommender, user: str) -> UserRecord:
     """Raises `NotFoundError` for someone of whom nothing is known."""
-    [user] = recommender.spelling.users([user])
+    [user] = recommender.id_normalizer.users([user])
     attributes = recommender.state.user_attributes
     history = recommender.history(user)[:_LONGEST_HISTORY]
     owner, *merged_ids = recommender.state.updates.merges.ids_of(user)

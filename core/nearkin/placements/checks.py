@@ -109,7 +109,7 @@ class _Examination:
             self._check_conditions((*place, "boost"), rule.conditions)
 
     def _check_pin(self, place: Place, pin: Pin) -> None:
-        row = placement_items.pinned_row(self._items, self._recommender.spelling, pin.item)
+        row = placement_items.pinned_row(self._items, self._recommender.id_normalizer, pin.item)
         item = repr(pin.item[:80])
         allowed = placement_items.of_rule(self._items, self._placement.filter)
         if row < 0:

@@ -21,7 +21,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _ROUNDING = 1e-9
 
 
-def _table(given: Any) -> dict[str, Any]:
+def _toml_table(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InputError("It must be a table. Write its name in brackets, as in [placements.home].")
     return given
@@ -35,7 +35,7 @@ def _tables(given: Any) -> list[dict[str, Any]]:
     return given
 
 
-_FILE: Readers = {"placements": _table, "search": _table}
+_FILE: Readers = {"placements": _toml_table, "search": _toml_table}
 _SEARCH: Readers = {"synonyms": values.synonyms}
 _PLACEMENT: Readers = {
     "shelf": values.shelf,
@@ -75,7 +75,7 @@ def read_contents(text: str) -> Contents:
     """What can be read of it, with its mistakes. `PlacementsError` means that it is no TOML."""
     tables = _loaded(text)
     contents = Contents(tables, {}, NO_SYNONYMS, {}, [])
-    reader = _Reader(contents)
+    reader = _PlacementsParser(contents)
     top = reader.keys((), tables, _FILE)
     for name, table in top.get("placements", {}).items():
         reader.add_placement(name, table)
@@ -101,7 +101,7 @@ def _loaded(text: str) -> dict[str, Any]:
         raise PlacementsError([Mistake((), cause)]) from None
 
 
-class _Reader:
+class _PlacementsParser:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
 
@@ -122,7 +122,7 @@ class _Reader:
         if not _NAME.fullmatch(name):
             self._note(place, "It cannot be a name. Use up to 64 letters, digits, - and _.")
             return
-        read = self.keys(place[:1], {name: table}, {name: _table})
+        read = self.keys(place[:1], {name: table}, {name: _toml_table})
         settings = self.keys(place, read.get(name, {}), _PLACEMENT)
         rules: dict[Place, PlacementRule] = {}
         for number, given in enumerate(settings.pop("rules", [])):

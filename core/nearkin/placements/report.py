@@ -12,9 +12,9 @@ from nearkin.data.effects import Effect
 from nearkin.data.event_types import Family, usual_family
 from nearkin.data.weighting import DAY, Weighting
 from nearkin.errors import InputError
+from nearkin.events.impressions import DAYS_KEPT
 from nearkin.events.log import EventLog
-from nearkin.events.shown import DAYS_KEPT
-from nearkin.placements.report_queries import Queries, TypeMeanings
+from nearkin.placements.report_queries import ReportQueries, TypeMeanings
 
 _VALUE_DECIMALS = 6  # so that 0.1 and 0.2 make 0.3
 
@@ -65,7 +65,7 @@ def placement_report(
         )
     today = int(time.time() // DAY)
     first_day = today - (days - 1 if days else DAYS_KEPT)
-    queries = Queries(log.model, first_day, today + 1)  # another machine's clock may be ahead
+    queries = ReportQueries(log.model, first_day, today + 1)  # another machine's clock may be ahead
     goal = goal or weighting.goal or ""
     counted = _Days(lambda: defaultdict(DayFigures))
     dropped: dict[str, int] = {}
@@ -84,14 +84,14 @@ def placement_report(
     return PlacementReport(_date(first_day), goal or "purchase", placements)
 
 
-def _count_lists(connection: sa.Connection, queries: Queries, counted: _Days) -> None:
+def _count_lists(connection: sa.Connection, queries: ReportQueries, counted: _Days) -> None:
     for name in _logged_names(connection, queries):
         for day, lists in connection.execute(queries.lists_by_day(name)):
             if lists:
                 counted[name][day].lists = lists
 
 
-def _logged_names(connection: sa.Connection, queries: Queries) -> Iterator[str]:
+def _logged_names(connection: sa.Connection, queries: ReportQueries) -> Iterator[str]:
     name = connection.scalar(queries.placement_after(""))
     while name is not None:
         yield name
@@ -99,7 +99,11 @@ def _logged_names(connection: sa.Connection, queries: Queries) -> Iterator[str]:
 
 
 def _count_outcomes(
-    connection: sa.Connection, queries: Queries, weighting: Weighting, goal: str, counted: _Days
+    connection: sa.Connection,
+    queries: ReportQueries,
+    weighting: Weighting,
+    goal: str,
+    counted: _Days,
 ) -> None:
     types = [type or "" for type in connection.scalars(queries.types())]
     outcomes = queries.outcomes(_meanings(types, weighting, goal), connection.dialect.name)

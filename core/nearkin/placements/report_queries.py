@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from nearkin.data.effects import Effect
 from nearkin.data.weighting import DAY
 from nearkin.events import tables
+from nearkin.events.impressions import first_id
 from nearkin.events.pruning import has_effect
-from nearkin.events.shown import first_id
 
 Query = sa.Select[*tuple[Any, ...]]
 
@@ -23,7 +23,7 @@ class TypeMeanings(NamedTuple):
     tokens_may_reach_goal: bool  # as they may the model's own, given leave
 
 
-class Queries:
+class ReportQueries:
     def __init__(self, model: str, first_day: int, last_day: int) -> None:
         self._model = model
         self._first_day = first_day

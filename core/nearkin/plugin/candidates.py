@@ -12,7 +12,7 @@ from nearkin.kernels.places import count_ahead
 from nearkin.plugin.validation import Validation
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.people import People
+from nearkin.scoring.query_batch import QueryBatch
 
 _USERS = 6000
 _ITEMS = 200
@@ -95,7 +95,7 @@ class Candidates:
     def scores(self, embedding: Embedding, validation: Validation) -> Floats:
         """An embedding's scores: (users, candidates)."""
         score = embedding.score
-        people = People.of(validation.graph, self.users, in_order=score.reads_order)
+        people = QueryBatch.of(validation.graph, self.users, in_order=score.reads_order)
         return score.of(people, self.items)
 
     def pick(self, rows: sparse.csr_array, times: sparse.csr_array | None = None) -> Floats:

@@ -11,7 +11,7 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.match import Match
-from nearkin.scoring.narrow import Vectors, blocks_of
+from nearkin.scoring.quantized import Vectors, blocks_of
 
 
 @dataclass(frozen=True, eq=False)

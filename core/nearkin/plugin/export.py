@@ -11,7 +11,7 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.scoring.onnx_graph import messages_in, runnable, without_telemetry
-from nearkin.scoring.part import BreachError, checked_array
+from nearkin.scoring.part import ContractError, checked_array
 from nearkin.scoring.sequence import SequenceEncoder
 
 _TOLERANCE = 1e-3  # as a share of the largest value
@@ -26,7 +26,7 @@ def export_encoder(module: Any, vectors: Floats, *, events: int = 50) -> Sequenc
     import torch
 
     if events < 1:
-        raise BreachError(f"an encoder of {events} events, where at least 1 is needed")
+        raise ContractError(f"an encoder of {events} events, where at least 1 is needed")
     vectors = checked_array("an encoder's vectors", vectors, None, None)
     module = deepcopy(module).cpu().eval()
     rng = np.random.default_rng(0)
@@ -43,7 +43,7 @@ def export_encoder(module: Any, vectors: Floats, *, events: int = 50) -> Sequenc
         with _blaming(f"a module whose export fails on {len(x)} histories of length {x.shape[1]}"):
             gap = np.abs(run(x) - query).max()
         if not gap <= _TOLERANCE * np.abs(query).max():
-            raise BreachError(
+            raise ContractError(
                 f"a module whose export disagrees with it by {gap:.2g} on histories of length "
                 f"{x.shape[1]} (does it draw random numbers, or keep a state?)"
             )
@@ -71,14 +71,14 @@ def _exported(module: Any, sample: Floats) -> bytes:
 def _blaming(breach: str) -> Iterator[None]:
     try:
         yield
-    except BreachError:
+    except ContractError:
         raise
     except Exception as error:
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__
         words = str(cause).strip().partition("\n")[0][:300].rstrip(".")
-        raise BreachError(f"{breach} ({type(cause).__name__}: {words})") from error
+        raise ContractError(f"{breach} ({type(cause).__name__}: {words})") from error
 
 
 @contextmanager

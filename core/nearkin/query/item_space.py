@@ -9,7 +9,7 @@ from nearkin.activity.counters import Counters
 from nearkin.arrays import Rows
 from nearkin.cached import cached
 from nearkin.data.texts import Texts
-from nearkin.query.stand_ins import StandIns
+from nearkin.query.proxy_items import ProxyItems
 from nearkin.scoring.cold_start import ColdStartMatch, KeysFromText, KeysFromUsers
 from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.match import Match
@@ -29,7 +29,7 @@ class ItemSpace:
     ties: Rows  # a number for each item, which is the same in every process
     counters: Counters
     texts: Texts | None = None
-    stand_ins: StandIns | None = None
+    proxy_items: ProxyItems | None = None
     text_vectors: ItemVectors | None = None
 
     @classmethod
@@ -64,7 +64,7 @@ class ItemSpace:
             return items
         rows = items.copy()
         rows[new] = -1
-        if self.stand_ins is not None:
+        if self.proxy_items is not None:
             latest = new[-_MOST_STAND_INS:]
-            rows[latest] = [self.stand_ins.row_for(item) for item in items[latest].tolist()]
+            rows[latest] = [self.proxy_items.row_for(item) for item in items[latest].tolist()]
         return rows

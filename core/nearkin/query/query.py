@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
 from nearkin.kernels import scratch
-from nearkin.kernels.votes import sum_by_item
+from nearkin.kernels.merging import sum_by_item
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.scored import Scored
 from nearkin.query.user_embedding import UserEmbedding

@@ -10,7 +10,7 @@ from nearkin.cached import cached
 from nearkin.kernels.vectors import add_entries
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.user_state import UserState
-from nearkin.scoring.people import MOST_EVENTS, People
+from nearkin.scoring.query_batch import MOST_EVENTS, QueryBatch
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class UserEmbedding:
         return self.trained_rows[len(self.trained_rows) - len(self.user.recent.items) :]
 
     @cached
-    def person(self) -> People:
+    def person(self) -> QueryBatch:
         """With the events that the method can read."""
         user = self.user
         events = user.scored
@@ -40,7 +40,7 @@ class UserEmbedding:
             events = replace(events.in_order(), items=self.trained_rows)
             events = events.where(self.trained_rows >= 0)
         trained = user.trained.latest(MOST_EVENTS)
-        return People(events, np.array([user.row]), trained, np.array([user.has_changed]))
+        return QueryBatch(events, np.array([user.row]), trained, np.array([user.has_changed]))
 
     @property
     def exists(self) -> bool:

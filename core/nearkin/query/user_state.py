@@ -10,7 +10,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
 from nearkin.data.histories import Histories
 from nearkin.kernels.histories import history_views
-from nearkin.scoring.people import MOST_EVENTS
+from nearkin.scoring.query_batch import MOST_EVENTS
 from nearkin.shelves.attribute_lifts import Profile
 
 FADING_VIEW = 1  # the view that retrieves and explains

@@ -54,7 +54,7 @@ def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: 
     taste = np.zeros(len(rows), np.float32)
     if not embedding.exists:
         return taste
-    trust = _trust(embedding, popularity, rows)
+    trust = _shrinkage(embedding, popularity, rows)
     trust[touches.positions[touches.are_spent]] = 0  # a method favours what the user has
     known = trust.nonzero()[0]
     if len(known) < 2:
@@ -66,7 +66,7 @@ def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: 
     return taste
 
 
-def _trust(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
+def _shrinkage(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
     """From 0 to 1: how much the method knows of each item."""
     users = popularity.take(rows, mode="clip")
     trust = (users / (users + _HALF_TRUSTED)).astype(np.float32)

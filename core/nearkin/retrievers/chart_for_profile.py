@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
-from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.popular import PopularRetriever
 from nearkin.retrievers.retriever import Scorer
 
 _FEWEST_CONTENDERS = 1000  # of the chart's leaders
@@ -15,7 +15,7 @@ _FEWEST_CONTENDERS = 1000  # of the chart's leaders
 
 @dataclass(frozen=True, eq=False)
 class ChartForProfileRetriever(Scorer):
-    name = ChartRetriever.name
+    name = PopularRetriever.name
     chart: Scorer
 
     def scores(self, query: Query, items: Rows) -> Floats:

@@ -13,7 +13,7 @@ from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.lifted_search import best_with_lifts
 from nearkin.retrievers.retriever import Retriever
 from nearkin.scoring.match import Match
-from nearkin.scoring.narrow import lengths_of
+from nearkin.scoring.quantized import lengths_of
 from nearkin.trained.model import TrainedModel
 from nearkin.trained.vector_index import VectorIndex
 

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.data.csr import Csr
 from nearkin.kernels import scratch
-from nearkin.kernels.votes import NEGLIGIBLE, sum_of_rows
+from nearkin.kernels.merging import NEGLIGIBLE, sum_of_rows
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.query.user_state import FADING_VIEW
@@ -24,7 +24,7 @@ class ItemItemRetriever(Retriever):
     def retrieve(self, query: Query, count: int) -> Scored:
         return self._suggested(query).best(count, query.space.ties)
 
-    def votes(self, query: Query) -> Scored:
+    def retrieve_with_votes(self, query: Query) -> Scored:
         """For all that it suggests: to pick the best of them would cost more than it saves."""
         return self.as_votes(self._suggested(query))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
-from nearkin.scoring.people import MOST_EVENTS
+from nearkin.scoring.query_batch import MOST_EVENTS
 from nearkin.shelves.repurchase import RepurchaseModel
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.votes import scaled_to
+from nearkin.kernels.merging import scaled_to
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 
@@ -23,7 +23,7 @@ class Retriever(ABC):
     def retrieve(self, query: Query, count: int) -> Scored:
         """Its best so many of `query.eligible`, best first."""
 
-    def votes(self, query: Query) -> Scored:
+    def retrieve_with_votes(self, query: Query) -> Scored:
         """The items that it offers to a ranker, in any order, each with its votes in the merge."""
         return self.as_votes(self.retrieve(query, self.count))
 

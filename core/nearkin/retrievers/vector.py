@@ -24,7 +24,7 @@ class VectorRetriever(Retriever):
         items = nearest_items(self.index, query, count)
         return Scored(items, query.embedding.matches_of(items)).best(count, query.space.ties)
 
-    def votes(self, query: Query) -> Scored:
+    def retrieve_with_votes(self, query: Query) -> Scored:
         """By rank, since a method's scores may have any scale and sign."""
         items = self.retrieve(query, self.count).items
         return Scored(items, _VOTES_BY_RANK[: len(items)])

@@ -19,7 +19,7 @@ _ITEMS_AT_ONCE = 16
 _Pairs = Iterator[tuple[int, float]]  # items with their scores
 
 
-class Promotion(NamedTuple):
+class PromotedItems(NamedTuple):
     items: Mask
     share: float
     search: Callable[[], Ranking]  # a list of only those items, for when the head has too few
@@ -33,7 +33,7 @@ class PromoteRule(Rule):
     this rule: after it, they would undo the share.
     """
 
-    promotions: Sequence[Promotion]
+    promotions: Sequence[PromotedItems]
     pins: Mapping[int, int] = field(default_factory=dict)  # that a later rule puts in, by place
     cap: CapRule | None = None
     diversity: Rule | None = None
@@ -72,12 +72,12 @@ class _List:
 
     def lacks(self, item: int) -> bool:
         """Whether the next free place belongs to a promotion that this item is not part of."""
-        due = self._due()
+        due = self._next_short_promotion()
         return due is not None and not self._rule.promotions[due].items[item]
 
     def promote(self, score: float) -> None:
         """Fill the next free place with the best item of the promotion that it belongs to."""
-        due = self._due()
+        due = self._next_short_promotion()
         assert due is not None
         for item, _ in self._supplies[due]:
             if self.add(item, score):
@@ -105,7 +105,7 @@ class _List:
         self.unread = []
         return Scored(np.array(items, np.int64), np.array(scores, np.float32))
 
-    def _due(self) -> int | None:
+    def _next_short_promotion(self) -> int | None:
         """The first promotion that falls short unless it gets the next free place."""
         for number in self._open:
             share = self._rule.promotions[number].share
@@ -129,7 +129,7 @@ class _List:
                 self._counts[number] += 1
 
 
-def _supply(promotion: Promotion, head: Scored, tally: CapTally | None) -> _Pairs:
+def _supply(promotion: PromotedItems, head: Scored, tally: CapTally | None) -> _Pairs:
     """Its items, the best first."""
     yield from _one_by_one(iter([head[promotion.items[head.items]]]))
     yield from _one_by_one(_thinned(promotion.search(), tally))

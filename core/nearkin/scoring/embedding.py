@@ -13,7 +13,7 @@ from nearkin.scoring.match import Match
 from nearkin.scoring.mlp import Mlp
 from nearkin.scoring.neighbours import Neighbours
 from nearkin.scoring.part import Sizes, checked_array
-from nearkin.scoring.people import People
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.score import Score
 from nearkin.scoring.signal import Signal
 
@@ -96,10 +96,10 @@ class Embedding:
         """The whole score of these users against every item: (users, items)."""
         score = self.score
         users = np.arange(len(graph.users))[users]
-        return score.scores(People.of(graph, users, in_order=score.reads_order))
+        return score.scores(QueryBatch.of(graph, users, in_order=score.reads_order))
 
     def checked(self, graph: Graph) -> Self:
-        """With every array as contiguous float32. Raises `BreachError` for one that is unfit."""
+        """With every array as contiguous float32. Raises `ContractError` for one that is unfit."""
         score = self.score.checked(Sizes(len(graph.users), len(graph.items)))
         match = score.match
         nodes = self.nodes

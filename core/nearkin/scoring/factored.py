@@ -8,8 +8,8 @@ from scipy import sparse
 
 from nearkin.arrays import Floats
 from nearkin.data.weighting import ONES
-from nearkin.scoring.part import BreachError, Sizes, checked_array
-from nearkin.scoring.people import People
+from nearkin.scoring.part import ContractError, Sizes, checked_array
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.signal import Signal
 
 
@@ -27,12 +27,12 @@ class Factored(Signal):
         shape = sizes.items, len(self.inner)
         for side in left, right:
             if side.shape != shape:
-                raise BreachError(f"a factor of shape {side.shape}, where {shape} is needed")
+                raise ContractError(f"a factor of shape {side.shape}, where {shape} is needed")
             checked_array("a factor", side.data, None)
         inner = checked_array("a factor", self.inner, shape[1], shape[1])
         return replace(self, left=left, inner=inner, right=right)
 
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         pairs = people.histories.summed
         x = pairs.matrix(ONES(pairs.weights, pairs.times), self.left.shape[0])
         queries = (x @ self.left).tocsc() @ self.inner  # by columns, `inner` is read only once

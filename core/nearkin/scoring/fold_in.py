@@ -10,8 +10,8 @@ from nearkin.data.histories import Histories
 from nearkin.data.weighting import ONES, Scale
 from nearkin.kernels.vectors import weighted_row_sums
 from nearkin.scoring.encoder import Encoder
-from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Sizes, checked_array
+from nearkin.scoring.quantized import Int8Matrix, Vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class FoldIn(Encoder):
     def __call__(self, histories: Histories) -> Floats:
         pairs = histories.summed
         x = self.scale(pairs.weights, pairs.times)
-        if isinstance(self.vectors, Narrow):
+        if isinstance(self.vectors, Int8Matrix):
             queries = self.vectors.summed(pairs, x)
         else:
             vectors = np.ascontiguousarray(self.vectors, np.float32)

@@ -10,9 +10,9 @@ from nearkin.data.histories import Histories
 from nearkin.kernels.vectors import add_entries, row_products
 from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.mlp import Mlp
-from nearkin.scoring.narrow import Narrow, Vectors
-from nearkin.scoring.part import BreachError, Sizes, checked_array
-from nearkin.scoring.people import People
+from nearkin.scoring.part import ContractError, Sizes, checked_array
+from nearkin.scoring.quantized import Int8Matrix, Vectors
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.signal import Signal
 
 
@@ -30,10 +30,10 @@ class Match(Signal):
     def checked(self, sizes: Sizes) -> Self:
         queries = checked_array("queries", self.queries, sizes.users, None)
         if (dim := queries.shape[1]) == 0:
-            raise BreachError("vectors of no width")
+            raise ContractError("vectors of no width")
         encoders = tuple(encoder.checked(sizes) for encoder in self.encoders)
         if encoders and sum(encoder.dim for encoder in encoders) != dim:
-            raise BreachError(f"fold-in vectors whose widths do not add up to {dim}")
+            raise ContractError(f"fold-in vectors whose widths do not add up to {dim}")
         return replace(
             self,
             queries=queries,
@@ -50,7 +50,7 @@ class Match(Signal):
     def encode(self, histories: Histories) -> Floats:
         return np.concatenate([encoder(histories) for encoder in self.encoders], axis=1)
 
-    def queries_of(self, people: People) -> Floats:
+    def queries_of(self, people: QueryBatch) -> Floats:
         """A known user's query moves by `encode(new history) − encode(trained history)`."""
         queries = self.queries[people.users]
         if queries.shape[1] < self.keys.shape[1]:
@@ -65,12 +65,12 @@ class Match(Signal):
             queries[places] = encoded
         return queries
 
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         return self.against(self.queries_of(people))
 
     def against(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
         """Every query against every one of these items: (queries, items)."""
-        if isinstance(self.keys, Narrow) and self.mlp is None:
+        if isinstance(self.keys, Int8Matrix) and self.mlp is None:
             rows = np.arange(len(self.keys))[items] if isinstance(items, slice) else items
             scores = self.keys.against(queries, rows)
             return scores if self.bias is None else np.add(scores, self.bias[rows], out=scores)
@@ -82,7 +82,7 @@ class Match(Signal):
         """One query against these items. A score is rounded the same way in any company."""
         if self.mlp is not None:
             return self.of_vectors(query, *self.vectors(items))
-        if isinstance(self.keys, Narrow):
+        if isinstance(self.keys, Int8Matrix):
             scores = self.keys.products(query, items)
         else:
             scores = row_products(self.keys, items, query)
@@ -98,7 +98,7 @@ class Match(Signal):
             scores[place] = self.of_items(query, items[place])
         return scores
 
-    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+    def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         history = person.histories
         query = self.queries_of(person)
         parts = np.hstack([encoder.shares(history, events) for encoder in self.encoders])

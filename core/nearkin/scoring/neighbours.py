@@ -12,8 +12,8 @@ from nearkin.data.histories import Histories
 from nearkin.data.sorting import entries_of
 from nearkin.data.weighting import ONES, Scale
 from nearkin.kernels.tables import table_row_sums
-from nearkin.scoring.part import BreachError, Sizes, checked_array
-from nearkin.scoring.people import People
+from nearkin.scoring.part import ContractError, Sizes, checked_array
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.signal import Signal
 
 
@@ -28,7 +28,7 @@ class Neighbours(Signal):
     def checked(self, sizes: Sizes) -> Self:
         return replace(self, matrix=checked_table("neighbours", self.matrix, sizes.items))
 
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         pairs = people.histories.summed
         return _summed_rows(self.matrix, pairs, self.scale(pairs.weights, pairs.times))
 
@@ -36,23 +36,23 @@ class Neighbours(Signal):
     def reads_order(self) -> bool:
         return False
 
-    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+    def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         history = person.histories.summed
         x = self.scale(history.weights, history.times)[events, None]
         return np.asarray(x * self.matrix[history.items[events]][:, items].toarray())
 
-    def narrowed(self) -> Signal:
+    def quantized(self) -> Signal:
         matrix = self.matrix
         most = np.iinfo(np.int16).max
         steps = (abs(matrix).max(axis=1).toarray() / most).astype(np.float32)
         values = matrix.data / np.maximum(steps, 1e-30).repeat(np.diff(matrix.indptr))
         items = matrix.indices.astype(np.min_scalar_type(matrix.shape[1]))
         codes = np.rint(values).astype(np.int16)
-        return NarrowNeighbours(matrix.indptr, items, codes, steps, self.scale)
+        return QuantizedNeighbours(matrix.indptr, items, codes, steps, self.scale)
 
 
 @dataclass(frozen=True, eq=False)
-class NarrowNeighbours(Signal):
+class QuantizedNeighbours(Signal):
     """The same, with each entry as a small multiple of its row's step."""
 
     kind = "narrow-neighbours"
@@ -62,7 +62,7 @@ class NarrowNeighbours(Signal):
     steps: Floats  # (items,)
     scale: Scale
 
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         pairs = people.histories.summed
         x = self.scale(pairs.weights, pairs.times) * self.steps[pairs.items]
         return _summed_rows(self, pairs, x)
@@ -71,7 +71,7 @@ class NarrowNeighbours(Signal):
     def reads_order(self) -> bool:
         return False
 
-    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+    def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         history = person.histories.summed
         shape = (len(events), len(self.steps))
         x = (self.scale(history.weights, history.times) * self.steps[history.items])[events, None]
@@ -80,7 +80,9 @@ class NarrowNeighbours(Signal):
         return np.asarray(x * rows[:, items].toarray())
 
 
-def _summed_rows(table: sparse.csr_array | NarrowNeighbours, pairs: Histories, x: Floats) -> Floats:
+def _summed_rows(
+    table: sparse.csr_array | QuantizedNeighbours, pairs: Histories, x: Floats
+) -> Floats:
     """(people, items): the sum of the table's rows for each one's events, weighed by `x`."""
     return table_row_sums(table.indptr, table.indices, table.data, pairs.starts, pairs.items, x)
 
@@ -88,7 +90,7 @@ def _summed_rows(table: sparse.csr_array | NarrowNeighbours, pairs: Histories, x
 def checked_table(name: str, given: sparse.csr_array, items: int) -> sparse.csr_array:
     table = sparse.csr_array(given, dtype=np.float32)
     if table.shape != (items, items):
-        raise BreachError(f"{name} of shape {table.shape}, where {items, items} is needed")
+        raise ContractError(f"{name} of shape {table.shape}, where {items, items} is needed")
     checked_array(name, table.data, None)
     table.sum_duplicates()
     return table

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.arrays import Floats
-from nearkin.scoring.part import BreachError
+from nearkin.scoring.part import ContractError
 
 
 def runnable(graph: bytes) -> Callable[[Floats], Floats]:
@@ -25,9 +25,9 @@ def checked_session(graph: bytes) -> Any:
 
     for part in messages_in(onnx.ModelProto.FromString(graph)):
         if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
-            raise BreachError(f"a graph with {part.domain}.{part.op_type}, no standard operator")
+            raise ContractError(f"a graph with {part.domain}.{part.op_type}, no standard operator")
         if isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL:
-            raise BreachError(f"a graph that reads {part.name} from another file")
+            raise ContractError(f"a graph that reads {part.name} from another file")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # its errors are raised as well

@@ -19,7 +19,7 @@ class Sizes(NamedTuple):
     items: int
 
 
-class BreachError(Exception):
+class ContractError(Exception):
     """What a plugin returned and should not have."""
 
 
@@ -37,7 +37,7 @@ class Part:
         _KINDS[cls.kind] = cls
 
     def checked(self, sizes: Sizes) -> Self:
-        """With every array as contiguous float32. Raises `BreachError` for one that is unfit.
+        """With every array as contiguous float32. Raises `ContractError` for one that is unfit.
 
         Only a part that a plugin may return needs a check.
         """
@@ -64,7 +64,7 @@ def checked_array(name: str, given: object, *shape: int | None) -> Floats:
     )
     if not fits:
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
-        raise BreachError(f"{name} of shape {array.shape}, where ({wanted}) is needed")
+        raise ContractError(f"{name} of shape {array.shape}, where ({wanted}) is needed")
     if not np.isfinite(array).all():
-        raise BreachError(f"{name} with NaN or infinite values")
+        raise ContractError(f"{name} with NaN or infinite values")
     return array

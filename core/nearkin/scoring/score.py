@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.scoring.match import Match
 from nearkin.scoring.part import Sizes
-from nearkin.scoring.people import People
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.signal import Signal
 
 
@@ -28,7 +28,7 @@ class Score(Signal):
     def reads_order(self) -> bool:
         return any(signal.reads_order for signal in (self.match, *self.signals))
 
-    def lifts(self, people: People) -> Floats | None:
+    def lifts(self, people: QueryBatch) -> Floats | None:
         """(people, trained items)"""
         if not self.signals:
             return None
@@ -37,20 +37,20 @@ class Score(Signal):
             lifts += signal.scores(people)
         return lifts
 
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         """(people, trained items)"""
         scores = self.match.scores(people)
         lifts = self.lifts(people)
         return scores if lifts is None else np.add(scores, lifts, out=scores)
 
-    def of(self, people: People, items: Rows) -> Floats:
+    def of(self, people: QueryBatch, items: Rows) -> Floats:
         """Each person's scores for their own row of items."""
         scores = self.match.pairs(self.match.queries_of(people), items)
         for places, block in people.blocks(len(self.match.keys)) if self.signals else ():
             scores[places] += picked(self.lifts(block), items[places])
         return scores
 
-    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+    def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to each item: (events, items)."""
         shares = self.match.shares(person, events, items)
         trained = items < len(self.match.keys)

@@ -8,14 +8,14 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.scoring.part import Part, Sizes
-from nearkin.scoring.people import People
+from nearkin.scoring.query_batch import QueryBatch
 
 
 class Signal(Part, ABC):
     """A term of the score. It needs only `checked` and `scores`; the rest follows from them."""
 
     @abstractmethod
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         """A new array of (people, the items that it was trained on)."""
 
     @property
@@ -23,11 +23,11 @@ class Signal(Part, ABC):
         """Whether it needs more of a history than the summed view."""
         return True
 
-    def narrowed(self) -> "Signal":
+    def quantized(self) -> "Signal":
         """Nearly the same, in fewer bytes."""
         return self
 
-    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+    def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         """What these entries of one person's summed history add to trained items: (events, items).
 
         By default, what each would give if it were the only one.
@@ -35,7 +35,7 @@ class Signal(Part, ABC):
         history = person.histories.summed
         starts = np.append(events, 0)  # the last is a history of nothing
         alone = history.between(starts, np.append(events + 1, 0))
-        people = People.anonymous(replace(alone, steps=np.arange(len(events))))
+        people = QueryBatch.anonymous(replace(alone, steps=np.arange(len(events))))
         blocks = people.blocks(int(items.max(initial=0)))
         scores = np.vstack([self.scores(block)[:, items] for _, block in blocks])
         return np.asarray(scores[:-1] - scores[-1])
@@ -50,7 +50,7 @@ class Weighted(Signal):
     def checked(self, sizes: Sizes) -> Self:
         return replace(self, signal=self.signal.checked(sizes), weight=float(self.weight))
 
-    def scores(self, people: People) -> Floats:
+    def scores(self, people: QueryBatch) -> Floats:
         scores = self.signal.scores(people)
         scores *= self.weight
         return scores
@@ -59,8 +59,8 @@ class Weighted(Signal):
     def reads_order(self) -> bool:
         return self.signal.reads_order
 
-    def narrowed(self) -> Signal:
-        return replace(self, signal=self.signal.narrowed())
+    def quantized(self) -> Signal:
+        return replace(self, signal=self.signal.quantized())
 
-    def shares(self, person: People, events: Rows, items: Rows) -> Floats:
+    def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         return self.weight * self.signal.shares(person, events, items)

@@ -31,7 +31,7 @@ _ROUNDS = 8
 @dataclass(frozen=True, eq=False)
 class RepurchaseModel(Part):
     kind = "due"
-    habits: Floats  # (items + 1, 4), of `_Pairs.habits`; the last row is for new items
+    habits: Floats  # (items + 1, 4), of `_TwinPairs.habits`; the last row is for new items
     weights: Floats  # (features,)
     half_lives: tuple[float, ...] = ()  # in seconds, of the counts that fade with time
 

@@ -47,7 +47,7 @@ class Sales(Part):
         usually = ranks.total(np.count_nonzero(times > ranks.max(times.max()) - _USUALLY * _LATELY))
         lately = max(min(usually / _USUALLY, len(items) / 50), _FEWEST)
         half_lives = np.array([_best_half_life(items, overall), lately, _USUALLY * lately])
-        counts = faded(items, half_lives, size)
+        counts = decayed_sales(items, half_lives, size)
         counts[0] = _mixed(counts[0], overall)
         older = log.item[all_times <= end - min(_NEW_FOR, span / 10)]
         events = ranks.sum(np.bincount(log.item, minlength=size))
@@ -58,7 +58,7 @@ class Sales(Part):
         return self
 
 
-def faded(items: Rows, half_lives: Floats, size: int) -> Floats:
+def decayed_sales(items: Rows, half_lives: Floats, size: int) -> Floats:
     """(half-lives, size): how often each item is among these sales, which are oldest first."""
     ages = np.arange(len(items))[::-1]
     return np.array([np.bincount(items, np.exp2(-ages / h), size) for h in half_lives], float)
@@ -92,7 +92,7 @@ def _best_half_life(items: Rows, overall: Floats) -> float:
     """That under which the last fiftieth of the sales was likeliest."""
     earlier, last = np.split(items, [len(items) - min(len(items) // 50 + _FEWEST, len(items) // 2)])
     half_lives = np.maximum(len(items) / 2.0 ** np.arange(10), _FEWEST)
-    each = (_mixed(counts, overall) for counts in faded(earlier, half_lives, len(overall)))
+    each = (_mixed(counts, overall) for counts in decayed_sales(earlier, half_lives, len(overall)))
     return float(half_lives[np.argmax([np.log(c[last] / c.sum()).sum() for c in each])])
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from nearkin.arrays import Mask
-from nearkin.data.dealing import gathered
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
+from nearkin.data.sharding import gathered
 from nearkin.scoring.part import Part
 from nearkin.shelves.attribute_fit import fit_attribute_lifts
 from nearkin.shelves.attribute_lifts import AttributeLifts

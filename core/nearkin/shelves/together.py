@@ -53,7 +53,7 @@ class Together(Part):
         if events.baskets is None and share_in_baskets <= _LEAST_SHARE_IN_VISITS:
             return None
         baskets = baskets.sampled()
-        return cls(_fit_companions(baskets), _fit_staples(baskets))
+        return cls(_fit_lifts(baskets), _fit_prior(baskets))
 
     def checked(self, sizes: Sizes) -> Self:
         return self
@@ -113,7 +113,7 @@ class _Baskets:
         return np.asarray((self.sizes - 1) / np.sqrt(self.sizes), np.float32)
 
     @cached_property
-    def chances(self) -> Floats:
+    def expected_shares(self) -> Floats:
         """(items,): each one's share of any item's company, if baskets were random."""
         totals = self.contents.T @ (self.company * self.say[self.owners])
         return np.asarray(totals / totals.sum())
@@ -140,14 +140,14 @@ def _say_of_people(events: Histories) -> Floats:
     return np.asarray(np.minimum(1, ordinary / lengths), np.float32)
 
 
-def _fit_staples(baskets: _Baskets) -> Floats:
+def _fit_prior(baskets: _Baskets) -> Floats:
     """Each person adds the share of their baskets that hold an item."""
     baskets_of_owner = np.bincount(baskets.owners)[baskets.owners]
     shares = baskets.weighted.T @ (baskets.say[baskets.owners] / baskets_of_owner)
     return np.asarray(_STAPLES_WEIGHT * shares / shares.max(), np.float32)
 
 
-def _fit_companions(baskets: _Baskets) -> sparse.csr_array:
+def _fit_lifts(baskets: _Baskets) -> sparse.csr_array:
     """The table, on a scale that gives each item of a cart a say.
 
     A best seller's companions have far larger counts than a niche item's, and would fill the list
@@ -197,14 +197,16 @@ def _surplus(baskets: _Baskets, items: Rows) -> sparse.csr_array:
 
     shared = bought_in @ baskets.weighted  # (buyers, all items)
     company = bought_in @ baskets.company  # (buyers,)
-    by_chance = company[_rows_of(shared)] * baskets.chances[shared.indices]
+    by_chance = company[_rows_of(shared)] * baskets.expected_shares[shared.indices]
     shared.data = np.minimum(shared.data, by_chance + _ONCE)
 
     cells = (buyer_place, np.arange(len(buyers)))
     sum_of_buyers = sparse.csr_array((baskets.say[buyer_person], cells), (len(items), len(buyers)))
     surplus = sum_of_buyers @ shared
     rows = _rows_of(surplus)
-    surplus.data -= (sum_of_buyers @ company)[rows] * baskets.chances[surplus.indices] + _NOISE
+    surplus.data -= (sum_of_buyers @ company)[rows] * baskets.expected_shares[
+        surplus.indices
+    ] + _NOISE
     surplus.data[(surplus.data < 0) | (items[rows] == surplus.indices)] = 0
     surplus.eliminate_zeros()
     return surplus

@@ -23,10 +23,10 @@ from nearkin.files import NO_ROOM, flush, using_temporary_files
 from nearkin.locations import fetched, is_bucket, replacing
 from nearkin.plugin.run import Progress, quiet
 from nearkin.scratch import scratch_folder
-from nearkin.store.current import log_of
 from nearkin.store.state import ModelState
 from nearkin.store.store import Store, StoredModel, checked_name
 from nearkin.store.version import NewerFormatError, verify
+from nearkin.store.with_log import log_of
 
 FORMAT = 1
 _INDEX = "backup.json"

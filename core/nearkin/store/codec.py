@@ -12,8 +12,8 @@ from scipy import sparse
 
 from nearkin.data.csr import Csr
 from nearkin.data.vocabulary import Vocabulary
-from nearkin.scoring.narrow import Narrow, Vectors
 from nearkin.scoring.part import Part, kinds
+from nearkin.scoring.quantized import Int8Matrix, Vectors
 from nearkin.store.mapping import map_array
 
 
@@ -50,7 +50,9 @@ class Codec:
         return self._read[name]
 
     def _write_vectors(self, given: Any) -> Any:
-        return self._write_part(given) if isinstance(given, Narrow) else self._write_array(given)
+        return (
+            self._write_part(given) if isinstance(given, Int8Matrix) else self._write_array(given)
+        )
 
     def _read_vectors(self, stored: Any, kind: object = None) -> Any:
         return self._read_part(stored) if "kind" in stored else self._read_array(stored)

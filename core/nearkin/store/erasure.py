@@ -42,7 +42,7 @@ def erase_deleted_users(
 
     It can be repeated, and then finishes what a failure has left.
     """
-    if not _due(log, START, before):
+    if not _deletions_before(log, START, before):
         return Erasure([], [], 0)
     holding = [
         listed.version
@@ -75,7 +75,7 @@ def erase_overdue_users(stored: StoredModel, log: EventLog, registry: Registry) 
         _log.warning("%s", sentence)
 
 
-def _due(log: EventLog, after: Watermark, before: float) -> Deletions:
+def _deletions_before(log: EventLog, after: Watermark, before: float) -> Deletions:
     deletions = log.deletions_since(after).rows
     return Deletions(tuple(deletion for deletion in deletions if deletion.time < before))
 
@@ -84,7 +84,7 @@ def _may_hold_a_deleted_user(
     stored: StoredModel, listed: Listed, log: EventLog, registry: Registry, before: float
 ) -> bool:
     """A version that is older than a deletion and does not load is taken to hold the user."""
-    deleted = _due(log, listed.manifest.mark if listed.manifest else START, before)
+    deleted = _deletions_before(log, listed.manifest.mark if listed.manifest else START, before)
     if not deleted:
         return False
     try:

@@ -138,10 +138,10 @@ class FolderStorage(Storage):
         return self.local / key
 
     def lock(self, key: str) -> Lock:
-        return _Lock(self.local / key)
+        return _FileLock(self.local / key)
 
 
-class _Lock:
+class _FileLock:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = FileLock(path, thread_local=False)

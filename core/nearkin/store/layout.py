@@ -61,7 +61,7 @@ _FURTHER_INDEXES = "similar", "directions", "user_index", "text_vector_index"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Search:
+class _IndexDescription:
     index: dict[str, Any]
     shortlist: Shortlist | None
     surplus: int
@@ -73,17 +73,17 @@ class _Search:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Description(_Search):
+class _Description(_IndexDescription):
     """`model.json`"""
 
     history: sparse.csr_array
     times: Floats | None
-    similar: _Search | None = None
-    directions: _Search | None = None
-    user_index: _Search | None = None
+    similar: _IndexDescription | None = None
+    directions: _IndexDescription | None = None
+    user_index: _IndexDescription | None = None
     stored_tastes: Tastes | None = None
     search_index: StoredIndex | None = None
-    text_vector_index: _Search | None = None
+    text_vector_index: _IndexDescription | None = None
     events: Histories | None = None
     score: Score
     item_fold_in: Ridge
@@ -178,10 +178,10 @@ def _read_user_table(folder: Path) -> Catalog:
     return Catalog(ids, _read_table(folder / "user_attributes.parquet"), partial=True)
 
 
-def _written(index: VectorIndex, folder: Path) -> _Search:
+def _written(index: VectorIndex, folder: Path) -> _IndexDescription:
     folder.mkdir()
     index.searcher.save(folder)
-    return _Search(
+    return _IndexDescription(
         index={"name": index.index.name, "options": index.index.settings()},
         shortlist=index.shortlist,
         surplus=index.surplus,

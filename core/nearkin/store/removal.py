@@ -4,9 +4,9 @@ from nearkin.errors import StoreError
 from nearkin.events.database import Database
 from nearkin.events.models import erase_log, read_heads
 from nearkin.plugin.run import Progress
-from nearkin.store.current import log_of
 from nearkin.store.log_owner import place_of
 from nearkin.store.store import StoredModel
+from nearkin.store.with_log import log_of
 
 
 def remove_model(stored: StoredModel, database: Database, waiting: Progress) -> None:

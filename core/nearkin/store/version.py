@@ -17,7 +17,7 @@ from nearkin.files import flush
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
-from nearkin.scoring.part import BreachError, kinds
+from nearkin.scoring.part import ContractError, kinds
 from nearkin.store.layout import read_model, write_model
 
 FORMAT = 3
@@ -92,7 +92,7 @@ def _refusing_damage(title: str) -> Iterator[None]:
     """Tells a damaged version from a machine that cannot read a sound one."""
     try:
         yield
-    except (BreachError, OSError, KeyError, TypeError, ValueError) as error:
+    except (ContractError, OSError, KeyError, TypeError, ValueError) as error:
         if isinstance(error, OSError) and error.errno not in _SIGNS_OF_DAMAGE:
             raise UnavailableError(
                 f"{title} cannot be read: {os.strerror(error.errno or 0)}. "

@@ -10,7 +10,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.terms import unit
 from nearkin.data.weighting import Scale
-from nearkin.scoring.narrow import Narrow
+from nearkin.scoring.quantized import Int8Matrix
 from nearkin.tastes.activity import decayed_counts, fit_decay
 from nearkin.tastes.item_vectors import DIM, as_ones, user_blocks
 
@@ -24,7 +24,7 @@ _SAMPLED_USERS = 20_000
 class Profiles:
     """Of some users."""
 
-    tastes: Narrow  # (users, DIM), of length 1, or 0 where the log shows no taste
+    tastes: Int8Matrix  # (users, DIM), of length 1, or 0 where the log shows no taste
     activity: Floats  # (users,): the logarithm of its ratio to the mean, over `TASTE_WEIGHT`
 
     @classmethod
@@ -32,13 +32,13 @@ class Profiles:
         codes = np.concatenate([part.tastes.codes for part in parts])
         steps = np.concatenate([part.tastes.rows for part in parts])
         activity = np.concatenate([part.activity for part in parts])
-        return cls(Narrow(codes, steps, _UNSCALED), activity)
+        return cls(Int8Matrix(codes, steps, _UNSCALED), activity)
 
     def __len__(self) -> int:
         return len(self.activity)
 
     def take(self, rows: Rows) -> "Profiles":
-        tastes = Narrow(self.tastes.codes[rows], self.tastes.rows[rows], _UNSCALED)
+        tastes = Int8Matrix(self.tastes.codes[rows], self.tastes.rows[rows], _UNSCALED)
         return Profiles(tastes, self.activity[rows])
 
     def vectors(self) -> Floats:
@@ -51,12 +51,12 @@ class Profiles:
 
 
 _UNSCALED = np.ones(DIM, np.float32)
-NO_PROFILES = Profiles(Narrow.of(np.empty((0, DIM), np.float32), _UNSCALED), _UNSCALED[:0])
+NO_PROFILES = Profiles(Int8Matrix.of(np.empty((0, DIM), np.float32), _UNSCALED), _UNSCALED[:0])
 
 
 @dataclass(frozen=True, eq=False)
 class Tastes:
-    items: Narrow  # (trained items, DIM): their sum over a user's items points to a taste
+    items: Int8Matrix  # (trained items, DIM): their sum over a user's items points to a taste
     decay: Scale
     mean_count: float  # of the trained users' decayed counts
     largest_count: float
@@ -71,7 +71,7 @@ class Tastes:
         counts = np.concatenate([decayed_counts(graph.pairs.take(rows), decay) for rows in blocks])
         largest = float(np.quantile(counts, _BUSIEST, method="lower"))
         mean = float(np.minimum(counts, largest).mean())
-        tastes = cls(Narrow.of(item_vectors, _UNSCALED), decay, mean, largest)
+        tastes = cls(Int8Matrix.of(item_vectors, _UNSCALED), decay, mean, largest)
 
         as_stored = tastes.items[:]
         sample = np.arange(0, len(graph.users), len(graph.users) // _SAMPLED_USERS + 1)
@@ -94,4 +94,4 @@ class Tastes:
         activity = (np.log(ratios) / TASTE_WEIGHT).astype(np.float32)
         # Less what all users share, or the most ordinary of them would be like every group.
         tastes = unit(unit(sums) - self.centre) * sums.any(axis=1, keepdims=True)
-        return Profiles(Narrow.of(tastes, _UNSCALED), activity)
+        return Profiles(Int8Matrix.of(tastes, _UNSCALED), activity)

@@ -13,7 +13,7 @@ from nearkin.text.tokens import name_term, pair_term, token, word_term, words_of
 FULL_WEIGHT = 255  # weights are stored as whole numbers up to this
 
 
-class Weighted(NamedTuple):
+class WeightedTerms(NamedTuple):
     terms: dict[int, int]  # with the weight of each
     spellings: set[str]
 
@@ -34,7 +34,7 @@ class Bm25:
         other_texts = [document.other_text for document in sample]
         return cls(_mean_length(titles), _mean_length(other_texts))
 
-    def weighted(self, document: Document) -> Weighted:
+    def weighted(self, document: Document) -> WeightedTerms:
         """Its terms are its words, its title's pairs of adjacent words, and its names."""
         title, title_forms = _words_and_forms(document.title)
         other, other_forms = _words_and_forms(document.other_text)
@@ -53,7 +53,7 @@ class Bm25:
             words = title if name == document.title else words_of(name)
             if words:
                 weights[name_term(words)] = FULL_WEIGHT
-        return Weighted(weights, {*title, *title_forms, *other, *other_forms})
+        return WeightedTerms(weights, {*title, *title_forms, *other, *other_forms})
 
     def _saturated(self, terms: list[int], relative_length: float, scale: float) -> dict[int, int]:
         damping = self.k1 * (1 - self.b + self.b * relative_length)

@@ -20,7 +20,7 @@ _COMMON_SHARE = 0.05  # alone, such a word puts an item after all that have a ra
 _UNIVERSAL_SHARE = 0.95  # such a word is left out
 
 
-class _Part(NamedTuple):
+class _QueryPart(NamedTuple):
     """A word, a pair or the whole name. Of its terms, an item's best counts."""
 
     bit: int
@@ -46,9 +46,9 @@ class Matcher:
         every_term = [term for terms in parsed.words + parsed.pairs for term in terms]
         counts = dict(zip(every_term, reader.counts(every_term), strict=True))
 
-        def part(place: int, terms: dict[int, float], weight: float) -> _Part:
+        def part(place: int, terms: dict[int, float], weight: float) -> _QueryPart:
             found = {term: share for term, share in terms.items() if counts[term]}
-            return _Part(1 << place, found, weight * idf(count_of(terms), reader.size))
+            return _QueryPart(1 << place, found, weight * idf(count_of(terms), reader.size))
 
         def count_of(terms: dict[int, float]) -> int:
             return max(map(counts.__getitem__, terms))
@@ -69,12 +69,16 @@ class Matcher:
             for place, terms in enumerate(parsed.pairs)
             if count_of(terms) and max(word_counts[place : place + 2]) <= universal_count
         ]
-        name = _Part(NAME_BIT, dict.fromkeys(parsed.names, 1.0), 0)
+        name = _QueryPart(NAME_BIT, dict.fromkeys(parsed.names, 1.0), 0)
         return cls._of_parts(reader, [name, *rare], common, pairs)
 
     @classmethod
     def _of_parts(
-        cls, reader: IndexReader, rare: list[_Part], common: list[_Part], pairs: list[_Part]
+        cls,
+        reader: IndexReader,
+        rare: list[_QueryPart],
+        common: list[_QueryPart],
+        pairs: list[_QueryPart],
     ) -> Self:
         parts = rare + common + pairs
         scale = TOP_RELEVANCE / FULL_WEIGHT / (sum(part.weight for part in parts) or 1)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from nearkin.text import spelling
+from nearkin.text import corrections
+from nearkin.text.corrections import AdjacentWords
 from nearkin.text.reader import IndexReader
-from nearkin.text.spelling import Neighbours
 from nearkin.text.synonyms import NO_SYNONYMS, UNITS, Equivalent, Phrase, Synonyms
 from nearkin.text.tokens import is_unspaced, name_term, pair_term, token, word_term
 
@@ -44,7 +44,7 @@ def parse(
         return ParsedQuery([], [], [], "")
     if prefix:
         last = words[-1]
-        last.completions = spelling.completions(reader, last.text, _neighbours(words, -1))
+        last.completions = corrections.completions(reader, last.text, _neighbours(words, -1))
 
     [is_name, *counts] = reader.counts([typed_name, *(word_term(word.text) for word in words)])
     if not is_name and not all(counts):
@@ -84,13 +84,13 @@ def _respelled(
     return respelled
 
 
-def _corrected(reader: IndexReader, word: Word, neighbours: Neighbours) -> list[Word]:
-    phrase = spelling.meant(reader, word.text, neighbours)
+def _corrected(reader: IndexReader, word: Word, neighbours: AdjacentWords) -> list[Word]:
+    phrase = corrections.meant(reader, word.text, neighbours)
     if phrase is None:
         return [word]
     corrected = [Word(text, word.piece, is_corrected=True) for text in phrase]
     if phrase[0].startswith(word.text):  # it may as well be the start of another word
-        corrected[0].completions = spelling.completions(reader, word.text, neighbours)
+        corrected[0].completions = corrections.completions(reader, word.text, neighbours)
     return corrected
 
 
@@ -163,11 +163,11 @@ def _phrase_terms(phrase: Phrase) -> list[int]:
     return [pair_term(*pair) for pair in pairwise(terms)] or terms
 
 
-def _neighbours(words: Sequence[Word], place: int) -> Neighbours:
+def _neighbours(words: Sequence[Word], place: int) -> AdjacentWords:
     place %= len(words)
     before = words[place - 1].text if place else ""
     after = words[place + 1].text if place + 1 < len(words) else ""
-    return Neighbours(before, after)
+    return AdjacentWords(before, after)
 
 
 def _written(words: Sequence[Word], pieces: Sequence[str]) -> str:

@@ -12,12 +12,12 @@ from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.texts import Texts
 from nearkin.data.weighting import Weighting
-from nearkin.query.stand_ins import PopularTexts
+from nearkin.query.proxy_items import PopularTexts
 from nearkin.ranking.ranker import Ranker
 from nearkin.reranking.reranker import Reranker
 from nearkin.scoring.embedding import WarmStart
-from nearkin.scoring.narrow import lengths_of
-from nearkin.scoring.people import People
+from nearkin.scoring.quantized import lengths_of
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
@@ -159,16 +159,16 @@ class TrainedModel:
         item_vectors = fit_item_vectors(self.graph.matrix, self.graph.popularity, start=None)
         return Tastes.fit(self.graph, self.histories, item_vectors)
 
-    def people(self, users: Rows) -> People:
+    def query_batch(self, users: Rows) -> QueryBatch:
         """These users, just as training left them."""
-        return People.as_trained(users, self.histories.take(users))
+        return QueryBatch.as_trained(users, self.histories.take(users))
 
     def queries(self, users: Rows) -> Floats:
-        return self.score.match.queries_of(self.people(users))
+        return self.score.match.queries_of(self.query_batch(users))
 
     def scores(self, users: Rows) -> Floats:
         """These trained users against every trained item, by brute force."""
-        return self.score.scores(self.people(users))
+        return self.score.scores(self.query_batch(users))
 
     def exported(self, vectors: Floats) -> Floats:
         """Queries or keys as others get them: turned to lie where the last version's did."""

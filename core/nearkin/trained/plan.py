@@ -21,7 +21,7 @@ class RankerPlan:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class SearchRecord:
     """What a plan was found on, so that a retraining can tell whether it still suits."""
 
     made: str  # UTC
@@ -40,4 +40,4 @@ class Plan:
     method: str
     options: Mapping[str, Any]  # as resolved
     ranker: RankerPlan | None = None
-    search: Search | None = None  # None if the data was too little to search on
+    search: SearchRecord | None = None  # None if the data was too little to search on

@@ -16,7 +16,7 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.evaluation.baselines import POPULARITY
 from nearkin.evaluation.cases import Test
-from nearkin.evaluation.links import Links, link_figures
+from nearkin.evaluation.link_prediction import LabelledPairs, link_figures
 from nearkin.evaluation.lists import MODEL, Lists, compared_lists, model_lists
 from nearkin.evaluation.protocol import Split, new_pairs_to_test, pairs_to_test, steps_to_test
 from nearkin.evaluation.top_k import Figures, top_k_figures
@@ -43,7 +43,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MethodComparison:
     task: str
     split: str
     counts: Mapping[str, int]  # of what was tested
@@ -59,7 +59,7 @@ def compare_top_k(
     *,
     replay: bool = False,
     catalog: Catalog | None = None,
-) -> Comparison:
+) -> MethodComparison:
     """The recipes differ only in their method. Their transforms never see the test."""
     shared = next(iter(recipes.values()))
     train = shared.transformed(split.train, registry)
@@ -93,7 +93,7 @@ def compare_top_k(
     counts = {"users": int(popular.whose.max()) + 1, "pairs": int(popular.relevant.sum())}
     counts |= {"steps": len(popular.whose)} if replay else {}
     counts |= {"new_items": len(graph.unsold)} if new else {}
-    return Comparison("top k, replayed" if replay else "top k", split.name, counts, rows)
+    return MethodComparison("top k, replayed" if replay else "top k", split.name, counts, rows)
 
 
 def compare_links(
@@ -102,11 +102,11 @@ def compare_links(
     recipes: Mapping[str, Recipe],
     registry: Registry,
     progress: Progress,
-) -> Comparison:
+) -> MethodComparison:
     shared = next(iter(recipes.values()))
     train = shared.transformed(split.train, registry)
     graph = Graph.of(train)
-    links = Links.of(graph, split.test, non_edges)
+    links = LabelledPairs.of(graph, split.test, non_edges)
 
     def measure(model: Model) -> Row:
         return Row(link_figures(links.scores(model.recommender), links.is_edge, shared.seed))
@@ -114,7 +114,7 @@ def compare_links(
     baseline = link_figures(links.degrees(graph), links.is_edge, shared.seed)
     rows = {POPULARITY: Row(baseline), **_rows(train, recipes, measure, registry, progress)}
     counts = {"edges": len(split.test), "non_edges": len(non_edges)}
-    return Comparison("link prediction", split.name, counts, rows)
+    return MethodComparison("link prediction", split.name, counts, rows)
 
 
 def _rows(

@@ -15,8 +15,8 @@ from nearkin.machine import available_memory, require_memory
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
-from nearkin.scoring.part import BreachError
-from nearkin.scoring.people import People
+from nearkin.scoring.part import ContractError
+from nearkin.scoring.query_batch import QueryBatch
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
 _USERS_ENCODED = 256
@@ -42,9 +42,9 @@ def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
     with blamed_on(f"method {embedder.name}"), limited(run.threads):
         embedding = embedder.fit(graph, run)
         if not isinstance(embedding, Embedding):
-            raise BreachError(f"a {type(embedding).__name__}, not an Embedding")
+            raise ContractError(f"a {type(embedding).__name__}, not an Embedding")
         for name in embedding.options.keys() - {field.name for field in fields(embedder)}:
-            raise BreachError(f"a value for {name}, which is not one of its options")
+            raise ContractError(f"a value for {name}, which is not one of its options")
         embedding = embedding.checked(graph)
         _require_finite_scores(embedding, graph)
         return embedding
@@ -54,9 +54,9 @@ def _require_finite_scores(embedding: Embedding, graph: Graph) -> None:
     """Finite arrays can still give scores that are not, and those make empty lists."""
     score = embedding.score
 
-    def some_users(count: int) -> People:
+    def some_users(count: int) -> QueryBatch:
         rows = np.unique(np.linspace(0, len(graph.users) - 1, count).astype(np.int64))
-        return People.of(graph, rows, in_order=score.reads_order)
+        return QueryBatch.of(graph, rows, in_order=score.reads_order)
 
     with np.errstate(all="ignore"):
         vectors = {"queries": embedding.queries, "keys": embedding.keys}
@@ -67,11 +67,11 @@ def _require_finite_scores(embedding: Embedding, graph: Graph) -> None:
             # No dot product exceeds the larger of its two vectors' squared lengths.
             squared_lengths = np.einsum("ij,ij->i", rows, rows)
             if np.isnan(squared_lengths).any():
-                raise BreachError(f"{name} that are NaN")
+                raise ContractError(f"{name} that are NaN")
             if np.isinf(squared_lengths).any():
-                raise BreachError(f"{name} so large that their scores overflow")
+                raise ContractError(f"{name} so large that their scores overflow")
         if not np.isfinite(score.scores(some_users(_USERS_SCORED))).all():
-            raise BreachError("a model whose scores are NaN or infinite")
+            raise ContractError("a model whose scores are NaN or infinite")
 
 
 @contextmanager
@@ -79,7 +79,7 @@ def blamed_on(plugin: str) -> Iterator[None]:
     try:
         with refusing_exit(f"The {plugin}"):
             yield
-    except BreachError as breach:
+    except ContractError as breach:
         raise PluginError(
             f"The {plugin} returned {breach}. Nothing was stored. "
             "Choose another method, or report this to its author."

@@ -10,10 +10,10 @@ from nearkin.activity.of_log import MOST_EVENTS
 from nearkin.arrays import Floats, Mask
 from nearkin.data import splits
 from nearkin.data.catalog import Catalog
-from nearkin.data.dealing import require_on_each
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
+from nearkin.data.sharding import require_on_each
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.evaluation.replay import Replay
 from nearkin.plugin.validation import Validation

@@ -15,8 +15,8 @@ from nearkin.plugin.roles import Index, Searcher
 from nearkin.plugin.run import Run
 from nearkin.retrievers.lifted_search import most_lifted
 from nearkin.scoring.match import Match
-from nearkin.scoring.narrow import lengths_of
-from nearkin.scoring.people import People
+from nearkin.scoring.quantized import lengths_of
+from nearkin.scoring.query_batch import QueryBatch
 from nearkin.scoring.score import Score
 from nearkin.trained.shortlist import Shortlist, fit_shortlist
 from nearkin.trained.vector_index import VectorIndex
@@ -39,7 +39,7 @@ class Probes:
     """Some people's true top 10."""
 
     score: Score
-    people: People
+    people: QueryBatch
 
     @classmethod
     def of(cls, score: Score, histories: Histories) -> Self:
@@ -49,7 +49,7 @@ class Probes:
         is_known = places % 3 < 2
         sessions = histories.take(np.where(is_known, -1, users)).latest(_SESSION)
         users = np.where(is_known, users, -1)
-        return cls(score, People.as_trained(users, histories.take(users).then(sessions)))
+        return cls(score, QueryBatch.as_trained(users, histories.take(users).then(sessions)))
 
     @cached_property
     def queries(self) -> Floats:
@@ -135,7 +135,7 @@ def build_similar(
         return None if exact is None else VectorIndex(exact, exact.build(vectors, run))
     items = run.rng.permutation(len(keys))[:_PROBES]
     themselves = Histories.of_sessions(list(items[:, None]))
-    people = People.as_trained(np.arange(len(items)), themselves)
+    people = QueryBatch.as_trained(np.arange(len(items)), themselves)
     probes = Probes(Score(Match(keys[items], vectors)), people)
     return _approximate(probes, approximate, vectors, run)
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nearkin.data.catalog import Catalog
-from nearkin.data.dealing import gathered, require_on_each, share_of
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.data.settling import settled
+from nearkin.data.sharding import gathered, require_on_each, share_of
+from nearkin.data.undoing import settled
 from nearkin.data.weighting import Weighting
 from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
@@ -29,7 +29,7 @@ DEFAULT_METHOD = "auto"
 EXACT_INDEX = "exact"
 
 
-class Choice(NamedTuple):
+class PluginChoice(NamedTuple):
     """A plugin's name, and options for it as text or as values."""
 
     name: str
@@ -38,9 +38,9 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe(RecipeSettings):
-    method: Choice | Embedder = field(default=Choice(DEFAULT_METHOD))
-    transforms: tuple[Choice, ...] = ()
-    index: Choice | None = None  # None picks one by measured cost and recall
+    method: PluginChoice | Embedder = field(default=PluginChoice(DEFAULT_METHOD))
+    transforms: tuple[PluginChoice, ...] = ()
+    index: PluginChoice | None = None  # None picks one by measured cost and recall
     ranks: Ranks = ALONE
 
     def check(self, registry: Registry) -> None:
@@ -84,7 +84,7 @@ class Recipe(RecipeSettings):
 
     def searched(self, embedder: Embedder) -> list[Option]:
         """The options that `tune` may change."""
-        given = self.method.options if isinstance(self.method, Choice) else {}
+        given = self.method.options if isinstance(self.method, PluginChoice) else {}
         return open_options(embedder, given) if self.tune else []
 
     def transformed(self, log: Interactions, registry: Registry) -> Interactions:

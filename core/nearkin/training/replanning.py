@@ -10,7 +10,7 @@ from nearkin.data.interactions import Interactions
 from nearkin.manifest import Quality, now
 from nearkin.plugin.code import code_digest
 from nearkin.plugin.registry import Registry
-from nearkin.trained.plan import Search
+from nearkin.trained.plan import SearchRecord
 from nearkin.training.digests import digest
 from nearkin.training.holdout import Holdout
 from nearkin.training.recipe import Recipe
@@ -41,10 +41,10 @@ class Situation:
         )
         return cls(log, settings, code_digest(registry.embedders, registry.signals))
 
-    def record(self, holdout: Holdout, quality: Quality, *, is_whole: bool) -> Search:
+    def record(self, holdout: Holdout, quality: Quality, *, is_whole: bool) -> SearchRecord:
         """Of a search that has just been made."""
         log = self.log
-        return Search(
+        return SearchRecord(
             made=now(),
             settings=self.settings,
             code=self.code,
@@ -56,7 +56,7 @@ class Situation:
             is_whole=is_whole,
         )
 
-    def check_against(self, search: Search) -> None:
+    def check_against(self, search: SearchRecord) -> None:
         if self.settings != search.settings:
             raise StalePlanError("the settings have changed")
         if self.code != search.code:
@@ -75,7 +75,7 @@ class Situation:
                 raise StalePlanError(f"{share:.0%} of the events came after the last search")
 
 
-def check_traits(holdout: Holdout, search: Search) -> None:
+def check_traits(holdout: Holdout, search: SearchRecord) -> None:
     traits = _traits(holdout)
     changed = [name for name in traits if traits[name] != search.traits.get(name)]
     if changed:

@@ -23,8 +23,8 @@ from nearkin.training.data import TrainingData
 from nearkin.training.digests import digest, graph_digest
 from nearkin.training.fitting import fit, limited
 from nearkin.training.indexing import FAIR_RECALL
-from nearkin.training.narrowing import narrowed
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
+from nearkin.training.quantizing import quantized
 from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
 from nearkin.training.reranker.step import learn_reranker
@@ -141,7 +141,7 @@ class _Builder:
         embedder = embedder.under_ranker(ranker.features if ranker else None)
 
         data = TrainingData.of(log, graph, is_live=validated.is_live)
-        model = narrowed(indexed(graph, embedding, recipe.indexes(self.registry), run))
+        model = quantized(indexed(graph, embedding, recipe.indexes(self.registry), run))
         model = with_facts(model, data, recipe.include_seen)
         if ranker is not None:
             signals = Signals.own(data, embedding, run)

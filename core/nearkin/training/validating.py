@@ -10,7 +10,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress
 from nearkin.trained.model import TrainedModel
-from nearkin.trained.plan import Plan, RankerPlan, Search
+from nearkin.trained.plan import Plan, RankerPlan, SearchRecord
 from nearkin.training.fitting import limited
 from nearkin.training.holdout import Holdout
 from nearkin.training.measuring import Probe, quality_of
@@ -30,7 +30,7 @@ class Validated:
     figures: dict[str, float] = field(default_factory=dict)
     quality: Quality | None = None
     probe: Probe | None = None
-    search: Search | None = None  # the one that found the plan
+    search: SearchRecord | None = None  # the one that found the plan
     follows_plan: bool = False  # True if that was an earlier training's
     search_reason: str = ""  # why not, though a version is live
     model: TrainedModel | None = None  # the measured one; only if the validator `keeps_model`

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin import Floats, InputError, Run
 from nearkin_plugins.kernels.sampling import Dice, new_dice
-from nearkin_plugins.kernels.simd import table
+from nearkin_plugins.kernels.simd import aligned_zeros
 from nearkin_plugins.kernels.threads import in_threads
 
 Batch = TypeVar("Batch")
@@ -15,7 +15,7 @@ Batch = TypeVar("Batch")
 
 def random_table(rows: int, dim: int, rng: np.random.Generator) -> Floats:
     """Small vectors to start from. The padding beyond `dim` is zero, and training leaves it so."""
-    vectors = table(rows, dim)
+    vectors = aligned_zeros(rows, dim)
     vectors[:, :dim] = (2 * rng.random((rows, dim), np.float32) - 1) / dim
     return vectors
 

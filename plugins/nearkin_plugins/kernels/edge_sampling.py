@@ -7,7 +7,7 @@ from nearkin import Floats, Run
 from nearkin_plugins.kernels.descent import descend, random_table, trained
 from nearkin_plugins.kernels.negative_sampling import Noise, learn_edges
 from nearkin_plugins.kernels.sampling import Choices, Dice, draw_each
-from nearkin_plugins.kernels.simd import SOURCES, table
+from nearkin_plugins.kernels.simd import SOURCES, aligned_zeros
 
 _BATCH_EDGES = 1 << 16
 _FEWEST_BATCHES = 32  # so that the rate falls smoothly on a small graph too
@@ -27,7 +27,7 @@ def proximity(
     In the first order, a node is its own context.
     """
     nodes = random_table(edges.shape[0], dim, run.rng)
-    contexts = nodes if order == 1 else table(edges.shape[0], dim)
+    contexts = nodes if order == 1 else aligned_zeros(edges.shape[0], dim)
     noise = Noise.of(edges.sum(axis=0), negatives)
     sources = Choices.among(edges.sum(axis=1))
     targets = Choices.of_rows(edges)

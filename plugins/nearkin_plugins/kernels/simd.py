@@ -34,7 +34,7 @@ cgutils: Any = untyped_cgutils
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., None]] = intrinsic
 
 
-def table(rows: int, dim: int) -> Floats:
+def aligned_zeros(rows: int, dim: int) -> Floats:
     """Zeros for `logistic_step`: aligned, with `dim` rounded up to whole vectors."""
     width = -(-dim // LANES) * LANES
     space = np.zeros(rows * width + _LINE, np.float32)

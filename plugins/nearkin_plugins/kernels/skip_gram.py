@@ -10,7 +10,7 @@ from nearkin import Floats, Rows, Run
 from nearkin_plugins.kernels import hierarchical_softmax, negative_sampling
 from nearkin_plugins.kernels.descent import descend, random_table, trained
 from nearkin_plugins.kernels.sampling import Dice, new_dice
-from nearkin_plugins.kernels.simd import table
+from nearkin_plugins.kernels.simd import aligned_zeros
 from nearkin_plugins.kernels.threads import in_threads
 from nearkin_plugins.kernels.walks import Walker
 
@@ -70,7 +70,7 @@ def _train(
     run: Run,
 ) -> tuple[Floats, Floats]:
     inputs = random_table(corpus.nodes, dim, run.rng)
-    outputs = table(corpus.nodes, dim)
+    outputs = aligned_zeros(corpus.nodes, dim)
 
     def learn(starts: Rows, rate: float, dice: Dice) -> None:
         walks = corpus.walker(starts, corpus.length, dice)

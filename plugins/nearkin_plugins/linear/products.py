@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nearkin import Floats, Ranks, Rows
 from nearkin_plugins.kernels.compiling import vectorised
-from nearkin_plugins.kernels.simd import ROW, add_multiple, prefetch, table
+from nearkin_plugins.kernels.simd import ROW, add_multiple, aligned_zeros, prefetch
 from nearkin_plugins.kernels.threads import in_threads
 
 COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in the cache
@@ -23,7 +23,7 @@ def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
 
     def multiply(start: int) -> None:
         columns = basis[:, start : start + COLUMNS]
-        both = table(len(basis), 2 * COLUMNS)  # a row's factor beside its result
+        both = aligned_zeros(len(basis), 2 * COLUMNS)  # a row's factor beside its result
         both[:, : columns.shape[1]] = columns
         _gram_times(matrix.indptr, matrix.indices, matrix.data, both)
         image[:, start : start + COLUMNS] = both[:, COLUMNS : COLUMNS + columns.shape[1]]

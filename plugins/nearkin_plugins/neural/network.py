@@ -38,7 +38,7 @@ class Network(Trainable):
         self.objective = objective
         self.sized = method.sized(graph)
         fanouts = [max(self.sized["fanout"] // _THINNING**hop, 1) for hop in range(hops)]
-        self._neighbourhoods = Neighbourhoods(self.links, fanouts) if self.sampled else None
+        self._neighbourhoods = Neighbourhoods(self.adjacency, fanouts) if self.sampled else None
         self.temperature = (method.temperature or USUAL_TEMPERATURE) if self.softmax else 1.0
         self._decay = method.decay
         self.users = nn.Parameter(torch.zeros(len(graph.users), method.dim))
@@ -52,7 +52,7 @@ class Network(Trainable):
         return isinstance(self.objective, Softmax)
 
     @property
-    def links(self) -> sparse.csr_array:
+    def adjacency(self) -> sparse.csr_array:
         return self.whole.links
 
     @property
@@ -79,9 +79,9 @@ class Network(Trainable):
 
     def tasks(self, rng: np.random.Generator) -> Iterator[tuple[Part, Batch, Rivals]]:
         """For each step, what this rank encodes, and its pairs in that part's numbering."""
-        batches = self.objective.batches(self.links, self.steps, rng)
+        batches = self.objective.batches(self.adjacency, self.steps, rng)
         own = (batch.share(self.ranks) for batch in batches)
-        for batch, rivals in self.objective.with_rivals(own, self.links.shape, rng):
+        for batch, rivals in self.objective.with_rivals(own, self.adjacency.shape, rng):
             part = self.whole
             if self._neighbourhoods is not None:
                 seeds = np.append(batch.user, rivals.user), np.append(batch.item, rivals.item)

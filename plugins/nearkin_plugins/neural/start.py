@@ -52,7 +52,7 @@ def begin(network: Network, spectral: bool, name: str, run: Run) -> Start:
 
 
 def start_cold(network: Network, spectral: bool, rng: np.random.Generator) -> Start:
-    _set_nodes(network, cold_nodes(network.links, network.users.shape[1], spectral, rng))
+    _set_nodes(network, cold_nodes(network.adjacency, network.users.shape[1], spectral, rng))
     return COLD
 
 
@@ -84,7 +84,7 @@ def why_not_warm(network: Network, warm: WarmStart) -> str | None:
 
 def start_warm(network: Network, warm: WarmStart, rng: np.random.Generator) -> Start:
     known = np.ones(len(warm.nodes), bool) if warm.known is None else warm.known
-    _set_nodes(network, _with_newcomers(warm.nodes, known, network.links, rng))
+    _set_nodes(network, _with_newcomers(warm.nodes, known, network.adjacency, rng))
     for name, tensor in network.state_dict().items():
         if name not in _NODES:
             tensor.copy_(torch.tensor(warm.shared[name]).view_as(tensor))

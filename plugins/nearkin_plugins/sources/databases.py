@@ -13,8 +13,14 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
+from nearkin_plugins.sources.tables.input_table import (
+    SAMPLE_ROWS,
+    InputTable,
+    Wanted,
+    columns_of,
+    sample_of,
+)
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, columns_of, sample_of
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
@@ -34,7 +40,7 @@ class Databases(TableSource):
         return start is not None and start[0].lower() != "s3://"
 
     @contextmanager
-    def open(self, location: object, options: ReadOptions) -> Iterator[Table]:
+    def open(self, location: object, options: ReadOptions) -> Iterator[InputTable]:
         import sqlalchemy
 
         if options.table is not None and options.query is not None:
@@ -47,7 +53,7 @@ class Databases(TableSource):
         try:
             with _connect(url) as connection:
                 if options.query is None:
-                    yield _table(connection, origin, options.table)
+                    yield _input_table(connection, origin, options.table)
                 else:
                     yield _query(connection, origin, options.query)
         except sqlalchemy.exc.SQLAlchemyError as error:
@@ -105,7 +111,7 @@ def _connect(url: URL) -> Connection:
     return connection.execution_options(yield_per=50_000, postgresql_readonly=True)
 
 
-def _table(connection: Connection, origin: str, name: str | None) -> Table:
+def _input_table(connection: Connection, origin: str, name: str | None) -> InputTable:
     import sqlalchemy
 
     inspector = sqlalchemy.inspect(connection.engine)
@@ -126,16 +132,16 @@ def _table(connection: Connection, origin: str, name: str | None) -> Table:
         table = sqlalchemy.table(short, *columns, schema=schema or None)
         return columns_of(origin, connection.execute(table.select()), range(len(columns)))
 
-    return Table(f"{origin} (table {name})", names, fetch)
+    return InputTable(f"{origin} (table {name})", names, fetch)
 
 
-def _query(connection: Connection, origin: str, query: str) -> Table:
+def _query(connection: Connection, origin: str, query: str) -> InputTable:
     # Without parameters, the driver leaves a % or a : in the query alone.
     result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
     names = list(result.keys())
     top = result.fetchmany(SAMPLE_ROWS)
     fetch = partial(columns_of, origin, chain(top, result))
-    return Table(f"{origin} (query)", names, fetch, sample=sample_of(zip(*top, strict=True)))
+    return InputTable(f"{origin} (query)", names, fetch, sample=sample_of(zip(*top, strict=True)))
 
 
 def _read_unset_times_as_null(adapters: Any) -> None:

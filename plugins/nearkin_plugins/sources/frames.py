@@ -8,9 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
-from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import (
-    Table,
+from nearkin_plugins.sources.tables.input_table import (
+    InputTable,
     Wanted,
     array_of,
     as_text,
@@ -18,6 +17,7 @@ from nearkin_plugins.sources.tables.table import (
     sample_of,
     stacked,
 )
+from nearkin_plugins.sources.tables.source import TableSource
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -38,7 +38,7 @@ class Frames(TableSource):
             or is_a(location, "polars", "LazyFrame")
         )
 
-    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[InputTable]:
         if is_a(location, "pandas", "DataFrame"):
             return nullcontext(_of_pandas(location))
         if isinstance(location, Mapping):
@@ -51,17 +51,17 @@ class Frames(TableSource):
             )
         except pa.ArrowInvalid:
             raise InputError("That is one column. Give a table of users and items.") from None
-        return nullcontext(Table.of("the table", flattened(data)))
+        return nullcontext(InputTable.of("the table", flattened(data)))
 
 
-def _of_pandas(frame: Any) -> Table:
+def _of_pandas(frame: Any) -> InputTable:
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [frame.iloc[:, position] for position in range(frame.shape[1])]
     columns += [frame.index.get_level_values(name) for name in levels]
     return _of_columns("the data frame", [*frame.columns, *levels], columns)
 
 
-def _of_rows(rows: Sequence[Any]) -> Table:
+def _of_rows(rows: Sequence[Any]) -> InputTable:
     if all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row)) or ["user", "item"]
         return _of_columns("the list", keys, [[row.get(key) for row in rows] for key in keys])
@@ -74,7 +74,7 @@ def _of_rows(rows: Sequence[Any]) -> Table:
     return _of_columns("the list", list(labels), list(zip(*rows, strict=True)))
 
 
-def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> Table:
+def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> InputTable:
     """Only the columns that are asked for get converted, so the others may hold anything."""
     sizes = {len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for c in columns}
     if len(sizes) > 1 or -1 in sizes:
@@ -87,7 +87,9 @@ def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> Table:
         return [stacked([array_of(columns[position])]) for position in positions]
 
     if labels != list(range(len(labels))):
-        return Table(origin, [str(label) for label in labels], fetch, sample=sample_of(columns))
+        return InputTable(
+            origin, [str(label) for label in labels], fetch, sample=sample_of(columns)
+        )
     firsts = [as_text(stacked([array_of(c[:20])])).fill_null("").to_pylist() for c in columns]
     places = [str(label + 1) for label in labels]
-    return Table(origin, places, fetch, headed=False, sample=list(zip(*firsts, strict=True)))
+    return InputTable(origin, places, fetch, headed=False, sample=list(zip(*firsts, strict=True)))

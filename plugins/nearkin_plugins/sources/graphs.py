@@ -10,8 +10,8 @@ from scipy import sparse
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.frames import is_a
+from nearkin_plugins.sources.tables.input_table import InputTable, array_of
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table, array_of
 
 
 class Matrices(TableSource):
@@ -22,7 +22,7 @@ class Matrices(TableSource):
     def accepts(self, location: object) -> bool:
         return bool(sparse.issparse(location))
 
-    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[InputTable]:
         if location.ndim != 2 or location.dtype.kind == "c":
             raise InputError("The matrix must hold real numbers, in rows and columns.")
         entries = location.tocoo()
@@ -38,7 +38,7 @@ class DglGraphs(TableSource):
     def accepts(self, location: object) -> bool:
         return is_a(location, "dgl", "DGLGraph")
 
-    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[InputTable]:
         if len(location.canonical_etypes) != 1:
             raise InputError(
                 f"The graph has the edge types {', '.join(location.etypes)}. "
@@ -66,11 +66,11 @@ class NetworkxGraphs(TableSource):
     def accepts(self, location: object) -> bool:
         return is_a(location, "networkx", "Graph")
 
-    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[Table]:
+    def open(self, location: Any, options: ReadOptions) -> AbstractContextManager[InputTable]:
         return nullcontext(of_networkx("the graph", location, location))
 
 
-def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> Table:
+def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> InputTable:
     """The nodes that are `kept` count as users and as items, even without an edge."""
     sides = dict(graph.nodes(data="bipartite"))
     edges = list(graph.edges(data=True))
@@ -86,9 +86,9 @@ def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> Table:
         columns.setdefault(str(key), [data.get(key, default) for _, _, data in edges])
     data = pa.table({name: array_of(column) for name, column in columns.items()})
     nodes = tuple(pa.array(map(str, side), pa.string()) for side in (users, items))
-    return Table.of(origin, data, nodes=nodes)
+    return InputTable.of(origin, data, nodes=nodes)
 
 
-def _numbered(origin: str, edges: dict[str, Any], users: int, items: int) -> Table:
+def _numbered(origin: str, edges: dict[str, Any], users: int, items: int) -> InputTable:
     nodes = pa.array(np.arange(users)), pa.array(np.arange(items))
-    return Table.of(origin, pa.table(edges), nodes=nodes)
+    return InputTable.of(origin, pa.table(edges), nodes=nodes)

@@ -31,14 +31,14 @@ class Tick(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chart:
+class LineChart:
     series: dict[str, list[Point]]
     grid: list[Tick]  # from the top
     labels: list[Tick]  # from the left
     bands: list[Tick]  # where each begins
 
 
-def line_chart(columns: Sequence[Column]) -> Chart:
+def line_chart(columns: Sequence[Column]) -> LineChart:
     """The columns are equally wide. There must be one."""
     values = [0.0, *(value for column in columns for value in column.values.values())]
     step = _round_step((max(values) - min(values)) / _LINES)
@@ -66,7 +66,7 @@ def line_chart(columns: Sequence[Column]) -> Chart:
     last = len(columns) - 1
     labelled = sorted({n * last // (_LABELS - 1) for n in range(_LABELS)})
     labels = [Tick((number + 0.5) * width, columns[number].label) for number in labelled]
-    return Chart(series, grid, labels, bands)
+    return LineChart(series, grid, labels, bands)
 
 
 def _round_step(least: float) -> float:

@@ -67,7 +67,7 @@ def record_of(recommender: Recommender, user: str) -> UserRecord | None:
 
 def user_meant(recommender: Recommender, typed: str) -> str:
     """The id as a request means it, unless it is unknown and only one id is spelled nearly so."""
-    [user] = recommender.spelling.users([typed])
+    [user] = recommender.id_normalizer.users([typed])
     if record_of(recommender, user) is not None:
         return user
     ids = users_with(recommender, typed)

@@ -101,7 +101,7 @@ def around(recommender: Recommender, id: str, colour: str) -> ItemMap:
     Neighbours that are like each other lie in the same direction.
     """
     neighbours = [entry.item for entry in similar(recommender, id, _NEIGHBOURS).entries]
-    [marked] = cards(recommender, recommender.spelling.items([id]))
+    [marked] = cards(recommender, recommender.id_normalizer.items([id]))
     palette = Palette.of(
         cards(recommender, recommender.items.ids(_popular_rows(recommender))), colour
     )

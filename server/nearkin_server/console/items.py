@@ -42,7 +42,7 @@ async def show_all(visit: Visit) -> Response:
 
 async def show_one(visit: Visit) -> Response:
     def look(recommender: Recommender) -> dict[str, Any]:
-        [id] = recommender.spelling.items([visit["id"]])
+        [id] = recommender.id_normalizer.items([visit["id"]])
         basket = Request(history=[id], shelf=Shelf.TOGETHER)
         has_baskets = Shelf.TOGETHER in cards.shelves(recommender, basket)
         return {

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from nearkin.data.updates import NOTHING
 from nearkin.pipeline.recommender import Recommender
-from nearkin.store.current import up_to_date
+from nearkin.store.with_log import up_to_date
 from nearkin_server.serving.live_model import LiveModel, caught_up
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.serving.loading import Served
@@ -48,7 +48,7 @@ class OpenVersions:
         self._pages += 1
         try:
             if model.served is not None:
-                await model.current()  # as a request does, so that it reflects every write
+                await model.up_to_date()  # as a request does, so that it reflects every write
             work = self._threads.submit(lambda: look(self._recommender(model, version)))
             return await asyncio.wrap_future(work)
         finally:

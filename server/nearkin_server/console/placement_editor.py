@@ -71,7 +71,7 @@ class PlacementEditor:
     async def _save(self, visit: Visit, form: PlacementForm) -> dict[str, str]:
         """Why it is refused, by field."""
         try:
-            await self._store(visit, form.name, form.was, form.table)
+            await self._store(visit, form.name, form.was, form.as_table)
         except ConflictError:
             if form.was:
                 return {"was": _CHANGED}
@@ -115,7 +115,7 @@ async def _show(
     """A form that has only just got its blank fields is not checked."""
     values: dict[str, Any] = {"mistakes": {}, "warnings": {}, "shown": None}
     if is_checked:
-        table = form.table(_table_in(placements, form.name) or {})
+        table = form.as_table(_table_in(placements, form.name) or {})
         text = with_placement(placements.text, form.name, table)
         findings = await visit.view(partial(examine, text))
         values["mistakes"] = form.by_field(findings.mistakes)

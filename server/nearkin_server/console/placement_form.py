@@ -100,7 +100,7 @@ class PlacementForm:
     def add_rule(self, kind: str) -> None:
         self.rules.append(RuleFields(kind, dict(_FIRST_VALUES[kind])))
 
-    def table(self, stored: Table) -> dict[str, Any]:
+    def as_table(self, stored: Table) -> dict[str, Any]:
         """A field that was left alone keeps its `stored` value, however that was written."""
         table = _values(self.texts, _SETTINGS, stored)
         stored_rules = dict(enumerate(stored.get("rules", [])))

@@ -16,7 +16,7 @@ from nearkin.query.request import Request
 from nearkin.store.placements import read_placements
 from nearkin_server.console import cards
 from nearkin_server.console.asking import request_of
-from nearkin_server.console.charts import Chart, Column, line_chart
+from nearkin_server.console.charts import Column, LineChart, line_chart
 from nearkin_server.console.placement_form import PlacementForm
 from nearkin_server.console.visit import Answerer, Visit
 from nearkin_server.serving.live_models import LiveModels
@@ -95,7 +95,7 @@ def _body(model: str, placement: str, request: Request) -> str:
     return json.dumps({name: value for name, value in fields.items() if value}, ensure_ascii=False)
 
 
-def _charts(figures: PlacementFigures | None) -> dict[str, Chart]:
+def _charts(figures: PlacementFigures | None) -> dict[str, LineChart]:
     """From the first day with a list until today. A day without lists has zeros."""
     if figures is None or not figures.days:
         return {}

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from nearkin.data.weighting import DAY
 from nearkin.errors import NearkinError
 from nearkin.evaluation.live_quality import LiveQuality
-from nearkin_server.console.charts import Chart, Column, line_chart
+from nearkin_server.console.charts import Column, LineChart, line_chart
 from nearkin_server.console.visit import Visit
 from nearkin_server.monitoring.quality import QualityMonitor, Subject, events_since_training
 from nearkin_server.serving.live_model import LiveModel
@@ -25,7 +25,7 @@ async def show(monitor: QualityMonitor, visit: Visit) -> Response:
     model = visit.model
     if model.served is None:
         return await visit.show("quality", live=None)
-    served = await model.current()
+    served = await model.up_to_date()
     live = Subject.live(model.stored.name, served)
     events = events_since_training(served)
     earlier = await asyncio.to_thread(_earlier_versions, model, served.version)
@@ -52,7 +52,7 @@ async def show(monitor: QualityMonitor, visit: Visit) -> Response:
             one.version: found.problem for one, found in measurements.items() if found.problem
         },
         reports=reports,
-        chart=_chart(reports) if reports else None,
+        chart=_quality_chart(reports) if reports else None,
     )
 
 
@@ -68,7 +68,7 @@ def _earlier_versions(model: LiveModel, live: int) -> list[Subject]:
     return subjects
 
 
-def _chart(reports: Mapping[int, Mapping[str, Any]]) -> Chart:
+def _quality_chart(reports: Mapping[int, Mapping[str, Any]]) -> LineChart:
     starts = [period["start"] for report in reports.values() for period in report["periods"]]
     pattern = _time_pattern(max(starts) - min(starts))
     columns = []

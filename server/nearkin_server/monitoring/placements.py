@@ -12,7 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from nearkin.errors import NearkinError
-from nearkin.events.shown import DAYS_KEPT
+from nearkin.events.impressions import DAYS_KEPT
 from nearkin.placements.report import PlacementReport, placement_report
 from nearkin_server.serving.live_models import LiveModels
 

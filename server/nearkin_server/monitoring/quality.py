@@ -96,7 +96,7 @@ class QualityMonitor(Collector):
 
     def _measurements(self, subjects: Sequence[Subject], *, is_watched: bool) -> list[Measurement]:
         notes = self._notes.read()
-        due = partial(_due, subjects, is_watched)
+        due = partial(_next_to_measure, subjects, is_watched)
         if due(notes) and self._measuring.acquire(blocking=False):
             threading.Thread(target=self._measure_if_alone, args=[due], daemon=True).start()
         return [_noted(notes, subject) for subject in subjects]
@@ -161,7 +161,7 @@ def _noted(notes: _Json, subject: Subject) -> Measurement:
     return Measurement(*notes.get("models", {}).get(subject.model, {}).get(subject.identity, ()))
 
 
-def _due(subjects: Sequence[Subject], is_watched: bool, notes: _Json) -> Subject | None:
+def _next_to_measure(subjects: Sequence[Subject], is_watched: bool, notes: _Json) -> Subject | None:
     """Of those with something new to measure, the one that has waited longest.
 
     Someone who watches gets a first measurement without any pause.

@@ -21,7 +21,7 @@ def get_items(message: pb.GetItemsRequest, served: Served) -> pb.GetItemsRespons
         raise InputError("items is empty. Name some, or call ListItems for all.")
     check_count("items", len(message.items), _MOST_ITEMS)
     recommender = served.recommender
-    ids = recommender.spelling.items(parsing.ids("items", message.items))
+    ids = recommender.id_normalizer.items(parsing.ids("items", message.items))
     rows = listing.rows_in_catalogue(recommender.items, ids)
     found = listing.entries(recommender.items, rows, parsing.attribute_names(message.attributes))
     return pb.GetItemsResponse(items=_items(found), version=served.version)

@@ -14,7 +14,7 @@ from nearkin.options import options_of
 from nearkin.settings import ModelSettings
 from nearkin.store.experiment import Arm, Experiment
 from nearkin.store.listing import list_versions
-from nearkin.training.recipe import DEFAULT_METHOD, Choice
+from nearkin.training.recipe import DEFAULT_METHOD, PluginChoice
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.services import placements
 from nearkin_server.serving.live_model import LiveModel
@@ -136,9 +136,9 @@ class ModelsService:
         filed = self._jobs.filed(model)
         recipe = replace(
             filed.recipe,
-            method=Choice(message.method or DEFAULT_METHOD, dict(message.options)),
-            transforms=tuple(map(_choice, message.transforms)),
-            index=_choice(message.index) if message.HasField("index") else None,
+            method=PluginChoice(message.method or DEFAULT_METHOD, dict(message.options)),
+            transforms=tuple(map(_plugin_choice, message.transforms)),
+            index=_plugin_choice(message.index) if message.HasField("index") else None,
             include_seen=message.include_seen,
             seed=message.seed,
         )
@@ -192,5 +192,5 @@ def _describe(model: LiveModel) -> pb.Model:
     return message
 
 
-def _choice(message: pb.Choice) -> Choice:
-    return Choice(message.name, dict(message.options))
+def _plugin_choice(message: pb.Choice) -> PluginChoice:
+    return PluginChoice(message.name, dict(message.options))

@@ -26,7 +26,7 @@ async def set_placements(model: LiveModel, message: pb.SetPlacementsRequest) -> 
     if not message.HasField("toml"):
         raise InputError('toml is missing. Give the text of the file, or "" to remove them all.')
     await model.await_the_log()
-    recommender = (await model.current()).recommender
+    recommender = (await model.up_to_date()).recommender
 
     def store() -> pb.Placements:
         if message.check:
@@ -45,7 +45,7 @@ async def set_placements(model: LiveModel, message: pb.SetPlacementsRequest) -> 
 
 
 async def get_placements(model: LiveModel) -> pb.Placements:
-    recommender = (await model.current()).recommender
+    recommender = (await model.up_to_date()).recommender
 
     def read() -> pb.Placements:
         placements = stored_placements.read_placements(model.stored)

@@ -50,7 +50,7 @@ class RecommenderService:
     async def recommend(self, message: pb.RecommendRequest) -> pb.RecommendResponse:
         request = await converted(parsing.recommend_request, message)
         model = await self._models.named(message.model)
-        live = await model.current()
+        live = await model.up_to_date()
         is_token = _is_token()
         request = placed(model.placements, request, message, is_token=is_token)
         route = route_of(live, model.arms, request, message.visitor)
@@ -62,7 +62,7 @@ class RecommenderService:
     ) -> AsyncIterator[pb.RecommendResponse]:
         requests = await converted(parsing.batch_requests, message)
         model = await self._models.named(message.model)
-        live = await model.current()
+        live = await model.up_to_date()
         arms = model.arms
         placements = model.placements
         is_token = _is_token()
@@ -146,12 +146,12 @@ class RecommenderService:
         events = await converted(parsing.events, message)
         caller = current_caller.get()
         if caller is not None and caller.role is Role.USER:
-            live = await model.current()
+            live = await model.up_to_date()
             events = caller.own_events(events, live.recommender.trained.weighting)
 
         def record() -> pb.RecordEventsResponse:
             served = model.served
-            spelled = served.recommender.spelling.events(events) if served else events
+            spelled = served.recommender.id_normalizer.events(events) if served else events
             recorded = model.log.record(spelled)
             reply = pb.RecordEventsResponse(recorded=recorded, duplicates=len(events) - recorded)
             if served:
@@ -173,7 +173,7 @@ class RecommenderService:
             catalog = served.recommender.trained.catalog
             read = [catalog.as_read(change) for change in changes]
             check_kinds(read, catalog)
-            spelled = served.recommender.spelling.changes(read)
+            spelled = served.recommender.id_normalizer.changes(read)
             model.log.upsert(spelled)
             new_ids = served.recommender.items.count_new(change.item for change in spelled)
             return pb.UpsertItemsResponse(new_ids=new_ids)
@@ -204,7 +204,9 @@ class RecommenderService:
 
     async def delete_user(self, message: pb.DeleteUserRequest) -> pb.DeleteUserResponse:
         model = await self._models.named(message.model)
-        spelled = model.served.recommender.spelling.users([message.user]) if model.served else []
+        spelled = (
+            model.served.recommender.id_normalizer.users([message.user]) if model.served else []
+        )
         users = {message.user, *spelled}
         erased = await self._models.write(model, lambda: sum(map(model.log.delete_user, users)))
         return pb.DeleteUserResponse(events_erased=erased)
@@ -213,12 +215,12 @@ class RecommenderService:
         model = await self._models.named(message.model)
         ids = [message.source, message.target]
         if model.served:
-            ids = model.served.recommender.spelling.users(ids)
+            ids = model.served.recommender.id_normalizer.users(ids)
         is_new = await self._models.write(model, partial(model.log.merge_users, *ids))
         return pb.MergeUsersResponse(already_merged=not is_new)
 
     async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
-        served = await (await self._models.named(model)).current()
+        served = await (await self._models.named(model)).up_to_date()
         return served, self._queue(is_large)
 
     def _queue(self, is_large: bool) -> BatchQueue:
@@ -304,7 +306,7 @@ def _finished(
         for item, rules in zip(reply.items, answer.rules, strict=True):
             item.rules.extend(rules)
     if route.is_logged:
-        shown = route.shown(answer)
+        shown = route.impression(answer)
         model.shown.add(shown)
         reply.request_id = shown.request_id
         reply.arm = route.arm

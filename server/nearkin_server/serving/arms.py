@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nearkin.events.shown import Shown, request_id
+from nearkin.events.impressions import Impression, request_id
 from nearkin.query.request import Recommendations, Request, Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
@@ -34,9 +34,9 @@ class Route(NamedTuple):
         recommender = self.served.recommender
         return recommender.popular if self.arm == POPULAR else recommender.recommend
 
-    def shown(self, answer: Recommendations) -> Shown:
+    def impression(self, answer: Recommendations) -> Impression:
         now = time.time()
-        return Shown(
+        return Impression(
             request_id(now),
             self.experiment,
             self.arm,
@@ -75,7 +75,7 @@ def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "
     user = request.user or ""
     if "\0" in user + visitor:  # PostgreSQL could not store that id
         return Route(live)
-    user, visitor = live.recommender.spelling.users([user, visitor])  # as events are stored
+    user, visitor = live.recommender.id_normalizer.users([user, visitor])  # as events are stored
     if visitor == user:  # or the list would pass for an anonymous one
         visitor = ""
     if arms is not None and (user or visitor):

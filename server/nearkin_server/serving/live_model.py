@@ -9,8 +9,8 @@ from functools import partial
 
 from nearkin.data.updates import NOTHING, Updates, Watermark
 from nearkin.errors import NearkinError, UnavailableError
+from nearkin.events.impressions import ImpressionLog
 from nearkin.events.log import EventLog
-from nearkin.events.shown import ShownLog
 from nearkin.experiments.traffic import who_answers
 from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
@@ -20,10 +20,10 @@ from nearkin.store.experiment import Experiment
 from nearkin.store.store import StoredModel
 from nearkin_server.serving.arms import Arms
 from nearkin_server.serving.batch_queue import BatchQueue
+from nearkin_server.serving.impression_writer import ImpressionWriter, ListCounters
 from nearkin_server.serving.loading import Loader, Served
 from nearkin_server.serving.recounts import Recounts
 from nearkin_server.serving.shared_run import SharedRun
-from nearkin_server.serving.shown_writer import ListCounters, ShownWriter
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.tasks import Tasks
 
@@ -59,7 +59,7 @@ class LiveModel:
         self._arms_task = resources.tasks.add("experiment", stored.name)
         self._placements_task = resources.tasks.add("placements", stored.name)
         writing = resources.tasks.add("shown", stored.name)
-        self.shown = ShownWriter(ShownLog(log), writing, resources.shown)
+        self.shown = ImpressionWriter(ImpressionLog(log), writing, resources.shown)
         recounting = resources.tasks.add("recount", stored.name)
         self.tasks = (
             self._version_task,
@@ -75,7 +75,7 @@ class LiveModel:
         self.follow_placements = SharedRun(self._follow_placements)
         self.catch_up = SharedRun(self._catch_up)
 
-    async def current(self) -> Served:
+    async def up_to_date(self) -> Served:
         """The served version, reflecting every write that this server has acknowledged."""
         if self.served is None:
             await self.refresh()

@@ -16,13 +16,13 @@ from nearkin.experiments.report import Report
 from nearkin.experiments.running import report_of
 from nearkin.placements.report import PlacementReport, placement_report
 from nearkin.plugin.registry import Registry
-from nearkin.store.current import log_of
 from nearkin.store.removal import remove_model
 from nearkin.store.store import Store, StoredModel
+from nearkin.store.with_log import log_of
 from nearkin_server.serving.batch_queue import BatchQueue
+from nearkin_server.serving.impression_writer import ListCounters
 from nearkin_server.serving.live_model import LiveModel, Resources
 from nearkin_server.serving.shared_run import SharedRun
-from nearkin_server.serving.shown_writer import ListCounters
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
@@ -93,7 +93,7 @@ class LiveModels:
     async def report(self, model: LiveModel, experiment: str) -> Report:
         self._reporting.admit()
         await model.shown.flush()
-        weighting = (await model.current()).recommender.trained.weighting
+        weighting = (await model.up_to_date()).recommender.trained.weighting
         read = partial(report_of, model.stored, model.log, weighting, experiment)
         report = await self._reporting.run(read)
         return replace(report, answering=model.who_answers())
@@ -103,7 +103,7 @@ class LiveModels:
     ) -> PlacementReport:
         self._reporting.admit()
         await model.shown.flush()
-        weighting = (await model.current()).recommender.trained.weighting
+        weighting = (await model.up_to_date()).recommender.trained.weighting
         names = model.placements.by_name
         read = partial(placement_report, model.log, weighting, names, days=days, goal=goal)
         return await self._reporting.run(read)

@@ -13,8 +13,8 @@ from nearkin.manifest import Manifest
 from nearkin.pipeline.recommender import Recommender
 from nearkin.pipeline.warming import warm
 from nearkin.plugin.registry import Registry
-from nearkin.store.current import up_to_date
 from nearkin.store.store import StoredModel
+from nearkin.store.with_log import up_to_date
 
 _FIRST_PAUSE = 1.0  # seconds between the tries of a version that fails
 _LONGEST_PAUSE = 30.0

@@ -17,7 +17,7 @@ from nearkin_server.processes import follow_parent, kill_group, lead_group
 from nearkin_server.statuses import status_of
 from nearkin_server.training.descriptions import plugins_message, version_message
 from nearkin_server.training.records import failure
-from nearkin_server.training.wording import in_fields
+from nearkin_server.training.remedies import in_fields
 
 _NICENESS = 15
 _SECONDS_BETWEEN_REPORTS = 0.1

@@ -4,7 +4,7 @@ from nearkin.plugin.listing import PluginInfo, describe
 from nearkin.plugin.registry import Registry
 from nearkin.store.listing import Listed
 from nearkin_proto.v1 import models_pb2 as pb
-from nearkin_server.training.wording import in_fields
+from nearkin_server.training.remedies import in_fields
 
 
 def version_message(listed: Listed) -> pb.Version:

@@ -8,8 +8,8 @@ from logs import planted, write_csv
 from nearkin.cli.app import main
 from nearkin.data.effects import Effect
 from nearkin.data.updates import Event, ItemChange
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from servers import publish, trained
 from updates import contents
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 import nearkin
 from logs import routes
 from nearkin.activity.of_log import counters_after, latest_stream
-from nearkin.data.dealing import share_of
+from nearkin.data.sharding import share_of
 from nearkin.plugin.registry import Registry
 from nearkin.ranks import ALONE
 from nearkin.shelves.contexts import Contexts
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin.training.train import train_model
 from news import clicks
 from ranks import on_ranks
@@ -48,7 +48,7 @@ def test_a_ranker_on_ranks_learns_from_each_steps_context():
     log = routes(400, 100, 8)
     items = np.random.default_rng(0).integers(len(log.items), size=len(log), dtype=np.int32)
     log = replace(log, item=items).with_context({"country": pa.array(items % 10).cast("string")})
-    method = Choice("spectral", {"dim": 8, "sparse_weight": 0.5})
+    method = PluginChoice("spectral", {"dim": 8, "sparse_weight": 0.5})
 
     def work(ranks):
         recipe = Recipe(method=method, ranker=True, ranks=ranks, threads=1)

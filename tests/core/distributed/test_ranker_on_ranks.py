@@ -7,13 +7,13 @@ import pytest
 
 from logs import routes
 from nearkin import Catalog
-from nearkin.data.dealing import share_of
+from nearkin.data.sharding import share_of
 from nearkin.plugin.registry import Registry
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin.training.train import train_model
 from ranks import on_ranks
 
-METHOD = Choice("spectral", {"dim": 8, "sparse_weight": 0.5})
+METHOD = PluginChoice("spectral", {"dim": 8, "sparse_weight": 0.5})
 
 
 @pytest.mark.parametrize("split", ["last", "random"])

@@ -11,9 +11,9 @@ import nearkin
 from logs import planted
 from nearkin import InputError, Interactions, ReadOptions, SignalMaker, Transform, machine
 from nearkin.data import splits
-from nearkin.data.dealing import gathered, share_of
 from nearkin.data.graph import Graph
 from nearkin.data.histories import COLUMNS
+from nearkin.data.sharding import gathered, share_of
 from nearkin.data.timeline import stray_times
 from nearkin.data.updates import Event
 from nearkin.distributed import assembly
@@ -26,11 +26,11 @@ from nearkin.plugin.run import Run, quiet
 from nearkin.query.request import Request
 from nearkin.reading.load import load
 from nearkin.reading.summary import summarise
-from nearkin.scoring.narrow import Narrow
-from nearkin.store.current import open_log
+from nearkin.scoring.quantized import Int8Matrix
 from nearkin.store.store import Store
-from nearkin.training import indexing, narrowing
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.store.with_log import open_log
+from nearkin.training import indexing, quantizing
+from nearkin.training.recipe import PluginChoice, Recipe
 from ranks import on_ranks
 
 REGISTRY, DAY = Registry(), 86_400
@@ -146,7 +146,7 @@ def test_what_cannot_be_read_in_parts_is_read_whole_by_rank_0_with_a_warning(sho
 
 def test_a_log_that_one_process_has_no_room_for_trains_on_four(shop, tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "available_memory", lambda: 400_000)
-    recipe = Recipe(method=Choice("spectral", FIXED | {"neighbours": 2}))
+    recipe = Recipe(method=PluginChoice("spectral", FIXED | {"neighbours": 2}))
     job = Job(as_files(shop, tmp_path / "log", 4), READING, recipe=recipe)
     for data, work in (
         (job.data, "Reading the"),
@@ -203,7 +203,8 @@ def test_a_signal_that_would_count_one_ranks_users_is_refused(monkeypatch):
 
     def check(**options):
         on_ranks(
-            2, lambda ranks: Recipe(method=Choice("auto", options), ranks=ranks).check(REGISTRY)
+            2,
+            lambda ranks: Recipe(method=PluginChoice("auto", options), ranks=ranks).check(REGISTRY),
         )
 
     monkeypatch.setitem(REGISTRY.signals.offers, Unaware.name, Unaware)
@@ -228,7 +229,7 @@ class BestSellers(Transform):
 def test_a_transform_does_what_it_does_to_the_whole_log(shop, step, monkeypatch):
     monkeypatch.setitem(REGISTRY.transforms.offers, BestSellers.name, BestSellers)
     log = load(shop, READING, REGISTRY).interactions
-    recipe = Recipe(transforms=(Choice(*step or [BestSellers.name]),))
+    recipe = Recipe(transforms=(PluginChoice(*step or [BestSellers.name]),))
 
     def work(ranks):
         share = share_of(log.plus(log.marks), ranks)
@@ -243,7 +244,9 @@ def test_a_transform_does_what_it_does_to_the_whole_log(shop, step, monkeypatch)
 def test_a_version_from_shares_is_that_of_one_process(shop, tmp_path, monkeypatch):
     monkeypatch.setattr(assembly, "_USERS_AT_ONCE", 100)
     job = Job(
-        as_files(shop, tmp_path / "log"), READING, recipe=Recipe(method=Choice("spectral", FIXED))
+        as_files(shop, tmp_path / "log"),
+        READING,
+        recipe=Recipe(method=PluginChoice("spectral", FIXED)),
     )
     models = []
     for size in 3, 1:
@@ -276,7 +279,9 @@ def test_ranks_write_the_lists_of_one_process_from_one_store(shop, tmp_path, mon
     monkeypatch.setattr(lists, "_BATCH_ROWS", 1000)
     for name, frame in ("store", shop), ("other", shop[:999]):
         trained(
-            Job(frame, READING, recipe=Recipe(method=Choice("spectral", FIXED))), tmp_path / name, 1
+            Job(frame, READING, recipe=Recipe(method=PluginChoice("spectral", FIXED))),
+            tmp_path / name,
+            1,
         )
     with open_log(Store(tmp_path / "store").model()) as events:
         events.record([Event(user, "i7") for user in ("u1", "u2", "u99", "newcomer")])
@@ -300,16 +305,16 @@ def test_ranks_write_the_lists_of_one_process_from_one_store(shop, tmp_path, mon
 
 
 def test_shares_of_a_small_version_are_narrowed_alike(shop, tmp_path, monkeypatch):
-    for module in narrowing, indexing:
+    for module in quantizing, indexing:
         monkeypatch.setattr(module, "QUICK_SCAN", 1)
-    monkeypatch.setattr(narrowing, "_KEPT", 0)
-    recipe = Recipe(method=Choice("spectral", FIXED), index=Choice("hnsw"))
+    monkeypatch.setattr(quantizing, "_KEPT", 0)
+    recipe = Recipe(method=PluginChoice("spectral", FIXED), index=PluginChoice("hnsw"))
     job = Job(as_files(shop, tmp_path / "log"), READING, recipe=recipe)
     scores = trained(job, tmp_path / "one", 1)[1].trained.scores(users := np.arange(500))
     for width in 0, 8:
-        monkeypatch.setattr(narrowing, "_same", lambda these, those, width=width: not width)
+        monkeypatch.setattr(quantizing, "_same", lambda these, those, width=width: not width)
         ours = trained(job, tmp_path / str(width), 2)[1].trained
-        assert isinstance(queries := ours.score.match.queries, Narrow)
+        assert isinstance(queries := ours.score.match.queries, Int8Matrix)
         assert queries.shape == (500, width)
         np.testing.assert_allclose(ours.scores(users), scores, atol=0.05 * scores.max())
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as sklearn
 
 from nearkin.evaluation import metrics
-from nearkin.evaluation.links import link_figures
+from nearkin.evaluation.link_prediction import link_figures
 
 
 def test_a_worked_example():

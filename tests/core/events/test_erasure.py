@@ -15,13 +15,13 @@ from nearkin.data.updates import START, Event, ItemChange
 from nearkin.events import tables
 from nearkin.events.copying import copying
 from nearkin.events.database import Database
+from nearkin.events.impressions import Impression, ImpressionLog, request_id
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Shown, ShownLog, request_id
 from nearkin.plugin.registry import Registry
 from nearkin.store import backup
-from nearkin.store.current import log_of
 from nearkin.store.erasure import erase_deleted_users
 from nearkin.store.store import Store
+from nearkin.store.with_log import log_of
 from postgres import programs
 from servers import publish, trained
 from updates import contents, to_old_format
@@ -55,8 +55,8 @@ def stored_bytes(shop):
 
 
 def show(log, user):
-    shown = Shown(request_id(time.time()), "spring", "1", user, time.time(), 1, ["i1"], 0)
-    ShownLog(log).add([shown], {})
+    shown = Impression(request_id(time.time()), "spring", "1", user, time.time(), 1, ["i1"], 0)
+    ImpressionLog(log).add([shown], {})
 
 
 def test_a_deleted_id_is_nowhere_in_the_database(shop):

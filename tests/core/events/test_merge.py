@@ -9,7 +9,7 @@ import pytest
 
 from logs import log_of, rows_of
 from nearkin import Catalog, InputError, Vocabulary, Weighting
-from nearkin.data.dealing import dealt
+from nearkin.data.sharding import dealt
 from nearkin.data.updates import NOTHING, Event, ItemChange
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog

@@ -10,7 +10,7 @@ import pytest
 
 import nearkin
 from nearkin import Effect, Interactions
-from nearkin.data.dealing import gathered, share_of
+from nearkin.data.sharding import gathered, share_of
 from nearkin.data.updates import NOTHING, START, Event
 from nearkin.data.weighting import Weighting
 from nearkin.errors import ConflictError, InputError
@@ -19,8 +19,8 @@ from nearkin.events.database import Database
 from nearkin.events.log import EventLog
 from nearkin.events.merge import merged
 from nearkin.store import backup
-from nearkin.store.current import log_of
 from nearkin.store.store import Store
+from nearkin.store.with_log import log_of
 from news import TRAINED_HOURS, events, go_on, news
 from ranks import on_ranks
 from servers import publish, trained

@@ -13,8 +13,8 @@ from nearkin.data.reranking import Activity, Reranking, Touches
 from nearkin.events import tables
 from nearkin.events.copying import copying
 from nearkin.events.database import Database
+from nearkin.events.impressions import Impression, ImpressionLog, Purpose, items_of, request_id
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Purpose, Shown, ShownLog, items_of, request_id
 from updates import to_old_format
 
 PRICES = CandidateList(["a", 'b\n"é', "c"], {"price": np.array([9.99, np.nan, 1e20])})
@@ -31,7 +31,7 @@ def log(request, tmp_path):
 
 
 def shown(user, when=200, **purposes):
-    return Shown(request_id(when), "", "", user, when, 1, ["c", "a"], 0, **purposes)
+    return Impression(request_id(when), "", "", user, when, 1, ["c", "a"], 0, **purposes)
 
 
 def rows_of(database, table=tables.shown):
@@ -40,7 +40,7 @@ def rows_of(database, table=tables.shown):
 
 
 def test_a_list_keeps_its_placement_its_candidates_and_the_returned_order(log):
-    ShownLog(log).add([shown("ann", placement="search", reranking=RERANKING)], {})
+    ImpressionLog(log).add([shown("ann", placement="search", reranking=RERANKING)], {})
     [row] = rows_of(log.database)
     assert (row.placement, items_of(row.item_ids)) == ("search", ["c", "a"])
     found = Reranking.from_json(row.reranking)
@@ -48,29 +48,29 @@ def test_a_list_keeps_its_placement_its_candidates_and_the_returned_order(log):
 
 
 def test_dropped_lists_are_counted_by_placement(log):
-    ShownLog(log).add([], {Purpose("", "", "home"): 3})
+    ImpressionLog(log).add([], {Purpose("", "", "home"): 3})
     [row] = rows_of(log.database, tables.dropped)
     assert (row.placement, row.lists) == ("home", 3)
 
 
 def test_a_deletion_erases_lists_of_every_purpose_and_keeps_waiting_ones_out(log):
     lists = [shown("ann", placement="home"), shown("ann", reranking=RERANKING)]
-    ShownLog(log).add([*lists, shown("", placement="home")], {})
+    ImpressionLog(log).add([*lists, shown("", placement="home")], {})
     log.delete_user("ann")
-    ShownLog(log).add([shown("ann", reranking=RERANKING)], {})
+    ImpressionLog(log).add([shown("ann", reranking=RERANKING)], {})
     assert [row.user_id for row in rows_of(log.database)] == [""]
 
 
 def test_pruning_erases_only_the_old_lists(log, monkeypatch):
-    monkeypatch.setattr("nearkin.events.shown._PRUNED_AT_ONCE", 2)
+    monkeypatch.setattr("nearkin.events.impressions._PRUNED_AT_ONCE", 2)
     now = time.time()
-    ShownLog(log).add([shown("old", now - age) for age in (7, 8, 9)] + [shown("new", now)], {})
-    assert ShownLog(log).prune_all(now - 5) == 3
+    ImpressionLog(log).add([shown("old", now - age) for age in (7, 8, 9)] + [shown("new", now)], {})
+    assert ImpressionLog(log).prune_all(now - 5) == 3
     assert [row.user_id for row in rows_of(log.database)] == ["new"]
 
 
 def test_a_backup_has_the_lists(log, tmp_path):
-    ShownLog(log).add([shown("ann", placement="search", reranking=RERANKING)], {})
+    ImpressionLog(log).add([shown("ann", placement="search", reranking=RERANKING)], {})
     (tmp_path / "copy").mkdir()
     with closing(Database(tmp_path / "copy")) as copy:
         with copying(log.database, copy, ["default"]):
@@ -80,10 +80,10 @@ def test_a_backup_has_the_lists(log, tmp_path):
 
 def test_a_log_of_format_2_keeps_its_lists_and_takes_the_new_kinds(tmp_path):
     log = EventLog(Database(tmp_path), "default")
-    ShownLog(log).add([shown("ann", 100)], {})
+    ImpressionLog(log).add([shown("ann", 100)], {})
     to_old_format(log, 2)
     with closing(Database(tmp_path)) as database:
         later = shown("bob", visitor="cookie", placement="home", reranking=RERANKING)
-        ShownLog(EventLog(database, "default")).add([later], {Purpose("", "", "home"): 1})
+        ImpressionLog(EventLog(database, "default")).add([later], {Purpose("", "", "home"): 1})
         found = [(row.user_id, row.visitor_id, row.placement) for row in rows_of(database)]
     assert found == [("ann", None, None), ("bob", "cookie", "home")]

@@ -12,8 +12,8 @@ from nearkin.data.effects import Effect
 from nearkin.data.updates import Event
 from nearkin.events import tables
 from nearkin.events.database import Database
+from nearkin.events.impressions import Impression, ImpressionLog, request_id
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Shown, ShownLog, request_id
 from nearkin.experiments.counting import Counts, count
 from nearkin.experiments.report import report
 from nearkin.store.experiment import Arm, Experiment
@@ -31,7 +31,7 @@ def log(request, tmp_path):
 
 def shown(user, when=200, items=("a",), experiment="e1", entry=0):
     arm = EXPERIMENT.arm_of(user).name
-    return Shown(request_id(when), experiment, arm, user, when, 2, items, entry)
+    return Impression(request_id(when), experiment, arm, user, when, 2, items, entry)
 
 
 def users_of(log):
@@ -99,7 +99,7 @@ def test_the_database_counts_what_a_plain_loop_counts(log):
     ]
     other = EventLog(log.database, "other")
     for one in log, other:
-        ShownLog(one).add(lists, {})
+        ImpressionLog(one).add(lists, {})
         one.record(events)
     assert count(log, EXPERIMENT) == plainly_counted(lists, events)
 
@@ -110,7 +110,7 @@ def shop(log, buyers_and_prices, users=2000):
     for number in range(3 * users):
         by_arm[EXPERIMENT.arm_of(f"u{number}").name].append(f"u{number}")
     for arm, (buyers, price) in buyers_and_prices.items():
-        ShownLog(log).add([shown(user) for user in by_arm[arm][:users]], {})
+        ImpressionLog(log).add([shown(user) for user in by_arm[arm][:users]], {})
         log.record([bought(user, price) for user in by_arm[arm][:buyers]])
     return by_arm
 
@@ -171,7 +171,7 @@ def steps_of_a_report(folder, lists, events):
     folder.mkdir()
     with closing(Database(folder)) as database:
         log = EventLog(database, "default")
-        ShownLog(log).add(lists, {})
+        ImpressionLog(log).add(lists, {})
         log.record(events)
         sa.event.listen(sa.Engine, "begin", watch)
         try:
@@ -208,7 +208,7 @@ def test_a_user_with_two_devices_counts_once_in_the_arm_of_their_first_list(log)
     phone = visitor_in["live"]
     laptop = visitor_in["2"]
     lists = [visit(phone), visit(laptop, when=210), visit(laptop, "ann", 400)]
-    ShownLog(log).add([*lists, visit(phone, "ann", 500)], {})
+    ImpressionLog(log).add([*lists, visit(phone, "ann", 500)], {})
     log.record([bought("ann", 5), bought(laptop, 2)])
     counts = count(log, EXPERIMENT)
     assert {arm: (one.users, one.lists, one.value[0]) for arm, one in counts.items()} == {
@@ -220,35 +220,35 @@ def test_a_user_with_two_devices_counts_once_in_the_arm_of_their_first_list(log)
 def test_one_user_takes_over_no_other_user_and_only_a_few_visitors(log):
     others = [shown(f"u{n}") for n in range(30)] + [visit(f"v{n}") for n in range(30)]
     claims = [visit(one.user, "mallory", 300 + place) for place, one in enumerate(others[::-1])]
-    ShownLog(log).add(others + claims, {})
+    ImpressionLog(log).add(others + claims, {})
     assert sum(one.users for one in count(log, EXPERIMENT).values()) == 60 + 1 - 10
 
 
 def test_a_deletion_of_a_visitor_erases_their_lists_after_the_login_too(log):
-    ShownLog(log).add([visit("cookie", "ann"), shown("bo")], {})
+    ImpressionLog(log).add([visit("cookie", "ann"), shown("bo")], {})
     log.delete_user("cookie")
-    ShownLog(log).add([visit("cookie", "ann")], {})
+    ImpressionLog(log).add([visit("cookie", "ann")], {})
     assert users_of(log) == ["bo"]
 
 
 def test_a_second_try_stores_no_list_twice_and_dropped_ones_add_up(log):
     lists = [shown("ann")]
     for dropped in 3, 4:
-        ShownLog(log).add(lists, {("e1", lists[0].arm): dropped, ("e2", "live"): 1})
+        ImpressionLog(log).add(lists, {("e1", lists[0].arm): dropped, ("e2", "live"): 1})
     assert [(one.lists, one.dropped) for one in count(log, EXPERIMENT).values()] == [(1, 7)]
 
 
 def test_a_deletion_erases_a_users_lists_and_those_that_were_still_on_their_way(log):
-    ShownLog(log).add([shown("ann"), shown("bo")], {})
+    ImpressionLog(log).add([shown("ann"), shown("bo")], {})
     log.delete_user("ann")
-    ShownLog(log).add([shown("ann"), shown("cy")], {})
+    ImpressionLog(log).add([shown("ann"), shown("cy")], {})
     assert users_of(log) == ["bo", "cy"]
-    ShownLog(log).add([shown("ann", entry=log.since().until.entry), shown("ann")], {})
+    ImpressionLog(log).add([shown("ann", entry=log.since().until.entry), shown("ann")], {})
     assert users_of(log) == ["ann", "bo", "cy"]
 
 
 def test_lists_are_pruned_by_age(log):
     now = time.time()
-    ShownLog(log).add([shown("old", now - 100), shown("older", 5), shown("new", now)], {})
-    assert [ShownLog(log).prune(now - 50) for _ in range(2)] == [2, 0]
+    ImpressionLog(log).add([shown("old", now - 100), shown("older", 5), shown("new", now)], {})
+    assert [ImpressionLog(log).prune(now - 50) for _ in range(2)] == [2, 0]
     assert users_of(log) == ["new"]

@@ -9,13 +9,13 @@ import pytest
 from logs import planted, routes
 from methods import Svd
 from nearkin import Catalog, ItemFacts, option
-from nearkin.data.dealing import share_of
+from nearkin.data.sharding import share_of
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
 from nearkin.training.holdout import hold_out
 from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin.training.train import train_model
 from nearkin_plugins.signals.items import Trend
 from ranks import on_ranks
@@ -161,7 +161,7 @@ def test_a_plan_is_measured_only_on_users_from_whom_it_learned_nothing():
 
 
 def test_auto_keeps_its_methods_its_options_and_its_rankers_weights(train, stored):
-    auto = Choice("auto")
+    auto = PluginChoice("auto")
     train(ROUTES.select(ROUTES.user % 50 > 0), auto)
     outcome = train(ROUTES, auto)
     before, after = (stored.load(REGISTRY, version) for version in (1, 2))
@@ -189,7 +189,7 @@ def test_a_signal_of_another_width_is_not_fed_to_the_old_network(train, stored, 
 
 
 def test_all_ranks_follow_the_plan_that_only_the_first_can_read():
-    recipe = Recipe(Choice("spectral", {"dim": 8}), ranker=True, threads=1)
+    recipe = Recipe(PluginChoice("spectral", {"dim": 8}), ranker=True, threads=1)
     live = train_model(ROUTES, recipe, REGISTRY)
 
     def work(ranks):

@@ -7,7 +7,7 @@ from nearkin.jobs.gate import Gate
 from nearkin.jobs.job import Job
 from nearkin.jobs.job_file import read_job_file
 from nearkin.plugin.registry import Registry
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 
 WHOLE = """
 data = "orders.csv"
@@ -46,13 +46,15 @@ def read(folder, text):
 def test_a_file_becomes_a_job_with_paths_from_its_own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PASSWORD", "s3cret")
     file = read(tmp_path, WHOLE)
-    method = Choice("auto", {"spectral.trend": 0.5, "dim": 8})
+    method = PluginChoice("auto", {"spectral.trend": 0.5, "dim": 8})
     assert (file.store, file.model) == (str(tmp_path / "../models"), "shop")
     assert file.job == Job(
         str(tmp_path / "orders.csv"),
         ReadOptions(user="2", event_weight={"view": 1, "buy": 5}),
         "postgresql://shop:s3cret@db/shop",
-        Recipe(method, (Choice("min-counts"),), Choice("hnsw"), include_seen=True, seed=3),
+        Recipe(
+            method, (PluginChoice("min-counts"),), PluginChoice("hnsw"), include_seen=True, seed=3
+        ),
         gate=Gate(max_shrink=0.5),
         skip_unchanged=True,
         keep=9,

@@ -11,7 +11,7 @@ from nearkin.data.terms import unit
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
 from nearkin.store.store import Store
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 
 REGISTRY = Registry()
 ROWS = rows_of(planted(600, 600, events=20))
@@ -38,9 +38,9 @@ def median_cosine(before, after):
 @pytest.mark.parametrize(
     "method",
     [
-        Choice("spectral", {"dim": 32, "cut": 32, "item_damping": 0.3, "user_damping": 0.4}),
-        Choice("als", {"dim": 32, "regularisation": 0.1, "confidence": 5}),
-        Choice("auto", {"dim": 32}),
+        PluginChoice("spectral", {"dim": 32, "cut": 32, "item_damping": 0.3, "user_damping": 0.4}),
+        PluginChoice("als", {"dim": 32, "regularisation": 0.1, "confidence": 5}),
+        PluginChoice("auto", {"dim": 32}),
     ],
     ids=lambda method: method.name,
 )

@@ -12,16 +12,16 @@ from nearkin.data.updates import Event, ItemChange
 from nearkin.errors import ConflictError, UnavailableError
 from nearkin.jobs.job import Job, run_job
 from nearkin.plugin.registry import Registry
-from nearkin.store.current import open_log
 from nearkin.store.erasure import erase_deleted_users
 from nearkin.store.store import Store
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.store.with_log import open_log
+from nearkin.training.recipe import PluginChoice, Recipe
 
 REGISTRY = Registry()
 LOG = planted(timed=True)
 A_THIRD = LOG.select(np.arange(len(LOG)) < len(LOG) / 3)
 NEXT_EXPORT = log_of(*rows_of(LOG)[10:])
-POPULAR = Choice("popular")
+POPULAR = PluginChoice("popular")
 
 
 @pytest.fixture
@@ -214,7 +214,7 @@ def test_what_deleted_users_had_is_not_missed(stored, events):
 
 @pytest.mark.parametrize("items", [2, 120, 50_000])
 def test_a_bot_changes_little_and_the_version_without_it_goes_live(stored, events, items):
-    method = Choice("spectral")
+    method = PluginChoice("spectral")
     clean = train(stored, method=method).manifest
     for start in range(0, 50_000, 1000):
         events.record([Event("bot", f"i{n % items}") for n in range(start, start + 1000)])

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import logsumexp, softmax
 
-from nearkin.kernels import histories, network, rules, texts, vectors, votes
+from nearkin.kernels import histories, merging, network, rules, texts, vectors
 from nearkin.kernels.features import count_features, pair_features, roots_and_shares
 from nearkin.kernels.selection import best_scored
 from nearkin.kernels.tables import HALF_VALUES, table_features, table_row_sums
@@ -88,11 +88,11 @@ def test_sums_of_rows_are_of_the_eligible_items(rng, events, share):
     rows = rng.integers(-1, ITEMS, size=events)
     weights = rng.choice(np.float32([1e-4, 0.1, 0.7]), events)
     eligible = rng.random(ITEMS) < share
-    counts = (rows >= 0) & (weights > votes.NEGLIGIBLE)
+    counts = (rows >= 0) & (weights > merging.NEGLIGIBLE)
     expected = (weights * counts) @ links.toarray()[rows] * eligible
     totals = np.zeros(ITEMS, np.float32)
     arrays = links.indptr, links.indices, links.data
-    items, sums = votes.sum_of_rows(*arrays, rows, weights, eligible, totals)
+    items, sums = merging.sum_of_rows(*arrays, rows, weights, eligible, totals)
     assert sorted(items) == expected.nonzero()[0].tolist()
     assert_close(sums, expected[items])
     assert not totals.any()
@@ -105,7 +105,7 @@ def test_sums_by_item_count_only_what_is_eligible_and_above_zero(rng, events):
     eligible = rng.random(ITEMS) < 0.7
     expected = np.bincount(items, np.maximum(values, 0), ITEMS) * eligible
     totals = np.zeros(ITEMS, np.float32)
-    distinct, sums = votes.sum_by_item(items, values, eligible, totals)
+    distinct, sums = merging.sum_by_item(items, values, eligible, totals)
     assert sorted(distinct) == expected.nonzero()[0].tolist()
     assert_close(sums, expected[distinct])
     assert not totals.any()
@@ -113,7 +113,7 @@ def test_sums_by_item_count_only_what_is_eligible_and_above_zero(rng, events):
 
 def test_votes_are_scaled_by_the_best(rng):
     scores = rng.random(9, np.float32)
-    assert_close(votes.scaled_to(scores, 3.0), 3 * scores / scores.max())
+    assert_close(merging.scaled_to(scores, 3.0), 3 * scores / scores.max())
 
 
 @pytest.mark.parametrize("size", [0, 1, 13, 1000])

@@ -17,11 +17,11 @@ from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.registry import Registry
 from nearkin.query.request import Request
 from nearkin.scoring.blend import blend
-from nearkin.scoring.narrow import Narrow
+from nearkin.scoring.quantized import Int8Matrix
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.store.layout import read_model, write_model
 from nearkin.store.version import FORMAT
-from nearkin.training import indexing, narrowing
+from nearkin.training import indexing, quantizing
 from nearkin.training.building import indexed
 from nearkin_plugins.indexes.exact import Exact
 from nearkin_plugins.indexes.pq import Pq
@@ -55,7 +55,7 @@ def blended(rng):
 def as_if_large():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(indexing, "QUICK_SCAN", 100)
-        patch.setattr(narrowing, "QUICK_SCAN", 100)
+        patch.setattr(quantizing, "QUICK_SCAN", 100)
         patch.setattr(indexing, "_SCANS_A_CANDIDATE", 1)
         yield
 
@@ -66,7 +66,7 @@ def both(tmp_path_factory):
     embedding, loaded, sizes = blended(np.random.default_rng(0)), [], []
     for indexes in [Exact()], [Pq(), Exact()]:
         folder = tmp_path_factory.mktemp("version")
-        write_model(narrowing.narrowed(indexed(GRAPH, embedding, indexes, Run())), folder)
+        write_model(quantizing.quantized(indexed(GRAPH, embedding, indexes, Run())), folder)
         loaded.append(read_model(folder, FORMAT, Registry()))
         sizes.append(sum(file.stat().st_size for file in folder.rglob("*.*")))
     return *loaded, sizes, json.loads((folder / "model.json").read_text())["score"]["match"]
@@ -145,7 +145,7 @@ def test_numbers_stay_wide_where_bytes_would_change_the_lists():
     embedding = Embedding(normal(rng, len(USERS), 8), keys)
     trained = indexed(GRAPH, embedding, [Pq()], Run())
     assert trained.index.recall > 0.99
-    assert narrowing.narrowed(trained) is trained
+    assert quantizing.quantized(trained) is trained
 
 
 def test_an_mlp_is_searched_by_codes_too():
@@ -165,6 +165,6 @@ def test_bytes_keep_columns_and_rows_of_any_scale():
     rows, columns = (np.float32(10.0 ** rng.integers(-6, 6, size)) for size in (2000, 90))
     matrix = normal(rng, 2000, 90) * rows[:, None] * columns
     matrix[7], matrix[:, 3] = 0, 0
-    read = Narrow.of(matrix)[:]
+    read = Int8Matrix.of(matrix)[:]
     assert (np.abs(read - matrix) <= 0.03 * rows[:, None] * columns).all()
     assert not read[7].any()

@@ -10,13 +10,13 @@ from nearkin import Interactions
 from nearkin.features.context_lifts import LiveContextLifts, StoredContextLifts
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.query.query import Query
-from nearkin.retrievers.chart import ChartRetriever
-from nearkin.retrievers.chart_in_context import ChartInContextRetriever
+from nearkin.retrievers.popular import PopularRetriever
+from nearkin.retrievers.popular_in_context import PopularInContextRetriever
 from nearkin.shelves.contexts import Contexts
 from stages import stream
 
-CHART = ChartRetriever(np.array([5, 4, 3, 2, 1], np.float32), np.arange(5))
-IN_CONTEXT = ChartInContextRetriever(CHART)
+CHART = PopularRetriever(np.array([5, 4, 3, 2, 1], np.float32), np.arange(5))
+IN_CONTEXT = PopularInContextRetriever(CHART)
 ITEMS = np.arange(5)
 FEATURES = StoredContextLifts(), LiveContextLifts()
 

@@ -6,7 +6,7 @@ from nearkin.query.query import Query
 from nearkin.query.scored import RankingReader, Scored
 from nearkin.rules.fallback import FallbackRule
 from nearkin.rules.pin import PinRule
-from nearkin.rules.promote import PromoteRule, Promotion
+from nearkin.rules.promote import PromotedItems, PromoteRule
 
 SIZE = 40
 QUERY = Query.example(size=SIZE)
@@ -29,7 +29,7 @@ def promotion(items, share, searches=None):
             searches.append(1)
         return ranking(items)
 
-    return Promotion(np.isin(np.arange(SIZE), items), share, search)
+    return PromotedItems(np.isin(np.arange(SIZE), items), share, search)
 
 
 def test_pins_stand_at_their_places_whatever_the_blocks():

@@ -27,11 +27,11 @@ from nearkin.query.request import Cap
 from nearkin.query.user_state import FADING_VIEW
 from nearkin.retrievers.basket import BasketRetriever
 from nearkin.retrievers.boosted import BoostedRetriever
-from nearkin.retrievers.chart import ChartRetriever
 from nearkin.retrievers.fresh import FreshRetriever
 from nearkin.retrievers.item_item import ItemItemRetriever
 from nearkin.retrievers.live_pairs import LivePairsRetriever
 from nearkin.retrievers.method import MethodRetriever
+from nearkin.retrievers.popular import PopularRetriever
 from nearkin.retrievers.popular_now import PopularNowRetriever
 from nearkin.retrievers.repeat import RepeatRetriever
 from nearkin.retrievers.repurchase import RepurchaseRetriever
@@ -52,7 +52,7 @@ KEYS = np.array([[1, 0], [0.9, 0.1], [0.6, 0.2], [0.1, 1], [-0.1, 0.9]], np.floa
 TITLES = "red kite", "red kite", "blue kite", "blue mug", "green mug"
 INDEX = VectorIndex(Exact(), Exact().build(KEYS, Run()))
 TABLE = sparse.csr_array(([3.0, 1.0, 2.0], ([0, 0, 1], [3, 4, 2])), (5, 5), dtype=np.float32)
-CHART = ChartRetriever(np.array([1, 5, 0, 4, 2], np.float32), np.arange(5))
+CHART = PopularRetriever(np.array([1, 5, 0, 4, 2], np.float32), np.arange(5))
 # After item 0, three people take item 3, and two take item 4. Two more take only item 3.
 CLICKS = [(user, item) for user in range(1, 6) for item in (0, 4 if user < 3 else 3)]
 CLICKS += [(6, 3), (7, 3), (8, 3)]
@@ -171,7 +171,7 @@ def test_each_boosted_group_gets_its_own_best():
 
 def test_the_merge_adds_up_votes_and_keeps_places_for_the_new():
     query = asking([1], trained=4)
-    trained = ChartRetriever(np.array([2, 0, 1, 3], np.float32), np.arange(5))
+    trained = PopularRetriever(np.array([2, 0, 1, 3], np.float32), np.arange(5))
     retrievers = [trained, ItemItemRetriever(TABLE[:4, :4]), FreshRetriever()]
     assert merged_candidates(retrievers, [query])[0].tolist() == [2, 3, 0, 4]
 

@@ -9,14 +9,14 @@ import pytest
 import nearkin
 from members import MEMBERS, club, shelves_of
 from nearkin import Catalog, InputError, Vocabulary
-from nearkin.data.dealing import share_of
+from nearkin.data.sharding import share_of
 from nearkin.distributed.assembly import assembled
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.registry import Registry
 from nearkin.query.filters import Equal, Not, Range
 from nearkin.query.request import Request
 from nearkin.shelves.attribute_fit import fit_attribute_lifts
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin.training.train import train_model
 from ranks import on_ranks
 
@@ -126,7 +126,7 @@ def test_several_ranks_train_with_the_table():
     log = with_table(TABLE)
 
     def work(ranks):
-        recipe = Recipe(method=Choice("popular"), ranks=ranks, threads=1)
+        recipe = Recipe(method=PluginChoice("popular"), ranks=ranks, threads=1)
         return assembled(train_model(share_of(log, ranks), recipe, Registry()).trained)
 
     trained, _ = on_ranks(2, work)

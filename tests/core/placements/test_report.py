@@ -11,8 +11,8 @@ from nearkin.data.updates import Event
 from nearkin.data.weighting import DAY, Weighting
 from nearkin.errors import InputError
 from nearkin.events.database import Database
+from nearkin.events.impressions import Impression, ImpressionLog, Purpose, request_id
 from nearkin.events.log import EventLog
-from nearkin.events.shown import Purpose, Shown, ShownLog, request_id
 from nearkin.placements.report import placement_report
 
 WITH_GOAL = Weighting(types=("view", "Signup"), goal="Signup")
@@ -27,8 +27,8 @@ def log(request, tmp_path):
 
 def show(log, placement, user="ann", when=None):
     when = when or time.time()
-    shown = Shown(request_id(when), "", "", user, when, 1, ["a", "b"], 0, placement=placement)
-    ShownLog(log).add([shown], {})
+    shown = Impression(request_id(when), "", "", user, when, 1, ["a", "b"], 0, placement=placement)
+    ImpressionLog(log).add([shown], {})
     return shown.request_id
 
 
@@ -113,12 +113,12 @@ def test_what_is_erased_or_pruned_leaves_the_report(log):
         log.record([Event(user, "a", type="purchase", value=5, request_id=shown)])
     log.delete_user("ann")
     assert totals(log) == {"home": (2, 0, 2, 10)}
-    ShownLog(log).prune_all(time.time() - DAY)
+    ImpressionLog(log).prune_all(time.time() - DAY)
     assert totals(log) == {"home": (1, 0, 1, 5)}
 
 
 def test_lists_that_could_not_be_logged_are_counted_apart(log):
     assert totals(log, names=["home"]) == {"home": (0, 0, 0, 0)}
-    ShownLog(log).add([], {Purpose("", "", "home"): 3, Purpose("e", "live", None): 2})
+    ImpressionLog(log).add([], {Purpose("", "", "home"): 3, Purpose("e", "live", None): 2})
     [home] = placement_report(log, Weighting()).placements
     assert (home.name, home.lists, home.dropped) == ("home", 0, 3)

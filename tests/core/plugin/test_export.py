@@ -13,7 +13,7 @@ from torch import nn
 import nearkin
 from logs import log_of, planted
 from nearkin import Embedder, Embedding, Graph, Histories, InputError, PluginError, Run
-from nearkin.scoring.part import BreachError
+from nearkin.scoring.part import ContractError
 from nearkin.testing.logs import in_order, walks
 from nearkin.training.auto import Auto
 from nearkin.training.fitting import fit
@@ -132,5 +132,5 @@ def test_a_graph_may_use_nothing_from_outside_even_in_a_branch(encoder, flaw):
         branch.initializer.add(name="weights", data_location=onnx.TensorProto.EXTERNAL)
     else:
         branch.node.add(op_type="Gelu", domain="com.microsoft")
-    with pytest.raises(BreachError, match=flaw):
+    with pytest.raises(ContractError, match=flaw):
         replace(encoder, graph=np.frombuffer(model.SerializeToString(), np.uint8))

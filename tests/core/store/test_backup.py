@@ -12,8 +12,8 @@ from nearkin.cli.app import main
 from nearkin.data.updates import Event, ItemChange
 from nearkin.events.database import Database
 from nearkin.store import backup
-from nearkin.store.current import open_log
 from nearkin.store.store import Store
+from nearkin.store.with_log import open_log
 from nearkin_proto.messages import event
 from servers import eventually, ids, publish, serving, trained
 from updates import contents

@@ -10,9 +10,9 @@ from scipy.special import softmax
 import nearkin
 from nearkin import ReadOptions
 from nearkin.data.candidate_list import CandidateList
-from nearkin.data.dealing import share_of
 from nearkin.data.list_quality import ListQuality
 from nearkin.data.reranking import ChosenList, Reranking
+from nearkin.data.sharding import share_of
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import LiveVersion
 from nearkin.kernels.reranking import LIST_ROWS, ROWS_A_VALUE, find_touches
@@ -20,7 +20,7 @@ from nearkin.plugin.registry import Registry
 from nearkin.reading.load import load
 from nearkin.reranking.features import ListFeatures
 from nearkin.store.store import Store
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin.training.reranker.file_lists import file_lists
 from nearkin.training.reranker.fit import fit_reranker
 from nearkin.training.train import train_model
@@ -180,7 +180,7 @@ def test_ranks_learn_from_each_others_lists():
     log = nearkin.read(hotel_log(300), shown="shown", shown_value={"price": "prices"})
 
     def quality(ranks):
-        recipe = Recipe(method=Choice("spectral", {"dim": 2}), ranks=ranks, threads=1)
+        recipe = Recipe(method=PluginChoice("spectral", {"dim": 2}), ranks=ranks, threads=1)
         return train_model(share_of(log, ranks), recipe, Registry()).manifest.reranking
 
     first, second = on_ranks(2, quality)

@@ -17,7 +17,7 @@ from nearkin.plugin.run import quiet
 from nearkin.query.request import Request
 from nearkin.training.holdout import hold_out
 from nearkin.training.prior_work import FROM_SCRATCH
-from nearkin.training.recipe import Choice, Recipe
+from nearkin.training.recipe import PluginChoice, Recipe
 from nearkin.training.tuning import Tuner
 
 STORES = Path(__file__).parents[2] / "release" / "stores"
@@ -39,7 +39,7 @@ def views_and_purchases():
 def test_with_a_goal_the_evaluated_lists_are_the_served_ones():
     log = nearkin.read(views_and_purchases(), goal="purchase")
     holdout = hold_out(log)
-    recipe = Recipe(method=Choice("als", {"dim": 8}), threads=1)
+    recipe = Recipe(method=PluginChoice("als", {"dim": 8}), threads=1)
     tuner = Tuner(holdout, recipe, Registry(), FROM_SCRATCH, quiet)
     model = tuner.tune(recipe.embedder(Registry())).model
     recommender = Recommender.of(model)

@@ -10,15 +10,17 @@ from nearkin import Candidates, Checkpoint, Graph, Ranks, Run
 from nearkin.training.fitting import fit
 from nearkin.training.holdout import hold_out
 from nearkin_plugins.embedders.spectral import Spectral
-from nearkin_plugins.embedders.spectral.census import Census
 from nearkin_plugins.embedders.spectral.filter import Filter
+from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
 from nearkin_plugins.embedders.spectral.trial import Trial
 from nearkin_plugins.linear.svd import right_singular
 
 
 def spectrum_of(graph, neighbours):
-    return Spectrum.of(Census.of(graph, Ranks()), Normalisation(), 4, neighbours, Run(threads=2))
+    return Spectrum.of(
+        GraphStats.of(graph, Ranks()), Normalisation(), 4, neighbours, Run(threads=2)
+    )
 
 
 def test_scores_follow_the_dense_formula():

@@ -22,7 +22,7 @@ def step(inputs, outputs, sources, targets, labels, rates):
 @pytest.mark.parametrize("dim", [1, 8, 100])
 def test_the_vector_step_is_the_logistic_gradient_even_where_rows_repeat(dim):
     rng = np.random.default_rng(dim)
-    inputs, outputs = simd.table(5, dim), simd.table(9, dim)
+    inputs, outputs = simd.aligned_zeros(5, dim), simd.aligned_zeros(9, dim)
     inputs[:, :dim], outputs[:, :dim] = rng.normal(size=(5, dim)), rng.normal(size=(9, dim))
     sources, targets = np.int32([4, 0, 4, 2]), np.int32([8, 1, 1, 3, 0, 5, 6, 2])
     labels, rates = np.float32([1, 0, 0, 1, 1, 0, 1, 0]), rng.uniform(0, 0.08, (4, 8)).astype("f")

@@ -8,7 +8,7 @@ import sqlalchemy
 from exports import items_in, reading_of, refusal_of, rows_in
 from nearkin import InputError, NearkinError
 from nearkin_plugins.sources import limits
-from nearkin_plugins.sources.tables import table
+from nearkin_plugins.sources.tables import input_table
 
 ROWS = [("1", "007", 2.5, 1_704_067_200), ("2", "5%:a", 1, 1_704_153_600)]
 
@@ -21,7 +21,7 @@ def execute(url, *statements):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def shop(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(input_table, "_BATCH_ROWS", 1)
     url = f"sqlite:///{tmp_path}/shop.db"
     if request.param == "postgres":
         url = request.getfixturevalue("postgres_url")

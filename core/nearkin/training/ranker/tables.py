@@ -27,7 +27,7 @@ def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTabl
     values = []
     for start in range(0, items, step):
         blocks = [table[start : start + step] for table in tables.values()]
-        block_votes = _votes(blocks)
+        block_votes = _summed_tables(blocks)
         codes = np.zeros((block_votes.nnz, len(blocks)), np.uint8)
         cells = _cells(block_votes)
         for column, (block, peak) in enumerate(zip(blocks, peaks, strict=True)):
@@ -78,7 +78,7 @@ class _LogScale:
         return np.asarray(1 + steps + self.count * (shares < 0), np.uint8)
 
 
-def _votes(tables: list[sparse.csr_array]) -> sparse.csr_array:
+def _summed_tables(tables: list[sparse.csr_array]) -> sparse.csr_array:
     """The mean of the tables, each row over its largest entry, as bytes from 1 up."""
     votes = sparse.csr_array(tables[0].shape, dtype=np.float32)
     for table in map(abs, tables):

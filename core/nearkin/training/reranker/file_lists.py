@@ -34,7 +34,7 @@ def file_lists(
     assert histories.steps is not None
     places = np.argsort(history_order(log))  # each event's, in the histories
     clock = _Clock(log)
-    tastes = None if earlier is None else _Tastes(earlier, log)
+    tastes = None if earlier is None else _EarlierModelScores(earlier, log)
     for event in _latest(log, most).tolist():
         person = int(log.user[event])
         step_start = int(histories.steps.searchsorted(histories.steps[places[event]]))
@@ -91,7 +91,7 @@ class _Clock:
         return float(self._times[start])
 
 
-class _Tastes:
+class _EarlierModelScores:
     """What an earlier model makes of a user who has gone on since its training."""
 
     def __init__(self, model: TrainedModel, log: Interactions) -> None:

@@ -15,7 +15,7 @@ from nearkin.reranking.features import ListFeatures
 from nearkin.reranking.reranker import Reranker, prior_weights
 from nearkin.training.ranker.descent import Examples, Learner, Scaling
 from nearkin.training.reranker.examples import ListExamples, examples_of, features_for, scaling_for
-from nearkin.training.reranker.item_biases import Cells, Surprises, stored_biases
+from nearkin.training.reranker.item_biases import ExampleCells, Surprises, stored_biases
 from nearkin.training.reranker.linear import LinearFit, fit_linear
 from nearkin.training.reranker.measuring import list_quality
 
@@ -48,7 +48,9 @@ def fit_reranker(
     features = features_for(lists)
     scaling = scaling_for(lists, features)
     examples = examples_of(lists, features, scaling, rng)
-    fitter = _Fitter(lists, features, scaling, examples, Cells.of(lists, examples.places), rng)
+    fitter = _Fitter(
+        lists, features, scaling, examples, ExampleCells.of(lists, examples.places), rng
+    )
 
     first_measured = round((1 - _MEASURED) * len(lists))
     first_tuned_on = first_measured - round(_TUNED_ON * len(lists))
@@ -67,7 +69,7 @@ class _Fitter:
     features: ListFeatures
     scaling: Scaling
     examples: ListExamples
-    cells: Cells
+    cells: ExampleCells
     rng: np.random.Generator
 
     def fit(self, count: int, *, has_network: bool) -> _Fitted:

@@ -19,7 +19,7 @@ _FEWEST_USERS = 2  # so that a version stores nothing that one user alone has se
 
 
 @dataclass(frozen=True)
-class Cells:
+class ExampleCells:
     """The item and the user of each cell of some examples."""
 
     items: Vocabulary
@@ -48,7 +48,7 @@ class Surprises:
     expected: Floats
 
     @classmethod
-    def of(cls, cells: Cells, examples: Examples, logits: Floats) -> Self:
+    def of(cls, cells: ExampleCells, examples: Examples, logits: Floats) -> Self:
         size = len(cells.items)
         present = examples.offsets > ABSENT
         items = cells.item[present]

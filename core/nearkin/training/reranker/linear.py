@@ -44,7 +44,7 @@ class LinearFit:
     def logits(self, lists: ListExamples) -> Floats:
         """(lists, candidates), as they were shown, and with each cell's offset."""
         parameters = np.append(self.weights, self.pull).astype(np.float32)
-        parts = [_inputs(part) @ parameters for part in _parts(lists)]
+        parts = [_design_matrix(part) @ parameters for part in _parts(lists)]
         return np.asarray(np.concatenate(parts) + lists.examples.offsets)
 
 
@@ -88,7 +88,7 @@ def _derivatives(lists: ListExamples, parameters: Floats) -> tuple[float, Floats
     gradient = np.zeros(len(parameters))
     curvature = np.zeros((len(parameters), len(parameters)))
     for part in _parts(lists):
-        inputs = _inputs(part)
+        inputs = _design_matrix(part)
         targets = part.examples.targets
         logs = log_softmax(inputs @ parameters + part.examples.offsets, axis=1)
         chances = np.exp(logs)
@@ -106,7 +106,7 @@ def _parts(lists: ListExamples) -> list[ListExamples]:
     return [lists.take(slice(start, start + _LISTS_AT_ONCE)) for start in starts]
 
 
-def _inputs(lists: ListExamples) -> Floats:
+def _design_matrix(lists: ListExamples) -> Floats:
     """(lists, candidates, parameters)"""
     features = lists.examples.codes * np.float32(1 / CODES_A_DEVIATION)
     return np.concatenate([features, _pull_terms(lists.ranks)], axis=2)

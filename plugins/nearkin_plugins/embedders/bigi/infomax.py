@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nearkin import Rows
-from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, Reach
+from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, Surroundings
 from nearkin_plugins.neural.sampling import Batch
 from nearkin_plugins.neural.scores import pick, unit_length
 
@@ -31,7 +31,7 @@ class Attention(nn.Module):
         self.of_others = nn.Parameter(torch.eye(dim) * learned, requires_grad=learned)  # Wa
         self.of_own = nn.Parameter(torch.eye(dim) * learned, requires_grad=learned)  # W'a
 
-    def forward(self, own: Tensor, others: Tensor, reach: Reach) -> Tensor:
+    def forward(self, own: Tensor, others: Tensor, reach: Surroundings) -> Tensor:
         around = pick(others, reach.rows.ravel()).view(*reach.rows.shape, -1)  # (edges, most, dim)
         present = torch.as_tensor(reach.present, device=own.device)
         logits = (around * (own @ self.of_own @ self.of_others.T)[:, None]).sum(dim=2)

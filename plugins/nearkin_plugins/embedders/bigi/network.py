@@ -39,7 +39,7 @@ class BigiNetwork(Network):
         self.encoder = Encoder(method.dim, method.layers)
         self.ranker = Ranker(method.dim, method.dot)
         self.infomax = Infomax(method.dim, method.attention)
-        self._whole = self._structure(self.links)
+        self._whole = self._structure(self.adjacency)
         if method.start == "random":
             self._randomise(run.rng)
 

@@ -10,7 +10,7 @@ from nearkin import Mask, Rows
 from nearkin_plugins.neural.sampling import Batch, sample_rows
 
 
-class Reach(NamedTuple):
+class Surroundings(NamedTuple):
     """The nodes of the other side around each of some nodes: (nodes, the most that one has)."""
 
     rows: Rows
@@ -36,15 +36,15 @@ class Enclosure:
         user = np.searchsorted(self.by_user.indptr, picks, side="right") - 1
         return Batch(user, self.by_user.indices[picks])
 
-    def around_users(self, users: Rows, rng: np.random.Generator) -> Reach:
-        return self._reach(self.by_user, self.by_item, users, rng)
+    def around_users(self, users: Rows, rng: np.random.Generator) -> Surroundings:
+        return self._surroundings(self.by_user, self.by_item, users, rng)
 
-    def around_items(self, items: Rows, rng: np.random.Generator) -> Reach:
-        return self._reach(self.by_item, self.by_user, items, rng)
+    def around_items(self, items: Rows, rng: np.random.Generator) -> Surroundings:
+        return self._surroundings(self.by_item, self.by_user, items, rng)
 
-    def _reach(
+    def _surroundings(
         self, out: sparse.csr_array, back: sparse.csr_array, nodes: Rows, rng: np.random.Generator
-    ) -> Reach:
+    ) -> Surroundings:
         reached = sample_rows(out, nodes, self.most, rng)
         for _ in range((self.hops - 1) // 2):  # the other side lies at odd distances
             peers = self._thinned(self._hop(reached, back, rng), rng)
@@ -53,7 +53,7 @@ class Enclosure:
         present = np.arange(max(counts.max(), 1)) < counts[:, None]
         rows = np.zeros(present.shape, np.int64)
         rows[present] = reached.indices
-        return Reach(rows, present)
+        return Surroundings(rows, present)
 
     def _hop(
         self, frontier: sparse.csr_array, links: sparse.csr_array, rng: np.random.Generator

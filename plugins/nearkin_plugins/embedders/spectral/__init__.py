@@ -17,8 +17,8 @@ from nearkin import (
     hookimpl,
     option,
 )
-from nearkin_plugins.embedders.spectral.census import Census
 from nearkin_plugins.embedders.spectral.filter import Filter
+from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
 from nearkin_plugins.embedders.spectral.tuning import SEARCH_RANK, Tuner, given
 
@@ -78,9 +78,9 @@ class Spectral(Embedder):
     trend_days: float | None = option(None, "Half-life of that share.", minimum=1e-9)
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        census = Census.of(graph, run.ranks)
+        graph_stats = GraphStats.of(graph, run.ranks)
         seed = int(run.rng.integers(2**32))
-        neighbours = self._neighbours(census.items)
+        neighbours = self._neighbours(graph_stats.items)
         options = self.settings()
 
         def spectrum_of(
@@ -88,21 +88,21 @@ class Spectral(Embedder):
         ) -> Spectrum:
             rng = np.random.default_rng(seed)  # the same each time, so that rivals compare fairly
             seeded = replace(run, rng=rng)
-            return Spectrum.of(census, normalisation, rank, neighbours, seeded, start)
+            return Spectrum.of(graph_stats, normalisation, rank, neighbours, seeded, start)
 
         if saved := run.checkpoint and run.checkpoint.load():
             run.progress("resuming spectral after its tuning")
             options = json.loads(saved["options"].item())
         if saved or run.validation is None:
-            dim = options["dim"] or min(Filter.dim, census.users, census.items)
+            dim = options["dim"] or min(Filter.dim, graph_stats.users, graph_stats.items)
             filter = replace(given(Filter, options), dim=dim)
             normalisation = given(Normalisation, options)
             spectrum = spectrum_of(normalisation, dim, _start(normalisation, dim, run))
         else:
             validation = Candidates.narrowed(run.validation)
-            tuner = Tuner(options, spectrum_of, census, validation, run.progress)
-            rank = self._most_rank(census.users, census.items)
-            spectrum, filter = tuner.tune(rank, _normalisations_to_try(census.pairs))
+            tuner = Tuner(options, spectrum_of, graph_stats, validation, run.progress)
+            rank = self._most_rank(graph_stats.users, graph_stats.items)
+            spectrum, filter = tuner.tune(rank, _normalisations_to_try(graph_stats.pairs))
         resolved = asdict(spectrum.normalisation) | asdict(filter) | {"neighbours": neighbours}
         if run.checkpoint and run.validation:
             run.checkpoint.save({"options": np.array(json.dumps(resolved))})

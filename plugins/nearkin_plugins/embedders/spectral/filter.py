@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin import Embedding, Floats, FoldIn, Graph, Neighbours, Rows, Scale
-from nearkin_plugins.embedders.spectral.census import DAY, Census
+from nearkin_plugins.embedders.spectral.graph_stats import DAY, GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
 _MOST_LEVERAGE = 0.95
@@ -48,18 +48,18 @@ class Filter:
         factor = spectrum.degrees[items] ** (spectrum.normalisation.item_damping + self.popularity)
         factor *= (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -self.leverage
         if self.trend:
-            factor *= spectrum.census.recent_share(self.trend_days)[items] ** self.trend
+            factor *= spectrum.graph_stats.recent_share(self.trend_days)[items] ** self.trend
         return np.asarray(factor, np.float32)
 
-    def history_scale(self, census: Census) -> Scale:
-        if census.now is None or not self.history_days:
+    def history_scale(self, graph_stats: GraphStats) -> Scale:
+        if graph_stats.now is None or not self.history_days:
             return Scale(self.history_power)
         half_life = self.history_days * DAY
-        return Scale(self.history_power, half_life=half_life, floor=_OLD_EVENT, now=census.now)
+        return Scale(self.history_power, half_life=half_life, floor=_OLD_EVENT, now=graph_stats.now)
 
     def embed(self, spectrum: Spectrum, graph: Graph) -> Embedding:
         """With queries for the users of this graph."""
-        scale = self.history_scale(spectrum.census)
+        scale = self.history_scale(spectrum.graph_stats)
         rank = min(self.dim, len(spectrum.energies))
         vectors = np.zeros((len(spectrum.vectors), self.dim), np.float32)
         roots = np.sqrt(self.gains(spectrum.energies))[:rank]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin import Floats, Run, Scale
-from nearkin_plugins.embedders.spectral.census import Census
+from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
 from nearkin_plugins.linear.svd import right_singular
 
 
@@ -22,7 +22,7 @@ class Normalisation:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    census: Census
+    graph_stats: GraphStats
     normalisation: Normalisation
     matrix: sparse.csr_array  # this rank's rows of N
     degrees: Floats  # (items,): Di
@@ -34,7 +34,7 @@ class Spectrum:
     @classmethod
     def of(
         cls,
-        census: Census,
+        graph_stats: GraphStats,
         normalisation: Normalisation,
         rank: int,
         neighbours: int,
@@ -42,9 +42,9 @@ class Spectrum:
         start: Floats | None = None,
     ) -> "Spectrum":
         """`start` are the fold-in vectors of an earlier fit, which it may overwrite."""
-        matrix = census.graph.scaled(Scale(normalisation.weight_power))
-        degrees = census.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
-        mean = np.float32(degrees.sum(dtype=np.float64) / census.pairs)
+        matrix = graph_stats.graph.scaled(Scale(normalisation.weight_power))
+        degrees = graph_stats.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
+        mean = np.float32(degrees.sum(dtype=np.float64) / graph_stats.pairs)
         degrees, activity = (np.where(d > 0, d / mean, 1) for d in (degrees, matrix.sum(axis=1)))
         by_user = activity**-normalisation.user_damping / mean
         matrix.data *= by_user.repeat(np.diff(matrix.indptr))
@@ -54,7 +54,7 @@ class Spectrum:
         values, vectors = right_singular(matrix, rank, run, start)
         energies = values**2
         return cls(
-            census, normalisation, matrix, degrees, energies, vectors, neighbours, run.threads
+            graph_stats, normalisation, matrix, degrees, energies, vectors, neighbours, run.threads
         )
 
     @property
@@ -68,6 +68,6 @@ class Spectrum:
         from nearkin_plugins.linear.products import strongest_of_gram, without_heaviest_rows
 
         matrix = without_heaviest_rows(self.matrix)
-        gram = strongest_of_gram(matrix, self.neighbours, self.threads, self.census.ranks)
+        gram = strongest_of_gram(matrix, self.neighbours, self.threads, self.graph_stats.ranks)
         gram.data /= self.energies[:2][-1]
         return gram

@@ -48,7 +48,7 @@ class Trial:
     def scores(self, filter: Filter) -> Floats:
         """(users, candidates)"""
         spectrum = self.spectrum
-        terms = self._terms_for(filter.history_scale(spectrum.census))
+        terms = self._terms_for(filter.history_scale(spectrum.graph_stats))
         gains = self._bands @ filter.gains(spectrum.energies) / self._bands.sum(axis=1)
         factor = filter.factor(spectrum, self._squares @ gains, self._items)
         scores = factor.take(self._places, mode="clip")  # this mode checks no bounds

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from nearkin import Candidates, Progress, Validation
-from nearkin_plugins.embedders.spectral.census import Census
 from nearkin_plugins.embedders.spectral.filter import Filter
+from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
 from nearkin_plugins.embedders.spectral.trial import Trial
 
@@ -45,7 +45,7 @@ class Tuner:
 
     options: Mapping[str, Any]
     spectrum_of: Callable[[Normalisation, int], Spectrum]
-    census: Census
+    graph_stats: GraphStats
     validation: Validation
     progress: Progress
 
@@ -97,7 +97,7 @@ class Tuner:
     def _best_filter(self, trial: Trial, filter: Filter) -> Filter:
         """A new scale for the history needs new dot products, so it moves a step at a time."""
         grid = self._filter_grid(trial)
-        days = _half_lives(self.census)
+        days = _half_lives(self.graph_stats)
         scales = self._open({"history_power": _HISTORY_POWERS, "history_days": [0.0, *days]})
         while True:
             filter = start = _descend(filter, grid, trial)
@@ -126,31 +126,33 @@ class Tuner:
         """Without the sparse term and the last dimensions, as far as they add next to nothing."""
         enough = trial.merit(filter) * (1 - _NEGLIGIBLE)
         # What is cut because it seems useless on validation data loses a little on the average.
-        dims = [dim for dim in trial.ranks if dim * self.census.items >= _TOO_FEW_TO_MATTER]
+        dims = [dim for dim in trial.ranks if dim * self.graph_stats.items >= _TOO_FEW_TO_MATTER]
         for name, values in self._open({"sparse_weight": [0.0], "dim": dims}).items():
             leaner = (replace(filter, **{name: value}) for value in values)
             filter = next((lean for lean in leaner if trial.merit(lean) >= enough), filter)
         return filter
 
     def _filter_grid(self, trial: Trial) -> Grid:
-        days = _half_lives(self.census)
+        days = _half_lives(self.graph_stats)
         return self._open({"cut": trial.ranks, **_FILTERS, "trend_days": days})
 
     def _open(self, grid: Grid) -> Grid:
         """Without the options that are set, and those that the data gives no meaning."""
         idle = set()
-        if not self.census.weighted:
+        if not self.graph_stats.weighted:
             idle |= {"weight_power", "history_power"}
-        if not self.census.days:
+        if not self.graph_stats.days:
             idle.add("trend")
         if not self.validation.include_seen:
             idle.add("repeat")
         return {n: v for n, v in grid.items() if self.options[n] is None and n not in idle}
 
 
-def _half_lives(census: Census) -> list[float]:
+def _half_lives(graph_stats: GraphStats) -> list[float]:
     """In days, as falling shares of the log's span."""
-    return [float(f"{census.days / 2.5**step:.2g}") for step in range(1, 8) if census.days]
+    return [
+        float(f"{graph_stats.days / 2.5**step:.2g}") for step in range(1, 8) if graph_stats.days
+    ]
 
 
 def _neighbours(point: T, grid: Grid) -> Iterator[T]:

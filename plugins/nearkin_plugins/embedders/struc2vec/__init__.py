@@ -35,7 +35,7 @@ class Struc2Vec(WalkMethod):
 
         adjacency = rowwise.both_ways(graph.adjacency) if graph.directed else graph.adjacency
         around = rings.around(adjacency, self.layers, run)
-        pairs = multilayer.pairs(adjacency, self._reach(graph.n_nodes), run.rng)
+        pairs = multilayer.pairs(adjacency, self._compared_each_side(graph.n_nodes), run.rng)
         apart = distances.by_layer(around, pairs, self.compress, run)
         return walks.multilayer(*multilayer.graph(pairs, apart, graph.n_nodes), self.stay)
 
@@ -44,7 +44,7 @@ class Struc2Vec(WalkMethod):
         layers = self.layers or _USUAL_DIAMETER
         walking = super().cost(graph)
         degrees = len(np.unique(np.diff(graph.adjacency.indptr)))
-        links = layers * nodes * min(2 * self._reach(nodes), nodes)
+        links = layers * nodes * min(2 * self._compared_each_side(nodes), nodes)
         return Cost(
             seconds=walking.seconds
             + 1e-9 * nodes * graph.adjacency.nnz
@@ -53,7 +53,7 @@ class Struc2Vec(WalkMethod):
             remedy="Leave the option all_pairs off, or lower the option layers or dim.",
         )
 
-    def _reach(self, nodes: int) -> int:
+    def _compared_each_side(self, nodes: int) -> int:
         """How many nodes to each side, in order of degree, a node is compared with."""
         return nodes if self.all_pairs else int(np.log2(nodes)) + 1
 

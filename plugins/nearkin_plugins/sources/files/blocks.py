@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from nearkin_plugins.sources.files.dialect import QUOTED, STAND_IN, Dialect
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import Row
-from nearkin_plugins.sources.tables.table import Wanted, is_text, stacked
+from nearkin_plugins.sources.tables.input_table import Wanted, is_text, stacked
 
 _BLOCK_BYTES = 2**20
 _CACHED_BYTES = 2**16
@@ -92,7 +92,7 @@ def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataT
     if has_quotes and dialect.escape and not _has_sound_quotes(block, separator):
         raise pa.ArrowInvalid("a quote is out of place")
 
-    def table(kinds: dict[str, pa.DataType]) -> pa.Table:
+    def parsed_as(kinds: dict[str, pa.DataType]) -> pa.Table:
         names = [f"f{n}" for n in range(width)]
         return csv.read_csv(
             pa.BufferReader(block),
@@ -111,8 +111,8 @@ def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataT
     has_numbers = not all(map(is_text, kinds.values()))
     if has_numbers and not _has_leading_zero(block, separator[0]):
         with suppress(pa.ArrowInvalid):
-            found = table(kinds)
-    found = table(dict.fromkeys(kinds, pa.string())) if found is None else found
+            found = parsed_as(kinds)
+    found = parsed_as(dict.fromkeys(kinds, pa.string())) if found is None else found
     may_have_noise = b"#" in block or b"%" in block or all(c.null_count for c in found.columns)
     if may_have_noise and _has(block, rf'(?m)^(?:"? *[#%][ "{gap}]|[ "]*{gap}[ "{gap}]*\r?$)'):
         raise pa.ArrowInvalid("a comment or a blank row has the width of the table")

@@ -12,10 +12,16 @@ from nearkin_plugins.sources.files import blocks
 from nearkin_plugins.sources.files.dialect import Dialect, find_dialect
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import Row, Start, find_start, is_noise
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, columns_of, shown
+from nearkin_plugins.sources.tables.input_table import (
+    SAMPLE_ROWS,
+    InputTable,
+    Wanted,
+    brief,
+    columns_of,
+)
 
 
-def open_table(file: File, options: ReadOptions) -> Table:
+def open_table(file: File, options: ReadOptions) -> InputTable:
     lines = file.top(SAMPLE_ROWS)
     dialect = find_dialect(lines, options)
     top = dialect.leading_rows(lines)
@@ -33,7 +39,9 @@ def open_table(file: File, options: ReadOptions) -> Table:
                 return blocks.read(file, quoting, above, sample[0], positions)
         return columns_of(file.origin, _rows(file, dialect, above, start.width), positions)
 
-    return Table(file.origin, start.names, fetch, bool(start.header), sample, dialect.separator)
+    return InputTable(
+        file.origin, start.names, fetch, bool(start.header), sample, dialect.separator
+    )
 
 
 def _rows(file: File, dialect: Dialect, above: int, width: int) -> Iterator[Row]:
@@ -46,7 +54,7 @@ def _rows(file: File, dialect: Dialect, above: int, width: int) -> Iterator[Row]
                     raise InputError(
                         f"Line {line:,} of {file.origin} has {len(row)} "
                         f"{'cell' if len(row) == 1 else 'cells'} where the table has {width}: "
-                        f"{shown(dialect.separator.join(row))}. "
+                        f"{brief(dialect.separator.join(row))}. "
                         "Mend or remove the line, or name another separator with --separator."
                     )
                 yield row[:width]

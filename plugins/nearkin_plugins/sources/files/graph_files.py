@@ -3,7 +3,7 @@
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.graphs import of_networkx
-from nearkin_plugins.sources.tables.table import Table, shown
+from nearkin_plugins.sources.tables.input_table import InputTable, brief
 
 STARTS = {
     "graphml": rb"(?s)\s*(<[?!].*)?<graphml",
@@ -13,7 +13,7 @@ STARTS = {
 }
 
 
-def open_table(file: File, options: ReadOptions) -> Table:
+def open_table(file: File, options: ReadOptions) -> InputTable:
     import networkx
 
     try:
@@ -31,7 +31,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
                 graph = getattr(networkx, f"read_{options.format}")(stream)
     except (networkx.NetworkXException, LookupError, SyntaxError, TypeError, ValueError) as error:
         raise InputError(
-            f"Cannot read {file.origin} as {options.format}: {shown(str(error))}. "
+            f"Cannot read {file.origin} as {options.format}: {brief(str(error))}. "
             "Export it again, or as a table of source and target."
         ) from None
     return of_networkx(file.origin, graph, networkx.isolates(graph))

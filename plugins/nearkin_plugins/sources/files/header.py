@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.table import shown
+from nearkin_plugins.sources.tables.input_table import brief
 
 Row = list[str]
 
@@ -129,7 +129,7 @@ def _is_header(origin: str, top: Row, below: Sequence[Row], options: ReadOptions
     if any(map(names.is_known, top)):
         return True
     raise InputError(
-        f"The first row of {origin} could be a header or data: {', '.join(map(shown, top[:20]))}. "
+        f"The first row of {origin} could be a header or data: {', '.join(map(brief, top[:20]))}. "
         "Give --no-header, name the columns with --user and --item, or add a header."
     )
 

@@ -12,7 +12,7 @@ from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import engine, limits
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, sample_of
+from nearkin_plugins.sources.tables.input_table import SAMPLE_ROWS, InputTable, Wanted, sample_of
 
 Keys = tuple[str | None, ...]  # None stands for each record of a list
 
@@ -20,7 +20,7 @@ _SAMPLE_RECORDS = 10_000
 _OF_A_RECORD = ("user", "basket", "id", "sku")
 
 
-def open_table(file: File, options: ReadOptions) -> Table:
+def open_table(file: File, options: ReadOptions) -> InputTable:
     file = file.recoded("utf-8-sig") if file.has_mark() else file
     records = _first_records(file)
     wrapper, inner = _wrapped(records[0]) if len(records) == 1 else ("", [])
@@ -54,7 +54,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
     tops = [dict(_leaves(file, record, ())) for record in records[:SAMPLE_ROWS]]
     sample = sample_of([None if is_list[keys] else top.get(keys) for top in tops] for keys in paths)
     columns = [".".join(filter(None, keys)) for keys in paths]
-    return Table(file.origin, columns, fetch, sample=sample, wrapper=wrapper)
+    return InputTable(file.origin, columns, fetch, sample=sample, wrapper=wrapper)
 
 
 def _first_records(file: File) -> list[dict[str, Any]]:

@@ -11,14 +11,14 @@ from nearkin import ReadOptions
 from nearkin_plugins.sources.files.dialect import Dialect, named_separator
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import Row
+from nearkin_plugins.sources.tables.input_table import SAMPLE_ROWS, InputTable, columns_of
 from nearkin_plugins.sources.tables.names import candidates, is_known
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, columns_of
 
 _HEADINGS = re.compile(r"(?i)(?P<lead>[a-z_() ]+[,;\t|])?\W*((item|product)[ _]?\d+\W*){2,}")
 _NO_ID = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|-?\d+[.:]\d+|-\d+|[*<\[\]{}].*|.*[:=>\[{};]|--")
 
 
-def open_adjacency(file: File, options: ReadOptions) -> Table:
+def open_adjacency(file: File, options: ReadOptions) -> InputTable:
     separator = " " if options.separator is None else named_separator(options.separator)
     between = re.compile(r":?[\s,;]+" if separator == " " else re.escape(separator))
     users: list[str] = []
@@ -30,14 +30,16 @@ def open_adjacency(file: File, options: ReadOptions) -> Table:
             yield from ((user, item) for item in items if item)
 
     data = pa.table(columns_of(file.origin, pairs(), [0, 1]), ["user", "item"])
-    return Table.of(file.origin, data, nodes=(pa.array(users, pa.string()), pa.array([], "string")))
+    return InputTable.of(
+        file.origin, data, nodes=(pa.array(users, pa.string()), pa.array([], "string"))
+    )
 
 
-def open_baskets(file: File, options: ReadOptions) -> Table:
+def open_baskets(file: File, options: ReadOptions) -> InputTable:
     rows = enumerate(_cells(file, file.lines(), options), 1)
     pairs = ((number, item) for number, row in rows for item in row)
     data = pa.table(columns_of(file.origin, pairs, [0, 1]), ["basket", "item"])
-    return Table.of(file.origin, data)
+    return InputTable.of(file.origin, data)
 
 
 def advice(file: File, options: ReadOptions) -> Iterator[str]:

@@ -8,16 +8,16 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import (
+from nearkin_plugins.sources.tables.input_table import (
     SAMPLE_ROWS,
-    Table,
+    InputTable,
     Wanted,
     flattened,
     sample_of_arrow,
 )
 
 
-def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1)) -> Table:
+def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1)) -> InputTable:
     """The row groups are dealt out to the parts in turn."""
     from pyarrow import parquet
 
@@ -39,7 +39,7 @@ def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1))
         ):
             return list(flattened(data.read_row_groups(groups, tops)).select(wanted).columns)
 
-    return Table(file.origin, names, fetch, sample=sample, size=rows)
+    return InputTable(file.origin, names, fetch, sample=sample, size=rows)
 
 
 @contextmanager

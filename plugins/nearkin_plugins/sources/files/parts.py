@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from nearkin import InputError, Source
+from nearkin_plugins.sources.tables.input_table import InputTable, Wanted, stacked
 from nearkin_plugins.sources.tables.names import candidates
-from nearkin_plugins.sources.tables.table import Table, Wanted, stacked
 
 _COPY_MARK = re.compile(r"(?i)^copy of |( - | )copy( \d+)?| ?\((\d+|copy( \d+)?)\)")
 _DATE = r"\d{4}-\d\d?-\d\d?([ T]\d\d:.*)?|20[0-3]\d[01]\d[0-3]\d"
@@ -41,7 +41,7 @@ def refuse_versioned(paths: list[Path]) -> None:
     Source.refuse_versioned(folders, lambda folder, pattern: any(Path(folder).glob(pattern)))
 
 
-def with_partitions(parts: list[Table], paths: list[Path]) -> list[Table]:
+def with_partitions(parts: list[InputTable], paths: list[Path]) -> list[InputTable]:
     """With a column for each `key=value` among the folders above them, as Hive does.
 
     It is empty in a part that has no such folder.
@@ -69,7 +69,7 @@ def _date(values: list[str]) -> str:
     return "-".join(value.removesuffix(".0") for value in values) if whole else ""
 
 
-def _with_columns(part: Table, keys: dict[str, str]) -> Table:
+def _with_columns(part: InputTable, keys: dict[str, str]) -> InputTable:
     width = len(part.names)
     added = [key for key in keys if key not in part.names]
 
@@ -83,7 +83,7 @@ def _with_columns(part: Table, keys: dict[str, str]) -> Table:
     return replace(part, names=[*part.names, *added], fetch=fetch, partitions=added)
 
 
-def joined(origin: str, parts: list[Table]) -> Table:
+def joined(origin: str, parts: list[InputTable]) -> InputTable:
     """The parts as one table. Their columns are matched by name."""
     first = parts[0]
     for n, part in enumerate(parts):

@@ -25,11 +25,11 @@ from nearkin_plugins.sources.files import (
 )
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.tables.events import read_events
+from nearkin_plugins.sources.tables.input_table import InputTable
 from nearkin_plugins.sources.tables.roles import wants_events
 from nearkin_plugins.sources.tables.source import TableSource
-from nearkin_plugins.sources.tables.table import Table
 
-_READERS: dict[str, Callable[[File, ReadOptions], Table]] = {
+_READERS: dict[str, Callable[[File, ReadOptions], InputTable]] = {
     "csv": delimited.open_table,
     "json": json_records.open_table,
     "xml": xml_records.open_table,
@@ -72,7 +72,7 @@ class Files(TableSource):
     @contextmanager
     def open(
         self, location: object, options: ReadOptions, part: tuple[int, int] = (0, 1)
-    ) -> Iterator[Table]:
+    ) -> Iterator[InputTable]:
         """A part has its own files, or else its own row groups of each."""
         assert isinstance(location, str | os.PathLike)
         origin = "standard input" if location == "-" else os.fspath(location)
@@ -165,7 +165,7 @@ def _parts_wanted(part: tuple[int, int]) -> str:
     return f"Give at least {part[1]} files, or Parquet with so many row groups."
 
 
-def _open(file: File, kind: str, options: ReadOptions, part: tuple[int, int]) -> Table:
+def _open(file: File, kind: str, options: ReadOptions, part: tuple[int, int]) -> InputTable:
     if part[1] > 1:
         if kind == "parquet" and (table := parquet.open_table(file, options, part)).size:
             return table

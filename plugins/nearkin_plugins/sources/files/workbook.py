@@ -14,10 +14,16 @@ from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import Row, find_start, is_noise, named_start
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Table, Wanted, columns_of, spelled
+from nearkin_plugins.sources.tables.input_table import (
+    SAMPLE_ROWS,
+    InputTable,
+    Wanted,
+    columns_of,
+    spelled,
+)
 
 
-def open_table(file: File, options: ReadOptions) -> Table:
+def open_table(file: File, options: ReadOptions) -> InputTable:
     sheets = _sheets(file, options.sheet)
     tops = {
         name: [_texts(row) for row in islice(_rows(sheet), SAMPLE_ROWS)]
@@ -32,7 +38,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
         return columns_of(origin, (r for r in rows if not is_noise(r, start.width)), positions)
 
     sample = [row for row in tops[name][start.row :] if any(row)]
-    return Table(origin, start.names, fetch, bool(start.header), sample)
+    return InputTable(origin, start.names, fetch, bool(start.header), sample)
 
 
 def _sheets(file: File, wanted: str | None) -> dict[str, Any]:

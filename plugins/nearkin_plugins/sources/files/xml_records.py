@@ -10,7 +10,7 @@ import pyarrow as pa
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.tables.table import Table, shown
+from nearkin_plugins.sources.tables.input_table import InputTable, brief
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -22,7 +22,7 @@ _GOOGLE = "{http://base.google.com/"
 _ROWS_BETWEEN_CHECKS = 50_000
 
 
-def open_table(file: File, options: ReadOptions) -> Table:
+def open_table(file: File, options: ReadOptions) -> InputTable:
     records = []
     for element in _elements(file, recoded=options.encoding is not None):
         records.append(_record(file, element))
@@ -35,7 +35,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
         )
     names = dict.fromkeys(name for record in records for name in record)
     columns = {name: _column([record.get(name) for record in records]) for name in names}
-    return Table.of(file.origin, pa.table(columns))
+    return InputTable.of(file.origin, pa.table(columns))
 
 
 def _elements(file: File, *, recoded: bool) -> Iterator["Element"]:
@@ -61,7 +61,7 @@ def _elements(file: File, *, recoded: bool) -> Iterator["Element"]:
         ) from None
     except ElementTree.ParseError as error:
         raise InputError(
-            f"{file.origin} is not valid XML ({shown(str(error))}). Export it again, with &amp; "
+            f"{file.origin} is not valid XML ({brief(str(error))}). Export it again, with &amp; "
             "for each & in a text. If it is not UTF-8, name its encoding with --encoding."
         ) from None
     except (ValueError, LookupError):  # the parser lacks the encoding that the file declares

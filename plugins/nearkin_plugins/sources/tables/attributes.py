@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from nearkin import Cells, Floats, InputError, Mask
 from nearkin_plugins.sources.tables import names, times
+from nearkin_plugins.sources.tables.input_table import Column, as_text, brief, is_text
 from nearkin_plugins.sources.tables.numbers import as_numbers
-from nearkin_plugins.sources.tables.table import Column, as_text, is_text, shown
 
 _SAMPLE = 500
 _MOSTLY = 0.8
@@ -128,7 +128,7 @@ class AttributeReader:
         else:
             mark = "."
         self.warn(
-            f"In the column {shown(name)}, {example} is read as {numerals.by_mark[mark][place]:g}. "
+            f"In the column {brief(name)}, {example} is read as {numerals.by_mark[mark][place]:g}. "
             f"If that is wrong, give {self.decimal_flag} {'.' if mark == ',' else ','}"
         )
         return mark
@@ -168,7 +168,7 @@ class AttributeReader:
         differ = np.abs(day_first - month_first) > 0
         if differ.any() and np.array_equal(np.isnan(day_first), np.isnan(month_first)):
             self.warn(
-                f"In the column {shown(column.name)}, {texts[int(differ.argmax())]} could have the "
+                f"In the column {brief(column.name)}, {texts[int(differ.argmax())]} could have the "
                 "day or the month first, so the column is read as text. To filter on its dates, "
                 "export them with the year first, as in 2024-03-14."
             )
@@ -203,8 +203,8 @@ class AttributeReader:
             other = spellings.setdefault(form, value)
             if other != value:
                 self.warn(
-                    f"In the column {shown(name)}, values such as {shown(other)} and "
-                    f"{shown(value)} differ only in case or form, and a filter tells them apart. "
+                    f"In the column {brief(name)}, values such as {brief(other)} and "
+                    f"{brief(value)} differ only in case or form, and a filter tells them apart. "
                     "Spell them alike, or name each spelling in the filter."
                 )
                 return

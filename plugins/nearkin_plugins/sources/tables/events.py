@@ -29,13 +29,13 @@ from nearkin_plugins.sources.tables import (
     weighing,
 )
 from nearkin_plugins.sources.tables.baskets import Baskets
-from nearkin_plugins.sources.tables.sieve import Sieve
-from nearkin_plugins.sources.tables.table import Column, Table
+from nearkin_plugins.sources.tables.input_table import Column, InputTable
+from nearkin_plugins.sources.tables.row_filter import RowFilter
 
 _STRAY_SHARE = 0.1
 
 
-def read_events(table: Table, options: ReadOptions) -> Reading:
+def read_events(table: InputTable, options: ReadOptions) -> Reading:
     """Find the columns, read their values, and leave out the rows that are not events."""
     warnings: list[str] = []
     positions = roles.assign(table, options, warnings.append)
@@ -45,38 +45,38 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
     wanted = {position: numeric.get(role, False) for role, position in positions.items()}
     fetched = dict(zip(wanted, shapes.unnested(table, table.read(wanted)), strict=True))
     columns = {role: fetched[position] for role, position in positions.items()}
-    sieve = Sieve(np.ones(len(columns["user"].values), bool))
-    if not len(sieve.kept):
+    row_filter = RowFilter(np.ones(len(columns["user"].values), bool))
+    if not len(row_filter.kept):
         raise InputError(f"{table.origin} has no rows. Check the export that made it.")
-    log, baskets = _parse(columns, sieve, options, point_is_decimal, warnings.append)
-    non_edges = _skip_non_edges(columns, sieve)
-    log, effects = weighing.weighed(log, columns, sieve, options)
-    sieve.skip(statuses.REASON, statuses.void_rows(columns, baskets))
+    log, baskets = _parse(columns, row_filter, options, point_is_decimal, warnings.append)
+    non_edges = _skip_non_edges(columns, row_filter)
+    log, effects = weighing.weighed(log, columns, row_filter, options)
+    row_filter.skip(statuses.REASON, statuses.void_rows(columns, baskets))
     for reason, values in (("no time", log.time), ("no order", log.order)):
         if values is not None:
-            sieve.skip(reason, np.isnan(values))
-    if not sieve.kept.any():
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in sieve.skipped.items())
+            row_filter.skip(reason, np.isnan(values))
+    if not row_filter.kept.any():
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in row_filter.skipped.items())
         remedy = "Check the columns and the options for weights."
-        if sieve.anonymous is not None and sieve.anonymous.any():
+        if row_filter.anonymous is not None and row_filter.anonymous.any():
             remedy = "To count each basket as a user, give --user none."
         raise InputError(
             f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
         )
-    log = weighing.with_types(log, sieve, table.origin)
+    log = weighing.with_types(log, row_filter, table.origin)
     used = {positions[role] for role in columns}
     unused = {name: n for n, name in enumerate(table.names) if name and n not in used}
     if options.status is None:
         warnings += statuses.warnings_about_unused(table, unused)
     elif "status" in columns:
         warnings += statuses.warnings_about_named(columns["status"])
-    events = replace(_select(log, sieve.kept), anonymous=_anonymous(log, baskets, sieve))
-    events = replace(events, marks=_marks(log, effects, sieve))
+    events = replace(_select(log, row_filter.kept), anonymous=_anonymous(log, baskets, row_filter))
+    events = replace(events, marks=_negative_feedback(log, effects, row_filter))
     return Reading(
         _with_nodes(events, table),
         table.origin,
         columns={role: column.name for role, column in columns.items()},
-        skipped=sieve.skipped,
+        skipped=row_filter.skipped,
         non_edges=None if non_edges is None else _select(_unweighted(log), non_edges),
         unused=list(unused),
         warnings=warnings,
@@ -87,7 +87,7 @@ def read_events(table: Table, options: ReadOptions) -> Reading:
 
 def _parse(
     columns: dict[str, Column],
-    sieve: Sieve,
+    row_filter: RowFilter,
     options: ReadOptions,
     point_is_decimal: bool,
     warn: Callable[[str], None],
@@ -96,15 +96,17 @@ def _parse(
     with ThreadPoolExecutor(min(2, pa.cpu_count())) as pool:  # Arrow and NumPy release the GIL
         user, item = pool.map(ids.encode, (columns["user"], columns["item"]))
         baskets = _baskets(columns, user, options.basket is not None, warn)
-        userless = sieve.skip("no user", ids.equal(*user, ""))
+        userless = row_filter.skip("no user", ids.equal(*user, ""))
         if baskets is not None and userless.any():
-            sieve.anonymous = userless & (baskets.codes >= 0)
-        sieve.skip("no item", ids.equal(*item, ""))
+            row_filter.anonymous = userless & (baskets.codes >= 0)
+        row_filter.skip("no item", ids.equal(*item, ""))
         if not columns["user"].name.isdecimal():
             header = ids.equal(*user, columns["user"].name) & ids.equal(*item, columns["item"].name)
-            sieve.skip("repeated header", header)
-        sieve.skip("totals", totals.in_log(user, item))
-        clocks = sieve.blank(columns["clock"], keep_anonymous=True) if "clock" in columns else None
+            row_filter.skip("repeated header", header)
+        row_filter.skip("totals", totals.in_log(user, item))
+        clocks = (
+            row_filter.blank(columns["clock"], keep_anonymous=True) if "clock" in columns else None
+        )
         parsers = {
             "weight": lambda column: numbers.weights(column, options.decimal, point_is_decimal),
             "time": lambda column: _seconds(column, clocks, options),
@@ -113,19 +115,19 @@ def _parse(
         present = [role for role in parsers if role in columns]
 
         def parse(role: str) -> Floats:
-            return parsers[role](sieve.blank(columns[role], keep_anonymous=True))
+            return parsers[role](row_filter.blank(columns[role], keep_anonymous=True))
 
         try:
             parsed = list(pool.map(parse, present))
         except InputError as refusal:
-            if sieve.anonymous is None:
+            if row_filter.anonymous is None:
                 raise
-            sieve.anonymous = None  # rows that are only a bonus must not stop the others
+            row_filter.anonymous = None  # rows that are only a bonus must not stop the others
             parsed = list(pool.map(parse, present))
             warn(f"The baskets without a user are left out. {refusal}")
     values = dict(zip(present, parsed, strict=True))
     for role in present:
-        if getattr(options, role) is None and not (~np.isnan(values[role]) & sieve.kept).any():
+        if getattr(options, role) is None and not (~np.isnan(values[role]) & row_filter.kept).any():
             del values[role], columns[role]
     log = Interactions(
         user[0],
@@ -135,16 +137,16 @@ def _parse(
         values["weight"] if "weight" in values else np.ones(len(user[1]), np.float32),
         values.get("time"),
         weighing.read_types(columns["event"]) if "event" in columns else None,
-        _event_ids(columns, sieve, user[1], named=options.event_id is not None),
+        _event_ids(columns, row_filter, user[1], named=options.event_id is not None),
         order=values.get("order"),
         basket=None if baskets is None else baskets.codes,
-        shown=_shown(columns),
+        shown=_shown_lists(columns),
     )
     context = {column.name: column.text() for r, column in columns.items() if roles.is_context(r)}
     return log.with_context(context), baskets
 
 
-def _shown(columns: dict[str, Column]) -> pa.Array | None:
+def _shown_lists(columns: dict[str, Column]) -> pa.Array | None:
     """The cells as they are written: first those of the lists, and then those of each value."""
     if "shown" not in columns:
         return None
@@ -189,11 +191,11 @@ def _texts(column: Column) -> pa.Array:
 
 
 def _event_ids(
-    columns: dict[str, Column], sieve: Sieve, user: Rows, *, named: bool
+    columns: dict[str, Column], row_filter: RowFilter, user: Rows, *, named: bool
 ) -> pa.Array | None:
     if "event_id" not in columns:
         return None
-    found = _texts(sieve.blank(columns["event_id"]))
+    found = _texts(row_filter.blank(columns["event_id"]))
     if named or not _are_shared(found, user):
         return found
     del columns["event_id"]  # they are the ids of concerts, say, and not of rows
@@ -211,29 +213,34 @@ def _are_shared(event_ids: pa.Array, user: Rows) -> bool:
     return bool(shared.sum() > _STRAY_SHARE * len(codes))
 
 
-def _skip_non_edges(columns: dict[str, Column], sieve: Sieve) -> Mask | None:
+def _skip_non_edges(columns: dict[str, Column], row_filter: RowFilter) -> Mask | None:
     """Skip and return the rows labelled 0, if every label is 0 or 1."""
     label = columns.get("label")
     if label is None or pa.types.is_nested(label.values.type):
         columns.pop("label", None)
         return None
-    cells = sieve.blank(label).cells()
+    cells = row_filter.blank(label).cells()
     if not cells.filled.any() or not cells.matching(r"(?i)[01](\.0+)?|true|false").all():
         del columns["label"]
         return None
-    sieve.skip("no label", ~cells.filled[cells.rows])
-    zeros = sieve.skip("label 0", cells.matching("(?i)0.*|false")[cells.rows])
+    row_filter.skip("no label", ~cells.filled[cells.rows])
+    zeros = row_filter.skip("label 0", cells.matching("(?i)0.*|false")[cells.rows])
     return zeros if zeros.any() else None
 
 
-def _marks(log: Interactions, effects: Rows, sieve: Sieve) -> Interactions | None:
+def _negative_feedback(
+    log: Interactions, effects: Rows, row_filter: RowFilter
+) -> Interactions | None:
     """One without a time or an order still counts, and comes last."""
     if not effects.any():
         return None
     marks = replace(log, effect=effects).select(effects > 0)
     for own, every in zip(marks.moments, log.moments, strict=True):
         own[np.isnan(own)] = np.nanmax(every)
-    likes = log.users.compact(log.user[sieve.kept])[0], log.items.compact(log.item[sieve.kept])[0]
+    likes = (
+        log.users.compact(log.user[row_filter.kept])[0],
+        log.items.compact(log.item[row_filter.kept])[0],
+    )
     users, user = ids.without_decimals(marks.users, marks.user, judged_by=likes[0])
     items, item = ids.without_decimals(marks.items, marks.item, judged_by=likes[1])
     ones = np.ones(len(marks), np.float32)
@@ -252,16 +259,18 @@ def _select(log: Interactions, rows: Mask) -> Interactions:
     return replace(log, users=users, items=items, user=user, item=item)
 
 
-def _anonymous(log: Interactions, baskets: Baskets | None, sieve: Sieve) -> Interactions | None:
-    if baskets is None or sieve.anonymous is None or not sieve.anonymous.any():
+def _anonymous(
+    log: Interactions, baskets: Baskets | None, row_filter: RowFilter
+) -> Interactions | None:
+    if baskets is None or row_filter.anonymous is None or not row_filter.anonymous.any():
         return None
-    events = baskets.as_users(log, sieve.anonymous)
-    of_users = log.items.compact(log.item[sieve.kept])[0]
+    events = baskets.as_users(log, row_filter.anonymous)
+    of_users = log.items.compact(log.item[row_filter.kept])[0]
     items, item = ids.without_decimals(events.items, events.item, judged_by=of_users)
     return replace(events, items=items, item=item)
 
 
-def _with_nodes(log: Interactions, table: Table) -> Interactions:
+def _with_nodes(log: Interactions, table: InputTable) -> Interactions:
     """The log with a graph's isolated nodes in its vocabularies."""
     if table.nodes is None:
         return log

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.table import Table
+from nearkin_plugins.sources.tables.input_table import InputTable
 
 _MOSTLY = 0.8
 _SMALL_STEP = 10
@@ -26,7 +26,7 @@ _EVENT_TYPE = re.compile(
 )
 
 
-def numbers_lines(table: Table, position: int, basket: int | None) -> bool:
+def numbers_lines(table: InputTable, position: int, basket: int | None) -> bool:
     """Whether a column such as `Item #` or `item_id` numbers the lines of orders, not the goods."""
     cells = table.firsts(position)
     if not _LINE_NAME.fullmatch(names.plain(table.names[position])):
@@ -49,14 +49,14 @@ def numbers_lines(table: Table, position: int, basket: int | None) -> bool:
     return names_many_goods and _restarts(table, position, basket)
 
 
-def goods_column(table: Table, position: int) -> int | None:
+def goods_column(table: InputTable, position: int) -> int | None:
     """The column that names the goods, beside the one at this position."""
     others = [name if n != position else "" for n, name in enumerate(table.names)]
     described = [n for n, name in enumerate(others) if names.plain(name) in _DESCRIPTIONS]
     return next(iter(names.candidates("item", others) or described), None)
 
 
-def _restarts(table: Table, position: int, basket: int | None) -> bool:
+def _restarts(table: InputTable, position: int, basket: int | None) -> bool:
     """Whether the numbers run 1, 2, 3 or 10, 20, 30, from the start in each order."""
     numbers = [int(cell) for cell in table.firsts(position)]
     first = min(numbers)
@@ -73,7 +73,7 @@ def _restarts(table: Table, position: int, basket: int | None) -> bool:
     return sum(counted) >= _MOSTLY * len(counted)
 
 
-def order_names(table: Table, free: Sequence[str]) -> list[int]:
+def order_names(table: InputTable, free: Sequence[str]) -> list[int]:
     """Shopify calls the order `Name`, and writes it as #1001."""
     is_shopify = any(names.plain(name).startswith("lineitem") for name in table.names)
     return [
@@ -83,7 +83,7 @@ def order_names(table: Table, free: Sequence[str]) -> list[int]:
     ]
 
 
-def types_column(table: Table, free: Sequence[str], by_name: int | None) -> int | None:
+def types_column(table: InputTable, free: Sequence[str], by_name: int | None) -> int | None:
     """The column of well-known types of event, unless the one found by its name will do."""
     own = set() if by_name is None else set(table.firsts(by_name))
     if any(map(_is_event_type, own)):
@@ -99,16 +99,16 @@ def types_column(table: Table, free: Sequence[str], by_name: int | None) -> int 
     return by_name
 
 
-def holds_dates(table: Table, position: int) -> bool:
+def holds_dates(table: InputTable, position: int) -> bool:
     return _all(table, position, _DATE)
 
 
-def holds_clocks(table: Table, position: int) -> bool:
+def holds_clocks(table: InputTable, position: int) -> bool:
     """Times of day, without their dates."""
     return _all(table, position, _CLOCK)
 
 
-def clock_column(table: Table, free: Sequence[str], dates: int) -> int | None:
+def clock_column(table: InputTable, free: Sequence[str], dates: int) -> int | None:
     """The column with the times of day that a column of dates lacks."""
     cells = table.firsts(dates)
     if any(_HAS_CLOCK.search(_MIDNIGHT.sub("", cell)) for cell in cells):
@@ -128,6 +128,6 @@ def _is_event_type(value: str) -> bool:
     return bool(_EVENT_TYPE.fullmatch(names.plain(value)))
 
 
-def _all(table: Table, position: int, pattern: str | re.Pattern[str]) -> bool:
+def _all(table: InputTable, position: int, pattern: str | re.Pattern[str]) -> bool:
     cells = table.firsts(position)
     return bool(cells) and all(re.fullmatch(pattern, cell) for cell in cells)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from nearkin import Mask, Rows, Vocabulary
 from nearkin_plugins.sources.tables import names
 from nearkin_plugins.sources.tables.attributes import as_words
-from nearkin_plugins.sources.tables.table import Column
+from nearkin_plugins.sources.tables.input_table import Column
 
 
 def second_header(items: Vocabulary, owners: Rows, titles: pa.Array | None) -> Mask:

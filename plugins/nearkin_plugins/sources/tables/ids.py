@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from nearkin import Mask, Rows, Vocabulary
 from nearkin_plugins.sources import limits
-from nearkin_plugins.sources.tables.table import INEXACT, Column
+from nearkin_plugins.sources.tables.input_table import INEXACT, Column
 
 # What databases, analytics tools, spreadsheets and scripts write for a missing id.
 _PLACEHOLDERS = (

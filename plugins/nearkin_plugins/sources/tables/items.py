@@ -22,8 +22,14 @@ from nearkin_plugins.sources.tables import (
 )
 from nearkin_plugins.sources.tables import titles as titling
 from nearkin_plugins.sources.tables.attributes import AttributeReader, as_words
+from nearkin_plugins.sources.tables.input_table import (
+    SAMPLE_ROWS,
+    Column,
+    InputTable,
+    brief,
+    is_text,
+)
 from nearkin_plugins.sources.tables.keys import LogIds, find_key
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Column, Table, is_text, shown
 
 _AS_TEXT = r"""^'([-+]?\d+)$|^="([^"]*)"$"""
 
@@ -53,7 +59,7 @@ class _Rows:
         return merging.merged(values, self.owners, len(self.items), single=single)
 
 
-def read_catalog(table: Table, options: ReadOptions, log: LogIds) -> Catalog:
+def read_catalog(table: InputTable, options: ReadOptions, log: LogIds) -> Catalog:
     """One row for each item or user, however many the table has."""
     warnings: list[str] = []
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
@@ -148,7 +154,7 @@ def _whose_rows(
     """Leaves out the rows that are no items, and says so."""
     items, owners = ids.encode(key)
     reasons = {
-        f"has nothing in the column {shown(key.name)}": ids.equal(items, owners, ""),
+        f"has nothing in the column {brief(key.name)}": ids.equal(items, owners, ""),
         "repeats the header": ids.equal(items, owners, key.name) & (not key.name.isdecimal()),
         "holds totals": totals.find(columns, items, owners, titles, log.ids),
         "is a second header": headings.second_header(items, owners, titles),
@@ -170,18 +176,18 @@ def _whose_rows(
     owners[kept] = compacted
     if len(compacted) > len(items):
         repeated = np.bincount(compacted) > 1
-        example = shown(str(items.ids[repeated.argmax()]))
+        example = brief(str(items.ids[repeated.argmax()]))
         if log.role == "user":  # a version keeps its warnings, and a user may be deleted
             example = f"in row {np.argmax(owners == repeated.argmax()) + 1:,}"
         warn(
             f"{len(compacted) - len(items):,} rows of the {log.role}s table repeat an id in the "
-            f"column {shown(key.name)}, such as {example}. The rows of one id are merged, and "
+            f"column {brief(key.name)}, such as {example}. The rows of one id are merged, and "
             "their different texts become a list."
         )
     return _Rows(items, owners)
 
 
-def _group(table: Table, options: ReadOptions, key: int) -> int | None:
+def _group(table: InputTable, options: ReadOptions, key: int) -> int | None:
     """The column that ties variants to their product."""
     if options.items_group == roles.NONE:
         return None
@@ -192,7 +198,7 @@ def _group(table: Table, options: ReadOptions, key: int) -> int | None:
 
 
 def _product_rows(
-    table: Table, columns: Sequence[Column], key: int, group: Column, titles: pa.Array | None
+    table: InputTable, columns: Sequence[Column], key: int, group: Column, titles: pa.Array | None
 ) -> Rows:
     positions = [key, *names.candidates("id", table.names), *names.candidates("sku", table.names)]
     identifiers = [
@@ -202,7 +208,7 @@ def _product_rows(
 
 
 def _attributes(
-    table: Table,
+    table: InputTable,
     columns: dict[str, Column],
     titles: pa.Array | None,
     rows: _Rows,
@@ -235,7 +241,7 @@ def _attributes(
                 values if names.is_variants_own(name) else _filled(values, rows)
             )
     conflicts = [
-        f"{shown(name)} ({own.conflicts:,})" for name, own in found.items() if own.conflicts
+        f"{brief(name)} ({own.conflicts:,})" for name, own in found.items() if own.conflicts
     ]
     if conflicts:
         reader.warn(
@@ -265,7 +271,7 @@ def _filled(values: pa.Array, rows: _Rows) -> pa.Array:
 
 
 def _vectors(
-    table: Table, columns: dict[str, Column], rows: _Rows, warn: Callable[[str], None]
+    table: InputTable, columns: dict[str, Column], rows: _Rows, warn: Callable[[str], None]
 ) -> tuple[str, Floats | None]:
     """The longest vectors, and the name of their column. All such columns leave `columns`."""
     listed = {}

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nearkin import InputError, Vocabulary
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.table import Column, Table, as_text, shown
+from nearkin_plugins.sources.tables.input_table import Column, InputTable, as_text, brief
 
 _SAMPLE = 5000  # of the log's ids
 _NEARLY = 0.9
@@ -39,7 +39,7 @@ class _Candidate:
 
 
 def find_key(
-    table: Table,
+    table: InputTable,
     columns: Sequence[Column],
     title: int | None,
     log: LogIds,
@@ -64,21 +64,21 @@ def find_key(
         and (other.coverage > key.coverage or other.naming == key.naming)
         and not columns[other.position].values.equals(columns[key.position].values)
     ]
-    chosen = shown(table.names[key.position])
+    chosen = brief(table.names[key.position])
     if rivals and key.naming != _AS_IN_THE_LOG:
         warn(
-            f"The {log.role}s' ids are taken from the column {chosen}, though {shown(rivals[0])} "
+            f"The {log.role}s' ids are taken from the column {chosen}, though {brief(rivals[0])} "
             f"also has the log's ids. If that is wrong, name the column with --{log.role}s-id."
         )
     elif key.naming == _NOTHING and usual and key.position != title:
         warn(
             f"The {log.role}s' ids are taken from the column {chosen}, since it has the log's ids "
-            f"and {shown(table.names[usual[0]])} does not. If that is wrong, give --{log.role}s-id."
+            f"and {brief(table.names[usual[0]])} does not. If that is wrong, give --{log.role}s-id."
         )
     return key.position
 
 
-def _usual(table: Table, role: str) -> list[int]:
+def _usual(table: InputTable, role: str) -> list[int]:
     """The columns that a key's name would point to."""
     if role == "user":
         found = names.candidates("user", table.names)
@@ -101,7 +101,7 @@ def _naming(name: str, is_usual: bool, in_log: str | None) -> int:
     return _ANY_ID if names.is_identifier(name) else _NOTHING
 
 
-def _by_name(table: Table, usual: list[int], namings: list[int], role: str) -> int:
+def _by_name(table: InputTable, usual: list[int], namings: list[int], role: str) -> int:
     if _AS_IN_THE_LOG in namings:
         return namings.index(_AS_IN_THE_LOG)
     if len(usual) > 1 and usual[0] != 0:

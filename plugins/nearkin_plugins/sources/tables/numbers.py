@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import Cells, Floats
-from nearkin_plugins.sources.tables.table import Column, is_text
+from nearkin_plugins.sources.tables.input_table import Column, is_text
 
 _SLICE = 2**16
 _NOT_A_WEIGHT = (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.tables import evidence, names, statuses
-from nearkin_plugins.sources.tables.table import Table, shown
+from nearkin_plugins.sources.tables.input_table import InputTable, brief
 
 ROLES = ("user", "item", "weight", "time", "event", "event_id", "order", "basket")
 CONTEXT_ROLES = "segment", "context"  # each may name several columns
@@ -17,7 +17,7 @@ _GUESSED = ("user", "item", "weight", "time", "event", "event_id", "label")
 _TIME_LIKE = re.compile(r"\d{9,}(\.\d*)?|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}.*")
 
 
-def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> dict[str, int]:
+def assign(table: InputTable, options: ReadOptions, warn: Callable[[str], None]) -> dict[str, int]:
     """The position of each role's column. Only user and item are always there.
 
     Where there is no user column, the basket's has both roles. The columns of context have the
@@ -26,7 +26,7 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     given = {role: name for role in ROLES if (name := getattr(options, role)) is not None}
     found = {role: locate(table, name, role) for role, name in given.items() if name != NONE}
     contexts = _contexts(table, options)
-    found |= contexts | _shown(table, options)
+    found |= contexts | _shown_columns(table, options)
     for role, position in found.items():
         other = next(r for r in found if found[r] == position)
         if other != role:
@@ -64,15 +64,15 @@ def assign(table: Table, options: ReadOptions, warn: Callable[[str], None]) -> d
     return {role: found[role] for role in dict.fromkeys([*ROLES, *found]) if role in found}
 
 
-def _no_user(table: Table, baskets: list[int]) -> InputError:
-    orders = " or ".join(shown(table.names[n]) for n in baskets)
+def _no_user(table: InputTable, baskets: list[int]) -> InputError:
+    orders = " or ".join(brief(table.names[n]) for n in baskets)
     return InputError(
         f"{table.origin} has no user column that is known by its name. {table.listing()} "
         f"Name one with --user. Failing any, {orders} can stand for the user."
     )
 
 
-def _require_needed(table: Table, options: ReadOptions, found: Collection[str]) -> None:
+def _require_needed(table: InputTable, options: ReadOptions, found: Collection[str]) -> None:
     effects_need_types = options.event_effect and options.event != NONE  # else for recorded events
     needed = {
         "user": True,
@@ -89,7 +89,7 @@ def _require_needed(table: Table, options: ReadOptions, found: Collection[str]) 
 
 
 def _add_by_evidence(
-    table: Table,
+    table: InputTable,
     options: ReadOptions,
     found: dict[str, int],
     free: Callable[[Collection[str]], list[str]],
@@ -105,23 +105,23 @@ def _add_by_evidence(
     found |= _statuses(table, options, free(table.partial))
 
 
-def _baskets(table: Table, free: list[str]) -> list[int]:
+def _baskets(table: InputTable, free: list[str]) -> list[int]:
     return names.candidates("basket", free) or evidence.order_names(table, free)
 
 
-def _line_numbers(table: Table, basket: int | None, warn: Callable[[str], None]) -> list[int]:
+def _line_numbers(table: InputTable, basket: int | None, warn: Callable[[str], None]) -> list[int]:
     """The columns that are named as the item, and number the lines of orders."""
     named = names.candidates("item", table.names)
     found = [position for position in named if evidence.numbers_lines(table, position, basket)]
     for position in found:
         warn(
-            f"The column {shown(table.names[position])} numbers the lines of orders, so it is "
+            f"The column {brief(table.names[position])} numbers the lines of orders, so it is "
             "not the item. If it is, name it with --item."
         )
     return found
 
 
-def _blank_items(table: Table) -> list[str]:
+def _blank_items(table: InputTable) -> list[str]:
     """A shop that keeps few SKUs still exports their column, beside one that names all goods."""
     named = names.candidates("item", table.names)
     others = ["" if n in named else name for n, name in enumerate(table.names)]
@@ -129,7 +129,7 @@ def _blank_items(table: Table) -> list[str]:
     return [table.names[n] for n in named if len(table.firsts(n)) < fullest / 2]
 
 
-def _parts_of_times(table: Table) -> list[str]:
+def _parts_of_times(table: InputTable) -> list[str]:
     """A time of day beside its date, and a date beside its timestamp."""
     times = [table.names[n] for n in names.candidates("time", table.names)]
     clocks = [name for name in times if evidence.holds_clocks(table, table.names.index(name))]
@@ -143,7 +143,7 @@ def _parts_of_times(table: Table) -> list[str]:
     return dates + (clocks if names.candidates("time", others) else [])
 
 
-def _statuses(table: Table, options: ReadOptions, free: list[str]) -> dict[str, int]:
+def _statuses(table: InputTable, options: ReadOptions, free: list[str]) -> dict[str, int]:
     """An order may have a status for its payment and another for its delivery."""
     if options.status is not None:
         return {} if options.status == NONE else {"status": locate(table, options.status, "status")}
@@ -166,7 +166,7 @@ def is_context(role: str) -> bool:
     return role.startswith("context ")
 
 
-def _contexts(table: Table, options: ReadOptions) -> dict[str, int]:
+def _contexts(table: InputTable, options: ReadOptions) -> dict[str, int]:
     """Text that is no column's name may name several, with commas between."""
     positions = []
     for role in CONTEXT_ROLES:
@@ -178,14 +178,14 @@ def _contexts(table: Table, options: ReadOptions) -> dict[str, int]:
     return {f"context {number}": position for number, position in enumerate(distinct, 1)}
 
 
-def _shown(table: Table, options: ReadOptions) -> dict[str, int]:
+def _shown_columns(table: InputTable, options: ReadOptions) -> dict[str, int]:
     """The column of shown lists, and those of their values, as the roles `shown value NAME`."""
     given = {} if options.shown is None else {"shown": options.shown}
     given |= {SHOWN_VALUE + name: column for name, column in (options.shown_value or {}).items()}
     return {role: locate(table, column, role) for role, column in given.items()}
 
 
-def locate(table: Table, given: str, role: str) -> int:
+def locate(table: InputTable, given: str, role: str) -> int:
     """The position of the column that a user named, by its name or by its place from 1."""
     if given.isdecimal() and 1 <= int(given) <= len(table.names):
         return int(given) - 1
@@ -198,13 +198,13 @@ def locate(table: Table, given: str, role: str) -> int:
         if matches:
             return matches[0]
     raise InputError(
-        f"{table.origin} has no column {shown(given)}. {table.listing()} "
+        f"{table.origin} has no column {brief(given)}. {table.listing()} "
         f"Give {flag(role)} a name, or a position from 1 to {len(table.names)}."
     )
 
 
-def too_many(table: Table, role: str, positions: list[int]) -> InputError:
-    rivals = " or ".join(f"{shown(table.names[n])} (column {n + 1})" for n in positions)
+def too_many(table: InputTable, role: str, positions: list[int]) -> InputError:
+    rivals = " or ".join(f"{brief(table.names[n])} (column {n + 1})" for n in positions)
     is_needed = role in ("user", "item", "items_id", "users_id")
     optional = "" if is_needed else f", or give {flag(role)} {NONE}"
     return InputError(
@@ -219,7 +219,7 @@ def flag(role: str) -> str:
     return "--context" if is_context(role) else "--" + role.replace("_", "-")
 
 
-def _as_matrix(table: Table) -> str:
+def _as_matrix(table: InputTable) -> str:
     cells = [cell for row in table.sample for cell in row[1:]]
     marks = sum(bool(re.fullmatch(MARK, cell)) for cell in cells)
     is_sparse = all(c.isdecimal() for c in cells if c) and cells.count("0") > len(cells) / 3
@@ -227,7 +227,7 @@ def _as_matrix(table: Table) -> str:
     return " If it has a column for each item, give --format matrix." * fits
 
 
-def _by_name(table: Table, roles: list[str], free: list[str]) -> dict[str, int]:
+def _by_name(table: InputTable, roles: list[str], free: list[str]) -> dict[str, int]:
     matches = {role: names.candidates(role, free) for role in roles}
     # Beside a user or an item column, `source` and `target` mean something else.
     if not (matches.get("user") or matches.get("item")):
@@ -240,7 +240,7 @@ def _by_name(table: Table, roles: list[str], free: list[str]) -> dict[str, int]:
     return {role: positions[0] for role, positions in matches.items() if len(positions) == 1}
 
 
-def _by_order(table: Table, roles: list[str], free: list[str]) -> dict[str, int]:
+def _by_order(table: InputTable, roles: list[str], free: list[str]) -> dict[str, int]:
     """User, item, weight, time. A wider table follows no custom, so nothing is assumed of it."""
     columns = {
         n: [row[n] for row in table.sample if row[n]]

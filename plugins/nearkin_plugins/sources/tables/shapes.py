@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from nearkin import InputError, ReadOptions, Rows
 from nearkin_plugins.sources.tables import names, numbers, roles
-from nearkin_plugins.sources.tables.table import Column, Table, is_text, stacked
+from nearkin_plugins.sources.tables.input_table import Column, InputTable, is_text, stacked
 
 
-def of_matrix(table: Table, options: ReadOptions) -> Table:
+def of_matrix(table: InputTable, options: ReadOptions) -> InputTable:
     """From a column for each item. Without a column of users, the rows are numbered."""
     if len(set(table.names)) < len(table.names):
         raise InputError(
@@ -33,7 +33,7 @@ def of_matrix(table: Table, options: ReadOptions) -> Table:
             (users.take(rows), pa.repeat(column.name, len(rows)), pa.array(weights[rows]))
         )
     data = [stacked([piece[n] for piece in pieces]) for n in range(3)]
-    return Table.of(table.origin, pa.table(data, ["user", "item", "weight"]))
+    return InputTable.of(table.origin, pa.table(data, ["user", "item", "weight"]))
 
 
 def _ticked(column: Column) -> Column:
@@ -50,7 +50,7 @@ def _is_item(column: Column) -> bool:
     return bool(are_marks) and not names.is_known(column.name)
 
 
-def unnested(table: Table, columns: list[Column]) -> list[Column]:
+def unnested(table: InputTable, columns: list[Column]) -> list[Column]:
     """With a row for each entry, where the second column, the item, holds lists of values."""
     lengths = _lengths(columns[1])
     if lengths is None or has_fields(columns[1], table.names):

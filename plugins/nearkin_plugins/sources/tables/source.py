@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from nearkin import Catalog, InputError, Reading, ReadOptions, Source
 from nearkin_plugins.sources.tables.events import read_events
+from nearkin_plugins.sources.tables.input_table import InputTable
 from nearkin_plugins.sources.tables.items import read_catalog
 from nearkin_plugins.sources.tables.keys import LogIds
 from nearkin_plugins.sources.tables.roles import NONE
 from nearkin_plugins.sources.tables.shapes import of_matrix
-from nearkin_plugins.sources.tables.table import Table
 
 # What is said of a log, and in its place of a table of items or users.
 _ADVICE_FOR_TABLES = {
@@ -31,7 +31,7 @@ class TableSource(Source):
     yields = True
 
     @abstractmethod
-    def open(self, location: object, options: ReadOptions) -> AbstractContextManager[Table]:
+    def open(self, location: object, options: ReadOptions) -> AbstractContextManager[InputTable]:
         """The table at the location, readable until the context ends."""
 
     def read(self, location: object, options: ReadOptions) -> Reading:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin import Mask
 from nearkin_plugins.sources.tables.baskets import Baskets
-from nearkin_plugins.sources.tables.table import Column, Table, shown
+from nearkin_plugins.sources.tables.input_table import Column, InputTable, brief
 
 REASON = "refunded or cancelled"
 
@@ -48,7 +48,7 @@ def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
     return void
 
 
-def columns_by_values(table: Table, free: Sequence[str]) -> list[int]:
+def columns_by_values(table: InputTable, free: Sequence[str]) -> list[int]:
     """The columns that mostly say what became of an order.
 
     `cancelled` alone does not show that, since it is also said of a series or a membership.
@@ -63,15 +63,15 @@ def columns_by_values(table: Table, free: Sequence[str]) -> list[int]:
     return found
 
 
-def warnings_about_unused(table: Table, unused: Mapping[str, int]) -> Iterator[str]:
+def warnings_about_unused(table: InputTable, unused: Mapping[str, int]) -> Iterator[str]:
     """For the columns that may hold statuses, and were not read so."""
     for name, position in unused.items():
         void = _among(_few_values(table, position), _VOID)
         if void:
             yield (
-                f"Rows with {shown(void[0])} in the column {shown(name)} count like any other. "
+                f"Rows with {brief(void[0])} in the column {brief(name)} count like any other. "
                 "If they are orders that came to nothing, give "
-                f"--status {shlex.quote(shown(name))}."
+                f"--status {shlex.quote(brief(name))}."
             )
 
 
@@ -82,12 +82,12 @@ def warnings_about_named(column: Column) -> Iterator[str]:
         if ((cells.matching(_VOID) | cells.matching(_FULFILLED)) & cells.filled).any():
             return
     yield (
-        f"No value of the column {shown(column.name)} is a known status, so it skips no rows. "
+        f"No value of the column {brief(column.name)} is a known status, so it skips no rows. "
         "Write cancelled or refunded for the orders that came to nothing, or leave them out."
     )
 
 
-def _few_values(table: Table, position: int) -> list[str]:
+def _few_values(table: InputTable, position: int) -> list[str]:
     """The column's first cells, unless they vary too much to be statuses."""
     cells = [cell.strip() for cell in table.firsts(position)]
     return cells if len(set(cells)) <= _MOST_STATUSES else []

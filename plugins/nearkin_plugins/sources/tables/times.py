@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from nearkin import Cells, Floats, InputError, Rows
 from nearkin_plugins.sources import engine
 from nearkin_plugins.sources.tables import time_words
+from nearkin_plugins.sources.tables.input_table import Column, is_text
 from nearkin_plugins.sources.tables.numbers import as_numbers
-from nearkin_plugins.sources.tables.table import Column, is_text
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899

@@ -9,7 +9,13 @@ import pyarrow.compute as pc
 
 from nearkin import ReadOptions, Vocabulary
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.table import SAMPLE_ROWS, Column, Table, is_text, shown
+from nearkin_plugins.sources.tables.input_table import (
+    SAMPLE_ROWS,
+    Column,
+    InputTable,
+    brief,
+    is_text,
+)
 
 # Records that hold an item's own fields, as `brand` in `brand.name` does not.
 _WRAPPER = re.compile(
@@ -24,7 +30,7 @@ _FEWEST_TITLES = 5
 _MOST_VARIANTS = 4  # rows that share a title, on average
 
 
-def candidates(table: Table, columns: Sequence[Column], options: ReadOptions) -> list[int]:
+def candidates(table: InputTable, columns: Sequence[Column], options: ReadOptions) -> list[int]:
     """The positions of the columns that may be the title, the likeliest first."""
     if options.items_title == roles.NONE:
         return []
@@ -51,8 +57,8 @@ def warnings_about_no_column(columns: Sequence[Column]) -> Iterator[str]:
     if likely:
         name = max(likely, key=lambda own: (bool(_NAMED_AS_TITLE.search(own)), counts[own]))
         yield (
-            f"No titles were found in the items table. If the column {shown(name)} holds them, "
-            f"give --items-title {shlex.quote(shown(name))}. If none does, give --items-title none."
+            f"No titles were found in the items table. If the column {brief(name)} holds them, "
+            f"give --items-title {shlex.quote(brief(name))}. If none does, give --items-title none."
         )
 
 
@@ -75,6 +81,6 @@ def warnings_about_gaps(items: Vocabulary, titles: pa.Array, sold: Vocabulary) -
     if len(untitled) > len(rows) / 2:
         yield (
             f"{len(untitled):,} of the log's {len(sold):,} items, such as "
-            f"{shown(str(untitled[0]))}, have no title in the items table. If they are variants, "
+            f"{brief(str(untitled[0]))}, have no title in the items table. If they are variants, "
             "give each its product's id in a column, and name that with --items-group."
         )

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import Mask, Rows, Vocabulary
-from nearkin_plugins.sources.tables.table import Column
+from nearkin_plugins.sources.tables.input_table import Column
 
 _TOTALS = (
     r"(?i)^(grand |sub|sub-|sous-|zwischen|gesamt|end)?(totals?|totale|totaal|totalt|sum|summe|"

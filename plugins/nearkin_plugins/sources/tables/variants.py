@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nearkin import Mask, Rows
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.table import Column, is_text
+from nearkin_plugins.sources.tables.input_table import Column, is_text
 
 _KIND_OF_ROW = re.compile(r"item|(item|row|record|field|product)?type")
 _VARIANT = r"(?i) *(product_)?(variant|variation|sku|child|combination) *"

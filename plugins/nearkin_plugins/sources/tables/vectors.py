@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import Floats, Rows
-from nearkin_plugins.sources.tables.table import is_text
+from nearkin_plugins.sources.tables.input_table import is_text
 
 _SHORTEST = 4  # a place's coordinates are no vector
 _LONGEST = 4096

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from nearkin import Effect, InputError, Interactions, ReadOptions, Rows, Weighting
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.sieve import Sieve
-from nearkin_plugins.sources.tables.table import Column, shown
+from nearkin_plugins.sources.tables.input_table import Column, brief
+from nearkin_plugins.sources.tables.row_filter import RowFilter
 
 _REASONS = {
     Effect.DISLIKE: "dislike",
@@ -39,7 +39,7 @@ def _without_stop(name: str | None, spellings: set[str | None]) -> str | None:
 
 
 def weighed(
-    log: Interactions, columns: dict[str, Column], sieve: Sieve, options: ReadOptions
+    log: Interactions, columns: dict[str, Column], row_filter: RowFilter, options: ReadOptions
 ) -> tuple[Interactions, Rows]:
     """Also gives each row's effect. Those that are no likes are among the skipped."""
     weighting = Weighting(
@@ -59,40 +59,40 @@ def weighed(
         meanings = [weighting.effect_of(name) for name in types]
         for effect, reason in _REASONS.items():
             has_effect = np.array([meaning is effect for meaning in meanings])
-            effects[sieve.skip(reason, has_effect[rows])] = effect
+            effects[row_filter.skip(reason, has_effect[rows])] = effect
         ignored = [_is_ignored(name, weighting) for name in types]
-        sieve.skip("ignored type", np.array(ignored)[rows])
+        row_filter.skip("ignored type", np.array(ignored)[rows])
         if weighting.by_type:
             factors = [weighting.weight_of(name) if name else 0 for name in types]
             factor = np.array(factors, np.float32)[rows]
     if "weight" in columns and names.is_quantity(columns["weight"].name):
-        effects[sieve.kept & (weight < 0)] = Effect.RETURN
+        effects[row_filter.kept & (weight < 0)] = Effect.RETURN
     if factor is not None:
-        sieve.skip("event type without a weight", ~(factor > 0))
+        row_filter.skip("event type without a weight", ~(factor > 0))
         weight = np.where(np.isnan(weight), np.float32(1), weight)  # a view has no quantity
-    sieve.skip("no weight", np.isnan(weight))
+    row_filter.skip("no weight", np.isnan(weight))
     is_low = weight < np.float32(weighting.minimum)
-    effects[sieve.kept & is_low & (effects == Effect.LIKE)] = Effect.SEEN
-    sieve.skip("negative weight", weight < 0)
-    sieve.skip("zero weight", weight == 0)
-    sieve.skip("below the minimum weight", is_low)
+    effects[row_filter.kept & is_low & (effects == Effect.LIKE)] = Effect.SEEN
+    row_filter.skip("negative weight", weight < 0)
+    row_filter.skip("zero weight", weight == 0)
+    row_filter.skip("below the minimum weight", is_low)
     if factor is not None:
         weight = weight * factor
     return replace(log, weight=weight, weighting=weighting), effects
 
 
-def with_types(log: Interactions, sieve: Sieve, origin: str) -> Interactions:
+def with_types(log: Interactions, row_filter: RowFilter, origin: str) -> Interactions:
     """With the types of the kept rows in its weighting."""
     if log.type is None:
         return log
-    found = pc.value_counts(log.type.filter(sieve.kept).drop_null())
+    found = pc.value_counts(log.type.filter(row_filter.kept).drop_null())
     counts = {entry["values"]: entry["counts"] for entry in found.to_pylist()}
     weighting = log.weighting.with_types(counts)
     if weighting.goal is not None and weighting.goal not in counts:
         types = [name for name in weighting.types if name in counts]
         raise InputError(
-            f"{origin} has no event that counts of the type {shown(weighting.goal)}, which --goal "
-            f"names. Give one of: {', '.join(map(shown, types[:10]))}."
+            f"{origin} has no event that counts of the type {brief(weighting.goal)}, which --goal "
+            f"names. Give one of: {', '.join(map(brief, types[:10]))}."
         )
     return replace(log, weighting=weighting)
 
@@ -112,6 +112,6 @@ def _refuse_misspelled(types: list[str], weighting: Weighting, origin: str) -> N
             if near:
                 raise InputError(
                     f"{origin} has no event of the type {name}, which {flag} names. "
-                    f"Did you mean {shown(near[0])}? If not, give that type the weight 0, "
+                    f"Did you mean {brief(near[0])}? If not, give that type the weight 0, "
                     "or the one that it has."
                 )

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin import Mask
-from nearkin_plugins.sources.tables.table import Column
+from nearkin_plugins.sources.tables.input_table import Column
 
 
 @dataclass
-class Sieve:
+class RowFilter:
     """The rows still kept, and a count of the others by the first reason that applied."""
 
     kept: Mask

@@ -8,7 +8,7 @@ from nearkin.arrays import Floats
 from nearkin.data.histories import Histories
 from nearkin.scoring.fold_in import FoldIn
 from nearkin.scoring.match import Match
-from nearkin.scoring.narrow import Narrow, blocks_of
+from nearkin.scoring.quantized import Int8Matrix, blocks_of
 from nearkin.scoring.score import Score
 from nearkin.trained.model import TrainedModel
 from nearkin.training.indexing import QUICK_SCAN, Probes
@@ -17,12 +17,12 @@ _KEPT = 0.99  # of the exact top 10, after what the index misses
 _SAMPLE = 64
 
 
-def narrowed(model: TrainedModel) -> TrainedModel:
+def quantized(model: TrainedModel) -> TrainedModel:
     """As it is, if it is small, if it is searched exactly, or if its lists would change."""
     score = model.score
     if model.index.index.exact or np.prod(score.match.keys.shape) < QUICK_SCAN:
         return model
-    signals = tuple(signal.narrowed() for signal in score.signals)
+    signals = tuple(signal.quantized() for signal in score.signals)
     narrow = Score(_narrowed(score.match, model.graph.pairs), signals)
     probes = Probes.of(score, model.histories)
     kept = probes.recall(replace(probes, score=narrow).best) * model.index.recall
@@ -30,7 +30,7 @@ def narrowed(model: TrainedModel) -> TrainedModel:
 
 
 def _narrowed(match: Match, pairs: Histories) -> Match:
-    keys = Narrow.of(match.keys[:])
+    keys = Int8Matrix.of(match.keys[:])
     queries = match.queries[:]
     encoders = [
         replace(encoder, vectors=_as_scaled(encoder.vectors[:], match.keys[:], keys))
@@ -43,10 +43,10 @@ def _narrowed(match: Match, pairs: Histories) -> Match:
     is_linear = isinstance(first, FoldIn) and match.mlp is None
     if is_linear and _same(first(pairs.take(users)), queries[users, : first.dim]):
         queries = queries[:, first.dim :]
-    return replace(match, queries=Narrow.of(queries), keys=keys, encoders=tuple(encoders))
+    return replace(match, queries=Int8Matrix.of(queries), keys=keys, encoders=tuple(encoders))
 
 
-def _as_scaled(vectors: Floats, keys: Floats, narrow: Narrow) -> Narrow:
+def _as_scaled(vectors: Floats, keys: Floats, narrow: Int8Matrix) -> Int8Matrix:
     """With the keys' codes, if only a factor for each row and each column lies between them."""
     keys = keys[:, : vectors.shape[1]]
     fullest = np.count_nonzero(keys, axis=1).argmax()
@@ -56,8 +56,8 @@ def _as_scaled(vectors: Floats, keys: Floats, narrow: Narrow) -> Narrow:
         scaled = keys[block] * columns
         rows[block] = _ratios(np.vecdot(vectors[block], scaled), np.vecdot(scaled, scaled))
         if not _same(rows[block, None] * scaled, vectors[block]):
-            return Narrow.of(vectors)
-    return Narrow(narrow.codes, rows * narrow.rows, columns * narrow.columns[: len(columns)])
+            return Int8Matrix.of(vectors)
+    return Int8Matrix(narrow.codes, rows * narrow.rows, columns * narrow.columns[: len(columns)])
 
 
 def _ratios(above: Floats, below: Floats) -> Floats:

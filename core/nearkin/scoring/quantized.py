@@ -16,7 +16,7 @@ _CACHED_CELLS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
-class Narrow(Part):
+class Int8Matrix(Part):
     """The matrix `rows[:, None] * codes * columns`. Rows that are read from it are float32.
 
     Matrices that differ by a factor for each row and each column share their codes.
@@ -79,7 +79,7 @@ class Narrow(Part):
         return codes[..., : len(self.columns)].astype(np.float32)
 
 
-Vectors = Floats | Narrow
+Vectors = Floats | Int8Matrix
 
 
 def blocks_of(rows: int, width: int) -> Iterator[slice]:

@@ -29,7 +29,7 @@ class PopularTexts:
 
 
 @dataclass(frozen=True, eq=False)
-class StandIns:
+class ProxyItems:
     offered: PopularTexts
     texts: Texts  # as they are now
     _found: dict[int, int] = field(default_factory=dict)

@@ -23,7 +23,7 @@ _BATCH_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """An open table, of which only the columns that matter get read."""
 
     origin: str
@@ -46,7 +46,7 @@ class Table:
             )
 
     @classmethod
-    def of(cls, origin: str, data: pa.Table, **details: Any) -> "Table":
+    def of(cls, origin: str, data: pa.Table, **details: Any) -> "InputTable":
         """A table that is already in memory."""
         details.setdefault("sample", sample_of_arrow(data))
         return cls(origin, data.column_names, lambda wanted: [data[n] for n in wanted], **details)
@@ -65,10 +65,10 @@ class Table:
         """A sentence from which a user can pick a column."""
         if self.headed or not self.sample:
             opening = "Its columns are"
-            cells = [shown(name) or '""' for name in self.names]
+            cells = [brief(name) or '""' for name in self.names]
         else:
             opening = "It has no header, and its first row is"
-            cells = [f"{n}: {shown(cell)}" for n, cell in enumerate(self.sample[0], 1)]
+            cells = [f"{n}: {brief(cell)}" for n, cell in enumerate(self.sample[0], 1)]
         return f"{opening} {', '.join(cells[:60])}{', ...' if cells[60:] else ''}."
 
 
@@ -81,16 +81,16 @@ class Column:
     values: pa.ChunkedArray
 
     def refusal(self, row: int, problem: str) -> InputError:
-        value = shown(str(as_text(self.values[row : row + 1])[0]))
+        value = brief(str(as_text(self.values[row : row + 1])[0]))
         return InputError(
-            f'{self.origin} has "{value}" in row {row + 1:,} of the column {shown(self.name)}, '
+            f'{self.origin} has "{value}" in row {row + 1:,} of the column {brief(self.name)}, '
             f"which {problem}"
         )
 
     def text(self) -> pa.ChunkedArray:
         if self.is_nested:
             raise InputError(
-                f"The column {shown(self.name)} of {self.origin} holds lists or records. "
+                f"The column {brief(self.name)} of {self.origin} holds lists or records. "
                 "Give one row for each event, with one value in each cell."
             )
         return as_text(self.values)
@@ -111,7 +111,7 @@ class Column:
         return Cells.of(self.text())
 
 
-def shown(text: str) -> str:
+def brief(text: str) -> str:
     """A user's text, short and printable enough for a message."""
     printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:60])
     return printable + "..." * (len(text) > 60)

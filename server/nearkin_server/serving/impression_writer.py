@@ -9,7 +9,7 @@ from itertools import islice
 import prometheus_client
 
 from nearkin.errors import NearkinError, UnavailableError
-from nearkin.events.shown import DAYS_KEPT, Purpose, Shown, ShownLog
+from nearkin.events.impressions import DAYS_KEPT, Impression, ImpressionLog, Purpose
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.tasks import Task
 
@@ -39,21 +39,21 @@ class ListCounters:
             registry=registry,
         )
 
-    def count(self, model: str, outcome: str, lists: Sequence[Shown]) -> None:
+    def count(self, model: str, outcome: str, lists: Sequence[Impression]) -> None:
         self._all.labels(model, outcome).inc(len(lists))
         in_experiments = sum(bool(one.experiment) for one in lists)
         if in_experiments:
             self._of_experiments.labels(model, outcome).inc(in_experiments)
 
 
-class ShownWriter:
+class ImpressionWriter:
     """While the database is away, lists wait here. Those that find no room are counted."""
 
-    def __init__(self, log: ShownLog, task: Task, counters: ListCounters) -> None:
+    def __init__(self, log: ImpressionLog, task: Task, counters: ListCounters) -> None:
         self._log = log
         self._task = task
         self._counters = counters
-        self._waiting = deque[Shown]()
+        self._waiting = deque[Impression]()
         self._room = _ROOM
         self._dropped = Counter[Purpose]()
         self._next_pruning = 0.0
@@ -67,7 +67,7 @@ class ShownWriter:
     def _is_time_to_prune(self) -> bool:
         return time.monotonic() >= self._next_pruning
 
-    def add(self, shown: Shown) -> None:
+    def add(self, shown: Impression) -> None:
         size = _size(shown)
         if size > self._room:
             self._drop(shown)
@@ -94,7 +94,7 @@ class ShownWriter:
         self._log.prune(too_old)
         return 0
 
-    async def _write(self, lists: list[Shown]) -> None:
+    async def _write(self, lists: list[Impression]) -> None:
         dropped = self._dropped.copy()
         try:
             await asyncio.to_thread(self._log.add, lists, dropped)
@@ -107,17 +107,17 @@ class ShownWriter:
         self._dropped -= dropped
         self._counters.count(self._log.events.model, "logged", self._taken(len(lists)))
 
-    def _taken(self, count: int) -> list[Shown]:
+    def _taken(self, count: int) -> list[Impression]:
         lists = [self._waiting.popleft() for _ in range(count)]
         self._room += sum(map(_size, lists))
         return lists
 
-    def _drop(self, shown: Shown) -> None:
+    def _drop(self, shown: Impression) -> None:
         self._dropped[shown.purpose] += 1
         self._counters.count(self._log.events.model, "dropped", [shown])
 
 
-def _size(shown: Shown) -> int:
+def _size(shown: Impression) -> int:
     """In ids."""
     size = _ROOM_FOR_A_LIST + len(shown.items)
     if shown.reranking is not None:

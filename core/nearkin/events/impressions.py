@@ -32,7 +32,7 @@ class Purpose(NamedTuple):
     placement: str | None
 
 
-class Shown(NamedTuple):
+class Impression(NamedTuple):
     request_id: str
     experiment: str  # empty outside one
     arm: str
@@ -61,10 +61,10 @@ def first_id(now: float) -> str:
 
 
 @dataclass(frozen=True)
-class ShownLog:
+class ImpressionLog:
     events: EventLog
 
-    def add(self, lists: Sequence[Shown], dropped: Mapping[Purpose, int]) -> None:
+    def add(self, lists: Sequence[Impression], dropped: Mapping[Purpose, int]) -> None:
         """Store lists, and how many of each purpose were not kept.
 
         The lists of a user or a visitor who has been deleted since they were made are left out.
@@ -130,7 +130,7 @@ def items_of(stored: str) -> list[str]:
     return list(map(unquote, lines)) if "%" in stored else lines
 
 
-def _row(model: str, shown: Shown) -> tuple[object, ...]:
+def _row(model: str, shown: Impression) -> tuple[object, ...]:
     """In the order of the table's columns."""
     return (
         model,

@@ -25,7 +25,7 @@ _COMPLETION_COST = 4.0
 _NEIGHBOUR_GAIN = 4.0
 
 
-class Neighbours(NamedTuple):
+class AdjacentWords(NamedTuple):
     """The words around one, or empty texts."""
 
     before: str
@@ -37,7 +37,7 @@ class Guess(NamedTuple):
     cost: float
 
 
-def meant(reader: IndexReader, word: str, neighbours: Neighbours) -> Phrase | None:
+def meant(reader: IndexReader, word: str, neighbours: AdjacentWords) -> Phrase | None:
     """The likeliest reading of an unknown word, if it resembles any."""
     if word.endswith(("#", "++")):
         return (word[0],)
@@ -52,7 +52,7 @@ def meant(reader: IndexReader, word: str, neighbours: Neighbours) -> Phrase | No
     return ranked[0] if ranked else None
 
 
-def completions(reader: IndexReader, start: str, neighbours: Neighbours) -> list[str]:
+def completions(reader: IndexReader, start: str, neighbours: AdjacentWords) -> list[str]:
     """The likeliest words that begin so."""
     ranked = _ranked(reader, _completions(reader, start), neighbours)
     return [word for (word,) in ranked[:_MOST_COMPLETIONS]]
@@ -83,7 +83,9 @@ def _completions(reader: IndexReader, start: str) -> list[Guess]:
     return [Guess((word,), _COMPLETION_COST) for word in words]
 
 
-def _ranked(reader: IndexReader, guesses: Sequence[Guess], neighbours: Neighbours) -> list[Phrase]:
+def _ranked(
+    reader: IndexReader, guesses: Sequence[Guess], neighbours: AdjacentWords
+) -> list[Phrase]:
     """Those whose words some item has, the likeliest first."""
     before = word_term(neighbours.before)
     after = word_term(neighbours.after)

@@ -13,7 +13,7 @@ _BLOCK = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class GraphStats:
     graph: Graph  # this rank's
     ranks: Ranks
     users: int

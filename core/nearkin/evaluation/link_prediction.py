@@ -17,7 +17,7 @@ _RESAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class LabelledPairs:
     """Every labelled pair, in a graph's rows, with -1 for a user or an item that it lacks."""
 
     user: Rows

@@ -14,7 +14,7 @@ _LEADERS = 1024  # most requests are answered from so many of the best
 
 
 @dataclass(frozen=True, eq=False)
-class ChartRetriever(Scorer):
+class PopularRetriever(Scorer):
     name = "popular"
     weight = 0.3
     chart: Floats  # a score for each of the first so many items; the others have 0

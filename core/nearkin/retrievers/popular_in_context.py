@@ -7,14 +7,14 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
 from nearkin.query.scored import Scored
-from nearkin.retrievers.chart import ChartRetriever
+from nearkin.retrievers.popular import PopularRetriever
 from nearkin.retrievers.retriever import Scorer
 
 
 @dataclass(frozen=True, eq=False)
-class ChartInContextRetriever(Scorer):
-    name = ChartRetriever.name
-    everywhere: ChartRetriever
+class PopularInContextRetriever(Scorer):
+    name = PopularRetriever.name
+    everywhere: PopularRetriever
 
     def scores(self, query: Query, items: Rows) -> Floats:
         scores = self.everywhere.scores(query, items)
