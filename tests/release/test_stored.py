@@ -6,7 +6,9 @@ format changes, add another with `PYTHONPATH=tests python tests/release/test_sto
 
 import json
 import shutil
+import sqlite3
 import tempfile
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -19,7 +21,7 @@ from methods import Svd
 from nearkin import Catalog, Vocabulary
 from nearkin.cli.app import main
 from nearkin.store.version import FORMAT
-from nearkin_proto.messages import between, event, item
+from nearkin_proto.messages import between, event, item, user
 from servers import ids, serving
 
 STORES = Path(__file__).with_name("stores")
@@ -29,13 +31,18 @@ MODELS = {  # between them, every scorer, index and stored array
     "mlp": {"method": Svd(dim=4, scorer="mlp"), "index": "hnsw"},
     "decayed": {"method": Svd(dim=4), "index": "ivfpq", "transforms": {"decay": {}}},
 }
+PLACEMENTS = """
+[placements.home]
+k = 3
+rules = [{ pin = "i7", position = 2 }]
+"""
 
 
 def answers(store):
     found = {}
     with serving(store) as client:
         for client.model in [*MODELS, *["ranked"] * (store / "ranked").exists()]:
-            replies = [client.recommend(user, 5) for user in ("u0", "u1", "u2", "newcomer")]
+            replies = [client.recommend(who, 5) for who in ("u0", "u1", "u2", "newcomer")]
             replies += [client.recommend("u0", 5, filter=between("price", max=9))]
             replies += [client.similar_items("i0", 5)]
             found[client.model] = [
@@ -79,7 +86,20 @@ def test_an_old_store_rolls_back_and_retrains_with_its_events(store, tmp_path):
             main([*command, *where])
     model = nearkin.load(store, "dot")
     assert model.manifest.review.against == 1
-    assert [model.recommend(user).source for user in ("newcomer", "u2")] == ["trained", "popular"]
+    assert [model.recommend(who).source for who in ("newcomer", "u2")] == ["trained", "popular"]
+
+
+def test_format_3_keeps_users_merges_placements_and_their_lists(tmp_path):
+    shutil.unpack_archive(STORES / "format-3.zip", tmp_path / "store")
+    with closing(sqlite3.connect(tmp_path / "store/events.sqlite")) as log:
+        assert log.execute("SELECT placement FROM nearkin_shown").fetchall() == [("home",)]
+    with serving(tmp_path / "store") as client:
+        client.model = "ranked"
+        member = client.get_user("u4")
+        assert member.attributes["country"].string_value == "DE"
+        assert member.attributes["age"].number_value == 30
+        assert member.merged_ids == ["guest"]
+        assert ids(client.recommend("u0", placement="home"))[1] == "i7"
 
 
 def write(store):
@@ -92,8 +112,9 @@ def write(store):
     names = [f"i{number}" for number in range(130)]
     columns = {"item": names, "price": range(130), "title": [f"line {n // 5}" for n in range(130)]}
     log = routes(300, 120, 8)
-    log = log.with_context({"device": pa.array([f"d{user % 2}" for user in log.user])})
-    ranked = nearkin.train(log, items=pa.table(columns), dim=4, include_seen=True)
+    log = log.with_context({"device": pa.array([f"d{row % 2}" for row in log.user])})
+    users = pa.table({"user": ["u0", "u1", "u4"], "country": ["DE", "FR", "DE"]})
+    ranked = nearkin.train(log, items=pa.table(columns), users=users, dim=4, include_seen=True)
     assert ranked.trained.ranker
     nearkin.save(ranked, store, "ranked")
     with serving(store) as client:
@@ -106,6 +127,11 @@ def write(store):
                 [item("i3", hidden=True), item("novel", {"price": 1, "tags": ["a"]})]
             )
             client.delete_user("u2")
+        client.upsert_users([user("u4", {"age": 30})])
+        client.record_events([event("guest", "i9")])
+        client.merge_users("guest", "u4")
+        client.set_placements(PLACEMENTS)
+        client.recommend("u0", placement="home")
     (store / "answers.json").write_text(json.dumps(answers(store)))
 
 
