@@ -48,6 +48,13 @@ class Cells:
     def as_typed(texts: pa.Array) -> pa.Array:
         return typed.as_typed(texts)
 
+    @staticmethod
+    def bare_ids(ids: pa.Array) -> pa.Array:
+        """Without what exports add or lose: case, leading zeros, `.0`, signs, Shopify's prefix."""
+        ids = pc.utf8_lower(pc.utf8_normalize(ids, "NFKC"))
+        ids = pc.replace_substring_regex(ids, r"^gid://.*/|[.,]0{1,2}$", "")
+        return pc.utf8_ltrim(pc.replace_substring_regex(ids, r"[^\pL\pN]", ""), "0")
+
     @property
     def filled(self) -> Mask:
         return np.asarray(self.texts.is_valid())

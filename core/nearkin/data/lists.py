@@ -22,6 +22,7 @@ _PARTING = "\x1f"
 _BRACKETED = r"""(?s)^(\[.*\]|\{.*\}|(c?\(|set\()['"].*\)|\(\))$"""
 _RECORD = r"""^[\[{\s]*\{\s*("[^"]*"|'[^']*'|\w+)\s*:"""
 _ENTRY = r"""[\s,]*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,]+))[\s,]*"""
+_QUOTED = r"""(?:"([^"]*)"|'([^']*)')"""
 _PROSE = re.compile(r"</?[a-zA-Z][^<>]*>|&#?\w+;|[^\W\d]{3}[.!?](\s|$)|。")
 
 _PLURAL_NAMES = re.compile(
@@ -72,7 +73,7 @@ def split(texts: pa.Array, separator: str) -> pa.Array:
     """The trimmed entries of each text. Brackets are understood whatever the separator."""
     texts = texts.cast(pa.string())
     separator = "," if separator == BRACKETS else separator
-    if any(may_hold(texts, sign) for sign in "[{(\\"):
+    if any(may_hold(texts, sign) for sign in "[{(\\") or _any_starts_with_quote(texts):
         lists = pc.split_pattern(_parted(texts, separator), _PARTING)
     else:
         lists = pc.split_pattern(texts, separator)
@@ -85,11 +86,25 @@ def split(texts: pa.Array, separator: str) -> pa.Array:
 
 
 def _parted(texts: pa.Array, separator: str) -> pa.Array:
-    """With `_PARTING` between the entries, where brackets and escapes may hold separators."""
+    """With `_PARTING` between the entries, where brackets, quotes or escapes hold separators."""
     parted = pc.replace_substring(texts, separator, _PARTING)
     parted = pc.replace_substring(parted, f"\\{_PARTING}", separator)  # as WooCommerce escapes it
+    if _any_starts_with_quote(texts):
+        parted = pc.coalesce(_unquoted(texts, separator), parted)
     bracketed = _are_bracketed(texts)
     return pc.replace_with_mask(parted, bracketed, _unbracketed(texts.filter(bracketed)))
+
+
+def _any_starts_with_quote(texts: pa.Array) -> bool:
+    return any(pc.any(pc.starts_with(texts, quote)).as_py() for quote in "\"'")
+
+
+def _unquoted(texts: pa.Array, separator: str) -> pa.Array:
+    """The parted entries of a text such as `"a", "b"`, and null for any other."""
+    entry = rf"{_QUOTED}\s*(?:\Q{separator.strip(' ')}\E\s*|$)"
+    are_quoted = pc.match_substring_regex(texts, f"^({entry})+$")
+    quoted = pc.if_else(are_quoted, texts, None)
+    return pc.replace_substring_regex(quoted, entry, rf"\1\2{_PARTING}")
 
 
 def may_hold(texts: pa.Array, sign: str) -> bool:

@@ -18,6 +18,18 @@ _BLANK = r"\s\x{a0}\x{202f}\x{2009}"
 _PRICED = rf"^(-?){_CURRENCY}[{_BLANK}]*|[{_BLANK}]*{_CURRENCY}$"
 _PERCENT = rf"[{_BLANK}]*[%％]$"
 _NO_CENTS = r"(\d)[.,][-–—]{1,2}$"  # as in 12,-
+_AMOUNT = rf"\d[\d.,'’{_BLANK}]*"
+_WITH_CENTS = rf"{_AMOUNT}[.,]\d\d"
+_SIGN = rf"[{_BLANK}]*{_CURRENCY}[{_BLANK}]*"
+# As accounts write debts and zeros. A bare (1,200) may count reviews, and 1990- is a span of years.
+_ACCOUNTING = {
+    rf"^\(({_SIGN}{_AMOUNT}|{_AMOUNT}{_SIGN}|{_WITH_CENTS})\)$": r"-\1",
+    rf"^({_SIGN})\(({_AMOUNT})\)$": r"-\1\2",
+    rf"^\(({_AMOUNT})\)({_SIGN})$": r"-\1\2",
+    rf"^((?:{_SIGN})?{_WITH_CENTS})-({_SIGN})?$": r"-\1\2",
+    rf"^({_SIGN})[-–—]$": r"\10",
+    rf"^[-–—]({_SIGN})$": r"0\1",
+}
 _CODE = r"^-?(0\d|\d{16})|^\+\d{7}"  # a postcode, more digits than a float holds, a phone number
 _AGREEING = 0.9
 
@@ -38,6 +50,7 @@ class Numerals:
             wide = pc.match_substring_regex(texts, "[０-９]")
             texts = pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
             texts = pc.replace_substring(texts, "−", "-")
+        texts = _without_accounting(texts)
         unpriced = pc.replace_substring_regex(texts, _PRICED, r"\1")
         bare = pc.replace_substring_regex(unpriced, _PERCENT, "")
         digits = pc.replace_substring_regex(bare, _NO_CENTS, r"\1")
@@ -92,6 +105,16 @@ class Numerals:
         numbers = np.where(self.doubtful, settled, self.as_thousands)
         numbers = np.where(self.percentages, self._as_decimals, numbers)
         return np.where(self.codes | np.isinf(numbers), np.nan, numbers)
+
+
+def _without_accounting(texts: pa.Array) -> pa.Array:
+    """`($5.00)` and `5,00-` get a minus in front, and `€ -` is 0."""
+    unusual = pc.match_substring_regex(texts, r"[(–—]|-(\D|$)")
+    if not pc.any(unusual).as_py():
+        return texts
+    for written, usual in _ACCOUNTING.items():
+        texts = pc.replace_substring_regex(texts, written, usual)
+    return texts
 
 
 def _read(texts: pa.Array, mark: str) -> Floats:

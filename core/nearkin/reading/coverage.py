@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.data.catalog import Catalog
+from nearkin.data.cells import Cells
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
@@ -82,7 +83,8 @@ def _lacking_users(log: Interactions, table: Catalog) -> str | None:
         f"The users table has only {described:,} of the log's {users:,} users, and what attributes "
         "say of taste is learned from those alone. Check --user and --users-id."
     )
-    if pc.any(pc.is_in(_bare(log.users.ids.filter(~is_described)), _bare(table.items.ids))).as_py():
+    lacking = Cells.bare_ids(log.users.ids.filter(~is_described))
+    if pc.any(pc.is_in(lacking, Cells.bare_ids(table.items.ids))).as_py():
         warning += " Some ids differ only in case or zeros: export them as text, spelled alike."
     return warning
 
@@ -90,7 +92,7 @@ def _lacking_users(log: Interactions, table: Catalog) -> str | None:
 def _near_misses(lacking: pa.Array, table: Vocabulary, log: Vocabulary) -> str:
     """A sentence about the ids that the table has in another form, if there are any."""
     unsold = table.ids.filter(log.rows(table) < 0)
-    places = pc.index_in(_bare(lacking), _bare(unsold))
+    places = pc.index_in(Cells.bare_ids(lacking), Cells.bare_ids(unsold))
     if places.null_count == len(places):
         return ""
     in_log = lacking.filter(places.is_valid())
@@ -99,10 +101,3 @@ def _near_misses(lacking: pa.Array, table: Vocabulary, log: Vocabulary) -> str:
         f" The table has {len(in_log):,} of the log's ids in another form, such as {in_table[0]} "
         f"for {in_log[0]}. Export the ids as text, spelled alike in both."
     )
-
-
-def _bare(ids: pa.Array) -> pa.Array:
-    """Without what exports add or lose: case, leading zeros, `.0`, signs, and Shopify's prefix."""
-    ids = pc.utf8_lower(pc.utf8_normalize(ids, "NFKC"))
-    ids = pc.replace_substring_regex(ids, r"^gid://.*/|[.,]0{1,2}$", "")
-    return pc.utf8_ltrim(pc.replace_substring_regex(ids, r"[^\pL\pN]", ""), "0")

@@ -31,7 +31,7 @@ _DATES = (
     rf"{_WEEKDAY}{_DAY}(\.|st|nd|rd|th|er)?( de)?[ /-]{_MONTH_NAME},?( de)?[ /-]{_YEAR}",
     rf"{_DAY}-[A-Za-z]{{3}}-\d\d",
     rf"{_WEEKDAY}{_MONTH_NAME} {_DAY}(st|nd|rd|th)?,? (\d\d:\S+ (\S+ )?)?{_YEAR}",
-    rf"{_YEAR}(0[1-9]|1[0-2])[0-3]\d(\d{{4}}|\d{{6}})?",
+    rf"{_YEAR}(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3]|\d{{4}}|\d{{6}})?",
 )
 _SINCE_1970 = r"1[2-9]\d{8}(\d{3}){0,3}(\.\d+)?"
 _TIME = re.compile(rf"({'|'.join(_DATES)})([\sT,:].*)?|{_SINCE_1970}")

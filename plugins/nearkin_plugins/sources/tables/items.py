@@ -82,6 +82,7 @@ def read_catalog(table: InputTable, options: ReadOptions, log: LogIds) -> Catalo
         if group is not None:
             products = _product_rows(table, columns, key, columns[group], title_texts)
         rows = replace(rows, products=variants.with_products_above(products, columns, title_texts))
+    title_texts = variants.with_full_titles(title_texts, rows.products)
 
     # A title that was chosen, or is a record's field, stays an attribute under its own name.
     keeps_title = options.items_title is not None or (
@@ -153,14 +154,16 @@ def _whose_rows(
 ) -> _Rows:
     """Leaves out the rows that are no items, and says so."""
     items, owners = ids.encode(key)
+    has_no_id = ids.equal(items, owners, "")
+    continuing = variants.continuing_rows(columns, has_no_id)
     reasons = {
-        f"has nothing in the column {brief(key.name)}": ids.equal(items, owners, ""),
+        f"has nothing in the column {brief(key.name)}": has_no_id & ~continuing,
         "repeats the header": ids.equal(items, owners, key.name) & (not key.name.isdecimal()),
         "holds totals": totals.find(columns, items, owners, titles, log.ids),
         "is a second header": headings.second_header(items, owners, titles),
         "is a heading or a note": headings.find(columns, key, items, owners, titles, log.ids),
     }
-    kept = np.ones(len(owners), bool)
+    kept = ~continuing
     for reason, left_out in reasons.items():
         left_out = left_out & kept
         kept &= ~left_out
@@ -183,6 +186,13 @@ def _whose_rows(
             f"{len(compacted) - len(items):,} rows of the {log.role}s table repeat an id in the "
             f"column {brief(key.name)}, such as {example}. The rows of one id are merged, and "
             "their different texts become a list."
+        )
+    if continuing.any():
+        owners = variants.with_owners_above(owners, continuing)
+        warn(
+            f"{continuing.sum():,} rows of the {log.role}s table have only entries of lists and no "
+            f"id, such as row {continuing.argmax() + 1:,}. They are added to the row above. If "
+            "that is wrong, give them ids or remove them."
         )
     return _Rows(items, owners)
 

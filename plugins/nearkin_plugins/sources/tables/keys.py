@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import InputError, Vocabulary
+from nearkin import Cells, InputError, Vocabulary
 from nearkin_plugins.sources.tables import names, roles
 from nearkin_plugins.sources.tables.input_table import Column, InputTable, as_text, brief
 
@@ -49,6 +49,9 @@ def find_key(
     usual = _usual(table, log.role) if table.headed else [0]
     namings = [_naming(name, n in usual, log.column) for n, name in enumerate(table.names)]
     candidates = _meeting(columns, namings, title, log.ids) if log.ids else []
+    if log.ids and not candidates:  # so that a refusal can say how the ids differ
+        in_any_form = _meeting(columns, namings, title, log.ids, bare=True)
+        candidates = [candidate for candidate in in_any_form if candidate.coverage > 0.5]
     if not candidates:
         return _by_name(table, usual, namings, log.role)
     most = max(candidate.coverage for candidate in candidates)
@@ -115,15 +118,28 @@ def _by_name(table: InputTable, usual: list[int], namings: list[int], role: str)
 
 
 def _meeting(
-    columns: Sequence[Column], namings: list[int], title: int | None, ids: Vocabulary
+    columns: Sequence[Column],
+    namings: list[int],
+    title: int | None,
+    ids: Vocabulary,
+    *,
+    bare: bool = False,
 ) -> list[_Candidate]:
-    """The columns with any of the ids. One without an id's name must have most of them."""
+    """The columns with any of the ids. One without an id's name must have most of them.
+
+    With `bare`, ids meet that differ only in form, such as 731 and 00731.
+    """
     wanted = ids.ids.take(np.arange(0, len(ids), len(ids) // _SAMPLE + 1))
+    if bare:
+        wanted = Cells.bare_ids(wanted)
+        wanted = wanted.filter(pc.not_equal(wanted, ""))
+        if not len(wanted):
+            return []
     titles = None if title is None else columns[title].values
 
     def measured(positions: list[int]) -> list[_Candidate]:
         return [
-            _Candidate(n, namings[n], *_measure(columns[n].values, wanted, titles))
+            _Candidate(n, namings[n], *_measure(columns[n].values, wanted, titles, bare))
             for n in positions
         ]
 
@@ -137,7 +153,7 @@ def _meeting(
 
 
 def _measure(
-    values: pa.ChunkedArray, wanted: pa.Array, titles: pa.ChunkedArray | None
+    values: pa.ChunkedArray, wanted: pa.Array, titles: pa.ChunkedArray | None, bare: bool
 ) -> tuple[float, bool]:
     """The share of the wanted ids that a column has, and whether each stands for one thing."""
     rows = np.arange(len(values))
@@ -149,6 +165,8 @@ def _measure(
     text = pc.utf8_trim_whitespace(as_text(values))
     if pc.all(pc.match_substring_regex(text[:100], r"^(\d+[.,]0+)?$")).as_py():
         text = pc.replace_substring_regex(text, r"[.,]0+$", "")
+    if bare:
+        text = Cells.bare_ids(text)
     places = np.asarray(pc.index_in(text, wanted.cast(text.type)).fill_null(-1))
     rows = rows[places >= 0]
     places = places[places >= 0]

@@ -72,6 +72,7 @@ _PATTERNS = {
         "time|timestamp|date|datetime",
         f"ts|tdat|unix({_HAPPENED})?time(stamp)?|(time|timestamp|date)(utc|ms)",
         f"({_HAPPENED})(time|timestamp|date|datetime|ts|at|on)(utc|ms)?|dateadded",
+        "datehour(minute)?(yyyymmddhh(mm)?)?",
     ),
     "event": (
         "event|eventtype",

@@ -14,6 +14,8 @@ from nearkin_plugins.sources.tables.input_table import Column, is_text
 from nearkin_plugins.sources.tables.numbers import as_numbers
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_DATE_AND_HOUR = "%Y%m%d%H"  # as Google Analytics writes them
+_IN_DIGITS = {"%Y%m%d": 1, _DATE_AND_HOUR: 1e2, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
 _EARLIEST = -30_610_224_000  # the start of the year 1000
 _LATEST = 253_402_300_799  # the end of 9999
@@ -114,8 +116,10 @@ def _of_numbers(column: Column, numbers: Floats, unit: str | None, zone: str | N
         return numbers / _PER_SECOND[unit]
     low = np.fmin.reduce(numbers)
     high = np.fmax.reduce(numbers)
-    for pattern, scale in (("%Y%m%d", 1), ("%Y%m%d%H%M", 1e4), ("%Y%m%d%H%M%S", 1e6)):
+    for pattern, scale in _IN_DIGITS.items():
         if low >= 19_000_101 * scale and high < 21_000_101 * scale:
+            if pattern == _DATE_AND_HOUR and not _are_dates_and_hours(numbers):
+                break  # seconds of the 2030s have the same size
             whole = pa.chunked_array([pa.array(numbers, from_pandas=True)])
             return _of_pattern(replace(column, values=whole), pattern, zone)
     if low > _EXCEL_1970 and high < 60_000:
@@ -134,6 +138,15 @@ def _of_numbers(column: Column, numbers: Floats, unit: str | None, zone: str | N
             "is in another unit than the smallest times. Use one unit, or give --time none.",
         )
     return numbers / per_second
+
+
+def _are_dates_and_hours(numbers: Floats) -> bool:
+    given = numbers[~np.isnan(numbers)]
+    months = given // 10_000 % 100
+    days = given // 100 % 100
+    hours = given % 100
+    are_dates = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
+    return bool(np.mean(are_dates & np.isin(hours, range(24))) > 0.9)
 
 
 def _of_text(column: Column, unit: str | None, zone: str | None) -> Floats:

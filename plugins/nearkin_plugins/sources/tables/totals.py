@@ -1,6 +1,7 @@
 """The rows of totals in a sheet of items or a log."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ _TOTALS = (
 _SUBTOTALS = r"(?i)^(total|summe|subtotal) | (total|ergebnis)$"  # as in `Lamps Total`
 _COUNT = r"^\d+( \pL+)?$"
 _FOOTER_ROWS = 3
+_FEWEST_ITEMS = 6  # of which one can stand out
 
 
 def find(
@@ -37,7 +39,8 @@ def find(
         is_count = _matching(titles[-_FOOTER_ROWS:], f"{_COUNT}|{_TOTALS}")  # as in `6 products`
         totals[-_FOOTER_ROWS:] |= _matching(last_ids, _TOTALS) & is_count
         if not titles[-1].is_valid and _matching(last_ids, r"^\D+$")[-1] and not totals[-1]:
-            totals[-1] = any(map(_ends_in_its_sum, columns))
+            stands_out = _stands_out(items, titles) and any(map(_ends_in_a_number, columns))
+            totals[-1] = stands_out or any(map(_ends_in_its_sum, columns))
     if sold is not None and totals.any():
         totals[totals] = sold.rows(items.ids.take(owners[totals])) < 0
     return totals
@@ -51,6 +54,20 @@ def in_log(user: tuple[Vocabulary, Rows], item: tuple[Vocabulary, Rows]) -> Mask
     if totals.any():
         totals &= _matching(users.ids, _TOTALS)[user_rows]
     return totals
+
+
+def _stands_out(items: Vocabulary, titles: pa.Array) -> bool:
+    """Whether no other row lacks a title, and no other id a digit. That holds in any language."""
+    if titles.null_count > 1 or len(items) < _FEWEST_ITEMS:
+        return False
+    return bool(_matching(items.ids, r"^\D+$").sum() == 1)
+
+
+def _ends_in_a_number(column: Column) -> bool:
+    if column.is_nested:
+        return False
+    last = replace(column, values=column.values[-1:]).cells()
+    return bool(np.isfinite(last.numerals.values(".")).any())
 
 
 def _ends_in_its_sum(column: Column) -> bool:

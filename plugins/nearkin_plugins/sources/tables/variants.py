@@ -1,4 +1,4 @@
-"""Variants that belong to a product only by their place in the table."""
+"""Variants and further rows that belong to a product only by their place in the table."""
 
 import re
 from collections.abc import Sequence
@@ -7,40 +7,101 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Mask, Rows
+from nearkin import Cells, Mask, Rows
 from nearkin_plugins.sources.tables import names
+from nearkin_plugins.sources.tables.attributes import as_words
 from nearkin_plugins.sources.tables.input_table import Column, is_text
 
 _KIND_OF_ROW = re.compile(r"item|(item|row|record|field|product)?type")
 _VARIANT = r"(?i) *(product_)?(variant|variation|sku|child|combination) *"
+_PRODUCT = r"(?i) *(product|parent) *"
+_OPTION_CODE = r"\[[A-Z]{1,2}\]"
+_RELATION = re.compile(r"(?i)(_ids|s)/\w|^_[a-z]")  # as in Odoo, and in Magento 1's `_category`
 _OF_A_VARIANT = re.compile(r"(variant|variation)id(noneditable)?|option(1value|value1)")
 
 
 def with_products_above(
     products: Rows | None, columns: Sequence[Column], titles: pa.Array | None
 ) -> Rows | None:
-    """A variant that has no title, and names no product, belongs to the last row with a title.
+    """A variant that names no product belongs to the last product above it.
 
     BigCommerce and Squarespace export them so.
     """
-    if titles is None or not titles.null_count:
+    if titles is None:
         return products
     rows = np.arange(len(titles))
     is_titled = np.asarray(titles.is_valid())
+    is_variant = _are_marked(columns, _VARIANT)
+    if is_titled.all() and not is_variant.any():
+        return products
     products = np.full(len(titles), -1) if products is None else products
-    is_alone = ~is_titled & (products < 0)
-    above = np.maximum.accumulate(np.where(is_titled, rows, -1))
-    return np.where(is_alone & _are_variants(columns), above, products)
+    is_alone = ~is_titled & (products < 0) & (is_variant | _have_options(columns))
+    products = np.where(is_alone, _last_of(is_titled), products)
+    if ((products >= 0) & (products != rows) & is_titled).any():
+        return products  # a column ties the titled variants, so their places say nothing
+    above = _last_of(is_titled & ~is_variant)
+    follows_product = (above >= 0) & _are_marked(columns, _PRODUCT)[above]
+    is_unplaced = is_alone | (is_titled & is_variant)
+    return np.where(is_unplaced & follows_product, above, products)
 
 
-def _are_variants(columns: Sequence[Column]) -> Mask:
-    """The rows that say so, or that have a variant's id or option."""
+def with_full_titles(titles: pa.Array | None, products: Rows | None) -> pa.Array | None:
+    """BigCommerce names a variant only by its options: `[S]Size=M` becomes `Jacket - Size=M`."""
+    if titles is None or products is None:
+        return titles
+    are_options = pc.match_substring_regex(titles, rf"^{_OPTION_CODE}.+=").fill_null(False)
+    are_options = np.asarray(are_options) & (products >= 0) & (products != np.arange(len(titles)))
+    if not are_options.any():
+        return titles
+    options = pc.replace_substring_regex(titles, _OPTION_CODE, "")
+    of_products = titles.take(pa.array(products, mask=~are_options))
+    return pc.coalesce(pc.binary_join_element_wise(of_products, options, " - "), titles)
+
+
+def continuing_rows(columns: Sequence[Column], has_no_id: Mask) -> Mask:
+    """The rows that hold nothing but more entries for the lists of the row above, as in Odoo."""
+    rows = np.flatnonzero(has_no_id)
+    found = np.zeros(len(has_no_id), bool)
+    if not len(rows) or has_no_id[0]:  # headings would start in the first row
+        return found
+    has_entries = np.zeros(len(rows), bool)
+    has_more = np.zeros(len(rows), bool)
+    for column in columns:
+        if column.is_nested:
+            return found
+        is_filled = np.asarray(as_words(column.values.take(rows)).is_valid())
+        if Cells.is_named_as_lists(column.name) or _RELATION.search(column.name):
+            has_entries |= is_filled
+        else:
+            has_more |= is_filled
+    found[rows[has_entries & ~has_more]] = True
+    return found
+
+
+def with_owners_above(owners: Rows, continuing: Mask) -> Rows:
+    """Each continuing row describes the item of the row that it continues."""
+    return owners[_last_of(~continuing)]
+
+
+def _last_of(chosen: Mask) -> Rows:
+    """For each row, the last chosen one up to it, or -1."""
+    return np.maximum.accumulate(np.where(chosen, np.arange(len(chosen)), -1))
+
+
+def _are_marked(columns: Sequence[Column], kind: str) -> Mask:
+    """The rows that a column such as `Item Type` says are of this kind."""
     found = np.zeros(len(columns[0].values), bool)
     for column in columns:
-        name = names.plain(column.name)
-        if _KIND_OF_ROW.fullmatch(name) and is_text(column.values.type):
-            says_so = pc.match_substring_regex(column.values, f"^{_VARIANT}$")
+        if _KIND_OF_ROW.fullmatch(names.plain(column.name)) and is_text(column.values.type):
+            says_so = pc.match_substring_regex(column.values, f"^{kind}$")
             found |= np.asarray(says_so.fill_null(False))
-        elif _OF_A_VARIANT.fullmatch(name):
+    return found
+
+
+def _have_options(columns: Sequence[Column]) -> Mask:
+    """The rows that have a variant's id or option."""
+    found = np.zeros(len(columns[0].values), bool)
+    for column in columns:
+        if _OF_A_VARIANT.fullmatch(names.plain(column.name)):
             found |= np.asarray(column.values.is_valid())
     return found
