@@ -117,7 +117,7 @@ def test_the_log_and_the_table_each_have_their_own_encoding(run):
     run(*TRAIN, "--encoding", "cp1252")
     assert nearkin.load("nearkin-store").trained.catalog.title("i1") == "Crème i1"
     write_items(["i1", "i2"], "utf-16", "Thé {}")
-    assert "with --items-encoding" in run(*TRAIN, "--encoding", "cp1252", status=2)
+    assert "--items-encoding utf-16" in run(*TRAIN, "--encoding", "cp1252", status=2)
     run(*TRAIN, "--encoding", "cp1252", "--items-encoding", "utf-16")
     assert nearkin.load("nearkin-store").trained.catalog.title("i1") == "Thé i1"
     log = nearkin.read("log.csv", encoding="cp1252")

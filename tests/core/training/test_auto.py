@@ -143,13 +143,14 @@ def test_a_tiny_log_trains_with_fixed_options_and_says_so(rows):
 
 
 def test_a_model_trained_for_repeat_purchases_offers_what_a_user_keeps_buying():
+    """If each staple came a fixed number of times, a ranker would rightly learn that it is over."""
     rng = np.random.default_rng(0)
     staples = {f"u{user}": rng.choice(120, 3, replace=False) for user in range(300)}
     again = [
         (user, f"i{item}", 1, time)
         for user, items in staples.items()
         for item in items
-        for time in START + rng.integers(0, 90 * 86_400, 6)
+        for time in START + rng.integers(0, 90 * 86_400, rng.poisson(10))
     ]
     model = nearkin.train(
         log_of(*rows_of(planted(timed=True)), *again), include_seen=True, threads=1

@@ -31,7 +31,7 @@ def test_these_are_all_the_built_in_indexes():
 def test_faiss_opens_the_stored_file(index, tmp_path):
     nearkin.save(trained(index), tmp_path)
     sizes = [faiss.read_index(str(file)).ntotal for file in tmp_path.rglob("*.faiss")]
-    assert set(sizes) == {len(LOG.items)}
+    assert set(sizes) == {len(LOG.items), len(LOG.users)}  # the users' index is for lookalikes
 
 
 @pytest.mark.parametrize("index", NAMES)
