@@ -18,19 +18,25 @@ from nearkin.kernels.reranking import (
     value_features,
 )
 
+_RANK = 1  # among the rows of a value
+
 
 @dataclass(frozen=True, eq=False)
 class ListFeatures:
-    """The rows: of every list, of each type of event, of each value, and then of the request."""
+    """The rows: of every list, of each type of event, of each value, of the request, and crosses.
+
+    A context is the same for all candidates, so by itself it cannot change a linear term's order.
+    A cross is a value's rank in one context, and 0 in the others.
+    """
 
     values: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
     contexts: tuple[tuple[str, str], ...] = ()  # each a column and one of its values
+    crossed_values: int = 0  # so many of the first values are crossed with each context
 
     @cached
     def count(self) -> int:
-        of_request = 2 + len(self.types) + len(self.contexts)
-        return self._first_of_values + ROWS_A_VALUE * len(self.values) + of_request
+        return self._first_of_crosses + len(self.contexts) * self.crossed_values
 
     def compute(self, reranking: Reranking) -> Floats:
         """(features, candidates)"""
@@ -58,7 +64,8 @@ class ListFeatures:
             own = features[row : row + ROWS_A_VALUE]
             value_features(values, values.argsort(), touches.positions, own)
             row += ROWS_A_VALUE
-        features[row:] = self._of_request(reranking)[:, None]
+        features[row : self._first_of_crosses] = self._of_request(reranking)[:, None]
+        self._fill_crosses(reranking, features)
         return features
 
     def count_missing(self, reranking: Reranking) -> int:
@@ -76,6 +83,18 @@ class ListFeatures:
         numbers += [activity.last_type == name for name in self.types]
         numbers += [reranking.context.get(name) == value for name, value in self.contexts]
         return np.array(numbers, np.float32)
+
+    def _fill_crosses(self, reranking: Reranking, features: Floats) -> None:
+        ranks = features[self._first_of_values + _RANK :: ROWS_A_VALUE][: self.crossed_values]
+        for number, (name, value) in enumerate(self.contexts):
+            if reranking.context.get(name) == value:
+                first = self._first_of_crosses + number * self.crossed_values
+                features[first : first + self.crossed_values] = ranks
+
+    @cached
+    def _first_of_crosses(self) -> int:
+        of_request = 2 + len(self.types) + len(self.contexts)
+        return self._first_of_values + ROWS_A_VALUE * len(self.values) + of_request
 
     @property
     def _first_of_values(self) -> int:

@@ -76,6 +76,23 @@ def test_it_learns_from_lists_longer_than_its_sample():
     assert slope(fit_reranker(lists, rng)[0], "new", 90) == pytest.approx(1, abs=0.3)
 
 
+def test_a_few_hundred_lists_teach_what_a_value_means_in_each_context():
+    def on(device, reranking):
+        return replace(reranking, context={"device": device})
+
+    rng = np.random.default_rng(0)
+    phones = clicked(rng, 150, by_old, lambda own: -2 * own.values["new"])
+    desktops = clicked(rng, 150, by_old, lambda own: 2 * own.values["new"])
+    lists = []
+    for phone, desktop in zip(phones, desktops, strict=True):
+        lists.append(replace(phone, reranking=on("phone", phone.reranking)))
+        lists.append(replace(desktop, reranking=on("desktop", desktop.reranking)))
+    reranker, _ = fit_reranker(lists, rng)
+    offer = with_values(IDS[:3], old=np.zeros(3), new=np.array([0.0, 1.0, -1.0]))
+    assert reranker.logits(on("phone", offer)).argmax() == 2
+    assert reranker.logits(on("desktop", offer)).argmax() == 1
+
+
 def test_it_learns_which_items_are_good_but_not_from_one_user():
     rng = np.random.default_rng(0)
     lists = list(clicked(rng, 600, by_old, lambda own: 2.0 * (np.array(own.ids) == "i5")))

@@ -20,6 +20,7 @@ _LEADERS = 20  # the first of a list, which are always in its sample
 _SCALED_LISTS = 2000
 _MOST_TYPES = 6
 _MOST_CONTEXTS = 12
+_MOST_CROSSES = 48  # of a context and a value
 _FEWEST_USERS = 5  # of a value, a type or a context, so that no one visitor can make it up
 _LEAST_SHARE = 0.02  # of the users
 
@@ -44,10 +45,13 @@ def features_for(lists: Sequence[ChosenList]) -> ListFeatures:
         types.update((one.user, name) for name in reranking.touches.types if name)
         contexts.update((one.user, pair) for pair in reranking.context.items() if pair[1])
     fewest = max(_FEWEST_USERS, _LEAST_SHARE * len({one.user for one in lists}))
+    common_values = _commonest(values, MOST_VALUES, _FEWEST_USERS)
+    common_contexts = _commonest(contexts, _MOST_CONTEXTS, fewest)
     return ListFeatures(
-        _commonest(values, MOST_VALUES, _FEWEST_USERS),
+        common_values,
         _commonest(types, _MOST_TYPES, _FEWEST_USERS),
-        _commonest(contexts, _MOST_CONTEXTS, fewest),
+        common_contexts,
+        crossed_values=min(len(common_values), _MOST_CROSSES // max(len(common_contexts), 1)),
     )
 
 
