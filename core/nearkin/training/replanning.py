@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.data.interactions import Interactions
 from nearkin.manifest import Quality, now
 from nearkin.plugin.code import code_digest
@@ -29,17 +30,20 @@ class Situation:
     """What a training is given, as far as that decides whether an earlier plan still suits."""
 
     log: Interactions
+    dates: Floats | None  # when the events happened; the log's timeline moves them past a pause
     settings: str  # a digest
     code: str  # a digest
 
     @classmethod
-    def of(cls, log: Interactions, recipe: Recipe, registry: Registry) -> Self:
+    def of(
+        cls, log: Interactions, dates: Floats | None, recipe: Recipe, registry: Registry
+    ) -> Self:
         embedder = recipe.embedder(registry)
         settings = digest(
             [embedder.name, embedder.settings(), recipe.transforms],
             recipe.model_settings(),
         )
-        return cls(log, settings, code_digest(registry.embedders, registry.signals))
+        return cls(log, dates, settings, code_digest(registry.embedders, registry.signals))
 
     def record(self, holdout: Holdout, quality: Quality, *, is_whole: bool) -> SearchRecord:
         """Of a search that has just been made."""
@@ -69,8 +73,9 @@ class Situation:
             raise StalePlanError(
                 f"the log has {events:,} events, and had {search.events:,} at the last search"
             )
-        if log.time is not None and search.end is not None:
-            share = log.ranks.total(np.count_nonzero(log.time > search.end)) / events
+        if self.dates is not None and search.end is not None:
+            newer = log.ranks.total(np.count_nonzero(self.dates > search.end))
+            share = newer / log.ranks.total(len(self.dates))
             if share > _MOST_NEWER:
                 raise StalePlanError(f"{share:.0%} of the events came after the last search")
 

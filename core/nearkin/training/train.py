@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.heavy_users import HeavyUsers
@@ -49,7 +51,11 @@ def train_model(
     strays = None if times is None else stray_times(times, log.ranks)
     log = recipe.transformed(log, registry)
     heavy_users = HeavyUsers.find(log)
-    log = heavy_users.capped(log).on_timeline()
+    log = heavy_users.capped(log)
+    dates = log.time
+    log = log.on_timeline()
+    if dates is not None and log.time is not None and dates is not log.time:
+        dates = np.minimum(dates, log.time)  # a date far in the future counts as the log's end
     remedy = "Use --transform window, a larger machine, or several machines."
     require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
@@ -66,7 +72,7 @@ def train_model(
     validator = Validator(recipe, registry, catalog, prior_work, progress, keeps_model=has_lists)
     builder = _Builder(recipe, registry, catalog, encoded, prior_work, progress)
     with limited(recipe.threads):
-        validated = validator.validate(heavy_users.left_out(log))
+        validated = validator.validate(heavy_users.left_out(log), dates)
         with limited(1):
             learned = learn_reranker(
                 heavy_users.left_out(log) if has_lists else log,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.errors import StoreError
@@ -45,8 +46,8 @@ class Validator:
     progress: Progress
     keeps_model: bool = False
 
-    def validate(self, log: Interactions) -> Validated:
-        situation = Situation.of(log, self.recipe, self.registry)
+    def validate(self, log: Interactions, dates: Floats | None) -> Validated:
+        situation = Situation.of(log, dates, self.recipe, self.registry)
         live = self.recipe.ranks.agreed(self.prior_work.live_plan())  # only rank 0 has the store
         reason = live.why_none
         if live.plan is not None:

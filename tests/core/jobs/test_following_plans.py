@@ -121,6 +121,13 @@ def test_a_window_that_has_moved_far_is_searched_again(train):
     assert "came after the last search" in train(between(0.1, 0.7)).manifest.search_reason
 
 
+def test_a_pause_does_not_make_the_events_before_it_newer(train):
+    train(between(0, 0.85))
+    is_late = LOG.time > np.quantile(LOG.time, 0.85)
+    resumed = replace(LOG, time=LOG.time + is_late * 100 * np.ptp(LOG.time))
+    assert train(resumed).manifest.search_reason == "15% of the events came after the last search"
+
+
 def test_a_change_of_habits_makes_it_search_again(train):
     train(between(0, 0.92))
     is_late = LOG.time > np.quantile(LOG.time, 0.9)
