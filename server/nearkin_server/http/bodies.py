@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from nearkin.errors import InputError
 from nearkin_server.access.connections import SECONDS_OF_SILENCE
+from nearkin_server.http.mistakes import first_mistake
 from nearkin_server.large_messages import converted
 from nearkin_server.statuses import TooLargeError
 
@@ -62,6 +63,9 @@ def _parse(body: bytes, kind: type[Message]) -> Message:
             raise json_format.ParseError("It must be a JSON object.")
         message = json_format.Parse(body, kind())
     except (json_format.ParseError, UnicodeError) as error:
+        mistake = first_mistake(body, kind.DESCRIPTOR)  # type: ignore[arg-type]
+        if mistake is not None:
+            raise InputError(mistake) from None
         cause = " ".join(str(error).split())
         raise InputError(f"The request is not a {kind.DESCRIPTOR.name}. {cause}") from None
     if b'"only"' in body or _NO_CANDIDATES.search(body):
