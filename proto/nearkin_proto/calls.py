@@ -43,7 +43,9 @@ def recommend(
     vector: Iterable[float] = (),
     placement: str = "",
     attributes: Sequence[str] = (),
-    candidates: Iterable[str | pb.Candidate] | Mapping[str, Mapping[str, float]] | None = None,
+    candidates: Iterable[str | pb.Candidate]
+    | Mapping[str, Mapping[str, float | None]]
+    | None = None,
 ) -> Call[pb.RecommendResponse]:
     """The best k items for a user, for an anonymous `history`, or for both together.
 
@@ -378,7 +380,7 @@ def _only(ids: Sequence[str] | None) -> Sequence[str]:
 
 
 def _candidates(
-    given: Iterable[str | pb.Candidate] | Mapping[str, Mapping[str, float]] | None,
+    given: Iterable[str | pb.Candidate] | Mapping[str, Mapping[str, float | None]] | None,
 ) -> Sequence[pb.Candidate]:
     """On the wire an empty list is an absent one, so "none" travels as one empty id."""
     if given is None:

@@ -81,9 +81,19 @@ def event(
     return message
 
 
-def candidate(id: str, values: Mapping[str, float] | None = None) -> Candidate:
-    """An item of a list to re-rank, with numbers such as its price."""
-    return Candidate(id=id, values=values)
+def candidate(id: str, values: Mapping[str, float | None] | None = None) -> Candidate:
+    """An item of a list to re-rank, with numbers such as its price. None is an unknown value."""
+    if not isinstance(id, str):
+        raise TypeError(f"A candidate's id must be a str, such as 'sku-17'; got {id!r}.")
+    try:
+        given = {} if values is None else dict(values)
+        known = {name: value for name, value in given.items() if value is not None}
+        return Candidate(id=id, values=known)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"The values of the candidate {id!r} must be numbers by name, "
+            f"such as {{'price': 9.5}}; got {values!r}."
+        ) from None
 
 
 def item(
