@@ -124,6 +124,19 @@ def test_recorded_contexts_count_at_once_and_in_the_next_training(run):
     assert leaders(k=1, context={"device": "tv"}) == {"lamp"}
 
 
+def test_a_context_that_only_recorded_events_have_takes_an_empty_column(run):
+    visits().assign(app="").to_csv("widened.csv", index=False)
+    with pytest.raises(nearkin.InputError, match="add an empty column"):
+        nearkin.read("visits.csv", context=["app"])
+    flags = *POPULAR, "--context", "app", "--force"
+    run("train", "widened.csv", *flags)
+    events = [event(f"new{user}", "lamp", context={"app": "tv"}) for user in range(40)]
+    with serving(DEFAULT_FOLDER) as client:
+        client.record_events(events)
+    run("train", "widened.csv", *flags)
+    assert leaders(k=1, context={"app": "tv"}) == {"lamp"}
+
+
 def test_a_server_trains_with_several_columns(run):
     run("train", "visits.csv", *POPULAR)
     with serving(DEFAULT_FOLDER, http_port=0) as client:

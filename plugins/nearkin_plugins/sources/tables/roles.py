@@ -197,10 +197,10 @@ def locate(table: InputTable, given: str, role: str) -> int:
             raise too_many(table, role, matches)
         if matches:
             return matches[0]
-    raise InputError(
-        f"{table.origin} has no column {brief(given)}. {table.listing()} "
-        f"Give {flag(role)} a name, or a position from 1 to {len(table.names)}."
-    )
+    remedy = f"Give {flag(role)} a name, or a position from 1 to {len(table.names)}."
+    if role in CONTEXT_ROLES:
+        remedy += " If only recorded events have this context, add an empty column of its name."
+    raise InputError(f"{table.origin} has no column {brief(given)}. {table.listing()} {remedy}")
 
 
 def too_many(table: InputTable, role: str, positions: list[int]) -> InputError:
