@@ -1,4 +1,4 @@
-"""`nearkin inspect`"""
+"""`nearkin inspect`: shows how a log and its tables would be read, without training on them."""
 
 from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING
@@ -31,22 +31,29 @@ def inspect(
     registry = Registry(plugins or ())
     log = load(data, reading, registry)
     summary = summarise(log)
-    table = None
+    items_summary = None
     if items is not None:
-        table = summarise_items(load_items(items, reading, registry, log), log.interactions)
-    users = None
+        catalog = load_items(items, reading, registry, log)
+        items_summary = summarise_items(catalog, log.interactions)
+    users_summary = None
     if user_table is not None:
-        users = summarise_users(load_users(user_table, reading, registry, log), log.interactions)
+        users = load_users(user_table, reading, registry, log)
+        users_summary = summarise_users(users, log.interactions)
     if as_json:
-        tables = {"items_table": table, "users_table": users}
-        given = {name: asdict(own) for name, own in tables.items() if own}
+        tables = {"items_table": items_summary, "users_table": users_summary}
+        given = {name: asdict(table) for name, table in tables.items() if table}
         output.print_json(asdict(summary) | given)
-        return
-    _report(summary)
+    else:
+        _report(summary, items_summary, users_summary)
+
+
+def _report(summary: "Summary", items: "ItemsSummary | None", users: "UsersSummary | None") -> None:
+    """Print the log's summary, then each table's, and last all their warnings."""
+    _report_log(summary)
     warnings = list(summary.warnings)
-    if table:
-        _report_items(table, summary)
-        warnings += table.warnings
+    if items:
+        _report_items(items, summary)
+        warnings += items.warnings
     if users:
         _report_users(users, summary)
         warnings += users.warnings
@@ -54,7 +61,7 @@ def inspect(
         print(f"\nWarning: {output.printable(warning)}")
 
 
-def _report(summary: "Summary") -> None:
+def _report_log(summary: "Summary") -> None:
     totals = {"users": summary.users, "items": summary.items, "pairs": summary.pairs}
     baskets = {"baskets": summary.baskets} if summary.baskets else {}
     anonymous = {"no user, but used as baskets": summary.anonymous} if summary.anonymous else {}

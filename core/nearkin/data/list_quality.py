@@ -7,11 +7,11 @@ from dataclasses import dataclass
 class ListQuality:
     """Mean reciprocal ranks of the chosen items, from 0 to 1, on the latest lists."""
 
-    lists: int  # that it learned from in the end
+    lists: int  # how many lists the final reranker learned from
     logged: int  # those of them that a server had logged; the others came with the data
-    measured: int  # the latest, which it had not learned from when it was measured
-    mrr: float
-    callers_mrr: float
+    measured: int  # how many of the latest lists were held out to measure it
+    mrr: float  # in the reranker's order
+    callers_mrr: float  # in the order that the caller sent
     lead_error: float  # the standard error of their difference
 
     @property
@@ -20,9 +20,10 @@ class ListQuality:
 
     @property
     def beats_caller(self) -> bool:
+        """Whether the reranker is better by more than two standard errors."""
         return self.lead > 2 * self.lead_error
 
     @property
     def loses_to_caller(self) -> bool:
-        """By more than chance does one time in forty."""
+        """Whether it is worse by more than two standard errors: by chance, one time in forty."""
         return self.lead < -2 * self.lead_error

@@ -22,13 +22,15 @@ _IDS_AT_ONCE = 1 << 16
 
 
 class Merge(NamedTuple):
+    """The id `source` now belongs to `target`. `entry` is its position in the event log."""
+
     entry: int
     source: str
     target: str
 
 
 class _ColumnIndex(NamedTuple):
-    """Finds the rows that have some ids in one column."""
+    """Finds the rows that have some ids in one column, by binary search of their hashes."""
 
     hashes: Rows  # sorted
     rows: Rows
@@ -47,6 +49,8 @@ class _ColumnIndex(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Block:
+    """Consecutive merges, indexed by source and by target."""
+
     table: pa.RecordBatch  # of `MERGES`, in the order of their entries
     indexes: dict[str, _ColumnIndex]  # by column
 
@@ -57,13 +61,15 @@ class _Block:
 
 @dataclass(frozen=True, eq=False)
 class Merges:
-    """All of a log's. They lie in columns, since a shop has one for each login.
+    """All the merges of an event log, kept in Arrow columns since a shop has one for each login.
 
     An id's owner is the id that it was merged into, at the end of any chain, or else the id itself.
+    The value is immutable. It is split into blocks, so that adding merges indexes only the last few
+    blocks again.
     """
 
     blocks: tuple[_Block, ...] = ()
-    deleted: Deletions = field(default_factory=Deletions)  # those that came after a block was read
+    deleted: Deletions = field(default_factory=Deletions)  # users deleted since a block was read
 
     @classmethod
     def of(cls, table: pa.RecordBatch) -> Self:
@@ -79,13 +85,13 @@ class Merges:
         owners = list(users)
         unsettled = set(owners) if self.blocks else set()
         while unsettled:
-            targets = {merge.source: merge.target for merge in self._with("source", unsettled)}
+            targets = {merge.source: merge.target for merge in self._matching("source", unsettled)}
             owners = list(map(targets.get, owners, owners))
             unsettled = set(targets.values())
         return owners
 
     def owners_of_column(self, users: pa.Array) -> pa.Array:
-        """The same, without holding all the ids as Python's strings."""
+        """`owners` for an Arrow column, without holding all its ids as Python strings at once."""
         parts = [pa.array(self.owners(some), users.type) for some in _in_parts(users)]
         return pa.concat_arrays(parts) if parts else users
 
@@ -102,7 +108,7 @@ class Merges:
         merges: list[Merge] = []
         targets = set(owner_of)
         while targets:
-            found = self._with("target", targets)
+            found = self._matching("target", targets)
             owner_of.update((merge.source, owner_of[merge.target]) for merge in found)
             merges += found
             targets = {merge.source for merge in found}
@@ -116,8 +122,8 @@ class Merges:
         if not self.blocks:
             return set()
         ids = set(users)
-        sources = {merge.source for merge in self._with("source", ids)}
-        return sources | {merge.target for merge in self._with("target", ids)}
+        sources = {merge.source for merge in self._matching("source", ids)}
+        return sources | {merge.target for merge in self._matching("target", ids)}
 
     def plus(self, later: "Merges", deleted: Deletions) -> "Merges":
         """With the merges and the deletions that followed. A deletion ends its user's merges."""
@@ -134,7 +140,7 @@ class Merges:
         return Merges(tuple(blocks), self.deleted.plus(deleted))
 
     def between(self, after: int, until: int) -> "Merges":
-        """Those that follow one entry, up to another."""
+        """The merges whose entry is greater than `after` and at most `until`."""
         blocks = []
         for block in self.blocks:
             entries = np.asarray(block.table["entry"])
@@ -150,14 +156,14 @@ class Merges:
             yield from _each(block.table["source"])
 
     def shared(self, ranks: Ranks) -> "Merges":
-        """Those of rank 0, which alone reads the log."""
+        """Broadcast the merges of rank 0, the only training process that reads the event log."""
         if ranks.size == 1:
             return self
         tables = ranks.agreed([block.table for block in self.blocks])
         return Merges(tuple(map(_Block.of, tables)), self.deleted.shared(ranks))
 
-    def _with(self, column: str, ids: set[str]) -> list[Merge]:
-        """Those that still hold, and have one of these ids in a column."""
+    def _matching(self, column: str, ids: set[str]) -> list[Merge]:
+        """The merges that have one of these ids in a column, and that no deletion has ended."""
         wanted = hashes(ids)
         found: list[Merge] = []
         for block in self.blocks:
@@ -171,6 +177,7 @@ class Merges:
 
 
 def _should_join(earlier: int, later: int) -> bool:
+    """Whether two adjacent blocks of these lengths become one, to keep the blocks few."""
     return earlier < min(max(2 * later, _SMALL_BLOCK), _LARGE_BLOCK)
 
 

@@ -1,4 +1,9 @@
-"""A test's cases as requests, each prepared as a server would prepare it at that moment."""
+"""Turns held-out data into test cases: a request, and the items that its list should hold.
+
+Each request is prepared as a server would prepare it at that moment, so that evaluation measures
+the lists that would be served. A `Validation` gives a case for each user, and a `Replay` a case for
+each sampled step of the held-out events.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -29,9 +34,14 @@ class Case(NamedTuple):
 def cases_of(
     model: TrainedModel, test: Test, request: Request, only: Mask | None = None
 ) -> Iterator[Case]:
-    """A replay's come in the order of time. `only` narrows the model's own items."""
+    """The test's cases. Those of a replay come in the order of time.
+
+    `only` is a mask of the model's own items, and no other item is eligible.
+    """
     cases = (
-        _steps(model, test, request) if isinstance(test, Replay) else _users(model, test, request)
+        _replay_cases(model, test, request)
+        if isinstance(test, Replay)
+        else _validation_cases(model, test, request)
     )
     if only is not None:
         cases = (_narrowed(case, only) for case in cases)
@@ -39,13 +49,14 @@ def cases_of(
 
 
 def batches_of(cases: Iterable[Case]) -> Iterator[list[Case]]:
+    """Group the cases into batches, whose size depends on the number of items."""
     cases = iter(cases)
     for first in cases:
         yield from in_batches(chain([first], cases), first.prepared.query.space.size)
 
 
 def headed(cases: Iterable[Case]) -> Iterator[Case]:
-    """With the heads of their lists, made some at a time."""
+    """The same cases, each with its ranked candidates (its list's head), computed in batches."""
     for batch in batches_of(cases):
         prepared = with_heads([case.prepared for case in batch])
         for case, one in zip(batch, prepared, strict=True):
@@ -56,8 +67,8 @@ def size_of(test: Test) -> int:
     return len(test) if isinstance(test, Replay) else len(test.users)
 
 
-def _users(model: TrainedModel, test: Validation, request: Request) -> Iterator[Case]:
-    """One for each user, with all of their held-out items."""
+def _validation_cases(model: TrainedModel, test: Validation, request: Request) -> Iterator[Case]:
+    """A case for each user, with all of their held-out items as its answers."""
     shelves = Recommender.of(model).shelves
     held_out = test.held_out
     for row in test.users.tolist():
@@ -69,8 +80,12 @@ def _users(model: TrainedModel, test: Validation, request: Request) -> Iterator[
             yield Case(prepare(shelves, request, user), answers, row)
 
 
-def _steps(model: TrainedModel, replay: Replay, request: Request) -> Iterator[Case]:
-    """One for each step, after every earlier event has been recorded."""
+def _replay_cases(model: TrainedModel, replay: Replay, request: Request) -> Iterator[Case]:
+    """A case for each step, prepared after every earlier event has been recorded.
+
+    A newcomer is an item that the model was not trained on. It is eligible only after its first
+    event.
+    """
     recommender = Recommender.of(model)
     state = recommender.state
     first_newcomer = len(state.items)
@@ -105,6 +120,7 @@ def _arrivals(replay: Replay) -> Rows:
 
 
 def _narrowed(case: Case, only: Mask) -> Case:
+    """The case with only these items eligible. Items past the end of the mask are not."""
     query = case.prepared.query
     query = query.filtered(np.pad(only, (0, query.space.size - len(only))))
     return case._replace(prepared=case.prepared._replace(query=query))

@@ -24,9 +24,12 @@ def reviewed(
     starts_afresh: bool = False,
     placements: str = "",
 ) -> Model:
-    """`held_by` is a version of the same export and settings that was rolled back.
+    """The new model, aligned to the live one, with the gate's objections in its manifest.
 
-    A model that `starts_afresh` gets a space of its own.
+    `held_by` is a version of the same export and settings that was rolled back, which is itself an
+    objection. A model that `starts_afresh` does not take the name of the live version's vector
+    space. `placements` is the TOML of the model's placements, whose needs the new version must
+    still meet.
     """
     trained = new.trained
     space = ""
@@ -38,7 +41,7 @@ def reviewed(
         trained, shares_space = aligned(new.trained, live.model.trained, live.deleted)
         if shares_space and not starts_afresh:
             space = live.model.manifest.space
-        moved = _moved(new, live.model)
+        moved = _top_10_change(new, live.model)
     reasons = gate.objections(new, live, moved)
     reasons += tuple(unmet_needs(new, live.model, placements))
     if held_by is not None:
@@ -51,7 +54,7 @@ def reviewed(
     return Model(trained, manifest)
 
 
-def _moved(new: Model, live: Model) -> float | None:
+def _top_10_change(new: Model, live: Model) -> float | None:
     """The share of the top 10 that changed, for a sample of the users that both know."""
     users = new.trained.graph.users
     rows, _ = in_both(users, live.trained.graph.users, _COMPARED_LISTS)

@@ -6,14 +6,16 @@ _Json = dict[str, Any]
 
 
 def upgraded(stored: _Json, format: int) -> _Json:
+    """Apply each later format's changes in turn. The old keys here are as they were stored."""
     if format < 2:
         stored = stored | _score_of_format_1(stored["embedding"])
     if format < 3:
-        stored = _of_format_2(stored)
+        stored = _upgrade_format_2(stored)
     return stored
 
 
 def _score_of_format_1(embedding: _Json) -> _Json:
+    """Format 1 stored one flat embedding. Later formats store its score as a tree of parts."""
     encoders = [{"kind": "fold-in", **fold_in} for fold_in in embedding["fold_in"]]
     signals = [{"kind": "neighbours", **term} for term in [embedding["neighbours"]] if term]
     match = {"kind": "match", "encoders": encoders, **embedding}
@@ -22,19 +24,20 @@ def _score_of_format_1(embedding: _Json) -> _Json:
     return {"score": score, "warm": warm if warm["nodes"] else None}
 
 
-def _of_format_2(stored: _Json) -> _Json:
+def _upgrade_format_2(stored: _Json) -> _Json:
+    """Format 3 renamed `marks` and `stock`, and changed the layout of the ranker and shelves."""
     ranker = stored.get("ranker")
     stock = stored.get("stock")
     return stored | {
         "items_partial": True,
-        "ranker": ranker and _ranker(ranker),
+        "ranker": ranker and _upgrade_ranker(ranker),
         "feedback": stored.get("marks"),
-        "shelves": stock and _shelves(stock),
+        "shelves": stock and _upgrade_shelves(stock),
     }
 
 
-def _shelves(stock: _Json) -> _Json:
-    """Its one column of context has no name of its own."""
+def _upgrade_shelves(stock: _Json) -> _Json:
+    """Format 2 had at most one context column, without a name. It becomes `segment`."""
     segments = stock["segments"]
     columns = []
     if segments:
@@ -44,8 +47,8 @@ def _shelves(stock: _Json) -> _Json:
     return stock | {"repurchase": stock["due"], "contexts": contexts}
 
 
-def _ranker(ranker: _Json) -> _Json:
-    """Its network reads the features in this order."""
+def _upgrade_ranker(ranker: _Json) -> _Json:
+    """List the features that format 2 only implied, in the order that its network reads them."""
     inputs = ranker["inputs"]
     features = {"method score": {"kind": "method-score"}}
     if inputs["links"]["names"]:

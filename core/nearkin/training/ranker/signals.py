@@ -39,11 +39,11 @@ _ATTRIBUTE_LIFT = "attribute lift"
 
 @dataclass
 class Signals:
-    """Each by its name."""
+    """Collects the features and item-to-item tables, by name, that become a `FeatureSet`."""
 
     features: dict[str, Feature]
     tables: dict[str, sparse.csr_array]
-    topics: dict[str, str]  # under which the report counts each
+    topics: dict[str, str]  # each signal's heading in the report of feature importance
     popularity: Floats  # how many users each of the graph's items has
 
     @property
@@ -52,7 +52,7 @@ class Signals:
 
     @classmethod
     def own(cls, data: TrainingData, embedding: Embedding, run: Run) -> Self:
-        """Those that need no plugin."""
+        """Core's own features, each only if the data has what it reads."""
         graph = data.graph
         is_live = data.latest is not None
         signals = cls({USER_FACTS: UserFacts()}, {}, {}, graph.popularity)
@@ -84,6 +84,7 @@ class Signals:
                 self.tables[name] = checked_table("a table", signal, self.size)
 
     def add_from(self, makers: Sequence[SignalMaker], graph: Graph, run: Run) -> None:
+        """Add the plugins' signals. A failure is reported under the name of its plugin's signal."""
         sizes = Sizes(len(graph.users), self.size)
         for maker in makers:
             run.progress(f"making the signal {maker.name}")
@@ -93,18 +94,24 @@ class Signals:
                     self.add(maker.topic, {name: checked})
 
     def lack_some_of(self, plan: RankerPlan) -> bool:
+        """Whether the plan needs a missing feature that `feature_set` cannot supply."""
         return bool(set(plan.features) - {TABLES, _ATTRIBUTE_LIFT, *self.features})
 
     def feature_set(self, plan: RankerPlan | None = None) -> FeatureSet:
-        """All of them, or those that the plan's networks read. It lets go of the tables."""
+        """All the signals, or only those that the plan's networks read.
+
+        The item-to-item tables are merged into one feature, and dropped here to free their memory.
+        """
         tables = self.tables
         self.tables = {}
-        if plan is not None:  # a network reads a table even if all the data does not give it
+        # A plan is made on part of the data. Its networks need the same inputs on all the data,
+        # so a table that is now missing is given as an empty one.
+        if plan is not None:
             nothing = sparse.csr_array((self.size, self.size), dtype="f")
             tables = {name: tables.get(name, nothing) for name in plan.tables}
         features = dict(self.features)
         if tables:
             features[TABLES] = pruned(overlaid(tables, self.size), self.popularity)
-        if plan is not None:  # and users' attributes, even if all the data shows no use for them
+        if plan is not None:  # likewise for the lift by user attributes
             features.setdefault(_ATTRIBUTE_LIFT, AttributeLift())
         return FeatureSet({name: features[name] for name in (plan.features if plan else features)})

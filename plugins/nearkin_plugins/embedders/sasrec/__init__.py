@@ -1,4 +1,8 @@
-"""SASRec."""
+"""The method `sasrec`: a transformer that predicts a user's next item from their latest ones.
+
+This file registers the method and estimates its cost. The network is imported only in `fit`, so
+that listing the methods does not load torch.
+"""
 
 from dataclasses import dataclass
 
@@ -28,11 +32,13 @@ class Sasrec(SasrecOptions):
     def cost(self, graph: Graph) -> Cost:
         events = len(graph.histories.items)
         dim = self.dim
-        an_event = 1e-9 * self.layers * dim * (dim + self.events) + 1e-8 * self.negatives
-        a_step = 4 * self.batch * (self.layers * (30 * dim + 3 * self.events) + 6 * self.negatives)
+        seconds_per_event = 1e-9 * self.layers * dim * (dim + self.events) + 1e-8 * self.negatives
+        floats_per_event = self.layers * (30 * dim + 3 * self.events) + 6 * self.negatives
+        batch_bytes = 4 * self.batch * floats_per_event
+        vector_bytes = 4 * dim * (10 * len(graph.items) + 3 * len(graph.users))
         return Cost(
-            seconds=(self.epochs or USUAL_EPOCHS) * events * an_event,
-            memory=4 * dim * (10 * len(graph.items) + 3 * len(graph.users)) + 64 * events + a_step,
+            seconds=(self.epochs or USUAL_EPOCHS) * events * seconds_per_event,
+            memory=vector_bytes + 64 * events + batch_bytes,
             remedy="Lower the option dim or batch, or use less data.",
         )
 

@@ -1,4 +1,8 @@
-"""Delimited text."""
+"""Reads CSV, TSV and other delimited text as a table.
+
+Arrow reads the file in blocks, which is fast. If Arrow refuses it, it is read row by row, which can
+skip a comment and name a faulty line.
+"""
 
 import csv
 from collections.abc import Iterator
@@ -22,19 +26,21 @@ from nearkin_plugins.sources.tables.input_table import (
 
 
 def open_table(file: File, options: ReadOptions) -> InputTable:
+    """Guess the dialect and the header from the first lines. Columns are read on demand."""
     lines = file.top(SAMPLE_ROWS)
     dialect = find_dialect(lines, options)
     top = dialect.leading_rows(lines)
     start = find_start(file.origin, list(top.values()), options)
     if lines[0].startswith("%%MatrixMarket"):  # its first row gives the size of the matrix
         start = Start(start.row + 1, len(top[max(top)]), None)
-    above = [0, *top][start.row]
+    # The keys of `top` are the lines on which its rows end.
+    above = [0, *top][start.row]  # how many lines come before the data
     sample = list(islice(_rows(file, dialect, above, start.width), min(SAMPLE_ROWS, len(top))))
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        # The top of a file may show no quote, and so not how one is written inside a cell.
+        # The first lines may not show how a quote is escaped inside a cell, so try each way.
         for escape in dict.fromkeys([dialect.escape, '"', "\\"]) if sample else ():
-            with suppress(pa.ArrowInvalid):  # `_rows` passes over the line, or names it
+            with suppress(pa.ArrowInvalid):  # `_rows` will skip the bad line, or report it
                 quoting = Dialect(dialect.separator, escape)
                 return blocks.read(file, quoting, above, sample[0], positions)
         return columns_of(file.origin, _rows(file, dialect, above, start.width), positions)
@@ -45,7 +51,10 @@ def open_table(file: File, options: ReadOptions) -> InputTable:
 
 
 def _rows(file: File, dialect: Dialect, above: int, width: int) -> Iterator[Row]:
-    """The rows one by one, past comments and padding. Names a faulty line."""
+    """The rows after the first `above` lines, without comments and padding.
+
+    A row of the wrong width, or an unclosed quote, raises an error that names its line.
+    """
     line = above + 1
     try:
         for end, row in dialect.rows(islice(file.lines(), above, None)):
