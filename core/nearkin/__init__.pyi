@@ -54,7 +54,7 @@ from .query.filters import Range as Range
 from .query.request import Boost as Boost
 from .query.request import Cap as Cap
 from .query.request import Recommendations as Recommendations
-from .query.request import Shelf as Shelf
+from .query.shelf import Shelf as Shelf
 from .ranks import Ranks as Ranks
 from .ranks import Spread as Spread
 from .scoring.embedding import Embedding as Embedding

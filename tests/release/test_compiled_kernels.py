@@ -15,7 +15,7 @@ import pytest
 import nearkin
 from images import DOCKERFILE, serving_path
 from logs import routes
-from nearkin.query.request import Shelf
+from nearkin.query.shelf import Shelf
 from nearkin_proto import Client
 from nearkin_proto.messages import between, event, item
 from servers import ids

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from nearkin.errors import InputError
 from nearkin.query.conditions import finite_number, parse_condition, typed_value
 from nearkin.query.filters import All, AnyOf, Filter
-from nearkin.query.request import Boost
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
     from nearkin.data.updates import Value
+    from nearkin.query.request import Boost
 
 
 def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
@@ -21,7 +21,9 @@ def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filte
     return All(tuple(parts)) if parts else None
 
 
-def parse_boost(text: str, catalog: "Catalog") -> Boost:
+def parse_boost(text: str, catalog: "Catalog") -> "Boost":
+    from nearkin.query.request import Boost
+
     condition, _, factor = text.rpartition(":")
     number = finite_number(factor)
     if not condition or number is None or number <= 0:

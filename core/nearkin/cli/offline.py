@@ -10,10 +10,10 @@ from nearkin.cli.config import Config
 from nearkin.cli.recommend import Every, Exclude, Some
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.query.request import Recommendations, Request
 
 if TYPE_CHECKING:
     from nearkin.model import Model
+    from nearkin.query.request import Recommendations
 
 EveryOfUsers = Annotated[
     list[str] | None,
@@ -48,6 +48,7 @@ def similar(
     import numpy as np
 
     from nearkin.export.lists import write_similar
+    from nearkin.query.request import Request
 
     if everything == bool(asked):
         raise InputError("Name one or more items, or give --all, but not both.")
@@ -162,6 +163,6 @@ def _live_model(store: flags.StoreDir, model: str, events: str | None) -> "Model
     return load_current(Store(store).model(model), Registry(), events)
 
 
-def _print_users(answer: Recommendations) -> None:
+def _print_users(answer: "Recommendations") -> None:
     rows = [[rank, user, f"{score:.4g}"] for rank, (user, score, _) in enumerate(answer, 1)]
     output.print_table([], rows, indent="  ")

@@ -9,10 +9,11 @@ from nearkin.cli.attributes import parse_boost, parse_filter
 from nearkin.cli.config import Config
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
-from nearkin.query.request import Basis, Cap, Recommendations, Request, Shelf
+from nearkin.query.shelf import Shelf
 
 if TYPE_CHECKING:
     from nearkin.pipeline.recommender import Recommender
+    from nearkin.query.request import Cap, Recommendations, Request
 
 
 def _repeatable(name: str, metavar: str, help: str) -> object:
@@ -113,6 +114,7 @@ def recommend(
     from nearkin.export.database import ListTable, is_database
     from nearkin.export.lists import write_recommendations
     from nearkin.plugin.run import quiet
+    from nearkin.query.request import Request
     from nearkin.store.store import Store
 
     is_anonymous = (placement or query or shelf or segment or context) and not everyone
@@ -182,7 +184,9 @@ def _time(text: str | None, placement: str) -> float | None:
         raise InputError(f"--at: {error}") from None
 
 
-def _cap(text: str) -> Cap:
+def _cap(text: str) -> "Cap":
+    from nearkin.query.request import Cap
+
     attribute, _, most = text.rpartition("=")
     if not most.isdecimal() or not attribute:
         raise InputError(f"--cap takes an attribute and a count, as in brand=2; got {text!r}.")
@@ -190,8 +194,10 @@ def _cap(text: str) -> Cap:
 
 
 def _print(
-    user: str, answer: Recommendations, recommender: "Recommender", request: Request
+    user: str, answer: "Recommendations", recommender: "Recommender", request: "Request"
 ) -> None:
+    from nearkin.query.request import Basis
+
     items = recommender.items
     is_stranger = answer.source is Basis.POPULAR and not (request.shelf or request.query)
     unknown = " (unknown, so these are popular items)" * is_stranger

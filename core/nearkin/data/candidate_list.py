@@ -9,10 +9,10 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.data.ids import SURELY_SHORT, check_length
+from nearkin.data.read_options import MOST_VALUES
 from nearkin.errors import InputError
 
 MOST_CANDIDATES = 1000
-MOST_VALUES = 16  # names of values in one list
 LARGEST_VALUE = 1e30
 _LONGEST_NAME = 64
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from nearkin.data.candidate_list import MOST_VALUES
 from nearkin.errors import InputError
 from nearkin.options import Configurable, option
+
+MOST_VALUES = 16  # names of values in one shown list
 
 FORMATS = (
     *("csv", "json", "xml", "parquet", "excel", "adjacency", "baskets", "matrix"),

@@ -19,8 +19,9 @@ from nearkin.pipeline import placement_items
 from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.shelves import Shelves
 from nearkin.query.placement import FOR_YOU, BoostOrBury, Pin, Placement, PlacementRule, Promote
-from nearkin.query.request import Request, Shelf
+from nearkin.query.request import Request
 from nearkin.query.scored import Ranking
+from nearkin.query.shelf import Shelf
 from nearkin.query.user_state import UserState
 from nearkin.rules.cap import CapRule
 from nearkin.rules.diversity import DiversityRule

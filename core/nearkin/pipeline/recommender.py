@@ -27,8 +27,9 @@ from nearkin.pipeline.similar_users import similar_users, tastes_of
 from nearkin.pipeline.user_search import UserSearch
 from nearkin.pipeline.user_vectors import user_vectors
 from nearkin.query.filters import Filter
-from nearkin.query.request import Basis, Recommendations, Request, Shelf
+from nearkin.query.request import Basis, Recommendations, Request
 from nearkin.query.scored import Scored
+from nearkin.query.shelf import Shelf
 from nearkin.query.user_state import UserState
 from nearkin.trained.model import TrainedModel
 

@@ -6,20 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.arrays import Mask
+from nearkin.arrays import Mask, Rows
 from nearkin.errors import InputError
 from nearkin.features.repeats import Repeats
 from nearkin.live import charts
 from nearkin.live.state import ServingState
 from nearkin.pipeline.pipeline import Pipeline
 from nearkin.pipeline.search import Search
-from nearkin.query.request import Basis, Request, Shelf
+from nearkin.query.request import Basis, Request
+from nearkin.query.shelf import Shelf
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.retrievers.basket import BasketRetriever
-from nearkin.retrievers.chart_for_profile import ChartForProfileRetriever
 from nearkin.retrievers.given_vector import ItemVectorRetriever, UserVectorRetriever
 from nearkin.retrievers.method import MethodRetriever
 from nearkin.retrievers.popular import PopularRetriever
+from nearkin.retrievers.popular_for_profile import PopularForProfileRetriever
 from nearkin.retrievers.popular_in_context import PopularInContextRetriever
 from nearkin.retrievers.repurchase import RepurchaseRetriever
 from nearkin.retrievers.retriever import Retriever, Scorer
@@ -84,14 +85,18 @@ class Shelves:
 
     def _for_you(self, embedding: UserEmbedding, include_seen: bool | None) -> ShelfConfig:
         """The model's own ranking, or for a user without events what sells now to such users."""
-        has_items = len(embedding.user.events.items) > 0
-        if not (embedding.exists or (has_items and self._reads_new_items(include_seen))):
+        has_new_items = not embedding.exists and self._any_on_offer(embedding.user.events.items)
+        if not (embedding.exists or (has_new_items and self._reads_new_items(include_seen))):
             chart = self._popular_pipeline(trending=False)
             if embedding.user.profile is not None:
-                chart = ChartForProfileRetriever(chart)
+                chart = PopularForProfileRetriever(chart)
             return ShelfConfig(Pipeline(chart), Basis.POPULAR)
         source = Basis.TRAINED if embedding.user.row >= 0 else Basis.FOLDED_IN
         return ShelfConfig(self._personal, source)
+
+    def _any_on_offer(self, items: Rows) -> bool:
+        """An id outside the items table may well be mistyped, and says nothing of its user."""
+        return bool(np.count_nonzero(self.state.items.shown[items]))
 
     def _reads_new_items(self, include_seen: bool | None) -> bool:
         """Whether a ranker makes anything of a history in which the method knows no item."""

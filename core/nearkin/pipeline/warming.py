@@ -13,7 +13,8 @@ from nearkin.live.recent_users import current_pairs
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.filters import All
-from nearkin.query.request import Boost, Request, Shelf
+from nearkin.query.request import Boost, Request
+from nearkin.query.shelf import Shelf
 from nearkin.reranking.features import ListFeatures
 
 _NEW_ITEM = "\0"  # an id that no item can have

@@ -8,7 +8,7 @@ from typing import Any
 from nearkin.data.context import normalized
 from nearkin.errors import InputError, suggest
 from nearkin.query.placement import FOR_YOU, Conditions
-from nearkin.query.request import Shelf
+from nearkin.query.shelf import Shelf
 from nearkin.text.synonyms import Synonyms
 
 SHELVES = FOR_YOU, *map(str, Shelf)

@@ -11,6 +11,7 @@ from nearkin.data.reranking import Reranking
 from nearkin.errors import InputError
 from nearkin.query.filters import Filter
 from nearkin.query.placement import Placement
+from nearkin.query.shelf import Shelf
 from nearkin.text.synonyms import NO_SYNONYMS, Synonyms
 
 LONGEST_QUERY = 256
@@ -29,16 +30,6 @@ class Boost(NamedTuple):
 
     filter: Filter
     factor: float
-
-
-class Shelf(StrEnum):
-    """A list other than "for you"."""
-
-    AGAIN = "again"
-    TRENDING = "trending"
-    NEW = "new"
-    TOGETHER = "together"
-    SIMILAR = "similar"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from nearkin.placements import values
 from nearkin.placements.placements import NO_PLACEMENTS, Placements
 from nearkin.query.conditions import parse_condition
 from nearkin.query.filters import All
-from nearkin.query.request import Request, Shelf
+from nearkin.query.request import Request
+from nearkin.query.shelf import Shelf
 
 _MOST_CLICKS = 30  # they travel in the address
 

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from nearkin.arrays import Mask, Rows
 from nearkin.errors import InputError
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import Basis, Recommendations, Request, Shelf
+from nearkin.query.request import Basis, Recommendations, Request
+from nearkin.query.shelf import Shelf
 from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from starlette.responses import Response
 
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import Request, Shelf
+from nearkin.query.request import Request
+from nearkin.query.shelf import Shelf
 from nearkin_server.console import cards, finding, item_map
 from nearkin_server.console.visit import Visit
 

@@ -7,7 +7,8 @@ from starlette.responses import Response
 
 from nearkin.arrays import Rows
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import LONGEST_QUERY, Request, Shelf
+from nearkin.query.request import LONGEST_QUERY, Request
+from nearkin.query.shelf import Shelf
 from nearkin.query.user_state import NO_ROWS
 from nearkin_server.console import cards
 from nearkin_server.console.asking import clicks_of

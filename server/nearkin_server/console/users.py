@@ -8,7 +8,8 @@ from starlette.responses import Response
 
 from nearkin.errors import InputError, NotFoundError
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import Recommendations, Request, Shelf
+from nearkin.query.request import Recommendations, Request
+from nearkin.query.shelf import Shelf
 from nearkin_server.console import cards, finding
 from nearkin_server.console.forms import version_number
 from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of

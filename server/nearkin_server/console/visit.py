@@ -9,7 +9,8 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.request import Request, Shelf
+from nearkin.query.request import Request
+from nearkin.query.shelf import Shelf
 from nearkin.store.experiment import POPULAR
 from nearkin_server.console.forms import page_number, version_number
 from nearkin_server.console.open_versions import OpenVersions

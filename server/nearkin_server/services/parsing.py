@@ -13,7 +13,8 @@ from nearkin.data.updates import Event, ItemChange, UserChange
 from nearkin.errors import InputError
 from nearkin.events.checks import check_context, check_count
 from nearkin.query import filters
-from nearkin.query.request import Boost, Cap, Request, Shelf
+from nearkin.query.request import Boost, Cap, Request
+from nearkin.query.shelf import Shelf
 from nearkin_proto.v1 import recommender_pb2 as pb
 
 DEFAULT_K = 10

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nearkin.events.impressions import Impression, request_id
-from nearkin.query.request import Recommendations, Request, Shelf
+from nearkin.query.request import Recommendations, Request
+from nearkin.query.shelf import Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
 

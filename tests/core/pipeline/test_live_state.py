@@ -150,6 +150,13 @@ def test_an_anonymous_user_gets_what_is_read_now(tmp_path):
     assert len(latest.intersection(some_time_later(tmp_path).recommend().items)) >= 5
 
 
+def test_one_event_on_an_id_outside_the_table_leaves_a_newcomer_the_popular_list(tmp_path):
+    site = some_time_later(tmp_path, titles=True)
+    site.log.record([Event("newcomer", "mistyped", time=NOW)])
+    [own, anonymous] = site.recommender.recommend([Request("newcomer"), Request()])
+    assert (own.items, own.source) == (anonymous.items, "popular")
+
+
 def test_an_article_rises_as_the_fans_of_its_section_read_it(tmp_path):
     site = some_time_later(tmp_path)
     site.log.upsert([ItemChange("scoop", {"title": SECTIONS[0], "section": "s0"})])

@@ -10,7 +10,8 @@ from nearkin.placements.checks import examine
 from nearkin.placements.editing import with_placement
 from nearkin.placements.mistakes import PlacementsError
 from nearkin.placements.placements import parse_placements
-from nearkin.query.request import Request, Shelf
+from nearkin.query.request import Request
+from nearkin.query.shelf import Shelf
 from nearkin.store.placements import read_placements, set_placements
 from nearkin.store.store import Store
 from servers import publish, trained

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.data.candidate_list import MOST_VALUES
+from nearkin.data.read_options import MOST_VALUES
 from nearkin.data.reranking import ChosenList
 from nearkin.reranking.features import ListFeatures
 from nearkin.training.ranker.descent import Examples, Scaling

@@ -14,7 +14,7 @@ _FEWEST_CONTENDERS = 1000  # of the chart's leaders
 
 
 @dataclass(frozen=True, eq=False)
-class ChartForProfileRetriever(Scorer):
+class PopularForProfileRetriever(Scorer):
     name = PopularRetriever.name
     chart: Scorer
 
