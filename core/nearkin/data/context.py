@@ -17,10 +17,10 @@ NO_VALUE = ""
 
 @dataclass(frozen=True, eq=False)
 class ContextColumn:
-    """A value for each event. The values are `normalized`."""
+    """One context column, dictionary-encoded: a `normalized` value for each event."""
 
-    values: Vocabulary
-    rows: Rows  # int32, of `values`
+    values: Vocabulary  # the distinct values
+    rows: Rows  # int32: each event's row in `values`
 
     @classmethod
     def of(cls, texts: pa.Array | pa.ChunkedArray) -> Self:
@@ -34,7 +34,7 @@ class ContextColumn:
 
     @classmethod
     def joined(cls, parts: Iterable["ContextColumn"]) -> Self:
-        """One after another."""
+        """Concatenate the columns, with one vocabulary for all their values."""
         parts = list(parts)
         values, _ = Vocabulary.encode(pa.concat_arrays([part.values.ids for part in parts]))
         return cls(values, np.concatenate([values.rows(part.values)[part.rows] for part in parts]))
@@ -47,25 +47,28 @@ class ContextColumn:
 
 
 def normalized(text: str) -> str:
-    """Case and padding tell neither values nor names of columns apart."""
+    """Trim and lower a value or a column's name, so that ` DE` and `de` are the same.
+
+    Text beyond ASCII goes through Arrow, so that it is lowered exactly as a whole column is.
+    """
     if text.isascii():
         return text.strip().lower()
     return str(_all_normalized(pa.array([text.encode(errors="replace")], pa.string()))[0].as_py())
 
 
 def with_normalized_names(context: Mapping[str, str]) -> dict[str, str]:
-    """Of two spellings of one name, the same one counts in every process."""
+    """Normalize the keys. They are sorted so that, if two collide, every process keeps the same."""
     return {normalized(name): value for name, value in sorted(context.items())}
 
 
 def recorded_contexts(column: pa.Array) -> tuple[list[dict[str, str]], Rows]:
-    """The distinct contexts of some events of the event log, and the place of each event's."""
+    """Parse the event log's JSON contexts: the distinct ones, and each event's index in them."""
     coded = column.cast(pa.large_string()).fill_null("{}").dictionary_encode()
     return [json.loads(text) for text in coded.dictionary.to_pylist()], np.asarray(coded.indices)
 
 
 def recorded_columns(column: pa.ChunkedArray, names: Iterable[str]) -> dict[str, ContextColumn]:
-    """What some events of the event log say under these names."""
+    """A column for each of these names, from the event log's JSON contexts."""
     names = list(names)
     if not names:
         return {}

@@ -1,4 +1,7 @@
-"""How like an item's text is to those of a history, by a pretrained text encoder."""
+"""A ranker feature: how close a candidate's text is in meaning to the texts of a user's history.
+
+The vectors come from a pretrained text encoder. PCA shortens them, to keep the feature fast.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,19 +16,19 @@ from nearkin.kernels.texts import power_means
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.query.item_space import ItemSpace
 
-_DIMENSIONS = 64  # those in which the catalogue's vectors vary most
-_BLOCK = 5000  # items
+_DIMENSIONS = 64  # the principal components that are kept
+_BLOCK = 5000  # the most items that the PCA is fitted on, or that are projected at once
 
 
 @dataclass(frozen=True, eq=False)
 class MeaningSimilarity(Feature):
-    """It gives what `TextSimilarity` does, from the cosines of the encoder's vectors."""
+    """The same summaries as `TextSimilarity`, but of the cosines of the encoder's vectors."""
 
     kind = "meaning"
     knows_new_items = True
-    centre: Floats
-    axes: Floats  # (the encoder's dimensions, its own)
-    vectors: Floats  # of the trained items and the unsold ones; of length 1, or zero
+    centre: Floats  # the mean of the encoder's vectors
+    axes: Floats  # (the encoder's dimensions, principal components)
+    vectors: Floats  # projected, also for items without events; of length 1, or zero
 
     @classmethod
     def fit(cls, graph: Graph) -> Self:
@@ -36,7 +39,7 @@ class MeaningSimilarity(Feature):
         _, _, directions = np.linalg.svd(sample - centre, full_matrices=False)
         axes = np.ascontiguousarray(directions[:_DIMENSIONS].T)
         blocks = np.array_split(given, len(given) // _BLOCK + 1)
-        reduced = np.vstack([_reduced(block, centre, axes) for block in blocks])
+        reduced = np.vstack([_projected(block, centre, axes) for block in blocks])
         places = graph.catalog.items.rows(graph.sold_and_unsold)
         return cls(centre, axes, reduced[places] * (places >= 0)[:, None])
 
@@ -57,14 +60,16 @@ class MeaningSimilarity(Feature):
         return np.maximum(cosines, 0)
 
     def _vectors_of(self, space: ItemSpace, items: Rows) -> Floats:
+        """Each item's upserted vector if it has one, else its stored vector, else zeros."""
         vectors = self.vectors.take(items, axis=0, mode="clip")
         vectors[items >= len(self.vectors)] = 0
         if space.text_vectors is not None:
             places, upserted = space.text_vectors.upserted_among(items)
-            vectors[places] = _reduced(upserted, self.centre, self.axes)
+            vectors[places] = _projected(upserted, self.centre, self.axes)
         return vectors
 
 
-def _reduced(vectors: Floats, centre: Floats, axes: Floats) -> Floats:
+def _projected(vectors: Floats, centre: Floats, axes: Floats) -> Floats:
+    """Project onto the principal components, at unit length. An item without text stays zero."""
     has_text = vectors.any(axis=1, keepdims=True)
     return np.asarray(unit((vectors - centre) @ axes) * has_text, np.float32)

@@ -1,4 +1,8 @@
-"""Rows of weighted terms, each set given as the three arrays of the CSR format."""
+"""Compiled loops for text similarity between a user's history and the candidates.
+
+An item's text is a sparse row of weighted terms. A matrix of such rows is passed as the three
+arrays of the CSR format: `values`, `terms` (the columns) and `starts` (the row pointers).
+"""
 
 import math
 
@@ -27,9 +31,10 @@ def rows_of_layers(
     later_rows: Rows,
     items: Rows,
 ) -> tuple[Floats, Rows, Rows]:
-    """Each item's later row if it has one, and otherwise its stored row, or an empty one.
+    """Gather the items' rows into one CSR matrix, from two matrices of which one overrides.
 
-    `later_rows` has an item's row in the later layer, or -1. It may end before the items do.
+    An item gets its later row if it has one, else its stored row, else an empty one. `later_rows`
+    has each item's row in the later matrix, or -1, and may be shorter than the items.
     """
     firsts = np.empty(len(items), np.int64)
     are_later = np.empty(len(items), np.bool_)
@@ -60,7 +65,10 @@ def rows_of_layers(
 
 @kernel
 def text_cosines(values: Floats, terms: Rows, starts: Rows, events: int, term_count: int) -> Floats:
-    """(events, candidates), and never below zero. The events' rows come before the candidates'."""
+    """(events, candidates): the cosine of each history text with each candidate's, at least 0.
+
+    The first `events` rows of the matrix are the history's, and the rest the candidates'.
+    """
     # Each term of the history gets a row, with its value in each event. Row 0 is for no term.
     row_of_term = np.zeros(term_count, np.uint32)
     by_term = np.zeros((starts[events] + 1, events), np.float32)
@@ -74,7 +82,8 @@ def text_cosines(values: Floats, terms: Rows, starts: Rows, events: int, term_co
             by_term[row_of_term[term], event] = values[entry]
     cosines = np.zeros((events, len(starts) - 1 - events), np.float32)
     shared = np.empty(len(terms) + 1, np.uint32)  # the entries whose term the history has too
-    owners = np.empty(len(terms) + 1, np.uint32)
+    owners = np.empty(len(terms) + 1, np.uint32)  # the candidate of each shared entry
+    # Every entry is written, but `count` moves on only past a shared one. That avoids a branch.
     count = 0
     for candidate in range(cosines.shape[1]):
         for entry in range(starts[events + candidate], starts[events + candidate + 1]):
@@ -94,7 +103,11 @@ def text_cosines(values: Floats, terms: Rows, starts: Rows, events: int, term_co
 
 @kernel
 def power_means(cosines: Floats, views: Floats) -> Floats:
-    """(views times 3, candidates): each view's means of the first, second and sixth power."""
+    """(3 * views, candidates): summarize each candidate's cosines with the history.
+
+    A view is one weighting of the events, such as all alike or only the last. Each gives the power
+    means of order 1, 2 and 6. The higher the order, the more the closest event decides.
+    """
     width = cosines.shape[1]
     means = np.zeros((3 * len(views), width), np.float32)
     for view in range(len(views)):

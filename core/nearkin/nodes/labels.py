@@ -1,6 +1,11 @@
-"""What is known of some nodes: one label each, or several."""
+"""Reads the class labels of a graph's nodes, against which node vectors are evaluated.
+
+A node may have several labels. The table is read like a log, with nodes as its users and labels as
+its items.
+"""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,7 +21,8 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading
 from nearkin.reading.load import load
 
-_DIFFERENT = 0.9  # of so many different values, a column names the nodes
+_MOST_DISTINCT = 0.9  # above this share of distinct values, a column holds names, not classes
+# Names of columns that probably hold classes, and of those that hold graph statistics instead.
 _CLASSES = re.compile(r"(?i)label|class|communit|categor|group|cluster|partition")
 _MEASURES = re.compile(r"(?i)degree|centrality|eccentricity|rank|clustering|triangles|^(x|y|size)$")
 
@@ -28,7 +34,7 @@ class Labels:
     names: Vocabulary
     rows: Rows  # the nodes that have a label
     matrix: sparse.csr_array  # (rows, names) of booleans
-    strangers: int  # labelled nodes that have no vector
+    unknown_nodes: int  # labelled nodes that have no vector
     notes: tuple[str, ...] = ()  # on how they were read
 
     @classmethod
@@ -55,11 +61,12 @@ class Labels:
     @property
     def warnings(self) -> list[str]:
         warnings = list(self.notes)
-        if self.strangers:
+        if self.unknown_nodes:
             warnings += [
-                f"{self.strangers:,} labelled nodes are not in the graph, and are left out."
+                f"{self.unknown_nodes:,} labelled nodes are not in the graph, and are left out."
             ]
-        if (lone := int((self.matrix.sum(axis=0) == 1).sum())) > len(self.names) / 2:
+        lone = int((self.matrix.sum(axis=0) == 1).sum())
+        if lone > len(self.names) / 2:
             warnings += [
                 f"{lone:,} of the {len(self.names):,} labels have only one node, so they cannot be "
                 "learned. Name the columns node and label, and give a row for each pair."
@@ -79,7 +86,8 @@ def read_labels(location: object, nodes: Vocabulary, registry: Registry) -> Labe
     except InputError:
         options = replace(options, user="1", item="2")
         table = load(location, options, registry)
-    if not _are_names(table.interactions) or (column := _column_of_classes(table)) is None:
+    column = _column_of_classes(table) if _are_names(table.interactions) else None
+    if column is None:
         return Labels.of(table.interactions, nodes)
     classes = load(location, replace(options, item=column), registry).interactions
     note = f"{table.columns['item']} differs for each node, so the labels are those of {column}."
@@ -87,16 +95,16 @@ def read_labels(location: object, nodes: Vocabulary, registry: Registry) -> Labe
 
 
 def _are_names(table: Interactions) -> bool:
-    return len(table.items) > _DIFFERENT * len(table)
+    """Whether nearly every row has a label of its own."""
+    return len(table.items) > _MOST_DISTINCT * len(table)
 
 
 def _column_of_classes(table: Reading) -> str | None:
-    """The only other column whose values repeat, or the only one of those that is named so."""
+    """Find the column of classes among those whose values repeat. Its name breaks a tie."""
     repeating = [
         name
         for name, cells in table.samples.items()
-        if len(set(filter(None, cells))) <= _DIFFERENT * sum(map(bool, cells)) > 0
-        and not _MEASURES.search(name)
+        if _has_repeats(cells) and not _MEASURES.search(name)
     ]
     named = [name for name in repeating if _CLASSES.search(name)] or repeating
     if len(named) > 1:
@@ -105,3 +113,8 @@ def _column_of_classes(table: Reading) -> str | None:
             f"could be {' or '.join(named)}. Give a table of the nodes and one of those columns."
         )
     return named[0] if named else None
+
+
+def _has_repeats(cells: Iterable[object]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return bool(filled) and len(set(filled)) <= _MOST_DISTINCT * len(filled)

@@ -30,6 +30,7 @@ from nearkin.rules.pin import PinRule
 from nearkin.rules.promote import PromotedItems, PromoteRule
 from nearkin.rules.rule import Rule
 
+# For these shelves, the request's `history` names the items that the list is about.
 _ABOUT_HISTORY = Shelf.TOGETHER, Shelf.SIMILAR
 
 
@@ -56,7 +57,11 @@ def shelf_named(name: str) -> Shelf | None:
 
 
 class _Placing:
-    """One request's use of a placement."""
+    """Builds the query and the pipeline of one request that has a placement.
+
+    The constructor resolves the rules to items and prepares the first shelf. Fallback shelves are
+    prepared only when they are needed. A shelf cannot be made if preparing it raises `InputError`.
+    """
 
     def __init__(
         self,
@@ -79,13 +84,13 @@ class _Placing:
         self._boosts = [rule for rule in rules if isinstance(rule, BoostOrBury)]
         self._promotions = self._with_items([rule for rule in rules if isinstance(rule, Promote)])
         self._groups = placement_items.groups_by_factor(self._items, self._boosts, request.boosts)
-        self._within = self._filtered()
+        self._within = self._filter_mask()
         if among is not None:
             self._within = among if self._within is None else among & self._within
 
         self._later_shelves = list(placement.fallback if request.candidates is None else ())
         self._made_fallbacks: dict[str, Prepared | None] = {}
-        self._stand_in = ""  # the fallback shelf that comes first, if the request's cannot be made
+        self._substitute_shelf = ""  # the fallback that leads, if the request's cannot be made
         self._first = self._first_shelf()
         self._pins = self._placed_pins([rule for rule in rules if isinstance(rule, Pin)])
         self._pinned = np.array([item for item, _ in self._pins.values()], np.int64)
@@ -95,6 +100,7 @@ class _Placing:
         self._moved: dict[int, int] = {}
 
     def prepared(self) -> Prepared:
+        """The first shelf's query and pipeline, with the placement's rules added."""
         first = self._first
         fallbacks = [
             FallbackRule(partial(self._fallback_list, name), added)
@@ -104,10 +110,11 @@ class _Placing:
         query = first.query.without(self._pinned) if self._pins else first.query
         pipeline = replace(first.pipeline, rules=rules)
         return first._replace(
-            request=self._request, query=query, pipeline=pipeline, placed_by=self._labels
+            request=self._request, query=query, pipeline=pipeline, placed_by=self._labels_of
         )
 
     def _rules_in_context(self) -> Sequence[PlacementRule]:
+        """The rules whose `when` matches the context. `segment` stands for its first column."""
         rules = self._placement.rules
         if not any(rule.when for rule in rules):
             return rules
@@ -119,11 +126,16 @@ class _Placing:
         return [rule for rule in rules if rule.applies_in(context)]
 
     def _with_items(self, rules: Sequence[Promote]) -> list[tuple[Promote, Mask]]:
+        """Each promotion with the mask of its items. One that matches no item is left out."""
         masks = [placement_items.of_rule(self._items, rule.conditions) for rule in rules]
         return [(rule, mask) for rule, mask in zip(rules, masks, strict=True) if mask is not None]
 
-    def _filtered(self) -> Mask | None:
-        """A filter is never passed over, as a rule is: it may keep out what must not be shown."""
+    def _filter_mask(self) -> Mask | None:
+        """The items that pass the placement's filter, or None if it has none.
+
+        A rule that cannot be applied is skipped, but such a filter is an error: it may be what
+        keeps out items that must not be shown.
+        """
         if not self._placement.filter:
             return None
         try:
@@ -133,19 +145,19 @@ class _Placing:
             raise InputError(f"In the filter of the placement {name}: {error}") from None
 
     def _first_shelf(self) -> Prepared:
-        """The request's, or else the first fallback that can be made."""
+        """The request's own shelf, or else the first fallback shelf that can be made."""
         try:
             return self._shelf(self._request)
         except InputError:
             while self._later_shelves:
-                self._stand_in = self._later_shelves.pop(0)
-                prepared = self._fallback_shelf(self._stand_in)
+                self._substitute_shelf = self._later_shelves.pop(0)
+                prepared = self._fallback_shelf(self._substitute_shelf)
                 if prepared is not None:
                     return prepared
             raise
 
     def _shelf(self, request: Request) -> Prepared:
-        """Its ranked list, which is not arranged yet."""
+        """Prepare one shelf without the cap and diversity, which apply later to the whole list."""
         if request.cap or request.diversity:
             request = replace(request, cap=None, diversity=0.0)
         return prepare(
@@ -158,7 +170,10 @@ class _Placing:
         )
 
     def _fallback_shelf(self, name: str) -> Prepared | None:
-        """None if it cannot be made. The product of a product page stays out of it too."""
+        """Prepare a fallback shelf, once. None if it cannot be made.
+
+        The items that the request is about, such as the product of a product page, stay out of it.
+        """
         if name not in self._made_fallbacks:
             request = replace(self._request, query="") if self._is_search else self._request
             subject = request.history if request.shelf in _ABOUT_HISTORY else ()
@@ -171,6 +186,7 @@ class _Placing:
         return self._made_fallbacks[name]
 
     def _fallback_list(self, name: str, listed: Rows) -> Ranking:
+        """A fallback shelf's ranking, without the items that are already listed or pinned."""
         shelf = self._fallback_shelf(name)
         if shelf is not None:
             yield from shelf.pipeline.ranking(shelf.query.without(np.append(listed, self._pinned)))
@@ -180,12 +196,12 @@ class _Placing:
         if not pins:
             return {}
         eligible = self._first.query.eligible
-        is_new_shelf = (self._stand_in or self._request.shelf) == Shelf.NEW
+        is_new_shelf = (self._substitute_shelf or self._request.shelf) == Shelf.NEW
         if is_new_shelf and not self._request.query:  # a pin need not be a new arrival
             any_unseen = replace(self._request, shelf=None, include_seen=False)
             eligible = eligible | self._shelf(any_unseen).query.eligible
-        spelling = IdNormalizer(self._shelves.state.model.graph)
-        items = [placement_items.pinned_row(self._items, spelling, pin.item) for pin in pins]
+        normalizer = IdNormalizer(self._shelves.state.model.graph)
+        items = [placement_items.pinned_row(self._items, normalizer, pin.item) for pin in pins]
         if self._is_search:
             eligible = self._found_among([item for item in items if item >= 0])
         placed: dict[int, tuple[int, Pin]] = {}
@@ -201,7 +217,7 @@ class _Placing:
         return placed
 
     def _found_among(self, items: list[int]) -> Mask:
-        """Those that the search finds, and that the list may hold."""
+        """A mask of those of these items that the search finds and that are eligible."""
         wanted = np.zeros(len(self._items), bool)
         wanted[items] = True
         query = self._first.query.within(wanted)
@@ -210,6 +226,7 @@ class _Placing:
         return found
 
     def _arranging_rules(self) -> list[Rule]:
+        """The cap, diversity and pins. With promotions, one rule applies the first two as well."""
         cap = self._cap()
         diversity = DiversityRule(self._request.diversity) if self._request.diversity else None
         pins = {place: item for place, (item, _) in self._pins.items()}
@@ -223,18 +240,19 @@ class _Placing:
         return [*rules, PinRule(pins)] if pins else rules
 
     def _cap(self) -> CapRule | None:
+        """The cap, if any. A missing attribute skips the placement's cap, but fails a request's."""
         cap = self._request.cap
         attributes = self._items.attributes
         if cap is None:
             return None
-        if cap != self._placement.cap:  # as a rule is, its own is passed over without the attribute
+        if cap != self._placement.cap:
             attributes.require(cap.attribute)
         elif cap.attribute not in attributes.names:
             return None
         return CapRule(attributes, cap, self._pinned if self._pins else None)
 
     def _promoted_list(self, promoted: Mask) -> Ranking:
-        """As the tail of each shelf has them, so no ranker runs again."""
+        """The promoted items of each shelf, in its first stage's order, so no ranker runs again."""
         for shelf in self._each_shelf():
             query = shelf.query.within(promoted).without(self._pinned)
             yield from replace(shelf.pipeline, ranker=None).ranking(query)
@@ -246,8 +264,8 @@ class _Placing:
             if shelf is not None:
                 yield shelf
 
-    def _labels(self, item: int) -> tuple[str, ...]:
-        """The rules that placed an item of the list that was made."""
+    def _labels_of(self, item: int) -> tuple[str, ...]:
+        """For `explain`: the labels of the rules that placed this item in the finished list."""
         for pinned, pin in self._pins.values():
             if item == pinned:
                 return (pin.label,)
@@ -263,8 +281,8 @@ class _Placing:
         return (*labels, f"fallback {fallback}") if fallback else tuple(labels)
 
     def _fallback_of(self, item: int) -> str:
-        """Empty for an item of the request's own shelf."""
+        """The fallback shelf that gave this item, or "" if the request's own shelf did."""
         for name, added in self._added.items():
             if any(item in block for block in added):
                 return name
-        return self._stand_in
+        return self._substitute_shelf

@@ -7,16 +7,20 @@ from typing import Self
 
 FOR_YOU = "for-you"  # the shelf that a request gets if it names none
 
-# As they are written, such as `brand=Acme`. An item must meet them all.
+# Conditions on items' attributes as the user wrote them, such as `brand=Acme`.
+# An item must meet them all.
 Conditions = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlacementRule:
+    """What all rules share: a label, a period, and the contexts in which the rule applies."""
+
     label: str  # what `explain` calls it
     start: float = -math.inf  # seconds since 1970
     end: float = math.inf  # the first moment after it
-    when: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False)  # normalized
+    # For each context column, the values for which the rule applies. Both are normalized.
+    when: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False)
 
     def runs_at(self, time: float) -> bool:
         return self.start <= time < self.end
@@ -27,33 +31,41 @@ class PlacementRule:
 
 @dataclass(frozen=True, kw_only=True)
 class Pin(PlacementRule):
+    """Puts one item at a fixed position."""
+
     item: str
     position: int  # from 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Promote(PlacementRule):
+    """Gives the items that meet the conditions at least a share of the list."""
+
     conditions: Conditions
     share: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class BoostOrBury(PlacementRule):
+    """Multiplies the scores of the items that meet the conditions: above 1 boosts, below buries."""
+
     conditions: Conditions
     factor: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Placement:
+    """The settings that a request gets by naming this placement, and the rules for its list."""
+
     name: str
     shelf: str = FOR_YOU
     k: int | None = None  # None leaves the default of a request
     filter: Conditions = ()
-    cap: tuple[str, int] | None = None
+    cap: tuple[str, int] | None = None  # an attribute, and the most items with one value of it
     diversity: float = 0.0
     include_seen: bool | None = None
     attributes: tuple[str, ...] = ()
-    fallback: tuple[str, ...] = ()  # shelves
+    fallback: tuple[str, ...] = ()  # the shelves that continue a list that runs short, in order
     rules: tuple[PlacementRule, ...] = ()
 
     def at(self, time: float) -> Self:

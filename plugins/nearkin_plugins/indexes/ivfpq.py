@@ -1,4 +1,8 @@
-"""Approximate search in the most promising clusters, over coarsely rounded vectors."""
+"""The index `ivfpq`: approximate search with FAISS's inverted file and product quantization.
+
+The vectors are clustered. A search scans compressed vectors in the clusters nearest to the query,
+and then scores the best of those exactly.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +14,8 @@ from nearkin import Floats, Index, Run, Searcher, hookimpl, option
 from nearkin_plugins.indexes.clusters import fill, trained_clusters
 from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
-_USUAL_K = 40  # the options give the effort for this many results; it grows as their root
+# `probe` and `rescore` hold for up to this many results. Beyond, both grow as the square root of k.
+_USUAL_K = 40
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,13 @@ class IvfPq(Index):
         coded = trained_clusters(vectors, rotation, clusters, dim, run)
         index = faiss.IndexPreTransform(rotation, faiss.IndexRefineFlat(coded))
         fill(index, vectors, self.name, run)
-        return _Probe(index, self)
+        return _IvfPqSearcher(index, self)
 
     def load(self, folder: Path) -> Searcher:
-        return _Probe(read_faiss(folder), self)
+        return _IvfPqSearcher(read_faiss(folder), self)
 
 
-class _Probe(FaissSearcher):
+class _IvfPqSearcher(FaissSearcher):
     def __init__(self, index: faiss.Index, options: IvfPq) -> None:
         super().__init__(index)
         self._options = options
@@ -45,9 +50,10 @@ class _Probe(FaissSearcher):
     def parameters(
         self, k: int, selector: faiss.IDSelector | None, share: float
     ) -> faiss.SearchParameters:
-        more = math.sqrt(max(k / _USUAL_K, 1))
-        rescored = max(more * self._options.rescore, 2 * k)
-        scanned = max(more * self._options.probe, rescored / self.index.ntotal) / share
+        effort = math.sqrt(max(k / _USUAL_K, 1))
+        rescored = max(effort * self._options.rescore, 2 * k)
+        # A filter admits only `share` of the items, so more clusters must be scanned.
+        scanned = max(effort * self._options.probe, rescored / self.index.ntotal) / share
         scan = faiss.SearchParametersIVF()
         scan.sel = selector
         scan.nprobe = math.ceil(min(scanned, 1) * self._clusters)
