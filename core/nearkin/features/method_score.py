@@ -1,4 +1,4 @@
-"""The score of the method at the centre of the pipeline."""
+"""A ranker feature: the score that the trained method, such as ALS, gives each candidate."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Places in rows of scores, found without sorting the rows."""
+"""Compiled loops that find ranks and the top k in each row of scores, without sorting it."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from nearkin.kernels.compiling import Out, inlined, kernel
 
 @kernel
 def count_ahead(scores: Floats, rows: Rows, columns: Rows) -> Rows:
-    """For each of these cells, how many others in its row are at least as large."""
+    """The rank from 0 of each cell `(rows[i], columns[i])` in its row. Ties count against it."""
     counts = np.empty(len(rows), np.int64)
     for cell in range(len(rows)):
         row = scores[rows[cell]]
@@ -22,7 +22,7 @@ def count_ahead(scores: Floats, rows: Rows, columns: Rows) -> Rows:
 
 @inlined
 def _sink(scores: Out[Floats], columns: Out[Rows], score: float, column: int) -> None:
-    """Replaces the root of a heap whose root is its lowest score."""
+    """Replace the root of a min-heap of scores, and sift it down. `columns` moves with it."""
     parent = 0
     while 2 * parent + 1 < len(scores):
         child = 2 * parent + 1

@@ -1,4 +1,8 @@
-"""Reads the TOML of a model's placements, and finds every mistake that needs no version to see."""
+"""Parses the TOML of a model's placements, and collects all its mistakes, not only the first.
+
+Mistakes that show only against a trained version are not looked for here. A `Place` is the path of
+keys to a value in the file.
+"""
 
 import math
 import re
@@ -13,6 +17,7 @@ from nearkin.query.placement import BoostOrBury, Pin, Placement, PlacementRule, 
 from nearkin.text.synonyms import NO_SYNONYMS, Synonyms
 
 R = TypeVar("R", bound=PlacementRule)
+# For each key that a table may have, a function that parses its value or raises `InputError`.
 Readers = Mapping[str, Callable[[Any], Any]]
 
 LARGEST_FILE = 1 << 18  # characters; each worker reads it with the model's state
@@ -72,8 +77,8 @@ class Contents(NamedTuple):
 
 
 def read_contents(text: str) -> Contents:
-    """What can be read of it, with its mistakes. `PlacementsError` means that it is no TOML."""
-    tables = _loaded(text)
+    """Parse all that is valid, and list the mistakes. Raises only for bad TOML or a huge file."""
+    tables = _load_toml(text)
     contents = Contents(tables, {}, NO_SYNONYMS, {}, [])
     reader = _PlacementsParser(contents)
     top = reader.keys((), tables, _FILE)
@@ -84,13 +89,13 @@ def read_contents(text: str) -> Contents:
 
 
 def running_together(rules: Sequence[R]) -> Iterator[list[R]]:
-    """For each rule, all that apply when it starts, in one of its contexts."""
+    """For each rule, the rules that apply at its start time, in one of its contexts."""
     for rule in rules:
         context = {name: min(allowed) for name, allowed in rule.when.items()}
         yield [other for other in rules if other.runs_at(rule.start) and other.applies_in(context)]
 
 
-def _loaded(text: str) -> dict[str, Any]:
+def _load_toml(text: str) -> dict[str, Any]:
     if len(text) > LARGEST_FILE:
         cause = f"The file has over {LARGEST_FILE:,} characters. Remove the rules that have ended."
         raise PlacementsError([Mistake((), cause)])
@@ -102,11 +107,13 @@ def _loaded(text: str) -> dict[str, Any]:
 
 
 class _PlacementsParser:
+    """Fills a `Contents` with the placements and the mistakes that it finds."""
+
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
 
     def keys(self, place: Place, table: Mapping[str, Any], readers: Readers) -> dict[str, Any]:
-        """The values of a table's keys, less the wrong ones."""
+        """Parse a table's values. An unknown key or a bad value is left out, as a mistake."""
         read = {}
         for key, given in table.items():
             try:
@@ -114,13 +121,13 @@ class _PlacementsParser:
                     raise InputError(f"There is no such key here. {suggest(key, readers)}")
                 read[key] = readers[key](given)
             except InputError as error:
-                self._note((*place, key), str(error))
+                self._add_mistake((*place, key), str(error))
         return read
 
     def add_placement(self, name: str, table: Any) -> None:
         place = "placements", name
         if not _NAME.fullmatch(name):
-            self._note(place, "It cannot be a name. Use up to 64 letters, digits, - and _.")
+            self._add_mistake(place, "It cannot be a name. Use up to 64 letters, digits, - and _.")
             return
         read = self.keys(place[:1], {name: table}, {name: _toml_table})
         settings = self.keys(place, read.get(name, {}), _PLACEMENT)
@@ -137,44 +144,51 @@ class _PlacementsParser:
     def _rule(self, place: Place, table: Mapping[str, Any]) -> PlacementRule | None:
         kinds = [kind for kind in _KINDS if kind in table]
         if len(kinds) != 1:
-            self._note_kinds(place, table, kinds)
+            self._report_unclear_kind(place, table, kinds)
             return None
         [kind] = kinds
         read = self.keys(place, table, {**_KINDS[kind], **_ANY_RULE})
         for key in _KINDS[kind].keys() - table.keys():
-            self._note((*place, key), f"It is missing. Add a line such as {_EXAMPLES[key]}.")
+            self._add_mistake((*place, key), f"It is missing. Add a line such as {_EXAMPLES[key]}.")
         if read.get("from", -math.inf) >= read.get("until", math.inf):
-            self._note((*place, "until"), "The rule would end before it starts. Give a later time.")
-        return _made(kind, read) if _KINDS[kind].keys() <= read.keys() else None
+            self._add_mistake(
+                (*place, "until"), "The rule would end before it starts. Give a later time."
+            )
+        return _build_rule(kind, read) if _KINDS[kind].keys() <= read.keys() else None
 
-    def _note_kinds(self, place: Place, table: Mapping[str, Any], kinds: list[str]) -> None:
+    def _report_unclear_kind(
+        self, place: Place, table: Mapping[str, Any], kinds: list[str]
+    ) -> None:
         if kinds:
-            self._note(place, f"It has {' and '.join(kinds)}. Make a rule of each.")
+            self._add_mistake(place, f"It has {' and '.join(kinds)}. Make a rule of each.")
         elif "bury" in table:
-            self._note((*place, "bury"), "There is no such key. Use boost, with a factor below 1.")
+            self._add_mistake(
+                (*place, "bury"), "There is no such key. Use boost, with a factor below 1."
+            )
         else:
             every_key = {key: read for kind in _KINDS.values() for key, read in kind.items()}
             self.keys(place, table, {**every_key, **_ANY_RULE})
-            self._note(place, "It does nothing. Give it one of pin, promote and boost.")
+            self._add_mistake(place, "It does nothing. Give it one of pin, promote and boost.")
 
     def _check_shares(self, rules: Mapping[Place, PlacementRule]) -> None:
+        """Promotions that apply together may not claim more than the whole list."""
         promotions = {place: rule for place, rule in rules.items() if isinstance(rule, Promote)}
         together = running_together(list(promotions.values()))
         for place, running in reversed(list(zip(promotions, together, strict=True))):
             total = sum(rule.share for rule in running)
             if total > 1 + _ROUNDING:
-                self._note(
+                self._add_mistake(
                     (*place, "share"),
                     f"The shares that apply together add up to {total:g}, which is more than the "
                     "whole list. Lower them, or give the rules different dates.",
                 )
                 return
 
-    def _note(self, place: Place, message: str) -> None:
+    def _add_mistake(self, place: Place, message: str) -> None:
         self._contents.mistakes.append(Mistake(place, message))
 
 
-def _made(kind: str, read: Mapping[str, Any]) -> PlacementRule:
+def _build_rule(kind: str, read: Mapping[str, Any]) -> PlacementRule:
     subject = read[kind] if kind == "pin" else " and ".join(read[kind])
     verb = "bury" if read.get("factor", 1) < 1 else kind
     common = {

@@ -1,4 +1,7 @@
-"""The items that training never saw, which no index holds."""
+"""Retrieves new items: those that training never saw, so that the vector index lacks them.
+
+Their rows follow the trained items', from `space.trained_size` on.
+"""
 
 from dataclasses import dataclass
 
@@ -10,12 +13,13 @@ from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
 from nearkin.retrievers.unsold_shortlist import shortlist
 
-_SPARE = 16  # a matrix product rounds in another way than the scores that are served
+# Extra items to score exactly, since the estimates are rounded differently from the served scores.
+_SPARE = 16
 
 
 @dataclass(frozen=True)
 class FreshRetriever(Retriever):
-    """Those whose cold-start vector matches the user's, and whose text is like their items'."""
+    """Ranks new items by their cold-start vector, and by their text's likeness to the history."""
 
     name = "fresh"
     count = 80
@@ -38,7 +42,11 @@ class FreshRetriever(Retriever):
 
 
 def best_new_items(query: Query, count: int, terms: Floats | None = None) -> Scored:
-    """Of them all, by their match; with `terms`, also by how many of those each has."""
+    """The best of all eligible new items, by their vector's match with the user's.
+
+    A matrix product first narrows them down, if there are many. With `terms`, the text of the
+    user's history, that step also counts the terms that each item shares with it.
+    """
     space = query.space
     if space.size == space.trained_size:
         return NO_ITEMS
@@ -54,7 +62,7 @@ def best_new_items(query: Query, count: int, terms: Floats | None = None) -> Sco
 
 
 def _terms_of_history(query: Query) -> Floats | None:
-    """The sum of the texts of the user's latest items."""
+    """The sum of the term vectors of the user's latest items. None if the model has no texts."""
     texts = query.space.texts
     if texts is None or not texts.width:
         return None

@@ -1,4 +1,7 @@
-"""An encoder that pools the vectors of a history."""
+"""Fold-in: makes a user's query vector by pooling the vectors of the items in their history.
+
+It needs no training for that user, so it serves new users and new events at once.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -52,11 +55,13 @@ class FoldIn(Encoder):
         return queries if self.offset is None else queries + self.offset
 
     def shares(self, history: Histories, events: Rows) -> Floats:
+        """(events, dim): what each of these entries of one summed history adds to its query."""
         history = history.summed
         x = self.scale(history.weights, history.times)
         x /= self._divisors(history, x)
         return np.asarray(x[events, None] * self.vectors[history.items[events]])
 
     def _divisors(self, pairs: Histories, x: Floats) -> Floats:
+        """`sum(x) ** damping` for each user, kept above zero."""
         totals = np.bincount(pairs.people, x, len(pairs))
         return np.asarray(np.maximum(totals, 1e-12) ** self.damping, np.float32)

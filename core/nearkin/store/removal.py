@@ -10,13 +10,14 @@ from nearkin.store.with_log import log_of
 
 
 def remove_model(stored: StoredModel, database: Database, waiting: Progress) -> None:
-    """If it is cut short, the model is gone or whole, and another call removes the rest.
+    """Remove the model's versions and state, and then erase its events.
 
-    `waiting` is told if a job on the model has to end first, and may raise.
+    If this is interrupted, the model is either whole or gone, and a second call removes the rest.
+    If a training job on the model has to end first, `waiting` is called, and may raise to give up.
     """
     head = read_heads(database).get(stored.name)
     if head is None and not stored.storage.times(stored.name):
-        stored.require()
+        stored.require()  # nothing is left of it, so this raises
     with stored.turn_to_train(waiting):
         if stored.versions():
             log_of(stored, database).require()  # another store may have a model of this name
