@@ -57,7 +57,7 @@ def test_the_report_gives_each_retrievers_recall(train):
 
 def test_no_ranker_means_the_same_as_autos_option(train):
     by_flag = train("--set", "budget=0", "--no-ranker")[1]
-    by_option = train("--set", "budget=0", "--set", "ranker=false")[1]
+    by_option = train("--set", "budget=0", "--set", "ranker=false", "--retune")[1]
     assert by_flag.trained.ranker is None
     assert by_flag.recommend("u1") == by_option.recommend("u1")
 
