@@ -1,4 +1,4 @@
-"""The lists that the pipeline and the baselines give for a test, set against its answers."""
+"""Makes the model's and the baselines' lists for a test's cases, and marks their hits."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ from nearkin.ranks import ALONE, Ranks
 from nearkin.trained.model import TrainedModel
 
 MODEL = "model"
-_Lister: TypeAlias = Callable[[Case, int], Rows]
-_CASES_A_REPORT = 256
+_Lister: TypeAlias = Callable[[Case, int], Rows]  # gives the top k items for a case
+_CASES_PER_PROGRESS_REPORT = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Lists:
-    """One for each user of a test, or for each of its steps."""
+    """The top-k lists of one recommender: one for each user of a test, or for each of its steps."""
 
     items: Rows  # (lists, k); -1 where too few items qualify
     hits: Mask  # (lists, k)
@@ -35,17 +35,24 @@ class Lists:
         return metrics.per_user(self.hits, self.relevant, k)
 
     def on_all(self, ranks: Ranks) -> "Lists":
-        """Those of every rank."""
+        """Gather the lists of all training processes, keeping their users distinct."""
         named = ranks.joined(self.whose * ranks.size + ranks.rank)
         whose = np.unique(named, return_inverse=True)[1]
         items, hits, relevant = map(ranks.joined, (self.items, self.hits, self.relevant))
         return Lists(items, hits, relevant, whose, ranks.joined(self.activity))
 
     def lead_over(self, other: "Lists", k: int = 20) -> tuple[float, float]:
-        """In NDCG@k, with its standard error. The unit is the user, whose lists are alike."""
+        """The mean difference in NDCG@k from other lists, and its standard error.
+
+        The error is clustered by user, since one user's lists are not independent.
+        """
         leads = self.per_user(k)["ndcg"] - other.per_user(k)["ndcg"]
-        surplus = np.bincount(self.whose, leads - leads.mean())
-        variance = (surplus**2).sum() * len(surplus) / max(len(surplus) - 1, 1)
+        residuals_by_user = np.bincount(self.whose, leads - leads.mean())
+        variance = (
+            (residuals_by_user**2).sum()
+            * len(residuals_by_user)
+            / max(len(residuals_by_user) - 1, 1)
+        )
         return float(leads.mean()), float(np.sqrt(variance) / len(leads))
 
 
@@ -55,6 +62,7 @@ def served(case: Case, k: int) -> Rows:
 
 
 def model_lists(model: TrainedModel, test: Test, k: int, only: Mask | None = None) -> Lists:
+    """The model's lists, without baselines. `only` narrows the eligible items."""
     cases = cases_of(model, test, Request(k=k), only)
     return _lists(cases, size_of(test), k, {MODEL: served}, quiet)[MODEL]
 
@@ -67,7 +75,7 @@ def compared_lists(
     progress: Progress = quiet,
     ranks: Ranks = ALONE,
 ) -> dict[str, Lists]:
-    """The model's, and each baseline's. `earlier` has the last events that it was trained on."""
+    """The lists of the model and of each baseline. `earlier` has the last training events."""
     streams = None
     if isinstance(test, Replay) and test.stream is not None and earlier is not None:
         streams = earlier, test.stream
@@ -84,7 +92,11 @@ def lists_and_baselines(
     progress: Progress = quiet,
     ranks: Ranks = ALONE,
 ) -> dict[str, Lists]:
-    """For at most so many cases. `streams` are the events before them, and those among them."""
+    """The lists of the model and of each baseline, by name, for at most `most` cases.
+
+    `streams` are the events before the cases and those among them. With them, the baseline of
+    recent clicks is tried at several half-lives, and the best is kept.
+    """
     popularity = baselines.Popularity(model.graph)
     listers: dict[str, _Lister] = {MODEL: served, baselines.POPULARITY: popularity.best}
     if model.include_seen or model.weighting.offers_seen:
@@ -108,14 +120,14 @@ def _lists(
     hits = np.zeros(items.shape, bool)
     facts = []
     for number, case in enumerate(headed(cases)):
-        if not number % _CASES_A_REPORT:
+        if not number % _CASES_PER_PROGRESS_REPORT:
             progress("measuring", number, most)
         for row, lister in enumerate(listers.values()):
             listed = lister(case, k)
             items[row, number, : len(listed)] = listed
         hits[:, number] = (items[:, number, :, None] == case.answers).any(axis=2)
-        had = len(set(case.prepared.query.user.events.items.tolist()))
-        facts.append((len(case.answers), case.person, had))
+        history_size = len(set(case.prepared.query.user.events.items.tolist()))
+        facts.append((len(case.answers), case.person, history_size))
     relevant, people, activity = np.array(facts, np.int64).reshape(-1, 3).T
     whose = np.unique(people, return_inverse=True)[1]
     return {

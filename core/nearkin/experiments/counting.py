@@ -1,4 +1,8 @@
-"""What each arm's users were shown, and what they did then."""
+"""Counts an experiment's results from the event log: what each arm's users saw, and then did.
+
+The database streams each participant's timeline of lists and events. A user's amounts are capped
+before they are summed, so that one heavy user cannot decide the result.
+"""
 
 from array import array
 from collections import Counter, defaultdict
@@ -30,7 +34,11 @@ _NEVER_A_SUCCESS = {Effect.SEEN, Effect.DISLIKE, *_TAKING_BACK}
 
 @dataclass
 class Counts:
-    """Of one arm. Each pair is the sum of its users' capped amounts, and the sum of the squares."""
+    """One arm's totals.
+
+    `on_shown` (successes on items that the user was shown) and `value` each hold the sum of the
+    users' capped amounts and the sum of their squares, which gives the variance.
+    """
 
     users: int = 0
     lists: int = 0
@@ -61,7 +69,7 @@ class _CountedEvent(NamedTuple):
 def count(
     log: EventLog, experiment: Experiment, weighting: Weighting | None = None
 ) -> dict[str, Counts]:
-    """`weighting` is the model's, which says what each type of event means."""
+    """The totals of each arm. `weighting` is the model's, and says what each event type means."""
     counts = defaultdict[str, Counts](Counts)
     if not log.database.exists:
         return counts
@@ -69,7 +77,7 @@ def count(
     tally = _Tally()
     with log.database.snapshot() as connection:
         if connection.dialect.name == "postgresql":
-            # Or, expecting few lists, it would go through them all for each event that names one.
+            # The planner expects few lists, and would scan them all for each event that names one.
             connection.exec_driver_sql("SET LOCAL enable_nestloop = off")
         for arm, version, lists in connection.execute(queries.lists_by_arm_and_version()):
             counts[arm].versions.append(version)
@@ -78,7 +86,7 @@ def count(
             counts[arm].dropped = int(lists)
         timelines = queries.timelines().execution_options(yield_per=_ROWS_AT_ONCE)
         with connection.execute(timelines) as rows:
-            steps = _judged(rows, weighting or Weighting(), experiment.goal)
+            steps = _timeline_steps(rows, weighting or Weighting(), experiment.goal)
             for _, timeline in groupby(steps, attrgetter("participant")):
                 tally.add(timeline)
     tally.fill(counts)
@@ -126,9 +134,10 @@ class _Tally:
             own.beyond_cap = {ON_SHOWN: on_shown[arm].cut_off, VALUE: value[arm].cut_off}
 
 
-def _judged(
+def _timeline_steps(
     timelines: sa.Result[Any], weighting: Weighting, goal: str
 ) -> Iterator[_CountedList | _CountedEvent]:
+    """The rows as lists and events, in the same order. A row without an arm is an event."""
     for rows in timelines.partitions():
         outcomes = _outcomes([row for row in rows if row.arm is None], weighting, goal)
         for row in rows:
@@ -141,7 +150,11 @@ def _judged(
 def _outcomes(
     events: Sequence[sa.Row[Any]], weighting: Weighting, goal: str
 ) -> Iterator[_CountedEvent]:
-    """A success is what the model counts as a like. So is the goal, which its data may lack."""
+    """Decide each event's value, and whether it is a success.
+
+    A success is what the model counts as a like. An event of the experiment's goal type is one too,
+    since the training data may have lacked that type.
+    """
     columns = {
         "type": pa.array([event.type for event in events], pa.string()),
         "weight": pa.array([event.weight for event in events], pa.float64()),
@@ -153,12 +166,15 @@ def _outcomes(
         kind = event.type or ""
         is_goal = bool(goal) and kind.lower() == goal.lower()
         is_success = weight > 0 or (is_goal and effect not in _NEVER_A_SUCCESS)
-        value = _earned(event.value or 0.0, effect)
+        value = _signed_value(event.value or 0.0, effect)
         yield _CountedEvent(event.participant, event.item, kind, is_success, value)
 
 
-def _earned(value: float, effect: int) -> float:
-    """Trackers send a refund with either sign, and an item's price with any event."""
+def _signed_value(value: float, effect: int) -> float:
+    """What an event earned. A return or an undo subtracts, and a dislike never adds.
+
+    Trackers send a refund with either sign, and an item's price with any event.
+    """
     if effect in _TAKING_BACK:
         return -abs(value)
     if effect == Effect.DISLIKE:

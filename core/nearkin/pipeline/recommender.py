@@ -36,7 +36,11 @@ from nearkin.trained.model import TrainedModel
 
 @dataclass(frozen=True, eq=False)
 class Recommender:
-    """It speaks in ids, and leaves the lists to the pipeline. Any thread may use it."""
+    """The entry point for requests to one version, in one snapshot of its live state.
+
+    It translates between callers' ids and the model's rows, and leaves making the lists to the
+    pipeline. It is immutable, so any thread may use it: `updated` returns a new one.
+    """
 
     shelves: Shelves
     user_search: UserSearch
@@ -49,13 +53,13 @@ class Recommender:
         return cls(Shelves(state, retrievers), UserSearch(state)).updated(updates)
 
     def updated(self, updates: Updates) -> Self:
-        """With updates that continue those it has."""
+        """A recommender that also knows these updates, which must continue its own."""
         if updates is self.state.updates:
             return self
         return self.in_state(self.state.updated(updates))
 
     def in_state(self, state: ServingState) -> Self:
-        """For another snapshot of the same version."""
+        """A recommender for another snapshot of the same version."""
         if state is self.state:
             return self
         shelves = Shelves(state, self.shelves.candidate_retrievers)
@@ -219,13 +223,17 @@ class Recommender:
         )
 
     def _check_attributes(self, request: Request) -> None:
-        """One that a placement names is left out if this version lacks it, and the page lives."""
+        """Refuse an attribute that this version lacks, unless the placement asked for it.
+
+        Such an attribute is only left out, so that a new version does not break the page.
+        """
         of_placement = request.placement.attributes if request.placement else ()
         for name in request.attributes:
             if name not in of_placement:
                 self.items.attributes.require(name)
 
     def _rows(self, items: Sequence[str]) -> Rows:
+        """The rows of these items. Raises `NotFoundError` if one is unknown."""
         items = self.id_normalizer.items(items)
         rows = self.items.rows(items)
         if len(rows) < len(items):

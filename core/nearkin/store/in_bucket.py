@@ -1,4 +1,7 @@
-"""A store in a bucket. A version is uploaded first, and counts once the state names it.
+"""A model store in an object storage bucket, read through a cache on the local disk.
+
+A bucket cannot rename a folder atomically. So a version is uploaded first, and exists only once
+a conditional write of the model's state names it.
 
 MODEL/state.json        its state
 MODEL/versions/NAME/    a version, under a name that no other writer takes
@@ -22,16 +25,16 @@ from nearkin.store.lease import Lease
 from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 
-_TRANSFERS = 8
-_TRIES = 100
-_REMEMBERED_CHANGES = 32
+_TRANSFERS = 8  # uploads or downloads at once
+_TRIES = 100  # of a compare-and-swap that other writers keep winning
+_REMEMBERED_CHANGES = 32  # how many ids of the latest changes the state keeps
 _SECONDS_TO_UPLOAD = 86_400  # older files that no state names were left by a killed writer
 
 
 class BucketStorage(Storage):
     root = None
     uploads = UPLOADS
-    seconds_between_looks = 1.0  # each look is paid for
+    seconds_between_looks = 1.0  # between polls for changes, since each request is billed
 
     def __init__(self, url: str) -> None:
         self._bucket = Bucket(url)
@@ -57,7 +60,10 @@ class BucketStorage(Storage):
         return self._read(model)[1]
 
     def change(self, model: str, change: Change) -> ModelState:
-        """Each change leaves its id, so that one whose reply got lost is not made twice."""
+        """Change the state by compare-and-swap, and delete the versions that it no longer names.
+
+        Each change leaves its id in the state, so that one whose reply got lost is not made twice.
+        """
         id = uuid.uuid4().hex
         dropped: set[str] = set()
         for _ in range(_TRIES):
@@ -96,7 +102,7 @@ class BucketStorage(Storage):
         try:
             yield stage
         except UnavailableError:
-            raise  # a change that names them may yet arrive
+            raise  # keep the uploads: a write of the state that names them may yet arrive
         except BaseException:
             self._discard(model, names)
             raise
@@ -115,13 +121,13 @@ class BucketStorage(Storage):
         if need is Need.MANIFEST:
             return self._cache.read(f"{model}/manifests/{name}", fetch, read, fresh=False)
         found = self._cache.read(place, fetch, read, fresh=need is Need.ORIGINALS)
-        self._keep(model, name)
+        self._after_fetch(model, name)
         return found
 
     def clear_leftovers(self, model: str) -> None:
         self._remove_unnamed(model, lambda name, written: True)
         with self._cache.writing():
-            self._follow(model, self.state(model))
+            self._sync_cache(model, self.state(model))
 
     def remove_model(self, model: str) -> None:
         self.remove([f"{model}/state.json"])
@@ -161,7 +167,7 @@ class BucketStorage(Storage):
         state, changes = self._parse(model, found)
         if found is None or found != before:
             with suppress(OSError):  # a cache that cannot be written must not stop a reader
-                self._follow(model, state)
+                self._sync_cache(model, state)
         if found is None:
             self._last.pop(model, None)
         else:
@@ -173,24 +179,27 @@ class BucketStorage(Storage):
             return ModelState(), []
         return _parsed(found.content, self.address(f"{model}/state.json"))
 
-    def _follow(self, model: str, state: ModelState) -> None:
+    def _sync_cache(self, model: str, state: ModelState) -> None:
         def read_again() -> ModelState:
             return self._parse(model, self._bucket.read(f"{model}/state.json"))[0]
 
         self._cache.follow(model, state, read_again)
 
-    def _keep(self, model: str, name: str) -> None:
-        """Once a version is in the cache."""
+    def _after_fetch(self, model: str, name: str) -> None:
+        """Keep a fetched version in the cache if it is live, drop it if it is gone, and trim."""
         state = self._parse(model, self._last.get(model))[0]
         if name == state.live_name:
             self._cache.keep(model, state)
         if name not in state.versions.values():  # it was pruned while it was fetched
             with suppress(OSError, UnavailableError):
-                self._follow(model, state)
+                self._sync_cache(model, state)
         self._cache.trim()
 
     def _discard(self, model: str, names: set[str]) -> None:
-        """Those that the state does not name. If that fails, a later call finds them by age."""
+        """Delete these uploads unless the state names them, and any old abandoned ones.
+
+        A failure is ignored, since a later call finds them by their age.
+        """
 
         def is_due(name: str, written: float) -> bool:
             return name in names or time.time() - written > _SECONDS_TO_UPLOAD
@@ -210,6 +219,8 @@ class BucketStorage(Storage):
 
 
 class _LastSeen(BucketStorage):
+    """The store as this machine's cache last saw it, read without asking the bucket."""
+
     def names(self) -> list[str]:
         return list(self._cache.models())
 

@@ -1,4 +1,7 @@
-"""Streams walks into skip-gram: each batch is made, learned from and dropped by one thread."""
+"""Trains node vectors by skip-gram (word2vec) on random walks, as DeepWalk and node2vec do.
+
+The walks are never stored: one thread makes a batch, learns from it and drops it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -32,6 +35,7 @@ class Corpus:
         return min(self.nodes, -(-self.nodes * self.length // _BATCH_STEPS))
 
     def starts(self, rounds: int, rng: np.random.Generator) -> Iterator[Rows]:
+        """Batches of start nodes. Each round has every node once, in a new random order."""
         for _ in range(rounds):
             yield from np.array_split(rng.permutation(self.nodes), self.batches_per_round)
 
@@ -48,14 +52,18 @@ class Corpus:
 def with_negatives(
     corpus: Corpus, dim: int, window: int, negatives: int, rate: float, run: Run
 ) -> tuple[Floats, Floats, Floats]:
-    """Node vectors, context vectors, and the bias that makes their product rank by likelihood."""
+    """Train by negative sampling.
+
+    Returns the node vectors, the context vectors, and a bias for each context. With that bias, the
+    dot product of the two vectors ranks contexts by their likelihood.
+    """
     noise = negative_sampling.Noise.of(corpus.visits(run), negatives)
     nodes, contexts = _train(negative_sampling.learn_walks, noise, corpus, dim, window, rate, run)
     return nodes, contexts, noise.log_chances
 
 
 def with_tree(corpus: Corpus, dim: int, window: int, rate: float, run: Run) -> Floats:
-    """Node vectors, by hierarchical softmax."""
+    """Train by hierarchical softmax, and return the node vectors."""
     paths = hierarchical_softmax.Paths.of(corpus.visits(run))
     return _train(hierarchical_softmax.learn_walks, paths, corpus, dim, window, rate, run)[0]
 

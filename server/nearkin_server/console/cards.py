@@ -1,4 +1,4 @@
-"""Items and lists, as the pages show them."""
+"""View models for the console's templates: an item as a `Card`, and a list as an `Offer`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,10 +18,12 @@ from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
 
 @dataclass(frozen=True)
 class Card:
+    """What a page shows of one item."""
+
     id: str
     title: str  # the id, where it has none
     attributes: dict[str, tuple[str, ...]]
-    users: int
+    users: int  # how many users have had it
     is_new: bool  # it came after training
     is_hidden: bool  # by an upsert
     is_unlisted: bool  # it has events, but neither the items table nor an upsert offers it
@@ -33,8 +35,8 @@ class Entry:
 
     item: Card
     score: float
-    because: list[Card]
-    rules: Sequence[str]  # those of a placement that placed it
+    because: list[Card]  # the user's items that explain it
+    rules: Sequence[str]  # the labels of the placement's rules that put it here
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Offer:
 
 
 def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
-    """Of those that the version knows."""
+    """A card for each of these items that the version knows."""
     items = recommender.items
     popularity = recommender.state.popularity
     rows = items.rows(ids)
@@ -88,6 +90,8 @@ def hidden(recommender: Recommender, rows: Rows) -> Mask:
 def page(
     recommender: Recommender, rows: Rows, number: int, length: int = PAGE_LENGTH
 ) -> Page[Card]:
+    """One page of the cards of these rows. Only that page's cards are built."""
+
     def cards_in(part: slice) -> list[Card]:
         return cards(recommender, recommender.items.ids(rows[part]))
 
@@ -95,12 +99,13 @@ def page(
 
 
 def offer(recommender: Recommender, request: Request, *, popular: bool = False) -> Offer:
+    """Answer a request, with its explanations. `popular` gives an anonymous user's list."""
     rank = recommender.popular if popular else recommender.recommend
     return _offer(recommender, *rank([replace(request, explain=True)]))
 
 
 def shelves(recommender: Recommender, request: Request) -> list[Shelf]:
-    """Those that the version can fill for it."""
+    """The shelves that the version can fill for this request."""
     possible = []
     for shelf in Shelf:
         with suppress(InputError):

@@ -13,7 +13,7 @@ _TIE_BREAKS = 3  # how many hops of neighbours' degrees decide the order of equa
 
 
 def pairs(adjacency: sparse.csr_array, reach: int, rng: np.random.Generator) -> Rows:
-    """(pairs, 2): the nodes to compare, which are at most `reach` distance in order of degree.
+    """(pairs, 2): the nodes to compare, which are at most `reach` apart in order of degree.
 
     Comparing all pairs would take quadratic time. Many nodes share a degree, so their neighbours'
     degrees break the tie, and nodes with the same structure come side by side.

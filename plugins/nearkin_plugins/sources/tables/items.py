@@ -1,4 +1,9 @@
-"""From a table's rows to titles and attributes."""
+"""Reads a table of items or users, as a shop or a spreadsheet exports it, into a `Catalog`.
+
+It finds the columns of the id and the title, drops rows such as totals and headings, and merges the
+rows of one id. A variant, such as one size of a shirt, takes what it lacks from its product's row.
+The other columns become attributes or vectors.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -36,11 +41,11 @@ _AS_TEXT = r"""^'([-+]?\d+)$|^="([^"]*)"$"""
 
 @dataclass(frozen=True)
 class _Rows:
-    """Whom each row of the table describes."""
+    """Which item each row of the table describes."""
 
     items: Vocabulary
     owners: Rows  # each row's item, or -1
-    products: Rows | None = None  # the row that fills each row's gaps, or -1
+    products: Rows | None = None  # for each variant's row, its product's row; or -1
 
     @cached_property
     def firsts(self) -> Rows:
@@ -60,7 +65,7 @@ class _Rows:
 
 
 def read_catalog(table: InputTable, options: ReadOptions, log: LogIds) -> Catalog:
-    """One row for each item or user, however many the table has."""
+    """A catalogue with one row for each item or user, however many rows the table has for it."""
     warnings: list[str] = []
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
     if not columns or not len(columns[0].values):
@@ -132,6 +137,7 @@ def _has_text_marks(texts: pa.Array | pa.ChunkedArray) -> bool:
 
 
 def _first_entries(column: Column) -> pa.Array:
+    """The column as text. Of a cell that holds a list, only the first entry."""
     values = column.values
     if pa.types.is_list(values.type):
         firsts = pc.list_slice(values, 0, 1).cast(pa.list_(pa.string()))
@@ -152,7 +158,7 @@ def _whose_rows(
     log: LogIds,
     warn: Callable[[str], None],
 ) -> _Rows:
-    """Leaves out the rows that are no items, and says so."""
+    """Map each row to its item. Rows that are no items are left out, with a warning."""
     items, owners = ids.encode(key)
     has_no_id = ids.equal(items, owners, "")
     continuing = variants.continuing_rows(columns, has_no_id)
@@ -210,6 +216,7 @@ def _group(table: InputTable, options: ReadOptions, key: int) -> int | None:
 def _product_rows(
     table: InputTable, columns: Sequence[Column], key: int, group: Column, titles: pa.Array | None
 ) -> Rows:
+    """For each row, the row of its product by the group column, or -1."""
     positions = [key, *names.candidates("id", table.names), *names.candidates("sku", table.names)]
     identifiers = [
         _first_entries(columns[n]) for n in dict.fromkeys(positions) if columns[n] is not group
@@ -224,6 +231,7 @@ def _attributes(
     rows: _Rows,
     reader: AttributeReader,
 ) -> dict[str, pa.Array]:
+    """Parse the title and each column, and merge their rows into one value for each item."""
     found = {}
     too_deep = []
     if titles is not None:
@@ -267,7 +275,7 @@ def _attributes(
 
 
 def _of_items_only(column: Column, owners: Rows, rows: _Rows) -> Column:
-    """With gaps in the rows that describe nothing, so that `Total` makes no column text."""
+    """Blank the rows that describe no item, so that a cell `Total` cannot turn numbers to text."""
     used = owners >= 0
     if rows.products is not None and owners is rows.owners:
         used[rows.products[used & (rows.products >= 0)]] = True
@@ -277,6 +285,7 @@ def _of_items_only(column: Column, owners: Rows, rows: _Rows) -> Column:
 
 
 def _filled(values: pa.Array, rows: _Rows) -> pa.Array:
+    """The values, with each variant's gaps filled from its product's row."""
     return values if rows.products is None else merging.filled(values, rows.products)
 
 

@@ -1,4 +1,4 @@
-"""The rows of totals in a sheet of items or a log."""
+"""Finds the rows of totals that spreadsheets add to a table, so that they are not read as data."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ _TOTALS = (
 _SUBTOTALS = r"(?i)^(total|summe|subtotal) | (total|ergebnis)$"  # as in `Lamps Total`
 _COUNT = r"^\d+( \pL+)?$"
 _FOOTER_ROWS = 3
-_FEWEST_ITEMS = 6  # of which one can stand out
+_FEWEST_ITEMS = 6  # among fewer, one unusual row says nothing
 
 
 def find(
@@ -28,7 +28,12 @@ def find(
     titles: pa.Array | None,
     sold: Vocabulary | None,
 ) -> Mask:
-    """The rows with a word such as `Total` for an id and no title, unless the log has that id."""
+    """A mask of the rows of an items table that hold totals.
+
+    Such a row has a word like `Total` for its id, and no real title. An untitled last row whose id
+    has no digit also counts, if it sums a column or is unlike all the others. An id that the log
+    has (`sold`) is always an item. `owners` has each row's place in `items`.
+    """
     if titles is None:
         totals = _matching(items.ids, _TOTALS)[owners]
     else:
@@ -47,7 +52,10 @@ def find(
 
 
 def in_log(user: tuple[Vocabulary, Rows], item: tuple[Vocabulary, Rows]) -> Mask:
-    """The rows with such a word for both the user and the item. Either alone may be a name."""
+    """A mask of a log's rows with a word like `Total` for both the user and the item.
+
+    In only one of the two columns, it may be a real name.
+    """
     users, user_rows = user
     items, item_rows = item
     totals: Mask = _matching(items.ids, _TOTALS)[item_rows]
@@ -57,7 +65,7 @@ def in_log(user: tuple[Vocabulary, Rows], item: tuple[Vocabulary, Rows]) -> Mask
 
 
 def _stands_out(items: Vocabulary, titles: pa.Array) -> bool:
-    """Whether no other row lacks a title, and no other id a digit. That holds in any language."""
+    """Whether just one row lacks a title, and just one id a digit. This works in any language."""
     if titles.null_count > 1 or len(items) < _FEWEST_ITEMS:
         return False
     return bool(_matching(items.ids, r"^\D+$").sum() == 1)
