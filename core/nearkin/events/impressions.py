@@ -25,7 +25,7 @@ _ESCAPES = ("%", "%25"), ("\n", "%0A")
 
 
 class Purpose(NamedTuple):
-    """Whose report lacks a list that was dropped."""
+    """The experiment, arm and placement of a list. Lists that were not logged are counted by it."""
 
     experiment: str
     arm: str
@@ -33,6 +33,8 @@ class Purpose(NamedTuple):
 
 
 class Impression(NamedTuple):
+    """One list, as it was shown."""
+
     request_id: str
     experiment: str  # empty outside one
     arm: str
@@ -51,17 +53,19 @@ class Impression(NamedTuple):
 
 
 def request_id(now: float) -> str:
-    """They sort by time, so the table grows at one end, and is pruned at the other."""
+    """An id that sorts by time, so the table grows at one end and is pruned at the other."""
     return f"{first_id(now)}{random.getrandbits(64):016x}"
 
 
 def first_id(now: float) -> str:
-    """It sorts after the ids of earlier lists, and before all others."""
+    """The time prefix of ids made now: it sorts after all earlier ids, and before the rest."""
     return f"{int(1000 * max(now, 0)):011x}"
 
 
 @dataclass(frozen=True)
 class ImpressionLog:
+    """Writes and prunes the impressions of one model."""
+
     events: EventLog
 
     def add(self, lists: Sequence[Impression], dropped: Mapping[Purpose, int]) -> None:
@@ -148,9 +152,10 @@ def _row(model: str, shown: Impression) -> tuple[object, ...]:
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[object, ...]]) -> None:
-    """In one statement: row by row, a writer waits for the GIL each time, with the lock held.
+    """Insert all the rows in one statement, to keep the database's write lock short.
 
-    A row that is there already was committed by a try whose answer got lost.
+    Row by row, the writer would wait for the GIL each time. A row that exists already is skipped:
+    an earlier attempt committed it, and its reply got lost.
     """
     if rows:
         mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
@@ -160,6 +165,7 @@ def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[obj
 
 
 def _as_lines(items: Iterable[str]) -> str:
+    """The stored form of a list: each escaped id between two newlines. `items_of` reverses it."""
     text = "\0".join(["", *items, ""])  # no id holds NUL
     for plain, escaped in _ESCAPES:
         text = text.replace(plain, escaped)

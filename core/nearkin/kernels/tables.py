@@ -42,10 +42,11 @@ def table_features(
     columns: Rows,
     width: int,
 ) -> Floats:
-    """(tables times views, candidates): each view's mean of what the history's rows give each.
+    """(tables * views, candidates): how strongly each table links the history to each candidate.
 
-    `codes` is (entries, tables), of places in `decoded`. `columns` has each item's place among the
-    candidates, or -1. An event whose item is -1 has no row.
+    A view is one weighting of the history's events. The tables share their `indptr` and `indices`.
+    Their values are stored as `codes`, (entries, tables), which index `decoded`. `columns` has each
+    item's place among the candidates, or -1. An event whose item is -1 is skipped.
     """
     tables = codes.shape[1]
     features = np.zeros((tables * len(views), width), np.float32)
@@ -54,6 +55,7 @@ def table_features(
         row = history[event]
         if row < 0:
             continue
+        # Collect the row's entries that are candidates. Writing every one avoids a branch.
         count = 0
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             hits[count] = entry

@@ -1,4 +1,4 @@
-"""A request for a list, as a page's form gives it."""
+"""Turns the fields of a console form into a `Request` for recommendations."""
 
 from dataclasses import replace
 
@@ -19,7 +19,10 @@ _MOST_CLICKS = 30  # they travel in the address
 def request_of(
     fields: QueryParams, placements: Placements = NO_PLACEMENTS, name: str = ""
 ) -> Request:
-    """In the placement of this name, if any. Its filter needs a version to be read."""
+    """The form's request, with the settings of the placement `name`, if there is one.
+
+    The form's filter is added later by `with_filter`, since parsing it needs a version's catalogue.
+    """
     request = Request(
         fields.get("user") or None,
         history=clicks_of(fields),
@@ -33,6 +36,7 @@ def request_of(
 
 
 def clicks_of(fields: QueryParams) -> list[str]:
+    """The latest distinct items that were clicked in the console, which act as a history."""
     return list(dict.fromkeys(filter(None, fields.getlist("click"))))[-_MOST_CLICKS:]
 
 
@@ -43,7 +47,7 @@ def with_filter(request: Request, conditions: str, recommender: Recommender) -> 
 
 
 def context_of(text: str) -> dict[str, str]:
-    """From such as `country=DE; device=phone`."""
+    """Parse a field such as `country=DE; device=phone`."""
     context = {}
     for part in parts_of(text):
         name, equals, value = part.partition("=")

@@ -1,4 +1,8 @@
-"""Names for as many of a map's dots as fit. Text keeps its size, so a wider map has more."""
+"""Places titles beside the dots of the console's item map, greedily, so that none overlap.
+
+Text keeps its size while the map stretches. So labels are placed for several screen widths, from
+the narrowest on, and a wider screen shows more of them.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,14 +10,16 @@ from typing import NamedTuple
 # In pixels, as style.css has them.
 WIDTHS = 300, 560, 820, 1100
 HEIGHT = 560
-_LETTER = 7.0
-_LINE = 15.0
+_LETTER_WIDTH = 7.0
+_LINE_HEIGHT = 15.0
 
 _LONGEST = 24  # letters
 _MOST_TRIED = 160  # dots
 
 
 class Spot(NamedTuple):
+    """A dot on the map."""
+
     x: float  # from 0 to 1
     y: float
     radius: float  # pixels
@@ -30,13 +36,13 @@ class Label(NamedTuple):
 class _Box(NamedTuple):
     x: float  # of its middle
     y: float
-    across: float  # half its width
-    down: float
+    half_width: float
+    half_height: float
 
-    def meets(self, other: "_Box", spacing: float) -> bool:
+    def overlaps(self, other: "_Box", spacing: float) -> bool:
         return (
-            abs(self.y - other.y) < self.down + other.down + spacing
-            and abs(self.x - other.x) < self.across + other.across + spacing
+            abs(self.y - other.y) < self.half_height + other.half_height + spacing
+            and abs(self.x - other.x) < self.half_width + other.half_width + spacing
         )
 
 
@@ -46,18 +52,19 @@ def labelled(
     given: Sequence[Label] = (),
     widths: Sequence[int] = WIDTHS,
 ) -> list[Label | None]:
-    """Earlier spots come first, and the very first keep the labels that are `given`.
+    """A label for each spot, or None where none fits. Earlier spots have priority.
 
-    No further label or labelled dot meets another, and none leaves the map.
+    The first spots keep the labels that are `given`. No further label or labelled dot overlaps
+    another, and no label passes the map's left or right edge.
     """
     labels = dict(enumerate(given))
     for screen, width in enumerate(widths):
         taken = [box for i, label in labels.items() for box in _boxes(spots[i], label, width)]
         for i, spot in enumerate(spots[:_MOST_TRIED]):
-            for label in () if i in labels else _choices(spot, screen):
+            for label in () if i in labels else _positions(spot, screen):
                 dot, text = _boxes(spot, label, width)
-                if text.across < text.x < width - text.across and not any(
-                    text.meets(other, spacing) or dot.meets(other, spacing) for other in taken
+                if text.half_width < text.x < width - text.half_width and not any(
+                    text.overlaps(other, spacing) or dot.overlaps(other, spacing) for other in taken
                 ):
                     labels[i] = label
                     taken += dot, text
@@ -66,29 +73,32 @@ def labelled(
 
 
 def label_above(spot: Spot) -> Label:
-    """For every screen. It moves sideways as far as it must to stay on the narrowest map."""
-    label = next(_choices(spot, screen=0))
-    across = _width(label.text) / 2
+    """A label for every screen width, moved sideways if it would leave the narrowest map."""
+    label = next(_positions(spot, screen=0))
+    half_width = _width(label.text) / 2
     x = spot.x * WIDTHS[0]
-    return label._replace(dx=min(max(x, across), WIDTHS[0] - across) - x)
+    return label._replace(dx=min(max(x, half_width), WIDTHS[0] - half_width) - x)
 
 
-def _choices(spot: Spot, screen: int) -> Iterator[Label]:
+def _positions(spot: Spot, screen: int) -> Iterator[Label]:
     """Above the dot, below it, to its right and to its left."""
     text = spot.title if len(spot.title) <= _LONGEST else f"{spot.title[: _LONGEST - 1].rstrip()}…"
     beside = spot.radius + 3 + _width(text) / 2
-    over = spot.radius + 2 + _LINE / 2
+    over = spot.radius + 2 + _LINE_HEIGHT / 2
     for dx, dy in (0, -over), (0, over), (beside, 0), (-beside, 0):
         yield Label(text, screen, dx, dy)
 
 
 def _boxes(spot: Spot, label: Label, width: float) -> tuple[_Box, _Box]:
+    """The bounding boxes of the dot and of its label, on a map of this width."""
     x = spot.x * width
     y = spot.y * HEIGHT
-    text = _Box(x + label.dx, y + label.dy, _width(label.text) / 2, _LINE / 2)
+    text = _Box(x + label.dx, y + label.dy, _width(label.text) / 2, _LINE_HEIGHT / 2)
     return _Box(x, y, spot.radius, spot.radius), text
 
 
 def _width(text: str) -> float:
     """Capitals are wider, and the letters of East Asian scripts are square."""
-    return _LETTER * sum(1.8 if ord(c) > 0x2E7F else 1.25 if c.isupper() else 0.95 for c in text)
+    return _LETTER_WIDTH * sum(
+        1.8 if ord(c) > 0x2E7F else 1.25 if c.isupper() else 0.95 for c in text
+    )
