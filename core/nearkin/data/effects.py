@@ -1,4 +1,4 @@
-"""What a row means where it is no like, and which rows the undos leave standing."""
+"""An event's effect, such as a like or a return, and which events still count after undos."""
 
 from enum import IntEnum
 
@@ -11,16 +11,18 @@ class Effect(IntEnum):
     """The event log and the versions store these numbers. Within a step, they act in this order."""
 
     LIKE = 0
-    SEEN = 1  # and no more
+    SEEN = 1  # the item counts as seen, but not as liked
     DISLIKE = 2
     RETURN = 3  # takes back the pair's latest like of its own `Family`
     UNDO = 4  # takes back the pair's latest event of any kind
 
 
 def standing(pairs: Rows, effects: Rows, families: Rows | None = None) -> Mask:
-    """Which of these events, oldest first, still count. `pairs` tells each one's user and item.
+    """A mask of the events that still count. They are given oldest first.
 
-    An undo goes with what it takes back, and a dislike that stands is all that is left of its pair.
+    `pairs` has a code for each event's user and item. A return or an undo is removed together with
+    the event that it takes back. A dislike that remains removes every other kind of event of its
+    pair.
     """
     order = np.argsort(pairs, kind="stable")
     groups = np.cumsum(np.diff(pairs[order], prepend=pairs[order[:1]]) != 0)
@@ -39,6 +41,11 @@ def standing(pairs: Rows, effects: Rows, families: Rows | None = None) -> Mask:
 
 
 def _taken_back(groups: Rows, events: Mask, undos: Mask) -> Mask:
-    """In a group's stack, an event is gone if the stack ever gets lower than it left it."""
+    """Which events an undo cancels. Each undo cancels the latest remaining event of its group.
+
+    Think of a stack for each group, where an event pushes and an undo pops. An event was popped if
+    the stack is ever lower afterwards than just after its push. Each group's heights are raised
+    above the last group's, so that one pass serves all.
+    """
     heights = np.cumsum(events.astype(np.int64) - undos) + groups * len(groups)
     return np.asarray(events & (np.minimum.accumulate(heights[::-1])[::-1] < heights))

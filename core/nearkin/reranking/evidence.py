@@ -1,4 +1,8 @@
-"""What is known of a user, as far as it bears on one list. Serving and training both ask here."""
+"""What the reranker knows of a user for one list: their activity, touches and taste.
+
+A touch is an earlier event of the user on one of the list's items. Serving and training both use
+these functions, so the reranker gets the same inputs in each.
+"""
 
 import numpy as np
 
@@ -10,11 +14,12 @@ from nearkin.query.user_state import UserState
 
 _MOST_TOUCHES = 100
 _OWN_ITEMS = 8  # the user's latest, whose scores show what a high score is
-_HALF_TRUSTED = 5  # users of an item
-_TRUST_IN_TEXT = 0.4  # of an item that the model knows only by its title and attributes
+_USERS_FOR_HALF_CONFIDENCE = 5
+_CONFIDENCE_FROM_TEXT = 0.4  # of an item that the model knows only by its title and attributes
 
 
 def activity_of(user: UserState) -> Activity:
+    """How many events the user has, how long they have been idle, and their last event's type."""
     history = user.history
     if not len(history.items):
         return NO_ACTIVITY
@@ -23,7 +28,11 @@ def activity_of(user: UserState) -> Activity:
 
 
 def touches_of(user: UserState, rows: Rows, *, offers_again: bool) -> Touches:
-    """`rows` are the list's items. `offers_again` is whether a user may want one that they have."""
+    """The user's earlier events on the list's items, which are `rows`.
+
+    `offers_again` is whether a user may want an item that they already have. If not, a touch is
+    marked as spent; where the user has a goal type, such as a purchase, only a touch of that type.
+    """
     history = user.history
     if not len(history.items):
         return NO_TOUCHES
@@ -54,29 +63,31 @@ def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: 
     taste = np.zeros(len(rows), np.float32)
     if not embedding.exists:
         return taste
-    trust = _shrinkage(embedding, popularity, rows)
-    trust[touches.positions[touches.are_spent]] = 0  # a method favours what the user has
-    known = trust.nonzero()[0]
+    confidence = _shrinkage(embedding, popularity, rows)
+    confidence[touches.positions[touches.are_spent]] = 0  # a method favours what the user has
+    known = confidence.nonzero()[0]
     if len(known) < 2:
         return taste
     own = embedding.user.history.items[-_OWN_ITEMS:]
     own = own[own < len(popularity)]
     scores = embedding.scores_of(np.concatenate([rows[known], own]))
-    taste[known] = standard_scores(scores.astype(np.float32, copy=False), trust[known])
+    taste[known] = standard_scores(scores.astype(np.float32, copy=False), confidence[known])
     return taste
 
 
 def _shrinkage(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
     """From 0 to 1: how much the method knows of each item."""
     users = popularity.take(rows, mode="clip")
-    trust = (users / (users + _HALF_TRUSTED)).astype(np.float32)
-    trust[rows < 0] = 0
+    confidence = (users / (users + _USERS_FOR_HALF_CONFIDENCE)).astype(np.float32)
+    confidence[rows < 0] = 0
     new = (rows >= len(popularity)).nonzero()[0]
     if len(new):
         match = embedding.space.match
-        trust[new] = match.shrinkage(rows[new])
+        confidence[new] = match.shrinkage(rows[new])
         texts = match.from_text.texts
         if texts is not None and match.from_text.regression is not None:
             _, _, starts = texts.entries(rows[new])
-            trust[new] = np.maximum(trust[new], _TRUST_IN_TEXT * (starts[1:] > starts[:-1]))
-    return trust
+            confidence[new] = np.maximum(
+                confidence[new], _CONFIDENCE_FROM_TEXT * (starts[1:] > starts[:-1])
+            )
+    return confidence

@@ -1,4 +1,8 @@
-"""The best items by a score that is a match of vectors plus a lift that no index can see."""
+"""Finds the best items when a score is a vector match plus a second term, the lift.
+
+The vector index knows only the match. So its results are joined by the items with the largest
+lifts, and all of those are scored in full.
+"""
 
 from collections.abc import Callable
 
@@ -20,10 +24,11 @@ def best_with_lifts(
     *,
     is_exact: bool,
 ) -> Scored:
-    """From the items that match best and those that are lifted most.
+    """The `count` best of `nearest`, which the index found, and of the most lifted items.
 
-    Where `nearest` comes from an exact search, the result is that of scoring every eligible item:
-    no other item matches better than the last of them, so only a large lift could put it ahead.
+    If the index `is_exact`, the result is that of scoring every eligible item. No other item
+    matches better than the worst of `nearest`, so only one with a large lift could get ahead, and
+    those are scored too.
     """
     if not len(nearest):
         return Scored(nearest, np.empty(0, np.float32))
@@ -42,6 +47,7 @@ def best_with_lifts(
     if not is_exact:
         return found
 
+    # An unscored item matches at most `ceiling`, so it needs a lift of `gap` to enter the list.
     ceiling = matches.min() + _ROUNDING * np.abs(matches).max()
     gap = found.scores[-1] - ceiling
     if lifts is None and gap > 0:
@@ -51,7 +57,7 @@ def best_with_lifts(
 
 
 def most_lifted(lifts: Floats, eligible: Mask, count: int) -> Rows:
-    """At most so many eligible items, in no order."""
+    """Up to `count` eligible items with the largest positive lifts, in no order."""
     items = (eligible & (lifts > 0)).nonzero()[0]
     if len(items) <= count:
         return items

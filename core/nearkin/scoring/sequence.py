@@ -1,4 +1,4 @@
-"""An encoder that reads a history in order."""
+"""Makes a user's query vector with a sequence model such as SASRec, stored as an ONNX graph."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.onnx_graph import runnable
 from nearkin.scoring.part import Sizes, checked_array
 
-_EVENTS_A_RUN = 2048
+_EVENTS_PER_BATCH = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class SequenceEncoder(Encoder):
     events: int  # the most that it reads
 
     def __post_init__(self) -> None:
-        _ = self.dim  # so an unfit graph is refused as it loads, and a fit one is warm
+        _ = self.dim  # runs the graph once: a bad one fails at load, and a good one is warmed up
 
     def checked(self, sizes: Sizes) -> Self:
         vectors = checked_array("an encoder's vectors", self.vectors, sizes.items, None)
@@ -45,7 +45,10 @@ class SequenceEncoder(Encoder):
         return self._encoded(self._latest(histories))
 
     def shares(self, history: Histories, events: Rows) -> Floats:
-        """What the query loses without each item. One that it no longer reads has no share."""
+        """Each item's contribution: how the query changes when that item is left out.
+
+        An item that is too far back for the encoder to read contributes nothing.
+        """
         latest = self._latest(history)
         items = history.summed.items[events]
         read = np.flatnonzero(np.isin(items, latest.items))
@@ -60,7 +63,7 @@ class SequenceEncoder(Encoder):
         return runnable(self.graph.tobytes())
 
     def _latest(self, histories: Histories) -> Histories:
-        """The items of one step have no order, so they come by their rows."""
+        """The events that the graph reads. A step has no order, so its items are sorted."""
         ordered = histories.in_order()
         items = ordered.items[np.lexsort((ordered.items, ordered.step))]
         bare = Histories(ordered.starts, items, ordered.weights, steps=ordered.steps)
@@ -70,7 +73,7 @@ class SequenceEncoder(Encoder):
         queries = np.zeros((len(latest), self.dim), np.float32)
         for length in set(latest.lengths.tolist()) - {0}:
             alike = np.flatnonzero(latest.lengths == length)
-            size = _EVENTS_A_RUN // length + 1
+            size = _EVENTS_PER_BATCH // length + 1
             for top in range(0, len(alike), size):
                 people = alike[top : top + size]
                 items = latest.items[latest.starts[people, None] + np.arange(length)]

@@ -10,16 +10,18 @@ from nearkin.plugin.roles import Index, Searcher
 from nearkin.scoring.match import Match
 from nearkin.trained.shortlist import Shortlist
 
-_SPARE = 16  # items that an exact search gives beyond those needed, so that ties can be told
+_SPARE = 16  # items that an exact search gives beyond those needed, to settle ties
 _DIRECT_SHARE = 4  # an exact search costs more than scoring one in so many of the items
 
 
 @dataclass(frozen=True, eq=False)
 class VectorIndex:
+    """An index plugin's searcher, with the rules for how deep to search, and when not to."""
+
     index: Index
     searcher: Searcher
     shortlist: Shortlist | None = None  # for an MLP
-    surplus: int = 1  # an approximate search gives 40 times so many items for a list's head
+    surplus: int = 1  # an approximate search returns at least 40 times this many items
     recall: float = 1.0  # of the exact top 10, as measured when the index was built
 
     @property
@@ -45,9 +47,9 @@ class VectorIndex:
         return bool(np.count_nonzero(eligible) <= max(few, depth))
 
     def among_scanned(self, matches: Floats, eligible: Mask, count: int) -> Rows:
-        """The same, from every item's match."""
+        """As `search`, where every item's match has already been computed."""
         depth = self.depth(count)
-        # The best of each of many blocks tell a bar that enough items reach, without a sort.
+        # The median of many blocks' maxima is a threshold that enough eligible items reach.
         blocks = 2 * (depth + len(eligible) - np.count_nonzero(eligible))
         if len(matches) > 4 * blocks:
             tops = matches[: len(matches) // blocks * blocks].reshape(-1, blocks).max(axis=0)
@@ -62,5 +64,6 @@ class VectorIndex:
         if self.shortlist is not None:
             vectors = self.shortlist.queries(match, vectors)
         elif match.bias is not None:
+            # The index holds each item's bias as one more dimension.
             vectors = np.hstack([vectors, np.ones((len(vectors), 1), np.float32)])
         return np.ascontiguousarray(vectors, np.float32)

@@ -1,4 +1,8 @@
-"""Settles on a plan, and measures it: the live version's while that suits, or else a new one."""
+"""Chooses the plan of a training, and measures it on held-out data.
+
+A plan is the method with its tuned options, and the ranker. Searching for one is slow, so a
+retraining follows the live version's plan, and searches again only if that has gone stale.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -31,9 +35,9 @@ class Validated:
     figures: dict[str, float] = field(default_factory=dict)
     quality: Quality | None = None
     probe: Probe | None = None
-    search: SearchRecord | None = None  # the one that found the plan
-    follows_plan: bool = False  # True if that was an earlier training's
-    search_reason: str = ""  # why not, though a version is live
+    search: SearchRecord | None = None  # the search that found the plan
+    follows_plan: bool = False  # True if that search was an earlier training's
+    search_reason: str = ""  # why it searched again, though a version is live
     model: TrainedModel | None = None  # the measured one; only if the validator `keeps_model`
 
 
@@ -52,12 +56,15 @@ class Validator:
         reason = live.why_none
         if live.plan is not None:
             try:
-                return self._followed(situation, live.plan, live.quality)
+                return self._follow_live_plan(situation, live.plan, live.quality)
             except StalePlanError as stale:
                 reason = str(stale)
-        return self._searched(situation, reason)
+        return self._search_new_plan(situation, reason)
 
-    def _followed(self, situation: Situation, plan: Plan, live: Quality | None) -> Validated:
+    def _follow_live_plan(
+        self, situation: Situation, plan: Plan, live: Quality | None
+    ) -> Validated:
+        """Fit and measure by the live version's plan. Raises `StalePlanError` to give it up."""
         search = plan.search
         assert search is not None
         situation.check_against(search)
@@ -71,24 +78,25 @@ class Validator:
         except (StalePlanError, StoreError):
             raise
         except Exception as error:
-            if self.recipe.ranks.size > 1:  # the others may not have failed
+            if self.recipe.ranks.size > 1:  # the other processes may not have failed
                 raise
             # A search can leave a broken method out, or slim one that no longer has the memory.
             failure = f"{type(error).__name__}: {error}".rstrip(".")
             raise StalePlanError(f"the live version's plan failed with {failure}") from None
-        validated = self._measured(tuned, holdout)
+        validated = self._measure(tuned, holdout)
         assert validated.quality is not None
         check_quality(validated.quality, search.quality, live)
         return replace(validated, search=search, follows_plan=True)
 
-    def _searched(self, situation: Situation, reason: str) -> Validated:
+    def _search_new_plan(self, situation: Situation, reason: str) -> Validated:
+        """Tune from the start. `reason` says why the live version's plan was not followed."""
         embedder = self.recipe.embedder(self.registry)
         holdout = self.recipe.holdout(situation.log, self.catalog, embedder)
         if holdout is None:
             return Validated(embedder)
         if reason:
             self.progress(f"searching again: {reason}")
-        validated = self._measured(self._tuner(holdout).tune(embedder), holdout)
+        validated = self._measure(self._tuner(holdout).tune(embedder), holdout)
         assert validated.quality is not None
         is_whole = not validated.embedder.fit_warnings
         search = situation.record(holdout, validated.quality, is_whole=is_whole)
@@ -97,7 +105,7 @@ class Validator:
     def _tuner(self, holdout: Holdout) -> Tuner:
         return Tuner(holdout, self.recipe, self.registry, self.prior_work, self.progress)
 
-    def _measured(self, tuned: Tuned, holdout: Holdout) -> Validated:
+    def _measure(self, tuned: Tuned, holdout: Holdout) -> Validated:
         with limited(1):  # a request's work is too small to share among threads
             quality = quality_of(tuned.model, holdout, self.progress)
             probe = None if holdout.items_turn_over else Probe.of(tuned.model, holdout.measuring)
