@@ -1,4 +1,8 @@
-"""Ways to hold events out. Each gives the same answer whatever the order of the rows."""
+"""Ways to hold events out for a test. A split returns a mask of the held-out events.
+
+Choices are made by lots: numbers in [0, 1) that come from a hash of an id. So a split is the same
+whatever the order of the rows, and in every process.
+"""
 
 import zlib
 
@@ -42,13 +46,18 @@ def last_step(log: Interactions, most_users: int | None = None) -> Mask:
         np.maximum.at(last, log.user[held], moments[held].astype(np.float64))
         held &= moments == last[log.user]
     chosen = np.bincount(log.user[~held], minlength=len(log.users)) > 0
-    if most_users is not None and (count := log.ranks.total(chosen.sum())) > most_users:
-        chosen &= lots(log.users) < most_users / count
+    if most_users is not None:
+        count = log.ranks.total(chosen.sum())
+        if count > most_users:
+            chosen &= lots(log.users) < most_users / count
     return np.asarray(held & chosen[log.user])
 
 
 def whole_users(log: Interactions, share: float) -> Mask:
-    """All events of that share of the users. `last_step` picks from the other end of the lots."""
+    """All the events of that share of the users.
+
+    These are the users with the highest lots, while `last_step` samples those with the lowest.
+    """
     return np.asarray((lots(log.users) > 1 - share)[log.user])
 
 
@@ -93,6 +102,7 @@ def _pair_lots(log: Interactions, seed: int, undirected: bool) -> Floats:
 
 
 def _mixed(keys: NDArray[np.uint64], seed: int) -> Floats:
+    """Scramble each key with the seed, into a number in [0, 1)."""
     mixed = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         mixed ^= mixed >> shift

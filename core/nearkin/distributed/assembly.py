@@ -1,4 +1,8 @@
-"""Makes one version of the ranks' shares. Rank 0 gets some users at a time, and files them."""
+"""Joins the shards of a distributed training into one model, on rank 0.
+
+Each process (rank) holds the rows of its own users. They are sent to rank 0 in blocks and written
+to memory-mapped temporary files, so that they need not fit in its memory.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -26,19 +30,23 @@ _USERS_AT_ONCE = 1 << 15
 
 @using_temporary_files()
 def assembled(share: TrainedModel) -> TrainedModel:
-    """On rank 0, its own with the users of all ranks. The others get theirs back."""
+    """On rank 0, the model with the users of all ranks. Other ranks get their `share` back.
+
+    Every rank must call this, since all take part in the transfers.
+    """
     graph = share.graph
     events = share.events
-    marks = share.feedback
+    feedback = share.feedback
     match = share.score.match
-    if (ranks := graph.ranks).size == 1:
+    ranks = graph.ranks
+    if ranks.size == 1:
         return share
     merge = _UserInterleaver(graph.users, ranks)
     pairs = merge.histories(graph.pairs)
     events = events and merge.histories(events)
     queries: Floats | Int8Matrix = match.queries
     columns = ranks.agreed(queries.columns if isinstance(queries, Int8Matrix) else None)
-    first = queries.shape[1] - ranks.agreed(queries.shape[1])  # rank 0 may need only the last
+    first = queries.shape[1] - ranks.agreed(queries.shape[1])  # skip the columns that rank 0 lacks
     if columns is None:
         queries = merge.rows(queries[:])
     else:
@@ -48,15 +56,17 @@ def assembled(share: TrainedModel) -> TrainedModel:
             else Int8Matrix.of(queries[:, first:], columns)
         )
         queries = Int8Matrix(merge.rows(own.codes), merge.rows(own.rows), columns)
-    if marks is not None:
-        marked = _UserInterleaver(marks.users, ranks)
-        marks = replace(marks, users=marked.users, events=marked.histories(marks.events))
+    if feedback is not None:
+        feedback_merge = _UserInterleaver(feedback.users, ranks)
+        feedback = replace(
+            feedback, users=feedback_merge.users, events=feedback_merge.histories(feedback.events)
+        )
     if ranks.rank:
         return share
     matrix = pairs.matrix(pairs.weights, len(graph.items))
     graph = replace(graph, users=merge.users, matrix=matrix, times=pairs.times, ranks=ALONE)
     score = replace(share.score, match=replace(match, queries=queries))
-    return replace(share, graph=graph, events=events, feedback=marks, score=score)
+    return replace(share, graph=graph, events=events, feedback=feedback, score=score)
 
 
 class _UserInterleaver:
@@ -78,12 +88,13 @@ class _UserInterleaver:
         self.users = Vocabulary(pa.concat_arrays(merged))
 
     def rows(self, array: NDArray[Any]) -> NDArray[Any]:
-        """Of an array with a row for each user."""
+        """Merge an array that has a row for each of a rank's users."""
         blocks = enumerate(self._received(array[start:end] for start, end in self._blocks))
         ordered = ({"": np.concatenate(parts)[self._orders[n]]} for n, parts in blocks)
-        return np.asarray(_mapped(ordered).get("", array))
+        return np.asarray(_memory_mapped(ordered).get("", array))
 
     def histories(self, own: Histories) -> Histories:
+        """Merge the ranks' histories, numbering their steps anew."""
         index = sparse.get_index_dtype(maxval=self._ranks.total(len(own.items)) + 1)
 
         def blocks() -> Iterator[dict[str, NDArray[Any]]]:
@@ -98,14 +109,14 @@ class _UserInterleaver:
                 yield {name: c for name, c in columns.items() if c is not None}
 
         starts = np.append(0, self.rows(own.lengths).cumsum())
-        return replace(own, starts=starts, **_mapped(blocks()))
+        return replace(own, starts=starts, **_memory_mapped(blocks()))
 
     def _received(self, blocks: Iterator[Any]) -> Iterator[list[Any]]:
         """On rank 0, every rank's part of each block."""
         return filter(None, map(self._ranks.collect, blocks))
 
 
-def _mapped(blocks: Iterator[dict[str, NDArray[Any]]]) -> dict[str, Any]:
+def _memory_mapped(blocks: Iterator[dict[str, NDArray[Any]]]) -> dict[str, Any]:
     """Each name's blocks as one array, which lies in a temporary file."""
     files: dict[str, IO[bytes]] = {}
     block = {}

@@ -1,4 +1,4 @@
-"""What is trained on, and what is held out to test on."""
+"""The evaluation protocol: splits a log into train and test, and picks the test's answers."""
 
 from dataclasses import dataclass
 
@@ -31,8 +31,8 @@ def split_log(log: Interactions, name: str | None, share: float, seed: int) -> S
     if not 0 < share < 1:
         raise InputError(f"The test share must lie between 0 and 1; got {share}.")
     log = settled(log)
-    # Training validates with the hash of seed 0, which would hold out nothing of what is left.
     if name == "random":
+        # Training validates with seed 0. The same seed here would leave it nothing to hold out.
         held = splits.by_hash(log, share, seed + 1)
     else:
         held = splits.by_time(log, share) if name == "time" else splits.last_step(log)
@@ -45,7 +45,7 @@ def split_log(log: Interactions, name: str | None, share: float, seed: int) -> S
 
 
 def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
-    """Each later step of a user who has an earlier, known item. An unknown item is a miss."""
+    """A replay of each test step that follows a known item. An unknown answer counts as a miss."""
     if split.name == "random" or not split.test.moments:
         raise InputError(
             "--replay needs a test that comes after the training data, in order. Name the column "
@@ -64,10 +64,11 @@ def steps_to_test(graph: Graph, split: Split, include_seen: bool) -> Replay:
 
 
 def new_pairs_to_test(graph: Graph, test: Interactions) -> Validation | None:
-    """Those of known users with items that only the items table has."""
+    """The cold-start test: pairs of a known user and an item that only the items table has."""
     user = graph.users.rows(test.users)[test.user]
     item = graph.unsold.rows(test.items)[test.item]
-    if not (kept := (user >= 0) & (item >= 0)).any():
+    kept = (user >= 0) & (item >= 0)
+    if not kept.any():
         return None
     cells = user[kept], len(graph.items) + item[kept]
     shape = len(graph.users), len(graph.items) + len(graph.unsold)
@@ -76,7 +77,7 @@ def new_pairs_to_test(graph: Graph, test: Interactions) -> Validation | None:
 
 
 def pairs_to_test(graph: Graph, test: Interactions, include_seen: bool) -> Validation:
-    """The pairs that count: those of known users and items, and, unless asked, not in `graph`."""
+    """The test pairs of known users and items. Training's own count only with `include_seen`."""
     include_seen |= test.weighting.offers_seen
     pairs = splits.relevant_pairs(graph, test, include_seen)
     users = np.flatnonzero(np.diff(pairs.indptr))

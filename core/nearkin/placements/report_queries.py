@@ -1,4 +1,7 @@
-"""What the report asks the event log's database. A day is a number of days since 1970, in UTC."""
+"""The SQL queries behind the report of each placement's lists, clicks, goals and value.
+
+A day is a number of days since 1970, in UTC.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -15,12 +18,12 @@ Query = sa.Select[*tuple[Any, ...]]
 
 
 class TypeMeanings(NamedTuple):
-    """What the report makes of each type of event, as the log spells it. No type is ""."""
+    """Which event types count as clicks and as goals, spelled as in the log. "" is no type."""
 
     clicks: Collection[str]
     goals: Collection[str]
     effects: Mapping[str, Effect | None]
-    tokens_may_reach_goal: bool  # as they may the model's own, given leave
+    tokens_may_reach_goal: bool  # whether an event sent with a token can count as a goal
 
 
 class ReportQueries:
@@ -31,13 +34,13 @@ class ReportQueries:
         self._first_id = first_id(first_day * DAY)
 
     def placement_after(self, name: str) -> Query:
-        """The next name that has lists. One step through the index finds it."""
+        """The next placement name, in sorted order, that has lists. It takes one index lookup."""
         shown = tables.shown.c
         later = sa.select(shown.placement).where(shown.model == self._model, shown.placement > name)
         return later.order_by(shown.placement).limit(1)
 
     def lists_by_day(self, placement: str) -> Query:
-        """Each day is counted as a range of the index: to group the lists would sort them all."""
+        """How many lists were shown each day. It counts index ranges, since GROUP BY would sort."""
         shown = tables.shown.c
         first = sa.select(sa.cast(self._first_day, sa.BigInteger).label("day"))
         days = first.cte("days", recursive=True)
@@ -51,6 +54,7 @@ class ReportQueries:
         return sa.select(days.c.day, lists.scalar_subquery())
 
     def dropped(self) -> Query:
+        """For each placement, how many lists were shown but not logged."""
         dropped = tables.dropped.c
         return (
             sa.select(dropped.placement, sa.func.sum(dropped.lists))
@@ -91,19 +95,20 @@ class ReportQueries:
         return sa.select(rows.placement, rows.day, *sums).group_by(rows.placement, rows.day)
 
     def _names_a_list(self) -> sa.ColumnElement[bool]:
+        """The events that carry the request id of a list from the first day or later."""
         event = tables.events.c
         return (event.model == self._model) & (event.request_id >= self._first_id)
 
 
 def _day_of(time: sa.ColumnElement[float], dialect: str) -> sa.ColumnElement[Any]:
-    """SQLite's `floor` is a call into Python, and PostgreSQL's cast rounds."""
+    """Round a time down to its day. SQLite's `floor` is slow, and PostgreSQL's cast rounds."""
     if dialect == "sqlite":
         return sa.cast(time / DAY, sa.Integer)
     return sa.func.floor(time / DAY)
 
 
 def _earned(effects: Mapping[str, Effect | None]) -> sa.ColumnElement[float]:
-    """As an experiment counts it: a refund has either sign, and a dislike earns nothing."""
+    """An event's value as experiments count it: a refund subtracts, and a dislike never adds."""
     value = tables.events.c.value
     return sa.case(
         (has_effect(effects, Effect.RETURN, Effect.UNDO), -sa.func.abs(value)),

@@ -18,19 +18,22 @@ from nearkin.kernels.reranking import (
     value_features,
 )
 
-_RANK = 1  # among the rows of a value
+_RANK = 1  # which of a value's rows holds its rank within the list
 
 
 @dataclass(frozen=True, eq=False)
 class ListFeatures:
-    """The rows: of every list, of each type of event, of each value, of the request, and crosses.
+    """The layout of the reranker's feature matrix, which has a column for each candidate.
 
-    A context is the same for all candidates, so by itself it cannot change a linear term's order.
-    A cross is a value's rank in one context, and 0 in the others.
+    Its rows are, in order: those that every list has, those of each event type, those of each value
+    that the caller sends with a candidate, those of the request, and the crosses.
+
+    A context is the same for all candidates, so alone it cannot change a linear model's order.
+    Hence the crosses: each is a value's rank in one context, and 0 in the others.
     """
 
-    values: tuple[str, ...] = ()
-    types: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # the names of the caller's values, such as price
+    types: tuple[str, ...] = ()  # of events
     contexts: tuple[tuple[str, str], ...] = ()  # each a column and one of its values
     crossed_values: int = 0  # so many of the first values are crossed with each context
 

@@ -1,4 +1,9 @@
-"""A version's match, with vectors for the items that it was not trained on."""
+"""Cold start: scores the items that a version was not trained on, beside those that it was.
+
+A key is an item's vector, and the match is its product with a user's query. A new item gets a key
+from its text at once, and then more and more from the users who take it. New items have the rows
+after the trained ones.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +16,11 @@ from nearkin.kernels.vectors import weighted_row_sums
 from nearkin.scoring.match import Match
 from nearkin.scoring.text_keys import TextKeys
 
-_MOST_KEPT = 4096  # new items; the keys of more are made only when they are needed
-_TERMS_WEIGHT = 0.7  # of the likeness of texts beside the match, both in standard scores
+_MOST_KEPT = 4096  # the keys of up to this many new items are cached
+_TERMS_WEIGHT = 0.7  # of text similarity beside the match, once both have the same spread
+# About how many items estimate that spread: when all new items are scored, and when only some are.
 _SAMPLE = 1000
-_FEW = 100
+_SMALL_SAMPLE = 100
 _NO_PLACES = np.empty(0, np.int64)
 
 
@@ -34,7 +40,7 @@ class KeysFromText:
         return self._computed(items)
 
     def products(self, vector: Floats) -> Floats:
-        """Of a (dim + 1,) vector with the key of every new item."""
+        """The dot product of a (dim + 1,) vector with the key of every new item."""
         if self.texts is None or self.regression is None:
             return np.full(self.size - self.first, self.blank @ vector)
         if self.size - self.first <= _MOST_KEPT:
@@ -47,7 +53,7 @@ class KeysFromText:
 
     @cached_property
     def lengths(self) -> Floats:
-        """Of the key of every new item, without its bias. 0 for one that has no text."""
+        """The length of each new item's key, without its bias. 0 for an item without text."""
         count = self.size - self.first
         lengths = np.zeros(count, np.float32)
         if self.texts is None or self.regression is None:
@@ -153,7 +159,10 @@ class ColdStartMatch(Match):
         return self.against_vectors(queries, *self.vectors(items))
 
     def against_new(self, query: Floats, terms: Floats | None = None) -> Floats:
-        """One query's match with every new item; with `terms`, plus how many of them each has."""
+        """One query's match with every new item.
+
+        With `terms`, a vector of term weights, each item's text similarity to it is added.
+        """
         first = self.from_text.first
         size = self.from_text.size
         if self.mlp is None:
@@ -167,19 +176,23 @@ class ColdStartMatch(Match):
         if terms is None or texts is None:
             return scores
         likeness = texts.times(terms[:, None], first, size)[:, 0]
-        return _with_likeness(scores, likeness, slice(None, None, len(scores) // _SAMPLE + 1))
+        return _plus_text_similarity(
+            scores, likeness, slice(None, None, len(scores) // _SAMPLE + 1)
+        )
 
     def against_some_new(self, query: Floats, terms: Floats, items: Rows) -> Floats:
-        """The same for some new items. A few others tell how far the scores of all vary."""
+        """As `against_new`, for only these items. A sample of all new items sets the scale."""
         first = self.from_text.first
         size = self.from_text.size
         assert self.from_text.texts is not None
-        scored = np.concatenate([items, np.arange(first, size, (size - first) // _FEW + 1)])
+        scored = np.concatenate(
+            [items, np.arange(first, size, (size - first) // _SMALL_SAMPLE + 1)]
+        )
         values, own_terms, starts = self.from_text.texts.entries(scored)
         owners = np.arange(len(scored)).repeat(np.diff(starts))
         likeness = np.bincount(owners, values * terms[own_terms], len(scored)).astype(np.float32)
         scores = self.of_items(query, scored)
-        return _with_likeness(scores, likeness, slice(len(items), None))[: len(items)]
+        return _plus_text_similarity(scores, likeness, slice(len(items), None))[: len(items)]
 
     def _new_places(self, items: Rows) -> Rows:
         """Where the new ones lie among these items."""
@@ -195,6 +208,7 @@ class ColdStartMatch(Match):
         return keys
 
 
-def _with_likeness(scores: Floats, likeness: Floats, sample: slice) -> Floats:
+def _plus_text_similarity(scores: Floats, likeness: Floats, sample: slice) -> Floats:
+    """Add the text similarity, scaled to the scores' standard deviation within the sample."""
     spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
     return np.asarray(scores + _TERMS_WEIGHT * spread * likeness, np.float32)
