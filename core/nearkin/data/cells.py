@@ -1,4 +1,8 @@
-"""The one reader of values that are written as text, for logs, tables and upserts alike."""
+"""Parses values that are written as text, in the same way for logs, tables and upserts.
+
+A gap is a missing value, such as an empty cell or `N/A`. A column is dictionary-encoded first, so
+that each distinct text is parsed once.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,7 @@
-"""What a database is asked about its models' logs as wholes."""
+"""Operations on whole event logs: list those of all models, or erase that of one.
+
+A log's head is its row in the table `heads`, with its last entry and the store that owns it.
+"""
 
 import time
 

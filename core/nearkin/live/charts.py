@@ -1,4 +1,7 @@
-"""What sells now, and what sells more than it did: a version's sales, continued by the counters."""
+"""Scores for the lists of best sellers and of trending items.
+
+They add the live counters' sales to those that the version was trained on.
+"""
 
 import numpy as np
 
@@ -9,12 +12,12 @@ from nearkin.trained.model import TrainedModel
 
 # No one visitor puts an item on a chart: it needs a second buyer, or a recent one from training.
 _FEWEST_BUYERS = 2
-_RECENT_SALE = 0.5  # faded
+_RECENT_SALE = 0.5  # the least decayed count from training that stands in for a second buyer
 _ALL_TIME_WEIGHT = 1e-9  # only to order the items whose sales have all faded
 
 
 def best_sellers(model: TrainedModel, counters: Counters, size: int) -> Floats:
-    """A score for each of so many items. Without times, all sales count alike."""
+    """Each of the `size` items' decayed sales. Without times, all sales count alike."""
     popularity = np.zeros(size, np.float32)
     popularity[: len(model.graph.items)] = model.graph.popularity
     if model.sales is None:
@@ -27,15 +30,15 @@ def best_sellers(model: TrainedModel, counters: Counters, size: int) -> Floats:
 
 
 def trending(sales: Sales, counters: Counters, size: int) -> Floats:
-    """A score for each of so many items."""
+    """For each of the `size` items, how much more it sells than it did."""
     return trend(_decayed_sales(sales, counters, size))
 
 
 def _decayed_sales(trained: Sales, counters: Counters, size: int) -> Floats:
-    """(half-lives, items)"""
+    """(half-lives, items): the trained counts, decayed by the sales since, plus those sales."""
     counts = np.zeros((len(trained.half_lives), size), np.float32)
-    fading = np.exp2(-counters.sales_counted / trained.half_lives)
-    counts[:, : trained.counts.shape[1]] = trained.counts * fading[:, None]
+    decay = np.exp2(-counters.sales_counted / trained.half_lives)
+    counts[:, : trained.counts.shape[1]] = trained.counts * decay[:, None]
     items, buyers, sales = counters.sales
     counted = (buyers >= _FEWEST_BUYERS) | (counts[LATELY, items] >= _RECENT_SALE)
     counts[:, items[counted]] += sales[:, counted]

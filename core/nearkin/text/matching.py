@@ -30,19 +30,25 @@ class _QueryPart(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Matcher:
-    """A clause is one term of one part. Those of the names and the rare words come first."""
+    """A parsed query, laid out as arrays for the kernel `best_matches`.
+
+    A query's parts are its words, its adjacent pairs and its whole text as a name. Each part has a
+    bit, so that a mask tells which parts an item matches. A clause is one term of one part. The
+    clauses are ordered: names, rare words, common words, pairs.
+    """
 
     reader: IndexReader
-    ranges: list[Rows]  # for each segment, (2, clauses)
-    bits: Rows
-    factors: Floats
-    rare_clauses: int
+    ranges: list[Rows]  # for each segment, (2, clauses): where each term's postings lie
+    bits: Rows  # each clause's part
+    factors: Floats  # each clause's weight in the score
+    rare_clauses: int  # how many clauses the names and the rare words have
     word_clauses: int  # with those of the common words
-    word_bits: int
-    rare_bits: int
+    word_bits: int  # the bits of all the words
+    rare_bits: int  # the bits of the name and the rare words
 
     @classmethod
     def of(cls, reader: IndexReader, parsed: ParsedQuery) -> Self:
+        """Weigh the parts by IDF, and sort the words into rare, common and ignored ones."""
         every_term = [term for terms in parsed.words + parsed.pairs for term in terms]
         counts = dict(zip(every_term, reader.counts(every_term), strict=True))
 
@@ -102,10 +108,10 @@ class Matcher:
     def best(
         self, eligible: Mask, count: int, priors: Floats, ties: Rows, *, any_word: bool
     ) -> tuple[Rows, Floats]:
-        """Items in no order, among which are the best so many, and their scores.
+        """Some items, in no order, that include the best `count`; and their scores.
 
-        `priors` multiply the relevance of the first so many items. Without `any_word`, the items
-        that have only common words are left out.
+        `priors` multiply the relevance of the first `len(priors)` items. Without `any_word`, the
+        items that have only common words are left out.
         """
         found = [
             best_matches(

@@ -1,4 +1,4 @@
-"""Everything that changes as a network trains, which is what a checkpoint has to hold."""
+"""The optimizer of the neural methods: its steps, its averaged weights and its checkpoints."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -41,10 +41,10 @@ class Descent:
         self._network = network
         groups = [group | {"lr": pace * group["lr"]} for group in network.parameter_groups()]
         self._tables = []
-        self._steps_a_mean = 1
-        if network.sampled:  # nothing that a step does may cost as much as a table
+        self._steps_per_average = 1
+        if network.sampled:  # a step must not touch every row of the embedding tables
             tables = groups.pop(0)
-            self._steps_a_mean = max(network.steps // FEW_STEPS, 1)
+            self._steps_per_average = max(network.steps // FEW_STEPS, 1)
             self._tables = [
                 RowAdam(t, tables["lr"], tables["weight_decay"]) for t in tables["params"]
             ]
@@ -62,7 +62,7 @@ class Descent:
         for table in self._tables:
             table.step()
         self.record.steps += 1
-        means, rest = divmod(self.record.steps, self._steps_a_mean)
+        means, rest = divmod(self.record.steps, self._steps_per_average)
         if rest:
             return
         share = max(1 - self._averaging, 2 / (means + 1))  # soon forgets the start
@@ -87,7 +87,8 @@ class Descent:
         _copy(self._best, self._weights)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        tensors = {f"kept.{number}": tensor for number, tensor in enumerate(self._kept)}
+        """All the state of the training, as a checkpoint for `restore`."""
+        tensors = {f"kept.{number}": tensor for number, tensor in enumerate(self._checkpointed)}
         for number, moments in self._adam.state_dict()["state"].items():
             tensors |= {f"adam.{number}.{name}": tensor for name, tensor in moments.items()}
         arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
@@ -95,7 +96,10 @@ class Descent:
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.record = Record(**json.loads(arrays["record"].item()))
-        _copy([torch.tensor(arrays[f"kept.{n}"]) for n in range(len(self._kept))], self._kept)
+        _copy(
+            [torch.tensor(arrays[f"kept.{n}"]) for n in range(len(self._checkpointed))],
+            self._checkpointed,
+        )
         state = self._adam.state_dict()
         for key, array in arrays.items():
             if key.startswith("adam."):
@@ -104,7 +108,7 @@ class Descent:
         self._adam.load_state_dict(state)
 
     @property
-    def _kept(self) -> list[Tensor]:
+    def _checkpointed(self) -> list[Tensor]:
         moments = [part for table in self._tables for part in table.state]
         return [*self._weights, *self._mean, *self._best, *moments]
 
