@@ -1,4 +1,4 @@
-"""Users' attributes: those of a version's users table, under whatever was upserted since."""
+"""Users' attributes while serving: a version's users table, overridden by later upserts."""
 
 import json
 from collections import ChainMap
@@ -22,7 +22,8 @@ from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
 
 _REMEMBERED_FILTERS = 16
-_MOST_RECENT = 4096  # upserted users that a write copies
+# Upserts lie in two dicts, so that a write copies only the recent one. Past this, they merge.
+_MOST_RECENT = 4096
 
 
 class _Upserted(NamedTuple):
@@ -32,7 +33,12 @@ class _Upserted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class UserAttributes:
-    """Its rows are the trained users, a blank one, the table's users, and then later ones."""
+    """An immutable snapshot, which looks up a user's attributes and matches filters on them.
+
+    For filters, each user has a row: first the trained users, then one blank row for unknown users,
+    then the table's users, and last those who were only upserted. Users' tables and upserts reuse
+    the types of items, so their ids are called `items` and `item`.
+    """
 
     graph: Graph
     deleted: Deletions = field(default_factory=Deletions)  # since training: the table's row is void
@@ -45,7 +51,7 @@ class UserAttributes:
         return cls(graph)._with_changes(graph.user_table.changes)
 
     def updated(self, known: Updates, updates: Updates) -> Self:
-        """With `updates`, which continue those that are `known` to it."""
+        """The next snapshot. This one has the updates `known`, which `updates` continue."""
         attributes = self
         deleted = updates.deleted.since(known.until.entry)
         changes = updates.users.filter(pc.greater(updates.users["entry"], known.until.entry))
@@ -53,7 +59,7 @@ class UserAttributes:
             earlier = known.users["item"]
             erased = earlier.filter(pc.invert(pc.is_in(earlier, updates.users["item"])))
             returned = [user for user in changes["item"].to_pylist() if user in deleted]
-            attributes = self._without({*erased.to_pylist(), *returned})
+            attributes = self._without_upserts_of({*erased.to_pylist(), *returned})
             attributes = replace(attributes, deleted=updates.deleted)
         if updates.merges and updates.merges is not self.merges:
             attributes = replace(attributes, merges=updates.merges)
@@ -65,17 +71,17 @@ class UserAttributes:
 
     @property
     def names(self) -> list[str]:
-        """Those of the attributes."""
+        """The names of the attributes."""
         return self._attributes.names
 
     def __contains__(self, user: object) -> bool:
         ids = self.merges.ids_of(user) if isinstance(user, str) else []
-        return any(one in self._upserted or self._place(one) is not None for one in ids)
+        return any(one in self._upserted or self._table_row(one) is not None for one in ids)
 
     def ids(self) -> Iterator[str]:
         """The users of the table, and then the other upserted ones."""
         yield from (user for user in self.user_table.items if user not in self.deleted)
-        yield from sorted(user for user in self._upserted if self._place(user) is None)
+        yield from sorted(user for user in self._upserted if self._table_row(user) is None)
 
     def values(self, user: str, names: Iterable[str] | None = None) -> dict[str, Any]:
         """A user's attributes by name, or some of them. Each is text, a number or a list.
@@ -123,29 +129,30 @@ class UserAttributes:
 
     def _cells(self, user: str, names: Iterable[str] | None) -> dict[str, Any]:
         """Those of the user's row in the table that are not blank."""
-        place = self._place(user)
+        place = self._table_row(user)
         if place is None:
             return {}
         columns = self._columns
         cells = {name: columns[name][place] for name in names or columns if name in columns}
         return {name: cell.as_py() for name, cell in cells.items() if cell.is_valid}
 
-    def _place(self, user: object) -> int | None:
-        """The user's row in the table."""
+    def _table_row(self, user: object) -> int | None:
+        """The user's row in the users table. None if it lacks them, or they were deleted."""
         place = self.user_table.items.row(user) if isinstance(user, str) else None
         return None if place is None or user in self.deleted else place
 
     def _row(self, user: str) -> int:
+        """The user's row in the masks of filters."""
         upserted = self._upserted.get(user)
         if upserted is not None:
             return upserted.row
         trained = self.graph.users.row(user)
         if trained is not None and user not in self.deleted:
             return trained
-        place = self._place(user)
+        place = self._table_row(user)
         return self._blank_row if place is None else self._blank_row + 1 + place
 
-    def _without(self, users: set[str]) -> Self:
+    def _without_upserts_of(self, users: set[str]) -> Self:
         if not any(user in self._upserted for user in users):
             return self
         maps = [dict(upserted) for upserted in self._upserted.maps]

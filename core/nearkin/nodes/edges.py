@@ -10,13 +10,15 @@ from nearkin.plugin.registry import Registry
 from nearkin.plugin.source import Reading
 from nearkin.reading.load import load
 
-_ONE_KIND = re.compile(r"(?i).*(source|src|from|node|\d).*")  # as the first column's name
+# A first column with such a name suggests that both columns hold nodes of one kind.
+_ONE_KIND = re.compile(r"(?i).*(source|src|from|node|\d).*")
 
 
 def read_edges(location: object, options: ReadOptions, registry: Registry) -> Reading:
-    """In a log a negative weight is a refund, and is skipped. In a graph it has no meaning."""
+    """Read the edges as a log. Negative weights, which a log skips as refunds, are refused."""
     reading = load(location, options, registry)
-    if negative := reading.skipped.get("negative weight"):
+    negative = reading.skipped.get("negative weight")
+    if negative:
         raise InputError(
             f"{reading.origin} has a negative weight on {negative:,} of its edges, and these "
             "methods need weights above zero. Remove those edges, or give --weight none."
@@ -39,7 +41,8 @@ def warnings_about(reading: Reading, bipartite: bool) -> Iterator[str]:
 
 def warnings_about_directed_links(graph: Graph) -> Iterator[str]:
     edges = graph.matrix.astype(bool)
-    if (mutual := edges.multiply(edges.T).nnz / edges.nnz) > 0.5:
+    mutual = edges.multiply(edges.T).nnz / edges.nnz
+    if mutual > 0.5:
         yield (
             f"{mutual:.0%} of the edges also run the other way, which gives a hidden edge away and "
             "flatters the figures. If the graph has no direction, leave out --directed."

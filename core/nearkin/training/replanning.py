@@ -1,4 +1,8 @@
-"""When a retraining gives up the live version's plan, and searches again."""
+"""Decides when a retraining must give up the live version's plan, and search for a new one.
+
+A plan is the method with its tuned options, and the ranker. Following it saves the search. Each
+check here raises `StalePlanError` if the settings, the data or the quality have moved too far.
+"""
 
 import math
 from dataclasses import dataclass
@@ -16,8 +20,9 @@ from nearkin.training.digests import digest
 from nearkin.training.holdout import Holdout
 from nearkin.training.recipe import Recipe
 
-_MOST_CHANGE = 0.25  # in the number of events
-_MOST_NEWER = 0.1  # a share of the events: a plan learns from about the latest tenth
+_MOST_CHANGE = 0.25  # the share by which the number of events may grow or shrink
+# The share of events that may be newer than the search, which tuned on about the latest tenth.
+_MOST_NEWER = 0.1
 _MOST_FALL = 2.0  # standard errors: less than the gate's default, so a search comes first
 
 
@@ -46,7 +51,7 @@ class Situation:
         return cls(log, dates, settings, code_digest(registry.embedders, registry.signals))
 
     def record(self, holdout: Holdout, quality: Quality, *, is_whole: bool) -> SearchRecord:
-        """Of a search that has just been made."""
+        """The record of a search just made, against which later trainings check their own data."""
         log = self.log
         return SearchRecord(
             made=now(),
@@ -61,6 +66,7 @@ class Situation:
         )
 
     def check_against(self, search: SearchRecord) -> None:
+        """Check that the settings, the code and the amount of data are near the search's."""
         if self.settings != search.settings:
             raise StalePlanError("the settings have changed")
         if self.code != search.code:
@@ -81,6 +87,7 @@ class Situation:
 
 
 def check_traits(holdout: Holdout, search: SearchRecord) -> None:
+    """Check that the data is of the same kind as the search's, and is measured alike."""
     traits = _traits(holdout)
     changed = [name for name in traits if traits[name] != search.traits.get(name)]
     if changed:
@@ -90,7 +97,10 @@ def check_traits(holdout: Holdout, search: SearchRecord) -> None:
 
 
 def check_quality(quality: Quality, searched: Quality, live: Quality | None) -> None:
-    """Against the search too, since many small falls add up."""
+    """Check that quality has not fallen, from the live version's or from the search's.
+
+    The search's counts too, since many small falls add up.
+    """
     for earlier in filter(None, [searched, live]):
         noise = _MOST_FALL * math.hypot(quality.lead_error, earlier.lead_error)
         if earlier.lead - quality.lead > noise:

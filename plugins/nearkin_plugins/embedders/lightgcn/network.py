@@ -1,4 +1,8 @@
-"""LightGCN's network."""
+"""LightGCN's network: user and item embeddings, smoothed over the graph of their events.
+
+A layer has no weights and no activation. It only passes messages along the edges, divided by the
+square root of the degree at each end.
+"""
 
 from torch import Tensor
 

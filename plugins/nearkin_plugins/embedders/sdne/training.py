@@ -1,4 +1,4 @@
-"""SDNE's training loop."""
+"""Trains SDNE's autoencoder on a graph's adjacency, for set epochs or with early stopping."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from nearkin_plugins.neural.trainable import as_array, device_named
 # Every step touches all the weights, which grow with the graph. With a fixed number of steps, an
 # epoch's time stays linear in the graph's size.
 _BATCHES = 8
-_PATIENCE = 8  # epochs without a better figure
+_PATIENCE = 8  # epochs without a better NDCG
 _OUTLIER_FACTOR = 3  # lower than for other methods, since the loss squares a weight
 
 
@@ -34,22 +34,24 @@ class Training:
         self._optimiser = torch.optim.Adam(self._network.parameters(), rate, fused=True)
 
     def through(self, epochs: int) -> Embedding:
+        """Train for exactly this many epochs."""
         for epoch in range(1, epochs + 1):
             self._run.progress("sdne", epoch, epochs, loss=self._epoch())
         return replace(self._embedding(), options={"epochs": epochs})
 
     def until_best(self, most: int, validation: Validation) -> Embedding:
+        """Train until the validation NDCG stops rising, and return the best epoch's embedding."""
         best = self._embedding()
-        best_figure = -1.0
+        best_ndcg = -1.0
         best_epoch = 0
         for epoch in range(1, most + 1):
             loss = self._epoch()
             embedding = self._embedding()
-            figure = validation(embedding, 500)
-            self._run.progress("sdne", epoch, most, loss=loss, ndcg=figure)
-            if figure > best_figure:
+            ndcg = validation(embedding, 500)
+            self._run.progress("sdne", epoch, most, loss=loss, ndcg=ndcg)
+            if ndcg > best_ndcg:
                 best = embedding
-                best_figure = figure
+                best_ndcg = ndcg
                 best_epoch = epoch
             if epoch - best_epoch == _PATIENCE:
                 break
