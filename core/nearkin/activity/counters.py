@@ -1,4 +1,8 @@
-"""The live counters and pairs. Training and serving update them with the same code."""
+"""The live counters: what is popular right now, and which items are taken near each other.
+
+Each item has counts that decay at several half-lives, and its strongest recent pairs. Training and
+serving update them with the same code, so the ranker meets the same features in both.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -36,7 +40,7 @@ class Counters(Part):
     kind = "counters"
     items: SlotTable
     users: SlotTable
-    totals: NDArray[Any]  # one record
+    totals: NDArray[Any]  # one record of what all items share, such as the clock
 
     @classmethod
     def empty(cls, items: int, users: int, clock: float, pair_half_life: float = 20_000) -> Self:
@@ -53,7 +57,10 @@ class Counters(Part):
         )
 
     def after(self, events: EventStream, item_keys: Rows) -> tuple[Self, Counted]:
-        """With these events. `item_keys` has each item's number, the same in every process."""
+        """The snapshot after these events, and which of them counted.
+
+        `item_keys` has each item's number, which is the same in every process.
+        """
         items = self.items.draft()
         users = self.users.draft()
         totals = self.totals.copy()
@@ -128,7 +135,7 @@ class Counters(Part):
         return np.asarray(1 / (self.totals["counts"][0] + 1), np.float32)
 
     def ages(self, items: Rows, item_keys: Rows) -> Floats:
-        """(3, items): each one's people, and the events and the seconds since its first."""
+        """(3, items): each item's users, and the events and seconds since its first event."""
         return kernels.item_ages(*self._tables, item_keys, items)
 
     def context_lifts(self, items: Rows, item_keys: Rows, codes: Rows) -> Floats:
@@ -136,7 +143,10 @@ class Counters(Part):
         return kernels.context_lifts(*self._tables, item_keys, items, codes)
 
     def pairs(self, items: Rows, item_keys: Rows) -> tuple[Rows, Floats]:
-        """Both (2, items, any): each one's successors and its companions, and their shares."""
+        """The items that follow each item, and those taken with it; and the share of each.
+
+        Both arrays are (2, items, any), with the followers first.
+        """
         return kernels.pair_rows(*self._tables, item_keys, items)
 
     @property

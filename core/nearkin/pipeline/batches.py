@@ -1,4 +1,4 @@
-"""What the requests of a batch share, so that each costs less. No list is changed by it."""
+"""Answers requests in batches, which share work and so cost less. The lists stay the same."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _MOST_CELLS = 1 << 24  # requests times items
 _MOST_REQUESTS = 32
-_FEWEST_REQUESTS = 4  # for which a product is quicker
+_FEWEST_REQUESTS = 4  # from this many on, one matrix product beats separate searches
 _BROAD = 0.25  # the share of the items that must be eligible; fewer are scored directly
 
 
@@ -30,7 +30,7 @@ def in_batches(tasks: Iterable[T], items: int) -> Iterator[list[T]]:
 
 
 def with_heads(batch: Sequence[Prepared]) -> Sequence[Prepared]:
-    """Those that share a ranker and its retrievers get their heads together."""
+    """Compute each list's head, its ranked candidates, together with those of the same stages."""
     if len(batch) < 2:
         return batch
     alike = defaultdict(list)
@@ -66,6 +66,7 @@ def matched_in_batches(
 
 
 def _match_together(model: TrainedModel, batch: Sequence[Prepared]) -> None:
+    """Score the batch by one matrix product if the index is exact, or else only encode it."""
     if len(batch) < _FEWEST_REQUESTS:
         return
     searching = [one.query.embedding for one in batch if _searches(one)]
@@ -76,6 +77,7 @@ def _match_together(model: TrainedModel, batch: Sequence[Prepared]) -> None:
 
 
 def _searches(prepared: Prepared) -> bool:
+    """Whether this request would search the vector index."""
     if not isinstance(prepared.pipeline.first_stage, MethodRetriever):
         return False
     eligible = prepared.query.eligible[: prepared.query.space.trained_size]

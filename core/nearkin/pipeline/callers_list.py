@@ -1,4 +1,8 @@
-"""A caller's list, as a configuration of the pipeline. Filters and rules follow as for a shelf."""
+"""Reranks the candidates that a caller sends with a request, such as its own search results.
+
+The reranker scores them all, and they become a shelf of their own, so filters and rules apply as
+usual. A candidate that the model does not know borrows a blank, spare row for this request.
+"""
 
 import re
 from collections.abc import Sequence
@@ -23,11 +27,13 @@ from nearkin.reranking.evidence import activity_of, taste_of, touches_of
 from nearkin.reranking.reranker import UNTRAINED, Reranker
 from nearkin.retrievers.callers_list import CallersListRetriever
 
-_MAY_NEED_SPELLING = re.compile(r"\s|[.,]0")
+_MAY_NEED_NORMALIZING = re.compile(r"\s|[.,]0")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _OneShelf(Shelves):
+    """Gives the same configuration for any request."""
+
     only: ShelfConfig
 
     def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
@@ -50,7 +56,7 @@ class CallersList:
         """Unless it is `personal`, the list keeps the caller's order."""
         candidates = request.candidates
         assert candidates is not None
-        ids = _spelled(state, candidates)
+        ids = _normalized_ids(state, candidates)
         rows = state.items.all_rows(ids)
         unknown = (rows < 0).nonzero()[0]
         if len(unknown) or not state.items.shown[rows].all():
@@ -77,14 +83,15 @@ class CallersList:
         return [sent.get(row) or items.ids(np.array([row]))[0] for row in rows.tolist()]
 
 
-def _spelled(state: ServingState, candidates: CandidateList) -> Sequence[str]:
-    if not _MAY_NEED_SPELLING.search("".join(candidates.ids)):
+def _normalized_ids(state: ServingState, candidates: CandidateList) -> Sequence[str]:
+    if not _MAY_NEED_NORMALIZING.search("".join(candidates.ids)):
         return candidates.ids
-    spelled = IdNormalizer(state.model.graph).items(candidates.ids)
-    return CandidateList(spelled).ids  # two spellings of one id are a repeat
+    ids = IdNormalizer(state.model.graph).items(candidates.ids)
+    return CandidateList(ids).ids  # two spellings of one id are a repeat
 
 
 def _naming_spare_rows(request: Request, ids: Sequence[str], unknown: Rows) -> Request:
+    """The request, with each unknown candidate's id replaced by that of its spare row."""
     if not (request.history or request.exclude or request.only):
         return request
     spares = {ids[position]: spare_id(number) for number, position in enumerate(unknown.tolist())}
@@ -103,6 +110,7 @@ def _naming_spare_rows(request: Request, ids: Sequence[str], unknown: Rows) -> R
 def _reranking(
     state: ServingState, request: Request, embedding: UserEmbedding, rows: Rows
 ) -> Reranking:
+    """Gather all that the reranker reads. The same value is logged, to train it on later."""
     assert request.candidates is not None
     model = state.model
     user = embedding.user
@@ -118,6 +126,7 @@ def _reranking(
 def _config(
     reranker: Reranker | None, reranking: Reranking, embedding: UserEmbedding, rows: Rows
 ) -> ShelfConfig:
+    """A shelf of only the candidates: by the reranker's scores, or else in the caller's order."""
     user = embedding.user
     scores: Floats
     if reranker is None or not len(rows):

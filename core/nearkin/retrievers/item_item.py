@@ -16,6 +16,8 @@ from nearkin.retrievers.retriever import Retriever
 
 @dataclass(frozen=True)
 class ItemItemRetriever(Retriever):
+    """Sums the item-to-item table's rows of the user's latest items, the newer weighing more."""
+
     name = "item-to-item"
     weight = 3.0
     sets_scale = True
@@ -25,10 +27,11 @@ class ItemItemRetriever(Retriever):
         return self._suggested(query).best(count, query.space.ties)
 
     def retrieve_with_votes(self, query: Query) -> Scored:
-        """For all that it suggests: to pick the best of them would cost more than it saves."""
+        """Votes for every suggested item, since picking the best would cost more than it saves."""
         return self.as_votes(self._suggested(query))
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
+        """(causes, items): how much each of these history items adds to each item's score."""
         size = query.space.trained_size
         rows, weights = _weighted_history(query)
         counts = (weights > NEGLIGIBLE) & (rows >= 0)

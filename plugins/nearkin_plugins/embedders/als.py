@@ -1,4 +1,4 @@
-"""Weighted matrix factorisation."""
+"""The method `als`: weighted matrix factorisation of the user-item matrix."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,8 @@ import numpy as np
 from nearkin import Cost, Embedder, Embedding, Floats, Graph, Run, Scale, hookimpl, option
 
 _TUNED = ("regularisation", "confidence")
-_SETTLED = 0.1  # the share by which an epoch may still change the scores of a warm start
-_SAMPLE = 300
+_SETTLED = 0.1  # a warm start stops once an epoch changes the scores by less than this share
+_SAMPLE = 300  # the most users, and items, whose scores measure that change
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,22 @@ class Als(Embedder):
         embedding = best._factorise(graph, run)
         if run.validation is None:
             return embedding
-        merit = run.validation(embedding)
-        fits_left = _fits(graph) - 1
+        quality = run.validation(embedding)
+        # Tune the options that the user left unset, one at a time, by doubling or halving.
+        fits_left = _fit_budget(graph) - 1
         for name in (name for name in _TUNED if getattr(self, name) is None):
             for factor in (2.0, 0.5):  # go on in the first direction that helps
                 start = best
                 while fits_left:
-                    rival = replace(best, **{name: factor * getattr(best, name)})
-                    rival_embedding = rival._factorise(graph, run)
+                    trial = replace(best, **{name: factor * getattr(best, name)})
+                    trial_embedding = trial._factorise(graph, run)
                     fits_left -= 1
-                    rival_merit = run.validation(rival_embedding)
-                    if rival_merit <= merit:
+                    trial_quality = run.validation(trial_embedding)
+                    if trial_quality <= quality:
                         break
-                    best = rival
-                    embedding = rival_embedding
-                    merit = rival_merit
+                    best = trial
+                    embedding = trial_embedding
+                    quality = trial_quality
                 if best is not start:
                     break
         return embedding
@@ -63,7 +64,7 @@ class Als(Embedder):
     def cost(self, graph: Graph) -> Cost:
         work = self._dim(graph) * self.epochs * graph.matrix.nnz
         memory = 12 * self._dim(graph) * graph.n_nodes + 24 * graph.matrix.nnz
-        return Cost(seconds=8e-9 * work * _fits(graph), memory=memory)
+        return Cost(seconds=8e-9 * work * _fit_budget(graph), memory=memory)
 
     def _dim(self, graph: Graph) -> int:
         return self.dim or (32 if graph.matrix.nnz < 200_000 else 128)
@@ -81,20 +82,20 @@ class Als(Embedder):
         penalty = self.regularisation * (1 + self.confidence) * noise
         users = 0.1 * run.rng.standard_normal((len(graph.users), self._dim(graph)), np.float32)
         items = np.zeros((len(graph.items), self._dim(graph)), np.float32)
-        start = self._start(run)
+        start = self._warm_start(run)
         if start is not None:
             users, items = solve_rows(by_user, np.zeros_like(users), start, penalty, run.threads)
         for epoch in range(self.epochs):
             run.progress("fitting als", epoch, self.epochs)
-            before = _some_scores(users, items)
+            before = _sample_scores(users, items)
             items, users = solve_rows(by_item, items, users, penalty, run.threads)
             users, items = solve_rows(by_user, users, items, penalty, run.threads)
-            moved = np.linalg.norm(_some_scores(users, items) - before)
+            moved = np.linalg.norm(_sample_scores(users, items) - before)
             if start is not None and moved < _SETTLED * np.linalg.norm(before):
                 break  # further epochs would only drift away from the earlier vectors
         return Embedding(users, items, options=self.settings())
 
-    def _start(self, run: Run) -> Floats | None:
+    def _warm_start(self, run: Run) -> Floats | None:
         """The earlier fit's keys, if they have this length and cover most of the items."""
         if run.earlier is None or run.earlier.options.get("dim") != self.dim:
             return None
@@ -102,11 +103,11 @@ class Als(Embedder):
         return keys if keys.any(axis=1).mean() > 0.5 else None
 
 
-def _some_scores(users: Floats, items: Floats) -> Floats:
+def _sample_scores(users: Floats, items: Floats) -> Floats:
     return np.asarray(users[:: len(users) // _SAMPLE + 1] @ items[:: len(items) // _SAMPLE + 1].T)
 
 
-def _fits(graph: Graph) -> int:
+def _fit_budget(graph: Graph) -> int:
     """How many settings to try."""
     return int(np.clip(2e6 / graph.matrix.nnz, 2, 7))
 

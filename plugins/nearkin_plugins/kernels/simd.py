@@ -19,15 +19,15 @@ from nearkin_plugins.kernels.compiling import kernel
 
 SOURCES = 4  # inputs of one step
 LANES = 8  # outputs that it pairs them with
-LARGEST_STEP = 0.05  # keeps a heavy lane from overshooting, until the falling rate does
+LARGEST_STEP = 0.05  # clips each update, so that a heavily weighted pair does not overshoot
 ROW = 32  # floats in the rows of `add_multiple`
-_LINE = 64  # bytes in a cache line
+_CACHE_LINE = 64  # bytes in a cache line
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 
 # σ(x) = (1 + tanh(x / 2)) / 2, with tanh as a Padé approximant that is good to 1e-4 up to _REACH.
-_ODD = (1, 378, 17325, 135135)
-_EVEN = (28, 3150, 62370, 135135)
+_NUMERATOR = (1, 378, 17325, 135135)
+_DENOMINATOR = (28, 3150, 62370, 135135)
 _REACH = 4.97
 
 cgutils: Any = untyped_cgutils
@@ -37,8 +37,8 @@ _intrinsic: Callable[[Callable[..., Any]], Callable[..., None]] = intrinsic
 def aligned_zeros(rows: int, dim: int) -> Floats:
     """Zeros for `logistic_step`: aligned, with `dim` rounded up to whole vectors."""
     width = -(-dim // LANES) * LANES
-    space = np.zeros(rows * width + _LINE, np.float32)
-    start = -space.ctypes.data % _LINE // space.itemsize
+    space = np.zeros(rows * width + _CACHE_LINE, np.float32)
+    start = -space.ctypes.data % _CACHE_LINE // space.itemsize
     return space[start : start + rows * width].reshape(rows, width)
 
 
@@ -89,6 +89,7 @@ class _Code:
         return self.builder.shuffle_vector(a, b, ir.VectorType(_INT, LANES)(list(lanes)))
 
     def spread(self, vector: Any, lane: int) -> Any:
+        """Broadcast one lane to all lanes."""
         return self.shuffle(vector, vector, [lane] * LANES)
 
     def totals(self, vectors: list[Any]) -> Any:
@@ -103,28 +104,28 @@ class _Code:
         return vectors[0]
 
     def clip(self, x: Any, bound: float) -> Any:
-        return self.call("maxnum", self.call("minnum", x, _all(bound)), _all(-bound))
+        return self.call("maxnum", self.call("minnum", x, _constant(bound)), _constant(-bound))
 
     def sigmoid(self, x: Any) -> Any:
-        half = self.clip(self.builder.fmul(x, _all(0.5)), _REACH)
+        half = self.clip(self.builder.fmul(x, _constant(0.5)), _REACH)
         square = self.builder.fmul(half, half)
-        odd = _all(_ODD[0])
-        even = _all(_EVEN[0])
-        for above, below in zip(_ODD[1:], _EVEN[1:], strict=True):
-            odd = self.call("fmuladd", odd, square, _all(above))
-            even = self.call("fmuladd", even, square, _all(below))
+        odd = _constant(_NUMERATOR[0])
+        even = _constant(_DENOMINATOR[0])
+        for above, below in zip(_NUMERATOR[1:], _DENOMINATOR[1:], strict=True):
+            odd = self.call("fmuladd", odd, square, _constant(above))
+            even = self.call("fmuladd", even, square, _constant(below))
         tanh = self.builder.fdiv(self.builder.fmul(odd, half), even)
-        return self.call("fmuladd", tanh, _all(0.5), _all(0.5))
+        return self.call("fmuladd", tanh, _constant(0.5), _constant(0.5))
 
 
-def _all(value: float) -> Any:
+def _constant(value: float) -> Any:
     return _VECTOR([float(value)] * LANES)
 
 
 def _dot_products(code: _Code, vectors: list[Any], rows: list[Any], outputs: Any) -> list[Any]:
     """For each vector, its products with all the rows. A tile of 2 by 4 sums fits the registers."""
     builder = code.builder
-    sums = [[cgutils.alloca_once_value(builder, _all(0)) for _ in rows] for _ in vectors]
+    sums = [[cgutils.alloca_once_value(builder, _constant(0)) for _ in rows] for _ in vectors]
     for top, left in product(range(0, SOURCES, 2), range(0, LANES, 4)):
         with code.across(outputs, LANES) as (column, _):
             parts = {i: code.load(vectors[i], column) for i in range(top, top + 2)}
@@ -136,12 +137,17 @@ def _dot_products(code: _Code, vectors: list[Any], rows: list[Any], outputs: Any
     return [code.totals([builder.load(total) for total in totals]) for totals in sums]
 
 
-def _move(code: _Code, vectors: list[Any], rows: list[Any], outputs: Any, steps: list[Any]) -> None:
-    """Each row is read just before it is written, so one that is named twice gets both updates."""
+def _update_rows(
+    code: _Code, vectors: list[Any], rows: list[Any], outputs: Any, steps: list[Any]
+) -> None:
+    """Apply the gradient steps to the input vectors and the output rows.
+
+    Each row is read just before it is written, so one that is named twice gets both updates.
+    """
     spread = [[code.spread(step, lane) for step in steps] for lane in range(LANES)]
     with code.across(outputs, LANES) as (column, _):
         parts = [code.load(vector, column) for vector in vectors]
-        gains = [_all(0)] * SOURCES
+        gains = [_constant(0)] * SOURCES
         for row, sizes in zip(rows, spread, strict=True):
             moved = other = code.load(row, column)
             for i, size in enumerate(sizes):
@@ -170,7 +176,7 @@ def logistic_step(typing, inputs, outputs, sources, targets, labels, rates):  # 
             errors = builder.fsub(label, code.sigmoid(logits))
             step = builder.fmul(code.load(rates.data, _INT(i * LANES)), errors)
             steps.append(code.clip(step, LARGEST_STEP))
-        _move(code, vectors, rows, outputs, steps)
+        _update_rows(code, vectors, rows, outputs, steps)
 
     return types.void(inputs, outputs, sources, targets, labels, rates), write
 
@@ -192,7 +198,7 @@ def add_multiple(typing, targets, target, sources, source, factor):  # type: ign
         targets, target, sources, source, factor = code.arguments
         into = code.row(targets, target)
         row = code.row(sources, source)
-        factors = code.spread(builder.insert_element(_all(0), factor, _INT(0)), 0)
+        factors = code.spread(builder.insert_element(_constant(0), factor, _INT(0)), 0)
         for column in map(_INT, range(0, ROW, LANES)):
             total = code.call("fmuladd", factors, code.load(row, column), code.load(into, column))
             code.store(total, into, column)
@@ -210,7 +216,7 @@ def prefetch(typing, array, number):  # type: ignore[no-untyped-def]
         kind = ir.FunctionType(ir.VoidType(), [array.data.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         row = code.row(array, number)
-        with code.across(array, _LINE // 4) as (column, _):
+        with code.across(array, _CACHE_LINE // 4) as (column, _):
             builder.call(function, [builder.gep(row, [column]), _INT(1), _INT(3), _INT(1)])
 
     return types.void(array, types.intp), write

@@ -37,13 +37,18 @@ class _Failure(NamedTuple):
 
 
 class Loader:
+    """Loads versions. After a failure it repeats the error for a growing pause, not the load."""
+
     def __init__(self, log: EventLog, registry: Registry) -> None:
         self._log = log
         self._registry = registry
         self._failures: dict[str, _Failure] = {}
 
     def load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
-        """Warm, and with the event log, of which `read` need not be read again."""
+        """Load a version, bring it up to date with the event log, and warm it up.
+
+        `read` is the part of the log that this process already has.
+        """
         last = self._failures.get(identity)
         if last is None or time.monotonic() > last.time + last.pause:
             try:
