@@ -1,12 +1,14 @@
 """A request's `query`, as a pipeline of its own or as a filter on a shelf."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from nearkin.arrays import Mask, Rows
 from nearkin.kernels.search import ALL_WORDS
+from nearkin.live.items import Items
 from nearkin.live.state import ServingState
 from nearkin.pipeline.pipeline import Pipeline
 from nearkin.query.request import Request
@@ -18,6 +20,7 @@ from nearkin.rules.taste import TasteRule
 from nearkin.text.matching import Matcher
 from nearkin.text.parsing import parse
 from nearkin.text.reader import IndexReader
+from nearkin.text.tokens import as_written, word_term
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,13 @@ class Search:
 
     @classmethod
     def of(cls, state: ServingState, request: Request, reader: IndexReader) -> Self:
-        parsed = parse(reader, request.query, prefix=request.prefix, synonyms=request.synonyms)
+        parsed = parse(
+            reader,
+            request.query,
+            prefix=request.prefix,
+            synonyms=request.synonyms,
+            spell=partial(_as_in_a_title, state.items, reader),
+        )
         return cls(state, Matcher.of(reader, parsed), request.query, parsed.corrected)
 
     def pipeline(self, chart: Scorer, *, is_personal: bool) -> Pipeline:
@@ -68,3 +77,9 @@ class Search:
         priors = self.state.model.search_priors
         found = self.matcher.best(everything, len(items), priors, items.ties, any_word=any_word)
         return Scored(*found)
+
+
+def _as_in_a_title(items: Items, reader: IndexReader, word: str) -> str:
+    """The index drops accents, and without them a word may be none of its language."""
+    ids = items.ids(reader.best_item(word_term(word)))
+    return as_written(word, items.title(ids[0])) if ids else word

@@ -1,6 +1,7 @@
 """From what someone typed to the words that are searched, each with the terms that match it."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from nearkin.text.tokens import is_unspaced, name_term, pair_term, token, word_t
 
 MOST_WORDS = 30  # each needs a bit of a 64-bit number, and so does each pair
 _COMPLETION_WEIGHT = 0.7  # beside the word itself
+_SHORTEST_JOINED = 3  # letters before a half-typed word: `a b` is no start of abacus
+_BARCODE = re.compile(r"[0-9]{10,14}")
+_BARCODE_LENGTHS = 0, 12, 13, 14  # as a number, a UPC, an EAN and a GTIN-14
 
 
 @dataclass
@@ -33,12 +37,20 @@ class ParsedQuery(NamedTuple):
 
 
 def parse(
-    reader: IndexReader, text: str, *, prefix: bool = False, synonyms: Synonyms = NO_SYNONYMS
+    reader: IndexReader,
+    text: str,
+    *,
+    prefix: bool = False,
+    synonyms: Synonyms = NO_SYNONYMS,
+    spell: Callable[[str], str] = str,
 ) -> ParsedQuery:
-    """With `prefix`, the last word may be the start of a longer one."""
+    """With `prefix`, the last word may be the start of a longer one.
+
+    `spell` gives the form in which a corrected word is shown.
+    """
     pieces = text.split()
     words = [Word(word, place) for place, piece in enumerate(pieces) for word in token(piece).words]
-    typed_name = name_term(word.text for word in words)
+    typed_names = _names("".join(word.text for word in words))
     words = words[:MOST_WORDS]
     if not words:
         return ParsedQuery([], [], [], "")
@@ -46,18 +58,31 @@ def parse(
         last = words[-1]
         last.completions = corrections.completions(reader, last.text, _neighbours(words, -1))
 
-    [is_name, *counts] = reader.counts([typed_name, *(word_term(word.text) for word in words)])
-    if not is_name and not all(counts):
-        words = _respelled(reader, words, counts, synonyms)[:MOST_WORDS]
+    counts = reader.counts([word_term(word.text) for word in words])
+    if not all(counts) and not any(reader.counts(typed_names)):
+        words = _respelled(reader, words, counts, synonyms, prefix=prefix)[:MOST_WORDS]
     word_terms, pair_terms = _terms(reader, words, synonyms)
     if not any(word.is_corrected for word in words):
-        return ParsedQuery(word_terms, pair_terms, [typed_name], "")
-    names = [typed_name, name_term(word.text for word in words)]
-    return ParsedQuery(word_terms, pair_terms, names, _written(words, pieces))
+        return ParsedQuery(word_terms, pair_terms, typed_names, "")
+    names = [*typed_names, name_term(word.text for word in words)]
+    return ParsedQuery(word_terms, pair_terms, names, _written(words, pieces, spell))
+
+
+def _names(text: str) -> list[int]:
+    """The terms of a whole query. A barcode is the same with more or fewer leading zeros."""
+    forms = [text]
+    if _BARCODE.fullmatch(text):
+        forms += [text.lstrip("0").zfill(length) for length in _BARCODE_LENGTHS]
+    return [name_term([form]) for form in dict.fromkeys(forms)]
 
 
 def _respelled(
-    reader: IndexReader, words: list[Word], counts: Sequence[int], synonyms: Synonyms
+    reader: IndexReader,
+    words: list[Word],
+    counts: Sequence[int],
+    synonyms: Synonyms,
+    *,
+    prefix: bool,
 ) -> list[Word]:
     """A word stays if an item has it, or has what may stand for it."""
     texts = [word.text for word in words]
@@ -77,11 +102,24 @@ def _respelled(
             continue
         if are_known[place]:
             respelled.append(word)
-        else:
-            around = [*respelled, *words[place:]]
-            respelled += _corrected(reader, word, _neighbours(around, len(respelled)))
+            place += 1
+            continue
+        neighbours = _neighbours([*respelled, *words[place:]], len(respelled))
+        if prefix and place == len(words) - 2:
+            joined = _joined_and_completed(reader, word, words[-1], neighbours.before)
+            if joined is not None:
+                return [*respelled, joined]
+        respelled += _corrected(reader, word, neighbours)
         place += 1
     return respelled
+
+
+def _joined_and_completed(reader: IndexReader, word: Word, last: Word, before: str) -> Word | None:
+    """The one word that these two may be the start of, as `tooth br` is of toothbrush."""
+    if len(word.text) < _SHORTEST_JOINED or not _may_join(word, last):
+        return None
+    found = corrections.completions(reader, word.text + last.text, AdjacentWords(before, ""))
+    return Word(found[0], word.piece, found, is_corrected=True) if found else None
 
 
 def _corrected(reader: IndexReader, word: Word, neighbours: AdjacentWords) -> list[Word]:
@@ -129,8 +167,7 @@ def _pair_terms(firsts: dict[int, float], seconds: dict[int, float]) -> dict[int
 def _joins(words: Sequence[Word]) -> Iterator[Equivalent]:
     """Each two adjacent words as one, and then all that no space parts."""
     for place, (first, second) in enumerate(pairwise(words)):
-        are_numbers = first.text[-1].isdigit() and second.text[0].isdigit()
-        if not are_numbers and not is_unspaced(first.text):
+        if _may_join(first, second):
             yield Equivalent(place, place + 2, (first.text + second.text,))
     start = 0
     for _, group in groupby(words, lambda word: word.piece):
@@ -138,6 +175,11 @@ def _joins(words: Sequence[Word]) -> Iterator[Equivalent]:
         if len(parts) > 2:
             yield Equivalent(start, start + len(parts), ("".join(parts),))
         start += len(parts)
+
+
+def _may_join(first: Word, second: Word) -> bool:
+    are_numbers = first.text[-1].isdigit() and second.text[0].isdigit()
+    return not are_numbers and not is_unspaced(first.text)
 
 
 def _equivalents(texts: Sequence[str], synonyms: Synonyms) -> Iterator[Equivalent]:
@@ -170,11 +212,14 @@ def _neighbours(words: Sequence[Word], place: int) -> AdjacentWords:
     return AdjacentWords(before, after)
 
 
-def _written(words: Sequence[Word], pieces: Sequence[str]) -> str:
+def _written(words: Sequence[Word], pieces: Sequence[str], spell: Callable[[str], str]) -> str:
     """The corrected query. What needed no correction stays as it was typed."""
     written = []
     for piece, group in groupby(words, lambda word: word.piece):
         own = list(group)
         texts = tuple(word.text for word in own)
-        written.append(pieces[piece] if texts == token(pieces[piece]).words else " ".join(texts))
+        if texts == token(pieces[piece]).words:
+            written.append(pieces[piece])
+        else:
+            written += map(spell, texts)
     return " ".join(written)

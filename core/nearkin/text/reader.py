@@ -56,6 +56,19 @@ class IndexReader:
             counts += ranges[1] - ranges[0]
         return list(counts.tolist())
 
+    def best_item(self, term: int) -> Rows:
+        """The row of an item that has the term, in its title if any does. Empty if none has it."""
+        best = np.empty(0, np.int64)
+        best_weight = 0
+        for segment in self.segments:
+            [start], [end] = segment.ranges(np.array([term], np.int64))
+            items = segment.postings.items[start:end]
+            weights = segment.postings.weights[start:end] * segment.present[items]
+            if weights.max(initial=0) > best_weight:
+                best = np.array([items[weights.argmax()]], np.int64)
+                best_weight = weights.max()
+        return best
+
     def completions(self, start: str, count: int) -> list[str]:
         """Up to so many from each segment. Some may belong to no item that is present."""
         found = (segment.lexicon.completions(start, count) for segment in self.segments)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import threading
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _LETTER = rf"(?:[^\W\d_{UNSPACED}]|[{MARKS}])"
 _SIGNED = r"(?<!\w)[a-z](?:\+\+|#)"  # C++ and C#
 _NUMBER = r"\d+(?:[./]\d+)?"  # with its decimals, or as a fraction
 _WORD = re.compile(f"[{UNSPACED}]+|{_SIGNED}|{_NUMBER}|{_LETTER}+")
+_LETTERS = re.compile(f"{_LETTER}+")
 _JOINT = "[-‐‑·'’]"
 _COMPOUND = re.compile(rf"(?:{_LETTER}|\d)+(?:{_JOINT}(?:{_LETTER}|\d)+)*")
 _ENDING = re.compile(rf"(?<={_LETTER})['’](?!{_LETTER}{{3}})")  # of men's, but not of d'argan
@@ -55,6 +57,14 @@ def token(text: str) -> Token:
 
 def words_of(text: str) -> list[str]:
     return [word for piece in text.split() for word in token(piece).words]
+
+
+def as_written(word: str, text: str) -> str:
+    """A folded word with the accents that it has in a text, if the text has it."""
+    for run in _LETTERS.findall(unicodedata.normalize("NFC", text)):
+        if folded(run) == word:
+            return str(run.lower())
+    return word
 
 
 def is_unspaced(word: str) -> bool:

@@ -103,6 +103,41 @@ def test_a_word_that_an_item_has_is_completed_only_as_a_prefix():
     assert found(gifts(), "chrismas tr", prefix=True)[0] == "22910"
 
 
+@pytest.mark.parametrize("query", ["tooth b", "tooth br", "tooth brus", "tooth brush"])
+def test_a_word_that_is_typed_as_two_is_completed_as_one(query):
+    model = trained({"a": "Soft toothbrush", "b": "Bread bin", "c": "Hair brush"})
+    answer = model.recommend(query=query, prefix=True)
+    assert (answer.items, answer.corrected_query) == (["a"], "toothbrush")
+
+
+def test_a_short_word_does_not_swallow_the_start_of_the_next():
+    model = trained({"a": "Steel abacus", "b": "Bread bin"})
+    assert found(model, "a b", prefix=True) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("query", "corrected"),
+    [("чайнк", "чайник"), ("kaffee muhle", "kaffeemühle"), ("groesse 5", "größe 5")],
+)
+def test_a_correction_is_spelled_as_in_the_title(query, corrected):
+    titles = {"a": "Фильтр", "b": "Чайник", "c": "Alte Kaffeemühle", "d": "Ball, Größe 5"}
+    model = trained(titles, fits=["чайник", None, None, None])
+    assert model.recommend(query=query).corrected_query == corrected
+
+
+def test_a_correction_is_spelled_as_in_an_upserted_title(tmp_path):
+    live = Following(gifts(), tmp_path)
+    live.log.upsert([ItemChange("n1", {"title": "Théière"})])
+    assert live.recommend(query="theire").corrected_query == "théière"
+
+
+@pytest.mark.parametrize("barcodes", [["0036000291452", "5"], [36000291452, 5]])
+def test_a_barcode_is_found_with_or_without_its_leading_zeros(barcodes):
+    model = trained({"a": "Tissues", "b": "Soap"}, ean=barcodes)
+    for query in "36000291452", "036000291452", "0 036000 291452", "00036000291452":
+        assert found(model, query) == ["a"]
+
+
 def test_the_longest_query_is_answered():
     assert found(gifts(), " ".join(["bag", "ca", "x", "7"] * 23), prefix=True)
 
