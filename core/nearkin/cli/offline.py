@@ -118,6 +118,12 @@ def similar_users(
     current = _live_model(store, model, events)
     filter = parse_filter(every or [], some or [], current.trained.user_table)
     answer = current.similar_users(seeds, k, filter=filter)
+    with_events, _ = current.recommender.user_tastes(seeds)
+    if len(with_events) < len(seeds):
+        output.note(
+            f"Warning: Only {len(with_events):,} of the {len(seeds):,} users counted, as the "
+            "others have no events. Check their ids."
+        )
     if file is not None:
         write_similar_users(file, answer)
         return

@@ -92,6 +92,14 @@ def test_similar_users_are_the_nearest_of_the_exported_tastes(run):
     )
 
 
+@pytest.mark.parametrize(("other", "warns"), [("nobody", True), ("u7", False), ("u1", False)])
+def test_similar_users_warns_of_seeds_that_it_ignores(model, tmp_path, capsys, other, warns):
+    publish(tmp_path / "store", model)
+    with pytest.raises(SystemExit, match="0"):
+        main(["similar-users", "u1", other, "--store", str(tmp_path / "store")])
+    assert ("Only 1 of the 2 users counted" in capsys.readouterr().err) == warns
+
+
 def test_a_mailing_takes_a_limit_for_each_item(run):
     run("recommend", "--all", "-k", 3, "--max-per-item", 5, "--output", "lists.parquet")
     items = [item for _, _, item, _ in rows("lists.parquet")]
