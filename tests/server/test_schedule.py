@@ -29,6 +29,22 @@ def test_a_schedule_fills_an_empty_store_and_skips_a_run_with_nothing_new(
     assert (model.serving, len(model.versions)) == (1, 1)
 
 
+def test_the_log_says_whether_a_job_followed_the_plan_and_what_it_warns_of(
+    tmp_path, job_file, caplog
+):
+    caplog.set_level(logging.INFO, "nearkin_server")
+    (tmp_path / "users.csv").write_text("user,age\nu1,30\nu1,30\n")
+    job_file.write_text(f'users = "users.csv"\n{job_file.read_text()}')
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "--config", str(job_file), "--store", str(tmp_path / "own"), "--seed", "7"])
+    with serving(tmp_path / "own", job_file=job_file, retrain_after=1) as client:
+        client.record_events([event("newcomer", "i1")])
+        eventually(lambda: "searched again: the settings have changed." in caplog.text)
+        client.record_events([event("newcomer", "i7")])
+        eventually(lambda: "followed the live version's plan." in caplog.text)
+    assert any("warns:" in line and "repeat an id" in line for line in caplog.messages)
+
+
 def test_enough_new_events_start_one_job_among_all_workers(store, job_file):
     settings = {"job_file": job_file, "retrain_after": 3}
     with serving(store, **settings) as client, serving(store, **settings):

@@ -571,6 +571,8 @@ class Version(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
+    FOLLOWS_PLAN_FIELD_NUMBER: _builtins.int
+    SEARCH_REASON_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     method: _builtins.str
     index: _builtins.str
@@ -579,6 +581,10 @@ class Version(_message.Message):
     items: _builtins.int
     state: _builtins.str
     """"live", "replaced", "rolled back", "refused", "stored" or "unreadable"."""
+    follows_plan: _builtins.bool
+    """Whether its training kept the methods, options and ranker of the version that was live."""
+    search_reason: _builtins.str
+    """Why its training searched for those again, though a version was live."""
     @_builtins.property
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -613,10 +619,12 @@ class Version(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         state: _builtins.str = ...,
         reasons: _abc.Iterable[_builtins.str] | None = ...,
+        follows_plan: _builtins.bool = ...,
+        search_reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "events", b"events", "index", b"index", "items", b"items", "method", b"method", "metrics", b"metrics", "number", b"number", "options", b"options", "popularity", b"popularity", "reasons", b"reasons", "state", b"state", "users", b"users", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "events", b"events", "follows_plan", b"follows_plan", "index", b"index", "items", b"items", "method", b"method", "metrics", b"metrics", "number", b"number", "options", b"options", "popularity", b"popularity", "reasons", b"reasons", "search_reason", b"search_reason", "state", b"state", "users", b"users", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,6 +23,8 @@ def version_message(listed: Listed) -> pb.Version:
             metrics=quality.model if quality else None,
             popularity=quality.popularity if quality else None,
             warnings=map(in_fields, manifest.warnings),
+            follows_plan=manifest.follows_plan,
+            search_reason=in_fields(manifest.search_reason),
         )
         message.MergeFrom(facts)
         message.created.FromJsonString(manifest.created)

@@ -157,6 +157,16 @@ def _as_stored(ending: pb.Job, stored: StoredModel, version: int) -> pb.Job:
     return ending
 
 
+def _announce_training(job: str, version: pb.Version) -> None:
+    """Nobody reads the report of a scheduled job, so the log has what it would say."""
+    if version.follows_plan:
+        _log.info("%s followed the live version's plan.", job)
+    elif version.search_reason:
+        _log.info("%s searched again: %s.", job, version.search_reason)
+    for warning in version.warnings:
+        _log.warning("%s warns: %s", job, warning)
+
+
 def _announce(state: pb.Job) -> None:
     job = f"Job {state.id} of the model {state.model}"
     number = state.version.number
@@ -167,8 +177,10 @@ def _announce(state: pb.Job) -> None:
     elif state.skipped:
         _log.info("%s found nothing changed since version %d.", job, number)
     elif state.promoted:
+        _announce_training(job, state.version)
         _log.info("%s made version %d live.", job, number)
     else:
+        _announce_training(job, state.version)
         _log.warning(
             "%s stored version %d, but not as live. %s", job, number, " ".join(state.reasons)
         )
