@@ -12,12 +12,12 @@ from nearkin.arrays import Floats, Mask
 _CURRENCY = (
     r"(?:[A-Z]{0,3}\p{Sc}|(?i:USD|EUR|GBP|JPY|CNY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON"
     r"|TRY|RUB|UAH|BRL|MXN|ARS|CLP|COP|KRW|SGD|HKD|TWD|THB|IDR|MYR|PHP|VND|ZAR|AED|SAR|ILS|BGN|ISK"
-    r"|EGP|NGN|KES|PKR|RMB|euros?|zł|kč|lei|(?:kr|rs|rp|s?fr|руб|грн|лв)\.?)|Ft|TL|円|元|원|đ)"
+    r"|EGP|NGN|KES|PKR|RMB|euros?|zł|kč|lei|(?:kr|rs|rp|s?fr|[ktu]shs?|руб|грн|лв)\.?)|Ft|TL|円|元|원|đ)"
 )
 _BLANK = r"\s\x{a0}\x{202f}\x{2009}"
 _PRICED = rf"^(-?){_CURRENCY}[{_BLANK}]*|[{_BLANK}]*{_CURRENCY}$"
 _PERCENT = rf"[{_BLANK}]*[%％]$"
-_NO_CENTS = r"(\d)[.,][-–—]{1,2}$"  # as in 12,-
+_NO_CENTS = r"(\d)(?:[.,:]| ?/)(?:[-–—]{1,2}|=)$"  # as in 12,- and 12:- and 12/-
 _AMOUNT = rf"\d[\d.,'’{_BLANK}]*"
 _WITH_CENTS = rf"{_AMOUNT}[.,]\d\d"
 _SIGN = rf"[{_BLANK}]*{_CURRENCY}[{_BLANK}]*"
@@ -39,7 +39,7 @@ class Numerals:
     """Some texts, read with each decimal mark. NaN is a text that is no number with that mark."""
 
     by_mark: dict[str, Floats]
-    priced: Mask  # those with a currency
+    priced: Mask  # those with a currency, or with a dash for their cents
     percentages: Mask
     codes: Mask  # those whose digits would not survive as a number
 
@@ -56,7 +56,7 @@ class Numerals:
         digits = pc.replace_substring_regex(bare, _NO_CENTS, r"\1")
         return cls(
             {mark: _read(digits, mark) for mark in ".,"},
-            np.asarray(pc.not_equal(unpriced, texts)),
+            np.asarray(pc.or_(pc.not_equal(unpriced, texts), pc.not_equal(digits, bare))),
             np.asarray(pc.not_equal(bare, unpriced)),
             np.asarray(pc.match_substring_regex(digits, _CODE)),
         )
