@@ -31,6 +31,11 @@ _OVERLOOKED = {
         r"(.*[ _.])?(value|score|rating|(qty|quantity).*)|eventvalue|.*\.weight",
         "ratings or amounts",
     ),
+    "event": (
+        r"(.*[ _])?(acci[oó]n|a[çc][ãa]o|azione|aktion|actie|akcja|evento|[ée]v[ée]nement|"
+        r"ereignis(typ|art)?|händelse|zdarzeni[ea]|действие|событи[ея]|アクション|イベント|行为)",
+        "the types of event",
+    ),
 }
 _REMEDY_BY_REASON = {
     "zero weight": " If 0 means used but not rated, give --weight none.",

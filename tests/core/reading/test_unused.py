@@ -119,3 +119,23 @@ def test_other_values_are_not_taken_for_times(written):
 def test_each_column_of_dates_is_named():
     log = {"user": ["a"], "item": ["x"], "Geboren": ["01.03.1990"], "Bestellt": ["01.03.2026"]}
     assert "Dates are also in Bestellt." in warnings_of(log)
+
+
+@pytest.mark.parametrize(
+    "types",
+    [
+        ["vista", "carrito", "compra"],
+        ["Ansicht", "In den Warenkorb", "Kauf"],
+        ["閲覧", "購入", "購入"],
+    ],
+)
+def test_types_in_other_languages_are_found_by_their_values(types):
+    log = {"user": [*"aab"], "item": [*"xyx"], "other": types}
+    assert reading_of(log).columns["event"] == "other"
+
+
+@pytest.mark.parametrize("name", ["Acción", "Tipo de evento", "Ereignistyp"])
+def test_unknown_types_are_pointed_out_by_their_columns_name(name):
+    log = {"user": [*"aab"], "item": [*"xyx"], name: [*"VVC"]}
+    assert f"If {name} holds the types of event, name it with --event." in warnings_of(log)
+    assert "--event" not in warnings_of(log, event="none")

@@ -19,6 +19,7 @@ from nearkin import (
     Vocabulary,
 )
 from nearkin_plugins.sources.tables import (
+    all_skipped,
     ids,
     numbers,
     roles,
@@ -56,13 +57,7 @@ def read_events(table: InputTable, options: ReadOptions) -> Reading:
         if values is not None:
             row_filter.skip(reason, np.isnan(values))
     if not row_filter.kept.any():
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in row_filter.skipped.items())
-        remedy = "Check the columns and the options for weights."
-        if row_filter.anonymous is not None and row_filter.anonymous.any():
-            remedy = "To count each basket as a user, give --user none."
-        raise InputError(
-            f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
-        )
+        raise all_skipped.refusal(table, positions, row_filter)
     log = weighing.with_types(log, row_filter, table.origin)
     used = {positions[role] for role in columns}
     unused = {name: n for n, name in enumerate(table.names) if name and n not in used}

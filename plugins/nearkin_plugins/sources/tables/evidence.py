@@ -24,6 +24,16 @@ _EVENT_TYPE = re.compile(
     r"read|star|skip|play|share|listen|watch|download)"
     r"(e?d|item)?"
 )
+# Views, carts, purchases and wishes, in the commonest languages of Europe and East Asia.
+_FOREIGN_EVENT_TYPE = re.compile(
+    r"vist[ao]|visita|visualiza(ción|ção)|visualizzazione|vue|consultation|ansicht|aufruf|"
+    r"angesehen|weergave|bekeken|visning|wyświetlenie|просмотр|clic|clique|kli(c?k|knięcie)|клик|"
+    r"閲覧|クリック|浏览|点击|조회|클릭|"
+    r"\w*(carrito|carrinho|carrello|panier|warenkorb|winkelwagen|varukorg|koszyka?|корзин[ау])|"
+    r"カート(に?追加)?|加购|加入购物车|장바구니|"
+    r"compra|acquisto|achat|kauf|gekauft|aankoop|gekocht|köp|zakup|покупка|購入|购买|구매|"
+    r"favoritos?|favoris?|preferiti|merkliste|избранное|お気に入り|收藏"
+)
 
 
 def numbers_lines(table: InputTable, position: int, basket: int | None) -> bool:
@@ -125,7 +135,8 @@ def clock_column(table: InputTable, free: Sequence[str], dates: int) -> int | No
 
 
 def _is_event_type(value: str) -> bool:
-    return bool(_EVENT_TYPE.fullmatch(names.plain(value)))
+    plain = names.plain(value)
+    return bool(_EVENT_TYPE.fullmatch(plain) or _FOREIGN_EVENT_TYPE.fullmatch(plain))
 
 
 def _all(table: InputTable, position: int, pattern: str | re.Pattern[str]) -> bool:
