@@ -1,7 +1,7 @@
-"""What sells now, what sells more than it did, and what has just arrived.
+"""Decayed sales counts and new arrivals, for the best-seller, trending and new shelves.
 
-A sale's age is the number of sales that came after it. So no stray time, and no pause between an
-export and the first recorded event, makes the log grow old.
+A sale's age is the number of sales that came after it, not a duration. So neither a wrong
+timestamp nor a pause between an export and the first recorded event makes the counts decay.
 """
 
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part, Sizes
 
-LATELY = 1  # the row of `Sales.counts` that fades fast
-_LATEST = 1_000_000  # sales that are read
+LATELY = 1  # the row of `Sales.counts` that decays fast
+_LATEST = 1_000_000  # only this many of the latest sales are read
 _FEWEST = 100  # sales in the shortest half-life
-_OF_ALL_TIME = 0.1  # the share that it has in what sells now
-_LATELY = 3 * DAY  # a half-life
-_USUALLY = 8  # the other is so many times longer
-_CHANCE = 5  # sales, which are no trend yet
+_OF_ALL_TIME = 0.1  # the weight of all-time popularity in the best-seller counts
+_LATELY = 3 * DAY  # the short half-life, before it is converted to a number of sales
+_USUALLY = 8  # the long half-life is this many times the short one
+_CHANCE = 5  # sales added to a trend's denominator, so that a few chance sales are no trend
 _NEW_FOR = 30 * DAY
 _MISDATED = 0.05  # the share of a new item's events that may be older
 
@@ -28,13 +28,13 @@ _MISDATED = 0.05  # the share of a new item's events that may be older
 @dataclass(frozen=True, eq=False)
 class Sales(Part):
     kind = "sales"
-    counts: Floats  # (3, items): fading as fast as foretells best, then fast, then slowly
+    counts: Floats  # (3, items): with the half-life that predicts best, the short, the long
     half_lives: Floats  # (3,)
     arrivals: Rows
 
     @classmethod
     def of(cls, sold: Interactions, log: Interactions) -> Self:
-        """Both have times, and the same items."""
+        """`sold` has the goal events and `log` all events. Both have times and the same items."""
         times = np.asarray(sold.time)
         all_times = np.asarray(log.time)
         size = len(log.items)
@@ -59,19 +59,19 @@ class Sales(Part):
 
 
 def decayed_sales(items: Rows, half_lives: Floats, size: int) -> Floats:
-    """(half-lives, size): how often each item is among these sales, which are oldest first."""
+    """(half-lives, size): each item's decayed count. `items` lists the sales, oldest first."""
     ages = np.arange(len(items))[::-1]
     return np.array([np.bincount(items, np.exp2(-ages / h), size) for h in half_lives], float)
 
 
 def trend(counts: Floats) -> Floats:
-    """How many times its usual share of the sales each item has of late."""
+    """Each item's recent sales, divided by the sales that its usual share would give it."""
     _, lately, usually = counts
     return np.asarray(lately / (usually * (lately.sum() / usually.sum()) + _CHANCE))
 
 
 def _latest(sold: Interactions, times: Floats) -> Rows:
-    """Their items, oldest first. One user's events on an item count once a day."""
+    """The items of the latest sales, oldest first. A user and item pair counts once a day."""
     ranks = sold.ranks
     start = max(len(times) - sold.ranks.part(_LATEST), 0)
     kept = times >= ranks.min(np.partition(times, start)[start])
@@ -89,7 +89,7 @@ def _latest(sold: Interactions, times: Floats) -> Rows:
 
 
 def _best_half_life(items: Rows, overall: Floats) -> float:
-    """That under which the last fiftieth of the sales was likeliest."""
+    """The half-life under which the earlier sales best predict the last fiftieth or so."""
     earlier, last = np.split(items, [len(items) - min(len(items) // 50 + _FEWEST, len(items) // 2)])
     half_lives = np.maximum(len(items) / 2.0 ** np.arange(10), _FEWEST)
     each = (_mixed(counts, overall) for counts in decayed_sales(earlier, half_lives, len(overall)))

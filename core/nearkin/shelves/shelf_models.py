@@ -1,4 +1,4 @@
-"""Learns from a log what each shelf needs."""
+"""Fits the models behind the shelves (best sellers, bought together...) from a log."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,13 +15,13 @@ from nearkin.shelves.repurchase import RepurchaseModel
 from nearkin.shelves.sales import Sales
 from nearkin.shelves.together import Together
 
-_MOST_IN_BASKETS = 2e6  # events; of a larger log, some users' are read
+_MOST_IN_BASKETS = 2e6  # events; a larger log is sampled by user
 _MOST_IN_HABITS = 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class ShelfModels(Part):
-    """Each is None, or empty, where the log cannot give it."""
+    """The shelves' models in one version. Each is None, or empty, if the log cannot give it."""
 
     kind = "stock"
     sales: Sales | None
@@ -32,7 +32,7 @@ class ShelfModels(Part):
 
     @classmethod
     def fit_charts(cls, log: Interactions) -> Self:
-        """Those of the lists for users without events."""
+        """Fit the models that need no history: sales, contexts and user attribute lifts."""
         attribute_lifts = None if log.user_table is None else fit_attribute_lifts(_of_goal(log))
         if log.time is None and not log.context:
             return cls(None, Contexts(), attribute_lifts=attribute_lifts)
@@ -45,7 +45,7 @@ class ShelfModels(Part):
         )
 
     def with_personal(self, log: Interactions, *, has_repeats: bool) -> Self:
-        """With those of the lists that depend on a basket or a user."""
+        """A copy with the models that depend on a basket or a user: together and repurchase."""
         size = len(log.items)
         together = None
         if log.moments:
@@ -57,7 +57,7 @@ class ShelfModels(Part):
 
 
 def _with_guests(log: Interactions) -> Interactions:
-    """With what the baskets that have no user hold of its items."""
+    """The log plus the events of anonymous baskets, on the items that the log knows."""
     if (guests := log.anonymous) is None:
         return log
     return log.plus(guests.select((log.items.rows(guests.items) >= 0)[guests.item]))
@@ -74,5 +74,5 @@ def _sample(log: Interactions, events: float) -> Histories:
 
 
 def _some(log: Interactions, keep: Mask) -> Interactions:
-    """These events, with their items' rows as they were."""
+    """The events that `keep` selects, without renumbering the items."""
     return log if keep.all() else replace(log.select(keep), items=log.items, item=log.item[keep])

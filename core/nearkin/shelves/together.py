@@ -1,7 +1,11 @@
-"""What completes a basket.
+"""The "bought together" model: which items complete a basket.
 
-It counts shared baskets, not shared users: rivals have the same users, but seldom one basket.
-One person adds at most one basket's worth to a pair, however often they repeat it.
+It counts shared baskets, not shared users: substitutes have the same users, but are seldom in one
+basket. A user adds at most one basket's weight to a pair, however often they repeat the purchase.
+
+An item's "companions" are the items with a high lift beside it. "Staples" are the prior, which
+is the same for every basket. A pair's "surplus" is its co-occurrence above chance, and a user's
+"say" is their weight in the counts.
 """
 
 from dataclasses import dataclass
@@ -25,11 +29,11 @@ _NOISE = 0.2  # what one shared basket of 25 items weighs
 _PRIOR_BUYERS = 5
 _ITEM_DAMPING = 0.7  # powers of the number of buyers that divide a pair's count
 _COMPANION_DAMPING = 0.1
-_STAPLES_WEIGHT = 0.5  # their part in a score, beside that of an item's best companion
-_HALF_CONFIDENCE = 3  # a surplus, of about five people's baskets
+_STAPLES_WEIGHT = 0.5  # the top prior score, where an item's best companion scores about 1
+_HALF_CONFIDENCE = 3  # the surplus that gives confidence 0.5: about five users' baskets
 _TINY = 1e-9
 
-_MOST_PAIRS = 5e7  # of a log with more, some baskets are read
+_MOST_PAIRS = 5e7  # if the baskets hold more item pairs, they are sampled
 _PAIRS_AT_ONCE = 4e6
 _MOST_ENTRIES = 1e7  # of the table
 _FEWEST_COMPANIONS = 20
@@ -44,7 +48,7 @@ class Together(Part):
 
     @classmethod
     def of(cls, events: Histories, size: int) -> Self | None:
-        """None if hardly any basket has two items."""
+        """Fit on a log of `size` items. None if hardly any basket has two items."""
         baskets = _Baskets.of(events, size)
         if not len(baskets.owners):
             return None
@@ -67,12 +71,12 @@ class Together(Part):
 @dataclass(frozen=True, eq=False)
 class _Baskets:
     contents: sparse.csr_array  # (baskets, items) of ones
-    owners: Rows  # (baskets,): the person whose each is
-    say: Floats  # (people,): how much each counts, at most 1
+    owners: Rows  # (baskets,): the user that each basket belongs to
+    say: Floats  # (people,): each user's weight, at most 1
 
     @classmethod
     def of(cls, events: Histories, size: int) -> "_Baskets":
-        """Without those that are too small or too large to tell anything."""
+        """Group the events into baskets, and drop those of one item or of too many."""
         groups = _visits(events) if events.baskets is None else events.baskets
         grouped = groups >= 0
         keys = events.people[grouped].astype(np.int64) << 32 | groups[grouped]
@@ -85,7 +89,7 @@ class _Baskets:
         return cls(contents[telling].astype(np.float32), owners, _say_of_people(events))
 
     def sampled(self) -> "_Baskets":
-        """Few enough to count all of their pairs."""
+        """Every n-th basket, so that there are few enough item pairs to count."""
         pairs = np.square(self.sizes, dtype=float).sum()
         kept = slice(None, None, int(pairs // _MOST_PAIRS) + 1)
         return _Baskets(self.contents[kept], self.owners[kept], self.say)
@@ -96,7 +100,7 @@ class _Baskets:
 
     @cached_property
     def buyers(self) -> Floats:
-        """(items,): how many people have had each in a basket, by their say."""
+        """(items,): the weighted number of users who have had each item in a basket."""
         basket, item = self.contents.tocoo().coords
         shape = (len(self.say), self.contents.shape[1])
         had = sparse.csr_array((np.ones(len(item), bool), (self.owners[basket], item)), shape)
@@ -104,17 +108,17 @@ class _Baskets:
 
     @cached_property
     def weighted(self) -> sparse.csr_array:
-        """`contents`, where a large basket says less about each of its items."""
+        """`contents` with each row divided by the root of its size, so large baskets count less."""
         return sparse.diags_array(self.sizes.astype(np.float32) ** -0.5) @ self.contents
 
     @cached_property
     def company(self) -> Floats:
-        """(baskets,): the weight of the others that an item meets in each."""
+        """(baskets,): the total weight of the other items that share the basket with an item."""
         return np.asarray((self.sizes - 1) / np.sqrt(self.sizes), np.float32)
 
     @cached_property
     def expected_shares(self) -> Floats:
-        """(items,): each one's share of any item's company, if baskets were random."""
+        """(items,): each item's expected share of any item's `company` if baskets were random."""
         totals = self.contents.T @ (self.company * self.say[self.owners])
         return np.asarray(totals / totals.sum())
 
@@ -126,7 +130,7 @@ class _Baskets:
 
 
 def _visits(events: Histories) -> Rows:
-    """A number for each of a person's visits, or for each step where there are no times."""
+    """Each event's session number, or its step if there are no times. It stands for a basket."""
     if events.times is None:
         return events.step
     after_pause = np.diff(events.times, prepend=0) > _VISIT_PAUSE
@@ -134,21 +138,21 @@ def _visits(events: Histories) -> Rows:
 
 
 def _say_of_people(events: Histories) -> Floats:
-    """1 for most. All the events of a very active person weigh as much as an ordinary one's."""
+    """Each user's weight: 1 for most, and less for the very active, to cap their influence."""
     lengths = np.maximum(events.lengths, 1)
     ordinary = np.quantile(events.lengths[events.lengths > 0], _ORDINARY_ACTIVITY, method="lower")
     return np.asarray(np.minimum(1, ordinary / lengths), np.float32)
 
 
 def _fit_prior(baskets: _Baskets) -> Floats:
-    """Each person adds the share of their baskets that hold an item."""
+    """(items,): the prior. Each user adds the share of their baskets that hold the item."""
     baskets_of_owner = np.bincount(baskets.owners)[baskets.owners]
     shares = baskets.weighted.T @ (baskets.say[baskets.owners] / baskets_of_owner)
     return np.asarray(_STAPLES_WEIGHT * shares / shares.max(), np.float32)
 
 
 def _fit_lifts(baskets: _Baskets) -> sparse.csr_array:
-    """The table, on a scale that gives each item of a cart a say.
+    """(items, items): the lifts, scaled so that every item of a cart influences the list.
 
     A best seller's companions have far larger counts than a niche item's, and would fill the list
     alone. So a row with good evidence is raised until its best is nearly 1, and a ceiling that
@@ -181,12 +185,12 @@ def _strongest_surpluses(baskets: _Baskets) -> sparse.csr_array:
         surplus = _surplus(baskets, items)
         surplus.data[_ranks_in_rows(surplus) > most] = 0
         surplus.eliminate_zeros()
-        parts.append(surplus.copy())  # lets go of the longer arrays
+        parts.append(surplus.copy())  # frees the larger arrays behind it
     return sparse.vstack(parts, "csr")
 
 
 def _surplus(baskets: _Baskets, items: Rows) -> sparse.csr_array:
-    """(these items, all items): how much more than by chance two share baskets, where they do."""
+    """(these items, all items): each pair's co-occurrence above chance, where it is positive."""
     # A buyer is one person with one of these items.
     basket, place = baskets.contents[:, items].tocoo().coords
     buyers, buyer = np.unique(baskets.owners[basket] << 32 | place, return_inverse=True)

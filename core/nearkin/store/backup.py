@@ -1,4 +1,4 @@
-"""A store's models and their event logs as one zip file.
+"""Backs up a store's models and their event logs to one zip file, and restores them.
 
 backup.json           the format, and each model's state
 MODEL/versions/N/     a version
@@ -40,7 +40,10 @@ _log = logging.getLogger(__name__)
 
 
 def back_up(store: Store, database: Database, location: str) -> States:
-    """Versions come first, so the log has all that they were trained on. No writer waits."""
+    """Write a backup to `location` without blocking any writer, and return the models' states.
+
+    Versions are copied before the logs, so the logs hold all that the versions were trained on.
+    """
     if not (models := store.models()):
         raise NotFoundError(f"The store {store.storage.location} has no model. Check --store.")
     with replacing(location) as file, ZipFile(file, "w", strict_timestamps=False) as archive:
@@ -59,7 +62,7 @@ def back_up(store: Store, database: Database, location: str) -> States:
 def restore(
     location: str, store: Store, database: Database, *, force: bool, progress: Progress = quiet
 ) -> States:
-    """Nothing changes until the whole backup has been verified, and its versions uploaded."""
+    """Restore a backup. Nothing changes until all of it is verified and its versions uploaded."""
     if not force and (found := {stored.name for stored in store.models()}):
         raise _occupied(f"The store {store.storage.location}", found)
     with _unpacked(location) as (folder, states), ExitStack() as stack:
@@ -79,7 +82,7 @@ def restore(
 
 
 def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
-    """The state of one moment, less the versions that were pruned before their turn."""
+    """Archive a model's versions, and return its state without those pruned or damaged."""
 
     def add(folder: Path, title: str) -> None:
         try:

@@ -1,11 +1,11 @@
-"""This machine's copies of a bucket's versions, which can be mapped, and outlast an outage.
+"""A local cache of a bucket's versions, so they can be memory-mapped and served in an outage.
 
 STORE/MODEL/versions/NAME/     a version
 STORE/MODEL/manifests/NAME/    its manifest alone
-STORE/MODEL/served.json        the state when its live version was last loaded
-STORE/MODEL/checkpoints/       of a job that runs here, or was killed here
+STORE/MODEL/served.json        the model's state when its live version was last loaded
+STORE/MODEL/checkpoints/       checkpoints of a job that runs here, or was killed here
 STORE/MODEL.new/               a version on its way to the bucket
-STORE/.uploaded/               a caller's file, likewise
+STORE/.uploaded/               a caller's file on its way to the bucket
 """
 
 import hashlib
@@ -28,7 +28,7 @@ from nearkin.store.version import NewerFormatError
 
 _KINDS_OF_COPY = "versions", "manifests"
 UPLOADS = ".uploaded"  # SeaweedFS keeps the name `.uploads` to itself
-_SECONDS_UNTIL_ABANDONED = 3600  # of an upload to which nothing is added
+_SECONDS_UNTIL_ABANDONED = 3600  # without a write, after which a partial upload is removed
 
 
 class Cache:
@@ -44,7 +44,10 @@ class Cache:
     def read(
         self, key: str, fetch: Callable[[Path], None], read: Callable[[Path], T], fresh: bool
     ) -> T:
-        """`read` verifies the folder. A copy that it refuses is fetched again, once."""
+        """Call `read` on the cached folder `key`, fetching it first if it is missing or `fresh`.
+
+        `read` must verify the folder. A cached copy that it refuses is fetched again, once.
+        """
         folder = self.folder / key
         copy = inode(folder)
         if copy and not fresh:
@@ -70,7 +73,7 @@ class Cache:
         return locked_folder(folder, folder.with_suffix(".lock"))
 
     def models(self) -> set[str]:
-        """Those of which a version is here."""
+        """The names of the models that have a cached version."""
         return {path.parent.parent.name for path in self.folder.glob("*/versions/[!.]*")}
 
     def served(self, model: str) -> ModelState:
@@ -80,7 +83,7 @@ class Cache:
         return ModelState()
 
     def keep(self, model: str, state: ModelState) -> None:
-        """Remember a state whose live version is here. Failing that, forget the last one."""
+        """Save a state whose live version is cached. If that fails, drop an outdated saved one."""
         path = self.folder / model / "served.json"
         try:
             with FileLock(path.with_suffix(".lock")):
@@ -107,7 +110,7 @@ class Cache:
                     upload.unlink()
 
     def trim(self) -> None:
-        """Remove the least used versions beyond the bound."""
+        """Evict the least recently used versions, except served ones, down to the size limit."""
         with suppress(OSError):  # another worker is trimming
             served = {
                 self.folder / model / "versions" / self.served(model).live_name
@@ -149,5 +152,5 @@ class Cache:
 
 
 def _download_place(copies: Path) -> tuple[Path, Path]:
-    """The locked folder beside some copies, and its lock."""
+    """The folder that downloads into `copies` are written to, and its lock file."""
     return copies / ".partial", copies / ".lock"

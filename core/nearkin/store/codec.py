@@ -1,4 +1,7 @@
-"""Dataclasses as JSON, with each array in a file of its own, and each part under its kind."""
+"""Serializes a model's dataclasses as JSON, with each array in a `.npy` file of its own.
+
+A `Part` is written with its `kind`, which selects its class when it is read back.
+"""
 
 import mmap
 from pathlib import Path
@@ -20,7 +23,7 @@ from nearkin.store.mapping import map_array
 class Codec:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by identity, so each only once
+        self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by id(), to write each once
         self._read: dict[str, NDArray[Any]] = {}  # so that what was shared stays shared
         self.kinds: set[str] = set()  # of the parts written
         self.json: JsonConverter = make_converter(detailed_validation=False)
@@ -86,7 +89,7 @@ class Codec:
 
 
 def _release_pages(array: Any) -> None:
-    """Of an array that lies in a file, so that storing many does not make them all resident."""
+    """Drop a memory-mapped array's pages, so that storing many does not make them all resident."""
     while isinstance(array, np.ndarray):
         array = array.base
     if isinstance(array, mmap.mmap) and memoryview(array).readonly:

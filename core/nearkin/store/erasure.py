@@ -38,9 +38,9 @@ class Erasure:
 def erase_deleted_users(
     stored: StoredModel, log: EventLog, registry: Registry, before: float = math.inf
 ) -> Erasure:
-    """Erase the users who were deleted before a time. The caller has the model's turn to train.
+    """Erase the users who were deleted before the time `before`.
 
-    It can be repeated, and then finishes what a failure has left.
+    The caller must hold `turn_to_train`. Calling again after a failure finishes the erasure.
     """
     if not _deletions_before(log, START, before):
         return Erasure([], [], 0)
@@ -69,7 +69,10 @@ def erase_deleted_users(
 
 
 def erase_overdue_users(stored: StoredModel, log: EventLog, registry: Registry) -> None:
-    """What each job does. Until then, a rollback may still need a version that holds the user."""
+    """Erase the users whose grace period is over, as each job does.
+
+    Until then, a rollback may still need a version that holds the user.
+    """
     erasure = erase_deleted_users(stored, log, registry, time.time() - DAYS_OF_GRACE * 86_400)
     for sentence in erasure.spared:
         _log.warning("%s", sentence)
@@ -105,7 +108,10 @@ def _users_in(model: Model) -> Iterator[str]:
 
 
 def _without(state: ModelState, versions: list[int]) -> ModelState:
-    """The new id of the erasure has other machines remove their checkpoints."""
+    """The state without these versions, unless they are spared, and with a new erasure id.
+
+    The new id makes other machines remove their checkpoints.
+    """
     if state.damage:
         raise StoreError(state.damage)
     dropped = set(versions) - state.spared().keys()
@@ -118,7 +124,7 @@ def _without(state: ModelState, versions: list[int]) -> ModelState:
 
 
 def _remove_job_records(stored: StoredModel, before: float) -> None:
-    """A job's error can quote a row of its data, so the model's records go, once they are final."""
+    """Remove the model's records of finished jobs, since a job's error can quote its data."""
     storage = stored.storage
     due = []
     for key, written in storage.times(JOB_RECORDS).items():
@@ -140,7 +146,7 @@ def _parsed_record(content: bytes | None) -> dict[str, object]:
 
 
 def _remove_uploads(stored: StoredModel, before: float) -> int:
-    """All of them: an upload belongs to no model, and any file may name the user in any way."""
+    """Remove all older uploads, since an upload belongs to no model and may name any user."""
     storage = stored.storage
     due = [key for key, written in storage.times(storage.uploads).items() if written < before]
     storage.remove(due)

@@ -1,4 +1,4 @@
-"""An experiment as a model's state holds it: its arms, and who is in which."""
+"""An A/B test as a model's state holds it: its arms, and how users are assigned to them."""
 
 import hashlib
 import math
@@ -35,7 +35,7 @@ class Arm:
 
     @property
     def version(self) -> int | None:
-        """None where it follows the live version."""
+        """The arm's version number. None for `live` and `popular`, which follow the live one."""
         return int(self.name) if self.name.isdecimal() else None
 
 
@@ -43,10 +43,10 @@ class Arm:
 class Experiment:
     name: str
     arms: tuple[Arm, ...]  # the others are compared with the first
-    id: str  # deals the users anew for each experiment
+    id: str  # salts the hash, so each experiment splits the users differently
     started: float  # seconds since 1970
     stopped: float | None = None
-    goal: str = ""  # the one type of event that decides, if not all do
+    goal: str = ""  # the event type that decides the winner; empty for all types
     # Versions that no prune removes until someone chooses an arm. After the stop that is the
     # winner, or every version that may have won while the report could not be read.
     unchosen: tuple[int, ...] = ()
@@ -67,18 +67,18 @@ class Experiment:
         return {arm.version for arm in self.arms if arm.version is not None}
 
     def ended(self) -> Self:
-        """Stopped, with no winner known yet."""
+        """A stopped copy. No winner is known yet, so all its versions are kept from pruning."""
         if self.stopped is not None:
             return self
         return replace(self, stopped=time.time(), unchosen=tuple(sorted(self.versions)))
 
     def releasing(self, versions: Collection[int | None]) -> Self:
-        """These versions no longer wait for a choice."""
+        """A copy in which these versions are no longer `unchosen`, so they may be pruned."""
         waiting = tuple(version for version in self.unchosen if version not in versions)
         return replace(self, unchosen=waiting)
 
     def arm_of(self, user: str) -> Arm:
-        """The same in every process, with nothing to remember."""
+        """The user's arm, from a hash of the id, so all processes agree without storing it."""
         digest = hashlib.blake2b((self.id + user).encode(), digest_size=8).digest()
         place = 100 * int.from_bytes(digest) / 2**64
         for arm in self.arms:

@@ -1,4 +1,4 @@
-"""Folders for work in progress. A lock tells one that is in use from a killed writer's."""
+"""Temporary folders in a store. A file lock tells one in use from a killed writer's leftovers."""
 
 import shutil
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def clear_if_unused(folder: Path, lock: Path) -> None:
 
 
 def remove_path(path: Path) -> None:
-    """A file or a folder, which another process may be removing too."""
+    """Remove a file or a folder, even while another process is removing it too."""
     if not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -38,7 +38,7 @@ def remove_path(path: Path) -> None:
 
 
 def inode(path: Path) -> int | None:
-    """Tells a file or a folder from another that has taken its name."""
+    """The inode number, or None if the path is missing. It changes if the path is replaced."""
     with suppress(FileNotFoundError, NotADirectoryError):
         return path.stat().st_ino
     return None

@@ -1,10 +1,10 @@
-"""A store in a folder. Writers take a lock; readers need none.
+"""The `Storage` of a store in a local folder. Writers take a lock; readers need none.
 
 MODEL/versions/N/         a version, which never changes
-MODEL/CURRENT             the number of the live one
-MODEL/promotions.jsonl    which went live when
-MODEL/state.json          the rest of its state
-MODEL/staging/, scratch/  versions on their way in, and out
+MODEL/CURRENT             the number of the live version
+MODEL/promotions.jsonl    which version went live when
+MODEL/state.json          the rest of the model's state
+MODEL/staging/, scratch/  versions that are being added, and being removed
 """
 
 import json
@@ -26,7 +26,7 @@ from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 
 _IN_OTHER_FILES = "versions", "live", "promotions"
-_REMOVED = ".removed"  # a model on its way out
+_REMOVED = ".removed"  # the folder that a model is moved to while it is removed
 _warn_once = cache(logging.getLogger(__name__).warning)
 
 
@@ -49,7 +49,7 @@ class FolderStorage(Storage):
         return _read_state(self.local / model, is_strict=False)
 
     def change(self, model: str, change: Change) -> ModelState:
-        """In an order that leaves a sound state wherever it is cut short."""
+        """Apply `change` under a lock, in an order that leaves a valid state after any crash."""
         folder = self.local / model
         versions = folder / "versions"
         with _alone_in(folder / "scratch", "lock") as scratch:
@@ -167,7 +167,10 @@ def _alone_in(folder: Path, lock: str) -> Iterator[Path]:
 
 
 def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
-    """Damage stops a reader only if it hides what to serve."""
+    """Read a model's state. Unless `is_strict`, a damaged side file only logs a warning.
+
+    If the live version cannot be told, the state's `damage` says why.
+    """
     current = _content(folder / "CURRENT")
     promotions: tuple[Promotion, ...] = ()
     try:

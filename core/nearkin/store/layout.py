@@ -1,4 +1,4 @@
-"""How a trained model lies in a version's folder: arrays, Parquet and JSON, and no pickle."""
+"""Writes a trained model to a version's folder and reads it: arrays, Parquet, JSON, no pickle."""
 
 import json
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ _AS_THEY_ARE = (
     "stored_tastes",
     "search_index",
 )
-# Each lies in a folder of its name.
+# Each of these vector indexes is stored in a subfolder of the same name.
 _FURTHER_INDEXES = "similar", "directions", "user_index", "text_vector_index"
 
 
@@ -74,7 +74,7 @@ class _IndexDescription:
 
 @dataclass(frozen=True, kw_only=True)
 class _Description(_IndexDescription):
-    """`model.json`"""
+    """The contents of `model.json`."""
 
     history: sparse.csr_array
     times: Floats | None
@@ -106,7 +106,7 @@ class _Description(_IndexDescription):
 
 
 def write_model(model: TrainedModel, folder: Path) -> list[str]:
-    """Gives the kinds of part that a reader needs."""
+    """Write the model's files, and return the kinds of `Part` that a reader must know."""
     graph = model.graph
     catalog = model.catalog
     pq.write_table(catalog.attributes, folder / "attributes.parquet")

@@ -1,4 +1,4 @@
-"""A lock in a bucket. It trusts no other machine's clock."""
+"""A lease: the lock of a store in a bucket. It does not depend on other machines' clocks."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ SECONDS = 15.0
 
 
 class Lease:
-    """Its holder keeps rewriting an object. Whoever sees that stand still for `SECONDS` takes it.
+    """A lock whose holder keeps rewriting an object. It lapses once seen unchanged for `SECONDS`.
 
     So a frozen holder can overlap with the next. That wastes work, but no change of state is lost.
     """
@@ -21,7 +21,7 @@ class Lease:
         self._bucket = bucket
         self._key = key
         self._holder = uuid.uuid4().hex.encode()
-        self._seen: tuple[Tagged | None, float] = None, 0.0  # another's, and since when
+        self._seen: tuple[Tagged | None, float] = None, 0.0  # as last read, and since when
         self._renewing: threading.Thread | None = None
         self._released = threading.Event()
 

@@ -1,4 +1,4 @@
-"""A model's versions, and what became of each."""
+"""Lists a model's versions with the status of each: live, replaced, refused and so on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Listed:
 
 
 def list_versions(stored: StoredModel) -> Iterator[Listed]:
-    """Oldest first. One that is unreadable does not hide the others."""
+    """The model's versions, oldest first. An unreadable one is listed too, and raises nothing."""
     states = {
         promotion.replaced: State.ROLLED_BACK if promotion.rollback else State.REPLACED
         for promotion in stored.promotions()

@@ -1,6 +1,7 @@
-"""A stored model and its event log know each other.
+"""Binds a stored model to its event log: each records the other's identity.
 
-So a log that is lost, swapped or set back is noticed, and so is a store that is given another's.
+This detects a log that was lost, swapped or set back to an earlier entry, and a store that is
+given another store's log.
 """
 
 import logging
@@ -24,20 +25,20 @@ _log = logging.getLogger(__name__)
 
 
 class LogOwner(Owner):
-    """It asks the store only at first, and when it meets another log than it expects."""
+    """Checks that a log is the model's. It reads the store at first, and if the log changes."""
 
     def __init__(self, stored: StoredModel, database: Database) -> None:
         self._stored = stored
         self._database = database
-        self._furthest: Watermark | None = None  # that a version holds, or this process has seen
-        self._admitted = NO_HEAD  # as it was when the store was last asked
+        self._furthest: Watermark | None = None  # the latest mark in a version, or seen here
+        self._admitted = NO_HEAD  # the log's head when the store was last read
         self._is_recorded = False  # whether the store names its log
         self._is_claimed = False  # whether the log and the store name each other
         self._next_try = 0.0
         self._reported: set[Watermark] = set()
 
     def check(self, read_head: Callable[[], Head]) -> tuple[Watermark, Watermark]:
-        furthest = self._furthest  # before the head, as both move on
+        furthest = self._furthest  # read before the head, since both advance
         head = read_head()
         is_as_admitted = (head.claim, head.store) == (self._admitted.claim, self._admitted.store)
         if furthest is None or furthest.log != head.log or not is_as_admitted:
@@ -69,7 +70,10 @@ class LogOwner(Owner):
                 self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
 
     def _claim(self, head: Head) -> None:
-        """The store first: were it cut short after the log, the log would refuse its own store."""
+        """Bind the log and the store to each other.
+
+        The store is written first: after a crash in the other order, the log would refuse it.
+        """
 
         def record(state: ModelState) -> ModelState:
             if state.event_log not in (None, "", head.log):

@@ -1,4 +1,4 @@
-"""Maps a stored array into memory, and keeps no file open for it."""
+"""Memory-maps a stored array without keeping a file descriptor open."""
 
 import math
 from pathlib import Path

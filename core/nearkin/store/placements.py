@@ -1,4 +1,4 @@
-"""A stored model's placements. They are in its state, so they outlast every version."""
+"""Reads and sets a model's placements. They are part of its state, so they outlast any version."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -25,9 +25,9 @@ def read_placements(stored: StoredModel) -> Placements:
 def set_placements(
     stored: StoredModel, text: str, recommender: Recommender, *, expected_revision: str = ""
 ) -> Applied:
-    """Replace them all, unless they have a mistake. `recommender` is the live version's.
+    """Replace all placements with the TOML `text`, once checked against the live `recommender`.
 
-    With `expected_revision`, only if nobody has changed them since they were read at that one.
+    With `expected_revision`, refuse if someone has changed them since that revision was read.
     """
     replaced = Placements()
 

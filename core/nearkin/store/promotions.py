@@ -16,11 +16,11 @@ class Promotion:
     replaced: int | None
     time: str  # UTC, as 2024-03-08T09:30:00Z
     rollback: bool = False
-    sources: str = ""  # from the manifest of the version that was rolled back, which may go
+    sources: str = ""  # of the rolled-back version's manifest, which may be pruned later
 
 
 def read_promotions(path: Path) -> tuple[Promotion, ...]:
-    """Oldest first."""
+    """The promotions in a JSON Lines file, oldest first. A missing file has none."""
     try:
         return _parsed(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -39,7 +39,7 @@ def write_promotions(path: Path, promotions: Iterable[Promotion]) -> None:
 
 
 def way_back(promotions: Iterable[Promotion]) -> list[int]:
-    """The versions that rollback after rollback would return to, the nearest first."""
+    """The versions that successive rollbacks would return to, the nearest first."""
     trail: list[int] = []
     for promotion in promotions:
         if promotion.rollback:

@@ -1,4 +1,7 @@
-"""All that changes about a model. It is one value, and a storage replaces it in one step."""
+"""A stored model's mutable state: its versions, the live one, experiments and placements.
+
+The state is one immutable value, which a `Storage` replaces in one step.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -17,15 +20,15 @@ _JSON = make_converter(detailed_validation=False)
 
 @dataclass(frozen=True)
 class ModelState:
-    """A new field with a default is stored in folders, buckets and backups with no more code."""
+    """A model's state. A new field with a default needs no more code to be stored or backed up."""
 
-    versions: Mapping[int, str] = field(default_factory=dict)  # the storage's name for each
+    versions: Mapping[int, str] = field(default_factory=dict)  # number -> name in the storage
     live: int | None = None
     promotions: tuple[Promotion, ...] = ()  # oldest first
-    event_log: str | None = None  # its identity; "" before it has one, None if never recorded
-    log_claim: str = ""  # the log holds the same for as long as it is this store's
+    event_log: str | None = None  # the log's id; "" before there is one, None if never recorded
+    log_claim: str = ""  # a token that the log also holds while it belongs to this store
     experiments: tuple[Experiment, ...] = ()  # oldest first
-    last_number: int = 0  # of a version, which an erasure may have removed
+    last_number: int = 0  # the highest version number at the last erasure, so none is reused
     erasure: str = ""  # the id of the latest erasure of deleted users; older checkpoints are void
     placements: str = ""  # their TOML, as it was written
     damage: str = ""  # why the live version cannot be told
@@ -47,7 +50,7 @@ class ModelState:
 
     @property
     def experiment(self) -> Experiment | None:
-        """The one that is running."""
+        """The running experiment, if any."""
         return next((one for one in self.experiments[-1:] if one.stopped is None), None)
 
     def with_version(self, name: str) -> Self:
@@ -67,7 +70,7 @@ class ModelState:
         return replace(state, experiments=tuple(e.releasing({version}) for e in state.experiments))
 
     def with_experiment(self, changed: Experiment) -> Self:
-        """With this in the place of the experiment that has its id."""
+        """A copy in which `changed` replaces the experiment with the same id."""
         experiments = (changed if one.id == changed.id else one for one in self.experiments)
         return replace(self, experiments=tuple(experiments))
 
@@ -88,7 +91,10 @@ class ModelState:
         return reasons
 
     def pruned(self, keep: int) -> Self:
-        """The newest version always stays, so no number is used twice."""
+        """A copy with only the newest `keep` versions, the rollback target and spared versions.
+
+        The newest version always stays, so no number is used twice.
+        """
         kept = {*sorted(self.versions)[-max(keep, 1) :], self.previous, *self.spared()}
         return replace(self, versions={n: name for n, name in self.versions.items() if n in kept})
 

@@ -1,4 +1,4 @@
-"""What a store asks of the place where it lies. A folder and a bucket each provide it."""
+"""The interface to a store's backend, which `in_folder` and `in_bucket` implement."""
 
 import time
 import uuid
@@ -25,34 +25,34 @@ class Need(Enum):
 
     MANIFEST = auto()
     FILES = auto()
-    ORIGINALS = auto()  # its files as others will get them, and no earlier copy
+    ORIGINALS = auto()  # the files as other machines will get them, not a cached copy
 
 
 class Lock(Protocol):
-    """Held by one process at most, and set free by its death."""
+    """A lock that one process holds at most, and that is released if the process dies."""
 
     def take(self) -> bool:
-        """Whether it is held now. It does not wait, and may be asked again."""
+        """Try to take the lock without waiting, and say if it is held. Safe to call again."""
 
     def release(self) -> None: ...
 
 
 class Storage(ABC):
-    """A key is a path from the store's root. A version's `name` is the one in its model's state."""
+    """A store's backend. Keys are paths from its root; version names come from `ModelState`."""
 
     location: str  # as the user gave it
-    local: Path  # for what only this machine needs
-    root: Path | None  # of a folder, which can hold the event log too
+    local: Path  # the folder for files that only this machine needs
+    root: Path | None  # the store's folder, which can hold the event log too; None for a bucket
     uploads: str  # the folder of the files that callers sent to train on
-    seconds_between_looks: float  # of a server that follows it
+    seconds_between_looks: float  # how often a server polls the store
 
     @abstractmethod
     def writing_locally(self) -> AbstractContextManager[None]:
-        """Explains a failure to write below `local`."""
+        """A context that turns a failure to write below `local` into a helpful error."""
 
     @abstractmethod
     def names(self) -> list[str]:
-        """Of all that may be models."""
+        """The names of everything in the store that may be a model."""
 
     @abstractmethod
     def state(self, model: str) -> ModelState: ...
@@ -66,14 +66,15 @@ class Storage(ABC):
 
     @abstractmethod
     def staging(self, model: str) -> AbstractContextManager[Stage]:
-        """Gives a way to store a version: it has an empty folder filled, and gives the name.
+        """Yields `stage(fill)`, which stores a version and returns its name in the storage.
 
-        The version counts once a change inside the block adds that name to the state.
+        `fill` writes the files into an empty folder. The version exists only once a `change`
+        inside the block adds that name to the state.
         """
 
     @abstractmethod
     def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
-        """`read` gets a folder on this machine, and raises `StoreError` if that is damaged."""
+        """Call `read` on a local folder of the version. `read` raises `StoreError` on damage."""
 
     @abstractmethod
     def clear_leftovers(self, model: str) -> None:
@@ -81,14 +82,14 @@ class Storage(ABC):
 
     @abstractmethod
     def remove_model(self, model: str) -> None:
-        """Its state goes in one step, and then all its files. No job may be running."""
+        """Remove the model's state in one step, and then all its files. No job may be running."""
 
     @abstractmethod
     def read(self, key: str) -> bytes | None: ...
 
     @abstractmethod
     def write(self, key: str, content: bytes | Path) -> None:
-        """Whole or not at all. A path lies below `local`, and may be moved."""
+        """Write a key atomically. A `Path` as content must lie below `local`, and may be moved."""
 
     @abstractmethod
     def times(self, folder: str) -> dict[str, float]:
@@ -99,17 +100,17 @@ class Storage(ABC):
 
     @abstractmethod
     def address(self, key: str) -> Path | str:
-        """By which a source reads it."""
+        """The path or URL by which a data source can read the key."""
 
     @abstractmethod
     def lock(self, key: str) -> Lock: ...
 
     def last_change(self) -> bytes | None:
-        """A value that is another after any model has changed, so a server need read no more."""
+        """A token that changes whenever any model does, so a server can poll this key alone."""
         return self.read(_LAST_CHANGE)
 
     def announce_change(self) -> None:
-        with suppress(NearkinError):  # a server finds the change later, as it finds one by hand
+        with suppress(NearkinError):  # servers still find it later, as they do a manual change
             self.write(_LAST_CHANGE, uuid.uuid4().hex.encode())
 
     def patiently(self) -> AbstractContextManager[None]:

@@ -33,20 +33,20 @@ class StoredModel:
 
     @property
     def folder(self) -> Path:
-        """On this machine: of a bucket, that is in the cache."""
+        """The model's folder on this machine. For a store in a bucket, it is in the cache."""
         return self.storage.local / self.name
 
     def state(self) -> ModelState:
         return self.storage.state(self.name)
 
     def change(self, change: Change) -> ModelState:
-        """The one way in which a model changes. `change` may be called again, and may raise."""
+        """Update the state; every change goes through here. `change` may be retried, or raise."""
         state = self.storage.change(self.name, change)
         self.storage.announce_change()
         return state
 
     def last_seen(self) -> "StoredModel":
-        """As this machine last served it, for while the store cannot be reached."""
+        """The model as this machine last served it, for use while the store is unreachable."""
         return replace(self, storage=self.storage.last_seen())
 
     def versions(self) -> list[int]:
@@ -71,7 +71,7 @@ class StoredModel:
         return self._read(version, read_manifest, Need.MANIFEST)
 
     def identity(self, version: int) -> str:
-        """Tells a version from another that had its number. It is cheap, and a copy keeps it."""
+        """A cheap checksum that tells apart versions with one number. Copying preserves it."""
         return self._read(version, read_identity, Need.MANIFEST)
 
     def load(self, registry: Registry, version: int | None = None) -> Model:
@@ -143,7 +143,7 @@ class StoredModel:
 
     @contextmanager
     def turn_to_train(self, progress: Progress) -> Iterator[None]:
-        """Jobs on one model take turns. Promotions and rollbacks need not wait for them."""
+        """Hold the model's job lock, so jobs take turns. Promotions and rollbacks do not wait."""
         lock = self.storage.lock(f"{self.name}/job.lock")
         if not lock.take():
             progress(f"waiting for another job on the model {self.name}")
@@ -157,7 +157,7 @@ class StoredModel:
 
     @contextmanager
     def checkpoints(self, job: str) -> Iterator[Path]:
-        """A folder that is cleared once the job of this name succeeds, or another starts."""
+        """The job's checkpoint folder. It is cleared once the job succeeds, or another starts."""
         folder = self.folder / "checkpoints" / f"{job}{self.state().erasure}"
         with self.storage.writing_locally():
             for stale in set(folder.parent.glob("*")) - {folder}:
@@ -185,7 +185,7 @@ class StoredModel:
         return version
 
     def _sources_of(self, version: int | None) -> str:
-        """Empty if it cannot be told: a damaged version must still be rolled back."""
+        """The `sources` in a version's manifest, or "" if unreadable, so a rollback still works."""
         try:
             return "" if version is None else self.manifest(version).sources
         except (NotFoundError, StoreError):
@@ -199,7 +199,7 @@ class StoredModel:
                 self.name, name, need, lambda folder: read(folder, title)
             )
         except StoreError:
-            self._name_in(self.state(), version)  # it was pruned meanwhile, and not damaged
+            self._name_in(self.state(), version)  # raises NotFoundError if it was just pruned
             raise
 
     def _name_in(self, state: ModelState, version: int) -> str:
@@ -218,7 +218,7 @@ class StoredModel:
 
 
 class Store:
-    """A folder need not exist until something is written."""
+    """A store at a folder or a bucket URL. A folder need not exist until something is written."""
 
     def __init__(self, place: str | PathLike[str] | Storage) -> None:
         self.storage = place if isinstance(place, Storage) else _storage_at(fspath(place))
@@ -227,7 +227,7 @@ class Store:
         return StoredModel(checked_name(name), self.storage)
 
     def models(self) -> list[StoredModel]:
-        """Those that have a version, or a state that cannot be read."""
+        """The models that have a version, or whose state cannot be read."""
         names = sorted(filter(_MODEL_NAME.fullmatch, self.storage.names()))
         return [stored for stored in map(self.model, names) if _exists(stored)]
 
@@ -236,7 +236,7 @@ class Store:
 
 
 def checked_name(name: str) -> str:
-    """Names come from requests, so none reaches a path unchecked."""
+    """Validate a model's name. Names come from requests, so none may reach a path unchecked."""
     if not _MODEL_NAME.fullmatch(name):
         raise InputError(
             f"{name[:80]!r} cannot be a model's name. Use up to 64 letters, digits, - and _, "

@@ -1,4 +1,4 @@
-"""One version's folder: a manifest, and the files that it vouches for."""
+"""Writes, verifies and reads one version's folder, whose manifest has every file's checksum."""
 
 import errno
 import hashlib
@@ -42,7 +42,7 @@ def write_version(model: Model, folder: Path) -> None:
 
 
 def read_manifest(folder: Path, title: str) -> Manifest:
-    """`title` names the version in an error."""
+    """Read only the manifest. `title` names the version in an error."""
     with _refusing_damage(title):
         return _parse(folder, title)[0]
 
@@ -53,7 +53,7 @@ def read_identity(folder: Path, title: str) -> str:
 
 
 def verify(folder: Path, title: str) -> Manifest:
-    """The manifest, once every file has its checksum: FAISS would load corrupt vectors silently."""
+    """Check every file's checksum, and return the manifest. FAISS would not notice corruption."""
     with _refusing_damage(title):
         manifest, checksums = _parse(folder, title)
         for name, checksum in checksums.items():
@@ -89,7 +89,7 @@ def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
 
 @contextmanager
 def _refusing_damage(title: str) -> Iterator[None]:
-    """Tells a damaged version from a machine that cannot read a sound one."""
+    """Raise `StoreError` for a damaged version, `UnavailableError` for this machine's faults."""
     try:
         yield
     except (ContractError, OSError, KeyError, TypeError, ValueError) as error:

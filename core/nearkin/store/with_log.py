@@ -1,4 +1,4 @@
-"""A stored version with its event log."""
+"""Opens a stored model's event log, and applies the events that came after a version's training."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -36,5 +36,5 @@ def load_current(
 
 
 def up_to_date(model: Model, log: EventLog, read: Updates = NOTHING) -> Model:
-    """With what it was not trained on. What was `read` for another version is shared."""
+    """The model with the log's updates since training. It reuses updates already `read`."""
     return replace(model, updates=log.after_training(model.manifest.mark, read))

@@ -1,4 +1,4 @@
-"""How much a user can be expected to take next, from how much they took and how lately."""
+"""A user's activity: a decayed count of their items, which predicts how many they take next."""
 
 from dataclasses import replace
 from itertools import product

@@ -1,7 +1,8 @@
-"""A vector for each item, such that the sum over a user's items points to their taste.
+"""Fits the item vectors of `Tastes`: their sum over a user's items points to the user's taste.
 
-It is an SVD of the users' TF-IDF rows, each less the row that so many random picks would give.
-So the sum for a user without preferences is zero, however many items they have.
+They come from a truncated SVD of the users' TF-IDF rows, each minus the row expected from as many
+picks at random by popularity. So the sum for a user without preferences is zero, however many
+items they have. An "energy" is a squared singular value.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 
 DIM = 64
-_SPARE_DIMS = 16  # searched beyond those that are kept, so that those converge
+_SPARE_DIMS = 16  # oversampling, so that the dimensions that are kept converge
 _STEPS = 6
 _WARM_STEPS = 3
 _SAMPLED_USERS = 50_000
@@ -22,14 +23,14 @@ _SAMPLED_PAIRS = 2_000_000
 _SAMPLED_ITEMS = 100_000
 _PAIRS_A_BLOCK = 1 << 22
 _USERS_A_BLOCK = 1 << 17
-_ROUNDING = 1e-6  # energies below this share of the first are no directions
-_RANK_A_DIRECTION = 8  # a small log can tell only so many fewer directions from noise
+_ROUNDING = 1e-6  # energies below this share of the largest are rounding error
+_RANK_A_DIRECTION = 8  # a small log yields one direction above the noise per this much rank
 _FEW_DIRECTIONS = 8
 _NOISE_SHARE = 0.95  # below 1, so that something is left where all energies are equal
 
 
 def fit_item_vectors(pairs: sparse.csr_array, popularity: Floats, start: Floats | None) -> Floats:
-    """(items, DIM). The search begins at `start`, if given, so that a retrain finds the same."""
+    """(items, DIM). `start` warm-starts the iteration, so a retrain finds the same directions."""
     rng = np.random.default_rng(0)
     items = _ItemWeights.fit(popularity, users=pairs.shape[0])
     common = np.sort(np.argsort(-popularity, kind="stable")[:_SAMPLED_ITEMS])
@@ -72,7 +73,7 @@ def as_ones(pairs: sparse.csr_array) -> sparse.csr_array:
 @dataclass(frozen=True, eq=False)
 class _ItemWeights:
     idf: Floats
-    shares: Floats  # of all the pairs
+    shares: Floats  # each item's share of all user and item pairs
 
     @classmethod
     def fit(cls, popularity: Floats, users: int) -> Self:

@@ -1,4 +1,7 @@
-"""Each user's taste and activity, and what it takes to tell those of any other history."""
+"""Each user's taste vector and activity, by which audiences and similar users are ranked.
+
+`Tastes` stores the trained users' profiles, and computes the profile of any other history.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -22,10 +25,10 @@ _SAMPLED_USERS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """Of some users."""
+    """The taste vectors and activity of a batch of users."""
 
     tastes: Int8Matrix  # (users, DIM), of length 1, or 0 where the log shows no taste
-    activity: Floats  # (users,): the logarithm of its ratio to the mean, over `TASTE_WEIGHT`
+    activity: Floats  # (users,): log(decayed count / its mean) / TASTE_WEIGHT
 
     @classmethod
     def joined(cls, parts: list["Profiles"]) -> "Profiles":
@@ -46,7 +49,7 @@ class Profiles:
         return np.column_stack([self.tastes[:], self.activity])
 
     def products(self, query: Floats, rows: Rows) -> Floats:
-        """Of a (DIM + 1,) query with these rows of `vectors`."""
+        """The inner products of a (DIM + 1,) query with these rows of `vectors`."""
         return np.asarray(self.tastes.products(query[:-1], rows) + query[-1] * self.activity[rows])
 
 
@@ -84,7 +87,7 @@ class Tastes:
         return replace(tastes, users=Profiles.joined(users))
 
     def profiles_of(self, pairs: Histories) -> Profiles:
-        """From people's distinct items. A new item adds to the activity, and not to the taste."""
+        """The profiles of users' distinct items. An untrained item adds only to the activity."""
         trained = pairs.where(pairs.items < len(self.items))
         sums = self.items.summed(trained, np.ones(len(trained.items), np.float32))
         return self._profiles(sums, decayed_counts(pairs, self.decay))
@@ -92,6 +95,6 @@ class Tastes:
     def _profiles(self, sums: Floats, counts: Floats) -> Profiles:
         ratios = np.clip(counts, _LEAST_COUNT, self.largest_count) / self.mean_count
         activity = (np.log(ratios) / TASTE_WEIGHT).astype(np.float32)
-        # Less what all users share, or the most ordinary of them would be like every group.
+        # Subtract the mean taste, or the most average users would match every group.
         tastes = unit(unit(sums) - self.centre) * sums.any(axis=1, keepdims=True)
         return Profiles(Int8Matrix.of(tastes, _UNSCALED), activity)

@@ -1,4 +1,4 @@
-"""What every method has to do."""
+"""The contract tests that every embedding method must pass. A plugin's tests inherit them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -153,7 +153,7 @@ def _trained(method: Embedder, log: Interactions) -> Model:
 
 
 def _all_of(embedding: Embedding, graph: Graph) -> Floats:
-    """Its vectors too, since any rotation of them gives the same scores."""
+    """All scores and the keys, flattened. Scores alone would hide a rotation of the vectors."""
     return np.append(embedding.scores(graph, np.arange(len(graph.users))), embedding.keys)
 
 

@@ -1,4 +1,4 @@
-"""Made-up logs and graphs."""
+"""Synthetic logs, catalogs and graphs with a known structure, for tests."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -63,7 +63,7 @@ def routes(users: int = 400, items: int = 300, events: int = 12, *, seed: int = 
 
 
 def walks(users: int = 300, items: int = 60, events: int = 12) -> Interactions:
-    """Most often an item `i0...` is followed by the next by number, and otherwise by any."""
+    """An ordered log in which item `iN` is followed by `iN+1` 70% of the time, else by any."""
     rng = np.random.default_rng(0)
     strides = rng.integers(items, size=(users, events))
     strides[:, 1:][rng.random((users, events - 1)) < 0.7] = 1
@@ -73,12 +73,12 @@ def walks(users: int = 300, items: int = 60, events: int = 12) -> Interactions:
 
 
 def in_order(log: Interactions) -> Interactions:
-    """With each row as a step."""
+    """The log with its row order as the order of the events."""
     return replace(log, order=np.arange(len(log), dtype=np.float64))
 
 
 def titles(items: Vocabulary) -> Catalog:
-    """The title of an item `i0...` has two words of its taste, its number % 6, and one of any."""
+    """A catalog in which item `iN` has a random colour and two words of its taste, N % 6."""
     rng = np.random.default_rng(0)
     words = np.array([shelf.split() for shelf in _SHELVES])
     tastes = [int(item[1:] or 0) % len(words) for item in items]
@@ -89,7 +89,7 @@ def titles(items: Vocabulary) -> Catalog:
 
 
 def awkward_graphs(*, plain_too: bool, ordered: bool) -> Iterator[tuple[str, Graph]]:
-    """Each with the words that describe it."""
+    """Edge-case graphs that a method must embed or refuse, each with a description."""
     usual = planted(24, 16, tastes=2, events=4)
     idle = Vocabulary.encode(["z"])[0]  # the last in order, so no row changes its number
     logs = {

@@ -1,4 +1,4 @@
-"""What every source, transform and index has to do."""
+"""The contract tests for source, transform and index plugins. A plugin's tests inherit them."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -20,13 +20,13 @@ class WeightedTerms(NamedTuple):
 
 @dataclass(frozen=True)
 class Bm25:
-    """The half of a score that belongs to the item. A query multiplies it by `idf`."""
+    """Computes the item's factor of each term's BM25 score. A query multiplies it by `idf`."""
 
     title_length: float  # the mean, in words
     other_length: float
     k1: float = 0.6  # half the usual, since a word that a title repeats says little more
     b: float = 0.75
-    other_weight: float = 0.15  # of the other text, beside the title
+    other_weight: float = 0.15  # the weight of the other text, where the title's is 1
 
     @classmethod
     def fit(cls, sample: Sequence[Document]) -> Self:
@@ -35,7 +35,7 @@ class Bm25:
         return cls(_mean_length(titles), _mean_length(other_texts))
 
     def weighted(self, document: Document) -> WeightedTerms:
-        """Its terms are its words, its title's pairs of adjacent words, and its names."""
+        """Weigh a document's terms: its words, its title's bigrams, and its whole names."""
         title, title_forms = _words_and_forms(document.title)
         other, other_forms = _words_and_forms(document.other_text)
         in_title = list(map(word_term, title))
@@ -66,7 +66,7 @@ class Bm25:
 
 
 def idf(having: int, total: int) -> float:
-    """Of a term that so many of so many items have."""
+    """The inverse document frequency of a term that `having` of `total` items contain."""
     having = min(having, total)
     return math.log(1 + (total - having + 0.5) / (having + 0.5))
 
@@ -81,6 +81,6 @@ def _words_and_forms(text: str) -> tuple[list[str], list[str]]:
 
 
 def _mean_length(texts: Sequence[str]) -> float:
-    """Of those that have words. Without any, that of a short title."""
+    """The mean word count of the texts that have words, or a short title's if none has any."""
     lengths = [len(words) for words in map(words_of, texts) if words]
     return sum(lengths) / len(lengths) if lengths else 5.0

@@ -1,4 +1,4 @@
-"""What someone meant by a word that no item has: a correction, two words, or a longer word."""
+"""Corrects a query word that no item has: by respelling, splitting or completing it."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,8 @@ _SHORTEST_PART = 3  # of a split whose words no title has side by side
 _CONSIDERED_COMPLETIONS = 64
 _MOST_COMPLETIONS = 32
 
-# A guess is worth the log of its number of items, less a cost, plus a gain for each neighbour
-# that some title has beside it.
+# A guess scores the log of the number of items that have it, minus a cost, plus a gain for each
+# adjacent query word that some title has beside it.
 _EDIT_COST = 4.0
 _FIRST_LETTER_COST = 2.0
 _SPLIT_COST = 6.0
@@ -26,7 +26,7 @@ _NEIGHBOUR_GAIN = 4.0
 
 
 class AdjacentWords(NamedTuple):
-    """The words around one, or empty texts."""
+    """The query's words before and after a word. Each is empty if there is none."""
 
     before: str
     after: str
@@ -53,7 +53,7 @@ def meant(reader: IndexReader, word: str, neighbours: AdjacentWords) -> Phrase |
 
 
 def completions(reader: IndexReader, start: str, neighbours: AdjacentWords) -> list[str]:
-    """The likeliest words that begin so."""
+    """The likeliest words that begin with `start`, best first."""
     ranked = _ranked(reader, _completions(reader, start), neighbours)
     return [word for (word,) in ranked[:_MOST_COMPLETIONS]]
 
@@ -86,7 +86,7 @@ def _completions(reader: IndexReader, start: str) -> list[Guess]:
 def _ranked(
     reader: IndexReader, guesses: Sequence[Guess], neighbours: AdjacentWords
 ) -> list[Phrase]:
-    """Those whose words some item has, the likeliest first."""
+    """The phrases of the guesses whose words occur in some item, the likeliest first."""
     before = word_term(neighbours.before)
     after = word_term(neighbours.after)
     terms: list[int] = []

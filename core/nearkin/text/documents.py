@@ -1,4 +1,4 @@
-"""What search reads of an item."""
+"""Turns an item's id and attributes into the document that text search indexes."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _DIGIT = re.compile(r"\d")
 class Document(NamedTuple):
     title: str
     other_text: str
-    names: tuple[str, ...]  # a query that is one of these means this very item
+    names: tuple[str, ...]  # id, title and codes: a query equal to one means this very item
 
     @property
     def text(self) -> str:
@@ -32,13 +32,13 @@ class Document(NamedTuple):
 def documents(
     catalog: Catalog, ids: Sequence[str], places: Rows, changes: Sequence[str] = ()
 ) -> Iterator[Document]:
-    """Of the items that lie at `places` in the catalog, under any changes in JSON."""
+    """The documents of the items at `places` in the catalog, with any JSON `changes` applied."""
     for item, attributes in zip(ids, catalog.described(places, changes), strict=True):
         yield _document(catalog, item, attributes)
 
 
 def table_documents(catalog: Catalog, ids: pa.Array) -> Iterator[Document]:
-    """Of these items, as the table alone describes them."""
+    """The documents of these items from the catalog alone, without later changes."""
     return documents(catalog, ids.to_pylist(), catalog.items.rows(ids))
 
 
@@ -63,7 +63,7 @@ def _texts(value: Any) -> list[str]:
 
 
 def _codes(value: Any) -> list[str]:
-    """A column of barcodes may have been read as numbers."""
+    """A code column's values as text, since barcodes may have been read as numbers."""
     return [entry if isinstance(entry, str) else f"{entry:.0f}" for entry in _entries(value)]
 
 
@@ -73,5 +73,5 @@ def _entries(value: Any) -> list[Any]:
 
 
 def _reads_as_words(item: str) -> bool:
-    """Some logs name their items, and do not number them."""
+    """Whether an id can serve as a title: some logs name their items instead of numbering them."""
     return " " in item or not _DIGIT.search(item)

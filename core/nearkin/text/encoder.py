@@ -1,4 +1,4 @@
-"""A pretrained sentence encoder, as the data that a version holds."""
+"""Runs a pretrained sentence encoder, whose ONNX graph and tokenizer are stored in a version."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,8 @@ from nearkin.errors import InputError
 from nearkin.scoring.onnx_graph import checked_session
 
 INPUTS = "input_ids", "attention_mask", "token_type_ids"
-OUTPUTS = "sentence_embedding", "last_hidden_state", "token_embeddings"  # the first that it has
-_MOST_TOKENS = 64  # the cost follows them, and a title and its first attributes say the most
+OUTPUTS = "sentence_embedding", "last_hidden_state", "token_embeddings"  # in order of preference
+_MOST_TOKENS = 64  # cost grows with length, and a title and its first attributes say the most
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +22,8 @@ class SentenceEncoder:
     name: str
     graph: NDArray[np.uint8]  # ONNX
     tokenizer: NDArray[np.uint8]  # tokenizer.json
-    pools_first_token: bool = False  # and not the mean of all
-    query_prompt: str = ""  # some were trained with such a word before each text
+    pools_first_token: bool = False  # CLS pooling instead of mean pooling
+    query_prompt: str = ""  # some encoders were trained with a prefix before each text
     item_prompt: str = ""
 
     def of_query(self, text: str) -> Floats:
@@ -33,7 +33,7 @@ class SentenceEncoder:
         return self._encoded(self.item_prompt + text)
 
     def knows(self, word: str) -> bool:
-        """Whether its vocabulary has the word whole."""
+        """Whether the word is a single token in the encoder's vocabulary."""
         return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
 
     def is_same(self, other: "SentenceEncoder") -> bool:
@@ -46,7 +46,7 @@ class SentenceEncoder:
         )
 
     def _encoded(self, text: str) -> Floats:
-        """Of length 1. Texts go one by one, since a quantized graph lets a batch affect each."""
+        """The text's unit vector. Not batched: in a quantized graph, texts affect each other."""
         text = text.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         given = dict(zip(INPUTS, (ids, np.ones_like(ids), np.zeros_like(ids)), strict=True))
