@@ -12,7 +12,7 @@ from nearkin.text.encoder import INPUTS, SentenceEncoder, from_extra
 
 _EXAMPLE = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
-_GRAPHS = (  # the first that is there; a quantized one is a quarter of the size, and faster
+_GRAPHS = (  # in order of preference; a quantized one is a quarter of the size, and faster
     "onnx/model_quantized.onnx",
     "onnx/model_quint8_avx2.onnx",
     "onnx/model.onnx",
@@ -22,7 +22,7 @@ _GRAPHS = (  # the first that is there; a quantized one is a quarter of the size
 _POOLING = "1_Pooling/config.json"
 _PROMPTS = "config_sentence_transformers.json"
 
-_Files: TypeAlias = Callable[[str], Path | None]  # from a file's name to where it lies, if it does
+_Files: TypeAlias = Callable[[str], Path | None]  # a file's name -> its local path, or None
 
 
 def load_encoder(name: str) -> SentenceEncoder:
@@ -70,7 +70,7 @@ def _on_hub(name: str) -> _Files:
     hub = from_extra("huggingface_hub", name)
     try:
         listed = set(hub.list_repo_files(name))
-    except Exception as error:  # those of its HTTP client pass through
+    except Exception as error:  # the hub lets its HTTP client's errors through
         return _downloaded_earlier(name, error)
 
     def download(file: str) -> Path | None:
@@ -85,7 +85,7 @@ def _on_hub(name: str) -> _Files:
 
 
 def _downloaded_earlier(name: str, error: Exception) -> _Files:
-    """So that a nightly job outlasts an outage of the hub."""
+    """Fall back on the hub's local cache, so that a nightly job survives an outage of the hub."""
     hub = from_extra("huggingface_hub", name)
     try:
         tokenizer = hub.hf_hub_download(name, _TOKENIZER, local_files_only=True)

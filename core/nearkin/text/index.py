@@ -1,4 +1,4 @@
-"""The words of a version's items, and of those that were upserted since."""
+"""The text search index: what a version stores, plus the items that were upserted since."""
 
 from array import array
 from collections import Counter
@@ -22,10 +22,10 @@ _SAMPLE = 5000  # items, for the mean lengths
 
 @dataclass(frozen=True, eq=False)
 class StoredIndex:
-    """Of the items table as it was read. Upserts stay apart, so a rollback loses none."""
+    """The index of the items table at training. Upserts stay apart, so a rollback loses none."""
 
     bm25: Bm25
-    size: int  # it has the first so many items
+    size: int  # it covers the item rows below this
     postings: Postings
     lexicon: Lexicon
     vectors: TextVectors | None = None  # from a text encoder
@@ -41,11 +41,11 @@ class StoredIndex:
 
 @dataclass(frozen=True, eq=False)
 class SearchIndex:
-    """It depends on the items' latest texts alone, and not on how the upserts were batched."""
+    """A `StoredIndex` plus upserts. It depends on the latest texts, not on their batching."""
 
     stored: StoredIndex
     upserted: Mapping[int, Document] = field(default_factory=dict)  # by row, where it differs
-    postings: Postings = field(default_factory=Postings.empty)  # of those
+    postings: Postings = field(default_factory=Postings.empty)  # of the upserted items
     lexicon: Lexicon = field(default_factory=Lexicon.empty)
     vectors: ItemVectors | None = None  # of all the items
 
@@ -61,7 +61,7 @@ class SearchIndex:
         places: Rows,
         changes: Sequence[str] = (),
     ) -> Self:
-        """With all the changes so far to these items, which lie at `places` in the catalog."""
+        """A copy with all `changes` so far to these items, at `places` in the catalog."""
         in_table = documents(catalog, ids, places)
         latest = documents(catalog, ids, places, changes)
         added: dict[int, Document] = {}
@@ -97,7 +97,7 @@ class SearchIndex:
 
 
 def _indexed(bm25: Bm25, by_row: Iterable[tuple[int, Document]]) -> tuple[Postings, Counter[str]]:
-    """Their postings, and how many of them have each spelling. The rows must rise."""
+    """The documents' postings, and each spelling's document count. The rows must be ascending."""
     terms = array("q")
     weights = array("B")
     rows = array("i")

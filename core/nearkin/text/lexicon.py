@@ -1,4 +1,4 @@
-"""The words of some items as they are spelled, for completing and correcting a query's."""
+"""The indexed words as they are spelled, for completing and correcting a query's words."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _LETTER_BITS = 32
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    spellings: NDArray[np.bytes_]  # rising, in UTF-8
+    spellings: NDArray[np.bytes_]  # sorted, in UTF-8
     counts: NDArray[np.int64]  # of the items that have each
     signatures: NDArray[np.uint64]
 
@@ -28,7 +28,7 @@ class Lexicon:
         return cls(np.empty(0, _SPELLINGS), np.empty(0, np.int64), np.empty(0, np.uint64))
 
     def changed(self, differences: Mapping[str, int]) -> Self:
-        """With so many more, or fewer, items for each word."""
+        """A copy with each word's item count changed by its difference. Words at 0 are dropped."""
         words = sorted(word for word in differences if len(word.encode()) < _MOST_BYTES)
         spellings = np.array([word.encode() for word in words], _SPELLINGS)
         places = self.spellings.searchsorted(spellings)
@@ -46,7 +46,7 @@ class Lexicon:
         return type(self)(spellings[kept], counts[kept], signatures[kept])
 
     def completions(self, start: str, count: int) -> list[str]:
-        """The commonest so many words that begin so."""
+        """The `count` commonest words that begin with `start`."""
         spelling = start.encode()
         if len(spelling) >= _MOST_BYTES:
             return []
@@ -56,7 +56,7 @@ class Lexicon:
         return self._words(first + commonest)
 
     def near(self, word: str, most_edits: int) -> dict[str, int]:
-        """The words within so many edits, each with its number of them. A swap is one edit."""
+        """The words within `most_edits` edits, with their distances. A swap is one edit."""
         places = similar_signatures(self.signatures, np.uint64(_signature(word)), most_edits)
         if not len(places):
             return {}
@@ -70,7 +70,10 @@ class Lexicon:
 
 
 def _signature(word: str) -> int:
-    """A bit for each letter, and one for its repeat. An edit sets at most one, and clears one."""
+    """A bit mask of the word's letters, to rule out most words before computing edit distances.
+
+    It has a bit for each letter, and one for its repeat. An edit sets at most one, and clears one.
+    """
     if not any(map(str.isalpha, word)):
         return 0  # a number is never corrected, and no word becomes one
     once = 0

@@ -12,14 +12,14 @@ from nearkin.kernels.search import entry_places
 
 @dataclass(frozen=True, eq=False)
 class Postings:
-    terms: NDArray[np.int64]  # rising
-    starts: NDArray[np.int64]  # (terms + 1,): where each one's entries begin
-    items: NDArray[np.int32]  # rising for each term
-    weights: NDArray[np.uint8]  # how much the term says of the item
+    terms: NDArray[np.int64]  # sorted
+    starts: NDArray[np.int64]  # (terms + 1,): where each term's entries begin
+    items: NDArray[np.int32]  # sorted within each term
+    weights: NDArray[np.uint8]  # the term's BM25 weight in the item
 
     @classmethod
     def of(cls, terms: Rows, items: Rows, weights: Rows) -> Self:
-        """From entries in which each term's items rise."""
+        """Build from (term, item, weight) entries, in which each term's items are ascending."""
         order = np.argsort(terms, kind="stable")
         return cls._of_sorted(terms[order], items[order], weights[order])
 
@@ -29,7 +29,7 @@ class Postings:
         return cls._of_sorted(nothing, nothing, nothing)
 
     def replaced(self, dropped: Rows, added: "Postings") -> Self:
-        """Without the entries of some items, and with others. It costs a copy, and no sort."""
+        """A copy without the `dropped` items' entries and with the `added` ones, with no sort."""
         added_terms = added._entry_terms()
         places = entry_places(self.terms, self.starts, self.items, added_terms, added.items)
         terms = np.insert(self._entry_terms(), places, added_terms)

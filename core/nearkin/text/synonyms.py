@@ -1,4 +1,4 @@
-"""Words and phrases that find each other's items."""
+"""Synonyms for text search: words and phrases that a query treats as equivalent."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Equivalent(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Synonyms:
     others: Mapping[tuple[int, ...], Sequence[Phrase]] = field(default_factory=dict)  # by terms
-    longest: int = 0  # phrase, in words
+    longest: int = 0  # the most words in a phrase
 
     @classmethod
     def of(cls, groups: Iterable[Iterable[str]]) -> Self:
@@ -50,7 +50,7 @@ class Synonyms:
 
 NO_SYNONYMS = Synonyms()
 
-# They count only after a number.
+# Units of measure, which count as synonyms only after a number.
 UNITS = Synonyms.of(
     [
         ["in", "inch"],

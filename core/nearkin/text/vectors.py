@@ -1,4 +1,4 @@
-"""What a sentence encoder makes of the items' texts."""
+"""A sentence encoder's vectors of the items' texts, for semantic search."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ _BLOCK = 256  # texts between two reports of progress
 
 @dataclass(frozen=True, eq=False)
 class TextVectors:
-    """A row for each of some texts."""
+    """Encoded texts, each with a hash by which a later encoding can reuse its vector."""
 
     encoder: SentenceEncoder
     digests: NDArray[np.int64]  # of the texts
@@ -33,7 +33,7 @@ class TextVectors:
         threads: int = 1,
         report: Callable[[int, int], None] = lambda done, total: None,
     ) -> Self:
-        """A text is encoded once, and not at all if an `earlier` result of the encoder has it."""
+        """Encode each distinct text once, reusing the same encoder's `earlier` results."""
         digests = np.fromiter(map(hashed, texts), np.int64, len(texts))
         vectors = np.zeros((len(texts), encoder.dim), np.float16)
         are_missing = np.fromiter(map(bool, texts), bool, len(texts))
@@ -56,7 +56,7 @@ class TextVectors:
         return cls(encoder, digests, vectors)
 
     def places_of(self, digests: Rows) -> Rows:
-        """The row of each text, or -1."""
+        """The row of the text with each digest, or -1."""
         if not len(self.digests):
             return np.full(len(digests), -1)
         found = self.digests.searchsorted(digests, sorter=self._order)
@@ -70,10 +70,10 @@ class TextVectors:
 
 @dataclass(frozen=True, eq=False)
 class ItemVectors:
-    """Those of a version's items, under those of the items that were upserted since."""
+    """The items' text vectors: a version's stored ones, overridden by those of later upserts."""
 
     stored: TextVectors  # the items' rows come first, and then the texts of earlier upserts
-    upserted_items: Rows  # rising
+    upserted_items: Rows  # sorted
     upserted: Floats  # (items, dim)
 
     @classmethod
@@ -81,7 +81,7 @@ class ItemVectors:
         return cls(stored, np.empty(0, np.int64), stored.vectors[:0].astype(np.float32))
 
     def replaced(self, dropped: Rows, items: Rows, texts: Sequence[str]) -> Self:
-        """Without the upserted texts of some items, and with these of others, whose rows rise."""
+        """A copy without the upserts of `dropped`, and with new texts for the sorted `items`."""
         kept = ~np.isin(self.upserted_items, dropped)
         old_items = self.upserted_items[kept]
         old = self.upserted if kept.all() else self.upserted[kept]

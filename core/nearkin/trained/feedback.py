@@ -1,4 +1,4 @@
-"""What users have only seen, or have disliked, as a version keeps it."""
+"""Negative feedback as a version stores it: the items that users only saw, or disliked."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -16,7 +16,7 @@ from nearkin.scoring.part import Part
 
 @dataclass(frozen=True, eq=False)
 class NegativeFeedback(Part):
-    """It has ids of its own, since nobody may have liked the item, and the user nothing."""
+    """Has its own vocabularies, since its users and items may have no positive event."""
 
     kind = "marks"
     users: Vocabulary
@@ -31,7 +31,10 @@ class NegativeFeedback(Part):
 
 
 def after_effects(weighting: Weighting, *parts: Histories) -> list[Histories]:
-    """What stands of each part of some people's histories. The parts are oldest first."""
+    """Each part of the histories without the events that an effect, such as an undo, cancels.
+
+    The parts hold the same users, and are given oldest first.
+    """
     pairs = np.concatenate([part.people.astype(np.int64) << 32 | part.items for part in parts])
     effects = [np.zeros(len(p.items), np.int8) if p.effects is None else p.effects for p in parts]
     families = [_families(part, weighting) for part in parts]

@@ -38,7 +38,7 @@ _SUPPORT = 5  # users that an item needs for its similarities to count half
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    graph: Graph  # of pairs alone
+    graph: Graph  # user and item pairs only, without the events
     events: Histories | None  # only for a model that reads order, or a log with repeats
     score: Score  # always with an encoder
     index: VectorIndex
@@ -52,16 +52,16 @@ class TrainedModel:
     text_keys: TextKeys | None = None
     feedback: NegativeFeedback | None = None
     shelves: ShelfModels | None = None
-    similar: VectorIndex | None = None  # for cosines between items
+    similar: VectorIndex | None = None  # an index for cosines between items
     counters: Counters | None = None  # as of the log's end, for a ranker that reads them
     reranker: Reranker | None = None  # for a caller's list, once there were lists to learn from
     plan: Plan | None = None  # how it was made
     search_index: StoredIndex | None = None  # a model that is only validated has none
     text_vector_index: VectorIndex | None = None  # of a text encoder's vectors
-    # A model gets these three as it is stored. Without an index, every row is scored.
+    # These three are added when the model is stored. Without an index, every row is scored.
     stored_tastes: Tastes | None = None
     user_index: VectorIndex | None = None  # of the trained users' profiles
-    directions: VectorIndex | None = None  # of the keys, at length 1
+    directions: VectorIndex | None = None  # an index of the keys, normalized to length 1
 
     @property
     def catalog(self) -> Catalog:
@@ -92,9 +92,10 @@ class TrainedModel:
 
     @cached_property
     def ranker_knows_no_order(self) -> bool:
-        """Whether it has a ranker that learned from a log in which each user has one step.
+        """Whether the model has a ranker that was trained on a log with one step for each user.
 
-        Such a ranker has never seen one event weigh more than another, so it must not in service.
+        Such a ranker has never seen events weighted by their order, so serving must not weight
+        them so either.
         """
         if self.ranker is None or self.histories.times is not None:
             return False
@@ -106,17 +107,17 @@ class TrainedModel:
 
     @cached_property
     def histories(self) -> Histories:
-        """As much of each user's as the model reads."""
+        """The users' histories: their events if the model keeps them, else their distinct items."""
         return self.graph.pairs if self.events is None else self.events
 
     @cached_property
     def end(self) -> float | None:
-        """The latest time that it was trained on."""
+        """The time of the latest training event, if the log has times."""
         return None if self.graph.times is None else float(self.graph.times.max())
 
     @cached_property
     def initial_counters(self) -> Counters:
-        """Those that the recorded events continue."""
+        """The live counters' starting values, which recorded events then update."""
         graph = self.graph
         counters = self.counters or Counters.empty(
             len(graph.items), len(graph.users), self.end or 0
@@ -139,7 +140,7 @@ class TrainedModel:
 
     @cached_property
     def blank_key(self) -> Floats:
-        """(dim + 1,): that of an item with neither users nor text, and then its bias."""
+        """(dim + 1,): the key, then the bias, of an item with neither users nor text."""
         no_users = np.zeros((1, self.score.match.keys.shape[1]))
         return np.asarray(self.item_fold_in(no_users, np.zeros(1))[0])
 
@@ -153,14 +154,14 @@ class TrainedModel:
 
     @cached_property
     def tastes(self) -> Tastes:
-        """A model that has none stored fits them when they are first needed."""
+        """The stored tastes, or else tastes that are fitted on first use."""
         if self.stored_tastes is not None:
             return self.stored_tastes
         item_vectors = fit_item_vectors(self.graph.matrix, self.graph.popularity, start=None)
         return Tastes.fit(self.graph, self.histories, item_vectors)
 
     def query_batch(self, users: Rows) -> QueryBatch:
-        """These users, just as training left them."""
+        """The query batch of these trained users, without any event since training."""
         return QueryBatch.as_trained(users, self.histories.take(users))
 
     def queries(self, users: Rows) -> Floats:
@@ -171,7 +172,7 @@ class TrainedModel:
         return self.score.scores(self.query_batch(users))
 
     def exported(self, vectors: Floats) -> Floats:
-        """Queries or keys as others get them: turned to lie where the last version's did."""
+        """Queries or keys for export: rotated to align with the previous version's."""
         return vectors if self.rotation is None else vectors @ self.rotation
 
     def imported(self, vectors: Floats) -> Floats:
@@ -180,5 +181,5 @@ class TrainedModel:
 
 
 def support(users: Floats) -> Floats:
-    """How far the similarities of items with so many users count."""
+    """The shrinkage factor, from 0 to 1, on the similarities of items with this many users."""
     return users / (users + _SUPPORT)

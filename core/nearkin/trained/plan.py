@@ -1,4 +1,4 @@
-"""What tuning found. With it, a model can be built from a log without any search."""
+"""The plan: the method, options and ranker that tuning chose. Retraining reuses it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from nearkin.ranking.network import Network
 
 @dataclass(frozen=True, eq=False)
 class RankerPlan:
-    """What outlasts the features that taught it, which are made again from all the data."""
+    """A fitted ranker's networks and its features' names. The features are refitted later."""
 
     features: tuple[str, ...]  # the names of those that the networks read, in order
     tables: tuple[str, ...]  # the names of the item-to-item tables among them
@@ -22,7 +22,7 @@ class RankerPlan:
 
 @dataclass(frozen=True, eq=False)
 class SearchRecord:
-    """What a plan was found on, so that a retraining can tell whether it still suits."""
+    """The data and settings that a plan was tuned on, so retraining can tell if it is stale."""
 
     made: str  # UTC
     settings: str  # a digest
@@ -30,7 +30,7 @@ class SearchRecord:
     traits: Mapping[str, str]  # digests of what the data has, such as its event types
     events: int
     end: float | None  # the latest time of an event
-    measured_below: float  # the plan has learned nothing from the users whose lot is below it
+    measured_below: float  # users whose lot (a hash of the id) is below this were not tuned on
     quality: Quality
     is_whole: bool  # False if a method failed, and was left out
 

@@ -23,7 +23,7 @@ class Shortlist:
     projection: Floats  # (landmarks, rank)
 
     def queries(self, match: Match, queries: Floats) -> Floats:
-        """The index's queries for those of the match."""
+        """Convert the `Match`'s queries into queries for the index."""
         return match.against(queries, self.landmarks) @ self.projection
 
 

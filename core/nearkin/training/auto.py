@@ -1,4 +1,4 @@
-"""The default method: core's choice among the methods that offer themselves."""
+"""`auto`, the default method: it fits the candidate methods, and picks or blends the best."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,9 +25,9 @@ from nearkin.training.fitting import fit, lacking, room_to_fit
 _SECONDS = 100
 _SECONDS_A_MILLION_PAIRS = 6
 _LEANER_DIMS = [512, 256, 128, 64, 32, 16]
-_DIM_UNDER_A_RANKER = 128  # its signals know most of what longer vectors would
+_DIM_UNDER_A_RANKER = 128  # the ranker's signals capture most of what longer vectors would
 _WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
-_WORTH_BLENDING = 1.003  # times the merit without
+_WORTH_BLENDING = 1.003  # a blend must reach this multiple of the merit without it
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Auto(Embedder):
         return replace(auto, candidates=candidates)
 
     def settings(self) -> dict[str, Any]:
-        """With those of the candidates, and, once they are chosen, each one's share."""
+        """Auto's settings, with each candidate's settings and, once it is chosen, its share."""
         settings = super().settings()
         for place, method in enumerate(self.candidates):
             share = {"share": self.shares[place]} if self.shares else {}
@@ -166,14 +166,17 @@ class Auto(Embedder):
         return replace(self, candidates=candidates, shares=shares, ranker=features is not None)
 
     def _ranks_by(self, method: Embedder, part: Embedding) -> bool:
-        """What a blend had no use for is worth a ranker's time only if it was asked for."""
+        """Whether a candidate with no share becomes a ranker's feature.
+
+        It does if it was asked for or could not be blended. Otherwise it is not worth the time.
+        """
         asked = bool(self.shares) or method.name in _names(self.also)
         return asked or not can_blend([part])
 
     def _affordable(self, graph: Graph, run: Run) -> tuple[Embedder, ...]:
-        """The most preferred, slimmed if need be, and the others that there is time and room for.
+        """The preferred candidate, with shorter vectors if need be, and others within the budget.
 
-        Estimates, not a clock, keep the choice repeatable.
+        The budget is checked against estimates, not a clock, so that the choice is repeatable.
         """
         usual = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
         seconds = usual if self.budget is None else self.budget
@@ -202,10 +205,10 @@ class Auto(Embedder):
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
                 chosen.append(method)
                 seconds -= cost.seconds
-                memory -= cost.memory / 2  # its result
+                memory -= cost.memory / 2  # its result stays in memory
         if chosen[0] is not first:
             run.progress(f"shortening the vectors of {first.name} to fit the budget and the memory")
-        if not alone:  # their shares and their memory differ
+        if not alone:  # ranks differ in their data and memory, so they must agree on one choice
             name, dim = run.ranks.agreed((chosen[0].name, chosen[0].settings().get("dim")))
             return tuple(with_dim(method, dim) for method in able if method.name == name)
         asked = {m.name: m for m in able if m.name in _names(self.also)}
@@ -232,7 +235,7 @@ def _cost(method: Embedder, graph: Graph) -> Cost | None:
 
 
 def _seems_ordered(graph: Graph) -> bool:
-    """The times tell without the histories, which would take memory from the fit."""
+    """Whether the log has order. Times are tried first, as building histories takes memory."""
     return (graph.times is not None and bool(np.ptp(graph.times))) or graph.has_order
 
 
@@ -248,7 +251,7 @@ def with_dim(method: Embedder, dim: int | None) -> Embedder:
 def _slimmed(
     method: Embedder, dims: Iterable[int], graph: Graph, seconds: float, memory: float
 ) -> tuple[Embedder, Cost]:
-    """With the longest vectors that fit, or else the shortest."""
+    """The variant with the longest vectors within the budget, or else the one of least memory."""
     variants = [method, *(with_dim(method, dim) for dim in dims)]
     costs = [(variant, cost) for variant in variants if (cost := variant.cost(graph))]
     fitting = (c for c in costs if c[1].seconds <= seconds and c[1].memory <= memory)
@@ -256,10 +259,10 @@ def _slimmed(
 
 
 def _own_run(method: Embedder, run: Run) -> Run:
-    """So that a candidate's result does not depend on which others ran."""
+    """A run with a fresh generator and its own checkpoint, so no other candidate affects it."""
     seeds = run.rng.bit_generator.seed_seq
     checkpoint = None
-    if run.checkpoint is not None and run.ranks.rank == 0:  # the others get a copy from it
+    if run.checkpoint is not None and run.ranks.rank == 0:  # the other ranks get a copy from rank 0
         path = run.checkpoint.path
         checkpoint = Checkpoint(path.with_stem(f"{path.stem}-{method.name}"))
     rng = np.random.default_rng(seeds)  # type: ignore[arg-type]
@@ -277,7 +280,7 @@ def _own_earlier_fit(method: Embedder, earlier: EarlierFit) -> EarlierFit | None
 
 
 def _by_candidate(options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """The candidates' own among auto's settings, in their order."""
+    """Group auto's `candidate.option` settings by candidate, keeping their order."""
     chosen: dict[str, dict[str, Any]] = {}
     for key, value in options.items():
         name, _, own_key = key.rpartition(".")
@@ -287,7 +290,7 @@ def _by_candidate(options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> list[float]:
-    """Each part's share: 1 for the best, and for the others whatever adds to it."""
+    """Each part's weight in a greedy blend: 1 for the best, and 0 for one that does not help."""
     pools = [Candidates.of(validation, part) for part in parts]
     ranking = sorted(range(len(parts)), key=lambda n: -pools[n].merit(pools[n].own_scores))
     if not _clearly_beats(pools[ranking[0]], pools[0]):
@@ -310,7 +313,7 @@ def _choose(parts: list[Embedding], validation: Validation, may_blend: bool) -> 
 
 
 def _clearly_beats(one: Candidates, other: Candidates) -> bool:
-    """Each by its own scores. A pool leaves out the users for whom it has no hit."""
+    """Compare two pools by their own scores. A user missing from a pool has no hit, so gets 0."""
     users = np.union1d(one.users, other.users)
     merits = np.zeros((2, len(users)))
     for row, pool in zip(merits, (one, other), strict=True):
@@ -319,7 +322,7 @@ def _clearly_beats(one: Candidates, other: Candidates) -> bool:
 
 
 def _mix(parts: list[Embedding], shares: list[float], graph: Graph, run: Run) -> Embedding:
-    """On the scale of the first."""
+    """Blend the parts by their shares, on the score scale of the first part."""
     if len(parts) == 1:
         return parts[0]
     scales = np.array([score_scale(part, graph) for part in parts])

@@ -1,4 +1,4 @@
-"""From a method's result to a model that a pipeline can serve."""
+"""The steps that turn a method's `Embedding` into a `TrainedModel` that a pipeline can serve."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ from nearkin.training.indexing import Probes, build_index, build_similar
 
 
 def indexed(graph: Graph, embedding: Embedding, indexes: Sequence[Index], run: Run) -> TrainedModel:
-    """With what every method gets: a fold-in, cold-start keys, and an index."""
+    """Build the base model, with what every method gets: fold-in, cold-start keys and indexes."""
     score = with_fold_in(embedding, graph, run.rng).score
     keys = embedding.keys
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
@@ -50,7 +50,7 @@ def indexed(graph: Graph, embedding: Embedding, indexes: Sequence[Index], run: R
 
 
 def with_facts(model: TrainedModel, data: TrainingData, include_seen: bool) -> TrainedModel:
-    """With what a request needs to know of the log, whatever the method."""
+    """Add what requests need of the log, whatever the method: weighting, charts and events."""
     weighting = data.weighting
     model = replace(model, weighting=weighting, include_seen=include_seen, shelves=data.charts)
     has_types = len(weighting.types) > 1 or weighting.goal
@@ -59,7 +59,7 @@ def with_facts(model: TrainedModel, data: TrainingData, include_seen: bool) -> T
 
 
 def ready_to_rank(model: TrainedModel, data: TrainingData) -> TrainedModel:
-    """With what a ranker's features read: the order of the events, and the live counters."""
+    """Add what a ranker's features read: the order of the events, and the live counters."""
     model = _with_order(model, data)
     if data.latest is None:
         return model
@@ -73,7 +73,7 @@ def with_ranker(model: TrainedModel, features: FeatureSet, plan: RankerPlan) -> 
 
 
 def with_shelves(model: TrainedModel, data: TrainingData, log: Interactions) -> TrainedModel:
-    """With what only a stored version needs: the other shelves, and the negative feedback."""
+    """Add what only a stored version needs: the personal shelves, and the negative feedback."""
     feedback = None
     if log.ranks.total(len(log.marks or ())):
         own = log.marks or log.select(np.zeros(len(log), bool))

@@ -68,14 +68,14 @@ def compare_top_k(
     new = new_pairs_to_test(graph, split.test)
     test: Test
     if new is not None and (graph.items.rows(split.test.items) < 0).all():
-        test = new  # it has nothing else
+        test = new  # every test item is new
     elif replay:
         test = steps_to_test(graph, split, shared.include_seen)
     else:
         test = pairs_to_test(graph, split.test, shared.include_seen)
     earlier = latest_stream(train).events if replay and train.time is not None else None
     are_new = np.arange(len(graph.items) + len(graph.unsold)) >= len(graph.items)
-    baselines: dict[str, Lists] = {}  # they are the same beside every model
+    baselines: dict[str, Lists] = {}  # the same for every model
 
     def figures(lists: Lists) -> Figures:
         return top_k_figures(lists, graph.popularity, ks, shared.seed)
@@ -138,7 +138,7 @@ def _rows(
 
 @contextmanager
 def metered() -> Iterator[Usage]:
-    """The system keeps only one peak for a process's whole life, so memory is sampled."""
+    """Measure a block's CPU time and peak memory, sampled since the OS has one lifetime peak."""
     usage = Usage()
     process = psutil.Process()
     done = threading.Event()

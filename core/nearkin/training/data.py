@@ -1,4 +1,4 @@
-"""What a model is built from."""
+"""`TrainingData`: the graph and the summaries of a log that a model is built from."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +13,7 @@ from nearkin.shelves.shelf_models import ShelfModels
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """It holds no copy of the log."""
+    """What building a model needs of a log, so that the log itself need not stay in memory."""
 
     graph: Graph
     weighting: Weighting

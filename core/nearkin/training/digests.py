@@ -22,7 +22,7 @@ _ODD = np.uint64(0xBF58476D1CE4E5B9)
 
 
 def digest(*parts: object) -> str:
-    """Of values that JSON can hold, or whose `repr` says all about them."""
+    """A SHA-256 of values that JSON can hold, or whose `repr` describes them fully."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()
 
 
@@ -37,7 +37,7 @@ def graph_digest(graph: Graph) -> str:
 
 
 def log_digest(log: Interactions) -> str:
-    """Sums a hash of each event, which needs no sorting."""
+    """A digest that ignores row order: it sums a hash of each event, so needs no sorting."""
     given = log.user, log.item, log.weight, log.time, log.order, log.basket, log.effect
     columns = [column for column in given if column is not None]
     if log.type is not None:
@@ -70,7 +70,7 @@ def _checksums(lists: pa.Array) -> Rows:
 
 
 def lists_digest(lists: Sequence[ChosenList]) -> str:
-    """Of logged lists, which never change but for what was chosen from them."""
+    """A digest of logged lists. Times and choices suffice, as nothing else in a list changes."""
     return digest([(one.time, one.chosen.tolist()) for one in lists])
 
 
@@ -83,7 +83,7 @@ def catalog_digest(catalog: Catalog) -> str:
 
 
 def changes_digest(catalog: Catalog) -> str:
-    """Of what the upserts say. To send the same again is no change."""
+    """A digest of the catalog's upserts. Sending the same upsert again does not change it."""
     changes = catalog.changes.select(["item", "hidden", "attributes"]).sort_by("item")
     blocks = changes.combine_chunks().to_batches(_BLOCK // 16)
     return digest([digest(block.to_pydict()) for block in blocks])

@@ -1,4 +1,4 @@
-"""Runs an embedder, and holds it to its contract."""
+"""Runs an embedder's `fit`, and checks that its result meets the plugin contract."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -24,13 +24,13 @@ _USERS_SCORED = 8
 
 
 def room_to_fit(run: Run) -> float:
-    """The bytes that a method's `cost` may name."""
+    """The most bytes of memory that a method's `cost` may ask for."""
     return available_memory() / _growth(run)
 
 
 def limited(threads: int | None) -> AbstractContextManager[object]:
-    """BLAS's threads spin while they wait, which beside other work multiplies the CPU time."""
-    import_module("scipy.linalg")  # it has a BLAS of its own, and a limit binds only what is loaded
+    """Limit OpenMP to `threads`, and BLAS to one, since its waiting threads burn CPU time."""
+    import_module("scipy.linalg")  # loads SciPy's own BLAS: only loaded libraries are limited
     return threadpool_limits({"blas": 1, "openmp": threads})  # type: ignore[no-any-return]
 
 
@@ -51,7 +51,7 @@ def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:
 
 
 def _require_finite_scores(embedding: Embedding, graph: Graph) -> None:
-    """Finite arrays can still give scores that are not, and those make empty lists."""
+    """Refuse NaN or infinite scores, which make empty lists. Finite arrays can still give them."""
     score = embedding.score
 
     def some_users(count: int) -> QueryBatch:
@@ -92,7 +92,7 @@ def blamed_on(plugin: str) -> Iterator[None]:
 
 
 def lacking(embedder: Embedder, graph: Graph) -> str | None:
-    """What it needs and the data has not, with the remedy."""
+    """What the embedder needs and the data lacks, with the remedy, as part of an error message."""
     if embedder.uses_order and not graph.has_order:
         return (
             "learns from the order of a user's events, and this log gives none. Name a column of "

@@ -1,4 +1,7 @@
-"""Picks the part of a log that training is validated on."""
+"""Splits a log into training data and held-out events for tuning, the ranker and measuring.
+
+A user's "lot" is a number from 0 to 1 that a hash of their id gives, so it is the same in each run.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -20,16 +23,16 @@ from nearkin.plugin.validation import Validation
 from nearkin.ranks import Ranks
 from nearkin.training.data import TrainingData
 
-FEWEST_USERS = 20  # with fewer, a figure is mostly noise
+FEWEST_USERS = 20  # with fewer, a metric is mostly noise
 _FEWEST_MEASURED = 150  # users, where there are twice as many
 _MOST_MEASURED = 4000
 _MOST_REPLAYED = 60_000  # users; the others' last steps stay in the training data
-_WITHHELD_USERS = 0.1  # shares that a ranker meets as unknown
+_WITHHELD_USERS = 0.1  # shares of users and items withheld whole, so a ranker meets unknown ones
 _WITHHELD_ITEMS = 0.06
 _FEWEST_DESCRIBED = 300  # items
 _FEWEST_RANKER_CASES = 200
 _FEWEST_CASES_ON_A_RANK = 20
-_TURNOVER = 1 / 3  # of the held-out events are on new items
+_TURNOVER = 1 / 3  # the share of held-out events on new items above which `items_turn_over`
 
 
 @dataclass(frozen=True)
@@ -44,23 +47,23 @@ class RankerSteps:
 class Holdout:
     """Held-out events, and the rest of the log. No user is both tuned on and measured.
 
-    Users are measured if a lot drawn from their id is low. So as a log grows, a retraining can
-    measure a plan on users from whom it has learned nothing.
+    The users with a low lot are measured. So as a log grows, a retraining can measure a plan on
+    users that the plan was never tuned on.
     """
 
     split: str  # "time", "last" or "random"
     data: TrainingData
     tuning: Validation
     measuring: Validation
-    measured_below: float  # the lot
-    measured_steps: Replay | None = None  # the same as steps, where the log has order
+    measured_below: float  # users with a lower lot are measured
+    measured_steps: Replay | None = None  # the measured events as steps, if the log has order
     ranker_steps: RankerSteps | None = None  # None if no ranker is wanted, or can be learned
 
     @property
     def items_turn_over(self) -> bool:
-        """Whether the held-out events have largely left the earlier items behind, as in news.
+        """Whether many held-out events are on items that are new since the split, as in news.
 
-        A fit to all the data then rightly forgets those items, and cannot be judged on them.
+        A fit to all the data then rightly forgets the earlier items, and cannot be judged on them.
         """
         if self.split != "time" or self.measured_steps is None:
             return False
@@ -121,7 +124,7 @@ def hold_out(
 
 
 def _measured_below(lots: Floats, untaught_below: float, ranks: Ranks) -> float:
-    """The lot that parts the measured users from the others. `lots` are this rank's, rising."""
+    """The lot below which users are measured. `lots` are this rank's, sorted."""
     users = ranks.total(len(lots))
     wanted = min(int(np.clip(users // 3, _FEWEST_MEASURED, _MOST_MEASURED)), users // 2)
     lowest = np.sort(ranks.joined(lots[: wanted + 1]))
@@ -131,7 +134,7 @@ def _measured_below(lots: Floats, untaught_below: float, ranks: Ranks) -> float:
 
 @dataclass(frozen=True)
 class _Steps:
-    """Shares the held-out steps between the ranker and the measuring."""
+    """Divides the held-out steps between the ranker's training and the measuring."""
 
     holdout: Holdout
     include_seen: bool
@@ -139,7 +142,7 @@ class _Steps:
     rng: np.random.Generator
 
     def added(self, later: Interactions, withheld: Interactions, *, for_ranker: bool) -> Holdout:
-        """`withheld` has the earlier events of the items that the graph was kept from."""
+        """The holdout with its steps. `withheld` has the earlier events of the withheld items."""
         holdout = self.holdout
         by_time = holdout.split == "time"
         later = (_first_events(later) if by_time else later).aligned()
@@ -188,7 +191,7 @@ class _Steps:
 
 
 def _first_events(later: Interactions) -> Interactions:
-    """As many as are replayed."""
+    """The earliest held-out events, up to the most that are replayed."""
     assert later.time is not None
     count = min(later.ranks.part(MOST_EVENTS), len(later)) - 1
     return later.select(later.time <= later.ranks.max(np.partition(later.time, count)[count]))

@@ -1,4 +1,4 @@
-"""Chooses an index, and how deep to search it, by what that costs and finds for some users."""
+"""Chooses a vector index and its search depth, by cost and by recall on a sample of users."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from nearkin.trained.shortlist import Shortlist, fit_shortlist
 from nearkin.trained.vector_index import VectorIndex
 
 FAIR_RECALL = 0.985
-QUICK_SCAN = 1 << 20  # numbers; an approximate search would save less than it costs
+QUICK_SCAN = 1 << 20  # vector entries; with fewer, an approximate index is not worth its cost
 _GOOD_RECALL = 0.998
 _DEEP = 500  # candidates; from here on, a fair recall will do
 _SURPLUSES = 8, 12, 16, 24, 32, 48, 64
@@ -36,14 +36,14 @@ _FEWEST_AT_ONCE = 32  # people; each block reads all the keys
 
 @dataclass(frozen=True, eq=False)
 class Probes:
-    """Some people's true top 10."""
+    """A sample of users and their exact top 10, against which an index's recall is measured."""
 
     score: Score
     people: QueryBatch
 
     @classmethod
     def of(cls, score: Score, histories: Histories) -> Self:
-        """Users, of whom every third comes as a stranger with a few of their events."""
+        """Sample the users. Every third is made anonymous, with only their last few events."""
         users = np.random.default_rng(0).permutation(len(histories))[:_PROBES]
         places = np.arange(len(users))
         is_known = places % 3 < 2
@@ -57,7 +57,7 @@ class Probes:
 
     @cached_property
     def best(self) -> Rows:
-        """(people, 10 or fewer), of the items that they have not seen."""
+        """(people, 10 or fewer): each user's best unseen items, by exact scores."""
         size = len(self.score.match.keys)
         at_once = max(_BLOCK_CELLS // size, _FEWEST_AT_ONCE)
         found = []
@@ -70,7 +70,7 @@ class Probes:
         return np.vstack(found)
 
     def recall(self, items: Rows) -> float:
-        """The share of the top 10 in each one's row of items. A tie with the last counts."""
+        """The share of the exact top 10 that is in each user's row of `items`. Ties count."""
         scores = self.score.of(self.people, np.hstack([self.best, items]))
         best, scores = np.split(scores, [self.best.shape[1]], axis=1)
         bar = best.min(axis=1, keepdims=True)
@@ -79,7 +79,7 @@ class Probes:
         return float(np.minimum(hits.sum(axis=1), wanted).sum() / max(wanted.sum(), 1))
 
     def candidates(self, index: VectorIndex) -> Rows:
-        """As a request gets them for the head of its list: distinct items, and -1."""
+        """The distinct candidates that a request would get from this index, padded with -1."""
         match = self.score.match
         size = len(match.keys)
         depth = min(index.depth(HEAD), size)
@@ -102,7 +102,7 @@ class Probes:
 
 
 def build_index(probes: Probes, choices: Sequence[Index], run: Run) -> VectorIndex:
-    """The last of the indexes, unless another earns its place."""
+    """Build the first choice that is cheaper than a scan at a fair recall, or else the last."""
     *optional, last = choices
     match = probes.score.match
     shortlist = None
@@ -121,7 +121,7 @@ def build_index(probes: Probes, choices: Sequence[Index], run: Run) -> VectorInd
 def build_similar(
     keys: Floats, weights: Floats, choices: Sequence[Index], run: Run
 ) -> VectorIndex | None:
-    """For an item's cosines to all the others, times their weights.
+    """An index of the cosines between items, each times the found item's weight.
 
     None for a large catalogue that no approximate index suits: an exact one would only be a copy.
     """
@@ -147,7 +147,7 @@ def _approximate(
     run: Run,
     shortlist: Shortlist | None = None,
 ) -> VectorIndex | None:
-    """The first that has a fair recall for less work than a scan of the vectors."""
+    """The first of the indexes that has a fair recall for less work than a full scan, if any."""
     for index in indexes if vectors.size >= QUICK_SCAN else ():
         tried = VectorIndex(index, _built(index, vectors, run), shortlist)
         tried = _calibrated(tried, probes, len(vectors) / _SCANS_A_CANDIDATE)
@@ -162,7 +162,7 @@ def _built(index: Index, vectors: Floats, run: Run) -> Searcher:
 
 
 def _calibrated(index: VectorIndex, probes: Probes, deepest: float) -> VectorIndex:
-    """With the smallest surplus that gives a good recall, and that recall."""
+    """The index with the smallest `surplus` (over-fetch) that gives a good recall, measured."""
     index = replace(index, recall=0.0)
     for surplus in _SURPLUSES:
         deeper = replace(index, surplus=surplus)

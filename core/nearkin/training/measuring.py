@@ -1,4 +1,4 @@
-"""How good a model is, on users that nothing was tuned on, and whether its refit is as good."""
+"""Measures a model on users that nothing was tuned on, and checks that its refit is as good."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -23,13 +23,13 @@ from nearkin.trained.model import TrainedModel
 from nearkin.training.holdout import Holdout
 
 _MOST_CASES = 4000
-_MOST_EVENTS = 1e6  # in their histories
+_MOST_EVENTS = 1e6  # in the cases' histories, in total
 _PROBED_USERS = 400
 _K = 20
 
 
 def quality_of(model: TrainedModel, holdout: Holdout, progress: Progress) -> Quality:
-    """From the lists that the pipeline gives, as it will in service."""
+    """The model's metrics and its baselines', from the same pipeline that serves requests."""
     ranks = holdout.measuring.ranks
     steps = holdout.measured_steps
     test: Test = holdout.measuring
@@ -58,10 +58,11 @@ def quality_of(model: TrainedModel, holdout: Holdout, progress: Progress) -> Qua
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """Some users as they were before the split, and what the validated fit offered them.
+    """Checks the refit on all the data against the validated fit, on a sample of users.
 
-    The refit has seen their held-out items, so asked the same, it should name no fewer. Only the
-    items of that time take part, and no live counters: the refit's are of a later moment.
+    It holds the users as they were before the split, and the validated fit's lists for them. The
+    refit has seen their held-out items, so its lists should have no fewer hits. Only the items of
+    that time take part, and no live counters, since the refit's are from a later moment.
     """
 
     users: Vocabulary

@@ -19,9 +19,9 @@ from nearkin.training.digests import digest, graph_digest
 
 @dataclass(frozen=True)
 class LivePlan:
-    plan: Plan | None = None  # always with its search
+    plan: Plan | None = None  # if given, its `search` is never None
     quality: Quality | None = None  # of the live version
-    why_none: str = ""  # empty for a model's first version
+    why_none: str = ""  # why `plan` is None; empty for a model's first version
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,17 @@ class PriorWork:
         return LivePlan(plan, self.live.manifest.metrics)
 
     def resuming(self, run: Run, embedder: Embedder, graph: Graph) -> Run:
-        """With the checkpoint of this fit. Each stage has another graph, and so another one."""
+        """The run with this fit's checkpoint. Each stage has its own graph, so its own file."""
         if self.checkpoints is None:
             return run
         name = digest(embedder.name, embedder.settings(), graph_digest(graph))
         return replace(run, checkpoint=Checkpoint(self.checkpoints / f"{name}.npz"))
 
     def refitting(self, run: Run, embedder: Embedder, graph: Graph) -> Run:
-        """With a warm start too. It would leak into a validated fit, having seen its answers."""
+        """Like `resuming`, plus a warm start from the live version.
+
+        Only for the final fit: the live version has seen a validated fit's held-out events.
+        """
         run = self.resuming(run, embedder, graph)
         if self.live is None or self.live.manifest.method != embedder.name:
             return run
@@ -67,7 +70,7 @@ FROM_SCRATCH = PriorWork()
 def _matched(warm: WarmStart, before: Graph, graph: Graph, deleted: Vocabulary | None) -> WarmStart:
     users = before.users.rows(graph.users)
     items = before.items.rows(graph.items)
-    if deleted:  # one who came back under the same id starts afresh
+    if deleted:  # a deleted user who came back under the same id starts afresh
         users = np.where(deleted.rows(graph.users) < 0, users, -1)
     known = np.concatenate([users, items]) >= 0
     nodes = warm.nodes[np.concatenate([users, items + len(before.users)])]

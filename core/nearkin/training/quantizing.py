@@ -1,4 +1,4 @@
-"""Makes a large version small: narrower numbers, and no array that follows from another."""
+"""Shrinks a large model: quantizes it to int8, and drops arrays that others determine."""
 
 from dataclasses import replace
 
@@ -13,12 +13,12 @@ from nearkin.scoring.score import Score
 from nearkin.trained.model import TrainedModel
 from nearkin.training.indexing import QUICK_SCAN, Probes
 
-_KEPT = 0.99  # of the exact top 10, after what the index misses
+_KEPT = 0.99  # the least recall of the exact top 10, after quantizing and the index's misses
 _SAMPLE = 64
 
 
 def quantized(model: TrainedModel) -> TrainedModel:
-    """As it is, if it is small, if it is searched exactly, or if its lists would change."""
+    """The int8 model, or the original if it is small, searched exactly, or would lose recall."""
     score = model.score
     if model.index.index.exact or np.prod(score.match.keys.shape) < QUICK_SCAN:
         return model
@@ -47,7 +47,7 @@ def _narrowed(match: Match, pairs: Histories) -> Match:
 
 
 def _as_scaled(vectors: Floats, keys: Floats, narrow: Int8Matrix) -> Int8Matrix:
-    """With the keys' codes, if only a factor for each row and each column lies between them."""
+    """Quantize `vectors`, sharing the keys' codes if they differ only by row and column scales."""
     keys = keys[:, : vectors.shape[1]]
     fullest = np.count_nonzero(keys, axis=1).argmax()
     columns = _ratios(vectors[fullest], keys[fullest])
@@ -65,5 +65,5 @@ def _ratios(above: Floats, below: Floats) -> Floats:
 
 
 def _same(these: Floats, those: Floats) -> bool:
-    """Row by row, but for rounding."""
+    """Whether two matrices are equal up to rounding, relative to each row's largest value."""
     return bool((np.abs(these - those).max(axis=1) <= 1e-4 * np.abs(those).max(axis=1)).all())

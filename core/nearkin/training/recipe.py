@@ -1,4 +1,4 @@
-"""How a model is to be trained, apart from its data."""
+"""`Recipe`: how a model is to be trained (method, transforms, index and settings), without data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -57,7 +57,7 @@ class Recipe(RecipeSettings):
             load_encoder(self.text_encoder)
 
     def model_settings(self) -> dict[str, Any]:
-        """Those that decide the model."""
+        """The settings that affect the trained model."""
         names = [*options_of(ModelSettings), "text_encoder"]
         return {name: getattr(self, name) for name in names}
 
@@ -73,7 +73,7 @@ class Recipe(RecipeSettings):
     def signal_makers(
         self, embedder: Embedder, registry: Registry, weighting: Weighting
     ) -> list[SignalMaker]:
-        """Those that the ranker may learn from, on a log of this weighting."""
+        """The signal plugins that the ranker may learn from, on a log with this weighting."""
         offers_seen = self.include_seen or weighting.offers_seen
         return [
             maker()
@@ -88,7 +88,7 @@ class Recipe(RecipeSettings):
         return open_options(embedder, given) if self.tune else []
 
     def transformed(self, log: Interactions, registry: Registry) -> Interactions:
-        """Of several ranks, each has it whole only where a method or a transform needs that."""
+        """Apply undos and transforms. Ranks gather the whole log only if a plugin needs that."""
         if self.embedder(registry).spread is Spread.COPIES:
             log = gathered(log)
         log = settled(log)
@@ -121,7 +121,7 @@ class Recipe(RecipeSettings):
         )
         if held is None or log.ranks is ranks:
             return held
-        users = held.tuning.users[ranks.rank :: ranks.size]  # all have the whole log
+        users = held.tuning.users[ranks.rank :: ranks.size]  # every rank has the whole log
         require_on_each(len(users), ranks)
         return replace(held, tuning=replace(held.tuning, users=users, ranks=ranks))
 
@@ -130,7 +130,7 @@ class Recipe(RecipeSettings):
 
     def indexes(self, registry: Registry) -> list[Index]:
         """The indexes to try, in order. An approximate one must earn its place by its recall."""
-        if self.ranks.rank:  # only rank 0's is stored
+        if self.ranks.rank:  # only rank 0's index is stored
             return [registry.indexes[EXACT_INDEX]()]
         if self.index is not None:
             return [registry.indexes[self.index.name].configure(self.index.options)]
@@ -138,7 +138,7 @@ class Recipe(RecipeSettings):
         return [*tried, registry.indexes[EXACT_INDEX]()]
 
     def among(self, ranks: Ranks) -> Self:
-        """For one of several ranks: with its share of its machine's cores, and its own GPU."""
+        """The recipe for one rank of a cluster: its share of the machine's cores, and its GPU."""
         if not isinstance(ranks, Cluster):
             return self
         device = f"cuda:{ranks.local_rank}" if self.device == "cuda" else self.device

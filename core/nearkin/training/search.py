@@ -22,7 +22,7 @@ def ranged_options(embedder: Embedder) -> list[Option]:
 
 
 def open_options(embedder: Embedder, given: Collection[str]) -> list[Option]:
-    """Those that declare a range, and that the user has not set."""
+    """The options that declare a search range, and that the user has not set."""
     given = {name.replace("-", "_") for name in given}
     values = embedder.settings()
     declared = ranged_options(embedder)
@@ -45,7 +45,7 @@ def search(
     seed: int,
     progress: Progress,
 ) -> tuple[Embedder, Embedding]:
-    """The best of so many settings, and its embedding. The first is the one given."""
+    """The best of `trials` settings, and its embedding. The first trial is `embedder` as given."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -36,7 +36,7 @@ def _user_index(model: TrainedModel, choices: list[Index], run: Run) -> VectorIn
 
 
 def _direction_index(model: TrainedModel, run: Run) -> VectorIndex | None:
-    """Of the sort that suits the model's other searches of items."""
+    """An index of the unit keys, of the same type as the model's other item indexes."""
     index = (model.similar or model.index).index
     keys = model.score.match.keys[:]
     if index.exact:

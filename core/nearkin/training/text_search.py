@@ -1,4 +1,4 @@
-"""What a version needs to answer a query: the index of its words, and any encoder's vectors."""
+"""Builds a version's text search: the word index, and a sentence encoder's vectors if any."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ class EncodedTable:
         return cls(TextVectors.encode(encoder, texts, earlier, run.threads, report), earlier)
 
     def of_version(self, model: TrainedModel, run: Run) -> TextVectors:
-        """With the texts of the upserts so far, so that no server need encode those again."""
+        """Encode the version's items and the upserts so far, so that no server has to."""
         catalog = model.catalog
         upserted = catalog.changes["item"]
         changes = catalog.changes["attributes"].to_pylist()
@@ -59,7 +59,7 @@ class EncodedTable:
 def with_search(
     model: TrainedModel, encoded: EncodedTable | None, indexes: Sequence[Index], run: Run
 ) -> TrainedModel:
-    """`indexes` are those to try for the encoder's vectors."""
+    """Add the text search indexes. `indexes` are the choices for the encoder's vectors."""
     if run.ranks.rank:  # only rank 0's model is stored
         return model
     run.progress("indexing the items' words")

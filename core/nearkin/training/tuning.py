@@ -1,4 +1,4 @@
-"""Fits a model without the held-out data: by a search for a plan, or by the plan that is given."""
+"""Fits a model without the held-out data, by searching for a plan or by following a given one."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -58,7 +58,7 @@ class Tuner:
         return Tuned(resolved, ranker, model, dict(embedding.figures))
 
     def follow(self, embedder: Embedder, plan: Plan) -> Tuned:
-        """It starts cold, since the live version's factors have seen the held-out events."""
+        """Fit by `plan`, without a warm start: the live version has seen the held-out events."""
         embedder = embedder.following(plan.options)
         data = self.holdout.data
         ranker = plan.ranker

@@ -1,4 +1,4 @@
-"""Cases that are set aside, to tell whether a ranker helps and what it should keep."""
+"""The ranker's validation cases, which tell whether it helps and which features to keep."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ class Checks:
         return Scaling.of(ranks.joined(sample))
 
     def examples(self, scaling: Scaling) -> Examples:
-        """With all of their candidates."""
+        """The lists as examples with all of their candidates, not a sample."""
         collector = ExampleCollector(scaling, None, max(len(one.hits) for one in self.useful))
         for one in self.useful:
             collector.add(one)

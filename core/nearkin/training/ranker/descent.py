@@ -13,10 +13,10 @@ from nearkin.ranking.network import Network
 from nearkin.ranks import ALONE, Ranks
 
 _WIDTHS = 64, 32, 1
-CODES_A_DEVIATION = 512
+CODES_A_DEVIATION = 512  # int16 steps in one standard deviation of a feature
 _DECAY = 0.05
 _MOMENTA = 0.9, 0.99
-_WARM_UP = 0.15  # of a cycle
+_WARM_UP = 0.15  # the share of the steps in which the learning rate rises
 
 
 class Examples(NamedTuple):
@@ -44,14 +44,14 @@ class Scaling(NamedTuple):
         return cls(mean.astype(np.float32), scale.astype(np.float32), limits)
 
     def codes(self, features: Floats) -> NDArray[np.int16]:
-        """In half the memory. Unlike float16, they are quick to widen again."""
+        """Standardised features as int16: half of float32's memory, and faster than float16."""
         codes = (features.clip(*self.limits) - self.mean) * (self.scale * CODES_A_DEVIATION)
         return np.asarray(np.rint(codes.clip(-32767, 32767)), np.int16)
 
 
 @dataclass
 class Learner:
-    """Its layers see standardised features. A feature that is hidden has its mean."""
+    """An MLP in training, on standardised features. One that is not `shown` is at its mean."""
 
     scaling: Scaling
     shown: Mask
@@ -69,7 +69,7 @@ class Learner:
         return cls(scaling, np.ones(len(scaling.mean), bool), weights, biases)
 
     def network(self, shown: Mask | None = None) -> Network:
-        """For features as they come, all of them or only some."""
+        """The serving network, with the scaling folded in. It takes all raw features or `shown`."""
         columns = slice(None) if shown is None else shown
         first = np.ascontiguousarray((self.weights[0] * self.scaling.scale)[:, columns])
         bias = self.biases[0] - first @ self.scaling.mean[columns]
@@ -83,7 +83,7 @@ class Learner:
         return logits.reshape(examples.offsets.shape)
 
     def losses(self, examples: Examples, shown: Mask) -> Floats:
-        """Each list's, if only these features were shown."""
+        """(lists,): each list's cross-entropy, using only the `shown` features."""
         logs = log_softmax(self.logits(examples, shown) + examples.offsets, axis=1)
         return np.asarray(-np.sum(examples.targets * np.maximum(logs, -1e4), axis=1))
 
@@ -95,9 +95,9 @@ class Learner:
         rng: np.random.Generator,
         ranks: Ranks = ALONE,
     ) -> None:
-        """One cycle, in which the rate rises to `rate` and falls to nothing.
+        """Run AdamW for one cycle, in which the learning rate rises to `rate` and falls to zero.
 
-        Each rank gives its own examples to every batch.
+        Each rank contributes its own examples to every batch.
         """
         self.weights, self.biases = ranks.agreed((self.weights, self.biases))
         count = ranks.total(len(examples.targets))
@@ -118,7 +118,7 @@ class Learner:
                 value -= now * (mean / (1 - _MOMENTA[0] ** step) / spread + _DECAY * value)
 
     def gradients(self, batch: Examples) -> list[Floats]:
-        """Of the mean loss, for the weights and then the biases."""
+        """The gradients of the batch's mean loss, for the weights and then the biases."""
         *inputs, values = self._layers(batch.codes, self.shown)
         chances = softmax(values.reshape(batch.targets.shape) + batch.offsets, axis=1)
         errors = chances * batch.targets.sum(axis=1, keepdims=True) - batch.targets
@@ -135,7 +135,7 @@ class Learner:
         return of_weights + of_biases
 
     def _layers(self, codes: NDArray[np.int16], shown: Mask) -> list[Floats]:
-        """The input of each, and the last one's output."""
+        """The forward pass: each layer's input, and then the last layer's output."""
         layers: list[Floats] = [codes.reshape(-1, len(shown)).astype(np.float32)]
         first = self.weights[0] * (shown / np.float32(CODES_A_DEVIATION))
         for weights, bias in zip([first, *self.weights[1:]], self.biases, strict=True):

@@ -12,7 +12,7 @@ from nearkin.query.candidate_set import CandidateSet
 from nearkin.training.ranker.descent import Examples, Scaling
 
 _KEPT = 64  # of a list's candidates
-_LIKELIEST = 24  # those are always kept, as are the hits; the others are a sample
+_LIKELIEST = 24  # this many first candidates and the hits are kept; the others are sampled
 
 
 class LabelledList(NamedTuple):
@@ -32,7 +32,7 @@ class LabelledList(NamedTuple):
 
 
 def labelled(cases: Iterable[Case]) -> Iterator[tuple[Case, LabelledList | None]]:
-    """The cases that are the ranker's. One has no list if none of its candidates is a hit."""
+    """Each case that uses the ranker, with its list, or None if no candidate is a hit."""
     ranked = (case for case in cases if case.prepared.pipeline.ranker is not None)
     for batch in batches_of(ranked):
         yield from zip(batch, _labelled_together(batch), strict=True)
@@ -69,7 +69,7 @@ def _used(candidates: CandidateSet) -> Mask:
 
 
 class ExampleCollector:
-    """Gathers lists of one width. With `rng`, most of the unlikely candidates are left out."""
+    """Pads lists to one width as `Examples`. With `rng`, longer lists are sampled down to it."""
 
     def __init__(
         self, scaling: Scaling, rng: np.random.Generator | None, width: int = _KEPT
@@ -91,7 +91,7 @@ class ExampleCollector:
         self._examples.append(example)
 
     def examples(self) -> Examples:
-        """It lets go of each as it copies it, so they are never held twice."""
+        """Join the examples and empty the collector, freeing each so that none is held twice."""
         joined = self._empty(len(self._examples))
         while self._examples:
             for column, value in zip(joined, self._examples.pop(), strict=True):

@@ -32,14 +32,14 @@ from nearkin.training.ranker.examples import (
 from nearkin.training.ranker.signals import METHOD_SCORE, TABLES, USER_FACTS
 
 _MOST_CASES = 50_000
-_FEWEST_OF_MANY_ITEMS = 3000  # cases, however many items each has to search
+_FEWEST_OF_MANY_ITEMS = 3000  # cases that are used however large the catalog is
 _MOST_CELLS = 2.5e9  # cases times items
 _MOST_EVENTS = 5e6  # in the histories of all cases
-_COST_OF_A_NEW_ITEM = 6  # to a case, in trained ones
+_COST_OF_A_NEW_ITEM = 6  # the cost of scoring a new item, where a trained one costs 1
 _MOST_CHECKED = 2000
 _MOST_COLD_CASES = 12_000
 _MOST_DISCOVERY_CASES = 3000
-_FEWEST_NEW_HITS = 30  # lists, from which a ranker can learn what a new item is worth
+_FEWEST_NEW_HITS = 30  # lists with a hit on a new item, needed to learn to rank new items
 _NEGLIGIBLE = 0.002  # a share of the importance of all topics
 _CASES_A_REPORT = 500
 
@@ -61,7 +61,7 @@ def fit_ranker(
     steps: RankerSteps,
     run: Run,
 ) -> RankerPlan | None:
-    """None if it ranks no better than the method alone, on cases that were set aside."""
+    """Fit a ranker. None if it does not beat the method alone on the validation cases."""
     ranks = run.ranks
     model = replace(model, ranker=Ranker(features, Network((), ())))
     checked_steps = steps.later.first(
@@ -122,7 +122,7 @@ def _affordable_cases(model: TrainedModel) -> int:
 
 
 def _lists_to_study(model: TrainedModel, steps: Replay, run: Run) -> Iterator[LabelledList]:
-    """A model that offers repeats may be asked for discoveries too, so it learns both lists."""
+    """The training lists. A model that offers repeats also learns from lists without them."""
     cases = cases_of(model, steps, Request())
     if model.include_seen:
         unseen = steps.without_repeats(model.weighting.goal_code)
@@ -138,7 +138,7 @@ def _lists_to_study(model: TrainedModel, steps: Replay, run: Run) -> Iterator[La
 @dataclass(frozen=True, eq=False)
 class _Collected:
     examples: Examples
-    cold: ExampleCollector  # the same lists, among the new items that the main network cannot tell
+    cold: ExampleCollector  # the same lists, restricted to the new items without users
     new_hits: int  # lists in which a new item is a hit
     follows_new_items: bool
 
@@ -169,9 +169,9 @@ def _fit_cold_start(
     shown: Mask,
     run: Run,
 ) -> Network | None:
-    """A linear ranker among the items without users.
+    """Fit a linear ranker for ordering the items without users. None if there are too few lists.
 
-    Too few held-out steps name one, so the earlier events of the withheld items join in.
+    Too few held-out steps have such an item, so the withheld items' earlier events are added.
     """
     if steps is not None:
         steps = steps.first(min(_MOST_COLD_CASES, _affordable_cases(model)), _MOST_EVENTS / 4)
@@ -196,7 +196,7 @@ def _optional(features: FeatureSet, meets_new_items: bool) -> Iterator[str]:
 
 
 class _Importance:
-    """How much the loss on the checks rises when some signals are hidden."""
+    """Feature importance by ablation: the rise in validation loss when features are hidden."""
 
     def __init__(self, learner: Learner, checks: Examples, names: NDArray[np.str_], run: Run):
         self._learner = learner

@@ -1,4 +1,4 @@
-"""Lays item-to-item tables over each other, with one byte for each value."""
+"""Merges item-to-item tables into one sparse pattern, and quantizes each value to a byte."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,8 +14,8 @@ from nearkin.features.item_item_tables import LARGEST_VALUE, ItemItemTables
 
 _CELLS_AT_ONCE = 1 << 22
 _LARGEST_CODE = 255
-_OCTAVES = 16  # from a table's largest value down to the smallest that keeps its size
-_ENTRIES_AN_ITEM = 130  # that are kept on average, at least
+_OCTAVES = 16  # the codes span this many halvings below a table's largest value
+_ENTRIES_AN_ITEM = 130  # pruning keeps at least this many on average
 _FEW_ENTRIES = 1_500_000
 
 
@@ -41,7 +41,7 @@ def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTabl
 
 
 def pruned(tables: ItemItemTables, popularity: Floats) -> ItemItemTables:
-    """Large tables lose up to half of their entries: the weak ones in rows that are seldom read."""
+    """Drop up to half of a large table's entries: the weak ones in the rows of unpopular items."""
     votes = tables.votes
     entries = len(votes.data)
     most = max(_ENTRIES_AN_ITEM * len(popularity), entries // 2, _FEW_ENTRIES)
@@ -57,7 +57,7 @@ def pruned(tables: ItemItemTables, popularity: Floats) -> ItemItemTables:
 
 @dataclass(frozen=True)
 class _LogScale:
-    """The code 0 stands for 0. The positive levels follow, and then any negative ones."""
+    """A logarithmic byte code: 0 is zero, then come the positive levels, then any negative."""
 
     count: int  # of the levels of one sign
 
@@ -72,14 +72,14 @@ class _LogScale:
         return np.concatenate([[0], sizes, -sizes])[: _LARGEST_CODE + 1].astype(np.float32)
 
     def codes(self, shares: Floats) -> NDArray[np.uint8]:
-        """For values from -1 to 1, none of which is 0."""
+        """The codes of nonzero values from -1 to 1."""
         octaves = np.minimum(-np.log2(np.abs(shares)), _OCTAVES)
         steps = np.rint(octaves * ((self.count - 1) / _OCTAVES))
         return np.asarray(1 + steps + self.count * (shares < 0), np.uint8)
 
 
 def _summed_tables(tables: list[sparse.csr_array]) -> sparse.csr_array:
-    """The mean of the tables, each row over its largest entry, as bytes from 1 up."""
+    """The mean of the tables' absolute values, each row scaled to a maximum of 1, as 1 to 255."""
     votes = sparse.csr_array(tables[0].shape, dtype=np.float32)
     for table in map(abs, tables):
         largest = table.max(axis=1).toarray() + np.float32(1e-30)

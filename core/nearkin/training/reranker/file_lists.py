@@ -1,4 +1,4 @@
-"""The training data's own shown lists, each with what a server would have known at that moment."""
+"""Rebuilds the lists shown in the training data, each with what a server knew at that moment."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,17 +16,17 @@ from nearkin.query.user_state import UserState
 from nearkin.reranking.evidence import activity_of, taste_of, touches_of
 from nearkin.trained.model import TrainedModel
 
-_QUORUM = 6  # people, as for the live counters
-_LOOKED_BACK = 256  # events, among which the clock's witnesses are sought
+_QUORUM = 6  # distinct users needed to advance the clock, as for the live counters
+_LOOKED_BACK = 256  # events that are searched for those users
 
 
 def file_lists(
     log: Interactions, earlier: TrainedModel | None, most: int, *, include_seen: bool
 ) -> Iterator[ChosenList]:
-    """The latest so many. `earlier` was fitted to the first part of the log.
+    """The latest `most` shown lists. `earlier` is a model fitted to the first part of the log.
 
-    Only it can say what a method makes of a list whose choice the method has not seen. For the
-    lists that it has seen, the taste stays unknown.
+    Only `earlier` can score a list without having seen its choice. The lists from its own training
+    period get a taste of zero, which means unknown.
     """
     if log.shown is None:
         return
@@ -53,7 +53,7 @@ def file_lists(
 
 
 def _latest(log: Interactions, most: int) -> Rows:
-    """Events with a list, in an order that the order of the file's rows does not change."""
+    """The latest `most` events that have a list, in an order independent of the file's rows."""
     assert log.shown is not None
     events = np.asarray(log.shown.is_valid()).nonzero()[0]
     keys = log.item, log.user, *reversed(log.moments)
@@ -92,7 +92,7 @@ class _Clock:
 
 
 class _EarlierModelScores:
-    """What an earlier model makes of a user who has gone on since its training."""
+    """Scores candidates with an earlier model, given the user's events since its training."""
 
     def __init__(self, model: TrainedModel, log: Interactions) -> None:
         self._model = model

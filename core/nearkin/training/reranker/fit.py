@@ -21,8 +21,8 @@ from nearkin.training.reranker.measuring import list_quality
 
 FEWEST_LISTS = 100
 _FEWEST_FOR_A_NETWORK = 1000
-_MEASURED = 0.2  # shares of the lists: the latest
-_TUNED_ON = 0.15  # and those before them
+_MEASURED = 0.2  # the share of the lists, the latest, that is measured on
+_TUNED_ON = 0.15  # the share just before those, on which the settings are chosen
 _NETWORK_SHARES = 0.0, 0.5, 1.0
 _SHRINKAGES = np.inf, 32.0, 8.0, 2.0
 _LISTS_SEEN = 60_000  # by the network, in all its passes
@@ -44,7 +44,7 @@ class _Fitted(NamedTuple):
 def fit_reranker(
     lists: Sequence[ChosenList], rng: np.random.Generator
 ) -> tuple[Reranker, ListQuality]:
-    """`lists` are in the order of time, and at least `FEWEST_LISTS`."""
+    """Fit a reranker and measure it. `lists` are oldest first, and at least `FEWEST_LISTS`."""
     features = features_for(lists)
     scaling = scaling_for(lists, features)
     examples = examples_of(lists, features, scaling, rng)
@@ -73,7 +73,7 @@ class _Fitter:
     rng: np.random.Generator
 
     def fit(self, count: int, *, has_network: bool) -> _Fitted:
-        """To the first so many lists. The network learns what the linear term has left."""
+        """Fit to the first `count` lists. The network learns the linear model's residual."""
         own = slice(count)
         lists = self.examples.take(own)
         has_pull = any(one.was_reranked for one in self.lists[own])
@@ -87,7 +87,7 @@ class _Fitter:
         return _Fitted(linear, learner, Surprises.of(self.cells.take(own), lists.examples, logits))
 
     def best_settings(self, fitted: _Fitted, tuned_on: slice) -> _Settings:
-        """Those under which the choices from these lists are likeliest."""
+        """The settings with the highest likelihood of the choices in the `tuned_on` lists."""
         lists = self.examples.take(tuned_on)
         linear = fitted.linear.logits(lists)
         corrections = np.zeros_like(linear)

@@ -1,4 +1,4 @@
-"""Which items are chosen more often than their features and their places explain."""
+"""Item biases for the reranker: how much more an item is chosen than the model predicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _FEWEST_USERS = 2  # so that a version stores nothing that one user alone has se
 
 @dataclass(frozen=True)
 class ExampleCells:
-    """The item and the user of each cell of some examples."""
+    """The item of each candidate, and the user of each list, in a set of examples."""
 
     items: Vocabulary
     item: Rows  # (lists, candidates)
@@ -61,7 +61,7 @@ class Surprises:
         return cls(np.asarray(chosen, np.float64), np.asarray(expected, np.float64))
 
     def biases(self, shrinkage: float) -> Floats:
-        """`shrinkage` is how many choices are assumed to have been just as expected."""
+        """Each item's log of chosen over expected, with `shrinkage` pseudo-counts added to both."""
         return np.log((self.chosen + shrinkage) / (self.expected + shrinkage)).astype(np.float32)
 
 

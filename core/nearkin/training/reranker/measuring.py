@@ -10,7 +10,7 @@ from nearkin.data.reranking import ChosenList
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.reranking.reranker import Reranker
 
-_HEAVIEST = 20.0  # choice, beside one that was shown first
+_HEAVIEST = 20.0  # the cap on a choice's weight, where one that was shown first weighs 1
 
 
 def list_quality(
@@ -21,7 +21,7 @@ def list_quality(
 ) -> ListQuality:
     """The mean reciprocal rank of the chosen items, among those that were shown.
 
-    A choice counts for more the less its place draws the eye, or the order that was shown would
+    Choices are weighted by the inverse of their position bias, or the order that was shown would
     always seem best (Joachims et al., 2017).
     """
     ours = []

@@ -34,7 +34,7 @@ def learn_reranker(
     *,
     include_seen: bool,
 ) -> Learned:
-    """`earlier` is the validated model. Of several ranks, only rank 0 gets a reranker."""
+    """Fit the reranker, on rank 0 only. `earlier` is the model fitted without held-out data."""
     lists = [*_of_data(log, earlier, MOST_LISTS - len(logged), include_seen), *logged]
     if run.ranks.rank or not lists:
         return Learned()
@@ -58,7 +58,7 @@ def learn_reranker(
 def _of_data(
     log: Interactions, earlier: TrainedModel | None, room: int, include_seen: bool
 ) -> list[ChosenList]:
-    """Every rank's, oldest first."""
+    """The training data's shown lists from all ranks, oldest first, and at most `room`."""
     if log.shown is None:
         return []
     ranks = log.ranks
@@ -70,7 +70,7 @@ def _of_data(
 
 
 def _gathered(own: list[ChosenList], ranks: Ranks) -> list[ChosenList]:
-    """They travel as they would be logged, since each has many small arrays."""
+    """Gather all ranks' lists. They are sent as JSON, since each has many small arrays."""
     sent = [(one.time, one.user, int(one.chosen[0]), one.reranking.to_json()) for one in own]
     received = sorted(chain.from_iterable(ranks.gather(sent)))
     return [
