@@ -1,4 +1,4 @@
-"""Tells a place in a bucket from a path, and lets code that takes paths use either."""
+"""Locations that may be local paths or S3 URLs, and local copies for code that needs a path."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -20,7 +20,7 @@ _WILD = re.compile(r"[*?[]")
 
 
 def is_bucket(location: str | PathLike[str]) -> bool:
-    """Another URL is refused, so that it does not become a folder named like `gs:`."""
+    """Whether this is an s3:// URL. Other URLs are refused, lest they become a folder `gs:`."""
     scheme = _SCHEME.match(fspath(location))
     if scheme and scheme[1].lower() != "s3":
         raise InputError(
@@ -35,9 +35,10 @@ def absolute(location: str | PathLike[str], start: Path | None = None) -> str:
 
 @contextmanager
 def fetched(url: str, only: Collection[str] | None = None) -> Iterator[Path]:
-    """A copy of an object, or a folder with those below a prefix or that match a pattern.
+    """Download an S3 URL to a temporary path, which lasts as long as the context.
 
-    Of the latter, `only` may name some.
+    One object becomes a file. The objects below a prefix, or that match a pattern, become a folder,
+    and `only` may limit them to some keys.
     """
     from nearkin.bucket import Bucket
 
@@ -73,7 +74,10 @@ def parts_in_bucket(url: str) -> list[str]:
 
 @contextmanager
 def replacing(location: str | PathLike[str]) -> Iterator[Path]:
-    """A path to write to, for a place that the user chose. It appears whole or not at all."""
+    """Yield a temporary path to write to, and then move the file to the user's `location`.
+
+    The file appears there whole or not at all.
+    """
     if is_bucket(location):
         from nearkin.bucket import Bucket
 
@@ -81,7 +85,7 @@ def replacing(location: str | PathLike[str]) -> Iterator[Path]:
         if not key or key.endswith("/"):
             raise InputError(f"{location} names no file. Add a name to it.")
         bucket = Bucket(root)
-        bucket.objects(key)  # a missing bucket is told before the work is done
+        bucket.objects(key)  # fail on a missing bucket before the work is done
         with files.using_temporary_files(), scratch_folder() as scratch:
             partial = Path(scratch, "partial")
             yield partial
@@ -98,7 +102,10 @@ def replacing(location: str | PathLike[str]) -> Iterator[Path]:
 
 
 def _fetch_parts(bucket: "Bucket", key: str, only: Collection[str] | None, target: Path) -> None:
-    """Empty objects are skipped: the S3 console and Hadoop write them to mark folders."""
+    """Download the objects that `key` selects into the folder `target`.
+
+    Empty objects are skipped: the S3 console and Hadoop write them to mark folders.
+    """
     folder = _folder(key)
     for part, listed in bucket.objects(folder).items():
         path = Path(part).relative_to(folder)
@@ -119,11 +126,13 @@ def _is_part(part: str, key: str) -> bool:
 
 
 def _split(url: str) -> tuple[str, str]:
+    """Split a URL into `s3://BUCKET` and the key."""
     parts = url.split("/", 3)
     return "/".join(parts[:3]), "".join(parts[3:])
 
 
 def _folder(key: str) -> str:
+    """The prefix to list: the key itself, or the folder above a pattern's first wildcard."""
     start = _WILD.split(key)[0]
     return key.rstrip("/") if start == key else start.rpartition("/")[0]
 
@@ -133,7 +142,7 @@ def _is_hidden(path: Path) -> bool:
 
 
 def _matches(key: str, pattern: str) -> bool:
-    """As for files, only `**` reaches into further folders."""
+    """Whether a key matches a glob pattern. As for files, only `**` reaches into subfolders."""
     if not _WILD.search(pattern):
         return True
     is_as_deep = "**" in pattern or key.count("/") == pattern.count("/")

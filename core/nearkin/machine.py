@@ -1,4 +1,7 @@
-"""What this process may use of its machine, within any container's limits."""
+"""The cores and memory that this process may use, and its allocator and thread settings.
+
+The figures respect a container's limits (cgroups).
+"""
 
 import atexit
 import gc
@@ -18,15 +21,16 @@ _MEMORY_FILES = (  # the limit, the use, its files, and those in tmpfs: cgroup v
 
 
 def collect_rarely() -> None:
-    """Walking the imported libraries for garbage, and again at exit, takes a second or more."""
+    """Collect garbage less often, and not at exit: scanning the libraries costs 1 s or more."""
     gc.set_threshold(5000, 10, 100)
     atexit.register(gc.freeze)
 
 
 def use_one_heap() -> None:
-    """Arrow's own allocator keeps much of what it frees. The C library's serves NumPy too.
+    """Make Arrow use the C library's allocator, as NumPy does. Its own keeps much freed memory.
 
-    Arrow reads its variable once, as it loads. A user's own value stays, and no child gets ours.
+    Arrow reads the environment variable once, as it loads. A value that the user set is kept, and
+    child processes do not inherit ours.
     """
     if _ARROW_POOL in os.environ:
         return
@@ -38,16 +42,17 @@ def use_one_heap() -> None:
 
 
 def release_freed_memory() -> None:
-    """The C library keeps what a large piece of work has freed. This hands it back."""
+    """Return to the operating system the freed memory that the C library keeps after large work."""
     import pyarrow as pa
 
     pa.system_memory_pool().release_unused()
 
 
 def let_idle_threads_sleep() -> None:
-    """Beside other work, a thread that spins takes the core from the one that it waits for.
+    """Make idle BLAS and OpenMP threads sleep soon, rather than spin.
 
-    Each library reads its variable once, as it loads. A user's own values stay.
+    On a busy machine, a spinning thread takes the core from the thread that it waits for. Each
+    library reads its variable once, as it loads. Values that the user set are kept.
     """
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # 2 ** this many cycles
     if "OMP_WAIT_POLICY" not in os.environ:
@@ -56,6 +61,7 @@ def let_idle_threads_sleep() -> None:
 
 
 def usable_cores(root: Path = Path("/")) -> int:
+    """The number of cores that this process's CPU affinity and cgroup quotas allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = []
     for group in _control_groups("cpu", root):
@@ -69,7 +75,10 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def available_memory(root: Path = Path("/")) -> int:
-    """In bytes. Cached files count as free, since the kernel gives them up, unless in tmpfs."""
+    """The bytes still free on the machine and under each cgroup's limit, whichever is least.
+
+    Cached files count as free, since the kernel gives them up, unless they are in tmpfs.
+    """
     import psutil
 
     free = [psutil.virtual_memory().available]
@@ -93,7 +102,7 @@ def require_memory(needed: float, work: str, remedy: str) -> None:
 
 
 def _control_groups(controller: str, root: Path) -> Iterator[Path]:
-    """The folders of this process's cgroup and of those above it, as each of their limits binds."""
+    """The folders of this process's cgroup and of its ancestors, whose limits all apply."""
     for line in _words(root / "proc/self/cgroup", "\n"):
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

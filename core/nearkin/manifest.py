@@ -1,4 +1,4 @@
-"""What a model says about itself."""
+"""A version's manifest: how it was trained, on what data, and how well it did in validation."""
 
 import hashlib
 import json
@@ -36,14 +36,16 @@ class DataFacts:
 
 @dataclass(frozen=True)
 class Baseline:
+    """A baseline's metrics on the held-out data, and how far the model is ahead of it."""
+
     figures: Mapping[str, float]
-    lead: float  # the model's over it, in NDCG@20
+    lead: float  # the model's NDCG@20 minus the baseline's
     lead_error: float
 
 
 @dataclass(frozen=True)
 class Refit:
-    """The fit to all the data beside the validated one, asked for some users' held-out items."""
+    """The final fit on all the data, compared with the validated fit on some held-out items."""
 
     validated: float  # NDCG@20
     refitted: float
@@ -53,10 +55,10 @@ class Refit:
 
 @dataclass(frozen=True)
 class Quality:
-    """A model's figures on held-out data, from 0 to 1, beside popularity's on the same data."""
+    """A model's metrics on held-out data, from 0 to 1, beside the popularity baseline's."""
 
     split: str  # "time", "last" or "random"
-    users: int  # those measured
+    users: int  # how many were evaluated
     model: Mapping[str, float]
     popularity: Mapping[str, float]
     lead: float  # of NDCG@20 over popularity's
@@ -70,7 +72,7 @@ class Quality:
 
     @property
     def beats_popularity(self) -> bool:
-        """Chance does as much one time in a hundred."""
+        """Whether the lead is significant: chance gives such a lead one time in a hundred."""
         return self.lead > 2.33 * self.lead_error
 
     @property
@@ -78,6 +80,7 @@ class Quality:
         return self.most_bought is not None and self.most_bought.lead < -self.most_bought.lead_error
 
     def refit_fell(self, errors: float = 3.0) -> bool:
+        """Whether the refit's NDCG fell by over `errors` standard errors, and by over a tenth."""
         if (refit := self.refit) is None:
             return False
         return refit.validated - refit.refitted > max(errors * refit.error, 0.1 * refit.validated)

@@ -1,4 +1,4 @@
-"""A trained model."""
+"""`Model`, the Python API of a trained model. It turns calls into the recommender's requests."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -98,7 +98,7 @@ class Model:
 
 
 def _with_text_ids(request: dict[str, Any]) -> dict[str, Any]:
-    """Ids and contexts are text, also where the data came from a frame of numbers."""
+    """Convert a request's ids and context to text, since a data frame may have had numbers."""
     lists = {
         name: _as_ids(request[name])
         for name in ("history", "exclude", "only", "attributes")

@@ -107,7 +107,7 @@ class Option:
 
     @property
     def takes(self) -> str:
-        """The values that it takes, in words."""
+        """The values that the option accepts, in words, for help and error messages."""
         if self.choices:
             words = "NAME=one of " if self.type == dict[str, str] else "one of "
             return words + ", ".join(self.choices)
@@ -119,7 +119,7 @@ class Option:
         return ", ".join([_KINDS[self.type][0], *bounds])
 
     def parse(self, given: Any) -> Any:
-        """The typed value of what was given as text or as a value."""
+        """Convert text or a value to the option's type. Raises `InputError` if not allowed."""
         if given is None and self.default is None:
             return None
         refusal = InputError(f"The option {self.name} takes {self.takes}; got {given!r}.")
@@ -188,7 +188,7 @@ class Configurable:
 
     @classmethod
     def configure(cls, values: Mapping[str, Any]) -> Self:
-        """Make one from options that a user typed, refusing unknown ones."""
+        """Make an instance from options that a user typed, refusing unknown ones."""
         known = options_of(cls)
         spelled = {key.replace("-", "_"): value for key, value in values.items()}
         for key in spelled.keys() - known.keys():

@@ -1,6 +1,8 @@
-"""The features of a caller's list. A version stores weights for these rows, so none may move.
+"""Compiled loops that compute the reranker's features for a list that a caller supplies.
 
-Each kernel fills its own rows of one (features, candidates) array, which starts as zeros.
+Each kernel fills its own rows of one (features, candidates) array, which starts as zeros. A version
+stores its weights by row number, so no row may move. A "touch" is one of the user's earlier events
+on an item of the list.
 """
 
 import math
@@ -43,7 +45,11 @@ _FARTHEST = 4.0  # deviations
 def find_touches(
     listed: Rows, items: Rows, steps_ago: Rows, seconds_ago: Floats, most: int
 ) -> tuple[Rows, Rows, Floats]:
-    """The latest events on listed items, their positions, and the seconds to each's next step."""
+    """Find the user's latest events on the listed items, `most` at most, oldest first.
+
+    Returns each event's index in the history `items`, its item's position in `listed`, and the
+    seconds from the event to the user's next step.
+    """
     mask = 63
     while mask < 4 * len(listed):
         mask = 2 * mask + 1
@@ -72,7 +78,7 @@ def find_touches(
 
 @inlined
 def _slot(slots: Rows, listed: Rows, item: int) -> int:
-    """The one that has this item, or else the empty one where it would be."""
+    """The hash table's slot that holds `item`, or else the empty slot where it would go."""
     mask = len(slots) - 1
     slot = (item * 40503 >> 4) & mask
     while slots[slot] >= 0 and listed[slots[slot]] != item:
@@ -82,9 +88,10 @@ def _slot(slots: Rows, listed: Rows, item: int) -> int:
 
 @kernel
 def standard_scores(scores: Floats, trust: Floats) -> Floats:
-    """Of the first so many as have a trust. The others show how high a score can be.
+    """Standardize the first `len(trust)` scores, weighted and then shrunk by their `trust`.
 
-    Where the scores differ little beside that height, they are not blown up to a unit spread.
+    Any further scores only show how high a score can be. Scores that differ little compared with
+    that height are not blown up to a unit spread.
     """
     total = 0.0
     mean = 0.0
@@ -116,7 +123,10 @@ def touch_features(
     idle_seconds: float,
     features: Out[Floats],
 ) -> None:
-    """What the user has done with each item itself. The arrays are the columns of `Touches`."""
+    """Fill the rows that describe the user's earlier events on each item itself.
+
+    The input arrays are the columns of `Touches`.
+    """
     touched = 0
     for touch in range(len(positions) - 1, -1, -1):
         own = features[:, positions[touch]]
@@ -150,9 +160,10 @@ def touch_features(
 def position_features(
     touched: Rows, steps_ago: Rows, seconds_ago: Floats, idle_seconds: float, features: Out[Floats]
 ) -> None:
-    """Where each item is in the list, and from the anchor: the listed item that was touched last.
+    """Fill the rows for each item's position in the list, and for its distance from the anchor.
 
-    People read on from where they were, for as long as they have not turned to something else.
+    The anchor is the listed item that the user touched last. People read on from where they were,
+    for as long as they have not turned to something else.
     """
     length = features.shape[1]
     for position in range(length):
@@ -186,7 +197,10 @@ def position_features(
 
 @kernel
 def value_features(values: Floats, order: Rows, touched: Rows, features: Out[Floats]) -> None:
-    """Fill the `ROWS_A_VALUE` of one name. `order` sorts the values, with the missing ones last."""
+    """Fill the `ROWS_A_VALUE` rows for one value that the caller gives per item, such as price.
+
+    `order` sorts the values, with the missing ones (NaN) last.
+    """
     logs = np.empty(len(values))
     for position, value in enumerate(values):
         logs[position] = math.copysign(math.log1p(abs(value)), value)
@@ -211,7 +225,7 @@ def value_features(values: Floats, order: Rows, touched: Rows, features: Out[Flo
         features[2, position] = own - mean
         features[3, position] = _clipped((own - mean) / spread)
         features[4, position] = own
-        # Whether it is beyond all that the caller has put above it.
+        # Whether the value is lower, or higher, than all that come earlier in the list.
         features[5, position] = position > 0 and own < least
         features[6, position] = position > 0 and own > most
         least = min(least, own)
@@ -225,7 +239,7 @@ def value_features(values: Floats, order: Rows, touched: Rows, features: Out[Flo
 
 @inlined
 def _centred_ranks(values: Floats, order: Rows, ranks: Floats) -> None:
-    """From -0.5 to 0.5. Equal values share the mean of their ranks."""
+    """Write each value's rank, scaled to -0.5..0.5. Equal values share their mean rank."""
     first = 0
     for rank in range(len(order)):
         if rank + 1 == len(order) or values[order[rank + 1]] != values[order[rank]]:
@@ -236,7 +250,7 @@ def _centred_ranks(values: Floats, order: Rows, ranks: Floats) -> None:
 
 @inlined
 def _mean(values: Floats, positions: Rows) -> float:
-    """Of those that are given there, or NaN if none is."""
+    """The mean of the values at `positions`, ignoring NaN. NaN if there is no other value."""
     total = 0.0
     count = 0
     for position in positions:

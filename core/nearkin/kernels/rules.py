@@ -1,19 +1,19 @@
-"""The loops of the rules that change a ranked list."""
+"""Compiled loops for the boost and diversity rules, which reorder a ranked list."""
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.kernels.compiling import Out, kernel
 
-POOL = 50  # the best items that are left, from which the next are picked
-PICKS = 10  # before the pool is filled up again
+POOL = 50  # the diversity rule picks among this many of the best remaining items
+PICKS = 10  # picks between two refills of the pool
 
 
 @kernel
 def boosted_scores(scores: Floats, factors: Floats, least: float) -> Floats:
-    """A factor above 1 raises a score, whatever its sign.
+    """Apply boost factors, so that a factor above 1 raises a score whatever its sign.
 
-    No factor could lift a score of zero, so one below `least` is boosted as if it had that much.
+    No factor could lift a score of zero, so a score below `least` gains as if it were `least`.
     """
     boosted = np.empty(len(scores), np.float64)
     for place in range(len(scores)):
@@ -29,9 +29,10 @@ def boosted_scores(scores: Floats, factors: Floats, least: float) -> Floats:
 def diverse_picks(
     scores: Floats, directions: Floats, nearest: Out[Floats], diversity: float, count: int
 ) -> Rows:
-    """The places of the next `count` items, by maximal marginal relevance.
+    """The indexes of the next `count` items, by maximal marginal relevance.
 
-    `directions` are unit vectors. `nearest` has each one's cosine to the nearest earlier pick.
+    `directions` are the items' unit vectors. `nearest` holds each item's cosine to the most similar
+    earlier pick, and is updated in place.
     """
     picks = np.empty(min(count, len(scores)), np.int64)
     are_left = np.ones(len(scores), np.bool_)

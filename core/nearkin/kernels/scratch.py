@@ -1,4 +1,4 @@
-"""Working space that belongs to the thread, so that no request clears a whole catalogue's."""
+"""A reusable array of zeros per thread, so that no request clears a catalogue-sized array."""
 
 import threading
 
@@ -16,7 +16,7 @@ _SCRATCH = _Scratch()
 
 
 def zeros(size: int) -> Floats:
-    """At least so many. The kernel that gets them must leave them as zeros."""
+    """This thread's array of at least `size` zeros. Its user must leave it all zeros again."""
     if len(_SCRATCH.zeros) < size:
         _SCRATCH.zeros = np.zeros(size + size // 8, np.float32)
     return _SCRATCH.zeros

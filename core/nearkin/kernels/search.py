@@ -1,4 +1,8 @@
-"""Reads an inverted index: `terms` rise, and each one's entries begin at its place in `starts`."""
+"""Compiled loops for top-k search in an inverted index.
+
+`terms` is sorted. The postings ("entries") of `terms[i]` lie from `starts[i]` to `starts[i + 1]` in
+`items` and `weights`, sorted by item.
+"""
 
 from typing import Any
 
@@ -20,7 +24,10 @@ _ONLY_COMMON_WORDS = 1e-4  # a factor that puts such an item below all with a ra
 
 @kernel
 def term_ranges(terms: Rows, starts: Rows, items: Rows, present: Mask, wanted: Rows) -> Rows:
-    """(2, wanted): where each one's entries start and end. It has none if no item is present."""
+    """(2, wanted): where each wanted term's postings start and end.
+
+    The range is empty if the term is unknown, or none of its items is `present`.
+    """
     ranges = np.zeros((2, len(wanted)), np.int64)
     for column, term in enumerate(wanted):
         place = _first_at_least(terms, 0, len(terms), term)
@@ -36,7 +43,7 @@ def term_ranges(terms: Rows, starts: Rows, items: Rows, present: Mask, wanted: R
 
 @kernel
 def entry_places(terms: Rows, starts: Rows, items: Rows, new_terms: Rows, new_items: Rows) -> Rows:
-    """Where each new entry belongs among the others."""
+    """The index at which to insert each new (term, item) posting to keep the index sorted."""
     places = np.empty(len(new_terms), np.int64)
     for new, term in enumerate(new_terms):
         place = _first_at_least(terms, 0, len(terms), term)
@@ -48,7 +55,10 @@ def entry_places(terms: Rows, starts: Rows, items: Rows, new_terms: Rows, new_it
 
 @kernel
 def similar_signatures(signatures: Rows, wanted: np.uint64, most_edits: int) -> Rows:
-    """The places of those that lack at most so many of the wanted bits, and add at most so many."""
+    """The indexes of the bit signatures that are close to `wanted`.
+
+    A close signature lacks at most `most_edits` of the wanted bits, and adds at most as many.
+    """
     places = np.empty(len(signatures), np.int32)
     found = 0
     for place in range(len(signatures)):
@@ -79,11 +89,11 @@ def best_matches(
     ties: Rows,
     count: int,
 ) -> tuple[Rows, Floats]:
-    """The best so many of the eligible and present items, in no order, and their scores.
+    """The best `count` eligible and present items, unordered, and their scores.
 
-    A clause is a column of `ranges`, with a bit and a factor. It gives an item its entry's weight
-    times the factor. Adjacent clauses with one bit are alternatives, of which the best counts.
-    Only the first `leading` clauses bring items; the others add to those.
+    A clause is a column of `ranges`, with a bit and a factor. It gives an item its posting's weight
+    times the factor. Adjacent clauses with the same bit are alternatives, of which the best counts.
+    Only the first `leading` clauses find items; the others only add to those items' scores.
     """
     cursors = ranges[0].copy()
     ends = ranges[1]
@@ -96,7 +106,7 @@ def best_matches(
     sums = np.zeros(_WINDOW, np.float32)
     latest = np.zeros(_WINDOW, np.float32)  # what the latest bit has added to the sum
     matched = np.zeros(_WINDOW, np.int64)
-    slots = np.zeros(_WINDOW + 1, np.uint32)  # those in use
+    slots = np.zeros(_WINDOW + 1, np.uint32)  # the window's slots that have a match
     while count:
         first = _next_item(items, cursors, ends, leading)
         if first < 0:
@@ -133,7 +143,7 @@ def best_sums(
     ties: Rows,
     count: int,
 ) -> Rows:
-    """The items of `best_matches`, where a score is the plain sum over all the clauses."""
+    """The best `count` eligible items, unordered, by the plain sum over all the clauses."""
     clauses = len(factors)
     bits = 1 << np.arange(clauses)
     every_bit = (1 << clauses) - 1
@@ -170,7 +180,7 @@ def _bring(
     slots: Out[Rows],
     used: int,
 ) -> int:
-    """Adds a clause's entries to the window. Gives how many of its slots are then in use."""
+    """Add a leading clause's postings to the window. Returns the new number of slots in use."""
     for entry in range(len(items)):
         slot = np.uint32(items[entry] - first)
         slots[np.uint32(used)] = slot
@@ -191,7 +201,7 @@ def _follow(
     matched: Out[Rows],
     slots: Rows,
 ) -> None:
-    """Adds a clause's entries to those of the window's items that are in `slots`."""
+    """Add a clause's postings only to the items that the window already has in `slots`."""
     if len(items) < _STEPS_A_SEARCH * len(slots):
         for entry in range(len(items)):
             slot = np.uint32(items[entry] - first)
@@ -208,6 +218,7 @@ def _follow(
 def _add(
     sums: Out[Floats], latest: Out[Floats], matched: Out[Rows], slot: Any, bit: int, gain: float
 ) -> None:
+    """Credit a slot with `gain`. Of the clauses that share a bit, only the largest gain counts."""
     earlier = latest[slot] if matched[slot] & bit else np.float32(0)
     best = max(np.float32(gain), earlier)
     sums[slot] += best - earlier
@@ -217,6 +228,7 @@ def _add(
 
 @inlined
 def _in_tier(relevance: float, matched: int, word_bits: int, rare_bits: int) -> np.float32:
+    """The final score: the relevance, moved into the tier that the `matched` bits earn."""
     if matched & NAME_BIT:
         return np.float32(NAMED + relevance)
     if matched & word_bits == word_bits:
@@ -228,7 +240,7 @@ def _in_tier(relevance: float, matched: int, word_bits: int, rare_bits: int) -> 
 
 @inlined
 def _next_item(items: Rows, cursors: Rows, ends: Rows, clauses: int) -> int:
-    """The lowest that one of the first so many clauses has yet to give, or -1."""
+    """The lowest item that any of the first `clauses` clauses has yet to read, or -1."""
     lowest = -1
     for clause in range(clauses):
         if cursors[clause] < ends[clause] and not 0 <= lowest <= items[cursors[clause]]:
@@ -238,6 +250,7 @@ def _next_item(items: Rows, cursors: Rows, ends: Rows, clauses: int) -> int:
 
 @inlined
 def _first_at_least(values: Rows, start: int, end: int, wanted: int) -> int:
+    """Binary search: the first index in `start:end` with a value of at least `wanted`, or `end`."""
     while start < end:
         middle = (start + end) >> 1
         if values[middle] < wanted:
@@ -251,7 +264,10 @@ def _first_at_least(values: Rows, start: int, end: int, wanted: int) -> int:
 def _offer(
     items: Out[Rows], scores: Out[Floats], held: int, item: int, score: Any, ties: Rows
 ) -> int:
-    """Keeps an item if it is among the best, which form a heap once full. Gives their number."""
+    """Keep an item if it is among the best so far, and return how many items are now held.
+
+    Once `items` and `scores` are full, they form a heap.
+    """
     if held == len(items):
         if _is_worse(scores[0], items[0], score, item, ties):
             items[0] = item
@@ -268,7 +284,7 @@ def _offer(
 
 @inlined
 def _sift_down(items: Out[Rows], scores: Out[Floats], ties: Rows, place: int) -> None:
-    """In a heap that has the worst item on top."""
+    """Restore the heap below `place`. The heap has the worst item on top."""
     item = items[place]
     score = scores[place]
     while 2 * place + 1 < len(items):

@@ -1,4 +1,4 @@
-"""Finds the best of some scored items, and puts them in order."""
+"""Compiled top-k selection: rule out most items by a threshold, then sort the rest."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _SPARE = 8  # items beyond those wanted, which cost less to sort than to rule ou
 
 @inlined
 def _bar_for(scores: Floats, count: int) -> Any:
-    """A score that at least `count` reach, and few more unless they are equal. By bisection."""
+    """Bisect for a threshold that at least `count` scores reach, and few more unless they tie."""
     low: Any = np.inf
     high: Any = -np.inf
     for score in scores:
@@ -37,7 +37,7 @@ def _bar_for(scores: Floats, count: int) -> Any:
 
 @inlined
 def _merge_runs(scores: Floats, ties: Rows, runs: Rows, merged: Rows, length: int) -> None:
-    """One pass of a merge sort: joins each two sorted runs of places, of this length."""
+    """One pass of a merge sort: merge each two adjacent sorted runs of `length` indexes."""
     for start in range(0, len(runs), 2 * length):
         middle = min(start + length, len(runs))
         end = min(middle + length, len(runs))
@@ -59,7 +59,7 @@ def _merge_runs(scores: Floats, ties: Rows, runs: Rows, merged: Rows, length: in
 
 @kernel
 def best_scored(items: Rows, scores: Floats, item_ties: Rows, count: int) -> tuple[Rows, Floats]:
-    """The highest so many, in order. Of equal scores, the item with the lower tie is first."""
+    """The best `count` items and their scores, best first. The lower `item_ties` wins a tie."""
     bar = _bar_for(scores, count)
     order = np.empty(len(items) + 1, np.int64)
     kept = 0

@@ -1,7 +1,7 @@
-"""Products and sums over some rows of a matrix of float32 or int8.
+"""Compiled dot products and sums over selected rows of a float32 or int8 matrix.
 
-Unlike a matrix product, they round a row's result the same way whichever rows come with it.
-A new item's row lies beyond the matrix, and reads as the last one.
+Unlike a matrix product, these round a row's result the same way whichever rows come with it. The
+row of an item added after training lies beyond the matrix, and reads as the matrix's last row.
 """
 
 from typing import Any
@@ -15,9 +15,10 @@ from nearkin.kernels.compiling import Out, inlined, kernel
 
 @inlined
 def _write_products(matrix: NDArray[Any], rows: Rows, vector: Floats, products: Floats) -> None:
-    """Four rows at a time, so that it waits for the memory of all four at once.
+    """Write each row's dot product with `vector` into `products`.
 
-    `products` has room for three more than there are rows.
+    Rows are taken four at a time so that their memory loads overlap. `products` therefore needs
+    room for three more values than there are rows.
     """
     last = len(rows) - 1
     for start in range(0, len(rows), 4):
@@ -115,7 +116,7 @@ def _inverse_length(vector: Floats, weights: Floats) -> Any:
 
 @kernel
 def unit_rows(vectors: Floats) -> Floats:
-    """Each at length 1, or of zeros."""
+    """Each row scaled to length 1. A row of zeros stays zeros."""
     directions = np.empty(vectors.shape, np.float32)
     for row in range(len(vectors)):
         scale = np.float32(1 / (np.sqrt(_dot(vectors[row], vectors[row])) + 1e-30))
@@ -126,9 +127,10 @@ def unit_rows(vectors: Floats) -> Floats:
 
 @kernel
 def mean_cosines(keys: Floats, views: Floats, ways: Floats) -> Floats:
-    """(views, ways, candidates): each view's mean cosine to the history.
+    """(views, ways, candidates): each candidate's weighted mean cosine to the history's items.
 
-    `keys` has the history's, and then the candidates'. A way is a weight for each dimension.
+    `keys` holds the history's vectors, then the candidates'. A view is a weight for each event of
+    the history. A way is a weight for each dimension of the vectors.
     """
     events = views.shape[1]
     cosines = np.empty((len(views), len(ways), len(keys) - events), np.float32)

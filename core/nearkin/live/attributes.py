@@ -1,4 +1,7 @@
-"""Attributes of items or users: the table's, under whatever was set since."""
+"""The current attributes of items or users, for filtering and for replies.
+
+Values come from the table that the version was trained with, unless an upsert has replaced them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -16,7 +19,7 @@ from nearkin.data.quantities import quantities
 from nearkin.errors import InputError, suggest
 from nearkin.query.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
 
-# An entry for each value that an item was given, and one of nulls where it was given none.
+# Upserted values: one entry per value, or one entry of nulls where the attribute was cleared.
 _SET = pa.schema({"row": pa.int64(), "text": pa.string(), "number": pa.float64()})
 _NONE_SET = pa.RecordBatch.from_pylist([], _SET)
 _MOST_REMEMBERED = 1 << 15  # rows, for each attribute
@@ -26,7 +29,7 @@ Values = tuple[str | float, ...]
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
-    """Attributes by row."""
+    """An immutable view by row: the `catalog` table, overlaid with the upserts in `changed`."""
 
     catalog: Catalog
     places: Rows  # each item's row in the catalog, or -1
@@ -34,6 +37,7 @@ class Attributes:
     subject: str = "item"  # or "user"
 
     def with_values(self, changes: Iterable[tuple[int, Mapping[str, Any]]]) -> "Attributes":
+        """A copy with these (row, values by attribute) upserts. The vector column is skipped."""
         entries: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for row, values in changes:
             for name, value in values.items():
@@ -72,7 +76,7 @@ class Attributes:
 
     @cached
     def _remembered(self) -> dict[str, dict[int, Values]]:
-        """Lists show the same few items again and again, and Arrow is slow to read a few."""
+        """A cache by attribute and row: the same items recur, and Arrow is slow at small reads."""
         return {}
 
     def _read(self, attribute: str, rows: Rows) -> list[Values]:
@@ -109,7 +113,7 @@ class Attributes:
         return self.meeting(filter)
 
     def meeting(self, condition: OneOf | Range) -> Mask:
-        """Which items have such a value, or a text that stands for such a number."""
+        """Which items meet one condition. A text that stands for a number counts as one too."""
         name = condition.attribute
         entries = self._set(name)
         numbers = self.catalog.quantities.get(name)
@@ -127,6 +131,7 @@ class Attributes:
         return self.changed.get(attribute, _NONE_SET)
 
     def _overlaid(self, in_catalog: Mask | None, entries: pa.RecordBatch, in_set: Mask) -> Mask:
+        """Combine the table's matches with the upserts' matches. An upserted row's own wins."""
         met = np.zeros(len(self.places), bool)
         rows = np.asarray(entries["row"])
         if in_catalog is not None:

@@ -1,4 +1,8 @@
-"""Cold-start vectors: keys for the items that came after training, from their first users."""
+"""Cold-start vectors: keys (item vectors) for items added after training.
+
+A new item's key is folded in from the query vectors of its first users. If the model can predict
+keys from text, the two are blended, and the users weigh more as their number grows.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,10 +21,10 @@ _USERS_WORTH_A_TEXT = 6
 
 @dataclass(frozen=True, eq=False)
 class ColdStart:
-    """The new items that have users, in the order of their rows."""
+    """The keys and the running totals of the new items that have users, sorted by item row."""
 
     placed: KeysFromUsers
-    users: Rows  # how many each has
+    users: Rows  # how many users each item has
     sums: Floats  # (items, dim + 1): the sum of its first users' queries, and how many had one
 
     @classmethod
@@ -36,9 +40,10 @@ class ColdStart:
         model: TrainedModel,
         from_text: KeysFromText,
     ) -> Self:
-        """With one more user for each of these items, in order.
+        """A copy that counts one more user for each entry of `items`, in order.
 
-        Each user has a trained row or -1, and a row of the items that they had just before.
+        For each such user, `user_rows` has their trained row or -1, and `earlier_items` has a row
+        of the items that they had just before.
         """
         grown = self._including(items)
         places = grown.placed.items.searchsorted(items)
@@ -54,11 +59,12 @@ class ColdStart:
         return type(self)(grown.placed, users, sums)._with_keys(stale, model, from_text)
 
     def with_texts(self, changed: Rows, model: TrainedModel, from_text: KeysFromText) -> Self:
-        """After the texts of these items have changed."""
+        """A copy with the keys of the `changed` items recomputed from their new texts."""
         _, places = self.placed.find(changed)
         return self._with_keys(places, model, from_text)
 
     def _including(self, items: Rows) -> Self:
+        """A copy with a blank entry for each of these items that has no entry yet."""
         placed = self.placed
         new = np.unique(items[~placed.find(items)[0]])
         if not len(new):
@@ -72,6 +78,7 @@ class ColdStart:
         return type(self)(placed, np.insert(self.users, at, 0), np.insert(self.sums, at, 0, axis=0))
 
     def _with_keys(self, stale: Rows, model: TrainedModel, from_text: KeysFromText) -> Self:
+        """A copy with the keys and the shrinkage recomputed at the indexes `stale`."""
         if not len(stale):
             return self
         users = _rounded(self.users[stale])
@@ -86,7 +93,7 @@ class ColdStart:
             weight = shrinkage[:, None]
             keys = average + weight * (by_users - average) + (1 - weight**2) * (by_text - average)
         elif model.ranker is not None and model.ranker.follows_new_items:
-            # Such a ranker takes a first click for breaking news, and one person could make it.
+            # Such a ranker boosts an item on its first click, which one person could exploit.
             shrinkage[users == 1] = 0
         placed = self.placed
         placed = KeysFromUsers(placed.items, placed.keys.copy(), placed.shrinkage.copy())
@@ -96,13 +103,16 @@ class ColdStart:
 
 
 def _rounded(users: Rows) -> Rows:
-    """Past the first users, a key changes only when their number has doubled."""
+    """Round counts above `_FIRST_USERS` down to a power of two, so that keys change rarely."""
     doublings = np.log2(np.maximum(users, 1)).astype(np.int64)
     return np.where(users <= _FIRST_USERS, users, 1 << doublings)
 
 
 def _queries(model: TrainedModel, user_rows: Rows, earlier_items: Rows) -> Floats:
-    """(users, dim + 1): each one's query and then 1, or zeros for an unknown user."""
+    """(users, dim + 1): each user's query vector and then 1, or all zeros if they have none.
+
+    An untrained user's query is folded in from the trained items among their `earlier_items`.
+    """
     match = model.score.match
     queries = np.zeros((len(user_rows), match.keys.shape[1] + 1), np.float32)
     trained = user_rows >= 0
@@ -123,7 +133,11 @@ def _queries(model: TrainedModel, user_rows: Rows, earlier_items: Rows) -> Float
 
 
 def _no_rarer_than(average: Floats, keys: Floats, model: TrainedModel) -> Floats:
-    """Text makes a new item an average one, and its first few users must not make it a rare one."""
+    """Raise each key's length and its bias (the last column) to at least the average item's.
+
+    By its text a new item starts as an average item, and its first few users must not make it look
+    like a rare one.
+    """
     lengths = np.linalg.norm(keys[:, :-1], axis=1, keepdims=True) + np.float32(1e-20)
     longer = keys[:, :-1] * np.maximum(1, model.mean_key_length / lengths)
     return np.column_stack([longer, np.maximum(keys[:, -1], average[-1])])

@@ -12,7 +12,7 @@ Description = dict[str, str | float | list[str | float]]
 
 
 def descriptions(attributes: Attributes, rows: Rows, names: Iterable[str]) -> list[Description]:
-    """Each item's values of these attributes. One that an item lacks is left out."""
+    """Each item's values of the attributes `names`. An attribute without a value is left out."""
     described: list[Description] = [{} for _ in range(len(rows))]
     for name in names:
         holds_lists = _holds_lists(attributes, name)
@@ -23,7 +23,7 @@ def descriptions(attributes: Attributes, rows: Rows, names: Iterable[str]) -> li
 
 
 def _is_nan(value: str | float) -> bool:
-    """A table from Python may have it for a missing number, and JSON cannot."""
+    """A table from Python may use NaN for a missing number, and JSON cannot represent NaN."""
     return isinstance(value, float) and math.isnan(value)
 
 

@@ -1,4 +1,4 @@
-"""The ids that callers send, as reading would have left them in a version's log."""
+"""Normalizes the ids that callers send, as the ids of the training log were when it was read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -47,5 +47,6 @@ class IdNormalizer:
         return [replace(change, item=self._item(change.item)) for change in changes]
 
     def _item(self, item: str) -> str:
+        """The normalized id, unless the id names an unsold item exactly as it is."""
         is_unsold = not is_clean(item) and self.graph.unsold.row(item) is not None
         return item if is_unsold else self.graph.items.spelled(item)

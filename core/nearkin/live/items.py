@@ -1,4 +1,8 @@
-"""A version's items: the trained ones, then the unsold ones of its table, then later ones."""
+"""The items that a served version knows: their ids, rows, attributes and visibility.
+
+The trained items have the first rows. Then come the unsold items, which are in the items table but
+had no events in training, and then the items that upserts and events have named since.
+"""
 
 import json
 import zlib
@@ -28,11 +32,13 @@ _REMEMBERED_FILTERS = 64
 
 @dataclass(frozen=True, eq=False)
 class Items:
+    """An immutable snapshot of the items. Each change makes a new snapshot."""
+
     trained: Vocabulary
     attributes: Attributes
     shown: Mask
-    named: Mask  # the new ones that need no event to exist
-    ties: Rows  # of equal scores the lower goes first; unlike a new row, it is the same everywhere
+    named: Mask  # untrained items that exist without any event: unsold or upserted
+    ties: Rows  # tie-breakers, lower first; unlike a new item's row, the same in every process
     unsold: Vocabulary
     texts: Texts | None
     search: SearchIndex | None  # a model that is only validated has none
@@ -41,7 +47,7 @@ class Items:
 
     @classmethod
     def of(cls, graph: Graph, texts: Texts | None, index: StoredIndex | None) -> Self:
-        """A version of format 1 has no texts, and no unsold items."""
+        """The items as training left them. A version of format 1 has no texts or unsold items."""
         trained = graph.items
         catalog = graph.catalog
         unsold = graph.unsold if texts else Vocabulary(trained.ids[:0])
@@ -56,19 +62,19 @@ class Items:
         return len(self.shown)
 
     def row(self, item: str) -> int:
-        """-1 if it is unknown."""
+        """The item's row, or -1 if the id is unknown."""
         if (row := self.trained.row(item)) is not None:
             return row
         row = self.unsold.row(item)
         return self.later_rows.get(item, -1) if row is None else len(self.trained) + row
 
     def rows(self, items: Iterable[str]) -> Rows:
-        """The rows of those that are known."""
+        """The rows of the known ids, in order. Unknown ids are dropped."""
         rows = self.all_rows(items)
         return rows[rows >= 0]
 
     def all_rows(self, ids: Iterable[str]) -> Rows:
-        """With -1 for an unknown one."""
+        """A row for every id, with -1 for an unknown id."""
         items = list(ids)
         rows = self.trained.rows_of(items)
         others = np.flatnonzero(rows < 0)
@@ -94,17 +100,17 @@ class Items:
         return sum(row < 0 or not self.named[row] for row in map(self.row, outside))
 
     def title(self, item: str) -> str:
-        """Its latest, or nothing."""
+        """The item's current title, or "" if it has none."""
         titles = self.attributes.values("title", self.rows([item]))
         return ", ".join(str(title) for own in titles for title in own)
 
     @property
     def text_vectors(self) -> ItemVectors | None:
-        """From the version's text encoder, if it has one."""
+        """The items' vectors from the version's text encoder, if the version has one."""
         return self.search.vectors if self.search else None
 
     def reader(self, *, hidden_too: bool = False) -> IndexReader:
-        """For searching their texts."""
+        """A reader of the text search index, over the shown items or else over all items."""
         assert self.search is not None
         if hidden_too:
             return IndexReader.of(self.search, np.ones(len(self), bool))
@@ -117,7 +123,10 @@ class Items:
 
     @cached_property
     def allowed(self) -> Callable[[Filter | None], Mask | None]:
-        """From a filter to the items that are shown and meet it; None if that is all of them."""
+        """A cached function from a filter to the mask of shown items that meet the filter.
+
+        The function returns None if that is every item.
+        """
         attributes = self.attributes
         shown = self.shown
 
@@ -129,7 +138,10 @@ class Items:
         return allowed
 
     def including(self, ids: Iterable[str]) -> Self:
-        """An id outside the items table is not shown, until it is upserted or `offering` has it."""
+        """A copy with a new row for each unknown id.
+
+        An id outside the items table is not shown until it is upserted or passed to `offering`.
+        """
         new = [item for item in dict.fromkeys(ids) if self.row(item) < 0]
         if not new:
             return self
@@ -149,7 +161,10 @@ class Items:
         )
 
     def offering(self, ids: Iterable[str]) -> Self:
-        """Without an items table, an id is on offer once a caller with a key has recorded it."""
+        """A copy that shows these new items, which a caller with a key has recorded events on.
+
+        This only applies to a model without an items table.
+        """
         if len(self.attributes.catalog.items):
             return self
         rows = self.rows(ids)
@@ -161,7 +176,7 @@ class Items:
         return replace(self, shown=shown)
 
     def changed(self, changes: pa.Table) -> Self:
-        """With these rows of `Updates.items`."""
+        """A copy with these upserts applied. `changes` holds rows of `Updates.items`."""
         if not len(changes):
             return self
         changes = standing(changes, self.attributes.catalog.superseded)

@@ -1,4 +1,4 @@
-"""The catalogue as a server has it: the items table and the trained items, under all upserts."""
+"""Looks up and pages through the served catalogue: items table, trained items and upserts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from nearkin.query.filters import Filter
 class Entry(NamedTuple):
     id: str
     attributes: Description
-    hidden: bool  # it is in no list, for whatever reason
+    hidden: bool  # the item is never recommended, for whatever reason
 
 
 class Page(NamedTuple):
@@ -25,7 +25,7 @@ class Page(NamedTuple):
 
 
 def rows_in_catalogue(items: Items, ids: Sequence[str]) -> Rows:
-    """Of those that it has, in their order."""
+    """The rows of the ids that are in the catalogue, in the order given."""
     rows = items.rows(ids)
     return rows[_in_catalogue(items)[rows]]
 
@@ -33,7 +33,10 @@ def rows_in_catalogue(items: Items, ids: Sequence[str]) -> Rows:
 def page_after(
     items: Items, after: str, count: int, filter: Filter | None = None, hidden: bool | None = None
 ) -> Page:
-    """In the order of the ids. So pages fit together across workers, writes and versions."""
+    """The first `count` matching items whose ids sort after `after`.
+
+    Paging by id rather than by row makes pages fit together across workers, writes and versions.
+    """
     wanted = _in_catalogue(items)
     if filter is not None:
         wanted &= items.attributes.matching(filter)
@@ -47,7 +50,7 @@ def page_after(
 
 
 def entries(items: Items, rows: Rows, attributes: Sequence[str] = ()) -> list[Entry]:
-    """With these attributes, or else with all."""
+    """An entry for each row, with the named attributes, or with all if none are named."""
     for name in attributes:
         items.attributes.require(name)
     described = descriptions(items.attributes, rows, attributes or items.attributes.names)
@@ -56,7 +59,7 @@ def entries(items: Items, rows: Rows, attributes: Sequence[str] = ()) -> list[En
 
 
 def _in_catalogue(items: Items) -> Mask:
-    """An id that only events have named since training is no item, unless it is on offer."""
+    """Which rows count as items. An id known only from later events counts only if it is shown."""
     known = items.shown | items.named
     known[: len(items.trained)] = True
     return known

@@ -1,4 +1,7 @@
-"""The tastes of the users who have recorded events since training, which no index holds."""
+"""Taste profiles of the users who have changed since training, for searches over users.
+
+The profiles stored with the version, and their index, do not reflect these users' new events.
+"""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -23,8 +26,10 @@ _USERS_AT_ONCE = 8192
 
 @dataclass(frozen=True, eq=False)
 class RecentUsers:
+    """The profiles of the changed users, as of the position `until` in the event log."""
+
     until: Watermark
-    users: Vocabulary  # those of them who have any item
+    users: Vocabulary  # the changed users who have at least one item
     profiles: Profiles
     unchanged: Mask  # the trained users whose stored profile still holds
 
@@ -34,7 +39,7 @@ class RecentUsers:
         return cls(START, nobody, NO_PROFILES, np.ones(trained_users, bool))
 
     def updated(self, state: ServingState) -> Self:
-        """As of a later state. Only the users with events since are placed again."""
+        """Catch up with a later state. Only the users who changed since get a new profile."""
         updates = state.updates
         if updates.until == self.until:
             return self
@@ -70,7 +75,7 @@ class RecentUsers:
 
 
 def unchanged_rows(state: ServingState, users: list[str]) -> Rows:
-    """The trained rows of those who are just as training left them, and -1 for the others."""
+    """Each user's trained row, or -1 if they are unknown, deleted, merged or have new events."""
     updates = state.updates
     rows = state.model.graph.users.rows_of(users)
     if updates.deleted:
@@ -86,9 +91,9 @@ def unchanged_rows(state: ServingState, users: list[str]) -> Rows:
 
 
 def current_pairs(state: ServingState, users: list[str]) -> Histories:
-    """Each one's distinct items, with their latest times, as their `UserState` has them.
+    """Each user's distinct items, with their latest times, as their `UserState` has them.
 
-    Most users have only added items, and for them this is many times as fast.
+    Most users have only added items, and for them this is many times as fast as building the state.
     """
     updates = state.updates
     ids, owners = _merged_ids(updates.merges, users)
@@ -124,7 +129,7 @@ class _Likes(NamedTuple):
 
 
 def _merged_ids(merges: Merges, users: list[str]) -> tuple[list[str], Rows]:
-    """All the ids of these users, and the place of each one's user."""
+    """All the ids of these users, merged ones too, and for each id its user's index in `users`."""
     merged = merges.involving(users)
     each = [merges.ids_of(user) if user in merged else [user] for user in users]
     owners = np.arange(len(users)).repeat([len(ids) for ids in each])

@@ -1,7 +1,7 @@
 """Rows for the items that a caller names and the model has never seen.
 
-Filters and rules know items only by their rows. So a request borrows blank rows from a copy of the
-snapshot, which is made once for each change of the items, and not for each request.
+Filters and rules know items only by their rows, so a request borrows blank rows from a widened copy
+of the snapshot. The copy is cached until the items change, rather than made for each request.
 """
 
 from dataclasses import replace
@@ -27,14 +27,15 @@ _WIDENED: WeakKeyDictionary[Items, dict[int, _Widened]] = WeakKeyDictionary()
 
 
 def spare_id(number: int) -> str:
-    """That of a blank row. No real id holds NUL."""
+    """The placeholder id of a blank row. It cannot clash, since no real id contains NUL."""
     return f"\0{number}"
 
 
 def with_spare_rows(state: ServingState, wanted: int) -> ServingState:
-    """With so many blank items after its own, or more. Every item that is not hidden is on offer.
+    """A copy of the state with at least `wanted` blank items after its own.
 
-    The caller vouches for the items that it names, whatever the items table lacks.
+    Every item that an upsert has not hidden is shown: the caller vouches for the items that it
+    names, even if the items table lacks them.
     """
     count = _FEWEST
     while count < wanted:

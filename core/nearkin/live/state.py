@@ -1,4 +1,7 @@
-"""A version with what has happened since. It depends on those two alone, not on when they came."""
+"""The state that requests are served from: a trained version plus the updates recorded since.
+
+The state depends only on the version and the updates, not on when the updates arrived.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -35,7 +38,7 @@ _FEW_ITEMS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class ServingState:
-    """One snapshot. It never changes, so a request sees the same from start to end."""
+    """An immutable snapshot, so that a request sees the same data from start to end."""
 
     model: TrainedModel
     updates: Updates
@@ -50,31 +53,37 @@ class ServingState:
 
     @classmethod
     def of(cls, model: TrainedModel) -> Self:
-        """Just as training left it."""
+        """The state just as training left it, with no updates."""
         items = Items.of(model.graph, model.texts, model.search_index)
         by_text = _keys_from_text(model, items), _proxy_items(model, items)
         counts = model.initial_counters, ColdStart.none(model)
         return cls(model, NOTHING, items, *counts, *by_text, UserAttributes.of(model.graph))
 
     def updated(self, updates: Updates) -> Self:
-        """`updates` continue those that it has. Only what is new in them costs time.
+        """The state with `updates`, which extend its own. Only their new entries cost time.
 
-        But the counters cannot take an event back, so a deletion or a merge costs a recount.
+        But the counters cannot take an event back, so a deletion or a merge of users costs a
+        recount.
         """
         state = self.continued(updates)
         return state.recounted() if state.needs_recount else state
 
     def updated_quickly(self, updates: Updates) -> Self:
-        """The same, but a recount that would hold up requests is left to the caller."""
+        """Like `updated`, but a recount that would hold up requests is left to the caller."""
         entries = updates.event_count + len(updates.items) + len(updates.users)
         is_small = entries <= _FEW_ENTRIES and len(self.items) <= _FEW_ITEMS
         return self.updated(updates) if is_small else self.continued(updates)
 
     def recounted(self) -> Self:
+        """The state rebuilt from the trained version, by replaying all the updates."""
         return self.of(self.model).continued(self.updates)
 
     def continued(self, updates: Updates) -> Self:
-        """Without a recount. Each user's own data is right, and `needs_recount` tells the rest."""
+        """Apply `updates` without a recount.
+
+        Each user's own data is then right. `needs_recount` says whether the shared counts are
+        stale.
+        """
         if not self.updates.until.leads_to(updates.until):
             return self.of(self.model).continued(updates)
         entry = self.updates.until.entry
@@ -99,7 +108,7 @@ class ServingState:
         return replace(self, items=items, keys_from_text=keys_from_text, proxy_items=proxy_items)
 
     def with_events(self, events: EventStream) -> Self:
-        """With these likes counted. Training replays a log through this same method."""
+        """A copy with these likes counted. Training replays a log through this same method."""
         if not len(events):
             return self
         counters, counted = self.counters.after(events, self.items.ties)
@@ -138,7 +147,7 @@ class ServingState:
 
     @cached
     def popularity(self) -> Floats:
-        """How many users each item has: in training, or, if it is new, since."""
+        """Each item's number of users: in training for a trained item, and since for a new one."""
         popularity = np.zeros(len(self.items), np.float32)
         popularity[: len(self.items.trained)] = self.model.graph.popularity
         popularity[self.cold_start.placed.items] = self.cold_start.users
@@ -152,7 +161,7 @@ class ServingState:
         return state
 
     def user_ids(self) -> list[str]:
-        """Everyone of whom something is known: the trained users, then the new ones."""
+        """The ids of all known users: the trained users, then the new ones."""
         trained = (user for user in self.model.graph.users if user not in self.updates.deleted)
         later = set(self.user_attributes.ids())
         for block in self.updates.events:
@@ -160,7 +169,7 @@ class ServingState:
         return list(dict.fromkeys(self.updates.merges.owners([*trained, *sorted(later)])))
 
     def untrained_types(self) -> Counter[str]:
-        """How many likes were recorded since training, of each type that its data lacked."""
+        """How many likes were recorded since training, for each type that training never saw."""
         counts = Counter[str]()
         for block in self.updates.events if self.model.shelves else ():
             types = block.table["type"].filter(pc.equal(block.table["effect"], Effect.LIKE))
@@ -170,7 +179,7 @@ class ServingState:
         return counts
 
     def _has_counted_users_changed_by(self, fresh: Updates) -> bool:
-        """Whether some event that it has counted is now of a deleted or a merged user."""
+        """Whether `fresh` deletes or merges a user whose events have already been counted."""
         counted = self.updates
         if not counted.events:
             return False
@@ -216,13 +225,14 @@ class ServingState:
         return self.items.trained.rows_of(ids)[places]
 
     def _with_items_of(self, likes: pa.RecordBatch) -> Self:
+        """Give rows to these likes' new items. An event sent by user token cannot show an item."""
         likes = likes.take(np.argsort(likes["entry"]))
         vouched_for = likes["item"].filter(pc.invert(likes["by_token"]))
         grown = self.items.including(likes["item"].unique().to_pylist())
         return self.with_items(grown.offering(vouched_for.unique().to_pylist()))
 
     def _context_codes(self, recorded: pa.Array) -> Rows:
-        """(events, columns)"""
+        """(events, context columns): the code of each event's value in each column."""
         contexts = self.model.contexts
         if not contexts.columns or not len(recorded):
             return np.zeros((len(recorded), 0), np.int64)
@@ -230,7 +240,7 @@ class ServingState:
         return np.array([contexts.resolve(context).live_codes for context in distinct])[places]
 
     def _likes(self, events: pa.RecordBatch) -> pa.RecordBatch:
-        """Those that training would have counted."""
+        """The events that training would have counted: those with a positive weight."""
         weights, _ = self.model.weighting.judge(events)
         return events if weights.all() else events.filter(weights > 0)
 

@@ -1,4 +1,4 @@
-"""A user's state, from what the version stored and what was recorded since."""
+"""Builds a user's `UserState` from the version's stored history and the events recorded since."""
 
 from dataclasses import dataclass, replace
 
@@ -30,16 +30,16 @@ class Users:
         return int(self.rows([user])[0]) if user else -1
 
     def rows(self, users: list[str]) -> Rows:
-        """The same for many. Of merged ids, the first that was trained on counts."""
+        """Each user's trained row, or -1. Of merged ids, the first that was trained on counts."""
         owners = self.updates.merges.owners(users)
         merged = self.updates.merges.merged_into(owners)
         each = (self._trained_rows([owner, *merged.get(owner, ())]) for owner in owners)
         return np.fromiter((rows[0] if rows else -1 for rows in each), np.int64)
 
     def as_trained(self, row: int, user: str | None = None) -> UserState:
-        """The user of this row just as training left them. -1 is someone without events.
+        """The user of this row just as training left them. Row -1 is a user without events.
 
-        `user` is their id, by which someone without a row may still have attributes.
+        `user` is their id, by which a user without a row may still have attributes.
         """
         events = self.model.histories.of_one(row)
         goal = self.model.weighting.goal_code
@@ -59,7 +59,7 @@ class Users:
         return replace(state, profile=lifts.profile(values))
 
     def state_of(self, user: str | None) -> UserState:
-        """With all that came under the ids that are merged with theirs."""
+        """The user's current state, including the events of every id merged with theirs."""
         if not user:
             return self.as_trained(-1)
         ids = self.updates.merges.ids_of(user)
@@ -77,7 +77,7 @@ class Users:
         return self._rows_in(self.model.graph.users, ids)
 
     def _rows_in(self, users: Vocabulary, ids: list[str]) -> list[int]:
-        """Those of the ids that a version stores, and that are not deleted."""
+        """The rows that these ids have in `users`. Unknown and deleted ids are dropped."""
         rows = []
         for user in ids:
             row = users.row(user)
@@ -88,7 +88,7 @@ class Users:
     def _with_feedback(
         self, state: UserState, stored: Histories | None, recorded: Histories | None
     ) -> UserState:
-        """Without what was taken back, and with what they have passed over or disliked."""
+        """The state without undone events, and with the new likes and the negative feedback."""
         nothing = replace(state.events.of_one(-1), effects=np.empty(0, np.int8))
         parts = stored or nothing, state.events, recorded or nothing
         stored, kept, recorded = after_effects(self.model.weighting, *parts)
@@ -104,7 +104,7 @@ class Users:
         return state.continued(likes)
 
     def _recorded(self, ids: list[str]) -> Histories | None:
-        """What they have done since training, if anything, with effects."""
+        """The events of these ids since training, with their effects. None if there are none."""
         found = self.updates.events_of(hashes(ids)) if self.updates.events else None
         if found is None:
             return None
@@ -130,7 +130,7 @@ class Users:
         return replace(recorded, types=weighting.codes(events["type"])[order], type_names=names)
 
     def _stored_feedback(self, ids: list[str]) -> Histories | None:
-        """What they had only seen, or had disliked, when the version was trained."""
+        """The items that these ids had only seen, or had disliked, before training."""
         feedback = self.model.feedback
         rows = self._rows_in(feedback.users, ids) if feedback else []
         if feedback is None or not rows:

@@ -23,7 +23,7 @@ BASELINE = "degree"
 
 @dataclass(frozen=True)
 class Contest:
-    """The methods to compare, and the tasks that they can be set."""
+    """The methods to compare. Each `on_` method evaluates them all on one task."""
 
     recipes: Mapping[str, Recipe]
     seed: int
@@ -64,6 +64,7 @@ class Contest:
         return MethodComparison("link prediction", split, counts, self._rows(hidden.graph, measure))
 
     def _rows(self, graph: Graph, measure: Callable[[Embedding], Figures]) -> dict[str, Row]:
+        """Fit and measure each method, after the degree baseline. One result row per label."""
         # The tasks are many small products, which more threads only slow down.
         measure = threadpool_limits.wrap(1)(measure)
         rows = {BASELINE: Row(measure(edge_tasks.by_degree(graph)))}

@@ -1,4 +1,7 @@
-"""How well a method's scores tell a plain graph's edges: those it saw, and those it did not."""
+"""Evaluates a plain graph's embedding by graph reconstruction and by link prediction.
+
+Reconstruction ranks the edges that training saw, and link prediction ranks held-out edges.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +47,7 @@ def reconstruction(
     chosen = rng.permutation(nodes)[: max(1, _MOST_CELLS // nodes)]
     turn = np.full(nodes, nodes)  # an undirected pair belongs to the row that comes first
     turn[chosen] = np.arange(len(chosen))
-    columns = rng.permutation(nodes)  # so that equal scores are in no telling order
+    columns = rng.permutation(nodes)  # so that the order of tied scores leaks nothing
     best = np.empty(0)
     hits = np.empty(0, bool)
     precisions = []
@@ -75,7 +78,7 @@ def _row_scores(embedding: Embedding, graph: Graph, rows: Rows) -> Floats:
 
 
 def _average_precision(scores: Floats, linked: Mask) -> float:
-    """Nodes of equal score all take the last of their ranks."""
+    """The average precision of one node's ranking. Tied nodes all take their worst rank."""
     edges = np.sort(scores[linked])
     ranks = len(scores) - np.searchsorted(np.sort(scores), edges)
     return float(np.mean((len(edges) - np.searchsorted(edges, edges)) / ranks))
@@ -83,7 +86,7 @@ def _average_precision(scores: Floats, linked: Mask) -> float:
 
 @dataclass(frozen=True, eq=False)
 class HiddenLinks:
-    """A graph to train on, and pairs of its nodes that it does not link: edges, and non-edges."""
+    """A split for link prediction: a training graph, and held-out edges and non-edges."""
 
     graph: Graph
     source: Rows
@@ -104,7 +107,7 @@ class HiddenLinks:
     def given(
         cls, graph: Graph, edges: Interactions, non_edges: Interactions | None, seed: int
     ) -> Self:
-        """Without non-edges, as many as there are edges are drawn at random."""
+        """Use these test pairs. Without `non_edges`, one is drawn at random for each edge."""
         true = _new_pairs(graph, *_rows(graph, edges))
         if non_edges is None:
             false = _draw_non_edges(graph, true, np.random.default_rng(seed))
@@ -124,7 +127,7 @@ def _rows(graph: Graph, pairs: Interactions) -> tuple[Rows, Rows]:
 
 
 def _new_pairs(graph: Graph, source: Rows, target: Rows) -> Rows:
-    """Each pair of two known nodes that the graph lacks, once, as `source × nodes + target`."""
+    """The distinct pairs of known nodes that the graph lacks, as `source × nodes + target`."""
     if not graph.directed:
         source, target = np.minimum(source, target), np.maximum(source, target)
     usable = (source >= 0) & (target >= 0) & (source != target)

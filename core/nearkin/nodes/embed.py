@@ -1,4 +1,4 @@
-"""From edges to node vectors."""
+"""Builds a graph from edges, and fits a method to get one vector per node."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def graph_of(edges: Interactions, *, directed: bool, bipartite: bool) -> Graph:
 
 
 def named_nodes(graph: Graph) -> tuple[Vocabulary, Rows]:
-    """The nodes' ids, and the row of each node in them. Users and items get a prefix each."""
+    """The nodes' ids, and each node's row among them. Bipartite ids get `user:` or `item:`."""
     if not graph.bipartite:
         return graph.users, np.arange(graph.n_nodes)
     users = (f"user:{u}" for u in graph.users)

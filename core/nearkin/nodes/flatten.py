@@ -1,4 +1,4 @@
-"""Lays vectors out on a plane."""
+"""Projects vectors to two dimensions, for plotting."""
 
 import numpy as np
 from sklearn.manifold import TSNE
@@ -8,7 +8,7 @@ from nearkin.arrays import Floats
 
 def flatten(vectors: Floats, tsne: bool, seed: int) -> Floats:
     """(nodes, 2): the first principal components, or t-SNE (van der Maaten and Hinton, 2008)."""
-    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 0), (0, 1)))  # in case there is one
+    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 0), (0, 1)))  # in case dim is 1
     components = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
     if not tsne or vectors.shape[1] <= 2 or len(vectors) < 4 or not components.any():
         return np.asarray(components)

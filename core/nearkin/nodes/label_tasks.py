@@ -1,4 +1,4 @@
-"""How well node vectors tell labels: classification and clustering."""
+"""Evaluates node vectors against the nodes' labels, by classification and by clustering."""
 
 import warnings
 
@@ -15,7 +15,7 @@ from nearkin.nodes.labels import Labels
 
 
 def training_size(labels: Labels, share: float) -> int:
-    """How many of the labelled nodes a share is."""
+    """How many labelled nodes to train on. Refuses labels or a share that allow no test."""
     if len(labels.names) < 2:
         raise InputError("All the nodes have one and the same label. Give at least two labels.")
     size = round(share * len(labels.rows)) if 0 < share < 1 else 0
@@ -54,6 +54,7 @@ def classification(
 
 
 def _log_odds(known: Floats, has_label: Mask, unknown: Floats) -> Floats:
+    """Fit one label's classifier on the `known` vectors, and score the `unknown` ones."""
     if has_label.all() or not has_label.any():
         return np.full(len(unknown), np.inf if has_label.any() else -np.inf)
     model = LogisticRegression(max_iter=1000).fit(known, has_label)

@@ -13,7 +13,7 @@ from nearkin.nodes.flatten import flatten
 from nearkin.nodes.labels import Labels
 from nearkin.nodes.vectors import NodeVectors
 
-_COLOURS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])  # but greys
+_COLOURS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])  # no greys
 _GREY = "0.75"
 _LONGEST_NAME = 40
 
@@ -21,7 +21,7 @@ _LONGEST_NAME = 40
 def draw(
     vectors: NodeVectors, labels: Labels | None, path: Path, *, tsne: bool, sample: int, seed: int
 ) -> int:
-    """Draw at most `sample` nodes, coloured by label, and say how many that was."""
+    """Plot at most `sample` nodes, coloured by label, and return how many were drawn."""
     check_chart_path(path)
     rows = np.random.default_rng(seed).permutation(len(vectors))[:sample]
     with replacing(path) as partial:

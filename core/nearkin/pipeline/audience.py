@@ -1,4 +1,7 @@
-"""The users most likely to take an item next: by their taste for it, times how active they are."""
+"""An item's audience: the users most likely to take the item next.
+
+A user's score is their taste for the item, times how active they are.
+"""
 
 import math
 from functools import partial
@@ -21,13 +24,13 @@ from nearkin.retrievers.similar import SimilarRetriever
 from nearkin.tastes.tastes import TASTE_WEIGHT
 from nearkin.trained.model import TrainedModel
 
-_STAND_INS = 10  # trained items, for a new one
+_STAND_INS = 10  # similar trained items whose vectors stand in for a new item's
 
 
 def audience(
     search: UserSearch, item: int, k: int, filter: Filter | None, *, include_seen: bool
 ) -> tuple[list[str], list[float]]:
-    """The best k and their scores, where a user of average activity and taste has 1."""
+    """The ids and scores of the best k users. A user of average activity and taste scores 1."""
     state = search.state
     model = state.model
     has_repeats = model.shelves is not None and model.shelves.repurchase is not None
@@ -40,7 +43,7 @@ def audience(
 
 
 def _direction(state: ServingState, item: int) -> Floats:
-    """The taste that an item appeals to. For a new one, that of the trained items most like it."""
+    """The item's unit vector in taste space. A new item borrows from similar trained items."""
     vectors = state.model.tastes.items
     if item < len(vectors):
         return np.asarray(unit(vectors[np.array([item])])[0])
@@ -55,7 +58,10 @@ def _direction(state: ServingState, item: int) -> Floats:
 
 
 def _lift_of_own_users(search: UserSearch, item: int) -> Lift:
-    """Those who have met an item are far likelier to take it, the more so the fewer they are."""
+    """A score bonus for the users who already have an event on the item.
+
+    They are far likelier to take the item than others, the more so the fewer they are.
+    """
     state = search.state
     graph = state.model.graph
     entries = np.flatnonzero(graph.matrix.indices == item)
@@ -75,7 +81,7 @@ def _lift_of_own_users(search: UserSearch, item: int) -> Lift:
 
 
 def _may_get(state: ServingState, item: int, include_seen: bool, found: FoundUsers) -> Mask:
-    """Those who have not disliked it, nor had it, unless that is allowed."""
+    """Which found users have not disliked the item nor, unless `include_seen`, had or seen it."""
     [item_id] = state.items.ids(np.array([item]))
     recent = (found.rows < 0).nonzero()[0]
     recent_ids = [found.ids[place] for place in recent.tolist()]
@@ -98,7 +104,7 @@ def _may_get(state: ServingState, item: int, include_seen: bool, found: FoundUse
 
 
 def _had_in_training(model: TrainedModel, users: Rows, item: int) -> Mask:
-    """Where the model has a goal, only an event of that type counts."""
+    """Which users had the item in training. If the model has a goal, only that type counts."""
     pairs = model.graph.matrix
     have_met = have_item(pairs.indptr, pairs.indices, users, item)
     goal = model.weighting.goal_code
@@ -111,7 +117,7 @@ def _had_in_training(model: TrainedModel, users: Rows, item: int) -> Mask:
 
 
 def _since_training(state: ServingState, item: str, users: list[str]) -> tuple[Mask, Mask]:
-    """Who has taken an item since, and of whom their likes alone do not tell."""
+    """Two masks: who has taken the item since training, and whose whole state must be read."""
     updates = state.updates
     merged = updates.merges.involving(users)
     need_state = np.array([user in merged or user in updates.deleted for user in users])
@@ -130,7 +136,7 @@ def _since_training(state: ServingState, item: str, users: list[str]) -> tuple[M
 
 
 def _with_feedback_on(state: ServingState, item: str, found: FoundUsers) -> Rows:
-    """The places of those who had only seen an item, or had disliked it, before training."""
+    """The indexes in `found` of the users who only saw or disliked the item before training."""
     feedback = state.model.feedback
     row = feedback.items.row(item) if feedback else None
     if feedback is None or row is None:

@@ -1,4 +1,7 @@
-"""Sorts the items into groups by the factor that a request's boosts give them."""
+"""Partitions the items by the factor that a request's boosts give them.
+
+Each group is then searched separately.
+"""
 
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
@@ -19,7 +22,7 @@ _remembered: WeakKeyDictionary[Items, dict[tuple[Boost, ...], _Groups]] = WeakKe
 
 
 def boost_groups(items: Items, boosts: Sequence[Boost]) -> _Groups:
-    """The items with each factor. One that meets several boosts has their product."""
+    """A mask of items for each factor. An item that meets several boosts gets their product."""
     remembered = _remembered.setdefault(items, {})
     groups = remembered.get(tuple(boosts))
     if groups is None:

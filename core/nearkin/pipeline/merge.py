@@ -9,12 +9,12 @@ from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
 
-CANDIDATES = 200  # that are chosen by votes
+CANDIDATES = 200  # how many candidates the retrievers' votes choose
 _REFERENCES = 24
 
 
 def merged_candidates(retrievers: Sequence[Retriever], queries: Sequence[Query]) -> list[Rows]:
-    """For each query: the items with the most votes, in order, then those with reserved places."""
+    """Each query's candidates: the most voted items, then those of reserved retrievers."""
     voting = [retriever for retriever in retrievers if not retriever.reserved]
     chosen = _most_voted(voting, queries)
     rooms = [CANDIDATES - len(items) for items in chosen]
@@ -28,10 +28,11 @@ def merged_candidates(retrievers: Sequence[Retriever], queries: Sequence[Query])
 
 
 def scale_references(retrievers: Sequence[Retriever], query: Query) -> Rows:
-    """A few of the best items that a filter keeps out of the list.
+    """A few of the best items that the request's filters exclude, to scale the features by.
 
     A ranker learns from unfiltered lists, and reads some features as shares of the best
-    candidate's. Beside these, the best of a narrow filter does not pass for the best of all.
+    candidate's. With these items among the candidates, the best item of a narrow filter does not
+    look like the best of the whole catalogue.
     """
     scaling = [retriever for retriever in retrievers if retriever.sets_scale]
     [items] = _most_voted(scaling, [query.outside_filters()], _REFERENCES)
@@ -41,6 +42,7 @@ def scale_references(retrievers: Sequence[Retriever], query: Query) -> Rows:
 def _most_voted(
     retrievers: Sequence[Retriever], queries: Sequence[Query], count: int = CANDIDATES
 ) -> list[Rows]:
+    """For each query, the `count` items with the highest sum of the retrievers' votes."""
     ballots: list[list[Scored]] = [[] for _ in queries]
     for retriever in retrievers:
         for query, ballot in zip(queries, ballots, strict=True):

@@ -1,4 +1,4 @@
-"""The stages of a list, in their order."""
+"""The pipeline that makes a list: retrieve candidates, rank them, and then apply the rules."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from nearkin.ranking.ranker import Ranker
 from nearkin.retrievers.retriever import Retriever
 from nearkin.rules.rule import Rule
 
-HEAD = 100  # items, where there is no ranker
-TAIL = 1000, 1 << 40  # items in each further block
+HEAD = 100  # items in the head, where there is no ranker
+TAIL = 1000, 1 << 40  # items in each block of the tail; the last block takes all the rest
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Pipeline:
     head_size: int = HEAD
 
     def page(self, query: Query, offset: int, k: int, head: Scored | None = None) -> Scored:
-        """`head` is the query's, where `heads` has already made it."""
+        """The k items from `offset` on. Pass `head` if `heads` has already computed it."""
         return RankingReader(self.ranking(query, head)).take(offset + k)[offset:]
 
     def ranking(self, query: Query, head: Scored | None = None) -> Ranking:
-        """The whole list. Each part of it is made only when it is read."""
+        """The whole list after the rules, as a lazy iterator of blocks."""
         ranking = self._ranking(query, head)
         for rule in self.rules:
             ranking = rule.apply(query, ranking)
@@ -47,9 +47,9 @@ class Pipeline:
         return self.heads([query])[0]
 
     def heads(self, queries: Sequence[Query]) -> list[Scored]:
-        """Each stage takes all the queries in turn, while its code and data are in the CPU's cache.
+        """The head of each query's list, which is the same whichever queries come with it.
 
-        A head is the same whichever queries come with it.
+        Each stage takes all the queries in turn, while its code and data are in the CPU's cache.
         """
         if self.ranker is None:
             return [self.first_stage.retrieve(query, self.head_size) for query in queries]
@@ -74,7 +74,7 @@ class Pipeline:
         return candidate_sets
 
     def tail_scores(self, query: Query, head: Scored, first_stage_scores: Floats) -> Floats:
-        """Under a ranker they keep their order, and lie below every score of the head."""
+        """Under a ranker, squash first-stage scores to below the head's, keeping their order."""
         if self.ranker is None or not len(head):
             return first_stage_scores
         scale = np.abs(query.embedding.scores_of(head.items)).max() + np.float32(1e-20)

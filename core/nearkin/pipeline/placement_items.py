@@ -1,4 +1,4 @@
-"""Which items a placement's conditions mean, worked out once for each snapshot of the items."""
+"""Resolves a placement's conditions, pins and boosts to items, cached per snapshot of the items."""
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -27,7 +27,7 @@ def filter_of(items: Items, conditions: Conditions) -> Filter:
 
 
 def meeting(items: Items, conditions: Conditions) -> Mask:
-    """The items on offer that meet them. Raises `InputError` if the version cannot tell."""
+    """The shown items that meet the conditions. `InputError` if the version cannot apply them."""
 
     def compute() -> Mask:
         return items.shown & items.attributes.matching(filter_of(items, conditions))
@@ -36,7 +36,7 @@ def meeting(items: Items, conditions: Conditions) -> Mask:
 
 
 def of_rule(items: Items, conditions: Conditions) -> Mask | None:
-    """None if no item meets them, or the version cannot tell. Such a rule is passed over."""
+    """Like `meeting`, but None if no item matches or it fails. Such a rule is skipped."""
 
     def compute() -> Mask | None:
         with suppress(InputError):
@@ -49,14 +49,14 @@ def of_rule(items: Items, conditions: Conditions) -> Mask | None:
 
 
 def pinned_row(items: Items, spelling: IdNormalizer, item: str) -> int:
-    """-1 if it is unknown."""
+    """The row of a pinned item, or -1 if its id is unknown."""
     return _remembered(items, ("row", item), lambda: items.row(*spelling.items([item])))
 
 
 def groups_by_factor(
     items: Items, rules: Sequence[BoostOrBury], own: Sequence[Boost] = ()
 ) -> dict[float, Mask]:
-    """As `boost_groups` gives them, for a placement's boosts together with a request's own."""
+    """The `boost_groups` of a placement's boost rules together with the request's `own` boosts."""
 
     def compute() -> dict[float, Mask]:
         usable = (rule for rule in rules if of_rule(items, rule.conditions) is not None)

@@ -1,4 +1,4 @@
-"""From a request to the query and the pipeline that answer it."""
+"""Turns a request into a query, with its eligible items, and the pipeline that will answer it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,13 +32,15 @@ _HEAD_WITH_DISLIKES = 300  # so that there are items to rise when others are low
 
 
 class Prepared(NamedTuple):
+    """A checked request with all that is needed to compute a page of its list."""
+
     request: Request
     query: Query
     pipeline: Pipeline
     source: Basis
     placed_by: Callable[[int], tuple[str, ...]] | None = None  # a placement's rules, for an item
     corrected_query: str = ""
-    head: Scored | None = None  # where it was made beside those of other requests
+    head: Scored | None = None  # set if the head was computed in a batch of requests
     callers_list: CallersList | None = None
 
     def page(self, offset: int, k: int) -> Scored:
@@ -54,10 +56,11 @@ def prepare(
     within: Mask | None = None,
     groups: dict[float, Mask] | None = None,
 ) -> Prepared:
-    """Raises `InputError` for a request that cannot be answered. No list is made yet.
+    """Build the query and the pipeline for a request, without computing the list yet.
 
-    Unless it is `personal`, the user's events only keep items out of the list. A placement gives
-    its filter as `within`, and its boosts together with the request's as `groups`.
+    Raises `InputError` for a request that cannot be answered. Unless `personal` is true, the user's
+    events only keep items out of the list. A placement gives its filter as `within`, and its boosts
+    together with the request's as `groups`.
     """
     state = shelves.state
     if request.history:
@@ -96,7 +99,10 @@ def _filtered(
 def _unfiltered(
     state: ServingState, request: Request, user: UserState, config: ShelfConfig
 ) -> Mask:
-    """The items that are on offer, less those that this user is not to get."""
+    """The eligible items before any filter: shown, and not excluded, seen or disliked.
+
+    Seen items stay if the shelf, or else the request, or else the model, says `include_seen`.
+    """
     items = state.items
     eligible = items.shown.copy()
     if request.exclude:
@@ -120,6 +126,7 @@ def _with_rules(
     config: ShelfConfig,
     groups: dict[float, Mask],
 ) -> Pipeline:
+    """The shelf's pipeline plus the request's rules: boosts, dislikes, cap and diversity."""
     pipeline = config.pipeline
     rules: list[Rule] = []
     lowers_disliked = config.lowers_disliked and len(user.disliked)
@@ -140,6 +147,7 @@ def _with_rules(
 
 
 def _retrieving_boosted(pipeline: Pipeline, groups: dict[float, Mask]) -> Pipeline:
+    """Make retrieval heed the boosts, so that boosted items are among the candidates."""
     for_ranker = BoostedRetriever(pipeline.first_stage, groups, explains=False)
     return replace(
         pipeline,

@@ -1,4 +1,4 @@
-"""Why an item is in a list."""
+"""Explains a recommended item by the items of the user's history that led to it."""
 
 from collections.abc import Iterable
 
@@ -9,12 +9,12 @@ from nearkin.query.query import Query
 from nearkin.retrievers.retriever import Retriever
 
 _MOST_REASONS = 3
-_WEAKEST = 0.4  # reason, as a share of the item's strongest
+_WEAKEST = 0.4  # the weakest reason given, as a share of the item's strongest
 _MOST_PAIRS = 100_000  # of a listed item and one of the history
 
 
 def reasons(retrievers: Iterable[Retriever], query: Query, items: Rows, shown: Mask) -> list[Rows]:
-    """For each item, those of the user's that did most to bring it. A hidden one is no reason."""
+    """For each item, the history items that contributed most. Hidden items are never given."""
     causes = _latest_distinct(query.user.history.items, shown, len(items))
     total = np.zeros((len(causes), len(items)), np.float32)
     for retriever in retrievers if total.size else ():
@@ -27,7 +27,7 @@ def reasons(retrievers: Iterable[Retriever], query: Query, items: Rows, shown: M
 
 
 def _latest_distinct(history: Rows, shown: Mask, listed: int) -> Rows:
-    """Oldest first. For a long list, fewer of a long history are weighed."""
+    """The history's latest distinct shown items, oldest first. A longer list gets fewer."""
     most = int(np.clip(_MOST_PAIRS // max(listed, 1), 200, 2000))
     latest_first = history[shown[history]][::-1]
     firsts = np.sort(np.unique(latest_first, return_index=True)[1])

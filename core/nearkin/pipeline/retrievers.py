@@ -1,4 +1,4 @@
-"""Which retrievers bring a ranker its candidates."""
+"""Chooses the retrievers that supply a ranker's candidates."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from nearkin.trained.vector_index import VectorIndex
 
 
 def candidate_retrievers(index: VectorIndex, features: FeatureSet) -> list[Retriever]:
-    """The method's own, and one for each source of items that the features read."""
+    """The vector, repeat and fresh retrievers, and one for each source that the features read."""
     retrievers: list[Retriever] = [VectorRetriever(index), RepeatRetriever(), FreshRetriever()]
     for feature in features.features.values():
         if isinstance(feature, ItemItemTables):

@@ -1,4 +1,4 @@
-"""The scores of chosen items: those that they have in the user's own, unfiltered list."""
+"""Scores given items as the user's own unfiltered list would score them."""
 
 from nearkin.arrays import Floats, Rows
 from nearkin.pipeline.preparing import Prepared
@@ -7,7 +7,7 @@ from nearkin.rules.dislikes import DislikeRule
 
 
 def scores_of(prepared: Prepared, items: Rows) -> Floats:
-    """An item that the list may not hold scores as it would in the tail."""
+    """Each item's score. An item that the list may not hold scores as it would in the tail."""
     query = prepared.query
     pipeline = prepared.pipeline
     assert isinstance(pipeline.first_stage, Scorer)

@@ -1,4 +1,4 @@
-"""Lookalikes: the users whose taste is nearest to that of some seeds."""
+"""Lookalikes: the users whose taste vectors are nearest to those of some seed users."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from nearkin.tastes.item_vectors import DIM
 def similar_users(
     search: UserSearch, seeds: list[str], k: int, filter: Filter | None
 ) -> tuple[list[str], list[float]]:
-    """The best k but the seeds, each with their cosine to the mean of the seeds' tastes."""
+    """The best k users other than the seeds, and their cosines to the seeds' mean taste."""
     if not seeds:
         raise InputError("users is empty. Name those whose lookalikes you want.")
     people = dict.fromkeys(search.state.updates.merges.owners(seeds))
@@ -35,7 +35,7 @@ def similar_users(
 
 
 def tastes_of(state: ServingState, users: list[str]) -> tuple[list[str], Floats]:
-    """Those of the users who have any item, and their tastes: (users, DIM)."""
+    """The users who have at least one item, and their taste vectors: (users, DIM)."""
     tastes = state.model.tastes
     rows = unchanged_rows(state, users)
     vectors = np.empty((len(users), DIM), np.float32)

@@ -1,7 +1,7 @@
-"""What each stage did to one list.
+"""Traces one request: what each stage did to its list, and why an item is absent.
 
-The list is made by the request's own pipeline, with a recorder between each two of its rules.
-No stage knows of this, so an ordinary request pays nothing for it.
+The list is made by the request's own pipeline, with a recorder before and after each rule. No stage
+knows of this, so an ordinary request pays nothing for it.
 """
 
 import re
@@ -38,7 +38,7 @@ class SignalEffect(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Positions count from 1. None is outside the part of the list that was read."""
+    """How a rule moved an item. Positions count from 1; None is outside the part that was read."""
 
     rule: str
     before: int | None
@@ -46,7 +46,7 @@ class Move(NamedTuple):
 
 
 class ItemTrace(NamedTuple):
-    retrievers: list[str]  # those that offered it; none for an item that a rule put in
+    retrievers: list[str]  # those that found the item; none for an item that a rule put in
     ranked: int | None  # its position before any rule
     lifts: list[SignalEffect]  # the strongest first
     moves: list[Move]
@@ -54,7 +54,7 @@ class ItemTrace(NamedTuple):
 
 
 class Stage(StrEnum):
-    """What leaves an item out of a page."""
+    """The reason why an item is not on a page."""
 
     NOT_OFFERED = "not offered"
     DISLIKED = "disliked"
@@ -84,7 +84,10 @@ class Trace(NamedTuple):
 def trace_of(
     recommender: Recommender, request: Request, absent: str | None = None, *, personal: bool = True
 ) -> Trace:
-    """`absent` is an item whose absence is to be explained. `personal` is false for `popular`."""
+    """Run a request and record what each stage did.
+
+    `absent` is an item whose absence is to be explained. `personal` is false for `popular`.
+    """
     items = recommender.items
     wanted = None if absent is None else items.row(absent)
     if wanted == -1:
@@ -109,7 +112,7 @@ def trace_of(
 
 @dataclass(frozen=True)
 class _Recorder(Rule):
-    """Changes nothing, and notes the position of each item that passes."""
+    """A rule that changes nothing, and records the position of each item that passes."""
 
     positions: dict[int, int] = field(default_factory=dict)
 
@@ -136,7 +139,7 @@ class _TracedRequest:
         self._recording = replace(pipeline, rules=rules)
 
         self.offers: dict[str, set[int]] = {}  # by retriever
-        self.candidates: dict[int, int] = {}  # the column of each
+        self.candidates: dict[int, int] = {}  # from item row to its column of the features
         self._lifts: dict[str, Floats] = {}
         if pipeline.ranker is not None:
             self.offers = _offers(prepared)
@@ -151,7 +154,7 @@ class _TracedRequest:
         return self._recording.page(self.prepared.query, offset, k)
 
     def item(self, row: int) -> ItemTrace:
-        """As the latest page had it."""
+        """The item's trace, from the positions that the last call of `page` recorded."""
         positions = [recorder.positions.get(row) for recorder in self._recorders]
         steps = zip(self.prepared.pipeline.rules, pairwise(positions), strict=True)
         moves = [Move(_name_of(rule), *step) for rule, step in steps if step[0] != step[1]]
@@ -186,7 +189,7 @@ def _offers(prepared: Prepared) -> dict[str, set[int]]:
 
 
 def _lifts(ranker: Ranker, candidates: CandidateSet) -> dict[str, Floats]:
-    """For each signal and candidate: the ranker's odds, over those with the signal at its mean."""
+    """By signal, each candidate's odds divided by its odds with that signal set to its mean."""
     features = ranker.features.compute(candidates)
     values = features.values.copy()
     names = row_names(ranker.features, features.blocks)
@@ -236,6 +239,6 @@ def _why_not_eligible(prepared: Prepared, items: Items, row: int) -> Stage:
 
 
 def _name_of(rule: Rule) -> str:
-    """`CapRule` is "cap"."""
+    """The rule's name in a trace: "cap" for `CapRule`."""
     words = re.findall(r"[A-Z][a-z]*", type(rule).__name__.removesuffix("Rule"))
     return " ".join(words).lower()

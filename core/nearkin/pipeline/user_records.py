@@ -1,4 +1,4 @@
-"""What a caller may read and write of one user."""
+"""Reads one user's record for a caller, and checks a caller's changes to users."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,12 +16,12 @@ _LONGEST_HISTORY = 1000
 class UserRecord(NamedTuple):
     attributes: dict[str, Any]
     history: list[str]  # the latest first
-    id: str  # that of the user into whom the asked id was merged, or else itself
+    id: str  # the id into which the requested id was merged, or else the requested id
     merged_ids: list[str]
 
 
 def user_record(recommender: Recommender, user: str) -> UserRecord:
-    """Raises `NotFoundError` for someone of whom nothing is known."""
+    """The user's attributes, history and merged ids. `NotFoundError` if nothing is known."""
     [user] = recommender.id_normalizer.users([user])
     attributes = recommender.state.user_attributes
     history = recommender.history(user)[:_LONGEST_HISTORY]
@@ -34,7 +34,7 @@ def user_record(recommender: Recommender, user: str) -> UserRecord:
 
 
 def checked_user_changes(changes: Sequence[UserChange], model: TrainedModel) -> list[UserChange]:
-    """With ids and values as the model's log and its users table would have had them."""
+    """Check the changes, and normalize ids and values as the log and the users table were."""
     read = [model.user_table.as_read(change) for change in changes]
     check_kinds(read, model.user_table)
     return [replace(change, user=model.graph.users.spelled(change.user)) for change in read]

@@ -1,4 +1,4 @@
-"""Finds the users whose profiles match a query best."""
+"""Nearest-neighbour search over users' taste profiles, for audiences and lookalikes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from nearkin.live.state import ServingState
 from nearkin.query.filters import Filter
 from nearkin.query.scored import Scored
 
-_DEEPER = 4  # times, when too few of the users found are admitted
-_DIRECT_SHARE = 16  # for one in so many of the users, or fewer, a search costs more than it saves
+_DEEPER = 4  # the factor by which a search deepens when too few users are admitted
+_DIRECT_SHARE = 16  # if at most 1 in this many users is wanted, scoring them beats the index
 _RESCORED = 2  # candidates of an approximate index, for each one that is needed
 
 
@@ -24,7 +24,7 @@ class FoundUsers(NamedTuple):
 
 
 class Lift(NamedTuple):
-    """Some users, whose scores are raised."""
+    """Users whose scores are raised by `amount`: trained ones by row, and recent ones by id."""
 
     trained: Rows
     recent: Sequence[str]
@@ -33,16 +33,17 @@ class Lift(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class UserSearch:
-    """Among the users of one snapshot.
+    """Searches the users of one snapshot: the trained ones, and those changed since (recent).
 
-    Inside, a user's place is their trained row, or, for a recent one, comes after all of those.
+    Internally, a user's "place" is their trained row. The recent users' places follow all the
+    trained rows.
     """
 
     state: ServingState
-    earlier: RecentUsers | None = None  # those of an earlier snapshot
+    earlier: RecentUsers | None = None  # an earlier snapshot's, to update from
 
     def in_state(self, state: ServingState) -> Self:
-        """For another snapshot, which reuses the work done for this one."""
+        """A search of another snapshot, which reuses this one's profiles of recent users."""
         return type(self)(state, vars(self).get("recent", self.earlier))
 
     @cached
@@ -85,7 +86,7 @@ class UserSearch:
         return len(self.state.model.graph.users)
 
     def _wanted(self, filter: Filter | None) -> tuple[Mask, Mask]:
-        """Of the trained users, and of the recent ones."""
+        """Who meets the filter: masks over the unchanged trained users, and the recent users."""
         trained = self.recent.unchanged
         recent = np.ones(len(self.recent.users), bool)
         if filter is None:
@@ -114,7 +115,7 @@ class UserSearch:
         return rows.astype(np.int64, copy=False) if len(rows) >= count else wanted.nonzero()[0]
 
     def _scored(self, query: Floats, places: Rows) -> Scored:
-        """The trained users' places come first."""
+        """Score the users at `places`, in which the trained users must come first."""
         trained = np.count_nonzero(places < self._trained_count)
         scores = self.state.model.tastes.users.products(query, places[:trained])
         if trained < len(places):
@@ -132,7 +133,7 @@ class UserSearch:
 
 
 def _leaders(candidates: Scored, count: int) -> Scored:
-    """The best so many, in order. Of equal scores, the earlier place is first."""
+    """The best `count` candidates, best first. The lower place wins a tie."""
     if len(candidates) > count:
         bar = np.partition(candidates.scores, -count)[-count]
         candidates = candidates[candidates.scores >= bar]

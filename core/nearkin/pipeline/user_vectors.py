@@ -1,4 +1,4 @@
-"""Many users' vectors at once."""
+"""Computes the current query vectors of many users at once."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from nearkin.query.user_embedding import UserEmbedding
 
 
 def user_vectors(state: ServingState, users: list[str]) -> tuple[list[str], Floats]:
-    """Those of the users who have a vector, and the vectors, with their recent events folded in."""
+    """The users who have a vector, and their vectors, with their recent events folded in."""
     model = state.model
     rows = unchanged_rows(state, users)
     have_one = rows >= 0
