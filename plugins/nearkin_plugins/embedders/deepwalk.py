@@ -1,4 +1,4 @@
-"""DeepWalk."""
+"""The `deepwalk` method: first-order walks, trained by `WalkMethod`'s skip-gram."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""EASE, exactly."""
+"""The `ease` method: the closed-form item-to-item regression, as vectors plus a remainder."""
 
 from dataclasses import dataclass, replace
 
@@ -63,15 +63,18 @@ class Ease(Embedder):
 
     def cost(self, graph: Graph) -> Cost | None:
         if (side := min(graph.matrix.shape)) <= _SMALL_SIDE:
-            return None  # `auto` passes it over, since `spectral` reaches most of so low a rank
+            return None  # `auto` skips it: at so low a rank, `spectral` does nearly as well
         return Cost(
-            seconds=_seconds_a_fit(graph) * (_fits(graph) + 3),  # its lists are slow to judge, too
+            seconds=_seconds_a_fit(graph) * (_fits(graph) + 3),  # + 3 for scoring its lists
             memory=24 * side**2 + 64 * graph.matrix.nnz + 12 * _DIM * graph.n_nodes,
             remedy="Use --transform min-counts, or the method spectral.",
         )
 
     def _tuned(self, best: "_Hat", validation: Validation, run: Run) -> tuple["_Hat", float]:
-        """The penalty goes on in the first direction that helps. Popularity needs no new fit."""
+        """Tune the penalty by doubling or halving it while that helps, and the popularity power.
+
+        The popularity power only rescales the scores, so it needs no new fit.
+        """
         graph = validation.graph
         validation = replace(validation, users=validation.first(_TUNING_USERS))
         pool = Candidates.of(validation, self._embed(graph, best, 0))
@@ -114,7 +117,7 @@ class Ease(Embedder):
 
 
 def _seconds_a_fit(graph: Graph) -> float:
-    """The product, its inverse, and the lists of the users that it is tuned on."""
+    """The estimated time for the Gram matrix, its inverse, and the tuning users' lists."""
     (users, items) = graph.matrix.shape
     pairs = graph.matrix.nnz
     side = min(users, items)
@@ -132,7 +135,7 @@ def _fits(graph: Graph) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _Hat:
-    """`XᵀX (XᵀX + λ)⁻¹`, as `vectors @ vectors.T + outer @ inner @ outer.T`.
+    """The hat matrix `XᵀX (XᵀX + λ)⁻¹`, as `vectors @ vectors.T + outer @ inner @ outer.T`.
 
     The vectors are its leading directions, which serve the index, similar items and new items.
     """
@@ -167,7 +170,7 @@ class _Hat:
 
 
 def _leading(gram: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Roughly the largest eigenvalues and their vectors. No score depends on how roughly."""
+    """Approximate top eigenvalues and eigenvectors. Their error does not affect any score."""
     basis = rng.standard_normal((len(gram), min(_DIM, len(gram))), np.float32)
     for _ in range(4):
         basis = np.linalg.qr(gram @ basis)[0]
@@ -176,7 +179,7 @@ def _leading(gram: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
 
 
 def _inverse(gram: Floats, ridge: np.float32) -> Floats:
-    """Of `gram + ridge`, by Cholesky, in the place of `gram`."""
+    """The inverse of `gram + ridge * I`, by Cholesky. It overwrites `gram`."""
     from scipy.linalg import lapack
 
     gram[np.diag_indices_from(gram)] += ridge

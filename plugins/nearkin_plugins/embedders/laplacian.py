@@ -1,4 +1,4 @@
-"""Laplacian Eigenmaps."""
+"""The `laplacian` method: Laplacian Eigenmaps, which also handles a disconnected graph."""
 
 import math
 from dataclasses import dataclass, replace
@@ -105,8 +105,8 @@ def _smoothest(
 def _component_codes(volumes: Floats, dim: int, fewest: int, rng: np.random.Generator) -> Floats:
     """Solutions with λ = 0, which tell the components apart: (components, some of `dim`).
 
-    There is one fewer than there are components, so the crumbs beside a large component could use
-    up every dimension. They get the share of `dim` that they have of the edges, and random
+    There is one fewer than there are components, so many tiny components beside a large one could
+    use up every dimension. They get the share of `dim` that they have of the edges, and random
     mixtures of them fill it.
     """
     linked = volumes > 0

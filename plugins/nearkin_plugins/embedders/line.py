@@ -1,4 +1,4 @@
-"""LINE."""
+"""The `line` method: first- and second-order proximity, trained by sampling edges."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""node2vec."""
+"""The `node2vec` method: biased second-order walks, trained by `WalkMethod`'s skip-gram."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

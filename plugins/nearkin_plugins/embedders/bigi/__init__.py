@@ -1,4 +1,4 @@
-"""BiGI."""
+"""The `bigi` method (bipartite graph infomax). It imports torch only when it is fitted."""
 
 from dataclasses import dataclass
 

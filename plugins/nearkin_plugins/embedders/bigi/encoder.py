@@ -1,4 +1,4 @@
-"""The encoder: a node hears from the nodes of its own side, two hops away."""
+"""BiGI's encoder: each node aggregates the nodes of its own side, which are two hops away."""
 
 import torch
 from torch import Tensor, nn
@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from nearkin_plugins.neural.messages import Messages, Product
 
-SLOPE = 0.8  # a sharper bend turns the vectors that it starts from all one way
+SLOPE = 0.8  # of the leaky ReLU; a smaller one turns all the initial vectors one way
 _FIRST_MIX = 2.0
 
 

@@ -1,4 +1,7 @@
-"""The infomax: tell true edges from corrupted ones by how they fit the graph's summary."""
+"""BiGI's infomax loss: a discriminator tells true edges from corrupted ones.
+
+It compares each edge's enclosing subgraph with a global summary of the true graph.
+"""
 
 from typing import NamedTuple
 
@@ -47,7 +50,7 @@ class Summary:
 
     @torch.no_grad()
     def regroup(self, vectors: Tensor, clusters: int, rng: np.random.Generator) -> None:
-        """By spherical k-means."""
+        """Assign each node to a cluster, by spherical k-means."""
         self.cluster = vectors.new_zeros(len(vectors), dtype=torch.int64)
         if clusters == 1:
             return
@@ -76,7 +79,7 @@ class Infomax(nn.Module):
     def forward(
         self, true: View, corrupt: View, edges: int, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor]:
-        """The cross-entropy and the accuracy over as many edges of each graph."""
+        """The discriminator's loss and accuracy on `edges` sampled edges of each graph."""
         logits = torch.cat(
             [
                 self.logits(view, true, view.enclosure.edges(edges, rng), rng)

@@ -1,4 +1,4 @@
-"""BiGI's parts, joined: `L = λ Lm + (1 − λ) Lr`."""
+"""BiGI's network. Its loss mixes the infomax and ranking losses: `L = λ Lm + (1 − λ) Lr`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class BigiNetwork(Network):
         last = None
         for part, batch, rivals in self.tasks(rng):
             inputs = part.of(self.users, self.items)
-            if part is not last:  # the whole graph is corrupted once an epoch, and a sample anew
+            if part is not last:  # corrupt the whole graph once an epoch, or each new sample
                 last = part
                 true = self._structure_of(part)
                 if share:
@@ -106,7 +106,7 @@ class BigiNetwork(Network):
         return [pick(x, rng.permutation(len(x))) for x in sides] if self._method.shuffle else sides
 
     def _randomise(self, rng: np.random.Generator) -> None:
-        """The usual start of a network, in place of the one that its parts are built with."""
+        """Replace the parts' designed initial weights with Xavier's random ones."""
         generator = torch.Generator().manual_seed(int(rng.integers(1 << 62)))
         for part in self.encoder, self.ranker, self.infomax:
             for weights in part.parameters():

@@ -1,7 +1,10 @@
-"""The MLP's last layer for many pairs at once, without a (users, items, hidden) array.
+"""BiGI's MLP output and its gradients for many pairs, without a (users, items, hidden) array.
 
-With the first layer applied to users and items apart, a pair's score is `relu(q + k) · w`. That
-has the loops of a matrix product, and on the CPU it is compiled like one.
+With the first layer applied to users and items separately, a pair's score is `relu(q + k) · w`.
+That has the loops of a matrix product, and on the CPU it is compiled like one.
+
+A hidden unit is "open" for a pair if `q + k > 0`. The backward pass is built from "open sums": for
+each query or key and each unit, the gradient summed over the pairs in which the unit is open.
 """
 
 from collections.abc import Callable, Sequence
@@ -70,7 +73,7 @@ class _ReluPairs(torch.autograd.Function):
 def _gradients(
     queries: Tensor, keys: Tensor, output: Tensor, by_query: Tensor, by_key: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """From the open sums. An open unit gives q + k, so they serve the output weights too."""
+    """The three inputs' gradients. An open unit gives q + k, so the sums serve `output` too."""
     by_unit = (queries * by_query).sum(dim=0) + (keys * by_key).sum(dim=0)
     return by_query.mul_(output), by_key.mul_(output), by_unit
 
@@ -136,7 +139,7 @@ def _scores(queries: Floats, result: Floats, keys_by_unit: Floats, output: Float
 def _open_sums(
     queries: Floats, keys: Floats, by_query: Floats, by_key: Floats, gradient: Floats
 ) -> None:
-    """All but the gradient have a row for each unit."""
+    """Fill `by_query` and `by_key`. Every array but `gradient` has a row for each hidden unit."""
     for row in range(len(gradient)):
         for unit in range(len(keys)):
             floor = -queries[unit, row]

@@ -62,7 +62,7 @@ class Ranker(nn.Module):
 
 @dataclass(frozen=True, eq=False)
 class MlpScores(Scores):
-    """With an MLP added, whose hidden layer is the sum of a user's half and an item's."""
+    """Dot-product scores plus an MLP, whose hidden layer sums a user's term and an item's."""
 
     of_users: Tensor
     of_items: Tensor

@@ -11,7 +11,7 @@ from nearkin_plugins.neural.sampling import Batch, sample_rows
 
 
 class Surroundings(NamedTuple):
-    """The nodes of the other side around each of some nodes: (nodes, the most that one has)."""
+    """Each node's nearby nodes on the other side of the graph, padded to (nodes, widest)."""
 
     rows: Rows
     present: Mask  # False where `rows` is padding
@@ -31,7 +31,7 @@ class Enclosure:
         return cls(links, links.T.tocsr(), hops, most)
 
     def edges(self, count: int, rng: np.random.Generator) -> Batch:
-        """Drawn uniformly, with replacement."""
+        """Sample `count` edges uniformly, with replacement."""
         picks = rng.integers(self.by_user.nnz, size=count)
         user = np.searchsorted(self.by_user.indptr, picks, side="right") - 1
         return Batch(user, self.by_user.indices[picks])

@@ -1,4 +1,4 @@
-"""GraRep."""
+"""The `grarep` method: an SVD of each power of the transition matrix, which `powers` builds."""
 
 from dataclasses import dataclass
 

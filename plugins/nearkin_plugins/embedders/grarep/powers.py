@@ -11,7 +11,7 @@ from nearkin import Floats, Rows, Run
 from nearkin_plugins.kernels import rowwise
 from nearkin_plugins.kernels.threads import in_threads
 
-MOST_CELLS = 1 << 27  # computed of one power; past that, it is known by a sample of its columns
+MOST_CELLS = 1 << 27  # cells computed per power; beyond that, its columns are sampled
 _BLOCK_COLUMNS = 128
 _DENSE = 0.05  # sparse products are the quicker while they do under this share of the dense work
 _ROUNDING = 1e-5  # a ratio this near to 1 is 1
@@ -96,7 +96,7 @@ class _Power:
             self.entries = self.parts[0].nnz
 
     def merged(self) -> sparse.csr_array:
-        """A sparse block is held by columns, since rows would take room for each node."""
+        """Join and prune the blocks. Sparse ones are CSC until now, as CSR costs a word a node."""
         runs = groupby(self.parts, key=lambda part: part.format)
         joined = [sparse.hstack(list(run), format=kind).tocsr() for kind, run in runs]
         return rowwise.strongest(sparse.hstack(joined, format="csr"), self.keep)

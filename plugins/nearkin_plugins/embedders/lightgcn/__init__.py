@@ -1,4 +1,4 @@
-"""LightGCN."""
+"""The `lightgcn` method. It imports torch only when it is fitted."""
 
 from dataclasses import dataclass
 

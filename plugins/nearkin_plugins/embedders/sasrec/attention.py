@@ -48,7 +48,7 @@ class Attention(nn.Module):
         return unit_length(self.each(x)[:, -1])
 
     def each(self, x: Tensor, dropout: Dropout = lambda x: x) -> Tensor:
-        """After each event, and of any length. Padding at the end changes none before it."""
+        """The unnormalized output after each event. Padding at the end changes no earlier one."""
         length = x.shape[1]
         x = dropout(torch.add(self.positions[:length], x, alpha=x.shape[-1] ** 0.5))
         for block in self.blocks:

@@ -23,7 +23,7 @@ _PRIOR_RATE = 0.02
 
 
 class SasrecNetwork(Trainable):
-    """An item's score has a learned multiple of its log popularity added."""
+    """SASRec in training. An item's score includes a learned multiple of its log popularity."""
 
     def __init__(self, graph: Graph, method: SasrecOptions, run: Run) -> None:
         targets = int(np.maximum(graph.histories.lengths - 1, 0).sum())
@@ -55,7 +55,7 @@ class SasrecNetwork(Trainable):
             yield {"loss": self.loss(windows, next(rivals), dropout)}
 
     def loss(self, windows: Rows, rivals: Rows, dropout: Callable[[Tensor], Tensor]) -> Tensor:
-        """Each next item's cross-entropy against the rivals, which stand for all the items."""
+        """The sampled softmax loss of each next item, against the shared negatives `rivals`."""
         rows, places = np.unique(np.append(np.maximum(windows, 0), rivals), return_inverse=True)
         own = places[: windows.size].reshape(windows.shape)
         others = places[windows.size :]

@@ -10,10 +10,10 @@ from nearkin import Histories, Rows
 def batches(
     histories: Histories, events: int, size: int, rng: np.random.Generator
 ) -> Iterator[Rows]:
-    """Items as (windows, at most `events` + 1), about `size` in all, with -1 after a short one.
+    """Training batches of about `size` targets, as (windows, at most `events` + 1) item rows.
 
-    Every event but a person's first comes once after the first column. The items of one step have
-    no order, so they are shuffled.
+    Short windows are padded with -1. Every event but a user's first is a target once, that is, it
+    appears once after the first column. The items of one step have no order, so they are shuffled.
     """
     items = histories.items[np.argsort(histories.step + rng.random(len(histories.items)))]
     counts = -(-np.maximum(histories.lengths - 1, 0) // events)

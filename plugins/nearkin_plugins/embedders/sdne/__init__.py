@@ -1,4 +1,4 @@
-"""SDNE."""
+"""The `sdne` method (structural deep network embedding). It imports torch only when fitted."""
 
 from dataclasses import dataclass
 

@@ -57,7 +57,7 @@ class Loss:
         return torch.stack([second, self.alpha * first, self.nu / 2 * decay]).sum()
 
     def _second_order(self, network: Autoencoder, queries: Tensor, given: Tensor) -> Tensor:
-        """Two Gram matrices give it as if every entry were zero. The edges then put it right."""
+        """The reconstruction loss: Gram matrices give it for all-zero rows, then edges fix it."""
         queries = nn.functional.pad(queries, (0, 1), value=1)
         keys = torch.column_stack([network.keys, network.key_bias])
         as_zeros = ((queries.T @ queries) * (keys.T @ keys)).sum()

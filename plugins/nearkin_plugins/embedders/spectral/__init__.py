@@ -1,4 +1,4 @@
-"""The `spectral` method."""
+"""The `spectral` method: a truncated SVD (`spectrum`), a `filter` on it, and their `tuning`."""
 
 import json
 from dataclasses import asdict, dataclass, replace
@@ -125,7 +125,7 @@ class Spectral(Embedder):
         )
 
     def _most_rank(self, users: int, items: int) -> int:
-        """As high as may help, while the vectors stay within half a GiB."""
+        """The highest rank to try: `dim`, or up to 1024 while the vectors fit in half a GiB."""
         fitting = (rank for rank in (1024, 512, 256) if rank * (users + items) <= 2**27)
         return self.dim or min(next(fitting, 128), users, items)
 
@@ -134,7 +134,7 @@ class Spectral(Embedder):
 
 
 def _start(normalisation: Normalisation, dim: int, run: Run) -> Floats | None:
-    """The earlier fit's vectors, if they are those of the same SVD."""
+    """A warm start for the SVD: the earlier fit's vectors, if normalisation and `dim` match."""
     earlier = run.earlier
     shape = asdict(normalisation) | {"dim": dim}
     start = None

@@ -1,4 +1,4 @@
-"""The cheap part of the method: what is done with a spectrum.
+"""The cheap part of `spectral`: the filter that turns a `Spectrum` into an `Embedding`.
 
 For a history `x`, damped by item, the scores are `(x V f Vᵀ + x S) · factor`: `f` is the gain of
 each singular vector, `S` the sparse term, and `factor` each item's own multiplier.
@@ -14,7 +14,7 @@ from nearkin_plugins.embedders.spectral.graph_stats import DAY, GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
 _MOST_LEVERAGE = 0.95
-_NEAR_FULL = 4  # so many times the effective rank may be all the items
+_NEAR_FULL = 4  # the rank counts as full once this multiple of it reaches the item count
 _OLD_EVENT = 0.05  # the least that an event counts for in a history, however old
 
 
@@ -58,7 +58,7 @@ class Filter:
         return Scale(self.history_power, half_life=half_life, floor=_OLD_EVENT, now=graph_stats.now)
 
     def embed(self, spectrum: Spectrum, graph: Graph) -> Embedding:
-        """With queries for the users of this graph."""
+        """The filtered embedding, with folded-in queries for the users of `graph`."""
         scale = self.history_scale(spectrum.graph_stats)
         rank = min(self.dim, len(spectrum.energies))
         vectors = np.zeros((len(spectrum.vectors), self.dim), np.float32)

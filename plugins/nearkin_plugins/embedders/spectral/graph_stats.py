@@ -1,4 +1,4 @@
-"""Facts about a whole graph, of which this rank may hold only some users."""
+"""The statistics of a whole graph that `spectral` needs, when its users are sharded over ranks."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -21,7 +21,7 @@ class GraphStats:
     popularity: Floats  # (items,)
     weighted: bool  # whether any two weights differ
     now: float | None  # the latest time
-    days: float  # from the first time to that
+    days: float  # from the earliest time to the latest
     _shares: dict[float, Floats] = field(default_factory=dict)
 
     @classmethod
@@ -45,7 +45,10 @@ class GraphStats:
         return len(self.graph.items)
 
     def recent_share(self, days: float) -> Floats:
-        """(items,): how recent each item's users are, by a half-life, where the average is 1."""
+        """(items,): each item's time-decayed share of users over its undecayed share, smoothed.
+
+        `days` is the half-life. An item with an average trend gets 1.
+        """
         times = self.graph.times
         items = self.graph.matrix.indices
         if times is None or self.now is None:

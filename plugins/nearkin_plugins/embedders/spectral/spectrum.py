@@ -1,4 +1,4 @@
-"""The costly part of the method: the normalised matrix, its SVD and its item-to-item product."""
+"""The costly part of `spectral`: the normalised matrix, its SVD and its item-to-item product."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,7 +41,7 @@ class Spectrum:
         run: Run,
         start: Floats | None = None,
     ) -> "Spectrum":
-        """`start` are the fold-in vectors of an earlier fit, which it may overwrite."""
+        """Normalise and factorise. `start`, an earlier fit's fold-in vectors, is overwritten."""
         matrix = graph_stats.graph.scaled(Scale(normalisation.weight_power))
         degrees = graph_stats.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
         mean = np.float32(degrees.sum(dtype=np.float64) / graph_stats.pairs)

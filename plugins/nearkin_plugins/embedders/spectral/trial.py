@@ -1,4 +1,7 @@
-"""Judges a filter in milliseconds, by scoring candidates through bands of the spectrum."""
+"""Evaluates a `spectral` filter in milliseconds, by scoring candidates band by band.
+
+A band is a run of adjacent singular vectors.
+"""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -35,7 +38,7 @@ class Trial:
         return self._merits[filter]
 
     def merits(self, filter: Filter) -> Floats:
-        """(users,)"""
+        """(users,): each validation user's merit under this filter."""
         return self.candidates.merits(self.scores(filter))
 
     def best(self, current: Filter, rivals: Iterable[Filter]) -> Filter:
@@ -84,7 +87,7 @@ class _Terms:
         self._summed: tuple[tuple[bytes, float, float], Floats] | None = None
 
     def summed(self, gains: Floats, sparse_weight: float, repeat: float) -> Floats:
-        """A search changes one option at a time, so the last sums often serve again."""
+        """The scores before the items' factors. Cached, as tuning changes one option at a time."""
         if self._filtered is None or self._filtered[0] != gains.tobytes():
             self._filtered = gains.tobytes(), np.tensordot(gains, self.bands, 1)
         key = gains.tobytes(), sparse_weight, repeat

@@ -1,4 +1,7 @@
-"""Coordinate descent on validation data: costly normalisations outside, cheap filters inside."""
+"""Tunes `spectral` by coordinate descent on validation data.
+
+The outer loop tries normalisations, which each cost an SVD. The inner loop tries cheap filters.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -16,7 +19,7 @@ Grid = Mapping[str, Sequence[Any]]
 SEARCH_RANK = 256  # normalisations are compared at this rank at most
 _NEGLIGIBLE = 0.002  # a share of the merit that is not worth a larger model
 _TOO_FEW_TO_MATTER = 1 << 17  # floats in the keys: serving fewer is no quicker
-_STILL_RISING = 0.99  # if half the rank gives less of the merit, twice the rank may give more
+_STILL_RISING = 0.99  # if half the rank has under this share of the merit, try a higher rank
 _GENTLE_SHARPNESS = 0.5
 _NORMALISATIONS: Grid = {
     "item_damping": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5),
@@ -35,7 +38,7 @@ _HISTORY_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 def given(kind: type[T], options: Mapping[str, Any]) -> T:
-    """The defaults, under the options that are set."""
+    """A `Filter` or `Normalisation` from the options that are set, with defaults for the rest."""
     return kind(**{f.name: options[f.name] for f in fields(kind) if options[f.name] is not None})
 
 
@@ -50,7 +53,7 @@ class Tuner:
     progress: Progress
 
     def tune(self, rank: int, normalisations: int) -> tuple[Spectrum, Filter]:
-        """The best of so many spectra, at up to this rank, and the best filter for it."""
+        """The best of up to `normalisations` spectra, at up to `rank`, and its best filter."""
         search_rank = min(rank, SEARCH_RANK)
         self.progress("tuning spectral", 0, normalisations)
         trial, filter = self._best_normalisation(*self._first(search_rank), normalisations)
@@ -95,7 +98,7 @@ class Tuner:
         return best, filter
 
     def _best_filter(self, trial: Trial, filter: Filter) -> Filter:
-        """A new scale for the history needs new dot products, so it moves a step at a time."""
+        """Tune the filter. History options need new dot products, so they move step by step."""
         grid = self._filter_grid(trial)
         days = _half_lives(self.graph_stats)
         scales = self._open({"history_power": _HISTORY_POWERS, "history_days": [0.0, *days]})
@@ -109,23 +112,24 @@ class Tuner:
                 return filter
 
     def _carried_over(self, trial: Trial, filter: Filter) -> Filter:
-        """Another spectrum's filter, retuned in what is cheap. An unused sparse term stays so."""
+        """Retune the cheap options of another spectrum's filter. A zero sparse term stays 0."""
         grid = dict(self._filter_grid(trial))
         if not filter.sparse_weight:
             grid.pop("sparse_weight", None)
         return _descend(filter, grid, trial)
 
     def _tilted(self, trial: Trial, filter: Filter) -> Filter:
-        """A flat filter ignores its cut, so a change of one option at a time may never leave it."""
+        """Try a gentle slope: a flat filter ignores `cut`, so coordinate descent can get stuck."""
         if filter.sharpness or self.options["sharpness"] is not None:
             return filter
         tilted = self._carried_over(trial, replace(filter, sharpness=_GENTLE_SHARPNESS))
         return trial.best(filter, [tilted])
 
     def _leanest(self, trial: Trial, filter: Filter) -> Filter:
-        """Without the sparse term and the last dimensions, as far as they add next to nothing."""
+        """Drop the sparse term and the last dimensions, where they add almost nothing."""
         enough = trial.merit(filter) * (1 - _NEGLIGIBLE)
-        # What is cut because it seems useless on validation data loses a little on the average.
+        # Cutting what seems useless on validation data loses a little on average, so a model
+        # that is already small keeps its dimensions.
         dims = [dim for dim in trial.ranks if dim * self.graph_stats.items >= _TOO_FEW_TO_MATTER]
         for name, values in self._open({"sparse_weight": [0.0], "dim": dims}).items():
             leaner = (replace(filter, **{name: value}) for value in values)
@@ -137,7 +141,7 @@ class Tuner:
         return self._open({"cut": trial.ranks, **_FILTERS, "trend_days": days})
 
     def _open(self, grid: Grid) -> Grid:
-        """Without the options that are set, and those that the data gives no meaning."""
+        """The grid without the options that the user set, or that mean nothing for this data."""
         idle = set()
         if not self.graph_stats.weighted:
             idle |= {"weight_power", "history_power"}

@@ -1,4 +1,4 @@
-"""struc2vec."""
+"""The `struc2vec` method: skip-gram over walks on a multilayer graph of structural similarity."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

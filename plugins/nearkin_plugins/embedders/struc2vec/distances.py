@@ -1,4 +1,7 @@
-"""How unlike two nodes are, by dynamic time warping (DTW) of their rings' sorted degrees."""
+"""struc2vec's distances, by dynamic time warping (DTW) of two nodes' rings' sorted degrees.
+
+A node's k-th ring is the set of nodes that are k hops away from it.
+"""
 
 import numpy as np
 
@@ -11,7 +14,7 @@ _BLOCK_PAIRS = 1024
 
 
 def by_layer(rings: Rings, pairs: Rows, compress: bool, run: Run) -> Floats:
-    """(pairs, layers): the distance up to each layer. It is infinite once either has no ring."""
+    """(pairs, layers): the cumulative distance, infinite once either node has no more rings."""
     counts = rings.counts
     # An isolated node's degree counts as a half, since the cost divides by it.
     degrees = np.maximum(rings.degrees, 0.5)[counts.indices]
