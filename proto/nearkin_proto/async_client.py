@@ -1,4 +1,4 @@
-"""The client's twin for asyncio."""
+"""The asyncio client for a nearkin server. It mirrors `client.py`, method for method."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import wraps
@@ -17,6 +17,8 @@ R = TypeVar("R")
 def _result(
     make: Callable[Concatenate[str, P], calls.Call[R]],
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, R]]:
+    """Turn a function of `calls` into a client method that awaits the call's result."""
+
     async def method(self: "AsyncClient", /, *arguments: P.args, **named: P.kwargs) -> R:
         return await self._finish(make(self.model, *arguments, **named))
 
@@ -26,6 +28,8 @@ def _result(
 def _each_reply(
     make: Callable[Concatenate[str, P], calls.Call[R]],
 ) -> Callable[Concatenate["AsyncClient", P], AsyncIterator[R]]:
+    """Turn a function of `calls` into a client method that iterates over streamed replies."""
+
     def method(self: "AsyncClient", /, *arguments: P.args, **named: P.kwargs) -> AsyncIterator[R]:
         return aiter(self._start(make(self.model, *arguments, **named)))  # type: ignore[no-any-return]
 
@@ -88,6 +92,7 @@ class AsyncClient(Connection[grpc.aio.Channel]):
         return grpc.aio.secure_channel(address, credentials, options)
 
     async def _finish(self, call: calls.Call[R]) -> R:
+        """Make the call and return its result, which for a stream comes from the last reply."""
         answer = self._start(call)
         if not METHODS[call.method].server_streaming:
             return call.take(await answer)

@@ -1,4 +1,4 @@
-"""A client for a nearkin server."""
+"""The blocking gRPC client for a nearkin server. `calls.py` builds each method's request."""
 
 from collections.abc import Callable, Iterator
 from functools import wraps
@@ -17,6 +17,8 @@ R = TypeVar("R")
 def _result(
     make: Callable[Concatenate[str, P], calls.Call[R]],
 ) -> Callable[Concatenate["Client", P], R]:
+    """Turn a function of `calls` into a client method that returns the call's result."""
+
     def method(self: "Client", /, *arguments: P.args, **named: P.kwargs) -> R:
         return self._finish(make(self.model, *arguments, **named))
 
@@ -26,6 +28,8 @@ def _result(
 def _each_reply(
     make: Callable[Concatenate[str, P], calls.Call[R]],
 ) -> Callable[Concatenate["Client", P], Iterator[R]]:
+    """Turn a function of `calls` into a client method that iterates over streamed replies."""
+
     def method(self: "Client", /, *arguments: P.args, **named: P.kwargs) -> Iterator[R]:
         replies: Iterator[R] = self._start(make(self.model, *arguments, **named))
         return replies
@@ -89,6 +93,7 @@ class Client(Connection[grpc.Channel]):
         return grpc.secure_channel(address, credentials, options)
 
     def _finish(self, call: calls.Call[R]) -> R:
+        """Make the call and return its result, which for a stream comes from the last reply."""
         answer = self._start(call)
         for reply in answer if METHODS[call.method].server_streaming else [answer]:
             result = call.take(reply)

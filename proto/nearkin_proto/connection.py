@@ -29,7 +29,7 @@ METHODS = {
     for service in file.services_by_name.values()
     for method in service.methods
 }
-_UNHURRIED = "Upload", "Train"  # they take as long as the data needs
+_UNHURRIED = "Upload", "Train"  # no deadline: they take as long as the data needs
 _MOST_RETRIES = 4  # gRPC allows no more
 _CHUNK = 1 << 20
 _PING = 15_000  # milliseconds of silence in a call before a ping, and then for its answer
@@ -78,8 +78,8 @@ class Connection(ABC, Generic[Channel]):
         safe = [method for method in METHODS.values() if method.GetOptions().idempotency_level]
         # Clients would otherwise share one connection, and so one of a server's workers.
         options: Options = [("grpc.use_local_subchannel_pool", 1), *_reaching(address)]
-        # gRPC's retries are set for a channel, so the calls that are safe only by their content
-        # get a second one. It connects when it is first used.
+        # gRPC sets retries per channel. The first channel retries only idempotent methods. The
+        # second retries all, for calls whose content makes them safe, and connects on first use.
         self._channels: list[Channel] = [
             self._open(address, credentials, options + _retrying(methods, retries))
             for methods in (safe, METHODS.values())
@@ -102,13 +102,15 @@ class Connection(ABC, Generic[Channel]):
     ) -> Channel: ...
 
     def _start(self, call: Call[object]) -> Any:
-        """Whatever gRPC gives for this kind of method and channel."""
+        """Start a call, and return gRPC's own result: a reply, an awaitable or a stream."""
         method = (self._repeating if call.is_repeatable else self._usual)[call.method]
         timeout = None if call.method in _UNHURRIED else self.timeout
         return method(call.request, timeout=timeout, metadata=self.metadata)
 
 
 def upload_of(path: AnyPath, file: IO[bytes]) -> Call[str]:
+    """The Upload call for a file: a message with its name, then its content in chunks."""
+
     def chunks() -> Iterator[models_pb2.UploadRequest]:
         yield models_pb2.UploadRequest(name=Path(path).name)
         while chunk := file.read(_CHUNK):
@@ -118,7 +120,10 @@ def upload_of(path: AnyPath, file: IO[bytes]) -> Call[str]:
 
 
 def _reaching(address: str) -> Options:
-    """Pings end a call whose server has frozen or vanished, even one without a deadline."""
+    """Channel options for proxies and keepalive.
+
+    Pings end a call whose server has frozen or vanished, even a call without a deadline.
+    """
     return [
         ("grpc.enable_http_proxy", int(not _is_this_machine(address))),
         ("grpc.keepalive_time_ms", _PING),
@@ -129,7 +134,7 @@ def _reaching(address: str) -> Options:
 
 
 def _is_this_machine(address: str) -> bool:
-    """A proxy would take such an address for its own machine."""
+    """Whether the address is local, and must bypass a proxy, which would take it for its own."""
     host = re.sub(r"^(dns|ipv[46]):(//[^/]*/)?|:\d+$", "", address.lower()).strip("[].")
     try:
         number = ipaddress.ip_address(host)
@@ -139,7 +144,10 @@ def _is_this_machine(address: str) -> bool:
 
 
 def _retrying(methods: Iterable[MethodDescriptor], retries: int) -> Options:
-    """A full queue is not retried: that would add to the load which filled it."""
+    """Channel options that retry `methods` when the status is UNAVAILABLE.
+
+    A full queue is not retried: that would add to the load which filled it.
+    """
     policy = {
         "maxAttempts": retries + 1,
         "initialBackoff": "0.1s",

@@ -1,4 +1,4 @@
-"""What a back end gives one user's browser or app in place of a key."""
+"""User tokens: signed JWTs that a back end gives one user's browser or app in place of a key."""
 
 import time
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import jwt
 
 ALGORITHM = "HS256"
-SHORTEST_KEY = 32  # whoever has a token can try keys against it, at leisure
+SHORTEST_KEY = 32  # characters; whoever holds a token can brute-force the key offline
 LONGEST_LIFE = 86_400  # seconds
 
 

@@ -1,4 +1,4 @@
-"""The whole road on public data: read, train, serve, ask."""
+"""`nearkin demo`: trains a model on MovieLens, serves it, and prints some recommendations."""
 
 import asyncio
 import multiprocessing
@@ -53,7 +53,7 @@ share = 0.25
 
 
 def run_demo(store: Path, threads: int | None, http_port: int | None) -> None:
-    """Without an HTTP port it ends before the console."""
+    """Train the demo model and show a list. With an HTTP port, go on to serve the console."""
     access = Access(Keys.from_environment())
     settings = with_free_ports(Settings(store, port=0, http_port=http_port, access=access))
     with _compiling_meanwhile():
@@ -91,7 +91,10 @@ def _warm_a_tiny_model() -> None:
 
 
 def _train(stored: StoredModel, data: Films, threads: int | None) -> Manifest:
-    """It also records the later likes and adds a placement, for the console to show."""
+    """Train the demo model, and return the live version's manifest.
+
+    It also records the later likes and adds a placement, for the console to show.
+    """
     recipe = Recipe(method=PluginChoice(DEFAULT_METHOD, _QUICK), threads=threads)
     job = Job(data.likes, items=data.catalog, recipe=recipe, skip_unchanged=True)
     with output.shown_progress() as progress:
@@ -110,6 +113,7 @@ def _train(stored: StoredModel, data: Films, threads: int | None) -> Manifest:
 
 
 async def _serve_for(settings: Settings, work: Callable[[Settings], None]) -> None:
+    """Run a server for as long as `work` takes."""
     async with running(settings, WriteStamp()):
         await asyncio.to_thread(work, settings)
 

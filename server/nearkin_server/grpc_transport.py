@@ -1,4 +1,4 @@
-"""Carries the handlers over gRPC, with health and reflection."""
+"""Serves the RPC handlers over gRPC, along with the standard health and reflection services."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
@@ -70,7 +70,10 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
 
 
 def _method_handler(rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
-    """gRPC cancels a handler at its deadline, which drops the work that it has queued."""
+    """Wrap an RPC's handler for gRPC, turning its errors into statuses.
+
+    gRPC cancels a handler at its deadline, which drops the work that the handler has queued.
+    """
 
     async def one_reply(request: Any, context: _Context) -> Any:
         try:

@@ -1,20 +1,20 @@
-"""Clusters of quantised vectors."""
+"""Trains and fills FAISS's inverted-file index with product quantization (IVF-PQ)."""
 
 import faiss
 import numpy as np
 
 from nearkin import Floats, Run
 
-_BITS = 4  # a code; tables this small are looked up in SIMD registers
+_BITS = 4  # per code; lookup tables this small fit in SIMD registers
 _SAMPLE_PER_CLUSTER = 40
-_ROUNDS = 8
+_ROUNDS = 8  # iterations of k-means
 _BLOCK_CELLS = 1 << 23
 
 
 def trained_clusters(
     vectors: Floats, transform: faiss.VectorTransform, clusters: int, codes: int, run: Run
 ) -> faiss.IndexIVFPQFastScan:
-    """An empty index for the transformed vectors, with so many codes for each."""
+    """Train an empty index on a sample of the transformed vectors, with `codes` codes a vector."""
     drawn = run.rng.permutation(len(vectors))[: _SAMPLE_PER_CLUSTER * max(clusters, 2**_BITS)]
     sample = vectors[np.resize(drawn, max(len(drawn), 2**_BITS))]
     dim = transform.d_out
@@ -31,6 +31,7 @@ def trained_clusters(
 
 
 def fill(index: faiss.Index, vectors: Floats, name: str, run: Run) -> None:
+    """Add the vectors to a trained index, in blocks so that progress can be reported."""
     for start in range(0, len(vectors), step := _BLOCK_CELLS // vectors.shape[1] + 1):
         run.progress(f"building the {name} index", start, len(vectors))
         index.add(vectors[start : start + step])

@@ -1,4 +1,4 @@
-"""Exact search."""
+"""The `exact` index: brute-force inner-product search over all the item vectors."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +42,10 @@ def _flat(vectors: Floats) -> _Scan:
 
 
 def _vectors_of_formats_1_and_2(folder: Path) -> Floats:
-    """Those stored them from the longest down, with each one's row in a file beside them."""
+    """Read the vectors of an index saved in the old formats 1 or 2, in item order.
+
+    These formats stored the vectors longest first, with each vector's item row in `rows.npy`.
+    """
     if (folder / FILE).exists():
         stored = read_faiss(folder)
         vectors = stored.reconstruct_n(0, stored.ntotal)

@@ -10,10 +10,12 @@ from nearkin import Floats, Mask, Rows, Searcher
 
 FILE = "index.faiss"
 _FEW_EXCLUDED = 64  # for so few, a deeper search is quicker than one that checks each row
-_MOST_REMEMBERED = 512
+_MOST_REMEMBERED = 512  # values of k whose search parameters are cached
 
 
 class FaissSearcher(Searcher):
+    """Searches and saves a FAISS index. A subclass supplies the search parameters."""
+
     def __init__(self, index: faiss.Index) -> None:
         self.index = index
         self._unfiltered: dict[int, faiss.SearchParameters] = {}  # by k
@@ -22,7 +24,11 @@ class FaissSearcher(Searcher):
     def parameters(
         self, k: int, selector: faiss.IDSelector | None, share: float
     ) -> faiss.SearchParameters:
-        """For the best k among the rows that the selector admits, which are this share of all."""
+        """FAISS's parameters for a top-k search among the rows that `selector` admits.
+
+        `share` is the fraction of all rows that are admitted. An approximate index must search more
+        widely when it is small.
+        """
 
     def search(self, queries: Floats, k: int) -> tuple[Floats, Rows]:
         parameters = self._unfiltered.get(k)
@@ -54,5 +60,5 @@ class FaissSearcher(Searcher):
 
 
 def read_faiss(folder: Path) -> faiss.Index:
-    """Mapped, so that a server's workers share it."""
+    """Open a saved index memory-mapped, so that a server's workers share one copy."""
     return faiss.read_index(str(folder / FILE), faiss.IO_FLAG_MMAP_IFC)

@@ -1,4 +1,4 @@
-"""Approximate search on a graph of near neighbours."""
+"""The `hnsw` index: approximate search on a layered graph of near neighbours."""
 
 import math
 from dataclasses import dataclass

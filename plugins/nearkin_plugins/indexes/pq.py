@@ -1,4 +1,7 @@
-"""Approximate search that holds nothing but codes: half a byte for every few dimensions."""
+"""The `pq` index: approximate search by product quantization, in clusters (IVF-PQ).
+
+It stores no full vectors, only a 4-bit code for every one to four dimensions.
+"""
 
 import math
 from dataclasses import dataclass
@@ -38,6 +41,8 @@ class Pq(Index):
 
 
 class _Estimate(FaissSearcher):
+    """Probes enough clusters to score about `scan` admitted items for each result asked for."""
+
     def __init__(self, index: faiss.Index, scan: int) -> None:
         super().__init__(index)
         self._clusters = faiss.extract_index_ivf(index).nlist

@@ -1,4 +1,4 @@
-"""How the kernels are compiled, and kept on disk."""
+"""Decorators that compile the plugins' hot loops (kernels) with numba, and cache them on disk."""
 
 import hashlib
 import logging
@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def kernel(function: F) -> F:
-    """Compile a function once, for the disk cache, to run without the GIL."""
+    """Compile a function to run without the GIL, and cache the machine code on disk."""
     return _cached(function, fastmath=False)
 
 
@@ -24,9 +24,9 @@ def vectorised(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """Compile a function into each kernel that calls it. It may not make or return arrays.
+    """Compile a function into each kernel that calls it. It may not create or return arrays.
 
-    It counts no references: that takes an atomic instruction for each array and call.
+    Reference counting is off, since it costs an atomic instruction for each array and call.
     """
     options: dict[str, Any] = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
     return cast(F, numba.njit(**options)(function))
@@ -43,7 +43,11 @@ def _cached(function: F, *, fastmath: bool) -> F:
 
 
 class _DiskCache(FunctionCache):
-    """numba looks only at a kernel's own file, but compiles in what it uses from other files."""
+    """A cache whose key also hashes the sources in this folder and in the kernel's own folder.
+
+    numba checks only the kernel's own file for changes, though it compiles in code from other
+    files. Its own cache would go stale when one of those files changes.
+    """
 
     def _index_key(self, *arguments: Any) -> tuple[object, ...]:
         folders = Path(__file__).parent, Path(self._py_func.__code__.co_filename).parent

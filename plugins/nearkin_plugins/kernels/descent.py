@@ -14,7 +14,10 @@ Batch = TypeVar("Batch")
 
 
 def random_table(rows: int, dim: int, rng: np.random.Generator) -> Floats:
-    """Small vectors to start from. The padding beyond `dim` is zero, and training leaves it so."""
+    """A table of small random vectors to start training from.
+
+    Rows are padded for SIMD. The padding beyond `dim` is zero, and stays zero in training.
+    """
     vectors = aligned_zeros(rows, dim)
     vectors[:, :dim] = (2 * rng.random((rows, dim), np.float32) - 1) / dim
     return vectors
@@ -28,7 +31,7 @@ def descend(
     stage: str,
     run: Run,
 ) -> None:
-    """Learn from `total` batches, at a rate that falls in a line to zero."""
+    """Call `learn` on each of `total` batches, in threads, as the rate decays linearly to zero."""
     jobs = (
         (batch, rate * (1 - number / total), new_dice(run.rng))
         for number, batch in enumerate(batches)
@@ -38,7 +41,7 @@ def descend(
 
 
 def trained(vectors: Floats, dim: int) -> Floats:
-    """A table without its padding."""
+    """Return a trained table without its padding. Raises `InputError` if training diverged."""
     if not np.abs(vectors).max() < 1e6:
         raise InputError("Training diverged. Lower the option rate, or the option negatives.")
     return vectors[:, :dim]

@@ -1,4 +1,4 @@
-"""Streams edges, drawn by weight, into negative sampling."""
+"""LINE's training loop: samples edges by weight, and learns from them by negative sampling."""
 
 import numpy as np
 from scipy import sparse
@@ -22,9 +22,10 @@ def proximity(
     rate: float,
     run: Run,
 ) -> tuple[Floats, Floats, Floats]:
-    """Node vectors, context vectors, and the bias that makes their product rank by likelihood.
+    """Learn first- or second-order proximity from about `samples` sampled edges.
 
-    In the first order, a node is its own context.
+    Returns node vectors, context vectors, and a bias for each context that makes `node · context +
+    bias` rank by likelihood. In the first order, a node is its own context.
     """
     nodes = random_table(edges.shape[0], dim, run.rng)
     contexts = nodes if order == 1 else aligned_zeros(edges.shape[0], dim)

@@ -18,10 +18,10 @@ _GAIN = 1e4  # a filter any sharper would drown the weaker vectors in float32's 
 def largest_eigenvectors(
     matrix: sparse.csr_array, count: int, known: sparse.csr_array, run: Run
 ) -> tuple[Floats, Floats, float]:
-    """The algebraically largest eigenvalues, falling, their vectors, and the largest residual.
+    """The `count` algebraically largest eigenvalues, their vectors, and the largest residual.
 
-    `matrix` is symmetric, with eigenvalues in [-1, 1]. The rows of `known` are orthonormal
-    eigenvectors to leave out.
+    Eigenvalues are in descending order. `matrix` is symmetric, with eigenvalues in [-1, 1]. The
+    rows of `known` are orthonormal eigenvectors to leave out.
     """
     matrix = matrix.astype(np.float32)
     known = known.astype(np.float32)
@@ -46,7 +46,10 @@ def largest_eigenvectors(
 
 
 def _filtered(matrix: sparse.csr_array, block: Floats, cut: float) -> Floats:
-    """The block times a polynomial of the matrix that is small up to `cut`, and steep beyond."""
+    """Multiply the block by a Chebyshev polynomial of the matrix.
+
+    The polynomial damps the eigenvalues up to `cut`, and grows steeply above it.
+    """
     centre = (cut - 1) / 2
     radius = (cut + 1) / 2
     steepness = np.arccosh(max((1 - centre) / radius, 1 + 1e-9))

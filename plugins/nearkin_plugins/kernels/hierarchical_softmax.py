@@ -1,4 +1,8 @@
-"""Predicts a node as the turns on its path through a Huffman tree (Morin and Bengio, 2005)."""
+"""Skip-gram with hierarchical softmax (Morin and Bengio, 2005), for the random-walk methods.
+
+Graph nodes are the leaves of a Huffman tree. A node is predicted as the left or right turn at each
+fork (inner node) on its path.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +15,7 @@ from nearkin_plugins.kernels.simd import LANES, SOURCES, logistic_step, new_step
 
 
 class Paths(NamedTuple):
-    """Each node's way to the root."""
+    """The path from each node's leaf to the root of the Huffman tree, in CSR layout."""
 
     starts: Rows  # (nodes + 1,)
     forks: Rows  # (steps,) rows of the output table
@@ -19,7 +23,7 @@ class Paths(NamedTuple):
 
     @classmethod
     def of(cls, counts: Floats) -> "Paths":
-        """The paths of the tree in which frequent nodes are nearest the root."""
+        """Build the Huffman tree of the nodes' counts, so that frequent nodes get short paths."""
         order = np.argsort(counts, kind="stable")
         parents, turns, depths = _huffman(counts.astype(np.float64), order)
         starts = np.concatenate([[0], np.cumsum(depths[: len(counts)])])
@@ -28,7 +32,10 @@ class Paths(NamedTuple):
 
 @kernel
 def _huffman(counts: Floats, order: Rows) -> tuple[Rows, Rows, Rows]:
-    """The parent, side and depth of each leaf, and then of each fork. The root comes last."""
+    """The parent, side and depth of each tree node: leaves first, then forks, the root last.
+
+    `order` sorts the leaves by ascending count.
+    """
     leaves = len(counts)
     size = 2 * len(counts) - 1
     parents = np.zeros(size, np.int64)
@@ -58,6 +65,7 @@ def _huffman(counts: Floats, order: Rows) -> tuple[Rows, Rows, Rows]:
 
 @kernel
 def _trace(parents: Rows, sides: Rows, starts: Rows) -> tuple[Rows, Rows]:
+    """Follow each leaf up to the root, to fill the `forks` and `turns` of `Paths`."""
     leaves = len(starts) - 1
     forks = np.empty(starts[-1], np.int32)
     turns = np.empty(starts[-1], np.int8)
@@ -74,7 +82,10 @@ def _trace(parents: Rows, sides: Rows, starts: Rows) -> tuple[Rows, Rows]:
 def learn_walks(
     inputs: Floats, outputs: Floats, paths: Paths, walks: Rows, window: int, rate: float, dice: Dice
 ) -> None:
-    """Skip-gram: the nodes within a random reach of a centre, up to `window`, predict it."""
+    """Train skip-gram on walks: each node is predicted from the nodes around it.
+
+    The window's radius is drawn for each centre node, from 1 to `window`.
+    """
     sources, targets, labels, rates = new_step()
     for walk in walks:
         length = len(walk)

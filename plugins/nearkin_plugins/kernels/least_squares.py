@@ -14,10 +14,13 @@ _ROWS_A_JOB = 2048
 def solve_rows(
     extra: sparse.csr_array, own: Floats, other: Floats, penalty: float, threads: int
 ) -> tuple[Floats, Floats]:
-    """Improve `own` towards the least of `Σ (1 + extra)(seen − own · other)² + penalty |own|²`.
+    """Move `own` towards the minimum of `Σ (1 + extra)(seen − own · other)² + penalty |own|²`.
 
-    Both come back turned so that `otherᵀ other` is diagonal. That changes no score, and makes a
-    step cost the dimension, not its square.
+    `own` and `other` are the two sides' factors. `extra` is the confidence above 1 of each observed
+    pair, and `seen` is 1 for such a pair and 0 otherwise.
+
+    Both factors are returned rotated so that `otherᵀ other` is diagonal. That changes no score, and
+    makes the cost of a step linear in the dimension, not quadratic.
     """
     energies, turn = np.linalg.eigh(other.T @ other)
     own = own @ turn
@@ -60,7 +63,7 @@ def _multiply(
 def _solve(
     indptr: Rows, indices: Rows, extra: Floats, own: Floats, other: Floats, diagonal: Floats
 ) -> None:
-    """Conjugate gradients, preconditioned by the diagonal."""
+    """Update each row of `own` in place by conjugate gradients, preconditioned by `diagonal`."""
     dim = len(diagonal)
     work = np.zeros((3, dim), np.float32)
     gradient = work[0]

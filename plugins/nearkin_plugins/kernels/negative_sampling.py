@@ -1,7 +1,8 @@
-"""Learns to tell a node's true contexts from noise (Mikolov et al., 2013).
+"""Skip-gram with negative sampling (Mikolov et al., 2013), over random walks or sampled edges.
 
-The expected gradient is word2vec's, in steps that suit the processor: four nodes meet four
-contexts and four noise nodes at once. Weights stand in for the counts that word2vec draws.
+The expected gradient is word2vec's, but steps are shaped for SIMD: each scores four nodes against
+four contexts and four negatives at once. Where word2vec draws a random window and a number of
+negatives, each pair here gets the matching weight.
 """
 
 from functools import lru_cache
@@ -20,7 +21,7 @@ _RECENT = 32  # noise nodes kept, so that each serves several steps while it is 
 
 
 class Noise(NamedTuple):
-    """Where negatives come from, and how many there are for each true context."""
+    """The distribution that negatives are drawn from, and their number for each true context."""
 
     nodes: Choices
     negatives: int
@@ -34,15 +35,19 @@ class Noise(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The steps that learn from one sequence of nodes."""
+    """The precomputed SIMD steps that learn from any sequence of nodes of a given length."""
 
     places: Rows  # (steps, SOURCES + _TRUE) where in the sequence the nodes and contexts are
-    first_use: Mask  # the same shape: which of them are worth fetching ahead
+    first_use: Mask  # the same shape: true at a place's first use, when it is worth prefetching
     weights: Floats  # (steps, SOURCES, LANES)
 
     @classmethod
     def of(cls, centres: Rows, contexts: Rows, true: Floats, false: Floats) -> "Plan":
-        """`true` weighs each centre against each context, `false` against a step's noise."""
+        """Build a plan from the positions of each step's centres and contexts.
+
+        `true` is the weight of each centre with each context. `false` is each centre's total weight
+        against the step's negatives.
+        """
         places = np.hstack([centres, contexts])
         first_use = np.zeros(places.shape, bool)
         first_use.flat[np.unique(np.hstack([centres, ~contexts]), return_index=True)[1]] = True
@@ -52,7 +57,10 @@ class Plan(NamedTuple):
 
 @lru_cache(maxsize=256)
 def window_plan(length: int, window: int, negatives: int) -> Plan:
-    """Skip-gram: a pair's weight is the chance that a window of random reach would hold it."""
+    """The skip-gram plan for walks of `length` nodes.
+
+    A pair's weight is the probability that a window of random radius, up to `window`, holds it.
+    """
     blocks = []
     for block in range(0, length, SOURCES):
         first = max(block - window, 0)
@@ -101,6 +109,7 @@ def _learn(
     rate: float,
     dice: Dice,
 ) -> None:
+    """Run the plan's steps on each row of `sequences`, prefetching the next step's vectors."""
     sources, targets, labels, rates = new_step()
     labels[:_TRUE] = 1
     recent = np.zeros(_RECENT, np.int32)

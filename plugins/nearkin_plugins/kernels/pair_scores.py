@@ -8,10 +8,11 @@ from nearkin import Embedding, Graph
 
 
 def scoring_pairs(embedding: Embedding, graph: Graph) -> Embedding:
-    """Turns `log P(target | source)` into `log P(source, target)`, up to a constant.
+    """Turn scores of `log P(target | source)` into `log P(source, target)`, up to a constant.
 
-    The former ranks one source's targets. Among all the pairs of a plain graph it would favour the
-    nodes with the fewest edges, so the log of the source's degree is added, as one more column.
+    The conditional only ranks one source's targets. Among all the pairs of a plain graph it would
+    favour the nodes with the fewest edges, so the log of the source's degree is added, as one more
+    column. A bipartite graph's embedding is returned unchanged.
     """
     if graph.bipartite:
         return embedding

@@ -13,7 +13,7 @@ def unit_length(vectors: Floats) -> Floats:
 
 
 def cap_outliers(adjacency: sparse.csr_array, factor: float = 10) -> sparse.csr_array:
-    """With no weight over `factor` times the median node's heaviest edge.
+    """Clip the edge weights at `factor` times the median of the nodes' heaviest edges.
 
     Otherwise a few edges, which may be mistakes, would take over a fit.
     """
@@ -26,7 +26,7 @@ def cap_outliers(adjacency: sparse.csr_array, factor: float = 10) -> sparse.csr_
 
 
 def transitions(adjacency: sparse.csr_array) -> sparse.csr_array:
-    """Each row divided by its sum: `D⁻¹A`."""
+    """The transition matrix of a random walk, `D⁻¹A`: each row divided by its sum."""
     totals = np.repeat(adjacency.sum(axis=1, dtype=np.float64), np.diff(adjacency.indptr))
     shares = (adjacency.data / totals).astype(np.float32)
     return sparse.csr_array((shares, adjacency.indices, adjacency.indptr), adjacency.shape)
@@ -45,7 +45,7 @@ def strongest(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
 
 
 def both_ways(adjacency: sparse.csr_array) -> sparse.csr_array:
-    """A directed graph without its directions. A loop still counts once."""
+    """Make a directed graph undirected, as `A + Aᵀ`. A self-loop still counts once."""
     both = sparse.csr_array(adjacency + adjacency.T - sparse.diags_array(adjacency.diagonal()))
     both.sort_indices()
     return both

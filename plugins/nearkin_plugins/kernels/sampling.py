@@ -1,4 +1,4 @@
-"""Random numbers and weighted draws, inside kernels."""
+"""A random number generator and weighted sampling (the alias method) for compiled kernels."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -18,7 +18,7 @@ def new_dice(rng: np.random.Generator) -> Dice:
 
 @inlined
 def uniform(dice: Dice) -> float:
-    """A number in [0, 1)."""
+    """Draw a uniform number in [0, 1), and advance the generator's state."""
     bits = dice[0] + np.uint64(0x9E3779B97F4A7C15)
     dice[0] = bits
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -44,13 +44,13 @@ class Choices(NamedTuple):
 
     @classmethod
     def among(cls, weights: Floats) -> "Choices":
-        """One row, which draws the positions of `weights`."""
+        """A single alias table (row 0), which draws an index in proportion to `weights`."""
         return cls.of_rows(sparse.csr_array(weights[None, :]))
 
 
 @inlined
 def draw(choices: Choices, row: int, dice: Dice) -> int:
-    """A column of a row, in proportion to its weight, or -1 if the row is empty."""
+    """Draw a column of `row` in proportion to its weight. Returns -1 if the row is empty."""
     start = choices.starts[row]
     end = choices.starts[row + 1]
     if start == end:
@@ -66,7 +66,7 @@ def draw(choices: Choices, row: int, dice: Dice) -> int:
 
 @kernel
 def draw_each(choices: Choices, rows: Rows, dice: Dice) -> Rows:
-    """One draw from each of these rows."""
+    """Draw one column from each of `rows`."""
     drawn = np.empty(len(rows), np.int32)
     for place in range(len(rows)):
         drawn[place] = draw(choices, rows[place], dice)
@@ -75,7 +75,10 @@ def draw_each(choices: Choices, rows: Rows, dice: Dice) -> Rows:
 
 @kernel
 def _alias_tables(starts: Rows, columns: Rows, shares: Floats) -> tuple[Floats, Rows]:
-    """Vose's method: fill each slot that is short of the mean from one that has too much."""
+    """Build `keep` and `aliases` of `Choices` by Vose's method. Overwrites `shares`.
+
+    Each slot whose weight is below the row's mean is topped up from a slot above the mean.
+    """
     keep = np.ones(len(columns), np.float32)
     aliases = columns.copy()
     for row in range(len(starts) - 1):

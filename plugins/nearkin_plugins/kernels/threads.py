@@ -12,9 +12,9 @@ Result = TypeVar("Result")
 def in_threads(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
 ) -> Iterator[Result]:
-    """The result of each job, in order.
+    """Run `work` on each job in a thread pool, and yield the results in order.
 
-    Jobs are taken only a few ahead, so they may be many, and an interrupt stops them at once.
+    Only a few jobs are submitted ahead, so `jobs` may be long, and an interrupt stops work at once.
     """
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()

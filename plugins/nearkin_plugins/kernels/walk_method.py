@@ -1,4 +1,4 @@
-"""What DeepWalk, node2vec and struc2vec have in common. Importing this does not load numba."""
+"""The base class of DeepWalk, node2vec and struc2vec. Importing this does not load numba."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class WalkMethod(Embedder):
 
     @abstractmethod
     def walker(self, graph: Graph, run: Run) -> "Walker":
-        """How to walk this graph."""
+        """Return the function that generates this method's random walks on `graph`."""
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         from nearkin_plugins.kernels import skip_gram

@@ -1,4 +1,7 @@
-"""Random walks. Each kind is a function from start nodes to walks, so they can be streamed."""
+"""The random walks of DeepWalk, node2vec and struc2vec.
+
+Each kind is a `Walker`, a function from start nodes to walks, so that walks can be streamed.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -57,6 +60,8 @@ def _first_order(edges: Choices, starts: Rows, length: int, dice: Dice) -> Rows:
 
 
 class _Bias(NamedTuple):
+    """node2vec's factors on an edge's weight: `back` is 1/p, and `away` is 1/q."""
+
     back: float
     away: float
     shares: Floats  # (edges,) each edge's share of the weight that leaves its source
@@ -78,9 +83,11 @@ def _second_order(edges: Choices, bias: _Bias, starts: Rows, length: int, dice: 
 
 @inlined
 def _biased_step(edges: Choices, bias: _Bias, last: int, node: int, dice: Dice) -> int:
+    """Draw the node after `node` by rejection sampling, for a walk that came from `last`."""
     floor = min(1.0, bias.away, bias.back)
     ceiling = max(1.0, bias.away)
-    # What the way back has above the ceiling is drawn apart, so a small p causes no rejections.
+    # The return edge's weight above the ceiling is drawn separately, so that a small p causes no
+    # rejections.
     way_back = _find(edges, node, last) if bias.back > ceiling else -1
     excess = (bias.back - ceiling) * bias.shares[way_back] if way_back >= 0 else 0.0
     for _ in range(_PATIENCE):
@@ -102,6 +109,7 @@ def _biased_step(edges: Choices, bias: _Bias, last: int, node: int, dice: Dice) 
 
 @inlined
 def _factor(edges: Choices, bias: _Bias, last: int, candidate: int) -> float:
+    """node2vec's factor on the step to `candidate`, by its distance from the previous node."""
     if candidate == last:
         return bias.back
     return 1.0 if _find(edges, last, candidate) >= 0 else bias.away
@@ -109,7 +117,7 @@ def _factor(edges: Choices, bias: _Bias, last: int, candidate: int) -> float:
 
 @inlined
 def _find(edges: Choices, source: int, target: int) -> int:
-    """The position of an edge, or -1."""
+    """The position of an edge in `edges.columns`, by binary search, or -1 if there is none."""
     low = edges.starts[source]
     count = edges.starts[source + 1] - edges.starts[source]
     while count > 1:

@@ -1,7 +1,8 @@
-"""Products of tall dense matrices, by blocks of rows in threads that sleep while they wait.
+"""Products of tall dense matrices, computed by blocks of rows in a thread pool.
 
-BLAS's own threads spin, which beside other work costs several times the product. The blocks do not
-depend on the number of threads, and so neither does a result.
+The pool's threads sleep while they wait. BLAS's own threads spin, which on a busy machine costs
+several times the product itself. The blocks do not depend on the number of threads, so results do
+not either.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ _PANEL = 192  # columns
 
 
 def inner_products(left: Floats, right: Floats, threads: int) -> Floats:
-    """`leftᵀ right`, where that is known to be symmetric."""
+    """`leftᵀ right`, which must be symmetric: only its lower triangle is computed."""
     width = left.shape[1]
 
     def lower_half(rows: slice) -> Floats:
@@ -42,7 +43,7 @@ def times(tall: Floats, factor: Floats, threads: int) -> Floats:
 
 
 def multiply_by_triangle(tall: Floats, upper: Floats, threads: int) -> None:
-    """`tall @ upper`, in the place of `tall`."""
+    """Overwrite `tall` with `tall @ upper`, where `upper` is upper triangular."""
 
     def multiply(rows: slice) -> None:
         for start in reversed(range(0, len(upper), _PANEL)):

@@ -1,4 +1,8 @@
-"""Compiled products of a sparse matrix `N` with its own transpose."""
+"""Compiled sparse products, mostly with the Gram matrix `Nᵀ N` of a sparse matrix `N`.
+
+`gram_times` serves the randomized SVD. The `strongest_` functions keep only the largest entries of
+each row of a product, and never hold the whole product.
+"""
 
 from itertools import pairwise
 
@@ -11,14 +15,14 @@ from nearkin_plugins.kernels.simd import ROW, add_multiple, aligned_zeros, prefe
 from nearkin_plugins.kernels.threads import in_threads
 
 COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in the cache
-_AHEAD = 16  # entries
+_AHEAD = 16  # entries to prefetch ahead
 _TINY = np.float32(1e-30)
 _PRODUCTS_A_JOB = 1 << 23
 _ENTRIES_A_ROUND = 1 << 23
 
 
 def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
-    """`Nᵀ N basis`, in one pass over N's rows and with no array as long as they are many."""
+    """`Nᵀ N basis`, row by row of N, without the tall intermediate array `N basis`."""
     image = np.empty_like(basis)
 
     def multiply(start: int) -> None:
@@ -53,7 +57,10 @@ def strongest_of_gram(
 
 
 def without_heaviest_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Each row adds the square of its entries to `Nᵀ N`, so a bot could take most of the time."""
+    """Drop the rows with the most entries, if computing `Nᵀ N` with them would take too long.
+
+    A row's cost is the square of its number of entries, so one bot could take most of the time.
+    """
     counts = np.diff(matrix.indptr).astype(np.float64)
     order = np.argsort(counts, kind="stable")
     affordable = np.cumsum(counts[order] ** 2) <= max(2e8, 60 * matrix.nnz)
@@ -67,9 +74,10 @@ def strongest_of_product(
     threads: int,
     ranks: Ranks | None = None,
 ) -> sparse.csr_array:
-    """The same, of a square product of any two positive matrices, or of the sum of every rank's.
+    """The `count` largest off-diagonal entries of each row of the square product `left @ right`.
 
-    An entry of that sum lacks the parts that were too weak to be kept on their own ranks.
+    Both matrices must be positive. With several ranks (processes), the product is the sum of every
+    rank's. An entry of that sum lacks the terms that were too small to be kept on their own ranks.
     """
     if ranks is None or ranks.size == 1:
         return _strongest_rows(left, right, 0, count, threads)
@@ -90,7 +98,7 @@ def strongest_of_product(
 def _strongest_rows(
     left: sparse.csr_array, right: sparse.csr_array, first: int, count: int, threads: int
 ) -> sparse.csr_array:
-    """`left` gives the rows of the product from `first` on."""
+    """The pruned `left @ right`, whose row 0 is row `first` of the whole square product."""
     size = right.shape[1]
     work = left.astype(bool) @ np.diff(right.indptr).astype(np.int64)
     total = np.cumsum(work)
@@ -127,13 +135,17 @@ def _strongest(
     columns: Rows,
     values: Floats,
 ) -> None:
+    """Fill the CSR arrays `indptr`, `columns` and `values` with pruned rows of the product.
+
+    The rows begin at row `start` of the left matrix. `sums` is a zeroed accumulator for one row.
+    """
     touched = np.empty(len(sums) + 1, np.uint32)
     found = np.empty(len(sums), np.float32)
     for place in range(len(indptr) - 1):
         row = start + place
         size = 0
         filled = indptr[place]
-        sums[first + row] = 1  # so it is never listed as touched
+        sums[first + row] = 1  # so that the diagonal is never listed as touched
         for left in range(left_indptr[row], left_indptr[row + 1]):
             middle = left_indices[left]
             weight = left_data[left]
@@ -158,9 +170,10 @@ def _strongest(
 
 @vectorised
 def _bar(values: Floats, count: int) -> tuple[np.float32, int]:
-    """The `count`-th largest of positive values, and how many that equal it are among the best.
+    """The `count`-th largest of positive values, and how many ties with it fit in the top `count`.
 
-    Positive floats sort as their bits do, so it is found bit by bit, in loops with no branch.
+    Positive floats sort as their bits do, so the threshold is found bit by bit, in branchless
+    loops.
     """
     bits = values.view(np.int32)
     bar = np.zeros(1, np.int32)

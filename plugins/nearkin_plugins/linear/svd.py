@@ -1,4 +1,7 @@
-"""A randomized SVD (Halko, Martinsson and Tropp, 2011) for large sparse matrices."""
+"""A randomized SVD (Halko, Martinsson and Tropp, 2011) for large sparse matrices.
+
+An "energy" here is a squared singular value, that is, an eigenvalue of `matrixᵀ matrix`.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -9,23 +12,27 @@ from nearkin_plugins.linear.dense import inner_products, multiply_by_triangle, t
 _NOISE = 1e-6  # squared singular values below this share of the first are rounding error
 _STEPS = 5
 _WARM_STEPS = 3
-_SETTLED = 0.005  # the share of energy that a step may still add to a start that suits
+_SETTLED = 0.005  # a warm start has converged when a step adds less than this share of energy
 _PROBE_STEPS = 6
-_MISSED = 1.3  # times the last energy; a direction that a start lacks matters from here on
-_MOST_CANCELLATION = 20  # a column over its part outside the others; the error is its square
+_MISSED = 1.3  # a warm start is dropped if it lacks a direction of this times its least energy
+# The limit on a column's length over that of its part orthogonal to the earlier columns. Rounding
+# error grows with the square of this ratio.
+_MOST_CANCELLATION = 20
 _POWER_STEPS = 20
 
 
 def right_singular(
     matrix: sparse.csr_array, rank: int, run: Run, start: Floats | None = None
 ) -> tuple[Floats, Floats]:
-    """The leading singular values, falling, and right singular vectors: (columns, at most rank).
+    """The leading singular values, descending, and right singular vectors: (columns, ≤ rank).
 
-    Fewer come back where the matrix has a lower rank. Each of the run's ranks gives its own rows.
+    Fewer are returned if the matrix has a lower rank. In a distributed run, each process passes its
+    own rows of the matrix.
 
-    `start` are the vectors of a matrix much like this one, at any lengths. Singular values lie so
-    close at the cut that a fresh search would keep other directions there. From a start it keeps
-    the same, unless clearly stronger ones have appeared, and takes fewer steps.
+    `start` is a warm start: the singular vectors of a similar matrix, at any scale. Singular values
+    lie so close together at the cut-off that a fresh search would keep different directions there.
+    A warm start keeps the same directions, unless clearly stronger ones have appeared, and takes
+    fewer steps.
     """
     matrix = matrix.astype(np.float32, copy=False)
     if matrix.shape[0] >= matrix.shape[1] or run.ranks.size > 1:
@@ -67,7 +74,10 @@ def _leading(
 
 
 def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats, Floats] | None:
-    """The eigenpairs near nearly orthogonal columns. None if a few steps do not settle them."""
+    """Refine a warm start, of nearly orthogonal columns, into eigenpairs.
+
+    Returns None if a few steps do not converge, or if the columns lose rank.
+    """
     from nearkin_plugins.linear.products import gram_times
 
     ranks = run.ranks
@@ -95,7 +105,10 @@ def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats,
 def _misses_a_direction(
     matrix: sparse.csr_array, energies: Floats, vectors: Floats, run: Run
 ) -> bool:
-    """Steps from a start never reach what is orthogonal to it, such as a new market's items."""
+    """Whether a strong direction lies outside `vectors`, by power iteration on random probes.
+
+    Refining a warm start never finds what is orthogonal to it, such as a new market's items.
+    """
     from nearkin_plugins.linear.products import COLUMNS, gram_times
 
     probes: Floats = run.rng.standard_normal((len(vectors), COLUMNS), np.float32)
@@ -109,16 +122,18 @@ def _misses_a_direction(
 
 
 def _falling(gram: Floats, rank: int) -> tuple[Floats, Floats]:
+    """At most `rank` leading eigenpairs of `gram`, descending, without those of rounding error."""
     values, vectors = np.linalg.eigh(gram)
     kept = np.flatnonzero(values > _NOISE * values[-1])[::-1][:rank]
     return values[kept], vectors[:, kept]
 
 
 def _orthonormal(columns: Floats, run: Run) -> tuple[Floats, float]:
-    """An orthonormal basis of the columns, which it may overwrite, and their least singular value.
+    """An orthonormal basis of `columns`, and their least singular value. May overwrite `columns`.
 
-    By the Gram matrix, which is several times as fast as QR. For columns that are far from
-    parallel, float32 and a Cholesky factor are exact enough.
+    It works through the Gram matrix, which is several times as fast as QR. For columns that are far
+    from parallel, float32 and a Cholesky factor are exact enough. Otherwise it uses an
+    eigendecomposition in float64.
     """
     ranks = run.ranks
     own = np.array_split(columns, ranks.size)[ranks.rank]
@@ -135,7 +150,7 @@ def _orthonormal(columns: Floats, run: Run) -> tuple[Floats, float]:
 
 
 def _inverse_factor(gram: Floats) -> Floats | None:
-    """The inverse of the lower Cholesky factor. None if rounding would show in it."""
+    """The inverse of the lower Cholesky factor, or None if `gram` is too ill-conditioned."""
     from scipy.linalg import lapack
 
     lower, failure = lapack.spotrf(gram, lower=True)

@@ -18,7 +18,7 @@ Backend: TypeAlias = Callable[[sparse.csr_array, torch.device], Product]
 
 
 def dgl_graph(links: sparse.csr_array) -> Any:
-    """The graph in which each row hears from its columns."""
+    """The DGL graph of a sparse matrix, in which each row receives messages from its columns."""
     os.environ.setdefault("DGLBACKEND", "pytorch")
     import dgl
 
@@ -32,7 +32,7 @@ def dgl_graph(links: sparse.csr_array) -> Any:
 
 
 def dgl_product(links: sparse.csr_array, device: torch.device) -> Product:
-    """`links @ x`, with every link as one: DGL is several times slower with edge weights."""
+    """The function `x -> links @ x`, unweighted: DGL is several times slower with edge weights."""
     graph = dgl_graph(links)
     import dgl
 
@@ -40,7 +40,7 @@ def dgl_product(links: sparse.csr_array, device: torch.device) -> Product:
 
 
 def csr_product(links: sparse.csr_array, device: torch.device) -> Product:
-    """`links @ x`, with every link as one."""
+    """The function `x -> links @ x`, unweighted, on a torch CSR tensor."""
     parts = (torch.tensor(links.indptr), torch.tensor(links.indices), torch.ones(links.nnz))
     with warnings.catch_warnings(), torch.sparse.check_sparse_tensor_invariants():  # type: ignore[no-untyped-call]
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
@@ -88,7 +88,10 @@ class Messages:
 def _factors(
     degrees: Rows, present: Rows, receiver: float, sender: float, device: torch.device
 ) -> tuple[Tensor, Tensor | None]:
-    """For what each node of a side receives, and for what it sends."""
+    """The scale factors of one side's nodes: for the sums they receive, and for what they send.
+
+    `degrees` count the links in the whole graph, and `present` the links in the sample.
+    """
     whole, some = (
         torch.tensor(np.maximum(counts, 1)[:, None], dtype=torch.float32, device=device)
         for counts in (degrees, present)
@@ -109,7 +112,7 @@ def _with_gradient(product: Product, transposed: Product) -> Product:
 
 
 class _Linear(torch.autograd.Function):
-    """A linear map with its transpose at hand. Autograd would transpose again at every step."""
+    """A linear map whose transpose is precomputed. Autograd would transpose at every step."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, product: Product, transposed: Product) -> Tensor:

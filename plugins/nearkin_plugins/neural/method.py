@@ -1,4 +1,7 @@
-"""The options that the graph networks share. Importing this loads no torch."""
+"""The base class of the graph neural network methods, with their shared options and cost model.
+
+Importing this does not load torch.
+"""
 
 from abc import ABC
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from typing import Any
 
 from nearkin import Cost, Embedder, Graph, Spread, option
 
-# For where there is no validation data to choose by.
+# The defaults when there is no validation data to tune on.
 USUAL_EPOCHS = 20
 USUAL_TEMPERATURE = 0.27
 
@@ -67,7 +70,7 @@ class NeuralMethod(Embedder, ABC):
     prior: bool = option(True, "Add a learned multiple of an item's log popularity to its score.")
 
     def sized(self, graph: Graph) -> dict[str, Any]:
-        """The options that go by the graph's size, unless they are set."""
+        """The values of `fanout`, `rate` and `negatives`: as set, or else by the graph's size."""
         by_size = _FANOUT * (graph.matrix.nnz > _MOST_PAIRS_UNSAMPLED)
         fanout = by_size if self.fanout is None else self.fanout
         rate, negatives = (_SAMPLED_RATE, _FEW_NEGATIVES) if fanout else (_RATE, _MANY_NEGATIVES)
@@ -78,7 +81,7 @@ class NeuralMethod(Embedder, ABC):
         }
 
     def steps(self, graph: Graph) -> int:
-        """How many an epoch has."""
+        """The number of gradient steps in an epoch."""
         pairs = int(graph.matrix.nnz)
         if self.batch:
             return -(-pairs // self.batch)
@@ -86,7 +89,10 @@ class NeuralMethod(Embedder, ABC):
         return max(FEW_STEPS, pairs // (_SAMPLED_BATCH if sampling else _LARGEST_BATCH))
 
     def estimate(self, graph: Graph, products: int, width: int) -> Cost:
-        """For a network of so many sparse products, that scores with vectors of this width."""
+        """Estimate the time and memory of a fit.
+
+        The network encodes with `products` sparse products, and scores with vectors of `width`.
+        """
         pairs = int(graph.matrix.nnz)
         steps = self.steps(graph)
         table = graph.n_nodes * self.dim

@@ -1,4 +1,4 @@
-"""A network over the user-item graph."""
+"""The torch module that the graph neural networks extend: embeddings, batches and the loss."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -32,7 +32,7 @@ class Network(Trainable):
     def __init__(
         self, graph: Graph, method: NeuralMethod, objective: Objective, hops: int, run: Run
     ) -> None:
-        """A node's vector depends on those within `hops` of it."""
+        """`hops` is the receptive field: a node's vector depends on the nodes within so many."""
         super().__init__(method.steps(graph), run)
         self.whole = Part(graph.matrix)
         self.objective = objective
@@ -60,6 +60,7 @@ class Network(Trainable):
         return bool(self.sized["fanout"])
 
     def bias(self, part: Part) -> Tensor:
+        """The popularity term of the score of each item in `part`."""
         popularity = self._log_popularity
         return self.prior * (popularity if part.rows is None else pick(popularity, part.rows[1]))
 
@@ -78,7 +79,10 @@ class Network(Trainable):
             yield {"loss": self.objective(self.scores(part), batch, rivals)}
 
     def tasks(self, rng: np.random.Generator) -> Iterator[tuple[Part, Batch, Rivals]]:
-        """For each step, what this rank encodes, and its pairs in that part's numbering."""
+        """Yield each step's subgraph, positive pairs and negatives, for this rank (process).
+
+        The pairs and the negatives use the subgraph's own row numbers.
+        """
         batches = self.objective.batches(self.adjacency, self.steps, rng)
         own = (batch.share(self.ranks) for batch in batches)
         for batch, rivals in self.objective.with_rivals(own, self.adjacency.shape, rng):
@@ -90,7 +94,7 @@ class Network(Trainable):
 
     @abstractmethod
     def scores(self, part: Part) -> Scores:
-        """The part, encoded without noise."""
+        """Encode the subgraph `part`, without training noise such as dropout."""
 
     def scorer(self) -> Callable[[Rows], Tensor]:
         scores = self.scores(self.whole)

@@ -18,6 +18,8 @@ from nearkin_plugins.neural.scores import Scores, log_sums, pick
 
 
 class Objective(Protocol):
+    """A ranking loss: it splits an epoch into batches, draws their negatives, and scores them."""
+
     def batches(
         self, links: sparse.csr_array, steps: int, rng: np.random.Generator
     ) -> Iterator[Batch]: ...
@@ -31,13 +33,13 @@ class Objective(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Softmax:
-    """Each pair's cross-entropy against a sample of items that the whole batch shares.
+    """Sampled softmax: each pair's cross-entropy against negatives that the whole batch shares.
 
-    A softmax leaves each user's level of scores free. `levelling` weighs a penalty on the spread
-    of the users' log normalisers, which makes the scores of different users comparable.
+    A softmax is unchanged if all of a user's scores shift together. `levelling` weighs a penalty on
+    the variance of the users' log normalisers, which makes different users' scores comparable.
     """
 
-    chances: Floats  # each item's, of being in the sample
+    chances: Floats  # (items,) the probability of being among a step's negatives
     levelling: float = 0.0
     batches = staticmethod(sampling.batches_of_users)
 
@@ -62,7 +64,7 @@ class Softmax:
 
 
 class Bpr:
-    """Each pair against the same user with a random item (Rendle et al., 2009)."""
+    """Bayesian personalised ranking (Rendle et al., 2009), with one random negative item a pair."""
 
     batches = staticmethod(sampling.batches_of_pairs)
 
@@ -79,7 +81,10 @@ class Bpr:
 
 @dataclass(frozen=True)
 class Margin:
-    """Each pair must lead by `margin` one whose user, or else whose item, is a random one."""
+    """Hinge loss: each pair must outscore a corrupted copy by `margin`.
+
+    The copy has either its user or its item replaced by a random one.
+    """
 
     margin: float
     batches = staticmethod(sampling.batches_of_pairs)

@@ -20,14 +20,14 @@ Sampler: TypeAlias = Callable[[Rows, int, np.random.Generator], tuple[Rows, Rows
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """With no rows named, it is the whole graph."""
+    """The subgraph that one training step encodes. If `rows` is None, it is the whole graph."""
 
     links: sparse.csr_array  # (its users, its items)
-    rows: tuple[Rows, Rows] | None = None  # of its users and its items in the whole graph, rising
-    degrees: tuple[Rows, Rows] | None = None  # theirs in the whole graph
+    rows: tuple[Rows, Rows] | None = None  # its users' and items' rows in the whole graph, sorted
+    degrees: tuple[Rows, Rows] | None = None  # its users' and items' degrees in the whole graph
 
     def of(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
-        """Its rows of two tables. A sample's gradients are sparse."""
+        """The subgraph's rows of the user and item tables. A sample's gradients are sparse."""
         if self.rows is None:
             return users, items
         user, item = (torch.as_tensor(rows, device=users.device) for rows in self.rows)
@@ -37,6 +37,7 @@ class Part:
         )
 
     def renumbered(self, batch: Batch, rivals: Rivals) -> tuple[Batch, Rivals]:
+        """Translate a batch and its negatives from the whole graph's rows to the subgraph's."""
         if self.rows is None:
             return batch, rivals
         users, items = self.rows
@@ -49,7 +50,7 @@ class Part:
 
 
 def dgl_sampler(links: sparse.csr_array) -> Sampler:
-    """Gives the row and the column of at most so many links of each of some rows."""
+    """A neighbour sampler on DGL. It returns the (rows, columns) of at most `most` links a row."""
     graph = dgl_graph(links)
     import dgl
 
@@ -66,7 +67,7 @@ def dgl_sampler(links: sparse.csr_array) -> Sampler:
 
 
 def csr_sampler(links: sparse.csr_array) -> Sampler:
-    """The same, where DGL has no wheel."""
+    """A neighbour sampler like `dgl_sampler`, in NumPy, for platforms where DGL has no wheel."""
 
     def sample(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
         found = sample_rows(links, rows, most, rng)
@@ -76,7 +77,7 @@ def csr_sampler(links: sparse.csr_array) -> Sampler:
 
 
 class Neighbourhoods:
-    """Samples parts. The cost of one depends on its seeds and the fanouts, and not on the graph."""
+    """Samples subgraphs, at a cost that depends on the seeds and fanouts, not the graph's size."""
 
     def __init__(
         self,
@@ -92,7 +93,7 @@ class Neighbourhoods:
         self._degrees = np.diff(links.indptr), np.diff(by_item.indptr)
 
     def around(self, users: Rows, items: Rows, rng: np.random.Generator) -> Part:
-        """These nodes, some neighbours of each, some of each of those, and so on."""
+        """Sample the subgraph around the seed users and items, one hop for each fanout."""
         new_users, new_items = users, items = _distinct(users), _distinct(items)
         user = [users[:0]]
         item = [items[:0]]
@@ -110,12 +111,12 @@ class Neighbourhoods:
 
 
 def _distinct(rows: Rows) -> Rows:
-    """`np.unique` hashes, which is several times slower."""
+    """The distinct rows, sorted. `np.unique` hashes, which is several times slower."""
     rows = np.sort(rows).astype(np.int64)
     return rows[np.diff(rows, prepend=-1) > 0]
 
 
 def _with(known: Rows, found: Rows) -> tuple[Rows, Rows]:
-    """Those found that are new, and all together."""
+    """The rows of `found` that are not in `known`, and the sorted union of both."""
     new = np.setdiff1d(_distinct(found), known, assume_unique=True)
     return new, np.sort(np.concatenate([known, new]))

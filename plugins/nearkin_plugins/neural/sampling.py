@@ -1,4 +1,4 @@
-"""Batches of pairs, negative items, and samples of neighbours."""
+"""Sampling for the neural methods: batches of user-item pairs, negative items, and neighbours."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,23 +10,27 @@ from nearkin import Floats, Ranks, Rows
 
 
 class Batch(NamedTuple):
-    """The pairs of one step."""
+    """The positive user-item pairs of one training step."""
 
     user: Rows
     item: Rows
 
     def share(self, ranks: Ranks) -> "Batch":
-        """This rank's users, or all where it would have none."""
+        """The pairs of this rank's (process's) users, or the whole batch if it would get none."""
         own = self.user % ranks.size == ranks.rank
         return Batch(self.user[own], self.item[own]) if own.any() else self
 
 
 class Rivals(NamedTuple):
-    """What a batch is set against: a pair for each of its own, or its users and shared items."""
+    """A batch's negatives.
+
+    For a pairwise loss: one negative pair for each positive pair. For a softmax: the batch's
+    distinct users, and the negative items that they all share.
+    """
 
     user: Rows
     item: Rows
-    chances: Floats | None = None  # of each shared item, of having been drawn
+    chances: Floats | None = None  # each shared item's probability of being drawn
 
 
 def batches_of_pairs(
@@ -49,7 +53,10 @@ def batches_of_users(
 
 
 def negative_chances(popularity: Floats, count: int) -> Floats:
-    """Each item's chance of being among about `count` negatives: by the root of its popularity."""
+    """Each item's probability of being among about `count` negatives.
+
+    It is proportional to the square root of the item's popularity, and at most 1.
+    """
     if len(popularity) <= count:
         return np.ones(len(popularity), np.float32)
     odds = np.sqrt(np.maximum(popularity, 1), dtype=np.float32)
@@ -57,9 +64,10 @@ def negative_chances(popularity: Floats, count: int) -> Floats:
 
 
 def draws(chances: Floats, rng: np.random.Generator) -> Iterator[Rows]:
-    """Sets of distinct rows, each row with its own chance. A set's size is the chances' sum.
+    """Yield endless sets of distinct rows, each row included with its probability in `chances`.
 
-    One shuffle serves as many sets as make up the rows, so a set costs no more among many.
+    This is systematic sampling, so a set's size is the sum of `chances`. One shuffle is reused for
+    as many sets as add up to all the rows, so the cost of a set does not grow with the rows.
     """
     while True:
         order = rng.permutation(len(chances))

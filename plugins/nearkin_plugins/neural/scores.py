@@ -18,23 +18,27 @@ def pick(vectors: Tensor, rows: Rows) -> Tensor:
 
 
 def unit_length(vectors: Tensor, times: float = 1.0) -> Tensor:
-    # One factor for each row: dividing the whole table costs three times as much going back.
+    """Scale each row to the length `times`."""
+    # One factor for each row: dividing the whole table triples the cost of the backward pass.
     lengths: Tensor = torch.linalg.vector_norm(vectors, dim=1, keepdim=True)
     return vectors * (times / lengths.clamp(min=1e-12))
 
 
 def blocks(queries: Tensor, items: int) -> Sequence[Tensor]:
-    """So many at a time that their scores for the items stay in a CPU's cache."""
+    """Split the queries into blocks whose scores for `items` items fit in a CPU's cache."""
     return torch.split(queries, max(_CACHED_CELLS // items, 16)) if queries.is_cpu else [queries]
 
 
 def log_sums(grids: Iterable[Tensor]) -> Tensor:
-    """The `logsumexp` of each row. It overwrites the grids."""
+    """The `logsumexp` of each row of the score blocks, which are overwritten."""
     return torch.cat([_LogSums.apply(grid) for grid in grids])  # type: ignore[no-untyped-call]
 
 
 class _LogSums(torch.autograd.Function):
-    """torch's own takes each exponential again going back, and makes four more such arrays."""
+    """An in-place `logsumexp` that keeps its exponentials for the backward pass.
+
+    torch's own computes them again, and allocates four more arrays of that size.
+    """
 
     @staticmethod
     def forward(ctx: Any, grid: Tensor) -> Tensor:
@@ -58,11 +62,11 @@ class Scores:
     bias: Tensor  # (items,)
 
     def pairs(self, user: Rows, item: Rows) -> Tensor:
-        """Each user against the item beside it."""
+        """The score of each pair `(user[i], item[i])`."""
         return (pick(self.queries, user) * pick(self.keys, item)).sum(dim=1) + pick(self.bias, item)
 
     def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
-        """A block of the users at a time against each of the items, whose offsets are added."""
+        """Yield the (users, items) score matrix in blocks of users, plus each item's offset."""
         keys = pick(self.keys, items).T
         bias = pick(self.bias, items) + offsets
         for queries in blocks(pick(self.queries, users), len(items)):

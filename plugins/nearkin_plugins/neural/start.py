@@ -1,4 +1,4 @@
-"""Where training starts: from an SVD, from noise, or from the live version."""
+"""Initialises a graph network: cold, from an SVD or noise, or warm, from the live version."""
 
 from dataclasses import dataclass
 
@@ -13,27 +13,33 @@ from nearkin_plugins.neural.trainable import as_array
 
 _NODES = ("users", "items")
 _WARM_FITS = "warm_fits"
-_FEWEST_KNOWN = 0.5
+_FEWEST_KNOWN = 0.5  # the share of the nodes that a warm start must know
 _WARM_PACE = 0.3
 
-# Warm epochs add up over the nights, and no validation sees them, so a chain of warm fits would
-# overfit unnoticed. It is cut once they amount to one cold fit.
+# Epochs add up over successive warm fits, and no validation sees them, so a long chain would
+# overfit unnoticed. The chain is cut once its epochs amount to one cold fit.
 _WARM_FITS_IN_A_ROW = 5
 
 
 @dataclass(frozen=True)
 class Start:
+    """Whether a fit starts cold or warm, which sets its learning rate and its number of epochs."""
+
     warm_fits: int = 0  # in a row, this one included
 
     @property
     def pace(self) -> float:
-        """A fresh Adam's first steps are of full size, and would undo much of a warm start."""
+        """The factor on the learning rates.
+
+        A fresh Adam's first steps are of full size, and would undo much of a warm start.
+        """
         return _WARM_PACE if self.warm_fits else 1.0
 
     def epochs(self, when_cold: int) -> int:
         return -(-when_cold // _WARM_FITS_IN_A_ROW) if self.warm_fits else when_cold
 
     def for_next_fit(self, network: Network) -> WarmStart:
+        """Pack the network's weights, and the count of warm fits, as the next warm start."""
         weights = {name: as_array(tensor) for name, tensor in network.state_dict().items()}
         nodes = np.vstack([weights.pop(name) for name in _NODES])
         return WarmStart(nodes, weights | {_WARM_FITS: np.array([self.warm_fits], np.float32)})
@@ -43,6 +49,7 @@ COLD = Start()
 
 
 def begin(network: Network, spectral: bool, name: str, run: Run) -> Start:
+    """Initialise the network: warm if the run has a usable warm start, and otherwise cold."""
     if run.warm is not None:
         obstacle = why_not_warm(network, run.warm)
         if obstacle is None:
@@ -59,7 +66,7 @@ def start_cold(network: Network, spectral: bool, rng: np.random.Generator) -> St
 def cold_nodes(
     links: sparse.csr_array, dim: int, spectral: bool, rng: np.random.Generator
 ) -> Floats:
-    """Vectors of unit length: (users + items, dim)."""
+    """Initial embeddings of unit length, from an SVD or from noise: (users + items, dim)."""
     nodes: Floats = rng.standard_normal((sum(links.shape), dim), np.float32)
     if spectral:
         # The noise that stays gives a direction to nodes and columns that the SVD leaves at zero.
@@ -70,6 +77,7 @@ def cold_nodes(
 
 
 def why_not_warm(network: Network, warm: WarmStart) -> str | None:
+    """The reason why the network must start cold, or None if it can start from `warm`."""
     shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     wanted = {name: shapes[name].numel() for name in shapes.keys() - set(_NODES)} | {_WARM_FITS: 1}
     found = {name: array.size for name, array in warm.shared.items()}
@@ -92,7 +100,10 @@ def start_warm(network: Network, warm: WarmStart, rng: np.random.Generator) -> S
 
 
 def singular_vectors(links: sparse.csr_array, rank: int, rng: np.random.Generator) -> Floats:
-    """Those of `Du^-½ R Di^-½`, left above right: (users + items, at most rank)."""
+    """The singular vectors of the normalised matrix `Du^-½ R Di^-½`.
+
+    The left vectors are stacked above the right ones: (users + items, at most rank).
+    """
     ones = links.astype(bool).astype(np.float32)
     users, items = (sparse.diags_array(np.maximum(ones.sum(axis), 1) ** -0.5) for axis in (1, 0))
     normalised = sparse.csr_array(users @ ones @ items)
@@ -103,7 +114,10 @@ def singular_vectors(links: sparse.csr_array, rank: int, rng: np.random.Generato
 def _with_newcomers(
     nodes: Floats, known: Mask, links: sparse.csr_array, rng: np.random.Generator
 ) -> Floats:
-    """A new node points where its known neighbours do, and is as long as a known node."""
+    """Fill in the embeddings of the nodes that the warm start does not know.
+
+    Each gets the direction of the sum of its known neighbours, and the known nodes' mean length.
+    """
     users, items = np.split(nodes, [links.shape[0]])
     ones = links.astype(bool).astype(np.float32)
     guesses = np.vstack([ones @ items, ones.T @ users])[~known]

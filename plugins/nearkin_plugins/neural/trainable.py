@@ -1,4 +1,4 @@
-"""What the training loop needs of a network, and of its method."""
+"""The interfaces that the training loop needs: a network (`Trainable`) and its options."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from nearkin import Embedding, Floats, InputError, Rows, Run
 
 
 class Schedule(Protocol):
-    """A method's options. The loop chooses those that are None on validation data."""
+    """The method's options that the loop reads. It tunes any that are None on validation data."""
 
     name: ClassVar[str]
 
@@ -25,10 +25,12 @@ class Schedule(Protocol):
 
 
 class Trainable(nn.Module, ABC):
+    """A torch module that `Training` can fit."""
+
     temperature: float
 
     def __init__(self, steps: int, run: Run) -> None:
-        """An epoch has about so many `steps`."""
+        """`steps` is the approximate number of gradient steps in an epoch."""
         super().__init__()
         torch.set_num_threads(run.threads)
         self.device = device_named(run.device)
@@ -37,7 +39,10 @@ class Trainable(nn.Module, ABC):
 
     @property
     def softmax(self) -> bool:
-        """If so, vectors have unit length and a temperature, or they would overfit by growing."""
+        """Whether the loss is a softmax.
+
+        If so, vectors have unit length and a temperature, or they would overfit by growing.
+        """
         return True
 
     @property
@@ -47,23 +52,23 @@ class Trainable(nn.Module, ABC):
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For AdamW. The first holds the tables of embeddings."""
+        """AdamW's parameter groups. The first group holds the embedding tables."""
 
     @abstractmethod
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        """The figures of each step in turn. The one to descend is `loss`."""
+        """Yield the metrics of each step of one epoch. The loop minimises the one named `loss`."""
 
     @abstractmethod
     def scorer(self) -> Callable[[Rows], Tensor]:
-        """From some users to their scores for all items, without noise."""
+        """A function from user rows to their scores for all items, without training noise."""
 
     @abstractmethod
     def embedding(self) -> Embedding:
-        """Arrays that score as `scorer` does."""
+        """Export the network as arrays that give the same scores as `scorer`."""
 
 
 def as_array(tensor: Tensor) -> Floats:
-    """A copy, which later steps leave alone."""
+    """Copy a tensor to NumPy, so that later training steps do not change the array."""
     return tensor.numpy(force=True).copy()
 
 
@@ -78,7 +83,7 @@ def device_named(name: str) -> torch.device:
 
 
 def dropping(share: float, rng: np.random.Generator) -> Callable[[Tensor], Tensor]:
-    """Drawn from the fit's generator, since torch's own is global."""
+    """A dropout function that draws from the fit's generator, since torch's own is global."""
 
     def drop(x: Tensor) -> Tensor:
         factors = (rng.random(x.shape, np.float32) >= share) * np.float32(1 / (1 - share))

@@ -25,15 +25,18 @@ _TEMPERATURES = 0.4, 0.27, 0.18, 0.12, 0.08
 _TRIAL_PAIRS = 600_000
 _TRIAL_EPOCHS = (3, 8)
 
-# Validation comes ever more rarely, so it takes a falling share of the time.
+# The epochs after which to validate. The gaps grow, so validation takes ever less of the time.
 _CHECKS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 56, 70, 86, 104, 125, 150, 175, 200)
 _PATIENCE = 2  # checks in a row without a gain
 _LEAST_GAIN = 1.002  # as a factor on the best NDCG
-_FEWEST_EPOCHS = 8  # the figure may dip while the network leaves its start
+_FEWEST_EPOCHS = 8  # before early stopping: NDCG may dip in the first epochs
 
 
 def train_on_graph(network: Network, method: NeuralMethod, run: Run) -> Embedding:
-    """From the live version's weights where they fit, and with weights for the next version."""
+    """Train a graph network, warm-started from the live version's weights if they are usable.
+
+    The embedding that is returned carries the weights for the next version's warm start.
+    """
     start = begin(network, method.start == "spectral", method.name, run)
     embedding = Training(network, method, run, start).embedding()
     options = {**embedding.options, **network.sized}
@@ -41,7 +44,7 @@ def train_on_graph(network: Network, method: NeuralMethod, run: Run) -> Embeddin
 
 
 class Training:
-    """One network, learning one graph. Options that are unset are chosen on validation data."""
+    """One fit of one network. Options that are unset are chosen on validation data."""
 
     def __init__(self, network: Trainable, method: Schedule, run: Run, start: Start = COLD) -> None:
         self._network = network.to(network.device)
@@ -54,7 +57,7 @@ class Training:
         self._seed = run.ranks.agreed(int(run.rng.integers(1 << 62)))
 
     def embedding(self) -> Embedding:
-        """Train to the end."""
+        """Train to the end, and return the best epoch's embedding with the chosen options."""
         network = self._network
         method = self._method
         descent = self._resumed() or self._fresh()
@@ -74,7 +77,7 @@ class Training:
             )
 
     def epoch(self, descent: Descent) -> dict[str, float]:
-        """Take one epoch's steps, and give the mean of each figure over them."""
+        """Take one epoch's steps, and return each metric's mean over the steps and the ranks."""
         descent.record.epoch += 1
         # With a generator for each epoch, a resumed fit draws what an unbroken one would.
         rng = np.random.default_rng([self._seed, descent.record.epoch])
@@ -94,6 +97,7 @@ class Training:
         return {name: float(np.mean(values)) for name, values in seen.items()}
 
     def _resumed(self) -> Descent | None:
+        """Restore the optimiser and the network from the run's checkpoint, if there is one."""
         arrays = self._run.checkpoint and self._run.checkpoint.load()
         if not arrays:
             return None
@@ -109,7 +113,7 @@ class Training:
         return Descent(self._network, self._method.averaging, self._start.pace)
 
     def _best_temperature(self, validation: Validation) -> float:
-        """Lower it for as long as a short trial gains by that."""
+        """Try ever lower temperatures in short trials, until validation NDCG stops rising."""
         network = self._network
         first = deepcopy(self._network.state_dict())
         best = _TEMPERATURES[0]
@@ -130,6 +134,7 @@ class Training:
         return best
 
     def _descend(self, descent: Descent, most: int, validation: Validation | None = None) -> None:
+        """Train up to epoch `most`, with checkpoints. With `validation`, stop early on NDCG."""
         run = self._run
         record = descent.record
         saved_at = time.monotonic()

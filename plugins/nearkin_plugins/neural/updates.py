@@ -1,4 +1,4 @@
-"""Gradients that ranks share, and AdamW for tables of which a step touches only some rows."""
+"""Gradient averaging for data-parallel training, and a sparse AdamW for embedding tables."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,10 @@ def average_gradients(parameters: Sequence[Tensor], ranks: Ranks) -> None:
 
 
 class RowAdam:
-    """Rows without a gradient stay as they are, and so do their moments."""
+    """Sparse AdamW: a step updates only the rows that have a gradient, and only their moments.
+
+    `state` holds the first moments, the second moments, and each row's own count of steps.
+    """
 
     def __init__(self, table: Tensor, rate: float, decay: float) -> None:
         self._table = table

@@ -1,4 +1,4 @@
-"""Signals about one item: how it sells, and whether a person has had it."""
+"""Signals for the ranker about single items: popularity and trend, and a user's repeats."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ import numpy as np
 from nearkin import Floats, Graph, ItemFacts, Repeats, Run, SignalMaker, Spread
 
 DAY = 86_400.0
+# Pairs of (seconds, share of the log's time span). The half-life is the shorter of the two.
 _HALF_LIVES = (
     (3 * DAY, 0.01),
     (14 * DAY, 0.05),
     (60 * DAY, 0.25),
-)  # at most such a share of the span
-_PRIOR = 2  # events' worth of the average that every item starts with
+)
+_PRIOR = 2  # smoothing: each item starts with this many events at the overall average
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Trend(SignalMaker):
         counts = ranks.sum(np.bincount(events.items, minlength=size))
 
         def lift(values: Floats) -> Floats:
-            """The log of each item's mean, over the mean of all."""
+            """The log of each item's smoothed mean of `values`, over the mean of all events."""
             sums = ranks.sum(np.bincount(events.items, values, size))
             return np.asarray(
                 np.log((sums * counts.sum() / sums.sum() + _PRIOR) / (counts + _PRIOR))

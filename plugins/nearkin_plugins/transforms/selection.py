@@ -1,4 +1,4 @@
-"""Transforms that leave events out."""
+"""The transforms that drop events before training: `min-counts` (a k-core) and `window`."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Who a caller is: the bearer of a key, or of a token that stands for one user of one model."""
+"""Authentication: a caller bears either an API key, or a token for one user of one model."""
 
 import hashlib
 import time
@@ -21,19 +21,22 @@ from nearkin_server.statuses import ForbiddenError, UnauthenticatedError
 _SKEW = 300  # seconds that a back end's clock may be ahead
 # PyJWT's own leeway would also let an expired token in, so `caller_of` checks `nbf`.
 _CHECKS: Any = {"require": ["sub", "exp"], "verify_iat": False, "verify_nbf": False}
-_MOST_AT_ONCE = 100  # lists or events in one call of a user's
+_MOST_AT_ONCE = 100  # lists or events in one call made with a token
 
 
 class Caller(NamedTuple):
+    """An authenticated caller. `user`, `model` and `types` are set only for a token's bearer."""
+
     role: Role
     user: str = ""
     model: str = ""
-    types: frozenset[str] = frozenset()  # that a token's `types` claim lists, in lower case
+    types: frozenset[str] = frozenset()  # the event types in the `types` claim, in lower case
 
     def confine(self, message: Any) -> None:
-        """Make a user's request their own: fill in what it leaves out, and refuse the rest.
+        """Restrict a token bearer's request to the token's user and model, in place.
 
-        The handler that runs next in this task finds the caller in `current_caller`.
+        An empty `user` or `model` is filled in, and any other is refused. The handler that runs
+        next in this task finds the caller in `current_caller`.
         """
         current_caller.set(self)
         if self.role is not Role.USER:
@@ -49,7 +52,11 @@ class Caller(NamedTuple):
             self._claim(message, "user")
 
     def own_events(self, events: Sequence[Event], weighting: Weighting) -> list[Event]:
-        """A token's events, marked as such. The model's goal needs the token's leave."""
+        """Mark events as recorded by a token.
+
+        Events that would count as the model's goal are refused, unless the `types` claim lists the
+        goal or the event's type.
+        """
         goal = (weighting.goal or "").lower()
         if goal and goal not in self.types:
             for place, event in enumerate(events):
@@ -63,26 +70,30 @@ class Caller(NamedTuple):
 
     def _confine_event(self, event: pb.Event) -> None:
         self._claim(event, "user")
-        # A user's word is not taken for how much an event counts, when it was, or what it earned.
+        # A token's bearer is not trusted with an event's weight, time or value.
         event.ClearField("weight")
         event.ClearField("time")
         event.ClearField("value")
-        if event.id:  # or taking an id first would keep out an event that the back end sends
+        if event.id:  # hashed with the user, or a user could take the id of a back end's event
             event.id = hashlib.sha256(repr((self.user, event.id)).encode()).hexdigest()
 
     def _claim(self, message: Any, field: str) -> None:
+        """Set the message's `field` to the token's value. Refuse a message that has another."""
         own = getattr(self, field)
         if getattr(message, field) not in ("", own):
             raise ForbiddenError(f"This token is for the {field} {own!r} alone.")
         setattr(message, field, own)
 
 
-# It is None where gRPC has let in the bearer of a key, whose message needs no confining.
+# None for a gRPC call made with a key: such a message is never passed to `confine`.
 current_caller: ContextVar[Caller | None] = ContextVar("current_caller", default=None)
 
 
 def caller_of(authorization: str, keys: Keys) -> Caller:
-    """From the value of an `Authorization` header. A token that will not do is told why."""
+    """Identify the caller from the value of an `Authorization` header.
+
+    A wrong key gives the role STRANGER. An invalid token raises an error that says why.
+    """
     scheme, _, bearer = authorization.partition(" ")
     bearer = bearer.strip() if scheme.lower() == "bearer" else ""
     role = keys.role_of(bearer)
@@ -106,6 +117,7 @@ def caller_of(authorization: str, keys: Keys) -> Caller:
 
 
 def _claims(token: str, keys: Keys) -> dict[str, Any]:
+    """Verify a token against each server key that is long enough to sign, and return its claims."""
     for key in keys.by_role.values():
         try:
             if len(key) >= SHORTEST_KEY:
@@ -118,7 +130,11 @@ def _claims(token: str, keys: Keys) -> dict[str, Any]:
 
 
 def _is_goal(event: Event, weighting: Weighting) -> bool:
-    """By its name, or as a like whose type the model does not tell from the goal."""
+    """Whether an event would count as the model's goal.
+
+    It does if its type is the goal, or if it is a like whose type the model does not distinguish
+    from the goal.
+    """
     if (event.type or "").lower() == (weighting.goal or "").lower():
         return True
     is_like = event.effect is Effect.LIKE and weighting.effect_of(event.type) is Effect.LIKE
@@ -130,6 +146,7 @@ def _bad_token(cause: str) -> UnauthenticatedError:
 
 
 def _few(parts: Sequence[Any]) -> Sequence[Any]:
+    """Return a request's lists or events, or refuse them if they are too many for a token."""
     if len(parts) > _MOST_AT_ONCE:
         raise ForbiddenError(f"A token is for {_MOST_AT_ONCE} lists or events in a call at most.")
     return parts

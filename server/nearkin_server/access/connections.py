@@ -1,4 +1,4 @@
-"""How many connections a port holds, and for how long. Anyone can open one, with no key."""
+"""Limits on the number and idle time of connections, since anyone can open one without a key."""
 
 import sys
 
@@ -8,7 +8,10 @@ _FILES_WANTED = 10_240  # macOS grants no more
 
 
 def most_connections() -> int:
-    """For each of the two ports. A third of the file descriptors stays free for the store."""
+    """Raise the process's limit on open files, and return the connection limit of one port.
+
+    The gRPC and HTTP ports each get a third of the file descriptors. A third stays for the store.
+    """
     if sys.platform == "win32":
         return _FILES_WANTED // 3
     import resource

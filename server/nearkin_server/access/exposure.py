@@ -1,4 +1,4 @@
-"""How far a server is open, and the ways of opening it by mistake."""
+"""The server's access settings, and the start-up checks that refuse unsafe combinations."""
 
 import ipaddress
 import logging
@@ -19,11 +19,11 @@ _log = logging.getLogger(__name__)
 class Access:
     keys: Keys = field(default_factory=Keys)
     tls: Tls | None = None
-    allow_keyless: bool = False  # beyond loopback
-    origins: tuple[str, ...] = ()  # whose pages may call the RPCs
+    allow_keyless: bool = False  # whether it may listen beyond loopback without a key
+    origins: tuple[str, ...] = ()  # the sites whose pages may call the RPCs (CORS)
 
     def check(self, host: str, *, with_http: bool) -> None:
-        """Refuse to leave a way in that the operator has not asked for."""
+        """Refuse settings that would leave the server open by mistake, and warn of weak ones."""
         is_keyless = self.keys.admin is None
         is_local = is_loopback(host)
         if is_keyless and not is_local and not self.allow_keyless:
@@ -50,7 +50,7 @@ class Access:
 
 
 def origin(text: str) -> str:
-    """As a browser writes it."""
+    """Check an `--allow-origin` value, and normalise it to the form of a browser's `Origin`."""
     if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[][a-z0-9._:-]+/?", name := text.lower()):
         raise InputError(f"--allow-origin takes a site such as https://shop.example; got {text!r}.")
     usual_port = {"http": ":80", "https": ":443"}.get(name.partition(":")[0], "")

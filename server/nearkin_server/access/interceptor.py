@@ -1,4 +1,4 @@
-"""The key check of the gRPC port."""
+"""The gRPC interceptor that checks each call's key or token. `http/guard.py` does so for HTTP."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import aclosing
@@ -25,9 +25,10 @@ _Context = grpc.aio.ServicerContext[Any, Any]
 
 
 class KeyCheck(grpc.aio.ServerInterceptor):
-    """Stands before every method, so a stranger's message is never parsed.
+    """Checks the caller's role before every method, so an unauthenticated message is never parsed.
 
-    A method that it has not been told of is for admins.
+    An unknown method needs the admin role. `refused` is told of each refused call to one of
+    `methods`.
     """
 
     def __init__(
@@ -57,6 +58,8 @@ class KeyCheck(grpc.aio.ServerInterceptor):
         return self._confined(handler, path, caller) if caller.role is Role.USER else handler
 
     def _confined(self, handler: Any, path: str, caller: Caller) -> Any:
+        """Wrap a handler so that a token bearer's request goes through `Caller.confine` first."""
+
         async def own(request: Any, context: _Context) -> Any:
             try:
                 caller.confine(request)
@@ -78,6 +81,7 @@ class KeyCheck(grpc.aio.ServerInterceptor):
         return grpc.unary_unary_rpc_method_handler(one_reply, *codecs)
 
     def _status(self, path: str, error: NearkinError) -> tuple[grpc.StatusCode, str]:
+        """Report a refusal to `refused`, and return its gRPC status and message."""
         if path in self._methods:
             self._refused(self._methods[path], error)
         return status_of(error)

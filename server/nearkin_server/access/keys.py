@@ -1,4 +1,4 @@
-"""The two keys, and what each makes of its bearer."""
+"""The server's two API keys, admin and query, and the role that each gives its bearer."""
 
 import hmac
 import os
@@ -14,9 +14,9 @@ QUERY_VARIABLE = "NEARKIN_QUERY_KEY"
 
 
 class Role(IntEnum):
-    """Each may do all that the one before it may."""
+    """A caller's level of access. Each role may do all that the lower ones may."""
 
-    STRANGER = 0
+    STRANGER = 0  # unauthenticated
     USER = 1  # with a token, and only for themselves
     QUERY = 2
     ADMIN = 3
@@ -44,7 +44,7 @@ class Keys:
 
     @classmethod
     def from_environment(cls) -> Self:
-        """A key that came from a file may end in a newline, which is no part of it."""
+        """Read the keys, stripped: a key that came from a file may end in a newline."""
         found = (os.environ.get(variable) for variable in (ADMIN_VARIABLE, QUERY_VARIABLE))
         return cls(*(key and key.strip() for key in found))
 
@@ -62,5 +62,5 @@ class Keys:
 
 
 def same(given: str, secret: str) -> bool:
-    """In a time that tells nothing of where they differ."""
+    """Compare in constant time, so that timing does not reveal where the strings differ."""
     return given.isascii() and hmac.compare_digest(given, secret)

@@ -13,7 +13,11 @@ _FOR_USERS = {
 
 
 def role_needed(method: MethodDescriptor) -> Role:
-    """A method is for admins, unless its proto says that it changes nothing."""
+    """The lowest role that may call a method.
+
+    A few methods accept a user's token. Of the rest, those that the proto marks as free of side
+    effects take the query key, and all others the admin key.
+    """
     if method.full_name in _FOR_USERS:
         return Role.USER
     only_reads = method.GetOptions().idempotency_level == MethodOptions.NO_SIDE_EFFECTS

@@ -1,6 +1,7 @@
-"""The console's sessions: a time of expiry and a random name, signed with the key that logged in.
+"""The console's login sessions: an expiry time and a random name, signed with the login's key.
 
-Only its end is stored, so every worker and replica honours a session, and a new key ends them all.
+Only logouts are written to the store, so every worker and replica honours a session. Changing a key
+ends all the sessions that it signed.
 """
 
 import hmac
@@ -18,7 +19,7 @@ _ENDED = ".sessions"
 
 
 def cookie_name(request: Request) -> str:
-    """A browser shares cookies among a host's ports, so each port has a name of its own."""
+    """The session cookie's name. It includes the port, as a host's ports share cookies."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return "nearkin_session" + (f"_{port}" if port.isascii() and port.isdecimal() else "")
 
@@ -29,9 +30,11 @@ class Sessions:
         self._storage = Store(store).storage
 
     def open(self, key: str) -> str:
+        """Start a session for the bearer of `key`, and return the value of its cookie."""
         return _signed(f"{int(time.time()) + LIFETIME}-{secrets.token_hex(16)}", key)
 
     def role_of(self, session: str) -> Role:
+        """The role of the key that signed a session: STRANGER if invalid, expired or ended."""
         name = session.partition(".")[0] if session.isascii() else ""
         for role, key in self.keys.by_role.items():
             if same(session, _signed(name, key)):
@@ -40,6 +43,7 @@ class Sessions:
         return Role.STRANGER
 
     def end(self, session: str) -> None:
+        """Log out: mark the session as ended in the store, and clear marks that have expired."""
         if self.role_of(session) is Role.STRANGER:
             return
         self._storage.clear_older(_ENDED, LIFETIME)

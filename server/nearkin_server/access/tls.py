@@ -1,4 +1,4 @@
-"""The server's certificate, for both ports."""
+"""Loads the server's TLS certificate, for both the gRPC and the HTTP port."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +46,7 @@ class Tls:
     def for_grpc(self) -> "grpc.ServerCredentials":
         import grpc
 
-        self.for_http()  # of a bad file, gRPC would say only that it cannot bind the port
+        self.for_http()  # checks the files: gRPC would say only that it cannot bind the port
         pair = self.key.read_bytes(), self.certificate.read_bytes()
         authority = None if self.client_ca is None else _authority(self.client_ca)
         return grpc.ssl_server_credentials([pair], authority, authority is not None)

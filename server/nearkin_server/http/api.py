@@ -1,4 +1,4 @@
-"""Carries the handlers over HTTP: the method `SimilarItems` is `POST /v1/similar-items`."""
+"""Serves the RPC handlers as JSON over HTTP: `SimilarItems` is `POST /v1/similar-items`."""
 
 import json
 import re

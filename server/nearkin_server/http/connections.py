@@ -17,7 +17,10 @@ _LARGEST_HEAD = 64 << 10
 
 
 class Connections:
-    """When they are too many, the one that has waited longest for a request makes room."""
+    """The HTTP port's open connections. At the limit, the longest idle one is closed for a new one.
+
+    If none is idle, the new connection is closed.
+    """
 
     def __init__(self, server: uvicorn.Server, listener: socket.socket) -> None:
         self._server = server
@@ -43,6 +46,8 @@ class Connections:
 
 
 class _Connection(HttpToolsProtocol):
+    """uvicorn's HTTP protocol, with limits on header size, idle time and unread replies."""
+
     def __init__(
         self,
         server: uvicorn.Server,
@@ -54,7 +59,7 @@ class _Connection(HttpToolsProtocol):
         self._idle = idle
         self._lost = asyncio.Event()
         self._unread: asyncio.TimerHandle | None = None
-        self._head: int | None = None  # the bytes so far, while a head arrives
+        self._head: int | None = None  # bytes received so far, while the headers are arriving
         self._await_request(SECONDS_TO_GREET)
 
     async def serve(self) -> None:
@@ -64,7 +69,7 @@ class _Connection(HttpToolsProtocol):
         self._stop_waiting()
 
     def hang_up(self) -> None:
-        """On the socket, as there is no transport until the TLS handshake is over."""
+        """Shut down the socket itself, as there is no transport until the TLS handshake is over."""
         self._stop_waiting()
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)

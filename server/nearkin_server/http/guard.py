@@ -1,4 +1,4 @@
-"""What stands before every route: the key, and the checks against other sites' pages."""
+"""The checks before every HTTP route: the caller's role, cross-site requests and DNS rebinding."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -24,7 +24,10 @@ _LOCAL_NAMES = "localhost", "127.0.0.1", "[::1]"
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`respond` may raise core's errors. It finds the caller's role in `request.state.role`."""
+    """An HTTP route, with the role that it needs and the way that it reports errors.
+
+    `respond` may raise core's errors. It finds the caller's role in `request.state.role`.
+    """
 
     method: str
     path: str
@@ -36,6 +39,8 @@ class Endpoint:
 
 
 class Guard:
+    """Wraps endpoints with the access checks, error handling and security headers."""
+
     def __init__(self, settings: Settings) -> None:
         self._keys = settings.access.keys
         self._origins = set(settings.access.origins)
@@ -86,7 +91,10 @@ class Guard:
             )
 
     def _check_host(self, request: Request) -> None:
-        """A site that points its own name at 127.0.0.1 would pass for the console's origin."""
+        """Block DNS rebinding, on a keyless loopback server.
+
+        A site that points its own name at 127.0.0.1 would pass for the console's origin.
+        """
         if self._hosts and _without_port(request.headers.get("host", "")) not in self._hosts:
             raise ForbiddenError(
                 "A server without a key answers only to localhost. Use that name, or set "
@@ -95,7 +103,7 @@ class Guard:
 
 
 def is_from_own_page(request: Request) -> bool | None:
-    """What the browser says of where a request began. None if no browser sent it."""
+    """Whether the browser says that a request is same-origin. None if no browser sent it."""
     if site := request.headers.get("sec-fetch-site"):
         return site == "same-origin"
     if origin := request.headers.get("origin"):  # all that a browser sends to plain HTTP

@@ -1,4 +1,4 @@
-"""Replies as JSON.
+"""Writes protobuf replies as JSON, quickly.
 
 protobuf's own writer is pure Python, and takes longer over a top 20 than its ranking does. So the
 plain kinds of field are written here, and a message with any other kind is left to the library.
@@ -21,12 +21,13 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _AS_THEY_ARE = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_INT32, FieldDescriptor.TYPE_BOOL
 
 
+# Raised for a field or value with no fast path, so that protobuf converts its whole message.
 class _NotPlainError(Exception):
     pass
 
 
 def to_json(message: Message) -> str:
-    """On one line, with the proto's own names, and with empty lists and zeros written out."""
+    """A message as one line of JSON, with the proto's field names, and defaults written out."""
     return _ENCODER.encode(_as_dict(message)) + "\n"
 
 
@@ -80,7 +81,7 @@ def _finite(number: float) -> float:
 
 
 def _shortest_floats(numbers: list[float]) -> list[float]:
-    """With no more digits than 32 bits hold."""
+    """Round float32 values to the fewest digits that identify them, to keep the JSON short."""
     array = np.array(list(numbers), np.float32)
     if not np.isfinite(array).all():
         raise _NotPlainError

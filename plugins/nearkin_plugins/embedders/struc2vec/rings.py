@@ -1,4 +1,8 @@
-"""The degrees of the nodes at each distance from each node."""
+"""struc2vec's rings: the degrees of the nodes at each distance from each node.
+
+A node's ring in layer k is the set of nodes exactly k hops away. struc2vec compares two nodes'
+rings to tell how alike their structural roles are.
+"""
 
 from typing import NamedTuple
 
@@ -14,15 +18,15 @@ _BLOCK_NODES = 256
 
 
 class Rings(NamedTuple):
-    """A row for each layer and node, lowest layer first, of how many have each degree."""
+    """The degree histogram of every ring: one row for each layer and node, lowest layer first."""
 
     counts: sparse.csr_array  # (layers × nodes, distinct degrees)
-    degrees: Rows  # of each column, rising
+    degrees: Rows  # the degree that each column stands for, ascending
     nodes: int
 
 
 def around(adjacency: sparse.csr_array, layers: int, run: Run) -> Rings:
-    """Each node's first `layers` rings, or all of them if that is 0."""
+    """Compute each node's first `layers` rings, or all its rings if `layers` is 0."""
     nodes = adjacency.shape[0]
     degrees, kinds = np.unique(np.diff(adjacency.indptr), return_inverse=True)
     _, component = connected_components(adjacency, directed=False)
@@ -55,7 +59,11 @@ def _search(
     last: int,
     layers: int,
 ) -> Rows:
-    """Breadth first from each of some nodes. Gives rows of (layer, node, kind of degree, count)."""
+    """Search breadth first from each node in `range(first, last)`, and count degrees by ring.
+
+    `starts` and `ends` are the graph's CSR arrays, `kinds` is each node's index among the distinct
+    degrees, and `reachable` the size of its component. Returns rows of (layer, node, kind, count).
+    """
     found = []
     seen_from = np.full(len(kinds), -1, np.int32)
     queue = np.empty(len(kinds) + 1, np.int32)
