@@ -1,4 +1,4 @@
-"""Keeps the reading and writing of a large message from holding up the event loop."""
+"""Converts large messages in a thread, so that they do not hold up the event loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,10 +11,11 @@ A = TypeVar("A", bound=Message | bytes)
 R = TypeVar("R")
 
 _SMALL = 8 << 10  # bytes
-_THREAD = ThreadPoolExecutor(1, "converting")  # more would only take more turns at the GIL
+_THREAD = ThreadPoolExecutor(1, "converting")  # more threads would only compete for the GIL
 
 
 async def converted(convert: Callable[[A], R], message: A) -> R:
+    """Return `convert(message)`: computed inline if the message is small, else in the thread."""
     if (message.ByteSize() if isinstance(message, Message) else len(message)) <= _SMALL:
         return convert(message)
     return await asyncio.get_running_loop().run_in_executor(_THREAD, convert, message)

@@ -12,7 +12,7 @@ _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_mess
 
 
 class JsonLines(logging.Formatter):
-    """What a record was given as `extra` becomes fields of its own."""
+    """Formats a record as one JSON object. Each key of the record's `extra` becomes a field."""
 
     def format(self, record: logging.LogRecord) -> str:
         entry = {
@@ -29,7 +29,10 @@ class JsonLines(logging.Formatter):
 
 
 def start_logging() -> None:
-    """The settings are in the environment, where workers and training jobs find them too."""
+    """Set up logging from NEARKIN_LOG_FORMAT and NEARKIN_LOG_LEVEL.
+
+    These are environment variables so that workers and training jobs inherit them.
+    """
     handler = logging.StreamHandler()
     text = "%(asctime)s %(levelname)s %(message)s"
     form = _setting("NEARKIN_LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")

@@ -13,7 +13,7 @@ SPAWN = multiprocessing.get_context("spawn")  # a fork hangs once OpenMP has run
 
 
 def follow_parent(when_orphaned: Callable[[], object]) -> None:
-    """Leave Ctrl-C to the parent, and notice if it is killed."""
+    """Set up a child process: leave Ctrl-C to the parent, and call back if the parent dies."""
     collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

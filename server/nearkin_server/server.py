@@ -1,4 +1,4 @@
-"""Wires one worker together."""
+"""Assembles one worker: its models, training jobs, services, metrics, and both ports."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -57,6 +57,7 @@ async def _on_http(
     records: JobRecords,
     tasks: Tasks,
 ) -> AsyncIterator[None]:
+    """Serve the HTTP port inside the block: the JSON API, the metrics and the console."""
     metrics.registry.register(ModelGauges(models, records))
     metrics.registry.register(PlacementGauges(models))
     quality = QualityMonitor(models, settings)

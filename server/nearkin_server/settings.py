@@ -1,4 +1,4 @@
-"""How a server is to run."""
+"""The server's settings, which `nearkin serve` builds from its flags and gives to every worker."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,7 +30,7 @@ class Settings:
 
     @property
     def url(self) -> str:
-        """Of the HTTP port."""
+        """The base URL of the HTTP port."""
         return f"{'https' if self.access.tls else 'http'}://{self.url_host}:{self.http_port}"
 
     @property

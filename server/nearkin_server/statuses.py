@@ -6,13 +6,13 @@ from grpc import StatusCode
 
 from nearkin.errors import InputError, NearkinError, NotFoundError, UnavailableError
 
-_LONGEST_MESSAGE = 2000  # bytes; it travels in a header, up to three times as long
+_LONGEST_MESSAGE = 2000  # bytes; percent-encoding in a header can triple the length
 
 _log = logging.getLogger(__name__)
 
 
 class ExhaustedError(NearkinError):
-    """The server is asked for more than it takes on."""
+    """A request exceeds the server's capacity, as when a queue is full."""
 
 
 class TooLargeError(ExhaustedError):
@@ -47,7 +47,7 @@ _CODES = (
 
 
 def status_of(error: Exception) -> tuple[StatusCode, str]:
-    """The code and the message for the caller. An error that nobody foresaw is logged instead."""
+    """The status code and message for the caller. An unexpected error is logged, and not shown."""
     if not isinstance(error, NearkinError):
         _log.error("Unexpected failure", exc_info=error)
         return StatusCode.INTERNAL, "Something unexpected failed. The server's log has the cause."

@@ -1,4 +1,9 @@
-"""A worker's background tasks. Each outlives its errors, and is reported while it is behind."""
+"""Tracks the health of a worker's background tasks, for the log, the metrics and `/readyz`.
+
+A task survives its errors and is tried again. It is "behind" while its last attempt has failed. It
+is also "cut off" if the cause may be this worker's alone, such as an unreachable database, and not
+damaged data, which all workers meet alike.
+"""
 
 import asyncio
 import logging
@@ -16,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 class Task:
-    """Whether one kind of work is up to date. The log has each change, and not each try."""
+    """The health of one kind of background work. Changes are logged, but not every attempt."""
 
     def __init__(self, name: str, model: str, behind: Gauge, errors: Counter) -> None:
         self.name = name
@@ -29,7 +34,10 @@ class Task:
 
     @contextmanager
     def attempt(self, *, is_quick: bool = False) -> Iterator[None]:
-        """An error ends here, and leaves the task behind. So does quick work that hangs."""
+        """Run the block as one attempt. An error is swallowed, and marks the task as behind.
+
+        With `is_quick`, a block that hangs for `_SECONDS_OF_PATIENCE` marks it as behind too.
+        """
         hung = UnavailableError(f"It has had no answer for {_SECONDS_OF_PATIENCE:g} seconds.")
         alarm = asyncio.get_running_loop().call_later(_SECONDS_OF_PATIENCE, self._fail, hung)
         if not is_quick:
@@ -51,7 +59,7 @@ class Task:
     async def repeating(
         self, work: Callable[[], Awaitable[object]], pause: float
     ) -> AsyncIterator[None]:
-        """Inside the block, `work` is attempted again and again, with so many seconds between."""
+        """Inside the block, attempt `work` again and again, `pause` seconds apart."""
 
         async def repeat() -> None:
             while True:
@@ -67,7 +75,7 @@ class Task:
             await asyncio.wait([repeated])
 
     def dismiss(self) -> None:
-        """What a try that is under way comes to no longer counts."""
+        """Stop counting the task as behind, and ignore the failure of any attempt under way."""
         self._is_dismissed = True
         self._behind.set(0)
 
@@ -86,6 +94,8 @@ class Task:
 
 
 class Tasks:
+    """All of one worker's background tasks, and their Prometheus metrics."""
+
     def __init__(self, registry: CollectorRegistry | None) -> None:
         self.registry = registry
         self._all: list[Task] = []
@@ -103,7 +113,10 @@ class Tasks:
         )
 
     def add(self, name: str, model: str = "", *, is_vital: bool = False) -> Task:
-        """A worker is not ready while a vital task is cut off, as its answers may be stale."""
+        """Register a task.
+
+        While a vital task is cut off, the worker is not ready, as its answers may be stale.
+        """
         task = Task(name, model, self._behind.labels(name, model), self._errors.labels(name, model))
         self._all.append(task)
         if is_vital:
@@ -111,7 +124,7 @@ class Tasks:
         return task
 
     def remove(self, task: Task) -> None:
-        """Its work has gone, so it is behind no longer."""
+        """Unregister a task whose work no longer exists, so that it is not reported as behind."""
         task.dismiss()
         self._all.remove(task)
         if task in self._vital:

@@ -23,14 +23,18 @@ from nearkin_server.settings import Settings
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 _SECONDS_TO_END = 20.0  # more than both ports give their calls
-# A list lets go of the GIL some forty times. Beside a busy thread, it waits so long after each.
+# Ranking one list releases the GIL some forty times. Beside a busy thread, it waits a whole switch
+# interval to get it back each time, so the interval is shortened.
 _GIL_TURN = 0.0005  # seconds; Python's own is ten times that
 
 _log = logging.getLogger(__name__)
 
 
 class _Stop:
-    """Not a `threading.Event`: a signal's handler would wait for a lock that its own thread has."""
+    """A stop flag for signal handlers to set.
+
+    It is not a `threading.Event`: a handler could deadlock on a lock that its own thread holds.
+    """
 
     is_asked = False
 
@@ -65,7 +69,7 @@ def with_free_ports(settings: Settings) -> Settings:
 
 
 def free_port(host: str, port: int) -> int:
-    """The port, or some port in place of 0, if nothing listens there: not even another nearkin."""
+    """Check that nothing listens on a port, not even another nearkin. For 0, pick a free port."""
     try:
         family = socket.getaddrinfo(host, port)[0][0]
         with socket.create_server((host, port), family=family) as probe:
@@ -90,6 +94,7 @@ def _stop_on_signal() -> Iterator[_Stop]:
 
 
 def _work(settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[], object]) -> None:
+    """Run one worker's event loop in this process, until it is asked to stop."""
     use_one_heap()
     from nearkin_server.server import running  # a supervisor has no need of these imports
 
@@ -113,6 +118,7 @@ def _work(settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[]
 def _supervise(
     settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[], object]
 ) -> None:
+    """Start the worker processes, and replace any that die, until asked to stop."""
     workers: list[BaseProcess] = []
 
     def start(count: int) -> None:
@@ -156,6 +162,7 @@ def _end(workers: list[BaseProcess]) -> None:
 
 
 def _await_start(receiver: Connection, stop: _Stop) -> None:
+    """Wait until a new worker reports that it is serving. Raise its error if it failed."""
     with receiver:
         while not receiver.poll(_SECONDS_BETWEEN_LOOKS):
             if stop.is_asked:
@@ -169,6 +176,7 @@ def _await_start(receiver: Connection, stop: _Stop) -> None:
 
 
 def _worker(settings: Settings, stamp: WriteStamp, started: Connection) -> None:
+    """The entry point of a worker process. It sends None on `started` once ready, or its error."""
     start_logging()
     with _stop_on_signal() as stop, suppress(BrokenPipeError):  # the supervisor is stopping
         follow_parent(stop.ask)

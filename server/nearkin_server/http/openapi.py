@@ -89,12 +89,12 @@ def _request(method: MethodDescriptor, schemas: Json) -> Json:
 
 
 def _message(message: Descriptor, schemas: Json) -> Json:
-    """A reference to the message's schema, which is added to `schemas`."""
+    """Add a message's schema to `schemas`, and return a reference to it."""
     if message.full_name in _WELL_KNOWN:
         return _WELL_KNOWN[message.full_name]
     name = message.full_name.removeprefix(f"{message.file.package}.")
     if name not in schemas:
-        schemas[name] = {"type": "object", **_comment(message)}  # a filter holds filters
+        schemas[name] = {"type": "object", **_comment(message)}  # first: messages can recurse
         schemas[name]["properties"] = {f.name: _field(f, schemas) for f in message.fields}
     return _reference(name)
 

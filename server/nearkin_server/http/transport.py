@@ -26,14 +26,14 @@ from nearkin_server.tasks import Tasks
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # they are the worker's, which stops both ports
+        return nullcontext()  # the worker handles signals, and stops both ports
 
 
 @asynccontextmanager
 async def serving_http(
     endpoints: Sequence[Endpoint], no_page: Endpoint, settings: Settings, tasks: Tasks
 ) -> AsyncIterator[None]:
-    """`no_page` answers a browser that opens any other address."""
+    """Serve the endpoints inside the block. `no_page` answers a browser at any other address."""
     tls = settings.access.tls
     config = uvicorn.Config(
         _shared(_application(endpoints, no_page, Guard(settings)), settings.access.origins),
@@ -84,7 +84,7 @@ def _application(endpoints: Sequence[Endpoint], no_page: Endpoint, guard: Guard)
 
 
 def _shared(application: ASGIApp, origins: Sequence[str]) -> ASGIApp:
-    """Tells browsers that pages of these origins may call the RPCs. No cookie goes with that."""
+    """Add CORS, so that pages of `origins` may call the RPC routes. Cookies are not allowed."""
     shared = CORSMiddleware(application, origins, ["POST"], ["Authorization"])
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,4 +1,4 @@
-"""Counts, times and logs each call, whichever port it came by."""
+"""Prometheus metrics and log lines for each RPC call, by gRPC, HTTP or the console."""
 
 import logging
 import os
@@ -39,7 +39,7 @@ class CallMetrics:
         if FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]
             own = None
-        self.own_registry = own  # for a metric to register with; none where workers share files
+        self.own_registry = own  # where metrics register; None if workers share metric files
         call = ["method", "transport"]
         requests = Counter("nearkin_requests", "Calls, by status.", [*call, "code"], registry=own)
         seconds = Histogram(
@@ -63,7 +63,7 @@ class CallMetrics:
         self._lists_by_source = cache(self._every_source)
 
     def watched(self, rpc: Rpc, transport: str) -> Rpc:
-        """The same RPC, with a handler that reports here."""
+        """Wrap an RPC's handler so that each call is counted, timed and logged."""
         name = rpc.method.name
         handler = rpc.handler
         # What only an admin may do is rare, and worth a record.
@@ -106,13 +106,19 @@ class CallMetrics:
         return replace(rpc, handler=many_replies if rpc.method.server_streaming else one_reply)
 
     def refused(self, transport: str, method: MethodDescriptor, error: Exception) -> None:
-        """Count a call that never reached its handler. Anyone can make those, so few are logged."""
+        """Count a call that was refused before its handler.
+
+        Anyone can make such calls, so they are logged only at the debug level.
+        """
         code = code_of(error).name
         self._requests(method.name, transport, code).inc()
         _write(logging.DEBUG, method.name, transport, code, {})
 
     def _tally(self, request: Any, reply: Any) -> Any:
-        """Only a call that succeeded gets here, so the model's name is not a caller's invention."""
+        """Count a reply's list or recorded events by model, and return the reply.
+
+        Only successful calls get here, so a caller cannot create labels with made-up model names.
+        """
         if type(reply) is pb.RecommendResponse:
             self._lists_by_source(request.model or "default")[reply.source].inc()
         elif type(reply) is pb.RecordEventsResponse:
@@ -120,12 +126,15 @@ class CallMetrics:
         return reply
 
     def _every_source(self, model: str) -> dict[int, Counter]:
-        """All appear together, so that the share of fallbacks is 0 and not missing."""
+        """Create all of a model's source counters at once, so that unused ones read 0."""
         return {number: self._lists.labels(model, name) for number, name in _SOURCES.items()}
 
 
 def _ending(error: BaseException) -> str:
-    """A caller that leaves, or whose deadline passes, cancels its handler."""
+    """The name of the status of a call that raised `error`.
+
+    A handler is cancelled when its caller disconnects or its deadline passes.
+    """
     return (code_of(error) if isinstance(error, Exception) else StatusCode.CANCELLED).name
 
 

@@ -13,7 +13,10 @@ _RECOMMENDER = recommender_pb2.DESCRIPTOR.services_by_name["Recommender"].full_n
 
 
 class Health(health.aio.HealthServicer):  # type: ignore[misc]
-    """`Recommender` needs a model. The server and `Models` do not, or none could be trained."""
+    """Reports `Recommender` as serving only while a model is loaded.
+
+    The server and `Models` are healthy without a model, or the first could never be trained.
+    """
 
     def __init__(self, has_a_model: Callable[[], bool]) -> None:
         super().__init__()

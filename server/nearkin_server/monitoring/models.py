@@ -1,4 +1,8 @@
-"""Gauges of models and jobs. They are read from the store, so every worker gives the same."""
+"""Prometheus gauges of models and training jobs, computed at each scrape.
+
+The gauges of live versions and jobs come from the store, so all workers agree on them. The served
+version and the untrained events are this worker's own.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +19,7 @@ from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.training.records import OUTCOMES, JobRecords, has_ended, outcome_of
 
-_TYPES = 10  # callers name them, so there may be any number
+_TYPES = 10  # the most event types to report: callers name them, so there may be any number
 
 
 class ModelGauges(Collector):
@@ -76,7 +80,10 @@ def _jobs(jobs: Sequence[pb.Job], versions: dict[str, list[Listed]]) -> Iterator
 
 
 def _endings(jobs: Sequence[pb.Job], versions: Sequence[Listed]) -> list[tuple[float, str]]:
-    """`nearkin train` leaves no record of its job, but it leaves a version."""
+    """The creation time and the outcome of each finished training of one model.
+
+    `nearkin train` leaves no job record, so a version without a record counts as a training too.
+    """
     endings = [(j.created.ToNanoseconds() / 1e9, outcome_of(j)) for j in jobs if has_ended(j)]
     recorded = {job.version.number for job in jobs}
     return endings + [

@@ -1,6 +1,7 @@
-"""Gauges of what each placement has shown and earned.
+"""Prometheus gauges of each placement's lists, clicks, goals and earnings.
 
-A scrape starts a new reading of the event log, unless the last one was too recent for its cost.
+A scrape starts a new pass over the event log, in a thread. Passes are costly, so after each one the
+figures are reused for a time in proportion to how long it took.
 """
 
 import logging

@@ -1,7 +1,8 @@
-"""How well each version predicts the events that are recorded, for gauges and for the console.
+"""Live quality: how well each version predicts the events recorded since its training.
 
-A scrape or a page gets the last figures, and may start the next measurement. So a server that
-nobody looks at, or whose logs do not grow, does nothing.
+The figures feed Prometheus gauges and the console. A scrape or a page view gets the last figures,
+and may start the next measurement in a child process. So a server that nobody looks at, or whose
+event logs do not grow, measures nothing.
 """
 
 import json
@@ -53,6 +54,8 @@ class Subject(NamedTuple):
 
 
 class Measurement(NamedTuple):
+    """The last attempt to measure a subject. The defaults mean that there has been none."""
+
     time: float = 0.0
     entry: int | None = None  # the subject's, at that time
     report: _Json | None = None  # as `evaluate --live --json` gives it
@@ -68,6 +71,8 @@ class Measurement(NamedTuple):
 
 
 class QualityMonitor(Collector):
+    """Schedules the measurements, one at a time across all workers, and reports their results."""
+
     def __init__(self, models: LiveModels, settings: Settings) -> None:
         self._models = models
         self._settings = settings
@@ -86,7 +91,7 @@ class QualityMonitor(Collector):
         return _gauges({subject.model: one.report for subject, one in found if one.report})
 
     def watch(self, subjects: Sequence[Subject]) -> list[Measurement]:
-        """The last measurement of each, for someone who waits for the next."""
+        """Each subject's last measurement, for the console. The next is due sooner than usual."""
         return self._measurements(subjects, is_watched=True)
 
     def close(self) -> None:
@@ -102,6 +107,7 @@ class QualityMonitor(Collector):
         return [_noted(notes, subject) for subject in subjects]
 
     def _measure_if_alone(self, due: Callable[[_Json], Subject | None]) -> None:
+        """Measure the subject that is due, unless another worker is measuring."""
         try:
             with self._notes.editing() as notes:
                 subject = None if notes is None else due(notes)
@@ -128,11 +134,12 @@ class QualityMonitor(Collector):
         notes["took"] = time.monotonic() - started
 
     def _report(self, subject: Subject) -> _Json:
-        """From a process of its own, which holds up no request."""
+        """Run `nearkin evaluate --live` in a low-priority process, so that no request waits."""
         command = [sys.executable, "-m", "nearkin", "evaluate", "--live", "--json", "-k", "10"]
         command += [f"--store={self._settings.store}", f"--model={subject.model}"]
         command += [f"--version={subject.version}"]
-        environment = os.environ | {"NEARKIN_EVENTS": self._settings.events or ""}  # has a password
+        # The event log's URL may hold a password, so it stays off the command line.
+        environment = os.environ | {"NEARKIN_EVENTS": self._settings.events or ""}
         pipe = subprocess.PIPE
         with subprocess.Popen(
             command, env=environment, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
@@ -158,13 +165,14 @@ def events_since_training(served: Served) -> int:
 
 
 def _noted(notes: _Json, subject: Subject) -> Measurement:
+    """The subject's last measurement in the shared notes, or an empty one."""
     return Measurement(*notes.get("models", {}).get(subject.model, {}).get(subject.identity, ()))
 
 
 def _next_to_measure(subjects: Sequence[Subject], is_watched: bool, notes: _Json) -> Subject | None:
-    """Of those with something new to measure, the one that has waited longest.
+    """The out-of-date subject that has waited longest. None if there is none, or during a pause.
 
-    Someone who watches gets a first measurement without any pause.
+    A subject that is watched in the console gets its first measurement without any pause.
     """
     waiting = [subject for subject in subjects if not _noted(notes, subject).covers(subject)]
     if not waiting:

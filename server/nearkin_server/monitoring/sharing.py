@@ -1,4 +1,4 @@
-"""Lets any one of several workers report the counts of all."""
+"""Shares metrics and notes between a server's workers, so that any worker can report for all."""
 
 import json
 import os
@@ -17,7 +17,10 @@ FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 @contextmanager
 def shared_metrics() -> Iterator[None]:
-    """Processes started inside the block count in mapped files, which outlast a dead worker."""
+    """Turn on Prometheus's multiprocess mode for the processes started inside the block.
+
+    They count in memory-mapped files, so a worker's counts survive its death.
+    """
     with scratch_folder() as folder:
         os.environ[FOLDER_VARIABLE] = str(folder)  # prometheus_client reads it as it is imported
         try:
@@ -32,7 +35,7 @@ class SharedNotes:
     def __init__(self, name: str) -> None:
         folder = os.environ.get(FOLDER_VARIABLE)
         self._file = Path(folder, f"{name}.json") if folder else None
-        self._text = "{}"  # of a server's only worker
+        self._text = "{}"  # used in place of the file if there is only one worker
 
     def read(self) -> dict[str, Any]:
         if self._file is not None and self._file.exists():
@@ -41,7 +44,7 @@ class SharedNotes:
 
     @contextmanager
     def editing(self) -> Iterator[dict[str, Any] | None]:
-        """The object, which is stored after the block. None while another worker edits it."""
+        """Yield the object, and store it afterwards. Yields None while another worker edits it."""
         if self._file is None:
             notes = self.read()
             yield notes
@@ -59,7 +62,7 @@ class SharedNotes:
 
 
 def forget_worker(pid: int | None) -> None:
-    """Its counts stay, but it is no longer behind."""
+    """Drop a dead worker's live gauges, so that it no longer counts as behind. Counters stay."""
     from prometheus_client.multiprocess import mark_process_dead
 
     mark_process_dead(pid)  # type: ignore[no-untyped-call]

@@ -1,4 +1,4 @@
-"""The replies that show items with their attributes."""
+"""Builds the replies of `GetItems` and `ListItems`, and the item attributes in other replies."""
 
 from collections.abc import Sequence
 
@@ -50,7 +50,7 @@ def list_items(message: pb.ListItemsRequest, served: Served) -> pb.ListItemsResp
 
 
 def describe(item: pb.Item | pb.ScoredItem, description: Description) -> None:
-    """Fill in its attributes."""
+    """Copy an item's attributes from `description` into its message."""
     for name, value in description.items():
         if isinstance(value, list):
             entries = item.attributes[name].list_value.values

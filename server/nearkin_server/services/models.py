@@ -1,4 +1,4 @@
-"""The service `nearkin.v1.Models`."""
+"""The handlers of `nearkin.v1.Models`: uploads, training, versions, experiments and placements."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -127,7 +127,10 @@ class ModelsService:
         return ParseDict(asdict(report), pb.PlacementReport())
 
     def _job(self, message: pb.TrainRequest, model: str) -> Job:
-        """The request says what to train, and the model's job file how to judge and keep it."""
+        """Build the training job for a request.
+
+        The request says what to train. The model's job file says how to validate and keep it.
+        """
         reading = ReadOptions.configure(message.reading)
         if reading.query is not None:
             raise InputError("reading.query is not taken from a request. Name a table instead.")
@@ -157,6 +160,7 @@ class ModelsService:
 
 
 async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:
+    """Change a model's live version in the store, load that version, and describe the model."""
     await asyncio.to_thread(change)
     await model.refresh()
     model.raise_problem()
@@ -164,6 +168,7 @@ async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:
 
 
 async def _taken_up(model: LiveModel, experiment: Experiment) -> pb.Experiment:
+    """Give the workers time to follow an experiment's start or stop, then describe it."""
     await model.refresh()
     await asyncio.sleep(2 * model.stored.storage.seconds_between_looks)  # for the other workers
     arms = [pb.Experiment.Arm(**asdict(arm)) for arm in experiment.arms]

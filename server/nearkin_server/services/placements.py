@@ -1,4 +1,4 @@
-"""What the RPCs about placements do."""
+"""The handlers that set and get placements, and the step that applies one to a request."""
 
 import asyncio
 from dataclasses import replace
@@ -16,7 +16,10 @@ from nearkin_server.serving.live_model import LiveModel
 def placed(
     placements: Placements, request: Request, message: RecommendRequest, *, is_token: bool
 ) -> Request:
-    """The request in the placement that its message names. A token gets no further attributes."""
+    """Apply the placement that the message names to the request.
+
+    A token's bearer cannot ask for attributes: it gets only those that the placement returns.
+    """
     if is_token and request.attributes:
         request = replace(request, attributes=())
     return placements.applied(request, message.placement, k=message.k or None)

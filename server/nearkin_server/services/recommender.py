@@ -1,4 +1,8 @@
-"""The service `nearkin.v1.Recommender`."""
+"""The handlers of `nearkin.v1.Recommender`: recommendations, look-ups, and writes to the log.
+
+A handler parses its message, queues the work for core, and builds the reply. Large requests go to
+the `bulk` queue, so that they do not delay the small ones in the `ranking` queue.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -220,6 +224,7 @@ class RecommenderService:
         return pb.MergeUsersResponse(already_merged=not is_new)
 
     async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
+        """The model's up-to-date version, and the queue to use. Raises if that queue is full."""
         served = await (await self._models.named(model)).up_to_date()
         return served, self._queue(is_large)
 
@@ -235,6 +240,7 @@ def _is_token() -> bool:
 
 
 def _is_large(request: Request) -> bool:
+    """Whether a request is costly enough to belong in the bulk queue."""
     named = len(request.history) + len(request.exclude) + len(request.only or ())
     named += len(request.candidates or ())
     filters = request.filter, *(boost.filter for boost in request.boosts)
@@ -243,7 +249,7 @@ def _is_large(request: Request) -> bool:
 
 
 def _filter_size(filter: Filter | None) -> int:
-    """In ids that would cost as much."""
+    """The cost of a filter, as the number of ids in a request that would cost as much."""
     match filter:
         case None:
             return 0
@@ -259,7 +265,7 @@ def _checked(
     requests: Iterable[Request],
     messages: Iterable[pb.RecommendRequest],
 ) -> list[_Routed]:
-    """Refuse a batch before any of it is answered."""
+    """Route and check all of a batch's requests, so that a bad one fails before any is answered."""
     batch = []
     for place, (asked, message) in enumerate(zip(requests, messages, strict=True)):
         try:
@@ -272,7 +278,10 @@ def _checked(
 
 
 def _answered_apart(listed: list[str], part: list[_Routed]) -> list[_Answered]:
-    """Each without the items that are `listed` so far, to which it adds its own."""
+    """Answer the requests of a `distinct` batch in order, so that no item appears twice.
+
+    Each request excludes the items in `listed`, and then adds its own items to `listed`.
+    """
     answered = []
     for route, request in part:
         [answer] = route.rank([replace(request, exclude=[*request.exclude, *listed])])
@@ -282,6 +291,7 @@ def _answered_apart(listed: list[str], part: list[_Routed]) -> list[_Answered]:
 
 
 def _answered(part: list[_Routed]) -> list[_Answered]:
+    """Answer requests with one batched call for each experiment arm, keeping their order."""
     ranks = {route.arm: route.rank for route, _ in part}
     answers = {
         arm: iter(rank([request for route, request in part if route.arm == arm]))
@@ -301,7 +311,7 @@ def _finished(
     model: LiveModel,
     is_token: bool,
 ) -> pb.RecommendResponse:
-    """Logs the list, if it is to be logged."""
+    """Add the names of the rules that applied, and log the impression if the route is logged."""
     if answer.rules and not is_token:  # a shop's rules, such as a boost by margin, are its secret
         for item, rules in zip(reply.items, answer.rules, strict=True):
             item.rules.extend(rules)
@@ -328,7 +338,10 @@ def _reply(request: Request, answer: Recommendations, served: Served) -> pb.Reco
 
 
 def _with_items(reply: _Listing, answer: Recommendations) -> _Listing:
-    """In place: for a long list, that is twice as fast as to build messages and copy them."""
+    """Add the answer's items to the reply, and return the reply.
+
+    For a long list, adding in place is twice as fast as building messages and copying them.
+    """
     add = reply.items.add
     for item, score in zip(answer.items, answer.scores, strict=True):
         add(id=item, score=score)

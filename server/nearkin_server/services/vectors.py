@@ -15,6 +15,8 @@ _VECTORS_PER_REPLY = 128  # of users, and as many of items
 
 @dataclass(frozen=True)
 class VectorSelection:
+    """The users and items whose vectors a request asks for."""
+
     users: list[str] | None  # None for all
     items: list[str] | None
     tastes: bool
@@ -37,7 +39,10 @@ class VectorSelection:
         return len(self.users) + len(self.items) > _VECTORS_PER_REPLY
 
     def replies(self, served: Served) -> list[Callable[[], pb.GetVectorsResponse]]:
-        """Each is made when it is called, so that other requests are answered in between."""
+        """One function for each reply of the stream, which builds that reply.
+
+        The caller queues them one by one, so that other requests are answered in between.
+        """
         recommender = served.recommender
         users = recommender.state.user_ids() if self.users is None else self.users
         items = recommender.items.all_ids().to_pylist() if self.items is None else self.items

@@ -1,4 +1,4 @@
-"""A thread with a bounded queue, which takes all that is waiting as one batch."""
+"""Dynamic batching: a thread with a bounded queue, which runs the waiting requests as a batch."""
 
 import asyncio
 from collections import defaultdict
@@ -17,11 +17,11 @@ R = TypeVar("R")
 _LARGEST_BATCH = 32
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
-_BUSY = 16  # batches on end
+_BUSY = 16  # batches in a row, after which the queue pauses to let each batch fill
 _PAUSE = 0.001  # seconds
 
 _QUICK = 0.005  # seconds, for which the event loop may be held up
-_TURNS_ON_LOOP = 24  # then the thread takes one, during which any other callers will show
+_TURNS_ON_LOOP = 24  # then one runs in the thread, which reveals any concurrent callers
 
 
 class _Waiting(NamedTuple):
@@ -34,19 +34,20 @@ _Outcomes = list[tuple[_Waiting, object]]  # each one's result or error
 
 
 class BatchQueue:
-    """Runs work off the event loop, one piece at a time. It waits only when it cannot keep up.
+    """Runs work in one thread, off the event loop, a batch at a time.
 
-    Work whose caller has gone, as at a deadline, is dropped when its turn comes.
+    Work starts at once if the queue is idle. Only under sustained load does the queue pause to let
+    a batch fill. Work whose caller has gone, as at a deadline, is dropped when its turn comes.
 
-    To hand a request to the thread and back costs as much as the call itself. So where a queue
-    `may_use_loop`, it runs work on the event loop while that comes alone and is quick.
+    Handing a request to the thread and back costs as much as the request itself. So with
+    `may_use_loop`, work runs directly on the event loop while requests come singly and are quick.
     """
 
     def __init__(self, name: str, capacity: int, *, may_use_loop: bool = False) -> None:
         self._name = name
         self._capacity = capacity
         self._may_use_loop = may_use_loop
-        self._turns_on_loop = 0  # that are left
+        self._turns_on_loop = 0  # batches that may still run on the event loop
         self._on_end = 0  # batches since it was last idle
         self._waiting: list[_Waiting] = []
         self._busy = False
@@ -58,12 +59,12 @@ class BatchQueue:
             threadpool_limits(1)
 
     def admit(self) -> None:
-        """Refuse a new request if the queue is full. The server's own work need not ask."""
+        """Refuse a new request if the queue is full. The server's own work skips this check."""
         if len(self._waiting) >= self._capacity:
             raise ExhaustedError(f"The server's {self._name} queue is full. Try again shortly.")
 
     def batched(self, work: Callable[[list[A]], Sequence[R]], argument: A) -> asyncio.Future[R]:
-        """`work([argument])[0]`, in one call with the others that wait for an equal `work`."""
+        """Queue `work([argument])[0]`. Waiting calls with an equal `work` are merged into one."""
         loop = asyncio.get_running_loop()
         waiting = _Waiting(work, argument, loop.create_future())
         self._waiting.append(waiting)
@@ -73,6 +74,7 @@ class BatchQueue:
         return waiting.result
 
     def run(self, work: Callable[[], R]) -> asyncio.Future[R]:
+        """Queue work that is not merged with any other."""
         return self.batched(lambda _: [work()], None)
 
     def close(self) -> None:
@@ -80,7 +82,7 @@ class BatchQueue:
         self._thread.shutdown()
 
     def _gather(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
-        """Start the next batch once it is a good one, or has stopped growing."""
+        """Start the next batch once it is full, or has stopped growing."""
         if before < len(self._waiting) < _LARGEST_BATCH:
             loop.call_later(_PAUSE, self._gather, loop, len(self._waiting))
             return
@@ -107,12 +109,14 @@ class BatchQueue:
         loop.call_soon_threadsafe(self._return, loop, *_timed_outcomes(batch))
 
     def _return(self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes, is_quick: bool) -> None:
+        """Take a batch back from the thread, and decide whether the next may run on the loop."""
         was_alone = len(outcomes) == 1 and not self._waiting
         suits_loop = self._may_use_loop and was_alone and is_quick
         self._turns_on_loop = _TURNS_ON_LOOP if suits_loop else 0
         self._finish(loop, outcomes)
 
     def _finish(self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes) -> None:
+        """Give each caller its result or error, and go on to the next batch."""
         for waiting, outcome in outcomes:
             if waiting.result.cancelled():
                 continue
@@ -124,7 +128,7 @@ class BatchQueue:
 
 
 def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:
-    """And whether they were quick to make."""
+    """Run a batch. Returns its outcomes, and whether it was quick enough for the event loop."""
     start = perf_counter()
     groups = defaultdict(list)
     for waiting in batch:
@@ -134,7 +138,7 @@ def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:
 
 
 def _outcomes(group: list[_Waiting]) -> _Outcomes:
-    """One that fails does not fail the others."""
+    """Run calls that share a `work` together. On an error, retry each alone, to spare the rest."""
     wanted = [waiting for waiting in group if not waiting.result.cancelled()]
     if not wanted:
         return []

@@ -1,4 +1,4 @@
-"""Logs the lists that were shown, in the background."""
+"""Writes impressions (the lists that were shown) to the database, in the background."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from nearkin.events.impressions import DAYS_KEPT, Impression, ImpressionLog, Pur
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.tasks import Task
 
-_ROOM = 2_000_000
+_ROOM = 2_000_000  # the buffer's capacity, in the units of `_size`
 _ROOM_FOR_A_LIST = 10
 _VALUES_AS_LARGE_AS_AN_ID = 8
 _CHARACTERS_AS_LARGE_AS_AN_ID = 64
@@ -23,7 +23,7 @@ _SECONDS_AFTER_AN_OUTAGE = 60
 
 
 class ListCounters:
-    """The metrics of a worker's writers."""
+    """Prometheus counters of logged and dropped impressions, shared by a worker's writers."""
 
     def __init__(self, registry: prometheus_client.CollectorRegistry | None) -> None:
         self._all = prometheus_client.Counter(
@@ -47,7 +47,11 @@ class ListCounters:
 
 
 class ImpressionWriter:
-    """While the database is away, lists wait here. Those that find no room are counted."""
+    """Buffers one model's impressions, writes them in batches, and prunes old ones.
+
+    The buffer rides out a database outage. When it is full, new impressions are dropped and
+    counted.
+    """
 
     def __init__(self, log: ImpressionLog, task: Task, counters: ListCounters) -> None:
         self._log = log
@@ -84,7 +88,7 @@ class ImpressionWriter:
                 self._next_pruning = time.monotonic() + pause
 
     def _prune(self) -> float:
-        """Erase a few old lists. Gives the seconds until the next try."""
+        """Erase a few expired impressions, and return the seconds until the next pruning."""
         too_old = time.time() - DAYS_KEPT * 86400
         try:
             if not self._log.has_older(too_old):
@@ -100,7 +104,7 @@ class ImpressionWriter:
             await asyncio.to_thread(self._log.add, lists, dropped)
         except UnavailableError:
             raise
-        except Exception:  # they would fail again, and keep all later ones out
+        except Exception:  # drop these lists: they would fail again, and block all later ones
             for shown in self._taken(len(lists)):
                 self._drop(shown)
             raise
@@ -108,6 +112,7 @@ class ImpressionWriter:
         self._counters.count(self._log.events.model, "logged", self._taken(len(lists)))
 
     def _taken(self, count: int) -> list[Impression]:
+        """Remove the oldest `count` impressions from the buffer, and return them."""
         lists = [self._waiting.popleft() for _ in range(count)]
         self._room += sum(map(_size, lists))
         return lists
@@ -118,7 +123,7 @@ class ImpressionWriter:
 
 
 def _size(shown: Impression) -> int:
-    """In ids."""
+    """Estimate an impression's size in memory, in units of one item id."""
     size = _ROOM_FOR_A_LIST + len(shown.items)
     if shown.reranking is not None:
         candidates = shown.reranking.candidates

@@ -44,6 +44,12 @@ class Resources:
 
 
 class LiveModel:
+    """Keeps one model's loaded versions and placements in step with the store and the event log.
+
+    `refresh` loads the live version and the experiment's arms, `follow_placements` loads the
+    placements, and `catch_up` applies new entries of the log to every loaded version.
+    """
+
     def __init__(self, stored: StoredModel, log: EventLog, resources: Resources) -> None:
         self.stored = stored
         self.log = log
@@ -53,7 +59,7 @@ class LiveModel:
         self.placements = NO_PLACEMENTS
         self.problem: NearkinError | None = None  # why the live version is not the served one
         self._loader = Loader(log, resources.registry)
-        self._stamp: int | None = None  # the last one that is reflected
+        self._stamp: int | None = None  # the last write stamp that this model has caught up with
         self._version_task = resources.tasks.add("version", stored.name, is_vital=True)
         self._events_task = resources.tasks.add("events", stored.name, is_vital=True)
         self._arms_task = resources.tasks.add("experiment", stored.name)
@@ -69,7 +75,7 @@ class LiveModel:
             writing,
             recounting,
         )
-        self._turn = asyncio.Lock()  # a swap must not undo a catching up
+        self._turn = asyncio.Lock()  # so that swapping a version cannot undo a catch-up
         self.recounts = Recounts(self._held, self._turn, resources.loading, recounting)
         self.refresh = SharedRun(self._refresh)
         self.follow_placements = SharedRun(self._follow_placements)
@@ -94,18 +100,22 @@ class LiveModel:
         return any(task.problem is not None for task in tasks)
 
     def is_behind(self, head: Watermark | None) -> bool:
-        """Whether it has yet to read its log, which ends there. None is a log that is not known."""
+        """Whether the model has yet to read its event log up to `head`.
+
+        `head` is None if the end of the log is unknown. Then a loaded model counts as behind.
+        """
         if self.served is None:
             return False
         return _updates(self.served).until != head or self._events_task.problem is not None
 
     async def await_the_log(self) -> None:
+        """Catch up with the event log, but stop waiting after a few seconds."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self.catch_up(), _SECONDS_TO_CATCH_UP)
 
     @property
     def experiment(self) -> Experiment | None:
-        """The one that this worker takes part in. It lacks the store's until every arm loads."""
+        """The experiment that this worker serves. None until all of its arms have loaded."""
         return self.arms.experiment if self.arms else None
 
     @property
@@ -118,7 +128,7 @@ class LiveModel:
 
     def raise_problem(self) -> None:
         if self.problem is not None:
-            raise copy(self.problem)  # a new one, so no traceback grows
+            raise copy(self.problem)  # a copy, or the stored error's traceback would keep growing
 
     async def _refresh(self) -> None:
         """Swap in the live version once it is loaded and warm. If that fails, the old one stays."""
@@ -138,6 +148,7 @@ class LiveModel:
                 await self._swap_arms(self.stored)
 
     async def _follow(self) -> None:
+        """Load the live version. If the store is down and none is loaded, use the last seen."""
         try:
             await self._swap(self.stored)
         except UnavailableError:
@@ -153,7 +164,7 @@ class LiveModel:
             await self._swap_placements(self.stored)
 
     async def _swap_placements(self, stored: StoredModel) -> None:
-        """The old ones stay while the state is damaged or missing."""
+        """Load the placements if they changed. A damaged or missing state keeps the old ones."""
         state = await asyncio.to_thread(stored.state)
         is_sound = state.versions and not state.damage
         if is_sound and state.placements != self.placements.text:
@@ -190,6 +201,7 @@ class LiveModel:
         _log.info("Taking part in the experiment %s of the model %s.", experiment.name, stored.name)
 
     async def _loaded(self, stored: StoredModel, version: int, identity: str) -> Served:
+        """Return a version that is already in memory, or else load it in the loading queue."""
         held = self._held()
         for served in held:
             if (served.version, served.identity) == (version, identity):
@@ -199,6 +211,7 @@ class LiveModel:
         return await self._resources.loading.run(load)
 
     def _held(self) -> set[Served]:
+        """The versions in memory: the served one, and those of the experiment's arms."""
         return set(filter(None, [self.served, *(self.arms.versions.values() if self.arms else ())]))
 
     async def _catch_up(self) -> None:
@@ -216,7 +229,7 @@ def _updates(served: Served) -> Updates:
 
 
 def _update(versions: set[Served], log: EventLog) -> None:
-    """The oldest reads the log, and the others share what it holds."""
+    """Catch versions up with the event log. The oldest reads it, and the others share its data."""
     oldest, *others = sorted(versions, key=lambda served: _updates(served).after)
     oldest.recommender = caught_up(oldest.recommender, oldest.manifest, log)
     shared = _updates(oldest)
@@ -226,7 +239,10 @@ def _update(versions: set[Served], log: EventLog) -> None:
 
 
 def _live(stored: StoredModel) -> tuple[int, str] | None:
-    """A model that is removed and trained anew has its old numbers, but not its identities."""
+    """The live version's number and identity, or None if no version is live.
+
+    A model that is removed and trained again reuses its version numbers, but not their identities.
+    """
     version = stored.live()
     return None if version is None else (version, stored.identity(version))
 

@@ -38,6 +38,8 @@ _log = logging.getLogger(__name__)
 
 
 class LiveModels:
+    """One worker's models and work queues. It polls the store and the event logs for changes."""
+
     def __init__(self, settings: Settings, stamp: WriteStamp, tasks: Tasks) -> None:
         self.store = Store(settings.store)
         self.database = Database(self.store.storage.root, settings.events)
@@ -70,7 +72,7 @@ class LiveModels:
         return self.adopt(stored)
 
     async def stored(self) -> list[LiveModel]:
-        """Those that the store has now."""
+        """The models that are in the store now, including any that this worker has not loaded."""
         return list(map(self.adopt, await asyncio.to_thread(self.store.models)))
 
     async def remove(self, name: str) -> None:
@@ -86,7 +88,7 @@ class LiveModels:
         """Write to the model's log. The next request to any worker reflects it."""
         self._writing.admit()
         result = await self._writing.run(work)
-        await model.await_the_log()  # so the writer waits for that, and not the next request
+        await model.await_the_log()  # the writer waits for the catch-up, not the next request
         self._resources.stamp.renew()
         return result
 
@@ -142,9 +144,11 @@ class LiveModels:
         self.database.close()
 
     async def _look(self) -> None:
-        """One read tells whether any model has changed, so an idle look costs the same for many.
+        """Poll the store, and start refreshing the models if anything has changed.
 
-        A change that was made by hand is found too: n models are read every n looks regardless.
+        One read of the store's change marker covers all models, so an idle poll costs the same
+        however many there are. To find changes made by hand too, n models are read every n polls
+        regardless.
         """
         try:
             last_change = await asyncio.to_thread(self.store.storage.last_change)
@@ -162,7 +166,7 @@ class LiveModels:
             raise
         for model in self.known.values():
             if is_due or model.has_failed_to_load:
-                model.refresh().cancel()  # it runs on; a slow model must not hold up the others
+                model.refresh().cancel()  # the run goes on unawaited, and holds up no other model
                 model.follow_placements().cancel()  # apart, as a version may take long to load
 
     async def _find_models(self) -> None:
@@ -173,7 +177,10 @@ class LiveModels:
                 self._forget(name)
 
     def _removed(self, missing: set[str], *, has_others: bool) -> list[str]:
-        """Those that are gone, and neither being restored nor on a disk that is not mounted."""
+        """The names in `missing` whose models were really removed.
+
+        A model that is being restored does not count, nor does a store on an unmounted disk.
+        """
         if not has_others and self.store.storage.last_change() is None:
             raise UnavailableError(
                 f"The store {self.store.storage.location} is missing or empty. "
@@ -190,7 +197,11 @@ class LiveModels:
             _log.info("The model %s was removed, and is served no more.", name)
 
     async def _catch_up(self) -> None:
-        """One query tells which logs have grown. If it fails, each model meets the cause itself."""
+        """Start each model's pending work: reading its log, recounts, and writing impressions.
+
+        One query tells which logs have grown. If it fails, every model tries to read its own log,
+        and so reports the cause itself.
+        """
         if not self.known:
             return
         heads = None
@@ -209,6 +220,7 @@ class LiveModels:
         return [self.adopt(self.store.model(stored.name)) for stored in seen]
 
     def adopt(self, stored: StoredModel) -> LiveModel:
+        """Return the `LiveModel` of a stored model, creating it on first use without loading it."""
         if stored.name not in self.known:
             log = log_of(stored, self.database)
             self.known[stored.name] = LiveModel(stored, log, self._resources)

@@ -8,7 +8,10 @@ R = TypeVar("R")
 
 
 class SharedRun(Generic[R]):
-    """A call gets a run that starts after it, so that the run sees whatever came before."""
+    """Runs `work` one run at a time. All the calls made before a run starts share its result.
+
+    A call never joins a run that is under way, so its run sees everything that preceded the call.
+    """
 
     def __init__(self, work: Callable[[], Awaitable[R]]) -> None:
         self._work = work

@@ -1,4 +1,4 @@
-"""Cuts long work into turns, between which its thread takes other requests."""
+"""Splits a long batch into short turns, so that its queue can serve other requests in between."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
@@ -22,7 +22,11 @@ async def in_turns(
     arguments: Sequence[A],
     is_large: Callable[[A], bool],
 ) -> AsyncIterator[R]:
-    """`work` on as many arguments as fit a turn."""
+    """Run `work` on successive slices of `arguments`, and yield each slice's result.
+
+    The size of a slice adapts so that it takes about `_TURN` seconds. Large and small arguments
+    never share a slice.
+    """
 
     def timed(part: list[A]) -> tuple[R, float]:
         start = perf_counter()

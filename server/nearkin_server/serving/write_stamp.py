@@ -8,7 +8,8 @@ import secrets
 class WriteStamp:
     """A word of shared memory, so that a request learns of writes without asking the database.
 
-    Each write leaves a random value there, which needs no lock: any other value is news.
+    Each write stores a new random value, which needs no lock: a reader only checks whether the
+    value has changed.
     """
 
     def __init__(self) -> None:

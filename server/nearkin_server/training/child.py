@@ -1,4 +1,7 @@
-"""What runs in a child process, so that the server loads no method and keeps its latency."""
+"""The code of a training job's child process. `process.py` is the server's side of it.
+
+Training runs apart so that the server imports no training method, and keeps its latency.
+"""
 
 import os
 import time
@@ -24,7 +27,7 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 
 
 def train(job: Job, stored: StoredModel, parent: Connection) -> None:
-    """Run a job, sending the parts of its state that change."""
+    """Run a job, and send its progress and then its outcome to `parent` as partial `Job`s."""
     start_logging()
     lead_group()
     follow_parent(_abandon)
@@ -52,7 +55,7 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
 
 
 def _abandon() -> None:
-    """The server was killed, so nobody else cleans up."""
+    """Remove this job's scratch files and kill its processes, since the server has died."""
     clear_own()
     kill_group(os.getpid())
     os._exit(1)
@@ -63,6 +66,8 @@ def list_plugins() -> bytes:
 
 
 class _Reporter:
+    """A progress callback that sends to the parent: each new stage at once, the rest throttled."""
+
     def __init__(self, parent: Connection) -> None:
         self._parent = parent
         self._stage = ""
@@ -85,5 +90,5 @@ class _Reporter:
 
 
 def _whole(count: float) -> int:
-    """A plugin may count in fractions, or without end. The message holds whole numbers."""
+    """Round a count for the message's integer field. A plugin may give a fraction or infinity."""
     return round(count) if 0 <= count < 2**62 else 0

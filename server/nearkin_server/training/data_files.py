@@ -20,7 +20,7 @@ _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9._-]")
 
 
 class Upload:
-    """A file on its way in. It is named by its content, so sending it twice stores it once."""
+    """A file being uploaded. It is named by its content's hash, so a repeat is stored once."""
 
     def __init__(self, file: IO[bytes], name: str, largest: int, storage: Storage) -> None:
         self._file = file
@@ -41,7 +41,7 @@ class Upload:
         self._file.write(chunk)
 
     def keep(self) -> str:
-        """Finish it, and give the name by which a request finds it."""
+        """Put the finished upload in the store, and return the name by which a request finds it."""
         if not self.size:
             raise InputError(f"The upload {self._name} is empty. Send its content as `chunk`.")
         self._file.close()
@@ -60,7 +60,7 @@ class DataFiles:
 
     @contextmanager
     def receiving(self, name: str) -> Iterator[Upload]:
-        """An upload that is not kept leaves nothing behind."""
+        """Receive an upload into a temporary file. Nothing remains unless `keep` is called."""
         if not name.strip(".") or len(name) > 200 or "/" in name or "\\" in name:
             raise InputError("name must be a file's name without a folder, such as orders.csv.")
         partial = self._storage.local / self._storage.uploads / f"{uuid.uuid4().hex}.partial"
@@ -75,7 +75,11 @@ class DataFiles:
                 partial.unlink()
 
     def find(self, field: str, location: str) -> Path | str:
-        """A place in the store, or a path, which no source takes for a URL or a pattern."""
+        """Resolve a request's `location` to an upload in the store, or to an allowed local path.
+
+        A local file is returned as a `Path`, so that no data source takes it for a URL or a
+        pattern. `field` names the request's field in errors.
+        """
         if not location:
             raise InputError(f"{field} is empty. Give what Upload returned, or an allowed path.")
         if location.startswith(_PREFIX):

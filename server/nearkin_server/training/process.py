@@ -18,7 +18,7 @@ _SECONDS_TO_EXIT = 5
 
 
 class JobProcess:
-    """Copies what the child reports into the job's state."""
+    """Runs a training job in a child process, and copies its reports into the job's state."""
 
     def __init__(self, job: Job, stored: StoredModel, state: pb.Job) -> None:
         self._state = state
@@ -27,7 +27,7 @@ class JobProcess:
         self._process = SPAWN.Process(target=child.train, args=(job, stored, self._sender))
 
     async def run(self, time_limit: float) -> pb.Job:
-        """How the job ended. However this returns, none of its processes or files is left."""
+        """Run the job, and return its outcome. None of its processes or scratch files remains."""
         with self._sender:
             self._process.start()
         try:
@@ -51,9 +51,10 @@ class JobProcess:
         )
 
     async def _follow(self, time_limit: float) -> bool:
-        """Whether the process ended in time.
+        """Take the child's reports until it exits, and return whether it exited in time.
 
-        The pipe does not tell: it stays open for as long as a plugin's own children hold it.
+        The pipe cannot signal the exit: it stays open for as long as a plugin's own children hold
+        it.
         """
         deadline = time.monotonic() + time_limit
         while self._process.is_alive():
@@ -66,7 +67,7 @@ class JobProcess:
         return True
 
     def _stop(self) -> None:
-        """The store is safe against a kill at any step."""
+        """Kill the job's processes and clear their files. The store is safe against any kill."""
         self._process.kill()
         assert self._process.pid is not None
         kill_group(self._process.pid)

@@ -42,7 +42,7 @@ def failure(code: grpc.StatusCode, message: str) -> pb.Job:
 class JobRecords:
     def __init__(self, store: str | Path) -> None:
         self._storage = Store(store).storage
-        self._succeeded: dict[str, pb.Job] = {}  # which change no more
+        self._succeeded: dict[str, pb.Job] = {}  # a cache by id: these records no longer change
 
     def add(self, job: pb.Job) -> None:
         self._storage.clear_older(JOB_RECORDS, KEPT_DAYS * 86_400)
@@ -55,7 +55,7 @@ class JobRecords:
         return self._read(id, self._storage.times(JOB_RECORDS))
 
     def all(self) -> list[pb.Job]:
-        """Newest first."""
+        """The records of all jobs, newest first."""
         jobs = {}
         times = self._storage.times(JOB_RECORDS)
         for id in (Path(key).stem for key in times if key.endswith(".json")):
@@ -67,7 +67,7 @@ class JobRecords:
         return sorted(jobs.values(), key=lambda job: job.created.ToNanoseconds(), reverse=True)
 
     def silent(self) -> set[str]:
-        """The ids of jobs whose record has missed some rewrites, as it does once they end."""
+        """The ids of jobs whose record has not been rewritten lately: ended, or orphaned."""
         times = self._storage.times(JOB_RECORDS)
         since = time.time() - _SECONDS_UNTIL_MISSED
         return {Path(key).stem for key, at in times.items() if key.endswith(".json") and at < since}
@@ -82,6 +82,7 @@ class JobRecords:
         return False
 
     def _read(self, id: str, times: dict[str, float]) -> pb.Job:
+        """Read a record. An unfinished job whose record has long gone stale is shown as failed."""
         key = _key(id)
         content = self._storage.read(key)
         try:

@@ -1,4 +1,4 @@
-"""Core's remedies name flags. Whoever trains through a server has a request's fields instead."""
+"""Rewrites core's messages for callers of `Train`, who have request fields and not flags."""
 
 import re
 
@@ -19,4 +19,5 @@ _FLAG = re.compile(r"(?<=[\s(])--([a-z]+(?:-[a-z]+)*)")
 
 
 def in_fields(message: str) -> str:
+    """Replace each flag in a message with its request field, such as `--set` with `options`."""
     return _FLAG.sub(lambda flag: _FIELDS.get(flag[1].replace("-", "_"), flag[0]), message)

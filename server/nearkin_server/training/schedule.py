@@ -24,10 +24,11 @@ _MOST_SECONDS_UNTIL_RETRY = 86_400.0
 
 
 class Schedule:
-    """Counts from the model's newest version, whoever trained it, or from its own last try.
+    """Retrains one model when enough time has passed, or enough events have arrived.
 
-    A job that fails is tried again soon, and then after twice as long each time.
-    Of all the workers and replicas on a store, the one that holds a lock there keeps the schedule.
+    Both are counted from the model's newest version, whoever trained it, or from the schedule's own
+    last attempt. A failed job is retried soon, with exponential backoff. Of all the workers and
+    replicas on a store, only the one that holds a lock there runs the schedule.
     """
 
     def __init__(self, settings: Settings, models: LiveModels, jobs: Jobs) -> None:
@@ -77,7 +78,10 @@ class Schedule:
             self._retry_delay = min(2 * self._retry_delay, _MOST_SECONDS_UNTIL_RETRY)
 
     def _due_at(self) -> Watermark | None:
-        """The end of the log, if a job is due. With no version to count from, one is."""
+        """The position in the log to count from next, if a job is due, and otherwise None.
+
+        A job is always due if there is no version or earlier attempt to count from.
+        """
         self._note_newest_version()
         then, mark = self._last or (0.0, START)
         waits = filter(None, [self._settings.retrain_every, self._retry_delay])
