@@ -1,4 +1,4 @@
-"""The Python interface."""
+"""The top-level functions of the Python API: `read`, `train`, `embed`, `save` and `load`."""
 
 from collections.abc import Mapping
 from os import PathLike, environ

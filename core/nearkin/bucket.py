@@ -1,4 +1,7 @@
-"""Objects in S3, or in a service like it. No error shows a credential."""
+"""A client for S3 and compatible services, with retries and conditional writes.
+
+Failures become nearkin's own errors, whose messages never show a credential.
+"""
 
 import math
 import os
@@ -42,7 +45,7 @@ _is_patient = ContextVar("is_patient", default=False)
 
 class Tagged(NamedTuple):
     content: bytes
-    tag: str  # changes with the content
+    tag: str  # the ETag, which changes with the content
 
 
 class ListedObject(NamedTuple):
@@ -83,7 +86,7 @@ class Bucket:
         self.endpoint = str(config.get("aws_endpoint_url_s3") or config.get("endpoint") or "")
 
     def read(self, key: str, known: Tagged | None = None) -> Tagged | None:
-        """A small object, if it exists. What is `known` is not sent again."""
+        """Read a small object, or None if it is missing. An unchanged `known` is not refetched."""
 
         def get() -> Tagged | None:
             try:
@@ -107,7 +110,10 @@ class Bucket:
             self._retrying(lambda: self._transfers.put(key, content, chunk_size=part))
 
     def swap(self, key: str, old: Tagged | None, content: bytes) -> bool:
-        """Write only if the object is as it was read. A write whose reply got lost says False."""
+        """Compare and swap: write only if the object is still `old`, or absent if that is None.
+
+        Returns whether it wrote. A write whose reply was lost also returns False.
+        """
         if not self._has_conditions:
             self._require_conditions()
         return self._put_if(key, old, content)
@@ -123,7 +129,7 @@ class Bucket:
             self._retrying(get)
 
     def objects(self, prefix: str) -> dict[str, ListedObject]:
-        """Those below a folder, but for the empty ones that only mark a folder with content."""
+        """The objects under a prefix, without the empty markers of non-empty folders."""
         listing = self._retrying(lambda: self._quick.list(prefix or None).collect())
         found = {
             entry["path"]: ListedObject(entry["size"], entry["last_modified"].timestamp())
@@ -151,7 +157,7 @@ class Bucket:
         return self._retrying(put)
 
     def _retrying(self, request: Callable[[], T]) -> T:
-        """Repeat a request while the service is away, which obstore does for too short a time."""
+        """Retry with backoff while the service is unavailable. obstore gives up too soon."""
         _refuse_a_fork()
         started = time.monotonic()
         deadline = None
@@ -172,7 +178,10 @@ class Bucket:
                 pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _require_conditions(self) -> None:
-        """Some services ignore them, and would let one writer undo another's change."""
+        """Check on a trial object that the service honours conditional writes.
+
+        Some services ignore the conditions, and would let one writer undo another's change.
+        """
         key = f".trials/{uuid.uuid4().hex}"
         self.write(key, b"first")
         try:
@@ -185,7 +194,10 @@ class Bucket:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """Only the code of a reply is passed on: its text can quote the request's signed parts."""
+        """Translate obstore's errors into nearkin's.
+
+        Only the code of a reply is passed on, since its text can quote the request's signed parts.
+        """
         try:
             yield
         except (exceptions.BaseError, FileNotFoundError, ValueError) as error:
@@ -237,7 +249,11 @@ class Bucket:
 
 
 def require_credentials(variables: Mapping[str, str]) -> None:
-    """Without any, obstore would ask a cloud's metadata address, and wait for it elsewhere."""
+    """Refuse missing or malformed AWS settings.
+
+    Without credentials, obstore would ask a cloud's metadata address, and outside that cloud would
+    wait for an answer.
+    """
     given = {name for name, value in variables.items() if value.strip()}
     if not any(names <= given for names in _CREDENTIALS):
         raise InputError(
@@ -259,7 +275,7 @@ def _client(parts: re.Match[str], retries: Any, **timeouts: str) -> S3Store:
 
 
 def _refuse_a_fork() -> None:
-    """obstore's threads are started once, and a forked process would wait for them for ever."""
+    """Raise in a forked child, which lacks obstore's threads and would wait for them for ever."""
     if _first_process() != os.getpid():
         raise InputError(
             "A bucket cannot be used in a process that was forked after its parent had used one. "

@@ -36,7 +36,7 @@ class UnavailableError(NearkinError):
 
 @contextmanager
 def refusing_exit(plugin: str = "A plugin") -> Iterator[None]:
-    """A plugin's `sys.exit()` would otherwise end unfinished work with the status of a success."""
+    """Turn a plugin's `sys.exit()` into a `PluginError`, lest unfinished work pass for success."""
     try:
         yield
     except SystemExit as exit:

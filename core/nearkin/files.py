@@ -1,4 +1,4 @@
-"""Writes that outlast a kill or a power cut, and those that find no room."""
+"""Durable, atomic file writes, and clear errors for a full disk."""
 
 import errno
 import os
@@ -13,7 +13,7 @@ NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # the machine's fault, not th
 
 
 def flush(path: Path) -> None:
-    """Put a file's contents, or a folder's entries, on the disk."""
+    """Sync a file's contents, or a folder's entries, to the disk."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -24,7 +24,7 @@ def flush(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to. A reader of `path` finds the old file or the new, whenever it looks."""
+    """Yield a temporary path that then atomically replaces `path`, unless the block fails."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.touch()
@@ -43,7 +43,7 @@ def replace_text(path: Path, text: str) -> None:
 
 @contextmanager
 def using_temporary_files() -> Iterator[None]:
-    """Names a full temporary folder, also where the code inside took it for bad input."""
+    """Report a full temporary folder as such, even if the block mistook it for bad input."""
     try:
         yield
     except (InputError, OSError) as error:

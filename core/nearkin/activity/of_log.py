@@ -1,4 +1,4 @@
-"""A log's events as the counters take them."""
+"""Turns a training log into an `EventStream`, and replays the stream into the live counters."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -13,14 +13,14 @@ from nearkin.data.context import ContextColumn
 from nearkin.data.interactions import Interactions
 from nearkin.shelves.contexts import Contexts
 
-MOST_EVENTS = 1_000_000  # that are replayed; the counters hardly remember earlier ones
+MOST_EVENTS = 1_000_000  # replayed at most; earlier ones have all but decayed away
 _PAIR_HALF_LIVES_A_LOG = 80
 _SHORTEST_PAIR_HALF_LIFE = 2000  # events
 _ODD = 0x9E3779B1
 
 
 class LogStream(NamedTuple):
-    """Events, and their contexts as text: each model has its own codes for those."""
+    """A stream with its contexts still as text, since each model has its own codes for them."""
 
     events: EventStream
     context: Mapping[str, ContextColumn]
@@ -30,9 +30,11 @@ class LogStream(NamedTuple):
 
 
 def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -> LogStream:
-    """Those of every rank, by time. The rows are those of the log's own items and users.
+    """The `kept` events of every rank, sorted by time.
 
-    The events of one moment come user by user, and in an order that favours no item.
+    `item_rows` and `user_rows` map the log's items and users to the rows that the stream holds.
+    Events with the same time are grouped by user, and a hash breaks ties so that no item is
+    favoured.
     """
     assert log.time is not None
     users, user = log.users.compact(log.user[kept])
@@ -60,7 +62,10 @@ def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -
 
 
 def latest_stream(log: Interactions) -> LogStream:
-    """The log's last events. None counts as a sale, since a version has its own count of those."""
+    """The log's latest events, about `MOST_EVENTS` over all ranks.
+
+    None is marked as a sale, since a version counts its training sales separately.
+    """
     assert log.time is not None
     start = max(len(log) - log.ranks.part(MOST_EVENTS), 0)
     kept = log.time >= log.ranks.min(np.partition(log.time, start)[start])
@@ -70,7 +75,7 @@ def latest_stream(log: Interactions) -> LogStream:
 
 
 def counters_after(stream: EventStream, items: int) -> Counters:
-    """As of the end of a log's stream. The log has so many items."""
+    """The counters after replaying a whole stream. `items` is the number of items in the log."""
     half_life = max(len(stream) / _PAIR_HALF_LIVES_A_LOG, _SHORTEST_PAIR_HALF_LIFE)
     users = len(np.unique(stream.user_keys))
     counters = Counters.empty(items, users, float(stream.times[0]), half_life)

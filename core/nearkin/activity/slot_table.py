@@ -1,4 +1,7 @@
-"""A hash table of bounded size, whose earlier snapshots stay as they were."""
+"""The storage of the live counters: a copy-on-write hash table with a fixed number of slots.
+
+A write makes a new snapshot, and leaves earlier snapshots valid for their readers.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -11,14 +14,14 @@ from nearkin.kernels.activity import FROZEN, SLOT, USED
 
 
 class Draft(NamedTuple):
-    """A table while a kernel writes to it."""
+    """The writable form of a `SlotTable`, which a kernel changes in place."""
 
     slots: NDArray[Any]
-    records: NDArray[Any]  # zeros follow those that are used
+    records: NDArray[Any]  # the records in use, then zeros
     marks: Rows
 
     def with_room(self, count: int) -> "Draft":
-        """With room for so many more records. Making room leaves out those that no slot has."""
+        """A draft with room for `count` more records. Growing drops records that no slot uses."""
         if self.marks[USED] + count <= len(self.records):
             return self
         taken = np.flatnonzero(self.slots["record"])
@@ -30,7 +33,7 @@ class Draft(NamedTuple):
         return Draft(self.slots, records, np.array([used, 1]))
 
     def most_copies(self, touched: int) -> int:
-        """How many records are copied at most, if so many are touched."""
+        """An upper bound on the records copied on write, if `touched` records are changed."""
         return min(touched, len(self.slots), int(self.marks[FROZEN]))
 
     def finished(self) -> "SlotTable":
@@ -41,10 +44,10 @@ class Draft(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SlotTable:
-    """A write appends the records that it changes, and copies only the slots."""
+    """An immutable snapshot. A write copies only the slots, and appends the records it changes."""
 
     slots: NDArray[Any]
-    records: NDArray[Any]  # the first is all zeros, and stands for none
+    records: NDArray[Any]  # record 0 is all zeros, and marks an empty slot
     # The array of which `records` is the start. The first writer takes it, and appends to it.
     spare: list[NDArray[Any]] = field(init=False, default_factory=list)
 
@@ -61,12 +64,12 @@ class SlotTable:
         return Draft(slots, records, np.array([len(self.records), len(self.records)]))
 
     def compacted(self) -> "SlotTable":
-        """Without the records that only earlier snapshots need."""
+        """A copy without the records that only earlier snapshots need."""
         draft = Draft(self.slots.copy(), self.records, np.array([len(self.records), 0]))
         draft = draft.with_room(1)
         return SlotTable(draft.slots, draft.records[: draft.marks[USED]].copy())
 
 
 def _bytes(records: NDArray[Any]) -> NDArray[np.uint8]:
-    """(records, bytes). Those are copied far more quickly than field by field."""
+    """A (records, bytes) view. NumPy copies bytes far faster than structured records."""
     return records.view(np.uint8).reshape(len(records), -1)

@@ -1,4 +1,4 @@
-"""Events as the counters take them: in one order, and as numbers."""
+"""The input of the live counters: events in a fixed order, as columns of numbers."""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from nearkin.arrays import Floats, Mask, Rows
 
 @dataclass(frozen=True, eq=False)
 class EventStream:
-    """Likes, in the order in which they count."""
+    """Positive events (likes), in the order in which the counters apply them."""
 
     user_keys: Rows  # int64, of `keys_of_users`
     user_rows: Rows  # int64: each user's trained row, or -1
@@ -23,7 +23,7 @@ class EventStream:
 
     @classmethod
     def of_items(cls, items: Rows, times: Floats) -> Self:
-        """For a reader that only counts items. It tells no users apart."""
+        """A stream without users, sales or contexts, for code that only counts items."""
         nobody = np.full(len(items), -1)
         no_contexts = np.zeros((len(items), 0), np.int64)
         return cls(nobody, nobody, items, times, np.zeros(len(items), bool), no_contexts)
@@ -42,5 +42,5 @@ class EventStream:
 
 
 def keys_of_users(users: Iterable[str]) -> Rows:
-    """A number for each, which is the same in every process."""
+    """A hash of each user id. Unlike `hash`, it is the same in every process."""
     return np.fromiter(map(zlib.crc32, map(str.encode, users)), np.int64)

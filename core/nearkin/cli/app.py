@@ -59,7 +59,7 @@ COMMANDS = (
     backup,
     restore,
 )
-_RAISING = ("strict", "surrogateescape")  # the ways of encoding text that may fail
+_RAISING = ("strict", "surrogateescape")  # the encoding error handlers that can raise
 _OWN_NAMES = {"experiment", "placements", *(command.__name__ for command in COMMANDS)}
 
 
@@ -78,6 +78,8 @@ def _own_flags(
 
 
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command, to refuse overwriting its inputs and to catch a plugin's `sys.exit`."""
+
     @functools.wraps(command)
     def guarded(**given: Any) -> None:
         refuse_overwriting(command.__name__, given)
@@ -88,7 +90,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _asks_for_json(arguments: list[str]) -> bool:
-    """A plugin's command may have a `--json` of its own, which it prints as it likes."""
+    """Whether a built-in command was given `--json`. Plugins' commands print their own JSON."""
     flags = set(arguments[: arguments.index("--")] if "--" in arguments else arguments)
     if "--json" not in flags or flags & {"-h", "--help"}:
         return False

@@ -1,4 +1,4 @@
-"""`nearkin backup` and `restore`"""
+"""The commands `nearkin backup` and `nearkin restore`."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated

@@ -7,7 +7,7 @@ import typer
 
 
 def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
-    """Each value goes to the command's parameter of the same name, if it has one."""
+    """Make the job file's values the defaults of the command's parameters of the same names."""
     if path is None:
         return None
     from nearkin.jobs.job_file import read_job_file

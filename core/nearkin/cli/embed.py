@@ -1,4 +1,4 @@
-"""`nearkin embed`"""
+"""The command `nearkin embed`, which learns node embeddings of a graph."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,7 @@
-"""`nearkin evaluate`"""
+"""The command `nearkin evaluate`, which compares methods offline on held-out data.
+
+`evaluate_live` handles `--live`, and `evaluate_nodes` handles plain graphs.
+"""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -152,7 +155,7 @@ def _recipes(
     common: RecipeSettings,
     registry: Registry,
 ) -> dict[str, "Recipe"]:
-    """One for each method, under the text that named it."""
+    """A checked recipe for each `--method`, keyed by the flag's text."""
     from nearkin.training.recipe import PluginChoice, Recipe
 
     steps = tuple(PluginChoice(*flags.plugin_choice(step)) for step in transforms)
@@ -166,7 +169,10 @@ def _recipes(
 
 
 def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[str, "Recipe"]:
-    """A method that declares no range is left to tune itself, unless none declares one."""
+    """Apply `--tune` to the methods that declare search ranges, or to all if none does.
+
+    The other methods are left to tune themselves.
+    """
     from nearkin.training.search import ranged_options
 
     ranged = [label for label in recipes if ranged_options(recipes[label].embedder(registry))]

@@ -1,4 +1,4 @@
-"""`nearkin evaluate --live`"""
+"""`nearkin evaluate --live`: measures a stored version on the events recorded since training."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -70,7 +70,7 @@ def evaluate_live(
 
 
 def _until_replaced(updates: "Updates", stored: "StoredModel", version: int | None) -> "Updates":
-    """Without the events after the training of the version that replaced this one, if one did."""
+    """Drop the events that came after the training of this version's successor, if it has one."""
     import numpy as np
 
     state = stored.state()

@@ -1,4 +1,4 @@
-"""`nearkin evaluate` on a plain graph."""
+"""`nearkin evaluate` on a plain graph: node classification, link prediction and reconstruction."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ Repeats = Annotated[int, typer.Option("--repeats", min=1, help="With --labels: r
 
 @dataclass(frozen=True)
 class NodeTest:
-    """What the flags say about testing on a plain graph."""
+    """The flags of `nearkin evaluate` that describe a test on a plain graph."""
 
     task: str | None
     labels: str | None

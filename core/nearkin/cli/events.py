@@ -191,7 +191,7 @@ def adopt_log(
 
 
 def _id_normalizer(store: str, model: str, ids: list[str]) -> "IdNormalizer | None":
-    """None where it would change none of the ids, which spares loading the live version."""
+    """The live version's id normalizer, or None if all ids are clean, which saves loading it."""
     from nearkin.data.vocabulary import is_clean
     from nearkin.live.id_normalizer import IdNormalizer
     from nearkin.store.store import Store

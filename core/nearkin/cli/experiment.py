@@ -1,4 +1,4 @@
-"""`nearkin experiment start`, `report` and `stop`"""
+"""The commands for A/B tests: `nearkin experiment start`, `report` and `stop`."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -113,7 +113,7 @@ def stop(
 
 
 def print_shares(stored: "StoredModel") -> None:
-    """For a command that names the live version: in an experiment, others answer too."""
+    """Print how the traffic is split if an experiment runs, as then other versions answer too."""
     from nearkin.experiments.traffic import who_answers
 
     state = stored.state()

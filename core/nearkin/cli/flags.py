@@ -134,7 +134,10 @@ def with_option_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _key(owner: type, name: str) -> str:
-    """A column such as `user` must not become the default of another command's `user`."""
+    """An option's parameter name. Reading options are prefixed, to avoid clashes.
+
+    Otherwise a job file's `user` column would become the default of another command's `user`.
+    """
     return f"reading_{name}" if owner is ReadOptions else name
 
 

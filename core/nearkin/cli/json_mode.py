@@ -15,7 +15,7 @@ _results: ContextVar[list[str]] = ContextVar("results")
 
 
 def print_result(document: str) -> None:
-    """Print a command's JSON; within `json_only`, when the command has ended."""
+    """Print a command's JSON result. Inside `json_only`, it is held until the command ends."""
     results = _results.get(None)
     if results is None:
         print(document)
@@ -25,7 +25,7 @@ def print_result(document: str) -> None:
 
 @contextmanager
 def json_only() -> Iterator[None]:
-    """Send all else to stderr. A command that fails without a result gives `{"error": ...}`."""
+    """Send all output but the result to stderr. A failure with no result gives `{"error": ...}`."""
     results: list[str] = []
     token = _results.set(results)
     try:
@@ -55,7 +55,7 @@ def _described(error: BaseException) -> str:
 
 @contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
-    """The descriptor too, for a plugin's compiled libraries and child processes."""
+    """Redirect the file descriptor too, for a plugin's compiled libraries and child processes."""
     python_stdout = sys.stdout
     python_stdout.flush()
     saved = os.dup(_STDOUT)

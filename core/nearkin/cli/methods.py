@@ -1,4 +1,4 @@
-"""`nearkin methods`"""
+"""The command `nearkin methods`, which lists the available plugins and their options."""
 
 from dataclasses import asdict
 from typing import Annotated

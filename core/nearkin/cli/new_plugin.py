@@ -1,4 +1,4 @@
-"""`nearkin new-plugin`"""
+"""The command `nearkin new-plugin`, which writes a starter package from `new_plugin_files/`."""
 
 import re
 from importlib.resources import files

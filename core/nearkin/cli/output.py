@@ -1,4 +1,7 @@
-"""Results go to stdout, progress and warnings to stderr. Users' text is never markup."""
+"""How commands print: results to stdout, and progress and warnings to stderr.
+
+Text from users is never interpreted as markup.
+"""
 
 import json
 import sys
@@ -16,7 +19,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def print_json(result: object) -> None:
-    """JSON has no NaN or infinity, so those become null."""
+    """Print a result as JSON. NaN and infinity, which JSON lacks, become null."""
     finite = json.loads(json.dumps(result), parse_constant=lambda name: None)
     print_result(json.dumps(finite, indent=2))
 
@@ -31,7 +34,7 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def printable(text: str) -> str:
-    """Without control characters, which could drive the terminal."""
+    """Escape control characters, which could drive the terminal. Newlines stay."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 

@@ -1,4 +1,4 @@
-"""No command writes over what it reads."""
+"""The check, run before each built-in command, that no output file is also an input."""
 
 import glob
 import os
@@ -20,7 +20,7 @@ _OUTPUTS = {
     "similar_users": ("file",),
     "vectors": ("user_file", "item_file", "taste_file"),
 }
-# Those with which any of them names something to read.
+# The parameters with which any command names something to read.
 _INPUTS = (
     "config",
     "data",
@@ -73,7 +73,7 @@ def _files_read(given: Mapping[str, Any]) -> Iterator[Path]:
 
 
 def _files_at(location: str) -> Iterator[Path]:
-    """Of a file, a folder or a pattern. A URL has none."""
+    """The files that a path, a folder or a glob pattern names. A URL names none."""
     for name in location, *glob.glob(location, recursive=True):  # noqa: PTH207
         if os.path.isdir(name):  # noqa: PTH112
             yield from Path(name).rglob("*")

@@ -1,4 +1,4 @@
-"""`nearkin placements apply`, `show` and `report`"""
+"""The commands `nearkin placements apply`, `show` and `report`."""
 
 from dataclasses import asdict
 from pathlib import Path

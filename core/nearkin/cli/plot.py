@@ -1,4 +1,4 @@
-"""`nearkin plot`"""
+"""The command `nearkin plot`, which draws node embeddings in two dimensions."""
 
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""`nearkin train`"""
+"""The command `nearkin train`: builds a job from the flags and job file, runs it and reports."""
 
 import shlex
 from dataclasses import asdict, replace
@@ -194,7 +194,7 @@ def _print_reranking(manifest: "Manifest") -> None:
 
 
 def _parts(manifest: "Manifest") -> str:
-    """The methods that it is made of, or else its options."""
+    """The methods that the model blends, or else its one method's options, as text."""
     options = manifest.options
     if methods := [name.removesuffix(".share") for name in options if name.endswith(".share")]:
         return ", ".join(methods)

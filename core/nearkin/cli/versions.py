@@ -1,4 +1,4 @@
-"""`nearkin versions`, `promote`, `rollback`, `prune` and `remove-model`"""
+"""Commands that manage the store: `versions`, `promote`, `rollback`, `prune`, `remove-model`."""
 
 import time
 from contextlib import closing

@@ -46,14 +46,15 @@ class Catalog:
     _: KW_ONLY
     vector: str = ""  # the name of the column that held `vectors`
     vectors: Floats | None = None  # (items, any), from the user's own model; zero for none
-    text_vectors: Floats | None = None  # (items, any), from a text encoder; only in training
+    text_vectors: Floats | None = None  # what could not be read, and why
     warnings: tuple[str, ...] = ()  # about what could not be read
-    changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts before training
-    superseded: Superseded = field(default_factory=dict)  # upserts older than its own changes
+    changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts made before training
+    # upserts that later table changes override
+    superseded: Superseded = field(default_factory=dict)
     partial: bool = False  # it only describes, so trained items outside it are on offer too
     columns: Mapping[str, str] = field(default_factory=dict)  # the file's id, title and group
     statuses: tuple[str, ...] = ()  # the attributes that say which items are drafts, or inactive
-    log_column: str | None = None  # one of the log that has its ids, and was not read as the item
+    log_column: str | None = None  # a log column that holds these ids, but was not read as the item
 
     def admits(self, item: str, upserted: Mapping[str, Any]) -> bool:
         """Whether an id outside the table is on offer, given its upserted values that stand."""

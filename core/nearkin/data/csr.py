@@ -1,4 +1,7 @@
-"""A square sparse matrix whose arrays may have any dtype. SciPy's indices take 32 bits or more."""
+"""A square CSR matrix whose arrays may have any dtype, to save memory.
+
+SciPy's own indices take 32 bits or more.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +22,7 @@ class Csr:
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> Self:
-        """With indices of 16 bits where those suffice."""
+        """Convert a SciPy matrix, narrowing its indices to 16 bits where they fit."""
         fits = matrix.shape[1] <= 1 << 16
         indices = matrix.indices.astype(np.uint16) if fits else matrix.indices
         return cls(matrix.data, indices, matrix.indptr)

@@ -1,4 +1,4 @@
-"""Deleted users, known only by keyed hashes: an id can be looked up, but none can be listed."""
+"""The record of deleted users, kept as keyed hashes: an id can be looked up, but not listed."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -37,14 +37,14 @@ class Deletions:
         return bool(self.rows) and isinstance(user, str) and bool(self.of(user))
 
     def of(self, user: str) -> list[Deletion]:
-        """Each time that this user was deleted."""
+        """Every deletion of this user."""
         found = []
         for key in self.keys:
             found += self._by_digest.get(keyed_hash(key, user), [])
         return found
 
     def last_entry(self, user: str) -> int:
-        """That of this user's latest deletion, or 0."""
+        """The log entry number of this user's latest deletion, or 0."""
         return max((deletion.entry for deletion in self.of(user)), default=0)
 
     def among(self, users: Iterable[str]) -> Mask:
@@ -58,7 +58,7 @@ class Deletions:
         return Deletions(self.rows[first:]) if first else self
 
     def shared(self, ranks: Ranks) -> "Deletions":
-        """Those of rank 0, which alone reads the log."""
+        """Rank 0's deletions, on every rank. Only rank 0 reads the event log."""
         rows = ranks.agreed([tuple(deletion) for deletion in self.rows])
         return Deletions(tuple(map(Deletion._make, rows)))
 

@@ -1,4 +1,7 @@
-"""The names that analytics tools and shops give to types of event, and what each one means."""
+"""Recognizes the usual names of event types, such as `add_to_cart` or `refund`.
+
+A name gives the event's default effect (like, dislike, return or none) and its family.
+"""
 
 import re
 from collections.abc import Callable
@@ -14,11 +17,14 @@ from numpy.typing import DTypeLike, NDArray
 from nearkin.data.effects import Effect
 
 _MOST_REMEMBERED = 256  # names of types
-_FEW = 24  # events, for which to ask each time costs less than to find the distinct types
+_FEW = 24  # up to this many events, a look-up for each is cheaper than finding distinct types
 
 
 class Family(IntEnum):
-    """A return takes back only a like of its own family. The versions store these numbers."""
+    """A group of related event types. A return cancels only a like of its own family.
+
+    Stored versions hold these numbers, so they must not change.
+    """
 
     PURCHASE = 0
     CART = 1
@@ -65,7 +71,7 @@ _EFFECTS: dict[str, Effect | None] = {
 
 @lru_cache(_MOST_REMEMBERED)
 def usual_effect(name: str) -> Effect | None:
-    """A like, unless the name is well known to mean something else. None is to do nothing."""
+    """A type's default effect: a like, unless the name is known otherwise. None means ignore it."""
     plain = _plain(name)
     for pattern, effect in _EFFECTS.items():
         if re.fullmatch(pattern, plain):
@@ -75,7 +81,7 @@ def usual_effect(name: str) -> Effect | None:
 
 @lru_cache(_MOST_REMEMBERED)
 def usual_family(name: str) -> Family | None:
-    """None for a name that is not well known."""
+    """The family of a well-known type name, or None for any other name."""
     plain = _plain(name)
     for family, pattern in [*_LIKES.items(), *_RETURNS.items()]:
         if re.fullmatch(pattern, plain):
@@ -84,7 +90,7 @@ def usual_family(name: str) -> Family | None:
 
 
 def in_lower_case(types: pa.Array) -> pa.Array:
-    """Case does not tell types apart, so a log keeps them in this one spelling."""
+    """Lower-case the type names. Types are case-insensitive, so a log keeps one spelling."""
     encoded = _encoded(types)
     names = [name.lower() for name in encoded.dictionary.to_pylist()]
     return pa.array(names, pa.large_string()).take(encoded.indices)
@@ -93,7 +99,7 @@ def in_lower_case(types: pa.Array) -> pa.Array:
 def for_each_type(
     types: pa.Array | pa.ChunkedArray, value_of: Callable[[str], Any], dtype: DTypeLike
 ) -> NDArray[Any]:
-    """A value for each event, from its type. No type is the name ""."""
+    """Apply `value_of` to each event's type name. A missing type is passed as ""."""
     if len(types) <= _FEW:
         return np.array([value_of(name or "") for name in types.to_pylist()], dtype)
     encoded = _encoded(types)

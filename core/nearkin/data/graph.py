@@ -1,4 +1,4 @@
-"""The graph that a method embeds."""
+"""The input of every method: a log as a sparse user-item matrix, or a plain graph's edges."""
 
 import os
 from collections.abc import Callable
@@ -41,8 +41,8 @@ class Graph:
     user_table: Catalog = field(default_factory=Catalog)  # and this, users without events
     events: Callable[[], Histories] | None = None  # makes `histories` when they are asked for
     anonymous: Histories | None = None  # the baskets that have no user
-    ranks: Ranks = ALONE  # the others have the same items, and other users
-    overall: Floats | None = None  # `popularity`, where it counts their users too
+    ranks: Ranks = ALONE  # the other ranks have the same items, but other users
+    overall: Floats | None = None  # `popularity` over the users of all ranks
 
     @classmethod
     def of(cls, log: Interactions) -> Self:

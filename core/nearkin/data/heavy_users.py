@@ -12,21 +12,21 @@ from nearkin.data.splits import lots
 from nearkin.data.timeline import sample_of
 from nearkin.data.vocabulary import Vocabulary
 
-# A user is heavy who has more events than each of these allows.
+# A user is heavy if their event count exceeds all three of these thresholds.
 _FEWEST_EVENTS = 200
 _TIMES_THE_99TH_PERCENTILE = 5
 _SHARE_OF_THE_LOG = 0.001
 
-_FEWEST_USERS = 20  # fewer do not show what is usual
+_FEWEST_USERS = 20  # with fewer users, nobody counts as heavy: there is no norm
 
 
 @dataclass(frozen=True)
 class HeavyUsers:
     """The users who have far more events than any usual one."""
 
-    ids: Vocabulary  # those of this rank
+    ids: Vocabulary  # the heavy users on this rank
     count: int  # on all ranks
-    limit: int  # how many events of each are trained on
+    limit: int  # the most events of one heavy user that are trained on
 
     @classmethod
     def find(cls, log: Interactions) -> "HeavyUsers":
@@ -40,7 +40,7 @@ class HeavyUsers:
 
     @property
     def warning(self) -> str | None:
-        """It names no id, since a job's record outlasts a user's deletion."""
+        """The job's warning. It names no id, as a job's record outlasts a user's deletion."""
         if not self.count:
             return None
         who = "One user has" if self.count == 1 else f"{self.count:,} users have"
@@ -51,7 +51,7 @@ class HeavyUsers:
         )
 
     def capped(self, log: Interactions) -> Interactions:
-        """With each one's latest events. The earlier ones only keep items out of their lists."""
+        """Keep each heavy user's latest `limit` events. Earlier ones only mark items as seen."""
         if not self.count:
             return log
         theirs = np.flatnonzero(self._own_events(log))
@@ -68,7 +68,7 @@ class HeavyUsers:
         return replace(log.select(~is_surplus), marks=marks).aligned()
 
     def left_out(self, log: Interactions) -> Interactions:
-        """The log to validate on: they neither move the split nor fill the held-out data."""
+        """The log without heavy users, who must not move the split or dominate validation."""
         if not self.count:
             return log
         return log.select(~self._own_events(log)).aligned()

@@ -1,4 +1,4 @@
-"""People's events in order: what training, recorded events and a request all come down to."""
+"""Users' event sequences: the one form that training data, recorded events and requests share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -12,6 +12,7 @@ SURELY_SHORT = LONGEST_ID // 4  # characters, of four bytes at most
 
 
 def check_length(field: str, text: str) -> None:
+    """Raise `InputError` if an id is longer than `LONGEST_ID` bytes."""
     if len(text) <= SURELY_SHORT:
         return
     size = len(text.encode(errors="surrogatepass"))
@@ -20,5 +21,5 @@ def check_length(field: str, text: str) -> None:
 
 
 def hashes(ids: Iterable[str | None]) -> Rows:
-    """64 bits that stand for each id within this process."""
+    """A 64-bit hash of each id, valid only within this process."""
     return np.fromiter(map(hash, ids), np.int64)

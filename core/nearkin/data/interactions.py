@@ -1,4 +1,4 @@
-"""The log: one row for each event."""
+"""The training log in memory: a column table with one row for each event."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The numbers that texts stand for: amounts, percentages, dates, and true and false."""
+"""Parses attribute texts into numbers: amounts, percentages, dates, and true and false."""
 
 import re
 
@@ -31,7 +31,7 @@ _SAMPLE = 2000
 
 
 def quantities(texts: pa.Array | pa.ChunkedArray, *, bare: bool = True) -> NDArray[np.float64]:
-    """NaN where a text stands for none, or, without `bare`, is only a number.
+    """Parse texts into numbers, with NaN for failures. Without `bare`, an amount needs a unit.
 
     A date is its seconds since 1970, in UTC unless it has a zone. True is 1.
     """
@@ -49,7 +49,7 @@ def quantity(text: str) -> float | None:
 
 
 def as_day(value: str | float) -> str | None:
-    """Among dates, a year or a month stands for its first day. None for anything else."""
+    """The first day of a year (`2024`) or a month (`2024-05`). None for any other value."""
     partial = _YEAR_OR_MONTH.fullmatch(str(value).strip().removesuffix(".0"))
     return f"{partial['year']}-{partial['month'] or '01'}-01" if partial else None
 
@@ -82,7 +82,11 @@ def _amounts(texts: pa.Array, bare: bool) -> pa.Array:
 
 
 def _truths(texts: pa.Array) -> pa.Array:
-    """Beside other short words, `F` and `SI` are a sex and a country."""
+    """Parse words for true and false into 1 and 0, with null for other texts.
+
+    If the column has other short words, only true, false, yes and no count: `F` and `SI` are then
+    likely a sex and a country.
+    """
     words = pc.utf8_lower(texts)
     short = words.filter(pc.match_substring_regex(words, r"^\pL{1,2}$"))
     truths = _TRUTHS if _TRUTHS.keys() >= set(short.to_pylist()) else _SURE_TRUTHS

@@ -1,4 +1,7 @@
-"""All that a caller's list is ranked by. It is logged, so training sees just what serving saw."""
+"""The reranker's inputs for a list that the caller supplies.
+
+They are logged with the list, so that training sees exactly what serving saw.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -14,7 +17,7 @@ from nearkin.data.candidate_list import CandidateList
 class Touches(NamedTuple):
     """A user's latest events on the items of one list, oldest first."""
 
-    positions: Rows  # int64: the item's, in the list
+    positions: Rows  # int64: the position in the list of each event's item
     steps_ago: Rows  # int64: before the user's last event
     seconds_ago: Floats  # float64: before the user's last event
     seconds_spent: Floats  # float64: until their next event; 0 for the last
@@ -35,7 +38,7 @@ class Touches(NamedTuple):
 
 
 class Activity(NamedTuple):
-    """What a user has done, in or outside the list."""
+    """A summary of all of a user's events, on listed items or not."""
 
     events: int = 0
     idle_seconds: float = 0.0
@@ -51,7 +54,7 @@ class Reranking:
     """A caller's list, with what was known of its user at that moment."""
 
     candidates: CandidateList
-    taste: Floats  # float32: how far the method favours each, in deviations; 0 if it cannot tell
+    taste: Floats  # float32: the method's score of each, in standard deviations; 0 if unknown
     touches: Touches = NO_TOUCHES
     activity: Activity = NO_ACTIVITY
     context: Mapping[str, str] = field(default_factory=dict)  # normalized
@@ -85,7 +88,7 @@ class Reranking:
 
 
 def _listed(values: Floats) -> list[float | None]:
-    """JSON has no NaN."""
+    """The values as a list, with None for NaN, which JSON lacks."""
     listed: list[float | None] = values.tolist()
     for place in np.isnan(values).nonzero()[0].tolist():
         listed[place] = None

@@ -1,4 +1,7 @@
-"""Moves events between ranks. A hash of the id says whose a user is, so each has a fair sample."""
+"""Shards a log's events over the ranks of a distributed training.
+
+A hash of the user's id picks the rank, so each rank gets an unbiased sample of the users.
+"""
 
 import zlib
 from dataclasses import replace
@@ -18,9 +21,10 @@ _BLOCK = 1 << 16  # ids
 def dealt(
     log: Interactions | None, ranks: Ranks, baskets: pa.Array | None = None
 ) -> Interactions | None:
-    """The events of this rank's users, out of those that any rank brings. Guests are left out.
+    """Exchange events between ranks, and return those of this rank's users.
 
-    `baskets` names each event's, where the ranks have numbered them apart.
+    Anonymous events are left out. `baskets` gives each event's basket id, for when the ranks have
+    numbered their baskets independently.
     """
     if ranks.size == 1:
         return log
@@ -43,7 +47,7 @@ def dealt(
 
 
 def redealt(share: Interactions, leaving: Mask) -> Interactions:
-    """After some events of a rank's share have got another user."""
+    """Reshard the `leaving` events, whose user has changed, and add those that arrive here."""
     ranks = share.ranks
     staying = share.select(~leaving)
     if share.basket is None:
@@ -82,7 +86,7 @@ def gathered(share: Interactions) -> Interactions:
 
 
 def share_of(log: Interactions, ranks: Ranks) -> Interactions:
-    """This rank's users, of a log that every rank has whole."""
+    """This rank's shard of a log that every rank holds in full."""
     if ranks.size == 1:
         return log
 
@@ -94,6 +98,7 @@ def share_of(log: Interactions, ranks: Ranks) -> Interactions:
 
 
 def require_on_each(count: int, ranks: Ranks) -> None:
+    """Raise `InputError` if `count` is zero on any of several ranks."""
     if ranks.size > 1 and not ranks.min(count):
         raise InputError(
             f"The data has too few users to share among {ranks.size} ranks. Use fewer."
@@ -101,6 +106,7 @@ def require_on_each(count: int, ranks: Ranks) -> None:
 
 
 def _owners(users: Vocabulary, size: int) -> Rows:
+    """The rank that owns each user."""
     blocks = (users.ids[start : start + _BLOCK] for start in range(0, len(users), _BLOCK))
     names = (name for block in blocks for name in block.cast(pa.large_binary()).to_pylist())
     return (np.fromiter(map(zlib.crc32, names), np.uint32, len(users)) % size).astype(np.uint16)

@@ -55,7 +55,7 @@ def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
 
 
 def earlier_alike(groups: Rows) -> Rows:
-    """For each entry, how many before it are of its group."""
+    """For each entry, the number of earlier entries in the same group."""
     order = np.argsort(groups, kind="stable")
     counts = np.empty(len(groups), np.int64)
     counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])

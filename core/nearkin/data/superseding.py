@@ -1,4 +1,4 @@
-"""Of an upsert and a change to the items table, the later one wins.
+"""Resolves conflicts between upserts and changes to the items table: the later one wins.
 
 A table's change dates from the training that reads it. The version notes the upserted values that
 it has superseded, by the time of each upsert. The log stays as it is, so a rollback loses nothing.
@@ -15,7 +15,7 @@ Superseded: TypeAlias = Mapping[str, Mapping[str, float]]
 
 
 def upsert_times(attributes: Mapping[str, Any], times: str | None) -> dict[str, float]:
-    """0 for an upsert from before the log kept their times."""
+    """When each attribute was upserted. 0 for upserts from before the log kept times."""
     known = json.loads(times or "{}")
     return {name: known.get(name, 0.0) for name in attributes}
 

@@ -1,4 +1,4 @@
-"""What titles and attributes say of items, as terms: words, categories and ranges of numbers."""
+"""Tokenizes items' titles and attributes into hashed terms: words, categories and number bins."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,13 +13,13 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.quantities import quantities
 from nearkin.data.words import term, words_and_parts
 
-_RANGES = 4, 11  # a number falls in one of so many ranges, twice over
+_RANGES = 4, 11  # each number is binned twice, into this many quantile bins
 _MOST_DIMENSIONS = 128
 _SAMPLE = 5000
 
 
 class Terms(NamedTuple):
-    """Some items' terms, each once, and their vectors."""
+    """The distinct (item, term) pairs of some items, and the items' dense vectors."""
 
     items: Rows
     terms: NDArray[np.uint32]
@@ -28,12 +28,12 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """Reads an item the same way in training and when it is upserted."""
+    """Extracts an item's terms and vector, in the same way in training and for an upsert."""
 
-    ranges: Mapping[str, tuple[tuple[float, ...], ...]]  # for each attribute of numbers
+    ranges: Mapping[str, tuple[tuple[float, ...], ...]]  # bin edges for each numeric attribute
     vector: str = ""  # the attribute that holds vectors
-    centre: Floats | None = None  # of them
-    axes: Floats | None = None  # (their length, at most 128): where they vary most
+    centre: Floats | None = None  # the mean of the normalized vectors
+    axes: Floats | None = None  # (vector length, at most 128): the principal components
 
     @classmethod
     def of(cls, numbers: Mapping[str, Floats], vector: str, vectors: Floats | None) -> Self:
@@ -51,7 +51,7 @@ class Reader:
         return cls(ranges, vector, centre, np.ascontiguousarray(axes.T))
 
     def read(self, items: Iterable[Mapping[str, Any]], vectors: Floats | None = None) -> Terms:
-        """From each item's attributes, and its vector as it was given."""
+        """The terms of each item's attributes, and its supplied vector reduced by PCA."""
         terms = array("I")
         counts = array("q")
         numbers = {name: list[str]() for name in self.ranges}
@@ -90,7 +90,7 @@ class Reader:
 
 
 def range_cuts(numbers: Floats) -> tuple[tuple[float, ...], ...]:
-    """Two ways to part some numbers into ranges that hold equally many."""
+    """The edges of two quantile binnings of the numbers, one coarse and one fine."""
     cuts = (np.quantile(numbers, np.arange(1, n) / n, method="higher") for n in _RANGES)
     return tuple(tuple(np.unique(some).tolist()) for some in cuts)
 

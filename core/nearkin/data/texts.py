@@ -1,4 +1,4 @@
-"""Items as rows of weighted terms, whose dot products say how alike their texts are."""
+"""Items as TF-IDF rows of unit length, whose dot products give their text similarity."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ _MOST_TERMS = 1 << 14
 
 
 class Entries(NamedTuple):
-    """The arrays of a CSR matrix. Wrapping a few rows in one costs more than taking them."""
+    """The bare arrays of a CSR matrix. For a few rows, SciPy's wrapper costs more than the data."""
 
     data: Floats
     indices: Rows
@@ -28,18 +28,18 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Some items' texts."""
+    """The text rows of some items, with cached slices of them."""
 
     rows: sparse.csr_array  # (items, terms and dimensions); of length 1, or empty
 
     def since(self, first: int) -> sparse.csr_array:
-        """The rows from `first` on. SciPy copies a slice, so it is kept."""
+        """The rows from `first` on. The slice is cached, since SciPy copies it."""
         if first not in self._tails:
             self._tails[first] = self.rows[first:]
         return self._tails[first]
 
     def by_term(self, first: int) -> sparse.csc_array:
-        """The rows from `first` on, with each term's items together."""
+        """The rows from `first` on, as an inverted index from terms to items."""
         if first not in self._inverted:
             self._inverted[first] = self.rows[first:].tocsc()
         return self._inverted[first]
@@ -55,11 +55,14 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Texts:
-    """Those of the trained items and then the unsold ones, under those that were upserted."""
+    """The text rows of all items: the trained ones, then those that only the catalog has.
+
+    An upserted item's row in `later` overrides its row in `stored`.
+    """
 
     reader: Reader
-    terms: NDArray[np.uint32]  # sorted: those that two or more trained items have
-    rarities: Floats  # (terms,)
+    terms: NDArray[np.uint32]  # sorted: the terms that two or more trained items have
+    rarities: Floats  # (terms,): inverse document frequencies
     stored: Layer
     later: Layer | None = None
     changed: Rows | None = None  # the item in each row of `later`
@@ -88,7 +91,10 @@ class Texts:
         return int(self.stored.rows.shape[1])
 
     def upserted(self, catalog: Catalog, items: Rows, places: Rows, changes: Sequence[str]) -> Self:
-        """With all the changes so far to these items, which lie at `places` in the catalog."""
+        """The texts with these items read again, given all their upserts so far.
+
+        `places` holds the items' rows in the catalog, and `changes` their upserts as JSON.
+        """
         if not len(items):
             return self
         described = list(catalog.described(places, changes))
@@ -113,18 +119,18 @@ class Texts:
         return replace(self, later=later, changed=items)
 
     def take(self, items: Rows) -> sparse.csr_array:
-        """(items, `width`). An item that it lacks, or -1, has an empty row."""
+        """The rows of these items: (items, `width`). An unknown item, or -1, has an empty row."""
         return self._matrix(self.entries(items))
 
     def entries(self, items: Rows) -> Entries:
-        """Those of `take`."""
+        """The same rows as `take`, as bare CSR arrays."""
         stored = self.stored.rows
         items = np.ascontiguousarray(items, np.int64)
         layers = stored.data, stored.indices, stored.indptr, *self._later_arrays
         return Entries(*rows_of_layers(*layers, items))
 
     def times(self, columns: Floats, first: int, size: int) -> Floats:
-        """The rows from `first` up to `size`, times (`width`, any) columns."""
+        """The matrix product of the rows from `first` up to `size` with (`width`, any) columns."""
         stored = self.stored.since(first) @ columns
         if self.later is None and len(stored) == size - first:
             return np.asarray(stored)
@@ -147,7 +153,7 @@ class Texts:
 
     @cached_property
     def _later_arrays(self) -> tuple[Floats, Rows, Rows, Rows]:
-        """Those of the matrix in `later`, and then each item's row there, or -1."""
+        """The CSR arrays of `later`, followed by each item's row in `later`, or -1."""
         if self.later is None or self.changed is None:
             none = np.empty(0, np.int64)
             return np.empty(0, np.float32), none, none, none
@@ -158,7 +164,7 @@ class Texts:
 
 
 def _layer(given: Terms, terms: NDArray[np.uint32], rarities: Floats) -> Layer:
-    """TF-IDF, where a term counts once, beside the vectors. Each is half of an item with both."""
+    """Binary TF-IDF beside the dense vectors. If an item has both, each gets half the weight."""
     columns = terms.searchsorted(given.terms).astype(np.int32)
     known = np.append(terms, 0)[columns] == given.terms
     known &= columns < len(terms)

@@ -1,4 +1,4 @@
-"""The one clock: a log's own timeline, which no handful of events can stretch."""
+"""Normalizes a log's timestamps, so that a few stray times cannot stretch its timeline."""
 
 import numpy as np
 
@@ -10,10 +10,10 @@ _SAMPLE = 200_000
 
 
 def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
-    """With each long empty stretch shortened to the usual space between two events.
+    """The times, with each long empty gap shortened to the usual gap between two events.
 
-    Order stays. Earlier events move up to later ones, but the last few move back to the rest, so
-    "now" is where the log really ends.
+    The order is kept. Earlier events move forward to meet later ones, but the last few move back to
+    meet the rest, so that "now" is where the bulk of the log ends.
     """
     sample = sample_of(times, ranks)
     distinct = np.unique(_outline(times, sample, ranks))
@@ -28,7 +28,7 @@ def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
     if not len(places := np.flatnonzero(long)):
         return times
     short = np.minimum(gaps[places], max(span / ranks.total(len(times)), 1e-3))
-    # Each run of events is laid after the one before. Sums of the gaps would lose their digits.
+    # Lay each run of events after the one before. Summing the gaps would lose precision.
     firsts = distinct[np.append(0, places + 1)]
     lengths = distinct[np.append(places, -1)] - firsts
     begins = np.append(0, (lengths[:-1] + short).cumsum())
@@ -39,7 +39,7 @@ def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
 
 
 def beside_their_items(moved: Floats, times: Floats, items: Rows, ranks: Ranks) -> Floats:
-    """The `moved` times, in which one that was far too early is no older than its item."""
+    """The `moved` times, with each far too early event dated at its item's first sound event."""
     if moved is times or not ranks.max((early := times < _ends(times, ranks)[0]).any()):
         return moved
     firsts = np.full(ranks.max(items.max()) + 1, np.inf)
@@ -62,7 +62,7 @@ def stray_times(times: Floats, ranks: Ranks = ALONE) -> str | None:
 
 
 def sample_of(times: Floats, ranks: Ranks) -> Floats:
-    """Times that have the quantiles of every rank's together."""
+    """A sample with the same quantiles as the times of all ranks together."""
     if ranks.size == 1:
         return times
     step = ranks.total(len(times)) // _SAMPLE + 1
@@ -70,7 +70,7 @@ def sample_of(times: Floats, ranks: Ranks) -> Floats:
 
 
 def _outline(times: Floats, sample: Floats, ranks: Ranks) -> Floats:
-    """Times that have the ends and the long gaps of every rank's together."""
+    """A subset of all ranks' times that keeps their first, their last and their long gaps."""
     if ranks.size == 1:
         return times
     distinct = np.unique(times)
@@ -89,19 +89,20 @@ def _ends(times: Floats, ranks: Ranks) -> list[float]:
 
 
 def _span(times: Floats) -> float:
-    """Of the bulk of the events."""
+    """The log's duration, estimated from the middle 80% of its events."""
     first, last = np.quantile(times, [0.1, 0.9], method="nearest")
     return 1.25 * float(last - first)
 
 
 def _without_handful(times: Floats) -> tuple[float, float]:
-    """The first and the last time, but for a hundredth of the events, or more of a small log's."""
+    """The first and last time after trimming 1% of the events at each end, more in a small log."""
     handful = max(len(times) // 100, min(len(times) // 10, 50))
     parted = np.partition(times, [handful, -handful - 1])
     return parted[handful], parted[-handful - 1]
 
 
 def _before_a_gap(outwards: Floats, far: float) -> float:
+    """The last time before the first gap longer than `far`, going outwards from the bulk."""
     return float(outwards[np.append(np.abs(np.diff(outwards)) > far, True).argmax()])
 
 

@@ -1,4 +1,4 @@
-"""Texts as someone would type them in a filter, without what exports leave in them."""
+"""Cleans exported texts of HTML entities and odd Unicode, so that a typed filter matches them."""
 
 import html
 import re
@@ -15,7 +15,7 @@ _ACCENT = r"[\x{300}-\x{36f}]"
 
 
 def as_typed(texts: pa.Array) -> pa.Array:
-    """With `&` for `&amp;`, plain spaces, and each accent on its letter: macOS may part them."""
+    """Decode HTML entities, replace no-break spaces, and compose accents, which macOS may split."""
     if may_hold(texts, "&"):
         escaped = pc.match_substring_regex(texts, _ENTITY).fill_null(False)
         spellings = pc.dictionary_encode(texts.filter(escaped))
@@ -33,12 +33,12 @@ def one_as_typed(text: str) -> str:
         return text
     try:
         return str(as_typed(pa.array([text]))[0].as_py())
-    except UnicodeError:  # the log's checks name that
+    except UnicodeError:  # the event log's checks report invalid text
         return text
 
 
 def _unescaped(text: str) -> str:
-    """A text with tags is markup, and stays as it is."""
+    """Decode HTML entities, unless the text has tags: then it is markup, and stays as it is."""
     if re.search(_TAG, text):
         return text
     return re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text)

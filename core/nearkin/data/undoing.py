@@ -1,4 +1,4 @@
-"""What the rows that are no likes take from a log."""
+"""Applies dislikes, returns and undos to a training log, removing the likes that they cancel."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from nearkin.errors import InputError
 
 
 def settled(log: Interactions) -> Interactions:
-    """Without what was taken back or disliked. The marks left are those that count as such."""
+    """The log without cancelled or disliked likes, and with only the marks that still stand."""
     marks = log.marks
     if marks is None or (marks.effects <= Effect.SEEN).all():
         return log
@@ -41,5 +41,5 @@ def _standing(events: Interactions) -> Mask:
 
 
 def _pairs(users: Rows, items: Rows) -> Rows:
-    """Below zero where either is -1."""
+    """One int64 key for each (user, item) pair. It is negative where either is -1."""
     return users.astype(np.int64) << 32 | items

@@ -1,4 +1,7 @@
-"""What has happened since some place in an event log: events, and changes of items and users."""
+"""The in-memory tail of the event log: the events, upserts, deletions and merges since a point.
+
+Serving lays these `Updates` over a trained version, and the next training adds them to its data.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +21,7 @@ from nearkin.data.sorting import spans
 Value: TypeAlias = str | float | tuple[str, ...] | tuple[float, ...] | None
 
 BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays cheap
-ERA = 10**12  # entries; a log that was set back goes on in the next era, so no number comes twice
+ERA = 10**12  # entries; a restored log goes on in the next era, so no entry number is reused
 _NAME = pa.dictionary(pa.int32(), pa.string())
 EVENTS = pa.schema(
     {
@@ -34,14 +37,14 @@ EVENTS = pa.schema(
     }
 )
 _DEEDS = ["item", "type", "weight", "time", "effect"]
-# A row holds all of an item's changes so far. A user's are alike, with their id under `item`.
+# One row holds all of an item's changes so far. Users' rows have the user's id under `item`.
 ITEMS = pa.schema(
     {
         "entry": pa.int64(),
         "item": pa.string(),
         "hidden": pa.bool_(),
         "attributes": pa.string(),  # a JSON object
-        "times": pa.string(),  # one of when each attribute was set; older logs did not keep that
+        "times": pa.string(),  # JSON: when each attribute was set; older logs lack this
     }
 )
 # `empty_table` would import pandas.
@@ -81,17 +84,17 @@ class UserChange:
 
 
 class Watermark(NamedTuple):
-    """A place in a log. Every entry up to it was committed, and none after it was read."""
+    """A position in an event log. All entries up to it were committed, and none after was read."""
 
     log: str = ""
     entry: int = 0
 
     def place_in(self, log: str) -> int:
-        """The entry, or 0 if this is a place in another log."""
+        """The entry number, or 0 if this watermark belongs to another log."""
         return self.entry if self.log == log else 0
 
     def leads_to(self, later: "Watermark") -> bool:
-        """Whether the log has only grown since."""
+        """Whether `later` continues this log, with no restore or replacement in between."""
         has_grown = self.log == later.log and self.entry <= later.entry < self.next_era
         return has_grown or not self.log
 
@@ -104,7 +107,7 @@ START = Watermark()
 
 
 def distinct(column: pa.DictionaryArray) -> tuple[list[str], Rows]:
-    """The texts that a column has, and the place of each entry among them."""
+    """The distinct texts that a column uses, and each entry's index among them."""
     indices = np.asarray(column.indices)
     is_used = np.zeros(len(column.dictionary), bool)
     is_used[indices] = True
@@ -115,7 +118,7 @@ def distinct(column: pa.DictionaryArray) -> tuple[list[str], Rows]:
 
 
 def mapped(column: pa.DictionaryArray, number: Callable[[Any], int]) -> Rows:
-    """A number for each entry, asking once for each distinct one."""
+    """Map each entry to a number, calling `number` once for each distinct text."""
     texts, places = distinct(column)
     return np.fromiter(map(number, texts), np.int64)[places]
 
@@ -137,8 +140,8 @@ class EventBlock:
 
     table: pa.RecordBatch  # of `EVENTS`
     users: Rows
-    last: int  # no entry is later
-    # By key, the keyed hash of each id in the dictionary of the column `user`, which `where` keeps.
+    last: int  # an upper bound on its entry numbers
+    # A cache, by hash key, of the keyed hashes of the `user` dictionary. `where` keeps it valid.
     _digests: dict[str, pa.Array] = field(default_factory=dict)
 
     @classmethod
@@ -160,7 +163,7 @@ class EventBlock:
         return pa.RecordBatch.from_arrays(columns, _DEEDS)
 
     def users_in(self, deleted: Deletions) -> list[str]:
-        """The ids of these deleted users, if it has had events of theirs."""
+        """The ids of those deleted users who have, or once had, events in this block."""
         ids = self.table["user"].dictionary
         wanted = pa.array([deletion.digest for deletion in deleted.rows], pa.string())
         found = []
@@ -179,7 +182,7 @@ class EventBlock:
 
 @dataclass(frozen=True, eq=False)
 class Updates:
-    """It knows ids, not rows, and never changes, so several loaded versions can share it."""
+    """An immutable stretch of the event log. It holds ids, not rows, so versions can share it."""
 
     after: int = 0  # it has the events and deletions that follow this entry
     until: Watermark = START
@@ -190,7 +193,7 @@ class Updates:
     users: pa.Table = field(default_factory=lambda: _NO_ITEMS)  # their upserted attributes
 
     def plus(self, later: "Updates") -> "Updates":
-        """With what followed. A deletion erases the user's earlier events and attributes."""
+        """Append later updates. A deletion erases the user's earlier events and attributes."""
         if later.until == self.until:
             return self
         blocks = list(self.events)
@@ -219,12 +222,15 @@ class Updates:
         return hashes({user for block in blocks for user in block.users_in(deleted)})
 
     def covers(self, mark: Watermark) -> bool:
-        """Whether it has all that a version trained up to there lacks."""
+        """Whether these updates hold everything that a version trained up to `mark` lacks."""
         place = mark.place_in(self.until.log)
         return bool(self.until.log) and self.after <= place <= max(self.after, self.until.entry)
 
     def since(self, entry: int) -> "Updates":
-        """Without the events and deletions up to an entry. A version holds only those."""
+        """Drop the events and deletions up to `entry`, which a version trained to there holds.
+
+        Upserts and merges stay, since no version holds them.
+        """
         recent = (block for block in self.events if block.last > entry)
         blocks = (block.where(np.asarray(block.table["entry"]) > entry) for block in recent)
         return replace(
@@ -235,7 +241,7 @@ class Updates:
         )
 
     def events_of(self, users: Rows) -> tuple[Rows, pa.RecordBatch] | None:
-        """What the users with these hashes did, and the place of each event's user."""
+        """For the users with these hashes: each event's index into `users`, and the events."""
         places = []
         tables = []
         for block in self.events:

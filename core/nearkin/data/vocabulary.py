@@ -19,7 +19,7 @@ _SAMPLE = 20_000
 
 
 def is_clean(name: str) -> bool:
-    """Whether reading leaves this id alone in any log."""
+    """Whether this id has no padding or `.0` ending that reading a log might remove."""
     return name == name.strip() and not _WHOLE_FLOAT.fullmatch(name)
 
 
@@ -129,7 +129,7 @@ class Vocabulary:
 
 
 def _seem_distinct(ids: pa.Array | pa.ChunkedArray) -> bool:
-    """Whether many ids of text have no repeat among their first."""
+    """Whether a long column of text ids looks like a key: a sample of its start has no repeat."""
     is_text = pa.types.is_string(ids.type) or pa.types.is_large_string(ids.type)
     if len(ids) < 2 * _SAMPLE or ids.null_count or not is_text:
         return False
@@ -138,7 +138,7 @@ def _seem_distinct(ids: pa.Array | pa.ChunkedArray) -> bool:
 
 
 def _sort_order(ids: pa.Array) -> Rows:
-    """By the eight bytes after those that all share, as numbers; and then by the rest, if tied."""
+    """Argsort by the eight bytes after the common prefix, as integers, then by the rest if tied."""
     first, last = (end.as_py().encode() for end in pc.min_max(ids).values())
     shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))))
     heads = pc.binary_slice(ids.cast(pa.large_binary()), shared, shared + 8)
@@ -160,7 +160,7 @@ def _by_hash(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows]:
 
 
 def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows] | None:
-    """The same, several times faster, where ids are small numbers and can be their own codes."""
+    """Like `_by_hash`, but several times faster. None unless the ids are small integers."""
     if len(ids) < 1000 or ids.null_count:
         return None
     try:

@@ -1,4 +1,4 @@
-"""How much an event counts. Kept as data, so that serving weighs as training did."""
+"""How events are weighted. The rules are stored as data, so serving weighs as training did."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

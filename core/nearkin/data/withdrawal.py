@@ -1,4 +1,4 @@
-"""Items that their table says are not on offer: drafts, and archived or inactive products."""
+"""Recognizes status columns in the items table, which take drafts and inactive items off offer."""
 
 import re
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ _MAGENTO_DISABLED = 2
 
 
 def status_columns(attributes: pa.Table) -> tuple[str, ...]:
-    """The columns that are named as a status, and whose values suit that."""
+    """The columns whose name and values both look like a publication status."""
     found = []
     for name, column in zip(attributes.column_names, attributes.columns, strict=True):
         plain = _plain(name)
@@ -53,7 +53,7 @@ def status_columns(attributes: pa.Table) -> tuple[str, ...]:
 
 
 def withdrawn_rows(name: str, column: pa.ChunkedArray) -> Mask:
-    """Which cells of a column of statuses say so. Of a list, every entry must."""
+    """Which cells of a status column mean "withdrawn". In a list, every entry must."""
     values = _distinct(column)
     verdicts = [_says_withdrawn(name, value) for value in values.to_pylist()]
     withdrawing = values.filter(np.array(verdicts, bool))
@@ -66,7 +66,7 @@ def withdrawn_rows(name: str, column: pa.ChunkedArray) -> Mask:
 
 
 def is_withdrawn(statuses: Mapping[str, Any]) -> bool:
-    """Going by one item's values in the columns of statuses."""
+    """Whether an item is withdrawn, given its values in the status columns."""
     for name, value in statuses.items():
         entries = value if isinstance(value, list) else [value]
         if entries and all(_says_withdrawn(name, entry) for entry in entries):
@@ -93,7 +93,7 @@ def _distinct(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _number(value: str | float) -> float | None:
-    """True is 1."""
+    """The value as a number, with 1 for true and 0 for false. None for other words."""
     return quantity(value) if isinstance(value, str) else value
 
 

@@ -1,4 +1,4 @@
-"""The words of a text, in a form that ignores case, accents and English plurals."""
+"""The tokenizer: splits text into hashed words, ignoring case, accents and English plurals."""
 
 import html
 import re
@@ -31,13 +31,13 @@ _ENDINGS = [re.compile(f"(?<=...){end}$") for end in ("(?<!s)s", "(?<=[sxzhoivf]
 
 
 def term(text: str) -> int:
-    """32 bits that stand for a word, or for any other fact about an item."""
+    """The 32-bit hash of a word, or of any other fact about an item."""
     return zlib.crc32(text.encode(errors="replace"))
 
 
 @lru_cache(1 << 12)
 def words(text: str) -> tuple[int, ...]:
-    """Each as a `term`. In scripts without spaces, each character and each pair is a word."""
+    """A text's words as hashed terms. In unspaced scripts, each character and bigram is a word."""
     return tuple(found for run in _runs(text) for found in _terms(run))
 
 
@@ -56,9 +56,9 @@ def _runs(text: str) -> list[str]:
 
 
 def words_and_parts(text: str) -> tuple[int, ...]:
-    """All that an item's text may share with another, less its markup and links.
+    """The terms of an item's text, without markup and links, plus variants of its compounds.
 
-    That is also both sides of d'argan and SPF30, Wi-Fi as one word, and C++ with its signs.
+    The variants are both parts of d'argan and SPF30, Wi-Fi as one word, and C++ with its signs.
     """
     text = prose(text)
     found = words(text)
@@ -79,7 +79,7 @@ def prose(text: str) -> str:
 
 
 def _signed(text: str) -> tuple[int, ...]:
-    """The term of each letter with its signs."""
+    """The terms of names such as C++ and F#, whose signs `words` drops."""
     if "+" not in text and "#" not in text and "♯" not in text:
         return ()
     names = (letter.lower() + signs.replace("♯", "#") for letter, signs in _SIGNED.findall(text))

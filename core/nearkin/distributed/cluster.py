@@ -1,4 +1,4 @@
-"""The ranks that `torchrun` starts, joined by torch.distributed."""
+"""The processes of a distributed training, started by `torchrun` and linked by torch's Gloo."""
 
 import json
 import os
@@ -32,7 +32,7 @@ _LOST = (
 def joined() -> Iterator[Ranks]:
     """The ranks of this job: several under `torchrun`, and otherwise this process alone.
 
-    Only rank 0 comes out of the block. The others end when it does, and it tells of their errors.
+    Only rank 0 leaves the block. The others exit when it does, and it reports their errors.
     """
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "LOCAL_RANK" not in os.environ:
         yield ALONE
@@ -45,14 +45,17 @@ def joined() -> Iterator[Ranks]:
     except (NearkinError, OSError) as error:
         if cluster.rank:
             cluster.leave(2 if isinstance(error, InputError) else 1, str(error))
-            os._exit(0)  # or `torchrun` might end rank 0 before it has spoken
+            os._exit(0)  # a failure status could make `torchrun` end rank 0 before it reports
         raise
     finally:
         cluster.leave()
 
 
 class Cluster(Ranks):
-    """A rank may wait for hours while another reads or indexes, so a heartbeat finds lost ones."""
+    """`Ranks` over torch.distributed, with a heartbeat thread that detects lost ranks.
+
+    A short timeout would not do: a rank may wait for hours while another reads or indexes.
+    """
 
     def __init__(self) -> None:
         import torch
@@ -83,7 +86,7 @@ class Cluster(Ranks):
             return self._exchange(values, None)
 
     def leave(self, status: int = 0, error: str = "") -> None:
-        """Ends the other ranks too."""
+        """Leave the cluster, which ends the other ranks too. Rank 0 reports any `error`."""
         self._failure = (status, f"Rank {self.rank}: {error}") if status else None
         self._leaving.set()
         self._heart.join()
@@ -121,7 +124,11 @@ class Cluster(Ranks):
             raise
 
     def _beat(self) -> None:
-        """The main thread may be anywhere, so this one ends the process. The store is safe."""
+        """The heartbeat thread. It exits the process when another rank leaves or is lost.
+
+        The main thread may be anywhere, so it cannot do that itself. An abrupt exit is safe for the
+        store.
+        """
         leaving = self._torch.zeros(1)
         failure = (1, _LOST.format(self.rank))
         try:

@@ -1,4 +1,4 @@
-"""The live version on every rank. Each maps it from the store, and only rank 0 reads the log."""
+"""Loads the live version on every rank. Each maps it from the store; only rank 0 reads the log."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from nearkin.store.with_log import load_current
 def load_live(
     stored: StoredModel, registry: Registry, url: str | None, ranks: Ranks
 ) -> tuple[Model, int]:
-    """With its number."""
+    """The live model, with the same updates on every rank, and its version number."""
     version = ranks.agreed(stored.live())
     if ranks.rank:
         model = stored.load(registry, version)

@@ -1,4 +1,4 @@
-"""Each rank reads its own part of a log, and ends with the events of its own users."""
+"""Distributed reading: each rank reads a part of the log, then the ranks reshard it by user."""
 
 from collections import Counter
 from dataclasses import replace
@@ -21,7 +21,7 @@ from nearkin.reading.summary import count_types
 def load_share(
     data: object, options: ReadOptions, registry: Registry, ranks: Ranks, progress: Progress
 ) -> Reading:
-    """What cannot be read in parts, rank 0 reads whole, with a warning."""
+    """This rank's shard. If the log cannot be read in parts, rank 0 reads it all and warns."""
     if ranks.size == 1:
         return load(data, options, registry)
     own, obstacle = _own_part(data, options, registry, ranks)
@@ -31,7 +31,7 @@ def load_share(
         progress(note)
         notes.append(note)
         own = None if ranks.rank else replace(load(data, options, registry), baskets=None)
-    share, duplicates = without_duplicates(_own_users(own, ranks))  # those in different parts
+    share, duplicates = without_duplicates(_own_users(own, ranks))  # duplicates that span parts
     share = _with_types(share.aligned())
     told = own and (dict(own.skipped), list(own.warnings))
     skipped, warnings = zip(*filter(None, ranks.gather(told)), strict=True)
@@ -49,7 +49,7 @@ def load_share(
 def _own_part(
     data: object, options: ReadOptions, registry: Registry, ranks: Ranks
 ) -> tuple[Reading | None, str]:
-    """Or else why the ranks' parts do not make up the log."""
+    """This rank's part of the log, or None and the reason why it cannot be read in parts."""
     own = None
     refusal = ""
     try:
@@ -88,6 +88,6 @@ def _own_users(part: Reading | None, ranks: Ranks) -> Interactions:
 
 
 def _with_types(share: Interactions) -> Interactions:
-    """In the order that the whole log gives them."""
+    """The shard, with its event types ordered by their counts in the whole log."""
     weighting = replace(share.weighting, types=())
     return replace(share, weighting=weighting.with_types(count_types(share)))

@@ -1,4 +1,4 @@
-"""What a method is given when several ranks fit it."""
+"""Prepares the graph and the `Run` of a method that several ranks fit together."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from nearkin.ranks import ALONE, Spread
 
 @dataclass(frozen=True)
 class _CheckpointCopy(Checkpoint):
-    """What rank 0's held when the fit began. Only rank 0's is written."""
+    """A read-only copy of rank 0's checkpoint as the fit began. Only rank 0 saves checkpoints."""
 
     arrays: dict[str, NDArray[Any]] | None
 
@@ -27,7 +27,10 @@ class _CheckpointCopy(Checkpoint):
 
 
 def shared(embedder: Embedder, graph: Graph, run: Run) -> tuple[Graph, Run]:
-    """A graph whose popularity is that among its own users, and what only rank 0 finds stored."""
+    """This rank's graph, with local popularity, and a run with rank 0's stored state.
+
+    Only rank 0 finds the warm start and the checkpoint, so they are broadcast from there.
+    """
     ranks = run.ranks
     checkpoint = run.checkpoint
     graph = replace(graph, ranks=ALONE, overall=None)

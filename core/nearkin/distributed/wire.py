@@ -1,4 +1,7 @@
-"""A value as JSON and the bytes of its arrays. Only a type that is foreign to it is pickled."""
+"""Serializes values for sending between ranks, as JSON plus the raw bytes of their arrays.
+
+Only types that this module does not know are pickled.
+"""
 
 import dataclasses
 import pickle
@@ -17,7 +20,7 @@ Buffers = list[NDArray[np.uint8]]
 
 
 def packed(value: Any, buffers: Buffers) -> Any:
-    """Adds the value's arrays to `buffers`, without copying them."""
+    """The JSON form of a value. Its arrays are appended to `buffers`, without being copied."""
 
     def each(*values: Any) -> list[Any]:
         return [packed(part, buffers) for part in values]

@@ -1,4 +1,4 @@
-"""The plain lists that a model has to beat. Each may hold the same items as the model's."""
+"""The non-learned baselines that a model has to beat, held to the same eligible items."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ MOST_BOUGHT = "own most bought"
 CLICKED_LATELY = "clicked lately"
 HALF_LIVES = 600.0, 3600.0, 6 * 3600.0  # seconds; "clicked lately" has the best of them
 
-_LEADERS = 300  # most lists are filled from so many
+_LEADERS = 300  # spare top items to try first; they fill most lists without a full scan
 _WARM_UP = 30  # half-lives of earlier events that still count
 _LONGEST_GROWTH = 200  # half-lives, after which the counts are scaled back
 
@@ -31,7 +31,7 @@ class Popularity:
         return (leaders if len(leaders) >= k else self._order[eligible[self._order]])[:k]
 
     def after_own(self, case: Case, k: int) -> Rows:
-        """With the user's own most bought first."""
+        """The "own most bought" baseline: the user's most frequent items, then the popular ones."""
         query = case.prepared.query
         own = query.user.events.items
         own, counts = np.unique(own[query.eligible[own]], return_counts=True)
@@ -54,7 +54,7 @@ class ClickedLately:
         self._counts: Floats = np.zeros(len(self._items))
 
     def best(self, case: Case, k: int) -> Rows:
-        """The cases must come in the order of time."""
+        """The top `k` eligible items at the time of a case. Cases must come in time order."""
         self._count_up_to(self._earlier + case.position)
         counts = self._counts * case.prepared.query.eligible[self._items]
         leaders = counts.nonzero()[0]
@@ -63,7 +63,7 @@ class ClickedLately:
         return np.asarray(self._items[leaders[np.lexsort((leaders, -counts[leaders]))]])
 
     def _count_up_to(self, end: int) -> None:
-        """Later events weigh more, which orders the items as fading the earlier ones would."""
+        """Count the events before `end`. Boosting new events ranks as decaying old ones would."""
         if end <= self._counted:
             return
         events = slice(self._counted, end)

@@ -1,4 +1,4 @@
-"""A comparison as a picture: one panel for each figure, one bar for each method."""
+"""Draws the bar chart of `evaluate --chart`: a panel for each metric, a bar for each method."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

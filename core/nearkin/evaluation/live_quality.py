@@ -27,17 +27,17 @@ _LATELY = 7 * DAY  # of the training data, with which "clicked lately" starts
 
 @dataclass(frozen=True)
 class Result:
-    """Of the model's lists, or of a baseline's. Figures are named as `ndcg@10`."""
+    """The metrics of the model or of one baseline, with names such as `ndcg@10`."""
 
     method: str
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]  # 95%, from resampling the users
-    lead: tuple[float, float] | None  # the model's over this baseline: its 95% interval
+    lead: tuple[float, float] | None  # 95% interval of the model's lead over this baseline
 
 
 @dataclass(frozen=True)
 class Period:
-    """Some steps that came one after another. The periods have equally many."""
+    """The metrics of a run of consecutive steps. All periods have about equally many steps."""
 
     start: float  # seconds since 1970, of the first step
     end: float
@@ -47,7 +47,7 @@ class Period:
 
 @dataclass(frozen=True)
 class LiveQuality:
-    headline: str  # the figure of the leads and of the verdict
+    headline: str  # the metric that the leads and the verdict use
     events: int = 0  # recorded since training
     cases: int = 0  # the steps that were predicted
     users: int = 0  # whose steps those were
@@ -79,7 +79,10 @@ def live_quality(
     seed: int = 0,
     progress: Progress = quiet,
 ) -> LiveQuality:
-    """From a sample of the steps. The shortest of the lists' lengths `ks` gives the verdict."""
+    """Compare the model with the baselines on a sample of the recorded steps.
+
+    NDCG at the smallest of `ks` decides the verdict.
+    """
     headline = f"ndcg@{min(ks)}"
     events = sum(len(block.table) for block in updates.events)
     if not events:

@@ -1,4 +1,4 @@
-"""Top-k measures with binary relevance, for each user."""
+"""Top-k ranking metrics with binary relevance, computed for each user."""
 
 from functools import cache
 
@@ -14,9 +14,10 @@ def discounts(k: int) -> Floats:
 
 
 def per_user(hits: Mask, relevant: Rows, k: int) -> dict[str, Floats]:
-    """`hits` is (users, at least k): whether the item at each rank is one of the user's `relevant`.
+    """Each user's metrics at `k`.
 
-    The ideal list of NDCG and the divisor of MAP have min(k, relevant) hits.
+    `hits` is (users, at least k): whether the item at each rank is relevant. `relevant` counts each
+    user's relevant items. NDCG's ideal list and MAP's divisor have min(k, relevant) hits.
     """
     hits = hits[:, :k]
     ranks = np.arange(1, k + 1)

@@ -1,4 +1,7 @@
-"""The events that were recorded since training, as cases: each is asked just before it came."""
+"""Turns the events recorded since training into test cases, for `live_quality`.
+
+Each case is a request made just before its step, with the state that a server then had.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,21 +29,21 @@ _ONE_MOMENT = 1e-5  # seconds; the log sets the events of one call a microsecond
 
 @dataclass(frozen=True, eq=False)
 class RecordedSteps:
-    """A step is what one user did at one moment, such as a click, or all the lines of an order."""
+    """A sample of recorded steps. A step is one user's events at one moment: a click, an order."""
 
-    start: Recommender  # before the first event; it has a row for each item, but hides the new
+    start: Recommender  # the state before any event; new items have rows, but are hidden
     events: pa.RecordBatch  # in the order of their entries
-    changes: pa.Table  # of items, likewise
+    changes: pa.Table  # upserts of items, in the same order
     merges: Merges
     users: Rows  # (events,): a number for each user
     items: Rows  # (events,): -1 for an event that is no like
-    wanted: Mask  # (events,): those that a list should name
+    wanted: Mask  # (events,): the targets, which a list should contain
     starts: Rows  # (steps,): where each lies in `events`
     ends: Rows
 
     @classmethod
     def sampled(cls, model: TrainedModel, updates: Updates, most: int, seed: int) -> Self:
-        """At most so many of the steps that have an event of the goal. There must be events."""
+        """Sample at most `most` steps that have a goal event. `updates` must have events."""
         events = _in_order(updates)
         are_likes = model.weighting.judge(events)[0] > 0
         likes = events.filter(are_likes)
@@ -68,7 +71,7 @@ class RecordedSteps:
         )
 
     def cases(self, k: int) -> Iterator[Case]:
-        """A step that only repeats what its user has is no case, unless the model offers those."""
+        """A case for each step, except those with only owned items that cannot be offered."""
         recommender = self.start
         likes_before = np.append(0, np.cumsum(self.items >= 0))
         recorded = 0
@@ -105,7 +108,10 @@ def _in_order(updates: Updates) -> pa.RecordBatch:
 def _before_events(
     model: TrainedModel, updates: Updates, changes: pa.Table, items: list[str]
 ) -> Recommender:
-    """A deleted user is unknown from the start, since their earlier events are gone."""
+    """The recommender as it was before the first recorded event, with rows for `items`.
+
+    A deleted user is unknown from the start, since their earlier events are gone.
+    """
     earlier = _latest(changes.filter(pc.less_equal(changes["entry"], updates.after)))
     deleted = Deletions(tuple(row._replace(entry=updates.after) for row in updates.deleted.rows))
     merges = updates.merges.between(0, updates.after)
@@ -116,10 +122,10 @@ def _before_events(
 
 
 def _with_arrivals(changes: pa.Table, likes: pa.RecordBatch) -> pa.Table:
-    """In the order of their entries.
+    """The item changes in entry order, plus an inferred arrival for some items.
 
-    The log keeps only an item's last change. One that was taken before that change is put on offer
-    from its first event on, since an earlier upsert has most likely added it.
+    The log keeps only an item's last change. An item with a like before that change is put on offer
+    from its first like on, since an earlier upsert most likely added it.
     """
     taken = likes["item"].cast(pa.string())
     first_entries = likes["entry"].take(pc.index_in(changes["item"], value_set=taken))
@@ -145,7 +151,7 @@ def _step_starts(users: Rows, times: Floats) -> Rows:
 
 
 def _sample(users: Rows, most: int, rng: np.random.Generator) -> Rows:
-    """The places of at most so many of these steps, in order."""
+    """The sorted indices of at most `most` random steps, with a cap on each user's steps."""
     shuffled = rng.permutation(len(users))
     by_user = shuffled[np.argsort(users[shuffled], kind="stable")]
     place_among_own = np.arange(len(users)) - users[by_user].searchsorted(users[by_user])

@@ -1,4 +1,4 @@
-"""Held-out steps, each to be predicted from all that came before it, as a live server would."""
+"""Replay evaluation: each held-out step is predicted from all that preceded it, as if live."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,24 +19,27 @@ from nearkin.scoring.query_batch import MOST_EVENTS
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A case is one step of one user. Items are the graph's, then its unsold, then `newcomers`."""
+    """Held-out events, and the test cases among them. A case is one step of one user.
+
+    Item rows run over the graph's items, then its `unsold` ones, then `newcomers`.
+    """
 
     graph: Graph
     later: Histories  # the held-out events
     users: Rows  # for each person of `later`, their row in `graph`, or -1
-    user_keys: Rows  # and their key in `stream`
+    user_keys: Rows  # for each person of `later`, their key in `stream`
     user_ids: Vocabulary
     newcomers: Vocabulary  # the items that neither the graph nor its catalog has
     context: Mapping[str, ContextColumn]  # of the events of `later`
     by_time: LogStream | None  # `later` again, where all of it follows the graph's events
-    wanted: Mask  # the events of `later` that a list should name
+    wanted: Mask  # the targets: the events of `later` that a list should contain
     starts: Rows  # (cases,): where each lies in `later`
     ends: Rows
-    asked: Rows  # (cases,): where what is known of `later` ends
+    asked: Rows  # (cases,): the request sees the user's events in `later` up to here
 
     @classmethod
     def of(cls, graph: Graph, held_out: Interactions, *, is_later: bool) -> Self:
-        """Every step with an event of the goal. `is_later` says that it was split off by time."""
+        """A case for each step with a goal event. `is_later` means that the split was by time."""
         held_out = held_out.aligned()
         item_rows, newcomers = _item_rows(graph, held_out.items)
         users = graph.users.rows(held_out.users)
@@ -80,7 +83,7 @@ class Replay:
         )
 
     def wanting(self, events: Mask) -> Self:
-        """With only these events of `later` to be named, and only the cases that have one."""
+        """Keep only these events of `later` as targets, and only the cases that still have one."""
         wanted = self.wanted & events
         before = np.append(0, wanted.cumsum())
         return replace(self, wanted=wanted).take(before[self.ends] > before[self.starts])
@@ -105,7 +108,7 @@ class Replay:
         return self.wanting(first & ~np.isin(pairs, owned))
 
     def after_an_item(self, *, trained: bool) -> Self:
-        """Only the cases of users who have had an item before; with `trained`, one of the graph."""
+        """Drop the cases of users with no earlier item. With `trained`, it must be the graph's."""
         counts = self.later.items < (len(self.graph.items) if trained else self.size)
         before = np.append(0, counts.cumsum())
         whose = self.whose
@@ -113,7 +116,7 @@ class Replay:
         return self.take(has_one | (self.users[whose] >= 0))
 
     def asked_earlier(self, goal: int, rng: np.random.Generator) -> Self:
-        """Each case is asked at some step since its user's last event of the goal.
+        """Move each case's request back to a random step since its user's last goal event.
 
         A server is asked between visits too, not only when the item has just been viewed.
         """
@@ -127,7 +130,7 @@ class Replay:
         return replace(self, asked=asked[starts.searchsorted(self.starts)])
 
     def first(self, cases: int, events: float) -> Self:
-        """At most so many, whose histories hold at most so many events together, on all ranks."""
+        """The first `cases` cases at most, within `events` history events over all ranks."""
         users = self.users[self.whose]
         part = self.graph.ranks.part
         lengths = self.asked - self.later.starts[self.whose]
@@ -145,12 +148,12 @@ class Replay:
         return np.asarray(in_stream.searchsorted(case_moments << 32 | self.user_keys[self.whose]))
 
     def before(self, case: int) -> Histories:
-        """The held-out events of the case's user that it may know of."""
+        """The user's held-out events from before the case's request."""
         person = self.later.people[self.starts[case]]
         return self.later.of_run(self.later.starts[person], self.asked[case])
 
     def context_of(self, case: int) -> dict[str, str]:
-        """That of the step at which it is asked."""
+        """The context of the step at which the case's request is made."""
         return {name: column.value_of(self.asked[case]) for name, column in self.context.items()}
 
     def answers(self, case: int) -> Rows:
@@ -167,7 +170,7 @@ def _context_in_order(log: Interactions) -> dict[str, ContextColumn]:
 
 
 def _item_rows(graph: Graph, items: Vocabulary) -> tuple[Rows, Vocabulary]:
-    """The row of each of these items, and those of them that are newcomers."""
+    """The row of each of these items, and the newcomers: those in neither graph nor catalog."""
     rows = graph.items.rows(items).astype(np.int64)
     unsold = graph.unsold.rows(items)
     rows[unsold >= 0] = len(graph.items) + unsold[unsold >= 0]
@@ -177,7 +180,7 @@ def _item_rows(graph: Graph, items: Vocabulary) -> tuple[Rows, Vocabulary]:
 
 
 def _somewhere_since(opens: Mask, rng: np.random.Generator) -> Rows:
-    """For each place, one from where its run opens up to itself. Both ends are drawn often."""
+    """For each index, a random one between its run's start and itself, favouring both ends."""
     places = np.arange(len(opens))
     reach = places - np.maximum.accumulate(places * opens)
     back = np.rint(reach * rng.uniform(-0.5, 1.5, len(opens)).clip(0, 1))

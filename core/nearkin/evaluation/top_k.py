@@ -1,4 +1,4 @@
-"""The figures of a set of lists: means, bootstrap intervals, and means by the users' activity."""
+"""Summarizes top-k lists: mean metrics, bootstrap intervals, and means by user activity."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ _RESAMPLES = 400
 
 @dataclass(frozen=True)
 class Figures:
-    """Named as `ndcg@20`. All run from 0 to 1, but `popularity`, the listed items' mean users."""
+    """Metrics by name, such as `ndcg@20`.
+
+    All run from 0 to 1 except `popularity`, which is the mean number of users of a listed item.
+    """
 
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]  # 95%, from resampling the users

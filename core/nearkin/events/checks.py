@@ -1,4 +1,4 @@
-"""What the log accepts. An error names the field, as in `events[3].weight`."""
+"""Validates events and upserts for the event log. Errors name the field: `events[3].weight`."""
 
 import math
 import re
@@ -28,7 +28,7 @@ def check_id(field: str, text: str) -> None:
 
 
 def check_any_id(field: str, text: str) -> None:
-    """Of any length, as an old version may hold one."""
+    """Check an id, but not its length, since an old version may hold an overlong one."""
     if not text:
         raise InputError(f"{field} is empty. Give an id.")
     _check_characters(field, text)
@@ -76,7 +76,7 @@ def _check_change(field: str, id: str, attributes: Mapping[str, Value]) -> None:
 
 
 def check_kinds(changes: Sequence[ItemChange | UserChange], catalog: Catalog) -> None:
-    """Text among numbers, or a number among text, would meet no filter."""
+    """Refuse values of another type than their column has, since no filter would match them."""
     length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):
         listed = "items" if isinstance(change, ItemChange) else "users"
@@ -117,7 +117,7 @@ def check_context(field: str, context: Mapping[str, str]) -> None:
 
 
 def _is_unread_date(value: Value) -> bool:
-    """A word such as `soon` may stand among dates."""
+    """Whether a value looks like a date but cannot be parsed. Words such as `soon` are allowed."""
     if not isinstance(value, str) or not re.search(r"\d{4}|\d/\d", value):
         return False
     return quantity(value) is None

@@ -1,4 +1,4 @@
-"""The callers' lists in the log, each with the items that events say were chosen from it."""
+"""Reads the reranker's training examples: logged lists, joined with the items chosen from them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from nearkin.events import statements, tables
 from nearkin.events.impressions import items_of
 from nearkin.events.log import EventLog
 
-_MOST_LISTS_A_USER = 100  # the latest; so no one visitor decides what is learned
+_MOST_LISTS_A_USER = 100  # only the latest, so that no single visitor dominates training
 _ROWS_AT_ONCE = 1024
 
 
@@ -32,12 +32,12 @@ class LoggedChoices:
     log: EventLog
     until: Watermark
     weighting: Weighting
-    items: Vocabulary  # the training data's, which tell how an event's id is spelled
+    items: Vocabulary  # the training data's ids, used to normalize the spelling of others
 
     def latest(
         self, most_lists: int, most_candidates: int, warn: Callable[[str], object]
     ) -> list[ChosenList]:
-        """Oldest first."""
+        """The latest lists that had a choice, within both limits, returned oldest first."""
         if not self.log.database.exists:
             return []
         found = []
@@ -62,7 +62,10 @@ class LoggedChoices:
         return found[::-1]
 
     def _choices(self, connection: sa.Connection, most: int) -> dict[str, _Choices]:
-        """By request id. Any like is a choice, but a token speaks only for its own user's lists."""
+        """The chosen items, by request id.
+
+        Any like is a choice, but an event sent with a token counts only for its own user's lists.
+        """
         event = tables.events.c
         shown = tables.shown.c
         is_named = (shown.model == event.model) & (shown.request_id == event.request_id)
@@ -93,7 +96,7 @@ class LoggedChoices:
         return choices
 
     def _lists(self, connection: sa.Connection, request_ids: list[str]) -> Iterator[sa.Row[Any]]:
-        """The latest first."""
+        """The logged lists with these request ids, latest first."""
         shown = tables.shown.c
         wanted = (
             sa.select(*shown["request_id", "time", "item_ids", "reranking"])
@@ -105,7 +108,7 @@ class LoggedChoices:
             yield from connection.execute(wanted, some).all()
 
     def _chosen_list(self, row: sa.Row[Any], choices: _Choices) -> tuple[ChosenList, list[str]]:
-        """And the chosen items that the list did not have."""
+        """The training example, and any chosen items that the list did not contain."""
         reranking = Reranking.from_json(row.reranking)
         positions = {item: position for position, item in enumerate(reranking.candidates.ids)}
         returned = items_of(row.item_ids)

@@ -1,4 +1,4 @@
-"""Copies models' logs from one database to another, of either kind."""
+"""Copies models' event logs between databases, SQLite or PostgreSQL, for backup and restore."""
 
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -14,7 +14,7 @@ from nearkin.events.tables import heads, metadata
 
 _ROWS_AT_ONCE = 8192
 _JOINED = tables.hash_keys, tables.tombstones  # the target's rows stay beside the source's
-_SECONDS_OF_IDLENESS = 600  # the block may wait for a bucket
+_SECONDS_OF_IDLENESS = 600  # the caller's block may wait for a bucket
 
 
 def logged_models(database: Database) -> set[str]:
@@ -26,7 +26,7 @@ def logged_models(database: Database) -> set[str]:
 
 @contextmanager
 def copying(source: Database, target: Database, models: Collection[str]) -> Iterator[None]:
-    """Replaces these models' rows in every table. That counts once the block has ended.
+    """Replace these models' rows in every table of `target`, and commit when the block ends.
 
     Users who were deleted in the target stay deleted. No store owns the copy until one uses it.
     """
@@ -52,7 +52,7 @@ def copying(source: Database, target: Database, models: Collection[str]) -> Iter
 
 
 def _succeed(connection: sa.Connection, model: str, old: Watermark, deleted: Deletions) -> None:
-    """Make the copy follow on the log that it replaces, which ended at `old`."""
+    """Make the copy continue the log that it replaces, which ended at `old`, with its deletions."""
     own = heads.c.model == model
     found = connection.execute(sa.select(heads.c.log, heads.c.entry).where(own)).first()
     if found is not None:
@@ -70,7 +70,10 @@ def _succeed(connection: sa.Connection, model: str, old: Watermark, deleted: Del
 
 
 def _lacking(deleted: Deletions, copied: Deletions) -> Deletions:
-    """A migration gives a deletion another time, and a restore another entry."""
+    """The deletions that the copy lacks.
+
+    A deletion matches by entry or by time, as a migration changes its time and a restore its entry.
+    """
     entries = {(one.digest, one.entry) for one in copied.rows}
     times = {(one.digest, one.time) for one in copied.rows}
     others = (one for one in deleted.rows if (one.digest, one.entry) not in entries)
@@ -97,7 +100,10 @@ def _delete_again(connection: sa.Connection, model: str, deleted: Deletions, las
 def _rows(
     source: Database, models: Collection[str]
 ) -> Generator[tuple[sa.Table, Sequence[Mapping[Any, Any]]], None, None]:
-    """As of one moment. A generator, so that each database answers for its own failures."""
+    """Batches of the models' rows, from one snapshot of the source.
+
+    It is a generator so that each failure is attributed to the right database.
+    """
     if source.exists:
         with source.snapshot() as connection:
             for table in metadata.sorted_tables:

@@ -1,4 +1,4 @@
-"""Where the log lives: an SQLite file in the store, or PostgreSQL for several machines."""
+"""Connections to the event log's database: SQLite in the store, or PostgreSQL for replicas."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,14 +15,14 @@ _SECONDS_OF_IDLENESS = 5
 
 
 class Database:
-    """Nothing is opened until it is used, and only a write creates the SQLite file."""
+    """One interface to both backends. It connects lazily; only a write creates the SQLite file."""
 
     def __init__(self, store: Path | None, url: str | None = None) -> None:
-        """`store` is its folder, which a bucket lacks."""
+        """`store` is the store's folder, or None for a store in a bucket."""
         self._kind = _kind(store, url)
         self.name = self._kind.name
         self.close = self._kind.close
-        self.insert = self._kind.insert  # one that can say what to do on a conflict
+        self.insert = self._kind.insert  # the dialect's INSERT, which has ON CONFLICT
         self.scrub = self._kind.scrub
 
     @property
@@ -32,7 +32,7 @@ class Database:
 
     @contextmanager
     def transaction(self, idleness: int = _SECONDS_OF_IDLENESS) -> Iterator[sa.Connection]:
-        """What is written inside is durable once it ends, or else not done at all.
+        """A write transaction: durable when the block ends, or else rolled back.
 
         Other writers wait for it, so PostgreSQL ends one that is silent for `idleness` seconds.
         """
@@ -41,7 +41,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """For reads alone. It waits for no writer, and no writer for it."""
+        """A read-only connection. It neither waits for writers nor blocks them."""
         with self.explaining(), self._kind.reading() as connection:
             yield connection
 
@@ -59,7 +59,7 @@ class Database:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Puts a failure inside down to this database."""
+        """Report a failure in the block as an error that names this database."""
         try:
             with self._kind.explaining():
                 yield

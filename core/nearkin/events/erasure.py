@@ -13,7 +13,7 @@ from nearkin.events import merging, statements, tables
 
 
 def new_deletion(connection: sa.Connection, model: str, user: str, entry: int) -> Deletion:
-    """Under the model's key, which its first deletion makes."""
+    """A deletion record, hashed with the model's key. The first deletion creates that key."""
     key = connection.scalar(statements.HASH_KEYS, {"name": model})
     if key is None:
         key = secrets.token_hex(16)
@@ -60,7 +60,7 @@ def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> in
 
 
 def without_erased(connection: sa.Connection, model: str, events: Sequence[Event]) -> list[Event]:
-    """Leave out what happened before its user was deleted, as its time or its id shows."""
+    """Drop the events that predate their user's deletion, as their time or a tombstone shows."""
     users = {event.user for event in events if event.id or event.time is not None}
     deletions = _deletions_of(connection, model, users)
     if not deletions:

@@ -1,4 +1,7 @@
-"""One model's events, item changes, and deleted and merged users."""
+"""The event log of one model: writes and reads its events, upserts, deletions and merges.
+
+Entries are numbered in commit order, so a reader can follow the log from a `Watermark`.
+"""
 
 import json
 import time
@@ -33,7 +36,7 @@ _TICK = 1e-6  # seconds between the events of one call that have no time, to kee
 
 
 class Head(NamedTuple):
-    """Where a model's log ends, and whose it is."""
+    """The last entry of a model's log, the log's identity, and the store that owns it."""
 
     log: str = ""
     entry: int = 0
@@ -49,14 +52,14 @@ NO_HEAD = Head()
 
 
 class Owner:
-    """Knows which log a model has, and how far that had come. This one takes any log."""
+    """Guards against a swapped or rewound log. This base class accepts any log."""
 
     def check(self, read_head: Callable[[], Head]) -> tuple[Watermark, Watermark]:
-        """The log's end, and the furthest that it is known to have been. Refuses another log."""
+        """The log's end, and the furthest it is known to have reached. Raises for a wrong log."""
         return read_head().mark, START
 
     def note(self, head: Watermark) -> None:
-        """The log has come this far. No transaction is open."""
+        """Remember that the log has reached `head`. It is called outside any transaction."""
 
 
 @dataclass
@@ -70,7 +73,7 @@ class _EntryCounter:
 
 @dataclass(frozen=True)
 class EventLog:
-    """A write is durable when it returns, and is stored whole or not at all."""
+    """One model's log. Every write is atomic, and is durable when it returns."""
 
     database: Database
     model: str
@@ -121,7 +124,7 @@ class EventLog:
     def delete_user(self, user: str) -> int:
         """Erase all of a user's rows, and count the events. A keyed hash of the id is kept.
 
-        So it goes for every id that is merged with theirs: a version cannot tell those apart.
+        Every id that is merged with theirs is erased too, since a version cannot tell them apart.
         """
         checks.check_any_id("user", user)
         erased = 0
@@ -172,8 +175,9 @@ class EventLog:
         return {user: min(deletion.time for deletion in deleted.of(user)) for user in found}
 
     def drop_events(self, before: float, until: Watermark, weighting: Weighting) -> tuple[int, int]:
-        """Erase the events dated before a time, up to a place. How many went, and how many stay.
+        """Erase the events dated before `before`, up to the watermark `until`.
 
+        Returns how many were erased, and how many old ones stay because they follow the watermark.
         `weighting` tells which types are dislikes and undos, which are kept.
         """
         with self._reading() as (connection, head):
@@ -188,7 +192,7 @@ class EventLog:
             pass
 
     def head(self) -> Head:
-        """A log that is empty gets its identity now."""
+        """The log's head. An empty log gets its identity now."""
         with self._writing(0) as (connection, entries):
             return self._head(connection)._replace(entry=entries.start - 1)
 
@@ -205,7 +209,7 @@ class EventLog:
 
     @contextmanager
     def holding_deletions(self, after: int) -> Iterator[tuple[sa.Connection, Deletions]]:
-        """A transaction that no deletion overlaps, and those after a place."""
+        """A transaction that blocks new deletions, and the deletions after the entry `after`."""
         with self._writing(0) as (connection, _):
             yield connection, erasure.read_deletions(connection, self.model, after)
 
@@ -243,7 +247,7 @@ class EventLog:
 
     @contextmanager
     def _reading(self) -> Iterator[tuple[sa.Connection | None, Watermark]]:
-        """With the log's end. There is no connection if nothing was ever written."""
+        """A connection and the log's end. The connection is None if nothing was ever written."""
         if not self._exists():
             yield None, START
             return
@@ -254,14 +258,14 @@ class EventLog:
 
     @contextmanager
     def _writing(self, count: int) -> Iterator[tuple[sa.Connection, range]]:
-        """With so many new entries."""
+        """A write transaction, and `count` new entry numbers."""
         with self._locked() as (connection, counter):
             yield connection, counter.take(count)
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[sa.Connection, _EntryCounter]]:
-        """The head stays locked, so entries commit in their order."""
-        self._exists()  # no empty file is to take a lost one's place
+        """A write transaction that holds the head's lock, so entries commit in their order."""
+        self._exists()  # raises if the file is lost, so that no empty one replaces it
         with self.database.transaction() as connection:
             self._lock_head(connection)
             head, furthest = self.owner.check(lambda: self._head(connection))
@@ -279,7 +283,7 @@ class EventLog:
             connection.execute(statements.LOCK_HEAD, {"name": self.model})
 
     def _exists(self) -> bool:
-        """Its absence is refused if the model has had a log."""
+        """Whether the database exists. Raises if it is missing though the model has had a log."""
         exists = self.database.exists
         if not exists:
             self.owner.check(lambda: NO_HEAD)
@@ -292,7 +296,10 @@ class EventLog:
         return Head(row.log, row.entry, row.claim or "", row.store or "")
 
     def _without_duplicates(self, connection: sa.Connection, events: list[Event]) -> list[Event]:
-        """An id alone is not enough: the lines of an order may share its number."""
+        """Drop events whose id, user, item and type are already stored, or repeat in the batch.
+
+        An id alone is not enough: the lines of an order may share its number.
+        """
         with_ids = [event for event in events if event.id]
         items = list({event.item for event in with_ids})
         stored: list[Any] = []
@@ -330,7 +337,10 @@ def _context_as_json(event: Event) -> str | None:
 
 
 def _times(events: Sequence[Event]) -> list[float]:
-    """None is later than now. Those dated later keep their order, and their steps."""
+    """Each event's time to store. Missing and future times become now, plus ticks to keep order.
+
+    Future events that share a time still share one, so they remain one step.
+    """
     now = time.time()
     ahead = sorted({event.time for event in events if event.time and event.time > now})
     moved = {later: now + _TICK * place for place, later in enumerate(ahead)}

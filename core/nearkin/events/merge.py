@@ -1,4 +1,4 @@
-"""Adds the event log to the data of a training run."""
+"""Merges the event log into a training run's data. For merges of user ids, see `merging`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,7 +30,7 @@ def merged(
 ) -> Interactions:
     """The data without deleted users, and with the logged events that it does not have yet.
 
-    A merged id gives way to its owner. Of several ranks, only rank 0 needs the updates.
+    A merged id is replaced by its owner's. With several ranks, only rank 0 needs the updates.
     """
     ranks = data.ranks
     if data.marks is not None:
@@ -57,7 +57,7 @@ def merged(
 def _user_table(
     data: Interactions, updates: Updates, deleted: Deletions, merges: Merges
 ) -> Catalog | None:
-    """Without deleted users or merged ids, and with the upserts."""
+    """The users table without deleted users or merged ids, and with the upserts."""
     table = data.user_table
     if table is not None and deleted:
         table = table.without(deleted.among(table.items))
@@ -70,7 +70,7 @@ def _user_table(
 
 
 def _with_rows_merged(table: Catalog, merges: Merges) -> Catalog:
-    """The rows of a user's merged ids fill the gaps of their own, the first merged first."""
+    """Fold merged ids' rows into their owner's. They fill its nulls, earliest merge first."""
     users, owners = Vocabulary.encode(merges.owners_of_column(table.items.ids))
     if users == table.items:
         return table
@@ -89,7 +89,7 @@ def _with_rows_merged(table: Catalog, merges: Merges) -> Catalog:
 
 
 def _with_owners(data: Interactions, merges: Merges) -> Interactions:
-    """Among ranks, the events of a merged id move to the rank of its owner."""
+    """Replace merged ids by their owners', and move their events to the owners' ranks."""
     renamed = _renamed(data, merges)
     if data.ranks.size == 1:
         return renamed
@@ -135,7 +135,7 @@ def _counting(
 def _warn_of_types(
     logged: Interactions, weighting: Weighting, warn: Callable[[str], object]
 ) -> None:
-    """Not of those that are meant to do nothing, such as impressions."""
+    """Warn of unknown event types, but not of those ignored on purpose, such as impressions."""
     assert logged.type is not None
     is_unknown = for_each_type(logged.type, weighting.lacks, bool) & (logged.weight == 0)
     if is_unknown.any():
@@ -153,7 +153,7 @@ def _left_out(kept: Mask) -> str:
 
 
 def _as_interactions(events: pa.Table, weighting: Weighting) -> Interactions:
-    """Weighed as the data's own events were: 0 for those that it would have left out."""
+    """Logged events, weighted as the training data was: 0 for those that it would leave out."""
     user, item, types, ids = (
         events[name].cast(pa.large_string()).combine_chunks()
         for name in ("user", "item", "type", "id")
@@ -165,7 +165,7 @@ def _as_interactions(events: pa.Table, weighting: Weighting) -> Interactions:
 
 
 def _joined(data: Interactions, logged: Interactions) -> Interactions:
-    """With the data's columns: where it has no times, the logged events only keep their order."""
+    """Append the logged events in the data's columns. Without times, only their order is kept."""
     if data.order is None and data.time is None and data.basket is not None:
         data = replace(data, order=data.basket.astype(np.float64))
     last = 0 if data.order is None else data.order.max(initial=0)

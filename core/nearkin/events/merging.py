@@ -1,4 +1,4 @@
-"""Keeps which user ids were merged into others. Events stay under the id that they came with."""
+"""Stores which user ids were merged into others. Events stay under their original id."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from nearkin.events import statements, tables
 
 
 def add_merge(connection: sa.Connection, model: str, entry: int, source: str, target: str) -> bool:
-    """False if the two are one user already."""
+    """Record that `source` is merged into `target`. False if the two are one user already."""
     owner_of = owners(connection, model, [source, target])
     owner = owner_of[target]
     if owner_of[source] == owner:

@@ -17,7 +17,10 @@ from nearkin.events import tables
 
 
 def is_current(connection: sa.Connection, name: str) -> bool:
-    """In the present format. It writes nothing, and refuses a newer one. `name` is the log's."""
+    """Whether the log has the current format. Raises for a newer one, and writes nothing.
+
+    `name` is the log's name, for the error.
+    """
     if not sa.inspect(connection).has_table(tables.formats.name):
         return False
     found = connection.scalar(sa.select(sa.func.max(tables.formats.c.format)))
@@ -30,7 +33,7 @@ def is_current(connection: sa.Connection, name: str) -> bool:
 
 
 def migrate(connection: sa.Connection, name: str) -> None:
-    """To be called under a lock, in one transaction. Each step skips what is already done."""
+    """Upgrade the schema. Call it under a lock, in one transaction. Each step is idempotent."""
     if is_current(connection, name):
         return
     tables.metadata.create_all(connection)
@@ -45,7 +48,7 @@ def migrate(connection: sa.Connection, name: str) -> None:
 
 
 def pretend(connection: sa.Connection, name: str) -> None:
-    """Make an older SQLite log, which cannot be written, read as one of the present format."""
+    """Make an older, read-only SQLite log look current, through temporary views."""
     if is_current(connection, name):
         return
     connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
@@ -82,7 +85,7 @@ def _allow_shared_event_ids(connection: sa.Connection) -> None:
 
 
 def _hash_deleted_ids(connection: sa.Connection) -> None:
-    """Their time was not kept, so they count from now.
+    """Replace plain deleted ids with keyed hashes. Their time was not kept, so it becomes now.
 
     The key is the log's random identity, so that a log and its backups get the same hashes.
     """

@@ -1,7 +1,7 @@
-"""Reads events as columns.
+"""Reads events from the database in bulk, as Arrow columns.
 
-A row costs the driver and Python several times what the database needs to pack it. So each column
-of many rows comes as one value, which Arrow takes apart.
+Fetching a row costs the driver and Python several times what the database needs to concatenate it.
+So the database packs each column of many rows into one value, which Arrow splits.
 """
 
 from collections.abc import Iterator
@@ -19,9 +19,9 @@ from nearkin.events import tables
 _ROWS_AT_ONCE = 1 << 14  # with the longest contexts, still under either database's 1 GB for a value
 _BETWEEN_TEXTS = b"\xff"  # no UTF-8 text has this byte
 _BETWEEN_NUMBERS = b","  # SQLite's default, with which it packs twice as fast
-_TICKS_A_SECOND = 1 << 22  # as fine as a float64 is since 2004, so a time is a whole number of them
+_TICKS_A_SECOND = 1 << 22  # float64's resolution for times since 2004, so they are whole ticks
 _EVENTS_WITH_IDS = EVENTS.append(pa.field("id", pa.string()))
-# Most events lack these. Only the values of the others are packed, and beside them their entries.
+# Most events have these defaults. Only other values are packed, along with their entry numbers.
 _DEFAULTS = {
     "type": None,
     "weight": 1.0,
@@ -36,7 +36,7 @@ class _PackedEvents(NamedTuple):
     """The events of one query."""
 
     entries: pa.Array
-    columns: dict[str, pa.Array]  # but for those that have only their default; names are plain
+    columns: dict[str, pa.Array]  # all-default columns are left out; texts are not encoded
 
 
 def read_blocks(
@@ -63,7 +63,7 @@ def read_blocks(
 
 @cache
 def _statement(dialect: str, schema: pa.Schema) -> sa.Executable:
-    """One row, with the columns of the next few events. All are packed in the same order."""
+    """A query whose one row packs the next batch of events. All columns share one order."""
     events = tables.events.c
     stored: dict[str, sa.ColumnElement[Any]] = {
         "entry": events.entry,
@@ -94,7 +94,11 @@ def _statement(dialect: str, schema: pa.Schema) -> sa.Executable:
 
 
 def _in_full(dialect: str, number: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-    """SQLite's text of a fraction has only 15 digits, unless `quote` makes it, which is slow."""
+    """A number that keeps full precision as text.
+
+    SQLite prints only 15 digits of a fraction unless `quote` is used. That is slow, so whole
+    numbers are cast instead.
+    """
     if dialect != "sqlite":
         return number
     whole = sa.cast(number, sa.BigInteger)
@@ -139,7 +143,7 @@ def _values(packed: bytes | None, field: pa.Field) -> pa.Array:
 
 
 def _block(parts: list[_PackedEvents], schema: pa.Schema) -> EventBlock:
-    """Column by column, so that the events are never held twice."""
+    """Join the parts into a block, column by column, so that the events are never held twice."""
     users = _joined(parts, schema.field("user"))
     order, user_hashes = by_user(users)
     columns = []
@@ -167,7 +171,7 @@ def _joined(parts: list[_PackedEvents], field: pa.Field) -> pa.Array:
 
 @cache
 def _defaults(field: pa.Field) -> pa.Array:
-    """All the blocks in which no event has a value share this one column."""
+    """A column of defaults, shared by all the blocks in which no event sets this field."""
     column = pa.repeat(pa.scalar(_DEFAULTS[field.name], _plain(field)), BLOCK)
     return column if column.type == field.type else column.dictionary_encode()
 

@@ -1,4 +1,4 @@
-"""The log in PostgreSQL. It keeps nothing in a session, so a pooler may stand in between."""
+"""The event log's PostgreSQL backend. It keeps no session state, so it works behind a pooler."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +38,10 @@ class Postgres:
 
     @contextmanager
     def writing(self, idleness: int) -> Iterator[sa.Connection]:
-        """A replica that freezes in here would otherwise hold its locks until TCP gives up."""
+        """A transaction with an idle timeout, so that a frozen replica cannot keep its locks.
+
+        Otherwise it would hold them until TCP gives up.
+        """
         with self.reading() as connection:
             connection.exec_driver_sql(_IDLE_TIMEOUT.format(idleness))
             yield connection
@@ -56,7 +59,7 @@ class Postgres:
         try:
             yield
         except sa.exc.DBAPIError as error:
-            self._has_tables = False  # it may have been made anew
+            self._has_tables = False  # the database may have been recreated
             if getattr(error.orig, "sqlstate", None) == _UNTRANSLATABLE:
                 raise StoreError(
                     f"The event log {self.name} cannot store this text, as its database has "
@@ -68,7 +71,7 @@ class Postgres:
         """Deleted rows are left to PostgreSQL's vacuum."""
 
     def sweep(self, before: float) -> None:
-        """So are their remains."""
+        """Nothing to do: PostgreSQL's vacuum also clears the remains of deleted rows."""
 
     def close(self) -> None:
         self._engine.dispose()

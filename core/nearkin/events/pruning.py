@@ -19,10 +19,12 @@ _UNDOS = Effect.RETURN, Effect.UNDO
 def drop_old_events(
     database: Database, model: str, before: float, last: int, weighting: Weighting
 ) -> tuple[int, int]:
-    """How many events went, and how many old ones stay because they follow the entry `last`.
+    """Erase events dated before `before`, up to the entry `last`.
 
-    Dislikes and undos stay. So do the events that an undo may be meant for: without them, it
-    would take back a row of the training data.
+    Returns how many were erased, and how many old ones stay because they follow `last`.
+
+    Dislikes and undos stay. So do the events that an undo may be meant for: without them, it would
+    take back a row of the training data.
     """
     events = tables.events.c
     own = events.model == model
@@ -55,13 +57,13 @@ def drop_old_events(
 
 
 def _by_owner(connection: sa.Connection, model: str, rows: Sequence[Any]) -> list[tuple[str, str]]:
-    """Each event's user and item. A member can undo what they did as a visitor."""
+    """Each event's (owner of the user id, item), since a member can undo a visitor's event."""
     owner_of = merging.owners(connection, model, (row.user_id for row in rows))
     return [(owner_of[row.user_id], row.item_id) for row in rows]
 
 
 def has_effect(by_type: Mapping[str, Effect | None], *effects: Effect) -> sa.ColumnElement[Any]:
-    """Whether an event has one of these effects, by its own word or by its type."""
+    """An SQL condition: the event has one of these effects, stated or implied by its type."""
     events = tables.events.c
     types = [kind for kind, effect in by_type.items() if effect in effects]
     is_named = sa.func.coalesce(events.effect, 0).in_([int(effect) for effect in effects])

@@ -1,4 +1,4 @@
-"""The log in an SQLite file, which may be replaced while it is open, or lie on a full disk."""
+"""The event log's SQLite backend. It copes with a replaced file, and a full or read-only disk."""
 
 import errno
 import math
@@ -47,8 +47,10 @@ class Sqlite:
         )
         self._open: _Files | None = None
         self._opening = threading.Lock()
-        self._owed = Path(f"{file}.scrub")  # while it exists, any process is to try again
-        self._unswept = Path(f"{file}.sweep")  # as old as the first erasure since the last sweep
+        # while this marker exists, every process retries the scrub
+        self._owed = Path(f"{file}.scrub")
+        # its mtime is that of the first erasure since the last sweep
+        self._unswept = Path(f"{file}.sweep")
 
     def exists(self) -> bool:
         return _inode(self._file) is not None
@@ -87,7 +89,7 @@ class Sqlite:
         self._checkpoint(_SECONDS_FOR_A_LOCK, _SECONDS_FOR_READERS)
 
     def sweep(self, before: float) -> None:
-        """Write the file anew, if rows were erased before this time, or if that is infinite.
+        """VACUUM the file, if rows were erased before this time, or if the time is infinite.
 
         When SQLite moves a row to another page, it may leave the old bytes in the first one's
         free space, where no deletion finds them. About one deleted id in a thousand stays so.
@@ -147,7 +149,7 @@ class Sqlite:
 
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
-        """One to the files that have the log's name now, and still have it at the end."""
+        """A connection to the files now at the log's path. It fails if they get replaced."""
         try:
             with self._opening:
                 found = self._files()
@@ -167,7 +169,7 @@ class Sqlite:
 
     @contextmanager
     def _read_only(self) -> Iterator[sa.Connection]:
-        """An ordinary reader writes an index of the write-ahead log. This one writes nothing."""
+        """A connection that writes nothing, not even the write-ahead log's index as readers do."""
         how = "mode=ro&readonly_shm=1" if _inode(self._wal) else "immutable=1"
         engine = sa.create_engine(
             "sqlite://", creator=lambda: self._connect(how), poolclass=sa.NullPool
@@ -180,7 +182,7 @@ class Sqlite:
         self._require(self._file.stat().st_mtime_ns == changed)
 
     def _reopen(self, found: _Files) -> None:
-        """Create the tables too, under a lock, as workers start together."""
+        """Reconnect, and create or migrate the tables under a lock, as workers start together."""
         if self._open and all(found) and found.wal == self._open.wal:
             raise StoreError(
                 f"The event log {self.name} was replaced while it was open, and {self._wal.name} "

@@ -1,6 +1,6 @@
-"""The statements of each write and each look at the log. Building one costs more than running it.
+"""The event log's SQL statements, built once, since building one costs more than running it.
 
-All take the model's `name`.
+All take the model's name as the parameter `name`.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _IDS_PER_QUERY = 5000
 
 
 def in_parts(model: str, ids: list[str]) -> Iterator[dict[str, Any]]:
-    """The parameters of a statement that looks up ids, a few at a time."""
+    """The parameters of an id look-up, in batches of `_IDS_PER_QUERY` ids."""
     for start in range(0, len(ids), _IDS_PER_QUERY):
         yield {"name": model, "ids": ids[start : start + _IDS_PER_QUERY]}
 
@@ -55,7 +55,7 @@ FIND_EVENTS = sa.select(*events.c["event_id", "user_id", "item_id", "type"]).whe
 
 
 class Upserts(NamedTuple):
-    """Those of a table with one row for each item, or for each user."""
+    """The statements for a table of upserts, which has one row for each item or user."""
 
     key: str  # the column of the ids
     add: sa.Insert

@@ -1,4 +1,4 @@
-"""The log's tables. Each entry of a model has a number, and they commit in that order.
+"""The event log's schema. A model's entries are numbered, and commit in that order.
 
 A new column comes last, and may be null. `migration` brings an older log up to date.
 """
@@ -22,7 +22,7 @@ def _entries(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
 
 
 def _index_where_set(name: str, column: str, *further: str) -> sa.Index:
-    """Of a model's rows that have a value in the column. The others cost it nothing."""
+    """A partial index of the rows where the column is set, so other rows cost it nothing."""
     is_set = sa.text(f"{column} IS NOT NULL")
     return sa.Index(name, "model", column, *further, sqlite_where=is_set, postgresql_where=is_set)
 
@@ -37,7 +37,8 @@ heads = sa.Table(
     "nearkin_heads",
     metadata,
     sa.Column("model", sa.Text, primary_key=True),
-    sa.Column("log", sa.Text, nullable=False),  # tells these entries' numbers from another log's
+    # the log's identity; entry numbers hold only within one log
+    sa.Column("log", sa.Text, nullable=False),
     sa.Column("entry", sa.BigInteger, nullable=False),  # the last number given out
     sa.Column("claim", sa.Text),  # random; the store that owns the log holds the same
     sa.Column("store", sa.Text),  # where that store was; null until one has claimed the log
@@ -88,7 +89,7 @@ deletions = _entries(
     sa.Index("nearkin_deletions_by_user", "model", "user_id"),
 )
 
-# One row for each id that was merged. If its target is merged in turn, the row follows.
+# One row for each merged id. If its target is merged in turn, the row is pointed at the new one.
 merges = _entries(
     "nearkin_merges",
     sa.Column("source", sa.Text, nullable=False),
@@ -97,7 +98,7 @@ merges = _entries(
     sa.Index("nearkin_merges_by_target", "model", "target"),
 )
 
-# The keys of a model's deletions, which a write can read without going through all of those.
+# The hash keys of a model's deletions, so that a write need not scan all deletions for them.
 hash_keys = sa.Table(
     "nearkin_hash_keys",
     metadata,
@@ -115,7 +116,7 @@ tombstones = sa.Table(
 
 
 def _of_lists(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
-    """Outside an experiment, `experiment` and `arm` are empty."""
+    """A table keyed by request id. Outside an experiment, `experiment` and `arm` are empty."""
     keys = (sa.Column(key, sa.Text, primary_key=True) for key in ("model", "request_id"))
     arm = (sa.Column(key, sa.Text, nullable=False) for key in ("experiment", "arm"))
     return sa.Table(name, metadata, *keys, *arm, *columns)

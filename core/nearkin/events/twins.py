@@ -1,6 +1,7 @@
-"""Finds the recorded events that the training data has as well, so that each counts once.
+"""Deduplicates the event log against the training data, so that each event counts once.
 
-Twins have one user, item, effect and type. They are paired one to one, the surest first.
+Twins are a recorded event and a row of the data with the same user, item, effect and type. They are
+paired one to one, the most certain matches first.
 """
 
 from collections import Counter
@@ -27,7 +28,7 @@ _STEADY_SHARE = 0.2  # of the pairs within the zones' reach; summer time makes t
 
 
 class _Side(NamedTuple):
-    """The log's events, or the data's rows. Only those of one group can be twins."""
+    """The logged events, or the data's rows. Twins must be in the same group."""
 
     groups: Rows
     times: Floats
@@ -45,7 +46,7 @@ class _Pairing:
         self.data = data
 
     def find(self, earliest: float, latest: float, rows: Mask | bool = True) -> _TwinPairs:
-        """As many new pairs as can be, with the event from `earliest` to before `latest` later."""
+        """The most new pairs in which event time minus row time is in [earliest, latest)."""
         logged = self.logged
         data = self.data
         open_events = _in_order(logged, logged.unpaired, data.groups[data.unpaired & rows])
@@ -75,17 +76,17 @@ class _Pairing:
 
 
 def have_twins(logged: Interactions, data: Interactions, warn: Callable[[str], object]) -> Mask:
-    """Which of the logged events the data has. Every rank must call it."""
+    """Which logged events the training data also has. Every rank must call it."""
     user = logged.users.rows(data.users)[data.user]
     item = logged.items.rows(data.items)[data.item]
     near = (user >= 0) & (item >= 0)  # the only rows that can have a twin
-    # Each of these columns has the log's events, and then those rows.
+    # Each column below holds the logged events, followed by the `near` rows.
     effects = np.append(logged.effects, data.effects[near]).clip(max=Effect.RETURN)
     facts = [np.append(logged.user, user[near]), np.append(logged.item, item[near]), effects]
     types: Rows = np.zeros(len(effects), np.int32)
     if data.type is not None:
         types = _codes(in_lower_case(_joined(logged.type, data.type.filter(near)))) + 1
-        types[effects >= Effect.DISLIKE] = 0  # an undo is one, whatever it is called
+        types[effects >= Effect.DISLIKE] = 0  # an undo matches an undo, whatever its type is called
     times = np.zeros(len(effects))
     if data.time is not None and logged.time is not None:
         times = np.append(logged.time, data.time[near])
@@ -131,7 +132,10 @@ def _pair_by_time(pairing: _Pairing, data: Interactions, warn: Callable[[str], o
 
 
 def _precision(data: Interactions) -> float:
-    """A day, an hour or a second. In a time zone, a day starts at one of two times in UTC."""
+    """The resolution of the data's times, in seconds: a day, an hour or a second.
+
+    Dates may have two times of day in UTC, because of summer time.
+    """
     assert data.time is not None
     is_round = not (data.time % _ZONE_STEP).any()
     if not all(data.ranks.gather(is_round)):
@@ -141,12 +145,12 @@ def _precision(data: Interactions) -> float:
 
 
 def _steady_offsets(pairing: _Pairing, data: Interactions) -> list[float]:
-    """By how many seconds many of the unpaired events follow a row of theirs."""
+    """Likely time zone errors: offsets in seconds by which many unpaired events follow a row."""
     pairs = pairing.find(-_FARTHEST_ZONE - _TOLERANCE, _FARTHEST_ZONE + _TOLERANCE)
     gaps = pairing.logged.times[pairs.events] - pairing.data.times[pairs.rows]
     gaps = data.ranks.joined(gaps)
     offsets = np.round(gaps / _ZONE_STEP) * _ZONE_STEP
-    # Someone who comes back to an item mostly does so within the hour, and no zone is so near.
+    # Real repeat visits mostly come within an hour, and no zone's offset is that small.
     plausible = (np.abs(gaps - offsets) < _TOLERANCE) & (np.abs(offsets) >= _HOUR)
     fewest = max(_FEWEST_STEADY, _STEADY_SHARE * len(gaps))
     counts = Counter(offsets[plausible].tolist())
@@ -156,7 +160,10 @@ def _steady_offsets(pairing: _Pairing, data: Interactions) -> list[float]:
 def _pair_in_any_zone(
     pairing: _Pairing, data: Interactions, precision: float, warn: Callable[[str], object]
 ) -> None:
-    """Whole days or hours show no steady offset. But events within their span should have rows."""
+    """Pair events with coarse rows up to a time zone's offset away.
+
+    Whole days or hours show no steady offset, but events within the data's span should have rows.
+    """
     assert data.time is not None
     end = data.ranks.max(data.time.max(initial=-np.inf)) + precision
     pairs = pairing.find(-_FARTHEST_ZONE, precision + _FARTHEST_ZONE)
@@ -185,7 +192,7 @@ def _groups(columns: list[Rows]) -> Rows:
 
 
 def _in_order(side: _Side, wanted: Mask, groups: Rows) -> Rows:
-    """The places of those that are wanted and in one of the groups, by group and then time."""
+    """The indices of the wanted entries in these groups, sorted by group and then time."""
     places = np.flatnonzero(wanted & np.isin(side.groups, groups))
     return places[np.lexsort((side.times[places], side.groups[places]))]
 

@@ -23,7 +23,7 @@ def upsert_items(
 def upsert_users(
     connection: sa.Connection, model: str, changes: Sequence[UserChange], entries: range
 ) -> None:
-    """One under a merged id changes its owner."""
+    """Upsert users' attributes. An upsert under a merged id changes the id's owner."""
     owner_of = merging.owners(connection, model, (change.user for change in changes))
     rows = _Rows(connection, model, statements.USER_UPSERTS, list(set(owner_of.values())))
     for entry, change in zip(entries, changes, strict=True):
@@ -32,9 +32,10 @@ def upsert_users(
 
 
 def move_upserts(connection: sa.Connection, model: str, source: str, entries: range) -> None:
-    """From an id that was just merged to its owner. Of two values, the later one stays.
+    """Move a just-merged id's upserts to its owner. Of two values, the later one stays.
 
-    It needs two entries: readers must learn of the new values, and of the end of the old.
+    It takes two entries: readers must learn of the owner's new values, and that the source's are
+    cleared.
     """
     owner = merging.owners(connection, model, [source])[source]
     rows = _Rows(connection, model, statements.USER_UPSERTS, [source, owner])

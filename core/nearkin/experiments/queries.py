@@ -1,4 +1,4 @@
-"""What the report asks the event log's database."""
+"""The SQL queries behind an experiment's report."""
 
 from typing import Any
 
@@ -83,9 +83,10 @@ class Queries:
         ).where(self._is_ours(tables.shown))
 
     def _events(self) -> Query:
-        """An event that names a list belongs to whoever got that list, and came after it.
+        """The events, each credited to the recipient of the list that it names, if any.
 
-        But a token speaks only for its own user.
+        Such an event is dated no earlier than its list. An event sent with a token can name only
+        its own user's lists.
         """
         event = tables.events.c
         named = tables.shown.alias()
@@ -110,7 +111,7 @@ class Queries:
         )
 
     def _logins(self) -> Query:
-        """Each visitor, with the first user who was named in a request beside them."""
+        """Each visitor id, with the first user id that a request named together with it."""
         visitor = tables.shown.c.visitor_id
         user = tables.shown.c.user_id
         first_list = sa.func.min(tables.shown.c.request_id)  # these ids sort by time
@@ -137,7 +138,7 @@ class Queries:
 
 
 def _stackable(**filled: sa.ColumnElement[Any]) -> Query:
-    """With all of `_COLUMNS`, of which the others are null."""
+    """A SELECT of all `_COLUMNS`, with null for those not given, to go into a UNION."""
     columns = []
     for name, kind in _COLUMNS.items():
         columns.append(filled.get(name, sa.cast(sa.null(), kind)).label(name))

@@ -1,4 +1,4 @@
-"""What an experiment has found so far."""
+"""Builds an experiment's report from each arm's counts: lifts, verdicts, winner and warnings."""
 
 import time
 from collections import Counter
@@ -33,7 +33,7 @@ class Figure:
     measure: str
     type: str | None  # where it counts the users with an event of this type
     total: float
-    per_user: float  # this and all that follows is of each user's capped amount
+    per_user: float  # this and the fields below use each user's capped amount
     verdict: Verdict | None = None
     lift: float | None = None
     low: float | None = None
@@ -49,7 +49,10 @@ class Figure:
         return total, mean, lift, interval
 
     def decides(self, goal: str) -> bool:
-        """Not the events on shown items: a list can show what people would have bought anyway."""
+        """Whether this measure can decide the winner.
+
+        Events on shown items cannot: a list can show what people would have bought anyway.
+        """
         if self.type is None:
             return self.measure == VALUE
         return not goal or self.type.lower() == goal.lower()
@@ -84,7 +87,7 @@ class Report:
     answering: str = ""  # who answers the model's requests now
 
     def verdict_of(self, figure: Figure) -> str:
-        """As people read it: after the stop, waiting will tell no more."""
+        """The verdict as displayed. Once stopped, "too early" becomes "no clear difference"."""
         if self.stopped and figure.verdict == UNDECIDED:
             return _NO_DIFFERENCE
         return figure.verdict or ""
@@ -119,8 +122,8 @@ def _arm_reports(
     has_value = any(one.value[1] for one in counts)
     samples = [_samples(one, types, has_value) for one in counts]
 
-    # The risk is divided, so that all the intervals hold at once. A type that a few users have
-    # can get no verdict, and takes no share: or one user could widen every interval.
+    # A Bonferroni correction, so that all the intervals hold at once. A type that only a few users
+    # have gets no verdict and takes no share of the risk, or one user could widen every interval.
     rare_types = sum(users_by_type[kind] < FEWEST_ACTIVE for kind in types)
     risk = RISK / ((len(samples[0]) - rare_types) * (len(samples) - 1))
 
@@ -151,7 +154,7 @@ def _compared_types(users_by_type: Mapping[str, int], goal: str) -> list[str]:
 def _samples(
     counts: Counts, types: Sequence[str], has_value: bool
 ) -> dict[tuple[str, str | None], Sample]:
-    """By measure and type."""
+    """One arm's samples, keyed by (measure, event type)."""
     samples: dict[tuple[str, str | None], Sample] = {}
     for kind in types:
         users = counts.users_by_type.get(kind, 0)

@@ -23,7 +23,7 @@ _REMEMBERED = 20
 def start(
     stored: StoredModel, name: str, arms: Iterable[Arm], registry: Registry, goal: str = ""
 ) -> Experiment:
-    """Nothing changes unless every arm's version loads, and has what the placements need."""
+    """Start an experiment, provided each arm's version loads and meets the placements' needs."""
     experiment = Experiment.new(name, arms, goal)
 
     def started(state: ModelState) -> ModelState:
@@ -56,7 +56,7 @@ def start(
 
 
 def stop(stored: StoredModel, name: str = "", *, keep: str = "") -> Experiment:
-    """The one of this name, or else the latest. It may have been stopped before.
+    """Stop the named experiment, or else the latest. It may already have been stopped.
 
     `keep` chooses an arm, whose version goes live. Without it, the version of every arm is spared
     until `spare_only_winner`. So a stop needs no event log, and never loses the winner.
@@ -86,7 +86,7 @@ def spare_only_winner(stored: StoredModel, final: Report) -> None:
 
 
 def report_of(stored: StoredModel, log: EventLog, weighting: Weighting, name: str = "") -> Report:
-    """Of the one with this name, or else of the latest. `weighting` is the live version's."""
+    """The named or latest experiment's report. `weighting` is the live version's."""
     stored.require()
     state = stored.state()
     experiment = _named(state, stored, name)
@@ -96,7 +96,7 @@ def report_of(stored: StoredModel, log: EventLog, weighting: Weighting, name: st
 
 
 def _kept_version(experiment: Experiment, name: str) -> int | None:
-    """None for the live version, which may be kept even if it was no arm."""
+    """The version of the arm to keep. None for `live`, which may be kept even if it was no arm."""
     arms = {arm.name: arm for arm in experiment.arms}
     if name == LIVE:
         return None

@@ -1,4 +1,4 @@
-"""Comparisons that stay valid however often they are looked at, and whenever one stops."""
+"""Anytime-valid statistics for A/B tests, which hold under peeking and early stopping."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ UNDECIDED: Verdict = "too early to tell"
 
 
 class Sample(NamedTuple):
-    """Of one number for each user."""
+    """The count, sum and sum of squares of one amount for each user."""
 
     users: int
     total: float = 0.0
@@ -42,7 +42,10 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    """0.2 is a fifth more. There is no interval until the base is surely above zero."""
+    """An arm's lift over the base, where 0.2 is 20% more.
+
+    There is no interval until the base's mean is surely above zero.
+    """
 
     verdict: Verdict = UNDECIDED
     lift: float | None = None
@@ -57,7 +60,7 @@ class CappedSums(NamedTuple):
 
 
 def capped_sums(amounts_by_arm: Mapping[str, ArrayLike]) -> dict[str, CappedSums]:
-    """Of one amount for each user, winsorized at a high quantile of all the arms together."""
+    """Each arm's sums of its users' amounts, winsorized at a high quantile of all arms."""
     whole = {arm: np.asarray(amounts, float) for arm, amounts in amounts_by_arm.items()}
     cap = _cap(np.concatenate([np.zeros(0), *whole.values()]))
     sums = {}
@@ -105,9 +108,10 @@ def compare(arm: Sample, base: Sample, risk: float = RISK) -> Comparison:
 
 
 def misfit(users: Sequence[int], shares: Sequence[float]) -> bool:
-    """Whether other shares, from a Dirichlet prior, explain the arms' sizes far better.
+    """Test for a sample ratio mismatch: whether the arms' sizes contradict their shares.
 
-    By Ville's inequality, fair arms are ever called so in one experiment of a thousand at most.
+    It is true if other shares, from a Dirichlet prior, explain the sizes far better. By Ville's
+    inequality, at most one fair experiment in a thousand is ever flagged.
     """
     odds = math.lgamma(_MISFIT_PRIOR) - math.lgamma(_MISFIT_PRIOR + sum(users))
     for count, share in zip(users, shares, strict=True):

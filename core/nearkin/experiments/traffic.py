@@ -1,10 +1,10 @@
-"""Who answers a model's requests, in words."""
+"""Sentences that say which versions answer a model's requests, for commands and reports."""
 
 from nearkin.store.experiment import LIVE, POPULAR, Experiment
 
 
 def arm_title(name: str) -> str:
-    """As it stands inside a sentence."""
+    """An arm's name as it reads inside a sentence, such as "the live version"."""
     return {LIVE: "the live version", POPULAR: "the popular list"}.get(name, f"version {name}")
 
 

@@ -1,4 +1,4 @@
-"""Replaces the rows of a database's table with lists, in one transaction."""
+"""Exports recommendation lists to an SQL table, replacing its rows in one transaction."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def is_database(location: str) -> bool:
 
 @dataclass(frozen=True)
 class ListTable:
-    """The table is emptied, not dropped, so its grants, indexes and views stay."""
+    """The target table. It is emptied, not dropped, so its grants, indexes and views stay."""
 
     url: str
     name: str  # perhaps after a schema and a dot
@@ -85,7 +85,7 @@ def _engine(text: str) -> sa.Engine:
 
 
 def _check(connection: sa.Connection, table: sa.Table, place: str) -> None:
-    """A slip of the name must not empty someone's orders."""
+    """Refuse a table with other columns, so that a mistyped name cannot empty someone's orders."""
     if (inspector := sa.inspect(connection)).has_table(table.name, table.schema):
         found = [column["name"] for column in inspector.get_columns(table.name, table.schema)]
         if set(found) != set(table.c.keys()):

@@ -1,4 +1,4 @@
-"""Lists for many users or items, streamed to a file or a database in bounded memory."""
+"""Batch export: streams lists for many users or items to a file or database, in bounded memory."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from nearkin.query.request import Recommendations, Request
 from nearkin.ranks import ALONE, Ranks
 
 _BATCH_ROWS = 1 << 16  # of the file
-_BATCH_CELLS = 1 << 23  # of likenesses
+_BATCH_CELLS = 1 << 23  # of the similarity matrix
 _USERS_WORTH_A_THREAD = 32
 _LISTS = pa.schema(
     {"user": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32()}
@@ -71,7 +71,7 @@ class _ListMaker:
     progress: Progress
 
     def for_everyone(self, users: Sequence[str], request: Request) -> Iterator[Pages]:
-        """In batches, which all ranks share and only rank 0 gets."""
+        """Every user's list, in batches. All ranks share the work, and only rank 0 gets them."""
         ranks = self.ranks
         each = ranks.agreed(4 * self.workers)
         size = _BATCH_ROWS // (request.depth + 50)
@@ -82,7 +82,7 @@ class _ListMaker:
             yield from starmap(Pages, chain(*ranks.collect(list(made))))
 
     def rationed(self, users: Sequence[str], request: Request, most: int) -> Iterator[Pages]:
-        """Likewise. The ranks share the first round, and rank 0 does the rest."""
+        """Lists with each item in `most` at most. Ranks share round one; rank 0 does the rest."""
         wishes = self.for_everyone(users, with_spare_items(request))
         rationing = Rationing(users, request, most, len(self.recommender.items), self.ask)
         is_leader = not self.ranks.rank
@@ -96,7 +96,7 @@ class _ListMaker:
             yield rationing.lists(slice(start, start + size))
 
     def ask(self, users: Sequence[str], request: Request, among: Mask) -> Pages:
-        """On this rank alone."""
+        """These users' lists among the items of `among`, computed on this rank alone."""
         size = max(-(-len(users) // self.workers), _USERS_WORTH_A_THREAD)
         parts = [users[start : start + size] for start in range(0, len(users), size)]
         each = partial(self.recommender.recommend_each, request=request, among=among)
@@ -104,7 +104,7 @@ class _ListMaker:
         return Pages.of(list(chain(*made)))
 
     def _arrays(self, request: Request, users: Sequence[str]) -> tuple[Rows, Rows, Floats]:
-        """As a plain tuple, which ranks can send."""
+        """The `Pages` of these users as a plain tuple, which ranks can send to each other."""
         lengths, items, scores = Pages.of(self.recommender.recommend_each(users, request))
         return lengths, items, scores
 

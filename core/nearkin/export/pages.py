@@ -1,4 +1,4 @@
-"""The lists of several users, in three arrays."""
+"""A batch of users' recommendation lists, as three flat arrays."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Pages(NamedTuple):
 
     @property
     def users(self) -> Rows:
-        """Whose each entry is."""
+        """The index of the user of each entry."""
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
     @property

@@ -1,9 +1,10 @@
-"""Lists for many users, in which no item goes to more than so many of them.
+"""`--max-per-item`: lists for many users, with a limit on how many of them each item goes to.
 
-An item that too many want goes to those who have it highest in their own lists. The others move on
-down their lists, and whoever reaches the end is asked again, among the items that are left.
+An oversubscribed item goes to the users who rank it highest. The others move on down their lists
+("wishes"), and whoever reaches the end gets a new list among the items that are left.
 
-If most would be asked twice, the first round is left out, and users choose in a random order.
+If most users would need a second list, the first round is skipped, and users choose in a random
+order.
 """
 
 from collections import deque
@@ -42,14 +43,17 @@ class _Trade(NamedTuple):
 
 
 def with_spare_items(request: Request) -> Request:
-    """The request for each user's wishes. A head costs no more than a page, unless diversified."""
+    """The request for each user's wishes: a longer list, to leave spare items.
+
+    `HEAD` items cost no more than one page does, unless the list is diversified.
+    """
     if request.offset:
         raise InputError("--max-per-item makes whole lists, so it takes no --offset.")
     return replace(request, k=max(2 * request.k, 0 if request.diversity else HEAD))
 
 
 class Rationing:
-    """Who gets what. It holds k items for each user, and their wishes in a temporary file."""
+    """Allocates items to users. It keeps k items a user in memory, and their wishes on disk."""
 
     def __init__(
         self, users: Sequence[str], request: Request, most: int, items: int, ask: Ask
@@ -62,10 +66,11 @@ class Rationing:
         self._items = np.full((len(users), request.k), NO_ITEM, np.int32)
         self._scores = np.zeros((len(users), request.k), np.float32)
         self._held = np.zeros(len(users), np.int64)
-        self._due = np.full(len(users), request.k)  # less once it is known that so few qualify
+        # each list's target length; below k once too few items are known to qualify
+        self._due = np.full(len(users), request.k)
 
     def is_first_round_worthwhile(self) -> bool:
-        """By a trial on some of the users, with their share of each item."""
+        """Whether round one would fill enough lists, by a trial on a sample of users and supply."""
         if len(self._users) < _FEWEST_FOR_A_TRIAL or self._due.sum() > self._left.sum():
             return True
         some = self._users[::_TRIAL_STEP]
@@ -78,7 +83,7 @@ class Rationing:
         return bool(np.mean(trial._held < trial._due) <= _MOST_SHORT)
 
     def share_out(self, wishes: Iterable[Pages] | None, progress: Progress) -> None:
-        """`wishes` are all the users' lists for `with_spare_items`, if there is a first round."""
+        """Fill all lists. `wishes` are the lists for `with_spare_items`; None skips round one."""
         if wishes is not None:
             self._grant_first_wishes(wishes)
         self._check_supply()
@@ -128,7 +133,7 @@ class Rationing:
             )
 
     def _grant(self, users: Rows, items: Rows, scores: Floats) -> None:
-        """One wish of each user. Where too many have the same, the higher scores win."""
+        """Try to grant one wish of each user. If an item runs out, the higher scores win."""
         are_open = (self._held[users] < self._due[users]) & (items >= 0) & (self._left[items] > 0)
         wishes = are_open.nonzero()[0]
         wishes = wishes[np.argsort(-scores[wishes], kind="stable")]
@@ -140,7 +145,7 @@ class Rationing:
         np.subtract.at(self._left, items[wishes], 1)
 
     def _ask_again(self, users: Rows, depth: int) -> None:
-        """Each gets a whole new list, and not more items, so that a cap or diversity holds."""
+        """Refill short lists. Each is replaced whole, so that a cap or diversity still holds."""
         while len(users):
             self._take_back(users)
             request = replace(self._request, k=depth)
@@ -172,9 +177,10 @@ class Rationing:
         self._held[users] = 0
 
     def _trade_for(self, user: int) -> None:
-        """One more item for a user who can take none of those that are left.
+        """Find one more item for a user who can take none of those that are left.
 
-        They get someone else's, who takes another in its place, and so on: an augmenting path.
+        The user gets another user's item, who takes a different one instead, and so on: an
+        augmenting path.
         """
         for holder, trades in self._chains_from(user):
             spare = self._lacking(holder, self._left > 0)
@@ -190,7 +196,7 @@ class Rationing:
         )
 
     def _chains_from(self, user: int) -> Iterator[tuple[int, list[_Trade]]]:
-        """Each user who could be left one item short instead, and by what trades. Nearest first."""
+        """Each user who could give up an item instead, and the trades needed. Nearest first."""
         if self._request.cap is not None:  # a trade could break it
             return
         unreached = self._left == 0
@@ -210,7 +216,7 @@ class Rationing:
                     yield holder, longer
 
     def _lacking(self, user: int, among: Mask) -> Scored:
-        """Those of these items that the user could get and has not, best first."""
+        """The items of `among` that the user is eligible for and does not hold, best first."""
         among = among.copy()
         among[self._items[user, : self._held[user]]] = False
         request = replace(self._request, k=max(int(among.sum()), 1), diversity=0.0)
@@ -218,7 +224,7 @@ class Rationing:
         return Scored(pages.items, pages.scores)
 
     def _exchange(self, trade: _Trade) -> None:
-        """The new item goes where its score fits."""
+        """Apply a trade, inserting the new item at the position that its score gives it."""
         user = trade.user
         held = Scored(self._items[user], self._scores[user])[: self._held[user]]
         held = held[held.items != trade.gives_up]

@@ -17,7 +17,7 @@ _NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def write_table(path: str | Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
-    """The file appears whole or not at all. Its ending picks the format."""
+    """Write a table atomically. The file's extension picks the format."""
     writers: Mapping[str, Callable[[Path, pa.Schema, Iterable[pa.RecordBatch]], None]] = {
         ".csv": _write_csv,
         ".parquet": _write_parquet,

@@ -28,7 +28,7 @@ def write_user_vectors(path: str | Path, model: Model) -> None:
 
 
 def write_user_tastes(path: str | Path, model: Model) -> None:
-    """Each user's taste, by which lookalikes are found."""
+    """Each user's taste vector, by which lookalikes are found."""
     _write(path, model, _of_users(model, model.recommender.user_tastes))
 
 

@@ -1,4 +1,4 @@
-"""How much more an item is taken by users with the same attributes than by everyone."""
+"""A ranker feature: how much more users with the same attributes take an item than everyone."""
 
 from dataclasses import dataclass
 

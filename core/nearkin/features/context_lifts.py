@@ -1,4 +1,4 @@
-"""How much more an item is taken in the request's context than elsewhere."""
+"""Ranker features: how much more an item is taken in the request's context than overall."""
 
 from dataclasses import dataclass
 

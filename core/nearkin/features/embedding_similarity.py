@@ -1,4 +1,4 @@
-"""How like an item is to a history, by the method's item vectors."""
+"""A ranker feature: a candidate's similarity to the user's history, by the item embeddings."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,7 +13,10 @@ from nearkin.query.candidate_set import CandidateSet
 
 @dataclass(frozen=True, eq=False)
 class EmbeddingSimilarity(Feature):
-    """The mean cosine to each view of a history, with the dimensions weighed in several ways."""
+    """The mean cosine to the history's items, for each view and each weighting of dimensions.
+
+    A view is one way to weight the history's events: see `history_views`.
+    """
 
     kind = "likeness"
     knows_new_items = True
@@ -21,7 +24,7 @@ class EmbeddingSimilarity(Feature):
 
     @classmethod
     def fit(cls, keys: Floats) -> Self:
-        """As the dimensions are; all alike; and the strongest quarter of them alike."""
+        """Three weightings of the dimensions: as is, equalized, and the top quarter equalized."""
         energies = np.einsum("ij,ij->j", keys, keys, dtype=np.float64) + 1e-30
         even = 1 / np.maximum(energies / energies.max(), 1e-12)
         strongest = energies >= np.quantile(energies, 0.75)

@@ -1,4 +1,4 @@
-"""What every feature has."""
+"""The base class of the ranker's features."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -17,4 +17,4 @@ class Feature(Part, ABC):
 
     @abstractmethod
     def compute(self, candidates: CandidateSet) -> Floats:
-        """(numbers, candidates)"""
+        """The feature's values for one request: (numbers, candidates)."""

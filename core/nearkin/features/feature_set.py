@@ -1,4 +1,4 @@
-"""The features that one ranker reads."""
+"""The features that one ranker reads, and how their values are stacked into its input."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class FeatureValues(NamedTuple):
 
     @property
     def blocks(self) -> list[tuple[str, int]]:
-        """Whose the rows of `values` are: a feature's name, and how many in turn."""
+        """The layout of the rows of `values`: each block's feature name and row count, in order."""
         groups = self.relative, self.relative, self.plain
         return [(name, len(rows)) for group in groups for name, rows in group.items()]
 
@@ -39,7 +39,7 @@ class FeatureSet(Part):
         return self.compute_each([candidates])[0]
 
     def compute_each(self, candidate_sets: Sequence[CandidateSet]) -> list[FeatureValues]:
-        """One feature after another, each for all the sets."""
+        """The values for several requests, computed feature by feature across all of them."""
         relative: list[dict[str, Floats]] = [{} for _ in candidate_sets]
         plain: list[dict[str, Floats]] = [{} for _ in candidate_sets]
         for name, feature in self.features.items():
@@ -50,7 +50,7 @@ class FeatureSet(Part):
 
 
 def _stacked(relative: dict[str, Floats], plain: dict[str, Floats]) -> FeatureValues:
-    """A relative feature comes twice: as its root, and as a share of the best candidate's."""
+    """Stack the values. A relative feature comes twice: as a signed root, and over its maximum."""
     parts = list(plain.values())
     if relative:
         stacked = np.concatenate(list(relative.values()), dtype=np.float32)

@@ -1,4 +1,4 @@
-"""What is true of an item, whoever asks."""
+"""A ranker feature of fixed numbers for each item, the same for every user."""
 
 from dataclasses import dataclass, replace
 from typing import Self

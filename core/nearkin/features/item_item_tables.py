@@ -1,4 +1,7 @@
-"""Item-to-item tables, laid over each other so that one read of an item's row serves them all."""
+"""A ranker feature from item-to-item tables, which share one sparsity pattern.
+
+One read of an item's row therefore serves all the tables.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,14 +32,14 @@ class ItemItemTables(Feature):
 
     @property
     def codes(self) -> NDArray[Any]:
-        """`values`, as places in `decoded`."""
+        """`values`, as indices into `decoded`."""
         return self.values.view(np.uint16) if self.levels is None else self.values
 
     @cached
     def decoded(self) -> Floats:
         """The value of each code, as a share of its table's largest."""
         levels = HALF_VALUES if self.levels is None else self.levels
-        with np.errstate(invalid="ignore"):  # some of the halves are no numbers
+        with np.errstate(invalid="ignore"):  # some float16 bit patterns are NaN
             return np.asarray(levels / np.float32(LARGEST_VALUE))
 
     def compute(self, candidates: CandidateSet) -> Floats:

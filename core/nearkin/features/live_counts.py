@@ -1,4 +1,4 @@
-"""How much is happening to an item now."""
+"""A ranker feature from the live counters: how popular, rising and fresh an item is right now."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _ANY_ITEM = np.zeros(1, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class LiveCounts(Feature):
-    """Its share of the recent events at each half-life, whether that share rises, and its age."""
+    """An item's share of recent events at each half-life, whether that is rising, and its age."""
 
     kind = "live-counts"
     knows_new_items = True
@@ -23,7 +23,7 @@ class LiveCounts(Feature):
     def compute(self, candidates: CandidateSet) -> Floats:
         space = candidates.query.space
         user = candidates.query.user
-        # The user's last item comes along, to tell how fresh and how popular they like theirs.
+        # Include the user's last item, to tell how fresh and how popular they like items to be.
         last = user.recent.items[-1:] if len(user.recent.items) else _ANY_ITEM
         items = np.concatenate([candidates.items, last])
         shares = space.counters.shares(items, space.ties)
@@ -37,7 +37,10 @@ class LiveCounts(Feature):
 
 
 def _places_of_uncounted(candidates: CandidateSet) -> list[int]:
-    """Of the items that only the request's history gives the user. Their last item's is -1."""
+    """The candidate positions of items that only the request's history has, so are uncounted.
+
+    -1 stands for the user's last item, which follows the candidates.
+    """
     user = candidates.query.user
     recent = user.recent.items.tolist()
     uncounted = set(user.session.tolist()).difference(recent[: -len(user.session)])

@@ -1,4 +1,4 @@
-"""What people have lately taken after the user's items, and beside them."""
+"""A ranker feature from the live counters: what recently followed or co-occurred with a history."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The score of a further method."""
+"""A ranker feature: the score that a second method gives each candidate."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from nearkin.scoring.score import Score
 
 @dataclass(frozen=True, eq=False)
 class OtherScore(Feature):
-    """It is 0 for a new item."""
+    """The method's score for the user and each candidate, or 0 for a new item."""
 
     kind = "opinion"
     relative = True

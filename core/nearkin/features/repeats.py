@@ -1,4 +1,4 @@
-"""A user's own counts of an item."""
+"""A ranker feature for repeat purchases: how often the user has had each candidate."""
 
 from dataclasses import dataclass
 

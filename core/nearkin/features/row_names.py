@@ -1,4 +1,4 @@
-"""Which signal each row of a ranker's features comes from."""
+"""Maps each row of a ranker's input to the signal that it comes from."""
 
 from collections.abc import Sequence
 

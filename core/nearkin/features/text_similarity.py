@@ -1,4 +1,4 @@
-"""How like an item's text is to those of a history."""
+"""A ranker feature: how similar a candidate's text is to the texts of the user's history."""
 
 from dataclasses import dataclass
 

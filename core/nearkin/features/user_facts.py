@@ -1,4 +1,4 @@
-"""How much is known of the user, and whether the item is new."""
+"""A ranker feature: the length and recency of the user's history, and whether the item is new."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Keeps a new version's exported vectors in the space of the live version's."""
+"""Aligns a new version's exported vectors with the live version's, by orthogonal Procrustes."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from nearkin.tastes.tastes import Tastes
 from nearkin.trained.model import TrainedModel
 
 _ALIGNED_ROWS = 50_000
-_LEAST_AGREEMENT = 0.8  # the mean cosine of an item's vectors, before and after, by its users
+_LEAST_AGREEMENT = 0.8  # the mean cosine of items' old and new vectors, weighted by their users
 
 
 class Aligned(NamedTuple):
@@ -22,7 +22,7 @@ class Aligned(NamedTuple):
 
 
 def aligned(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Aligned:
-    """With its vectors and its tastes turned to lie as near the live version's as they can."""
+    """The new model, with its vectors and tastes rotated as close as possible to the live ones."""
     items, live_items = in_both(new.graph.items, live.graph.items, _ALIGNED_ROWS)
     if not len(items):
         return Aligned(new, shares_space=False)
@@ -42,7 +42,7 @@ def aligned(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Align
 
 
 def in_both(ours: Vocabulary, theirs: Vocabulary, most: int) -> tuple[Rows, Rows]:
-    """The rows in each of an evenly spread sample of their common ids."""
+    """An evenly spread sample of at most `most` common ids, as their rows in each vocabulary."""
     their_rows = theirs.rows(ours)
     rows = np.flatnonzero(their_rows >= 0)
     rows = rows[:: max(1, -(-len(rows) // most))]
@@ -50,7 +50,7 @@ def in_both(ours: Vocabulary, theirs: Vocabulary, most: int) -> tuple[Rows, Rows
 
 
 def _rotation(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Floats | None:
-    """Queries and keys turn together, so no dot product changes."""
+    """One rotation for both queries and keys, so that no dot product changes. None if none fits."""
     keys = new.score.match.keys
     live_keys = live.score.match.keys
     if keys.shape[1] != live_keys.shape[1]:
@@ -66,7 +66,7 @@ def _rotation(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Flo
 
 
 def _tastes(new: TrainedModel, live: TrainedModel) -> Tastes:
-    """Fitted from the live version's items on, and then turned to them."""
+    """The new tastes: warm-started from the live item vectors, then rotated towards them."""
     graph = new.graph
     live_rows = live.graph.items.rows(graph.items)
     are_known = live_rows >= 0
@@ -91,7 +91,7 @@ def _procrustes(cross_products: Floats) -> Floats:
 
 
 def _agreement(vectors: Floats, targets: Floats, weights: Floats) -> float:
-    """Their weighted mean cosine. Two vectors of zeros agree."""
+    """The weighted mean cosine of vectors and their targets. Two zero vectors count as 1."""
     cosines = np.vecdot(unit(vectors), unit(targets))
     cosines[~vectors.any(axis=1) & ~targets.any(axis=1)] = 1
     return float(np.average(cosines, weights=weights))

@@ -1,4 +1,4 @@
-"""Says so while a job waits for the compiler, since an install's first job is slower for it."""
+"""Shows a progress stage while numba compiles, which slows the first job after an install."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ STAGE = "compiling inner loops, once for this install"
 
 @contextmanager
 def announcing_compiles(progress: Progress) -> Iterator[None]:
-    """For the whole process. Code that is found on disk raises no event."""
+    """Report every compilation in this process. Code loaded from the disk cache reports nothing."""
     from numba.core import event
 
     class Notice(event.Listener):

@@ -1,6 +1,6 @@
-"""Compares a new version's data with the live version's, to tell a broken export.
+"""The gate's comparisons of a new version's data with the live one's, to catch a broken export.
 
-What the live version has from users who were deleted since is not missed.
+The data of users who have been deleted since does not count as missing.
 """
 
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def missing_share(new: Graph, live: Graph, deleted: Vocabulary) -> float:
 
 
 def lost_attributes(new: Catalog, live: Catalog, subject: str = "item") -> Iterator[str]:
-    """Each attribute that requests can use on the live version and no longer could, in words."""
+    """A description of each attribute that the live table has and the new one has lost."""
     for name in live.attributes.column_names:
         before = _filled_share(live, name)
         after = _filled_share(new, name)

@@ -1,4 +1,4 @@
-"""What a model's stored versions mean for a new run: a reason to skip it, or to hold it back."""
+"""Checks a model's stored versions for a reason to skip a new job, or to hold back its result."""
 
 from itertools import takewhile
 
@@ -8,10 +8,11 @@ from nearkin.store.store import StoredModel
 
 
 def rollback_hold(stored: StoredModel, sources: str, inputs: str) -> int | None:
-    """The version of this export and these settings whose rollback still holds, if any.
+    """The rolled-back version that was made from this export and these settings, if any.
 
-    It holds until they change, or a version is promoted. Recorded events are no such change. A run
-    with the live version's own `inputs` makes that version again, and is not held.
+    Its rollback blocks new versions until the export or the settings change, or a version is
+    promoted. Recorded events are no such change. A run with the live version's own `inputs` makes
+    that version again, and is not blocked.
     """
     rollbacks = takewhile(lambda promotion: promotion.rollback, reversed(stored.promotions()))
     held_by = [rollback.replaced for rollback in rollbacks if rollback.sources == sources]
@@ -25,7 +26,7 @@ def rollback_hold(stored: StoredModel, sources: str, inputs: str) -> int | None:
 def earlier_result(
     stored: StoredModel, events: EventLog, sources: str, inputs: str
 ) -> Listed | None:
-    """The version that makes this run needless. After a deletion there is none."""
+    """A stored version that makes this run needless. None does if a user was deleted since."""
     held_by = rollback_hold(stored, sources, inputs)
     candidates = _made_from(inputs, stored) if held_by is None else _held(held_by, stored)[-1:]
     for listed in candidates:
@@ -35,7 +36,7 @@ def earlier_result(
 
 
 def _held(rolled_back: int, stored: StoredModel) -> list[Listed]:
-    """That version, and those that were refused because of it."""
+    """The rolled-back version, and the versions that were refused because of its rollback."""
 
     def is_held(listed: Listed) -> bool:
         review = listed.manifest.review if listed.manifest else None

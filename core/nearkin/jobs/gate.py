@@ -11,7 +11,7 @@ from nearkin.manifest import Manifest, Quality
 from nearkin.model import Model
 from nearkin.options import Configurable, option
 
-_MANY_CHOICES = 0.05  # of the events: half as many as are held out, at the least
+_MANY_CHOICES = 0.05  # share of the events: at least half of the share that is held out
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Gate(Configurable):
     def objections(
         self, new: Model, live: LiveVersion, moved: float | None = None
     ) -> tuple[str, ...]:
-        """`moved` is the share of the top 10 that differs between the two."""
+        """The reasons not to promote `new`. `moved` is the share of the top 10 that changed."""
         found = [*self._weakness(new), *self._bad_refit(new.manifest.metrics)]
         found += self._worse_order(new.manifest.reranking)
         if live.manifest is None:
@@ -94,7 +94,7 @@ class Gate(Configurable):
             )
 
     def _lost_lists(self, new: ListQuality | None, live: ListQuality | None) -> Iterator[str]:
-        """Logged lists expire, so only the data's own can go missing by mistake."""
+        """Object if the reranker's lists are gone, unless they were logged ones, which expire."""
         if self.beat_caller and new is None and live is not None and not live.logged:
             yield (
                 "It has too few shown lists to learn from, and the live version had "
@@ -111,7 +111,10 @@ class Gate(Configurable):
             )
 
     def _upheaval(self, new: Model, live: Model, moved: float) -> Iterator[str]:
-        """Tuning moves lists too, and honestly. Then the validated fit has moved with them."""
+        """Object if the refit moved the lists far more than the new data explains.
+
+        Tuning moves lists too, legitimately, but then the validated fit has moved with them.
+        """
         ours = new.manifest.metrics.refit if new.manifest.metrics else None
         theirs = live.manifest.metrics.refit if live.manifest.metrics else None
         if ours is None or theirs is None or new.manifest.method != live.manifest.method:
@@ -124,7 +127,10 @@ class Gate(Configurable):
             )
 
     def _fall(self, new: Quality | None, live: Quality | None) -> Iterator[str]:
-        """The live version has seen the new held-out data, so each is judged by its own lead."""
+        """Object if the lead over popularity fell by more than noise explains.
+
+        The live version has seen the new held-out data, so each is judged by its own lead.
+        """
         if live is None:
             return
         if new is None:
@@ -187,7 +193,7 @@ def _is_for_lists(new: Manifest) -> bool:
 
 
 def _has_turned_to_lists(new: Manifest, live: Manifest) -> bool:
-    """Whether such choices have become far more common. The leads then measure unlike events."""
+    """Whether choices from lists became far more common, so the two leads are not comparable."""
     return _is_for_lists(new) and _logged_share(new) >= _logged_share(live) + _MANY_CHOICES
 
 

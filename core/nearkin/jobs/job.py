@@ -1,4 +1,4 @@
-"""One whole run: read, train, judge, store, promote."""
+"""A training job from start to end: read, train, check with the gate, store and promote."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -60,10 +60,10 @@ class Job(JobSettings):
     plugins: tuple[Path, ...] = ()  # files, for whoever makes this job's registry
     items_reading: ReadOptions | None = None  # for `items`, where `reading` is not meant for them
     users: object | None = None
-    users_reading: ReadOptions | None = None  # likewise
+    users_reading: ReadOptions | None = None  # the same, for `users`
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
-        """Each goes to the job or to its recipe, whichever declares it."""
+        """Apply each setting to the job or to its recipe, whichever declares it."""
         own = {name: settings[name] for name in options_of(JobSettings) if name in settings}
         rest = {name: settings[name] for name in options_of(RecipeSettings) if name in settings}
         return replace(self, recipe=replace(self.recipe, **rest), **own)
@@ -91,7 +91,7 @@ def run_job(
     *,
     on_stored: Callable[[int], None] = lambda version: None,
 ) -> Outcome:
-    """`on_stored` is told the new version's number before that can go live."""
+    """Run a job on rank 0. `on_stored` gets the new version's number before it can go live."""
     job.recipe.check(registry)
     with open_log(stored, job.events) as events, stored.turn_to_train(progress):
         progress("reading")
@@ -161,7 +161,7 @@ def run_job(
 
 
 def assist_job(job: Job, registry: Registry) -> None:
-    """What any rank but 0 does: the same with its own users, and nothing with the store."""
+    """Run a job on a rank other than 0: train on its own users, and leave the store alone."""
     job.recipe.check(registry)
     reading, catalog = _read(job, registry, quiet)
     _fingerprint(reading.interactions)
@@ -207,7 +207,7 @@ def _with_user_table(reading: Reading, job: Job, registry: Registry) -> Reading:
 def _taken_in(
     reading: Reading, logged: Updates, catalog: Catalog | None, warn: Callable[[str], object]
 ) -> tuple[Interactions, Catalog, Summary, str]:
-    """The log and the catalog to train on, what was read, and the log's digest."""
+    """The merged log and catalog to train on, a summary of the data read, and the log's digest."""
     log = merged(reading.interactions, logged, catalog, warn)
     catalog = replace(catalog or Catalog(), changes=log.ranks.agreed(logged.items))
     return log, catalog, summarise(reading), _fingerprint(log)
@@ -219,7 +219,7 @@ def _plugin_problems(registry: Registry) -> list[str]:
 
 
 def _fingerprint(log: Interactions) -> str:
-    """Of the shares of all the ranks, which must all call it."""
+    """A digest of all ranks' shards, and of the users table. Every rank must call it."""
     events = "".join(log.ranks.gather(log_digest(log)))
     table = log.user_table
     if table is None:
@@ -254,7 +254,7 @@ def store_successor(
 
 
 def _digest_of(job: Job, log: str, catalog: Catalog | None, registry: Registry) -> str:
-    """Of all that decides the model and its fate, but for the event log."""
+    """A digest of all that decides the model and the gate's verdict, except the event log."""
     recipe = job.recipe
     embedder = recipe.embedder(registry)
     return digest(

@@ -1,4 +1,4 @@
-"""A job, and where its model is stored, written down as TOML."""
+"""Reads a job file: the TOML form of a training job, and of where its model is stored."""
 
 import glob
 import os
@@ -30,7 +30,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 @dataclass(frozen=True)
 class _JobKeys(RecipeSettings, JobSettings):
-    """Those that stand above the tables."""
+    """The top-level keys of a job file, which stand above its tables."""
 
     name = "job file"
     data: str | None = option(None, "The log: a file, folder, glob or SQL URL.")
@@ -63,7 +63,7 @@ class JobFile:
 
 
 def read_job_file(path: Path) -> JobFile:
-    """Paths in it start from its own folder, so it means the same wherever it is run."""
+    """Read a job file. Its paths are relative to its own folder, so it runs from anywhere."""
     written = _parse(path)
     with _naming(path):
         known = [*options_of(_JobKeys), *_TABLES]

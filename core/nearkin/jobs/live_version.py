@@ -1,4 +1,4 @@
-"""The live version, as far as it can be read: what a new version is compared with."""
+"""Loads the live version for a job to compare with, even if it is partly damaged."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,8 +16,8 @@ from nearkin.store.version import NewerFormatError
 @dataclass(frozen=True)
 class LiveVersion:
     version: int
-    manifest: Manifest | None  # None if that is damaged
-    model: Model | None  # None if any of its files is
+    manifest: Manifest | None  # None if the manifest is damaged
+    model: Model | None  # None if it cannot be loaded, as when a file is damaged
     problem: str = ""  # why it has no model
     # Its users who were deleted, or merged into others, after it was trained.
     deleted: Vocabulary = field(default_factory=lambda: Vocabulary.encode([])[0])
@@ -26,9 +26,9 @@ class LiveVersion:
 def read_live(
     stored: StoredModel, registry: Registry, events: EventLog | None = None
 ) -> LiveVersion | None:
-    """None if the model has no live version yet.
+    """The live version, or None if the model has none yet.
 
-    Damage is no error, since a new version is its remedy. An outage is one: the version may be
+    Damage is no error, since a new version is its remedy. An outage is an error: the version may be
     sound, and nothing may replace it unchecked.
     """
     version = stored.live()

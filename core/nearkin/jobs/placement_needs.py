@@ -1,4 +1,4 @@
-"""What a model's placements need, and a new version would take away."""
+"""Checks that a new version has what the model's placements need."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,10 @@ from nearkin.placements.mistakes import Place
 
 
 def unmet_needs(new: Model, live: Model | None, placements: str) -> Iterator[str]:
-    """Objections to `new`. What the live version lacks too is none, or no version could pass."""
+    """An objection for each need that `new` does not meet.
+
+    A need that the live version fails too is excused, or no version could ever pass.
+    """
     if not placements:
         return
     newest = max(new, live or new, key=lambda model: model.manifest.watermark)

@@ -12,13 +12,13 @@ from nearkin.trained.model import TrainedModel
 
 
 def after_table_changes(new: Catalog, live: Catalog | None, ranks: Ranks) -> Catalog:
-    """`new` has the log's upserts. Only rank 0 needs the live version's table."""
+    """`new`, without the upserts that its table supersedes. Only rank 0 needs `live`."""
     superseded = ranks.agreed({} if live is None else _superseded(new, live))
     return replace(new, superseded=superseded, changes=standing(new.changes, superseded))
 
 
 def after_user_changes(log: Interactions, live: TrainedModel | None) -> Interactions:
-    """The same for the log's table of users."""
+    """Apply `after_table_changes` to the log's users table."""
     if log.user_table is None:
         return log
     live_table = None if live is None else live.user_table
@@ -26,9 +26,9 @@ def after_user_changes(log: Interactions, live: TrainedModel | None) -> Interact
 
 
 def _superseded(new: Catalog, live: Catalog) -> Superseded:
-    """Those whose cell differs from the live version's, and those that it had superseded.
+    """The upserts whose table cell has changed since `live`, and those `live` had superseded.
 
-    To drop an item from the table supersedes all of its upserts, which takes it off offer.
+    Dropping an item from the table supersedes all of its upserts, which takes it off offer.
     """
     says_what_is_offered = len(new.items) > 0 and not new.partial
     items = new.changes["item"]
@@ -65,7 +65,7 @@ def _superseded(new: Catalog, live: Catalog) -> Superseded:
 
 
 def _differ(cell: Any, old: Any) -> bool:
-    """One row elsewhere can make a column text or lists, which is no change to this one."""
+    """Compare cells by content: another row can turn the column into text or lists."""
     return _entries(cell) != _entries(old)
 
 

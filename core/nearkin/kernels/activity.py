@@ -1,11 +1,11 @@
-"""The counters and pairs that each event updates, in constant time.
+"""Compiled kernels of the live counters: item counts and pairs, updated in O(1) per event.
 
-Items and users each have a table of a fixed number of slots. A key has `WAYS` slots to choose from,
-and takes the one that has been idle longest. A slot points to a record. Records before a table's
-`frozen` mark belong to an earlier snapshot, so they are copied before they are changed.
+Items and users each have a set-associative table with a fixed number of slots. A key has `WAYS`
+slots to choose from, and evicts the least recently used. A slot points to a record. Records before
+a table's `FROZEN` mark belong to an earlier snapshot, so they are copied on write.
 
-Counts fade with the number of events that came after, not with time. So a pause ages nothing, and
-no event's date can wipe the counters.
+Counts decay with the number of later events, not with time. So a pause ages nothing, and no event's
+date can wipe the counters.
 """
 
 import math
@@ -24,24 +24,25 @@ HALF_LIVES = tuple(12.5 * 4**step for step in range(7))
 CONTEXT_HALF_LIFE = 4000.0
 CONTEXTS = 64  # counts of an item: one of all events, and one for each of the commonest values
 SALES = 3  # half-lives of the goal's events, which each version fits for itself
-PAIRED = 8  # of a user's earlier items become companions of their next
-REMEMBERED = 25  # of a user's items; another event on one of them does not count
+PAIRED = 8  # how many of a user's earlier items become companions (co-occurrences) of their next
+REMEMBERED = 25  # how many items are kept for a user; another event on one of them does not count
 WAYS = 4
 LATEST = 512  # events whose items are kept in a ring
 
 _RATES = len(HALF_LIVES)
 _SUCCESSORS = 32
 _COMPANIONS = 48
-_LEADING = 3  # of a user's earlier items get their next as a successor
+_LEADING = 3  # how many of a user's earlier items get their next item as a successor
 _VISIT = 1800.0  # seconds; an item that comes after a longer pause is no successor
 _LATE = 86_400.0  # seconds; an event that is older than this counts for nothing here
-_WITNESSES = 16  # the last so many people vouch for the clock
-_QUORUM = 6  # it moves only to a time that so many of them have reached
+_WITNESSES = 16  # the clock follows the times of this many latest users
+_QUORUM = 6  # and advances only to a time that this many of them have reached
 _USUAL_BURST = 4.0  # events within about an hour; a busier user counts less for each
 _LARGEST_BURST = 24.0  # a user busier than this counts not at all, nor do their last events
 _BURST_HALF_LIFE = 3600.0  # seconds
-_FEWEST_PEOPLE = 0.3  # an item with less has had no event to speak of
-_COUNT_PRIOR = 2.0  # events' worth of the next slower share that each share starts with
+_FEWEST_PEOPLE = 0.3  # an item with a lower weighted count of users is treated as having no events
+# pseudo-events that smooth each share towards the one at the next longer half-life
+_COUNT_PRIOR = 2.0
 _PAIR_PRIOR = 2.0
 _CONTEXT_PRIOR = 5.0
 
@@ -49,13 +50,13 @@ _CONTEXT_PRIOR = 5.0
 SLOT = np.dtype([("key", "i8"), ("record", "i4"), ("used", "f4")])  # record 0 is none
 ITEM = np.dtype(
     [
-        ("first", "f8"),  # the number of events before its first
-        ("first_time", "f8"),  # the clock at its first
-        ("last", "f8"),  # and as of which its counts are faded
+        ("first", "f8"),  # the event count at the item's first event
+        ("first_time", "f8"),  # the clock at its first event
+        ("last", "f8"),  # the event count up to which its counts are decayed
         ("last_sale", "f8"),
         ("paired", "f8"),  # the number of events as of which its pairs are faded
         ("last_buyer", "i8"),
-        ("people", "f8"),  # by their weights
+        ("people", "f8"),  # the weighted count of its users
         ("item", "i4"),
         ("buyers", "i4"),  # since training
         ("counts", "f4", _RATES),
@@ -95,7 +96,7 @@ TOTALS = np.dtype(
         ("latest", "i4", LATEST),
     ]
 )
-# A table's two marks among its records.
+# Indices into a table's marks: how many records are in use, and how many belong to snapshots.
 USED = 0
 FROZEN = 1
 
@@ -107,7 +108,7 @@ def _first_slot(slots: Records, key: int) -> int:
 
 @inlined
 def _slot_of(slots: Records, key: int) -> int:
-    """-1 if the table lacks the key."""
+    """The key's slot, or -1 if the table lacks the key."""
     first = _first_slot(slots, key)
     found = -1
     for slot in range(first, first + WAYS):
@@ -118,14 +119,14 @@ def _slot_of(slots: Records, key: int) -> int:
 
 @inlined
 def _record_of(slots: Records, key: int) -> int:
-    """0, whose record is all zeros, if the table lacks the key."""
+    """The key's record number, or 0, whose record is all zeros, if the table lacks the key."""
     slot = _slot_of(slots, key)
     return 0 if slot < 0 else slots[slot]["record"]
 
 
 @inlined
 def _writable(slots: Records, records: Records, marks: Rows, slot: int) -> int:
-    """The slot's record, in a copy if an earlier snapshot holds it."""
+    """The slot's record number, after copying the record if an earlier snapshot holds it."""
     record: int = slots[slot]["record"]
     if record < marks[FROZEN]:
         records[marks[USED]] = records[record]
@@ -137,7 +138,7 @@ def _writable(slots: Records, records: Records, marks: Rows, slot: int) -> int:
 
 @inlined
 def _claimed(slots: Records, records: Records, marks: Rows, key: int, now: float) -> int:
-    """The key's record, to write to. A new key gets one of zeros."""
+    """The key's writable record. A new key evicts the least recently used, and starts at zero."""
     slot = _slot_of(slots, key)
     if slot < 0:
         slot = first = _first_slot(slots, key)
@@ -161,7 +162,7 @@ def _fading(age: float, half_life: float) -> float:
 
 @inlined
 def _advance_clock(totals: Any, user: int, time: float) -> None:
-    """To the latest time that a quorum of the last few people has reached."""
+    """Advance the clock to the latest time that a quorum of the last few users has reached."""
     place = totals["next_witness"]
     for other in range(_WITNESSES):
         if totals["witnesses"][other] == user:
@@ -184,7 +185,7 @@ def _advance_clock(totals: Any, user: int, time: float) -> None:
 
 @inlined
 def _weight_of(user: Any, clock: float) -> float:
-    """What one more event of this user counts for."""
+    """Add an event to the user's burst, and return its weight, which falls as the burst grows."""
     burst = user["burst"] * _fading(clock - user["seen"], _BURST_HALF_LIFE) + 1
     user["burst"] = burst
     user["seen"] = clock
@@ -195,13 +196,13 @@ def _weight_of(user: Any, clock: float) -> float:
 
 @inlined
 def _at_next_half_life(fading: float) -> float:
-    """At a quarter of the half-life, an age fades by the fourth power."""
+    """The decay factor at a quarter of the half-life, which is its fourth power."""
     return fading**4 if fading > 1e-9 else 0.0
 
 
 @inlined
 def _fade_and_add(counts: Floats, age: float, weight: float) -> None:
-    """A count for each of `HALF_LIVES`."""
+    """Decay the count for each of `HALF_LIVES` by `age`, then add `weight`."""
     fading = _fading(age, HALF_LIVES[-1])
     for rate in range(_RATES - 1, -1, -1):
         counts[rate] = counts[rate] * fading + weight
@@ -261,7 +262,7 @@ def _fade_pairs(record: Any, totals: Any) -> None:
 
 @inlined
 def _strengthen(items: Rows, weights: Floats, item: int, weight: float) -> None:
-    """Add to the item's weight. One that the row lacks takes the place of the weakest."""
+    """Add to the item's weight in a row of pairs. A new item replaces the weakest entry."""
     # Without branches, so that vector instructions do it. Weights sort as their bits do.
     found = -1
     lightest: Any = 1 << 62
@@ -309,7 +310,7 @@ def _weaken(items: Rows, weights: Floats, item: int, weight: float) -> None:
 
 @inlined
 def _less(total: float, part: float) -> float:
-    """Nothing, where only a rounding error would be left."""
+    """Subtract `part` from `total`, giving 0 where only a rounding error would be left."""
     return total - part if total > 1.001 * part else 0.0
 
 
@@ -333,7 +334,7 @@ def _retract_counts(record: Any, totals: Any, user: Any, place: int) -> None:
 
 @inlined
 def _retract_pairs(record: Any, totals: Any, user: Any, place: int) -> None:
-    """Those of the user's item at this place. A pair has the weight of its later event."""
+    """Take back the pairs of the user's item at `place`. A pair has its later event's weight."""
     _fade_pairs(record, totals)
     for other in range(max(place - PAIRED, 0), min(place + PAIRED + 1, user["count"])):
         later = min(place, other)
@@ -461,7 +462,7 @@ def recent_shares(
 def item_ages(
     slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows
 ) -> Floats:
-    """(3, items): each one's people, and the events and the seconds since its first, or zeros."""
+    """(3, items): each item's users, and the events and seconds since its first event, or 0."""
     now = all_totals[0]["events"]
     ages = np.zeros((3, len(items)), np.float32)
     for column in range(len(items)):
@@ -477,7 +478,7 @@ def item_ages(
 def context_lifts(
     slots: Records, records: Records, all_totals: Records, item_keys: Rows, items: Rows, codes: Rows
 ) -> Floats:
-    """(codes, items): how many times its usual share an item has of the events with each value."""
+    """(codes, items): an item's share of the events in each context, over its usual share."""
     totals = all_totals[0]
     lifts = np.ones((len(codes), len(items)), np.float32)
     for column in range(len(items)):
@@ -508,7 +509,7 @@ def _write_shares(
 def pair_rows(
     slots: Records, records: Records, all_totals: Records, item_keys: Rows, history: Rows
 ) -> tuple[Rows, Floats]:
-    """Both (2, events, any): each event's successors and its companions, and their shares."""
+    """The successors and companions of each history item, and their shares: (2, events, any)."""
     totals = all_totals[0]
     paired = np.zeros((2, len(history), _COMPANIONS), np.int64)
     shares = np.zeros((2, len(history), _COMPANIONS), np.float32)
@@ -528,7 +529,7 @@ def pair_rows(
 def sales_since_training(
     slots: Records, records: Records, all_totals: Records
 ) -> tuple[Rows, Rows, Floats]:
-    """The items that have sold; their buyers; and their (half-lives, items) faded sales."""
+    """The items sold since training, their buyer counts, and decayed sales (half-lives, items)."""
     totals = all_totals[0]
     items = np.empty(len(slots), np.int64)
     buyers = np.empty(len(slots), np.int64)

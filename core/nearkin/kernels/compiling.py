@@ -41,7 +41,7 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A helper of the kernels in its own file. It may not make or return arrays.
+    """Mark a helper of the kernels. It must be in their file, and may not make or return arrays.
 
     numba's cache watches only a kernel's own file, so it would miss a change in another.
     """
@@ -62,9 +62,10 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
 
 
 def _signature(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """numba would compile again for an array that is read-only, as a version's mapped ones are.
+    """The numba types of the arguments, with every array not marked `Out` declared read-only.
 
-    So every array that is not marked `Out` is declared read-only, which admits both sorts.
+    That admits both sorts. Otherwise numba would compile again for a read-only array, as a
+    version's memory-mapped ones are.
     """
     import numba
 
@@ -82,8 +83,8 @@ def _signature(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tupl
 def _compiled(function: Callable[..., Any], signature: tuple[Any, ...], earlier: Any) -> Any:
     """A dispatcher with the code of the earlier one, and code for this signature.
 
-    It is a new one, since other threads may be calling the earlier one. If that were allowed to
-    compile meanwhile, their calls would start to compile too.
+    It is a new dispatcher, since other threads may be calling the earlier one. If that one were
+    allowed to compile meanwhile, their calls would start to compile too.
     """
     dispatcher = _dispatcher(function)
     for code in earlier.overloads.values() if earlier else ():

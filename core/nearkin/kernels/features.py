@@ -1,4 +1,4 @@
-"""The forms in which a ranker gets its features."""
+"""Compiled kernels that turn scores and live counts into the ranker's input features."""
 
 import math
 

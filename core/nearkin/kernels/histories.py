@@ -1,4 +1,4 @@
-"""What a ranker reads in one user's events. They come oldest first."""
+"""Compiled kernels that summarize a user's events for the ranker. Events come oldest first."""
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def history_views(steps_ago: Rows, seconds_ago: Floats, types: Rows, type_count:
 
 @kernel
 def last_step(steps_ago: Rows, seconds_ago: Floats) -> tuple[int, float]:
-    """How many events it has, and the seconds between it and the step before, or 0."""
+    """The last step's number of events, and the seconds since the step before it, or 0."""
     size = 0
     pause = 0.0
     for event in range(len(steps_ago)):

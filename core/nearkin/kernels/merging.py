@@ -1,4 +1,7 @@
-"""Adds up what retrievers offer. `totals` is scratch space, with a zero for each item."""
+"""Compiled kernels that add up retrievers' scores by item.
+
+`totals` is scratch space with a zero for each item, and is all zeros again on return.
+"""
 
 from typing import Any
 

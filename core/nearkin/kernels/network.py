@@ -1,4 +1,4 @@
-"""The steps of a ranker's network that lie between its matrix products."""
+"""Compiled kernels for the steps of the ranker's network between its matrix products."""
 
 import math
 from typing import Any
@@ -25,7 +25,7 @@ def clipped(features: Floats, limits: Floats) -> Floats:
 
 @kernel
 def add_bias_and_rectify(values: Out[Floats], bias: Floats) -> None:
-    """For each row of (units, candidates)."""
+    """Add each unit's bias to its row of (units, candidates), and apply ReLU, in place."""
     for row in range(values.shape[0]):
         own = bias[row]
         for column in range(values.shape[1]):
@@ -54,7 +54,7 @@ def softmax(logits: Floats) -> Floats:
 
 @kernel
 def share_out(logits: Out[Floats], places: Rows, preferences: Floats) -> None:
-    """Share the chance that these candidates have together among them, by other logits."""
+    """Split the total probability of the candidates at `places` by the logits `preferences`."""
     own = np.empty(len(places), np.float32)
     for position in range(len(places)):
         own[position] = logits[places[position]]

@@ -1,4 +1,4 @@
-"""Looks an item up among some users' items."""
+"""A compiled kernel that looks an item up in users' sorted item lists."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from nearkin.kernels.compiling import kernel
 
 @kernel
 def have_item(starts: Rows, items: Rows, users: Rows, item: int) -> Mask:
-    """Which of these users have it. Each one's items are sorted, and -1 is a user without any."""
+    """Which of these users have the item. Each user's items are sorted; user -1 has none."""
     found = np.zeros(len(users), np.bool_)
     for position, user in enumerate(users):
         if user < 0:
