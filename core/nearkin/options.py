@@ -188,7 +188,7 @@ class Configurable:
 
     @classmethod
     def configure(cls, values: Mapping[str, Any]) -> Self:
-        """Make an instance from options that a user typed, refusing unknown ones."""
+        """Make one from options that a user typed, refusing unknown ones."""
         known = options_of(cls)
         spelled = {key.replace("-", "_"): value for key, value in values.items()}
         for key in spelled.keys() - known.keys():

@@ -1,4 +1,7 @@
-"""The processes that share one job."""
+"""Collective operations among the processes (ranks) that share one training job.
+
+`Ranks` itself implements the case of a single process.
+"""
 
 from collections.abc import Sequence
 from enum import Enum

@@ -1,7 +1,7 @@
 """Temporary folders that leave no user's data behind, however their process ends.
 
-SIGTERM and SIGHUP remove them at once. After `kill -9` the next command does: a folder's owner
-holds a lock in it, which only the owner's end sets free.
+SIGTERM and SIGHUP remove the folders at once. After `kill -9` the next command removes them: the
+owning process holds a lock in each folder, so a free lock shows that the owner has ended.
 """
 
 import os
@@ -75,16 +75,17 @@ def _lock(folder: Path) -> "BaseFileLock":
 
 
 def _is_this_users(folder: Path) -> bool:
-    """A link or another user's folder of such a name is left alone."""
+    """Whether this is a real folder of the current user, not a link or another user's folder."""
     found = folder.lstat()
     return stat.S_ISDIR(found.st_mode) and (os.name != "posix" or found.st_uid == os.getuid())
 
 
 @contextmanager
 def _clearing_on_signals() -> Iterator[None]:
-    """Only for as long as it is needed, since a handler has to wait for compiled code to return.
+    """Within the block, remove this process's folders on SIGTERM or SIGHUP.
 
-    A signal that the program handles or ignores itself is left to it.
+    The handlers are set only for the block, since a Python handler has to wait for compiled code to
+    return. A signal that the program itself handles or ignores is left alone.
     """
     taken = []
     if threading.current_thread() is threading.main_thread():

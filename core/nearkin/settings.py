@@ -1,4 +1,4 @@
-"""A job's settings. From a line here come its flag and its key in the job file."""
+"""A training job's settings. Each field defines a command-line flag and a job file's key."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from nearkin.options import Configurable, option
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(Configurable):
-    """Those that decide the model. They are in the digest of inputs, and `Train` takes them."""
+    """The settings that decide the model. The inputs' digest and the `Train` RPC have them."""
 
     name = "training"
     include_seen: bool = option(False, "Offer users items that they already have, too.")
@@ -25,7 +25,7 @@ class ModelSettings(Configurable):
 
 @dataclass(frozen=True, kw_only=True)
 class RecipeSettings(ModelSettings):
-    """With those that only the machine's operator may choose."""
+    """`ModelSettings`, plus the settings that only the machine's operator may choose."""
 
     text_encoder: str | None = option(
         None, "A sentence encoder for search: a model of the Hugging Face hub, or a folder."
@@ -36,7 +36,7 @@ class RecipeSettings(ModelSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class JobSettings(Configurable):
-    """How a run treats the versions that are there."""
+    """How a training run treats the model's existing versions."""
 
     name = "job"
     warm_start: bool = option(True, "Start from the live version's plan and factors.")

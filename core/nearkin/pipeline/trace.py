@@ -69,7 +69,7 @@ class Stage(StrEnum):
 class Absence(NamedTuple):
     stage: Stage
     item: ItemTrace
-    move: Move | None = None  # for `Stage.RULE`: the one that took it off the page
+    move: Move | None = None  # for `Stage.RULE`: the move that took the item off the page
 
 
 class Trace(NamedTuple):

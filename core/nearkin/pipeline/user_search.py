@@ -105,7 +105,7 @@ class UserSearch:
         return np.concatenate(places, dtype=np.int64)
 
     def _nearest(self, query: Floats, wanted: Mask, count: int) -> Rows:
-        """Wanted trained users, among whom are the best so many."""
+        """Rows of wanted trained users, among whom are the best `count`."""
         index = self.state.model.user_index
         available = np.count_nonzero(wanted)
         depth = count if index is None or index.exact else _RESCORED * count

@@ -1,4 +1,4 @@
-"""How one set of placements differs from another."""
+"""Describes how one set of placements differs from another."""
 
 from contextlib import suppress
 
@@ -7,7 +7,7 @@ from nearkin.placements.placements import NO_PLACEMENTS, Placements
 
 
 def changes(old: Placements, new: Placements) -> list[str]:
-    """In words. Old placements that cannot be read count as none."""
+    """A sentence for each difference. Old placements that cannot be parsed count as none."""
     before = NO_PLACEMENTS.tables
     with suppress(PlacementsError):
         before = old.tables

@@ -1,4 +1,4 @@
-"""Whether a version has what some placements need."""
+"""Checks placements against a version: its shelves, its attributes and its items."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,10 +18,10 @@ from nearkin.query.request import Request
 class Findings(NamedTuple):
     mistakes: list[Mistake]  # for which the placements are refused
     warnings: list[Mistake]  # about what has no effect for now
-    lacking: list[Mistake]  # those of both kinds that are about what the version lacks
+    lacking: list[Mistake]  # the mistakes and warnings that come from what the version lacks
 
     def in_words(self) -> list[str]:
-        """For placements that are stored already, where a mistake can only be a warning."""
+        """All findings as text. In placements that are already stored, a mistake only warns."""
         return [str(finding) for finding in (*self.mistakes, *self.warnings)]
 
 
@@ -38,7 +38,7 @@ def examine(text: str, recommender: Recommender) -> Findings:
 
 
 def require_sound(text: str, recommender: Recommender) -> list[Mistake]:
-    """The warnings. Raises `PlacementsError` if there is any mistake."""
+    """Return the warnings, or raise `PlacementsError` if there is any mistake."""
     findings = examine(text, recommender)
     if findings.mistakes:
         raise PlacementsError(findings.mistakes)
@@ -46,7 +46,7 @@ def require_sound(text: str, recommender: Recommender) -> list[Mistake]:
 
 
 class _Examination:
-    """Of one placement."""
+    """Checks one placement, and adds what it finds to `findings`."""
 
     def __init__(self, placement: Placement, recommender: Recommender, findings: Findings) -> None:
         self._placement = placement
@@ -66,7 +66,7 @@ class _Examination:
         running = {
             place: rule
             for place, rule in zip(rule_places, placement.rules, strict=True)
-            if rule.end > now  # one that has ended needs nothing
+            if rule.end > now  # a rule that has ended is not checked
         }
         for place, rule in running.items():
             self._check_rule(place, rule)
@@ -84,7 +84,7 @@ class _Examination:
             yield "cap", self._placement.cap[0]
 
     def _check_shelves(self) -> None:
-        """One shelf that the version can make is enough."""
+        """A shelf that the version cannot make is only a warning, if it can make another."""
         shelves = [("shelf", self._placement.shelf)]
         shelves += [("fallback", name) for name in self._placement.fallback]
         refusals = []
@@ -143,6 +143,7 @@ class _Examination:
                 return
 
     def _attempt(self, place: Place, check: Callable[[], object]) -> bool:
+        """Run a check, record its `InputError` as a mistake, and return whether it passed."""
         try:
             check()
         except InputError as error:

@@ -1,4 +1,4 @@
-"""Changes one placement in the text of all, and leaves the others' lines and comments alone."""
+"""Edits one placement in the placements' TOML, and keeps the other lines and comments."""
 
 import tomllib
 from collections.abc import Mapping, MutableMapping
@@ -10,9 +10,9 @@ from tomlkit.exceptions import TOMLKitError
 
 
 def with_placement(text: str, name: str, table: Mapping[str, Any] | None) -> str:
-    """With this table of keys and values as the placement, or without it for None.
+    """The TOML `text` with the placement `name` set to `table`, or removed if that is None.
 
-    The result is not checked. A value that is as it was keeps its spelling and its comment.
+    The result is not validated. An unchanged value keeps its formatting and its comment.
     """
     wanted = tomllib.loads(text)
     placements = wanted.setdefault("placements", {})

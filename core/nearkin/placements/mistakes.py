@@ -31,7 +31,7 @@ class Mistake(NamedTuple):
 
 
 class PlacementsError(InputError):
-    """The placements are refused whole."""
+    """The placements have mistakes, so none of them is applied."""
 
     def __init__(self, mistakes: Sequence[Mistake]) -> None:
         super().__init__(mistakes)

@@ -1,4 +1,7 @@
-"""A model's placements, and how a request takes its settings from one."""
+"""A model's placements, and how a request takes its settings from one.
+
+A placement is a named set of list settings and rules, written in TOML.
+"""
 
 import hashlib
 import time
@@ -17,13 +20,13 @@ from nearkin.query.request import Cap, Request
 
 @dataclass(frozen=True)
 class Placements:
-    """They are kept as they were written, with their comments, and are read when first needed."""
+    """The placements' text as it was written, with comments. It is parsed on first use."""
 
     text: str = ""  # TOML
 
     @property
     def revision(self) -> str:
-        """Tells this text from any other."""
+        """A short hash that identifies this exact text."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:12]
 
     @property
@@ -46,10 +49,10 @@ class Placements:
     def applied(
         self, request: Request, name: str = "", *, k: int | None = None, at: float | None = None
     ) -> Request:
-        """The request in the placement of this name, if any, and with the synonyms.
+        """The request with the search synonyms, and the settings of placement `name`, if any.
 
-        What the request sets itself stays. `k` is the one that its caller gave, if they gave one.
-        The rules are those that run at the time `at`, by default now.
+        The request's own settings take precedence. `k` is the caller's, or None if they gave none.
+        The rules are those that are active at the time `at`, by default now.
         """
         if request.query and self.text:
             request = replace(request, synonyms=self._contents.synonyms)

@@ -1,4 +1,7 @@
-"""What each placement has shown and earned, from the events that carry its lists' ids."""
+"""Reports each placement's lists, clicks, goals and value, by day.
+
+An event counts for a placement if it carries the id of one of the placement's lists.
+"""
 
 import time
 from collections import defaultdict
@@ -21,7 +24,7 @@ _VALUE_DECIMALS = 6  # so that 0.1 and 0.2 make 0.3
 
 @dataclass
 class DayFigures:
-    """Of the lists that were shown on one day, whenever their events came."""
+    """The totals for the lists that were shown on one day, even if their events came later."""
 
     day: str = ""  # such as 2026-11-27, in UTC
     lists: int = 0
@@ -43,8 +46,8 @@ class PlacementFigures:
 
 @dataclass(frozen=True)
 class PlacementReport:
-    since: str  # its first day
-    goal: str  # the type of event that counts as one
+    since: str  # the report's first day
+    goal: str  # the type of event that counts as a goal
     placements: list[PlacementFigures]
 
 
@@ -54,9 +57,9 @@ _Days = defaultdict[str, defaultdict[int, DayFigures]]  # by placement and day
 def placement_report(
     log: EventLog, weighting: Weighting, names: Iterable[str] = (), *, days: int = 0, goal: str = ""
 ) -> PlacementReport:
-    """Of today and the days before it, `days` in all; by default of every list that is kept.
+    """Report on the last `days` days, today included, or by default on every list still kept.
 
-    It has the placements in `names`, and any other that has lists. `weighting` is the live
+    The report has the placements in `names`, and any other that has lists. `weighting` is the live
     version's, which says what each type of event means. `goal` replaces that version's goal.
     """
     if not 0 <= days <= DAYS_KEPT:

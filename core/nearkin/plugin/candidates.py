@@ -1,4 +1,4 @@
-"""A small stand-in for validation, on which thousands of settings can be compared."""
+"""A cheap approximation of validation, on which thousands of settings can be compared."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -9,7 +9,7 @@ from nearkin.plugin.registry import Offers
 
 
 def code_digest(*kinds: Offers[Any]) -> str:
-    """Of the Python files of each package, or lone module, that offers a plugin."""
+    """A hash of the plugins' packages: their versions, and the contents of their Python files."""
     hashed = hashlib.sha256(repr([sorted(kind.packages.items()) for kind in kinds]).encode())
     for name in sorted({offer.__module__.partition(".")[0] for kind in kinds for offer in kind}):
         module = vars(sys.modules[name])

@@ -16,9 +16,12 @@ from nearkin.scoring.quantized import Vectors, blocks_of
 
 @dataclass(frozen=True, eq=False)
 class EarlierFit:
-    """Of the same method. It holds no user's vector, and copies nothing until it is asked."""
+    """An earlier fit of the same method, with its items matched by id to the new graph's.
 
-    options: Mapping[str, Any]  # as they were resolved
+    It holds no user vectors, and copies no item vectors until they are asked for.
+    """
+
+    options: Mapping[str, Any]  # as the earlier fit resolved them
     _rows: Rows  # for each item of the new graph, its row in the earlier one, or -1
     _keys: Vectors
     _columns: slice  # of the keys
@@ -33,18 +36,21 @@ class EarlierFit:
         return cls(options, before.rows(now), match.keys, columns, match.encoders)
 
     def keys(self) -> Floats:
-        """(items of the new graph, dim), with zeros for the new ones."""
+        """The earlier item vectors: (items of the new graph, dim), with zeros for new items."""
         return self._matched(self._keys, self._columns)
 
     def fold_in_vectors(self) -> Floats | None:
-        """The same for the vectors of its `FoldIn`, if that was its only encoder."""
+        """Like `keys`, for the `FoldIn` vectors. None unless that was the fit's only encoder."""
         if len(self._encoders) != 1 or not isinstance(self._encoders[0], FoldIn):
             return None
         vectors = self._encoders[0].vectors
         return self._matched(vectors, slice(0, vectors.shape[1]))
 
     def of_part(self, place: int, parts: int, options: Mapping[str, Any]) -> Self | None:
-        """That of one method in a blend of so many. None if their columns cannot be told apart."""
+        """The earlier fit of method number `place` in a blend of `parts` methods.
+
+        None if the methods' columns cannot be told apart.
+        """
         if parts == 1:
             return replace(self, options=options)
         if parts != len(self._encoders):

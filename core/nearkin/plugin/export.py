@@ -1,4 +1,4 @@
-"""From a torch module to an encoder that is served without torch."""
+"""Exports a torch module to ONNX, as a history encoder that can be served without torch."""
 
 import logging
 import warnings
@@ -69,6 +69,7 @@ def _exported(module: Any, sample: Floats) -> bytes:
 
 @contextmanager
 def _blaming(breach: str) -> Iterator[None]:
+    """Turn any error into a `ContractError` that names the `breach` and the root cause."""
     try:
         yield
     except ContractError:
@@ -83,7 +84,7 @@ def _blaming(breach: str) -> Iterator[None]:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own internals. The comparison tells whether it went well."""
+    """Silence the exporter's warnings about its internals. Its result is checked afterwards."""
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:

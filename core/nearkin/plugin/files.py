@@ -1,4 +1,4 @@
-"""A plugin in one Python file, tried without packaging."""
+"""Loads a plugin from a single Python file, so that it can be tried without packaging."""
 
 import hashlib
 import sys
@@ -12,7 +12,10 @@ _HOOKS = "embedders", "graph_transforms", "graph_sources", "signals"
 
 
 def load_file(path: Path) -> tuple[str, ModuleType]:
-    """Its name and a digest, which stand for a package and its version, and its module."""
+    """Run a plugin's file, and return a label and the module.
+
+    The label is the file's name and a digest, which stand for a package and its version.
+    """
     try:
         source = path.read_bytes()
     except OSError as error:

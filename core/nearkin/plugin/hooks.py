@@ -1,4 +1,4 @@
-"""The hooks. They only register: each returns what its plugin offers, and does no work."""
+"""The pluggy hooks. They only register: each returns what its plugin offers, and does no work."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the installed plugins, and keeps one's failure from the others."""
+"""Finds and loads the installed plugins. A plugin that fails does not affect the others."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Offers(Generic[T]):
 
     kind: str
     offers: dict[str, T] = field(default_factory=dict)
-    packages: dict[str, str] = field(default_factory=dict)  # with their versions
+    packages: dict[str, str] = field(default_factory=dict)  # each offer's package, with its version
     clashes: dict[str, str] = field(default_factory=dict)  # why a name is refused
     failures: list[str] = field(default_factory=list)  # plugins that did not load
 
@@ -120,6 +120,7 @@ class Registry:
 
 
 def require_full_install() -> None:
+    """Raise in a serving-only install, which has neither DuckDB nor torch."""
     if not any(map(find_spec, ("duckdb", "torch"))):
         raise NearkinError(
             "This nearkin only serves: it lacks the libraries that read data, train and draw. Use "
@@ -128,7 +129,7 @@ def require_full_install() -> None:
 
 
 def _offers(plugin: object, hook: str) -> list[Any]:
-    """Ask one plugin alone, so that each offer and each failure is known to be its own."""
+    """Call a hook on one plugin alone, so that offers and failures can be attributed to it."""
     manager = pluggy.PluginManager("nearkin")
     manager.add_hookspecs(hooks)
     manager.register(plugin)

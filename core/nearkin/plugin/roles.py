@@ -1,4 +1,7 @@
-"""The kinds of plugin, other than sources."""
+"""The base classes of plugins: methods, signal makers, transforms and indexes.
+
+The base class of sources is in `source`.
+"""
 
 import math
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""The context of one fit."""
+"""`Run`, which gives a method's fit all but the graph, and its progress and checkpoint types."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

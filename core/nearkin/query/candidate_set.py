@@ -19,7 +19,7 @@ class CandidateSet:
         return len(self.items)
 
     def in_order_of(self, scores: Floats) -> Scored:
-        """Those that the list may hold, best first. The others only set the features' scale."""
+        """The eligible candidates, best first. The others only served to scale the features."""
         ranked = Scored(self.items, scores)
         if self.query.unfiltered is not None:
             ranked = ranked[self.query.eligible[self.items]]
@@ -27,14 +27,14 @@ class CandidateSet:
 
     @cached
     def columns(self) -> Rows:
-        """Each item's place among the candidates, or -1."""
+        """For every item row, the item's index among the candidates, or -1."""
         columns = np.full(self.query.space.size, -1, np.int16)
         columns[self.items] = np.arange(len(self.items))
         return columns
 
     @cached
     def are_new(self) -> Mask:
-        """Which of them training never saw."""
+        """Which candidates training never saw."""
         return self.items >= self.query.space.trained_size
 
     @cached
@@ -53,6 +53,7 @@ class CandidateSet:
 
     @cached
     def method_scores(self) -> Floats:
+        """Each candidate's score by the method alone, before the ranker."""
         embedding = self.query.embedding
         keys, bias = self.vectors
         own = slice(len(keys) - len(self.items), None)

@@ -1,4 +1,4 @@
-"""Conditions on attributes, as they are written on a command line or in a placement."""
+"""Parses conditions on attributes, as they are written on a command line or in a placement."""
 
 import math
 from calendar import monthrange
@@ -15,7 +15,7 @@ _FIRST_DAYS = 1e6  # seconds since 1970
 
 
 def parse_condition(text: str, catalog: "Catalog") -> Filter:
-    """Such as `brand=A`, `brand=A|B`, `brand!=A` or `price=5..20`."""
+    """The filter for a text such as `brand=A`, `brand=A|B`, `brand!=A` or `price=5..20`."""
     name, equals, values = text.partition("=")
     if not equals:
         raise InputError(
@@ -49,7 +49,7 @@ def parse_condition(text: str, catalog: "Catalog") -> Filter:
 
 
 def _day(bound: str, *, is_last: bool) -> str:
-    """A year or a month as its first or its last day. Anything else stays."""
+    """Expand a year or a month to its first or last day. Any other text is returned as it is."""
     from nearkin.data.quantities import as_day
 
     first = as_day(bound)
@@ -61,7 +61,10 @@ def _day(bound: str, *, is_last: bool) -> str:
 
 
 def _require_times(attribute: str, catalog: "Catalog") -> None:
-    """A range of dates would silently miss such numbers as a spreadsheet's days."""
+    """Refuse a range of dates on numbers too small to be timestamps.
+
+    Such numbers, a spreadsheet's day counts for example, would silently never match.
+    """
     if catalog.holds_numbers(attribute):
         numbers = catalog.quantities[attribute]
         if (numbers > 0).any() and not (abs(numbers) > _FIRST_DAYS).any():
@@ -72,7 +75,7 @@ def _require_times(attribute: str, catalog: "Catalog") -> None:
 
 
 def typed_value(attribute: str, text: str, catalog: "Catalog") -> str | float:
-    """A number if it reads as one, unless the attribute is known to hold text."""
+    """The text as a number if it parses as one, unless the attribute is known to hold text."""
     number = finite_number(text)
     return text if number is None or catalog.holds_numbers(attribute) is False else number
 

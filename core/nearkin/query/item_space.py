@@ -1,4 +1,4 @@
-"""The items as the stages of a pipeline see them: by row, at one moment."""
+"""What the stages of a pipeline know of the items at one moment: vectors, counters and texts."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,11 +22,11 @@ _MOST_STAND_INS = 4  # for the latest new items of one history
 
 @dataclass(frozen=True, eq=False)
 class ItemSpace:
-    """The trained items come first, and the new ones follow."""
+    """The items by row. The trained items come first, and those added since training follow."""
 
     match: ColdStartMatch
     signals: tuple[Signal, ...]  # the other terms of the method's score
-    ties: Rows  # a number for each item, which is the same in every process
+    ties: Rows  # a tie-breaker for each item, which is the same in every process
     counters: Counters
     texts: Texts | None = None
     proxy_items: ProxyItems | None = None
@@ -34,7 +34,7 @@ class ItemSpace:
 
     @classmethod
     def blank(cls, size: int) -> Self:
-        """So many items of which nothing is known, for trying out one stage."""
+        """A space of `size` items of which nothing is known, for trying out one stage."""
         keys = np.zeros((size, 1), np.float32)
         match = ColdStartMatch.extending(
             Match(keys[:1], keys, encoders=(FoldIn(keys),)),
@@ -56,7 +56,11 @@ class ItemSpace:
         return self.match.from_text.first
 
     def trained_rows(self, items: Rows) -> Rows:
-        """For one user's items, oldest first: each itself, or its stand-in if it is new, or -1."""
+        """Map one user's items, oldest first, to rows that the method knows.
+
+        A trained item stays. The latest few new items become their proxy items, if they have any,
+        and the other new items become -1.
+        """
         if self.size == self.trained_size:
             return items
         new = (items >= self.trained_size).nonzero()[0]

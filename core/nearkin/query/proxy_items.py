@@ -1,4 +1,7 @@
-"""No method knows a new item, so in a history a trained one with much the same text stands in."""
+"""Proxy items: in a user's history, a trained item stands in for a new one with similar text.
+
+A method cannot read an item that it was not trained on, but it can read the proxy.
+"""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -17,7 +20,7 @@ _MOST_REMEMBERED = 10_000
 
 @dataclass(frozen=True, eq=False)
 class PopularTexts:
-    """The most popular trained items, by their terms."""
+    """An inverted index of the most popular trained items' texts, from which proxies are chosen."""
 
     items: Rows  # the more popular first, so that it wins a tie
     by_term: sparse.csr_array
@@ -35,7 +38,7 @@ class ProxyItems:
     _found: dict[int, int] = field(default_factory=dict)
 
     def row_for(self, item: int) -> int:
-        """-1 if no trained item is like it."""
+        """The row of a new item's proxy, or -1 if no trained item is similar enough."""
         row = self._found.get(item)
         if row is None:
             row = self._most_alike(item)

@@ -1,4 +1,4 @@
-"""A request in the terms that the stages work with."""
+"""A request as the pipeline's stages see it: the user, the items, and which are eligible."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,11 +24,11 @@ class Query:
     embedding: UserEmbedding
     eligible: Mask  # the items that the list may hold
     context: Context = NO_CONTEXT
-    unfiltered: Mask | None = None  # those that it could hold without the request's filters, if any
+    unfiltered: Mask | None = None  # `eligible` before the request's filters; None without any
 
     @classmethod
     def example(cls, history: Sequence[int] = (), size: int = 5) -> Self:
-        """Among so many blank items, of which the user has had some. For trying out one stage."""
+        """A query over `size` blank items, by a user with `history`. For trying out one stage."""
         space = ItemSpace.blank(size)
         user = UserState.anonymous(history)
         return cls(space, user, UserEmbedding(space, user), ~np.isin(np.arange(size), history))
@@ -38,16 +38,19 @@ class Query:
         return self.eligible.nonzero()[0]
 
     def tally(self, items: Rows, values: Floats) -> Scored:
-        """The eligible ones among some items, each once, with the sum of its values above zero."""
+        """The distinct eligible items with a positive value, and the sum of each one's.
+
+        Values of zero or less are ignored.
+        """
         totals = scratch.zeros(len(self.eligible))
         return Scored(*sum_by_item(items, values, self.eligible, totals))
 
     def filtered(self, wanted: Mask) -> Self:
-        """With a request's filters."""
+        """A copy narrowed by a request's filters, which remembers what was eligible before."""
         return self._among(self.eligible & wanted, unfiltered=self.eligible)
 
     def outside_filters(self) -> Self:
-        """For the items that only the request's filters keep out."""
+        """A copy whose eligible items are those that only the request's filters keep out."""
         unfiltered = self.eligible if self.unfiltered is None else self.unfiltered
         return self._among(unfiltered & ~self.eligible, self.unfiltered)
 
@@ -60,5 +63,5 @@ class Query:
         return self._among(eligible, self.unfiltered)
 
     def _among(self, eligible: Mask, unfiltered: Mask | None) -> Self:
-        """Several times as fast as `dataclasses.replace`."""
+        """A copy with other masks. Several times as fast as `dataclasses.replace`."""
         return type(self)(self.space, self.user, self.embedding, eligible, self.context, unfiltered)

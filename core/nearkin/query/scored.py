@@ -16,7 +16,7 @@ class Scored:
 
     @classmethod
     def joined(cls, parts: Iterable["Scored"]) -> "Scored":
-        """One after another."""
+        """Concatenate the parts, without sorting or removing duplicates."""
         parts = [part for part in parts if len(part.items)]
         if len(parts) < 2:
             return parts[0] if parts else NO_ITEMS
@@ -30,7 +30,7 @@ class Scored:
         return Scored(self.items[places], self.scores[places])
 
     def best(self, count: int, ties: Rows) -> "Scored":
-        """The highest so many, in order. Of equal scores, the item with the lower tie is first."""
+        """The best `count` items, best first. Of equal scores, the lower `ties` value wins."""
         items = np.ascontiguousarray(self.items, np.int64)
         return Scored(*best_scored(items, np.ascontiguousarray(self.scores), ties, int(count)))
 
@@ -52,7 +52,7 @@ class RankingReader:
         self._unread = NO_ITEMS
 
     def take(self, count: int) -> Scored:
-        """The next so many, or as many as are left."""
+        """The next `count` items, or as many as are left."""
         available = self._unread
         if len(available.items) < count:
             available = Scored.joined(self._blocks_with(count))

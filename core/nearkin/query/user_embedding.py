@@ -1,4 +1,4 @@
-"""One user as the method sees them."""
+"""One user's query vector, and the scores that the trained method gives items for that user."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,11 +15,11 @@ from nearkin.scoring.query_batch import MOST_EVENTS, QueryBatch
 
 @dataclass(eq=False)
 class UserEmbedding:
-    """Each part is computed when a stage first needs it."""
+    """The user's vector and score terms, each computed when a stage first needs it."""
 
     space: ItemSpace
     user: UserState
-    matches: Floats | None = None  # with every trained item, where `match_together` has them
+    matches: Floats | None = None  # with every trained item, if `match_together` has set them
 
     @cached
     def trained_rows(self) -> Rows:
@@ -28,12 +28,12 @@ class UserEmbedding:
 
     @cached
     def recent_rows(self) -> Rows:
-        """The same for `user.recent`."""
+        """The part of `trained_rows` for the events of `user.recent`."""
         return self.trained_rows[len(self.trained_rows) - len(self.user.recent.items) :]
 
     @cached
     def person(self) -> QueryBatch:
-        """With the events that the method can read."""
+        """The user as a batch of one, with only the events that the method can read."""
         user = self.user
         events = user.scored
         if user.has_changed and events.items.max(initial=0) >= self.space.trained_size:
@@ -49,7 +49,7 @@ class UserEmbedding:
 
     @cached
     def vector(self) -> Floats:
-        """(1, dim)"""
+        """The user's query vector: (1, dim)."""
         return self.space.match.queries_of(self.person)
 
     @cached
@@ -66,19 +66,19 @@ class UserEmbedding:
         return self.lifted(self.matches_of(items), items)
 
     def lifted(self, matches: Floats, items: Rows) -> Floats:
-        """These items' whole scores, which are written over their matches."""
+        """Add the `lifts` to these items' `matches` in place, which gives their whole scores."""
         if self.lifts is not None:
             add_entries(matches, self.lifts, items)
         return matches
 
 
 def encode_together(embeddings: Sequence[UserEmbedding]) -> list[Floats]:
-    """Their vectors, which they keep. Made in a row, each costs less."""
+    """Compute and cache the users' vectors. Each costs less when they are made in a row."""
     return [embedding.vector for embedding in embeddings]
 
 
 def match_together(embeddings: Sequence[UserEmbedding]) -> None:
-    """Give each their match with every trained item. One product costs less than many searches."""
+    """Set each user's `matches` by one matrix product, which is cheaper than many searches."""
     vectors = np.vstack(encode_together(embeddings))
     products = embeddings[0].space.match.against(vectors)
     for embedding, matches in zip(embeddings, products, strict=True):

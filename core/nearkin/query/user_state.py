@@ -1,4 +1,4 @@
-"""What is known of the user who asks."""
+"""What is known of the user of a request: their events, negative feedback and attributes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from nearkin.kernels.histories import history_views
 from nearkin.scoring.query_batch import MOST_EVENTS
 from nearkin.shelves.attribute_lifts import Profile
 
-FADING_VIEW = 1  # the view that retrieves and explains
+FADING_VIEW = 1  # the row of `Recency.views` that retrievers and reasons use
 NO_ROWS = np.empty(0, np.int64)
 _RECENT_EVENTS = 64
 _NO_TIMES = np.empty(0, np.float64)
@@ -25,7 +25,7 @@ def no_rows() -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class Recency:
-    """Some of one user's events, oldest first, each counted back from the last."""
+    """Some of one user's events, oldest first, with steps and seconds before the last event."""
 
     items: Rows
     steps_ago: Rows
@@ -60,34 +60,34 @@ class Recency:
 
     @cached
     def views(self) -> Floats:
-        """(views, events): several ways to weigh them, such as all alike, or only the last."""
+        """(views, events): several weightings of the events, such as uniform, or only the last."""
         return history_views(self.steps_ago, self.seconds_ago, self.types, self.type_count)
 
 
 @dataclass(frozen=True, eq=False)
 class UserState:
-    """Their trained events, then their recorded ones, then those that the request names."""
+    """One user's events: those of training, those recorded since, then the request's own."""
 
     events: Histories  # of one person: their likes, of new items too
     trained: Histories  # the part that training saw
     row: int = -1  # among the trained users
-    has_changed: bool = True  # whether they are other than a user just as training left them
+    has_changed: bool = True  # False only for a trained user who is just as training left them
     now: float | None = None  # None for a log without times
-    goal: int | None = None  # the type of event by which someone has an item, if not any
+    goal: int | None = None  # the type of event that means owning an item; None if any type does
     session: Rows = field(default_factory=no_rows)  # the request's own part of `events`
     passed: Rows = field(default_factory=no_rows)  # what they have seen and not taken
     disliked: Rows = field(default_factory=no_rows)
-    profile: Profile | None = None  # those of their attributes that tell of their taste
+    profile: Profile | None = None  # the user's attributes that predict taste
     is_one_step: bool = False  # whether `history` counts all their events as equally recent
 
     @classmethod
     def anonymous(cls, items: Sequence[int] = ()) -> "UserState":
-        """Someone who has had these items, one after the other."""
+        """An unknown user whose history is these items, in order."""
         nothing = Histories.of_sessions([NO_ROWS])
         return cls(nothing, nothing, now=0.0).with_session(np.array(items, np.int64))
 
     def continued(self, later: Histories) -> Self:
-        """With further events. This is the one place where a user's histories are joined."""
+        """A copy with `later` events appended. A user's histories are joined only here."""
         if not len(later.items):
             return self
         have_times = self.events.times is not None and later.times is not None
@@ -105,7 +105,7 @@ class UserState:
 
     @property
     def owned(self) -> Histories:
-        """The events by which they have an item."""
+        """The events that mean that the user has the item: those of the goal type, or else all."""
         if self.goal is None:
             return self.events
         return self.events.where(np.asarray(self.events.types == self.goal))
@@ -128,7 +128,7 @@ class UserState:
 
     @property
     def idle_seconds(self) -> float:
-        """Since their last event."""
+        """The seconds since the user's last event, or 0 if that is not known."""
         times = self.events.times
         if self.now is None or times is None or not len(times):
             return 0.0

@@ -1,4 +1,4 @@
-"""The small network that makes one number of a candidate's features."""
+"""The ranker's small multilayer perceptron, which turns a candidate's features into a logit."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class Network(Part):
     kind = "network"
     weights: tuple[Floats, ...]  # each (outputs, inputs)
     biases: tuple[Floats, ...]
-    limits: Floats | None = None  # (2, inputs): beyond what it was taught, it would only guess
+    limits: Floats | None = None  # (2, inputs): inputs are clipped, to avoid extrapolation
 
     def __call__(self, features: Floats) -> Floats:
         """A logit for each candidate, from (features, candidates)."""

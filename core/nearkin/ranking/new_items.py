@@ -1,4 +1,4 @@
-"""Logits for the items that came after training, where the main network cannot judge them."""
+"""Adjusts the logits of items added after training, which the main network cannot judge."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ _MOST_UNPROVEN_ODDS = 0.1
 
 
 def unfamiliar_places(candidates: CandidateSet) -> Rows:
-    """Those of the new items, but for the user's own: a repeat says more than an item's age."""
+    """The indexes of the new candidates that are not in the user's history.
+
+    The user's own items are left out because a repeat says more than an item's age.
+    """
     are_unfamiliar = candidates.are_new.copy()
     own = candidates.columns[candidates.query.user.history.items]
     are_unfamiliar[own[own >= 0]] = False
@@ -17,7 +20,7 @@ def unfamiliar_places(candidates: CandidateSet) -> Rows:
 
 
 def hold_back(logits: Floats, unproven: Rows) -> None:
-    """Give these candidates a small chance together, so that many of them cannot fill a list."""
+    """Cap the combined odds of the `unproven` candidates, so that they cannot fill a list."""
     if len(unproven) in (0, len(logits)):
         return
     others = np.delete(logits, unproven)

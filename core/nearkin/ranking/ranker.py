@@ -1,4 +1,4 @@
-"""Scores candidates by their features."""
+"""The ranker: the pipeline's second stage, which scores retrieved candidates by their features."""
 
 from dataclasses import dataclass
 
@@ -22,14 +22,14 @@ class Ranker(Part):
     follows_new_items: bool = False  # whether it has learned from new items' first events
 
     def probabilities(self, candidates: CandidateSet, features: Floats) -> Floats:
-        """Each candidate's chance, among them all, of being the user's next."""
+        """Each candidate's probability of being the user's next item. They sum to 1."""
         logits = self.network(features)
         if len(candidates.new_places):
             self._judge_new_items(candidates, features, logits)
         return softmax(logits)
 
     def _judge_new_items(self, candidates: CandidateSet, features: Floats, logits: Floats) -> None:
-        """Replace the logits of those that the main network knows too little of."""
+        """Overwrite the logits of the new items, of which the main network knows too little."""
         match = candidates.query.space.match
         new = unfamiliar_places(candidates)
         shrinkage = match.shrinkage(candidates.items[new])

@@ -1,4 +1,4 @@
-"""Gives each item of a caller's list its chance of being chosen."""
+"""The reranker, which predicts how likely each item of a caller's own list is to be chosen."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from nearkin.ranking.network import Network
 from nearkin.reranking.features import ListFeatures
 from nearkin.scoring.part import Part
 
-_LEAST_LOGIT = -60  # below the best; float32 can still tell such chances apart
+_LEAST_LOGIT = -60  # relative to the best logit; float32 can still represent such odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,10 @@ class Reranker(Part):
 
 
 def prior_weights(features: ListFeatures) -> Floats:
-    """What is assumed until lists say otherwise: the caller's order holds, but for evidence."""
+    """The linear weights before any training.
+
+    They keep the caller's order, unless the user's taste or earlier events favour an item.
+    """
     weights = np.zeros(features.count, np.float32)
     weights[LOG_POSITION] = -1.0
     weights[TASTE] = 0.7

@@ -1,4 +1,4 @@
-"""What completes the basket that a request names."""
+"""Retrieves the items that are often taken together with the basket that a request names."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The items that have a query's words."""
+"""Keyword search: retrieves the items that have a search query's words, ranked by BM25."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,11 @@ class Bm25Retriever(Retriever):
     priors: Floats  # a factor for the relevance of each trained item
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        """A list's head may be short. The items with only common words then wait for its tail."""
+        """The best matches, even if fewer than `count`.
+
+        Items that have only common words of the query are left for the list's tail, unless nothing
+        else matches.
+        """
         found = self._best(query, count, any_word=False)
         is_enough = len(found) >= count or (len(found) > 0 and count <= self.count)
         if is_enough or not self.matcher.has_common_words:

@@ -1,4 +1,7 @@
-"""A boost can lift any item into a list, so each group of boosted items gets its own search."""
+"""Retrieval under boosts: one search for each group of items with the same boost factor.
+
+A boost can lift any item into a list, so one unboosted search would miss some.
+"""
 
 import math
 from collections.abc import Hashable, Mapping
@@ -14,12 +17,12 @@ from nearkin.retrievers.retriever import Retriever
 _PLACES_A_DOUBLING = 12
 _MOST_PLACES = 100
 _ENOUGH = 40  # candidates, to fill the first pages
-_WEAK_BOOST = 2  # it hardly ever lifts an item from outside the candidates to the first page
+_WEAK_BOOST = 2  # a factor that hardly ever lifts a non-candidate to the first page
 
 
 @dataclass(frozen=True)
 class BoostedRetriever(Retriever):
-    """Items with one factor keep their order, so the best of each such group are enough."""
+    """Items with the same factor keep their order, so the best of each group are enough."""
 
     name = "boosted"
     reserved = True
@@ -28,7 +31,7 @@ class BoostedRetriever(Retriever):
     explains: bool = True  # False beside other retrievers that give the same reasons
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        """So many of each group, since which of them are best is for the rule to say."""
+        """The best `count` of each group, unboosted. `BoostRule` applies the factors later."""
         groups = self.groups.values()
         most = count * len(groups)
         if np.count_nonzero(query.eligible) <= most:  # then one search gives them all
@@ -37,7 +40,7 @@ class BoostedRetriever(Retriever):
         return Scored.joined(found).in_order(query.space.ties)
 
     def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
-        """The higher a group's factor, the more candidates it is due. It gets those it lacks.
+        """Top up each boosted group's candidates to a quota that grows with its factor.
 
         Groups whose factors lie within one doubling share a search.
         """
@@ -67,7 +70,10 @@ class BoostedRetriever(Retriever):
 
 
 def _usual_factor(counts: Mapping[float, int]) -> float:
-    """The highest that enough candidates reach. No item with that factor or less can pass them."""
+    """The highest factor that enough candidates reach, given their number for each factor.
+
+    No further item with that factor or less can overtake those candidates.
+    """
     lowest = min(counts)
     reaching = 0
     for factor in sorted(counts, reverse=True):
@@ -78,4 +84,5 @@ def _usual_factor(counts: Mapping[float, int]) -> float:
 
 
 def _places(advantage: float) -> int:
+    """The quota of candidates for a group whose factor is `advantage` times another's."""
     return min(math.ceil(_PLACES_A_DOUBLING * math.log2(advantage)), _MOST_PLACES)

@@ -1,4 +1,4 @@
-"""The items that the caller has sent, in the reranker's order."""
+"""Serves the list of items that the caller sent, in the reranker's order, as a retriever."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ class CallersListRetriever(Retriever):
 
     @classmethod
     def of(cls, items: Rows, scores: Floats, taste: Floats) -> "CallersListRetriever":
-        """No two scores stay equal, so that the caller's order decides ties in every rule."""
+        """Sort by score, and nudge ties apart so that the caller's order decides in every rule."""
         order = (-scores).argsort(kind="stable")
         falling = scores[order] * (1 - _STEP * np.arange(len(order), dtype=np.float32))
         return cls(Scored(items[order], falling), items[taste > 0])
@@ -32,7 +32,7 @@ class CallersListRetriever(Retriever):
         return self.ranked[query.eligible[self.ranked.items].nonzero()[0][:count]]
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
-        """An item that the user has had is its own reason."""
+        """An item that the user has had is its own reason. Taste explains the favoured items."""
         shares = np.zeros((len(causes), len(items)), np.float32)
         are_favoured = np.isin(items, self.favoured)
         if are_favoured.any():

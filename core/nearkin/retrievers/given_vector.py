@@ -17,7 +17,7 @@ from nearkin.scoring.quantized import lengths_of
 from nearkin.trained.model import TrainedModel
 from nearkin.trained.vector_index import VectorIndex
 
-_SPARE = 16  # a matrix product rounds in another way than the scores that are served
+_SPARE = 16  # extra candidates, since a matrix product rounds differently from served scores
 _LENGTH_WEIGHT = 5e-4  # so little that it only orders items of one direction
 
 
@@ -75,7 +75,7 @@ class ItemVectorRetriever(Retriever):
         return Scored(items, self._cosines(products, self.model.key_lengths[items]))
 
     def _new(self, query: Query) -> Scored:
-        """Those that have text or users. The others share one vector, which says nothing."""
+        """Score the new items that have text or users. The others share an uninformative vector."""
         space = query.space
         if space.size == space.trained_size:
             return NO_ITEMS
@@ -96,7 +96,10 @@ class ItemVectorRetriever(Retriever):
 
 
 def _new_products_and_lengths(space: ItemSpace, direction: Floats) -> tuple[Floats, Floats]:
-    """For each new item's key. The length is 0 where it has neither text nor users."""
+    """Each new item's key: its product with `direction`, and its length.
+
+    The length is 0 for an item with neither text nor users.
+    """
     from_text = space.match.from_text
     from_users = space.match.from_users
     products = from_text.products(np.append(direction, np.float32(0)))

@@ -1,4 +1,4 @@
-"""The items that have a query's words, and those that mean the same in other words."""
+"""Hybrid search: BM25 keyword matches, plus the nearest items by a text encoder's vectors."""
 
 from dataclasses import dataclass
 
@@ -23,13 +23,13 @@ _NEAREST = 100  # items in each block of a list
 
 @dataclass(frozen=True, eq=False)
 class HybridRetriever(Retriever):
-    """The items that the query names come first. The others go by BM25 plus the cosine."""
+    """Items that the query names come first. The others rank by a mix of BM25 and cosine."""
 
     name = "hybrid"
     count = Bm25Retriever.count
     by_words: Bm25Retriever
     index: VectorIndex  # of the stored vectors
-    size: int  # it has the first so many items
+    size: int  # the index holds the first `size` items
     vectors: ItemVectors
     vector: Floats  # the query's
 
@@ -46,7 +46,7 @@ class HybridRetriever(Retriever):
         return Scored(found.items, scores)[are_relevant].best(count, query.space.ties)
 
     def _nearest(self, query: Query) -> Rows:
-        """Of the stored items and of the upserted ones, the eligible ones nearest to the query."""
+        """The eligible items nearest to the query, from the index and from the upserted items."""
         upserted_items = self.vectors.upserted_items
         unchanged = query.eligible.copy()
         unchanged[upserted_items] = False
@@ -60,7 +60,7 @@ class HybridRetriever(Retriever):
         return np.concatenate([stored, upserted.items])
 
     def _with_bm25(self, query: Query, items: Rows) -> Scored:
-        """These items, whose rows rise, each with its score for the words or with 0."""
+        """The `items`, which must be sorted, each with its BM25 score, or 0 without a match."""
         wanted = np.zeros(query.space.size, bool)
         wanted[items] = True
         matching = self.by_words.retrieve(query.within(wanted), len(items))

@@ -1,4 +1,7 @@
-"""What people have lately taken after the user's items, and beside them."""
+"""Item-to-item retrieval from the live counters.
+
+It finds the items that people have lately taken after, or together with, the user's latest items.
+"""
 
 from dataclasses import dataclass
 
@@ -31,7 +34,10 @@ class LivePairsRetriever(Retriever):
 
 
 def _weighted_pairs(query: Query) -> tuple[Rows, Rows, Floats]:
-    """The user's latest items, and both (2, events, any): their pairs, with faded shares."""
+    """The user's latest items, the items paired with each, and those pairs' decayed shares.
+
+    The last two have the shape (2, events, pairs).
+    """
     recent = query.user.recent
     history = recent.items[-_LATEST_EVENTS:]
     paired, shares = query.space.counters.pairs(history, query.space.ties)

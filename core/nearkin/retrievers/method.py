@@ -1,4 +1,4 @@
-"""The best items by the method's whole score."""
+"""Retrieves the best items by the method's whole score: the vectors' match plus other terms."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from nearkin.trained.vector_index import VectorIndex
 
 @dataclass(frozen=True)
 class MethodRetriever(Scorer):
-    """With an exact index, its list is what scoring every item would give."""
+    """With an exact index, the result is the same as scoring every item would give."""
 
     name = "method"
     index: VectorIndex

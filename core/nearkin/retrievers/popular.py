@@ -1,4 +1,4 @@
-"""Lists that are the same for everyone, but for what each may not get."""
+"""Retrieves from a popularity chart, which is the same for every user but for eligibility."""
 
 from dataclasses import dataclass
 
@@ -10,15 +10,15 @@ from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Scorer
 
-_LEADERS = 1024  # most requests are answered from so many of the best
+_LEADERS = 1024  # top items that are kept sorted; they are enough for most requests
 
 
 @dataclass(frozen=True, eq=False)
 class PopularRetriever(Scorer):
     name = "popular"
     weight = 0.3
-    chart: Floats  # a score for each of the first so many items; the others have 0
-    ties: Rows  # those of the items
+    chart: Floats  # scores by item row; rows beyond its end score 0
+    ties: Rows  # the items' tie-breakers
 
     def scores(self, query: Query, items: Rows) -> Floats:
         return np.asarray(self.chart.take(items, mode="clip") * (items < len(self.chart)))
@@ -31,7 +31,7 @@ class PopularRetriever(Scorer):
 
     @cached
     def leaders(self) -> Rows:
-        """The items that score higher than all the others, and above zero, best first."""
+        """The chart's top items, best first. Each scores above zero and above every non-leader."""
         place = len(self.chart) - _LEADERS
         bar = np.partition(self.chart, place)[place] if place > 0 else 0
         leaders = np.flatnonzero(self.chart > max(bar, 0))

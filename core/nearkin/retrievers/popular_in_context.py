@@ -1,4 +1,4 @@
-"""A chart, scaled by the taste in the request's context."""
+"""Retrieves by popularity, multiplied by each item's lift in the request's context."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ class PopularInContextRetriever(Scorer):
         return scores * _lifts(query, items) if query.context.known else scores
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        """It scores only those that lead everywhere, in the context, or of late, if they do."""
+        """Score only the top items overall, in the context and of late, if enough are eligible."""
         if not query.context.known:
             return self.everywhere.retrieve(query, count)
         latest = query.space.counters.latest_items
@@ -34,7 +34,10 @@ class PopularInContextRetriever(Scorer):
 
 
 def _lifts(query: Query, items: Rows) -> Floats:
-    """The stored lift times the live one. Where they agree, the stronger one says it all."""
+    """Each item's lift from training times its live lift, multiplied over the context columns.
+
+    Where the two lifts point the same way, only the stronger counts.
+    """
     space = query.space
     stored = query.context.stored_lifts(items)
     live = space.counters.context_lifts(items, space.ties, query.context.live_codes)

@@ -1,4 +1,4 @@
-"""The items with the largest share of the latest events."""
+"""Retrieves the items that are popular now: those with the largest share of the latest events."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
 
-_LARGE_SHARE = 0.02  # of the events; an item with so much has all the votes
+_LARGE_SHARE = 0.02  # an item with this share of the events gets the full weight of votes
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,6 @@ class PopularNowRetriever(Retriever):
         return Scored(items, np.add.reduce(shares) / len(shares)).best(count, space.ties)
 
     def as_votes(self, found: Scored) -> Scored:
-        """By the share itself, so that a log without favourites brings few candidates."""
+        """Votes follow the absolute share, so that a log without hits brings few candidates."""
         votes = self.weight * np.sqrt(np.minimum(found.scores / _LARGE_SHARE, 1))
         return Scored(found.items, votes)

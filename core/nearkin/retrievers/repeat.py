@@ -1,4 +1,4 @@
-"""The user's own items, where the request allows them."""
+"""Retrieves the items of the user's own history, where the request allows repeats."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ _OWN_REASON = 6.0  # more than all other retrievers give, so an item is its own 
 
 @dataclass(frozen=True)
 class RepeatRetriever(Retriever):
-    """By how often and how lately they had each."""
+    """An item scores the user's number of events on it, decayed by how many steps ago each was."""
 
     name = "repeat"
     weight = 1.5

@@ -1,4 +1,4 @@
-"""The user's own items, by how due each is."""
+"""Retrieves the items that the user already has, by the probability of taking each again next."""
 
 from dataclasses import dataclass
 

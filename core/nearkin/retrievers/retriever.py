@@ -1,4 +1,4 @@
-"""What every retriever has."""
+"""The base classes of retrievers, the pipeline's first stage, which find candidate items."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -11,7 +11,7 @@ from nearkin.query.scored import Scored
 
 
 class Retriever(ABC):
-    """Finds items for a query. It never gives one that the query does not allow."""
+    """Finds items for a query. It never returns an item outside `query.eligible`."""
 
     name: ClassVar[str]  # under which the report gives its recall
     count: ClassVar[int] = 200  # how many it offers to a ranker
@@ -21,23 +21,26 @@ class Retriever(ABC):
 
     @abstractmethod
     def retrieve(self, query: Query, count: int) -> Scored:
-        """Its best so many of `query.eligible`, best first."""
+        """The best `count` eligible items, best first."""
 
     def retrieve_with_votes(self, query: Query) -> Scored:
         """The items that it offers to a ranker, in any order, each with its votes in the merge."""
         return self.as_votes(self.retrieve(query, self.count))
 
     def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
-        """What a `reserved` one adds to the candidates so far, which leave so much room unused."""
+        """The items that a `reserved` retriever adds to the `chosen` candidates.
+
+        `room` is the number of places that are still unused, which it may fill too.
+        """
         return self.retrieve(query.without(chosen), self.count + room)
 
     def as_votes(self, found: Scored) -> Scored:
-        """Scaled so that the best is its weight. Override it if scores may be negative."""
+        """Scale the scores so that the best is `weight`. Override it if they may be negative."""
         return Scored(found.items, scaled_to(found.scores, self.weight))
 
     @property
     def batch_key(self) -> Hashable:
-        """Equal for retrievers that do the same, so that their queries can be ranked together."""
+        """A key that equivalent retrievers share, so that their queries can be batched."""
         return id(self)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats | None:
@@ -50,7 +53,7 @@ class Scorer(Retriever):
 
     @abstractmethod
     def scores(self, query: Query, items: Rows) -> Floats:
-        """Its score for each of these items."""
+        """The score of each of these items."""
 
     def retrieve(self, query: Query, count: int) -> Scored:
         items = query.eligible_items

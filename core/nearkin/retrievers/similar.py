@@ -26,14 +26,14 @@ _MOST_SEEDS = 64  # the latest
 class SimilarRetriever(Retriever):
     """The score is the mean cosine to the seeds' vectors, times the other item's `support`.
 
-    That keeps items of which little is known from topping lists by chance. What their users leave
-    unsaid, their texts say. An item with neither users nor text is like no other.
+    That keeps items with few users from topping lists by chance. The lower an item's support, the
+    more its text's similarity counts. An item with neither users nor text is similar to no other.
     """
 
     name = "similar"
     model: TrainedModel
     space: ItemSpace
-    users: Floats  # how many each item has
+    users: Floats  # how many users each item has
     seeds: Rows
 
     def retrieve(self, query: Query, count: int) -> Scored:
@@ -79,19 +79,22 @@ class SimilarRetriever(Retriever):
 
     @cached
     def _plain(self) -> Match:
-        """The vectors alone."""
+        """The match without its bias and its MLP: a plain dot product."""
         match = self.space.match
         is_plain = match.bias is None and match.mlp is None
         return match if is_plain else replace(match, bias=None, mlp=None)
 
     @cached
     def _direction(self) -> Floats:
-        """(1, dim)"""
+        """The mean of the seeds' unit vectors: (1, dim)."""
         return np.asarray(unit(self._plain.vectors(self._seeds)[0]).mean(axis=0, keepdims=True))
 
     @cached
     def _text_cosines(self) -> Floats | None:
-        """A text encoder's count too, where validation has kept them for the ranker."""
+        """Each item's text similarity to the seeds, by words.
+
+        A text encoder's cosines are averaged in, if validation kept that feature for the ranker.
+        """
         ranker = self.model.ranker
         meaning = ranker.features.features.get(MeaningSimilarity.kind) if ranker else None
         by_words = self._word_cosines()

@@ -1,4 +1,4 @@
-"""Of very many unsold items, the few that are worth scoring for a user."""
+"""Shortlists the unsold items (in the items table, but not trained on) to score for a user."""
 
 import numpy as np
 
@@ -16,8 +16,8 @@ _SPARE = 64  # items, since their other terms may reorder them
 def shortlist(query: Query, terms: Floats, count: int) -> Rows | None:
     """Eligible new items, among which the best `count` are likely to be. None means all of them.
 
-    They are the unsold ones that have most of the `terms` of the user's history, and all that
-    were upserted or have users. So the cost does not follow the size of the table.
+    The shortlist has the unsold items that best match the `terms` of the user's history, and all
+    new items that were upserted or have users. So the cost does not grow with the items table.
     """
     space = query.space
     texts = space.texts
@@ -53,7 +53,7 @@ def shortlist(query: Query, terms: Floats, count: int) -> Rows | None:
 
 
 def _gains(query: Query, terms: Rows, weights: Floats) -> Floats:
-    """What each term adds to an item: by its weight in the history, and to the item's match."""
+    """Each term's value: its weight in the history, plus its effect on an item's vector match."""
     gains = weights / weights.max(initial=1e-20)
     regression = query.space.match.from_text.regression
     if regression is not None and query.space.match.mlp is None:
@@ -63,7 +63,7 @@ def _gains(query: Query, terms: Rows, weights: Floats) -> Floats:
 
 
 def _affordable(gains: Floats, lengths: Rows) -> Rows:
-    """The places of the terms that gain most, as far as their entries may be read."""
+    """The indexes of the terms with the highest gains, within the budget of postings to read."""
     order = np.argsort(-gains, kind="stable")
     order = order[(gains[order] > 0) & (lengths[order] <= _MOST_ENTRIES // 2)][:_MOST_TERMS]
     return order[lengths[order].cumsum() <= _MOST_ENTRIES]

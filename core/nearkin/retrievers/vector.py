@@ -1,4 +1,4 @@
-"""The trained items whose vectors match the user's, from the FAISS index."""
+"""Retrieves the trained items whose vectors best match the user's, from the vector index."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class VectorRetriever(Retriever):
         return Scored(items, query.embedding.matches_of(items)).best(count, query.space.ties)
 
     def retrieve_with_votes(self, query: Query) -> Scored:
-        """By rank, since a method's scores may have any scale and sign."""
+        """Votes go by rank, since a method's scores may have any scale and sign."""
         items = self.retrieve(query, self.count).items
         return Scored(items, _VOTES_BY_RANK[: len(items)])
 

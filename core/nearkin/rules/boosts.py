@@ -21,7 +21,10 @@ class BoostRule(Rule):
     depths: Sequence[int]  # how many of the best of each factor's items each block has
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
-        """What falls beyond a block's depth waits for the next, which may have better items."""
+        """Boost and re-sort each block.
+
+        Items beyond a block's depth are held for the next block, which may have better ones.
+        """
         waiting = NO_ITEMS
         least = 0.0
         for block, depth in zip(ranking, self.depths, strict=False):

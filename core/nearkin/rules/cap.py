@@ -14,14 +14,14 @@ from nearkin.rules.rule import Rule
 
 _FEWEST_AT_ONCE = 24  # items; enough for most pages
 _MOST_AT_ONCE = 64
-_LONG_BLOCK = 256  # of more items than this, those with a full value are dropped all at once
+_LONG_BLOCK = 256  # in a longer block, the items whose value is at the cap are dropped in bulk
 
 
 @dataclass(frozen=True, eq=False)
 class CapRule(Rule):
     attributes: Attributes
     cap: Cap
-    pinned: Rows | None = None  # items that the list has in any case, and that count
+    pinned: Rows | None = None  # items that the list has in any case; they count towards the cap
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
         tally = self.tally()
@@ -29,7 +29,7 @@ class CapRule(Rule):
             yield tally.admitted(block)
 
     def tally(self) -> "CapTally":
-        """For one list."""
+        """A new tally for one list, with the pinned items already counted."""
         tally = CapTally(self.attributes, self.cap)
         if self.pinned is not None:
             tally.add(self.pinned)
@@ -46,22 +46,22 @@ class CapTally:
         self._full: set[str | float] = set()
 
     def add(self, items: Rows) -> None:
-        """Count these, whether there is room or not."""
+        """Count these items, whether the cap has room for them or not."""
         for values in self._attributes.values(self._cap.attribute, items):
             self._count(values)
 
     def admitted(self, items: Scored) -> Scored:
-        """Those that the cap has room for. They are counted."""
+        """Count and return the items that the cap has room for, in order."""
         admitted = list(map(self._admit, self._attributes.values(self._cap.attribute, items.items)))
         return items if all(admitted) else items[np.array(admitted)]
 
     def admit(self, item: int) -> bool:
-        """The same for one item."""
+        """Count one item if the cap has room for it, and return whether it had."""
         [values] = self._attributes.values(self._cap.attribute, np.array([item]))
         return self._admit(values)
 
     def thinned(self, ranking: Ranking) -> Ranking:
-        """In short blocks, and without most of the items that have no room by their turn."""
+        """The ranking in short blocks, without most of the items whose value has hit the cap."""
         size = _FEWEST_AT_ONCE
         for block in ranking:
             while len(block):

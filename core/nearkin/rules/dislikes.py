@@ -1,4 +1,4 @@
-"""Lowers the items that are like those which the user dislikes."""
+"""Lowers the scores of items that are similar to the items that the user has disliked."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class DislikeRule(Rule):
                 yield Scored(part.items, scores).in_order(query.space.ties)
 
     def lowered(self, query: Query, items: Rows, scores: Floats) -> Floats:
-        """By the cosine to the nearest dislike."""
+        """The scores, each lowered by its item's cosine to the nearest disliked item."""
         match = query.space.match
         disliked = unit_rows(match.vectors(query.user.disliked[-_LATEST_DISLIKES:])[0])
         cosines = np.vecdot(unit_rows(match.vectors(items)[0])[:, None], disliked)

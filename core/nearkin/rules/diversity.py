@@ -13,7 +13,7 @@ from nearkin.rules.rule import Rule
 
 _FIRST_BLOCKS = PICKS, PICKS, 3 * PICKS  # a short page reads no further than it must
 _LATER_BLOCKS = 5 * PICKS
-_REMEMBERED_PICKS = 200  # an item may be like one that came before these
+_REMEMBERED_PICKS = 200  # an item is compared with only this many of the latest picks
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from nearkin.rules.rule import Rule
 
 @dataclass(frozen=True, eq=False)
 class FallbackRule(Rule):
-    """Each shelf has its own scale, so the added items score no higher than the last one."""
+    """Appends `other_list`. Shelves differ in scale, so its scores are capped at the last one."""
 
     other_list: Callable[[Rows], Ranking]  # without the given items; called only if it is needed
     added: list[Rows] = field(default_factory=list)  # the items that it has brought so far

@@ -12,9 +12,10 @@ from nearkin.rules.rule import Rule
 
 @dataclass(frozen=True)
 class PinRule(Rule):
-    """The list must not hold the pinned items already. If it ends early, they follow its end.
+    """Inserts the pinned items, which the incoming list must not hold already.
 
-    A pinned item takes the score of its neighbour, so the scores still fall.
+    If the list ends before a pin's position, the pin follows its end. A pinned item takes the score
+    of its neighbour, so the scores still fall.
     """
 
     pins: Mapping[int, int]  # the item at each place, from 0
@@ -34,7 +35,10 @@ class PinRule(Rule):
 
 
 def _with_pins(block: Scored, listed: int, waiting: list[tuple[int, int]]) -> Scored:
-    """With the pins that stand before one of its items. They leave `waiting`."""
+    """Insert the pins that fall within this block, and remove them from `waiting`.
+
+    `listed` is the number of items before the block.
+    """
     if not waiting or waiting[0][0] >= listed + len(block):
         return block
     items = block.items.tolist()

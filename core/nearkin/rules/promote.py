@@ -27,10 +27,10 @@ class PromotedItems(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PromoteRule(Rule):
-    """The first n items hold each share, for every n, as far as pins and the cap allow.
+    """Gives each promotion its share of every prefix of the list, as far as pins and cap allow.
 
-    Where two promotions need one place, the earlier gets it. The cap and diversity run inside
-    this rule: after it, they would undo the share.
+    Where two promotions need one place, the earlier gets it. The cap and diversity run inside this
+    rule: after it, they would undo the share.
     """
 
     promotions: Sequence[PromotedItems]
@@ -56,13 +56,13 @@ class PromoteRule(Rule):
 
 
 class _List:
-    """One list while it is made."""
+    """The state of one list while `PromoteRule` builds it, item by item."""
 
     def __init__(self, rule: PromoteRule, head: Scored) -> None:
         self._rule = rule
         self.tally = rule.cap.tally() if rule.cap else None
         self._supplies = [_supply(promotion, head, self.tally) for promotion in rule.promotions]
-        self._open = list(range(len(rule.promotions)))  # those that may have items left
+        self._open = list(range(len(rule.promotions)))  # promotions that may have items left
         self._counts = [0] * len(rule.promotions)
         self._length = 0  # with the pins, also those that follow the next free place
         self.items: set[int] = set()  # that were added, or that the cap refused
@@ -86,7 +86,7 @@ class _List:
         self._open.remove(due)
 
     def add(self, item: int, score: float) -> bool:
-        """False if the list has it already, or the cap has no room for it."""
+        """Append the item. False if the list has it already, or the cap has no room for it."""
         if item in self.items:
             return False
         self.items.add(item)
@@ -98,7 +98,7 @@ class _List:
         return True
 
     def new_block(self) -> Scored:
-        """What was added since the last one."""
+        """The items that were added since the previous block."""
         if not self.unread:
             return NO_ITEMS
         items, scores = zip(*self.unread, strict=True)
@@ -114,7 +114,10 @@ class _List:
         return None
 
     def _reserve_place(self) -> None:
-        """Pins may follow the next free place, so it is the last chance before they count too."""
+        """Extend the length over the next free place, and over the pins right after it.
+
+        That place is the last chance to meet a share before those pins count too.
+        """
         self._length += 1
         self._pass_pins()
 
@@ -130,7 +133,7 @@ class _List:
 
 
 def _supply(promotion: PromotedItems, head: Scored, tally: CapTally | None) -> _Pairs:
-    """Its items, the best first."""
+    """A promotion's items, best first: those in the head, then those of its own search."""
     yield from _one_by_one(iter([head[promotion.items[head.items]]]))
     yield from _one_by_one(_thinned(promotion.search(), tally))
 

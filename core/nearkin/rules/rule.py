@@ -1,4 +1,4 @@
-"""What every rule has."""
+"""The base class of rules, the pipeline's last stage, which change a ranked list."""
 
 from abc import ABC, abstractmethod
 
@@ -7,9 +7,10 @@ from nearkin.query.scored import Ranking
 
 
 class Rule(ABC):
-    """Reorders a list, or drops items from it.
+    """Reorders a list, or adds or drops items.
 
-    It reads the list block by block, and knows neither `k` nor `offset`. So pages fit together.
+    A rule reads the list block by block, and knows neither `k` nor `offset`, so that all pages are
+    slices of the same list.
     """
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Among the items that match a query alike, puts first what suits the user and what sells."""
+"""Reorders search results of similar relevance by the user's taste and by what sells now."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _SALES_LIFT = 0.15
 
 @dataclass(frozen=True, eq=False)
 class TasteRule(Rule):
-    """It lifts the relevance of the head's items, and each stays in its tier."""
+    """Raises the relevance part of the scores in the list's head. No item changes its tier."""
 
     chart: Scorer  # what sells now
     is_personal: bool

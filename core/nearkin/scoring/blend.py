@@ -1,4 +1,7 @@
-"""A weighted sum of dot products is one dot product: the vectors stand side by side."""
+"""Blends several embeddings into one.
+
+A weighted sum of dot products is a single dot product of the concatenated vectors.
+"""
 
 from collections.abc import Sequence
 
@@ -19,7 +22,7 @@ def can_blend(parts: Sequence[Embedding]) -> bool:
 
 
 def score_scale(embedding: Embedding, graph: Graph) -> float:
-    """How far apart a user's best scores lie. It makes the scales of two methods comparable."""
+    """The mean standard deviation of users' top scores, for putting methods on one scale."""
     users = np.unique(np.linspace(0, len(graph.users) - 1, _USERS).astype(int))
     top = min(_TOP, len(graph.items))
     at_once = max(_BLOCK_CELLS // len(graph.items), _FEWEST_AT_ONCE)

@@ -1,4 +1,4 @@
-"""What a method returns: arrays, and nothing else."""
+"""`Embedding`, the result of a method's fit: arrays, and no code of the method's own."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace

@@ -1,4 +1,4 @@
-"""From a history to a query."""
+"""The base class of encoders, which compute a query vector from a user's history (fold-in)."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -10,7 +10,7 @@ from nearkin.scoring.part import Part
 
 
 class Encoder(Part, ABC):
-    """It gives a query to a stranger, and moves a known user's with each new event."""
+    """Gives an unknown user a query vector, and updates a known user's with each new event."""
 
     reads_order: ClassVar[bool] = False  # whether it needs more than the summed view
 

@@ -1,4 +1,4 @@
-"""A dense item-to-item term, held as its factors."""
+"""A dense item-to-item term of the score, stored as the factors of its matrix."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,4 +1,7 @@
-"""The signal that an index can search: a query against each item's key."""
+"""The main term of the score: a user's vector (query) against each item's vector (key).
+
+It is the only term that a vector index can search.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,11 +24,11 @@ class Match(Signal):
     """`query · key`, or `mlp(query, key)`, plus the item's bias."""
 
     kind = "match"
-    queries: Vectors  # (users, dim), or less those of the first encoder, where it gives them
+    queries: Vectors  # (users, dim); the first encoder's columns may be left out, and computed
     keys: Vectors  # (items, dim)
     bias: Floats | None = None  # (items,)
     mlp: Mlp | None = None
-    encoders: tuple[Encoder, ...] = ()  # side by side, they make a query
+    encoders: tuple[Encoder, ...] = ()  # their outputs, concatenated, make a query
 
     def checked(self, sizes: Sizes) -> Self:
         queries = checked_array("queries", self.queries, sizes.users, None)
@@ -51,7 +54,11 @@ class Match(Signal):
         return np.concatenate([encoder(histories) for encoder in self.encoders], axis=1)
 
     def queries_of(self, people: QueryBatch) -> Floats:
-        """A known user's query moves by `encode(new history) − encode(trained history)`."""
+        """Each user's current query vector: (people, dim).
+
+        An unknown user's is `encode(history)`. A known user's stored vector moves by `encode(new
+        history) − encode(trained history)`.
+        """
         queries = self.queries[people.users]
         if queries.shape[1] < self.keys.shape[1]:
             queries = np.concatenate([self.encoders[0](people.trained), queries], axis=1)
@@ -79,7 +86,7 @@ class Match(Signal):
         return self.against_vectors(queries, *self.vectors(items))
 
     def of_items(self, query: Floats, items: Rows) -> Floats:
-        """One query against these items. A score is rounded the same way in any company."""
+        """One query against these items. A score's rounding does not depend on the other items."""
         if self.mlp is not None:
             return self.of_vectors(query, *self.vectors(items))
         if isinstance(self.keys, Int8Matrix):

@@ -1,4 +1,4 @@
-"""The two-layer scorer, in numpy, so that serving needs no torch."""
+"""A two-layer MLP that scores a query against a key, in NumPy so that serving needs no torch."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The sparse item-to-item term."""
+"""The sparse item-to-item term of the score: each item of a history adds to its neighbours."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -53,7 +53,7 @@ class Neighbours(Signal):
 
 @dataclass(frozen=True, eq=False)
 class QuantizedNeighbours(Signal):
-    """The same, with each entry as a small multiple of its row's step."""
+    """`Neighbours` with int16 entries, each a multiple of its row's entry in `steps`."""
 
     kind = "narrow-neighbours"
     indptr: Rows
@@ -83,7 +83,7 @@ class QuantizedNeighbours(Signal):
 def _summed_rows(
     table: sparse.csr_array | QuantizedNeighbours, pairs: Histories, x: Floats
 ) -> Floats:
-    """(people, items): the sum of the table's rows for each one's events, weighed by `x`."""
+    """(people, items): the sum of the table's rows for each person's events, weighted by `x`."""
     return table_row_sums(table.indptr, table.indices, table.data, pairs.starts, pairs.items, x)
 
 

@@ -1,4 +1,4 @@
-"""An ONNX graph, held to standard operators and to its own bytes."""
+"""Runs an ONNX graph, which may use only standard operators and may read no external file."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from nearkin.scoring.part import ContractError
 
 
 def runnable(graph: bytes) -> Callable[[Floats], Floats]:
-    """The function from its one input to its one output. It runs on the caller's thread."""
+    """The graph as a function of its one input. It runs on the caller's thread."""
     session = checked_session(graph)
     name = session.get_inputs()[0].name
     return lambda x: np.asarray(session.run(None, {name: x})[0])
@@ -35,7 +35,7 @@ def checked_session(graph: bytes) -> Any:
 
 
 def without_telemetry() -> None:
-    """Unless this comes before its import, onnxruntime reports its use to its makers."""
+    """Turn off onnxruntime's usage reports. This must be called before it is imported."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 

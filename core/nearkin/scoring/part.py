@@ -1,4 +1,7 @@
-"""What every part of a score has: a kind, under which it is stored, and a check."""
+"""`Part`, the base class of a model's stored components, and the checks of plugins' arrays.
+
+Each subclass registers a `kind`, the name under which it is saved and loaded.
+"""
 
 import pkgutil
 from functools import cache
@@ -20,7 +23,7 @@ class Sizes(NamedTuple):
 
 
 class ContractError(Exception):
-    """What a plugin returned and should not have."""
+    """A plugin returned something invalid. The message says what, as a noun phrase."""
 
 
 class Part:
@@ -58,6 +61,7 @@ def _import_all_kinds() -> None:
 
 
 def checked_array(name: str, given: object, *shape: int | None) -> Floats:
+    """The array as contiguous float32, if finite and of `shape`, where None is any size."""
     array = np.ascontiguousarray(given, np.float32)
     fits = array.ndim == len(shape) and all(
         wanted in (size, None) for size, wanted in zip(array.shape, shape, strict=True)

@@ -1,4 +1,4 @@
-"""Vectors in a quarter of their size."""
+"""Matrices quantized to int8, which take a quarter of the memory of float32."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,12 +23,13 @@ class Int8Matrix(Part):
     """
 
     kind = "narrow"
-    codes: NDArray[np.int8]  # (n, dim or more); the first columns count
+    codes: NDArray[np.int8]  # (n, dim or more); only the first dim columns are used
     rows: Floats  # (n,)
     columns: Floats  # (dim,)
 
     @classmethod
     def of(cls, matrix: Floats, columns: Floats | None = None) -> Self:
+        """Quantize a matrix. The column scales default to the columns' norms."""
         if columns is None:
             columns = np.sqrt(np.einsum("ij,ij->j", matrix, matrix)) + np.float32(1e-20)
         narrow = cls(np.empty(matrix.shape, np.int8), np.empty(len(matrix), np.float32), columns)
@@ -60,7 +61,7 @@ class Int8Matrix(Part):
         return scaled_row_products(self.codes, rows, self.rows, self.columns, query)
 
     def against(self, queries: Floats, rows: Rows) -> Floats:
-        """(queries, rows)"""
+        """Every query's product with each of these rows: (queries, rows)."""
         scores = np.empty((len(queries), len(rows)), np.float32)
         scaled = queries * self.columns
         for block in blocks_of(len(rows), len(self.columns)):
@@ -68,7 +69,7 @@ class Int8Matrix(Part):
         return np.multiply(scores, self.rows[rows], out=scores)
 
     def summed(self, histories: Histories, x: Floats) -> Floats:
-        """(people, dim): the sum of the rows for each one's events, weighed by `x`."""
+        """(people, dim): the sum of the rows for each person's events, weighted by `x`."""
         weights = (x * self.rows[histories.items]).astype(np.float32, copy=False)
         width = len(self.columns)
         sums = weighted_row_sums(self.codes, width, histories.starts, histories.items, weights)
@@ -83,7 +84,7 @@ Vectors = Floats | Int8Matrix
 
 
 def blocks_of(rows: int, width: int) -> Iterator[slice]:
-    """Each small enough to stay in the cache."""
+    """Slices that split a matrix's rows into blocks small enough for the CPU's cache."""
     step = _CACHED_CELLS // max(width, 1) + 1
     return (slice(start, start + step) for start in range(0, rows, step))
 

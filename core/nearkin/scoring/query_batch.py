@@ -1,4 +1,4 @@
-"""Those for whom items are scored."""
+"""A batch of users to score items for, with their histories."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,22 +15,22 @@ _BLOCK_CELLS = 1 << 21  # people times items; a block should stay in the cache
 
 @dataclass(frozen=True, eq=False)
 class QueryBatch:
-    """Each one's whole history, and what training knew of them."""
+    """For each user: the current history, and the history that training saw."""
 
     histories: Histories
-    users: Rows  # each one's trained row, or -1
+    users: Rows  # each user's trained row, or -1
     trained: Histories
-    moved: Mask  # who is not a user just as training left them
+    moved: Mask  # the users who are unknown, or have changed since training
 
     @classmethod
     def of(cls, graph: Graph, users: Rows, *, in_order: bool = False) -> "QueryBatch":
-        """Users of a graph, as it has them."""
+        """These users of a graph, with the graph's histories."""
         histories = (graph.histories if in_order else graph.pairs).take(users)
         return cls(histories, users, histories, np.zeros(len(users), bool))
 
     @classmethod
     def as_trained(cls, users: Rows, histories: Histories) -> "QueryBatch":
-        """As a request would see them. A user of -1 has only their history."""
+        """Users with only their latest events, as in a request. Row -1 is an unknown user."""
         histories = histories.latest(MOST_EVENTS)
         return cls(histories, users, histories, users < 0)
 
@@ -42,7 +42,7 @@ class QueryBatch:
         return len(self.users)
 
     def take(self, places: Rows) -> "QueryBatch":
-        """Those at these places, which must be distinct and rising."""
+        """The users at these indexes, which must be distinct and ascending."""
         if len(places) == len(self):
             return self
         histories = self.histories.take(places)
@@ -50,7 +50,7 @@ class QueryBatch:
         return QueryBatch(histories, self.users[places], trained, self.moved[places])
 
     def blocks(self, items: int) -> Iterator[tuple[Rows, "QueryBatch"]]:
-        """Some at a time, with their places, so that their scores for so many items are few."""
+        """Yield indexes and sub-batches whose scores for `items` items fit in the CPU's cache."""
         size = _BLOCK_CELLS // max(items, 1) + 1
         for places in np.split(np.arange(len(self)), range(size, len(self), size)):
             yield places, self.take(places)

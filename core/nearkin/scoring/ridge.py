@@ -46,9 +46,9 @@ def fit_ridge(
     rng: np.random.Generator,
     ranks: Ranks = ALONE,
 ) -> Ridge:
-    """The map that best gives each row's target from the inputs of the columns it links to.
+    """Fit a map from the pooled `inputs` of the columns that a row links to, to its target.
 
-    Each of the ranks has its own columns.
+    In distributed training, each rank has its own columns.
     """
     rows = ranks.agreed(np.sort(rng.permutation(len(targets))[:_SAMPLE]))
     links = links[rows].astype(bool).astype(np.float32)

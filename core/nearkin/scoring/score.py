@@ -29,7 +29,7 @@ class Score(Signal):
         return any(signal.reads_order for signal in (self.match, *self.signals))
 
     def lifts(self, people: QueryBatch) -> Floats | None:
-        """(people, trained items)"""
+        """The sum of the signals besides the match: (people, trained items). None without any."""
         if not self.signals:
             return None
         lifts = self.signals[0].scores(people).astype(np.float32, copy=False)
@@ -38,7 +38,7 @@ class Score(Signal):
         return lifts
 
     def scores(self, people: QueryBatch) -> Floats:
-        """(people, trained items)"""
+        """The whole score: (people, trained items)."""
         scores = self.match.scores(people)
         lifts = self.lifts(people)
         return scores if lifts is None else np.add(scores, lifts, out=scores)
@@ -60,7 +60,7 @@ class Score(Signal):
 
 
 def picked(lifts: Floats | None, items: Rows) -> Floats | float:
-    """Each person's lifts for their own row of items. Those that came after training have none."""
+    """Each person's lifts for their own row of items. An item added after training gets 0."""
     if lifts is None:
         return 0.0
     trained = items < lifts.shape[1]

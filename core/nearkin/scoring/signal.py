@@ -1,4 +1,4 @@
-"""From a history and an item to a number."""
+"""The base class of signals: the terms of a method's score, which is their sum."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -43,6 +43,8 @@ class Signal(Part, ABC):
 
 @dataclass(frozen=True, eq=False)
 class Weighted(Signal):
+    """Another signal multiplied by a constant, as in a blend of methods."""
+
     kind = "weighted"
     signal: Signal
     weight: float

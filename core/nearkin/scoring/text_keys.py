@@ -1,4 +1,4 @@
-"""From an item's text to its key: a ridge regression, fitted on the trained items."""
+"""Predicts a new item's key (vector) from its text, by a ridge regression on trained items."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -25,7 +25,10 @@ class TextKeys:
 
     @classmethod
     def fit(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
-        """Text tells a key's direction. Its length and the bias are those of an average item."""
+        """Fit only the keys' direction. The length and the bias are those of an average item.
+
+        None if the items have no text.
+        """
         items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
         if not (rows := texts.take(items)).nnz:
             return None
@@ -40,7 +43,10 @@ class TextKeys:
 
 
 def _ridge(x: sparse.csr_array, y: Floats) -> Floats:
-    """By conjugate gradients, for all columns at once. SciPy's take one column at a time."""
+    """Solve ridge regression by conjugate gradients, for all columns of `y` at once.
+
+    SciPy's solvers take one column at a time.
+    """
     xt = x.T.tocsr()
     scales = 1 / (x.power(2).sum(axis=0)[:, None] + np.float32(_PENALTY))
     residual = xt @ y

@@ -37,7 +37,7 @@ _PRIOR = 3  # users that each item is taken to have besides, so that a rare one 
 
 
 def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
-    """None where no attribute predicts what the users take."""
+    """Fit the lifts, or return None if no attribute predicts which items users take."""
     table = log.user_table
     if table is None or not (table.attributes.num_columns or len(table.changes)):
         return None
@@ -58,7 +58,7 @@ def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
 
 
 def _sample(log: Interactions, table: Catalog) -> Vocabulary:
-    """This rank's users who have attributes: all of them, or a fair part of very many."""
+    """This rank's users who have attributes, sampled down if all ranks have too many."""
     upserted, _ = Vocabulary.encode(table.changes["item"])
     is_described = (table.items.rows(log.users) >= 0) | (upserted.rows(log.users) >= 0)
     share = _MOST_USERS / max(log.ranks.total(is_described.sum()), 1)
@@ -66,7 +66,7 @@ def _sample(log: Interactions, table: Catalog) -> Vocabulary:
 
 
 def _values_by_attribute(table: Catalog, users: Vocabulary, ranks: Ranks) -> dict[str, list[Any]]:
-    """The table's values under the upserts. Every rank has the same attributes."""
+    """Each attribute's value for each user, after upserts. All ranks get the same attributes."""
     upserts = table.changes.select(["item", "attributes"]).to_pydict()
     changes = dict(zip(*upserts.values(), strict=True))
     changed = [changes.get(user, "{}") for user in users] if changes else []
@@ -100,7 +100,7 @@ class _Attribute(NamedTuple):
 
 
 def _numbers(values: list[Any]) -> Floats:
-    """NaN for a gap, and throughout an attribute that holds no numbers, amounts or dates."""
+    """The values as numbers. NaN for a missing value, or one that is no number, amount or date."""
     numbers = np.array([value if type(value) in (int, float) else np.nan for value in values])
     texts = pa.array([value if type(value) is str else None for value in values], pa.string())
     if texts.null_count < len(texts) and are_quantities(texts):
@@ -146,9 +146,10 @@ class _Targets:
         return _Targets(self.items[best], self.taken[:, best], self.popularity[best], self.ranks)
 
     def moments(self, inputs: sparse.csr_array, users: Rows) -> "_Moments":
-        """Of some users. The targets are what each took beyond the items' usual shares.
+        """The regression's sums over these `users`.
 
-        So an attribute that only tells how active someone is predicts nothing.
+        A target is what a user took minus the items' usual shares of that many, so an attribute
+        that only tells how active someone is predicts nothing.
         """
         inputs = inputs[users]
         taken = self.taken[users]
@@ -178,14 +179,14 @@ class _Moments(NamedTuple):
         return self.x / max(self.users[0], 1)
 
     def centred(self, mean: Floats) -> tuple[Floats, Floats]:
-        """`xx` and `xy`, with `mean` taken from each x."""
+        """`xx` and `xy`, with `mean` subtracted from each x."""
         crossed = np.outer(self.x, mean)
         xx = self.xx - crossed - crossed.T + self.users[0] * np.outer(mean, mean)
         return xx, self.xy - np.outer(mean, self.y)
 
 
 def _best_penalty(inputs: sparse.csr_array, targets: _Targets, folds: Rows) -> float | None:
-    """None unless the attribute clearly lowers the squared error of the users who are held out."""
+    """The best cross-validated ridge penalty. None unless it clearly lowers the squared error."""
     by_fold = [targets.moments(inputs, np.flatnonzero(folds == fold)) for fold in range(_FOLDS)]
     total = _Moments(*(np.sum(parts, axis=0) for parts in zip(*by_fold, strict=True)))
     gains = np.array([_gains(total, held_out) for held_out in by_fold])  # (folds, penalties)
@@ -196,7 +197,7 @@ def _best_penalty(inputs: sparse.csr_array, targets: _Targets, folds: Rows) -> f
 
 
 def _gains(total: _Moments, held_out: _Moments) -> list[float]:
-    """For each penalty, how far a fit to the other users lowers the squared error of these."""
+    """For each penalty, how far a fit to the other users lowers the held-out squared error."""
     others = _Moments(*(whole - part for whole, part in zip(total, held_out, strict=True)))
     xx, xy = others.centred(others.mean)
     test_xx, test_xy = held_out.centred(others.mean)
@@ -211,7 +212,7 @@ def _gains(total: _Moments, held_out: _Moments) -> list[float]:
 
 
 def _fit(useful: Sequence[tuple[_Attribute, float]], targets: _Targets) -> AttributeLifts:
-    """All the attributes together, so that two which say the same do not count twice."""
+    """Fit all the useful attributes jointly, so that correlated ones do not count twice."""
     attributes = [attribute for attribute, _ in useful]
     inputs = sparse.hstack([attribute.inputs for attribute in attributes], format="csr")
     penalties = [penalty for attribute, penalty in useful for _ in attribute.terms]

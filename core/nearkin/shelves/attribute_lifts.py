@@ -24,7 +24,7 @@ class AttributeEncoder:
     """Turns the values of one attribute into terms: categories, and ranges of numbers."""
 
     name: str
-    cuts: tuple[tuple[float, ...], ...] = ()  # each is one way to part its numbers into ranges
+    cuts: tuple[tuple[float, ...], ...] = ()  # each tuple is one way to bin the numbers
 
     def terms(self, value: Any) -> Iterator[str]:
         if isinstance(value, list):
@@ -45,7 +45,10 @@ class AttributeEncoder:
 
 @dataclass(frozen=True, eq=False)
 class AttributeLifts(Part):
-    """A linear model of how many times its usual share each popular item has among such users."""
+    """A linear model from a user's attributes to each popular item's lift.
+
+    The lift is the item's share among such users, divided by its share among all users.
+    """
 
     kind = "attribute-lifts"
     encoders: tuple[AttributeEncoder, ...]  # of the attributes that predict taste
@@ -59,7 +62,7 @@ class AttributeLifts(Part):
         return [encoder.name for encoder in self.encoders]
 
     def profile(self, values: Mapping[str, Any]) -> "Profile | None":
-        """None if no value is one that the model knows."""
+        """The profile of a user with these attributes. None if the model knows no such value."""
         terms = {term for one in self.encoders for term in one.terms(values.get(one.name))}
         rows = self.terms.rows_of(sorted(terms))
         rows = rows[rows >= 0]
@@ -67,7 +70,7 @@ class AttributeLifts(Part):
 
     @cached
     def columns(self) -> Rows:
-        """By item row, its place in `items`, or -1. The last entry stands for all later rows."""
+        """By item row, the index in `items`, or -1. The last entry stands for all later rows."""
         columns = np.full(self.items[-1] + 2, -1, np.int32)
         columns[self.items] = np.arange(len(self.items))
         return columns
@@ -81,7 +84,7 @@ class Profile:
     terms: Rows
 
     def lifts(self, items: Rows) -> Floats:
-        """1 for an item that is new, or too rare to tell."""
+        """Each item's lift for this user. 1 for an item that is new, or too rare to tell."""
         columns = self.model.columns.take(items, mode="clip")
         weights = self.model.weights[self.terms[:, None], columns]
         lifts = np.maximum(self.model.intercept[columns] + weights.sum(axis=0), _LOWEST_LIFT)

@@ -1,4 +1,7 @@
-"""How the taste in a context, such as a country or a device, differs from everyone's."""
+"""Context lifts: how much more or less popular each item is in a context than overall.
+
+A context is a value for each of some columns of the log, such as a country or a device.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,7 +19,7 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.kernels.activity import CONTEXTS
 from nearkin.scoring.part import Part
 
-MOST_VALUES = 1000  # of a column; a rarer one counts as none
+MOST_VALUES = 1000  # kept per column; a rarer value counts as no value
 _RECENT = 100_000  # events, by which the values are chosen
 _PRIOR = 3  # users' worth of everyone's taste that each item starts with
 _FAVOURITES = 256  # items
@@ -24,19 +27,19 @@ _FAVOURITES = 256  # items
 
 @dataclass(frozen=True, eq=False)
 class ColumnLifts(Part):
-    """What the users took under each common value of one column."""
+    """Each item's number of users under each common value of one context column."""
 
     kind = "column-lifts"
     name: str
     values: Vocabulary  # `NO_VALUE` also stands for those that are too rare to keep
     users: sparse.csr_array  # (values, items); each counts as the root of their events
-    live_codes: Mapping[str, int] = field(default_factory=dict)  # of those that the counters follow
+    live_codes: Mapping[str, int] = field(default_factory=dict)  # for values with live counters
 
     def row_of(self, value: str) -> int | None:
         return None if value == NO_VALUE else self.values.row(value)
 
     def lifts(self, row: int, items: Rows) -> Floats:
-        """How many times its share each item has there. Few users move it little."""
+        """Each item's share under value `row`, over its overall share, smoothed towards 1."""
         taken, users = self._taken(row)
         if not len(taken):
             return np.ones(len(items))
@@ -46,14 +49,14 @@ class ColumnLifts(Part):
         return np.asarray((found + _PRIOR) / (self._totals[row] * shares + _PRIOR))
 
     def favourites(self, row: int) -> Rows:
-        """The items with the most users there."""
+        """The items with the most users under the value of this row."""
         if row not in self._favourites:
             taken, users = self._taken(row)
             self._favourites[row] = taken[np.argsort(-users, kind="stable")[:_FAVOURITES]]
         return self._favourites[row]
 
     def _taken(self, row: int) -> tuple[Rows, Floats]:
-        """The items that were taken there, in the order of their rows, and their users."""
+        """The items that were taken under value `row`, sorted, and their numbers of users."""
         entries = slice(self.users.indptr[row], self.users.indptr[row + 1])
         return self.users.indices[entries], self.users.data[entries]
 
@@ -112,7 +115,7 @@ class Contexts(Part):
 
     @classmethod
     def fit(cls, sold: Interactions, log: Interactions) -> Self:
-        """The lifts are those of `sold`, which has the items of `log`."""
+        """Fit the lifts on the events of `sold`, which must have the same items as `log`."""
         if not log.context:
             return cls()
         recent = _are_recent(log)
@@ -130,7 +133,10 @@ class Contexts(Part):
         return cls(tuple(replace(column, live_codes=own) for column, own in coded))
 
     def resolve(self, context: Mapping[str, str], segment: str = "") -> Context:
-        """A name that is no column is ignored. `segment` is a value of the first column."""
+        """A request's context by column. Unknown names are ignored.
+
+        `segment` is a value for the first column.
+        """
         if not self.columns:
             return NO_CONTEXT
         given = {self.columns[0].name: segment} | with_normalized_names(context)
@@ -138,7 +144,7 @@ class Contexts(Part):
         return Context(self.columns, tuple(values))
 
     def live_codes(self, context: Mapping[str, ContextColumn], events: int) -> Rows:
-        """(events, columns), as the counters take them."""
+        """(events, columns): each value's code in the live counters, or 0 if it has none."""
         codes = np.zeros((events, len(self.columns)), np.int64)
         for place, column in enumerate(self.columns):
             if column.name in context:
@@ -157,7 +163,10 @@ def _are_recent(log: Interactions) -> Mask:
 
 
 def _commonest(column: ContextColumn, recent: Mask, log: Interactions) -> dict[str, int]:
-    """The values to keep, each with its recent events. Earlier events decide a tie."""
+    """The column's values to keep, each with its number of recent events.
+
+    The values with the most recent events are kept, and earlier events decide a tie.
+    """
     values = column.values.union(*log.ranks.gather(column.values))
     rows = values.rows(column.values)[column.rows]
     ever = log.ranks.sum(np.bincount(rows, minlength=len(values)))
@@ -168,7 +177,10 @@ def _commonest(column: ContextColumn, recent: Mask, log: Interactions) -> dict[s
 
 
 def _users(log: Interactions, name: str, values: Vocabulary) -> sparse.csr_array:
-    """(values, items). `NO_VALUE` sorts first, so it is row 0."""
+    """(values, items): users per value and item, each counted as the root of their events.
+
+    `NO_VALUE` sorts first, so it is row 0.
+    """
     column = log.context[name]
     rows = np.maximum(values.rows(column.values), 0)[column.rows]
     members, member = np.unique(rows.astype(np.int64) << 32 | log.user, return_inverse=True)

@@ -1,7 +1,8 @@
-"""The chance that someone's next step holds an item that they have had before.
+"""The repurchase model: the probability that a user's next step holds an item they have had.
 
-It is a logistic regression, fitted to the log's last steps. It reads how often and how lately
-they had the item, how others come back to it, and the time since, against its usual interval.
+It is a logistic regression, fitted to the log's last steps. Its features are how often and how
+lately the user had the item, how other users come back to it, and the time since the user last had
+it, relative to its usual interval.
 """
 
 from dataclasses import dataclass, replace
@@ -31,7 +32,7 @@ _ROUNDS = 8
 @dataclass(frozen=True, eq=False)
 class RepurchaseModel(Part):
     kind = "due"
-    habits: Floats  # (items + 1, 4), of `_TwinPairs.habits`; the last row is for new items
+    habits: Floats  # (items + 1, 4), of `_Pairs.habits`; the last row is for new items
     weights: Floats  # (features,)
     half_lives: tuple[float, ...] = ()  # in seconds, of the counts that fade with time
 
@@ -70,7 +71,11 @@ class _LookBack(NamedTuple):
 
 
 def _looking_back(events: Histories) -> _LookBack:
-    """The log at an earlier moment. With times that is not a step's own, as a request's is not."""
+    """Split the log at an earlier moment, into the events before and each user's next step.
+
+    With times, the moment is the same for all users, because a request does not come at the time of
+    a step either. Without times, each user's last step is held out.
+    """
     if events.times is None:
         lasts = np.maximum(events.starts[1:] - 1, 0)
         is_last = events.step == events.step[lasts][events.people]
@@ -105,7 +110,7 @@ class _Pairs:
         self._clock = -self._ago if events.times is None else events.times[order]
 
     def habits(self, size: int) -> Floats:
-        """For each item: log repeats a step, log users, its interval, and how even that is."""
+        """For each item: log repeats per step, log users, the mean interval, and its regularity."""
 
         def summed(values: Floats | Rows) -> Floats:
             return np.asarray(np.bincount(self.items, values, size + 1), float)
@@ -148,7 +153,11 @@ class _Pairs:
 
 
 def _fitted(features: Floats, taken: Mask) -> Floats:
-    """By Newton's method. With little to go by, the most bought come first."""
+    """Fit the logistic regression by Newton's method.
+
+    The prior favours the first feature, the purchase count, so with little data the most bought
+    items come first.
+    """
     prior = np.eye(features.shape[1])[0]
     weights = np.zeros(len(prior))
     ridge = _RIDGE * np.eye(len(prior))
