@@ -41,7 +41,7 @@ class Interactions:
     order: Floats | None = None  # float64; orders a user's events, and equal ones are one step
     basket: Rows | None = None  # int32, in the order of the baskets' ids; -1 where there is none
     anonymous: "Interactions | None" = None  # the events without a user; baskets are its users
-    marks: "Interactions | None" = None  # the rows that are no likes, each with its `effect`
+    marks: "Interactions | None" = None  # dislikes, returns and other non-likes, with `effect`
     effect: Rows | None = None  # int8, of `Effect`
     context: Mapping[str, ContextColumn] = field(default_factory=dict)  # such as a country
     user_table: Catalog | None = None  # users' attributes; every rank has all of them
@@ -78,7 +78,7 @@ class Interactions:
 
     @property
     def moments(self) -> list[Floats | Rows]:
-        """The columns that put a user's events in steps: time and order, or else the basket."""
+        """The sort keys of a user's events: time and order, or else the basket."""
         columns: list[Floats | Rows] = [c for c in (self.time, self.order) if c is not None]
         return columns or ([] if self.basket is None else [self.basket])
 
@@ -88,7 +88,7 @@ class Interactions:
 
     @property
     def is_goal(self) -> Mask:
-        """Which events are of the kind that a list should foretell."""
+        """A mask of the events whose type is the prediction target. All, in a log without types."""
         return np.ones(len(self), bool) if self.type is None else self.weighting.are_goal(self.type)
 
     def select(self, keep: Mask) -> Self:
@@ -103,7 +103,11 @@ class Interactions:
         return replace(self, users=users, items=items, user=user, item=item, **columns)
 
     def plus(self, *others: "Interactions") -> Self:
-        """Followed by the events of logs that have its columns of numbers, and with effects."""
+        """Concatenate this log and `others`, merging their vocabularies.
+
+        The other logs must have this log's numeric columns. If there are any others, the result has
+        an `effect` column.
+        """
         if not others:
             return self
         logs: list[Interactions] = [self, *others]
@@ -134,7 +138,7 @@ class Interactions:
         return replace(self, users=users, items=items, **columns)
 
     def marks_apart(self) -> Self:
-        """With the rows that are no likes in `marks`."""
+        """Move the events whose effect is not `LIKE` into `marks`, and drop the `effect` column."""
         if (marked := self.effects != 0).any():
             return replace(self.select(~marked), marks=self.select(marked), effect=None)
         return replace(self, effect=None)
@@ -145,19 +149,19 @@ class Interactions:
         return replace(self, context=context)
 
     def with_items(self, items: Vocabulary) -> Self:
-        """Numbered by a vocabulary that holds all of its own."""
+        """Renumber the items by `items`, a vocabulary that must hold all of this log's items."""
         if items == self.items:
             return self
         return replace(self, items=items, item=items.rows(self.items)[self.item])
 
     def aligned(self) -> Self:
-        """With the items of every rank, so that they all number them alike."""
+        """Renumber the items by the union of the vocabularies of all ranks (processes)."""
         others = [items for items in self.ranks.gather(self.items) if items != self.items]
         return self.with_items(self.items.union(*others)) if others else self
 
     @property
     def all_times(self) -> Floats | None:
-        """Its own, and then those of the events without a user."""
+        """The times of this log's events, followed by the times of the anonymous events."""
         if self.time is None or self.anonymous is None or self.anonymous.time is None:
             return self.time
         return np.append(self.time, self.anonymous.time)

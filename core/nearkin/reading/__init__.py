@@ -1,1 +1,1 @@
-"""From a location to a log, and an account of how it was read."""
+"""Loads event logs and tables of items or users, and summarizes and checks what was read."""

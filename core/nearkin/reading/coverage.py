@@ -1,4 +1,8 @@
-"""Whether an items table and a log are about the same items."""
+"""Checks that the tables of items and users cover the ids in the event log.
+
+An item that the items table lacks is not recommended, unless the table is marked partial. So a
+wrong id column could silently hide most of the items.
+"""
 
 from dataclasses import replace
 
@@ -16,7 +20,10 @@ from nearkin.reading.unused import as_argument, column_of_items
 
 
 def with_matching_column(catalog: Catalog, reading: Reading) -> Catalog:
-    """Where the table lacks some of the log's items, note a column that may suit it better."""
+    """If the catalog lacks some of the log's items, note an unused log column that has its ids.
+
+    `check_coverage` suggests that column for --item.
+    """
     column = column_of_items(reading, catalog) if len(catalog.items) else None
     if column is None or (catalog.items.rows(reading.interactions.items) >= 0).all():
         return catalog
@@ -24,7 +31,11 @@ def with_matching_column(catalog: Catalog, reading: Reading) -> Catalog:
 
 
 def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
-    """Refuse a table that would take most of the log off offer, or else say what it leaves out."""
+    """Return a warning about the log's items that the catalog lacks, or None.
+
+    Raises `InputError` if the missing items have over half of the events, unless the catalog is
+    partial.
+    """
     if not len(catalog.items):
         return None
     log = log.aligned()
@@ -65,7 +76,7 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
 
 
 def user_table_warnings(log: Interactions) -> list[str]:
-    """About how the log's table of users was read, and whether it has most of them."""
+    """Warnings from reading the users table, and one if the table lacks most of the log's users."""
     table = log.user_table
     if table is None or not len(table.items):
         return []
@@ -73,7 +84,10 @@ def user_table_warnings(log: Interactions) -> list[str]:
 
 
 def _lacking_users(log: Interactions, table: Catalog) -> str | None:
-    """It names no user, since a version keeps its warnings."""
+    """A warning if the table has under half of the log's users.
+
+    The warning names no user, since warnings are stored with the model version.
+    """
     is_described = table.items.rows(log.users) >= 0
     described = log.ranks.total(is_described.sum())
     users = log.ranks.total(len(log.users))
@@ -90,7 +104,7 @@ def _lacking_users(log: Interactions, table: Catalog) -> str | None:
 
 
 def _near_misses(lacking: pa.Array, table: Vocabulary, log: Vocabulary) -> str:
-    """A sentence about the ids that the table has in another form, if there are any."""
+    """A sentence about missing ids that the table spells differently, or "" if there are none."""
     unsold = table.ids.filter(log.rows(table) < 0)
     places = pc.index_in(Cells.bare_ids(lacking), Cells.bare_ids(unsold))
     if places.null_count == len(places):

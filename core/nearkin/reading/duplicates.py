@@ -1,4 +1,4 @@
-"""Events that an export has more than once, as where two of its files overlap."""
+"""Removes duplicate events by event id, as when two files of an export overlap."""
 
 from dataclasses import replace
 
@@ -13,7 +13,10 @@ DUPLICATE = "duplicate"  # the reason for which such rows are skipped
 
 
 def without_duplicates(log: Interactions) -> tuple[Interactions, int]:
-    """The log with each event once, and how many likes of users that leaves out."""
+    """The deduplicated log, and the number of events removed.
+
+    Negative feedback (`marks`) and anonymous events are deduplicated too, but are not counted.
+    """
     likes = _each_once(log)
     marks = log.marks and _each_once(log.marks)
     anonymous = log.anonymous and _each_once(log.anonymous)
@@ -26,7 +29,7 @@ def _each_once(log: Interactions) -> Interactions:
 
 
 def _duplicates(log: Interactions) -> Mask:
-    """Of the events with one id, user, item, type and effect, all but the earliest."""
+    """Mask all but the earliest of the events that share an id, user, item, type and effect."""
     duplicates = np.zeros(len(log), bool)
     if log.id is None:
         return duplicates
@@ -45,5 +48,5 @@ def _duplicates(log: Interactions) -> Mask:
 
 
 def _numbered(texts: pa.Array) -> Rows:
-    """From 1, with 0 for a gap."""
+    """Dictionary-encode the texts as codes from 1, with 0 for null."""
     return np.asarray(pc.add(pc.dictionary_encode(texts).indices.fill_null(-1), 1))

@@ -1,4 +1,4 @@
-"""Reads what lies in a bucket as its copy on this machine would be read."""
+"""Reads an `s3://` location by downloading it and passing the local copy to another source."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -30,7 +30,10 @@ class FromBucket(Source):
             return _from(url, copy, self._source_for(copy).read(copy, options))
 
     def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
-        """Of enough objects, only its own are fetched."""
+        """Read the shard `part`, given as (index, count).
+
+        With at least one object for each shard, only this shard's objects are downloaded.
+        """
         url = str(location)
         keys = parts_in_bucket(url)
         _refuse_versioned(url, keys)
@@ -56,7 +59,10 @@ class FromBucket(Source):
 
 @contextmanager
 def _fetched_whole(url: str) -> Iterator[Path]:
-    """One object is read without a listing, which its credentials may not allow."""
+    """Download everything at the URL, and yield the local path.
+
+    A single object is read without listing the bucket, which the credentials may not allow.
+    """
     with fetched(url) as copy:
         if copy.is_dir():
             _refuse_versioned(url, parts_in_bucket(url))
@@ -64,7 +70,11 @@ def _fetched_whole(url: str) -> Iterator[Path]:
 
 
 def _refuse_versioned(url: str, keys: list[str]) -> None:
-    """A table's history may lie above the parts that are fetched, or be left out by a pattern."""
+    """Raise an error if the objects belong to a versioned table.
+
+    The bucket itself is checked, since the table's history may lie above the downloaded objects, or
+    be left out by a glob pattern.
+    """
     from nearkin.bucket import Bucket
 
     if not keys:
@@ -96,5 +106,6 @@ def _names_by_folder(keys: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _from(url: str, copy: Path, reading: Reading) -> Reading:
+    """The reading, with the URL in place of the local copy's path in its origin and warnings."""
     warnings = [warning.replace(str(copy), url) for warning in reading.warnings]
     return replace(reading, origin=url, warnings=warnings)

@@ -1,4 +1,4 @@
-"""How a table of items or users was read, and how well it meets the log."""
+"""Summarizes a table of items or users for `nearkin inspect`: attributes, and log coverage."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ _EXAMPLE_LENGTH = 30
 class AttributeSummary:
     kind: str  # text, lists, numbers, amounts, dates, truths or vectors
     filled: int  # the items that have a value
-    values: str  # a few of them, or their range
+    values: str  # the commonest values, or the range
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class ItemsSummary:
     """The field `items_table` of `nearkin inspect --items FILE --json`."""
 
     items: int
-    covered: int  # of the log's items
+    covered: int  # how many of the log's items the table has
     covered_events: int
-    unsold: int  # its items that the log lacks
-    columns: dict[str, str]  # those of the ids, the titles and the groups
+    unsold: int  # how many of the table's items the log lacks
+    columns: dict[str, str]  # column names by role, such as id, title and group
     attributes: dict[str, AttributeSummary]
     warnings: list[str]
 
@@ -42,9 +42,9 @@ class UsersSummary:
     """The field `users_table` of `nearkin inspect --users FILE --json`."""
 
     users: int
-    covered: int  # of the log's users
+    covered: int  # how many of the log's users the table has
     without_events: int
-    columns: dict[str, str]  # that of the ids
+    columns: dict[str, str]  # column names by role: only the id
     attributes: dict[str, AttributeSummary]
     warnings: list[str]
 

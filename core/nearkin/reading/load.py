@@ -1,4 +1,4 @@
-"""Chooses the source that reads a location."""
+"""Loads a log, an items table or a users table, through the source plugin that accepts it."""
 
 from dataclasses import replace
 
@@ -51,7 +51,7 @@ def load_items(
 
 @using_temporary_files()
 def load_users(location: object, options: ReadOptions, registry: Registry, log: Reading) -> Catalog:
-    """Read users' attributes. The table only describes: a user outside it is served as before."""
+    """Read users' attributes. The table is partial: a user outside the table is still served."""
     table = _source_for(location, registry, None).read_users(location, options, log)
     return replace(table, partial=True)
 

@@ -1,6 +1,8 @@
-"""The list that each event's item was chosen from, as a cell holds it: `a|b|c`, or `["a", "b"]`.
+"""Parses the --shown column: the list of items from which each event's item was chosen.
 
-An entry's place is its meaning here, so an empty one is kept, and a list in doubt is left out.
+A cell holds a list as `a|b|c` or as `["a", "b"]`. Further columns may hold a number for each listed
+item. Numbers are matched to ids by position, so empty entries are kept, and a faulty list is
+dropped whole.
 """
 
 from dataclasses import replace
@@ -23,7 +25,10 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
 def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
-    """With `shown` as lists of ids and of numbers, and a warning for each sort of faulty list."""
+    """Parse the log's raw `shown` cells into lists of ids and of numbers.
+
+    Faulty lists become null, with one warning for each kind of fault.
+    """
     log = reading.interactions
     if log.shown is None:
         if options.shown is not None:
@@ -63,7 +68,11 @@ def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
 
 
 def _entries(cells: pa.Array, *, keeps_gaps: bool) -> pa.Array:
-    """Each cell as a list of trimmed texts. `keeps_gaps` is False where a cell may quote them."""
+    """Split each cell into a list of trimmed strings.
+
+    `keeps_gaps` is for numbers, where even a trailing empty entry counts. Without `keeps_gaps`, a
+    trailing separator is dropped, and a bracketed list may quote its entries.
+    """
     if pa.types.is_nested(cells.type):
         return _trimmed(cells.cast(pa.large_list(pa.large_string())))
     texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
@@ -85,7 +94,7 @@ def _trimmed(entries: pa.Array) -> pa.Array:
 
 
 def _with_values(entries: pa.Array, values: pa.Array) -> pa.Array:
-    """Lists of the same lengths, with other entries."""
+    """Lists with the lengths of `entries`, filled from the flat array `values`."""
     return pa.LargeListArray.from_arrays(np.append(0, _lengths(entries).cumsum()), values)
 
 
@@ -94,14 +103,14 @@ def _lengths(entries: pa.Array) -> Rows:
 
 
 def _spelled(ids: pa.Array, items: Vocabulary) -> pa.Array:
-    """As reading has left the log's own, where 17.0 may have become 17."""
+    """Normalize the listed ids to the log's spelling, in which 17.0 may have become 17."""
     written, rows = Vocabulary.encode(ids.flatten())
     spelled = pa.array([items.spelled(name) for name in written], pa.large_string())
     return _with_values(ids, spelled.take(rows))
 
 
 def _faults_of_ids(ids: pa.Array, log: Interactions) -> dict[str, Mask]:
-    """The events whose lists have each fault."""
+    """By description of a fault, a mask of the events whose lists have that fault."""
     lengths = _lengths(ids)
     events = np.repeat(np.arange(len(ids)), lengths)
     listed, rows = Vocabulary.encode(ids.flatten())
@@ -121,7 +130,7 @@ def _faults_of_ids(ids: pa.Array, log: Interactions) -> dict[str, Mask]:
 
 
 def _numbers(entries: pa.Array, decimal: str | None) -> pa.Array:
-    """NaN for whatever is no finite number."""
+    """Parse the entries as floats. An entry that is not a number, or is too large, becomes NaN."""
     texts = entries.flatten()
     if decimal == ",":
         texts = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")

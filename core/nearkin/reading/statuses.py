@@ -1,4 +1,4 @@
-"""Finds the columns by which an items table takes some of its items off offer."""
+"""Finds the status columns of an items table, which mark items that must not be recommended."""
 
 from dataclasses import replace
 
@@ -10,13 +10,16 @@ from nearkin.errors import InputError, suggest
 
 
 def with_statuses(catalog: Catalog, named: str | None) -> Catalog:
-    """`named` is the column that the user named, or `none`."""
+    """Record the catalog's status columns, with a warning if they withdraw any item.
+
+    `named` is the value of --items-status: a column, `none` for no column, or None to detect them.
+    """
     attributes = catalog.attributes
     if named == "none":
         return catalog
     if named is None:
         found = status_columns(attributes)
-        # A column that would leave nothing on offer is about something else.
+        # A column that would withdraw every item is assumed not to be a status.
         statuses = tuple(name for name in found if not withdrawn_rows(name, attributes[name]).all())
     elif named in attributes.column_names:
         statuses = (named,)

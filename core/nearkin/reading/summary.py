@@ -1,4 +1,4 @@
-"""What a reading holds, in figures."""
+"""Computes the statistics and warnings of a loaded log, for `nearkin inspect` and training."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -70,7 +70,7 @@ class Summary:
 
 
 def summarise(reading: Reading) -> Summary:
-    """Count what was read, and say what looks wrong with it."""
+    """Count the log's events, users and items over all ranks (processes), and collect warnings."""
     log = reading.interactions
     ranks = log.ranks
     per_user = ranks.joined(np.bincount(log.user))

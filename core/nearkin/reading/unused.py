@@ -1,4 +1,7 @@
-"""Columns that got no role, and whose first rows would suit one."""
+"""Finds unused columns of a log that seem to hold times, users or items, for warnings to name.
+
+Only the columns' names and a sample of their first rows are examined.
+"""
 
 import re
 import shlex
@@ -38,7 +41,7 @@ _TIME = re.compile(rf"({'|'.join(_DATES)})([\sT,:].*)?|{_SINCE_1970}")
 
 
 def columns_of_times(reading: Reading) -> list[str]:
-    """Whatever their names. A gap or a row of totals does not count against a column."""
+    """The unused columns whose non-empty sampled cells are mostly dates or timestamps."""
     found = []
     for name, cells in reading.samples.items():
         values = _filled(cells)
@@ -49,7 +52,7 @@ def columns_of_times(reading: Reading) -> list[str]:
 
 
 def column_of_users(reading: Reading) -> str | None:
-    """The fullest column that is named like a user's, if few of its cells are empty."""
+    """The fullest unused column that is named like a user id, if few of its cells are empty."""
     counts = {}
     for name, cells in reading.samples.items():
         if _USER_NAME.fullmatch(_plain(name)):
@@ -60,7 +63,7 @@ def column_of_users(reading: Reading) -> str | None:
 
 
 def column_of_items(reading: Reading, catalog: Catalog) -> str | None:
-    """The column with the most ids of the items table, if most of its cells hold such ids."""
+    """The unused column with the most catalog ids, if most of its distinct values are such ids."""
     counts = {}
     for name, cells in reading.samples.items():
         filled = _filled(cells)
@@ -76,7 +79,7 @@ def column_of_items(reading: Reading, catalog: Catalog) -> str | None:
 
 
 def as_argument(name: str) -> str:
-    """A column's name as a shell takes it."""
+    """A column's name, quoted for a shell if necessary."""
     if re.fullmatch(r"[\w.-]+", name):
         return name
     if re.search(r'["$`\\!]', name):
@@ -85,7 +88,10 @@ def as_argument(name: str) -> str:
 
 
 def _may_number_items(name: str) -> bool:
-    """Quantities and the numbers of orders meet a table's numeric ids by chance."""
+    """Whether a numeric column is named like an item id.
+
+    The name matters because quantities and order numbers match numeric item ids by chance.
+    """
     return bool(_ITEM_NAME.search(_plain(name))) and not _MEASURE_NAME.search(_plain(name))
 
 

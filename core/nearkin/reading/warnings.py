@@ -1,4 +1,4 @@
-"""Signs that data which could be read was not read as its owner meant."""
+"""Heuristic warnings that a log was misread, as with swapped columns or rounded ids."""
 
 import re
 import time
@@ -46,7 +46,7 @@ _REMEDY_BY_REASON = {
 
 
 def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[str]:
-    """What the columns' names and first rows suggest was meant, and was not read so."""
+    """Warn of columns whose names or first rows suggest a role that they were not given."""
     columns = reading.columns
     unused = reading.unused
     user = columns.get("user", "")
@@ -76,7 +76,11 @@ def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[s
 def warnings_about(
     reading: Reading, per_user: Rows, per_item: Rows, anonymous: int
 ) -> Iterator[str]:
-    """Warnings. `per_user` and `per_item` count the events of those that have any."""
+    """Warn of suspicious patterns in the events that were read.
+
+    `per_user` and `per_item` are the event counts of the users and items that have events.
+    `anonymous` is the number of rows with a basket but no user.
+    """
     yield from _of_activity(reading, per_user, per_item)
     yield from _of_guests(reading.interactions, per_user)
     yield from _of_items(reading.interactions, reading.columns.get("item", "item"))
@@ -117,6 +121,7 @@ def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[s
 
 
 def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
+    """Warn if one user has so many events that the id may be shared by all guests."""
     if len(per_user) < 3:
         return
     second, most = np.partition(per_user, -2)[-2:]
@@ -144,7 +149,11 @@ def _of_items(log: Interactions, column: str) -> Iterator[str]:
 
 
 def _are_lists(ids: Vocabulary) -> bool:
-    """Lists vary in length, or share pieces in any place: not so `Matrix, The` or `shirt|red`."""
+    """Whether the ids look like delimited lists of items.
+
+    Lists vary in length, or have entries that recur at different positions. Ids such as `Matrix,
+    The` or `shirt|red` do neither.
+    """
     sample = ids.ids[:: max(1, len(ids) // 5000)].to_pylist()
     cells = [re.split(r" *[|,;] *|(?<=\d) (?=[A-Za-z_-]*\d)", name) for name in sample]
     later = [piece for pieces in cells for piece in pieces[1:]]
@@ -155,7 +164,11 @@ def _are_lists(ids: Vocabulary) -> bool:
 
 
 def _of_rows_without_users(reading: Reading, rows: int, anonymous: int) -> Iterator[str]:
-    """Those in a basket still count, so they matter only if another column has their users."""
+    """Warn if a fifth of the rows or more have no user.
+
+    Rows in a basket are still used, so they count here only if another column seems to hold the
+    users.
+    """
     userless = reading.skipped.get("no user", 0)
     if userless < rows / 5:
         return
@@ -170,7 +183,10 @@ def _of_rows_without_users(reading: Reading, rows: int, anonymous: int) -> Itera
 
 
 def _of_skipped_rows(reading: Reading, rows: int) -> Iterator[str]:
-    """A reason is judged by the rows that the earlier ones left, so that none hides another."""
+    """Warn of each unrequested skip reason that removed a fifth of the rows or more.
+
+    The share is of the rows that earlier reasons left, so that no reason hides another.
+    """
     asked_for = ("label 0", "below the minimum weight", "only seen", "ignored type")
     left = rows
     for reason, count in reading.skipped.items():
@@ -185,7 +201,7 @@ def _of_skipped_rows(reading: Reading, rows: int) -> Iterator[str]:
 
 def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
     padded = None if _first(ids, r"^\d{15}\d*[1-9]\d*$") else _first(ids, r"^\d{15}0+$")
-    if rounded := padded or _first(ids, r"^\d\.\d+[eE]\+\d\d$"):  # it keeps 15 digits
+    if rounded := padded or _first(ids, r"^\d\.\d+[eE]\+\d\d$"):  # Excel keeps 15 digits
         yield (
             f"The {role} id {rounded} looks rounded by a spreadsheet, which merges different "
             f"{role}s. Export the ids as text."

@@ -1,4 +1,8 @@
-"""Everything that a pipeline needs of a trained model."""
+"""The result of training, as serving reads it: the data, the scoring function and the indexes.
+
+A query is a user's vector, and a key is an item's vector. A shelf is a kind of list, such as
+similar items. Nothing here reflects the events that were recorded after training.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -42,11 +46,11 @@ class TrainedModel:
     events: Histories | None  # only for a model that reads order, or a log with repeats
     score: Score  # always with an encoder
     index: VectorIndex
-    item_fold_in: Ridge  # from the queries of a new item's users to its key, then its bias
+    item_fold_in: Ridge  # predicts a new item's key and bias from its users' queries
     warm: WarmStart | None = None
     weighting: Weighting = field(default_factory=Weighting)
-    include_seen: bool = False  # for requests that do not say
-    rotation: Floats | None = None  # (dim, dim), orthogonal
+    include_seen: bool = False  # the default for requests that do not set this option
+    rotation: Floats | None = None  # (dim, dim), orthogonal; aligns exports across versions
     ranker: Ranker | None = None
     texts: Texts | None = None
     text_keys: TextKeys | None = None
@@ -54,8 +58,8 @@ class TrainedModel:
     shelves: ShelfModels | None = None
     similar: VectorIndex | None = None  # an index for cosines between items
     counters: Counters | None = None  # as of the log's end, for a ranker that reads them
-    reranker: Reranker | None = None  # for a caller's list, once there were lists to learn from
-    plan: Plan | None = None  # how it was made
+    reranker: Reranker | None = None  # reorders a caller's list; learned from shown lists
+    plan: Plan | None = None  # the method, tuned options and ranker that training chose
     search_index: StoredIndex | None = None  # a model that is only validated has none
     text_vector_index: VectorIndex | None = None  # of a text encoder's vectors
     # These three are added when the model is stored. Without an index, every row is scored.
@@ -85,7 +89,7 @@ class TrainedModel:
 
     @property
     def is_popularity(self) -> bool:
-        """Whether its score is each item's number of users, whoever asks."""
+        """Whether an item's score is just its number of users, with no personalization."""
         keys = self.score.match.keys
         has_one_number = keys.shape[1] == 1 and self.ranker is None and not self.score.signals
         return has_one_number and np.array_equal(keys[:][:, 0], self.graph.popularity)

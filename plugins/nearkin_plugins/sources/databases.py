@@ -1,4 +1,4 @@
-"""Tables and queries of any database that SQLAlchemy reaches."""
+"""Reads a table or a query from any database that SQLAlchemy supports."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
 
 URL_START = re.compile(r"[A-Za-z][\w+.:-]+://")
-_UTC = "SET time_zone = '+00:00'"  # a TIMESTAMP comes in the connection's zone, and without it
+_UTC = "SET time_zone = '+00:00'"  # MySQL returns a TIMESTAMP naive, in the connection's zone
 _OPENINGS = {"sqlite": "PRAGMA query_only = ON", "mysql": _UTC, "mariadb": _UTC}
 
 
@@ -145,7 +145,11 @@ def _query(connection: Connection, origin: str, query: str) -> InputTable:
 
 
 def _read_unset_times_as_null(adapters: Any) -> None:
-    """psycopg refuses `infinity`, and the year 1 in a zone that moves it before the era."""
+    """Make psycopg load `infinity` and dates in the year 1 as null.
+
+    By default psycopg raises an error for `infinity`, and for a year 1 that a time zone shifts to
+    BC.
+    """
     from psycopg.types import datetime
 
     class Lenient:

@@ -1,4 +1,4 @@
-"""DuckDB, set up to parse and to do nothing else."""
+"""Opens the in-memory DuckDB database that parses JSON and times, and quotes SQL literals."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tables in memory: pandas, Polars, Arrow, and plain Python."""
+"""Reads in-memory tables: pandas, Polars, Arrow, and Python dictionaries and lists."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -75,7 +75,7 @@ def _of_rows(rows: Sequence[Any]) -> InputTable:
 
 
 def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> InputTable:
-    """Only the columns that are asked for get converted, so the others may hold anything."""
+    """Wrap in-memory columns. Only requested columns are converted, so others may hold anything."""
     sizes = {len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for c in columns}
     if len(sizes) > 1 or -1 in sizes:
         raise InputError(

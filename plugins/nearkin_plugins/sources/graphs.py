@@ -1,4 +1,4 @@
-"""Graphs in memory. Nodes without an edge are kept."""
+"""Reads SciPy matrices and DGL and NetworkX graphs as edge tables, keeping isolated nodes."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -71,7 +71,11 @@ class NetworkxGraphs(TableSource):
 
 
 def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> InputTable:
-    """The nodes that are `kept` count as users and as items, even without an edge."""
+    """A NetworkX graph as a table of edges.
+
+    The `kept` nodes count as both users and items, even without an edge. If the attribute
+    `bipartite` splits the nodes into 0 and 1, those sides are the users and the items instead.
+    """
     sides = dict(graph.nodes(data="bipartite"))
     edges = list(graph.edges(data=True))
     users = items = list(kept)

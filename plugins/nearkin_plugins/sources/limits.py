@@ -1,4 +1,4 @@
-"""How large input may be. Each limit lies well above what real exports need."""
+"""Size limits on input. Each limit lies well above what real exports need."""
 
 from nearkin import require_memory
 
@@ -14,11 +14,12 @@ _BYTES_A_ROW = 48  # at the least: long ids and further columns take more
 
 
 def unpacked_bytes(packed_bytes: int) -> int:
-    """How large a packed file may become. Real logs shrink 3 to 30 times."""
+    """The limit on a file's decompressed size. Real logs compress 3 to 30 times."""
     return max(_ALWAYS_UNPACKED_BYTES, _PACKING_RATIO * packed_bytes)
 
 
 def require_room(origin: str, rows: int) -> None:
+    """Raise an error if the memory available is too small to read this many rows."""
     remedy = (
         "Export fewer events, such as those of the last year, or use a larger machine, or several."
     )

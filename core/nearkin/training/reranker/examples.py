@@ -1,4 +1,8 @@
-"""Chosen lists as arrays of equal width, which the linear term and the network both learn from."""
+"""Builds the reranker's training examples from shown lists and the items chosen from them.
+
+The lists are padded or sampled to one width. The linear term and the network both learn from the
+resulting arrays.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,15 +18,15 @@ from nearkin.training.ranker.descent import Examples, Scaling
 
 T = TypeVar("T")
 
-ABSENT = -1e4  # the offset of a cell that only fills its row
-WIDEST = 40  # candidates of one list; of a longer one, a sample stands for the rest
-_LEADERS = 20  # the first of a list, which are always in its sample
+ABSENT = -1e4  # the logit offset that masks a padding cell
+WIDEST = 40  # the most candidates kept for one list; a longer list is sampled
+_LEADERS = 20  # the top candidates of a list, which are always in its sample
 _SCALED_LISTS = 2000
 _MOST_TYPES = 6
 _MOST_CONTEXTS = 12
-_MOST_CROSSES = 48  # of a context and a value
-_FEWEST_USERS = 5  # of a value, a type or a context, so that no one visitor can make it up
-_LEAST_SHARE = 0.02  # of the users
+_MOST_CROSSES = 48  # feature crosses of a context and a value
+_FEWEST_USERS = 5  # per value, type or context, so that one visitor cannot create a feature
+_LEAST_SHARE = 0.02  # of all users, that a context needs to become a feature
 
 
 class ListExamples(NamedTuple):
@@ -35,7 +39,7 @@ class ListExamples(NamedTuple):
 
 
 def features_for(lists: Sequence[ChosenList]) -> ListFeatures:
-    """With the values, types of event and contexts that enough users' lists have."""
+    """Choose as features the candidate values, event types and contexts that enough users have."""
     values: set[tuple[str, str]] = set()
     types: set[tuple[str, str]] = set()
     contexts: set[tuple[str, tuple[str, str]]] = set()
@@ -56,7 +60,7 @@ def features_for(lists: Sequence[ChosenList]) -> ListFeatures:
 
 
 def scaling_for(lists: Sequence[ChosenList], features: ListFeatures) -> Scaling:
-    """From lists of all times."""
+    """Fit the feature scaling on a sample that is spread evenly over `lists`."""
     sample = lists[:: len(lists) // _SCALED_LISTS + 1]
     columns = []
     for one in sample:
@@ -68,7 +72,10 @@ def scaling_for(lists: Sequence[ChosenList], features: ListFeatures) -> Scaling:
 def examples_of(
     lists: Sequence[ChosenList], features: ListFeatures, scaling: Scaling, rng: np.random.Generator
 ) -> ListExamples:
-    """Only the candidates that were shown are in them: the others could not be chosen."""
+    """Encode each list's shown candidates. The chosen candidates share a target of 1 equally.
+
+    Candidates that were not shown are left out, since the user could not choose them.
+    """
     shape = len(lists), min(max(len(one.shown) for one in lists), WIDEST)
     codes = np.zeros((*shape, features.count), np.int16)
     offsets = np.full(shape, ABSENT, np.float32)
@@ -87,7 +94,7 @@ def examples_of(
 
 
 def _sample(one: ChosenList, rng: np.random.Generator) -> tuple[Rows, Floats]:
-    """Places in the order shown, and the log of how many each stands for."""
+    """The positions of at most `WIDEST` shown candidates, and each one's log sampling weight."""
     length = len(one.shown)
     if length <= WIDEST:
         return np.arange(length), np.zeros(length, np.float32)
@@ -102,7 +109,10 @@ def _sample(one: ChosenList, rng: np.random.Generator) -> tuple[Rows, Floats]:
 
 
 def _commonest(uses: Iterable[tuple[str, T]], most: int, fewest_users: float) -> tuple[T, ...]:
-    """Of distinct pairs of a user and a thing."""
+    """The `most` things with the most users, given distinct (user, thing) pairs.
+
+    A thing with fewer than `fewest_users` users is left out.
+    """
     users = Counter(thing for _, thing in uses)
     by_users = sorted(users, key=lambda thing: (-users[thing], str(thing)))
     return tuple(thing for thing in by_users[:most] if users[thing] >= fewest_users)

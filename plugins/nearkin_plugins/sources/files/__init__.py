@@ -1,1 +1,1 @@
-"""From files to tables."""
+"""Readers that open each supported file format as an `InputTable`."""

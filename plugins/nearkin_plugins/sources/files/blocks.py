@@ -1,4 +1,8 @@
-"""Arrow's CSV parser, run on blocks of whole rows, each while it is in the processor's cache."""
+"""The fast path for delimited text: Arrow's CSV parser, run in parallel on blocks of whole rows.
+
+A block is small enough to stay in the CPU cache while it is checked and parsed. Irregular input
+raises `ArrowInvalid`, and `delimited` then falls back to reading row by row.
+"""
 
 import codecs
 import re
@@ -19,13 +23,17 @@ from nearkin_plugins.sources.tables.input_table import Wanted, is_text, stacked
 _BLOCK_BYTES = 2**20
 _CACHED_BYTES = 2**16
 _FEW_COLUMNS = 4
-_LINES_A_CELL = 1000  # past these, a lone quote is taken for a stray
+_LINES_A_CELL = 1000  # the most lines by which a block is extended to close an open quote
 
 
 def read(
     file: File, dialect: Dialect, skip: int, first: Row, wanted: Wanted
 ) -> list[pa.ChunkedArray]:
-    """The columns below the first `skip` lines. Raises `ArrowInvalid` at an irregular line."""
+    """Read the `wanted` columns after the first `skip` lines.
+
+    `first` is the first data row, from which the types are guessed. Raises `ArrowInvalid` at an
+    irregular line.
+    """
     kinds = {f"f{n}": _kind(first[n], numeric) for n, numeric in wanted.items()}
     if len(wanted) > _FEW_COLUMNS and not any(wanted.values()):
         kinds = dict.fromkeys(kinds, pa.string())  # a search for leading zeros would cost more
@@ -42,12 +50,14 @@ def read(
 
 
 def _kind(cell: str, numeric: bool) -> pa.DataType:
+    """The Arrow type to try for a column, guessed from the column's first cell."""
     if numeric and re.fullmatch(r"-?\d+(\.\d+)?", cell):
         return pa.float64() if "." in cell or len(cell) < 9 else pa.int64()
     return pa.uint32() if re.fullmatch(r"\d{1,9}", cell) else pa.string()
 
 
 def _spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
+    """The byte range of each block. A block ends at a line break outside quotes, if possible."""
     with file.path.open(encoding="utf-8", newline="") as text:
         start = sum(len(line.encode()) for line in islice(text, skip))
     with file.path.open("rb") as stream:
@@ -65,7 +75,7 @@ def _spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
 
 
 def _count_quotes(block: bytes) -> int:
-    """NumPy counts several times faster than `bytes.count`."""
+    """Count the double quotes with NumPy, which is several times faster than `bytes.count`."""
     if b'"' not in block:
         return 0
     text = np.frombuffer(block, np.uint8)
@@ -74,6 +84,7 @@ def _count_quotes(block: bytes) -> int:
 
 
 def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataType]) -> pa.Table:
+    """Parse one block with the types `kinds`, or as text if numbers fail or have leading zeros."""
     from pyarrow import csv
 
     if b"\0" in block:
@@ -141,6 +152,7 @@ def _has(block: bytes, pattern: str) -> bool:
 
 
 def _has_leading_zero(block: bytes, separator: int) -> bool:
+    """Whether any cell may have a leading zero, as in `007`, which a numeric type would lose."""
     text = np.frombuffer(block, np.uint8)
     # Arrow's allocator reuses its memory, where NumPy's would fault in new pages each time.
     found, scratch = np.frombuffer(pa.allocate_buffer(2 * len(text)), bool).reshape(2, -1)

@@ -1,4 +1,4 @@
-"""How a text file parts its lines into cells."""
+"""Detects a delimited file's dialect (separator and quoting), and splits lines into cells."""
 
 import csv
 import re
@@ -27,7 +27,10 @@ class Dialect:
 
     @property
     def needs_quotes(self) -> bool:
-        """Tabs and `::` hardly stand in text. Beside them a quote is often a stray."""
+        """Whether the separator is common in text, so that cells are likely to be quoted.
+
+        Tabs and `::` are rare in text, and in such files a quote is often a literal character.
+        """
         return self.separator not in ("\t", "::")
 
     def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, Row]]:
@@ -60,7 +63,7 @@ class Dialect:
             yield end, list(map(str.strip if self.escape else _unquoted, row))
 
     def leading_rows(self, lines: Iterable[str]) -> dict[int, Row]:
-        """`rows`, as far as they go."""
+        """The rows by the number of their last line, up to the first quoting error."""
         rows: dict[int, Row] = {}
         with suppress(csv.Error):
             rows.update(self.rows(lines))
@@ -86,7 +89,7 @@ def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
 
 
 def _merit(dialect: Dialect, lines: list[str], options: ReadOptions) -> tuple[float, ...]:
-    """What speaks for a dialect, the weightiest first."""
+    """A sort key for how well a dialect fits the lines, with the most important criterion first."""
     top = list(dialect.leading_rows(lines).values())
     start = named_start(top, options)
     rows = [row for row in top[start.row if start else 0 :] if not is_noise(row, len(row))]

@@ -1,4 +1,4 @@
-"""One file's bytes: unpacked, and as text."""
+"""One input file: decompression, decoding to UTF-8, and reading lines within size limits."""
 
 import bz2
 import codecs
@@ -43,7 +43,7 @@ _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, 
 
 @dataclass(frozen=True)
 class File:
-    origin: str  # the name that the user knows it by
+    origin: str  # the file's name in messages
     path: Path
     scratch: Path  # a folder for copies, which lasts while the table is read
 
@@ -53,11 +53,12 @@ class File:
             return stream.read(4096).removeprefix(codecs.BOM_UTF8)
 
     def has_mark(self) -> bool:
+        """Whether the file starts with a UTF-8 byte-order mark."""
         with self.path.open("rb") as stream:
             return stream.read(3) == codecs.BOM_UTF8
 
     def unpacked(self) -> "File":
-        """The file itself, or a copy of what it packs."""
+        """A decompressed copy, or the file itself if it is uncompressed or a workbook."""
         start = self.start()
         try:
             for magic, unpack in _UNPACKERS.items():
@@ -68,7 +69,7 @@ class File:
             raise InputError(f"Cannot unpack {self.origin}: {error}. Copy it again.") from None
 
     def recoded(self, encoding: str | None) -> "File":
-        """The file as UTF-8."""
+        """A UTF-8 copy decoded from `encoding`, or the file itself if `encoding` is None."""
         if encoding is None:
             return self
         copy = self._blank()
@@ -96,7 +97,7 @@ class File:
                 yield line
 
     def top(self, rows: int) -> list[str]:
-        """Enough lines to show the layout, however long the opening comments are."""
+        """The first lines, up to `rows` that are not blank or comments, or about 256 KiB."""
         lines = []
         characters = 0
         for line in self.lines():
@@ -108,7 +109,7 @@ class File:
         return lines
 
     def lines_by_sample(self) -> int:
-        """About how many lines it has."""
+        """Estimate the number of lines from a sample at the end of the file."""
         size = self.path.stat().st_size
         with self.path.open("rb") as stream:
             stream.seek(max(0, size - _SAMPLE_BYTES))
@@ -147,7 +148,7 @@ class File:
         )
 
     def _wide_encoding(self) -> str | None:
-        """For a refusal to name, going by the byte-order mark or by where the zeros stand."""
+        """Guess UTF-16 or UTF-32 from the byte-order mark or NUL bytes, for an error message."""
         start = self.start()
         return next((name for name, sign in _WIDE_STARTS.items() if re.match(sign, start)), None)
 
@@ -193,4 +194,5 @@ class File:
             )
 
     def _blank(self) -> "File":
+        """A file of the same origin at a new scratch path, not yet created."""
         return replace(self, path=self.scratch / uuid.uuid4().hex)

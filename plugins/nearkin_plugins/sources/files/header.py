@@ -1,4 +1,4 @@
-"""Where a table starts, and whether its first row names the columns."""
+"""Finds where a table's data starts, below any title or comments, and detects the header row."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _VALUE = re.compile(r"[-+]?\d[\d.,:/ TZeE+-]*|[-+]?\.\d+")  # a number or a time
 
 @dataclass(frozen=True)
 class Start:
-    """The top of a table."""
+    """A table's first data row, width and header."""
 
     row: int  # the first row of data
     width: int
@@ -43,7 +43,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def named_start(rows: Sequence[Row], options: ReadOptions) -> Start | None:
-    """The start below the row that has the most known names, if any has two."""
+    """Take the row with the most known column names as the header. None if no row has two."""
     given = _given_names(options)
     best = None
     most = 1
@@ -83,7 +83,7 @@ def _given_names(options: ReadOptions) -> set[str]:
 
 
 def _fitted(row: Row, below: Sequence[Row]) -> Row | None:
-    """The row as the header of the rows below it, or None if it cannot be."""
+    """The row adjusted to the width of the rows below, or None if it cannot be their header."""
     header = [re.sub(r"^[#%] *(?=\w)", "", row[0]), *row[1:]]
     width = usual_width(below) or len(header)
     if len(header) == width + 1 and header[0] in ("#", "%"):
@@ -98,6 +98,7 @@ def _fitted(row: Row, below: Sequence[Row]) -> Row | None:
 
 
 def _with_row_names(header: Row, below: Sequence[Row]) -> Row:
+    """Prepend an empty column name if the first column holds unique row names, as R writes."""
     firsts = [cells[0] for cells in below if any(cells)]
     is_index = len(set(firsts)) == len(firsts) > 2 and all(len(c) != len(header) for c in below)
     return ["", *header] if is_index else header
@@ -108,7 +109,10 @@ def _is_title(row: Row) -> bool:
 
 
 def _is_header(origin: str, top: Row, below: Sequence[Row], options: ReadOptions) -> bool:
-    """Whether a row of unknown words is a header: it is if it differs from the rows below."""
+    """Whether the row `top` is a header, judged mainly by how it differs from the rows below.
+
+    Raises `InputError` if there is no evidence either way.
+    """
     if any(names.plain(cell) in _given_names(options) for cell in top):
         return True
     columns = list(zip(*below, strict=False))

@@ -1,4 +1,4 @@
-"""JSON Lines, or one array of objects. A key of an inner object is the column `outer.inner`."""
+"""Reads JSON Lines, or an array of objects. A nested key becomes the column `outer.inner`."""
 
 import json
 import re
@@ -63,9 +63,9 @@ def _first_records(file: File) -> list[dict[str, Any]]:
 
 
 def _wrapped(document: dict[str, Any], depth: int = 0) -> tuple[str, list[dict[str, Any]]]:
-    """The records of a document such as `{"products": [...]}`, and the keys above them.
+    """The dotted key path and the records of a wrapper document such as `{"products": [...]}`.
 
-    There are none where the document is itself a record, of a user or an item.
+    No records are returned if the document is itself a record, or holds several lists of records.
     """
     plain = [key for key, value in document.items() if not isinstance(value, list)]
     if depth > limits.NESTING or any(names.candidates(role, plain) for role in _OF_A_RECORD):
@@ -85,7 +85,7 @@ def _wrapped(document: dict[str, Any], depth: int = 0) -> tuple[str, list[dict[s
 
 
 def _are_items_by_id(document: dict[str, Any]) -> bool:
-    """As in `{"a7": {"title": "Mug"}, "a8": ...}`."""
+    """Whether the document maps ids to items, as in `{"a7": {"title": "Mug"}, "a8": ...}`."""
     if len(document) < 2 or not all(isinstance(own, dict) for own in document.values()):
         return False
     first = next(iter(document.values()))
@@ -132,6 +132,7 @@ def _parse(file: File, record: str) -> dict[str, Any]:
 
 
 def _leaves(file: File, value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
+    """Yield the key path and value of each non-object field, and of fields in a list of records."""
     if len(keys) > limits.NESTING:
         raise _too_deep(file)
     if isinstance(value, dict):
@@ -144,7 +145,7 @@ def _leaves(file: File, value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
 
 
 def _pointer(keys: Keys) -> str:
-    """As a SQL constant, and as far as any list."""
+    """The JSON Pointer of a key path, up to the first list, as a SQL literal."""
     outer = map(str, takewhile(lambda key: key is not None, keys))
     return engine.literal("".join("/" + k.replace("~", "~0").replace("/", "~1") for k in outer))
 

@@ -1,4 +1,4 @@
-"""Lines of any length: each a user and all of their items, or the items of a basket."""
+"""Reads formats with a list on each line: `adjacency` (a user, then items) and `baskets`."""
 
 import re
 from collections import Counter
@@ -43,7 +43,7 @@ def open_baskets(file: File, options: ReadOptions) -> InputTable:
 
 
 def advice(file: File, options: ReadOptions) -> Iterator[str]:
-    """The formats under which the top of a file, refused as a table, would make sense."""
+    """Suggest --format adjacency or baskets, for a file that could not be read as a table."""
     rows = [row for row in _cells(file, file.top(SAMPLE_ROWS), options) if row]
     firsts = {row[0].removesuffix(":") for row in rows}
     others = Counter(cell for row in rows for cell in row[1:])
@@ -62,6 +62,7 @@ def advice(file: File, options: ReadOptions) -> Iterator[str]:
 
 
 def _listed(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
+    """The stripped data lines, without blanks, comments, Excel's `sep=` line or a header."""
     filled = (
         line for line in map(str.strip, lines) if line[:1] not in "#%" and line[:-1] != "sep="
     )
@@ -71,6 +72,7 @@ def _listed(lines: Iterable[str], options: ReadOptions) -> Iterator[str]:
 
 
 def _cells(file: File, lines: Iterable[str], options: ReadOptions) -> Iterator[Row]:
+    """Split each data line into its non-empty cells, guessing the separator if none was given."""
     above = file.top(SAMPLE_ROWS)
     top = list(_listed(above, options))
     mark = max("\t;,|", key="".join(top).count)

@@ -1,4 +1,4 @@
-"""Parquet files. A field of a record is the column `record.field`."""
+"""Reads Parquet files. A struct's field becomes the column `record.field`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from nearkin_plugins.sources.tables.input_table import (
 
 
 def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1)) -> InputTable:
-    """The row groups are dealt out to the parts in turn."""
+    """Open the shard `part`, given as (index, count). Row groups are assigned round-robin."""
     from pyarrow import parquet
 
     with _explained(file), parquet.ParquetFile(file.path, buffer_size=2**16) as data:

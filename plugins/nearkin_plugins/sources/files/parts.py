@@ -1,4 +1,4 @@
-"""A table that is kept as many files."""
+"""Combines several files (parts) into one table, with columns for Hive-style partitions."""
 
 import filecmp
 import re
@@ -22,7 +22,7 @@ _LEFTOVER = re.compile(
 
 
 def finished(paths: list[Path], named: Path) -> list[Path]:
-    """Less the copies, checksums and half-written files, unless the user's pattern names them."""
+    """The paths without copies, checksums and partial files, unless `named` asks for such files."""
     if _LEFTOVER.fullmatch(named.name) and not named.is_dir():
         return paths
     kept = [p for p in paths if not any(map(_LEFTOVER.fullmatch, set(p.parts) - set(named.parts)))]
@@ -31,7 +31,10 @@ def finished(paths: list[Path], named: Path) -> list[Path]:
 
 
 def _is_copy(path: Path, among: set[Path]) -> bool:
-    """By its name and its bytes: a browser also gives such a name to a different download."""
+    """Whether a file such as `log (1).csv` duplicates another file, by both name and content.
+
+    The name alone is not enough, since a browser also gives such a name to a different download.
+    """
     original = path.with_name(_COPY_MARK.sub("", path.name) or path.name)
     return original != path and original in among and filecmp.cmp(path, original, shallow=False)
 
@@ -42,9 +45,10 @@ def refuse_versioned(paths: list[Path]) -> None:
 
 
 def with_partitions(parts: list[InputTable], paths: list[Path]) -> list[InputTable]:
-    """With a column for each `key=value` among the folders above them, as Hive does.
+    """Add a column for each Hive-style `key=value` folder in the parts' paths.
 
-    It is empty in a part that has no such folder.
+    The column is empty in a part without that folder. If no key is named like a time, a `date`
+    column is derived from any keys that hold dates.
     """
     found = [_keys(path) for path in paths]
     names = list(dict.fromkeys(key for keys in found for key in keys))
@@ -64,7 +68,10 @@ def _keys(path: Path) -> dict[str, str]:
 
 
 def _date(values: list[str]) -> str:
-    """pandas writes whole numbers as `2024.0` where one of them is missing."""
+    """Join the parts of a date with hyphens, or return "" unless each starts with a digit.
+
+    A trailing `.0` is dropped: pandas writes `2024.0` in a column that has missing values.
+    """
     whole = all(value[:1].isdecimal() for value in values)
     return "-".join(value.removesuffix(".0") for value in values) if whole else ""
 

@@ -73,7 +73,10 @@ class Files(TableSource):
     def open(
         self, location: object, options: ReadOptions, part: tuple[int, int] = (0, 1)
     ) -> Iterator[InputTable]:
-        """A part has its own files, or else its own row groups of each."""
+        """Open the shard `part`, given as (index, count), as one table.
+
+        Shards take whole files, or Parquet row groups if there are fewer files than shards.
+        """
         assert isinstance(location, str | os.PathLike)
         origin = "standard input" if location == "-" else os.fspath(location)
         with scratch_folder() as scratch, ExitStack() as stack:
@@ -98,6 +101,7 @@ class Files(TableSource):
 
 @contextmanager
 def _advising(file: File, options: ReadOptions) -> Iterator[None]:
+    """Append suggestions of another --format to any `InputError` from the block."""
     try:
         yield
     except InputError as refusal:
@@ -142,7 +146,11 @@ def _parts_of(folder: Path, *, confined: bool) -> list[Path]:
 
 
 def _recognised(file: File, options: ReadOptions) -> tuple[File, str]:
-    """The file unpacked, and its format: by content, since an upload or a pipe has no name."""
+    """The decompressed file and its format.
+
+    Unless --format is given, the format is detected by content, since an upload or a pipe has no
+    file name.
+    """
     file = file.unpacked()
     if file.start().startswith(b"SQLite format 3"):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads one sheet of an Excel or OpenDocument workbook as a table."""
 
 import re
 import zipfile
@@ -64,8 +64,8 @@ def _sheets(file: File, wanted: str | None) -> dict[str, Any]:
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
-    """A cell that is merged with those below it holds for each of their rows."""
-    merged = defaultdict(list)  # by its first row: the column and the last row of each
+    """Yield the sheet's rows, repeating a vertically merged cell's value in each of its rows."""
+    merged = defaultdict(list)  # by first row: each merged range's column and last row
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         merged[top].append((left - sheet.start[1], bottom))
     holding: list[tuple[int, int, Any]] = []
@@ -80,7 +80,10 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
 
 
 def _check_extent(file: File) -> None:
-    """A sheet is held as a full grid, so one stray cell far from the table could fill memory."""
+    """Refuse a sheet whose declared dimensions exceed the limit on cells.
+
+    A sheet is loaded as a dense grid, so one stray cell far from the table could fill memory.
+    """
     if not zipfile.is_zipfile(file.path):
         return
     with zipfile.ZipFile(file.path) as archive:
@@ -99,10 +102,10 @@ def _check_extent(file: File) -> None:
 
 
 def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str:
-    """The only sheet, or the only one with an item column and users, or else baskets.
+    """The name of the sheet to read: the only sheet, or the only one whose header fits.
 
-    A table of items is the only one with titles, and neither users nor baskets. A table of
-    users is the only one with users and no items.
+    A log needs items, and users or else baskets. An items table needs titles, and must not look
+    like a log or a users table. A users table needs users and no items.
     """
     if not tops:
         raise InputError(f"{file.origin} is empty. Check the export that made it.")

@@ -1,4 +1,4 @@
-"""Feeds in XML, such as Google Merchant's. An inner element is the column `outer.inner`."""
+"""Reads XML feeds such as Google Merchant's. A nested element is the column `outer.inner`."""
 
 import re
 from collections import defaultdict
@@ -69,7 +69,7 @@ def _elements(file: File, *, recoded: bool) -> Iterator["Element"]:
 
 
 def _record(file: File, element: "Element") -> Record:
-    """Google's own `g:id` and `g:title` come before those of RSS and Atom."""
+    """An element's values by column. Google's `g:` elements override RSS and Atom namesakes."""
     record: Record = defaultdict(list)
     for name, value in element.attrib.items():
         record[_name(name)].append(value)
@@ -96,7 +96,7 @@ def _leaves(file: File, element: "Element", above: tuple[str, ...]) -> Iterator[
 
 
 def _column(cells: list[list[str] | None]) -> pa.Array:
-    """Lists only where some record repeats the element."""
+    """A column of lists if any record repeats the element, and otherwise a column of strings."""
     if any(len(cell) > 1 for cell in cells if cell):
         return pa.array(cells, pa.list_(pa.string()))
     return pa.array([cell[0] if cell else None for cell in cells], pa.string())

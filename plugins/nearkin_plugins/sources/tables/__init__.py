@@ -1,1 +1,1 @@
-"""What a table means, wherever it came from: its columns, and their values."""
+"""Interprets a table from any source: assigns roles to its columns, and parses their values."""

@@ -1,4 +1,4 @@
-"""The refusal of a log in which no row is an event."""
+"""Builds the error for a log whose rows were all skipped, with the reasons and a remedy."""
 
 import shlex
 
@@ -28,7 +28,7 @@ def refusal(table: InputTable, positions: dict[str, int], row_filter: RowFilter)
 
 
 def _remedy(table: InputTable, positions: dict[str, int], row_filter: RowFilter) -> str:
-    """The remedy for the reason that took the most rows."""
+    """The remedy for the reason that skipped the most rows."""
     reason = max(row_filter.skipped, key=row_filter.skipped.__getitem__)
     role = _ROLE_BY_REASON.get(reason)
     if role is not None:

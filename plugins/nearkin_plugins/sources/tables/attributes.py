@@ -1,4 +1,4 @@
-"""What a column of a table of items or users holds: numbers, dates, lists or text."""
+"""Infers each attribute's type in a table of items or users: numbers, dates, lists or text."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -42,7 +42,7 @@ class AttributeReader:
     warn: Callable[[str], None]
 
     def read(self, column: Column) -> pa.Array | None:
-        """As float64, text or lists of text; None if it nests more deeply than that."""
+        """Parse a column as float64, text or lists of text. None if it is nested more deeply."""
         kind = column.values.type
         if pa.types.is_nested(kind):
             return self._of_lists(column)
@@ -87,7 +87,10 @@ class AttributeReader:
         return self._words_or_lists(column)
 
     def _numbers(self, column: Column, sample: Cells) -> pa.Array | None:
-        """Amounts keep their text, as do numbers with words among them: the catalog reads those."""
+        """Parse a mostly numeric text column, or return None if the cells seem to be lists.
+
+        A column with units or with some words stays text, which the catalog parses later.
+        """
         if Cells.is_named_as_lists(column.name) and _has(column.values, "[,;|]"):
             return None  # 38,40 is two sizes
         if sample.numerals.mark == "." or not _has(column.values, "[.,]"):
@@ -107,7 +110,7 @@ class AttributeReader:
         return texts.take(cells.rows)
 
     def _mark(self, name: str, cells: Cells) -> str | None:
-        """The decimal mark for such numbers as 1.299, with a warning if nothing shows it."""
+        """Choose the decimal mark for ambiguous numbers such as 1.299, warning of risky guesses."""
         numerals = cells.numerals
         if not numerals.doubtful.any():
             return None
@@ -135,6 +138,7 @@ class AttributeReader:
 
     @cached_property
     def _mark_of_table(self) -> str | None:
+        """The decimal mark on which the table's numeric text columns agree, if there is one."""
         marks = set()
         for column in self.columns:
             if is_text(column.values.type) and not Cells.is_named_as_lists(column.name):
@@ -145,7 +149,10 @@ class AttributeReader:
         return marks.pop() if len(marks) == 1 else None
 
     def _of_numbers(self, column: Column, numbers: Floats) -> pa.Array:
-        """Under a date's name, 45600 is a spreadsheet's day, and 20240314 a date."""
+        """The numbers as an array, or as ISO dates if the column's name and range suggest dates.
+
+        In such a column, 45600 is an Excel serial date, and 20240314 is year, month and day.
+        """
         values = pa.array(numbers, mask=~np.isfinite(numbers))
         if values.null_count < len(values) and names.is_date(column.name):
             least, most = pc.min_max(values).as_py().values()
@@ -157,7 +164,7 @@ class AttributeReader:
         return values
 
     def _dates(self, column: Column) -> pa.Array:
-        """In the one spelling that a server reads. A cell that is no date stays as it is."""
+        """Normalize dates to ISO format, which the server reads. Other cells are unchanged."""
         cells = column.cells()
         texts = _as_first_days(cells.texts.cast(pa.string()))
         dashed = pc.replace_substring_regex(texts, r"^(\d{4})/(\d\d)/(\d\d)$", r"\1-\2-\3")
@@ -193,6 +200,7 @@ class AttributeReader:
         return values.take(cells.rows) if repeat else values
 
     def _check_spellings(self, name: str, values: pa.Array) -> None:
+        """Warn once if two values differ only in case, Unicode form or a trailing full stop."""
         some = values[:_MOST_CATEGORIES]
         short = pc.unique(some.filter(pc.less(pc.binary_length(some), _LONGEST_CATEGORY)))
         forms = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(short, "NFKC")), ".")
@@ -219,13 +227,13 @@ def _are_dates_and_years(column: Column, sample: Cells) -> bool:
 
 
 def _as_first_days(texts: pa.Array) -> pa.Array:
-    """A year or a month stands for its first day."""
+    """Expand a bare year or month to the date of its first day."""
     texts = pc.replace_substring_regex(texts, f"^{_YEAR}$", r"\0-01")
     return pc.replace_substring_regex(texts, f"^{_YEAR_OR_MONTH}$", r"\0-01")
 
 
 def as_words(values: pa.ChunkedArray) -> pa.Array:
-    """As trimmed text, with nulls in the gaps."""
+    """The values as trimmed text, with null for each missing value."""
     texts = as_text(values).cast(pa.string())
     whole = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()  # which copies
     return Cells.trimmed(whole, words=True)
@@ -239,7 +247,7 @@ def _sample(column: Column) -> Cells:
 
 
 def _share(cells: Cells, fitting: Mask) -> float:
-    """Of the filled cells."""
+    """The share of the non-empty cells that are `fitting`, a mask over the distinct texts."""
     filled = cells.filled[cells.rows]
     return float((fitting[cells.rows] & filled).sum() / max(filled.sum(), 1))
 
@@ -249,14 +257,14 @@ def _has(texts: pa.ChunkedArray, pattern: str) -> bool:
 
 
 def _has_codes(numbers: pa.ChunkedArray) -> bool:
-    """Whether some would lose digits or a plus as numbers. Few cells need the pattern tried."""
+    """Whether any cell is a code that would lose digits, a leading zero or a plus as a number."""
     are_long = pc.greater_equal(pc.binary_length(numbers), _DIGITS_OF_A_CODE)
     doubtful = numbers.filter(pc.or_(pc.less(numbers, "1"), are_long))
     return _has(doubtful, rf"^[-+]?(0\d|\d{{{_DIGITS_OF_A_CODE}}})|^\+")
 
 
 def _written(seconds: Floats) -> pa.Array:
-    """As 2024-03-14, or as 2024-03-14 09:30:00 in UTC if any has a time of day."""
+    """Format times as 2024-03-14, or as 2024-03-14 09:30:00 in UTC if any has a time of day."""
     unread = np.isnan(seconds)
     whole = np.floor(np.nan_to_num(seconds)).astype(np.int64)
     moments = pa.array(whole, pa.timestamp("s"), mask=unread)

@@ -12,7 +12,7 @@ class Baskets:
     """The basket of each row of a table."""
 
     names: Vocabulary
-    rows: Rows  # of `names`
+    rows: Rows  # each table row's index in `names`
     codes: Rows  # rising in the natural order of the names; -1 where a row has no basket
 
     @classmethod
@@ -20,7 +20,7 @@ class Baskets:
         return cls(names, rows, names.natural_places()[rows])
 
     def as_users(self, log: Interactions, rows: Mask) -> Interactions:
-        """Some rows of the table's log, with their baskets in the place of users."""
+        """The selected `rows` of the log, with each row's basket as its user."""
         log = replace(log, users=self.names, user=self.rows, id=None).select(rows)
         users, user = ids.without_decimals(log.users, log.user)
         return replace(log, users=users, user=user)

@@ -1,4 +1,4 @@
-"""From a table's rows to a log of events."""
+"""Converts a table's rows to an event log, counting the rows that are skipped and why."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -87,7 +87,11 @@ def _parse(
     point_is_decimal: bool,
     warn: Callable[[str], None],
 ) -> tuple[Interactions, Baskets | None]:
-    """Every row as it is written. Columns that prove unfit for their role leave `columns`."""
+    """Parse all rows, skipped or not, into a log and its baskets.
+
+    Rows without a user or an item, repeated headers and totals are skipped in `row_filter`. A
+    guessed column that proves unfit for its role is removed from `columns`.
+    """
     with ThreadPoolExecutor(min(2, pa.cpu_count())) as pool:  # Arrow and NumPy release the GIL
         user, item = pool.map(ids.encode, (columns["user"], columns["item"]))
         baskets = _baskets(columns, user, options.basket is not None, warn)
@@ -117,7 +121,7 @@ def _parse(
         except InputError as refusal:
             if row_filter.anonymous is None:
                 raise
-            row_filter.anonymous = None  # rows that are only a bonus must not stop the others
+            row_filter.anonymous = None  # a bad anonymous row must not fail the whole read
             parsed = list(pool.map(parse, present))
             warn(f"The baskets without a user are left out. {refusal}")
     values = dict(zip(present, parsed, strict=True))
@@ -142,7 +146,7 @@ def _parse(
 
 
 def _shown_lists(columns: dict[str, Column]) -> pa.Array | None:
-    """The cells as they are written: first those of the lists, and then those of each value."""
+    """The unparsed cells of the shown lists as a struct: the ids first, then each value column."""
     if "shown" not in columns:
         return None
     named = {"": columns["shown"]}
@@ -165,7 +169,7 @@ def _baskets(
     named: bool,
     warn: Callable[[str], None],
 ) -> Baskets | None:
-    """A column that was only found by its name causes no refusal."""
+    """Read the basket column. A faulty column is an error only if the user `named` it."""
     if (column := columns.get("basket")) is None:
         return None
     try:
@@ -193,12 +197,12 @@ def _event_ids(
     found = _texts(row_filter.blank(columns["event_id"]))
     if named or not _are_shared(found, user):
         return found
-    del columns["event_id"]  # they are the ids of concerts, say, and not of rows
+    del columns["event_id"]  # shared ids identify something else, such as concerts
     return None
 
 
 def _are_shared(event_ids: pa.Array, user: Rows) -> bool:
-    """Whether more than a stray few of the rows have an id that another user has too."""
+    """Whether over a tenth of the rows with an event id share that id with another user."""
     encoded = pc.dictionary_encode(event_ids.drop_null())
     codes = np.asarray(encoded.indices)
     users = user[np.asarray(event_ids.is_valid())]
@@ -226,7 +230,10 @@ def _skip_non_edges(columns: dict[str, Column], row_filter: RowFilter) -> Mask |
 def _negative_feedback(
     log: Interactions, effects: Rows, row_filter: RowFilter
 ) -> Interactions | None:
-    """One without a time or an order still counts, and comes last."""
+    """The rows whose effect is not `LIKE`, such as dislikes and returns, as a separate log.
+
+    A row without a time or an order is kept, and gets the log's latest.
+    """
     if not effects.any():
         return None
     marks = replace(log, effect=effects).select(effects > 0)
@@ -257,6 +264,7 @@ def _select(log: Interactions, rows: Mask) -> Interactions:
 def _anonymous(
     log: Interactions, baskets: Baskets | None, row_filter: RowFilter
 ) -> Interactions | None:
+    """The events that have a basket but no user, as a log whose users are the baskets."""
     if baskets is None or row_filter.anonymous is None or not row_filter.anonymous.any():
         return None
     events = baskets.as_users(log, row_filter.anonymous)

@@ -1,4 +1,7 @@
-"""What a log's first rows show of its columns, where their names would mislead."""
+"""Heuristics that identify a log's columns from sampled values, where names would mislead.
+
+`free` is always the list of column names, with "" for each column that is not available.
+"""
 
 import re
 from collections import defaultdict
@@ -60,7 +63,7 @@ def numbers_lines(table: InputTable, position: int, basket: int | None) -> bool:
 
 
 def goods_column(table: InputTable, position: int) -> int | None:
-    """The column that names the goods, beside the one at this position."""
+    """The column that identifies the product, other than the column at `position`."""
     others = [name if n != position else "" for n, name in enumerate(table.names)]
     described = [n for n, name in enumerate(others) if names.plain(name) in _DESCRIPTIONS]
     return next(iter(names.candidates("item", others) or described), None)
@@ -84,7 +87,7 @@ def _restarts(table: InputTable, position: int, basket: int | None) -> bool:
 
 
 def order_names(table: InputTable, free: Sequence[str]) -> list[int]:
-    """Shopify calls the order `Name`, and writes it as #1001."""
+    """The columns called `Name` that hold order numbers, such as Shopify's #1001."""
     is_shopify = any(names.plain(name).startswith("lineitem") for name in table.names)
     return [
         position
@@ -94,7 +97,7 @@ def order_names(table: InputTable, free: Sequence[str]) -> list[int]:
 
 
 def types_column(table: InputTable, free: Sequence[str], by_name: int | None) -> int | None:
-    """The column of well-known types of event, unless the one found by its name will do."""
+    """The column of event types: `by_name` if its values are plausible, or else found by value."""
     own = set() if by_name is None else set(table.firsts(by_name))
     if any(map(_is_event_type, own)):
         return by_name
@@ -114,7 +117,7 @@ def holds_dates(table: InputTable, position: int) -> bool:
 
 
 def holds_clocks(table: InputTable, position: int) -> bool:
-    """Times of day, without their dates."""
+    """Whether the sampled cells are all times of day without dates."""
     return _all(table, position, _CLOCK)
 
 

@@ -1,4 +1,4 @@
-"""The rows of a sheet of items that are there for its reader: headings and notes."""
+"""Finds the rows of an items table that are headings or notes rather than items."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ from nearkin_plugins.sources.tables.input_table import Column
 
 
 def second_header(items: Vocabulary, owners: Rows, titles: pa.Array | None) -> Mask:
-    """Amazon's templates have a row of labels, and then one of field names such as `item_sku`."""
+    """Mask the first data row if it is a second header.
+
+    Amazon's templates have a row of labels, and then a row of field names such as `item_sku`.
+    """
     found = np.zeros(len(owners), bool)
     if titles is not None and titles[0].is_valid:
         names_titles = names.candidates("title", [titles[0].as_py()])
@@ -30,7 +33,10 @@ def find(
     titles: pa.Array | None,
     sold: Vocabulary | None,
 ) -> Mask:
-    """In a table with titles, the rows that hold nothing but words in place of an id."""
+    """Mask the rows that are empty except for words in the id column, in a table with titles.
+
+    An id that the log has (`sold`) is always an item. `owners` has each row's index in `items`.
+    """
     found = np.zeros(len(owners), bool)
     if titles is None or not 0 < titles.null_count < len(titles) / 2 or len(columns) < 3:
         return found

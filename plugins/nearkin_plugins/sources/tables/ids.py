@@ -1,4 +1,4 @@
-"""Ids, which stay text."""
+"""Encodes a column of ids as a vocabulary of strings, and normalizes missing ids and `.0`."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ _LOST = "was stored as a float and has lost digits. Export the ids as text."
 
 
 def encode(column: Column) -> tuple[Vocabulary, Rows]:
-    """The column's ids without their padding, and each cell's row. A missing id is ``""``."""
+    """The vocabulary of trimmed ids, and each cell's index in it. A missing id is ``""``."""
     values = column.values
     if pa.types.is_integer(values.type) and not values.null_count:
         return Vocabulary.encode(values)
@@ -38,7 +38,11 @@ def encode(column: Column) -> tuple[Vocabulary, Rows]:
 
 
 def _without_placeholders(ids: pa.Array) -> pa.Array:
-    """A word such as `None` could be a name or a title, so it is a gap only among codes."""
+    """Replace placeholders for a missing id with the empty string.
+
+    A word such as `None` could be a name or a title, so it is replaced only if all the other ids
+    look like codes.
+    """
     missing = _are_among(ids, _PLACEHOLDERS)
     words = _are_among(ids, _GAP_WORDS)
     if pc.any(words).as_py():
@@ -62,9 +66,9 @@ def equal(ids: Vocabulary, rows: Rows, name: str) -> Mask:
 def without_decimals(
     ids: Vocabulary, rows: Rows, *, judged_by: Vocabulary | None = None
 ) -> tuple[Vocabulary, Rows]:
-    """Undo what a data frame does to whole numbers beside a gap: all of them end in `.0`.
+    """Strip `.0` from the ids if all have it, as when pandas stores integers with nulls as floats.
 
-    Ids that must stay spelled as others are, are `judged_by` those.
+    With `judged_by`, that vocabulary decides instead, so that both are normalized alike.
     """
     evidence = (ids if judged_by is None else judged_by).ids
     for some in (evidence[:1], evidence):

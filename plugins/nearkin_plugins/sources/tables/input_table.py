@@ -1,4 +1,4 @@
-"""What every built-in source opens, and the columns that are read from it."""
+"""`InputTable`, the lazily read table that every built-in source opens, and column helpers."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -24,7 +24,7 @@ _BATCH_ROWS = 50_000
 
 @dataclass(frozen=True)
 class InputTable:
-    """An open table, of which only the columns that matter get read."""
+    """An open table. Only the requested columns are read."""
 
     origin: str
     names: Sequence[str]  # "1", "2" and so on where there is no header
@@ -33,9 +33,9 @@ class InputTable:
     sample: Sequence[Sequence[str]] = ()  # the first rows of text
     separator: str | None = None
     nodes: tuple[pa.Array, pa.Array] | None = None  # users and items, with or without an event
-    size: int = 0  # about how many rows it has, where that is known before they are read
-    partial: Collection[str] = ()  # the names that some of its parts lack
-    partitions: Collection[str] = ()  # the last names, whose values come from folders' names
+    size: int = 0  # the estimated number of rows, or 0 if unknown
+    partial: Collection[str] = ()  # the columns that some of the table's files lack
+    partitions: Collection[str] = ()  # the trailing columns, taken from `key=value` folders
     wrapper: str = ""  # the key of a JSON document under which the rows lie
 
     def __post_init__(self) -> None:
@@ -58,11 +58,11 @@ class InputTable:
         ]
 
     def firsts(self, position: int) -> list[str]:
-        """The filled cells that the sample has of a column."""
+        """A column's non-empty cells in the sample of first rows."""
         return [row[position] for row in self.sample if position < len(row) and row[position]]
 
     def listing(self) -> str:
-        """A sentence from which a user can pick a column."""
+        """A sentence that lists the columns, for error messages."""
         if self.headed or not self.sample:
             opening = "Its columns are"
             cells = [brief(name) or '""' for name in self.names]
@@ -140,7 +140,7 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def spelled(value: object, exact: float = 2.0**53) -> str | None:
-    """One value as text. A float that is too large to be `exact` matches `INEXACT`."""
+    """One value as text. A whole float above `exact` is formatted so as to match `INEXACT`."""
     if value is None or str(value) in ("nan", "<NA>", "NaT"):
         return value if isinstance(value, str) else None
     if isinstance(value, float) and value.is_integer():
@@ -157,7 +157,7 @@ def sample_of(columns: Iterable[Iterable[object]]) -> list[tuple[str, ...]]:
 
 
 def sample_of_arrow(data: pa.Table) -> list[tuple[str, ...]]:
-    """The same, where a list, a record or a value that has no text is blank."""
+    """The first rows of an Arrow table as text. Nested or unconvertible columns are blank."""
 
     def cells(column: pa.ChunkedArray) -> list[str]:
         with suppress(pa.ArrowException, ValueError, OverflowError):
@@ -177,7 +177,7 @@ def array_of(values: Any) -> pa.Array:
 
 
 def stacked(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
-    """One column from pieces, as text if their types differ."""
+    """Concatenate the pieces into one column, as text if their types differ."""
     columns = [_decoded(pa.chunked_array([p]) if isinstance(p, pa.Array) else p) for p in pieces]
     kinds = {column.type for column in columns} - {pa.null()}
     if len(kinds) != 1:
@@ -190,7 +190,7 @@ def stacked(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
 def columns_of(
     origin: str, rows: Iterable[Sequence[Any]], positions: Collection[int]
 ) -> list[pa.ChunkedArray]:
-    """Some columns of rows that come one by one. They are checked against memory as they grow."""
+    """Collect the columns at `positions` from a stream of rows, checking memory at each batch."""
     pieces: dict[int, list[pa.Array]] = {position: [] for position in positions}
     rest = iter(rows)
     count = 0
@@ -216,7 +216,7 @@ def flattened(data: pa.Table) -> pa.Table:
 
 
 def _decoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """The column in a plain layout, which all of Arrow's functions take."""
+    """Convert dictionary, string view, null and float16 columns to widely supported types."""
     kind = values.type
     if pa.types.is_dictionary(kind):
         chunks = [(_decoded(pa.chunked_array([c.dictionary])), c.indices) for c in values.chunks]

@@ -1,4 +1,4 @@
-"""Which column of a table of items or users holds the ids that the log has."""
+"""Chooses the id column of a table of items or users, by overlap with the log's ids and by name."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from nearkin_plugins.sources.tables.input_table import Column, InputTable, as_te
 _SAMPLE = 5000  # of the log's ids
 _NEARLY = 0.9
 
-# What a column's name says for it, the best first.
+# How strongly a column's name suggests the id column, the strongest first.
 _AS_IN_THE_LOG = 0
 _USUAL = 1
 _ANY_ID = 2
@@ -23,7 +23,7 @@ _NOTHING = 3
 
 @dataclass(frozen=True)
 class LogIds:
-    """What the log says of the ids that a table should have."""
+    """The name and the ids of the log's item or user column, as far as they are known."""
 
     column: str | None = None
     ids: Vocabulary | None = None
@@ -34,8 +34,8 @@ class LogIds:
 class _Candidate:
     position: int
     naming: int
-    coverage: float  # the share of the log's ids that it has
-    identifies: bool  # whether its rows with one id are about one thing
+    coverage: float  # the share of the log's sampled ids that the column has
+    identifies: bool  # whether each id nearly always has just one row, or one title
 
 
 def find_key(
@@ -45,7 +45,7 @@ def find_key(
     log: LogIds,
     warn: Callable[[str], None],
 ) -> int:
-    """The column that meets the log's ids best. Its name decides between near equals."""
+    """The position of the column that best covers the log's ids. Names break near ties."""
     usual = _usual(table, log.role) if table.headed else [0]
     namings = [_naming(name, n in usual, log.column) for n, name in enumerate(table.names)]
     candidates = _meeting(columns, namings, title, log.ids) if log.ids else []
@@ -82,7 +82,7 @@ def find_key(
 
 
 def _usual(table: InputTable, role: str) -> list[int]:
-    """The columns that a key's name would point to."""
+    """The columns with a conventional name for the id of an item or a user."""
     if role == "user":
         found = names.candidates("user", table.names)
         user_ids = [n for n in found if names.is_identifier(table.names[n])]
@@ -125,9 +125,10 @@ def _meeting(
     *,
     bare: bool = False,
 ) -> list[_Candidate]:
-    """The columns with any of the ids. One without an id's name must have most of them.
+    """The candidate columns that contain the log's `ids`.
 
-    With `bare`, ids meet that differ only in form, such as 731 and 00731.
+    A column that is not named like an id must contain most of them. With `bare`, ids that differ
+    only in form match, such as 731 and 00731.
     """
     wanted = ids.ids.take(np.arange(0, len(ids), len(ids) // _SAMPLE + 1))
     if bare:
@@ -155,7 +156,7 @@ def _meeting(
 def _measure(
     values: pa.ChunkedArray, wanted: pa.Array, titles: pa.ChunkedArray | None, bare: bool
 ) -> tuple[float, bool]:
-    """The share of the wanted ids that a column has, and whether each stands for one thing."""
+    """A column's `coverage` of the wanted ids and its `identifies` flag, as in `_Candidate`."""
     rows = np.arange(len(values))
     if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
         rows = np.asarray(pc.list_parent_indices(values))

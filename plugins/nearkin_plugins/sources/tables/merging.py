@@ -1,4 +1,7 @@
-"""Several rows for one item: rows that repeat an id, and the variants of a product."""
+"""Merges the rows that describe one item: rows that repeat an id, and a product's variants.
+
+`owners` is always the index of the item that each row belongs to, or -1 for none.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,9 +19,10 @@ class Merged(NamedTuple):
 
 
 def merged(values: pa.Array, owners: Rows, size: int, *, single: bool = False) -> Merged:
-    """A value for each of `size` items, from values that each belong to one, or to -1.
+    """Reduce the rows' values to one value for each of `size` items.
 
-    Different texts become a list, unless they stand for numbers or must be `single`.
+    An item's lists are united, and its differing texts become a list. For numbers and quantities,
+    or with `single`, the first value is kept and the conflicts are counted.
     """
     given = np.flatnonzero((owners >= 0) & np.asarray(values.is_valid()))
     firsts = first_rows(owners, given, size)
@@ -39,14 +43,14 @@ def merged(values: pa.Array, owners: Rows, size: int, *, single: bool = False) -
 
 
 def first_rows(owners: Rows, among: Rows, size: int) -> Rows:
-    """Each owner's first of these rows, or -1."""
+    """For each of `size` items, its first row in `among`, or -1."""
     firsts = np.full(size, len(owners))
     np.minimum.at(firsts, owners[among], among)
     return np.where(firsts < len(owners), firsts, -1)
 
 
 def _gathered(entries: pa.Array, owners: Rows, without: Mask) -> pa.Array:
-    """Each owner's different entries as a list, in the order of the rows."""
+    """Each item's distinct entries as a list, in row order. Null for the items in `without`."""
     given = np.flatnonzero((owners >= 0) & np.asarray(entries.is_valid()))
     codes = np.asarray(pc.dictionary_encode(entries.take(given)).indices)
     pairs = owners[given].astype(np.int64) * len(entries) + codes
@@ -61,10 +65,10 @@ def _gathered(entries: pa.Array, owners: Rows, without: Mask) -> pa.Array:
 def product_rows(
     groups: pa.Array, identifiers: Sequence[pa.Array], titles: pa.Array | None
 ) -> Rows:
-    """The row of each row's product, or -1.
+    """For each row, the row of its parent product by the `groups` column, or -1.
 
-    That is the row whose id its group names, as in WooCommerce. Or else it is the first row of its
-    group that has a title, as in Shopify.
+    The parent is the row whose id equals the group value, as in WooCommerce. Failing that, the
+    parent is the group's first row with a title, as in Shopify, or else the group's first row.
     """
     groups = pc.replace_substring_regex(groups, r"^id:|\.0$", "")
     groups = pc.if_else(pc.equal(groups, "0"), None, groups)
@@ -85,7 +89,7 @@ def product_rows(
 
 
 def filled(values: pa.Array, products: Rows) -> pa.Array:
-    """With the product's value in each gap."""
+    """Fill each null from the row of the parent product."""
     if not values.null_count:
         return values
     gaps = np.asarray(values.is_null()) & (products >= 0)

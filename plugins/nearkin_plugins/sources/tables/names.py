@@ -1,4 +1,4 @@
-"""The names that people give their columns."""
+"""Recognizes a column's role, such as user, item or time, from its name in several languages."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ _FOREIGN_QUANTITY = (
 
 
 def _with_code(words: str) -> str:
-    """As in `Kundennummer` and `ID du client`."""
+    """A pattern for the words joined to a word for id, as in `Kundennummer` and `ID du client`."""
     return f"({words})({_FOREIGN_CODE})|({_FOREIGN_CODE})(d[euo]|del|dela)?({words})"
 
 
@@ -103,7 +103,7 @@ _PATTERNS = {
     ),
     "id": ("id|node(id)?",),
 }
-# A header is not recognised by these, which are as likely to be values.
+# Header detection ignores these patterns, since such words are as likely to be cell values.
 _MORE_PATTERNS = {
     "sku": ("(variant)?sku",),
     "group": (
@@ -166,18 +166,18 @@ def is_date(name: str) -> bool:
 
 
 def without_time_words(name: str) -> str:
-    """`Order_Date` and `Order_Time` are both of the `order`."""
+    """The plain name without words for dates and times: `order` for `Order_Date`."""
     words = "timeofday|date|time|day|hour|clock|datum|(uhr)?zeit|heure|fecha|hora|data|ora|tijd"
     return re.sub(words, "", plain(name))
 
 
 def is_of_variants(name: str) -> bool:
-    """Whether it is a field such as `variants.price`, of which an item has one that counts."""
+    """Whether the column is a field of variants, such as `variants.price`, other than an id."""
     return bool(re.search(r"(?i)(^|\.)varia(nts|tions)\.", name)) and not is_identifier(name)
 
 
 def is_variants_own(name: str) -> bool:
-    """Whether a gap in this column means that a variant has none, whatever its product has."""
+    """Whether the column is specific to a variant, and so never inherits the product's value."""
     return bool(_VARIANTS_OWN.search(plain(name)))
 
 

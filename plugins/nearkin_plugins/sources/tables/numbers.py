@@ -1,4 +1,4 @@
-"""The numbers of a log, where a cell that is none is refused."""
+"""Parses a log's weight and order columns. A cell that is not a number raises an error."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +19,10 @@ _NOT_AN_ORDER = (
 
 
 def weights(column: Column, decimal: str | None, point_is_decimal: bool) -> Floats:
-    """The column as float32, with NaN in its gaps.
+    """The column as float32, with NaN for empty cells.
 
-    `decimal` is the mark that the user named. With `point_is_decimal`, 1.200 raises no doubt.
+    `decimal` is the decimal mark that the user named. With `point_is_decimal`, 1.200 is read as 1.2
+    instead of being refused as ambiguous.
     """
     values = _numbers(column, np.float32, decimal, point_is_decimal, _NOT_A_WEIGHT)
     if (endless := np.isinf(values)).any():
@@ -30,7 +31,7 @@ def weights(column: Column, decimal: str | None, point_is_decimal: bool) -> Floa
 
 
 def order(column: Column, decimal: str | None, point_is_decimal: bool) -> Floats:
-    """The same for the numbers that order events, as float64."""
+    """As `weights`, for the column that orders events, and as float64."""
     values = _numbers(column, np.float64, decimal, point_is_decimal, _NOT_AN_ORDER)
     if (inexact := np.abs(values) >= 2.0**53).any():
         raise column.refusal(
@@ -61,7 +62,7 @@ def _numbers(
     point_is_decimal: bool,
     problem: str,
 ) -> Floats:
-    """`problem` is what a refusal says of a cell that is no number."""
+    """Parse the column as `dtype`. `problem` is the error text for a cell that is not a number."""
     is_plain = point_is_decimal or not is_text(column.values.type)
     values = as_numbers(column, dtype) if is_plain else None
     if values is None:

@@ -1,4 +1,8 @@
-"""Which column is the user, which the item, and so on."""
+"""Assigns roles (user, item, weight, time and so on) to the columns of a log.
+
+The user's options come first. Other roles are guessed from column names, or from positions if there
+is no header, and from sampled values.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -122,7 +126,10 @@ def _line_numbers(table: InputTable, basket: int | None, warn: Callable[[str], N
 
 
 def _blank_items(table: InputTable) -> list[str]:
-    """A shop that keeps few SKUs still exports their column, beside one that names all goods."""
+    """The item columns that are under half as full as a column with a less certain item name.
+
+    A shop that sets few SKUs still exports the SKU column, beside a column of product names.
+    """
     named = names.candidates("item", table.names)
     others = ["" if n in named else name for n, name in enumerate(table.names)]
     fullest = max((len(table.firsts(n)) for n in names.candidates("item", others)), default=0)
@@ -130,7 +137,7 @@ def _blank_items(table: InputTable) -> list[str]:
 
 
 def _parts_of_times(table: InputTable) -> list[str]:
-    """A time of day beside its date, and a date beside its timestamp."""
+    """The columns that hold only part of a time: a time of day by a date, a date by a timestamp."""
     times = [table.names[n] for n in names.candidates("time", table.names)]
     clocks = [name for name in times if evidence.holds_clocks(table, table.names.index(name))]
     others = [name for name in table.names if name not in clocks]
@@ -144,7 +151,7 @@ def _parts_of_times(table: InputTable) -> list[str]:
 
 
 def _statuses(table: InputTable, options: ReadOptions, free: list[str]) -> dict[str, int]:
-    """An order may have a status for its payment and another for its delivery."""
+    """The status and cancellation columns by role. Payment and delivery may each have a status."""
     if options.status is not None:
         return {} if options.status == NONE else {"status": locate(table, options.status, "status")}
     positions = names.candidates("status", free) or statuses.columns_by_values(table, free)
@@ -153,12 +160,12 @@ def _statuses(table: InputTable, options: ReadOptions, free: list[str]) -> dict[
 
 
 def wants_events(options: ReadOptions) -> bool:
-    """A table that only describes items is opened with neither users nor baskets."""
+    """Whether a log is being read. Items and users tables set `user` and `basket` to `none`."""
     return not (options.user == NONE and options.basket == NONE)
 
 
 def wants_users(options: ReadOptions) -> bool:
-    """And one that describes users, without items either."""
+    """Whether a users table is being read, for which `item` is `none` as well."""
     return not wants_events(options) and options.item == NONE
 
 
@@ -167,7 +174,7 @@ def is_context(role: str) -> bool:
 
 
 def _contexts(table: InputTable, options: ReadOptions) -> dict[str, int]:
-    """Text that is no column's name may name several, with commas between."""
+    """The context columns by role. An option that matches no column is split at its commas."""
     positions = []
     for role in CONTEXT_ROLES:
         for given in getattr(options, role) or ():
@@ -220,6 +227,7 @@ def flag(role: str) -> str:
 
 
 def _as_matrix(table: InputTable) -> str:
+    """A hint to give --format matrix if the table looks like a user-item matrix, or else ""."""
     cells = [cell for row in table.sample for cell in row[1:]]
     marks = sum(bool(re.fullmatch(MARK, cell)) for cell in cells)
     is_sparse = all(c.isdecimal() for c in cells if c) and cells.count("0") > len(cells) / 3
@@ -241,7 +249,11 @@ def _by_name(table: InputTable, roles: list[str], free: list[str]) -> dict[str, 
 
 
 def _by_order(table: InputTable, roles: list[str], free: list[str]) -> dict[str, int]:
-    """User, item, weight, time. A wider table follows no custom, so nothing is assumed of it."""
+    """Assign roles by position in a table without a header: user, item, weight, time.
+
+    The time moves to a column that looks like dates. Nothing is assumed of a table with more than
+    four columns.
+    """
     columns = {
         n: [row[n] for row in table.sample if row[n]]
         for n in range(len(free) - len(table.partitions))

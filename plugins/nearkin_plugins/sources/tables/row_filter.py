@@ -1,4 +1,4 @@
-"""Which rows are events, and why the others are not."""
+"""Tracks which rows of a log are kept, and counts the skipped rows by reason."""
 
 from dataclasses import dataclass, field, replace
 
@@ -16,9 +16,10 @@ class RowFilter:
 
     kept: Mask
     skipped: dict[str, int] = field(default_factory=dict)
-    anonymous: Mask | None = None  # skipped for having no user, but in a basket and fit so far
+    anonymous: Mask | None = None  # rows with a basket and no user, not skipped for another reason
 
     def skip(self, reason: str, rows: Mask) -> Mask:
+        """Skip `rows` for `reason`, and return the mask of the rows that were still kept before."""
         if self.anonymous is not None:
             self.anonymous = self.anonymous & ~rows
         rows = rows & self.kept
@@ -28,7 +29,7 @@ class RowFilter:
         return rows
 
     def blank(self, column: Column, *, keep_anonymous: bool = False) -> Column:
-        """The column with gaps in skipped rows, such as totals, so that they cause no refusal."""
+        """The column with nulls in the skipped rows, so that those rows cause no parse error."""
         if not self.skipped or pa.types.is_nested(column.values.type):
             return column
         rows = self.kept

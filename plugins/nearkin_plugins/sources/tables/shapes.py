@@ -1,4 +1,4 @@
-"""Tables that hold many events, or many items, in a row."""
+"""Reshapes wide matrices and list columns into long tables, with a row for each event or item."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from nearkin_plugins.sources.tables.input_table import Column, InputTable, is_te
 
 
 def of_matrix(table: InputTable, options: ReadOptions) -> InputTable:
-    """From a column for each item. Without a column of users, the rows are numbered."""
+    """Unpivot a user-item matrix to (user, item, weight). Without a user column, number rows."""
     if len(set(table.names)) < len(table.names):
         raise InputError(
             f"Names of items repeat in {table.origin}. Mend them, or give --no-header."
@@ -37,6 +37,7 @@ def of_matrix(table: InputTable, options: ReadOptions) -> InputTable:
 
 
 def _ticked(column: Column) -> Column:
+    """Replace ticks such as `yes` and `x` with 1, and `no` with 0."""
     for tick, weight in ("yes|y|x", "1"), ("no|n", "0"):
         if is_text(column.values.type):
             values = pc.replace_substring_regex(column.values, f"(?i)^ *({tick}) *$", weight)
@@ -51,7 +52,7 @@ def _is_item(column: Column) -> bool:
 
 
 def unnested(table: InputTable, columns: list[Column]) -> list[Column]:
-    """With a row for each entry, where the second column, the item, holds lists of values."""
+    """If the item column, `columns[1]`, holds lists, explode all list columns of its lengths."""
     lengths = _lengths(columns[1])
     if lengths is None or has_fields(columns[1], table.names):
         return columns
@@ -73,7 +74,7 @@ def with_a_row_for_each_entry(columns: list[Column], key: int) -> list[Column]:
 
 
 def has_fields(column: Column, all_names: Sequence[str]) -> bool:
-    """Whether it holds lists of records, whose fields are columns of their own."""
+    """Whether the column holds lists of records, whose fields are columns of their own."""
     return _is_list(column) and any(name.startswith(f"{column.name}.") for name in all_names)
 
 

@@ -1,4 +1,4 @@
-"""What all the built-in sources share."""
+"""The base class of the built-in sources, which reads logs and catalogs from an opened table."""
 
 from abc import abstractmethod
 from contextlib import AbstractContextManager
@@ -12,7 +12,7 @@ from nearkin_plugins.sources.tables.keys import LogIds
 from nearkin_plugins.sources.tables.roles import NONE
 from nearkin_plugins.sources.tables.shapes import of_matrix
 
-# What is said of a log, and in its place of a table of items or users.
+# Replacements that adapt an error message about a log to a table of items or users.
 _ADVICE_FOR_TABLES = {
     " --encoding": " --{role}s-encoding",
     "--table (--items-table for items), or give --query": "--{role}s-table",
@@ -49,7 +49,7 @@ class TableSource(Source):
         return self._read_items(location, options, ids)
 
     def read_users(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
-        """As a table of items that has neither titles nor variants."""
+        """Read a users table as if it were an items table without titles or variants."""
         as_items = ReadOptions(
             items_id=options.users_id,
             items_table=options.users_table,

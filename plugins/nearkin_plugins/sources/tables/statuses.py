@@ -1,4 +1,4 @@
-"""Orders that came to nothing: those that were refunded, cancelled or never paid."""
+"""Finds the rows of void orders (refunded, cancelled or failed), so that they are skipped."""
 
 import re
 import shlex
@@ -34,7 +34,7 @@ _TRUE_OR_TIME = (
 
 
 def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
-    """By any column of statuses, and by the date of a cancellation."""
+    """Mask the rows that any status column or cancellation column marks as void."""
     void = np.zeros(len(columns["item"].values), bool)
     for role, column in columns.items():
         if not role.startswith(("status", "cancelled")) or column.is_nested:
@@ -49,9 +49,10 @@ def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
 
 
 def columns_by_values(table: InputTable, free: Sequence[str]) -> list[int]:
-    """The columns that mostly say what became of an order.
+    """The columns whose sampled values are mostly order statuses.
 
-    `cancelled` alone does not show that, since it is also said of a series or a membership.
+    A fulfilled status must occur too, since `cancelled` alone could describe a series or a
+    membership.
     """
     found = []
     for position, name in enumerate(free):
@@ -64,7 +65,7 @@ def columns_by_values(table: InputTable, free: Sequence[str]) -> list[int]:
 
 
 def warnings_about_unused(table: InputTable, unused: Mapping[str, int]) -> Iterator[str]:
-    """For the columns that may hold statuses, and were not read so."""
+    """Warn of each unused column that has void statuses in its first rows."""
     for name, position in unused.items():
         void = _among(_few_values(table, position), _VOID)
         if void:
@@ -76,7 +77,7 @@ def warnings_about_unused(table: InputTable, unused: Mapping[str, int]) -> Itera
 
 
 def warnings_about_named(column: Column) -> Iterator[str]:
-    """For a column that was given as the status, and has none that is known."""
+    """Warn if the column that --status names has no known status."""
     if not column.is_nested:
         cells = column.cells()
         if ((cells.matching(_VOID) | cells.matching(_FULFILLED)) & cells.filled).any():
@@ -99,6 +100,6 @@ def _among(cells: list[str], pattern: str) -> list[str]:
 
 
 def _of_void_orders(void: Mask, baskets: Baskets) -> Mask:
-    """Shopify writes an order's status on its first line only."""
+    """Mask all rows of orders whose first row is void. Shopify writes the status only there."""
     orders, first_lines = np.unique(baskets.codes, return_index=True)
     return np.isin(baskets.codes, orders[void[first_lines] & (orders >= 0)])

@@ -1,4 +1,4 @@
-"""The words and signs in written times that DuckDB's parser does not know, or takes wrongly."""
+"""Rewrites zone names and localized dates into forms that DuckDB parses correctly."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -70,7 +70,7 @@ _RESPELLINGS = {
 
 
 def without_zone_names(text: pa.Array) -> pa.Array:
-    """With an offset for a name such as PDT, which holds for one season only."""
+    """Replace zone abbreviations such as PDT, and forms such as GMT+2, with fixed UTC offsets."""
     if pc.any(pc.match_substring_regex(text, r"(GMT|UTC)[-+][\d:]+\)?$")).as_py():
         for written, usual in _FROM_GMT.items():
             text = pc.replace_substring_regex(text, written, usual)
@@ -83,7 +83,7 @@ def without_zone_names(text: pa.Array) -> pa.Array:
 
 
 def in_plain_english(text: pa.Array) -> pa.Array:
-    """`14. März 2024 um 9.30 Uhr` as `14 Mar 2024 9:30`, and so on."""
+    """Normalize localized dates: `14. März 2024 um 9.30 Uhr` becomes `14 Mar 2024 9:30`."""
     for written, usual in _RESPELLINGS.items():
         text = pc.replace_substring_regex(text, written, usual)
     return pc.utf8_trim_whitespace(text)

@@ -1,4 +1,7 @@
-"""Times, as seconds since 1970. One that names no zone is of the zone given, or else UTC."""
+"""Parses timestamps, numbers and date strings to seconds since 1970 (Unix time).
+
+A time without a zone is taken to be in the zone that the user gave, or else in UTC.
+"""
 
 import re
 from dataclasses import replace
@@ -58,7 +61,7 @@ _MONTH_FIRST = _patterns("%m/%d/", "%m-%d-")
 
 
 def seconds(column: Column, time_format: str | None, zone: str | None = None) -> Floats:
-    """The column's times, with NaN in its gaps."""
+    """The column's times in seconds since 1970, with NaN for missing times."""
     values = column.values
     if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
         times = _of_timestamps(values, zone)
@@ -78,9 +81,9 @@ def seconds(column: Column, time_format: str | None, zone: str | None = None) ->
 
 
 def _in_zone(clocks: Floats, zone: str | None) -> Floats:
-    """The moments at which that zone's clocks showed these times, which were read as UTC.
+    """Convert local times in `zone`, which were parsed as if UTC, to Unix time.
 
-    Of a time that came twice, as summer time ended, it is the first.
+    An ambiguous time, at the end of daylight saving, takes its first occurrence.
     """
     if zone is None:
         return clocks
@@ -110,6 +113,7 @@ def _of_timestamps(values: pa.ChunkedArray, zone: str | None) -> Floats:
 
 
 def _of_numbers(column: Column, numbers: Floats, unit: str | None, zone: str | None) -> Floats:
+    """Convert numeric times. Without a `unit`, infer the unit or digit pattern from their size."""
     if unit == "excel":
         return _in_zone(np.round((numbers - _EXCEL_1970) * 86_400), zone)
     if unit is not None:
@@ -179,7 +183,7 @@ def _of_text(column: Column, unit: str | None, zone: str | None) -> Floats:
 
 
 def read_both_ways(text: pa.Array) -> tuple[pa.Array, list[Floats]]:
-    """The texts as they were parsed, and their times with the day first and the month first."""
+    """The normalized texts, and their times parsed day first and month first. NaN if unparsed."""
     text = _with_offsets(text)
     readings = _readings(text)
     unread = np.isnan(readings).all(axis=0) & np.asarray(text.is_valid())
@@ -205,7 +209,7 @@ def _readings(text: pa.Array) -> list[Floats]:
 
 
 def with_clocks(dates: Column, clocks: Column, time_format: str | None, zone: str | None) -> Floats:
-    """From a column of dates, which `time_format` describes, and one of the times of day."""
+    """Combine a column of dates, which `time_format` describes, with a column of times of day."""
     days = seconds(dates, time_format)
     hours = clocks.cells()
     text = pc.binary_join_element_wise("1970-01-01", hours.texts.cast(pa.string()), " ")
@@ -219,7 +223,7 @@ def with_clocks(dates: Column, clocks: Column, time_format: str | None, zone: st
 
 
 def _of_iso_text(values: pa.ChunkedArray, zone: str | None) -> Floats | None:
-    """The usual spelling, for which Arrow has a much faster parser."""
+    """Parse ISO 8601 text with Arrow's much faster parser. None if any cell does not fit."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")) if is_text(values.type) else ():
         try:
             values[:100].cast(kind)
@@ -252,7 +256,7 @@ def _distinct(column: Column) -> tuple[pa.Array, Rows]:
 
 
 def without_unset(text: pa.Array) -> pa.Array:
-    """With a gap for what databases write where a time was never set."""
+    """Replace with null the values that databases write for an unset time, such as 0000-00-00."""
     return pc.if_else(pc.match_substring_regex(text, _UNSET), None, text)
 
 

@@ -1,4 +1,4 @@
-"""Which column of a table of items has the titles, and what to say where they are missing."""
+"""Finds the title column of an items table, and warns of missing titles."""
 
 import re
 import shlex
@@ -43,7 +43,7 @@ def candidates(table: InputTable, columns: Sequence[Column], options: ReadOption
 
 
 def _telling_part(name: str) -> str:
-    """The `name` of `item_data.name`, and the `title` of `title.rendered`."""
+    """The part of a dotted name to match: `name` in `item_data.name`, `title` in `title.raw`."""
     parts = name.split(".")
     if all(_WRAPPER.fullmatch(names.plain(part)) for part in parts[:-1]):
         return parts[-1]
@@ -63,7 +63,7 @@ def warnings_about_no_column(columns: Sequence[Column]) -> Iterator[str]:
 
 
 def _count_titles(column: Column) -> int:
-    """How many different short texts of words the first rows have; 0 if they are categories."""
+    """The number of distinct title-like texts in the first rows, or 0 if they repeat too often."""
     if not is_text(column.values.type):
         return 0
     cells = [cell for cell in column.values[:SAMPLE_ROWS].to_pylist() if cell]
@@ -72,7 +72,7 @@ def _count_titles(column: Column) -> int:
 
 
 def warnings_about_gaps(items: Vocabulary, titles: pa.Array, sold: Vocabulary) -> Iterator[str]:
-    """Says so if most of the log's items have rows without a title, as variants may."""
+    """Warn if most of the log's items in the table have no title, as can happen with variants."""
     if not titles.null_count:
         return
     rows = items.rows(sold)

@@ -1,4 +1,4 @@
-"""Variants and further rows that belong to a product only by their place in the table."""
+"""Links variant rows and continuation rows of an items table to the product row above them."""
 
 import re
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ _OF_A_VARIANT = re.compile(r"(variant|variation)id(noneditable)?|option(1value|v
 def with_products_above(
     products: Rows | None, columns: Sequence[Column], titles: pa.Array | None
 ) -> Rows | None:
-    """A variant that names no product belongs to the last product above it.
+    """Update each row's parent row, linking variants without a parent to the last product above.
 
-    BigCommerce and Squarespace export them so.
+    BigCommerce and Squarespace export variants this way.
     """
     if titles is None:
         return products
@@ -84,7 +84,7 @@ def with_owners_above(owners: Rows, continuing: Mask) -> Rows:
 
 
 def _last_of(chosen: Mask) -> Rows:
-    """For each row, the last chosen one up to it, or -1."""
+    """For each row, the nearest `chosen` row at or above it, or -1."""
     return np.maximum.accumulate(np.where(chosen, np.arange(len(chosen)), -1))
 
 

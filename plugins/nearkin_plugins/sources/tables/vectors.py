@@ -1,4 +1,4 @@
-"""The column of an items table that holds vectors, from the user's own text or image model."""
+"""Detects and parses a column of precomputed embeddings in an items table."""
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ _SAMPLE = 200
 
 
 def as_lists(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """Lists of floats, or text such as `[0.1, 0.2]` or `0.1 0.2`; None for any other column."""
+    """The column as lists if it holds vectors (float lists, or text like `[0.1, ...]`) or None."""
     if is_text(values.type):
         filled = np.flatnonzero(pc.binary_length(values).fill_null(0))
         sample = values[: filled[:_SAMPLE].max(initial=0) + 1]
@@ -37,7 +37,11 @@ def usual_length(lists: pa.ChunkedArray) -> int:
 
 
 def read_vectors(name: str, lists: pa.ChunkedArray) -> tuple[Floats | None, list[str]]:
-    """(items, the commonest length), zero for an item without a sound one; and any warning."""
+    """The vectors as an array of (items, the commonest length), and any warnings.
+
+    A missing or invalid vector becomes zeros. The array is None if all zero, or if the vectors are
+    too long.
+    """
     lengths = _lengths(lists)
     length = usual_length(lists)
     if length > _LONGEST:

@@ -1,4 +1,4 @@
-"""What each row counts for, going by its weight and its type."""
+"""Derives each row's weight and effect (like, dislike, return...) from its value and event type."""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -22,7 +22,7 @@ _REASONS = {
 
 
 def read_types(column: Column) -> pa.Array:
-    """In lower case, since case does not tell types apart."""
+    """The event types, normalized to trimmed lower case, with null for empty cells."""
     encoded = pc.dictionary_encode(column.text().cast(pa.large_string()).combine_chunks())
     types = [
         normalize("NFKC", name).strip().lower() or None for name in encoded.dictionary.to_pylist()
@@ -33,7 +33,7 @@ def read_types(column: Column) -> pa.Array:
 
 
 def _without_stop(name: str | None, spellings: set[str | None]) -> str | None:
-    """Beside `view`, `view.` is a slip of the hand."""
+    """Strip trailing punctuation from a type such as `view.`, if the log also has `view`."""
     bare = name and name.rstrip(".,;:!。 ")
     return bare if bare in spellings else name
 
@@ -41,7 +41,10 @@ def _without_stop(name: str | None, spellings: set[str | None]) -> str | None:
 def weighed(
     log: Interactions, columns: dict[str, Column], row_filter: RowFilter, options: ReadOptions
 ) -> tuple[Interactions, Rows]:
-    """Also gives each row's effect. Those that are no likes are among the skipped."""
+    """The log with its final weights, and each row's `Effect`.
+
+    Rows that are not likes, or that have no usable weight, are skipped in `row_filter`.
+    """
     weighting = Weighting(
         options.min_weight or 0.0,
         {name.lower(): weight for name, weight in (options.event_weight or {}).items()},
@@ -82,7 +85,7 @@ def weighed(
 
 
 def with_types(log: Interactions, row_filter: RowFilter, origin: str) -> Interactions:
-    """With the types of the kept rows in its weighting."""
+    """Record the kept rows' event types in the log's weighting, and check that --goal is one."""
     if log.type is None:
         return log
     found = pc.value_counts(log.type.filter(row_filter.kept).drop_null())
@@ -98,7 +101,7 @@ def with_types(log: Interactions, row_filter: RowFilter, origin: str) -> Interac
 
 
 def _is_ignored(name: str, weighting: Weighting) -> bool:
-    """By --event-effect or by its well-known name, and not for want of a weight."""
+    """Whether the type is ignored by --event-effect or by name, not for lack of a weight."""
     does_nothing = weighting.effect_of(name) is None
     return does_nothing and weighting.knows(name) and name not in weighting.by_type
 
