@@ -234,7 +234,7 @@ def test_a_deletion_of_a_visitor_erases_their_lists_after_the_login_too(log):
 def test_a_second_try_stores_no_list_twice_and_dropped_ones_add_up(log):
     lists = [shown("ann")]
     for dropped in 3, 4:
-        ImpressionLog(log).add(lists, {("e1", lists[0].arm): dropped, ("e2", "live"): 1})
+        ImpressionLog(log).add(lists, {lists[0].purpose: dropped, ("e2", "live", None): 1})
     assert [(one.lists, one.dropped) for one in count(log, EXPERIMENT).values()] == [(1, 7)]
 
 
