@@ -160,8 +160,11 @@ def test_ids_and_titles_stay_text(visitor, client):
     client.upsert_items([item("i1", {"title": SCRIPT}), item(ODD_ID, {"title": "<b>script</b>"})])
     client.record_events([event(ODD_ID, "i1"), event(ODD_ID, ODD_ID)])
     visitor.arrive("/models/default/items")
-    visitor.submit(q="SCRIPT")
-    assert visitor.texts("#found .name a") == [SCRIPT, "<b>script</b>"]
+    visitor.submit(q="i1")
+    assert visitor.texts("#found .name a")[0] == SCRIPT
+    visitor.arrive("/models/default/items")
+    visitor.submit(q="SCRIPT")  # markup is no word, so only one title has it
+    assert visitor.texts("#found .name a") == ["<b>script</b>"]
     visitor.follow("#found li:last-child a")
     assert visitor.texts(".facts dd")[0] == ODD_ID
     visitor.follow("nav a[href$=users]")

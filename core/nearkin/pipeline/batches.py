@@ -21,10 +21,15 @@ _FEWEST_REQUESTS = 4  # from this many on, one matrix product beats separate sea
 _BROAD = 0.25  # the share of the items that must be eligible; fewer are scored directly
 
 
+def batch_size(items: int) -> int:
+    """How many requests go through the pipeline together, for a catalogue of this size."""
+    return min(max(_MOST_CELLS // items, 1), _MOST_REQUESTS)
+
+
 def in_batches(tasks: Iterable[T], items: int) -> Iterator[list[T]]:
     """As many at a time as suit a catalogue of this size."""
     tasks = iter(tasks)
-    size = min(max(_MOST_CELLS // items, 1), _MOST_REQUESTS)
+    size = batch_size(items)
     while batch := list(islice(tasks, size)):
         yield batch
 

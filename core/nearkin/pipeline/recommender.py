@@ -14,7 +14,7 @@ from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.live.items import Items
 from nearkin.live.state import ServingState
 from nearkin.pipeline.audience import audience
-from nearkin.pipeline.batches import pages_of
+from nearkin.pipeline.batches import batch_size, pages_of
 from nearkin.pipeline.callers_list import CallersList
 from nearkin.pipeline.placing import prepare_placed
 from nearkin.pipeline.preparing import Prepared
@@ -181,6 +181,9 @@ class Recommender:
         return self._prepared_for(request, self.state.user_state(request.user), personal=personal)
 
     def _answers(self, requests: Sequence[Request], *, personal: bool) -> list[Recommendations]:
+        # A batch is prepared before any of it is ranked, so only the later ones need a check.
+        for request in requests[batch_size(len(self.items.trained)) :]:
+            self.check(request)
         prepared = (self.prepared(request, personal=personal) for request in requests)
         return [self._answer(one, page) for one, page in pages_of(self.trained, prepared)]
 
