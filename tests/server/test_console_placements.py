@@ -139,3 +139,13 @@ def test_the_charts_have_the_clicks_and_the_value_and_no_preview(visitor, client
     assert sorted(latest) == ["clicks: 1", "goals: 1", "value: 12.5"]
     visitor.follow("nav a[href$=placements]")
     assert visitor.texts(".earned dt + dd") == ["1", "1", "1", "12.50"]
+
+
+def test_a_placement_with_only_a_name_is_listed_with_the_default_length(visitor, client):
+    visitor.arrive(EDIT)
+    visitor.fill(name="home")
+    visitor.follow("#save")
+    assert len(client.recommend("u7", placement="home").items) == 10
+    assert visitor.texts("#settings dd") == ["for-you", "10"]
+    visitor.follow("nav a[href$=placements]")
+    assert visitor.texts("#placement-home h2 .note") == ["For you, 10 items"]

@@ -16,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from nearkin.experiments.traffic import arm_title, who_answers
+from nearkin.query.request import Request as ListRequest
 from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import cookie_name
 from nearkin_server.http.failures import Failure
@@ -75,6 +76,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "link": link}
 _TEMPLATES.globals["who_answers"] = who_answers
+_TEMPLATES.globals["default_k"] = ListRequest.k
 _TEMPLATES.filters |= {
     "arm_title": arm_title,
     "moment": _moment,
