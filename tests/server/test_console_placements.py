@@ -149,3 +149,28 @@ def test_a_placement_with_only_a_name_is_listed_with_the_default_length(visitor,
     assert visitor.texts("#settings dd") == ["for-you", "10"]
     visitor.follow("nav a[href$=placements]")
     assert visitor.texts("#placement-home h2 .note") == ["For you, 10 items"]
+
+
+def test_a_preview_says_why_a_pin_is_absent(visitor, client):
+    client.set_placements(HOME)
+    client.record_events([event("ann", "i17")])
+    visitor.arrive(f"{MODEL}/placement?name=home&user=ann")
+    assert not visitor.all(".absent-pin")  # the pin is for other countries
+    visitor.submit(context="country=DE")
+    assert visitor.texts(".absent-pin") == [
+        "i17 is pinned, but is not in this list: the user has had it, or has seen it."
+    ]
+    visitor.submit(user="")
+    assert not visitor.all(".absent-pin")
+
+
+def test_save_is_one_tab_after_a_preview_and_keeps_its_user(visitor, client):
+    visitor.arrive(EDIT)
+    visitor.fill(name="home", user="u7")
+    visitor.press(Keys.ENTER)
+    previewed = visitor.texts("#previewed .name")
+    ActionChains(visitor.browser).send_keys(Keys.TAB).perform()
+    visitor.press(Keys.ENTER)
+    assert visitor.all("#saved")
+    assert visitor.all("[name=user]")[0].get_property("value") == "u7"
+    assert visitor.texts("#previewed .name") == previewed

@@ -58,7 +58,9 @@ class PlacementEditor:
         if "save" in fields:
             refusal = await self._save(visit, form)
             if not refusal:
-                address = link(visit.standing.name, "placement", name=form.name, saved="yes")
+                asked = {name: fields.get(name) for name in _PREVIEW_FIELDS}
+                model = visit.standing.name
+                address = link(model, "placement", name=form.name, saved="yes", **asked)
                 return RedirectResponse(address, 303)
         placements = await asyncio.to_thread(read_placements, visit.model.stored)
         return await _show(visit, form, placements, fields, refusal, is_checked="add" not in fields)

@@ -9,9 +9,13 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
+from nearkin.data.context import normalized, with_normalized_names
 from nearkin.errors import InputError, NearkinError
+from nearkin.pipeline.recommender import Recommender
+from nearkin.pipeline.trace import Stage, trace_of
 from nearkin.placements.checks import examine
 from nearkin.placements.report import DayFigures, PlacementFigures
+from nearkin.query.placement import Pin
 from nearkin.query.request import Request
 from nearkin.store.placements import read_placements
 from nearkin_server.console import cards
@@ -23,11 +27,18 @@ from nearkin_server.serving.live_models import LiveModels
 
 _DAYS = 30
 _FEWEST_DAYS = 7  # of a chart
+_MOST_ABSENT_PINS = 3  # that a preview explains, since each costs a trace
+
+
+class AbsentPin(NamedTuple):
+    item: cards.Card
+    stage: Stage  # what left it out
 
 
 class Preview(NamedTuple):
     answerer: Answerer
     offer: cards.Offer
+    absent_pins: list[AbsentPin]
 
 
 class Earnings(NamedTuple):
@@ -79,8 +90,29 @@ class PlacementPages:
 async def preview(visit: Visit, request: Request) -> Preview:
     """The list that the API would give. It is not logged, so it counts in no report."""
     answerer = visit.answerer(request)
-    offer = partial(cards.offer, request=request, popular=answerer.is_popular)
-    return Preview(answerer, await visit.view(offer, answerer.version))
+
+    def look(recommender: Recommender) -> Preview:
+        offer = cards.offer(recommender, request, popular=answerer.is_popular)
+        absent = [id for id in _pinned_ids(request) if id not in offer.ids]
+        absent_pins = []
+        for card in cards.cards(recommender, absent)[:_MOST_ABSENT_PINS]:
+            trace = trace_of(recommender, request, card.id, personal=not answerer.is_popular)
+            if trace.absence is not None:
+                absent_pins.append(AbsentPin(card, trace.absence.stage))
+        return Preview(answerer, offer, absent_pins)
+
+    return await visit.view(look, answerer.version)
+
+
+def _pinned_ids(request: Request) -> list[str]:
+    """The items that the request's placement pins within this page, in its context."""
+    if request.placement is None:
+        return []
+    given = with_normalized_names(request.context)
+    context = {name: normalized(value) for name, value in given.items()}
+    pins = [rule for rule in request.placement.rules if isinstance(rule, Pin)]
+    ids = [pin.item for pin in pins if pin.applies_in(context) and pin.position <= request.k]
+    return list(dict.fromkeys(ids))
 
 
 def _body(model: str, placement: str, request: Request) -> str:
