@@ -169,7 +169,9 @@ def test_few_items_come_in_much_the_order_that_they_have_among_many(tmp_path):
     live = Following(titled()[0], tmp_path)
     live.log.upsert([ItemChange(f"late{n}", {"title": f"kind{n % 30}x"}) for n in range(400)])
     among_many = live.recommend("u1", 1000)
-    some, seen = among_many.items[::37], live.recommender.history("u1")
+    # Only the first thirty or so are of the user's kind. The order of the others is chance.
+    some = [*among_many.items[:21:7], *among_many.items[37::37]]
+    seen = live.recommender.history("u1")
     among_few = live.recommend("u1", 99, only=[*some, *seen])
     assert set(among_few.items) == set(some)
     assert set(among_few.items[:2]) <= set(some[:6])

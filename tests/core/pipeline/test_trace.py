@@ -67,9 +67,10 @@ def test_the_popular_list_is_traced_too(recommender):
 
 
 def test_the_next_item_of_a_route_is_brought_and_lifted_by_the_order():
-    first, *_ = trace_of(trained(True).recommender, ASKED).items.values()
+    on_the_way = replace(ASKED, history=["i200"])  # after a long pause, these users jump anywhere
+    first, *_ = trace_of(trained(True).recommender, on_the_way).items.values()
     assert "item-to-item" in first.retrievers
-    assert first.lifts[0].signal in ("follows", "precedes", "two-hops")
+    assert first.lifts[0].signal in ("follows", "precedes", "two-hops", "live pairs")
     assert first.lifts[0].factor > 2
 
 

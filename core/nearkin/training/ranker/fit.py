@@ -40,6 +40,9 @@ _MOST_CHECKED = 2000
 _MOST_COLD_CASES = 12_000
 _MOST_DISCOVERY_CASES = 3000
 _FEWEST_NEW_HITS = 30  # lists with a hit on a new item, needed to learn to rank new items
+# With fewer hits on new items that have users, the network's opinion of them is a matter of luck,
+# and the method's score judges them instead.
+_FEWEST_HITS_WITH_USERS = 200
 _NEGLIGIBLE = 0.002  # a share of the importance of all topics
 _CASES_A_REPORT = 500
 
@@ -157,7 +160,7 @@ class _Collected:
             used_hits += bool(one.hits[one.have_users].any())
             if one.hits[are_cold].any():
                 cold.add(one.among(are_cold))
-        follows = features.is_live and run.ranks.total(used_hits) >= _FEWEST_NEW_HITS
+        follows = features.is_live and run.ranks.total(used_hits) >= _FEWEST_HITS_WITH_USERS
         return cls(every.examples(), cold, new_hits, follows)
 
 
