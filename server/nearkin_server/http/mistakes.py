@@ -74,6 +74,7 @@ def _in_value(given: Any, field: FieldDescriptor, place: str) -> Iterator[str]:
 def _is_accepted(given: Any, field: FieldDescriptor) -> bool:
     if given is None:  # in a list or a map, where only an attribute may be null
         return field.message_type is not None and field.message_type.name == "Value"
+    assert field.containing_type is not None
     message = message_factory.GetMessageClass(field.containing_type)()
     try:
         json_format.ParseDict({field.name: [given] if field.is_repeated else given}, message)
