@@ -162,7 +162,6 @@ def test_ids_and_titles_stay_text(visitor, client):
     visitor.arrive("/models/default/items")
     visitor.submit(q="i1")
     assert visitor.texts("#found .name a")[0] == SCRIPT
-    visitor.arrive("/models/default/items")
     visitor.submit(q="SCRIPT")  # markup is no word, so only one title has it
     assert visitor.texts("#found .name a") == ["<b>script</b>"]
     visitor.follow("#found li:last-child a")
