@@ -6,6 +6,7 @@ A `Part` is written with its `kind`, which selects its class when it is read bac
 import mmap
 from pathlib import Path
 from typing import Any, get_origin
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,9 @@ class Codec:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by id(), to write each once
-        self._read: dict[str, NDArray[Any]] = {}  # so that what was shared stays shared
+        # What was shared stays shared. The references are weak since a codec lies in a cycle with
+        # its converter, and must not keep an old version's files mapped until the next collection.
+        self._read: WeakValueDictionary[str, NDArray[Any]] = WeakValueDictionary()
         self.kinds: set[str] = set()  # of the parts written
         self.json: JsonConverter = make_converter(detailed_validation=False)
         for applies, write, read in (
@@ -48,9 +51,11 @@ class Codec:
 
     def _read_array(self, stored: Any, kind: object = None) -> Any:
         name = stored["$array"]
-        if name not in self._read:
-            self._read[name] = map_array(self._folder / name)
-        return self._read[name]
+        array = self._read.get(name)
+        if array is None:
+            array = map_array(self._folder / name)
+            self._read[name] = array
+        return array
 
     def _write_vectors(self, given: Any) -> Any:
         return (
