@@ -45,7 +45,8 @@ def packed(value: Any, buffers: Buffers) -> Any:
         return ["ids", *each(value.ids)]
     if isinstance(value, pa.Array | pa.RecordBatch | pa.Table):
         table = value if kind in (pa.RecordBatch, pa.Table) else pa.record_batch({"": value})
-        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as stream:
             stream.write(table)
         return [kind.__name__ if table is value else "column", kept(sink.getvalue())]
     if dataclasses.is_dataclass(kind) and kind.__module__.startswith("nearkin."):

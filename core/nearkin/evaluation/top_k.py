@@ -37,7 +37,8 @@ def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int
 
     rng = np.random.default_rng(seed)
     order = np.argsort(lists.whose, kind="stable")
-    starts = starts_of(lists.whose, size := int(lists.whose.max()) + 1)
+    size = int(lists.whose.max()) + 1
+    starts = starts_of(lists.whose, size)
     draws = (rng.integers(size, size=size) for _ in range(_RESAMPLES))
     resampled = [means(order[spans(starts[users], starts[users + 1])]) for users in draws]
     intervals = {name: interval([sample[name] for sample in resampled]) for name in resampled[0]}

@@ -54,7 +54,8 @@ def _ridge(x: sparse.csr_array, y: Floats) -> Floats:
     direction = np.zeros_like(residual)
     last = np.float32(1)
     for _ in range(_STEPS):
-        size = np.einsum("ij,ij->j", residual, scaled := scales * residual) + np.float32(1e-30)
+        scaled = scales * residual
+        size = np.einsum("ij,ij->j", residual, scaled) + np.float32(1e-30)
         direction = scaled + size / last * direction
         image = xt @ (x @ direction) + np.float32(_PENALTY) * direction
         step = size / (np.einsum("ij,ij->j", direction, image) + np.float32(1e-30))

@@ -65,7 +65,8 @@ def search(
             progress(f"passing over {trial.params}: {refusal}")
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
             continue
-        study.tell(trial, ndcg := validation(embedding))
+        ndcg = validation(embedding)
+        study.tell(trial, ndcg)
         if ndcg > best_ndcg:
             best = (rival, embedding)
             best_ndcg = ndcg

@@ -32,7 +32,8 @@ def trained_clusters(
 
 def fill(index: faiss.Index, vectors: Floats, name: str, run: Run) -> None:
     """Add the vectors to a trained index, in blocks so that progress can be reported."""
-    for start in range(0, len(vectors), step := _BLOCK_CELLS // vectors.shape[1] + 1):
+    step = _BLOCK_CELLS // vectors.shape[1] + 1
+    for start in range(0, len(vectors), step):
         run.progress(f"building the {name} index", start, len(vectors))
         index.add(vectors[start : start + step])
     # Items were clustered by distance, which gives the long vectors clusters of their own.

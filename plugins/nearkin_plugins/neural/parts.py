@@ -94,7 +94,10 @@ class Neighbourhoods:
 
     def around(self, users: Rows, items: Rows, rng: np.random.Generator) -> Part:
         """Sample the subgraph around the seed users and items, one hop for each fanout."""
-        new_users, new_items = users, items = _distinct(users), _distinct(items)
+        users = _distinct(users)
+        items = _distinct(items)
+        new_users = users
+        new_items = items
         user = [users[:0]]
         item = [items[:0]]
         for fanout in self._fanouts:
