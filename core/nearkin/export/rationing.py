@@ -45,7 +45,7 @@ class _Trade(NamedTuple):
 def with_spare_items(request: Request) -> Request:
     """The request for each user's wishes: a longer list, to leave spare items.
 
-    `HEAD` items cost no more than one page does, unless the list is diversified.
+    `HEAD` items cost little more than one page does, unless the list is diversified.
     """
     if request.offset:
         raise InputError("--max-per-item makes whole lists, so it takes no --offset.")

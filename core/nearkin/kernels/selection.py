@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Mask, Rows
 from nearkin.kernels.compiling import inlined, kernel
 
 _MOST_HALVINGS = 24
 _SPARE = 8  # items beyond those wanted, which cost less to sort than to rule out
+_COLUMNS_A_RESULT = 8
+_MOST_ROWS = 64
 
 
 @inlined
@@ -86,3 +88,54 @@ def best_scored(items: Rows, scores: Floats, item_ties: Rows, count: int) -> tup
         best_items[rank] = items[order[rank]]
         best_scores[rank] = scores[order[rank]]
     return best_items, best_scores
+
+
+@inlined
+def _keep_reaching(things: Rows, scores: Floats, bar: Any) -> int:
+    """Move the things whose score reaches the bar to the front, and return how many they are."""
+    kept = 0
+    for place in range(len(things)):
+        things[kept] = things[place]
+        kept += scores[place] >= bar
+    return kept
+
+
+@kernel
+def leading_items(scores: Floats, eligible: Mask, count: int, floor: float) -> Rows:
+    """The eligible items with the best `count` scores above `floor`, and any that tie or come near.
+
+    `scores` has one for each item, and is read as a table with many columns. The columns' maxima
+    give a threshold that `count` items reach, so only a few columns are read item by item.
+    """
+    lowest = np.float32(floor)
+    width = max(_COLUMNS_A_RESULT * count, len(scores) // _MOST_ROWS, 1)
+    maxima = np.full(width, lowest, np.float32)
+    for start in range(0, len(scores), width):
+        row = scores[start : start + width]
+        are_eligible = eligible[start : start + width]
+        for column in range(len(row)):
+            score = row[column] if are_eligible[column] else lowest
+            maxima[column] = max(maxima[column], score)
+
+    columns = np.empty(width, np.int64)
+    contending = 0
+    for column in range(width):
+        columns[contending] = column
+        maxima[contending] = maxima[column]
+        contending += maxima[column] > lowest
+    bar = lowest
+    if contending >= count:
+        bar = _bar_for(maxima[:contending], count)
+        contending = _keep_reaching(columns[:contending], maxima, bar)
+
+    items = np.empty(contending * (len(scores) // width + 1), np.int64)
+    own_scores = np.empty(len(items), np.float32)
+    found = 0
+    for column in columns[:contending]:
+        for item in range(column, len(scores), width):
+            if scores[item] >= bar and scores[item] > lowest and eligible[item]:
+                items[found] = item
+                own_scores[found] = scores[item]
+                found += 1
+    bar = _bar_for(own_scores[:found], count)
+    return items[: _keep_reaching(items[:found], own_scores, bar)]

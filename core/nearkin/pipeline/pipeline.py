@@ -1,7 +1,8 @@
 """The pipeline that makes a list: retrieve candidates, rank them, and then apply the rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from nearkin.retrievers.retriever import Retriever
 from nearkin.rules.rule import Rule
 
 HEAD = 100  # items in the head, where there is no ranker
-TAIL = 1000, 1 << 40  # items in each block of the tail; the last block takes all the rest
+SHORT_HEAD = 20  # for a first stage whose cost grows with the count; most pages end within it
+TAIL = 100, 1000, 1 << 40  # items in each block of the tail; the last block takes all the rest
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Pipeline:
     ranker: Ranker | None = None
     rules: Sequence[Rule] = ()
     head_size: int = HEAD
+
+    def with_rules(self, rules: Sequence[Rule]) -> Self:
+        """A copy with more rules. They drop and reorder items, so the head is not a short one."""
+        if not rules:
+            return self
+        return replace(self, rules=[*self.rules, *rules], head_size=max(self.head_size, HEAD))
 
     def page(self, query: Query, offset: int, k: int, head: Scored | None = None) -> Scored:
         """The k items from `offset` on. Pass `head` if `heads` has already computed it."""
@@ -85,8 +93,15 @@ class Pipeline:
         if head is None:
             head = self.head(query)
         yield head
-        remaining = query.without(head.items)
+        remaining = query
+        block = head
         for count in TAIL:
-            block = self.first_stage.retrieve(remaining, count)
-            yield Scored(block.items, self.tail_scores(query, head, block.scores))
+            ceiling = block.scores.min(initial=np.inf)
             remaining = remaining.without(block.items)
+            block = self.first_stage.retrieve(remaining, count)
+            scores = self.tail_scores(query, head, block.scores)
+            if not self.rules:
+                # An approximate index may find late what it missed, and scores must not rise.
+                scores = np.minimum(scores, ceiling)
+            block = Scored(block.items, scores)
+            yield block

@@ -106,9 +106,8 @@ class _Placing:
             FallbackRule(partial(self._fallback_list, name), added)
             for name, added in self._added.items()
         ]
-        rules = [*first.pipeline.rules, *fallbacks, *self._arranging_rules()]
         query = first.query.without(self._pinned) if self._pins else first.query
-        pipeline = replace(first.pipeline, rules=rules)
+        pipeline = first.pipeline.with_rules([*fallbacks, *self._arranging_rules()])
         return first._replace(
             request=self._request, query=query, pipeline=pipeline, placed_by=self._labels_of
         )

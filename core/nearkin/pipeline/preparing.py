@@ -12,7 +12,7 @@ from nearkin.live.state import ServingState
 from nearkin.pipeline.boost_groups import boost_groups
 from nearkin.pipeline.callers_list import CallersList
 from nearkin.pipeline.merge import CANDIDATES
-from nearkin.pipeline.pipeline import TAIL, Pipeline
+from nearkin.pipeline.pipeline import HEAD, TAIL, Pipeline
 from nearkin.pipeline.shelves import ShelfConfig, Shelves
 from nearkin.query.query import Query
 from nearkin.query.request import Basis, Request
@@ -134,7 +134,7 @@ def _with_rules(
         pipeline = replace(pipeline, head_size=_HEAD_WITH_DISLIKES)
     if groups.keys() - {1.0}:
         pipeline = _retrieving_boosted(pipeline, groups)
-        head_size = CANDIDATES if pipeline.ranker else pipeline.head_size
+        head_size = CANDIDATES if pipeline.ranker else max(pipeline.head_size, HEAD)
         rules.append(BoostRule(groups, depths=(head_size, *TAIL)))
     if lowers_disliked:
         rules.append(DislikeRule(_AVERSION_OF_PROBABILITIES if pipeline.ranker else _AVERSION))
@@ -143,7 +143,7 @@ def _with_rules(
         rules.append(CapRule(state.items.attributes, request.cap))
     if request.diversity:
         rules.append(DiversityRule(request.diversity))
-    return replace(pipeline, rules=[*pipeline.rules, *rules]) if rules else pipeline
+    return pipeline.with_rules(rules)
 
 
 def _retrieving_boosted(pipeline: Pipeline, groups: dict[float, Mask]) -> Pipeline:

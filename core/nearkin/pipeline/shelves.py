@@ -11,7 +11,7 @@ from nearkin.errors import InputError
 from nearkin.features.repeats import Repeats
 from nearkin.live import charts
 from nearkin.live.state import ServingState
-from nearkin.pipeline.pipeline import Pipeline
+from nearkin.pipeline.pipeline import SHORT_HEAD, Pipeline
 from nearkin.pipeline.search import Search
 from nearkin.query.request import Basis, Request
 from nearkin.query.shelf import Shelf
@@ -201,7 +201,8 @@ class Shelves:
     @cached_property
     def _personal(self) -> Pipeline:
         model = self.state.model
-        return Pipeline(MethodRetriever(model.index), self.candidate_retrievers, model.ranker)
+        method = MethodRetriever(model.index)
+        return Pipeline(method, self.candidate_retrievers, model.ranker, head_size=SHORT_HEAD)
 
     def _popular_pipeline(self, *, trending: bool) -> Scorer:
         if trending in self._charts:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.kernels.selection import best_scored
+from nearkin.kernels.selection import best_scored, leading_items
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +39,18 @@ class Scored:
 
 
 NO_ITEMS = Scored(np.empty(0, np.int64), np.empty(0, np.float32))
+
+
+def best_eligible(scores: Floats, eligible: Mask, count: int, floor: float = -np.inf) -> Rows:
+    """The `count` eligible items that score best above `floor`, and perhaps a few more, unordered.
+
+    `scores` has one for each item.
+    """
+    items = leading_items(np.ascontiguousarray(scores, np.float32), eligible, count, floor)
+    if len(items) <= 2 * count:
+        return items
+    return items[scores[items].argpartition(-count)[-count:]]  # many tie
+
 
 # A list, best first, in blocks. A block is only made when those before it are used up.
 Ranking = Iterator[Scored]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.query.scored import Scored
+from nearkin.query.scored import Scored, best_eligible
 
 _ROUNDING = 1e-5  # an index adds up in another order, so its scores differ by this share
 
@@ -57,8 +57,5 @@ def best_with_lifts(
 
 
 def most_lifted(lifts: Floats, eligible: Mask, count: int) -> Rows:
-    """Up to `count` eligible items with the largest positive lifts, in no order."""
-    items = (eligible & (lifts > 0)).nonzero()[0]
-    if len(items) <= count:
-        return items
-    return items[lifts[items].argpartition(-count)[-count:]]
+    """About `count` eligible items with the largest positive lifts, in no order."""
+    return best_eligible(lifts, eligible, count, floor=0.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
-from nearkin.query.scored import Scored
+from nearkin.query.scored import Scored, best_eligible
 from nearkin.retrievers.retriever import Retriever
 from nearkin.trained.vector_index import VectorIndex
 
@@ -39,7 +39,7 @@ def nearest_items(index: VectorIndex, query: Query, count: int) -> Rows:
     embedding = query.embedding
     eligible = query.eligible[: query.space.trained_size]
     if embedding.matches is not None:
-        return index.among_scanned(embedding.matches, eligible, count)
+        return best_eligible(embedding.matches, eligible, index.depth(count))
     return index.search(query.space.match, embedding.vector, eligible, count)
 
 

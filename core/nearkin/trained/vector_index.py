@@ -46,19 +46,6 @@ class VectorIndex:
         few = len(eligible) // _DIRECT_SHARE if self.exact else math.isqrt(depth * len(eligible))
         return bool(np.count_nonzero(eligible) <= max(few, depth))
 
-    def among_scanned(self, matches: Floats, eligible: Mask, count: int) -> Rows:
-        """As `search`, where every item's match has already been computed."""
-        depth = self.depth(count)
-        # The median of many blocks' maxima is a threshold that enough eligible items reach.
-        blocks = 2 * (depth + len(eligible) - np.count_nonzero(eligible))
-        if len(matches) > 4 * blocks:
-            tops = matches[: len(matches) // blocks * blocks].reshape(-1, blocks).max(axis=0)
-            eligible = eligible & (matches >= np.partition(tops, blocks // 2)[blocks // 2])
-        items = eligible.nonzero()[0]
-        if len(items) <= 2 * depth:
-            return items
-        return items[matches[items].argpartition(-depth)[-depth:]]
-
     def index_queries(self, match: Match, vectors: Floats) -> Floats:
         """Users' vectors in the form that the index takes."""
         if self.shortlist is not None:

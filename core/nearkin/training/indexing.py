@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.histories import Histories
 from nearkin.kernels.places import best_columns
-from nearkin.pipeline.pipeline import HEAD
+from nearkin.pipeline.pipeline import HEAD, SHORT_HEAD
 from nearkin.plugin.roles import Index, Searcher
 from nearkin.plugin.run import Run
 from nearkin.retrievers.lifted_search import most_lifted
@@ -25,7 +25,7 @@ FAIR_RECALL = 0.985
 QUICK_SCAN = 1 << 20  # vector entries; with fewer, an approximate index is not worth its cost
 _GOOD_RECALL = 0.998
 _DEEP = 500  # candidates; from here on, a fair recall will do
-_SURPLUSES = 8, 12, 16, 24, 32, 48, 64
+_SURPLUSES = 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64
 _SCANS_A_CANDIDATE = 12  # keys that a scan reads in the time that finding and scoring one takes
 _PROBES = 300  # users
 _SESSION = 3  # events
@@ -80,19 +80,20 @@ class Probes:
 
     def candidates(self, index: VectorIndex) -> Rows:
         """The distinct candidates that a request would get from this index, padded with -1."""
-        match = self.score.match
-        size = len(match.keys)
-        depth = min(index.depth(HEAD), size)
-        _, found = index.searcher.search(index.index_queries(match, self.queries), depth)
-        items = np.pad(found, ((0, 0), (0, depth)), constant_values=-1)
-        for places, some in self.people.blocks(size) if self.score.signals else ():
+        size = len(self.score.match.keys)
+        depth = min(index.depth(SHORT_HEAD), size)
+        queries = index.index_queries(self.score.match, self.queries)
+        items = np.full((len(self.people), 3 * depth), -1)
+        for places, some in self.people.blocks(size):
             lifts = self.score.lifts(some)
-            assert lifts is not None
-            lifts[some.histories.people, some.histories.items] = 0
-            for place, own in zip(places, lifts, strict=True):
-                own[found[place]] = 0
-                lifted = most_lifted(own, own > 0, depth)
-                items[place, depth : depth + len(lifted)] = lifted
+            for person, place in enumerate(places):
+                unseen = np.ones(size, bool)
+                unseen[some.histories.of_one(person).items] = False
+                found = index.searcher.search_among(queries[[place]], depth, unseen)
+                if lifts is not None:
+                    unseen[found] = False
+                    found = np.concatenate([found, most_lifted(lifts[person], unseen, depth)])
+                items[place, : len(found)] = found
         return np.asarray(items[:, (items >= 0).any(axis=0)])
 
     def _seen(self, items: Rows) -> Mask:
@@ -166,9 +167,9 @@ def _calibrated(index: VectorIndex, probes: Probes, deepest: float) -> VectorInd
     index = replace(index, recall=0.0)
     for surplus in _SURPLUSES:
         deeper = replace(index, surplus=surplus)
-        depth = deeper.depth(HEAD)
-        if depth > deepest:
+        if deeper.depth(HEAD) > deepest:
             break
+        depth = deeper.depth(SHORT_HEAD)
         index = replace(deeper, recall=probes.recall(probes.candidates(deeper)))
         if index.recall >= (_GOOD_RECALL if depth < _DEEP else FAIR_RECALL):
             break

@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from nearkin.kernels import histories, merging, network, rules, texts, vectors
 from nearkin.kernels.features import count_features, pair_features, roots_and_shares
-from nearkin.kernels.selection import best_scored
+from nearkin.kernels.selection import best_scored, leading_items
 from nearkin.kernels.tables import HALF_VALUES, table_features, table_row_sums
 from nearkin.kernels.vectors import row_products, weighted_row_sums
 
@@ -127,6 +127,20 @@ def test_the_best_come_in_the_order_of_a_sort(rng, size, count, values):
     best_items, best_scores = best_scored(items, scores, ties, count)
     assert_array_equal(best_items, items[order])
     assert_array_equal(best_scores, scores[order])
+
+
+@pytest.mark.parametrize("size", [0, 13, 5000])
+@pytest.mark.parametrize("count", [1, 50, 9000])
+@pytest.mark.parametrize("share", [0.02, 1])
+@pytest.mark.parametrize("floor", [-np.inf, 1.5])
+def test_the_leading_items_hold_the_best_and_few_others(rng, size, count, share, floor):
+    scores = floats(rng, size)
+    eligible = rng.random(size) < share
+    allowed = np.flatnonzero(eligible & (scores > floor))
+    in_order = allowed[np.argsort(-scores[allowed])].tolist()
+    found = leading_items(scores, eligible, count, floor).tolist()
+    assert min(count, len(allowed)) <= len(found) <= count + 8
+    assert sorted(found) == sorted(in_order[: len(found)])
 
 
 @any_length

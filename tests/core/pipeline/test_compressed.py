@@ -168,3 +168,13 @@ def test_bytes_keep_columns_and_rows_of_any_scale():
     read = Int8Matrix.of(matrix)[:]
     assert (np.abs(read - matrix) <= 0.03 * rows[:, None] * columns).all()
     assert not read[7].any()
+
+
+def test_scores_never_rise_where_a_search_finds_late_what_it_missed():
+    model = indexed(GRAPH, blended(np.random.default_rng(0)), [Pq(scan=1)], Run())
+    recommender = Recommender.of(replace(model, index=replace(model.index, surplus=1)))
+    lists = recommender.recommend([Request(user, k=200) for user in USERS[:20]])
+    for listed in lists:
+        assert len(set(listed.items)) == 200
+        assert listed.scores == sorted(listed.scores, reverse=True)
+    assert any(listed.scores[19] == listed.scores[20] for listed in lists)
