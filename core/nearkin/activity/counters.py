@@ -102,8 +102,12 @@ class Counters(Part):
         totals["clock"] = clock
         totals["witnesses"] = 0
         totals["witness_times"] = clock
+        return type(self)(self.items.compacted(), self.users, totals).without_users()
+
+    def without_users(self) -> Self:
+        """A version starts so, which keeps the layout of a user's record out of its format."""
         users = SlotTable.empty(len(self.users.slots), kernels.USER)
-        return type(self)(self.items.compacted(), users, totals)
+        return type(self)(self.items, users, self.totals)
 
     @property
     def clock(self) -> float:

@@ -74,9 +74,10 @@ USER = np.dtype(
         ("seen", "f8"),  # the clock at their last event
         ("times", "f8", REMEMBERED),  # of each of `items`
         ("moments", "f8", REMEMBERED),  # the number of events as of each
+        ("sale_moments", "f8", REMEMBERED),  # the number of sales as of the sale of each
         ("weights", "f4", REMEMBERED),
+        ("sale_weights", "f4", REMEMBERED),  # 0 for one that they have not bought
         ("burst", "f4"),
-        ("bought", "u4"),  # a bit for each of `items`
         ("items", "i4", REMEMBERED),  # the latest first
     ]
 )
@@ -285,12 +286,20 @@ def _remember(user: Any, item: int, time: float, moment: float, weight: float) -
         user["times"][place] = user["times"][place - 1]
         user["moments"][place] = user["moments"][place - 1]
         user["weights"][place] = user["weights"][place - 1]
+        user["sale_moments"][place] = user["sale_moments"][place - 1]
+        user["sale_weights"][place] = user["sale_weights"][place - 1]
     user["items"][0] = item
     user["times"][0] = time
     user["moments"][0] = moment
     user["weights"][0] = weight
-    user["bought"] <<= 1
     user["count"] = min(user["count"] + 1, REMEMBERED)
+
+
+@inlined
+def _remember_sale(user: Any, place: int, moment: float, weight: float) -> None:
+    """A sale may come long after the user's first event on its item, and weigh less."""
+    user["sale_moments"][place] = moment
+    user["sale_weights"][place] = weight
 
 
 @inlined
@@ -324,12 +333,17 @@ def _retract_counts(record: Any, totals: Any, user: Any, place: int) -> None:
         record["counts"][rate] = _less(record["counts"][rate], own)
         overall = weight * _fading(totals["events"] - moment, HALF_LIVES[rate])
         totals["counts"][rate] = _less(totals["counts"][rate], overall)
-    if user["bought"] >> place & 1:
-        record["buyers"] = max(record["buyers"] - 1, 0)
-        record["last_buyer"] = -1
-        for rate in range(SALES):
-            sale = weight * _fading(record["last"] - moment, totals["sale_half_lives"][rate])
-            record["sales"][rate] = _less(record["sales"][rate], sale)
+
+
+@inlined
+def _retract_sale(record: Any, totals: Any, user: Any, place: int) -> None:
+    """Take back the user's sale of their item at `place`. Only later sales have faded it."""
+    record["buyers"] = max(record["buyers"] - 1, 0)
+    record["last_buyer"] = -1
+    age = record["last_sale"] - user["sale_moments"][place]
+    for rate in range(SALES):
+        sale = user["sale_weights"][place] * _fading(age, totals["sale_half_lives"][rate])
+        record["sales"][rate] = _less(record["sales"][rate], sale)
 
 
 @inlined
@@ -358,8 +372,9 @@ def _retract(
             record = records[_writable(slots, records, marks, slot)]
             _retract_counts(record, totals, user, place)
             _retract_pairs(record, totals, user, place)
+            if user["sale_weights"][place]:
+                _retract_sale(record, totals, user, place)
     user["count"] = 0
-    user["bought"] = 0
 
 
 @kernel
@@ -394,7 +409,7 @@ def record_events(
         now = totals["events"]
         user = user_records[_claimed(user_slots, user_records, user_marks, users[event], now)]
         place = _place_among_remembered(user, item)
-        is_new_sale = are_sales[event] and (place < 0 or not user["bought"] >> place & 1)
+        is_new_sale = are_sales[event] and (place < 0 or not user["sale_weights"][place])
         if place >= 0 and not is_new_sale:
             continue
         weight = _weight_of(user, totals["clock"])
@@ -406,7 +421,7 @@ def record_events(
         if is_new_sale:
             _count_sale(record, totals, weight, users[event])
         if place >= 0:
-            user["bought"] |= 1 << place
+            _remember_sale(user, place, totals["sales"], weight)
             continue
 
         counted[event] = True
@@ -428,7 +443,7 @@ def record_events(
                 closeness = weight * 0.5**back
                 _strengthen(other["successors"], other["successor_weights"], item, closeness)
         _remember(user, item, time, totals["events"], weight)
-        user["bought"] |= is_new_sale
+        _remember_sale(user, 0, totals["sales"], weight if is_new_sale else 0.0)
     return counted, earlier_items
 
 

@@ -126,6 +126,7 @@ class TrainedModel:
         counters = self.counters or Counters.empty(
             len(graph.items), len(graph.users), self.end or 0
         )
+        counters = counters.without_users()
         return counters.counting_sales(self.sales.half_lives) if self.sales else counters
 
     @cached_property

@@ -269,3 +269,19 @@ def test_a_flood_from_one_user_is_taken_back():
     assert not len(counters.sales[0])
     assert not counters.ages(MANY, MANY).any()
     assert not counters.pairs(MANY, MANY)[1].any()
+
+
+@pytest.mark.parametrize("views_first", [0, 8])
+def test_a_floods_sale_is_taken_back_exactly_however_many_views_came_between(views_first):
+    """User 1 buys item 0, at once or after viewing it and others. Then user 2 buys it."""
+
+    def views(pairs):
+        return replace(stream(pairs), are_sales=np.zeros(len(pairs), bool))
+
+    own_views = [views([(1, item)]) for item in range(views_first)]
+    others_views = views([(user, 0) for user in range(10, 110)])
+    flood = views([(1, item) for item in range(20, 60)])
+    events = *own_views, stream([(1, 0)]), others_views, stream([(2, 0)]), flood
+    items, buyers, sales = after(blank(), *events, keys=MANY).sales
+    assert (items.tolist(), buyers.tolist()) == ([0], [1])
+    assert_allclose(sales, 1, rtol=1e-4)
