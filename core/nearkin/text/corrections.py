@@ -64,18 +64,42 @@ def _corrections(reader: IndexReader, word: str) -> Iterator[Guess]:
     found = reader.near(word, 1)
     if len(word) >= _SHORTEST_WITH_TWO_EDITS and not any(reader.counts([*map(word_term, found)])):
         found = reader.near(word, 2)
+        yield from _misspelt_splits(reader, word)  # the missing space is one of two edits
     for near, edits in found.items():
         yield Guess((near,), _EDIT_COST * edits + _FIRST_LETTER_COST * (near[0] != word[0]))
 
 
 def _splits(reader: IndexReader, word: str) -> Iterator[Guess]:
     splits = [(word[:place], word[place:]) for place in range(1, len(word))]
-    pairs = [pair_term(word_term(first), word_term(second)) for first, second in splits]
-    for split, adjacent in zip(splits, reader.counts(pairs), strict=True):
+    for split, adjacent in zip(splits, _pair_counts(reader, splits), strict=True):
         if adjacent:
             yield Guess(split, _SPLIT_COST - _NEIGHBOUR_GAIN)
         elif min(map(len, split)) >= _SHORTEST_PART:
             yield Guess(split, _SPLIT_COST + _NEIGHBOUR_GAIN)
+
+
+def _misspelt_splits(reader: IndexReader, word: str) -> Iterator[Guess]:
+    """Two words that a title has side by side, typed as one, with one edit in either of them."""
+    places = range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)
+    splits = [(word[:place], word[place:]) for place in places]
+    parts = [part for split in splits for part in split]
+    counts = dict(zip(parts, reader.counts([*map(word_term, parts)]), strict=True))
+
+    respelled: list[tuple[str, str]] = []
+    for first, second in splits:
+        if counts[first]:
+            respelled += [(first, near) for near in reader.near(second, 1)]
+        if counts[second]:
+            respelled += [(near, second) for near in reader.near(first, 1)]
+    for split, adjacent in zip(respelled, _pair_counts(reader, respelled), strict=True):
+        if adjacent:
+            yield Guess(split, _SPLIT_COST - _NEIGHBOUR_GAIN + _EDIT_COST)
+
+
+def _pair_counts(reader: IndexReader, pairs: Sequence[tuple[str, str]]) -> list[int]:
+    """How many items have the two words of each pair side by side."""
+    terms = [pair_term(word_term(first), word_term(second)) for first, second in pairs]
+    return reader.counts(terms)
 
 
 def _completions(reader: IndexReader, start: str) -> list[Guess]:

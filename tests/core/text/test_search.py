@@ -96,6 +96,23 @@ def test_a_query_that_resembles_nothing_finds_nothing(query):
     assert (answer.items, answer.corrected_query) == ([], "")
 
 
+@pytest.mark.parametrize(
+    ("query", "corrected"),
+    [
+        ("watterbottle", "water bottle"),
+        ("waterbottel", "water bottle"),
+        ("blue yogamatt", "blue yoga mat"),
+        ("yogabottel", ""),  # no title has these two side by side
+        ("waterproof", ""),
+    ],
+)
+def test_two_words_that_are_joined_and_misspelt_are_parted(query, corrected):
+    model = trained({"a": "Steel water bottle", "b": "Blue yoga mat", "c": "Bread bin"})
+    answer = model.recommend(query=query)
+    assert answer.corrected_query == corrected
+    assert answer.items == (found(model, corrected) if corrected else [])
+
+
 def test_a_word_that_an_item_has_is_completed_only_as_a_prefix():
     assert found(gifts(), "door") == ["22467"]
     assert found(gifts(), "door", prefix=True) == ["22467", "48138"]
