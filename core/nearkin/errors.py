@@ -1,9 +1,12 @@
 """Failures whose message is meant for people: it names the cause and the remedy."""
 
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date, time
 from difflib import get_close_matches
+
+_LONGEST_ECHO = 60  # characters
 
 
 class NearkinError(Exception):
@@ -56,3 +59,23 @@ def suggest(name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name, names, n=1)
     hint = f"Did you mean {nearest[0]}? " if nearest else ""
     return f"{hint}Choose from: {', '.join(names)}."
+
+
+def echo(given: object) -> str:
+    """A wrong value, for a message. It is put in words, not in Python, and cut if it is long."""
+    text = _in_words(given)
+    return text if len(text) <= _LONGEST_ECHO else f"{text[:_LONGEST_ECHO]}..."
+
+
+def _in_words(given: object) -> str:
+    if isinstance(given, bool):
+        return str(given).lower()
+    if isinstance(given, date | time):
+        return given.isoformat()
+    if isinstance(given, Mapping):
+        pairs = [f"{key} = {_in_words(value)}" for key, value in given.items()]
+        return f"the table {{{', '.join(pairs)}}}"
+    if isinstance(given, list | tuple):
+        entries = ", ".join(map(_in_words, given))
+        return f"the list of {entries}" if given else "an empty list"
+    return repr(given)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
-from nearkin.errors import InputError, PluginError, suggest
+from nearkin.errors import InputError, PluginError, echo, suggest
 
 T = TypeVar("T")
 
@@ -122,7 +122,7 @@ class Option:
         """Convert text or a value to the option's type. Raises `InputError` if not allowed."""
         if given is None and self.default is None:
             return None
-        refusal = InputError(f"The option {self.name} takes {self.takes}; got {given!r}.")
+        refusal = InputError(f"The option {self.name} takes {self.takes}; got {echo(given)}.")
         try:
             value = _KINDS[self.type][1](given)
         except (KeyError, TypeError, ValueError):

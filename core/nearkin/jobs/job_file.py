@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nearkin.data.read_options import ReadOptions
-from nearkin.errors import InputError, suggest
+from nearkin.errors import InputError, echo, suggest
 from nearkin.events.database import SQLITE_URL
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.job import Job
@@ -129,7 +129,7 @@ def _plugin_choice(written: object, default: str | None = None) -> PluginChoice:
 
 def _toml_table(written: object) -> dict[str, Any]:
     if not isinstance(written, dict):
-        raise InputError(f"It must be a table of keys and values; got {written!r}.")
+        raise InputError(f"It must be a table of keys and values; got {echo(written)}.")
     return dict(written)
 
 

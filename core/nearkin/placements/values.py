@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from nearkin.data.context import normalized
-from nearkin.errors import InputError, suggest
+from nearkin.errors import InputError, echo, suggest
+from nearkin.query.conditions import check_form
 from nearkin.query.placement import FOR_YOU, Conditions
 from nearkin.query.shelf import Shelf
 from nearkin.text.synonyms import Synonyms
@@ -15,14 +16,13 @@ SHELVES = FOR_YOU, *map(str, Shelf)
 LARGEST_K = 1000
 LAST_POSITION = 1000
 _LONGEST_LABEL = 100
-_LONGEST_ECHO = 60
 
 
 def shelf(given: Any) -> str:
     if not isinstance(given, str):
         raise _wrong(given, 'the name of a shelf, as in "trending"')
     if given not in SHELVES:
-        raise InputError(f"There is no shelf {_echo(given)}. {suggest(given, SHELVES)}")
+        raise InputError(f"There is no shelf {echo(given)}. {suggest(given, SHELVES)}")
     return given
 
 
@@ -82,8 +82,10 @@ def names(given: Any) -> tuple[str, ...]:
 
 
 def conditions(given: Any) -> Conditions:
-    if not all(isinstance(text, str) and "=" in text for text in _listed(given)):
-        raise _wrong(given, 'a condition such as "brand=Acme" or "price=..5", or a list of them')
+    for text in _listed(given):
+        if not isinstance(text, str):
+            raise _wrong(text, 'a condition such as "brand=Acme" or "price=..5", or a list of them')
+        check_form(text)
     return tuple(_listed(given))
 
 
@@ -164,9 +166,4 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _wrong(given: Any, wanted: str) -> InputError:
-    return InputError(f"It cannot be {_echo(given)}. Give {wanted}.")
-
-
-def _echo(given: Any) -> str:
-    text = str(given).lower() if isinstance(given, bool) else repr(given)
-    return text if len(text) <= _LONGEST_ECHO else f"{text[:_LONGEST_ECHO]}..."
+    return InputError(f"It cannot be {echo(given)}. Give {wanted}.")

@@ -1,27 +1,43 @@
 """Parses conditions on attributes, as they are written on a command line or in a placement."""
 
 import math
+import re
 from calendar import monthrange
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, echo
 from nearkin.query.filters import Filter, Not, OneOf, Range
 
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
 
 _FIRST_DAYS = 1e6  # seconds since 1970
+_COMPARISON = re.compile(r"(?P<name>[^=<>]+)(?P<sign>[<>])=?(?P<bound>[^=<>]+)")  # as in price<=30
+
+
+def check_form(text: str) -> None:
+    """Refuse a text that is no condition, whatever the attributes are."""
+    comparison = _COMPARISON.fullmatch(text)
+    if comparison:
+        name = comparison["name"].strip()
+        bound = comparison["bound"].strip()
+        meant = f"{name}=..{bound}" if comparison["sign"] == "<" else f"{name}={bound}.."
+        raise InputError(
+            f"{echo(text)} is not a condition. Write the range {echo(meant)}, which includes its "
+            "bound."
+        )
+    if "=" not in text:
+        raise InputError(
+            f"{echo(text)} is not a condition. Write a condition such as NAME=VALUE, "
+            "NAME=ONE|OTHER or NAME=LOW..HIGH, or != for the opposite."
+        )
 
 
 def parse_condition(text: str, catalog: "Catalog") -> Filter:
     """The filter for a text such as `brand=A`, `brand=A|B`, `brand!=A` or `price=5..20`."""
-    name, equals, values = text.partition("=")
-    if not equals:
-        raise InputError(
-            f"{text!r} is not a condition. Write NAME=VALUE, NAME=ONE|OTHER or NAME=LOW..HIGH, "
-            "or != for the opposite."
-        )
+    check_form(text)
+    name, _, values = text.partition("=")
     attribute = name.removesuffix("!").strip()
     low, dots, high = values.partition("..")
     if dots and attribute in catalog.dates:

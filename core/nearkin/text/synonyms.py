@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self, TypeAlias
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, echo
 from nearkin.text.tokens import word_term, words_of
 
 Phrase: TypeAlias = tuple[str, ...]  # its words
@@ -33,7 +33,7 @@ class Synonyms:
             if len(phrases) < 2 or not all(phrases):
                 raise InputError(
                     f"A group of synonyms needs two or more entries, each with a word; got "
-                    f'{group!r}. Write it as ["sofa", "couch"].'
+                    f'{echo(group)}. Write it as ["sofa", "couch"].'
                 )
             for phrase in phrases:
                 known = others.setdefault(tuple(map(word_term, phrase)), [])

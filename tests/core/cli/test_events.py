@@ -76,6 +76,8 @@ def test_a_session_gets_a_capped_list_with_reasons(run):
     ("arguments", "words"),
     [
         (["recommend", "u1", "--filter", "cheap"], "not a condition"),
+        (["recommend", "u1", "--filter", "price<30"], "Write the range 'price=..30'"),
+        (["recommend", "u1", "--boost", "price >= 30:2"], "Write the range 'price=30..'"),
         (["recommend", "u1", "--filter", "colour=red"], "colour"),
         (["recommend", "u1", "--cap", "shelf"], "--cap"),
         (["record", "u1", "i1", "--weight", "nan"], "weight"),
