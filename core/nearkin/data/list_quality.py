@@ -13,6 +13,7 @@ class ListQuality:
     mrr: float  # in the reranker's order
     callers_mrr: float  # in the order that the caller sent
     lead_error: float  # the standard error of their difference
+    untrained_mrr: float = 0.0  # in the order that a model without a reranker gives
 
     @property
     def lead(self) -> float:
@@ -22,6 +23,11 @@ class ListQuality:
     def beats_caller(self) -> bool:
         """Whether the reranker is better by more than two standard errors."""
         return self.lead > 2 * self.lead_error
+
+    @property
+    def beats_untrained(self) -> bool:
+        """Whether learning has helped, so that the reranker is kept."""
+        return self.mrr > self.untrained_mrr
 
     @property
     def loses_to_caller(self) -> bool:

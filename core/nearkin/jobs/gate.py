@@ -12,6 +12,7 @@ from nearkin.model import Model
 from nearkin.options import Configurable, option
 
 _MANY_CHOICES = 0.05  # share of the events: at least half of the share that is held out
+_MOVED_PER_GROWTH = 5  # 1% more events may change 5% of the top 10
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Gate(Configurable):
     name = "gate"
     beat_popularity: bool = option(True, "Whether a version must beat the most popular items.")
     max_fall: float = option(
-        3.0, "How far its lead over popularity may fall, in standard errors.", minimum=0
+        3.0, "How far its lead over a baseline may fall, in standard errors.", minimum=0
     )
     max_shrink: float = option(
         0.2,
@@ -47,8 +48,11 @@ class Gate(Configurable):
         self, new: Model, live: LiveVersion, moved: float | None = None
     ) -> tuple[str, ...]:
         """The reasons not to promote `new`. `moved` is the share of the top 10 that changed."""
-        found = [*self._weakness(new), *self._bad_refit(new.manifest.metrics)]
-        found += self._worse_order(new.manifest.reranking)
+        found = [
+            *self._no_better_than_baselines(new, live.manifest),
+            *self._worse_refit(new.manifest.metrics),
+            *self._worse_than_caller(new.manifest.reranking),
+        ]
         if live.manifest is None:
             found.append(
                 f"It cannot be compared with version {live.version}, whose manifest is damaged. "
@@ -56,36 +60,39 @@ class Gate(Configurable):
             )
             return tuple(found)
         found += self._lost_lists(new.manifest.reranking, live.manifest.reranking)
-        if not _has_turned_to_lists(new.manifest, live.manifest):
-            found += self._fall(new.manifest.metrics, live.manifest.metrics)
+        found += self._lead_over_caller_fell(new.manifest.reranking, live.manifest.reranking)
+        found += self._lead_over_popularity_fell(new.manifest.metrics, live.manifest.metrics)
         if live.model is None:
             found += self._shrinkage(sizes(new), manifest_sizes(live.manifest))
             return tuple(found)
         found += self._shrinkage(sizes(new), sizes(live.model, without=live.deleted))
         found += self._lost_attributes(new, live.model)
         missing = missing_share(new.trained.graph, live.model.trained.graph, live.deleted)
-        found += [*self._turnover(missing)] or self._upheaval(new, live.model, moved or 0)
+        turnover = list(self._turnover(missing))
+        found += turnover or self._unexplained_move(new, live.model, moved or 0)
         return tuple(found)
 
-    def _weakness(self, new: Model) -> Iterator[str]:
+    def _no_better_than_baselines(self, new: Model, live: Manifest | None) -> Iterator[str]:
         quality = new.manifest.metrics
-        if not self.beat_popularity or quality is None or _is_for_lists(new.manifest):
+        if not self.beat_popularity or quality is None:
             return
-        ours = 100 * quality.model["ndcg@20"]
+        if _is_for_lists(new.manifest) and not _has_lead_to_lose(live):
+            return
+        ndcg = 100 * quality.model["ndcg@20"]
         if quality.lead <= quality.lead_error and not new.trained.is_popularity:
             popular = 100 * quality.popularity["ndcg@20"]
             yield (
-                f"It is no better than recommending the most popular items: NDCG@20 is {ours:.2f} "
+                f"It is no better than recommending the most popular items: NDCG@20 is {ndcg:.2f} "
                 f"against {popular:.2f} (gate.beat_popularity)."
             )
         elif new.trained.ranker and quality.most_bought and quality.loses_to_most_bought:
-            own = 100 * quality.most_bought.figures["ndcg@20"]
+            most_bought = 100 * quality.most_bought.figures["ndcg@20"]
             yield (
                 f"It is worse than offering each user what they have bought most: NDCG@20 is "
-                f"{ours:.2f} against {own:.2f} (gate.beat_popularity)."
+                f"{ndcg:.2f} against {most_bought:.2f} (gate.beat_popularity)."
             )
 
-    def _worse_order(self, quality: ListQuality | None) -> Iterator[str]:
+    def _worse_than_caller(self, quality: ListQuality | None) -> Iterator[str]:
         if self.beat_caller and quality is not None and quality.loses_to_caller:
             yield (
                 "Its order of the latest shown lists is worse than the caller's own order: MRR is "
@@ -101,7 +108,7 @@ class Gate(Configurable):
                 f"{live.lists:,}. Check --shown (gate.beat_caller)."
             )
 
-    def _bad_refit(self, quality: Quality | None) -> Iterator[str]:
+    def _worse_refit(self, quality: Quality | None) -> Iterator[str]:
         if quality and quality.refit and quality.refit_fell(self.max_fall):
             refit = quality.refit
             yield (
@@ -110,23 +117,42 @@ class Gate(Configurable):
                 "(gate.max_fall)."
             )
 
-    def _upheaval(self, new: Model, live: Model, moved: float) -> Iterator[str]:
+    def _lead_over_caller_fell(
+        self, new: ListQuality | None, live: ListQuality | None
+    ) -> Iterator[str]:
+        if new is None or live is None:
+            return
+        if bool(new.logged) != bool(live.logged):
+            return  # one was measured on logged lists, and the other on the data's
+        noise = self.max_fall * math.hypot(new.lead_error, live.lead_error)
+        if live.lead - new.lead > noise:
+            yield (
+                f"Its lead over the caller's order fell from {100 * live.lead:.2f} to "
+                f"{100 * new.lead:.2f} points of MRR. Noise explains {100 * noise:.2f}. Check that "
+                "the lists still have their values (gate.max_fall)."
+            )
+
+    def _unexplained_move(self, new: Model, live: Model, moved: float) -> Iterator[str]:
         """Object if the refit moved the lists far more than the new data explains.
 
         Tuning moves lists too, legitimately, but then the validated fit has moved with them.
         """
-        ours = new.manifest.metrics.refit if new.manifest.metrics else None
-        theirs = live.manifest.metrics.refit if live.manifest.metrics else None
-        if ours is None or theirs is None or new.manifest.method != live.manifest.method:
+        new_refit = new.manifest.metrics.refit if new.manifest.metrics else None
+        live_refit = live.manifest.metrics.refit if live.manifest.metrics else None
+        if new_refit is None or live_refit is None or new.manifest.method != live.manifest.method:
             return
-        grown = abs(new.manifest.data.events / live.manifest.data.events - 1)
-        if min(ours.moved - theirs.moved, moved - 5 * grown) > self.max_moved:
+        growth = abs(new.manifest.data.events / live.manifest.data.events - 1)
+        beyond_usual_refit = new_refit.moved - live_refit.moved
+        beyond_new_data = moved - _MOVED_PER_GROWTH * growth
+        if min(beyond_usual_refit, beyond_new_data) > self.max_moved:
             yield (
                 f"Its lists moved far more than its data did: {moved:.0%} of the top 10, for "
-                f"{grown:.1%} of the events, and its validated fit did not (gate.max_moved)."
+                f"{growth:.1%} of the events, and its validated fit did not (gate.max_moved)."
             )
 
-    def _fall(self, new: Quality | None, live: Quality | None) -> Iterator[str]:
+    def _lead_over_popularity_fell(
+        self, new: Quality | None, live: Quality | None
+    ) -> Iterator[str]:
         """Object if the lead over popularity fell by more than noise explains.
 
         The live version has seen the new held-out data, so each is judged by its own lead.
@@ -140,7 +166,9 @@ class Gate(Configurable):
             return  # the live one was measured by an earlier release, in another way
         noise = self.max_fall * math.hypot(new.lead_error, live.lead_error)
         if live.lead - new.lead > noise:
-            change = f", and its split is {new.split}, not {live.split}" * (new.split != live.split)
+            change = ""
+            if new.split != live.split:
+                change = f", and its split is {new.split}, not {live.split}"
             yield (
                 f"Its lead over popularity fell from {100 * live.lead:.2f} to {100 * new.lead:.2f} "
                 f"points of NDCG@20{change}. Noise explains {100 * noise:.2f} (gate.max_fall)."
@@ -192,10 +220,6 @@ def _is_for_lists(new: Manifest) -> bool:
     return quality.beats_caller and quality.lists >= _MANY_CHOICES * new.data.events
 
 
-def _has_turned_to_lists(new: Manifest, live: Manifest) -> bool:
-    """Whether choices from lists became far more common, so the two leads are not comparable."""
-    return _is_for_lists(new) and _logged_share(new) >= _logged_share(live) + _MANY_CHOICES
-
-
-def _logged_share(manifest: Manifest) -> float:
-    return manifest.reranking.logged / manifest.data.events if manifest.reranking else 0.0
+def _has_lead_to_lose(live: Manifest | None) -> bool:
+    quality = live.metrics if live else None
+    return quality is not None and quality.beats_popularity

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.heavy_users import HeavyUsers
@@ -29,6 +30,7 @@ from nearkin.training.prior_work import FROM_SCRATCH, PriorWork
 from nearkin.training.quantizing import quantized
 from nearkin.training.ranker.signals import Signals
 from nearkin.training.recipe import EXACT_INDEX, Recipe
+from nearkin.training.reranker.logged_choices import without_logged_choices
 from nearkin.training.reranker.step import learn_reranker
 from nearkin.training.text_search import EncodedTable, with_search
 from nearkin.training.validating import Validated, Validator
@@ -52,10 +54,9 @@ def train_model(
     log = recipe.transformed(log, registry)
     heavy_users = HeavyUsers.find(log)
     log = heavy_users.capped(log)
-    dates = log.time
-    log = log.on_timeline()
-    if dates is not None and log.time is not None and dates is not log.time:
-        dates = np.minimum(dates, log.time)  # a date far in the future counts as the log's end
+    judged, dates = _on_timeline(without_logged_choices(log, logged_lists))
+    has_choices = log.ranks.total(len(log) - len(judged)) > 0
+    log = log.on_timeline() if has_choices else judged
     remedy = "Use --transform window, a larger machine, or several machines."
     require_memory(len(log) * _BYTES_AN_EVENT, f"Training on {len(log):,} events", remedy)
     catalog = catalog or Catalog()
@@ -72,7 +73,8 @@ def train_model(
     validator = Validator(recipe, registry, catalog, prior_work, progress, keeps_model=has_lists)
     builder = _Builder(recipe, registry, catalog, encoded, prior_work, progress)
     with limited(recipe.threads):
-        validated = validator.validate(heavy_users.left_out(log), dates)
+        validated = validator.validate(heavy_users.left_out(judged), dates)
+        del judged
         with limited(1):
             learned = learn_reranker(
                 heavy_users.left_out(log) if has_lists else log,
@@ -116,6 +118,15 @@ def train_model(
         search_reason=validated.search_reason,
     )
     return Model(model, manifest)
+
+
+def _on_timeline(log: Interactions) -> tuple[Interactions, Floats | None]:
+    """The log with its long pauses shortened, and its events' own dates."""
+    dates = log.time
+    log = log.on_timeline()
+    if dates is not None and log.time is not None and dates is not log.time:
+        dates = np.minimum(dates, log.time)  # a date far in the future counts as the log's end
+    return log, dates
 
 
 @dataclass(frozen=True)

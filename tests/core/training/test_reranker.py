@@ -179,13 +179,61 @@ def objections(new, live):
     return [reason.rpartition("gate.")[2].rstrip(").") for reason in found]
 
 
-def test_the_gate_judges_a_model_that_has_turned_to_lists_by_its_lists():
+def test_a_good_reranker_excuses_no_lead_over_popularity_only_if_there_was_none():
     plain = trained()
-    turned = with_lists(plain, mrr=0.5, logged=2000, lead=0.0)
-    assert objections(turned, plain) == []
-    assert objections(turned, with_lists(plain, mrr=0.5, logged=2000)) == ["max_fall"]
+    no_lead = with_lists(plain, mrr=0.5, logged=2000, lead=0.0)
+    assert objections(no_lead, no_lead) == []
+    assert objections(no_lead, plain) == ["beat_popularity", "max_fall"]
     no_better = with_lists(plain, mrr=0.3, logged=2000, lead=0.0)
-    assert objections(no_better, plain) == ["beat_popularity", "max_fall"]
+    assert objections(no_better, no_better) == ["beat_popularity"]
+
+
+def test_the_gate_refuses_a_reranker_that_is_far_worse_than_the_live_one():
+    live = with_lists(trained(), mrr=0.6, logged=0)
+    assert objections(with_lists(trained(), mrr=0.35, logged=0), live) == ["max_fall"]
+    assert objections(with_lists(trained(), mrr=0.58, logged=0), live) == []
+
+
+def test_a_reranker_that_is_no_better_than_the_untrained_order_is_not_kept():
+    """People chose by price at first, and lately take what comes first."""
+    rng = np.random.default_rng(0)
+    lists = []
+    for number in range(300):
+        prices = rng.uniform(10, 100, LENGTH)
+        chosen = int(prices.argmin()) if number < 240 else 0
+        shown = with_values(price=prices)
+        lists.append(ChosenList.in_callers_order(shown, chosen, f"u{number}", number))
+    recipe = Recipe(method=PluginChoice("popular"))
+    model = train_model(nearkin.read(hotel_log(100)), recipe, Registry(), logged_lists=lists)
+    assert model.trained.reranker is None
+    assert any("The reranker is not kept" in warning for warning in model.manifest.warnings)
+
+
+def test_logged_choices_are_trained_on_but_do_not_change_how_the_method_is_judged():
+    rng = np.random.default_rng(0)
+    rows = [
+        (f"u{user}", f"i{10 * (user % 4) + item}", 1.7e9 + rng.uniform(0, 1e6))
+        for user in range(200)
+        for item in rng.choice(10, 6, replace=False)
+    ]
+    lists = [
+        replace(one, time=1.702e9 + one.time)
+        for one in clicked(rng, 200, by_old, lambda own: own.values["new"], length=40)
+    ]
+    choices = [
+        (one.user, one.reranking.candidates.ids[one.shown[one.chosen[0]]], one.time)
+        for one in lists
+    ]
+
+    def manifest(rows, logged_lists=()):
+        log = nearkin.read(pa.table(list(zip(*rows, strict=True)), ["user", "item", "time"]))
+        recipe = Recipe(method=PluginChoice("spectral", {"dim": 4}), threads=1)
+        return train_model(log, recipe, Registry(), logged_lists=logged_lists).manifest
+
+    before = manifest(rows)
+    after = manifest(rows + choices, lists)
+    assert after.data.events == before.data.events + len(choices)
+    assert after.metrics.lead == before.metrics.lead > 0
 
 
 def test_the_gate_misses_the_datas_lists_but_not_expired_ones():

@@ -46,13 +46,23 @@ def learn_reranker(
         return Learned(warnings=(warning,))
     run.progress(f"fitting the reranker to {len(lists):,} lists")
     reranker, quality = fit_reranker(lists, run.rng)
+    return Learned(reranker if quality.beats_untrained else None, quality, _warnings(quality))
+
+
+def _warnings(quality: ListQuality) -> tuple[str, ...]:
+    warnings = []
     if quality.loses_to_caller:
-        warning = (
+        warnings.append(
             "The reranker is worse than the caller's own order on the latest lists. The lists may "
             "have changed their source, or their values their meaning."
         )
-        return Learned(reranker, quality, (warning,))
-    return Learned(reranker, quality)
+    if not quality.beats_untrained:
+        warnings.append(
+            "The reranker is not kept, as it is no better than the order without it: MRR "
+            f"is {100 * quality.mrr:.2f} against {100 * quality.untrained_mrr:.2f}. More lists may "
+            "help, or more values for each candidate."
+        )
+    return tuple(warnings)
 
 
 def _of_data(
