@@ -9,7 +9,7 @@ from command_runner import runner
 from members import MEMBERS, shelves_of, write_club
 from nearkin.live import user_attributes
 from nearkin.query.filters import Equal
-from nearkin_proto.messages import event, user
+from nearkin_proto.messages import event, item, user
 from servers import ids, refused, serving
 from web import fetch
 
@@ -61,6 +61,24 @@ def test_an_upsert_changes_only_what_it_names(client, table):
         "age": table["age"][MEMBERS].as_py(),
     }
     assert countries(ids(client.recommend(NEWCOMER, 25))) == {"FR"}
+
+
+def test_an_upsert_names_its_new_attributes_once(client):
+    mistyped = [user("eva", {"contry": "FR", "age": 30})]
+    assert client.upsert_users(mistyped).new_attributes == ["contry"]
+    assert client.upsert_users(mistyped).new_attributes == []
+    priced = [item("JP3", {"price": 3})]
+    assert client.upsert_items(priced).new_attributes == ["price"]
+    assert client.upsert_items(priced).new_attributes == []
+
+
+def test_the_commands_point_out_a_mistyped_attribute(run, train):
+    train("--users", "members.csv")
+    printed = run("upsert-user", "eva", "--set", "contry=FR", "--set", "age=30")
+    assert "New attribute: contry. Did you mean country?" in printed
+    assert "New" not in run("upsert-user", "ida", "--set", "contry=FR")
+    run("upsert", "JP3", "--set", "price=3")
+    assert "New attribute: prise. Did you mean price?" in run("upsert", "JP3", "--set", "prise=3")
 
 
 def test_a_user_is_read_and_written_over_http(client):

@@ -8,6 +8,7 @@ import typer
 from nearkin.cli import flags, output
 from nearkin.cli.attributes import parse_value
 from nearkin.cli.config import Config
+from nearkin.errors import suggest
 from nearkin.plugin.registry import Registry
 
 if TYPE_CHECKING:
@@ -104,6 +105,8 @@ def upsert(
     new_ids = live.items.count_new(change.item for change in changes)
     if new_ids:
         print(f"New ids: {new_ids}")
+    attributes = live.items.attributes
+    _print_new_attributes(attributes.new_names(changes), attributes.names)
 
 
 def upsert_user(
@@ -118,14 +121,24 @@ def upsert_user(
     from nearkin.data.updates import UserChange
     from nearkin.pipeline.user_records import checked_user_changes
     from nearkin.store.store import Store
+    from nearkin.store.with_log import load_current
 
-    live = Store(store).model(model).load(Registry()).trained
+    live = load_current(Store(store).model(model), Registry(), events).recommender
     typed = flags.key_values(settings).items()
-    values = {name: parse_value(name, text, live.user_table) for name, text in typed}
-    changes = checked_user_changes([UserChange(user, values) for user in users], live)
+    values = {name: parse_value(name, text, live.trained.user_table) for name, text in typed}
+    changes = checked_user_changes([UserChange(user, values) for user in users], live.trained)
     with _log(store, model, events) as log:
         log.upsert_users(changes)
     print(f"Users changed: {len(changes)}")
+    attributes = live.state.user_attributes
+    _print_new_attributes(attributes.new_names(changes), attributes.names)
+
+
+def _print_new_attributes(new: list[str], known: list[str]) -> None:
+    """An upsert may bring a new attribute, but a new name is as often a mistyped one."""
+    for name in new:
+        hint = f" {suggest(name, known)}" if known else ""
+        print(output.printable(f"New attribute: {name}.{hint}"))
 
 
 def delete_user(

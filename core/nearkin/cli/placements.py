@@ -138,6 +138,7 @@ def _print(found: "PlacementReport", by_day: bool) -> None:
         if by_day:
             rows += [_row(f"  {day.day}", day) for day in placement.days]
     output.print_table(["placement", "lists", "clicks", "goals", "value", "value a list"], rows)
+    output.warn(found.warnings)
     for placement in found.placements:
         if placement.dropped:
             lacking = f"{placement.dropped:,} lists of {placement.name} could not be logged"

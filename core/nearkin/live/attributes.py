@@ -16,6 +16,7 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
 from nearkin.data.catalog import Catalog
 from nearkin.data.quantities import quantities
+from nearkin.data.updates import ItemChange, UserChange
 from nearkin.errors import InputError, suggest
 from nearkin.query.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
 
@@ -56,6 +57,11 @@ class Attributes:
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.catalog.attributes.column_names, *self.changed]))
+
+    def new_names(self, changes: Iterable[ItemChange | UserChange]) -> list[str]:
+        """The attributes in these upserts that are in neither the table nor an earlier upsert."""
+        named = {name for change in changes for name in change.attributes}
+        return sorted(named - {*self.names, self.catalog.vector})
 
     def require(self, attribute: str) -> None:
         known = self.names

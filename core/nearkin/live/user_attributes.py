@@ -17,7 +17,7 @@ from nearkin.data.deletions import Deletions
 from nearkin.data.graph import Graph
 from nearkin.data.merges import Merges
 from nearkin.data.superseding import standing
-from nearkin.data.updates import Updates
+from nearkin.data.updates import Updates, UserChange
 from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
 
@@ -73,6 +73,9 @@ class UserAttributes:
     def names(self) -> list[str]:
         """The names of the attributes."""
         return self._attributes.names
+
+    def new_names(self, changes: Iterable[UserChange]) -> list[str]:
+        return self._attributes.new_names(changes)
 
     def __contains__(self, user: object) -> bool:
         ids = self.merges.ids_of(user) if isinstance(user, str) else []

@@ -14,12 +14,13 @@ import sqlalchemy as sa
 from nearkin.data.effects import Effect
 from nearkin.data.event_types import Family, usual_family
 from nearkin.data.weighting import DAY, Weighting
-from nearkin.errors import InputError
+from nearkin.errors import InputError, echo, suggest
 from nearkin.events.impressions import DAYS_KEPT
 from nearkin.events.log import EventLog
 from nearkin.placements.report_queries import ReportQueries, TypeMeanings
 
 _VALUE_DECIMALS = 6  # so that 0.1 and 0.2 make 0.3
+_USUAL_GOAL = "purchase"  # stands for any type of that family, where no goal is named
 
 
 @dataclass
@@ -49,6 +50,7 @@ class PlacementReport:
     since: str  # the report's first day
     goal: str  # the type of event that counts as a goal
     placements: list[PlacementFigures]
+    warnings: list[str]
 
 
 _Days = defaultdict[str, defaultdict[int, DayFigures]]  # by placement and day
@@ -72,19 +74,22 @@ def placement_report(
     goal = goal or weighting.goal or ""
     counted = _Days(lambda: defaultdict(DayFigures))
     dropped: dict[str, int] = {}
+    types: list[str] = []  # of the events that name a list
     log.require()
     if log.database.exists:
         with log.database.snapshot() as connection:
             if connection.dialect.name == "postgresql":  # or it would sort the events on disk
                 connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
             _count_lists(connection, queries, counted)
-            _count_outcomes(connection, queries, weighting, goal, counted)
+            types = [type or "" for type in connection.scalars(queries.types())]
+            _count_outcomes(connection, queries, _meanings(types, weighting, goal), counted)
             dropped = {name: int(lists) for name, lists in connection.execute(queries.dropped())}
     placements = [
         _figures(name, counted[name], dropped.get(name, 0))
         for name in dict.fromkeys([*names, *sorted({*counted, *dropped})])
     ]
-    return PlacementReport(_date(first_day), goal or "purchase", placements)
+    warnings = _goal_warnings(types, weighting, goal)
+    return PlacementReport(_date(first_day), goal or _USUAL_GOAL, placements, warnings)
 
 
 def _count_lists(connection: sa.Connection, queries: ReportQueries, counted: _Days) -> None:
@@ -102,14 +107,9 @@ def _logged_names(connection: sa.Connection, queries: ReportQueries) -> Iterator
 
 
 def _count_outcomes(
-    connection: sa.Connection,
-    queries: ReportQueries,
-    weighting: Weighting,
-    goal: str,
-    counted: _Days,
+    connection: sa.Connection, queries: ReportQueries, meanings: TypeMeanings, counted: _Days
 ) -> None:
-    types = [type or "" for type in connection.scalars(queries.types())]
-    outcomes = queries.outcomes(_meanings(types, weighting, goal), connection.dialect.name)
+    outcomes = queries.outcomes(meanings, connection.dialect.name)
     for name, day, clicks, goals, value in connection.execute(outcomes):
         figures = counted[name][int(day)]
         figures.clicks = clicks
@@ -128,6 +128,18 @@ def _meanings(types: list[str], weighting: Weighting, goal: str) -> TypeMeanings
     clicks = [type for type in likes if type not in goals or usual_family(type) is Family.OTHER]
     is_models_goal = bool(goal) and goal.lower() == (weighting.goal or "").lower()
     return TypeMeanings(clicks, goals, effects, tokens_may_reach_goal=is_models_goal)
+
+
+def _goal_warnings(types: list[str], weighting: Weighting, goal: str) -> list[str]:
+    """Explain a count of no goals, if neither the lists' events nor the data have the goal."""
+    known = sorted({*types, *weighting.types} - {""})
+    if _meanings(known, weighting, goal).goals or not (goal or known):
+        return []
+    goal = goal or _USUAL_GOAL
+    return [
+        f"No goals are counted, as the goal {echo(goal)} is none of the types of event in these "
+        f"lists or in the training data. {suggest(goal, known)}"
+    ]
 
 
 def _figures(name: str, by_day: Mapping[int, DayFigures], dropped: int) -> PlacementFigures:

@@ -1275,6 +1275,7 @@ class PlacementReport(_message.Message):
     PLACEMENTS_FIELD_NUMBER: _builtins.int
     SINCE_FIELD_NUMBER: _builtins.int
     GOAL_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     since: _builtins.str
     """The first day that is counted."""
     goal: _builtins.str
@@ -1283,16 +1284,21 @@ class PlacementReport(_message.Message):
     def placements(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlacementReport.Placement]:
         """The model's placements, and then the removed ones that still have lists."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as that no event has the goal's type, with the types that there are."""
+
     def __init__(
         self,
         *,
         placements: _abc.Iterable[Global___PlacementReport.Placement] | None = ...,
         since: _builtins.str = ...,
         goal: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "placements", b"placements", "since", b"since"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "placements", b"placements", "since", b"since", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

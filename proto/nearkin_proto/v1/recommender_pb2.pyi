@@ -1358,18 +1358,24 @@ class UpsertItemsResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NEW_IDS_FIELD_NUMBER: _builtins.int
+    NEW_ATTRIBUTES_FIELD_NUMBER: _builtins.int
     new_ids: _builtins.int
     """Ids that were in neither the data, nor the items table, nor an earlier upsert. Where items have
     titles, such an id is offered once it has one.
     """
+    @_builtins.property
+    def new_attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names that were in neither the items table nor an earlier upsert. One may be mistyped."""
+
     def __init__(
         self,
         *,
         new_ids: _builtins.int = ...,
+        new_attributes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["new_ids", b"new_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["new_attributes", b"new_attributes", "new_ids", b"new_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1450,12 +1456,19 @@ Global___UpsertUsersRequest: _TypeAlias = UpsertUsersRequest  # noqa: Y015
 class UpsertUsersResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    NEW_ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def new_attributes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Names that were in neither the users table nor an earlier upsert. One may be mistyped."""
+
     def __init__(
         self,
+        *,
+        new_attributes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["new_attributes", b"new_attributes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

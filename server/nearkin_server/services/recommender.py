@@ -180,7 +180,8 @@ class RecommenderService:
             spelled = served.recommender.id_normalizer.changes(read)
             model.log.upsert(spelled)
             new_ids = served.recommender.items.count_new(change.item for change in spelled)
-            return pb.UpsertItemsResponse(new_ids=new_ids)
+            new_names = served.recommender.items.attributes.new_names(spelled)
+            return pb.UpsertItemsResponse(new_ids=new_ids, new_attributes=new_names)
 
         return await self._models.write(model, upsert)
 
@@ -188,13 +189,17 @@ class RecommenderService:
         model = await self._models.named(message.model)
         changes = await converted(parsing.user_changes, message)
 
-        def upsert() -> None:
+        def upsert() -> pb.UpsertUsersResponse:
             served = model.served
-            read = checked_user_changes(changes, served.recommender.trained) if served else changes
+            if served is None:
+                model.log.upsert_users(changes)
+                return pb.UpsertUsersResponse()
+            read = checked_user_changes(changes, served.recommender.trained)
             model.log.upsert_users(read)
+            new_names = served.recommender.state.user_attributes.new_names(read)
+            return pb.UpsertUsersResponse(new_attributes=new_names)
 
-        await self._models.write(model, upsert)
-        return pb.UpsertUsersResponse()
+        return await self._models.write(model, upsert)
 
     async def get_user(self, message: pb.GetUserRequest) -> pb.GetUserResponse:
         check_id("user", message.user)

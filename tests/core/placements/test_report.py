@@ -122,3 +122,18 @@ def test_lists_that_could_not_be_logged_are_counted_apart(log):
     ImpressionLog(log).add([], {Purpose("", "", "home"): 3, Purpose("e", "live", None): 2})
     [home] = placement_report(log, Weighting()).placements
     assert (home.name, home.lists, home.dropped) == ("home", 0, 3)
+
+
+def test_a_goal_that_no_event_has_is_named_with_the_types_that_there_are(log):
+    def warnings(weighting, goal=""):
+        return placement_report(log, weighting, goal=goal).warnings
+
+    assert warnings(Weighting()) == []
+    log.record([Event("ann", "a", type="booking", request_id=show(log, "home"))])
+    [misspelt] = warnings(WITH_GOAL, "boking")
+    assert "the goal 'boking' is none of the types" in misspelt
+    assert "Did you mean booking? Choose from: Signup, booking, view." in misspelt
+    [unnamed] = warnings(Weighting())
+    assert "the goal 'purchase'" in unnamed
+    assert warnings(WITH_GOAL, "Booking") == []
+    assert warnings(WITH_GOAL) == []  # its 0 is true: nobody has signed up yet
