@@ -107,18 +107,22 @@ class Histories:
         """One person's, several times as fast as `take`. -1 stands for someone without events."""
         if person < 0:
             return self.of_run(0, 0)
-        return self.of_run(self.starts[person], self.starts[person + 1])
+        return self.of_run(self.starts.item(person), self.starts.item(person + 1))
 
     def of_run(self, start: int, end: int) -> "Histories":
         """These events, as one person's."""
-        columns: dict[str, Any] = {}
-        for name in COLUMNS:
-            column = getattr(self, name)
-            if column is not None:
-                columns[name] = column[start:end]
-        columns["items"] = columns["items"].astype(np.int64)
+        run = slice(start, end)
         return Histories(
-            np.array([0, end - start], np.int64), type_names=self.type_names, **columns
+            np.array([0, end - start], np.int64),
+            self.items[run].astype(np.int64),
+            self.weights[run],
+            None if self.times is None else self.times[run],
+            None if self.steps is None else self.steps[run],
+            None if self.baskets is None else self.baskets[run],
+            None if self.types is None else self.types[run],
+            None if self.effects is None else self.effects[run],
+            self.type_names,
+            None if self.families is None else self.families[run],
         )
 
     def between(self, starts: Rows, ends: Rows) -> "Histories":

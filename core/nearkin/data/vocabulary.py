@@ -81,6 +81,9 @@ class Vocabulary:
         """The rows of some ids, with -1 for unknown ones."""
         return np.fromiter(map(self._rows.get, names, repeat(-1)), np.int64)
 
+    def ids_at(self, rows: Iterable[int]) -> list[str]:
+        return list(map(self._listed.__getitem__, rows))
+
     def lacking(self, names: Iterable[str]) -> set[str]:
         return set(names).difference(self._rows)
 

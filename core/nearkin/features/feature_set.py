@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.arrays import Floats
 from nearkin.cached import cached
 from nearkin.features.feature import Feature
-from nearkin.kernels.features import roots_and_shares
+from nearkin.kernels.features import to_roots_and_shares
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.scoring.part import Part
 
@@ -51,8 +51,9 @@ class FeatureSet(Part):
 
 def _stacked(relative: dict[str, Floats], plain: dict[str, Floats]) -> FeatureValues:
     """Stack the values. A relative feature comes twice: as a signed root, and over its maximum."""
-    parts = list(plain.values())
+    values = np.concatenate(
+        [*relative.values(), *relative.values(), *plain.values()], dtype=np.float32
+    )
     if relative:
-        stacked = np.concatenate(list(relative.values()), dtype=np.float32)
-        parts.insert(0, roots_and_shares(stacked))
-    return FeatureValues(np.concatenate(parts, dtype=np.float32), relative, plain)
+        to_roots_and_shares(values, sum(map(len, relative.values())))
+    return FeatureValues(values, relative, plain)

@@ -18,7 +18,7 @@ class UserFacts(Feature):
 
     def compute(self, candidates: CandidateSet) -> Floats:
         facts = np.array([0, *_facts_of(candidates.query.user)], np.float32)
-        values = facts.repeat(len(candidates)).reshape(len(facts), -1)
+        values = facts[:, None].repeat(len(candidates.items), axis=1)
         values[0] = candidates.are_new
         return values
 

@@ -5,27 +5,27 @@ import math
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.kernels.compiling import kernel
+from nearkin.kernels.compiling import Out, kernel
 
 _FAINT_COUNT = np.float32(1e-6)  # a share below this is much like none
 _FAINT_PAIR = np.float32(0.003)
 
 
 @kernel
-def roots_and_shares(values: Floats) -> Floats:
-    """From (features, candidates): the signed roots, then each value over its row's largest."""
-    count, width = values.shape
-    forms = np.empty((2 * count, width), np.float32)
+def to_roots_and_shares(values: Out[Floats], count: int) -> None:
+    """Rescale the first `count` rows of (features, candidates), which the next `count` repeat.
+
+    The first become signed roots. In the repeats, each value is divided by its row's largest.
+    """
     for row in range(count):
         largest = np.float32(0)
         for value in values[row]:
             largest = max(largest, abs(value))
         scale = np.float32(1) / (largest + np.float32(1e-20))
-        for column in range(width):
+        for column in range(values.shape[1]):
             value = values[row, column]
-            forms[row, column] = math.copysign(math.sqrt(abs(value)), value)
-            forms[count + row, column] = value * scale
-    return forms
+            values[row, column] = math.copysign(math.sqrt(abs(value)), value)
+            values[count + row, column] = value * scale
 
 
 @kernel

@@ -86,9 +86,11 @@ class Items:
         return rows
 
     def ids(self, rows: Rows) -> list[str]:
-        trained = self.trained
-        size = len(trained)
-        return [trained[row] if row < size else self._new_id(row - size) for row in rows.tolist()]
+        listed = rows.tolist()
+        size = len(self.trained)
+        if max(listed, default=0) < size:
+            return self.trained.ids_at(listed)
+        return [self.trained[row] if row < size else self._new_id(row - size) for row in listed]
 
     def all_ids(self) -> pa.Array:
         later = pa.array(self.later_ids, pa.large_string())

@@ -16,14 +16,14 @@ _REFERENCES = 24
 def merged_candidates(retrievers: Sequence[Retriever], queries: Sequence[Query]) -> list[Rows]:
     """Each query's candidates: the most voted items, then those of reserved retrievers."""
     voting = [retriever for retriever in retrievers if not retriever.reserved]
+    reserved = [retriever for retriever in retrievers if retriever.reserved]
     chosen = _most_voted(voting, queries)
-    rooms = [CANDIDATES - len(items) for items in chosen]
-    for retriever in retrievers:
-        for place, query in enumerate(queries if retriever.reserved else ()):
-            found = retriever.additions(query, chosen[place], rooms[place]).items
+    for retriever in reserved:
+        for place, query in enumerate(queries):
+            room = max(CANDIDATES - len(chosen[place]), 0)
+            found = retriever.additions(query, chosen[place], room)
             if len(found):
                 chosen[place] = np.concatenate([chosen[place], found])
-                rooms[place] = max(rooms[place] - len(found), 0)
     return chosen
 
 

@@ -28,8 +28,9 @@ class CandidateSet:
     @cached
     def columns(self) -> Rows:
         """For every item row, the item's index among the candidates, or -1."""
-        columns = np.full(self.query.space.size, -1, np.int16)
-        columns[self.items] = np.arange(len(self.items))
+        columns = np.empty(self.query.space.size, np.int16)
+        columns.fill(-1)
+        columns[self.items] = np.arange(len(self.items), dtype=np.int16)
         return columns
 
     @cached

@@ -47,11 +47,11 @@ class ItemSpace:
     def score(self) -> Score:
         return Score(self.match, self.signals)
 
-    @property
+    @cached
     def size(self) -> int:
         return len(self.ties)
 
-    @property
+    @cached
     def trained_size(self) -> int:
         return self.match.from_text.first
 

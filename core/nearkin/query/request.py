@@ -1,7 +1,7 @@
 """What is asked of the recommender, and what it answers."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -69,33 +69,45 @@ class Request:
             )
         if not 0 <= self.diversity <= 1:
             raise InputError(f"diversity must be between 0 and 1; got {self.diversity}.")
-        object.__setattr__(self, "cap", self.cap and Cap(*self.cap))  # a plain pair will do
-        if self.cap is not None and self.cap.most < 1:
-            raise InputError(f"cap.most must be at least 1; got {self.cap.most}.")
+        if self.cap is not None:
+            object.__setattr__(self, "cap", _checked_cap(self.cap))
         if self.shelf and self.shelf not in list(Shelf):
             raise InputError(f"shelf must be one of {', '.join(Shelf)}; got {self.shelf!r}.")
         if self.offset < 0:
             raise InputError(f"offset must be at least 0; got {self.offset}.")
         if len(self.vector):
             object.__setattr__(self, "vector", _checked_vector(self.vector))
-        self._check_beside_candidates()
-        object.__setattr__(self, "boosts", tuple(Boost(*boost) for boost in self.boosts))
-        for place, (_, factor) in enumerate(self.boosts):
-            if not 0 < factor < math.inf:
-                raise InputError(
-                    f"boosts[{place}].factor must be above 0, and finite; got {factor}."
-                )
+        if self.candidates is not None:
+            self._check_beside_candidates()
+        if self.boosts != ():
+            object.__setattr__(self, "boosts", _checked_boosts(self.boosts))
 
     def _check_beside_candidates(self) -> None:
         rivals = {"shelf": self.shelf, "query": self.query.strip(), "vector": self.vector}
         for name, given in rivals.items():
-            if given and self.candidates is not None:
+            if given:
                 raise InputError(f"candidates and {name} both say which list to make. Give one.")
 
     @property
     def depth(self) -> int:
         """Where the page ends."""
         return self.offset + self.k
+
+
+def _checked_cap(given: tuple[str, int]) -> Cap:
+    """A plain pair will do."""
+    cap = Cap(*given)
+    if cap.most < 1:
+        raise InputError(f"cap.most must be at least 1; got {cap.most}.")
+    return cap
+
+
+def _checked_boosts(given: Iterable[tuple[Filter, float]]) -> tuple[Boost, ...]:
+    boosts = tuple(Boost(*boost) for boost in given)
+    for place, (_, factor) in enumerate(boosts):
+        if not 0 < factor < math.inf:
+            raise InputError(f"boosts[{place}].factor must be above 0, and finite; got {factor}.")
+    return boosts
 
 
 def _checked_vector(given: Sequence[float]) -> tuple[float, ...]:

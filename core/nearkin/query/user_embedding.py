@@ -24,7 +24,8 @@ class UserEmbedding:
     @cached
     def trained_rows(self) -> Rows:
         """For each event of `user.history`: its item, or that item's stand-in, or -1."""
-        return self.space.trained_rows(self.user.history.items)
+        items = self.user.history.items
+        return self.space.trained_rows(items) if self.user.has_changed else items
 
     @cached
     def recent_rows(self) -> Rows:

@@ -39,7 +39,7 @@ class BoostedRetriever(Retriever):
         found = (self.inner.retrieve(query.within(group), count) for group in groups)
         return Scored.joined(found).in_order(query.space.ties)
 
-    def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
+    def additions(self, query: Query, chosen: Rows, room: int) -> Rows:
         """Top up each boosted group's candidates to a quota that grows with its factor.
 
         Groups whose factors lie within one doubling share a search.
@@ -59,7 +59,7 @@ class BoostedRetriever(Retriever):
             self.inner.retrieve(query.within(items).without(chosen), count)
             for items, count in searches.values()
         )
-        return Scored.joined(found)
+        return Scored.joined(found).items
 
     @property
     def batch_key(self) -> Hashable:

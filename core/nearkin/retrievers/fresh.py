@@ -36,9 +36,15 @@ class FreshRetriever(Retriever):
         scores = space.match.against_some_new(query.embedding.vector[0], terms, items)
         return Scored(items, scores).best(count, space.ties)
 
-    def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
-        are_all_trained = query.space.size == query.space.trained_size
-        return NO_ITEMS if are_all_trained else super().additions(query, chosen, room)
+    def additions(self, query: Query, chosen: Rows, room: int) -> Rows:
+        first = query.space.trained_size
+        new_count = query.space.size - first
+        if not new_count:
+            return NO_ITEMS.items
+        if new_count > self.count + room:
+            return super().additions(query, chosen, room)
+        # There is room for all, so none needs a score.
+        return first + query.without(chosen).eligible[first:].nonzero()[0]
 
 
 def best_new_items(query: Query, count: int, terms: Floats | None = None) -> Scored:

@@ -29,7 +29,7 @@ class RepeatRetriever(Retriever):
         return query.tally(history.items, counts).best(count, query.space.ties)
 
     def as_votes(self, found: Scored) -> Scored:
-        return Scored(found.items, self.weight * found.scores)
+        return Scored(found.items, self.weight * found.scores) if len(found) else found
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         return np.asarray(_OWN_REASON * (causes[:, None] == items))

@@ -27,12 +27,12 @@ class Retriever(ABC):
         """The items that it offers to a ranker, in any order, each with its votes in the merge."""
         return self.as_votes(self.retrieve(query, self.count))
 
-    def additions(self, query: Query, chosen: Rows, room: int) -> Scored:
+    def additions(self, query: Query, chosen: Rows, room: int) -> Rows:
         """The items that a `reserved` retriever adds to the `chosen` candidates.
 
         `room` is the number of places that are still unused, which it may fill too.
         """
-        return self.retrieve(query.without(chosen), self.count + room)
+        return self.retrieve(query.without(chosen), self.count + room).items
 
     def as_votes(self, found: Scored) -> Scored:
         """Scale the scores so that the best is `weight`. Override it if they may be negative."""

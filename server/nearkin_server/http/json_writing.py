@@ -11,13 +11,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import orjson
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from nearkin.arrays import Floats
+
 _Converter = Callable[[Any], Any]
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _AS_THEY_ARE = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_INT32, FieldDescriptor.TYPE_BOOL
 
 
@@ -28,7 +30,10 @@ class _NotPlainError(Exception):
 
 def to_json(message: Message) -> str:
     """A message as one line of JSON, with the proto's field names, and defaults written out."""
-    return _ENCODER.encode(_as_dict(message)) + "\n"
+    text = orjson.dumps(_as_dict(message), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    if not text.isascii():  # escaped, it is read alike under any charset, and breaks no line
+        text = json.dumps(json.loads(text), separators=(",", ":"))
+    return text + "\n"
 
 
 def _as_dict(message: Message) -> dict[str, Any]:
@@ -55,7 +60,7 @@ def _defaults(kind: Descriptor) -> dict[str, Any]:
 @cache
 def _converter(field: FieldDescriptor) -> _Converter:
     if field.type == field.TYPE_FLOAT and field.is_repeated:
-        return _shortest_floats
+        return _finite_floats
     convert = _converter_of_one(field)
     return (lambda values: list(map(convert, values))) if field.is_repeated else convert
 
@@ -80,12 +85,12 @@ def _finite(number: float) -> float:
     return number
 
 
-def _shortest_floats(numbers: list[float]) -> list[float]:
-    """Round float32 values to the fewest digits that identify them, to keep the JSON short."""
-    array = np.array(list(numbers), np.float32)
+def _finite_floats(numbers: list[float]) -> Floats:
+    """As float32, which orjson writes with the fewest digits that identify each."""
+    array = np.array(numbers, np.float32)
     if not np.isfinite(array).all():
         raise _NotPlainError
-    return list(map(float, array.astype(str).tolist()))
+    return array
 
 
 def _not_plain(value: object) -> None:

@@ -1,7 +1,9 @@
 """From request messages to core's types, within the limits. An error names the field."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from google.protobuf.struct_pb2 import Value
 
@@ -34,32 +36,13 @@ _YEAR_10000 = 253_402_300_800
 
 
 def recommend_request(message: pb.RecommendRequest) -> Request:
-    one_id("visitor", message.visitor)
-    context = dict(message.context)
-    check_context("context", context)
-    candidates = _candidates(message.candidates)
-    return Request(
-        user=one_id("user", message.user) or None,
-        k=checked_k(message.k or len(candidates or ())),
-        history=ids("history", message.history),
-        exclude=ids("exclude", message.exclude),
-        only=ids("only", message.only) or None,
-        filter=whole_filter(message.filter) if message.HasField("filter") else None,
-        include_seen=message.include_seen if message.HasField("include_seen") else None,
-        explain=message.explain,
-        diversity=message.diversity,
-        query=message.query,
-        prefix=message.prefix,
-        cap=Cap(message.cap.attribute, message.cap.most) if message.HasField("cap") else None,
-        offset=_offset(message.offset),
-        boosts=_boosts(message.boosts),
-        shelf=_shelf(message.shelf),
-        context=context,
-        segment=one_id("segment", message.segment),
-        attributes=attribute_names(message.attributes),
-        vector=_vector(message.vector),
-        candidates=candidates,
-    )
+    """Only the fields that are set are read. Most requests set two of the twenty."""
+    given = {field.name: value for field, value in message.ListFields()}
+    one_id("visitor", given.get("visitor", ""))
+    fields = {name: _FIELDS[name](value) for name, value in given.items() if name in _FIELDS}
+    if "k" not in fields:
+        fields["k"] = checked_k(len(fields.get("candidates") or ()))
+    return Request(**fields)
 
 
 def batch_requests(message: pb.RecommendBatchRequest) -> list[Request]:
@@ -146,15 +129,19 @@ def checked_k(k: int, largest: int = LARGEST_K) -> int:
     return k or DEFAULT_K
 
 
-def _candidates(messages: Sequence[pb.Candidate]) -> CandidateList | None:
-    if not messages:
-        return None
+def _candidates(messages: Sequence[pb.Candidate]) -> CandidateList:
     check_count("candidates", len(messages), MOST_CANDIDATES)
     listed = list(messages)
     item_ids = [one.id for one in listed]
     if item_ids == [""]:  # how an empty list travels
         return CandidateList([])
     return CandidateList.of(item_ids, [one.values for one in listed])
+
+
+def _context(given: Mapping[str, str]) -> dict[str, str]:
+    context = dict(given)
+    check_context("context", context)
+    return context
 
 
 def _shelf(number: int) -> Shelf | None:
@@ -287,3 +274,28 @@ def _range(field: str, message: pb.Filter.Range) -> filters.Range:
         message.min if message.HasField("min") else None,
         message.max if message.HasField("max") else None,
     )
+
+
+# How to read each field of a `RecommendRequest` that is also a field of `Request`.
+_FIELDS: dict[str, Callable[[Any], Any]] = {
+    "user": partial(one_id, "user"),
+    "k": checked_k,
+    "history": partial(ids, "history"),
+    "exclude": partial(ids, "exclude"),
+    "only": partial(ids, "only"),
+    "filter": whole_filter,
+    "include_seen": bool,
+    "explain": bool,
+    "diversity": float,
+    "query": str,
+    "prefix": bool,
+    "cap": lambda cap: Cap(cap.attribute, cap.most),
+    "offset": _offset,
+    "boosts": _boosts,
+    "shelf": _shelf,
+    "context": _context,
+    "segment": partial(one_id, "segment"),
+    "attributes": attribute_names,
+    "vector": _vector,
+    "candidates": _candidates,
+}

@@ -248,9 +248,11 @@ def _is_large(request: Request) -> bool:
     """Whether a request is costly enough to belong in the bulk queue."""
     named = len(request.history) + len(request.exclude) + len(request.only or ())
     named += len(request.candidates or ())
-    filters = request.filter, *(boost.filter for boost in request.boosts)
+    named += _filter_size(request.filter)
+    for boost in request.boosts:
+        named += _filter_size(boost.filter)
     is_long = request.depth > _LONG_LIST or len(request.boosts) > _FEW_BOOSTS
-    return is_long or named + sum(map(_filter_size, filters)) > _MANY_IDS
+    return is_long or named > _MANY_IDS
 
 
 def _filter_size(filter: Filter | None) -> int:

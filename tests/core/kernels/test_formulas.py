@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import logsumexp, softmax
 
 from nearkin.kernels import histories, merging, network, rules, texts, vectors
-from nearkin.kernels.features import count_features, pair_features, roots_and_shares
+from nearkin.kernels.features import count_features, pair_features, to_roots_and_shares
 from nearkin.kernels.selection import best_scored, leading_items
 from nearkin.kernels.tables import HALF_VALUES, table_features, table_row_sums
 from nearkin.kernels.vectors import row_products, weighted_row_sums
@@ -50,7 +50,9 @@ def test_roots_keep_their_sign_and_shares_are_of_the_largest(rng):
     values = np.vstack([floats(rng, 3, 7), np.zeros((1, 7), np.float32)])
     roots = np.sign(values) * np.sqrt(np.abs(values))
     shares = values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-20)
-    assert_close(roots_and_shares(values), np.vstack([roots, shares]))
+    stacked = np.vstack([values, values, values])
+    to_roots_and_shares(stacked, len(values))
+    assert_close(stacked, np.vstack([roots, shares, values]))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])

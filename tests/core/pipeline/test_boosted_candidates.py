@@ -27,7 +27,7 @@ def additions(factors):
     inner = Counting()
     groups = {float(factor): factors == factor for factor in np.unique(factors)}
     found = BoostedRetriever(inner, groups).additions(Query.example(size=SIZE), CHOSEN, room=0)
-    return found.items.tolist(), inner.searches
+    return found.tolist(), inner.searches
 
 
 def test_a_strong_boost_brings_its_best_items():
