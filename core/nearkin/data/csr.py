@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from nearkin.arrays import Rows
+from nearkin.arrays import Floats, Rows
 from nearkin.data.sorting import entries_of
 
 
@@ -32,7 +32,21 @@ class Csr:
         size = len(self.indptr) - 1
         return size, size
 
-    def __getitem__(self, rows: Rows) -> sparse.csr_array:
-        entries, starts = entries_of(self.indptr, rows)
-        arrays = self.data[entries], self.indices[entries], starts
-        return sparse.csr_array(arrays, (len(rows), self.shape[1]))
+
+def dense_block(table: Csr | sparse.csr_array, rows: Rows, columns: Rows) -> Floats:
+    """`table[rows][:, columns]` of a square table, several times as fast as SciPy's indexing.
+
+    The columns must be distinct. The row -1, and a column beyond the table, are all zeros.
+    """
+    size = len(table.indptr) - 1
+    within = (columns < size).nonzero()[0]
+    place_of_column = np.zeros(size, np.int32)  # counted from 1, so that 0 is "not asked for"
+    place_of_column[columns[within]] = within + 1
+
+    entries, starts = entries_of(table.indptr, rows)
+    places = place_of_column.take(table.indices.take(entries))
+    hits = places.nonzero()[0]
+    owners = starts.searchsorted(hits, "right") - 1
+    block = np.zeros((len(rows), len(columns)), np.float32)
+    block[owners, places[hits] - 1] = table.data[entries[hits]]
+    return block

@@ -1,13 +1,14 @@
 """Scores for the lists of best sellers and of trending items.
 
-They add the live counters' sales to those that the version was trained on.
+They add the live counters' sales to those that the version was trained on. A chart is made
+again after each write, so it takes few passes over the items.
 """
 
 import numpy as np
 
 from nearkin.activity.counters import Counters
 from nearkin.arrays import Floats
-from nearkin.shelves.sales import LATELY, Sales, trend
+from nearkin.shelves.sales import BEST_SELLING, LATELY, USUALLY, Sales, trend
 from nearkin.trained.model import TrainedModel
 
 # No one visitor puts an item on a chart: it needs a second buyer, or a recent one from training.
@@ -18,28 +19,40 @@ _ALL_TIME_WEIGHT = 1e-9  # only to order the items whose sales have all faded
 
 def best_sellers(model: TrainedModel, counters: Counters, size: int) -> Floats:
     """Each of the `size` items' decayed sales. Without times, all sales count alike."""
-    popularity = np.zeros(size, np.float32)
-    popularity[: len(model.graph.items)] = model.graph.popularity
+    popularity = model.graph.popularity
     if model.sales is None:
+        chart = _padded(popularity, size)
         items, buyers, _ = counters.sales
-        counted = (items >= len(model.graph.items)) & (buyers >= _FEWEST_BUYERS)
-        popularity[items[counted]] = buyers[counted]
-        return popularity
-    lately = _decayed_sales(model.sales, counters, size)[0]
-    return np.asarray(lately + _ALL_TIME_WEIGHT * popularity)
+        counted = (items >= len(popularity)) & (buyers >= _FEWEST_BUYERS)
+        chart[items[counted]] = buyers[counted]
+        return chart
+    chart = _decayed_sales(model.sales, counters, BEST_SELLING, size)
+    chart[: len(popularity)] += _ALL_TIME_WEIGHT * popularity
+    return chart
 
 
 def trending(sales: Sales, counters: Counters, size: int) -> Floats:
     """For each of the `size` items, how much more it sells than it did."""
-    return trend(_decayed_sales(sales, counters, size))
+    lately = _decayed_sales(sales, counters, LATELY, size)
+    usually = _decayed_sales(sales, counters, USUALLY, size)
+    return trend(lately, usually)
 
 
-def _decayed_sales(trained: Sales, counters: Counters, size: int) -> Floats:
-    """(half-lives, items): the trained counts, decayed by the sales since, plus those sales."""
-    counts = np.zeros((len(trained.half_lives), size), np.float32)
-    decay = np.exp2(-counters.sales_counted / trained.half_lives)
-    counts[:, : trained.counts.shape[1]] = trained.counts * decay[:, None]
+def _decayed_sales(trained: Sales, counters: Counters, rate: int, size: int) -> Floats:
+    """At one half-life: each item's trained count, decayed by the sales since, plus those sales."""
+    decays = np.exp2(-counters.sales_counted / trained.half_lives)
     items, buyers, sales = counters.sales
-    counted = (buyers >= _FEWEST_BUYERS) | (counts[LATELY, items] >= _RECENT_SALE)
-    counts[:, items[counted]] += sales[:, counted]
+    were_trained = items < trained.counts.shape[1]
+    recent_sales = were_trained * trained.counts[LATELY].take(items, mode="clip") * decays[LATELY]
+    counted = (buyers >= _FEWEST_BUYERS) | (recent_sales >= _RECENT_SALE)
+
+    counts = np.zeros(size, np.float32)
+    np.multiply(trained.counts[rate], decays[rate], out=counts[: trained.counts.shape[1]])
+    counts[items[counted]] += sales[rate, counted]
     return counts
+
+
+def _padded(values: Floats, size: int) -> Floats:
+    padded = np.zeros(size, np.float32)
+    padded[: len(values)] = values
+    return padded

@@ -11,6 +11,8 @@ from nearkin.retrievers.retriever import Retriever
 _MOST_REASONS = 3
 _WEAKEST = 0.4  # the weakest reason given, as a share of the item's strongest
 _MOST_PAIRS = 100_000  # of a listed item and one of the history
+_FEWEST_CAUSES = 200
+_MOST_CAUSES = 2000
 
 
 def reasons(retrievers: Iterable[Retriever], query: Query, items: Rows, shown: Mask) -> list[Rows]:
@@ -28,7 +30,7 @@ def reasons(retrievers: Iterable[Retriever], query: Query, items: Rows, shown: M
 
 def _latest_distinct(history: Rows, shown: Mask, listed: int) -> Rows:
     """The history's latest distinct shown items, oldest first. A longer list gets fewer."""
-    most = int(np.clip(_MOST_PAIRS // max(listed, 1), 200, 2000))
-    latest_first = history[shown[history]][::-1]
-    firsts = np.sort(np.unique(latest_first, return_index=True)[1])
-    return latest_first[firsts[:most]][::-1]
+    most = min(max(_MOST_PAIRS // max(listed, 1), _FEWEST_CAUSES), _MOST_CAUSES)
+    latest_first = history[shown[history]][::-1].tolist()
+    distinct = list(dict.fromkeys(latest_first))[:most]
+    return np.array(distinct[::-1], np.int64)

@@ -213,7 +213,7 @@ class Shelves:
             scores = charts.trending(model.sales, self.state.counters, size)
         else:
             scores = charts.best_sellers(model, self.state.counters, size)
-        chart = PopularRetriever(scores.astype(np.float32, copy=False), self.state.items.ties)
+        chart = PopularRetriever(scores, self.state.items.ties)
         self._charts[trending] = PopularInContextRetriever(chart)
         return self._charts[trending]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.csr import dense_block
 from nearkin.data.histories import Histories
 from nearkin.query.query import Query
 from nearkin.retrievers.retriever import Scorer
@@ -24,9 +25,5 @@ class BasketRetriever(Scorer):
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         rows = query.space.trained_rows(causes)
-        in_basket = (np.isin(causes, query.user.session) & (rows >= 0)).nonzero()[0]
-        trained = (items < query.space.trained_size).nonzero()[0]
-        shares = np.zeros((len(causes), len(items)), np.float32)
-        companions = self.together.companions[rows[in_basket]]
-        shares[in_basket[:, None], trained] = companions[:, items[trained]].toarray()
-        return shares
+        rows = np.where(np.isin(causes, query.user.session), rows, -1)
+        return dense_block(self.together.companions, rows, items)

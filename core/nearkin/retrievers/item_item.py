@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.data.csr import Csr
+from nearkin.data.csr import Csr, dense_block
 from nearkin.kernels import scratch
 from nearkin.kernels.merging import NEGLIGIBLE, sum_of_rows
 from nearkin.query.query import Query
@@ -32,17 +32,11 @@ class ItemItemRetriever(Retriever):
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         """(causes, items): how much each of these history items adds to each item's score."""
-        size = query.space.trained_size
         rows, weights = _weighted_history(query)
         counts = (weights > NEGLIGIBLE) & (rows >= 0)
-        by_row = np.bincount(rows[counts], weights[counts], size)
         cause_rows = query.space.trained_rows(causes)
-        cause_weights = by_row[cause_rows] * (cause_rows >= 0)
-        counting = cause_weights.nonzero()[0]
-        trained = (items < size).nonzero()[0]
-        shares = np.zeros((len(causes), len(items)), np.float32)
-        linked = self.table[cause_rows[counting]][:, items[trained]].toarray()
-        shares[counting[:, None], trained] = cause_weights[counting, None] * linked
+        cause_weights = (cause_rows[:, None] == rows[counts]) @ weights[counts]
+        shares = cause_weights[:, None] * dense_block(self.table, cause_rows, items)
         return np.asarray(self.weight * shares / (shares.sum(axis=0).max() + 1e-20))
 
     def _suggested(self, query: Query) -> Scored:

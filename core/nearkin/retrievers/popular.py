@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
 from nearkin.query.query import Query
-from nearkin.query.scored import Scored
+from nearkin.query.scored import Scored, best_eligible
 from nearkin.retrievers.retriever import Scorer
 
 _LEADERS = 1024  # top items that are kept sorted; they are enough for most requests
@@ -32,7 +32,7 @@ class PopularRetriever(Scorer):
     @cached
     def leaders(self) -> Rows:
         """The chart's top items, best first. Each scores above zero and above every non-leader."""
-        place = len(self.chart) - _LEADERS
-        bar = np.partition(self.chart, place)[place] if place > 0 else 0
-        leaders = np.flatnonzero(self.chart > max(bar, 0))
+        leaders = best_eligible(self.chart, np.ones(len(self.chart), bool), _LEADERS, floor=0.0)
+        if len(leaders) >= _LEADERS:  # the last may tie with items that were left out
+            leaders = leaders[self.chart[leaders] > self.chart[leaders].min()]
         return Scored(leaders, self.chart[leaders]).in_order(self.ties).items

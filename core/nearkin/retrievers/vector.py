@@ -47,9 +47,10 @@ def method_reasons(query: Query, causes: Rows, items: Rows) -> Floats:
     """(causes, items): what the loss of each cause would cost each item's score."""
     person = query.embedding.person
     rows = query.space.trained_rows(causes)
-    read = np.isin(rows, person.histories.items)
+    read_items = person.histories.summed.items  # ascending
+    events = read_items.searchsorted(rows)
+    are_read = events < read_items.searchsorted(rows, "right")
     shares = np.zeros((len(causes), len(items)), np.float32)
-    if read.any():
-        events = person.histories.summed.items.searchsorted(rows[read])
-        shares[read] = query.space.score.shares(person, events, items)
+    if are_read.any():
+        shares[are_read] = query.space.score.shares(person, events[are_read], items)
     return shares

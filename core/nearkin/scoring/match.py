@@ -59,6 +59,8 @@ class Match(Signal):
         An unknown user's is `encode(history)`. A known user's stored vector moves by `encode(new
         history) − encode(trained history)`.
         """
+        if self.encoders and not np.count_nonzero(people.users >= 0):
+            return self.encode(people.histories)
         queries = self.queries[people.users]
         if queries.shape[1] < self.keys.shape[1]:
             queries = np.concatenate([self.encoders[0](people.trained), queries], axis=1)

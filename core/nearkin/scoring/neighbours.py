@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.csr import Csr, dense_block
 from nearkin.data.histories import Histories
-from nearkin.data.sorting import entries_of
 from nearkin.data.weighting import ONES, Scale
 from nearkin.kernels.tables import table_row_sums
 from nearkin.scoring.part import ContractError, Sizes, checked_array
@@ -39,7 +39,7 @@ class Neighbours(Signal):
     def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         history = person.histories.summed
         x = self.scale(history.weights, history.times)[events, None]
-        return np.asarray(x * self.matrix[history.items[events]][:, items].toarray())
+        return np.asarray(x * dense_block(self.matrix, history.items[events], items))
 
     def quantized(self) -> Signal:
         matrix = self.matrix
@@ -73,11 +73,9 @@ class QuantizedNeighbours(Signal):
 
     def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
         history = person.histories.summed
-        shape = (len(events), len(self.steps))
         x = (self.scale(history.weights, history.times) * self.steps[history.items])[events, None]
-        entries, starts = entries_of(self.indptr, history.items[events])
-        rows = sparse.csr_array((self.data[entries], self.indices[entries], starts), shape)
-        return np.asarray(x * rows[:, items].toarray())
+        table = Csr(self.data, self.indices, self.indptr)
+        return np.asarray(x * dense_block(table, history.items[events], items))
 
 
 def _summed_rows(

@@ -14,7 +14,11 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part, Sizes
 
-LATELY = 1  # the row of `Sales.counts` that decays fast
+# The rows of `Sales.counts`.
+BEST_SELLING = 0
+LATELY = 1  # decays fast
+USUALLY = 2
+
 _LATEST = 1_000_000  # only this many of the latest sales are read
 _FEWEST = 100  # sales in the shortest half-life
 _OF_ALL_TIME = 0.1  # the weight of all-time popularity in the best-seller counts
@@ -64,10 +68,10 @@ def decayed_sales(items: Rows, half_lives: Floats, size: int) -> Floats:
     return np.array([np.bincount(items, np.exp2(-ages / h), size) for h in half_lives], float)
 
 
-def trend(counts: Floats) -> Floats:
+def trend(lately: Floats, usually: Floats) -> Floats:
     """Each item's recent sales, divided by the sales that its usual share would give it."""
-    _, lately, usually = counts
-    return np.asarray(lately / (usually * (lately.sum() / usually.sum()) + _CHANCE))
+    expected = usually * (float(lately.sum()) / (float(usually.sum()) or 1))
+    return np.asarray(lately / (expected + _CHANCE))
 
 
 def _latest(sold: Interactions, times: Floats) -> Rows:
