@@ -9,7 +9,7 @@ from nearkin.query.query import Query
 from nearkin.query.scored import Ranking, Scored
 from nearkin.retrievers.retriever import Scorer
 from nearkin.rules.rule import Rule
-from nearkin.text.priors import standing
+from nearkin.text.priors import relative_popularity
 
 # The most that each adds to a relevance, as a share of it. With the prior, they may not double it.
 _TASTE_LIFT = 0.5
@@ -29,7 +29,7 @@ class TasteRule(Rule):
         yield from ranking
 
     def _lifted(self, query: Query, head: Scored) -> Scored:
-        lifts = _SALES_LIFT * standing(self.chart.scores(query, head.items))
+        lifts = _SALES_LIFT * relative_popularity(self.chart.scores(query, head.items))
         if self.is_personal:
             lifts += _TASTE_LIFT * _from_zero_to_one(query.embedding.scores_of(head.items))
         relevance = head.scores - np.floor(head.scores)

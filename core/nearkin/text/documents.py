@@ -10,6 +10,7 @@ from nearkin.arrays import Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.words import prose
 
+# The names of the columns whose values identify an item, such as sku or product_code.
 _CODE_COLUMN = re.compile(
     r"(?i)(?<![a-z])(sku|ean|upc|gtin|isbn|asin|mpn|barcode)(?![a-z])"
     r"|^(item|product|stock|article|part|model)?[ _-]?(code|no|number)$"

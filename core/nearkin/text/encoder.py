@@ -12,6 +12,7 @@ from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin.scoring.onnx_graph import checked_session
 
+# The names that an ONNX graph's inputs and outputs may have.
 INPUTS = "input_ids", "attention_mask", "token_type_ids"
 OUTPUTS = "sentence_embedding", "last_hidden_state", "token_embeddings"  # in order of preference
 _MOST_TOKENS = 64  # cost grows with length, and a title and its first attributes say the most
@@ -49,8 +50,12 @@ class SentenceEncoder:
         """The text's unit vector. Not batched: in a quantized graph, texts affect each other."""
         text = text.encode(errors="replace").decode()  # the tokenizer refuses half a surrogate pair
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
-        given = dict(zip(INPUTS, (ids, np.ones_like(ids), np.zeros_like(ids)), strict=True))
-        inputs = {name: given[name] for name in self.input_names}
+        available = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        inputs = {name: available[name] for name in self.input_names}
         [[vector]] = self._session.run([self.output_name], inputs)
         if vector.ndim == 2:  # (tokens, dim)
             vector = vector[0] if self.pools_first_token else vector.mean(axis=0)
@@ -75,14 +80,15 @@ class SentenceEncoder:
 
     @cached_property
     def _tokenizer(self) -> Any:
-        tokenizers = from_extra("tokenizers", self.name)
+        tokenizers = import_extra("tokenizers", self.name)
         tokenizer = tokenizers.Tokenizer.from_str(self.tokenizer.tobytes().decode())
         tokenizer.padding = None
         tokenizer.truncation = tokenizers.Truncation(_MOST_TOKENS)
         return tokenizer.compile()
 
 
-def from_extra(module: str, encoder: str) -> Any:
+def import_extra(module: str, encoder: str) -> Any:
+    """Import a package of `nearkin[text]`, which the `encoder` of that name needs."""
     try:
         return import_module(module)
     except ImportError:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nearkin.errors import InputError, NearkinError
-from nearkin.text.encoder import INPUTS, SentenceEncoder, from_extra
+from nearkin.text.encoder import INPUTS, SentenceEncoder, import_extra
 
 _EXAMPLE = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER = "tokenizer.json"
@@ -22,25 +22,29 @@ _GRAPHS = (  # in order of preference; a quantized one is a quarter of the size,
 _POOLING = "1_Pooling/config.json"
 _PROMPTS = "config_sentence_transformers.json"
 
-_Files: TypeAlias = Callable[[str], Path | None]  # a file's name -> its local path, or None
+_FindFile: TypeAlias = Callable[[str], Path | None]  # a file's name -> its local path, or None
 
 
 def load_encoder(name: str) -> SentenceEncoder:
-    """Raises `InputError` for a model that is missing, out of reach, or no sentence encoder."""
-    from_extra("tokenizers", name)
-    files = _in_folder(Path(name)) if Path(name).is_dir() else _on_hub(name)
-    tokenizer = files(_TOKENIZER)
-    graph = next(filter(None, map(files, _GRAPHS)), None)
+    """The encoder in the folder `name`, or else the hub's model of that name.
+
+    Raises `InputError` for a model that is missing, out of reach, or no sentence encoder.
+    """
+    import_extra("tokenizers", name)  # fail before any download
+    find = _finder_in_folder(Path(name)) if Path(name).is_dir() else _finder_on_hub(name)
+    tokenizer = find(_TOKENIZER)
+    graph = _preferred_graph(find)
     if tokenizer is None or graph is None:
         lacking = _TOKENIZER if tokenizer is None else "onnx/model.onnx"
         raise _no_sentence_encoder(name, f"it has no file {lacking}")
     try:
-        prompts = _settings(files(_PROMPTS)).get("prompts") or {}
+        prompts = _read_settings(find(_PROMPTS)).get("prompts") or {}
+        pooling = _read_settings(find(_POOLING))
         encoder = SentenceEncoder(
             name,
             np.fromfile(graph, np.uint8),
             np.fromfile(tokenizer, np.uint8),
-            pools_first_token=bool(_settings(files(_POOLING)).get("pooling_mode_cls_token")),
+            pools_first_token=bool(pooling.get("pooling_mode_cls_token")),
             query_prompt=prompts.get("query", ""),
             item_prompt=prompts.get("document") or prompts.get("passage", ""),
         )
@@ -52,9 +56,18 @@ def load_encoder(name: str) -> SentenceEncoder:
     return encoder
 
 
+def _preferred_graph(find: _FindFile) -> Path | None:
+    for file in _GRAPHS:
+        path = find(file)
+        if path is not None:
+            return path
+    return None
+
+
 def _check(encoder: SentenceEncoder) -> None:
-    for unknown in set(encoder.input_names) - set(INPUTS):
-        raise _no_sentence_encoder(encoder.name, f"its graph needs the input {unknown}")
+    for name in encoder.input_names:
+        if name not in INPUTS:
+            raise _no_sentence_encoder(encoder.name, f"its graph needs the input {name}")
     if encoder.output_name is None:
         raise _no_sentence_encoder(encoder.name, "its graph gives no vectors for a text")
     vectors = np.array([encoder.of_item(text) for text in ("green tea", "a garden hose")])
@@ -62,16 +75,16 @@ def _check(encoder: SentenceEncoder) -> None:
         raise _no_sentence_encoder(encoder.name, "its vectors do not tell texts apart")
 
 
-def _in_folder(folder: Path) -> _Files:
+def _finder_in_folder(folder: Path) -> _FindFile:
     return lambda file: folder / file if (folder / file).is_file() else None
 
 
-def _on_hub(name: str) -> _Files:
-    hub = from_extra("huggingface_hub", name)
+def _finder_on_hub(name: str) -> _FindFile:
+    hub = import_extra("huggingface_hub", name)
     try:
         listed = set(hub.list_repo_files(name))
     except Exception as error:  # the hub lets its HTTP client's errors through
-        return _downloaded_earlier(name, error)
+        return _finder_in_cache(name, error)
 
     def download(file: str) -> Path | None:
         if file not in listed:
@@ -84,17 +97,17 @@ def _on_hub(name: str) -> _Files:
     return download
 
 
-def _downloaded_earlier(name: str, error: Exception) -> _Files:
+def _finder_in_cache(name: str, error: Exception) -> _FindFile:
     """Fall back on the hub's local cache, so that a nightly job survives an outage of the hub."""
-    hub = from_extra("huggingface_hub", name)
+    hub = import_extra("huggingface_hub", name)
     try:
         tokenizer = hub.hf_hub_download(name, _TOKENIZER, local_files_only=True)
     except (OSError, ValueError):
         raise _not_found(name, error) from error
-    return _in_folder(Path(tokenizer).parent)
+    return _finder_in_folder(Path(tokenizer).parent)
 
 
-def _settings(file: Path | None) -> dict[str, Any]:
+def _read_settings(file: Path | None) -> dict[str, Any]:
     return {} if file is None else dict(json.loads(file.read_bytes()))
 
 

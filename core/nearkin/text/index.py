@@ -17,7 +17,7 @@ from nearkin.text.lexicon import Lexicon
 from nearkin.text.postings import Postings
 from nearkin.text.vectors import ItemVectors, TextVectors
 
-_SAMPLE = 5000  # items, for the mean lengths
+_SAMPLED_ITEMS = 5000  # items, for the mean lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +32,11 @@ class StoredIndex:
 
     @classmethod
     def fit(cls, catalog: Catalog, ids: pa.Array) -> Self:
-        """The ids are in the order of the items' rows."""
-        sample = ids[:: len(ids) // _SAMPLE + 1]
+        """Index the catalog's texts of these items, whose `ids` are in the order of their rows."""
+        sample = ids[:: len(ids) // _SAMPLED_ITEMS + 1]
         bm25 = Bm25.fit(list(table_documents(catalog, sample)))
-        postings, spellings = _indexed(bm25, enumerate(table_documents(catalog, ids)))
+        by_row = enumerate(table_documents(catalog, ids))
+        postings, spellings = _index_documents(bm25, by_row)
         return cls(bm25, len(ids), postings, Lexicon.empty().changed(spellings))
 
 
@@ -44,9 +45,10 @@ class SearchIndex:
     """A `StoredIndex` plus upserts. It depends on the latest texts, not on their batching."""
 
     stored: StoredIndex
-    upserted: Mapping[int, Document] = field(default_factory=dict)  # by row, where it differs
-    postings: Postings = field(default_factory=Postings.empty)  # of the upserted items
-    lexicon: Lexicon = field(default_factory=Lexicon.empty)
+    # By row, each document that the stored index lacks or holds in an older form.
+    upserted: Mapping[int, Document] = field(default_factory=dict)
+    postings: Postings = field(default_factory=Postings.empty)  # of the upserted documents
+    lexicon: Lexicon = field(default_factory=Lexicon.empty)  # of the upserted documents
     vectors: ItemVectors | None = None  # of all the items
 
     @classmethod
@@ -61,7 +63,11 @@ class SearchIndex:
         places: Rows,
         changes: Sequence[str] = (),
     ) -> Self:
-        """A copy with all `changes` so far to these items, at `places` in the catalog."""
+        """A copy in which these items have their latest texts.
+
+        `rows` are their rows in the model, and `places` their rows in the catalog. `changes` has
+        all the upserts so far of each item, as JSON.
+        """
         in_table = documents(catalog, ids, places)
         latest = documents(catalog, ids, places, changes)
         added: dict[int, Document] = {}
@@ -76,12 +82,13 @@ class SearchIndex:
         return self._with_documents(added, removed) if added or removed else self
 
     def _with_documents(self, added: dict[int, Document], removed: dict[int, Document]) -> Self:
+        """A copy with other upserted documents. Both are by row, and a changed row is in both."""
         bm25 = self.stored.bm25
         added = dict(sorted(added.items()))
         added_rows = np.array(list(added), np.int64)
         removed_rows = np.array(list(removed), np.int64)
         texts = [document.text for document in added.values()]
-        postings, spellings = _indexed(bm25, added.items())
+        postings, spellings = _index_documents(bm25, added.items())
         for document in removed.values():
             spellings.subtract(bm25.weighted(document).spellings)
         upserted = dict(self.upserted)
@@ -96,7 +103,9 @@ class SearchIndex:
         )
 
 
-def _indexed(bm25: Bm25, by_row: Iterable[tuple[int, Document]]) -> tuple[Postings, Counter[str]]:
+def _index_documents(
+    bm25: Bm25, by_row: Iterable[tuple[int, Document]]
+) -> tuple[Postings, Counter[str]]:
     """The documents' postings, and each spelling's document count. The rows must be ascending."""
     terms = array("q")
     weights = array("B")

@@ -14,14 +14,14 @@ from nearkin.kernels.search import similar_signatures
 
 _MOST_BYTES = 32  # a longer word is found only as it is written
 _SPELLINGS = np.dtype(f"S{_MOST_BYTES}")
-_LETTER_BITS = 32
+_LETTER_BITS = 32  # half of a signature
 
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
     spellings: NDArray[np.bytes_]  # sorted, in UTF-8
-    counts: NDArray[np.int64]  # of the items that have each
-    signatures: NDArray[np.uint64]
+    counts: NDArray[np.int64]  # how many items have each word
+    signatures: NDArray[np.uint64]  # each word's letters as bits; see `_signature`
 
     @classmethod
     def empty(cls) -> Self:
@@ -31,12 +31,13 @@ class Lexicon:
         """A copy with each word's item count changed by its difference. Words at 0 are dropped."""
         words = sorted(word for word in differences if len(word.encode()) < _MOST_BYTES)
         spellings = np.array([word.encode() for word in words], _SPELLINGS)
+        signatures = np.array([_signature(word) for word in words], np.uint64)
+        added = np.array([differences[word] for word in words], np.int64)
         places = self.spellings.searchsorted(spellings)
         are_new = places == self.spellings.searchsorted(spellings, "right")
-        added = np.array([differences[word] for word in words], np.int64)
+
         counts = self.counts.copy()
         counts[places[~are_new]] += added[~are_new]
-        signatures = np.array([_signature(word) for word in words], np.uint64)
 
         places = places[are_new]
         counts = np.insert(counts, places, added[are_new])
@@ -50,7 +51,7 @@ class Lexicon:
         spelling = start.encode()
         if len(spelling) >= _MOST_BYTES:
             return []
-        bounds = np.array([spelling, spelling + b"\xff"], _SPELLINGS)
+        bounds = np.array([spelling, spelling + b"\xff"], _SPELLINGS)  # above any byte of UTF-8
         first, end = self.spellings.searchsorted(bounds)
         commonest = np.argsort(-self.counts[first:end], kind="stable")[:count]
         return self._words(first + commonest)
@@ -72,14 +73,15 @@ class Lexicon:
 def _signature(word: str) -> int:
     """A bit mask of the word's letters, to rule out most words before computing edit distances.
 
-    It has a bit for each letter, and one for its repeat. An edit sets at most one, and clears one.
+    The low half has a bit for each letter that occurs, and the high half for each that recurs.
+    So one edit sets at most one bit, and clears at most one.
     """
     if not any(map(str.isalpha, word)):
         return 0  # a number is never corrected, and no word becomes one
     once = 0
     twice = 0
     for letter in word:
-        bit = 1 << ord(letter) % _LETTER_BITS
+        bit = 1 << (ord(letter) % _LETTER_BITS)
         twice |= once & bit
         once |= bit
-    return twice << _LETTER_BITS | once
+    return (twice << _LETTER_BITS) | once

@@ -1,5 +1,10 @@
-"""Finds the items that match a parsed query, and scores them by BM25."""
+"""Finds the items that match a parsed query, and scores them by BM25.
 
+A score is a tier plus a relevance below 1. First come the items that the query names, then the
+items with all its words, and then the others.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,23 +13,24 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.kernels.search import NAME_BIT, best_matches
 from nearkin.text.bm25 import FULL_WEIGHT, idf
-from nearkin.text.parsing import MOST_WORDS, ParsedQuery
+from nearkin.text.parsing import MOST_WORDS, Alternatives, ParsedQuery
 from nearkin.text.reader import IndexReader
 
-TOP_RELEVANCE = 0.5  # so that taste may double it, and leave the item in its tier
-_PAIR_WEIGHT = 0.15  # beside a word's
+TOP_RELEVANCE = 0.5  # so that the user's taste may double it, and leave the item in its tier
+_PAIR_WEIGHT = 0.15  # where a word has 1
 
-# In a large catalogue, to read every item of a common word would be most of a query's work.
-_FEWEST_COMMON = 20_000  # items
-_COMMON_SHARE = 0.05  # alone, such a word puts an item after all that have a rarer one
-_UNIVERSAL_SHARE = 0.95  # such a word is left out
+# In a large catalogue, to read every item of a common word would be most of a query's work. So an
+# item with only common words comes after all that have a rare one, and a universal word is ignored.
+_FEWEST_COMMON = 20_000  # a word in no more items than this is rare, whatever their share
+_COMMON_SHARE = 0.05  # of the items
+_UNIVERSAL_SHARE = 0.95
 
 
 class _QueryPart(NamedTuple):
-    """A word, a pair or the whole name. Of its terms, an item's best counts."""
+    """A word, a pair or the whole query as a name. Of its terms, an item's best counts."""
 
     bit: int
-    terms: dict[int, float]
+    terms: Alternatives
     weight: float
 
 
@@ -42,7 +48,7 @@ class Matcher:
     bits: Rows  # each clause's part
     factors: Floats  # each clause's weight in the score
     rare_clauses: int  # how many clauses the names and the rare words have
-    word_clauses: int  # with those of the common words
+    word_clauses: int  # how many the names and all the words have
     word_bits: int  # the bits of all the words
     rare_bits: int  # the bits of the name and the rare words
 
@@ -50,33 +56,30 @@ class Matcher:
     def of(cls, reader: IndexReader, parsed: ParsedQuery) -> Self:
         """Weigh the parts by IDF, and sort the words into rare, common and ignored ones."""
         every_term = [term for terms in parsed.words + parsed.pairs for term in terms]
-        counts = dict(zip(every_term, reader.counts(every_term), strict=True))
+        counts = reader.counts_by_term(every_term)
+        word_counts = [_item_count(terms, counts) for terms in parsed.words]
+        most_if_rare, most_if_common = _count_limits(word_counts, reader.size)
 
-        def part(place: int, terms: dict[int, float], weight: float) -> _QueryPart:
-            found = {term: share for term, share in terms.items() if counts[term]}
-            return _QueryPart(1 << place, found, weight * idf(count_of(terms), reader.size))
-
-        def count_of(terms: dict[int, float]) -> int:
-            return max(map(counts.__getitem__, terms))
-
-        word_counts = list(map(count_of, parsed.words))
-        rarest = min(filter(None, word_counts), default=0)
-        common_count = max(rarest, _FEWEST_COMMON, _COMMON_SHARE * reader.size)
-        universal_count = max(common_count, _UNIVERSAL_SHARE * reader.size)
-        rare = []
+        rare = [_QueryPart(NAME_BIT, dict.fromkeys(parsed.names, 1.0), weight=0)]
         common = []
-        for place, count in enumerate(word_counts):
-            if 0 < count <= common_count:
-                rare.append(part(place, parsed.words[place], 1))
-            elif 0 < count <= universal_count:
-                common.append(part(place, parsed.words[place], 1))
-        pairs = [
-            part(MOST_WORDS + place, terms, _PAIR_WEIGHT)
-            for place, terms in enumerate(parsed.pairs)
-            if count_of(terms) and max(word_counts[place : place + 2]) <= universal_count
-        ]
-        name = _QueryPart(NAME_BIT, dict.fromkeys(parsed.names, 1.0), 0)
-        return cls._of_parts(reader, [name, *rare], common, pairs)
+        for place, (terms, count) in enumerate(zip(parsed.words, word_counts, strict=True)):
+            if not 0 < count <= most_if_common:
+                continue
+            word = _QueryPart(1 << place, _indexed(terms, counts), idf(count, reader.size))
+            if count <= most_if_rare:
+                rare.append(word)
+            else:
+                common.append(word)
+
+        pairs = []
+        for place, terms in enumerate(parsed.pairs):
+            count = _item_count(terms, counts)
+            has_universal_word = max(word_counts[place : place + 2]) > most_if_common
+            if count and not has_universal_word:
+                bit = 1 << (MOST_WORDS + place)
+                weight = _PAIR_WEIGHT * idf(count, reader.size)
+                pairs.append(_QueryPart(bit, _indexed(terms, counts), weight))
+        return cls._of_parts(reader, rare, common, pairs)
 
     @classmethod
     def _of_parts(
@@ -87,13 +90,21 @@ class Matcher:
         pairs: list[_QueryPart],
     ) -> Self:
         parts = rare + common + pairs
-        scale = TOP_RELEVANCE / FULL_WEIGHT / (sum(part.weight for part in parts) or 1)
-        terms = np.array([term for part in parts for term in part.terms], np.int64)
-        factors = [scale * part.weight * share for part in parts for share in part.terms.values()]
+        total_weight = sum(part.weight for part in parts) or 1
+        scale = TOP_RELEVANCE / FULL_WEIGHT / total_weight
+        terms = []
+        bits = []
+        factors = []
+        for part in parts:
+            for term, term_weight in part.terms.items():
+                terms.append(term)
+                bits.append(part.bit)
+                factors.append(scale * part.weight * term_weight)
+        term_array = np.array(terms, np.int64)
         return cls(
             reader,
-            ranges=[segment.ranges(terms) for segment in reader.segments],
-            bits=np.array([part.bit for part in parts for _ in part.terms], np.int64),
+            ranges=[segment.ranges(term_array) for segment in reader.segments],
+            bits=np.array(bits, np.int64),
             factors=np.array(factors, np.float32),
             rare_clauses=sum(len(part.terms) for part in rare),
             word_clauses=sum(len(part.terms) for part in rare + common),
@@ -108,7 +119,7 @@ class Matcher:
     def best(
         self, eligible: Mask, count: int, priors: Floats, ties: Rows, *, any_word: bool
     ) -> tuple[Rows, Floats]:
-        """Some items, in no order, that include the best `count`; and their scores.
+        """The best `count` items of each segment, in no order, and their scores.
 
         `priors` multiply the relevance of the first `len(priors)` items. Without `any_word`, the
         items that have only common words are left out.
@@ -135,3 +146,23 @@ class Matcher:
             return found[0]
         items, scores = zip(*found, strict=True)
         return np.concatenate(items), np.concatenate(scores)
+
+
+def _item_count(terms: Alternatives, counts: Mapping[int, int]) -> int:
+    """How many items have a word or a pair, going by the commonest of its terms."""
+    return max(map(counts.__getitem__, terms))
+
+
+def _indexed(terms: Alternatives, counts: Mapping[int, int]) -> Alternatives:
+    """The terms that some item has."""
+    return {term: weight for term, weight in terms.items() if counts[term]}
+
+
+def _count_limits(word_counts: list[int], items: int) -> tuple[float, float]:
+    """The most items that a rare word may be in, and the most that a common word may be in.
+
+    The query's rarest word always counts as rare, so that something finds items.
+    """
+    rarest = min(filter(None, word_counts), default=0)
+    most_if_rare = max(rarest, _FEWEST_COMMON, _COMMON_SHARE * items)
+    return most_if_rare, max(most_if_rare, _UNIVERSAL_SHARE * items)

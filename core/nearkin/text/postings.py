@@ -12,6 +12,8 @@ from nearkin.kernels.search import entry_places
 
 @dataclass(frozen=True, eq=False)
 class Postings:
+    """The (term, item, weight) entries of the index, grouped by term as in a CSR matrix."""
+
     terms: NDArray[np.int64]  # sorted
     starts: NDArray[np.int64]  # (terms + 1,): where each term's entries begin
     items: NDArray[np.int32]  # sorted within each term
@@ -29,7 +31,7 @@ class Postings:
         return cls._of_sorted(nothing, nothing, nothing)
 
     def replaced(self, dropped: Rows, added: "Postings") -> Self:
-        """A copy without the `dropped` items' entries and with the `added` ones, with no sort."""
+        """A copy without the `dropped` items' entries, and with the `added` entries merged in."""
         added_terms = added._entry_terms()
         places = entry_places(self.terms, self.starts, self.items, added_terms, added.items)
         terms = np.insert(self._entry_terms(), places, added_terms)
@@ -37,12 +39,13 @@ class Postings:
         weights = np.insert(self.weights, places, added.weights)
         if not len(dropped):
             return self._of_sorted(terms, items, weights)
-        kept = np.insert(~np.isin(self.items, dropped, kind="table"), places, True)
+        old_entries_kept = ~np.isin(self.items, dropped, kind="table")
+        kept = np.insert(old_entries_kept, places, True)
         return self._of_sorted(terms[kept], items[kept], weights[kept])
 
     @classmethod
     def _of_sorted(cls, terms: Rows, items: Rows, weights: Rows) -> Self:
-        are_first = np.ones(len(terms) + 1, bool)
+        are_first = np.ones(len(terms) + 1, bool)  # of their term; the extra one marks the end
         are_first[1:-1] = terms[1:] != terms[:-1]
         starts = are_first.nonzero()[0]
         return cls(

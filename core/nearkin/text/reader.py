@@ -1,4 +1,4 @@
-"""Looks up terms and words among the items that a caller may learn of."""
+"""Reads the text search index on behalf of one caller, who may not learn of hidden items."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,19 +15,24 @@ from nearkin.text.postings import Postings
 
 
 class Segment(NamedTuple):
+    """One of the index's two parts: the stored documents, or the upserted ones."""
+
     postings: Postings
     lexicon: Lexicon
     present: Mask  # the items whose entries count
 
     def ranges(self, terms: Rows) -> Rows:
-        """(2, terms): where each one's entries start and end."""
+        """(2, terms): where each term's entries start and end in the postings."""
         postings = self.postings
         return term_ranges(postings.terms, postings.starts, postings.items, self.present, terms)
 
 
 @dataclass(frozen=True, eq=False)
 class IndexReader:
-    """A word that only hidden items have is unknown, so no correction gives it away."""
+    """Looks up terms and words in all the segments of a `SearchIndex`, among the shown items.
+
+    A word that only hidden items have counts as unknown, so that no correction gives it away.
+    """
 
     segments: tuple[Segment, ...]  # the stored items, and any upserted ones
     size: int  # how many items there are
@@ -48,13 +53,16 @@ class IndexReader:
         return cls(segments, len(shown), encoder)
 
     def counts(self, terms: Sequence[int]) -> list[int]:
-        """About how many items have each term. It is 0 exactly if none has."""
+        """How many items have each term, hidden ones too. But 0 if no shown item has it."""
         wanted = np.array(terms, np.int64)
         counts = np.zeros(len(wanted), np.int64)
         for segment in self.segments:
             ranges = segment.ranges(wanted)
             counts += ranges[1] - ranges[0]
         return list(counts.tolist())
+
+    def counts_by_term(self, terms: Sequence[int]) -> dict[int, int]:
+        return dict(zip(terms, self.counts(terms), strict=True))
 
     def best_item(self, term: int) -> Rows:
         """The row of an item that has the term, in its title if any does. Empty if none has it."""
@@ -70,12 +78,18 @@ class IndexReader:
         return best
 
     def completions(self, start: str, count: int) -> list[str]:
-        """Up to so many from each segment. Some may belong to no item that is present."""
+        """Up to `count` words of each segment that begin with `start`.
+
+        Only hidden items may have some of them, so check them with `counts`.
+        """
         found = (segment.lexicon.completions(start, count) for segment in self.segments)
         return list(dict.fromkeys(word for words in found for word in words))
 
     def near(self, word: str, most_edits: int) -> dict[str, int]:
-        """Each with its number of edits. Some may belong to no item that is present."""
+        """The words within `most_edits` of this one, each with its number of edits.
+
+        Only hidden items may have some of them, so check them with `counts`.
+        """
         found: dict[str, int] = {}
         for segment in self.segments:
             found |= segment.lexicon.near(word, most_edits)

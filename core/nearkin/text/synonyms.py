@@ -11,7 +11,7 @@ Phrase: TypeAlias = tuple[str, ...]  # its words
 
 
 class Equivalent(NamedTuple):
-    """Another way to write some adjacent words of a query."""
+    """Another way to write a query's `words[start:end]`."""
 
     start: int
     end: int
@@ -20,32 +20,40 @@ class Equivalent(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Synonyms:
-    others: Mapping[tuple[int, ...], Sequence[Phrase]] = field(default_factory=dict)  # by terms
+    # The synonyms of each phrase. The key is its words' terms, so that sofas finds those of sofa.
+    by_terms: Mapping[tuple[int, ...], Sequence[Phrase]] = field(default_factory=dict)
     longest: int = 0  # the most words in a phrase
 
     @classmethod
     def of(cls, groups: Iterable[Iterable[str]]) -> Self:
         """Each entry of a group, such as `["sofa", "couch"]`, stands for all the others."""
-        others: dict[tuple[int, ...], list[Phrase]] = {}
+        by_terms: dict[tuple[int, ...], list[Phrase]] = {}
         for group in groups:
-            entries = [group] if isinstance(group, str) else list(group)
-            phrases = [tuple(words_of(entry)) for entry in entries]
-            if len(phrases) < 2 or not all(phrases):
-                raise InputError(
-                    f"A group of synonyms needs two or more entries, each with a word; got "
-                    f'{echo(group)}. Write it as ["sofa", "couch"].'
-                )
+            phrases = _checked_phrases(group)
             for phrase in phrases:
-                known = others.setdefault(tuple(map(word_term, phrase)), [])
+                known = by_terms.setdefault(tuple(map(word_term, phrase)), [])
                 known += (other for other in phrases if other != phrase and other not in known)
-        return cls(others, max(map(len, others), default=0))
+        return cls(by_terms, max(map(len, by_terms), default=0))
 
     def within(self, words: Sequence[str]) -> Iterator[Equivalent]:
-        terms = tuple(map(word_term, words)) if self.others else ()
+        """The synonyms of every word and every run of words in a query."""
+        terms = tuple(map(word_term, words)) if self.by_terms else ()
         for start in range(len(terms)):
-            for end in range(start + 1, min(start + self.longest, len(terms)) + 1):
-                for phrase in self.others.get(terms[start:end], ()):
+            last_end = min(start + self.longest, len(terms))
+            for end in range(start + 1, last_end + 1):
+                for phrase in self.by_terms.get(terms[start:end], ()):
                     yield Equivalent(start, end, phrase)
+
+
+def _checked_phrases(group: Iterable[str]) -> list[Phrase]:
+    entries = [group] if isinstance(group, str) else list(group)
+    phrases = [tuple(words_of(entry)) for entry in entries]
+    if len(phrases) < 2 or not all(phrases):
+        raise InputError(
+            f"A group of synonyms needs two or more entries, each with a word; got "
+            f'{echo(group)}. Write it as ["sofa", "couch"].'
+        )
+    return phrases
 
 
 NO_SYNONYMS = Synonyms()

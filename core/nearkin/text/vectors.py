@@ -44,23 +44,23 @@ class TextVectors:
             are_missing &= ~found
 
         missing = are_missing.nonzero()[0]
-        _, firsts, copies = np.unique(digests[missing], return_index=True, return_inverse=True)
+        _, firsts, which_text = np.unique(digests[missing], return_index=True, return_inverse=True)
         distinct = missing[firsts]
         with ThreadPoolExecutor(threads) as pool:
             for start in range(0, len(distinct), _BLOCK):
                 block = distinct[start : start + _BLOCK]
                 vectors[block] = list(pool.map(encoder.of_item, [texts[row] for row in block]))
                 report(start + len(block), len(distinct))
-        if len(distinct) < len(missing):
-            vectors[missing] = vectors[distinct[copies]]
+        if len(distinct) < len(missing):  # a repeated text gets the vector of its first occurrence
+            vectors[missing] = vectors[distinct[which_text]]
         return cls(encoder, digests, vectors)
 
     def places_of(self, digests: Rows) -> Rows:
         """The row of the text with each digest, or -1."""
         if not len(self.digests):
             return np.full(len(digests), -1)
-        found = self.digests.searchsorted(digests, sorter=self._order)
-        places = self._order.take(found, mode="clip")
+        ranks = self.digests.searchsorted(digests, sorter=self._order)
+        places = self._order.take(ranks, mode="clip")
         return np.where(self.digests[places] == digests, places, -1)
 
     @cached_property
@@ -91,14 +91,15 @@ class ItemVectors:
         return type(self)(self.stored, np.insert(old_items, places, items), vectors)
 
     def take(self, items: Rows) -> Floats:
-        """(items, dim)"""
+        """(items, dim): each item's upserted vector if it has one, and else its stored vector."""
         vectors = self.stored.vectors.take(items, axis=0, mode="clip").astype(np.float32)
         places, upserted = self.upserted_among(items)
         vectors[places] = upserted
         return vectors
 
     def upserted_among(self, items: Rows) -> tuple[Rows, Floats]:
-        """Where the upserted ones lie among these items, and their vectors."""
+        """The places in `items` of the upserted items, and their vectors."""
         slots = self.upserted_items.searchsorted(items)
-        places = (slots < self.upserted_items.searchsorted(items, "right")).nonzero()[0]
+        are_upserted = slots < self.upserted_items.searchsorted(items, "right")
+        places = are_upserted.nonzero()[0]
         return places, self.upserted[slots[places]]
