@@ -56,14 +56,17 @@ class Training:
                 weights.copy_(torch.from_numpy(run.ranks.agreed(weights.numpy(force=True))))
         self._seed = run.ranks.agreed(int(run.rng.integers(1 << 62)))
 
-    def embedding(self) -> Embedding:
-        """Train to the end, and return the best epoch's embedding with the chosen options."""
+    def embedding(self, most_epochs: int | None = None) -> Embedding:
+        """Train to the end, and return the best epoch's embedding with the chosen options.
+
+        `most_epochs` limits the search for the best number of epochs.
+        """
         network = self._network
         method = self._method
         descent = self._resumed() or self._fresh()
-        epochs = method.epochs or USUAL_EPOCHS
+        epochs = method.epochs or min(USUAL_EPOCHS, most_epochs or USUAL_EPOCHS)
         if method.epochs is None and self._run.validation:
-            self._descend(descent, _CHECKS[-1], self._run.validation)
+            self._descend(descent, most_epochs or _CHECKS[-1], self._run.validation)
             epochs = descent.record.best_epoch
         else:
             self._descend(descent, self._start.epochs(epochs))
@@ -142,7 +145,7 @@ class Training:
             validation and _stalled(record.best_epoch, record.epoch)
         ):
             figures = self.epoch(descent)
-            if validation and record.epoch in _CHECKS:
+            if validation and (record.epoch in _CHECKS or record.epoch == most):
                 figures["ndcg"] = self._ndcg(descent, validation)
                 if figures["ndcg"] > _LEAST_GAIN * record.best_figures.get("ndcg", -1):
                     descent.keep_as_best(figures)

@@ -4,11 +4,16 @@ This file registers the method and estimates its cost. The network is imported o
 that listing the methods does not load torch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from nearkin import Cost, Embedder, Embedding, Graph, Run, hookimpl
 from nearkin_plugins.embedders.sasrec.options import SasrecOptions
 from nearkin_plugins.neural.method import USUAL_EPOCHS
+
+# A budget that affords fewer epochs is not worth spending, and more of them seldom gain.
+_FEWEST_EPOCHS = 3
+_MOST_EPOCHS = 34
 
 
 @dataclass(frozen=True)
@@ -27,20 +32,35 @@ class Sasrec(SasrecOptions):
         from nearkin_plugins.embedders.sasrec.network import SasrecNetwork
         from nearkin_plugins.neural.training import Training
 
-        return Training(SasrecNetwork(graph, self, run), self, run).embedding()
+        training = Training(SasrecNetwork(graph, self, run), self, run)
+        embedding = training.embedding(self.most_epochs)
+        return replace(embedding, options={**embedding.options, **self.sized(graph)})
+
+    def within(self, seconds: float, graph: Graph) -> Self:
+        if self.epochs or self.most_epochs:
+            return self
+        affordable = int(seconds / self._seconds_an_epoch(graph))
+        return replace(self, most_epochs=min(max(affordable, _FEWEST_EPOCHS), _MOST_EPOCHS))
 
     def cost(self, graph: Graph) -> Cost:
         events = len(graph.histories.items)
         dim = self.dim
-        seconds_per_event = 1e-9 * self.layers * dim * (dim + self.events) + 1e-8 * self.negatives
-        floats_per_event = self.layers * (30 * dim + 3 * self.events) + 6 * self.negatives
+        sized = self.sized(graph)
+        tables = 1 if sized["tied"] else 2
+        floats_per_event = sized["layers"] * (30 * dim + 3 * self.events) + 6 * self.negatives
         batch_bytes = 4 * self.batch * floats_per_event
-        vector_bytes = 4 * dim * (10 * len(graph.items) + 3 * len(graph.users))
+        vector_bytes = 4 * dim * (10 * tables * len(graph.items) + 3 * len(graph.users))
         return Cost(
-            seconds=(self.epochs or USUAL_EPOCHS) * events * seconds_per_event,
+            seconds=(self.epochs or self.most_epochs or USUAL_EPOCHS)
+            * self._seconds_an_epoch(graph),
             memory=vector_bytes + 64 * events + batch_bytes,
             remedy="Lower the option dim or batch, or use less data.",
         )
+
+    def _seconds_an_epoch(self, graph: Graph) -> float:
+        attention = 1e-9 * self.sized(graph)["layers"] * self.dim * (self.dim + self.events)
+        softmax = 1e-8 * self.negatives
+        return float(len(graph.histories.items) * (attention + softmax))
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""SASRec's network: one table of items, as the attention's input and as the keys."""
+"""SASRec's network: the items' vectors, as the attention's input and as the keys."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +11,7 @@ from torch.nn import functional
 from nearkin import Embedding, Graph, Rows, Run, export_encoder
 from nearkin_plugins.embedders.sasrec.attention import Attention
 from nearkin_plugins.embedders.sasrec.options import SasrecOptions
+from nearkin_plugins.embedders.sasrec.seen import Seen
 from nearkin_plugins.embedders.sasrec.windows import batches, padded
 from nearkin_plugins.neural import sampling
 from nearkin_plugins.neural.method import FEW_STEPS
@@ -20,6 +21,7 @@ from nearkin_plugins.neural.trainable import Trainable, as_array, dropping
 
 _FIRST_PRIOR = 0.5
 _PRIOR_RATE = 0.02
+_RULED_OUT = -1e4  # a logit; with -inf, a user who has had every negative would give NaN
 
 
 class SasrecNetwork(Trainable):
@@ -31,57 +33,71 @@ class SasrecNetwork(Trainable):
         super().__init__(targets // self._size, run)
         self._graph = graph
         self._method = method
+        self._sized = method.sized(graph)
+        self._seen = Seen.of(graph)
         self.temperature = method.temperature
         self._chances = sampling.negative_chances(graph.popularity, method.negatives)
         nodes = cold_nodes(graph.matrix, method.dim, True, run.rng)
         self.items = nn.Parameter(torch.tensor(nodes[len(graph.users) :]))
-        self.attention = Attention(method.dim, method.layers, method.events, run.rng)
+        self.inputs = None if self._sized["tied"] else nn.Parameter(self.items.detach().clone())
+        self.attention = Attention(method.dim, self._sized["layers"], method.events, run.rng)
         self.prior = nn.Parameter(torch.tensor(_FIRST_PRIOR))
         log_popularity = torch.tensor(graph.popularity, device=self.device).clamp(min=1).log()
         self._log_popularity = log_popularity - log_popularity.mean()
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         method = self._method
+        tables = [self.items] if self.inputs is None else [self.items, self.inputs]
         return [
-            {"params": [self.items], "lr": method.rate, "weight_decay": method.decay},
+            {"params": tables, "lr": self._sized["rate"], "weight_decay": method.decay},
             {"params": [*self.attention.parameters()], "lr": method.network_rate},
             {"params": [self.prior], "lr": _PRIOR_RATE},
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        dropout = dropping(self._method.dropout, rng)
+        dropout = dropping(self._sized["dropout"], rng)
         rivals = sampling.draws(self._chances, rng)
         for windows in batches(self._graph.histories, self._method.events, self._size, rng):
             yield {"loss": self.loss(windows, next(rivals), dropout)}
 
     def loss(self, windows: Rows, rivals: Rows, dropout: Callable[[Tensor], Tensor]) -> Tensor:
-        """The sampled softmax loss of each next item, against the shared negatives `rivals`."""
-        rows, places = np.unique(np.append(np.maximum(windows, 0), rivals), return_inverse=True)
+        """The sampled softmax loss of each next event, against the shared negatives `rivals`."""
+        items = self._graph.histories.items[np.maximum(windows, 0)]
+        rows, places = np.unique(np.append(items, rivals), return_inverse=True)
         own = places[: windows.size].reshape(windows.shape)
         others = places[windows.size :]
         touched = torch.as_tensor(rows, dtype=torch.int64, device=self.device)
         keys = unit_length(functional.embedding(touched, self.items, sparse=True))
         bias = self.prior * self._log_popularity[touched]
 
-        inputs = pick(keys, own[:, :-1].ravel()).view(len(own), -1, keys.shape[1])
+        vectors = keys
+        if self.inputs is not None:
+            vectors = unit_length(functional.embedding(touched, self.inputs, sparse=True))
+        inputs = pick(vectors, own[:, :-1].ravel()).view(len(own), -1, keys.shape[1])
         real = np.flatnonzero(windows[:, 1:] >= 0)
         queries = pick(self.attention.each(inputs, dropout).flatten(end_dim=1), real)
         queries = unit_length(queries, 1 / self.temperature)
         wanted = own[:, 1:].ravel()[real]
         offsets = pick(bias, others) - bias.new_tensor(self._chances[rivals]).log()
-        rest = log_sums([torch.addmm(offsets, queries, pick(keys, others).T)])
+        logits = torch.addmm(offsets, queries, pick(keys, others).T)
+        if self._seen is not None:
+            seen = self._seen.among(windows[:, 1:].ravel()[real], rivals)
+            # Their odds become 0, and so do their gradients, so autograd need not know of this.
+            logits.detach().masked_fill_(torch.as_tensor(seen, device=self.device), _RULED_OUT)
+        rest = log_sums([logits])
         lead = (queries * pick(keys, wanted)).sum(dim=1) + pick(bias, wanted) - rest
         return functional.softplus(-lead).mean()
 
     def scorer(self) -> Callable[[Rows], Tensor]:
         keys = unit_length(self.items)
+        inputs = self._input_vectors()
         histories = self._graph.histories
 
         def scores(users: Rows) -> Tensor:
             ends = histories.starts[users + 1]
             starts = np.maximum(histories.starts[users], ends - self._method.events)
             items = np.maximum(padded(histories.items, starts, ends), 0)
-            each = self.attention.each(pick(keys, items.ravel()).view(*items.shape, -1))
+            each = self.attention.each(pick(inputs, items.ravel()).view(*items.shape, -1))
             last = each[np.arange(len(users)), ends - starts - 1]
             queries = unit_length(last, 1 / self.temperature)
             return torch.addmm(self.prior * self._log_popularity, queries, keys.T)
@@ -89,7 +105,11 @@ class SasrecNetwork(Trainable):
         return scores
 
     def embedding(self) -> Embedding:
-        vectors = as_array(unit_length(self.items))
-        encoder = export_encoder(self.attention, vectors, events=self._method.events)
+        keys = as_array(unit_length(self.items))
+        inputs = keys if self.inputs is None else as_array(self._input_vectors())
+        encoder = export_encoder(self.attention, inputs, events=self._method.events)
         bias = as_array(self.temperature * self.prior * self._log_popularity)
-        return Embedding(encoder.of_all(self._graph), vectors, bias, fold_in=(encoder,))
+        return Embedding(encoder.of_all(self._graph), keys, bias, fold_in=(encoder,))
+
+    def _input_vectors(self) -> Tensor:
+        return unit_length(self.items if self.inputs is None else self.inputs)

@@ -10,12 +10,13 @@ from nearkin import Histories, Rows
 def batches(
     histories: Histories, events: int, size: int, rng: np.random.Generator
 ) -> Iterator[Rows]:
-    """Training batches of about `size` targets, as (windows, at most `events` + 1) item rows.
+    """Training batches of about `size` targets, as (windows, at most `events` + 1) events.
 
-    Short windows are padded with -1. Every event but a user's first is a target once, that is, it
-    appears once after the first column. The items of one step have no order, so they are shuffled.
+    An event is its place in `histories`. Short windows are padded with -1. Every event but a
+    user's first is a target once, that is, it appears once after the first column. The events of
+    one step have no order, so they are shuffled.
     """
-    items = histories.items[np.argsort(histories.step + rng.random(len(histories.items)))]
+    shuffled = np.argsort(histories.step + rng.random(len(histories.items)))
     counts = -(-np.maximum(histories.lengths - 1, 0) // events)
     people = np.arange(len(histories)).repeat(counts)
     before = np.arange(len(people)) - (counts.cumsum() - counts)[people]
@@ -25,7 +26,7 @@ def batches(
     totals = (ends - starts - 1)[order].cumsum()
     groups = np.split(order, np.flatnonzero(np.diff((totals - 1) // size)) + 1)
     for group in rng.permutation(len(groups)):
-        yield padded(items, starts[groups[group]], ends[groups[group]])
+        yield padded(shuffled, starts[groups[group]], ends[groups[group]])
 
 
 def padded(items: Rows, starts: Rows, ends: Rows) -> Rows:
