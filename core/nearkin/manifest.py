@@ -87,6 +87,16 @@ class Quality:
 
 
 @dataclass(frozen=True)
+class Bought:
+    """What a raised budget added to the usual plan: the names of methods, and "a ranker"."""
+
+    tried: tuple[str, ...]
+    kept: tuple[str, ...]  # empty if the usual plan stayed
+    usual: float  # the usual plan's NDCG@20
+    richer: float | None = None  # that of the costlier plan; None if there was nothing to try
+
+
+@dataclass(frozen=True)
 class Review:
     """How a version compared with the one that was live when it was trained."""
 
@@ -121,6 +131,7 @@ class Manifest:
     search_reason: str = ""  # why it has not, though one was live
     reranking: ListQuality | None = None  # None until there were lists to learn from
     space: str = ""  # versions with the same one have exported vectors that can be mixed
+    bought: Bought | None = None  # None unless it searched with a raised budget
 
     def __post_init__(self) -> None:
         """Unless it is given a space, a version has one of its own."""

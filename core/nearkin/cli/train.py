@@ -16,7 +16,7 @@ from nearkin.settings import JobSettings, RecipeSettings
 
 if TYPE_CHECKING:
     from nearkin.jobs.job import Outcome
-    from nearkin.manifest import Manifest
+    from nearkin.manifest import Bought, Manifest
     from nearkin.store.store import StoredModel
     from nearkin.training.recipe import Recipe
 
@@ -161,6 +161,8 @@ def _print_quality(manifest: "Manifest") -> None:
     parts = _parts(manifest)
     method = f"{manifest.method} ({parts})" if parts else manifest.method
     print(f"Method: {method}" + ", with a ranker" * ("ranker_gain" in manifest.figures))
+    if manifest.bought is not None:
+        print(_what_it_bought(manifest.bought))
     if mattered := manifest.mattered:
         shares = ", ".join(f"{topic} {share:.0%}" for topic, share in mattered.items())
         print(f"What mattered: {shares}.")
@@ -180,6 +182,17 @@ def _print_quality(manifest: "Manifest") -> None:
             ([name, *(f"{100 * v:.2f}" for v in row.values())] for name, row in rows.items()),
             indent="  ",
         )
+
+
+def _what_it_bought(bought: "Bought") -> str:
+    if bought.richer is None:
+        return "The budget bought nothing: no further method suits the data and fits in it."
+    figures = (
+        f"NDCG@20 is {100 * bought.richer:.2f} with that, and {100 * bought.usual:.2f} without"
+    )
+    if not bought.kept:
+        return f"The budget bought nothing. It tried {' and '.join(bought.tried)}: {figures}."
+    return f"The budget bought {' and '.join(bought.kept)}: {figures}."
 
 
 def _print_reranking(manifest: "Manifest") -> None:

@@ -57,6 +57,10 @@ class Embedder(Configurable, ABC):
         """What `fit` would take. A fit that cannot get its memory is refused before it starts."""
         return None
 
+    def within(self, seconds: float, graph: Graph) -> Self:
+        """A variant whose `cost` is at most `seconds`, if the method can cut its work short."""
+        return self
+
     @classmethod
     def among(cls, plugins: "Plugins", values: Mapping[str, Any]) -> Self:
         """Configured from a user's options. A method that is made of others finds them here."""
@@ -98,6 +102,19 @@ class Embedder(Configurable, ABC):
     def under_ranker(self, features: Collection[str] | None) -> Self:
         """As it is refitted for a ranker that reads these features, or for none."""
         return self
+
+    def frugal(self, graph: Graph) -> Self | None:
+        """The method at its usual cost, which is tuned first. None unless its budget was raised."""
+        return None
+
+    def richer(self, found: Self, graph: Graph, run: Run) -> Self:
+        """What the `frugal` method `found`, and what the rest of the budget can add to that."""
+        return self
+
+    @property
+    def additions(self) -> Collection[str]:
+        """The names of the methods in it that `richer` added."""
+        return ()
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ class Auto(Embedder):
 
     budget: float | None = option(
         None,
-        "Estimated CPU-seconds for the candidates; by default 100, plus 6 a million pairs.",
+        "Estimated CPU-seconds for the candidates; by default 100, plus 6 a million pairs. With "
+        "more, slow methods and a ranker over them are tried, and kept if they help.",
         minimum=0,
     )
     dim: int | None = option(None, "Length of each vector. It rules out a blend.", minimum=1)
@@ -52,6 +53,9 @@ class Auto(Embedder):
     candidates: tuple[Embedder, ...] = ()
     shares: tuple[float, ...] = ()  # of each candidate in the score, once they are chosen
     failures: tuple[str, ...] = ()  # a warning for each candidate that crashed
+    is_frugal: bool = False  # True while it searches as if no budget were set
+    # Once a raised budget has picked the candidates: those of them that are tuned already.
+    settled: tuple[str, ...] | None = None
 
     @classmethod
     def among(cls, plugins: Plugins, values: Mapping[str, Any]) -> Self:
@@ -110,7 +114,7 @@ class Auto(Embedder):
     def _fit_candidates(self, graph: Graph, run: Run) -> Embedding:
         methods = self.candidates
         is_lean = False
-        if not self.shares:
+        if not self.shares and self.settled is None:
             methods = self._affordable(graph, run)
             is_lean = methods != self._affordable(
                 graph, replace(run, for_ranker=False, progress=quiet)
@@ -119,25 +123,29 @@ class Auto(Embedder):
             methods = methods[:1]  # there is nothing to choose by
         parts = []
         for method in methods:
+            own_run = _own_run(method, run)
+            if method.name in (self.settled or ()):
+                own_run = replace(own_run, validation=None)
             with _as_candidate(method):
-                parts.append(fit(method, graph, _own_run(method, run)))
+                parts.append(fit(method, graph, own_run))
         shares = list(self.shares) or [1.0]
         if run.validation is not None and len(parts) > 1:
             run.progress("choosing among " + ", ".join(method.name for method in methods))
             shares = _choose(parts, run.validation, may_blend=self.dim is None)
         chosen = sorted((n for n, share in enumerate(shares) if share), key=lambda n: -shares[n])
         embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
-        spare = [
+        signals = [
             n
             for n in range(len(parts))
-            if run.for_ranker and not shares[n] and self._ranks_by(methods[n], parts[n])
+            if run.for_ranker and n != chosen[0] and self._ranks_by(methods[n], parts[n], shares[n])
         ]
+        spare = [n for n in signals if not shares[n]]
         resolved = {
             "candidates": tuple(replace(methods[n], **parts[n].options) for n in chosen + spare),
             "shares": tuple(shares[n] for n in chosen + spare),
             "failures": self.failures,
         }
-        others = {methods[n].name: parts[n] for n in spare}
+        others = {methods[n].name: parts[n] for n in signals}
         return replace(embedding, options=resolved, warm=None, others=others, is_lean=is_lean)
 
     def check_spread(self, able: Iterable[str]) -> None:
@@ -165,21 +173,50 @@ class Auto(Embedder):
         candidates, shares = zip(*kept, strict=True)
         return replace(self, candidates=candidates, shares=shares, ranker=features is not None)
 
-    def _ranks_by(self, method: Embedder, part: Embedding) -> bool:
-        """Whether a candidate with no share becomes a ranker's feature.
+    def frugal(self, graph: Graph) -> Self | None:
+        """Several ranks fit one method, so there a budget only lengthens its vectors."""
+        if graph.ranks.size > 1 or self.budget is None or self.budget <= _usual_seconds(graph):
+            return None
+        return replace(self, is_frugal=True)
 
-        It does if it was asked for or could not be blended. Otherwise it is not worth the time.
+    def richer(self, found: Self, graph: Graph, run: Run) -> Self:
+        run = replace(run, for_ranker=found.ranker, progress=quiet)
+        usual = replace(self, is_frugal=True)._affordable(graph, run)
+        names = [method.name for method in usual]
+        offered = self.candidates
+        if _is_lean(graph, run):  # the quick methods would add little to the ranker's signals
+            slow = (m for m in offered if m.needs_budget and m.name not in names)
+            offered = (*usual, *slow)
+        affordable = replace(self, candidates=offered)._affordable(graph, run)
+        added = {method.name: method for method in affordable if method not in usual}
+        settled = {method.name: method for method in found.candidates if method.name not in added}
+        candidates = (*settled.values(), *added.values())
+        return replace(self, candidates=candidates, settled=tuple(settled), failures=found.failures)
+
+    @property
+    def additions(self) -> Collection[str]:
+        if self.settled is None:
+            return ()
+        return [method.name for method in self.candidates if method.name not in self.settled]
+
+    def _ranks_by(self, method: Embedder, part: Embedding, share: float) -> bool:
+        """Whether a candidate besides the leading one is offered to a ranker as a feature.
+
+        Each is under a raised budget, and in a refit, whose ranker may read any. Otherwise that is
+        only worth the time for one outside the blend, if it was asked for or cannot be blended.
         """
-        asked = bool(self.shares) or method.name in _names(self.also)
-        return asked or not can_blend([part])
+        if self.shares or self.settled is not None:
+            return True
+        return not share and (method.name in _names(self.also) or not can_blend([part]))
 
     def _affordable(self, graph: Graph, run: Run) -> tuple[Embedder, ...]:
         """The preferred candidate, with shorter vectors if need be, and others within the budget.
 
         The budget is checked against estimates, not a clock, so that the choice is repeatable.
         """
-        usual = _SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6
-        seconds = usual if self.budget is None else self.budget
+        usual = _usual_seconds(graph)
+        budget = None if self.is_frugal else self.budget
+        seconds = usual if budget is None else budget
         memory = room_to_fit(run)
         wanted = [
             m
@@ -195,13 +232,17 @@ class Auto(Embedder):
         (first, _), *others = sorted(costs, key=lambda c: (-c[0].preference, c[1].seconds))
         chosen: list[Embedder] = []
         dims = _LEANER_DIMS if first.settings().get("dim", 0) is None else []
-        if self.budget is None and run.for_ranker and _seems_ordered(graph):
+        if budget is None and _is_lean(graph, run):
             longest = min(_DIM_UNDER_A_RANKER, *graph.matrix.shape)
             others = []
             if dims:
                 first = with_dim(first, longest)
                 dims = [dim for dim in dims if dim < longest]
         for method, cost in _slimmed(first, dims, graph, seconds, memory), *others:
+            if chosen and method.name not in _names(self.also):
+                with _as_candidate(method):
+                    method = method.within(seconds, graph)
+                cost = _cost(method, graph) or cost
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
                 chosen.append(method)
                 seconds -= cost.seconds
@@ -232,6 +273,15 @@ def _as_candidate(method: Embedder) -> Iterator[None]:
 def _cost(method: Embedder, graph: Graph) -> Cost | None:
     with _as_candidate(method):
         return method.cost(graph)
+
+
+def _usual_seconds(graph: Graph) -> float:
+    return float(_SECONDS + _SECONDS_A_MILLION_PAIRS * graph.matrix.nnz / 1e6)
+
+
+def _is_lean(graph: Graph, run: Run) -> bool:
+    """Whether short vectors will do, since a ranker is to learn from the log's order."""
+    return run.for_ranker and _seems_ordered(graph)
 
 
 def _seems_ordered(graph: Graph) -> bool:

@@ -81,11 +81,13 @@ def hold_out(
     *,
     for_ranker: bool = False,
     untaught_below: float = 1.0,
+    ranks_any_log: bool = False,
 ) -> Holdout | None:
     """The first split that leaves enough users to judge by, or None if the log is too small.
 
     A ranker has to meet unknown users and new items, so for it some of each are withheld whole.
     Only users with a lot below `untaught_below` are measured, unless those are too few.
+    Without order or text a ranker gains little for its cost, and needs `ranks_any_log`.
     """
     catalog = catalog or Catalog()
     ranks = log.ranks
@@ -116,8 +118,8 @@ def hold_out(
         tuning = Validation(graph, pairs, users[measured:], offers_seen, ranks)
         measuring = Validation(graph, pairs, users[:measured], offers_seen, ranks)
         holdout = Holdout(name, data, tuning, measuring, below)
-        if name == "random" and not ranks.max(withheld.any()):
-            return holdout  # without order, a ranker has only text to gain from
+        if name == "random" and not ranks.max(withheld.any()) and not ranks_any_log:
+            return holdout
         steps = _Steps(holdout, include_seen, seed, np.random.default_rng(seed))
         return steps.added(later, log.select(withheld & ~held), for_ranker=for_ranker)
     return None

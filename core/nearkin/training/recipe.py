@@ -107,7 +107,13 @@ class Recipe(RecipeSettings):
         return replace(log.aligned(), marks=marks, user_table=user_table)
 
     def holdout(
-        self, log: Interactions, catalog: Catalog, embedder: Embedder, untaught_below: float = 1.0
+        self,
+        log: Interactions,
+        catalog: Catalog,
+        embedder: Embedder,
+        untaught_below: float = 1.0,
+        *,
+        ranks_any_log: bool = False,
     ) -> Holdout | None:
         ranks = self.ranks
         held = hold_out(
@@ -118,6 +124,7 @@ class Recipe(RecipeSettings):
             self.split,
             for_ranker=self.wants_ranker(embedder),
             untaught_below=untaught_below,
+            ranks_any_log=ranks_any_log,
         )
         if held is None or log.ranks is ranks:
             return held

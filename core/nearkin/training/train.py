@@ -106,6 +106,7 @@ def train_model(
         warnings=(
             *filter(None, [strays, heavy_users.warning, catalog.lacks(), unlisted]),
             *built.embedder.fit_warnings,
+            *validated.warnings,
             *catalog.warnings,
             *catalog.unread(),
             *about_users,
@@ -116,6 +117,7 @@ def train_model(
         searched=validated.search.made if validated.search else "",
         follows_plan=validated.follows_plan,
         search_reason=validated.search_reason,
+        bought=validated.bought,
     )
     return Model(model, manifest)
 

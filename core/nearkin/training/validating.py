@@ -10,7 +10,7 @@ from nearkin.arrays import Floats
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.errors import StoreError
-from nearkin.manifest import Quality
+from nearkin.manifest import Bought, Quality
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.roles import Embedder
 from nearkin.plugin.run import Progress
@@ -23,6 +23,9 @@ from nearkin.training.prior_work import PriorWork
 from nearkin.training.recipe import Recipe
 from nearkin.training.replanning import Situation, StalePlanError, check_quality, check_traits
 from nearkin.training.tuning import Tuned, Tuner
+
+_RANKER = "a ranker"
+_WORTH_ITS_COST = 1.005  # a costlier plan must reach this multiple of the usual plan's NDCG
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,13 @@ class Validated:
     follows_plan: bool = False  # True if that search was an earlier training's
     search_reason: str = ""  # why it searched again, though a version is live
     model: TrainedModel | None = None  # the measured one; only if the validator `keeps_model`
+    bought: Bought | None = None  # what a raised budget added in this search
+    warnings: tuple[str, ...] = ()  # of methods that failed in a costlier plan, which was not kept
+
+    @property
+    def ndcg(self) -> float:
+        assert self.quality is not None
+        return self.quality.model["ndcg@20"]
 
 
 @dataclass(frozen=True)
@@ -96,11 +106,39 @@ class Validator:
             return Validated(embedder)
         if reason:
             self.progress(f"searching again: {reason}")
-        validated = self._measure(self._tuner(holdout).tune(embedder), holdout)
+        frugal = embedder.frugal(holdout.data.graph)
+        validated = self._measure(self._tuner(holdout).tune(frugal or embedder), holdout)
+        if frugal is not None:
+            validated = self._spend_budget(embedder, validated, holdout, situation.log)
         assert validated.quality is not None
-        is_whole = not validated.embedder.fit_warnings
+        is_whole = not validated.embedder.fit_warnings and not validated.warnings
         search = situation.record(holdout, validated.quality, is_whole=is_whole)
         return replace(validated, search=search, search_reason=reason)
+
+    def _spend_budget(
+        self, embedder: Embedder, usual: Validated, holdout: Holdout, log: Interactions
+    ) -> Validated:
+        """Search on from the usual plan, and keep the costlier plan only if it measures better."""
+        richer = embedder.richer(usual.embedder, holdout.data.graph, self.recipe.run(self.progress))
+        tried = tuple(richer.additions)
+        if holdout.split == "random" and holdout.ranker_steps is None:
+            same_split = self.recipe.holdout(log, self.catalog, embedder, ranks_any_log=True)
+            if same_split is not None and same_split.ranker_steps is not None:
+                holdout = same_split
+                tried += (_RANKER,)
+        if not tried:
+            return replace(usual, bought=Bought((), (), usual.ndcg))
+
+        self.progress(f"spending the budget on {' and '.join(tried)}")
+        validated = self._measure(self._tuner(holdout).tune(richer), holdout)
+        kept = tuple(validated.embedder.additions)
+        if validated.ranker is not None and usual.ranker is None:
+            kept += (_RANKER,)
+        bought = Bought(tried, kept, usual.ndcg, validated.ndcg)
+        if kept and validated.ndcg > _WORTH_ITS_COST * usual.ndcg:
+            return replace(validated, bought=bought)
+        failures = set(validated.embedder.fit_warnings).difference(usual.embedder.fit_warnings)
+        return replace(usual, bought=replace(bought, kept=()), warnings=tuple(sorted(failures)))
 
     def _tuner(self, holdout: Holdout) -> Tuner:
         return Tuner(holdout, self.recipe, self.registry, self.prior_work, self.progress)

@@ -1,0 +1,110 @@
+"""A raised budget adds slow methods and a ranker over them, and keeps them only if they help."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import nearkin
+from logs import planted
+from nearkin import Cost, Embedder, Embedding, Graph, Run, option
+from nearkin.training.auto import Auto
+from nearkin.training.fitting import fit
+from nearkin.training.holdout import hold_out
+
+LOG = planted(900, 120)
+
+
+@dataclass(frozen=True)
+class Quick(Embedder):
+    """Knows a planted taste modulo some number: 6 is all of it, 2 and 3 are its two halves."""
+
+    name = "quick"
+    default_candidate = True
+    modulo: int = option(2, "")
+
+    def fit(self, graph, run):
+        users = np.eye(self.modulo)[[int(name[1:]) % self.modulo for name in graph.users]]
+        items = np.eye(self.modulo)[[int(name[1:]) % self.modulo for name in graph.items]]
+        return Embedding(users, items, bias=graph.popularity / graph.popularity.max() / 10)
+
+    def cost(self, graph):
+        return Cost(seconds=1, memory=0)
+
+
+@dataclass(frozen=True)
+class Slow(Quick):
+    name = "slow"
+    needs_budget = True
+
+    def cost(self, graph):
+        return Cost(seconds=300, memory=0)
+
+
+@dataclass(frozen=True)
+class Broken(Slow):
+    def fit(self, graph, run):
+        raise ZeroDivisionError("oops")
+
+
+def trained(*candidates, budget=500, **settings):
+    return nearkin.train(LOG, Auto(budget=budget, candidates=candidates), threads=1, **settings)
+
+
+def test_without_a_budget_nothing_is_added():
+    manifest = trained(Quick(2), Slow(3), budget=None).manifest
+    assert manifest.bought is None
+    assert "slow.share" not in manifest.options
+    assert "ranker_gain" not in manifest.figures
+
+
+def test_a_slow_method_that_helps_is_kept_and_compared_with_the_usual_plan():
+    usual = trained(Quick(2), Slow(3), budget=None, ranker=False).manifest
+    manifest = trained(Quick(2), Slow(3), ranker=False).manifest
+    assert manifest.bought.kept == ("slow",)
+    assert manifest.options["slow.share"] > 0
+    assert manifest.bought.usual == usual.metrics.model["ndcg@20"]
+    assert manifest.bought.richer == manifest.metrics.model["ndcg@20"]
+    assert manifest.bought.richer > 1.15 * manifest.bought.usual
+
+
+def test_a_slow_method_that_does_not_help_leaves_the_usual_model():
+    usual = trained(Quick(6), budget=None, ranker=False)
+    model = trained(Quick(6), Slow(5), ranker=False)
+    assert model.manifest.bought.tried == ("slow",)
+    assert model.manifest.bought.kept == ()
+    assert model.recommend("u0").items == usual.recommend("u0").items
+
+
+def test_a_method_beyond_the_budget_is_not_tried():
+    assert trained(Quick(2), Slow(3), budget=200, ranker=False).manifest.bought.tried == ()
+
+
+def test_a_slow_method_that_fails_is_reported_and_the_next_training_searches_again():
+    model = trained(Quick(6), Broken(), ranker=False)
+    assert "slow failed" in model.manifest.warnings[0]
+    assert not model.trained.plan.search.is_whole
+
+
+def test_a_log_without_order_gets_a_ranker():
+    model = trained(Quick(2))
+    assert model.manifest.bought.kept == ("a ranker",)
+    assert model.trained.ranker is not None
+    assert model.manifest.bought.richer > 1.15 * model.manifest.bought.usual
+
+
+def test_the_ranker_is_offered_a_blended_methods_own_score_in_the_search_and_in_the_refit():
+    validation = hold_out(LOG).tuning
+    graph = validation.graph
+    auto = Auto(budget=500, candidates=(Quick(3), Slow(2)))
+    richer = auto.richer(Auto(candidates=(Quick(3),), ranker=False), graph, Run())
+    searched = fit(richer, graph, Run(validation=validation, for_ranker=True))
+    refitted = fit(replace(richer, **searched.options), graph, Run(for_ranker=True))
+    assert all(searched.options["shares"])
+    assert list(searched.others) == list(refitted.others) == ["slow"]
+
+
+def test_under_a_ranker_of_an_ordered_log_only_the_slow_methods_are_added():
+    graph = Graph.of(planted(timed=True))
+    other = type("Other", (Quick,), {"name": "other", "preference": -1})()
+    auto = Auto(budget=500, candidates=(Quick(), other, Slow()))
+    assert auto.richer(Auto(candidates=(Quick(),)), graph, Run()).additions == ["slow"]
