@@ -1,6 +1,7 @@
 """What comes next, and new items: `nearkin train` with a set's own flags, asked over gRPC.
 
     python benchmarks/quality/next.py DATA [SET]... [--ablate] [--set KEY=VALUE]... [--keep DIR]
+        [--threads N]
 
 DATA holds `SET/train.tsv` and `SET/test.tsv`. Nothing of a test is dropped: an item that the model
 lacks is a miss. `--ablate` trains again without each signal, and without the ranker.
@@ -26,6 +27,7 @@ SETS = {  # its folder, its flags, and the length of a list
     "beauty-titled": ("beauty", ["--split", "last", "--items", "ITEMS"], 10),
     "diginetica": ("diginetica", REPEATING, 20),
     "tafeng": ("tafeng", REPEATING, 10),
+    "ml-1m-ordered": ("ml-1m-ordered", ["--order", "position"], 10),
     "beauty-new": ("beauty-new", ["--items", "ITEMS"], 20),
     "beauty-new-timeless": ("beauty-new", ["--items", "ITEMS", "--time", "none"], 20),
     "beauty-upserted": ("beauty-new", ["--items", "OLD_ITEMS"], 20),
@@ -53,7 +55,8 @@ def cases_of(test, k, only):
 
 def figures(client, cases, k):
     """Recall, NDCG and MRR at k, times 100. With one item wanted, recall is the hit rate."""
-    hits, sizes = np.zeros((len(cases), k), bool), np.array([len(items) for _, items in cases])
+    hits = np.zeros((len(cases), k), bool)
+    sizes = np.array([len(items) for _, items in cases])
     for top in range(0, len(cases), 100):
         requests, wanted = zip(*cases[top : top + 100], strict=True)
         for place, reply in enumerate(client.recommend_batch(requests)):
@@ -72,17 +75,22 @@ def upsert(client, items):
         )
 
 
-def run(data, name, settings, store):
+def run(data, name, settings, store, threads):
     folder, flags, k = SETS[name]
-    train, test = data / folder / "train.tsv", read(data / folder / "test.tsv")
-    tables, only = {"ITEMS": data / "beauty/items.tsv", "OLD_ITEMS": store / "old.tsv"}, []
+    train = data / folder / "train.tsv"
+    test = read(data / folder / "test.tsv")
+    tables = {"ITEMS": data / "beauty/items.tsv", "OLD_ITEMS": store / "old.tsv"}
+    only = []
     if folder == "beauty-new":
-        only, items = sorted(set(test.item)), read(tables["ITEMS"])
+        only = sorted(set(test.item))
+        items = read(tables["ITEMS"])
         store.mkdir(parents=True, exist_ok=True)
         items[~items.item.isin(only)].to_csv(tables["OLD_ITEMS"], sep="\t", index=False)
     options = [tables.get(flag, flag) for flag in flags] + [f"--set={one}" for one in settings]
+    options += ["--threads", threads] if threads else []
     command = [sys.executable, "-m", "nearkin", "train", train, "--force", "--store", store]
     cost = measure([*command, *options])
+    print(cost.stdout, file=sys.stderr)
     with nearkin_server(store) as server, Client(server.address) as client:
         if "OLD_ITEMS" in flags:
             upsert(client, items[items.item.isin(only)])
@@ -98,13 +106,15 @@ def main():
     parser.add_argument("--ablate", action="store_true")
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--keep", type=Path, help="A folder for the stores.")
+    parser.add_argument("--threads", type=int)
     given = parser.parse_args()
     print("| set | options | k | Recall | NDCG | MRR | CPU s | GiB |")
     for name in given.sets:
         ablations = [["ranker=false"], *([f"without={s}"] for s in ABLATIONS.get(name, ()))]
         for settings in ablations if given.ablate else [[]]:
             with TemporaryDirectory() as scratch:
-                run(given.data, name, given.set + settings, (given.keep or Path(scratch)) / name)
+                store = (given.keep or Path(scratch)) / name
+                run(given.data, name, given.set + settings, store, given.threads)
 
 
 if __name__ == "__main__":
