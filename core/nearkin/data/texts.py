@@ -13,6 +13,7 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.terms import Reader, Terms
 from nearkin.data.vocabulary import Vocabulary
+from nearkin.kernels.tables import table_row_sums
 from nearkin.kernels.texts import rows_of_layers
 
 _MOST_TERMS = 1 << 14
@@ -38,18 +39,25 @@ class Layer:
             self._tails[first] = self.rows[first:]
         return self._tails[first]
 
-    def by_term(self, first: int) -> sparse.csc_array:
-        """The rows from `first` on, as an inverted index from terms to items."""
-        if first not in self._inverted:
-            self._inverted[first] = self.rows[first:].tocsc()
-        return self._inverted[first]
+    @cached_property
+    def by_term(self) -> sparse.csc_array:
+        """The same rows as an inverted index: each term's items, in ascending order."""
+        return self.rows.tocsc()
+
+    def term_starts(self, first: int) -> Rows:
+        """For each term, where in `by_term` its items from `first` on begin."""
+        if first not in self._term_starts:
+            earlier = self.rows.indices[: self.rows.indptr[first]]
+            counts = np.bincount(earlier, minlength=self.rows.shape[1])
+            self._term_starts[first] = self.by_term.indptr[:-1] + counts
+        return self._term_starts[first]
 
     @cached_property
     def _tails(self) -> dict[int, sparse.csr_array]:
         return {}
 
     @cached_property
-    def _inverted(self) -> dict[int, sparse.csc_array]:
+    def _term_starts(self) -> dict[int, Rows]:
         return {}
 
 
@@ -129,16 +137,33 @@ class Texts:
         layers = stored.data, stored.indices, stored.indptr, *self._later_arrays
         return Entries(*rows_of_layers(*layers, items))
 
-    def times(self, columns: Floats, first: int, size: int) -> Floats:
-        """The matrix product of the rows from `first` up to `size` with (`width`, any) columns."""
-        stored = self.stored.since(first) @ columns
+    def times(self, vector: Floats, first: int, size: int) -> Floats:
+        """The product of each row from `first` up to `size` with a (`width`,) vector."""
+        stored = self.stored.since(first) @ vector
         if self.later is None and len(stored) == size - first:
             return np.asarray(stored)
-        products = np.zeros((size, columns.shape[1]), np.float32)
+        products = np.zeros(size, np.float32)
         products[first : first + len(stored)] = stored
+        return self._with_later(products, vector)[first:]
+
+    def sum_of(self, items: Rows) -> Floats:
+        """(`width`,): the sum of these items' rows."""
+        entries = self.entries(items)
+        return np.bincount(entries.indices, entries.data, self.width).astype(np.float32)
+
+    def similarities(self, vector: Floats, size: int) -> Floats:
+        """As `times` for all rows, but reads only the items that have one of the vector's terms."""
+        postings = self.stored.by_term
+        terms = vector.nonzero()[0]
+        arrays = postings.indptr, postings.indices, postings.data
+        [products] = table_row_sums(*arrays, size, np.array([0, len(terms)]), terms, vector[terms])
+        return self._with_later(products, vector)
+
+    def _with_later(self, products: Floats, vector: Floats) -> Floats:
+        """Overwrite the products of the upserted items."""
         if self.later is not None:
-            products[self.changed] = self.later.rows @ columns
-        return products[first:]
+            products[self.changed] = self.later.rows @ vector
+        return products
 
     def blank(self, first: int, size: int) -> Mask:
         """Which of the rows from `first` up to `size` are empty."""

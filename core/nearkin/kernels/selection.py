@@ -108,7 +108,7 @@ def leading_items(scores: Floats, eligible: Mask, count: int, floor: float) -> R
     give a threshold that `count` items reach, so only a few columns are read item by item.
     """
     lowest = np.float32(floor)
-    width = max(_COLUMNS_A_RESULT * count, len(scores) // _MOST_ROWS, 1)
+    width = max(min(_COLUMNS_A_RESULT * count, len(scores)), len(scores) // _MOST_ROWS, 1)
     maxima = np.full(width, lowest, np.float32)
     for start in range(0, len(scores), width):
         row = scores[start : start + width]

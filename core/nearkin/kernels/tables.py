@@ -17,10 +17,16 @@ HALF_VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.flo
 
 @kernel
 def table_row_sums(
-    indptr: Rows, indices: Rows, data: NDArray[Any], starts: Rows, rows: Rows, weights: Floats
+    indptr: Rows,
+    indices: Rows,
+    data: NDArray[Any],
+    width: int,
+    starts: Rows,
+    rows: Rows,
+    weights: Floats,
 ) -> Floats:
-    """(groups, items): each group's weighted sum of rows. `starts` says where each group begins."""
-    sums = np.zeros((len(starts) - 1, len(indptr) - 1), np.float32)
+    """(groups, width): each group's weighted sum of rows. `starts` says where each group begins."""
+    sums = np.zeros((len(starts) - 1, width), np.float32)
     for group in range(len(starts) - 1):
         total = sums[group]
         for position in range(starts[group], starts[group + 1]):

@@ -5,8 +5,6 @@ Their rows follow the trained items', from `space.trained_size` on.
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from nearkin.arrays import Floats, Rows
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
@@ -41,10 +39,13 @@ class FreshRetriever(Retriever):
         new_count = query.space.size - first
         if not new_count:
             return NO_ITEMS.items
+        chosen_new = chosen[chosen >= first]
+        if len(chosen_new):  # to leave items out copies a mask of the whole catalogue
+            query = query.without(chosen_new)
         if new_count > self.count + room:
-            return super().additions(query, chosen, room)
+            return self.retrieve(query, self.count + room).items
         # There is room for all, so none needs a score.
-        return first + query.without(chosen).eligible[first:].nonzero()[0]
+        return first + query.eligible[first:].nonzero()[0]
 
 
 def best_new_items(query: Query, count: int, terms: Floats | None = None) -> Scored:
@@ -72,5 +73,4 @@ def _terms_of_history(query: Query) -> Floats | None:
     texts = query.space.texts
     if texts is None or not texts.width:
         return None
-    entries = texts.entries(query.user.recent.items)
-    return np.bincount(entries.indices, entries.data, texts.width).astype(np.float32)
+    return texts.sum_of(query.user.recent.items)

@@ -9,6 +9,7 @@ from nearkin.query.scored import Scored
 from nearkin.retrievers.fresh import best_new_items
 from nearkin.retrievers.lifted_search import best_with_lifts
 from nearkin.retrievers.retriever import Scorer
+from nearkin.retrievers.unsold_shortlist import able_to_reach
 from nearkin.retrievers.vector import method_reasons, nearest_items
 from nearkin.trained.vector_index import VectorIndex
 
@@ -36,7 +37,11 @@ class MethodRetriever(Scorer):
             space.ties,
             is_exact=self.index.exact,
         )
-        new = best_new_items(query, count)
+        rivals = able_to_reach(query, trained.scores[-1]) if len(trained) >= count > 0 else None
+        if rivals is None:
+            new = best_new_items(query, count)
+        else:
+            new = Scored(rivals, query.embedding.matches_of(rivals))
         return Scored.joined([trained, new]).best(count, space.ties) if len(new) else trained
 
     @property

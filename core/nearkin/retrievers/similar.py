@@ -8,6 +8,7 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.cached import cached
 from nearkin.data.terms import unit
 from nearkin.features.meaning import MeaningSimilarity
+from nearkin.kernels.selection import leading_items
 from nearkin.query.item_space import ItemSpace
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
@@ -53,13 +54,23 @@ class SimilarRetriever(Retriever):
         trained = best_with_lifts(
             nearest, self._by_vectors, lifts, eligible[:size], count, ties, is_exact=is_exact
         )
-        new = size + eligible[size:].nonzero()[0]
+        new = self._new_contenders(eligible, count)
         new_scores = self._by_vectors(new) + (0 if self._by_text is None else self._by_text[new])
         return Scored.joined([trained, Scored(new, new_scores)]).best(count, ties)
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:
         cosines = unit(self._plain.vectors(causes)[0]) @ unit(self._plain.vectors(items)[0]).T
         return np.asarray(cosines * np.isin(causes, self._seeds)[:, None])
+
+    def _new_contenders(self, eligible: Mask, count: int) -> Rows:
+        """The new items that have users, and of those without, the best by their text."""
+        size = self.space.trained_size
+        have_users = self.users[size:] > 0
+        places = (eligible[size:] & have_users).nonzero()[0]
+        if self._by_text is not None:
+            by_text = leading_items(self._by_text[size:], eligible[size:] & ~have_users, count, 0.0)
+            places = np.concatenate([places, by_text])
+        return size + places
 
     def _by_vectors(self, items: Rows) -> Floats:
         scores = np.zeros(len(items), np.float32)
@@ -109,11 +120,10 @@ class SimilarRetriever(Retriever):
         texts = self.space.texts
         if texts is None:
             return None
-        entries = texts.entries(self._seeds)
-        if not len(entries.data):
+        terms = texts.sum_of(self._seeds)
+        if not terms.any():
             return None
-        terms = np.bincount(entries.indices, entries.data, texts.width) / len(self._seeds)
-        return np.asarray(texts.times(terms.astype(np.float32)[:, None], 0, self.space.size)[:, 0])
+        return texts.similarities(terms / len(self._seeds), self.space.size)
 
     @cached
     def _vector_weight(self) -> float:
@@ -125,8 +135,12 @@ class SimilarRetriever(Retriever):
     def _by_text(self) -> Floats | None:
         if self._text_cosines is None:
             return None
-        unsaid = 1 - self._vector_weight * support(self.users)
-        return np.asarray(_TEXT_WEIGHT * unsaid * self._text_cosines)
+        # Each step is in place, since there is a number for every item.
+        weights = support(self.users)
+        weights *= -_TEXT_WEIGHT * self._vector_weight
+        weights += _TEXT_WEIGHT
+        weights *= self._text_cosines
+        return weights
 
     @cached
     def _are_comparable(self) -> Mask:

@@ -7,7 +7,7 @@ from nearkin.kernels.search import best_sums
 from nearkin.query.query import Query
 
 _FEWEST_UNSOLD = 20_000  # fewer are all scored
-_MOST_RECENT_SHARE = 0.02  # of upserted items beside the unsold; more cost as much as scoring all
+_MOST_CHANGED_SHARE = 0.02  # beside the unsold; more cost as much as scoring all
 _MOST_TERMS = 24
 _MOST_ENTRIES = 20_000  # that are read for those terms
 _SPARE = 64  # items, since their other terms may reorder them
@@ -21,35 +21,63 @@ def shortlist(query: Query, terms: Floats, count: int) -> Rows | None:
     """
     space = query.space
     texts = space.texts
-    first = space.trained_size
-    if texts is None or texts.width > len(texts.terms):  # a column of vectors has no rare terms
+    changed = _changed_items(query)
+    if changed is None or texts is None:
         return None
-    end = texts.stored.rows.shape[0]
-    changed = space.match.from_users.items
-    if texts.changed is not None:
-        changed = np.concatenate([changed, texts.changed[texts.changed >= first]])
-    unsold = end - first
-    if unsold < _FEWEST_UNSOLD or len(changed) + space.size - end > _MOST_RECENT_SHARE * unsold:
+    if texts.width > len(texts.terms):  # a column of vectors has no rare terms
         return None
 
-    postings = texts.stored.by_term(first)
+    postings = texts.stored.by_term
     wanted = terms.nonzero()[0]
     gains = _gains(query, wanted, terms[wanted])
-    ranges = np.array([postings.indptr[wanted], postings.indptr[wanted + 1]], np.int64)
-    chosen = _affordable(gains, ranges[1] - ranges[0])
+    starts = texts.stored.term_starts(space.trained_size)[wanted]
+    ends = postings.indptr[wanted + 1]
+    chosen = _affordable(gains, ends - starts)
     found = best_sums(
         postings.indices,
         postings.data,
-        np.ascontiguousarray(ranges[:, chosen]),
+        np.array([starts[chosen], ends[chosen]], np.int64),
         gains[chosen],
-        query.eligible[first:end],
-        space.ties[first:end],
+        query.eligible,
+        space.ties,
         count + _SPARE,
     )
     if len(found) < count:
         return None
-    recent = np.concatenate([changed, np.arange(end, space.size)])
-    return np.union1d(found + first, recent[query.eligible[recent]])
+    return np.union1d(found, changed) if len(changed) else found
+
+
+def able_to_reach(query: Query, score: float) -> Rows | None:
+    """The eligible new items whose match may reach this score. None means all of them.
+
+    An unsold item's key is about as long as an average item's, and a list's items have longer ones.
+    So most often only the items that have changed since training need to be scored.
+    """
+    changed = _changed_items(query)
+    if changed is None or query.space.match.unsold_ceiling(query.embedding.vector[0]) >= score:
+        return None
+    return np.unique(changed)
+
+
+def _changed_items(query: Query) -> Rows | None:
+    """The eligible new items that were added, upserted or taken since training, perhaps twice.
+
+    None if to score all new items costs little more: the unsold are few, or these are many.
+    """
+    space = query.space
+    texts = space.texts
+    first = space.trained_size
+    end = first if texts is None else texts.stored.rows.shape[0]
+    unsold = end - first
+    if texts is None or unsold < _FEWEST_UNSOLD:
+        return None
+    parts = [space.match.from_users.items, np.arange(end, space.size)]
+    if texts.changed is not None:
+        parts.append(texts.changed[texts.changed >= first])
+    changed = np.concatenate(parts)
+    if len(changed) > _MOST_CHANGED_SHARE * unsold:
+        return None
+    return changed[query.eligible[changed]]
 
 
 def _gains(query: Query, terms: Rows, weights: Floats) -> Floats:

@@ -5,6 +5,7 @@ from its text at once, and then more and more from the users who take it. New it
 after the trained ones.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,11 +46,20 @@ class KeysFromText:
             return np.full(self.size - self.first, self.blank @ vector)
         if self.size - self.first <= _MOST_KEPT:
             return np.asarray(self._all @ vector)
-        by_term = (self.regression.weights @ vector)[:, None]
-        products = self.texts.times(by_term, self.first, self.size)[:, 0]
+        products = self.texts.times(self.regression.weights @ vector, self.first, self.size)
         products += self.regression.offset @ vector
         products[self._are_blank] = self.blank @ vector
         return products
+
+    def ceiling(self, vector: Floats) -> float:
+        """A bound on `products` for the unsold items whose text is as the version stored it."""
+        blank = float(self.blank @ vector)
+        if self.regression is None:
+            return blank
+        if self.regression.longest_unsold is None:
+            return np.inf
+        bias = self.regression.offset[-1] * vector[-1]
+        return max(blank, self.regression.longest_unsold * np.linalg.norm(vector[:-1]) + bias)
 
     @cached_property
     def lengths(self) -> Floats:
@@ -166,7 +176,7 @@ class ColdStartMatch(Match):
         first = self.from_text.first
         size = self.from_text.size
         if self.mlp is None:
-            vector = np.append(query, np.float32(self.bias is not None))
+            vector = self._with_bias_factor(query)
             scores = self.from_text.products(vector)
             scores[self.from_users.items - first] = self.from_users.keys @ vector
         else:
@@ -175,10 +185,16 @@ class ColdStartMatch(Match):
         texts = self.from_text.texts
         if terms is None or texts is None:
             return scores
-        likeness = texts.times(terms[:, None], first, size)[:, 0]
+        likeness = texts.times(terms, first, size)
         return _plus_text_similarity(
             scores, likeness, slice(None, None, len(scores) // _SAMPLE + 1)
         )
+
+    def unsold_ceiling(self, query: Floats) -> float:
+        """No unsold item matches the query better, unless it was upserted or has users."""
+        if self.mlp is not None:
+            return np.inf
+        return self.from_text.ceiling(self._with_bias_factor(query))
 
     def against_some_new(self, query: Floats, terms: Floats, items: Rows) -> Floats:
         """As `against_new`, for only these items. A sample of all new items sets the scale."""
@@ -193,6 +209,10 @@ class ColdStartMatch(Match):
         likeness = np.bincount(owners, values * terms[own_terms], len(scored)).astype(np.float32)
         scores = self.of_items(query, scored)
         return _plus_text_similarity(scores, likeness, slice(len(items), None))[: len(items)]
+
+    def _with_bias_factor(self, query: Floats) -> Floats:
+        """The query with one more number, by which a new item's bias is multiplied."""
+        return np.append(query, np.float32(self.bias is not None))
 
     def _new_places(self, items: Rows) -> Rows:
         """Where the new ones lie among these items."""
@@ -210,5 +230,11 @@ class ColdStartMatch(Match):
 
 def _plus_text_similarity(scores: Floats, likeness: Floats, sample: slice) -> Floats:
     """Add the text similarity, scaled to the scores' standard deviation within the sample."""
-    spread = max(scores[sample].std(), 1e-12) / max(likeness[sample].std(), 1e-3)
+    spread = max(_deviation(scores[sample]), 1e-12) / max(_deviation(likeness[sample]), 1e-3)
     return np.asarray(scores + _TERMS_WEIGHT * spread * likeness, np.float32)
+
+
+def _deviation(values: Floats) -> float:
+    """The standard deviation. For a few values, this takes a fifth of the time of NumPy's `std`."""
+    centred = values - np.add.reduce(values) / len(values)
+    return math.sqrt(centred.dot(centred) / len(values))

@@ -82,7 +82,8 @@ def _summed_rows(
     table: sparse.csr_array | QuantizedNeighbours, pairs: Histories, x: Floats
 ) -> Floats:
     """(people, items): the sum of the table's rows for each person's events, weighted by `x`."""
-    return table_row_sums(table.indptr, table.indices, table.data, pairs.starts, pairs.items, x)
+    arrays = table.indptr, table.indices, table.data
+    return table_row_sums(*arrays, len(table.indptr) - 1, pairs.starts, pairs.items, x)
 
 
 def checked_table(name: str, given: sparse.csr_array, items: int) -> sparse.csr_array:

@@ -1,5 +1,6 @@
 """Predicts a new item's key (vector) from its text, by a ridge regression on trained items."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,8 @@ from nearkin.scoring.match import Match
 _PENALTY = 1.0
 _STEPS = 14
 _MOST_ITEMS = 50_000
+_ROWS_AT_ONCE = 4096
+_ROUNDING = 1.001  # a bound must hold however a sum is rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class TextKeys:
 
     weights: Floats  # (the width of the texts, dim + 1)
     offset: Floats
+    longest_unsold: float | None = None  # no unsold item's key is longer; None in format 2
 
     @classmethod
     def fit(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
@@ -39,7 +43,16 @@ class TextKeys:
         bias = 0 if match.bias is None else match.bias.mean()
         weights = _ridge(rows, targets - mean)
         offset = np.append(mean, np.float32(bias))
-        return cls(np.pad(weights, ((0, 0), (0, 1))), offset)
+        unsold = texts.stored.rows[len(popularity) :]
+        return cls(np.pad(weights, ((0, 0), (0, 1))), offset, _longest_key(unsold, weights, mean))
+
+
+def _longest_key(rows: sparse.csr_array, weights: Floats, offset: Floats) -> float:
+    longest = 0.0
+    for start in range(0, rows.shape[0], _ROWS_AT_ONCE):
+        keys = rows[start : start + _ROWS_AT_ONCE] @ weights + offset
+        longest = max(longest, float(np.vecdot(keys, keys).max()))
+    return math.sqrt(longest) * _ROUNDING
 
 
 def _ridge(x: sparse.csr_array, y: Floats) -> Floats:

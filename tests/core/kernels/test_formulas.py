@@ -79,7 +79,7 @@ def test_sums_of_a_tables_rows(rng):
     links = table(rng)
     rows = rng.integers(ITEMS, size=STARTS[-1])
     weights = floats(rng, len(rows))
-    sums = table_row_sums(links.indptr, links.indices, links.data, STARTS, rows, weights)
+    sums = table_row_sums(links.indptr, links.indices, links.data, ITEMS, STARTS, rows, weights)
     assert_close(sums, group_sums(weights[:, None] * links.toarray()[rows]))
 
 

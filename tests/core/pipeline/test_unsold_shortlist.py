@@ -6,7 +6,7 @@ import pytest
 
 import nearkin
 from logs import planted
-from nearkin.data.updates import ItemChange
+from nearkin.data.updates import Event, ItemChange
 from nearkin.pipeline.preparing import prepare
 from nearkin.query.request import Request
 from nearkin.retrievers import unsold_shortlist
@@ -49,3 +49,21 @@ def test_upserts_and_narrow_filters_are_not_missed(live, monkeypatch):
     assert best not in fresh(live)
     only = [f"i{n}" for n in range(201, 321, 6)]
     assert sorted(fresh(live, only=only)) == only
+
+
+@pytest.mark.parametrize("k", [5, 60, 400])
+def test_a_list_skips_only_the_unsold_items_that_cannot_enter_it(live, monkeypatch, k):
+    recommender = live.recommender
+    best = recommender.recommend([Request("u2", k=1)])[0].items[0]
+    live.log.upsert([ItemChange("twin", {"title": recommender.items.title(best)})])
+    live.log.record([Event(f"u{2 + 6 * n}", "i2999") for n in range(12)])
+    requests = [Request(f"u{n}", k=k) for n in range(30)]
+    of_all = live.recommender.recommend(requests)
+    monkeypatch.setattr(unsold_shortlist, "_FEWEST_UNSOLD", 1000)
+    assert live.recommender.recommend(requests) == of_all
+
+
+def test_no_unsold_item_matches_above_the_ceiling(live):
+    match = live.recommender.state.space.match
+    for query in np.random.default_rng(0).standard_normal((50, match.keys.shape[1]), np.float32):
+        assert match.against_new(query).max() <= match.unsold_ceiling(query) < np.inf
