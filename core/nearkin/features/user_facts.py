@@ -24,6 +24,7 @@ class UserFacts(Feature):
 
 
 def _facts_of(user: UserState) -> list[float]:
+    """The numbers that are the same for every candidate. Counts and durations are logs."""
     history = user.history
     events = max(len(history.items), 1)
     steps = history.steps_ago.item(0) if len(history.items) else 0
@@ -32,9 +33,9 @@ def _facts_of(user: UserState) -> list[float]:
         math.log(events),
         math.log1p(steps),
         math.log1p(last_step_size),
-        user.row < 0,
+        user.row < 0,  # training did not know them
         user.has_changed,
-        len(user.scored.summed.items) / events,
+        len(user.scored.summed.items) / events,  # the share of events that are no repeats
     ]
     if history.has_times:
         facts.append(math.log1p(last_pause))

@@ -21,8 +21,8 @@ from nearkin.errors import InputError, suggest
 from nearkin.query.filters import All, AnyOf, Equal, Filter, Not, OneOf, Range
 
 # Upserted values: one entry per value, or one entry of nulls where the attribute was cleared.
-_SET = pa.schema({"row": pa.int64(), "text": pa.string(), "number": pa.float64()})
-_NONE_SET = pa.RecordBatch.from_pylist([], _SET)
+_UPSERTS = pa.schema({"row": pa.int64(), "text": pa.string(), "number": pa.float64()})
+_NO_UPSERTS = pa.RecordBatch.from_pylist([], _UPSERTS)
 _MOST_REMEMBERED = 1 << 15  # rows, for each attribute
 
 Values = tuple[str | float, ...]
@@ -45,11 +45,12 @@ class Attributes:
                 if name == self.catalog.vector:
                     continue
                 for one in _each(value) or (None,):
-                    entries[name] += [{"row": row, "text" if type(one) is str else "number": one}]
+                    column = "text" if type(one) is str else "number"
+                    entries[name].append({"row": row, column: one})
         changed = dict(self.changed)
         for name, listed in entries.items():
-            fresh = pa.RecordBatch.from_pylist(listed, _SET)
-            old = self._set(name)
+            fresh = pa.RecordBatch.from_pylist(listed, _UPSERTS)
+            old = self._upserts(name)
             kept = old.filter(pc.invert(pc.is_in(old["row"], fresh["row"])))
             changed[name] = pa.concat_batches([kept, fresh])
         return replace(self, changed=changed)
@@ -90,7 +91,7 @@ class Attributes:
         given = pa.nulls(len(rows))
         if attribute in self.catalog.attributes.column_names:
             given = self.catalog.attributes[attribute].take(pa.array(places, mask=places < 0))
-        entries = self._set(attribute)
+        entries = self._upserts(attribute)
         changed = defaultdict[int, tuple[Any, ...]](tuple)
         entries = entries.filter(pc.is_in(entries["row"], pa.array(rows, pa.int64())))
         for row, text, number in zip(*entries.to_pydict().values(), strict=True):
@@ -113,42 +114,48 @@ class Attributes:
             case Equal(attribute, value):
                 return self.matching(OneOf(attribute, (value,)))
         self.require(filter.attribute)
-        numbers = self.catalog.holds_numbers(filter.attribute)
-        if numbers or (numbers is not None and filter.attribute not in self.catalog.quantities):
-            _require_comparable(filter, bool(numbers))
+        holds_numbers = self.catalog.holds_numbers(filter.attribute)  # None if only upserts have it
+        takes_both = not holds_numbers and filter.attribute in self.catalog.quantities  # as "5 kg"
+        if holds_numbers is not None and not takes_both:
+            _require_comparable(filter, holds_numbers)
         return self.meeting(filter)
 
     def meeting(self, condition: OneOf | Range) -> Mask:
         """Which items meet one condition. A text that stands for a number counts as one too."""
         name = condition.attribute
-        entries = self._set(name)
+        entries = self._upserts(name)
         numbers = self.catalog.quantities.get(name)
         in_catalog = None
         if name in self.catalog.attributes.column_names:
             in_catalog = _has_text(self.catalog.attributes[name], condition)
             in_catalog |= numbers is not None and _has_number(numbers, condition)
-        in_set = _has_text(entries["text"], condition)
-        in_set |= _has_number(np.asarray(entries["number"]), condition)
+        in_upserts = _has_text(entries["text"], condition)
+        in_upserts |= _has_number(np.asarray(entries["number"]), condition)
         if len(entries) and _wants_numbers(condition):
-            in_set |= _has_number(quantities(entries["text"], bare=numbers is not None), condition)
-        return self._overlaid(in_catalog, entries, in_set)
+            in_upserts |= _has_number(
+                quantities(entries["text"], bare=numbers is not None), condition
+            )
+        return self._overlaid(in_catalog, entries, in_upserts)
 
-    def _set(self, attribute: str) -> pa.RecordBatch:
-        return self.changed.get(attribute, _NONE_SET)
+    def _upserts(self, attribute: str) -> pa.RecordBatch:
+        return self.changed.get(attribute, _NO_UPSERTS)
 
-    def _overlaid(self, in_catalog: Mask | None, entries: pa.RecordBatch, in_set: Mask) -> Mask:
+    def _overlaid(self, in_catalog: Mask | None, entries: pa.RecordBatch, in_upserts: Mask) -> Mask:
         """Combine the table's matches with the upserts' matches. An upserted row's own wins."""
         met = np.zeros(len(self.places), bool)
         rows = np.asarray(entries["row"])
         if in_catalog is not None:
             met = np.append(in_catalog, False)[self.places]
         met[rows] = False
-        met[rows[in_set]] = True
+        met[rows[in_upserts]] = True
         return met
 
 
 def _each(value: Any) -> Values:
-    return () if value is None else tuple(value) if isinstance(value, list) else (value,)
+    """The values that a cell holds: none, one, or those of a list."""
+    if value is None:
+        return ()
+    return tuple(value) if isinstance(value, list) else (value,)
 
 
 def _require_comparable(condition: OneOf | Range, numbers: bool) -> None:

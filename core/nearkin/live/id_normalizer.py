@@ -17,10 +17,12 @@ class IdNormalizer:
         return list(map(self.graph.users.spelled, users))
 
     def items(self, items: Iterable[str]) -> list[str]:
-        if unknown := self.graph.items.lacking(items := list(items)):
-            spelled = {item: self._item(item) for item in self.graph.unsold.lacking(unknown)}
-            return list(map(spelled.get, items, items))
-        return items
+        items = list(items)
+        untrained = self.graph.items.lacking(items)
+        if not untrained:
+            return items
+        normalized = {item: self._item(item) for item in self.graph.unsold.lacking(untrained)}
+        return [normalized.get(item, item) for item in items]
 
     def request(self, request: Request) -> Request:
         names_no_item = not (request.history or request.exclude) and request.only is None

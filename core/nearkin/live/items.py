@@ -63,7 +63,8 @@ class Items:
 
     def row(self, item: str) -> int:
         """The item's row, or -1 if the id is unknown."""
-        if (row := self.trained.row(item)) is not None:
+        row = self.trained.row(item)
+        if row is not None:
             return row
         row = self.unsold.row(item)
         return self.later_rows.get(item, -1) if row is None else len(self.trained) + row

@@ -26,6 +26,7 @@ from nearkin.rules.dislikes import DislikeRule
 from nearkin.rules.diversity import DiversityRule
 from nearkin.rules.rule import Rule
 
+# How strongly the items that are like a disliked one are lowered: see `DislikeRule`.
 _AVERSION = 0.7
 _AVERSION_OF_PROBABILITIES = 2.0  # a ranker's scores lie further apart
 _HEAD_WITH_DISLIKES = 300  # so that there are items to rise when others are lowered
@@ -66,9 +67,11 @@ def prepare(
     if request.history:
         user = user.with_session(state.items.rows(request.history))
     embedding = UserEmbedding(state.space, user)
-    anonymous = None if personal else UserEmbedding(state.space, state.users.as_trained(-1))
-    is_about_history = request.shelf and request.history
-    config = shelves.config(request, embedding if is_about_history else anonymous or embedding)
+    is_about_history = request.shelf and request.history  # as a basket, or the seeds of "similar"
+    if personal or is_about_history:
+        config = shelves.config(request, embedding)
+    else:
+        config = shelves.config(request, UserEmbedding(state.space, state.users.as_trained(-1)))
     context = state.model.contexts.resolve(request.context, request.segment)
     query = Query(state.space, user, embedding, _unfiltered(state, request, user, config), context)
     wanted = _filtered(state, request, config, within)

@@ -25,6 +25,8 @@ from nearkin.text.tokens import as_written, word_term
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """A query that is parsed and corrected against one snapshot's index of words."""
+
     state: ServingState
     matcher: Matcher
     typed: str
@@ -48,14 +50,17 @@ class Search:
         return Pipeline(retriever, rules=rules, head_size=retriever.count)
 
     def having_all_words(self) -> Mask:
-        """A shelf has an order of its own, so it could not put the poorer matches last."""
+        """The items with every word, to narrow a shelf by.
+
+        A shelf has an order of its own, so it could not put the poorer matches last.
+        """
         found = self._every_match(any_word=False)
         having = np.zeros(len(self.state.items), bool)
         having[found.items[found.scores >= ALL_WORDS]] = True
         return having
 
     def having_any_word(self) -> Rows:
-        """The best match first."""
+        """The items with at least one of the words, the best match first."""
         return self._every_match(any_word=True).in_order(self.state.items.ties).items
 
     def _retriever(self) -> Retriever:
@@ -80,6 +85,6 @@ class Search:
 
 
 def _as_in_a_title(items: Items, reader: IndexReader, word: str) -> str:
-    """The index drops accents, and without them a word may be none of its language."""
+    """A corrected word as an item's title spells it, with the accents that the index drops."""
     ids = items.ids(reader.best_item(word_term(word)))
     return as_written(word, items.title(ids[0])) if ids else word

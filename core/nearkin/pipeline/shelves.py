@@ -1,4 +1,8 @@
-"""Each shelf, as a configuration of the pipeline."""
+"""Chooses the pipeline for a request's shelf.
+
+A shelf is a kind of list, such as "for you", "trending" or "buy again". All run on the same
+`Pipeline`, and differ in its first stage and in which items they may hold.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -30,10 +34,12 @@ from nearkin.shelves.shelf_models import ShelfModels
 
 @dataclass(frozen=True)
 class ShelfConfig:
+    """A shelf's pipeline, and how the shelf changes the usual rules of what is eligible."""
+
     pipeline: Pipeline
     source: Basis
     include_seen: bool | None = None  # where the shelf decides it, whatever the request says
-    only: Mask | None = None  # the items that it holds, if not all
+    only: Mask | None = None  # the items that the shelf holds, if not all
     excludes_history: bool = False  # True if the request's `history` is its subject
     lowers_disliked: bool = True  # whether what is like a dislike is lowered
     corrected_query: str = ""
@@ -41,10 +47,10 @@ class ShelfConfig:
 
 @dataclass(frozen=True, eq=False)
 class Shelves:
-    """Those of one snapshot. A shelf that the model's data cannot give is refused."""
+    """The shelves of one snapshot. A shelf that the model's data cannot give is refused."""
 
     state: ServingState
-    candidate_retrievers: Sequence[Retriever]  # the ranker's
+    candidate_retrievers: Sequence[Retriever]  # those that supply the ranker
     _charts: dict[bool, Scorer] = field(default_factory=dict)  # by whether it is trending
 
     def config(self, request: Request, embedding: UserEmbedding) -> ShelfConfig:
@@ -76,7 +82,7 @@ class Shelves:
             return replace(config, only=only, corrected_query=search.corrected_query)
         is_personal = config.source is not Basis.POPULAR
         return ShelfConfig(
-            search.pipeline(self._popular_pipeline(trending=False), is_personal=is_personal),
+            search.pipeline(self._chart(trending=False), is_personal=is_personal),
             config.source,
             include_seen=request.include_seen is not False,
             lowers_disliked=False,
@@ -87,7 +93,7 @@ class Shelves:
         """The model's own ranking, or for a user without events what sells now to such users."""
         has_new_items = not embedding.exists and self._any_on_offer(embedding.user.events.items)
         if not (embedding.exists or (has_new_items and self._reads_new_items(include_seen))):
-            chart = self._popular_pipeline(trending=False)
+            chart = self._chart(trending=False)
             if embedding.user.profile is not None:
                 chart = PopularForProfileRetriever(chart)
             return ShelfConfig(Pipeline(chart), Basis.POPULAR)
@@ -128,7 +134,7 @@ class Shelves:
             raise InputError(
                 "The shelf trending needs times, and the model's data has none. Train with --time."
             )
-        return ShelfConfig(Pipeline(self._popular_pipeline(trending=True)), Basis.POPULAR)
+        return ShelfConfig(Pipeline(self._chart(trending=True)), Basis.POPULAR)
 
     def _new(self, embedding: UserEmbedding) -> ShelfConfig:
         """Of the items that have just arrived, those that suit the user."""
@@ -204,7 +210,8 @@ class Shelves:
         method = MethodRetriever(model.index)
         return Pipeline(method, self.candidate_retrievers, model.ranker, head_size=SHORT_HEAD)
 
-    def _popular_pipeline(self, *, trending: bool) -> Scorer:
+    def _chart(self, *, trending: bool) -> Scorer:
+        """The best sellers, or the trending items. Each chart is made once for a snapshot."""
         if trending in self._charts:
             return self._charts[trending]
         model = self.state.model

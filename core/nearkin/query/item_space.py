@@ -17,7 +17,7 @@ from nearkin.scoring.score import Score
 from nearkin.scoring.signal import Signal
 from nearkin.text.vectors import ItemVectors
 
-_MOST_STAND_INS = 4  # for the latest new items of one history
+_MOST_PROXIES = 4  # for the latest new items of one history
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,6 @@ class ItemSpace:
         rows = items.copy()
         rows[new] = -1
         if self.proxy_items is not None:
-            latest = new[-_MOST_STAND_INS:]
+            latest = new[-_MOST_PROXIES:]
             rows[latest] = [self.proxy_items.row_for(item) for item in items[latest].tolist()]
         return rows

@@ -23,7 +23,7 @@ class UserEmbedding:
 
     @cached
     def trained_rows(self) -> Rows:
-        """For each event of `user.history`: its item, or that item's stand-in, or -1."""
+        """For each event of `user.history`: its item, or that item's proxy, or -1."""
         items = self.user.history.items
         return self.space.trained_rows(items) if self.user.has_changed else items
 

@@ -24,7 +24,7 @@ class PopularForProfileRetriever(Scorer):
         return scores if profile is None else scores * profile.lifts(items)
 
     def retrieve(self, query: Query, count: int) -> Scored:
-        """It scores only the chart's leaders, and the items that attributes can lift."""
+        """Score only the chart's leaders, and the items that attributes can lift."""
         profile = query.user.profile
         if profile is None:
             return self.chart.retrieve(query, count)

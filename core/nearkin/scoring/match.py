@@ -32,7 +32,8 @@ class Match(Signal):
 
     def checked(self, sizes: Sizes) -> Self:
         queries = checked_array("queries", self.queries, sizes.users, None)
-        if (dim := queries.shape[1]) == 0:
+        dim = queries.shape[1]
+        if dim == 0:
             raise ContractError("vectors of no width")
         encoders = tuple(encoder.checked(sizes) for encoder in self.encoders)
         if encoders and sum(encoder.dim for encoder in encoders) != dim:

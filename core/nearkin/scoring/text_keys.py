@@ -34,7 +34,8 @@ class TextKeys:
         None if the items have no text.
         """
         items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
-        if not (rows := texts.take(items)).nnz:
+        rows = texts.take(items)
+        if not rows.nnz:
             return None
         keys = match.keys[items]
         length = np.linalg.norm(match.keys[:], axis=1).mean()

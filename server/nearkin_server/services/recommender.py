@@ -5,44 +5,29 @@ the `bulk` queue, so that they do not delay the small ones in the `ranking` queu
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import replace
+from collections.abc import AsyncIterator
 from functools import partial
-from typing import TypeVar
 
 from google.protobuf.json_format import ParseDict
 
-from nearkin.errors import InputError
 from nearkin.events.checks import check_id, check_kinds
 from nearkin.pipeline.user_records import checked_user_changes, user_record
-from nearkin.query.filters import All, AnyOf, Filter, Not, OneOf
-from nearkin.query.request import Basis, Recommendations, Request
+from nearkin.query.request import Request
 from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_server.access.callers import current_caller
 from nearkin_server.access.keys import Role
 from nearkin_server.large_messages import converted
 from nearkin_server.services import catalogue, parsing
+from nearkin_server.services.batch_lists import Routed, answered_apart, answered_together, checked
 from nearkin_server.services.placements import placed
+from nearkin_server.services.replies import SOURCES, Answered, users_reply, with_items
+from nearkin_server.services.request_size import LONG_LIST, MANY_IDS, is_large
 from nearkin_server.services.vectors import VectorSelection
-from nearkin_server.serving.arms import Route, route_of
+from nearkin_server.serving.arms import route_of
 from nearkin_server.serving.batch_queue import BatchQueue
-from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.serving.loading import Served
 from nearkin_server.serving.turns import in_turns
-
-_LONG_LIST = 100
-_MANY_IDS = 500
-_IDS_A_CONDITION = 50
-_FEW_BOOSTS = 3
-_SOURCES = {
-    Basis.TRAINED: pb.SOURCE_TRAINED,
-    Basis.FOLDED_IN: pb.SOURCE_FOLDED_IN,
-    Basis.POPULAR: pb.SOURCE_POPULAR,
-}
-_Listing = TypeVar("_Listing", pb.RecommendResponse, pb.SimilarItemsResponse, pb.ScoreResponse)
-_Routed = tuple[Route, Request]
-_Answered = tuple[pb.RecommendResponse, Recommendations, Route]
 
 
 class RecommenderService:
@@ -58,8 +43,8 @@ class RecommenderService:
         is_token = _is_token()
         request = placed(model.placements, request, message, is_token=is_token)
         route = route_of(live, model.arms, request, message.visitor)
-        answer = await self._queue(_is_large(request)).batched(route.rank, request)
-        return _finished(_reply(request, answer, route.served), answer, route, model, is_token)
+        answer = await self._queue(is_large(request)).batched(route.rank, request)
+        return Answered.of(request, answer, route).finished(model, is_token=is_token)
 
     async def recommend_batch(
         self, message: pb.RecommendBatchRequest
@@ -70,62 +55,62 @@ class RecommenderService:
         arms = model.arms
         placements = model.placements
         is_token = _is_token()
-        queue = self._queue(is_large=True)
+        queue = self._queue(in_bulk=True)
 
-        def routed(request: Request, one: pb.RecommendRequest) -> _Routed:
+        def route(request: Request, one: pb.RecommendRequest) -> Routed:
             request = placed(placements, request, one, is_token=is_token)
-            return route_of(live, arms, request, one.visitor), request
+            return Routed(route_of(live, arms, request, one.visitor), request)
 
-        checked = await asyncio.to_thread(_checked, routed, requests, message.requests)
-        answered = partial(_answered_apart, []) if message.distinct else _answered
-        async for part in in_turns(queue, answered, checked, lambda one: _is_large(one[1])):
-            for reply, answer, route in part:
-                yield _finished(reply, answer, route, model, is_token)
+        batch = await asyncio.to_thread(checked, route, requests, message.requests)
+        answer = partial(answered_apart, []) if message.distinct else answered_together
+        async for part in in_turns(queue, answer, batch, lambda one: is_large(one.request)):
+            for answered in part:
+                yield answered.finished(model, is_token=is_token)
 
     async def similar_items(self, message: pb.SimilarItemsRequest) -> pb.SimilarItemsResponse:
         if message.item or not message.vector:
             check_id("item", message.item)
         request = await converted(parsing.similar_request, message)
-        served, queue = await self._admitted(message.model, _is_large(request))
+        served, queue = await self._admitted(message.model, is_large(request))
         answer = await queue.run(partial(served.recommender.similar_to, message.item, request))
         space = served.manifest.space if request.vector else ""
-        return _with_items(pb.SimilarItemsResponse(version=served.version, space=space), answer)
+        return with_items(pb.SimilarItemsResponse(version=served.version, space=space), answer)
 
     async def audience(self, message: pb.AudienceRequest) -> pb.AudienceResponse:
         check_id("item", message.item)
         k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
         filter = await converted(parsing.user_filter, message)
-        served, queue = await self._admitted(message.model, is_large=True)
+        served, queue = await self._admitted(message.model, in_bulk=True)
 
         def reply() -> pb.AudienceResponse:
             answer = served.recommender.audience(
                 message.item, k, include_seen=message.include_seen, filter=filter
             )
-            return _users_reply(answer, served)
+            return users_reply(answer, served)
 
         return await queue.run(reply)
 
     async def similar_users(self, message: pb.SimilarUsersRequest) -> pb.AudienceResponse:
         k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
         filter = await converted(parsing.user_filter, message)
-        served, queue = await self._admitted(message.model, is_large=True)
+        served, queue = await self._admitted(message.model, in_bulk=True)
 
         def reply() -> pb.AudienceResponse:
             seeds = parsing.ids("users", message.users)
-            return _users_reply(served.recommender.similar_users(seeds, k, filter), served)
+            return users_reply(served.recommender.similar_users(seeds, k, filter), served)
 
         return await queue.run(reply)
 
     async def score(self, message: pb.ScoreRequest) -> pb.ScoreResponse:
-        is_large = len(message.items) + len(message.history) > _MANY_IDS
-        served, queue = await self._admitted(message.model, is_large)
+        in_bulk = len(message.items) + len(message.history) > MANY_IDS
+        served, queue = await self._admitted(message.model, in_bulk)
 
         def reply() -> pb.ScoreResponse:
             user = parsing.one_id("user", message.user) or None
             items = parsing.ids("items", message.items)
             answer = served.recommender.score(user, items, parsing.ids("history", message.history))
-            source = _SOURCES[answer.source]
-            return _with_items(pb.ScoreResponse(version=served.version, source=source), answer)
+            source = SOURCES[answer.source]
+            return with_items(pb.ScoreResponse(version=served.version, source=source), answer)
 
         return await queue.run(reply)
 
@@ -138,11 +123,11 @@ class RecommenderService:
             yield await queue.run(reply)
 
     async def get_items(self, message: pb.GetItemsRequest) -> pb.GetItemsResponse:
-        served, queue = await self._admitted(message.model, len(message.items) > _LONG_LIST)
+        served, queue = await self._admitted(message.model, len(message.items) > LONG_LIST)
         return await queue.run(partial(catalogue.get_items, message, served))
 
     async def list_items(self, message: pb.ListItemsRequest) -> pb.ListItemsResponse:
-        served, queue = await self._admitted(message.model, is_large=True)
+        served, queue = await self._admitted(message.model, in_bulk=True)
         return await queue.run(partial(catalogue.list_items, message, served))
 
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
@@ -203,7 +188,7 @@ class RecommenderService:
 
     async def get_user(self, message: pb.GetUserRequest) -> pb.GetUserResponse:
         check_id("user", message.user)
-        served, queue = await self._admitted(message.model, is_large=False)
+        served, queue = await self._admitted(message.model, in_bulk=False)
 
         def reply() -> pb.GetUserResponse:
             record = user_record(served.recommender, message.user)
@@ -228,13 +213,13 @@ class RecommenderService:
         is_new = await self._models.write(model, partial(model.log.merge_users, *ids))
         return pb.MergeUsersResponse(already_merged=not is_new)
 
-    async def _admitted(self, model: str, is_large: bool) -> tuple[Served, BatchQueue]:
+    async def _admitted(self, model: str, in_bulk: bool) -> tuple[Served, BatchQueue]:
         """The model's up-to-date version, and the queue to use. Raises if that queue is full."""
         served = await (await self._models.named(model)).up_to_date()
-        return served, self._queue(is_large)
+        return served, self._queue(in_bulk)
 
-    def _queue(self, is_large: bool) -> BatchQueue:
-        queue = self._models.bulk if is_large else self._models.ranking
+    def _queue(self, in_bulk: bool) -> BatchQueue:
+        queue = self._models.bulk if in_bulk else self._models.ranking
         queue.admit()
         return queue
 
@@ -242,126 +227,3 @@ class RecommenderService:
 def _is_token() -> bool:
     caller = current_caller.get()
     return caller is not None and caller.role is Role.USER
-
-
-def _is_large(request: Request) -> bool:
-    """Whether a request is costly enough to belong in the bulk queue."""
-    named = len(request.history) + len(request.exclude) + len(request.only or ())
-    named += len(request.candidates or ())
-    named += _filter_size(request.filter)
-    for boost in request.boosts:
-        named += _filter_size(boost.filter)
-    is_long = request.depth > _LONG_LIST or len(request.boosts) > _FEW_BOOSTS
-    return is_long or named > _MANY_IDS
-
-
-def _filter_size(filter: Filter | None) -> int:
-    """The cost of a filter, as the number of ids in a request that would cost as much."""
-    match filter:
-        case None:
-            return 0
-        case All(parts) | AnyOf(parts):
-            return sum(map(_filter_size, parts))
-        case Not(inner):
-            return _filter_size(inner)
-    return _IDS_A_CONDITION + (len(filter.values) if isinstance(filter, OneOf) else 0)
-
-
-def _checked(
-    routed: Callable[[Request, pb.RecommendRequest], _Routed],
-    requests: Iterable[Request],
-    messages: Iterable[pb.RecommendRequest],
-) -> list[_Routed]:
-    """Route and check all of a batch's requests, so that a bad one fails before any is answered."""
-    batch = []
-    for place, (asked, message) in enumerate(zip(requests, messages, strict=True)):
-        try:
-            route, request = routed(asked, message)
-            route.served.recommender.check(request)
-        except InputError as error:
-            raise type(error)(f"In requests[{place}]: {error}") from None
-        batch.append((route, request))
-    return batch
-
-
-def _answered_apart(listed: list[str], part: list[_Routed]) -> list[_Answered]:
-    """Answer the requests of a `distinct` batch in order, so that no item appears twice.
-
-    Each request excludes the items in `listed`, and then adds its own items to `listed`.
-    """
-    answered = []
-    for route, request in part:
-        [answer] = route.rank([replace(request, exclude=[*request.exclude, *listed])])
-        listed += answer.items
-        answered.append((_reply(request, answer, route.served), answer, route))
-    return answered
-
-
-def _answered(part: list[_Routed]) -> list[_Answered]:
-    """Answer requests with one batched call for each experiment arm, keeping their order."""
-    ranks = {route.arm: route.rank for route, _ in part}
-    answers = {
-        arm: iter(rank([request for route, request in part if route.arm == arm]))
-        for arm, rank in ranks.items()
-    }
-    in_order = ((next(answers[route.arm]), route, request) for route, request in part)
-    return [
-        (_reply(request, answer, route.served), answer, route)
-        for answer, route, request in in_order
-    ]
-
-
-def _finished(
-    reply: pb.RecommendResponse,
-    answer: Recommendations,
-    route: Route,
-    model: LiveModel,
-    is_token: bool,
-) -> pb.RecommendResponse:
-    """Add the names of the rules that applied, and log the impression if the route is logged."""
-    if answer.rules and not is_token:  # a shop's rules, such as a boost by margin, are its secret
-        for item, rules in zip(reply.items, answer.rules, strict=True):
-            item.rules.extend(rules)
-    if route.is_logged:
-        shown = route.impression(answer)
-        model.shown.add(shown)
-        reply.request_id = shown.request_id
-        reply.arm = route.arm
-    return reply
-
-
-def _reply(request: Request, answer: Recommendations, served: Served) -> pb.RecommendResponse:
-    reply = pb.RecommendResponse(
-        version=served.version,
-        source=_SOURCES[answer.source],
-        corrected_query=answer.corrected_query,
-    )
-    _with_items(reply, answer)
-    if request.vector:
-        reply.space = served.manifest.space
-    if answer.missing_values:
-        reply.missing_values = answer.missing_values
-    return reply
-
-
-def _with_items(reply: _Listing, answer: Recommendations) -> _Listing:
-    """Add the answer's items to the reply, and return the reply.
-
-    For a long list, adding in place is twice as fast as building messages and copying them.
-    """
-    add = reply.items.add
-    for item, score in zip(answer.items, answer.scores, strict=True):
-        add(id=item, score=score)
-    for listed, because in zip(reply.items, answer.because or (), strict=False):
-        listed.because.extend(because)
-    for listed, description in zip(reply.items, answer.attributes or (), strict=False):
-        catalogue.describe(listed, description)
-    return reply
-
-
-def _users_reply(answer: Recommendations, served: Served) -> pb.AudienceResponse:
-    reply = pb.AudienceResponse(version=served.version)
-    add = reply.users.add
-    for user, score in zip(answer.items, answer.scores, strict=True):
-        add(id=user, score=score)
-    return reply
