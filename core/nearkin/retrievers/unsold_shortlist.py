@@ -77,7 +77,7 @@ def _changed_items(query: Query) -> Rows | None:
     changed = np.concatenate(parts)
     if len(changed) > _MOST_CHANGED_SHARE * unsold:
         return None
-    return changed[query.eligible[changed]]
+    return np.asarray(changed[query.eligible[changed]])
 
 
 def _gains(query: Query, terms: Rows, weights: Floats) -> Floats:

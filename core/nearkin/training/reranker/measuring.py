@@ -50,7 +50,7 @@ def _reciprocal_ranks(reranker: Reranker | None, lists: Sequence[ChosenList]) ->
     """Of each chosen item in the reranker's order, or without one in the caller's."""
     ranks = []
     for one in lists:
-        logits = np.zeros(len(one.shown))
+        logits: Floats = np.zeros(len(one.shown))
         if reranker is not None:
             logits = reranker.logits(one.reranking)[one.shown]
         best_first = np.lexsort((one.shown, -logits))
