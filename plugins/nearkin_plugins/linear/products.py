@@ -1,7 +1,7 @@
 """Compiled sparse products, mostly with the Gram matrix `Nᵀ N` of a sparse matrix `N`.
 
-`gram_times` serves the randomized SVD. The `strongest_` functions keep only the largest entries of
-each row of a product, and never hold the whole product.
+`sparse_times` and `gram_times` serve the randomized SVD. The `strongest_` functions keep only the
+largest entries of each row of a product, and never hold the whole product.
 """
 
 from itertools import pairwise
@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin import Floats, Ranks, Rows
-from nearkin_plugins.kernels.compiling import vectorised
+from nearkin_plugins.kernels.compiling import inlined, vectorised
 from nearkin_plugins.kernels.simd import ROW, add_multiple, aligned_zeros, prefetch
 from nearkin_plugins.kernels.threads import in_threads
 
@@ -21,29 +21,78 @@ _PRODUCTS_A_JOB = 1 << 23
 _ENTRIES_A_ROUND = 1 << 23
 
 
+def sparse_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
+    """`N basis`, about twice as fast as SciPy's product."""
+    product = np.empty((matrix.shape[0], basis.shape[1]), np.float32)
+    arrays = _arrays_of(matrix)
+
+    def multiply(starts: range) -> None:
+        factor = aligned_zeros(len(basis), COLUMNS)
+        result = aligned_zeros(len(product), COLUMNS)
+        for start in starts:
+            columns = basis[:, start : start + COLUMNS]
+            factor[:, : columns.shape[1]] = columns
+            result.fill(0)
+            _sparse_times(*arrays, factor, result)
+            product[:, start : start + COLUMNS] = result[:, : columns.shape[1]]
+
+    list(in_threads(multiply, _column_starts(basis, threads), threads))
+    return product
+
+
 def gram_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
     """`Nᵀ N basis`, row by row of N, without the tall intermediate array `N basis`."""
     image = np.empty_like(basis)
+    arrays = _arrays_of(matrix)
 
-    def multiply(start: int) -> None:
-        columns = basis[:, start : start + COLUMNS]
+    def multiply(starts: range) -> None:
         both = aligned_zeros(len(basis), 2 * COLUMNS)  # a row's factor beside its result
-        both[:, : columns.shape[1]] = columns
-        _gram_times(matrix.indptr, matrix.indices, matrix.data, both)
-        image[:, start : start + COLUMNS] = both[:, COLUMNS : COLUMNS + columns.shape[1]]
+        pooled = aligned_zeros(1, COLUMNS)
+        for start in starts:
+            columns = basis[:, start : start + COLUMNS]
+            both.fill(0)
+            both[:, : columns.shape[1]] = columns
+            _gram_times(*arrays, both, both.reshape(-1, COLUMNS), pooled)
+            image[:, start : start + COLUMNS] = both[:, COLUMNS : COLUMNS + columns.shape[1]]
 
-    list(in_threads(multiply, range(0, basis.shape[1], COLUMNS), threads))
+    list(in_threads(multiply, _column_starts(basis, threads), threads))
     return image
 
 
+def _column_starts(basis: Floats, threads: int) -> list[range]:
+    """For each thread, the first column of each of its blocks."""
+    starts = range(0, basis.shape[1], COLUMNS)
+    return [starts[thread::threads] for thread in range(min(threads, len(starts)))]
+
+
+def _arrays_of(matrix: sparse.csr_array) -> tuple[Rows, Rows, Floats]:
+    """The CSR arrays, always of the same types, since each new type costs a compilation."""
+    indptr = matrix.indptr.astype(np.int64, copy=False)
+    indices = matrix.indices.astype(np.int32, copy=False)
+    return indptr, indices, matrix.data.astype(np.float32, copy=False)
+
+
 @vectorised
-def _gram_times(indptr: Rows, indices: Rows, data: Floats, both: Floats) -> None:
-    pooled = np.zeros((1, COLUMNS), np.float32)
-    halves = both.reshape(-1, COLUMNS)
+def _sparse_times(
+    indptr: Rows, indices: Rows, data: Floats, factor: Floats, result: Floats
+) -> None:
     for row in range(len(indptr) - 1):
-        pooled[:] = 0
+        for entry in range(indptr[row], indptr[row + 1]):
+            add_multiple(result, row, factor, indices[entry], data[entry])
+
+
+@vectorised
+def _gram_times(
+    indptr: Rows, indices: Rows, data: Floats, both: Floats, halves: Floats, pooled: Floats
+) -> None:
+    """`halves` is `both`, with each item's factor and its result as two rows."""
+    last = np.uint64(len(indices) - 1)
+    for row in range(len(indptr) - 1):
+        for column in range(COLUMNS):
+            pooled[0, column] = 0
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            prefetch(both, indices[min(entry + np.uint64(_AHEAD), np.uint64(len(indices) - 1))])
+            ahead = entry + np.uint64(_AHEAD)
+            prefetch(both, indices[ahead if ahead < last else last])
             add_multiple(pooled, 0, halves, 2 * indices[entry], data[entry])
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             add_multiple(halves, 2 * indices[entry] + 1, pooled, 0, data[entry])
@@ -89,7 +138,7 @@ def strongest_of_product(
         runs = list(pairwise(cuts[first : first + ranks.size + 1]))
         own = [_strongest_rows(left[a:b], right, a, 2 * count, threads) for a, b in runs]
         parts = sparse.vstack(ranks.exchange(own), "csr")
-        (start, end) = runs[ranks.rank]
+        start, end = runs[ranks.rank]
         adder = sparse.hstack([sparse.eye_array(end - start, dtype="f")] * ranks.size, "csr")
         blocks += ranks.gather(_strongest_rows(adder, parts, start, count, threads))
     return sparse.vstack(blocks, format="csr")
@@ -103,7 +152,7 @@ def _strongest_rows(
     work = left.astype(bool) @ np.diff(right.indptr).astype(np.int64)
     total = np.cumsum(work)
     cuts = np.searchsorted(total, np.arange(_PRODUCTS_A_JOB, work.sum(), _PRODUCTS_A_JOB))
-    factors = [(part.indptr, part.indices, part.data) for part in (left, right)]
+    factors = *_arrays_of(left), *_arrays_of(right)
 
     def block(rows: tuple[int, int]) -> sparse.csr_array:
         start, end = rows
@@ -112,7 +161,9 @@ def _strongest_rows(
         columns = np.empty(room, np.int32)
         values = np.empty(room, np.float32)
         sums = np.zeros(size, np.float32)
-        _strongest(start, first, count, *factors[0], *factors[1], sums, indptr, columns, values)
+        found = np.empty(size, np.float32)
+        scratch = sums, np.empty(size + 1, np.uint32), found, found.view(np.int32)
+        _strongest(start, first, count, *factors, *scratch, indptr, columns, values)
         return sparse.csr_array((values, columns, indptr), (end - start, size))
 
     blocks = in_threads(block, pairwise([0, *cuts.tolist(), len(work)]), threads)
@@ -131,6 +182,9 @@ def _strongest(
     right_indices: Rows,
     right_data: Floats,
     sums: Floats,
+    touched: Rows,
+    found: Floats,
+    found_bits: Rows,
     indptr: Rows,
     columns: Rows,
     values: Floats,
@@ -138,9 +192,8 @@ def _strongest(
     """Fill the CSR arrays `indptr`, `columns` and `values` with pruned rows of the product.
 
     The rows begin at row `start` of the left matrix. `sums` is a zeroed accumulator for one row.
+    `touched` and `found` are room for its columns and values, and `found_bits` views the latter.
     """
-    touched = np.empty(len(sums) + 1, np.uint32)
-    found = np.empty(len(sums), np.float32)
     for place in range(len(indptr) - 1):
         row = start + place
         size = 0
@@ -153,41 +206,42 @@ def _strongest(
                 column = np.uint32(right_indices[np.uint64(right)])
                 touched[size] = column
                 size += sums[column] == 0
-                sums[column] += max(weight * right_data[np.uint64(right)], _TINY)
+                sums[column] += weight * right_data[np.uint64(right)] + _TINY
         for n in range(size):
             found[n] = sums[touched[n]]
             sums[touched[n]] = 0
         sums[first + row] = 0
-        bar, ties = _bar(found[:size], count)
+
+        bar = _bar(found_bits, size, count)
+        ties = count - _at_least(found_bits, size, bar + 1)  # how many at the bar still fit
         for n in range(size):
-            if found[n] > bar or (found[n] == bar and ties):
+            if found_bits[n] > bar or (found_bits[n] == bar and ties):
                 columns[filled] = touched[n]
                 values[filled] = found[n]
                 filled = filled + 1
-                ties = ties - (found[n] == bar)
+                ties = ties - (found_bits[n] == bar)
         indptr[place + 1] = filled
 
 
-@vectorised
-def _bar(values: Floats, count: int) -> tuple[np.float32, int]:
-    """The `count`-th largest of positive values, and how many ties with it fit in the top `count`.
+@inlined
+def _bar(bits: Rows, size: int, count: int) -> int:
+    """The bits of the `count`-th largest of the first `size` floats, or 0 if all of them fit.
 
     Positive floats sort as their bits do, so the threshold is found bit by bit, in branchless
     loops.
     """
-    bits = values.view(np.int32)
-    bar = np.zeros(1, np.int32)
-    if len(values) > count:
+    bar = 0
+    if size > count:
         for bit in range(30, -1, -1):
-            trial = np.int32(bar[0] | 1 << bit)
-            if _at_least(bits, trial) >= count:
-                bar[0] = trial
-    return bar.view(np.float32)[0], count - _at_least(bits, np.int32(bar[0] + 1))
+            if _at_least(bits, size, bar | 1 << bit) >= count:
+                bar |= 1 << bit
+    return bar
 
 
-@vectorised
-def _at_least(bits: Rows, least: np.int32) -> int:
+@inlined
+def _at_least(bits: Rows, size: int, least: int) -> int:
+    narrow = np.int32(least)  # so that a vector instruction compares eight at once
     count = np.int32(0)
-    for n in range(len(bits)):
-        count = np.int32(count + np.int32(bits[n] >= least))
+    for n in range(size):
+        count = np.int32(count + np.int32(bits[n] >= narrow))
     return int(count)
