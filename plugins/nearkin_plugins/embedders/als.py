@@ -4,9 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin import Cost, Embedder, Embedding, Floats, Graph, Run, Scale, hookimpl, option
+from nearkin import (
+    Cost,
+    Embedder,
+    Embedding,
+    Floats,
+    Graph,
+    Run,
+    Scale,
+    Validation,
+    hookimpl,
+    option,
+)
 
 _TUNED = ("regularisation", "confidence")
+_TRIAL_EPOCHS = 3  # a trial of other options starts from the best fit so far
 _SETTLED = 0.1  # a warm start stops once an epoch changes the scores by less than this share
 _SAMPLE = 300  # the most users, and items, whose scores measure that change
 
@@ -38,20 +50,28 @@ class Als(Embedder):
             confidence=round(0.5 / density**0.5, 1) if self.confidence is None else self.confidence,
             regularisation=self.regularisation or 1.0,
         )
-        embedding = best._factorise(graph, run)
+        embedding = best._factorise(graph, run, best._warm_start(run), until_settled=True)
         if run.validation is None:
             return embedding
-        quality = run.validation(embedding)
-        # Tune the options that the user left unset, one at a time, by doubling or halving.
-        fits_left = _fit_budget(graph) - 1
-        for name in (name for name in _TUNED if getattr(self, name) is None):
+        unset = [name for name in _TUNED if getattr(self, name) is None]
+        return best._tuned(embedding, unset, run.validation, run)
+
+    def _tuned(
+        self, embedding: Embedding, names: list[str], validation: Validation, run: Run
+    ) -> Embedding:
+        """Tune these options, one at a time, by doubling or halving. `embedding` is the start."""
+        best = self
+        quality = validation(embedding)
+        fits_left = _fit_budget(validation.graph) - 1
+        for name in names:
             for factor in (2.0, 0.5):  # go on in the first direction that helps
                 start = best
                 while fits_left:
                     trial = replace(best, **{name: factor * getattr(best, name)})
-                    trial_embedding = trial._factorise(graph, run)
+                    brief = replace(trial, epochs=min(self.epochs, _TRIAL_EPOCHS))
+                    trial_embedding = brief._factorise(validation.graph, run, embedding.keys)
                     fits_left -= 1
-                    trial_quality = run.validation(trial_embedding)
+                    trial_quality = validation(trial_embedding)
                     if trial_quality <= quality:
                         break
                     best = trial
@@ -59,7 +79,7 @@ class Als(Embedder):
                     quality = trial_quality
                 if best is not start:
                     break
-        return embedding
+        return replace(embedding, options=best.settings())
 
     def cost(self, graph: Graph) -> Cost:
         work = self._dim(graph) * self.epochs * graph.matrix.nnz
@@ -69,7 +89,10 @@ class Als(Embedder):
     def _dim(self, graph: Graph) -> int:
         return self.dim or (32 if graph.matrix.nnz < 200_000 else 128)
 
-    def _factorise(self, graph: Graph, run: Run) -> Embedding:
+    def _factorise(
+        self, graph: Graph, run: Run, start: Floats | None, *, until_settled: bool = False
+    ) -> Embedding:
+        """From the item vectors `start`, if any. Only then may it stop when they have settled."""
         from nearkin_plugins.kernels.least_squares import solve_rows
 
         assert self.confidence is not None
@@ -82,7 +105,6 @@ class Als(Embedder):
         penalty = self.regularisation * (1 + self.confidence) * noise
         users = 0.1 * run.rng.standard_normal((len(graph.users), self._dim(graph)), np.float32)
         items = np.zeros((len(graph.items), self._dim(graph)), np.float32)
-        start = self._warm_start(run)
         if start is not None:
             users, items = solve_rows(by_user, np.zeros_like(users), start, penalty, run.threads)
         for epoch in range(self.epochs):
@@ -91,7 +113,7 @@ class Als(Embedder):
             items, users = solve_rows(by_item, items, users, penalty, run.threads)
             users, items = solve_rows(by_user, users, items, penalty, run.threads)
             moved = np.linalg.norm(_sample_scores(users, items) - before)
-            if start is not None and moved < _SETTLED * np.linalg.norm(before):
+            if until_settled and start is not None and moved < _SETTLED * np.linalg.norm(before):
                 break  # further epochs would only drift away from the earlier vectors
         return Embedding(users, items, options=self.settings())
 
