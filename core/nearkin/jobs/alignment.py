@@ -12,7 +12,9 @@ from nearkin.tastes.item_vectors import DIM, fit_item_vectors
 from nearkin.tastes.tastes import Tastes
 from nearkin.trained.model import TrainedModel
 
-_ALIGNED_ROWS = 50_000
+_MOST_ROWS = 50_000
+_ROWS_A_DIMENSION = 8  # at least
+_MOST_PRODUCTS = 1e10  # rows times the square of their length
 _LEAST_AGREEMENT = 0.8  # the mean cosine of items' old and new vectors, weighted by their users
 
 
@@ -23,7 +25,7 @@ class Aligned(NamedTuple):
 
 def aligned(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Aligned:
     """The new model, with its vectors and tastes rotated as close as possible to the live ones."""
-    items, live_items = in_both(new.graph.items, live.graph.items, _ALIGNED_ROWS)
+    items, live_items = in_both(new.graph.items, live.graph.items, _sample_size(new))
     if not len(items):
         return Aligned(new, shares_space=False)
     rotation = _rotation(new, live, deleted)
@@ -49,15 +51,21 @@ def in_both(ours: Vocabulary, theirs: Vocabulary, most: int) -> tuple[Rows, Rows
     return rows, their_rows[rows]
 
 
+def _sample_size(model: TrainedModel) -> int:
+    """How many users, and how many items, to align by. Long vectors get fewer."""
+    dim = model.score.match.keys.shape[1]
+    return min(max(int(_MOST_PRODUCTS / dim**2), _ROWS_A_DIMENSION * dim), _MOST_ROWS)
+
+
 def _rotation(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Floats | None:
     """One rotation for both queries and keys, so that no dot product changes. None if none fits."""
     keys = new.score.match.keys
     live_keys = live.score.match.keys
     if keys.shape[1] != live_keys.shape[1]:
         return None
-    items, live_items = in_both(new.graph.items, live.graph.items, _ALIGNED_ROWS)
+    items, live_items = in_both(new.graph.items, live.graph.items, _sample_size(new))
     products = _cross_products(keys[items], live.exported(live_keys[live_items]))
-    users, live_users = in_both(new.graph.users, live.graph.users, _ALIGNED_ROWS)
+    users, live_users = in_both(new.graph.users, live.graph.users, _sample_size(new))
     stand = deleted.rows(new.graph.users.ids.take(users)) < 0
     if stand.any():
         live_queries = live.exported(live.queries(live_users[stand]))
