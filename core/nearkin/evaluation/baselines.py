@@ -52,15 +52,23 @@ class ClickedLately:
         self._counted = 0
         self._origin = self._ages[0]  # the age at which an event weighs 1
         self._counts: Floats = np.zeros(len(self._items))
+        self._leaders: Rows = np.empty(0, np.int64)  # the columns with the highest counts
 
     def best(self, case: Case, k: int) -> Rows:
         """The top `k` eligible items at the time of a case. Cases must come in time order."""
         self._count_up_to(self._earlier + case.position)
-        counts = self._counts * case.prepared.query.eligible[self._items]
-        leaders = counts.nonzero()[0]
-        if len(leaders) > k:
-            leaders = leaders[counts[leaders].argpartition(-k)[-k:]]
-        return np.asarray(self._items[leaders[np.lexsort((leaders, -counts[leaders]))]])
+        eligible = case.prepared.query.eligible
+        columns = self._leaders[eligible[self._items[self._leaders]]]
+        if len(columns) < k and len(self._leaders) == _LEADERS:
+            columns = np.flatnonzero(self._counts * eligible[self._items])
+        columns = self._highest(columns, k)
+        return np.asarray(self._items[columns[np.lexsort((columns, -self._counts[columns]))]])
+
+    def _highest(self, columns: Rows, count: int) -> Rows:
+        """Those of the columns that have the highest counts, in any order."""
+        if len(columns) <= count:
+            return columns
+        return columns[self._counts[columns].argpartition(-count)[-count:]]
 
     def _count_up_to(self, end: int) -> None:
         """Count the events before `end`. Boosting new events ranks as decaying old ones would."""
@@ -73,3 +81,5 @@ class ClickedLately:
             self._origin = latest
         np.add.at(self._counts, self._columns[events], np.exp2(self._ages[events] - self._origin))
         self._counted = end
+        # No count falls behind another by itself, so only an item with new events can join.
+        self._leaders = self._highest(np.union1d(self._leaders, self._columns[events]), _LEADERS)

@@ -7,14 +7,14 @@ each sampled step of the held-out events.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from nearkin.arrays import Mask, Rows
 from nearkin.evaluation.replay import Replay
-from nearkin.pipeline.batches import in_batches, matched_in_batches, with_heads
+from nearkin.pipeline.batches import batch_size, in_batches, match_batch, with_heads
 from nearkin.pipeline.preparing import Prepared, prepare
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.validation import Validation
@@ -23,12 +23,16 @@ from nearkin.trained.model import TrainedModel
 
 Test: TypeAlias = Validation | Replay
 
+_MATCHED_CELLS = 1 << 23  # cases times items, in one matrix product
+_MOST_MATCHED = 256  # cases
+
 
 class Case(NamedTuple):
     prepared: Prepared
     answers: Rows  # the items that the list should name
     person: int  # a number for its user
     position: int = 0  # how many events of a replay's stream came before it
+    step: int = -1  # its place among a replay's cases
 
 
 def cases_of(
@@ -45,7 +49,7 @@ def cases_of(
     )
     if only is not None:
         cases = (_narrowed(case, only) for case in cases)
-    return matched_in_batches(model, cases, lambda case: case.prepared)
+    return _matched(model, cases)
 
 
 def batches_of(cases: Iterable[Case]) -> Iterator[list[Case]]:
@@ -65,6 +69,20 @@ def headed(cases: Iterable[Case]) -> Iterator[Case]:
 
 def size_of(test: Test) -> int:
     return len(test) if isinstance(test, Replay) else len(test.users)
+
+
+def _matched(model: TrainedModel, cases: Iterator[Case]) -> Iterator[Case]:
+    """The same cases, of which many share one matrix product in place of exact searches.
+
+    A product reads all the keys, so it pays to take more cases at once than a server would.
+    """
+    items = len(model.graph.items)
+    size = batch_size(items)
+    if model.index.exact:
+        size = max(size, min(_MATCHED_CELLS // items, _MOST_MATCHED))
+    while batch := list(islice(cases, size)):
+        match_batch(model, [case.prepared for case in batch])
+        yield from batch
 
 
 def _validation_cases(model: TrainedModel, test: Validation, request: Request) -> Iterator[Case]:
@@ -107,7 +125,7 @@ def _replay_cases(model: TrainedModel, replay: Replay, request: Request) -> Iter
         asked = replace(request, context=replay.context_of(case)) if replay.context else request
         prepared = prepare(recommender.shelves, asked, user)
         prepared.query.eligible[first_newcomer:] &= arrivals < position
-        yield Case(prepared, replay.answers(case), person, position)
+        yield Case(prepared, replay.answers(case), person, position, case)
 
 
 def _arrivals(replay: Replay) -> Rows:

@@ -1,7 +1,7 @@
 """Answers requests in batches, which share work and so cost less. The lists stay the same."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -56,21 +56,12 @@ def pages_of(
 ) -> Iterator[tuple[Prepared, Scored]]:
     """Each request, with the page that it asks for."""
     for batch in in_batches(prepared, len(model.graph.items)):
-        _match_together(model, batch)
+        match_batch(model, batch)
         for one in with_heads(batch):
             yield one, one.page(one.request.offset, one.request.k)
 
 
-def matched_in_batches(
-    model: TrainedModel, tasks: Iterable[T], prepared_of: Callable[[T], Prepared]
-) -> Iterator[T]:
-    """The same tasks. Some at a time share one matrix product, in place of exact searches."""
-    for batch in in_batches(tasks, len(model.graph.items)):
-        _match_together(model, list(map(prepared_of, batch)))
-        yield from batch
-
-
-def _match_together(model: TrainedModel, batch: Sequence[Prepared]) -> None:
+def match_batch(model: TrainedModel, batch: Sequence[Prepared]) -> None:
     """Score the batch by one matrix product if the index is exact, or else only encode it."""
     if len(batch) < _FEWEST_REQUESTS:
         return

@@ -12,6 +12,7 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.evaluation import baselines, metrics
 from nearkin.evaluation.cases import Test
 from nearkin.evaluation.lists import MODEL, Lists, compared_lists
+from nearkin.evaluation.replay import Replay
 from nearkin.manifest import PROTOCOL, Baseline, Quality, Refit
 from nearkin.pipeline.batches import pages_of
 from nearkin.pipeline.preparing import Prepared, prepare
@@ -23,6 +24,8 @@ from nearkin.trained.model import TrainedModel
 from nearkin.training.holdout import Holdout
 
 _MOST_CASES = 4000
+_FEWEST_CASES = 2000  # that are measured, however long the vectors are
+_MOST_PRODUCTS = 1e11  # cases times the numbers in all the keys, where each case reads them all
 _MOST_EVENTS = 1e6  # in the cases' histories, in total
 _PROBED_USERS = 400
 _K = 20
@@ -32,9 +35,12 @@ def quality_of(model: TrainedModel, holdout: Holdout, progress: Progress) -> Qua
     """The model's metrics and its baselines', from the same pipeline that serves requests."""
     ranks = holdout.measuring.ranks
     steps = holdout.measured_steps
+    cases = _affordable_cases(model)
     test: Test = holdout.measuring
     if steps is not None and ranks.min(len(steps)):
-        test = steps.first(_MOST_CASES, _MOST_EVENTS)
+        test = steps.first(cases, _MOST_EVENTS)
+    elif cases < _MOST_CASES:
+        test = replace(holdout.measuring, users=holdout.measuring.first(cases))
     lists = compared_lists(model, test, _K, holdout.data.latest, progress, ranks)
     ours = lists[MODEL]
     popular = lists[baselines.POPULARITY]
@@ -49,11 +55,18 @@ def quality_of(model: TrainedModel, holdout: Holdout, progress: Progress) -> Qua
         _headline(ours),
         _headline(popular),
         *ours.lead_over(popular),
-        replayed=test is not holdout.measuring,
+        replayed=isinstance(test, Replay),
         most_bought=baseline(baselines.MOST_BOUGHT),
         clicked_lately=baseline(baselines.CLICKED_LATELY),
         protocol=PROTOCOL,
     )
+
+
+def _affordable_cases(model: TrainedModel) -> int:
+    if not model.index.exact:
+        return _MOST_CASES
+    items, dim = model.score.match.keys.shape
+    return int(np.clip(_MOST_PRODUCTS / (items * dim), _FEWEST_CASES, _MOST_CASES))
 
 
 @dataclass(frozen=True, eq=False)
