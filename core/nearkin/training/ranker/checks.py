@@ -24,12 +24,14 @@ _CASES_FOR_RECALL = 500
 @dataclass(frozen=True, eq=False)
 class Checks:
     lists: list[LabelledList | None]  # for each case
+    hit_steps: Rows  # the replay's cases that have a list
     first_stage: Floats  # each case's NDCG without a ranker
     recalls: dict[str, float]  # of each retriever, and of all the candidates
 
     @classmethod
     def of(cls, model: TrainedModel, steps: Replay, ranks: Ranks) -> Self:
         lists: list[LabelledList | None] = []
+        hit_steps = []
         first_stage = []
         found = Counter[str]()
         every = len(steps) // ranks.part(_CASES_FOR_RECALL) + 1
@@ -38,14 +40,18 @@ class Checks:
             if not len(lists) % every:
                 found.update(_recalls(case, one))
             lists.append(one)
+            if one is not None:
+                hit_steps.append(case.step)
             listed = replace(pipeline, ranker=None, head_size=_K).head(case.prepared.query).items
-            first_stage.append(_ndcg(np.isin(listed, case.answers), len(case.answers)))
+            first_stage.append(
+                _ndcg((listed[:, None] == case.answers).any(axis=1), len(case.answers))
+            )
         totals = Counter[str]()
         for own in ranks.gather(dict(found)):
             totals.update(own)
         cases = totals.pop("cases", 1)
         recalls = {name: total / cases for name, total in totals.items()}
-        return cls(lists, np.array(first_stage), recalls)
+        return cls(lists, np.array(hit_steps, np.int64), np.array(first_stage), recalls)
 
     @property
     def useful(self) -> list[LabelledList]:

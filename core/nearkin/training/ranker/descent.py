@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.ranking.network import Network
@@ -14,6 +14,8 @@ from nearkin.ranks import ALONE, Ranks
 
 _WIDTHS = 64, 32, 1
 CODES_A_DEVIATION = 512  # int16 steps in one standard deviation of a feature
+_LARGEST_CODE = 32767
+_LISTS_IN_CACHE = 16  # a layer's numbers for this many lists fit in the CPU's cache
 _DECAY = 0.05
 _MOMENTA = 0.9, 0.99
 _WARM_UP = 0.15  # the share of the steps in which the learning rate rises
@@ -45,8 +47,11 @@ class Scaling(NamedTuple):
 
     def codes(self, features: Floats) -> NDArray[np.int16]:
         """Standardised features as int16: half of float32's memory, and faster than float16."""
-        codes = (features.clip(*self.limits) - self.mean) * (self.scale * CODES_A_DEVIATION)
-        return np.asarray(np.rint(codes.clip(-32767, 32767)), np.int16)
+        codes = np.minimum(np.maximum(features, self.limits[0]), self.limits[1])
+        codes -= self.mean
+        codes *= self.scale * CODES_A_DEVIATION
+        np.minimum(np.maximum(codes, -_LARGEST_CODE), _LARGEST_CODE, out=codes)
+        return np.asarray(np.rint(codes), np.int16)
 
 
 @dataclass
@@ -78,7 +83,7 @@ class Learner:
 
     def logits(self, examples: Examples, shown: Mask) -> Floats:
         """(lists, candidates), without their offsets, if only these features were shown."""
-        parts = np.array_split(examples.codes, len(examples.codes) // 32 + 1)
+        parts = np.array_split(examples.codes, len(examples.codes) // 4 + 1)
         logits = np.concatenate([self._layers(codes, shown)[-1] for codes in parts])
         return logits.reshape(examples.offsets.shape)
 
@@ -100,38 +105,40 @@ class Learner:
         Each rank contributes its own examples to every batch.
         """
         self.weights, self.biases = ranks.agreed((self.weights, self.biases))
-        count = ranks.total(len(examples.targets))
-        parameters = [*self.weights, *self.biases]
-        order = np.concatenate([rng.permutation(len(examples.targets)) for _ in range(passes)])
-        batches = np.array_split(order, passes * count // int(np.clip(count // 100, 8, 64)) + 1)
-        means, squares = ([np.zeros_like(p) for p in parameters] for _ in range(2))
-        for step, batch in enumerate(batches, 1):
+        batches = _batches(len(examples.targets), passes, rng, ranks)
+        optimiser = _AdamW([*self.weights, *self.biases])
+        for step, lists in enumerate(batches, 1):
             done = step / (len(batches) + 1)
-            now = rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-            gradients = _averaged(self.gradients(examples.take(batch)), ranks)
-            for value, gradient, mean, square in zip(
-                parameters, gradients, means, squares, strict=True
-            ):
-                mean += (1 - _MOMENTA[0]) * (gradient - mean)
-                square += (1 - _MOMENTA[1]) * (gradient**2 - square)
-                spread = np.sqrt(square / (1 - _MOMENTA[1] ** step)) + 1e-8
-                value -= now * (mean / (1 - _MOMENTA[0] ** step) / spread + _DECAY * value)
+            share_of_rate = min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            gradients = _averaged(self.gradients(examples.take(lists)), ranks)
+            optimiser.step(gradients, rate * share_of_rate)
 
     def gradients(self, batch: Examples) -> list[Floats]:
         """The gradients of the batch's mean loss, for the weights and then the biases."""
-        *inputs, values = self._layers(batch.codes, self.shown)
-        chances = softmax(values.reshape(batch.targets.shape) + batch.offsets, axis=1)
-        errors = chances * batch.targets.sum(axis=1, keepdims=True) - batch.targets
-        errors = errors.reshape(-1, 1) / np.float32(len(chances))
+        count = len(batch.targets)
+        totals = [np.zeros_like(parameter) for parameter in (*self.weights, *self.biases)]
+        for start in range(0, count, _LISTS_IN_CACHE):
+            part = batch.take(slice(start, start + _LISTS_IN_CACHE))
+            for total, gradient in zip(totals, self._summed_gradients(part), strict=True):
+                total += gradient
+        totals[0] *= self.shown / np.float32(CODES_A_DEVIATION)
+        return [total / np.float32(max(count, 1)) for total in totals]
+
+    def _summed_gradients(self, lists: Examples) -> list[Floats]:
+        """Backpropagation. The first weights' gradient is by the codes, not the features."""
+        *inputs, logits = self._layers(lists.codes, self.shown)
+        probabilities = _softmax(logits.reshape(lists.targets.shape) + lists.offsets)
+        errors = probabilities * lists.targets.sum(axis=1, keepdims=True) - lists.targets
+        errors = errors.reshape(-1, 1)
+        ones = np.ones(len(errors), np.float32)
         of_weights = list[Floats]()
         of_biases = list[Floats]()
         for layer in reversed(range(len(inputs))):
             of_weights.insert(0, errors.T @ inputs[layer])
-            of_biases.insert(0, np.ones(len(errors), np.float32) @ errors)
+            of_biases.insert(0, ones @ errors)
             if layer:
-                errors = errors @ self.weights[layer]
+                errors = np.dot(errors, self.weights[layer])  # `@` is slow for one column
                 errors *= inputs[layer] > 0
-        of_weights[0] *= self.shown / np.float32(CODES_A_DEVIATION)
         return of_weights + of_biases
 
     def _layers(self, codes: NDArray[np.int16], shown: Mask) -> list[Floats]:
@@ -144,6 +151,40 @@ class Learner:
             layers.append(layers[-1] @ weights.T)
             layers[-1] += bias
         return layers
+
+
+class _AdamW:
+    """Adam with decoupled weight decay. It updates its parameters in place."""
+
+    def __init__(self, parameters: list[Floats]) -> None:
+        self._parameters = parameters
+        self._means = [np.zeros_like(parameter) for parameter in parameters]
+        self._squares = [np.zeros_like(parameter) for parameter in parameters]
+        self._steps = 0
+
+    def step(self, gradients: list[Floats], rate: float) -> None:
+        self._steps += 1
+        mean_fade, square_fade = _MOMENTA
+        each = zip(self._parameters, gradients, self._means, self._squares, strict=True)
+        for parameter, gradient, mean, square in each:
+            mean += (1 - mean_fade) * (gradient - mean)
+            square += (1 - square_fade) * (gradient**2 - square)
+            spread = np.sqrt(square / (1 - square_fade**self._steps)) + 1e-8
+            direction = mean / (1 - mean_fade**self._steps) / spread
+            parameter -= rate * (direction + _DECAY * parameter)
+
+
+def _batches(lists: int, passes: int, rng: np.random.Generator, ranks: Ranks) -> list[Rows]:
+    """This rank's lists for each step. All ranks take as many steps."""
+    total = ranks.total(lists)
+    batch_size = int(np.clip(total // 100, 8, 64))
+    order = np.concatenate([rng.permutation(lists) for _ in range(passes)])
+    return np.array_split(order, passes * total // batch_size + 1)
+
+
+def _softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
 def _averaged(gradients: list[Floats], ranks: Ranks) -> list[Floats]:

@@ -1,5 +1,6 @@
 """Turns held-out steps into lists of candidates that a ranker can learn from."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from nearkin.features.feature_set import FeatureValues
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.training.ranker.descent import Examples, Scaling
 
-_KEPT = 64  # of a list's candidates
-_LIKELIEST = 24  # this many first candidates and the hits are kept; the others are sampled
+_KEPT = 48  # of a list's candidates
+_LIKELIEST = 12  # this many first candidates and the hits are kept; the others are sampled
 
 
 class LabelledList(NamedTuple):
@@ -23,11 +24,14 @@ class LabelledList(NamedTuple):
     wanted: int  # how many items the case wants, among the candidates or not
     are_new: Mask
     have_users: Mask  # the new ones that have had events
+    weight: float = 1.0  # how many lists it stands for
 
     def among(self, kept: Mask) -> "LabelledList":
-        features = self.features._replace(values=self.features.values[:, kept])
-        return LabelledList(
-            features, self.hits[kept], self.wanted, self.are_new[kept], self.have_users[kept]
+        return self._replace(
+            features=self.features._replace(values=self.features.values[:, kept]),
+            hits=self.hits[kept],
+            are_new=self.are_new[kept],
+            have_users=self.have_users[kept],
         )
 
 
@@ -60,7 +64,10 @@ def _labelled_together(cases: list[Case]) -> list[LabelledList | None]:
 
 
 def _hits(case: Case, candidates: CandidateSet) -> Mask:
-    are_answers = (candidates.items[:, None] == case.answers).any(axis=1)
+    if len(case.answers) == 1:  # the usual case, at a tenth of the cost
+        are_answers = candidates.items == case.answers[0]
+    else:
+        are_answers = (candidates.items[:, None] == case.answers).any(axis=1)
     return np.asarray(are_answers & candidates.query.eligible[candidates.items])
 
 
@@ -87,7 +94,8 @@ class ExampleCollector:
         example = self._empty(1)
         example.codes[0, : len(kept)] = self._scaling.codes(one.features.values.T[kept])
         example.offsets[0, : len(kept)] = np.log(weights)
-        example.targets[0, : len(kept)] = one.hits[kept] / np.sqrt(one.hits.sum() * one.wanted)
+        worth_of_a_hit = one.weight / math.sqrt(np.count_nonzero(one.hits) * one.wanted)
+        example.targets[0, : len(kept)] = one.hits[kept] * worth_of_a_hit
         self._examples.append(example)
 
     def examples(self) -> Examples:

@@ -1,6 +1,6 @@
 """Fits a ranker to steps that its features have not seen, and keeps the features that help."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from nearkin.plugin.run import Run
 from nearkin.query.request import Request
 from nearkin.ranking.network import Network
 from nearkin.ranking.ranker import Ranker
+from nearkin.ranks import Ranks
 from nearkin.trained.model import TrainedModel
 from nearkin.trained.plan import RankerPlan
 from nearkin.training.holdout import RankerSteps
@@ -30,6 +31,7 @@ from nearkin.training.ranker.examples import (
     labelled_lists,
 )
 from nearkin.training.ranker.signals import METHOD_SCORE, TABLES, USER_FACTS
+from nearkin.training.ranker.thinning import LinkCheck, WeightedSteps, thinned
 
 _MOST_CASES = 50_000
 _FEWEST_OF_MANY_ITEMS = 3000  # cases that are used however large the catalog is
@@ -67,56 +69,65 @@ def fit_ranker(
     """Fit a ranker. None if it does not beat the method alone on the validation cases."""
     ranks = run.ranks
     model = replace(model, ranker=Ranker(features, Network((), ())))
-    checked_steps = steps.later.first(
-        min(ranks.total(len(steps.later)) // 4, _MOST_CHECKED), _MOST_EVENTS / 10
-    )
+    checked_steps, studied_steps = _divided(steps.later, model, ranks)
     checks = Checks.of(model, checked_steps, ranks)
     if not ranks.min(len(checks.useful)):
         return None
+
     scaling = checks.scaling(ranks)
-    most = _affordable_cases(model)
-    studied_steps = steps.later.first(most, _MOST_EVENTS).take(slice(len(checked_steps), None))
-    lists = chain(checks.useful, _lists_to_study(model, studied_steps, run))
+    link_check = _link_check(model, features)
+    studied = thinned(studied_steps, checked_steps, checks.hit_steps, link_check, run.rng)
+    lists = chain(
+        checks.useful,
+        _lists_to_study(model, studied, run),
+        _discovery_lists(model, studied_steps, ranks),
+    )
     collected = _Collected.of(lists, scaling, features, run)
-    if not ranks.min(len(collected.examples.targets) - len(checks.useful)):
+    unchecked = collected.examples.take(slice(len(checks.useful), None))
+    if not ranks.min(len(unchecked.targets)):
         return None
 
     run.progress("training the ranker")
     learner = Learner.of(scaling, run.rng)
-    unchecked = collected.examples.take(slice(len(checks.useful), None))
     learner.descend(unchecked, *_MAIN_FIT, run.rng, ranks)
     gains = ranks.joined(checks.gains(learner.network()))
     meets_new_items = ranks.total(collected.new_hits) >= _FEWEST_NEW_HITS
-    if gains.mean() <= (0 if meets_new_items else gains.std() / np.sqrt(len(gains))):
+    least_gain = 0 if meets_new_items else gains.std() / np.sqrt(len(gains))
+    if gains.mean() <= least_gain:
         return None
 
     names = row_names(features, checks.useful[0].features.blocks)
-    importance = _Importance(learner, checks.examples(scaling), names, run)
-    by_topic = importance.by_topic(topics)
-    total = sum(by_topic.values()) or 1
-    dropped = [
-        name
-        for name in _optional(features, meets_new_items)
-        if importance.of(name) <= _NEGLIGIBLE * total
-    ]
-    shown = importance.without(*dropped)
-    learner.shown &= shown
+    importance = _Importance(learner, checks.examples(scaling), names, topics, ranks)
+    dropped = importance.negligible(_optional(features, meets_new_items))
+    learner.shown &= importance.without(*dropped)
     learner.descend(collected.examples, *_LAST_FIT, run.rng, ranks)
     cold_start = None
     if meets_new_items:
-        cold_start = _fit_cold_start(model, steps.cold, collected.cold, scaling, shown, run)
+        cold_start = _fit_cold_start(model, steps.cold, collected.cold, scaling, learner.shown, run)
 
     tables = features.features.get(TABLES)
-    figures = {f"ranker.{topic}": value / total for topic, value in by_topic.items()}
+    figures = {f"ranker.{topic}": share for topic, share in importance.shares.items()}
     figures |= {f"recall.{name}": recall for name, recall in checks.recalls.items()}
     return RankerPlan(
         features=tuple(name for name in features.features if name not in dropped),
         tables=tables.names if isinstance(tables, ItemItemTables) else (),
-        network=learner.network(shown),
+        network=learner.network(learner.shown),
         cold_start=cold_start,
         follows_new_items=collected.follows_new_items,
         figures=figures | {"ranker_gain": float(gains.mean())},
     )
+
+
+def _divided(steps: Replay, model: TrainedModel, ranks: Ranks) -> tuple[Replay, Replay]:
+    """The steps to check the ranker on, and those to learn from."""
+    checked = steps.first(min(ranks.total(len(steps)) // 4, _MOST_CHECKED), _MOST_EVENTS / 10)
+    affordable = steps.first(_affordable_cases(model), _MOST_EVENTS)
+    return checked, affordable.take(slice(len(checked), None))
+
+
+def _link_check(model: TrainedModel, features: FeatureSet) -> LinkCheck | None:
+    tables = features.features.get(TABLES)
+    return LinkCheck(tables.votes, model.histories) if isinstance(tables, ItemItemTables) else None
 
 
 def _affordable_cases(model: TrainedModel) -> int:
@@ -124,18 +135,22 @@ def _affordable_cases(model: TrainedModel) -> int:
     return int(np.clip(_MOST_CELLS / cost, _FEWEST_OF_MANY_ITEMS, _MOST_CASES))
 
 
-def _lists_to_study(model: TrainedModel, steps: Replay, run: Run) -> Iterator[LabelledList]:
-    """The training lists. A model that offers repeats also learns from lists without them."""
-    cases = cases_of(model, steps, Request())
+def _lists_to_study(
+    model: TrainedModel, studied: WeightedSteps, run: Run
+) -> Iterator[LabelledList]:
+    for done, (case, one) in enumerate(labelled(cases_of(model, studied.steps, Request()))):
+        if not done % _CASES_A_REPORT:
+            run.progress("replaying the held-out steps", done, len(studied.steps))
+        if one is not None:
+            yield one._replace(weight=float(studied.weights[case.step]))
+
+
+def _discovery_lists(model: TrainedModel, steps: Replay, ranks: Ranks) -> Iterator[LabelledList]:
+    """A model that offers repeats also learns from lists without them."""
     if model.include_seen:
         unseen = steps.without_repeats(model.weighting.goal_code)
-        unseen = unseen.take(slice(run.ranks.part(_MOST_DISCOVERY_CASES)))
-        cases = chain(cases, cases_of(model, unseen, Request(include_seen=False)))
-    for done, (_, one) in enumerate(labelled(cases)):
-        if not done % _CASES_A_REPORT:
-            run.progress("replaying the held-out steps", min(done, len(steps)), len(steps))
-        if one is not None:
-            yield one
+        unseen = unseen.take(slice(ranks.part(_MOST_DISCOVERY_CASES)))
+        yield from labelled_lists(cases_of(model, unseen, Request(include_seen=False)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,22 +216,33 @@ def _optional(features: FeatureSet, meets_new_items: bool) -> Iterator[str]:
 class _Importance:
     """Feature importance by ablation: the rise in validation loss when features are hidden."""
 
-    def __init__(self, learner: Learner, checks: Examples, names: NDArray[np.str_], run: Run):
+    def __init__(
+        self,
+        learner: Learner,
+        checks: Examples,
+        names: NDArray[np.str_],
+        topics: Mapping[str, str],
+        ranks: Ranks,
+    ) -> None:
+        """`names` has the signal of each of the network's inputs, and `topics` each signal's."""
         self._learner = learner
         self._checks = checks
         self._names = names
-        self._ranks = run.ranks
+        self._ranks = ranks
         self._usual = learner.losses(checks, self.without())
+        by_topic = {
+            topic: self._of(*(name for name in topics if topics[name] == topic))
+            for topic in sorted(set(topics.values()))
+        }
+        self._total = sum(by_topic.values()) or 1
+        self.shares = {topic: rise / self._total for topic, rise in by_topic.items()}
+
+    def negligible(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self._of(name) <= _NEGLIGIBLE * self._total]
 
     def without(self, *hidden: str) -> Mask:
         return ~np.isin(self._names, hidden)
 
-    def of(self, *hidden: str) -> float:
+    def _of(self, *hidden: str) -> float:
         losses = self._learner.losses(self._checks, self.without(*hidden))
         return max(float(self._ranks.joined(losses - self._usual).mean()), 0)
-
-    def by_topic(self, topics: Mapping[str, str]) -> dict[str, float]:
-        return {
-            topic: self.of(*(name for name in topics if topics[name] == topic))
-            for topic in sorted(set(topics.values()))
-        }
