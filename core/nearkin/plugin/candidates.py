@@ -9,9 +9,11 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 from nearkin.cached import cached
 from nearkin.kernels.places import count_ahead
+from nearkin.kernels.tables import table_row_sums
 from nearkin.plugin.validation import Validation
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
+from nearkin.scoring.quantized import blocks_of
 from nearkin.scoring.query_batch import QueryBatch
 
 _USERS = 6000
@@ -19,7 +21,6 @@ _ITEMS = 200
 _CELLS = 1.6e8  # users × all items, scored to find the candidates
 _FEWEST_USERS = 1000
 _DEPTH = 60  # the rank at which a hit's worth has faded to nothing
-_BLOCK = 256
 _USERS_AT_ONE_ERROR = 75  # with so many, a lead must exceed its standard error
 _MOST_ERRORS = 2.5  # standard errors; a gain of so many is believed on any log
 
@@ -100,24 +101,34 @@ class Candidates:
 
     def pick(self, rows: sparse.csr_array, times: sparse.csr_array | None = None) -> Floats:
         """The candidates' entries of `rows`, or of `rows @ times`: (users, candidates)."""
-        return _pick(rows, self.items, times)
+        if times is None:
+            return _pick(rows, self.items)
+        return _pick_of_product(rows, times, self.items)
 
 
 def _sample(validation: Validation) -> int:
     return int(np.clip(_CELLS / len(validation.graph.items), _FEWEST_USERS, _USERS))
 
 
-def _pick(rows: sparse.csr_array, items: Rows, times: sparse.csr_array | None = None) -> Floats:
+def _pick(rows: sparse.csr_array, items: Rows) -> Floats:
     picked = np.empty(items.shape, np.float32)
     dense = np.zeros(rows.shape[1], np.float32)
-    for start in range(0, len(items), _BLOCK):
-        block = rows[start : start + _BLOCK]
-        block = block if times is None else block @ times
-        for row in range(block.shape[0]):
-            entries = slice(block.indptr[row], block.indptr[row + 1])
-            dense[block.indices[entries]] = block.data[entries]
-            picked[start + row] = dense[items[start + row]]
-            dense[block.indices[entries]] = 0
+    for row, own in enumerate(items):
+        entries = slice(rows.indptr[row], rows.indptr[row + 1])
+        dense[rows.indices[entries]] = rows.data[entries]
+        picked[row] = dense[own]
+        dense[rows.indices[entries]] = 0
+    return picked
+
+
+def _pick_of_product(rows: sparse.csr_array, table: sparse.csr_array, items: Rows) -> Floats:
+    picked = np.empty(items.shape, np.float32)
+    arrays = table.indptr, table.indices, table.data, table.shape[1]
+    starts = rows.indptr.astype(np.int64)
+    for block in blocks_of(len(items), table.shape[1]):
+        own_starts = starts[block.start : block.stop + 1]
+        sums = table_row_sums(*arrays, own_starts, rows.indices, rows.data)
+        picked[block] = np.take_along_axis(sums, items[block], axis=1)
     return picked
 
 

@@ -64,3 +64,4 @@ class Run:
     ranks: Ranks = ALONE  # more than one only for a method that declares a `spread`
     for_ranker: bool = False  # whether a ranker is to be fitted on top of the result
     earlier: EarlierFit | None = None  # the live version's; only in a refit, and only on rank 0
+    is_lean: bool = False  # tune briefly: a ranker follows, and a full fit if that does not help

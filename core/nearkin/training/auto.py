@@ -123,7 +123,7 @@ class Auto(Embedder):
             methods = methods[:1]  # there is nothing to choose by
         parts = []
         for method in methods:
-            own_run = _own_run(method, run)
+            own_run = replace(_own_run(method, run), is_lean=is_lean)
             if method.name in (self.settled or ()):
                 own_run = replace(own_run, validation=None)
             with _as_candidate(method):

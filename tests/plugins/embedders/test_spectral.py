@@ -12,15 +12,14 @@ from nearkin.training.holdout import hold_out
 from nearkin_plugins.embedders.spectral import Spectral
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
-from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
+from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectra
 from nearkin_plugins.embedders.spectral.trial import Trial
 from nearkin_plugins.linear.svd import right_singular
 
 
 def spectrum_of(graph, neighbours):
-    return Spectrum.of(
-        GraphStats.of(graph, Ranks()), Normalisation(), 4, neighbours, Run(threads=2)
-    )
+    spectra = Spectra(GraphStats.of(graph, Ranks()), neighbours, seed=0, run=Run(threads=2))
+    return spectra.of(Normalisation(), 4)
 
 
 def test_scores_follow_the_dense_formula():

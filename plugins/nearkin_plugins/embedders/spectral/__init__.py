@@ -1,7 +1,9 @@
 """The `spectral` method: a truncated SVD (`spectrum`), a `filter` on it, and their `tuning`."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +16,17 @@ from nearkin import (
     Graph,
     Run,
     Spread,
+    Validation,
     hookimpl,
     option,
 )
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
-from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
+from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectra, Spectrum
 from nearkin_plugins.embedders.spectral.tuning import SEARCH_RANK, Tuner, given
+
+_FEWEST_NORMALISATIONS = 3  # that are tried
+_USERS_OF_A_LEAN_FIT = 3000  # that it is tuned on
 
 
 @dataclass(frozen=True)
@@ -79,34 +85,31 @@ class Spectral(Embedder):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         graph_stats = GraphStats.of(graph, run.ranks)
-        seed = int(run.rng.integers(2**32))
         neighbours = self._neighbours(graph_stats.items)
-        options = self.settings()
-
-        def spectrum_of(
-            normalisation: Normalisation, rank: int, start: Floats | None = None
-        ) -> Spectrum:
-            rng = np.random.default_rng(seed)  # the same each time, so that rivals compare fairly
-            seeded = replace(run, rng=rng)
-            return Spectrum.of(graph_stats, normalisation, rank, neighbours, seeded, start)
-
-        if saved := run.checkpoint and run.checkpoint.load():
+        spectra = Spectra(graph_stats, neighbours, int(run.rng.integers(2**32)), run)
+        saved = run.checkpoint and run.checkpoint.load()
+        if saved:
             run.progress("resuming spectral after its tuning")
-            options = json.loads(saved["options"].item())
-        if saved or run.validation is None:
-            dim = options["dim"] or min(Filter.dim, graph_stats.users, graph_stats.items)
-            filter = replace(given(Filter, options), dim=dim)
-            normalisation = given(Normalisation, options)
-            spectrum = spectrum_of(normalisation, dim, _start(normalisation, dim, run))
+            spectrum, filter = _as_given(json.loads(saved["options"].item()), spectra)
+        elif run.validation is None:
+            spectrum, filter = _as_given(self.settings(), spectra)
         else:
-            validation = Candidates.narrowed(run.validation)
-            tuner = Tuner(options, spectrum_of, graph_stats, validation, run.progress)
-            rank = self._most_rank(graph_stats.users, graph_stats.items)
-            spectrum, filter = tuner.tune(rank, _normalisations_to_try(graph_stats.pairs))
+            spectrum, filter = self._tuned(spectra, run.validation)
+
         resolved = asdict(spectrum.normalisation) | asdict(filter) | {"neighbours": neighbours}
         if run.checkpoint and run.validation:
             run.checkpoint.save({"options": np.array(json.dumps(resolved))})
         return replace(filter.embed(spectrum, graph), options=resolved)
+
+    def _tuned(self, spectra: Spectra, validation: Validation) -> tuple[Spectrum, Filter]:
+        graph_stats = spectra.graph_stats
+        normalisations = _normalisations_to_try(graph_stats.pairs)
+        users = validation.ranks.total(len(validation.users))
+        if spectra.run.is_lean and users > _USERS_OF_A_LEAN_FIT:
+            normalisations = _FEWEST_NORMALISATIONS
+            validation = replace(validation, users=validation.first(_USERS_OF_A_LEAN_FIT))
+        tuner = Tuner(self.settings(), spectra, Candidates.narrowed(validation))
+        return tuner.tune(self._most_rank(graph_stats.users, graph_stats.items), normalisations)
 
     def cost(self, graph: Graph) -> Cost:
         users, items = graph.matrix.shape
@@ -133,6 +136,15 @@ class Spectral(Embedder):
         return self.neighbours or int(np.clip(5e7 // items, 20, 300))
 
 
+def _as_given(options: Mapping[str, Any], spectra: Spectra) -> tuple[Spectrum, Filter]:
+    """Without tuning: an option that is not set gets its default."""
+    graph_stats = spectra.graph_stats
+    dim = options["dim"] or min(Filter.dim, graph_stats.users, graph_stats.items)
+    normalisation = given(Normalisation, options)
+    spectrum = spectra.of(normalisation, dim, _start(normalisation, dim, spectra.run))
+    return spectrum, replace(given(Filter, options), dim=dim)
+
+
 def _start(normalisation: Normalisation, dim: int, run: Run) -> Floats | None:
     """A warm start for the SVD: the earlier fit's vectors, if normalisation and `dim` match."""
     earlier = run.earlier
@@ -144,7 +156,7 @@ def _start(normalisation: Normalisation, dim: int, run: Run) -> Floats | None:
 
 
 def _normalisations_to_try(pairs: int) -> int:
-    return int(np.clip(5e6 / pairs, 3, 10))
+    return int(np.clip(5e6 / pairs, _FEWEST_NORMALISATIONS, 10))
 
 
 @hookimpl

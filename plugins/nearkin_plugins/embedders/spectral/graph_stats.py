@@ -32,7 +32,7 @@ class GraphStats:
 
         users, pairs = ranks.sum(np.array([len(graph.users), graph.matrix.nnz])).tolist()
         popularity = ranks.sum(graph.popularity.copy())
-        (lightest, heaviest) = ends(graph.matrix.data)
+        lightest, heaviest = ends(graph.matrix.data)
         now = None
         days = 0.0
         if graph.times is not None:

@@ -1,6 +1,6 @@
 """The costly part of `spectral`: the normalised matrix, its SVD and its item-to-item product."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,32 +31,6 @@ class Spectrum:
     neighbours: int  # entries kept in each row of `gram`
     threads: int
 
-    @classmethod
-    def of(
-        cls,
-        graph_stats: GraphStats,
-        normalisation: Normalisation,
-        rank: int,
-        neighbours: int,
-        run: Run,
-        start: Floats | None = None,
-    ) -> "Spectrum":
-        """Normalise and factorise. `start`, an earlier fit's fold-in vectors, is overwritten."""
-        matrix = graph_stats.graph.scaled(Scale(normalisation.weight_power))
-        degrees = graph_stats.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
-        mean = np.float32(degrees.sum(dtype=np.float64) / graph_stats.pairs)
-        degrees, activity = (np.where(d > 0, d / mean, 1) for d in (degrees, matrix.sum(axis=1)))
-        by_user = activity**-normalisation.user_damping / mean
-        matrix.data *= by_user.repeat(np.diff(matrix.indptr))
-        matrix.data *= (degrees**-normalisation.item_damping)[matrix.indices]
-        if start is not None:
-            start *= (degrees**normalisation.item_damping)[:, None]
-        values, vectors = right_singular(matrix, rank, run, start)
-        energies = values**2
-        return cls(
-            graph_stats, normalisation, matrix, degrees, energies, vectors, neighbours, run.threads
-        )
-
     @property
     def damping(self) -> Floats:
         """(items,): `Di^-item_damping`."""
@@ -71,3 +45,45 @@ class Spectrum:
         gram = strongest_of_gram(matrix, self.neighbours, self.threads, self.graph_stats.ranks)
         gram.data /= self.energies[:2][-1]
         return gram
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Makes spectra of one graph. Each has the same seed, so that rivals compare fairly."""
+
+    graph_stats: GraphStats
+    neighbours: int
+    seed: int
+    run: Run
+
+    def of(self, normalisation: Normalisation, rank: int, start: Floats | None = None) -> Spectrum:
+        """Normalise and factorise. `start`, an earlier fit's fold-in vectors, is overwritten."""
+        matrix, degrees = self._normalised(normalisation)
+        if start is not None:
+            start *= (degrees**normalisation.item_damping)[:, None]
+        run = replace(self.run, rng=np.random.default_rng(self.seed))
+        values, vectors = right_singular(matrix, rank, run, start)
+        return Spectrum(
+            graph_stats=self.graph_stats,
+            normalisation=normalisation,
+            matrix=matrix,
+            degrees=degrees,
+            energies=values**2,
+            vectors=vectors,
+            neighbours=self.neighbours,
+            threads=run.threads,
+        )
+
+    def _normalised(self, normalisation: Normalisation) -> tuple[sparse.csr_array, Floats]:
+        """N, and the items' degrees. Weights count as shares of the mean weight."""
+        stats = self.graph_stats
+        matrix = stats.graph.scaled(Scale(normalisation.weight_power))
+        item_sums = stats.ranks.sum(matrix.T @ np.ones(matrix.shape[0], np.float32))
+        user_sums = matrix.sum(axis=1)
+        mean = np.float32(item_sums.sum(dtype=np.float64) / stats.pairs)
+        item_degrees = np.where(item_sums > 0, item_sums / mean, 1)
+        user_degrees = np.where(user_sums > 0, user_sums / mean, 1)
+        by_user = user_degrees**-normalisation.user_damping / mean
+        matrix.data *= by_user.repeat(np.diff(matrix.indptr))
+        matrix.data *= (item_degrees**-normalisation.item_damping)[matrix.indices]
+        return matrix, item_degrees

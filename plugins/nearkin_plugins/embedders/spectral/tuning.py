@@ -3,14 +3,14 @@
 The outer loop tries normalisations, which each cost an SVD. The inner loop tries cheap filters.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
-from nearkin import Candidates, Progress, Validation
+from nearkin import Candidates, Validation
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
-from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectrum
+from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectra, Spectrum
 from nearkin_plugins.embedders.spectral.trial import Trial
 
 T = TypeVar("T", Filter, Normalisation)
@@ -47,28 +47,28 @@ class Tuner:
     """Finds values for the options that are None."""
 
     options: Mapping[str, Any]
-    spectrum_of: Callable[[Normalisation, int], Spectrum]
-    graph_stats: GraphStats
+    spectra: Spectra
     validation: Validation
-    progress: Progress
+
+    @property
+    def graph_stats(self) -> GraphStats:
+        return self.spectra.graph_stats
 
     def tune(self, rank: int, normalisations: int) -> tuple[Spectrum, Filter]:
         """The best of up to `normalisations` spectra, at up to `rank`, and its best filter."""
         search_rank = min(rank, SEARCH_RANK)
-        self.progress("tuning spectral", 0, normalisations)
-        trial, filter = self._best_normalisation(*self._first(search_rank), normalisations)
+        self.spectra.run.progress("tuning spectral", 0, normalisations)
+        trial, filter = self._first(search_rank)
+        trial, filter = self._best_normalisation(trial, filter, normalisations)
         filter = self._best_filter(trial, filter)
-        halved = trial.merit(replace(filter, dim=-(-search_rank // 2)))
-        if rank > search_rank and (
-            self.options["dim"] or halved < _STILL_RISING * trial.merit(filter)
-        ):
-            self.progress(f"tuning spectral at rank {rank}")
+        if rank > search_rank and (self.options["dim"] or _gains_by_rank(trial, filter)):
+            self.spectra.run.progress(f"tuning spectral at rank {rank}")
             trial = self._rival(trial, trial.spectrum.normalisation, rank)
             filter = self._carried_over(trial, replace(filter, dim=rank))
         return trial.spectrum, self._leanest(trial, self._tilted(trial, filter))
 
     def _first(self, rank: int) -> tuple[Trial, Filter]:
-        spectrum = self.spectrum_of(given(Normalisation, self.options), rank)
+        spectrum = self.spectra.of(given(Normalisation, self.options), rank)
         filter = replace(given(Filter, self.options), dim=rank)
         graph = self.validation.graph
         for _ in range(2):  # the second time, the candidates come from a sensible filter
@@ -78,16 +78,17 @@ class Tuner:
         return trial, filter
 
     def _rival(self, trial: Trial, normalisation: Normalisation, rank: int) -> Trial:
-        return Trial(self.spectrum_of(normalisation, rank), trial.candidates, self.validation.graph)
+        return Trial(self.spectra.of(normalisation, rank), trial.candidates, self.validation.graph)
 
     def _best_normalisation(self, best: Trial, filter: Filter, most: int) -> tuple[Trial, Filter]:
         grid = self._open(_NORMALISATIONS)
         tried = {best.spectrum.normalisation}
         while len(tried) < most:
-            untried = (n for n in _neighbours(best.spectrum.normalisation, grid) if n not in tried)
-            if (normalisation := next(untried, None)) is None:
+            untried = [n for n in _neighbours(best.spectrum.normalisation, grid) if n not in tried]
+            if not untried:
                 break
-            self.progress("tuning spectral", len(tried), most)
+            normalisation = untried[0]
+            self.spectra.run.progress("tuning spectral", len(tried), most)
             tried.add(normalisation)
             rival = self._rival(best, normalisation, filter.dim)
             rival_filter = self._carried_over(rival, filter)
@@ -103,7 +104,8 @@ class Tuner:
         days = _half_lives(self.graph_stats)
         scales = self._open({"history_power": _HISTORY_POWERS, "history_days": [0.0, *days]})
         while True:
-            filter = start = _descend(filter, grid, trial)
+            start = _descend(filter, grid, trial)
+            filter = start
             step = trial.best(filter, _neighbours(filter, scales))
             while step != filter:
                 filter = step
@@ -150,6 +152,12 @@ class Tuner:
         if not self.validation.include_seen:
             idle.add("repeat")
         return {n: v for n, v in grid.items() if self.options[n] is None and n not in idle}
+
+
+def _gains_by_rank(trial: Trial, filter: Filter) -> bool:
+    """Whether the merit still rises with the rank, so that a higher one is worth a try."""
+    halved = replace(filter, dim=-(-filter.dim // 2))
+    return trial.merit(halved) < _STILL_RISING * trial.merit(filter)
 
 
 def _half_lives(graph_stats: GraphStats) -> list[float]:
