@@ -24,7 +24,7 @@ class Pq(Index):
 
     name = "pq"
     default_candidate = True
-    scan: int = option(100, "Items to estimate for each candidate that is asked for.", minimum=1)
+    scan: int = option(50, "Items to estimate for each candidate that is asked for.", minimum=1)
 
     def build(self, vectors: Floats, run: Run) -> Searcher:
         size, dim = vectors.shape
