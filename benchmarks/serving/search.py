@@ -1,20 +1,18 @@
 """What a query costs a server, beside a plain top 10 from the same model.
 
-    python benchmarks/serving/search.py WORK TITLES EVENTS [FLAG]...
+    python benchmarks/serving/search.py WORK
 
-The table is that of `items.py`: titles of eight words with Zipf's frequencies, so the commonest
-word is in four titles of ten. The flags go to `nearkin train`. A store in WORK is used again.
+WORK has the stores that `items.py` made. Their titles have eight words with Zipf's frequencies, so
+the commonest word is in four titles of ten.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from items import CALLS, time_calls, titles, word, write
+from items import CALLS, report_calls, titles, word
 from load import nearkin_server
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from measure import measure
 from nearkin_proto import Client
 
 
@@ -24,17 +22,9 @@ def misspelt(text):
     return " ".join([*others, last[:2] + last[1:]])
 
 
-def main(work, count, events, *flags):
-    work = Path(work)
-    rng = np.random.default_rng(0)
-    if not (work / "store").exists():
-        write(work, int(float(count)), int(float(events)), rng)
-        train = [sys.executable, "-m", "nearkin", "train", work / "log.parquet", *flags]
-        cost = measure([*train, "--items", work / "items.parquet", "--store", work / "store"])
-        print(f"Training: {cost.cpu:.0f} CPU s, {cost.memory:.1f} GiB", flush=True)
-
+def main(work):
     phrases = [" ".join(title.split()[:3]) for title in titles(CALLS + 1, np.random.default_rng(0))]
-    with nearkin_server(work / "store") as server, Client(server.address) as client:
+    with nearkin_server(Path(work) / "with") as server, Client(server.address) as client:
 
         def searching(text_of, **request):
             return lambda number: client.recommend(str(number), query=text_of(number), **request)
@@ -47,7 +37,7 @@ def main(work, count, events, *flags):
             "the same, with one misspelt": searching(lambda n: misspelt(phrases[n])),
             "the same, as a prefix": searching(lambda n: phrases[n][:-2], prefix=True),
         }
-        time_calls(server, calls)
+        report_calls({name: (server, call) for name, call in calls.items()})
 
 
 if __name__ == "__main__":
