@@ -26,8 +26,9 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
 
 URL_START = re.compile(r"[A-Za-z][\w+.:-]+://")
+_SECRET_PARAMETER = re.compile("pass|pwd|secret|token|key|odbc", re.IGNORECASE)
 _UTC = "SET time_zone = '+00:00'"  # MySQL returns a TIMESTAMP naive, in the connection's zone
-_OPENINGS = {"sqlite": "PRAGMA query_only = ON", "mysql": _UTC, "mariadb": _UTC}
+_FIRST_STATEMENTS = {"sqlite": "PRAGMA query_only = ON", "mysql": _UTC, "mariadb": _UTC}
 
 
 class Databases(TableSource):
@@ -45,7 +46,7 @@ class Databases(TableSource):
 
         if options.table is not None and options.query is not None:
             raise InputError("--table and --query both say what to read. Give one of them.")
-        url = _parse(str(location))
+        url = _parse_url(str(location))
         # The query string is left out too, since drivers take passwords there.
         origin = str(
             url.create(url.drivername, url.username, None, url.host, url.port, url.database)
@@ -53,9 +54,9 @@ class Databases(TableSource):
         try:
             with _connect(url) as connection:
                 if options.query is None:
-                    yield _input_table(connection, origin, options.table)
+                    yield _open_table(connection, origin, options.table)
                 else:
-                    yield _query(connection, origin, options.query)
+                    yield _open_query(connection, origin, options.query)
         except sqlalchemy.exc.SQLAlchemyError as error:
             cause = _without_secrets(str(getattr(error, "orig", error)), url).partition("\n")[0]
             raise InputError(
@@ -64,7 +65,7 @@ class Databases(TableSource):
             ) from None
 
 
-def _parse(text: str) -> URL:
+def _parse_url(text: str) -> URL:
     import sqlalchemy
 
     malformed = InputError(
@@ -104,38 +105,42 @@ def _connect(url: URL) -> Connection:
             f"The driver for {url.drivername} is not installed. Install {package}."
         ) from None
     connection = database.connect()
-    if opening := _OPENINGS.get(url.get_backend_name()):
-        connection.exec_driver_sql(opening)
+    if statement := _FIRST_STATEMENTS.get(url.get_backend_name()):
+        connection.exec_driver_sql(statement)
     if url.get_driver_name() == "psycopg":
         _read_unset_times_as_null(connection.connection.adapters)
     return connection.execution_options(yield_per=50_000, postgresql_readonly=True)
 
 
-def _input_table(connection: Connection, origin: str, name: str | None) -> InputTable:
+def _open_table(connection: Connection, origin: str, name: str | None) -> InputTable:
     import sqlalchemy
 
     inspector = sqlalchemy.inspect(connection.engine)
     known = sorted(inspector.get_table_names() + inspector.get_view_names())
     if name is None and len(known) == 1:
         name = known[0]
-    schema, _, short = ("", "", name) if name in known else (name or "").rpartition(".")
-    if not short or not inspector.has_table(short, schema or None):
+    schema = ""
+    table_name = name or ""
+    if name not in known:  # it may be `schema.table`
+        schema, _, table_name = table_name.rpartition(".")
+    if not table_name or not inspector.has_table(table_name, schema or None):
+        problem = f"no table {name}" if name else f"{len(known)} tables"
         raise InputError(
-            f"{origin} has {f'no table {name}' if name else f'{len(known)} tables'}. "
+            f"{origin} has {problem}. "
             f"Name one with --table (--items-table for items), or give --query. "
             f"Its tables are: {', '.join(known) or 'none'}."
         )
-    names = [column["name"] for column in inspector.get_columns(short, schema or None)]
+    names = [column["name"] for column in inspector.get_columns(table_name, schema or None)]
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         columns: list[Any] = [sqlalchemy.column(names[position]) for position in positions]
-        table = sqlalchemy.table(short, *columns, schema=schema or None)
+        table = sqlalchemy.table(table_name, *columns, schema=schema or None)
         return columns_of(origin, connection.execute(table.select()), range(len(columns)))
 
     return InputTable(f"{origin} (table {name})", names, fetch)
 
 
-def _query(connection: Connection, origin: str, query: str) -> InputTable:
+def _open_query(connection: Connection, origin: str, query: str) -> InputTable:
     # Without parameters, the driver leaves a % or a : in the query alone.
     result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
     names = list(result.keys())
@@ -163,10 +168,11 @@ def _read_unset_times_as_null(adapters: Any) -> None:
 
 
 def _without_secrets(message: str, url: URL) -> str:
-    hidden = re.compile("pass|pwd|secret|token|key|odbc", re.IGNORECASE)
-    given = [
-        v for key, values in url.normalized_query.items() if hidden.search(key) for v in values
-    ]
-    for secret in filter(None, [url.password, *given]):
+    """A driver's message with the URL's password and secret parameters masked."""
+    secrets = [url.password]
+    for parameter, values in url.normalized_query.items():
+        if _SECRET_PARAMETER.search(parameter):
+            secrets += values
+    for secret in filter(None, secrets):
         message = message.replace(secret, "***")
     return message

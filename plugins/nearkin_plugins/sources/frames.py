@@ -1,22 +1,15 @@
 """Reads in-memory tables: pandas, Polars, Arrow, and Python dictionaries and lists."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
-from nearkin_plugins.sources.tables.input_table import (
-    InputTable,
-    Wanted,
-    array_of,
-    as_text,
-    flattened,
-    sample_of,
-    stacked,
-)
+from nearkin_plugins.sources.tables.arrays import array_of, as_text, flattened, stacked
+from nearkin_plugins.sources.tables.input_table import InputTable, Wanted, sample_of
 from nearkin_plugins.sources.tables.source import TableSource
 
 
@@ -70,14 +63,16 @@ def _of_rows(rows: Sequence[Any]) -> InputTable:
             "The list's entries are not rows of one length. Give (user, item) for each event, "
             "or, to read several files, their folder or a pattern such as logs/*.csv."
         )
-    labels = getattr(rows[0], "_fields", range(len(rows[0])))
+    labels = getattr(rows[0], "_fields", range(len(rows[0])))  # a named tuple has `_fields`
     return _of_columns("the list", list(labels), list(zip(*rows, strict=True)))
 
 
 def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> InputTable:
     """Wrap in-memory columns. Only requested columns are converted, so others may hold anything."""
-    sizes = {len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for c in columns}
-    if len(sizes) > 1 or -1 in sizes:
+    are_columns = all(
+        isinstance(column, Sized) and not isinstance(column, str) for column in columns
+    )
+    if not are_columns or len(set(map(len, columns))) > 1:
         raise InputError(
             f"The values of {origin} are not columns of one length. "
             'Give {"user": [...], "item": [...]}, with one entry for each event.'
@@ -90,6 +85,12 @@ def _of_columns(origin: str, labels: list[Any], columns: list[Any]) -> InputTabl
         return InputTable(
             origin, [str(label) for label in labels], fetch, sample=sample_of(columns)
         )
-    firsts = [as_text(stacked([array_of(c[:20])])).fill_null("").to_pylist() for c in columns]
-    places = [str(label + 1) for label in labels]
-    return InputTable(origin, places, fetch, headed=False, sample=list(zip(*firsts, strict=True)))
+    # The labels 0, 1, 2 are no header, so the columns are known by their positions from 1.
+    names = [str(label + 1) for label in labels]
+    sample = list(zip(*map(_first_texts, columns), strict=True))
+    return InputTable(origin, names, fetch, has_header=False, sample=sample)
+
+
+def _first_texts(column: Any) -> list[str]:
+    texts = as_text(stacked([array_of(column[:20])]))
+    return list(texts.fill_null("").to_pylist())

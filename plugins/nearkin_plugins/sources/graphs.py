@@ -10,7 +10,8 @@ from scipy import sparse
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.frames import is_a
-from nearkin_plugins.sources.tables.input_table import InputTable, array_of
+from nearkin_plugins.sources.tables.arrays import array_of
+from nearkin_plugins.sources.tables.input_table import InputTable
 from nearkin_plugins.sources.tables.source import TableSource
 
 
@@ -80,11 +81,16 @@ def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> InputTable:
     edges = list(graph.edges(data=True))
     users = items = list(kept)
     if set(sides.values()) == {0, 1}:
+        users = [node for node, side in sides.items() if side == 0]
+        items = [node for node, side in sides.items() if side == 1]
+        # Each edge is turned to run from its user to its item.
         edges = [(v, u, data) if sides[u] else (u, v, data) for u, v, data in edges]
-        users, items = ([node for node in sides if sides[node] == side] for side in (0, 1))
     if any(len(set(map(str, nodes))) < len(nodes) for nodes in (users, items)):
         raise InputError("Two nodes are alike as text, such as 1 and '1'. Relabel one.")
-    columns = {"source": [str(e[0]) for e in edges], "target": [str(e[1]) for e in edges]}
+    columns = {
+        "source": [str(source) for source, _, _ in edges],
+        "target": [str(target) for _, target, _ in edges],
+    }
     for key in dict.fromkeys(key for _, _, data in edges for key in data):
         default = 1 if key == "weight" else None
         columns.setdefault(str(key), [data.get(key, default) for _, _, data in edges])
@@ -94,5 +100,6 @@ def of_networkx(origin: str, graph: Any, kept: Iterable[Any]) -> InputTable:
 
 
 def _numbered(origin: str, edges: dict[str, Any], users: int, items: int) -> InputTable:
+    """A table of edges between users and items that are numbered from 0."""
     nodes = pa.array(np.arange(users)), pa.array(np.arange(items))
     return InputTable.of(origin, pa.table(edges), nodes=nodes)

@@ -18,7 +18,7 @@ def unpacked_bytes(packed_bytes: int) -> int:
     return max(_ALWAYS_UNPACKED_BYTES, _PACKING_RATIO * packed_bytes)
 
 
-def require_room(origin: str, rows: int) -> None:
+def require_memory_for_rows(origin: str, rows: int) -> None:
     """Raise an error if the memory available is too small to read this many rows."""
     remedy = (
         "Export fewer events, such as those of the last year, or use a larger machine, or several."

@@ -18,12 +18,14 @@ import pyarrow.compute as pc
 from nearkin_plugins.sources.files.dialect import QUOTED, STAND_IN, Dialect
 from nearkin_plugins.sources.files.file import File
 from nearkin_plugins.sources.files.header import Row
-from nearkin_plugins.sources.tables.input_table import Wanted, is_text, stacked
+from nearkin_plugins.sources.tables.arrays import is_text, stacked
+from nearkin_plugins.sources.tables.input_table import Wanted
 
 _BLOCK_BYTES = 2**20
-_CACHED_BYTES = 2**16
+_CACHED_BYTES = 2**16  # what fits in the fastest caches
+_LONGEST_LINE = 2**20
 _FEW_COLUMNS = 4
-_LINES_A_CELL = 1000  # the most lines by which a block is extended to close an open quote
+_MAX_LINES_PER_CELL = 1000  # the most lines by which a block is extended to close an open quote
 
 
 def read(
@@ -34,40 +36,43 @@ def read(
     `first` is the first data row, from which the types are guessed. Raises `ArrowInvalid` at an
     irregular line.
     """
-    kinds = {f"f{n}": _kind(first[n], numeric) for n, numeric in wanted.items()}
+    kinds = {f"f{n}": _guess_type(first[n], numeric) for n, numeric in wanted.items()}
     if len(wanted) > _FEW_COLUMNS and not any(wanted.values()):
         kinds = dict.fromkeys(kinds, pa.string())  # a search for leading zeros would cost more
 
     def parse(span: tuple[int, int]) -> pa.Table:
+        start, end = span
         with file.path.open("rb") as stream:
-            stream.seek(span[0])
-            block = stream.read(span[1] - span[0]).removeprefix(codecs.BOM_UTF8)
+            stream.seek(start)
+            block = stream.read(end - start).removeprefix(codecs.BOM_UTF8)
         return _parse(block, dialect, len(first), kinds)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        tables = list(pool.map(parse, _spans(file, skip)))
+        tables = list(pool.map(parse, _block_spans(file, skip)))
     return [stacked([table[name] for table in tables]) for name in kinds]
 
 
-def _kind(cell: str, numeric: bool) -> pa.DataType:
+def _guess_type(cell: str, numeric: bool) -> pa.DataType:
     """The Arrow type to try for a column, guessed from the column's first cell."""
     if numeric and re.fullmatch(r"-?\d+(\.\d+)?", cell):
         return pa.float64() if "." in cell or len(cell) < 9 else pa.int64()
     return pa.uint32() if re.fullmatch(r"\d{1,9}", cell) else pa.string()
 
 
-def _spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
+def _block_spans(file: File, skip: int) -> Iterator[tuple[int, int]]:
     """The byte range of each block. A block ends at a line break outside quotes, if possible."""
     with file.path.open(encoding="utf-8", newline="") as text:
         start = sum(len(line.encode()) for line in islice(text, skip))
     with file.path.open("rb") as stream:
         stream.seek(start)
-        while line := stream.read(_BLOCK_BYTES):
-            quotes = _count_quotes(line)
-            for _ in range(_LINES_A_CELL):
-                if len(line := stream.readline(2**20)) == 2**20:
+        while block := stream.read(_BLOCK_BYTES):
+            quotes = _count_quotes(block)
+            for _ in range(_MAX_LINES_PER_CELL):
+                line = stream.readline(_LONGEST_LINE)
+                if len(line) == _LONGEST_LINE:
                     raise pa.ArrowInvalid("a line is longer than a block")
-                if (quotes := quotes + line.count(b'"')) % 2 == 0:
+                quotes += line.count(b'"')
+                if quotes % 2 == 0:
                     break
             end = stream.tell()
             yield start, end
@@ -85,51 +90,74 @@ def _count_quotes(block: bytes) -> int:
 
 def _parse(block: bytes, dialect: Dialect, width: int, kinds: dict[str, pa.DataType]) -> pa.Table:
     """Parse one block with the types `kinds`, or as text if numbers fail or have leading zeros."""
-    from pyarrow import csv
-
     if b"\0" in block:
         raise pa.ArrowInvalid("a NUL byte")
-    separator = dialect.separator.encode()
     has_quotes = b'"' in block
+    is_quoted = bool(dialect.escape)
+    block, separator = _as_standard_csv(block, dialect, has_quotes)
+    # Arrow would let a quote that is left open swallow the rows below it.
+    if has_quotes and is_quoted and not _has_sound_quotes(block, separator):
+        raise pa.ArrowInvalid("a quote is out of place")
+
+    table = None
+    # Without leading zeros, whole numbers turn back into the very text that they came from.
+    has_numbers = not all(map(is_text, kinds.values()))
+    if has_numbers and not _has_leading_zero(block, separator[0]):
+        with suppress(pa.ArrowInvalid):
+            table = _read_csv(block, separator, is_quoted, width, kinds)
+    if table is None:
+        table = _read_csv(block, separator, is_quoted, width, dict.fromkeys(kinds, pa.string()))
+
+    if _has_comment_or_blank_row(block, separator, table):
+        raise pa.ArrowInvalid("a comment or a blank row has the width of the table")
+    if has_quotes and not is_quoted:
+        columns = [_unquoted(column) if is_text(column.type) else column for column in table]
+        return pa.table(columns, list(kinds))
+    return table
+
+
+def _as_standard_csv(block: bytes, dialect: Dialect, has_quotes: bool) -> tuple[bytes, bytes]:
+    """The block and its separator as Arrow needs them: a one-byte separator, and doubled quotes."""
+    separator = dialect.separator.encode()
     if len(separator) > 1:
         if has_quotes and dialect.escape:
             raise pa.ArrowInvalid("a long separator may stand between quotes")
         block = block.replace(separator, STAND_IN.encode())
         separator = STAND_IN.encode()
-    gap = rf"\x{separator.hex()}"
     if dialect.escape == "\\":
-        block = re.sub(rb'\\(["\\])', lambda found: found[1].replace(b'"', b'""'), block)
-    # Arrow would let a quote that is left open swallow the rows below it.
-    if has_quotes and dialect.escape and not _has_sound_quotes(block, separator):
-        raise pa.ArrowInvalid("a quote is out of place")
+        block = re.sub(rb'\\(["\\])', lambda escaped: escaped[1].replace(b'"', b'""'), block)
+    return block, separator
 
-    def parsed_as(kinds: dict[str, pa.DataType]) -> pa.Table:
-        names = [f"f{n}" for n in range(width)]
-        return csv.read_csv(
-            pa.BufferReader(block),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-            csv.ParseOptions(delimiter=separator.decode(), quote_char=bool(dialect.escape) and '"'),
-            csv.ConvertOptions(
-                column_types=kinds,
-                include_columns=list(kinds),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
 
-    found = None
-    # Without leading zeros, whole numbers turn back into the very text that they came from.
-    has_numbers = not all(map(is_text, kinds.values()))
-    if has_numbers and not _has_leading_zero(block, separator[0]):
-        with suppress(pa.ArrowInvalid):
-            found = parsed_as(kinds)
-    found = parsed_as(dict.fromkeys(kinds, pa.string())) if found is None else found
-    may_have_noise = b"#" in block or b"%" in block or all(c.null_count for c in found.columns)
-    if may_have_noise and _has(block, rf'(?m)^(?:"? *[#%][ "{gap}]|[ "]*{gap}[ "{gap}]*\r?$)'):
-        raise pa.ArrowInvalid("a comment or a blank row has the width of the table")
-    if has_quotes and not dialect.escape:
-        return pa.table([_unquoted(c) if is_text(c.type) else c for c in found], list(kinds))
-    return found
+def _read_csv(
+    block: bytes, separator: bytes, is_quoted: bool, width: int, kinds: dict[str, pa.DataType]
+) -> pa.Table:
+    from pyarrow import csv
+
+    names = [f"f{n}" for n in range(width)]
+    return csv.read_csv(
+        pa.BufferReader(block),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+        csv.ParseOptions(delimiter=separator.decode(), quote_char='"' if is_quoted else False),
+        csv.ConvertOptions(
+            column_types=kinds,
+            include_columns=list(kinds),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+
+
+def _has_comment_or_blank_row(block: bytes, separator: bytes, table: pa.Table) -> bool:
+    """Whether Arrow took such a row for data. The slow search runs only where that is possible."""
+    may_have_comment = b"#" in block or b"%" in block
+    may_have_blank_row = all(column.null_count for column in table.columns)
+    if not (may_have_comment or may_have_blank_row):
+        return False
+    gap = rf"\x{separator.hex()}"
+    comment = rf'"? *[#%][ "{gap}]'
+    blank_row = rf'[ "]*{gap}[ "{gap}]*\r?$'
+    return _matches(block, f"(?m)^(?:{comment}|{blank_row})")
 
 
 def _has_sound_quotes(block: bytes, separator: bytes) -> bool:
@@ -143,11 +171,13 @@ def _has_sound_quotes(block: bytes, separator: bytes) -> bool:
         if not neighbours.translate(None, b'"\r\n' + separator):
             return True
     gap = rf"\x{separator.hex()}"
-    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {gap}\r\n][^{gap}\r\n]*)?)'
-    return _has(block, rf"^{cell}(?:[{gap}\r\n]{cell})*$")
+    quoted_cell = r'"(?:[^"]|"")*"'
+    bare_cell = rf' *(?:[^" {gap}\r\n][^{gap}\r\n]*)?'
+    cell = f"(?:{quoted_cell}|{bare_cell})"
+    return _matches(block, rf"^{cell}(?:[{gap}\r\n]{cell})*$")
 
 
-def _has(block: bytes, pattern: str) -> bool:
+def _matches(block: bytes, pattern: str) -> bool:
     return bool(pc.match_substring_regex(pa.scalar(block), pattern).as_py())
 
 
@@ -156,10 +186,12 @@ def _has_leading_zero(block: bytes, separator: int) -> bool:
     text = np.frombuffer(block, np.uint8)
     # Arrow's allocator reuses its memory, where NumPy's would fault in new pages each time.
     found, scratch = np.frombuffer(pa.allocate_buffer(2 * len(text)), bool).reshape(2, -1)
+    # A cell may start after a separator, or after a line break, space or quote (all up to `"`).
     found[:1] = True
     np.less_equal(text[:-1], ord('"'), out=found[1:])
     found[1:] |= np.equal(text[:-1], separator, out=scratch[1:])
     found &= np.equal(text, ord("0"), out=scratch)
+    # `0` and `0.5` lose nothing. Digits and letters come after `.` in ASCII.
     following = text[np.flatnonzero(found[:-1]) + 1]
     return bool(((following > ord(".")) & (following != separator)).any())
 

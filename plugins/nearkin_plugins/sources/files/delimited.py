@@ -15,7 +15,7 @@ from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files import blocks
 from nearkin_plugins.sources.files.dialect import Dialect, find_dialect
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.files.header import Row, Start, find_start, is_noise
+from nearkin_plugins.sources.files.header import Row, TableStart, find_start, is_blank_or_comment
 from nearkin_plugins.sources.tables.input_table import (
     SAMPLE_ROWS,
     InputTable,
@@ -32,33 +32,36 @@ def open_table(file: File, options: ReadOptions) -> InputTable:
     top = dialect.leading_rows(lines)
     start = find_start(file.origin, list(top.values()), options)
     if lines[0].startswith("%%MatrixMarket"):  # its first row gives the size of the matrix
-        start = Start(start.row + 1, len(top[max(top)]), None)
-    # The keys of `top` are the lines on which its rows end.
-    above = [0, *top][start.row]  # how many lines come before the data
-    sample = list(islice(_rows(file, dialect, above, start.width), min(SAMPLE_ROWS, len(top))))
+        start = TableStart(start.row + 1, len(top[max(top)]), None)
+    # A row may span several lines. The keys of `top` are the lines on which its rows end.
+    lines_above = [0, *top][start.row]
+    sample = list(
+        islice(_rows(file, dialect, lines_above, start.width), min(SAMPLE_ROWS, len(top)))
+    )
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         # The first lines may not show how a quote is escaped inside a cell, so try each way.
-        for escape in dict.fromkeys([dialect.escape, '"', "\\"]) if sample else ():
+        escapes = list(dict.fromkeys([dialect.escape, '"', "\\"])) if sample else []
+        for escape in escapes:
             with suppress(pa.ArrowInvalid):  # `_rows` will skip the bad line, or report it
                 quoting = Dialect(dialect.separator, escape)
-                return blocks.read(file, quoting, above, sample[0], positions)
-        return columns_of(file.origin, _rows(file, dialect, above, start.width), positions)
+                return blocks.read(file, quoting, lines_above, sample[0], positions)
+        return columns_of(file.origin, _rows(file, dialect, lines_above, start.width), positions)
 
     return InputTable(
         file.origin, start.names, fetch, bool(start.header), sample, dialect.separator
     )
 
 
-def _rows(file: File, dialect: Dialect, above: int, width: int) -> Iterator[Row]:
-    """The rows after the first `above` lines, without comments and padding.
+def _rows(file: File, dialect: Dialect, lines_above: int, width: int) -> Iterator[Row]:
+    """The rows after the first `lines_above` lines, without comments and padding.
 
     A row of the wrong width, or an unclosed quote, raises an error that names its line.
     """
-    line = above + 1
+    line = lines_above + 1
     try:
-        for end, row in dialect.rows(islice(file.lines(), above, None)):
-            if not is_noise(row, width):
+        for end, row in dialect.rows(islice(file.lines(), lines_above, None)):
+            if not is_blank_or_comment(row, width):
                 if len(row) < width or any(row[width:]):
                     raise InputError(
                         f"Line {line:,} of {file.origin} has {len(row)} "
@@ -67,7 +70,7 @@ def _rows(file: File, dialect: Dialect, above: int, width: int) -> Iterator[Row]
                         "Mend or remove the line, or name another separator with --separator."
                     )
                 yield row[:width]
-            line = above + end + 1
+            line = lines_above + end + 1
     except csv.Error:
         raise InputError(
             f"Line {line:,} of {file.origin} opens a quote that is not closed. "

@@ -10,12 +10,19 @@ from typing import Any
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import limits
-from nearkin_plugins.sources.files.header import Row, is_noise, named_start, usual_width
+from nearkin_plugins.sources.files.header import Row, is_blank_or_comment, named_start, usual_width
 
 QUOTED = re.compile('"(?P<text>(?:[^"]|"")*)"')
 
 _SEPARATORS = ("\t", "::", ";", ",", "|", " ")
-_SPELLED = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_SEPARATOR_BY_NAME = {
+    "tab": "\t",
+    r"\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+}
 STAND_IN = "\x1f"  # for a longer separator, since the parsers take only one character
 _ESCAPES = ('"', "\\", None)
 
@@ -50,13 +57,13 @@ class Dialect:
             "quoting": csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE,
             "escapechar": "\\" if self.escape == "\\" else None,
         }
-        ahead, behind = tee(lines)
-        reader = csv.reader(ahead, **settings)
+        to_parse, to_recheck = tee(lines)
+        reader = csv.reader(to_parse, **settings)
         end = 0
         for row in reader:
-            spanned = list(islice(behind, reader.line_num - end))
+            spanned = list(islice(to_recheck, reader.line_num - end))
             end = reader.line_num
-            if len(spanned) > 1:
+            if len(spanned) > 1:  # a cell with a line break, unless strict parsing finds a fault
                 next(csv.reader(spanned, strict=True, **settings))
             if is_long:
                 row = [cell.replace(STAND_IN, self.separator) for cell in row]
@@ -71,7 +78,7 @@ class Dialect:
 
 
 def named_separator(given: str) -> str:
-    separator = _SPELLED.get(given, given)
+    separator = _SEPARATOR_BY_NAME.get(given, given)
     if not separator or re.search('["\\\\\r\n]', separator):
         raise InputError(f"{given!r} cannot be a separator. Give one such as ; or tab or space.")
     return separator
@@ -85,24 +92,30 @@ def find_dialect(lines: list[str], options: ReadOptions) -> Dialect:
     else:
         separators = [separator for separator in _SEPARATORS if separator in top] or [","]
     dialects = [Dialect(separator, escape) for separator in separators for escape in _ESCAPES]
-    return max(dialects, key=lambda dialect: _merit(dialect, lines, options))
+    return max(dialects, key=lambda dialect: _goodness_of_fit(dialect, lines, options))
 
 
-def _merit(dialect: Dialect, lines: list[str], options: ReadOptions) -> tuple[float, ...]:
+def _goodness_of_fit(dialect: Dialect, lines: list[str], options: ReadOptions) -> tuple[float, ...]:
     """A sort key for how well a dialect fits the lines, with the most important criterion first."""
     top = list(dialect.leading_rows(lines).values())
     start = named_start(top, options)
-    rows = [row for row in top[start.row if start else 0 :] if not is_noise(row, len(row))]
+    rows = [
+        row for row in top[start.row if start else 0 :] if not is_blank_or_comment(row, len(row))
+    ]
     width = start.width if start else usual_width(rows)
-    splits = bool(start) or (width > 1 and 2 * sum(len(row) > 1 for row in rows) >= len(rows))
+    has_header = start is not None
+    split_rows = sum(len(row) > 1 for row in rows)
+    splits = has_header or (width > 1 and split_rows >= len(rows) / 2)
     # Spaces also stand in names and times, so they come last, unless commas are decimal marks.
     plausible = dialect.separator != " " or _has_decimal_commas(rows)
     evenness = sum(len(row) == width for row in rows) / max(len(rows), 1)
     usual_quoting = bool(dialect.escape) == dialect.needs_quotes
-    return splits, bool(start), plausible, evenness, not dialect.needs_quotes, usual_quoting, width
+    is_rare_in_text = not dialect.needs_quotes
+    return splits, has_header, plausible, evenness, is_rare_in_text, usual_quoting, width
 
 
 def _has_decimal_commas(rows: list[Row]) -> bool:
+    """Whether the third column, which is the weight in `user item 4,5`, has decimal commas."""
     thirds = [row[2] if row[2:] else "" for row in rows]
     return "," in "".join(thirds) and all(re.fullmatch(r"\d+(,\d+)?", cell) for cell in thirds)
 

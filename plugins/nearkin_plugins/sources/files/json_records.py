@@ -1,4 +1,7 @@
-"""Reads JSON Lines, or an array of objects. A nested key becomes the column `outer.inner`."""
+"""Reads JSON Lines, or an array of objects. A nested key becomes the column `outer.inner`.
+
+Python parses the first records to find the columns. DuckDB then extracts the wanted ones from all.
+"""
 
 import json
 import re
@@ -17,44 +20,60 @@ from nearkin_plugins.sources.tables.input_table import SAMPLE_ROWS, InputTable, 
 Keys = tuple[str | None, ...]  # None stands for each record of a list
 
 _SAMPLE_RECORDS = 10_000
-_OF_A_RECORD = ("user", "basket", "id", "sku")
+# A document with a key for one of these roles is a record itself, and wraps no others.
+_ROLES_OF_A_RECORD = ("user", "basket", "id", "sku")
 
 
 def open_table(file: File, options: ReadOptions) -> InputTable:
-    file = file.recoded("utf-8-sig") if file.has_mark() else file
+    if file.has_byte_order_mark():
+        file = file.recoded("utf-8-sig")
     records = _first_records(file)
-    wrapper, inner = _wrapped(records[0]) if len(records) == 1 else ("", [])
-    if inner:
-        file = file.with_lines(json.dumps(record) for record in inner)
-        records = inner[:_SAMPLE_RECORDS]
-    is_list: dict[Keys, bool] = {}
-    for record in records:
-        for keys, value in _leaves(file, record, ()):
-            is_list[keys] = is_list.get(keys, False) or isinstance(value, list)
-    if not is_list:
-        raise InputError(f"{file.origin} has no rows. Check the export that made it.")
-    paths = list(is_list)
-
-    def cell(place: int, keys: Keys) -> str:
-        value = f"try_cast(cells[{place}] AS JSON)"
-        if None in keys:
-            inner = _pointer(keys[keys.index(None) + 1 :])
-            return f"[json_extract_string(e, {inner}) FOR e IN json_extract({value}, '$[*]')]"
-        text = f"cells[{place}]"
-        if not is_list[keys]:
-            return text
-        entries = f"WHEN json_type({value}) = 'ARRAY' THEN {value}->>'$[*]'"
-        return f"CASE {entries} WHEN {text} <> '' THEN [{text}] END"
+    wrapper, wrapped_records = _wrapped(records[0]) if len(records) == 1 else ("", [])
+    if wrapped_records:
+        file = file.with_lines(json.dumps(record) for record in wrapped_records)
+        records = wrapped_records[:_SAMPLE_RECORDS]
+    holds_lists = _find_fields(file, records)
+    paths = list(holds_lists)
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        pointers = ", ".join(_pointer(paths[n]) for n in positions)
-        cells = ", ".join(cell(place, paths[n]) for place, n in enumerate(positions, 1))
+        wanted = [paths[position] for position in positions]
+        pointers = ", ".join(map(_pointer, wanted))
+        cells = ", ".join(
+            _cell_sql(f"cells[{number}]", keys, holds_lists[keys])
+            for number, keys in enumerate(wanted, 1)
+        )
         return _select(file, f"{cells} FROM (SELECT json->>[{pointers}] AS cells FROM records)")
 
-    tops = [dict(_leaves(file, record, ())) for record in records[:SAMPLE_ROWS]]
-    sample = sample_of([None if is_list[keys] else top.get(keys) for top in tops] for keys in paths)
+    first_rows = [dict(_leaves(file, record, ())) for record in records[:SAMPLE_ROWS]]
+    sample = sample_of(
+        [None if holds_lists[keys] else row.get(keys) for row in first_rows] for keys in paths
+    )
     columns = [".".join(filter(None, keys)) for keys in paths]
     return InputTable(file.origin, columns, fetch, sample=sample, wrapper=wrapper)
+
+
+def _find_fields(file: File, records: list[dict[str, Any]]) -> dict[Keys, bool]:
+    """The key path of each field of the records, and whether it holds a list in any of them."""
+    holds_lists: dict[Keys, bool] = {}
+    for record in records:
+        for keys, value in _leaves(file, record, ()):
+            holds_lists[keys] = holds_lists.get(keys, False) or isinstance(value, list)
+    if not holds_lists:
+        raise InputError(f"{file.origin} has no rows. Check the export that made it.")
+    return holds_lists
+
+
+def _cell_sql(text: str, keys: Keys, holds_lists: bool) -> str:
+    """The SQL for a field's cell. `text` is the SQL for the JSON text at `_pointer(keys)`."""
+    value = f"try_cast({text} AS JSON)"
+    if None in keys:  # one field of each record of a list
+        inner = _pointer(keys[keys.index(None) + 1 :])
+        return f"[json_extract_string(e, {inner}) FOR e IN json_extract({value}, '$[*]')]"
+    if not holds_lists:
+        return text
+    # In a column of lists, a single value becomes a list of one.
+    entries = f"WHEN json_type({value}) = 'ARRAY' THEN {value}->>'$[*]'"
+    return f"CASE {entries} WHEN {text} <> '' THEN [{text}] END"
 
 
 def _first_records(file: File) -> list[dict[str, Any]]:
@@ -68,10 +87,10 @@ def _wrapped(document: dict[str, Any], depth: int = 0) -> tuple[str, list[dict[s
     No records are returned if the document is itself a record, or holds several lists of records.
     """
     plain = [key for key, value in document.items() if not isinstance(value, list)]
-    if depth > limits.NESTING or any(names.candidates(role, plain) for role in _OF_A_RECORD):
+    if depth > limits.NESTING or any(names.candidates(role, plain) for role in _ROLES_OF_A_RECORD):
         return "", []
     if _are_items_by_id(document):
-        return "", [{"id": key} | own for key, own in document.items()]
+        return "", [{"id": key} | fields for key, fields in document.items()]
     found: list[tuple[str, list[dict[str, Any]]]] = []
     for key, value in document.items():
         if isinstance(value, dict):
@@ -86,13 +105,14 @@ def _wrapped(document: dict[str, Any], depth: int = 0) -> tuple[str, list[dict[s
 
 def _are_items_by_id(document: dict[str, Any]) -> bool:
     """Whether the document maps ids to items, as in `{"a7": {"title": "Mug"}, "a8": ...}`."""
-    if len(document) < 2 or not all(isinstance(own, dict) for own in document.values()):
+    if len(document) < 2 or not all(isinstance(fields, dict) for fields in document.values()):
         return False
     first = next(iter(document.values()))
     return bool(names.candidates("title", list(first))) and not any(map(names.is_known, document))
 
 
 def _select(file: File, selection: str) -> list[pa.ChunkedArray]:
+    """Run `SELECT selection`, where the table `records` has each record in its column `json`."""
     import duckdb
 
     layout = "array" if file.start().lstrip().startswith(b"[") else "unstructured"
@@ -106,9 +126,9 @@ def _select(file: File, selection: str) -> list[pa.ChunkedArray]:
     except duckdb.Error as error:
         message = str(error).partition("\n")[0]
         if "maximum_object_size" in message:
-            raise file.long_line("A record") from None
+            raise file.long_line_error("A record") from None
         if "UTF-8" in message:
-            raise file.not_text() from None
+            raise file.encoding_error() from None
         where = re.search(r"in (?:record/value|line) (\d+: [^.]*)", message)
         raise InputError(
             f"{file.origin} is not valid JSON{f' near record {where[1]}' if where else ''}. "
@@ -140,14 +160,17 @@ def _leaves(file: File, value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
             yield from _leaves(file, inner, (*keys, key))
     else:
         yield keys, value
-    for entry in value if isinstance(value, list) and None not in keys else ():
-        yield from _leaves(file, entry, (*keys, None)) if isinstance(entry, dict) else ()
+    if isinstance(value, list) and None not in keys:
+        for entry in value:
+            if isinstance(entry, dict):
+                yield from _leaves(file, entry, (*keys, None))
 
 
 def _pointer(keys: Keys) -> str:
     """The JSON Pointer of a key path, up to the first list, as a SQL literal."""
     outer = map(str, takewhile(lambda key: key is not None, keys))
-    return engine.literal("".join("/" + k.replace("~", "~0").replace("/", "~1") for k in outer))
+    escaped = [key.replace("~", "~0").replace("/", "~1") for key in outer]
+    return engine.literal("".join(f"/{key}" for key in escaped))
 
 
 def _too_deep(file: File) -> InputError:

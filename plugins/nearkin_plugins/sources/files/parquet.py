@@ -8,22 +8,23 @@ import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources.files.file import File
+from nearkin_plugins.sources.files.shard import WHOLE, Shard
+from nearkin_plugins.sources.tables.arrays import flattened
 from nearkin_plugins.sources.tables.input_table import (
     SAMPLE_ROWS,
     InputTable,
     Wanted,
-    flattened,
     sample_of_arrow,
 )
 
 
-def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1)) -> InputTable:
-    """Open the shard `part`, given as (index, count). Row groups are assigned round-robin."""
+def open_table(file: File, options: ReadOptions, shard: Shard = WHOLE) -> InputTable:
+    """Open one shard of the file. Row groups are assigned to the shards round-robin."""
     from pyarrow import parquet
 
-    with _explained(file), parquet.ParquetFile(file.path, buffer_size=2**16) as data:
+    with _as_input_errors(file), parquet.ParquetFile(file.path, buffer_size=2**16) as data:
         schema = data.schema_arrow
-        groups = range(part[0], data.num_row_groups, part[1])
+        groups = range(shard.rank, data.num_row_groups, shard.total)
         top = list(islice(data.iter_batches(SAMPLE_ROWS), 1))
         rows = sum(data.metadata.row_group(group).num_rows for group in groups)
     names = flattened(schema.empty_table()).column_names
@@ -31,19 +32,25 @@ def open_table(file: File, options: ReadOptions, part: tuple[int, int] = (0, 1))
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         wanted = [names[position] for position in positions]
-        tops = [t for t in schema.names if any(f"{name}.".startswith(f"{t}.") for name in wanted)]
+        stored = [column for column in schema.names if _holds_any(column, wanted)]
         # In nanoseconds, Spark's times would wrap around after the year 2262.
         with (
-            _explained(file),
+            _as_input_errors(file),
             parquet.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as data,
         ):
-            return list(flattened(data.read_row_groups(groups, tops)).select(wanted).columns)
+            table = flattened(data.read_row_groups(groups, stored))
+            return list(table.select(wanted).columns)
 
     return InputTable(file.origin, names, fetch, sample=sample, size=rows)
 
 
+def _holds_any(column: str, wanted: list[str]) -> bool:
+    """Whether a stored column is wanted, or is a struct with a wanted field."""
+    return any(name == column or name.startswith(f"{column}.") for name in wanted)
+
+
 @contextmanager
-def _explained(file: File) -> Iterator[None]:
+def _as_input_errors(file: File) -> Iterator[None]:
     try:
         yield
     except (KeyError, OSError, pa.ArrowException) as error:

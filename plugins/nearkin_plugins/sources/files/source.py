@@ -1,12 +1,9 @@
-"""Finds the files that a location names, and the reader for each."""
+"""The source for files: detects each file's format by its content, and picks the reader for it."""
 
-import glob
 import os
 import re
-import shutil
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +21,8 @@ from nearkin_plugins.sources.files import (
     xml_records,
 )
 from nearkin_plugins.sources.files.file import File
+from nearkin_plugins.sources.files.paths import find_files
+from nearkin_plugins.sources.files.shard import WHOLE, Shard
 from nearkin_plugins.sources.tables.events import read_events
 from nearkin_plugins.sources.tables.input_table import InputTable
 from nearkin_plugins.sources.tables.roles import wants_events
@@ -39,8 +38,10 @@ _READERS: dict[str, Callable[[File, ReadOptions], InputTable]] = {
     "baskets": lists.open_baskets,
     **dict.fromkeys(graph_files.STARTS, graph_files.open_table),
 }
+# How a file of each format begins. The first match counts, so anything else is CSV.
 _BINARY_STARTS = {"parquet": rb"PAR1", "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0"}
 _TEXT_STARTS = {
+    # An object or an array of objects, perhaps after comments.
     "json": rb"""((//|#|```).*\n)*\s*(\{\s*["'}]|\[\s*[{\]])""",
     **graph_files.STARTS,
     "xml": rb"\s*<(\?xml|!--|!DOCTYPE|rss|feed|rdf:|[A-Za-z]\w*>\s*<[A-Za-z])",
@@ -62,18 +63,19 @@ class Files(TableSource):
 
     def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
         assert isinstance(location, str | os.PathLike)
+        shard = Shard(*part)
         if location == "-" or Path(location).is_fifo() or options.format == "matrix":
-            raise InputError(f"A stream or a matrix is read in one piece. {_parts_wanted(part)}")
-        with self.open(location, options, part) as table:
-            paths = [file.path for file in _files(location, table.origin, Path())]
+            raise InputError(f"A stream or a matrix is read in one piece. {_parts_wanted(shard)}")
+        with self.open(location, options, shard) as table:
+            paths = [file.path for file in find_files(location, table.origin, Path())]
             pieces = [f"{path.name} {path.stat().st_size}" for path in paths]
             return replace(read_events(table, options), pieces=pieces)
 
     @contextmanager
     def open(
-        self, location: object, options: ReadOptions, part: tuple[int, int] = (0, 1)
+        self, location: object, options: ReadOptions, shard: Shard = WHOLE
     ) -> Iterator[InputTable]:
-        """Open the shard `part`, given as (index, count), as one table.
+        """Open one shard of the files as one table.
 
         Shards take whole files, or Parquet row groups if there are fewer files than shards.
         """
@@ -81,68 +83,34 @@ class Files(TableSource):
         origin = "standard input" if location == "-" else os.fspath(location)
         with scratch_folder() as scratch, ExitStack() as stack:
             try:
-                found = [f for f in _files(location, origin, scratch) if f.path.stat().st_size]
+                found = find_files(location, origin, scratch)
+                found = [file for file in found if file.path.stat().st_size]
                 if not found:
                     raise InputError(f"{origin} is empty. Check the export that made it.")
-                if len(found) >= part[1]:
-                    found = found[part[0] :: part[1]]
-                    part = (0, 1)
+                if len(found) >= shard.total:
+                    found = found[shard.rank :: shard.total]
+                    shard = WHOLE
                 files = [_recognised(file, options) for file in found]
-                if options.format is None and files[0][1] == "csv" and wants_events(options):
-                    stack.enter_context(_advising(files[0][0], options))
-                tables = [_open(file, kind, options, part) for file, kind in files]
-                if found[0].origin != origin:
+                first_file, first_kind = files[0]
+                if options.format is None and first_kind == "csv" and wants_events(options):
+                    stack.enter_context(_suggesting_formats(first_file, options))
+                tables = [_open(file, kind, options, shard) for file, kind in files]
+                is_folder_or_pattern = found[0].origin != origin
+                if is_folder_or_pattern:
                     tables = parts.with_partitions(tables, [file.path for file in found])
-                limits.require_room(origin, sum(table.size for table in tables))
+                limits.require_memory_for_rows(origin, sum(table.size for table in tables))
                 yield tables[0] if len(tables) == 1 else parts.joined(origin, tables)
             except OSError as error:
                 raise InputError(f"Cannot read {origin}: {error.strerror or error}.") from None
 
 
 @contextmanager
-def _advising(file: File, options: ReadOptions) -> Iterator[None]:
+def _suggesting_formats(file: File, options: ReadOptions) -> Iterator[None]:
     """Append suggestions of another --format to any `InputError` from the block."""
     try:
         yield
-    except InputError as refusal:
-        raise InputError(" ".join([str(refusal), *lists.advice(file, options)])) from None
-
-
-def _files(location: str | os.PathLike[str], origin: str, scratch: Path) -> list[File]:
-    path = Path(location)
-    is_literal = not isinstance(location, str)
-    if location == "-" or path.is_fifo():  # a stream can be read only once
-        stream = nullcontext(sys.stdin.buffer) if location == "-" else path.open("rb")
-        with stream as incoming, (scratch / "stream").open("wb") as copy:
-            shutil.copyfileobj(incoming, copy)
-        return [File(origin, scratch / "stream", scratch)]
-    if path.is_file():
-        return [File(origin, path, scratch)]
-    if path.is_dir() and location:
-        paths = _parts_of(path, confined=is_literal)
-    elif not is_literal:
-        matches = glob.glob(str(path.expanduser()), recursive=True)  # noqa: PTH207
-        paths = [Path(match) for match in sorted(matches) if Path(match).is_file()]
-    else:
-        paths = []
-    if not (paths := parts.finished(paths, path)):
-        place = "in the folder " if path.is_dir() else ""
-        raise InputError(f"There is no file {place}{origin}. Check the path.")
-    parts.refuse_versioned(paths)
-    return [File(str(part), part, scratch) for part in paths]
-
-
-def _parts_of(folder: Path, *, confined: bool) -> list[Path]:
-    """The files below a folder, less the hidden ones and markers such as Spark's `_SUCCESS`."""
-    paths = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(p[0] in "._" for p in path.relative_to(folder).parts)
-    ]
-    for part in paths:
-        if confined and not part.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"{part} is a link to a file outside {folder}. Copy the file in.")
-    return paths
+    except InputError as error:
+        raise InputError(" ".join([str(error), *lists.advice(file, options)])) from None
 
 
 def _recognised(file: File, options: ReadOptions) -> tuple[File, str]:
@@ -169,16 +137,18 @@ def _recognised(file: File, options: ReadOptions) -> tuple[File, str]:
     return file, _OTHER_NAMES.get(options.format, options.format)
 
 
-def _parts_wanted(part: tuple[int, int]) -> str:
-    return f"Give at least {part[1]} files, or Parquet with so many row groups."
+def _parts_wanted(shard: Shard) -> str:
+    return f"Give at least {shard.total} files, or Parquet with so many row groups."
 
 
-def _open(file: File, kind: str, options: ReadOptions, part: tuple[int, int]) -> InputTable:
-    if part[1] > 1:
-        if kind == "parquet" and (table := parquet.open_table(file, options, part)).size:
-            return table
-        raise InputError(f"{file.origin} has too few parts. {_parts_wanted(part)}")
+def _open(file: File, kind: str, options: ReadOptions, shard: Shard) -> InputTable:
+    if shard.total > 1:
+        if kind == "parquet":
+            table = parquet.open_table(file, options, shard)
+            if table.size:
+                return table
+        raise InputError(f"{file.origin} has too few parts. {_parts_wanted(shard)}")
     if kind not in _READERS:
         raise InputError(f"There is no format {kind}. Choose from: {', '.join(_READERS)}, matrix.")
     table = _READERS[kind](file, replace(options, format=kind))
-    return replace(table, size=file.lines_by_sample()) if kind in ("csv", "json") else table
+    return replace(table, size=file.estimate_lines()) if kind in ("csv", "json") else table

@@ -5,39 +5,36 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from nearkin import InputError, ReadOptions
 from nearkin_plugins.sources import limits
 from nearkin_plugins.sources.files.file import File
-from nearkin_plugins.sources.files.header import Row, find_start, is_noise, named_start
+from nearkin_plugins.sources.files.header import Row, find_start, is_blank_or_comment, named_start
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.input_table import (
-    SAMPLE_ROWS,
-    InputTable,
-    Wanted,
-    columns_of,
-    spelled,
-)
+from nearkin_plugins.sources.tables.arrays import value_as_text
+from nearkin_plugins.sources.tables.input_table import SAMPLE_ROWS, InputTable, Wanted, columns_of
 
 
 def open_table(file: File, options: ReadOptions) -> InputTable:
     sheets = _sheets(file, options.sheet)
-    tops = {
+    first_rows = {
         name: [_texts(row) for row in islice(_rows(sheet), SAMPLE_ROWS)]
         for name, sheet in sheets.items()
     }
-    name = _choose(file, tops, options)
+    name = _choose_sheet(file, first_rows, options)
     origin = f"{file.origin} (sheet {name})"
-    start = find_start(origin, tops[name], options)
+    start = find_start(origin, first_rows[name], options)
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         rows = map(_texts, islice(_rows(sheets[name]), start.row, None))
-        return columns_of(origin, (r for r in rows if not is_noise(r, start.width)), positions)
+        return columns_of(
+            origin, (r for r in rows if not is_blank_or_comment(r, start.width)), positions
+        )
 
-    sample = [row for row in tops[name][start.row :] if any(row)]
+    sample = [row for row in first_rows[name][start.row :] if any(row)]
     return InputTable(origin, start.names, fetch, bool(start.header), sample)
 
 
@@ -63,19 +60,26 @@ def _sheets(file: File, wanted: str | None) -> dict[str, Any]:
     return {name: sheet for name, sheet in sheets.items() if sheet.height}
 
 
+class _MergedCell(NamedTuple):
+    column: int
+    last_row: int
+    value: Any
+
+
 def _rows(sheet: Any) -> Iterator[list[Any]]:
     """Yield the sheet's rows, repeating a vertically merged cell's value in each of its rows."""
-    merged = defaultdict(list)  # by first row: each merged range's column and last row
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        merged[top].append((left - sheet.start[1], bottom))
-    holding: list[tuple[int, int, Any]] = []
+    ranges_by_first_row = defaultdict(list)
+    for (first_row, left), (last_row, _) in sheet.merged_cell_ranges or ():
+        _, first_column = sheet.start
+        ranges_by_first_row[first_row].append((left - first_column, last_row))
+    from_above: list[_MergedCell] = []
     for number, row in enumerate(sheet.iter_rows()):
-        holding = [cell for cell in holding if cell[1] >= number]
-        for column, _, value in holding:
-            row[column] = value
-        for column, bottom in merged.get(number, ()):
+        from_above = [cell for cell in from_above if cell.last_row >= number]
+        for cell in from_above:
+            row[cell.column] = cell.value
+        for column, last_row in ranges_by_first_row.get(number, ()):
             if 0 <= column < len(row):
-                holding.append((column, bottom, row[column]))
+                from_above.append(_MergedCell(column, last_row, row[column]))
         yield row
 
 
@@ -92,39 +96,48 @@ def _check_extent(file: File) -> None:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(4096))
             if corner is None:
                 continue
-            columns = sum((c - 64) * 26**power for power, c in enumerate(reversed(corner[1])))
-            if columns * int(corner[2]) > limits.SHEET_CELLS:
+            last_column = corner[1].decode()
+            last_row = corner[2].decode()
+            if _column_number(last_column) * int(last_row) > limits.SHEET_CELLS:
                 raise InputError(
-                    f"A sheet of {file.origin} reaches {corner[1].decode()}{corner[2].decode()}, "
+                    f"A sheet of {file.origin} reaches {last_column}{last_row}, "
                     f"past the limit of {limits.SHEET_CELLS:,} cells. Delete stray cells, or "
                     "save the table as CSV."
                 )
 
 
-def _choose(file: File, tops: dict[str, list[Row]], options: ReadOptions) -> str:
+def _column_number(letters: str) -> int:
+    """1 for A, 26 for Z, 27 for AA, and so on."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + ord(letter) - ord("A") + 1
+    return number
+
+
+def _choose_sheet(file: File, first_rows: dict[str, list[Row]], options: ReadOptions) -> str:
     """The name of the sheet to read: the only sheet, or the only one whose header fits.
 
     A log needs items, and users or else baskets. An items table needs titles, and must not look
     like a log or a users table. A users table needs users and no items.
     """
-    if not tops:
+    if not first_rows:
         raise InputError(f"{file.origin} is empty. Check the export that made it.")
-    headers = {name: _header(top, options) for name, top in tops.items()}
+    headers = {name: _header(top, options) for name, top in first_rows.items()}
 
-    def having(*wanted: str) -> list[str]:
+    def sheets_with(*wanted: str) -> list[str]:
         return [n for n in headers if all(names.candidates(role, headers[n]) for role in wanted)]
 
-    fitting = having("user", "item") or having("basket", "item")
-    of_users = [name for name in having("user") if name not in having("item")]
+    fitting = sheets_with("user", "item") or sheets_with("basket", "item")
+    of_users = [name for name in sheets_with("user") if name not in sheets_with("item")]
     if roles.wants_users(options):
         fitting = of_users
     elif not roles.wants_events(options):
-        fitting = [name for name in having("title") if name not in (*fitting, *of_users)]
-    for choice in (list(tops), fitting):
+        fitting = [name for name in sheets_with("title") if name not in (*fitting, *of_users)]
+    for choice in (list(first_rows), fitting):
         if len(choice) == 1:
             return choice[0]
     raise InputError(
-        f"{file.origin} has the sheets {', '.join(tops)}. "
+        f"{file.origin} has the sheets {', '.join(first_rows)}. "
         "Name one with --sheet (--items-table for items)."
     )
 
@@ -135,4 +148,4 @@ def _header(top: list[Row], options: ReadOptions) -> Row:
 
 
 def _texts(cells: Sequence[Any]) -> Row:
-    return [(spelled(cell) or "").strip() for cell in cells]
+    return [(value_as_text(cell) or "").strip() for cell in cells]

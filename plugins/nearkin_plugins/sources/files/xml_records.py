@@ -27,7 +27,7 @@ def open_table(file: File, options: ReadOptions) -> InputTable:
     for element in _elements(file, recoded=options.encoding is not None):
         records.append(_record(file, element))
         if len(records) % _ROWS_BETWEEN_CHECKS == 0:
-            limits.require_room(file.origin, len(records))
+            limits.require_memory_for_rows(file.origin, len(records))
     if not records:
         raise InputError(
             f"{file.origin} is XML without an element item, entry or product, so it is no feed. "
@@ -45,16 +45,16 @@ def _elements(file: File, *, recoded: bool) -> Iterator["Element"]:
     from defusedxml import DefusedXmlException, ElementTree
 
     parser = ElementTree.XMLParser(target=TreeBuilder(), encoding="utf-8" if recoded else None)
-    opened: Element | None = None
+    record: Element | None = None
     try:
         with file.path.open("rb") as stream:
             for event, element in ElementTree.iterparse(stream, ("start", "end"), parser):
-                if event == "start" and opened is None and _RECORD.fullmatch(_name(element.tag)):
-                    opened = element
-                elif event == "end" and opened is not None and element is opened:
+                if event == "start" and record is None and _RECORD.fullmatch(_name(element.tag)):
+                    record = element
+                elif event == "end" and record is not None and element is record:
                     yield element
                     element.clear()
-                    opened = None
+                    record = None
     except DefusedXmlException:
         raise InputError(
             f"{file.origin} declares XML entities, which are not expanded. Export it without them."
@@ -65,7 +65,7 @@ def _elements(file: File, *, recoded: bool) -> Iterator["Element"]:
             "for each & in a text. If it is not UTF-8, name its encoding with --encoding."
         ) from None
     except (ValueError, LookupError):  # the parser lacks the encoding that the file declares
-        raise file.not_text() from None
+        raise file.encoding_error() from None
 
 
 def _record(file: File, element: "Element") -> Record:
@@ -82,6 +82,7 @@ def _record(file: File, element: "Element") -> Record:
 
 
 def _leaves(file: File, element: "Element", above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Yield the dotted path and the text of each innermost element."""
     if len(above) > limits.NESTING:
         raise InputError(
             f"{file.origin} nests more deeply than the limit of {limits.NESTING} levels. "
@@ -103,4 +104,5 @@ def _column(cells: list[list[str] | None]) -> pa.Array:
 
 
 def _name(tag: str) -> str:
+    """A tag without its `{namespace}`."""
     return tag.rpartition("}")[2]

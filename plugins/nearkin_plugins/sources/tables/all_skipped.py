@@ -19,11 +19,11 @@ _REMEDY_BY_REASON = {
 }
 
 
-def refusal(table: InputTable, positions: dict[str, int], row_filter: RowFilter) -> InputError:
+def error(table: InputTable, positions: dict[str, int], row_filter: RowFilter) -> InputError:
     reasons = "; ".join(f"{reason}: {count:,}" for reason, count in row_filter.skipped.items())
     remedy = _remedy(table, positions, row_filter)
     return InputError(
-        f"Every row of {table.origin} was skipped ({reasons}). {table.listing()} {remedy}"
+        f"Every row of {table.origin} was skipped ({reasons}). {table.describe_columns()} {remedy}"
     )
 
 
@@ -43,9 +43,6 @@ def _remedy(table: InputTable, positions: dict[str, int], row_filter: RowFilter)
 
 def _filled_column(table: InputTable, role: str, positions: dict[str, int]) -> str | None:
     """An unused column that has values, and whose name suits the role."""
-    free = [
-        name if position not in positions.values() and table.firsts(position) else ""
-        for position, name in enumerate(table.names)
-    ]
-    found = names.candidates(role, free)
+    empty = [position for position in range(len(table.names)) if not table.sampled_cells(position)]
+    found = names.candidates(role, table.names_except([*positions.values(), *empty]))
     return table.names[found[0]] if found else None

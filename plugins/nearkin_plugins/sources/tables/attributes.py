@@ -1,7 +1,6 @@
 """Infers each attribute's type in a table of items or users: numbers, dates, lists or text."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,26 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin import Cells, Floats, InputError, Mask
-from nearkin_plugins.sources.tables import names, times
-from nearkin_plugins.sources.tables.input_table import Column, as_text, brief, is_text
+from nearkin import Cells, Floats, Mask
+from nearkin_plugins.sources.tables import attribute_dates, names
+from nearkin_plugins.sources.tables.arrays import as_text, is_text
+from nearkin_plugins.sources.tables.attribute_dates import DATE, SHORT_DATE, YEAR_OR_MONTH
+from nearkin_plugins.sources.tables.input_table import Column, brief
 from nearkin_plugins.sources.tables.numbers import as_numbers
 
-_SAMPLE = 500
-_MOSTLY = 0.8
-_EXACT = 2**53
-_DIGITS_OF_A_CODE = 16
-_MOST_CATEGORIES = 20_000
+_SAMPLED_CELLS = 500
+_MOSTLY = 0.8  # the share of the sampled cells that must fit a type
+_LARGEST_EXACT_INTEGER = 2**53  # a float64 would round a larger integer
+_DIGITS_OF_A_CODE = 16  # a number this long is a code, such as a card's, and stays text
+_MOST_CATEGORIES = 20_000  # the first values, which are searched for repeats and misspellings
 _LONGEST_CATEGORY = 60  # bytes
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?"
-_YEAR = r"(1[89]|2[01])\d\d"
-_DATE = (
-    rf"{_YEAR} ?[-/.年년] ?\d\d? ?[-/.月월] ?\d.*|\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}(\D.*)?|"
-    rf"(\pL+\.?,? )?(\d\d?\pL*\.?[ /-](de )?\pL+\.?|\pL+\.? \d\d?\pL*),?[ /-](de )?{_YEAR}(\D.*)?"
-)
-_YEAR_OR_MONTH = rf"{_YEAR}(-(0[1-9]|1[0-2]))?"
-_SHORT_DATE = r"\d\d?[-/. ](\d\d?|\pL{3,4})[-/. ]\d\d(\D.*)?"  # or a size, or a version
-_DAY_NUMBERS = {"excel": (20_000, 60_000), "%Y%m%d": (19_000_101, 21_000_101)}
 
 
 @dataclass
@@ -48,10 +40,10 @@ class AttributeReader:
             return self._of_lists(column)
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             numbers = np.asarray(column.values.cast(pa.float64(), safe=False))
-            if not (pa.types.is_integer(kind) and (np.abs(numbers) > _EXACT).any()):
+            if not (pa.types.is_integer(kind) and (np.abs(numbers) > _LARGEST_EXACT_INTEGER).any()):
                 return self._of_numbers(column, numbers)
         if not is_text(kind):
-            return as_words(column.values)
+            return as_trimmed_text(column.values)
         return self._of_text(column)
 
     def _of_lists(self, column: Column) -> pa.Array | None:
@@ -61,7 +53,8 @@ class AttributeReader:
             return None
         entries = Cells.as_typed(lists.flatten())
         ends = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0)))
-        if pc.all(pc.match_substring_regex(entries, r"^\[.*\]$")).as_py():  # as in `options.values`
+        # A list of lists, such as `options.values`, arrives as JSON texts, and is flattened.
+        if pc.all(pc.match_substring_regex(entries, r"^\[.*\]$")).as_py():
             inner = Cells(entries.fill_null("[]"), np.arange(len(entries))).as_lists(column.name)
             if inner is not None:
                 ends = np.asarray(inner.offsets)[ends]
@@ -71,19 +64,19 @@ class AttributeReader:
 
     def _of_text(self, column: Column) -> pa.Array:
         if column.name.endswith("_seq"):  # as RecBole names them
-            return pc.utf8_split_whitespace(as_words(column.values))
+            return pc.utf8_split_whitespace(as_trimmed_text(column.values))
         sample = _sample(column)
         if not sample.filled.any():
-            return as_words(column.values)
+            return as_trimmed_text(column.values)
         if _are_dates_and_years(column, sample):
-            return self._dates(column)
-        if _share(sample, np.isfinite(sample.numerals.values("."))) >= _MOSTLY:
+            return attribute_dates.of_text(column, self.warn)
+        if _is_mostly_numeric(sample):
             numbers = self._numbers(column, sample)
             if numbers is not None:
                 return numbers
-        pattern = f"{_DATE}|{_SHORT_DATE}" if names.is_date(column.name) else _DATE
+        pattern = f"{DATE}|{SHORT_DATE}" if names.is_date(column.name) else DATE
         if _share(sample, sample.matching(pattern)) >= _MOSTLY:
-            return self._dates(column)
+            return attribute_dates.of_text(column, self.warn)
         return self._words_or_lists(column)
 
     def _numbers(self, column: Column, sample: Cells) -> pa.Array | None:
@@ -91,25 +84,26 @@ class AttributeReader:
 
         A column with units or with some words stays text, which the catalog parses later.
         """
-        if Cells.is_named_as_lists(column.name) and _has(column.values, "[,;|]"):
+        if Cells.is_named_as_lists(column.name) and _any_match(column.values, "[,;|]"):
             return None  # 38,40 is two sizes
-        if sample.numerals.mark == "." or not _has(column.values, "[.,]"):
+        if sample.numerals.mark == "." or not _any_match(column.values, "[.,]"):
             plain = as_numbers(column)
             if plain is not None and not _has_codes(column.values):
                 return self._of_numbers(column, plain)
         cells = column.cells()
         numerals = cells.numerals
-        numbers = numerals.values(self._mark(column.name, cells))
+        numbers = numerals.values(self._decimal_mark(column.name, cells))
         unread = np.isnan(numbers) & cells.filled
         if not unread.any() and not numerals.have_units.any():
             return self._of_numbers(column, numbers[cells.rows])
         if not cells.matching(r"[^|;]*").all():
             return None
+        # Only the ambiguous numbers are rewritten, so that the catalog need not guess again.
         settled = pa.array(numbers).cast(pa.string())
         texts = pc.if_else(numerals.doubtful, settled, cells.texts.cast(pa.string()))
         return texts.take(cells.rows)
 
-    def _mark(self, name: str, cells: Cells) -> str | None:
+    def _decimal_mark(self, name: str, cells: Cells) -> str | None:
         """Choose the decimal mark for ambiguous numbers such as 1.299, warning of risky guesses."""
         numerals = cells.numerals
         if not numerals.doubtful.any():
@@ -122,9 +116,9 @@ class AttributeReader:
             mark = self._mark_of_table
             if not (names.is_money(name) and mark in example):  # few prices have three decimals
                 return mark
-        elif names.is_money(name):
+        elif names.is_money(name):  # a price of 1.299 is over a thousand
             mark = "," if "." in example else "."
-        elif self.separator == ";":
+        elif self.separator == ";":  # as spreadsheets export where the decimal mark is a comma
             mark = ","
         elif "." in example:
             return "."
@@ -143,53 +137,27 @@ class AttributeReader:
         for column in self.columns:
             if is_text(column.values.type) and not Cells.is_named_as_lists(column.name):
                 sample = _sample(column)
-                if _share(sample, np.isfinite(sample.numerals.values("."))) >= _MOSTLY:
+                if _is_mostly_numeric(sample):
                     marks.add(sample.numerals.mark)
         marks.discard(None)
         return marks.pop() if len(marks) == 1 else None
 
     def _of_numbers(self, column: Column, numbers: Floats) -> pa.Array:
-        """The numbers as an array, or as ISO dates if the column's name and range suggest dates.
-
-        In such a column, 45600 is an Excel serial date, and 20240314 is year, month and day.
-        """
+        """The numbers as an array, or as ISO dates if the column's name and range suggest dates."""
         values = pa.array(numbers, mask=~np.isfinite(numbers))
         if values.null_count < len(values) and names.is_date(column.name):
-            least, most = pc.min_max(values).as_py().values()
-            for form, (low, high) in _DAY_NUMBERS.items():
-                if low <= least and most < high:
-                    days = replace(column, values=pa.chunked_array([values]))
-                    with suppress(InputError):
-                        return _written(times.seconds(days, form))
+            dates = attribute_dates.of_numbers(column, values)
+            if dates is not None:
+                return dates
         return values
-
-    def _dates(self, column: Column) -> pa.Array:
-        """Normalize dates to ISO format, which the server reads. Other cells are unchanged."""
-        cells = column.cells()
-        texts = _as_first_days(cells.texts.cast(pa.string()))
-        dashed = pc.replace_substring_regex(texts, r"^(\d{4})/(\d\d)/(\d\d)$", r"\1-\2-\3")
-        if replace(cells, texts=dashed).matching(_ISO_DATE).all():
-            return times.without_unset(dashed).take(cells.rows)
-        texts = times.without_unset(texts)
-        day_first, month_first = times.read_both_ways(texts)[1]
-        differ = np.abs(day_first - month_first) > 0
-        if differ.any() and np.array_equal(np.isnan(day_first), np.isnan(month_first)):
-            self.warn(
-                f"In the column {brief(column.name)}, {texts[int(differ.argmax())]} could have the "
-                "day or the month first, so the column is read as text. To filter on its dates, "
-                "export them with the year first, as in 2024-03-14."
-            )
-            return texts.take(cells.rows)
-        seconds = min(day_first, month_first, key=lambda own: np.isnan(own).sum())
-        return pc.coalesce(_written(seconds), texts).take(cells.rows)
 
     def _words_or_lists(self, column: Column) -> pa.Array:
         top = column.values[:_MOST_CATEGORIES]
-        repeat = len(pc.unique(top)) <= len(top) / 2  # so that it pays to read each text once
-        if repeat:
+        texts_repeat = len(pc.unique(top)) <= len(top) / 2  # so that it pays to read each text once
+        if texts_repeat:
             cells = Cells.of(column.values, words=True)
         else:
-            cells = Cells(as_words(column.values), np.arange(len(column.values)))
+            cells = Cells(as_trimmed_text(column.values), np.arange(len(column.values)))
         cells = replace(cells, texts=Cells.as_typed(cells.texts.cast(pa.string())))
         values = cells.as_lists(column.name)
         if values is None:
@@ -197,7 +165,7 @@ class AttributeReader:
             self._check_spellings(column.name, values)
         else:
             self._check_spellings(column.name, values[:_MOST_CATEGORIES].flatten())
-        return values.take(cells.rows) if repeat else values
+        return values.take(cells.rows) if texts_repeat else values
 
     def _check_spellings(self, name: str, values: pa.Array) -> None:
         """Warn once if two values differ only in case, Unicode form or a trailing full stop."""
@@ -220,19 +188,13 @@ class AttributeReader:
 
 def _are_dates_and_years(column: Column, sample: Cells) -> bool:
     """Whether the column holds dates, of which some give only the year or the month."""
-    partial = sample.matching(_YEAR_OR_MONTH)
-    if not _share(sample, partial) or _share(sample, partial | sample.matching(_DATE)) < _MOSTLY:
+    partial = sample.matching(YEAR_OR_MONTH)
+    if not _share(sample, partial) or _share(sample, partial | sample.matching(DATE)) < _MOSTLY:
         return False
-    return _has(column.values, f"^({_DATE})$")
+    return _any_match(column.values, f"^({DATE})$")
 
 
-def _as_first_days(texts: pa.Array) -> pa.Array:
-    """Expand a bare year or month to the date of its first day."""
-    texts = pc.replace_substring_regex(texts, f"^{_YEAR}$", r"\0-01")
-    return pc.replace_substring_regex(texts, f"^{_YEAR_OR_MONTH}$", r"\0-01")
-
-
-def as_words(values: pa.ChunkedArray) -> pa.Array:
+def as_trimmed_text(values: pa.ChunkedArray) -> pa.Array:
     """The values as trimmed text, with null for each missing value."""
     texts = as_text(values).cast(pa.string())
     whole = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()  # which copies
@@ -242,8 +204,12 @@ def as_words(values: pa.ChunkedArray) -> pa.Array:
 def _sample(column: Column) -> Cells:
     """Some of the filled cells, from the whole length of the column."""
     filled = np.flatnonzero(pc.binary_length(column.values).fill_null(0))
-    rows = filled[:: len(filled) // _SAMPLE + 1].tolist()
+    rows = filled[:: len(filled) // _SAMPLED_CELLS + 1].tolist()
     return Cells.of(pa.array([column.values[row].as_py() for row in rows], pa.string()))
+
+
+def _is_mostly_numeric(sample: Cells) -> bool:
+    return _share(sample, np.isfinite(sample.numerals.values("."))) >= _MOSTLY
 
 
 def _share(cells: Cells, fitting: Mask) -> float:
@@ -252,20 +218,13 @@ def _share(cells: Cells, fitting: Mask) -> float:
     return float((fitting[cells.rows] & filled).sum() / max(filled.sum(), 1))
 
 
-def _has(texts: pa.ChunkedArray, pattern: str) -> bool:
+def _any_match(texts: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _has_codes(numbers: pa.ChunkedArray) -> bool:
     """Whether any cell is a code that would lose digits, a leading zero or a plus as a number."""
     are_long = pc.greater_equal(pc.binary_length(numbers), _DIGITS_OF_A_CODE)
-    doubtful = numbers.filter(pc.or_(pc.less(numbers, "1"), are_long))
-    return _has(doubtful, rf"^[-+]?(0\d|\d{{{_DIGITS_OF_A_CODE}}})|^\+")
-
-
-def _written(seconds: Floats) -> pa.Array:
-    """Format times as 2024-03-14, or as 2024-03-14 09:30:00 in UTC if any has a time of day."""
-    unread = np.isnan(seconds)
-    whole = np.floor(np.nan_to_num(seconds)).astype(np.int64)
-    moments = pa.array(whole, pa.timestamp("s"), mask=unread)
-    return (moments if (whole % 86_400).any() else moments.cast(pa.date32())).cast(pa.string())
+    start_with_zero_or_sign = pc.less(numbers, "1")  # compared as text, which is quick
+    doubtful = numbers.filter(pc.or_(start_with_zero_or_sign, are_long))
+    return _any_match(doubtful, rf"^[-+]?(0\d|\d{{{_DIGITS_OF_A_CODE}}})|^\+")

@@ -1,4 +1,7 @@
-"""Baskets: the invoices, orders or sessions that rows belong to."""
+"""Holds the basket (invoice, order or session) of each row of a log.
+
+Baskets tell which items were bought together, and stand in for the user in rows that have none.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,24 +1,33 @@
-"""`InputTable`, the lazily read table that every built-in source opens, and column helpers."""
+"""`InputTable`, the form in which every built-in source hands over its data.
 
-import re
+A table knows its column names and first rows, from which the roles of the columns are guessed. Only
+the columns that are then asked for are read in full.
+"""
+
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import islice
 from typing import Any, TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin import Cells, InputError
 from nearkin_plugins.sources import limits
+from nearkin_plugins.sources.tables.arrays import (
+    array_of,
+    as_text,
+    stacked,
+    value_as_text,
+    with_plain_type,
+)
 
 # Columns by position. True lets a reader parse the column as numbers, where that is faster.
 Wanted: TypeAlias = Mapping[int, bool]
 
-INEXACT = r"^-?\d\.\d{16}e\+\d\d$"
 SAMPLE_ROWS = 200
+_MAX_LISTED_COLUMNS = 60
+_MAX_QUOTED_CHARACTERS = 60
 _BATCH_ROWS = 50_000
 
 
@@ -29,7 +38,7 @@ class InputTable:
     origin: str
     names: Sequence[str]  # "1", "2" and so on where there is no header
     fetch: Callable[[Wanted], Sequence[pa.ChunkedArray]]  # called once
-    headed: bool = True
+    has_header: bool = True
     sample: Sequence[Sequence[str]] = ()  # the first rows of text
     separator: str | None = None
     nodes: tuple[pa.Array, pa.Array] | None = None  # users and items, with or without an event
@@ -53,23 +62,29 @@ class InputTable:
 
     def read(self, positions: Wanted) -> list["Column"]:
         return [
-            Column(self.origin, self.names[position], _decoded(values))
+            Column(self.origin, self.names[position], with_plain_type(values))
             for position, values in zip(positions, self.fetch(positions), strict=True)
         ]
 
-    def firsts(self, position: int) -> list[str]:
+    def names_except(self, positions: Collection[int]) -> list[str]:
+        """The column names with "" at these positions, so that a search by name passes them by."""
+        return ["" if position in positions else name for position, name in enumerate(self.names)]
+
+    def sampled_cells(self, position: int) -> list[str]:
         """A column's non-empty cells in the sample of first rows."""
         return [row[position] for row in self.sample if position < len(row) and row[position]]
 
-    def listing(self) -> str:
+    def describe_columns(self) -> str:
         """A sentence that lists the columns, for error messages."""
-        if self.headed or not self.sample:
+        if self.has_header or not self.sample:
             opening = "Its columns are"
             cells = [brief(name) or '""' for name in self.names]
         else:
             opening = "It has no header, and its first row is"
             cells = [f"{n}: {brief(cell)}" for n, cell in enumerate(self.sample[0], 1)]
-        return f"{opening} {', '.join(cells[:60])}{', ...' if cells[60:] else ''}."
+        if len(cells) > _MAX_LISTED_COLUMNS:
+            cells = [*cells[:_MAX_LISTED_COLUMNS], "..."]
+        return f"{opening} {', '.join(cells)}."
 
 
 @dataclass(frozen=True)
@@ -80,7 +95,8 @@ class Column:
     name: str
     values: pa.ChunkedArray
 
-    def refusal(self, row: int, problem: str) -> InputError:
+    def error_at(self, row: int, problem: str) -> InputError:
+        """An error that quotes the cell in this row. `problem` completes "..., which"."""
         value = brief(str(as_text(self.values[row : row + 1])[0]))
         return InputError(
             f'{self.origin} has "{value}" in row {row + 1:,} of the column {brief(self.name)}, '
@@ -113,46 +129,16 @@ class Column:
 
 def brief(text: str) -> str:
     """A user's text, short and printable enough for a message."""
-    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:60])
-    return printable + "..." * (len(text) > 60)
-
-
-def is_text(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
-
-
-def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Values of any flat type as text. A whole number has no decimals, and NaN is null."""
-    if is_text(values.type):
-        return values
-    exact = 2.0 ** (24 if values.type == pa.float32() else 53)
-    with suppress(pa.ArrowException):
-        if pa.types.is_decimal(values.type):
-            return values.cast(pa.decimal256(76, 0)).cast(pa.large_string())
-        if not pa.types.is_floating(values.type):
-            if not isinstance(values.type, pa.BaseExtensionType):
-                return values.cast(pa.large_string())
-        elif not pc.any(pc.greater(pc.abs(values), exact)).as_py():
-            values = pc.if_else(pc.is_nan(values), None, values)
-            whole = pc.if_else(pc.equal(pc.floor(values), values), values, None).cast(pa.int64())
-            return pc.coalesce(whole.cast(pa.large_string()), values.cast(pa.large_string()))
-    return pa.chunked_array([[spelled(v, exact) for v in values.to_pylist()]], pa.large_string())
-
-
-def spelled(value: object, exact: float = 2.0**53) -> str | None:
-    """One value as text. A whole float above `exact` is formatted so as to match `INEXACT`."""
-    if value is None or str(value) in ("nan", "<NA>", "NaT"):
-        return value if isinstance(value, str) else None
-    if isinstance(value, float) and value.is_integer():
-        return f"{value:.16e}" if abs(value) > exact else str(int(value))
-    if isinstance(value, Decimal):
-        return re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", f"{value:f}")
-    return value.hex() if isinstance(value, bytes) else str(value)
+    start = text[:_MAX_QUOTED_CHARACTERS]
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in start)
+    return printable if start == text else f"{printable}..."
 
 
 def sample_of(columns: Iterable[Iterable[object]]) -> list[tuple[str, ...]]:
     """The first rows as text."""
-    texts = [[spelled(value) or "" for value in islice(own, SAMPLE_ROWS)] for own in columns]
+    texts = [
+        [value_as_text(value) or "" for value in islice(column, SAMPLE_ROWS)] for column in columns
+    ]
     return list(zip(*texts, strict=True))
 
 
@@ -162,29 +148,10 @@ def sample_of_arrow(data: pa.Table) -> list[tuple[str, ...]]:
     def cells(column: pa.ChunkedArray) -> list[str]:
         with suppress(pa.ArrowException, ValueError, OverflowError):
             if not pa.types.is_nested(column.type):
-                return list(as_text(_decoded(column)).to_pylist())
+                return list(as_text(with_plain_type(column)).to_pylist())
         return [""] * len(column)
 
     return sample_of(map(cells, data[:SAMPLE_ROWS].columns))
-
-
-def array_of(values: Any) -> pa.Array:
-    """Python values as an array of their one type, or as text if they have several."""
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
-        return pa.array(map(spelled, values), pa.large_string())
-
-
-def stacked(pieces: Sequence[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
-    """Concatenate the pieces into one column, as text if their types differ."""
-    columns = [_decoded(pa.chunked_array([p]) if isinstance(p, pa.Array) else p) for p in pieces]
-    kinds = {column.type for column in columns} - {pa.null()}
-    if len(kinds) != 1:
-        columns = [as_text(column) for column in columns]
-        kinds = {pa.large_string()}
-    kind = kinds.pop()
-    return pa.chunked_array([c for column in columns for c in column.cast(kind).chunks], kind)
 
 
 def columns_of(
@@ -196,31 +163,7 @@ def columns_of(
     count = 0
     while batch := list(islice(rest, _BATCH_ROWS)):
         count += len(batch)
-        limits.require_room(origin, count)
+        limits.require_memory_for_rows(origin, count)
         for position, column in pieces.items():
             column.append(array_of([row[position] for row in batch]))
     return [stacked(column) for column in pieces.values()]
-
-
-def flattened(data: pa.Table) -> pa.Table:
-    """With the column `record.field` for each field of a record, or of a list of records."""
-    data = data.flatten()
-    for name, column in zip(data.column_names, data.columns, strict=True):
-        is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
-        if is_list and pa.types.is_struct(column.type.value_type):
-            lists = column.combine_chunks()
-            for field, values in zip(lists.values.type, lists.values.flatten(), strict=True):
-                inner = type(lists).from_arrays(lists.offsets, values)
-                data = data.append_column(f"{name}.{field.name}", inner)
-    return data
-
-
-def _decoded(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Convert dictionary, string view, null and float16 columns to widely supported types."""
-    kind = values.type
-    if pa.types.is_dictionary(kind):
-        chunks = [(_decoded(pa.chunked_array([c.dictionary])), c.indices) for c in values.chunks]
-        return stacked([dictionary.take(indices) for dictionary, indices in chunks])
-    if pa.types.is_string_view(kind) or pa.types.is_null(kind):
-        return values.cast(pa.large_string())
-    return values.cast(pa.float32()) if pa.types.is_float16(kind) else values

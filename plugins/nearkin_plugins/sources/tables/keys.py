@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +10,21 @@ import pyarrow.compute as pc
 
 from nearkin import Cells, InputError, Vocabulary
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.input_table import Column, InputTable, as_text, brief
+from nearkin_plugins.sources.tables.arrays import as_text
+from nearkin_plugins.sources.tables.input_table import Column, InputTable, brief
 
-_SAMPLE = 5000  # of the log's ids
-_NEARLY = 0.9
+_SAMPLED_IDS = 5000  # of the log
+_NEARLY_ALL = 0.9
+_EMPTY_OR_WHOLE_FLOAT = r"^(\d+[.,]0+)?$"  # such as 17.0
 
-# How strongly a column's name suggests the id column, the strongest first.
-_AS_IN_THE_LOG = 0
-_USUAL = 1
-_ANY_ID = 2
-_NOTHING = 3
+
+class _Naming(IntEnum):
+    """How strongly a column's name suggests the id column, the strongest first."""
+
+    AS_IN_THE_LOG = 0
+    USUAL = 1  # such as `item_id`
+    ANY_ID = 2  # such as `isbn`
+    UNRELATED = 3
 
 
 @dataclass(frozen=True)
@@ -33,9 +39,9 @@ class LogIds:
 @dataclass(frozen=True)
 class _Candidate:
     position: int
-    naming: int
+    naming: _Naming
     coverage: float  # the share of the log's sampled ids that the column has
-    identifies: bool  # whether each id nearly always has just one row, or one title
+    is_unique: bool  # whether each id nearly always has just one row, or one title
 
 
 def find_key(
@@ -46,39 +52,51 @@ def find_key(
     warn: Callable[[str], None],
 ) -> int:
     """The position of the column that best covers the log's ids. Names break near ties."""
-    usual = _usual(table, log.role) if table.headed else [0]
+    usual = _usual(table, log.role) if table.has_header else [0]
     namings = [_naming(name, n in usual, log.column) for n, name in enumerate(table.names)]
-    candidates = _meeting(columns, namings, title, log.ids) if log.ids else []
-    if log.ids and not candidates:  # so that a refusal can say how the ids differ
-        in_any_form = _meeting(columns, namings, title, log.ids, bare=True)
+    candidates = _overlapping(columns, namings, title, log.ids) if log.ids else []
+    if log.ids and not candidates:  # so that a later error can say how the ids differ
+        in_any_form = _overlapping(columns, namings, title, log.ids, bare=True)
         candidates = [candidate for candidate in in_any_form if candidate.coverage > 0.5]
     if not candidates:
         return _by_name(table, usual, namings, log.role)
-    most = max(candidate.coverage for candidate in candidates)
-    good = [candidate for candidate in candidates if candidate.coverage >= most / 2]
-    good = [c for c in good if c.identifies or c.naming == _AS_IN_THE_LOG] or good
-    fullest = max(good, key=lambda candidate: candidate.coverage)
-    good = [candidate for candidate in good if candidate.coverage >= _NEARLY * fullest.coverage]
-    key = min(good, key=lambda candidate: (candidate.naming, -candidate.coverage))
-    rivals = [
-        table.names[other.position]
-        for other in good
-        if other is not key
-        and (other.coverage > key.coverage or other.naming == key.naming)
-        and not columns[other.position].values.equals(columns[key.position].values)
-    ]
+
+    shortlist = _shortlist(candidates)
+    key = min(shortlist, key=lambda candidate: (candidate.naming, -candidate.coverage))
+    rivals = [table.names[other.position] for other in shortlist if _is_rival(other, key, columns)]
     chosen = brief(table.names[key.position])
-    if rivals and key.naming != _AS_IN_THE_LOG:
+    if rivals and key.naming != _Naming.AS_IN_THE_LOG:
         warn(
             f"The {log.role}s' ids are taken from the column {chosen}, though {brief(rivals[0])} "
             f"also has the log's ids. If that is wrong, name the column with --{log.role}s-id."
         )
-    elif key.naming == _NOTHING and usual and key.position != title:
+    elif key.naming == _Naming.UNRELATED and usual and key.position != title:
         warn(
             f"The {log.role}s' ids are taken from the column {chosen}, since it has the log's ids "
             f"and {brief(table.names[usual[0]])} does not. If that is wrong, give --{log.role}s-id."
         )
     return key.position
+
+
+def _shortlist(candidates: list[_Candidate]) -> list[_Candidate]:
+    """The candidates that cover the log about equally well, preferring those with unique ids."""
+    best_coverage = max(candidate.coverage for candidate in candidates)
+    plausible = [candidate for candidate in candidates if candidate.coverage >= best_coverage / 2]
+    preferred = [
+        candidate
+        for candidate in plausible
+        if candidate.is_unique or candidate.naming == _Naming.AS_IN_THE_LOG
+    ]
+    finalists = preferred or plausible
+    enough = _NEARLY_ALL * max(candidate.coverage for candidate in finalists)
+    return [candidate for candidate in finalists if candidate.coverage >= enough]
+
+
+def _is_rival(other: _Candidate, key: _Candidate, columns: Sequence[Column]) -> bool:
+    """Whether `other` has as good a claim as the chosen `key`, and would give different ids."""
+    if other is key or (other.coverage <= key.coverage and other.naming != key.naming):
+        return False
+    return not columns[other.position].values.equals(columns[key.position].values)
 
 
 def _usual(table: InputTable, role: str) -> list[int]:
@@ -96,30 +114,31 @@ def _usual(table: InputTable, role: str) -> list[int]:
     return own_ids or bare_id or item_ids or found or names.candidates("sku", table.names)
 
 
-def _naming(name: str, is_usual: bool, in_log: str | None) -> int:
+def _naming(name: str, is_usual: bool, in_log: str | None) -> _Naming:
     if in_log and not in_log.isdecimal() and names.plain(name) == names.plain(in_log):
-        return _AS_IN_THE_LOG
+        return _Naming.AS_IN_THE_LOG
     if is_usual:
-        return _USUAL
-    return _ANY_ID if names.is_identifier(name) else _NOTHING
+        return _Naming.USUAL
+    return _Naming.ANY_ID if names.is_identifier(name) else _Naming.UNRELATED
 
 
-def _by_name(table: InputTable, usual: list[int], namings: list[int], role: str) -> int:
-    if _AS_IN_THE_LOG in namings:
-        return namings.index(_AS_IN_THE_LOG)
+def _by_name(table: InputTable, usual: list[int], namings: list[_Naming], role: str) -> int:
+    """The id column by its name alone, where no column has the log's ids."""
+    if _Naming.AS_IN_THE_LOG in namings:
+        return namings.index(_Naming.AS_IN_THE_LOG)
     if len(usual) > 1 and usual[0] != 0:
-        raise roles.too_many(table, f"{role}s_id", usual)
+        raise roles.ambiguity_error(table, f"{role}s_id", usual)
     if not usual:
         raise InputError(
-            f"{table.origin} has no column of {role} ids. {table.listing()} "
+            f"{table.origin} has no column of {role} ids. {table.describe_columns()} "
             f"Name one with --{role}s-id."
         )
     return usual[0]
 
 
-def _meeting(
+def _overlapping(
     columns: Sequence[Column],
-    namings: list[int],
+    namings: list[_Naming],
     title: int | None,
     ids: Vocabulary,
     *,
@@ -130,7 +149,7 @@ def _meeting(
     A column that is not named like an id must contain most of them. With `bare`, ids that differ
     only in form match, such as 731 and 00731.
     """
-    wanted = ids.ids.take(np.arange(0, len(ids), len(ids) // _SAMPLE + 1))
+    wanted = ids.ids.take(np.arange(0, len(ids), len(ids) // _SAMPLED_IDS + 1))
     if bare:
         wanted = Cells.bare_ids(wanted)
         wanted = wanted.filter(pc.not_equal(wanted, ""))
@@ -138,25 +157,24 @@ def _meeting(
             return []
     titles = None if title is None else columns[title].values
 
-    def measured(positions: list[int]) -> list[_Candidate]:
-        return [
-            _Candidate(n, namings[n], *_measure(columns[n].values, wanted, titles, bare))
-            for n in positions
-        ]
+    def measured(position: int) -> _Candidate:
+        coverage, is_unique = _measure(columns[position].values, wanted, titles, bare)
+        return _Candidate(position, namings[position], coverage, is_unique)
 
-    named = measured([n for n, naming in enumerate(namings) if naming != _NOTHING])
+    named = [measured(n) for n, naming in enumerate(namings) if naming != _Naming.UNRELATED]
     found = [candidate for candidate in named if candidate.coverage > 0]
-    least = 2 * max((c.coverage for c in found if c.identifies), default=0)
-    if least < 1:
-        others = measured([n for n, naming in enumerate(namings) if naming == _NOTHING])
-        found += [c for c in others if c.identifies and c.coverage > max(least, 0.5)]
+    best_named = max((candidate.coverage for candidate in found if candidate.is_unique), default=0)
+    to_beat = max(2 * best_named, 0.5)
+    if to_beat < 1:
+        others = [measured(n) for n, naming in enumerate(namings) if naming == _Naming.UNRELATED]
+        found += [other for other in others if other.is_unique and other.coverage > to_beat]
     return found
 
 
 def _measure(
     values: pa.ChunkedArray, wanted: pa.Array, titles: pa.ChunkedArray | None, bare: bool
 ) -> tuple[float, bool]:
-    """A column's `coverage` of the wanted ids and its `identifies` flag, as in `_Candidate`."""
+    """A column's `coverage` of the wanted ids and its `is_unique` flag, as in `_Candidate`."""
     rows = np.arange(len(values))
     if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
         rows = np.asarray(pc.list_parent_indices(values))
@@ -164,16 +182,17 @@ def _measure(
     if pa.types.is_nested(values.type):
         return 0, False
     text = pc.utf8_trim_whitespace(as_text(values))
-    if pc.all(pc.match_substring_regex(text[:100], r"^(\d+[.,]0+)?$")).as_py():
+    if pc.all(pc.match_substring_regex(text[:100], _EMPTY_OR_WHOLE_FLOAT)).as_py():
         text = pc.replace_substring_regex(text, r"[.,]0+$", "")
     if bare:
         text = Cells.bare_ids(text)
-    places = np.asarray(pc.index_in(text, wanted.cast(text.type)).fill_null(-1))
-    rows = rows[places >= 0]
-    places = places[places >= 0]
-    found = len(np.unique(places))
-    things = len(places)
-    if things > found and titles is not None and not pa.types.is_nested(titles.type):
-        own = zip(places.tolist(), titles.take(rows).to_pylist(), strict=True)
-        things = len({(place, title) for place, title in own if title})
-    return found / len(wanted), found >= _NEARLY * things
+    id_codes = np.asarray(pc.index_in(text, wanted.cast(text.type)).fill_null(-1))
+    rows = rows[id_codes >= 0]
+    id_codes = id_codes[id_codes >= 0]
+    n_ids = len(np.unique(id_codes))
+    n_items = len(id_codes)
+    if n_items > n_ids and titles is not None and not pa.types.is_nested(titles.type):
+        # Rows with the same id and the same title describe one item.
+        pairs = zip(id_codes.tolist(), titles.take(rows).to_pylist(), strict=True)
+        n_items = len({(code, title) for code, title in pairs if title})
+    return n_ids / len(wanted), n_ids >= _NEARLY_ALL * n_items

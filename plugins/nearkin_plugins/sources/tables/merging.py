@@ -1,6 +1,6 @@
 """Merges the rows that describe one item: rows that repeat an id, and a product's variants.
 
-`owners` is always the index of the item that each row belongs to, or -1 for none.
+`item_of_row` is always the index of the item that each row belongs to, or -1 for none.
 """
 
 from collections.abc import Sequence
@@ -18,45 +18,47 @@ class Merged(NamedTuple):
     conflicts: int = 0  # the items that had several values, of which only the first is kept
 
 
-def merged(values: pa.Array, owners: Rows, size: int, *, single: bool = False) -> Merged:
+def merged(values: pa.Array, item_of_row: Rows, size: int, *, single: bool = False) -> Merged:
     """Reduce the rows' values to one value for each of `size` items.
 
     An item's lists are united, and its differing texts become a list. For numbers and quantities,
     or with `single`, the first value is kept and the conflicts are counted.
     """
-    given = np.flatnonzero((owners >= 0) & np.asarray(values.is_valid()))
-    firsts = first_rows(owners, given, size)
-    first_values = values.take(pa.array(firsts, mask=firsts < 0))
-    if np.count_nonzero(firsts >= 0) == len(given):
+    given = np.flatnonzero((item_of_row >= 0) & np.asarray(values.is_valid()))
+    first_row = first_rows(item_of_row, given, size)
+    first_values = values.take(pa.array(first_row, mask=first_row < 0))
+    if np.count_nonzero(first_row >= 0) == len(given):
         return Merged(first_values)
     if pa.types.is_list(values.type):
         entries = pc.list_flatten(values)
-        entry_owners = owners[np.asarray(pc.list_parent_indices(values))]
-        return Merged(_gathered(entries, entry_owners, firsts < 0))
-    differs = pc.not_equal(values.take(given), first_values.take(owners[given]))
-    conflicts = len(np.unique(owners[given][np.asarray(differs)]))
+        item_of_entry = item_of_row[np.asarray(pc.list_parent_indices(values))]
+        return Merged(_distinct_lists(entries, item_of_entry, first_row < 0))
+    differs = pc.not_equal(values.take(given), first_values.take(item_of_row[given]))
+    conflicts = len(np.unique(item_of_row[given][np.asarray(differs)]))
     if not conflicts or single or pa.types.is_floating(values.type):
         return Merged(first_values, conflicts)
     if Cells.of(values).are_quantities():
         return Merged(first_values, conflicts)
-    return Merged(_gathered(values, owners, firsts < 0))
+    return Merged(_distinct_lists(values, item_of_row, first_row < 0))
 
 
-def first_rows(owners: Rows, among: Rows, size: int) -> Rows:
+def first_rows(item_of_row: Rows, among: Rows, size: int) -> Rows:
     """For each of `size` items, its first row in `among`, or -1."""
-    firsts = np.full(size, len(owners))
-    np.minimum.at(firsts, owners[among], among)
-    return np.where(firsts < len(owners), firsts, -1)
+    first_row = np.full(size, len(item_of_row))
+    np.minimum.at(first_row, item_of_row[among], among)
+    return np.where(first_row < len(item_of_row), first_row, -1)
 
 
-def _gathered(entries: pa.Array, owners: Rows, without: Mask) -> pa.Array:
+def _distinct_lists(entries: pa.Array, item_of_row: Rows, without: Mask) -> pa.Array:
     """Each item's distinct entries as a list, in row order. Null for the items in `without`."""
-    given = np.flatnonzero((owners >= 0) & np.asarray(entries.is_valid()))
+    given = np.flatnonzero((item_of_row >= 0) & np.asarray(entries.is_valid()))
     codes = np.asarray(pc.dictionary_encode(entries.take(given)).indices)
-    pairs = owners[given].astype(np.int64) * len(entries) + codes
-    kept = given[np.sort(np.unique(pairs, return_index=True)[1])]
-    kept = kept[np.argsort(owners[kept], kind="stable")]
-    offsets = np.append(0, np.cumsum(np.bincount(owners[kept], minlength=len(without))))
+    pairs = item_of_row[given].astype(np.int64) * len(entries) + codes
+    _, first_of_pair = np.unique(pairs, return_index=True)
+    kept = given[np.sort(first_of_pair)]
+    kept = kept[np.argsort(item_of_row[kept], kind="stable")]
+    lengths = np.bincount(item_of_row[kept], minlength=len(without))
+    offsets = np.append(0, np.cumsum(lengths))
     return pa.ListArray.from_arrays(
         offsets.astype(np.int32), entries.take(kept), mask=pa.array(without)
     )
@@ -70,22 +72,27 @@ def product_rows(
     The parent is the row whose id equals the group value, as in WooCommerce. Failing that, the
     parent is the group's first row with a title, as in Shopify, or else the group's first row.
     """
-    groups = pc.replace_substring_regex(groups, r"^id:|\.0$", "")
-    groups = pc.if_else(pc.equal(groups, "0"), None, groups)
+    groups = pc.replace_substring_regex(groups, r"^id:|\.0$", "")  # `id:17` and `17.0` are 17
+    groups = pc.if_else(pc.equal(groups, "0"), None, groups)  # 0 stands for no parent
     coded = pc.dictionary_encode(groups)
-    codes = np.asarray(coded.indices.fill_null(-1))
-    size = len(coded.dictionary)
-    products = first_rows(codes, np.flatnonzero(codes >= 0), size)
+    group_of_row = np.asarray(coded.indices.fill_null(-1))
+    n_groups = len(coded.dictionary)
+    product_of_group = first_rows(group_of_row, np.flatnonzero(group_of_row >= 0), n_groups)
     if titles is not None:
-        titled = first_rows(
-            codes, np.flatnonzero((codes >= 0) & np.asarray(titles.is_valid())), size
+        titled_rows = np.flatnonzero((group_of_row >= 0) & np.asarray(titles.is_valid()))
+        titled = first_rows(group_of_row, titled_rows, n_groups)
+        product_of_group = np.where(titled >= 0, titled, product_of_group)
+    for identifier in reversed(identifiers):  # so that the first id column has the last word
+        row_with_id = np.asarray(pc.index_in(coded.dictionary, identifier).fill_null(-1))
+        is_in_no_other_group = (group_of_row[row_with_id] < 0) | (
+            group_of_row[row_with_id] == np.arange(n_groups)
         )
-        products = np.where(titled >= 0, titled, products)
-    for identifier in reversed(identifiers):
-        named = np.asarray(pc.index_in(coded.dictionary, identifier).fill_null(-1))
-        is_product = (named >= 0) & ((codes[named] < 0) | (codes[named] == np.arange(size)))
-        products = np.where(is_product, named, products)
-    return np.asarray(np.append(products, -1)[codes])
+        product_of_group = np.where(
+            (row_with_id >= 0) & is_in_no_other_group, row_with_id, product_of_group
+        )
+    return np.asarray(
+        np.append(product_of_group, -1)[group_of_row]
+    )  # the code -1 picks the appended -1
 
 
 def filled(values: pa.Array, products: Rows) -> pa.Array:

@@ -1,4 +1,7 @@
-"""Recognizes a column's role, such as user, item or time, from its name in several languages."""
+"""Recognizes a column's role, such as user, item or time, from its name in several languages.
+
+Names are compared in their `plain` form, so `Customer ID` and `customer_id` are both `customerid`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -128,7 +131,10 @@ _DATE_WORDS = re.compile(
 _VARIANTS_OWN = re.compile(
     r"^variant|^option\dvalue|(sale|special)price|compareat|barcode|gtin|^(ean|upc|mpn|sku|id)$"
 )
-_ANY = re.compile("|".join(pattern for tiers in _PATTERNS.values() for pattern in tiers))
+_NUMBER_WORDS = re.compile("count|hand|price|value|size")  # `on hand` is no date
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")  # in `createdAt` and `created_at`
+_TRAILING_REMARK = re.compile(r" ?[(\[].*[)\]]$")
+_ANY_ROLE = re.compile("|".join(pattern for tiers in _PATTERNS.values() for pattern in tiers))
 _ALSO_VALUES = re.compile(f"{_BASKETS}|email")  # as likely an item, or a type of event
 
 
@@ -145,7 +151,7 @@ def plain(name: str) -> str:
 
 def is_known(name: str) -> bool:
     """Whether a cell reads as the name of a column."""
-    return bool(_ANY.fullmatch(plain(name)) and not _ALSO_VALUES.fullmatch(plain(name)))
+    return bool(_ANY_ROLE.fullmatch(plain(name)) and not _ALSO_VALUES.fullmatch(plain(name)))
 
 
 def is_quantity(name: str) -> bool:
@@ -161,8 +167,8 @@ def is_identifier(name: str) -> bool:
 
 
 def is_date(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).casefold()
-    return bool(_DATE_WORDS.search(words)) and not re.search(r"count|hand|price|value|size", words)
+    words = _WORD_BREAK.sub(" ", name).casefold()
+    return bool(_DATE_WORDS.search(words)) and not _NUMBER_WORDS.search(words)
 
 
 def without_time_words(name: str) -> str:
@@ -186,14 +192,16 @@ def candidates(role: str, names: Sequence[str]) -> list[int]:
     found = _candidates(role, names)
     if found or role != "title":
         return found
-    return _candidates(role, [re.sub(r" ?[(\[].*[)\]]$", "", name) for name in names])
+    return _candidates(role, [_TRAILING_REMARK.sub("", name) for name in names])
 
 
 def _candidates(role: str, names: Sequence[str]) -> list[int]:
-    plains = [plain(name) for name in names]
+    plain_names = [plain(name) for name in names]
     for pattern in (_PATTERNS | _MORE_PATTERNS)[role]:
-        if found := [n for n, name in enumerate(plains) if re.fullmatch(pattern, name)]:
-            if [plains[n] for n in found] == ["weight"]:  # beside a quantity, it may be kilograms
+        if found := [n for n, name in enumerate(plain_names) if re.fullmatch(pattern, name)]:
+            if [plain_names[n] for n in found] == [
+                "weight"
+            ]:  # beside a quantity, it may be kilograms
                 found += [n for n, name in enumerate(names) if is_quantity(name)]
             return found
     return []

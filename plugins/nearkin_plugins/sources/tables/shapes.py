@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from nearkin import InputError, ReadOptions, Rows
 from nearkin_plugins.sources.tables import names, numbers, roles
-from nearkin_plugins.sources.tables.input_table import Column, InputTable, is_text, stacked
+from nearkin_plugins.sources.tables.arrays import is_text, stacked
+from nearkin_plugins.sources.tables.input_table import Column, InputTable
 
 
 def of_matrix(table: InputTable, options: ReadOptions) -> InputTable:
@@ -19,36 +20,50 @@ def of_matrix(table: InputTable, options: ReadOptions) -> InputTable:
             f"Names of items repeat in {table.origin}. Mend them, or give --no-header."
         )
     columns = table.read(dict.fromkeys(range(len(table.names)), False))
-    users = pa.array(np.arange(1, len(columns[0].values) + 1))
-    likely = (n for n in (0, *names.candidates("user", table.names)) if not _is_item(columns[n]))
-    if options.user not in (None, roles.NONE):
-        users = columns.pop(roles.locate(table, options.user, "user")).values
-    elif options.user is None and (place := next(likely, None)) is not None:
-        users = columns.pop(place).values
-    pieces = []
+    user_column = _user_column(table, columns, options)
+    if user_column is None:
+        row_users = pa.array(np.arange(1, len(columns[0].values) + 1))
+    else:
+        row_users = columns.pop(user_column).values
+    pieces: dict[str, list[pa.Array]] = {"user": [], "item": [], "weight": []}
     for column in columns:
-        weights = numbers.weights(_ticked(column), options.decimal, table.separator != ";")
-        rows = np.flatnonzero(np.nan_to_num(weights))
-        pieces.append(
-            (users.take(rows), pa.repeat(column.name, len(rows)), pa.array(weights[rows]))
+        weights = numbers.weights(
+            _ticks_as_numbers(column), options.decimal, table.separator != ";"
         )
-    data = [stacked([piece[n] for piece in pieces]) for n in range(3)]
-    return InputTable.of(table.origin, pa.table(data, ["user", "item", "weight"]))
+        rows = np.flatnonzero(np.nan_to_num(weights))
+        pieces["user"].append(row_users.take(rows))
+        pieces["item"].append(pa.repeat(column.name, len(rows)))
+        pieces["weight"].append(pa.array(weights[rows]))
+    data = pa.table({role: stacked(arrays) for role, arrays in pieces.items()})
+    return InputTable.of(table.origin, data)
 
 
-def _ticked(column: Column) -> Column:
+def _user_column(table: InputTable, columns: list[Column], options: ReadOptions) -> int | None:
+    """The position of a matrix's column of users: the named one, the first, or one by its name."""
+    if options.user == roles.NONE:
+        return None
+    if options.user is not None:
+        return roles.locate(table, options.user, "user")
+    for position in (0, *names.candidates("user", table.names)):
+        if not _is_item(columns[position]):
+            return position
+    return None
+
+
+def _ticks_as_numbers(column: Column) -> Column:
     """Replace ticks such as `yes` and `x` with 1, and `no` with 0."""
-    for tick, weight in ("yes|y|x", "1"), ("no|n", "0"):
-        if is_text(column.values.type):
-            values = pc.replace_substring_regex(column.values, f"(?i)^ *({tick}) *$", weight)
-            column = replace(column, values=values)
-    return column
+    if not is_text(column.values.type):
+        return column
+    values = pc.replace_substring_regex(column.values, "(?i)^ *(yes|y|x) *$", "1")
+    values = pc.replace_substring_regex(values, "(?i)^ *(no|n) *$", "0")
+    return replace(column, values=values)
 
 
 def _is_item(column: Column) -> bool:
+    """Whether a column of a matrix holds the ratings or ticks of an item, and not user ids."""
     cells = column.cells()
-    are_marks = cells.matching(roles.MARK).all() and len(cells.texts) < len(column.values)
-    return bool(are_marks) and not names.is_known(column.name)
+    are_ratings = cells.matching(roles.MATRIX_CELL).all() and len(cells.texts) < len(column.values)
+    return bool(are_ratings) and not names.is_known(column.name)
 
 
 def unnested(table: InputTable, columns: list[Column]) -> list[Column]:
@@ -56,7 +71,7 @@ def unnested(table: InputTable, columns: list[Column]) -> list[Column]:
     lengths = _lengths(columns[1])
     if lengths is None or has_fields(columns[1], table.names):
         return columns
-    return _spread(columns, lengths, lambda column: _has_lengths(column, lengths))
+    return _explode(columns, lengths, lambda column: _has_lengths(column, lengths))
 
 
 def with_a_row_for_each_entry(columns: list[Column], key: int) -> list[Column]:
@@ -70,7 +85,7 @@ def with_a_row_for_each_entry(columns: list[Column], key: int) -> list[Column]:
         is_field = column is columns[key] or column.name.startswith(records)
         return is_field and _has_lengths(column, lengths)
 
-    return _spread(columns, lengths, is_sibling)
+    return _explode(columns, lengths, is_sibling)
 
 
 def has_fields(column: Column, all_names: Sequence[str]) -> bool:
@@ -82,19 +97,20 @@ def is_field_of_records(column: Column, all_names: Sequence[str]) -> bool:
     return _is_list(column) and any(column.name.startswith(f"{name}.") for name in all_names)
 
 
-def _spread(
+def _explode(
     columns: list[Column], lengths: Rows, has_entries: Callable[[Column], bool]
 ) -> list[Column]:
     """A row for each entry of lists of these lengths. The other columns repeat their values."""
-    rows = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1))  # an empty list has no item
-    records = pa.array(np.cumsum(lengths[rows] > 0) - 1, mask=lengths[rows] == 0)
+    rows = np.repeat(np.arange(len(lengths)), np.maximum(lengths, 1))
+    is_empty = lengths[rows] == 0  # an empty list keeps one row, whose entry is null
+    entries = pa.array(np.cumsum(~is_empty) - 1, mask=is_empty)
 
-    def spread(column: Column) -> pa.ChunkedArray:
+    def explode(column: Column) -> pa.ChunkedArray:
         if has_entries(column):
-            return pc.list_flatten(column.values).take(records)
+            return pc.list_flatten(column.values).take(entries)
         return column.values.take(rows)
 
-    return [replace(column, values=stacked([spread(column)])) for column in columns]
+    return [replace(column, values=stacked([explode(column)])) for column in columns]
 
 
 def _is_list(column: Column) -> bool:
@@ -108,5 +124,5 @@ def _lengths(column: Column) -> Rows | None:
 
 
 def _has_lengths(column: Column, lengths: Rows) -> bool:
-    own = _lengths(column)
-    return own is not None and np.array_equal(own, lengths)
+    actual = _lengths(column)
+    return actual is not None and np.array_equal(actual, lengths)

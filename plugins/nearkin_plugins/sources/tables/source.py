@@ -63,7 +63,7 @@ class TableSource(Source):
 
     def _read_items(self, location: object, options: ReadOptions, log: LogIds) -> Catalog:
         # The log's separator, header, format and encoding say nothing about another file.
-        own = ReadOptions(
+        file_options = ReadOptions(
             user=NONE,
             item=NONE if log.role == "user" else None,
             basket=NONE,
@@ -74,10 +74,10 @@ class TableSource(Source):
             items_title=options.items_title,
         )
         try:
-            with self.open(location, own) as table:
+            with self.open(location, file_options) as table:
                 return read_catalog(table, options, log)
-        except InputError as refusal:
-            message = str(refusal)
+        except InputError as error:
+            message = str(error)
             for of_log, of_table in _ADVICE_FOR_TABLES.items():
                 message = message.replace(of_log, of_table.format(role=log.role))
-            raise type(refusal)(message) from None
+            raise type(error)(message) from None

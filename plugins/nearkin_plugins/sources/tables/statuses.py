@@ -12,6 +12,7 @@ from nearkin_plugins.sources.tables.input_table import Column, InputTable, brief
 
 REASON = "refunded or cancelled"
 
+# Statuses in the commonest languages of Europe and East Asia. `wc-` is WooCommerce's prefix.
 _VOID = (
     r"(?i)(wc-|order[ _]|fully[ _])?(refund(ed)?|void(ed)?|cancell?ed|failed|declined|fraud|"
     r"charge(d[ _])?back|trash|checkout-draft|storniert|(rück)?erstattet|abgebrochen|"
@@ -26,8 +27,10 @@ _FULFILLED = (
     r"spedit[oa]|verzonden|geleverd|afgerond|betaald|(発送|出荷|配送|入金)(済み?|完了)|"
     r"已(完成|发货|付款)|배송 ?완료)"
 )
+# The names of columns whose statuses are not the order's own, such as `email_status`.
 _OF_OTHER_THINGS = re.compile(r"(?i)mail|sms|notif|messag|subscri|sync|export|survey|previous|last")
-_MOST_STATUSES = 12
+_MOST_STATUSES = 12  # distinct values in a column
+# What a column such as `cancelled` or `cancelled_at` holds for a cancelled order.
 _TRUE_OR_TIME = (
     r"(?i)1|t|true|y|yes|\d{9,}|(.*\D)?(19[89]|2\d\d)\d[-/ T].*|.*[-/. ].*[-/. ]2\d{3}|\d+/\d+/.*"
 )
@@ -41,10 +44,11 @@ def void_rows(columns: Mapping[str, Column], baskets: Baskets | None) -> Mask:
             continue
         cells = column.cells()
         filled = cells.filled[cells.rows]
-        own = cells.matching(_TRUE_OR_TIME if role == "cancelled" else _VOID)[cells.rows] & filled
-        void |= own
-        if baskets is not None and own.any():
-            void |= ~filled & _of_void_orders(own, baskets)
+        pattern = _TRUE_OR_TIME if role == "cancelled" else _VOID
+        says_void = cells.matching(pattern)[cells.rows] & filled
+        void |= says_void
+        if baskets is not None and says_void.any():
+            void |= ~filled & _of_void_orders(says_void, baskets)
     return void
 
 
@@ -57,8 +61,8 @@ def columns_by_values(table: InputTable, free: Sequence[str]) -> list[int]:
     found = []
     for position, name in enumerate(free):
         cells = _few_values(table, position) if name else []
-        fulfilled = len(_among(cells, _FULFILLED))
-        known = fulfilled + len(_among(cells, _VOID))
+        fulfilled = len(_matching(cells, _FULFILLED))
+        known = fulfilled + len(_matching(cells, _VOID))
         if fulfilled and known > len(cells) / 2 and not _OF_OTHER_THINGS.search(name):
             found.append(position)
     return found
@@ -67,7 +71,7 @@ def columns_by_values(table: InputTable, free: Sequence[str]) -> list[int]:
 def warnings_about_unused(table: InputTable, unused: Mapping[str, int]) -> Iterator[str]:
     """Warn of each unused column that has void statuses in its first rows."""
     for name, position in unused.items():
-        void = _among(_few_values(table, position), _VOID)
+        void = _matching(_few_values(table, position), _VOID)
         if void:
             yield (
                 f"Rows with {brief(void[0])} in the column {brief(name)} count like any other. "
@@ -90,11 +94,11 @@ def warnings_about_named(column: Column) -> Iterator[str]:
 
 def _few_values(table: InputTable, position: int) -> list[str]:
     """The column's first cells, unless they vary too much to be statuses."""
-    cells = [cell.strip() for cell in table.firsts(position)]
+    cells = [cell.strip() for cell in table.sampled_cells(position)]
     return cells if len(set(cells)) <= _MOST_STATUSES else []
 
 
-def _among(cells: list[str], pattern: str) -> list[str]:
+def _matching(cells: list[str], pattern: str) -> list[str]:
     known = {cell for cell in set(cells) if re.fullmatch(pattern, cell)}
     return [cell for cell in cells if cell in known]
 

@@ -27,10 +27,10 @@ _OFFSETS = {
     "+1300": "NZDT",
 }
 _OFFSET_OF = {name: offset for offset, names in _OFFSETS.items() for name in names.split()}
-_FROM_GMT = {  # as in GMT+2 and (UTC+05:30)
-    r" ?\(?(?:GMT|UTC)([-+])(\d)(?::?(\d\d))?\)?$": r" \10\2:\3",
-    r" ?\(?(?:GMT|UTC)([-+])(\d\d)(?::?(\d\d))?\)?$": r" \1\2:\3",
-    r"([-+]\d\d):$": r"\1:00",
+_GMT_TO_OFFSET = {
+    r" ?\(?(?:GMT|UTC)([-+])(\d)(?::?(\d\d))?\)?$": r" \10\2:\3",  # GMT+2 → +02:
+    r" ?\(?(?:GMT|UTC)([-+])(\d\d)(?::?(\d\d))?\)?$": r" \1\2:\3",  # (UTC+05:30) → +05:30
+    r"([-+]\d\d):$": r"\1:00",  # +02: → +02:00
 }
 _CLOCK = r"(\d:\d\d(?::\d\d(?:\.\d+)?)?(?: [AP]M)?)"
 
@@ -49,41 +49,46 @@ _MONTHS = {
     "Nov": r"nov(ember|i?embre|embro)?",
     "Dec": r"de[cz](ember|embro)?|d[ée]c(embre)?|dic(i?embre)?",
 }
+# Patterns and their replacements, applied in this order.
 _RESPELLINGS = {
-    r"[\s\x{a0}\x{202f}\x{2009}]+": " ",
+    r"[\s\x{a0}\x{202f}\x{2009}]+": " ",  # any kind of space
     r"[\x{200e}\x{200f}]": "",  # Windows puts marks of direction into dates
+    # 2024年3月14日 → 2024-3-14
     r"^(\d{4}) ?[年년./] ?(\d\d?) ?[月월./] ?(\d\d?)(?: ?[日일]|\.)?,? ?": r"\1-\2-\3 ",
-    r"^(\d\d?)\. (\d\d?)\. ": r"\1.\2.",
-    r"(?i)(\d)(?:st|nd|rd|th|er)\b": r"\1",
-    r"(?i) (?:at|um|à|às|a las|alle|om|kl\.?|de|of|-) ": " ",
+    r"^(\d\d?)\. (\d\d?)\. ": r"\1.\2.",  # 14. 3. 2024 → 14.3.2024
+    r"(?i)(\d)(?:st|nd|rd|th|er)\b": r"\1",  # 14th → 14
+    r"(?i) (?:at|um|à|às|a las|alle|om|kl\.?|de|of|-) ": " ",  # filler words
     r"(?i) uhr$": "",
-    r"(?i) (\d\d?)[.h](\d\d)\.(\d\d)$": r" \1:\2:\3",
-    r"(?i)(\d{4},?) (\d\d?)[.h](\d\d)$": r"\1 \2:\3",
-    r"(:\d\d:\d\d),(\d)": r"\1.\2",
-    r"(?i)(\d) ?([ap])\.? ?m\b\.?": r"\1 \2M",
-    r"(?i) (\d\d?) ([ap]m)": r" \1:00 \2",
+    r"(?i) (\d\d?)[.h](\d\d)\.(\d\d)$": r" \1:\2:\3",  # 9.30.15 → 9:30:15
+    r"(?i)(\d{4},?) (\d\d?)[.h](\d\d)$": r"\1 \2:\3",  # 2024 9h30 → 2024 9:30
+    r"(:\d\d:\d\d),(\d)": r"\1.\2",  # 9:30:15,5 → 9:30:15.5
+    r"(?i)(\d) ?([ap])\.? ?m\b\.?": r"\1 \2M",  # 9:30P.M. → 9:30 PM
+    r"(?i) (\d\d?) ([ap]m)": r" \1:00 \2",  # 9 PM → 9:00 PM
     r"^\pL[\pL-]+\.?,? (\d\d?\.? \pL|\pL+\.? \d|\d\d?[./]\d)": r"\1",  # a day of the week
+    # März → Mar
     **{rf"(?i)(^|[ /-])(?:{names})\.?[ /-]": rf" {month} " for month, names in _MONTHS.items()},
-    r"^(\d\d?)\. ": r"\1 ",
-    r"^(\d\d? \pL{3}), ": r"\1 ",
+    r"^(\d\d?)\. ": r"\1 ",  # 14. Mar → 14 Mar
+    r"^(\d\d? \pL{3}), ": r"\1 ",  # 14 Mar, 2024 → 14 Mar 2024
 }
 
 
 def without_zone_names(text: pa.Array) -> pa.Array:
     """Replace zone abbreviations such as PDT, and forms such as GMT+2, with fixed UTC offsets."""
     if pc.any(pc.match_substring_regex(text, r"(GMT|UTC)[-+][\d:]+\)?$")).as_py():
-        for written, usual in _FROM_GMT.items():
-            text = pc.replace_substring_regex(text, written, usual)
+        for pattern, replacement in _GMT_TO_OFFSET.items():
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    # Only the zones that occur are replaced. A zone's name ends the text, or precedes the year.
     named = text.filter(pc.match_substring_regex(text, r" [A-Z]{3,4}( \d{4})?$"))
     endings = pc.unique(pc.utf8_slice_codeunits(named, -10)).to_pylist()
-    for name in _OFFSET_OF.keys() & {word for ending in endings for word in ending.split()}:
-        written = rf"{_CLOCK} {name}( \d{{4}})?$"
-        text = pc.replace_substring_regex(text, written, rf"\1 {_OFFSET_OF[name]}\2")
+    last_words = {word for ending in endings for word in ending.split()}
+    for name in _OFFSET_OF.keys() & last_words:
+        pattern = rf"{_CLOCK} {name}( \d{{4}})?$"
+        text = pc.replace_substring_regex(text, pattern, rf"\1 {_OFFSET_OF[name]}\2")
     return text
 
 
 def in_plain_english(text: pa.Array) -> pa.Array:
     """Normalize localized dates: `14. März 2024 um 9.30 Uhr` becomes `14 Mar 2024 9:30`."""
-    for written, usual in _RESPELLINGS.items():
-        text = pc.replace_substring_regex(text, written, usual)
+    for pattern, replacement in _RESPELLINGS.items():
+        text = pc.replace_substring_regex(text, pattern, replacement)
     return pc.utf8_trim_whitespace(text)

@@ -9,13 +9,8 @@ import pyarrow.compute as pc
 
 from nearkin import ReadOptions, Vocabulary
 from nearkin_plugins.sources.tables import names, roles
-from nearkin_plugins.sources.tables.input_table import (
-    SAMPLE_ROWS,
-    Column,
-    InputTable,
-    brief,
-    is_text,
-)
+from nearkin_plugins.sources.tables.arrays import is_text
+from nearkin_plugins.sources.tables.input_table import SAMPLE_ROWS, Column, InputTable, brief
 
 # Records that hold an item's own fields, as `brand` in `brand.name` does not.
 _WRAPPER = re.compile(
@@ -24,9 +19,9 @@ _WRAPPER = re.compile(
     r"(en|de|fr|es|it|nl|pt|pl|ja|zh)([a-z]{2})?"
 )
 _NAMED_AS_TITLE = re.compile(r"(?i)tit[eluor]|name|nom|descr|label|head|名")
-_WORDS = re.compile(r"(?!https?:|\S*\d\S*$).*[^\W\d_]{2}")  # and no address or code
-_LONGEST_TITLE = 150
-_FEWEST_TITLES = 5
+_WORDS = re.compile(r"(?!https?:|\S*\d\S*$).*[^\W\d_]{2}")  # letters, and no URL or code
+_LONGEST_TITLE = 150  # characters
+_FEWEST_TITLES = 5  # for a column to be suggested
 _MOST_VARIANTS = 4  # rows that share a title, on average
 
 
@@ -36,13 +31,13 @@ def candidates(table: InputTable, columns: Sequence[Column], options: ReadOption
         return []
     if options.items_title is not None:
         return [roles.locate(table, options.items_title, "items_title")]
-    if not table.headed:
+    if not table.has_header:
         return [*range(1, len(table.names)), 0]
-    fields = ["" if column.is_nested else _telling_part(column.name) for column in columns]
+    fields = ["" if column.is_nested else _significant_part(column.name) for column in columns]
     return names.candidates("title", table.names) or names.candidates("title", fields)
 
 
-def _telling_part(name: str) -> str:
+def _significant_part(name: str) -> str:
     """The part of a dotted name to match: `name` in `item_data.name`, `title` in `title.raw`."""
     parts = name.split(".")
     if all(_WRAPPER.fullmatch(names.plain(part)) for part in parts[:-1]):
@@ -51,11 +46,14 @@ def _telling_part(name: str) -> str:
 
 
 def warnings_about_no_column(columns: Sequence[Column]) -> Iterator[str]:
-    """Names the column that looks most like titles, if any does."""
+    """Where no title column was found, suggest the column that looks most like titles, if any."""
     counts = {column.name: _count_titles(column) for column in columns}
     likely = [name for name, count in counts.items() if count >= _FEWEST_TITLES]
     if likely:
-        name = max(likely, key=lambda own: (bool(_NAMED_AS_TITLE.search(own)), counts[own]))
+        name = max(
+            likely,
+            key=lambda candidate: (bool(_NAMED_AS_TITLE.search(candidate)), counts[candidate]),
+        )
         yield (
             f"No titles were found in the items table. If the column {brief(name)} holds them, "
             f"give --items-title {shlex.quote(brief(name))}. If none does, give --items-title none."
@@ -71,16 +69,16 @@ def _count_titles(column: Column) -> int:
     return len(different) if len(different) * _MOST_VARIANTS >= len(cells) else 0
 
 
-def warnings_about_gaps(items: Vocabulary, titles: pa.Array, sold: Vocabulary) -> Iterator[str]:
+def warnings_about_gaps(items: Vocabulary, titles: pa.Array, log_ids: Vocabulary) -> Iterator[str]:
     """Warn if most of the log's items in the table have no title, as can happen with variants."""
     if not titles.null_count:
         return
-    rows = items.rows(sold)
+    rows = items.rows(log_ids)
     rows = rows[rows >= 0]
     untitled = items.ids.take(rows).filter(pc.is_null(titles.take(rows)))
     if len(untitled) > len(rows) / 2:
         yield (
-            f"{len(untitled):,} of the log's {len(sold):,} items, such as "
+            f"{len(untitled):,} of the log's {len(log_ids):,} items, such as "
             f"{brief(str(untitled[0]))}, have no title in the items table. If they are variants, "
             "give each its product's id in a column, and name that with --items-group."
         )

@@ -1,4 +1,8 @@
-"""Links variant rows and continuation rows of an items table to the product row above them."""
+"""Links the rows of an items table that depend on a row above them.
+
+A variant, such as one size of a shirt, often follows its product's row without naming it. Some
+exports also continue a product's lists, such as its tags, in rows without an id.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +13,18 @@ import pyarrow.compute as pc
 
 from nearkin import Cells, Mask, Rows
 from nearkin_plugins.sources.tables import names
-from nearkin_plugins.sources.tables.attributes import as_words
-from nearkin_plugins.sources.tables.input_table import Column, is_text
+from nearkin_plugins.sources.tables.arrays import is_text
+from nearkin_plugins.sources.tables.attributes import as_trimmed_text
+from nearkin_plugins.sources.tables.input_table import Column
 
+# The name of a column that tells products from variants, and its values for each.
 _KIND_OF_ROW = re.compile(r"item|(item|row|record|field|product)?type")
 _VARIANT = r"(?i) *(product_)?(variant|variation|sku|child|combination) *"
 _PRODUCT = r"(?i) *(product|parent) *"
-_OPTION_CODE = r"\[[A-Z]{1,2}\]"
-_RELATION = re.compile(r"(?i)(_ids|s)/\w|^_[a-z]")  # as in Odoo, and in Magento 1's `_category`
+_OPTION_CODE = r"\[[A-Z]{1,2}\]"  # as in `[S]Size=M`
+# The name of a column of related records: Odoo's `tag_ids/name`, or Magento 1's `_category`.
+_RELATION = re.compile(r"(?i)(_ids|s)/\w|^_[a-z]")
+# The name of a column that only variants fill.
 _OF_A_VARIANT = re.compile(r"(variant|variation)id(noneditable)?|option(1value|value1)")
 
 
@@ -35,13 +43,15 @@ def with_products_above(
     if is_titled.all() and not is_variant.any():
         return products
     products = np.full(len(titles), -1) if products is None else products
-    is_alone = ~is_titled & (products < 0) & (is_variant | _have_options(columns))
-    products = np.where(is_alone, _last_of(is_titled), products)
+    # An untitled variant belongs to the last titled row.
+    is_orphan = ~is_titled & (products < 0) & (is_variant | _have_options(columns))
+    products = np.where(is_orphan, _nearest_above(is_titled), products)
     if ((products >= 0) & (products != rows) & is_titled).any():
         return products  # a column ties the titled variants, so their places say nothing
-    above = _last_of(is_titled & ~is_variant)
+    # Where variants have titles too, each belongs to the last row that is marked as a product.
+    above = _nearest_above(is_titled & ~is_variant)
     follows_product = (above >= 0) & _are_marked(columns, _PRODUCT)[above]
-    is_unplaced = is_alone | (is_titled & is_variant)
+    is_unplaced = is_orphan | (is_titled & is_variant)
     return np.where(is_unplaced & follows_product, above, products)
 
 
@@ -65,25 +75,25 @@ def continuing_rows(columns: Sequence[Column], has_no_id: Mask) -> Mask:
     if not len(rows) or has_no_id[0]:  # headings would start in the first row
         return found
     has_entries = np.zeros(len(rows), bool)
-    has_more = np.zeros(len(rows), bool)
+    has_other_cells = np.zeros(len(rows), bool)
     for column in columns:
         if column.is_nested:
             return found
-        is_filled = np.asarray(as_words(column.values.take(rows)).is_valid())
+        is_filled = np.asarray(as_trimmed_text(column.values.take(rows)).is_valid())
         if Cells.is_named_as_lists(column.name) or _RELATION.search(column.name):
             has_entries |= is_filled
         else:
-            has_more |= is_filled
-    found[rows[has_entries & ~has_more]] = True
+            has_other_cells |= is_filled
+    found[rows[has_entries & ~has_other_cells]] = True
     return found
 
 
-def with_owners_above(owners: Rows, continuing: Mask) -> Rows:
+def with_items_above(item_of_row: Rows, continuing: Mask) -> Rows:
     """Each continuing row describes the item of the row that it continues."""
-    return owners[_last_of(~continuing)]
+    return item_of_row[_nearest_above(~continuing)]
 
 
-def _last_of(chosen: Mask) -> Rows:
+def _nearest_above(chosen: Mask) -> Rows:
     """For each row, the nearest `chosen` row at or above it, or -1."""
     return np.maximum.accumulate(np.where(chosen, np.arange(len(chosen)), -1))
 

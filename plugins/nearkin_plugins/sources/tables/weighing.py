@@ -28,11 +28,11 @@ def read_types(column: Column) -> pa.Array:
         normalize("NFKC", name).strip().lower() or None for name in encoded.dictionary.to_pylist()
     ]
     spellings = set(types)
-    types = [_without_stop(name, spellings) for name in types]
+    types = [_without_punctuation(name, spellings) for name in types]
     return pa.array(types, pa.large_string()).take(encoded.indices)
 
 
-def _without_stop(name: str | None, spellings: set[str | None]) -> str | None:
+def _without_punctuation(name: str | None, spellings: set[str | None]) -> str | None:
     """Strip trailing punctuation from a type such as `view.`, if the log also has `view`."""
     bare = name and name.rstrip(".,;:!。 ")
     return bare if bare in spellings else name
@@ -45,33 +45,24 @@ def weighed(
 
     Rows that are not likes, or that have no usable weight, are skipped in `row_filter`.
     """
-    weighting = Weighting(
-        options.min_weight or 0.0,
-        {name.lower(): weight for name, weight in (options.event_weight or {}).items()},
-        effects={name.lower(): effect for name, effect in (options.event_effect or {}).items()},
-        goal=options.goal and options.goal.lower(),
-    )
-    weight = log.weight
+    weighting = _weighting(options)
     effects = np.zeros(len(log), np.int8)
-    factor = None
+    type_weights = None
     if log.type is not None:
         encoded = pc.dictionary_encode(log.type.fill_null(""))
         types = encoded.dictionary.to_pylist()
-        rows = np.asarray(encoded.indices)
+        type_of_row = np.asarray(encoded.indices)
         _refuse_misspelled(types, weighting, columns["event"].origin)
-        meanings = [weighting.effect_of(name) for name in types]
-        for effect, reason in _REASONS.items():
-            has_effect = np.array([meaning is effect for meaning in meanings])
-            effects[row_filter.skip(reason, has_effect[rows])] = effect
-        ignored = [_is_ignored(name, weighting) for name in types]
-        row_filter.skip("ignored type", np.array(ignored)[rows])
+        effects = _skip_types_that_are_no_likes(types, type_of_row, weighting, row_filter)
         if weighting.by_type:
-            factors = [weighting.weight_of(name) if name else 0 for name in types]
-            factor = np.array(factors, np.float32)[rows]
+            by_type = [weighting.weight_of(name) if name else 0 for name in types]
+            type_weights = np.array(by_type, np.float32)[type_of_row]
+
+    weight = log.weight
     if "weight" in columns and names.is_quantity(columns["weight"].name):
         effects[row_filter.kept & (weight < 0)] = Effect.RETURN
-    if factor is not None:
-        row_filter.skip("event type without a weight", ~(factor > 0))
+    if type_weights is not None:
+        row_filter.skip("event type without a weight", ~(type_weights > 0))
         weight = np.where(np.isnan(weight), np.float32(1), weight)  # a view has no quantity
     row_filter.skip("no weight", np.isnan(weight))
     is_low = weight < np.float32(weighting.minimum)
@@ -79,9 +70,34 @@ def weighed(
     row_filter.skip("negative weight", weight < 0)
     row_filter.skip("zero weight", weight == 0)
     row_filter.skip("below the minimum weight", is_low)
-    if factor is not None:
-        weight = weight * factor
+    if type_weights is not None:
+        weight = weight * type_weights
     return replace(log, weight=weight, weighting=weighting), effects
+
+
+def _weighting(options: ReadOptions) -> Weighting:
+    """The options' weighting, with event types in lower case as `read_types` gives them."""
+    return Weighting(
+        options.min_weight or 0.0,
+        {name.lower(): weight for name, weight in (options.event_weight or {}).items()},
+        effects={name.lower(): effect for name, effect in (options.event_effect or {}).items()},
+        goal=options.goal and options.goal.lower(),
+    )
+
+
+def _skip_types_that_are_no_likes(
+    types: list[str], type_of_row: Rows, weighting: Weighting, row_filter: RowFilter
+) -> Rows:
+    """Skip dislikes, returns, ignored types and the like. Returns each row's `Effect`."""
+    effects = np.zeros(len(type_of_row), np.int8)
+    effect_of_type = [weighting.effect_of(name) for name in types]
+    for effect, reason in _REASONS.items():
+        has_effect = np.array([of_type is effect for of_type in effect_of_type])
+        skipped = row_filter.skip(reason, has_effect[type_of_row])
+        effects[skipped] = effect
+    is_ignored = np.array([_is_ignored(name, weighting) for name in types])
+    row_filter.skip("ignored type", is_ignored[type_of_row])
+    return effects
 
 
 def with_types(log: Interactions, row_filter: RowFilter, origin: str) -> Interactions:
@@ -107,11 +123,12 @@ def _is_ignored(name: str, weighting: Weighting) -> bool:
 
 
 def _refuse_misspelled(types: list[str], weighting: Weighting, origin: str) -> None:
+    """Refuse a flag whose event type is not in the log, but is close to one that no flag names."""
     flags = {"--event-effect": weighting.effects, "--event-weight": weighting.by_type}
     unnamed = [name for name in types if not any(name in named for named in flags.values())]
     for flag, named in flags.items():
         for name in named:
-            near = [] if name in types else get_close_matches(name, unnamed, 1, 0.8)
+            near = [] if name in types else get_close_matches(name, unnamed, n=1, cutoff=0.8)
             if near:
                 raise InputError(
                     f"{origin} has no event of the type {name}, which {flag} names. "
