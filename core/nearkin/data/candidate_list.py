@@ -1,4 +1,7 @@
-"""A list that the caller already has, such as a search engine's results."""
+"""A list of items that a caller sends to be reranked, such as a search engine's results.
+
+The list comes from outside, so its ids and values are checked here, once.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -46,8 +49,10 @@ class CandidateList:
         _check_ids(ids)
         total = sum(map(len, values))
         columns = _columns(values, values[0]) if total else {}
-        if total > sum(len(ids) - column.count(None) for column in columns.values()):
-            columns = _columns(values, {name for own in values for name in own})
+        # Usually the first candidate has every name, which spares a pass over all of them.
+        in_columns = sum(len(ids) - column.count(None) for column in columns.values())
+        if total > in_columns:
+            columns = _columns(values, {name for of_candidate in values for name in of_candidate})
         return cls(ids, {name: _numbers(name, column) for name, column in columns.items()})
 
     def __len__(self) -> int:
@@ -56,7 +61,7 @@ class CandidateList:
 
 def _check_ids(ids: Sequence[str]) -> None:
     if all(ids) and "\0" not in "".join(ids) and max(map(len, ids), default=0) <= SURELY_SHORT:
-        return
+        return  # the quick check passed; the loop below only finds which id is at fault
     for place, item in enumerate(ids):
         if not item:
             raise InputError(f"candidates[{place}].id is empty. Give an id.")
@@ -75,7 +80,7 @@ def _columns(
         )
     if not all(0 < len(name) <= _LONGEST_NAME for name in names):
         raise InputError(f"candidates must name each value, in 1 to {_LONGEST_NAME} characters.")
-    return {name: [own.get(name) for own in values] for name in sorted(names)}
+    return {name: [of_candidate.get(name) for of_candidate in values] for name in sorted(names)}
 
 
 def _numbers(name: str, column: list[float | None]) -> Floats:
@@ -83,7 +88,8 @@ def _numbers(name: str, column: list[float | None]) -> Floats:
         numbers = np.array(column, np.float64)
     except (TypeError, ValueError):
         raise InputError(f"candidates has a value of {name} that is no number.") from None
-    for place in (~(np.abs(numbers) <= LARGEST_VALUE)).nonzero()[0].tolist():
+    is_in_range = np.abs(numbers) <= LARGEST_VALUE  # false for NaN, which None has become
+    for place in (~is_in_range).nonzero()[0].tolist():
         if column[place] is not None:
             raise InputError(
                 f"candidates[{place}].values.{name} is {numbers[place]:g}. Give a number within "

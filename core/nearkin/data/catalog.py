@@ -1,4 +1,8 @@
-"""A table of attributes: what is known of items, or of users, besides their events."""
+"""A table of attributes: what is known of items, or of users, besides their events.
+
+The table also decides which items are on offer, and so may be recommended. An upsert is a later
+change to one row, which comes from the event log.
+"""
 
 import json
 from collections import Counter
@@ -46,10 +50,10 @@ class Catalog:
     _: KW_ONLY
     vector: str = ""  # the name of the column that held `vectors`
     vectors: Floats | None = None  # (items, any), from the user's own model; zero for none
-    text_vectors: Floats | None = None  # what could not be read, and why
+    text_vectors: Floats | None = None  # (items, any), from a text encoder, for search
     warnings: tuple[str, ...] = ()  # about what could not be read
     changes: pa.Table = field(default_factory=ITEMS.empty_table)  # the upserts made before training
-    # upserts that later table changes override
+    # The upserted values that a later change of the table has overridden.
     superseded: Superseded = field(default_factory=dict)
     partial: bool = False  # it only describes, so trained items outside it are on offer too
     columns: Mapping[str, str] = field(default_factory=dict)  # the file's id, title and group
@@ -57,7 +61,7 @@ class Catalog:
     log_column: str | None = None  # a log column that holds these ids, but was not read as the item
 
     def admits(self, item: str, upserted: Mapping[str, Any]) -> bool:
-        """Whether an id outside the table is on offer, given its upserted values that stand."""
+        """Whether an id outside the table is on offer, given the values upserted for it."""
         if self.partial:
             return True
         if "title" in self.attributes.column_names:
@@ -70,21 +74,25 @@ class Catalog:
         offered = self.covers(trained)
         if self.statuses:
             offered &= ~self.are_withdrawn(self.items.rows(trained))
-            rows = trained.rows(self.changes["item"])
-            changes = self.changes.filter(rows >= 0)
-            places = self.items.rows(changes["item"])
-            withdrawn = self.are_withdrawn(places, changes["attributes"].to_pylist())
-            rows = rows[rows >= 0]
-            offered[rows] = self.covers(trained)[rows] & ~withdrawn
+            # An upsert may have changed a status, so the upserted items are judged again.
+            upserted = trained.rows(self.changes["item"])
+            changes = self.changes.filter(upserted >= 0)
+            upserted = upserted[upserted >= 0]
+            table_rows = self.items.rows(changes["item"])
+            withdrawn = self.are_withdrawn(table_rows, changes["attributes"].to_pylist())
+            offered[upserted] = self.covers(trained)[upserted] & ~withdrawn
         return offered
 
     def are_withdrawn(self, rows: Rows, changes: Sequence[str] = ()) -> Mask:
-        """Whether their statuses take these rows off offer, under any changes in JSON."""
+        """Whether each row's status, such as `draft`, takes it off offer. The row -1 has none.
+
+        `changes` holds each row's upserted attributes as JSON, if any row has some.
+        """
         if not self.statuses or not changes:
             return np.asarray(np.append(self.withdrawn, False)[rows])
         table = replace(self, attributes=self.attributes.select(self.statuses))
         described = table.described(rows, changes)
-        statuses = ({name: own[name] for name in self.statuses} for own in described)
+        statuses = ({name: attributes[name] for name in self.statuses} for attributes in described)
         return np.fromiter(map(is_withdrawn, statuses), bool)
 
     @cached_property
@@ -106,7 +114,7 @@ class Catalog:
         return offered
 
     def without(self, gone: Mask) -> Self:
-        """Without some rows. It must have no vectors."""
+        """The table without the rows in `gone`. The table must have no vectors."""
         if not gone.any():
             return self
         kept = Vocabulary(self.items.ids.filter(~gone))
@@ -132,7 +140,7 @@ class Catalog:
 
     @cached_property
     def dates(self) -> set[str]:
-        """The attributes that hold them."""
+        """The names of the attributes that hold dates."""
         texts = (name for name in self.quantities if not self.holds_numbers(name))
         return {name for name in texts if kind_of(self.attributes[name]) == "dates"}
 
@@ -144,7 +152,7 @@ class Catalog:
     def _as_read(self, attribute: str, value: Value) -> Value:
         if attribute in self.dates and isinstance(value, str | float):
             return as_day(value) or value
-        if isinstance(value, tuple) and attribute in self._marks_in_entries:
+        if isinstance(value, tuple) and attribute in self._separators_inside_entries:
             texts = [one_as_typed(entry) for entry in value if isinstance(entry, str)]
             return tuple(texts) if len(texts) == len(value) else value
         if not isinstance(value, str) or attribute not in self.attributes.column_names:
@@ -153,19 +161,21 @@ class Catalog:
         if self.holds_numbers(attribute):
             number = quantity(value)
             return value if number is None else number
-        if attribute in self._marks_in_entries:
-            return lists.entries_of(value, self._marks_in_entries[attribute])
+        if attribute in self._separators_inside_entries:
+            return lists.entries_of(value, self._separators_inside_entries[attribute])
         return value
 
     @cached_property
-    def _marks_in_entries(self) -> dict[str, str]:
-        """For each attribute of lists, the separators that do not part its entries."""
+    def _separators_inside_entries(self) -> dict[str, str]:
+        """For each attribute of lists, the separators that occur inside its entries."""
         found = {}
         for name, column in zip(self.attributes.column_names, self.attributes.columns, strict=True):
             if pa.types.is_list(column.type):
                 entries = pc.list_flatten(column[:_BLOCK])
                 inside = [
-                    m for m in lists.SEPARATORS if pc.any(pc.match_substring(entries, m)).as_py()
+                    mark
+                    for mark in lists.SEPARATORS
+                    if pc.any(pc.match_substring(entries, mark)).as_py()
                 ]
                 found[name] = "".join(inside)
         return found
@@ -179,12 +189,14 @@ class Catalog:
         return title
 
     def described(self, rows: Rows, changes: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
-        """The attributes of these rows, under any changes in JSON. -1 is an item that it lacks."""
-        for top in range(0, len(rows), _BLOCK):
-            block = rows[top : top + _BLOCK]
-            own = self.attributes
-            found = own.take(pa.array(block, mask=block < 0)).to_pylist() if own.columns else None
-            for place, attributes in enumerate(found or [{} for _ in block], top):
+        """Yield each row's attributes, overlaid with its JSON in `changes`. The row -1 has none."""
+        for start in range(0, len(rows), _BLOCK):
+            block = rows[start : start + _BLOCK]
+            if self.attributes.columns:
+                records = self.attributes.take(pa.array(block, mask=block < 0)).to_pylist()
+            else:
+                records = [{} for _ in block]
+            for place, attributes in enumerate(records, start):
                 yield attributes | json.loads(changes[place]) if changes else attributes
 
     def lacks(self) -> str | None:
@@ -192,11 +204,7 @@ class Catalog:
         texts = [name for name in self.attributes.column_names if name not in self.quantities]
         rows = np.arange(0, len(self.items), len(self.items) // _SAMPLE + 1)
         for name in texts:
-            sample = self.attributes[name].take(rows).to_pylist()
-            counts = Counter(
-                word for text in sample if text for word in set(words(prose(str(text))))
-            )
-            if any(1 < count < len(sample) for count in counts.values()):
+            if _has_distinguishing_word(self.attributes[name].take(rows).to_pylist()):
                 return None
         if self.vector or len(self.items) < _FEWEST_COMPARED:
             return None
@@ -207,7 +215,7 @@ class Catalog:
         )
 
     def unread(self) -> Iterator[str]:
-        """A warning for each attribute of quantities in which some texts stand for none."""
+        """A warning for each mostly numeric attribute in which some texts could not be parsed."""
         for name, numbers in self.quantities.items():
             texts = self.attributes[name].filter(np.isnan(numbers)).drop_null()
             if len(texts):
@@ -224,3 +232,11 @@ class Catalog:
     @cached_property
     def terms(self) -> Terms:
         return self.reader.read(self.described(np.arange(len(self.items))), self.vectors)
+
+
+def _has_distinguishing_word(texts: list[Any]) -> bool:
+    """Whether some word is in several of the texts, but not in all."""
+    texts_with_word = Counter[int]()
+    for text in filter(None, texts):
+        texts_with_word.update(set(words(prose(str(text)))))
+    return any(1 < count < len(texts) for count in texts_with_word.values())

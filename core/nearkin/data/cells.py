@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.arrays import Mask, Rows
-from nearkin.data import lists, typed
+from nearkin.data import list_detection, lists, typed
 from nearkin.data.numerals import Numerals
 from nearkin.data.quantities import are_quantities
 
@@ -31,7 +31,7 @@ class Cells:
 
     @classmethod
     def of(cls, column: pa.Array | pa.ChunkedArray, *, words: bool = False) -> Self:
-        """With `words`, only what cannot be a word marks a gap."""
+        """Encode a column. With `words`, markers such as `None` and `NA` are kept as real words."""
         coded = pc.dictionary_encode(column, null_encoding="encode")
         if isinstance(coded, pa.ChunkedArray):
             coded = coded.combine_chunks()
@@ -39,13 +39,18 @@ class Cells:
 
     @staticmethod
     def trimmed(texts: pa.Array, *, words: bool = False) -> pa.Array:
-        """Without padding, and null for a gap."""
+        """The texts without surrounding spaces, and with null for each gap."""
         texts = pc.utf8_trim_whitespace(texts)
         gaps = _GAPS_AMONG_WORDS if words else _GAPS
         spellings = {spell(gap) for gap in gaps for spell in (str, str.upper, str.title)}
-        spellings |= set() if words else {"NaN", "NaT"}
-        is_gap = np.array(pc.less_equal(pc.binary_length(texts), _LONGEST_GAP).fill_null(False))
-        is_gap[is_gap] = np.asarray(pc.is_in(texts.filter(is_gap), pa.array(spellings, texts.type)))
+        if not words:
+            spellings |= {"NaN", "NaT"}
+        # Only the short texts are looked up, which is faster.
+        is_short = np.array(pc.less_equal(pc.binary_length(texts), _LONGEST_GAP).fill_null(False))
+        is_gap = np.zeros(len(texts), bool)
+        is_gap[is_short] = np.asarray(
+            pc.is_in(texts.filter(is_short), pa.array(spellings, texts.type))
+        )
         return pc.if_else(is_gap, None, texts) if is_gap.any() else texts
 
     @staticmethod
@@ -54,9 +59,9 @@ class Cells:
 
     @staticmethod
     def bare_ids(ids: pa.Array) -> pa.Array:
-        """Without what exports add or lose: case, leading zeros, `.0`, signs, Shopify's prefix."""
+        """The ids without what exports add or lose: case, leading zeros, `.0`, signs, a prefix."""
         ids = pc.utf8_lower(pc.utf8_normalize(ids, "NFKC"))
-        ids = pc.replace_substring_regex(ids, r"^gid://.*/|[.,]0{1,2}$", "")
+        ids = pc.replace_substring_regex(ids, r"^gid://.*/|[.,]0{1,2}$", "")  # Shopify's gid
         return pc.utf8_ltrim(pc.replace_substring_regex(ids, r"[^\pL\pN]", ""), "0")
 
     @property
@@ -64,7 +69,7 @@ class Cells:
         return np.asarray(self.texts.is_valid())
 
     def matching(self, pattern: str) -> Mask:
-        """Which of `texts` match as a whole. A gap does."""
+        """Which of `texts` match the pattern as a whole. A gap counts as a match."""
         return np.asarray(pc.match_substring_regex(self.texts, f"^({pattern})$").fill_null(True))
 
     @cached_property
@@ -77,9 +82,9 @@ class Cells:
 
     @staticmethod
     def is_named_as_lists(name: str) -> bool:
-        return lists.is_named_as_lists(name)
+        return list_detection.is_named_as_lists(name)
 
     def as_lists(self, name: str) -> pa.Array | None:
         """The entries of each of `texts`, if the column of this name holds lists."""
-        separator = lists.find_separator(name, self.texts)
+        separator = list_detection.find_separator(name, self.texts)
         return None if separator is None else lists.split(self.texts, separator)

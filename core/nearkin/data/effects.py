@@ -25,7 +25,8 @@ def standing(pairs: Rows, effects: Rows, families: Rows | None = None) -> Mask:
     pair.
     """
     order = np.argsort(pairs, kind="stable")
-    groups = np.cumsum(np.diff(pairs[order], prepend=pairs[order[:1]]) != 0)
+    starts_pair = np.diff(pairs[order], prepend=pairs[order[:1]]) != 0
+    groups = np.cumsum(starts_pair)
     effects = effects[order]
     families = np.zeros_like(effects) if families is None else families[order]
     stands = effects < Effect.RETURN
@@ -48,4 +49,5 @@ def _taken_back(groups: Rows, events: Mask, undos: Mask) -> Mask:
     above the last group's, so that one pass serves all.
     """
     heights = np.cumsum(events.astype(np.int64) - undos) + groups * len(groups)
-    return np.asarray(events & (np.minimum.accumulate(heights[::-1])[::-1] < heights))
+    lowest_from_here_on = np.minimum.accumulate(heights[::-1])[::-1]
+    return np.asarray(events & (lowest_from_here_on < heights))

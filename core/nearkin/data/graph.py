@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -15,7 +14,7 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.histories import Histories
 from nearkin.data.interactions import Interactions
-from nearkin.data.sorting import sort_with_order, starts_of
+from nearkin.data.pair_sums import sum_pairs
 from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale
@@ -38,7 +37,7 @@ class Graph:
     directed: bool = False
     _: KW_ONLY
     catalog: Catalog = field(default_factory=Catalog)  # it may name items that nobody has used
-    user_table: Catalog = field(default_factory=Catalog)  # and this, users without events
+    user_table: Catalog = field(default_factory=Catalog)  # it may name users without events
     events: Callable[[], Histories] | None = None  # makes `histories` when they are asked for
     anonymous: Histories | None = None  # the baskets that have no user
     ranks: Ranks = ALONE  # the other ranks have the same items, but other users
@@ -49,7 +48,7 @@ class Graph:
         """The user-item graph of a log."""
         log = log.aligned()
         shape = len(log.users), len(log.items)
-        matrix, times = _sum_pairs(log.user, log.item, log.weight, log.time, shape)
+        matrix, times = sum_pairs(log.user, log.item, log.weight, log.time, shape)
         graph = cls(log.users, log.items, matrix, times, events=partial(Histories.of, log))
         if log.user_table is not None:
             graph = replace(graph, user_table=log.user_table)
@@ -67,7 +66,7 @@ class Graph:
         nodes = edges.users.union(edges.items)
         source = nodes.rows(edges.users)[edges.user]
         target = nodes.rows(edges.items)[edges.item]
-        matrix, _ = _sum_pairs(source, target, edges.weight, None, (len(nodes), len(nodes)))
+        matrix, _ = sum_pairs(source, target, edges.weight, None, (len(nodes), len(nodes)))
         if not directed and (matrix != matrix.T).nnz:  # a symmetric one has each edge both ways
             matrix = sparse.csr_array(matrix + matrix.T - sparse.diags_array(matrix.diagonal()))
             matrix.sort_indices()
@@ -105,12 +104,12 @@ class Graph:
 
     @cached_property
     def unsold(self) -> Vocabulary:
-        """The catalog's items that the graph lacks."""
+        """The catalog's items that have no events, and so are not in the graph."""
         return Vocabulary(self.catalog.items.ids.filter(self.items.rows(self.catalog.items) < 0))
 
     @property
     def sold_and_unsold(self) -> pa.Array:
-        """The ids of all its items and the catalog's, in the order of a version's rows."""
+        """The ids of the graph's items and then of `unsold`: the order of a version's rows."""
         return pa.concat_arrays([self.items.ids, self.unsold.ids])
 
     @cached_property
@@ -124,7 +123,7 @@ class Graph:
 
     @property
     def words(self) -> sparse.csr_array:
-        """(items, any): what the catalog says of each, as TF-IDF in a row of length 1, or 0."""
+        """(items, any): each item's text as a TF-IDF row of unit length, or zeros for no text."""
         return self.texts.take(np.arange(len(self.items)))
 
     @property
@@ -135,7 +134,7 @@ class Graph:
 
     @property
     def pairs(self) -> Histories:
-        """`matrix`, as the summed view of the histories."""
+        """`matrix` as histories: each user's distinct items, without order."""
         return Histories(self.matrix.indptr, self.matrix.indices, self.matrix.data, self.times)
 
     def scaled(self, scale: Scale, users: Rows | None = None) -> sparse.csr_array:
@@ -160,52 +159,3 @@ class Graph:
         import dgl
 
         return dgl.from_scipy(sparse.coo_matrix(self.adjacency), eweight_name="weight")
-
-
-def _sum_pairs(
-    rows: Rows, columns: Rows, weights: Floats, times: Floats | None, shape: tuple[int, int]
-) -> tuple[sparse.csr_array, Floats | None]:
-    order, column = _sorted(rows, columns, shape)
-    indptr = starts_of(rows, shape[0])
-    first = np.ones(len(order) + 1, bool)  # whether an event is the first of its pair
-    first[1:-1] = column[1:] != column[:-1]
-    first[indptr] = True
-    repeats = np.flatnonzero(~first)
-    first = first[:-1]
-    pair = repeats - np.arange(1, len(repeats) + 1)  # the pair that each repeat belongs to
-    opens = np.diff(pair, prepend=-1) > 0
-    repeated = pair[opens]
-    group = np.cumsum(opens) - 1
-    firsts = order[first]
-    others = order[repeats]
-
-    def per_pair(values: Floats, combine: np.ufunc) -> Floats:
-        combined: Floats = values[firsts]
-        # Summing in float64 hides the order of the events from a float32 result.
-        several = combined[repeated].astype(np.float64)
-        combine.at(several, group, values[others].astype(np.float64))
-        combined[repeated] = several
-        return combined
-
-    with ThreadPoolExecutor(1) as beside:  # both mostly wait for memory
-        latest = None if times is None else beside.submit(per_pair, times, np.maximum)
-        summed = per_pair(weights, np.add).astype(np.float32, copy=False)
-        index = sparse.get_index_dtype(maxval=max(len(firsts), *shape))
-        indptr = (indptr - np.searchsorted(repeats, indptr)).astype(index)
-        matrix = sparse.csr_array((summed, column[first].astype(index, copy=False), indptr), shape)
-    return matrix, latest.result() if latest else None
-
-
-def _sorted(rows: Rows, columns: Rows, shape: tuple[int, int]) -> tuple[Rows, Rows]:
-    """The order of the events by row and then by column, and their columns in that order."""
-    column_bits = shape[1].bit_length()
-    if shape[0].bit_length() + column_bits + len(rows).bit_length() < 64:
-        pairs = rows.astype(np.int64)
-        pairs <<= column_bits
-        pairs |= columns
-        order = sort_with_order(pairs)
-        pairs &= (1 << column_bits) - 1
-        return order, pairs.astype(np.int32)
-    by_column = sort_with_order(columns.astype(np.int64))
-    order = by_column[sort_with_order(rows[by_column].astype(np.int64))]
-    return order, columns[order]

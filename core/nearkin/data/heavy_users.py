@@ -54,10 +54,10 @@ class HeavyUsers:
         """Keep each heavy user's latest `limit` events. Earlier ones only mark items as seen."""
         if not self.count:
             return log
-        theirs = np.flatnonzero(self._own_events(log))
-        ties = [log.weight[theirs], lots(log.items)[log.item[theirs]]]
-        moments = [column[theirs] for column in reversed(log.moments)]
-        latest_first = theirs[np.lexsort([*ties, *moments])][::-1]
+        heavy_events = np.flatnonzero(self._is_heavy_event(log))
+        tie_breakers = [log.weight[heavy_events], lots(log.items)[log.item[heavy_events]]]
+        moments = [column[heavy_events] for column in reversed(log.moments)]
+        latest_first = heavy_events[np.lexsort([*tie_breakers, *moments])][::-1]
         is_surplus = np.zeros(len(log), bool)
         is_surplus[latest_first] = earlier_alike(log.user[latest_first]) >= self.limit
         marks = log.marks
@@ -71,7 +71,7 @@ class HeavyUsers:
         """The log without heavy users, who must not move the split or dominate validation."""
         if not self.count:
             return log
-        return log.select(~self._own_events(log)).aligned()
+        return log.select(~self._is_heavy_event(log)).aligned()
 
-    def _own_events(self, log: Interactions) -> Mask:
+    def _is_heavy_event(self, log: Interactions) -> Mask:
         return np.asarray((self.ids.rows(log.users) >= 0)[log.user])

@@ -22,9 +22,10 @@ COLUMNS = "items", "weights", "times", "steps", "baskets", "types", "effects", "
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """The events of several people, in columns. Each person's lie together, oldest first.
+    """The events of several people, in columns. Each person's events lie together, oldest first.
 
     A step is one moment: a click, or all the items of a basket. Its events have no order.
+    The summed view has no steps at all, and one event for each of a person's distinct items.
     """
 
     starts: Rows  # (people + 1,): where each person's events begin
@@ -40,27 +41,29 @@ class Histories:
 
     @classmethod
     def of(cls, log: Interactions) -> "Histories":
-        """A history for each user of a log. Where it has no order, each is one step."""
+        """A history for each user of a log. In a log without order, each history is one step."""
         order = history_order(log)
         starts = starts_of(log.user, len(log.users))
         names = log.weighting.types[:TYPES_TOLD_APART]
         types = None if log.type is None or len(names) < 2 else log.weighting.codes(log.type)[order]
         return cls(
-            starts,
-            log.item[order],
-            log.weight[order],
-            None if log.time is None else log.time[order],
-            _steps(starts, *(moments[order] for moments in log.moments)),
-            None if log.basket is None else log.basket[order],
-            types,
-            None if log.effect is None else log.effect[order],
-            () if types is None else names,
-            None if types is None else log.weighting.families(log.type, log.effects)[order],
+            starts=starts,
+            items=log.item[order],
+            weights=log.weight[order],
+            times=None if log.time is None else log.time[order],
+            steps=_steps(starts, *(moments[order] for moments in log.moments)),
+            baskets=None if log.basket is None else log.basket[order],
+            types=types,
+            effects=None if log.effect is None else log.effect[order],
+            type_names=() if types is None else names,
+            families=None
+            if types is None
+            else log.weighting.families(log.type, log.effects)[order],
         )
 
     @classmethod
     def of_sessions(cls, sessions: Sequence[Rows]) -> "Histories":
-        """Items that were each used once, one after the other, just now."""
+        """A history for each list of items, as if they were used one after the other just now."""
         starts = np.array([0, *accumulate(map(len, sessions))])
         items = np.concatenate(sessions)
         size = len(items)
@@ -68,14 +71,16 @@ class Histories:
 
     @classmethod
     def stacked(cls, parts: Sequence["Histories"]) -> "Histories":
-        """The people of each part, one after another. Their steps are yet to be counted."""
+        """The people of each part, one after another. `counted_from` then renumbers the steps."""
         names = [name for name in COLUMNS if getattr(parts[0], name) is not None]
-        columns: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in names}
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+        }
         starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()
         return replace(parts[0], starts=starts, **columns)
 
     def counted_from(self, last: int) -> "Histories":
-        """With the steps numbered anew, as if they followed that one."""
+        """The histories with their steps renumbered, to follow the step number `last`."""
         if self.steps is None:
             return self
         return replace(self, steps=_steps(self.starts, self.steps).astype(np.int64) + last)
@@ -85,12 +90,12 @@ class Histories:
 
     @cached
     def lengths(self) -> Rows:
-        """(people,)"""
+        """(people,): each person's number of events."""
         return self.starts[1:] - self.starts[:-1]
 
     @cached
     def people(self) -> Rows:
-        """Whose each event is."""
+        """(events,): the person to whom each event belongs."""
         return np.arange(len(self), dtype=np.int32).repeat(self.lengths)
 
     @property
@@ -99,18 +104,18 @@ class Histories:
         return self.people if self.steps is None else self.steps
 
     def take(self, people: Rows) -> "Histories":
-        """Those of these people. -1 stands for someone without events."""
+        """The histories of these people. -1 stands for someone without events."""
         starts = self.starts[people]
         return self.between(starts, np.where(people < 0, starts, self.starts[people + 1]))
 
     def of_one(self, person: int) -> "Histories":
-        """One person's, several times as fast as `take`. -1 stands for someone without events."""
+        """As `take` for one person, and several times as fast."""
         if person < 0:
             return self.of_run(0, 0)
         return self.of_run(self.starts.item(person), self.starts.item(person + 1))
 
     def of_run(self, start: int, end: int) -> "Histories":
-        """These events, as one person's."""
+        """The events from `start` up to `end`, as one person's history."""
         run = slice(start, end)
         return Histories(
             np.array([0, end - start], np.int64),
@@ -140,11 +145,14 @@ class Histories:
         return self.where(np.asarray(self.effects == effect))
 
     def in_order(self) -> "Histories":
-        """With steps. In a summed view, only the times can give them."""
-        return self.then(self.where(self.items < 0)) if self.steps is None else self
+        """The histories with steps. A summed view gets them from its times."""
+        if self.steps is not None:
+            return self
+        no_events = self.where(self.items < 0)
+        return self.then(no_events)
 
     def latest(self, count: int) -> "Histories":
-        """At most so many events of each person."""
+        """Each person's latest `count` events."""
         if len(self.items) <= count or self.lengths.max() <= count:
             return self
         ordered = self.in_order()
@@ -152,12 +160,16 @@ class Histories:
         return ordered.between(np.maximum(ordered.starts[:-1], ends - count), ends)
 
     def then(self, later: "Histories") -> "Histories":
-        """Each history, continued by the same person's in `later`. Times, if any, decide first."""
+        """Continue each person's history with their events in `later`.
+
+        If both have times, the events are merged in the order of time.
+        """
         both = self, later
         are_later = np.arange(len(self.items) + len(later.items)) >= len(self.items)
         moments: list[Any] = [are_later, np.concatenate([self.step, later.step])]
         if self.times is not None and later.times is not None:
             moments.insert(0, np.concatenate([self.times, later.times]))
+        # `moments` are the sort keys within a person, the most significant first.
         people = [np.concatenate([self.people, later.people])] if len(self) > 1 else []
         order = np.lexsort((*reversed(moments), *people))
         starts = self.starts + later.starts
@@ -201,6 +213,7 @@ class Histories:
         return np.zeros(len(self.items), np.int8) if self.types is None else self.types
 
     def _with(self, starts: Rows, events: Rows) -> "Histories":
+        """The events at these positions, divided among people by `starts`."""
         columns = ((name, getattr(self, name)) for name in COLUMNS)
         taken = {name: column.take(events) for name, column in columns if column is not None}
         return replace(self, starts=starts, **taken)

@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.context import ContextColumn, normalized
-from nearkin.data.timeline import beside_their_items, on_timeline
+from nearkin.data.effects import Effect
+from nearkin.data.timeline import on_timeline, redate_early_strays
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Scale, Weighting
 from nearkin.errors import InputError
 from nearkin.ranks import ALONE, Ranks
 
-_NUMBERS = "weight", "time", "order", "basket", "effect"
-_TEXTS = "type", "id"
+_NUMERIC_COLUMNS = "weight", "time", "order", "basket", "effect"
+_TEXT_COLUMNS = "type", "id"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,10 @@ class Interactions:
         items, item_rows = Vocabulary.encode(item)
         weights = np.asarray(np.ones(len(user_rows)) if weight is None else weight, np.float32)
         times = None if time is None else np.asarray(time, np.float64)
-        if any(len(c) != len(user_rows) for c in (item_rows, weights, times) if c is not None):
+        lengths = {
+            len(column) for column in (user_rows, item_rows, weights, times) if column is not None
+        }
+        if len(lengths) > 1:
             raise InputError("The columns differ in length. Give one entry for each event.")
         if not np.all(np.isfinite(weights) & (weights > 0)):
             raise InputError("A weight is not a number above zero. Leave such events out.")
@@ -95,8 +99,8 @@ class Interactions:
         """Only these events, and only the users and items that they name."""
         users, user = self.users.compact(self.user[keep])
         items, item = self.items.compact(self.item[keep])
-        numbers = {name: column[keep] for name, column in self._columns(_NUMBERS).items()}
-        texts = {name: column.filter(keep) for name, column in self._columns(_TEXTS).items()}
+        numbers = {name: column[keep] for name, column in self._columns(_NUMERIC_COLUMNS).items()}
+        texts = {name: column.filter(keep) for name, column in self._columns(_TEXT_COLUMNS).items()}
         shown = None if self.shown is None else self.shown.filter(keep)
         context = {name: column.take(keep) for name, column in self.context.items()}
         columns: dict[str, Any] = numbers | texts | {"context": context, "shown": shown}
@@ -115,15 +119,14 @@ class Interactions:
         items = Vocabulary.union(*(log.items for log in logs))
         columns: dict[str, Any] = {
             name: np.concatenate([getattr(log, name) for log in logs])
-            for name in self._columns(_NUMBERS)
+            for name in self._columns(_NUMERIC_COLUMNS)
             if name != "effect"
         }
-        texts = set(self._columns(_TEXTS))
+        text_names = set(self._columns(_TEXT_COLUMNS))
         if any(log.type is not None and log.type.null_count < len(log) for log in others):
-            texts.add("type")  # it tells what a return takes back
-        for name in texts:
-            parts = (log._columns(_TEXTS).get(name, pa.nulls(len(log))) for log in logs)
-            columns[name] = pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
+            text_names.add("type")  # the type tells what a return takes back
+        for name in text_names:
+            columns[name] = pa.concat_arrays([log._text_column(name) for log in logs])
         columns["context"] = {
             name: ContextColumn.joined(log._context_column(name) for log in logs)
             for name in self.context
@@ -139,7 +142,8 @@ class Interactions:
 
     def marks_apart(self) -> Self:
         """Move the events whose effect is not `LIKE` into `marks`, and drop the `effect` column."""
-        if (marked := self.effects != 0).any():
+        marked = self.effects != Effect.LIKE
+        if marked.any():
             return replace(self.select(~marked), marks=self.select(marked), effect=None)
         return replace(self, effect=None)
 
@@ -168,17 +172,20 @@ class Interactions:
 
     def on_timeline(self) -> Self:
         """With long empty stretches shortened, so that no stray time ages an item or the log."""
-        if (times := self.all_times) is None:
+        times = self.all_times
+        if times is None:
             return self
         log = self.aligned()
         ranks = self.ranks
         moved = on_timeline(times, ranks)
-        guests = log.anonymous
-        if guests is None or guests.time is None:
-            return replace(log, time=beside_their_items(moved, times, log.item, ranks))
-        items = np.append(log.item, log.items.rows(guests.items)[guests.item]) + 1
-        own, theirs = np.split(beside_their_items(moved, times, items, ranks), [len(log)])
-        return replace(log, time=own, anonymous=replace(guests, time=theirs))
+        anonymous = log.anonymous
+        if anonymous is None or anonymous.time is None:
+            return replace(log, time=redate_early_strays(moved, times, log.item, ranks))
+        anonymous_items = log.items.rows(anonymous.items)[anonymous.item]
+        items = np.append(log.item, anonymous_items) + 1  # an unknown item, -1, becomes row 0
+        moved = redate_early_strays(moved, times, items, ranks)
+        of_users, of_anonymous = np.split(moved, [len(log)])
+        return replace(log, time=of_users, anonymous=replace(anonymous, time=of_anonymous))
 
     def rescaled(self, scale: Scale) -> Self:
         """The same events with new weights. The scale is recorded, and serving applies it too."""
@@ -186,8 +193,13 @@ class Interactions:
         weighting = replace(self.weighting, scales=(*self.weighting.scales, scale))
         return replace(self, weight=weight, weighting=weighting)
 
+    def _text_column(self, name: str) -> pa.Array:
+        column = getattr(self, name)
+        return (pa.nulls(len(self)) if column is None else column).cast(pa.large_string())
+
     def _context_column(self, name: str) -> ContextColumn:
         return self.context.get(name) or ContextColumn.blank(len(self))
 
     def _columns(self, names: tuple[str, ...]) -> dict[str, Any]:
+        """Those of the named columns that this log has."""
         return {name: column for name in names if (column := getattr(self, name)) is not None}

@@ -1,4 +1,7 @@
-"""User ids that were merged into others, as a visitor's is when they log in."""
+"""User ids that were merged into others, as a visitor's id is when they log in.
+
+Events keep the id that they came with, so readers of the event log ask `Merges` whose they are.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -83,11 +86,11 @@ class Merges:
 
     def owners(self, users: Sequence[str]) -> list[str]:
         owners = list(users)
-        unsettled = set(owners) if self.blocks else set()
-        while unsettled:
-            targets = {merge.source: merge.target for merge in self._matching("source", unsettled)}
+        unresolved = set(owners) if self.blocks else set()
+        while unresolved:
+            targets = {merge.source: merge.target for merge in self._matching("source", unresolved)}
             owners = list(map(targets.get, owners, owners))
-            unsettled = set(targets.values())
+            unresolved = set(targets.values())
         return owners
 
     def owners_of_column(self, users: pa.Array) -> pa.Array:

@@ -1,4 +1,8 @@
-"""Numbers and amounts of money, as people in different countries write them."""
+"""Parses numbers and amounts of money, as people in different countries write them.
+
+`1.299` is a fraction in one country and over a thousand in another. So every text is read with both
+decimal marks, and the other texts of its column settle which is meant.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,18 +24,18 @@ _PERCENT = rf"[{_BLANK}]*[%％]$"
 _NO_CENTS = r"(\d)(?:[.,:]| ?/)(?:[-–—]{1,2}|=)$"  # as in 12,- and 12:- and 12/-
 _AMOUNT = rf"\d[\d.,'’{_BLANK}]*"
 _WITH_CENTS = rf"{_AMOUNT}[.,]\d\d"
-_SIGN = rf"[{_BLANK}]*{_CURRENCY}[{_BLANK}]*"
-# As accounts write debts and zeros. A bare (1,200) may count reviews, and 1990- is a span of years.
+_UNIT = rf"[{_BLANK}]*{_CURRENCY}[{_BLANK}]*"
+# How accounts write debts and zeros. A bare (1,200) may count reviews, and 1990- may be a period.
 _ACCOUNTING = {
-    rf"^\(({_SIGN}{_AMOUNT}|{_AMOUNT}{_SIGN}|{_WITH_CENTS})\)$": r"-\1",
-    rf"^({_SIGN})\(({_AMOUNT})\)$": r"-\1\2",
-    rf"^\(({_AMOUNT})\)({_SIGN})$": r"-\1\2",
-    rf"^((?:{_SIGN})?{_WITH_CENTS})-({_SIGN})?$": r"-\1\2",
-    rf"^({_SIGN})[-–—]$": r"\10",
-    rf"^[-–—]({_SIGN})$": r"0\1",
+    rf"^\(({_UNIT}{_AMOUNT}|{_AMOUNT}{_UNIT}|{_WITH_CENTS})\)$": r"-\1",  # ($5.00)
+    rf"^({_UNIT})\(({_AMOUNT})\)$": r"-\1\2",  # $(5.00)
+    rf"^\(({_AMOUNT})\)({_UNIT})$": r"-\1\2",  # (5,00) €
+    rf"^((?:{_UNIT})?{_WITH_CENTS})-({_UNIT})?$": r"-\1\2",  # 5,00-
+    rf"^({_UNIT})[-–—]$": r"\10",  # $ -
+    rf"^[-–—]({_UNIT})$": r"0\1",  # - €
 }
 _CODE = r"^-?(0\d|\d{16})|^\+\d{7}"  # a postcode, more digits than a float holds, a phone number
-_AGREEING = 0.9
+_AGREEING = 0.9  # the share of a column's unambiguous texts that must use one mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +43,9 @@ class Numerals:
     """Some texts, read with each decimal mark. NaN is a text that is no number with that mark."""
 
     by_mark: dict[str, Floats]
-    priced: Mask  # those with a currency, or with a dash for their cents
+    priced: Mask  # the texts with a currency, or with a dash for their cents
     percentages: Mask
-    codes: Mask  # those whose digits would not survive as a number
+    codes: Mask  # the texts whose digits would not survive as a number
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
@@ -55,7 +59,7 @@ class Numerals:
         bare = pc.replace_substring_regex(unpriced, _PERCENT, "")
         digits = pc.replace_substring_regex(bare, _NO_CENTS, r"\1")
         return cls(
-            {mark: _read(digits, mark) for mark in ".,"},
+            {mark: _parse(digits, mark) for mark in ".,"},
             np.asarray(pc.or_(pc.not_equal(unpriced, texts), pc.not_equal(digits, bare))),
             np.asarray(pc.not_equal(bare, unpriced)),
             np.asarray(pc.match_substring_regex(digits, _CODE)),
@@ -67,11 +71,10 @@ class Numerals:
 
     @property
     def doubtful(self) -> Mask:
-        """Those such as 1.299, which are another number with each mark, and have no unit."""
+        """The texts such as 1.299, which are another number with each mark, and have no unit."""
         with np.errstate(invalid="ignore"):
-            return np.asarray(
-                (np.abs(self.by_mark["."] - self.by_mark[","]) > 0) & ~self.have_units
-            )
+            readings_differ = np.abs(self.by_mark["."] - self.by_mark[","]) > 0  # false for NaN
+        return np.asarray(readings_differ & ~self.have_units)
 
     @property
     def mark(self) -> str | None:
@@ -84,7 +87,7 @@ class Numerals:
 
     @property
     def as_thousands(self) -> Floats:
-        """Each text's number, where the mark of a doubtful one groups thousands."""
+        """Each text's number, taking the mark of an ambiguous text to group thousands."""
         point = self.by_mark["."]
         comma = self.by_mark[","]
         return np.where(np.isnan(point) | (np.abs(comma) > np.abs(point)), comma, point)
@@ -96,7 +99,10 @@ class Numerals:
         return np.where(np.isnan(point) | (np.abs(comma) < np.abs(point)), comma, point)
 
     def values(self, mark: str | None) -> Floats:
-        """Each text's number. `mark` settles the doubtful; without it, only 1.299 is a number."""
+        """Each text's number, or NaN. `mark` is the decimal mark for the `doubtful` texts.
+
+        Without a mark, 1.299 is read as a fraction and 1,299 is NaN.
+        """
         point = self.by_mark["."]
         if mark is None:
             settled = np.where(np.abs(point) < np.abs(self.by_mark[","]), point, np.nan)
@@ -112,12 +118,13 @@ def _without_accounting(texts: pa.Array) -> pa.Array:
     unusual = pc.match_substring_regex(texts, r"[(–—]|-(\D|$)")
     if not pc.any(unusual).as_py():
         return texts
-    for written, usual in _ACCOUNTING.items():
-        texts = pc.replace_substring_regex(texts, written, usual)
+    for pattern, replacement in _ACCOUNTING.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
 
 
-def _read(texts: pa.Array, mark: str) -> Floats:
+def _parse(texts: pa.Array, mark: str) -> Floats:
+    """Parse the texts with this decimal mark. The other mark may group thousands, or lakhs."""
     group = "," if mark == "." else r"\."
     thousands = rf"[1-9]\d{{0,2}}([{group}'’{_BLANK}]\d{{3}})+"
     lakhs = rf"[1-9]\d?({group}\d\d)+{group}\d{{3}}" if mark == "." else thousands

@@ -19,12 +19,13 @@ _FALSE = (
 )
 _TRUTHS = dict.fromkeys(_TRUE.split(), 1.0) | dict.fromkeys(_FALSE.split(), 0.0)
 _SURE_TRUTHS = {word: _TRUTHS[word] for word in ("true", "yes", "false", "no")}
-_DATE = (
+_ISO_DATE = (
     r"^(?P<day>\d{4}-\d\d?-\d\d?)(?:[T ](?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>\d\d(?:\.\d+)?))?"
     r" ?(?:Z|UTC|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
-_OTHER_DAYS = {r"^(\d{4})/(\d\d?)/": r"\1-\2-", r"^(\d\d)\.(\d\d)\.(\d{4})": r"\3-\2-\1"}
+# Rewrites 2024/03/14 and 14.03.2024 as ISO dates.
+_TO_ISO = {r"^(\d{4})/(\d\d?)/": r"\1-\2-", r"^(\d\d)\.(\d\d)\.(\d{4})": r"\3-\2-\1"}
 _YEAR_OR_MONTH = re.compile(r"(?P<year>(1[89]|2[01])\d\d)(-(?P<month>0[1-9]|1[0-2]))?")
 _MOSTLY = 0.8
 _SAMPLE = 2000
@@ -58,10 +59,9 @@ def are_quantities(texts: pa.Array | pa.ChunkedArray) -> bool:
     """Whether most of a column's texts stand for numbers."""
     given = texts.drop_null()
     sample = given.take(np.arange(0, len(given), len(given) // _SAMPLE + 1))
-    are_codes = pc.all(pc.ascii_is_decimal(sample)).as_py()  # such as postcodes
-    return not are_codes and bool(
-        np.isfinite(quantities(sample)).sum() >= _MOSTLY * len(sample) > 0
-    )
+    if not len(sample) or pc.all(pc.ascii_is_decimal(sample)).as_py():  # codes, such as postcodes
+        return False
+    return bool(np.isfinite(quantities(sample)).sum() >= _MOSTLY * len(sample))
 
 
 def kind_of(texts: pa.ChunkedArray) -> str:
@@ -94,9 +94,10 @@ def _truths(texts: pa.Array) -> pa.Array:
 
 
 def _dates(texts: pa.Array) -> pa.Array:
-    for written, usual in _OTHER_DAYS.items():
-        texts = pc.replace_substring_regex(texts, written, usual)
-    found = pc.extract_regex(texts, _DATE)
+    """Parse ISO dates to seconds since 1970, with null for other texts."""
+    for pattern, replacement in _TO_ISO.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    found = pc.extract_regex(texts, _ISO_DATE)
 
     def number(name: str) -> NDArray[np.float64]:
         digits = pc.utf8_lpad(found.field(name).fill_null(""), 1, "0")

@@ -63,7 +63,7 @@ class Reranking:
     @classmethod
     def from_json(cls, stored: str) -> Self:
         fields = json.loads(stored)
-        values = {name: np.array(own, np.float64) for name, own in fields["values"].items()}
+        values = {name: np.array(column, np.float64) for name, column in fields["values"].items()}
         return cls(
             CandidateList(fields["ids"], values),
             np.array(fields["taste_percent"], np.float32) / 100,
@@ -77,7 +77,9 @@ class Reranking:
         *numbers, types = self.touches
         fields = {
             "ids": list(self.candidates.ids),
-            "values": {name: _listed(own) for name, own in self.candidates.values.items()},
+            "values": {
+                name: _as_json_list(column) for name, column in self.candidates.values.items()
+            },
             "taste_percent": np.rint(100 * self.taste).astype(np.int64).tolist(),
             "touches": [*(np.asarray(column).tolist() for column in numbers), list(types)],
             "activity": self.activity,
@@ -87,7 +89,7 @@ class Reranking:
         return json.dumps(fields, separators=(",", ":"))
 
 
-def _listed(values: Floats) -> list[float | None]:
+def _as_json_list(values: Floats) -> list[float | None]:
     """The values as a list, with None for NaN, which JSON lacks."""
     listed: list[float | None] = values.tolist()
     for place in np.isnan(values).nonzero()[0].tolist():

@@ -31,11 +31,11 @@ def dealt(
     outgoing: list[tuple[Interactions, pa.Array | None] | None] = [None] * ranks.size
     if log is not None:
         log = replace(log, anonymous=None)
-        owners = _owners(log.users, ranks.size)[log.user]
-        masks = (owners == rank for rank in range(ranks.size))
-        outgoing = [(log.select(own), baskets and baskets.filter(own)) for own in masks]
+        rank_of_event = _rank_of_each(log.users, ranks.size)[log.user]
+        masks = (rank_of_event == rank for rank in range(ranks.size))
+        outgoing = [(log.select(mask), baskets and baskets.filter(mask)) for mask in masks]
     incoming = list(filter(None, ranks.exchange(outgoing)))
-    del outgoing
+    del outgoing  # to free its memory before the parts are joined
     if not incoming:
         return None
     logs, names = zip(*incoming, strict=True)
@@ -54,6 +54,7 @@ def redealt(share: Interactions, leaving: Mask) -> Interactions:
         arrived = dealt(share.select(leaving), ranks)
         assert arrived is not None
         return staying.plus(arrived)
+    # Each rank numbers its own baskets, so the arriving ones get numbers after this rank's last.
     numbers = share.basket[leaving].tolist()
     names = [f"{number}-{ranks.rank}" if number >= 0 else "" for number in numbers]
     arrived = dealt(share.select(leaving), ranks, pa.array(names, pa.large_string()))
@@ -70,19 +71,24 @@ def gathered(share: Interactions) -> Interactions:
     if ranks.size == 1:
         return share
 
-    def whole(part: Interactions | None) -> Interactions | None:
-        if part is not None:
-            basket = part.basket
-            if basket is not None:
-                basket = np.where(basket < 0, -1, basket * ranks.size + ranks.rank)
-            part = replace(part, basket=basket, anonymous=None, marks=None, ranks=ALONE)
-            part = replace(part, user_table=None)
-        logs = [log for log in ranks.gather(part) if log is not None]
-        return logs[0].plus(*logs[1:]) if logs else None
-
-    log, guests, marks = map(whole, (share, share.anonymous, share.marks))
+    log = _gather_events(share, ranks)
+    anonymous = _gather_events(share.anonymous, ranks)
+    marks = _gather_events(share.marks, ranks)
     assert log is not None
-    return replace(log, effect=None, anonymous=guests, marks=marks, user_table=share.user_table)
+    return replace(log, effect=None, anonymous=anonymous, marks=marks, user_table=share.user_table)
+
+
+def _gather_events(part: Interactions | None, ranks: Ranks) -> Interactions | None:
+    """Concatenate the events of all ranks, without the tables and logs attached to them."""
+    if part is not None:
+        basket = part.basket
+        if basket is not None:  # interleave the numbers, so that no two ranks share one
+            basket = np.where(basket < 0, -1, basket * ranks.size + ranks.rank)
+        part = replace(
+            part, basket=basket, anonymous=None, marks=None, user_table=None, ranks=ALONE
+        )
+    logs = [log for log in ranks.gather(part) if log is not None]
+    return logs[0].plus(*logs[1:]) if logs else None
 
 
 def share_of(log: Interactions, ranks: Ranks) -> Interactions:
@@ -90,11 +96,11 @@ def share_of(log: Interactions, ranks: Ranks) -> Interactions:
     if ranks.size == 1:
         return log
 
-    def own(part: Interactions) -> Interactions:
-        return part.select((_owners(part.users, ranks.size) == ranks.rank)[part.user])
+    def of_this_rank(part: Interactions) -> Interactions:
+        return part.select((_rank_of_each(part.users, ranks.size) == ranks.rank)[part.user])
 
-    guests = None if log.anonymous is None else own(log.anonymous)
-    return replace(own(log), anonymous=guests, ranks=ranks)
+    anonymous = None if log.anonymous is None else of_this_rank(log.anonymous)
+    return replace(of_this_rank(log), anonymous=anonymous, ranks=ranks)
 
 
 def require_on_each(count: int, ranks: Ranks) -> None:
@@ -105,7 +111,7 @@ def require_on_each(count: int, ranks: Ranks) -> None:
         )
 
 
-def _owners(users: Vocabulary, size: int) -> Rows:
+def _rank_of_each(users: Vocabulary, size: int) -> Rows:
     """The rank that owns each user."""
     blocks = (users.ids[start : start + _BLOCK] for start in range(0, len(users), _BLOCK))
     names = (name for block in blocks for name in block.cast(pa.large_binary()).to_pylist())

@@ -18,7 +18,8 @@ def sort_with_order(keys: NDArray[np.int64]) -> Rows:
     order = np.arange(len(keys), dtype=sparse.get_index_dtype(maxval=len(keys)))
     keys <<= bits
     keys |= order
-    if half := len(keys) // 2:
+    half = len(keys) // 2
+    if half:  # after partitioning, two threads can each sort one half
         keys.partition(half)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(np.ndarray.sort, np.split(keys, [half])))
@@ -41,13 +42,14 @@ def spans(starts: Rows, ends: Rows) -> Rows:
 
 
 def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
-    """Where these rows of a CSR matrix have their entries, and where each row begins among them.
+    """The positions of these rows' entries in a CSR matrix, and the `indptr` of just these rows.
 
-    The row -1 has none. For a few rows it is several times as fast as SciPy's indexing.
+    The row -1 has no entries. For a few rows, this is several times as fast as SciPy's indexing.
     """
     firsts = indptr.take(rows)
     starts = np.zeros(len(rows) + 1, np.int64)
-    starts[1:] = lengths = np.maximum(indptr.take(rows + 1) - firsts, 0)
+    lengths = np.maximum(indptr.take(rows + 1) - firsts, 0)
+    starts[1:] = lengths
     np.add.accumulate(starts, out=starts)
     entries = (firsts - starts[:-1]).repeat(lengths)
     entries += np.arange(len(entries))

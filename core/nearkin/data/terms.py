@@ -1,4 +1,7 @@
-"""Tokenizes items' titles and attributes into hashed terms: words, categories and number bins."""
+"""Tokenizes items' titles and attributes into hashed terms: words, categories and number bins.
+
+`texts.py` weighs the terms by TF-IDF, so that a new item can be placed near similar ones.
+"""
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +16,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.quantities import quantities
 from nearkin.data.words import term, words_and_parts
 
-_RANGES = 4, 11  # each number is binned twice, into this many quantile bins
+_BIN_COUNTS = 4, 11  # each number is binned twice, into this many quantile bins
 _MOST_DIMENSIONS = 128
 _SAMPLE = 5000
 
@@ -47,36 +50,49 @@ class Reader:
         given = np.flatnonzero(vectors.any(axis=1))
         sample = unit(vectors[given[:: len(given) // _SAMPLE + 1]])
         centre = sample.mean(axis=0)
-        axes = np.linalg.svd(sample - centre, full_matrices=False)[2][:_MOST_DIMENSIONS]
-        return cls(ranges, vector, centre, np.ascontiguousarray(axes.T))
+        _, _, components = np.linalg.svd(sample - centre, full_matrices=False)
+        return cls(ranges, vector, centre, np.ascontiguousarray(components[:_MOST_DIMENSIONS].T))
 
     def read(self, items: Iterable[Mapping[str, Any]], vectors: Floats | None = None) -> Terms:
         """The terms of each item's attributes, and its supplied vector reduced by PCA."""
-        terms = array("I")
-        counts = array("q")
-        numbers = {name: list[str]() for name in self.ranges}
+        word_terms = array("I")  # far smaller than a list
+        terms_per_item = array("q")
+        numeric_texts = {name: list[str]() for name in self.ranges}
         for attributes in items:
-            own = {found for pair in attributes.items() for found in self._terms(*pair)}
-            terms.extend(own)
-            counts.append(len(own))
-            for name, texts in numbers.items():
+            distinct = {
+                found for name, value in attributes.items() for found in self._terms(name, value)
+            }
+            word_terms.extend(distinct)
+            terms_per_item.append(len(distinct))
+            for name, texts in numeric_texts.items():
                 texts.append(str(attributes.get(name)))
-        parts: list[tuple[Rows, Rows]]
-        parts = [(np.arange(len(counts), dtype=np.int32).repeat(counts), np.array(terms))]
-        parts += [part for name, texts in numbers.items() for part in self._ranges(name, texts)]
-        short = np.zeros((len(counts), 0 if self.axes is None else self.axes.shape[1]), np.float32)
+        n_items = len(terms_per_item)
+        item_parts: list[Rows] = [np.arange(n_items, dtype=np.int32).repeat(terms_per_item)]
+        term_parts = [np.array(word_terms)]
+        for name, texts in numeric_texts.items():
+            for binned_items, bin_terms in self._bins(name, texts):
+                item_parts.append(binned_items)
+                term_parts.append(bin_terms)
+        reduced = self._reduced(vectors, n_items)
+        return Terms(np.concatenate(item_parts), np.concatenate(term_parts), reduced)
+
+    def _reduced(self, vectors: Floats | None, n_items: int) -> Floats:
+        """The vectors projected on `axes`, at unit length. An item without one gets zeros."""
+        reduced = np.zeros((n_items, 0 if self.axes is None else self.axes.shape[1]), np.float32)
         if vectors is not None and self.axes is not None and self.centre is not None:
             given = np.flatnonzero(vectors.any(axis=1))
             for rows in np.array_split(given, len(given) // _SAMPLE + 1):
-                short[rows] = unit((unit(vectors[rows]) - self.centre) @ self.axes)
-        whose, found = map(np.concatenate, zip(*parts, strict=True))
-        return Terms(whose, found, short)
+                reduced[rows] = unit((unit(vectors[rows]) - self.centre) @ self.axes)
+        return reduced
 
-    def _ranges(self, name: str, texts: list[str]) -> Iterator[tuple[Rows, NDArray[np.uint32]]]:
+    def _bins(self, name: str, texts: list[str]) -> Iterator[tuple[Rows, NDArray[np.uint32]]]:
+        """For each binning of a numeric attribute: the items with a number, and their terms."""
         numbers = quantities(pa.array(texts, pa.string()))
         items = np.flatnonzero(np.isfinite(numbers)).astype(np.int32)
-        for way, cuts in enumerate(self.ranges[name]):
-            terms = np.array([term(f"{name}~{way}~{n}") for n in range(len(cuts) + 1)], np.uint32)
+        for binning, cuts in enumerate(self.ranges[name]):
+            terms = np.array(
+                [term(f"{name}~{binning}~{n}") for n in range(len(cuts) + 1)], np.uint32
+            )
             yield items, terms[np.searchsorted(cuts, numbers[items], "right")]
 
     def _terms(self, name: str, value: Any) -> Iterator[int]:
@@ -91,7 +107,7 @@ class Reader:
 
 def range_cuts(numbers: Floats) -> tuple[tuple[float, ...], ...]:
     """The edges of two quantile binnings of the numbers, one coarse and one fine."""
-    cuts = (np.quantile(numbers, np.arange(1, n) / n, method="higher") for n in _RANGES)
+    cuts = (np.quantile(numbers, np.arange(1, n) / n, method="higher") for n in _BIN_COUNTS)
     return tuple(tuple(np.unique(some).tolist()) for some in cuts)
 
 

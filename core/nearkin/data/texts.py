@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,29 +70,26 @@ class Texts:
 
     reader: Reader
     terms: NDArray[np.uint32]  # sorted: the terms that two or more trained items have
-    rarities: Floats  # (terms,): inverse document frequencies
+    rarities: Floats  # (terms,): their IDF. Stored versions know the field by this name.
     stored: Layer
     later: Layer | None = None
     changed: Rows | None = None  # the item in each row of `later`
 
     @classmethod
     def of(cls, catalog: Catalog, trained: Vocabulary, unsold: Vocabulary) -> Self:
-        places = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
-        rows = np.empty(len(catalog.items), np.int32)
-        rows[places[places >= 0]] = np.flatnonzero(places >= 0)
-        items, terms, vectors = catalog.terms
-        given = Terms(rows[items], terms, np.pad(vectors, ((0, 1), (0, 0)))[places])
-        changed = trained.rows(catalog.changes["item"])
-        changes = catalog.changes["attributes"].filter(changed >= 0).to_pylist()
-        changed = changed[changed >= 0]
-        later = catalog.reader.read(catalog.described(places[changed], changes))
-        kept = (given.items < len(trained)) & ~np.isin(given.items, changed)
-        terms, counts = np.unique(np.append(terms[kept], later.terms), return_counts=True)
-        best = np.sort(np.argsort(-counts, kind="stable")[:_MOST_TERMS])
-        best = best[(counts[best] > 1) & (counts[best] < len(trained))]
-        rarities = np.log((1 + len(trained)) / counts[best]).astype(np.float32)
-        texts = cls(catalog.reader, terms[best], rarities, _layer(given, terms[best], rarities))
-        return texts.upserted(catalog, changed, places[changed], changes)
+        """The rows of the `trained` items and then of the `unsold`. Only the first set the IDF."""
+        table_rows = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
+        of_table = _renumbered(catalog.terms, table_rows, len(catalog.items))
+
+        upserted = trained.rows(catalog.changes["item"])
+        changes = catalog.changes["attributes"].filter(upserted >= 0).to_pylist()
+        upserted = upserted[upserted >= 0]
+        of_upserts = catalog.reader.read(catalog.described(table_rows[upserted], changes))
+
+        is_current = (of_table.items < len(trained)) & ~np.isin(of_table.items, upserted)
+        terms, idf = _fit_idf(np.append(of_table.terms[is_current], of_upserts.terms), len(trained))
+        texts = cls(catalog.reader, terms, idf, _layer(of_table, terms, idf))
+        return texts.upserted(catalog, upserted, table_rows[upserted], changes)
 
     @property
     def width(self) -> int:
@@ -107,23 +104,18 @@ class Texts:
             return self
         described = list(catalog.described(places, changes))
         reader = self.reader
-        vectors = None
-        if reader.centre is not None:
-            vectors = np.zeros((len(items), len(reader.centre)), np.float32)
-            for place, attributes in enumerate(described):
-                vector = attributes.get(reader.vector) or ()
-                if len(vector) == len(reader.centre):
-                    vectors[place] = vector
-        found = reader.read(described, vectors)
-        if reader.centre is not None:
-            same = np.array([reader.vector not in own for own in described]) & (places >= 0)
-            found.vectors[same] = self.stored.rows[items[same]][:, len(self.terms) :].toarray()
+        found = reader.read(described, _upserted_vectors(reader, described))
+        if reader.centre is not None:  # an item whose vector was not upserted keeps its stored one
+            keeps_vector = np.array([reader.vector not in attributes for attributes in described])
+            keeps_vector &= places >= 0
+            stored = self.stored.rows[items[keeps_vector]]
+            found.vectors[keeps_vector] = stored[:, len(self.terms) :].toarray()
         later = _layer(found, self.terms, self.rarities)
         if self.later is not None and self.changed is not None:
-            again = np.isin(self.changed, items)
-            old = self.later.rows[~again] if again.any() else self.later.rows
+            is_replaced = np.isin(self.changed, items)
+            old = self.later.rows[~is_replaced] if is_replaced.any() else self.later.rows
             later = Layer(sparse.vstack([old, later.rows], format="csr"))
-            items = np.append(self.changed[~again], items)
+            items = np.append(self.changed[~is_replaced], items)
         return replace(self, later=later, changed=items)
 
     def take(self, items: Rows) -> sparse.csr_array:
@@ -188,19 +180,48 @@ class Texts:
         return rows.data, rows.indices.astype(np.int64), rows.indptr.astype(np.int64), places
 
 
-def _layer(given: Terms, terms: NDArray[np.uint32], rarities: Floats) -> Layer:
+def _renumbered(terms: Terms, table_rows: Rows, table_size: int) -> Terms:
+    """The catalog's terms by item. `table_rows` has each item's row in the catalog, or -1."""
+    item_of_row = np.empty(table_size, np.int32)
+    item_of_row[table_rows[table_rows >= 0]] = np.flatnonzero(table_rows >= 0)
+    vectors = np.pad(terms.vectors, ((0, 1), (0, 0)))  # the row -1 is zeros
+    return Terms(item_of_row[terms.items], terms.terms, vectors[table_rows])
+
+
+def _fit_idf(occurrences: NDArray[np.uint32], n_items: int) -> tuple[NDArray[np.uint32], Floats]:
+    """The commonest terms that several items have, but not all, and the IDF of each."""
+    terms, counts = np.unique(occurrences, return_counts=True)
+    kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_TERMS])
+    kept = kept[(counts[kept] > 1) & (counts[kept] < n_items)]
+    return terms[kept], np.log((1 + n_items) / counts[kept]).astype(np.float32)
+
+
+def _upserted_vectors(reader: Reader, described: list[dict[str, Any]]) -> Floats | None:
+    """Each item's supplied vector, or zeros unless it has the length of the table's vectors."""
+    if reader.centre is None:
+        return None
+    vectors = np.zeros((len(described), len(reader.centre)), np.float32)
+    for place, attributes in enumerate(described):
+        vector = attributes.get(reader.vector) or ()
+        if len(vector) == len(reader.centre):
+            vectors[place] = vector
+    return vectors
+
+
+def _layer(given: Terms, terms: NDArray[np.uint32], idf: Floats) -> Layer:
     """Binary TF-IDF beside the dense vectors. If an item has both, each gets half the weight."""
     columns = terms.searchsorted(given.terms).astype(np.int32)
     known = np.append(terms, 0)[columns] == given.terms
     known &= columns < len(terms)
     items = given.items[known]
     columns = columns[known]
-    size = len(given.vectors)
-    lengths = np.sqrt(np.bincount(items, rarities[columns] ** 2, size)).astype(np.float32)
-    halves = np.maximum(1, (lengths > 0) * 1 + given.vectors.any(axis=1)) ** np.float32(-0.5)
-    values = rarities[columns] / lengths[items] * halves[items]
-    rows = sparse.csr_array((values, (items, columns)), (size, len(terms)), np.float32)
+    n_items = len(given.vectors)
+    norms = np.sqrt(np.bincount(items, idf[columns] ** 2, n_items)).astype(np.float32)
+    n_parts = (norms > 0).astype(np.int64) + given.vectors.any(axis=1)  # terms, a vector or both
+    part_scales = np.maximum(1, n_parts) ** np.float32(-0.5)
+    values = idf[columns] / norms[items] * part_scales[items]
+    rows = sparse.csr_array((values, (items, columns)), (n_items, len(terms)), np.float32)
     if given.vectors.shape[1]:
-        vectors = sparse.csr_array(given.vectors * halves[:, None], dtype=np.float32)
+        vectors = sparse.csr_array(given.vectors * part_scales[:, None], dtype=np.float32)
         rows = sparse.hstack([rows, vectors], format="csr")
     return Layer(rows)

@@ -1,4 +1,8 @@
-"""Normalizes a log's timestamps, so that a few stray times cannot stretch its timeline."""
+"""Normalizes a log's timestamps, so that a few stray times cannot stretch its timeline.
+
+Training lets old events decay. One event dated 1970 or 2099 would then make all others look equally
+new or equally old. A stray is such an event: one that a long gap parts from the bulk of the log.
+"""
 
 import numpy as np
 
@@ -6,7 +10,8 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.weighting import DAY
 from nearkin.ranks import ALONE, Ranks
 
-_SAMPLE = 200_000
+_SAMPLED_TIMES = 200_000
+_MILLISECOND = 1e-3
 
 
 def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
@@ -17,46 +22,64 @@ def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
     """
     sample = sample_of(times, ranks)
     distinct = np.unique(_outline(times, sample, ranks))
+    if len(distinct) < 2:
+        return times
     span = _span(sample)
     gaps = np.diff(distinct)
-    if not len(gaps):
+    _, last_of_bulk = _bulk(sample)
+    end_of_bulk = int(np.searchsorted(distinct, last_of_bulk))
+    long_gaps = _long_gaps(gaps, span, end_of_bulk)
+    if not len(long_gaps):
         return times
+    mean_gap = max(span / ranks.total(len(times)), _MILLISECOND)
+    shortened = np.minimum(gaps[long_gaps], mean_gap)
+
+    # The long gaps divide the events into runs. Each run is laid after the one before, since
+    # summing all the gaps would lose precision. The run in which the bulk ends stays in place.
+    old_starts = distinct[np.append(0, long_gaps + 1)]
+    durations = distinct[np.append(long_gaps, -1)] - old_starts
+    offsets = np.append(0, (durations[:-1] + shortened).cumsum())
+    anchor = np.searchsorted(long_gaps, end_of_bulk)
+    new_starts = old_starts[anchor] + (offsets - offsets[anchor])
+    run = np.searchsorted(old_starts, times, "right") - 1
+    return np.where(run == anchor, times, new_starts[run] + (times - old_starts[run]))
+
+
+def _long_gaps(gaps: Floats, span: float, end_of_bulk: int) -> Rows:
+    """The positions of the gaps to shorten. After the bulk, a much shorter gap counts as long."""
     usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 2 or span else 0
-    last_few = np.searchsorted(distinct, _without_handful(sample)[1])
-    long = gaps > max(7 * DAY, 4 * usual, span / 50)
-    long[last_few:] = gaps[last_few:] > max(4 * usual, span / 500)
-    if not len(places := np.flatnonzero(long)):
-        return times
-    short = np.minimum(gaps[places], max(span / ranks.total(len(times)), 1e-3))
-    # Lay each run of events after the one before. Summing the gaps would lose precision.
-    firsts = distinct[np.append(0, places + 1)]
-    lengths = distinct[np.append(places, -1)] - firsts
-    begins = np.append(0, (lengths[:-1] + short).cumsum())
-    anchor = np.searchsorted(places, last_few)
-    begins = firsts[anchor] + (begins - begins[anchor])
-    run = np.searchsorted(firsts, times, "right") - 1
-    return np.where(run == anchor, times, begins[run] + (times - firsts[run]))
+    is_long = gaps > max(7 * DAY, 4 * usual, span / 50)
+    is_long[end_of_bulk:] = gaps[end_of_bulk:] > max(4 * usual, span / 500)
+    return np.flatnonzero(is_long)
 
 
-def beside_their_items(moved: Floats, times: Floats, items: Rows, ranks: Ranks) -> Floats:
-    """The `moved` times, with each far too early event dated at its item's first sound event."""
-    if moved is times or not ranks.max((early := times < _ends(times, ranks)[0]).any()):
+def redate_early_strays(moved: Floats, times: Floats, items: Rows, ranks: Ranks) -> Floats:
+    """Date each far too early event at its item's first sound event, so it cannot age the item.
+
+    `moved` is the result of `on_timeline(times)`.
+    """
+    if moved is times:
         return moved
-    firsts = np.full(ranks.max(items.max()) + 1, np.inf)
-    np.minimum.at(firsts, items[~early], moved[~early])
-    firsts = ranks.min(firsts)
-    return np.where(early & np.isfinite(firsts)[items], firsts[items], moved)
+    first, _ = _range_without_strays(times, ranks)
+    is_early = times < first
+    if not ranks.max(is_early.any()):
+        return moved
+    first_of_item = np.full(ranks.max(items.max()) + 1, np.inf)
+    np.minimum.at(first_of_item, items[~is_early], moved[~is_early])
+    first_of_item = ranks.min(first_of_item)
+    return np.where(is_early & np.isfinite(first_of_item)[items], first_of_item[items], moved)
 
 
 def stray_times(times: Floats, ranks: Ranks = ALONE) -> str | None:
     """A warning of the events that lie far outside the span of the rest."""
-    ends = _ends(times, ranks)
-    if not len(strays := ranks.joined(times[(times < ends[0]) | (times > ends[1])])):
+    first, last = _range_without_strays(times, ranks)
+    strays = ranks.joined(times[(times < first) | (times > last)])
+    if not len(strays):
         return None
-    farthest = strays[np.abs(strays - ends[0]).argmax()]
+    farthest = strays[np.abs(strays - first).argmax()]
     return (
         f"{len(strays):,} of the events {'is' if len(strays) == 1 else 'are'} dated far outside "
-        f"the rest, which run from {_day(ends[0])} to {_day(ends[1])}; one is of {_day(farthest)}. "
+        f"the rest, which run from {_day(first)} to {_day(last)}; one is of {_day(farthest)}. "
         "They count as their item's first, or as the log's last. Check their times."
     )
 
@@ -65,7 +88,7 @@ def sample_of(times: Floats, ranks: Ranks) -> Floats:
     """A sample with the same quantiles as the times of all ranks together."""
     if ranks.size == 1:
         return times
-    step = ranks.total(len(times)) // _SAMPLE + 1
+    step = ranks.total(len(times)) // _SAMPLED_TIMES + 1
     return ranks.joined(np.sort(times)[step // 2 :: step])
 
 
@@ -74,18 +97,21 @@ def _outline(times: Floats, sample: Floats, ranks: Ranks) -> Floats:
     if ranks.size == 1:
         return times
     distinct = np.unique(times)
-    changes = np.diff(distinct // np.clip(_span(sample) / 2000, 1e-3, DAY)) > 0
-    return np.append(sample, ranks.joined(distinct[np.r_[True, changes] | np.r_[changes, True]]))
+    bin_width = np.clip(_span(sample) / 2000, _MILLISECOND, DAY)
+    bin_changes = np.diff(distinct // bin_width) > 0
+    is_first_or_last_of_bin = np.r_[True, bin_changes] | np.r_[bin_changes, True]
+    return np.append(sample, ranks.joined(distinct[is_first_or_last_of_bin]))
 
 
-def _ends(times: Floats, ranks: Ranks) -> list[float]:
+def _range_without_strays(times: Floats, ranks: Ranks) -> tuple[float, float]:
     """The first and the last time that is no stray."""
     sample = sample_of(times, ranks)
-    (first, last) = _without_handful(sample)
+    first_of_bulk, last_of_bulk = _bulk(sample)
     times = _outline(times, sample, ranks)
     far = max(30 * DAY, _span(sample) / 2)
-    early = np.unique(times[times <= first])[::-1]
-    return [_before_a_gap(side, far) for side in (early, np.unique(times[times >= last]))]
+    earlier = np.unique(times[times <= first_of_bulk])[::-1]
+    later = np.unique(times[times >= last_of_bulk])
+    return _before_a_gap(earlier, far), _before_a_gap(later, far)
 
 
 def _span(times: Floats) -> float:
@@ -94,17 +120,19 @@ def _span(times: Floats) -> float:
     return 1.25 * float(last - first)
 
 
-def _without_handful(times: Floats) -> tuple[float, float]:
+def _bulk(times: Floats) -> tuple[float, float]:
     """The first and last time after trimming 1% of the events at each end, more in a small log."""
-    handful = max(len(times) // 100, min(len(times) // 10, 50))
-    parted = np.partition(times, [handful, -handful - 1])
-    return parted[handful], parted[-handful - 1]
+    trimmed = max(len(times) // 100, min(len(times) // 10, 50))
+    partitioned = np.partition(times, [trimmed, -trimmed - 1])
+    return partitioned[trimmed], partitioned[-trimmed - 1]
 
 
 def _before_a_gap(outwards: Floats, far: float) -> float:
     """The last time before the first gap longer than `far`, going outwards from the bulk."""
-    return float(outwards[np.append(np.abs(np.diff(outwards)) > far, True).argmax()])
+    is_before_gap = np.append(np.abs(np.diff(outwards)) > far, True)
+    return float(outwards[is_before_gap.argmax()])
 
 
 def _day(time: float) -> str:
-    return str(np.datetime64(int(np.clip(time, -1e15, 1e15)), "s").astype("datetime64[D]"))
+    seconds = int(np.clip(time, -1e15, 1e15))
+    return str(np.datetime64(seconds, "s").astype("datetime64[D]"))

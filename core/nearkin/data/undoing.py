@@ -15,16 +15,18 @@ def settled(log: Interactions) -> Interactions:
     marks = log.marks
     if marks is None or (marks.effects <= Effect.SEEN).all():
         return log
-    strong = marks.select(marks.effects > Effect.SEEN)
-    users = log.users.rows(strong.users)[strong.user]
-    items = log.items.rows(strong.items)[strong.item]
-    touched = np.isin(_pairs(log.user, log.item), _pairs(users, items))
-    stands = _standing(log.select(touched).plus(marks))
-    kept = ~touched
-    kept[touched] = stands[: -len(marks)]
+    # Only the likes of a pair with a dislike, a return or an undo can be cancelled.
+    cancelling = marks.select(marks.effects > Effect.SEEN)
+    users = log.users.rows(cancelling.users)[cancelling.user]
+    items = log.items.rows(cancelling.items)[cancelling.item]
+    at_risk = np.isin(_pairs(log.user, log.item), _pairs(users, items))
+    stands = _standing(log.select(at_risk).plus(marks))
+    like_stands, mark_stands = np.split(stands, [-len(marks)])
+    kept = ~at_risk
+    kept[at_risk] = like_stands
     if not kept.any():
         raise InputError("Every event was taken back or disliked. Check --event-effect.")
-    return replace(log.select(kept), marks=marks.select(stands[-len(marks) :]) or None)
+    return replace(log.select(kept), marks=marks.select(mark_stands) or None)
 
 
 def _standing(events: Interactions) -> Mask:

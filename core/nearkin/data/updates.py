@@ -22,21 +22,21 @@ Value: TypeAlias = str | float | tuple[str, ...] | tuple[float, ...] | None
 
 BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays cheap
 ERA = 10**12  # entries; a restored log goes on in the next era, so no entry number is reused
-_NAME = pa.dictionary(pa.int32(), pa.string())
+_ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 EVENTS = pa.schema(
     {
         "entry": pa.int64(),
-        "user": _NAME,
-        "item": _NAME,
-        "type": _NAME,
+        "user": _ENCODED_TEXT,
+        "item": _ENCODED_TEXT,
+        "type": _ENCODED_TEXT,
         "weight": pa.float64(),
         "time": pa.float64(),
         "effect": pa.int8(),
-        "context": _NAME,  # a JSON object of texts, or null
+        "context": _ENCODED_TEXT,  # a JSON object of texts, or null
         "by_token": pa.bool_(),
     }
 )
-_DEEDS = ["item", "type", "weight", "time", "effect"]
+_HISTORY_COLUMNS = ["item", "type", "weight", "time", "effect"]
 # One row holds all of an item's changes so far. Users' rows have the user's id under `item`.
 ITEMS = pa.schema(
     {
@@ -139,7 +139,7 @@ class EventBlock:
     """Events in the order of their users' hashes, so that one user's are found by bisection."""
 
     table: pa.RecordBatch  # of `EVENTS`
-    users: Rows
+    users: Rows  # the hash of each event's user, sorted
     last: int  # an upper bound on its entry numbers
     # A cache, by hash key, of the keyed hashes of the `user` dictionary. `where` keeps it valid.
     _digests: dict[str, pa.Array] = field(default_factory=dict)
@@ -149,18 +149,18 @@ class EventBlock:
         order, users = by_user(table["user"])
         return cls(table.take(order), users, pc.max(table["entry"]).as_py() or 0)
 
-    def deeds(self, starts: Rows, ends: Rows) -> pa.RecordBatch:
+    def history_columns(self, starts: Rows, ends: Rows) -> pa.RecordBatch:
         """These runs of events, with the columns that a history needs, and with plain texts."""
-        table = self.table.select(_DEEDS)
+        table = self.table.select(_HISTORY_COLUMNS)
         if len(starts) == 1:
             table = table.slice(starts.item(), ends.item() - starts.item())
         else:
             table = table.take(spans(starts, ends))
         columns = [
-            column.dictionary_decode() if column.type == _NAME else column
+            column.dictionary_decode() if column.type == _ENCODED_TEXT else column
             for column in table.columns
         ]
-        return pa.RecordBatch.from_arrays(columns, _DEEDS)
+        return pa.RecordBatch.from_arrays(columns, _HISTORY_COLUMNS)
 
     def users_in(self, deleted: Deletions) -> list[str]:
         """The ids of those deleted users who have, or once had, events in this block."""
@@ -203,11 +203,12 @@ class Updates:
             blocks = [block.where(~np.isin(block.users, gone)) for block in blocks]
             users = users.filter(~later.deleted.among(users["item"].to_pylist()))
         for block in later.events:
+            # Join blocks of similar size, as an LSM tree does, so that there are few to search.
             while blocks and len(blocks[-1].users) < min(2 * len(block.users), BLOCK // 2):
                 block = EventBlock.of(pa.concat_batches([blocks.pop().table, block.table]))
             blocks.append(block)
-        items = _with_later(self.items, later.items)
-        users = _with_later(users, later.users)
+        items = _with_later_upserts(self.items, later.items)
+        users = _with_later_upserts(users, later.users)
         deleted = self.deleted.plus(later.deleted)
         merges = self.merges.plus(later.merges, later.deleted)
         return Updates(self.after, later.until, tuple(blocks), items, deleted, merges, users)
@@ -247,14 +248,14 @@ class Updates:
         for block in self.events:
             starts = block.users.searchsorted(users)
             ends = block.users.searchsorted(users, "right")
-            for_each = ends - starts
-            if np.count_nonzero(for_each):
-                places.append(np.arange(len(users)).repeat(for_each))
-                tables.append(block.deeds(starts, ends))
+            counts = ends - starts
+            if np.count_nonzero(counts):
+                places.append(np.arange(len(users)).repeat(counts))
+                tables.append(block.history_columns(starts, ends))
         return (np.concatenate(places), pa.concat_batches(tables)) if tables else None
 
 
-def _with_later(changes: pa.Table, later: pa.Table) -> pa.Table:
+def _with_later_upserts(changes: pa.Table, later: pa.Table) -> pa.Table:
     if not len(later):
         return changes
     kept = changes.filter(pc.invert(pc.is_in(changes["item"], later["item"])))

@@ -1,10 +1,15 @@
-"""The mapping between ids and row numbers."""
+"""The mapping between the string ids of users or items and the row numbers of arrays.
+
+Encoding a log's id columns is much of the time that reading takes, so `encode` has three ways to do
+it. All give the same result.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import repeat, takewhile
-from typing import Self
+from itertools import repeat
+from os.path import commonprefix
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -37,16 +42,16 @@ class Vocabulary:
             ids = pa.array(ids, pa.large_string())
         if _seem_distinct(ids):
             return cls._by_sorting(ids.cast(pa.large_string()))
-        distinct, places, codes = _by_table(ids) or _by_hash(ids)
-        distinct = distinct.cast(pa.large_string())
+        coded = _as_small_integers(ids) or _by_hash(ids)
+        distinct = coded.distinct.cast(pa.large_string())
         order = pc.sort_indices(distinct).to_numpy()
-        row = np.empty(places.max(initial=0) + 1, np.int32)
-        row[places[order]] = np.arange(len(order))
-        return cls(distinct.take(order)), row[codes]
+        row_of_code = np.empty(coded.distinct_codes.max(initial=0) + 1, np.int32)
+        row_of_code[coded.distinct_codes[order]] = np.arange(len(order))
+        return cls(distinct.take(order)), row_of_code[coded.entry_codes]
 
     @classmethod
     def _by_sorting(cls, ids: pa.Array | pa.ChunkedArray) -> tuple[Self, Rows]:
-        """For the key of a table, where hashing first would make nothing shorter."""
+        """`encode` for ids that are nearly all distinct, where hashing first would gain nothing."""
         whole = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
         order = _sort_order(whole)
         in_order = whole.take(order)
@@ -88,8 +93,11 @@ class Vocabulary:
         return set(names).difference(self._rows)
 
     def spelled(self, name: str) -> str:
-        """An id as reading would have left it among these: without padding, or an ending `.0`."""
-        if name in self._rows or (name := name.strip() or name) in self._rows:
+        """A caller's id as reading a log would have left it: without padding or an ending `.0`."""
+        if name in self._rows:
+            return name
+        name = name.strip() or name
+        if name in self._rows:
             return name
         whole = _WHOLE_FLOAT.fullmatch(name)
         return whole[1] if whole and (whole[1] in self._rows or self._are_whole) else name
@@ -100,14 +108,14 @@ class Vocabulary:
         return np.asarray(pc.index_in(column, value_set=self.ids).fill_null(-1))
 
     def union(self, other: "Vocabulary", *more: "Vocabulary") -> "Vocabulary":
-        """The ids of all."""
+        """A vocabulary with the ids of all these vocabularies."""
         return Vocabulary.encode(pa.concat_arrays([v.ids for v in (self, other, *more)]))[0]
 
     def natural_places(self) -> Rows:
         """Each id's place in the order that people expect, A9 before A10. The empty id's is -1."""
         places = np.empty(len(self), np.int32)
-        has_gaps = self.ids[:1].to_pylist() == [""]
-        places[pc.sort_indices(_natural_keys(self.ids))] = np.arange(len(self)) - has_gaps
+        first_place = -1 if self.ids[:1].to_pylist() == [""] else 0
+        places[pc.sort_indices(_natural_keys(self.ids))] = first_place + np.arange(len(self))
         return places
 
     def compact(self, rows: Rows) -> tuple["Vocabulary", Rows]:
@@ -143,7 +151,7 @@ def _seem_distinct(ids: pa.Array | pa.ChunkedArray) -> bool:
 def _sort_order(ids: pa.Array) -> Rows:
     """Argsort by the eight bytes after the common prefix, as integers, then by the rest if tied."""
     first, last = (end.as_py().encode() for end in pc.min_max(ids).values())
-    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))))
+    shared = len(commonprefix([first, last]))  # noqa: RUF071  # these are no paths
     heads = pc.binary_slice(ids.cast(pa.large_binary()), shared, shared + 8)
     padded = pc.ascii_rpad(heads.view(pa.large_string()), 8, "\0")
     keys = np.frombuffer(padded.buffers()[2], ">u8", len(ids)).astype(np.uint64)
@@ -154,16 +162,23 @@ def _sort_order(ids: pa.Array) -> Rows:
     return order
 
 
-def _by_hash(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows]:
-    """The distinct ids, a code for each of them, and the code of each entry."""
+class _Coded(NamedTuple):
+    """A column of ids as integer codes, which are not yet in the ids' order."""
+
+    distinct: pa.Array
+    distinct_codes: Rows
+    entry_codes: Rows
+
+
+def _by_hash(ids: pa.Array | pa.ChunkedArray) -> _Coded:
     coded = pc.dictionary_encode(ids)
     if isinstance(coded, pa.ChunkedArray):
         coded = coded.combine_chunks()
-    return coded.dictionary, np.arange(len(coded.dictionary)), coded.indices.to_numpy()
+    return _Coded(coded.dictionary, np.arange(len(coded.dictionary)), coded.indices.to_numpy())
 
 
-def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows] | None:
-    """Like `_by_hash`, but several times faster. None unless the ids are small integers."""
+def _as_small_integers(ids: pa.Array | pa.ChunkedArray) -> _Coded | None:
+    """Use small integer ids as their own codes, which is several times faster. Otherwise None."""
     if len(ids) < 1000 or ids.null_count:
         return None
     try:
@@ -176,12 +191,13 @@ def _by_table(ids: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Rows, Rows] | 
         led_by_zero = ids.filter(pc.starts_with(ids, "0"))
         if len(led_by_zero) and pc.max(pc.binary_length(led_by_zero)).as_py() > 1:
             return None
-    if (size := int(numbers.max()) + 1) > 4 * len(numbers):
+    size = int(numbers.max()) + 1
+    if size > 4 * len(numbers):
         return _by_hash(pa.array(numbers))
     present = np.zeros(size, bool)
     present[numbers] = True
     distinct = np.flatnonzero(present)
-    return pa.array(distinct), distinct, numbers
+    return _Coded(pa.array(distinct), distinct, numbers)
 
 
 def _natural_keys(names: pa.Array) -> pa.Array:

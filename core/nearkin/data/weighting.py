@@ -15,7 +15,7 @@ from nearkin.data.event_types import Family, for_each_type, usual_effect, usual_
 from nearkin.data.updates import Event
 
 DAY = 86_400.0
-TYPES_TOLD_APART = 4
+TYPES_TOLD_APART = 4  # a model tells apart only the first few of `Weighting.types`
 _MOST_TYPES = 1000
 
 
@@ -57,15 +57,13 @@ class Weighting:
     by_type: Mapping[str, float] = field(default_factory=dict)
     scales: tuple[Scale, ...] = ()
     _: KW_ONLY
-    effects: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by type, as --event-effect names them
-    types: tuple[str, ...] = ()  # those of the data's likes: the commonest, the goal, the others
+    effects: Mapping[str, str] = field(default_factory=dict)  # by type, from --event-effect
+    types: tuple[str, ...] = ()  # of the data's likes: the commonest, the goal, then the others
     goal: str | None = None  # the type to predict
 
     @property
     def goal_code(self) -> int | None:
-        """None where any event will do."""
+        """The goal's place in `types`, or None if every like counts as the goal."""
         return self.types.index(self.goal) if self.goal and len(self.types) > 1 else None
 
     @property
@@ -74,7 +72,7 @@ class Weighting:
         return self.goal_code is not None
 
     def with_types(self, counts: Mapping[str, int]) -> Self:
-        """For data that has so many likes of each type."""
+        """The weighting with `types` set, from the number of likes of each type in the data."""
         types = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_TYPES]
         if self.goal:  # a type that only a flag names must not pass for the goal
             types += [name for name in sorted(self._like_types) if name not in types]
@@ -82,7 +80,7 @@ class Weighting:
         return replace(self, types=tuple(types))
 
     def codes(self, types: pa.Array) -> Rows:
-        """Each one's place in `types`, for the first few. Any other counts as the commonest."""
+        """Each event's place in `types`. A type beyond the first few counts as the commonest."""
         return for_each_type(types, lambda name: self._codes.get(name.lower(), 0), np.int8)
 
     def are_goal(self, types: pa.Array) -> Mask:
@@ -90,7 +88,7 @@ class Weighting:
         return np.ones(len(types), bool) if goal is None else self.codes(types) == goal
 
     def effect_of(self, type: str | None) -> Effect | None:
-        """What an event of this type does, unless it states an effect itself. None is nothing."""
+        """What an event of this type does, unless it states an effect itself. None: nothing."""
         if not type:
             return Effect.LIKE
         name = type.lower()
@@ -120,7 +118,7 @@ class Weighting:
         return sum(count for name, count in types.items() if self.lacks(name))
 
     def family_of(self, type: str | None) -> Family:
-        """An event without a type counts as the commonest."""
+        """The type's `Family`. An event without a type counts as the commonest type."""
         name = type.lower() if type else self._commonest
         family = usual_family(name)
         if family is not None:
@@ -196,7 +194,7 @@ class Weighting:
 
     @cached_property
     def _like_types(self) -> set[str]:
-        """Those of the data's likes, and those that a flag makes likes."""
+        """The types of the data's likes, and the types that a flag makes likes."""
         named = self._named_effects
         names = {name.lower() for name in self.types}
         names |= {name for name in named if named[name] is Effect.LIKE}

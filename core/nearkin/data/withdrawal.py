@@ -30,7 +30,7 @@ _WITHDRAWN = (
 _WITHDRAWN_NAME = re.compile(f"(is)?({_WITHDRAWN})")
 _WITHDRAWN_VALUE = re.compile(f"{_WITHDRAWN}|private|trash|autodraft")
 _MOST_STATUSES = 12
-_MAGENTO_DISABLED = 2
+_MAGENTO_DISABLED = 2  # in its column `product_online`
 
 
 def status_columns(attributes: pa.Table) -> tuple[str, ...]:
@@ -60,9 +60,11 @@ def withdrawn_rows(name: str, column: pa.ChunkedArray) -> Mask:
     if not pa.types.is_list(column.type):
         return np.asarray(pc.is_in(column, withdrawing))
     are_withdrawing = np.asarray(pc.is_in(pc.list_flatten(column), withdrawing))
-    owners = np.asarray(pc.list_parent_indices(column))
+    row_of_entry = np.asarray(pc.list_parent_indices(column))
     rows = np.arange(len(column))
-    return np.isin(rows, owners) & ~np.isin(rows, owners[~are_withdrawing])
+    has_entries = np.isin(rows, row_of_entry)
+    has_other_entry = np.isin(rows, row_of_entry[~are_withdrawing])
+    return has_entries & ~has_other_entry
 
 
 def is_withdrawn(statuses: Mapping[str, Any]) -> bool:

@@ -5,20 +5,24 @@ import re
 import unicodedata
 import zlib
 from functools import lru_cache
+from itertools import pairwise
 
 _LONGEST = 2000  # characters that are read of one text
 _LONGEST_MARKUP = 20_000  # the same, before its markup is taken out
+# The scripts that put no space between words: Thai, Lao, Burmese, Khmer, Japanese, Chinese, Korean.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 MARKS = "\u0900-\u0963\u0966-\u0dff"  # in India's scripts a vowel is a mark, and no letter
 _WORD = re.compile(f"[{UNSPACED}]+|(?:[^\\W_{UNSPACED}]|[{MARKS}])+")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+# Combining accents, and the vowel points of Hebrew and Arabic.
 _ACCENTS = *range(0x300, 0x370), *range(0x591, 0x5BE), 0x5C1, 0x5C2, *range(0x64B, 0x660)
-_PLAIN = str.maketrans(
+_WITHOUT_ACCENTS = str.maketrans(
     dict.fromkeys([*map(chr, _ACCENTS), *"™®"])
     | {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 )
 _NO_APOSTROPHES = str.maketrans("", "", "'’")
 _ENTITY = re.compile(r"&#?\w+;")
+# Where a compound can be split: at the apostrophe of d'argan, or between SPF and 30.
 _JOINT = re.compile(r"['’](?=\w{3})|(?<=[^\W\d]{2})(?=\d)|(?<=\d)(?=[^\W\d]{2})")
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(</\1>|$)|<!--.*?(-->|$)|</?[a-z][^<>]*>")
 _LINK = re.compile(
@@ -27,7 +31,10 @@ _LINK = re.compile(
 _SIGNED = re.compile(r"(?i)(?<!\w)([a-z])(\+\+|#|♯)")  # C++, C# and F♯
 _HYPHENATED = re.compile(r"(?<!\w)\w+(?:[-‐‑]\w+)+")
 _HYPHEN = re.compile("[-‐‑]")
-_ENDINGS = [re.compile(f"(?<=...){end}$") for end in ("(?<!s)s", "(?<=[sxzhoivf])e", "(?<!s)s")]
+# Removed in this order, so that box and boxes, or bus and buses, get one stem.
+_PLURAL_ENDINGS = [
+    re.compile(f"(?<=...){end}$") for end in ("(?<!s)s", "(?<=[sxzhoivf])e", "(?<!s)s")
+]
 
 
 def term(text: str) -> int:
@@ -42,15 +49,20 @@ def words(text: str) -> tuple[int, ...]:
 
 
 def folded(text: str) -> str:
-    """In small letters, without accents, and with one form of each character."""
+    """The text in lower case, without accents, and with one Unicode form of each character."""
     text = text.casefold()
     if text.isascii():
         return text
-    text = unicodedata.normalize("NFKD", text.translate(_PLAIN)).casefold().translate(_PLAIN)
+    text = (
+        unicodedata.normalize("NFKD", text.translate(_WITHOUT_ACCENTS))
+        .casefold()
+        .translate(_WITHOUT_ACCENTS)
+    )
     return unicodedata.normalize("NFC", text)
 
 
 def _runs(text: str) -> list[str]:
+    """The text's words, or in unspaced scripts its unbroken runs of characters."""
     text = _unescaped(text[:_LONGEST])
     return _WORD.findall(folded(text).translate(_NO_APOSTROPHES))
 
@@ -65,8 +77,9 @@ def words_and_parts(text: str) -> tuple[int, ...]:
     parted, joints = _JOINT.subn(" ", text)
     if joints:
         found += words(parted)
-    for compound in _HYPHENATED.findall(text) if _HYPHEN.search(text) else ():
-        found += words(_HYPHEN.sub("", compound))
+    if _HYPHEN.search(text):
+        for compound in _HYPHENATED.findall(text):
+            found += words(_HYPHEN.sub("", compound))
     return found + _signed(text)
 
 
@@ -75,7 +88,9 @@ def prose(text: str) -> str:
     text = _unescaped(text[:_LONGEST_MARKUP])
     if "<" in text:
         text = " ".join(_MARKUP.sub(" ", text).split())
-    return (_LINK.sub(" ", text) if "." in text or "/" in text else text)[:_LONGEST]
+    if "." in text or "/" in text:
+        text = _LINK.sub(" ", text)
+    return text[:_LONGEST]
 
 
 def _signed(text: str) -> tuple[int, ...]:
@@ -93,8 +108,9 @@ def _unescaped(text: str) -> str:
 @lru_cache(1 << 16)
 def _terms(run: str) -> tuple[int, ...]:
     if _IS_UNSPACED(run):
-        return tuple(map(term, [*run, *map(str.__add__, run, run[1:])]))
-    for ending in _ENDINGS:
+        bigrams = [first + second for first, second in pairwise(run)]
+        return tuple(map(term, [*run, *bigrams]))
+    for ending in _PLURAL_ENDINGS:
         run = ending.sub("", run)
     if len(run) > 3:  # berry and berries, leaf and leaves
         run = run[:-1] + {"y": "i", "v": "f"}.get(run[-1], run[-1])

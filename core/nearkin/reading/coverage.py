@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.arrays import Mask
 from nearkin.data.catalog import Catalog
 from nearkin.data.cells import Cells
 from nearkin.data.interactions import Interactions
@@ -44,34 +45,38 @@ def check_coverage(log: Interactions, catalog: Catalog) -> str | None:
     if covered.all():
         return None
     share = events[~covered].sum() / events.sum()
-    example = log.items[int(np.where(covered, -1, events).argmax())]
+    most_used_missing = int(np.where(covered, -1, events).argmax())
+    example = log.items[most_used_missing]
     near_misses = _near_misses(log.items.ids.filter(~covered), catalog.items, log.items)
     if share > 0.5:
-        mismatch = (
-            f"The items table has only {covered.sum():,} of the log's {len(covered):,} items. The "
-            f"log has ids such as {example}, and the table such as {catalog.items[0]}."
-        )
-        if catalog.log_column is not None:
-            mismatch += (
-                f" The log's column {catalog.log_column} has the table's ids, so give "
-                f"--item {as_argument(catalog.log_column)}."
-            )
-            refusal = mismatch
-        else:
-            mismatch += f" Check --item and --items-id.{near_misses}"
-            refusal = (
-                f"{mismatch} Items outside the table are not offered, and these have {share:.0%} "
-                "of the events. If the table only describes some items, give --items-partial."
-            )
+        mismatch = _describe_mismatch(catalog, covered, example, near_misses)
         if catalog.partial:
             return mismatch
-        raise InputError(refusal)
+        if catalog.log_column is None:
+            mismatch += (
+                f" Items outside the table are not offered, and these have {share:.0%} "
+                "of the events. If the table only describes some items, give --items-partial."
+            )
+        raise InputError(mismatch)
     if catalog.partial:
         return near_misses.strip() or None
     return (
         f"The items table lacks {(~covered).sum():,} of the log's {len(covered):,} items, such as "
         f"{example}, with {share:.0%} of the events. They teach the model, and are not offered."
         f"{near_misses}"
+    )
+
+
+def _describe_mismatch(catalog: Catalog, covered: Mask, example: str, near_misses: str) -> str:
+    problem = (
+        f"The items table has only {covered.sum():,} of the log's {len(covered):,} items. The "
+        f"log has ids such as {example}, and the table such as {catalog.items[0]}."
+    )
+    if catalog.log_column is None:
+        return f"{problem} Check --item and --items-id.{near_misses}"
+    return (
+        f"{problem} The log's column {catalog.log_column} has the table's ids, so give "
+        f"--item {as_argument(catalog.log_column)}."
     )
 
 
@@ -105,12 +110,12 @@ def _lacking_users(log: Interactions, table: Catalog) -> str | None:
 
 def _near_misses(lacking: pa.Array, table: Vocabulary, log: Vocabulary) -> str:
     """A sentence about missing ids that the table spells differently, or "" if there are none."""
-    unsold = table.ids.filter(log.rows(table) < 0)
-    places = pc.index_in(Cells.bare_ids(lacking), Cells.bare_ids(unsold))
+    only_in_table = table.ids.filter(log.rows(table) < 0)
+    places = pc.index_in(Cells.bare_ids(lacking), Cells.bare_ids(only_in_table))
     if places.null_count == len(places):
         return ""
     in_log = lacking.filter(places.is_valid())
-    in_table = unsold.take(places.drop_null())
+    in_table = only_in_table.take(places.drop_null())
     return (
         f" The table has {len(in_log):,} of the log's ids in another form, such as {in_table[0]} "
         f"for {in_log[0]}. Export the ids as text, spelled alike in both."

@@ -41,9 +41,10 @@ def _duplicates(log: Interactions) -> Mask:
     if log.type is not None:
         keys.append(_numbered(log.type.take(rows)))
     moments = [column[rows] for column in reversed(log.moments)]
+    # Equal keys become neighbours, the earliest first and then the heaviest.
     order = np.lexsort((-log.weight[rows], *moments, *keys))
-    repeats = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
-    duplicates[rows[order[1:][repeats]]] = True
+    equals_previous = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
+    duplicates[rows[order[1:][equals_previous]]] = True
     return duplicates
 
 

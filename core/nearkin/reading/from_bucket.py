@@ -27,7 +27,7 @@ class FromBucket(Source):
     def read(self, location: object, options: ReadOptions) -> Reading:
         url = str(location)
         with _fetched_whole(url) as copy:
-            return _from(url, copy, self._source_for(copy).read(copy, options))
+            return _with_url_as_origin(url, copy, self._source_for(copy).read(copy, options))
 
     def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
         """Read the shard `part`, given as (index, count).
@@ -37,12 +37,13 @@ class FromBucket(Source):
         url = str(location)
         keys = parts_in_bucket(url)
         _refuse_versioned(url, keys)
-        own = set(keys[part[0] :: part[1]]) if len(keys) >= part[1] else None
-        with fetched(url, own) as copy:
+        rank, n_shards = part
+        keys_of_shard = set(keys[rank::n_shards]) if len(keys) >= n_shards else None
+        with fetched(url, keys_of_shard) as copy:
             source = self._source_for(copy)
-            if own is None:
-                return _from(url, copy, source.read_part(copy, options, part))
-            return replace(_from(url, copy, source.read(copy, options)), pieces=keys)
+            if keys_of_shard is None:
+                return _with_url_as_origin(url, copy, source.read_part(copy, options, part))
+            return replace(_with_url_as_origin(url, copy, source.read(copy, options)), pieces=keys)
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
         with _fetched_whole(str(location)) as copy:
@@ -105,7 +106,7 @@ def _names_by_folder(keys: Iterable[str]) -> dict[str, list[str]]:
     return names
 
 
-def _from(url: str, copy: Path, reading: Reading) -> Reading:
+def _with_url_as_origin(url: str, copy: Path, reading: Reading) -> Reading:
     """The reading, with the URL in place of the local copy's path in its origin and warnings."""
     warnings = [warning.replace(str(copy), url) for warning in reading.warnings]
     return replace(reading, origin=url, warnings=warnings)

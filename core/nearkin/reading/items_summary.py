@@ -103,9 +103,11 @@ def _commonest(texts: pa.ChunkedArray) -> str:
     counts = pc.value_counts(texts.drop_null())
     order = np.argsort(-np.asarray(counts.field("counts")), kind="stable")[:_EXAMPLES]
     examples = map(str, counts.field("values").take(order).to_pylist())
-    return " | ".join(
-        text[:_EXAMPLE_LENGTH] + "..." * (len(text) > _EXAMPLE_LENGTH) for text in examples
-    )
+    return " | ".join(map(_shortened, examples))
+
+
+def _shortened(text: str) -> str:
+    return f"{text[:_EXAMPLE_LENGTH]}..." if len(text) > _EXAMPLE_LENGTH else text
 
 
 def _day(seconds: float) -> str:

@@ -69,12 +69,15 @@ def _source_for(location: object, registry: Registry, named: str | None) -> Sour
     """The source that was named, or else the one that accepts the location."""
     offered = registry.sources
     if named is not None and named in offered.packages:
-        if (source := offered[named]()).accepts(location):
+        source = offered[named]()
+        if source.accepts(location):
             return source
         if named not in FORMATS:
             raise InputError(f"The source {named} does not read such data. Leave out --format.")
-    willing = [source for kind in offered if (source := kind()).accepts(location)]
-    chosen = [source for source in willing if not source.yields] or willing
+    sources = [kind() for kind in offered]
+    accepting = [source for source in sources if source.accepts(location)]
+    # A built-in source yields to any plugin that also accepts the location.
+    chosen = [source for source in accepting if not source.yields] or accepting
     if len(chosen) > 1:
         rivals = " and ".join(source.name for source in chosen)
         raise InputError(f"The sources {rivals} all read this data. Name one with --format.")

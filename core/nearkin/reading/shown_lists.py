@@ -34,37 +34,45 @@ def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
         if options.shown is not None:
             raise InputError(f"The source of {reading.origin} reads no lists. Leave out --shown.")
         return reading
+    id_field, *value_fields = (field.name for field in log.shown.type)
+    _, *value_cells = log.shown.flatten()
     ids = _spelled(_entries(log.shown.field(0), keeps_gaps=False), log.items)
     lengths = _lengths(ids)
     faults = _faults_of_ids(ids, log)
-    columns = {log.shown.type[0].name: ids}
-    for field, cells in list(zip(log.shown.type, log.shown.flatten(), strict=True))[1:]:
+    values = {}
+    for name, cells in zip(value_fields, value_cells, strict=True):
         entries = _entries(cells, keeps_gaps=True)
         counts = _lengths(entries)
-        fault = f"the list and its values of {field.name} differ in length"
+        fault = f"the list and its values of {name} differ in length"
         faults[fault] = (counts > 0) & (counts != lengths)
-        columns[field.name] = _numbers(entries, options.decimal)
+        values[name] = _numbers(entries, options.decimal)
 
-    warnings = list(reading.warnings)
+    warnings = []
     is_usable = lengths > 0
     for fault, rows in faults.items():
-        warnings += _left_out(log, fault, rows & is_usable)
+        warnings += _warn_of_fault(log, fault, rows & is_usable)
         is_usable &= ~rows
+    # One of several ranks may have no lists at all, while the others do.
     if not is_usable.any() and (lengths.any() or log.ranks.size == 1):
-        causes = warnings[len(reading.warnings) :] or ["Every event's cell is empty."]
+        causes = warnings or ["Every event's cell is empty."]
         raise InputError(
             f"The column {options.shown} of {reading.origin} has no list to learn from. "
             f"{' '.join(causes)} Give --shown a column of ids with | between them."
         )
-    for name, values in list(columns.items())[1:]:
-        warnings += _missing(name, values.filter(is_usable), int(lengths[is_usable].sum()))
+    for name, numbers in values.items():
+        warnings += _warn_of_missing(name, numbers.filter(is_usable), int(lengths[is_usable].sum()))
 
+    log = _with_shown(log, {id_field: ids, **values}, is_usable)
+    return replace(reading, interactions=log, warnings=[*reading.warnings, *warnings])
+
+
+def _with_shown(log: Interactions, columns: dict[str, pa.Array], is_usable: Mask) -> Interactions:
+    """The log with its parsed lists. Negative feedback and anonymous events keep none."""
     mask = pa.array(~is_usable)
     shown = pa.StructArray.from_arrays(list(columns.values()), list(columns), mask=mask)
     marks = log.marks and replace(log.marks, shown=None)
     anonymous = log.anonymous and replace(log.anonymous, shown=None)
-    log = replace(log, shown=shown, marks=marks, anonymous=anonymous)
-    return replace(reading, interactions=log, warnings=warnings)
+    return replace(log, shown=shown, marks=marks, anonymous=anonymous)
 
 
 def _entries(cells: pa.Array, *, keeps_gaps: bool) -> pa.Array:
@@ -81,8 +89,8 @@ def _entries(cells: pa.Array, *, keeps_gaps: bool) -> pa.Array:
         if not keeps_gaps:
             return lists.split(texts, lists.BRACKETS).cast(pa.large_list(pa.large_string()))
         texts = pc.utf8_trim(pc.replace_substring(texts, '"', ""), "[]{} ")
-    held = (mark for mark in _SEPARATORS if pc.any(pc.match_substring(filled, mark)).as_py())
-    separator = next(held, _SEPARATORS[0])
+    present = (mark for mark in _SEPARATORS if pc.any(pc.match_substring(filled, mark)).as_py())
+    separator = next(present, _SEPARATORS[0])
     if not keeps_gaps:
         texts = pc.utf8_rtrim(texts, separator)
     parted = pc.split_pattern(pc.if_else(pc.equal(texts, ""), None, texts), separator)
@@ -112,20 +120,21 @@ def _spelled(ids: pa.Array, items: Vocabulary) -> pa.Array:
 def _faults_of_ids(ids: pa.Array, log: Interactions) -> dict[str, Mask]:
     """By description of a fault, a mask of the events whose lists have that fault."""
     lengths = _lengths(ids)
-    events = np.repeat(np.arange(len(ids)), lengths)
+    event_of_entry = np.repeat(np.arange(len(ids)), lengths)
     listed, rows = Vocabulary.encode(ids.flatten())
 
-    def having(some: Rows) -> Mask:
-        return np.bincount(some, minlength=len(ids)) > 0
+    def as_mask(events: Rows) -> Mask:
+        return np.bincount(events, minlength=len(ids)) > 0
 
-    pairs = np.sort(events * len(listed) + rows)
-    repeated = pairs[1:][pairs[1:] == pairs[:-1]] // max(len(listed), 1)
-    are_chosen = log.items.rows(listed)[rows] == log.item[events]
+    pairs = np.sort(event_of_entry * len(listed) + rows)
+    repeated_pairs = pairs[1:][pairs[1:] == pairs[:-1]]
+    events_with_repeats = repeated_pairs // max(len(listed), 1)
+    are_chosen = log.items.rows(listed)[rows] == log.item[event_of_entry]
     return {
         f"the list has over {MOST_CANDIDATES:,} ids": lengths > MOST_CANDIDATES,
-        "the list has an empty id": having(events[rows == listed.rows_of([""])[0]]),
-        "the list has an id more than once": having(repeated),
-        "the chosen item is not in its list": ~having(events[are_chosen]),
+        "the list has an empty id": as_mask(event_of_entry[rows == listed.rows_of([""])[0]]),
+        "the list has an id more than once": as_mask(events_with_repeats),
+        "the chosen item is not in its list": ~as_mask(event_of_entry[are_chosen]),
     }
 
 
@@ -139,7 +148,7 @@ def _numbers(entries: pa.Array, decimal: str | None) -> pa.Array:
     return _with_values(entries, pa.array(np.where(abs(values) <= LARGEST_VALUE, values, np.nan)))
 
 
-def _left_out(log: Interactions, fault: str, events: Mask) -> list[str]:
+def _warn_of_fault(log: Interactions, fault: str, events: Mask) -> list[str]:
     if not events.any():
         return []
     first = int(events.argmax())
@@ -150,7 +159,7 @@ def _left_out(log: Interactions, fault: str, events: Mask) -> list[str]:
     ]
 
 
-def _missing(name: str, values: pa.Array, wanted: int) -> list[str]:
+def _warn_of_missing(name: str, values: pa.Array, wanted: int) -> list[str]:
     missing = wanted - int(np.isfinite(np.asarray(values.flatten())).sum())
     if not missing:
         return []

@@ -80,7 +80,9 @@ def summarise(reading: Reading) -> Summary:
     used = ranks.total(len(log))
     times = log.time if len(log) else None
     anonymous = ranks.total(len(log.anonymous or ()))
-    found = ranks.gather([*warnings_about(reading, per_user, per_item, anonymous)] if used else [])
+    warnings_by_rank = ranks.gather(
+        [*warnings_about(reading, per_user, per_item, anonymous)] if used else []
+    )
     return Summary(
         origin=reading.origin,
         rows=used + sum(reading.skipped.values()),
@@ -91,32 +93,35 @@ def summarise(reading: Reading) -> Summary:
         baskets=ranks.total(_count_baskets(log)),
         anonymous=anonymous,
         weight=round(sum(ranks.gather(float(log.weight.sum(dtype=np.float64)))), 4),
-        first=None if times is None else _moment(ranks.min(times.min())),
-        last=None if times is None else _moment(ranks.max(times.max())),
+        first=None if times is None else _iso_time(ranks.min(times.min())),
+        last=None if times is None else _iso_time(ranks.max(times.max())),
         skipped=dict(reading.skipped),
         columns=dict(reading.columns),
         unused=list(reading.unused),
         types=dict(Counter({**_count_marks(log), **count_types(log)}).most_common(_TYPES_SHOWN)),
         per_user=_distribution(per_user),
         per_item=_distribution(per_item),
-        warnings=[*reading.warnings, *dict.fromkeys(warning for some in found for warning in some)],
+        warnings=[
+            *reading.warnings,
+            *dict.fromkeys(warning for of_rank in warnings_by_rank for warning in of_rank),
+        ],
     )
 
 
 def _distribution(counts: Rows) -> Distribution:
-    marks = np.quantile(counts if len(counts) else [0], [0, 0.5, 0.9, 1], method="nearest")
-    return Distribution(*map(int, marks))
+    quantiles = np.quantile(counts if len(counts) else [0], [0, 0.5, 0.9, 1], method="nearest")
+    return Distribution(*map(int, quantiles))
 
 
 def _count_pairs(log: Interactions) -> int:
     pairs = log.user.astype(np.int64) * len(log.items) + log.item
     pairs.sort()
-    return int(np.count_nonzero(pairs[1:] != pairs[:-1])) + bool(len(pairs))
+    return 1 + int(np.count_nonzero(pairs[1:] != pairs[:-1])) if len(pairs) else 0
 
 
 def _count_baskets(log: Interactions) -> int:
     parts = (part.basket for part in (log, log.anonymous) if part and part.basket is not None)
-    codes = np.concatenate([[-1], *parts])
+    codes = np.concatenate([[-1], *parts])  # -1 stands for no basket, and is not counted
     return int(np.count_nonzero(np.bincount(codes + 1)[1:]))
 
 
@@ -131,10 +136,10 @@ def count_types(log: Interactions) -> Counter[str]:
 
 def _count_marks(log: Interactions) -> Counter[str]:
     """The dislikes, returns and the like of each type, on all ranks."""
-    own = count_types(replace(log.marks, ranks=ALONE)) if log.marks else Counter[str]()
-    return sum(map(Counter[str], log.ranks.gather(dict(own))), Counter[str]())
+    on_this_rank = count_types(replace(log.marks, ranks=ALONE)) if log.marks else Counter[str]()
+    return sum(map(Counter[str], log.ranks.gather(dict(on_this_rank))), Counter[str]())
 
 
-def _moment(seconds: float) -> str:
+def _iso_time(seconds: float) -> str:
     moment = datetime(1970, 1, 1) + timedelta(seconds=float(seconds))
     return moment.isoformat(timespec="seconds") + "Z"

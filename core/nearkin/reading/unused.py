@@ -28,15 +28,17 @@ _YEAR = r"(19|20)\d\d"
 _MONTH_NAME = r"[^\W\d_]{3,10}\.?"
 _WEEKDAY = r"([^\W\d_]{2,10}\.?,? )?"
 _DATES = (
-    rf"\d{{4}}[-/.年] ?\d\d?[-/.月] ?{_DAY}日?",
-    rf"{_DAY}[-/.] ?{_DAY}[-/.] ?\d{{4}}",
-    rf"{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d",  # but 1.2.10 is a version
+    rf"\d{{4}}[-/.年] ?\d\d?[-/.月] ?{_DAY}日?",  # 2024-03-14
+    rf"{_DAY}[-/.] ?{_DAY}[-/.] ?\d{{4}}",  # 14.3.2024
+    rf"{_DAY}/{_DAY}/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d",  # 14/3/24, but not the version 1.2.10
+    # Thursday, 14th March 2024
     rf"{_WEEKDAY}{_DAY}(\.|st|nd|rd|th|er)?( de)?[ /-]{_MONTH_NAME},?( de)?[ /-]{_YEAR}",
-    rf"{_DAY}-[A-Za-z]{{3}}-\d\d",
+    rf"{_DAY}-[A-Za-z]{{3}}-\d\d",  # 14-Mar-24
+    # Thu Mar 14 09:30:00 UTC 2024
     rf"{_WEEKDAY}{_MONTH_NAME} {_DAY}(st|nd|rd|th)?,? (\d\d:\S+ (\S+ )?)?{_YEAR}",
-    rf"{_YEAR}(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3]|\d{{4}}|\d{{6}})?",
+    rf"{_YEAR}(0[1-9]|1[0-2])[0-3]\d([01]\d|2[0-3]|\d{{4}}|\d{{6}})?",  # 20240314
 )
-_SINCE_1970 = r"1[2-9]\d{8}(\d{3}){0,3}(\.\d+)?"
+_SINCE_1970 = r"1[2-9]\d{8}(\d{3}){0,3}(\.\d+)?"  # in seconds or a finer unit, from 2008 to 2033
 _TIME = re.compile(rf"({'|'.join(_DATES)})([\sT,:].*)?|{_SINCE_1970}")
 
 

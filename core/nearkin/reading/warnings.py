@@ -21,8 +21,14 @@ _FIRST_OF_1900 = -25_567 * DAY  # the date of a time that has none
 _ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
 _USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4})([ T]|$)"
-_MOMENT = r"^1[2-8]\d{8}(\d{3})?$"
+_UNIX_TIME = r"^1[2-8]\d{8}(\d{3})?$"  # in seconds or milliseconds, from 2008 to 2030
 _GUEST = r"(?i)[-0]+|-1|(guest|anon|unknown).*|null|none|n/?a"
+_BRACKETED_LIST = r"^[\[{].*,.*[\]}]$"
+_BETWEEN_ENTRIES = r" *[|,;] *|(?<=\d) (?=[A-Za-z_-]*\d)"  # a separator, or a space between codes
+# Excel keeps 15 digits of a number. It fills the rest with zeros, or writes an exponent.
+_LONG_AND_EXACT = r"^\d{15}\d*[1-9]\d*$"
+_LONG_WITH_ZEROS = r"^\d{15}0+$"
+_WITH_EXPONENT = r"^\d\.\d+[eE]\+\d\d$"
 # By role: the names of columns that may have been meant for it, and what they would hold.
 _OVERLOOKED = {
     "time": (r".*(time|timestamp|tstamp|date|_at|[._]ts)", "the events' times"),
@@ -53,15 +59,15 @@ def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[s
     item = columns.get("item", "")
     if re.match("(?i)item|product|movie|sku", user) and re.match("(?i)user|customer", item):
         yield f"User and item look swapped: the user is {user}, and the item is {item}."
-    if columns.get("basket") == user and unused and options.user is options.basket is None:
+    if columns.get("basket") == user and unused and options.user is None and options.basket is None:
         yield (
             f"There is no user column, so each {user} counts as a user. "
             "If another column holds the users, name it with --user."
         )
-    settled = {*columns, *(role for role in _OVERLOOKED if getattr(options, role))}
-    dated = [] if "time" in settled else columns_of_times(reading)
+    known_roles = {*columns, *(role for role in _OVERLOOKED if getattr(options, role))}
+    dated = [] if "time" in known_roles else columns_of_times(reading)
     if dated:
-        settled.add("time")
+        known_roles.add("time")
         others = f" Dates are also in {', '.join(dated[1:4])}." if dated[1:] else ""
         yield (
             f"{dated[0]} seems to hold dates. If they are the events', give "
@@ -69,7 +75,7 @@ def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[s
         )
     for role, (pattern, content) in _OVERLOOKED.items():
         named = [name for name in unused if re.fullmatch(pattern, name.lower())]
-        if named and role not in settled and not (role == "order" and "time" in columns):
+        if named and role not in known_roles and not (role == "order" and "time" in columns):
             yield f"No {role} was read. If {named[0]} holds {content}, name it with --{role}."
 
 
@@ -81,7 +87,8 @@ def warnings_about(
     `per_user` and `per_item` are the event counts of the users and items that have events.
     `anonymous` is the number of rows with a basket but no user.
     """
-    yield from _of_activity(reading, per_user, per_item)
+    yield from _of_activity(per_user, per_item)
+    yield from _of_swapped_columns(reading, per_user, per_item)
     yield from _of_guests(reading.interactions, per_user)
     yield from _of_items(reading.interactions, reading.columns.get("item", "item"))
     rows = int(per_user.sum()) + sum(reading.skipped.values())
@@ -93,30 +100,38 @@ def warnings_about(
     yield from _of_times(reading.interactions.time)
 
 
-def _of_activity(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
+def _of_activity(per_user: Rows, per_item: Rows) -> Iterator[str]:
+    once = np.mean(per_user == 1)
     if per_user.max() == 1 and len(per_user) > 2:
         yield (
             "Every user has only one event, so there is nothing to learn from. If the user column "
             "numbers the rows or the orders, name another with --user."
         )
-    elif (once := np.mean(per_user == 1)) > 0.5:
+    elif once > 0.5:
         yield f"Most users ({once:.0%}) have only one event, which says little about their taste."
-    log = reading.interactions
-    if per_item.max() == 1 < per_user.max() and len(per_item) > _FEW_ITEMS:
+    if per_item.max() == 1 and per_user.max() > 1 and len(per_item) > _FEW_ITEMS:
         yield (
             "Every item has only one event, so there is nothing to learn from. If the item column "
             "numbers the rows, name another with --item."
         )
-    unnamed = reading.columns.get("user", "").isdecimal()
-    lopsided = len(per_item) >= (3 if unnamed else 10) * len(per_user) and (
-        unnamed or np.median(per_item) == 1 or len(per_user) < 100 <= len(per_item) / 2
-    )
-    if _share(log.users, _ITEM_ID) > 0.5 and _share(log.items, _USER_ID) > 0.5:
+
+
+def _of_swapped_columns(reading: Reading, per_user: Rows, per_item: Rows) -> Iterator[str]:
+    log = reading.interactions
+    n_users = len(per_user)
+    n_items = len(per_item)
+    has_no_header = reading.columns.get("user", "").isdecimal()
+    if has_no_header:
+        too_many_items = n_items >= 3 * n_users
+    else:  # column names are evidence too, so the counts must be more unusual
+        is_unusual = np.median(per_item) == 1 or (n_users < 100 and n_items >= 200)
+        too_many_items = n_items >= 10 * n_users and is_unusual
+    if _share_matching(log.users, _ITEM_ID) > 0.5 and _share_matching(log.items, _USER_ID) > 0.5:
         yield "User and item look swapped, going by their ids. Check --user and --item."
-    elif lopsided and len(per_item) >= 20:
+    elif too_many_items and n_items >= _FEW_ITEMS:
         yield (
-            f"User and item may be swapped: there are {len(per_user):,} users and "
-            f"{len(per_item):,} items. If so, name them with --user and --item."
+            f"User and item may be swapped: there are {n_users:,} users and "
+            f"{n_items:,} items. If so, name them with --user and --item."
         )
 
 
@@ -125,23 +140,28 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
     if len(per_user) < 3:
         return
     second, most = np.partition(per_user, -2)[-2:]
-    # Only one rank has that user.
-    if most >= max(2.5 * second, 5) and (own := np.bincount(log.user)).max() == most:
-        user = str(log.users.ids[own.argmax()])
-        used = per_user.sum()
-        if re.fullmatch(_GUEST, user) or most >= max(4 * second, used / 10):
-            yield (
-                f"The user {user} has {most / used:.0%} of the events. If that id stands for "
-                "all guests, leave those cells empty."
-            )
+    if most < max(2.5 * second, 5):
+        return
+    on_this_rank = np.bincount(log.user)
+    if on_this_rank.max() != most:  # only one rank has that user
+        return
+    user = str(log.users.ids[on_this_rank.argmax()])
+    used = per_user.sum()
+    if re.fullmatch(_GUEST, user) or most >= max(4 * second, used / 10):
+        yield (
+            f"The user {user} has {most / used:.0%} of the events. If that id stands for "
+            "all guests, leave those cells empty."
+        )
 
 
 def _of_items(log: Interactions, column: str) -> Iterator[str]:
-    if len(log.items) == 1 < len(log):
+    if len(log.items) == 1 and len(log) > 1:
         yield f"Every event has the same item in {column}. Name another column with --item."
-    elif _share(log.items, _DATE) > 0.2 or (log.time is None and _share(log.items, _MOMENT) == 1):
+    elif _share_matching(log.items, _DATE) > 0.2 or (
+        log.time is None and _share_matching(log.items, _UNIX_TIME) == 1
+    ):
         yield f"Items in {column} look like dates. Check --item and --format."
-    elif _share(log.items, r"^[\[{].*,.*[\]}]$") > 0.2 or _are_lists(log.items):
+    elif _share_matching(log.items, _BRACKETED_LIST) > 0.2 or _are_lists(log.items):
         yield (
             f"The cells of {column} seem to hold lists, and each list counts as one item. "
             "Give a row for each item."
@@ -155,12 +175,15 @@ def _are_lists(ids: Vocabulary) -> bool:
     The` or `shirt|red` do neither.
     """
     sample = ids.ids[:: max(1, len(ids) // 5000)].to_pylist()
-    cells = [re.split(r" *[|,;] *|(?<=\d) (?=[A-Za-z_-]*\d)", name) for name in sample]
-    later = [piece for pieces in cells for piece in pieces[1:]]
-    firsts = {pieces[0] for pieces in cells}
-    vary = len(later) >= len(cells) and len(set(map(len, cells))) > 1 and " " not in "".join(later)
-    recur = len(later) > len(cells) / 5 and sum(p in firsts for p in later) > len(later) / 4
-    return vary or recur
+    lists = [re.split(_BETWEEN_ENTRIES, name) for name in sample]
+    first_entries = {entries[0] for entries in lists}
+    later_entries = [entry for entries in lists for entry in entries[1:]]
+    lengths_vary = len(set(map(len, lists))) > 1
+    are_single_words = " " not in "".join(later_entries)
+    if len(later_entries) >= len(lists) and lengths_vary and are_single_words:
+        return True
+    also_first = sum(entry in first_entries for entry in later_entries)
+    return len(later_entries) > len(lists) / 5 and also_first > len(later_entries) / 4
 
 
 def _of_rows_without_users(reading: Reading, rows: int, anonymous: int) -> Iterator[str]:
@@ -200,16 +223,17 @@ def _of_skipped_rows(reading: Reading, rows: int) -> Iterator[str]:
 
 
 def _of_ids(role: str, ids: Vocabulary) -> Iterator[str]:
-    padded = None if _first(ids, r"^\d{15}\d*[1-9]\d*$") else _first(ids, r"^\d{15}0+$")
-    if rounded := padded or _first(ids, r"^\d\.\d+[eE]\+\d\d$"):  # Excel keeps 15 digits
+    padded = None if _first_match(ids, _LONG_AND_EXACT) else _first_match(ids, _LONG_WITH_ZEROS)
+    rounded = padded or _first_match(ids, _WITH_EXPONENT)
+    if rounded:
         yield (
             f"The {role} id {rounded} looks rounded by a spreadsheet, which merges different "
             f"{role}s. Export the ids as text."
         )
-    if wrapped := _first(ids, r'^=".*"$'):
+    if wrapped := _first_match(ids, r'^=".*"$'):
         yield f"The {role} id {wrapped} is a spreadsheet's formula. Export the ids without it."
-    gap = _first(ids, r"^(?i:na|nan|null|none)$")
-    if gap and (gap.lower() in ("nan", "null") or _share(ids, r"\d") > 0.5):
+    gap = _first_match(ids, r"^(?i:na|nan|null|none)$")
+    if gap and (gap.lower() in ("nan", "null") or _share_matching(ids, r"\d") > 0.5):
         yield f"{gap} counts as one {role}. If it marks a missing id, leave those cells empty."
 
 
@@ -234,12 +258,12 @@ def _of_times(times: Floats | None) -> Iterator[str]:
         yield "Some times lie over a year in the future. Check --time and --time-format."
 
 
-def _first(ids: Vocabulary, pattern: str) -> str | None:
+def _first_match(ids: Vocabulary, pattern: str) -> str | None:
     found = ids.ids.filter(pc.match_substring_regex(ids.ids, pattern))
     return str(found[0]) if len(found) else None
 
 
-def _share(ids: Vocabulary, pattern: str) -> float:
+def _share_matching(ids: Vocabulary, pattern: str) -> float:
     """The share of the ids that match, from a sample."""
     sample = ids.ids[:: max(1, len(ids) // 1000)]
     return float(np.mean(pc.match_substring_regex(sample, pattern).to_numpy(False)))
