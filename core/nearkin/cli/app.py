@@ -59,7 +59,7 @@ COMMANDS = (
     backup,
     restore,
 )
-_RAISING = ("strict", "surrogateescape")  # the encoding error handlers that can raise
+_STRICT_ERROR_HANDLERS = ("strict", "surrogateescape")  # of an encoding: these can raise
 _OWN_NAMES = {"experiment", "placements", *(command.__name__ for command in COMMANDS)}
 
 
@@ -69,6 +69,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+# Typer takes the program's own flags from the signature of a callback.
 def _own_flags(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the release.")
@@ -125,7 +126,7 @@ def build_app(registry: Registry) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     collect_rarely()
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in _RAISING:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in _STRICT_ERROR_HANDLERS:
         sys.stdout.reconfigure(errors="backslashreplace")  # for a title that the terminal lacks
     logging.lastResort.setFormatter(logging.Formatter("Warning: %(message)s"))  # type: ignore[union-attr]
     clear_abandoned()

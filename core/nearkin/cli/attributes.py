@@ -1,4 +1,4 @@
-"""Item attributes, and conditions on them, as they are typed."""
+"""Parses the flags that name attributes: `--filter`, `--filter-any`, `--boost` and `--set`."""
 
 import math
 from typing import TYPE_CHECKING
@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from nearkin.query.request import Boost
 
 
-def parse_filter(every: list[str], some: list[str], catalog: "Catalog") -> Filter | None:
-    """All the conditions of `every`, and one or more of `some`."""
-    parts = [parse_condition(text, catalog) for text in every]
-    if some:
-        parts.append(AnyOf(tuple(parse_condition(text, catalog) for text in some)))
+def parse_filter(all_of: list[str], any_of: list[str], catalog: "Catalog") -> Filter | None:
+    """A filter that needs every condition in `all_of`, and at least one in `any_of`."""
+    parts = [parse_condition(text, catalog) for text in all_of]
+    if any_of:
+        parts.append(AnyOf(tuple(parse_condition(text, catalog) for text in any_of)))
     return All(tuple(parts)) if parts else None
 
 
@@ -34,7 +34,7 @@ def parse_boost(text: str, catalog: "Catalog") -> "Boost":
 
 
 def parse_value(attribute: str, text: str, catalog: "Catalog") -> "Value":
-    """Nothing clears the attribute, and `a|b` is a list, unless it is a title."""
+    """The value of `--set NAME=TEXT`. Empty text clears it. `a|b` is a list, except in a title."""
     if text and attribute == catalog.vector:
         numbers = map(finite_number, text.strip("[]").replace(",", " ").split())
         return tuple(math.nan if number is None else number for number in numbers)

@@ -1,4 +1,4 @@
-"""The commands `nearkin backup` and `nearkin restore`."""
+"""The commands `nearkin backup` and `nearkin restore`: a whole store to one file, and back."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated

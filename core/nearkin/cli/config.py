@@ -16,7 +16,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     job = file.job
     reading = file.job.reading.settings()
     for name, value in reading.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict):  # as a repeated flag gives it
             reading[name] = [f"{key}={entry}" for key, entry in value.items()]
     defaults = {
         "store": file.store,

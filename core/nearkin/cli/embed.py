@@ -41,10 +41,10 @@ def embed(
     registry = Registry(plugins or ())
     recipe = Recipe(choice, seed=seed, threads=threads, device=device)
     embedder = recipe.embedder(registry)
-    read = read_edges(edges, reading, registry)
-    graph = graph_of(read.interactions, directed=directed, bipartite=bipartite)
+    edge_list = read_edges(edges, reading, registry)
+    graph = graph_of(edge_list.interactions, directed=directed, bipartite=bipartite)
     check_writable(path, named_nodes(graph)[0])
-    output.warn([*registry.embedders.problems, *warnings_about(read, bipartite)])
+    output.warn([*registry.embedders.problems, *warnings_about(edge_list, bipartite)])
     with output.shown_progress() as progress:
         vectors = embed_graph(graph, embedder, recipe.run(progress))
     vectors.save(path)

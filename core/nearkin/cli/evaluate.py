@@ -3,13 +3,14 @@
 `evaluate_live` handles `--live`, and `evaluate_nodes` handles plain graphs.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nearkin.cli import evaluate_live, evaluate_nodes, flags, output
+from nearkin.cli.comparison_report import ComparisonReport
 from nearkin.cli.config import Config
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError
@@ -17,11 +18,9 @@ from nearkin.plugin.registry import Registry
 from nearkin.settings import RecipeSettings
 
 if TYPE_CHECKING:
-    from nearkin.training.compare import MethodComparison, Row
     from nearkin.training.recipe import Recipe
 
-_AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
-_COUNTED = {"non_edges": "non-edges", "new_items": "new items"}
+_DEFAULT_KS = (10, 20)
 
 
 @flags.with_option_flags
@@ -82,70 +81,101 @@ def evaluate(
     """
     evaluate_live.check_flags(context, live=live)
     registry = Registry(plugins or ())
-    ks_given = ks
-    ks = sorted(set(ks or (10, 20)))
+    cutoffs = sorted(set(ks or _DEFAULT_KS))
     if live:
         evaluate_live.evaluate_live(
-            store, model, events, registry, ks, common.seed, version=version, as_json=as_json
+            store, model, events, registry, cutoffs, common.seed, version=version, as_json=as_json
         )
         return
     if data is None:
         raise InputError("Name the DATA to evaluate on, or give --live.")
 
     from nearkin.evaluation.comparison_plot import check_chart_path, draw_chart
-    from nearkin.evaluation.protocol import Split, split_log
     from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
-    from nearkin.reading.load import load, load_items, with_users
-    from nearkin.training.compare import compare_links, compare_top_k
     from nearkin.training.recipe import DEFAULT_METHOD
 
+    # A value that comes from a job file is the flag's default, and does not count as typed.
     typed_split = common.split != context.lookup_default("split") and common.split
     if test and typed_split:
         raise InputError("--test and --split both say what to test on. Give one of them.")
     if chart is not None:
         check_chart_path(chart)
     nodes = evaluate_nodes.NodeTest(
-        task, labels, directed, train_shares, repeats, ks_given, test, test_share
+        task, labels, directed, train_shares, repeats, ks, test, test_share
     )
-    for_lists = {"--tune": common.tune, "--split": typed_split, "--transform": transforms}
-    for_lists["--items"] = items != context.lookup_default("items")
-    for_lists["--users"] = user_table != context.lookup_default("user_table")
-    nodes.check(for_lists | {"--include-seen": common.include_seen, "--replay": replay})
+    flags_for_logs = {
+        "--tune": common.tune,
+        "--split": typed_split,
+        "--transform": transforms,
+        "--items": items != context.lookup_default("items"),
+        "--users": user_table != context.lookup_default("user_table"),
+        "--include-seen": common.include_seen,
+        "--replay": replay,
+    }
+    nodes.check(flags_for_logs)
     methods = methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]
     recipes = _recipes(methods, settings or [], transforms or [], common, registry)
     if nodes.wanted:
-        comparison = nodes.run(data, reading, recipes, registry)
-        headline = list(next(iter(comparison.rows.values())).figures.metrics)
-        tables = [headline]
+        report = ComparisonReport.of_all_metrics(nodes.run(data, reading, recipes, registry))
     else:
-        loaded = load(data, reading, registry)
-        log = with_users(loaded, user_table, reading, registry)
-        given = None if test is None else load(test, reading, registry)
-        if replay and given and given.non_edges is not None:
-            raise InputError("--replay tests lists, and this test is of links. Leave one out.")
-        parts = (
-            Split("given", log, given.interactions)
-            if given
-            else split_log(log, common.split, test_share, common.seed)
-        )
-        with output.shown_progress() as progress:
-            if given and given.non_edges is not None:
-                comparison = compare_links(parts, given.non_edges, recipes, registry, progress)
-                headline = ["auc_roc", "auc_pr"]
-                tables = [headline]
-            else:
-                catalog = None if items is None else load_items(items, reading, registry, loaded)
-                comparison = compare_top_k(
-                    parts, recipes, ks, registry, progress, replay=replay, catalog=catalog
-                )
-                tables = [[f"{name}@{k}" for name in _AT_K] for k in ks]
-                headline = [f"ndcg@{ks[-1]}", f"recall@{ks[-1]}", f"f1@{ks[0]}"]
+        log_test = _LogTest(items, user_table, test, test_share, cutoffs, replay)
+        report = log_test.run(data, reading, common, recipes, registry)
     if as_json:
-        output.print_json(_as_json(comparison))
+        output.print_json(report.as_json())
     else:
-        _print(comparison, tables, headline[0])
+        report.print()
     if chart is not None:
-        draw_chart({name: row.figures for name, row in comparison.rows.items()}, headline, chart)
+        figures = {name: row.figures for name, row in report.comparison.rows.items()}
+        draw_chart(figures, report.headline, chart)
+
+
+@dataclass(frozen=True)
+class _LogTest:
+    """The flags that describe a test on a log of users and items."""
+
+    items: str | None
+    user_table: str | None
+    test: str | None
+    test_share: float
+    ks: list[int]
+    replay: bool
+
+    def run(
+        self,
+        data: str,
+        reading: ReadOptions,
+        common: RecipeSettings,
+        recipes: dict[str, "Recipe"],
+        registry: Registry,
+    ) -> ComparisonReport:
+        """Compare top-k lists, or predict links if the test file labels pairs with 0 and 1."""
+        from nearkin.evaluation.protocol import Split, split_log
+        from nearkin.reading.load import load, load_items, with_users
+        from nearkin.training.compare import compare_links, compare_top_k
+
+        loaded = load(data, reading, registry)
+        log = with_users(loaded, self.user_table, reading, registry)
+        non_edges = None
+        if self.test is None:
+            split = split_log(log, common.split, self.test_share, common.seed)
+        else:
+            test = load(self.test, reading, registry)
+            non_edges = test.non_edges
+            if self.replay and non_edges is not None:
+                raise InputError("--replay tests lists, and this test is of links. Leave one out.")
+            split = Split("given", log, test.interactions)
+        with output.shown_progress() as progress:
+            if non_edges is not None:
+                return ComparisonReport.of_links(
+                    compare_links(split, non_edges, recipes, registry, progress)
+                )
+            catalog = None
+            if self.items is not None:
+                catalog = load_items(self.items, reading, registry, loaded)
+            comparison = compare_top_k(
+                split, recipes, self.ks, registry, progress, replay=self.replay, catalog=catalog
+            )
+        return ComparisonReport.of_top_k(comparison, self.ks)
 
 
 def _recipes(
@@ -180,77 +210,3 @@ def _tuned(recipes: dict[str, "Recipe"], tune: int, registry: Registry) -> dict[
     for recipe in tuned.values():
         recipe.check(registry)
     return recipes | tuned
-
-
-def _as_json(comparison: "MethodComparison") -> dict[str, object]:
-    results = [
-        {"method": name, **asdict(row.figures), **asdict(row.usage), "options": row.options}
-        | ({"new_items": asdict(row.new_items)} if row.new_items else {})
-        for name, row in comparison.rows.items()
-    ]
-    return {
-        "task": comparison.task,
-        "split": comparison.split,
-        **comparison.counts,
-        "results": results,
-    }
-
-
-def _print(comparison: "MethodComparison", tables: list[list[str]], main: str) -> None:
-    rows = comparison.rows
-    *some, last = (f"{n:,} {_COUNTED.get(what, what)}" for what, n in comparison.counts.items())
-    counts = " and ".join(filter(None, [", ".join(some), last]))
-    print(
-        f"{comparison.task.capitalize()}, {comparison.split} split: {counts}. Shares are times 100."
-    )
-    for names in tables:
-        print()
-        output.print_table(
-            ["method", *names],
-            (
-                [method, *(_formatted(n, row.figures.metrics[n]) for n in names)]
-                for method, row in rows.items()
-            ),
-        )
-    new = {method: row.new_items for method, row in rows.items() if row.new_items}
-    if new:
-        names = [n for names in tables for n in names if n.startswith(("recall", "ndcg"))]
-        print("\nNew items, ranked among themselves:")
-        output.print_table(
-            ["method", *names],
-            (
-                [method, *(_formatted(n, own.metrics[n]) for n in names)]
-                for method, own in new.items()
-            ),
-        )
-    first = next(iter(rows.values())).figures
-    print()
-    output.print_table(
-        [
-            "method",
-            *([f"{main}, 95%"] if main in first.intervals else []),
-            *(f"users of {group} items" for group in first.by_activity),
-            "CPU s",
-            "peak MiB",
-        ],
-        ([method, *_details(row, main)] for method, row in rows.items()),
-    )
-
-
-def _details(row: "Row", main: str) -> list[str]:
-    usage = row.usage
-    groups = row.figures.by_activity.values()
-    interval = row.figures.intervals.get(main)
-    return [
-        *([" to ".join(_formatted(main, end) for end in interval)] if interval else []),
-        *(_formatted(main, group[main]) for group in groups),
-        *(
-            [f"{usage.cpu_seconds:.1f}", f"{usage.memory_mib:.0f}"]
-            if usage.memory_mib
-            else ["", ""]
-        ),
-    ]
-
-
-def _formatted(name: str, value: float) -> str:
-    return f"{value:.1f}" if name.startswith("popularity") else f"{100 * value:.2f}"

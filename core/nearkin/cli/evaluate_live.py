@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nearkin.evaluation.live_quality import LiveQuality, Result
     from nearkin.store.store import StoredModel
 
+# The parameters of `evaluate` that need --live, and the others that may go with it.
 _ONLY_LIVE = {"store", "model", "events", "version"}
 _ALSO_LIVE = {"live", "ks", "seed", "as_json", "plugins", "config"}
 
@@ -74,7 +75,9 @@ def _until_replaced(updates: "Updates", stored: "StoredModel", version: int | No
     import numpy as np
 
     state = stored.state()
-    successors = [one.version for one in state.promotions if one.replaced == version]
+    successors = [
+        promotion.version for promotion in state.promotions if promotion.replaced == version
+    ]
     if version == state.live or not successors or successors[-1] not in state.versions:
         return updates
     if successors[-1] < (version or 0):  # a rollback, to a version that was trained before

@@ -51,12 +51,12 @@ class NodeTest:
             raise InputError("--train-share is a share of the labelled nodes. Give --labels too.")
         if self.directed and not self.wanted:
             raise InputError("--directed is for a plain graph. Give --labels or --task too.")
-        idle = {
+        meaningless = {
             **flags_for_logs,
             "--test": self.test and self.task != "links",
             "-k": self.ks and self.task != "reconstruction",
         }
-        if self.wanted and (given := [flag for flag, value in idle.items() if value]):
+        if self.wanted and (given := [flag for flag, value in meaningless.items() if value]):
             asked = "--labels" if self.labels else f"--task {self.task}"
             raise InputError(f"{given[0]} has no meaning with {asked}. Leave it out.")
 
@@ -69,10 +69,10 @@ class NodeTest:
         from nearkin.nodes.edges import read_edges, warnings_about, warnings_about_directed_links
         from nearkin.nodes.labels import read_labels
 
-        read = read_edges(data, reading, registry)
+        edge_list = read_edges(data, reading, registry)
         seed = next(iter(recipes.values())).seed
-        output.warn(warnings_about(read, bipartite=False))
-        graph = Graph.plain(read.interactions, directed=self.directed)
+        output.warn(warnings_about(edge_list, bipartite=False))
+        graph = Graph.plain(edge_list.interactions, directed=self.directed)
         if self.directed and self.task == "links":
             output.warn(warnings_about_directed_links(graph))
         labels = read_labels(self.labels, graph.users, registry) if self.labels else None
@@ -87,7 +87,7 @@ class NodeTest:
                 return contest.on_reconstruction(graph, sorted(set(self.ks or (10, 100, 1000))))
             if self.test is None:
                 hidden = HiddenLinks.at_random(
-                    read.interactions, self.directed, self.test_share, seed
+                    edge_list.interactions, self.directed, self.test_share, seed
                 )
                 return contest.on_links(hidden, "random")
             test = read_edges(self.test, reading, registry)

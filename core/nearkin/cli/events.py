@@ -29,7 +29,7 @@ Attributes = Annotated[
 
 def record(
     user: Annotated[str, typer.Argument(metavar="USER", help="A user's id, known or new.")],
-    chosen: Items,
+    item_ids: Items,
     weight: Annotated[float, typer.Option(help="The weight of each event.")] = 1.0,
     kind: Annotated[
         str | None, typer.Option("--type", metavar="TYPE", help="Such as view or purchase.")
@@ -54,20 +54,20 @@ def record(
     from nearkin.data.updates import Event
     from nearkin.store.store import Store
 
-    meant = Effect[(effect or "like").upper()]
-    circumstances = flags.key_values(context)
-    happened = [
-        Event(user, item, weight, kind, effect=meant, value=value, context=circumstances)
-        for item in chosen
+    stated_effect = Effect[(effect or "like").upper()]
+    event_context = flags.key_values(context)
+    new_events = [
+        Event(user, item, weight, kind, effect=stated_effect, value=value, context=event_context)
+        for item in item_ids
     ]
-    spelling = _id_normalizer(store, model, [user, *chosen])
-    if spelling:
-        happened = spelling.events(happened)
-    with _log(store, model, events) as log:
-        print(f"Events recorded: {log.record(happened)}")
+    normalizer = _id_normalizer(store, model, [user, *item_ids])
+    if normalizer:
+        new_events = normalizer.events(new_events)
+    with _open_log(store, model, events) as log:
+        print(f"Events recorded: {log.record(new_events)}")
     stored = Store(store).model(model)
     if kind and stored.live() is not None:
-        untrained = stored.load(Registry()).trained.weighting.count_untrained(happened)
+        untrained = stored.load(Registry()).trained.weighting.count_untrained(new_events)
         if untrained:
             print(
                 f"The training data lacks the type of {untrained} of them. They count once you "
@@ -76,7 +76,7 @@ def record(
 
 
 def upsert(
-    chosen: Items,
+    item_ids: Items,
     settings: Attributes = None,
     hidden: Annotated[
         bool | None, typer.Option("--hide/--show", help="A hidden item appears in no list.")
@@ -96,10 +96,10 @@ def upsert(
     catalog = live.trained.catalog
     typed = flags.key_values(settings).items()
     values = {name: parse_value(name, text, catalog) for name, text in typed}
-    changes = [ItemChange(item, values, hidden) for item in live.id_normalizer.items(chosen)]
+    changes = [ItemChange(item, values, hidden) for item in live.id_normalizer.items(item_ids)]
     changes = [catalog.as_read(change) for change in changes]
     check_kinds(changes, catalog)
-    with _log(store, model, events) as log:
+    with _open_log(store, model, events) as log:
         log.upsert(changes)
     print(f"Items changed: {len(changes)}")
     new_ids = live.items.count_new(change.item for change in changes)
@@ -127,7 +127,7 @@ def upsert_user(
     typed = flags.key_values(settings).items()
     values = {name: parse_value(name, text, live.trained.user_table) for name, text in typed}
     changes = checked_user_changes([UserChange(user, values) for user in users], live.trained)
-    with _log(store, model, events) as log:
+    with _open_log(store, model, events) as log:
         log.upsert_users(changes)
     print(f"Users changed: {len(changes)}")
     attributes = live.state.user_attributes
@@ -149,12 +149,11 @@ def delete_user(
     config: Config = None,
 ) -> None:
     """Erase users' events and attributes, and leave them out of serving and training."""
-    spelling = _id_normalizer(store, model, users)
-    with _log(store, model, events) as log:
+    normalizer = _id_normalizer(store, model, users)
+    with _open_log(store, model, events) as log:
         for user in users:
-            erased = sum(
-                map(log.delete_user, {user, *(spelling.users([user]) if spelling else [])})
-            )
+            spellings = {user, *normalizer.users([user])} if normalizer else {user}
+            erased = sum(map(log.delete_user, spellings))
             print(output.printable(f"User {user} is deleted. Logged events erased: {erased}"))
 
 
@@ -171,10 +170,10 @@ def merge_users(
     config: Config = None,
 ) -> None:
     """Give a member all that was and will be recorded under a visitor's id."""
-    spelling = _id_normalizer(store, model, [source, target])
-    if spelling:
-        source, target = spelling.users([source, target])
-    with _log(store, model, events) as log:
+    normalizer = _id_normalizer(store, model, [source, target])
+    if normalizer:
+        source, target = normalizer.users([source, target])
+    with _open_log(store, model, events) as log:
         is_new = log.merge_users(source, target)
     if is_new:
         print(output.printable(f"User {source} is merged into {target}."))
@@ -214,7 +213,7 @@ def _id_normalizer(store: str, model: str, ids: list[str]) -> "IdNormalizer | No
     return IdNormalizer(Store(store).model(model).load(Registry()).trained.graph)
 
 
-def _log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
+def _open_log(store: str, model: str, url: str | None) -> AbstractContextManager["EventLog"]:
     from nearkin.store.store import Store
     from nearkin.store.with_log import open_log
 

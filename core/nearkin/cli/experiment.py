@@ -66,12 +66,12 @@ def report(
     """What each arm's users did, and the lift over the first arm. Look as often as you like."""
     from nearkin.store.store import Store
 
-    found = _read_report(Store(store).model(model), events, name)
+    result = _read_report(Store(store).model(model), events, name)
     if as_json:
-        output.print_json(asdict(found))
+        output.print_json(asdict(result))
     else:
-        _print(found)
-    output.warn(found.warnings)
+        _print(result)
+    output.warn(result.warnings)
 
 
 @experiment.command()
@@ -130,24 +130,24 @@ def _read_report(stored: "StoredModel", events: str | None, name: str) -> "Repor
         return running.report_of(stored, log, weighting, name)
 
 
-def _print(found: "Report") -> None:
-    ended = f"stopped {found.stopped}" if found.stopped else "running"
-    print(f"Experiment {found.name}: started {found.started}, {ended}.")
-    if found.goal:
-        print(f"Goal: {output.printable(found.goal)}")
-    print(f"{found.answering}\n")
+def _print(result: "Report") -> None:
+    ended = f"stopped {result.stopped}" if result.stopped else "running"
+    print(f"Experiment {result.name}: started {result.started}, {ended}.")
+    if result.goal:
+        print(f"Goal: {output.printable(result.goal)}")
+    print(f"{result.answering}\n")
 
     sizes = []
-    for arm in found.arms:
+    for arm in result.arms:
         versions = ", ".join(map(str, arm.versions))
         sizes.append([arm.name, f"{arm.share:g}%", f"{arm.users:,}", f"{arm.lists:,}", versions])
     output.print_table(["arm", "share", "users", "lists", "versions"], sizes)
     print()
 
     rows = []
-    for figures in zip(*(arm.figures for arm in found.arms), strict=True):
-        for arm, figure in zip(found.arms, figures, strict=True):
-            heading = figure.measure if arm is found.arms[0] else ""
-            rows.append([heading, arm.name, *figure.cells, found.verdict_of(figure)])
+    for figures in zip(*(arm.figures for arm in result.arms), strict=True):
+        for arm, figure in zip(result.arms, figures, strict=True):
+            heading = figure.measure if arm is result.arms[0] else ""
+            rows.append([heading, arm.name, *figure.cells, result.verdict_of(figure)])
     output.print_table(["", "arm", "in all", "a user", "lift", "95% interval", ""], rows)
-    print(f"\n{output.printable(found.summary)}")
+    print(f"\n{output.printable(result.summary)}")

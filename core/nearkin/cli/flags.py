@@ -17,20 +17,28 @@ from nearkin.store import DEFAULT_FOLDER
 
 DEFAULT_STORE = DEFAULT_FOLDER
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_METAVARS: dict[object, str] = {str: "TEXT", tuple[str, ...]: "TEXT", int: "N", float: "NUMBER"}
 
 
 def _flag(option: Option) -> Any:
+    """The Typer flag for an option of a `Configurable`."""
     name = option.name.replace("_", "-")
     if option.type is bool:
         return typer.Option(f"--{name}/--no-{name}", help=option.help)
-    metavars = {str: "TEXT", tuple[str, ...]: "TEXT", int: "N", float: "NUMBER"}
-    shown = metavars.get(option.type, "NAME=NUMBER")
-    return typer.Option(
-        f"--{name}",
-        help=option.help,
-        metavar="NAME=" * (option.type == dict[str, str]) + "|".join(option.choices) or shown,
-        min=int(option.minimum) if option.type is int and option.minimum is not None else None,
-    )
+    minimum = int(option.minimum) if option.type is int and option.minimum is not None else None
+    return typer.Option(f"--{name}", help=option.help, metavar=_metavar(option), min=minimum)
+
+
+def _metavar(option: Option) -> str:
+    """What stands for the flag's value in the help."""
+    choices = "|".join(option.choices)
+    if option.type == dict[str, str]:
+        return f"NAME={choices}"
+    return choices or _METAVARS.get(option.type, "NAME=NUMBER")
+
+
+def repeatable(name: str, metavar: str, help: str) -> object:
+    return typer.Option(name, metavar=metavar, help=f"{help} Repeatable.")
 
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A file, folder, glob or SQL URL.")]
@@ -75,6 +83,15 @@ Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="Plugins that are not installed. Repeatable."),
 ]
+Filters = Annotated[
+    list[str] | None,
+    repeatable("--filter", "CONDITION", "Such as brand=A, brand=A|B, brand!=A or price=5..20."),
+]
+AnyFilters = Annotated[
+    list[str] | None,
+    repeatable("--filter-any", "CONDITION", "Like --filter, but one of these is enough."),
+]
+Exclude = Annotated[list[str] | None, repeatable("--exclude", "ITEM", "An item to leave out.")]
 Directed = Annotated[bool, typer.Option("--directed", help="Edges run from source to target only.")]
 Labels = Annotated[
     str | None, typer.Option("--labels", metavar="FILE", help="A table of node and label.")
@@ -96,6 +113,7 @@ def key_values(pairs: Iterable[str] | None) -> dict[str, str]:
 
 
 def seconds(flag: str, duration: str) -> float:
+    """The seconds in a duration such as `30m`. `flag` is named in the error."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", duration)
     if match is None or not float(match[1]):
         raise InputError(f"{flag} takes a time such as 30m, 6h or 1d; got {duration!r}.")
@@ -109,31 +127,36 @@ def plugin_choice(text: str) -> tuple[str, dict[str, str]]:
 
 
 def with_option_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn each parameter such as `reading: ReadOptions` into a flag for each of its options."""
+    """Turn each parameter such as `reading: ReadOptions` into a flag for each of its options.
+
+    Typer sees a signature with all those flags, and the command gets them back as one object.
+    """
     signature = inspect.signature(command)
-    groups = {
-        name: kind
-        for name, parameter in signature.parameters.items()
-        if isinstance(kind := parameter.annotation, type) and issubclass(kind, Configurable)
-    }
+    parameters = []
+    groups: dict[str, type[Configurable]] = {}
+    for name, parameter in signature.parameters.items():
+        kind = parameter.annotation
+        if isinstance(kind, type) and issubclass(kind, Configurable):
+            groups[name] = kind
+        else:
+            parameters.append(parameter)
+    for kind in groups.values():
+        parameters += [_parameter(kind, option) for option in options_of(kind).values()]
 
     @functools.wraps(command)
     def with_flags(**given: Any) -> None:
         for group, kind in groups.items():
-            flags = {name: given.pop(_key(kind, name)) for name in options_of(kind)}
-            given[group] = kind(**{name: v for name, v in flags.items() if v not in (None, [])})
+            values = {name: given.pop(_parameter_name(kind, name)) for name in options_of(kind)}
+            typed = {name: value for name, value in values.items() if value not in (None, [])}
+            given[group] = kind(**typed)
         command(**given)
 
-    parameters = [p for name, p in signature.parameters.items() if name not in groups]
-    parameters += [
-        _parameter(k, option) for k in groups.values() for option in options_of(k).values()
-    ]
     with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {p.name: p.annotation for p in parameters}
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags
 
 
-def _key(owner: type, name: str) -> str:
+def _parameter_name(owner: type, name: str) -> str:
     """An option's parameter name. Reading options are prefixed, to avoid clashes.
 
     Otherwise a job file's `user` column would become the default of another command's `user`.
@@ -145,7 +168,7 @@ def _parameter(owner: type, option: Option) -> inspect.Parameter:
     is_repeatable = get_origin(option.type) is dict or option.type == tuple[str, ...]
     kind: Any = list[str] if is_repeatable else {bool: bool, int: int}.get(option.type, str)
     return inspect.Parameter(
-        _key(owner, option.name),
+        _parameter_name(owner, option.name),
         inspect.Parameter.KEYWORD_ONLY,
         default=option.default,
         annotation=Annotated[kind | None, _flag(option)],

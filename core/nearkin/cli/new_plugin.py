@@ -12,7 +12,8 @@ import typer
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 
-_TAKEN_BY_THE_FILE = "Embedder", "Embedding", "Graph", "Run", "None", "True", "False"
+# The new class must not shadow a name that the template uses, or a keyword.
+_RESERVED_NAMES = "Embedder", "Embedding", "Graph", "Run", "None", "True", "False"
 
 
 def new_plugin(
@@ -28,8 +29,10 @@ def new_plugin(
     module = f"nearkin_{name.replace('-', '_')}"
     if name in Registry().embedders.packages or find_spec(module):
         raise InputError(f"An installed package has the name {name} already. Choose another.")
-    cls = name.title().replace("-", "")
-    names = {"name": name, "module": module, "cls": cls + "Method" * (cls in _TAKEN_BY_THE_FILE)}
+    class_name = name.title().replace("-", "")
+    if class_name in _RESERVED_NAMES:
+        class_name += "Method"
+    names = {"name": name, "module": module, "cls": class_name}
     try:
         folder.mkdir()
         for template in files("nearkin.cli").joinpath("new_plugin_files").iterdir():

@@ -1,4 +1,7 @@
-"""`nearkin similar`, `audience`, `similar-users` and `vectors`"""
+"""The commands that query the live model without a server, and print or export the result.
+
+They are `nearkin similar`, `audience`, `similar-users` and `vectors`.
+"""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +10,6 @@ import typer
 from nearkin.cli import flags, output
 from nearkin.cli.attributes import parse_filter
 from nearkin.cli.config import Config
-from nearkin.cli.recommend import Every, Exclude, Some
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from nearkin.model import Model
     from nearkin.query.request import Recommendations
 
-EveryOfUsers = Annotated[
+UserFilters = Annotated[
     list[str] | None,
     typer.Option(
         "--filter",
@@ -25,20 +27,22 @@ EveryOfUsers = Annotated[
 ]
 
 
-def _file(flag: str, help: str) -> object:
+def _output_flag(flag: str, help: str) -> object:
     return typer.Option(
         flag, metavar="FILE", help=f"{help} A .csv or .parquet file, here or in s3://."
     )
 
 
 def similar(
-    asked: Annotated[list[str] | None, typer.Argument(metavar="ITEM...", help="Item ids.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every item of the model.")] = False,
+    item_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ITEM...", help="Item ids.")
+    ] = None,
+    all_items: Annotated[bool, typer.Option("--all", help="Every item of the model.")] = False,
     k: Annotated[int, typer.Option("-k", min=1, help="Items in each list.")] = 10,
-    exclude: Exclude = None,
-    every: Every = None,
-    some: Some = None,
-    file: Annotated[str | None, _file("--output", "Where to write the lists.")] = None,
+    exclude: flags.Exclude = None,
+    filters: flags.Filters = None,
+    any_filters: flags.AnyFilters = None,
+    file: Annotated[str | None, _output_flag("--output", "Where to write the lists.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -50,13 +54,13 @@ def similar(
     from nearkin.export.lists import write_similar
     from nearkin.query.request import Request
 
-    if everything == bool(asked):
+    if all_items == bool(item_ids):
         raise InputError("Name one or more items, or give --all, but not both.")
     recommender = _live_model(store, model, events).recommender
     catalog = recommender.trained.catalog
     title = recommender.items.title
-    items = asked or recommender.items.ids(np.arange(len(recommender.items)))
-    filter = parse_filter(every or [], some or [], catalog)
+    items = item_ids or recommender.items.ids(np.arange(len(recommender.items)))
+    filter = parse_filter(filters or [], any_filters or [], catalog)
     request = Request(k=k, exclude=exclude or (), filter=filter)
     if file is not None:
         with output.shown_progress() as progress:
@@ -78,9 +82,9 @@ def audience(
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Name users who already have it, too.")
     ] = False,
-    every: EveryOfUsers = None,
-    some: Some = None,
-    file: Annotated[str | None, _file("--output", "Where to write the list.")] = None,
+    filters: UserFilters = None,
+    any_filters: flags.AnyFilters = None,
+    file: Annotated[str | None, _output_flag("--output", "Where to write the list.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -90,7 +94,7 @@ def audience(
     from nearkin.export.lists import write_audience
 
     current = _live_model(store, model, events)
-    filter = parse_filter(every or [], some or [], current.trained.user_table)
+    filter = parse_filter(filters or [], any_filters or [], current.trained.user_table)
     answer = current.audience(item, k, include_seen=include_seen, filter=filter)
     if file is not None:
         write_audience(file, item, answer)
@@ -104,9 +108,9 @@ def similar_users(
         list[str], typer.Argument(metavar="USER...", help="One user's id, or those of a group.")
     ],
     k: Annotated[int, typer.Option("-k", min=1, help="Users in the list.")] = 10,
-    every: EveryOfUsers = None,
-    some: Some = None,
-    file: Annotated[str | None, _file("--output", "Where to write the list.")] = None,
+    filters: UserFilters = None,
+    any_filters: flags.AnyFilters = None,
+    file: Annotated[str | None, _output_flag("--output", "Where to write the list.")] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
@@ -116,7 +120,7 @@ def similar_users(
     from nearkin.export.lists import write_similar_users
 
     current = _live_model(store, model, events)
-    filter = parse_filter(every or [], some or [], current.trained.user_table)
+    filter = parse_filter(filters or [], any_filters or [], current.trained.user_table)
     answer = current.similar_users(seeds, k, filter=filter)
     with_events, _ = current.recommender.user_tastes(seeds)
     if len(with_events) < len(seeds):
@@ -132,9 +136,15 @@ def similar_users(
 
 
 def vectors(
-    user_file: Annotated[str | None, _file("--users", "Where to write users' vectors.")] = None,
-    item_file: Annotated[str | None, _file("--items", "Where to write items' vectors.")] = None,
-    taste_file: Annotated[str | None, _file("--tastes", "Where to write users' tastes.")] = None,
+    user_file: Annotated[
+        str | None, _output_flag("--users", "Where to write users' vectors.")
+    ] = None,
+    item_file: Annotated[
+        str | None, _output_flag("--items", "Where to write items' vectors.")
+    ] = None,
+    taste_file: Annotated[
+        str | None, _output_flag("--tastes", "Where to write users' tastes.")
+    ] = None,
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,

@@ -35,7 +35,9 @@ def warn(messages: Iterable[str]) -> None:
 
 def printable(text: str) -> str:
     """Escape control characters, which could drive the terminal. Newlines stay."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    return "".join(
+        char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text
+    )
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -80,9 +80,8 @@ def show(
         output.print_json({**fields, "warnings": warnings})
         return
     print(stored.text, end="")
-    output.note(
-        f"Revision {stored.revision}." + " The model has no placements." * (not stored.text)
-    )
+    remark = "" if stored.text else " The model has no placements."
+    output.note(f"Revision {stored.revision}.{remark}")
     output.warn(warnings)
 
 
@@ -114,11 +113,11 @@ def report(
     weighting = stored.load(Registry()).trained.weighting
     names = read_placements(stored).by_name
     with open_log(stored, events) as log:
-        found = placement_report(log, weighting, names, days=days, goal=goal)
+        result = placement_report(log, weighting, names, days=days, goal=goal)
     if as_json:
-        output.print_json(asdict(found))
+        output.print_json(asdict(result))
     else:
-        _print(found, by_day)
+        _print(result, by_day)
 
 
 def _text_of(file: Path) -> str:
@@ -130,16 +129,16 @@ def _text_of(file: Path) -> str:
         raise InputError(f"{file} is not UTF-8 text. Save it as that.") from None
 
 
-def _print(found: "PlacementReport", by_day: bool) -> None:
-    print(output.printable(f"Lists shown since {found.since}. Goal: {found.goal}.\n"))
+def _print(result: "PlacementReport", by_day: bool) -> None:
+    print(output.printable(f"Lists shown since {result.since}. Goal: {result.goal}.\n"))
     rows = []
-    for placement in found.placements:
+    for placement in result.placements:
         rows.append(_row(placement.name, placement))
         if by_day:
             rows += [_row(f"  {day.day}", day) for day in placement.days]
     output.print_table(["placement", "lists", "clicks", "goals", "value", "value a list"], rows)
-    output.warn(found.warnings)
-    for placement in found.placements:
+    output.warn(result.warnings)
+    for placement in result.placements:
         if placement.dropped:
             lacking = f"{placement.dropped:,} lists of {placement.name} could not be logged"
             output.warn([f"{lacking}, so they and their events are missing here."])
@@ -147,5 +146,5 @@ def _print(found: "PlacementReport", by_day: bool) -> None:
 
 def _row(title: str, figures: "PlacementFigures | DayFigures") -> list[str]:
     counts = [f"{count:,}" for count in (figures.lists, figures.clicks, figures.goals)]
-    each = f"{figures.value / figures.lists:,.4f}" if figures.lists else ""
-    return [title, *counts, f"{figures.value:,.2f}", each]
+    value_per_list = f"{figures.value / figures.lists:,.4f}" if figures.lists else ""
+    return [title, *counts, f"{figures.value:,.2f}", value_per_list]

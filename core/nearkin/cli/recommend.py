@@ -1,4 +1,4 @@
-"""`nearkin recommend`"""
+"""The command `nearkin recommend`: prints a few users' lists, or exports those of all users."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,27 +16,16 @@ if TYPE_CHECKING:
     from nearkin.query.request import Cap, Recommendations, Request
 
 
-def _repeatable(name: str, metavar: str, help: str) -> object:
-    return typer.Option(name, metavar=metavar, help=f"{help} Repeatable.")
-
-
-History = Annotated[list[str] | None, _repeatable("--history", "ITEM", "An item of a session.")]
-Exclude = Annotated[list[str] | None, _repeatable("--exclude", "ITEM", "An item to leave out.")]
-Only = Annotated[list[str] | None, _repeatable("--only", "ITEM", "An item to choose from.")]
-Every = Annotated[
-    list[str] | None,
-    _repeatable("--filter", "CONDITION", "Such as brand=A, brand=A|B, brand!=A or price=5..20."),
+History = Annotated[
+    list[str] | None, flags.repeatable("--history", "ITEM", "An item of a session.")
 ]
-Some = Annotated[
-    list[str] | None,
-    _repeatable("--filter-any", "CONDITION", "Like --filter, but one of these is enough."),
-]
+Only = Annotated[list[str] | None, flags.repeatable("--only", "ITEM", "An item to choose from.")]
 Context = Annotated[
-    list[str] | None, _repeatable("--context", "NAME=VALUE", "Such as device=phone.")
+    list[str] | None, flags.repeatable("--context", "NAME=VALUE", "Such as device=phone.")
 ]
 Boosts = Annotated[
     list[str] | None,
-    _repeatable("--boost", "CONDITION:FACTOR", "Such as brand=A:2, or price=100..:0.5."),
+    flags.repeatable("--boost", "CONDITION:FACTOR", "Such as brand=A:2, or price=100..:0.5."),
 ]
 
 
@@ -60,10 +49,10 @@ def recommend(
         str, typer.Option(metavar="VALUE", help="The value of the first column of context.")
     ] = "",
     history: History = None,
-    exclude: Exclude = None,
+    exclude: flags.Exclude = None,
     only: Only = None,
-    every: Every = None,
-    some: Some = None,
+    filters: flags.Filters = None,
+    any_filters: flags.AnyFilters = None,
     seen: Annotated[
         bool | None,
         typer.Option(
@@ -111,7 +100,7 @@ def recommend(
 
     from nearkin.distributed.cluster import joined
     from nearkin.distributed.live import load_live
-    from nearkin.export.database import ListTable, is_database
+    from nearkin.export.database import ListTable
     from nearkin.export.lists import write_recommendations
     from nearkin.plugin.run import quiet
     from nearkin.query.request import Request
@@ -120,12 +109,7 @@ def recommend(
     is_anonymous = (placement or query or shelf or segment or context) and not everyone
     if everyone == bool(users or history or is_anonymous):
         raise InputError("Name one or more users or a --history, or give --all, but not both.")
-    if explain and file is not None:
-        raise InputError("A file has no column for --explain. Leave one of the two out.")
-    if max_per_item is not None and file is None:
-        raise InputError("--max-per-item writes the lists of many users. Give it an --output.")
-    if bool(table) != is_database(file or ""):
-        raise InputError("A database takes both: its URL as --output, and a --table.")
+    _check_output_flags(file, table, explain, max_per_item)
     with joined() as ranks:
         if ranks.size > 1 and file is None:
             raise InputError("Several ranks write their lists to one place. Give it as --output.")
@@ -136,20 +120,20 @@ def recommend(
             history=history or (),
             exclude=exclude or (),
             only=only or None,
-            filter=parse_filter(every or [], some or [], recommender.trained.catalog),
+            filter=parse_filter(filters or [], any_filters or [], recommender.trained.catalog),
             include_seen=seen,
             explain=explain,
             diversity=diversity,
             query=query,
             prefix=prefix,
-            cap=None if cap is None else _cap(cap),
+            cap=None if cap is None else _parse_cap(cap),
             offset=offset,
             shelf=shelf,
             context=flags.key_values(context),
             segment=segment,
             boosts=[parse_boost(text, recommender.trained.catalog) for text in boosts or ()],
         )
-        request = live.placements.applied(request, placement, k=k, at=_time(at, placement))
+        request = live.placements.applied(request, placement, k=k, at=_parse_time(at, placement))
         if file is not None:
             target = ListTable(file, table, version) if table else file
             threads = threads or ranks.cores
@@ -171,7 +155,20 @@ def recommend(
         _print(user, answer, recommender, request)
 
 
-def _time(text: str | None, placement: str) -> float | None:
+def _check_output_flags(
+    file: str | None, table: str | None, explain: bool, max_per_item: int | None
+) -> None:
+    from nearkin.export.database import is_database
+
+    if explain and file is not None:
+        raise InputError("A file has no column for --explain. Leave one of the two out.")
+    if max_per_item is not None and file is None:
+        raise InputError("--max-per-item writes the lists of many users. Give it an --output.")
+    if bool(table) != is_database(file or ""):
+        raise InputError("A database takes both: its URL as --output, and a --table.")
+
+
+def _parse_time(text: str | None, placement: str) -> float | None:
     from nearkin.placements import values
 
     if text is None:
@@ -184,7 +181,7 @@ def _time(text: str | None, placement: str) -> float | None:
         raise InputError(f"--at: {error}") from None
 
 
-def _cap(text: str) -> "Cap":
+def _parse_cap(text: str) -> "Cap":
     from nearkin.query.request import Cap
 
     attribute, _, most = text.rpartition("=")
@@ -196,23 +193,29 @@ def _cap(text: str) -> "Cap":
 def _print(
     user: str, answer: "Recommendations", recommender: "Recommender", request: "Request"
 ) -> None:
-    from nearkin.query.request import Basis
-
-    items = recommender.items
-    is_stranger = answer.source is Basis.POPULAR and not (request.shelf or request.query)
-    unknown = " (unknown, so these are popular items)" * is_stranger
-    if is_stranger and recommender.state.user_state(user).profile is not None:
-        unknown = " (no events, so these are popular among users with such attributes)"
-    print(output.printable((f"User {user}" if user else "This session") + unknown))
+    heading = f"User {user}" if user else "This session"
+    print(output.printable(heading + _fallback_note(user, answer, recommender, request)))
     if answer.corrected_query:
         output.note(f"Searched for: {answer.corrected_query}")
-
-    def reasons(because: tuple[str, ...]) -> str:
-        return "because of " + "; ".join(items.title(i) or i for i in because) if because else ""
-
+    title = recommender.items.title
     rows = []
     for place, (item, score, because) in enumerate(answer):
-        rules = [f"[{rule}]" for rule in answer.rules[place]] if answer.rules else []
-        why = " ".join([*rules, reasons(because)])
-        rows.append([request.offset + place + 1, item, f"{score:.4g}", items.title(item), why])
+        remarks = [f"[{rule}]" for rule in answer.rules[place]] if answer.rules else []
+        if because:
+            remarks.append("because of " + "; ".join(title(cause) or cause for cause in because))
+        rank = request.offset + place + 1
+        rows.append([rank, item, f"{score:.4g}", title(item), " ".join(remarks)])
     output.print_table([], rows, indent="  ")
+
+
+def _fallback_note(
+    user: str, answer: "Recommendations", recommender: "Recommender", request: "Request"
+) -> str:
+    """Why the list is not personal, or "" if it is."""
+    from nearkin.query.request import Basis
+
+    if answer.source is not Basis.POPULAR or request.shelf or request.query:
+        return ""
+    if recommender.state.user_state(user).profile is not None:
+        return " (no events, so these are popular among users with such attributes)"
+    return " (unknown, so these are popular items)"

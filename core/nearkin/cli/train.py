@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from nearkin.store.store import StoredModel
     from nearkin.training.recipe import Recipe
 
-NOT_PROMOTED = 3
+NOT_PROMOTED = 3  # the exit status when the gate refuses the new version
 _HELD_OUT = {"time": "the latest events", "last": "last steps", "random": "a fifth of the pairs"}
 
 
@@ -63,18 +63,18 @@ def train(
     from nearkin.store.store import Store
 
     registry = Registry(plugins or ())
-    filed = Job(data)
+    from_file = Job(data)
     if config is not None:
         file = read_job_file(config)
         file.check(registry)
-        filed = file.job
-    recipe = with_plugin_flags(filed.recipe, method, settings, transforms, index)
-    checks = filed.gate.configure(filed.gate.settings() | flags.key_values(gate))
-    job = Job(data, reading, items, recipe, force, checks, events, users=user_table)
+        from_file = file.job
+    recipe = with_plugin_flags(from_file.recipe, method, settings, transforms, index)
+    thresholds = from_file.gate.configure(from_file.gate.settings() | flags.key_values(gate))
+    job = Job(data, reading, items, recipe, force, thresholds, events, users=user_table)
     job = job.with_settings(recipe_settings.settings() | job_settings.settings())
     with joined() as ranks:
         job = replace(job, recipe=job.recipe.among(ranks))
-        if ranks.rank:
+        if ranks.rank:  # in a distributed run, only rank 0 stores and reports
             assist_job(job, registry)
             return
         stored = Store(store).model(model)
@@ -160,7 +160,9 @@ def _print_plan(manifest: "Manifest") -> None:
 def _print_quality(manifest: "Manifest") -> None:
     parts = _parts(manifest)
     method = f"{manifest.method} ({parts})" if parts else manifest.method
-    print(f"Method: {method}" + ", with a ranker" * ("ranker_gain" in manifest.figures))
+    if "ranker_gain" in manifest.figures:
+        method += ", with a ranker"
+    print(f"Method: {method}")
     if manifest.bought is not None:
         print(_what_it_bought(manifest.bought))
     if mattered := manifest.mattered:
@@ -169,8 +171,11 @@ def _print_quality(manifest: "Manifest") -> None:
     if recalls := manifest.recalls:
         shares = ", ".join(f"{name} {recall:.0%}" for name, recall in recalls.items())
         print(f"Recall of the retrievers: {shares}.")
-    if (quality := manifest.metrics) is not None:
-        held_out = _HELD_OUT[quality.split] + ", one step at a time" * quality.replayed
+    quality = manifest.metrics
+    if quality is not None:
+        held_out = _HELD_OUT[quality.split]
+        if quality.replayed:
+            held_out += ", one step at a time"
         print(f"Validated on {held_out}, for {quality.users:,} users (figures times 100):")
         rows = {manifest.method: quality.model, "popularity": quality.popularity}
         if quality.most_bought:
@@ -179,7 +184,10 @@ def _print_quality(manifest: "Manifest") -> None:
             rows["clicked lately"] = quality.clicked_lately.figures
         output.print_table(
             ["", *quality.model],
-            ([name, *(f"{100 * v:.2f}" for v in row.values())] for name, row in rows.items()),
+            (
+                [name, *(f"{100 * value:.2f}" for value in row.values())]
+                for name, row in rows.items()
+            ),
             indent="  ",
         )
 

@@ -118,14 +118,18 @@ def prune(
         removed += erasure.removed
         spared = erasure.spared
         print(f"Uploads removed: {erasure.uploads:,}")
-    for heading, numbers in ("Removed", sorted(removed)), ("Kept", stored.versions()):
-        print(f"{heading}: {', '.join(map(str, numbers)) or 'none'}")
+    _print_versions("Removed", sorted(removed))
+    _print_versions("Kept", stored.versions())
     if spared:
         remedy = (
             "Train a version that goes live, or promote one that was trained since the deletion, "
             "and end the experiments. Then prune again."
         )
         raise ConflictError("\n".join([*spared, remedy]))
+
+
+def _print_versions(heading: str, numbers: list[int]) -> None:
+    print(f"{heading}: {', '.join(map(str, numbers)) or 'none'}")
 
 
 def _drop_events(stored: "StoredModel", events: str | None, age: float) -> None:
