@@ -25,14 +25,23 @@ from nearkin.plugin.run import Progress, quiet
 from nearkin.scratch import scratch_folder
 from nearkin.store.state import ModelState
 from nearkin.store.store import Store, StoredModel, checked_name
-from nearkin.store.version import NewerFormatError, verify
+from nearkin.store.version import NewerFormatError, require_known_format, verify
 from nearkin.store.with_log import log_of
 
 FORMAT = 1
 _INDEX = "backup.json"
 _EVENTS = "events.sqlite"
 
-_DAMAGE = BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError, zlib.error
+_SIGNS_OF_DAMAGE = (
+    BadZipFile,
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    zlib.error,
+)
 
 States = Mapping[str, ModelState]
 
@@ -44,7 +53,8 @@ def back_up(store: Store, database: Database, location: str) -> States:
 
     Versions are copied before the logs, so the logs hold all that the versions were trained on.
     """
-    if not (models := store.models()):
+    models = store.models()
+    if not models:
         raise NotFoundError(f"The store {store.storage.location} has no model. Check --store.")
     with replacing(location) as file, ZipFile(file, "w", strict_timestamps=False) as archive:
         states = {stored.name: _add_versions(archive, stored) for stored in models}
@@ -52,9 +62,12 @@ def back_up(store: Store, database: Database, location: str) -> States:
             log_of(stored, database).require()
         with _scratch() as folder:
             with closing(Database(folder)) as copy, copying(database, copy, states):
-                pass
+                pass  # the copy is committed as the block ends
             archive.write(folder / _EVENTS, _EVENTS, ZIP_DEFLATED, compresslevel=1)
-        index = {"format": FORMAT, "models": {name: s.to_json() for name, s in states.items()}}
+        index = {
+            "format": FORMAT,
+            "models": {name: state.to_json() for name, state in states.items()},
+        }
         archive.writestr(_INDEX, json.dumps(index, indent=1))
     return states
 
@@ -63,18 +76,25 @@ def restore(
     location: str, store: Store, database: Database, *, force: bool, progress: Progress = quiet
 ) -> States:
     """Restore a backup. Nothing changes until all of it is verified and its versions uploaded."""
-    if not force and (found := {stored.name for stored in store.models()}):
-        raise _occupied(f"The store {store.storage.location}", found)
+    if not force:
+        _require_unused(
+            f"The store {store.storage.location}", {stored.name for stored in store.models()}
+        )
     with _unpacked(location) as (folder, states), ExitStack() as stack:
-        if not force and (found := logged_models(database) & states.keys()):
-            raise _occupied(f"The event log {database.name}", found)
+        if not force:
+            _require_unused(
+                f"The event log {database.name}", logged_models(database) & states.keys()
+            )
         staged = {}
         for name, state in states.items():
             stack.enter_context(store.model(name).turn_to_train(progress))
             stage = stack.enter_context(store.storage.staging(name))
-            sources = {n: folder / name / "versions" / str(n) for n in state.versions}
-            names = {n: stage(partial(_copy, source)) for n, source in sources.items()}
-            staged[name] = replace(state, versions=names)
+            staged_names = {}
+            for version in state.versions:
+                staged_names[version] = stage(
+                    partial(_copy, _version_folder(folder, name, version))
+                )
+            staged[name] = replace(state, versions=staged_names)
         with closing(Database(folder)) as copy, copying(copy, database, states):
             for name, state in staged.items():
                 store.model(name).change(partial(_replaced, state, name, force))
@@ -94,10 +114,13 @@ def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
             raise StoreError(f"{title} went while it was copied.") from error
 
     added: dict[int, str] = {}
-    while True:
+    while True:  # again, if a job has pruned the live version while it was being copied
         stored.live()  # refuses a state that does not say what to serve
         state = stored.state()
-        for version in sorted(state.versions.keys() - added.keys(), key=lambda n: n != state.live):
+        missing = state.versions.keys() - added.keys()
+        for version in sorted(
+            missing, key=lambda number: number != state.live
+        ):  # the live one first
             try:
                 stored.read(version, add)
                 added[version] = str(version)
@@ -127,25 +150,29 @@ def _unpack(file: Path, folder: Path, title: str) -> States:
         try:
             with ZipFile(opened) as archive:
                 index = json.loads(archive.read(_INDEX))
-                if (found := index["format"]) > FORMAT:
-                    raise NewerFormatError(
-                        f"{title} has format {found}, and this nearkin reads up to {FORMAT}. "
-                        "Upgrade nearkin."
-                    )
-                archive.getinfo(_EVENTS)
+                require_known_format(title, index["format"], FORMAT)
+                archive.getinfo(_EVENTS)  # raises if it is missing
                 archive.extractall(folder)  # which checks each file's CRC
             models = dict(index["models"]).items()
-            states = {checked_name(name): ModelState.from_json(s, title) for name, s in models}
-        except _DAMAGE as error:
+            states = {
+                checked_name(name): ModelState.from_json(fields, title) for name, fields in models
+            }
+        except _SIGNS_OF_DAMAGE as error:
             if isinstance(error, OSError) and error.errno in NO_ROOM:
                 raise
             raise InputError(
                 f"{title} is damaged, cut off or no backup of nearkin's: {error}. Take another."
             ) from None
     for name, state in states.items():
-        for n in state.versions:
-            verify(folder / name / "versions" / str(n), f"Version {n} of {name} in {title}")
+        for version in state.versions:
+            verify(
+                _version_folder(folder, name, version), f"Version {version} of {name} in {title}"
+            )
     return states
+
+
+def _version_folder(backup: Path, model: str, version: int) -> Path:
+    return backup / model / "versions" / str(version)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -156,15 +183,17 @@ def _copy(source: Path, target: Path) -> None:
 
 def _replaced(new: ModelState, name: str, force: bool, old: ModelState) -> ModelState:
     if old.versions and not force:
-        raise _occupied("By now the store", {name})
+        _require_unused("By now the store", {name})
     return new
 
 
-def _occupied(place: str, models: set[str]) -> InputError:
-    return InputError(
-        f"{place} is in use, by the model {min(models)}. Restore to an empty one, or give --force "
-        "to replace the models that the backup has, with their versions and events."
-    )
+def _require_unused(place: str, models_there: set[str]) -> None:
+    if models_there:
+        raise InputError(
+            f"{place} is in use, by the model {min(models_there)}. Restore to an empty one, or "
+            "give --force to replace the models that the backup has, with their versions and "
+            "events."
+        )
 
 
 @contextmanager

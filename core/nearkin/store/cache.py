@@ -33,13 +33,13 @@ _SECONDS_UNTIL_ABANDONED = 3600  # without a write, after which a partial upload
 
 class Cache:
     def __init__(self, store: str) -> None:
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "nearkin")
-        root = Path(os.path.expanduser(os.environ.get("NEARKIN_CACHE") or usual))  # noqa: PTH111
+        default_root = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "nearkin")
+        root = Path(os.path.expanduser(os.environ.get("NEARKIN_CACHE") or default_root))  # noqa: PTH111
         self.folder = root.absolute() / hashlib.sha256(store.encode()).hexdigest()[:16]
-        size = os.environ.get("NEARKIN_CACHE_MIB", "10240")
-        if not size.isdecimal():
-            raise InputError(f"NEARKIN_CACHE_MIB must be a whole number; got {size!r}.")
-        self._largest = int(size) << 20
+        size_mib = os.environ.get("NEARKIN_CACHE_MIB", "10240")
+        if not size_mib.isdecimal():
+            raise InputError(f"NEARKIN_CACHE_MIB must be a whole number; got {size_mib!r}.")
+        self._max_bytes = int(size_mib) << 20
 
     def read(
         self, key: str, fetch: Callable[[Path], None], read: Callable[[Path], T], fresh: bool
@@ -49,8 +49,8 @@ class Cache:
         `read` must verify the folder. A cached copy that it refuses is fetched again, once.
         """
         folder = self.folder / key
-        copy = inode(folder)
-        if copy and not fresh:
+        cached_inode = inode(folder)  # None if nothing is cached
+        if cached_inode and not fresh:
             with suppress(OSError):
                 os.utime(folder)
             try:
@@ -59,9 +59,9 @@ class Cache:
                 if isinstance(error, NewerFormatError):
                     raise
         with self.writing(), locked_folder(*_download_place(folder.parent)) as partial:
-            if inode(folder) in (None, copy):  # or else another worker has just fetched it
+            if inode(folder) in (None, cached_inode):  # or else another worker has just fetched it
                 fetch(partial)
-                if fresh and copy:  # a sound copy may be all that a restart has
+                if fresh and cached_inode:  # a sound copy may be all that a restart has
                     return read(partial)
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
@@ -77,6 +77,7 @@ class Cache:
         return {path.parent.parent.name for path in self.folder.glob("*/versions/[!.]*")}
 
     def served(self, model: str) -> ModelState:
+        """The state that `keep` last saved, or an empty one."""
         path = self.folder / model / "served.json"
         with suppress(FileNotFoundError, KeyError, TypeError, ValueError):
             return ModelState.from_json(json.loads(path.read_bytes()), str(path))
@@ -121,7 +122,7 @@ class Cache:
                 for folder in self.folder.glob("*/versions/[!.]*")
             }
             for folder in sorted(sizes.keys() - served, key=lambda path: path.stat().st_mtime):
-                if sum(sizes.values()) > self._largest:
+                if sum(sizes.values()) > self._max_bytes:
                     shutil.rmtree(folder)
                     del sizes[folder]
 
@@ -137,6 +138,7 @@ class Cache:
             ) from error
 
     def _outdated(self, model: str, state: ModelState) -> set[Path]:
+        """The cached versions, checkpoints and saved state that `state` has made obsolete."""
         folder = self.folder / model
         names = set(state.versions.values())
         copies = [copy for kind in _KINDS_OF_COPY for copy in folder.glob(f"{kind}/[!.]*")]

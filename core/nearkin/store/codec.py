@@ -22,6 +22,8 @@ from nearkin.store.mapping import map_array
 
 
 class Codec:
+    """Reads and writes one version's folder. `json` converts, and arrays are saved on the way."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by id(), to write each once

@@ -49,7 +49,7 @@ def erase_deleted_users(
         for listed in list_versions(stored)
         if _may_hold_a_deleted_user(stored, listed, log, registry, before)
     ]
-    state = stored.change(lambda state: _without(state, holding))
+    state = stored.change(lambda state: _without_versions(state, holding))
     stored.storage.clear_leftovers(stored.name)
     with stored.storage.writing_locally():
         remove_path(stored.folder / "checkpoints")
@@ -107,7 +107,7 @@ def _users_in(model: Model) -> Iterator[str]:
         yield from model.trained.feedback.users
 
 
-def _without(state: ModelState, versions: list[int]) -> ModelState:
+def _without_versions(state: ModelState, versions: list[int]) -> ModelState:
     """The state without these versions, unless they are spared, and with a new erasure id.
 
     The new id makes other machines remove their checkpoints.

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def locked_folder(folder: Path, lock: Path) -> Iterator[Path]:
-    """Locks out other writers, and gives an empty folder that no reader looks at."""
+    """Take the lock, and yield an empty working folder, which is removed afterwards."""
     with FileLock(lock):
         shutil.rmtree(folder, ignore_errors=True)  # left by a writer that was killed
         try:

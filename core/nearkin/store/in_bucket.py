@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nearkin.bucket import Bucket, Tagged, patiently
 from nearkin.errors import NearkinError, StoreError, UnavailableError
@@ -31,6 +31,14 @@ _REMEMBERED_CHANGES = 32  # how many ids of the latest changes the state keeps
 _SECONDS_TO_UPLOAD = 86_400  # older files that no state names were left by a killed writer
 
 
+class _StoredState(NamedTuple):
+    """A model's `state.json`, as it was read."""
+
+    raw: Tagged | None  # its bytes and tag, for a conditional write; None if it does not exist
+    state: ModelState
+    change_ids: list[str]  # of the latest changes
+
+
 class BucketStorage(Storage):
     root = None
     uploads = UPLOADS
@@ -41,7 +49,7 @@ class BucketStorage(Storage):
         self._cache = Cache(f"{self._bucket.endpoint} {self._bucket.url}")
         self.location = self._bucket.url
         self.local = self._cache.folder
-        self._last: dict[str, Tagged] = {}
+        self._last_read: dict[str, Tagged] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.location,)  # a child process finds the credentials by itself
@@ -57,25 +65,25 @@ class BucketStorage(Storage):
         return list({*self._bucket.folders(), *self._cache.models()})
 
     def state(self, model: str) -> ModelState:
-        return self._read(model)[1]
+        return self._read(model).state
 
     def change(self, model: str, change: Change) -> ModelState:
         """Change the state by compare-and-swap, and delete the versions that it no longer names.
 
         Each change leaves its id in the state, so that one whose reply got lost is not made twice.
         """
-        id = uuid.uuid4().hex
+        change_id = uuid.uuid4().hex
         dropped: set[str] = set()
         for _ in range(_TRIES):
-            found, old, ids = self._read(model)
-            if id in ids:
+            raw, old, change_ids = self._read(model)
+            if change_id in change_ids:
                 break
             new = change(old)
             if new == old:
                 return new
             dropped = {*old.versions.values()} - {*new.versions.values()}
-            content = new.to_json() | {"changes": [*ids, id][-_REMEMBERED_CHANGES:]}
-            if self._bucket.swap(f"{model}/state.json", found, json.dumps(content).encode()):
+            content = new.to_json() | {"changes": [*change_ids, change_id][-_REMEMBERED_CHANGES:]}
+            if self._bucket.swap(f"{model}/state.json", raw, json.dumps(content).encode()):
                 break
         else:
             raise UnavailableError(f"Other writers keep changing the model {model}. Try again.")
@@ -157,37 +165,35 @@ class BucketStorage(Storage):
     def last_seen(self) -> Storage:
         return _LastSeen(self.location)
 
-    def _read(self, model: str) -> tuple[Tagged | None, ModelState, list[str]]:
-        """The state as it is stored and as a value, and the ids of its latest changes.
-
-        Whoever sees a new state brings this machine's cache into line with it.
-        """
-        before = self._last.get(model)
+    def _read(self, model: str) -> _StoredState:
+        """Read the model's state. If it has changed, bring this machine's cache into line."""
+        before = self._last_read.get(model)
         found = self._bucket.read(f"{model}/state.json", before)
-        state, changes = self._parse(model, found)
+        stored = self._parse(model, found)
         if found is None or found != before:
             with suppress(OSError):  # a cache that cannot be written must not stop a reader
-                self._sync_cache(model, state)
+                self._sync_cache(model, stored.state)
         if found is None:
-            self._last.pop(model, None)
+            self._last_read.pop(model, None)
         else:
-            self._last[model] = found
-        return found, state, changes
+            self._last_read[model] = found
+        return stored
 
-    def _parse(self, model: str, found: Tagged | None) -> tuple[ModelState, list[str]]:
+    def _parse(self, model: str, found: Tagged | None) -> _StoredState:
         if found is None:
-            return ModelState(), []
-        return _parsed(found.content, self.address(f"{model}/state.json"))
+            return _StoredState(None, ModelState(), [])
+        state, change_ids = _parsed(found.content, self.address(f"{model}/state.json"))
+        return _StoredState(found, state, change_ids)
 
     def _sync_cache(self, model: str, state: ModelState) -> None:
         def read_again() -> ModelState:
-            return self._parse(model, self._bucket.read(f"{model}/state.json"))[0]
+            return self._parse(model, self._bucket.read(f"{model}/state.json")).state
 
         self._cache.follow(model, state, read_again)
 
     def _after_fetch(self, model: str, name: str) -> None:
         """Keep a fetched version in the cache if it is live, drop it if it is gone, and trim."""
-        state = self._parse(model, self._last.get(model))[0]
+        state = self._parse(model, self._last_read.get(model)).state
         if name == state.live_name:
             self._cache.keep(model, state)
         if name not in state.versions.values():  # it was pruned while it was fetched
@@ -208,11 +214,12 @@ class BucketStorage(Storage):
             self._remove_unnamed(model, is_due)
 
     def _remove_unnamed(self, model: str, is_due: Callable[[str, float], bool]) -> None:
+        """Delete the files of versions that the state does not name, if `is_due(name, written)`."""
         times = self.times(f"{model}/versions")
         named = set(self.state(model).versions.values())
         due = []
         for key, written in times.items():
-            name = key.split("/")[2]
+            name = key.split("/")[2]  # MODEL/versions/NAME/...
             if name not in named and is_due(name, written):
                 due.append(key)
         self.remove(due)

@@ -25,7 +25,7 @@ from nearkin.store.promotions import Promotion, read_promotions, write_promotion
 from nearkin.store.state import ModelState
 from nearkin.store.storage import Change, Lock, Need, Stage, Storage, T
 
-_IN_OTHER_FILES = "versions", "live", "promotions"
+_IN_OTHER_FILES = "versions", "live", "promotions"  # the fields that `state.json` lacks
 _REMOVED = ".removed"  # the folder that a model is moved to while it is removed
 _warn_once = cache(logging.getLogger(__name__).warning)
 
@@ -40,7 +40,7 @@ class FolderStorage(Storage):
         self.root = root
 
     def writing_locally(self) -> AbstractContextManager[None]:
-        return _explaining(self.local)
+        return _explaining_write_errors(self.local)
 
     def names(self) -> list[str]:
         return [path.parent.name for path in self.local.glob("*/versions")]
@@ -52,7 +52,7 @@ class FolderStorage(Storage):
         """Apply `change` under a lock, in an order that leaves a valid state after any crash."""
         folder = self.local / model
         versions = folder / "versions"
-        with _alone_in(folder / "scratch", "lock") as scratch:
+        with _exclusive_folder(folder / "scratch", "lock") as scratch:
             versions.mkdir(exist_ok=True)
             old = _read_state(folder, is_strict=True)
             new = change(old)
@@ -82,7 +82,7 @@ class FolderStorage(Storage):
             fill(folder)
             return folder.name
 
-        with _alone_in(self.local / model / "staging", "staging.lock") as staging:
+        with _exclusive_folder(self.local / model / "staging", "staging.lock") as staging:
             yield stage
 
     def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
@@ -90,7 +90,7 @@ class FolderStorage(Storage):
 
     def clear_leftovers(self, model: str) -> None:
         folder = self.local / model
-        with _explaining(folder):
+        with _explaining_write_errors(folder):
             clear_if_unused(folder / "staging", folder / "staging.lock")
             with FileLock(folder / "lock"):
                 remove_path(folder / "scratch")
@@ -98,7 +98,7 @@ class FolderStorage(Storage):
 
     def remove_model(self, model: str) -> None:
         folder = self.local / model
-        with _alone_in(self.local / _REMOVED, f"{_REMOVED}.lock") as removed:
+        with _exclusive_folder(self.local / _REMOVED, f"{_REMOVED}.lock") as removed:
             with FileLock(folder / "lock"):
                 folder.rename(removed / model)
             flush(self.local)
@@ -109,7 +109,7 @@ class FolderStorage(Storage):
 
     def write(self, key: str, content: bytes | Path) -> None:
         path = self.local / key
-        with _explaining(path.parent):
+        with _explaining_write_errors(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, Path):
                 content.replace(path)
@@ -127,7 +127,7 @@ class FolderStorage(Storage):
         return found
 
     def remove(self, keys: list[str]) -> None:
-        with _explaining(self.local):
+        with _explaining_write_errors(self.local):
             for path in (self.local / key for key in keys):
                 path.unlink(missing_ok=True)
                 if path.parent.parent != self.local:
@@ -151,7 +151,7 @@ class _FileLock:
         if self._lock.is_locked and self._inode != inode(self._path):
             self._lock.release()  # its model was removed, so others would lock a new file
         if not self._lock.is_locked:
-            with _explaining(self._path.parent), suppress(Timeout):
+            with _explaining_write_errors(self._path.parent), suppress(Timeout):
                 self._lock.acquire(blocking=False)
                 self._inode = inode(self._path)
         return self._lock.is_locked
@@ -161,8 +161,9 @@ class _FileLock:
 
 
 @contextmanager
-def _alone_in(folder: Path, lock: str) -> Iterator[Path]:
-    with _explaining(folder.parent), locked_folder(folder, folder.with_name(lock)):
+def _exclusive_folder(folder: Path, lock: str) -> Iterator[Path]:
+    """`locked_folder`, with the lock file beside the folder, and with helpful errors."""
+    with _explaining_write_errors(folder.parent), locked_folder(folder, folder.with_name(lock)):
         yield folder
 
 
@@ -195,12 +196,13 @@ def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
             )
         else:
             damage = f"{cause} Promote a version."
-    versions = {int(p.name): p.name for p in folder.glob("versions/*") if p.name.isdecimal()}
-    rest = _read_rest(folder / "state.json", is_strict=is_strict)
+    names = (path.name for path in folder.glob("versions/*"))
+    versions = {int(name): name for name in names if name.isdecimal()}
+    rest = _read_state_file(folder / "state.json", is_strict=is_strict)
     return replace(rest, versions=versions, live=live, promotions=promotions, damage=damage)
 
 
-def _read_rest(path: Path, *, is_strict: bool) -> ModelState:
+def _read_state_file(path: Path, *, is_strict: bool) -> ModelState:
     content = _content(path)
     if content is None:
         return ModelState()
@@ -225,7 +227,7 @@ def _content(path: Path) -> bytes | None:
 
 
 @contextmanager
-def _explaining(folder: Path) -> Iterator[None]:
+def _explaining_write_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -37,7 +37,8 @@ from nearkin.trained.plan import Plan
 from nearkin.trained.shortlist import Shortlist
 from nearkin.trained.vector_index import VectorIndex
 
-_AS_THEY_ARE = (
+# The fields that `TrainedModel` and `_Description` share, and that are copied between them.
+_COPIED_FIELDS = (
     "events",
     "score",
     "item_fold_in",
@@ -110,11 +111,12 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
     graph = model.graph
     catalog = model.catalog
     pq.write_table(catalog.attributes, folder / "attributes.parquet")
-    for name, ids in {"users": graph.users, "items": graph.items, "catalog": catalog.items}.items():
-        pq.write_table(pa.table({"id": ids.ids}), folder / f"{name}.parquet")
+    _write_ids(graph.users, folder / "users.parquet")
+    _write_ids(graph.items, folder / "items.parquet")
+    _write_ids(catalog.items, folder / "catalog.parquet")
     _write_user_table(model.user_table, folder)
-    further: dict[str, Any] = {
-        name: _written(getattr(model, name), folder / name)
+    further_indexes: dict[str, Any] = {
+        name: _write_index(getattr(model, name), folder / name)
         for name in _FURTHER_INDEXES
         if getattr(model, name) is not None
     }
@@ -125,9 +127,9 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
         item_statuses=catalog.statuses,
         superseded=catalog.superseded,
         superseded_users=model.user_table.superseded,
-        **further,
-        **vars(_written(model.index, folder / "index")),
-        **{name: getattr(model, name) for name in _AS_THEY_ARE},
+        **further_indexes,
+        **vars(_write_index(model.index, folder / "index")),
+        **{name: getattr(model, name) for name in _COPIED_FIELDS},
     )
     codec = Codec(folder)
     (folder / "model.json").write_text(codec.json.dumps(description, indent=1))
@@ -137,22 +139,15 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
 def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
     found = upgraded(json.loads((folder / "model.json").read_bytes()), format)
     stored = Codec(folder).json.structure(found, _Description)
-    users, items, described = (
-        Vocabulary(_read_table(folder / f"{name}.parquet")["id"].combine_chunks())
-        for name in ("users", "items", "catalog")
-    )
-    attributes = _read_table(folder / "attributes.parquet")
-    catalog = Catalog(described, attributes, partial=stored.items_partial)
-    catalog = replace(catalog, superseded=stored.superseded or {}, statuses=stored.item_statuses)
-    if stored.texts and (reader := stored.texts.reader).centre is not None:
-        emptied = np.empty((0, len(reader.centre)), np.float32)  # `texts` has what is kept of them
-        catalog = replace(catalog, vector=reader.vector, vectors=emptied)
+    users = _read_ids(folder / "users.parquet")
+    items = _read_ids(folder / "items.parquet")
+    catalog = _read_catalog(folder, stored)
     user_table = replace(_read_user_table(folder), superseded=stored.superseded_users or {})
     graph = Graph(users, items, stored.history, stored.times, catalog=catalog)
     if stored.search_index is None:  # formats 1 and 2 have none, and format 1 no unsold items
         ids = graph.sold_and_unsold if stored.texts else items.ids
         stored = replace(stored, search_index=StoredIndex.fit(catalog, ids))
-    further = {
+    further_indexes = {
         name: getattr(stored, name).read(folder / name, registry)
         for name in _FURTHER_INDEXES
         if getattr(stored, name) is not None
@@ -160,25 +155,41 @@ def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
     return TrainedModel(
         graph=replace(graph, user_table=user_table),
         index=stored.read(folder / "index", registry),
-        **further,
-        **{name: getattr(stored, name) for name in _AS_THEY_ARE},
+        **further_indexes,
+        **{name: getattr(stored, name) for name in _COPIED_FIELDS},
     )
+
+
+def _read_catalog(folder: Path, stored: _Description) -> Catalog:
+    catalog = Catalog(
+        _read_ids(folder / "catalog.parquet"),
+        _read_table(folder / "attributes.parquet"),
+        partial=stored.items_partial,
+        superseded=stored.superseded or {},
+        statuses=stored.item_statuses,
+    )
+    reader = stored.texts.reader if stored.texts else None
+    if reader is None or reader.centre is None:
+        return catalog
+    # The items' own vectors are stored only reduced, in `texts`. Upserts still need their length.
+    no_vectors = np.empty((0, len(reader.centre)), np.float32)
+    return replace(catalog, vector=reader.vector, vectors=no_vectors)
 
 
 def _write_user_table(table: Catalog, folder: Path) -> None:
     if len(table.items):
-        pq.write_table(pa.table({"id": table.items.ids}), folder / "user_table.parquet")
+        _write_ids(table.items, folder / "user_table.parquet")
         pq.write_table(table.attributes, folder / "user_attributes.parquet")
 
 
 def _read_user_table(folder: Path) -> Catalog:
     if not (folder / "user_table.parquet").exists():
         return Catalog(partial=True)
-    ids = Vocabulary(_read_table(folder / "user_table.parquet")["id"].combine_chunks())
+    ids = _read_ids(folder / "user_table.parquet")
     return Catalog(ids, _read_table(folder / "user_attributes.parquet"), partial=True)
 
 
-def _written(index: VectorIndex, folder: Path) -> _IndexDescription:
+def _write_index(index: VectorIndex, folder: Path) -> _IndexDescription:
     folder.mkdir()
     index.searcher.save(folder)
     return _IndexDescription(
@@ -187,6 +198,14 @@ def _written(index: VectorIndex, folder: Path) -> _IndexDescription:
         surplus=index.surplus,
         recall=index.recall,
     )
+
+
+def _write_ids(ids: Vocabulary, path: Path) -> None:
+    pq.write_table(pa.table({"id": ids.ids}), path)
+
+
+def _read_ids(path: Path) -> Vocabulary:
+    return Vocabulary(_read_table(path)["id"].combine_chunks())
 
 
 def _read_table(path: Path) -> pa.Table:

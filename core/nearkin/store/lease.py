@@ -21,16 +21,19 @@ class Lease:
         self._bucket = bucket
         self._key = key
         self._holder = uuid.uuid4().hex.encode()
-        self._seen: tuple[Tagged | None, float] = None, 0.0  # as last read, and since when
+        self._last_read: Tagged | None = None
+        self._unchanged_since = 0.0
         self._renewing: threading.Thread | None = None
         self._released = threading.Event()
 
     def take(self) -> bool:
         found = self._bucket.read(self._key)
-        if found != self._seen[0]:
-            self._seen = found, time.monotonic()
-        has_lapsed = not found or not found.content or time.monotonic() - self._seen[1] > SECONDS
-        if not (self._is_own(found) or (has_lapsed and self._claim(found))):
+        if found != self._last_read:
+            self._last_read = found
+            self._unchanged_since = time.monotonic()
+        is_released = not found or not found.content
+        is_free = is_released or time.monotonic() - self._unchanged_since > SECONDS
+        if not (self._is_own(found) or (is_free and self._claim(found))):
             return False
         if self._renewing is None:
             self._released.clear()
@@ -44,16 +47,19 @@ class Lease:
             self._renewing.join()
             self._renewing = None
             with suppress(NearkinError):  # then it lapses
-                if self._is_own(found := self._bucket.read(self._key)):
+                found = self._bucket.read(self._key)
+                if self._is_own(found):
                     self._bucket.swap(self._key, found, b"")
 
     def _renew(self) -> None:
         while not self._released.wait(SECONDS / 5):
             with suppress(NearkinError):
-                if self._is_own(found := self._bucket.read(self._key)):
+                found = self._bucket.read(self._key)
+                if self._is_own(found):
                     self._claim(found)
 
     def _claim(self, found: Tagged | None) -> bool:
+        """Write the holder and a new timestamp, unless the object has changed since `found`."""
         return self._bucket.swap(self._key, found, b"%b %d" % (self._holder, time.time_ns()))
 
     def _is_own(self, found: Tagged | None) -> bool:

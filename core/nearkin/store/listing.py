@@ -28,10 +28,10 @@ class Listed:
 
 def list_versions(stored: StoredModel) -> Iterator[Listed]:
     """The model's versions, oldest first. An unreadable one is listed too, and raises nothing."""
-    states = {
-        promotion.replaced: State.ROLLED_BACK if promotion.rollback else State.REPLACED
-        for promotion in stored.promotions()
-    } | {stored.live(): State.LIVE}
+    states: dict[int | None, State] = {}
+    for promotion in stored.promotions():
+        states[promotion.replaced] = State.ROLLED_BACK if promotion.rollback else State.REPLACED
+    states[stored.live()] = State.LIVE
     for version in stored.versions():
         try:
             manifest = stored.manifest(version)

@@ -1,7 +1,10 @@
 """Binds a stored model to its event log: each records the other's identity.
 
 This detects a log that was lost, swapped or set back to an earlier entry, and a store that is
-given another store's log.
+given another store's log. Without the check, deleted users and hidden items could come back.
+
+Three values take part. A log's identity is a random id that it gets with its first write. Its head
+is its last entry. The claim is a random token that the log and its owning store both hold.
 """
 
 import logging
@@ -34,28 +37,24 @@ class LogOwner(Owner):
         self._admitted = NO_HEAD  # the log's head when the store was last read
         self._is_recorded = False  # whether the store names its log
         self._is_claimed = False  # whether the log and the store name each other
-        self._next_try = 0.0
-        self._reported: set[Watermark] = set()
+        self._next_claim_time = 0.0
+        self._reported_setbacks: set[Watermark] = set()
 
     def check(self, read_head: Callable[[], Head]) -> tuple[Watermark, Watermark]:
         furthest = self._furthest  # read before the head, since both advance
         head = read_head()
         is_as_admitted = (head.claim, head.store) == (self._admitted.claim, self._admitted.store)
         if furthest is None or furthest.log != head.log or not is_as_admitted:
-            furthest = self._ask(head)
+            furthest = self._read_store(head)
             head = read_head()
         if furthest.log != head.log:
             if self._is_recorded or (furthest.log and not head.entry):
-                raise self._another_log(head)
-            self._furthest = furthest = START
-        if head.entry < furthest.entry and furthest not in self._reported:
-            self._reported.add(furthest)
-            _log.warning(
-                f"The event log {self._database.name} has been set back: for the model "
-                f"{self._stored.name} it ends at entry {head.entry:,}, and had reached "
-                f"{furthest.entry:,}. New writes count. Send the deletions and item changes that "
-                "it has lost again."
-            )
+                raise self._wrong_log_error(head)
+            furthest = START
+            self._furthest = START
+        if head.entry < furthest.entry and furthest not in self._reported_setbacks:
+            self._reported_setbacks.add(furthest)
+            self._warn_of_setback(head, furthest)
         return head.mark, furthest
 
     def note(self, head: Watermark) -> None:
@@ -63,11 +62,11 @@ class LogOwner(Owner):
         if known.log in ("", head.log):
             self._furthest = max(known, head)
         is_admitted = bool(head.log) and head.log == self._admitted.log
-        if is_admitted and not self._is_claimed and time.monotonic() >= self._next_try:
+        if is_admitted and not self._is_claimed and time.monotonic() >= self._next_claim_time:
             try:
                 self._claim(self._admitted)
             except NearkinError:
-                self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
+                self._next_claim_time = time.monotonic() + _SECONDS_BETWEEN_TRIES
 
     def _claim(self, head: Head) -> None:
         """Bind the log and the store to each other.
@@ -91,40 +90,53 @@ class LogOwner(Owner):
                 connection.execute(owned.where(*unowned))
         self._is_claimed = self._is_recorded
 
-    def _ask(self, head: Head) -> Watermark:
+    def _read_store(self, head: Head) -> Watermark:
+        """Read from the store which log is the model's, and how far that log is known to reach.
+
+        Raises if the log with this head belongs to another store.
+        """
         try:
             state, marks = _state_and_marks(self._stored)
         except UnavailableError:
             state, marks = _state_and_marks(self._stored.last_seen())
-            self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
+            self._next_claim_time = time.monotonic() + _SECONDS_BETWEEN_TRIES
         known = self._furthest or START
         if not state.versions and head.log and head.log == known.log:
             return known  # the store may be on its way back
-        if _is_anothers(head, state):
-            raise self._another_store(head)
+        if _belongs_to_another_store(head, state):
+            raise self._wrong_store_error(head)
         self._admitted = head
         self._is_claimed = bool(head.store) and state.log_claim == head.claim
         if not state.versions:
             return known
+        # The log that the state records, or else the one in use, or else the one last trained on.
         trained_on = marks[-1].log if state.event_log is None and marks else ""
-        found = head.log if head.entry else ""
-        log = state.event_log or found or trained_on
+        in_use = head.log if head.entry else ""
+        log = state.event_log or in_use or trained_on
         if trained_on not in ("", log):  # the first release took up any log, so neither is certain
-            self._next_try = math.inf
+            self._next_claim_time = math.inf
         self._is_recorded = bool(state.event_log)
         self._furthest = Watermark(log, max(mark.place_in(log) for mark in [known, *marks]))
         return self._furthest
 
-    def _another_log(self, head: Head) -> StoreError:
-        found = "is another one" if head.entry else "is missing or empty"
+    def _warn_of_setback(self, head: Head, furthest: Watermark) -> None:
+        _log.warning(
+            f"The event log {self._database.name} has been set back: for the model "
+            f"{self._stored.name} it ends at entry {head.entry:,}, and had reached "
+            f"{furthest.entry:,}. New writes count. Send the deletions and item changes that "
+            "it has lost again."
+        )
+
+    def _wrong_log_error(self, head: Head) -> StoreError:
+        problem = "is another one" if head.entry else "is missing or empty"
         return StoreError(
             f"The model {self._stored.name} has had an event log, but {self._database.name} "
-            f"{found}, so hidden items and deleted users would come back. Name the right log with "
-            "--events or NEARKIN_EVENTS, or restore a backup. To go on with this one, run "
+            f"{problem}, so hidden items and deleted users would come back. Name the right log "
+            "with --events or NEARKIN_EVENTS, or restore a backup. To go on with this one, run "
             "`nearkin adopt-log`."
         )
 
-    def _another_store(self, head: Head) -> StoreError:
+    def _wrong_store_error(self, head: Head) -> StoreError:
         name = self._stored.name
         place = f", in the store {head.store}" if head.store else ""
         return StoreError(
@@ -146,7 +158,7 @@ def adopt_log(stored: StoredModel, database: Database) -> None:
         connection.execute(owned.where(tables.heads.c.model == stored.name))
 
 
-def _is_anothers(head: Head, state: ModelState) -> bool:
+def _belongs_to_another_store(head: Head, state: ModelState) -> bool:
     if state.event_log == head.log:
         return bool(head.store) and state.log_claim not in ("", head.claim)
     if state.versions and state.event_log != "":
@@ -161,6 +173,7 @@ def place_of(stored: StoredModel) -> str:
 
 
 def _state_and_marks(stored: StoredModel) -> tuple[ModelState, list[Watermark]]:
+    """The model's state, and how far each readable version had read an event log."""
     state = stored.state()
-    sound = () if state.damage else list_versions(stored)
-    return state, [v.manifest.mark for v in sound if v.manifest and v.manifest.watermark]
+    manifests = [] if state.damage else [listed.manifest for listed in list_versions(stored)]
+    return state, [manifest.mark for manifest in manifests if manifest and manifest.watermark]

@@ -17,7 +17,8 @@ def upgraded(stored: _Json, format: int) -> _Json:
 def _score_of_format_1(embedding: _Json) -> _Json:
     """Format 1 stored one flat embedding. Later formats store its score as a tree of parts."""
     encoders = [{"kind": "fold-in", **fold_in} for fold_in in embedding["fold_in"]]
-    signals = [{"kind": "neighbours", **term} for term in [embedding["neighbours"]] if term]
+    neighbours = embedding["neighbours"]
+    signals = [{"kind": "neighbours", **neighbours}] if neighbours else []
     match = {"kind": "match", "encoders": encoders, **embedding}
     warm = {"nodes": embedding["warm_nodes"], "shared": dict(embedding["warm_shared"])}
     score = {"kind": "sum", "match": match, "signals": signals}

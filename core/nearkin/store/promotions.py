@@ -42,9 +42,10 @@ def way_back(promotions: Iterable[Promotion]) -> list[int]:
     """The versions that successive rollbacks would return to, the nearest first."""
     trail: list[int] = []
     for promotion in promotions:
-        if promotion.rollback:
-            while trail and trail.pop() != promotion.version:
-                pass
+        if promotion.rollback:  # it uses up the trail as far as the version that it returned to
+            while trail:
+                if trail.pop() == promotion.version:
+                    break
         elif promotion.replaced is not None:
             trail.append(promotion.replaced)
     return trail[::-1]

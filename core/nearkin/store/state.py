@@ -12,7 +12,7 @@ from cattrs.preconf.json import make_converter
 from nearkin.manifest import now
 from nearkin.store.experiment import Experiment
 from nearkin.store.promotions import Promotion, way_back
-from nearkin.store.version import NewerFormatError
+from nearkin.store.version import require_known_format
 
 FORMAT = 1
 _JSON = make_converter(detailed_validation=False)
@@ -51,10 +51,15 @@ class ModelState:
     @property
     def experiment(self) -> Experiment | None:
         """The running experiment, if any."""
-        return next((one for one in self.experiments[-1:] if one.stopped is None), None)
+        if self.experiments and self.experiments[-1].stopped is None:
+            return self.experiments[-1]
+        return None
 
     def with_version(self, name: str) -> Self:
-        log = self.event_log if self.versions else self.event_log or ""
+        """A copy with the storage's version `name` under the next number."""
+        log = self.event_log
+        if log is None and not self.versions:  # a new model is known to have had no log
+            log = ""
         number = max(self.newest, self.last_number) + 1
         return replace(self, versions={**self.versions, number: name}, event_log=log)
 
@@ -67,7 +72,8 @@ class ModelState:
         if rollback and running is not None and self.live in running.versions:
             # As an arm, the version that is rolled back would go on answering.
             state = state.with_experiment(running.ended().releasing({self.live}))
-        return replace(state, experiments=tuple(e.releasing({version}) for e in state.experiments))
+        experiments = tuple(experiment.releasing({version}) for experiment in state.experiments)
+        return replace(state, experiments=experiments)
 
     def with_experiment(self, changed: Experiment) -> Self:
         """A copy in which `changed` replaces the experiment with the same id."""
@@ -99,15 +105,12 @@ class ModelState:
         return replace(self, versions={n: name for n, name in self.versions.items() if n in kept})
 
     def to_json(self, *left_out: str) -> dict[str, Any]:
-        fields = _JSON.unstructure(self).items()
-        return {"format": FORMAT} | {k: v for k, v in fields if k not in ("damage", *left_out)}
+        fields: dict[str, Any] = _JSON.unstructure(self)
+        for name in ("damage", *left_out):
+            del fields[name]
+        return {"format": FORMAT} | fields
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], title: str) -> Self:
-        found = stored["format"]
-        if found > FORMAT:
-            raise NewerFormatError(
-                f"{title} has format {found}, and this nearkin reads up to {FORMAT}. "
-                "Upgrade nearkin."
-            )
+        require_known_format(title, stored["format"], FORMAT)
         return _JSON.structure(stored, cls)

@@ -14,6 +14,7 @@ from nearkin.store.state import ModelState
 
 T = TypeVar("T")
 Change = Callable[[ModelState], ModelState]
+# Takes a function that fills a folder with a version's files, and returns the version's name.
 Stage = Callable[[Callable[[Path], object]], str]
 
 JOB_RECORDS = ".jobs"  # the folder in which servers describe their jobs, as JSON

@@ -53,7 +53,7 @@ class StoredModel:
         return sorted(self.state().versions)
 
     def live(self) -> int | None:
-        return _sound(self.state()).live
+        return _undamaged(self.state()).live
 
     def promotions(self) -> list[Promotion]:
         """Every promotion and rollback, oldest first."""
@@ -65,7 +65,7 @@ class StoredModel:
     def require(self) -> None:
         """Refuse a model that has no versions."""
         if not self.versions():
-            raise self._unknown()
+            raise self._not_found_error()
 
     def manifest(self, version: int) -> Manifest:
         return self._read(version, read_manifest, Need.MANIFEST)
@@ -78,7 +78,7 @@ class StoredModel:
         """A version, by default the live one. Its arrays are mapped, not copied."""
         version = self.live() if version is None else version
         if version is None:
-            raise self._unknown()
+            raise self._not_found_error()
         return self.read(version, lambda folder, title: read_version(folder, title, registry))
 
     def read(self, version: int, read: Callable[[Path, str], T]) -> T:
@@ -138,7 +138,7 @@ class StoredModel:
         """Remove all but the newest `keep` versions, the live one, the one before it, and arms."""
         self.require()
         before = self.versions()
-        kept = self.change(lambda state: _sound(state).pruned(keep)).versions
+        kept = self.change(lambda state: _undamaged(state).pruned(keep)).versions
         return [version for version in before if version not in kept]
 
     @contextmanager
@@ -167,6 +167,7 @@ class StoredModel:
         shutil.rmtree(folder.parent, ignore_errors=True)
 
     def _go_live(self, choose: Callable[[ModelState], int], *, rollback: bool = False) -> int:
+        """Verify the version that `choose` picks from the current state, and make it live."""
         version = 0
         verified: set[str] = set()
 
@@ -210,7 +211,7 @@ class StoredModel:
             )
         return state.versions[version]
 
-    def _unknown(self) -> NotFoundError:
+    def _not_found_error(self) -> NotFoundError:
         return NotFoundError(
             f"The store {self.storage.location} has no model {self.name}. Train one with "
             "`nearkin train DATA`, or name another with --store or --model."
@@ -259,7 +260,7 @@ def _exists(stored: StoredModel) -> bool:
     return True
 
 
-def _sound(state: ModelState) -> ModelState:
+def _undamaged(state: ModelState) -> ModelState:
     if state.damage:
         raise StoreError(state.damage)
     return state

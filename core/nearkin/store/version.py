@@ -30,12 +30,25 @@ class NewerFormatError(StoreError):
     """A later release wrote the version, so it may be sound although it cannot be read."""
 
 
+def require_known_format(title: str, found: int, newest_known: int) -> None:
+    if found > newest_known:
+        raise NewerFormatError(
+            f"{title} has format {found}, and this nearkin reads up to {newest_known}. "
+            "Upgrade nearkin."
+        )
+
+
 def write_version(model: Model, folder: Path) -> None:
     """Fill an empty folder, and flush it to disk."""
-    needs = write_model(model.trained, folder)
+    part_kinds = write_model(model.trained, folder)
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
-    stored = {"format": FORMAT, "kinds": needs, **asdict(model.manifest), "checksums": checksums}
+    stored = {
+        "format": FORMAT,
+        "kinds": part_kinds,
+        **asdict(model.manifest),
+        "checksums": checksums,
+    }
     (folder / _MANIFEST).write_text(json.dumps(stored | {"seal": _seal(stored)}, indent=1))
     for path in (*folder.rglob("*"), folder):
         flush(path)
@@ -70,12 +83,10 @@ def read_version(folder: Path, title: str, registry: Registry) -> Model:
 
 
 def _parse(folder: Path, title: str) -> tuple[Manifest, dict[str, str]]:
+    """The manifest, and the checksum of each other file by its name."""
     stored: dict[str, Any] = {**json.loads((folder / _MANIFEST).read_bytes())}
     found = stored["format"]
-    if found > FORMAT:
-        raise NewerFormatError(
-            f"{title} has format {found}, and this nearkin reads up to {FORMAT}. Upgrade nearkin."
-        )
+    require_known_format(title, found, FORMAT)
     if stored.pop("seal") != _seal(stored):
         raise ValueError(f"{_MANIFEST} does not have its checksum")
     unknown = set(stored["kinds"]) - kinds().keys() if found == FORMAT else None
