@@ -77,26 +77,30 @@ def _check_change(field: str, id: str, attributes: Mapping[str, Value]) -> None:
 
 def check_kinds(changes: Sequence[ItemChange | UserChange], catalog: Catalog) -> None:
     """Refuse values of another type than their column has, since no filter would match them."""
-    length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
+    vector_length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):
-        listed = "items" if isinstance(change, ItemChange) else "users"
+        list_name = "items" if isinstance(change, ItemChange) else "users"
         for name, value in change.attributes.items():
-            field = f"{listed}[{place}].attributes.{name}"
-            numbers = catalog.holds_numbers(name)
+            field = f"{list_name}[{place}].attributes.{name}"
+            holds_numbers = catalog.holds_numbers(name)
             if value is None:
                 continue
             if name == catalog.vector:
-                if not _is_vector(value) or len(value) != length:
-                    raise InputError(f"{field} must be a list of {length} numbers, as for others.")
-            elif _is_vector(value) and listed == "items":
-                remedy = f"Name it {catalog.vector}" if length else "Train with a column of them"
+                if not _is_vector(value) or len(value) != vector_length:
+                    raise InputError(
+                        f"{field} must be a list of {vector_length} numbers, as for others."
+                    )
+            elif _is_vector(value) and list_name == "items":
+                remedy = (
+                    f"Name it {catalog.vector}" if vector_length else "Train with a column of them"
+                )
                 raise InputError(
                     f"{field} is a vector, and this model reads none there. {remedy}, or send a "
                     "list of text."
                 )
-            elif numbers and isinstance(value, str | tuple):
+            elif holds_numbers and isinstance(value, str | tuple):
                 raise InputError(f"{field} must be a number, as for others.")
-            elif numbers is False and name not in catalog.quantities and _is_number(value):
+            elif holds_numbers is False and name not in catalog.quantities and _is_number(value):
                 raise InputError(f"{field} must be text, as for others.")
             elif name in catalog.dates and _is_unread_date(value):
                 raise InputError(f"{field} must be a date with the year first, as in 2026-01-31.")

@@ -41,22 +41,22 @@ class LoggedChoices:
         if not self.log.database.exists:
             return []
         found = []
-        strays: list[tuple[str, str]] = []
+        unlisted: list[tuple[str, str]] = []
         with self.log.database.snapshot() as connection:
             choices = self._choices(connection, most_lists)
             for row in self._lists(connection, list(choices)):
                 chosen, not_shown = self._chosen_list(row, choices[row.request_id])
-                strays += [(row.request_id, item) for item in not_shown]
+                unlisted += [(row.request_id, item) for item in not_shown]
                 if len(chosen.chosen):
                     found.append(chosen)
                     most_candidates -= len(chosen.reranking.candidates)
                 if most_candidates <= 0:
                     break
-        if strays:
-            request_id, item = strays[0]
+        if unlisted:
+            request_id, item = unlisted[0]
             warn(
-                f"Choices left out, as the chosen item is not in its list: {len(strays):,}. One is "
-                f"{item[:80]!r}, with the request_id {request_id}. Give an event only the "
+                f"Choices left out, as the chosen item is not in its list: {len(unlisted):,}. One "
+                f"is {item[:80]!r}, with the request_id {request_id}. Give an event only the "
                 "request_id of a list that had its item."
             )
         return found[::-1]
@@ -68,18 +68,18 @@ class LoggedChoices:
         """
         event = tables.events.c
         shown = tables.shown.c
-        is_named = (shown.model == event.model) & (shown.request_id == event.request_id)
+        names_the_list = (shown.model == event.model) & (shown.request_id == event.request_id)
         is_own = (shown.user_id == event.user_id) | (shown.visitor_id == event.user_id)
         wanted = (
             sa.select(*event["request_id", "user_id", "item_id", "type", "weight"])
-            .select_from(tables.events.join(tables.shown, is_named))
+            .select_from(tables.events.join(tables.shown, names_the_list))
             .where(event.model == self.log.model, event.entry <= self.until.entry)
             .where(event.effect.is_(None), shown.reranking.is_not(None))
             .where(event.by_token.is_(None) | is_own)
             .order_by(event.entry.desc())
         )
         choices: dict[str, _Choices] = {}
-        lists_of = Counter[str]()
+        lists_per_user = Counter[str]()
         with connection.execute(wanted.execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
             for request_id, user, item, kind, weight in rows:
                 is_like = self.weighting.effect_of(kind) is Effect.LIKE
@@ -88,9 +88,9 @@ class LoggedChoices:
                 if request_id not in choices:
                     if len(choices) == most:
                         break
-                    if lists_of[user] == _MOST_LISTS_A_USER:
+                    if lists_per_user[user] == _MOST_LISTS_A_USER:
                         continue
-                    lists_of[user] += 1
+                    lists_per_user[user] += 1
                     choices[request_id] = _Choices(user)
                 choices[request_id].items.add(item)
         return choices
@@ -104,8 +104,8 @@ class LoggedChoices:
             .where(shown.request_id.in_(sa.bindparam("ids", expanding=True)))
             .order_by(shown.request_id.desc())
         )
-        for some in statements.in_parts(self.log.model, sorted(request_ids, reverse=True)):
-            yield from connection.execute(wanted, some).all()
+        for parameters in statements.in_parts(self.log.model, sorted(request_ids, reverse=True)):
+            yield from connection.execute(wanted, parameters).all()
 
     def _chosen_list(self, row: sa.Row[Any], choices: _Choices) -> tuple[ChosenList, list[str]]:
         """The training example, and any chosen items that the list did not contain."""

@@ -10,10 +10,10 @@ from nearkin.data.deletions import Deletions
 from nearkin.data.updates import Watermark
 from nearkin.events import erasure, tables
 from nearkin.events.database import Database
-from nearkin.events.tables import heads, metadata
+from nearkin.events.tables import heads
 
 _ROWS_AT_ONCE = 8192
-_JOINED = tables.hash_keys, tables.tombstones  # the target's rows stay beside the source's
+_KEPT_TABLES = tables.hash_keys, tables.tombstones  # the target's rows stay beside the source's
 _SECONDS_OF_IDLENESS = 600  # the caller's block may wait for a bucket
 
 
@@ -30,31 +30,36 @@ def copying(source: Database, target: Database, models: Collection[str]) -> Iter
 
     Users who were deleted in the target stay deleted. No store owns the copy until one uses it.
     """
-    theirs = heads.c.model.in_(models)
+    is_copied = heads.c.model.in_(models)
     writing = target.transaction(_SECONDS_OF_IDLENESS)
-    with writing as connection, closing(_rows(source, models)) as parts:
-        connection.execute(heads.update().where(theirs).values(log=heads.c.log))  # writers wait
-        replaced = connection.execute(heads.select().where(theirs)).all()
+    with writing as connection, closing(_row_batches(source, models)) as parts:
+        lock_heads = heads.update().where(is_copied).values(log=heads.c.log)  # changes nothing
+        connection.execute(lock_heads)
+        replaced = connection.execute(heads.select().where(is_copied)).all()
         deleted = {head.model: erasure.read_deletions(connection, head.model) for head in replaced}
-        for table in metadata.sorted_tables:
-            if "model" in table.c and table not in _JOINED:
+        for table in tables.of_models():
+            if table not in _KEPT_TABLES:
                 table.create(connection, checkfirst=True)
                 connection.execute(table.delete().where(table.c.model.in_(models)))
         for table, rows in parts:
             connection.execute(target.insert(table).on_conflict_do_nothing(), rows)
         for head in replaced:
-            _succeed(connection, head.model, Watermark(head.log, head.entry), deleted[head.model])
+            _continue_log(
+                connection, head.model, Watermark(head.log, head.entry), deleted[head.model]
+            )
         unowned = {"claim": tables.new_identity(), "store": None}
-        connection.execute(heads.update().where(theirs).values(unowned))
+        connection.execute(heads.update().where(is_copied).values(unowned))
         yield
     if any(deleted.values()):
         target.scrub()
 
 
-def _succeed(connection: sa.Connection, model: str, old: Watermark, deleted: Deletions) -> None:
+def _continue_log(
+    connection: sa.Connection, model: str, old: Watermark, deleted: Deletions
+) -> None:
     """Make the copy continue the log that it replaces, which ended at `old`, with its deletions."""
-    own = heads.c.model == model
-    found = connection.execute(sa.select(heads.c.log, heads.c.entry).where(own)).first()
+    of_model = heads.c.model == model
+    found = connection.execute(sa.select(heads.c.log, heads.c.entry).where(of_model)).first()
     if found is not None:
         head = Watermark(*found)
     elif deleted:  # the copy is of a model that had no log yet
@@ -64,26 +69,33 @@ def _succeed(connection: sa.Connection, model: str, old: Watermark, deleted: Del
         return
     # In the next era, so that a server sees that its log has been replaced.
     last = max(head, old).next_era if head.log == old.log else head.entry
-    lacking = _lacking(deleted, erasure.read_deletions(connection, model))
+    lacking = _missing_deletions(deleted, erasure.read_deletions(connection, model))
     _delete_again(connection, model, lacking, last)
-    connection.execute(heads.update().where(own).values(entry=last + len(lacking)))
+    connection.execute(heads.update().where(of_model).values(entry=last + len(lacking)))
 
 
-def _lacking(deleted: Deletions, copied: Deletions) -> Deletions:
+def _missing_deletions(deleted: Deletions, copied: Deletions) -> Deletions:
     """The deletions that the copy lacks.
 
     A deletion matches by entry or by time, as a migration changes its time and a restore its entry.
     """
-    entries = {(one.digest, one.entry) for one in copied.rows}
-    times = {(one.digest, one.time) for one in copied.rows}
-    others = (one for one in deleted.rows if (one.digest, one.entry) not in entries)
-    return Deletions(tuple(one for one in others if (one.digest, one.time) not in times))
+    entries = {(deletion.digest, deletion.entry) for deletion in copied.rows}
+    times = {(deletion.digest, deletion.time) for deletion in copied.rows}
+    others = (
+        deletion for deletion in deleted.rows if (deletion.digest, deletion.entry) not in entries
+    )
+    return Deletions(
+        tuple(deletion for deletion in others if (deletion.digest, deletion.time) not in times)
+    )
 
 
 def _delete_again(connection: sa.Connection, model: str, deleted: Deletions, last: int) -> None:
+    """Record these deletions as the entries after `last`, and erase their users from the copy."""
     if not deleted:
         return
-    renumbered = [one._replace(entry=entry) for entry, one in enumerate(deleted.rows, last + 1)]
+    renumbered = [
+        deletion._replace(entry=entry) for entry, deletion in enumerate(deleted.rows, last + 1)
+    ]
     erasure.add_deletions(connection, model, renumbered)
     columns = [
         tables.events.c.user_id,
@@ -91,13 +103,16 @@ def _delete_again(connection: sa.Connection, model: str, deleted: Deletions, las
         *tables.shown.c["user_id", "visitor_id"],
         *tables.merges.c["source", "target"],
     ]
-    people = (sa.select(c).where(c.table.c.model == model, c.is_not(None)) for c in columns)
-    for user in connection.scalars(sa.union(*people)).all():
+    user_queries = [
+        sa.select(column).where(column.table.c.model == model, column.is_not(None))
+        for column in columns
+    ]
+    for user in connection.scalars(sa.union(*user_queries)).all():
         if user in deleted:
             erasure.erase_user(connection, model, user, deleted.of(user)[0].key)
 
 
-def _rows(
+def _row_batches(
     source: Database, models: Collection[str]
 ) -> Generator[tuple[sa.Table, Sequence[Mapping[Any, Any]]], None, None]:
     """Batches of the models' rows, from one snapshot of the source.
@@ -106,8 +121,8 @@ def _rows(
     """
     if source.exists:
         with source.snapshot() as connection:
-            for table in metadata.sorted_tables:
-                if "model" in table.c and sa.inspect(connection).has_table(table.name):
+            for table in tables.of_models():
+                if sa.inspect(connection).has_table(table.name):
                     wanted = table.select().where(table.c.model.in_(models))
                     found = connection.execute(wanted.execution_options(yield_per=_ROWS_AT_ONCE))
                     for rows in found.mappings().partitions():

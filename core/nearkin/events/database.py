@@ -19,16 +19,16 @@ class Database:
 
     def __init__(self, store: Path | None, url: str | None = None) -> None:
         """`store` is the store's folder, or None for a store in a bucket."""
-        self._kind = _kind(store, url)
-        self.name = self._kind.name
-        self.close = self._kind.close
-        self.insert = self._kind.insert  # the dialect's INSERT, which has ON CONFLICT
-        self.scrub = self._kind.scrub
+        self._backend = _backend_for(store, url)
+        self.name = self._backend.name
+        self.close = self._backend.close
+        self.insert = self._backend.insert  # the dialect's INSERT, which has ON CONFLICT
+        self.scrub = self._backend.scrub  # overwrites the bytes of deleted rows
 
     @property
     def exists(self) -> bool:
         with self.explaining():
-            return self._kind.exists()
+            return self._backend.exists()
 
     @contextmanager
     def transaction(self, idleness: int = _SECONDS_OF_IDLENESS) -> Iterator[sa.Connection]:
@@ -36,32 +36,32 @@ class Database:
 
         Other writers wait for it, so PostgreSQL ends one that is silent for `idleness` seconds.
         """
-        with self.explaining(), self._kind.writing(idleness) as connection:
+        with self.explaining(), self._backend.writing(idleness) as connection:
             yield connection
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """A read-only connection. It neither waits for writers nor blocks them."""
-        with self.explaining(), self._kind.reading() as connection:
+        with self.explaining(), self._backend.reading() as connection:
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """For reads that all see the same moment."""
         with self.reading() as connection:
-            connection.exec_driver_sql(self._kind.SNAPSHOT)
+            connection.exec_driver_sql(self._backend.SNAPSHOT)
             yield connection
 
     def sweep(self, before: float) -> None:
         """Clear the last remains of what was erased before a time. Writers wait meanwhile."""
         with self.explaining():
-            self._kind.sweep(before)
+            self._backend.sweep(before)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Report a failure in the block as an error that names this database."""
         try:
-            with self._kind.explaining():
+            with self._backend.explaining():
                 yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
@@ -71,7 +71,7 @@ class Database:
             ) from error
 
 
-def _kind(store: Path | None, url: str | None) -> Postgres | Sqlite:
+def _backend_for(store: Path | None, url: str | None) -> Postgres | Sqlite:
     if url and url.startswith(SQLITE_URL):
         file = Path(url.removeprefix(SQLITE_URL)).absolute()
         if file.is_dir() or file.name == ":memory:" or not file.parent.is_dir():

@@ -1,4 +1,8 @@
-"""Erases users from the log, and keeps what was erased from being stored again."""
+"""Erases users from the event log, and keeps what was erased from being stored again.
+
+A client may resend an old event after its user was deleted. So each erased event with an id leaves
+a tombstone: a keyed hash of the user and the event id, from which neither can be read.
+"""
 
 import json
 import secrets
@@ -45,8 +49,8 @@ def read_deletions(
 def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> int:
     """Erase all of a user's rows, and count the events. Those with ids leave a tombstone."""
     events = tables.events.c
-    theirs = (events.model == model) & (events.user_id == user)
-    with_ids = sa.select(events.event_id).where(theirs, events.event_id.is_not(None)).distinct()
+    of_user = (events.model == model) & (events.user_id == user)
+    with_ids = sa.select(events.event_id).where(of_user, events.event_id.is_not(None)).distinct()
     tombstones = [_tombstone(key, user, event_id) for event_id in connection.scalars(with_ids)]
     if tombstones:
         rows = [{"model": model, "digest": digest} for digest in tombstones]
@@ -54,9 +58,9 @@ def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> in
     merging.erase_merges(connection, model, user)
     connection.execute(statements.USER_UPSERTS.drop, {"name": model, "ids": [user]})
     lists = tables.shown.c
-    for person in lists.user_id, lists.visitor_id:
-        connection.execute(tables.shown.delete().where(lists.model == model, person == user))
-    return connection.execute(tables.events.delete().where(theirs)).rowcount
+    for column in lists.user_id, lists.visitor_id:
+        connection.execute(tables.shown.delete().where(lists.model == model, column == user))
+    return connection.execute(tables.events.delete().where(of_user)).rowcount
 
 
 def without_erased(connection: sa.Connection, model: str, events: Sequence[Event]) -> list[Event]:
@@ -66,14 +70,14 @@ def without_erased(connection: sa.Connection, model: str, events: Sequence[Event
     if not deletions:
         return list(events)
     tombstones = [_tombstones_for(event, deletions) for event in events]
-    wanted = [digest for own in tombstones for digest in own]
+    wanted = [digest for of_event in tombstones for digest in of_event]
     stored: set[str] = set()
-    for some in statements.in_parts(model, wanted):
-        stored.update(connection.scalars(statements.FIND_TOMBSTONES, some))
+    for parameters in statements.in_parts(model, wanted):
+        stored.update(connection.scalars(statements.FIND_TOMBSTONES, parameters))
     return [
         event
-        for event, own in zip(events, tombstones, strict=True)
-        if stored.isdisjoint(own) and not _is_dated_before(event, deletions)
+        for event, of_event in zip(events, tombstones, strict=True)
+        if stored.isdisjoint(of_event) and not _is_dated_before(event, deletions)
     ]
 
 
@@ -81,8 +85,10 @@ def _deletions_of(connection: sa.Connection, model: str, users: set[str]) -> Del
     keys = connection.scalars(statements.HASH_KEYS, {"name": model}).all() if users else []
     digests = [keyed_hash(key, user) for key in keys for user in users]
     rows = []
-    for some in statements.in_parts(model, digests):
-        rows += [Deletion(*row) for row in connection.execute(statements.FIND_DELETIONS, some)]
+    for parameters in statements.in_parts(model, digests):
+        rows += [
+            Deletion(*row) for row in connection.execute(statements.FIND_DELETIONS, parameters)
+        ]
     return Deletions(tuple(sorted(rows)))
 
 
@@ -95,7 +101,7 @@ def _is_dated_before(event: Event, deletions: Deletions) -> bool:
 def _tombstones_for(event: Event, deletions: Deletions) -> set[str]:
     if not event.id:
         return set()
-    return {_tombstone(one.key, event.user, event.id) for one in deletions.of(event.user)}
+    return {_tombstone(deletion.key, event.user, event.id) for deletion in deletions.of(event.user)}
 
 
 def _tombstone(key: str, user: str, event_id: str) -> str:

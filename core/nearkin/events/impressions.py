@@ -1,4 +1,4 @@
-"""The lists that were shown. They lie beside the events, in the same database.
+"""Logs the lists that were shown (impressions), in the same database as the events.
 
 A list is logged once, whether for an experiment, for a placement, as a caller's candidates, or for
 several of these. It belongs to its user and its visitor, and is erased with either.
@@ -17,6 +17,7 @@ import sqlalchemy as sa
 from nearkin.data.reranking import Reranking
 from nearkin.events import tables
 from nearkin.events.log import EventLog
+from nearkin.events.statements import LAST_ENTRY
 
 DAYS_KEPT = 90
 _PRUNED_AT_ONCE = 5000
@@ -74,13 +75,15 @@ class ImpressionLog:
         The lists of a user or a visitor who has been deleted since they were made are left out.
         """
         model = self.events.model
-        earliest = min((one.entry for one in lists), default=2**62)
-        all_rows = [_row(model, one) for one in lists]  # before other writers have to wait
+        earliest = min((impression.entry for impression in lists), default=LAST_ENTRY)
+        all_rows = [
+            _row(model, impression) for impression in lists
+        ]  # before other writers have to wait
         with self.events.holding_deletions(earliest) as (connection, deleted):
             rows = []
-            for one, row in zip(lists, all_rows, strict=True):
-                ids = filter(None, [one.user, one.visitor])
-                if all(deleted.last_entry(id) <= one.entry for id in ids):
+            for impression, row in zip(lists, all_rows, strict=True):
+                ids = filter(None, [impression.user, impression.visitor])
+                if all(deleted.last_entry(id) <= impression.entry for id in ids):
                     rows.append(row)
             _insert(connection, tables.shown, rows)
             counts = [
@@ -97,23 +100,25 @@ class ImpressionLog:
             return connection.scalar(self._oldest(before).limit(1)) is not None
 
     def prune(self, before: float) -> int:
-        """Erase the oldest few of the lists shown before a time, and give how many those were."""
+        """Erase one batch of the oldest lists shown before a time, and return their number."""
         if not self.events.database.exists:
             return 0
         model = self.events.model
         lists = tables.shown.c
-        lost = tables.dropped.c
-        own = lists.model == model
+        dropped_lists = tables.dropped.c
+        of_model = lists.model == model
         with self.events.database.transaction() as connection:
-            some = connection.scalars(self._oldest(before).limit(_PRUNED_AT_ONCE)).all()
-            if some:
-                connection.execute(tables.shown.delete().where(own, lists.request_id <= some[-1]))
-                those = lost.model == model, lost.request_id < first_id(before)
-                connection.execute(tables.dropped.delete().where(*those))
-        return len(some)
+            oldest_ids = connection.scalars(self._oldest(before).limit(_PRUNED_AT_ONCE)).all()
+            if oldest_ids:
+                connection.execute(
+                    tables.shown.delete().where(of_model, lists.request_id <= oldest_ids[-1])
+                )
+                are_old = dropped_lists.model == model, dropped_lists.request_id < first_id(before)
+                connection.execute(tables.dropped.delete().where(*are_old))
+        return len(oldest_ids)
 
     def prune_all(self, before: float) -> int:
-        """Erase every list that was shown before a time, and give how many those were."""
+        """Erase every list that was shown before a time, and return their number."""
         erased = 0
         while self.has_older(before):
             time.sleep(_PAUSE if erased else 0)
@@ -158,8 +163,9 @@ def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[obj
     an earlier attempt committed it, and its reply got lost.
     """
     if rows:
-        mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-        values = ",".join([f"({','.join([mark] * len(table.c))})"] * len(rows))
+        placeholder = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+        one_row = ",".join([placeholder] * len(table.c))
+        values = ",".join([f"({one_row})"] * len(rows))
         statement = f"INSERT INTO {table.name} VALUES {values} ON CONFLICT DO NOTHING"
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(rows)))
 

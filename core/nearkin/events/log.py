@@ -3,8 +3,6 @@
 Entries are numbered in commit order, so a reader can follow the log from a `Watermark`.
 """
 
-import json
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,12 +25,20 @@ from nearkin.data.updates import (
 )
 from nearkin.data.weighting import Weighting
 from nearkin.errors import InputError
-from nearkin.events import checks, erasure, merging, pruning, statements, tables, upserting
+from nearkin.events import (
+    checks,
+    erasure,
+    merging,
+    pruning,
+    recording,
+    statements,
+    tables,
+    upserting,
+)
 from nearkin.events.database import Database
 from nearkin.events.packed import read_blocks
 
 _ROWS_AT_ONCE = 8192
-_TICK = 1e-6  # seconds between the events of one call that have no time, to keep their order
 
 
 class Head(NamedTuple):
@@ -88,28 +94,9 @@ class EventLog:
         checks.check_events(events)
         with self._writing(len(events)) as (connection, entries):
             fresh = erasure.without_erased(connection, self.model, events)
-            fresh = self._without_duplicates(connection, fresh)
-            rows = [
-                {
-                    "model": self.model,
-                    "entry": entry,
-                    "user_id": event.user,
-                    "item_id": event.item,
-                    "weight": event.weight,
-                    "type": event.type or None,
-                    "time": when,
-                    "event_id": event.id or None,
-                    "effect": int(event.effect) or None,
-                    "value": event.value,
-                    "request_id": event.request_id or None,
-                    "context": _context_as_json(event),
-                    "by_token": event.by_token or None,
-                }
-                for entry, event, when in zip(entries, fresh, _times(fresh), strict=False)
-            ]
-            if rows:
-                connection.execute(statements.ADD_EVENTS, rows)
-        return len(rows)
+            fresh = recording.without_duplicates(connection, self.model, fresh)
+            recording.add_events(connection, self.model, fresh, entries)
+        return len(fresh)
 
     def upsert(self, changes: Sequence[ItemChange]) -> None:
         checks.check_changes(changes)
@@ -130,10 +117,10 @@ class EventLog:
         erased = 0
         with self._locked() as (connection, counter):
             ids = merging.ids_of(connection, self.model, user)
-            for one, entry in zip(ids, counter.take(len(ids)), strict=True):
-                deletion = erasure.new_deletion(connection, self.model, one, entry)
+            for user_id, entry in zip(ids, counter.take(len(ids)), strict=True):
+                deletion = erasure.new_deletion(connection, self.model, user_id, entry)
                 erasure.add_deletions(connection, self.model, [deletion])
-                erased += erasure.erase_user(connection, self.model, one, deletion.key)
+                erased += erasure.erase_user(connection, self.model, user_id, deletion.key)
         self.database.scrub()
         return erased
 
@@ -143,7 +130,7 @@ class EventLog:
         checks.check_id("target", target)
         if source == target:
             raise InputError("source and target are the same. Name the visitor, then the member.")
-        with self._writing(3) as (connection, entries):
+        with self._writing(3) as (connection, entries):  # one for the merge, two for its upserts
             is_new = merging.add_merge(connection, self.model, entries[0], source, target)
             if is_new:
                 upserting.move_upserts(connection, self.model, source, entries[1:])
@@ -197,7 +184,10 @@ class EventLog:
             return self._head(connection)._replace(entry=entries.start - 1)
 
     def after_training(self, mark: Watermark, read: Updates = NOTHING) -> Updates:
-        """What a version trained up to `mark` lacks. What was `read` before is not read again."""
+        """The updates that a version trained up to `mark` lacks.
+
+        `read` holds updates from an earlier call, which are reused where they still apply.
+        """
         if read.until.log:
             later = self.since(read.until)
             if read.until.leads_to(later.until):
@@ -230,8 +220,8 @@ class EventLog:
             events = tuple(read_blocks(connection, self.model, after, head.entry, ids=ids))
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
             wanted = self._between(0 if every_item else after, statements.LAST_ENTRY)
-            items = _changes(connection, statements.ITEM_UPSERTS, wanted)
-            users = _changes(connection, statements.USER_UPSERTS, wanted)
+            items = _read_upserts(connection, statements.ITEM_UPSERTS, wanted)
+            users = _read_upserts(connection, statements.USER_UPSERTS, wanted)
             deleted = erasure.read_deletions(connection, self.model, after, head.entry)
             merges = self._merges(connection, 0 if every_item else after, head.entry)
             return Updates(after, head, events, items, deleted, merges, users)
@@ -295,62 +285,17 @@ class EventLog:
             return NO_HEAD
         return Head(row.log, row.entry, row.claim or "", row.store or "")
 
-    def _without_duplicates(self, connection: sa.Connection, events: list[Event]) -> list[Event]:
-        """Drop events whose id, user, item and type are already stored, or repeat in the batch.
-
-        An id alone is not enough: the lines of an order may share its number.
-        """
-        with_ids = [event for event in events if event.id]
-        items = list({event.item for event in with_ids})
-        stored: list[Any] = []
-        for some in statements.in_parts(self.model, list({str(event.id) for event in with_ids})):
-            stored += connection.execute(statements.FIND_EVENTS, some | {"items": items})
-        users = [*(event.user for event in with_ids), *(row.user_id for row in stored)]
-        owner_of = merging.owners(connection, self.model, users)
-        taken = {_identity(id, owner_of[user], item, kind) for id, user, item, kind in stored}
-        fresh = []
-        for event in events:
-            owner = owner_of.get(event.user, event.user)
-            identity = _identity(event.id, owner, event.item, event.type)
-            if identity not in taken:
-                fresh.append(event)
-            if event.id:
-                taken.add(identity)
-        return fresh
-
     def _merges(self, connection: sa.Connection, after: int, until: int) -> Merges:
         with connection.execute(statements.MERGES, self._between(after, until)) as result:
             parts = [_batch(rows, MERGES) for rows in result.partitions(_ROWS_AT_ONCE)]
         return Merges.of(pa.concat_batches(parts)) if parts else Merges()
 
     def _between(self, after: int, until: int) -> dict[str, Any]:
+        """The parameters of a statement that reads the entries after `after`, up to `until`."""
         return {"name": self.model, "after": after, "until": until}
 
 
-def _identity(event_id: str | None, user: str, item: str, kind: str | None) -> tuple[object, ...]:
-    return event_id, user, item, (kind or "").lower()
-
-
-def _context_as_json(event: Event) -> str | None:
-    """Sorted, so that equal contexts are one text, which readers hold once."""
-    return json.dumps(dict(event.context), sort_keys=True) if event.context else None
-
-
-def _times(events: Sequence[Event]) -> list[float]:
-    """Each event's time to store. Missing and future times become now, plus ticks to keep order.
-
-    Future events that share a time still share one, so they remain one step.
-    """
-    now = time.time()
-    ahead = sorted({event.time for event in events if event.time and event.time > now})
-    moved = {later: now + _TICK * place for place, later in enumerate(ahead)}
-    return [
-        now + _TICK * place if event.time is None else moved.get(event.time, event.time)
-        for place, event in enumerate(events)
-    ]
-
-
-def _changes(
+def _read_upserts(
     connection: sa.Connection, upserts: statements.Upserts, wanted: dict[str, Any]
 ) -> pa.Table:
     rows = connection.execute(upserts.changes, wanted).all()

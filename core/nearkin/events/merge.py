@@ -45,9 +45,10 @@ def merged(
         data = _with_owners(data, merges)
     if ranks.agreed(bool(updates.events)):
         data = data.aligned()
-        logged = dealt(None if ranks.rank else _counting(updates, data, catalog, warn), ranks)
+        usable = None if ranks.rank else _usable_events(updates, data, catalog, warn)
+        logged = dealt(usable, ranks)
         assert logged is not None
-        data = _joined(data, logged.select(~have_twins(logged, data, warn)))
+        data = _appended(data, logged.select(~have_twins(logged, data, warn)))
     data = data.marks_apart()
     if not ranks.total(len(data)):
         raise InputError("Every user of this data has been deleted. Train on other data.")
@@ -82,6 +83,7 @@ def _with_rows_merged(table: Catalog, merges: Merges) -> Catalog:
     columns = {}
     for name in table.attributes.column_names:
         column = table.attributes[name]
+        # By owner; within one, the rows with a value come first, in the order of precedence.
         order = np.lexsort((precedence, np.asarray(column.is_null()), owners))
         _, firsts = np.unique(owners[order], return_index=True)
         columns[name] = column.take(order[firsts])
@@ -104,7 +106,7 @@ def _renamed(log: Interactions, merges: Merges) -> Interactions:
     return replace(log, users=users, user=rows[log.user])
 
 
-def _counting(
+def _usable_events(
     updates: Updates, data: Interactions, catalog: Catalog | None, warn: Callable[[str], object]
 ) -> Interactions:
     """The logged events that training may use."""
@@ -113,23 +115,26 @@ def _counting(
     context = recorded_columns(events["context"], data.context)
     logged = replace(logged, context=context)
     _warn_of_types(logged, data.weighting, warn)
-    counts = logged.weight > 0
-    logged = logged.select(counts)
-    named = data.items.union(Vocabulary.encode(updates.items["item"])[0])
+    has_weight = logged.weight > 0
+    logged = logged.select(has_weight)
+    # An event counts only if something trusted shows that its item exists.
+    upserted_items, _ = Vocabulary.encode(updates.items["item"])
+    known_items = data.items.union(upserted_items)
     if catalog is None:
-        is_trusted = ~np.asarray(events["by_token"])[counts]
-        named = named.union(logged.items.compact(logged.item[is_trusted])[0])
+        is_trusted = ~np.asarray(events["by_token"])[has_weight]
+        trusted_items, _ = logged.items.compact(logged.item[is_trusted])
+        known_items = known_items.union(trusted_items)
         cause = "that only users' tokens have named"
         remedy = "Upsert such items, or record an event on them with a key."
     else:
-        named = named.union(catalog.items)
+        known_items = known_items.union(catalog.items)
         cause = "that is in neither the data nor the items table"
         remedy = "Add such items to the table, or upsert them."
-    is_named = (named.rows(logged.items) >= 0)[logged.item]
-    if not is_named.all():
-        example = logged.items[logged.item[is_named.argmin()]]
-        warn(f"{_left_out(is_named)}, for an item {cause}, such as {example[:80]!r}. {remedy}")
-    return logged.select(is_named)
+    is_known = (known_items.rows(logged.items) >= 0)[logged.item]
+    if not is_known.all():
+        example = logged.items[logged.item[is_known.argmin()]]
+        warn(f"{_left_out(is_known)}, for an item {cause}, such as {example[:80]!r}. {remedy}")
+    return logged.select(is_known)
 
 
 def _warn_of_types(
@@ -164,10 +169,11 @@ def _as_interactions(events: pa.Table, weighting: Weighting) -> Interactions:
     return replace(logged, weight=weights, type=in_lower_case(types), id=ids, effect=effects)
 
 
-def _joined(data: Interactions, logged: Interactions) -> Interactions:
+def _appended(data: Interactions, logged: Interactions) -> Interactions:
     """Append the logged events in the data's columns. Without times, only their order is kept."""
     if data.order is None and data.time is None and data.basket is not None:
         data = replace(data, order=data.basket.astype(np.float64))
     last = 0 if data.order is None else data.order.max(initial=0)
-    order = last + 1.0 + np.unique(np.asarray(logged.time), return_inverse=True)[1]
+    _, time_ranks = np.unique(np.asarray(logged.time), return_inverse=True)
+    order = last + 1.0 + time_ranks
     return data.plus(replace(logged, order=order, basket=np.full(len(logged), -1, np.int32)))

@@ -47,23 +47,23 @@ def migrate(connection: sa.Connection, name: str) -> None:
     connection.execute(tables.formats.insert().values(format=tables.FORMAT))
 
 
-def pretend(connection: sa.Connection, name: str) -> None:
+def emulate_current_format(connection: sa.Connection, name: str) -> None:
     """Make an older, read-only SQLite log look current, through temporary views."""
     if is_current(connection, name):
         return
     connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
     for table in tables.metadata.sorted_tables:
-        lacking = _lacking(connection, table)
-        if lacking:
-            nulls = ", ".join(f"NULL AS {column.name}" for column in lacking)
-            is_whole = len(lacking) == len(table.c)
-            rows = f"{nulls} LIMIT 0" if is_whole else f"*, {nulls} FROM main.{table.name}"
+        missing = _missing_columns(connection, table)
+        if missing:
+            nulls = ", ".join(f"NULL AS {column.name}" for column in missing)
+            table_is_missing = len(missing) == len(table.c)
+            rows = f"{nulls} LIMIT 0" if table_is_missing else f"*, {nulls} FROM main.{table.name}"
             connection.exec_driver_sql(f"CREATE TEMP VIEW {table.name} AS SELECT {rows}")
 
 
 def _add_columns(connection: sa.Connection) -> None:
     for table in tables.metadata.sorted_tables:
-        for column in _lacking(connection, table):
+        for column in _missing_columns(connection, table):
             added = sa.schema.CreateColumn(column).compile(connection)
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {added}")
 
@@ -113,7 +113,7 @@ def _give_claims(connection: sa.Connection) -> None:
     connection.execute(unclaimed.values(claim=tables.new_identity()))
 
 
-def _lacking(connection: sa.Connection, table: sa.Table) -> list[sa.Column[object]]:
+def _missing_columns(connection: sa.Connection, table: sa.Table) -> list[sa.Column[object]]:
     inspector = sa.inspect(connection)
     stored = inspector.get_columns(table.name) if inspector.has_table(table.name) else []
     names = {column["name"] for column in stored}

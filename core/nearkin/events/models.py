@@ -7,10 +7,10 @@ import time
 
 import sqlalchemy as sa
 
-from nearkin.events import statements
+from nearkin.events import statements, tables
 from nearkin.events.database import Database
 from nearkin.events.log import Head
-from nearkin.events.tables import events, heads, metadata
+from nearkin.events.tables import events, heads
 
 _ALL_HEADS = sa.select(*heads.c["model", "log", "entry", "claim", "store"])
 _ROWS_AT_ONCE = 8192
@@ -30,17 +30,16 @@ def erase_log(database: Database, model: str) -> None:
     """Erase all of a model's rows. The head goes last, so a log that is half erased is noticed."""
     if not database.exists:
         return
-    own = events.c.model == model
-    some = sa.select(events.c.entry).where(own).limit(_ROWS_AT_ONCE)
-    erase_some = events.delete().where(own, events.c.entry.in_(some))
+    of_model = events.c.model == model
+    batch = sa.select(events.c.entry).where(of_model).limit(_ROWS_AT_ONCE)
+    erase_batch = events.delete().where(of_model, events.c.entry.in_(batch))
     while True:  # a little at a time, so that other models' writers get their turn
         with database.transaction() as connection:
-            if connection.execute(erase_some).rowcount < _ROWS_AT_ONCE:
+            if connection.execute(erase_batch).rowcount < _ROWS_AT_ONCE:
                 break
         time.sleep(_PAUSE)
     with database.transaction() as connection:
         connection.execute(statements.LOCK_HEAD, {"name": model})
-        for table in metadata.sorted_tables:
-            if "model" in table.c:
-                connection.execute(table.delete().where(table.c.model == model))
+        for table in tables.of_models():
+            connection.execute(table.delete().where(table.c.model == model))
     database.scrub()

@@ -70,8 +70,8 @@ def _statement(dialect: str, schema: pa.Schema) -> sa.Executable:
         "user": events.user_id,
         "item": events.item_id,
         "type": events.type,
-        "weight": _in_full(dialect, events.weight),
-        "time": _in_full(dialect, events.time * _TICKS_A_SECOND),
+        "weight": _at_full_precision(dialect, events.weight),
+        "time": _at_full_precision(dialect, events.time * _TICKS_A_SECOND),
         "effect": events.effect,
         "context": events.context,
         "by_token": events.by_token,
@@ -89,11 +89,12 @@ def _statement(dialect: str, schema: pa.Schema) -> sa.Executable:
     until = sa.bindparam("until", type_=sa.BigInteger)
     are_later = (events.model == sa.bindparam("name")) & (events.entry > sa.bindparam("after"))
     later = sa.select(events.entry).where(are_later, events.entry <= until).order_by(events.entry)
+    # The batch's last entry, or null if fewer are left. An aggregate itself takes no LIMIT.
     last = later.offset(_ROWS_AT_ONCE - 1).limit(1).correlate(None).scalar_subquery()
     return sa.select(*columns).where(are_later, events.entry <= sa.func.coalesce(last, until))
 
 
-def _in_full(dialect: str, number: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+def _at_full_precision(dialect: str, number: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
     """A number that keeps full precision as text.
 
     SQLite prints only 15 digits of a fraction unless `quote` is used. That is slow, so whole
@@ -111,6 +112,7 @@ def _packed(
     separator: bytes,
     only: sa.ColumnElement[bool] | None,
 ) -> sa.ColumnElement[bytes]:
+    """The SQL aggregate that joins a column's values, or `only` some, into one byte string."""
     between = sa.literal(separator, sa.LargeBinary)
     if dialect != "sqlite":
         joined = sa.func.string_agg(sa.func.convert_to(sa.cast(column, sa.Text), "UTF8"), between)
@@ -127,43 +129,43 @@ def _unpacked(packed: dict[str, bytes | None], schema: pa.Schema) -> _PackedEven
     for field in schema:
         values = packed[field.name]
         if values is not None:
-            columns[field.name] = _values(values, field)
+            columns[field.name] = _split(values, field)
     entries = columns["entry"]
     columns["time"] = pa.array(np.asarray(columns["time"]) / _TICKS_A_SECOND)
     for name, values in columns.items():
         if len(values) < len(entries):
-            places = pc.index_in(entries, _values(packed[f"entries_with_{name}"], entry))
+            places = pc.index_in(entries, _split(packed[f"entries_with_{name}"], entry))
             columns[name] = values.take(places).fill_null(pa.scalar(_DEFAULTS[name], values.type))
     return _PackedEvents(entries, columns)
 
 
-def _values(packed: bytes | None, field: pa.Field) -> pa.Array:
+def _split(packed: bytes | None, field: pa.Field) -> pa.Array:
     texts = pc.split_pattern(pa.array([packed], pa.binary()), _separator(field)).values
-    return texts.view(pa.string()).cast(_plain(field))
+    return texts.view(pa.string()).cast(_decoded_type(field))
 
 
 def _block(parts: list[_PackedEvents], schema: pa.Schema) -> EventBlock:
     """Join the parts into a block, column by column, so that the events are never held twice."""
-    users = _joined(parts, schema.field("user"))
+    users = _joined_column(parts, schema.field("user"))
     order, user_hashes = by_user(users)
     columns = []
     for field in schema:
         if field.name == "user":
             columns.append(users.take(order))
         elif any(field.name in part.columns for part in parts):
-            columns.append(_joined(parts, field).take(order))
+            columns.append(_joined_column(parts, field).take(order))
         else:
             columns.append(_defaults(field)[: len(order)])
     table = pa.record_batch(columns, schema=schema)
     return EventBlock(table, user_hashes, int(np.asarray(table["entry"]).max()))
 
 
-def _joined(parts: list[_PackedEvents], field: pa.Field) -> pa.Array:
+def _joined_column(parts: list[_PackedEvents], field: pa.Field) -> pa.Array:
     pieces = []
     for part in parts:
         piece = part.columns.pop(field.name, None)
         if piece is None:
-            piece = _defaults(field)[: len(part.entries)].cast(_plain(field))
+            piece = _defaults(field)[: len(part.entries)].cast(_decoded_type(field))
         pieces.append(piece)
     column = pa.concat_arrays(pieces)
     return column if column.type == field.type else column.dictionary_encode()
@@ -172,13 +174,13 @@ def _joined(parts: list[_PackedEvents], field: pa.Field) -> pa.Array:
 @cache
 def _defaults(field: pa.Field) -> pa.Array:
     """A column of defaults, shared by all the blocks in which no event sets this field."""
-    column = pa.repeat(pa.scalar(_DEFAULTS[field.name], _plain(field)), BLOCK)
+    column = pa.repeat(pa.scalar(_DEFAULTS[field.name], _decoded_type(field)), BLOCK)
     return column if column.type == field.type else column.dictionary_encode()
 
 
-def _plain(field: pa.Field) -> pa.DataType:
+def _decoded_type(field: pa.Field) -> pa.DataType:
     return pa.string() if pa.types.is_dictionary(field.type) else field.type
 
 
 def _separator(field: pa.Field) -> bytes:
-    return _BETWEEN_TEXTS if _plain(field) == pa.string() else _BETWEEN_NUMBERS
+    return _BETWEEN_TEXTS if _decoded_type(field) == pa.string() else _BETWEEN_NUMBERS

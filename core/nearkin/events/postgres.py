@@ -9,7 +9,7 @@ from sqlalchemy.dialects import postgresql
 from nearkin.errors import InputError, StoreError
 from nearkin.events import migration
 
-_PATIENCE = {
+_CONNECTION_TIMEOUTS = {
     "connect_timeout": "5",
     "tcp_user_timeout": "5000",
     # A client that awaits an answer sends nothing, so only keepalives find a server that is gone.
@@ -20,8 +20,8 @@ _PATIENCE = {
 _LOCK_TIMEOUT = "SET LOCAL lock_timeout = '3s'"
 _IDLE_TIMEOUT = "SET LOCAL idle_in_transaction_session_timeout = '{}s'"
 _SECONDS_OF_IDLENESS_IN_A_MIGRATION = 60
-_SCHEMA_LOCK = int.from_bytes(b"nearkin")
-_UNTRANSLATABLE = "22P05"
+_SCHEMA_LOCK = int.from_bytes(b"nearkin")  # the key of the advisory lock for migrations
+_UNTRANSLATABLE = "22P05"  # the SQLSTATE of a character that the database's encoding lacks
 
 
 class Postgres:
@@ -49,7 +49,7 @@ class Postgres:
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         if not self._has_tables:
-            self._prepare()
+            self._migrate_if_needed()
         with self._engine.begin() as connection:
             connection.exec_driver_sql(_LOCK_TIMEOUT)
             yield connection
@@ -76,7 +76,7 @@ class Postgres:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _prepare(self) -> None:
+    def _migrate_if_needed(self) -> None:
         with self._engine.begin() as connection:
             connection.exec_driver_sql(_LOCK_TIMEOUT)
             connection.exec_driver_sql(_IDLE_TIMEOUT.format(_SECONDS_OF_IDLENESS_IN_A_MIGRATION))
@@ -98,7 +98,7 @@ def _engine(text: str) -> sa.Engine:
         )
     try:
         return sa.create_engine(
-            url.set(drivername="postgresql+psycopg", query=_PATIENCE | dict(url.query)),
+            url.set(drivername="postgresql+psycopg", query=_CONNECTION_TIMEOUTS | dict(url.query)),
             connect_args={"client_encoding": "utf8", "prepare_threshold": None},
             isolation_level="READ COMMITTED",  # writers queue for the head, and must not fail there
             pool_pre_ping=True,

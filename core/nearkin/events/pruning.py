@@ -27,33 +27,45 @@ def drop_old_events(
     take back a row of the training data.
     """
     events = tables.events.c
-    own = events.model == model
+    of_model = events.model == model
     with database.reading() as connection:
-        types = connection.scalars(sa.select(events.type).where(own).distinct()).all()
+        types = connection.scalars(sa.select(events.type).where(of_model).distinct()).all()
         effects = {kind: weighting.effect_of(kind) for kind in types if kind}
-        undos = sa.select(events.user_id, events.item_id).where(own, has_effect(effects, *_UNDOS))
+        undos = sa.select(events.user_id, events.item_id).where(
+            of_model, has_effect(effects, *_UNDOS)
+        )
         undone = set(_by_owner(connection, model, connection.execute(undos.distinct()).all()))
-        old = own & (events.time < before) & ~has_effect(effects, Effect.DISLIKE, *_UNDOS)
-        later = sa.select(sa.func.count()).where(old, events.entry > last)
-        spared = connection.execute(later).scalar_one()
-    wanted = sa.select(events.entry, events.user_id, events.item_id).order_by(events.entry)
-    wanted = wanted.where(old, events.entry <= last).limit(_ROWS_AT_ONCE)
-    dropped = 0
+        is_old = of_model & (events.time < before) & ~has_effect(effects, Effect.DISLIKE, *_UNDOS)
+        count_later = sa.select(sa.func.count()).where(is_old, events.entry > last)
+        spared = connection.execute(count_later).scalar_one()
+    erased = _erase_in_batches(database, model, is_old & (events.entry <= last), undone)
+    database.scrub()
+    return erased, spared
+
+
+def _erase_in_batches(
+    database: Database, model: str, is_due: sa.ColumnElement[bool], kept_pairs: set[tuple[str, str]]
+) -> int:
+    """Erase the events that are due, unless their user and item are among `kept_pairs`."""
+    events = tables.events.c
+    batch = sa.select(events.entry, events.user_id, events.item_id).where(is_due)
+    batch = batch.order_by(events.entry).limit(_ROWS_AT_ONCE)
+    erased = 0
     after = 0
     while True:
         with database.reading() as connection:
-            rows = connection.execute(wanted.where(events.entry > after)).all()
+            rows = connection.execute(batch.where(events.entry > after)).all()
             pairs = _by_owner(connection, model, rows)
-        entries = [row.entry for row, pair in zip(rows, pairs, strict=True) if pair not in undone]
+        entries = [
+            row.entry for row, pair in zip(rows, pairs, strict=True) if pair not in kept_pairs
+        ]
         with database.transaction() as connection:
-            erase = tables.events.delete().where(own, events.entry.in_(entries))
-            dropped += connection.execute(erase).rowcount
+            erase = tables.events.delete().where(events.model == model, events.entry.in_(entries))
+            erased += connection.execute(erase).rowcount
         if len(rows) < _ROWS_AT_ONCE:
-            break
+            return erased
         after = rows[-1].entry
         time.sleep(_PAUSE)
-    database.scrub()
-    return dropped, spared
 
 
 def _by_owner(connection: sa.Connection, model: str, rows: Sequence[Any]) -> list[tuple[str, str]]:

@@ -1,4 +1,8 @@
-"""The event log's SQLite backend. It copes with a replaced file, and a full or read-only disk."""
+"""The event log's SQLite backend. It copes with a replaced file, and a full or read-only disk.
+
+A deleted user's bytes must leave the disk too. A scrub empties the write-ahead log, which still has
+them, right after an erasure. A sweep later rewrites the whole file, for the few that remain.
+"""
 
 import errno
 import math
@@ -45,12 +49,12 @@ class Sqlite:
         self._engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.QueuePool, hide_parameters=True
         )
-        self._open: _Files | None = None
+        self._open_files: _Files | None = None
         self._opening = threading.Lock()
-        # while this marker exists, every process retries the scrub
-        self._owed = Path(f"{file}.scrub")
-        # its mtime is that of the first erasure since the last sweep
-        self._unswept = Path(f"{file}.sweep")
+        # While this marker file exists, every process retries the scrub.
+        self._scrub_marker = Path(f"{file}.scrub")
+        # This marker's mtime is that of the first erasure since the last sweep.
+        self._sweep_marker = Path(f"{file}.sweep")
 
     def exists(self) -> bool:
         return _inode(self._file) is not None
@@ -58,7 +62,11 @@ class Sqlite:
     @contextmanager
     def writing(self, idleness: int) -> Iterator[sa.Connection]:
         """`idleness` is not enforced: writers share a machine, which frees a dead one's lock."""
-        with self._connection() as connection, self._alone(_SECONDS_FOR_A_LOCK), connection.begin():
+        with (
+            self._connection() as connection,
+            self._write_lock(_SECONDS_FOR_A_LOCK),
+            connection.begin(),
+        ):
             yield connection
         self._scrub_if_owed()
 
@@ -73,12 +81,12 @@ class Sqlite:
         try:
             yield
         except sa.exc.DBAPIError as error:
-            if _is(error, _DAMAGED):
+            if _has_code(error, _DAMAGED):
                 raise StoreError(
                     f"The event log {self.name} is damaged: {error.orig}. Move it and its -wal "
                     "file away, and restore a backup."
                 ) from error
-            if _is(error, _UNWRITABLE):  # SQLite hides the cause, so ask the system for it
+            if _has_code(error, _UNWRITABLE):  # SQLite hides the cause, so ask the system for it
                 with TemporaryFile(dir=self._file.parent) as file:
                     file.write(bytes(1 << 16))
             raise
@@ -95,52 +103,52 @@ class Sqlite:
         free space, where no deletion finds them. About one deleted id in a thousand stays so.
         """
         try:
-            is_due = self._unswept.stat().st_mtime < before
+            is_due = self._sweep_marker.stat().st_mtime < before
         except FileNotFoundError:
             is_due = before == math.inf and self.exists()
         if not is_due:
             return
-        with self._connection() as connection, self._alone(_SECONDS_FOR_A_LOCK):
-            self._owed.touch()
+        with self._connection() as connection, self._write_lock(_SECONDS_FOR_A_LOCK):
+            self._scrub_marker.touch()
             connection.exec_driver_sql("VACUUM")
-            self._unswept.unlink(missing_ok=True)
+            self._sweep_marker.unlink(missing_ok=True)
         self._checkpoint(_SECONDS_FOR_A_LOCK, _SECONDS_FOR_READERS)
 
     def close(self) -> None:
-        self._open = None
+        self._open_files = None
         self._engine.dispose()
 
     def _note_an_erasure(self) -> None:
         with suppress(OSError):
-            self._owed.touch()
-            self._unswept.touch(exist_ok=False)
+            self._scrub_marker.touch()
+            self._sweep_marker.touch(exist_ok=False)
 
     def _scrub_if_owed(self) -> None:
-        if self._owed.exists():
+        if self._scrub_marker.exists():
             self._checkpoint(0, 0)
 
     def _checkpoint(self, seconds_for_writers: float, seconds_for_readers: float) -> None:
         with (
             suppress(OSError, sqlite3.Error),
-            self._alone(seconds_for_writers),
+            self._write_lock(seconds_for_writers),
             closing(self._connect("mode=rw", seconds_for_readers)) as connection,
         ):
             is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             if not is_busy:
-                self._owed.unlink(missing_ok=True)
+                self._scrub_marker.unlink(missing_ok=True)
 
     @contextmanager
-    def _alone(self, patience: float) -> Iterator[None]:
+    def _write_lock(self, timeout: float) -> Iterator[None]:
         """Writes and checkpoints take turns, among threads and among processes.
 
         Before 3.51.3, SQLite can corrupt a database if one connection writes while another makes
         a checkpoint. Its automatic checkpoints are part of a commit, so they happen in here too.
         """
         locked = TimeoutError(errno.ETIMEDOUT, "database is locked")
-        if not self._writing.acquire(timeout=patience):
+        if not self._writing.acquire(timeout=timeout):
             raise locked
         try:
-            with self._writing_in_any_process.acquire(patience, _SECONDS_BETWEEN_TRIES):
+            with self._writing_in_any_process.acquire(timeout, _SECONDS_BETWEEN_TRIES):
                 yield
         except Timeout:
             raise locked from None
@@ -153,37 +161,39 @@ class Sqlite:
         try:
             with self._opening:
                 found = self._files()
-                if found != self._open:
+                if found != self._open_files:
                     self._reopen(found)
-                files = self._open
+                files = self._open_files
                 connection = self._engine.connect()
         except (sa.exc.DBAPIError, OSError) as error:
-            if not (self.exists() and (isinstance(error, OSError) or _is(error, _UNWRITABLE))):
+            if not (
+                self.exists() and (isinstance(error, OSError) or _has_code(error, _UNWRITABLE))
+            ):
                 raise
             with self._read_only() as connection:
                 yield connection
             return
         with connection:
             yield connection
-            self._require(self._files() == files)
+            self._require_unchanged(self._files() == files)
 
     @contextmanager
     def _read_only(self) -> Iterator[sa.Connection]:
         """A connection that writes nothing, not even the write-ahead log's index as readers do."""
-        how = "mode=ro&readonly_shm=1" if _inode(self._wal) else "immutable=1"
+        uri_options = "mode=ro&readonly_shm=1" if _inode(self._wal) else "immutable=1"
         engine = sa.create_engine(
-            "sqlite://", creator=lambda: self._connect(how), poolclass=sa.NullPool
+            "sqlite://", creator=lambda: self._connect(uri_options), poolclass=sa.NullPool
         )
         changed = self._file.stat().st_mtime_ns
         with engine.connect() as connection:
-            migration.pretend(connection, self.name)
+            migration.emulate_current_format(connection, self.name)
             connection.rollback()
             yield connection
-        self._require(self._file.stat().st_mtime_ns == changed)
+        self._require_unchanged(self._file.stat().st_mtime_ns == changed)
 
     def _reopen(self, found: _Files) -> None:
         """Reconnect, and create or migrate the tables under a lock, as workers start together."""
-        if self._open and all(found) and found.wal == self._open.wal:
+        if self._open_files and all(found) and found.wal == self._open_files.wal:
             raise StoreError(
                 f"The event log {self.name} was replaced while it was open, and {self._wal.name} "
                 "is still the old one's. Stop the servers, and then put the log in place with no "
@@ -203,13 +213,13 @@ class Sqlite:
                     run("PRAGMA schema_version")  # a read opens the write-ahead log
                     if had_tables:  # an older format's pages may hold deleted ids
                         self._note_an_erasure()
-            self._open = self._files()
+            self._open_files = self._files()
 
     def _connect(
-        self, how: str = "mode=rwc", patience: float = _SECONDS_FOR_A_LOCK
+        self, uri_options: str = "mode=rwc", timeout: float = _SECONDS_FOR_A_LOCK
     ) -> sqlite3.Connection:
-        uri = f"{self._file.as_uri()}?{how}"
-        connection = sqlite3.connect(uri, patience, check_same_thread=False, uri=True)
+        uri = f"{self._file.as_uri()}?{uri_options}"
+        connection = sqlite3.connect(uri, timeout, check_same_thread=False, uri=True)
         try:
             connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
         except sqlite3.Error:
@@ -220,7 +230,7 @@ class Sqlite:
     def _files(self) -> _Files:
         return _Files(_inode(self._file), _inode(self._wal, empty_too=True))
 
-    def _require(self, is_unchanged: bool) -> None:
+    def _require_unchanged(self, is_unchanged: bool) -> None:
         if not is_unchanged:
             raise UnavailableError(f"The event log {self.name} was replaced just now. Try again.")
 
@@ -233,5 +243,5 @@ def _inode(path: Path, *, empty_too: bool = False) -> int | None:
     return found.st_ino if found.st_size or empty_too else None
 
 
-def _is(error: sa.exc.DBAPIError, names: tuple[str, ...]) -> bool:
+def _has_code(error: sa.exc.DBAPIError, names: tuple[str, ...]) -> bool:
     return str(getattr(error.orig, "sqlite_errorname", "")).startswith(names)

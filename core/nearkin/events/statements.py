@@ -29,24 +29,25 @@ def in_parts(model: str, ids: list[str]) -> Iterator[dict[str, Any]]:
         yield {"name": model, "ids": ids[start : start + _IDS_PER_QUERY]}
 
 
-def _own(table: sa.Table) -> sa.ColumnElement[bool]:
+def _of_model(table: sa.Table) -> sa.ColumnElement[bool]:
     return table.c.model == sa.bindparam("name")
 
 
 def _among(column: sa.Column[Any]) -> sa.ColumnElement[bool]:
-    return _own(column.table) & column.in_(sa.bindparam("ids", expanding=True))
+    """A condition: the row is the model's, and has one of the parameter `ids` in this column."""
+    return _of_model(column.table) & column.in_(sa.bindparam("ids", expanding=True))
 
 
 def _between(table: sa.Table, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
     """The entries that follow `after`, up to `until`, with these columns."""
     entry = table.c.entry
-    wanted = _own(table), entry > sa.bindparam("after"), entry <= sa.bindparam("until")
+    wanted = _of_model(table), entry > sa.bindparam("after"), entry <= sa.bindparam("until")
     return sa.select(entry, *columns).where(*wanted).order_by(entry)
 
 
-HEAD = sa.select(*heads.c["log", "entry", "claim", "store"]).where(_own(heads))
-LOCK_HEAD = heads.update().where(_own(heads)).values(entry=heads.c.entry)
-MOVE_HEAD = heads.update().where(_own(heads)).values(entry=sa.bindparam("last"))
+HEAD = sa.select(*heads.c["log", "entry", "claim", "store"]).where(_of_model(heads))
+LOCK_HEAD = heads.update().where(_of_model(heads)).values(entry=heads.c.entry)
+MOVE_HEAD = heads.update().where(_of_model(heads)).values(entry=sa.bindparam("last"))
 
 ADD_EVENTS = events.insert()
 FIND_EVENTS = sa.select(*events.c["event_id", "user_id", "item_id", "type"]).where(
@@ -85,7 +86,7 @@ FIND_MERGES = sa.select(*merges.c["source", "target"]).where(_among(merges.c.sou
 _DELETION = deletions.c["user_id", "hash_key", "time"]
 DELETIONS = _between(deletions, *_DELETION)
 FIND_DELETIONS = sa.select(deletions.c.entry, *_DELETION).where(_among(deletions.c.user_id))
-HASH_KEYS = sa.select(hash_keys.c.hash_key).where(_own(hash_keys))
+HASH_KEYS = sa.select(hash_keys.c.hash_key).where(_of_model(hash_keys))
 FIND_TOMBSTONES = sa.select(tombstones.c.digest).where(_among(tombstones.c.digest))
 ADD_TOMBSTONES = sa.text(
     f"INSERT INTO {tombstones.name} VALUES (:model, :digest) ON CONFLICT DO NOTHING"

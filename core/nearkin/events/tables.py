@@ -15,7 +15,13 @@ def new_identity() -> str:
     return uuid.uuid4().hex
 
 
+def of_models() -> list[sa.Table]:
+    """The tables whose rows each belong to one model."""
+    return [table for table in metadata.sorted_tables if "model" in table.c]
+
+
 def _entries(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    """A table of numbered log entries, keyed by model and entry."""
     model = sa.Column("model", sa.Text, primary_key=True)
     entry = sa.Column("entry", sa.BigInteger, primary_key=True, autoincrement=False)
     return sa.Table(name, metadata, model, entry, *columns)
@@ -122,6 +128,7 @@ def _of_lists(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
     return sa.Table(name, metadata, *keys, *arm, *columns)
 
 
+# The lists that were served. See `impressions`.
 shown = _of_lists(
     "nearkin_shown",
     sa.Column("user_id", sa.Text, nullable=False),  # or a visitor's, or empty
@@ -136,6 +143,7 @@ shown = _of_lists(
     _index_where_set("nearkin_shown_by_placement", "placement", "time"),
 )
 
+# Counts of the lists that were served but could not be logged.
 dropped = _of_lists(
     "nearkin_dropped",
     sa.Column("lists", sa.Integer, nullable=False),

@@ -41,6 +41,8 @@ class _TwinPairs(NamedTuple):
 
 
 class _Pairing:
+    """Pairs logged events with rows of the data, in rounds with ever wider windows of time."""
+
     def __init__(self, logged: _Side, data: _Side) -> None:
         self.logged = logged
         self.data = data
@@ -57,49 +59,56 @@ class _Pairing:
         # Each row takes the earliest event within its reach that no earlier row has taken.
         event_places = []
         row_places = []
-        free = 0
+        first_free = 0
         for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
-            place = max(free, start)
+            place = max(first_free, start)
             if place < end:
                 event_places.append(place)
                 row_places.append(row)
-                free = place + 1
+                first_free = place + 1
         return _TwinPairs(open_events[event_places], open_rows[row_places])
 
-    def settle(self, pairs: _TwinPairs) -> int:
+    def mark_paired(self, pairs: _TwinPairs) -> int:
         self.logged.unpaired[pairs.events] = False
         self.data.unpaired[pairs.rows] = False
         return len(pairs.events)
 
     def pair(self, earliest: float, latest: float, rows: Mask | bool = True) -> int:
-        return self.settle(self.find(earliest, latest, rows))
+        return self.mark_paired(self.find(earliest, latest, rows))
 
 
 def have_twins(logged: Interactions, data: Interactions, warn: Callable[[str], object]) -> Mask:
     """Which logged events the training data also has. Every rank must call it."""
     user = logged.users.rows(data.users)[data.user]
     item = logged.items.rows(data.items)[data.item]
-    near = (user >= 0) & (item >= 0)  # the only rows that can have a twin
-    # Each column below holds the logged events, followed by the `near` rows.
-    effects = np.append(logged.effects, data.effects[near]).clip(max=Effect.RETURN)
-    facts = [np.append(logged.user, user[near]), np.append(logged.item, item[near]), effects]
+    may_have_twin = (user >= 0) & (item >= 0)  # the only rows that can have a twin
+    # Each column below holds the logged events, followed by the `may_have_twin` rows.
+    effects = np.append(logged.effects, data.effects[may_have_twin]).clip(max=Effect.RETURN)
+    facts = [
+        np.append(logged.user, user[may_have_twin]),
+        np.append(logged.item, item[may_have_twin]),
+        effects,
+    ]
     types: Rows = np.zeros(len(effects), np.int32)
     if data.type is not None:
-        types = _codes(in_lower_case(_joined(logged.type, data.type.filter(near)))) + 1
+        types = _codes(in_lower_case(_joined(logged.type, data.type.filter(may_have_twin)))) + 1
         types[effects >= Effect.DISLIKE] = 0  # an undo matches an undo, whatever its type is called
     times = np.zeros(len(effects))
     if data.time is not None and logged.time is not None:
-        times = np.append(logged.time, data.time[near])
+        times = np.append(logged.time, data.time[may_have_twin])
     unpaired = np.ones(len(effects), bool)
 
     def pairing_by(*columns: Rows) -> _Pairing:
         groups = _groups([*facts, *columns])
-        own = slice(len(logged))
-        theirs = slice(len(logged), None)
-        return _Pairing(*(_Side(groups[s], times[s], unpaired[s]) for s in (own, theirs)))
+        # The sides are views, so every pairing updates the one array `unpaired`.
+        split = len(logged)
+        return _Pairing(
+            logged=_Side(groups[:split], times[:split], unpaired[:split]),
+            data=_Side(groups[split:], times[split:], unpaired[split:]),
+        )
 
     if data.id is not None:
-        ids = _codes(_joined(logged.id, data.id.filter(near)))
+        ids = _codes(_joined(logged.id, data.id.filter(may_have_twin)))
         has_id = ids[len(logged) :] >= 0
         pairing_by(ids, types).pair(-np.inf, np.inf, has_id)
         # An event that was recorded without a type is the row with its id, of whatever type.
@@ -117,9 +126,10 @@ def _pair_by_time(pairing: _Pairing, data: Interactions, warn: Callable[[str], o
     precision = _precision(data)
     # An export may have only the dates of its older rows.
     are_dates = (pairing.data.times % DAY == 0) | (precision == DAY)
-    pairing.pair(0, 1)
-    pairing.pair(0, DAY, are_dates)
-    pairing.pair(0, precision)
+    pairing.pair(0, 1)  # the same second
+    pairing.pair(0, DAY, are_dates)  # the same day
+    pairing.pair(0, precision)  # the same time, as far as the data tells
+    # The same again, allowing for two clocks that differ a little.
     pairing.pair(-_TOLERANCE, DAY + _TOLERANCE, are_dates)
     pairing.pair(-_TOLERANCE, precision + _TOLERANCE)
     for offset in _steady_offsets(pairing, data):
@@ -170,7 +180,7 @@ def _pair_in_any_zone(
     within = pairing.logged.times[pairs.events] < end
     count = data.ranks.total(within.sum())
     if count >= _FEWEST_STEADY:
-        pairing.settle(_TwinPairs(pairs.events[within], pairs.rows[within]))
+        pairing.mark_paired(_TwinPairs(pairs.events[within], pairs.rows[within]))
         warn(_about_zones(count, "some hours off"))
 
 

@@ -13,7 +13,9 @@ from nearkin.events import merging, statements
 def upsert_items(
     connection: sa.Connection, model: str, changes: Sequence[ItemChange], entries: range
 ) -> None:
-    rows = _Rows(connection, model, statements.ITEM_UPSERTS, [change.item for change in changes])
+    rows = _UpsertRows(
+        connection, model, statements.ITEM_UPSERTS, [change.item for change in changes]
+    )
     for entry, change in zip(entries, changes, strict=True):
         row = rows.change(change.item, change.attributes, entry)
         row["hidden"] = row.get("hidden", False) if change.hidden is None else change.hidden
@@ -25,7 +27,7 @@ def upsert_users(
 ) -> None:
     """Upsert users' attributes. An upsert under a merged id changes the id's owner."""
     owner_of = merging.owners(connection, model, (change.user for change in changes))
-    rows = _Rows(connection, model, statements.USER_UPSERTS, list(set(owner_of.values())))
+    rows = _UpsertRows(connection, model, statements.USER_UPSERTS, list(set(owner_of.values())))
     for entry, change in zip(entries, changes, strict=True):
         rows.change(owner_of[change.user], change.attributes, entry)
     rows.store()
@@ -38,12 +40,12 @@ def move_upserts(connection: sa.Connection, model: str, source: str, entries: ra
     cleared.
     """
     owner = merging.owners(connection, model, [source])[source]
-    rows = _Rows(connection, model, statements.USER_UPSERTS, [source, owner])
+    rows = _UpsertRows(connection, model, statements.USER_UPSERTS, [source, owner])
     rows.move(source, owner, entries)
     rows.store()
 
 
-class _Rows:
+class _UpsertRows:
     """Takes the rows of some ids out of their table, to store them again under new entries."""
 
     def __init__(
@@ -54,10 +56,10 @@ class _Rows:
         self._upserts = upserts
         self._now = time.time()
         self._rows: dict[str, dict[str, Any]] = {}
-        for some in statements.in_parts(model, ids):
-            for row in connection.execute(upserts.find, some).mappings():
+        for parameters in statements.in_parts(model, ids):
+            for row in connection.execute(upserts.find, parameters).mappings():
                 self._rows[row[upserts.key]] = dict(row)
-            connection.execute(upserts.drop, some)
+            connection.execute(upserts.drop, parameters)
 
     def change(self, id: str, attributes: Mapping[str, Value], entry: int) -> dict[str, Any]:
         row = self._rows.setdefault(id, {"attributes": {}})
