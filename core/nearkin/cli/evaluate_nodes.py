@@ -64,7 +64,7 @@ class NodeTest:
         self, data: str, reading: ReadOptions, recipes: Mapping[str, "Recipe"], registry: Registry
     ) -> "MethodComparison":
         from nearkin.data.graph import Graph
-        from nearkin.nodes.compare import Contest
+        from nearkin.nodes.compare import NodeComparison
         from nearkin.nodes.edge_tasks import HiddenLinks
         from nearkin.nodes.edges import read_edges, warnings_about, warnings_about_directed_links
         from nearkin.nodes.labels import read_labels
@@ -80,16 +80,16 @@ class NodeTest:
             labels.require_classes()
         output.warn(labels.warnings if labels else ())
         with output.shown_progress() as progress:
-            contest = Contest(recipes, seed, registry, progress)
+            comparison = NodeComparison(recipes, seed, registry, progress)
             if labels:
-                return contest.on_labels(graph, labels, self.train_shares or [0.5], self.repeats)
+                return comparison.on_labels(graph, labels, self.train_shares or [0.5], self.repeats)
             if self.task == "reconstruction":
-                return contest.on_reconstruction(graph, sorted(set(self.ks or (10, 100, 1000))))
+                return comparison.on_reconstruction(graph, sorted(set(self.ks or (10, 100, 1000))))
             if self.test is None:
                 hidden = HiddenLinks.at_random(
                     edge_list.interactions, self.directed, self.test_share, seed
                 )
-                return contest.on_links(hidden, "random")
+                return comparison.on_links(hidden, "random")
             test = read_edges(self.test, reading, registry)
             hidden = HiddenLinks.given(graph, test.interactions, test.non_edges, seed)
-            return contest.on_links(hidden, "given")
+            return comparison.on_links(hidden, "given")

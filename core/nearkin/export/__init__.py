@@ -1,1 +1,1 @@
-"""Results written to files."""
+"""Exports lists and vectors in bulk, to CSV or Parquet files and to database tables."""

@@ -12,7 +12,8 @@ from nearkin.errors import InputError, StoreError
 from nearkin.files import using_temporary_files
 
 _URL = re.compile(r"(?!s3:)[a-z][\w+]+://", re.IGNORECASE)
-_ID = sa.Text().with_variant(sa.VARCHAR(512, collation="utf8mb4_bin"), "mysql", "mariadb")
+# MySQL cannot index TEXT, and by default ignores the case of an id.
+_ID_TYPE = sa.Text().with_variant(sa.VARCHAR(512, collation="utf8mb4_bin"), "mysql", "mariadb")
 
 
 def is_database(location: str) -> bool:
@@ -33,7 +34,7 @@ class ListTable:
         place = f"the table {self.name} of {engine.url.set(query={})}"  # without the password
         try:
             with engine.connect() as connection:
-                _check(connection, table, place)
+                _check_columns(connection, table, place)
             # The lists are made first, so that the transaction is short.
             with using_temporary_files(), TemporaryFile() as spool:
                 with pa.ipc.new_stream(spool, schema) as writer:
@@ -55,9 +56,9 @@ class ListTable:
         return sa.Table(
             name,
             sa.MetaData(),
-            sa.Column("user", _ID, primary_key=True),
+            sa.Column("user", _ID_TYPE, primary_key=True),
             sa.Column("rank", sa.Integer, primary_key=True, autoincrement=False),
-            sa.Column("item", _ID, nullable=False),
+            sa.Column("item", _ID_TYPE, nullable=False),
             sa.Column("score", sa.Float, nullable=False),
             sa.Column("version", sa.Integer, nullable=False),
             schema=schema or None,
@@ -84,9 +85,10 @@ def _engine(text: str) -> sa.Engine:
         ) from None
 
 
-def _check(connection: sa.Connection, table: sa.Table, place: str) -> None:
+def _check_columns(connection: sa.Connection, table: sa.Table, place: str) -> None:
     """Refuse a table with other columns, so that a mistyped name cannot empty someone's orders."""
-    if (inspector := sa.inspect(connection)).has_table(table.name, table.schema):
+    inspector = sa.inspect(connection)
+    if inspector.has_table(table.name, table.schema):
         found = [column["name"] for column in inspector.get_columns(table.name, table.schema)]
         if set(found) != set(table.c.keys()):
             raise InputError(

@@ -1,6 +1,6 @@
 """Batch export: streams lists for many users or items to a file or database, in bounded memory."""
 
-from collections import deque
+import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from nearkin.ranks import ALONE, Ranks
 
 _BATCH_ROWS = 1 << 16  # of the file
 _BATCH_CELLS = 1 << 23  # of the similarity matrix
+_OVERHEAD_PER_LIST = 50  # counted as so many rows, to bound a batch of short lists
 _USERS_WORTH_A_THREAD = 32
 _LISTS = pa.schema(
     {"user": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32()}
@@ -46,14 +47,19 @@ def write_recommendations(
     With `max_per_item`, no item is in more lists than that.
     """
     workers = threads or usable_cores()
-    with threadpool_limits(1), ThreadPoolExecutor(workers, "", threadpool_limits, (1,)) as pool:
+    # The workers use all the cores, so each gets a single BLAS and OpenMP thread.
+    with (
+        threadpool_limits(1),
+        ThreadPoolExecutor(workers, initializer=threadpool_limits, initargs=(1,)) as pool,
+    ):
         maker = _ListMaker(recommender, pool, workers, ranks, progress)
         if max_per_item is None:
             pages = maker.for_everyone(users, request)
         else:
             pages = maker.rationed(users, request, max_per_item)
         if ranks.rank:
-            deque(pages, maxlen=0)
+            for _ in pages:  # iterating does this rank's share of the work
+                pass
             return
         batches = _as_rows(pages, users, recommender.items.all_ids(), request.offset)
         if isinstance(target, ListTable):
@@ -73,22 +79,25 @@ class _ListMaker:
     def for_everyone(self, users: Sequence[str], request: Request) -> Iterator[Pages]:
         """Every user's list, in batches. All ranks share the work, and only rank 0 gets them."""
         ranks = self.ranks
-        each = ranks.agreed(4 * self.workers)
-        size = _BATCH_ROWS // (request.depth + 50)
-        batches = _in_batches(users, size, "recommending", self.progress)
-        while some := list(islice(batches, each * ranks.size)):
-            own = some[each * ranks.rank :][:each]
-            made = self.pool.map(partial(self._arrays, request), own)
-            yield from starmap(Pages, chain(*ranks.collect(list(made))))
+        batches_per_rank = ranks.agreed(4 * self.workers)  # in one round
+        first = batches_per_rank * ranks.rank
+        batch_size = _BATCH_ROWS // (request.depth + _OVERHEAD_PER_LIST)
+        batches = _in_batches(users, batch_size, "recommending", self.progress)
+        while this_round := list(islice(batches, batches_per_rank * ranks.size)):
+            own_batches = this_round[first : first + batches_per_rank]
+            made = list(self.pool.map(partial(self._arrays, request), own_batches))
+            for of_rank in ranks.collect(made):
+                yield from starmap(Pages, of_rank)
 
     def rationed(self, users: Sequence[str], request: Request, most: int) -> Iterator[Pages]:
-        """Lists with each item in `most` at most. Ranks share round one; rank 0 does the rest."""
+        """Lists with no item in more than `most` of them. Ranks share only the first round."""
         wishes = self.for_everyone(users, with_spare_items(request))
         rationing = Rationing(users, request, most, len(self.recommender.items), self.ask)
         is_leader = not self.ranks.rank
         has_first_round = self.ranks.agreed(is_leader and rationing.is_first_round_worthwhile())
         if not is_leader:
-            yield from wishes if has_first_round else ()
+            if has_first_round:
+                yield from wishes
             return
         rationing.share_out(wishes if has_first_round else None, self.progress)
         size = _BATCH_ROWS // request.k + 1
@@ -97,10 +106,10 @@ class _ListMaker:
 
     def ask(self, users: Sequence[str], request: Request, among: Mask) -> Pages:
         """These users' lists among the items of `among`, computed on this rank alone."""
-        size = max(-(-len(users) // self.workers), _USERS_WORTH_A_THREAD)
+        size = max(math.ceil(len(users) / self.workers), _USERS_WORTH_A_THREAD)
         parts = [users[start : start + size] for start in range(0, len(users), size)]
-        each = partial(self.recommender.recommend_each, request=request, among=among)
-        made = self.pool.map(each, parts) if len(parts) > 1 else map(each, parts)
+        recommend = partial(self.recommender.recommend_each, request=request, among=among)
+        made = self.pool.map(recommend, parts) if len(parts) > 1 else map(recommend, parts)
         return Pages.of(list(chain(*made)))
 
     def _arrays(self, request: Request, users: Sequence[str]) -> tuple[Rows, Rows, Floats]:
@@ -159,9 +168,14 @@ def write_similar_users(path: str | Path, users: Recommendations) -> None:
     write_table(path, schema, [pa.record_batch(columns, schema=schema)])
 
 
-def _schema(asker: str, answer: str) -> pa.Schema:
+def _schema(query_column: str, result_column: str) -> pa.Schema:
     return pa.schema(
-        {asker: pa.string(), "rank": pa.int32(), answer: pa.string(), "score": pa.float32()}
+        {
+            query_column: pa.string(),
+            "rank": pa.int32(),
+            result_column: pa.string(),
+            "score": pa.float32(),
+        }
     )
 
 

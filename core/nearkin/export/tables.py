@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 from nearkin.errors import InputError
 from nearkin.locations import replacing
 
-_FORMULA = r"^'*\s*[-+=@]"  # '=1 gains an apostrophe too, so that it stays apart from =1
+# Text that a spreadsheet would run. `'=1` gains an apostrophe too, to stay apart from `=1`.
+_FORMULA = r"^'*\s*[-+=@]"
 _NUMBER = r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -22,7 +23,8 @@ def write_table(path: str | Path, schema: pa.Schema, batches: Iterable[pa.Record
         ".csv": _write_csv,
         ".parquet": _write_parquet,
     }
-    if (suffix := Path(path).suffix.lower()) not in writers:
+    suffix = Path(path).suffix.lower()
+    if suffix not in writers:
         raise InputError(f"Cannot tell what to write to {path}. End its name in .csv or .parquet.")
     with replacing(path) as partial:
         writers[suffix](partial, schema, batches)
@@ -34,8 +36,8 @@ def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch])
         for batch in batches:
             columns = [_as_cells(column) for column in batch.columns]
             # Before Python 3.13, a carriage return alone does not get a cell its quotes.
-            returns = any(pc.any(pc.match_substring(column, "\r")).as_py() for column in columns)
-            quoting: Literal[0, 1] = csv.QUOTE_ALL if returns else csv.QUOTE_MINIMAL
+            has_return = any(pc.any(pc.match_substring(column, "\r")).as_py() for column in columns)
+            quoting: Literal[0, 1] = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
             rows = zip(*(column.to_pylist() for column in columns), strict=True)
             csv.writer(file, lineterminator="\n", quoting=quoting).writerows(rows)
 
@@ -45,10 +47,10 @@ def _as_cells(column: pa.Array) -> pa.Array:
     text = column.cast(pa.string())
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return text
-    formula = pc.and_not(
+    is_formula = pc.and_not(
         pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER)
     )
-    return pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:

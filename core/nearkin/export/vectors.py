@@ -35,11 +35,11 @@ def write_user_tastes(path: str | Path, model: Model) -> None:
 def write_item_vectors(path: str | Path, model: Model) -> None:
     """Each item's key, and its bias: zero where the method has none."""
     recommender = model.recommender
-    every = recommender.items.all_ids().to_pylist()
+    item_ids = recommender.items.all_ids().to_pylist()
 
     def batches() -> Iterator[_Batch]:
-        for start in range(0, len(every), _BATCH):
-            items, keys, bias = recommender.item_vectors(every[start : start + _BATCH])
+        for start in range(0, len(item_ids), _BATCH):
+            items, keys, bias = recommender.item_vectors(item_ids[start : start + _BATCH])
             yield {"item": items, "bias": bias}, keys
 
     _write(path, model, batches())
@@ -60,8 +60,10 @@ def _write(path: str | Path, model: Model, batches: Iterator[_Batch]) -> None:
     as_columns = _one_column if is_parquet else _many_columns
     space = model.manifest.space
     tables = (
-        pa.record_batch(others | as_columns(vectors.astype(np.float32)), metadata={"space": space})
-        for others, vectors in batches
+        pa.record_batch(
+            other_columns | as_columns(vectors.astype(np.float32)), metadata={"space": space}
+        )
+        for other_columns, vectors in batches
     )
     first = next(tables, None)
     if first is None:

@@ -1,1 +1,1 @@
-"""Plain graphs: their node vectors, the tasks that judge those, and a picture of them."""
+"""Node embeddings of plain graphs: learning them, storing them, evaluating and plotting them."""

@@ -22,7 +22,7 @@ BASELINE = "degree"
 
 
 @dataclass(frozen=True)
-class Contest:
+class NodeComparison:
     """The methods to compare. Each `on_` method evaluates them all on one task."""
 
     recipes: Mapping[str, Recipe]
@@ -34,7 +34,7 @@ class Contest:
         self, graph: Graph, labels: Labels, shares: Sequence[float], repeats: int
     ) -> MethodComparison:
         for share in shares:
-            label_tasks.training_size(labels, share)
+            label_tasks.training_size(labels, share)  # refuses a bad share before any fit
 
         def measure(embedding: Embedding) -> Figures:
             vectors = embedding.node_vectors(graph)

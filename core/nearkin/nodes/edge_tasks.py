@@ -3,6 +3,7 @@
 Reconstruction ranks the edges that training saw, and link prediction ranks held-out edges.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -44,32 +45,47 @@ def reconstruction(
     """Precision among the k best pairs, and MAP over each node's ranking (Wang et al., 2016)."""
     nodes = graph.n_nodes
     rng = np.random.default_rng(seed)
-    chosen = rng.permutation(nodes)[: max(1, _MOST_CELLS // nodes)]
-    turn = np.full(nodes, nodes)  # an undirected pair belongs to the row that comes first
-    turn[chosen] = np.arange(len(chosen))
+    sampled = rng.permutation(nodes)[: max(1, _MOST_CELLS // nodes)]
+    place_in_sample = np.full(nodes, nodes)
+    place_in_sample[sampled] = np.arange(len(sampled))
     columns = rng.permutation(nodes)  # so that the order of tied scores leaks nothing
-    best = np.empty(0)
-    hits = np.empty(0, bool)
-    precisions = []
-    for rows in np.array_split(chosen, -(-len(chosen) * nodes // _BLOCK_CELLS)):
+    best = _BestPairs(max(ks))
+    average_precisions = []
+    for rows in np.array_split(sampled, math.ceil(len(sampled) * nodes / _BLOCK_CELLS)):
+        is_other_node = rows[:, None] != columns
+        is_edge = graph.matrix[rows].astype(bool).toarray()[:, columns] & is_other_node
         scores = _row_scores(embedding, graph, rows)[:, columns]
-        other = rows[:, None] != columns
-        linked = graph.matrix[rows].astype(bool).toarray()[:, columns] & other
-        scores[~other] = -np.inf
-        precisions += [
-            _average_precision(*row) for row in zip(scores, linked, strict=True) if row[1].any()
-        ]
-        counted = other if graph.directed else turn[rows, None] < turn[columns]
-        best = np.append(best, scores[counted])
-        hits = np.append(hits, linked[counted])
-        top = np.argpartition(-best, min(max(ks), len(best)) - 1)[: max(ks)]
-        best = best[top]
-        hits = hits[top]
-    if not precisions:
+        scores[~is_other_node] = -np.inf
+        for row in np.flatnonzero(is_edge.any(axis=1)):
+            average_precisions.append(_average_precision(scores[row], is_edge[row]))
+        counted = is_other_node
+        if not graph.directed:  # a pair counts once, for the node that was sampled first
+            counted = place_in_sample[rows, None] < place_in_sample[columns]
+        best.add(scores[counted], is_edge[counted])
+    if not average_precisions:
         raise InputError("There is no edge between two different nodes to reconstruct.")
-    hits = hits[np.argsort(-best)]
-    figures = {f"precision@{k}": float(hits[:k].mean()) for k in ks}
-    return figures | {"map": float(np.mean(precisions))}
+    figures = {f"precision@{k}": best.precision(k) for k in ks}
+    return figures | {"map": float(np.mean(average_precisions))}
+
+
+class _BestPairs:
+    """The highest scores seen so far, and whether each one's pair is an edge."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._scores: Floats = np.empty(0)
+        self._is_edge: Mask = np.empty(0, bool)
+
+    def add(self, scores: Floats, is_edge: Mask) -> None:
+        scores = np.append(self._scores, scores)
+        is_edge = np.append(self._is_edge, is_edge)
+        top = np.argpartition(-scores, min(self._size, len(scores)) - 1)[: self._size]
+        self._scores = scores[top]
+        self._is_edge = is_edge[top]
+
+    def precision(self, k: int) -> float:
+        best_first = np.argsort(-self._scores)
+        return float(self._is_edge[best_first[:k]].mean())
 
 
 def _row_scores(embedding: Embedding, graph: Graph, rows: Rows) -> Floats:
@@ -79,9 +95,10 @@ def _row_scores(embedding: Embedding, graph: Graph, rows: Rows) -> Floats:
 
 def _average_precision(scores: Floats, linked: Mask) -> float:
     """The average precision of one node's ranking. Tied nodes all take their worst rank."""
-    edges = np.sort(scores[linked])
-    ranks = len(scores) - np.searchsorted(np.sort(scores), edges)
-    return float(np.mean((len(edges) - np.searchsorted(edges, edges)) / ranks))
+    edge_scores = np.sort(scores[linked])
+    ranks = len(scores) - np.searchsorted(np.sort(scores), edge_scores)
+    edges_at_least_as_high = len(edge_scores) - np.searchsorted(edge_scores, edge_scores)
+    return float(np.mean(edges_at_least_as_high / ranks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,18 +125,18 @@ class HiddenLinks:
         cls, graph: Graph, edges: Interactions, non_edges: Interactions | None, seed: int
     ) -> Self:
         """Use these test pairs. Without `non_edges`, one is drawn at random for each edge."""
-        true = _new_pairs(graph, *_rows(graph, edges))
+        positives = _new_pairs(graph, *_rows(graph, edges))
         if non_edges is None:
-            false = _draw_non_edges(graph, true, np.random.default_rng(seed))
+            negatives = _draw_non_edges(graph, positives, np.random.default_rng(seed))
         else:
-            false = _new_pairs(graph, *_rows(graph, non_edges))
-        if not len(true) or not len(false):
+            negatives = _new_pairs(graph, *_rows(graph, non_edges))
+        if not len(positives) or not len(negatives):
             raise InputError(
                 "Link prediction needs both edges and non-edges to test on, between nodes that "
                 "training has seen. Give a larger graph, or another --test or --test-share."
             )
-        source, target = np.divmod(np.concatenate([true, false]), graph.n_nodes)
-        return cls(graph, source, target, np.arange(len(source)) < len(true))
+        source, target = np.divmod(np.concatenate([positives, negatives]), graph.n_nodes)
+        return cls(graph, source, target, np.arange(len(source)) < len(positives))
 
 
 def _rows(graph: Graph, pairs: Interactions) -> tuple[Rows, Rows]:

@@ -39,18 +39,20 @@ def classification(
     truth = labels.matrix.toarray()
     size = training_size(labels, share)
     rng = np.random.default_rng(seed)
-    figures = []
+    micro = []
+    macro = []
     for _ in range(repeats):
         train, test = np.split(rng.permutation(len(features)), [size])
         known = features[train]
         unknown = features[test]
-        odds = np.column_stack([_log_odds(known, has, unknown) for has in truth[train].T])
-        given = (-odds).argsort(axis=1).argsort(axis=1) < truth[test].sum(axis=1, keepdims=True)
-        figures.append(
-            [f1_score(truth[test], given, average=a, zero_division=0) for a in ("micro", "macro")]
+        odds = np.column_stack(
+            [_log_odds(known, has_label, unknown) for has_label in truth[train].T]
         )
-    micro, macro = np.mean(figures, axis=0).tolist()
-    return {"micro_f1": micro, "macro_f1": macro}
+        rank_of_label = (-odds).argsort(axis=1).argsort(axis=1)
+        predicted = rank_of_label < truth[test].sum(axis=1, keepdims=True)
+        micro.append(f1_score(truth[test], predicted, average="micro", zero_division=0))
+        macro.append(f1_score(truth[test], predicted, average="macro", zero_division=0))
+    return {"micro_f1": float(np.mean(micro)), "macro_f1": float(np.mean(macro))}
 
 
 def _log_odds(known: Floats, has_label: Mask, unknown: Floats) -> Floats:
@@ -65,9 +67,10 @@ def clustering(vectors: Floats, labels: Labels, seed: int) -> dict[str, float]:
     """NMI between k-means on the vectors' directions and the labels, for nodes with one label."""
     single = np.diff(labels.matrix.indptr) == 1
     truth = labels.matrix[single].indices
-    if (kinds := len(np.unique(truth))) < 2:
+    n_classes = len(np.unique(truth))
+    if n_classes < 2:
         return {}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal vectors
-        means = KMeans(kinds, n_init=5, random_state=seed % 2**32)
-        clusters = means.fit_predict(normalize(vectors[labels.rows[single]]))
+        k_means = KMeans(n_classes, n_init=5, random_state=seed % 2**32)
+        clusters = k_means.fit_predict(normalize(vectors[labels.rows[single]]))
     return {"nmi": float(normalized_mutual_info_score(truth, clusters))}

@@ -13,7 +13,8 @@ from nearkin.nodes.flatten import flatten
 from nearkin.nodes.labels import Labels
 from nearkin.nodes.vectors import NodeVectors
 
-_COLOURS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])  # no greys
+# The dark shades of the palette and then the light ones, without its two greys.
+_COLOURS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])
 _GREY = "0.75"
 _LONGEST_NAME = 40
 
@@ -26,9 +27,9 @@ def draw(
     rows = np.random.default_rng(seed).permutation(len(vectors))[:sample]
     with replacing(path) as partial:
         points = flatten(vectors.matrix[rows], tsne, seed)
-        _figure(points, *_groups(labels, len(vectors), rows)).savefig(
-            partial, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight"
-        )
+        groups, names = _groups(labels, len(vectors), rows)
+        figure = _figure(points, groups, names)
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=150, bbox_inches="tight")
     return len(rows)
 
 
@@ -38,8 +39,8 @@ def _groups(labels: Labels | None, nodes: int, rows: Rows) -> tuple[Rows, list[s
     if labels is None:
         return groups[rows], []
     commonest = np.argsort(-labels.matrix.sum(axis=0), kind="stable")[: len(_COLOURS)]
-    has = labels.matrix[:, commonest].toarray()
-    groups[labels.rows] = np.where(has.any(axis=1), has.argmax(axis=1), -1)
+    has_label = labels.matrix[:, commonest].toarray()
+    groups[labels.rows] = np.where(has_label.any(axis=1), has_label.argmax(axis=1), -1)
     return groups[rows], [labels.names[label] for label in commonest]
 
 
@@ -48,10 +49,11 @@ def _figure(points: Floats, groups: Rows, names: list[str]) -> Figure:
     axes = figure.add_subplot()
     axes.set_axis_off()
     size = float(np.clip(20_000 / len(points), 3, 60))
+    unlabelled_colour = _GREY if names else _COLOURS[0]
     dots = []
     captions = []
     for group in np.unique(groups).tolist():
-        colour = _COLOURS[group] if group >= 0 else _GREY if names else _COLOURS[0]
+        colour = _COLOURS[group] if group >= 0 else unlabelled_colour
         x, y = points[groups == group].T
         dots.append(axes.scatter(x, y, size, color=colour, linewidths=0))
         captions.append(names[group][:_LONGEST_NAME] if group >= 0 else "(other)")
@@ -59,5 +61,5 @@ def _figure(points: Floats, groups: Rows, names: list[str]) -> Figure:
         scale = (40 / size) ** 0.5
         legend = axes.legend(dots, captions, loc=(1.02, 0.1), frameon=False, markerscale=scale)
         for text in legend.get_texts():
-            text.set_parse_math(False)
+            text.set_parse_math(False)  # a `$` in a label is no formula
     return figure

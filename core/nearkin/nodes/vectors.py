@@ -62,7 +62,8 @@ class NodeVectors:
                 f"{path} does not hold node vectors ({error}). Give word2vec text, or Parquet with "
                 "the columns node and vector, as `nearkin embed` writes."
             ) from error
-        if not 0 < len(rows) == len(nodes) or not np.isfinite(matrix).all():
+        has_repeats = len(rows) > len(nodes)
+        if not len(nodes) or has_repeats or not np.isfinite(matrix).all():
             raise InputError(f"{path} must hold one vector of finite numbers for each node.")
         return cls(nodes, matrix[np.argsort(rows)])
 
