@@ -79,7 +79,7 @@ def train(
     )
     recipe.check(registry)
     log = reading.load(data, ReadOptions(), registry)
-    of_tables = ReadOptions(
+    table_options = ReadOptions(
         items_encoding=items_encoding,
         items_partial=items_partial,
         items_id=items_id,
@@ -93,8 +93,8 @@ def train(
         users_encoding=users_encoding,
         users_decimal=users_decimal,
     )
-    catalog = None if items is None else reading.load_items(items, of_tables, registry, log)
-    events = reading.with_users(log, users, of_tables, registry)
+    catalog = None if items is None else reading.load_items(items, table_options, registry, log)
+    events = reading.with_users(log, users, table_options, registry)
     return train_model(events, recipe, registry, origin=log.origin, catalog=catalog)
 
 
@@ -131,8 +131,9 @@ def save(
     """
     stored = Store(store).model(model)
     with stored.turn_to_train(quiet):
-        version, kept = store_successor(trained, stored, Registry(), Gate())
-        if (reasons := kept.manifest.objections) and not force:
+        version, stored_model = store_successor(trained, stored, Registry(), Gate())
+        reasons = stored_model.manifest.objections
+        if reasons and not force:
             raise InputError(
                 f"Version {version} is stored, but not live. {' '.join(reasons)} If all is as it "
                 f"should be, run `nearkin promote {version}`, or pass force=True."

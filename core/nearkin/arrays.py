@@ -1,4 +1,7 @@
-"""Names for the kinds of array that pass between the parts."""
+"""Type aliases for the NumPy arrays that pass between modules.
+
+`Rows` is any array of integers, most often the row numbers of users or items.
+"""
 
 from typing import Any, TypeAlias
 

@@ -30,6 +30,7 @@ _SMALLEST_PART = 5 << 20  # bytes; this and the next are S3's limits for an uplo
 _MOST_PARTS = 10_000
 
 _URL = re.compile(r"s3://([\w.-]+)(?:/(.*))?", re.ASCII | re.IGNORECASE)
+# Each set of variables is one way to give credentials.
 _CREDENTIALS = (
     {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"},
     {"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"},
@@ -37,7 +38,7 @@ _CREDENTIALS = (
     {"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"},
     {"AWS_METADATA_ENDPOINT"},
 )
-_REFUSED = exceptions.AlreadyExistsError, exceptions.PreconditionError
+_CONDITION_FAILED = exceptions.AlreadyExistsError, exceptions.PreconditionError
 
 
 _is_patient = ContextVar("is_patient", default=False)
@@ -76,7 +77,7 @@ class Bucket:
         require_credentials(os.environ)
         self.url = url.rstrip("/")
         self._name = parts[1]
-        self._has_conditions = False
+        self._conditions_checked = False
         with self._explaining():
             self._quick = _client(parts, {"max_retries": 0}, timeout="5s")
             # For downloads and writes, which may be slow. obstore's own retries repeat one part of
@@ -114,7 +115,7 @@ class Bucket:
 
         Returns whether it wrote. A write whose reply was lost also returns False.
         """
-        if not self._has_conditions:
+        if not self._conditions_checked:
             self._require_conditions()
         return self._put_if(key, old, content)
 
@@ -137,7 +138,7 @@ class Bucket:
         }
         folders = {str(folder) for key in found for folder in PurePosixPath(key).parents}
         folders.add(prefix)
-        return {key: one for key, one in found.items() if one.size or key not in folders}
+        return {key: listed for key, listed in found.items() if listed.size or key not in folders}
 
     def folders(self) -> list[str]:
         return list(self._retrying(self._quick.list_with_delimiter)["common_prefixes"])
@@ -150,7 +151,7 @@ class Bucket:
         def put() -> bool:
             try:
                 self._transfers.put(key, content, mode={"e_tag": old.tag} if old else "create")
-            except _REFUSED:
+            except _CONDITION_FAILED:
                 return False
             return True
 
@@ -186,11 +187,11 @@ class Bucket:
         self.write(key, b"first")
         try:
             if any(self._put_if(key, old, b"next") for old in (None, Tagged(b"", '"another"'))):
-                raise self._lacks_conditions()
+                raise self._no_conditions_error()
         finally:
             with suppress(NearkinError):
                 self.remove([key])
-        self._has_conditions = True
+        self._conditions_checked = True
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -205,18 +206,19 @@ class Bucket:
             if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in text:
                 raise
             if "object with invalid path" in text:
-                raise self._unusable_key(text) from None
+                raise self._unusable_key_error(text) from None
             if isinstance(error, ValueError) or "Error parsing Path" in text:
                 raise InputError(f"{self.url} cannot be used: {text}.") from None
-            raise self._explained(text) from None
+            raise self._error_for(text) from None
 
-    def _explained(self, text: str) -> NearkinError:
-        status = _found(r"status code: (\d+)", text)
-        code = _found(r"<Code>(\w+)</Code>", text) or f"status {status}"
+    def _error_for(self, text: str) -> NearkinError:
+        """The error, with its remedy, for the text of one of obstore's failures."""
+        status = _first_group(r"status code: (\d+)", text)
+        code = _first_group(r"<Code>(\w+)</Code>", text) or f"status {status}"
         if code == "NoSuchBucket":
             return InputError(f"There is no bucket {self._name}. Create it, or check the name.")
         if status == "501":
-            return self._lacks_conditions()
+            return self._no_conditions_error()
         if status in ("401", "403") or "Token" in code:
             return InputError(
                 f"{self.url} refuses these credentials: {code}. Check AWS_ACCESS_KEY_ID and "
@@ -234,14 +236,14 @@ class Bucket:
             "AWS_ENDPOINT_URL, and try again."
         )
 
-    def _unusable_key(self, text: str) -> InputError:
-        key = _found(r'"(.*)"', text)
+    def _unusable_key_error(self, text: str) -> InputError:
+        key = _first_group(r'"(.*)"', text)
         return InputError(
             f"The bucket {self._name} cannot be listed past the key {key!r}. Rename or remove it: "
             "a key may have no //, no folder named . or .., and no control character."
         )
 
-    def _lacks_conditions(self) -> StoreError:
+    def _no_conditions_error(self) -> StoreError:
         return StoreError(
             f"The service of {self.url} has no conditional writes (If-Match and If-None-Match), "
             "so writers could undo each other's changes. Upgrade it, or use another."
@@ -288,6 +290,6 @@ def _first_process() -> int:
     return os.getpid()
 
 
-def _found(pattern: str, text: str) -> str:
+def _first_group(pattern: str, text: str) -> str:
     match = re.search(pattern, text)
     return match[1] if match else ""

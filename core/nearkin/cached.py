@@ -19,5 +19,6 @@ class cached(Generic[T]):  # noqa: N801
     def __get__(self, instance: Any, owner: type) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        value = self._compute(instance)
+        instance.__dict__[self._compute.__name__] = value  # from now on, this hides the descriptor
         return value

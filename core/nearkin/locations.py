@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from nearkin.bucket import Bucket
 
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+):/")
-_WILD = re.compile(r"[*?[]")
+_WILDCARD = re.compile(r"[*?[]")
 
 
 def is_bucket(location: str | PathLike[str]) -> bool:
@@ -133,7 +133,7 @@ def _split(url: str) -> tuple[str, str]:
 
 def _folder(key: str) -> str:
     """The prefix to list: the key itself, or the folder above a pattern's first wildcard."""
-    start = _WILD.split(key)[0]
+    start = _WILDCARD.split(key)[0]
     return key.rstrip("/") if start == key else start.rpartition("/")[0]
 
 
@@ -143,7 +143,7 @@ def _is_hidden(path: Path) -> bool:
 
 def _matches(key: str, pattern: str) -> bool:
     """Whether a key matches a glob pattern. As for files, only `**` reaches into subfolders."""
-    if not _WILD.search(pattern):
+    if not _WILDCARD.search(pattern):
         return True
     is_as_deep = "**" in pattern or key.count("/") == pattern.count("/")
     return is_as_deep and fnmatchcase(key, pattern.replace("**/", "*"))

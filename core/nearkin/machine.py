@@ -9,14 +9,26 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from nearkin.errors import InputError
 
 _GIB = 1 << 30
 _ARROW_POOL = "ARROW_DEFAULT_MEMORY_POOL"
-_MEMORY_FILES = (  # the limit, the use, its files, and those in tmpfs: cgroup v2, then v1
-    ("memory.max", "memory.current", "file", "shmem"),
-    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_shmem"),
+
+
+class _MemoryFiles(NamedTuple):
+    """Where a cgroup reports on memory: two files, and two keys of its `memory.stat`."""
+
+    limit: str
+    usage: str
+    cached_key: str
+    tmpfs_key: str
+
+
+_CGROUP_V2 = _MemoryFiles("memory.max", "memory.current", "file", "shmem")
+_CGROUP_V1 = _MemoryFiles(
+    "memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_shmem"
 )
 
 
@@ -65,6 +77,7 @@ def usable_cores(root: Path = Path("/")) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = []
     for group in _control_groups("cpu", root):
+        # A quota and its period: in one file for cgroup v2, and in two for v1.
         allowed = _words(group / "cpu.max") or [
             *_words(group / "cpu.cfs_quota_us"),
             *_words(group / "cpu.cfs_period_us"),
@@ -83,18 +96,24 @@ def available_memory(root: Path = Path("/")) -> int:
 
     free = [psutil.virtual_memory().available]
     for group in _control_groups("memory", root):
-        for limit_file, use_file, files, tmpfs in _MEMORY_FILES:
-            if (limit := _words(group / limit_file)) and limit[0].isdecimal():
-                words = _words(group / "memory.stat")
-                counts = dict(zip(words[::2], map(int, words[1::2]), strict=True))
-                cached = counts.get(files, 0) - counts.get(tmpfs, 0)
-                free.append(int(limit[0]) - int(_words(group / use_file)[0]) + cached)
+        for files in _CGROUP_V2, _CGROUP_V1:
+            limit = _words(group / files.limit)
+            if limit and limit[0].isdecimal():  # and not `max`
+                free.append(int(limit[0]) - _memory_in_use(group, files))
     return min(free)
+
+
+def _memory_in_use(group: Path, files: _MemoryFiles) -> int:
+    words = _words(group / "memory.stat")
+    statistics = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+    reclaimable = statistics.get(files.cached_key, 0) - statistics.get(files.tmpfs_key, 0)
+    return int(_words(group / files.usage)[0]) - reclaimable
 
 
 def require_memory(needed: float, work: str, remedy: str) -> None:
     """Refuse work that needs more bytes than are free, rather than be killed half way."""
-    if needed > (available := available_memory()):
+    available = available_memory()
+    if needed > available:
         raise InputError(
             f"{work} would need about {needed / _GIB:.1f} GiB of memory, and "
             f"{available / _GIB:.1f} GiB are free. {remedy}"

@@ -11,7 +11,10 @@ from typing import Any
 from nearkin.data.list_quality import ListQuality
 from nearkin.data.updates import Watermark
 
-PROTOCOL = 2  # unknown users and new items count, and every earlier event has been recorded
+# The version of the validation protocol, since metrics compare only within one. In this one,
+# unknown users and new items count, and each prediction follows all the events before it.
+PROTOCOL = 2
+_SMALLEST_SHOWN_SHARE = 0.005
 
 
 def now() -> str:
@@ -81,7 +84,8 @@ class Quality:
 
     def refit_fell(self, errors: float = 3.0) -> bool:
         """Whether the refit's NDCG fell by over `errors` standard errors, and by over a tenth."""
-        if (refit := self.refit) is None:
+        refit = self.refit
+        if refit is None:
             return False
         return refit.validated - refit.refitted > max(errors * refit.error, 0.1 * refit.validated)
 
@@ -127,14 +131,14 @@ class Manifest:
     review: Review | None = None  # None for a model's first version
     sources: str = ""  # as `inputs`, but without what the event log added
     searched: str = ""  # when its options and its ranker were found, as `created`
-    follows_plan: bool = False  # whether it has those from the version that was live
-    search_reason: str = ""  # why it has not, though one was live
+    follows_plan: bool = False  # whether it took its options and ranker from the live version
+    search_reason: str = ""  # why it searched for them again, though a version was live
     reranking: ListQuality | None = None  # None until there were lists to learn from
     space: str = ""  # versions with the same one have exported vectors that can be mixed
     bought: Bought | None = None  # None unless it searched with a raised budget
 
     def __post_init__(self) -> None:
-        """Unless it is given a space, a version has one of its own."""
+        """Give a version whose vectors are aligned with no other a vector space of its own."""
         if not self.space:
             against = self.review.against if self.review else None
             origin = [self.method, self.options, self.seed, self.data.fingerprint, against]
@@ -143,25 +147,27 @@ class Manifest:
 
     @property
     def objections(self) -> tuple[str, ...]:
-        """What the gate held against it."""
+        """The reasons for which the gate refused the version."""
         return self.review.reasons if self.review else ()
 
     @property
     def mattered(self) -> dict[str, float]:
-        """Each topic's share of what its ranker knows, the largest first."""
-        named = (name.partition("ranker.") for name in self.figures)
-        shares = {topic: self.figures[prefix + topic] for _, prefix, topic in named if topic}
-        return {t: s for t, s in sorted(shares.items(), key=lambda pair: -pair[1]) if s >= 0.005}
+        """The ranker's feature importance by topic, as shares, the largest first."""
+        shares = self._figures_under("ranker.")
+        return {topic: share for topic, share in shares.items() if share >= _SMALLEST_SHOWN_SHARE}
 
     @property
     def recalls(self) -> dict[str, float]:
         """The share of the held-out items that each retriever found, and that `all` did."""
-        prefix = "recall."
-        named = {name: value for name, value in self.figures.items() if name.startswith(prefix)}
-        by_size = sorted(named.items(), key=lambda pair: -pair[1])
-        return {name.removeprefix(prefix): recall for name, recall in by_size}
+        return self._figures_under("recall.")
 
     @property
     def mark(self) -> Watermark:
-        """Up to where it was trained on the event log."""
+        """The position in the event log up to which the version was trained."""
         return Watermark(self.event_log, self.watermark)
+
+    def _figures_under(self, prefix: str) -> dict[str, float]:
+        """The figures whose names start with the prefix, without it, the largest first."""
+        names = [name for name in self.figures if name.startswith(prefix)]
+        names.sort(key=lambda name: -self.figures[name])
+        return {name.removeprefix(prefix): self.figures[name] for name in names}

@@ -5,9 +5,9 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from nearkin.errors import InputError, PluginError, echo, suggest
 
@@ -68,7 +68,7 @@ def _texts(value: Any) -> tuple[str, ...]:
 def _texts_by_name(value: Any) -> dict[str, str]:
     if isinstance(value, str):
         value = value.split(",")
-    pairs = value.items() if isinstance(value, Mapping) else (p.rsplit("=", 1) for p in value)
+    pairs = value.items() if isinstance(value, Mapping) else (pair.rsplit("=", 1) for pair in value)
     return {str(name): str(text) for name, text in pairs}
 
 
@@ -76,16 +76,28 @@ def _numbers_by_name(value: Any) -> dict[str, float]:
     return {name: _number(text) for name, text in _texts_by_name(value).items()}
 
 
-_KINDS: dict[Any, tuple[str, Callable[[Any], Any]]] = {
-    bool: ("true or false", _boolean),
-    int: ("a whole number", _integer),
-    float: ("a number", _number),
-    str: ("text", _text),
-    tuple[int, ...]: ("whole numbers with commas between", _integers),
-    tuple[str, ...]: ("text, or a list of texts", _texts),
-    dict[str, float]: ("NAME=NUMBER", _numbers_by_name),
-    dict[str, str]: ("NAME=TEXT", _texts_by_name),
+class _OptionType(NamedTuple):
+    in_words: str
+    parse: Callable[[Any], Any]  # raises KeyError, TypeError or ValueError for a wrong value
+
+
+_OPTION_TYPES: dict[Any, _OptionType] = {
+    bool: _OptionType("true or false", _boolean),
+    int: _OptionType("a whole number", _integer),
+    float: _OptionType("a number", _number),
+    str: _OptionType("text", _text),
+    tuple[int, ...]: _OptionType("whole numbers with commas between", _integers),
+    tuple[str, ...]: _OptionType("text, or a list of texts", _texts),
+    dict[str, float]: _OptionType("NAME=NUMBER", _numbers_by_name),
+    dict[str, str]: _OptionType("NAME=TEXT", _texts_by_name),
 }
+
+
+def _single_values(value: Any) -> Iterable[Any]:
+    """The entries of a parsed tuple or mapping, or else the value itself."""
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, tuple) else [value]
 
 
 @dataclass(frozen=True)
@@ -116,7 +128,7 @@ class Option:
             for words, bound in (("at least", self.minimum), ("at most", self.maximum))
             if bound is not None
         ]
-        return ", ".join([_KINDS[self.type][0], *bounds])
+        return ", ".join([_OPTION_TYPES[self.type].in_words, *bounds])
 
     def parse(self, given: Any) -> Any:
         """Convert text or a value to the option's type. Raises `InputError` if not allowed."""
@@ -124,11 +136,10 @@ class Option:
             return None
         refusal = InputError(f"The option {self.name} takes {self.takes}; got {echo(given)}.")
         try:
-            value = _KINDS[self.type][1](given)
+            value = _OPTION_TYPES[self.type].parse(given)
         except (KeyError, TypeError, ValueError):
             raise refusal from None
-        parts = value.values() if isinstance(value, dict) else value
-        if not all(map(self.allows, parts if isinstance(value, dict | tuple) else [value])):
+        if not all(map(self.allows, _single_values(value))):
             raise refusal
         return value
 
@@ -152,7 +163,7 @@ def options_of(owner: type) -> dict[str, Option]:
         kind = hints[field.name]
         if typing.get_origin(kind) in (types.UnionType, typing.Union):
             kind = next(part for part in typing.get_args(kind) if part is not types.NoneType)
-        if kind not in _KINDS:
+        if kind not in _OPTION_TYPES:
             raise PluginError(
                 f"The option {field.name} of {owner.__name__} has the type {kind}. Use bool, int, "
                 "float, str, tuple[int, ...] or dict[str, float]."
@@ -191,8 +202,9 @@ class Configurable:
         """Make one from options that a user typed, refusing unknown ones."""
         known = options_of(cls)
         spelled = {key.replace("-", "_"): value for key, value in values.items()}
-        for key in spelled.keys() - known.keys():
-            raise InputError(f"{cls.name} has no option {key}. {suggest(key, known)}")
+        for key in spelled:
+            if key not in known:
+                raise InputError(f"{cls.name} has no option {key}. {suggest(key, known)}")
         return cls(**spelled)
 
     def settings(self) -> dict[str, Any]:

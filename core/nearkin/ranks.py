@@ -26,14 +26,14 @@ class Ranks:
 
     rank: int = 0
     size: int = 1
-    cores: int | None = None  # its share of a machine that it may not have to itself
+    cores: int | None = None  # this rank's share of the cores, if ranks share a machine
 
     def sum(self, array: NDArray[N]) -> NDArray[N]:
         """The sum of every rank's array. It may overwrite this one."""
         return array
 
     def exchange(self, values: Sequence[T]) -> list[T]:
-        """Gives each rank its own of these values, and returns what each has for this one."""
+        """All-to-all: send `values[n]` to rank n, and return what each rank sent to this one."""
         return list(values)
 
     def gather(self, value: T) -> list[T]:
@@ -41,7 +41,7 @@ class Ranks:
         return self.exchange([value] * self.size)
 
     def collect(self, value: T) -> list[T]:
-        """The same for rank 0, and none for the others."""
+        """Every rank's value on rank 0, and an empty list on the other ranks."""
         values: list[Any] = [value, *[None] * (self.size - 1)]
         received: list[T] = self.exchange(values)
         return [] if self.rank else received
@@ -66,7 +66,7 @@ class Ranks:
         return np.max(self.gather(values), axis=0)
 
     def part(self, count: float) -> int:
-        """What falls to each, of so many."""
+        """One rank's share of `count` things, rounded up."""
         return -(-int(count) // self.size)
 
 

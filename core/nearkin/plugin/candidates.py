@@ -16,11 +16,11 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.quantized import blocks_of
 from nearkin.scoring.query_batch import QueryBatch
 
-_USERS = 6000
-_ITEMS = 200
+_MOST_USERS = 6000  # the most that are sampled
+_CANDIDATES = 200  # candidates for each user
 _CELLS = 1.6e8  # users × all items, scored to find the candidates
 _FEWEST_USERS = 1000
-_DEPTH = 60  # the rank at which a hit's worth has faded to nothing
+_DEPTH = 60  # the rank at which a hit's gain has faded to nothing
 _USERS_AT_ONE_ERROR = 75  # with so many, a lead must exceed its standard error
 _MOST_ERRORS = 2.5  # standard errors; a gain of so many is believed on any log
 
@@ -35,48 +35,51 @@ class Candidates:
     users: Rows
     items: Rows  # (users, candidates)
     own_scores: Floats  # (users, candidates); -inf where a user has too few items to choose from
-    hits: tuple[Rows, Rows]  # where in `items` the held-out ones are
-    worth: Floats  # (hits,): 1 / the ideal gain of the hit's user, over all users sampled
+    hits: tuple[Rows, Rows]  # the rows and columns of `items` that are held out
+    hit_weights: (
+        Floats  # (hits,): 1 / (the ideal DCG of the hit's user × the number of users sampled)
+    )
     ranks: Ranks = ALONE
 
     @staticmethod
     def narrowed(validation: Validation) -> Validation:
-        """With only the users that `of` looks at, so that no others need a query."""
-        return validation.among(validation.first(_sample(validation)))
+        """The validation with only the users that `of` samples, so that no others need a query."""
+        return validation.among(validation.first(_sample_size(validation)))
 
     @classmethod
     def of(cls, validation: Validation, embedding: Embedding) -> Self:
         graph = validation.graph
         ranks = validation.ranks
-        sample = _sample(validation)
+        sample = _sample_size(validation)
         users = validation.first(sample)
-        tops = []
-        own = []
+        top_items = []
+        top_scores = []
         for block in validation.blocks(sample):
             scores = embedding.scores(graph, block)
-            tops.append(validation.top(scores, block, min(_ITEMS, len(graph.items))))
-            own.append(np.take_along_axis(scores, tops[-1], axis=1))
-        items = np.vstack(tops)
+            top_items.append(validation.top(scores, block, min(_CANDIDATES, len(graph.items))))
+            top_scores.append(np.take_along_axis(scores, top_items[-1], axis=1))
+        items = np.vstack(top_items)
         held_out = validation.held_out[users]
-        hit = _pick(held_out, items) > 0
+        is_hit = _pick(held_out, items) > 0
         ideal = _discounts().cumsum()[np.minimum(np.diff(held_out.indptr), _DEPTH) - 1]
-        useful = hit.any(axis=1)
-        rows, places = map(np.ascontiguousarray, np.nonzero(hit[useful]))
-        worth = 1 / ideal[useful][rows] / sum(ranks.gather(len(users)))
-        own_scores = np.vstack(own)[useful]
-        return cls(users[useful], items[useful], own_scores, (rows, places), worth, ranks)
+        useful = is_hit.any(axis=1)  # a user without a hit scores 0 in any order
+        rows, places = map(np.ascontiguousarray, np.nonzero(is_hit[useful]))
+        hit_weights = 1 / ideal[useful][rows] / sum(ranks.gather(len(users)))
+        own_scores = np.vstack(top_scores)[useful]
+        return cls(users[useful], items[useful], own_scores, (rows, places), hit_weights, ranks)
 
     def merit(self, scores: Floats) -> float:
         """Like NDCG, but fading out gradually, which makes it less noisy. Ties count as losses."""
         return float(self.ranks.sum(np.array([self.merits(scores).sum()]))[0])
 
     def merits(self, scores: Floats) -> Floats:
-        """(users,): each one's part of the merit."""
+        """(users,): each user's part of `merit`."""
         if self._has_gaps:
             scores = np.where(np.isneginf(self.own_scores), -np.inf, scores)
         ahead = count_ahead(np.ascontiguousarray(scores), *self.hits)
-        gains = _discounts()[np.minimum(ahead, _DEPTH)] * self.worth
-        return np.asarray(np.bincount(self.hits[0], gains, len(self.users)), np.float64)
+        gains = _discounts()[np.minimum(ahead, _DEPTH)] * self.hit_weights
+        user_of_hit, _ = self.hits
+        return np.asarray(np.bincount(user_of_hit, gains, len(self.users)), np.float64)
 
     @cached
     def _has_gaps(self) -> bool:
@@ -106,8 +109,8 @@ class Candidates:
         return _pick_of_product(rows, times, self.items)
 
 
-def _sample(validation: Validation) -> int:
-    return int(np.clip(_CELLS / len(validation.graph.items), _FEWEST_USERS, _USERS))
+def _sample_size(validation: Validation) -> int:
+    return int(np.clip(_CELLS / len(validation.graph.items), _FEWEST_USERS, _MOST_USERS))
 
 
 def _pick(rows: sparse.csr_array, items: Rows) -> Floats:
@@ -133,5 +136,6 @@ def _pick_of_product(rows: sparse.csr_array, table: sparse.csr_array, items: Row
 
 
 def _discounts() -> Floats:
+    """DCG's discount for each rank, faded linearly to zero at `_DEPTH`."""
     ranks = np.arange(_DEPTH + 1)
     return np.asarray((1 - ranks / _DEPTH) / np.log2(ranks + 2))

@@ -10,10 +10,21 @@ from nearkin.plugin.registry import Offers
 
 def code_digest(*kinds: Offers[Any]) -> str:
     """A hash of the plugins' packages: their versions, and the contents of their Python files."""
-    hashed = hashlib.sha256(repr([sorted(kind.packages.items()) for kind in kinds]).encode())
-    for name in sorted({offer.__module__.partition(".")[0] for kind in kinds for offer in kind}):
-        module = vars(sys.modules[name])
-        inside = [file for path in module.get("__path__", ()) for file in Path(path).rglob("*.py")]
-        for file in filter(Path.is_file, sorted(inside) or [Path(module.get("__file__") or "")]):
+    versions = [sorted(kind.packages.items()) for kind in kinds]
+    hashed = hashlib.sha256(repr(versions).encode())
+    packages = {plugin.__module__.partition(".")[0] for kind in kinds for plugin in kind}
+    for package in sorted(packages):
+        for file in _source_files(package):
             hashed.update(file.read_bytes())
     return hashed.hexdigest()
+
+
+def _source_files(name: str) -> list[Path]:
+    """The Python files of an imported package, or the one file of a module."""
+    module = vars(sys.modules[name])
+    files = sorted(
+        file for folder in module.get("__path__", ()) for file in Path(folder).rglob("*.py")
+    )
+    if not files:
+        files = [Path(module.get("__file__") or "")]
+    return [file for file in files if file.is_file()]

@@ -30,22 +30,25 @@ def export_encoder(module: Any, vectors: Floats, *, events: int = 50) -> Sequenc
     vectors = checked_array("an encoder's vectors", vectors, None, None)
     module = deepcopy(module).cpu().eval()
     rng = np.random.default_rng(0)
+    # Batches of (people, events). The first is traced, and all check that the export generalizes.
     shapes = (3, min(events, 5)), (1, 1), (2, min(events, 2)), (7, events // 2 + 1), (1, events)
     samples = [vectors[rng.integers(len(vectors), size=shape)] for shape in shapes]
-    with _blaming("a module that fails on a history"), torch.no_grad():
-        queries = [module(torch.from_numpy(x)).numpy() for x in samples]
-    for x, query in zip(samples, queries, strict=True):
-        checked_array("an encoder's queries", query, len(x), queries[0].shape[-1])
-    with _blaming("a module that does not export to ONNX"):
+    with _as_contract_error("a module that fails on a history"), torch.no_grad():
+        queries = [module(torch.from_numpy(sample)).numpy() for sample in samples]
+    for sample, query in zip(samples, queries, strict=True):
+        checked_array("an encoder's queries", query, len(sample), queries[0].shape[-1])
+    with _as_contract_error("a module that does not export to ONNX"):
         graph = _exported(module, samples[0])
         run = runnable(graph)
-    for x, query in zip(samples, queries, strict=True):
-        with _blaming(f"a module whose export fails on {len(x)} histories of length {x.shape[1]}"):
-            gap = np.abs(run(x) - query).max()
+    for sample, query in zip(samples, queries, strict=True):
+        with _as_contract_error(
+            f"a module whose export fails on {len(sample)} histories of length {sample.shape[1]}"
+        ):
+            gap = np.abs(run(sample) - query).max()
         if not gap <= _TOLERANCE * np.abs(query).max():
             raise ContractError(
                 f"a module whose export disagrees with it by {gap:.2g} on histories of length "
-                f"{x.shape[1]} (does it draw random numbers, or keep a state?)"
+                f"{sample.shape[1]} (does it draw random numbers, or keep a state?)"
             )
     return SequenceEncoder(np.frombuffer(graph, np.uint8), vectors, events)
 
@@ -54,10 +57,10 @@ def _exported(module: Any, sample: Floats) -> bytes:
     without_telemetry()
     import torch
 
-    free = dict.fromkeys([0, 1], torch.export.Dim.AUTO)
+    dynamic_axes = dict.fromkeys([0, 1], torch.export.Dim.AUTO)
     with _quietly():
         program = torch.onnx.export(
-            module, (torch.from_numpy(sample),), dynamic_shapes=(free,), verbose=False
+            module, (torch.from_numpy(sample),), dynamic_shapes=(dynamic_axes,), verbose=False
         )
     assert program is not None
     model = program.model_proto
@@ -68,8 +71,8 @@ def _exported(module: Any, sample: Floats) -> bytes:
 
 
 @contextmanager
-def _blaming(breach: str) -> Iterator[None]:
-    """Turn any error into a `ContractError` that names the `breach` and the root cause."""
+def _as_contract_error(problem: str) -> Iterator[None]:
+    """Turn any error into a `ContractError` that names the `problem` and the root cause."""
     try:
         yield
     except ContractError:
@@ -79,7 +82,7 @@ def _blaming(breach: str) -> Iterator[None]:
         while cause.__cause__ is not None:
             cause = cause.__cause__
         words = str(cause).strip().partition("\n")[0][:300].rstrip(".")
-        raise ContractError(f"{breach} ({type(cause).__name__}: {words})") from error
+        raise ContractError(f"{problem} ({type(cause).__name__}: {words})") from error
 
 
 @contextmanager

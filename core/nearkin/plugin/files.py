@@ -23,14 +23,14 @@ def load_file(path: Path) -> tuple[str, ModuleType]:
             f"Cannot read the plugin {path}: {error.strerror}. Check the path."
         ) from None
     digest = hashlib.sha256(source).hexdigest()[:8]
-    module = sys.modules[f"nearkin_file_{digest}"] = ModuleType(f"nearkin_file_{digest}")
+    module = ModuleType(f"nearkin_file_{digest}")
+    sys.modules[module.__name__] = module
     module.__file__ = str(path)
     try:
         exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         where = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(
             f"The plugin {where} failed to load: {type(error).__name__}: {error}"

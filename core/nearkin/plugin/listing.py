@@ -1,4 +1,4 @@
-"""Describes the installed plugins, as plain data."""
+"""Describes the installed plugins as plain data, for `nearkin methods` and the server."""
 
 import inspect
 from dataclasses import dataclass
@@ -32,11 +32,17 @@ def describe(offered: Offers[Any]) -> list[PluginInfo]:
             plugin.name,
             offered.kind,
             offered.packages[plugin.name],
-            " ".join((inspect.getdoc(plugin) or "").split("\n\n")[0].split()),
+            _summary(plugin),
             tuple(map(_described, options_of(plugin).values())),
         )
         for plugin in offered
     ]
+
+
+def _summary(plugin: type) -> str:
+    """The first paragraph of the docstring, on one line."""
+    first_paragraph = (inspect.getdoc(plugin) or "").split("\n\n")[0]
+    return " ".join(first_paragraph.split())
 
 
 def _described(option: Option) -> OptionInfo:

@@ -67,7 +67,7 @@ class Embedder(Configurable, ABC):
         return cls.configure(values)
 
     def check_spread(self, able: Iterable[str]) -> None:
-        """Refuses what several ranks cannot share. `able` names the methods that they can."""
+        """Refuse distributed training, unless this method supports it, as those in `able` do."""
         if not self.spread:
             raise InputError(
                 f"{self.name} does not declare how to share a fit among ranks. Run it without "
@@ -81,16 +81,16 @@ class Embedder(Configurable, ABC):
 
     @property
     def signals_left_out(self) -> Collection[str]:
-        """The names of those that its ranker is not to read."""
+        """The names of the signals that this method's ranker must not read."""
         return ()
 
     @property
     def fit_warnings(self) -> Collection[str]:
-        """What its user should know of the fit that resolved its options."""
+        """Warnings for the user, about the fit that resolved this method's options."""
         return ()
 
     def following(self, options: Mapping[str, Any]) -> Self:
-        """With the `settings` of an earlier fit, as they come back from JSON."""
+        """A copy with the options of an earlier fit, as they come back from JSON."""
         declared = options_of(type(self))
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
@@ -100,7 +100,7 @@ class Embedder(Configurable, ABC):
         return replace(self, **values)
 
     def under_ranker(self, features: Collection[str] | None) -> Self:
-        """As it is refitted for a ranker that reads these features, or for none."""
+        """The method as it is refitted for a ranker that reads these features, or for none."""
         return self
 
     def frugal(self, graph: Graph) -> Self | None:

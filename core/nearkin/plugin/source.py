@@ -40,7 +40,7 @@ class Source(ABC):
     """A reader of one kind of location: a path, a URL, an object in memory."""
 
     name: ClassVar[str]
-    yields: ClassVar[bool] = False  # to any other source that accepts the same location
+    yields: ClassVar[bool] = False  # True if another source that accepts a location goes first
 
     @abstractmethod
     def accepts(self, location: object) -> bool:
@@ -51,7 +51,7 @@ class Source(ABC):
         """Read a log, or raise `InputError` with the cause and the remedy."""
 
     def read_part(self, location: object, options: ReadOptions, part: tuple[int, int]) -> Reading:
-        """Read part n of so many, counted from 0. Together they hold every row once."""
+        """Read one shard, given as (index from 0, count). Each row is in exactly one shard."""
         raise InputError(f"The source {self.name} reads a log in one piece.")
 
     def read_items(self, location: object, options: ReadOptions) -> Catalog:
@@ -59,7 +59,7 @@ class Source(ABC):
         raise InputError(f"The source {self.name} cannot read items. Give them as a table.")
 
     def read_items_for(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
-        """The same beside a log, whose ids may show which column holds the items' ids."""
+        """As `read_items`, given the log, whose ids may show which column holds the items' ids."""
         return self.read_items(location, options)
 
     def read_users(self, location: object, options: ReadOptions, log: Reading) -> Catalog:

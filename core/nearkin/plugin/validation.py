@@ -39,8 +39,8 @@ class Validation:
             hits = np.take_along_axis(held_out.toarray(), self.top(score(users), users, k), axis=1)
             ideal = discounts.cumsum()[np.minimum(np.diff(held_out.indptr), k) - 1]
             gains.append(hits @ discounts / ideal)
-        each = np.concatenate(gains)
-        total, count = self.ranks.sum(np.array([each.sum(), len(each)]))
+        ndcg_by_user = np.concatenate(gains)
+        total, count = self.ranks.sum(np.array([ndcg_by_user.sum(), len(ndcg_by_user)]))
         return float(total / count)
 
     def first(self, sample: int) -> Rows:

@@ -1,4 +1,4 @@
-"""Tests that a plugin's own inherit, under pytest.
+"""Contract tests for plugins. A plugin's own pytest classes inherit them:
 
 class TestMine(EmbedderTests):
     method = Mine(epochs=5)  # with options that keep it quick

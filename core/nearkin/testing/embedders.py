@@ -1,6 +1,6 @@
 """The contract tests that every embedding method must pass. A plugin's tests inherit them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -45,7 +45,7 @@ class EmbedderTests:
     def test_one_seed_and_one_thread_give_one_result(self) -> None:
         graph = _graph(self.method)
         with _failing("On an ordinary graph"):
-            first, second = (_all_of(_fit(self.method, graph), graph) for _ in range(2))
+            first, second = (_scores_and_keys(_fit(self.method, graph), graph) for _ in range(2))
         assert np.allclose(first, second, rtol=1e-4, atol=1e-5 * np.abs(first).max()), (
             f"{self.method.name} gave two results for one seed. Draw every random number, and "
             "every library's seed, from run.rng."
@@ -65,10 +65,10 @@ class EmbedderTests:
 
     def test_an_awkward_graph_is_embedded_or_refused_with_a_reason(self) -> None:
         short = with_dim(self.method, 2)
-        for words, graph in awkward_graphs(
+        for description, graph in awkward_graphs(
             plain_too=not short.bipartite_only, ordered=short.uses_order
         ):
-            with _failing(f"On a graph with {words}", may_refuse=True):
+            with _failing(f"On a graph with {description}", may_refuse=True):
                 _fit(short, graph)
 
     def test_a_stored_model_answers_as_it_did_in_memory(self, tmp_path: Path) -> None:
@@ -100,8 +100,7 @@ class EmbedderTests:
             raise SkipTest("It declares that it is not meant to recommend.")
         with _failing("In training"):
             model = _trained(self.method, planted())
-        pairs = [(n, item) for n in range(120) for item in model.similar(f"i{n}", k=5).items]
-        alike = np.mean([int(item[1:]) % 6 == number % 6 for number, item in pairs])
+        alike = _share_of_own_taste([model.similar(f"i{n}", k=5).items for n in range(120)])
         assert alike > 0.5, (
             f"Only {alike:.0%} of the similar items of {self.method.name} share one of six plain "
             "tastes. They are found by the cosine of the keys, so items with the same users need "
@@ -113,9 +112,11 @@ class EmbedderTests:
             raise SkipTest("It does not declare `uses_order`.")
         with _failing("In training"):
             model = _trained(self.method, walks())
-        pairs = [(first, (first + 30) % 60) for first in range(60)]  # each in both orders
-        tops = [model.recommend(history=[f"i{a}", f"i{b}"], k=1).items for a, b in pairs]
-        right = sum(top == [f"i{(b + 1) % 60}"] for top, (_, b) in zip(tops, pairs, strict=True))
+        right = 0
+        for first in range(60):
+            last = (first + 30) % 60  # so each pair of items comes in both orders
+            answer = model.recommend(history=[f"i{first}", f"i{last}"], k=1)
+            right += answer.items == [f"i{(last + 1) % 60}"]
         assert right > 40, (
             f"{self.method.name} declares `uses_order`, but after only {right} of 60 histories is "
             "its first item the one that mostly follows the last. Check that its result has an "
@@ -129,12 +130,20 @@ class EmbedderTests:
         with _failing("In training"):  # no two users share an item
             model = _trained(self.method, Interactions.from_columns(*names))
         lists = [model.recommend(f"u{user}", k=5).items for user in range(30)]
-        share = np.mean([int(i[1:]) % 6 == user % 6 for user, top in enumerate(lists) for i in top])
+        share = _share_of_own_taste(lists)
         assert share > 0.5, (
             f"{self.method.name} declares `uses_text`, but only {share:.0%} of its items have a "
             "title like those of the user's own. Check that it reads graph.catalog, whose rows are "
             "not those of graph.items."
         )
+
+
+def _share_of_own_taste(lists: Sequence[Sequence[str]]) -> float:
+    """The share of all listed items `iN` whose planted taste, N % 6, is that of their list."""
+    matches = [
+        int(item[1:]) % 6 == number % 6 for number, items in enumerate(lists) for item in items
+    ]
+    return float(np.mean(matches))
 
 
 def _graph(method: Embedder) -> Graph:
@@ -152,16 +161,19 @@ def _trained(method: Embedder, log: Interactions) -> Model:
     return api.train(in_order(log) if method.uses_order else log, method, items=items, threads=1)
 
 
-def _all_of(embedding: Embedding, graph: Graph) -> Floats:
+def _scores_and_keys(embedding: Embedding, graph: Graph) -> Floats:
     """All scores and the keys, flattened. Scores alone would hide a rotation of the vectors."""
     return np.append(embedding.scores(graph, np.arange(len(graph.users))), embedding.keys)
 
 
 @contextmanager
 def _failing(situation: str, *, may_refuse: bool = False) -> Iterator[None]:
+    """Turn an error in the block into a test failure that names the situation."""
     try:
         yield
     except Exception as error:
         if not (may_refuse and isinstance(error, InputError)):
-            remedy = " Handle it, or raise nearkin.InputError with the reason." * may_refuse
+            remedy = (
+                " Handle it, or raise nearkin.InputError with the reason." if may_refuse else ""
+            )
             raise AssertionError(f"{situation}: {type(error).__name__}: {error}{remedy}") from error

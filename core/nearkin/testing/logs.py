@@ -107,11 +107,15 @@ def awkward_graphs(*, plain_too: bool, ordered: bool) -> Iterator[tuple[str, Gra
             [f"u{n}" for n in range(200)] + ["u0"], [*"x" * 200, "y"]
         ),
     }
-    yield from ((words, Graph.of(in_order(log) if ordered else log)) for words, log in logs.items())
+    yield from (
+        (description, Graph.of(in_order(log) if ordered else log))
+        for description, log in logs.items()
+    )
     if plain_too:
         yield "plain nodes, loops and repeats", Graph.plain(_log("aa ab ab ba bc cd de ef ff"))
         yield "directed edges and a dead end", Graph.plain(_log("ab bc cd de ef"), directed=True)
 
 
 def _log(pairs: str) -> Interactions:
+    """A log from pairs of one-letter ids: `ax by` is user a with item x, and user b with item y."""
     return Interactions.from_columns(*zip(*pairs.split(), strict=True))

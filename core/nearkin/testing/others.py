@@ -29,7 +29,8 @@ class SourceTests:
         assert self.source.accepts(location), f"{self.source.name} does not accept {location!r}."
         log = self.source.read(location, ReadOptions()).interactions
         found = sorted(
-            (log.users[u], log.items[i]) for u, i in zip(log.user, log.item, strict=True)
+            (log.users[user], log.items[item])
+            for user, item in zip(log.user, log.item, strict=True)
         )
         assert found == pairs, f"{self.source.name} read {found}, where {pairs} was written."
 
@@ -88,13 +89,13 @@ class IndexTests:
         for searcher in built, self.index.load(tmp_path):
             scores, rows = searcher.search(queries, 10 if self.index.exact else 80)
             assert (np.diff(scores, axis=1) <= 0).all(), f"{name} must give the best scores first."
-            true = np.where(rows < 0, -np.inf, np.take_along_axis(exact, rows, axis=1))
-            found = (true >= np.sort(exact)[:, -10, None] - 1e-4).sum(axis=1).clip(
-                max=10
-            ).mean() / 10
+            true_scores = np.where(rows < 0, -np.inf, np.take_along_axis(exact, rows, axis=1))
+            tenth_best = np.sort(exact)[:, -10, None]
+            in_top_10 = (true_scores >= tenth_best - 1e-4).sum(axis=1).clip(max=10)
+            found = in_top_10.mean() / 10
             wanted = 1 if self.index.exact else self.recall
             assert found >= wanted, f"{name} found {found:.1%} of the top 10 by inner product."
-            assert not self.index.exact or np.allclose(scores, true, atol=1e-4), (
+            assert not self.index.exact or np.allclose(scores, true_scores, atol=1e-4), (
                 f"{name} declares that it is exact, but its scores are not the inner products."
             )
 
