@@ -35,10 +35,10 @@ class Laplacian(Embedder):
             adjacency = rowwise.both_ways(adjacency)
         degrees = adjacency.sum(axis=1, dtype=np.float64)
         dim = self._dim(int(np.count_nonzero(degrees)))
-        values, solutions, residual = _smoothest(adjacency, degrees, dim, run)
+        values, solutions, residual = _smoothest_solutions(adjacency, degrees, dim, run)
         popularity = degrees / degrees.mean()
 
-        def cut(dim: int) -> Embedding:
+        def truncated(dim: int) -> Embedding:
             """Scores by the edge weight that the first `dim` solutions predict."""
             nodes = solutions[:, :dim]
             queries = nodes * values[:dim]
@@ -47,8 +47,9 @@ class Laplacian(Embedder):
             return replace(embedding, options={"dim": dim}, figures={"residual": residual})
 
         if self.dim or run.validation is None:
-            return cut(dim)
-        return max(map(cut, [*(d for d in _DIMS_TO_TRY if d < dim), dim]), key=run.validation)
+            return truncated(dim)
+        smaller_dims = [smaller for smaller in _DIMS_TO_TRY if smaller < dim]
+        return max(map(truncated, [*smaller_dims, dim]), key=run.validation)
 
     def cost(self, graph: Graph) -> Cost:
         width = 1.25 * (self.dim or _USUAL_DIM) + 16
@@ -69,7 +70,7 @@ class Laplacian(Embedder):
         return dim
 
 
-def _smoothest(
+def _smoothest_solutions(
     adjacency: sparse.csr_array, degrees: Floats, dim: int, run: Run
 ) -> tuple[Floats, Floats, float]:
     """Each solution's `1 − λ`, the solutions as (nodes, dim), and the solver's residual.
@@ -81,23 +82,26 @@ def _smoothest(
     from nearkin_plugins.kernels.eigenvectors import largest_eigenvectors
 
     nodes = len(degrees)
-    count, component = connected_components(adjacency, directed=False)
+    n_components, component = connected_components(adjacency, directed=False)
     volumes = np.bincount(component, degrees).astype(np.float64)
-    # A solution is constant on each component, or else varies within one. Some must be the former
-    # if there are too few of the latter.
-    codes = _component_codes(volumes, dim, fewest=dim - (nodes - count), rng=run.rng)
+    # A solution is either constant on each component (`between`), or varies inside one (`within`).
+    # At most `nodes - n_components` vary, so the rest of `dim` must be constant ones.
+    codes = _component_codes(volumes, dim, fewest=dim - (nodes - n_components), rng=run.rng)
     between = codes[component]
     if between.shape[1] == dim:
         return np.ones(dim), between, 0.0
 
     # `D^-½ A D^-½` has the eigenvalues 1 − λ, with the vectors `D^½ y`.
-    shrink = sparse.diags_array(np.where(degrees > 0, degrees, np.inf) ** -0.5)
+    inverse_root_degrees = sparse.diags_array(np.where(degrees > 0, degrees, np.inf) ** -0.5)
     shares = np.divide(degrees, volumes[component], out=np.ones(nodes), where=degrees > 0)
     constants = sparse.csr_array((np.sqrt(shares), (component, np.arange(nodes))))
     values, vectors, residual = largest_eigenvectors(
-        shrink @ adjacency @ shrink, dim - between.shape[1], constants, run
+        inverse_root_degrees @ adjacency @ inverse_root_degrees,
+        dim - between.shape[1],
+        constants,
+        run,
     )
-    within = shrink @ vectors * np.sqrt(degrees.sum())
+    within = inverse_root_degrees @ vectors * np.sqrt(degrees.sum())
     all_values = np.concatenate([np.ones(between.shape[1]), values])
     return all_values, np.hstack([between, within]), residual
 
@@ -111,8 +115,8 @@ def _component_codes(volumes: Floats, dim: int, fewest: int, rng: np.random.Gene
     """
     linked = volumes > 0
     shares = volumes[linked] / volumes.sum()
-    fair = math.ceil(dim * min(1 - shares.max(), _MOST_FOR_COMPONENTS))
-    width = min(max(fair, fewest), len(shares) - 1)
+    fair_width = math.ceil(dim * min(1 - shares.max(), _MOST_FOR_COMPONENTS))
+    width = min(max(fair_width, fewest), len(shares) - 1)
     mixtures = np.column_stack([np.ones(len(shares)), rng.standard_normal((len(shares), width))])
     roots = np.sqrt(shares)[:, None]
     orthonormal = np.linalg.qr(roots * mixtures).Q

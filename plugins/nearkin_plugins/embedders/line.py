@@ -70,15 +70,17 @@ class Line(Embedder):
     def _dims(self) -> dict[int, int]:
         """The width of each order. The second comes last, since it is the one that scores."""
         first = {"first": self.dim, "second": 0, "both": self.dim // 2}[self.order]
-        return {order: dim for order, dim in {1: first, 2: self.dim - first}.items() if dim}
+        dims = {1: first, 2: self.dim - first}
+        return {order: dim for order, dim in dims.items() if dim}
 
 
 def expanded(adjacency: sparse.csr_array, count: int) -> sparse.csr_array:
     """Nodes with under `count` neighbours gain their strongest two-step links, `Σ wᵢₖ wₖⱼ / dₖ`."""
-    onward = rowwise.strongest(rowwise.transitions(adjacency), count)
-    few = sparse.diags_array((np.diff(adjacency.indptr) < count).astype(np.float32)) @ adjacency
+    second_steps = rowwise.strongest(rowwise.transitions(adjacency), count)
+    has_few_neighbours = np.diff(adjacency.indptr) < count
+    first_steps = sparse.diags_array(has_few_neighbours.astype(np.float32)) @ adjacency
     blocks = [
-        rowwise.strongest(few[start : start + _BLOCK_ROWS] @ onward, count)
+        rowwise.strongest(first_steps[start : start + _BLOCK_ROWS] @ second_steps, count)
         for start in range(0, adjacency.shape[0], _BLOCK_ROWS)
     ]
     return adjacency + sparse.vstack(blocks, format="csr")

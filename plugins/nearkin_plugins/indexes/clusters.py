@@ -16,6 +16,7 @@ def trained_clusters(
 ) -> faiss.IndexIVFPQFastScan:
     """Train an empty index on a sample of the transformed vectors, with `codes` codes a vector."""
     drawn = run.rng.permutation(len(vectors))[: _SAMPLE_PER_CLUSTER * max(clusters, 2**_BITS)]
+    # A code needs as many samples as it has values, so the rows of a tiny catalogue repeat.
     sample = vectors[np.resize(drawn, max(len(drawn), 2**_BITS))]
     dim = transform.d_out
     coded = faiss.IndexIVFPQFastScan(

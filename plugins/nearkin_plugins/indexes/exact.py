@@ -23,10 +23,10 @@ class Exact(Index):
     def load(self, folder: Path) -> Searcher:
         if (folder / "rows.npy").exists():
             return _flat(_vectors_of_formats_1_and_2(folder))
-        return _Scan(read_faiss(folder))
+        return _ExactSearcher(read_faiss(folder))
 
 
-class _Scan(FaissSearcher):
+class _ExactSearcher(FaissSearcher):
     def parameters(
         self, k: int, selector: faiss.IDSelector | None, share: float
     ) -> faiss.SearchParameters:
@@ -35,10 +35,10 @@ class _Scan(FaissSearcher):
         return parameters
 
 
-def _flat(vectors: Floats) -> _Scan:
+def _flat(vectors: Floats) -> _ExactSearcher:
     index = faiss.IndexFlatIP(vectors.shape[1])
     index.add(vectors)
-    return _Scan(index)
+    return _ExactSearcher(index)
 
 
 def _vectors_of_formats_1_and_2(folder: Path) -> Floats:

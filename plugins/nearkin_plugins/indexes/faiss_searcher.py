@@ -42,7 +42,8 @@ class FaissSearcher(Searcher):
         count = int(np.count_nonzero(allowed))
         excluded = len(allowed) - count
         if excluded <= _FEW_EXCLUDED:
-            rows = self.search(query, k + excluded)[1][0]
+            _, found = self.search(query, k + excluded)
+            rows = found[0]
             if rows[-1] < 0:
                 rows = rows[rows >= 0]
             return np.asarray(rows[allowed[rows]][:k])

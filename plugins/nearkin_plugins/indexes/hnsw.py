@@ -27,13 +27,13 @@ class Hnsw(Index):
         for start in range(0, len(vectors), _BLOCK):
             run.progress("building the hnsw index", start, len(vectors))
             graph.add(vectors[start : start + _BLOCK])
-        return _Walk(graph, self.beam)
+        return _HnswSearcher(graph, self.beam)
 
     def load(self, folder: Path) -> Searcher:
-        return _Walk(read_faiss(folder), self.beam)
+        return _HnswSearcher(read_faiss(folder), self.beam)
 
 
-class _Walk(FaissSearcher):
+class _HnswSearcher(FaissSearcher):
     def __init__(self, graph: faiss.Index, beam: int) -> None:
         super().__init__(graph)
         self._beam = beam

@@ -29,31 +29,31 @@ class Pq(Index):
     def build(self, vectors: Floats, run: Run) -> Searcher:
         size, dim = vectors.shape
         width = int(np.clip(dim // _FEWEST_CODES, 1, _WIDEST_CODE))
-        codes = -(-dim // width)
+        codes = math.ceil(dim / width)
         padding = faiss.RemapDimensionsTransform(dim, codes * width)
         coded = trained_clusters(vectors, padding, math.isqrt(size), codes, run)
         index = faiss.IndexPreTransform(padding, coded)
         fill(index, vectors, self.name, run)
-        return _Estimate(index, self.scan)
+        return _PqSearcher(index, self.scan)
 
     def load(self, folder: Path) -> Searcher:
-        return _Estimate(read_faiss(folder), self.scan)
+        return _PqSearcher(read_faiss(folder), self.scan)
 
 
-class _Estimate(FaissSearcher):
+class _PqSearcher(FaissSearcher):
     """Probes enough clusters to score about `scan` admitted items for each result asked for."""
 
     def __init__(self, index: faiss.Index, scan: int) -> None:
         super().__init__(index)
         self._clusters = faiss.extract_index_ivf(index).nlist
-        self._clusters_a_result = scan * self._clusters / index.ntotal
+        self._clusters_per_result = scan * self._clusters / index.ntotal
 
     def parameters(
         self, k: int, selector: faiss.IDSelector | None, share: float
     ) -> faiss.SearchParameters:
         parameters = faiss.SearchParametersIVF()
         parameters.sel = selector
-        parameters.nprobe = min(math.ceil(k * self._clusters_a_result / share), self._clusters)
+        parameters.nprobe = min(math.ceil(k * self._clusters_per_result / share), self._clusters)
         return parameters
 
 

@@ -1,1 +1,1 @@
-"""Steps from interactions to interactions."""
+"""The built-in transforms, which filter or reweigh a log before a method trains on it."""

@@ -18,6 +18,7 @@ class MinCounts(Transform):
 
     def apply(self, log: Interactions) -> Interactions:
         pairs = Graph.of(log).matrix.astype(bool)
+        # 1 while a user or an item is kept, so that a product with `pairs` counts kept partners.
         users = np.ones(len(log.users), np.int32)
         items = np.ones(len(log.items), np.int32)
         while True:
@@ -25,7 +26,7 @@ class MinCounts(Transform):
             kept_items = items * (log.ranks.sum(kept_users @ pairs) >= self.item)
             dropped = users.sum() - kept_users.sum() + items.sum() - kept_items.sum()
             if not log.ranks.total(dropped):
-                return log.select(users[log.user] & items[log.item] > 0)
+                return log.select((users[log.user] & items[log.item]) > 0)
             users = kept_users
             items = kept_items
 
@@ -39,7 +40,8 @@ class Window(Transform):
     days: float = option(365.0, "How far back to go from the last event.", minimum=0)
 
     def apply(self, log: Interactions) -> Interactions:
-        if (times := log.on_timeline().time) is None:
+        times = log.on_timeline().time
+        if times is None:
             raise InputError("The transform window needs times. Name their column with --time.")
         return log.select(times >= log.ranks.max(times.max()) - self.days * 86_400)
 

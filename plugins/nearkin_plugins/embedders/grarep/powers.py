@@ -1,5 +1,11 @@
-"""GraRep's matrices, `max(0, log(N Pᵏᵢⱼ / Σₜ Pᵏₜⱼ))`, built from blocks of columns."""
+"""Builds the matrices that GraRep factorises, one for each power Pᵏ of the transition matrix.
 
+An entry is `max(0, log(N Pᵏᵢⱼ / Σₜ Pᵏₜⱼ))`: how much likelier node j is after k steps from node i
+than from an average node. A power soon becomes dense, so it is computed in blocks of columns, and
+only each row's largest entries are kept.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -27,26 +33,31 @@ def log_ratios(
     backward = sparse.csr_array(forward.T)
     powers = [_Power(keep) for _ in range(steps)]
     order = run.rng.permutation(nodes).astype(forward.indices.dtype)
-    blocks = np.array_split(order, -(-nodes // _BLOCK_COLUMNS))
+    blocks = np.array_split(order, math.ceil(nodes / _BLOCK_COLUMNS))
 
     def depth() -> int:
         """The steps still worth computing. The first always is: it costs no more than the graph."""
         return next((step for step in range(1, steps) if powers[step].cells > MOST_CELLS), steps)
 
     def compute(job: tuple[Rows, int]) -> list[tuple[int, sparse.csr_array]]:
-        return [(block.size, _positive(block)) for block in _columns(forward, backward, *job)]
+        """For each step, the number of cells computed and the entries of the job's columns."""
+        columns, n_steps = job
+        return [
+            (block.size, _positive_log_ratios(block))
+            for block in _columns_of_powers(forward, backward, columns, n_steps)
+        ]
 
     jobs = ((columns, depth()) for columns in blocks)
     for done, parts in enumerate(in_threads(compute, jobs, run.threads), 1):
         for power, (cells, entries) in zip(powers, parts, strict=False):
             power.add(cells, entries)
         run.progress("walk chances", done, len(blocks))
-    while powers:
+    while powers:  # popped, so that each step's memory is freed once it has been used
         matrix = powers.pop(0).merged()
         yield sparse.csr_array((matrix.data, order[matrix.indices], matrix.indptr), (nodes, nodes))
 
 
-def _columns(
+def _columns_of_powers(
     forward: sparse.csr_array, backward: sparse.csr_array, columns: Rows, steps: int
 ) -> Iterator[sparse.csc_array | Floats]:
     """These columns of P, P², ... They are sparse for as long as that pays."""
@@ -55,22 +66,33 @@ def _columns(
     yield block
     for _ in range(steps - 1):
         if sparse.issparse(block):
-            work = (backward.indptr[block.indices + 1] - backward.indptr[block.indices]).sum()
-            block = block.toarray(order="C") if work > _DENSE * dense_work else block
+            sparse_work = (
+                backward.indptr[block.indices + 1] - backward.indptr[block.indices]
+            ).sum()
+            if sparse_work > _DENSE * dense_work:
+                block = block.toarray(order="C")
         block = (block.T @ backward).T if sparse.issparse(block) else forward @ block
         yield block
 
 
-def _positive(block: sparse.csc_array | Floats) -> sparse.csr_array | sparse.csc_array:
+def _positive_log_ratios(block: sparse.csc_array | Floats) -> sparse.csr_array | sparse.csc_array:
     """The positive logarithms of each entry over its column's mean."""
     means = (block.sum(axis=0, dtype=np.float64) / block.shape[0]).astype(np.float32)
     if isinstance(block, np.ndarray):
-        above = block > means * (1 + _ROUNDING)
-        places = np.flatnonzero(above)
-        starts = np.searchsorted(places, np.arange(0, above.size + 1, len(means))).astype(np.int32)
-        columns = (places % len(means)).astype(np.int32)
-        logs = np.log(block.take(places) / means[columns])
-        return sparse.csr_array((logs, columns, starts), block.shape)
+        return _dense_log_ratios(block, means)
+    return _sparse_log_ratios(block, means)
+
+
+def _dense_log_ratios(block: Floats, means: Floats) -> sparse.csr_array:
+    width = len(means)
+    cells = np.flatnonzero(block > means * (1 + _ROUNDING))
+    row_starts = np.searchsorted(cells, np.arange(0, block.size + 1, width)).astype(np.int32)
+    columns = (cells % width).astype(np.int32)
+    logs = np.log(block.take(cells) / means[columns])
+    return sparse.csr_array((logs, columns, row_starts), block.shape)
+
+
+def _sparse_log_ratios(block: sparse.csc_array, means: Floats) -> sparse.csc_array:
     ratios = block.data / np.repeat(means.clip(min=_TINY), np.diff(block.indptr))
     logs = np.log(np.where(ratios > 1 + _ROUNDING, ratios, 1))
     entries = sparse.csc_array((logs, block.indices, block.indptr), block.shape, copy=True)

@@ -17,8 +17,11 @@ class Autoencoder(nn.Module):
 
     def __init__(self, nodes: int, widths: tuple[int, ...], rng: np.random.Generator) -> None:
         super().__init__()
-        sizes = (nodes, *widths, *widths[-2::-1], nodes)
-        self.weights = nn.ParameterList(_glorot(a, b, rng) for a, b in pairwise(sizes[:-1]))
+        decoder_widths = widths[-2::-1]  # the encoder's, mirrored around the code
+        sizes = (nodes, *widths, *decoder_widths, nodes)
+        self.weights = nn.ParameterList(
+            _glorot(inputs, outputs, rng) for inputs, outputs in pairwise(sizes[:-1])
+        )
         self.biases = nn.ParameterList(torch.zeros(size) for size in sizes[1:-1])
         self.keys = nn.Parameter(_glorot(nodes, sizes[-2], rng))
         self.key_bias = nn.Parameter(torch.zeros(nodes))
@@ -51,10 +54,11 @@ class Loss:
         rows = adjacency[batch]
         given = as_tensor(rows, network.keys.device)
         codes, queries = network(given)
-        decay = torch.stack([w.square().sum() for w in (*network.weights, network.keys)]).sum()
-        second = self._second_order(network, queries, given) / share
-        first = _first_order(codes, rows[:, batch].tocoo()) / (share * share)
-        return torch.stack([second, self.alpha * first, self.nu / 2 * decay]).sum()
+        matrices = (*network.weights, network.keys)
+        decay = torch.stack([matrix.square().sum() for matrix in matrices]).sum()
+        second_order = self._second_order(network, queries, given) / share
+        first_order = _first_order(codes, rows[:, batch].tocoo()) / (share * share)
+        return torch.stack([second_order, self.alpha * first_order, self.nu / 2 * decay]).sum()
 
     def _second_order(self, network: Autoencoder, queries: Tensor, given: Tensor) -> Tensor:
         """The reconstruction loss: Gram matrices give it for all-zero rows, then edges fix it."""
@@ -67,6 +71,7 @@ class Loss:
 
 
 def _first_order(codes: Tensor, links: sparse.coo_array) -> Tensor:
+    """The weighted squared distances between the codes of linked nodes."""
     source, target, weight = (
         torch.as_tensor(part, device=codes.device) for part in (*links.coords, links.data)
     )

@@ -28,8 +28,8 @@ class Training:
         self._loss = loss
         self._run = run
         adjacency = rowwise.cap_outliers(graph.adjacency, _OUTLIER_FACTOR)
-        unit = adjacency.data.mean(dtype=np.float64)
-        self._adjacency = (adjacency / unit).astype(np.float32)
+        mean_weight = adjacency.data.mean(dtype=np.float64)
+        self._adjacency = (adjacency / mean_weight).astype(np.float32)
         self._network = Autoencoder(graph.n_nodes, widths, run.rng).to(device_named(run.device))
         self._optimiser = torch.optim.Adam(self._network.parameters(), rate, fused=True)
 
@@ -47,7 +47,7 @@ class Training:
         for epoch in range(1, most + 1):
             loss = self._epoch()
             embedding = self._embedding()
-            ndcg = validation(embedding, 500)
+            ndcg = validation(embedding, sample=500)
             self._run.progress("sdne", epoch, most, loss=loss, ndcg=ndcg)
             if ndcg > best_ndcg:
                 best = embedding
@@ -71,10 +71,8 @@ class Training:
     @torch.no_grad()
     def _embedding(self) -> Embedding:
         network = self._network
-        learned = (
-            *network(as_tensor(self._adjacency, network.keys.device)),
-            network.keys,
-            network.key_bias,
-        )
-        codes, queries, keys, bias = map(as_array, learned)
+        rows = as_tensor(self._adjacency, network.keys.device)
+        codes, queries = map(as_array, network(rows))
+        keys = as_array(network.keys)
+        bias = as_array(network.key_bias)
         return Embedding.of_nodes(self._graph, codes, keys, queries=queries, bias=bias)

@@ -34,10 +34,11 @@ class Struc2Vec(WalkMethod):
         from nearkin_plugins.kernels import walks
 
         adjacency = rowwise.both_ways(graph.adjacency) if graph.directed else graph.adjacency
-        around = rings.around(adjacency, self.layers, run)
+        node_rings = rings.around(adjacency, self.layers, run)
         pairs = multilayer.pairs(adjacency, self._compared_each_side(graph.n_nodes), run.rng)
-        apart = distances.by_layer(around, pairs, self.compress, run)
-        return walks.multilayer(*multilayer.graph(pairs, apart, graph.n_nodes), self.stay)
+        pair_distances = distances.by_layer(node_rings, pairs, self.compress, run)
+        weights, up_probabilities = multilayer.graph(pairs, pair_distances, graph.n_nodes)
+        return walks.multilayer(weights, up_probabilities, self.stay)
 
     def cost(self, graph: Graph) -> Cost:
         nodes = graph.n_nodes

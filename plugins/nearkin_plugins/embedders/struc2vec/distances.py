@@ -35,17 +35,18 @@ def by_layer(rings: Rings, pairs: Rows, compress: bool, run: Run) -> Floats:
 def _compare(
     starts: Rows, degrees: Floats, counts: Floats, nodes: int, pairs: Rows, compress: bool
 ) -> Floats:
-    apart = np.full((len(pairs), (len(starts) - 1) // nodes), np.inf)
+    """(pairs, layers): the DTW distance of each pair's rings. The first three are CSR arrays."""
+    distances = np.full((len(pairs), (len(starts) - 1) // nodes), np.inf)
     for pair in range(len(pairs)):
-        for layer in range(apart.shape[1]):
+        for layer in range(distances.shape[1]):
             one = layer * nodes + pairs[pair, 0]
             other = layer * nodes + pairs[pair, 1]
             a = _ring(degrees, counts, starts[one], starts[one + 1], compress)
             b = _ring(degrees, counts, starts[other], starts[other + 1], compress)
             if len(a) == 0 or len(b) == 0:
                 break
-            apart[pair, layer] = warped_distance(a, b)
-    return apart
+            distances[pair, layer] = warped_distance(a, b)
+    return distances
 
 
 @kernel
@@ -82,7 +83,8 @@ def warped_distance(a: Floats, b: Floats) -> float:
         first = -1
         for j in range(start, len(b)):
             upper = above[j] if j <= end else np.inf
-            left = above[j] = _cost(a, i, b, j) + min(min(upper, corner), left)
+            left = _cost(a, i, b, j) + min(min(upper, corner), left)
+            above[j] = left
             corner = upper
             if left <= bound:
                 first = j if first < 0 else first
@@ -94,7 +96,9 @@ def warped_distance(a: Floats, b: Floats) -> float:
 
 @inlined
 def _greedy_distance(a: Floats, b: Floats) -> float:
-    i = j = 0
+    """The cost of the path that always takes the cheapest next cell: an upper bound of DTW."""
+    i = 0
+    j = 0
     total = _cost(a, 0, b, 0)
     while i + 1 < len(a) or j + 1 < len(b):
         down = _cost(a, i + 1, b, j) if i + 1 < len(a) else np.inf
@@ -109,4 +113,5 @@ def _greedy_distance(a: Floats, b: Floats) -> float:
 
 @inlined
 def _cost(a: Floats, i: int, b: Floats, j: int) -> float:
+    """The paper's cost of matching two runs: their degrees' ratio minus 1, times the longer."""
     return float((max(a[i, 0], b[j, 0]) / min(a[i, 0], b[j, 0]) - 1) * max(a[i, 1], b[j, 1]))

@@ -50,8 +50,8 @@ def around(adjacency: sparse.csr_array, layers: int, run: Run) -> Rings:
 
 @kernel
 def _search(
-    starts: Rows,
-    ends: Rows,
+    indptr: Rows,
+    indices: Rows,
     kinds: Rows,
     distinct: int,
     reachable: Rows,
@@ -61,15 +61,16 @@ def _search(
 ) -> Rows:
     """Search breadth first from each node in `range(first, last)`, and count degrees by ring.
 
-    `starts` and `ends` are the graph's CSR arrays, `kinds` is each node's index among the distinct
-    degrees, and `reachable` the size of its component. Returns rows of (layer, node, kind, count).
+    `kinds` is each node's index among the distinct degrees, and `reachable` the size of its
+    component. Returns rows of (layer, node, kind, count).
     """
     found = []
     seen_from = np.full(len(kinds), -1, np.int32)
     queue = np.empty(len(kinds) + 1, np.int32)
     tally = np.zeros(distinct, np.int64)
     for node in range(first, last):
-        seen_from[node] = queue[0] = node
+        seen_from[node] = node
+        queue[0] = node
         head = 0
         tail = 1
         for layer in range(layers):
@@ -79,8 +80,9 @@ def _search(
                 member = queue[place]
                 tally[kinds[member]] += 1
                 if layer + 1 < layers and tail < reachable[node]:
-                    for edge in range(starts[member], starts[member + 1]):
-                        other = queue[tail] = ends[edge]  # kept only if it is new
+                    for edge in range(indptr[member], indptr[member + 1]):
+                        other = indices[edge]
+                        queue[tail] = other  # kept only if it is new, which needs no branch
                         tail += seen_from[other] != node
                         seen_from[other] = node
             for kind in range(distinct):
