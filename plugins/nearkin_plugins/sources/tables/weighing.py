@@ -46,7 +46,7 @@ def weighed(
     Rows that are not likes, or that have no usable weight, are skipped in `row_filter`.
     """
     weighting = _weighting(options)
-    effects = np.zeros(len(log), np.int8)
+    effects: Rows = np.zeros(len(log), np.int8)
     type_weights = None
     if log.type is not None:
         encoded = pc.dictionary_encode(log.type.fill_null(""))
