@@ -1,5 +1,7 @@
 """The command `nearkin recommend`: prints a few users' lists, or exports those of all users."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,8 +14,10 @@ from nearkin.plugin.registry import Registry
 from nearkin.query.shelf import Shelf
 
 if TYPE_CHECKING:
+    from nearkin.export.database import ListTable
     from nearkin.pipeline.recommender import Recommender
     from nearkin.query.request import Cap, Recommendations, Request
+    from nearkin.ranks import Ranks
 
 
 History = Annotated[
@@ -96,13 +100,10 @@ def recommend(
     config: Config = None,
 ) -> None:
     """Show the best items for some users, or write everyone's to a file or a database."""
-    from dataclasses import replace
 
     from nearkin.distributed.cluster import joined
     from nearkin.distributed.live import load_live
     from nearkin.export.database import ListTable
-    from nearkin.export.lists import write_recommendations
-    from nearkin.plugin.run import quiet
     from nearkin.query.request import Request
     from nearkin.store.store import Store
 
@@ -136,19 +137,7 @@ def recommend(
         request = live.placements.applied(request, placement, k=k, at=_parse_time(at, placement))
         if file is not None:
             target = ListTable(file, table, version) if table else file
-            threads = threads or ranks.cores
-            with output.shown_progress() as shown:
-                progress = quiet if ranks.rank else shown
-                write_recommendations(
-                    target,
-                    recommender,
-                    users,
-                    request,
-                    progress,
-                    threads,
-                    ranks,
-                    max_per_item=max_per_item,
-                )
+            _export(target, recommender, users, request, threads, ranks, max_per_item)
             return
     for user in users:
         answer = recommender.recommend([replace(request, user=user)])[0]
@@ -166,6 +155,26 @@ def _check_output_flags(
         raise InputError("--max-per-item writes the lists of many users. Give it an --output.")
     if bool(table) != is_database(file or ""):
         raise InputError("A database takes both: its URL as --output, and a --table.")
+
+
+def _export(
+    target: "str | ListTable",
+    recommender: "Recommender",
+    users: Sequence[str],
+    request: "Request",
+    threads: int | None,
+    ranks: "Ranks",
+    max_per_item: int | None,
+) -> None:
+    from nearkin.export.lists import write_recommendations
+    from nearkin.plugin.run import quiet
+
+    threads = threads or ranks.cores
+    with output.shown_progress() as shown:
+        progress = quiet if ranks.rank else shown
+        write_recommendations(
+            target, recommender, users, request, progress, threads, ranks, max_per_item=max_per_item
+        )
 
 
 def _parse_time(text: str | None, placement: str) -> float | None:

@@ -81,45 +81,49 @@ def have_twins(logged: Interactions, data: Interactions, warn: Callable[[str], o
     """Which logged events the training data also has. Every rank must call it."""
     user = logged.users.rows(data.users)[data.user]
     item = logged.items.rows(data.items)[data.item]
-    may_have_twin = (user >= 0) & (item >= 0)  # the only rows that can have a twin
-    # Each column below holds the logged events, followed by the `may_have_twin` rows.
+    may_have_twin = (user >= 0) & (item >= 0)
+    n_logged = len(logged)
+
+    # Each column below holds the logged events, followed by the rows that may have a twin.
+    users = np.append(logged.user, user[may_have_twin])
+    items = np.append(logged.item, item[may_have_twin])
     effects = np.append(logged.effects, data.effects[may_have_twin]).clip(max=Effect.RETURN)
-    facts = [
-        np.append(logged.user, user[may_have_twin]),
-        np.append(logged.item, item[may_have_twin]),
-        effects,
-    ]
-    types: Rows = np.zeros(len(effects), np.int32)
-    if data.type is not None:
-        types = _codes(in_lower_case(_joined(logged.type, data.type.filter(may_have_twin)))) + 1
-        types[effects >= Effect.DISLIKE] = 0  # an undo matches an undo, whatever its type is called
+    types = _type_codes(logged, data, may_have_twin, effects)
     times = np.zeros(len(effects))
     if data.time is not None and logged.time is not None:
         times = np.append(logged.time, data.time[may_have_twin])
     unpaired = np.ones(len(effects), bool)
 
     def pairing_by(*columns: Rows) -> _Pairing:
-        groups = _groups([*facts, *columns])
-        # The sides are views, so every pairing updates the one array `unpaired`.
-        split = len(logged)
+        """The sides are views, so every pairing updates the one array `unpaired`."""
+        groups = _groups([users, items, effects, *columns])
         return _Pairing(
-            logged=_Side(groups[:split], times[:split], unpaired[:split]),
-            data=_Side(groups[split:], times[split:], unpaired[split:]),
+            logged=_Side(groups[:n_logged], times[:n_logged], unpaired[:n_logged]),
+            data=_Side(groups[n_logged:], times[n_logged:], unpaired[n_logged:]),
         )
 
     if data.id is not None:
         ids = _codes(_joined(logged.id, data.id.filter(may_have_twin)))
-        has_id = ids[len(logged) :] >= 0
+        has_id = ids[n_logged:] >= 0
         pairing_by(ids, types).pair(-np.inf, np.inf, has_id)
         # An event that was recorded without a type is the row with its id, of whatever type.
-        is_typed = np.append(types[: len(logged)] > 0, np.zeros(len(has_id), bool))
+        is_typed = np.append(types[:n_logged] > 0, np.zeros(len(has_id), bool))
         pairing_by(ids, is_typed.astype(np.int32)).pair(-np.inf, np.inf, has_id)
     pairing = pairing_by(types)
     if data.time is None:
         pairing.pair(-np.inf, np.inf)
     else:
         _pair_by_time(pairing, data, warn)
-    return ~unpaired[: len(logged)]
+    return ~unpaired[:n_logged]
+
+
+def _type_codes(logged: Interactions, data: Interactions, rows: Mask, effects: Rows) -> Rows:
+    """A code for the type of each logged event and then of these rows of the data. 0 is no type."""
+    if data.type is None:
+        return np.zeros(len(effects), np.int32)
+    types = _codes(in_lower_case(_joined(logged.type, data.type.filter(rows)))) + 1
+    types[effects >= Effect.DISLIKE] = 0  # an undo matches an undo, whatever its type is called
+    return types
 
 
 def _pair_by_time(pairing: _Pairing, data: Interactions, warn: Callable[[str], object]) -> None:

@@ -146,7 +146,7 @@ def _rows(graph: Graph, pairs: Interactions) -> tuple[Rows, Rows]:
 def _new_pairs(graph: Graph, source: Rows, target: Rows) -> Rows:
     """The distinct pairs of known nodes that the graph lacks, as `source × nodes + target`."""
     if not graph.directed:
-        source, target = np.minimum(source, target), np.maximum(source, target)
+        source, target = np.sort([source, target], axis=0)
     usable = (source >= 0) & (target >= 0) & (source != target)
     tails, heads = graph.matrix.nonzero()
     pairs = source[usable].astype(np.int64) * graph.n_nodes + target[usable]

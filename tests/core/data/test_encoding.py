@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from nearkin import Graph, Interactions, Vocabulary
-from nearkin.data.graph import _sorted
+from nearkin.data.pair_sums import _sorted
 
 
 @pytest.mark.parametrize(
