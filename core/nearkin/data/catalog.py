@@ -199,7 +199,7 @@ class Catalog:
             for place, attributes in enumerate(records, start):
                 yield attributes | json.loads(changes[place]) if changes else attributes
 
-    def lacks(self) -> str | None:
+    def text_warning(self) -> str | None:
         """A warning, if nothing here tells which items are alike."""
         texts = [name for name in self.attributes.column_names if name not in self.quantities]
         rows = np.arange(0, len(self.items), len(self.items) // _SAMPLE + 1)
@@ -214,7 +214,7 @@ class Catalog:
             "be placed badly until they have events. Add titles or categories."
         )
 
-    def unread(self) -> Iterator[str]:
+    def parse_warnings(self) -> Iterator[str]:
         """A warning for each mostly numeric attribute in which some texts could not be parsed."""
         for name, numbers in self.quantities.items():
             texts = self.attributes[name].filter(np.isnan(numbers)).drop_null()

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Mask
 from nearkin.data.effects import Effect
 from nearkin.data.interactions import Interactions
-from nearkin.data.sorting import earlier_alike
+from nearkin.data.sorting import rank_in_group
 from nearkin.data.splits import lots
 from nearkin.data.timeline import sample_of
 from nearkin.data.vocabulary import Vocabulary
@@ -59,7 +59,7 @@ class HeavyUsers:
         moments = [column[heavy_events] for column in reversed(log.moments)]
         latest_first = heavy_events[np.lexsort([*tie_breakers, *moments])][::-1]
         is_surplus = np.zeros(len(log), bool)
-        is_surplus[latest_first] = earlier_alike(log.user[latest_first]) >= self.limit
+        is_surplus[latest_first] = rank_in_group(log.user[latest_first]) >= self.limit
         marks = log.marks
         if is_surplus.any():
             effects = np.full(is_surplus.sum(), Effect.SEEN, np.int8)

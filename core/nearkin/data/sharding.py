@@ -18,7 +18,7 @@ from nearkin.ranks import ALONE, Ranks
 _BLOCK = 1 << 16  # ids
 
 
-def dealt(
+def shard_by_user(
     log: Interactions | None, ranks: Ranks, baskets: pa.Array | None = None
 ) -> Interactions | None:
     """Exchange events between ranks, and return those of this rank's users.
@@ -46,18 +46,18 @@ def dealt(
     return replace(share, basket=distinct.natural_places()[rows])
 
 
-def redealt(share: Interactions, leaving: Mask) -> Interactions:
+def reshard(share: Interactions, leaving: Mask) -> Interactions:
     """Reshard the `leaving` events, whose user has changed, and add those that arrive here."""
     ranks = share.ranks
     staying = share.select(~leaving)
     if share.basket is None:
-        arrived = dealt(share.select(leaving), ranks)
+        arrived = shard_by_user(share.select(leaving), ranks)
         assert arrived is not None
         return staying.plus(arrived)
     # Each rank numbers its own baskets, so the arriving ones get numbers after this rank's last.
     numbers = share.basket[leaving].tolist()
     names = [f"{number}-{ranks.rank}" if number >= 0 else "" for number in numbers]
-    arrived = dealt(share.select(leaving), ranks, pa.array(names, pa.large_string()))
+    arrived = shard_by_user(share.select(leaving), ranks, pa.array(names, pa.large_string()))
     assert arrived is not None
     assert arrived.basket is not None
     first_free = share.basket.max(initial=-1) + 1

@@ -56,7 +56,7 @@ def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
     return entries, starts
 
 
-def earlier_alike(groups: Rows) -> Rows:
+def rank_in_group(groups: Rows) -> Rows:
     """For each entry, the number of earlier entries in the same group."""
     order = np.argsort(groups, kind="stable")
     counts = np.empty(len(groups), np.int64)

@@ -10,7 +10,7 @@ from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
 
 
-def settled(log: Interactions) -> Interactions:
+def apply_undos(log: Interactions) -> Interactions:
     """The log without cancelled or disliked likes, and with only the marks that still stand."""
     marks = log.marks
     if marks is None or (marks.effects <= Effect.SEEN).all():

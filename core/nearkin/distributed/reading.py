@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
-from nearkin.data.sharding import dealt, require_on_each
+from nearkin.data.sharding import require_on_each, shard_by_user
 from nearkin.errors import InputError
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
@@ -77,8 +77,8 @@ def _own_users(part: Reading | None, ranks: Ranks) -> Interactions:
         if part.baskets is not None:
             places = part.baskets.natural_places()
             names = part.baskets.ids.take(np.argsort(places)[log.basket - places.min()])
-    share = dealt(log, ranks, names)
-    guests = dealt(guests, ranks)
+    share = shard_by_user(log, ranks, names)
+    guests = shard_by_user(guests, ranks)
     assert share is not None
     share = share.marks_apart()
     require_on_each(len(share), ranks)

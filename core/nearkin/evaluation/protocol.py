@@ -8,7 +8,7 @@ from scipy import sparse
 from nearkin.data import splits
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
-from nearkin.data.undoing import settled
+from nearkin.data.undoing import apply_undos
 from nearkin.errors import InputError, suggest
 from nearkin.evaluation.replay import Replay
 from nearkin.plugin.validation import Validation
@@ -30,7 +30,7 @@ def split_log(log: Interactions, name: str | None, share: float, seed: int) -> S
         raise InputError(f"There is no split {name}. {suggest(name, SPLITS)}")
     if not 0 < share < 1:
         raise InputError(f"The test share must lie between 0 and 1; got {share}.")
-    log = settled(log)
+    log = apply_undos(log)
     if name == "random":
         # Training validates with seed 0. The same seed here would leave it nothing to hold out.
         held = splits.by_hash(log, share, seed + 1)

@@ -14,7 +14,7 @@ from nearkin.data.effects import Effect
 from nearkin.data.event_types import for_each_type, in_lower_case
 from nearkin.data.interactions import Interactions
 from nearkin.data.merges import Merges
-from nearkin.data.sharding import dealt, redealt
+from nearkin.data.sharding import reshard, shard_by_user
 from nearkin.data.updates import Updates
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.weighting import Weighting
@@ -46,7 +46,7 @@ def merged(
     if ranks.agreed(bool(updates.events)):
         data = data.aligned()
         usable = None if ranks.rank else _usable_events(updates, data, catalog, warn)
-        logged = dealt(usable, ranks)
+        logged = shard_by_user(usable, ranks)
         assert logged is not None
         data = _appended(data, logged.select(~have_twins(logged, data, warn)))
     data = data.marks_apart()
@@ -96,7 +96,7 @@ def _with_owners(data: Interactions, merges: Merges) -> Interactions:
     if data.ranks.size == 1:
         return renamed
     have_moved = renamed.users.rows(data.users)[data.user] != renamed.user
-    return redealt(renamed, have_moved)
+    return reshard(renamed, have_moved)
 
 
 def _renamed(log: Interactions, merges: Merges) -> Interactions:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Floats, Mask, Rows
-from nearkin.data.sorting import earlier_alike
+from nearkin.data.sorting import rank_in_group
 from nearkin.errors import InputError
 from nearkin.export.pages import NO_ITEM, Pages
 from nearkin.export.wish_spool import WishSpool
@@ -141,7 +141,7 @@ class Rationing:
         )
         wishes = are_open.nonzero()[0]
         wishes = wishes[np.argsort(-scores[wishes], kind="stable")]
-        place_in_queue = earlier_alike(items[wishes])
+        place_in_queue = rank_in_group(items[wishes])
         wishes = wishes[place_in_queue < self._supply[items[wishes]]]
         winners = users[wishes]
         self._items[winners, self._lengths[winners]] = items[wishes]

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.data.sorting import earlier_alike, starts_of
+from nearkin.data.sorting import rank_in_group, starts_of
 from nearkin.scoring.cold_start import KeysFromText, KeysFromUsers
 from nearkin.trained.model import TrainedModel
 
@@ -47,7 +47,7 @@ class ColdStart:
         """
         grown = self._including(items)
         places = grown.placed.items.searchsorted(items)
-        are_early = grown.users[places] + earlier_alike(places) < _FIRST_USERS
+        are_early = grown.users[places] + rank_in_group(places) < _FIRST_USERS
         users = grown.users + np.bincount(places, minlength=len(grown.users))
         sums = grown.sums
         if are_early.any():

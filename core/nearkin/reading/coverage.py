@@ -85,7 +85,7 @@ def user_table_warnings(log: Interactions) -> list[str]:
     table = log.user_table
     if table is None or not len(table.items):
         return []
-    return [*filter(None, [_lacking_users(log, table)]), *table.warnings, *table.unread()]
+    return [*filter(None, [_lacking_users(log, table)]), *table.warnings, *table.parse_warnings()]
 
 
 def _lacking_users(log: Interactions, table: Catalog) -> str | None:

@@ -79,7 +79,11 @@ def summarise_items(catalog: Catalog, log: Interactions) -> ItemsSummary:
         unsold=len(catalog.items) - int(covered.sum()),
         columns=dict(catalog.columns),
         attributes=attributes,
-        warnings=[*filter(None, [coverage, catalog.lacks()]), *catalog.warnings, *catalog.unread()],
+        warnings=[
+            *filter(None, [coverage, catalog.text_warning()]),
+            *catalog.warnings,
+            *catalog.parse_warnings(),
+        ],
     )
 
 

@@ -10,7 +10,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.sharding import gathered, require_on_each, share_of
-from nearkin.data.undoing import settled
+from nearkin.data.undoing import apply_undos
 from nearkin.data.weighting import Weighting
 from nearkin.distributed.cluster import Cluster
 from nearkin.errors import InputError
@@ -91,7 +91,7 @@ class Recipe(RecipeSettings):
         """Apply undos and transforms. Ranks gather the whole log only if a plugin needs that."""
         if self.embedder(registry).spread is Spread.COPIES:
             log = gathered(log)
-        log = settled(log)
+        log = apply_undos(log)
         marks = log.marks
         user_table = log.user_table
         ranks = log.ranks

@@ -104,11 +104,11 @@ def train_model(
         index_recall=model.index.recall,
         figures={name: float(value) for name, value in figures.items()},
         warnings=(
-            *filter(None, [strays, heavy_users.warning, catalog.lacks(), unlisted]),
+            *filter(None, [strays, heavy_users.warning, catalog.text_warning(), unlisted]),
             *built.embedder.fit_warnings,
             *validated.warnings,
             *catalog.warnings,
-            *catalog.unread(),
+            *catalog.parse_warnings(),
             *about_users,
             *_warnings(quality, model, recipe),
             *learned.warnings,

@@ -9,7 +9,7 @@ import pytest
 
 from logs import log_of, rows_of
 from nearkin import Catalog, InputError, Vocabulary, Weighting
-from nearkin.data.sharding import dealt
+from nearkin.data.sharding import shard_by_user
 from nearkin.data.updates import NOTHING, Event, ItemChange
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
@@ -108,7 +108,7 @@ def test_several_ranks_pair_as_one_does(precision):
     updates = logged(*events)
 
     def own_events(ranks):
-        share = dealt(None if ranks.rank else data, ranks)
+        share = shard_by_user(None if ranks.rank else data, ranks)
         return len(merged(share, NOTHING if ranks.rank else updates))
 
     assert sum(on_ranks(3, own_events)) == len(merged(data, updates))
