@@ -218,6 +218,9 @@ class EventLog:
                 return Updates(head.entry, head)
             after = mark.place_in(head.log)
             events = tuple(read_blocks(connection, self.model, after, head.entry, ids=ids))
+            only_events = Updates(after, head, events)
+            if only_events.event_count == head.entry - after and not every_item:
+                return only_events  # they fill every entry, so the other tables have nothing new
             # With no upper bound: a change that commits meanwhile renumbers its item's only row.
             wanted = self._between(0 if every_item else after, statements.LAST_ENTRY)
             items = _read_upserts(connection, statements.ITEM_UPSERTS, wanted)

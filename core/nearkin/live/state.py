@@ -89,9 +89,15 @@ class ServingState:
         entry = self.updates.until.entry
         fresh = updates.since(entry)
         needs_recount = self.needs_recount or self._has_counted_users_changed_by(fresh)
-        state = replace(self, updates=updates, needs_recount=needs_recount)
-        state = replace(state, user_attributes=self.user_attributes.updated(self.updates, updates))
-        state = state._with_changes(updates.items.filter(pc.greater(updates.items["entry"], entry)))
+        state = replace(
+            self,
+            updates=updates,
+            needs_recount=needs_recount,
+            user_attributes=self.user_attributes.updated(self.updates, updates),
+        )
+        if updates.items is not self.updates.items:
+            upserts = updates.items.filter(pc.greater(updates.items["entry"], entry))
+            state = state._with_changes(upserts)
         for block in fresh.events:
             state = state._with_block(block)
         if fresh.event_count >= BLOCK:

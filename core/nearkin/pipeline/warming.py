@@ -43,8 +43,16 @@ def warm(recommender: Recommender) -> None:
             with suppress(InputError):  # the model's data cannot give this shelf
                 one.recommend([Request(user, history=[item], shelf=shelf)])
         one.recommend([Request(user, query=f"{item[:20]} {_MISSPELT}")])
+    _compare_texts(recommender.state)
     _search_users(recommender)
     _rerank_values(candidates)
+
+
+def _compare_texts(state: ServingState) -> None:
+    """Build the inverted index of the texts, which an item without text would not ask for."""
+    texts = state.items.texts
+    if texts is not None:
+        texts.similarities(np.zeros(texts.width, np.float32), len(state.items))
 
 
 def _rerank_values(candidates: CandidateList) -> None:

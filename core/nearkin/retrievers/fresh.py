@@ -5,7 +5,10 @@ Their rows follow the trained items', from `space.trained_size` on.
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from nearkin.arrays import Floats, Rows
+from nearkin.kernels.selection import leading_items
 from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
@@ -30,7 +33,7 @@ class FreshRetriever(Retriever):
         terms = _terms_of_history(query)
         items = None if terms is None else shortlist(query, terms, count)
         if items is None or terms is None:
-            return best_new_items(query, count, terms)
+            return _by_estimates(query, count, terms)
         scores = space.match.against_some_new(query.embedding.vector[0], terms, items)
         return Scored(items, scores).best(count, space.ties)
 
@@ -48,24 +51,26 @@ class FreshRetriever(Retriever):
         return first + query.eligible[first:].nonzero()[0]
 
 
-def best_new_items(query: Query, count: int, terms: Floats | None = None) -> Scored:
-    """The best of all eligible new items, by their vector's match with the user's.
-
-    A matrix product first narrows them down, if there are many. With `terms`, the text of the
-    user's history, that step also counts the terms that each item shares with it.
-    """
+def best_new_items(query: Query, count: int) -> Scored:
+    """The best of all eligible new items, with the scores that a list gives them."""
     space = query.space
     if space.size == space.trained_size:
         return NO_ITEMS
-    places = query.eligible[space.trained_size :].nonzero()[0]
-    items: Rows = places + space.trained_size
+    items = space.trained_size + query.eligible[space.trained_size :].nonzero()[0]
     if len(items) > count + _SPARE:
-        estimates = space.match.against_new(query.embedding.vector[0], terms)
-        leading = Scored(items, estimates[places]).best(count + _SPARE, space.ties)
-        if terms is not None:
-            return leading[:count]
-        items = leading.items
+        items = _by_estimates(query, count + _SPARE).items
     return Scored(items, query.embedding.matches_of(items)).best(count, space.ties)
+
+
+def _by_estimates(query: Query, count: int, terms: Floats | None = None) -> Scored:
+    """The best of all eligible new items, by one matrix product with the user's vector.
+
+    With `terms`, the text of the user's history, the terms that an item shares with it count too.
+    """
+    space = query.space
+    estimates = np.asarray(space.match.against_new(query.embedding.vector[0], terms), np.float32)
+    places = leading_items(estimates, query.eligible[space.trained_size :], count, -np.inf)
+    return Scored(space.trained_size + places, estimates[places]).best(count, space.ties)
 
 
 def _terms_of_history(query: Query) -> Floats | None:
