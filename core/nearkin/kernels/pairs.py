@@ -1,4 +1,4 @@
-"""A compiled kernel that looks an item up in users' sorted item lists."""
+"""A compiled look-up of (user, item) pairs, by which an audience skips users who have its item."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from nearkin.kernels.compiling import kernel
 
 @kernel
 def have_item(starts: Rows, items: Rows, users: Rows, item: int) -> Mask:
-    """Which of these users have the item. Each user's items are sorted; user -1 has none."""
+    """Which of these users have the item. User -1 has none.
+
+    `starts` and `items` are a CSR matrix of users by items, with each user's items sorted.
+    """
     found = np.zeros(len(users), np.bool_)
     for position, user in enumerate(users):
         if user < 0:

@@ -8,7 +8,7 @@ from nearkin.kernels.compiling import Out, inlined, kernel
 
 @kernel
 def count_ahead(scores: Floats, rows: Rows, columns: Rows) -> Rows:
-    """The rank from 0 of each cell `(rows[i], columns[i])` in its row. Ties count against it."""
+    """For each cell `(rows[i], columns[i])`, how many others in its row score at least as high."""
     counts = np.empty(len(rows), np.int64)
     for cell in range(len(rows)):
         row = scores[rows[cell]]
@@ -21,7 +21,7 @@ def count_ahead(scores: Floats, rows: Rows, columns: Rows) -> Rows:
 
 
 @inlined
-def _sink(scores: Out[Floats], columns: Out[Rows], score: float, column: int) -> None:
+def _replace_lowest(scores: Out[Floats], columns: Out[Rows], score: float, column: int) -> None:
     """Replace the root of a min-heap of scores, and sift it down. `columns` moves with it."""
     parent = 0
     while 2 * parent + 1 < len(scores):
@@ -44,18 +44,24 @@ def best_columns(scores: Floats, count: int) -> Rows:
     heap = np.empty(count, scores.dtype)
     for row in range(len(scores)):
         heap[:] = -np.inf
-        for column in range(count):
-            best[row, column] = -1
+        for place in range(count):
+            best[row, place] = -1
         lowest = heap[0]
         for column in range(scores.shape[1]):
             if scores[row, column] > lowest:
-                _sink(heap, best[row], scores[row, column], column)
+                _replace_lowest(heap, best[row], scores[row, column], column)
                 lowest = heap[0]
-        spare = 0  # where too few scores are above minus infinity, the others fill the row
-        for place in range(count):
-            if best[row, place] < 0:
-                while scores[row, spare] > -np.inf:
-                    spare += 1
-                best[row, place] = spare
-                spare += 1
+        _fill_with_excluded(best[row], scores[row])
     return best
+
+
+@inlined
+def _fill_with_excluded(best: Out[Rows], scores: Floats) -> None:
+    """Where too few scores were above minus infinity, fill the places left at -1 with the rest."""
+    column = 0
+    for place in range(len(best)):
+        if best[place] < 0:
+            while scores[column] > -np.inf:
+                column += 1
+            best[place] = column
+            column += 1

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
-from nearkin.kernels.compiling import Out, kernel
+from nearkin.arrays import Floats, Mask, Rows
+from nearkin.kernels.compiling import Out, inlined, kernel
 
 POOL = 50  # the diversity rule picks among this many of the best remaining items
 PICKS = 10  # picks between two refills of the pool
@@ -36,34 +36,46 @@ def diverse_picks(
     """
     picks = np.empty(min(count, len(scores)), np.int64)
     are_left = np.ones(len(scores), np.bool_)
-    end = 0
+    pool_end = 0
     lowest = 0.0
     spread = 1.0
     for turn in range(len(picks)):
         if turn % PICKS == 0:
-            end = min(turn + POOL, len(scores))
-            lowest = np.inf
-            highest = -np.inf
-            for place in range(end):
-                if are_left[place]:
-                    lowest = min(lowest, scores[place])
-                    highest = max(highest, scores[place])
-            spread = max(highest - lowest, 1e-30)
+            pool_end = min(turn + POOL, len(scores))
+            lowest, spread = _score_range(scores, are_left, pool_end)
 
         pick = -1
         best = 0.0
-        for place in range(end):
+        for place in range(pool_end):
             relevance = (scores[place] - lowest) / spread
-            mix = (1 - diversity) * relevance - diversity * nearest[place]
-            if are_left[place] and (pick < 0 or mix > best):
+            marginal = (1 - diversity) * relevance - diversity * nearest[place]
+            if are_left[place] and (pick < 0 or marginal > best):
                 pick = place
-                best = mix
+                best = marginal
         picks[turn] = pick
         are_left[pick] = False
-
-        for place in range(len(scores)):
-            cosine = np.float32(0)
-            for column in range(directions.shape[1] if are_left[place] else 0):
-                cosine += directions[place, column] * directions[pick, column]
-            nearest[place] = max(nearest[place], cosine)
+        _update_nearest(directions, pick, are_left, nearest)
     return picks
+
+
+@inlined
+def _score_range(scores: Floats, are_left: Mask, end: int) -> tuple[float, float]:
+    """The lowest score that is left before `end`, and its distance to the highest."""
+    lowest = np.inf
+    highest = -np.inf
+    for place in range(end):
+        if are_left[place]:
+            lowest = min(lowest, scores[place])
+            highest = max(highest, scores[place])
+    return lowest, max(highest - lowest, 1e-30)
+
+
+@inlined
+def _update_nearest(directions: Floats, pick: int, are_left: Mask, nearest: Out[Floats]) -> None:
+    """Raise each remaining item's `nearest` to its cosine with the new pick, if that is higher."""
+    for place in range(len(nearest)):
+        cosine = np.float32(0)
+        if are_left[place]:
+            for column in range(directions.shape[1]):
+                cosine += directions[place, column] * directions[pick, column]
+        nearest[place] = max(nearest[place], cosine)

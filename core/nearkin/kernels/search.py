@@ -1,4 +1,4 @@
-"""Compiled loops for top-k search in an inverted index.
+"""Compiled loops for text search: looking up terms, and finding the top k in an inverted index.
 
 `terms` is sorted. The postings ("entries") of `terms[i]` lie from `starts[i]` to `starts[i + 1]` in
 `items` and `weights`, sorted by item.
@@ -12,7 +12,7 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.kernels.compiling import Out, inlined, kernel
 
 _WINDOW = 4096  # items whose sums are held at once; they stay in the processor's nearest cache
-_STEPS_A_SEARCH = 16  # entries that can be read in the time of one binary search
+_ENTRIES_PER_SEARCH = 16  # entries that can be read in the time of one binary search
 
 # The bit of the clauses that match an item's whole name. The other bits are the caller's.
 NAME_BIT = 1 << 62
@@ -94,6 +94,11 @@ def best_matches(
     A clause is a column of `ranges`, with a bit and a factor. It gives an item its posting's weight
     times the factor. Adjacent clauses with the same bit are alternatives, of which the best counts.
     Only the first `leading` clauses find items; the others only add to those items' scores.
+
+    `priors` multiply the first items' sums. An item with all the `word_bits` rises a tier, and one
+    with none of the `rare_bits` comes last. Of equal scores, the lower of the `ties` wins.
+
+    The items are scored a window at a time, and each clause has a cursor into its postings.
     """
     cursors = ranges[0].copy()
     ends = ranges[1]
@@ -101,16 +106,19 @@ def best_matches(
     best_items = np.empty(count, np.int64)
     best_scores = np.empty(count, np.float32)
     held = 0
-    bar = np.float32(-1)
+    threshold = np.float32(-1)  # the score that an item needs to be among the best
 
+    # A slot is an item's place in the window.
     sums = np.zeros(_WINDOW, np.float32)
     latest = np.zeros(_WINDOW, np.float32)  # what the latest bit has added to the sum
-    matched = np.zeros(_WINDOW, np.int64)
+    matched = np.zeros(_WINDOW, np.int64)  # the bits of the clauses that have the item
     slots = np.zeros(_WINDOW + 1, np.uint32)  # the window's slots that have a match
     while count:
         first = _next_item(items, cursors, ends, leading)
         if first < 0:
             break
+
+        # Sum each clause's postings within the window that starts at the item `first`.
         used = 0
         for clause in range(len(bits)):
             start = _first_at_least(items, cursors[clause], ends[clause], first)
@@ -118,19 +126,21 @@ def best_matches(
             cursors[clause] = end
             entries = items[start:end], weights[start:end], bits[clause], factors[clause]
             if clause < leading:
-                used = _bring(*entries, first, sums, latest, matched, slots, used)
+                used = _add_leading(*entries, first, sums, latest, matched, slots, used)
             else:
-                _follow(*entries, first, sums, latest, matched, slots[:used])
+                _add_following(*entries, first, sums, latest, matched, slots[:used])
 
+        # Keep the window's best items, and clear its slots for the next window.
         for slot in slots[:used]:
             item = np.uint64(first + slot)
             relevance = sums[slot] * priors[item] if item < len(priors) else sums[slot]
             score = _in_tier(relevance, matched[slot], word_bits, rare_bits)
             sums[slot] = 0
             matched[slot] = 0
-            if score >= bar and eligible[item] and present[item]:
+            if score >= threshold and eligible[item] and present[item]:
                 held = _offer(best_items, best_scores, held, first + slot, score, ties)
-                bar = best_scores[0] if held == count else bar
+                if held == count:
+                    threshold = best_scores[0]
     return best_items[:held], best_scores[:held]
 
 
@@ -147,7 +157,7 @@ def best_sums(
     clauses = len(factors)
     bits = 1 << np.arange(clauses)
     every_bit = (1 << clauses) - 1
-    no_item_has = 1 << clauses
+    no_item_has = 1 << clauses  # as `word_bits`, so that no item rises a tier
     no_priors = np.empty(0, np.float32)
     found, _ = best_matches(
         items,
@@ -168,7 +178,7 @@ def best_sums(
 
 
 @inlined
-def _bring(
+def _add_leading(
     items: Rows,
     weights: Rows | Floats,
     bit: int,
@@ -183,14 +193,15 @@ def _bring(
     """Add a leading clause's postings to the window. Returns the new number of slots in use."""
     for entry in range(len(items)):
         slot = np.uint32(items[entry] - first)
+        # Without a branch: always write the slot, and keep it only at the item's first match.
         slots[np.uint32(used)] = slot
         used += matched[slot] == 0
-        _add(sums, latest, matched, slot, bit, factor * weights[entry])
+        _credit(sums, latest, matched, slot, bit, factor * weights[entry])
     return used
 
 
 @inlined
-def _follow(
+def _add_following(
     items: Rows,
     weights: Rows | Floats,
     bit: int,
@@ -201,21 +212,24 @@ def _follow(
     matched: Out[Rows],
     slots: Rows,
 ) -> None:
-    """Add a clause's postings only to the items that the window already has in `slots`."""
-    if len(items) < _STEPS_A_SEARCH * len(slots):
+    """Add a clause's postings only to the items that the window already has in `slots`.
+
+    It reads all the postings, or searches them for each of those items, whichever is less work.
+    """
+    if len(items) < _ENTRIES_PER_SEARCH * len(slots):
         for entry in range(len(items)):
             slot = np.uint32(items[entry] - first)
             if matched[slot]:
-                _add(sums, latest, matched, slot, bit, factor * weights[entry])
+                _credit(sums, latest, matched, slot, bit, factor * weights[entry])
         return
     for slot in slots:
         entry = _first_at_least(items, 0, len(items), first + slot)
         if entry < len(items) and items[entry] == first + slot:
-            _add(sums, latest, matched, slot, bit, factor * weights[entry])
+            _credit(sums, latest, matched, slot, bit, factor * weights[entry])
 
 
 @inlined
-def _add(
+def _credit(
     sums: Out[Floats], latest: Out[Floats], matched: Out[Rows], slot: Any, bit: int, gain: float
 ) -> None:
     """Credit a slot with `gain`. Of the clauses that share a bit, only the largest gain counts."""
@@ -243,8 +257,10 @@ def _next_item(items: Rows, cursors: Rows, ends: Rows, clauses: int) -> int:
     """The lowest item that any of the first `clauses` clauses has yet to read, or -1."""
     lowest = -1
     for clause in range(clauses):
-        if cursors[clause] < ends[clause] and not 0 <= lowest <= items[cursors[clause]]:
-            lowest = items[cursors[clause]]
+        if cursors[clause] < ends[clause]:
+            item = items[cursors[clause]]
+            if lowest < 0 or item < lowest:
+                lowest = item
     return lowest
 
 

@@ -1,4 +1,7 @@
-"""The numbers that describe each candidate of a caller's list. None needs a trained item."""
+"""Computes the reranker's features for each candidate of a caller's list.
+
+No feature needs the candidate to be a trained item, so an unknown one is ranked too.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,15 +13,16 @@ from nearkin.cached import cached
 from nearkin.data.reranking import Reranking
 from nearkin.kernels.reranking import (
     LIST_ROWS,
-    ROWS_A_TYPE,
-    ROWS_A_VALUE,
+    ROWS_PER_TYPE,
+    ROWS_PER_VALUE,
     TASTE,
+    VALUE_RANK,
     position_features,
     touch_features,
     value_features,
 )
 
-_RANK = 1  # which of a value's rows holds its rank within the list
+_ACTIVITY_ROWS = 2  # of the request's rows: the user's number of events, and their idle time
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,44 +39,24 @@ class ListFeatures:
     values: tuple[str, ...] = ()  # the names of the caller's values, such as price
     types: tuple[str, ...] = ()  # of events
     contexts: tuple[tuple[str, str], ...] = ()  # each a column and one of its values
-    crossed_values: int = 0  # so many of the first values are crossed with each context
+    crossed_values: int = 0  # how many of the first `values` are crossed with each context
 
     @cached
     def count(self) -> int:
-        return self._first_of_crosses + len(self.contexts) * self.crossed_values
+        return self._first_cross_row + len(self.contexts) * self.crossed_values
 
     def compute(self, reranking: Reranking) -> Floats:
         """(features, candidates)"""
-        length = len(reranking.candidates)
-        touches = reranking.touches
-        features = np.zeros((self.count, length), np.float32)
+        features = np.zeros((self.count, len(reranking.candidates)), np.float32)
         features[TASTE] = reranking.taste
-        idle = float(reranking.activity.idle_seconds)
-        touch_features(
-            touches.positions,
-            touches.steps_ago,
-            touches.seconds_ago,
-            touches.seconds_spent,
-            touches.are_spent,
-            np.array([self._type_codes.get(name, -1) for name in touches.types], np.int64),
-            idle,
-            features,
-        )
-        position_features(touches.positions, touches.steps_ago, touches.seconds_ago, idle, features)
-        row = self._first_of_values
-        for name in self.values:
-            values = reranking.candidates.values.get(name)
-            if values is None:
-                values = np.full(length, np.nan)
-            own = features[row : row + ROWS_A_VALUE]
-            value_features(values, values.argsort(), touches.positions, own)
-            row += ROWS_A_VALUE
-        features[row : self._first_of_crosses] = self._of_request(reranking)[:, None]
+        self._fill_touches_and_positions(reranking, features)
+        self._fill_values(reranking, features)
+        self._fill_request(reranking, features)
         self._fill_crosses(reranking, features)
         return features
 
     def count_missing(self, reranking: Reranking) -> int:
-        """How many of the values that it reads the candidates lack."""
+        """How many numbers the caller has left out, over all candidates and all of `values`."""
         candidates = reranking.candidates
         missing = 0
         for name in self.values:
@@ -80,28 +64,60 @@ class ListFeatures:
             missing += len(candidates) if values is None else int(np.isnan(values).sum())
         return missing
 
-    def _of_request(self, reranking: Reranking) -> Floats:
+    def _fill_touches_and_positions(self, reranking: Reranking, features: Floats) -> None:
+        touches = reranking.touches
+        idle = float(reranking.activity.idle_seconds)
+        type_codes = [self._type_codes.get(name, -1) for name in touches.types]
+        touch_features(
+            touches.positions,
+            touches.steps_ago,
+            touches.seconds_ago,
+            touches.seconds_spent,
+            touches.are_spent,
+            np.array(type_codes, np.int64),
+            idle,
+            features,
+        )
+        position_features(touches.positions, touches.steps_ago, touches.seconds_ago, idle, features)
+
+    def _fill_values(self, reranking: Reranking, features: Floats) -> None:
+        row = self._first_value_row
+        for name in self.values:
+            values = reranking.candidates.values.get(name)
+            if values is None:
+                values = np.full(len(reranking.candidates), np.nan)
+            own_rows = features[row : row + ROWS_PER_VALUE]
+            value_features(values, values.argsort(), reranking.touches.positions, own_rows)
+            row += ROWS_PER_VALUE
+
+    def _fill_request(self, reranking: Reranking, features: Floats) -> None:
+        """The rows that are the same for all candidates: the user's activity, and the context."""
         activity = reranking.activity
         numbers = [math.log1p(activity.events), math.log1p(activity.idle_seconds)]
         numbers += [activity.last_type == name for name in self.types]
         numbers += [reranking.context.get(name) == value for name, value in self.contexts]
-        return np.array(numbers, np.float32)
+        rows = slice(self._first_request_row, self._first_cross_row)
+        features[rows] = np.array(numbers, np.float32)[:, None]
 
     def _fill_crosses(self, reranking: Reranking, features: Floats) -> None:
-        ranks = features[self._first_of_values + _RANK :: ROWS_A_VALUE][: self.crossed_values]
+        rank_rows = features[self._first_value_row + VALUE_RANK :: ROWS_PER_VALUE]
+        ranks = rank_rows[: self.crossed_values]
         for number, (name, value) in enumerate(self.contexts):
             if reranking.context.get(name) == value:
-                first = self._first_of_crosses + number * self.crossed_values
+                first = self._first_cross_row + number * self.crossed_values
                 features[first : first + self.crossed_values] = ranks
 
-    @cached
-    def _first_of_crosses(self) -> int:
-        of_request = 2 + len(self.types) + len(self.contexts)
-        return self._first_of_values + ROWS_A_VALUE * len(self.values) + of_request
-
     @property
-    def _first_of_values(self) -> int:
-        return LIST_ROWS + ROWS_A_TYPE * len(self.types)
+    def _first_value_row(self) -> int:
+        return LIST_ROWS + ROWS_PER_TYPE * len(self.types)
+
+    @cached
+    def _first_request_row(self) -> int:
+        return self._first_value_row + ROWS_PER_VALUE * len(self.values)
+
+    @cached
+    def _first_cross_row(self) -> int:
+        return self._first_request_row + _ACTIVITY_ROWS + len(self.types) + len(self.contexts)
 
     @cached
     def _type_codes(self) -> dict[str, int]:

@@ -63,7 +63,7 @@ class PlainCounters:
         for back, (earlier, then) in enumerate(history[: activity.PAIRED]):
             self.pairs[1, earlier].append(tick)
             self.pairs[1, tick.item].append(tick._replace(item=earlier))
-            if back < activity._LEADING and time - then <= activity._VISIT:
+            if back < activity._PREDECESSORS and time - then <= activity._VISIT_GAP:
                 self.pairs[0, earlier].append(tick._replace(weight=tick.weight * 0.5**back))
 
 

@@ -15,7 +15,7 @@ from nearkin.data.reranking import ChosenList, Reranking
 from nearkin.data.sharding import share_of
 from nearkin.jobs.gate import Gate
 from nearkin.jobs.live_version import LiveVersion
-from nearkin.kernels.reranking import LIST_ROWS, ROWS_A_VALUE, find_touches
+from nearkin.kernels.reranking import LIST_ROWS, ROWS_PER_VALUE, find_touches
 from nearkin.plugin.registry import Registry
 from nearkin.reading.load import load
 from nearkin.reranking.features import ListFeatures
@@ -257,9 +257,9 @@ def test_a_missing_value_is_flagged_and_takes_no_part_in_the_others_features():
     features = ListFeatures(values=("price",))
     whole = features.compute(with_values(IDS[:3], price=np.array([30.0, 10, 10])))
     gapped = features.compute(with_values(IDS[:4], price=np.array([30, 10, 10, np.nan])))
-    rows = slice(LIST_ROWS, LIST_ROWS + ROWS_A_VALUE)
+    rows = slice(LIST_ROWS, LIST_ROWS + ROWS_PER_VALUE)
     np.testing.assert_allclose(gapped[rows, :3], whole[rows])
-    assert gapped[rows, 3].tolist() == [1] + [0] * (ROWS_A_VALUE - 1)
+    assert gapped[rows, 3].tolist() == [1] + [0] * (ROWS_PER_VALUE - 1)
     np.testing.assert_allclose(whole[LIST_ROWS + 1], [1 / 3, -1 / 6, -1 / 6], rtol=1e-6)
 
 
