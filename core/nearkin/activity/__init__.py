@@ -1,1 +1,1 @@
-"""What is happening now: fading counts of each item, and of the pairs that people make."""
+"""The live counters: decayed counts of each item's events, and of the items taken together."""

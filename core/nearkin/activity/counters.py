@@ -24,10 +24,10 @@ _EVENTS_AT_ONCE = 1 << 13
 
 
 class Counted(NamedTuple):
-    """What the counters made of some events."""
+    """Which events of a stream the counters took in, and what each user had taken before."""
 
-    mask: Mask  # False for a repeat, a late event, and one of a user who does far too much
-    earlier_items: Rows  # (events, any): the user's items just before, or -1
+    mask: Mask  # False for a repeat, a late event, and an event of a user who floods the log
+    earlier_items: Rows  # (events, PAIRED): the user's items just before, padded with -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,10 @@ class Counters(Part):
     """A snapshot: `after` gives the next one, and leaves this one as it is.
 
     It holds the items and users that were active most lately, up to a fixed number of each.
+    `kernels/activity.py` describes their records.
+
+    Methods take items as rows. A new item's row may differ between processes, so they also take
+    `item_keys`, which gives for each row a key that is the same in every process.
     """
 
     kind = "counters"
@@ -44,7 +48,7 @@ class Counters(Part):
 
     @classmethod
     def empty(cls, items: int, users: int, clock: float, pair_half_life: float = 20_000) -> Self:
-        """With room for a log of so many items and users, and for it to grow."""
+        """Counters at zero, with room for so many items and users and for some more."""
         totals = np.zeros(1, kernels.TOTALS)
         totals["clock"] = clock
         totals["witness_times"] = clock
@@ -57,18 +61,18 @@ class Counters(Part):
         )
 
     def after(self, events: EventStream, item_keys: Rows) -> tuple[Self, Counted]:
-        """The snapshot after these events, and which of them counted.
-
-        `item_keys` has each item's number, which is the same in every process.
-        """
+        """The snapshot after these events, and which of them counted."""
         items = self.items.draft()
         users = self.users.draft()
         totals = self.totals.copy()
         masks = []
         earlier_items = []
         for block in events.blocks(_EVENTS_AT_ONCE):
+            # The kernel cannot grow a table. An event may add a record to each, and may change the
+            # record of every item that its user is remembered to have.
             count = len(block)
-            items = items.with_room(1 + count + items.most_copies(count * kernels.REMEMBERED))
+            copied_items = items.most_copies(count * kernels.REMEMBERED)
+            items = items.with_room(1 + count + copied_items)
             users = users.with_room(1 + count)
             mask, earlier = kernels.record_events(
                 *items,
@@ -87,17 +91,17 @@ class Counters(Part):
         return type(self)(items.finished(), users.finished(), totals), counted
 
     def counting_sales(self, half_lives: Floats) -> Self:
-        """With the half-lives at which the sales that follow are to fade."""
+        """A copy in which the sales from now on decay at these half-lives."""
         totals = self.totals.copy()
         totals["sale_half_lives"] = half_lives
         return type(self)(self.items, self.users, totals)
 
     def shrunk(self) -> Self:
-        """The same counts, without the room that counting many events has needed."""
+        """A copy with the same counts, which frees the spare memory that many events have left."""
         return type(self)(self.items.compacted(), self.users.compacted(), self.totals)
 
     def compacted(self, clock: float) -> Self:
-        """As a version stores it: without its users. `clock` is the end of its log."""
+        """The counters as a version stores them, without any user. `clock` is its log's end."""
         totals = self.totals.copy()
         totals["clock"] = clock
         totals["witnesses"] = 0
@@ -105,7 +109,10 @@ class Counters(Part):
         return type(self)(self.items.compacted(), self.users, totals).without_users()
 
     def without_users(self) -> Self:
-        """A version starts so, which keeps the layout of a user's record out of its format."""
+        """A copy with an empty table of users.
+
+        Every loaded version starts with one, so the layout of a user's record is free to change.
+        """
         users = SlotTable.empty(len(self.users.slots), kernels.USER)
         return type(self)(self.items, users, self.totals)
 
@@ -125,12 +132,14 @@ class Counters(Part):
 
     @cached
     def latest_items(self) -> Rows:
-        """Those of the last few hundred events that counted, each once."""
-        items = np.sort(self.totals["latest"][0, : self.totals["counted"][0]].astype(np.int64))
-        return np.concatenate([items[:1], items[1:][items[1:] != items[:-1]]])
+        """The distinct items of the last few hundred events that counted, sorted."""
+        counted = self.totals["counted"][0]
+        items = np.sort(self.totals["latest"][0, :counted].astype(np.int64))
+        are_new = items[1:] != items[:-1]
+        return np.concatenate([items[:1], items[1:][are_new]])
 
     def shares(self, items: Rows, item_keys: Rows) -> Floats:
-        """(half-lives, items): each one's share of the recent events, the shortest first."""
+        """(half-lives, items): each item's share of the recent events, shortest half-life first."""
         return kernels.recent_shares(*self._tables, item_keys, items)
 
     @cached
@@ -143,13 +152,13 @@ class Counters(Part):
         return kernels.item_ages(*self._tables, item_keys, items)
 
     def context_lifts(self, items: Rows, item_keys: Rows, codes: Rows) -> Floats:
-        """(codes, items): how many times its usual share each has in these contexts."""
+        """(codes, items): each item's share of the events in a context, over its usual share."""
         return kernels.context_lifts(*self._tables, item_keys, items, codes)
 
     def pairs(self, items: Rows, item_keys: Rows) -> tuple[Rows, Floats]:
         """The items that follow each item, and those taken with it; and the share of each.
 
-        Both arrays are (2, items, any), with the followers first.
+        Both arrays are (2, items, pairs), with the followers first.
         """
         return kernels.pair_rows(*self._tables, item_keys, items)
 
@@ -159,4 +168,7 @@ class Counters(Part):
 
 
 def _slots_for(count: int, most: int) -> int:
-    return int(np.clip(1 << (3 * count // 2).bit_length(), _FEWEST_SLOTS, most))
+    """A table's size for `count` keys: a power of two, with at least half as much again to grow."""
+    wanted = 3 * count // 2
+    power_of_two = 1 << wanted.bit_length()
+    return min(max(power_of_two, _FEWEST_SLOTS), most)

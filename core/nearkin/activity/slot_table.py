@@ -18,25 +18,28 @@ class Draft(NamedTuple):
 
     slots: NDArray[Any]
     records: NDArray[Any]  # the records in use, then zeros
-    marks: Rows
+    marks: Rows  # at USED, how many records are in use; at FROZEN, how many a snapshot holds
 
     def with_room(self, count: int) -> "Draft":
         """A draft with room for `count` more records. Growing drops records that no slot uses."""
         if self.marks[USED] + count <= len(self.records):
             return self
-        taken = np.flatnonzero(self.slots["record"])
-        used = 1 + len(taken)
-        records = np.zeros(used + count + len(self.slots) // 2, self.records.dtype)
-        kept = self.slots["record"][taken]
+        taken_slots = np.flatnonzero(self.slots["record"])
+        kept = self.slots["record"][taken_slots]
+        used = 1 + len(kept)  # record 0 stays blank
+        headroom = len(self.slots) // 2  # so that the next writes need not grow it again
+        records = np.zeros(used + count + headroom, self.records.dtype)
+        # With mode="clip", NumPy writes straight to `out`, and not through a buffer.
         np.take(_bytes(self.records), kept, axis=0, out=_bytes(records)[1:used], mode="clip")
-        self.slots["record"][taken] = np.arange(1, used)
-        return Draft(self.slots, records, np.array([used, 1]))
+        self.slots["record"][taken_slots] = np.arange(1, used)
+        return Draft(self.slots, records, _marks(used=used, frozen=1))
 
     def most_copies(self, touched: int) -> int:
         """An upper bound on the records copied on write, if `touched` records are changed."""
         return min(touched, len(self.slots), int(self.marks[FROZEN]))
 
     def finished(self) -> "SlotTable":
+        """The snapshot of this draft, which must not be written to afterwards."""
         table = SlotTable(self.slots, self.records[: self.marks[USED]])
         table.spare.append(self.records)
         return table
@@ -48,7 +51,8 @@ class SlotTable:
 
     slots: NDArray[Any]
     records: NDArray[Any]  # record 0 is all zeros, and marks an empty slot
-    # The array of which `records` is the start. The first writer takes it, and appends to it.
+    # The longer array of which `records` is the start. The first draft pops it and appends to it.
+    # A second draft of the same snapshot finds the list empty, and so copies the records.
     spare: list[NDArray[Any]] = field(init=False, default_factory=list)
 
     @classmethod
@@ -61,13 +65,17 @@ class SlotTable:
         except IndexError:
             records = self.records
         slots = _bytes(self.slots).ravel().copy().view(SLOT)
-        return Draft(slots, records, np.array([len(self.records), len(self.records)]))
+        return Draft(slots, records, _marks(used=len(self.records), frozen=len(self.records)))
 
     def compacted(self) -> "SlotTable":
         """A copy without the records that only earlier snapshots need."""
-        draft = Draft(self.slots.copy(), self.records, np.array([len(self.records), 0]))
-        draft = draft.with_room(1)
+        full = Draft(self.slots.copy(), self.records, _marks(used=len(self.records), frozen=0))
+        draft = full.with_room(1)  # to grow, it drops the unused records
         return SlotTable(draft.slots, draft.records[: draft.marks[USED]].copy())
+
+
+def _marks(*, used: int, frozen: int) -> Rows:
+    return np.array([used, frozen])
 
 
 def _bytes(records: NDArray[Any]) -> NDArray[np.uint8]:

@@ -14,11 +14,11 @@ from nearkin.arrays import Floats, Mask, Rows
 class EventStream:
     """Positive events (likes), in the order in which the counters apply them."""
 
-    user_keys: Rows  # int64, of `keys_of_users`
+    user_keys: Rows  # int64: each user's hash, from `keys_of_users`
     user_rows: Rows  # int64: each user's trained row, or -1
     items: Rows  # int64
     times: Floats  # float64 seconds
-    are_sales: Mask  # whether each is of the goal's type, and counts for the charts
+    are_sales: Mask  # whether each has the goal's type, such as a purchase; the charts count these
     contexts: Rows  # (events, columns) of int64; 0 where the value is unknown
 
     @classmethod

@@ -1,1 +1,1 @@
-"""Scores a list that the caller brings."""
+"""The reranker, which scores a list that the caller brings, such as its own search results."""

@@ -11,9 +11,10 @@ from nearkin.data.reranking import NO_ACTIVITY, NO_TOUCHES, Activity, Touches
 from nearkin.kernels.reranking import find_touches, standard_scores
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.query.user_state import UserState
+from nearkin.scoring.cold_start import ColdStartMatch
 
 _MOST_TOUCHES = 100
-_OWN_ITEMS = 8  # the user's latest, whose scores show what a high score is
+_OWN_ITEMS = 8  # the user's latest items are scored too, to show what a high score is
 _USERS_FOR_HALF_CONFIDENCE = 5
 _CONFIDENCE_FROM_TEXT = 0.4  # of an item that the model knows only by its title and attributes
 
@@ -56,38 +57,44 @@ def touches_of(user: UserState, rows: Rows, *, offers_again: bool) -> Touches:
 
 
 def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: Touches) -> Floats:
-    """The method's scores, standardised among the items that it knows, and 0 for the others.
+    """The method's scores of `rows`, standardized among the items that it knows, and 0 for others.
 
-    `popularity` has the users of each trained item. A row of -1 is an unknown item.
+    `popularity` has each trained item's number of users. A row of -1 is an unknown item.
     """
     taste = np.zeros(len(rows), np.float32)
     if not embedding.exists:
         return taste
-    confidence = _shrinkage(embedding, popularity, rows)
-    confidence[touches.positions[touches.are_spent]] = 0  # a method favours what the user has
+    confidence = _confidence(embedding, popularity, rows)
+    owned = touches.positions[touches.are_spent]
+    confidence[owned] = 0  # a method scores what the user has highly, but they will not want it
     known = confidence.nonzero()[0]
     if len(known) < 2:
         return taste
-    own = embedding.user.history.items[-_OWN_ITEMS:]
-    own = own[own < len(popularity)]
-    scores = embedding.scores_of(np.concatenate([rows[known], own]))
+    latest = embedding.user.history.items[-_OWN_ITEMS:]
+    latest_trained = latest[latest < len(popularity)]
+    scores = embedding.scores_of(np.concatenate([rows[known], latest_trained]))
     taste[known] = standard_scores(scores.astype(np.float32, copy=False), confidence[known])
     return taste
 
 
-def _shrinkage(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
+def _confidence(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
     """From 0 to 1: how much the method knows of each item."""
     users = popularity.take(rows, mode="clip")
     confidence = (users / (users + _USERS_FOR_HALF_CONFIDENCE)).astype(np.float32)
     confidence[rows < 0] = 0
     new = (rows >= len(popularity)).nonzero()[0]
     if len(new):
-        match = embedding.space.match
-        confidence[new] = match.shrinkage(rows[new])
-        texts = match.from_text.texts
-        if texts is not None and match.from_text.regression is not None:
-            _, _, starts = texts.entries(rows[new])
-            confidence[new] = np.maximum(
-                confidence[new], _CONFIDENCE_FROM_TEXT * (starts[1:] > starts[:-1])
-            )
+        confidence[new] = _confidence_in_new(embedding.space.match, rows[new])
+    return confidence
+
+
+def _confidence_in_new(match: ColdStartMatch, rows: Rows) -> Floats:
+    """How much is known of items that came after training: from their users, or their text."""
+    from_users = match.shrinkage(rows)
+    texts = match.from_text.texts
+    if texts is None or match.from_text.regression is None:
+        return from_users
+    _, _, starts = texts.entries(rows)
+    have_text = starts[1:] > starts[:-1]
+    confidence: Floats = np.maximum(from_users, _CONFIDENCE_FROM_TEXT * have_text)
     return confidence

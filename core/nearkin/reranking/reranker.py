@@ -23,6 +23,7 @@ class ItemBiases:
     biases: Floats
 
     def of(self, reranking: Reranking) -> Floats:
+        """Each candidate's bias, or 0 for one that has none."""
         rows = self.items.rows_of(reranking.candidates.ids)
         return np.asarray(self.biases[rows] * (rows >= 0))
 
@@ -66,7 +67,11 @@ def prior_weights(features: ListFeatures) -> Floats:
 
 
 def linear_network(weights: Floats, limits: Floats | None = None) -> Network:
-    return Network((weights[None].astype(np.float32),), (np.zeros(1, np.float32),), limits)
+    """A weighted sum of the features, as a network of one layer without a bias."""
+    layer = weights[None].astype(np.float32)
+    no_bias = np.zeros(1, np.float32)
+    return Network((layer,), (no_bias,), limits)
 
 
+# For a version that has had no lists to learn from.
 UNTRAINED = Reranker(ListFeatures(), linear_network(prior_weights(ListFeatures())))

@@ -1,1 +1,1 @@
-"""What changes a list after it is ranked. A new rule is a new module here."""
+"""Rules, which change a list after it is ranked. `rule.py` has their base class."""

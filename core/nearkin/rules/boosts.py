@@ -17,8 +17,13 @@ _LEAST_SHARE = 1e-6  # of the best score; an item with less is boosted as if it 
 
 @dataclass(frozen=True, eq=False)
 class BoostRule(Rule):
+    """Each incoming block must hold the next best items of every group, down to its depth.
+
+    Only so many of the boosted block are then sure to be the best that are left.
+    """
+
     groups: Mapping[float, Mask]  # the items that have each factor
-    depths: Sequence[int]  # how many of the best of each factor's items each block has
+    depths: Sequence[int]  # one for each block
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
         """Boost and re-sort each block.
@@ -28,7 +33,9 @@ class BoostRule(Rule):
         waiting = NO_ITEMS
         least = 0.0
         for block, depth in zip(ranking, self.depths, strict=False):
-            least = least or _LEAST_SHARE * (float(np.abs(block.scores).max(initial=0)) or 1)
+            if not least:  # the first block sets it for the whole list
+                largest = float(np.abs(block.scores).max(initial=0)) or 1
+                least = _LEAST_SHARE * largest
             ranked = Scored.joined([waiting, self._boosted(block, least)])
             ranked = ranked.in_order(query.space.ties)
             waiting = ranked[depth:]
@@ -43,5 +50,6 @@ class BoostRule(Rule):
 
 
 def _in_float32(block: Scored) -> Scored:
+    """The block with float32 scores. A large boost is clipped, so that none becomes infinite."""
     scores = np.maximum(np.minimum(block.scores, _LARGEST_SCORE), -_LARGEST_SCORE)
     return Scored(block.items, scores.astype(np.float32))

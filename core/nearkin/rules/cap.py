@@ -12,8 +12,9 @@ from nearkin.query.request import Cap
 from nearkin.query.scored import Ranking, Scored
 from nearkin.rules.rule import Rule
 
-_FEWEST_AT_ONCE = 24  # items; enough for most pages
-_MOST_AT_ONCE = 64
+# Items are checked one by one, so the list is read in short blocks and no further than needed.
+_FIRST_BLOCK = 24  # items; enough for most pages
+_LATER_BLOCKS = 64
 _LONG_BLOCK = 256  # in a longer block, the items whose value is at the cap are dropped in bulk
 
 
@@ -25,7 +26,7 @@ class CapRule(Rule):
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
         tally = self.tally()
-        for block in tally.thinned(ranking):
+        for block in tally.short_blocks(ranking):
             yield tally.admitted(block)
 
     def tally(self) -> "CapTally":
@@ -43,7 +44,7 @@ class CapTally:
         self._attributes = attributes
         self._cap = cap
         self._counts: dict[str | float, int] = {}
-        self._full: set[str | float] = set()
+        self._full_values: set[str | float] = set()
 
     def add(self, items: Rows) -> None:
         """Count these items, whether the cap has room for them or not."""
@@ -52,27 +53,28 @@ class CapTally:
 
     def admitted(self, items: Scored) -> Scored:
         """Count and return the items that the cap has room for, in order."""
-        admitted = list(map(self._admit, self._attributes.values(self._cap.attribute, items.items)))
-        return items if all(admitted) else items[np.array(admitted)]
+        values = self._attributes.values(self._cap.attribute, items.items)
+        are_admitted = list(map(self._admit, values))
+        return items if all(are_admitted) else items[np.array(are_admitted)]
 
     def admit(self, item: int) -> bool:
         """Count one item if the cap has room for it, and return whether it had."""
         [values] = self._attributes.values(self._cap.attribute, np.array([item]))
         return self._admit(values)
 
-    def thinned(self, ranking: Ranking) -> Ranking:
+    def short_blocks(self, ranking: Ranking) -> Ranking:
         """The ranking in short blocks, without most of the items whose value has hit the cap."""
-        size = _FEWEST_AT_ONCE
+        size = _FIRST_BLOCK
         for block in ranking:
             while len(block):
                 if len(block) > _LONG_BLOCK:
                     block = self._without_full_values(block)
                 yield block[:size]
                 block = block[size:]
-                size = _MOST_AT_ONCE
+                size = _LATER_BLOCKS
 
     def _admit(self, values: Values) -> bool:
-        has_room = self._full.isdisjoint(values)
+        has_room = self._full_values.isdisjoint(values)
         if has_room:
             self._count(values)
         return has_room
@@ -81,10 +83,11 @@ class CapTally:
         for value in set(values):
             self._counts[value] = self._counts.get(value, 0) + 1
             if self._counts[value] >= self._cap.most:
-                self._full.add(value)
+                self._full_values.add(value)
 
     def _without_full_values(self, items: Scored) -> Scored:
-        if not self._full:
+        if not self._full_values:
             return items
-        are_full = self._attributes.meeting(OneOf(self._cap.attribute, tuple(self._full)))
+        has_full_value = OneOf(self._cap.attribute, tuple(self._full_values))
+        are_full = self._attributes.meeting(has_full_value)
         return items[~are_full[items.items]]

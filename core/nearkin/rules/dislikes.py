@@ -11,8 +11,8 @@ from nearkin.query.query import Query
 from nearkin.query.scored import Ranking, Scored
 from nearkin.rules.rule import Rule
 
-_LATEST_DISLIKES = 100  # the others only stay out of the list
-_FARTHEST_MOVE = 1000  # places
+_LATEST_DISLIKES = 100  # an earlier dislike stays out of the list, but lowers no other item
+_FARTHEST_MOVE = 1000  # places; a longer block is re-sorted in parts, so that a page costs little
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class DislikeRule(Rule):
     def lowered(self, query: Query, items: Rows, scores: Floats) -> Floats:
         """The scores, each lowered by its item's cosine to the nearest disliked item."""
         match = query.space.match
-        disliked = unit_rows(match.vectors(query.user.disliked[-_LATEST_DISLIKES:])[0])
-        cosines = np.vecdot(unit_rows(match.vectors(items)[0])[:, None], disliked)
-        factors = np.exp(-self.strength * cosines.max(axis=1, initial=0), dtype=np.float64)
+        disliked_keys, _ = match.vectors(query.user.disliked[-_LATEST_DISLIKES:])
+        keys, _ = match.vectors(items)
+        cosines = np.vecdot(unit_rows(keys)[:, None], unit_rows(disliked_keys))  # (items, dislikes)
+        nearest = cosines.max(axis=1, initial=0)
+        factors = np.exp(-self.strength * nearest, dtype=np.float64)
         return boosted_scores(scores, factors, 0.0).astype(np.float32)

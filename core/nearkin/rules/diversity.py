@@ -11,7 +11,8 @@ from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Ranking, RankingReader, Scored
 from nearkin.rules.rule import Rule
 
-_FIRST_BLOCKS = PICKS, PICKS, 3 * PICKS  # a short page reads no further than it must
+# How many items each block has. The first are short, so that a page reads no further than it must.
+_FIRST_BLOCKS = PICKS, PICKS, 3 * PICKS
 _LATER_BLOCKS = 5 * PICKS
 _REMEMBERED_PICKS = 200  # an item is compared with only this many of the latest picks
 
@@ -26,13 +27,14 @@ class DiversityRule(Rule):
         reader = RankingReader(ranking)
         match = query.space.match
         pool = NO_ITEMS
-        picked = np.empty((0, match.keys.shape[1]), np.float32)
+        picked = np.empty((0, match.keys.shape[1]), np.float32)  # the earlier picks' unit vectors
         for count in chain(_FIRST_BLOCKS, repeat(_LATER_BLOCKS)):
-            entering = reader.take(POOL + count - PICKS - len(pool))
-            pool = Scored.joined([pool, entering])
+            needed = POOL + count - PICKS  # so that the block's last picks still have a full pool
+            pool = Scored.joined([pool, reader.take(needed - len(pool))])
             if not len(pool):
                 return
-            directions = unit_rows(match.vectors(pool.items)[0])
+            keys, _ = match.vectors(pool.items)
+            directions = unit_rows(keys)
             nearest = picked.dot(directions.T).max(axis=0, initial=-1)
             scores = pool.scores.astype(np.float64)
             picks = diverse_picks(scores, directions, nearest, float(self.diversity), count)

@@ -1,4 +1,4 @@
-"""Continues a list that has run out with another shelf's."""
+"""When a list runs out of items, continues it with the list of another shelf."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,14 +16,15 @@ class FallbackRule(Rule):
     """Appends `other_list`. Shelves differ in scale, so its scores are capped at the last one."""
 
     other_list: Callable[[Rows], Ranking]  # without the given items; called only if it is needed
-    added: list[Rows] = field(default_factory=list)  # the items that it has brought so far
+    added: list[Rows] = field(default_factory=list)  # records the appended items, for `explain`
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
         listed = [NO_ITEMS.items]
         lowest = np.float32(np.inf)
         for block in ranking:
             listed.append(block.items)
-            lowest = block.scores[-1] if len(block) else lowest
+            if len(block):
+                lowest = block.scores[-1]
             yield block
         for block in self.other_list(np.concatenate(listed)):
             self.added.append(block.items)

@@ -1,13 +1,19 @@
-"""Puts items at fixed positions."""
+"""Puts the items that a placement pins at their fixed positions in the list."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.query.query import Query
 from nearkin.query.scored import Ranking, Scored
 from nearkin.rules.rule import Rule
+
+
+class _Pinned(NamedTuple):
+    place: int
+    item: int
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class PinRule(Rule):
     pins: Mapping[int, int]  # the item at each place, from 0
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
-        waiting = sorted(self.pins.items())
+        waiting = sorted(_Pinned(place, item) for place, item in self.pins.items())
         listed = 0
         score = np.float32(0)
         for block in ranking:
@@ -34,16 +40,16 @@ class PinRule(Rule):
         yield Scored(left, np.full(len(left), score, np.float32))
 
 
-def _with_pins(block: Scored, listed: int, waiting: list[tuple[int, int]]) -> Scored:
+def _with_pins(block: Scored, listed: int, waiting: list[_Pinned]) -> Scored:
     """Insert the pins that fall within this block, and remove them from `waiting`.
 
     `listed` is the number of items before the block.
     """
-    if not waiting or waiting[0][0] >= listed + len(block):
+    if not waiting or waiting[0].place >= listed + len(block):
         return block
     items = block.items.tolist()
     scores = block.scores.tolist()
-    while waiting and waiting[0][0] < listed + len(items):
+    while waiting and waiting[0].place < listed + len(items):
         place, item = waiting.pop(0)
         items.insert(place - listed, item)
         scores.insert(place - listed, scores[place - listed])

@@ -1,4 +1,4 @@
-"""Gives some items at least a share of a list, by moving the best of them up."""
+"""Gives a placement's promoted items at least a share of a list, by moving the best of them up."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,9 +14,9 @@ from nearkin.query.scored import NO_ITEMS, Ranking, Scored
 from nearkin.rules.cap import CapRule, CapTally
 from nearkin.rules.rule import Rule
 
-_ROUNDING = 1e-9  # 0.28 times 25 is a little over 7
+_ROUNDING = 1e-9  # in floats, 0.28 times 25 is a little over 7, and must not round up to 8
 _ITEMS_AT_ONCE = 16
-_Pairs = Iterator[tuple[int, float]]  # items with their scores
+_ScoredItems = Iterator[tuple[int, float]]  # items with their scores
 
 
 class PromotedItems(NamedTuple):
@@ -34,80 +34,86 @@ class PromoteRule(Rule):
     """
 
     promotions: Sequence[PromotedItems]
-    pins: Mapping[int, int] = field(default_factory=dict)  # that a later rule puts in, by place
+    pins: Mapping[int, int] = field(default_factory=dict)  # by place; `PinRule` inserts them later
     cap: CapRule | None = None
     diversity: Rule | None = None
-    moved: dict[int, int] = field(default_factory=dict)  # for each moved item, which promotion
+    # Records each item that was moved up, with the index of its promotion, for `explain`.
+    moved: dict[int, int] = field(default_factory=dict)
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
         head = next(ranking, NO_ITEMS)
-        making = _List(self, head)
-        usual = _thinned(chain([head], ranking), making.tally)
+        builder = _ListBuilder(self, head)
+        usual = _short_blocks(chain([head], ranking), builder.tally)
         if self.diversity is not None:
             usual = self.diversity.apply(query, usual)
         for item, score in _one_by_one(usual):
-            while item not in making.items and making.lacks(item):
-                yield making.new_block()  # the reader may have enough, and a search costs
-                making.promote(score)
-            making.add(item, score)
-            if len(making.unread) >= _ITEMS_AT_ONCE:
-                yield making.new_block()
-        yield making.new_block()
+            while item not in builder.considered and builder.must_wait(item):
+                yield builder.take_block()  # the page may be full already, which saves a search
+                builder.promote(score)
+            builder.add(item, score)
+            if len(builder.pending) >= _ITEMS_AT_ONCE:
+                yield builder.take_block()
+        yield builder.take_block()
 
 
-class _List:
+class _ListBuilder:
     """The state of one list while `PromoteRule` builds it, item by item."""
 
     def __init__(self, rule: PromoteRule, head: Scored) -> None:
         self._rule = rule
         self.tally = rule.cap.tally() if rule.cap else None
-        self._supplies = [_supply(promotion, head, self.tally) for promotion in rule.promotions]
-        self._open = list(range(len(rule.promotions)))  # promotions that may have items left
-        self._counts = [0] * len(rule.promotions)
-        self._length = 0  # with the pins, also those that follow the next free place
-        self.items: set[int] = set()  # that were added, or that the cap refused
-        self.unread: list[tuple[int, float]] = []
-        self._pass_pins()
+        self._promoted = [
+            _promoted_items(promotion, head, self.tally) for promotion in rule.promotions
+        ]
+        self._unexhausted = list(range(len(rule.promotions)))  # promotions that may have items left
+        self._counts = [0] * len(rule.promotions)  # how many of the list's items each one has
+        self._length = 0  # counts the next free place too, and the pins right after that place
+        self.considered: set[int] = set()  # the items that were added, or that the cap refused
+        self.pending: list[tuple[int, float]] = []  # added since the last block, with their scores
+        self._count_next_pins()
         self._reserve_place()
 
-    def lacks(self, item: int) -> bool:
+    def must_wait(self, item: int) -> bool:
         """Whether the next free place belongs to a promotion that this item is not part of."""
         due = self._next_short_promotion()
         return due is not None and not self._rule.promotions[due].items[item]
 
     def promote(self, score: float) -> None:
-        """Fill the next free place with the best item of the promotion that it belongs to."""
+        """Fill the next free place with the best item of the promotion that needs the place.
+
+        The item takes the `score` of the item that it passes. If there is none, the promotion ends.
+        """
         due = self._next_short_promotion()
         assert due is not None
-        for item, _ in self._supplies[due]:
+        for item, _ in self._promoted[due]:
             if self.add(item, score):
                 self._rule.moved[item] = due
                 return
-        self._open.remove(due)
+        self._unexhausted.remove(due)
 
     def add(self, item: int, score: float) -> bool:
         """Append the item. False if the list has it already, or the cap has no room for it."""
-        if item in self.items:
+        if item in self.considered:
             return False
-        self.items.add(item)
+        self.considered.add(item)
         if self.tally and not self.tally.admit(item):
             return False
-        self.unread.append((item, score))
+        self.pending.append((item, score))
         self._count(item)
         self._reserve_place()
         return True
 
-    def new_block(self) -> Scored:
+    def take_block(self) -> Scored:
         """The items that were added since the previous block."""
-        if not self.unread:
+        if not self.pending:
             return NO_ITEMS
-        items, scores = zip(*self.unread, strict=True)
-        self.unread = []
+        items, scores = zip(*self.pending, strict=True)
+        self.pending = []
         return Scored(np.array(items, np.int64), np.array(scores, np.float32))
 
     def _next_short_promotion(self) -> int | None:
         """The first promotion that falls short unless it gets the next free place."""
-        for number in self._open:
+        for number in self._unexhausted:
             share = self._rule.promotions[number].share
             if self._counts[number] < math.ceil(share * self._length - _ROUNDING):
                 return number
@@ -119,9 +125,9 @@ class _List:
         That place is the last chance to meet a share before those pins count too.
         """
         self._length += 1
-        self._pass_pins()
+        self._count_next_pins()
 
-    def _pass_pins(self) -> None:
+    def _count_next_pins(self) -> None:
         while self._length in self._rule.pins:
             self._count(self._rule.pins[self._length])
             self._length += 1
@@ -132,20 +138,22 @@ class _List:
                 self._counts[number] += 1
 
 
-def _supply(promotion: PromotedItems, head: Scored, tally: CapTally | None) -> _Pairs:
+def _promoted_items(promotion: PromotedItems, head: Scored, tally: CapTally | None) -> _ScoredItems:
     """A promotion's items, best first: those in the head, then those of its own search."""
-    yield from _one_by_one(iter([head[promotion.items[head.items]]]))
-    yield from _one_by_one(_thinned(promotion.search(), tally))
+    in_head = head[promotion.items[head.items]]
+    yield from _one_by_one(iter([in_head]))
+    yield from _one_by_one(_short_blocks(promotion.search(), tally))
 
 
-def _thinned(ranking: Ranking, tally: CapTally | None) -> Ranking:
-    return tally.thinned(ranking) if tally else ranking
+def _short_blocks(ranking: Ranking, tally: CapTally | None) -> Ranking:
+    return tally.short_blocks(ranking) if tally else ranking
 
 
-def _one_by_one(ranking: Ranking) -> _Pairs:
+def _one_by_one(ranking: Ranking) -> _ScoredItems:
+    """The ranking's items and scores, of which only a few at a time become Python numbers."""
     for block in ranking:
         for start in range(0, len(block), _ITEMS_AT_ONCE):
             end = start + _ITEMS_AT_ONCE
-            yield from zip(
-                block.items[start:end].tolist(), block.scores[start:end].tolist(), strict=True
-            )
+            items = block.items[start:end].tolist()
+            scores = block.scores[start:end].tolist()
+            yield from zip(items, scores, strict=True)

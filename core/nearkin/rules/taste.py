@@ -1,4 +1,7 @@
-"""Reorders search results of similar relevance by the user's taste and by what sells now."""
+"""Reorders search results of similar relevance by the user's taste and by what sells now.
+
+A search score is a whole number, its tier, plus a relevance below 1. See `text/matching.py`.
+"""
 
 from dataclasses import dataclass
 
@@ -11,7 +14,8 @@ from nearkin.retrievers.retriever import Scorer
 from nearkin.rules.rule import Rule
 from nearkin.text.priors import relative_popularity
 
-# The most that each adds to a relevance, as a share of it. With the prior, they may not double it.
+# The most that each adds to a relevance, as a share of it. Together with the popularity prior they
+# must stay below doubling it, or an item could rise a tier.
 _TASTE_LIFT = 0.5
 _SALES_LIFT = 0.15
 

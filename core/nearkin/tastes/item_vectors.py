@@ -15,57 +15,69 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 
 DIM = 64
+
+# The subspace iteration.
 _SPARE_DIMS = 16  # oversampling, so that the dimensions that are kept converge
 _STEPS = 6
 _WARM_STEPS = 3
+_WARM_NOISE = 1e-3  # the length of the random part of a warm start's unit columns
+_ROUNDING = 1e-6  # energies below this share of the largest are rounding error
+
+# The directions are found on a sample of the users, and on the most popular items.
 _SAMPLED_USERS = 50_000
 _SAMPLED_PAIRS = 2_000_000
+_FEWEST_SAMPLED_USERS = 4 * DIM
 _SAMPLED_ITEMS = 100_000
-_PAIRS_A_BLOCK = 1 << 22
-_USERS_A_BLOCK = 1 << 17
-_ROUNDING = 1e-6  # energies below this share of the largest are rounding error
-_RANK_A_DIRECTION = 8  # a small log yields one direction above the noise per this much rank
-_FEW_DIRECTIONS = 8
+
+_PAIRS_PER_BLOCK = 1 << 22
+_USERS_PER_BLOCK = 1 << 17
+
+# The weights of the directions.
+_RANK_PER_DIRECTION = 8  # a small log yields one direction above the noise per this much rank
+_FEW_DIRECTIONS = 8  # but at least this many, if its rank is twice that
 _NOISE_SHARE = 0.95  # below 1, so that something is left where all energies are equal
+# A power of 1 undoes the last pass over the users, which scales each direction by its energy. The
+# rest evens the directions out, but not fully: a few strong ones must not drown among weak ones.
+_WHITENING_POWER = 1.4
 
 
 def fit_item_vectors(pairs: sparse.csr_array, popularity: Floats, start: Floats | None) -> Floats:
-    """(items, DIM). `start` warm-starts the iteration, so a retrain finds the same directions."""
+    """The (items, DIM) vectors, from the (users, items) matrix `pairs`.
+
+    `start` has an earlier version's vectors, so that a retraining finds the same directions.
+    """
     rng = np.random.default_rng(0)
     items = _ItemWeights.fit(popularity, users=pairs.shape[0])
-    common = np.sort(np.argsort(-popularity, kind="stable")[:_SAMPLED_ITEMS])
-    sample = _Residuals.of(pairs[_sampled_users(pairs, rng)], items).of_items(common)
-
-    basis = rng.standard_normal((len(common), DIM + _SPARE_DIMS), np.float32)
-    if start is not None:
-        lengths = np.linalg.norm(start[common], axis=0)
-        basis[:, :DIM] *= np.float32(1e-3 / np.sqrt(len(common)))
-        basis[:, :DIM] += start[common] / np.maximum(lengths, np.float32(1e-20))
-    steps = _STEPS if start is None else _WARM_STEPS
-    energies, directions = _leading_directions(sample, basis, steps)
-    gains = _gains(energies, rank=min(sample.pairs.shape))
-    directions = directions[:, : len(gains)] * gains
+    by_popularity = np.argsort(-popularity, kind="stable")
+    common = np.sort(by_popularity[:_SAMPLED_ITEMS])
+    sampled_pairs = pairs[_sampled_users(pairs, rng)]
+    sample = _Residuals.of(sampled_pairs, items).of_items(common)
+    directions = _weighted_directions(sample, None if start is None else start[common], rng)
 
     # One pass over all the users places the items that the sample lacks.
     vectors = np.zeros((len(popularity), DIM), np.float32)
     for block in user_blocks(pairs):
         residuals = _Residuals.of(pairs[block], items)
         by_user = residuals.of_items(common).times(directions)
-        vectors[:, : len(gains)] += residuals.transposed_times(by_user)
+        vectors[:, : directions.shape[1]] += residuals.transposed_times(by_user)
     vectors *= items.idf[:, None]
-    vectors -= items.shares @ vectors
+    vectors -= items.shares @ vectors  # so that picks at random by popularity sum to zero
     return vectors
 
 
 def user_blocks(pairs: sparse.csr_array) -> Iterator[slice]:
     """Runs of users, each small enough to work on at once."""
-    by_pairs = pairs.indptr.searchsorted(np.arange(0, pairs.nnz, _PAIRS_A_BLOCK))
-    starts = np.union1d(by_pairs, np.arange(0, pairs.shape[0], _USERS_A_BLOCK))
-    starts = starts[starts < pairs.shape[0]].tolist()
-    return map(slice, starts, [*starts[1:], pairs.shape[0]])
+    users = pairs.shape[0]
+    starts_by_pairs = pairs.indptr.searchsorted(np.arange(0, pairs.nnz, _PAIRS_PER_BLOCK))
+    starts_by_users = np.arange(0, users, _USERS_PER_BLOCK)
+    every_start = np.union1d(starts_by_pairs, starts_by_users)
+    starts = every_start[every_start < users].tolist()
+    ends = [*starts[1:], users]
+    return map(slice, starts, ends)
 
 
 def as_ones(pairs: sparse.csr_array) -> sparse.csr_array:
+    """The matrix with 1 in place of each stored value."""
     ones = np.ones(pairs.nnz, np.float32)
     return sparse.csr_array((ones, pairs.indices, pairs.indptr), pairs.shape)
 
@@ -96,6 +108,7 @@ class _Residuals:
         return cls(as_ones(pairs), counts[:, None], items)
 
     def of_items(self, items: Rows) -> Self:
+        """The columns of these items, which are sorted."""
         if len(items) == self.pairs.shape[1]:
             return self
         weights = _ItemWeights(self.items.idf[items], self.items.shares[items])
@@ -118,8 +131,25 @@ class _Residuals:
 
 def _sampled_users(pairs: sparse.csr_array, rng: np.random.Generator) -> Rows:
     users = pairs.shape[0]
-    affordable = max(_SAMPLED_PAIRS * users // pairs.nnz, 4 * DIM)
-    return np.sort(rng.permutation(users)[: min(affordable, _SAMPLED_USERS)])
+    affordable = max(_SAMPLED_PAIRS * users // pairs.nnz, _FEWEST_SAMPLED_USERS)
+    count = min(affordable, _SAMPLED_USERS)
+    return np.sort(rng.permutation(users)[:count])
+
+
+def _weighted_directions(
+    sample: _Residuals, start: Floats | None, rng: np.random.Generator
+) -> Floats:
+    """(items, at most DIM): the right singular vectors above the noise, each times its gain."""
+    items = sample.pairs.shape[1]
+    basis = rng.standard_normal((items, DIM + _SPARE_DIMS), np.float32)
+    if start is not None:
+        lengths = np.linalg.norm(start, axis=0)
+        basis[:, :DIM] *= np.float32(_WARM_NOISE / np.sqrt(items))
+        basis[:, :DIM] += start / np.maximum(lengths, np.float32(1e-20))
+    steps = _STEPS if start is None else _WARM_STEPS
+    energies, directions = _leading_directions(sample, basis, steps)
+    gains = _gains(energies, rank=min(sample.pairs.shape))
+    return directions[:, : len(gains)] * gains
 
 
 def _leading_directions(matrix: _Residuals, basis: Floats, steps: int) -> tuple[Floats, Floats]:
@@ -132,20 +162,21 @@ def _leading_directions(matrix: _Residuals, basis: Floats, steps: int) -> tuple[
 
 def _principal_axes(columns: Floats) -> tuple[Floats, Floats]:
     """The columns' squared singular values, falling, and orthonormal columns of the same span."""
-    wide = columns.astype(np.float64)
-    energies, rotation = np.linalg.eigh(wide.T @ wide)
-    kept = np.flatnonzero(energies > _ROUNDING * energies.max(initial=_ROUNDING))[::-1]
+    precise = columns.astype(np.float64)
+    energies, rotation = np.linalg.eigh(precise.T @ precise)  # rising
+    negligible = _ROUNDING * energies.max(initial=_ROUNDING)
+    kept = np.flatnonzero(energies > negligible)[::-1]
     whitening = rotation[:, kept] / np.sqrt(energies[kept])
     return energies[kept].astype(np.float32), columns @ whitening.astype(np.float32)
 
 
 def _gains(energies: Floats, rank: int) -> Floats:
-    """The weights of the directions that stand out of the noise. They fade as they near it.
-
-    One power of the energy undoes the pass over all the users. The rest evens the directions out,
-    but not fully: a few strong ones must not drown among many weak ones.
-    """
-    first_of_noise = min(DIM, rank // 2, max(rank // _RANK_A_DIRECTION, _FEW_DIRECTIONS))
+    """A weight for each direction whose energy is above the noise. It falls to 0 near the noise."""
+    supported = max(rank // _RANK_PER_DIRECTION, _FEW_DIRECTIONS)
+    first_of_noise = min(DIM, rank // 2, supported)
     noise = _NOISE_SHARE * energies[first_of_noise] if first_of_noise < len(energies) else 0
-    signal = energies[:DIM][energies[:DIM] > noise]
-    return np.asarray((1 - noise / signal) * (energies[:1] / signal) ** 1.4, np.float32)
+    leading = energies[:DIM]
+    signal = leading[leading > noise]
+    shrinkage = 1 - noise / signal
+    whitening = (energies[:1] / signal) ** _WHITENING_POWER
+    return np.asarray(shrinkage * whitening, np.float32)
