@@ -1,4 +1,4 @@
-"""Items' attributes as replies show them."""
+"""Turns items' attributes into the plain values that a reply carries: text, numbers and lists."""
 
 import math
 from collections.abc import Iterable
@@ -17,8 +17,10 @@ def descriptions(attributes: Attributes, rows: Rows, names: Iterable[str]) -> li
     for name in names:
         holds_lists = _holds_lists(attributes, name)
         for description, values in zip(described, attributes.values(name, rows), strict=True):
-            if values and not _is_nan(values[0]):
-                description[name] = list(values) if holds_lists or len(values) > 1 else values[0]
+            if not values or _is_nan(values[0]):
+                continue
+            is_list = holds_lists or len(values) > 1
+            description[name] = list(values) if is_list else values[0]
     return described
 
 
@@ -28,5 +30,6 @@ def _is_nan(value: str | float) -> bool:
 
 
 def _holds_lists(attributes: Attributes, name: str) -> bool:
+    """Whether the table's column has lists, so that even a single value is shown as a list."""
     table = attributes.catalog.attributes
     return name in table.column_names and bool(pa.types.is_nested(table.schema.field(name).type))

@@ -43,10 +43,13 @@ def page_after(
     if hidden is not None:
         wanted &= items.shown != hidden
     ids = items.all_ids()
-    later = np.flatnonzero(wanted & np.asarray(pc.greater(ids, after)))
-    later_ids = ids.take(later)
-    first = pc.bottom_k_unstable(later_ids, count) if len(later) else later
-    return Page(later[np.asarray(first, np.int64)], int(wanted.sum()), len(later) > count)
+    are_after = np.asarray(pc.greater(ids, after))
+    later = np.flatnonzero(wanted & are_after)
+    rows = later
+    if len(later):
+        lowest_ids = pc.bottom_k_unstable(ids.take(later), count)
+        rows = later[np.asarray(lowest_ids, np.int64)]
+    return Page(rows, total=int(wanted.sum()), has_more=len(later) > count)
 
 
 def entries(items: Items, rows: Rows, attributes: Sequence[str] = ()) -> list[Entry]:

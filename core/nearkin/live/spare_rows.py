@@ -6,24 +6,23 @@ of the snapshot. The copy is cached until the items change, rather than made for
 
 from dataclasses import replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nearkin.live.items import Items
+from nearkin.live.snapshot_cache import SnapshotCache
 from nearkin.live.state import ServingState
 from nearkin.scoring.cold_start import KeysFromText
 
-_FEWEST = 32
+# The copies come in few sizes, so that requests share them: 32 spare rows, 128, 512 and so on.
+_FEWEST_ROWS = 32
 _GROWTH = 4
+_CACHE = SnapshotCache(most=16)
 
 
 class _Widened(NamedTuple):
     items: Items
     keys_from_text: KeysFromText
-
-
-_WIDENED: WeakKeyDictionary[Items, dict[int, _Widened]] = WeakKeyDictionary()
 
 
 def spare_id(number: int) -> str:
@@ -37,20 +36,19 @@ def with_spare_rows(state: ServingState, wanted: int) -> ServingState:
     Every item that an upsert has not hidden is shown: the caller vouches for the items that it
     names, even if the items table lacks them.
     """
-    count = _FEWEST
+    count = _FEWEST_ROWS
     while count < wanted:
         count *= _GROWTH
-    by_count = _WIDENED.setdefault(state.items, {})
-    if count not in by_count:
-        by_count[count] = _widened(state, count)
-    items, keys_from_text = by_count[count]
+    items, keys_from_text = _CACHE.get(state.items, count, lambda: _widened(state, count))
     return replace(state, items=items, keys_from_text=keys_from_text)
 
 
 def _widened(state: ServingState, count: int) -> _Widened:
-    items = replace(state.items, search=None).including(map(spare_id, range(count)))
-    changes = state.updates.items
+    items = replace(state.items, search=None)  # so that the placeholder ids are not indexed
+    items = items.including(map(spare_id, range(count)))
+    upserts = state.updates.items
+    hidden_ids = upserts["item"].filter(upserts["hidden"]).to_pylist()
     shown = np.ones(len(items), bool)
-    shown[items.rows(changes["item"].filter(changes["hidden"]).to_pylist())] = False
+    shown[items.rows(hidden_ids)] = False
     items = replace(items, shown=shown)
     return _Widened(items, replace(state.keys_from_text, size=len(items)))

@@ -21,13 +21,13 @@ from nearkin.data.updates import Updates, UserChange
 from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
 
-_REMEMBERED_FILTERS = 16
+_CACHED_FILTERS = 16
 # Upserts lie in two dicts, so that a write copies only the recent one. Past this, they merge.
 _MOST_RECENT = 4096
 
 
 class _Upserted(NamedTuple):
-    row: int
+    row: int  # in the masks of filters
     attributes: str  # a JSON object
 
 
@@ -41,25 +41,27 @@ class UserAttributes:
     """
 
     graph: Graph
-    deleted: Deletions = field(default_factory=Deletions)  # since training: the table's row is void
+    deleted: Deletions = field(default_factory=Deletions)  # their rows in the table no longer count
     merges: Merges = field(default_factory=Merges)
     _upserted: ChainMap[str, _Upserted] = field(default_factory=lambda: ChainMap({}, {}))
-    _changed: Attributes | None = None  # None until there is an upsert
+    _with_upserts: Attributes | None = None  # None until there is an upsert
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
         return cls(graph)._with_changes(graph.user_table.changes)
 
     def updated(self, known: Updates, updates: Updates) -> Self:
-        """The next snapshot. This one has the updates `known`, which `updates` continue."""
+        """The snapshot as of `updates`. This one is as of `known`, an earlier part of them."""
         attributes = self
         deleted = updates.deleted.since(known.until.entry)
         changes = updates.users.filter(pc.greater(updates.users["entry"], known.until.entry))
         if deleted:
+            # A deleted user's upserts are gone from `updates`, unless they were upserted again.
             earlier = known.users["item"]
-            erased = earlier.filter(pc.invert(pc.is_in(earlier, updates.users["item"])))
-            returned = [user for user in changes["item"].to_pylist() if user in deleted]
-            attributes = self._without_upserts_of({*erased.to_pylist(), *returned})
+            are_erased = pc.invert(pc.is_in(earlier, updates.users["item"]))
+            erased = earlier.filter(are_erased).to_pylist()
+            upserted_again = [user for user in changes["item"].to_pylist() if user in deleted]
+            attributes = self._without_upserts_of({*erased, *upserted_again})
             attributes = replace(attributes, deleted=updates.deleted)
         if updates.merges and updates.merges is not self.merges:
             attributes = replace(attributes, merges=updates.merges)
@@ -75,6 +77,7 @@ class UserAttributes:
         return self._attributes.names
 
     def new_names(self, changes: Iterable[UserChange]) -> list[str]:
+        """The attributes that these changes would add."""
         return self._attributes.new_names(changes)
 
     def __contains__(self, user: object) -> bool:
@@ -89,12 +92,13 @@ class UserAttributes:
     def values(self, user: str, names: Iterable[str] | None = None) -> dict[str, Any]:
         """A user's attributes by name, or some of them. Each is text, a number or a list.
 
-        The table's rows of their merged ids fill the gaps of their own.
+        An upsert overrides the table. Where the user's own row is blank, the rows of the ids that
+        were merged into them fill in.
         """
         ids = self.merges.ids_of(user)
         values: dict[str, Any] = {}
         for one in reversed(ids):
-            values |= self._cells(one, names)
+            values |= self._table_values(one, names)
         upserted = self._upserted.get(ids[0])
         if upserted is not None:
             values |= json.loads(upserted.attributes)
@@ -111,14 +115,16 @@ class UserAttributes:
 
     @cached_property
     def _matching(self) -> Callable[[Filter], Mask]:
-        return lru_cache(_REMEMBERED_FILTERS)(self._attributes.matching)
+        return lru_cache(_CACHED_FILTERS)(self._attributes.matching)
 
     @cached_property
     def _attributes(self) -> Attributes:
-        if self._changed is not None:
-            return self._changed
-        described = self.user_table.items
-        places = np.append(described.rows(self.graph.users), np.arange(-1, len(described)))
+        if self._with_upserts is not None:
+            return self._with_upserts
+        in_table = self.user_table.items
+        of_trained = in_table.rows(self.graph.users)
+        blank_and_table = np.arange(-1, len(in_table))
+        places = np.append(of_trained, blank_and_table)
         return Attributes(self.user_table, places, subject="user")
 
     @cached_property
@@ -130,8 +136,8 @@ class UserAttributes:
     def _blank_row(self) -> int:
         return len(self.graph.users)
 
-    def _cells(self, user: str, names: Iterable[str] | None) -> dict[str, Any]:
-        """Those of the user's row in the table that are not blank."""
+    def _table_values(self, user: str, names: Iterable[str] | None) -> dict[str, Any]:
+        """The cells of the user's row in the table that are not blank, by name."""
         place = self._table_row(user)
         if place is None:
             return {}
@@ -165,23 +171,30 @@ class UserAttributes:
         return replace(self, _upserted=ChainMap(*maps))
 
     def _with_changes(self, changes: pa.Table) -> Self:
-        """With these rows of `Updates.users`."""
+        """A copy with these upserts, which are rows of `Updates.users`."""
         if not len(changes):
             return self
         changes = standing(changes, self.user_table.superseded)
         users = changes["item"].to_pylist()
-        changed = changes["attributes"].to_pylist()
+        as_json = changes["attributes"].to_pylist()
+
+        # A user who has no row yet gets a new one, which has no place in the table.
         attributes = self._attributes
         rows = np.fromiter(map(self._row, users), np.int64)
         are_new = rows == self._blank_row
-        rows[are_new] = len(attributes.places) + np.arange(are_new.sum())
-        places = np.append(attributes.places, np.full(are_new.sum(), -1))
-        values = zip(rows.tolist(), map(json.loads, changed), strict=True)
+        new_count = are_new.sum()
+        rows[are_new] = len(attributes.places) + np.arange(new_count)
+        places = np.append(attributes.places, np.full(new_count, -1))
+        values = zip(rows.tolist(), map(json.loads, as_json), strict=True)
         attributes = replace(attributes, places=places).with_values(values)
 
+        added = zip(users, map(_Upserted, rows.tolist(), as_json), strict=True)
+        return replace(self, _upserted=self._upserted_with(added), _with_upserts=attributes)
+
+    def _upserted_with(self, added: Iterable[tuple[str, _Upserted]]) -> ChainMap[str, _Upserted]:
         recent = dict(self._upserted.maps[0])
         earlier = self._upserted.maps[1]
-        recent.update(zip(users, map(_Upserted, rows.tolist(), changed), strict=True))
+        recent.update(added)
         if len(recent) > _MOST_RECENT:
-            return replace(self, _upserted=ChainMap({}, {**earlier, **recent}), _changed=attributes)
-        return replace(self, _upserted=ChainMap(recent, earlier), _changed=attributes)
+            return ChainMap({}, {**earlier, **recent})
+        return ChainMap(recent, earlier)

@@ -4,50 +4,51 @@ Each group is then searched separately.
 """
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nearkin.arrays import Mask
 from nearkin.errors import InputError
 from nearkin.live.items import Items
+from nearkin.live.snapshot_cache import SnapshotCache
 from nearkin.query.request import Boost
 
 _MOST_GROUPS = 64  # each costs a search
-_LARGEST_FACTOR = 1e30
-_MOST_REMEMBERED = 8  # sets of boosts, since a site sends the same ones with many requests
+_LARGEST_FACTOR = 1e30  # a product of factors stays between this and its inverse
+_CACHE = SnapshotCache(most=8)  # a site sends the same few sets of boosts with many requests
 
-_Groups = dict[float, Mask]
-_remembered: WeakKeyDictionary[Items, dict[tuple[Boost, ...], _Groups]] = WeakKeyDictionary()
+_Groups = dict[float, Mask]  # the items that have each factor
 
 
 def boost_groups(items: Items, boosts: Sequence[Boost]) -> _Groups:
     """A mask of items for each factor. An item that meets several boosts gets their product."""
-    remembered = _remembered.setdefault(items, {})
-    groups = remembered.get(tuple(boosts))
-    if groups is None:
-        groups = _divided(items, boosts)
-        if len(remembered) >= _MOST_REMEMBERED:
-            remembered.clear()
-        remembered[tuple(boosts)] = groups
-    return groups
+    return _CACHE.get(items, tuple(boosts), lambda: _partition(items, boosts))
 
 
-def _divided(items: Items, boosts: Sequence[Boost]) -> _Groups:
-    groups = {1.0: np.ones(len(items), bool)}
+def _partition(items: Items, boosts: Sequence[Boost]) -> _Groups:
+    everything = np.ones(len(items), bool)
+    groups = {1.0: everything}
     for filter, factor in boosts:
         allowed = items.allowed(filter)
-        met = np.ones(len(items), bool) if allowed is None else allowed
-        divided: _Groups = {}
-        for earlier, group in groups.items():
-            boosted = min(max(earlier * factor, 1 / _LARGEST_FACTOR), _LARGEST_FACTOR)
-            for product, part in (earlier, group & ~met), (boosted, group & met):
-                if part.any():
-                    divided[product] = divided[product] | part if product in divided else part
-        if len(divided) > _MOST_GROUPS:
+        groups = _split(groups, everything if allowed is None else allowed, factor)
+        if len(groups) > _MOST_GROUPS:
             raise InputError(
-                f"boosts give the items {len(divided):,} or more different factors, and the limit "
+                f"boosts give the items {len(groups):,} or more different factors, and the limit "
                 f"is {_MOST_GROUPS}. Use fewer filters that overlap."
             )
-        groups = divided
     return groups
+
+
+def _split(groups: _Groups, boosted: Mask, factor: float) -> _Groups:
+    """The groups after one more boost, which multiplies the factors of the `boosted` items."""
+    split: _Groups = {}
+    for earlier, group in groups.items():
+        product = min(max(earlier * factor, 1 / _LARGEST_FACTOR), _LARGEST_FACTOR)
+        _add_to_group(split, earlier, group & ~boosted)
+        _add_to_group(split, product, group & boosted)
+    return split
+
+
+def _add_to_group(groups: _Groups, factor: float, items: Mask) -> None:
+    if items.any():
+        groups[factor] = groups[factor] | items if factor in groups else items

@@ -27,7 +27,7 @@ from nearkin.reranking.evidence import activity_of, taste_of, touches_of
 from nearkin.reranking.reranker import UNTRAINED, Reranker
 from nearkin.retrievers.callers_list import CallersListRetriever
 
-_MAY_NEED_NORMALIZING = re.compile(r"\s|[.,]0")
+_MAY_NEED_NORMALIZING = re.compile(r"\s|[.,]0")  # as in " 12" and "12.0"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,16 +49,17 @@ class CallersList:
     user: UserState  # with the request's history
     rows: Rows  # of the candidates
     reranking: Reranking
-    missing_values: int
+    missing_values: int  # how many of the numbers that the reranker reads the caller left out
 
     @classmethod
     def of(cls, state: ServingState, request: Request, user: UserState, *, personal: bool) -> Self:
-        """Unless it is `personal`, the list keeps the caller's order."""
+        """Score the request's candidates. Unless it is `personal`, they keep the caller's order."""
         candidates = request.candidates
         assert candidates is not None
         ids = _normalized_ids(state, candidates)
         rows = state.items.all_rows(ids)
         unknown = (rows < 0).nonzero()[0]
+        # The widened state also shows the known items that the model would not offer by itself.
         if len(unknown) or not state.items.shown[rows].all():
             rows[unknown] = len(state.items) + np.arange(len(unknown))
             state = with_spare_rows(state, len(unknown))
@@ -71,13 +72,12 @@ class CallersList:
         reranking = _reranking(state, request, embedding, rows)
         reranker = state.model.reranker or UNTRAINED
         config = _config(reranker if personal else None, reranking, embedding, rows)
+        shelves = _OneShelf(state, (), only=config)
         missing_values = reranker.features.count_missing(reranking)
-        return cls(
-            _OneShelf(state, (), only=config), request, user, rows, reranking, missing_values
-        )
+        return cls(shelves, request, user, rows, reranking, missing_values)
 
     def ids(self, rows: Rows) -> list[str]:
-        """Those of candidates are spelled as the caller sent them."""
+        """The ids of these rows. A candidate's id is spelled as the caller sent it."""
         sent = dict(zip(self.rows.tolist(), self.reranking.candidates.ids, strict=True))
         items = self.shelves.state.items
         return [sent.get(row) or items.ids(np.array([row]))[0] for row in rows.tolist()]
@@ -87,7 +87,7 @@ def _normalized_ids(state: ServingState, candidates: CandidateList) -> Sequence[
     if not _MAY_NEED_NORMALIZING.search("".join(candidates.ids)):
         return candidates.ids
     ids = IdNormalizer(state.model.graph).items(candidates.ids)
-    return CandidateList(ids).ids  # two spellings of one id are a repeat
+    return CandidateList(ids).ids  # which refuses two spellings of one id, as it does any repeat
 
 
 def _naming_spare_rows(request: Request, ids: Sequence[str], unknown: Rows) -> Request:
@@ -116,11 +116,17 @@ def _reranking(
     user = embedding.user
     touches = touches_of(user, rows, offers_again=model.include_seen)
     taste = taste_of(embedding, model.graph.popularity, rows, touches)
-    context = with_normalized_names(request.context)
-    if request.segment and model.contexts.columns:
-        context.setdefault(model.contexts.columns[0].name, request.segment)
-    context = {name: normalized(value) for name, value in context.items()}
+    context = _normalized_context(state, request)
     return Reranking(request.candidates, taste, touches, activity_of(user), context, request.offset)
+
+
+def _normalized_context(state: ServingState, request: Request) -> dict[str, str]:
+    """The request's context. Its `segment` stands for the model's first context column."""
+    context = with_normalized_names(request.context)
+    columns = state.model.contexts.columns
+    if request.segment and columns:
+        context.setdefault(columns[0].name, request.segment)
+    return {name: normalized(value) for name, value in context.items()}
 
 
 def _config(

@@ -1,27 +1,23 @@
 """Resolves a placement's conditions, pins and boosts to items, cached per snapshot of the items."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from nearkin.arrays import Mask
 from nearkin.errors import InputError
 from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.live.items import Items
+from nearkin.live.snapshot_cache import SnapshotCache
 from nearkin.pipeline.boost_groups import boost_groups
 from nearkin.query.conditions import parse_condition
 from nearkin.query.filters import All, Filter
 from nearkin.query.placement import BoostOrBury, Conditions
 from nearkin.query.request import Boost
 
-T = TypeVar("T")
-
-_MOST_REMEMBERED = 1024  # answers for one snapshot
-_REMEMBERED: WeakKeyDictionary[Items, dict[Hashable, Any]] = WeakKeyDictionary()
+_CACHE = SnapshotCache(most=1024)
 
 
-def filter_of(items: Items, conditions: Conditions) -> Filter:
+def _filter_of(items: Items, conditions: Conditions) -> Filter:
     catalog = items.attributes.catalog
     return All(tuple(parse_condition(text, catalog) for text in conditions))
 
@@ -30,13 +26,13 @@ def meeting(items: Items, conditions: Conditions) -> Mask:
     """The shown items that meet the conditions. `InputError` if the version cannot apply them."""
 
     def compute() -> Mask:
-        return items.shown & items.attributes.matching(filter_of(items, conditions))
+        return items.shown & items.attributes.matching(_filter_of(items, conditions))
 
-    return _remembered(items, ("meeting", conditions), compute)
+    return _CACHE.get(items, ("meeting", conditions), compute)
 
 
 def of_rule(items: Items, conditions: Conditions) -> Mask | None:
-    """Like `meeting`, but None if no item matches or it fails. Such a rule is skipped."""
+    """The items of a rule, or None if the rule is to be skipped: it matches none, or it fails."""
 
     def compute() -> Mask | None:
         with suppress(InputError):
@@ -45,12 +41,17 @@ def of_rule(items: Items, conditions: Conditions) -> Mask | None:
                 return mask
         return None
 
-    return _remembered(items, ("rule", conditions), compute)
+    return _CACHE.get(items, ("rule", conditions), compute)
 
 
-def pinned_row(items: Items, spelling: IdNormalizer, item: str) -> int:
+def pinned_row(items: Items, normalizer: IdNormalizer, item: str) -> int:
     """The row of a pinned item, or -1 if its id is unknown."""
-    return _remembered(items, ("row", item), lambda: items.row(*spelling.items([item])))
+
+    def compute() -> int:
+        [normalized] = normalizer.items([item])
+        return items.row(normalized)
+
+    return _CACHE.get(items, ("row", item), compute)
 
 
 def groups_by_factor(
@@ -60,22 +61,10 @@ def groups_by_factor(
 
     def compute() -> dict[float, Mask]:
         usable = (rule for rule in rules if of_rule(items, rule.conditions) is not None)
-        boosts = [Boost(filter_of(items, rule.conditions), rule.factor) for rule in usable]
+        boosts = [Boost(_filter_of(items, rule.conditions), rule.factor) for rule in usable]
         return boost_groups(items, [*boosts, *own])
 
-    if own:
+    if own:  # these may differ with each request, and would crowd the cache
         return compute()
     key = tuple([(rule.conditions, rule.factor) for rule in rules])
-    return _remembered(items, ("groups", key), compute)
-
-
-def _remembered(items: Items, key: Hashable, compute: Callable[[], T]) -> T:
-    try:
-        answer: T = _REMEMBERED[items][key]
-    except KeyError:
-        answer = compute()
-        known = _REMEMBERED.setdefault(items, {})
-        if len(known) >= _MOST_REMEMBERED:
-            known.clear()
-        known[key] = answer
-    return answer
+    return _CACHE.get(items, ("groups", key), compute)

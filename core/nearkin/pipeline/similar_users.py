@@ -5,7 +5,7 @@ import numpy as np
 from nearkin.arrays import Floats, Mask
 from nearkin.data.terms import unit
 from nearkin.errors import InputError, NotFoundError
-from nearkin.live.recent_users import current_pairs, unchanged_rows
+from nearkin.live.current_pairs import current_pairs, unchanged_rows
 from nearkin.live.state import ServingState
 from nearkin.pipeline.user_search import FoundUsers, UserSearch
 from nearkin.query.filters import Filter
@@ -18,8 +18,8 @@ def similar_users(
     """The best k users other than the seeds, and their cosines to the seeds' mean taste."""
     if not seeds:
         raise InputError("users is empty. Name those whose lookalikes you want.")
-    people = dict.fromkeys(search.state.updates.merges.owners(seeds))
-    known, tastes = tastes_of(search.state, list(people))
+    owners = search.state.updates.merges.owners(seeds)
+    known, tastes = tastes_of(search.state, list(dict.fromkeys(owners)))
     if not known:
         others = ", nor any of the others" if len(seeds) > 1 else ""
         raise NotFoundError(f"The user {seeds[0]!r} has no events{others}. Check the ids.")
@@ -27,9 +27,11 @@ def similar_users(
     left_out = set(known)
 
     def admits(found: FoundUsers) -> Mask:
-        return ~np.fromiter(map(left_out.__contains__, found.ids), bool, len(found.ids))
+        are_seeds = np.fromiter(map(left_out.__contains__, found.ids), bool, len(found.ids))
+        return ~are_seeds
 
-    query = np.append(direction, np.float32(0))
+    activity_weight = np.float32(0)
+    query = np.append(direction, activity_weight)
     ids, cosines = search.best(query, k, filter, admits)
     return ids, np.clip(cosines, -1, 1).tolist()
 
@@ -41,9 +43,9 @@ def tastes_of(state: ServingState, users: list[str]) -> tuple[list[str], Floats]
     vectors = np.empty((len(users), DIM), np.float32)
     have_items = rows >= 0
     vectors[have_items] = tastes.users.tastes[rows[have_items]]
-    others = (rows < 0).nonzero()[0]
-    if len(others):
-        pairs = current_pairs(state, [users[place] for place in others.tolist()])
-        vectors[others] = tastes.profiles_of(pairs).tastes[:]
-        have_items[others] = pairs.lengths > 0
+    changed = (rows < 0).nonzero()[0]  # no stored profile holds for these
+    if len(changed):
+        pairs = current_pairs(state, [users[place] for place in changed.tolist()])
+        vectors[changed] = tastes.profiles_of(pairs).tastes[:]
+        have_items[changed] = pairs.lengths > 0
     return [users[place] for place in have_items.nonzero()[0].tolist()], vectors[have_items]

@@ -14,27 +14,18 @@ import numpy as np
 
 from nearkin.arrays import Floats
 from nearkin.errors import NotFoundError
-from nearkin.features.row_names import row_names
 from nearkin.live.items import Items
 from nearkin.pipeline.merge import CANDIDATES
 from nearkin.pipeline.preparing import Prepared
 from nearkin.pipeline.recommender import Recommender
-from nearkin.query.candidate_set import CandidateSet
+from nearkin.pipeline.signal_effects import SignalEffect, signal_factors, strongest_effects
 from nearkin.query.query import Query
 from nearkin.query.request import Request
 from nearkin.query.scored import Ranking, Scored
-from nearkin.ranking.ranker import Ranker
 from nearkin.rules.rule import Rule
 
-SEARCH_DEPTH = 1000  # positions, in which an absent item is looked for
-_MOST_NOTED = 10_000  # items of a block, which may be the whole catalogue
-_MOST_LIFTS = 3
-_LEAST_LIFT = 1.1
-
-
-class SignalEffect(NamedTuple):
-    signal: str
-    factor: float  # by which the item's odds exceed those with an average candidate's signal
+SEARCH_DEPTH = 1000  # how far down the list an absent item is looked for
+_MOST_RECORDED = 10_000  # items of one block, which may be the whole catalogue
 
 
 class Move(NamedTuple):
@@ -98,7 +89,7 @@ def trace_of(
     traced = [run.item(row) for row in page.items.tolist()]
     absence = None
     if wanted is not None and wanted not in page.items:
-        run.page(0, max(SEARCH_DEPTH, request.depth))
+        run.page(0, max(SEARCH_DEPTH, request.depth))  # so that the recorders see a longer list
         absence = _absence(run, items, wanted)
     return Trace(
         dict(zip(items.ids(page.items), traced, strict=True)),
@@ -120,13 +111,15 @@ class _Recorder(Rule):
         self.positions.clear()
         passed = 0
         for block in ranking:
-            noted = block.items[:_MOST_NOTED].tolist()
-            self.positions.update({item: place for place, item in enumerate(noted, passed + 1)})
+            recorded = block.items[:_MOST_RECORDED].tolist()
+            self.positions.update({item: place for place, item in enumerate(recorded, passed + 1)})
             passed += len(block)
             yield block
 
 
 class _TracedRequest:
+    """A prepared request, with a recorder before its first rule and after each rule."""
+
     def __init__(self, prepared: Prepared) -> None:
         self.prepared = prepared
         pipeline = prepared.pipeline
@@ -134,13 +127,14 @@ class _TracedRequest:
         self._recorders = [_Recorder()]
         rules: list[Rule] = [*self._recorders]
         for rule in pipeline.rules:
-            self._recorders.append(_Recorder())
-            rules += [rule, self._recorders[-1]]
+            recorder = _Recorder()
+            self._recorders.append(recorder)
+            rules += [rule, recorder]
         self._recording = replace(pipeline, rules=rules)
 
         self.offers: dict[str, set[int]] = {}  # by retriever
         self.candidates: dict[int, int] = {}  # from item row to its column of the features
-        self._lifts: dict[str, Floats] = {}
+        self._signal_factors: dict[str, Floats] = {}
         if pipeline.ranker is not None:
             self.offers = _offers(prepared)
             candidates = pipeline.candidates(query)
@@ -148,7 +142,7 @@ class _TracedRequest:
                 if query.eligible[item]:
                     self.candidates[item] = column
             if self.candidates:
-                self._lifts = _lifts(pipeline.ranker, candidates)
+                self._signal_factors = signal_factors(pipeline.ranker, candidates)
 
     def page(self, offset: int, k: int) -> Scored:
         return self._recording.page(self.prepared.query, offset, k)
@@ -156,24 +150,20 @@ class _TracedRequest:
     def item(self, row: int) -> ItemTrace:
         """The item's trace, from the positions that the last call of `page` recorded."""
         positions = [recorder.positions.get(row) for recorder in self._recorders]
-        steps = zip(self.prepared.pipeline.rules, pairwise(positions), strict=True)
-        moves = [Move(_name_of(rule), *step) for rule, step in steps if step[0] != step[1]]
+        pipeline = self.prepared.pipeline
+        moves = [
+            Move(_name_of(rule), before, after)
+            for rule, (before, after) in zip(pipeline.rules, pairwise(positions), strict=True)
+            if before != after
+        ]
         retrievers = []
+        lifts = []
         if row in self.candidates:
             retrievers = [name for name, offered in self.offers.items() if row in offered]
+            lifts = strongest_effects(self._signal_factors, self.candidates[row])
         elif positions[0] is not None:
-            retrievers = [self.prepared.pipeline.first_stage.name]
-        return ItemTrace(retrievers, positions[0], self._lifts_of(row), moves, positions[-1])
-
-    def _lifts_of(self, row: int) -> list[SignalEffect]:
-        if row not in self.candidates:
-            return []
-        column = self.candidates[row]
-        lifts = [
-            SignalEffect(name, float(factors[column])) for name, factors in self._lifts.items()
-        ]
-        lifts.sort(key=lambda lift: -lift.factor)
-        return [lift for lift in lifts[:_MOST_LIFTS] if lift.factor >= _LEAST_LIFT]
+            retrievers = [pipeline.first_stage.name]
+        return ItemTrace(retrievers, positions[0], lifts, moves, positions[-1])
 
 
 def _offers(prepared: Prepared) -> dict[str, set[int]]:
@@ -188,27 +178,8 @@ def _offers(prepared: Prepared) -> dict[str, set[int]]:
     return offers
 
 
-def _lifts(ranker: Ranker, candidates: CandidateSet) -> dict[str, Floats]:
-    """By signal, each candidate's odds divided by its odds with that signal set to its mean."""
-    features = ranker.features.compute(candidates)
-    values = features.values.copy()
-    names = row_names(ranker.features, features.blocks)
-
-    def logits(values: Floats) -> Floats:
-        logs = np.log(ranker.probabilities(candidates, values), dtype=np.float64)
-        return np.asarray(logs - logs.mean())
-
-    usual = logits(values)
-    lifts = {}
-    for name in dict.fromkeys(names.tolist()):
-        rows = names == name
-        levelled = values.copy()
-        levelled[rows] = values[rows].mean(axis=1, keepdims=True)
-        lifts[name] = np.exp(usual - logits(levelled))
-    return lifts
-
-
 def _absence(run: _TracedRequest, items: Items, row: int) -> Absence:
+    """The stage that kept an item off the page."""
     request = run.prepared.request
     traced = run.item(row)
     if traced.position is None and not run.prepared.query.eligible[row]:

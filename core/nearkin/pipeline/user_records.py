@@ -26,11 +26,16 @@ def user_record(recommender: Recommender, user: str) -> UserRecord:
     attributes = recommender.state.user_attributes
     history = recommender.history(user)[:_LONGEST_HISTORY]
     owner, *merged_ids = recommender.state.updates.merges.ids_of(user)
-    if not history and not merged_ids and user not in attributes:
-        state = recommender.state.user_state(user)
-        if not len(state.passed) and not len(state.disliked):
-            raise NotFoundError(f"The model does not know the user {user!r}. Check their id.")
+    is_known = history or merged_ids or user in attributes or _has_feedback(recommender, user)
+    if not is_known:
+        raise NotFoundError(f"The model does not know the user {user!r}. Check their id.")
     return UserRecord(attributes.values(user), history, owner, merged_ids)
+
+
+def _has_feedback(recommender: Recommender, user: str) -> bool:
+    """Whether the user has only seen some item, or has disliked one."""
+    state = recommender.state.user_state(user)
+    return len(state.passed) > 0 or len(state.disliked) > 0
 
 
 def checked_user_changes(changes: Sequence[UserChange], model: TrainedModel) -> list[UserChange]:

@@ -20,15 +20,22 @@ _RESCORED = 2  # candidates of an approximate index, for each one that is needed
 
 class FoundUsers(NamedTuple):
     ids: list[str]
-    rows: Rows  # each one's trained row, or -1 for a recent user
+    rows: Rows  # each user's trained row, or -1 for a user who has changed since training
 
 
-class Lift(NamedTuple):
+class Bonus(NamedTuple):
     """Users whose scores are raised by `amount`: trained ones by row, and recent ones by id."""
 
     trained: Rows
     recent: Sequence[str]
     amount: float
+
+
+class _Wanted(NamedTuple):
+    """The users who meet a filter."""
+
+    trained: Mask  # over the trained users; False for each one who has changed since
+    recent: Mask  # over the recent users
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,8 @@ class UserSearch:
 
     def in_state(self, state: ServingState) -> Self:
         """A search of another snapshot, which reuses this one's profiles of recent users."""
-        return type(self)(state, vars(self).get("recent", self.earlier))
+        computed = vars(self).get("recent")  # there only once a search has needed it
+        return type(self)(state, computed or self.earlier)
 
     @cached
     def recent(self) -> RecentUsers:
@@ -57,27 +65,29 @@ class UserSearch:
         k: int,
         filter: Filter | None,
         admits: Callable[[FoundUsers], Mask],
-        lift: Lift | None = None,
+        bonus: Bonus | None = None,
     ) -> tuple[list[str], Floats]:
-        """The k admitted users whose `Profiles.vectors` have the largest product with the query."""
-        trained, recent = self._wanted(filter)
-        lifted = self._lifted(lift, trained, recent)
-        everyone_recent = self._scored(query, self._trained_count + recent.nonzero()[0])
+        """The k admitted users whose `Profiles.vectors` have the largest product with the query.
+
+        `admits` is costly, so it is asked only about the best users. If it admits too few, the
+        search goes deeper.
+        """
+        wanted = self._wanted(filter)
+        recent = self._scored(query, self._trained_count + wanted.recent.nonzero()[0])
+        with_bonus = None if bonus is None else self._scored_with_bonus(query, bonus, wanted)
         count = 2 * k
         while True:
-            nearest = self._nearest(query, trained, count)
-            candidates = Scored.joined([self._scored(query, nearest), everyone_recent])
-            if lift is not None:
-                others = candidates[~np.isin(candidates.items, lifted)]
-                raised = Scored(lifted, self._scored(query, lifted).scores + lift.amount)
-                candidates = Scored.joined([others, raised])
-            leaders = _leaders(candidates, count)
+            nearest = self._scored(query, self._nearest(query, wanted.trained, count))
+            candidates = Scored.joined([nearest, recent])
+            if with_bonus is not None:
+                others = candidates[~np.isin(candidates.items, with_bonus.items)]
+                candidates = Scored.joined([others, with_bonus])
+            leaders = _best_first(candidates, count)
             found = self._found(leaders.items)
-            are_admitted = admits(found)
-            if self.state.updates.deleted:
-                are_admitted &= (found.rows < 0) | ~self.state.updates.deleted.among(found.ids)
+            are_admitted = self._without_deleted(found, admits(found))
             best = are_admitted.nonzero()[0][:k]
-            if len(best) == k or len(leaders) < count:
+            has_tried_everyone = len(leaders) < count
+            if len(best) == k or has_tried_everyone:
                 return [found.ids[place] for place in best.tolist()], leaders.scores[best]
             count *= _DEEPER
 
@@ -85,34 +95,45 @@ class UserSearch:
     def _trained_count(self) -> int:
         return len(self.state.model.graph.users)
 
-    def _wanted(self, filter: Filter | None) -> tuple[Mask, Mask]:
-        """Who meets the filter: masks over the unchanged trained users, and the recent users."""
-        trained = self.recent.unchanged
-        recent = np.ones(len(self.recent.users), bool)
+    def _wanted(self, filter: Filter | None) -> _Wanted:
+        unchanged = self.recent.unchanged
         if filter is None:
-            return trained, recent
+            return _Wanted(unchanged, np.ones(len(self.recent.users), bool))
         attributes = self.state.users.attributes
-        trained = trained & attributes.trained_matching(filter)
-        return trained, attributes.matching(filter, list(self.recent.users))
+        return _Wanted(
+            trained=unchanged & attributes.trained_matching(filter),
+            recent=attributes.matching(filter, list(self.recent.users)),
+        )
 
-    def _lifted(self, lift: Lift | None, trained: Mask, recent: Mask) -> Rows:
-        """The places of those lifted users who are wanted."""
-        if lift is None:
-            return np.empty(0, np.int64)
-        rows = self.recent.users.rows_of(lift.recent)
-        rows = np.unique(rows[rows >= 0])
-        places = lift.trained[trained[lift.trained]], self._trained_count + rows[recent[rows]]
-        return np.concatenate(places, dtype=np.int64)
+    def _scored_with_bonus(self, query: Floats, bonus: Bonus, wanted: _Wanted) -> Scored:
+        """The wanted users who get the bonus, with their raised scores."""
+        trained = bonus.trained[wanted.trained[bonus.trained]]
+        recent = self.recent.users.rows_of(bonus.recent)
+        recent = np.unique(recent[recent >= 0])
+        recent = recent[wanted.recent[recent]]
+        places = np.concatenate([trained, self._trained_count + recent], dtype=np.int64)
+        return Scored(places, self._scored(query, places).scores + bonus.amount)
+
+    def _without_deleted(self, found: FoundUsers, are_admitted: Mask) -> Mask:
+        """Refuse a deleted user's stored profile. A recent profile has only their later events."""
+        deleted = self.state.updates.deleted
+        if not deleted:
+            return are_admitted
+        are_recent = found.rows < 0
+        return are_admitted & (are_recent | ~deleted.among(found.ids))
 
     def _nearest(self, query: Floats, wanted: Mask, count: int) -> Rows:
         """Rows of wanted trained users, among whom are the best `count`."""
         index = self.state.model.user_index
         available = np.count_nonzero(wanted)
         depth = count if index is None or index.exact else _RESCORED * count
-        if index is None or available <= max(len(wanted) // _DIRECT_SHARE, depth):
+        are_few = available <= max(len(wanted) // _DIRECT_SHARE, depth)
+        if index is None or are_few:
             return wanted.nonzero()[0]
         rows = index.searcher.search_among(query[None], depth, wanted)
-        return rows.astype(np.int64, copy=False) if len(rows) >= count else wanted.nonzero()[0]
+        if len(rows) < count:  # an approximate index may find too few under a filter
+            return wanted.nonzero()[0]
+        return rows.astype(np.int64, copy=False)
 
     def _scored(self, query: Floats, places: Rows) -> Scored:
         """Score the users at `places`, in which the trained users must come first."""
@@ -128,13 +149,14 @@ class UserSearch:
         trained = self.state.model.graph.users.ids.take(np.where(are_trained, places, 0))
         ids = trained.to_pylist()
         for position in (~are_trained).nonzero()[0].tolist():
-            ids[position] = self.recent.users.ids[places[position] - self._trained_count].as_py()
+            recent_row = places[position] - self._trained_count
+            ids[position] = self.recent.users.ids[recent_row].as_py()
         return FoundUsers(ids, np.where(are_trained, places, -1))
 
 
-def _leaders(candidates: Scored, count: int) -> Scored:
+def _best_first(candidates: Scored, count: int) -> Scored:
     """The best `count` candidates, best first. The lower place wins a tie."""
     if len(candidates) > count:
-        bar = np.partition(candidates.scores, -count)[-count]
-        candidates = candidates[candidates.scores >= bar]
+        threshold = np.partition(candidates.scores, -count)[-count]
+        candidates = candidates[candidates.scores >= threshold]
     return candidates[np.lexsort((candidates.items, -candidates.scores))[:count]]

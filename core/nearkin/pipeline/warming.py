@@ -1,4 +1,7 @@
-"""Builds and compiles what is made on first use, so that no request pays for it."""
+"""Warms a version up before it serves, so that no caller waits for a compiler or a lazy index.
+
+Kernels are compiled and caches are built at their first use, so it is enough to make up requests.
+"""
 
 from contextlib import suppress
 
@@ -9,7 +12,7 @@ from nearkin.data.candidate_list import CandidateList
 from nearkin.data.reranking import Reranking
 from nearkin.errors import InputError
 from nearkin.kernels.reranking import standard_scores
-from nearkin.live.recent_users import current_pairs
+from nearkin.live.current_pairs import current_pairs
 from nearkin.live.state import ServingState
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.filters import All
@@ -18,34 +21,40 @@ from nearkin.query.shelf import Shelf
 from nearkin.reranking.features import ListFeatures
 
 _NEW_ITEM = "\0"  # an id that no item can have
-_MISSPELT = "qxzvqxzv"
+_MISSPELT = "qxzvqxzv"  # long enough to be corrected by two edits
 _CANDIDATES = 8
-_FEW_PAIRS = 200_000
+_FEW_PAIRS = 200_000  # in a log this small, to fit the tastes takes no time
 
 
 def warm(recommender: Recommender) -> None:
-    """Asks for each sort of list, also after some made-up events that are then forgotten."""
-    graph = recommender.trained.graph
-    user = graph.users[0]
-    item = graph.items[0]
-    histories = (), (item,), (item, _NEW_ITEM)
-    columns = recommender.trained.contexts.columns
-    context = {column.name: column.values[-1] for column in columns}
-    candidates = CandidateList(graph.items.ids[:_CANDIDATES].to_pylist())
-    later = recommender.in_state(_after_events(recommender.state))
-    for one in recommender, later:
-        one.recommend([Request(user, history=history, explain=True) for history in histories])
-        one.recommend([Request(), Request(context=context), Request(user, include_seen=True)])
-        one.recommend([Request(user, diversity=0.5, boosts=[Boost(All(()), 2)])])
-        one.recommend([Request(user, candidates=candidates), Request(candidates=candidates)])
-        one.similar([item], Request())
-        for shelf in Shelf:
-            with suppress(InputError):  # the model's data cannot give this shelf
-                one.recommend([Request(user, history=[item], shelf=shelf)])
-        one.recommend([Request(user, query=f"{item[:20]} {_MISSPELT}")])
+    """Ask for each sort of list, also after some made-up events that are then forgotten."""
+    first_items = recommender.trained.graph.items.ids[:_CANDIDATES]
+    candidates = CandidateList(first_items.to_pylist())
+    after_events = recommender.in_state(_after_events(recommender.state))
+    _ask_for_lists(recommender, candidates)
+    _ask_for_lists(after_events, candidates)
     _compare_texts(recommender.state)
     _search_users(recommender)
     _rerank_values(candidates)
+
+
+def _ask_for_lists(recommender: Recommender, candidates: CandidateList) -> None:
+    model = recommender.trained
+    user = model.graph.users[0]
+    item = model.graph.items[0]
+    histories = (), (item,), (item, _NEW_ITEM)
+    context = {column.name: column.values[-1] for column in model.contexts.columns}
+    recommend = recommender.recommend
+
+    recommend([Request(user, history=history, explain=True) for history in histories])
+    recommend([Request(), Request(context=context), Request(user, include_seen=True)])
+    recommend([Request(user, diversity=0.5, boosts=[Boost(All(()), 2)])])
+    recommend([Request(user, candidates=candidates), Request(candidates=candidates)])
+    recommender.similar([item], Request())
+    for shelf in Shelf:
+        with suppress(InputError):  # the model's data cannot give this shelf
+            recommend([Request(user, history=[item], shelf=shelf)])
+    recommend([Request(user, query=f"{item[:20]} {_MISSPELT}")])
 
 
 def _compare_texts(state: ServingState) -> None:
@@ -56,17 +65,21 @@ def _compare_texts(state: ServingState) -> None:
 
 
 def _rerank_values(candidates: CandidateList) -> None:
-    """With the kernels that only some lists reach, or only a version that has learned from some."""
+    """Call the reranker's kernels that a made-up request may not reach: for taste and values."""
     ones = np.ones(len(candidates), np.float32)
-    ListFeatures(values=("any",)).compute(Reranking(candidates, standard_scores(ones, ones)))
+    taste = standard_scores(ones, ones)
+    ListFeatures(values=("any",)).compute(Reranking(candidates, taste))
 
 
 def _search_users(recommender: Recommender) -> None:
-    """A large version without stored tastes is spared their fit, which few servers would use."""
+    """Ask for an audience, unless a large version would first have to fit the users' tastes.
+
+    That is slow, and few servers would use them.
+    """
     model = recommender.trained
     if model.stored_tastes is None and model.graph.matrix.nnz > _FEW_PAIRS:
         return
-    if recommender.state.updates.events:  # it would place every user who has recorded one
+    if recommender.state.updates.events:  # a search would first profile each of their users
         recommender = Recommender.of(model)
     recommender.audience(model.graph.items[0])
     model.tastes.profiles_of(current_pairs(recommender.state, [model.graph.users[0]]))

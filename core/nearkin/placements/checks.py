@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nearkin.errors import InputError
 from nearkin.pipeline import placement_items
-from nearkin.pipeline.placing import shelf_named
+from nearkin.pipeline.placement_shelves import shelf_named
 from nearkin.pipeline.recommender import Recommender
 from nearkin.placements.mistakes import Mistake, Place, PlacementsError
 from nearkin.placements.parsing import read_contents, running_together

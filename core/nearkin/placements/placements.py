@@ -11,7 +11,7 @@ from typing import Any
 
 from nearkin.cached import cached
 from nearkin.errors import NotFoundError, suggest
-from nearkin.pipeline.placing import shelf_named
+from nearkin.pipeline.placement_shelves import shelf_named
 from nearkin.placements.mistakes import PlacementsError
 from nearkin.placements.parsing import Contents, read_contents
 from nearkin.query.placement import Placement

@@ -12,7 +12,7 @@ from nearkin.query.filters import Filter, Not, OneOf, Range
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
 
-_FIRST_DAYS = 1e6  # seconds since 1970
+_LEAST_TIMESTAMP = 1e6  # as seconds since 1970, a smaller number would be in that January
 _COMPARISON = re.compile(r"(?P<name>[^=<>]+)(?P<sign>[<>])=?(?P<bound>[^=<>]+)")  # as in price<=30
 
 
@@ -39,41 +39,59 @@ def parse_condition(text: str, catalog: "Catalog") -> Filter:
     check_form(text)
     name, _, values = text.partition("=")
     attribute = name.removesuffix("!").strip()
-    low, dots, high = values.partition("..")
-    if dots and attribute in catalog.dates:
-        low = _day(low, is_last=False)
-        high = _day(high, is_last=True)
-    condition: Filter
-    if dots and all(not bound or _bound(bound) is not None for bound in (low, high)):
-        condition = Range(attribute, _bound(low), _bound(high))
-        if any(isinstance(_bound(bound), date) for bound in (low, high) if bound):
-            _require_times(attribute, catalog)
-    elif dots and attribute in catalog.quantities:
-        raise InputError(
-            f"{values!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
-            "that exist, as in 2026-01-31.."
-        )
-    else:
-        typed = [typed_value(attribute, value, catalog) for value in values.split("|")]
-        if attribute in catalog.quantities:  # so that true finds TRUE, and 15 finds 15.00 USD
-            meant = [_quantity(value) for value in values.split("|")]
-            if catalog.holds_numbers(attribute) and None not in meant:
-                typed = []
-            typed += [number for number in meant if number is not None]
-        condition = OneOf(attribute, tuple(typed))
+    condition = _range(attribute, values, catalog) or _one_of(attribute, values, catalog)
     return Not(condition) if name.endswith("!") else condition
 
 
-def _day(bound: str, *, is_last: bool) -> str:
+def _range(attribute: str, text: str, catalog: "Catalog") -> Range | None:
+    """The filter for `LOW..HIGH`, where either bound may be blank. None if the text is no range."""
+    low, dots, high = text.partition("..")
+    if not dots:
+        return None
+    if attribute in catalog.dates:
+        low = _as_day(low, is_last=False)
+        high = _as_day(high, is_last=True)
+    bounds = [_parsed_bound(bound) for bound in (low, high) if bound]
+    if None in bounds:
+        if attribute not in catalog.quantities:
+            return None  # text may have two dots
+        raise InputError(
+            f"{text!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
+            "that exist, as in 2026-01-31.."
+        )
+    if any(isinstance(bound, date) for bound in bounds):
+        _require_times(attribute, catalog)
+    return Range(attribute, _parsed_bound(low), _parsed_bound(high))
+
+
+def _one_of(attribute: str, text: str, catalog: "Catalog") -> OneOf:
+    """The filter for `ONE|OTHER`, or for a single value."""
+    values = text.split("|")
+    as_written = [typed_value(attribute, value, catalog) for value in values]
+    if attribute not in catalog.quantities:
+        return OneOf(attribute, tuple(as_written))
+
+    # Such a column is also matched by number, so that true finds TRUE, and 15 finds 15.00 USD.
+    numbers = [number for number in map(_quantity, values) if number is not None]
+    if catalog.holds_numbers(attribute) and len(numbers) == len(values):
+        return OneOf(attribute, tuple(numbers))
+    return OneOf(attribute, (*as_written, *numbers))
+
+
+def _as_day(bound: str, *, is_last: bool) -> str:
     """Expand a year or a month to its first or last day. Any other text is returned as it is."""
     from nearkin.data.quantities import as_day
 
     first = as_day(bound)
-    if first is None or not is_last:
-        return first or bound
-    day = date.fromisoformat(first)
-    month = day.month if "-" in bound else 12
-    return date(day.year, month, monthrange(day.year, month)[1]).isoformat()
+    if first is None:
+        return bound
+    if not is_last:
+        return first
+    first_day = date.fromisoformat(first)
+    names_month = "-" in bound
+    last_month = first_day.month if names_month else 12
+    _, last_day = monthrange(first_day.year, last_month)
+    return date(first_day.year, last_month, last_day).isoformat()
 
 
 def _require_times(attribute: str, catalog: "Catalog") -> None:
@@ -83,7 +101,7 @@ def _require_times(attribute: str, catalog: "Catalog") -> None:
     """
     if catalog.holds_numbers(attribute):
         numbers = catalog.quantities[attribute]
-        if (numbers > 0).any() and not (abs(numbers) > _FIRST_DAYS).any():
+        if (numbers > 0).any() and not (abs(numbers) > _LEAST_TIMESTAMP).any():
             raise InputError(
                 f"The attribute {attribute} holds numbers, and the filter compares it with a "
                 "date. Export the column as dates, such as 2026-01-31, or compare it with numbers."
@@ -96,12 +114,14 @@ def typed_value(attribute: str, text: str, catalog: "Catalog") -> str | float:
     return text if number is None or catalog.holds_numbers(attribute) is False else number
 
 
-def _bound(text: str) -> float | date | None:
+def _parsed_bound(text: str) -> float | date | None:
+    """A range's bound as a number, a day, a moment or an amount. None if it is none of these."""
     number = finite_number(text)
     if number is not None:
         return number
+    has_time_of_day = len(text) > len("2026-01-31")
     try:
-        return (date if len(text) <= len("2026-01-31") else datetime).fromisoformat(text)
+        return datetime.fromisoformat(text) if has_time_of_day else date.fromisoformat(text)
     except ValueError:
         return _quantity(text)
 

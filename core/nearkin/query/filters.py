@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from typing import TypeAlias
 
 
@@ -25,7 +25,7 @@ class OneOf:
 
     def __post_init__(self) -> None:
         values = [self.values] if isinstance(self.values, str) else self.values
-        object.__setattr__(self, "values", tuple(values))  # a filter is a key, so no list
+        object.__setattr__(self, "values", tuple(values))  # caches hash a filter, so it has no list
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ class Range:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """A date is its seconds since 1970, and a day counts whole."""
-        return _bound(self.minimum, datetime.min), _bound(self.maximum, datetime.max)
+        """The bounds as numbers. A date is its seconds since 1970, and a day counts whole."""
+        low = -math.inf if self.minimum is None else _as_number(self.minimum, time.min)
+        high = math.inf if self.maximum is None else _as_number(self.maximum, time.max)
+        return low, high
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,9 @@ class Not:
 Filter: TypeAlias = Equal | OneOf | Range | All | AnyOf | Not
 
 
-def _bound(bound: float | date | None, end: datetime) -> float:
-    if bound is None:
-        return math.inf if end is datetime.max else -math.inf
+def _as_number(bound: float | date, time_of_day: time) -> float:
+    """A plain date is taken at `time_of_day`, and a time without a zone is taken as UTC."""
     if not isinstance(bound, date):
         return bound
-    moment = bound if isinstance(bound, datetime) else datetime.combine(bound, end.time())
+    moment = bound if isinstance(bound, datetime) else datetime.combine(bound, time_of_day)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

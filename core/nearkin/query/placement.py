@@ -69,6 +69,6 @@ class Placement:
     rules: tuple[PlacementRule, ...] = ()
 
     def at(self, time: float) -> Self:
-        """With only the rules that run at that time."""
+        """The placement with only the rules that run at that time."""
         running = tuple(rule for rule in self.rules if rule.runs_at(time))
         return self if len(running) == len(self.rules) else replace(self, rules=running)

@@ -13,9 +13,9 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.sorting import entries_of
 from nearkin.data.texts import Texts
 
-_MOST_OFFERED = 20_000
+_MOST_CANDIDATES = 20_000  # only this many of the most popular items may be a proxy
 _LEAST_COSINE = 0.2
-_MOST_REMEMBERED = 10_000
+_MOST_CACHED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,34 +23,36 @@ class PopularTexts:
     """An inverted index of the most popular trained items' texts, from which proxies are chosen."""
 
     items: Rows  # the more popular first, so that it wins a tie
-    by_term: sparse.csr_array
+    by_term: sparse.csr_array  # (terms, items): the transpose of the items' unit text vectors
 
     @classmethod
     def fit(cls, texts: Texts, popularity: Floats) -> Self:
-        items = np.argsort(-popularity, kind="stable")[:_MOST_OFFERED]
+        items = np.argsort(-popularity, kind="stable")[:_MOST_CANDIDATES]
         return cls(items, texts.take(items).T.tocsr())
 
 
 @dataclass(frozen=True, eq=False)
 class ProxyItems:
-    offered: PopularTexts
+    candidates: PopularTexts
     texts: Texts  # as they are now
-    _found: dict[int, int] = field(default_factory=dict)
+    _cache: dict[int, int] = field(default_factory=dict)
 
     def row_for(self, item: int) -> int:
         """The row of a new item's proxy, or -1 if no trained item is similar enough."""
-        row = self._found.get(item)
+        row = self._cache.get(item)
         if row is None:
-            row = self._most_alike(item)
-            if len(self._found) < _MOST_REMEMBERED:
-                self._found[item] = row
+            row = self._most_similar(item)
+            if len(self._cache) < _MOST_CACHED:
+                self._cache[item] = row
         return row
 
-    def _most_alike(self, item: int) -> int:
+    def _most_similar(self, item: int) -> int:
+        """Find the proxy by a sparse product, which reads only the rows of the item's own terms."""
         own = self.texts.entries(np.array([item]))
-        by_term = self.offered.by_term
+        by_term = self.candidates.by_term
         entries, starts = entries_of(by_term.indptr, own.indices)
-        products = by_term.data[entries] * own.data.repeat(np.diff(starts))
+        own_weights = own.data.repeat(np.diff(starts))
+        products = by_term.data[entries] * own_weights
         cosines = np.bincount(by_term.indices[entries], products, minlength=1)
         best = cosines.argmax()
-        return int(self.offered.items[best]) if cosines[best] >= _LEAST_COSINE else -1
+        return int(self.candidates.items[best]) if cosines[best] >= _LEAST_COSINE else -1
