@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -82,14 +82,15 @@ class Embedding:
 
     @property
     def score(self) -> Score:
-        """The same as parts."""
+        """The embedding as the tree of parts that a version stores and serves."""
         match = Match(self.queries, self.keys, self.bias, self.mlp, self.fold_in)
-        return Score(match, (*filter(None, [self.neighbours]), *self.signals))
+        neighbours = (self.neighbours,) if self.neighbours else ()
+        return Score(match, (*neighbours, *self.signals))
 
     def match(self, queries: Floats, items: Rows | slice = slice(None)) -> Floats:
         """The score without the neighbours term: (queries, items)."""
         if not isinstance(items, slice):
-            items = np.arange(len(self.keys))[items]
+            items = np.arange(len(self.keys))[items]  # a list, a mask or negative rows will do too
         return self.score.match.against(queries, items)
 
     def scores(self, graph: Graph, users: Rows) -> Floats:
@@ -99,7 +100,7 @@ class Embedding:
         return score.scores(QueryBatch.of(graph, users, in_order=score.reads_order))
 
     def checked(self, graph: Graph) -> Self:
-        """With every array as contiguous float32. Raises `ContractError` for one that is unfit."""
+        """A copy with every array as contiguous float32. `ContractError` if one is invalid."""
         score = self.score.checked(Sizes(len(graph.users), len(graph.items)))
         match = score.match
         nodes = self.nodes
@@ -107,15 +108,18 @@ class Embedding:
         if nodes is not None:
             nodes = checked_array("node vectors", nodes, graph.n_nodes, None)
         if warm is not None:
-            warm = replace(
-                warm, nodes=checked_array("a warm start", warm.nodes, graph.n_nodes, None)
-            )
+            warm_nodes = checked_array("a warm start", warm.nodes, graph.n_nodes, None)
+            warm = replace(warm, nodes=warm_nodes)
         signals: list[Any] = list(score.signals)
+        neighbours = signals.pop(0) if self.neighbours else None  # `score` puts them first
         return replace(
             self,
-            **{name: getattr(match, name) for name in ("queries", "keys", "bias", "mlp")},
+            queries=cast(Floats, match.queries),  # a check quantizes nothing
+            keys=cast(Floats, match.keys),
+            bias=match.bias,
+            mlp=match.mlp,
             fold_in=match.encoders,
-            neighbours=self.neighbours and signals.pop(0),
+            neighbours=neighbours,
             signals=tuple(signals),
             nodes=nodes,
             warm=warm,

@@ -12,7 +12,8 @@ from nearkin.scoring.part import Part
 class Encoder(Part, ABC):
     """Gives an unknown user a query vector, and updates a known user's with each new event."""
 
-    reads_order: ClassVar[bool] = False  # whether it needs more than the summed view
+    # False if it needs only `Histories.summed`: each user's distinct items, without their order.
+    reads_order: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -21,11 +22,14 @@ class Encoder(Part, ABC):
 
     @abstractmethod
     def __call__(self, histories: Histories) -> Floats:
-        """(people, dim)"""
+        """(users, dim): a query for each history."""
 
     @abstractmethod
     def shares(self, history: Histories, events: Rows) -> Floats:
-        """What these entries of one history's summed view add to its query: (events, dim)."""
+        """(events, dim): what some items of one history each add to its query, to explain a list.
+
+        `events` are indexes into `history.summed`.
+        """
 
     def of_all(self, graph: Graph) -> Floats:
         """The query of every user of a graph."""

@@ -23,13 +23,10 @@ class Factored(Signal):
     right: sparse.csr_array  # (items, n)
 
     def checked(self, sizes: Sizes) -> Self:
-        left, right = (sparse.csr_array(side, dtype=np.float32) for side in (self.left, self.right))
-        shape = sizes.items, len(self.inner)
-        for side in left, right:
-            if side.shape != shape:
-                raise ContractError(f"a factor of shape {side.shape}, where {shape} is needed")
-            checked_array("a factor", side.data, None)
-        inner = checked_array("a factor", self.inner, shape[1], shape[1])
+        width = len(self.inner)
+        left = _checked_side(self.left, shape=(sizes.items, width))
+        right = _checked_side(self.right, shape=(sizes.items, width))
+        inner = checked_array("a factor", self.inner, width, width)
         return replace(self, left=left, inner=inner, right=right)
 
     def scores(self, people: QueryBatch) -> Floats:
@@ -41,3 +38,11 @@ class Factored(Signal):
     @property
     def reads_order(self) -> bool:
         return False
+
+
+def _checked_side(given: sparse.csr_array, shape: tuple[int, int]) -> sparse.csr_array:
+    side = sparse.csr_array(given, dtype=np.float32)
+    if side.shape != shape:
+        raise ContractError(f"a factor of shape {side.shape}, where {shape} is needed")
+    checked_array("a factor", side.data, None)
+    return side

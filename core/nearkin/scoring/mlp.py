@@ -7,6 +7,8 @@ import numpy as np
 from nearkin.arrays import Floats
 from nearkin.scoring.part import checked_array
 
+_KEYS_AT_ONCE = 512  # few enough to stay in the CPU's cache while each query passes over them
+
 
 @dataclass(frozen=True, eq=False)
 class Mlp:
@@ -25,12 +27,13 @@ class Mlp:
         """Every query against every key: (queries, keys)."""
         from_queries = queries @ self.query_weights + self.hidden_bias
         from_keys = keys @ self.key_weights
-        # max(q + k, 0) = max(k, -q) + q, so each pair costs one pass over the hidden units.
+        # leaky_relu(q + k) = (1 - slope) * max(k, -q) + slope * k + q. Only the first term needs
+        # both sides, so each pair costs one pass over the hidden units.
         scores = np.empty((len(queries), len(keys)), np.float32)
-        for start in range(0, len(keys), _CACHED_KEYS):
-            block = slice(start, start + _CACHED_KEYS)
-            for row, hidden in enumerate(-from_queries):
-                scores[row, block] = np.maximum(from_keys[block], hidden) @ self.output
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            block = slice(start, start + _KEYS_AT_ONCE)
+            for row, negated_query in enumerate(-from_queries):
+                scores[row, block] = np.maximum(from_keys[block], negated_query) @ self.output
         scores *= 1 - self.slope
         scores += self.slope * (from_keys @ self.output)
         scores += (from_queries @ self.output)[:, None]
@@ -39,10 +42,12 @@ class Mlp:
     def pairs(self, queries: Floats, keys: Floats) -> Floats:
         """Each query against the key beside it."""
         hidden = np.vecmat(queries, self.query_weights) + self.hidden_bias + keys @ self.key_weights
-        scores = np.vecdot(np.where(hidden > 0, hidden, self.slope * hidden), self.output)
+        activations = np.where(hidden > 0, hidden, self.slope * hidden)
+        scores = np.vecdot(activations, self.output)
         return np.asarray(scores + self.dot * np.vecdot(queries, keys))
 
     def checked(self, dim: int) -> "Mlp":
+        """A copy with every array as contiguous float32. `ContractError` if one is invalid."""
         output = checked_array("an MLP output", self.output, None)
         return Mlp(
             checked_array("MLP query weights", self.query_weights, dim, len(output)),
@@ -52,6 +57,3 @@ class Mlp:
             float(self.slope),
             float(checked_array("an MLP's dot", np.array([self.dot]), 1)[0]),
         )
-
-
-_CACHED_KEYS = 512

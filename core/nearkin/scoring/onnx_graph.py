@@ -18,20 +18,27 @@ def runnable(graph: bytes) -> Callable[[Floats], Floats]:
 
 
 def checked_session(graph: bytes) -> Any:
-    """An onnxruntime session that starts no thread of its own."""
+    """An onnxruntime session that starts no thread. `ContractError` if the graph is not allowed."""
     without_telemetry()
-    import onnx
     import onnxruntime
+
+    _check_self_contained(graph)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # log only fatal errors, since the others are raised as well
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _check_self_contained(graph: bytes) -> None:
+    """A trained model is data: it may bring no code of its own, and may read no file."""
+    import onnx
 
     for part in messages_in(onnx.ModelProto.FromString(graph)):
         if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
             raise ContractError(f"a graph with {part.domain}.{part.op_type}, no standard operator")
         if isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL:
             raise ContractError(f"a graph that reads {part.name} from another file")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # its errors are raised as well
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def without_telemetry() -> None:

@@ -35,12 +35,12 @@ class Part:
         if "kind" not in vars(cls):
             return
         holder = _KINDS.get(cls.kind, cls)
-        if holder.__qualname__ != cls.__qualname__:
+        if holder.__qualname__ != cls.__qualname__:  # by name, since a module may be loaded twice
             raise TypeError(f"{holder.__name__} has the kind {cls.kind!r} already. Choose another.")
         _KINDS[cls.kind] = cls
 
     def checked(self, sizes: Sizes) -> Self:
-        """With every array as contiguous float32. Raises `ContractError` for one that is unfit.
+        """A copy with every array as contiguous float32. `ContractError` if one is invalid.
 
         Only a part that a plugin may return needs a check.
         """
@@ -48,6 +48,7 @@ class Part:
 
 
 def kinds() -> dict[str, type[Part]]:
+    """The class of each kind that a version may hold."""
     _import_all_kinds()
     return _KINDS
 
@@ -63,12 +64,15 @@ def _import_all_kinds() -> None:
 def checked_array(name: str, given: object, *shape: int | None) -> Floats:
     """The array as contiguous float32, if finite and of `shape`, where None is any size."""
     array = np.ascontiguousarray(given, np.float32)
-    fits = array.ndim == len(shape) and all(
-        wanted in (size, None) for size, wanted in zip(array.shape, shape, strict=True)
-    )
-    if not fits:
+    if not _has_shape(array, shape):
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
         raise ContractError(f"{name} of shape {array.shape}, where ({wanted}) is needed")
     if not np.isfinite(array).all():
         raise ContractError(f"{name} with NaN or infinite values")
     return array
+
+
+def _has_shape(array: Floats, shape: tuple[int | None, ...]) -> bool:
+    if array.ndim != len(shape):
+        return False
+    return all(wanted in (size, None) for size, wanted in zip(array.shape, shape, strict=True))

@@ -1,6 +1,11 @@
-"""Fold-in for methods that have no exact one: a ridge map from a node's neighbours to itself."""
+"""Fold-in by ridge regression, which gives a vector to a user or an item that came after training.
 
+A user's vector is predicted from the vectors of their items, and an item's from those of its users.
+"""
+
+import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,21 +16,22 @@ from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.fold_in import FoldIn
 
-_SAMPLE = 10_000
-_COLUMNS_TO_CHOOSE_BY = 128  # at most; a fit costs their square
+_SAMPLED_ROWS = 10_000
+_DAMPINGS = 0, 0.5, 1  # from the sum of the neighbours' vectors to their mean
+_COLUMNS_TO_CHOOSE_BY = 128  # the damping is chosen on at most so many; a fit costs their square
 _PENALTY = 1e-3  # as a share of the mean variance
 
 
 @dataclass(frozen=True, eq=False)
 class Ridge:
-    """`sum of the neighbours' vectors / their number ** damping @ weights + offset`."""
+    """`(sum of the neighbours' vectors / their number ** damping) @ weights + offset`."""
 
     weights: Floats
     damping: float
     offset: Floats
 
     def __call__(self, sums: Floats, counts: Floats) -> Floats:
-        """In float64, so that a row's result does not depend on the others."""
+        """The predicted vectors. Give float64, so that no row's result depends on the others."""
         pooled = sums / np.maximum(counts, 1.0)[:, None] ** self.damping
         return np.asarray(pooled @ self.weights + self.offset, np.float32)
 
@@ -50,22 +56,31 @@ def fit_ridge(
 
     In distributed training, each rank has its own columns.
     """
-    rows = ranks.agreed(np.sort(rng.permutation(len(targets))[:_SAMPLE]))
+    sample = rng.permutation(len(targets))[:_SAMPLED_ROWS]
+    rows = ranks.agreed(np.sort(sample))
     links = links[rows].astype(bool).astype(np.float32)
     sums = ranks.sum(links @ inputs)
     counts = np.maximum(ranks.sum(links.sum(axis=1)), 1)[:, None]
     targets = targets[rows]
-    some = slice(None, None, -(-sums.shape[1] // _COLUMNS_TO_CHOOSE_BY))
+    step = math.ceil(sums.shape[1] / _COLUMNS_TO_CHOOSE_BY)
 
-    def explained(damping: float) -> float:
-        return _solve(sums[:, some] / counts**damping, targets[:, some], damping)[0]
+    def explained_variance(damping: float) -> float:
+        pooled = sums[:, ::step] / counts**damping
+        return _solve(pooled, targets[:, ::step]).explained_variance
 
-    damping = max((0, 0.5, 1), key=explained)
-    return _solve(sums / counts**damping, targets, damping)[1]
+    damping = max(_DAMPINGS, key=explained_variance)
+    solution = _solve(sums / counts**damping, targets)
+    return Ridge(solution.weights, damping, solution.offset)
 
 
-def _solve(x: Floats, y: Floats, damping: float) -> tuple[float, Ridge]:
-    """The variance that the fit explains, and the fit."""
+class _Solution(NamedTuple):
+    weights: Floats
+    offset: Floats
+    explained_variance: float
+
+
+def _solve(x: Floats, y: Floats) -> _Solution:
+    """The ridge regression of `y` on `x`, with an offset that is not penalized."""
     x_mean = x.mean(axis=0)
     y_mean = y.mean(axis=0)
     x = x - x_mean
@@ -73,4 +88,5 @@ def _solve(x: Floats, y: Floats, damping: float) -> tuple[float, Ridge]:
     moments = x.T @ (y - y_mean)
     gram[np.diag_indices_from(gram)] += _PENALTY * gram.diagonal().mean() + 1e-30
     weights = np.linalg.solve(gram, moments).astype(np.float32)
-    return float((weights * moments).sum()), Ridge(weights, damping, y_mean - x_mean @ weights)
+    offset = y_mean - x_mean @ weights
+    return _Solution(weights, offset, explained_variance=float((weights * moments).sum()))

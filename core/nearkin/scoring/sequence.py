@@ -26,9 +26,9 @@ class SequenceEncoder(Encoder):
 
     kind = "onnx"
     reads_order = True
-    graph: NDArray[np.uint8]  # from (people, events, width) to (people, dim)
+    graph: NDArray[np.uint8]  # from (users, events, width) to (users, dim)
     vectors: Floats  # (items, width)
-    events: int  # the most that it reads
+    events: int  # how many of a history's latest events it reads
 
     def __post_init__(self) -> None:
         _ = self.dim  # runs the graph once: a bad one fails at load, and a good one is warmed up
@@ -39,7 +39,9 @@ class SequenceEncoder(Encoder):
 
     @cached_property
     def dim(self) -> int:
-        return len(self._run(np.zeros((1, 1, self.vectors.shape[1]), np.float32))[0])
+        one_event = np.zeros((1, 1, self.vectors.shape[1]), np.float32)
+        [query] = self._run(one_event)
+        return len(query)
 
     def __call__(self, histories: Histories) -> Floats:
         return self._encoded(self._latest(histories))
@@ -52,8 +54,9 @@ class SequenceEncoder(Encoder):
         latest = self._latest(history)
         items = history.summed.items[events]
         read = np.flatnonzero(np.isin(items, latest.items))
-        copies = latest.take(np.zeros(len(read), int))
-        without = copies.where(copies.items != items[read][copies.people])
+        copies = latest.take(np.zeros(len(read), int))  # one for each item that is read
+        left_out = items[read][copies.people]
+        without = copies.where(copies.items != left_out)
         shares = np.zeros((len(events), self.dim), np.float32)
         shares[read] = self._encoded(latest) - self._encoded(without)
         return shares
@@ -66,16 +69,16 @@ class SequenceEncoder(Encoder):
         """The events that the graph reads. A step has no order, so its items are sorted."""
         ordered = histories.in_order()
         items = ordered.items[np.lexsort((ordered.items, ordered.step))]
-        bare = Histories(ordered.starts, items, ordered.weights, steps=ordered.steps)
-        return bare.latest(self.events)
+        resorted = Histories(ordered.starts, items, ordered.weights, steps=ordered.steps)
+        return resorted.latest(self.events)
 
     def _encoded(self, latest: Histories) -> Floats:
         queries = np.zeros((len(latest), self.dim), np.float32)
         for length in set(latest.lengths.tolist()) - {0}:
-            alike = np.flatnonzero(latest.lengths == length)
-            size = _EVENTS_PER_BATCH // length + 1
-            for top in range(0, len(alike), size):
-                people = alike[top : top + size]
-                items = latest.items[latest.starts[people, None] + np.arange(length)]
-                queries[people] = self._run(self.vectors[items])
+            same_length = np.flatnonzero(latest.lengths == length)
+            batch_size = _EVENTS_PER_BATCH // length + 1
+            for start in range(0, len(same_length), batch_size):
+                users = same_length[start : start + batch_size]
+                events = latest.starts[users, None] + np.arange(length)  # (users, length)
+                queries[users] = self._run(self.vectors[latest.items[events]])
         return queries

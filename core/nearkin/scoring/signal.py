@@ -16,27 +16,29 @@ class Signal(Part, ABC):
 
     @abstractmethod
     def scores(self, people: QueryBatch) -> Floats:
-        """A new array of (people, the items that it was trained on)."""
+        """(users, trained items), as a new array that the caller may change."""
 
     @property
     def reads_order(self) -> bool:
-        """Whether it needs more of a history than the summed view."""
+        """False if it needs only `Histories.summed`: each user's distinct items, in no order."""
         return True
 
     def quantized(self) -> "Signal":
-        """Nearly the same, in fewer bytes."""
+        """A signal with nearly the same scores in fewer bytes, where there is one."""
         return self
 
     def shares(self, person: QueryBatch, events: Rows, items: Rows) -> Floats:
-        """What these entries of one person's summed history add to trained items: (events, items).
+        """(events, items): what some of one user's items add to trained items' scores.
 
-        By default, what each would give if it were the only one.
+        It explains a list. `events` are indexes into the user's summed history. By default, an
+        event's share is the score of a history of that event alone, less that of an empty history.
         """
         history = person.histories.summed
-        starts = np.append(events, 0)  # the last is a history of nothing
-        alone = history.between(starts, np.append(events + 1, 0))
-        people = QueryBatch.anonymous(replace(alone, steps=np.arange(len(events))))
-        blocks = people.blocks(int(items.max(initial=0)))
+        starts = np.append(events, 0)
+        ends = np.append(events + 1, 0)
+        each_alone_then_empty = history.between(starts, ends)
+        histories = replace(each_alone_then_empty, steps=np.arange(len(events)))
+        blocks = QueryBatch.anonymous(histories).blocks(int(items.max(initial=0)))
         scores = np.vstack([self.scores(block)[:, items] for _, block in blocks])
         return np.asarray(scores[:-1] - scores[-1])
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +13,9 @@ from nearkin.data.texts import Texts
 from nearkin.scoring.match import Match
 
 _PENALTY = 1.0
-_STEPS = 14
-_MOST_ITEMS = 50_000
+_STEPS = 14  # of conjugate gradients
+_MOST_ITEMS = 50_000  # it learns from the most popular, whose keys are the most reliable
+_TINY = np.float32(1e-30)  # keeps a column that has converged from dividing by zero
 _ROWS_AT_ONCE = 4096
 _ROUNDING = 1.001  # a bound must hold however a sum is rounded
 
@@ -33,22 +34,27 @@ class TextKeys:
 
         None if the items have no text.
         """
-        items = np.sort(np.argsort(-popularity, kind="stable")[:_MOST_ITEMS])
-        rows = texts.take(items)
-        if not rows.nnz:
+        by_popularity = np.argsort(-popularity, kind="stable")
+        items = np.sort(by_popularity[:_MOST_ITEMS])
+        text_vectors = texts.take(items)
+        if not text_vectors.nnz:
             return None
-        keys = match.keys[items]
-        length = np.linalg.norm(match.keys[:], axis=1).mean()
-        targets = unit(keys) * length
-        mean = targets.mean(axis=0)
-        bias = 0 if match.bias is None else match.bias.mean()
-        weights = _ridge(rows, targets - mean)
-        offset = np.append(mean, np.float32(bias))
-        unsold = texts.stored.rows[len(popularity) :]
-        return cls(np.pad(weights, ((0, 0), (0, 1))), offset, _longest_key(unsold, weights, mean))
+        mean_length = np.linalg.norm(match.keys[:], axis=1).mean()
+        targets = unit(match.keys[items]) * mean_length
+        mean_target = targets.mean(axis=0)
+        weights = _ridge(text_vectors, targets - mean_target)
+
+        mean_bias = 0 if match.bias is None else match.bias.mean()
+        unsold_texts = texts.stored.rows[len(popularity) :]
+        return cls(
+            weights=np.pad(weights, ((0, 0), (0, 1))),  # the text adds nothing to the bias
+            offset=np.append(mean_target, np.float32(mean_bias)),
+            longest_unsold=_longest_key(unsold_texts, weights, mean_target),
+        )
 
 
 def _longest_key(rows: sparse.csr_array, weights: Floats, offset: Floats) -> float:
+    """An upper bound on the length of the keys that these texts get."""
     longest = 0.0
     for start in range(0, rows.shape[0], _ROWS_AT_ONCE):
         keys = rows[start : start + _ROWS_AT_ONCE] @ weights + offset
@@ -57,23 +63,30 @@ def _longest_key(rows: sparse.csr_array, weights: Floats, offset: Floats) -> flo
 
 
 def _ridge(x: sparse.csr_array, y: Floats) -> Floats:
-    """Solve ridge regression by conjugate gradients, for all columns of `y` at once.
+    """Solve ridge regression by preconditioned conjugate gradients, for all columns of `y` at once.
 
     SciPy's solvers take one column at a time.
     """
     xt = x.T.tocsr()
-    scales = 1 / (x.power(2).sum(axis=0)[:, None] + np.float32(_PENALTY))
+    penalty = np.float32(_PENALTY)
+    diagonal = x.power(2).sum(axis=0)[:, None] + penalty
+    preconditioner = 1 / diagonal
     residual = xt @ y
     weights = np.zeros_like(residual)
     direction = np.zeros_like(residual)
-    last = np.float32(1)
+    previous_error = np.float32(1)
     for _ in range(_STEPS):
-        scaled = scales * residual
-        size = np.einsum("ij,ij->j", residual, scaled) + np.float32(1e-30)
-        direction = scaled + size / last * direction
-        image = xt @ (x @ direction) + np.float32(_PENALTY) * direction
-        step = size / (np.einsum("ij,ij->j", direction, image) + np.float32(1e-30))
-        last = size
+        preconditioned = preconditioner * residual
+        error = _column_products(residual, preconditioned) + _TINY
+        direction = preconditioned + error / previous_error * direction
+        gram_direction = xt @ (x @ direction) + penalty * direction
+        step = error / (_column_products(direction, gram_direction) + _TINY)
         weights += step * direction
-        residual -= step * image
+        residual -= step * gram_direction
+        previous_error = error
     return np.asarray(weights)
+
+
+def _column_products(first: Floats, second: Floats) -> Any:
+    """The dot product of each column of `first` with the same column of `second`."""
+    return np.einsum("ij,ij->j", first, second)
