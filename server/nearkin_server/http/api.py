@@ -26,22 +26,24 @@ JSON_LINES = "application/x-ndjson"
 
 
 def path_of(method: MethodDescriptor) -> str:
-    version = method.containing_service.file.package.rpartition(".")[2]
-    return f"/{version}/" + re.sub(r"\B(?=[A-Z])", "-", method.name).lower()
+    version = method.containing_service.file.package.rpartition(".")[2]  # v1, of nearkin.v1
+    hyphenated = re.sub(r"\B(?=[A-Z])", "-", method.name).lower()
+    return f"/{version}/{hyphenated}"
 
 
 def rpc_endpoint(rpc: Rpc, metrics: CallMetrics) -> Endpoint:
+    """The route of one RPC. It calls the same handler as gRPC, and counts in the same metrics."""
     method = rpc.method
-    kind = rpc.request_type
+    request_type = rpc.request_type
     handler = metrics.watched(rpc, "http").handler
     refused = partial(metrics.refused, "http", method)
 
     async def receive(request: Request) -> Message | AsyncIterator[Message]:
         if method.client_streaming:
-            return read_stream(request, kind)
+            return read_stream(request, request_type)
         try:
-            message = await read_message(request, kind)
-            request.state.caller.confine(message)
+            message = await read_message(request, request_type)
+            request.state.caller.confine(message)  # a user's token may act only for that user
             return message
         except NearkinError as error:
             refused(error)
@@ -50,7 +52,8 @@ def rpc_endpoint(rpc: Rpc, metrics: CallMetrics) -> Endpoint:
     async def respond(request: Request) -> Response:
         answer = handler(await receive(request))
         if not method.server_streaming:
-            return Response(await converted(to_json, await answer), media_type=JSON)
+            reply = await answer
+            return Response(await converted(to_json, reply), media_type=JSON)
         first = await anext(answer, None)  # until then, an error can still set the status
         return StreamingResponse(_lines(first, answer), media_type=JSON_LINES)
 

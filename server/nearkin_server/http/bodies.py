@@ -1,4 +1,4 @@
-"""Messages from the bodies of requests."""
+"""Reads the body of an HTTP request into a protobuf message, within limits of size and time."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ _NO_CANDIDATES = re.compile(rb'"candidates"\s*:\s*\[\s*\]')
 
 async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
     body = bytearray()
-    async with _arriving():
+    async with _awaiting_body():
         async for chunk in request.stream():
             body += chunk
             if len(body) > largest:
@@ -34,46 +34,48 @@ async def read_body(request: Request, largest: int = LARGEST_BODY) -> bytes:
     return bytes(body)
 
 
-async def read_message(request: Request, kind: type[Message]) -> Message:
+async def read_message(request: Request, request_type: type[Message]) -> Message:
     """The body is JSON whatever its content type says, so that `curl -d` will do."""
     body = (await read_body(request)).strip() or b"{}"
-    return await converted(lambda body: _parse(body, kind), body)
+    return await converted(lambda body: _parse(body, request_type), body)
 
 
-async def read_stream(request: Request, kind: type[Message]) -> AsyncIterator[Message]:
-    """The query string makes the first message, and the body fills the bytes of the others."""
-    yield _parse(json.dumps(dict(request.query_params)).encode(), kind)
-    name = payload_field(kind.DESCRIPTOR).name  # type: ignore[arg-type]
+async def read_stream(request: Request, request_type: type[Message]) -> AsyncIterator[Message]:
+    """The messages of an upload. The query string is the first, and each chunk of body another."""
+    parameters = json.dumps(dict(request.query_params)).encode()
+    yield _parse(parameters, request_type)
+    name = payload_field(request_type.DESCRIPTOR).name  # type: ignore[arg-type]
     chunks = request.stream()
     while True:
-        async with _arriving():
+        async with _awaiting_body():
             chunk = await anext(chunks, None)
         if chunk is None:
             return
-        yield kind(**{name: chunk})
+        yield request_type(**{name: chunk})
 
 
 def payload_field(streamed: Descriptor) -> FieldDescriptor:
+    """The field of an upload's message that carries the uploaded bytes."""
     return next(field for field in streamed.fields if field.type == field.TYPE_BYTES)
 
 
-def _parse(body: bytes, kind: type[Message]) -> Message:
+def _parse(body: bytes, request_type: type[Message]) -> Message:
     try:
         if not body.startswith(b"{"):  # protobuf would take [] or "" for an empty message
             raise json_format.ParseError("It must be a JSON object.")
-        message = json_format.Parse(body, kind())
+        message = json_format.Parse(body, request_type())
     except (json_format.ParseError, UnicodeError) as error:
-        mistake = first_mistake(body, kind.DESCRIPTOR)  # type: ignore[arg-type]
+        mistake = first_mistake(body, request_type.DESCRIPTOR)  # type: ignore[arg-type]
         if mistake is not None:
             raise InputError(mistake) from None
         cause = " ".join(str(error).split())
-        raise InputError(f"The request is not a {kind.DESCRIPTOR.name}. {cause}") from None
-    if b'"only"' in body or _NO_CANDIDATES.search(body):
-        _keep_empty_choices(json.loads(body), message)
+        raise InputError(f"The request is not a {request_type.DESCRIPTOR.name}. {cause}") from None
+    if b'"only"' in body or _NO_CANDIDATES.search(body):  # only then is a second parse needed
+        _keep_empty_lists(json.loads(body), message)
     return message
 
 
-def _keep_empty_choices(fields: dict[str, Any], message: Any) -> None:
+def _keep_empty_lists(fields: dict[str, Any], message: Any) -> None:
     """`"only": []` allows no item, but in a message an empty list is an absent one.
 
     So it becomes an id that no item has, as in the clients. The same goes for `candidates`.
@@ -84,11 +86,12 @@ def _keep_empty_choices(fields: dict[str, Any], message: Any) -> None:
         message.candidates.add()
     for place, request in enumerate(fields.get("requests") or ()):
         if isinstance(request, dict):
-            _keep_empty_choices(request, message.requests[place])
+            _keep_empty_lists(request, message.requests[place])
 
 
 @asynccontextmanager
-async def _arriving() -> AsyncIterator[None]:
+async def _awaiting_body() -> AsyncIterator[None]:
+    """Limits the wait inside the block, and reports a slow or lost client as an `InputError`."""
     try:
         async with asyncio.timeout(SECONDS_OF_SILENCE):
             yield

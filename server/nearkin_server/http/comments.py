@@ -1,26 +1,38 @@
-"""The comments of the `.proto` files, which protoc leaves out of Python's descriptors."""
+"""Reads the comments of the `.proto` files, which describe the API in OpenAPI and the reference.
 
+protoc leaves them out of Python's descriptors, so they come from a descriptor set in the package.
+"""
+
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from google.protobuf.descriptor import FileDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 
 @cache
 def comments_of(file: FileDescriptor) -> dict[str, str]:
     """The comment above each declaration, by its full name."""
-    described = files("nearkin_proto.v1").joinpath("descriptors.binpb").read_bytes()
-    source = next(f for f in FileDescriptorSet.FromString(described).file if f.name == file.name)
-    found = {}
+    stored = files("nearkin_proto.v1").joinpath("descriptors.binpb").read_bytes()
+    sources = FileDescriptorSet.FromString(stored).file
+    source = next(source for source in sources if source.name == file.name)
+    comments = {}
     for location in source.source_code_info.location:
-        if location.leading_comments and len(location.path) % 2 == 0:
-            declared: Any = source
-            name = file.package
-            for field, index in zip(location.path[::2], location.path[1::2], strict=True):
-                kind = declared.DESCRIPTOR.fields_by_number[field].name  # such as message_type
-                declared = getattr(declared, kind)[index]
-                name += f".{declared.name}"
-            found[name] = " ".join(location.leading_comments.split())
-    return found
+        is_declaration = len(location.path) % 2 == 0
+        if location.leading_comments and is_declaration:
+            name = _full_name(source, location.path)
+            comments[name] = " ".join(location.leading_comments.split())
+    return comments
+
+
+def _full_name(source: FileDescriptorProto, path: Sequence[int]) -> str:
+    """The name of the declaration at a path, which alternates field numbers and list indexes."""
+    declared: Any = source
+    name = source.package
+    for number, index in zip(path[::2], path[1::2], strict=True):
+        field = declared.DESCRIPTOR.fields_by_number[number].name  # such as message_type
+        declared = getattr(declared, field)[index]
+        name += f".{declared.name}"
+    return name

@@ -13,7 +13,7 @@ from nearkin_server.access.connections import (
     most_connections,
 )
 
-_LARGEST_HEAD = 64 << 10
+_MOST_HEADER_BYTES = 64 << 10
 
 
 class Connections:
@@ -27,7 +27,8 @@ class Connections:
         self._listener = listener
         self._most = most_connections()
         self._open: set[asyncio.Task[None]] = set()
-        self._idle: dict[_Connection, asyncio.TimerHandle] = {}  # oldest first
+        # The connections that await a request, oldest first, each with the timer that closes it.
+        self._idle: dict[_Connection, asyncio.TimerHandle] = {}
 
     async def accept(self) -> None:
         accepted, _ = await asyncio.get_running_loop().sock_accept(self._listener)
@@ -35,7 +36,8 @@ class Connections:
             if not self._idle:
                 accepted.close()
                 return
-            next(iter(self._idle)).hang_up()
+            longest_idle = next(iter(self._idle))
+            longest_idle.hang_up()
         task = asyncio.create_task(_Connection(self._server, accepted, self._idle).serve())
         self._open.add(task)
         task.add_done_callback(self._open.discard)
@@ -58,19 +60,19 @@ class _Connection(HttpToolsProtocol):
         self._socket = accepted
         self._idle = idle
         self._lost = asyncio.Event()
-        self._unread: asyncio.TimerHandle | None = None
-        self._head: int | None = None  # bytes received so far, while the headers are arriving
-        self._await_request(SECONDS_TO_GREET)
+        self._unread_reply_timer: asyncio.TimerHandle | None = None
+        self._header_bytes: int | None = None  # so far; None unless headers are arriving
+        self._become_idle(SECONDS_TO_GREET)
 
     async def serve(self) -> None:
         with suppress(OSError):  # the TLS handshake failed
             await self.loop.connect_accepted_socket(lambda: self, self._socket, ssl=self.config.ssl)
             await self._lost.wait()
-        self._stop_waiting()
+        self._stop_idling()
 
     def hang_up(self) -> None:
         """Shut down the socket itself, as there is no transport until the TLS handshake is over."""
-        self._stop_waiting()
+        self._stop_idling()
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
@@ -79,39 +81,42 @@ class _Connection(HttpToolsProtocol):
         self._lost.set()
 
     def data_received(self, data: bytes) -> None:
-        if self._head is not None:
-            self._head += len(data)
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
         super().data_received(data)
-        if (self._head or 0) > _LARGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response(f"The headers are longer than {_LARGEST_HEAD:,} bytes.")
+        if (self._header_bytes or 0) > _MOST_HEADER_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are longer than {_MOST_HEADER_BYTES:,} bytes.")
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._head = 0
+        self._header_bytes = 0
 
     def on_headers_complete(self) -> None:
-        self._head = None
-        self._stop_waiting()
+        self._header_bytes = None
+        self._stop_idling()
         super().on_headers_complete()
 
     def on_response_complete(self) -> None:
-        if not self.pipeline:  # a long reply may still be on its way
-            self._await_request(SECONDS_OF_SILENCE)
+        if not self.pipeline:  # no request is queued, but a long reply may still be on its way
+            self._become_idle(SECONDS_OF_SILENCE)
         super().on_response_complete()
 
     def pause_writing(self) -> None:
+        """The client is not reading its reply. Drop the connection if that lasts."""
         super().pause_writing()
-        self._unread = self.loop.call_later(SECONDS_OF_SILENCE, self.transport.abort)
+        self._unread_reply_timer = self.loop.call_later(SECONDS_OF_SILENCE, self.transport.abort)
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if self._unread is not None:
-            self._unread.cancel()
+        if self._unread_reply_timer is not None:
+            self._unread_reply_timer.cancel()
 
-    def _await_request(self, seconds: float) -> None:
-        self._stop_waiting()
+    def _become_idle(self, seconds: float) -> None:
+        """Hang up unless a request's headers have arrived within `seconds`."""
+        self._stop_idling()
         self._idle[self] = self.loop.call_later(seconds, self.hang_up)
 
-    def _stop_waiting(self) -> None:
-        if (timer := self._idle.pop(self, None)) is not None:
+    def _stop_idling(self) -> None:
+        timer = self._idle.pop(self, None)
+        if timer is not None:
             timer.cancel()

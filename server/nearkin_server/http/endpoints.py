@@ -1,4 +1,4 @@
-"""The routes for programs: the RPCs, their description, health and metrics."""
+"""Lists the HTTP routes outside the console: the RPCs, OpenAPI, health checks and metrics."""
 
 import asyncio
 from collections.abc import Sequence
@@ -27,24 +27,29 @@ def api_endpoints(
     async def readiness(request: Request) -> Response:
         if not models.is_any_served():
             raise UnavailableError("No model is loaded. Train one, or see the server's log.")
-        if cut_off := tasks.cut_off():  # anyone may ask, so the causes stay in the log
+        # Background tasks follow the store and the event log. If a vital one is cut off, the worker
+        # is not ready. Anyone may ask, so the causes stay in the log.
+        cut_off = tasks.cut_off()
+        if cut_off:
             raise UnavailableError(
                 f"This worker is behind in following: {', '.join(cut_off)}. Its log says why."
             )
         behind = tasks.behind()
-        return JSONResponse({"status": "ready", **({"behind": behind} if behind else {})})
+        if behind:
+            return JSONResponse({"status": "ready", "behind": behind})
+        return JSONResponse({"status": "ready"})
 
-    async def exposition(request: Request) -> Response:
+    async def prometheus_metrics(request: Request) -> Response:
         text = await asyncio.to_thread(generate_latest, metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    async def description(request: Request) -> Response:
+    async def openapi(request: Request) -> Response:
         return JSONResponse(describe([rpc.method for rpc in rpcs]))
 
     return [
         *(rpc_endpoint(rpc, metrics) for rpc in rpcs),
         Endpoint("GET", "/healthz", health, Role.STRANGER),
         Endpoint("GET", "/readyz", readiness, Role.STRANGER),
-        Endpoint("GET", "/metrics", exposition, Role.QUERY),
-        Endpoint("GET", "/openapi.json", description, Role.QUERY),
+        Endpoint("GET", "/metrics", prometheus_metrics, Role.QUERY),
+        Endpoint("GET", "/openapi.json", openapi, Role.QUERY),
     ]

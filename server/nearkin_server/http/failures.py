@@ -29,8 +29,9 @@ class Failure(NamedTuple):
     @classmethod
     def of(cls, error: Exception) -> Self:
         code, message = status_of(error)
-        is_too_large = isinstance(error, TooLargeError)  # 429 would ask for it again
-        return cls(413 if is_too_large else _STATUSES.get(code, 500), code, message)
+        if isinstance(error, TooLargeError):  # its gRPC status gives 429, which invites a retry
+            return cls(413, code, message)
+        return cls(_STATUSES.get(code, 500), code, message)
 
     @property
     def body(self) -> dict[str, dict[str, str]]:

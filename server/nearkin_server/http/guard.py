@@ -18,7 +18,7 @@ from nearkin_server.http.failures import Failure, as_json
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import ForbiddenError
 
-RPC_PATHS = "/v1/"  # the only ones that --allow-origin opens
+RPC_PATHS = "/v1/"  # --allow-origin opens only the paths that start so
 _LOCAL_NAMES = "localhost", "127.0.0.1", "[::1]"
 
 
@@ -45,9 +45,9 @@ class Guard:
         self._keys = settings.access.keys
         self._origins = set(settings.access.origins)
         self._sessions = Sessions(self._keys, settings.store)
-        self._hosts: set[str] | None = None
+        self._allowed_hosts: set[str] | None = None  # None allows any
         if self._keys.admin is None and is_loopback(settings.host):
-            self._hosts = {*_LOCAL_NAMES, settings.url_host.lower()}
+            self._allowed_hosts = {*_LOCAL_NAMES, settings.url_host.lower()}
 
     def route(self, endpoint: Endpoint) -> Route:
         async def respond(request: Request) -> Response:
@@ -70,18 +70,23 @@ class Guard:
     async def _admit(self, endpoint: Endpoint, request: Request) -> None:
         try:
             self._check_host(request)
-            if endpoint.method != "GET" and is_from_own_page(request) is False:
+            is_cross_site = endpoint.method != "GET" and is_from_own_page(request) is False
+            if is_cross_site:
                 self._check_origin(request)
-            request.state.caller = caller_of(request.headers.get("authorization", ""), self._keys)
-            role = request.state.caller.role
-            if role is Role.STRANGER and endpoint.takes_session:
-                session = request.cookies.get(cookie_name(request), "")
-                role = await asyncio.to_thread(self._sessions.role_of, session)
-            request.state.role = role
-            require(endpoint.needs, role)
+            await self._identify(endpoint, request)
+            require(endpoint.needs, request.state.role)
         except NearkinError as error:
             endpoint.refused(error)
             raise
+
+    async def _identify(self, endpoint: Endpoint, request: Request) -> None:
+        """Set the request's caller and role, from its key or else from the console's cookie."""
+        request.state.caller = caller_of(request.headers.get("authorization", ""), self._keys)
+        role = request.state.caller.role
+        if role is Role.STRANGER and endpoint.takes_session:
+            session = request.cookies.get(cookie_name(request), "")
+            role = await asyncio.to_thread(self._sessions.role_of, session)
+        request.state.role = role
 
     def _check_origin(self, request: Request) -> None:
         is_allowed = self._origins & {"*", request.headers.get("origin")}
@@ -95,7 +100,10 @@ class Guard:
 
         A site that points its own name at 127.0.0.1 would pass for the console's origin.
         """
-        if self._hosts and _without_port(request.headers.get("host", "")) not in self._hosts:
+        if self._allowed_hosts is None:
+            return
+        host = _without_port(request.headers.get("host", ""))
+        if host not in self._allowed_hosts:
             raise ForbiddenError(
                 "A server without a key answers only to localhost. Use that name, or set "
                 "NEARKIN_API_KEY."
@@ -104,10 +112,13 @@ class Guard:
 
 def is_from_own_page(request: Request) -> bool | None:
     """Whether the browser says that a request is same-origin. None if no browser sent it."""
-    if site := request.headers.get("sec-fetch-site"):
+    site = request.headers.get("sec-fetch-site")
+    if site:
         return site == "same-origin"
-    if origin := request.headers.get("origin"):  # all that a browser sends to plain HTTP
-        return origin.partition("://")[2] == request.headers.get("host")
+    origin = request.headers.get("origin")  # over plain HTTP, a browser sends only this one
+    if origin:
+        _, _, origin_host = origin.partition("://")
+        return origin_host == request.headers.get("host")
     return None
 
 

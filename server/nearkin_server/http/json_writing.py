@@ -20,18 +20,22 @@ from google.protobuf.message_factory import GetMessageClass
 from nearkin.arrays import Floats
 
 _Converter = Callable[[Any], Any]
-_AS_THEY_ARE = FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_INT32, FieldDescriptor.TYPE_BOOL
+_NEED_NO_CONVERSION = (
+    FieldDescriptor.TYPE_STRING,
+    FieldDescriptor.TYPE_INT32,
+    FieldDescriptor.TYPE_BOOL,
+)
 
 
-# Raised for a field or value with no fast path, so that protobuf converts its whole message.
 class _NotPlainError(Exception):
-    pass
+    """A field or a value has no fast path, so protobuf must convert its whole message."""
 
 
 def to_json(message: Message) -> str:
     """A message as one line of JSON, with the proto's field names, and defaults written out."""
     text = orjson.dumps(_as_dict(message), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    if not text.isascii():  # escaped, it is read alike under any charset, and breaks no line
+    # orjson cannot escape other characters. Escaped, they survive any charset and break no line.
+    if not text.isascii():
         text = json.dumps(json.loads(text), separators=(",", ":"))
     return text + "\n"
 
@@ -40,7 +44,7 @@ def _as_dict(message: Message) -> dict[str, Any]:
     fields = _defaults(message.DESCRIPTOR).copy()
     try:
         for field, value in message.ListFields():
-            fields[field.name] = _converter(field)(value)
+            fields[field.name] = _field_converter(field)(value)
     except _NotPlainError:
         return _by_library(message)
     return fields
@@ -54,19 +58,20 @@ def _by_library(message: Message) -> dict[str, Any]:
 
 @cache
 def _defaults(kind: Descriptor) -> dict[str, Any]:
+    """The fields of an empty message, which `ListFields` leaves out."""
     return _by_library(GetMessageClass(kind)())
 
 
 @cache
-def _converter(field: FieldDescriptor) -> _Converter:
+def _field_converter(field: FieldDescriptor) -> _Converter:
     if field.type == field.TYPE_FLOAT and field.is_repeated:
         return _finite_floats
-    convert = _converter_of_one(field)
+    convert = _value_converter(field)
     return (lambda values: list(map(convert, values))) if field.is_repeated else convert
 
 
-def _converter_of_one(field: FieldDescriptor) -> _Converter:
-    if field.type in _AS_THEY_ARE:
+def _value_converter(field: FieldDescriptor) -> _Converter:
+    if field.type in _NEED_NO_CONVERSION:
         return lambda value: value
     if field.type == field.TYPE_DOUBLE:
         return _finite

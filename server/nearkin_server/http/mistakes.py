@@ -1,6 +1,6 @@
-"""Says where a body that protobuf has refused is wrong, and what belongs there.
+"""Words the error for a JSON body that protobuf has refused: which field is wrong, and the remedy.
 
-Protobuf still judges each value. Its own words name neither the place nor the remedy.
+Protobuf's own errors name neither. So this walks the body, and has protobuf judge each value alone.
 """
 
 import json
@@ -20,17 +20,17 @@ _REMEDIES = {
 
 
 def first_mistake(body: bytes, kind: Descriptor) -> str | None:
-    """None if no single field is to blame, as when the body is not JSON."""
+    """The error message, or None if no single field is to blame, as when the body is not JSON."""
     try:
         fields = json.loads(body)
         if not isinstance(fields, dict):
             return None
-        return next(_in_message(fields, kind, ""), None)
+        return next(_mistakes_in_message(fields, kind, ""), None)
     except (ValueError, RecursionError):
         return None
 
 
-def _in_message(fields: dict[str, Any], kind: Descriptor, prefix: str) -> Iterator[str]:
+def _mistakes_in_message(fields: dict[str, Any], kind: Descriptor, prefix: str) -> Iterator[str]:
     for name, given in fields.items():
         field = next((one for one in kind.fields if name in (one.name, one.json_name)), None)
         if field is None:
@@ -39,39 +39,42 @@ def _in_message(fields: dict[str, Any], kind: Descriptor, prefix: str) -> Iterat
                 f"Its fields are: {', '.join(kind.fields_by_name) or 'none'}."
             )
         elif given is not None:
-            yield from _in_field(given, field, prefix + name)
+            yield from _mistakes_in_field(given, field, prefix + name)
 
 
-def _in_field(given: Any, field: FieldDescriptor, place: str) -> Iterator[str]:
+def _mistakes_in_field(given: Any, field: FieldDescriptor, place: str) -> Iterator[str]:
     entry = field.message_type
     if entry is not None and entry.GetOptions().map_entry:
         if not isinstance(given, dict):
             yield _refusal(place, given, "an object, in { }")
             return
         for key, value in given.items():
-            yield from _in_value(value, entry.fields_by_name["value"], f"{place}[{_quoted(key)}]")
+            yield from _mistakes_in_value(
+                value, entry.fields_by_name["value"], f"{place}[{_quoted(key)}]"
+            )
     elif field.is_repeated:
         if not isinstance(given, list):
             yield _refusal(place, given, "a list, in [ ]")
             return
         for index, value in enumerate(given):
-            yield from _in_value(value, field, f"{place}[{index}]")
+            yield from _mistakes_in_value(value, field, f"{place}[{index}]")
     else:
-        yield from _in_value(given, field, place)
+        yield from _mistakes_in_value(given, field, place)
 
 
-def _in_value(given: Any, field: FieldDescriptor, place: str) -> Iterator[str]:
+def _mistakes_in_value(given: Any, field: FieldDescriptor, place: str) -> Iterator[str]:
     kind = field.message_type
     if kind is None or kind.file.package == "google.protobuf":
         if not _is_accepted(given, field):
             yield _refusal(place, given, _remedy(field))
     elif isinstance(given, dict):
-        yield from _in_message(given, kind, f"{place}.")
+        yield from _mistakes_in_message(given, kind, f"{place}.")
     else:
         yield _refusal(place, given, f"an object with the fields {', '.join(kind.fields_by_name)}")
 
 
 def _is_accepted(given: Any, field: FieldDescriptor) -> bool:
+    """Whether protobuf takes this one value for the field."""
     if given is None:  # in a list or a map, where only an attribute may be null
         return field.message_type is not None and field.message_type.name == "Value"
     assert field.containing_type is not None
@@ -85,7 +88,8 @@ def _is_accepted(given: Any, field: FieldDescriptor) -> bool:
 
 def _remedy(field: FieldDescriptor) -> str:
     if field.enum_type is not None:
-        return f"one of {', '.join(value.name for value in field.enum_type.values[1:])}"
+        choices = field.enum_type.values[1:]  # the first stands for "not set"
+        return f"one of {', '.join(choice.name for choice in choices)}"
     if field.message_type is None:
         return _REMEDIES.get(field.cpp_type, "a whole number within its limits")
     if field.message_type.name == "Timestamp":

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
-from google.protobuf.descriptor import (
-    Descriptor,
-    FieldDescriptor,
-    MethodDescriptor,
-)
+from google.protobuf.descriptor import Descriptor, FieldDescriptor, MethodDescriptor
 
 from nearkin_server.access.keys import Role
 from nearkin_server.access.permissions import role_needed
@@ -18,7 +14,11 @@ from nearkin_server.http.comments import comments_of
 
 Json = dict[str, Any]
 
-_TAKES = {Role.ADMIN: "the admin key", Role.QUERY: "either key", Role.USER: "either key or a token"}
+_KEYS_FOR_ROLE = {
+    Role.ADMIN: "the admin key",
+    Role.QUERY: "either key",
+    Role.USER: "either key or a token",
+}
 _TEXT = {"type": "string"}
 _SCALARS: dict[int, Json] = {
     FieldDescriptor.CPPTYPE_BOOL: {"type": "boolean"},
@@ -47,7 +47,7 @@ def describe(methods: Sequence[MethodDescriptor]) -> Json:
     return {
         "openapi": "3.1.0",
         "info": {"title": "nearkin", "version": version("nearkin")},
-        "tags": [{"name": service.name, **_comment(service)} for service in services],
+        "tags": [{"name": service.name, **_description(service)} for service in services],
         "paths": {path_of(method): {"post": _operation(method, schemas)} for method in methods},
         "components": {
             "schemas": schemas,
@@ -59,28 +59,31 @@ def describe(methods: Sequence[MethodDescriptor]) -> Json:
 
 def _operation(method: MethodDescriptor, schemas: Json) -> Json:
     comment = comments_of(method.containing_service.file).get(method.full_name, "")
-    reply = "The reply.", JSON
+    reply = "The reply."
+    media_type = JSON
     if method.server_streaming:
-        reply = "A line for each reply. If the stream fails, its last line is an Error.", JSON_LINES
+        reply = "A line for each reply. If the stream fails, its last line is an Error."
+        media_type = JSON_LINES
     return {
         "operationId": method.name,
         "tags": [method.containing_service.name],
-        "description": f"{comment} Takes {_TAKES[role_needed(method)]}.".strip(),
+        "description": f"{comment} Takes {_KEYS_FOR_ROLE[role_needed(method)]}.".strip(),
         **_request(method, schemas),
         "responses": {
-            "200": _content(*reply, _message(method.output_type, schemas)),
+            "200": _content(reply, media_type, _message_schema(method.output_type, schemas)),
             "default": _content("A failure, with its gRPC status.", JSON, _reference("Error")),
         },
     }
 
 
 def _request(method: MethodDescriptor, schemas: Json) -> Json:
+    """A JSON body. An upload has its fields in the query string, and its bytes as the body."""
     message = method.input_type
     if not method.client_streaming:
-        return {"requestBody": _content("The request.", JSON, _message(message, schemas))}
+        return {"requestBody": _content("The request.", JSON, _message_schema(message, schemas))}
     return {
         "parameters": [
-            {"name": field.name, "in": "query", "schema": _field(field, schemas)}
+            {"name": field.name, "in": "query", "schema": _field_schema(field, schemas)}
             for field in message.fields
             if field != payload_field(message)
         ],
@@ -88,38 +91,41 @@ def _request(method: MethodDescriptor, schemas: Json) -> Json:
     }
 
 
-def _message(message: Descriptor, schemas: Json) -> Json:
+def _message_schema(message: Descriptor, schemas: Json) -> Json:
     """Add a message's schema to `schemas`, and return a reference to it."""
     if message.full_name in _WELL_KNOWN:
         return _WELL_KNOWN[message.full_name]
     name = message.full_name.removeprefix(f"{message.file.package}.")
     if name not in schemas:
-        schemas[name] = {"type": "object", **_comment(message)}  # first: messages can recurse
-        schemas[name]["properties"] = {f.name: _field(f, schemas) for f in message.fields}
+        # Entered before its fields are described, since a message may contain itself.
+        schemas[name] = {"type": "object", **_description(message)}
+        schemas[name]["properties"] = {
+            field.name: _field_schema(field, schemas) for field in message.fields
+        }
     return _reference(name)
 
 
-def _field(field: FieldDescriptor, schemas: Json) -> Json:
+def _field_schema(field: FieldDescriptor, schemas: Json) -> Json:
     if field.message_type and field.message_type.GetOptions().map_entry:
-        value = _value(field.message_type.fields_by_name["value"], schemas)
+        value = _value_schema(field.message_type.fields_by_name["value"], schemas)
         schema = {"type": "object", "additionalProperties": value}
     elif field.is_repeated:
-        schema = {"type": "array", "items": _value(field, schemas)}
+        schema = {"type": "array", "items": _value_schema(field, schemas)}
     else:
-        schema = _value(field, schemas)
-    return schema | _comment(field)
+        schema = _value_schema(field, schemas)
+    return schema | _description(field)
 
 
-def _value(field: FieldDescriptor, schemas: Json) -> Json:
+def _value_schema(field: FieldDescriptor, schemas: Json) -> Json:
     if field.message_type:
-        return _message(field.message_type, schemas)
+        return _message_schema(field.message_type, schemas)
     if field.enum_type:
         return _TEXT | {"enum": [value.name for value in field.enum_type.values]}
     return _SCALARS[field.cpp_type]
 
 
-def _comment(declared: Any) -> Json:
-    """The description of a service, message or field."""
+def _description(declared: Any) -> Json:
+    """The proto's comment on a service, message or field, to merge into its schema."""
     comment = comments_of(declared.file).get(declared.full_name)
     return {"description": comment} if comment else {}
 

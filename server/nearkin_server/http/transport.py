@@ -34,23 +34,12 @@ async def serving_http(
     endpoints: Sequence[Endpoint], no_page: Endpoint, settings: Settings, tasks: Tasks
 ) -> AsyncIterator[None]:
     """Serve the endpoints inside the block. `no_page` answers a browser at any other address."""
-    tls = settings.access.tls
-    config = uvicorn.Config(
-        _shared(_application(endpoints, no_page, Guard(settings)), settings.access.origins),
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_graceful_shutdown=int(GRACE),
-        ssl_context_factory=None if tls is None else lambda *_: tls.for_http(),
-    )
-    config.load()
-    server = _Server(config)
+    application = _application(endpoints, no_page, Guard(settings))
+    server = _Server(_config(_with_cors(application, settings.access.origins), settings))
     with _listening(settings) as listener:
         listener.setblocking(False)
         connections = Connections(server, listener)
-        serving = asyncio.create_task(server.serve([]))
+        serving = asyncio.create_task(server.serve(sockets=[]))  # `connections` accepts, not it
         try:
             async with tasks.add("http").repeating(connections.accept, pause=0):
                 yield
@@ -61,11 +50,28 @@ async def serving_http(
             connections.close()
 
 
+def _config(application: ASGIApp, settings: Settings) -> uvicorn.Config:
+    tls = settings.access.tls
+    config = uvicorn.Config(
+        application,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=int(GRACE),
+        ssl_context_factory=None if tls is None else lambda *_: tls.for_http(),
+    )
+    config.load()
+    return config
+
+
 def _application(endpoints: Sequence[Endpoint], no_page: Endpoint, guard: Guard) -> Starlette:
     async def no_route(request: Request, error: Exception) -> Response:
+        """Answer an unknown path or method, behind the same guard as any route."""
         assert isinstance(error, HTTPException)
-        is_opened = request.method == "GET" and "text/html" in request.headers.get("accept", "")
-        if is_opened and not request.url.path.startswith(RPC_PATHS):
+        is_browsing = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+        if is_browsing and not request.url.path.startswith(RPC_PATHS):
             return await guard.answer(no_page, request)
         message = f"{error.detail}. /openapi.json lists the routes and their methods."
 
@@ -83,26 +89,31 @@ def _application(endpoints: Sequence[Endpoint], no_page: Endpoint, guard: Guard)
     return application
 
 
-def _shared(application: ASGIApp, origins: Sequence[str]) -> ASGIApp:
+def _with_cors(application: ASGIApp, origins: Sequence[str]) -> ASGIApp:
     """Add CORS, so that pages of `origins` may call the RPC routes. Cookies are not allowed."""
-    shared = CORSMiddleware(application, origins, ["POST"], ["Authorization"])
+    if not origins:
+        return application
+    with_cors = CORSMiddleware(
+        application, allow_origins=origins, allow_methods=["POST"], allow_headers=["Authorization"]
+    )
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (shared if scope["path"].startswith(RPC_PATHS) else application)(scope, receive, send)
+        chosen = with_cors if scope["path"].startswith(RPC_PATHS) else application
+        await chosen(scope, receive, send)
 
-    return route if origins else application
+    return route
 
 
 def _listening(settings: Settings) -> socket.socket:
     address = settings.host, settings.http_port
     try:
-        family = socket.getaddrinfo(*address)[0][0]
+        family, *_ = socket.getaddrinfo(*address)[0]
         return socket.create_server(
             address,
             family=family,
             backlog=socket.SOMAXCONN,
             reuse_port=settings.workers > 1,
-            dualstack_ipv6=settings.host == "::",  # as gRPC takes it
+            dualstack_ipv6=settings.host == "::",  # then IPv4 too, as on the gRPC port
         )
     except OSError as error:
         raise InputError(
