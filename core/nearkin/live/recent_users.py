@@ -44,32 +44,35 @@ class RecentUsers:
         updates = state.updates
         if updates.until == self.until:
             return self
-        if not self.until.leads_to(updates.until):  # that state does not continue this one
+        if not self.until.leads_to(updates.until):  # as after a restore of the log: start again
             return self.none(len(self.unchanged)).updated(state)
+
+        # An id that was merged into another loses its profile, and that other id gets a new one.
         fresh = updates.since(self.until.entry)
-        named = self._ids_named_since(updates, fresh)
-        changed = list(set(updates.merges.owners(list(named))))
-        outdated = list(named.union(changed))
+        active = self._ids_active_since(updates, fresh)
+        to_profile = list(set(updates.merges.owners(list(active))))
+        outdated = list(active.union(to_profile))
 
         parts = [self._still_valid(outdated, fresh.deleted)]
-        for start in range(0, len(changed), _USERS_AT_ONCE):
-            parts.append(_profiled(state, changed[start : start + _USERS_AT_ONCE]))
+        for start in range(0, len(to_profile), _USERS_AT_ONCE):
+            parts.append(_profiled(state, to_profile[start : start + _USERS_AT_ONCE]))
         users, rows = Vocabulary.encode(pa.concat_arrays([part.ids for part in parts]))
-        profiles = Profiles.joined([part.profiles for part in parts])
+        joined = Profiles.joined([part.profiles for part in parts])
+        profiles = joined.take(rows.argsort())  # in the order of `users`
 
         unchanged = self.unchanged.copy()
         trained_rows = state.model.graph.users.rows_of(outdated)
         unchanged[trained_rows[trained_rows >= 0]] = False
-        return type(self)(updates.until, users, profiles.take(rows.argsort()), unchanged)
+        return type(self)(updates.until, users, profiles, unchanged)
 
-    def _ids_named_since(self, updates: Updates, fresh: Updates) -> set[str]:
+    def _ids_active_since(self, updates: Updates, fresh: Updates) -> set[str]:
         """The ids that have had an event, or were merged into another, since this snapshot."""
-        named: set[str] = set()
+        active: set[str] = set()
         for block in fresh.events:
-            named.update(block.table["user"].unique().to_pylist())
+            active.update(block.table["user"].unique().to_pylist())
         start = max(self.until.entry, updates.after)
-        named.update(updates.merges.between(start, updates.until.entry).sources())
-        return named
+        active.update(updates.merges.between(start, updates.until.entry).sources())
+        return active
 
     def _still_valid(self, outdated: list[str], deleted: Deletions) -> _ProfiledUsers:
         """This snapshot's profiles, without those of the `outdated` and the `deleted` users."""

@@ -1,4 +1,9 @@
-"""Parses conditions on attributes, as they are written on a command line or in a placement."""
+"""Parses conditions on attributes, as they are written on a command line or in a placement.
+
+A *quantity* is an attribute that can be compared as a number: it holds numbers, or texts that stand
+for them, such as prices and dates. The module that reads them is imported late, since it loads
+Arrow, and a command that parses no condition should start without that.
+"""
 
 import math
 import re
@@ -12,12 +17,12 @@ from nearkin.query.filters import Filter, Not, OneOf, Range
 if TYPE_CHECKING:
     from nearkin.data.catalog import Catalog
 
-_LEAST_TIMESTAMP = 1e6  # as seconds since 1970, a smaller number would be in that January
+_LEAST_TIMESTAMP = 1e6  # seconds since 1970; a smaller number is taken not to be a time
 _COMPARISON = re.compile(r"(?P<name>[^=<>]+)(?P<sign>[<>])=?(?P<bound>[^=<>]+)")  # as in price<=30
 
 
 def check_form(text: str) -> None:
-    """Refuse a text that is no condition, whatever the attributes are."""
+    """Raise `InputError` if the text does not have the form of a condition. It needs no catalog."""
     comparison = _COMPARISON.fullmatch(text)
     if comparison:
         name = comparison["name"].strip()
@@ -54,7 +59,7 @@ def _range(attribute: str, text: str, catalog: "Catalog") -> Range | None:
     bounds = [_parsed_bound(bound) for bound in (low, high) if bound]
     if None in bounds:
         if attribute not in catalog.quantities:
-            return None  # text may have two dots
+            return None  # a text value that happens to contain two dots
         raise InputError(
             f"{text!r} is not a range of {attribute}. Write numbers, as in 5..12.5, or dates "
             "that exist, as in 2026-01-31.."
@@ -71,7 +76,7 @@ def _one_of(attribute: str, text: str, catalog: "Catalog") -> OneOf:
     if attribute not in catalog.quantities:
         return OneOf(attribute, tuple(as_written))
 
-    # Such a column is also matched by number, so that true finds TRUE, and 15 finds 15.00 USD.
+    # A quantity is also matched by number, so that true finds TRUE, and 15 finds 15.00 USD.
     numbers = [number for number in map(_quantity, values) if number is not None]
     if catalog.holds_numbers(attribute) and len(numbers) == len(values):
         return OneOf(attribute, tuple(numbers))
@@ -101,7 +106,8 @@ def _require_times(attribute: str, catalog: "Catalog") -> None:
     """
     if catalog.holds_numbers(attribute):
         numbers = catalog.quantities[attribute]
-        if (numbers > 0).any() and not (abs(numbers) > _LEAST_TIMESTAMP).any():
+        has_timestamps = (abs(numbers) > _LEAST_TIMESTAMP).any()
+        if (numbers > 0).any() and not has_timestamps:
             raise InputError(
                 f"The attribute {attribute} holds numbers, and the filter compares it with a "
                 "date. Export the column as dates, such as 2026-01-31, or compare it with numbers."
@@ -111,7 +117,8 @@ def _require_times(attribute: str, catalog: "Catalog") -> None:
 def typed_value(attribute: str, text: str, catalog: "Catalog") -> str | float:
     """The text as a number if it parses as one, unless the attribute is known to hold text."""
     number = finite_number(text)
-    return text if number is None or catalog.holds_numbers(attribute) is False else number
+    holds_text = catalog.holds_numbers(attribute) is False  # None for an unknown attribute
+    return text if number is None or holds_text else number
 
 
 def _parsed_bound(text: str) -> float | date | None:

@@ -1,4 +1,4 @@
-"""Blends several embeddings into one.
+"""Blends the embeddings of several methods into one, which is stored and served as any other.
 
 A weighted sum of dot products is a single dot product of the concatenated vectors.
 """
@@ -19,13 +19,14 @@ _FEWEST_AT_ONCE = 25  # users; each block reads all the keys
 
 
 def can_blend(parts: Sequence[Embedding]) -> bool:
-    """Only dot products can be blended, and an MLP's score is none."""
+    """False if any of them scores with an MLP, since only dot products can be concatenated."""
     return all(part.mlp is None for part in parts)
 
 
 def score_scale(embedding: Embedding, graph: Graph) -> float:
     """The mean standard deviation of users' top scores, for putting methods on one scale."""
-    users = np.unique(np.linspace(0, len(graph.users) - 1, _SAMPLED_USERS).astype(int))
+    evenly_spaced = np.linspace(0, len(graph.users) - 1, _SAMPLED_USERS)
+    users = np.unique(evenly_spaced.astype(int))
     top = min(_TOP_SCORES, len(graph.items))
     at_once = max(_BLOCK_CELLS // len(graph.items), _FEWEST_AT_ONCE)
     best = []
