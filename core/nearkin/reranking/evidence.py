@@ -31,8 +31,9 @@ def activity_of(user: UserState) -> Activity:
 def touches_of(user: UserState, rows: Rows, *, offers_again: bool) -> Touches:
     """The user's earlier events on the list's items, which are `rows`.
 
-    `offers_again` is whether a user may want an item that they already have. If not, a touch is
-    marked as spent; where the user has a goal type, such as a purchase, only a touch of that type.
+    A touch is *spent* if it gave the user an item that they will not want again. Where events have
+    a goal type, such as a purchase, only a touch of that type is spent. With `offers_again`, as for
+    a grocer's items, none is.
     """
     history = user.history
     if not len(history.items):
@@ -44,6 +45,7 @@ def touches_of(user: UserState, rows: Rows, *, offers_again: bool) -> Touches:
     )
     if not len(events):
         return NO_TOUCHES
+
     are_spent = np.full(len(events), not offers_again)
     types = [""] * len(events)
     if history.type_count:
@@ -66,9 +68,9 @@ def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: 
         return taste
     confidence = _confidence(embedding, popularity, rows)
     owned = touches.positions[touches.are_spent]
-    confidence[owned] = 0  # a method scores what the user has highly, but they will not want it
+    confidence[owned] = 0  # a method gives a user's own items high scores, which mean nothing here
     known = confidence.nonzero()[0]
-    if len(known) < 2:
+    if len(known) < 2:  # there is nothing to compare
         return taste
     latest = embedding.user.history.items[-_OWN_ITEMS:]
     latest_trained = latest[latest < len(popularity)]
@@ -79,7 +81,7 @@ def taste_of(embedding: UserEmbedding, popularity: Floats, rows: Rows, touches: 
 
 def _confidence(embedding: UserEmbedding, popularity: Floats, rows: Rows) -> Floats:
     """From 0 to 1: how much the method knows of each item."""
-    users = popularity.take(rows, mode="clip")
+    users = popularity.take(rows, mode="clip")  # wrong for unknown and new items, which follow
     confidence = (users / (users + _USERS_FOR_HALF_CONFIDENCE)).astype(np.float32)
     confidence[rows < 0] = 0
     new = (rows >= len(popularity)).nonzero()[0]

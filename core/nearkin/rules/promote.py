@@ -41,6 +41,7 @@ class PromoteRule(Rule):
     moved: dict[int, int] = field(default_factory=dict)
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
+        """Walk down the usual list. Where a share would fall short, insert a promoted item."""
         head = next(ranking, NO_ITEMS)
         builder = _ListBuilder(self, head)
         usual = _short_blocks(chain([head], ranking), builder.tally)
@@ -62,11 +63,13 @@ class _ListBuilder:
     def __init__(self, rule: PromoteRule, head: Scored) -> None:
         self._rule = rule
         self.tally = rule.cap.tally() if rule.cap else None
-        self._promoted = [
+        # Each of the next three has an entry for each promotion.
+        self._remaining_items = [
             _promoted_items(promotion, head, self.tally) for promotion in rule.promotions
         ]
-        self._unexhausted = list(range(len(rule.promotions)))  # promotions that may have items left
-        self._counts = [0] * len(rule.promotions)  # how many of the list's items each one has
+        self._unexhausted = list(range(len(rule.promotions)))  # its index, while it may have items
+        self._counts = [0] * len(rule.promotions)  # how many of its items the list has
+
         self._length = 0  # counts the next free place too, and the pins right after that place
         self.considered: set[int] = set()  # the items that were added, or that the cap refused
         self.pending: list[tuple[int, float]] = []  # added since the last block, with their scores
@@ -81,11 +84,12 @@ class _ListBuilder:
     def promote(self, score: float) -> None:
         """Fill the next free place with the best item of the promotion that needs the place.
 
-        The item takes the `score` of the item that it passes. If there is none, the promotion ends.
+        The item takes `score`, which is that of the item that it passes, so the scores still fall.
+        A promotion that has no item left needs no more places.
         """
         due = self._next_short_promotion()
         assert due is not None
-        for item, _ in self._promoted[due]:
+        for item, _ in self._remaining_items[due]:
             if self.add(item, score):
                 self._rule.moved[item] = due
                 return

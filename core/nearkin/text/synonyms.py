@@ -31,9 +31,12 @@ class Synonyms:
         for group in groups:
             phrases = _checked_phrases(group)
             for phrase in phrases:
-                known = by_terms.setdefault(tuple(map(word_term, phrase)), [])
-                known += (other for other in phrases if other != phrase and other not in known)
-        return cls(by_terms, max(map(len, by_terms), default=0))
+                terms = tuple(map(word_term, phrase))
+                synonyms = by_terms.setdefault(terms, [])
+                for other in phrases:
+                    if other != phrase and other not in synonyms:
+                        synonyms.append(other)
+        return cls(by_terms, longest=max(map(len, by_terms), default=0))
 
     def within(self, words: Sequence[str]) -> Iterator[Equivalent]:
         """The synonyms of every word and every run of words in a query."""
