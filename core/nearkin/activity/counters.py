@@ -2,6 +2,8 @@
 
 Each item has counts that decay at several half-lives, and its strongest recent pairs. Training and
 serving update them with the same code, so the ranker meets the same features in both.
+
+A *sale* is an event of the goal's type, such as a purchase. Sales are also counted apart.
 """
 
 from dataclasses import dataclass
@@ -100,11 +102,11 @@ class Counters(Part):
         """A copy with the same counts, which frees the spare memory that many events have left."""
         return type(self)(self.items.compacted(), self.users.compacted(), self.totals)
 
-    def compacted(self, clock: float) -> Self:
+    def as_stored(self, clock: float) -> Self:
         """The counters as a version stores them, without any user. `clock` is its log's end."""
         totals = self.totals.copy()
         totals["clock"] = clock
-        totals["witnesses"] = 0
+        totals["witnesses"] = 0  # the users whose events set the clock
         totals["witness_times"] = clock
         return type(self)(self.items.compacted(), self.users, totals).without_users()
 
@@ -123,11 +125,12 @@ class Counters(Part):
 
     @property
     def sales_counted(self) -> float:
+        """The sum of the weights of all sales since training."""
         return float(self.totals["sales"][0])
 
     @cached
     def sales(self) -> tuple[Rows, Rows, Floats]:
-        """The items sold since training, their buyers, and their (half-lives, items) sales."""
+        """The items sold since training, their buyer counts, and (half-lives, items) of sales."""
         return kernels.sales_since_training(*self._tables)
 
     @cached
@@ -135,7 +138,7 @@ class Counters(Part):
         """The distinct items of the last few hundred events that counted, sorted."""
         counted = self.totals["counted"][0]
         items = np.sort(self.totals["latest"][0, :counted].astype(np.int64))
-        are_new = items[1:] != items[:-1]
+        are_new = items[1:] != items[:-1]  # as `np.unique` does, with less overhead
         return np.concatenate([items[:1], items[1:][are_new]])
 
     def shares(self, items: Rows, item_keys: Rows) -> Floats:

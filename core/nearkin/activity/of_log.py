@@ -99,4 +99,4 @@ def counters_after(stream: EventStream, items: int) -> Counters:
     users = len(np.unique(stream.user_keys))
     counters = Counters.empty(items, users, float(stream.times[0]), half_life)
     counters, _ = counters.after(stream, np.arange(items))
-    return counters.compacted(clock=float(stream.times[-1]))
+    return counters.as_stored(clock=float(stream.times[-1]))

@@ -1,6 +1,7 @@
 """An item's audience: the users most likely to take the item next.
 
-A user's score is their taste for the item, times how active they are.
+A user's score is `activity * exp(TASTE_WEIGHT * cosine of their taste and the item)`. Its logarithm
+is an inner product with the user's profile, so a vector index finds the best users.
 """
 
 import math
@@ -77,6 +78,7 @@ def _bonus_for_own_users(search: UserSearch, item: int) -> Bonus:
     changed = graph.users.ids.take(changed_rows).to_pylist()
     recent = _who_still_has(state, item, changed + _users_with_recorded_event(state, item))
 
+    # In the final score, this bonus becomes a factor of `rarity`.
     rarity = (len(graph.users) + 1) / max(float(state.popularity[item]), 1)
     return Bonus(trained, recent, amount=max(math.log(rarity), 0) / TASTE_WEIGHT)
 

@@ -17,7 +17,7 @@ from nearkin.text.lexicon import Lexicon
 from nearkin.text.postings import Postings
 from nearkin.text.vectors import ItemVectors, TextVectors
 
-_SAMPLED_ITEMS = 5000  # items, for the mean lengths
+_SAMPLED_ITEMS = 5000  # for BM25's mean lengths of a title and of the other text
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,8 @@ class StoredIndex:
     @classmethod
     def fit(cls, catalog: Catalog, ids: pa.Array) -> Self:
         """Index the catalog's texts of these items, whose `ids` are in the order of their rows."""
-        sample = ids[:: len(ids) // _SAMPLED_ITEMS + 1]
+        step = len(ids) // _SAMPLED_ITEMS + 1
+        sample = ids[::step]
         bm25 = Bm25.fit(list(table_documents(catalog, sample)))
         by_row = enumerate(table_documents(catalog, ids))
         postings, spellings = _index_documents(bm25, by_row)
@@ -42,7 +43,10 @@ class StoredIndex:
 
 @dataclass(frozen=True, eq=False)
 class SearchIndex:
-    """A `StoredIndex` plus upserts. It depends on the latest texts, not on their batching."""
+    """A `StoredIndex`, plus a small index of the texts that were upserted since.
+
+    The same latest texts give the same index however they arrived, so all workers agree.
+    """
 
     stored: StoredIndex
     # By row, each document that the stored index lacks or holds in an older form.
@@ -77,7 +81,8 @@ class SearchIndex:
                 continue
             if row in self.upserted:
                 removed[row] = self.upserted[row]
-            if row >= self.stored.size or document != original:
+            is_stored = row < self.stored.size and document == original
+            if not is_stored:
                 added[row] = document
         return self._with_documents(added, removed) if added or removed else self
 

@@ -34,7 +34,8 @@ class _NotPlainError(Exception):
 def to_json(message: Message) -> str:
     """A message as one line of JSON, with the proto's field names, and defaults written out."""
     text = orjson.dumps(_as_dict(message), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    # orjson cannot escape other characters. Escaped, they survive any charset and break no line.
+    # orjson cannot escape non-ASCII characters, so the standard library does. A client then reads
+    # them right whatever charset it assumes, and takes none of them for the end of a line.
     if not text.isascii():
         text = json.dumps(json.loads(text), separators=(",", ":"))
     return text + "\n"
@@ -79,9 +80,11 @@ def _value_converter(field: FieldDescriptor) -> _Converter:
         names = {value.number: value.name for value in field.enum_type.values}
         return lambda number: names.get(number, number)
     kind = field.message_type
-    if kind is not None and kind.file.package != "google.protobuf":
-        return _not_plain if kind.GetOptions().map_entry else _as_dict
-    return _not_plain
+    if kind is None:  # such as bytes or a 64-bit integer, which JSON holds as text
+        return _not_plain
+    is_well_known = kind.file.package == "google.protobuf"  # such as Timestamp, with its own form
+    is_map = kind.GetOptions().map_entry
+    return _not_plain if is_well_known or is_map else _as_dict
 
 
 def _finite(number: float) -> float:

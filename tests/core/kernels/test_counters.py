@@ -212,7 +212,7 @@ def test_memory_stays_bounded_and_the_latest_items_are_kept():
     of_usual_users = counted.mask & (events.user_keys != 1)
     people = counters.ages(events.items[of_usual_users][-100:], MANY)[0]
     assert people.all()
-    stored = counters.compacted(counters.clock)
+    stored = counters.as_stored(counters.clock)
     assert len(stored.items.records) <= 1 + len(stored.items.slots)
     assert_same(readings(stored, MANY), readings(counters, MANY))
 
