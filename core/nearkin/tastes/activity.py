@@ -30,20 +30,22 @@ def fit_decay(histories: Histories, end: float | None) -> Scale:
     step = len(histories.items) // _SAMPLED_EVENTS + 1
     sample = histories.take(np.arange(0, len(histories), step))
     assert sample.times is not None
+
+    # Cut the log in time, and count the items that each known user first took after the cut.
     start, cut = np.quantile(sample.times, [_EARLIEST, 1 - _HELD_OUT]).tolist()
-    earlier = sample.where(sample.times <= cut).summed
+    earlier = sample.where(sample.times <= cut).summed  # each user's distinct items
     are_known = earlier.lengths > 0
     new_items = (sample.summed.lengths - earlier.lengths)[are_known]
     if cut <= start or new_items.sum() < _FEWEST_HELD_OUT:
         return ONES
 
     def log_likelihood(decay: Scale) -> float:
-        """Of the held-out items, if each went to a user in proportion to their decayed count."""
+        """Assumes that each new item goes to a user in proportion to the user's decayed count."""
         rates = decayed_counts(earlier, decay)[are_known]
         return float(new_items @ np.log(rates / rates.sum()))
 
     decays = [
-        Scale(0.0, half_life=float(share * (cut - start)), floor=floor, now=cut)
+        replace(ONES, half_life=float(share * (cut - start)), floor=floor, now=cut)
         for share, floor in product(_HALF_LIVES, _FLOORS)
     ]
     best = max([ONES, *decays], key=log_likelihood)

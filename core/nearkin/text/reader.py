@@ -45,7 +45,9 @@ class IndexReader:
         if not index.upserted:
             return cls((Segment(stored.postings, stored.lexicon, shown),), len(shown), encoder)
         unchanged = shown.copy()
-        unchanged[np.fromiter(index.upserted, np.int64)] = False
+        unchanged[np.fromiter(index.upserted, np.int64)] = (
+            False  # their stored entries are outdated
+        )
         segments = (
             Segment(stored.postings, stored.lexicon, unchanged),
             Segment(index.postings, index.lexicon, shown),
@@ -80,7 +82,7 @@ class IndexReader:
     def completions(self, start: str, count: int) -> list[str]:
         """Up to `count` words of each segment that begin with `start`.
 
-        Only hidden items may have some of them, so check them with `counts`.
+        They may include words of hidden items. `counts` gives 0 for those.
         """
         found = (segment.lexicon.completions(start, count) for segment in self.segments)
         return list(dict.fromkeys(word for words in found for word in words))
@@ -88,7 +90,7 @@ class IndexReader:
     def near(self, word: str, most_edits: int) -> dict[str, int]:
         """The words within `most_edits` of this one, each with its number of edits.
 
-        Only hidden items may have some of them, so check them with `counts`.
+        They may include words of hidden items. `counts` gives 0 for those.
         """
         found: dict[str, int] = {}
         for segment in self.segments:
