@@ -31,7 +31,10 @@ class Ridge:
     offset: Floats
 
     def __call__(self, sums: Floats, counts: Floats) -> Floats:
-        """The predicted vectors. Give float64, so that no row's result depends on the others."""
+        """The predicted vectors, from each row's sum of neighbours' vectors and their number.
+
+        Pass float64. In float32, a row's rounding would depend on the other rows of its batch.
+        """
         pooled = sums / np.maximum(counts, 1.0)[:, None] ** self.damping
         return np.asarray(pooled @ self.weights + self.offset, np.float32)
 
@@ -52,16 +55,19 @@ def fit_ridge(
     rng: np.random.Generator,
     ranks: Ranks = ALONE,
 ) -> Ridge:
-    """Fit a map from the pooled `inputs` of the columns that a row links to, to its target.
+    """Learn to predict each row's target from the `inputs` of its neighbours.
 
-    In distributed training, each rank has its own columns.
+    `links` is (rows, neighbours), such as (users, items). `inputs` has a vector for each neighbour,
+    and `targets` has one for each row. In distributed training, each rank has its own neighbours.
     """
     sample = rng.permutation(len(targets))[:_SAMPLED_ROWS]
     rows = ranks.agreed(np.sort(sample))
-    links = links[rows].astype(bool).astype(np.float32)
+    links = links[rows].astype(bool).astype(np.float32)  # every link weighs 1
     sums = ranks.sum(links @ inputs)
     counts = np.maximum(ranks.sum(links.sum(axis=1)), 1)[:, None]
     targets = targets[rows]
+
+    # Choose the damping on some of the columns, and then fit them all.
     step = math.ceil(sums.shape[1] / _COLUMNS_TO_CHOOSE_BY)
 
     def explained_variance(damping: float) -> float:

@@ -13,7 +13,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.text.encoder import SentenceEncoder
 from nearkin.text.tokens import hashed
 
-_BLOCK = 256  # texts between two reports of progress
+_TEXTS_PER_REPORT = 256  # of progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,8 @@ class TextVectors:
         """Encode each distinct text once, reusing the same encoder's `earlier` results."""
         digests = np.fromiter(map(hashed, texts), np.int64, len(texts))
         vectors = np.zeros((len(texts), encoder.dim), np.float16)
+
+        # Copy the vectors that are known. An empty text needs none.
         are_missing = np.fromiter(map(bool, texts), bool, len(texts))
         for known in earlier:
             places = known.places_of(digests)
@@ -43,15 +45,17 @@ class TextVectors:
             vectors[found] = known.vectors[places[found]]
             are_missing &= ~found
 
+        # Encode the first occurrence of each other text, and copy its vector to the repeats.
         missing = are_missing.nonzero()[0]
         _, firsts, which_text = np.unique(digests[missing], return_index=True, return_inverse=True)
         distinct = missing[firsts]
         with ThreadPoolExecutor(threads) as pool:
-            for start in range(0, len(distinct), _BLOCK):
-                block = distinct[start : start + _BLOCK]
-                vectors[block] = list(pool.map(encoder.of_item, [texts[row] for row in block]))
+            for start in range(0, len(distinct), _TEXTS_PER_REPORT):
+                block = distinct[start : start + _TEXTS_PER_REPORT]
+                block_texts = [texts[row] for row in block]
+                vectors[block] = list(pool.map(encoder.of_item, block_texts))
                 report(start + len(block), len(distinct))
-        if len(distinct) < len(missing):  # a repeated text gets the vector of its first occurrence
+        if len(distinct) < len(missing):
             vectors[missing] = vectors[distinct[which_text]]
         return cls(encoder, digests, vectors)
 
@@ -72,7 +76,8 @@ class TextVectors:
 class ItemVectors:
     """The items' text vectors: a version's stored ones, overridden by those of later upserts."""
 
-    stored: TextVectors  # the items' rows come first, and then the texts of earlier upserts
+    # A row for each item. Then come the upserts known at training, so no server encodes them again.
+    stored: TextVectors
     upserted_items: Rows  # sorted
     upserted: Floats  # (items, dim)
 
@@ -84,10 +89,10 @@ class ItemVectors:
         """A copy without the upserts of `dropped`, and with new texts for the sorted `items`."""
         kept = ~np.isin(self.upserted_items, dropped)
         old_items = self.upserted_items[kept]
-        old = self.upserted if kept.all() else self.upserted[kept]
+        old_vectors = self.upserted if kept.all() else self.upserted[kept]
         added = TextVectors.encode(self.stored.encoder, texts, [self.stored]).vectors
         places = old_items.searchsorted(items)
-        vectors = np.insert(old, places, added, axis=0)
+        vectors = np.insert(old_vectors, places, added, axis=0)
         return type(self)(self.stored, np.insert(old_items, places, items), vectors)
 
     def take(self, items: Rows) -> Floats:
