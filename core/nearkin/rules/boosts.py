@@ -17,19 +17,17 @@ _LEAST_SHARE = 1e-6  # of the best score; an item with less is boosted as if it 
 
 @dataclass(frozen=True, eq=False)
 class BoostRule(Rule):
-    """Each incoming block must hold the next best items of every group, down to its depth.
+    """Boosts a list whose items were retrieved group by group.
 
-    Only so many of the boosted block are then sure to be the best that are left.
+    A block of depth n has the best n items of each group. So after the boost its best n items are
+    the best overall, while a later one may yet be beaten by an item of the next block.
     """
 
     groups: Mapping[float, Mask]  # the items that have each factor
     depths: Sequence[int]  # one for each block
 
     def apply(self, query: Query, ranking: Ranking) -> Ranking:
-        """Boost and re-sort each block.
-
-        Items beyond a block's depth are held for the next block, which may have better ones.
-        """
+        """Boost and re-sort each block, and hold its items beyond its depth for the next block."""
         waiting = NO_ITEMS
         least = 0.0
         for block, depth in zip(ranking, self.depths, strict=False):

@@ -44,15 +44,18 @@ class Embedding:
     bias: Floats | None = None  # (items,)
     neighbours: Neighbours | None = None
     mlp: Mlp | None = None
-    fold_in: tuple[Encoder, ...] = ()  # side by side, they make a query; core fits one if empty
+    # Their outputs, concatenated, are the query of a history. If there is none, core fits one.
+    fold_in: tuple[Encoder, ...] = ()
     nodes: Floats | None = None  # (nodes, any width), where node vectors are not the above
     options: Mapping[str, Any] = field(default_factory=dict)  # as tuned; a refit is given them
     figures: Mapping[str, float] = field(default_factory=dict)  # worth keeping in the manifest
     warm: WarmStart | None = None
     _: KW_ONLY
     signals: tuple[Signal, ...] = ()  # further terms of the score
-    others: Mapping[str, "Embedding"] = field(default_factory=dict)  # signals for a ranker
-    is_lean: bool = False  # True if it is smaller than it would be without a ranker to follow
+    # Further embeddings, by name, whose scores a ranker may read as features.
+    others: Mapping[str, "Embedding"] = field(default_factory=dict)
+    # True if the method fitted a smaller model than usual, since a ranker was to follow it.
+    is_lean: bool = False
 
     @classmethod
     def of_nodes(
@@ -66,7 +69,7 @@ class Embedding:
     ) -> Self:
         """From arrays with a row for every node. Queries and keys default to the node vectors."""
         users = slice(len(graph.users))
-        items = slice(graph.n_nodes - len(graph.items), None)
+        items = slice(graph.n_nodes - len(graph.items), None)  # in a plain graph, every node
         return cls(
             queries=(nodes if queries is None else queries)[users],
             keys=(nodes if keys is None else keys)[items],
