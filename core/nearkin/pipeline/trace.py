@@ -77,7 +77,8 @@ def trace_of(
 ) -> Trace:
     """Run a request and record what each stage did.
 
-    `absent` is an item whose absence is to be explained. `personal` is false for `popular`.
+    `absent` is an item whose absence is to be explained. Without `personal`, the list is that of
+    the popularity baseline.
     """
     items = recommender.items
     wanted = None if absent is None else items.row(absent)
@@ -132,6 +133,7 @@ class _TracedRequest:
             rules += [rule, recorder]
         self._recording = replace(pipeline, rules=rules)
 
+        # What came before the rules. These stay empty if the pipeline has no ranker.
         self.offers: dict[str, set[int]] = {}  # by retriever
         self.candidates: dict[int, int] = {}  # from item row to its column of the features
         self._signal_factors: dict[str, Floats] = {}
@@ -167,10 +169,10 @@ class _TracedRequest:
 
 
 def _offers(prepared: Prepared) -> dict[str, set[int]]:
-    """The items that each retriever offers to the merge."""
+    """The items that each retriever offers as the ranker's candidates."""
     offers: dict[str, set[int]] = {}
     for retriever in prepared.pipeline.retrievers:
-        if retriever.reserved:  # it may also fill the places that the votes leave
+        if retriever.reserved:  # it has places of its own, and may fill any that the others leave
             found = retriever.retrieve(prepared.query, retriever.count + CANDIDATES)
         else:
             found = retriever.retrieve_with_votes(prepared.query)

@@ -1,4 +1,4 @@
-"""Words the error for a JSON body that protobuf has refused: which field is wrong, and the remedy.
+"""Explains why protobuf has refused a JSON body: which field is wrong, and what belongs there.
 
 Protobuf's own errors name neither. So this walks the body, and has protobuf judge each value alone.
 """
@@ -43,15 +43,15 @@ def _mistakes_in_message(fields: dict[str, Any], kind: Descriptor, prefix: str) 
 
 
 def _mistakes_in_field(given: Any, field: FieldDescriptor, place: str) -> Iterator[str]:
+    """`place` is the field's path for the error message, such as `requests[2].k`."""
     entry = field.message_type
     if entry is not None and entry.GetOptions().map_entry:
         if not isinstance(given, dict):
             yield _refusal(place, given, "an object, in { }")
             return
+        value_field = entry.fields_by_name["value"]
         for key, value in given.items():
-            yield from _mistakes_in_value(
-                value, entry.fields_by_name["value"], f"{place}[{_quoted(key)}]"
-            )
+            yield from _mistakes_in_value(value, value_field, f"{place}[{_quoted(key)}]")
     elif field.is_repeated:
         if not isinstance(given, list):
             yield _refusal(place, given, "a list, in [ ]")
