@@ -1,7 +1,8 @@
 """Cold-start vectors: keys (item vectors) for items added after training.
 
 A new item's key is folded in from the query vectors of its first users. If the model can predict
-keys from text, the two are blended, and the users weigh more as their number grows.
+keys from text, the two are blended. The users' weight in the blend is called the shrinkage, and it
+grows with their number.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from nearkin.data.sorting import rank_in_group, starts_of
 from nearkin.scoring.cold_start import KeysFromText, KeysFromUsers
 from nearkin.trained.model import TrainedModel
 
-_FIRST_USERS = 32  # they stand for all of an item's users, so a further event costs the same
+_FIRST_USERS = 32  # only their queries are summed, so a popular item costs no more than another
 _USERS_FOR_HALF_WEIGHT = 6  # with this many users, their key has half the weight in the blend
 
 
@@ -47,14 +48,18 @@ class ColdStart:
         """
         grown = self._including(items)
         places = grown.placed.items.searchsorted(items)
+        users = grown.users + np.bincount(places, minlength=len(grown.users))
+
+        # Add the queries of those who are among their item's first users.
         users_before = grown.users[places] + rank_in_group(places)
         are_early = users_before < _FIRST_USERS
-        users = grown.users + np.bincount(places, minlength=len(grown.users))
         sums = grown.sums
         if are_early.any():
             queries = _user_queries(model, user_rows[are_early], earlier_items[are_early])
             sums = sums.copy()
             np.add.at(sums, places[are_early], queries)
+
+        # Compute a key again only where its rounded number of users has changed.
         touched = np.unique(places)
         stale = touched[_rounded(users[touched]) != _rounded(grown.users[touched])]
         return type(self)(grown.placed, users, sums)._with_keys(stale, model, from_text)
@@ -101,8 +106,9 @@ class ColdStart:
         elif model.ranker is not None and model.ranker.follows_new_items:
             # Such a ranker boosts an item on its first click, which one person could exploit.
             shrinkage[users == 1] = 0
-        placed = self.placed
-        placed = KeysFromUsers(placed.items, placed.keys.copy(), placed.shrinkage.copy())
+
+        earlier = self.placed
+        placed = KeysFromUsers(earlier.items, earlier.keys.copy(), earlier.shrinkage.copy())
         placed.keys[stale] = keys
         placed.shrinkage[stale] = shrinkage
         return type(self)(placed, self.users, self.sums)
