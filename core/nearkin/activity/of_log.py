@@ -41,10 +41,10 @@ def stream_of(log: Interactions, kept: Mask, item_rows: Rows, user_rows: Rows) -
     stream = _joined_over_ranks(own, ranks)
     steps = ranks.joined(np.zeros(len(own)) if log.order is None else log.order[kept])
     order = _replay_order(stream, steps)
-    context = {
-        name: ContextColumn.joined(ranks.gather(column.take(kept))).take(order)
-        for name, column in log.context.items()
-    }
+    context = {}
+    for name, column in log.context.items():
+        of_each_rank = ranks.gather(column.take(kept))
+        context[name] = ContextColumn.joined(of_each_rank).take(order)
     return LogStream(stream[order], context)
 
 
@@ -72,7 +72,10 @@ def _joined_over_ranks(own: EventStream, ranks: Ranks) -> EventStream:
 
 
 def _replay_order(stream: EventStream, steps: Rows | Floats) -> Rows:
-    """The order by time, user and step. A hash breaks ties, so that no item is favoured."""
+    """The order by time, then user, then `steps`, which are the log's own order of a user's events.
+
+    A hash breaks ties, as within a basket, so that no item always comes last.
+    """
     hashes = (stream.items ^ stream.user_keys) * _HASH_MULTIPLIER % 2**32
     return np.lexsort((stream.are_sales, hashes, steps, stream.user_keys, stream.times))
 

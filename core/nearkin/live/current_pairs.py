@@ -1,4 +1,4 @@
-"""Finds the current items of many users at once: the trained ones, plus those recorded since."""
+"""Finds the current (user, item) pairs of many users at once: trained, and recorded since."""
 
 from itertools import chain
 from typing import NamedTuple
@@ -38,11 +38,7 @@ def current_pairs(state: ServingState, users: list[str]) -> Histories:
     """
     updates = state.updates
     ids, owners = _merged_ids(updates.merges, users)
-    rows = state.model.graph.users.rows_of(ids)
-    if updates.deleted:
-        rows[updates.deleted.among(ids)] = -1
-    trained = state.model.graph.pairs.take(rows)
-    parts = [_Likes(owners[trained.people], trained.items, _times(trained))]
+    parts = [_trained_likes(state, ids, owners)]
 
     found = updates.events_of(hashes(ids))
     if found is not None:
@@ -55,9 +51,7 @@ def current_pairs(state: ServingState, users: list[str]) -> Histories:
         # A dislike, a return or an undo may take back a like, so such a user's state is built.
         took_back = np.unique(recorded.people[effects > Effect.SEEN])
         parts = [part.where(~np.isin(part.people, took_back)) for part in parts]
-        for place in took_back.tolist():
-            remaining = state.user_state(users[place]).events
-            parts.append(_Likes(remaining.people + place, remaining.items, _times(remaining)))
+        parts += [_likes_in_state(state, users[place], place) for place in took_back.tolist()]
     return _distinct_items(parts, len(users))
 
 
@@ -70,6 +64,23 @@ class _Likes(NamedTuple):
 
     def where(self, keep: Mask) -> "_Likes":
         return _Likes(self.people[keep], self.items[keep], self.times[keep])
+
+
+def _trained_likes(state: ServingState, ids: list[str], owners: Rows) -> _Likes:
+    """The pairs that the version has for these ids, but for those of deleted users."""
+    graph = state.model.graph
+    deleted = state.updates.deleted
+    rows = graph.users.rows_of(ids)
+    if deleted:
+        rows[deleted.among(ids)] = -1
+    trained = graph.pairs.take(rows)
+    return _Likes(owners[trained.people], trained.items, _times(trained))
+
+
+def _likes_in_state(state: ServingState, user: str, place: int) -> _Likes:
+    """The likes in the whole state of one user, who is at `place` among those asked for."""
+    events = state.user_state(user).events
+    return _Likes(np.full(len(events.items), place), events.items, _times(events))
 
 
 def _merged_ids(merges: Merges, users: list[str]) -> tuple[list[str], Rows]:

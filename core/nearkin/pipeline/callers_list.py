@@ -49,7 +49,7 @@ class CallersList:
     user: UserState  # with the request's history
     rows: Rows  # of the candidates
     reranking: Reranking
-    missing_values: int  # how many of the numbers that the reranker reads the caller left out
+    missing_values: int  # how many values, such as prices, the reranker wanted and did not get
 
     @classmethod
     def of(cls, state: ServingState, request: Request, user: UserState, *, personal: bool) -> Self:
@@ -80,7 +80,12 @@ class CallersList:
         """The ids of these rows. A candidate's id is spelled as the caller sent it."""
         sent = dict(zip(self.rows.tolist(), self.reranking.candidates.ids, strict=True))
         items = self.shelves.state.items
-        return [sent.get(row) or items.ids(np.array([row]))[0] for row in rows.tolist()]
+
+        def id_in_model(row: int) -> str:
+            [item] = items.ids(np.array([row]))
+            return item
+
+        return [sent.get(row) or id_in_model(row) for row in rows.tolist()]
 
 
 def _normalized_ids(state: ServingState, candidates: CandidateList) -> Sequence[str]:
@@ -133,19 +138,26 @@ def _config(
     reranker: Reranker | None, reranking: Reranking, embedding: UserEmbedding, rows: Rows
 ) -> ShelfConfig:
     """A shelf of only the candidates: by the reranker's scores, or else in the caller's order."""
-    user = embedding.user
     scores: Floats
     if reranker is None or not len(rows):
         scores = 1 / np.arange(1, len(rows) + 1, dtype=np.float32)
     else:
         scores = reranker.probabilities(reranking)
-    source = Basis.POPULAR
-    if reranker is not None and len(user.events.items):
-        source = Basis.TRAINED if user.row >= 0 else Basis.FOLDED_IN
-    only = np.zeros(embedding.space.size, bool)
-    only[rows] = True
     retriever = CallersListRetriever.of(rows, scores, reranking.taste)
-    pipeline = Pipeline(retriever, head_size=max(len(rows), 1))
+    are_candidates = np.zeros(embedding.space.size, bool)
+    are_candidates[rows] = True
+    is_personal = reranker is not None
     return ShelfConfig(
-        pipeline, source, include_seen=True, only=only, lowers_disliked=reranker is not None
+        Pipeline(retriever, head_size=max(len(rows), 1)),
+        _basis(embedding.user) if is_personal else Basis.POPULAR,
+        include_seen=True,
+        only=are_candidates,
+        lowers_disliked=is_personal,
     )
+
+
+def _basis(user: UserState) -> Basis:
+    """What the reply says that a reranked list is based on."""
+    if not len(user.events.items):
+        return Basis.POPULAR
+    return Basis.TRAINED if user.row >= 0 else Basis.FOLDED_IN

@@ -26,7 +26,9 @@ class TextKeys:
 
     weights: Floats  # (the width of the texts, dim + 1)
     offset: Floats
-    longest_unsold: float | None = None  # no unsold item's key is longer; None in format 2
+    # An unsold item is in the items table and has no event. No such item's key is longer than this,
+    # which bounds their scores, so a search can skip them. None in format 2.
+    longest_unsold: float | None = None
 
     @classmethod
     def fit(cls, texts: Texts, match: Match, popularity: Floats) -> Self | None:
