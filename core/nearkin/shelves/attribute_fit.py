@@ -22,18 +22,21 @@ from nearkin.data.terms import range_cuts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.ranks import Ranks
 from nearkin.shelves.attribute_lifts import AttributeEncoder, AttributeLifts
+from nearkin.shelves.pairs import ones_at
 
+# A term is one input of the regression: a value of an attribute, or a range of its numbers.
 _MOST_USERS = 100_000
 _MOST_ITEMS = 8192
-_MOST_CHECKED_ITEMS = 1024
+_MOST_CHECKED_ITEMS = 1024  # that the cross-validation predicts
 _MOST_TERMS = 128  # of one attribute
-_MOST_WEIGHTS = 4_000_000
+_MOST_WEIGHTS = 4_000_000  # terms times items
 _FEWEST_USERS = 10  # of a term, so that no name or address becomes one
 _MOST_CATEGORIES = 32  # different numbers; with more, an attribute is read as ranges
 _FOLDS = 10
 _PENALTIES = 10, 30, 100, 300, 1000, 3000, 10_000  # in users
 _STANDARD_ERRORS = 3.0  # by which an attribute's gain must be above zero
-_PRIOR = 3  # users that each item is taken to have besides, so that a rare one is lifted little
+_ROUNDING = 1e-9
+_PRIOR = 3  # pseudo-users of each item, so that a rare one is lifted little
 
 
 def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
@@ -47,7 +50,7 @@ def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
         return None
     targets = _Targets.of(log, users)
     checked = targets.of_most_popular(_MOST_CHECKED_ITEMS)
-    folds = (lots(users) * 2**20).astype(np.int64) % _FOLDS
+    folds = _folds_by_hash(users)
     useful = []
     for name, values in _values_by_attribute(table, users, ranks).items():
         attribute = _Attribute.of(name, values, ranks)
@@ -65,18 +68,25 @@ def _sample(log: Interactions, table: Catalog) -> Vocabulary:
     return Vocabulary(log.users.ids.filter(is_described & (lots(log.users) < share)))
 
 
+def _folds_by_hash(users: Vocabulary) -> Rows:
+    """Each user's fold, by their hash's low digits, since `_sample` chose by the high ones."""
+    return np.asarray((lots(users) * 2**20).astype(np.int64) % _FOLDS)
+
+
 def _values_by_attribute(table: Catalog, users: Vocabulary, ranks: Ranks) -> dict[str, list[Any]]:
     """Each attribute's value for each user, after upserts. All ranks get the same attributes."""
-    upserts = table.changes.select(["item", "attributes"]).to_pydict()
-    changes = dict(zip(*upserts.values(), strict=True))
-    changed = [changes.get(user, "{}") for user in users] if changes else []
+    upserted_users = table.changes["item"].to_pylist()
+    upserts = dict(zip(upserted_users, table.changes["attributes"].to_pylist(), strict=True))
+    changed = [upserts.get(user, "{}") for user in users] if upserts else []
     rows = list(table.described(table.items.rows(users), changed))
-    own = {name for row in rows for name in row}
-    names = {name for some in ranks.gather(sorted(own)) for name in some}
+    own_names = {name for row in rows for name in row}
+    names = set().union(*ranks.gather(sorted(own_names)))
     return {name: [row.get(name) for row in rows] for name in sorted(names)}
 
 
 class _Attribute(NamedTuple):
+    """One attribute of the sampled users, encoded as inputs of the regression."""
+
     encoder: AttributeEncoder
     terms: list[str]
     inputs: sparse.csr_array  # (users, terms), of ones
@@ -89,14 +99,16 @@ class _Attribute(NamedTuple):
             values = [None if np.isnan(number) else number for number in numbers.tolist()]
         by_user = [set(encoder.terms(value)) for value in values]
         terms = _commonest_terms(by_user, ranks)
-        columns = {term: column for column, term in enumerate(terms)}
-        found = [sorted(columns[term] for term in own if term in columns) for own in by_user]
-        indptr = np.cumsum([0, *map(len, found)])
-        indices = np.array([column for own in found for column in own], np.int64)
-        inputs = sparse.csr_array(
-            (np.ones(len(indices)), indices, indptr), (len(found), len(terms))
-        )
-        return cls(encoder, terms, inputs)
+        return cls(encoder, terms, _multi_hot(by_user, terms))
+
+
+def _multi_hot(by_user: Sequence[set[str]], terms: Sequence[str]) -> sparse.csr_array:
+    """(users, terms): 1 where the user has the term."""
+    column_of = {term: column for column, term in enumerate(terms)}
+    rows = [sorted(column_of[term] for term in own if term in column_of) for own in by_user]
+    indptr = np.cumsum([0, *map(len, rows)])
+    indices = np.array([column for row in rows for column in row], np.int64)
+    return sparse.csr_array((np.ones(len(indices)), indices, indptr), (len(rows), len(terms)))
 
 
 def _numbers(values: list[Any]) -> Floats:
@@ -135,8 +147,8 @@ class _Targets:
     def of(cls, log: Interactions, users: Vocabulary) -> "_Targets":
         rows = users.rows(log.users)[log.user]
         sampled = rows >= 0
-        events = np.ones(sampled.sum(), bool), (rows[sampled], log.item[sampled])
-        taken = sparse.csr_array(events, (len(users), len(log.items))).astype(np.float64)
+        shape = len(users), len(log.items)
+        taken = ones_at(rows[sampled], log.item[sampled], shape).astype(np.float64)
         popularity = log.ranks.sum(taken.sum(axis=0))
         every = cls(np.arange(len(log.items)), taken, popularity, log.ranks)
         return every.of_most_popular(_MOST_ITEMS)
@@ -155,14 +167,14 @@ class _Targets:
         taken = self.taken[users]
         lengths = taken.sum(axis=1)
         shares = self.popularity / self.popularity.sum()
-        parts = (
-            np.array([float(len(users))]),
-            inputs.sum(axis=0),
-            taken.sum(axis=0) - lengths.sum() * shares,
-            (inputs.T @ inputs).toarray(),
-            (inputs.T @ taken).toarray() - np.outer(inputs.T @ lengths, shares),
+        of_this_rank = _Moments(
+            users=np.array([float(len(users))]),
+            x=inputs.sum(axis=0),
+            y=taken.sum(axis=0) - lengths.sum() * shares,
+            xx=(inputs.T @ inputs).toarray(),
+            xy=(inputs.T @ taken).toarray() - np.outer(inputs.T @ lengths, shares),
         )
-        return _Moments(*map(self.ranks.sum, parts))
+        return _Moments(*map(self.ranks.sum, of_this_rank))
 
 
 class _Moments(NamedTuple):
@@ -192,7 +204,7 @@ def _best_penalty(inputs: sparse.csr_array, targets: _Targets, folds: Rows) -> f
     gains = np.array([_gains(total, held_out) for held_out in by_fold])  # (folds, penalties)
     best = gains.mean(axis=0).argmax()
     error = gains[:, best].std(ddof=1) / np.sqrt(_FOLDS)
-    is_useful = gains[:, best].mean() > _STANDARD_ERRORS * error + 1e-9
+    is_useful = gains[:, best].mean() > _STANDARD_ERRORS * error + _ROUNDING
     return targets.ranks.agreed(float(_PENALTIES[best]) if is_useful else None)
 
 
@@ -201,13 +213,16 @@ def _gains(total: _Moments, held_out: _Moments) -> list[float]:
     others = _Moments(*(whole - part for whole, part in zip(total, held_out, strict=True)))
     xx, xy = others.centred(others.mean)
     test_xx, test_xy = held_out.centred(others.mean)
-    fitted = xy @ xy.T
-    agreement = xy @ test_xy.T
+    # With weights W = inverse @ xy, the gain is 2 tr(W' test_xy) - tr(W' test_xx W). These two
+    # products let each penalty use matrices of (terms, terms) only, and none as wide as the items.
+    train_by_train = xy @ xy.T
+    train_by_test = xy @ test_xy.T
     gains = []
     for penalty in _PENALTIES:
         inverse = np.linalg.inv(xx + penalty * np.eye(len(xx)))
-        spread = np.sum((inverse @ test_xx @ inverse) * fitted)
-        gains.append(float(2 * np.sum(inverse * agreement) - spread))
+        agreement = np.sum(inverse * train_by_test)
+        squared_predictions = np.sum((inverse @ test_xx @ inverse) * train_by_train)
+        gains.append(float(2 * agreement - squared_predictions))
     return gains
 
 
@@ -220,12 +235,12 @@ def _fit(useful: Sequence[tuple[_Attribute, float]], targets: _Targets) -> Attri
     moments = targets.moments(inputs, np.arange(inputs.shape[0]))
     xx, xy = moments.centred(moments.mean)
     weights = np.linalg.solve(xx + np.diag(penalties), xy)
-    weights *= moments.users[0] / (targets.popularity + _PRIOR)
+    weights *= moments.users[0] / (targets.popularity + _PRIOR)  # from a rate to a lift
     terms, rows = Vocabulary.encode([term for one in attributes for term in one.terms])
     return AttributeLifts(
-        tuple(attribute.encoder for attribute in attributes),
-        terms,
-        targets.items,
-        weights[np.argsort(rows)].astype(np.float32),
-        (1 - moments.mean @ weights).astype(np.float32),
+        encoders=tuple(attribute.encoder for attribute in attributes),
+        terms=terms,
+        items=targets.items,
+        weights=weights[np.argsort(rows)].astype(np.float32),
+        intercept=(1 - moments.mean @ weights).astype(np.float32),
     )

@@ -39,8 +39,9 @@ class AttributeEncoder:
         number = _number_of(value) if isinstance(value, str) else value
         if number is None:
             return
-        for way, cuts in enumerate(self.cuts):
-            yield f"{self.name}~{way}~{sum(cut <= number for cut in cuts)}"
+        for binning, cuts in enumerate(self.cuts):
+            bin_number = sum(cut <= number for cut in cuts)
+            yield f"{self.name}~{binning}~{bin_number}"
 
 
 @dataclass(frozen=True, eq=False)

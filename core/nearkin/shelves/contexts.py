@@ -4,7 +4,7 @@ A context is a value for each of some columns of the log, such as a country or a
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -18,11 +18,12 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.kernels.activity import CONTEXTS
 from nearkin.scoring.part import Part
+from nearkin.shelves.pairs import distinct_pairs
 
 MOST_VALUES = 1000  # kept per column; a rarer value counts as no value
-_RECENT = 100_000  # events, by which the values are chosen
-_PRIOR = 3  # users' worth of everyone's taste that each item starts with
-_FAVOURITES = 256  # items
+_RECENT = 100_000  # the values to keep are the commonest in so many of the latest events
+_PRIOR = 3  # pseudo-users, who shrink each lift towards 1
+_FAVOURITES = 256  # a value's most popular items, which become candidates
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +33,17 @@ class ColumnLifts(Part):
     kind = "column-lifts"
     name: str
     values: Vocabulary  # `NO_VALUE` also stands for those that are too rare to keep
-    users: sparse.csr_array  # (values, items); each counts as the root of their events
+    users: sparse.csr_array  # (values, items); a user counts as √(their events)
     live_codes: Mapping[str, int] = field(default_factory=dict)  # for values with live counters
 
     def row_of(self, value: str) -> int | None:
         return None if value == NO_VALUE else self.values.row(value)
+
+    def codes_of(self, column: ContextColumn) -> Rows:
+        """The live code of each event's value, or 0 if it has none."""
+        followed = Vocabulary(pa.array(sorted(self.live_codes), pa.large_string()))
+        codes = np.array([*(self.live_codes[value] for value in followed), 0])  # row -1 gets the 0
+        return np.asarray(codes[followed.rows(column.values)][column.rows])
 
     def lifts(self, row: int, items: Rows) -> Floats:
         """Each item's share under value `row`, over its overall share, smoothed towards 1."""
@@ -45,8 +52,10 @@ class ColumnLifts(Part):
             return np.ones(len(items))
         places = np.minimum(taken.searchsorted(items.astype(taken.dtype)), len(taken) - 1)
         found = users[places] * (taken[places] == items)
-        shares = self._shares.take(items, mode="clip") * (items < len(self._shares))
-        return np.asarray((found + _PRIOR) / (self._totals[row] * shares + _PRIOR))
+        is_trained = items < len(self._shares)
+        overall_shares = self._shares.take(items, mode="clip") * is_trained
+        expected = self._totals[row] * overall_shares
+        return np.asarray((found + _PRIOR) / (expected + _PRIOR))
 
     def favourites(self, row: int) -> Rows:
         """The items with the most users under the value of this row."""
@@ -119,18 +128,14 @@ class Contexts(Part):
         if not log.context:
             return cls()
         recent = _are_recent(log)
+        counts = {name: _commonest(column, recent, log) for name, column in log.context.items()}
+        live_codes = _live_codes(counts)
         columns = []
-        ranking = []
-        for place, name in enumerate(log.context):
-            counts = _commonest(log.context[name], recent, log)
-            values, _ = Vocabulary.encode([NO_VALUE, *counts])
-            columns.append(ColumnLifts(name, values, _users(sold, name, values)))
-            ranking += [(-count, place, value) for value, count in counts.items()]
-        codes: list[dict[str, int]] = [{} for _ in columns]
-        for code, (_, place, value) in enumerate(sorted(ranking)[: CONTEXTS - 1], start=1):
-            codes[place][value] = code
-        coded = zip(columns, codes, strict=True)
-        return cls(tuple(replace(column, live_codes=own) for column, own in coded))
+        for name in log.context:
+            values, _ = Vocabulary.encode([NO_VALUE, *counts[name]])
+            users = _count_users(sold, name, values)
+            columns.append(ColumnLifts(name, values, users, live_codes[name]))
+        return cls(tuple(columns))
 
     def resolve(self, context: Mapping[str, str], segment: str = "") -> Context:
         """A request's context by column. Unknown names are ignored.
@@ -148,11 +153,22 @@ class Contexts(Part):
         codes = np.zeros((events, len(self.columns)), np.int64)
         for place, column in enumerate(self.columns):
             if column.name in context:
-                own = context[column.name]
-                followed = Vocabulary(pa.array(sorted(column.live_codes), pa.large_string()))
-                by_row = np.array([*(column.live_codes[value] for value in followed), 0])
-                codes[:, place] = by_row[followed.rows(own.values)][own.rows]
+                codes[:, place] = column.codes_of(context[column.name])
         return codes
+
+
+def _live_codes(counts_by_column: Mapping[str, Mapping[str, int]]) -> dict[str, dict[str, int]]:
+    """Number the commonest values of all the columns together, from 1, for the live counters."""
+    values = [
+        (-count, place, value, name)
+        for place, (name, counts) in enumerate(counts_by_column.items())
+        for value, count in counts.items()
+    ]
+    commonest = sorted(values)[: CONTEXTS - 1]
+    codes: dict[str, dict[str, int]] = {name: {} for name in counts_by_column}
+    for code, (_, _, value, name) in enumerate(commonest, start=1):
+        codes[name][value] = code
+    return codes
 
 
 def _are_recent(log: Interactions) -> Mask:
@@ -173,19 +189,24 @@ def _commonest(column: ContextColumn, recent: Mask, log: Interactions) -> dict[s
     lately = log.ranks.sum(np.bincount(rows[recent], minlength=len(values)))
     order = np.lexsort((-ever, -lately))[: MOST_VALUES + 1]
     counts = zip(values.ids.take(order).to_pylist(), lately[order].tolist(), strict=True)
-    return dict([(value, count) for value, count in counts if value != NO_VALUE][:MOST_VALUES])
+    named = [(value, count) for value, count in counts if value != NO_VALUE]
+    return dict(named[:MOST_VALUES])
 
 
-def _users(log: Interactions, name: str, values: Vocabulary) -> sparse.csr_array:
-    """(values, items): users per value and item, each counted as the root of their events.
+def _count_users(log: Interactions, name: str, values: Vocabulary) -> sparse.csr_array:
+    """(values, items): users per value and item, each counted as the square root of their events.
 
-    `NO_VALUE` sorts first, so it is row 0.
+    `NO_VALUE` sorts first, so it is row 0, which also gets the values that are not kept.
     """
     column = log.context[name]
-    rows = np.maximum(values.rows(column.values), 0)[column.rows]
-    members, member = np.unique(rows.astype(np.int64) << 32 | log.user, return_inverse=True)
-    had = np.ones(len(log), np.float32), (member, log.item)
-    pairs = sparse.csr_array(had, (len(members), len(log.items))).tocoo()
-    cells = np.sqrt(pairs.data), (members[pairs.row] >> 32, pairs.col)
-    first, *others = log.ranks.gather(sparse.csr_array(cells, (len(values), len(log.items))))
-    return sum(others, first).sorted_indices()
+    value_rows = np.maximum(values.rows(column.values), 0)[column.rows]
+
+    # A group is one user under one value.
+    group_value, _, group = distinct_pairs(value_rows, log.user)
+    ones = np.ones(len(log), np.float32)
+    events = sparse.csr_array((ones, (group, log.item)), (len(group_value), len(log.items))).tocoo()
+
+    cells = group_value[events.row], events.col
+    users = sparse.csr_array((np.sqrt(events.data), cells), (len(values), len(log.items)))
+    first, *other_ranks = log.ranks.gather(users)
+    return sum(other_ranks, first).sorted_indices()

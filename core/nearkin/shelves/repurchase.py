@@ -17,142 +17,210 @@ from nearkin.data.histories import Histories
 from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part
 
-_FADES = 1.0, 0.85, 0.5, 0.0  # for each step back
+_STEP_DECAYS = 1.0, 0.85, 0.5, 0.0  # each gives a count of purchases, decayed so for each step back
 _HALF_LIVES = 7 * DAY, 30 * DAY, 120 * DAY
-_KNOTS = -2, -1, -0.5, 0, 0.5, 1, 2  # of the log of the time since, over the interval
-_PRIOR = 2  # repeats' worth of the average that every item starts with
-_FEWEST_LOOKS_BACK = 2
-_MOST_LOOKS_BACK = 10  # a small log is replayed further back
-_LATEST_SHARE = 0.04  # of the events, which each look back takes away
-_ENOUGH_EVENTS = 300_000
+# Lateness is the log of the time since the last purchase, over the usual interval. The model is
+# piecewise linear in it, with these knots.
+_LATENESS_KNOTS = -2, -1, -0.5, 0, 0.5, 1, 2
+_MOST_LATENESS = 3
+_LEAST_INTERVALS_SINCE = 0.03  # this and the next keep a log finite
+_LEAST_COUNT = 0.1
+_PRIOR_REPEATS = 2  # every item starts with so many repeats of the average kind
+
+# Training examples come from cutting the log short several times. A small log is cut more often.
+_FEWEST_CUTS = 2
+_MOST_CUTS = 10
+_SHARE_CUT_OFF = 0.04  # of the events, each time
+_ENOUGH_EXAMPLES = 300_000
 _RIDGE = 1.0
-_ROUNDS = 8
+_NEWTON_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class RepurchaseModel(Part):
     kind = "due"
-    habits: Floats  # (items + 1, 4), of `_Pairs.habits`; the last row is for new items
+    habits: Floats  # (items + 1, 4): the columns of `_ItemHabits`; the last row is for new items
     weights: Floats  # (features,)
-    half_lives: tuple[float, ...] = ()  # in seconds, of the counts that fade with time
+    half_lives: tuple[float, ...] = ()  # in seconds, of the counts that decay with time
 
     @classmethod
     def fit(cls, events: Histories, size: int) -> Self:
-        habits = _Pairs(events).habits(size)
+        """Fit on the histories of a log that has `size` items."""
         half_lives = () if events.times is None else _HALF_LIVES
-        features = []
-        taken = []
-        looks_back = _ENOUGH_EVENTS // len(events.items)
-        for _ in range(int(np.clip(looks_back, _FEWEST_LOOKS_BACK, _MOST_LOOKS_BACK))):
-            events, next_steps, now = _looking_back(events)
-            pairs = _Pairs(events)
-            some = np.isin(pairs.people, next_steps.people).nonzero()[0]
-            some = some[:: len(some) // _ENOUGH_EVENTS + 1]
-            features.append(pairs.features(pairs.habits(size), now, half_lives)[some])
-            taken.append(np.isin(pairs.keys[some], _pair_keys(next_steps)))
-            if not len(events.items):
-                break
-        return cls(habits, _fitted(np.vstack(features), np.concatenate(taken)), half_lives)
+        habits = _UserItemPairs(events).item_habits(size)
+        features, labels = _training_examples(events, size, half_lives)
+        return cls(habits, _fit_logistic(features, labels), half_lives)
 
     def probabilities(self, events: Histories, now: float | None) -> tuple[Rows, Floats]:
         """One user's distinct items, and the chance of each."""
         if now is not None and events.times is not None:
             events = replace(events, times=np.minimum(events.times, now))
-        pairs = _Pairs(events)
-        nows = None if now is None else np.array([now])
-        features = pairs.features(self.habits, nows, self.half_lives)
+        pairs = _UserItemPairs(events)
+        now_by_user = None if now is None else np.array([now])
+        features = pairs.features(self.habits, now_by_user, self.half_lives)
         return pairs.items, expit(np.vecdot(features, self.weights)).astype(np.float32)
 
 
-class _LookBack(NamedTuple):
+class _ItemHabits(NamedTuple):
+    """How all users come back to each item."""
+
+    log_repeat_rate: Floats  # repeats for each step after the first purchase
+    log_users: Floats
+    interval: Floats  # the mean gap between two purchases
+    regularity: Floats  # from 0 to 1, where all gaps are equal
+
+
+class _Cut(NamedTuple):
     earlier: Histories
-    next_steps: Histories  # of each person who has one
-    now: Floats | None  # for each person
+    next_steps: Histories  # of each user who has one
+    now: Floats | None  # the time of the cut, for each user
 
 
-def _looking_back(events: Histories) -> _LookBack:
+def _training_examples(
+    events: Histories, size: int, half_lives: tuple[float, ...]
+) -> tuple[Floats, Mask]:
+    """The features of (user, item) pairs at each cut, and whether the next step held the item."""
+    features = []
+    labels = []
+    cuts = int(np.clip(_ENOUGH_EXAMPLES // len(events.items), _FEWEST_CUTS, _MOST_CUTS))
+    for _ in range(cuts):
+        events, next_steps, now = _cut_short(events)
+        pairs = _UserItemPairs(events)
+        with_next_step = np.isin(pairs.users, next_steps.people).nonzero()[0]
+        sample = with_next_step[:: len(with_next_step) // _ENOUGH_EXAMPLES + 1]
+        features.append(pairs.features(pairs.item_habits(size), now, half_lives)[sample])
+        labels.append(np.isin(pairs.keys[sample], _pair_keys(next_steps)))
+        if not len(events.items):
+            break
+    return np.vstack(features), np.concatenate(labels)
+
+
+def _cut_short(events: Histories) -> _Cut:
     """Split the log at an earlier moment, into the events before and each user's next step.
 
     With times, the moment is the same for all users, because a request does not come at the time of
     a step either. Without times, each user's last step is held out.
     """
     if events.times is None:
-        lasts = np.maximum(events.starts[1:] - 1, 0)
-        is_last = events.step == events.step[lasts][events.people]
-        return _LookBack(events.where(~is_last), events.where(is_last), None)
-    now = np.quantile(events.times, 1 - _LATEST_SHARE)
+        last_events = np.maximum(events.starts[1:] - 1, 0)
+        in_last_step = events.step == events.step[last_events][events.people]
+        return _Cut(events.where(~in_last_step), events.where(in_last_step), None)
+    now = np.quantile(events.times, 1 - _SHARE_CUT_OFF)
     later = events.where(events.times >= now)
-    is_next = later.step == later.step[later.starts[later.people]]
-    nows = np.full(len(events.starts) - 1, now)
-    return _LookBack(events.where(events.times < now), later.where(is_next), nows)
+    in_next_step = later.step == later.step[later.starts[later.people]]
+    now_by_user = np.full(len(events.starts) - 1, now)
+    return _Cut(events.where(events.times < now), later.where(in_next_step), now_by_user)
 
 
 def _pair_keys(events: Histories) -> Rows:
+    """One number for each event: its user in the high 32 bits, and its item in the low ones."""
     return events.people.astype(np.int64) << 32 | events.items
 
 
-class _Pairs:
-    """Each person's distinct items, with the steps in which they had each."""
+class _UserItemPairs:
+    """Each user's distinct items. A pair has one *purchase* for each step that held the item."""
 
     def __init__(self, events: Histories) -> None:
         keys = _pair_keys(events)
         steps = events.step
-        order = np.argsort(keys, kind="stable")
-        order = order[(np.diff(keys[order], prepend=-1) | np.diff(steps[order], prepend=-1)) != 0]
-        self.keys, self._firsts, self._counts = np.unique(keys[order], True, return_counts=True)
-        self.people = self.keys >> 32
+        by_pair = np.argsort(keys, kind="stable")
+        starts_pair = np.diff(keys[by_pair], prepend=-1) != 0
+        starts_step = np.diff(steps[by_pair], prepend=-1) != 0
+        purchases = by_pair[starts_pair | starts_step]  # events, by pair and then oldest first
+
+        # For each pair.
+        self.keys, self._first, self._count = np.unique(
+            keys[purchases], return_index=True, return_counts=True
+        )
+        self.users = self.keys >> 32
         self.items = self.keys & 0xFFFFFFFF
-        self._lasts = self._firsts + self._counts - 1
-        self._pair = np.arange(len(self.keys)).repeat(self._counts)
-        ends = events.starts[self.people + 1] - 1
-        self._ago = steps[ends].repeat(self._counts) - steps[order]
-        self._steps = steps[ends] - steps[events.starts[self.people]] + 1
-        self._clock = -self._ago if events.times is None else events.times[order]
+        self._last = self._first + self._count - 1
+        last_step = steps[events.starts[self.users + 1] - 1]
+        self._user_steps = last_step - steps[events.starts[self.users]] + 1
 
-    def habits(self, size: int) -> Floats:
-        """For each item: log repeats per step, log users, the mean interval, and its regularity."""
+        # For each purchase. Without times, the clock counts steps, and the user's last is at 0.
+        self._pair = np.arange(len(self.keys)).repeat(self._count)
+        self._steps_ago = last_step.repeat(self._count) - steps[purchases]
+        self._clock = -self._steps_ago if events.times is None else events.times[purchases]
 
-        def summed(values: Floats | Rows) -> Floats:
+    def item_habits(self, size: int) -> Floats:
+        """(size + 1, 4): the columns of `_ItemHabits`, each shrunk towards the average item's."""
+
+        def sum_by_item(values: Floats | Rows) -> Floats:
             return np.asarray(np.bincount(self.items, values, size + 1), float)
 
-        repeats = summed(self._counts - 1)
-        chances = summed(self._ago[self._firsts])
-        rates = (repeats + _PRIOR) / (chances + _PRIOR * (chances.sum() + 1) / (repeats.sum() + 1))
-        usual = (self._spans.sum() + 1) / (repeats.sum() + 1)
-        intervals = (summed(self._spans) + _PRIOR * usual) / (repeats + _PRIOR)
-        gaps = np.diff(self._clock, prepend=0) / intervals[self.items[self._pair]] - 1
-        gaps[self._firsts] = 0
-        spreads = np.sqrt((summed(self._summed(gaps**2)) + _PRIOR) / (repeats + _PRIOR))
-        users = np.bincount(self.items, minlength=size + 1)
-        evenness = np.maximum(1 - spreads, 0)
-        return np.column_stack([np.log(rates), np.log1p(users), intervals, evenness])
+        repeats = sum_by_item(self._count - 1)
+        smoothed_repeats = repeats + _PRIOR_REPEATS
+        chances = sum_by_item(self._steps_ago[self._first])
+        prior_chances = _PRIOR_REPEATS * (chances.sum() + 1) / (repeats.sum() + 1)
+        repeat_rate = smoothed_repeats / (chances + prior_chances)
+
+        usual_interval = (self._span.sum() + 1) / (repeats.sum() + 1)
+        interval = (sum_by_item(self._span) + _PRIOR_REPEATS * usual_interval) / smoothed_repeats
+
+        deviations = np.diff(self._clock, prepend=0) / interval[self.items[self._pair]] - 1
+        deviations[self._first] = 0  # a first purchase follows no gap
+        squares = sum_by_item(self._sum_by_pair(deviations**2))
+        spread = np.sqrt((squares + _PRIOR_REPEATS) / smoothed_repeats)
+
+        habits = _ItemHabits(
+            log_repeat_rate=np.log(repeat_rate),
+            log_users=np.log1p(np.bincount(self.items, minlength=size + 1)),
+            interval=interval,
+            regularity=np.maximum(1 - spread, 0),
+        )
+        return np.column_stack(habits)
 
     def features(self, habits: Floats, now: Floats | None, half_lives: tuple[float, ...]) -> Floats:
-        """(pairs, features). Without times, the clock counts steps."""
-        rates, users, intervals, evenness = habits[np.minimum(self.items, len(habits) - 1)].T
-        is_habit = self._counts > 1
-        present = np.ones(len(self.keys)) if now is None else now[self.people]
-        counts = [np.log1p(self._summed(fade**self._ago)) for fade in _FADES]
-        plain = [np.log(self._steps), np.log1p(self._ago[self._lasts]), rates, users]
+        """(pairs, features). `now` is for each user; without it, now is their next step."""
+        item = _ItemHabits(*habits[np.minimum(self.items, len(habits) - 1)].T)
+        now_by_pair = np.ones(len(self.keys)) if now is None else now[self.users]
+        has_repeated = self._count > 1
+        return np.column_stack(
+            [
+                *self._counts_decayed_by_step(),
+                np.log(self._user_steps),
+                np.log1p(self._steps_ago[self._last]),
+                item.log_repeat_rate,
+                item.log_users,
+                item.log_repeat_rate * has_repeated,
+                *self._lateness_terms(item, now_by_pair, has_repeated),
+                *self._counts_decayed_by_time(now_by_pair, half_lives),
+            ]
+        )
 
-        since = np.maximum(present - self._clock[self._lasts], 0)
-        lateness = np.log(since * self._counts / (self._spans + intervals) + 0.03)
-        timing = [np.ones(len(self.keys)), *(np.clip(lateness, knot, 3) - knot for knot in _KNOTS)]
-        timing += [column * factor for factor in (is_habit, evenness) for column in timing]
+    def _counts_decayed_by_step(self) -> list[Floats]:
+        return [np.log1p(self._sum_by_pair(decay**self._steps_ago)) for decay in _STEP_DECAYS]
 
-        ages = np.maximum(present[self._pair] - self._clock, 0)
-        faded = [np.log(0.1 + self._summed(np.exp2(-ages / h))) for h in half_lives]
-        return np.column_stack([*counts, *plain, rates * is_habit, *timing, *faded])
+    def _counts_decayed_by_time(self, now: Floats, half_lives: tuple[float, ...]) -> list[Floats]:
+        ages = np.maximum(now[self._pair] - self._clock, 0)
+        counts = [self._sum_by_pair(np.exp2(-ages / half_life)) for half_life in half_lives]
+        return [np.log(_LEAST_COUNT + count) for count in counts]
 
-    def _summed(self, values: Floats) -> Floats:
-        return np.asarray(np.bincount(self._pair, values, len(self.keys)), float)
+    def _lateness_terms(self, item: _ItemHabits, now: Floats, has_repeated: Mask) -> list[Floats]:
+        """A spline of the lateness: alone, for repeat buyers, and times the item's regularity."""
+        since_last = np.maximum(now - self._clock[self._last], 0)
+        # The pair's usual interval is the mean of its own gaps and of one gap of the item's.
+        intervals_since = since_last * self._count / (self._span + item.interval)
+        lateness = np.log(intervals_since + _LEAST_INTERVALS_SINCE)
+        spline: list[Floats] = [np.ones(len(self.keys))]
+        spline += [np.clip(lateness, knot, _MOST_LATENESS) - knot for knot in _LATENESS_KNOTS]
+        return [
+            *spline,
+            *(term * has_repeated for term in spline),
+            *(term * item.regularity for term in spline),
+        ]
+
+    def _sum_by_pair(self, by_purchase: Floats) -> Floats:
+        return np.asarray(np.bincount(self._pair, by_purchase, len(self.keys)), float)
 
     @cached_property
-    def _spans(self) -> Floats:
-        return np.asarray(self._clock[self._lasts] - self._clock[self._firsts], float)
+    def _span(self) -> Floats:
+        """For each pair, the time from its first purchase to its last."""
+        return np.asarray(self._clock[self._last] - self._clock[self._first], float)
 
 
-def _fitted(features: Floats, taken: Mask) -> Floats:
+def _fit_logistic(features: Floats, labels: Mask) -> Floats:
     """Fit the logistic regression by Newton's method.
 
     The prior favours the first feature, the purchase count, so with little data the most bought
@@ -161,9 +229,9 @@ def _fitted(features: Floats, taken: Mask) -> Floats:
     prior = np.eye(features.shape[1])[0]
     weights = np.zeros(len(prior))
     ridge = _RIDGE * np.eye(len(prior))
-    for _ in range(_ROUNDS):
+    for _ in range(_NEWTON_STEPS):
         probabilities = expit(features @ weights)
-        curvature = (features.T * (probabilities * (1 - probabilities))) @ features + ridge
-        slope = features.T @ (taken - probabilities) - ridge @ (weights - prior)
-        weights += np.linalg.solve(curvature, slope)
+        hessian = (features.T * (probabilities * (1 - probabilities))) @ features + ridge
+        gradient = features.T @ (labels - probabilities) - ridge @ (weights - prior)
+        weights += np.linalg.solve(hessian, gradient)
     return weights

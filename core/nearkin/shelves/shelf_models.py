@@ -15,7 +15,8 @@ from nearkin.shelves.repurchase import RepurchaseModel
 from nearkin.shelves.sales import Sales
 from nearkin.shelves.together import Together
 
-_MOST_IN_BASKETS = 2e6  # events; a larger log is sampled by user
+# A larger log is sampled by user, down to so many events.
+_MOST_IN_BASKETS = 2e6
 _MOST_IN_HABITS = 1e6
 
 
@@ -33,13 +34,13 @@ class ShelfModels(Part):
     @classmethod
     def fit_charts(cls, log: Interactions) -> Self:
         """Fit the models that need no history: sales, contexts and user attribute lifts."""
-        attribute_lifts = None if log.user_table is None else fit_attribute_lifts(_of_goal(log))
+        attribute_lifts = None if log.user_table is None else fit_attribute_lifts(_goal_events(log))
         if log.time is None and not log.context:
             return cls(None, Contexts(), attribute_lifts=attribute_lifts)
-        everything = _with_guests(log)
-        sold = _of_goal(everything)
+        everything = _with_anonymous(log)
+        sold = _goal_events(everything)
         return cls(
-            None if log.time is None else Sales.of(sold, everything),
+            None if log.time is None else Sales.fit(sold, everything),
             Contexts.fit(sold, everything),
             attribute_lifts=attribute_lifts,
         )
@@ -49,30 +50,38 @@ class ShelfModels(Part):
         size = len(log.items)
         together = None
         if log.moments:
-            together = Together.of(_sample(_of_goal(_with_guests(log)), _MOST_IN_BASKETS), size)
+            sold = _goal_events(_with_anonymous(log))
+            together = Together.fit(_sample(sold, _MOST_IN_BASKETS), size)
         repurchase = None
         if has_repeats:
-            repurchase = RepurchaseModel.fit(_sample(_of_goal(log), _MOST_IN_HABITS), size)
+            sold = _goal_events(log)
+            repurchase = RepurchaseModel.fit(_sample(sold, _MOST_IN_HABITS), size)
         return replace(self, together=together, repurchase=repurchase)
 
 
-def _with_guests(log: Interactions) -> Interactions:
+def _with_anonymous(log: Interactions) -> Interactions:
     """The log plus the events of anonymous baskets, on the items that the log knows."""
-    if (guests := log.anonymous) is None:
+    anonymous = log.anonymous
+    if anonymous is None:
         return log
-    return log.plus(guests.select((log.items.rows(guests.items) >= 0)[guests.item]))
+    is_known_item = log.items.rows(anonymous.items) >= 0
+    return log.plus(anonymous.select(is_known_item[anonymous.item]))
 
 
-def _of_goal(log: Interactions) -> Interactions:
-    return _some(log, log.is_goal) if log.ranks.min(log.is_goal.any()) else log
+def _goal_events(log: Interactions) -> Interactions:
+    """The events of the goal's type, or all events if some rank has none of that type."""
+    every_rank_has_some = log.ranks.min(log.is_goal.any())
+    return _selected(log, log.is_goal) if every_rank_has_some else log
 
 
-def _sample(log: Interactions, events: float) -> Histories:
-    if (every := int(log.ranks.total(len(log)) // events) + 1) > 1:
-        log = _some(log, log.user % every == log.user.min() % every)
+def _sample(log: Interactions, most_events: float) -> Histories:
+    """The histories of every n-th user, from all ranks."""
+    stride = int(log.ranks.total(len(log)) // most_events) + 1
+    if stride > 1:
+        log = _selected(log, log.user % stride == log.user.min() % stride)
     return Histories.of(gathered(replace(log, anonymous=None, marks=None)))
 
 
-def _some(log: Interactions, keep: Mask) -> Interactions:
+def _selected(log: Interactions, keep: Mask) -> Interactions:
     """The events that `keep` selects, without renumbering the items."""
     return log if keep.all() else replace(log.select(keep), items=log.items, item=log.item[keep])

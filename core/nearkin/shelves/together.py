@@ -3,9 +3,8 @@
 It counts shared baskets, not shared users: substitutes have the same users, but are seldom in one
 basket. A user adds at most one basket's weight to a pair, however often they repeat the purchase.
 
-An item's "companions" are the items with a high lift beside it. "Staples" are the prior, which
-is the same for every basket. A pair's "surplus" is its co-occurrence above chance, and a user's
-"say" is their weight in the counts.
+An item's score is a prior, which is the same for every basket, plus its lift beside each item of
+the basket. A lift starts from the pair's *surplus*: its co-occurrence above chance.
 """
 
 from dataclasses import dataclass
@@ -18,42 +17,46 @@ from scipy import sparse
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
 from nearkin.scoring.part import Part, Sizes
+from nearkin.shelves.pairs import distinct_pairs, ones_at
 
 _VISIT_PAUSE = 1800  # seconds; a longer one ends a visit
 _LARGEST_BASKET = 200  # items; a larger one is an import or a bot
 _LEAST_SHARE_IN_VISITS = 0.1  # of the events; below it, a visit of several items is an accident
 _ORDINARY_ACTIVITY = 0.95  # the quantile of people's events above which a person counts less
 
-_ONCE = 2**-0.5  # the most that one person adds to a pair: what a basket of two items weighs
+_MOST_BY_ONE_USER = (
+    2**-0.5
+)  # the most that one person adds to a pair: what a basket of two items weighs
 _NOISE = 0.2  # what one shared basket of 25 items weighs
 _PRIOR_BUYERS = 5
 _ITEM_DAMPING = 0.7  # powers of the number of buyers that divide a pair's count
 _COMPANION_DAMPING = 0.1
-_STAPLES_WEIGHT = 0.5  # the top prior score, where an item's best companion scores about 1
+_PRIOR_WEIGHT = 0.5  # the top prior score, where an item's best companion scores about 1
 _HALF_CONFIDENCE = 3  # the surplus that gives confidence 0.5: about five users' baskets
-_TINY = 1e-9
+_TINY = 1e-9  # keeps a divisor above 0
 
+# Limits on time and memory.
 _MOST_PAIRS = 5e7  # if the baskets hold more item pairs, they are sampled
 _PAIRS_AT_ONCE = 4e6
 _MOST_ENTRIES = 1e7  # of the table
-_FEWEST_COMPANIONS = 20
+_FEWEST_COMPANIONS = 20  # entries in a row of the table
 _MOST_COMPANIONS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Together(Part):
     kind = "together"
-    companions: sparse.csr_array  # (items, items): how well each column completes each row
-    staples: Floats  # (items,): what any basket is likely to hold
+    companions: sparse.csr_array  # (items, items): the lift of each column beside each row
+    staples: Floats  # (items,): the prior, for what any basket is likely to hold
 
     @classmethod
-    def of(cls, events: Histories, size: int) -> Self | None:
+    def fit(cls, events: Histories, size: int) -> Self | None:
         """Fit on a log of `size` items. None if hardly any basket has two items."""
         baskets = _Baskets.of(events, size)
         if not len(baskets.owners):
             return None
-        in_baskets = baskets.say[baskets.owners] @ baskets.sizes
-        share_in_baskets = in_baskets / (baskets.say @ events.lengths)
+        in_baskets = baskets.user_weights[baskets.owners] @ baskets.sizes
+        share_in_baskets = in_baskets / (baskets.user_weights @ events.lengths)
         if events.baskets is None and share_in_baskets <= _LEAST_SHARE_IN_VISITS:
             return None
         baskets = baskets.sampled()
@@ -72,27 +75,24 @@ class Together(Part):
 class _Baskets:
     contents: sparse.csr_array  # (baskets, items) of ones
     owners: Rows  # (baskets,): the user that each basket belongs to
-    say: Floats  # (people,): each user's weight, at most 1
+    user_weights: Floats  # (users,), at most 1
 
     @classmethod
     def of(cls, events: Histories, size: int) -> "_Baskets":
         """Group the events into baskets, and drop those of one item or of too many."""
-        groups = _visits(events) if events.baskets is None else events.baskets
-        grouped = groups >= 0
-        keys = events.people[grouped].astype(np.int64) << 32 | groups[grouped]
-        distinct, basket = np.unique(keys, return_inverse=True)
-        held = np.ones(len(basket), bool)
-        contents = sparse.csr_array((held, (basket, events.items[grouped])), (len(distinct), size))
+        basket_ids = _visits(events) if events.baskets is None else events.baskets
+        in_a_basket = basket_ids >= 0
+        owner, _, basket = distinct_pairs(events.people[in_a_basket], basket_ids[in_a_basket])
+        contents = ones_at(basket, events.items[in_a_basket], (len(owner), size))
         sizes = np.diff(contents.indptr)
-        telling = (sizes > 1) & (sizes <= _LARGEST_BASKET)
-        owners = distinct[telling] >> 32
-        return cls(contents[telling].astype(np.float32), owners, _say_of_people(events))
+        kept = (sizes > 1) & (sizes <= _LARGEST_BASKET)
+        return cls(contents[kept].astype(np.float32), owner[kept], _user_weights(events))
 
     def sampled(self) -> "_Baskets":
         """Every n-th basket, so that there are few enough item pairs to count."""
         pairs = np.square(self.sizes, dtype=float).sum()
         kept = slice(None, None, int(pairs // _MOST_PAIRS) + 1)
-        return _Baskets(self.contents[kept], self.owners[kept], self.say)
+        return _Baskets(self.contents[kept], self.owners[kept], self.user_weights)
 
     @cached_property
     def sizes(self) -> Rows:
@@ -102,9 +102,9 @@ class _Baskets:
     def buyers(self) -> Floats:
         """(items,): the weighted number of users who have had each item in a basket."""
         basket, item = self.contents.tocoo().coords
-        shape = (len(self.say), self.contents.shape[1])
-        had = sparse.csr_array((np.ones(len(item), bool), (self.owners[basket], item)), shape)
-        return np.asarray(had.T @ self.say)
+        shape = (len(self.user_weights), self.contents.shape[1])
+        had = ones_at(self.owners[basket], item, shape)
+        return np.asarray(had.T @ self.user_weights)
 
     @cached_property
     def weighted(self) -> sparse.csr_array:
@@ -112,14 +112,14 @@ class _Baskets:
         return sparse.diags_array(self.sizes.astype(np.float32) ** -0.5) @ self.contents
 
     @cached_property
-    def company(self) -> Floats:
+    def others_weight(self) -> Floats:
         """(baskets,): the total weight of the other items that share the basket with an item."""
         return np.asarray((self.sizes - 1) / np.sqrt(self.sizes), np.float32)
 
     @cached_property
     def expected_shares(self) -> Floats:
-        """(items,): each item's expected share of any item's `company` if baskets were random."""
-        totals = self.contents.T @ (self.company * self.say[self.owners])
+        """(items,): each item's share of any item's co-occurrences, if baskets were random."""
+        totals = self.contents.T @ (self.others_weight * self.user_weights[self.owners])
         return np.asarray(totals / totals.sum())
 
     def item_blocks(self) -> list[Rows]:
@@ -137,7 +137,7 @@ def _visits(events: Histories) -> Rows:
     return np.asarray(after_pause.cumsum())
 
 
-def _say_of_people(events: Histories) -> Floats:
+def _user_weights(events: Histories) -> Floats:
     """Each user's weight: 1 for most, and less for the very active, to cap their influence."""
     lengths = np.maximum(events.lengths, 1)
     ordinary = np.quantile(events.lengths[events.lengths > 0], _ORDINARY_ACTIVITY, method="lower")
@@ -147,8 +147,8 @@ def _say_of_people(events: Histories) -> Floats:
 def _fit_prior(baskets: _Baskets) -> Floats:
     """(items,): the prior. Each user adds the share of their baskets that hold the item."""
     baskets_of_owner = np.bincount(baskets.owners)[baskets.owners]
-    shares = baskets.weighted.T @ (baskets.say[baskets.owners] / baskets_of_owner)
-    return np.asarray(_STAPLES_WEIGHT * shares / shares.max(), np.float32)
+    shares = baskets.weighted.T @ (baskets.user_weights[baskets.owners] / baskets_of_owner)
+    return np.asarray(_PRIOR_WEIGHT * shares / shares.max(), np.float32)
 
 
 def _fit_lifts(baskets: _Baskets) -> sparse.csr_array:
@@ -191,27 +191,29 @@ def _strongest_surpluses(baskets: _Baskets) -> sparse.csr_array:
 
 def _surplus(baskets: _Baskets, items: Rows) -> sparse.csr_array:
     """(these items, all items): each pair's co-occurrence above chance, where it is positive."""
-    # A buyer is one person with one of these items.
-    basket, place = baskets.contents[:, items].tocoo().coords
-    buyers, buyer = np.unique(baskets.owners[basket] << 32 | place, return_inverse=True)
-    buyer_person = buyers >> 32
-    buyer_place = buyers & 0xFFFFFFFF
+    # A buyer is one user with one of these items.
+    basket, item_place = baskets.contents[:, items].tocoo().coords
+    buyer_user, buyer_item, buyer = distinct_pairs(baskets.owners[basket], item_place)
+    buyer_count = len(buyer_user)
     ones = np.ones(len(basket), np.float32)
-    bought_in = sparse.csr_array((ones, (buyer, basket)), (len(buyers), len(baskets.owners)))
+    bought_in = sparse.csr_array((ones, (buyer, basket)), (buyer_count, len(baskets.owners)))
 
+    # Each buyer's co-occurrences, capped at one basket's weight above chance.
     shared = bought_in @ baskets.weighted  # (buyers, all items)
-    company = bought_in @ baskets.company  # (buyers,)
-    by_chance = company[_rows_of(shared)] * baskets.expected_shares[shared.indices]
-    shared.data = np.minimum(shared.data, by_chance + _ONCE)
+    others_weight = bought_in @ baskets.others_weight  # (buyers,)
+    by_chance = others_weight[_rows_of(shared)] * baskets.expected_shares[shared.indices]
+    shared.data = np.minimum(shared.data, by_chance + _MOST_BY_ONE_USER)
 
-    cells = (buyer_place, np.arange(len(buyers)))
-    sum_of_buyers = sparse.csr_array((baskets.say[buyer_person], cells), (len(items), len(buyers)))
-    surplus = sum_of_buyers @ shared
+    # Their sum for each item, less what chance and noise would give.
+    cells = (buyer_item, np.arange(buyer_count))
+    weights = baskets.user_weights[buyer_user]
+    sum_by_item = sparse.csr_array((weights, cells), (len(items), buyer_count))
+    surplus = sum_by_item @ shared
     rows = _rows_of(surplus)
-    surplus.data -= (sum_of_buyers @ company)[rows] * baskets.expected_shares[
-        surplus.indices
-    ] + _NOISE
-    surplus.data[(surplus.data < 0) | (items[rows] == surplus.indices)] = 0
+    expected = (sum_by_item @ others_weight)[rows] * baskets.expected_shares[surplus.indices]
+    surplus.data -= expected + _NOISE
+    is_same_item = items[rows] == surplus.indices
+    surplus.data[(surplus.data < 0) | is_same_item] = 0
     surplus.eliminate_zeros()
     return surplus
 
