@@ -47,8 +47,8 @@ def counted(arms: dict[str, Day]) -> dict[str, Counts]:
         name: Counts(
             day.users,
             users_by_type={"purchase": int(np.count_nonzero(day.value))},
-            on_shown=hits[name][:2],
-            value=value[name][:2],
+            on_shown=hits[name],
+            value=value[name],
         )
         for name, day in arms.items()
     }

@@ -20,34 +20,27 @@ from nearkin.data.weighting import Weighting
 from nearkin.events.impressions import items_of
 from nearkin.events.log import EventLog
 from nearkin.experiments.queries import Queries
-from nearkin.experiments.statistics import capped_sums
+from nearkin.experiments.statistics import CappedSums, capped_sums
 from nearkin.store.experiment import Experiment
-
-ON_SHOWN = "events on shown items"
-VALUE = "value"
 
 _ROWS_AT_ONCE = 8192
 _VALUE_DECIMALS = 9  # less counts as nothing, so that no square or ratio leaves a float's range
 _TAKING_BACK = {Effect.RETURN, Effect.UNDO}
 _NEVER_A_SUCCESS = {Effect.SEEN, Effect.DISLIKE, *_TAKING_BACK}
+_NO_SUMS = CappedSums()
 
 
 @dataclass
 class Counts:
-    """One arm's totals.
-
-    `on_shown` (successes on items that the user was shown) and `value` each hold the sum of the
-    users' capped amounts and the sum of their squares, which gives the variance.
-    """
+    """One arm's totals."""
 
     users: int = 0
     lists: int = 0
     dropped: int = 0
     versions: list[int] = field(default_factory=list)
     users_by_type: dict[str, int] = field(default_factory=dict)
-    on_shown: tuple[float, float] = 0, 0
-    value: tuple[float, float] = 0, 0
-    beyond_cap: dict[str, float] = field(default_factory=dict)  # what the cap cut off, by measure
+    on_shown: CappedSums = _NO_SUMS  # successes on items that the user was shown
+    value: CappedSums = _NO_SUMS
 
 
 class _CountedList(NamedTuple):
@@ -98,12 +91,12 @@ class _Tally:
 
     def __init__(self) -> None:
         self._users_by_type = defaultdict[str, Counter[str]](Counter)
-        self._spellings: dict[str, str] = {}
+        self._spellings: dict[str, str] = {}  # the first of each type, by its lower case
         self._on_shown: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self._value: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, timeline: Iterable[_CountedList | _CountedEvent]) -> None:
-        """One participant, who counts from their first list on, and in that list's arm."""
+        """Add one participant, who counts from their first list on, and in that list's arm."""
         arm = ""
         shown: set[str] = set()
         types = set()
@@ -129,9 +122,8 @@ class _Tally:
             own = counts[arm]
             own.users = len(self._value[arm])
             own.users_by_type = dict(users_by_type)
-            own.on_shown = on_shown[arm].total, on_shown[arm].squares
-            own.value = value[arm].total, value[arm].squares
-            own.beyond_cap = {ON_SHOWN: on_shown[arm].cut_off, VALUE: value[arm].cut_off}
+            own.on_shown = on_shown[arm]
+            own.value = value[arm]
 
 
 def _timeline_steps(

@@ -9,8 +9,8 @@ from nearkin.store.experiment import Experiment
 
 Query = sa.Select[*tuple[Any, ...]]
 
-_FAR_FUTURE = 1e12
-_MOST_DEVICES = 10  # visitors that one user can turn out to be; a token may name any visitor
+_FAR_FUTURE = 1e12  # seconds since 1970; the end of an experiment that still runs
+_MOST_DEVICES = 10  # visitor ids that count as one user's, since a token may name any visitor
 
 # Lists, events and logins are stacked into one table. Each fills some of these columns.
 _COLUMNS: dict[str, type[sa.types.TypeEngine[Any]]] = {
@@ -29,6 +29,8 @@ _COLUMNS: dict[str, type[sa.types.TypeEngine[Any]]] = {
 
 
 class Queries:
+    """For one experiment of one model. Nothing counts after the experiment has stopped."""
+
     def __init__(self, experiment: Experiment, model: str) -> None:
         self._experiment = experiment
         self._model = model
@@ -37,7 +39,7 @@ class Queries:
     def lists_by_arm_and_version(self) -> Query:
         shown = tables.shown
         keys = shown.c.arm, shown.c.version
-        counted = sa.select(*keys, sa.func.count()).where(self._is_ours(shown))
+        counted = sa.select(*keys, sa.func.count()).where(self._is_of_experiment(shown))
         return counted.group_by(*keys).order_by(shown.c.version)
 
     def dropped_by_arm(self) -> Query:
@@ -80,7 +82,7 @@ class Queries:
             arm=shown.arm,
             item_ids=shown.item_ids,
             is_anonymous=sa.case((shown.user_id == shown.visitor_id, 1), else_=0),
-        ).where(self._is_ours(tables.shown))
+        ).where(self._is_of_experiment(tables.shown))
 
     def _events(self) -> Query:
         """The events, each credited to the recipient of the list that it names, if any.
@@ -91,7 +93,7 @@ class Queries:
         event = tables.events.c
         named = tables.shown.alias()
         is_named = sa.and_(
-            self._is_ours(named),
+            self._is_of_experiment(named),
             named.c.request_id == event.request_id,
             event.by_token.is_(None) | (named.c.user_id == event.user_id),
         )
@@ -122,14 +124,14 @@ class Queries:
                 sa.func.row_number().over(partition_by=visitor, order_by=first_list).label("login"),
                 sa.func.row_number().over(partition_by=user, order_by=first_list).label("device"),
             )
-            .where(self._is_ours(tables.shown), visitor != user)
+            .where(self._is_of_experiment(tables.shown), visitor != user)
             .group_by(visitor, user)
             .subquery()
         )
         logins = _stackable(id=pairs.c.visitor_id, logged_in_as=pairs.c.user_id)
         return logins.where(pairs.c.login == 1, pairs.c.device <= _MOST_DEVICES)
 
-    def _is_ours(self, shown: sa.FromClause) -> sa.ColumnElement[bool]:
+    def _is_of_experiment(self, shown: sa.FromClause) -> sa.ColumnElement[bool]:
         return sa.and_(
             shown.c.model == self._model,
             shown.c.experiment == self._experiment.id,

@@ -4,10 +4,12 @@ import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
+from nearkin.data.weighting import DAY
 from nearkin.errors import suggest
 from nearkin.events.impressions import DAYS_KEPT
-from nearkin.experiments.counting import ON_SHOWN, VALUE, Counts
+from nearkin.experiments.counting import Counts
 from nearkin.experiments.statistics import (
     FEWEST_ACTIVE,
     RISK,
@@ -15,15 +17,18 @@ from nearkin.experiments.statistics import (
     Sample,
     Verdict,
     compare,
-    misfit,
+    has_ratio_mismatch,
 )
 from nearkin.experiments.traffic import arm_title
 from nearkin.manifest import iso_time
 from nearkin.store.experiment import Experiment
 
+ON_SHOWN = "events on shown items"
+VALUE = "value"
+
 _MOST_TYPES = 12
 _NO_DIFFERENCE = "no clear difference"
-_NOTABLE_CUT = 0.25  # of an arm's capped value
+_NOTABLE_CUT = 0.25  # warn if the cap cuts off more than this share of an arm's capped value
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class ArmReport:
     share: float
     users: int
     lists: int
-    dropped: int
+    dropped: int  # further lists that were shown, and could not be logged
     versions: list[int]
     figures: list[Figure]
 
@@ -93,6 +98,15 @@ class Report:
         return figure.verdict or ""
 
 
+class _Measured(NamedTuple):
+    """One measure in one arm, before it is compared."""
+
+    measure: str
+    type: str | None
+    sample: Sample
+    cut_off: float = 0.0  # by the cap
+
+
 def report(experiment: Experiment, counted: Mapping[str, Counts]) -> Report:
     counts = [counted.get(arm.name, Counts()) for arm in experiment.arms]
     users_by_type = Counter[str]()
@@ -101,7 +115,7 @@ def report(experiment: Experiment, counted: Mapping[str, Counts]) -> Report:
     arms = _arm_reports(experiment, counts, users_by_type)
     winner, summary = _conclusion(experiment, arms)
     warnings = _warnings(experiment, counts, users_by_type)
-    if misfit([arm.users for arm in arms], [arm.share for arm in arms]):
+    if has_ratio_mismatch([arm.users for arm in arms], [arm.share for arm in arms]):
         winner = None
         summary = "No winner is named, as the arms' sizes do not fit their shares."
         warnings.append(
@@ -119,27 +133,35 @@ def _arm_reports(
     experiment: Experiment, counts: Sequence[Counts], users_by_type: Mapping[str, int]
 ) -> list[ArmReport]:
     types = _compared_types(users_by_type, experiment.goal)
-    has_value = any(one.value[1] for one in counts)
-    samples = [_samples(one, types, has_value) for one in counts]
+    has_value = any(one.value.squares for one in counts)
+    by_arm = [_measures(one, types, has_value) for one in counts]
+    base = by_arm[0]
 
     # A Bonferroni correction, so that all the intervals hold at once. A type that only a few users
     # have gets no verdict and takes no share of the risk, or one user could widen every interval.
     rare_types = sum(users_by_type[kind] < FEWEST_ACTIVE for kind in types)
-    risk = RISK / ((len(samples[0]) - rare_types) * (len(samples) - 1))
+    comparisons = (len(base) - rare_types) * (len(by_arm) - 1)
+    risk = RISK / comparisons
 
     reports = []
-    for arm, one, own in zip(experiment.arms, counts, samples, strict=True):
-        figures = []
-        for (measure, kind), sample in own.items():
-            total = sample.total + one.beyond_cap.get(measure, 0)
-            compared = {}
-            if own is not samples[0]:
-                compared = asdict(compare(sample, samples[0][measure, kind], risk))
-            figures.append(Figure(measure, kind, total, sample.mean, **compared))
+    for arm, one, measures in zip(experiment.arms, counts, by_arm, strict=True):
+        figures = _figures(measures, base, risk)
         reports.append(
             ArmReport(arm.name, arm.share, one.users, one.lists, one.dropped, one.versions, figures)
         )
     return reports
+
+
+def _figures(measures: list[_Measured], base: list[_Measured], risk: float) -> list[Figure]:
+    """An arm's figures, each compared with the base's, unless this arm is the base."""
+    figures = []
+    for own, of_base in zip(measures, base, strict=True):
+        comparison = {}
+        if measures is not base:
+            comparison = asdict(compare(own.sample, of_base.sample, risk))
+        total = own.sample.total + own.cut_off
+        figures.append(Figure(own.measure, own.type, total, own.sample.mean, **comparison))
+    return figures
 
 
 def _compared_types(users_by_type: Mapping[str, int], goal: str) -> list[str]:
@@ -151,57 +173,70 @@ def _compared_types(users_by_type: Mapping[str, int], goal: str) -> list[str]:
     return sorted(sorted(users_by_type, key=priority)[:_MOST_TYPES])
 
 
-def _samples(
-    counts: Counts, types: Sequence[str], has_value: bool
-) -> dict[tuple[str, str | None], Sample]:
-    """One arm's samples, keyed by (measure, event type)."""
-    samples: dict[tuple[str, str | None], Sample] = {}
+def _measures(counts: Counts, types: Sequence[str], has_value: bool) -> list[_Measured]:
+    """One arm's measures. Every arm has the same ones, in the same order."""
+    measures = []
     for kind in types:
-        users = counts.users_by_type.get(kind, 0)
-        samples[f"users with {kind or 'an event'}", kind] = Sample(counts.users, users, users)
-    samples[ON_SHOWN, None] = Sample(counts.users, *counts.on_shown)
+        with_type = counts.users_by_type.get(kind, 0)  # each user's amount is 1 or 0
+        sample = Sample(counts.users, total=with_type, squares=with_type)
+        measures.append(_Measured(f"users with {kind or 'an event'}", kind, sample))
+    amounts = {ON_SHOWN: counts.on_shown}
     if has_value:
-        samples[VALUE, None] = Sample(counts.users, *counts.value)
-    return samples
+        amounts[VALUE] = counts.value
+    for measure, sums in amounts.items():
+        sample = Sample(counts.users, sums.total, sums.squares)
+        measures.append(_Measured(measure, None, sample, sums.cut_off))
+    return measures
+
+
+class _Findings(NamedTuple):
+    """The deciding measures in which an arm is clearly better, or worse, than the first arm."""
+
+    arm: str
+    better: list[str]
+    worse: list[str]
+
+    def in_words(self, undecided: str) -> str:
+        findings = []
+        if self.better:
+            findings.append(f"better in {', '.join(self.better)}")
+        if self.worse:
+            findings.append(f"worse in {', '.join(self.worse)}")
+        if not findings:
+            return f"{undecided} for {arm_title(self.arm)}"
+        return f"{arm_title(self.arm)} is {' and '.join(findings)}"
 
 
 def _conclusion(experiment: Experiment, arms: Sequence[ArmReport]) -> tuple[str | None, str]:
-    """The winner and the summary. An arm beats another if it is better, and in no way worse."""
+    """The winner, if there is one, and the summary."""
     base, *others = arms
+    goal = experiment.goal
+    findings = [
+        _Findings(arm.name, arm.measures("better", goal), arm.measures("worse", goal))
+        for arm in others
+    ]
     is_running = experiment.stopped is None
     undecided = f"it is {UNDECIDED}" if is_running else f"there was {_NO_DIFFERENCE}"
-    ahead = []
-    behind = []
-    sentences = []
-    has_findings = False
-    for arm in others:
-        better = arm.measures("better", experiment.goal)
-        worse = arm.measures("worse", experiment.goal)
-        findings = []
-        if better:
-            findings.append(f"better in {', '.join(better)}")
-        if worse:
-            findings.append(f"worse in {', '.join(worse)}")
-        if better and not worse:
-            ahead.append(arm)
-        if worse and not better:
-            behind.append(arm)
-        if findings:
-            has_findings = True
-            said = f"{arm_title(arm.name)} is {' and '.join(findings)}"
-        else:
-            said = f"{undecided} for {arm_title(arm.name)}"
-        sentences.append(f"Against {arm_title(base.name)}, {said}.")
-
-    if not has_findings:
+    if not any(found.better or found.worse for found in findings):
         return None, f"{undecided.capitalize()}."
-    if behind == others:
-        winner = base.name
-    elif len(ahead) == 1:
-        winner = ahead[0].name
-    else:
-        return None, " ".join(sentences)
-    return winner, " ".join([f"{arm_title(winner).capitalize()} wins.", *sentences])
+
+    against = f"Against {arm_title(base.name)}"
+    sentences = [f"{against}, {found.in_words(undecided)}." for found in findings]
+    winner = _winner(base.name, findings)
+    if winner is not None:
+        sentences.insert(0, f"{arm_title(winner).capitalize()} wins.")
+    return winner, " ".join(sentences)
+
+
+def _winner(base: str, findings: Sequence[_Findings]) -> str | None:
+    """The base if it beats all the others, or else the only arm that beats the base.
+
+    An arm beats another if it is better in some measure, and worse in none.
+    """
+    if all(found.worse and not found.better for found in findings):
+        return base
+    ahead = [found.arm for found in findings if found.better and not found.worse]
+    return ahead[0] if len(ahead) == 1 else None
 
 
 def _warnings(
@@ -218,13 +253,13 @@ def _warnings(
         warnings.append(
             f"Lists that were shown and not logged, as the event log did not keep up: {dropped:,}."
         )
-    if time.time() - experiment.started > DAYS_KEPT * 86400:
+    if time.time() - experiment.started > DAYS_KEPT * DAY:
         warnings.append(f"Lists are kept for {DAYS_KEPT} days, so the earliest no longer count.")
     if len(types) > _MOST_TYPES:
         warnings.append(f"Of {len(types):,} types of event, the {_MOST_TYPES} commonest are shown.")
     for arm, one in zip(experiment.arms, counts, strict=True):
-        cut = one.beyond_cap.get(VALUE, 0)
-        if abs(cut) > _NOTABLE_CUT * abs(one.value[0]):
+        cut = one.value.cut_off
+        if abs(cut) > _NOTABLE_CUT * abs(one.value.total):
             warnings.append(
                 f"A few users of {arm_title(arm.name)} have far more value than the rest. "
                 f"{cut:,.2f} of it is in the total, and not in the comparison."

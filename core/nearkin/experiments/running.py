@@ -17,7 +17,7 @@ from nearkin.store.state import ModelState
 from nearkin.store.store import StoredModel
 
 WINNER_UNKNOWN = "The report cannot be read, so the version of every arm is spared."
-_REMEMBERED = 20
+_REMEMBERED = 20  # experiments of a model, besides older ones whose winner is not yet chosen
 
 
 def start(
@@ -37,22 +37,29 @@ def start(
                 f"The model {stored.name} has had an experiment {name}, whose report would be "
                 "hidden. Choose another name."
             )
-        for version in experiment.versions - state.versions.keys():
-            raise NotFoundError(
-                f"The model {stored.name} has no version {version}. `nearkin versions` lists them."
-            )
+        for version in experiment.versions:
+            if version not in state.versions:
+                raise NotFoundError(
+                    f"The model {stored.name} has no version {version}. `nearkin versions` lists "
+                    "them."
+                )
         latest = state.experiments[-_REMEMBERED + 1 :]
         earlier = (one for one in state.experiments if one in latest or one.unchosen)
         return replace(state, experiments=(*earlier, replace(experiment, started=time.time())))
 
     stored.require()
-    started(stored.state())  # the quick refusals come first
+    started(stored.state())  # a dry run, so that the quick refusals come before any loading
+    _check_versions(stored, experiment.versions, registry)
+    return stored.change(started).experiments[-1]
+
+
+def _check_versions(stored: StoredModel, versions: Iterable[int], registry: Registry) -> None:
     live = stored.load(registry)
     placements = stored.state().placements
-    for version in experiment.versions:
-        for need in unmet_needs(stored.load(registry, version), live, placements):
+    for version in versions:
+        need = next(unmet_needs(stored.load(registry, version), live, placements), None)
+        if need is not None:
             raise InputError(f"Version {version} cannot be an arm. {need}")
-    return stored.change(started).experiments[-1]
 
 
 def stop(stored: StoredModel, name: str = "", *, keep: str = "") -> Experiment:

@@ -17,8 +17,8 @@ _CAPPED_SHARE = 0.01  # of the users with an amount
 _FEWEST_CAPPED = 3
 _MIXTURE = 500  # users; the intervals are at their best from ten to a thousand times as many
 _ROUNDING = 1e-6  # of a mean; sums of equal values can differ by less
-_MISFIT_ODDS = 1000
-_MISFIT_PRIOR = 10
+_MISMATCH_ODDS = 1000  # against the arms' shares, at which their sizes are flagged
+_MISMATCH_PRIOR = 10  # the concentration of the Dirichlet prior, in users
 
 Verdict = Literal["better", "worse", "too early to tell"]
 UNDECIDED: Verdict = "too early to tell"
@@ -54,9 +54,11 @@ class Comparison:
 
 
 class CappedSums(NamedTuple):
-    total: float
-    squares: float
-    cut_off: float
+    """The sum of an arm's capped amounts, the sum of their squares, and what the cap cut off."""
+
+    total: float = 0.0
+    squares: float = 0.0
+    cut_off: float = 0.0
 
 
 def capped_sums(amounts_by_arm: Mapping[str, ArrayLike]) -> dict[str, CappedSums]:
@@ -82,40 +84,56 @@ def _cap(amounts: Floats) -> float:
 
 
 def compare(arm: Sample, base: Sample, risk: float = RISK) -> Comparison:
-    """A normal-mixture confidence sequence, turned into one for the ratio by Fieller's method."""
+    """The arm's lift over the base, with an interval that misses at most `risk` of the time."""
     lift = arm.mean / base.mean - 1 if arm.users and base.mean > 0 else None
     if min(arm.users, base.users) < FEWEST_USERS:
         return Comparison(lift=lift)
-    evidence = 2 / (1 / arm.users + 1 / base.users) / _MIXTURE
-    bound = (1 + 1 / evidence) * math.log((1 + evidence) / risk**2)  # in squared standard errors
-    # A small arm may not have met a rare event yet, and would seem to have no variance.
+
+    # The squared half-width of each mean's interval. A small arm may not have met a rare event yet,
+    # and would seem to have no variance, so each has at least that of both together.
+    bound = _squared_bound(arm.users, base.users, risk)
     pooled = Sample(arm.users + base.users, arm.total + base.total, arm.squares + base.squares)
-    own = bound * max(arm.variance, pooled.variance) / arm.users
-    theirs = bound * max(base.variance, pooled.variance) / base.users
+    arm_margin = bound * max(arm.variance, pooled.variance) / arm.users
+    base_margin = bound * max(base.variance, pooled.variance) / base.users
+
     verdict = UNDECIDED
-    if (arm.mean - base.mean) ** 2 > own + theirs:
+    if (arm.mean - base.mean) ** 2 > arm_margin + base_margin:
         verdict = "better" if arm.mean > base.mean else "worse"
-    scale = base.mean**2 - theirs
-    if lift is None or scale <= 0:
+    if lift is None or base.mean**2 <= base_margin:
         return Comparison(verdict, lift)
-    middle = arm.mean * base.mean
-    half = math.sqrt(own * scale + theirs * arm.mean**2)
-    low = (middle - half) / scale - 1
-    high = (middle + half) / scale - 1
-    if arm.mean >= 0:  # an arm can lose no more than all, unless its refunds exceed its sales
-        low = max(low, -1.0)
+    low, high = _fieller_interval(arm.mean, arm_margin, base.mean, base_margin)
     return Comparison(verdict, lift, low, high)
 
 
-def misfit(users: Sequence[int], shares: Sequence[float]) -> bool:
+def _squared_bound(arm_users: int, base_users: int, risk: float) -> float:
+    """The half-width of a normal-mixture confidence sequence, in squared standard errors."""
+    evidence = 2 / (1 / arm_users + 1 / base_users) / _MIXTURE
+    return (1 + 1 / evidence) * math.log((1 + evidence) / risk**2)
+
+
+def _fieller_interval(
+    arm_mean: float, arm_margin: float, base_mean: float, base_margin: float
+) -> tuple[float, float]:
+    """The ends of the lift's interval, by Fieller's method for a ratio. The margins are squared."""
+    scale = base_mean**2 - base_margin
+    middle = arm_mean * base_mean
+    half_width = math.sqrt(arm_margin * scale + base_margin * arm_mean**2)
+    low = (middle - half_width) / scale - 1
+    high = (middle + half_width) / scale - 1
+    if arm_mean >= 0:  # an arm can lose no more than all, unless its refunds exceed its sales
+        low = max(low, -1.0)
+    return low, high
+
+
+def has_ratio_mismatch(users: Sequence[int], shares: Sequence[float]) -> bool:
     """Test for a sample ratio mismatch: whether the arms' sizes contradict their shares.
 
     It is true if other shares, from a Dirichlet prior, explain the sizes far better. By Ville's
     inequality, at most one fair experiment in a thousand is ever flagged.
     """
-    odds = math.lgamma(_MISFIT_PRIOR) - math.lgamma(_MISFIT_PRIOR + sum(users))
+    log_odds = math.lgamma(_MISMATCH_PRIOR) - math.lgamma(_MISMATCH_PRIOR + sum(users))
     for count, share in zip(users, shares, strict=True):
         chance = share / sum(shares)
-        prior = _MISFIT_PRIOR * chance
-        odds += math.lgamma(prior + count) - math.lgamma(prior) - count * math.log(chance)
-    return odds > math.log(_MISFIT_ODDS)
+        prior = _MISMATCH_PRIOR * chance
+        log_odds += math.lgamma(prior + count) - math.lgamma(prior) - count * math.log(chance)
+    return log_odds > math.log(_MISMATCH_ODDS)

@@ -1,5 +1,10 @@
-"""Aligns a new version's exported vectors with the live version's, by orthogonal Procrustes."""
+"""Aligns a new version's exported vectors with the live version's, by orthogonal Procrustes.
 
+A fit's vectors are only fixed up to a rotation. Choosing the one nearest to the live version's lets
+what users built on yesterday's vectors work with today's.
+"""
+
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -47,7 +52,7 @@ def in_both(ours: Vocabulary, theirs: Vocabulary, most: int) -> tuple[Rows, Rows
     """An evenly spread sample of at most `most` common ids, as their rows in each vocabulary."""
     their_rows = theirs.rows(ours)
     rows = np.flatnonzero(their_rows >= 0)
-    rows = rows[:: max(1, -(-len(rows) // most))]
+    rows = rows[:: max(1, math.ceil(len(rows) / most))]
     return rows, their_rows[rows]
 
 
@@ -66,10 +71,10 @@ def _rotation(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Flo
     items, live_items = in_both(new.graph.items, live.graph.items, _sample_size(new))
     products = _cross_products(keys[items], live.exported(live_keys[live_items]))
     users, live_users = in_both(new.graph.users, live.graph.users, _sample_size(new))
-    stand = deleted.rows(new.graph.users.ids.take(users)) < 0
-    if stand.any():
-        live_queries = live.exported(live.queries(live_users[stand]))
-        products += _cross_products(new.queries(users[stand]), live_queries)
+    not_deleted = deleted.rows(new.graph.users.ids.take(users)) < 0
+    if not_deleted.any():
+        live_queries = live.exported(live.queries(live_users[not_deleted]))
+        products += _cross_products(new.queries(users[not_deleted]), live_queries)
     return _procrustes(products) if products.any() else None
 
 

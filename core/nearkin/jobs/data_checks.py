@@ -3,6 +3,7 @@
 The data of users who have been deleted since does not count as missing.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,7 +17,8 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.manifest import Manifest
 from nearkin.model import Model
 
-_SAMPLED_PAIRS = 100_000
+_SCANNED_PAIRS = 10_000_000  # of the live version, to find those that the new data should have
+_LOOKED_UP_PAIRS = 100_000  # of those, in the new data
 
 
 def manifest_sizes(manifest: Manifest) -> dict[str, int]:
@@ -54,23 +56,24 @@ def missing_share(new: Graph, live: Graph, deleted: Vocabulary) -> float:
     Pairs older than all the new data have left a moving window, and are excused. If that is all
     of them, only their items are looked for.
     """
-    pairs = np.arange(0, live.matrix.nnz, live.matrix.nnz // (100 * _SAMPLED_PAIRS) + 1)
-    owners = np.searchsorted(live.matrix.indptr, pairs, "right") - 1
-    items = new.items.rows(live.items)[live.matrix.indices[pairs]]
-    remaining = deleted.rows(live.users)[owners] < 0
-    if not remaining.any():
+    pairs = np.arange(0, live.matrix.nnz, live.matrix.nnz // _SCANNED_PAIRS + 1)
+    live_users = np.searchsorted(live.matrix.indptr, pairs, "right") - 1
+    new_items = new.items.rows(live.items)[live.matrix.indices[pairs]]  # -1 where it lacks one
+    not_deleted = deleted.rows(live.users)[live_users] < 0
+    if not not_deleted.any():
         return 0.0
-    expected = remaining
+    expected = not_deleted
     if new.times is not None and live.times is not None:
-        expected = remaining & (live.times[pairs] >= new.times.min())
+        expected = not_deleted & (live.times[pairs] >= new.times.min())
     if not expected.any():
-        return float(np.mean(items[remaining] < 0))
+        return float(np.mean(new_items[not_deleted] < 0))
+
     sample = np.flatnonzero(expected)
-    sample = sample[:: -(-len(sample) // _SAMPLED_PAIRS)]
-    users = new.users.rows(live.users)[owners[sample]]
-    items = items[sample]
-    kept = (users >= 0) & (items >= 0) & (new.matrix[users, items] > 0)
-    return float(1 - kept.mean())
+    sample = sample[:: math.ceil(len(sample) / _LOOKED_UP_PAIRS)]
+    users = new.users.rows(live.users)[live_users[sample]]
+    items = new_items[sample]
+    is_kept = (users >= 0) & (items >= 0) & (new.matrix[users, items] > 0)
+    return float(1 - is_kept.mean())
 
 
 def lost_attributes(new: Catalog, live: Catalog, subject: str = "item") -> Iterator[str]:

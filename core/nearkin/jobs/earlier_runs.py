@@ -26,8 +26,9 @@ def rollback_hold(stored: StoredModel, sources: str, inputs: str) -> int | None:
 def earlier_result(
     stored: StoredModel, events: EventLog, sources: str, inputs: str
 ) -> Listed | None:
-    """A stored version that makes this run needless. None does if a user was deleted since."""
+    """A stored version that makes this run needless, unless a user was deleted after it."""
     held_by = rollback_hold(stored, sources, inputs)
+    # Under a rollback's hold, a new version would be refused just as the last held one was.
     candidates = _made_from(inputs, stored) if held_by is None else _held(held_by, stored)[-1:]
     for listed in candidates:
         if listed.manifest is not None and not events.since(listed.manifest.mark).deleted:
@@ -47,11 +48,12 @@ def _held(rolled_back: int, stored: StoredModel) -> list[Listed]:
 
 def _made_from(inputs: str, stored: StoredModel) -> list[Listed]:
     """The live version, the last that passed and the newest, if made from these inputs."""
-    listed = list(list_versions(stored))
-    live = [one for one in listed if one.state is State.LIVE]
-    passed = [one for one in listed if one.state not in (State.REFUSED, State.STORED)]
-    return [
-        one
-        for one in (*live, *passed[-1:], *listed[-1:])
-        if one.manifest and one.manifest.inputs == inputs and one.state is not State.STORED
-    ]
+    versions = list(list_versions(stored))
+    live = [one for one in versions if one.state is State.LIVE]
+    passed = [one for one in versions if one.state not in (State.REFUSED, State.STORED)]
+
+    def is_match(listed: Listed) -> bool:
+        is_finished = listed.state is not State.STORED  # or its job ended before the promotion
+        return is_finished and listed.manifest is not None and listed.manifest.inputs == inputs
+
+    return list(filter(is_match, [*live, *passed[-1:], *versions[-1:]]))

@@ -8,7 +8,8 @@ from typing import Any, Self
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
-from nearkin.data.updates import NOTHING, Updates
+from nearkin.data.reranking import ChosenList
+from nearkin.data.updates import NOTHING, Updates, Watermark
 from nearkin.distributed.assembly import assembled
 from nearkin.distributed.reading import load_share
 from nearkin.events.choices import LoggedChoices
@@ -50,6 +51,8 @@ from nearkin.training.train import train_model
 
 @dataclass(frozen=True)
 class Job(JobSettings):
+    """What to train on, and how. `data`, `items` and `users` are anything that a source reads."""
+
     data: object
     reading: ReadOptions = field(default_factory=ReadOptions)
     items: object | None = None
@@ -83,6 +86,21 @@ class Outcome:
         return () if self.promoted else self.manifest.objections
 
 
+@dataclass(frozen=True)
+class _JobInputs:
+    """What a job trains on: the data, with all that the event log adds to it."""
+
+    log: Interactions
+    catalog: Catalog
+    lists: list[ChosenList]  # that a server has logged, for the reranker
+    summary: Summary  # of the data alone
+    origin: str
+    mark: Watermark  # how far the event log was read
+    sources_digest: str  # of the data and the settings
+    digest: str  # of those, and of what the event log added
+    warnings: tuple[str, ...]
+
+
 def run_job(
     job: Job,
     stored: StoredModel,
@@ -95,50 +113,20 @@ def run_job(
     job.recipe.check(registry)
     with open_log(stored, job.events) as events, stored.turn_to_train(progress):
         progress("reading")
-        reading, catalog = _read(job, registry, progress)
-        sources = _digest_of(job, _fingerprint(reading.interactions), catalog, registry)
-        logged = events.since(ids=True)  # after the data, so that the mark covers both
-        dropped: list[str] = []
-        log, described, summary, fingerprint = _taken_in(reading, logged, catalog, dropped.append)
-        origin = reading.origin
-        mark = logged.until
-        del reading, logged
-        choices = LoggedChoices(events, mark, log.weighting, log.items)
-        lists = choices.latest(MOST_LISTS, MOST_CANDIDATES, dropped.append)
-        inputs = digest(sources, fingerprint, changes_digest(described), lists_digest(lists))
+        inputs = _read_inputs(job, events, registry, progress)
         live = read_live(stored, registry, events)  # after the mark, so it misses no deletion
-        may_skip = job.skip_unchanged and not job.force and not job.retune
-        if may_skip and live and live.model:
-            same = earlier_result(stored, events, sources, inputs)
-            if same and same.manifest:
-                promoted = same.state is not State.REFUSED
-                erase_overdue_users(stored, events, registry)
-                return Outcome(same.version, promoted, same.manifest, summary, skipped=True)
-        events.database.close()
-        live_table = live.model.trained.catalog if live and live.model else None
-        described = after_table_changes(described, live_table, log.ranks)
-        log = after_user_changes(log, live.model.trained if live and live.model else None)
-        with stored.checkpoints(inputs) as checkpoints:
-            model = train_model(
-                log,
-                job.recipe,
-                registry,
-                progress,
-                origin=origin,
-                catalog=described,
-                prior_work=_prior_work(job, live, checkpoints),
-                logged_lists=lists,
-            )
-            del log, lists
-            manifest = replace(
-                model.manifest,
-                inputs=inputs,
-                sources=sources,
-                warnings=(*dropped, *_plugin_problems(registry), *model.manifest.warnings),
-                watermark=mark.entry,
-                event_log=mark.log,
-            )
-            model = Model(assembled(model.trained), manifest)
+        earlier = _outcome_if_unchanged(job, inputs, live, stored, events)
+        if earlier is not None:
+            erase_overdue_users(stored, events, registry)
+            return earlier
+
+        events.database.close()  # no connection should sit idle through a long training
+        summary = inputs.summary
+        mark = inputs.mark
+        with stored.checkpoints(inputs.digest) as checkpoints:
+            model = _train(job, inputs, live, checkpoints, registry, progress)
+            del inputs  # to free the log's memory
+            model = Model(assembled(model.trained), model.manifest)
             version, model = store_successor(
                 model,
                 stored,
@@ -151,28 +139,119 @@ def run_job(
             )
             on_stored(version)
             events.owner.note(mark)  # a model can record its log once it has a version
-            promoted = job.force or not model.manifest.objections
-            if promoted:
-                review = None if job.force else model.manifest.review
-                stored.promote(version, review.against if review else None)
+            promoted = _promote_if_allowed(job, stored, version, model.manifest)
             stored.prune(job.keep)
             erase_overdue_users(stored, events, registry)
             return Outcome(version, promoted, model.manifest, summary)
 
 
 def assist_job(job: Job, registry: Registry) -> None:
-    """Run a job on a rank other than 0: train on its own users, and leave the store alone."""
+    """Run a job on a rank other than 0: train on its own users, and leave the store alone.
+
+    The ranks exchange data at each step, so these must be the steps of `run_job`, in its order.
+    """
     job.recipe.check(registry)
     reading, catalog = _read(job, registry, quiet)
     _fingerprint(reading.interactions)
-    log, catalog, *_ = _taken_in(reading, NOTHING, catalog, quiet)
+    log, catalog = _with_event_log(reading, NOTHING, catalog, quiet)
+    summarise(reading)
+    _fingerprint(log)
     catalog = after_table_changes(catalog, None, log.ranks)
     log = after_user_changes(log, None)
-    del reading
+    del reading  # to free its memory
     assembled(train_model(log, job.recipe, registry, catalog=catalog).trained)
 
 
+def _read_inputs(job: Job, events: EventLog, registry: Registry, progress: Progress) -> _JobInputs:
+    reading, catalog = _read(job, registry, progress)
+    sources_digest = _digest_of(job, _fingerprint(reading.interactions), catalog, registry)
+
+    logged = events.since(ids=True)  # after the data, so that the mark covers both
+    warnings: list[str] = []
+    log, catalog = _with_event_log(reading, logged, catalog, warnings.append)
+    summary = summarise(reading)
+    fingerprint = _fingerprint(log)
+    origin = reading.origin
+    mark = logged.until
+    del reading, logged  # to free their memory
+
+    choices = LoggedChoices(events, mark, log.weighting, log.items)
+    lists = choices.latest(MOST_LISTS, MOST_CANDIDATES, warnings.append)
+    return _JobInputs(
+        log=log,
+        catalog=catalog,
+        lists=lists,
+        summary=summary,
+        origin=origin,
+        mark=mark,
+        sources_digest=sources_digest,
+        digest=digest(sources_digest, fingerprint, changes_digest(catalog), lists_digest(lists)),
+        warnings=tuple(warnings),
+    )
+
+
+def _outcome_if_unchanged(
+    job: Job, inputs: _JobInputs, live: LiveVersion | None, stored: StoredModel, events: EventLog
+) -> Outcome | None:
+    """The outcome of an earlier run on the same inputs, if the job may stop there."""
+    may_skip = job.skip_unchanged and not job.force and not job.retune
+    if not may_skip or live is None or live.model is None:
+        return None
+    same = earlier_result(stored, events, inputs.sources_digest, inputs.digest)
+    if same is None or same.manifest is None:
+        return None
+    promoted = same.state is not State.REFUSED
+    return Outcome(same.version, promoted, same.manifest, inputs.summary, skipped=True)
+
+
+def _train(
+    job: Job,
+    inputs: _JobInputs,
+    live: LiveVersion | None,
+    checkpoints: Path,
+    registry: Registry,
+    progress: Progress,
+) -> Model:
+    """Train this rank's part of the model. Its manifest says what it was made from."""
+    before = live.model.trained if live and live.model else None
+    live_catalog = None if before is None else before.catalog
+    catalog = after_table_changes(inputs.catalog, live_catalog, inputs.log.ranks)
+    log = after_user_changes(inputs.log, before)
+    model = train_model(
+        log,
+        job.recipe,
+        registry,
+        progress,
+        origin=inputs.origin,
+        catalog=catalog,
+        prior_work=_prior_work(job, live, checkpoints),
+        logged_lists=inputs.lists,
+    )
+    manifest = replace(
+        model.manifest,
+        inputs=inputs.digest,
+        sources=inputs.sources_digest,
+        warnings=(*inputs.warnings, *_plugin_problems(registry), *model.manifest.warnings),
+        watermark=inputs.mark.entry,
+        event_log=inputs.mark.log,
+    )
+    return Model(model.trained, manifest)
+
+
+def _promote_if_allowed(job: Job, stored: StoredModel, version: int, manifest: Manifest) -> bool:
+    if job.force:
+        stored.promote(version, None)
+        return True
+    if manifest.objections:
+        return False
+    # The gate's verdict holds only against the version that it saw.
+    expected_live = manifest.review.against if manifest.review else None
+    stored.promote(version, expected_live)
+    return True
+
+
 def _prior_work(job: Job, live: LiveVersion | None, checkpoints: Path) -> PriorWork:
+    """What the training may reuse of the live version, or why it may reuse nothing."""
     cold = PriorWork(checkpoints=checkpoints)
     if live is None:
         return cold
@@ -186,10 +265,11 @@ def _prior_work(job: Job, live: LiveVersion | None, checkpoints: Path) -> PriorW
 
 
 def _read(job: Job, registry: Registry, progress: Progress) -> tuple[Reading, Catalog | None]:
+    """This rank's share of the log, and the tables, which rank 0 reads for all."""
     ranks = job.recipe.ranks
     reading = load_share(job.data, job.reading, registry, ranks, progress)
     options = job.items_reading or job.reading
-    reads_items = job.items is not None and not ranks.rank
+    reads_items = job.items is not None and ranks.rank == 0
     catalog = load_items(job.items, options, registry, reading) if reads_items else None
     return _with_user_table(reading, job, registry), ranks.agreed(catalog)
 
@@ -204,13 +284,12 @@ def _with_user_table(reading: Reading, job: Job, registry: Registry) -> Reading:
     return replace(reading, interactions=log)
 
 
-def _taken_in(
+def _with_event_log(
     reading: Reading, logged: Updates, catalog: Catalog | None, warn: Callable[[str], object]
-) -> tuple[Interactions, Catalog, Summary, str]:
-    """The merged log and catalog to train on, a summary of the data read, and the log's digest."""
+) -> tuple[Interactions, Catalog]:
+    """The data and the catalog, with the recorded events, upserts, merges and deletions."""
     log = merged(reading.interactions, logged, catalog, warn)
-    catalog = replace(catalog or Catalog(), changes=log.ranks.agreed(logged.items))
-    return log, catalog, summarise(reading), _fingerprint(log)
+    return log, replace(catalog or Catalog(), changes=log.ranks.agreed(logged.items))
 
 
 def _plugin_problems(registry: Registry) -> list[str]:

@@ -66,10 +66,7 @@ def read_job_file(path: Path) -> JobFile:
     """Read a job file. Its paths are relative to its own folder, so it runs from anywhere."""
     written = _parse(path)
     with _naming(path):
-        known = [*options_of(_JobKeys), *_TABLES]
-        for key in (key for key in written if key.replace("-", "_") not in known):
-            raise InputError(f"There is no key {key}. {suggest(key, known)}")
-        keys = _JobKeys.configure({k: v for k, v in written.items() if k not in _TABLES})
+        keys = _top_level_keys(written)
     folder = path.absolute().parent
     with _naming(path, "data"):
         data = keys.data and _location(keys.data, folder)
@@ -80,9 +77,7 @@ def read_job_file(path: Path) -> JobFile:
     with _naming(path, "store"):
         store = absolute(_expanded(keys.store), folder)
     with _naming(path, "events"):
-        events = keys.events and _expanded(keys.events)
-        if events and events.startswith(SQLITE_URL):
-            events = f"{SQLITE_URL}{folder / events.removeprefix(SQLITE_URL)}"
+        events = keys.events and _event_log_url(keys.events, folder)
     with _naming(path, "model"):
         checked_name(keys.model)
     with _naming(path, "reading"):
@@ -104,13 +99,22 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not TOML: {error}.") from error
 
 
+def _top_level_keys(written: dict[str, Any]) -> _JobKeys:
+    known = [*options_of(_JobKeys), *_TABLES]
+    for key in written:
+        if key.replace("-", "_") not in known:
+            raise InputError(f"There is no key {key}. {suggest(key, known)}")
+    return _JobKeys.configure({key: written[key] for key in written if key not in _TABLES})
+
+
 def _recipe(path: Path, written: dict[str, Any]) -> Recipe:
     with _naming(path, "method"):
         method = _plugin_choice(written.get("method", {}), DEFAULT_METHOD)
     with _naming(path, "index"):
         index = _plugin_choice(written["index"]) if "index" in written else None
     with _naming(path, "transforms"):
-        if not isinstance(steps := written.get("transforms", []), list):
+        steps = written.get("transforms", [])
+        if not isinstance(steps, list):
             raise InputError("They have an order, so start each with [[transforms]].")
         transforms = tuple(map(_plugin_choice, steps))
     return Recipe(method, transforms, index)
@@ -119,12 +123,19 @@ def _recipe(path: Path, written: dict[str, Any]) -> Recipe:
 def _plugin_choice(written: object, default: str | None = None) -> PluginChoice:
     """A plugin's name alone, or a table of its name and its options."""
     options = _toml_table({"name": written} if isinstance(written, str) else written)
-    if not isinstance(name := options.pop("name", default), str):
+    name = options.pop("name", default)
+    if not isinstance(name, str):
         raise InputError('It needs a name, as in name = "...". `nearkin methods` lists them.')
-    if name == DEFAULT_METHOD:  # TOML reads a candidate's option, `spectral.trend = 1`, as a table
-        for key in [key for key, value in options.items() if isinstance(value, dict)]:
-            options |= {f"{key}.{own}": value for own, value in options.pop(key).items()}
-    return PluginChoice(name, options)
+    return PluginChoice(name, _with_dotted_keys(options) if name == DEFAULT_METHOD else options)
+
+
+def _with_dotted_keys(options: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads an option such as `spectral.trend = 1` as a table. Give it its name back."""
+    tables = {method: value for method, value in options.items() if isinstance(value, dict)}
+    dotted = {name: value for name, value in options.items() if name not in tables}
+    for method, table in tables.items():
+        dotted |= {f"{method}.{name}": value for name, value in table.items()}
+    return dotted
 
 
 def _toml_table(written: object) -> dict[str, Any]:
@@ -133,7 +144,15 @@ def _toml_table(written: object) -> dict[str, Any]:
     return dict(written)
 
 
+def _event_log_url(written: str, folder: Path) -> str:
+    url = _expanded(written)
+    if url.startswith(SQLITE_URL):
+        return f"{SQLITE_URL}{folder / url.removeprefix(SQLITE_URL)}"
+    return url
+
+
 def _location(written: str, folder: Path) -> str:
+    """A path or a glob, starting from `folder`. A URL or `-` stays as it is."""
     location = _expanded(written)
     if location == "-" or _URL.match(location):
         return location
@@ -144,14 +163,17 @@ def _location(written: str, folder: Path) -> str:
 
 def _expanded(text: str) -> str:
     """With each `${NAME}` taken from the environment, which keeps passwords out of the file."""
-    for name in set(_VARIABLE.findall(text)) - os.environ.keys():
-        raise InputError(f"The environment variable {name} is not set. Set it.")
+    for name in _VARIABLE.findall(text):
+        if name not in os.environ:
+            raise InputError(f"The environment variable {name} is not set. Set it.")
     return _VARIABLE.sub(lambda match: os.environ[match[1]], os.path.expanduser(text))  # noqa: PTH111
 
 
 @contextmanager
 def _naming(path: Path, key: str = "") -> Iterator[None]:
+    """Put the file and the key in front of any `InputError` of the block."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"In {path}{key and f', at {key}'}: {error}") from None
+        where = f"{path}, at {key}" if key else path
+        raise InputError(f"In {where}: {error}") from None

@@ -19,9 +19,8 @@ def unmet_needs(new: Model, live: Model | None, placements: str) -> Iterator[str
     lacking = examine(placements, _as_served(new, newest)).lacking
     lacked_before: list[Place] = []
     if lacking and live is not None:
-        lacked_before = [
-            place for place, _ in examine(placements, _as_served(live, newest)).lacking
-        ]
+        of_live = examine(placements, _as_served(live, newest))
+        lacked_before = [need.place for need in of_live.lacking]
     for need in lacking:
         if need.place in lacked_before:
             lacked_before.remove(need.place)

@@ -1,4 +1,8 @@
-"""Finds the upserted values that a new table of items or users supersedes."""
+"""Finds the upserted values that a new table of items or users supersedes.
+
+An attribute can be set both by an upsert and by the table, and the later change wins. A table's
+cell counts as changed when it differs from the one that the live version was trained with.
+"""
 
 import json
 from dataclasses import replace
@@ -42,7 +46,7 @@ def _superseded(new: Catalog, live: Catalog) -> Superseded:
         live.described(live.items.rows(items)),
         strict=True,
     )
-    superseded = {}
+    superseded: dict[str, dict[str, float]] = {}
     for item, attributes, times, is_in_table, cells, old_cells in rows:
         earlier = live.superseded.get(item, {})
         upserted = upsert_times(json.loads(attributes), times)
@@ -52,15 +56,12 @@ def _superseded(new: Catalog, live: Catalog) -> Superseded:
             elif item in live.superseded:
                 superseded[item] = dict(earlier)
             continue
-        gone = {
-            name: when
-            for name, when in upserted.items()
-            if is_in_table
-            and name in cells
-            and (earlier.get(name) == when or _differ(cells[name], old_cells.get(name)))
-        }
-        if gone:
-            superseded[item] = gone
+        for name, time in upserted.items():
+            if not is_in_table or name not in cells:
+                continue
+            was_superseded = earlier.get(name) == time
+            if was_superseded or _differ(cells[name], old_cells.get(name)):
+                superseded.setdefault(item, {})[name] = time
     return superseded
 
 

@@ -23,7 +23,7 @@ Readers = Mapping[str, Callable[[Any], Any]]
 LARGEST_FILE = 1 << 18  # characters; each worker reads it with the model's state
 MOST_RULES = 100  # of one placement
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # by which shares may add up to more than 1
 
 
 def _toml_table(given: Any) -> dict[str, Any]:
@@ -80,11 +80,11 @@ def read_contents(text: str) -> Contents:
     """Parse all that is valid, and list the mistakes. Raises only for bad TOML or a huge file."""
     tables = _load_toml(text)
     contents = Contents(tables, {}, NO_SYNONYMS, {}, [])
-    reader = _PlacementsParser(contents)
-    top = reader.keys((), tables, _FILE)
+    parser = _PlacementsParser(contents)
+    top = parser.parse_table((), tables, _FILE)
     for name, table in top.get("placements", {}).items():
-        reader.add_placement(name, table)
-    search = reader.keys(("search",), top.get("search", {}), _SEARCH)
+        parser.add_placement(name, table)
+    search = parser.parse_table(("search",), top.get("search", {}), _SEARCH)
     return contents._replace(synonyms=search.get("synonyms", NO_SYNONYMS))
 
 
@@ -112,7 +112,9 @@ class _PlacementsParser:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
 
-    def keys(self, place: Place, table: Mapping[str, Any], readers: Readers) -> dict[str, Any]:
+    def parse_table(
+        self, place: Place, table: Mapping[str, Any], readers: Readers
+    ) -> dict[str, Any]:
         """Parse a table's values. An unknown key or a bad value is left out, as a mistake."""
         read = {}
         for key, given in table.items():
@@ -129,8 +131,11 @@ class _PlacementsParser:
         if not _NAME.fullmatch(name):
             self._add_mistake(place, "It cannot be a name. Use up to 64 letters, digits, - and _.")
             return
-        read = self.keys(place[:1], {name: table}, {name: _toml_table})
-        settings = self.keys(place, read.get(name, {}), _PLACEMENT)
+        try:
+            settings = self.parse_table(place, _toml_table(table), _PLACEMENT)
+        except InputError as error:
+            self._add_mistake(place, str(error))
+            settings = {}
         rules: dict[Place, PlacementRule] = {}
         for number, given in enumerate(settings.pop("rules", [])):
             rule_place = *place, "rules", number
@@ -138,7 +143,7 @@ class _PlacementsParser:
             if rule is not None:
                 rules[rule_place] = rule
         self._check_shares(rules)
-        self._contents.by_name[name] = Placement(name=name, rules=(*rules.values(),), **settings)
+        self._contents.by_name[name] = Placement(name=name, rules=tuple(rules.values()), **settings)
         self._contents.rule_places[name] = list(rules)
 
     def _rule(self, place: Place, table: Mapping[str, Any]) -> PlacementRule | None:
@@ -147,14 +152,15 @@ class _PlacementsParser:
             self._report_unclear_kind(place, table, kinds)
             return None
         [kind] = kinds
-        read = self.keys(place, table, {**_KINDS[kind], **_ANY_RULE})
+        read = self.parse_table(place, table, {**_KINDS[kind], **_ANY_RULE})
         for key in _KINDS[kind].keys() - table.keys():
             self._add_mistake((*place, key), f"It is missing. Add a line such as {_EXAMPLES[key]}.")
         if read.get("from", -math.inf) >= read.get("until", math.inf):
             self._add_mistake(
                 (*place, "until"), "The rule would end before it starts. Give a later time."
             )
-        return _build_rule(kind, read) if _KINDS[kind].keys() <= read.keys() else None
+        is_complete = all(key in read for key in _KINDS[kind])
+        return _build_rule(kind, read) if is_complete else None
 
     def _report_unclear_kind(
         self, place: Place, table: Mapping[str, Any], kinds: list[str]
@@ -167,14 +173,15 @@ class _PlacementsParser:
             )
         else:
             every_key = {key: read for kind in _KINDS.values() for key, read in kind.items()}
-            self.keys(place, table, {**every_key, **_ANY_RULE})
+            self.parse_table(place, table, {**every_key, **_ANY_RULE})
             self._add_mistake(place, "It does nothing. Give it one of pin, promote and boost.")
 
     def _check_shares(self, rules: Mapping[Place, PlacementRule]) -> None:
         """Promotions that apply together may not claim more than the whole list."""
         promotions = {place: rule for place, rule in rules.items() if isinstance(rule, Promote)}
         together = running_together(list(promotions.values()))
-        for place, running in reversed(list(zip(promotions, together, strict=True))):
+        by_place = dict(zip(promotions, together, strict=True))
+        for place, running in reversed(by_place.items()):  # the last such rule gets the blame
             total = sum(rule.share for rule in running)
             if total > 1 + _ROUNDING:
                 self._add_mistake(

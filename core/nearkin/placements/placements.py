@@ -86,5 +86,5 @@ NO_PLACEMENTS = Placements()
 def parse_placements(text: str) -> Placements:
     """Raises `PlacementsError` with every mistake that can be seen without a version."""
     placements = Placements(text)
-    placements.by_name  # noqa: B018
+    placements.by_name  # noqa: B018  (its first use parses the text)
     return placements

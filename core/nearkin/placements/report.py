@@ -125,6 +125,7 @@ def _meanings(types: list[str], weighting: Weighting, goal: str) -> TypeMeanings
         goals = [type for type in types if type.lower() == goal.lower()]
     else:
         goals = [type for type in likes if usual_family(type) is Family.PURCHASE]
+    # A goal such as `view` is a click too.
     clicks = [type for type in likes if type not in goals or usual_family(type) is Family.OTHER]
     is_models_goal = bool(goal) and goal.lower() == (weighting.goal or "").lower()
     return TypeMeanings(clicks, goals, effects, tokens_may_reach_goal=is_models_goal)

@@ -64,6 +64,7 @@ class ReportQueries:
         )
 
     def types(self) -> Query:
+        """The types of the events that name a list."""
         return sa.select(tables.events.c.type).where(self._names_a_list()).distinct()
 
     def outcomes(self, meanings: TypeMeanings, dialect: str) -> Query:
@@ -75,6 +76,7 @@ class ReportQueries:
         is_goal = event.effect.is_(None) & type.in_(meanings.goals)
         if not meanings.tokens_may_reach_goal:
             is_goal &= event.by_token.is_(None)
+        # An event that was sent with a token counts only for its own user's lists.
         is_own = event.by_token.is_(None) | event.user_id.in_([shown.user_id, shown.visitor_id])
         is_named = (shown.model == event.model) & (shown.request_id == event.request_id)
         rows = (
@@ -91,8 +93,13 @@ class ReportQueries:
             .subquery()
             .c
         )
-        sums = sa.func.count(rows.click.distinct()), sa.func.sum(rows.goal), sa.func.sum(rows.value)
-        return sa.select(rows.placement, rows.day, *sums).group_by(rows.placement, rows.day)
+        return sa.select(
+            rows.placement,
+            rows.day,
+            sa.func.count(rows.click.distinct()),  # an item counts once for each list
+            sa.func.sum(rows.goal),
+            sa.func.sum(rows.value),
+        ).group_by(rows.placement, rows.day)
 
     def _names_a_list(self) -> sa.ColumnElement[bool]:
         """The events that carry the request id of a list from the first day or later."""

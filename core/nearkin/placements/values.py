@@ -1,4 +1,7 @@
-"""The value of each key of a placement or a rule. A wrong one raises `InputError`."""
+"""Parsers for the values in a file of placements, one function for each kind of value.
+
+Each takes what the TOML holds, and returns it checked and converted, or raises `InputError`.
+"""
 
 import math
 from collections.abc import Mapping
@@ -16,6 +19,8 @@ SHELVES = FOR_YOU, *map(str, Shelf)
 LARGEST_K = 1000
 LAST_POSITION = 1000
 _LONGEST_LABEL = 100
+_LARGEST_FACTOR = 1e30  # scores are float32
+_MOST_DIGITS = 9  # of a cap's count
 
 
 def shelf(given: Any) -> str:
@@ -45,7 +50,7 @@ def share(given: Any) -> float:
 
 
 def factor(given: Any) -> float:
-    if not (_is_number(given) and 0 < given < 1e30):
+    if not (_is_number(given) and 0 < given < _LARGEST_FACTOR):
         raise _wrong(given, "a number above 0, as in 2 to boost or 0.5 to bury")
     return float(given)
 
@@ -96,11 +101,12 @@ def some_conditions(given: Any) -> Conditions:
 
 
 def cap(given: Any) -> tuple[str, int]:
-    attribute, _, most = given.rpartition("=") if isinstance(given, str) else ("", "", "")
-    most = most.strip()
-    if not (attribute.strip() and most.isdecimal() and len(most) < 10 and int(most) > 0):
+    text = given if isinstance(given, str) else ""
+    attribute, _, most = map(str.strip, text.rpartition("="))
+    is_count = most.isdecimal() and len(most) <= _MOST_DIGITS and int(most) > 0
+    if not (attribute and is_count):
         raise _wrong(given, 'an attribute and a count of 1 or more, as in "brand=3"')
-    return attribute.strip(), int(most)
+    return attribute, int(most)
 
 
 def start(given: Any) -> float:
@@ -108,7 +114,7 @@ def start(given: Any) -> float:
 
 
 def end(given: Any) -> float:
-    """A day counts whole."""
+    """When a rule ends. A day without a time counts whole, so it ends at the next midnight."""
     moment = _moment(given)
     is_day = not isinstance(moment, datetime)
     return _seconds(moment) + (timedelta(days=1).total_seconds() if is_day else 0)
@@ -140,7 +146,8 @@ def _moment(given: Any) -> date:
     if isinstance(given, date):
         return given
     try:
-        return (date if len(given) <= len("2026-11-27") else datetime).fromisoformat(given)
+        is_day = len(given) <= len("2026-11-27")
+        return date.fromisoformat(given) if is_day else datetime.fromisoformat(given)
     except (TypeError, ValueError):
         raise _wrong(given, "a day such as 2026-11-27, or a time: 2026-11-27T08:00:00Z") from None
 

@@ -16,6 +16,7 @@ from nearkin.events.impressions import Impression, ImpressionLog, request_id
 from nearkin.events.log import EventLog
 from nearkin.experiments.counting import Counts, count
 from nearkin.experiments.report import report
+from nearkin.experiments.statistics import CappedSums
 from nearkin.store.experiment import Arm, Experiment
 
 EXPERIMENT = Experiment("e", (Arm("live", 50), Arm("2", 50)), "e1", started=100, stopped=900)
@@ -66,13 +67,13 @@ def plainly_counted(lists, events):
         arm.users += 1
         arm.lists += len(own)
         arm.users_by_type.update({event.type or "" for event in likes})
-    for field, (measure, by_user) in zip(["on_shown", "value"], amounts.items(), strict=True):
+    for field, by_user in zip(["on_shown", "value"], amounts.values(), strict=True):
         cap = sorted(map(abs, by_user.values()))[-4]
         for name, arm in counts.items():
             whole = [n for user, n in by_user.items() if EXPERIMENT.arm_of(user).name == name]
             capped = [max(-cap, min(amount, cap)) for amount in whole]
-            setattr(arm, field, (sum(capped), sum(amount**2 for amount in capped)))
-            arm.beyond_cap[measure] = sum(whole) - sum(capped)
+            squares = sum(amount**2 for amount in capped)
+            setattr(arm, field, CappedSums(sum(capped), squares, sum(whole) - sum(capped)))
     return counts
 
 

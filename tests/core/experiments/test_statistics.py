@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 from nearkin.experiments.counting import Counts
 from nearkin.experiments.report import report
-from nearkin.experiments.statistics import Sample, compare, misfit
+from nearkin.experiments.statistics import CappedSums, Sample, compare, has_ratio_mismatch
 from nearkin.store.experiment import Arm, Experiment
 
 HALVES = Experiment.new("e", [Arm("live", 50), Arm("popular", 50)])
@@ -99,8 +99,11 @@ def test_a_base_of_nothing_and_values_that_never_vary_are_judged_soberly(arm, ba
 
 def test_sizes_that_do_not_fit_their_shares_are_noticed_and_name_no_winner():
     fair = np.random.default_rng(0).multinomial(1000, [0.9, 0.1], (500, 30)).cumsum(axis=1)
-    assert sum(any(misfit(sizes, [90, 10]) for sizes in trial) for trial in fair.tolist()) <= 2
-    assert misfit([40, 0], [50, 50])
+    assert (
+        sum(any(has_ratio_mismatch(sizes, [90, 10]) for sizes in trial) for trial in fair.tolist())
+        <= 2
+    )
+    assert has_ratio_mismatch([40, 0], [50, 50])
     found = report(HALVES, {"live": counts(20_000, buy=3000), "popular": counts(18_000, buy=900)})
     assert found.winner is None
     assert "do not fit their shares" in found.warnings[0]
@@ -119,7 +122,9 @@ def test_a_winner_is_better_by_some_measure_and_worse_by_none():
     )
     assert conclusion(counts(5000, view=2000, buy=900))[0] == "popular"
     assert conclusion(counts(5000, view=3000, buy=200))[0] is None
-    clicked = Counts(5000, users_by_type={"view": 2000, "buy": 500}, on_shown=(2000, 2000))
+    clicked = Counts(
+        5000, users_by_type={"view": 2000, "buy": 500}, on_shown=CappedSums(2000, 2000)
+    )
     assert conclusion(clicked)[0] is None
 
 
