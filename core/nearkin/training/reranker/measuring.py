@@ -55,4 +55,4 @@ def _reciprocal_ranks(reranker: Reranker | None, lists: Sequence[ChosenList]) ->
             logits = reranker.logits(one.reranking)[one.shown]
         best_first = np.lexsort((one.shown, -logits))
         ranks.append(best_first.argsort()[one.chosen])
-    return 1 / (1 + np.concatenate(ranks))
+    return np.asarray(1 / (1 + np.concatenate(ranks)))
