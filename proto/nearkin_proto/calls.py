@@ -1,4 +1,7 @@
-"""Each call of the clients, as data: its method, its request, and what to make of a reply."""
+"""Builds each call of the clients as data, so that the blocking and the async client share it.
+
+Each public function here becomes a method of both clients, which pass their own `model` first.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +16,11 @@ R = TypeVar("R", covariant=True)
 
 @dataclass(frozen=True)
 class Call(Generic[R]):
-    method: str
+    method: str  # the RPC's name
     request: object
-    take: Callable[[Any], R] = field(default=lambda reply: reply)  # of a stream, the last counts
-    is_repeatable: bool = False  # although the method in general is not
+    # Turns a reply into the result. It is called for each reply of a stream, and the last counts.
+    take: Callable[[Any], R] = field(default=lambda reply: reply)
+    is_repeatable: bool = False  # whether this call may be retried, though its method may not
 
 
 def recommend(
@@ -95,7 +99,7 @@ def recommend_batch(
 
     With `distinct`, each list leaves out the items of those before it.
     """
-    each = (pb.RecommendRequest(user=r, k=k) if isinstance(r, str) else r for r in requests)
+    each = (pb.RecommendRequest(user=one, k=k) if isinstance(one, str) else one for one in requests)
     batch = pb.RecommendBatchRequest(model=model, requests=each, distinct=distinct)
     return Call("RecommendBatch", batch)
 
@@ -153,9 +157,8 @@ def similar_users(
 def score(
     model: str, user: str, items: Sequence[str], *, history: Sequence[str] = ()
 ) -> Call[pb.ScoreResponse]:
-    return Call(
-        "Score", pb.ScoreRequest(model=model, user=user, items=_ids(items), history=_ids(history))
-    )
+    request = pb.ScoreRequest(model=model, user=user, items=_ids(items), history=_ids(history))
+    return Call("Score", request)
 
 
 def get_vectors(
@@ -167,9 +170,9 @@ def get_vectors(
     all_items: bool = False,
     tastes: bool = False,
 ) -> Call[pb.GetVectorsResponse]:
-    """The vectors of those that the model knows, gathered into one message.
+    """The vectors of the named users and items that the model knows, in one message.
 
-    With `tastes`, the users' are those by which `similar_users` goes.
+    With `tastes`, a user's vector is their taste, which `similar_users` compares.
     """
     request = pb.GetVectorsRequest(
         model=model,
@@ -191,7 +194,7 @@ def get_vectors(
 def get_items(
     model: str, items: Sequence[str], *, attributes: Sequence[str] = ()
 ) -> Call[pb.GetItemsResponse]:
-    """Those that the model knows, with these attributes, or else with all."""
+    """The named items that the model knows, with these attributes, or else with all."""
     request = pb.GetItemsRequest(model=model, items=_ids(items), attributes=_ids(attributes))
     return Call("GetItems", request)
 
@@ -376,7 +379,9 @@ def _ids(ids: Sequence[str]) -> Sequence[str]:
 
 def _only(ids: Sequence[str] | None) -> Sequence[str]:
     """On the wire an empty list allows every item, so "none" travels as an id that no item has."""
-    return () if ids is None else _ids(ids) or [""]
+    if ids is None:
+        return ()
+    return _ids(ids) or [""]
 
 
 def _candidates(
@@ -398,6 +403,8 @@ def _plugin_choice(name: str, options: Mapping[str, object] | None) -> models.Ch
 
 
 def _as_text(options: Mapping[str, object] | None) -> dict[str, str]:
+    """The options as they would be typed on the command line. One that is None is left out."""
+
     def text(value: object) -> str:
         if isinstance(value, Mapping):
             return ",".join(f"{name}={number}" for name, number in value.items())

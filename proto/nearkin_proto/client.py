@@ -95,6 +95,8 @@ class Client(Connection[grpc.Channel]):
     def _finish(self, call: calls.Call[R]) -> R:
         """Make the call and return its result, which for a stream comes from the last reply."""
         answer = self._start(call)
-        for reply in answer if METHODS[call.method].server_streaming else [answer]:
+        if not METHODS[call.method].server_streaming:
+            return call.take(answer)
+        for reply in answer:
             result = call.take(reply)
         return result

@@ -29,9 +29,11 @@ METHODS = {
     for service in file.services_by_name.values()
     for method in service.methods
 }
-_UNHURRIED = "Upload", "Train"  # no deadline: they take as long as the data needs
+_IDEMPOTENT = [method for method in METHODS.values() if method.GetOptions().idempotency_level]
+_WITHOUT_DEADLINE = "Upload", "Train"  # they take as long as the data needs
+_SCHEME_OR_PORT = re.compile(r"^(dns|ipv[46]):(//[^/]*/)?|:\d+$")  # around the host of an address
 _MOST_RETRIES = 4  # gRPC allows no more
-_CHUNK = 1 << 20
+_CHUNK = 1 << 20  # bytes of an upload in one message
 _PING = 15_000  # milliseconds of silence in a call before a ping, and then for its answer
 
 
@@ -68,33 +70,32 @@ class Connection(ABC, Generic[Channel]):
         """
         if not 0 <= retries <= _MOST_RETRIES:
             raise ValueError(f"retries must be from 0 to {_MOST_RETRIES}; got {retries}.")
-        key = (os.environ.get("NEARKIN_API_KEY", "") if key is None else key).strip()
-        if not (key.isascii() and key.isprintable()):  # gRPC's own complaint would show the key
-            raise ValueError("The key must be printable ASCII.")
+        key = _checked_key(key)
         self.model = model
         self.timeout = timeout
         self.metadata = (("authorization", f"Bearer {key}"),) if key else ()
         credentials = None if tls is None else tls.credentials()
-        safe = [method for method in METHODS.values() if method.GetOptions().idempotency_level]
         # Clients would otherwise share one connection, and so one of a server's workers.
-        options: Options = [("grpc.use_local_subchannel_pool", 1), *_reaching(address)]
+        options: Options = [("grpc.use_local_subchannel_pool", 1), *_network_options(address)]
+
         # gRPC sets retries per channel. The first channel retries only idempotent methods. The
         # second retries all, for calls whose content makes them safe, and connects on first use.
-        self._channels: list[Channel] = [
-            self._open(address, credentials, options + _retrying(methods, retries))
-            for methods in (safe, METHODS.values())
-        ]
-        usual, repeating = self._channels
+        usual = self._open(address, credentials, options + _retry_options(_IDEMPOTENT, retries))
+        retry_all = _retry_options(METHODS.values(), retries)
+        repeating = self._open(address, credentials, options + retry_all)
+        self._channels: list[Channel] = [usual, repeating]
+
         self.recommender: Any = RecommenderStub(usual)  # the plain stubs; pass them `metadata`
         self.models: Any = ModelsStub(usual)
+        # The stubs' methods by name.
         self._usual: dict[str, Any] = vars(self.recommender) | vars(self.models)
         self._repeating: dict[str, Any] = vars(RecommenderStub(repeating))
 
     def within(self, seconds: float | None) -> Self:
         """The same connection with another deadline: `client.within(0.05).recommend(user)`."""
-        hurried = copy.copy(self)
-        hurried.timeout = seconds
-        return hurried
+        client = copy.copy(self)
+        client.timeout = seconds
+        return client
 
     @abstractmethod
     def _open(
@@ -103,8 +104,9 @@ class Connection(ABC, Generic[Channel]):
 
     def _start(self, call: Call[object]) -> Any:
         """Start a call, and return gRPC's own result: a reply, an awaitable or a stream."""
-        method = (self._repeating if call.is_repeatable else self._usual)[call.method]
-        timeout = None if call.method in _UNHURRIED else self.timeout
+        methods = self._repeating if call.is_repeatable else self._usual
+        method = methods[call.method]
+        timeout = None if call.method in _WITHOUT_DEADLINE else self.timeout
         return method(call.request, timeout=timeout, metadata=self.metadata)
 
 
@@ -119,7 +121,16 @@ def upload_of(path: AnyPath, file: IO[bytes]) -> Call[str]:
     return Call("Upload", chunks(), lambda reply: reply.data)
 
 
-def _reaching(address: str) -> Options:
+def _checked_key(key: str | None) -> str:
+    if key is None:
+        key = os.environ.get("NEARKIN_API_KEY", "")
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):  # gRPC's own complaint would show the key
+        raise ValueError("The key must be printable ASCII.")
+    return key
+
+
+def _network_options(address: str) -> Options:
     """Channel options for proxies and keepalive.
 
     Pings end a call whose server has frozen or vanished, even a call without a deadline.
@@ -135,7 +146,7 @@ def _reaching(address: str) -> Options:
 
 def _is_this_machine(address: str) -> bool:
     """Whether the address is local, and must bypass a proxy, which would take it for its own."""
-    host = re.sub(r"^(dns|ipv[46]):(//[^/]*/)?|:\d+$", "", address.lower()).strip("[].")
+    host = _SCHEME_OR_PORT.sub("", address.lower()).strip("[].")
     try:
         number = ipaddress.ip_address(host)
     except ValueError:
@@ -143,7 +154,7 @@ def _is_this_machine(address: str) -> bool:
     return number.is_loopback or number.is_unspecified
 
 
-def _retrying(methods: Iterable[MethodDescriptor], retries: int) -> Options:
+def _retry_options(methods: Iterable[MethodDescriptor], retries: int) -> Options:
     """Channel options that retry `methods` when the status is UNAVAILABLE.
 
     A full queue is not retried: that would add to the load which filled it.
@@ -155,7 +166,7 @@ def _retrying(methods: Iterable[MethodDescriptor], retries: int) -> Options:
         "backoffMultiplier": 3,
         "retryableStatusCodes": ["UNAVAILABLE"],
     }
-    names = [{"service": m.containing_service.full_name, "method": m.name} for m in methods]
+    names = [{"service": one.containing_service.full_name, "method": one.name} for one in methods]
     config = {"methodConfig": [{"name": names, "retryPolicy": policy}] if retries else []}
     return [
         ("grpc.service_config", json.dumps(config)),

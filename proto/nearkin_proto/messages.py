@@ -110,6 +110,7 @@ def user(id: str, attributes: Mapping[str, Attribute]) -> User:
 
 
 def _bound(bound: float | date | None, end: datetime) -> float | None:
+    """A date becomes seconds since 1970. A day without a time gets the time of day of `end`."""
     if not isinstance(bound, date):
         return bound
     moment = bound if isinstance(bound, datetime) else datetime.combine(bound, end.time())
@@ -118,12 +119,14 @@ def _bound(bound: float | date | None, end: datetime) -> float | None:
 
 def enumerated(enum: Any, given: str | int) -> Any:
     """An enum's value from its last word, such as "undo" for `EFFECT_UNDO`. "" is the default."""
+    if not isinstance(given, str):
+        return given
     words = {name.partition("_")[2].lower(): value for name, value in enum.items() if value}
-    if isinstance(given, str) and given and given not in words:
+    if given and given not in words:
         raise ValueError(
             f"{enum.DESCRIPTOR.name} must be one of {', '.join(words)}; got {given!r}."
         )
-    return words.get(given, 0) if isinstance(given, str) else given
+    return words.get(given, 0)
 
 
 def _value(value: Attribute) -> Value:

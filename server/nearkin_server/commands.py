@@ -87,14 +87,16 @@ def serve(
     if Path(store).exists() and not Path(store).is_dir():
         raise InputError(f"The store {store} is not a folder. Name one with --store.")
     tls = Tls.from_flags(tls_cert, tls_key, tls_client_ca)
+    origins = tuple(map(origin, allow_origin or ()))
+    seconds_between_jobs = None
+    if retrain_every is not None:
+        seconds_between_jobs = flags.seconds("--retrain-every", retrain_every)
     settings = Settings(
         store=absolute(store),
         host=host,
         port=port,
         http_port=http_port,
-        access=Access(
-            Keys.from_environment(), tls, allow_keyless, tuple(map(origin, allow_origin or ()))
-        ),
+        access=Access(Keys.from_environment(), tls, allow_keyless, origins),
         workers=workers,
         queue=queue,
         events=events,
@@ -102,9 +104,7 @@ def serve(
         largest_upload=max_upload << 20,
         model=model,
         job_file=config,
-        retrain_every=None
-        if retrain_every is None
-        else flags.seconds("--retrain-every", retrain_every),
+        retrain_every=seconds_between_jobs,
         retrain_after=retrain_after,
         job_time_limit=flags.seconds("--job-time-limit", job_time_limit),
     )

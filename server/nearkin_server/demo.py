@@ -85,9 +85,8 @@ def _compiling_meanwhile() -> Iterator[None]:
 def _warm_a_tiny_model() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the demo ends this process as it ends
     log = Interactions.from_columns(["a", "a", "b"], ["x", "y", "x"])
-    warm(
-        train_model(log, Recipe(method=PluginChoice("popular"), threads=1), Registry()).recommender
-    )
+    recipe = Recipe(method=PluginChoice("popular"), threads=1)
+    warm(train_model(log, recipe, Registry()).recommender)
 
 
 def _train(stored: StoredModel, data: Films, threads: int | None) -> Manifest:

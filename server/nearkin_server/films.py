@@ -25,7 +25,7 @@ _FEWEST_STARS = 3.5  # of a like
 _FIRST_DAY = datetime(1998, 1, 1, tzinfo=UTC)
 _FEWEST_LIKES = 3  # of a film, and of a visit
 _VISIT = 1800  # seconds
-_LATER_LIKES = 1200
+_LATER_LIKES = 1200  # the latest, which are recorded after the training
 _OTHER_TITLES = re.compile(r" \(.*\)$")
 _ARTICLE_LAST = re.compile(r"(.*), (The|An?|Les?|La|Das|Der|Die|Il|El)")
 
@@ -49,9 +49,8 @@ def films() -> Films:
         Event(like["user"], like["item"], time=like["timestamp"], id="demo")
         for like in likes[-_LATER_LIKES:].to_pylist()
     ]
-    return Films(
-        Interactions.from_columns(earlier["user"], earlier["item"]), later, _catalog(likes)
-    )
+    log = Interactions.from_columns(earlier["user"], earlier["item"])
+    return Films(log, later, _catalog(likes))
 
 
 def _likes() -> pa.Table:
@@ -73,10 +72,11 @@ def _likes() -> pa.Table:
 def _in_visits(likes: pa.Table) -> pa.Table:
     """Add the column `user`, which numbers the visits from 1 by time. Drop short visits."""
     people = np.asarray(likes["userId"])
-    visits = np.asarray(likes["timestamp"]) // _VISIT * (people.max() + 1) + people
+    half_hours = np.asarray(likes["timestamp"]) // _VISIT
+    visits = half_hours * (people.max() + 1) + people  # one number for a person and a half hour
     kept = _are_common(visits)
-    numbers = np.unique(visits[kept], return_inverse=True)[1] + 1
-    return likes.filter(kept).append_column("user", pa.array(numbers).cast(pa.string()))
+    _, numbers = np.unique(visits[kept], return_inverse=True)
+    return likes.filter(kept).append_column("user", pa.array(numbers + 1).cast(pa.string()))
 
 
 def _are_common(values: Rows) -> Mask:
@@ -87,16 +87,17 @@ def _are_common(values: Rows) -> Mask:
 
 def _catalog(likes: pa.Table) -> Catalog:
     items, rows = Vocabulary.encode(likes["item"])
-    each = likes.take(np.unique(rows, return_index=True)[1])
+    _, first_likes = np.unique(rows, return_index=True)
+    each = likes.take(first_likes)  # a row for each film
     attributes = {
-        "title": [spoken(title) for title in each["title"].to_pylist()],
+        "title": [plain_title(title) for title in each["title"].to_pylist()],
         "year": each["year"],
         "genres": [re.findall(r"[A-Z][^|]*", genres) for genres in each["genres"].to_pylist()],
     }
     return Catalog(items, pa.table(attributes))
 
 
-def spoken(title: str) -> str:
+def plain_title(title: str) -> str:
     """A title in natural order, without alternatives: `Boot, Das (Boat, The)` is `Das Boot`."""
     title = _OTHER_TITLES.sub("", title)
     last = _ARTICLE_LAST.fullmatch(title)

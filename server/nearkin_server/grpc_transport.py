@@ -26,20 +26,36 @@ _Context = grpc.aio.ServicerContext[Any, Any]
 
 @asynccontextmanager
 async def serving_grpc(
-    rpcs: Sequence[Rpc], settings: Settings, metrics: CallMetrics, checks: Health
+    rpcs: Sequence[Rpc], settings: Settings, metrics: CallMetrics, health_service: Health
 ) -> AsyncIterator[None]:
+    """Serve the gRPC port inside the block."""
     keys = settings.access.keys
-    tls = settings.access.tls
-    check = KeyCheck(keys, (rpc.method for rpc in rpcs), partial(metrics.refused, "grpc"))
-    server = grpc.aio.server(interceptors=[check] if keys.admin else [], options=_options(settings))
+    key_check = KeyCheck(keys, (rpc.method for rpc in rpcs), partial(metrics.refused, "grpc"))
+    interceptors = [key_check] if keys.admin else []
+    server = grpc.aio.server(interceptors=interceptors, options=_options(settings))
+    _add_services(server, [metrics.watched(rpc, "grpc") for rpc in rpcs], health_service)
+    _listen(server, settings)
+    await server.start()
+    try:
+        yield
+    finally:
+        await health_service.enter_graceful_shutdown()
+        await server.stop(GRACE)
+
+
+def _add_services(server: grpc.aio.Server, rpcs: Sequence[Rpc], health_service: Health) -> None:
     services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]] = defaultdict(dict)
-    for rpc in (metrics.watched(rpc, "grpc") for rpc in rpcs):
+    for rpc in rpcs:
         services[rpc.method.containing_service.full_name][rpc.method.name] = _method_handler(rpc)
     for name, methods in services.items():
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
     reflected = *services, health.SERVICE_NAME, reflection.SERVICE_NAME
     reflection.enable_server_reflection(reflected, server)
+
+
+def _listen(server: grpc.aio.Server, settings: Settings) -> None:
+    tls = settings.access.tls
     try:
         if tls is None:
             server.add_insecure_port(settings.address)
@@ -47,23 +63,17 @@ async def serving_grpc(
             server.add_secure_port(settings.address, tls.for_grpc())
     except RuntimeError:
         raise InputError(f"Cannot listen on {settings.address}. Choose another --port.") from None
-    await server.start()
-    try:
-        yield
-    finally:
-        await checks.enter_graceful_shutdown()
-        await server.stop(GRACE)
 
 
 def _options(settings: Settings) -> list[tuple[str, int]]:
-    silence = int(1000 * SECONDS_OF_SILENCE)
+    silence_ms = int(1000 * SECONDS_OF_SILENCE)
     return [
         # By default gRPC would silently share its port with any other server.
         ("grpc.so_reuseport", int(settings.workers > 1)),
         ("grpc.max_allowed_incoming_connections", most_connections()),
         ("grpc.server_handshake_timeout_ms", int(1000 * SECONDS_TO_GREET)),
-        ("grpc.max_connection_idle_ms", 10 * silence),  # a channel connects again by itself
-        ("grpc.keepalive_time_ms", silence),  # a ping ends the calls of a client that vanished
+        ("grpc.max_connection_idle_ms", 10 * silence_ms),  # a client reconnects by itself
+        ("grpc.keepalive_time_ms", silence_ms),  # a ping ends the calls of a client that vanished
         ("grpc.http2.max_pings_without_data", 0),  # no limit on its own pings
         ("grpc.http2.max_ping_strikes", 0),  # nor on a client's
     ]

@@ -16,6 +16,7 @@ _THREAD = ThreadPoolExecutor(1, "converting")  # more threads would only compete
 
 async def converted(convert: Callable[[A], R], message: A) -> R:
     """Return `convert(message)`: computed inline if the message is small, else in the thread."""
-    if (message.ByteSize() if isinstance(message, Message) else len(message)) <= _SMALL:
+    size = message.ByteSize() if isinstance(message, Message) else len(message)
+    if size <= _SMALL:
         return convert(message)
     return await asyncio.get_running_loop().run_in_executor(_THREAD, convert, message)

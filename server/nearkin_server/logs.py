@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 from nearkin.errors import InputError, suggest
 
+_TEXT_LINE = "%(asctime)s %(levelname)s %(message)s"
+# The attributes that any record has, as opposed to those of its `extra`.
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -33,16 +35,16 @@ def start_logging() -> None:
 
     These are environment variables so that workers and training jobs inherit them.
     """
+    usual_format = "text" if sys.stderr.isatty() else "json"
+    form = _setting("NEARKIN_LOG_FORMAT", usual_format, choices=["json", "text"])
     handler = logging.StreamHandler()
-    text = "%(asctime)s %(levelname)s %(message)s"
-    form = _setting("NEARKIN_LOG_FORMAT", "text" if sys.stderr.isatty() else "json", "json", "text")
-    handler.setFormatter(JsonLines() if form == "json" else logging.Formatter(text))
+    handler.setFormatter(JsonLines() if form == "json" else logging.Formatter(_TEXT_LINE))
     logging.basicConfig(handlers=[handler])
-    level = _setting("NEARKIN_LOG_LEVEL", "info", "debug", "info", "warning", "error")
+    level = _setting("NEARKIN_LOG_LEVEL", "info", choices=["debug", "info", "warning", "error"])
     logging.getLogger("nearkin_server").setLevel(level.upper())
 
 
-def _setting(variable: str, default: str, *choices: str) -> str:
+def _setting(variable: str, default: str, choices: list[str]) -> str:
     value = os.environ.get(variable, "").lower() or default
     if value not in choices:
         raise InputError(f"{variable} cannot be {value!r}. {suggest(value, choices)}")

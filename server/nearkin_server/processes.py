@@ -1,4 +1,4 @@
-"""What every process of a server does as it starts, and how a job's processes end."""
+"""Helpers for a server's child processes: to follow their parent, and to be killed as a group."""
 
 import multiprocessing
 import os
@@ -35,5 +35,5 @@ def lead_group() -> None:
 def kill_group(leader: int) -> None:
     """Kill whatever is left of a process that called `lead_group`, and of its descendants."""
     if os.name == "posix":
-        with suppress(ProcessLookupError, PermissionError):  # macOS's answer if all have ended
+        with suppress(ProcessLookupError, PermissionError):  # all have ended already
             os.killpg(leader, signal.SIGKILL)

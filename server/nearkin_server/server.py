@@ -15,7 +15,7 @@ from nearkin_server.monitoring.quality import QualityMonitor
 from nearkin_server.services.models import ModelsService
 from nearkin_server.services.recommender import RecommenderService
 from nearkin_server.services.rpcs import Rpc, rpcs_of
-from nearkin_server.serving.live_models import SECONDS_BETWEEN_LOOKS, LiveModels
+from nearkin_server.serving.live_models import SECONDS_BETWEEN_POLLS, LiveModels
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
@@ -27,9 +27,9 @@ from nearkin_server.training.schedule import Schedule
 
 @asynccontextmanager
 async def running(settings: Settings, stamp: WriteStamp) -> AsyncIterator[None]:
-    """Serves inside the block. The store's models are loaded and warm before the port opens."""
+    """Serve inside the block. The store's models are loaded and warm before the port opens."""
     async with AsyncExitStack() as stack:
-        enter = stack.enter_async_context
+        enter = stack.enter_async_context  # what is entered last is stopped first
         metrics = CallMetrics()
         tasks = Tasks(metrics.own_registry)
         models = LiveModels(settings, stamp, tasks)
@@ -37,11 +37,13 @@ async def running(settings: Settings, stamp: WriteStamp) -> AsyncIterator[None]:
         jobs = Jobs(models, settings)
         stack.push_async_callback(jobs.close)
         rpcs = rpcs_of(RecommenderService(models), ModelsService(models, jobs, DataFiles(settings)))
+
         await enter(models.following())
         if settings.retrain_every or settings.retrain_after:
-            await enter(Schedule(settings, models, jobs).kept(tasks))
+            await enter(Schedule(settings, models, jobs).running(tasks))
         health = Health(models.is_any_served)
-        await enter(tasks.add("health").repeating(health.update, SECONDS_BETWEEN_LOOKS))
+        await enter(tasks.add("health").repeating(health.update, SECONDS_BETWEEN_POLLS))
+
         await enter(serving_grpc(rpcs, settings, metrics, health))
         if settings.http_port is not None:
             await enter(_on_http(rpcs, settings, metrics, models, jobs.records, tasks))

@@ -17,7 +17,7 @@ class Settings:
     queue: int = 1024  # requests that may wait in one worker
     events: str | None = None  # the event log's URL; None is the log in the store
     data_folders: tuple[Path, ...] = ()  # where a request may name files
-    largest_upload: int = 4 << 30
+    largest_upload: int = 4 << 30  # bytes
     model: str = "default"  # the one that the job file trains
     job_file: Path | None = None
     retrain_every: float | None = None  # seconds

@@ -35,7 +35,7 @@ class JobError(NearkinError):
         self.code = next(status for status in StatusCode if status.value[0] == code)
 
 
-_CODES = (
+_CODES = (  # the first that fits counts, so a subclass stands before its base
     (NotFoundError, StatusCode.NOT_FOUND),
     (InputError, StatusCode.INVALID_ARGUMENT),
     (ExhaustedError, StatusCode.RESOURCE_EXHAUSTED),

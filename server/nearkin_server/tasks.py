@@ -15,7 +15,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from nearkin.errors import NearkinError, UnavailableError
 
 _SECONDS_AFTER_AN_ERROR = 0.25
-_SECONDS_OF_PATIENCE = 10.0
+_SECONDS_OF_PATIENCE = 10.0  # after which an attempt that should be quick counts as hung
 
 _log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Task:
         self._errors = errors
         self._title = f"The task `{name}`" + (f" of the model {model}" if model else "")
         self.problem: str | None = None
-        self.is_cut_off = False  # as opposed to meeting damage, which all workers meet alike
+        self.is_cut_off = False
         self._is_dismissed = False
 
     @contextmanager

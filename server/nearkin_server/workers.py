@@ -21,11 +21,11 @@ from nearkin_server.processes import SPAWN, follow_parent
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 
-_SECONDS_BETWEEN_LOOKS = 0.2
+_SECONDS_BETWEEN_POLLS = 0.2
 _SECONDS_TO_END = 20.0  # more than both ports give their calls
 # Ranking one list releases the GIL some forty times. Beside a busy thread, it waits a whole switch
 # interval to get it back each time, so the interval is shortened.
-_GIL_TURN = 0.0005  # seconds; Python's own is ten times that
+_GIL_SWITCH_INTERVAL = 0.0005  # seconds; Python's own is ten times that
 
 _log = logging.getLogger(__name__)
 
@@ -59,12 +59,15 @@ def run_server(settings: Settings, ready: Callable[[Settings], object]) -> None:
 
 
 def with_free_ports(settings: Settings) -> Settings:
+    """The settings, with each port checked to be free, and with a free one in the place of 0."""
     port = free_port(settings.host, settings.port)
     if settings.http_port is None:
         return replace(settings, port=port)
-    while (http_port := free_port(settings.host, settings.http_port)) == port:
-        if settings.http_port:
-            raise InputError(f"gRPC and HTTP cannot share port {port}. Choose another --http-port.")
+    if settings.http_port == port:
+        raise InputError(f"gRPC and HTTP cannot share port {port}. Choose another --http-port.")
+    http_port = port
+    while http_port == port:  # by chance, the system may pick the same one again
+        http_port = free_port(settings.host, settings.http_port)
     return replace(settings, port=port, http_port=http_port)
 
 
@@ -75,6 +78,7 @@ def free_port(host: str, port: int) -> int:
         with socket.create_server((host, port), family=family) as probe:
             return int(probe.getsockname()[1])
     except (OSError, UnicodeError) as error:
+        # Such as "[Errno 98] Address already in use (while attempting to bind on ...)".
         cause = str(error).partition(" (while")[0].rpartition("] ")[2]
         raise InputError(
             f"Cannot listen on port {port} of {host}: {cause}. Choose another port or host."
@@ -99,13 +103,13 @@ def _work(settings: Settings, stamp: WriteStamp, stop: _Stop, ready: Callable[[]
     from nearkin_server.server import running  # a supervisor has no need of these imports
 
     async def serve() -> None:
-        sys.setswitchinterval(_GIL_TURN)
+        sys.setswitchinterval(_GIL_SWITCH_INTERVAL)
         gc.collect()
         gc.freeze()  # so that no later collection has to walk the imported modules
         async with running(settings, stamp):
             await asyncio.to_thread(ready)
             while not stop.is_asked:
-                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
 
     if sys.platform == "win32":
         asyncio.run(serve())
@@ -120,33 +124,40 @@ def _supervise(
 ) -> None:
     """Start the worker processes, and replace any that die, until asked to stop."""
     workers: list[BaseProcess] = []
-
-    def start(count: int) -> None:
-        pipes = [SPAWN.Pipe(duplex=False) for _ in range(count)]
-        for _, sender in pipes:
-            worker = SPAWN.Process(target=_worker, args=(settings, stamp, sender))
-            worker.start()
-            workers.append(worker)
-            sender.close()
-        for receiver, _ in pipes:
-            _await_start(receiver, stop)
-
     try:
-        start(settings.workers)
+        _start_missing(workers, settings, stamp, stop)
         if not stop.is_asked:
             ready()
         while not stop.is_asked:
-            for dead in [worker for worker in workers if not worker.is_alive()]:
-                _log.error("A worker ended with status %s, so another starts.", dead.exitcode)
-                workers.remove(dead)
-                forget_worker(dead.pid)
+            _remove_dead(workers)
             try:
-                start(settings.workers - len(workers))
+                _start_missing(workers, settings, stamp, stop)
             except (NearkinError, OSError) as error:  # the others serve on, and it is tried again
                 _log.error("A worker did not start. %s", error)
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_SECONDS_BETWEEN_POLLS)
     finally:
         _end(workers)
+
+
+def _start_missing(
+    workers: list[BaseProcess], settings: Settings, stamp: WriteStamp, stop: _Stop
+) -> None:
+    """Add workers until there are enough, all at once, and wait until they serve."""
+    pipes = [SPAWN.Pipe(duplex=False) for _ in range(settings.workers - len(workers))]
+    for _, sender in pipes:
+        worker = SPAWN.Process(target=_worker, args=(settings, stamp, sender))
+        worker.start()
+        workers.append(worker)
+        sender.close()
+    for receiver, _ in pipes:
+        _await_start(receiver, stop)
+
+
+def _remove_dead(workers: list[BaseProcess]) -> None:
+    for dead in [worker for worker in workers if not worker.is_alive()]:
+        _log.error("A worker ended with status %s, so another starts.", dead.exitcode)
+        workers.remove(dead)
+        forget_worker(dead.pid)
 
 
 def _end(workers: list[BaseProcess]) -> None:
@@ -164,7 +175,7 @@ def _end(workers: list[BaseProcess]) -> None:
 def _await_start(receiver: Connection, stop: _Stop) -> None:
     """Wait until a new worker reports that it is serving. Raise its error if it failed."""
     with receiver:
-        while not receiver.poll(_SECONDS_BETWEEN_LOOKS):
+        while not receiver.poll(_SECONDS_BETWEEN_POLLS):
             if stop.is_asked:
                 return
         try:

@@ -105,13 +105,13 @@ def test_a_session_ends_with_its_time_or_its_key_and_cannot_be_prolonged(tmp_pat
     sessions = Sessions(KEYED.keys, tmp_path)
     session = sessions.open(QUERY_KEY)
     assert sessions.role_of(session) is Role.QUERY
-    assert Sessions(Keys(ADMIN_KEY, "new"), tmp_path).role_of(session) is Role.STRANGER
+    assert Sessions(Keys(ADMIN_KEY, "new"), tmp_path).role_of(session) is Role.UNAUTHENTICATED
     for forged in "9" + session, session[:-1], "", ".", "é.é":
-        assert sessions.role_of(forged) is Role.STRANGER
+        assert sessions.role_of(forged) is Role.UNAUTHENTICATED
     sessions.end(sessions.open(QUERY_KEY))
     later = time.time() + LIFETIME + 1
     monkeypatch.setattr(time, "time", lambda: later)
-    assert sessions.role_of(session) is Role.STRANGER
+    assert sessions.role_of(session) is Role.UNAUTHENTICATED
     sessions.end(sessions.open(QUERY_KEY))
     assert len(list(tmp_path.glob(".sessions/*"))) == 1
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 import pytest
 
 from browsers import visiting
-from nearkin_server.films import films, spoken
+from nearkin_server.films import films, plain_title
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from nearkin_server.films import films, spoken
     ],
 )
 def test_a_title_reads_as_people_say_it(listed, said):
-    assert spoken(listed) == said
+    assert plain_title(listed) == said
 
 
 @pytest.fixture(scope="module")

@@ -99,7 +99,7 @@ def test_a_signal_stops_the_supervisor_at_whatever_line_it_comes(tmp_path):
         return trace
 
     for line in range(40):
-        with workers._stop_on_signal() as stop, patch.object(workers, "_SECONDS_BETWEEN_LOOKS", 0):
+        with workers._stop_on_signal() as stop, patch.object(workers, "_SECONDS_BETWEEN_POLLS", 0):
             before = sys.gettrace()
             sys.settrace(signal_at(line))
             try:

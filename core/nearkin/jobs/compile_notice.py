@@ -21,6 +21,6 @@ def announcing_compiles(progress: Progress) -> Iterator[None]:
         def on_end(self, _: object) -> None:
             """The job's next stage replaces the notice."""
 
-    listening: Any = event.install_listener
+    listening: Any = event.install_listener  # which has no type annotations
     with listening("numba:compile", Notice()):
         yield

@@ -1,4 +1,4 @@
-"""Sets a new model beside the live one: aligns its vectors, and records how they differ."""
+"""Compares a new model with the live one: aligns its vectors, and records the gate's verdict."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from nearkin.manifest import Review
 from nearkin.model import Model
 from nearkin.query.request import Request
 
-_COMPARED_LISTS = 500
+_COMPARED_LISTS = 500  # users whose top 10 is compared
 
 
 def reviewed(
@@ -59,10 +59,11 @@ def _top_10_change(new: Model, live: Model) -> float | None:
     users = new.trained.graph.users
     rows, _ = in_both(users, live.trained.graph.users, _COMPARED_LISTS)
     requests = [Request(user) for user in users.ids.take(rows).to_pylist()]
-    lists = (model.recommender.recommend(requests) for model in (new, live))
+    new_lists = new.recommender.recommend(requests)
+    live_lists = live.recommender.recommend(requests)
     changed = [
         len(set(after.items) - set(before.items)) / len(after)
-        for after, before in zip(*lists, strict=True)
+        for after, before in zip(new_lists, live_lists, strict=True)
         if len(after)
     ]
     return float(np.mean(changed)) if changed else None

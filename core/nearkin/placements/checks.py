@@ -62,10 +62,13 @@ class _Examination:
             self._check_conditions((*self._place, "filter"), placement.filter)
         for key, attribute in self._named_attributes():
             self._attempt((*self._place, key), partial(self._items.attributes.require, attribute))
+        self._check_rules(rule_places)
+
+    def _check_rules(self, rule_places: Sequence[Place]) -> None:
         now = time.time()
         running = {
             place: rule
-            for place, rule in zip(rule_places, placement.rules, strict=True)
+            for place, rule in zip(rule_places, self._placement.rules, strict=True)
             if rule.end > now  # a rule that has ended is not checked
         }
         for place, rule in running.items():
@@ -78,6 +81,7 @@ class _Examination:
                 )
 
     def _named_attributes(self) -> Iterator[tuple[str, str]]:
+        """Each attribute that the settings name, after the key that names it."""
         for attribute in self._placement.attributes:
             yield "attributes", attribute
         if self._placement.cap:

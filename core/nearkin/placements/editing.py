@@ -23,12 +23,15 @@ def with_placement(text: str, name: str, table: Mapping[str, Any] | None) -> str
     # tomlkit mishandles some layouts, such as a table in several pieces. They are written anew.
     with suppress(LookupError, ValueError, TOMLKitError):
         edited = _edited(text, name, table)
-        if {"placements": {}} | tomllib.loads(edited) == wanted:
+        result = tomllib.loads(edited)
+        result.setdefault("placements", {})
+        if result == wanted:
             return edited
     return _written_anew(wanted)
 
 
 def _edited(text: str, name: str, table: Mapping[str, Any] | None) -> str:
+    """Make the change in the text itself, so that its comments stay."""
     document = tomlkit.parse(text)
     placements = document.setdefault("placements", tomlkit.table(is_super_table=True))
     if table is None:
@@ -41,6 +44,7 @@ def _edited(text: str, name: str, table: Mapping[str, Any] | None) -> str:
 
 
 def _written_anew(tables: Mapping[str, Any]) -> str:
+    """Write the whole file from its values, without its comments."""
     placements = tomlkit.table(is_super_table=True)
     for name, table in tables["placements"].items():
         placements[name] = _in_toml(table)
@@ -48,6 +52,7 @@ def _written_anew(tables: Mapping[str, Any]) -> str:
 
 
 def _update(written: MutableMapping[str, Any], table: Mapping[str, Any]) -> None:
+    """Make `written` equal to `table`, and touch only the keys that differ."""
     for key in [key for key in written if key not in table]:
         del written[key]
     for key, value in table.items():
@@ -62,8 +67,9 @@ def _in_toml(table: Mapping[str, Any]) -> Any:
 
 
 def _value_in_toml(key: str, value: Any) -> Any:
+    """Rules become `[[...]]` sections, and any other table stands on one line."""
     if key == "rules" and value:
-        rules = tomlkit.aot()
+        rules = tomlkit.aot()  # an array of tables
         for rule in value:
             rules.append(_in_toml(rule))
         return rules

@@ -59,18 +59,7 @@ class Placements:
         if not name:
             return request if k in (None, request.k) else replace(request, k=k)
         placement = self.named(name).at(time.time() if at is None else at)
-        seen = placement.include_seen if request.include_seen is None else request.include_seen
-        shelf = shelf_named(placement.shelf) if request.candidates is None else None
-        return replace(
-            request,
-            placement=placement,
-            k=(placement.k or request.k) if k is None else k,
-            shelf=request.shelf or shelf,
-            cap=request.cap or (placement.cap and Cap(*placement.cap)),
-            diversity=request.diversity or placement.diversity,
-            include_seen=seen,
-            attributes=tuple(dict.fromkeys([*placement.attributes, *request.attributes])),
-        )
+        return _with_placement(request, placement, k)
 
     @cached
     def _contents(self) -> Contents:
@@ -81,6 +70,31 @@ class Placements:
 
 
 NO_PLACEMENTS = Placements()
+
+
+def _with_placement(request: Request, placement: Placement, k: int | None) -> Request:
+    """Each setting that the request leaves open comes from the placement."""
+    if k is None:
+        k = placement.k or request.k
+    shelf = request.shelf
+    if not shelf and request.candidates is None:  # a caller's own list has no shelf
+        shelf = shelf_named(placement.shelf)
+    cap = request.cap
+    if not cap and placement.cap:
+        cap = Cap(*placement.cap)
+    include_seen = request.include_seen
+    if include_seen is None:
+        include_seen = placement.include_seen
+    return replace(
+        request,
+        placement=placement,
+        k=k,
+        shelf=shelf,
+        cap=cap,
+        diversity=request.diversity or placement.diversity,
+        include_seen=include_seen,
+        attributes=tuple(dict.fromkeys([*placement.attributes, *request.attributes])),
+    )
 
 
 def parse_placements(text: str) -> Placements:

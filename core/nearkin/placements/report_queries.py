@@ -27,11 +27,13 @@ class TypeMeanings(NamedTuple):
 
 
 class ReportQueries:
+    """For one model's lists from `first_day` to `last_day`, and the events that name them."""
+
     def __init__(self, model: str, first_day: int, last_day: int) -> None:
         self._model = model
         self._first_day = first_day
         self._last_day = last_day
-        self._first_id = first_id(first_day * DAY)
+        self._first_id = first_id(first_day * DAY)  # request ids sort by the time of their list
 
     def placement_after(self, name: str) -> Query:
         """The next placement name, in sorted order, that has lists. It takes one index lookup."""
@@ -69,6 +71,20 @@ class ReportQueries:
 
     def outcomes(self, meanings: TypeMeanings, dialect: str) -> Query:
         """Clicks, goals and value, for each placement and the day on which it showed the list."""
+        rows = self._attributed_events(meanings, dialect).subquery().c
+        return sa.select(
+            rows.placement,
+            rows.day,
+            sa.func.count(rows.click.distinct()),  # an item counts once for each list
+            sa.func.sum(rows.goal),
+            sa.func.sum(rows.value),
+        ).group_by(rows.placement, rows.day)
+
+    def _attributed_events(self, meanings: TypeMeanings, dialect: str) -> Query:
+        """A row for each event that counts, with the placement and the day of the list it names.
+
+        `click` holds the list's id joined to the item's, or null if the event is no click.
+        """
         event = tables.events.c
         shown = tables.shown.c
         type = sa.func.coalesce(event.type, "")
@@ -79,7 +95,7 @@ class ReportQueries:
         # An event that was sent with a token counts only for its own user's lists.
         is_own = event.by_token.is_(None) | event.user_id.in_([shown.user_id, shown.visitor_id])
         is_named = (shown.model == event.model) & (shown.request_id == event.request_id)
-        rows = (
+        return (
             sa.select(
                 shown.placement,
                 _day_of(shown.time, dialect).label("day"),
@@ -90,16 +106,7 @@ class ReportQueries:
             .select_from(tables.events.join(tables.shown, is_named))
             .where(self._names_a_list(), is_click | is_goal | event.value.is_not(None))
             .where(is_own, shown.placement.is_not(None))
-            .subquery()
-            .c
         )
-        return sa.select(
-            rows.placement,
-            rows.day,
-            sa.func.count(rows.click.distinct()),  # an item counts once for each list
-            sa.func.sum(rows.goal),
-            sa.func.sum(rows.value),
-        ).group_by(rows.placement, rows.day)
 
     def _names_a_list(self) -> sa.ColumnElement[bool]:
         """The events that carry the request id of a list from the first day or later."""

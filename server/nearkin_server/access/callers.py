@@ -19,7 +19,7 @@ from nearkin_server.access.keys import Keys, Role
 from nearkin_server.statuses import ForbiddenError, UnauthenticatedError
 
 _SKEW = 300  # seconds that a back end's clock may be ahead
-# PyJWT's own leeway would also let an expired token in, so `caller_of` checks `nbf`.
+# PyJWT's own leeway would also let an expired token in, so `_check_times` checks `nbf`.
 _CHECKS: Any = {"require": ["sub", "exp"], "verify_iat": False, "verify_nbf": False}
 _MOST_AT_ONCE = 100  # lists or events in one call made with a token
 
@@ -41,15 +41,15 @@ class Caller(NamedTuple):
         current_caller.set(self)
         if self.role is not Role.USER:
             return
-        self._claim(message, "model")
+        self._fill_or_refuse(message, "model")
         if isinstance(message, pb.RecordEventsRequest):
-            for event in _few(message.events):
+            for event in _within_limit(message.events):
                 self._confine_event(event)
         elif isinstance(message, pb.RecommendBatchRequest):
-            for request in _few(message.requests):
+            for request in _within_limit(message.requests):
                 self.confine(request)
         elif not isinstance(message, pb.SimilarItemsRequest):
-            self._claim(message, "user")
+            self._fill_or_refuse(message, "user")
 
     def own_events(self, events: Sequence[Event], weighting: Weighting) -> list[Event]:
         """Mark events as recorded by a token.
@@ -69,7 +69,7 @@ class Caller(NamedTuple):
         return [replace(event, by_token=True) for event in events]
 
     def _confine_event(self, event: pb.Event) -> None:
-        self._claim(event, "user")
+        self._fill_or_refuse(event, "user")
         # A token's bearer is not trusted with an event's weight, time or value.
         event.ClearField("weight")
         event.ClearField("time")
@@ -77,7 +77,7 @@ class Caller(NamedTuple):
         if event.id:  # hashed with the user, or a user could take the id of a back end's event
             event.id = hashlib.sha256(repr((self.user, event.id)).encode()).hexdigest()
 
-    def _claim(self, message: Any, field: str) -> None:
+    def _fill_or_refuse(self, message: Any, field: str) -> None:
         """Set the message's `field` to the token's value. Refuse a message that has another."""
         own = getattr(self, field)
         if getattr(message, field) not in ("", own):
@@ -92,14 +92,19 @@ current_caller: ContextVar[Caller | None] = ContextVar("current_caller", default
 def caller_of(authorization: str, keys: Keys) -> Caller:
     """Identify the caller from the value of an `Authorization` header.
 
-    A wrong key gives the role STRANGER. An invalid token raises an error that says why.
+    A wrong key gives the role UNAUTHENTICATED. An invalid token raises an error that says why.
     """
     scheme, _, bearer = authorization.partition(" ")
     bearer = bearer.strip() if scheme.lower() == "bearer" else ""
     role = keys.role_of(bearer)
-    if role or bearer.count(".") != 2:
+    looks_like_a_token = bearer.count(".") == 2  # a JWT has three parts
+    if role is not Role.UNAUTHENTICATED or not looks_like_a_token:
         return Caller(role)
-    claims = _claims(bearer, keys)
+    return _bearer_of(_claims(bearer, keys))
+
+
+def _bearer_of(claims: dict[str, Any]) -> Caller:
+    """The caller whom a verified token's claims describe."""
     user = claims["sub"]
     model = claims.get("model") or "default"
     if not all(name and isinstance(name, str) for name in (user, model)):
@@ -107,13 +112,18 @@ def caller_of(authorization: str, keys: Keys) -> Caller:
     types = claims.get("types", [])
     if not isinstance(types, list) or not all(isinstance(name, str) for name in types):
         raise _bad_token("its types must be a list of text")
-    latest = time.time() + _SKEW
-    if int(claims["exp"]) > latest + LONGEST_LIFE:
+    _check_times(claims)
+    return Caller(Role.USER, user, model, frozenset(name.lower() for name in types))
+
+
+def _check_times(claims: dict[str, Any]) -> None:
+    signers_now = time.time() + _SKEW  # at the latest
+    if int(claims["exp"]) > signers_now + LONGEST_LIFE:
         raise _bad_token("its exp, in seconds, must be within a day")
     start = claims.get("nbf", 0)
-    if not isinstance(start, int | float) or not start <= latest:
+    has_started = isinstance(start, int | float) and start <= signers_now
+    if not has_started:
         raise _bad_token("its nbf, in seconds, is still to come")
-    return Caller(Role.USER, user, model, frozenset(name.lower() for name in types))
 
 
 def _claims(token: str, keys: Keys) -> dict[str, Any]:
@@ -145,7 +155,7 @@ def _bad_token(cause: str) -> UnauthenticatedError:
     return UnauthenticatedError(f"The token is refused: {cause}. Get a new one.")
 
 
-def _few(parts: Sequence[Any]) -> Sequence[Any]:
+def _within_limit(parts: Sequence[Any]) -> Sequence[Any]:
     """Return a request's lists or events, or refuse them if they are too many for a token."""
     if len(parts) > _MOST_AT_ONCE:
         raise ForbiddenError(f"A token is for {_MOST_AT_ONCE} lists or events in a call at most.")

@@ -3,7 +3,7 @@
 import sys
 
 SECONDS_TO_GREET = 10.0  # for the TLS handshake and the head of a request
-SECONDS_OF_SILENCE = 60.0  # of a caller that is to send a body, or to read a reply
+SECONDS_OF_SILENCE = 60.0  # for which a caller may stall in sending a body or reading a reply
 _FILES_WANTED = 10_240  # macOS grants no more
 
 
@@ -16,7 +16,8 @@ def most_connections() -> int:
         return _FILES_WANTED // 3
     import resource
 
-    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    allowed = max(allowed, min(most, _FILES_WANTED))  # the usual 1,024 is for old programs' sake
-    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, most))
-    return allowed // 3
+    # The soft limit is usually 1,024, only because old programs cannot handle more.
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft_limit = max(soft_limit, min(hard_limit, _FILES_WANTED))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (soft_limit, hard_limit))
+    return soft_limit // 3

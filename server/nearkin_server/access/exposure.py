@@ -10,7 +10,9 @@ from nearkin.errors import InputError
 from nearkin_server.access.keys import ADMIN_VARIABLE, Keys
 from nearkin_server.access.tls import Tls
 
-_SHORTEST_GOOD_KEY = 16
+_SHORTEST_GOOD_KEY = 16  # characters
+_SITE = re.compile(r"[a-z][a-z0-9+.-]*://[][a-z0-9._:-]+/?")  # a scheme and a host, with no path
+_USUAL_PORTS = {"http": ":80", "https": ":443"}  # which a browser leaves out
 
 _log = logging.getLogger(__name__)
 
@@ -51,10 +53,11 @@ class Access:
 
 def origin(text: str) -> str:
     """Check an `--allow-origin` value, and normalise it to the form of a browser's `Origin`."""
-    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[][a-z0-9._:-]+/?", name := text.lower()):
+    name = text.lower()
+    if name != "*" and not _SITE.fullmatch(name):
         raise InputError(f"--allow-origin takes a site such as https://shop.example; got {text!r}.")
-    usual_port = {"http": ":80", "https": ":443"}.get(name.partition(":")[0], "")
-    return name.removesuffix("/").removesuffix(usual_port)
+    scheme = name.partition(":")[0]
+    return name.removesuffix("/").removesuffix(_USUAL_PORTS.get(scheme, ""))
 
 
 def is_loopback(host: str) -> bool:

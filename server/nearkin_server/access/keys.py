@@ -16,7 +16,7 @@ QUERY_VARIABLE = "NEARKIN_QUERY_KEY"
 class Role(IntEnum):
     """A caller's level of access. Each role may do all that the lower ones may."""
 
-    STRANGER = 0  # unauthenticated
+    UNAUTHENTICATED = 0
     USER = 1  # with a token, and only for themselves
     QUERY = 2
     ADMIN = 3
@@ -45,8 +45,9 @@ class Keys:
     @classmethod
     def from_environment(cls) -> Self:
         """Read the keys, stripped: a key that came from a file may end in a newline."""
-        found = (os.environ.get(variable) for variable in (ADMIN_VARIABLE, QUERY_VARIABLE))
-        return cls(*(key and key.strip() for key in found))
+        admin = os.environ.get(ADMIN_VARIABLE)
+        query = os.environ.get(QUERY_VARIABLE)
+        return cls(admin and admin.strip(), query and query.strip())
 
     @property
     def by_role(self) -> dict[Role, str]:
@@ -58,7 +59,9 @@ class Keys:
             return Role.ADMIN
         if same(key, self.admin):
             return Role.ADMIN
-        return Role.QUERY if self.query is not None and same(key, self.query) else Role.STRANGER
+        if self.query is not None and same(key, self.query):
+            return Role.QUERY
+        return Role.UNAUTHENTICATED
 
 
 def same(given: str, secret: str) -> bool:

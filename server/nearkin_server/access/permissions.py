@@ -27,7 +27,7 @@ def role_needed(method: MethodDescriptor) -> Role:
 def require(needed: Role, role: Role) -> None:
     if role >= needed:
         return
-    if role is Role.STRANGER:
+    if role is Role.UNAUTHENTICATED:
         raise UnauthenticatedError(
             "The key is missing or wrong. Send it as `Authorization: Bearer KEY`."
         )

@@ -15,7 +15,7 @@ from nearkin.store.store import Store
 from nearkin_server.access.keys import Keys, Role, same
 
 LIFETIME = 12 * 3600  # seconds
-_ENDED = ".sessions"
+_ENDED = ".sessions"  # the store's folder with an empty file for each session that was ended
 
 
 def cookie_name(request: Request) -> str:
@@ -25,6 +25,8 @@ def cookie_name(request: Request) -> str:
 
 
 class Sessions:
+    """A session is the text `EXPIRY-RANDOM.SIGNATURE`. The part before the dot is its name."""
+
     def __init__(self, keys: Keys, store: str | Path) -> None:
         self.keys = keys
         self._storage = Store(store).storage
@@ -34,17 +36,17 @@ class Sessions:
         return _signed(f"{int(time.time()) + LIFETIME}-{secrets.token_hex(16)}", key)
 
     def role_of(self, session: str) -> Role:
-        """The role of the key that signed a session: STRANGER if invalid, expired or ended."""
+        """The role of the key that signed a session, unless it is invalid, expired or ended."""
         name = session.partition(".")[0] if session.isascii() else ""
         for role, key in self.keys.by_role.items():
             if same(session, _signed(name, key)):
                 is_over = _has_expired(name) or self._storage.read(f"{_ENDED}/{name}") is not None
-                return Role.STRANGER if is_over else role
-        return Role.STRANGER
+                return Role.UNAUTHENTICATED if is_over else role
+        return Role.UNAUTHENTICATED
 
     def end(self, session: str) -> None:
         """Log out: mark the session as ended in the store, and clear marks that have expired."""
-        if self.role_of(session) is Role.STRANGER:
+        if self.role_of(session) is Role.UNAUTHENTICATED:
             return
         self._storage.clear_older(_ENDED, LIFETIME)
         self._storage.write(f"{_ENDED}/{session.partition('.')[0]}", b"")

@@ -73,7 +73,11 @@ def cards(recommender: Recommender, ids: Sequence[str]) -> list[Card]:
             is_unlisted=not (items.shown[row] or are_hidden[place]),
         )
 
-    return [card(*pair) for pair in enumerate(items.ids(rows))]
+    return [card(place, id) for place, id in enumerate(items.ids(rows))]
+
+
+def cards_of_rows(recommender: Recommender, rows: Rows) -> list[Card]:
+    return cards(recommender, recommender.items.ids(rows))
 
 
 def hidden(recommender: Recommender, rows: Rows) -> Mask:
@@ -93,7 +97,7 @@ def page(
     """One page of the cards of these rows. Only that page's cards are built."""
 
     def cards_in(part: slice) -> list[Card]:
-        return cards(recommender, recommender.items.ids(rows[part]))
+        return cards_of_rows(recommender, rows[part])
 
     return page_of(len(rows), number, cards_in, length)
 
@@ -101,7 +105,8 @@ def page(
 def offer(recommender: Recommender, request: Request, *, popular: bool = False) -> Offer:
     """Answer a request, with its explanations. `popular` gives an anonymous user's list."""
     rank = recommender.popular if popular else recommender.recommend
-    return _offer(recommender, *rank([replace(request, explain=True)]))
+    [answer] = rank([replace(request, explain=True)])
+    return _offer(recommender, answer)
 
 
 def shelves(recommender: Recommender, request: Request) -> list[Shelf]:
@@ -115,16 +120,17 @@ def shelves(recommender: Recommender, request: Request) -> list[Shelf]:
 
 
 def similar(recommender: Recommender, item: str, k: int = 10) -> Offer:
-    return _offer(recommender, *recommender.similar([item], Request(k=k)))
+    [answer] = recommender.similar([item], Request(k=k))
+    return _offer(recommender, answer)
 
 
 def _offer(recommender: Recommender, answer: Recommendations) -> Offer:
-    """A reason is shown by its title alone, so one that shares its title gets its id too."""
     ids = list({id for found in answer for id in (found.id, *found.because)})
     named = {card.id: card for card in cards(recommender, ids)}
     titles = Counter(card.title for card in named.values())
 
     def reason(card: Card) -> Card:
+        """A reason is shown by its title alone, so one that shares its title gets its id too."""
         return replace(card, title=f"{card.title} ({card.id})") if titles[card.title] > 1 else card
 
     rules = answer.rules or [()] * len(answer)

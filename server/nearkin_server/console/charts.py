@@ -1,4 +1,4 @@
-"""Line charts over periods of time. Places are in percent, so a chart fits any width."""
+"""Lays out the console's line charts. Positions are in percent, so a chart fits any width."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -39,7 +39,7 @@ class LineChart:
 
 
 def line_chart(columns: Sequence[Column]) -> LineChart:
-    """The columns are equally wide. There must be one."""
+    """A chart with an equally wide column for each period. There must be at least one."""
     values = [0.0, *(value for column in columns for value in column.values.values())]
     step = _round_step((max(values) - min(values)) / _LINES)
     lowest = math.floor(min(values) / step)
@@ -62,14 +62,20 @@ def line_chart(columns: Sequence[Column]) -> LineChart:
             series.setdefault(name, []).append(point)
         before = column
 
-    grid = [Tick(y_of(n * step), _number(n * step)) for n in range(lowest, highest + 1)]
+    grid = [Tick(y_of(line * step), _number(line * step)) for line in range(lowest, highest + 1)]
+    return LineChart(series, grid, _labels(columns), bands)
+
+
+def _labels(columns: Sequence[Column]) -> list[Tick]:
+    """Those of the first column, of the last, and of some evenly between."""
+    width = 100 / len(columns)
     last = len(columns) - 1
-    labelled = sorted({n * last // (_LABELS - 1) for n in range(_LABELS)})
-    labels = [Tick((number + 0.5) * width, columns[number].label) for number in labelled]
-    return LineChart(series, grid, labels, bands)
+    labelled = sorted({label * last // (_LABELS - 1) for label in range(_LABELS)})
+    return [Tick((number + 0.5) * width, columns[number].label) for number in labelled]
 
 
 def _round_step(least: float) -> float:
+    """The smallest round distance between grid lines that is at least `least`."""
     if least <= 0:
         return 1
     magnitude = 10.0 ** math.floor(math.log10(least))

@@ -1,4 +1,4 @@
-"""What the console's forms and links send."""
+"""Reads the fields that the console's forms and links send."""
 
 from urllib.parse import parse_qsl
 
@@ -9,7 +9,8 @@ from nearkin_server.http.bodies import read_body
 from nearkin_server.http.guard import is_from_own_page
 from nearkin_server.statuses import ForbiddenError
 
-_LARGEST_FORM = 16 << 10
+_LARGEST_FORM = 16 << 10  # bytes
+_MOST_DIGITS = 9
 
 
 async def read_form(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:
@@ -17,7 +18,10 @@ async def read_form(request: Request, largest: int = _LARGEST_FORM) -> dict[str,
 
 
 async def read_action(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:
-    """The form. A cookie comes with any page's request, so silence about the page is not enough."""
+    """Read a form that changes something, provided that it comes from one of the console's pages.
+
+    A browser sends the session's cookie with another site's form too, so the cookie proves nothing.
+    """
     if not is_from_own_page(request):
         raise ForbiddenError("Only the console's own pages may ask for this. A program uses /v1.")
     return await read_form(request, largest)
@@ -34,6 +38,6 @@ def page_number(request: Request) -> int:
 def _number(text: str | None, of: str) -> int | None:
     if not text:
         return None
-    if not text.isdecimal() or len(text) > 9:
+    if not text.isdecimal() or len(text) > _MOST_DIGITS:
         raise InputError(f"{text[:40]!r} is not the number of a {of}.")
     return int(text)

@@ -1,4 +1,7 @@
-"""Maps of items: dots, coloured by an attribute."""
+"""Lays out the console's maps of items, as dots that are coloured by an attribute.
+
+`overview` has the most popular items, and `around` has one item among its neighbours.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,13 +14,21 @@ from nearkin.arrays import Floats, Rows
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.scored import Scored
 from nearkin.trained.model import TrainedModel
-from nearkin_server.console.cards import Card, cards, similar
+from nearkin_server.console.cards import Card, cards, cards_of_rows, similar
 from nearkin_server.console.labels import HEIGHT, WIDTHS, Label, Spot, label_above, labelled
 from nearkin_server.console.projection import principal_plane, project
 
 _MAPPED_ITEMS = 800
 _COLOURS = 8  # style.css has one for each, and grey for the rest
-_MARGIN = 0.05
+_MARGIN = 0.05  # of the map, on each side
+
+# In pixels. In the overview, a dot grows with its item's popularity.
+_SMALLEST_DOT = 3
+_LARGEST_DOT = 9
+_MARKED_DOT = 8
+_NEIGHBOUR_DOT = 5
+_OVERVIEW_SPACING = 18  # between labels
+_AROUND_SPACING = 8
 
 # Around one item. Radii are shares of the map's width and of its height.
 _NEIGHBOURS = 40
@@ -42,20 +53,19 @@ class Palette:
         counts = _value_counts(popular)
         attribute = wanted if wanted in counts else next(iter(counts), None)
         commonest = counts[attribute].most_common(_COLOURS) if attribute else []
-        return cls(
-            list(counts), attribute, dict(sorted(commonest))
-        )  # by name, which versions share
+        by_name = dict(sorted(commonest))  # so that two versions give a value the same colour
+        return cls(list(counts), attribute, by_name)
 
     def colour_of(self, item: Card) -> int | None:
-        """Of several values, the rarest says most."""
+        """The number of its colour, or None for grey. Of several values, the rarest decides."""
         if self.attribute is None:
             return 0
-        values = [
-            value for value in item.attributes.get(self.attribute, ()) if value in self.counts
-        ]
-        if not values:
+        values = item.attributes.get(self.attribute, ())
+        coloured = [value for value in values if value in self.counts]
+        if not coloured:
             return None
-        return list(self.counts).index(min(values, key=self.counts.__getitem__))
+        rarest = min(coloured, key=self.counts.__getitem__)
+        return list(self.counts).index(rarest)
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,7 @@ def overview(recommender: Recommender, colour: str) -> ItemMap:
     if model not in _PLACES:
         _PLACES[model] = project(model.score.match.vectors(rows)[0])
     places = _MARGIN + _PLACES[model] * (1 - 2 * _MARGIN)
-    popular = cards(recommender, recommender.items.ids(rows))
+    popular = cards_of_rows(recommender, rows)
     palette = Palette.of(popular, colour)
 
     most = max(item.users for item in popular) or 1
@@ -91,8 +101,10 @@ def overview(recommender: Recommender, colour: str) -> ItemMap:
     for row, item, (x, y) in zip(rows, popular, places.tolist(), strict=False):
         if recommender.items.shown[row]:
             items.append(item)
-            spots.append(Spot(x, y, 3 + 6 * (item.users / most) ** 0.5, item.title))
-    return ItemMap(_dots(items, spots, labelled(spots, spacing=18), palette), palette, None, [])
+            radius = _SMALLEST_DOT + (_LARGEST_DOT - _SMALLEST_DOT) * (item.users / most) ** 0.5
+            spots.append(Spot(x, y, radius, item.title))
+    dots = _dots(items, spots, labelled(spots, _OVERVIEW_SPACING), palette)
+    return ItemMap(dots, palette, marked=None, nearest=[])
 
 
 def around(recommender: Recommender, id: str, colour: str) -> ItemMap:
@@ -102,9 +114,7 @@ def around(recommender: Recommender, id: str, colour: str) -> ItemMap:
     """
     neighbours = [entry.item for entry in similar(recommender, id, _NEIGHBOURS).entries]
     [marked] = cards(recommender, recommender.id_normalizer.items([id]))
-    palette = Palette.of(
-        cards(recommender, recommender.items.ids(_popular_rows(recommender))), colour
-    )
+    palette = Palette.of(cards_of_rows(recommender, _popular_rows(recommender)), colour)
     if not neighbours:
         return ItemMap([], palette, marked, [])
 
@@ -112,12 +122,12 @@ def around(recommender: Recommender, id: str, colour: str) -> ItemMap:
     plane = principal_plane(recommender.state.space.match.vectors(rows)[0])
     angles = np.arctan2(plane[:, 1], plane[:, 0])
     places = np.vstack([_on_the_ring(angles[:_NEAREST]), _outside_the_ring(angles[_NEAREST:])])
-    spots = [Spot(0.5, 0.5, 8, marked.title)]
+    spots = [Spot(0.5, 0.5, _MARKED_DOT, marked.title)]
     for item, (x, y) in zip(neighbours, (0.5 + places).tolist(), strict=True):
-        spots.append(Spot(x, y, 5, item.title))
+        spots.append(Spot(x, y, _NEIGHBOUR_DOT, item.title))
 
     named = [label_above(spot) for spot in spots[: 1 + _NEAREST]]
-    labels = labelled(spots, spacing=8, given=named, widths=WIDTHS[:2])
+    labels = labelled(spots, _AROUND_SPACING, given=named, widths=WIDTHS[:2])
     dots = _dots([marked, *neighbours], spots, labels, palette)
     return ItemMap(dots, palette, marked, neighbours[:_NEAREST])
 
@@ -131,7 +141,7 @@ def _popular_rows(recommender: Recommender) -> Rows:
 def _on_the_ring(angles: Floats) -> Floats:
     """(items, 2), in the order of their angles around the ring. No two have the same height."""
     heights = np.array([*(-line for line in reversed(_LINES)), *_LINES]) / HEIGHT
-    sides = (-1) ** np.arange(len(heights))
+    sides = (-1) ** np.arange(len(heights))  # right and left in turn
     slots = np.column_stack([sides * np.sqrt(_RING**2 - heights**2), heights])
     slots = slots[np.argsort(np.arctan2(slots[:, 1], slots[:, 0]))]
     return np.asarray(slots[_ranks(angles)])
@@ -153,13 +163,25 @@ def _dots(
 ) -> list[Dot]:
     colours = map(palette.colour_of, items)
     dots = list(map(Dot, items, spots, colours, labels))
-    return sorted(dots, key=lambda dot: -dot.label.screen if dot.label else -len(WIDTHS))
+
+    def first_screen(dot: Dot) -> int:
+        return dot.label.screen if dot.label else len(WIDTHS)
+
+    return sorted(dots, key=first_screen, reverse=True)
 
 
 def _value_counts(items: list[Card]) -> dict[str, Counter[str]]:
-    """Of the attributes that divide the items into groups, the one that colours most first."""
+    """The counts of each attribute's values, for the attributes that divide the items into groups.
+
+    The attribute that would colour the most items comes first.
+    """
     counts: dict[str, Counter[str]] = {}
-    for name, values in (pair for item in items for pair in item.attributes.items()):
-        counts.setdefault(name, Counter()).update(values)
-    useful = [pair for pair in counts.items() if 1 < len(pair[1]) <= len(items) / 2]
-    return dict(sorted(useful, key=lambda pair: -sum(n for _, n in pair[1].most_common(_COLOURS))))
+    for item in items:
+        for name, values in item.attributes.items():
+            counts.setdefault(name, Counter()).update(values)
+
+    def coloured_items(name: str) -> int:
+        return sum(count for _, count in counts[name].most_common(_COLOURS))
+
+    useful = [name for name, values in counts.items() if 1 < len(values) <= len(items) / 2]
+    return {name: counts[name] for name in sorted(useful, key=coloured_items, reverse=True)}

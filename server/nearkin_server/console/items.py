@@ -8,19 +8,20 @@ from starlette.responses import Response
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import Request
 from nearkin.query.shelf import Shelf
-from nearkin_server.console import cards, finding, item_map
-from nearkin_server.console.visit import Visit
+from nearkin_server.console import cards, item_map, search
+from nearkin_server.console.page_request import PageRequest
 
-_FEW = 6
+_FEW = 6  # users of an item's audience, or matches of a search on the map
 
 
-async def show_all(visit: Visit) -> Response:
-    words = visit["q"].strip()
+async def show_all(page_request: PageRequest) -> Response:
+    """The items that match the search `q`, or else all by popularity. `kind` narrows them."""
+    words = page_request["q"].strip()
 
-    def look(recommender: Recommender) -> dict[str, Any]:
+    def read(recommender: Recommender) -> dict[str, Any]:
         popularity = recommender.state.popularity
         if words:
-            rows = finding.items_with(recommender, words)
+            rows = search.items_with(recommender, words)
         else:
             rows = np.argsort(-popularity, kind="stable")
         are_hidden = cards.hidden(recommender, rows)
@@ -30,44 +31,46 @@ async def show_all(visit: Visit) -> Response:
             "hidden": rows[are_hidden],
             "unlisted": rows[~recommender.items.shown[rows] & ~are_hidden],
         }
-        kind = visit["kind"] if visit["kind"] in kinds else "all"
+        kind = page_request["kind"] if page_request["kind"] in kinds else "all"
         return {
             "kind": kind,
-            "counts": {name: len(those) for name, those in kinds.items()},
-            "found": cards.page(recommender, kinds[kind], visit.page_number),
+            "counts": {name: len(of_kind) for name, of_kind in kinds.items()},
+            "found": cards.page(recommender, kinds[kind], page_request.page_number),
             "most": int(popularity[rows].max(initial=1)),
         }
 
-    return await visit.show("items", words=words, **await visit.view(look))
+    return await page_request.show("items", words=words, **await page_request.view(read))
 
 
-async def show_one(visit: Visit) -> Response:
-    def look(recommender: Recommender) -> dict[str, Any]:
-        [id] = recommender.id_normalizer.items([visit["id"]])
+async def show_one(page_request: PageRequest) -> Response:
+    """One item, with its similar items, what is bought with it, and on request its audience."""
+
+    def read(recommender: Recommender) -> dict[str, Any]:
+        [id] = recommender.id_normalizer.items([page_request["id"]])
         basket = Request(history=[id], shelf=Shelf.TOGETHER)
         has_baskets = Shelf.TOGETHER in cards.shelves(recommender, basket)
         return {
             "similar": cards.similar(recommender, id),
             "item": cards.cards(recommender, [id])[0],
             "together": cards.offer(recommender, basket) if has_baskets else None,
-            "audience": recommender.audience(id, _FEW) if visit["audience"] else None,
+            "audience": recommender.audience(id, _FEW) if page_request["audience"] else None,
         }
 
-    return await visit.show("item", **await visit.view(look))
+    return await page_request.show("item", **await page_request.view(read))
 
 
-async def show_map(visit: Visit) -> Response:
-    """Around `id`, or around the best match of `q`, or else the most popular items."""
-    words = visit["q"].strip()
+async def show_map(page_request: PageRequest) -> Response:
+    """The map around the item `id` or the best match of `q`, or else of the most popular items."""
+    words = page_request["q"].strip()
 
-    def look(recommender: Recommender) -> dict[str, Any]:
+    def read(recommender: Recommender) -> dict[str, Any]:
         found = []
         if words:
-            rows = finding.items_with(recommender, words)[:_FEW]
-            found = cards.cards(recommender, recommender.items.ids(rows))
-        id = visit["id"] or (found[0].id if found else "")
+            rows = search.items_with(recommender, words)[:_FEW]
+            found = cards.cards_of_rows(recommender, rows)
+        id = page_request["id"] or (found[0].id if found else "")
         if id:
-            return {"found": found, "map": item_map.around(recommender, id, visit["colour"])}
-        return {"found": found, "map": item_map.overview(recommender, visit["colour"])}
+            return {"found": found, "map": item_map.around(recommender, id, page_request["colour"])}
+        return {"found": found, "map": item_map.overview(recommender, page_request["colour"])}
 
-    return await visit.show("map", words=words, **await visit.view(look))
+    return await page_request.show("map", words=words, **await page_request.view(read))

@@ -15,6 +15,7 @@ _LINE_HEIGHT = 15.0
 
 _LONGEST = 24  # letters
 _MOST_TRIED = 160  # dots
+_FIRST_EAST_ASIAN = 0x2E80  # a code point
 
 
 class Spot(NamedTuple):
@@ -46,6 +47,11 @@ class _Box(NamedTuple):
         )
 
 
+class _Boxes(NamedTuple):
+    dot: _Box
+    text: _Box
+
+
 def labelled(
     spots: Sequence[Spot],
     spacing: float,
@@ -59,17 +65,24 @@ def labelled(
     """
     labels = dict(enumerate(given))
     for screen, width in enumerate(widths):
-        taken = [box for i, label in labels.items() for box in _boxes(spots[i], label, width)]
-        for i, spot in enumerate(spots[:_MOST_TRIED]):
-            for label in () if i in labels else _positions(spot, screen):
-                dot, text = _boxes(spot, label, width)
-                if text.half_width < text.x < width - text.half_width and not any(
-                    text.overlaps(other, spacing) or dot.overlaps(other, spacing) for other in taken
-                ):
-                    labels[i] = label
-                    taken += dot, text
+        taken = [box for dot, label in labels.items() for box in _boxes(spots[dot], label, width)]
+        for dot, spot in enumerate(spots[:_MOST_TRIED]):
+            if dot in labels:
+                continue
+            for label in _positions(spot, screen):
+                boxes = _boxes(spot, label, width)
+                if _fits(boxes, taken, width, spacing):
+                    labels[dot] = label
+                    taken += boxes
                     break
-    return [labels.get(i) for i in range(len(spots))]
+    return [labels.get(dot) for dot in range(len(spots))]
+
+
+def _fits(boxes: _Boxes, taken: Sequence[_Box], width: float, spacing: float) -> bool:
+    dot, text = boxes
+    if not text.half_width < text.x < width - text.half_width:
+        return False
+    return not any(text.overlaps(box, spacing) or dot.overlaps(box, spacing) for box in taken)
 
 
 def label_above(spot: Spot) -> Label:
@@ -89,16 +102,20 @@ def _positions(spot: Spot, screen: int) -> Iterator[Label]:
         yield Label(text, screen, dx, dy)
 
 
-def _boxes(spot: Spot, label: Label, width: float) -> tuple[_Box, _Box]:
+def _boxes(spot: Spot, label: Label, width: float) -> _Boxes:
     """The bounding boxes of the dot and of its label, on a map of this width."""
     x = spot.x * width
     y = spot.y * HEIGHT
     text = _Box(x + label.dx, y + label.dy, _width(label.text) / 2, _LINE_HEIGHT / 2)
-    return _Box(x, y, spot.radius, spot.radius), text
+    return _Boxes(_Box(x, y, spot.radius, spot.radius), text)
 
 
 def _width(text: str) -> float:
+    return _LETTER_WIDTH * sum(map(_relative_width, text))
+
+
+def _relative_width(letter: str) -> float:
     """Capitals are wider, and the letters of East Asian scripts are square."""
-    return _LETTER_WIDTH * sum(
-        1.8 if ord(c) > 0x2E7F else 1.25 if c.isupper() else 0.95 for c in text
-    )
+    if ord(letter) >= _FIRST_EAST_ASIAN:
+        return 1.8
+    return 1.25 if letter.isupper() else 0.95

@@ -1,4 +1,4 @@
-"""Exchanges a key for a session."""
+"""Logging in to the console and out of it. A login exchanges an API key for a session cookie."""
 
 import asyncio
 import re
@@ -13,12 +13,12 @@ from nearkin_server.console.forms import read_form
 from nearkin_server.console.rendering import failure_page, page
 from nearkin_server.http.failures import Failure
 
-_OWN_PAGE = re.compile(r"/(jobs|models/\w[!-~]*)")
+_OWN_PAGE = re.compile(r"/(jobs|models/\w[!-~]*)")  # a login redirects to no other site
 _WRONG_KEY = "That key is not one of this server's."
 
 
 async def login_form(request: Request) -> Response:
-    """Also for one who is logged in, and wants the other key."""
+    """The form is shown to a logged-in user too, who may want to switch to the other key."""
     return page(request, "login", next="/", problem="")
 
 
@@ -26,12 +26,13 @@ async def log_in(sessions: Sessions, request: Request) -> Response:
     form = await read_form(request)
     key = form.get("key", "").strip()
     wanted = form.get("next", "")
-    if sessions.keys.role_of(key) is Role.STRANGER:
-        request.state.role = Role.STRANGER
+    if sessions.keys.role_of(key) is Role.UNAUTHENTICATED:
+        request.state.role = Role.UNAUTHENTICATED
         return page(request, "login", 401, next=wanted, problem=_WRONG_KEY)
     response: Response = RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
     if sessions.keys.admin is not None:
-        response = await _end_session(sessions, request, "logged in anew") or response
+        failure = await _end_session(sessions, request, "logged in anew")
+        response = failure or response
         secure = request.scope["scheme"] == "https"
         session = sessions.open(key)
         response.set_cookie(cookie_name(request), session, LIFETIME, httponly=True, secure=secure)
@@ -39,7 +40,8 @@ async def log_in(sessions: Sessions, request: Request) -> Response:
 
 
 async def log_out(sessions: Sessions, request: Request) -> Response:
-    response = await _end_session(sessions, request, "logged out") or RedirectResponse("/", 303)
+    failure = await _end_session(sessions, request, "logged out")
+    response = failure or RedirectResponse("/", 303)
     response.delete_cookie(cookie_name(request))
     return response
 

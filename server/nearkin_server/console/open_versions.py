@@ -34,22 +34,29 @@ class _Slot:
 
 
 class OpenVersions:
-    """They have threads of their own, so that neither a request nor a page waits behind a page."""
+    """Runs a page's work on a version, and loads that version if it is not in service.
+
+    The work has threads of its own, so that no request to the API waits behind a page.
+    """
 
     def __init__(self, models: LiveModels) -> None:
         self._registry = models.registry
-        self._threads = ThreadPoolExecutor(_THREADS, "console", threadpool_limits, (1,))
+        self._threads = ThreadPoolExecutor(
+            _THREADS, "console", initializer=threadpool_limits, initargs=(1,)
+        )
         self._pages = 0
+        # The same arguments give the same slot, until newer ones push it out.
         self._slot = lru_cache(_KEPT_OPEN)(lambda model, version, identity: _Slot())
 
-    async def view(self, model: LiveModel, version: int, look: Callable[[Recommender], R]) -> R:
+    async def view(self, model: LiveModel, version: int, read: Callable[[Recommender], R]) -> R:
+        """Return what `read` makes of the version's recommender."""
         if self._pages >= _MOST_PAGES:
             raise ExhaustedError("The console is making too many pages. Try again shortly.")
         self._pages += 1
         try:
             if model.served is not None:
                 await model.up_to_date()  # as a request does, so that it reflects every write
-            work = self._threads.submit(lambda: look(self._recommender(model, version)))
+            work = self._threads.submit(lambda: read(self._recommender(model, version)))
             return await asyncio.wrap_future(work)
         finally:
             self._pages -= 1
@@ -58,7 +65,7 @@ class OpenVersions:
         self._threads.shutdown(cancel_futures=True)
 
     def _recommender(self, model: LiveModel, version: int) -> Recommender:
-        """A version in service is the very one that answers, whatever has become of its files."""
+        """For a version in service, the one in memory, even if its files are damaged or gone."""
         live = model.served
         arms = model.arms
         if live is not None and live.version == version:

@@ -1,5 +1,6 @@
 """Long lists, a page at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -24,7 +25,10 @@ class Page(Generic[T]):
 def page_of(
     total: int, number: int, rows: Callable[[slice], Sequence[T]], length: int = PAGE_LENGTH
 ) -> Page[T]:
-    """Past the end it is the last page, since a list can shrink after its link was made."""
-    number = max(1, min(number, -(-total // length)))
+    """Page `number` of a list of `total` rows. `rows` makes the rows of just that page.
+
+    A number past the end gives the last page, since a list can shrink after its link was made.
+    """
+    number = max(1, min(number, math.ceil(total / length)))
     start = (number - 1) * length
     return Page(rows(slice(start, start + length)), number, start, total)

@@ -1,4 +1,4 @@
-"""A placement as the texts of a form's fields, and back as the table that its file has."""
+"""Converts between a placement's TOML table and the text fields of the console's form."""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 from nearkin.errors import InputError
 from nearkin.placements.mistakes import Mistake
 from nearkin.placements.parsing import MOST_RULES
-from nearkin_server.console.asking import context_of, parts_of
+from nearkin_server.console.request_form import context_of, parts_of
 
 Table = Mapping[str, Any]
 
 
 def _number(text: str) -> int | float | str:
-    """What is no number stays text, for the placements' own check to name."""
+    """Text that is no number stays text, so that the placements' own check reports it."""
     for kind in int, float:
         try:
             return kind(text)
@@ -67,9 +67,7 @@ class RuleFields(NamedTuple):
 @dataclass
 class PlacementForm:
     name: str = ""
-    was: str = (
-        ""  # the `fingerprint` of the placement when the form was opened; empty for a new one
-    )
+    was: str = ""  # the placement's `fingerprint` when the form was opened; empty for a new one
     texts: dict[str, str] = field(default_factory=dict)
     rules: list[RuleFields] = field(default_factory=list)
 
@@ -100,6 +98,10 @@ class PlacementForm:
     def add_rule(self, kind: str) -> None:
         self.rules.append(RuleFields(kind, dict(_FIRST_VALUES[kind])))
 
+    def drop_rule(self, number: str) -> None:
+        """Remove the rule whose button sent this number, if any did."""
+        self.rules = [rule for place, rule in enumerate(self.rules) if str(place) != number]
+
     def as_table(self, stored: Table) -> dict[str, Any]:
         """A field that was left alone keeps its `stored` value, however that was written."""
         table = _values(self.texts, _SETTINGS, stored)
@@ -107,12 +109,13 @@ class PlacementForm:
         for rule in self.rules:
             readers = {**_NEEDED[rule.kind], **_ANY_RULE}
             earlier = {} if rule.origin is None else stored_rules.get(rule.origin, {})
+            # A needed field that is left empty is kept, so that the check names it.
             blank = dict.fromkeys(_NEEDED[rule.kind], "")
             table.setdefault("rules", []).append(blank | _values(rule.texts, readers, earlier))
         return table
 
     def by_field(self, mistakes: Sequence[Mistake]) -> dict[str, str]:
-        """Under the empty name stand those that have no field in this form."""
+        """The messages by the name of their field. Those without a field are under no name."""
         messages: dict[str, list[str]] = {}
         for mistake in mistakes:
             name = self._field_at(mistake)

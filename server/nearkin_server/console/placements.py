@@ -19,13 +19,13 @@ from nearkin.query.placement import Pin
 from nearkin.query.request import Request
 from nearkin.store.placements import read_placements
 from nearkin_server.console import cards
-from nearkin_server.console.asking import request_of
 from nearkin_server.console.charts import Column, LineChart, line_chart
+from nearkin_server.console.page_request import Answerer, PageRequest
 from nearkin_server.console.placement_form import PlacementForm
-from nearkin_server.console.visit import Answerer, Visit
+from nearkin_server.console.request_form import request_of
 from nearkin_server.serving.live_models import LiveModels
 
-_DAYS = 30
+_DAYS = 30  # that the figures cover
 _FEWEST_DAYS = 7  # of a chart
 _MOST_ABSENT_PINS = 3  # that a preview explains, since each costs a trace
 
@@ -51,25 +51,27 @@ class Earnings(NamedTuple):
 class PlacementPages:
     models: LiveModels
 
-    async def show_all(self, visit: Visit) -> Response:
-        placements = await asyncio.to_thread(read_placements, visit.model.stored)
-        earnings = await self._earnings(visit) if placements.by_name else Earnings({})
-        return await visit.show("placements", placements=placements.by_name, earnings=earnings)
+    async def show_all(self, page_request: PageRequest) -> Response:
+        placements = await asyncio.to_thread(read_placements, page_request.model.stored)
+        earnings = await self._earnings(page_request) if placements.by_name else Earnings({})
+        return await page_request.show(
+            "placements", placements=placements.by_name, earnings=earnings
+        )
 
-    async def show_one(self, visit: Visit) -> Response:
-        placements = await asyncio.to_thread(read_placements, visit.model.stored)
-        name = placements.named(visit["name"]).name
-        findings = await visit.view(partial(examine, placements.text))
+    async def show_one(self, page_request: PageRequest) -> Response:
+        placements = await asyncio.to_thread(read_placements, page_request.model.stored)
+        name = placements.named(page_request["name"]).name
+        findings = await page_request.view(partial(examine, placements.text))
         remarks = *findings.mistakes, *findings.warnings
-        earnings = await self._earnings(visit)
+        earnings = await self._earnings(page_request)
         values: dict[str, Any] = {"shown": None, "mistake": ""}
         try:
-            request = request_of(visit.request.query_params, placements, name)
-            values["shown"] = await preview(visit, request)
-            values["body"] = _body(visit.standing.name, name, request)
+            request = request_of(page_request.request.query_params, placements, name)
+            values["shown"] = await preview(page_request, request)
+            values["body"] = _body(page_request.model_name, name, request)
         except InputError as error:
             values["mistake"] = str(error)
-        return await visit.show(
+        return await page_request.show(
             "placement",
             placement=placements.named(name),
             form=PlacementForm.of_table(name, placements.tables["placements"][name]),
@@ -79,19 +81,19 @@ class PlacementPages:
             **values,
         )
 
-    async def _earnings(self, visit: Visit) -> Earnings:
+    async def _earnings(self, page_request: PageRequest) -> Earnings:
         try:
-            report = await self.models.placement_report(visit.model, days=_DAYS)
+            report = await self.models.placement_report(page_request.model, days=_DAYS)
         except NearkinError as error:
             return Earnings({}, str(error))
         return Earnings({figures.name: figures for figures in report.placements})
 
 
-async def preview(visit: Visit, request: Request) -> Preview:
+async def preview(page_request: PageRequest, request: Request) -> Preview:
     """The list that the API would give. It is not logged, so it counts in no report."""
-    answerer = visit.answerer(request)
+    answerer = page_request.answerer(request)
 
-    def look(recommender: Recommender) -> Preview:
+    def read(recommender: Recommender) -> Preview:
         offer = cards.offer(recommender, request, popular=answerer.is_popular)
         absent = [id for id in _pinned_ids(request) if id not in offer.ids]
         absent_pins = []
@@ -101,7 +103,7 @@ async def preview(visit: Visit, request: Request) -> Preview:
                 absent_pins.append(AbsentPin(card, trace.absence.stage))
         return Preview(answerer, offer, absent_pins)
 
-    return await visit.view(look, answerer.version)
+    return await page_request.view(read, answerer.version)
 
 
 def _pinned_ids(request: Request) -> list[str]:
@@ -116,7 +118,7 @@ def _pinned_ids(request: Request) -> list[str]:
 
 
 def _body(model: str, placement: str, request: Request) -> str:
-    """Of the same request over HTTP."""
+    """The JSON that asks the API for the same list."""
     fields = {
         "model": model,
         "placement": placement,
@@ -128,7 +130,7 @@ def _body(model: str, placement: str, request: Request) -> str:
 
 
 def _charts(figures: PlacementFigures | None) -> dict[str, LineChart]:
-    """From the first day with a list until today. A day without lists has zeros."""
+    """Charts by title, from the first day with a list until today. A day without one has zeros."""
     if figures is None or not figures.days:
         return {}
     by_day = {date.fromisoformat(day.day): day for day in figures.days}

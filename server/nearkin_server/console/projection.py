@@ -1,4 +1,4 @@
-"""Lays items out on a plane."""
+"""Projects items' vectors onto a plane, by PCA or by t-SNE, for the console's maps."""
 
 import numpy as np
 
@@ -6,7 +6,8 @@ from nearkin.arrays import Floats
 from nearkin.data.terms import unit
 
 _NEIGHBOURS = 15  # that attract an item
-_STEPS = 150
+_FEWEST_ITEMS = 4
+_STEPS = 150  # of gradient descent
 _EARLY_STEPS = 40  # with a stronger attraction, which forms the clusters
 _EXAGGERATION = 4
 _MOMENTUM = 0.8
@@ -16,22 +17,23 @@ def principal_plane(keys: Floats) -> Floats:
     """(items, 2): the first two principal components of the keys' directions."""
     directions = np.pad(unit(keys), ((0, 0), (0, 2)))  # in case they have one dimension
     centred = directions - directions.mean(axis=0)
-    axes = np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
-    return np.asarray(centred @ axes)
+    _, axes = np.linalg.eigh(centred.T @ centred)  # by rising variance
+    return np.asarray(centred @ axes[:, [-1, -2]])
 
 
 def project(keys: Floats) -> Floats:
     """(items, 2), from 0 to 1, or no rows if the keys are too few or all alike.
 
-    It is t-SNE (van der Maaten and Hinton, 2008), exact and without chance, so every worker makes
-    the same map. scikit-learn's takes several seconds, with its import, and a page has one.
+    It is t-SNE (van der Maaten and Hinton, 2008), exact and deterministic, so every worker makes
+    the same map. scikit-learn's takes several seconds with its import: too long for a page.
     """
-    if len(keys) < 4 or keys.shape[1] < 2 or not np.ptp(unit(keys), axis=0).any():
+    count, dim = keys.shape
+    if count < _FEWEST_ITEMS or dim < 2 or not np.ptp(unit(keys), axis=0).any():
         return np.empty((0, 2), np.float32)
     affinities = _affinities(keys)
     places = principal_plane(keys).astype(np.float32)
     places /= places.std()
-    rate = np.float32(len(keys) / _EXAGGERATION)
+    rate = np.float32(count / _EXAGGERATION)
     velocity = np.zeros_like(places)
     exaggerated = _EXAGGERATION * affinities
     for step in range(_STEPS):
@@ -56,16 +58,21 @@ def _affinities(keys: Floats) -> Floats:
 
 
 def _gradient(places: Floats, affinities: Floats) -> Floats:
+    """(items, 2): the gradient of t-SNE's loss. It reuses its large arrays, for speed."""
     squares = (places * places).sum(axis=1)
     ones = np.ones_like(squares)
     # One product gives 1 + |a|² + |b|² - 2 a·b for each pair.
     left = np.column_stack([-2 * places, 1 + squares, ones])
     right = np.column_stack([places, ones, squares])
     closeness = left @ right.T
-    np.reciprocal(closeness, out=closeness)
+    np.reciprocal(closeness, out=closeness)  # Student's t kernel
     np.fill_diagonal(closeness, 0)
+
+    # The force between two items is (affinity - share of all closeness) * closeness.
     forces = closeness * (-1 / closeness.sum())
     forces += affinities
     forces *= closeness
+
+    # For each item: its forces times the others' places, and in the last column the forces alone.
     sums = forces @ right[:, :3]
     return np.asarray(sums[:, 2:] * places - sums[:, :2])

@@ -12,48 +12,60 @@ from nearkin.data.weighting import DAY
 from nearkin.errors import NearkinError
 from nearkin.evaluation.live_quality import LiveQuality
 from nearkin_server.console.charts import Column, LineChart, line_chart
-from nearkin_server.console.visit import Visit
-from nearkin_server.monitoring.quality import QualityMonitor, Subject, events_since_training
+from nearkin_server.console.page_request import PageRequest
+from nearkin_server.monitoring.quality import (
+    Measurement,
+    QualityMonitor,
+    Subject,
+    events_since_training,
+)
 from nearkin_server.serving.live_model import LiveModel
 
 _EARLIER_VERSIONS = 4
 _NO_EVENTS = LiveQuality("ndcg@10").verdict
 
 
-async def show(monitor: QualityMonitor, visit: Visit) -> Response:
-    """It does not wait for a measurement: the page follows, and shows it when it is ready."""
-    model = visit.model
+async def show(monitor: QualityMonitor, page_request: PageRequest) -> Response:
+    """Show the last measurements. The page updates itself, so it need not wait for a new one."""
+    model = page_request.model
     if model.served is None:
-        return await visit.show("quality", live=None)
+        return await page_request.show("quality", live=None)
     served = await model.up_to_date()
     live = Subject.live(model.stored.name, served)
     events = events_since_training(served)
     earlier = await asyncio.to_thread(_earlier_versions, model, served.version)
     subjects = [live, *earlier] if events else earlier
-    measurements = dict(
-        zip(subjects, await asyncio.to_thread(monitor.watch, subjects), strict=True)
-    )
+    found = await asyncio.to_thread(monitor.watch, subjects)
+    measurements = dict(zip(subjects, found, strict=True))
 
-    reports = {
-        subject.version: measurement.report
-        for subject, measurement in reversed(measurements.items())
-        if measurement.report and measurement.report["periods"]
-    }
-    own = measurements.get(live)
-    report = own.report if own else None
-    return await visit.show(
+    of_live = measurements.get(live)
+    report = of_live.report if of_live else None
+    verdict = "" if events else _NO_EVENTS
+    if report:
+        verdict = report["verdict"]
+    reports = _reports_to_chart(measurements)
+    return await page_request.show(
         "quality",
         live=served.version,
         events=events,
         report=report,
-        verdict=report["verdict"] if report else "" if events else _NO_EVENTS,
-        is_behind=own is not None and not own.covers(live),
+        verdict=verdict,
+        is_behind=of_live is not None and not of_live.covers(live),
         problems={
-            one.version: found.problem for one, found in measurements.items() if found.problem
+            subject.version: one.problem for subject, one in measurements.items() if one.problem
         },
         reports=reports,
         chart=_quality_chart(reports) if reports else None,
     )
+
+
+def _reports_to_chart(measurements: dict[Subject, Measurement]) -> dict[int, dict[str, Any]]:
+    """By version, the oldest first."""
+    return {
+        subject.version: measurement.report
+        for subject, measurement in reversed(measurements.items())
+        if measurement.report and measurement.report["periods"]
+    }
 
 
 def _earlier_versions(model: LiveModel, live: int) -> list[Subject]:

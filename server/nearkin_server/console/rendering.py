@@ -23,12 +23,13 @@ from nearkin_server.http.failures import Failure
 
 
 def _digest(text: str) -> str:
+    """The hash by which a Content Security Policy allows an inline style or script."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-# They stand in the pages, so that the login page needs no route that is open to strangers.
+# Both are inlined in each page, so that the login page needs no file that is open without a key.
 _STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
-_SCRIPT = files(__package__).joinpath("following.js").read_text("utf-8")
+_SCRIPT = files(__package__).joinpath("live_update.js").read_text("utf-8")
 _HEADERS = {
     "Content-Security-Policy": (
         f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
@@ -42,8 +43,9 @@ _SITE = re.compile(r"^https?://[^/]*")
 
 
 def link(model: str, page: str = "", /, **query: object) -> str:
-    """Ids go in the query, where `/` and `..` mean nothing."""
-    return f"/models/{model}{page and '/'}{page}{_query(query)}"
+    """The address of a model's page. Ids go in the query, where `/` and `..` mean nothing."""
+    path = f"/models/{model}/{page}" if page else f"/models/{model}"
+    return path + _query(query)
 
 
 def _here(request: Request, **changes: object) -> str:
@@ -53,12 +55,13 @@ def _here(request: Request, **changes: object) -> str:
 
 
 def _query(parts: Mapping[str, object]) -> str:
-    given = urlencode({name: v for name, v in parts.items() if v not in (None, "")}, doseq=True)
-    return given and f"?{given}"
+    filled = {name: value for name, value in parts.items() if value not in (None, "")}
+    query = urlencode(filled, doseq=True)
+    return f"?{query}" if query else ""
 
 
 def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _moment(time: str | datetime, pattern: str = "%d %b %Y, %H:%M UTC") -> str:
@@ -92,7 +95,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
         "model": None,
         "here": partial(_here, request),
         "asked": request.query_params,
-        "is_stranger": role < Role.QUERY,
+        "is_logged_out": role < Role.QUERY,
         "is_admin": role is Role.ADMIN,
         "has_session": cookie_name(request) in request.cookies,
     }
@@ -101,7 +104,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
 
 
 def failure_page(request: Request, failure: Failure) -> Response:
-    """A stranger gets the login page, in the place of the page that they asked for."""
+    """The page of an error. Without a valid key it is the login page, which then leads back."""
     if failure.status != 401:
         return page(request, "failure", failure.status, failure=failure)
     if request.method == "GET":

@@ -10,15 +10,15 @@ from starlette.responses import Response
 from nearkin.errors import NotFoundError
 from nearkin_server.access.keys import Role
 from nearkin_server.access.sessions import Sessions
-from nearkin_server.console import items, quality, trying, users, why
-from nearkin_server.console.experiments import Experiments
+from nearkin_server.console import items, quality, try_page, users, why
+from nearkin_server.console.experiments import ExperimentPages
 from nearkin_server.console.login import log_in, log_out, login_form
+from nearkin_server.console.model_pages import ModelPages
 from nearkin_server.console.open_versions import OpenVersions
+from nearkin_server.console.page_request import answer_for_model
 from nearkin_server.console.placement_editor import PlacementEditor
 from nearkin_server.console.placements import PlacementPages
 from nearkin_server.console.rendering import failure_page
-from nearkin_server.console.running import Running
-from nearkin_server.console.visit import visited
 from nearkin_server.http.guard import Endpoint
 from nearkin_server.monitoring.quality import QualityMonitor
 from nearkin_server.services.rpcs import Rpc
@@ -26,12 +26,15 @@ from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
 from nearkin_server.training.records import JobRecords
 
+_START_EXPERIMENT = "/models/{model}/experiments/start"
+_EDIT_PLACEMENT = "/models/{model}/placements/edit"
 
-async def _lost(request: Request) -> Response:
+
+async def _no_such_page(request: Request) -> Response:
     raise NotFoundError("There is no page at this address.")
 
 
-NO_PAGE = Endpoint("GET", "", _lost, Role.QUERY, failure_page, takes_session=True)
+NO_PAGE = Endpoint("GET", "", _no_such_page, Role.QUERY, failure_page, takes_session=True)
 
 
 @contextmanager
@@ -45,12 +48,12 @@ def console_endpoints(
     sessions = Sessions(settings.access.keys, settings.store)
     endpoint = partial(Endpoint, fail=failure_page, takes_session=True)
     handlers = {rpc.method.name: rpc.handler for rpc in rpcs}
-    running = Running(models, records, handlers, settings)
-    experiments = Experiments(models, handlers)
+    model_pages = ModelPages(models, records, handlers, settings)
+    experiments = ExperimentPages(models, handlers)
     placements = PlacementPages(models)
     editor = PlacementEditor(handlers)
     pages = {
-        "try": trying.show,
+        "try": try_page.show,
         "users": users.show,
         "items": items.show_all,
         "item": items.show_one,
@@ -62,27 +65,28 @@ def console_endpoints(
         "experiments": experiments.show,
     }
     with closing(OpenVersions(models)) as open_versions:
-        visit = partial(visited, models, open_versions)
+        for_model = partial(answer_for_model, models, open_versions)
         yield [
-            endpoint("GET", "/login", login_form, Role.STRANGER),
-            endpoint("POST", "/login", partial(log_in, sessions), Role.STRANGER),
+            endpoint("GET", "/login", login_form, Role.UNAUTHENTICATED),
+            endpoint("POST", "/login", partial(log_in, sessions), Role.UNAUTHENTICATED),
             endpoint("POST", "/logout", partial(log_out, sessions), Role.QUERY),
-            endpoint("GET", "/", running.models, Role.QUERY),
-            endpoint("GET", "/jobs", running.jobs, Role.QUERY),
-            endpoint("GET", "/models/{model}", running.versions, Role.QUERY),
+            endpoint("GET", "/", model_pages.models, Role.QUERY),
+            endpoint("GET", "/jobs", model_pages.jobs, Role.QUERY),
+            endpoint("GET", "/models/{model}", model_pages.versions, Role.QUERY),
             *(
-                endpoint("GET", f"/models/{{model}}/{name}", partial(visit, page), Role.QUERY)
+                endpoint("GET", f"/models/{{model}}/{name}", partial(for_model, page), Role.QUERY)
                 for name, page in pages.items()
             ),
-            endpoint("POST", "/models/{model}/promote", running.promote),
-            endpoint("POST", "/models/{model}/rollback", running.rollback),
-            endpoint("GET", "/models/{model}/experiments/start", partial(visit, experiments.ask)),
-            endpoint(
-                "POST", "/models/{model}/experiments/start", partial(visit, experiments.start)
-            ),
+            # The rest need the admin key.
+            endpoint("POST", "/models/{model}/promote", model_pages.promote),
+            endpoint("POST", "/models/{model}/rollback", model_pages.rollback),
+            endpoint("GET", _START_EXPERIMENT, partial(for_model, experiments.show_form)),
+            endpoint("POST", _START_EXPERIMENT, partial(for_model, experiments.start)),
             endpoint("POST", "/models/{model}/experiments/stop", experiments.stop),
-            endpoint("GET", "/models/{model}/placements/edit", partial(visit, editor.ask)),
-            endpoint("POST", "/models/{model}/placements/edit", partial(visit, editor.submit)),
-            endpoint("POST", "/models/{model}/placements/remove", partial(visit, editor.remove)),
-            endpoint("POST", "/jobs/cancel", running.cancel),
+            endpoint("GET", _EDIT_PLACEMENT, partial(for_model, editor.show_form)),
+            endpoint("POST", _EDIT_PLACEMENT, partial(for_model, editor.submit)),
+            endpoint(
+                "POST", "/models/{model}/placements/remove", partial(for_model, editor.remove)
+            ),
+            endpoint("POST", "/jobs/cancel", model_pages.cancel),
         ]

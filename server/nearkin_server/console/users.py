@@ -10,10 +10,10 @@ from nearkin.errors import InputError, NotFoundError
 from nearkin.pipeline.recommender import Recommender
 from nearkin.query.request import Recommendations, Request
 from nearkin.query.shelf import Shelf
-from nearkin_server.console import cards, finding
+from nearkin_server.console import cards, search
 from nearkin_server.console.forms import version_number
+from nearkin_server.console.page_request import PageRequest
 from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
-from nearkin_server.console.visit import Visit
 
 _OTHER_MATCHES = 6
 _LATEST_DISLIKES = 12
@@ -32,60 +32,69 @@ class Profile:
     ids: list[str]  # their own, and then those that were merged into it
 
 
-async def show(visit: Visit) -> Response:
+async def show(page_request: PageRequest) -> Response:
     """`user` is an id, or a part of one. `part` lists all the ids that contain it."""
-    rival = version_number(visit["compare"])
-    if visit["user"]:
-        return await _show_one(visit, rival)
-    part = visit["part"]
-    users = await visit.view(partial(_listed, part, visit.page_number, PAGE_LENGTH))
-    return await visit.show("users", user=part, rival=rival, users=users)
+    compared = version_number(page_request["compare"])
+    if page_request["user"]:
+        return await _show_one(page_request, compared)
+    part = page_request["part"]
+    users = await page_request.view(partial(_listed, part, page_request.page_number, PAGE_LENGTH))
+    return await page_request.show("users", user=part, compared=compared, users=users)
 
 
-async def _show_one(visit: Visit, rival: int | None) -> Response:
-    user = await visit.view(partial(finding.user_meant, typed=visit["user"]))
-    answerer = visit.answerer(Request(user, shelf=visit.shelf(Shelf)))
+async def _show_one(page_request: PageRequest, compared: int | None) -> Response:
+    """One user's page, with their list, and beside it that of the version `compared`."""
+    user = await page_request.view(partial(search.user_meant, typed=page_request["user"]))
+    answerer = page_request.answerer(Request(user, shelf=page_request.shelf(Shelf)))
     first = answerer.version
-    versions = dict.fromkeys([first, rival or first])
-    possible = partial(cards.shelves, request=Request(user))
-    each = [await visit.view(possible, version) for version in versions]
-    shelves = [shelf for shelf in each[0] if shelf in each[-1]]
-    request = Request(user, shelf=visit.shelf(shelves), query=visit["q"].strip())
+    versions = [first, compared] if compared and compared != first else [first]
+    shelves = await _common_shelves(page_request, user, versions)
+    request = Request(user, shelf=page_request.shelf(shelves), query=page_request["q"].strip())
 
-    popular_version = first if answerer.is_popular and rival != first else None
+    # In the arm `popular`, the user gets that version's popular list, and not their own.
+    popular_version = first if answerer.is_popular and compared != first else None
     offers = {}
     for version in versions:
         offer = partial(cards.offer, request=request, popular=version == popular_version)
-        offers[version] = await visit.view(offer, version)
+        offers[version] = await page_request.view(offer, version)
 
-    profile = await visit.view(partial(_profile, user, visit.page_number), first)
+    profile = await page_request.view(partial(_profile, user, page_request.page_number), first)
     most = _OTHER_MATCHES if profile.is_known else PAGE_LENGTH
-    return await visit.show(
+    return await page_request.show(
         "user",
         user=user,
         profile=profile,
-        others=await visit.view(partial(_listed, user, 1, most, without=user)),
+        others=await page_request.view(partial(_listed, user, 1, most, without=user)),
         offers=offers,
         shelves=shelves,
         shelf=request.shelf,
         words=request.query,
-        rival=rival,
+        compared=compared,
         arm=answerer.arm,
         popular_version=popular_version,
     )
 
 
+async def _common_shelves(page_request: PageRequest, user: str, versions: list[int]) -> list[Shelf]:
+    """The shelves that all these versions can fill for the user."""
+    shelves = list(Shelf)
+    for version in versions:
+        possible = await page_request.view(partial(cards.shelves, request=Request(user)), version)
+        shelves = [shelf for shelf in shelves if shelf in possible]
+    return shelves
+
+
 def _listed(
     part: str, number: int, length: int, recommender: Recommender, without: str = ""
-) -> Page[finding.User]:
-    ids = finding.users_with(recommender, part, without)
-    return page_of(len(ids), number, lambda rows: finding.described(recommender, ids[rows]), length)
+) -> Page[search.User]:
+    ids = search.users_with(recommender, part, without)
+    return page_of(len(ids), number, lambda rows: search.described(recommender, ids[rows]), length)
 
 
 def _profile(user: str, page_number: int, recommender: Recommender) -> Profile:
     history = recommender.items.rows(recommender.history(user))
     disliked = recommender.state.user_state(user).disliked[::-1]
-    record = finding.record_of(recommender, user)
+    record = search.record_of(recommender, user)
     attributes = record.attributes if record else {}
     return Profile(
         is_known=record is not None,

@@ -1,4 +1,4 @@
-"""The page that tells, for one request, what each stage did."""
+"""The page Why, which tells what each stage of the pipeline did to one request."""
 
 from typing import Any
 
@@ -7,34 +7,38 @@ from starlette.responses import Response
 from nearkin.errors import InputError, NotFoundError
 from nearkin.pipeline.recommender import Recommender
 from nearkin.pipeline.trace import SEARCH_DEPTH, trace_of
-from nearkin_server.console import cards, finding
-from nearkin_server.console.asking import request_of, with_filter
-from nearkin_server.console.visit import Visit
+from nearkin_server.console import cards, search
+from nearkin_server.console.page_request import PageRequest
+from nearkin_server.console.request_form import request_of, with_filter
 
-_MATCHES = 5
+_MATCHES = 5  # items that are offered for the words under "Why not this item?"
 
 
-async def show(visit: Visit) -> Response:
-    """`absent` is the id of an item to look for in the list, or words of its title."""
-    placements = list(visit.model.placements.by_name)
+async def show(page_request: PageRequest) -> Response:
+    """The address describes a request. Its `absent` is the id or title of an item to ask about."""
+    placements = list(page_request.model.placements.by_name)
     try:
-        found = await _traced(visit)
+        found = await _traced(page_request)
     except (InputError, NotFoundError) as error:
-        return await visit.show("why", 400, placements=placements, mistake=str(error))
-    return await visit.show("why", placements=placements, mistake="", depth=SEARCH_DEPTH, **found)
+        return await page_request.show("why", 400, placements=placements, mistake=str(error))
+    return await page_request.show(
+        "why", placements=placements, mistake="", depth=SEARCH_DEPTH, **found
+    )
 
 
-async def _traced(visit: Visit) -> dict[str, Any]:
-    request = request_of(visit.request.query_params, visit.model.placements, visit["placement"])
-    answerer = visit.answerer(request)
-    words = visit["absent"].strip()
+async def _traced(page_request: PageRequest) -> dict[str, Any]:
+    request = request_of(
+        page_request.request.query_params, page_request.model.placements, page_request["placement"]
+    )
+    answerer = page_request.answerer(request)
+    words = page_request["absent"].strip()
 
-    def look(recommender: Recommender) -> dict[str, Any]:
+    def read(recommender: Recommender) -> dict[str, Any]:
         matches = []
         if words:
-            rows = finding.items_with(recommender, words)[:_MATCHES]
-            matches = cards.cards(recommender, recommender.items.ids(rows))
-        filtered = with_filter(request, visit["filter"], recommender)
+            rows = search.items_with(recommender, words)[:_MATCHES]
+            matches = cards.cards_of_rows(recommender, rows)
+        filtered = with_filter(request, page_request["filter"], recommender)
         absent = matches[0].id if matches else None
         trace = trace_of(recommender, filtered, absent, personal=not answerer.is_popular)
         return {
@@ -46,4 +50,4 @@ async def _traced(visit: Visit) -> dict[str, Any]:
             "matches": matches,
         }
 
-    return await visit.view(look, answerer.version)
+    return await page_request.view(read, answerer.version)

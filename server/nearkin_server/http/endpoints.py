@@ -48,8 +48,8 @@ def api_endpoints(
 
     return [
         *(rpc_endpoint(rpc, metrics) for rpc in rpcs),
-        Endpoint("GET", "/healthz", health, Role.STRANGER),
-        Endpoint("GET", "/readyz", readiness, Role.STRANGER),
+        Endpoint("GET", "/healthz", health, Role.UNAUTHENTICATED),
+        Endpoint("GET", "/readyz", readiness, Role.UNAUTHENTICATED),
         Endpoint("GET", "/metrics", prometheus_metrics, Role.QUERY),
         Endpoint("GET", "/openapi.json", openapi, Role.QUERY),
     ]

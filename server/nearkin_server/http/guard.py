@@ -56,7 +56,7 @@ class Guard:
         return Route(endpoint.path, respond, methods=[endpoint.method])
 
     async def answer(self, endpoint: Endpoint, request: Request) -> Response:
-        request.state.role = Role.STRANGER
+        request.state.role = Role.UNAUTHENTICATED
         try:
             await self._admit(endpoint, request)
             response = await endpoint.respond(request)
@@ -83,7 +83,7 @@ class Guard:
         """Set the request's caller and role, from its key or else from the console's cookie."""
         request.state.caller = caller_of(request.headers.get("authorization", ""), self._keys)
         role = request.state.caller.role
-        if role is Role.STRANGER and endpoint.takes_session:
+        if role is Role.UNAUTHENTICATED and endpoint.takes_session:
             session = request.cookies.get(cookie_name(request), "")
             role = await asyncio.to_thread(self._sessions.role_of, session)
         request.state.role = role

@@ -21,7 +21,7 @@ from nearkin_server.monitoring.sharing import FOLDER_VARIABLE
 from nearkin_server.services.rpcs import Rpc
 from nearkin_server.statuses import code_of
 
-_BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10
+_BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10  # seconds
 _SOURCES = {
     number: name.removeprefix("SOURCE_").lower() for name, number in pb.Source.items() if number
 }
@@ -77,15 +77,15 @@ class CallMetrics:
                 facts: dict[str, object] = {"seconds": round(seconds, 6)}
                 if hasattr(request, "model"):
                     facts["model"] = request.model[:64] or "default"
-                _write(level, name, transport, code, facts)
+                _log_call(level, name, transport, code, facts)
 
         async def one_reply(request: Any) -> Any:
             code = "OK"
             started = perf_counter()
             try:
-                return self._tally(request, await handler(request))
+                return self._count_reply(request, await handler(request))
             except BaseException as error:
-                code = _ending(error)
+                code = _status_name(error)
                 raise
             finally:
                 ended(request, code, started)
@@ -96,9 +96,9 @@ class CallMetrics:
             try:
                 async with aclosing(handler(request)) as replies:
                     async for reply in replies:
-                        yield self._tally(request, reply)
+                        yield self._count_reply(request, reply)
             except BaseException as error:
-                code = _ending(error)
+                code = _status_name(error)
                 raise
             finally:
                 ended(request, code, started)
@@ -112,9 +112,9 @@ class CallMetrics:
         """
         code = code_of(error).name
         self._requests(method.name, transport, code).inc()
-        _write(logging.DEBUG, method.name, transport, code, {})
+        _log_call(logging.DEBUG, method.name, transport, code, {})
 
-    def _tally(self, request: Any, reply: Any) -> Any:
+    def _count_reply(self, request: Any, reply: Any) -> Any:
         """Count a reply's list or recorded events by model, and return the reply.
 
         Only successful calls get here, so a caller cannot create labels with made-up model names.
@@ -130,7 +130,7 @@ class CallMetrics:
         return {number: self._lists.labels(model, name) for number, name in _SOURCES.items()}
 
 
-def _ending(error: BaseException) -> str:
+def _status_name(error: BaseException) -> str:
     """The name of the status of a call that raised `error`.
 
     A handler is cancelled when its caller disconnects or its deadline passes.
@@ -138,6 +138,6 @@ def _ending(error: BaseException) -> str:
     return (code_of(error) if isinstance(error, Exception) else StatusCode.CANCELLED).name
 
 
-def _write(level: int, method: str, transport: str, code: str, facts: dict[str, Any]) -> None:
+def _log_call(level: int, method: str, transport: str, code: str, facts: dict[str, Any]) -> None:
     extra = {"method": method, "transport": transport, "code": code, **facts}
     _log.log(level, "%s by %s: %s.", method, transport, code, extra=extra)

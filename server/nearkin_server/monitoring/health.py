@@ -1,4 +1,4 @@
-"""gRPC's health service."""
+"""gRPC's standard health service, which load balancers probe."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,13 +24,13 @@ class Health(health.aio.HealthServicer):  # type: ignore[misc]
         self._had_a_model: bool | None = None
 
     async def update(self) -> None:
-        if (has := self._has_a_model()) != self._had_a_model:
-            self._had_a_model = has
-            await self.set(_MODELS, HealthCheckResponse.SERVING)
-            await self.set(
-                _RECOMMENDER,
-                HealthCheckResponse.SERVING if has else HealthCheckResponse.NOT_SERVING,
-            )
+        has_a_model = self._has_a_model()
+        if has_a_model == self._had_a_model:
+            return
+        self._had_a_model = has_a_model
+        status = HealthCheckResponse.SERVING if has_a_model else HealthCheckResponse.NOT_SERVING
+        await self.set(_MODELS, HealthCheckResponse.SERVING)
+        await self.set(_RECOMMENDER, status)
 
     async def Check(self, request: Any, context: Any) -> Any:  # noqa: N802
         await self.update()

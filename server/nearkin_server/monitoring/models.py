@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -20,6 +21,11 @@ from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.training.records import OUTCOMES, JobRecords, has_ended, outcome_of
 
 _TYPES = 10  # the most event types to report: callers name them, so there may be any number
+
+
+class _Training(NamedTuple):
+    created: float
+    outcome: str  # one of `OUTCOMES`
 
 
 class ModelGauges(Collector):
@@ -47,7 +53,8 @@ class ModelGauges(Collector):
         help = "Events since training, of a type that the version was not trained on."
         gauge = _gauge("untrained_events", help, "type")
         for name, model in list(self._models.known.items()):
-            if served := model.served:
+            served = model.served
+            if served is not None:
                 for kind, count in served.recommender.state.untrained_types().most_common(_TYPES):
                     gauge.add_metric([name, kind], count)
         return gauge
@@ -71,26 +78,26 @@ def _jobs(jobs: Sequence[pb.Job], versions: dict[str, list[Listed]]) -> Iterator
     for name in sorted({*versions, *(job.model for job in jobs)}):
         own = [job for job in jobs if job.model == name]
         running.add_metric([name], sum(not has_ended(job) for job in own))
-        if endings := _endings(own, versions.get(name, [])):
-            moment, last = max(endings)
-            when.add_metric([name], moment)
+        last = max(_trainings(own, versions.get(name, [])), default=None)
+        if last is not None:
+            when.add_metric([name], last.created)
             for possible in OUTCOMES:
-                outcome.add_metric([name, possible], possible == last)
+                outcome.add_metric([name, possible], possible == last.outcome)
     yield from (running, outcome, when)
 
 
-def _endings(jobs: Sequence[pb.Job], versions: Sequence[Listed]) -> list[tuple[float, str]]:
-    """The creation time and the outcome of each finished training of one model.
+def _trainings(jobs: Sequence[pb.Job], versions: Sequence[Listed]) -> Iterator[_Training]:
+    """The finished trainings of one model.
 
     `nearkin train` leaves no job record, so a version without a record counts as a training too.
     """
-    endings = [(j.created.ToNanoseconds() / 1e9, outcome_of(j)) for j in jobs if has_ended(j)]
+    for job in filter(has_ended, jobs):
+        yield _Training(job.created.ToNanoseconds() / 1e9, outcome_of(job))
     recorded = {job.version.number for job in jobs}
-    return endings + [
-        (_created(listed.manifest), "refused" if listed.state is State.REFUSED else "promoted")
-        for listed in versions
-        if listed.manifest and listed.version not in recorded and listed.state is not State.STORED
-    ]
+    for listed in versions:
+        if listed.manifest and listed.version not in recorded and listed.state is not State.STORED:
+            outcome = "refused" if listed.state is State.REFUSED else "promoted"
+            yield _Training(_created(listed.manifest), outcome)
 
 
 def _created(manifest: Manifest) -> float:

@@ -27,10 +27,13 @@ from nearkin_server.serving.loading import Served
 from nearkin_server.settings import Settings
 
 _Json = dict[str, Any]
+# The notes that the workers share are a JSON object with these keys:
+#   models: by model and then by version's identity, the fields of its last `Measurement`
+#   ended, took: when the last measurement of any model ended, and its seconds
 
 _FEWEST_EVENTS = 100  # since training, for a gauge
 _PAUSE = 50  # times as long as the last measurement took, whichever model it was of
-_PAUSE_WHILE_WATCHED = 5
+_PAUSE_WHILE_WATCHED = 5  # the same, while the console shows the model's quality
 _KEPT_MEASUREMENTS = 12  # of one model
 _TIME_LIMIT = 900  # seconds
 _NICENESS = 19
@@ -126,10 +129,7 @@ class QualityMonitor(Collector):
             if not self._is_closed:
                 name = subject.model
                 _log.warning("The quality of the model %s was not measured. %s", name, error)
-        own = notes.setdefault("models", {}).setdefault(subject.model, {})
-        own.pop(subject.identity, None)  # so that the latest comes last
-        own[subject.identity] = measurement
-        notes["models"][subject.model] = dict(list(own.items())[-_KEPT_MEASUREMENTS:])
+        _note(notes, subject, measurement)
         notes["ended"] = time.time()
         notes["took"] = time.monotonic() - started
 
@@ -166,7 +166,17 @@ def events_since_training(served: Served) -> int:
 
 def _noted(notes: _Json, subject: Subject) -> Measurement:
     """The subject's last measurement in the shared notes, or an empty one."""
-    return Measurement(*notes.get("models", {}).get(subject.model, {}).get(subject.identity, ()))
+    of_model = notes.get("models", {}).get(subject.model, {})
+    return Measurement(*of_model.get(subject.identity, ()))
+
+
+def _note(notes: _Json, subject: Subject, measurement: Measurement) -> None:
+    """Put a measurement into the notes, and drop the model's oldest ones."""
+    of_model = notes.setdefault("models", {}).setdefault(subject.model, {})
+    of_model.pop(subject.identity, None)  # so that the latest comes last
+    of_model[subject.identity] = measurement
+    for identity in list(of_model)[:-_KEPT_MEASUREMENTS]:
+        del of_model[identity]
 
 
 def _next_to_measure(subjects: Sequence[Subject], is_watched: bool, notes: _Json) -> Subject | None:
@@ -181,8 +191,8 @@ def _next_to_measure(subjects: Sequence[Subject], is_watched: bool, notes: _Json
     pause = _PAUSE
     if is_watched:
         pause = _PAUSE_WHILE_WATCHED if _noted(notes, subject).time else 0
-    is_rested = time.time() >= notes.get("ended", 0) + pause * notes.get("took", 0)
-    return subject if is_rested else None
+    paused_until = notes.get("ended", 0) + pause * notes.get("took", 0)
+    return subject if time.time() >= paused_until else None
 
 
 def _gauges(reports: dict[str, _Json]) -> Iterator[GaugeMetricFamily]:

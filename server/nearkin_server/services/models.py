@@ -136,7 +136,7 @@ class ModelsService:
             raise InputError("reading.query is not taken from a request. Name a table instead.")
         for key in message.settings.keys() - _CALLERS_SETTINGS:
             raise InputError(f"settings takes no {key[:80]}. {suggest(key, _CALLERS_SETTINGS)}")
-        filed = self._jobs.filed(model)
+        filed = self._jobs.configured(model)
         recipe = replace(
             filed.recipe,
             method=PluginChoice(message.method or DEFAULT_METHOD, dict(message.options)),

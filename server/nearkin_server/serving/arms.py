@@ -1,4 +1,4 @@
-"""Which version answers a request, and under what its list is logged."""
+"""Routes a request to the live version or to an experiment's arm, and says if it is logged."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +16,8 @@ _POPULAR_SHELVES = {None, Shelf.TRENDING, Shelf.NEW}
 
 
 class Route(NamedTuple):
+    """The version that answers one request, and all that is logged with its list."""
+
     served: Served
     experiment: str = ""  # its id; empty outside one
     arm: str = ""
@@ -31,7 +33,7 @@ class Route(NamedTuple):
 
     @property
     def rank(self) -> Callable[[Sequence[Request]], list[Recommendations]]:
-        """Equal for the requests that can be ranked together."""
+        """The function that makes the list. Requests with an equal one can share a batch."""
         recommender = self.served.recommender
         return recommender.popular if self.arm == POPULAR else recommender.recommend
 
@@ -54,25 +56,31 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True)
 class Arms:
-    """A worker takes part only once it has every arm, or the arms would get unlike users."""
+    """A running experiment, with the version of each arm loaded.
+
+    A worker takes part only once it has every arm, or the arms would get unlike users.
+    """
 
     experiment: Experiment
     versions: Mapping[int, Served]
 
-    def take_part_in(self, shelf: Shelf | None) -> bool:
-        """Only if every arm can answer it, or the arms would get unlike users."""
+    def can_all_answer(self, request: Request) -> bool:
+        """If not, the request stays out of the experiment, or the arms would get unlike users."""
+        if request.vector:  # it is in the live version's space, which another may not share
+            return False
         has_popular = any(arm.name == POPULAR for arm in self.experiment.arms)
-        return not has_popular or shelf in _POPULAR_SHELVES
+        return not has_popular or request.shelf in _POPULAR_SHELVES
 
 
 def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "") -> Route:
     """The visitor's id chooses the arm where there is one, so logging in changes nobody's arm."""
-    route = _purposes(live, request)
-    # Another version may have another space, so a vector is only for the live one.
-    if arms is not None and (request.vector or not arms.take_part_in(request.shelf)):
+    placement = request.placement.name if request.placement else None
+    route = Route(live, placement=placement, has_candidates=request.candidates is not None)
+    if arms is not None and not arms.can_all_answer(request):
         arms = None
     if arms is None and not route.is_logged:
         return route
+
     user = request.user or ""
     if "\0" in user + visitor:  # PostgreSQL could not store that id
         return Route(live)
@@ -85,9 +93,3 @@ def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "
         route = route._replace(served=served, experiment=arms.experiment.id, arm=arm.name)
     entry = route.served.recommender.state.updates.until.entry
     return route._replace(user=user or visitor, entry=entry, visitor=visitor or None)
-
-
-def _purposes(live: Served, request: Request) -> Route:
-    """With what the request's list is logged for, even outside an experiment."""
-    placement = request.placement.name if request.placement else None
-    return Route(live, placement=placement, has_candidates=request.candidates is not None)

@@ -17,7 +17,7 @@ R = TypeVar("R")
 _LARGEST_BATCH = 32
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
-_BUSY = 16  # batches in a row, after which the queue pauses to let each batch fill
+_BATCHES_UNTIL_PAUSING = 16  # batches in a row, after which the queue pauses to let each batch fill
 _PAUSE = 0.001  # seconds
 
 _QUICK = 0.005  # seconds, for which the event loop may be held up
@@ -48,7 +48,7 @@ class BatchQueue:
         self._capacity = capacity
         self._may_use_loop = may_use_loop
         self._turns_on_loop = 0  # batches that may still run on the event loop
-        self._on_end = 0  # batches since it was last idle
+        self._batches_in_a_row = 0  # since it was last idle
         self._waiting: list[_Waiting] = []
         self._busy = False
         # Workers are the way to more cores, so FAISS and BLAS get no threads of their own.
@@ -81,20 +81,20 @@ class BatchQueue:
         self._waiting.clear()
         self._thread.shutdown()
 
-    def _gather(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
-        """Start the next batch once it is full, or has stopped growing."""
+    def _start_when_filled(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
+        """Start the next batch once it is full, or has stopped growing since it had `before`."""
         if before < len(self._waiting) < _LARGEST_BATCH:
-            loop.call_later(_PAUSE, self._gather, loop, len(self._waiting))
+            loop.call_later(_PAUSE, self._start_when_filled, loop, len(self._waiting))
             return
         if len(self._waiting) < _LARGEST_BATCH / 4:  # the callers are few, so waiting does not pay
-            self._on_end = 0
+            self._batches_in_a_row = 0
         self._start(loop)
 
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
         batch = self._waiting[:_LARGEST_BATCH]
         del self._waiting[:_LARGEST_BATCH]
         self._busy = bool(batch)
-        self._on_end = self._on_end + 1 if batch else 0
+        self._batches_in_a_row = self._batches_in_a_row + 1 if batch else 0
         if len(batch) == 1 and self._turns_on_loop:
             self._work_on_loop(loop, batch)
         elif batch:
@@ -106,9 +106,11 @@ class BatchQueue:
         self._finish(loop, outcomes)
 
     def _work_in_thread(self, loop: asyncio.AbstractEventLoop, batch: list[_Waiting]) -> None:
-        loop.call_soon_threadsafe(self._return, loop, *_timed_outcomes(batch))
+        loop.call_soon_threadsafe(self._back_from_thread, loop, *_timed_outcomes(batch))
 
-    def _return(self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes, is_quick: bool) -> None:
+    def _back_from_thread(
+        self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes, is_quick: bool
+    ) -> None:
         """Take a batch back from the thread, and decide whether the next may run on the loop."""
         was_alone = len(outcomes) == 1 and not self._waiting
         suits_loop = self._may_use_loop and was_alone and is_quick
@@ -124,7 +126,10 @@ class BatchQueue:
                 waiting.result.set_exception(outcome)
             else:
                 waiting.result.set_result(outcome)
-        (self._gather if self._on_end >= _BUSY else self._start)(loop)
+        if self._batches_in_a_row >= _BATCHES_UNTIL_PAUSING:
+            self._start_when_filled(loop)
+        else:
+            self._start(loop)
 
 
 def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:

@@ -8,16 +8,17 @@ from itertools import islice
 
 import prometheus_client
 
+from nearkin.data.weighting import DAY
 from nearkin.errors import NearkinError, UnavailableError
 from nearkin.events.impressions import DAYS_KEPT, Impression, ImpressionLog, Purpose
 from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.tasks import Task
 
 _ROOM = 2_000_000  # the buffer's capacity, in the units of `_size`
-_ROOM_FOR_A_LIST = 10
+_ROOM_FOR_A_LIST = 10  # besides its items
 _VALUES_AS_LARGE_AS_AN_ID = 8
 _CHARACTERS_AS_LARGE_AS_AN_ID = 64
-_AT_ONCE = 1000
+_AT_ONCE = 1000  # impressions in one write
 _SECONDS_BETWEEN_PRUNINGS = 3600
 _SECONDS_AFTER_AN_OUTAGE = 60
 
@@ -81,15 +82,22 @@ class ImpressionWriter:
 
     async def _flush(self) -> None:
         with self._task.attempt():
-            for left in range(len(self._waiting) or bool(self._dropped), 0, -_AT_ONCE):
-                await self._write(list(islice(self._waiting, min(left, _AT_ONCE))))
+            await self._write_waiting()
             if self._is_time_to_prune:
                 pause = await asyncio.to_thread(self._prune)
                 self._next_pruning = time.monotonic() + pause
 
+    async def _write_waiting(self) -> None:
+        """Write what waits now. Impressions that come meanwhile wait for the next flush."""
+        if self._dropped and not self._waiting:
+            await self._write([])  # only the counts of dropped lists
+            return
+        for left in range(len(self._waiting), 0, -_AT_ONCE):
+            await self._write(list(islice(self._waiting, min(left, _AT_ONCE))))
+
     def _prune(self) -> float:
         """Erase a few expired impressions, and return the seconds until the next pruning."""
-        too_old = time.time() - DAYS_KEPT * 86400
+        too_old = time.time() - DAYS_KEPT * DAY
         try:
             if not self._log.has_older(too_old):
                 return _SECONDS_BETWEEN_PRUNINGS

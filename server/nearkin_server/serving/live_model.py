@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from nearkin.data.updates import NOTHING, Updates, Watermark
 from nearkin.errors import NearkinError, UnavailableError
@@ -30,6 +31,16 @@ from nearkin_server.tasks import Tasks
 _SECONDS_TO_CATCH_UP = 5.0  # a request waits no longer for a database that hangs
 
 _log = logging.getLogger(__name__)
+
+
+class _VersionId(NamedTuple):
+    """A model that is removed and trained again reuses its numbers, but not its identities."""
+
+    version: int
+    identity: str
+
+    def is_of(self, served: Served) -> bool:
+        return served.version == self.version and served.identity == self.identity
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,8 @@ class LiveModel:
         self.problem: NearkinError | None = None  # why the live version is not the served one
         self._loader = Loader(log, resources.registry)
         self._stamp: int | None = None  # the last write stamp that this model has caught up with
+
+        # The health of each kind of background work.
         self._version_task = resources.tasks.add("version", stored.name, is_vital=True)
         self._events_task = resources.tasks.add("events", stored.name, is_vital=True)
         self._arms_task = resources.tasks.add("experiment", stored.name)
@@ -75,8 +88,9 @@ class LiveModel:
             writing,
             recounting,
         )
-        self._turn = asyncio.Lock()  # so that swapping a version cannot undo a catch-up
-        self.recounts = Recounts(self._held, self._turn, resources.loading, recounting)
+
+        self._swap_lock = asyncio.Lock()  # so that swapping a version cannot undo a catch-up
+        self.recounts = Recounts(self._in_memory, self._swap_lock, resources.loading, recounting)
         self.refresh = SharedRun(self._refresh)
         self.follow_placements = SharedRun(self._follow_placements)
         self.catch_up = SharedRun(self._catch_up)
@@ -106,7 +120,7 @@ class LiveModel:
         """
         if self.served is None:
             return False
-        return _updates(self.served).until != head or self._events_task.problem is not None
+        return _log_read_by(self.served).until != head or self._events_task.problem is not None
 
     async def await_the_log(self) -> None:
         """Catch up with the event log, but stop waiting after a few seconds."""
@@ -136,26 +150,30 @@ class LiveModel:
             await self.follow_placements()
         with self._version_task.attempt():
             try:
-                await self._follow()
+                await self._follow_live_version()
                 self.problem = None
             except (NearkinError, OSError) as error:
-                kind = type(error) if isinstance(error, NearkinError) else UnavailableError
-                kept = f" Version {self.served.version} goes on serving." if self.served else ""
-                self.problem = kind(f"{str(error).removesuffix('.')}.{kept}")
+                self.problem = self._as_problem(error)
             self.raise_problem()
         with self._arms_task.attempt():
             if self.served is not None:
                 await self._swap_arms(self.stored)
 
-    async def _follow(self) -> None:
+    def _as_problem(self, error: NearkinError | OSError) -> NearkinError:
+        """The error as callers see it, with the version that serves meanwhile."""
+        kind = type(error) if isinstance(error, NearkinError) else UnavailableError
+        kept = f" Version {self.served.version} goes on serving." if self.served else ""
+        return kind(f"{str(error).removesuffix('.')}.{kept}")
+
+    async def _follow_live_version(self) -> None:
         """Load the live version. If the store is down and none is loaded, use the last seen."""
         try:
-            await self._swap(self.stored)
+            await self._swap_live_version(self.stored)
         except UnavailableError:
             if self.served is None:
                 last_seen = self.stored.last_seen()
                 await self._swap_placements(last_seen)
-                await self._swap(last_seen)
+                await self._swap_live_version(last_seen)
                 await self._swap_arms(last_seen)
             raise
 
@@ -172,15 +190,15 @@ class LiveModel:
             revision = self.placements.revision
             _log.info("Serving the placements %s of the model %s.", revision, stored.name)
 
-    async def _swap(self, stored: StoredModel) -> None:
-        live = await asyncio.to_thread(_live, stored)
+    async def _swap_live_version(self, stored: StoredModel) -> None:
+        live = await asyncio.to_thread(_live_id, stored)
         if live is None:
             return
-        if self.served and (self.served.version, self.served.identity) == live:
+        if self.served is not None and live.is_of(self.served):
             return
-        loaded = await self._loaded(stored, *live)
-        async with self._turn:
-            await asyncio.to_thread(_update, {loaded, *self._held()}, self.log)
+        loaded = await self._loaded(stored, live)
+        async with self._swap_lock:
+            await asyncio.to_thread(_catch_up_all, {loaded, *self._in_memory()}, self.log)
             self.served = loaded
         _log.info("Serving version %d of the model %s.", loaded.version, self.stored.name)
 
@@ -191,67 +209,72 @@ class LiveModel:
         experiment = state.experiment
         if self.arms or experiment is None:
             return
-        versions = {
-            n: await self._loaded(stored, n, await asyncio.to_thread(stored.identity, n))
-            for n in experiment.versions
-        }
-        async with self._turn:
-            await asyncio.to_thread(_update, {*versions.values(), *self._held()}, self.log)
+        versions = {}
+        for version in experiment.versions:
+            identity = await asyncio.to_thread(stored.identity, version)
+            versions[version] = await self._loaded(stored, _VersionId(version, identity))
+        async with self._swap_lock:
+            await asyncio.to_thread(
+                _catch_up_all, {*versions.values(), *self._in_memory()}, self.log
+            )
             self.arms = Arms(experiment, versions)
         _log.info("Taking part in the experiment %s of the model %s.", experiment.name, stored.name)
 
-    async def _loaded(self, stored: StoredModel, version: int, identity: str) -> Served:
+    async def _loaded(self, stored: StoredModel, wanted: _VersionId) -> Served:
         """Return a version that is already in memory, or else load it in the loading queue."""
-        held = self._held()
+        held = self._in_memory()
         for served in held:
-            if (served.version, served.identity) == (version, identity):
+            if wanted.is_of(served):
                 return served
-        read = min(map(_updates, held), key=lambda updates: updates.after, default=NOTHING)
-        load = partial(self._loader.load, stored, version, identity, read)
+        # The longest stretch of the event log that is in memory, so that it is not read again.
+        read = min(map(_log_read_by, held), key=lambda updates: updates.after, default=NOTHING)
+        load = partial(self._loader.load, stored, wanted.version, wanted.identity, read)
         return await self._resources.loading.run(load)
 
-    def _held(self) -> set[Served]:
+    def _in_memory(self) -> set[Served]:
         """The versions in memory: the served one, and those of the experiment's arms."""
-        return set(filter(None, [self.served, *(self.arms.versions.values() if self.arms else ())]))
+        held = set(self.arms.versions.values()) if self.arms else set()
+        if self.served is not None:
+            held.add(self.served)
+        return held
 
     async def _catch_up(self) -> None:
-        async with self._turn:
+        async with self._swap_lock:
             stamp = self._resources.stamp.value
-            held = self._held()
+            held = self._in_memory()
             if held:
                 with self._events_task.attempt(is_quick=True):
-                    await asyncio.to_thread(_update, held, self.log)
+                    await asyncio.to_thread(_catch_up_all, held, self.log)
             self._stamp = stamp
 
 
-def _updates(served: Served) -> Updates:
+def _log_read_by(served: Served) -> Updates:
     return served.recommender.state.updates
 
 
-def _update(versions: set[Served], log: EventLog) -> None:
+def _catch_up_all(versions: set[Served], log: EventLog) -> None:
     """Catch versions up with the event log. The oldest reads it, and the others share its data."""
-    oldest, *others = sorted(versions, key=lambda served: _updates(served).after)
+    oldest, *others = sorted(versions, key=lambda served: _log_read_by(served).after)
     oldest.recommender = caught_up(oldest.recommender, oldest.manifest, log)
-    shared = _updates(oldest)
-    for served in (served for served in others if _updates(served).until != shared.until):
-        own = shared.since(served.manifest.mark.place_in(shared.until.log))
-        served.recommender = _updated(served.recommender, own)
+    shared = _log_read_by(oldest)
+    for served in others:
+        if _log_read_by(served).until != shared.until:
+            trained_until = served.manifest.mark.place_in(shared.until.log)
+            served.recommender = _with_updates(served.recommender, shared.since(trained_until))
 
 
-def _live(stored: StoredModel) -> tuple[int, str] | None:
-    """The live version's number and identity, or None if no version is live.
-
-    A model that is removed and trained again reuses its version numbers, but not their identities.
-    """
+def _live_id(stored: StoredModel) -> _VersionId | None:
+    """None if no version is live."""
     version = stored.live()
-    return None if version is None else (version, stored.identity(version))
+    return None if version is None else _VersionId(version, stored.identity(version))
 
 
 def caught_up(recommender: Recommender, manifest: Manifest, log: EventLog) -> Recommender:
-    return _updated(recommender, log.after_training(manifest.mark, recommender.state.updates))
+    """The recommender, with all that the event log has gained since it last read it."""
+    return _with_updates(recommender, log.after_training(manifest.mark, recommender.state.updates))
 
 
-def _updated(recommender: Recommender, updates: Updates) -> Recommender:
+def _with_updates(recommender: Recommender, updates: Updates) -> Recommender:
     if updates is recommender.state.updates:
         return recommender
     return recommender.in_state(recommender.state.updated_quickly(updates))

@@ -29,9 +29,9 @@ from nearkin_server.tasks import Tasks
 
 R = TypeVar("R")
 
-SECONDS_BETWEEN_LOOKS = 0.25
-_SECONDS_TO_FLUSH = 5
-_SECONDS_FOR_THE_HEADS = 1
+SECONDS_BETWEEN_POLLS = 0.25
+_SECONDS_TO_FLUSH = 5  # for the last impressions, as the worker stops
+_SECONDS_FOR_THE_HEADS = 1  # for the query of where each model's event log ends
 _WAITING_REPORTS = 8
 
 _log = logging.getLogger(__name__)
@@ -53,10 +53,10 @@ class LiveModels:
         self._reporting = BatchQueue("reporting", _WAITING_REPORTS)
         shown = ListCounters(tasks.registry)
         self._resources = Resources(self.registry, stamp, loading, tasks, shown)
-        self._looking = tasks.add("store", is_vital=True)
+        self._store_task = tasks.add("store", is_vital=True)
         self.known: dict[str, LiveModel] = {}
         self._last_change: bytes | None = None  # the store's, when its models were last read
-        self._looks_skipped = 0
+        self._polls_skipped = 0
         self._read_heads = SharedRun(partial(asyncio.to_thread, read_heads, self.database))
 
     async def named(self, name: str) -> LiveModel:
@@ -65,8 +65,10 @@ class LiveModels:
         if name in self.known:
             return self.known[name]
         stored = self.store.model(name)
-        if self._looking.is_cut_off:  # or each such request would hold a thread until it times out
-            raise UnavailableError(f"The model {name} is not loaded. {self._looking.problem}")
+        if (
+            self._store_task.is_cut_off
+        ):  # or each such request would hold a thread until it times out
+            raise UnavailableError(f"The model {name} is not loaded. {self._store_task.problem}")
         if not await asyncio.to_thread(stored.versions):
             raise NotFoundError(f"There is no model {name}. {suggest(name, self.known)}")
         return self.adopt(stored)
@@ -124,8 +126,8 @@ class LiveModels:
             found = await self._last_seen()
         await asyncio.gather(*(model.refresh() for model in found))
         async with (
-            self._looking.repeating(self._look, self.store.storage.seconds_between_looks),
-            self._resources.tasks.add("events").repeating(self._catch_up, SECONDS_BETWEEN_LOOKS),
+            self._store_task.repeating(self._poll_store, self.store.storage.seconds_between_looks),
+            self._resources.tasks.add("events").repeating(self._catch_up, SECONDS_BETWEEN_POLLS),
         ):
             yield
         flushes = [model.shown.flush() for model in self.known.values()]
@@ -143,31 +145,39 @@ class LiveModels:
             queue.close()
         self.database.close()
 
-    async def _look(self) -> None:
-        """Poll the store, and start refreshing the models if anything has changed.
+    async def _poll_store(self) -> None:
+        """Poll the store, and start refreshing the models if anything has changed."""
+        try:
+            may_have_changed = await self._find_models_if_due()
+        except UnavailableError:
+            for model in self.known.values():
+                if model.served is None:
+                    model.refresh.start()
+            raise
+        for model in self.known.values():
+            if may_have_changed or model.has_failed_to_load:
+                model.refresh.start()  # unawaited, so that it holds up no other model
+                model.follow_placements.start()  # apart, as a version may take long to load
+
+    async def _find_models_if_due(self) -> bool:
+        """Read the store's list of models if it may have changed, and return whether it did so.
 
         One read of the store's change marker covers all models, so an idle poll costs the same
         however many there are. To find changes made by hand too, n models are read every n polls
         regardless.
         """
-        try:
-            last_change = await asyncio.to_thread(self.store.storage.last_change)
-            self._looks_skipped += 1
-            is_due = self._looks_skipped >= len(self.known) or self._looking.problem is not None
-            is_due = is_due or last_change != self._last_change
-            if is_due:
-                await self._find_models()
-                self._last_change = last_change
-                self._looks_skipped = 0
-        except UnavailableError:
-            for model in self.known.values():
-                if model.served is None:
-                    model.refresh().cancel()
-            raise
-        for model in self.known.values():
-            if is_due or model.has_failed_to_load:
-                model.refresh().cancel()  # the run goes on unawaited, and holds up no other model
-                model.follow_placements().cancel()  # apart, as a version may take long to load
+        last_change = await asyncio.to_thread(self.store.storage.last_change)
+        self._polls_skipped += 1
+        is_due = (
+            last_change != self._last_change
+            or self._polls_skipped >= len(self.known)
+            or self._store_task.problem is not None
+        )
+        if is_due:
+            await self._find_models()
+            self._last_change = last_change
+            self._polls_skipped = 0
+        return is_due
 
     async def _find_models(self) -> None:
         found = {model.stored.name for model in await self.stored()}
@@ -208,14 +218,16 @@ class LiveModels:
         with suppress(NearkinError, TimeoutError):
             heads = await asyncio.wait_for(self._read_heads(), _SECONDS_FOR_THE_HEADS)
         for name, model in self.known.items():
-            if model.is_behind(None if heads is None else heads.get(name, NO_HEAD).mark):
-                model.catch_up().cancel()
+            end_of_log = None if heads is None else heads.get(name, NO_HEAD).mark
+            if model.is_behind(end_of_log):
+                model.catch_up.start()
             if model.recounts.are_due:
-                model.recounts.run().cancel()
+                model.recounts.run.start()
             if model.shown.has_work:
-                model.shown.flush().cancel()
+                model.shown.flush.start()
 
     async def _last_seen(self) -> list[LiveModel]:
+        """The models in this machine's cache, for a start while the store is down."""
         seen = await asyncio.to_thread(self.store.last_seen().models)
         return [self.adopt(self.store.model(stored.name)) for stored in seen]
 

@@ -1,4 +1,4 @@
-"""From a stored version to one that can answer requests."""
+"""Loads a stored version, and makes it ready to answer requests."""
 
 import time
 from copy import copy
@@ -25,7 +25,7 @@ class Served:
     """A loaded version. A request holds one from start to end."""
 
     version: int
-    identity: str
+    identity: str  # tells it from a version of the same number in a model that was removed
     manifest: Manifest
     recommender: Recommender  # replaced as the log grows
 
@@ -37,7 +37,10 @@ class _Failure(NamedTuple):
 
 
 class Loader:
-    """Loads versions. After a failure it repeats the error for a growing pause, not the load."""
+    """Loads versions, with exponential backoff.
+
+    For a pause after a failure, it raises the same error again and does not try to load.
+    """
 
     def __init__(self, log: EventLog, registry: Registry) -> None:
         self._log = log
@@ -50,18 +53,19 @@ class Loader:
         `read` is the part of the log that this process already has.
         """
         last = self._failures.get(identity)
-        if last is None or time.monotonic() > last.time + last.pause:
-            try:
-                return self._load(stored, version, identity, read)
-            except NearkinError as error:
-                cause = copy(error)  # without the frames, which hold the arrays
-            except Exception as error:  # an index plugin can raise anything
-                cause = StoreError(f"Version {version} does not load: {error!r}.")
-            pause = _FIRST_PAUSE
-            if last is not None and not isinstance(cause, UnavailableError):
-                pause = min(2 * last.pause, _LONGEST_PAUSE)
-            last = self._failures[identity] = _Failure(cause, time.monotonic(), pause)
-        raise copy(last.error)
+        if last is not None and time.monotonic() <= last.time + last.pause:
+            raise copy(last.error)
+        try:
+            return self._load(stored, version, identity, read)
+        except NearkinError as error:
+            cause = copy(error)  # without the frames, which hold the arrays
+        except Exception as error:  # an index plugin can raise anything
+            cause = StoreError(f"Version {version} does not load: {error!r}.")
+        pause = _FIRST_PAUSE
+        if last is not None and not isinstance(cause, UnavailableError):  # an outage may end soon
+            pause = min(2 * last.pause, _LONGEST_PAUSE)
+        self._failures[identity] = _Failure(cause, time.monotonic(), pause)
+        raise copy(cause)
 
     def _load(self, stored: StoredModel, version: int, identity: str, read: Updates) -> Served:
         model = up_to_date(stored.load(self._registry, version), self._log, read)

@@ -23,11 +23,15 @@ class Recounts:
     """One worker's recounts, of all the versions that it has loaded."""
 
     def __init__(
-        self, held: Callable[[], set[Served]], turn: asyncio.Lock, queue: BatchQueue, task: Task
+        self,
+        held: Callable[[], set[Served]],
+        swap_lock: asyncio.Lock,
+        queue: BatchQueue,
+        task: Task,
     ) -> None:
-        """`held` gives the loaded versions. `turn` is the lock for replacing their recommenders."""
+        """`held` gives the loaded versions. `swap_lock` guards replacing their recommenders."""
         self._held = held
-        self._swap_lock = turn
+        self._swap_lock = swap_lock
         self._queue = queue
         self._task = task
         self._paused_until = 0.0

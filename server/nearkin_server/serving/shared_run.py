@@ -24,6 +24,10 @@ class SharedRun(Generic[R]):
             self._next = asyncio.create_task(self._run())
         return asyncio.shield(self._next)
 
+    def start(self) -> None:
+        """Ask for a run, and do not wait for it."""
+        self().cancel()
+
     async def _run(self) -> R:
         async with self._turn:
             self._next = None

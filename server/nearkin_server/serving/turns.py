@@ -12,7 +12,8 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 _TURN = 0.04  # seconds
-_SMALL_AT_ONCE = 8, 64  # the fewest and the most
+# The fewest and the most arguments in one turn.
+_SMALL_AT_ONCE = 8, 64
 _LARGE_AT_ONCE = 1, 8
 
 
@@ -33,9 +34,10 @@ async def in_turns(
         return work(part), perf_counter() - start
 
     for large, run in groupby(arguments, is_large):
-        size, most = _LARGE_AT_ONCE if large else _SMALL_AT_ONCE
-        fewest = size
+        fewest, most = _LARGE_AT_ONCE if large else _SMALL_AT_ONCE
+        size = fewest
         while part := list(islice(run, size)):
             result, seconds = await queue.run(partial(timed, part))
-            size = max(fewest, min(int(size * _TURN / seconds), 2 * size, most))
+            fits_a_turn = int(size * _TURN / seconds)
+            size = max(fewest, min(fits_a_turn, 2 * size, most))  # it at most doubles
             yield result

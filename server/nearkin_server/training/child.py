@@ -22,7 +22,7 @@ from nearkin_server.training.descriptions import plugins_message, version_messag
 from nearkin_server.training.records import failure
 from nearkin_server.training.remedies import in_fields
 
-_NICENESS = 15
+_NICENESS = 15  # so that requests get the CPU first
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 
@@ -38,7 +38,7 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
         with refusing_exit(), announcing_compiles(reporter):
             registry = Registry(job.plugins)
             outcome = run_job(job, stored, registry, reporter, on_stored=reporter.stored)
-        listed = next(v for v in list_versions(stored) if v.version == outcome.version)
+        listed = next(one for one in list_versions(stored) if one.version == outcome.version)
         ending = pb.Job(
             state=pb.Job.STATE_SUCCEEDED,
             version=version_message(listed),
@@ -49,6 +49,7 @@ def train(job: Job, stored: StoredModel, parent: Connection) -> None:
     except Exception as error:
         code, message = status_of(error)
         notes = getattr(error, "__notes__", ())
+        # Core notes which plugin raised an error, and the caller may know that much.
         culprits = [note for note in notes if note.startswith("Raised by the ")]
         ending = failure(code, in_fields(" ".join([message, *culprits])))
     parent.send_bytes(ending.SerializeToString())

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from nearkin.data.weighting import DAY
 from nearkin.errors import InputError, NotFoundError, StoreError
 from nearkin.store.storage import Storage
 from nearkin.store.store import Store
@@ -16,6 +17,7 @@ from nearkin_server.statuses import TooLargeError
 
 KEPT_DAYS = 7
 _PREFIX = "upload:"
+_LONGEST_NAME = 200
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9._-]")
 
 
@@ -47,7 +49,7 @@ class Upload:
         self._file.close()
         name = f"{self._digest.hexdigest()[:32]}/{self._name}"
         folder = self._storage.uploads
-        self._storage.clear_older(folder, KEPT_DAYS * 86_400)
+        self._storage.clear_older(folder, KEPT_DAYS * DAY)
         self._storage.write(f"{folder}/{name}", Path(self._file.name))
         return f"{_PREFIX}{name}"
 
@@ -61,7 +63,7 @@ class DataFiles:
     @contextmanager
     def receiving(self, name: str) -> Iterator[Upload]:
         """Receive an upload into a temporary file. Nothing remains unless `keep` is called."""
-        if not name.strip(".") or len(name) > 200 or "/" in name or "\\" in name:
+        if not name.strip(".") or len(name) > _LONGEST_NAME or "/" in name or "\\" in name:
             raise InputError("name must be a file's name without a folder, such as orders.csv.")
         partial = self._storage.local / self._storage.uploads / f"{uuid.uuid4().hex}.partial"
         try:
@@ -83,19 +85,25 @@ class DataFiles:
         if not location:
             raise InputError(f"{field} is empty. Give what Upload returned, or an allowed path.")
         if location.startswith(_PREFIX):
-            key = f"{self._storage.uploads}/{location.removeprefix(_PREFIX)}"
-            if key in self._storage.times(self._storage.uploads):
-                return self._storage.address(key)
+            return self._upload(field, location.removeprefix(_PREFIX))
+        return self._allowed_path(field, location)
+
+    def _upload(self, field: str, name: str) -> Path | str:
+        key = f"{self._storage.uploads}/{name}"
+        if key not in self._storage.times(self._storage.uploads):
             raise NotFoundError(f"{field} names no upload; they last {KEPT_DAYS} days. Upload it.")
-        inside = []
+        return self._storage.address(key)
+
+    def _allowed_path(self, field: str, location: str) -> Path:
+        is_inside = False
         for folder in self._allowed:
             with suppress(OSError, RuntimeError, ValueError):  # too long, a loop of links, a NUL
                 path = (folder / location).resolve()
                 if path.is_relative_to(folder):
-                    inside.append(path)
+                    is_inside = True
                     if path.is_file() or path.is_dir():
                         return path
-        if inside:
+        if is_inside:
             raise NotFoundError(f"{field} names no file in the allowed folders. Check the path.")
         raise InputError(
             f"{field} is neither an upload nor under a folder that the server may read. Upload the "

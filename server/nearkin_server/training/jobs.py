@@ -7,8 +7,9 @@ import uuid
 from collections.abc import AsyncIterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 from grpc import StatusCode
 
@@ -28,26 +29,34 @@ from nearkin_server.training.descriptions import version_message
 from nearkin_server.training.process import JobProcess
 from nearkin_server.training.records import JobRecords, failure, has_ended
 
-MOST_JOBS = 8
-_SECONDS_BETWEEN_LOOKS = 0.1
+MOST_JOBS = 8  # queued or running
+_SECONDS_BETWEEN_HEARTBEATS = 1  # a job whose record is not rewritten counts as dead
+_SECONDS_BETWEEN_POLLS = 0.1
 
 _log = logging.getLogger(__name__)
 
 
+class _Unfinished(NamedTuple):
+    state: pb.Job  # changed in place as the job goes on
+    task: asyncio.Task[None]
+
+
 class Jobs:
+    """Queues training jobs, runs each in a child process, and keeps its record in the store."""
+
     def __init__(self, models: LiveModels, settings: Settings) -> None:
         self._models = models
         self._settings = settings
         self.records = JobRecords(settings.store)
-        self._unfinished: dict[str, tuple[pb.Job, asyncio.Task[None]]] = {}
+        self._unfinished: dict[str, _Unfinished] = {}
         self._starting = asyncio.Lock()
-        self._turn = asyncio.Lock()
+        self._running = asyncio.Lock()  # one job at a time
         self._writer = ThreadPoolExecutor(1)  # records reach the disk in order, off the event loop
         self._plugins: pb.ListMethodsResponse | None = None
         self.installed_plugins = SharedRun(self._installed_plugins)
 
-    def filed(self, model: str) -> Job:
-        """The model's job file as it is now, so an edit needs no restart; or else the defaults."""
+    def configured(self, model: str) -> Job:
+        """The model's job file, read anew so that an edit needs no restart, or the defaults."""
         path = self._settings.job_file
         return read_job_file(path).job if path and model == self._settings.model else Job(None)
 
@@ -60,10 +69,8 @@ class Jobs:
             state.created.GetCurrentTime()
             await asyncio.to_thread(self.records.add, state)
             job = replace(job, events=self._settings.events)
-            self._unfinished[state.id] = (
-                state,
-                asyncio.create_task(self._manage(job, stored, state)),
-            )
+            task = asyncio.create_task(self._manage(job, stored, state))
+            self._unfinished[state.id] = _Unfinished(state, task)
             return state.id
 
     async def watch(self, id: str) -> AsyncIterator[pb.Job]:
@@ -72,55 +79,66 @@ class Jobs:
         last = pb.Job()
         while True:
             # This worker's own job is followed in memory, which a full disk does not stop.
-            state = await asyncio.to_thread(self.records.read, id) if own is None else own[0]
+            state = await asyncio.to_thread(self.records.read, id) if own is None else own.state
             if state != last:
-                last = pb.Job.FromString(state.SerializeToString())
+                last = deepcopy(state)
                 yield last
             if has_ended(last):
                 return
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
 
     async def close(self) -> None:
-        tasks = [task for _, task in self._unfinished.values()]
+        tasks = [job.task for job in self._unfinished.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _manage(self, job: Job, stored: StoredModel, state: pb.Job) -> None:
-        """Keep the record fresh, and stop the job if that is asked."""
+        """See a job through, and record its ending, whatever stops it."""
         run = asyncio.create_task(self._run(job, stored, state))
         ending = failure(StatusCode.ABORTED, "Its server stopped. Train again.")
         try:
-            written = 0.0
-            is_asked = partial(self.records.is_asked_to_cancel, state.id)
-            while not run.done() and not await asyncio.to_thread(is_asked):
-                if time.monotonic() - written > 1:
-                    await self._record(state, pb.Job())
-                    written = time.monotonic()
-                await asyncio.wait([run], timeout=stored.storage.seconds_between_looks)
+            await self._until_done_or_cancelled(run, stored, state)
             ending = run.result() if run.done() else pb.Job(state=pb.Job.STATE_CANCELLED)
         except Exception as error:
             ending = failure(*status_of(error))
         finally:
             run.cancel()
             await asyncio.wait([run])
-            if state.version.number and ending.state != pb.Job.STATE_SUCCEEDED:
-                ending = await asyncio.to_thread(_as_stored, ending, stored, state.version.number)
-            if ending.promoted:  # it serves by the time that the job has ended
-                await self._models.adopt(stored).refresh()
-            await self._record(state, ending)
-            del self._unfinished[state.id]
-            _announce(state)
+            await self._finish(stored, state, ending)
+
+    async def _until_done_or_cancelled(
+        self, run: asyncio.Task[pb.Job], stored: StoredModel, state: pb.Job
+    ) -> None:
+        """Meanwhile rewrite the job's record, which shows other workers that it is alive."""
+        last_heartbeat = 0.0
+        while not run.done():
+            if await asyncio.to_thread(self.records.is_asked_to_cancel, state.id):
+                return
+            if time.monotonic() - last_heartbeat > _SECONDS_BETWEEN_HEARTBEATS:
+                await self._record(state, pb.Job())
+                last_heartbeat = time.monotonic()
+            await asyncio.wait([run], timeout=stored.storage.seconds_between_looks)
+
+    async def _finish(self, stored: StoredModel, state: pb.Job, ending: pb.Job) -> None:
+        if state.version.number and ending.state != pb.Job.STATE_SUCCEEDED:
+            ending = await asyncio.to_thread(_as_stored, ending, stored, state.version.number)
+        if ending.promoted:  # it serves by the time that the job has ended
+            await self._models.adopt(stored).refresh()
+        await self._record(state, ending)
+        del self._unfinished[state.id]
+        _announce(state)
 
     async def _run(self, job: Job, stored: StoredModel, state: pb.Job) -> pb.Job:
-        """How the job ended."""
-        async with self._turn:
+        """Wait for the job's turn, run it, and return how it ended."""
+        async with self._running:
             state.state = pb.Job.STATE_RUNNING
             return await JobProcess(job, stored, state).run(self._settings.job_time_limit)
 
     async def _record(self, state: pb.Job, change: pb.Job) -> None:
-        """The change is on record before a watcher sees it."""
-        changed = pb.Job.FromString(state.SerializeToString() + change.SerializeToString())
+        """Merge `change` into `state`: in the store first, and then for those who watch."""
+        changed = deepcopy(state)
+        changed.MergeFrom(change)
         try:
             await asyncio.wrap_future(self._writer.submit(self.records.write, changed))
         except NearkinError as error:
@@ -129,6 +147,8 @@ class Jobs:
             state.MergeFrom(change)
 
     async def _installed_plugins(self) -> pb.ListMethodsResponse:
+        """Listing them imports every method, so a child process does it, once."""
+
         def ask_a_child() -> bytes:
             with ProcessPoolExecutor(1, SPAWN) as pool:
                 return pool.submit(child.list_plugins).result()
@@ -139,22 +159,24 @@ class Jobs:
 
 
 def _as_stored(ending: pb.Job, stored: StoredModel, version: int) -> pb.Job:
-    """A job that was cut short once its version was live, or refused, has done its work."""
+    """The ending of a job that was cut short after it had stored its version.
+
+    If that version has gone live or was refused, the job has done its work, and so has succeeded.
+    """
+    listed = None
     with suppress(NearkinError, OSError):
-        for listed in list_versions(stored):
-            if listed.version == version and listed.state not in (State.STORED, State.UNREADABLE):
-                if ending.error:
-                    _log.warning(
-                        "A job failed after it stored version %d. %s", version, ending.error
-                    )
-                refused = listed.state is State.REFUSED
-                return pb.Job(
-                    state=pb.Job.STATE_SUCCEEDED,
-                    version=version_message(listed),
-                    promoted=not refused,
-                    reasons=listed.reasons if refused else (),
-                )
-    return ending
+        listed = next((one for one in list_versions(stored) if one.version == version), None)
+    if listed is None or listed.state in (State.STORED, State.UNREADABLE):
+        return ending
+    if ending.error:
+        _log.warning("A job failed after it stored version %d. %s", version, ending.error)
+    is_refused = listed.state is State.REFUSED
+    return pb.Job(
+        state=pb.Job.STATE_SUCCEEDED,
+        version=version_message(listed),
+        promoted=not is_refused,
+        reasons=listed.reasons if is_refused else (),
+    )
 
 
 def _announce_training(job: str, version: pb.Version) -> None:

@@ -13,7 +13,7 @@ from nearkin_server.processes import SPAWN, kill_group
 from nearkin_server.training import child
 from nearkin_server.training.records import failure
 
-_SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_BETWEEN_POLLS = 0.1
 _SECONDS_TO_EXIT = 5
 
 
@@ -63,7 +63,7 @@ class JobProcess:
                 deadline = min(deadline, time.monotonic() + _SECONDS_TO_EXIT)
             if time.monotonic() > deadline:
                 return False
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
         return True
 
     def _stop(self) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import grpc
 from google.protobuf import json_format
 
+from nearkin.data.weighting import DAY
 from nearkin.errors import NotFoundError, UnavailableError
 from nearkin.store.storage import JOB_RECORDS
 from nearkin.store.store import Store
@@ -17,8 +18,9 @@ from nearkin_server.training.data_files import KEPT_DAYS
 
 OUTCOMES = "promoted", "refused", "unchanged", "failed", "cancelled"
 _ID = re.compile(r"[0-9a-f]{32}")
-_SECONDS_OF_SILENCE = 30  # the worker that runs a job rewrites its record every second
-_SECONDS_UNTIL_MISSED = 5
+# The worker that runs a job rewrites its record every second. If it stops doing so:
+_SECONDS_UNTIL_MISSED = 5  # the console says that the job is silent
+_SECONDS_UNTIL_DEAD = 30  # the job counts as failed
 
 
 def has_ended(job: pb.Job) -> bool:
@@ -45,7 +47,7 @@ class JobRecords:
         self._succeeded: dict[str, pb.Job] = {}  # a cache by id: these records no longer change
 
     def add(self, job: pb.Job) -> None:
-        self._storage.clear_older(JOB_RECORDS, KEPT_DAYS * 86_400)
+        self._storage.clear_older(JOB_RECORDS, KEPT_DAYS * DAY)
         self.write(job)
 
     def write(self, job: pb.Job) -> None:
@@ -58,7 +60,7 @@ class JobRecords:
         """The records of all jobs, newest first."""
         jobs = {}
         times = self._storage.times(JOB_RECORDS)
-        for id in (Path(key).stem for key in times if key.endswith(".json")):
+        for id in _by_job(times):
             with suppress(NotFoundError):
                 jobs[id] = self._succeeded.get(id) or self._read(id, times)
         self._succeeded = {
@@ -70,7 +72,7 @@ class JobRecords:
         """The ids of jobs whose record has not been rewritten lately: ended, or orphaned."""
         times = self._storage.times(JOB_RECORDS)
         since = time.time() - _SECONDS_UNTIL_MISSED
-        return {Path(key).stem for key, at in times.items() if key.endswith(".json") and at < since}
+        return {id for id, written in _by_job(times).items() if written < since}
 
     def ask_to_cancel(self, id: str) -> None:
         if not has_ended(self.read(id)):
@@ -89,9 +91,15 @@ class JobRecords:
             job = json_format.Parse(content or b"", pb.Job(), ignore_unknown_fields=True)
         except json_format.ParseError:
             raise _unknown(id) from None
-        if not has_ended(job) and time.time() - times.get(key, math.inf) > _SECONDS_OF_SILENCE:
+        silent_for = time.time() - times.get(key, math.inf)
+        if not has_ended(job) and silent_for > _SECONDS_UNTIL_DEAD:
             job.MergeFrom(failure(grpc.StatusCode.ABORTED, "Its server was killed. Train again."))
         return job
+
+
+def _by_job(times: dict[str, float]) -> dict[str, float]:
+    """When each job's record was written, by the job's id. The folder has other files too."""
+    return {Path(key).stem: written for key, written in times.items() if key.endswith(".json")}
 
 
 def _key(id: str, kind: str = "json") -> str:

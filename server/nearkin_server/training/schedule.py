@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from nearkin.data.updates import START, Watermark
 from nearkin.errors import InputError
@@ -18,9 +19,16 @@ from nearkin_server.settings import Settings
 from nearkin_server.tasks import Tasks
 from nearkin_server.training.jobs import Jobs
 
-_SECONDS_BETWEEN_LOOKS = 1.0
+_SECONDS_BETWEEN_POLLS = 1.0
 _SECONDS_UNTIL_FIRST_RETRY = 15.0
 _MOST_SECONDS_UNTIL_RETRY = 86_400.0
+
+
+class _CountedFrom(NamedTuple):
+    """The moment from which the time and the events until the next job are counted."""
+
+    time: float
+    mark: Watermark  # a place in the event log
 
 
 class Schedule:
@@ -38,15 +46,16 @@ class Schedule:
         self._stored = models.store.model(settings.model)
         self._log = EventLog(models.database, settings.model)
         self._lock = self._stored.storage.lock(f"{settings.model}/schedule.lock")
-        self._last: tuple[float, Watermark] | None = None  # a time, and a place in the log
-        self._newest: list[int] = []
+        self._last: _CountedFrom | None = None
+        self._newest: int | None = None  # the number of the newest version that it has seen
         self._retry_delay: float | None = None  # seconds, if the last try failed
 
     @asynccontextmanager
-    async def kept(self, tasks: Tasks) -> AsyncIterator[None]:
+    async def running(self, tasks: Tasks) -> AsyncIterator[None]:
+        """Start jobs as they fall due, inside the block."""
         task = tasks.add("schedule", self._stored.name)
         try:
-            async with task.repeating(self._train_if_due, _SECONDS_BETWEEN_LOOKS):
+            async with task.repeating(self._train_if_due, _SECONDS_BETWEEN_POLLS):
                 yield
         finally:
             await asyncio.to_thread(self._lock.release)
@@ -55,7 +64,7 @@ class Schedule:
         path = self._settings.job_file
         if path is None:
             raise InputError("A schedule needs a job to run. Name a job file with --config.")
-        job = self._jobs.filed(self._settings.model)
+        job = self._jobs.configured(self._settings.model)
         if job.data in (None, "-"):
             raise InputError(f'{path} names no data. Add a line such as data = "log.csv".')
         return replace(job, skip_unchanged=True)
@@ -69,7 +78,10 @@ class Schedule:
         id = await self._jobs.start(self._job(), self._stored)
         async for state in self._jobs.watch(id):
             has_failed = state.state == pb.Job.STATE_FAILED
-        self._last = time.time(), head
+        self._last = _CountedFrom(time.time(), head)
+        self._plan_retry(has_failed)
+
+    def _plan_retry(self, has_failed: bool) -> None:
         if not has_failed:
             self._retry_delay = None
         elif self._retry_delay is None:
@@ -83,20 +95,25 @@ class Schedule:
         A job is always due if there is no version or earlier attempt to count from.
         """
         self._note_newest_version()
-        then, mark = self._last or (0.0, START)
-        waits = filter(None, [self._settings.retrain_every, self._retry_delay])
-        is_due = self._last is None or any(time.time() - then >= wait for wait in waits)
+        mark = self._last.mark if self._last else START
+        is_due = self._is_due_by_time()
         if not self._settings.retrain_after:
             return mark if is_due else None
         events, head = self._log.count_since(mark)
         return head if is_due or events >= self._settings.retrain_after else None
 
+    def _is_due_by_time(self) -> bool:
+        if self._last is None:
+            return True
+        waits = filter(None, [self._settings.retrain_every, self._retry_delay])
+        return any(time.time() - self._last.time >= wait for wait in waits)
+
     def _note_newest_version(self) -> None:
-        newest = self._stored.versions()[-1:]
+        newest = max(self._stored.versions(), default=None)
         if newest == self._newest:
             return
         for listed in list_versions(self._stored):
             if listed.manifest is not None:
                 created = datetime.fromisoformat(listed.manifest.created).timestamp()
-                self._last = created, listed.manifest.mark
+                self._last = _CountedFrom(created, listed.manifest.mark)
         self._newest = newest

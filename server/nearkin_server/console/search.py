@@ -22,39 +22,45 @@ _LAST_ACCENTED = 0x1FFF  # Latin, Greek and Cyrillic letters all come before it
 
 class User(NamedTuple):
     id: str
-    items: int
+    items: int  # how many they have had
     is_new: bool  # they came after training
 
 
 def items_with(recommender: Recommender, words: str) -> Rows:
-    """By the API's search, as one types, with those that are not on offer too. Best first."""
+    """The items that the API's search finds, best first, even those that are not on offer."""
     return recommender.find(words[:LONGEST_QUERY], prefix=True)
 
 
 def users_with(recommender: Recommender, words: str, without: str = "") -> pa.Array:
-    """Those with every word in their id: who came after training, and then from busy to quiet."""
+    """The ids that contain every word, except the id `without`.
+
+    Users who came after training are first, then the trained ones from busy to quiet, and last
+    those who have no likes.
+    """
     graph = recommender.trained.graph
     deleted = recommender.state.updates.deleted
 
-    def wanted(ids: pa.Array) -> Mask:
+    def are_matches(ids: pa.Array) -> Mask:
         found = np.array(pc.not_equal(ids, without))
         for pattern in _patterns(words):
             found &= _containing(ids, pattern)
         return found
 
-    rows = np.flatnonzero(wanted(graph.users.ids))
+    def undeleted(ids: pa.Array) -> pa.Array:
+        return ids.filter(~deleted.among(ids.to_pylist())) if deleted else ids
+
+    rows = np.flatnonzero(are_matches(graph.users.ids))
     activity = np.diff(graph.matrix.indptr)[rows]
-    trained = graph.users.ids.take(rows[np.argsort(-activity, kind="stable")])
-    stored = _stored_without_likes(recommender)
-    stored = stored.filter(wanted(stored))
-    if deleted:
-        trained = trained.filter(~deleted.among(trained.to_pylist()))
-        stored = stored.filter(~deleted.among(stored.to_pylist()))
+    trained = undeleted(graph.users.ids.take(rows[np.argsort(-activity, kind="stable")]))
+
     later = _later_users(recommender)
-    later = later.filter(wanted(later)).sort()
-    stored = _without(_without(stored, trained), later)
-    ids = pa.concat_arrays([_without(later, trained), trained, stored])
-    return _without(ids, _merged(recommender, "source"))
+    later = _without(later.filter(are_matches(later)).sort(), trained)
+
+    others = _stored_without_likes(recommender)
+    others = undeleted(others.filter(are_matches(others)))
+    others = _without(_without(others, trained), later)
+
+    return _without(pa.concat_arrays([later, trained, others]), _merged(recommender, "source"))
 
 
 def record_of(recommender: Recommender, user: str) -> UserRecord | None:
@@ -66,12 +72,13 @@ def record_of(recommender: Recommender, user: str) -> UserRecord | None:
 
 
 def user_meant(recommender: Recommender, typed: str) -> str:
-    """The id as a request means it, unless it is unknown and only one id is spelled nearly so."""
+    """The typed id, or if it is unknown, the one id that differs only in case or accents."""
     [user] = recommender.id_normalizer.users([typed])
     if record_of(recommender, user) is not None:
         return user
     ids = users_with(recommender, typed)
-    alike = ids.filter(_containing(ids, r"^\s*" + r"\s+".join(_patterns(typed)) + r"\s*$"))
+    whole_id = r"^\s*" + r"\s+".join(_patterns(typed)) + r"\s*$"
+    alike = ids.filter(_containing(ids, whole_id))
     return str(alike[0].as_py()) if len(alike) == 1 else typed.strip()
 
 
@@ -106,11 +113,11 @@ def _distinct(columns: list[pa.Array]) -> pa.Array:
 
 
 def _patterns(words: str) -> list[str]:
-    """For RE2. A letter stands for all its accented forms, so no column has to be rewritten."""
+    """A regular expression for each word, in which a letter matches all its accented forms."""
 
     def any_form(letter: str) -> str:
         forms = "".join(rf"\x{{{ord(form):x}}}" for form in letter + _accented().get(letter, ""))
-        return rf"[{forms}]\p{{Mn}}*"
+        return rf"[{forms}]\p{{Mn}}*"  # and any combining accents after it
 
     typed = unicodedata.normalize("NFC", words).split()[:_MOST_WORDS]
     return ["".join(any_form(_plain(c)) for c in word[:_LONGEST_WORD]) for word in typed]
@@ -123,6 +130,7 @@ def _plain(letter: str) -> str:
 
 @cache
 def _accented() -> dict[str, str]:
+    """For each plain letter, all its accented forms."""
     forms = defaultdict[str, str](str)
     for letter in map(chr, range(0x80, _LAST_ACCENTED + 1)):
         forms[_plain(letter)] += letter

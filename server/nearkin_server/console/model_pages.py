@@ -13,17 +13,20 @@ from nearkin.errors import ConflictError, InputError
 from nearkin.locations import absolute
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.console.forms import page_number, read_action, version_number
+from nearkin_server.console.model_status import read_status
 from nearkin_server.console.paging import page_of
 from nearkin_server.console.rendering import link, page
-from nearkin_server.console.standing import standing_of
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.settings import Settings
 from nearkin_server.training.records import JobRecords, has_ended, outcome_of
 
 
-class Running:
-    """Actions go through the RPCs' handlers, so they are checked, counted and logged alike."""
+class ModelPages:
+    """The handlers of those pages and their buttons.
+
+    A button calls the handler of the matching RPC, so it is checked, counted and logged as that is.
+    """
 
     def __init__(
         self,
@@ -39,9 +42,9 @@ class Running:
 
     async def models(self, request: Request) -> Response:
         models = await self._models.stored()
-        standings = await asyncio.to_thread(lambda: [standing_of(model) for model in models])
-        if standings:
-            return page(request, "models", standings=standings)
+        model_statuses = await asyncio.to_thread(lambda: [read_status(model) for model in models])
+        if model_statuses:
+            return page(request, "models", model_statuses=model_statuses)
         jobs = await asyncio.to_thread(self._jobs, 1)
         command = _train_command(self._settings)
         return page(request, "empty", command=command, **jobs)
@@ -55,23 +58,21 @@ class Running:
 
     async def promote(self, request: Request) -> Response:
         name = request.path_params["model"]
-        version = (await read_action(request)).get("version")
-        await self._handlers["Promote"](
-            pb.PromoteRequest(model=name, version=version_number(version) or 0)
-        )
+        form = await read_action(request)
+        version = version_number(form.get("version")) or 0
+        await self._handlers["Promote"](pb.PromoteRequest(model=name, version=version))
         return RedirectResponse(link(name), 303)
 
     async def rollback(self, request: Request) -> Response:
-        """A second click finds that the first has done what it asks for."""
+        """Roll back to the version that the form names, so a double click goes back only once."""
         name = request.path_params["model"]
         stored = (await self._models.named(name)).stored
         wanted = version_number((await read_action(request)).get("to"))
         state = await asyncio.to_thread(stored.state)
         if state.live and wanted == state.previous:
+            message = pb.RollbackRequest(model=name, expected_version=state.live)
             with suppress(ConflictError):
-                await self._handlers["Rollback"](
-                    pb.RollbackRequest(model=name, expected_version=state.live)
-                )
+                await self._handlers["Rollback"](message)
         if wanted != await asyncio.to_thread(stored.live):
             raise InputError("The live version has changed since that page was shown. Look again.")
         return RedirectResponse(link(name), 303)
@@ -92,23 +93,24 @@ class Running:
 
 
 def _train_command(settings: Settings) -> str:
-    """It trains into this server's store from any folder. An event log's URL may hold a secret."""
+    """The command that trains a first model into this server's store, from any folder."""
     job = ["--config", absolute(settings.job_file)] if settings.job_file else ["DATA"]
-    model = ["--model", settings.model] * (settings.model != "default")
-    events = ["--events", "URL"] * bool(settings.events)
-    return shlex.join(
-        ["nearkin", "train", *job, "--store", absolute(settings.store), *model, *events]
-    )
+    command = ["nearkin", "train", *job, "--store", absolute(settings.store)]
+    if settings.model != "default":
+        command += ["--model", settings.model]
+    if settings.events:
+        command += ["--events", "URL"]  # the real one may hold a password
+    return shlex.join(command)
 
 
 def _versions_page(request: Request, model: LiveModel) -> Response:
-    standing = standing_of(model)
+    model_status = read_status(model)
     state = model.stored.state()
     return page(
         request,
         "versions",
-        model=standing.name,
-        standing=standing,
-        previous=standing.versions.get(state.previous or 0),
+        model=model_status.name,
+        model_status=model_status,
+        previous=model_status.versions.get(state.previous or 0),
         state=state,
     )

@@ -1,4 +1,7 @@
-"""What the pages that show lists share. Each takes `?version=N`, or shows the one that answers."""
+"""A browser's request for one of a model's pages, with what all those pages need.
+
+A page shows the version that `?version=N` names, or else the one that answers the API.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -13,9 +16,9 @@ from nearkin.query.request import Request
 from nearkin.query.shelf import Shelf
 from nearkin.store.experiment import POPULAR
 from nearkin_server.console.forms import page_number, version_number
+from nearkin_server.console.model_status import ModelStatus, read_status
 from nearkin_server.console.open_versions import OpenVersions
 from nearkin_server.console.rendering import page
-from nearkin_server.console.standing import Standing, standing_of
 from nearkin_server.serving.arms import route_of
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.live_models import LiveModels
@@ -32,15 +35,20 @@ class Answerer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     request: HttpRequest
     model: LiveModel
     open_versions: OpenVersions
-    standing: Standing
-    usual: int  # the version that a page shows unasked
+    model_status: ModelStatus
+    usual: int  # the version that a page shows unless it is asked for another
 
     def __getitem__(self, name: str) -> str:
+        """A parameter of the address, or "" if it is absent."""
         return self.request.query_params.get(name, "")
+
+    @property
+    def model_name(self) -> str:
+        return self.model_status.name
 
     @property
     def asked_version(self) -> int | None:
@@ -55,11 +63,11 @@ class Visit:
         return page_number(self.request)
 
     def shelf(self, shelves: Iterable[Shelf]) -> Shelf | None:
-        """The one that is asked for, if it is among these."""
+        """The shelf that the address names, if it is among these."""
         return next((shelf for shelf in shelves if shelf == self["shelf"]), None)
 
     def answerer(self, request: Request) -> Answerer:
-        """As the API routes the request, unless the page was asked for another version."""
+        """Who would answer this request in the API, unless the address names a version."""
         live = self.model.served
         if live is None:
             return Answerer(self.version)
@@ -68,13 +76,15 @@ class Visit:
             return Answerer(self.asked_version, route.arm)
         return Answerer(route.served.version, route.arm, route.arm == POPULAR)
 
-    async def view(self, look: Callable[[Recommender], R], version: int | None = None) -> R:
-        return await self.open_versions.view(self.model, version or self.version, look)
+    async def view(self, read: Callable[[Recommender], R], version: int | None = None) -> R:
+        """Run `read` in a thread, on the page's version or on another."""
+        return await self.open_versions.view(self.model, version or self.version, read)
 
     async def show(self, template: str, status: int = 200, **values: Any) -> Response:
+        """Render a template, with these values and with those that the page's frame needs."""
         common = {
-            "model": self.standing.name,
-            "standing": self.standing,
+            "model": self.model_name,
+            "model_status": self.model_status,
             "version": self.version,
             "usual": self.usual,
             "pinned": None if self.version == self.usual else self.version,
@@ -83,14 +93,15 @@ class Visit:
         return await asyncio.to_thread(page, self.request, template, status, **common | values)
 
 
-async def visited(
+async def answer_for_model(
     models: LiveModels,
     open_versions: OpenVersions,
-    respond: Callable[[Visit], Awaitable[Response]],
+    respond: Callable[[PageRequest], Awaitable[Response]],
     request: HttpRequest,
 ) -> Response:
+    """Find the model that the address names, and let `respond` make the page."""
     model = await models.named(request.path_params["model"])
-    standing = await asyncio.to_thread(standing_of, model)
-    shown = standing.answering or standing.unloaded
-    usual = shown.version if shown else next(iter(standing.versions), 1)
-    return await respond(Visit(request, model, open_versions, standing, usual))
+    model_status = await asyncio.to_thread(read_status, model)
+    shown = model_status.answering or model_status.unloaded
+    usual = shown.version if shown else next(iter(model_status.versions), 1)
+    return await respond(PageRequest(request, model, open_versions, model_status, usual))

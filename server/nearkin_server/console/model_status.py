@@ -12,7 +12,9 @@ _TYPES_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Standing:
+class ModelStatus:
+    """One model's versions, as the console shows them."""
+
     name: str
     versions: dict[int, Listed]  # newest first
     answering: Listed | None  # the live one, unless that has not loaded
@@ -34,7 +36,9 @@ class Standing:
         """The percent of the users who get this version's own lists. None outside an experiment."""
         if self.experiment is None or self.answering is None:
             return None
-        names = {str(version), LIVE} if version == self.answering.version else {str(version)}
+        names = {str(version)}  # of its arms
+        if version == self.answering.version:
+            names.add(LIVE)
         return sum(arm.share for arm in self.experiment.arms if arm.name in names)
 
     @property
@@ -44,6 +48,7 @@ class Standing:
         return next((listed for listed in live if not self._answers(listed)), None)
 
     def label(self, listed: Listed) -> str:
+        """The badge beside a version: its state, unless the store and this worker disagree."""
         if self._answers(listed):
             return "live" if listed.state is State.LIVE else "answering"
         if listed.state is State.LIVE:
@@ -54,8 +59,8 @@ class Standing:
         return self.answering is not None and self.answering.version == listed.version
 
 
-def standing_of(model: LiveModel) -> Standing:
-    """This reads the store."""
+def read_status(model: LiveModel) -> ModelStatus:
+    """Read the model's versions from the store, and compare them with what this worker serves."""
     served = model.served
     problem = str(model.problem or "")
     versions = {}
@@ -64,13 +69,13 @@ def standing_of(model: LiveModel) -> Standing:
     except NearkinError as error:  # one damaged model must not hide the others
         problem = str(error)
     if served is None:
-        return Standing(model.stored.name, versions, None, problem)
+        return ModelStatus(model.stored.name, versions, None, problem)
     answering = versions.get(served.version)
-    if answering is None or answering.manifest is None:  # it is whole only in memory
+    if answering is None or answering.manifest is None:  # its files are gone or damaged
         manifest = served.manifest
         answering = Listed(served.version, State.UNREADABLE, manifest, manifest.objections)
     untrained = served.recommender.state.untrained_types().most_common(_TYPES_SHOWN)
-    return Standing(
+    return ModelStatus(
         model.stored.name,
         versions,
         answering,

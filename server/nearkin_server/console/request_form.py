@@ -13,7 +13,7 @@ from nearkin.query.filters import All
 from nearkin.query.request import Request
 from nearkin.query.shelf import Shelf
 
-_MOST_CLICKS = 30  # they travel in the address
+_MOST_CLICKS = 30  # they are kept in the page's URL, which must stay short
 
 
 def request_of(
@@ -37,7 +37,8 @@ def request_of(
 
 def clicks_of(fields: QueryParams) -> list[str]:
     """The latest distinct items that were clicked in the console, which act as a history."""
-    return list(dict.fromkeys(filter(None, fields.getlist("click"))))[-_MOST_CLICKS:]
+    clicks = filter(None, fields.getlist("click"))
+    return list(dict.fromkeys(clicks))[-_MOST_CLICKS:]
 
 
 def with_filter(request: Request, conditions: str, recommender: Recommender) -> Request:
@@ -58,5 +59,5 @@ def context_of(text: str) -> dict[str, str]:
 
 
 def parts_of(text: str) -> list[str]:
-    """A field holds several values with semicolons between."""
+    """The values of a field that holds several, with semicolons between."""
     return [part.strip() for part in text.split(";") if part.strip()]
