@@ -13,7 +13,8 @@ from nearkin.cli import output
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
 from nearkin.errors import InputError
-from nearkin.jobs.job import Job, run_job
+from nearkin.jobs.job import run_job
+from nearkin.jobs.job_spec import Job
 from nearkin.manifest import Manifest
 from nearkin.pipeline.warming import warm
 from nearkin.plugin.registry import Registry

@@ -58,8 +58,9 @@ def train(
     """Train a model on a log, and make it the live version if it passes the gate."""
     from nearkin.distributed.cluster import joined
     from nearkin.jobs.compile_notice import announcing_compiles
-    from nearkin.jobs.job import Job, assist_job, run_job
+    from nearkin.jobs.job import assist_job, run_job
     from nearkin.jobs.job_file import read_job_file
+    from nearkin.jobs.job_spec import Job
     from nearkin.store.store import Store
 
     registry = Registry(plugins or ())

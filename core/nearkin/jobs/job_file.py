@@ -14,7 +14,7 @@ from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, echo, suggest
 from nearkin.events.database import SQLITE_URL
 from nearkin.jobs.gate import Gate
-from nearkin.jobs.job import Job
+from nearkin.jobs.job_spec import Job
 from nearkin.locations import absolute
 from nearkin.options import option, options_of
 from nearkin.plugin.registry import Registry

@@ -4,39 +4,39 @@ Each attribute is cross-validated alone. That chooses its penalty, and leaves it
 predicts the items of other users.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
-from nearkin.data.quantities import are_quantities, quantities
 from nearkin.data.splits import lots
-from nearkin.data.terms import range_cuts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.ranks import Ranks
-from nearkin.shelves.attribute_lifts import AttributeEncoder, AttributeLifts
+from nearkin.shelves.attribute_lifts import AttributeLifts
+from nearkin.shelves.attribute_terms import EncodedAttribute, values_by_attribute
 from nearkin.shelves.pairs import ones_at
 
-# A term is one input of the regression: a value of an attribute, or a range of its numbers.
 _MOST_USERS = 100_000
 _MOST_ITEMS = 8192
 _MOST_CHECKED_ITEMS = 1024  # that the cross-validation predicts
-_MOST_TERMS = 128  # of one attribute
 _MOST_WEIGHTS = 4_000_000  # terms times items
-_FEWEST_USERS = 10  # of a term, so that no name or address becomes one
-_MOST_CATEGORIES = 32  # different numbers; with more, an attribute is read as ranges
 _FOLDS = 10
 _PENALTIES = 10, 30, 100, 300, 1000, 3000, 10_000  # in users
 _STANDARD_ERRORS = 3.0  # by which an attribute's gain must be above zero
 _ROUNDING = 1e-9
 _PRIOR = 3  # pseudo-users of each item, so that a rare one is lifted little
+
+
+class _Useful(NamedTuple):
+    """An attribute that has passed the cross-validation."""
+
+    attribute: EncodedAttribute
+    penalty: float
 
 
 def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
@@ -52,11 +52,11 @@ def fit_attribute_lifts(log: Interactions) -> AttributeLifts | None:
     checked = targets.of_most_popular(_MOST_CHECKED_ITEMS)
     folds = _folds_by_hash(users)
     useful = []
-    for name, values in _values_by_attribute(table, users, ranks).items():
-        attribute = _Attribute.of(name, values, ranks)
+    for name, values in values_by_attribute(table, users, ranks).items():
+        attribute = EncodedAttribute.of(name, values, ranks)
         penalty = _best_penalty(attribute.inputs, checked, folds) if attribute.terms else None
         if penalty is not None:
-            useful.append((attribute, penalty))
+            useful.append(_Useful(attribute, penalty))
     return _fit(useful, targets) if useful else None
 
 
@@ -71,67 +71,6 @@ def _sample(log: Interactions, table: Catalog) -> Vocabulary:
 def _folds_by_hash(users: Vocabulary) -> Rows:
     """Each user's fold, by their hash's low digits, since `_sample` chose by the high ones."""
     return np.asarray((lots(users) * 2**20).astype(np.int64) % _FOLDS)
-
-
-def _values_by_attribute(table: Catalog, users: Vocabulary, ranks: Ranks) -> dict[str, list[Any]]:
-    """Each attribute's value for each user, after upserts. All ranks get the same attributes."""
-    upserted_users = table.changes["item"].to_pylist()
-    upserts = dict(zip(upserted_users, table.changes["attributes"].to_pylist(), strict=True))
-    changed = [upserts.get(user, "{}") for user in users] if upserts else []
-    rows = list(table.described(table.items.rows(users), changed))
-    own_names = {name for row in rows for name in row}
-    names = set().union(*ranks.gather(sorted(own_names)))
-    return {name: [row.get(name) for row in rows] for name in sorted(names)}
-
-
-class _Attribute(NamedTuple):
-    """One attribute of the sampled users, encoded as inputs of the regression."""
-
-    encoder: AttributeEncoder
-    terms: list[str]
-    inputs: sparse.csr_array  # (users, terms), of ones
-
-    @classmethod
-    def of(cls, name: str, values: list[Any], ranks: Ranks) -> Self:
-        numbers = _numbers(values)
-        encoder = AttributeEncoder(name, ranks.agreed(_cuts(numbers)))
-        if encoder.cuts:
-            values = [None if np.isnan(number) else number for number in numbers.tolist()]
-        by_user = [set(encoder.terms(value)) for value in values]
-        terms = _commonest_terms(by_user, ranks)
-        return cls(encoder, terms, _multi_hot(by_user, terms))
-
-
-def _multi_hot(by_user: Sequence[set[str]], terms: Sequence[str]) -> sparse.csr_array:
-    """(users, terms): 1 where the user has the term."""
-    column_of = {term: column for column, term in enumerate(terms)}
-    rows = [sorted(column_of[term] for term in own if term in column_of) for own in by_user]
-    indptr = np.cumsum([0, *map(len, rows)])
-    indices = np.array([column for row in rows for column in row], np.int64)
-    return sparse.csr_array((np.ones(len(indices)), indices, indptr), (len(rows), len(terms)))
-
-
-def _numbers(values: list[Any]) -> Floats:
-    """The values as numbers. NaN for a missing value, or one that is no number, amount or date."""
-    numbers = np.array([value if type(value) in (int, float) else np.nan for value in values])
-    texts = pa.array([value if type(value) is str else None for value in values], pa.string())
-    if texts.null_count < len(texts) and are_quantities(texts):
-        return np.where(np.isnan(numbers), quantities(texts), numbers)
-    return numbers
-
-
-def _cuts(numbers: Floats) -> tuple[tuple[float, ...], ...]:
-    known = numbers[np.isfinite(numbers)]
-    return range_cuts(known) if len(np.unique(known)) > _MOST_CATEGORIES else ()
-
-
-def _commonest_terms(by_user: Sequence[set[str]], ranks: Ranks) -> list[str]:
-    own = Counter(term for terms in by_user for term in terms)
-    counts = Counter[str]()
-    for some in ranks.gather(dict(own)):
-        counts.update(some)
-    common = [term for term, count in counts.items() if count >= _FEWEST_USERS]
-    return sorted(common, key=lambda term: (-counts[term], term))[:_MOST_TERMS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,11 +165,11 @@ def _gains(total: _Moments, held_out: _Moments) -> list[float]:
     return gains
 
 
-def _fit(useful: Sequence[tuple[_Attribute, float]], targets: _Targets) -> AttributeLifts:
+def _fit(useful: Sequence[_Useful], targets: _Targets) -> AttributeLifts:
     """Fit all the useful attributes jointly, so that correlated ones do not count twice."""
-    attributes = [attribute for attribute, _ in useful]
+    attributes = [one.attribute for one in useful]
     inputs = sparse.hstack([attribute.inputs for attribute in attributes], format="csr")
-    penalties = [penalty for attribute, penalty in useful for _ in attribute.terms]
+    penalties = [one.penalty for one in useful for _ in one.attribute.terms]
     targets = targets.of_most_popular(_MOST_WEIGHTS // len(penalties))
     moments = targets.moments(inputs, np.arange(inputs.shape[0]))
     xx, xy = moments.centred(moments.mean)

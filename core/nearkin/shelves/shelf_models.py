@@ -16,15 +16,15 @@ from nearkin.shelves.sales import Sales
 from nearkin.shelves.together import Together
 
 # A larger log is sampled by user, down to so many events.
-_MOST_IN_BASKETS = 2e6
-_MOST_IN_HABITS = 1e6
+_MOST_EVENTS_FOR_TOGETHER = 2e6
+_MOST_EVENTS_FOR_REPURCHASE = 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class ShelfModels(Part):
     """The shelves' models in one version. Each is None, or empty, if the log cannot give it."""
 
-    kind = "stock"
+    kind = "stock"  # its name in stored versions
     sales: Sales | None
     contexts: Contexts
     together: Together | None = None
@@ -36,12 +36,12 @@ class ShelfModels(Part):
         """Fit the models that need no history: sales, contexts and user attribute lifts."""
         attribute_lifts = None if log.user_table is None else fit_attribute_lifts(_goal_events(log))
         if log.time is None and not log.context:
-            return cls(None, Contexts(), attribute_lifts=attribute_lifts)
+            return cls(sales=None, contexts=Contexts(), attribute_lifts=attribute_lifts)
         everything = _with_anonymous(log)
         sold = _goal_events(everything)
         return cls(
-            None if log.time is None else Sales.fit(sold, everything),
-            Contexts.fit(sold, everything),
+            sales=None if log.time is None else Sales.fit(sold, everything),
+            contexts=Contexts.fit(sold, everything),
             attribute_lifts=attribute_lifts,
         )
 
@@ -49,13 +49,13 @@ class ShelfModels(Part):
         """A copy with the models that depend on a basket or a user: together and repurchase."""
         size = len(log.items)
         together = None
-        if log.moments:
+        if log.moments:  # times, an order or baskets
             sold = _goal_events(_with_anonymous(log))
-            together = Together.fit(_sample(sold, _MOST_IN_BASKETS), size)
+            together = Together.fit(_sample(sold, _MOST_EVENTS_FOR_TOGETHER), size)
         repurchase = None
         if has_repeats:
             sold = _goal_events(log)
-            repurchase = RepurchaseModel.fit(_sample(sold, _MOST_IN_HABITS), size)
+            repurchase = RepurchaseModel.fit(_sample(sold, _MOST_EVENTS_FOR_REPURCHASE), size)
         return replace(self, together=together, repurchase=repurchase)
 
 

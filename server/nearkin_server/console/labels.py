@@ -12,6 +12,8 @@ WIDTHS = 300, 560, 820, 1100
 HEIGHT = 560
 _LETTER_WIDTH = 7.0
 _LINE_HEIGHT = 15.0
+_GAP_BESIDE = 3  # between a dot and its label
+_GAP_ABOVE = 2
 
 _LONGEST = 24  # letters
 _MOST_TRIED = 160  # dots
@@ -90,14 +92,17 @@ def label_above(spot: Spot) -> Label:
     label = next(_positions(spot, screen=0))
     half_width = _width(label.text) / 2
     x = spot.x * WIDTHS[0]
-    return label._replace(dx=min(max(x, half_width), WIDTHS[0] - half_width) - x)
+    x_inside_map = min(max(x, half_width), WIDTHS[0] - half_width)
+    return label._replace(dx=x_inside_map - x)
 
 
 def _positions(spot: Spot, screen: int) -> Iterator[Label]:
     """Above the dot, below it, to its right and to its left."""
-    text = spot.title if len(spot.title) <= _LONGEST else f"{spot.title[: _LONGEST - 1].rstrip()}…"
-    beside = spot.radius + 3 + _width(text) / 2
-    over = spot.radius + 2 + _LINE_HEIGHT / 2
+    text = spot.title
+    if len(text) > _LONGEST:
+        text = text[: _LONGEST - 1].rstrip() + "…"
+    beside = spot.radius + _GAP_BESIDE + _width(text) / 2
+    over = spot.radius + _GAP_ABOVE + _LINE_HEIGHT / 2
     for dx, dy in (0, -over), (0, over), (beside, 0), (-beside, 0):
         yield Label(text, screen, dx, dy)
 

@@ -23,7 +23,7 @@ from nearkin_server.training.records import JobRecords, has_ended, outcome_of
 
 
 class ModelPages:
-    """The handlers of those pages and their buttons.
+    """The handlers of the pages Models, Versions and Jobs, and of their buttons.
 
     A button calls the handler of the matching RPC, so it is checked, counted and logged as that is.
     """
@@ -41,6 +41,7 @@ class ModelPages:
         self._settings = settings
 
     async def models(self, request: Request) -> Response:
+        """The home page. For a store without models, it says how to train the first."""
         models = await self._models.stored()
         model_statuses = await asyncio.to_thread(lambda: [read_status(model) for model in models])
         if model_statuses:
@@ -54,7 +55,8 @@ class ModelPages:
         return await asyncio.to_thread(_versions_page, request, model)
 
     async def jobs(self, request: Request) -> Response:
-        return page(request, "jobs", **await asyncio.to_thread(self._jobs, page_number(request)))
+        jobs = await asyncio.to_thread(self._jobs, page_number(request))
+        return page(request, "jobs", **jobs)
 
     async def promote(self, request: Request) -> Response:
         name = request.path_params["model"]
@@ -66,8 +68,10 @@ class ModelPages:
     async def rollback(self, request: Request) -> Response:
         """Roll back to the version that the form names, so a double click goes back only once."""
         name = request.path_params["model"]
-        stored = (await self._models.named(name)).stored
-        wanted = version_number((await read_action(request)).get("to"))
+        model = await self._models.named(name)
+        stored = model.stored
+        form = await read_action(request)
+        wanted = version_number(form.get("to"))
         state = await asyncio.to_thread(stored.state)
         if state.live and wanted == state.previous:
             message = pb.RollbackRequest(model=name, expected_version=state.live)
@@ -78,11 +82,12 @@ class ModelPages:
         return RedirectResponse(link(name), 303)
 
     async def cancel(self, request: Request) -> Response:
-        id = (await read_action(request)).get("id", "")
-        await self._handlers["CancelJob"](pb.CancelJobRequest(id=id))
+        form = await read_action(request)
+        await self._handlers["CancelJob"](pb.CancelJobRequest(id=form.get("id", "")))
         return RedirectResponse("/jobs", 303)
 
     def _jobs(self, number: int) -> dict[str, Any]:
+        """The template's values: the jobs under way, and page `number` of those that ended."""
         jobs = self._records.all()
         ended = [(job, outcome_of(job)) for job in jobs if has_ended(job)]
         return {

@@ -1,4 +1,4 @@
-"""Pages from templates. Every value is escaped, and the browser runs no script but ours."""
+"""Renders the console's templates. Every value is escaped, and no script runs but ours."""
 
 import base64
 import hashlib
@@ -24,7 +24,8 @@ from nearkin_server.http.failures import Failure
 
 def _digest(text: str) -> str:
     """The hash by which a Content Security Policy allows an inline style or script."""
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+    digest = hashlib.sha256(text.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
 # Both are inlined in each page, so that the login page needs no file that is open without a key.
@@ -39,7 +40,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 _NOT_DONE = "Your session had ended, so nothing was done. Log in, and then do it again."
-_SITE = re.compile(r"^https?://[^/]*")
+_SCHEME_AND_HOST = re.compile(r"^https?://[^/]*")
 
 
 def link(model: str, page: str = "", /, **query: object) -> str:
@@ -90,6 +91,7 @@ _TEMPLATES.filters |= {
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    """Render a template with `values`, and with what the frame around every page needs."""
     role = request.state.role
     frame = {
         "model": None,
@@ -108,9 +110,11 @@ def failure_page(request: Request, failure: Failure) -> Response:
     if failure.status != 401:
         return page(request, "failure", failure.status, failure=failure)
     if request.method == "GET":
-        here = request.scope["path"], request.scope["query_string"].decode("latin-1")
-        wanted = "?".join(filter(None, here))
+        path = request.scope["path"]
+        query = request.scope["query_string"].decode("latin-1")
+        wanted = f"{path}?{query}" if query else path
         return page(request, "login", 401, next=wanted, problem="")
-    wanted = _SITE.sub("", request.headers.get("referer", ""))  # the page that had the button
+    page_with_button = request.headers.get("referer", "")
+    wanted = _SCHEME_AND_HOST.sub("", page_with_button)
     problem = "" if request.scope["path"] == "/logout" else _NOT_DONE
     return page(request, "login", 401, next=wanted, problem=problem)

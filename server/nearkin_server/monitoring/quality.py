@@ -113,8 +113,10 @@ class QualityMonitor(Collector):
         """Measure the subject that is due, unless another worker is measuring."""
         try:
             with self._notes.editing() as notes:
-                subject = None if notes is None else due(notes)
-                if notes is not None and subject is not None:
+                if notes is None:
+                    return
+                subject = due(notes)  # again, as another worker may have just measured it
+                if subject is not None:
                     self._measure(subject, notes)
         finally:
             self._measuring.release()
@@ -134,21 +136,11 @@ class QualityMonitor(Collector):
         notes["took"] = time.monotonic() - started
 
     def _report(self, subject: Subject) -> _Json:
-        """Run `nearkin evaluate --live` in a low-priority process, so that no request waits."""
-        command = [sys.executable, "-m", "nearkin", "evaluate", "--live", "--json", "-k", "10"]
-        command += [f"--store={self._settings.store}", f"--model={subject.model}"]
-        command += [f"--version={subject.version}"]
-        # The event log's URL may hold a password, so it stays off the command line.
-        environment = os.environ | {"NEARKIN_EVENTS": self._settings.events or ""}
-        pipe = subprocess.PIPE
-        with subprocess.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
-        ) as process:
+        """Run the evaluation to its end, and return what it printed."""
+        with _start_evaluation(subject, self._settings) as process:
             self._process = process
             if self._is_closed:
                 process.kill()
-            with suppress(AttributeError, OSError):  # Windows has no priorities of this kind
-                os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
             try:
                 report, messages = process.communicate(timeout=_TIME_LIMIT)
             except subprocess.TimeoutExpired:
@@ -158,6 +150,22 @@ class QualityMonitor(Collector):
             last_message = messages.strip().rpartition("\n")[2]
             raise NearkinError(f"It ended with status {process.returncode}. {last_message}")
         return dict(json.loads(report))
+
+
+def _start_evaluation(subject: Subject, settings: Settings) -> subprocess.Popen[str]:
+    """Start `nearkin evaluate --live` at the lowest priority, so that no request waits for it."""
+    command = [sys.executable, "-m", "nearkin", "evaluate", "--live", "--json", "-k", "10"]
+    command += [f"--store={settings.store}", f"--model={subject.model}"]
+    command += [f"--version={subject.version}"]
+    # The event log's URL may hold a password, so it stays off the command line.
+    environment = os.environ | {"NEARKIN_EVENTS": settings.events or ""}
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, text=True
+    )
+    with suppress(AttributeError, OSError):  # Windows has no priorities of this kind
+        os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
+    return process
 
 
 def events_since_training(served: Served) -> int:

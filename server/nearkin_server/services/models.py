@@ -9,7 +9,7 @@ from google.protobuf.json_format import ParseDict
 from nearkin.data.read_options import ReadOptions
 from nearkin.errors import InputError, NearkinError, suggest
 from nearkin.experiments import running
-from nearkin.jobs.job import Job
+from nearkin.jobs.job_spec import Job
 from nearkin.options import options_of
 from nearkin.settings import ModelSettings
 from nearkin.store.experiment import Arm, Experiment

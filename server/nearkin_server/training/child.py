@@ -9,7 +9,8 @@ from multiprocessing.connection import Connection
 
 from nearkin.errors import refusing_exit
 from nearkin.jobs.compile_notice import announcing_compiles
-from nearkin.jobs.job import Job, run_job
+from nearkin.jobs.job import run_job
+from nearkin.jobs.job_spec import Job
 from nearkin.plugin.registry import Registry
 from nearkin.scratch import clear_own
 from nearkin.store.listing import list_versions

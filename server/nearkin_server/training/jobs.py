@@ -14,8 +14,8 @@ from typing import NamedTuple
 from grpc import StatusCode
 
 from nearkin.errors import NearkinError
-from nearkin.jobs.job import Job
 from nearkin.jobs.job_file import read_job_file
+from nearkin.jobs.job_spec import Job
 from nearkin.store.listing import State, list_versions
 from nearkin.store.store import StoredModel
 from nearkin_proto.v1 import models_pb2 as pb

@@ -5,7 +5,7 @@ import time
 
 from grpc import StatusCode
 
-from nearkin.jobs.job import Job
+from nearkin.jobs.job_spec import Job
 from nearkin.scratch import clear_abandoned
 from nearkin.store.store import StoredModel
 from nearkin_proto.v1 import models_pb2 as pb

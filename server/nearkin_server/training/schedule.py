@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nearkin.data.updates import START, Watermark
 from nearkin.errors import InputError
 from nearkin.events.log import EventLog
-from nearkin.jobs.job import Job
+from nearkin.jobs.job_spec import Job
 from nearkin.store.listing import list_versions
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.serving.live_models import LiveModels
