@@ -44,8 +44,7 @@ class Embedding:
     bias: Floats | None = None  # (items,)
     neighbours: Neighbours | None = None
     mlp: Mlp | None = None
-    # Their outputs, concatenated, are the query of a history. If there is none, core fits one.
-    fold_in: tuple[Encoder, ...] = ()
+    fold_in: tuple[Encoder, ...] = ()  # side by side, they make a query; core fits one if empty
     nodes: Floats | None = None  # (nodes, any width), where node vectors are not the above
     options: Mapping[str, Any] = field(default_factory=dict)  # as tuned; a refit is given them
     figures: Mapping[str, float] = field(default_factory=dict)  # worth keeping in the manifest
