@@ -78,10 +78,10 @@ def summarise(reading: Reading) -> Summary:
     per_user = per_user[per_user > 0]
     per_item = per_item[per_item > 0]
     used = ranks.total(len(log))
-    times = log.time if len(log) else None
+    first, last = _first_and_last(log)
     anonymous = ranks.total(len(log.anonymous or ()))
     warnings_by_rank = ranks.gather(
-        [*warnings_about(reading, per_user, per_item, anonymous)] if used else []
+        [*warnings_about(reading, per_user, per_item, anonymous)] if len(log) else []
     )
     return Summary(
         origin=reading.origin,
@@ -93,8 +93,8 @@ def summarise(reading: Reading) -> Summary:
         baskets=ranks.total(_count_baskets(log)),
         anonymous=anonymous,
         weight=round(sum(ranks.gather(float(log.weight.sum(dtype=np.float64)))), 4),
-        first=None if times is None else _iso_time(ranks.min(times.min())),
-        last=None if times is None else _iso_time(ranks.max(times.max())),
+        first=first,
+        last=last,
         skipped=dict(reading.skipped),
         columns=dict(reading.columns),
         unused=list(reading.unused),
@@ -106,6 +106,17 @@ def summarise(reading: Reading) -> Summary:
             *dict.fromkeys(warning for of_rank in warnings_by_rank for warning in of_rank),
         ],
     )
+
+
+def _first_and_last(log: Interactions) -> tuple[str | None, str | None]:
+    """The times of the earliest and the latest event on any rank. A rank may have no event."""
+    own = []
+    if log.time is not None and len(log):
+        own = [float(log.time.min()), float(log.time.max())]
+    times = [time for some in log.ranks.gather(own) for time in some]
+    if not times:
+        return None, None
+    return _iso_time(min(times)), _iso_time(max(times))
 
 
 def _distribution(counts: Rows) -> Distribution:

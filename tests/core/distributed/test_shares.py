@@ -334,3 +334,18 @@ def test_the_default_learns_its_ranker_on_ranks_as_it_does_alone(shop, tmp_path)
     assert next(gains) > next(gains) / 2 > 0
     assert len(nearkin.load(tmp_path / "2").recommend("u1")) == 10
     assert trained(replace(job, skip_unchanged=False), tmp_path / "2", 2)[0].promoted
+
+
+def test_a_summary_is_of_the_whole_log_though_a_rank_has_no_event(shop):
+    whole = load(shop, READING, REGISTRY)
+    log = whole.interactions
+    nothing = replace(log.select(np.zeros(len(log), bool)), anonymous=None, marks=None)
+
+    def work(ranks):
+        own = replace(nothing if ranks.rank else log, ranks=ranks).aligned()
+        return summarise(replace(whole, interactions=own))
+
+    expected = summarise(whole)
+    for summary in on_ranks(2, work):
+        assert summary.used == expected.used
+        assert (summary.first, summary.last) == (expected.first, expected.last)
