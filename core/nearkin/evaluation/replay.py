@@ -105,7 +105,7 @@ class Replay:
         if goal is not None:
             trained = trained.where(np.asarray(trained.types == goal))
         owned = trained.people.astype(np.int64) << 32 | trained.items
-        return self.wanting(first & ~np.isin(pairs, owned))
+        return self.wanting(first & ~_are_among(pairs, owned))
 
     def after_an_item(self, *, trained: bool) -> Self:
         """Drop the cases of users with no earlier item. With `trained`, it must be the graph's."""
@@ -160,6 +160,14 @@ class Replay:
         step = slice(self.starts[case], self.ends[case])
         items = self.later.items[step][self.wanted[step]]
         return items if len(items) == 1 else np.unique(items)
+
+
+def _are_among(keys: Rows, others: Rows) -> Mask:
+    """`np.isin`, which is ten times as slow on millions of keys that are nearly sorted."""
+    if not len(others):
+        return np.zeros(len(keys), bool)
+    others = np.sort(others)
+    return np.asarray(others.take(others.searchsorted(keys), mode="clip") == keys)
 
 
 def _context_in_order(log: Interactions) -> dict[str, ContextColumn]:

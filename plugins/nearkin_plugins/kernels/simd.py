@@ -85,6 +85,13 @@ class _Code:
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v8f32")
         return self.builder.call(function, vectors, fastmath=("nnan",))
 
+    def prefetch(self, address: Any, *, to_write: bool) -> None:
+        """A hint, which never faults, even beyond the end of an array."""
+        address = self.builder.bitcast(address, ir.FloatType().as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        self.builder.call(function, [address, _INT(int(to_write)), _INT(3), _INT(1)])
+
     def shuffle(self, a: Any, b: Any, lanes: Sequence[int]) -> Any:
         return self.builder.shuffle_vector(a, b, ir.VectorType(_INT, LANES)(list(lanes)))
 
@@ -213,10 +220,22 @@ def prefetch(typing, array, number):  # type: ignore[no-untyped-def]
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         code = _Code(context, builder, signature, values)
         array, number = code.arguments
-        kind = ir.FunctionType(ir.VoidType(), [array.data.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         row = code.row(array, number)
         with code.across(array, _CACHE_LINE // 4) as (column, _):
-            builder.call(function, [builder.gep(row, [column]), _INT(1), _INT(3), _INT(1)])
+            code.prefetch(builder.gep(row, [column]), to_write=True)
+
+    return types.void(array, types.intp), write
+
+
+@_intrinsic
+def prefetch_entry(typing, array, place):  # type: ignore[no-untyped-def]
+    """Start to bring two cache lines of 4-byte entries into the cache, from this place on."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        code = _Code(context, builder, signature, values)
+        array, place = code.arguments
+        first = builder.gep(array.data, [place])
+        code.prefetch(first, to_write=False)
+        code.prefetch(builder.gep(first, [_INT(_CACHE_LINE // 4)]), to_write=False)
 
     return types.void(array, types.intp), write

@@ -71,12 +71,16 @@ class _Bias(NamedTuple):
 def _second_order(edges: Choices, bias: _Bias, starts: Rows, length: int, dice: Dice) -> Rows:
     walks = np.full((len(starts), length), -1, np.int32)
     for walk in range(len(starts)):
-        last = walks[walk, 0] = starts[walk]
-        node = walks[walk, 1] = draw(edges, last, dice)
+        last = starts[walk]
+        node = draw(edges, last, dice)
+        walks[walk, 0] = last
+        walks[walk, 1] = node
         for step in range(2, length):
             if node < 0 or edges.starts[node] == edges.starts[node + 1]:
                 break
-            last, node = node, _biased_step(edges, bias, last, node, dice)
+            following = _biased_step(edges, bias, last, node, dice)
+            last = node
+            node = following
             walks[walk, step] = node
     return walks
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nearkin import Floats, Ranks, Rows
 from nearkin_plugins.kernels.compiling import inlined, vectorised
-from nearkin_plugins.kernels.simd import ROW, add_multiple, aligned_zeros, prefetch
+from nearkin_plugins.kernels.simd import ROW, add_multiple, aligned_zeros, prefetch, prefetch_entry
 from nearkin_plugins.kernels.threads import in_threads
 
 COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in the cache
@@ -19,6 +19,8 @@ _AHEAD = 16  # entries to prefetch ahead
 _TINY = np.float32(1e-30)
 _PRODUCTS_A_JOB = 1 << 23
 _ENTRIES_A_ROUND = 1 << 23
+
+_Arrays = tuple[Rows, Rows, Floats]  # of the CSR format: row starts, columns and values
 
 
 def sparse_times(matrix: sparse.csr_array, basis: Floats, threads: int) -> Floats:
@@ -65,7 +67,7 @@ def _column_starts(basis: Floats, threads: int) -> list[range]:
     return [starts[thread::threads] for thread in range(min(threads, len(starts)))]
 
 
-def _arrays_of(matrix: sparse.csr_array) -> tuple[Rows, Rows, Floats]:
+def _arrays_of(matrix: sparse.csr_array) -> _Arrays:
     """The CSR arrays, always of the same types, since each new type costs a compilation."""
     indptr = matrix.indptr.astype(np.int64, copy=False)
     indices = matrix.indices.astype(np.int32, copy=False)
@@ -152,7 +154,8 @@ def _strongest_rows(
     work = left.astype(bool) @ np.diff(right.indptr).astype(np.int64)
     total = np.cumsum(work)
     cuts = np.searchsorted(total, np.arange(_PRODUCTS_A_JOB, work.sum(), _PRODUCTS_A_JOB))
-    factors = *_arrays_of(left), *_arrays_of(right)
+    left_arrays = _arrays_of(left)
+    right_arrays = _arrays_of(right)
 
     def block(rows: tuple[int, int]) -> sparse.csr_array:
         start, end = rows
@@ -160,10 +163,11 @@ def _strongest_rows(
         indptr = np.zeros(end - start + 1, np.int32)
         columns = np.empty(room, np.int32)
         values = np.empty(room, np.float32)
-        sums = np.zeros(size, np.float32)
         found = np.empty(size, np.float32)
-        scratch = sums, np.empty(size + 1, np.uint32), found, found.view(np.int32)
-        _strongest(start, first, count, *factors, *scratch, indptr, columns, values)
+        touched = np.empty(size + 1, np.uint32)
+        scratch = np.zeros(size, np.float32), touched, found, found.view(np.int32)
+        result = indptr, columns, values
+        _strongest(start, first, count, left_arrays, right_arrays, scratch, result)
         return sparse.csr_array((values, columns, indptr), (end - start, size))
 
     blocks = in_threads(block, pairwise([0, *cuts.tolist(), len(work)]), threads)
@@ -175,45 +179,29 @@ def _strongest(
     start: int,
     first: int,
     count: int,
-    left_indptr: Rows,
-    left_indices: Rows,
-    left_data: Floats,
-    right_indptr: Rows,
-    right_indices: Rows,
-    right_data: Floats,
-    sums: Floats,
-    touched: Rows,
-    found: Floats,
-    found_bits: Rows,
-    indptr: Rows,
-    columns: Rows,
-    values: Floats,
+    left: _Arrays,
+    right: _Arrays,
+    scratch: tuple[Floats, Rows, Floats, Rows],
+    result: _Arrays,
 ) -> None:
-    """Fill the CSR arrays `indptr`, `columns` and `values` with pruned rows of the product.
+    """Fill `result` with pruned rows of the product, from row `start` of the left matrix on.
 
-    The rows begin at row `start` of the left matrix. `sums` is a zeroed accumulator for one row.
-    `touched` and `found` are room for its columns and values, and `found_bits` views the latter.
+    `scratch` is for one row: zeroed sums, and room for its columns, its values and their bits.
     """
+    sums, touched, found, found_bits = scratch
+    indptr, columns, values = result
     for place in range(len(indptr) - 1):
         row = start + place
-        size = 0
-        filled = indptr[place]
         sums[first + row] = 1  # so that the diagonal is never listed as touched
-        for left in range(left_indptr[row], left_indptr[row + 1]):
-            middle = left_indices[left]
-            weight = left_data[left]
-            for right in range(right_indptr[middle], right_indptr[middle + 1]):
-                column = np.uint32(right_indices[np.uint64(right)])
-                touched[size] = column
-                size += sums[column] == 0
-                sums[column] += weight * right_data[np.uint64(right)] + _TINY
+        size = _add_up_row(row, left, right, sums, touched)
+        sums[first + row] = 0
         for n in range(size):
             found[n] = sums[touched[n]]
             sums[touched[n]] = 0
-        sums[first + row] = 0
 
         bar = _bar(found_bits, size, count)
         ties = count - _at_least(found_bits, size, bar + 1)  # how many at the bar still fit
+        filled = indptr[place]
         for n in range(size):
             if found_bits[n] > bar or (found_bits[n] == bar and ties):
                 columns[filled] = touched[n]
@@ -221,6 +209,28 @@ def _strongest(
                 filled = filled + 1
                 ties = ties - (found_bits[n] == bar)
         indptr[place + 1] = filled
+
+
+@inlined
+def _add_up_row(row: int, left: _Arrays, right: _Arrays, sums: Floats, touched: Rows) -> int:
+    """Add a row of the product to `sums`. Lists the columns that it touches, and counts them."""
+    left_indptr, left_indices, left_data = left
+    right_indptr, right_indices, right_data = right
+    size = 0
+    for entry in range(left_indptr[row], left_indptr[row + 1]):
+        if entry + _AHEAD < len(left_indices):  # the right rows lie all over the memory
+            prefetch_entry(right_indptr, left_indices[entry + _AHEAD])
+            soon = right_indptr[left_indices[entry + _AHEAD // 4]]
+            prefetch_entry(right_indices, soon)
+            prefetch_entry(right_data, soon)
+        middle = left_indices[entry]
+        weight = left_data[entry]
+        for other in range(np.uint64(right_indptr[middle]), np.uint64(right_indptr[middle + 1])):
+            column = np.uint32(right_indices[other])
+            touched[np.uint64(size)] = column
+            size += sums[column] == 0
+            sums[column] += weight * right_data[other] + _TINY
+    return size
 
 
 @inlined

@@ -27,6 +27,7 @@ from nearkin_plugins.embedders.spectral.tuning import SEARCH_RANK, Tuner, given
 
 _FEWEST_NORMALISATIONS = 3  # that are tried
 _USERS_OF_A_LEAN_FIT = 3000  # that it is tuned on
+_MANY_PAIRS = 4_000_000  # with more, an SVD and a sparse term each take seconds
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,16 @@ class Spectral(Embedder):
 
     def _tuned(self, spectra: Spectra, validation: Validation) -> tuple[Spectrum, Filter]:
         graph_stats = spectra.graph_stats
+        options = self.settings()
         normalisations = _normalisations_to_try(graph_stats.pairs)
         users = validation.ranks.total(len(validation.users))
         if spectra.run.is_lean and users > _USERS_OF_A_LEAN_FIT:
-            normalisations = _FEWEST_NORMALISATIONS
             validation = replace(validation, users=validation.first(_USERS_OF_A_LEAN_FIT))
-        tuner = Tuner(self.settings(), spectra, Candidates.narrowed(validation))
+            normalisations = _FEWEST_NORMALISATIONS
+        if spectra.run.is_lean and graph_stats.pairs > _MANY_PAIRS:
+            normalisations = 1
+            options["sparse_weight"] = self.sparse_weight or 0.0  # the ranker has such a table
+        tuner = Tuner(options, spectra, Candidates.narrowed(validation))
         return tuner.tune(self._most_rank(graph_stats.users, graph_stats.items), normalisations)
 
     def cost(self, graph: Graph) -> Cost:
