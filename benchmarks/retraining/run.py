@@ -32,7 +32,8 @@ from nearkin.training.prior_work import PriorWork
 
 def gate(data: Path, scratch: Path) -> None:
     """Each retraining meets the same live version, trained on nine tenths of ML-100K."""
-    log, rng = pd.read_csv(data / "ml-100k" / "train.tsv", sep="\t"), np.random.default_rng(0)
+    log = pd.read_csv(data / "ml-100k" / "train.tsv", sep="\t")
+    rng = np.random.default_rng(0)
 
     def status(rows: pd.DataFrame, store: str, seed: int = 0) -> int:
         rows.to_csv(scratch / "log.csv", index=False)
@@ -43,7 +44,8 @@ def gate(data: Path, scratch: Path) -> None:
         return subprocess.run(command, capture_output=True).returncode
 
     is_old = rng.random(len(log)) < 0.9
-    status(old := log[is_old], "live")
+    old = log[is_old]
+    status(old, "live")
     print("Items shuffled: status", status(old.assign(item=rng.permutation(old.item)), "shuffled"))
     print("The first tenth: status", status(old[: len(old) // 10], "short"))
     honest = [
@@ -56,7 +58,8 @@ def gate(data: Path, scratch: Path) -> None:
 def warm(data: Path, scratch: Path) -> None:
     """The refit on all of ML-100K, from nothing and from a version that lacked 5% of it."""
     log, test = (nearkin.read(data / "ml-100k" / f"{part}.tsv") for part in ("train", "test"))
-    graph, earlier = Graph.of(log), log.select(np.random.default_rng(0).random(len(log)) < 0.95)
+    graph = Graph.of(log)
+    earlier = log.select(np.random.default_rng(0).random(len(log)) < 0.95)
     pairs = relevant_pairs(graph, test, include_seen=False)
     ndcg = Validation(graph, pairs, np.flatnonzero(np.diff(pairs.indptr)))
     for name in "bigi", "lightgcn":
@@ -66,23 +69,25 @@ def warm(data: Path, scratch: Path) -> None:
             method = Registry().embedders[name].configure(live.manifest.options)
             for start, head in ("cold", PriorWork()), ("warm", PriorWork(live)):
                 run = head.refitting(Run(np.random.default_rng(seed), threads=1), method, graph)
-                began, embedding = time.process_time(), fit(method, graph, run)
+                began = time.process_time()
+                embedding = fit(method, graph, run)
                 runs[start].append((time.process_time() - began, 100 * ndcg(embedding)))
         for start, found in runs.items():
-            (seconds, mean), spread = np.mean(found, axis=0), np.ptp(found, axis=0)[1] / 2
+            seconds, mean = np.mean(found, axis=0)
+            spread = np.ptp(found, axis=0)[1] / 2
             print(f"{name}, {start}: {seconds:.2f} CPU s, NDCG@20 {mean:.2f} ± {spread:.2f}")
 
 
 def lists(store: Path, scratch: Path) -> None:
     """Everyone's top 20 from the same vectors. nearkin also turns rows to ids and writes a file."""
     model = nearkin.load(store)
-    graph, match = model.trained.graph, model.trained.score.match
+    graph = model.trained.graph
+    match = model.trained.score.match
     peer = AlternatingLeastSquares(match.keys.shape[1])
-    peer.user_factors, peer.item_factors = (
-        model.trained.queries(np.arange(len(graph.users))),
-        np.array(match.keys[:]),
-    )
-    seen, users = sparse.csr_matrix(graph.matrix, copy=True), list(graph.users)
+    peer.user_factors = model.trained.queries(np.arange(len(graph.users)))
+    peer.item_factors = np.array(match.keys[:])
+    seen = sparse.csr_matrix(graph.matrix, copy=True)
+    users = list(graph.users)
 
     def by_implicit() -> None:
         with threadpool_limits(1, "blas"):  # as implicit asks

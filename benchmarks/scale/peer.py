@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 def main(log, asked, output, *settings):
     options = {key: float(value) for key, value in (setting.split("=") for setting in settings)}
     pairs = pd.read_parquet(log, columns=["user", "item"])
-    (user, users), (item, items) = pd.factorize(pairs.user), pd.factorize(pairs.item)
+    user, users = pd.factorize(pairs.user)
+    item, items = pd.factorize(pairs.item)
     matrix = sparse.csr_matrix((np.ones(len(pairs), np.float32), (user, item)))
     rows = users.get_indexer(np.load(asked))
     with threadpool_limits(1, "blas"):  # as implicit asks

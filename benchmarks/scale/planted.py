@@ -19,8 +19,12 @@ import pyarrow.parquet as pq
 
 TASTES = 50
 _SHARES = 0.55, 0.3, 0.15  # of a user's events: their first taste, their second, and any
-_VISIT, _FOLLOWS, _FOLLOWERS = 4, 0.4, 3
-_START, _YEAR, _BLOCK = 1_700_000_000, 365 * 86_400, 1_000_000
+_VISIT = 4  # events
+_FOLLOWS = 0.4
+_FOLLOWERS = 3
+_START = 1_700_000_000
+_YEAR = 365 * 86_400
+_BLOCK = 1_000_000
 
 
 @dataclass(frozen=True)

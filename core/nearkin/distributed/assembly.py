@@ -17,12 +17,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Rows
 from nearkin.data.histories import COLUMNS, Histories
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.files import using_temporary_files
 from nearkin.ranks import ALONE, Ranks
-from nearkin.scoring.quantized import Int8Matrix
+from nearkin.scoring.quantized import Int8Matrix, Vectors
+from nearkin.trained.feedback import NegativeFeedback
 from nearkin.trained.model import TrainedModel
 
 _USERS_AT_ONCE = 1 << 15
@@ -34,39 +35,37 @@ def assembled(share: TrainedModel) -> TrainedModel:
 
     Every rank must call this, since all take part in the transfers.
     """
-    graph = share.graph
-    events = share.events
-    feedback = share.feedback
-    match = share.score.match
-    ranks = graph.ranks
+    ranks = share.graph.ranks
     if ranks.size == 1:
         return share
-    merge = _UserInterleaver(graph.users, ranks)
-    pairs = merge.histories(graph.pairs)
-    events = events and merge.histories(events)
-    queries: Floats | Int8Matrix = match.queries
+    merge = _UserInterleaver(share.graph.users, ranks)
+    pairs = merge.histories(share.graph.pairs)
+    events = share.events and merge.histories(share.events)
+    queries = _merged_queries(share.score.match.queries, merge, ranks)
+    feedback = None if share.feedback is None else _merged_feedback(share.feedback, ranks)
+    if ranks.rank:
+        return share
+
+    matrix = pairs.matrix(pairs.weights, len(share.graph.items))
+    graph = replace(share.graph, users=merge.users, matrix=matrix, times=pairs.times, ranks=ALONE)
+    score = replace(share.score, match=replace(share.score.match, queries=queries))
+    return replace(share, graph=graph, events=events, feedback=feedback, score=score)
+
+
+def _merged_queries(queries: Vectors, merge: "_UserInterleaver", ranks: Ranks) -> Vectors:
+    """The queries of all users, quantized if rank 0's are."""
     columns = ranks.agreed(queries.columns if isinstance(queries, Int8Matrix) else None)
     first = queries.shape[1] - ranks.agreed(queries.shape[1])  # skip the columns that rank 0 lacks
     if columns is None:
-        queries = merge.rows(queries[:])
-    else:
-        own = (
-            queries
-            if isinstance(queries, Int8Matrix)
-            else Int8Matrix.of(queries[:, first:], columns)
-        )
-        queries = Int8Matrix(merge.rows(own.codes), merge.rows(own.rows), columns)
-    if feedback is not None:
-        feedback_merge = _UserInterleaver(feedback.users, ranks)
-        feedback = replace(
-            feedback, users=feedback_merge.users, events=feedback_merge.histories(feedback.events)
-        )
-    if ranks.rank:
-        return share
-    matrix = pairs.matrix(pairs.weights, len(graph.items))
-    graph = replace(graph, users=merge.users, matrix=matrix, times=pairs.times, ranks=ALONE)
-    score = replace(share.score, match=replace(match, queries=queries))
-    return replace(share, graph=graph, events=events, feedback=feedback, score=score)
+        return merge.rows(queries[:])
+    if not isinstance(queries, Int8Matrix):
+        queries = Int8Matrix.of(queries[:, first:], columns)
+    return Int8Matrix(merge.rows(queries.codes), merge.rows(queries.rows), columns)
+
+
+def _merged_feedback(feedback: NegativeFeedback, ranks: Ranks) -> NegativeFeedback:
+    merge = _UserInterleaver(feedback.users, ranks)
+    return replace(feedback, users=merge.users, events=merge.histories(feedback.events))
 
 
 class _UserInterleaver:

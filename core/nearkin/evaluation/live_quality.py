@@ -104,18 +104,22 @@ def live_quality(
     if not len(ours.whose):
         return LiveQuality(headline, events)
 
-    def result(name: str, own: Lists) -> Result:
-        figures = top_k_figures(own, model.graph.popularity, ks, seed)
-        metrics = {figure: figures.metrics[figure] for figure in figures.intervals}
-        lead, error = ours.lead_over(own, min(ks))
-        margin = _STANDARD_ERRORS * error
-        interval = None if own is ours else (lead - margin, lead + margin)
-        return Result(name, metrics, figures.intervals, interval)
-
-    results = [result(name, own) for name, own in lists.items()]
+    results = [_result(name, lists, model.graph, ks, seed) for name in lists]
     users = int(ours.whose.max()) + 1
     periods = _periods(lists, np.array(times), min(ks))
     return LiveQuality(headline, events, len(ours.whose), users, results, periods)
+
+
+def _result(
+    name: str, lists: Mapping[str, Lists], graph: Graph, ks: Sequence[int], seed: int
+) -> Result:
+    figures = top_k_figures(lists[name], graph.popularity, ks, seed)
+    metrics = {figure: figures.metrics[figure] for figure in figures.intervals}
+    if name == MODEL:
+        return Result(name, metrics, figures.intervals, lead=None)
+    lead, error = lists[MODEL].lead_over(lists[name], min(ks))
+    margin = _STANDARD_ERRORS * error
+    return Result(name, metrics, figures.intervals, (lead - margin, lead + margin))
 
 
 def _periods(lists: Mapping[str, Lists], times: Floats, k: int) -> list[Period]:

@@ -23,6 +23,7 @@ from nearkin.evaluation.top_k import Figures, top_k_figures
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
+from nearkin.plugin.validation import Validation
 from nearkin.training.fitting import limited
 from nearkin.training.recipe import Recipe
 from nearkin.training.train import train_model
@@ -66,13 +67,7 @@ def compare_top_k(
     graph = replace(Graph.of(train), catalog=catalog or Catalog())
     k = max(ks)
     new = new_pairs_to_test(graph, split.test)
-    test: Test
-    if new is not None and (graph.items.rows(split.test.items) < 0).all():
-        test = new  # every test item is new
-    elif replay:
-        test = steps_to_test(graph, split, shared.include_seen)
-    else:
-        test = pairs_to_test(graph, split.test, shared.include_seen)
+    test = _test_of(graph, split, new, include_seen=shared.include_seen, replay=replay)
     earlier = latest_stream(train).events if replay and train.time is not None else None
     are_new = np.arange(len(graph.items) + len(graph.unsold)) >= len(graph.items)
     baselines: dict[str, Lists] = {}  # the same for every model
@@ -94,6 +89,17 @@ def compare_top_k(
     counts |= {"steps": len(popular.whose)} if replay else {}
     counts |= {"new_items": len(graph.unsold)} if new else {}
     return MethodComparison("top k, replayed" if replay else "top k", split.name, counts, rows)
+
+
+def _test_of(
+    graph: Graph, split: Split, new: Validation | None, *, include_seen: bool, replay: bool
+) -> Test:
+    """`new` has the test's pairs of new items, if any."""
+    if new is not None and (graph.items.rows(split.test.items) < 0).all():
+        return new  # every test item is new
+    if replay:
+        return steps_to_test(graph, split, include_seen)
+    return pairs_to_test(graph, split.test, include_seen)
 
 
 def compare_links(

@@ -90,39 +90,59 @@ def hold_out(
     Without order or text a ranker gains little for its cost, and needs `ranks_any_log`.
     """
     catalog = catalog or Catalog()
-    ranks = log.ranks
     withheld = _of_withheld_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
-    offers_seen = include_seen or log.weighting.offers_seen
+    splitter = _Splitter(log, catalog, withheld, seed, include_seen, untaught_below)
     for name, held, enough_users in _splits(log, split):
         if for_ranker and name == "last":
-            share = min(_WITHHELD_USERS, _MOST_REPLAYED / 2 / ranks.total(len(log)))
-            held |= splits.whole_users(log, share)
-        gone = held | withheld
-        if ranks.max(gone.all()) or not ranks.min(held.any()):
+            held |= _of_withheld_users(log)
+        holdout = splitter.holdout(name, held, enough_users)
+        if holdout is None:
             continue
-        earlier = _earlier(log, gone, name)
-        graph = replace(Graph.of(earlier), catalog=catalog)
-        later = log.select(held)
-        pairs = splits.relevant_pairs(graph, later, offers_seen)
-        lots = splits.seeded_lots(graph.users, seed)
+        if name == "random" and not log.ranks.max(withheld.any()) and not ranks_any_log:
+            return holdout
+        steps = _Steps(holdout, include_seen, seed, np.random.default_rng(seed))
+        return steps.added(log.select(held), log.select(withheld & ~held), for_ranker=for_ranker)
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class _Splitter:
+    log: Interactions
+    catalog: Catalog
+    withheld: Mask  # the events of the items that are withheld whole
+    seed: int
+    include_seen: bool
+    untaught_below: float
+
+    def holdout(self, split: str, held: Mask, enough_users: int) -> Holdout | None:
+        """With these events held out, but no steps yet. None if too few users can be judged."""
+        log = self.log
+        ranks = log.ranks
+        gone = held | self.withheld
+        if ranks.max(gone.all()) or not ranks.min(held.any()):
+            return None
+        earlier = _earlier(log, gone, split)
+        graph = replace(Graph.of(earlier), catalog=self.catalog)
+        offers_seen = self.include_seen or log.weighting.offers_seen
+        pairs = splits.relevant_pairs(graph, log.select(held), offers_seen)
+
+        lots = splits.seeded_lots(graph.users, self.seed)
         users = np.argsort(lots, kind="stable")
         users = users[np.diff(pairs.indptr)[users] > 0]
         if ranks.total(len(users)) < enough_users:
-            continue
-        below = _measured_below(lots[users], untaught_below, ranks)
+            return None
+        below = _measured_below(lots[users], self.untaught_below, ranks)
         measured = int(np.searchsorted(lots[users], below))
         require_on_each(min(measured, len(users) - measured), ranks)
+
         graph = replace(graph, events=partial(_histories_without, log, gone, graph.items))
-        data = TrainingData.of(earlier, graph, is_live=name == "time")
-        del earlier
-        tuning = Validation(graph, pairs, users[measured:], offers_seen, ranks)
-        measuring = Validation(graph, pairs, users[:measured], offers_seen, ranks)
-        holdout = Holdout(name, data, tuning, measuring, below)
-        if name == "random" and not ranks.max(withheld.any()) and not ranks_any_log:
-            return holdout
-        steps = _Steps(holdout, include_seen, seed, np.random.default_rng(seed))
-        return steps.added(later, log.select(withheld & ~held), for_ranker=for_ranker)
-    return None
+        return Holdout(
+            split=split,
+            data=TrainingData.of(earlier, graph, is_live=split == "time"),
+            tuning=Validation(graph, pairs, users[measured:], offers_seen, ranks),
+            measuring=Validation(graph, pairs, users[:measured], offers_seen, ranks),
+            measured_below=below,
+        )
 
 
 def _measured_below(lots: Floats, untaught_below: float, ranks: Ranks) -> float:
@@ -197,6 +217,11 @@ def _first_events(later: Interactions) -> Interactions:
     assert later.time is not None
     count = min(later.ranks.part(MOST_EVENTS), len(later)) - 1
     return later.select(later.time <= later.ranks.max(np.partition(later.time, count)[count]))
+
+
+def _of_withheld_users(log: Interactions) -> Mask:
+    share = min(_WITHHELD_USERS, _MOST_REPLAYED / 2 / log.ranks.total(len(log)))
+    return splits.whole_users(log, share)
 
 
 def _of_withheld_items(log: Interactions, catalog: Catalog) -> Mask:

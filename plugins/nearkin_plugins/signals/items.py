@@ -1,10 +1,11 @@
 """Signals for the ranker about single items: popularity and trend, and a user's repeats."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from nearkin import Floats, Graph, ItemFacts, Repeats, Run, SignalMaker, Spread
+from nearkin import Floats, Graph, ItemFacts, Ranks, Repeats, Rows, Run, SignalMaker, Spread
 
 DAY = 86_400.0
 # Pairs of (seconds, share of the log's time span). The half-life is the shorter of the two.
@@ -26,39 +27,60 @@ class Trend(SignalMaker):
 
     def make(self, graph: Graph, run: Run) -> dict[str, ItemFacts]:
         events = graph.histories
-        size = len(graph.items)
-        ranks = run.ranks
-        counts = ranks.sum(np.bincount(events.items, minlength=size))
-
-        def lift(values: Floats) -> Floats:
-            """The log of each item's smoothed mean of `values`, over the mean of all events."""
-            sums = ranks.sum(np.bincount(events.items, values, size))
-            return np.asarray(
-                np.log((sums * counts.sum() / sums.sum() + _PRIOR) / (counts + _PRIOR))
-            )
-
+        means = _ItemMeans.of(events.items, len(graph.items), run.ranks)
         steps = np.asarray(events.steps)
-        firsts = events.starts[:-1].repeat(events.lengths)
-        sales = graph.popularity
-        facts = [np.log((counts + 1) / (graph.popularity + 1))]
-        facts += [lift(np.log(steps - steps[firsts] + 2, dtype=np.float32))]
-        facts += [lift(np.log1p(events.lengths, dtype=np.float32).repeat(events.lengths))]
+        steps_before = steps - steps[events.starts[:-1].repeat(events.lengths)]
+        facts = [
+            np.log((means.counts + 1) / (graph.popularity + 1)),  # how often a user repeats it
+            means.lift(np.log(steps_before + 2, dtype=np.float32)),
+            means.lift(np.log1p(events.lengths, dtype=np.float32).repeat(events.lengths)),
+        ]
         if graph.anonymous is not None:
-            facts.append(np.log1p(ranks.sum(np.bincount(graph.anonymous.items, minlength=size))))
+            guests = np.bincount(graph.anonymous.items, minlength=len(graph.items))
+            facts.append(np.log1p(run.ranks.sum(guests)))
+
+        sales = graph.popularity
         if events.times is not None:
-            ages = (ranks.max(events.times.max()) - events.times).astype(np.float32)
-            span = max(float(ranks.max(ages.max())), 1.0)
-            lifts = [lift(np.exp2(-ages / min(most, share * span))) for most, share in _HALF_LIVES]
-            oldest = np.zeros(size, np.float32)
-            newest = np.full(size, span, np.float32)
-            np.maximum.at(oldest, events.items, ages)
-            np.minimum.at(newest, events.items, ages)
-            oldest = ranks.max(oldest)
-            newest = ranks.min(newest)
-            facts += [*lifts, np.log(oldest / span + 1e-3), np.log(newest / span + 1e-3)]
-            sales = sales * np.exp(lifts[1])
+            trends, ages = _trends_and_ages(events.times, means)
+            facts += [*trends, *ages]
+            sales = sales * np.exp(trends[1])
         columns = [np.sqrt(sales / sales.max()), np.log1p(graph.popularity), *facts]
         return {self.name: ItemFacts(np.column_stack(columns))}
+
+
+@dataclass(frozen=True, eq=False)
+class _ItemMeans:
+    """Averages a number of each event by item, over all ranks."""
+
+    items: Rows  # of the events
+    counts: Rows  # (items,): how many events each has
+    ranks: Ranks
+
+    @classmethod
+    def of(cls, items: Rows, size: int, ranks: Ranks) -> Self:
+        return cls(items, ranks.sum(np.bincount(items, minlength=size)), ranks)
+
+    def lift(self, values: Floats) -> Floats:
+        """The log of each item's smoothed mean of `values`, over the mean of all events."""
+        sums = self.ranks.sum(np.bincount(self.items, values, len(self.counts)))
+        scaled = sums * self.counts.sum() / sums.sum()
+        return np.asarray(np.log((scaled + _PRIOR) / (self.counts + _PRIOR)))
+
+
+def _trends_and_ages(times: Floats, means: _ItemMeans) -> tuple[list[Floats], list[Floats]]:
+    """Each item's trend at each half-life, and the log ages of its first and its last event."""
+    ranks = means.ranks
+    ages = (ranks.max(times.max()) - times).astype(np.float32)
+    span = max(float(ranks.max(ages.max())), 1.0)
+    half_lives = [min(most, share * span) for most, share in _HALF_LIVES]
+    trends = [means.lift(np.exp2(-ages / half_life)) for half_life in half_lives]
+
+    oldest = np.zeros(len(means.counts), np.float32)
+    newest = np.full(len(means.counts), span, np.float32)
+    np.maximum.at(oldest, means.items, ages)
+    np.minimum.at(newest, means.items, ages)
+    ends = ranks.max(oldest), ranks.min(newest)
+    return trends, [np.log(end / span + 1e-3) for end in ends]
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,9 @@ _CASES_FOR_RECALL = 500
 
 @dataclass(frozen=True, eq=False)
 class Checks:
+    steps: Replay
     lists: list[LabelledList | None]  # for each case
-    hit_steps: Rows  # the replay's cases that have a list
+    hit_steps: Rows  # the places in `steps` of the cases that have a list
     first_stage: Floats  # each case's NDCG without a ranker
     recalls: dict[str, float]  # of each retriever, and of all the candidates
 
@@ -51,7 +52,7 @@ class Checks:
             totals.update(own)
         cases = totals.pop("cases", 1)
         recalls = {name: total / cases for name, total in totals.items()}
-        return cls(lists, np.array(hit_steps, np.int64), np.array(first_stage), recalls)
+        return cls(steps, lists, np.array(hit_steps, np.int64), np.array(first_stage), recalls)
 
     @property
     def useful(self) -> list[LabelledList]:

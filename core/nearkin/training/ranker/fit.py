@@ -31,7 +31,7 @@ from nearkin.training.ranker.examples import (
     labelled_lists,
 )
 from nearkin.training.ranker.signals import METHOD_SCORE, TABLES, USER_FACTS
-from nearkin.training.ranker.thinning import LinkCheck, WeightedSteps, thinned
+from nearkin.training.ranker.thinning import LinkCheck, thinned
 
 _MOST_CASES = 50_000
 _FEWEST_OF_MANY_ITEMS = 3000  # cases that are used however large the catalog is
@@ -75,14 +75,8 @@ def fit_ranker(
         return None
 
     scaling = checks.scaling(ranks)
-    link_check = _link_check(model, features)
-    studied = thinned(studied_steps, checked_steps, checks.hit_steps, link_check, run.rng)
-    lists = chain(
-        checks.useful,
-        _lists_to_study(model, studied, run),
-        _discovery_lists(model, studied_steps, ranks),
-    )
-    collected = _Collected.of(lists, scaling, features, run)
+    lists = _lists_to_study(model, features, checks, studied_steps, run)
+    collected = _Collected.of(chain(checks.useful, lists), scaling, features, run)
     unchecked = collected.examples.take(slice(len(checks.useful), None))
     if not ranks.min(len(unchecked.targets)):
         return None
@@ -125,24 +119,25 @@ def _divided(steps: Replay, model: TrainedModel, ranks: Ranks) -> tuple[Replay, 
     return checked, affordable.take(slice(len(checked), None))
 
 
-def _link_check(model: TrainedModel, features: FeatureSet) -> LinkCheck | None:
-    tables = features.features.get(TABLES)
-    return LinkCheck(tables.votes, model.histories) if isinstance(tables, ItemItemTables) else None
-
-
 def _affordable_cases(model: TrainedModel) -> int:
     cost = len(model.graph.items) + _COST_OF_A_NEW_ITEM * len(model.graph.unsold)
     return int(np.clip(_MOST_CELLS / cost, _FEWEST_OF_MANY_ITEMS, _MOST_CASES))
 
 
 def _lists_to_study(
-    model: TrainedModel, studied: WeightedSteps, run: Run
+    model: TrainedModel, features: FeatureSet, checks: Checks, steps: Replay, run: Run
 ) -> Iterator[LabelledList]:
-    for done, (case, one) in enumerate(labelled(cases_of(model, studied.steps, Request()))):
+    tables = features.features.get(TABLES)
+    is_linked = None
+    if isinstance(tables, ItemItemTables):
+        is_linked = LinkCheck(tables.votes, model.histories)
+    kept, weights = thinned(steps, checks.steps, checks.hit_steps, is_linked, run.rng)
+    for done, (case, one) in enumerate(labelled(cases_of(model, kept, Request()))):
         if not done % _CASES_A_REPORT:
-            run.progress("replaying the held-out steps", done, len(studied.steps))
+            run.progress("replaying the held-out steps", done, len(kept))
         if one is not None:
-            yield one._replace(weight=float(studied.weights[case.step]))
+            yield one._replace(weight=float(weights[case.step]))
+    yield from _discovery_lists(model, steps, run.ranks)
 
 
 def _discovery_lists(model: TrainedModel, steps: Replay, ranks: Ranks) -> Iterator[LabelledList]:
