@@ -56,7 +56,7 @@ def best_new_items(query: Query, count: int) -> Scored:
     space = query.space
     if space.size == space.trained_size:
         return NO_ITEMS
-    items = space.trained_size + query.eligible[space.trained_size :].nonzero()[0]
+    items: Rows = space.trained_size + query.eligible[space.trained_size :].nonzero()[0]
     if len(items) > count + _SPARE:
         items = _by_estimates(query, count + _SPARE).items
     return Scored(items, query.embedding.matches_of(items)).best(count, space.ties)
