@@ -29,7 +29,7 @@ Attributes = Annotated[
 
 def record(
     user: Annotated[str, typer.Argument(metavar="USER", help="A user's id, known or new.")],
-    item_ids: Items,
+    chosen: Items,
     weight: Annotated[float, typer.Option(help="The weight of each event.")] = 1.0,
     kind: Annotated[
         str | None, typer.Option("--type", metavar="TYPE", help="Such as view or purchase.")
@@ -58,9 +58,9 @@ def record(
     event_context = flags.key_values(context)
     new_events = [
         Event(user, item, weight, kind, effect=stated_effect, value=value, context=event_context)
-        for item in item_ids
+        for item in chosen
     ]
-    normalizer = _id_normalizer(store, model, [user, *item_ids])
+    normalizer = _id_normalizer(store, model, [user, *chosen])
     if normalizer:
         new_events = normalizer.events(new_events)
     with _open_log(store, model, events) as log:
@@ -76,7 +76,7 @@ def record(
 
 
 def upsert(
-    item_ids: Items,
+    chosen: Items,
     settings: Attributes = None,
     hidden: Annotated[
         bool | None, typer.Option("--hide/--show", help="A hidden item appears in no list.")
@@ -96,7 +96,7 @@ def upsert(
     catalog = live.trained.catalog
     typed = flags.key_values(settings).items()
     values = {name: parse_value(name, text, catalog) for name, text in typed}
-    changes = [ItemChange(item, values, hidden) for item in live.id_normalizer.items(item_ids)]
+    changes = [ItemChange(item, values, hidden) for item in live.id_normalizer.items(chosen)]
     changes = [catalog.as_read(change) for change in changes]
     check_kinds(changes, catalog)
     with _open_log(store, model, events) as log:
