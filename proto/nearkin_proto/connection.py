@@ -48,11 +48,16 @@ class Tls:
     def credentials(self) -> grpc.ChannelCredentials:
         if (self.certificate is None) != (self.key is None):
             raise ValueError("Mutual TLS needs both a certificate and its key.")
-        paths = self.ca, self.key, self.certificate
-        return grpc.ssl_channel_credentials(*(Path(p).read_bytes() if p else None for p in paths))
+        return grpc.ssl_channel_credentials(
+            root_certificates=_content(self.ca),
+            private_key=_content(self.key),
+            certificate_chain=_content(self.certificate),
+        )
 
 
 class Connection(ABC, Generic[Channel]):
+    """The base of `Client` and `AsyncClient`, which holds the channels and starts each call."""
+
     def __init__(
         self,
         address: str = "127.0.0.1:50051",
@@ -119,6 +124,10 @@ def upload_of(path: AnyPath, file: IO[bytes]) -> Call[str]:
             yield models_pb2.UploadRequest(chunk=chunk)
 
     return Call("Upload", chunks(), lambda reply: reply.data)
+
+
+def _content(path: AnyPath | None) -> bytes | None:
+    return Path(path).read_bytes() if path else None
 
 
 def _checked_key(key: str | None) -> str:

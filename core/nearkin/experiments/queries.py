@@ -68,13 +68,16 @@ class Queries:
         )
         details = rows["time", "arm", "item_ids", "item", "type", "weight", "effect", "value"]
         named = sa.select(participant.label("participant"), *details).subquery()
+        is_no_login = named.c.time.is_not(None)  # the logins have only served to name participants
+        lists_before_events = named.c.arm.is_(None)
         return (
             sa.select(named)
-            .where(named.c.participant.is_not(None), named.c.time.is_not(None))
-            .order_by(named.c.participant, named.c.time, named.c.arm.is_(None))
+            .where(named.c.participant.is_not(None), is_no_login)
+            .order_by(named.c.participant, named.c.time, lists_before_events)
         )
 
     def _lists(self) -> Query:
+        """The lists. One for a visitor who has not logged in has the visitor's id as its user."""
         shown = tables.shown.c
         return _stackable(
             id=shown.user_id,

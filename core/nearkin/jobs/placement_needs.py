@@ -15,7 +15,9 @@ def unmet_needs(new: Model, live: Model | None, placements: str) -> Iterator[str
     """
     if not placements:
         return
-    newest = max(new, live or new, key=lambda model: model.manifest.watermark)
+    newest = new  # the one that has read the event log furthest
+    if live is not None and live.manifest.watermark > new.manifest.watermark:
+        newest = live
     lacking = examine(placements, _as_served(new, newest)).lacking
     lacked_before: list[Place] = []
     if lacking and live is not None:
@@ -23,13 +25,13 @@ def unmet_needs(new: Model, live: Model | None, placements: str) -> Iterator[str
         lacked_before = [need.place for need in of_live.lacking]
     for need in lacking:
         if need.place in lacked_before:
-            lacked_before.remove(need.place)
+            lacked_before.remove(need.place)  # one key may have several needs, so each excuses one
         else:
             yield f"It lacks what {need.path} needs. {need.message} Or change the placement first."
 
 
 def _as_served(model: Model, newest: Model) -> Recommender:
-    """With the upserts that the newest version knows of, since those may add attributes."""
+    """The model with the upserts that `newest` knows of, since those may add attributes."""
     recommender = model.recommender
     items = recommender.items.changed(newest.trained.catalog.changes)
     return recommender.in_state(recommender.state.with_items(items))

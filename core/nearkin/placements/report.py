@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -56,6 +57,12 @@ class PlacementReport:
 _Days = defaultdict[str, defaultdict[int, DayFigures]]  # by placement and day
 
 
+class _Counts(NamedTuple):
+    days: _Days
+    dropped: dict[str, int]  # lists, by placement
+    types: list[str]  # of the events that name a list
+
+
 def placement_report(
     log: EventLog, weighting: Weighting, names: Iterable[str] = (), *, days: int = 0, goal: str = ""
 ) -> PlacementReport:
@@ -72,24 +79,30 @@ def placement_report(
     first_day = today - (days - 1 if days else DAYS_KEPT)
     queries = ReportQueries(log.model, first_day, today + 1)  # another machine's clock may be ahead
     goal = goal or weighting.goal or ""
-    counted = _Days(lambda: defaultdict(DayFigures))
-    dropped: dict[str, int] = {}
-    types: list[str] = []  # of the events that name a list
-    log.require()
-    if log.database.exists:
-        with log.database.snapshot() as connection:
-            if connection.dialect.name == "postgresql":  # or it would sort the events on disk
-                connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
-            _count_lists(connection, queries, counted)
-            types = [type or "" for type in connection.scalars(queries.types())]
-            _count_outcomes(connection, queries, _meanings(types, weighting, goal), counted)
-            dropped = {name: int(lists) for name, lists in connection.execute(queries.dropped())}
+    counts = _count(log, queries, weighting, goal)
+    logged_names = sorted({*counts.days, *counts.dropped})
     placements = [
-        _figures(name, counted[name], dropped.get(name, 0))
-        for name in dict.fromkeys([*names, *sorted({*counted, *dropped})])
+        _figures(name, counts.days[name], counts.dropped.get(name, 0))
+        for name in dict.fromkeys([*names, *logged_names])
     ]
-    warnings = _goal_warnings(types, weighting, goal)
+    warnings = _goal_warnings(counts.types, weighting, goal)
     return PlacementReport(_date(first_day), goal or _USUAL_GOAL, placements, warnings)
+
+
+def _count(log: EventLog, queries: ReportQueries, weighting: Weighting, goal: str) -> _Counts:
+    """Run all the queries on one snapshot of the event log."""
+    days = _Days(lambda: defaultdict(DayFigures))
+    log.require()
+    if not log.database.exists:
+        return _Counts(days, dropped={}, types=[])
+    with log.database.snapshot() as connection:
+        if connection.dialect.name == "postgresql":  # or it would sort the events on disk
+            connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
+        _count_lists(connection, queries, days)
+        types = [type or "" for type in connection.scalars(queries.types())]
+        _count_outcomes(connection, queries, _meanings(types, weighting, goal), days)
+        dropped = {name: int(lists) for name, lists in connection.execute(queries.dropped())}
+    return _Counts(days, dropped, types)
 
 
 def _count_lists(connection: sa.Connection, queries: ReportQueries, counted: _Days) -> None:
@@ -100,6 +113,7 @@ def _count_lists(connection: sa.Connection, queries: ReportQueries, counted: _Da
 
 
 def _logged_names(connection: sa.Connection, queries: ReportQueries) -> Iterator[str]:
+    """The placements that have lists, one index lookup each. DISTINCT would read every list."""
     name = connection.scalar(queries.placement_after(""))
     while name is not None:
         yield name

@@ -24,13 +24,15 @@ _LARGEST_BASKET = 200  # items; a larger one is an import or a bot
 _LEAST_SHARE_IN_VISITS = 0.1  # of the events; below it, a visit of several items is an accident
 _ORDINARY_ACTIVITY = 0.95  # the quantile of people's events above which a person counts less
 
-_MOST_BY_ONE_USER = (
-    2**-0.5
-)  # the most that one person adds to a pair: what a basket of two items weighs
-_NOISE = 0.2  # what one shared basket of 25 items weighs
-_PRIOR_BUYERS = 5
-_ITEM_DAMPING = 0.7  # powers of the number of buyers that divide a pair's count
+# A basket of n items adds 1 / √n to each of its pairs.
+_MOST_BY_ONE_USER = 2**-0.5  # to one pair: what a basket of two items adds
+_NOISE = 0.2  # taken off each pair: what a basket of 25 items adds
+
+# A pair's surplus is divided by these powers of its two items' numbers of buyers.
+_ITEM_DAMPING = 0.7
 _COMPANION_DAMPING = 0.1
+_PRIOR_BUYERS = 5  # added to those numbers, so that a rare item gains little
+
 _PRIOR_WEIGHT = 0.5  # the top prior score, where an item's best companion scores about 1
 _HALF_CONFIDENCE = 3  # the surplus that gives confidence 0.5: about five users' baskets
 _TINY = 1e-9  # keeps a divisor above 0
@@ -170,7 +172,7 @@ def _fit_lifts(baskets: _Baskets) -> sparse.csr_array:
     scales = np.maximum(1 / usual_best, confidence / best)
 
     ranks = _ranks_in_rows(table)
-    ceilings = np.where(ranks == 1, np.inf, ranks**-0.5)  # the best takes only one place
+    ceilings = np.where(ranks == 1, np.inf, ranks**-0.5)  # a row's best has none
     values = np.minimum(table.data * scales[rows], ceilings).astype(np.float32)
     indices = table.indices.astype(np.int32)
     return sparse.csr_array((values, indices, table.indptr.astype(np.int32)), table.shape)

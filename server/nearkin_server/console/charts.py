@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 _LINES = 4  # of the grid, at most, above zero
 _ROUND_STEPS = 1, 2, 2.5, 5, 10
@@ -15,7 +15,7 @@ class Column(NamedTuple):
 
     label: str
     values: Mapping[str, float]  # by series
-    band: str = ""  # a line joins only the columns of one band
+    band: str = ""  # a run of columns, such as one version's; no line joins two bands
 
 
 class Point(NamedTuple):
@@ -38,16 +38,33 @@ class LineChart:
     bands: list[Tick]  # where each begins
 
 
+class _Axis(NamedTuple):
+    """The vertical axis, with a grid line at each multiple of `step` from `lowest` to `highest`."""
+
+    step: float
+    lowest: int
+    highest: int
+
+    @classmethod
+    def spanning(cls, values: Sequence[float]) -> Self:
+        step = _round_step((max(values) - min(values)) / _LINES)
+        lowest = math.floor(min(values) / step)
+        highest = max(math.ceil(max(values) / step), lowest + 1)
+        return cls(step, lowest, highest)
+
+    def y_of(self, value: float) -> float:
+        """In percent from the top."""
+        return 100 * (self.highest - value / self.step) / (self.highest - self.lowest)
+
+    def grid(self) -> list[Tick]:
+        values = [line * self.step for line in range(self.lowest, self.highest + 1)]
+        return [Tick(self.y_of(value), _number(value)) for value in values]
+
+
 def line_chart(columns: Sequence[Column]) -> LineChart:
     """A chart with an equally wide column for each period. There must be at least one."""
-    values = [0.0, *(value for column in columns for value in column.values.values())]
-    step = _round_step((max(values) - min(values)) / _LINES)
-    lowest = math.floor(min(values) / step)
-    highest = max(math.ceil(max(values) / step), lowest + 1)
-
-    def y_of(value: float) -> float:
-        return 100 * (highest - value / step) / (highest - lowest)
-
+    values = [value for column in columns for value in column.values.values()]
+    axis = _Axis.spanning([0.0, *values])
     width = 100 / len(columns)
     series: dict[str, list[Point]] = {}
     bands = []
@@ -58,12 +75,10 @@ def line_chart(columns: Sequence[Column]) -> LineChart:
         for name, value in column.values.items():
             is_joined = column.band == before.band and name in before.values
             title = f"{name}: {_number(value)}, {column.label}"
-            point = Point((number + 0.5) * width, y_of(value), title, is_joined)
+            point = Point((number + 0.5) * width, axis.y_of(value), title, is_joined)
             series.setdefault(name, []).append(point)
         before = column
-
-    grid = [Tick(y_of(line * step), _number(line * step)) for line in range(lowest, highest + 1)]
-    return LineChart(series, grid, _labels(columns), bands)
+    return LineChart(series, axis.grid(), _labels(columns), bands)
 
 
 def _labels(columns: Sequence[Column]) -> list[Tick]:

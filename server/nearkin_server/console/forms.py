@@ -14,7 +14,8 @@ _MOST_DIGITS = 9
 
 
 async def read_form(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:
-    return dict(parse_qsl((await read_body(request, largest)).decode(errors="replace")))
+    body = await read_body(request, largest)
+    return dict(parse_qsl(body.decode(errors="replace")))
 
 
 async def read_action(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:

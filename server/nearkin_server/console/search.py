@@ -114,18 +114,23 @@ def _distinct(columns: list[pa.Array]) -> pa.Array:
 
 def _patterns(words: str) -> list[str]:
     """A regular expression for each word, in which a letter matches all its accented forms."""
-
-    def any_form(letter: str) -> str:
-        forms = "".join(rf"\x{{{ord(form):x}}}" for form in letter + _accented().get(letter, ""))
-        return rf"[{forms}]\p{{Mn}}*"  # and any combining accents after it
-
     typed = unicodedata.normalize("NFC", words).split()[:_MOST_WORDS]
-    return ["".join(any_form(_plain(c)) for c in word[:_LONGEST_WORD]) for word in typed]
+    return ["".join(map(_any_form, word[:_LONGEST_WORD])) for word in typed]
+
+
+def _any_form(letter: str) -> str:
+    """A pattern for the letter with any accent: as one character, or with combining marks."""
+    plain = _plain(letter)
+    forms = plain + _accented().get(plain, "")
+    escaped = "".join(rf"\x{{{ord(form):x}}}" for form in forms)
+    return rf"[{escaped}]\p{{Mn}}*"
 
 
 def _plain(letter: str) -> str:
-    is_accented = ord(letter) <= _LAST_ACCENTED
-    return unicodedata.normalize("NFD", letter.lower())[0] if is_accented else letter
+    """The letter in lower case, without its accent."""
+    if ord(letter) > _LAST_ACCENTED:
+        return letter
+    return unicodedata.normalize("NFD", letter.lower())[0]
 
 
 @cache

@@ -14,7 +14,7 @@ from nearkin_server.training import child
 from nearkin_server.training.records import failure
 
 _SECONDS_BETWEEN_POLLS = 0.1
-_SECONDS_TO_EXIT = 5
+_SECONDS_TO_EXIT = 5  # after it has reported its ending; then it is killed
 
 
 class JobProcess:
@@ -75,14 +75,15 @@ class JobProcess:
         clear_abandoned()
 
     def _take_reports(self) -> None:
+        """Read the child's reports. Each is a `Job` with only the fields that have changed."""
         while self._ending is None and self._receiver.poll():
             try:
                 report = pb.Job.FromString(self._receiver.recv_bytes())
             except (EOFError, OSError):  # it has died, which its exit status explains
                 return
-            if report.state:
+            if report.state:  # only the last report has one
                 self._ending = report
                 return
             if report.HasField("progress"):
-                self._state.ClearField("progress")
+                self._state.ClearField("progress")  # or the last stage's figures would stay
             self._state.MergeFrom(report)
