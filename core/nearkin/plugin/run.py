@@ -1,7 +1,7 @@
 """`Run`, which gives a method's fit all but the graph, and its progress and checkpoint types."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -64,4 +64,5 @@ class Run:
     ranks: Ranks = ALONE  # more than one only for a method that declares a `spread`
     for_ranker: bool = False  # whether a ranker is to be fitted on top of the result
     earlier: EarlierFit | None = None  # the live version's; only in a refit, and only on rank 0
+    _: KW_ONLY
     is_lean: bool = False  # tune briefly: a ranker follows, and a full fit if that does not help
