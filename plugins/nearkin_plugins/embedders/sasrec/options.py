@@ -6,11 +6,11 @@ from typing import Any
 
 from nearkin import Embedder, Graph, option
 
-# With many events for each item, a larger network with less dropout learns more, and does not
+# With many users for each item, a larger network with less dropout learns more, and does not
 # overfit.
-_MANY_EVENTS_AN_ITEM = 100
-_FOR_FEW_EVENTS = {"layers": 1, "dropout": 0.3, "tied": True, "rate": 0.02}
-_FOR_MANY_EVENTS = {"layers": 2, "dropout": 0.1, "tied": False, "rate": 0.01}
+_MANY_USERS_AN_ITEM = 100
+_FOR_A_SPARSE_LOG = {"layers": 1, "dropout": 0.3, "tied": True, "rate": 0.02}
+_FOR_A_DENSE_LOG = {"layers": 2, "dropout": 0.1, "tied": False, "rate": 0.01}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class SasrecOptions(Embedder, ABC):
 
     def sized(self, graph: Graph) -> dict[str, Any]:
         """The values of `layers`, `dropout`, `tied` and `rate`: as set, or else by the data."""
-        is_dense = graph.matrix.nnz >= _MANY_EVENTS_AN_ITEM * len(graph.items)
-        usual = _FOR_MANY_EVENTS if is_dense else _FOR_FEW_EVENTS
+        is_dense = graph.matrix.nnz >= _MANY_USERS_AN_ITEM * len(graph.items)
+        usual = _FOR_A_DENSE_LOG if is_dense else _FOR_A_SPARSE_LOG
         given = self.settings()
         return {name: usual[name] if given[name] is None else given[name] for name in usual}
