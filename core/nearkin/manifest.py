@@ -71,7 +71,7 @@ class Quality:
     most_bought: Baseline | None = None  # each user's own, where they may be offered again
     clicked_lately: Baseline | None = None  # where the held-out events were replayed by time
     refit: Refit | None = None
-    protocol: int = 1  # figures of replayed steps compare only under the same number
+    protocol: int = 1  # see `PROTOCOL`
 
     @property
     def beats_popularity(self) -> bool:
@@ -134,7 +134,7 @@ class Manifest:
     follows_plan: bool = False  # whether it took its options and ranker from the live version
     search_reason: str = ""  # why it searched for them again, though a version was live
     reranking: ListQuality | None = None  # None until there were lists to learn from
-    space: str = ""  # versions with the same one have exported vectors that can be mixed
+    space: str = ""  # names its vector space; vectors of versions that share one can be mixed
     bought: Bought | None = None  # None unless it searched with a raised budget
 
     def __post_init__(self) -> None:

@@ -43,8 +43,8 @@ class Model:
     ) -> Recommendations:
         """The user's best k items. An unknown user gets popular ones, and `source` says so.
 
-        `placement` names one of the stored model's, which gives the settings that the call lacks.
-        Without one, `k` is 10.
+        `placement` names a stored placement, which supplies the settings that the call lacks.
+        Without a placement, `k` is 10 by default.
 
         Also takes `history`, `exclude`, `only`, `filter`, `include_seen`, `explain`, `diversity`,
         `cap`, `query`, `prefix`, `offset`, `boosts`, `shelf`, `context`, `segment`, `vector` and
@@ -75,7 +75,7 @@ class Model:
         include_seen: bool = False,
         filter: Filter | None = None,
     ) -> Recommendations:
-        """The k users most likely to take an item next. Their ids stand in the place of items'.
+        """The k users most likely to take an item next. The result's `items` are user ids.
 
         `filter` is on the users' attributes.
         """
@@ -84,7 +84,7 @@ class Model:
     def similar_users(
         self, users: str | int | Sequence[str | int], k: int = 10, *, filter: Filter | None = None
     ) -> Recommendations:
-        """The k users most like one user, or like a group. Their ids stand in the place of items'.
+        """The k users most like one user, or like a group. The result's `items` are user ids.
 
         `filter` is on the users' attributes.
         """

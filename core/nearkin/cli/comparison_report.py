@@ -69,9 +69,8 @@ class ComparisonReport:
         if by_method:
             metrics = [metric for table in self.tables for metric in table]
             print("\nNew items, ranked among themselves:")
-            _print_metrics(
-                [name for name in metrics if name.startswith(("recall", "ndcg"))], by_method
-            )
+            shown = [name for name in metrics if name.startswith(("recall", "ndcg"))]
+            _print_metrics(shown, by_method)
 
     def _print_details(self) -> None:
         """The main metric's interval and its value by users' activity, and each method's cost."""

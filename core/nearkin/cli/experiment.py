@@ -145,7 +145,8 @@ def _print(result: "Report") -> None:
     print()
 
     rows = []
-    for figures in zip(*(arm.figures for arm in result.arms), strict=True):
+    figures_by_measure = zip(*(arm.figures for arm in result.arms), strict=True)
+    for figures in figures_by_measure:
         for arm, figure in zip(result.arms, figures, strict=True):
             heading = figure.measure if arm is result.arms[0] else ""
             rows.append([heading, arm.name, *figure.cells, result.verdict_of(figure)])

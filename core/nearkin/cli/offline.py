@@ -51,7 +51,7 @@ def similar(
     """Show the items most like some items, or write every item's to a file."""
     import numpy as np
 
-    from nearkin.export.lists import write_similar
+    from nearkin.export.neighbours import write_similar
     from nearkin.query.request import Request
 
     if all_items == bool(item_ids):
@@ -91,7 +91,7 @@ def audience(
     config: Config = None,
 ) -> None:
     """Show the users most likely to take an item next."""
-    from nearkin.export.lists import write_audience
+    from nearkin.export.neighbours import write_audience
 
     current = _live_model(store, model, events)
     filter = parse_filter(filters or [], any_filters or [], current.trained.user_table)
@@ -117,7 +117,7 @@ def similar_users(
     config: Config = None,
 ) -> None:
     """Show the users whose taste is most like that of one user, or of a group."""
-    from nearkin.export.lists import write_similar_users
+    from nearkin.export.neighbours import write_similar_users
 
     current = _live_model(store, model, events)
     filter = parse_filter(filters or [], any_filters or [], current.trained.user_table)

@@ -42,17 +42,18 @@ def printable(text: str) -> str:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Aligned columns that are never cut or wrapped, so that ids can be copied."""
-    from rich.cells import cell_len
+    from rich.cells import cell_len, set_cell_size
 
-    lines = [
-        [printable(str(cell)).replace("\n", " ") for cell in row] for row in (header, *rows) if row
-    ]
+    lines = [list(map(_as_cell, row)) for row in (header, *rows) if row]
+    # `cell_len` is the width on a terminal, where a Chinese character takes two columns.
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        cells = (
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-        )
-        print(indent + "  ".join(cells).rstrip())
+        padded = map(set_cell_size, line, widths)
+        print(indent + "  ".join(padded).rstrip())
+
+
+def _as_cell(value: object) -> str:
+    return printable(str(value)).replace("\n", " ")
 
 
 @contextmanager
@@ -77,6 +78,8 @@ def shown_progress() -> Iterator["Progress"]:
 
 
 class _ProgressLines:
+    """Prints progress to a file or a pipe: at each new stage, and now and then within one."""
+
     def __init__(self) -> None:
         self._stage = ""
         self._printed = 0.0

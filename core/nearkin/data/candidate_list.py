@@ -45,7 +45,7 @@ class CandidateList:
 
     @classmethod
     def of(cls, ids: Sequence[str], values: Sequence[Mapping[str, float]]) -> Self:
-        """From each candidate's own values, by name. One may lack some, but none may be NaN."""
+        """Build a list from each candidate's values by name, which may be missing but not NaN."""
         _check_ids(ids)
         total = sum(map(len, values))
         columns = _columns(values, values[0]) if total else {}

@@ -1,4 +1,4 @@
-"""A square CSR matrix whose arrays may have any dtype, to save memory.
+"""A square CSR matrix whose arrays may have any dtype, to save memory in item-to-item tables.
 
 SciPy's own indices take 32 bits or more.
 """

@@ -135,7 +135,7 @@ class Histories:
         return self._with(np.concatenate([[0], (ends - starts).cumsum()]), spans(starts, ends))
 
     def where(self, keep: Mask) -> "Histories":
-        """Only these events."""
+        """The histories with only the events in `keep`."""
         if keep.all():
             return self
         events = np.flatnonzero(keep)
@@ -164,24 +164,25 @@ class Histories:
 
         If both have times, the events are merged in the order of time.
         """
-        both = self, later
         are_later = np.arange(len(self.items) + len(later.items)) >= len(self.items)
+        # The sort keys of one person's events, the most significant first.
         moments: list[Any] = [are_later, np.concatenate([self.step, later.step])]
+        times = None
         if self.times is not None and later.times is not None:
-            moments.insert(0, np.concatenate([self.times, later.times]))
-        # `moments` are the sort keys within a person, the most significant first.
+            times = np.concatenate([self.times, later.times])
+            moments.insert(0, times)
         people = [np.concatenate([self.people, later.people])] if len(self) > 1 else []
         order = np.lexsort((*reversed(moments), *people))
         starts = self.starts + later.starts
         names = self.type_names or later.type_names
         types = None
         if names:
-            types = np.concatenate([part._types_or_commonest for part in both])[order]
+            types = np.concatenate([self._types_or_commonest, later._types_or_commonest])[order]
         return Histories(
             starts,
             np.concatenate([self.items, later.items])[order],
             np.concatenate([self.weights, later.weights])[order],
-            moments[0][order] if len(moments) > 2 else None,
+            None if times is None else times[order],
             _steps(starts, *(column[order] for column in moments)),
             types=types,
             type_names=names,

@@ -96,7 +96,7 @@ class Interactions:
         return np.ones(len(self), bool) if self.type is None else self.weighting.are_goal(self.type)
 
     def select(self, keep: Mask) -> Self:
-        """Only these events, and only the users and items that they name."""
+        """The log with only the events in `keep`, and only the users and items that they name."""
         users, user = self.users.compact(self.user[keep])
         items, item = self.items.compact(self.item[keep])
         numbers = {name: column[keep] for name, column in self._columns(_NUMERIC_COLUMNS).items()}
@@ -148,7 +148,7 @@ class Interactions:
         return replace(self, effect=None)
 
     def with_context(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Self:
-        """With these columns of text, by name, as the events' context."""
+        """The log with these columns of text, by name, as its events' context."""
         context = {normalized(name): ContextColumn.of(texts) for name, texts in columns.items()}
         return replace(self, context=context)
 
@@ -171,7 +171,7 @@ class Interactions:
         return np.append(self.time, self.anonymous.time)
 
     def on_timeline(self) -> Self:
-        """With long empty stretches shortened, so that no stray time ages an item or the log."""
+        """The log with long empty stretches shortened, so that no stray time ages the others."""
         times = self.all_times
         if times is None:
             return self

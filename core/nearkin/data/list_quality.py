@@ -1,4 +1,7 @@
-"""How a reranker compares with the caller's own order."""
+"""How well a reranker orders lists, compared with the order in which the caller sent them.
+
+Training reports these figures, and the version's manifest stores them.
+"""
 
 from dataclasses import dataclass
 
@@ -8,7 +11,7 @@ class ListQuality:
     """Mean reciprocal ranks of the chosen items, from 0 to 1, on the latest lists."""
 
     lists: int  # how many lists the final reranker learned from
-    logged: int  # those of them that a server had logged; the others came with the data
+    logged: int  # how many of these a server had logged; the others came with the data
     measured: int  # how many of the latest lists were held out to measure it
     mrr: float  # in the reranker's order
     callers_mrr: float  # in the order that the caller sent

@@ -45,9 +45,8 @@ def split(texts: pa.Array, separator: str) -> pa.Array:
 def _delimited(texts: pa.Array, separator: str) -> pa.Array:
     """Put `_DELIMITER` between entries, but not for a separator that is quoted or escaped."""
     delimited = pc.replace_substring(texts, separator, _DELIMITER)
-    delimited = pc.replace_substring(
-        delimited, f"\\{_DELIMITER}", separator
-    )  # as WooCommerce escapes it
+    # WooCommerce escapes a separator inside an entry with a backslash.
+    delimited = pc.replace_substring(delimited, f"\\{_DELIMITER}", separator)
     if _any_starts_with_quote(texts):
         delimited = pc.coalesce(_unquoted(texts, separator), delimited)
     bracketed = are_bracketed(texts)

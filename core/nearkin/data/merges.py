@@ -121,7 +121,7 @@ class Merges:
         return dict(sources)
 
     def involving(self, users: Sequence[str]) -> set[str]:
-        """Those of these ids that are merged with another, as its source or its target."""
+        """Which of these ids take part in a merge, as its source or its target."""
         if not self.blocks:
             return set()
         ids = set(users)
@@ -129,7 +129,7 @@ class Merges:
         return sources | {merge.target for merge in self._matching("target", ids)}
 
     def plus(self, later: "Merges", deleted: Deletions) -> "Merges":
-        """With the merges and the deletions that followed. A deletion ends its user's merges."""
+        """Append later merges and deletions. A deletion ends its user's merges."""
         if not self.blocks:
             return later
         if not later and not deleted:

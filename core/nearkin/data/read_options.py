@@ -1,4 +1,7 @@
-"""What a user can say about how their data is to be read."""
+"""`ReadOptions`: what a user can say about how to read their data.
+
+Each field becomes a flag of the commands that read, and a key of a job file.
+"""
 
 import re
 from collections.abc import Mapping

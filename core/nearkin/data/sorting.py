@@ -1,4 +1,8 @@
-"""Sorting and grouping of long columns of row numbers."""
+"""Sorting and grouping of long columns of row numbers.
+
+A log has millions of events, and these helpers are several times faster than the plain NumPy or
+SciPy calls for the same results.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,7 +27,8 @@ def sort_with_order(keys: NDArray[np.int64]) -> Rows:
         keys.partition(half)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(np.ndarray.sort, np.split(keys, [half])))
-    np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
+    position_mask = (1 << bits) - 1
+    np.bitwise_and(keys, position_mask, out=order, casting="unsafe")
     keys >>= bits
     return order
 
@@ -36,9 +41,10 @@ def starts_of(groups: Rows, size: int) -> Rows:
 
 
 def spans(starts: Rows, ends: Rows) -> Rows:
-    """The numbers from each start up to its end, one run after another."""
+    """The concatenated ranges: [2, 3, 7, 8, 9] for the starts [2, 7] and the ends [4, 10]."""
     lengths = ends - starts
-    return np.asarray(np.arange(lengths.sum()) + (ends - lengths.cumsum()).repeat(lengths))
+    shifts = ends - lengths.cumsum()  # from a range's place in the result to its own numbers
+    return np.asarray(np.arange(lengths.sum()) + shifts.repeat(lengths))
 
 
 def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
@@ -46,19 +52,22 @@ def entries_of(indptr: Rows, rows: Rows) -> tuple[Rows, Rows]:
 
     The row -1 has no entries. For a few rows, this is several times as fast as SciPy's indexing.
     """
-    firsts = indptr.take(rows)
-    starts = np.zeros(len(rows) + 1, np.int64)
-    lengths = np.maximum(indptr.take(rows + 1) - firsts, 0)
-    starts[1:] = lengths
-    np.add.accumulate(starts, out=starts)
-    entries = (firsts - starts[:-1]).repeat(lengths)
+    old_starts = indptr.take(rows)
+    lengths = np.maximum(indptr.take(rows + 1) - old_starts, 0)
+    new_indptr = np.zeros(len(rows) + 1, np.int64)
+    new_indptr[1:] = lengths
+    np.add.accumulate(new_indptr, out=new_indptr)
+    shifts = old_starts - new_indptr[:-1]
+    entries = shifts.repeat(lengths)
     entries += np.arange(len(entries))
-    return entries, starts
+    return entries, new_indptr
 
 
 def rank_in_group(groups: Rows) -> Rows:
     """For each entry, the number of earlier entries in the same group."""
     order = np.argsort(groups, kind="stable")
+    sorted_groups = groups[order]
+    group_starts = np.searchsorted(sorted_groups, sorted_groups)
     counts = np.empty(len(groups), np.int64)
-    counts[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    counts[order] = np.arange(len(groups)) - group_starts
     return counts

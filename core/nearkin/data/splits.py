@@ -40,17 +40,17 @@ def last_step(log: Interactions, most_users: int | None = None) -> Mask:
             "This split needs an order. Name its column with --time, --order or --basket, or split "
             "at random."
         )
-    held = np.ones(len(log), bool)
-    for moments in log.moments:
+    is_last = np.ones(len(log), bool)
+    for moments in log.moments:  # each further key narrows the ties that the one before left
         last = np.full(len(log.users), -np.inf)
-        np.maximum.at(last, log.user[held], moments[held].astype(np.float64))
-        held &= moments == last[log.user]
-    chosen = np.bincount(log.user[~held], minlength=len(log.users)) > 0
+        np.maximum.at(last, log.user[is_last], moments[is_last].astype(np.float64))
+        is_last &= moments == last[log.user]
+    is_tested = np.bincount(log.user[~is_last], minlength=len(log.users)) > 0
     if most_users is not None:
-        count = log.ranks.total(chosen.sum())
+        count = log.ranks.total(is_tested.sum())
         if count > most_users:
-            chosen &= lots(log.users) < most_users / count
-    return np.asarray(held & chosen[log.user])
+            is_tested &= lots(log.users) < most_users / count
+    return np.asarray(is_last & is_tested[log.user])
 
 
 def whole_users(log: Interactions, share: float) -> Mask:
@@ -62,7 +62,7 @@ def whole_users(log: Interactions, share: float) -> Mask:
 
 
 def lots(ids: Vocabulary) -> Floats:
-    """A number in [0, 1) for each id."""
+    """A pseudo-random number in [0, 1) for each id, which depends on the id alone."""
     return np.asarray(_hashes(ids) / 2**32)
 
 

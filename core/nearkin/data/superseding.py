@@ -26,13 +26,13 @@ def standing(changes: pa.Table, superseded: Superseded) -> pa.Table:
         return changes
     kept = []
     for row in changes.select(["item", "attributes", "times"]).to_pylist():
-        gone = superseded.get(row["item"])
-        if gone is None:
+        superseded_times = superseded.get(row["item"])
+        if superseded_times is None:
             kept.append(row["attributes"])
             continue
         attributes = json.loads(row["attributes"])
         times = upsert_times(attributes, row["times"])
-        names = [name for name in attributes if gone.get(name) != times[name]]
+        names = [name for name in attributes if superseded_times.get(name) != times[name]]
         kept.append(json.dumps({name: attributes[name] for name in names}))
     place = changes.schema.get_field_index("attributes")
     return changes.set_column(place, "attributes", pa.array(kept, pa.string()))

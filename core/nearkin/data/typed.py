@@ -19,16 +19,19 @@ def as_typed(texts: pa.Array) -> pa.Array:
     if may_hold(texts, "&"):
         escaped = pc.match_substring_regex(texts, _ENTITY).fill_null(False)
         spellings = pc.dictionary_encode(texts.filter(escaped))
-        meant = pa.array(map(_unescaped, spellings.dictionary.to_pylist()), texts.type)
-        texts = pc.replace_with_mask(texts, escaped, meant.take(spellings.indices))
+        decoded = pa.array(map(_unescaped, spellings.dictionary.to_pylist()), texts.type)
+        texts = pc.replace_with_mask(texts, escaped, decoded.take(spellings.indices))
     if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         return texts
     texts = pc.replace_substring(texts, _NO_BREAK_SPACE, " ")
-    apart = pc.match_substring_regex(texts, _ACCENT).fill_null(False)
-    return pc.replace_with_mask(texts, apart, pc.utf8_normalize(texts.filter(apart), "NFC"))
+    has_loose_accent = pc.match_substring_regex(texts, _ACCENT).fill_null(False)
+    return pc.replace_with_mask(
+        texts, has_loose_accent, pc.utf8_normalize(texts.filter(has_loose_accent), "NFC")
+    )
 
 
 def one_as_typed(text: str) -> str:
+    """`as_typed` for a single text."""
     if text.isascii() and "&" not in text:
         return text
     try:

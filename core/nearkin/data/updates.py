@@ -163,7 +163,7 @@ class EventBlock:
         return pa.RecordBatch.from_arrays(columns, _HISTORY_COLUMNS)
 
     def users_in(self, deleted: Deletions) -> list[str]:
-        """The ids of those deleted users who have, or once had, events in this block."""
+        """The ids of the `deleted` users who have, or once had, events in this block."""
         ids = self.table["user"].dictionary
         wanted = pa.array([deletion.digest for deletion in deleted.rows], pa.string())
         found = []
@@ -218,7 +218,7 @@ class Updates:
         return sum(len(block.users) for block in self.events)
 
     def hashes_of(self, deleted: Deletions) -> Rows:
-        """The `hashes` of those deleted users who have events here."""
+        """The `hashes` of the `deleted` users who have events here."""
         blocks = self.events if deleted else ()
         return hashes({user for block in blocks for user in block.users_in(deleted)})
 

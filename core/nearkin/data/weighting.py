@@ -76,6 +76,7 @@ class Weighting:
         types = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_TYPES]
         if self.goal:  # a type that only a flag names must not pass for the goal
             types += [name for name in sorted(self._like_types) if name not in types]
+        # The commonest stays first, and the goal comes next, so that a model tells it apart.
         types[1:] = sorted(types[1:], key=lambda name: name != self.goal)
         return replace(self, types=tuple(types))
 

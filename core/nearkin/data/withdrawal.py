@@ -45,7 +45,8 @@ def status_columns(attributes: pa.Table) -> tuple[str, ...]:
         if len(values) > _MOST_STATUSES:
             continue
         numbers = {_number(value) for value in values}
-        # A status is a word, since a 0 or a 1 there could mean anything.
+        # A `status` must hold only words, since a 0 or a 1 there could mean anything.
+        # A flag such as `published` must hold only truth values.
         suitable = {None} if is_status else {-1, 0, 1, _MAGENTO_DISABLED}
         if numbers <= suitable:
             found.append(name)

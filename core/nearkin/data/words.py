@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 _LONGEST = 2000  # characters that are read of one text
-_LONGEST_MARKUP = 20_000  # the same, before its markup is taken out
+_LONGEST_MARKUP = 20_000  # characters that are read before the markup is taken out
 # The scripts that put no space between words: Thai, Lao, Burmese, Khmer, Japanese, Chinese, Korean.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 MARKS = "\u0900-\u0963\u0966-\u0dff"  # in India's scripts a vowel is a mark, and no letter

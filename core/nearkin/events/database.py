@@ -47,7 +47,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
-        """For reads that all see the same moment."""
+        """A read-only connection whose queries all see the database at one moment."""
         with self.reading() as connection:
             connection.exec_driver_sql(self._backend.SNAPSHOT)
             yield connection

@@ -47,7 +47,7 @@ def read_deletions(
 
 
 def erase_user(connection: sa.Connection, model: str, user: str, key: str) -> int:
-    """Erase all of a user's rows, and count the events. Those with ids leave a tombstone."""
+    """Erase all of a user's rows, and count the events. An event with an id leaves a tombstone."""
     events = tables.events.c
     of_user = (events.model == model) & (events.user_id == user)
     with_ids = sa.select(events.event_id).where(of_user, events.event_id.is_not(None)).distinct()

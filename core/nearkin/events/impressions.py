@@ -44,7 +44,7 @@ class Impression(NamedTuple):
     version: int
     items: Sequence[str]  # as they were returned
     entry: int  # how far the event log had been read
-    visitor: str | None = None  # with or without a user; without one, `user` is the same
+    visitor: str | None = None  # the visitor's id; in a request without a user, also `user`
     placement: str | None = None
     reranking: Reranking | None = None
 
@@ -76,9 +76,8 @@ class ImpressionLog:
         """
         model = self.events.model
         earliest = min((impression.entry for impression in lists), default=LAST_ENTRY)
-        all_rows = [
-            _row(model, impression) for impression in lists
-        ]  # before other writers have to wait
+        # The rows are built before the transaction, while no other writer has to wait.
+        all_rows = [_row(model, impression) for impression in lists]
         with self.events.holding_deletions(earliest) as (connection, deleted):
             rows = []
             for impression, row in zip(lists, all_rows, strict=True):
@@ -140,7 +139,7 @@ def items_of(stored: str) -> list[str]:
 
 
 def _row(model: str, shown: Impression) -> tuple[object, ...]:
-    """In the order of the table's columns."""
+    """An impression's values, in the order of the table's columns."""
     return (
         model,
         shown.request_id,

@@ -28,7 +28,7 @@ def add_merge(connection: sa.Connection, model: str, entry: int, source: str, ta
 
 
 def owners(connection: sa.Connection, model: str, users: Iterable[str]) -> dict[str, str]:
-    """For each of these ids, the one that it was merged into, or else itself."""
+    """The owner of each id: the id that it was merged into, or else the id itself."""
     owner_of = {user: user for user in users}
     for parameters in statements.in_parts(model, list(owner_of)):
         for source, target in connection.execute(statements.FIND_MERGES, parameters):

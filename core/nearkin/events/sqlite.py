@@ -61,7 +61,7 @@ class Sqlite:
 
     @contextmanager
     def writing(self, idleness: int) -> Iterator[sa.Connection]:
-        """`idleness` is not enforced: writers share a machine, which frees a dead one's lock."""
+        """A write transaction. `idleness` is ignored, as the system frees a dead writer's lock."""
         with (
             self._connection() as connection,
             self._write_lock(_SECONDS_FOR_A_LOCK),

@@ -19,7 +19,7 @@ from nearkin.events.tables import (
     users,
 )
 
-LAST_ENTRY = 2**63 - 1
+LAST_ENTRY = 2**63 - 1  # as `until`, it sets no upper bound
 _IDS_PER_QUERY = 5000
 
 
@@ -39,12 +39,14 @@ def _among(column: sa.Column[Any]) -> sa.ColumnElement[bool]:
 
 
 def _between(table: sa.Table, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
-    """The entries that follow `after`, up to `until`, with these columns."""
+    """Select these columns of the entries after the parameter `after`, up to `until`."""
     entry = table.c.entry
     wanted = _of_model(table), entry > sa.bindparam("after"), entry <= sa.bindparam("until")
     return sa.select(entry, *columns).where(*wanted).order_by(entry)
 
 
+# A model's head is the row with its last entry number. Writers queue for that row's lock, which
+# an update that changes nothing takes in both databases.
 HEAD = sa.select(*heads.c["log", "entry", "claim", "store"]).where(_of_model(heads))
 LOCK_HEAD = heads.update().where(_of_model(heads)).values(entry=heads.c.entry)
 MOVE_HEAD = heads.update().where(_of_model(heads)).values(entry=sa.bindparam("last"))
@@ -69,16 +71,16 @@ def _upserts(key: sa.Column[Any], hidden: sa.ColumnElement[bool]) -> Upserts:
     table = key.table
     texts = (sa.cast(column, sa.Text) for column in table.c["attributes", "times"])
     return Upserts(
-        key.name,
-        table.insert(),
-        table.select().where(_among(key)),
-        table.delete().where(_among(key)),
-        _between(table, key, hidden, *texts),
+        key=key.name,
+        add=table.insert(),
+        find=table.select().where(_among(key)),
+        drop=table.delete().where(_among(key)),
+        changes=_between(table, key, hidden, *texts),
     )
 
 
 ITEM_UPSERTS = _upserts(items.c.item_id, items.c.hidden)
-USER_UPSERTS = _upserts(users.c.user_id, sa.false())
+USER_UPSERTS = _upserts(users.c.user_id, sa.false())  # a user cannot be hidden
 
 MERGES = _between(merges, *merges.c["source", "target"])
 FIND_MERGES = sa.select(*merges.c["source", "target"]).where(_among(merges.c.source))

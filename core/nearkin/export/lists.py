@@ -1,4 +1,8 @@
-"""Batch export: streams lists for many users or items to a file or database, in bounded memory."""
+"""Exports many users' recommendations to a file or a database, in bounded memory.
+
+Threads make the lists in batches. Under torchrun, several processes (`Ranks`) share the batches,
+and process 0 writes them all. The file's column `rank` is an item's position in its list.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,16 +19,15 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.export.database import ListTable
 from nearkin.export.pages import Pages
 from nearkin.export.rationing import Rationing, with_spare_items
-from nearkin.export.tables import write_table
+from nearkin.export.tables import in_batches, write_table
 from nearkin.machine import usable_cores
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
-from nearkin.query.request import Recommendations, Request
+from nearkin.query.request import Request
 from nearkin.ranks import ALONE, Ranks
 
-_BATCH_ROWS = 1 << 16  # of the file
-_BATCH_CELLS = 1 << 23  # of the similarity matrix
-_OVERHEAD_PER_LIST = 50  # counted as so many rows, to bound a batch of short lists
+_BATCH_ROWS = 1 << 16  # about how many rows of the file one batch makes
+_OVERHEAD_PER_LIST = 50  # rows added to each list's length, to bound a batch of short lists
 _USERS_WORTH_A_THREAD = 32
 _LISTS = pa.schema(
     {"user": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32()}
@@ -82,7 +85,7 @@ class _ListMaker:
         batches_per_rank = ranks.agreed(4 * self.workers)  # in one round
         first = batches_per_rank * ranks.rank
         batch_size = _BATCH_ROWS // (request.depth + _OVERHEAD_PER_LIST)
-        batches = _in_batches(users, batch_size, "recommending", self.progress)
+        batches = in_batches(users, batch_size, "recommending", self.progress)
         while this_round := list(islice(batches, batches_per_rank * ranks.size)):
             own_batches = this_round[first : first + batches_per_rank]
             made = list(self.pool.map(partial(self._arrays, request), own_batches))
@@ -121,68 +124,12 @@ class _ListMaker:
 def _as_rows(
     batches: Iterator[Pages], users: Sequence[str], item_ids: pa.Array, offset: int
 ) -> Iterator[pa.RecordBatch]:
+    """Turn batches of lists, which come in the order of `users`, into rows with ids."""
     start = 0
     for pages in batches:
         end = start + len(pages.lengths)
         user_ids = pa.array(users[start:end], pa.string()).take(pages.users)
         items = item_ids.take(pages.items).cast(pa.string())
-        columns = [user_ids, pages.ranks + offset + 1, items, pages.scores]
+        columns = [user_ids, pages.positions + offset + 1, items, pages.scores]
         yield pa.record_batch(columns, schema=_LISTS)
         start = end
-
-
-def write_similar(
-    path: str | Path,
-    recommender: Recommender,
-    items: Sequence[str],
-    request: Request,
-    progress: Progress,
-) -> None:
-    """Write the items most like each of these."""
-    schema = _schema("item", "similar")
-    size = min(_BATCH_CELLS // len(recommender.items), _BATCH_ROWS // request.k)
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in _in_batches(items, size, "comparing items", progress):
-            answers = recommender.similar(batch, request)
-            columns = [
-                [item for item, answer in zip(batch, answers, strict=True) for _ in answer.items],
-                [rank for answer in answers for rank in range(1, len(answer) + 1)],
-                [item for answer in answers for item in answer.items],
-                [score for answer in answers for score in answer.scores],
-            ]
-            yield pa.record_batch(columns, schema=schema)
-
-    write_table(path, schema, batches())
-
-
-def write_audience(path: str | Path, item: str, users: Recommendations) -> None:
-    schema = _schema("item", "user")
-    columns = [[item] * len(users), list(range(1, len(users) + 1)), users.items, users.scores]
-    write_table(path, schema, [pa.record_batch(columns, schema=schema)])
-
-
-def write_similar_users(path: str | Path, users: Recommendations) -> None:
-    schema = pa.schema({"rank": pa.int32(), "user": pa.string(), "score": pa.float32()})
-    columns = [list(range(1, len(users) + 1)), users.items, users.scores]
-    write_table(path, schema, [pa.record_batch(columns, schema=schema)])
-
-
-def _schema(query_column: str, result_column: str) -> pa.Schema:
-    return pa.schema(
-        {
-            query_column: pa.string(),
-            "rank": pa.int32(),
-            result_column: pa.string(),
-            "score": pa.float32(),
-        }
-    )
-
-
-def _in_batches(
-    ids: Sequence[str], size: int, stage: str, progress: Progress
-) -> Iterator[Sequence[str]]:
-    size = max(size, 1)
-    for start in range(0, len(ids), size):
-        progress(stage, start, len(ids))
-        yield ids[start : start + size]

@@ -27,7 +27,7 @@ class Pages(NamedTuple):
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
     @property
-    def ranks(self) -> Rows:
+    def positions(self) -> Rows:
         """Each entry's place in its list, from 0."""
         return spans(np.zeros_like(self.lengths), self.lengths)
 
@@ -35,7 +35,7 @@ class Pages(NamedTuple):
         """Items and scores, each (depth, users). A list that has ended has `NO_ITEM`."""
         items = np.full((depth, len(self.lengths)), NO_ITEM, np.int32)
         scores = np.zeros(items.shape, np.float32)
-        cells = self.ranks, self.users
+        cells = self.positions, self.users
         items[cells] = self.items
         scores[cells] = self.scores
         return items, scores

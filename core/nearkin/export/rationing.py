@@ -31,7 +31,7 @@ from nearkin.query.scored import Scored
 Ask = Callable[[Sequence[str], Request, Mask], Pages]
 
 _FEWEST_FOR_A_TRIAL = 1024  # users
-_TRIAL_STEP = 16  # one user in so many takes part
+_TRIAL_STEP = 16  # every 16th user takes part
 _MOST_SHORT = 0.6  # the share of the users whom a first round may leave with short lists
 _DEEPER = 4  # how many times longer the next list is, for a user whose wishes ran out again
 _AT_ONCE = 1024  # the most users in one request
@@ -93,6 +93,7 @@ class Rationing:
             self._grant_first_wishes(wishes)
         self._check_supply()
         depth = with_spare_items(self._request).k
+        # Few enough users that their new lists do not all compete for the same items.
         at_once = int(np.clip(self._most * depth // (2 * self._request.k), 1, _AT_ONCE))
         # In a random order, so that the last of the ids do not always get the last of the items.
         short = np.random.default_rng(0).permutation(
@@ -163,13 +164,18 @@ class Rationing:
             are_short = self._lengths[users] < self._target_lengths[users]
             have_more = pages.lengths == depth
             for user in users[are_short & ~have_more].tolist():
-                self._target_lengths[user] = self._unrationed_length(user)
-                if self._request.cap is not None and len(users) > 1:
-                    self._ask_again(np.array([user]), depth)  # the cap may have hidden some
-                while self._lengths[user] < self._target_lengths[user]:
-                    self._trade_for(user)
+                self._complete(user, depth, was_alone=len(users) == 1)
             users = users[self._lengths[users] < self._target_lengths[users]]
             depth *= _DEEPER
+
+    def _complete(self, user: int, depth: int, *, was_alone: bool) -> None:
+        """Fill the list of a user who has been offered every item that is left."""
+        self._target_lengths[user] = self._unrationed_length(user)
+        if self._request.cap is not None and not was_alone:
+            # The cap may have hidden items behind others that then went to other users.
+            self._ask_again(np.array([user]), depth)
+        while self._lengths[user] < self._target_lengths[user]:
+            self._trade_for(user)
 
     def _unrationed_length(self, user: int) -> int:
         """The length of the user's list if no item were rationed."""

@@ -1,7 +1,7 @@
 """Writes a table, batch by batch, as CSV or Parquet."""
 
 import csv
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from nearkin.errors import InputError
 from nearkin.locations import replacing
+from nearkin.plugin.run import Progress
 
 # Text that a spreadsheet would run. `'=1` gains an apostrophe too, to stay apart from `=1`.
 _FORMULA = r"^'*\s*[-+=@]"
@@ -28,6 +29,16 @@ def write_table(path: str | Path, schema: pa.Schema, batches: Iterable[pa.Record
         raise InputError(f"Cannot tell what to write to {path}. End its name in .csv or .parquet.")
     with replacing(path) as partial:
         writers[suffix](partial, schema, batches)
+
+
+def in_batches(
+    ids: Sequence[str], size: int, stage: str, progress: Progress
+) -> Iterator[Sequence[str]]:
+    """Split the ids into batches, and report progress as each is taken."""
+    size = max(size, 1)
+    for start in range(0, len(ids), size):
+        progress(stage, start, len(ids))
+        yield ids[start : start + size]
 
 
 def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:

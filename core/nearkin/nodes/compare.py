@@ -72,7 +72,6 @@ class NodeComparison:
             embedder = recipe.embedder(self.registry)
             with metered() as usage:
                 embedding = fit(embedder, graph, recipe.run(self.progress))
-            rows[label] = Row(
-                measure(embedding), usage, {**embedder.settings(), **embedding.options}
-            )
+            options = {**embedder.settings(), **embedding.options}
+            rows[label] = Row(measure(embedding), usage, options)
         return rows

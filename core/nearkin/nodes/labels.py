@@ -39,7 +39,7 @@ class Labels:
 
     @classmethod
     def of(cls, table: Interactions, nodes: Vocabulary) -> Self:
-        """From a table whose users are nodes and whose items are their labels."""
+        """Build the labels from a table whose users are nodes, and whose items are labels."""
         rows = nodes.rows(table.users)
         if (rows < 0).all():
             raise InputError(
@@ -100,7 +100,7 @@ def _are_names(table: Interactions) -> bool:
 
 
 def _column_of_classes(table: Reading) -> str | None:
-    """Find the column of classes among those whose values repeat. Its name breaks a tie."""
+    """Find the column of classes: one whose values repeat, and if several do, by its name."""
     repeating = [
         name
         for name, cells in table.samples.items()

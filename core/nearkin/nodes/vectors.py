@@ -72,9 +72,8 @@ class NodeVectors:
             print(*self.matrix.shape, file=file)
             for start in range(0, len(self), _BLOCK_ROWS):
                 block = slice(start, start + _BLOCK_ROWS)
-                numbers = pc.binary_join(
-                    _lists(self.matrix[block]).cast(pa.list_(pa.string())), " "
-                )
+                as_texts = _lists(self.matrix[block]).cast(pa.list_(pa.string()))
+                numbers = pc.binary_join(as_texts, " ")
                 lines = zip(self.nodes.ids[block].to_pylist(), numbers.to_pylist(), strict=True)
                 file.writelines(f"{node} {vector}\n" for node, vector in lines)
 

@@ -1,1 +1,1 @@
-"""What a plugin is, and how it is found."""
+"""The plugin interface: the base classes, what a fit is given, and how plugins are found."""

@@ -1,4 +1,8 @@
-"""A cheap approximation of validation, on which thousands of settings can be compared."""
+"""A cheap approximation of validation, on which a method can compare thousands of settings.
+
+Scoring every item for every validation user is slow. So one embedding picks each user's best few
+items once, and each setting is then judged by how it orders only these candidates.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,13 +20,15 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.quantized import blocks_of
 from nearkin.scoring.query_batch import QueryBatch
 
-_MOST_USERS = 6000  # the most that are sampled
-_CANDIDATES = 200  # candidates for each user
-_CELLS = 1.6e8  # users × all items, scored to find the candidates
+_CANDIDATES = 200  # for each user
+# The sample has as many users as keep users × items near `_CELLS`, within these two bounds.
+_CELLS = 1.6e8
 _FEWEST_USERS = 1000
+_MOST_USERS = 6000
 _DEPTH = 60  # the rank at which a hit's gain has faded to nothing
-_USERS_AT_ONE_ERROR = 75  # with so many, a lead must exceed its standard error
-_MOST_ERRORS = 2.5  # standard errors; a gain of so many is believed on any log
+# A lead must exceed `_USERS_AT_ONE_ERROR / users` standard errors, but at most `_MOST_ERRORS`.
+_USERS_AT_ONE_ERROR = 75
+_MOST_ERRORS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +42,7 @@ class Candidates:
     items: Rows  # (users, candidates)
     own_scores: Floats  # (users, candidates); -inf where a user has too few items to choose from
     hits: tuple[Rows, Rows]  # the rows and columns of `items` that are held out
-    hit_weights: (
-        Floats  # (hits,): 1 / (the ideal DCG of the hit's user × the number of users sampled)
-    )
+    hit_weights: Floats  # (hits,): 1 / (the ideal DCG of the hit's user × all users sampled)
     ranks: Ranks = ALONE
 
     @staticmethod
@@ -48,29 +52,24 @@ class Candidates:
 
     @classmethod
     def of(cls, validation: Validation, embedding: Embedding) -> Self:
-        graph = validation.graph
         ranks = validation.ranks
         sample = _sample_size(validation)
         users = validation.first(sample)
-        top_items = []
-        top_scores = []
-        for block in validation.blocks(sample):
-            scores = embedding.scores(graph, block)
-            top_items.append(validation.top(scores, block, min(_CANDIDATES, len(graph.items))))
-            top_scores.append(np.take_along_axis(scores, top_items[-1], axis=1))
-        items = np.vstack(top_items)
+        items, scores = _best_items(validation, embedding, sample)
         held_out = validation.held_out[users]
         is_hit = _pick(held_out, items) > 0
-        ideal = _discounts().cumsum()[np.minimum(np.diff(held_out.indptr), _DEPTH) - 1]
+        n_held_out = np.diff(held_out.indptr)
+        ideal_dcg = _discounts().cumsum()[np.minimum(n_held_out, _DEPTH) - 1]
         useful = is_hit.any(axis=1)  # a user without a hit scores 0 in any order
         rows, places = map(np.ascontiguousarray, np.nonzero(is_hit[useful]))
-        hit_weights = 1 / ideal[useful][rows] / sum(ranks.gather(len(users)))
-        own_scores = np.vstack(top_scores)[useful]
-        return cls(users[useful], items[useful], own_scores, (rows, places), hit_weights, ranks)
+        hit_weights = 1 / ideal_dcg[useful][rows] / ranks.total(len(users))
+        return cls(users[useful], items[useful], scores[useful], (rows, places), hit_weights, ranks)
 
     def merit(self, scores: Floats) -> float:
         """Like NDCG, but fading out gradually, which makes it less noisy. Ties count as losses."""
-        return float(self.ranks.sum(np.array([self.merits(scores).sum()]))[0])
+        of_this_rank = self.merits(scores).sum()
+        [total] = self.ranks.sum(np.array([of_this_rank]))
+        return float(total)
 
     def merits(self, scores: Floats) -> Floats:
         """(users,): each user's part of `merit`."""
@@ -113,7 +112,21 @@ def _sample_size(validation: Validation) -> int:
     return int(np.clip(_CELLS / len(validation.graph.items), _FEWEST_USERS, _MOST_USERS))
 
 
+def _best_items(validation: Validation, embedding: Embedding, sample: int) -> tuple[Rows, Floats]:
+    """Each sampled user's best items and their scores, both (users, candidates)."""
+    graph = validation.graph
+    top_items = []
+    top_scores = []
+    for block in validation.blocks(sample):
+        scores = embedding.scores(graph, block)
+        items = validation.top(scores, block, min(_CANDIDATES, len(graph.items)))
+        top_items.append(items)
+        top_scores.append(np.take_along_axis(scores, items, axis=1))
+    return np.vstack(top_items), np.vstack(top_scores)
+
+
 def _pick(rows: sparse.csr_array, items: Rows) -> Floats:
+    """`rows[n, items[n]]` for each row n, through one dense row that is reused."""
     picked = np.empty(items.shape, np.float32)
     dense = np.zeros(rows.shape[1], np.float32)
     for row, own in enumerate(items):

@@ -119,17 +119,18 @@ class Embedder(Configurable, ABC):
 
 @dataclass(frozen=True)
 class SignalMaker(Configurable, ABC):
-    """Brings signals to a ranker, which keeps those that help on validation data."""
+    """A plugin that offers the ranker further features. Training keeps the ones that help."""
 
-    topic: ClassVar[str]  # under which the report of `train` counts them
-    for_repeats: ClassVar[bool] = False  # True if they are only of use with `--include-seen`
+    topic: ClassVar[str]  # the heading for its features in the report of `train`
+    for_repeats: ClassVar[bool] = False  # True if its features only help with `--include-seen`
     spread: ClassVar[Spread | None] = None  # `USERS` if it adds up the ranks' users itself
 
     @abstractmethod
     def make(self, graph: Graph, run: Run) -> Mapping[str, sparse.csr_array | Feature]:
-        """`ItemFacts`, or (items, items) tables of how strongly each item suggests each other.
+        """The signals by name, or none if the graph has no data for them.
 
-        By name; none, if the graph has nothing for them. It is called again for the refit.
+        A signal is `ItemFacts`, or an (items, items) table of how strongly each item suggests each
+        other. The method is called again for the final fit on all the data.
         """
 
 

@@ -1,4 +1,4 @@
-"""The kind of plugin that reads data, and what it returns."""
+"""`Source`, the base class of the plugins that read data, and `Reading`, which they return."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -32,8 +32,8 @@ class Reading:
     warnings: Sequence[str] = ()
     _: KW_ONLY
     samples: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the unused columns
-    baskets: Vocabulary | None = None  # their ids, whose natural places are the log's `basket`
-    pieces: Sequence[str] = ()  # of a part: all the files that the whole log has, with their sizes
+    baskets: Vocabulary | None = None  # the baskets' ids; `Interactions.basket` numbers these
+    pieces: Sequence[str] = ()  # when a shard was read: the whole log's files and their sizes
 
 
 class Source(ABC):
@@ -63,14 +63,15 @@ class Source(ABC):
         return self.read_items(location, options)
 
     def read_users(self, location: object, options: ReadOptions, log: Reading) -> Catalog:
-        """Read the attributes of the log's users, and of others. Its `items` are their ids."""
+        """Read a table of users' attributes. The catalog's `items` are then user ids."""
         raise InputError(f"The source {self.name} cannot read users. Give them as a table.")
 
     @staticmethod
     def refuse_versioned(folders: Iterable[str], holds: Callable[[str, str], bool]) -> None:
-        """Refuse to read files below a folder that is a table with a history.
+        """Refuse files that lie in a Delta, Hudi or Iceberg table, as they include deleted rows.
 
-        `holds` tells whether a folder has anything whose name matches a pattern.
+        `folders` are all the folders above the files. `holds(folder, pattern)` tells whether a
+        folder has an entry whose name matches the glob pattern.
         """
         for folder in sorted(folders):
             for kind, (log, pattern) in _TABLE_LOGS.items():

@@ -1,4 +1,4 @@
-"""Held-out pairs, for a method that tunes itself or stops early."""
+"""`Validation`: held-out user-item pairs, by which a method can tune itself or stop early."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -22,9 +22,9 @@ class Validation:
 
     graph: Graph
     held_out: sparse.csr_array  # (users, items) of ones
-    users: Rows  # those with a held-out pair, shuffled, so that any first part is a fair sample
+    users: Rows  # the users with a held-out pair, shuffled, so that any prefix is a fair sample
     include_seen: bool = False  # whether a user's own items may be recommended again
-    ranks: Ranks = ALONE  # each has some of `users`, and every figure is over those of all
+    ranks: Ranks = ALONE  # in distributed training, metrics are averaged over all processes' users
 
     def __call__(self, embedding: Embedding, sample: int = 2000) -> float:
         return self.ndcg(lambda users: embedding.scores(self.graph, users), sample)
@@ -36,23 +36,25 @@ class Validation:
         gains = []
         for users in self.blocks(sample):
             held_out = self.held_out[users]
-            hits = np.take_along_axis(held_out.toarray(), self.top(score(users), users, k), axis=1)
-            ideal = discounts.cumsum()[np.minimum(np.diff(held_out.indptr), k) - 1]
-            gains.append(hits @ discounts / ideal)
+            lists = self.top(score(users), users, k)
+            hits = np.take_along_axis(held_out.toarray(), lists, axis=1)
+            n_held_out = np.diff(held_out.indptr)
+            ideal_dcg = discounts.cumsum()[np.minimum(n_held_out, k) - 1]
+            gains.append(hits @ discounts / ideal_dcg)
         ndcg_by_user = np.concatenate(gains)
         total, count = self.ranks.sum(np.array([ndcg_by_user.sum(), len(ndcg_by_user)]))
         return float(total / count)
 
     def first(self, sample: int) -> Rows:
-        """This rank's part of a sample of so many users."""
+        """This process's share of a sample of `sample` users."""
         return self.users[: self.ranks.part(sample)]
 
     def among(self, users: Rows) -> Self:
-        """With a graph of only these users, who keep their order."""
+        """The validation restricted to these users, who keep their shuffled order."""
         rows = np.sort(users)
-        place = np.full(len(self.graph.users), -1)
-        place[rows] = np.arange(len(rows))
-        kept = place[self.users]
+        new_row = np.full(len(self.graph.users), -1)
+        new_row[rows] = np.arange(len(rows))
+        kept = new_row[self.users]
         return replace(
             self, graph=self.graph.among(rows), held_out=self.held_out[rows], users=kept[kept >= 0]
         )

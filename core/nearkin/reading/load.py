@@ -37,7 +37,7 @@ def load(
 def load_items(
     location: object, options: ReadOptions, registry: Registry, log: Reading | None = None
 ) -> Catalog:
-    """Read titles and attributes. `options` are those that the log was read with."""
+    """Read titles and attributes. `options` are the ones that the log was read with."""
     if isinstance(location, Catalog):
         catalog = location
     elif log is None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain
 
 import numpy as np
 import pyarrow.compute as pc
@@ -80,9 +81,12 @@ def summarise(reading: Reading) -> Summary:
     used = ranks.total(len(log))
     first, last = _first_and_last(log)
     anonymous = ranks.total(len(log.anonymous or ()))
-    warnings_by_rank = ranks.gather(
-        [*warnings_about(reading, per_user, per_item, anonymous)] if len(log) else []
-    )
+    local_warnings = []
+    if len(log):  # one of several ranks may have no event
+        local_warnings = list(warnings_about(reading, per_user, per_item, anonymous))
+    warnings = dict.fromkeys(chain.from_iterable(ranks.gather(local_warnings)))
+    types = Counter({**_count_marks(log), **count_types(log)})
+    local_weight = float(log.weight.sum(dtype=np.float64))
     return Summary(
         origin=reading.origin,
         rows=used + sum(reading.skipped.values()),
@@ -92,19 +96,16 @@ def summarise(reading: Reading) -> Summary:
         pairs=ranks.total(_count_pairs(log)),
         baskets=ranks.total(_count_baskets(log)),
         anonymous=anonymous,
-        weight=round(sum(ranks.gather(float(log.weight.sum(dtype=np.float64)))), 4),
+        weight=round(sum(ranks.gather(local_weight)), 4),
         first=first,
         last=last,
         skipped=dict(reading.skipped),
         columns=dict(reading.columns),
         unused=list(reading.unused),
-        types=dict(Counter({**_count_marks(log), **count_types(log)}).most_common(_TYPES_SHOWN)),
+        types=dict(types.most_common(_TYPES_SHOWN)),
         per_user=_distribution(per_user),
         per_item=_distribution(per_item),
-        warnings=[
-            *reading.warnings,
-            *dict.fromkeys(warning for of_rank in warnings_by_rank for warning in of_rank),
-        ],
+        warnings=[*reading.warnings, *warnings],
     )
 
 

@@ -64,6 +64,13 @@ def warnings_about_columns(reading: Reading, options: ReadOptions) -> Iterator[s
             f"There is no user column, so each {user} counts as a user. "
             "If another column holds the users, name it with --user."
         )
+    yield from _of_overlooked_columns(reading, options)
+
+
+def _of_overlooked_columns(reading: Reading, options: ReadOptions) -> Iterator[str]:
+    """Warn of unused columns that may hold a role that the log lacks, such as its times."""
+    columns = reading.columns
+    unused = reading.unused
     known_roles = {*columns, *(role for role in _OVERLOOKED if getattr(options, role))}
     dated = [] if "time" in known_roles else columns_of_times(reading)
     if dated:

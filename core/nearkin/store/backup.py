@@ -118,9 +118,8 @@ def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
         stored.live()  # refuses a state that does not say what to serve
         state = stored.state()
         missing = state.versions.keys() - added.keys()
-        for version in sorted(
-            missing, key=lambda number: number != state.live
-        ):  # the live one first
+        live_first = sorted(missing, key=lambda number: number != state.live)
+        for version in live_first:
             try:
                 stored.read(version, add)
                 added[version] = str(version)

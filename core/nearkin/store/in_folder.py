@@ -49,29 +49,20 @@ class FolderStorage(Storage):
         return _read_state(self.local / model, is_strict=False)
 
     def change(self, model: str, change: Change) -> ModelState:
-        """Apply `change` under a lock, in an order that leaves a valid state after any crash."""
+        """Apply `change` under a lock, in an order that leaves a valid state after any crash.
+
+        A version is added before anything can name it live, and is removed only afterwards.
+        """
         folder = self.local / model
-        versions = folder / "versions"
         with _exclusive_folder(folder / "scratch", "lock") as scratch:
-            versions.mkdir(exist_ok=True)
+            (folder / "versions").mkdir(exist_ok=True)
             old = _read_state(folder, is_strict=True)
             new = change(old)
-            rest = new.to_json(*_IN_OTHER_FILES)
-            if rest != old.to_json(*_IN_OTHER_FILES):
-                replace_text(folder / "state.json", json.dumps(rest))
-            for number, name in new.versions.items() - old.versions.items():
-                if number in old.versions:
-                    (versions / str(number)).rename(scratch / str(number))
-                (folder / "staging" / name).rename(versions / str(number))
-                flush(versions)
-            if new.promotions != old.promotions:
-                write_promotions(folder / "promotions.jsonl", new.promotions)
-            if new.live is None and old.live is not None:
-                (folder / "CURRENT").unlink()
-            elif new.live is not None and self.read(f"{model}/CURRENT") != b"%d\n" % new.live:
-                replace_text(folder / "CURRENT", f"{new.live}\n")
+            _write_state_file(folder, old, new)
+            _add_staged_versions(folder, old, new, scratch)
+            _write_live(folder, old, new)
             for number in old.versions.keys() - new.versions.keys():
-                (versions / str(number)).rename(scratch / str(number))
+                _move_away(folder, number, scratch)
         return replace(new, versions={number: str(number) for number in new.versions})
 
     @contextmanager
@@ -130,7 +121,7 @@ class FolderStorage(Storage):
         with _explaining_write_errors(self.local):
             for path in (self.local / key for key in keys):
                 path.unlink(missing_ok=True)
-                if path.parent.parent != self.local:
+                if path.parent.parent != self.local:  # a top-level folder stays, even if empty
                     with suppress(OSError):  # it is not empty
                         path.parent.rmdir()
 
@@ -167,19 +158,45 @@ def _exclusive_folder(folder: Path, lock: str) -> Iterator[Path]:
         yield folder
 
 
+def _write_state_file(folder: Path, old: ModelState, new: ModelState) -> None:
+    fields = new.to_json(*_IN_OTHER_FILES)
+    if fields != old.to_json(*_IN_OTHER_FILES):
+        replace_text(folder / "state.json", json.dumps(fields))
+
+
+def _add_staged_versions(folder: Path, old: ModelState, new: ModelState, scratch: Path) -> None:
+    for number, staged_name in new.versions.items() - old.versions.items():
+        if number in old.versions:  # a restore replaces it
+            _move_away(folder, number, scratch)
+        (folder / "staging" / staged_name).rename(folder / "versions" / str(number))
+        flush(folder / "versions")
+
+
+def _write_live(folder: Path, old: ModelState, new: ModelState) -> None:
+    """Record the promotion, and then let `CURRENT` make it take effect."""
+    if new.promotions != old.promotions:
+        write_promotions(folder / "promotions.jsonl", new.promotions)
+    current = folder / "CURRENT"
+    if new.live is not None:
+        text = f"{new.live}\n"
+        if _content(current) != text.encode():  # also if the file is damaged
+            replace_text(current, text)
+    elif old.live is not None:
+        current.unlink()
+
+
+def _move_away(folder: Path, version: int, scratch: Path) -> None:
+    """Hide a version from readers in one step. Its files are deleted with `scratch`."""
+    (folder / "versions" / str(version)).rename(scratch / str(version))
+
+
 def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
     """Read a model's state. Unless `is_strict`, a damaged side file only logs a warning.
 
     If the live version cannot be told, the state's `damage` says why.
     """
     current = _content(folder / "CURRENT")
-    promotions: tuple[Promotion, ...] = ()
-    try:
-        promotions = read_promotions(folder / "promotions.jsonl")
-    except StoreError as error:
-        if is_strict:
-            raise
-        _warn_once(str(error))
+    promotions = _read_promotions(folder, is_strict=is_strict)
     live = None
     damage = ""
     try:
@@ -200,6 +217,16 @@ def _read_state(folder: Path, *, is_strict: bool) -> ModelState:
     versions = {int(name): name for name in names if name.isdecimal()}
     rest = _read_state_file(folder / "state.json", is_strict=is_strict)
     return replace(rest, versions=versions, live=live, promotions=promotions, damage=damage)
+
+
+def _read_promotions(folder: Path, *, is_strict: bool) -> tuple[Promotion, ...]:
+    try:
+        return read_promotions(folder / "promotions.jsonl")
+    except StoreError as error:
+        if is_strict:
+            raise
+        _warn_once(str(error))
+        return ()
 
 
 def _read_state_file(path: Path, *, is_strict: bool) -> ModelState:

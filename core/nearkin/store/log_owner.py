@@ -28,13 +28,17 @@ _log = logging.getLogger(__name__)
 
 
 class LogOwner(Owner):
-    """Checks that a log is the model's. It reads the store at first, and if the log changes."""
+    """Checks before each read and write that a log is the model's.
+
+    The store is read at the first check, and again only if the log's identity or owner changes.
+    """
 
     def __init__(self, stored: StoredModel, database: Database) -> None:
         self._stored = stored
         self._database = database
-        self._furthest: Watermark | None = None  # the latest mark in a version, or seen here
-        self._admitted = NO_HEAD  # the log's head when the store was last read
+        # The furthest that the log is known to have reached, from a version or from this process.
+        self._furthest: Watermark | None = None
+        self._admitted = NO_HEAD  # the log's head when it was last checked against the store
         self._is_recorded = False  # whether the store names its log
         self._is_claimed = False  # whether the log and the store name each other
         self._next_claim_time = 0.0
@@ -43,13 +47,15 @@ class LogOwner(Owner):
     def check(self, read_head: Callable[[], Head]) -> tuple[Watermark, Watermark]:
         furthest = self._furthest  # read before the head, since both advance
         head = read_head()
-        is_as_admitted = (head.claim, head.store) == (self._admitted.claim, self._admitted.store)
-        if furthest is None or furthest.log != head.log or not is_as_admitted:
+        has_same_owner = (head.claim, head.store) == (self._admitted.claim, self._admitted.store)
+        if furthest is None or furthest.log != head.log or not has_same_owner:
             furthest = self._read_store(head)
             head = read_head()
         if furthest.log != head.log:
-            if self._is_recorded or (furthest.log and not head.entry):
+            was_lost = bool(furthest.log) and not head.entry
+            if self._is_recorded or was_lost:
                 raise self._wrong_log_error(head)
+            # The store has not recorded a log yet, so this one is accepted, from its start.
             furthest = START
             self._furthest = START
         if head.entry < furthest.entry and furthest not in self._reported_setbacks:
@@ -58,6 +64,7 @@ class LogOwner(Owner):
         return head.mark, furthest
 
     def note(self, head: Watermark) -> None:
+        """Remember how far the log has come, and claim it for the store if that is still to do."""
         known = self._furthest or START
         if known.log in ("", head.log):
             self._furthest = max(known, head)
@@ -76,7 +83,7 @@ class LogOwner(Owner):
 
         def record(state: ModelState) -> ModelState:
             if state.event_log not in (None, "", head.log):
-                return state
+                return state  # another process has recorded another log meanwhile
             return replace(state, event_log=head.log, log_claim=head.claim)
 
         if not self._stored.versions():
@@ -102,7 +109,7 @@ class LogOwner(Owner):
             self._next_claim_time = time.monotonic() + _SECONDS_BETWEEN_TRIES
         known = self._furthest or START
         if not state.versions and head.log and head.log == known.log:
-            return known  # the store may be on its way back
+            return known  # the store was there before, and may be being remounted or restored
         if _belongs_to_another_store(head, state):
             raise self._wrong_store_error(head)
         self._admitted = head
@@ -113,7 +120,8 @@ class LogOwner(Owner):
         trained_on = marks[-1].log if state.event_log is None and marks else ""
         in_use = head.log if head.entry else ""
         log = state.event_log or in_use or trained_on
-        if trained_on not in ("", log):  # the first release took up any log, so neither is certain
+        if trained_on not in ("", log):
+            # The first release accepted any log, so either may be the right one. Claim neither.
             self._next_claim_time = math.inf
         self._is_recorded = bool(state.event_log)
         self._furthest = Watermark(log, max(mark.place_in(log) for mark in [known, *marks]))
@@ -148,7 +156,7 @@ class LogOwner(Owner):
 
 
 def adopt_log(stored: StoredModel, database: Database) -> None:
-    """Make the log in this database the model's, whichever it had, and no other store's."""
+    """Make the log in this database the model's, in place of any other. Other stores lose it."""
     head = EventLog(database, stored.name).head()
     # A claim that no store holds is kept, as this store's servers may be recording it just now.
     claim = tables.new_identity() if head.store else head.claim
@@ -159,11 +167,15 @@ def adopt_log(stored: StoredModel, database: Database) -> None:
 
 
 def _belongs_to_another_store(head: Head, state: ModelState) -> bool:
+    has_owner = bool(head.store)
     if state.event_log == head.log:
-        return bool(head.store) and state.log_claim not in ("", head.claim)
+        # The right log, unless another store has adopted it and given it a new claim.
+        return has_owner and state.log_claim not in ("", head.claim)
     if state.versions and state.event_log != "":
-        return False  # it has another log, which `check` refuses, or has no record of any
-    return bool(head.store) or (head.entry > 0 and not state.versions)
+        return False  # the model has another log, which `check` refuses, or no record of any
+    # The model has never had a log, so an owner or older entries must be another store's.
+    has_entries_from_before = head.entry > 0 and not state.versions
+    return has_owner or has_entries_from_before
 
 
 def place_of(stored: StoredModel) -> str:

@@ -1,12 +1,29 @@
-"""The `laplacian` method: Laplacian Eigenmaps, which also handles a disconnected graph."""
+"""The `laplacian` method: Laplacian Eigenmaps, which also handles a disconnected graph.
+
+A node's vector is its entries in the eigenvectors of `Ly = λDy` with the smallest λ, where L is the
+graph's Laplacian and D its degrees. In a disconnected graph λ = 0 repeats, which stalls a solver.
+Those eigenvectors are constant on each component, so they are written down directly.
+"""
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from nearkin import Cost, Embedder, Embedding, Floats, Graph, InputError, Run, hookimpl, option
+from nearkin import (
+    Cost,
+    Embedder,
+    Embedding,
+    Floats,
+    Graph,
+    InputError,
+    Rows,
+    Run,
+    hookimpl,
+    option,
+)
 from nearkin_plugins.kernels import rowwise
 
 _USUAL_DIM = 128
@@ -52,7 +69,7 @@ class Laplacian(Embedder):
         return max(map(truncated, [*smaller_dims, dim]), key=run.validation)
 
     def cost(self, graph: Graph) -> Cost:
-        width = 1.25 * (self.dim or _USUAL_DIM) + 16
+        width = 1.25 * (self.dim or _USUAL_DIM) + 16  # the solver works on some spare vectors
         edges = graph.adjacency.nnz
         return Cost(
             seconds=width * (5e-8 * edges + 1e-8 * graph.n_nodes * width),
@@ -70,48 +87,57 @@ class Laplacian(Embedder):
         return dim
 
 
+class _Eigenpairs(NamedTuple):
+    values: Floats  # (dim,): 1 − λ, falling
+    vectors: Floats  # (nodes, dim), scaled to unit variance, which suits classifiers
+    residual: float  # the solver's
+
+
 def _smoothest_solutions(
     adjacency: sparse.csr_array, degrees: Floats, dim: int, run: Run
-) -> tuple[Floats, Floats, float]:
-    """Each solution's `1 − λ`, the solutions as (nodes, dim), and the solver's residual.
-
-    They have unit variance, which suits classifiers.
-    """
+) -> _Eigenpairs:
+    """The eigenvectors that tell components apart, and then those that vary inside them."""
     from scipy.sparse.csgraph import connected_components
 
+    n_components, component = connected_components(adjacency, directed=False)
+    volumes = np.bincount(component, degrees).astype(np.float64)  # each component's summed degree
+    most_varying = len(degrees) - n_components
+    constant = _component_codes(volumes, dim, fewest=dim - most_varying, rng=run.rng)[component]
+    n_constant = constant.shape[1]
+    if n_constant == dim:
+        return _Eigenpairs(np.ones(dim), constant, 0.0)
+    varying = _varying_solutions(adjacency, degrees, component, volumes, dim - n_constant, run)
+    values = np.concatenate([np.ones(n_constant), varying.values])
+    return _Eigenpairs(values, np.hstack([constant, varying.vectors]), varying.residual)
+
+
+def _varying_solutions(
+    adjacency: sparse.csr_array,
+    degrees: Floats,
+    component: Rows,
+    volumes: Floats,
+    dim: int,
+    run: Run,
+) -> _Eigenpairs:
+    """Solve for λ > 0. `D^-½ A D^-½` has the eigenvalues 1 − λ, with the vectors `D^½ y`."""
     from nearkin_plugins.kernels.eigenvectors import largest_eigenvectors
 
     nodes = len(degrees)
-    n_components, component = connected_components(adjacency, directed=False)
-    volumes = np.bincount(component, degrees).astype(np.float64)
-    # A solution is either constant on each component (`between`), or varies inside one (`within`).
-    # At most `nodes - n_components` vary, so the rest of `dim` must be constant ones.
-    codes = _component_codes(volumes, dim, fewest=dim - (nodes - n_components), rng=run.rng)
-    between = codes[component]
-    if between.shape[1] == dim:
-        return np.ones(dim), between, 0.0
-
-    # `D^-½ A D^-½` has the eigenvalues 1 − λ, with the vectors `D^½ y`.
-    inverse_root_degrees = sparse.diags_array(np.where(degrees > 0, degrees, np.inf) ** -0.5)
+    inverse_roots = sparse.diags_array(np.where(degrees > 0, degrees, np.inf) ** -0.5)
+    normalized = inverse_roots @ adjacency @ inverse_roots
+    # The solver must stay orthogonal to these rows: each component's eigenvector for λ = 0.
     shares = np.divide(degrees, volumes[component], out=np.ones(nodes), where=degrees > 0)
-    constants = sparse.csr_array((np.sqrt(shares), (component, np.arange(nodes))))
-    values, vectors, residual = largest_eigenvectors(
-        inverse_root_degrees @ adjacency @ inverse_root_degrees,
-        dim - between.shape[1],
-        constants,
-        run,
-    )
-    within = inverse_root_degrees @ vectors * np.sqrt(degrees.sum())
-    all_values = np.concatenate([np.ones(between.shape[1]), values])
-    return all_values, np.hstack([between, within]), residual
+    known = sparse.csr_array((np.sqrt(shares), (component, np.arange(nodes))))
+    values, vectors, residual = largest_eigenvectors(normalized, dim, known, run)
+    return _Eigenpairs(values, inverse_roots @ vectors * np.sqrt(degrees.sum()), residual)
 
 
 def _component_codes(volumes: Floats, dim: int, fewest: int, rng: np.random.Generator) -> Floats:
-    """Solutions with λ = 0, which tell the components apart: (components, some of `dim`).
+    """Eigenvectors with λ = 0, as each component's value in them: (components, some of `dim`).
 
-    There is one fewer than there are components, so many tiny components beside a large one could
-    use up every dimension. They get the share of `dim` that they have of the edges, and random
-    mixtures of them fill it.
+    There is one fewer of them than there are components, so many tiny components beside a large one
+    could use up every dimension. So the smaller components get only the share of `dim` that they
+    have of the edges, and random mixtures of their eigenvectors fill that share.
     """
     linked = volumes > 0
     shares = volumes[linked] / volumes.sum()

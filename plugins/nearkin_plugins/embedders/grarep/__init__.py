@@ -26,42 +26,46 @@ class GraRep(Embedder):
     keep: int = option(1000, "Entries kept for each node and step, the largest.", minimum=1)
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
-        ranks = self._ranks(graph.n_nodes)
+        dims = self._dims_per_step(graph.n_nodes)
         adjacency = rowwise.cap_outliers(graph.adjacency)
-        matrices = log_ratios(adjacency, len(ranks), self.keep, run)
+        matrices = log_ratios(adjacency, len(dims), self.keep, run)
         factors = []
-        for rank, matrix in zip(ranks, matrices, strict=True):
-            factors.append(_factorise(matrix, rank, run))
-            run.progress("factorising", len(factors), len(ranks))
+        for dim, matrix in zip(dims, matrices, strict=True):
+            factors.append(_factorise(matrix, dim, run))
+            run.progress("factorising", len(factors), len(dims))
         nodes = np.hstack([rowwise.unit_length(vectors) for vectors, _ in factors])
-        queries, contexts = factors[0]
+        queries, contexts = factors[0]  # scores come from the first step, which models the edges
         return Embedding.of_nodes(graph, nodes, contexts, queries=queries)
 
     def cost(self, graph: Graph) -> Cost:
         nodes = graph.n_nodes
         entries = min(nodes * min(nodes, 2 * self.keep), MOST_CELLS)  # of one step
+        svd_seconds = 1e-9 * entries * self.dim
+        power_seconds = 1e-7 * min(nodes**2, MOST_CELLS)
+        matrix_bytes = 8 * entries * (self.steps + 2)
+        bytes_per_node = 24 * self.dim + 4096
         return Cost(
-            seconds=self.steps * (1e-9 * entries * self.dim + 1e-7 * min(nodes**2, MOST_CELLS)),
-            memory=8 * entries * (self.steps + 2) + nodes * (24 * self.dim + 4096),
+            seconds=self.steps * (svd_seconds + power_seconds),
+            memory=matrix_bytes + nodes * bytes_per_node,
             remedy="Lower the option keep, steps or dim.",
         )
 
-    def _ranks(self, nodes: int) -> list[int]:
+    def _dims_per_step(self, nodes: int) -> list[int]:
         """`dim`, shared evenly among the steps."""
-        ranks = [len(part) for part in np.array_split(range(self.dim), self.steps) if len(part)]
-        if ranks[0] > nodes:
+        dims = [len(part) for part in np.array_split(range(self.dim), self.steps) if len(part)]
+        if dims[0] > nodes:
             raise InputError(
                 f"grarep finds at most {nodes * self.steps} dimensions here: one for each of the "
                 f"{nodes} nodes in each of {self.steps} steps. Lower the option dim."
             )
-        return ranks
+        return dims
 
 
-def _factorise(matrix: sparse.csr_array, rank: int, run: Run) -> tuple[Floats, Floats]:
-    """`U√Σ` and `V√Σ`. Where the matrix has a lower rank, the last columns are zero."""
-    nodes, contexts = np.zeros((2, matrix.shape[0], rank), np.float32)
+def _factorise(matrix: sparse.csr_array, dim: int, run: Run) -> tuple[Floats, Floats]:
+    """`U√Σ` and `V√Σ`. Where the matrix has a rank below `dim`, the last columns are zero."""
+    nodes, contexts = np.zeros((2, matrix.shape[0], dim), np.float32)
     if matrix.nnz:
-        values, right = right_singular(matrix, rank, run)
+        values, right = right_singular(matrix, dim, run)
         nodes[:, : len(values)] = matrix @ right / np.sqrt(values)
         contexts[:, : len(values)] = right * np.sqrt(values)
     return nodes, contexts

@@ -44,13 +44,14 @@ class Struc2Vec(WalkMethod):
         nodes = graph.n_nodes
         layers = self.layers or _USUAL_DIAMETER
         walking = super().cost(graph)
-        degrees = len(np.unique(np.diff(graph.adjacency.indptr)))
+        distinct_degrees = len(np.unique(np.diff(graph.adjacency.indptr)))
         links = layers * nodes * min(2 * self._compared_each_side(nodes), nodes)
+        ring_seconds = 1e-9 * nodes * graph.adjacency.nnz
+        warping_seconds = 2e-10 * links * distinct_degrees**2
+        ring_bytes = 16 * layers * nodes * distinct_degrees
         return Cost(
-            seconds=walking.seconds
-            + 1e-9 * nodes * graph.adjacency.nnz
-            + 2e-10 * links * degrees**2,
-            memory=walking.memory + 48 * links + 16 * layers * nodes * degrees,
+            seconds=walking.seconds + ring_seconds + warping_seconds,
+            memory=walking.memory + 48 * links + ring_bytes,
             remedy="Leave the option all_pairs off, or lower the option layers or dim.",
         )
 

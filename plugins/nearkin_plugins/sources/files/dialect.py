@@ -24,6 +24,7 @@ _SEPARATOR_BY_NAME = {
     "pipe": "|",
 }
 STAND_IN = "\x1f"  # for a longer separator, since the parsers take only one character
+_NEVER_IN_A_SEPARATOR = {'"', "\\", "\r", "\n"}
 _ESCAPES = ('"', "\\", None)
 
 
@@ -46,28 +47,21 @@ class Dialect:
         Raises `csv.Error` at a quote that is left open, which would swallow the rows below.
         """
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
-        is_long = len(self.separator) > 1
-        if self.separator == " ":
-            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-        elif is_long:
-            lines = (line.replace(self.separator, STAND_IN) for line in lines)
-        settings: dict[str, Any] = {
-            "delimiter": STAND_IN if is_long else self.separator,
-            "skipinitialspace": True,
-            "quoting": csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE,
-            "escapechar": "\\" if self.escape == "\\" else None,
-        }
-        to_parse, to_recheck = tee(lines)
+        settings = self._csv_settings()
+        has_stand_in = len(self.separator) > 1
+        trim = str.strip if self.escape else _unquoted
+        to_parse, to_recheck = tee(self._with_one_character_separator(lines))
         reader = csv.reader(to_parse, **settings)
-        end = 0
+        last_line = 0
         for row in reader:
-            spanned = list(islice(to_recheck, reader.line_num - end))
-            end = reader.line_num
-            if len(spanned) > 1:  # a cell with a line break, unless strict parsing finds a fault
-                next(csv.reader(spanned, strict=True, **settings))
-            if is_long:
+            lines_of_row = list(islice(to_recheck, reader.line_num - last_line))
+            last_line = reader.line_num
+            if len(lines_of_row) > 1:
+                # Either a cell has a line break, or a quote is open, for which `strict` raises.
+                next(csv.reader(lines_of_row, strict=True, **settings))
+            if has_stand_in:
                 row = [cell.replace(STAND_IN, self.separator) for cell in row]
-            yield end, list(map(str.strip if self.escape else _unquoted, row))
+            yield last_line, list(map(trim, row))
 
     def leading_rows(self, lines: Iterable[str]) -> dict[int, Row]:
         """The rows by the number of their last line, up to the first quoting error."""
@@ -76,10 +70,25 @@ class Dialect:
             rows.update(self.rows(lines))
         return rows
 
+    def _csv_settings(self) -> dict[str, Any]:
+        return {
+            "delimiter": STAND_IN if len(self.separator) > 1 else self.separator,
+            "skipinitialspace": True,
+            "quoting": csv.QUOTE_MINIMAL if self.escape else csv.QUOTE_NONE,
+            "escapechar": "\\" if self.escape == "\\" else None,
+        }
+
+    def _with_one_character_separator(self, lines: Iterable[str]) -> Iterable[str]:
+        if self.separator == " ":
+            return (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        if len(self.separator) > 1:
+            return (line.replace(self.separator, STAND_IN) for line in lines)
+        return lines
+
 
 def named_separator(given: str) -> str:
     separator = _SEPARATOR_BY_NAME.get(given, given)
-    if not separator or re.search('["\\\\\r\n]', separator):
+    if not separator or set(separator) & _NEVER_IN_A_SEPARATOR:
         raise InputError(f"{given!r} cannot be a separator. Give one such as ; or tab or space.")
     return separator
 
@@ -99,9 +108,8 @@ def _goodness_of_fit(dialect: Dialect, lines: list[str], options: ReadOptions) -
     """A sort key for how well a dialect fits the lines, with the most important criterion first."""
     top = list(dialect.leading_rows(lines).values())
     start = named_start(top, options)
-    rows = [
-        row for row in top[start.row if start else 0 :] if not is_blank_or_comment(row, len(row))
-    ]
+    below_header = top[start.row :] if start else top
+    rows = [row for row in below_header if not is_blank_or_comment(row, len(row))]
     width = start.width if start else usual_width(rows)
     has_header = start is not None
     split_rows = sum(len(row) > 1 for row in rows)

@@ -93,7 +93,8 @@ def _as_header(row: Row, below: Sequence[Row]) -> Row | None:
     width = usual_width(below) or len(header)
     if len(header) == width + 1 and header[0] in ("#", "%"):
         return header[1:]
-    if len(header) == width - 1:  # R gives row names no heading; others end rows with a separator
+    if len(header) == width - 1:
+        # Either each row ends with a separator, or it starts with a row name, as R writes it.
         ends_empty = not any(cells[-1] for cells in below if len(cells) == width)
         return [*header, ""] if ends_empty else _with_row_names(header, below)
     while len(header) > width and not header[-1]:

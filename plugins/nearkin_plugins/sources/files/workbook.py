@@ -30,9 +30,8 @@ def open_table(file: File, options: ReadOptions) -> InputTable:
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
         rows = map(_texts, islice(_rows(sheets[name]), start.row, None))
-        return columns_of(
-            origin, (r for r in rows if not is_blank_or_comment(r, start.width)), positions
-        )
+        data_rows = (row for row in rows if not is_blank_or_comment(row, start.width))
+        return columns_of(origin, data_rows, positions)
 
     sample = [row for row in first_rows[name][start.row :] if any(row)]
     return InputTable(origin, start.names, fetch, bool(start.header), sample)

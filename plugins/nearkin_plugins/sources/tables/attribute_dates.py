@@ -27,6 +27,7 @@ YEAR_OR_MONTH = rf"{_YEAR}(-(0[1-9]|1[0-2]))?"  # 2024 or 2024-03
 SHORT_DATE = r"\d\d?[-/. ](\d\d?|\pL{3,4})[-/. ]\d\d(\D.*)?"
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?"
+# The numbers that are taken for dates: from 1954 to 2064 in Excel's days, and 1900 to 2099.
 _RANGE_BY_FORMAT = {"excel": (20_000, 60_000), "%Y%m%d": (19_000_101, 21_000_101)}
 _SECONDS_A_DAY = 86_400
 

@@ -52,17 +52,19 @@ class AttributeReader:
         except pa.ArrowException:
             return None
         entries = Cells.as_typed(lists.flatten())
-        ends = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0)))
+        lengths = pc.list_value_length(lists).fill_null(0)
+        offsets = np.append(0, np.cumsum(lengths))
         # A list of lists, such as `options.values`, arrives as JSON texts, and is flattened.
         if pc.all(pc.match_substring_regex(entries, r"^\[.*\]$")).as_py():
             inner = Cells(entries.fill_null("[]"), np.arange(len(entries))).as_lists(column.name)
             if inner is not None:
-                ends = np.asarray(inner.offsets)[ends]
+                offsets = np.asarray(inner.offsets)[offsets]
                 entries = inner.values
         self._check_spellings(column.name, entries)
-        return pa.ListArray.from_arrays(ends.astype(np.int32), entries, mask=lists.is_null())
+        return pa.ListArray.from_arrays(offsets.astype(np.int32), entries, mask=lists.is_null())
 
     def _of_text(self, column: Column) -> pa.Array:
+        """Parse a text column as numbers, dates, lists or words, going by a sample of its cells."""
         if column.name.endswith("_seq"):  # as RecBole names them
             return pc.utf8_split_whitespace(as_trimmed_text(column.values))
         sample = _sample(column)
@@ -99,8 +101,8 @@ class AttributeReader:
         if not cells.matching(r"[^|;]*").all():
             return None
         # Only the ambiguous numbers are rewritten, so that the catalog need not guess again.
-        settled = pa.array(numbers).cast(pa.string())
-        texts = pc.if_else(numerals.doubtful, settled, cells.texts.cast(pa.string()))
+        rewritten = pa.array(numbers).cast(pa.string())
+        texts = pc.if_else(numerals.doubtful, rewritten, cells.texts.cast(pa.string()))
         return texts.take(cells.rows)
 
     def _decimal_mark(self, name: str, cells: Cells) -> str | None:

@@ -147,9 +147,8 @@ def clock_column(table: InputTable, free: Sequence[str], dates: int) -> int | No
     for position, name in enumerate(free):
         if position == dates or not name or not holds_clocks(table, position):
             continue
-        if (
-            table.has_header
-        ):  # `Time` and `Order Time` belong to `Order Date`, and `Ship Time` does not
+        if table.has_header:
+            # `Time` and `Order Time` belong to `Order Date`, and `Ship Time` does not.
             belongs_to_dates = names.without_time_words(name) in ("", subject)
         else:
             belongs_to_dates = position == dates + 1

@@ -112,7 +112,7 @@ class Column:
         return as_text(self.values)
 
     def list_cells(self) -> pa.ChunkedArray:
-        """As lists of text where the table has real lists, and otherwise as text."""
+        """The column as lists of text if the table stores real lists, and otherwise as text."""
         kind = self.values.type
         is_list = isinstance(kind, pa.ListType | pa.LargeListType)
         if is_list and not pa.types.is_nested(kind.value_type):

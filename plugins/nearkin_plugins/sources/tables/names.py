@@ -9,11 +9,11 @@ from functools import lru_cache
 
 _USERS = "user|customer|member|visitor|reviewer|household|account"
 _ITEMS = "item|product|movie|book|artist|track|article|sku|asin|isbn|stockcode"
-_MORE_ITEMS = "song|game|app|video|film|anime|recipe|business|parentasin"
+_LESS_CERTAIN_ITEMS = "song|game|app|video|film|anime|recipe|business|parentasin"
 _BASKETS = "invoice|order|basket|transaction|session"
 _LANGUAGE = "(en|de|fr|es|it|nl|pt|pl|sv|da|ja|zh)([a-z]{2})?"
 _CODE = "no|nr|num|number|code|key|idx|uuid"
-_HAPPENED = (
+_EVENT_WORDS = (
     "event|order|invoice|transaction|purchase|sale|review|rating|visit|click|view|action|"
     "interaction|checkin|create|created|ordered|purchased|rated|played|viewed|watched|occurred"
 )
@@ -56,8 +56,8 @@ _PATTERNS = {
     "item": (
         f"({_ITEMS})(id)?",
         f"({_ITEMS})({_CODE})|iid",
-        f"({_MORE_ITEMS})id|parentasin|listingid",
-        f"({_MORE_ITEMS})|({_ITEMS}|{_MORE_ITEMS})(name|title)",
+        f"({_LESS_CERTAIN_ITEMS})id|parentasin|listingid",
+        f"({_LESS_CERTAIN_ITEMS})|({_ITEMS}|{_LESS_CERTAIN_ITEMS})(name|title)",
         "lineitem(name|title)",
         "lineitemsku",
         _with_code(_FOREIGN_ITEMS),
@@ -73,8 +73,8 @@ _PATTERNS = {
     ),
     "time": (
         "time|timestamp|date|datetime",
-        f"ts|tdat|unix({_HAPPENED})?time(stamp)?|(time|timestamp|date)(utc|ms)",
-        f"({_HAPPENED})(time|timestamp|date|datetime|ts|at|on)(utc|ms)?|dateadded",
+        f"ts|tdat|unix({_EVENT_WORDS})?time(stamp)?|(time|timestamp|date)(utc|ms)",
+        f"({_EVENT_WORDS})(time|timestamp|date|datetime|ts|at|on)(utc|ms)?|dateadded",
         "datehour(minute)?(yyyymmddhh(mm)?)?",
     ),
     "event": (
@@ -94,7 +94,7 @@ _PATTERNS = {
     "title": (
         "title",
         "name",
-        f"({_ITEMS}|{_MORE_ITEMS}|prod|post|display)(title|name)",
+        f"({_ITEMS}|{_LESS_CERTAIN_ITEMS}|prod|post|display)(title|name)",
         "tit(el|re|olo)|t[ií]tulo|tytuł|nom|nombre|nome|naam|namn|navn|nazwa|název|название|"
         "наименование|商品名称?|(artikel|produkt|product)(name|naam|titel)|(artikel)?bezeichnung|"
         "d[ée]signation|libell[ée]|(nom|nombre|nome)(du|del|do)?"
@@ -121,13 +121,14 @@ _MORE_PATTERNS = {
 }
 _IDENTIFIER = re.compile(
     f".*(id|{_CODE}|sku|handle|slug|ean|gtin|upc|isbn(1[03])?|asin|mpn|nummer|ref(erence)?|"
-    f"référence|referencia|c[óo]digo|codice)|{_ITEMS}|{_MORE_ITEMS}"
+    f"référence|referencia|c[óo]digo|codice)|{_ITEMS}|{_LESS_CERTAIN_ITEMS}"
 )
 _DATE_WORDS = re.compile(
     r"\b(date|day|added|created|updated|modified|released?|published|launch(ed)?|listed|since|"
     r"joined|registered|born|birth(day)?|dob|signup|until|"
     r"expir(es|y)|at|on|\w*datum|erstellt|angelegt|seit|fecha|data|ajouté|créé)\b"
 )
+# Columns whose value a variant never takes from its product, such as a barcode or a sale price.
 _VARIANTS_OWN = re.compile(
     r"^variant|^option\dvalue|(sale|special)price|compareat|barcode|gtin|^(ean|upc|mpn|sku|id)$"
 )
@@ -198,10 +199,10 @@ def candidates(role: str, names: Sequence[str]) -> list[int]:
 def _candidates(role: str, names: Sequence[str]) -> list[int]:
     plain_names = [plain(name) for name in names]
     for pattern in (_PATTERNS | _MORE_PATTERNS)[role]:
-        if found := [n for n, name in enumerate(plain_names) if re.fullmatch(pattern, name)]:
-            if [plain_names[n] for n in found] == [
-                "weight"
-            ]:  # beside a quantity, it may be kilograms
-                found += [n for n, name in enumerate(names) if is_quantity(name)]
+        found = [n for n, name in enumerate(plain_names) if re.fullmatch(pattern, name)]
+        if len(found) == 1 and plain_names[found[0]] == "weight":
+            # Beside a quantity, `weight` may be kilograms, so the user has to choose.
+            found += [n for n, name in enumerate(names) if is_quantity(name)]
+        if found:
             return found
     return []

@@ -86,7 +86,7 @@ def _contexts(table: InputTable, options: ReadOptions) -> dict[str, int]:
 
 
 def _shown_columns(table: InputTable, options: ReadOptions) -> dict[str, int]:
-    """The column of shown lists, and those of their values, as the roles `shown value NAME`."""
+    """The columns of --shown and --shown-value, as the roles `shown` and `shown value NAME`."""
     given = {} if options.shown is None else {"shown": options.shown}
     given |= {SHOWN_VALUE + name: column for name, column in (options.shown_value or {}).items()}
     return {role: locate(table, column, role) for role, column in given.items()}

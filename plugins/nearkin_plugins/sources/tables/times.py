@@ -18,7 +18,7 @@ from nearkin_plugins.sources.tables.numbers import as_numbers
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DATE_AND_HOUR = "%Y%m%d%H"  # as Google Analytics writes them
-# The formats of dates such as 20240314, and how much larger their numbers are than that one.
+# Formats of dates in digits alone, each with the factor by which it exceeds a YYYYMMDD number.
 _IN_DIGITS = {"%Y%m%d": 1, _DATE_AND_HOUR: 1e2, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
 _EXCEL_2064 = 60_000
