@@ -186,6 +186,7 @@ class Bucket:
         key = f".trials/{uuid.uuid4().hex}"
         self.write(key, b"first")
         try:
+            # Both conditions are false: the object exists, and it has another tag.
             if any(self._put_if(key, old, b"next") for old in (None, Tagged(b"", '"another"'))):
                 raise self._no_conditions_error()
         finally:

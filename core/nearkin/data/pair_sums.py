@@ -29,6 +29,7 @@ def sum_pairs(
     first_events = order[is_first]
     repeat_events = order[repeats]
 
+    # A repeat's pair is its sorted position, less the repeats up to and including itself.
     pair_of_repeat = repeats - np.arange(1, len(repeats) + 1)
     starts_group = np.diff(pair_of_repeat, prepend=-1) > 0
     repeated_pairs = pair_of_repeat[starts_group]

@@ -77,33 +77,38 @@ def _check_change(field: str, id: str, attributes: Mapping[str, Value]) -> None:
 
 def check_kinds(changes: Sequence[ItemChange | UserChange], catalog: Catalog) -> None:
     """Refuse values of another type than their column has, since no filter would match them."""
-    vector_length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
     for place, change in enumerate(changes):
         list_name = "items" if isinstance(change, ItemChange) else "users"
         for name, value in change.attributes.items():
-            field = f"{list_name}[{place}].attributes.{name}"
-            holds_numbers = catalog.holds_numbers(name)
             if value is None:
                 continue
-            if name == catalog.vector:
-                if not _is_vector(value) or len(value) != vector_length:
-                    raise InputError(
-                        f"{field} must be a list of {vector_length} numbers, as for others."
-                    )
-            elif _is_vector(value) and list_name == "items":
-                remedy = (
-                    f"Name it {catalog.vector}" if vector_length else "Train with a column of them"
-                )
-                raise InputError(
-                    f"{field} is a vector, and this model reads none there. {remedy}, or send a "
-                    "list of text."
-                )
-            elif holds_numbers and isinstance(value, str | tuple):
-                raise InputError(f"{field} must be a number, as for others.")
-            elif holds_numbers is False and name not in catalog.quantities and _is_number(value):
-                raise InputError(f"{field} must be text, as for others.")
-            elif name in catalog.dates and _is_unread_date(value):
-                raise InputError(f"{field} must be a date with the year first, as in 2026-01-31.")
+            field = f"{list_name}[{place}].attributes.{name}"
+            if name == catalog.vector or (_is_vector(value) and list_name == "items"):
+                _check_vector_fits(field, name, value, catalog)
+            else:
+                _check_value_fits(field, name, value, catalog)
+
+
+def _check_vector_fits(field: str, name: str, value: Value, catalog: Catalog) -> None:
+    length = 0 if catalog.vectors is None else catalog.vectors.shape[1]
+    if name != catalog.vector:
+        remedy = f"Name it {catalog.vector}" if length else "Train with a column of them"
+        raise InputError(
+            f"{field} is a vector, and this model reads none there. {remedy}, or send a "
+            "list of text."
+        )
+    if not _is_vector(value) or len(value) != length:
+        raise InputError(f"{field} must be a list of {length} numbers, as for others.")
+
+
+def _check_value_fits(field: str, name: str, value: Value, catalog: Catalog) -> None:
+    holds_numbers = catalog.holds_numbers(name)  # None for a new attribute, which may hold anything
+    if holds_numbers and isinstance(value, str | tuple):
+        raise InputError(f"{field} must be a number, as for others.")
+    if holds_numbers is False and name not in catalog.quantities and _is_number(value):
+        raise InputError(f"{field} must be text, as for others.")
+    if name in catalog.dates and _is_unread_date(value):
+        raise InputError(f"{field} must be a date with the year first, as in 2026-01-31.")
 
 
 def check_count(field: str, count: int, most: int) -> None:

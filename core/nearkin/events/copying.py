@@ -32,26 +32,34 @@ def copying(source: Database, target: Database, models: Collection[str]) -> Iter
     """
     is_copied = heads.c.model.in_(models)
     writing = target.transaction(_SECONDS_OF_IDLENESS)
-    with writing as connection, closing(_row_batches(source, models)) as parts:
-        lock_heads = heads.update().where(is_copied).values(log=heads.c.log)  # changes nothing
-        connection.execute(lock_heads)
-        replaced = connection.execute(heads.select().where(is_copied)).all()
-        deleted = {head.model: erasure.read_deletions(connection, head.model) for head in replaced}
-        for table in tables.of_models():
-            if table not in _KEPT_TABLES:
-                table.create(connection, checkfirst=True)
-                connection.execute(table.delete().where(table.c.model.in_(models)))
-        for table, rows in parts:
+    with writing as connection, closing(_row_batches(source, models)) as batches:
+        old_ends = _lock_heads(connection, models)
+        deleted = {model: erasure.read_deletions(connection, model) for model in old_ends}
+        _clear(connection, models)
+        for table, rows in batches:
             connection.execute(target.insert(table).on_conflict_do_nothing(), rows)
-        for head in replaced:
-            _continue_log(
-                connection, head.model, Watermark(head.log, head.entry), deleted[head.model]
-            )
+        for model, old_end in old_ends.items():
+            _continue_log(connection, model, old_end, deleted[model])
         unowned = {"claim": tables.new_identity(), "store": None}
         connection.execute(heads.update().where(is_copied).values(unowned))
         yield
     if any(deleted.values()):
         target.scrub()
+
+
+def _lock_heads(connection: sa.Connection, models: Collection[str]) -> dict[str, Watermark]:
+    """Make these models' writers wait, and return where each existing log ends."""
+    is_wanted = heads.c.model.in_(models)
+    connection.execute(heads.update().where(is_wanted).values(log=heads.c.log))  # only locks
+    rows = connection.execute(heads.select().where(is_wanted)).all()
+    return {head.model: Watermark(head.log, head.entry) for head in rows}
+
+
+def _clear(connection: sa.Connection, models: Collection[str]) -> None:
+    for table in tables.of_models():
+        if table not in _KEPT_TABLES:
+            table.create(connection, checkfirst=True)
+            connection.execute(table.delete().where(table.c.model.in_(models)))
 
 
 def _continue_log(
@@ -67,7 +75,8 @@ def _continue_log(
         connection.execute(heads.insert().values(model=model, log=head.log, entry=0))
     else:
         return
-    # In the next era, so that a server sees that its log has been replaced.
+    # A restored log goes on with far higher entry numbers, in its next era. By that jump, a server
+    # that followed the old log sees that it must read everything again.
     last = max(head, old).next_era if head.log == old.log else head.entry
     lacking = _missing_deletions(deleted, erasure.read_deletions(connection, model))
     _delete_again(connection, model, lacking, last)
@@ -81,12 +90,13 @@ def _missing_deletions(deleted: Deletions, copied: Deletions) -> Deletions:
     """
     entries = {(deletion.digest, deletion.entry) for deletion in copied.rows}
     times = {(deletion.digest, deletion.time) for deletion in copied.rows}
-    others = (
-        deletion for deletion in deleted.rows if (deletion.digest, deletion.entry) not in entries
-    )
-    return Deletions(
-        tuple(deletion for deletion in others if (deletion.digest, deletion.time) not in times)
-    )
+    missing = []
+    for deletion in deleted.rows:
+        has_same_entry = (deletion.digest, deletion.entry) in entries
+        has_same_time = (deletion.digest, deletion.time) in times
+        if not (has_same_entry or has_same_time):
+            missing.append(deletion)
+    return Deletions(tuple(missing))
 
 
 def _delete_again(connection: sa.Connection, model: str, deleted: Deletions, last: int) -> None:

@@ -134,7 +134,8 @@ def _count_pairs(log: Interactions) -> int:
 def _count_baskets(log: Interactions) -> int:
     parts = (part.basket for part in (log, log.anonymous) if part and part.basket is not None)
     codes = np.concatenate([[-1], *parts])  # -1 stands for no basket, and is not counted
-    return int(np.count_nonzero(np.bincount(codes + 1)[1:]))
+    events_per_basket = np.bincount(codes + 1)[1:]
+    return int(np.count_nonzero(events_per_basket))
 
 
 def count_types(log: Interactions) -> Counter[str]:
@@ -149,7 +150,10 @@ def count_types(log: Interactions) -> Counter[str]:
 def _count_marks(log: Interactions) -> Counter[str]:
     """The dislikes, returns and the like of each type, on all ranks."""
     on_this_rank = count_types(replace(log.marks, ranks=ALONE)) if log.marks else Counter[str]()
-    return sum(map(Counter[str], log.ranks.gather(dict(on_this_rank))), Counter[str]())
+    totals = Counter[str]()
+    for counts in log.ranks.gather(dict(on_this_rank)):
+        totals.update(counts)
+    return totals
 
 
 def _iso_time(seconds: float) -> str:

@@ -164,15 +164,19 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
 def _of_items(log: Interactions, column: str) -> Iterator[str]:
     if len(log.items) == 1 and len(log) > 1:
         yield f"Every event has the same item in {column}. Name another column with --item."
-    elif _share_matching(log.items, _DATE) > 0.2 or (
-        log.time is None and _share_matching(log.items, _UNIX_TIME) == 1
-    ):
+    elif _items_are_times(log):
         yield f"Items in {column} look like dates. Check --item and --format."
     elif _share_matching(log.items, _BRACKETED_LIST) > 0.2 or _are_lists(log.items):
         yield (
             f"The cells of {column} seem to hold lists, and each list counts as one item. "
             "Give a row for each item."
         )
+
+
+def _items_are_times(log: Interactions) -> bool:
+    if _share_matching(log.items, _DATE) > 0.2:
+        return True
+    return log.time is None and _share_matching(log.items, _UNIX_TIME) == 1
 
 
 def _are_lists(ids: Vocabulary) -> bool:

@@ -22,13 +22,18 @@ from nearkin.store.mapping import map_array
 
 
 class Codec:
-    """Reads and writes one version's folder. `json` converts, and arrays are saved on the way."""
+    """Converts a version's dataclasses to and from JSON, through its cattrs converter `json`.
+
+    Converting an array writes or maps a file in `folder`, and the JSON holds only the file's name.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._written: dict[int, tuple[str, NDArray[Any]]] = {}  # by id(), to write each once
-        # What was shared stays shared. The references are weak since a codec lies in a cycle with
-        # its converter, and must not keep an old version's files mapped until the next collection.
+        # An array that several parts share is written once, and is read back as one array.
+        self._file_names: dict[int, str] = {}  # by the array's id()
+        self._written: list[NDArray[Any]] = []  # kept alive, so that no id() is used again
+        # Weak references: a codec lies in a cycle with its converter, and must not keep an old
+        # version's files mapped until the next garbage collection.
         self._read: WeakValueDictionary[str, NDArray[Any]] = WeakValueDictionary()
         self.kinds: set[str] = set()  # of the parts written
         self.json: JsonConverter = make_converter(detailed_validation=False)
@@ -44,12 +49,13 @@ class Codec:
             self.json.register_structure_hook_func(applies, read)
 
     def _write_array(self, array: Any) -> Any:
-        if id(array) not in self._written:
+        if id(array) not in self._file_names:
             name = f"{len(self._written)}.npy"
-            self._written[id(array)] = name, array
+            self._file_names[id(array)] = name
+            self._written.append(array)
             np.save(self._folder / name, array, allow_pickle=False)
             _release_pages(array)
-        return {"$array": self._written[id(array)][0]}
+        return {"$array": self._file_names[id(array)]}
 
     def _read_array(self, stored: Any, kind: object = None) -> Any:
         name = stored["$array"]
@@ -60,9 +66,10 @@ class Codec:
         return array
 
     def _write_vectors(self, given: Any) -> Any:
-        return (
-            self._write_part(given) if isinstance(given, Int8Matrix) else self._write_array(given)
-        )
+        """Vectors are a plain array, or a `Part` if they are quantized."""
+        if isinstance(given, Int8Matrix):
+            return self._write_part(given)
+        return self._write_array(given)
 
     def _read_vectors(self, stored: Any, kind: object = None) -> Any:
         return self._read_part(stored) if "kind" in stored else self._read_array(stored)
@@ -83,9 +90,8 @@ class Codec:
 
     def _read_vocabulary(self, stored: Any, kind: object = None) -> Any:
         schema = pa.schema({"id": pa.large_string()})
-        return Vocabulary(
-            pa.ipc.read_record_batch(pa.py_buffer(self._read_array(stored)), schema)[0]
-        )
+        serialized = pa.py_buffer(self._read_array(stored))
+        return Vocabulary(pa.ipc.read_record_batch(serialized, schema)["id"])
 
     def _write_part(self, part: Any) -> Any:
         self.kinds.add(part.kind)

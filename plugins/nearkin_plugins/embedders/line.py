@@ -51,6 +51,7 @@ class Line(Embedder):
                 edges, order, dim, samples, self.negatives, self.rate, run
             )
             halves.append(rowwise.unit_length(nodes))
+        # From here on, `nodes`, `contexts` and `bias` are the last order's, which gives the scores.
         if not graph.bipartite:
             # Each pair without an edge is learned as a negative, and those of hubs most often. The
             # mean vectors carry that penalty, which would rank a hub's unseen links last.

@@ -29,49 +29,52 @@ def log_ratios(
 ) -> Iterator[sparse.csr_array]:
     """The (nodes, nodes) matrix of each step, with at most `keep` entries in a row."""
     nodes = adjacency.shape[0]
-    forward = rowwise.transitions(adjacency)
-    backward = sparse.csr_array(forward.T)
+    transitions = rowwise.transitions(adjacency)
+    transposed = sparse.csr_array(transitions.T)
     powers = [_Power(keep) for _ in range(steps)]
-    order = run.rng.permutation(nodes).astype(forward.indices.dtype)
+    # The columns come in random order, so a power that runs out of budget has a fair sample.
+    order = run.rng.permutation(nodes).astype(transitions.indices.dtype)
     blocks = np.array_split(order, math.ceil(nodes / _BLOCK_COLUMNS))
 
-    def depth() -> int:
+    def steps_within_budget() -> int:
         """The steps still worth computing. The first always is: it costs no more than the graph."""
-        return next((step for step in range(1, steps) if powers[step].cells > MOST_CELLS), steps)
+        for step in range(1, steps):
+            if powers[step].cells > MOST_CELLS:
+                return step
+        return steps
 
     def compute(job: tuple[Rows, int]) -> list[tuple[int, sparse.csr_array]]:
         """For each step, the number of cells computed and the entries of the job's columns."""
         columns, n_steps = job
         return [
             (block.size, _positive_log_ratios(block))
-            for block in _columns_of_powers(forward, backward, columns, n_steps)
+            for block in _columns_of_powers(transitions, transposed, columns, n_steps)
         ]
 
-    jobs = ((columns, depth()) for columns in blocks)
+    jobs = ((columns, steps_within_budget()) for columns in blocks)
     for done, parts in enumerate(in_threads(compute, jobs, run.threads), 1):
         for power, (cells, entries) in zip(powers, parts, strict=False):
             power.add(cells, entries)
         run.progress("walk chances", done, len(blocks))
     while powers:  # popped, so that each step's memory is freed once it has been used
         matrix = powers.pop(0).merged()
-        yield sparse.csr_array((matrix.data, order[matrix.indices], matrix.indptr), (nodes, nodes))
+        columns = order[matrix.indices]  # back from the random order
+        yield sparse.csr_array((matrix.data, columns, matrix.indptr), (nodes, nodes))
 
 
 def _columns_of_powers(
-    forward: sparse.csr_array, backward: sparse.csr_array, columns: Rows, steps: int
+    transitions: sparse.csr_array, transposed: sparse.csr_array, columns: Rows, steps: int
 ) -> Iterator[sparse.csc_array | Floats]:
     """These columns of P, P², ... They are sparse for as long as that pays."""
-    block = backward[columns].T
-    dense_work = forward.nnz * len(columns)
+    block = transposed[columns].T
+    dense_work = transitions.nnz * len(columns)
     yield block
     for _ in range(steps - 1):
         if sparse.issparse(block):
-            sparse_work = (
-                backward.indptr[block.indices + 1] - backward.indptr[block.indices]
-            ).sum()
-            if sparse_work > _DENSE * dense_work:
+            in_degrees = transposed.indptr[block.indices + 1] - transposed.indptr[block.indices]
+            if in_degrees.sum() > _DENSE * dense_work:  # the work of the next sparse product
                 block = block.toarray(order="C")
-        block = (block.T @ backward).T if sparse.issparse(block) else forward @ block
+        block = (block.T @ transposed).T if sparse.issparse(block) else transitions @ block
         yield block
 
 
@@ -104,9 +107,9 @@ def _sparse_log_ratios(block: sparse.csc_array, means: Floats) -> sparse.csc_arr
 class _Power:
     """Collects one step's blocks, and thins them out whenever they have grown."""
 
-    keep: int
-    cells: int = 0
-    entries: int = 0
+    keep: int  # entries in a row
+    cells: int = 0  # computed so far, which count against `MOST_CELLS`
+    entries: int = 0  # held now
     parts: list[sparse.csr_array | sparse.csc_array] = field(default_factory=list)
 
     def add(self, cells: int, part: sparse.csr_array | sparse.csc_array) -> None:
@@ -118,7 +121,10 @@ class _Power:
             self.entries = self.parts[0].nnz
 
     def merged(self) -> sparse.csr_array:
-        """Join and prune the blocks. Sparse ones are CSC until now, as CSR costs a word a node."""
+        """Join the blocks side by side, and keep each row's largest entries.
+
+        Sparse blocks stay CSC until now, since each CSR block would need a pointer for every node.
+        """
         runs = groupby(self.parts, key=lambda part: part.format)
         joined = [sparse.hstack(list(run), format=kind).tocsr() for kind, run in runs]
         return rowwise.strongest(sparse.hstack(joined, format="csr"), self.keep)

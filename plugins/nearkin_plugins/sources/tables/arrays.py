@@ -21,6 +21,10 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def any_match(texts: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
 def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Values of any flat type as text. A whole number has no decimals, and NaN is null."""
     kind = values.type

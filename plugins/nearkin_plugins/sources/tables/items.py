@@ -23,7 +23,8 @@ from nearkin_plugins.sources.tables import (
     vectors,
 )
 from nearkin_plugins.sources.tables import titles as titling
-from nearkin_plugins.sources.tables.arrays import is_text
+from nearkin_plugins.sources.tables.arrays import any_match, is_text
+from nearkin_plugins.sources.tables.attribute_numbers import NumberReader
 from nearkin_plugins.sources.tables.attributes import AttributeReader, as_trimmed_text
 from nearkin_plugins.sources.tables.input_table import SAMPLE_ROWS, Column, InputTable, brief
 from nearkin_plugins.sources.tables.item_rows import ItemRows
@@ -57,8 +58,8 @@ def read_catalog(table: InputTable, options: ReadOptions, log: LogIds) -> Catalo
     if log.role == "item":
         vector_name, item_vectors = _pop_vectors(table, by_name, rows, warn)
     decimal_flag = f"--{log.role}s-decimal"
-    reader = AttributeReader(columns, table.separator, options.items_decimal, decimal_flag, warn)
-    attributes = _attributes(table, by_name, titles, rows, reader)
+    numbers = NumberReader(columns, table.separator, options.items_decimal, decimal_flag, warn)
+    attributes = _attributes(table, by_name, titles, rows, AttributeReader(numbers, warn))
 
     if title is None and options.items_title is None:
         warnings += titling.warnings_about_no_column(list(by_name.values()))
@@ -120,17 +121,15 @@ def _attribute_columns(
 
 def _without_text_marks(column: Column, log: LogIds) -> Column:
     """Strip the marks of `'0012` and `="0012"`, unless the log's ids have them too."""
-    if not is_text(column.values.type) or not _has_text_marks(column.values[:SAMPLE_ROWS]):
+    if not is_text(column.values.type) or not any_match(
+        column.values[:SAMPLE_ROWS], _MARKED_AS_TEXT
+    ):
         return column
-    if log.ids is not None and _has_text_marks(log.ids.ids):
+    if log.ids is not None and any_match(log.ids.ids, _MARKED_AS_TEXT):
         return column
     return replace(
         column, values=pc.replace_substring_regex(column.values, _MARKED_AS_TEXT, r"\1\2")
     )
-
-
-def _has_text_marks(texts: pa.Array | pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, _MARKED_AS_TEXT)).as_py())
 
 
 def _first_entries(column: Column) -> pa.Array:
