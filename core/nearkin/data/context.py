@@ -1,4 +1,8 @@
-"""The circumstances of events, such as a country or a device."""
+"""Holds the circumstances of events, such as a country or a device, so that models can use them.
+
+A column has few distinct values, so each is stored once. Values and column names are trimmed and
+lowered, so that a request finds what the training data held however either was written.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -24,9 +28,9 @@ class ContextColumn:
 
     @classmethod
     def of(cls, texts: pa.Array | pa.ChunkedArray) -> Self:
-        written, rows = Vocabulary.encode(texts.fill_null(NO_VALUE))
-        values, places = Vocabulary.encode(_all_normalized(written.ids))
-        return cls(values, places[rows])
+        spellings, spelling_of_event = Vocabulary.encode(texts.fill_null(NO_VALUE))
+        values, value_of_spelling = Vocabulary.encode(_all_normalized(spellings.ids))
+        return cls(values, value_of_spelling[spelling_of_event])
 
     @classmethod
     def blank(cls, events: int) -> Self:
@@ -37,10 +41,16 @@ class ContextColumn:
         """Concatenate the columns, with one vocabulary for all their values."""
         parts = list(parts)
         values, _ = Vocabulary.encode(pa.concat_arrays([part.values.ids for part in parts]))
-        return cls(values, np.concatenate([values.rows(part.values)[part.rows] for part in parts]))
+        rows = []
+        for part in parts:
+            new_row_of_value = values.rows(part.values)
+            rows.append(new_row_of_value[part.rows])
+        return cls(values, np.concatenate(rows))
 
     def take(self, events: Rows | Mask) -> Self:
-        return type(self)(*self.values.compact(self.rows[events]))
+        """The column for these events alone, without the values that none of them has."""
+        values, rows = self.values.compact(self.rows[events])
+        return type(self)(values, rows)
 
     def value_of(self, event: int) -> str:
         return str(self.values.ids[self.rows[event]].as_py())
@@ -53,7 +63,9 @@ def normalized(text: str) -> str:
     """
     if text.isascii():
         return text.strip().lower()
-    return str(_all_normalized(pa.array([text.encode(errors="replace")], pa.string()))[0].as_py())
+    valid_utf8 = text.encode(errors="replace")
+    (lowered,) = _all_normalized(pa.array([valid_utf8], pa.string()))
+    return str(lowered.as_py())
 
 
 def with_normalized_names(context: Mapping[str, str]) -> dict[str, str]:
@@ -72,12 +84,12 @@ def recorded_columns(column: pa.ChunkedArray, names: Iterable[str]) -> dict[str,
     names = list(names)
     if not names:
         return {}
-    contexts, places = recorded_contexts(column.combine_chunks())
+    contexts, context_of_event = recorded_contexts(column.combine_chunks())
     contexts = [with_normalized_names(context) for context in contexts]
     columns = {}
     for name in names:
         texts = pa.array([context.get(name) for context in contexts], pa.large_string())
-        columns[name] = ContextColumn.of(texts).take(places)
+        columns[name] = ContextColumn.of(texts).take(context_of_event)
     return columns
 
 

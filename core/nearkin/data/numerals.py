@@ -18,11 +18,12 @@ _CURRENCY = (
     r"|TRY|RUB|UAH|BRL|MXN|ARS|CLP|COP|KRW|SGD|HKD|TWD|THB|IDR|MYR|PHP|VND|ZAR|AED|SAR|ILS|BGN|ISK"
     r"|EGP|NGN|KES|PKR|RMB|euros?|zł|kč|lei|(?:kr|rs|rp|s?fr|[ktu]shs?|руб|грн|лв)\.?)|Ft|TL|円|元|원|đ)"
 )
-_BLANK = r"\s\x{a0}\x{202f}\x{2009}"
+_BLANK = r"\s\x{a0}\x{202f}\x{2009}"  # with the no-break and thin spaces that group thousands
+# A currency before or after a number. The group keeps the minus of -$5.
 _PRICED = rf"^(-?){_CURRENCY}[{_BLANK}]*|[{_BLANK}]*{_CURRENCY}$"
 _PERCENT = rf"[{_BLANK}]*[%％]$"
 _NO_CENTS = r"(\d)(?:[.,:]| ?/)(?:[-–—]{1,2}|=)$"  # as in 12,- and 12:- and 12/-
-_AMOUNT = rf"\d[\d.,'’{_BLANK}]*"
+_AMOUNT = rf"\d[\d.,'’{_BLANK}]*"  # digits with any marks, as in 1'299.50
 _WITH_CENTS = rf"{_AMOUNT}[.,]\d\d"
 _UNIT = rf"[{_BLANK}]*{_CURRENCY}[{_BLANK}]*"
 # How accounts write debts and zeros. A bare (1,200) may count reviews, and 1990- may be a period.
@@ -49,20 +50,17 @@ class Numerals:
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
-        texts = texts.fill_null("")
-        if not pc.all(pc.string_is_ascii(texts)).as_py():  # such as full-width digits
-            wide = pc.match_substring_regex(texts, "[０-９]")
-            texts = pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
-            texts = pc.replace_substring(texts, "−", "-")
-        texts = _without_accounting(texts)
+        texts = _without_accounting(_with_ascii_digits(texts.fill_null("")))
         unpriced = pc.replace_substring_regex(texts, _PRICED, r"\1")
         bare = pc.replace_substring_regex(unpriced, _PERCENT, "")
         digits = pc.replace_substring_regex(bare, _NO_CENTS, r"\1")
+        had_currency = pc.not_equal(unpriced, texts)
+        had_dash_for_cents = pc.not_equal(digits, bare)
         return cls(
-            {mark: _parse(digits, mark) for mark in ".,"},
-            np.asarray(pc.or_(pc.not_equal(unpriced, texts), pc.not_equal(digits, bare))),
-            np.asarray(pc.not_equal(bare, unpriced)),
-            np.asarray(pc.match_substring_regex(digits, _CODE)),
+            by_mark={mark: _parse(digits, mark) for mark in ".,"},
+            priced=np.asarray(pc.or_(had_currency, had_dash_for_cents)),
+            percentages=np.asarray(pc.not_equal(bare, unpriced)),
+            codes=np.asarray(pc.match_substring_regex(digits, _CODE)),
         )
 
     @property
@@ -94,6 +92,7 @@ class Numerals:
 
     @property
     def _as_decimals(self) -> Floats:
+        """Each text's number, taking the mark of an ambiguous text to be a decimal mark."""
         point = self.by_mark["."]
         comma = self.by_mark[","]
         return np.where(np.isnan(point) | (np.abs(comma) < np.abs(point)), comma, point)
@@ -105,18 +104,29 @@ class Numerals:
         """
         point = self.by_mark["."]
         if mark is None:
-            settled = np.where(np.abs(point) < np.abs(self.by_mark[","]), point, np.nan)
+            has_point = np.abs(point) < np.abs(self.by_mark[","])  # 1.299 is less than 1299
+            if_doubtful = np.where(has_point, point, np.nan)
         else:
-            settled = self.by_mark[mark]
-        numbers = np.where(self.doubtful, settled, self.as_thousands)
+            if_doubtful = self.by_mark[mark]
+        # Prices have no third decimal, so $1.299 is thousands. Percentages are seldom so large.
+        numbers = np.where(self.doubtful, if_doubtful, self.as_thousands)
         numbers = np.where(self.percentages, self._as_decimals, numbers)
         return np.where(self.codes | np.isinf(numbers), np.nan, numbers)
 
 
+def _with_ascii_digits(texts: pa.Array) -> pa.Array:
+    """Replace full-width digits and the Unicode minus sign with their ASCII forms."""
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return texts
+    has_wide_digit = pc.match_substring_regex(texts, "[０-９]")
+    texts = pc.if_else(has_wide_digit, pc.utf8_normalize(texts, "NFKC"), texts)
+    return pc.replace_substring(texts, "−", "-")
+
+
 def _without_accounting(texts: pa.Array) -> pa.Array:
     """`($5.00)` and `5,00-` get a minus in front, and `€ -` is 0."""
-    unusual = pc.match_substring_regex(texts, r"[(–—]|-(\D|$)")
-    if not pc.any(unusual).as_py():
+    has_bracket_or_dash = pc.match_substring_regex(texts, r"[(–—]|-(\D|$)")  # but not -5
+    if not pc.any(has_bracket_or_dash).as_py():
         return texts
     for pattern, replacement in _ACCOUNTING.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
@@ -125,10 +135,15 @@ def _without_accounting(texts: pa.Array) -> pa.Array:
 
 def _parse(texts: pa.Array, mark: str) -> Floats:
     """Parse the texts with this decimal mark. The other mark may group thousands, or lakhs."""
+    fitting = pc.if_else(pc.match_substring_regex(texts, _number_pattern(mark)), texts, None)
+    ungrouped = pc.replace_substring_regex(fitting, rf"^\+|[^-+\deE{mark}]", "")
+    return np.asarray(pc.replace_substring(ungrouped, mark, ".").cast(pa.float64()))
+
+
+def _number_pattern(mark: str) -> str:
     group = "," if mark == "." else r"\."
-    thousands = rf"[1-9]\d{{0,2}}([{group}'’{_BLANK}]\d{{3}})+"
-    lakhs = rf"[1-9]\d?({group}\d\d)+{group}\d{{3}}" if mark == "." else thousands
-    number = rf"^[-+]?((\d+|{thousands}|{lakhs})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
-    fitting = pc.if_else(pc.match_substring_regex(texts, number), texts, None)
-    digits = pc.replace_substring_regex(fitting, rf"^\+|[^-+\deE{mark}]", "")
-    return np.asarray(pc.replace_substring(digits, mark, ".").cast(pa.float64()))
+    thousands = rf"[1-9]\d{{0,2}}([{group}'’{_BLANK}]\d{{3}})+"  # 1,234,567
+    lakhs = rf"[1-9]\d?({group}\d\d)+{group}\d{{3}}" if mark == "." else thousands  # 12,34,567
+    whole_part = rf"(\d+|{thousands}|{lakhs})"
+    exponent = r"([eE][-+]?\d+)?"
+    return rf"^[-+]?({whole_part}([{mark}]\d*)?|[{mark}]\d+){exponent}$"

@@ -12,6 +12,12 @@ from nearkin.ranks import ALONE, Ranks
 
 _SAMPLED_TIMES = 200_000
 _MILLISECOND = 1e-3
+# A gap is long if it is several times the median gap, and a noticeable share of the log's span.
+_TIMES_THE_MEDIAN = 4
+_SHORTEST_LONG_GAP = 7 * DAY
+_GAPS_PER_SPAN = 50
+_GAPS_PER_SPAN_AFTER_BULK = 500  # stricter, since a late stray would move "now" for all events
+_BINS_PER_SPAN = 4 * _GAPS_PER_SPAN_AFTER_BULK  # so that no long gap fits inside one bin
 
 
 def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
@@ -47,9 +53,10 @@ def on_timeline(times: Floats, ranks: Ranks = ALONE) -> Floats:
 
 def _long_gaps(gaps: Floats, span: float, end_of_bulk: int) -> Rows:
     """The positions of the gaps to shorten. After the bulk, a much shorter gap counts as long."""
-    usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 2 or span else 0
-    is_long = gaps > max(7 * DAY, 4 * usual, span / 50)
-    is_long[end_of_bulk:] = gaps[end_of_bulk:] > max(4 * usual, span / 500)
+    median = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 2 or span else 0
+    unusual = _TIMES_THE_MEDIAN * median
+    is_long = gaps > max(_SHORTEST_LONG_GAP, unusual, span / _GAPS_PER_SPAN)
+    is_long[end_of_bulk:] = gaps[end_of_bulk:] > max(unusual, span / _GAPS_PER_SPAN_AFTER_BULK)
     return np.flatnonzero(is_long)
 
 
@@ -67,7 +74,8 @@ def redate_early_strays(moved: Floats, times: Floats, items: Rows, ranks: Ranks)
     first_of_item = np.full(ranks.max(items.max()) + 1, np.inf)
     np.minimum.at(first_of_item, items[~is_early], moved[~is_early])
     first_of_item = ranks.min(first_of_item)
-    return np.where(is_early & np.isfinite(first_of_item)[items], first_of_item[items], moved)
+    has_sound_event = np.isfinite(first_of_item)
+    return np.where(is_early & has_sound_event[items], first_of_item[items], moved)
 
 
 def stray_times(times: Floats, ranks: Ranks = ALONE) -> str | None:
@@ -97,7 +105,7 @@ def _outline(times: Floats, sample: Floats, ranks: Ranks) -> Floats:
     if ranks.size == 1:
         return times
     distinct = np.unique(times)
-    bin_width = np.clip(_span(sample) / 2000, _MILLISECOND, DAY)
+    bin_width = np.clip(_span(sample) / _BINS_PER_SPAN, _MILLISECOND, DAY)
     bin_changes = np.diff(distinct // bin_width) > 0
     is_first_or_last_of_bin = np.r_[True, bin_changes] | np.r_[bin_changes, True]
     return np.append(sample, ranks.joined(distinct[is_first_or_last_of_bin]))
@@ -108,7 +116,7 @@ def _range_without_strays(times: Floats, ranks: Ranks) -> tuple[float, float]:
     sample = sample_of(times, ranks)
     first_of_bulk, last_of_bulk = _bulk(sample)
     times = _outline(times, sample, ranks)
-    far = max(30 * DAY, _span(sample) / 2)
+    far = max(30 * DAY, _span(sample) / 2)  # a month, or half of the log
     earlier = np.unique(times[times <= first_of_bulk])[::-1]
     later = np.unique(times[times >= last_of_bulk])
     return _before_a_gap(earlier, far), _before_a_gap(later, far)
@@ -117,7 +125,7 @@ def _range_without_strays(times: Floats, ranks: Ranks) -> tuple[float, float]:
 def _span(times: Floats) -> float:
     """The log's duration, estimated from the middle 80% of its events."""
     first, last = np.quantile(times, [0.1, 0.9], method="nearest")
-    return 1.25 * float(last - first)
+    return 1.25 * float(last - first)  # 100% / 80%
 
 
 def _bulk(times: Floats) -> tuple[float, float]:
@@ -134,5 +142,5 @@ def _before_a_gap(outwards: Floats, far: float) -> float:
 
 
 def _day(time: float) -> str:
-    seconds = int(np.clip(time, -1e15, 1e15))
+    seconds = int(np.clip(time, -1e15, 1e15))  # a stray may be too large for NumPy's dates
     return str(np.datetime64(seconds, "s").astype("datetime64[D]"))

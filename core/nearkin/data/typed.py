@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from nearkin.data.lists import may_hold
 
-_ENTITY = r"&(#\d+|#[xX][0-9a-fA-F]+|[a-zA-Z]\w{1,30});"  # without the `;`, it may be a link's
+# `&#233;`, `&#xE9;` or `&eacute;`. The `;` is required, so that `?a=1&copy=2` in a link is kept.
+_ENTITY = r"&(#\d+|#[xX][0-9a-fA-F]+|[a-zA-Z]\w{1,30});"
 _TAG = r"</?[a-zA-Z][^<>]*>"
 _NO_BREAK_SPACE = "\xa0"
-_ACCENT = r"[\x{300}-\x{36f}]"
+_ACCENT = r"[\x{300}-\x{36f}]"  # combining marks, which follow the letter that they sit on
 
 
 def as_typed(texts: pa.Array) -> pa.Array:
@@ -25,9 +26,8 @@ def as_typed(texts: pa.Array) -> pa.Array:
         return texts
     texts = pc.replace_substring(texts, _NO_BREAK_SPACE, " ")
     has_loose_accent = pc.match_substring_regex(texts, _ACCENT).fill_null(False)
-    return pc.replace_with_mask(
-        texts, has_loose_accent, pc.utf8_normalize(texts.filter(has_loose_accent), "NFC")
-    )
+    composed = pc.utf8_normalize(texts.filter(has_loose_accent), "NFC")
+    return pc.replace_with_mask(texts, has_loose_accent, composed)
 
 
 def one_as_typed(text: str) -> str:

@@ -43,7 +43,7 @@ def migrate(connection: sa.Connection, name: str) -> None:
         for index in table.indexes:
             index.create(connection, checkfirst=True)
     _hash_deleted_ids(connection)
-    _give_claims(connection)
+    _fill_claims(connection)
     connection.execute(tables.formats.insert().values(format=tables.FORMAT))
 
 
@@ -108,7 +108,8 @@ def _hash_deleted_ids(connection: sa.Connection) -> None:
     connection.execute(tables.hash_keys.insert(), key_rows)
 
 
-def _give_claims(connection: sa.Connection) -> None:
+def _fill_claims(connection: sa.Connection) -> None:
+    """Fill `heads.claim`, which formats 1 and 2 did not have, with a random value."""
     unclaimed = tables.heads.update().where(tables.heads.c.claim.is_(None))
     connection.execute(unclaimed.values(claim=tables.new_identity()))
 

@@ -73,15 +73,13 @@ class Rationing:
 
     def is_first_round_worthwhile(self) -> bool:
         """Whether round one would fill enough lists, by a trial on a sample of users and supply."""
-        if (
-            len(self._users) < _FEWEST_FOR_A_TRIAL
-            or self._target_lengths.sum() > self._supply.sum()
-        ):
+        may_lack_supply = self._target_lengths.sum() > self._supply.sum()  # round one will tell
+        if len(self._users) < _FEWEST_FOR_A_TRIAL or may_lack_supply:
             return True
         sample = self._users[::_TRIAL_STEP]
         trial = Rationing(sample, self._request, self._most, len(self._supply), self._ask)
         remainders = np.random.default_rng(0).integers(_TRIAL_STEP, size=len(self._supply))
-        trial._supply = (self._supply + remainders) // _TRIAL_STEP
+        trial._supply = (self._supply + remainders) // _TRIAL_STEP  # rounded up or down at random
         request = with_spare_items(self._request)
         parts = (sample[start : start + _AT_ONCE] for start in range(0, len(sample), _AT_ONCE))
         trial._grant_first_wishes(self._ask(part, request, self._supply > 0) for part in parts)
@@ -96,9 +94,8 @@ class Rationing:
         # Few enough users that their new lists do not all compete for the same items.
         at_once = int(np.clip(self._most * depth // (2 * self._request.k), 1, _AT_ONCE))
         # In a random order, so that the last of the ids do not always get the last of the items.
-        short = np.random.default_rng(0).permutation(
-            np.flatnonzero(self._lengths < self._target_lengths)
-        )
+        are_short = self._lengths < self._target_lengths
+        short = np.random.default_rng(0).permutation(np.flatnonzero(are_short))
         for start in range(0, len(short), at_once):
             progress("sharing out the items", start, len(short))
             self._ask_again(short[start : start + at_once], depth)

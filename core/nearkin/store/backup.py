@@ -24,6 +24,7 @@ from nearkin.locations import fetched, is_bucket, replacing
 from nearkin.plugin.run import Progress, quiet
 from nearkin.scratch import scratch_folder
 from nearkin.store.state import ModelState
+from nearkin.store.storage import Stage
 from nearkin.store.store import Store, StoredModel, checked_name
 from nearkin.store.version import NewerFormatError, require_known_format, verify
 from nearkin.store.with_log import log_of
@@ -77,42 +78,34 @@ def restore(
 ) -> States:
     """Restore a backup. Nothing changes until all of it is verified and its versions uploaded."""
     if not force:
-        _require_unused(
-            f"The store {store.storage.location}", {stored.name for stored in store.models()}
-        )
+        in_store = {stored.name for stored in store.models()}
+        _require_unused(f"The store {store.storage.location}", in_store)
     with _unpacked(location) as (folder, states), ExitStack() as stack:
         if not force:
-            _require_unused(
-                f"The event log {database.name}", logged_models(database) & states.keys()
-            )
+            in_both = logged_models(database) & states.keys()
+            _require_unused(f"The event log {database.name}", in_both)
         staged = {}
         for name, state in states.items():
             stack.enter_context(store.model(name).turn_to_train(progress))
             stage = stack.enter_context(store.storage.staging(name))
-            staged_names = {}
-            for version in state.versions:
-                staged_names[version] = stage(
-                    partial(_copy, _version_folder(folder, name, version))
-                )
-            staged[name] = replace(state, versions=staged_names)
+            staged[name] = _staged(stage, folder, name, state)
         with closing(Database(folder)) as copy, copying(copy, database, states):
             for name, state in staged.items():
-                store.model(name).change(partial(_replaced, state, name, force))
+                store.model(name).change(partial(_restored_state, state, name, force))
     return states
+
+
+def _staged(stage: Stage, backup: Path, model: str, state: ModelState) -> ModelState:
+    """Copy a model's versions to the store, and return its state with the names they have there."""
+    names = {}
+    for version in state.versions:
+        fill = partial(_copy, _version_folder(backup, model, version))
+        names[version] = stage(fill)
+    return replace(state, versions=names)
 
 
 def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
     """Archive a model's versions, and return its state without those pruned or damaged."""
-
-    def add(folder: Path, title: str) -> None:
-        try:
-            files = [path for path in folder.rglob("*") if path.is_file()]
-            verify(folder, title)  # after the listing, which a pruning would cut short
-            for path in files:
-                archive.write(path, f"{stored.name}/versions/{version}/{path.relative_to(folder)}")
-        except FileNotFoundError as error:
-            raise StoreError(f"{title} went while it was copied.") from error
-
     added: dict[int, str] = {}
     while True:  # again, if a job has pruned the live version while it was being copied
         stored.live()  # refuses a state that does not say what to serve
@@ -121,7 +114,8 @@ def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
         live_first = sorted(missing, key=lambda number: number != state.live)
         for version in live_first:
             try:
-                stored.read(version, add)
+                place = f"{stored.name}/versions/{version}"
+                stored.read(version, partial(_add_folder, archive, place))
                 added[version] = str(version)
             except NotFoundError:
                 continue
@@ -133,8 +127,20 @@ def _add_versions(archive: ZipFile, stored: StoredModel) -> ModelState:
             return replace(state, versions={n: added[n] for n in state.versions if n in added})
 
 
+def _add_folder(archive: ZipFile, place: str, folder: Path, title: str) -> None:
+    """Verify a version's folder, and write its files below `place` in the archive."""
+    try:
+        files = [path for path in folder.rglob("*") if path.is_file()]
+        verify(folder, title)  # after the listing, which a pruning would cut short
+        for path in files:
+            archive.write(path, f"{place}/{path.relative_to(folder)}")
+    except FileNotFoundError as error:
+        raise StoreError(f"{title} went while it was copied.") from error
+
+
 @contextmanager
 def _unpacked(location: str) -> Iterator[tuple[Path, States]]:
+    """Yield a temporary folder with the backup's verified contents, and the models' states."""
     source = fetched(location) if is_bucket(location) else nullcontext(Path(location))
     with _scratch() as folder:
         with source as file:
@@ -180,7 +186,8 @@ def _copy(source: Path, target: Path) -> None:
         flush(path)
 
 
-def _replaced(new: ModelState, name: str, force: bool, old: ModelState) -> ModelState:
+def _restored_state(new: ModelState, name: str, force: bool, old: ModelState) -> ModelState:
+    """`new`, unless somebody has trained a model of this name since the restore began."""
     if old.versions and not force:
         _require_unused("By now the store", {name})
     return new

@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,7 +82,8 @@ class BucketStorage(Storage):
             if new == old:
                 return new
             dropped = {*old.versions.values()} - {*new.versions.values()}
-            content = new.to_json() | {"changes": [*change_ids, change_id][-_REMEMBERED_CHANGES:]}
+            latest_ids = [*change_ids, change_id][-_REMEMBERED_CHANGES:]
+            content = new.to_json() | {"changes": latest_ids}
             if self._bucket.swap(f"{model}/state.json", raw, json.dumps(content).encode()):
                 break
         else:
@@ -93,20 +94,16 @@ class BucketStorage(Storage):
 
     @contextmanager
     def staging(self, model: str) -> Iterator[Stage]:
-        def stage(fill: Callable[[Path], object]) -> str:
-            def upload(path: Path) -> None:
-                key = f"{model}/versions/{name}/{path.relative_to(folder).as_posix()}"
-                self._bucket.write(key, path)
+        names: set[str] = set()
 
+        def stage(fill: Callable[[Path], object]) -> str:
             name = uuid.uuid4().hex
             names.add(name)
             with self._cache.writing(), self._cache.staging(model) as folder:
                 fill(folder)
-                with ThreadPoolExecutor(_TRANSFERS) as pool:
-                    list(pool.map(upload, filter(Path.is_file, folder.rglob("*"))))
+                self._upload(folder, f"{model}/versions/{name}")
             return name
 
-        names: set[str] = set()
         try:
             yield stage
         except UnavailableError:
@@ -116,16 +113,8 @@ class BucketStorage(Storage):
             raise
 
     def read_version(self, model: str, name: str, need: Need, read: Callable[[Path], T]) -> T:
-        def fetch(folder: Path) -> None:
-            def download(key: str) -> None:
-                with suppress(FileNotFoundError):  # `read` names what is missing
-                    self._bucket.download(key, folder / Path(key).relative_to(place))
-
-            keys = [f"{place}/manifest.json"] if need is Need.MANIFEST else list(self.times(place))
-            with ThreadPoolExecutor(_TRANSFERS) as pool:
-                list(pool.map(download, keys))
-
         place = f"{model}/versions/{name}"
+        fetch = partial(self._download, place, need)
         if need is Need.MANIFEST:
             return self._cache.read(f"{model}/manifests/{name}", fetch, read, fresh=False)
         found = self._cache.read(place, fetch, read, fresh=need is Need.ORIGINALS)
@@ -164,6 +153,26 @@ class BucketStorage(Storage):
 
     def last_seen(self) -> Storage:
         return _LastSeen(self.location)
+
+    def _upload(self, folder: Path, place: str) -> None:
+        """Write the files of a local folder below the key `place`."""
+
+        def upload(path: Path) -> None:
+            self._bucket.write(f"{place}/{path.relative_to(folder).as_posix()}", path)
+
+        with ThreadPoolExecutor(_TRANSFERS) as pool:
+            list(pool.map(upload, filter(Path.is_file, folder.rglob("*"))))
+
+    def _download(self, place: str, need: Need, folder: Path) -> None:
+        """Fetch what is needed of the version below the key `place` into a local folder."""
+
+        def download(key: str) -> None:
+            with suppress(FileNotFoundError):  # the version's reader names what is missing
+                self._bucket.download(key, folder / Path(key).relative_to(place))
+
+        keys = [f"{place}/manifest.json"] if need is Need.MANIFEST else list(self.times(place))
+        with ThreadPoolExecutor(_TRANSFERS) as pool:
+            list(pool.map(download, keys))
 
     def _read(self, model: str) -> _StoredState:
         """Read the model's state. If it has changed, bring this machine's cache into line."""

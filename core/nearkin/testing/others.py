@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nearkin.arrays import Floats
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.read_options import ReadOptions
@@ -90,9 +91,7 @@ class IndexTests:
             scores, rows = searcher.search(queries, 10 if self.index.exact else 80)
             assert (np.diff(scores, axis=1) <= 0).all(), f"{name} must give the best scores first."
             true_scores = np.where(rows < 0, -np.inf, np.take_along_axis(exact, rows, axis=1))
-            tenth_best = np.sort(exact)[:, -10, None]
-            in_top_10 = (true_scores >= tenth_best - 1e-4).sum(axis=1).clip(max=10)
-            found = in_top_10.mean() / 10
+            found = _recall_at_10(true_scores, exact)
             wanted = 1 if self.index.exact else self.recall
             assert found >= wanted, f"{name} found {found:.1%} of the top 10 by inner product."
             assert not self.index.exact or np.allclose(scores, true_scores, atol=1e-4), (
@@ -105,3 +104,11 @@ class IndexTests:
         assert sorted(rows[0]) == [-1, -1, 0, 1, 2], (
             f"Asked for 5 of 3 items, {self.index.name} gave the rows {rows[0]}. Pad with -1."
         )
+
+
+def _recall_at_10(found_scores: Floats, all_scores: Floats) -> float:
+    """The mean share of each query's ten best that was found. A tie with the tenth counts too."""
+    tenth_best = np.sort(all_scores)[:, -10, None]
+    is_in_top_10 = found_scores >= tenth_best - 1e-4
+    found_per_query = np.minimum(is_in_top_10.sum(axis=1), 10)
+    return float(found_per_query.mean() / 10)

@@ -28,23 +28,26 @@ class Rings(NamedTuple):
 def around(adjacency: sparse.csr_array, layers: int, run: Run) -> Rings:
     """Compute each node's first `layers` rings, or all its rings if `layers` is 0."""
     nodes = adjacency.shape[0]
-    degrees, kinds = np.unique(np.diff(adjacency.indptr), return_inverse=True)
+    degrees, degree_columns = np.unique(np.diff(adjacency.indptr), return_inverse=True)
     _, component = connected_components(adjacency, directed=False)
     reachable = np.bincount(component)[component]
     edges = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int32)
 
     def search(first: int) -> Rows:
         last = min(first + _BLOCK_NODES, nodes)
-        return _search(*edges, kinds, len(degrees), reachable, first, last, layers or nodes)
+        return _search(
+            *edges, degree_columns, len(degrees), reachable, first, last, layers or nodes
+        )
 
     firsts = range(0, nodes, _BLOCK_NODES)
     found = []
     for block in in_threads(search, firsts, run.threads):
         found.append(block)
         run.progress("rings", len(found), len(firsts))
-    layer, node, kind, count = np.concatenate(found).T
+    layer, node, column, count = np.concatenate(found).T
     shape = (int(layer.max()) + 1) * nodes, len(degrees)
-    counts = sparse.csr_array((count, (layer.astype(np.int64) * nodes + node, kind)), shape)
+    row = layer.astype(np.int64) * nodes + node
+    counts = sparse.csr_array((count, (row, column)), shape)
     return Rings(counts, degrees, nodes)
 
 
@@ -52,8 +55,8 @@ def around(adjacency: sparse.csr_array, layers: int, run: Run) -> Rings:
 def _search(
     indptr: Rows,
     indices: Rows,
-    kinds: Rows,
-    distinct: int,
+    degree_columns: Rows,
+    n_columns: int,
     reachable: Rows,
     first: int,
     last: int,
@@ -61,13 +64,13 @@ def _search(
 ) -> Rows:
     """Search breadth first from each node in `range(first, last)`, and count degrees by ring.
 
-    `kinds` is each node's index among the distinct degrees, and `reachable` the size of its
-    component. Returns rows of (layer, node, kind, count).
+    `degree_columns` is each node's index among the distinct degrees, and `reachable` the size of
+    its component. Returns rows of (layer, node, degree column, count).
     """
     found = []
-    seen_from = np.full(len(kinds), -1, np.int32)
-    queue = np.empty(len(kinds) + 1, np.int32)
-    tally = np.zeros(distinct, np.int64)
+    seen_from = np.full(len(degree_columns), -1, np.int32)
+    queue = np.empty(len(degree_columns) + 1, np.int32)
+    tally = np.zeros(n_columns, np.int64)
     for node in range(first, last):
         seen_from[node] = node
         queue[0] = node
@@ -78,17 +81,17 @@ def _search(
             head = tail
             for place in ring:
                 member = queue[place]
-                tally[kinds[member]] += 1
+                tally[degree_columns[member]] += 1
                 if layer + 1 < layers and tail < reachable[node]:
                     for edge in range(indptr[member], indptr[member + 1]):
                         other = indices[edge]
                         queue[tail] = other  # kept only if it is new, which needs no branch
                         tail += seen_from[other] != node
                         seen_from[other] = node
-            for kind in range(distinct):
-                if tally[kind]:
-                    found.append((layer, node, kind, tally[kind]))
-                    tally[kind] = 0
+            for column in range(n_columns):
+                if tally[column]:
+                    found.append((layer, node, column, tally[column]))
+                    tally[column] = 0
             if head == tail:
                 break
     return np.array(found, np.int32)

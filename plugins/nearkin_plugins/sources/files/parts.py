@@ -78,25 +78,22 @@ def _with_columns(part: InputTable, partition: dict[str, str]) -> InputTable:
 def joined(origin: str, parts: list[InputTable]) -> InputTable:
     """The parts as one table. Their columns are matched by name."""
     first = parts[0]
-    for n, part in enumerate(parts):
-        if first.has_header and not part.has_header and len(part.names) == len(first.names):
-            parts[n] = replace(part, names=first.names)  # one file, split by lines
-    names = [*first.names]
-    names += dict.fromkeys(name for part in parts for name in part.names if name not in first.names)
+    parts = [_with_header_of(first, part) for part in parts]
+    later_names = (name for part in parts for name in part.names if name not in first.names)
+    names = [*first.names, *dict.fromkeys(later_names)]
+
+    def positions_in(part: InputTable, positions: Wanted) -> Wanted:
+        if part.names == first.names and max(positions) < len(part.names):
+            return positions
+        if missing := [names[n] for n in positions if names[n] not in part.names]:
+            raise InputError(
+                f"{part.origin} has no column {missing[0]}, as other parts of {origin} have. "
+                "Name one file, or a pattern such as logs/part-*.csv."
+            )
+        return {part.names.index(names[n]): numeric for n, numeric in positions.items()}
 
     def fetch(positions: Wanted) -> list[pa.ChunkedArray]:
-        pieces = []
-        for part in parts:
-            if part.names == first.names and max(positions) < len(part.names):
-                pieces.append(part.fetch(positions))
-                continue
-            if missing := [names[n] for n in positions if names[n] not in part.names]:
-                raise InputError(
-                    f"{part.origin} has no column {missing[0]}, as other parts of {origin} have. "
-                    "Name one file, or a pattern such as logs/part-*.csv."
-                )
-            moved = {part.names.index(names[n]): numeric for n, numeric in positions.items()}
-            pieces.append(part.fetch(moved))
+        pieces = [part.fetch(positions_in(part, positions)) for part in parts]
         return [stacked(column) for column in zip(*pieces, strict=True)]
 
     in_every_part = set(names).intersection(*(part.names for part in parts))
@@ -105,7 +102,15 @@ def joined(origin: str, parts: list[InputTable]) -> InputTable:
     return replace(first, origin=origin, names=names, fetch=fetch, nodes=nodes, partial=partial)
 
 
+def _with_header_of(first: InputTable, part: InputTable) -> InputTable:
+    """When one file was split by lines, only the first part has the header that all share."""
+    if first.has_header and not part.has_header and len(part.names) == len(first.names):
+        return replace(part, names=first.names)
+    return part
+
+
 def _joined_nodes(parts: list[InputTable]) -> tuple[pa.Array, pa.Array] | None:
+    """The users and the items that the parts list apart from their events, if any part does."""
     listed = [part.nodes for part in parts if part.nodes]
     if not listed:
         return None

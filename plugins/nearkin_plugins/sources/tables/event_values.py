@@ -42,14 +42,13 @@ class EventParser:
             self._skip_rows_without_ids(user, item, baskets)
             numeric = self._numeric_columns(pool)
         self._drop_empty_guesses(numeric)
+        weight = numeric.get("weight")
         log = Interactions(
             users=user.vocabulary,
             items=item.vocabulary,
             user=user.rows,
             item=item.rows,
-            weight=numeric["weight"]
-            if "weight" in numeric
-            else np.ones(len(user.rows), np.float32),
+            weight=np.ones(len(user.rows), np.float32) if weight is None else weight,
             time=numeric.get("time"),
             type=weighing.read_types(columns["event"]) if "event" in columns else None,
             id=self._event_ids(user.rows),

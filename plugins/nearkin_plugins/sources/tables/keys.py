@@ -164,7 +164,7 @@ def _overlapping(
     named = [measured(n) for n, naming in enumerate(namings) if naming != _Naming.UNRELATED]
     found = [candidate for candidate in named if candidate.coverage > 0]
     best_named = max((candidate.coverage for candidate in found if candidate.is_unique), default=0)
-    to_beat = max(2 * best_named, 0.5)
+    to_beat = max(2 * best_named, 0.5)  # another column must be far better than the named ones
     if to_beat < 1:
         others = [measured(n) for n, naming in enumerate(namings) if naming == _Naming.UNRELATED]
         found += [other for other in others if other.is_unique and other.coverage > to_beat]
@@ -181,9 +181,7 @@ def _measure(
         values = pc.list_flatten(values)
     if pa.types.is_nested(values.type):
         return 0, False
-    text = pc.utf8_trim_whitespace(as_text(values))
-    if pc.all(pc.match_substring_regex(text[:100], _EMPTY_OR_WHOLE_FLOAT)).as_py():
-        text = pc.replace_substring_regex(text, r"[.,]0+$", "")
+    text = _as_id_texts(values)
     if bare:
         text = Cells.bare_ids(text)
     id_codes = np.asarray(pc.index_in(text, wanted.cast(text.type)).fill_null(-1))
@@ -196,3 +194,11 @@ def _measure(
         pairs = zip(id_codes.tolist(), titles.take(rows).to_pylist(), strict=True)
         n_items = len({(code, title) for code, title in pairs if title})
     return n_ids / len(wanted), n_ids >= _NEARLY_ALL * n_items
+
+
+def _as_id_texts(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells as trimmed text. If the first are all whole floats, 17.0 becomes 17."""
+    text = pc.utf8_trim_whitespace(as_text(values))
+    if pc.all(pc.match_substring_regex(text[:100], _EMPTY_OR_WHOLE_FLOAT)).as_py():
+        return pc.replace_substring_regex(text, r"[.,]0+$", "")
+    return text

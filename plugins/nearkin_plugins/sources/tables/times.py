@@ -26,8 +26,8 @@ _DAY = 86_400
 _EARLIEST = -30_610_224_000  # the start of the year 1000
 _LATEST = 253_402_300_799  # the end of 9999
 _YEAR_1 = -62_135_596_800  # what Go and .NET write for a time that is not set
-_NUMBER = r"-?\d+([.,]\d*)?([eE]\+?\d+)?"
-_UNSET = r"^(000[01]-|0?1[/.]0?1[/.]0001|-?infinity$)"
+_NUMBER = r"-?\d+([.,]\d*)?([eE]\+?\d+)?"  # with either decimal mark, or as 1.7E+9
+_UNSET = r"^(000[01]-|0?1[/.]0?1[/.]0001|-?infinity$)"  # 0000-00-00, 1/1/0001 or infinity
 # A clock, and then an offset or a zone's name.
 _TEXT_HAS_ZONE = r"(?i)(:\d\d|T\d{2,6})(\.\d+)?( ?[ap]m)? *([-+]\d|z\b|[a-z]{3})"
 _FORMAT_HAS_ZONE = r"%z|Z|UTC|GMT"
@@ -97,7 +97,7 @@ def _of_numbers(column: Column, numbers: Floats, unit: str | None, zone: str | N
     low = np.fmin.reduce(numbers)
     high = np.fmax.reduce(numbers)
     for pattern, scale in _IN_DIGITS.items():
-        if low >= 19_000_101 * scale and high < 21_000_101 * scale:
+        if low >= 1900_01_01 * scale and high < 2100_01_01 * scale:
             if pattern == _DATE_AND_HOUR and not _are_dates_and_hours(numbers):
                 break  # seconds of the 2030s have the same size
             whole = pa.chunked_array([pa.array(numbers, from_pandas=True)])
