@@ -91,14 +91,14 @@ def titles(items: Vocabulary) -> Catalog:
 def awkward_graphs(*, plain_too: bool, ordered: bool) -> Iterator[tuple[str, Graph]]:
     """Edge-case graphs that a method must embed or refuse, each with a description."""
     usual = planted(24, 16, tastes=2, events=4)
-    idle = Vocabulary.encode(["z"])[0]  # the last in order, so no row changes its number
+    unused_id, _ = Vocabulary.encode(["z"])  # the last in order, so no row changes its number
     logs = {
         "one pair": _log("ax"),
         "one user": _log("ax ay az"),
         "one item": _log("ax bx cx"),
         "parts that are not connected": _log("ax ay bx cz dz ew"),
         "a user and an item without a pair": replace(
-            usual, users=usual.users.union(idle), items=usual.items.union(idle)
+            usual, users=usual.users.union(unused_id), items=usual.items.union(unused_id)
         ),
         "weights from 0.001 to a million": replace(
             usual, weight=np.geomspace(1e-3, 1e6, len(usual), dtype=np.float32)
@@ -107,10 +107,8 @@ def awkward_graphs(*, plain_too: bool, ordered: bool) -> Iterator[tuple[str, Gra
             [f"u{n}" for n in range(200)] + ["u0"], [*"x" * 200, "y"]
         ),
     }
-    yield from (
-        (description, Graph.of(in_order(log) if ordered else log))
-        for description, log in logs.items()
-    )
+    for description, log in logs.items():
+        yield description, Graph.of(in_order(log) if ordered else log)
     if plain_too:
         yield "plain nodes, loops and repeats", Graph.plain(_log("aa ab ab ba bc cd de ef ff"))
         yield "directed edges and a dead end", Graph.plain(_log("ab bc cd de ef"), directed=True)

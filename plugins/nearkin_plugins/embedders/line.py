@@ -45,25 +45,25 @@ class Line(Embedder):
         if self.expand:
             edges = expanded(edges, self.expand)
         samples = self.epochs * graph.adjacency.nnz
-        halves = []
-        for order, dim in self._dims().items():
-            nodes, contexts, bias = proximity(
-                edges, order, dim, samples, self.negatives, self.rate, run
-            )
-            halves.append(rowwise.unit_length(nodes))
-        # From here on, `nodes`, `contexts` and `bias` are the last order's, which gives the scores.
+        by_order = [
+            proximity(edges, order, dim, samples, self.negatives, self.rate, run)
+            for order, dim in self._dims().items()
+        ]
+        vectors = np.hstack([rowwise.unit_length(nodes) for nodes, _, _ in by_order])
+        nodes, contexts, bias = by_order[-1]  # the last order gives the scores
         if not graph.bipartite:
             # Each pair without an edge is learned as a negative, and those of hubs most often. The
             # mean vectors carry that penalty, which would rank a hub's unseen links last.
             nodes = nodes - nodes.mean(axis=0)
             contexts = contexts - contexts.mean(axis=0)
-        embedding = Embedding.of_nodes(graph, np.hstack(halves), contexts, queries=nodes, bias=bias)
+        embedding = Embedding.of_nodes(graph, vectors, contexts, queries=nodes, bias=bias)
         return scoring_pairs(embedding, graph)
 
     def cost(self, graph: Graph) -> Cost:
         edges = graph.adjacency.nnz
+        seconds_per_sample = (self.dim + 64) * 1e-9  # drawing it costs as much as 64 dimensions
         return Cost(
-            seconds=self.epochs * edges * (self.dim + 64) * 1e-9,
+            seconds=self.epochs * edges * seconds_per_sample,
             memory=graph.n_nodes * (24 * self.dim + 48 * self.expand) + 32 * edges,
             remedy="Lower the option dim or expand, or use less data.",
         )
