@@ -82,9 +82,13 @@ def _until_replaced(updates: "Updates", stored: "StoredModel", version: int | No
         return updates
     if successors[-1] < (version or 0):  # a rollback, to a version that was trained before
         return updates
-    last = stored.manifest(successors[-1]).mark.place_in(updates.until.log)
-    blocks = [block.where(np.asarray(block.table["entry"]) <= last) for block in updates.events]
-    return replace(updates, events=tuple(block for block in blocks if len(block.users)))
+    last_entry = stored.manifest(successors[-1]).mark.place_in(updates.until.log)
+    blocks = []
+    for block in updates.events:
+        earlier = block.where(np.asarray(block.table["entry"]) <= last_entry)
+        if len(earlier.users):
+            blocks.append(earlier)
+    return replace(updates, events=tuple(blocks))
 
 
 def _print_results(quality: "LiveQuality", ks: Sequence[int]) -> None:

@@ -62,22 +62,41 @@ def _report(summary: "Summary", items: "ItemsSummary | None", users: "UsersSumma
 
 
 def _report_log(summary: "Summary") -> None:
-    totals = {"users": summary.users, "items": summary.items, "pairs": summary.pairs}
-    baskets = {"baskets": summary.baskets} if summary.baskets else {}
-    anonymous = {"no user, but used as baskets": summary.anonymous} if summary.anonymous else {}
-    skipped = {f"skipped: {reason}": count for reason, count in summary.skipped.items()}
-    unused = {"not used": ", ".join(summary.unused)} if summary.unused else {}
-    _section("Columns", {**summary.columns, **unused})
-    _section("Rows", _counts({"read": summary.rows, **skipped, "used": summary.used, **anonymous}))
-    _section("Totals", _counts({**totals, **baskets, "weight": summary.weight}))
+    columns = dict(summary.columns)
+    if summary.unused:
+        columns["not used"] = ", ".join(summary.unused)
+    _section("Columns", columns)
+    _section("Rows", _counts(_row_counts(summary)))
+    _section("Totals", _counts(_totals(summary)))
     _section("Event types", _counts(summary.types))
     if summary.first and summary.last:
         _section("Time", {"first": summary.first, "last": summary.last})
-    activity = {"per user": summary.per_user, "per item": summary.per_item}
-    output.print_table(
-        ["Events", "least", "median", "90%", "most"],
-        ([f"  {name}", *(f"{n:,}" for n in astuple(counts))] for name, counts in activity.items()),
-    )
+    _report_activity(summary)
+
+
+def _row_counts(summary: "Summary") -> dict[str, int]:
+    counts = {"read": summary.rows}
+    for reason, count in summary.skipped.items():
+        counts[f"skipped: {reason}"] = count
+    counts["used"] = summary.used
+    if summary.anonymous:
+        counts["no user, but used as baskets"] = summary.anonymous
+    return counts
+
+
+def _totals(summary: "Summary") -> dict[str, float]:
+    totals = {"users": summary.users, "items": summary.items, "pairs": summary.pairs}
+    if summary.baskets:
+        totals["baskets"] = summary.baskets
+    return {**totals, "weight": summary.weight}
+
+
+def _report_activity(summary: "Summary") -> None:
+    rows = []
+    for name, distribution in ("per user", summary.per_user), ("per item", summary.per_item):
+        cells = [f"{count:,}" for count in astuple(distribution)]
+        rows.append([f"  {name}", *cells])
+    output.print_table(["Events", "least", "median", "90%", "most"], rows)
 
 
 def _report_items(table: "ItemsSummary", log: "Summary") -> None:
@@ -120,4 +139,5 @@ def _section(title: str, facts: dict[str, str]) -> None:
 
 
 def _counts(counts: dict[str, float] | dict[str, int]) -> dict[str, str]:
+    """The counts as text with thousands separators, and with decimals only where they have any."""
     return {name: f"{count:,.15g}" for name, count in counts.items()}

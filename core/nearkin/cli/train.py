@@ -81,10 +81,7 @@ def train(
         stored = Store(store).model(model)
         with output.shown_progress() as progress, announcing_compiles(progress):
             outcome = run_job(job, stored, registry, progress)
-    output.note(outcome.data.short())
-    output.warn([*registry.embedders.problems, *outcome.manifest.warnings])
-    if outcome.promoted:
-        output.warn(outcome.manifest.objections)
+    _print_data_and_warnings(outcome, registry)
     if as_json:
         output.print_json(_as_json(outcome))
     else:
@@ -104,7 +101,10 @@ def with_plugin_flags(
     from nearkin.training.recipe import PluginChoice
 
     assert isinstance(recipe.method, PluginChoice)
-    name, options = recipe.method if method in (None, recipe.method.name) else (str(method), {})
+    name, options = recipe.method
+    if method is not None and method != name:
+        name = method
+        options = {}  # the job file's options were for its own method
     steps = tuple(PluginChoice(*flags.plugin_choice(step)) for step in transforms or ())
     return replace(
         recipe,
@@ -112,6 +112,13 @@ def with_plugin_flags(
         transforms=steps or recipe.transforms,
         index=recipe.index if index is None else PluginChoice(*flags.plugin_choice(index)),
     )
+
+
+def _print_data_and_warnings(outcome: "Outcome", registry: Registry) -> None:
+    output.note(outcome.data.short())
+    output.warn([*registry.embedders.problems, *outcome.manifest.warnings])
+    if outcome.promoted:  # otherwise the report gives the objections as its reasons
+        output.warn(outcome.manifest.objections)
 
 
 def _as_json(outcome: "Outcome") -> dict[str, object]:
@@ -138,6 +145,7 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
         print(f"Nothing has changed since version {outcome.version}, so nothing was trained.")
     else:
         _print_plan(outcome.manifest)
+        _print_method(outcome.manifest)
         _print_quality(outcome.manifest)
         _print_reranking(outcome.manifest)
         if review is not None and review.moved is not None:
@@ -158,7 +166,7 @@ def _print_plan(manifest: "Manifest") -> None:
         print(f"Searched again: {manifest.search_reason}.")
 
 
-def _print_quality(manifest: "Manifest") -> None:
+def _print_method(manifest: "Manifest") -> None:
     parts = _parts(manifest)
     method = f"{manifest.method} ({parts})" if parts else manifest.method
     if "ranker_gain" in manifest.figures:
@@ -172,28 +180,31 @@ def _print_quality(manifest: "Manifest") -> None:
     if recalls := manifest.recalls:
         shares = ", ".join(f"{name} {recall:.0%}" for name, recall in recalls.items())
         print(f"Recall of the retrievers: {shares}.")
+
+
+def _print_quality(manifest: "Manifest") -> None:
+    """Print the model's validation figures in a table, beside those of simple baselines."""
     quality = manifest.metrics
-    if quality is not None:
-        held_out = _HELD_OUT[quality.split]
-        if quality.replayed:
-            held_out += ", one step at a time"
-        print(f"Validated on {held_out}, for {quality.users:,} users (figures times 100):")
-        rows = {manifest.method: quality.model, "popularity": quality.popularity}
-        if quality.most_bought:
-            rows["own most bought"] = quality.most_bought.figures
-        if quality.clicked_lately:
-            rows["clicked lately"] = quality.clicked_lately.figures
-        output.print_table(
-            ["", *quality.model],
-            (
-                [name, *(f"{100 * value:.2f}" for value in row.values())]
-                for name, row in rows.items()
-            ),
-            indent="  ",
-        )
+    if quality is None:
+        return
+    held_out = _HELD_OUT[quality.split]
+    if quality.replayed:
+        held_out += ", one step at a time"
+    print(f"Validated on {held_out}, for {quality.users:,} users (figures times 100):")
+    figures_by_name = {manifest.method: quality.model, "popularity": quality.popularity}
+    if quality.most_bought:
+        figures_by_name["own most bought"] = quality.most_bought.figures
+    if quality.clicked_lately:
+        figures_by_name["clicked lately"] = quality.clicked_lately.figures
+    rows = []
+    for name, figures in figures_by_name.items():
+        cells = [f"{100 * value:.2f}" for value in figures.values()]
+        rows.append([name, *cells])
+    output.print_table(["", *quality.model], rows, indent="  ")
 
 
 def _what_it_bought(bought: "Bought") -> str:
+    """A sentence on whether the extra training time that the user allowed improved the model."""
     if bought.richer is None:
         return "The budget bought nothing: no further method suits the data and fits in it."
     figures = (

@@ -44,21 +44,23 @@ class Histories:
         """A history for each user of a log. In a log without order, each history is one step."""
         order = history_order(log)
         starts = starts_of(log.user, len(log.users))
-        names = log.weighting.types[:TYPES_TOLD_APART]
-        types = None if log.type is None or len(names) < 2 else log.weighting.codes(log.type)[order]
-        return cls(
+        histories = cls(
             starts=starts,
             items=log.item[order],
             weights=log.weight[order],
             times=None if log.time is None else log.time[order],
             steps=_steps(starts, *(moments[order] for moments in log.moments)),
             baskets=None if log.basket is None else log.basket[order],
-            types=types,
             effects=None if log.effect is None else log.effect[order],
-            type_names=() if types is None else names,
-            families=None
-            if types is None
-            else log.weighting.families(log.type, log.effects)[order],
+        )
+        type_names = log.weighting.types[:TYPES_TOLD_APART]
+        if log.type is None or len(type_names) < 2:
+            return histories
+        return replace(
+            histories,
+            types=log.weighting.codes(log.type)[order],
+            type_names=type_names,
+            families=log.weighting.families(log.type, log.effects)[order],
         )
 
     @classmethod
@@ -195,6 +197,7 @@ class Histories:
 
     @cached
     def _summed(self) -> "Histories":
+        # One sort key for both, with the person in the high 32 bits and the item in the low.
         keys = self.items if len(self) == 1 else self.people.astype(np.int64) << 32 | self.items
         times = _NO_TIMES if self.times is None else self.times
         order = keys.argsort(kind="stable")
@@ -221,7 +224,7 @@ class Histories:
 
 
 def history_order(log: Interactions) -> Rows:
-    """The log's events in the order that `Histories.of` gives them."""
+    """The log's events by user, then by moment, then by item, as `Histories.of` gives them."""
     order = sort_with_order(log.item.astype(np.int64))
     for moments in reversed(log.moments):
         order = order[np.argsort(moments[order], kind="stable")]

@@ -14,13 +14,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from nearkin.arrays import Rows
 
-_WHOLE_FLOAT = re.compile(r"(-?\d+)(\.0+|,0)", re.ASCII)
+_WHOLE_FLOAT = re.compile(r"(-?\d+)(\.0+|,0)", re.ASCII)  # 17.0 or 17,0, as spreadsheets write 17
 _DIGITS = 20  # of the longest number in an id that is sorted by its value
-_HASH_LENGTH = 32
-_SAMPLE = 20_000
+_HASH_LENGTH = 32  # ids that all have one length, and at least this, are taken to be hashes
+_SAMPLE = 20_000  # the ids that are looked at to tell whether a column has repeats
+_FEWEST_FOR_INTEGERS = 1000  # a shorter column is hashed quickly enough
+_MOST_CODES_PER_ENTRY = 4  # larger integers would need too large a table, and are hashed
 
 
 def is_clean(name: str) -> bool:
@@ -99,8 +102,11 @@ class Vocabulary:
         name = name.strip() or name
         if name in self._rows:
             return name
-        whole = _WHOLE_FLOAT.fullmatch(name)
-        return whole[1] if whole and (whole[1] in self._rows or self._are_whole) else name
+        whole_float = _WHOLE_FLOAT.fullmatch(name)
+        if whole_float is None:
+            return name
+        integer = whole_float[1]
+        return integer if integer in self._rows or self._are_whole else name
 
     def rows(self, ids: "Vocabulary | pa.Array | pa.ChunkedArray") -> Rows:
         """The rows of a whole column of ids, with -1 for unknown ones."""
@@ -109,7 +115,9 @@ class Vocabulary:
 
     def union(self, other: "Vocabulary", *more: "Vocabulary") -> "Vocabulary":
         """A vocabulary with the ids of all these vocabularies."""
-        return Vocabulary.encode(pa.concat_arrays([v.ids for v in (self, other, *more)]))[0]
+        all_ids = pa.concat_arrays([part.ids for part in (self, other, *more)])
+        union, _ = Vocabulary.encode(all_ids)
+        return union
 
     def natural_places(self) -> Rows:
         """Each id's place in the order that people expect, A9 before A10. The empty id's is -1."""
@@ -124,7 +132,8 @@ class Vocabulary:
         used[rows] = True
         if used.all():
             return self, rows
-        return Vocabulary(self.ids.filter(used)), (np.cumsum(used, dtype=np.int32) - 1)[rows]
+        new_row = np.cumsum(used, dtype=np.int32) - 1
+        return Vocabulary(self.ids.filter(used)), new_row[rows]
 
     @cached_property
     def _are_whole(self) -> bool:
@@ -149,17 +158,24 @@ def _seem_distinct(ids: pa.Array | pa.ChunkedArray) -> bool:
 
 
 def _sort_order(ids: pa.Array) -> Rows:
-    """Argsort by the eight bytes after the common prefix, as integers, then by the rest if tied."""
+    """Argsort the ids by integer keys, which is faster, and compare texts only where keys tie."""
+    keys = _leading_bytes(ids)
+    order = np.argsort(keys)
+    equals_next = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.append(equals_next, False) | np.append(False, equals_next))
+    tied_ids = ids.take(order[tied])
+    order[tied] = order[tied][pc.sort_indices(tied_ids)]
+    return order
+
+
+def _leading_bytes(ids: pa.Array) -> NDArray[np.uint64]:
+    """Each id's eight bytes after the prefix that all share, as an integer that sorts alike."""
     first, last = (end.as_py().encode() for end in pc.min_max(ids).values())
     shared = len(commonprefix([first, last]))  # noqa: RUF071  # these are no paths
     heads = pc.binary_slice(ids.cast(pa.large_binary()), shared, shared + 8)
     padded = pc.ascii_rpad(heads.view(pa.large_string()), 8, "\0")
-    keys = np.frombuffer(padded.buffers()[2], ">u8", len(ids)).astype(np.uint64)
-    order = np.argsort(keys)
-    are_equal = np.diff(keys[order]) == 0
-    tied = np.flatnonzero(np.append(are_equal, False) | np.append(False, are_equal))
-    order[tied] = order[tied][pc.sort_indices(ids.take(order[tied]))]
-    return order
+    _, _, characters = padded.buffers()  # after the nulls and the offsets
+    return np.frombuffer(characters, ">u8", len(ids)).astype(np.uint64)
 
 
 class _Coded(NamedTuple):
@@ -179,7 +195,7 @@ def _by_hash(ids: pa.Array | pa.ChunkedArray) -> _Coded:
 
 def _as_small_integers(ids: pa.Array | pa.ChunkedArray) -> _Coded | None:
     """Use small integer ids as their own codes, which is several times faster. Otherwise None."""
-    if len(ids) < 1000 or ids.null_count:
+    if len(ids) < _FEWEST_FOR_INTEGERS or ids.null_count:
         return None
     try:
         ids[:100].cast(pa.uint32())  # a long cast is slow to fail
@@ -192,7 +208,7 @@ def _as_small_integers(ids: pa.Array | pa.ChunkedArray) -> _Coded | None:
         if len(led_by_zero) and pc.max(pc.binary_length(led_by_zero)).as_py() > 1:
             return None
     size = int(numbers.max()) + 1
-    if size > 4 * len(numbers):
+    if size > _MOST_CODES_PER_ENTRY * len(numbers):
         return _by_hash(pa.array(numbers))
     present = np.zeros(size, bool)
     present[numbers] = True
@@ -208,5 +224,6 @@ def _natural_keys(names: pa.Array) -> pa.Array:
         return names  # hashes and UUIDs are slow to pad, and hold no count
     if pc.all(pc.ascii_is_decimal(named)).as_py():
         return pc.ascii_lpad(names, longest, "0")
+    # Put zeros before every number, and then take away those beyond `_DIGITS` digits in all.
     padded = pc.replace_substring_regex(names, r"\d+", "0" * _DIGITS + r"\0")
     return pc.replace_substring_regex(padded, rf"0*(\d{{{_DIGITS},}})", r"\1")

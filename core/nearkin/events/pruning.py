@@ -31,16 +31,24 @@ def drop_old_events(
     with database.reading() as connection:
         types = connection.scalars(sa.select(events.type).where(of_model).distinct()).all()
         effects = {kind: weighting.effect_of(kind) for kind in types if kind}
-        undos = sa.select(events.user_id, events.item_id).where(
-            of_model, has_effect(effects, *_UNDOS)
-        )
-        undone = set(_by_owner(connection, model, connection.execute(undos.distinct()).all()))
-        is_old = of_model & (events.time < before) & ~has_effect(effects, Effect.DISLIKE, *_UNDOS)
+        undone = _undone_pairs(connection, model, effects)
+        always_stays = has_effect(effects, Effect.DISLIKE, *_UNDOS)
+        is_old = of_model & (events.time < before) & ~always_stays
         count_later = sa.select(sa.func.count()).where(is_old, events.entry > last)
         spared = connection.execute(count_later).scalar_one()
     erased = _erase_in_batches(database, model, is_old & (events.entry <= last), undone)
     database.scrub()
     return erased, spared
+
+
+def _undone_pairs(
+    connection: sa.Connection, model: str, effects: Mapping[str, Effect | None]
+) -> set[tuple[str, str]]:
+    """The pairs of user and item that have a return or an undo."""
+    events = tables.events.c
+    pairs = sa.select(events.user_id, events.item_id).distinct()
+    undos = pairs.where(events.model == model, has_effect(effects, *_UNDOS))
+    return set(_by_owner(connection, model, connection.execute(undos).all()))
 
 
 def _erase_in_batches(

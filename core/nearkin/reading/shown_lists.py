@@ -35,8 +35,9 @@ def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
             raise InputError(f"The source of {reading.origin} reads no lists. Leave out --shown.")
         return reading
     id_field, *value_fields = (field.name for field in log.shown.type)
+    id_cells = log.shown.field(0)
     _, *value_cells = log.shown.flatten()
-    ids = _spelled(_entries(log.shown.field(0), keeps_gaps=False), log.items)
+    ids = _as_in_the_log(_entries(id_cells, keeps_gaps=False), log.items)
     lengths = _lengths(ids)
     faults = _faults_of_ids(ids, log)
     values = {}
@@ -47,11 +48,7 @@ def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
         faults[fault] = (counts > 0) & (counts != lengths)
         values[name] = _numbers(entries, options.decimal)
 
-    warnings = []
-    is_usable = lengths > 0
-    for fault, rows in faults.items():
-        warnings += _warn_of_fault(log, fault, rows & is_usable)
-        is_usable &= ~rows
+    is_usable, warnings = _without_faults(log, lengths > 0, faults)
     # One of several ranks may have no lists at all, while the others do.
     if not is_usable.any() and (lengths.any() or log.ranks.size == 1):
         causes = warnings or ["Every event's cell is empty."]
@@ -59,11 +56,24 @@ def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
             f"The column {options.shown} of {reading.origin} has no list to learn from. "
             f"{' '.join(causes)} Give --shown a column of ids with | between them."
         )
+    n_listed = int(lengths[is_usable].sum())
     for name, numbers in values.items():
-        warnings += _warn_of_missing(name, numbers.filter(is_usable), int(lengths[is_usable].sum()))
+        warnings += _warn_of_missing(name, numbers.filter(is_usable), n_listed)
 
     log = _with_shown(log, {id_field: ids, **values}, is_usable)
     return replace(reading, interactions=log, warnings=[*reading.warnings, *warnings])
+
+
+def _without_faults(
+    log: Interactions, has_list: Mask, faults: dict[str, Mask]
+) -> tuple[Mask, list[str]]:
+    """The events whose lists have no fault, and warnings that count each list's first fault."""
+    is_usable = has_list
+    warnings = []
+    for fault, has_fault in faults.items():
+        warnings += _warn_of_fault(log, fault, has_fault & is_usable)
+        is_usable = is_usable & ~has_fault
+    return is_usable, warnings
 
 
 def _with_shown(log: Interactions, columns: dict[str, pa.Array], is_usable: Mask) -> Interactions:
@@ -85,7 +95,8 @@ def _entries(cells: pa.Array, *, keeps_gaps: bool) -> pa.Array:
         return _trimmed(cells.cast(pa.large_list(pa.large_string())))
     texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
     filled = texts.filter(pc.not_equal(texts, ""))
-    if pc.all(pc.match_substring_regex(filled, r"^[\[{]")).as_py():
+    are_bracketed = pc.all(pc.match_substring_regex(filled, r"^[\[{]")).as_py()
+    if are_bracketed:
         if not keeps_gaps:
             return lists.split(texts, lists.BRACKETS).cast(pa.large_list(pa.large_string()))
         texts = pc.utf8_trim(pc.replace_substring(texts, '"', ""), "[]{} ")
@@ -110,7 +121,7 @@ def _lengths(entries: pa.Array) -> Rows:
     return np.asarray(pc.list_value_length(entries).fill_null(0), np.int64)
 
 
-def _spelled(ids: pa.Array, items: Vocabulary) -> pa.Array:
+def _as_in_the_log(ids: pa.Array, items: Vocabulary) -> pa.Array:
     """Normalize the listed ids to the log's spelling, in which 17.0 may have become 17."""
     written, rows = Vocabulary.encode(ids.flatten())
     spelled = pa.array([items.spelled(name) for name in written], pa.large_string())
@@ -126,13 +137,14 @@ def _faults_of_ids(ids: pa.Array, log: Interactions) -> dict[str, Mask]:
     def as_mask(events: Rows) -> Mask:
         return np.bincount(events, minlength=len(ids)) > 0
 
-    pairs = np.sort(event_of_entry * len(listed) + rows)
+    pairs = np.sort(event_of_entry * len(listed) + rows)  # one integer for each (event, id)
     repeated_pairs = pairs[1:][pairs[1:] == pairs[:-1]]
     events_with_repeats = repeated_pairs // max(len(listed), 1)
     are_chosen = log.items.rows(listed)[rows] == log.item[event_of_entry]
+    are_empty = rows == listed.rows_of([""])[0]
     return {
         f"the list has over {MOST_CANDIDATES:,} ids": lengths > MOST_CANDIDATES,
-        "the list has an empty id": as_mask(event_of_entry[rows == listed.rows_of([""])[0]]),
+        "the list has an empty id": as_mask(event_of_entry[are_empty]),
         "the list has an id more than once": as_mask(events_with_repeats),
         "the chosen item is not in its list": ~as_mask(event_of_entry[are_chosen]),
     }
