@@ -90,3 +90,9 @@ def test_quick_work_of_a_lone_caller_mostly_stays_on_the_loop(monkeypatch):
 def test_slow_work_and_that_of_several_callers_goes_to_the_thread(monkeypatch):
     assert not any(threads_of(monkeypatch, rounds=10, callers=1, seconds_each=0.1))
     assert not any(threads_of(monkeypatch, rounds=10, callers=3, seconds_each=0.001))
+
+
+def test_a_batch_of_every_caller_runs_on_the_loop_but_a_backlog_does_not(monkeypatch):
+    assert sum(threads_of(monkeypatch, rounds=20, callers=20, seconds_each=0.02)) == 19
+    assert not any(threads_of(monkeypatch, rounds=10, callers=20, seconds_each=0.1))
+    assert not any(threads_of(monkeypatch, rounds=1, callers=200, seconds_each=0.02)[:-1])

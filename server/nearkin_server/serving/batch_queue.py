@@ -15,13 +15,16 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 _LARGEST_BATCH = 32
+_WORTH_A_PAUSE = 8  # requests in a batch
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
 _BATCHES_UNTIL_PAUSING = 16  # batches in a row, after which the queue pauses to let each batch fill
 _PAUSE = 0.001  # seconds
 
-_QUICK = 0.005  # seconds, for which the event loop may be held up
-_TURNS_ON_LOOP = 24  # then one runs in the thread, which reveals any concurrent callers
+# The seconds for which the event loop may be held up: for each request, and for a whole batch.
+_QUICK = 0.005
+_LONGEST_ON_LOOP = 0.05
+_TURNS_ON_LOOP = 24  # then one runs in the thread, which reveals how many callers there are
 
 
 class _Waiting(NamedTuple):
@@ -36,11 +39,12 @@ _Outcomes = list[tuple[_Waiting, object]]  # each one's result or error
 class BatchQueue:
     """Runs work in one thread, off the event loop, a batch at a time.
 
-    Work starts at once if the queue is idle. Only under sustained load does the queue pause to let
-    a batch fill. Work whose caller has gone, as at a deadline, is dropped when its turn comes.
+    Work starts at once, unless the callers have lately been many. Then the queue pauses to let a
+    batch fill. Work whose caller has gone, as at a deadline, is dropped when its turn comes.
 
-    Handing a request to the thread and back costs as much as the request itself. So with
-    `may_use_loop`, work runs directly on the event loop while requests come singly and are quick.
+    Handing a request to the thread and back costs as much as the request itself, and the thread and
+    the event loop slow each other by competing for the GIL. So with `may_use_loop`, quick work runs
+    on the loop where few would wait for it: for a lone caller, or a batch that holds every caller.
     """
 
     def __init__(self, name: str, capacity: int, *, may_use_loop: bool = False) -> None:
@@ -49,6 +53,7 @@ class BatchQueue:
         self._may_use_loop = may_use_loop
         self._turns_on_loop = 0  # batches that may still run on the event loop
         self._batches_in_a_row = 0  # since it was last idle
+        self._expects_many = False  # whether to pause before a batch, to let it fill
         self._waiting: list[_Waiting] = []
         self._busy = False
         # Workers are the way to more cores, so FAISS and BLAS get no threads of their own.
@@ -70,7 +75,7 @@ class BatchQueue:
         self._waiting.append(waiting)
         if not self._busy:
             self._busy = True
-            loop.call_soon(self._start, loop)
+            loop.call_soon(self._start_next, loop)
         return waiting.result
 
     def run(self, work: Callable[[], R]) -> asyncio.Future[R]:
@@ -81,12 +86,19 @@ class BatchQueue:
         self._waiting.clear()
         self._thread.shutdown()
 
+    def _start_next(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._expects_many and self._waiting:
+            self._start_when_filled(loop)
+        else:
+            self._start(loop)
+
     def _start_when_filled(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
         """Start the next batch once it is full, or has stopped growing since it had `before`."""
         if before < len(self._waiting) < _LARGEST_BATCH:
             loop.call_later(_PAUSE, self._start_when_filled, loop, len(self._waiting))
             return
-        if len(self._waiting) < _LARGEST_BATCH / 4:  # the callers are few, so waiting does not pay
+        if len(self._waiting) < _WORTH_A_PAUSE:  # the callers are few, so waiting does not pay
+            self._expects_many = False
             self._batches_in_a_row = 0
         self._start(loop)
 
@@ -95,7 +107,7 @@ class BatchQueue:
         del self._waiting[:_LARGEST_BATCH]
         self._busy = bool(batch)
         self._batches_in_a_row = self._batches_in_a_row + 1 if batch else 0
-        if len(batch) == 1 and self._turns_on_loop:
+        if self._turns_on_loop and (len(batch) == 1 or len(batch) >= _WORTH_A_PAUSE):
             self._work_on_loop(loop, batch)
         elif batch:
             self._thread.submit(self._work_in_thread, loop, batch)
@@ -112,8 +124,9 @@ class BatchQueue:
         self, loop: asyncio.AbstractEventLoop, outcomes: _Outcomes, is_quick: bool
     ) -> None:
         """Take a batch back from the thread, and decide whether the next may run on the loop."""
-        was_alone = len(outcomes) == 1 and not self._waiting
-        suits_loop = self._may_use_loop and was_alone and is_quick
+        callers = len(outcomes) + len(self._waiting)
+        fit_in_a_batch = len(outcomes) >= _WORTH_A_PAUSE and callers <= _LARGEST_BATCH
+        suits_loop = self._may_use_loop and is_quick and (callers == 1 or fit_in_a_batch)
         self._turns_on_loop = _TURNS_ON_LOOP if suits_loop else 0
         self._finish(loop, outcomes)
 
@@ -126,10 +139,9 @@ class BatchQueue:
                 waiting.result.set_exception(outcome)
             else:
                 waiting.result.set_result(outcome)
-        if self._batches_in_a_row >= _BATCHES_UNTIL_PAUSING:
-            self._start_when_filled(loop)
-        else:
-            self._start(loop)
+        if len(outcomes) >= _WORTH_A_PAUSE or self._batches_in_a_row >= _BATCHES_UNTIL_PAUSING:
+            self._expects_many = True
+        self._start_next(loop)
 
 
 def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:
@@ -139,7 +151,7 @@ def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:
     for waiting in batch:
         groups[waiting.work].append(waiting)
     outcomes = [outcome for group in groups.values() for outcome in _outcomes(group)]
-    return outcomes, perf_counter() - start < _QUICK
+    return outcomes, perf_counter() - start < min(_QUICK * len(batch), _LONGEST_ON_LOOP)
 
 
 def _outcomes(group: list[_Waiting]) -> _Outcomes:
