@@ -19,7 +19,7 @@ _WORTH_A_PAUSE = 8  # requests in a batch
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
 _BATCHES_UNTIL_PAUSING = 16  # batches in a row, after which the queue pauses to let each batch fill
-_PAUSE = 0.001  # seconds
+_PAUSE = 0.002  # seconds
 
 # The seconds for which the event loop may be held up: for each request, and for a whole batch.
 _QUICK = 0.005
@@ -53,7 +53,7 @@ class BatchQueue:
         self._may_use_loop = may_use_loop
         self._turns_on_loop = 0  # batches that may still run on the event loop
         self._batches_in_a_row = 0  # since it was last idle
-        self._expects_many = False  # whether to pause before a batch, to let it fill
+        self._expected = 0  # requests that the next batch should wait for
         self._waiting: list[_Waiting] = []
         self._busy = False
         # Workers are the way to more cores, so FAISS and BLAS get no threads of their own.
@@ -75,7 +75,7 @@ class BatchQueue:
         self._waiting.append(waiting)
         if not self._busy:
             self._busy = True
-            loop.call_soon(self._start_next, loop)
+            loop.call_soon(self._start_when_filled, loop)
         return waiting.result
 
     def run(self, work: Callable[[], R]) -> asyncio.Future[R]:
@@ -86,19 +86,13 @@ class BatchQueue:
         self._waiting.clear()
         self._thread.shutdown()
 
-    def _start_next(self, loop: asyncio.AbstractEventLoop) -> None:
-        if self._expects_many and self._waiting:
-            self._start_when_filled(loop)
-        else:
-            self._start(loop)
-
-    def _start_when_filled(self, loop: asyncio.AbstractEventLoop, before: int = -1) -> None:
+    def _start_when_filled(self, loop: asyncio.AbstractEventLoop, before: int = 0) -> None:
         """Start the next batch once it is full, or has stopped growing since it had `before`."""
-        if before < len(self._waiting) < _LARGEST_BATCH:
+        if before < len(self._waiting) < self._expected:
             loop.call_later(_PAUSE, self._start_when_filled, loop, len(self._waiting))
             return
-        if len(self._waiting) < _WORTH_A_PAUSE:  # the callers are few, so waiting does not pay
-            self._expects_many = False
+        if 0 < len(self._waiting) < _WORTH_A_PAUSE <= self._expected:  # the callers have become few
+            self._expected = 0
             self._batches_in_a_row = 0
         self._start(loop)
 
@@ -139,9 +133,12 @@ class BatchQueue:
                 waiting.result.set_exception(outcome)
             else:
                 waiting.result.set_result(outcome)
-        if len(outcomes) >= _WORTH_A_PAUSE or self._batches_in_a_row >= _BATCHES_UNTIL_PAUSING:
-            self._expects_many = True
-        self._start_next(loop)
+        callers = len(outcomes) + len(self._waiting)
+        if callers >= _WORTH_A_PAUSE:
+            self._expected = min(callers, _LARGEST_BATCH)
+        if self._batches_in_a_row >= _BATCHES_UNTIL_PAUSING:
+            self._expected = _LARGEST_BATCH
+        self._start_when_filled(loop)
 
 
 def _timed_outcomes(batch: list[_Waiting]) -> tuple[_Outcomes, bool]:
