@@ -2,10 +2,10 @@
 
     python benchmarks/scale/run.py WORK [MILLIONS]... [--peer] [--ranks N...] [--items N]
 
-WORK keeps the logs and the stores. The test is ten draws of what follows the last event of each of
-3,000 users. `after a click` sends a new visit's first item as `history`, and tests what follows it.
-`a new visit` tests the first lists on ten draws of a visit's first item, which in these logs is
-what really follows a user's last event.
+WORK keeps the logs and the stores. Each test is NDCG@20 on ten draws for each of 3,000 users.
+`a new visit` draws a visit's first item, which in these logs is what follows a user's last event.
+`after a click` sends a new visit's first item as `history`, and draws what follows it.
+`as if it went on` draws what would have continued the user's last visit, which has ended.
 `in taste` is the share of a top 20 that has one of its user's two tastes, and 4% by chance.
 Of several ranks, the memory is the largest one's.
 """
@@ -69,7 +69,7 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
         in_taste = (top[:, :, None] % TASTES == planted.tastes[users, None]).any(axis=2).mean()
         print(
             f"| {millions:g} | {name} | {cost.wall:.0f} | {cost.cpu:.0f} | {cost.memory:.1f} | "
-            f"{ndcg(top):.2f} | {ndcg_clicked(clicked):.2f} | {ndcg_new_visit(top):.2f} | "
+            f"{ndcg_new_visit(top):.2f} | {ndcg_clicked(clicked):.2f} | {ndcg(top):.2f} | "
             f"{in_taste:.0%} | {note} |",
             flush=True,
         )
@@ -110,8 +110,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     print(
-        "| million events | method | seconds | CPU s | GiB | NDCG@20 | after a click | "
-        "a new visit | in taste | |"
+        "| million events | method | seconds | CPU s | GiB | a new visit | after a click | "
+        "as if it went on | in taste | |"
     )
     for millions in arguments.millions:
         compare(arguments.work, millions, arguments.peer, arguments.ranks, arguments.items)
