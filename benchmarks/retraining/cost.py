@@ -1,23 +1,27 @@
 """What a training costs: the first, a retraining, and one beside other work.
 
     python benchmarks/retraining/cost.py DATA retrain [SET]... [--release DIR] [--keep DIR]
-    python benchmarks/retraining/cost.py DATA busy [METHOD]...
+    python benchmarks/retraining/cost.py DATA busy [METHOD]... [--way command|python|server]
 
 `retrain` trains on all but a hundredth of a set, then on all of it, and then on the same again.
 `--release` is a checkout of another release, whose first training is the unit of the shares.
-`busy` trains on ML-100K, alone and then beside two processes that never sleep.
+`busy` trains on ML-100K, alone and then beside two processes that never sleep: by the command,
+by `nearkin.train`, or as a job of a server.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import psutil
+
+from nearkin_proto import Client
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from measure import measure
@@ -27,11 +31,17 @@ FLAGS = {
     "diginetica": ["--order", "position", "--include-seen"],
 }
 METHODS = {
-    "auto": [],
-    "bigi": ["--set", "epochs=4", "--set", "temperature=0.27"],
-    "lightgcn": ["--set", "epochs=10", "--set", "temperature=0.27"],
-    "sasrec": ["--order", "position", "--set", "epochs=2"],
+    "auto": {},
+    "bigi": {"epochs": 15, "temperature": 0.27},
+    "lightgcn": {"epochs": 10, "temperature": 0.27},
+    "sasrec": {"epochs": 2},
 }
+IN_PYTHON = """
+import json, sys
+import nearkin
+log, method, reading, options = json.loads(sys.argv[1])
+nearkin.train(nearkin.read(log, **reading), method, **options)
+"""
 PACKAGES = "core", "plugins", "proto", "server"
 
 
@@ -88,22 +98,71 @@ def retrain(data, name, release, scratch):
         print("|", " | ".join([name, label, *cells, followed]), "|", flush=True)
 
 
-def busy(data, method, scratch):
-    log = pd.read_csv(data / "ml-100k" / "train.tsv", sep="\t")
-    if "--order" in METHODS[method]:
-        log = log.assign(position=log.groupby("user").cumcount())
-    path = scratch / f"{method}.tsv"
-    log.to_csv(path, sep="\t", index=False)
-    flags = ["--method", method, *METHODS[method]]
-    compile_for(path, flags, None, scratch)
-    alone, _ = train(path, scratch / f"{method}-alone", flags)
+def flags_of(method, reading):
+    settings = [f"--set={name}={value}" for name, value in METHODS[method].items()]
+    return [
+        "--method",
+        method,
+        *settings,
+        *(f"--{name}={value}" for name, value in reading.items()),
+    ]
+
+
+def by_command(log, method, reading, store):
+    return train(log, store, flags_of(method, reading))[0].cpu
+
+
+def by_python(log, method, reading, store):
+    job = json.dumps([str(log), method, reading, METHODS[method]])
+    return measure([sys.executable, "-c", IN_PYTHON, job]).cpu
+
+
+def by_server(log, method, reading, store):
+    """The CPU of the server and its children, from the call until the job has ended."""
+    command = [sys.executable, "-m", "nearkin", "serve", "--store", store, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with Client(server.stdout.readline().split()[-1]) as client:
+                data = client.upload(log)
+                before = cpu_with_children(server.pid)
+                client.train(data, method, options=METHODS[method], reading=reading)
+                return cpu_with_children(server.pid) - before
+        finally:
+            server.terminate()
+
+
+def cpu_with_children(pid):
+    parent = psutil.Process(pid)
+    return sum(
+        sum(process.cpu_times()[:4]) for process in [parent, *parent.children(recursive=True)]
+    )
+
+
+WAYS = {"command": by_command, "python": by_python, "server": by_server}
+
+
+@contextmanager
+def two_busy_processes():
     with ExitStack() as stack:
         for _ in range(2):
             spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
             stack.callback(spinner.kill)
-        beside, _ = train(path, scratch / f"{method}-beside", flags)
-    ratio = beside.cpu / alone.cpu
-    print(f"| {method} | {alone.cpu:.1f} | {beside.cpu:.1f} | {ratio:.2f} |", flush=True)
+        yield
+
+
+def busy(data, method, cpu_of, scratch):
+    log = pd.read_csv(data / "ml-100k" / "train.tsv", sep="\t")
+    reading = {}
+    if method == "sasrec":
+        log = log.assign(position=log.groupby("user").cumcount())
+        reading = {"order": "position"}
+    path = scratch / f"{method}.tsv"
+    log.to_csv(path, sep="\t", index=False)
+    compile_for(path, flags_of(method, reading), None, scratch)
+    alone = cpu_of(path, method, reading, scratch / f"{method}-alone")
+    with two_busy_processes():
+        beside = cpu_of(path, method, reading, scratch / f"{method}-beside")
+    print(f"| {method} | {alone:.1f} | {beside:.1f} | {beside / alone:.2f} |", flush=True)
 
 
 def main():
@@ -111,6 +170,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=["retrain", "busy"])
     parser.add_argument("names", nargs="*")
+    parser.add_argument("--way", choices=WAYS, default="command")
     parser.add_argument("--release", type=Path)
     parser.add_argument("--keep", type=Path, help="An empty folder for the stores.")
     given = parser.parse_args()
@@ -120,7 +180,7 @@ def main():
         if given.part == "busy":
             print("| method | CPU s alone | beside two | ratio |")
             for method in given.names or METHODS:
-                busy(given.data, method, scratch)
+                busy(given.data, method, WAYS[given.way], scratch)
         else:
             print("| set | run | CPU s | share | MiB | validation NDCG@20 | followed the plan |")
             for name in given.names or ["beauty", "gowalla"]:
