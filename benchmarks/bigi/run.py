@@ -1,6 +1,6 @@
 """BiGI and LightGCN: the paper's three tasks, an ablation, Gowalla, and where an epoch's time goes.
 
-python benchmarks/bigi/run.py DATA tasks|ablation|gowalla|profile [--seeds N]
+python benchmarks/bigi/run.py DATA tasks|ablation|gowalla|profile [--seeds N] [--method NAME]
 
 Each figure is of the whole `nearkin train`, both fits included, on one thread.
 """
@@ -25,6 +25,8 @@ VARIANTS = (
     "bigi infomax=0",
     "bigi attention=false",
     "bigi layers=0",
+    "bigi one_hop=false",
+    "bigi diagonal=true",
     "bigi clusters=16",
     "bigi start=random",
     "bigi loss=margin",
@@ -95,7 +97,7 @@ def profile(path: Path) -> None:
     from nearkin_plugins.neural.training import Training
 
     kinds = {
-        "sparse products": ("_Linear", "GSpMM"),
+        "sparse products": ("_Linear", "GSpMM", "embedding_bag"),
         "matrix products": ("mm",),
         "the MLP's pairs": ("_Relu",),
     }
@@ -114,14 +116,17 @@ def profile(path: Path) -> None:
         print(f"{path.parent.name}, {method.name}: {seconds.total():.2f} s an epoch; {shares}")
 
 
-def main(data: Path, part: str, seeds: int) -> None:
+def main(data: Path, part: str, seeds: int, method: str | None) -> None:
+    def chosen(cases):
+        return [(name, recipe) for name, recipe in cases if method in (None, recipe.split()[0])]
+
     if part == "tasks":
         methods = "popular", "spectral", "bigi", "lightgcn"
-        report(data, list(product(("ml-100k", "dblp", "wikipedia"), methods)), seeds)
+        report(data, chosen(product(("ml-100k", "dblp", "wikipedia"), methods)), seeds)
     elif part == "ablation":
-        report(data, [("ml-100k", recipe) for recipe in VARIANTS], seeds)
+        report(data, chosen(product(["ml-100k"], VARIANTS)), seeds)
     elif part == "gowalla":
-        report(data, [("gowalla", "lightgcn"), ("gowalla", "bigi")], seeds=1)
+        report(data, chosen(product(["gowalla"], ["lightgcn", "bigi"])), seeds=1)
     else:
         for name in "ml-100k", "gowalla":
             profile(data / name / "train.tsv")
@@ -132,4 +137,5 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=["tasks", "ablation", "gowalla", "profile"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--method", help="Only this method's rows.")
     main(**vars(parser.parse_args()))

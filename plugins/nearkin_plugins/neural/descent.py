@@ -13,7 +13,7 @@ from torch import Tensor
 
 from nearkin_plugins.neural.method import FEW_STEPS
 from nearkin_plugins.neural.trainable import Trainable
-from nearkin_plugins.neural.updates import BETAS, RowAdam, average_gradients
+from nearkin_plugins.neural.updates import Adam, RowAdam, average_gradients
 
 
 @dataclass
@@ -39,28 +39,26 @@ class Descent:
         self.record = Record(network.temperature)
         self._averaging = averaging
         self._network = network
-        groups = [group | {"lr": pace * group["lr"]} for group in network.parameter_groups()]
-        self._tables = []
-        self._steps_per_average = 1
-        if network.sampled:  # a step must not touch every row of the embedding tables
-            tables = groups.pop(0)
-            self._steps_per_average = max(network.steps // FEW_STEPS, 1)
-            self._tables = [
-                RowAdam(t, tables["lr"], tables["weight_decay"]) for t in tables["params"]
-            ]
-        self._adam = torch.optim.AdamW(groups, betas=BETAS, weight_decay=0, fused=True)
+        self._optimizers: list[Adam | RowAdam] = []
+        for place, group in enumerate(network.parameter_groups()):
+            rate = pace * group["lr"]
+            decay = group.get("weight_decay", 0.0)
+            for weights in group["params"]:
+                if network.sampled and place == 0:  # a step must not touch every row of the tables
+                    self._optimizers.append(RowAdam(weights, rate, decay))
+                else:
+                    self._optimizers.append(Adam(weights, rate, decay, network.betas))
+        self._steps_per_average = max(network.steps // FEW_STEPS, 1) if network.sampled else 1
         self._weights = [weights.detach() for weights in network.parameters()]
         self._mean = [weights.clone() for weights in self._weights]
         self._best = [weights.clone() for weights in self._weights]
 
     def step(self, loss: Tensor) -> None:
-        self._adam.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         if self._network.ranks.size > 1:
             average_gradients(list(self._network.parameters()), self._network.ranks)
-        self._adam.step()
-        for table in self._tables:
-            table.step()
+        for optimizer in self._optimizers:
+            optimizer.step()
         self.record.steps += 1
         means, rest = divmod(self.record.steps, self._steps_per_average)
         if rest:
@@ -89,8 +87,6 @@ class Descent:
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All the state of the training, as a checkpoint for `restore`."""
         tensors = {f"kept.{number}": tensor for number, tensor in enumerate(self._checkpointed)}
-        for number, moments in self._adam.state_dict()["state"].items():
-            tensors |= {f"adam.{number}.{name}": tensor for name, tensor in moments.items()}
         arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
         return arrays | {"record": np.array(json.dumps(asdict(self.record)))}
 
@@ -100,16 +96,10 @@ class Descent:
             [torch.tensor(arrays[f"kept.{n}"]) for n in range(len(self._checkpointed))],
             self._checkpointed,
         )
-        state = self._adam.state_dict()
-        for key, array in arrays.items():
-            if key.startswith("adam."):
-                _, number, name = key.split(".")
-                state["state"].setdefault(int(number), {})[name] = torch.tensor(array)
-        self._adam.load_state_dict(state)
 
     @property
     def _checkpointed(self) -> list[Tensor]:
-        moments = [part for table in self._tables for part in table.state]
+        moments = [part for optimizer in self._optimizers for part in optimizer.state]
         return [*self._weights, *self._mean, *self._best, *moments]
 
 

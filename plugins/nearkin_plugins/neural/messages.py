@@ -1,4 +1,4 @@
-"""Message passing between users and items: on DGL where it can run, else on torch CSR."""
+"""Message passing between users and items: on DGL, or on torch where that is needed or faster."""
 
 import os
 import warnings
@@ -10,11 +10,14 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional
 
 from nearkin import Rows
 
 Product: TypeAlias = Callable[[Tensor], Tensor]
 Backend: TypeAlias = Callable[[sparse.csr_array, torch.device], Product]
+
+_WIDEST_FOR_DGL = 64
 
 
 def dgl_graph(links: sparse.csr_array) -> Any:
@@ -48,6 +51,27 @@ def csr_product(links: sparse.csr_array, device: torch.device) -> Product:
     return matrix.matmul
 
 
+def bag_product(links: sparse.csr_array, device: torch.device) -> Product:
+    """The function `x -> links @ x`, unweighted, with each row as an embedding bag.
+
+    It prefetches, so it is the fastest on a CPU once `x` outgrows the cache.
+    """
+    starts = torch.tensor(links.indptr, device=device)
+    senders = torch.tensor(links.indices, device=device)
+    return lambda x: functional.embedding_bag(
+        senders, x, starts, mode="sum", include_last_offset=True
+    )
+
+
+def backend_for(device: torch.device, width: int = 1) -> Backend:
+    """The backend for vectors of this width."""
+    if device.type != "cpu":
+        return csr_product
+    if width > _WIDEST_FOR_DGL:
+        return bag_product
+    return dgl_product if find_spec("dgl") else csr_product
+
+
 class Messages:
     """Gives each node the sum of its neighbours' vectors, scaled by powers of the degrees.
 
@@ -67,8 +91,7 @@ class Messages:
         backend: Backend | None = None,
         degrees: tuple[Rows, Rows] | None = None,
     ) -> None:
-        if backend is None:
-            backend = dgl_product if device.type == "cpu" and find_spec("dgl") else csr_product
+        backend = backend or backend_for(device)
         by_item = links.T.tocsr()
         to_users = backend(links, device)
         to_items = backend(by_item, device)

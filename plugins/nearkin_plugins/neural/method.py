@@ -3,7 +3,7 @@
 Importing this does not load torch.
 """
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,17 +16,13 @@ USUAL_TEMPERATURE = 0.27
 # While every step encodes the whole graph, an epoch is a few large steps.
 FEW_STEPS = 8
 _LARGEST_BATCH = 1 << 18
-_RATE = 0.06
 
 # Beyond so many pairs, an epoch of small steps on sampled neighbours is the quicker one.
 _MOST_PAIRS_UNSAMPLED = 20_000_000
 _FANOUT = 8
 _SAMPLED_BATCH = 1 << 13
-_SAMPLED_RATE = 0.02
-
-# With few negatives, an item is seldom pushed back in the few steps that encode the whole graph.
-_FEW_NEGATIVES = 1024
-_MANY_NEGATIVES = 8192
+SAMPLED_RATE = 0.02
+FEW_NEGATIVES = 1024
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,6 @@ class NeuralMethod(Embedder, ABC):
 
     bipartite_only = True
     spread = Spread.COPIES
-    dim: int = option(64, "Length of each vector.", minimum=1, search=(16, 256))
     epochs: int | None = option(
         None, "Passes over the pairs. Unset: the best on validation data.", minimum=1
     )
@@ -69,24 +64,33 @@ class NeuralMethod(Embedder, ABC):
     )
     prior: bool = option(True, "Add a learned multiple of an item's log popularity to its score.")
 
+    @abstractmethod
+    def by_size(self, graph: Graph, fanout: int) -> dict[str, Any]:
+        """Values for `dim`, `rate`, `negatives` and any other option that follows the size."""
+
     def sized(self, graph: Graph) -> dict[str, Any]:
-        """The values of `fanout`, `rate` and `negatives`: as set, or else by the graph's size."""
-        by_size = _FANOUT * (graph.matrix.nnz > _MOST_PAIRS_UNSAMPLED)
-        fanout = by_size if self.fanout is None else self.fanout
-        rate, negatives = (_SAMPLED_RATE, _FEW_NEGATIVES) if fanout else (_RATE, _MANY_NEGATIVES)
-        return {
-            "fanout": fanout,
-            "rate": self.rate or rate,
-            "negatives": self.negatives or negatives,
+        """The options that follow the graph's size, each as it was set, if it was."""
+        usual = _FANOUT * (graph.matrix.nnz > _MOST_PAIRS_UNSAMPLED)
+        fanout = usual if self.fanout is None else self.fanout
+        given = self.settings()
+        values = {
+            name: value if given[name] is None else given[name]
+            for name, value in self.by_size(graph, fanout).items()
         }
+        return values | {"fanout": fanout}
 
     def steps(self, graph: Graph) -> int:
         """The number of gradient steps in an epoch."""
         pairs = int(graph.matrix.nnz)
         if self.batch:
             return -(-pairs // self.batch)
-        sampling = self.sized(graph)["fanout"]
-        return max(FEW_STEPS, pairs // (_SAMPLED_BATCH if sampling else _LARGEST_BATCH))
+        if self.sized(graph)["fanout"]:
+            return max(FEW_STEPS, pairs // _SAMPLED_BATCH)
+        return self.steps_unsampled(graph)
+
+    def steps_unsampled(self, graph: Graph) -> int:
+        """The usual number of steps in an epoch, if each encodes the whole graph."""
+        return max(FEW_STEPS, int(graph.matrix.nnz) // _LARGEST_BATCH)
 
     def estimate(self, graph: Graph, products: int, width: int) -> Cost:
         """Estimate the time and memory of a fit.
@@ -95,13 +99,14 @@ class NeuralMethod(Embedder, ABC):
         """
         pairs = int(graph.matrix.nnz)
         steps = self.steps(graph)
-        table = graph.n_nodes * self.dim
+        dim = self.sized(graph)["dim"]
+        table = graph.n_nodes * dim
         negatives = min(self.sized(graph)["negatives"], len(graph.items))
-        encoding = products * (8e-10 * pairs * self.dim + 3e-9 * table) + 1e-8 * table
+        encoding = products * (8e-10 * pairs * dim + 3e-9 * table) + 1e-8 * table
         if fanout := self.sized(graph)["fanout"]:
             encoding *= min(4 * fanout * pairs / steps / graph.n_nodes, 1)
         scoring = width * (5e-9 * pairs + 2e-10 * len(graph.users) * negatives)
-        batch = (pairs * width + len(graph.users) * negatives) / steps
+        batch = (4 * pairs + len(graph.users) * negatives) / steps
         return Cost(
             seconds=(self.epochs or USUAL_EPOCHS) * (steps * encoding + scoring),
             memory=4 * table * (20 + 2 * products) + 20 * batch + 64 * pairs,

@@ -10,6 +10,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from nearkin import Graph, Rows, Run
+from nearkin_plugins.neural.messages import backend_for
 from nearkin_plugins.neural.method import USUAL_TEMPERATURE, NeuralMethod
 from nearkin_plugins.neural.objectives import Objective, Softmax
 from nearkin_plugins.neural.parts import Neighbourhoods, Part
@@ -17,6 +18,8 @@ from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, pick
 from nearkin_plugins.neural.trainable import Trainable
 
+_MANY_ITEMS = 1 << 14
+_SHARP_TEMPERATURE = 0.18
 _FIRST_PRIOR = 0.5
 _PRIOR_RATE = 0.02
 _THINNING = 4  # each hop samples this many times fewer neighbours than the one before
@@ -37,12 +40,15 @@ class Network(Trainable):
         self.whole = Part(graph.matrix)
         self.objective = objective
         self.sized = method.sized(graph)
+        self.backend = backend_for(self.device, self.sized["dim"])
         fanouts = [max(self.sized["fanout"] // _THINNING**hop, 1) for hop in range(hops)]
         self._neighbourhoods = Neighbourhoods(self.adjacency, fanouts) if self.sampled else None
         self.temperature = (method.temperature or USUAL_TEMPERATURE) if self.softmax else 1.0
+        if len(graph.items) > _MANY_ITEMS:
+            self.first_trial = _SHARP_TEMPERATURE
         self._decay = method.decay
-        self.users = nn.Parameter(torch.zeros(len(graph.users), method.dim))
-        self.items = nn.Parameter(torch.zeros(len(graph.items), method.dim))
+        self.users = nn.Parameter(torch.zeros(len(graph.users), self.sized["dim"]))
+        self.items = nn.Parameter(torch.zeros(len(graph.items), self.sized["dim"]))
         self.prior = nn.Parameter(torch.tensor(_FIRST_PRIOR * method.prior), method.prior)
         log_popularity = torch.tensor(graph.popularity, device=self.device).clamp(min=1).log()
         self._log_popularity = log_popularity - log_popularity.mean()

@@ -1,8 +1,10 @@
 """Ranking losses, each with the batches and the negatives that it needs."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, Self
+from itertools import islice
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -10,9 +12,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from nearkin import Floats, Graph
+from nearkin import Floats
 from nearkin_plugins.neural import sampling
-from nearkin_plugins.neural.method import NeuralMethod
 from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, log_sums, pick
 
@@ -33,31 +34,36 @@ class Objective(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Softmax:
-    """Sampled softmax: each pair's cross-entropy against negatives that the whole batch shares.
+    """Sampled softmax: each pair's cross-entropy against negatives that many users share.
 
     A softmax is unchanged if all of a user's scores shift together. `levelling` weighs a penalty on
     the variance of the users' log normalisers, which makes different users' scores comparable.
+
+    With `sharers`, each set of negatives serves at most so many users. A step then reaches most
+    items, though each user meets few.
     """
 
-    chances: Floats  # (items,) the probability of being among a step's negatives
+    chances: Floats  # (items,) the probability of being in a set of negatives
     levelling: float = 0.0
+    sharers: int | None = None
     batches = staticmethod(sampling.batches_of_users)
-
-    @classmethod
-    def of(cls, graph: Graph, method: NeuralMethod, levelling: float = 0.0) -> Self:
-        count = method.sized(graph)["negatives"]
-        return cls(sampling.negative_chances(graph.popularity, count), levelling)
 
     def with_rivals(
         self, batches: Iterable[Batch], shape: tuple[int, int], rng: np.random.Generator
     ) -> Iterator[tuple[Batch, Rivals]]:
-        for batch, items in zip(batches, sampling.draws(self.chances, rng), strict=False):
-            yield batch, Rivals(np.unique(batch.user), items, self.chances[items])
+        draws = sampling.draws(self.chances, rng)
+        sets_differ = self.chances.min() < 1
+        for batch in batches:
+            users = np.unique(batch.user)
+            count = math.ceil(len(users) / self.sharers) if self.sharers and sets_differ else 1
+            sets = list(islice(draws, count))
+            items = np.concatenate(sets)
+            yield batch, Rivals(users, items, self.chances[items], list(map(len, sets)))
 
     def __call__(self, scores: Scores, batch: Batch, rivals: Rivals) -> Tensor:
         # Dividing by its chance makes each negative stand for the items that were not drawn.
         log_chances = scores.bias.new_tensor(rivals.chances).log()
-        normalisers = log_sums(scores.grids(rivals.user, rivals.item, -log_chances))
+        normalisers = log_sums(scores.grids(rivals.user, rivals.item, -log_chances, rivals.sizes))
         own = pick(normalisers, rivals.user.searchsorted(batch.user))
         loss = functional.softplus(own - scores.pairs(*batch)).mean()
         return loss + self.levelling * normalisers.var(correction=0)

@@ -25,12 +25,13 @@ class Rivals(NamedTuple):
     """A batch's negatives.
 
     For a pairwise loss: one negative pair for each positive pair. For a softmax: the batch's
-    distinct users, and the negative items that they all share.
+    distinct users, and the negative items that they share.
     """
 
     user: Rows
     item: Rows
     chances: Floats | None = None  # each shared item's probability of being drawn
+    sizes: list[int] | None = None  # of the sets in `item`; an equal share of the users has each
 
 
 def batches_of_pairs(

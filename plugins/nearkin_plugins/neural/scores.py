@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from nearkin import Rows
+from nearkin_plugins.neural.pair_products import pair_products
 
 _CACHED_CELLS = 1 << 20
+_SHORTEST = 1e-12
 
 
 def pick(vectors: Tensor, rows: Rows) -> Tensor:
@@ -19,14 +21,45 @@ def pick(vectors: Tensor, rows: Rows) -> Tensor:
 
 def unit_length(vectors: Tensor, times: float = 1.0) -> Tensor:
     """Scale each row to the length `times`."""
-    # One factor for each row: dividing the whole table triples the cost of the backward pass.
-    lengths: Tensor = torch.linalg.vector_norm(vectors, dim=1, keepdim=True)
-    return vectors * (times / lengths.clamp(min=1e-12))
+    return cast(Tensor, _UnitLength.apply(vectors, times))  # type: ignore[no-untyped-call]
 
 
-def blocks(queries: Tensor, items: int) -> Sequence[Tensor]:
-    """Split the queries into blocks whose scores for `items` items fit in a CPU's cache."""
-    return torch.split(queries, max(_CACHED_CELLS // items, 16)) if queries.is_cpu else [queries]
+class _UnitLength(torch.autograd.Function):
+    """Its backward pass allocates one table, where autograd's own allocates several."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, times: float) -> Tensor:
+        lengths: Tensor = torch.linalg.vector_norm(vectors, dim=1, keepdim=True)
+        ctx.times = times
+        ctx.factors = times / lengths.clamp(min=_SHORTEST)
+        scaled: Tensor = vectors * ctx.factors
+        ctx.save_for_backward(scaled)
+        return scaled
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        """A change along a row itself has no effect, so that part of its gradient is taken out."""
+        [scaled] = ctx.saved_tensors
+        result = gradient * scaled
+        along = result.sum(dim=1, keepdim=True)
+        torch.addcmul(gradient, scaled, along, value=-1 / ctx.times**2, out=result)
+        return result.mul_(ctx.factors), None
+
+
+def blocks(
+    of_users: Tensor, of_items: Tensor, sizes: Sequence[int] | None
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield blocks of users whose scores fit in a CPU's cache, each with the items that it meets.
+
+    With `sizes`, the items are runs of these lengths, and an equal share of the users meets each.
+    """
+    runs = [of_items] if sizes is None else torch.split(of_items, list(sizes))
+    share, rest = divmod(len(of_users), len(runs))
+    groups = torch.split(of_users, [share + (place < rest) for place in range(len(runs))])
+    for group, items in zip(groups, runs, strict=True):
+        at_once = max(_CACHED_CELLS // len(items), 16) if group.is_cpu else len(group)
+        for users in torch.split(group, at_once):
+            yield users, items
 
 
 def log_sums(grids: Iterable[Tensor]) -> Tensor:
@@ -63,11 +96,22 @@ class Scores:
 
     def pairs(self, user: Rows, item: Rows) -> Tensor:
         """The score of each pair `(user[i], item[i])`."""
-        return (pick(self.queries, user) * pick(self.keys, item)).sum(dim=1) + pick(self.bias, item)
+        if self.keys.is_cpu:
+            products = pair_products(self.queries, self.keys, user, item)
+        else:
+            products = (pick(self.queries, user) * pick(self.keys, item)).sum(dim=1)
+        return products + pick(self.bias, item)
 
-    def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
-        """Yield the (users, items) score matrix in blocks of users, plus each item's offset."""
-        keys = pick(self.keys, items).T
-        bias = pick(self.bias, items) + offsets
-        for queries in blocks(pick(self.queries, users), len(items)):
-            yield torch.addmm(bias, queries, keys)
+    def grids(
+        self,
+        users: Rows,
+        items: Rows,
+        offsets: Tensor | float = 0.0,
+        sizes: Sequence[int] | None = None,
+    ) -> Iterator[Tensor]:
+        """Yield the (users, items) score matrix in `blocks`, plus each item's offset."""
+        queries = pick(self.queries, users)
+        with_keys = blocks(queries, pick(self.keys, items), sizes)
+        with_biases = blocks(queries, pick(self.bias, items) + offsets, sizes)
+        for (block, keys), (_, bias) in zip(with_keys, with_biases, strict=True):
+            yield torch.addmm(bias, block, keys.T)

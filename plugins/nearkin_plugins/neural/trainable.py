@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nearkin import Embedding, Floats, InputError, Rows, Run
+from nearkin_plugins.neural.updates import BETAS
 
 
 class Schedule(Protocol):
@@ -28,6 +29,8 @@ class Trainable(nn.Module, ABC):
     """A torch module that `Training` can fit."""
 
     temperature: float
+    first_trial = 0.4  # the temperature at which the search for the best one begins
+    betas = BETAS  # Adam's, for dense gradients
 
     def __init__(self, steps: int, run: Run) -> None:
         """`steps` is the approximate number of gradient steps in an epoch."""

@@ -116,25 +116,35 @@ class Training:
         return Descent(self._network, self._method.averaging, self._start.pace)
 
     def _best_temperature(self, validation: Validation) -> float:
-        """Try ever lower temperatures in short trials, until validation NDCG stops rising."""
-        network = self._network
-        first = deepcopy(self._network.state_dict())
-        best = _TEMPERATURES[0]
-        best_ndcg = -1.0
-        epochs = np.clip(_TRIAL_PAIRS // validation.graph.matrix.nnz, *_TRIAL_EPOCHS)
-        for temperature in _TEMPERATURES:
-            network.temperature = temperature
-            descent = Descent(network, self._method.averaging)
-            for _ in range(epochs):
-                self.epoch(descent)
-            ndcg = self._ndcg(descent, validation)
-            self._run.progress(f"tuning {self._method.name}", temperature=temperature, ndcg=ndcg)
-            network.load_state_dict(first)
-            if ndcg <= best_ndcg:
+        """Try lower temperatures while validation NDCG rises; if it never does, higher ones."""
+        first = self._network.first_trial
+        lower = [temperature for temperature in _TEMPERATURES if temperature < first]
+        higher = [temperature for temperature in _TEMPERATURES[::-1] if temperature > first]
+        best = first
+        best_ndcg = self._trial(first, validation)
+        for direction in lower, higher:
+            for temperature in direction:
+                ndcg = self._trial(temperature, validation)
+                if ndcg <= best_ndcg:
+                    break
+                best = temperature
+                best_ndcg = ndcg
+            if best != first:
                 break
-            best = temperature
-            best_ndcg = ndcg
         return best
+
+    def _trial(self, temperature: float, validation: Validation) -> float:
+        """The NDCG after a few epochs at this temperature. The weights are then put back."""
+        network = self._network
+        weights = deepcopy(network.state_dict())
+        network.temperature = temperature
+        descent = Descent(network, self._method.averaging)
+        for _ in range(np.clip(_TRIAL_PAIRS // validation.graph.matrix.nnz, *_TRIAL_EPOCHS)):
+            self.epoch(descent)
+        ndcg = self._ndcg(descent, validation)
+        self._run.progress(f"tuning {self._method.name}", temperature=temperature, ndcg=ndcg)
+        network.load_state_dict(weights)
+        return ndcg
 
     def _descend(self, descent: Descent, most: int, validation: Validation | None = None) -> None:
         """Train up to epoch `most`, with checkpoints. With `validation`, stop early on NDCG."""

@@ -1,10 +1,11 @@
-"""Gradient averaging for data-parallel training, and a sparse AdamW for embedding tables."""
+"""AdamW, for dense and for sparse gradients, and their averaging in data-parallel training."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from nearkin import Ranks
 
@@ -36,6 +37,47 @@ def average_gradients(parameters: Sequence[Tensor], ranks: Ranks) -> None:
                 device=table.device,
                 check_invariants=False,
             )
+
+
+class Adam:
+    """torch's fused AdamW, for one tensor of weights.
+
+    It calls the function, since making a `torch.optim.AdamW` imports torch's compiler, which takes
+    longer than a small graph's fit. `state` holds the two moments, and the count of steps.
+    """
+
+    def __init__(
+        self, weights: Tensor, rate: float, decay: float, betas: tuple[float, float]
+    ) -> None:
+        self._weights = weights
+        self._rate = rate
+        self._decay = decay
+        self._betas = betas
+        self.state = torch.zeros_like(weights), torch.zeros_like(weights), weights.new_zeros(())
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Follow the gradient, if the last loss gave the weights one, and clear it."""
+        if self._weights.grad is None:
+            return
+        mean, square, steps = self.state
+        adamw(
+            params=[self._weights],
+            grads=[self._weights.grad],
+            exp_avgs=[mean],
+            exp_avg_sqs=[square],
+            max_exp_avg_sqs=[],
+            state_steps=[steps],
+            fused=True,
+            amsgrad=False,
+            beta1=self._betas[0],
+            beta2=self._betas[1],
+            lr=self._rate,
+            weight_decay=self._decay,
+            eps=_EPSILON,
+            maximize=False,
+        )
+        self._weights.grad = None
 
 
 class RowAdam:

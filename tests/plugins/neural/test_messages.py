@@ -3,7 +3,7 @@ import sys
 import pytest
 import torch
 
-from nearkin_plugins.neural.messages import Messages, csr_product, dgl_product
+from nearkin_plugins.neural.messages import Messages, bag_product, csr_product, dgl_product
 from networks import CPU, DEVICES, assert_same_with_gradients, noise, ones_of, tiny_links
 
 POWERS = [(1, 0), (0.5, 0.5), (0, 0), (0.3, 0.8)]
@@ -28,6 +28,14 @@ def test_dgl_and_torch_csr_pass_the_same_messages_and_gradients(receiver, sender
     users, items = noise(9, 5), noise(7, 5)
     assert_same_with_gradients(dgl.to_users(items), csr.to_users(items), [items])
     assert_same_with_gradients(dgl.to_items(users), csr.to_items(users), [users])
+
+
+@pytest.mark.parametrize(("receiver", "sender"), POWERS)
+def test_embedding_bags_and_torch_csr_pass_the_same_messages_and_gradients(receiver, sender):
+    bag = Messages(LINKS, CPU, receiver, sender, bag_product)
+    csr = Messages(LINKS, CPU, receiver, sender, csr_product)
+    items = noise(7, 100)
+    assert_same_with_gradients(bag.to_users(items), csr.to_users(items), [items])
 
 
 def test_messages_pass_without_dgl(monkeypatch):

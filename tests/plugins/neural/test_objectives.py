@@ -5,7 +5,7 @@ from torch.nn.functional import logsigmoid
 
 from nearkin_plugins.neural.objectives import Bpr, Margin, Softmax
 from nearkin_plugins.neural.sampling import Batch
-from nearkin_plugins.neural.scores import Scores
+from nearkin_plugins.neural.scores import Scores, unit_length
 from networks import assert_same_with_gradients, noise, tiny_links
 
 INPUTS = noise(9, 3), noise(7, 3), noise(7)
@@ -31,6 +31,27 @@ def test_sampled_negatives_stand_for_the_items_not_drawn():
     level = Scores(torch.zeros(9, 1), torch.zeros(100, 1), torch.zeros(100))
     loss = loss_of(Softmax(np.full(100, 0.25)), level, Batch(USER, ITEM))
     assert loss.item() == pytest.approx(np.log(101))
+
+
+def test_each_share_of_the_users_has_negatives_of_its_own():
+    softmax = Softmax(np.full(7, 0.5), sharers=3)
+    batch = Batch(USER, ITEM)
+    [(_, rivals)] = softmax.with_rivals([batch], (9, 7), np.random.default_rng(0))
+    sets = np.split(rivals.item, np.cumsum(rivals.sizes)[:-1])
+    assert len({tuple(items) for items in sets}) > 1
+    totals = {}
+    for users, items in zip(np.array_split(rivals.user, len(sets)), sets, strict=True):
+        assert len(users) <= 3
+        totals |= {user: DENSE[user, items].exp().sum() / 0.5 for user in users}
+    odds = DENSE[USER, ITEM].exp()
+    plain = -(odds / (odds + torch.stack([totals[user] for user in USER]))).log().mean()
+    assert_same_with_gradients(softmax(SCORES, batch, rivals), plain, INPUTS)
+
+
+def test_rows_are_scaled_to_one_length():
+    vectors = noise(9, 3)
+    plain = 2.5 * vectors / vectors.norm(dim=1, keepdim=True)
+    assert_same_with_gradients(unit_length(vectors, 2.5), plain, [vectors])
 
 
 def test_bpr_averages_to_its_formula():

@@ -14,7 +14,7 @@ from nearkin_plugins.embedders.lightgcn import LightGcn
 from nearkin_plugins.embedders.lightgcn.network import LightGcnNetwork
 from nearkin_plugins.neural.messages import Messages, csr_product
 from nearkin_plugins.neural.parts import Neighbourhoods, csr_sampler, dgl_sampler
-from nearkin_plugins.neural.updates import BETAS, RowAdam
+from nearkin_plugins.neural.updates import BETAS, Adam, RowAdam
 from networks import CPU, graph_over, noise, scrambled, tiny_links
 
 BACKENDS = pytest.mark.parametrize(
@@ -80,6 +80,21 @@ def test_each_row_takes_the_steps_of_adamw_when_it_is_touched():
         ours.step()
         plain.step()
     torch.testing.assert_close(table, torch.stack(rows))
+
+
+def test_a_tensor_takes_the_steps_of_adamw_when_it_has_a_gradient():
+    weights = noise(5, 3)
+    twin = noise(5, 3)
+    ours = Adam(weights, 0.1, 0.2, (0.7, 0.9))
+    plain = torch.optim.AdamW([twin], 0.1, (0.7, 0.9), weight_decay=0.2)
+    for has_gradient in True, False, True, True:
+        plain.zero_grad()
+        if has_gradient:
+            weights.sin().sum().backward()
+            twin.sin().sum().backward()
+        ours.step()
+        plain.step()
+    torch.testing.assert_close(weights, twin)
 
 
 def test_sampling_turns_on_by_size():

@@ -14,6 +14,7 @@ from nearkin.training.fitting import fit
 from nearkin.training.holdout import hold_out
 from nearkin.training.prior_work import PriorWork
 from nearkin_plugins.embedders.bigi import Bigi
+from nearkin_plugins.embedders.bigi.network import BigiNetwork
 from nearkin_plugins.embedders.lightgcn import LightGcn
 from nearkin_plugins.neural import training
 from networks import DEVICES
@@ -27,9 +28,18 @@ PAPER = {"start": "random", "prior": False, "averaging": 0}
 VARIANTS = {
     "bigi": Bigi(),
     "bigi, as in the paper": Bigi(
-        loss="margin", layers=2, dropout=0.1, infomax=0.3, flip=1e-3, network_rate=0.01, **PAPER
+        loss="margin",
+        layers=2,
+        dropout=0.1,
+        infomax=0.3,
+        flip=1e-3,
+        network_rate=0.01,
+        one_hop=False,
+        infomax_every=1,
+        **PAPER,
     ),
     "bigi, wide subgraphs": Bigi(hops=3, clusters=4, shuffle=True, attention=False),
+    "bigi, as on a large graph": Bigi(diagonal=True, negatives=20),
     "bigi, bare": Bigi(layers=0, infomax=0),
     "bigi, sampled": Bigi(fanout=8, clusters=2),
     "lightgcn": LightGcn(),
@@ -81,6 +91,33 @@ def test_it_stops_early_and_a_refit_of_the_best_epoch_count_gives_the_best_model
     assert VALIDATION(best) == pytest.approx(curve[best.options["epochs"]], abs=1e-3)
     assert VALIDATION(best) == pytest.approx(max(curve.values()), rel=0.005)
     np.testing.assert_array_equal(fitted(replace(method, **best.options)).keys, best.keys)
+
+
+@pytest.mark.parametrize(
+    ("first", "best", "tried"),
+    [
+        (0.4, 0.27, [0.4, 0.27, 0.18]),
+        (0.18, 0.12, [0.18, 0.12, 0.08]),
+        (0.18, 0.18, [0.18, 0.12, 0.27]),
+        (0.18, 0.4, [0.18, 0.12, 0.27, 0.4]),
+    ],
+)
+def test_the_search_walks_to_the_best_temperature_from_either_side(first, best, tried, monkeypatch):
+    def ndcg(self, descent, validation):
+        return -abs(descent.record.temperature - best)
+
+    monkeypatch.setattr(training.Training, "_ndcg", ndcg)
+    monkeypatch.setattr(training.Trainable, "first_trial", first)
+    reports = Reports()
+    embedding = fitted(LightGcn(dim=8, epochs=1), validation=VALIDATION, progress=reports)
+    assert [report["temperature"] for report in reports if "temperature" in report] == tried
+    assert embedding.options["temperature"] == best
+
+
+def test_the_infomax_joins_one_step_in_so_many():
+    network = BigiNetwork(GRAPH, Bigi(dim=8, batch=200, infomax_every=3), Run(threads=1))
+    joined = ["discriminator" in step for step in network.epoch(np.random.default_rng(0))]
+    assert joined[:5] == [True, False, False, True, False]
 
 
 def test_the_discriminator_learns_only_where_the_graphs_differ():
@@ -141,7 +178,13 @@ def test_a_chain_of_warm_fits_is_cut_before_it_overfits(method):
 
 @pytest.mark.parametrize(
     ("change", "known", "reason"),
-    [({"dim": 4}, 1, "another shape"), ({"layers": 3}, 1, "another shape"), ({}, 0.2, "are new")],
+    [
+        ({"dim": 4}, 1, "another shape"),
+        ({"one_hop": False}, 1, "another shape"),
+        ({"diagonal": True}, 1, "another shape"),
+        ({"layers": 3}, 1, "another shape"),
+        ({}, 0.2, "are new"),
+    ],
 )
 def test_a_live_version_that_does_not_fit_is_passed_over_with_the_reason(change, known, reason):
     before, reports = Bigi(dim=8, epochs=1), Reports()

@@ -23,7 +23,8 @@ class Bigi(BigiOptions):
 
     def cost(self, graph: Graph) -> Cost:
         encodings = 2 if self.infomax else 1
-        plain = self.estimate(graph, products=4 * self.layers * encodings, width=2 * self.dim)
+        width = 2 * self.sized(graph)["dim"]
+        plain = self.estimate(graph, products=4 * self.layers * encodings, width=width)
         flips = (
             self.flip_chance(graph.matrix)
             * len(graph.users)

@@ -16,13 +16,17 @@ from nearkin_plugins.embedders.bigi.ranker import MlpScores, Ranker
 from nearkin_plugins.embedders.bigi.subgraphs import Enclosure, corrupted
 from nearkin_plugins.neural.messages import Messages
 from nearkin_plugins.neural.network import Network
-from nearkin_plugins.neural.objectives import Margin, Softmax
+from nearkin_plugins.neural.objectives import Margin, Objective, Softmax
 from nearkin_plugins.neural.parts import Part
+from nearkin_plugins.neural.sampling import negative_chances
 from nearkin_plugins.neural.scores import pick, unit_length
 from nearkin_plugins.neural.trainable import as_array, dropping
 
 _INFOMAX_EDGES = 256  # of each graph, at most, in a step
 _LEVELLING = 0.1
+_NEGATIVES_A_SHARER = 4  # so a step gathers as many keys for large sets as for small ones
+_FEWEST_SHARERS = 256
+_QUICK_BETAS = 0.7, 0.99  # Adam's usual momentum would outlast a fit of a few dozen steps
 
 
 class _Structure(NamedTuple):
@@ -33,13 +37,14 @@ class _Structure(NamedTuple):
 class BigiNetwork(Network):
     def __init__(self, graph: Graph, method: BigiOptions, run: Run) -> None:
         self._method = method
-        softmax = method.loss == "softmax"
-        objective = Softmax.of(graph, method, _LEVELLING) if softmax else Margin(method.margin)
-        super().__init__(graph, method, objective, 2 * method.layers or 1, run)
-        self.encoder = Encoder(method.dim, method.layers)
-        self.ranker = Ranker(method.dim, method.dot)
-        self.infomax = Infomax(method.dim, method.attention)
+        super().__init__(graph, method, _objective(graph, method), 2 * method.layers or 1, run)
+        dim = self.sized["dim"]
+        self.encoder = Encoder(dim, method.layers, method.one_hop, self.sized["diagonal"])
+        self.ranker = Ranker(dim, method.dot)
+        self.infomax = Infomax(dim, method.attention)
         self._whole = self._structure(self.adjacency)
+        if method.settles_fast and not self.sampled:
+            self.betas = _QUICK_BETAS
         if method.start == "random":
             self._randomise(run.rng)
 
@@ -48,31 +53,30 @@ class BigiNetwork(Network):
         return [
             *super().parameter_groups(),
             {"params": ranking, "lr": self._method.network_rate},
-            {"params": list(self.infomax.parameters()), "lr": self._method.infomax_rate},
+            {"params": list(self.infomax.parameters()), "lr": self.sized["infomax_rate"]},
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
-        share = self._method.infomax
-        dropout = dropping(self._method.dropout, rng)
-        last = None
-        for part, batch, rivals in self.tasks(rng):
+        method = self._method
+        dropout = dropping(method.dropout, rng)
+        last_corrupted = None
+        for step, (part, batch, rivals) in enumerate(self.tasks(rng)):
             inputs = part.of(self.users, self.items)
-            if part is not last:  # corrupt the whole graph once an epoch, or each new sample
-                last = part
-                true = self._structure_of(part)
-                if share:
-                    self.infomax.regroup(*inputs, self._method.clusters, rng)
-                    flip = self._method.flip_chance(part.links)
-                    false = self._structure(corrupted(part.links, flip, rng))
+            true = self._structure_of(part)
             users, items = self.encoder(*inputs, true.means, dropout)
             ranking = self.objective(self._scores(users, items, part), batch, rivals)
-            if not share:
-                yield {"loss": ranking}
+            loss = (1 - method.infomax) * ranking
+            if not method.infomax or step % method.infomax_every:
+                yield {"loss": loss}
                 continue
+            if part is not last_corrupted:  # the whole graph once an epoch, or each new sample
+                last_corrupted = part
+                self.infomax.regroup(*inputs, method.clusters, rng)
+                false = self._structure(corrupted(part.links, method.flip_chance(part.links), rng))
             corrupt = self.encoder(*self._shuffled(inputs, rng), false.means, dropout)
             views = View(true.enclosure, users, items), View(false.enclosure, *corrupt)
             infomax, accuracy = self.infomax(*views, min(len(batch.item), _INFOMAX_EDGES), rng)
-            yield {"loss": share * infomax + (1 - share) * ranking, "discriminator": accuracy}
+            yield {"loss": loss + method.infomax * infomax, "discriminator": accuracy}
 
     def scores(self, part: Part) -> MlpScores:
         users, items = self.encoder(
@@ -99,7 +103,7 @@ class BigiNetwork(Network):
         return self._whole if part is self.whole else self._structure(part.links)
 
     def _structure(self, links: sparse.csr_array) -> _Structure:
-        means = Messages(links, self.device, receiver=1, sender=0)
+        means = Messages(links, self.device, receiver=1, sender=0, backend=self.backend)
         return _Structure(means, Enclosure.of(links, self._method.hops, self._method.neighbours))
 
     def _shuffled(self, sides: Sequence[Tensor], rng: np.random.Generator) -> Sequence[Tensor]:
@@ -112,3 +116,11 @@ class BigiNetwork(Network):
             for weights in part.parameters():
                 if weights.requires_grad and weights.ndim == 2:
                     nn.init.xavier_uniform_(weights, generator=generator)
+
+
+def _objective(graph: Graph, method: BigiOptions) -> Objective:
+    if method.loss == "margin":
+        return Margin(method.margin)
+    negatives = method.sized(graph)["negatives"]
+    sharers = max(negatives // _NEGATIVES_A_SHARER, _FEWEST_SHARERS)
+    return Softmax(negative_chances(graph.popularity, negatives), _LEVELLING, sharers)

@@ -3,16 +3,56 @@
 import math
 from abc import ABC
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 from scipy import sparse
 
-from nearkin import option
-from nearkin_plugins.neural.method import NeuralMethod
+from nearkin import Graph, option
+from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
+
+_RATE = 0.08
+
+# From an SVD, a softmax needs only some dozens of large steps. With long vectors, encoding is most
+# of a step's cost, so an epoch has fewer.
+_STEPS = 3
+_STEPS_IF_WIDE = 2
+_LARGEST_BATCH = 1 << 19
+
+# Adam moves all of the discriminator's dim² weights at once, so at a fixed rate its logits swing
+# ever more widely as vectors grow, and their gradients drown the ranking's.
+_INFOMAX_STEP = 4.0
+_INFOMAX_RATES = 1e-6, 0.02
+
+# A large catalogue has many small communities, and telling them apart takes long vectors.
+_USUAL_DIM = 64
+_LONGEST_DIM = 256
+_ITEMS_A_DIMENSION = 64
+_LARGEST_TABLE = 1 << 25  # numbers; a fit's memory is some dozens of such tables
 
 
 @dataclass(frozen=True)
 class BigiOptions(NeuralMethod, ABC):
+    dim: int | None = option(
+        None, "Length of each vector. Unset: 64 to 256, by size.", minimum=1, search=(16, 256)
+    )
+    batch: int | None = option(
+        None, "Pairs in a step. Unset: a third or a half, or 8,192 if sampling.", minimum=1
+    )
+    rate: float | None = option(
+        None, "Learning rate of the embeddings. Unset: 0.08, or 0.02 if sampling.", minimum=1e-6
+    )
+    averaging: float = option(
+        0.8, "Memory of the running mean of the weights; 0 for none.", minimum=0, maximum=0.9999
+    )
+    negatives: int | None = option(
+        None, "Negative items that a user meets in a softmax step. Unset: 1,024.", minimum=2
+    )
     layers: int = option(1, "Layers of the encoder, of two hops each; 0 for none.", minimum=0)
+    one_hop: bool = option(True, "A node also hears its neighbours. The paper has two hops alone.")
+    diagonal: bool | None = option(
+        None, "Keep the encoder's matrices diagonal, to save time. Unset: from an SVD over 64 wide."
+    )
     dropout: float = option(0.0, "Share of each layer's input to drop.", minimum=0, maximum=0.95)
     dot: bool = option(True, "Add the dot product to a narrow MLP. The paper has a wide one alone.")
     network_rate: float = option(1e-3, "Learning rate of the encoder and the MLP.", minimum=1e-6)
@@ -21,9 +61,12 @@ class BigiOptions(NeuralMethod, ABC):
     )
     margin: float = option(0.3, "γ, the lead that the margin loss asks for.", minimum=0)
     infomax: float = option(
-        0.1, "λ, the infomax's share of the loss.", minimum=0, maximum=1, search=(0, 0.5)
+        0.05, "λ, the infomax's share of the loss.", minimum=0, maximum=1, search=(0, 0.5)
     )
-    infomax_rate: float = option(1e-2, "Learning rate of the discriminator.", minimum=1e-6)
+    infomax_every: int = option(4, "The infomax joins one step in so many.", minimum=1)
+    infomax_rate: float | None = option(
+        None, "Learning rate of the discriminator. Unset: by dim.", minimum=1e-6
+    )
     hops: int = option(1, "Radius of the subgraph that encloses an edge.", minimum=1)
     neighbours: int = option(16, "Nodes around each end of an edge; more are sampled.", minimum=1)
     attention: bool = option(True, "Weigh those nodes by attention, not equally.")
@@ -36,6 +79,36 @@ class BigiOptions(NeuralMethod, ABC):
     shuffle: bool = option(False, "Also shuffle the embeddings of the corrupted graph.")
     clusters: int = option(1, "Clusters on each side that have a summary of their own.", minimum=1)
 
+    def by_size(self, graph: Graph, fanout: int) -> dict[str, Any]:
+        dim = self.dim or (_USUAL_DIM if fanout else _suitable_dim(graph))
+        return {
+            "dim": dim,
+            "diagonal": dim > _USUAL_DIM and self.start == "spectral",
+            "rate": SAMPLED_RATE if fanout else _RATE,
+            "infomax_rate": float(np.clip(_INFOMAX_STEP / dim**2, *_INFOMAX_RATES)),
+            "negatives": FEW_NEGATIVES,
+        }
+
+    @property
+    def settles_fast(self) -> bool:
+        """Whether a few dozen large steps make a whole fit."""
+        return self.start == "spectral" and self.loss == "softmax" and self.batch is None
+
+    def steps_unsampled(self, graph: Graph) -> int:
+        if not self.settles_fast:
+            return super().steps_unsampled(graph)
+        fewest = _STEPS_IF_WIDE if self.sized(graph)["dim"] > _USUAL_DIM else _STEPS
+        return max(fewest, int(graph.matrix.nnz) // _LARGEST_BATCH)
+
     def flip_chance(self, links: sparse.csr_array) -> float:
         density = int(links.nnz) / math.prod(map(int, links.shape))
         return density / 2 if self.flip is None else self.flip
+
+
+def _suitable_dim(graph: Graph) -> int:
+    dim = _USUAL_DIM
+    while dim < _LONGEST_DIM and len(graph.items) > _ITEMS_A_DIMENSION * dim:
+        if graph.n_nodes * 2 * dim > _LARGEST_TABLE:
+            break
+        dim *= 2
+    return dim

@@ -17,6 +17,7 @@ from torch import Tensor
 from nearkin import Floats, Rows
 from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.threads import in_threads
+from nearkin_plugins.neural.pair_products import for_kernel
 from nearkin_plugins.neural.scores import pick
 
 _CACHED_KEYS = 1024
@@ -58,7 +59,7 @@ class _ReluPairs(torch.autograd.Function):
         ctx.save_for_backward(queries, keys, output)
         ctx.pairs = (user, item)
         scores = torch.empty(len(user))
-        _pair_scores(user, item, *map(_array, (queries, keys, output, scores)))
+        _pair_scores(user, item, *map(for_kernel, (queries, keys, output, scores)))
         return scores
 
     @staticmethod
@@ -66,7 +67,7 @@ class _ReluPairs(torch.autograd.Function):
         queries, keys, output = ctx.saved_tensors
         by_query = torch.zeros_like(queries)
         by_key = torch.zeros_like(keys)
-        _pair_open_sums(*ctx.pairs, *map(_array, (queries, keys, gradient, by_query, by_key)))
+        _pair_open_sums(*ctx.pairs, *map(for_kernel, (queries, keys, gradient, by_query, by_key)))
         return *_gradients(queries, keys, output, by_query, by_key), None, None
 
 
@@ -113,13 +114,9 @@ def _shared_out(
 ) -> None:
     """Run `kernel(*split, *whole)`, with a share of the rows of `split` for each thread."""
     threads = torch.get_num_threads()
-    common = [_array(part) for part in whole]
-    jobs = zip(*(np.array_split(_array(part), threads) for part in split), strict=True)
+    common = [for_kernel(part) for part in whole]
+    jobs = zip(*(np.array_split(for_kernel(part), threads) for part in split), strict=True)
     list(in_threads(lambda job: kernel(*job, *common), jobs, threads))
-
-
-def _array(tensor: Tensor) -> Floats:
-    return tensor.detach().contiguous().numpy()
 
 
 @vectorised

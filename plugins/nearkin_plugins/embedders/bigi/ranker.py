@@ -1,7 +1,7 @@
 """The ranker `φ[u | v]`: a two-layer MLP, and the dot product beside it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -19,7 +19,8 @@ class Ranker(nn.Module):
     """The MLP starts as `Σ(|u + v| − |u − v|) / 2`, which ranks much as a dot product does.
 
     From random weights an MLP over `[u | v]` is nearly additive, so it gives every user one list.
-    Beside the dot product, that sum is over the first few dimensions only.
+    Beside the dot product, the MLP is a residual: its hidden units are those of the first few
+    dimensions, and its output starts at zero.
     """
 
     def __init__(self, dim: int, dot: bool) -> None:
@@ -33,17 +34,17 @@ class Ranker(nn.Module):
         self.user_weights = nn.Parameter(torch.hstack([eye, -eye, ones, -ones]))
         self.item_weights = nn.Parameter(torch.hstack([eye, eye, zeros]))
         self.hidden_bias = nn.Parameter(torch.zeros(2 * width + 2))
-        self.output = nn.Parameter(torch.tensor([1.0] * width + [-1.0] * width + [-1.0, 1.0]))
+        signs = torch.tensor([1.0] * width + [-1.0] * width + [-1.0, 1.0])
+        self.output = nn.Parameter(torch.zeros_like(signs) if dot else signs)
         # A random unit vector scores √(2 dim / π) against itself.
         self._scale = math.sqrt(math.pi / (2 * dim))
 
     def forward(
         self, users: Tensor, items: Tensor, bias: Tensor, temperature: float
     ) -> "MlpScores":
-        dotted = slice(None if self._dot else 0)
         return MlpScores(
-            users[:, dotted] / temperature,
-            items[:, dotted],
+            users / temperature if self._dot else users[:, :0],
+            items if self._dot else items[:, :0],
             bias,
             torch.addmm(self.hidden_bias, users, self.user_weights),
             items @ self.item_weights,
@@ -72,8 +73,14 @@ class MlpScores(Scores):
         mlp = relu_pairs(self.of_users, self.of_items, self.output, user, item)
         return mlp + super().pairs(user, item)
 
-    def grids(self, users: Rows, items: Rows, offsets: Tensor | float = 0.0) -> Iterator[Tensor]:
-        halves = blocks(pick(self.of_users, users), len(items))
-        of_items = pick(self.of_items, items)
-        for grid, of_users in zip(super().grids(users, items, offsets), halves, strict=True):
+    def grids(
+        self,
+        users: Rows,
+        items: Rows,
+        offsets: Tensor | float = 0.0,
+        sizes: Sequence[int] | None = None,
+    ) -> Iterator[Tensor]:
+        products = super().grids(users, items, offsets, sizes)
+        halves = blocks(pick(self.of_users, users), pick(self.of_items, items), sizes)
+        for grid, (of_users, of_items) in zip(products, halves, strict=True):
             yield grid.add_(relu_grid(of_users, of_items, self.output))

@@ -12,13 +12,15 @@ from nearkin_plugins.neural.messages import Messages
 from nearkin_plugins.neural.network import Network
 from nearkin_plugins.neural.objectives import Bpr, Softmax
 from nearkin_plugins.neural.parts import Part
+from nearkin_plugins.neural.sampling import negative_chances
 from nearkin_plugins.neural.scores import Scores, unit_length
 from nearkin_plugins.neural.trainable import as_array
 
 
 class LightGcnNetwork(Network):
     def __init__(self, graph: Graph, method: LightGcnOptions, run: Run) -> None:
-        objective = Softmax.of(graph, method) if method.loss == "softmax" else Bpr()
+        chances = negative_chances(graph.popularity, method.sized(graph)["negatives"])
+        objective = Softmax(chances) if method.loss == "softmax" else Bpr()
         super().__init__(graph, method, objective, method.layers, run)
         self._layers = method.layers
         self._whole_messages = self._messages(self.whole)
@@ -36,7 +38,14 @@ class LightGcnNetwork(Network):
         return Embedding(as_array(scores.queries), as_array(scores.keys), as_array(scores.bias))
 
     def _messages(self, part: Part) -> Messages:
-        return Messages(part.links, self.device, receiver=0.5, sender=0.5, degrees=part.degrees)
+        return Messages(
+            part.links,
+            self.device,
+            receiver=0.5,
+            sender=0.5,
+            backend=self.backend,
+            degrees=part.degrees,
+        )
 
 
 def smoothed(

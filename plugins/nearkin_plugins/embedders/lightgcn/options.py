@@ -2,14 +2,28 @@
 
 from abc import ABC
 from dataclasses import dataclass
+from typing import Any
 
-from nearkin import option
-from nearkin_plugins.neural.method import NeuralMethod
+from nearkin import Graph, option
+from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
+
+_RATE = 0.06
+
+# With few negatives, an item is seldom pushed back in the few steps that encode the whole graph.
+_MANY_NEGATIVES = 8192
 
 
 @dataclass(frozen=True)
 class LightGcnOptions(NeuralMethod, ABC):
+    dim: int = option(64, "Length of each vector.", minimum=1, search=(16, 256))
     layers: int = option(3, "Rounds of message passing.", minimum=0, search=(1, 4))
     loss: str = option(
         "softmax", "A sampled softmax over cosines, or the paper's.", choices=("softmax", "bpr")
     )
+
+    def by_size(self, graph: Graph, fanout: int) -> dict[str, Any]:
+        return {
+            "dim": self.dim,
+            "rate": SAMPLED_RATE if fanout else _RATE,
+            "negatives": FEW_NEGATIVES if fanout else _MANY_NEGATIVES,
+        }

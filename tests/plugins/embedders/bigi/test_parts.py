@@ -32,10 +32,22 @@ def rng():
     return np.random.default_rng(0)
 
 
-def plain_layer(layer, own, ones):
-    relayed = leaky_relu(mean_over(ones.T) @ own @ layer.across, SLOPE)
-    peers = leaky_relu(mean_over(ones) @ relayed @ layer.back, SLOPE)
-    return torch.hstack([peers, own]) @ torch.vstack([layer.from_peers, layer.from_self])
+def matrix(weights):
+    return weights.diag() if weights.ndim == 1 else weights
+
+
+def plain_relay(layer, own, ones):
+    return leaky_relu(mean_over(ones.T) @ own @ matrix(layer.across), SLOPE)
+
+
+def plain_layer(layer, own, ones, neighbours):
+    peers = leaky_relu(mean_over(ones) @ plain_relay(layer, own, ones) @ matrix(layer.back), SLOPE)
+    parts = [peers, own]
+    weights = [layer.from_peers, layer.from_self]
+    if neighbours is not None:
+        parts.append(neighbours)
+        weights.append(layer.from_neighbours)
+    return torch.hstack(parts) @ torch.vstack([matrix(part) for part in weights])
 
 
 def within(ones, hops):
@@ -50,11 +62,18 @@ def plain_local(attention, own, others, near):
     return torch.sigmoid(shares.float() @ others + own)
 
 
-def test_the_encoder_passes_each_side_through_the_other():
-    encoder, ones = scrambled(Encoder(DIM, 2)), ones_of(LINKS)
-    users, items = USERS, ITEMS
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize("one_hop", [False, True])
+def test_the_encoder_passes_each_side_through_the_other(one_hop, diagonal):
+    encoder = scrambled(Encoder(DIM, 2, one_hop, diagonal))
+    ones = ones_of(LINKS)
+    users = USERS
+    items = ITEMS
     for user_layer, item_layer in zip(encoder.user_layers, encoder.item_layers, strict=True):
-        users, items = plain_layer(user_layer, users, ones), plain_layer(item_layer, items, ones.T)
+        at_users = plain_relay(item_layer, items, ones.T) if one_hop else None
+        at_items = plain_relay(user_layer, users, ones) if one_hop else None
+        users = plain_layer(user_layer, users, ones, at_users)
+        items = plain_layer(item_layer, items, ones.T, at_items)
     ours = torch.vstack(encoder(USERS, ITEMS, Messages(LINKS, CPU, 1, 0)))
     inputs = USERS, ITEMS, *encoder.parameters()
     assert_same_with_gradients(ours, torch.vstack([users, items]), inputs)
@@ -85,6 +104,22 @@ def test_the_ranker_starts_like_a_dot_product():
     [scores] = Ranker(DIM, False)(USERS, ITEMS, torch.zeros(7), 1).grids(np.arange(9), np.arange(7))
     plain = ((USERS[:, None] + ITEMS).abs() - (USERS[:, None] - ITEMS).abs()).sum(dim=2) / 2
     torch.testing.assert_close(scores, plain * (np.pi / (2 * DIM)) ** 0.5)
+
+
+def test_beside_the_dot_product_the_mlp_starts_at_zero_and_can_learn():
+    ranker = Ranker(DIM, True)
+    [scores] = ranker(USERS, ITEMS, torch.zeros(7), 1).grids(np.arange(9), np.arange(7))
+    torch.testing.assert_close(scores, USERS @ ITEMS.T)
+    [gradient] = torch.autograd.grad(scores.sum(), ranker.output)
+    assert gradient.abs().min() > 0
+
+
+def test_each_share_of_the_users_is_scored_against_its_own_items():
+    scores = scrambled(Ranker(DIM, True))(USERS, ITEMS, noise(7), 0.5)
+    [whole] = scores.grids(np.arange(9), np.arange(7))
+    first, second = scores.grids(np.arange(9), np.array([0, 2, 6, 2, 5]), sizes=[3, 2])
+    torch.testing.assert_close(first, whole[:5, [0, 2, 6]])
+    torch.testing.assert_close(second, whole[5:, [2, 5]])
 
 
 @pytest.mark.parametrize("threads", [1, 3, 12])
