@@ -115,7 +115,9 @@ def compare_links(
     links = LabelledPairs.of(graph, split.test, non_edges)
 
     def measure(model: Model) -> Row:
-        return Row(link_figures(links.scores(model.recommender), links.is_edge, shared.seed))
+        # The model's rows are its own: it lacks the items that only a capped heavy user had.
+        own = LabelledPairs.of(model.trained.graph, split.test, non_edges)
+        return Row(link_figures(own.scores(model.recommender), own.is_edge, shared.seed))
 
     baseline = link_figures(links.degrees(graph), links.is_edge, shared.seed)
     rows = {POPULARITY: Row(baseline), **_rows(train, recipes, measure, registry, progress)}

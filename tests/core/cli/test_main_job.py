@@ -87,6 +87,16 @@ def test_a_test_table_with_labels_is_link_prediction(run, tmp_path):
     assert baseline < 0.6 < 0.95 < spectral
 
 
+def test_link_prediction_scores_the_right_items_beside_a_heavy_user(run, tmp_path):
+    events = [f"{user},{item}" for user, item, *_ in rows_of(LOG)]
+    events += [f"bot,a{number}" for number in range(600)]  # these ids sort before the others
+    (tmp_path / "bot.csv").write_text("\n".join(["user,item", *events]))
+    rows = [f"u{u},i{i},{int(u % 6 == i % 6)}" for u in range(20) for i in range(30)]
+    (tmp_path / "test.csv").write_text("\n".join(["user,item,label", *rows]))
+    result = json.loads(run("evaluate", "bot.csv", "--test", "test.csv", *QUICK, "--json"))
+    assert result["results"][-1]["metrics"]["auc_roc"] > 0.9
+
+
 def test_methods_lists_each_plugin_with_its_options(run):
     listed = run("methods")
     assert all(words in listed for words in ("auto (method", "epochs=8", "min-counts", "exact"))
