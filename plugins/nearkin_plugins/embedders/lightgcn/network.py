@@ -55,8 +55,7 @@ def smoothed(
     user_sum = users
     item_sum = items
     for _ in range(layers):
-        user_sum, item_sum = (
-            messages.to_users(item_sum).add_(users),
-            messages.to_items(user_sum).add_(items),
-        )
+        next_user_sum = messages.to_users(item_sum).add_(users)
+        item_sum = messages.to_items(user_sum).add_(items)
+        user_sum = next_user_sum
     return user_sum / (layers + 1), item_sum / (layers + 1)
