@@ -1,4 +1,12 @@
-"""Items as TF-IDF rows of unit length, whose dot products give their text similarity."""
+"""Items as TF-IDF rows of unit length, whose dot products give their text similarity.
+
+They let a model place an item that has no events yet. A row has a column for each term of the
+titles and attributes, and then the item's dense vector, if the catalog supplies vectors.
+
+The rows lie in two layers: those built in training, and those of upserted items, so that an upsert
+copies only the second. Callers pass `first`, the row of the first untrained item, to work on the
+new items alone.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -77,7 +85,10 @@ class Texts:
 
     @classmethod
     def of(cls, catalog: Catalog, trained: Vocabulary, unsold: Vocabulary) -> Self:
-        """The rows of the `trained` items and then of the `unsold`. Only the first set the IDF."""
+        """The rows of the `trained` items, and then of the `unsold`, which have no events.
+
+        The IDF is fitted to the trained items alone.
+        """
         table_rows = np.append(catalog.items.rows(trained), catalog.items.rows(unsold))
         of_table = _renumbered(catalog.terms, table_rows, len(catalog.items))
 

@@ -2,6 +2,9 @@
 
 A fit's vectors are only fixed up to a rotation. Choosing the one nearest to the live version's lets
 what users built on yesterday's vectors work with today's.
+
+A model has two vector spaces, and each gets its own rotation: the method's user vectors (queries)
+and item vectors (keys), and the "tastes", an SVD of the log by which similar users are found.
 """
 
 import math
@@ -29,7 +32,10 @@ class Aligned(NamedTuple):
 
 
 def aligned(new: TrainedModel, live: TrainedModel, deleted: Vocabulary) -> Aligned:
-    """The new model, with its vectors and tastes rotated as close as possible to the live ones."""
+    """The new model, with its vectors and tastes rotated as close as possible to the live ones.
+
+    The vectors of `deleted` users are left out when the rotation is fitted.
+    """
     items, live_items = in_both(new.graph.items, live.graph.items, _sample_size(new))
     if not len(items):
         return Aligned(new, shares_space=False)

@@ -1,5 +1,9 @@
 """Parses the TOML of a model's placements, and collects all its mistakes, not only the first.
 
+A placement is a named place on a page, with the request settings and the merchandising rules of its
+list. A rule pins an item to a position, promotes matching items to a share of the list, or boosts
+their scores by a factor. The same file holds the synonyms for search.
+
 Mistakes that show only against a trained version are not looked for here. A `Place` is the path of
 keys to a value in the file.
 """

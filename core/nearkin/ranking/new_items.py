@@ -1,11 +1,15 @@
-"""Adjusts the logits of items added after training, which the main network cannot judge."""
+"""Adjusts the logits of items added after training, which the ranker's network cannot judge.
+
+The "method" is the embedding method that the model was trained with. A new item's `shrinkage` is
+the weight, from 0 to 1, that its users so far have in its vector. At 0 the item is "unproven".
+"""
 
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.query.candidate_set import CandidateSet
 
-_MOST_UNPROVEN_ODDS = 0.1
+_MOST_UNPROVEN_ODDS = 0.1  # their total probability, over that of all the other candidates
 
 
 def unfamiliar_places(candidates: CandidateSet) -> Rows:

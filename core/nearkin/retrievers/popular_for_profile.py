@@ -1,4 +1,8 @@
-"""A chart, scaled by the taste of users with the same attributes."""
+"""Cold start for a user who has attributes, such as an age, but no events to recommend from.
+
+An item's score is its popularity (the `chart`) times its lift: its predicted share among users with
+these attributes (the `profile`), divided by its share among all users.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +14,7 @@ from nearkin.query.scored import Scored
 from nearkin.retrievers.popular import PopularRetriever
 from nearkin.retrievers.retriever import Scorer
 
-_FEWEST_CONTENDERS = 1000  # of the chart's leaders
+_FEWEST_CONTENDERS = 1000  # at least this many of the most popular items are rescored
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,11 @@ _BLOCK_CELLS = 1 << 21  # people times items; a block should stay in the cache
 
 @dataclass(frozen=True, eq=False)
 class QueryBatch:
-    """For each user: the current history, and the history that training saw."""
+    """For each user: the current history, and the history that training saw.
+
+    Both are kept because a known user with new events is not embedded afresh. Their trained vector
+    is shifted by the difference between the fold-ins of the two histories.
+    """
 
     histories: Histories
     users: Rows  # each user's trained row, or -1

@@ -1,5 +1,9 @@
 """Fits `AttributeLifts`: a ridge regression from users' attributes to the items that they took.
 
+It personalises the popular list for users who have no events yet. An item's lift is its share among
+users with some attributes, over its share among all users. The regression's inputs are "terms": the
+attributes' categories, and bins of their numbers.
+
 Each attribute is cross-validated alone. That chooses its penalty, and leaves it out unless it
 predicts the items of other users.
 """

@@ -1,4 +1,4 @@
-"""The replies of `GetVectors`."""
+"""Answers the `GetVectors` RPC, which streams the embeddings of users and items to a client."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class VectorSelection:
 
     users: list[str] | None  # None for all
     items: list[str] | None
-    tastes: bool
+    tastes: bool  # for users, give the vectors that `SimilarUsers` compares instead
 
     @classmethod
     def of(cls, message: pb.GetVectorsRequest) -> Self:
@@ -34,6 +34,7 @@ class VectorSelection:
 
     @property
     def is_large(self) -> bool:
+        """Whether the request belongs in the bulk queue, where it does not delay small ones."""
         if self.users is None or self.items is None or self.tastes:
             return True
         return len(self.users) + len(self.items) > _VECTORS_PER_REPLY

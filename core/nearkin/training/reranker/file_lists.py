@@ -1,4 +1,9 @@
-"""Rebuilds the lists shown in the training data, each with what a server knew at that moment."""
+"""Makes the reranker's training examples from a log that records which items each user was shown.
+
+An example is a shown list, the item chosen from it, and the features that a server would have had
+just before the choice, so that nothing later leaks in. Of those features, "touches" are the user's
+earlier events on the list's items, and "taste" is the embedding's standardized score of each item.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,10 @@
-"""BiGI's network. Its loss mixes the infomax and ranking losses: `L = λ Lm + (1 − λ) Lr`."""
+"""The network and training step of BiGI (bipartite graph infomax; Cao et al., 2021).
+
+A graph encoder gives user and item vectors, and an MLP scores their pairs. The loss is
+`λ Lm + (1 − λ) Lr`, where λ is the option `infomax`. `Lr` ranks a user's items above sampled
+negatives. `Lm`, the infomax loss, is that of a discriminator which tells the true graph's edges
+from those of a randomly corrupted copy. It joins only one step in `infomax_every`.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -23,15 +29,18 @@ from nearkin_plugins.neural.scores import pick, unit_length
 from nearkin_plugins.neural.trainable import as_array, dropping
 
 _INFOMAX_EDGES = 256  # of each graph, at most, in a step
-_LEVELLING = 0.1
+_LEVELLING = 0.1  # the weight of the softmax's penalty that keeps users' scores comparable
+# "Sharers" are the users of a step who share one set of sampled negatives.
 _NEGATIVES_A_SHARER = 4  # so a step gathers as many keys for large sets as for small ones
 _FEWEST_SHARERS = 256
 _QUICK_BETAS = 0.7, 0.99  # Adam's usual momentum would outlast a fit of a few dozen steps
 
 
 class _Structure(NamedTuple):
-    means: Messages
-    enclosure: Enclosure
+    """What a step needs of one graph, true or corrupted."""
+
+    means: Messages  # averages each node's neighbours, for the encoder
+    enclosure: Enclosure  # samples edges and the nodes around them, for the discriminator
 
 
 class BigiNetwork(Network):

@@ -1,4 +1,8 @@
-"""The graphs that the infomax looks at: enclosing subgraphs, and the corrupted graph."""
+"""Samples the examples for BiGI's infomax loss, whose discriminator tells true edges from false.
+
+It sees an edge through its enclosing subgraph: the items around its user, and the users around its
+item. The negative examples come from a corrupted graph, with user-item pairs flipped at random.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self

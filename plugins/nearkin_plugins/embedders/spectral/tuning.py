@@ -1,6 +1,11 @@
 """Tunes `spectral` by coordinate descent on validation data.
 
-The outer loop tries normalisations, which each cost an SVD. The inner loop tries cheap filters.
+The method takes a truncated SVD (a spectrum) of the degree-normalised user-item matrix. A filter
+then weighs the singular vectors, and adds a sparse item-to-item term. The outer loop tries
+normalisations, which each cost an SVD. The inner loop tries filters, which are cheap.
+
+The objective, "merit", is a smoother kind of NDCG. A `Trial` measures it for any filter of one
+spectrum, on a fixed set of candidates for each validation user. "Rank" is the SVD's.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
