@@ -1,4 +1,8 @@
-"""Merges upserts into the log's one row for each item or user."""
+"""Merges upserts of attributes into the event log's one row for each item or user.
+
+An "entry" is a sequence number in the log. Readers fetch only the entries after the last that they
+saw, so a changed row is stored again under a new one.
+"""
 
 import time
 from collections.abc import Mapping, Sequence

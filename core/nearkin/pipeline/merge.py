@@ -1,4 +1,8 @@
-"""Joins what several retrievers found into one set of candidates."""
+"""Joins what several retrievers found into one set of candidates for the ranker, by score fusion.
+
+Each retriever rescales its scores to "votes", which can be summed over retrievers. A "reserved"
+retriever, such as that of new or of boosted items, does not vote: it has places of its own.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""`Recipe`: how a model is to be trained (method, transforms, index and settings), without data."""
+"""`Recipe`: how a model is to be trained (method, transforms, index and settings), without data.
+
+A "rank" is one process of a distributed training, and has nothing to do with the ranker. A plugin's
+`spread` says whether each rank works on its own shard of the users, or on a copy of the whole log.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -115,6 +119,11 @@ class Recipe(RecipeSettings):
         *,
         ranks_any_log: bool = False,
     ) -> Holdout | None:
+        """Split the log for validation, or return None if it is too small.
+
+        Only users whose hash, from 0 to 1, is below `untaught_below` are measured, unless they are
+        too few. `ranks_any_log` allows a ranker even on a log that has neither order nor text.
+        """
         ranks = self.ranks
         held = hold_out(
             log,

@@ -1,4 +1,8 @@
-"""The `ease` method: the closed-form item-to-item regression, as vectors plus a remainder."""
+"""The `ease` method: the closed-form item-to-item regression, as vectors plus a remainder.
+
+The vector index needs embeddings, which EASE does not have. So its item-to-item matrix is split:
+the leading directions become user and item vectors, and the rest is a second term of the score.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -20,12 +24,12 @@ from nearkin import (
     option,
 )
 
-_DIM = 64
-_BLOCK = 1024
-_SMALL_SIDE = 2048
-_USUAL_PENALTY = 4.0
+_DIM = 64  # leading directions that become the vectors
+_BLOCK = 1024  # items
+_SMALL_SIDE = 2048  # users or items, whichever are fewer
+_USUAL_PENALTY = 4.0  # where tuning starts, and the value without tuning
 _TUNING_USERS = 2000
-_POPULARITIES = tuple(step / 20 for step in range(-6, 7))
+_POPULARITIES = tuple(step / 20 for step in range(-6, 7))  # the powers that tuning tries
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,7 @@ def _seconds_a_fit(graph: Graph) -> float:
 
 
 def _fits(graph: Graph) -> int:
-    """How many penalties to try."""
+    """How many penalties to try: as many as fit in an estimated 12 seconds, from 1 to 5."""
     return int(np.clip(12 / _seconds_a_fit(graph), 1, 5))
 
 
