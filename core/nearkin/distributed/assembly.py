@@ -5,6 +5,7 @@ to memory-mapped temporary files, so that they need not fit in its memory.
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -89,8 +90,8 @@ class _UserInterleaver:
     def rows(self, array: NDArray[Any]) -> NDArray[Any]:
         """Merge an array that has a row for each of a rank's users."""
         blocks = enumerate(self._received(array[start:end] for start, end in self._blocks))
-        ordered = ({"": np.concatenate(parts)[self._orders[n]]} for n, parts in blocks)
-        return np.asarray(_memory_mapped(ordered).get("", array))
+        ordered = ({"rows": np.concatenate(parts)[self._orders[n]]} for n, parts in blocks)
+        return np.asarray(_memory_mapped(ordered).get("rows", array))  # only rank 0 gets any
 
     def histories(self, own: Histories) -> Histories:
         """Merge the ranks' histories, numbering their steps anew."""
@@ -118,18 +119,20 @@ class _UserInterleaver:
 def _memory_mapped(blocks: Iterator[dict[str, NDArray[Any]]]) -> dict[str, Any]:
     """Each name's blocks as one array, which lies in a temporary file."""
     files: dict[str, IO[bytes]] = {}
-    block = {}
-    rows = 0
+    last_parts: dict[str, NDArray[Any]] = {}  # for each array's dtype and the shape of its rows
+    lengths = Counter[str]()
     arrays = {}
     with ExitStack() as stack:
         for block in blocks:
-            for name, array in block.items():
-                files[name] = files.get(name) or stack.enter_context(TemporaryFile())
-                files[name].write(array.ravel().data)
-            rows += len(array)
-        for name, last in block.items():
+            for name, part in block.items():
+                if name not in files:
+                    files[name] = stack.enter_context(TemporaryFile())
+                files[name].write(part.ravel().data)
+                last_parts[name] = part
+                lengths[name] += len(part)
+        for name, part in last_parts.items():
             files[name].write(b"\0")  # an empty file cannot be mapped
             files[name].flush()
-            shape = rows, *last.shape[1:]
-            arrays[name] = np.asarray(np.memmap(files[name], last.dtype, "r", shape=shape))
+            shape = lengths[name], *part.shape[1:]
+            arrays[name] = np.asarray(np.memmap(files[name], part.dtype, "r", shape=shape))
     return arrays

@@ -9,6 +9,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.query.candidate_set import CandidateSet
 
+_FALL_POWER = 4  # of the shrinkage, which is below 1, so that a fall needs more users than a rise
 _MOST_UNPROVEN_ODDS = 0.1  # their total probability, over that of all the other candidates
 
 
@@ -45,4 +46,4 @@ def judge_by_method(candidates: CandidateSet, new: Rows, logits: Floats, shrinka
     rising_logits = np.sort(logits[trained])
     beaten = rising_scores.searchsorted(candidates.method_scores[new], "right")
     gaps = rising_logits[np.maximum(beaten - 1, 0)] - logits[new]
-    logits[new] += gaps * np.where(gaps < 0, shrinkage**4, shrinkage)
+    logits[new] += gaps * np.where(gaps < 0, shrinkage**_FALL_POWER, shrinkage)

@@ -81,13 +81,13 @@ def hold_out(
     *,
     for_ranker: bool = False,
     untaught_below: float = 1.0,
-    ranks_any_log: bool = False,
+    always_with_ranker: bool = False,
 ) -> Holdout | None:
     """The first split that leaves enough users to judge by, or None if the log is too small.
 
     A ranker has to meet unknown users and new items, so for it some of each are withheld whole.
     Only users with a lot below `untaught_below` are measured, unless those are too few.
-    Without order or text a ranker gains little for its cost, and needs `ranks_any_log`.
+    Without order or text a ranker gains little for its cost, and needs `always_with_ranker`.
     """
     catalog = catalog or Catalog()
     withheld = _of_withheld_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
@@ -98,7 +98,7 @@ def hold_out(
         holdout = splitter.holdout(name, held, enough_users)
         if holdout is None:
             continue
-        if name == "random" and not log.ranks.max(withheld.any()) and not ranks_any_log:
+        if name == "random" and not log.ranks.max(withheld.any()) and not always_with_ranker:
             return holdout
         steps = _Steps(holdout, include_seen, seed, np.random.default_rng(seed))
         return steps.added(log.select(held), log.select(withheld & ~held), for_ranker=for_ranker)

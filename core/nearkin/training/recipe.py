@@ -117,12 +117,12 @@ class Recipe(RecipeSettings):
         embedder: Embedder,
         untaught_below: float = 1.0,
         *,
-        ranks_any_log: bool = False,
+        always_with_ranker: bool = False,
     ) -> Holdout | None:
         """Split the log for validation, or return None if it is too small.
 
         Only users whose hash, from 0 to 1, is below `untaught_below` are measured, unless they are
-        too few. `ranks_any_log` allows a ranker even on a log that has neither order nor text.
+        too few. `always_with_ranker` allows a ranker even on a log that has neither order nor text.
         """
         ranks = self.ranks
         held = hold_out(
@@ -133,7 +133,7 @@ class Recipe(RecipeSettings):
             self.split,
             for_ranker=self.wants_ranker(embedder),
             untaught_below=untaught_below,
-            ranks_any_log=ranks_any_log,
+            always_with_ranker=always_with_ranker,
         )
         if held is None or log.ranks is ranks:
             return held

@@ -122,7 +122,7 @@ class Validator:
         richer = embedder.richer(usual.embedder, holdout.data.graph, self.recipe.run(self.progress))
         tried = tuple(richer.additions)
         if holdout.split == "random" and holdout.ranker_steps is None:
-            same_split = self.recipe.holdout(log, self.catalog, embedder, ranks_any_log=True)
+            same_split = self.recipe.holdout(log, self.catalog, embedder, always_with_ranker=True)
             if same_split is not None and same_split.ranker_steps is not None:
                 holdout = same_split
                 tried += (_RANKER,)

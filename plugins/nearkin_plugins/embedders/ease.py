@@ -88,14 +88,17 @@ class Ease(Embedder):
         def judged(scores: Floats) -> tuple[float, float]:
             return max((pool.merit(scores * degrees**power), power) for power in powers)
 
-        (merit, power) = judged(pool.own_scores)
+        merit, power = judged(pool.own_scores)
         step = 2.0
         for tried in range(1, _fits(graph) if self.penalty is None else 0):
             run.progress("tuning ease", tried, _fits(graph))
             rival = self._hat(graph, step * best.penalty, run)
-            if (found := judged(pool.scores(self._embed(graph, rival, 0), validation)))[0] > merit:
+            rival_scores = pool.scores(self._embed(graph, rival, 0), validation)
+            rival_merit, rival_power = judged(rival_scores)
+            if rival_merit > merit:
                 best = rival
-                (merit, power) = found
+                merit = rival_merit
+                power = rival_power
             elif tried == 1:
                 step = 1 / step
             else:

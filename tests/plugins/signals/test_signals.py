@@ -10,6 +10,7 @@ from scipy import sparse
 import nearkin
 from logs import log_of, routes, rows_of
 from nearkin import Graph, Run
+from nearkin.data.csr import dense_block
 from nearkin.training.ranker.tables import overlaid, pruned
 from nearkin_plugins.signals.items import Again, Trend
 from nearkin_plugins.signals.tables import Baskets, Order, SharedUsers
@@ -86,7 +87,7 @@ def test_overlaid_tables_take_a_byte_for_each_value_and_keep_their_signs():
     assert sum(array.nbytes for array in stored) == 4 * (2 + 1 + 2)
     shares = [[1, -1], [0.01 / 8, 0], [0, 1 / 3], [1 / 4, 0]]
     np.testing.assert_allclose(links.decoded[links.codes], shares, rtol=0.045)
-    assert links.votes[np.array([0])].toarray().tolist() == [[0, 255, 1]]
+    assert dense_block(links.votes, np.array([0]), np.arange(3)).tolist() == [[0, 255, 1]]
 
 
 def test_large_tables_lose_the_weak_entries_of_the_rows_that_are_seldom_read(monkeypatch):
@@ -97,7 +98,8 @@ def test_large_tables_lose_the_weak_entries_of_the_rows_that_are_seldom_read(mon
     monkeypatch.setattr("nearkin.training.ranker.tables._FEW_ENTRIES", 4)
     monkeypatch.setattr("nearkin.training.ranker.tables._ENTRIES_AN_ITEM", 1)
     small = pruned(links, popularity)
-    assert small.votes[np.arange(3)].toarray().tolist() == [[0, 255, 0], [255, 0, 64], [0, 255, 0]]
+    votes = dense_block(small.votes, np.arange(3), np.arange(3))
+    assert votes.tolist() == [[0, 255, 0], [255, 0, 64], [0, 255, 0]]
     assert small.decoded[small.codes[:, 0]] == pytest.approx([1, 1, 0.25, 1], 0.023)
 
 
