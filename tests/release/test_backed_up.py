@@ -56,7 +56,10 @@ def answers(store, events=None):
         "lists": found | lists(nearkin.load(store, events=events), [Shelf.AGAIN]),
         "versions": [stored.live(), sorted(stored.state().versions)],
         "arms": [experiment.arm_of(user).name for user in USERS],
-        "counts": {arm: [one.users, one.lists, *one.value] for arm, one in counts.items()},
+        "counts": {
+            arm: [one.users, one.lists, one.value.total, one.value.squares]
+            for arm, one in counts.items()
+        },
     }
 
 
