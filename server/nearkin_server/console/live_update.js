@@ -5,8 +5,10 @@ const SHORTEST_PAUSE_MS = 2000;
 const PAUSE_PER_FETCH_TIME = 5; // a page that is costly to make is fetched less often
 const TIMEOUT_MS = 10000;
 
-function isSameKind(one, other) {
-  return one.nodeName === other.nodeName && one.id === other.id;
+// A form's `id` property is its input named "id", if it has one, so this reads the attribute.
+function isSameKind(element, node) {
+  if (element.nodeName !== node.nodeName) return false;
+  return element.getAttribute("id") === node.getAttribute("id");
 }
 
 function hasSameAttributes(one, other) {
