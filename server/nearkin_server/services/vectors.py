@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+from nearkin.arrays import Floats
 from nearkin.errors import InputError
 from nearkin_proto.v1 import recommender_pb2 as pb
 from nearkin_server.services import parsing
@@ -57,13 +58,26 @@ class VectorSelection:
         if users:
             vectors_of = recommender.user_tastes if self.tastes else recommender.user_vectors
             known, vectors = vectors_of(users)
-            for user, values in zip(known, vectors.tolist(), strict=True):
-                reply.users.add(id=user, values=values)
+            for user, values in zip(known, _encoded(vectors), strict=True):
+                reply.users.add(id=user).MergeFromString(values)
         if items:
             known, vectors, biases = recommender.item_vectors(items)
-            for item, values, bias in zip(known, vectors.tolist(), biases.tolist(), strict=True):
-                reply.items.add(id=item, values=values, bias=bias)
+            for item, values, bias in zip(known, _encoded(vectors), biases.tolist(), strict=True):
+                reply.items.add(id=item, bias=bias).MergeFromString(values)
         return reply
+
+
+def _encoded(vectors: Floats) -> list[bytes]:
+    """Each row as a serialized `Vector` with only its values, without a Python float for each.
+
+    On the wire, a list of floats is a header and then their little-endian bytes.
+    """
+    rows = vectors.astype("<f4", copy=False)
+    if not rows.size:
+        return [b""] * len(rows)
+    of_zeros = pb.Vector(values=[0.0] * rows.shape[1]).SerializeToString()
+    header = of_zeros[: -rows[0].nbytes]
+    return [header + row.tobytes() for row in rows]
 
 
 def _named(field: str, ids: list[str], wants_all: bool) -> list[str] | None:

@@ -55,8 +55,9 @@ class _DiagonalSum(torch.autograd.Function):
         ctx.save_for_backward(*tensors)
         total = torch.empty(tensors[0].shape)
         for place in range(0, len(tensors), 2):
-            arrays = map(for_kernel, (tensors[place], tensors[place + 1], total))
-            _add_term(*arrays, np.float32(slope), place == 0)
+            vectors = for_kernel(tensors[place])
+            weights = for_kernel(tensors[place + 1])
+            _add_term(vectors, weights, for_kernel(total), np.float32(slope), place == 0)
         return total
 
     @staticmethod
@@ -66,8 +67,14 @@ class _DiagonalSum(torch.autograd.Function):
         for vectors, weights in zip(tensors[::2], tensors[1::2], strict=True):
             by_vector = torch.empty(vectors.shape)
             by_weight = torch.zeros(weights.shape)
-            arrays = map(for_kernel, (vectors, weights, gradient, by_vector, by_weight))
-            _term_gradients(*arrays, np.float32(ctx.slope))
+            _term_gradients(
+                for_kernel(vectors),
+                for_kernel(weights),
+                for_kernel(gradient),
+                for_kernel(by_vector),
+                for_kernel(by_weight),
+                np.float32(ctx.slope),
+            )
             gradients += [by_vector, by_weight]
         return None, *gradients
 
