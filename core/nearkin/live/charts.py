@@ -21,7 +21,7 @@ def best_sellers(model: TrainedModel, counters: Counters, size: int) -> Floats:
     """Each of the `size` items' decayed sales. Without times, all sales count alike."""
     popularity = model.graph.popularity
     if model.sales is None:
-        chart = _padded(popularity, size)
+        chart = np.pad(popularity, (0, size - len(popularity))).astype(np.float32, copy=False)
         items, buyers, _ = counters.sales
         counted = (items >= len(popularity)) & (buyers >= _FEWEST_BUYERS)
         chart[items[counted]] = buyers[counted]
@@ -50,9 +50,3 @@ def _decayed_sales(trained: Sales, counters: Counters, rate: int, size: int) -> 
     np.multiply(trained.counts[rate], decays[rate], out=counts[: trained.counts.shape[1]])
     counts[items[counted]] += sales[rate, counted]
     return counts
-
-
-def _padded(values: Floats, size: int) -> Floats:
-    padded = np.zeros(size, np.float32)
-    padded[: len(values)] = values
-    return padded

@@ -21,10 +21,10 @@ def shortlist(query: Query, terms: Floats, count: int) -> Rows | None:
     """
     space = query.space
     texts = space.texts
-    changed = _changed_items(query)
-    if changed is None or texts is None:
+    if texts is None or texts.width > len(texts.terms):  # a column of vectors has no rare terms
         return None
-    if texts.width > len(texts.terms):  # a column of vectors has no rare terms
+    changed = _changed_items(query)
+    if changed is None:
         return None
 
     postings = texts.stored.by_term
