@@ -5,30 +5,27 @@ import pytest
 
 import nearkin
 from logs import START, log_of, planted, rows_of
-from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, option
+from nearkin import Cost, Embedder, Graph, InputError, Run, option
 from nearkin.plugin.roles import Plugins
 from nearkin.training import fitting
 from nearkin.training.auto import Auto
 from nearkin.training.fitting import fit
 from nearkin.training.holdout import hold_out
+from planted_tastes import taste_embedding
 
 LOG = planted()
 
 
 @dataclass(frozen=True)
 class Told(Embedder):
-    """Knows a planted taste modulo some number: 6 is all of it, 2 and 3 are its two halves."""
+    """Knows as much of the planted tastes as `modulo` says."""
 
     name = "told"
     default_candidate = True
     modulo: int = option(6, "")
 
     def fit(self, graph, run):
-        users, items = (
-            np.eye(self.modulo)[[int(name[1:]) % self.modulo for name in ids]]
-            for ids in (graph.users, graph.items)
-        )
-        return Embedding(users, items, bias=graph.popularity / graph.popularity.max() / 10)
+        return taste_embedding(graph, self.modulo)
 
     def cost(self, graph):
         return Cost(seconds=self.modulo, memory=0)

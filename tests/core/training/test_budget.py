@@ -2,30 +2,27 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 import nearkin
 from logs import planted
-from nearkin import Cost, Embedder, Embedding, Graph, Run, option
+from nearkin import Cost, Embedder, Graph, Run, option
 from nearkin.training.auto import Auto
 from nearkin.training.fitting import fit
 from nearkin.training.holdout import hold_out
+from planted_tastes import taste_embedding
 
 LOG = planted(900, 120)
 
 
 @dataclass(frozen=True)
 class Quick(Embedder):
-    """Knows a planted taste modulo some number: 6 is all of it, 2 and 3 are its two halves."""
+    """Knows as much of the planted tastes as `modulo` says."""
 
     name = "quick"
     default_candidate = True
     modulo: int = option(2, "")
 
     def fit(self, graph, run):
-        users = np.eye(self.modulo)[[int(name[1:]) % self.modulo for name in graph.users]]
-        items = np.eye(self.modulo)[[int(name[1:]) % self.modulo for name in graph.items]]
-        return Embedding(users, items, bias=graph.popularity / graph.popularity.max() / 10)
+        return taste_embedding(graph, self.modulo)
 
     def cost(self, graph):
         return Cost(seconds=1, memory=0)
