@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 SECONDS_OF_RETRIES = 3.0  # for a request that somebody waits for
 SECONDS_OF_PATIENT_RETRIES = 60.0  # for a transfer, and for whatever would lose work by failing
-_FIRST_PAUSE = 0.1
+_FIRST_PAUSE = 0.1  # seconds before the first retry; each later pause doubles
 _LONGEST_PAUSE = 5.0
 _SMALLEST_PART = 5 << 20  # bytes; this and the next are S3's limits for an upload
 _MOST_PARTS = 10_000

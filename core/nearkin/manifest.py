@@ -1,4 +1,9 @@
-"""A version's manifest: how it was trained, on what data, and how well it did in validation."""
+"""A version's manifest: how it was trained, on what data, and how well it did in validation.
+
+A version is the numbered result of one training. Its manifest is stored with it, and is what
+`nearkin train` reports. The gate, the checks that a new version must pass to go live, compares it
+with the live version's. A "lead" here is the model's NDCG@20 minus a baseline's.
+"""
 
 import hashlib
 import json
@@ -14,7 +19,7 @@ from nearkin.data.updates import Watermark
 # The version of the validation protocol, since metrics compare only within one. In this one,
 # unknown users and new items count, and each prediction follows all the events before it.
 PROTOCOL = 2
-_SMALLEST_SHOWN_SHARE = 0.005
+_SMALLEST_SHOWN_SHARE = 0.005  # `mattered` leaves out topics of less feature importance
 
 
 def now() -> str:
@@ -76,7 +81,7 @@ class Quality:
     @property
     def beats_popularity(self) -> bool:
         """Whether the lead is significant: chance gives such a lead one time in a hundred."""
-        return self.lead > 2.33 * self.lead_error
+        return self.lead > 2.33 * self.lead_error  # the normal distribution's 99th percentile
 
     @property
     def loses_to_most_bought(self) -> bool:
@@ -92,7 +97,10 @@ class Quality:
 
 @dataclass(frozen=True)
 class Bought:
-    """What a raised budget added to the usual plan: the names of methods, and "a ranker"."""
+    """What extra training time (a raised budget) added to the usual methods and options.
+
+    `tried` and `kept` hold the names of methods, and "a ranker".
+    """
 
     tried: tuple[str, ...]
     kept: tuple[str, ...]  # empty if the usual plan stayed

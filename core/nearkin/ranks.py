@@ -1,6 +1,8 @@
 """Collective operations among the processes (ranks) that share one training job.
 
-`Ranks` itself implements the case of a single process.
+Distributed training shards the users over the ranks. Code that needs a figure of all users, such as
+an item's count, asks its `Ranks` for the sum. `Ranks` itself implements the case of a single
+process, so the same code runs with and without a cluster.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Prints the result of `nearkin evaluate`: tables with a row for each method, or JSON."""
+"""Prints the result of `nearkin evaluate`: tables with a row for each method, or JSON.
+
+The same report serves top-k lists, link prediction and the tasks on plain graphs. They differ only
+in which metrics go into which table.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -9,6 +13,7 @@ from nearkin.cli import output
 if TYPE_CHECKING:
     from nearkin.training.compare import MethodComparison, Row
 
+# The metrics of a top-k list, each shown for every k.
 _AT_K = ("precision", "recall", "f1", "ndcg", "map", "mrr", "hit_rate", "coverage", "popularity")
 _COUNT_LABELS = {"non_edges": "non-edges", "new_items": "new items"}
 

@@ -1,4 +1,8 @@
-"""`nearkin evaluate --live`: measures a stored version on the events recorded since training."""
+"""`nearkin evaluate --live`: measures a stored version on the events recorded since training.
+
+The recorded events are replayed, and each is predicted as a server would have predicted it. So the
+figures tell how the version does on real traffic that it was not trained on.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace

@@ -1,4 +1,8 @@
-"""`nearkin evaluate` on a plain graph: node classification, link prediction and reconstruction."""
+"""`nearkin evaluate` on a plain graph: node classification, link prediction and reconstruction.
+
+A plain graph has one kind of node, where a log has users and items. This module holds the flags for
+such a test, and `nearkin.nodes` does the measuring.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The commands that write to the event log, which a server follows."""
+"""The commands that write to the event log, which a server follows.
+
+The event log is the database of all that happens between trainings: users' events, changes to the
+attributes of items and users (upserts), deletions of users, and merges of their ids.
+"""
 
 from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING, Annotated, Literal

@@ -1,4 +1,8 @@
-"""The commands for A/B tests: `nearkin experiment start`, `report` and `stop`."""
+"""The commands for A/B tests: `nearkin experiment start`, `report` and `stop`.
+
+An experiment splits a model's users among arms. An arm is the live version, another stored version,
+or the list of popular items.
+"""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,8 @@
-"""Under `--json`, stdout holds one JSON document, whatever is printed and however it ends."""
+"""Makes `--json` print one JSON document to stdout, even if a plugin prints or a command fails.
+
+A script can then always parse the output. `app.main` runs the command inside `json_only`, which
+sends all other output to stderr, and turns a failure into a JSON error.
+"""
 
 import json
 import os

@@ -15,7 +15,7 @@ from nearkin.cli.json_mode import print_result
 if TYPE_CHECKING:
     from nearkin.plugin.run import Progress
 
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES = 10  # for progress within one stage, where stderr is no terminal
 
 
 def print_json(result: object) -> None:

@@ -1,4 +1,8 @@
-"""The commands `nearkin placements apply`, `show` and `report`."""
+"""The commands `nearkin placements apply`, `show` and `report`.
+
+A placement is a named place on a page, such as a home page's first row, with stored settings and
+business rules. A request names one instead of sending all those settings.
+"""
 
 from dataclasses import asdict
 from pathlib import Path

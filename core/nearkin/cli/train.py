@@ -1,4 +1,9 @@
-"""The command `nearkin train`: builds a job from the flags and job file, runs it and reports."""
+"""The command `nearkin train`: builds a job from the flags and job file, runs it and reports.
+
+The job itself is in `nearkin.jobs.job`. Most of this module puts the new version's manifest into
+words: which method was chosen, how it did in validation, and whether it passed the checks (the
+gate) and went live.
+"""
 
 import shlex
 from dataclasses import asdict, replace
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
     from nearkin.training.recipe import Recipe
 
 NOT_PROMOTED = 3  # the exit status when the gate refuses the new version
+# What each kind of split holds out for validation, in words.
 _HELD_OUT = {"time": "the latest events", "last": "last steps", "random": "a fifth of the pairs"}
 
 
@@ -160,6 +166,8 @@ def _report(outcome: "Outcome", stored: "StoredModel") -> None:
 
 
 def _print_plan(manifest: "Manifest") -> None:
+    """Say whether the live version's hyperparameters (its plan) were reused, or why not."""
+
     if manifest.follows_plan:
         print(f"Followed the live version's plan, from the search of {manifest.searched}.")
     elif manifest.search_reason:

@@ -1,4 +1,9 @@
-"""Commands that manage the store: `versions`, `promote`, `rollback`, `prune`, `remove-model`."""
+"""Commands that manage the store: `versions`, `promote`, `rollback`, `prune`, `remove-model`.
+
+Each training stores a numbered version of a model, and the live one answers requests. To promote a
+version is to make it live. The gate is the set of checks that a new version must pass for a
+training to promote it.
+"""
 
 import time
 from contextlib import closing

@@ -15,9 +15,9 @@ from nearkin.data.ids import SURELY_SHORT, check_length
 from nearkin.data.read_options import MOST_VALUES
 from nearkin.errors import InputError
 
-MOST_CANDIDATES = 1000
-LARGEST_VALUE = 1e30
-_LONGEST_NAME = 64
+MOST_CANDIDATES = 1000  # in one list
+LARGEST_VALUE = 1e30  # the largest magnitude of a candidate's value, such as its price
+_LONGEST_NAME = 64  # characters in the name of a value
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """A table of attributes: what is known of items, or of users, besides their events.
 
 The table also decides which items are on offer, and so may be recommended. An upsert is a later
-change to one row, which comes from the event log.
+change to one row, which comes from the event log. Attributes also serve filters, and give the text
+by which an item without events is placed near similar ones.
 """
 
 import json
@@ -27,9 +28,9 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.data.withdrawal import is_withdrawn, withdrawn_rows
 from nearkin.data.words import prose, words
 
-_BLOCK = 1 << 14  # items
-_SAMPLE = 2000
-_FEWEST_COMPARED = 50  # items
+_BLOCK = 1 << 14  # items that are read at once
+_SAMPLE = 2000  # the most items that `text_warning` looks at
+_FEWEST_COMPARED = 50  # items; a smaller table gets no `text_warning`
 
 _Change = TypeVar("_Change", ItemChange, UserChange)
 

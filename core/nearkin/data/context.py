@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from nearkin.arrays import Mask, Rows
 from nearkin.data.vocabulary import Vocabulary
 
-NO_VALUE = ""
+NO_VALUE = ""  # the value of an event that has none in a column
 
 
 @dataclass(frozen=True, eq=False)

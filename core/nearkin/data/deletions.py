@@ -1,4 +1,8 @@
-"""The record of deleted users, kept as keyed hashes: an id can be looked up, but not listed."""
+"""The record of deleted users, kept as keyed hashes: an id can be looked up, but not listed.
+
+A version that was trained before a deletion may still hold the user. Serving and training check ids
+against this record to leave such users out, so the event log need not keep the ids themselves.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -20,7 +24,7 @@ def keyed_hash(key: str, text: str) -> str:
 
 
 class Deletion(NamedTuple):
-    entry: int
+    entry: int  # its sequence number in the event log
     digest: str  # the keyed hash of the user's id
     key: str  # a log has one, and more only where a restore has joined two logs' deletions
     time: float  # seconds since 1970

@@ -1,4 +1,8 @@
-"""An event's effect, such as a like or a return, and which events still count after undos."""
+"""An event's effect, such as a like or a return, and which events still count after undos.
+
+A like is any positive event, such as a click or a purchase. Training and serving both call
+`standing`, so they agree on what a return, an undo or a dislike takes back.
+"""
 
 from enum import IntEnum
 

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from nearkin.data.effects import Effect
 
-_MOST_REMEMBERED = 256  # names of types
+_MOST_REMEMBERED = 256  # names of types whose look-ups are cached
 _FEW = 24  # up to this many events, a look-up for each is cheaper than finding distinct types
 
 

@@ -1,4 +1,9 @@
-"""The input of every method: a log as a sparse user-item matrix, or a plain graph's edges."""
+"""The input of every method: a log as a sparse user-item matrix, or a plain graph's edges.
+
+A method is an embedding algorithm, such as ALS or DeepWalk. A plain graph has one kind of node. The
+graph also carries what some methods read besides the matrix: each user's events in order, and the
+items' texts.
+"""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Keeps one bot, or one shared account, from outweighing the other users of a log."""
+"""Keeps one bot, or one shared account, from outweighing the other users of a log.
+
+Such a user is trained on with only their latest events, and is left out of validation.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,8 @@
-"""Users' event sequences: the one form that training data, recorded events and requests share."""
+"""Users' event sequences: the one form that training data, recorded events and requests share.
+
+The events of all users lie in flat arrays with an offset for each user, like the rows of a CSR
+matrix. Items are row numbers, not ids.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""The training log in memory: a column table with one row for each event."""
+"""The training log in memory: a column table with one row for each event.
+
+A source plugin reads it, transforms change it, and `Graph.of` sums it into a user-item matrix. The
+rows to train on are the positive events (likes). Dislikes, returns and events without a user travel
+with them as logs of their own, in `marks` and `anonymous`.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 SEPARATORS = ("|", "\n", ";", ",", "、", "，", "；", "•", " · ", " / ")
 BRACKETS = "[]"  # stands for the separator of a column whose lists are all in brackets
 
-_BLOCK_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 16  # how much `may_hold` searches at once
 _DELIMITER = "\x1f"  # a control character that is put between entries, as no text has it
 # A whole list as JSON, PostgreSQL, Python or R writes it: `[...]`, `{...}`, `('a',)` or `c("a")`.
 _BRACKETED = r"""(?s)^(\[.*\]|\{.*\}|(c?\(|set\()['"].*\)|\(\))$"""

@@ -1,4 +1,8 @@
-"""Parses attribute texts into numbers: amounts, percentages, dates, and true and false."""
+"""Parses attribute texts into numbers: amounts, percentages, dates, and true and false.
+
+Exports write such values as text, as in `$9.50` or `2024-03-14`. As numbers they can be filtered by
+range, and binned for the items' text similarity.
+"""
 
 import re
 
@@ -27,8 +31,8 @@ _ISO_DATE = (
 # Rewrites 2024/03/14 and 14.03.2024 as ISO dates.
 _TO_ISO = {r"^(\d{4})/(\d\d?)/": r"\1-\2-", r"^(\d\d)\.(\d\d)\.(\d{4})": r"\3-\2-\1"}
 _YEAR_OR_MONTH = re.compile(r"(?P<year>(1[89]|2[01])\d\d)(-(?P<month>0[1-9]|1[0-2]))?")
-_MOSTLY = 0.8
-_SAMPLE = 2000
+_MOSTLY = 0.8  # the share of a column's texts that must parse, for it to hold quantities
+_SAMPLE = 2000  # the most texts of a column that are looked at to tell its kind
 
 
 def quantities(texts: pa.Array | pa.ChunkedArray, *, bare: bool = True) -> NDArray[np.float64]:

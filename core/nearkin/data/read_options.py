@@ -11,13 +11,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from nearkin.errors import InputError
 from nearkin.options import Configurable, option
 
-MOST_VALUES = 16  # names of values in one shown list
+MOST_VALUES = 16  # the most named values, such as a price, that the items of a shown list may carry
 
 FORMATS = (
     *("csv", "json", "xml", "parquet", "excel", "adjacency", "baskets", "matrix"),
     *("graphml", "gexf", "gml", "edgelist"),
 )
-_OFFSET = r"[-+]([01][0-9]|2[0-3]):[0-5][0-9]"
+_OFFSET = r"[-+]([01][0-9]|2[0-3]):[0-5][0-9]"  # a time zone as an offset from UTC, such as +02:00
 
 
 @dataclass(frozen=True)

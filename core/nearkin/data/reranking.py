@@ -1,6 +1,8 @@
 """The reranker's inputs for a list that the caller supplies.
 
-They are logged with the list, so that training sees exactly what serving saw.
+The reranker is the model that reorders such a list, for example a search engine's results. It reads
+the list itself, the embedding's score of each item, and the user's recent events. These inputs are
+logged with the list, so that training sees exactly what serving saw.
 """
 
 import json

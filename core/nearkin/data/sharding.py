@@ -1,6 +1,6 @@
-"""Shards a log's events over the ranks of a distributed training.
+"""Shards a log's events over the processes (ranks) of a distributed training.
 
-A hash of the user's id picks the rank, so each rank gets an unbiased sample of the users.
+A hash of the user's id picks the process, so each gets an unbiased sample of the users.
 """
 
 import zlib
@@ -15,7 +15,7 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.errors import InputError
 from nearkin.ranks import ALONE, Ranks
 
-_BLOCK = 1 << 16  # ids
+_BLOCK = 1 << 16  # ids that are turned into Python objects at once
 
 
 def shard_by_user(

@@ -1,7 +1,9 @@
 """Resolves conflicts between upserts and changes to the items table: the later one wins.
 
-A table's change dates from the training that reads it. The version notes the upserted values that
-it has superseded, by the time of each upsert. The log stays as it is, so a rollback loses nothing.
+An upsert sets an item's attribute through the event log, and a later export of the table may set
+the same attribute. A table's change dates from the training that reads it. The trained version
+notes the upserted values that it has superseded, by the time of each upsert. The event log stays as
+it is, so a rollback to an older version loses nothing.
 """
 
 import json

@@ -17,8 +17,8 @@ from nearkin.data.quantities import quantities
 from nearkin.data.words import term, words_and_parts
 
 _BIN_COUNTS = 4, 11  # each number is binned twice, into this many quantile bins
-_MOST_DIMENSIONS = 128
-_SAMPLE = 5000
+_MOST_DIMENSIONS = 128  # the most PCA components kept of the vectors in an items table
+_SAMPLE = 5000  # the most vectors that PCA is fitted to, or applied to at once
 
 
 class Terms(NamedTuple):

@@ -24,7 +24,7 @@ from nearkin.data.vocabulary import Vocabulary
 from nearkin.kernels.tables import table_row_sums
 from nearkin.kernels.texts import rows_of_layers
 
-_MOST_TERMS = 1 << 14
+_MOST_TERMS = 1 << 14  # the size of the vocabulary: only the commonest terms are kept
 
 
 class Entries(NamedTuple):

@@ -1,4 +1,8 @@
-"""Cleans exported texts of HTML entities and odd Unicode, so that a typed filter matches them."""
+"""Cleans exported texts of HTML entities and odd Unicode, so that a typed filter matches them.
+
+A shop's export may hold `Caf&eacute;` where a person types `Café`. Tables and upserts are cleaned
+in the same way.
+"""
 
 import html
 import re

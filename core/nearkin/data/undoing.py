@@ -1,4 +1,8 @@
-"""Applies dislikes, returns and undos to a training log, removing the likes that they cancel."""
+"""Applies dislikes, returns and undos to a training log, removing the likes that they cancel.
+
+A like is a positive event, such as a purchase. The other events lie in the log's `marks`. The rule
+for what cancels what is `effects.standing`, which serving uses too.
+"""
 
 from dataclasses import replace
 

@@ -1,6 +1,7 @@
 """The in-memory tail of the event log: the events, upserts, deletions and merges since a point.
 
 Serving lays these `Updates` over a trained version, and the next training adds them to its data.
+An upsert sets attributes of an item or a user. An entry is a write's sequence number in the log.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,7 +21,8 @@ from nearkin.data.sorting import spans
 
 Value: TypeAlias = str | float | tuple[str, ...] | tuple[float, ...] | None
 
-BLOCK = 1 << 17  # events; larger blocks are not merged, so that a write stays cheap
+# Events in a full `EventBlock`; large blocks are not joined, so that a write stays cheap.
+BLOCK = 1 << 17
 ERA = 10**12  # entries; a restored log goes on in the next era, so no entry number is reused
 _ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 EVENTS = pa.schema(

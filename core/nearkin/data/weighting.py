@@ -1,4 +1,9 @@
-"""How events are weighted. The rules are stored as data, so serving weighs as training did."""
+"""How events are weighted. The rules are stored as data, so serving weighs as training did.
+
+A type of event may have a weight, as when a purchase counts for more than a view, and an effect. A
+like is a positive event, and only likes get a weight. The goal is the type to predict. Transforms
+may then add a `Scale`, such as a logarithm or a decay with age.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -16,7 +21,7 @@ from nearkin.data.updates import Event
 
 DAY = 86_400.0
 TYPES_TOLD_APART = 4  # a model tells apart only the first few of `Weighting.types`
-_MOST_TYPES = 1000
+_MOST_TYPES = 1000  # how many of the data's commonest types `Weighting.types` keeps
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Scale:
         return scaled.astype(np.float32, copy=False)
 
 
-ONES = Scale(power=0.0)
+ONES = Scale(power=0.0)  # gives every event the weight 1
 
 
 @dataclass(frozen=True)

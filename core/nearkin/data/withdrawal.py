@@ -1,4 +1,8 @@
-"""Recognizes status columns in the items table, which take drafts and inactive items off offer."""
+"""Recognizes status columns in the items table, which take drafts and inactive items off offer.
+
+Shops export their whole catalogue, with a column such as `status` or `published`. An item that such
+a column marks as withdrawn is never recommended.
+"""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +33,7 @@ _WITHDRAWN = (
 )
 _WITHDRAWN_NAME = re.compile(f"(is)?({_WITHDRAWN})")
 _WITHDRAWN_VALUE = re.compile(f"{_WITHDRAWN}|private|trash|autodraft")
-_MOST_STATUSES = 12
+_MOST_STATUSES = 12  # a column with more distinct values is no status column
 _MAGENTO_DISABLED = 2  # in its column `product_online`
 
 

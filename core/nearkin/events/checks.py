@@ -12,10 +12,10 @@ from nearkin.data.updates import Event, ItemChange, UserChange, Value
 from nearkin.errors import InputError
 
 LONGEST_NAME = 256  # characters of a type, an event's or a request's id, or an attribute's name
-LONGEST_TEXT = 4096
-MOST_ATTRIBUTES = 100
-MOST_VALUES = 1000
-LONGEST_VECTOR = 4096
+LONGEST_TEXT = 4096  # characters of an attribute's text
+MOST_ATTRIBUTES = 100  # in one upsert of an item or a user
+MOST_VALUES = 1000  # entries in an attribute that is a list of texts
+LONGEST_VECTOR = 4096  # numbers in an attribute that is a vector
 MOST_CONTEXTS = 16  # entries in an event's context
 LONGEST_CONTEXT = 256  # characters of a name or a value there
 HEAVIEST = 1e12  # sums of weights, and a vector's length, must stay finite in float32

@@ -1,4 +1,8 @@
-"""Reads the reranker's training examples: logged lists, joined with the items chosen from them."""
+"""Reads the reranker's training examples: logged lists, joined with the items chosen from them.
+
+The reranker reorders lists that callers send. A server logs each such list under a request id, and
+a later positive event that carries this id is a choice from the list.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

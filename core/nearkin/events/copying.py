@@ -1,4 +1,9 @@
-"""Copies models' event logs between databases, SQLite or PostgreSQL, for backup and restore."""
+"""Copies models' event logs between databases, SQLite or PostgreSQL, for backup and restore.
+
+A restore must not bring back users who were deleted after the backup was made. So the target's
+deletions are kept, and are applied to the copy again. A log's head is its row in the table `heads`,
+with its last entry number.
+"""
 
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -14,7 +19,8 @@ from nearkin.events.tables import heads
 
 _ROWS_AT_ONCE = 8192
 _KEPT_TABLES = tables.hash_keys, tables.tombstones  # the target's rows stay beside the source's
-_SECONDS_OF_IDLENESS = 600  # the caller's block may wait for a bucket
+# How long the transaction may be silent, as the caller's block may wait for a bucket.
+_SECONDS_OF_IDLENESS = 600
 
 
 def logged_models(database: Database) -> set[str]:

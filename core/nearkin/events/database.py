@@ -11,7 +11,7 @@ from nearkin.events.postgres import Postgres
 from nearkin.events.sqlite import Sqlite
 
 SQLITE_URL = "sqlite:///"
-_SECONDS_OF_IDLENESS = 5
+_SECONDS_OF_IDLENESS = 5  # PostgreSQL ends a write transaction that is silent for longer
 
 
 class Database:

@@ -1,7 +1,9 @@
 """Logs the lists that were shown (impressions), in the same database as the events.
 
-A list is logged once, whether for an experiment, for a placement, as a caller's candidates, or for
-several of these. It belongs to its user and its visitor, and is erased with either.
+Reports on experiments and placements (named places on a page) join them with the events that
+followed, and the reranker learns from those whose candidates a caller sent. A list is logged once,
+even if it serves several of these purposes. It belongs to its user and its visitor, and is erased
+with either.
 """
 
 import random
@@ -19,9 +21,9 @@ from nearkin.events import tables
 from nearkin.events.log import EventLog
 from nearkin.events.statements import LAST_ENTRY
 
-DAYS_KEPT = 90
-_PRUNED_AT_ONCE = 5000
-_PAUSE = 0.1  # seconds between two parts, in which other writers get their turn
+DAYS_KEPT = 90  # an older logged list is pruned
+_PRUNED_AT_ONCE = 5000  # lists
+_PAUSE = 0.1  # seconds between two batches of pruning, in which other writers get their turn
 _ESCAPES = ("%", "%25"), ("\n", "%0A")
 
 

@@ -1,6 +1,8 @@
 """The event log of one model: writes and reads its events, upserts, deletions and merges.
 
-Entries are numbered in commit order, so a reader can follow the log from a `Watermark`.
+An upsert sets attributes of an item or a user, and a merge makes two user ids one person. Every
+write takes sequence numbers, called entries, in commit order. So a reader can follow the log from a
+`Watermark`, the last entry that it has seen.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Merges the event log into a training run's data. For merges of user ids, see `merging`."""
+"""Merges the event log into a training run's data. For merges of user ids, see `merging`.
+
+A job trains on exported data, such as a file of orders, while servers keep recording. This adds the
+recorded events that the export lacks, removes deleted users, and replaces each id that was merged
+into another by that other id, its owner.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

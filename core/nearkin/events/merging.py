@@ -1,4 +1,8 @@
-"""Stores which user ids were merged into others. Events stay under their original id."""
+"""Stores which user ids were merged into others. Events stay under their original id.
+
+A merge typically joins an anonymous visitor's id to a member's at login. The id that stays is the
+owner. These functions run inside the caller's transaction.
+"""
 
 from collections.abc import Iterable
 

@@ -14,7 +14,7 @@ from nearkin.events.tables import events, heads
 
 _ALL_HEADS = sa.select(*heads.c["model", "log", "entry", "claim", "store"])
 _ROWS_AT_ONCE = 8192
-_PAUSE = 0.1  # seconds
+_PAUSE = 0.1  # seconds between two batches of erasing
 
 
 def read_heads(database: Database) -> dict[str, Head]:

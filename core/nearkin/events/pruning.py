@@ -1,4 +1,8 @@
-"""Erases old events, but none whose loss would change what the others mean."""
+"""Erases old events from the event log, but keeps dislikes, undos and what an undo may refer to.
+
+This is `nearkin prune --events-older-than`. It works in batches with pauses, so that servers can go
+on writing.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,7 +16,7 @@ from nearkin.events import merging, tables
 from nearkin.events.database import Database
 
 _ROWS_AT_ONCE = 8192
-_PAUSE = 0.1  # seconds between two parts, in which other writers get their turn
+_PAUSE = 0.1  # seconds between two batches, in which other writers get their turn
 _UNDOS = Effect.RETURN, Effect.UNDO
 
 

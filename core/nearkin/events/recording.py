@@ -1,4 +1,8 @@
-"""Turns a call's events into rows of the event log, and leaves out those that it already has."""
+"""Turns a batch of events into rows of the event log, and leaves out those already stored.
+
+`EventLog.record` calls this inside its transaction. A client may safely send an event again, if the
+event has an id.
+"""
 
 import json
 import time

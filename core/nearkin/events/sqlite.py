@@ -23,7 +23,7 @@ from nearkin.events import migration
 
 _SECONDS_FOR_A_LOCK = 5
 _SECONDS_BETWEEN_TRIES = 0.002  # for another process's lock
-_SECONDS_FOR_READERS = 0.2  # writers wait meanwhile
+_SECONDS_FOR_READERS = 0.2  # how long a scrub waits for readers; writers wait meanwhile
 _UNWRITABLE = "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY"
 _DAMAGED = "SQLITE_CORRUPT", "SQLITE_NOTADB"
 

@@ -1,4 +1,7 @@
-"""The event log's schema. A model's entries are numbered, and commit in that order.
+"""The event log's schema, for SQLite and PostgreSQL. One database holds the logs of many models.
+
+Each event, upsert, deletion and merge has an `entry`: a sequence number within its model's log.
+Entries commit in that order, and a model's row in `heads` has the last one.
 
 A new column comes last, and may be null. `migration` brings an older log up to date.
 """

@@ -1,7 +1,9 @@
 """Deduplicates the event log against the training data, so that each event counts once.
 
-Twins are a recorded event and a row of the data with the same user, item, effect and type. They are
-paired one to one, the most certain matches first.
+A shop may both record a purchase through the server and export it in the next training file. Such a
+recorded event and its row in the data are twins: they have the same user, item, effect and type.
+Twins are paired one to one, the most certain matches first: by event id, then by time, and last
+allowing for a wrong time zone.
 """
 
 from collections import Counter
@@ -23,8 +25,9 @@ _HOUR = 3600.0
 _TOLERANCE = 300.0  # seconds between a shop's own record of an event and the log's
 _ZONE_STEP = 900.0  # every time zone is a multiple of this away from UTC
 _FARTHEST_ZONE = 14 * _HOUR
-_FEWEST_STEADY = 3  # pairs that make an offset steady
-_STEADY_SHARE = 0.2  # of the pairs within the zones' reach; summer time makes two offsets
+_FEWEST_STEADY = 3  # pairs that must share an offset in time, for it to count as a time zone's
+# The least share of the pairs in reach that must share it; summer time makes two offsets.
+_STEADY_SHARE = 0.2
 
 
 class _Side(NamedTuple):

@@ -1,7 +1,8 @@
 """Counts an experiment's results from the event log: what each arm's users saw, and then did.
 
-The database streams each participant's timeline of lists and events. A user's amounts are capped
-before they are summed, so that one heavy user cannot decide the result.
+An arm is one side of the A/B test. The database streams each participant's timeline of lists and
+events. A user's amounts are capped before they are summed, so that one heavy user cannot decide the
+result.
 """
 
 from array import array
@@ -24,7 +25,8 @@ from nearkin.experiments.statistics import CappedSums, capped_sums
 from nearkin.store.experiment import Experiment
 
 _ROWS_AT_ONCE = 8192
-_VALUE_DECIMALS = 9  # less counts as nothing, so that no square or ratio leaves a float's range
+# A user's value is rounded to these, so that no square or ratio leaves a float's range.
+_VALUE_DECIMALS = 9
 _TAKING_BACK = {Effect.RETURN, Effect.UNDO}
 _NEVER_A_SUCCESS = {Effect.SEEN, Effect.DISLIKE, *_TAKING_BACK}
 _NO_SUMS = CappedSums()

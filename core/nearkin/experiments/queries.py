@@ -1,4 +1,8 @@
-"""The SQL queries behind an experiment's report."""
+"""The SQL queries behind an experiment's report.
+
+They read the event log: the lists that each arm of the A/B test showed, and the events of those who
+got them. `counting.py` runs them. A visitor is someone known only by an anonymous id.
+"""
 
 from typing import Any
 

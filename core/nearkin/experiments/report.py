@@ -1,4 +1,9 @@
-"""Builds an experiment's report from each arm's counts: lifts, verdicts, winner and warnings."""
+"""Builds an experiment's report from each arm's counts: lifts, verdicts, winner and warnings.
+
+An arm is one side of the A/B test, and the first arm is the base. Every other arm is compared with
+it on each measure: the share of users with each type of event, the events on shown items, and the
+value earned. A lift is the relative gain over the base.
+"""
 
 import time
 from collections import Counter
@@ -26,7 +31,7 @@ from nearkin.store.experiment import Experiment
 ON_SHOWN = "events on shown items"
 VALUE = "value"
 
-_MOST_TYPES = 12
+_MOST_TYPES = 12  # the most types of event that a report compares
 _NO_DIFFERENCE = "no clear difference"
 _NOTABLE_CUT = 0.25  # warn if the cap cuts off more than this share of an arm's capped value
 

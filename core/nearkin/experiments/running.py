@@ -1,4 +1,9 @@
-"""Starts, stops and reports a stored model's experiments."""
+"""Starts, stops and reports a stored model's experiments.
+
+An experiment is an A/B test whose sides (arms) are versions of the model, or its popular list.
+Starting and stopping only change the model's stored state, which servers follow. An arm's version
+is "spared", that is kept from pruning, while it may still be the winner.
+"""
 
 import time
 from collections.abc import Iterable

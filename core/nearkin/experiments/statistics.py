@@ -1,4 +1,10 @@
-"""Anytime-valid statistics for A/B tests, which hold under peeking and early stopping."""
+"""Anytime-valid statistics for A/B tests, which hold under peeking and early stopping.
+
+A report may be read at any moment, so a fixed-sample interval would find false winners. The
+intervals here are confidence sequences, which hold at all sample sizes at once. An "amount" is one
+user's total of a measure, such as their clicks or their spending, and an arm is one side of the
+test.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,13 +16,17 @@ from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats
 
-RISK = 0.05  # that any interval of a report ever misses the truth
+RISK = 0.05  # the chance that any interval of a report ever misses the truth
 FEWEST_USERS = 100  # in an arm; with fewer, a mean is too far from normal
-FEWEST_ACTIVE = 10  # users with an amount; fewer can give no verdict, whatever their amounts
-_CAPPED_SHARE = 0.01  # of the users with an amount
-_FEWEST_CAPPED = 3
-_MIXTURE = 500  # users; the intervals are at their best from ten to a thousand times as many
-_ROUNDING = 1e-6  # of a mean; sums of equal values can differ by less
+FEWEST_ACTIVE = 10  # users with a nonzero amount; fewer can give no verdict
+_CAPPED_SHARE = 0.01  # the share of those users whose amounts, the largest, are capped
+_FEWEST_CAPPED = 3  # users
+# The scale of the normal mixture, in users. The intervals are at their best from ten to a thousand
+# times as many.
+_MIXTURE = 500
+# The least standard deviation, as a share of the mean, since sums of equal values can differ by
+# rounding.
+_ROUNDING = 1e-6
 _MISMATCH_ODDS = 1000  # against the arms' shares, at which their sizes are flagged
 _MISMATCH_PRIOR = 10  # the concentration of the Dirichlet prior, in users
 

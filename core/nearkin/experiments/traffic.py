@@ -1,4 +1,7 @@
-"""Sentences that say which versions answer a model's requests, for commands and reports."""
+"""Sentences that say which versions answer a model's requests, for commands and reports.
+
+That is the live version alone, or else the sides (arms) of the running A/B test.
+"""
 
 from nearkin.store.experiment import LIVE, POPULAR, Experiment
 

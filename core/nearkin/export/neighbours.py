@@ -1,4 +1,8 @@
-"""Exports similar items, an item's audience, and similar users, each as a ranked table."""
+"""Exports similar items, an item's audience, and similar users, each as a ranked table.
+
+An item's audience is the users most likely to take it next. The commands `similar`, `audience` and
+`similar-users` call this for `--output`.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +14,8 @@ from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
 from nearkin.query.request import Recommendations, Request
 
-_BATCH_ROWS = 1 << 16  # of the file
-_BATCH_CELLS = 1 << 23  # of the similarity matrix
+_BATCH_ROWS = 1 << 16  # the most rows of the file in one batch
+_BATCH_CELLS = 1 << 23  # the most item-by-item similarities in one batch
 _SIMILAR_ITEMS = pa.schema(
     {"item": pa.string(), "rank": pa.int32(), "similar": pa.string(), "score": pa.float32()}
 )

@@ -1,4 +1,8 @@
-"""A batch of users' recommendation lists, as three flat arrays."""
+"""A batch of users' recommendation lists, as three flat arrays.
+
+Bulk exports pass lists around in this form, which needs no Python object for each entry. Items are
+row numbers, not ids.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +12,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.sorting import spans
 from nearkin.query.scored import Scored
 
-NO_ITEM = -1
+NO_ITEM = -1  # pads a list that is shorter than the others
 
 
 class Pages(NamedTuple):

@@ -30,8 +30,8 @@ from nearkin.query.scored import Scored
 # The lists of some users for one request, among some items.
 Ask = Callable[[Sequence[str], Request, Mask], Pages]
 
-_FEWEST_FOR_A_TRIAL = 1024  # users
-_TRIAL_STEP = 16  # every 16th user takes part
+_FEWEST_FOR_A_TRIAL = 1024  # users; with fewer, the first round is always run
+_TRIAL_STEP = 16  # every 16th user takes part in the trial of the first round
 _MOST_SHORT = 0.6  # the share of the users whom a first round may leave with short lists
 _DEEPER = 4  # how many times longer the next list is, for a user whose wishes ran out again
 _AT_ONCE = 1024  # the most users in one request
@@ -47,7 +47,8 @@ class _Trade(NamedTuple):
 def with_spare_items(request: Request) -> Request:
     """The request for each user's wishes: a longer list, to leave spare items.
 
-    `HEAD` items cost little more than one page does, unless the list is diversified.
+    The pipeline retrieves `HEAD` items at once, so that many cost little more than one page does,
+    unless the list is diversified.
     """
     if request.offset:
         raise InputError("--max-per-item makes whole lists, so it takes no --offset.")

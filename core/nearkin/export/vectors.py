@@ -1,7 +1,8 @@
-"""Users' or items' vectors, streamed to a file.
+"""Exports users' or items' vectors to a file in batches, for `nearkin vectors`.
 
 In Parquet a vector is one cell, `vector`. In CSV it is spread over the columns `v0`, `v1` and on.
 A Parquet file names their `space` in its metadata, and a CSV file has it in FILE.space beside it.
+The space names the coordinate system: only vectors of one space can be mixed.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,13 +18,13 @@ from nearkin.export.tables import write_table
 from nearkin.locations import replacing
 from nearkin.model import Model
 
-_BATCH = 2048
+_BATCH = 2048  # users or items
 
 _Batch = tuple[dict[str, object], Floats]  # the other columns, and the vectors
 
 
 def write_user_vectors(path: str | Path, model: Model) -> None:
-    """Each user's query, with their recent events folded in."""
+    """Each user's vector (their query), with their recent events folded in."""
     _write(path, model, _of_users(model, model.recommender.user_vectors))
 
 
@@ -33,7 +34,7 @@ def write_user_tastes(path: str | Path, model: Model) -> None:
 
 
 def write_item_vectors(path: str | Path, model: Model) -> None:
-    """Each item's key, and its bias: zero where the method has none."""
+    """Each item's vector (its key), and its bias: zero where the method has none."""
     recommender = model.recommender
     item_ids = recommender.items.all_ids().to_pylist()
 

@@ -20,10 +20,12 @@ from nearkin.tastes.item_vectors import DIM, fit_item_vectors
 from nearkin.tastes.tastes import Tastes
 from nearkin.trained.model import TrainedModel
 
-_MOST_ROWS = 50_000
-_ROWS_A_DIMENSION = 8  # at least
-_MOST_PRODUCTS = 1e10  # rows times the square of their length
-_LEAST_AGREEMENT = 0.8  # the mean cosine of items' old and new vectors, weighted by their users
+_MOST_ROWS = 50_000  # the most users, and the most items, that a rotation is fitted to
+_ROWS_A_DIMENSION = 8  # the fewest rows to sample for each dimension of the vectors
+_MOST_PRODUCTS = 1e10  # a budget for the work: rows times the square of the vectors' length
+# Two versions share a space if the mean cosine of items' old and new vectors, weighted by their
+# users, reaches this.
+_LEAST_AGREEMENT = 0.8
 
 
 class Aligned(NamedTuple):

@@ -1,6 +1,8 @@
 """The gate's comparisons of a new version's data with the live one's, to catch a broken export.
 
-The data of users who have been deleted since does not count as missing.
+The gate (`gate.py`) decides whether the new version may replace the one that is being served. These
+functions measure the sizes of the data, the user-item pairs that have gone, and the attributes that
+were lost. The data of users who have been deleted since does not count as missing.
 """
 
 import math

@@ -1,4 +1,10 @@
-"""Checks a model's stored versions for a reason to skip a new job, or to hold back its result."""
+"""Checks a model's stored versions for a reason to skip a new job, or to hold back its result.
+
+A scheduled job need not train again on unchanged data. Nor may it undo a rollback, by promoting a
+copy of the version that someone has just taken out of service. Both checks compare the digests in
+the versions' manifests: `sources` covers the exported data and the settings, and `inputs` covers
+those and what the event log added.
+"""
 
 from itertools import takewhile
 

@@ -1,4 +1,12 @@
-"""Decides whether a new version may replace the live one."""
+"""The gate: decides whether a new version may replace the live one, which answers requests.
+
+Retraining runs unattended, so a broken export or a bad fit must not reach users. The gate compares
+the new version's validation metrics with baselines, and its metrics and data with the live
+version's. A version with any objection is stored, but does not go live unless that is forced.
+
+A "lead" is a metric's margin over a baseline. The "refit" is the last fit, on all the data, after
+validation. A "caller's list" is one that a client sends to be reranked.
+"""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +19,9 @@ from nearkin.manifest import Manifest, Quality
 from nearkin.model import Model
 from nearkin.options import Configurable, option
 
-_MANY_CHOICES = 0.05  # share of the events: at least half of the share that is held out
+# The share of the events from which choices from callers' lists count as many: at least half of the
+# share that is held out.
+_MANY_CHOICES = 0.05
 _MOVED_PER_GROWTH = 5  # 1% more events may change 5% of the top 10
 
 

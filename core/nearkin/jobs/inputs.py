@@ -1,4 +1,9 @@
-"""Reads what a job trains on, and makes the digests that tell whether anything has changed."""
+"""Reads what a job trains on, and makes the digests that tell whether anything has changed.
+
+The inputs are the exported data, the tables of items and users, and what the event log adds to
+them. In distributed training every process (rank) reads its share of the data, but only rank 0
+reads the tables and the event log.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""A training job from start to end: read, train, check with the gate, store and promote."""
+"""A training job from start to end: read, train, check with the gate, store and promote.
+
+The result is a numbered version in the store. The gate is the set of checks that it must pass to be
+promoted, that is to become the live version, which answers requests. In distributed training,
+process (rank) 0 runs `run_job`, and the others run `assist_job`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

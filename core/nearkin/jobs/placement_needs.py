@@ -1,4 +1,9 @@
-"""Checks that a new version has what the model's placements need."""
+"""Checks that a new version has what the model's placements need.
+
+A placement is a named place on a page, with stored settings and rules. These may name an attribute,
+an item or a kind of list that a retrained version lacks. Such a version does not go live by itself,
+and cannot join an A/B test.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""Compares a new model with the live one: aligns its vectors, and records the gate's verdict."""
+"""Compares a new model with the live one: aligns its vectors, and records the gate's verdict.
+
+A job calls this just before it stores the model as a new version. The gate is the set of checks
+that a version must pass to replace the live one. Aligning rotates the exported vectors, so that
+they can be mixed with the live version's.
+"""
 
 from dataclasses import replace
 

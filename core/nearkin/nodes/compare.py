@@ -1,4 +1,8 @@
-"""Embeds a plain graph with several methods, and measures each on the same task."""
+"""Embeds a plain graph with several methods, and measures each on the same task.
+
+A plain graph has one kind of node. The tasks are node classification, graph reconstruction and link
+prediction, and the baseline knows only the nodes' degrees.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ from nearkin.errors import InputError
 from nearkin.scoring.embedding import Embedding
 
 _MOST_CELLS = 1 << 27  # scored in reconstruction; a larger graph is judged on a sample of its rows
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 22  # pairs of nodes that are scored at once
 _DRAWS = 20  # rounds of drawing non-edges, after which the graph counts as full
 
 

@@ -1,4 +1,7 @@
-"""Reads a table as the edges of a graph."""
+"""Reads a table as the edges of a graph, and warns of likely mistakes.
+
+The table is read like a log, with each edge's source as the user and its target as the item.
+"""
 
 import re
 from collections.abc import Iterator

@@ -16,7 +16,7 @@ from nearkin.nodes.vectors import NodeVectors
 # The dark shades of the palette and then the light ones, without its two greys.
 _COLOURS = colormaps["tab20"]([*range(0, 14, 2), 16, 18, *range(1, 14, 2), 17, 19])
 _GREY = "0.75"
-_LONGEST_NAME = 40
+_LONGEST_NAME = 40  # characters of a label in the legend
 
 
 def draw(

@@ -1,4 +1,8 @@
-"""Tells whether plugins have changed, although their packages' version numbers have not."""
+"""Hashes the installed plugins' code, to tell whether it has changed between two trainings.
+
+An edited plugin often keeps its version number, so the files themselves are hashed. A retraining
+uses the hash to tell whether it may be skipped, or may reuse the earlier hyperparameters.
+"""
 
 import hashlib
 import sys

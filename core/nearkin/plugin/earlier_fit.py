@@ -1,4 +1,9 @@
-"""The item vectors of an earlier fit, from which a refit can start."""
+"""The item vectors of an earlier fit, from which a refit can start.
+
+A method gets them as `Run.earlier`, for a warm start from the version that is being served. Item
+vectors are called keys. An encoder makes a user's vector from their history, and a `FoldIn` is the
+encoder that pools a vector for each of the history's items.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

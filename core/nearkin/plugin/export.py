@@ -1,4 +1,8 @@
-"""Exports a torch module to ONNX, as a history encoder that can be served without torch."""
+"""Exports a torch module to ONNX, as a history encoder that can be served without torch.
+
+A sequential method, such as SASRec, calls this at the end of its fit. The encoder turns a user's
+latest items into the vector that is matched with the items' vectors.
+"""
 
 import logging
 import warnings
@@ -14,7 +18,8 @@ from nearkin.scoring.onnx_graph import messages_in, runnable, without_telemetry
 from nearkin.scoring.part import ContractError, checked_array
 from nearkin.scoring.sequence import SequenceEncoder
 
-_TOLERANCE = 1e-3  # as a share of the largest value
+# How far the export's output may differ from the module's, as a share of the largest value.
+_TOLERANCE = 1e-3
 
 
 def export_encoder(module: Any, vectors: Floats, *, events: int = 50) -> SequenceEncoder:

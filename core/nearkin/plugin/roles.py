@@ -1,6 +1,9 @@
 """The base classes of plugins: methods, signal makers, transforms and indexes.
 
-The base class of sources is in `source`.
+A method (`Embedder`) learns vectors from a graph. A signal maker offers features to the ranker, the
+second-stage model. A transform changes the log before training, and an index searches the item
+vectors. `auto` is the default method, which tries others within a budget of time. The base class of
+sources is in `source`.
 """
 
 import math

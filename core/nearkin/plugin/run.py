@@ -1,4 +1,8 @@
-"""`Run`, which gives a method's fit all but the graph, and its progress and checkpoint types."""
+"""`Run`, the context that a method's fit is given, and its progress and checkpoint types.
+
+A method's `fit(graph, run)` takes its random numbers, threads, validation data and warm start from
+here. A refit is the last fit of a job, on all the data, after validation.
+"""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field

@@ -13,7 +13,7 @@ from nearkin.kernels.places import best_columns
 from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 23  # user-item scores that are computed at once
 
 
 @dataclass(frozen=True, eq=False)

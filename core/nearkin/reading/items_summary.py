@@ -13,8 +13,8 @@ from nearkin.data.quantities import kind_of
 from nearkin.errors import InputError
 from nearkin.reading.coverage import check_coverage, user_table_warnings
 
-_EXAMPLES = 3
-_EXAMPLE_LENGTH = 30
+_EXAMPLES = 3  # how many of an attribute's commonest values are shown
+_EXAMPLE_LENGTH = 30  # characters
 
 
 @dataclass(frozen=True)

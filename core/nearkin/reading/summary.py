@@ -14,7 +14,7 @@ from nearkin.plugin.source import Reading
 from nearkin.ranks import ALONE
 from nearkin.reading.warnings import warnings_about
 
-_TYPES_SHOWN = 20
+_TYPES_SHOWN = 20  # how many of the commonest types of event a summary lists
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from nearkin.data.catalog import Catalog
 from nearkin.plugin.source import Reading
 
-_MOSTLY = 0.8
+_MOSTLY = 0.8  # the share of a column's sampled cells that must fit a role
 _GAP = re.compile(r"(?i)|null|none|na[nt]?|#?n/a|\\N|-|undefined|\(not set\)|0000-00-00.*")
 
 # These match a name without case or punctuation.

@@ -1,4 +1,9 @@
-"""Heuristic warnings that a log was misread, as with swapped columns or rounded ids."""
+"""Heuristic warnings that a log was misread, as with swapped columns or rounded ids.
+
+Columns are mostly detected, not named, and a wrong guess would still train a model.
+`warnings_about_columns` looks at the columns' names and first rows, and `warnings_about` at the
+events that were read. Each `_of_` function yields the warnings of one subject.
+"""
 
 import re
 import time
@@ -16,7 +21,7 @@ from nearkin.plugin.source import Reading
 from nearkin.reading.unused import as_argument, column_of_users, columns_of_times
 
 _YEAR = 365 * DAY
-_FEW_ITEMS = 20
+_FEW_ITEMS = 20  # with fewer items, their counts say too little for a warning
 _FIRST_OF_1900 = -25_567 * DAY  # the date of a time that has none
 _ITEM_ID = r"^(?i:(i|item|product|movie|sku)[-_]?\d+)$|^B0[0-9A-Z]{8}$"  # the last is Amazon's
 _USER_ID = r"^(?i:(u|user|customer)[-_]?\d+)$|^A[0-9A-Z]{9,27}$"

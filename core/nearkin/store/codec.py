@@ -1,6 +1,8 @@
 """Serializes a model's dataclasses as JSON, with each array in a `.npy` file of its own.
 
-A `Part` is written with its `kind`, which selects its class when it is read back.
+Arrays are memory-mapped when read, so workers share them. A `Part` is a stored piece of a model,
+such as a term of its score. It is written with its `kind`, which selects its class when it is read
+back.
 """
 
 import mmap

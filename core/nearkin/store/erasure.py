@@ -1,4 +1,9 @@
-"""Removes from a store whatever still holds a user who was deleted from the event log."""
+"""Removes from a store whatever still holds a user who was deleted from the event log.
+
+A version never changes, so one that was trained on the user has to go whole. Checkpoints, uploads
+and records of jobs go too. A version that is in use, such as the live one, is spared and reported.
+`nearkin prune --deleted-users` does this at once, and jobs do it after a grace period.
+"""
 
 import json
 import logging

@@ -1,4 +1,9 @@
-"""An A/B test as a model's state holds it: its arms, and how users are assigned to them."""
+"""An A/B test as a model's state holds it: its arms, and how users are assigned to them.
+
+An arm is one side of the test, with its share of the users. It is answered by the live version, by
+a numbered version, or by the popular items. `nearkin.experiments` runs the tests and reports on
+them.
+"""
 
 import hashlib
 import math

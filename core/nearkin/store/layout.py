@@ -1,4 +1,9 @@
-"""Writes a trained model to a version's folder and reads it: arrays, Parquet, JSON, no pickle."""
+"""Writes a trained model to a version's folder and reads it: arrays, Parquet, JSON, no pickle.
+
+`model.json` describes the model, and names the `.npy` files of its arrays. Ids and attributes are
+Parquet tables, and each vector index has a subfolder. `version.py` adds the manifest and the
+checksums.
+"""
 
 import json
 from dataclasses import dataclass, replace

@@ -1,4 +1,8 @@
-"""A lease: the lock of a store in a bucket. It does not depend on other machines' clocks."""
+"""A lease: the lock of a store in a bucket. It does not depend on other machines' clocks.
+
+A bucket has no file locks, so the lease is an object that is changed by conditional writes. It
+makes training jobs on one model take turns, even on different machines.
+"""
 
 import threading
 import time
@@ -8,7 +12,7 @@ from contextlib import suppress
 from nearkin.bucket import Bucket, Tagged
 from nearkin.errors import NearkinError
 
-SECONDS = 15.0
+SECONDS = 15.0  # another process may take a lease that is not renewed for this long
 
 
 class Lease:

@@ -1,4 +1,8 @@
-"""Turns the `model.json` of formats 1 and 2 into today's. The arrays stay as they are."""
+"""Converts the `model.json` of formats 1 and 2 to the current format. The arrays stay as they are.
+
+`model.json` describes a stored version. `layout.py` upgrades an old one in memory as it reads it,
+so that old versions stay unchanged on disk, and the rest of the code knows only one format.
+"""
 
 from typing import Any
 

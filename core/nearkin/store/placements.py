@@ -1,4 +1,8 @@
-"""Reads and sets a model's placements. They are part of its state, so they outlast any version."""
+"""Reads and sets a model's placements. They are part of its state, so they outlast any version.
+
+A placement is a named place on a page, with its settings and business rules. All of a model's
+placements are stored as one TOML text, whose revision guards against lost updates.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The record of which version went live when."""
+"""The history of a model's promotions and rollbacks: which version went live when.
+
+The live version is the one that answers requests, and a promotion makes a version live. A rollback
+reads this record to find the version to return to.
+"""
 
 import json
 from collections.abc import Iterable

@@ -1,4 +1,9 @@
-"""A store of models, each with numbered versions and a state, in a folder or a bucket."""
+"""A store of models, each with numbered versions and a state, in a folder or a bucket.
+
+Each training adds a version, which never changes. The state says which version is live, that is
+which one answers requests. `StoredModel` adds, loads, promotes and prunes versions, and leaves the
+files and locks to a `Storage`.
+"""
 
 import re
 import shutil

@@ -1,4 +1,8 @@
-"""Opens a stored model's event log, and applies the events that came after a version's training."""
+"""Opens a stored model's event log, and applies the events that came after a version's training.
+
+A version never changes, while its event log keeps growing. `load_current` joins the two, so that
+commands and the Python API answer as a server would.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

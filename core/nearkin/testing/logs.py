@@ -1,4 +1,9 @@
-"""Synthetic logs, catalogs and graphs with a known structure, for tests."""
+"""Synthetic logs, catalogs and graphs with a known structure, for tests.
+
+In a `planted` log, users and items fall into groups ("tastes"), and users mostly pick items of
+their own group. In `routes` and `walks`, an item mostly predicts the next one. A method that works
+must find that structure.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,9 +16,10 @@ from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.vocabulary import Vocabulary
 
-START = 1_700_000_000
+START = 1_700_000_000  # seconds since 1970; the logs' times follow it
 _COLOURS = "red", "green", "blue", "black"
-_SHELVES = (
+# Words for titles: one group for each of the six planted tastes.
+_WORDS_BY_TASTE = (
     "garden spade seeds",
     "kitchen whisk oven",
     "camping tent stove",
@@ -80,7 +86,7 @@ def in_order(log: Interactions) -> Interactions:
 def titles(items: Vocabulary) -> Catalog:
     """A catalog in which item `iN` has a random colour and two words of its taste, N % 6."""
     rng = np.random.default_rng(0)
-    words = np.array([shelf.split() for shelf in _SHELVES])
+    words = np.array([group.split() for group in _WORDS_BY_TASTE])
     tastes = [int(item[1:] or 0) % len(words) for item in items]
     names = [
         [rng.choice(_COLOURS), *rng.choice(words[taste], 2, replace=False)] for taste in tastes
