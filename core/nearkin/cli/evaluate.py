@@ -90,20 +90,41 @@ def evaluate(
     if data is None:
         raise InputError("Name the DATA to evaluate on, or give --live.")
 
-    from nearkin.evaluation.comparison_plot import check_chart_path, draw_chart
-    from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
-    from nearkin.training.recipe import DEFAULT_METHOD
+    from nearkin.evaluation.comparison_plot import check_chart_path
 
-    # A value that comes from a job file is the flag's default, and does not count as typed.
-    typed_split = common.split != context.lookup_default("split") and common.split
-    if test and typed_split:
+    flags_for_logs = _flags_for_logs(context, common, transforms, items, user_table, replay)
+    if test and flags_for_logs["--split"]:
         raise InputError("--test and --split both say what to test on. Give one of them.")
     if chart is not None:
         check_chart_path(chart)
     nodes = evaluate_nodes.NodeTest(
         task, labels, directed, train_shares, repeats, ks, test, test_share
     )
-    flags_for_logs = {
+    nodes.check(flags_for_logs)
+
+    methods = methods or [_default_method(for_nodes=nodes.wanted)]
+    recipes = _recipes(methods, settings or [], transforms or [], common, registry)
+    if nodes.wanted:
+        report = ComparisonReport.of_all_metrics(nodes.run(data, reading, recipes, registry))
+    else:
+        log_test = _LogTest(items, user_table, test, test_share, cutoffs, replay)
+        report = log_test.run(data, reading, common, recipes, registry)
+    _show(report, chart, as_json=as_json)
+
+
+def _flags_for_logs(
+    context: typer.Context,
+    common: RecipeSettings,
+    transforms: list[str] | None,
+    items: str | None,
+    user_table: str | None,
+    replay: bool,
+) -> dict[str, object]:
+    """The flags that mean nothing on a plain graph, each with a true value if it was given."""
+
+    # A value that comes from a job file is the flag's default, and does not count as typed.
+    typed_split = common.split != context.lookup_default("split") and common.split
+    return {
         "--tune": common.tune,
         "--split": typed_split,
         "--transform": transforms,
@@ -112,14 +133,20 @@ def evaluate(
         "--include-seen": common.include_seen,
         "--replay": replay,
     }
-    nodes.check(flags_for_logs)
-    methods = methods or [DEFAULT_FOR_NODES if nodes.wanted else DEFAULT_METHOD]
-    recipes = _recipes(methods, settings or [], transforms or [], common, registry)
-    if nodes.wanted:
-        report = ComparisonReport.of_all_metrics(nodes.run(data, reading, recipes, registry))
-    else:
-        log_test = _LogTest(items, user_table, test, test_share, cutoffs, replay)
-        report = log_test.run(data, reading, common, recipes, registry)
+
+
+def _default_method(*, for_nodes: bool) -> str:
+    from nearkin.nodes.embed import DEFAULT_METHOD as DEFAULT_FOR_NODES
+    from nearkin.training.recipe import DEFAULT_METHOD
+
+    return DEFAULT_FOR_NODES if for_nodes else DEFAULT_METHOD
+
+
+def _show(report: ComparisonReport, chart: Path | None, *, as_json: bool) -> None:
+    """Print the report, and draw its chart if one was asked for."""
+
+    from nearkin.evaluation.comparison_plot import draw_chart
+
     if as_json:
         output.print_json(report.as_json())
     else:

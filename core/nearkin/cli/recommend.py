@@ -107,16 +107,19 @@ def recommend(
     from nearkin.query.request import Request
     from nearkin.store.store import Store
 
-    is_anonymous = (placement or query or shelf or segment or context) and not everyone
-    if everyone == bool(users or history or is_anonymous):
-        raise InputError("Name one or more users or a --history, or give --all, but not both.")
+    _check_whose_lists(
+        everyone=everyone,
+        names_someone=bool(users or history),
+        works_without_user=bool(placement or query or shelf or segment or context),
+    )
     _check_output_flags(file, table, explain, max_per_item)
-    with joined() as ranks:
+
+    with joined() as ranks:  # the processes under torchrun, or else only this one
         if ranks.size > 1 and file is None:
             raise InputError("Several ranks write their lists to one place. Give it as --output.")
         live, version = load_live(Store(store).model(model), Registry(), events, ranks)
         recommender = live.recommender
-        users = recommender.state.user_ids() if everyone else users or [""]
+        users = recommender.state.user_ids() if everyone else users or [""]  # "" is no user
         request = Request(
             history=history or (),
             exclude=exclude or (),
@@ -139,9 +142,15 @@ def recommend(
             target = ListTable(file, table, version) if table else file
             _export(target, recommender, users, request, threads, ranks, max_per_item)
             return
-    for user in users:
-        answer = recommender.recommend([replace(request, user=user)])[0]
-        _print(user, answer, recommender, request)
+    _print_lists(users, recommender, request)
+
+
+def _check_whose_lists(*, everyone: bool, names_someone: bool, works_without_user: bool) -> None:
+    """Require either --all, or users or a history, or a flag that makes a list for no user."""
+
+    is_anonymous = works_without_user and not everyone
+    if everyone == (names_someone or is_anonymous):
+        raise InputError("Name one or more users or a --history, or give --all, but not both.")
 
 
 def _check_output_flags(
@@ -197,6 +206,12 @@ def _parse_cap(text: str) -> "Cap":
     if not most.isdecimal() or not attribute:
         raise InputError(f"--cap takes an attribute and a count, as in brand=2; got {text!r}.")
     return Cap(attribute, int(most))
+
+
+def _print_lists(users: Sequence[str], recommender: "Recommender", request: "Request") -> None:
+    for user in users:
+        answer = recommender.recommend([replace(request, user=user)])[0]
+        _print(user, answer, recommender, request)
 
 
 def _print(
