@@ -10,7 +10,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.weighting import DAY
 from nearkin.ranks import ALONE, Ranks
 
-_SAMPLED_TIMES = 200_000  # about how many times the processes of a training pool for quantiles
+_SAMPLED_TIMES = 200_000  # the rough size of `sample_of`, in distributed training
 _MILLISECOND = 1e-3
 # A gap is long if it is several times the median gap, and a noticeable share of the log's span.
 _TIMES_THE_MEDIAN = 4

@@ -25,7 +25,7 @@ from nearkin.experiments.statistics import CappedSums, capped_sums
 from nearkin.store.experiment import Experiment
 
 _ROWS_AT_ONCE = 8192
-# A user's value is rounded to these, so that no square or ratio leaves a float's range.
+# A user's value is rounded, so that no square or ratio leaves a float's range.
 _VALUE_DECIMALS = 9
 _TAKING_BACK = {Effect.RETURN, Effect.UNDO}
 _NEVER_A_SUCCESS = {Effect.SEEN, Effect.DISLIKE, *_TAKING_BACK}

@@ -19,8 +19,8 @@ from nearkin.manifest import Manifest, Quality
 from nearkin.model import Model
 from nearkin.options import Configurable, option
 
-# The share of the events from which choices from callers' lists count as many: at least half of the
-# share that is held out.
+# Choices from callers' lists count as many if they are this share of the events or more. That is at
+# least half of the share that is held out.
 _MANY_CHOICES = 0.05
 _MOVED_PER_GROWTH = 5  # 1% more events may change 5% of the top 10
 
