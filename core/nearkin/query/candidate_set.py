@@ -1,4 +1,8 @@
-"""The items that a ranker is to score for one query."""
+"""The candidates that the retrievers found for one request, which the ranker is to score.
+
+Each feature computes its values from a `CandidateSet`, which caches what several features need. A
+"key" is an item's vector, and the "method" is the trained embedding method, such as ALS.
+"""
 
 from dataclasses import dataclass
 
@@ -19,7 +23,10 @@ class CandidateSet:
         return len(self.items)
 
     def in_order_of(self, scores: Floats) -> Scored:
-        """The eligible candidates, best first. The others only served to scale the features."""
+        """The eligible candidates, best first.
+
+        Under a filter the set also holds a few ineligible items, which only scale the features.
+        """
         ranked = Scored(self.items, scores)
         if self.query.unfiltered is not None:
             ranked = ranked[self.query.eligible[self.items]]

@@ -1,4 +1,9 @@
-"""What the stages of a pipeline know of the items at one moment: vectors, counters and texts."""
+"""What the stages of a pipeline know of the items at one moment: vectors, counters and texts.
+
+A serving snapshot has one `ItemSpace`, which all its requests share. An item's row is its index in
+every array. The "method" is the trained embedding method: its score is the `match` of a user's
+vector with an item's, plus any other `signals`, such as an item-to-item term.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +22,7 @@ from nearkin.scoring.score import Score
 from nearkin.scoring.signal import Signal
 from nearkin.text.vectors import ItemVectors
 
-_MOST_PROXIES = 4  # for the latest new items of one history
+_MOST_PROXIES = 4  # how many of a history's latest new items get a trained item as a stand-in
 
 
 @dataclass(frozen=True, eq=False)

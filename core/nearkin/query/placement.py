@@ -1,4 +1,9 @@
-"""A placement: the settings and the rules of one named place on a page."""
+"""A placement: the settings and the rules of one named place on a page.
+
+A placement, such as a home page's carousel, says which kind of list (shelf) to show there, and
+which items to pin, promote or boost. These types are plain data: `placements/parsing.py` reads them
+from TOML, and `pipeline/placing.py` applies them to a request.
+"""
 
 import math
 from collections.abc import Mapping

@@ -14,8 +14,8 @@ from nearkin.data.sorting import entries_of
 from nearkin.data.texts import Texts
 
 _MOST_CANDIDATES = 20_000  # only this many of the most popular items may be a proxy
-_LEAST_COSINE = 0.2
-_MOST_CACHED = 10_000
+_LEAST_COSINE = 0.2  # between the two texts; a less similar item is no proxy
+_MOST_CACHED = 10_000  # new items whose proxy is remembered
 
 
 @dataclass(frozen=True, eq=False)

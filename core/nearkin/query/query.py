@@ -1,4 +1,8 @@
-"""A request as the pipeline's stages see it: the user, the items, and which are eligible."""
+"""A request as the pipeline's stages see it: the user, the items, and which are eligible.
+
+`pipeline/preparing.py` builds a `Query` from a `Request`. It has rows in place of ids, and one mask
+in place of the request's filters and exclusions. It is not a search text, nor the user's vector.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +42,7 @@ class Query:
         return self.eligible.nonzero()[0]
 
     def tally(self, items: Rows, values: Floats) -> Scored:
-        """The distinct eligible items with a positive value, and the sum of each one's.
+        """The distinct eligible items with a positive value, and the sum of each one's values.
 
         Values of zero or less are ignored.
         """

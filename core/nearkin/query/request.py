@@ -1,4 +1,8 @@
-"""What is asked of the recommender, and what it answers."""
+"""`Request`, which asks for one list, and `Recommendations`, which is the answer.
+
+Both name users and items by the caller's ids. A request checks its values as it is made. Its
+`shelf` is the kind of list, such as trending, and None means "for you".
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,7 +18,7 @@ from nearkin.query.placement import Placement
 from nearkin.query.shelf import Shelf
 from nearkin.text.synonyms import NO_SYNONYMS, Synonyms
 
-LONGEST_QUERY = 256
+LONGEST_QUERY = 256  # characters of a search text
 _LARGEST_COORDINATE = 1e15  # its square still fits a float32
 
 
@@ -90,7 +94,7 @@ class Request:
 
     @property
     def depth(self) -> int:
-        """Where the page ends."""
+        """How many items the list must have for this page to be full."""
         return self.offset + self.k
 
 
@@ -125,7 +129,7 @@ def _checked_vector(given: Sequence[float]) -> tuple[float, ...]:
 
 
 class Basis(StrEnum):
-    """Where a list came from."""
+    """What a list is based on: a trained vector, one computed from a history, or popularity."""
 
     TRAINED = "trained"
     FOLDED_IN = "folded in"

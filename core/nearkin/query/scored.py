@@ -1,4 +1,8 @@
-"""Items with scores: what a retriever finds, and what a list is made of."""
+"""Items with scores: what a retriever finds, and what a list is made of.
+
+`Scored` is a pair of arrays. A `Ranking` is a lazy sequence of them, so that a request computes
+only as much of its list as its page needs.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -49,7 +53,7 @@ def best_eligible(scores: Floats, eligible: Mask, count: int, floor: float = -np
     items = leading_items(np.ascontiguousarray(scores, np.float32), eligible, count, floor)
     if len(items) <= 2 * count:
         return items
-    return items[scores[items].argpartition(-count)[-count:]]  # many tie
+    return items[scores[items].argpartition(-count)[-count:]]  # ties left too many
 
 
 # A list, best first, in blocks. A block is only made when those before it are used up.

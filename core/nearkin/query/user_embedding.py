@@ -1,4 +1,9 @@
-"""One user's query vector, and the scores that the trained method gives items for that user."""
+"""One user's query vector, and the scores that the trained method gives items for that user.
+
+The method is the embedding algorithm, such as ALS. Its score is a "match" of the user's vector with
+an item's, plus "lifts" from any other terms, such as an item-to-item table. One `UserEmbedding`
+lasts for one request, so the retrievers and the ranker's features share its results.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""What is known of the user of a request: their events, negative feedback and attributes."""
+"""What is known of the user of a request: their events, negative feedback and attributes.
+
+`live/users.py` builds a `UserState`, and the pipeline's stages read it. A "step" is all of a user's
+events at one moment: a click, or the items of one purchase. A "view" is one way to weight the
+events, such as all alike, or only the last step.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +18,9 @@ from nearkin.kernels.histories import history_views
 from nearkin.scoring.query_batch import MOST_EVENTS
 from nearkin.shelves.attribute_lifts import Profile
 
-FADING_VIEW = 1  # the row of `Recency.views` that retrievers and reasons use
+FADING_VIEW = 1  # the row of `Recency.views` that decays by steps; retrievers weight events by it
 NO_ROWS = np.empty(0, np.int64)
-_RECENT_EVENTS = 64
+_RECENT_EVENTS = 64  # how many of the latest events `UserState.recent` has
 _NO_TIMES = np.empty(0, np.float64)
 
 

@@ -12,8 +12,8 @@ from nearkin.data.graph import Graph
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.signal import Weighted
 
-_SAMPLED_USERS = 200
-_TOP_SCORES = 100
+_SAMPLED_USERS = 200  # whose scores measure a method's scale
+_TOP_SCORES = 100  # of each sampled user
 _BLOCK_CELLS = 1 << 23  # scores that are held at once
 _FEWEST_AT_ONCE = 25  # users; each block reads all the keys
 

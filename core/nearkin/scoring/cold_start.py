@@ -2,7 +2,8 @@
 
 A key is an item's vector, and the match is its product with a user's query. A new item gets a key
 from its text at once, and then more and more from the users who take it. New items have the rows
-after the trained ones.
+after the trained ones. An "unsold" item is a new one that was in the items table at training, but
+had no events.
 """
 
 import math

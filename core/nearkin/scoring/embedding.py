@@ -1,4 +1,9 @@
-"""`Embedding`, the result of a method's fit: arrays, and no code of the method's own."""
+"""`Embedding`, the result of a method's fit: arrays, and no code of the method's own.
+
+A method is an embedding algorithm, such as ALS, which a plugin provides. Since it returns only
+data, a server needs neither the plugin nor its libraries. A user's vector is a "query", and an
+item's is a "key".
+"""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace

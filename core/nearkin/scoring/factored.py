@@ -1,4 +1,7 @@
-"""A dense item-to-item term of the score, stored as the factors of its matrix."""
+"""A dense item-to-item term of the score, stored as the factors of its matrix.
+
+The method `ease` uses it for the part of its item-to-item matrix that its vectors leave out.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

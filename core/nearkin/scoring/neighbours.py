@@ -1,4 +1,8 @@
-"""The sparse item-to-item term of the score: each item of a history adds to its neighbours."""
+"""The sparse item-to-item term of the score: each item of a history adds to its neighbours.
+
+A method returns it beside its vectors. `QuantizedNeighbours` is the same table in fewer bytes, for
+a version that is stored quantized.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,4 +1,7 @@
-"""Runs an ONNX graph, which may use only standard operators and may read no external file."""
+"""Runs an ONNX graph, which may use only standard operators and may read no external file.
+
+Sequence models and sentence encoders are stored as such graphs, so serving them needs no torch.
+"""
 
 import os
 from collections.abc import Callable, Iterator

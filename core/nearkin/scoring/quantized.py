@@ -1,4 +1,8 @@
-"""Matrices quantized to int8, which take a quarter of the memory of float32."""
+"""Matrices quantized to int8, which take a quarter of the memory of float32.
+
+A large version stores its user and item vectors this way. `Int8Matrix` can be indexed as an array
+can, so most code takes either sort, as `Vectors`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ from nearkin.data.histories import Histories
 from nearkin.kernels.vectors import scaled_row_products, scaled_rows, weighted_row_sums
 from nearkin.scoring.part import Part
 
-_CACHED_CELLS = 1 << 17
+_CACHED_CELLS = 1 << 17  # numbers in a block of rows, few enough to stay in the CPU's cache
 
 
 @dataclass(frozen=True, eq=False)

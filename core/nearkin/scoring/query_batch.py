@@ -9,7 +9,8 @@ from nearkin.arrays import Mask, Rows
 from nearkin.data.graph import Graph
 from nearkin.data.histories import Histories
 
-MOST_EVENTS = 5000  # older ones only count as seen, which bounds the work of a request
+# How many of a user's events are scored. Older ones only count as seen, which bounds the work.
+MOST_EVENTS = 5000
 _BLOCK_CELLS = 1 << 21  # people times items; a block should stay in the cache
 
 

@@ -16,7 +16,7 @@ from nearkin.ranks import ALONE, Ranks
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.fold_in import FoldIn
 
-_SAMPLED_ROWS = 10_000
+_SAMPLED_ROWS = 10_000  # the most users, or items, that a regression is fitted on
 _DAMPINGS = 0, 0.5, 1  # from the sum of the neighbours' vectors to their mean
 _COLUMNS_TO_CHOOSE_BY = 128  # the damping is chosen on at most so many; a fit costs their square
 _PENALTY = 1e-3  # as a share of the mean variance

@@ -1,4 +1,9 @@
-"""The one score that serving, bulk lists, validation and tuning all use."""
+"""A trained method's whole score of items for users: the sum of its terms.
+
+The main term is the `Match` of a user's vector with an item's. The sum of the other terms
+(signals), such as an item-to-item table, is called the lift. Serving, bulk lists, validation and
+tuning all use this one class.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

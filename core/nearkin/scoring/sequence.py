@@ -14,7 +14,7 @@ from nearkin.scoring.encoder import Encoder
 from nearkin.scoring.onnx_graph import runnable
 from nearkin.scoring.part import Sizes, checked_array
 
-_EVENTS_PER_BATCH = 2048
+_EVENTS_PER_BATCH = 2048  # about how many events, over all users, go through the graph in one run
 
 
 @dataclass(frozen=True, eq=False)

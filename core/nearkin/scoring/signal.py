@@ -1,4 +1,8 @@
-"""The base class of signals: the terms of a method's score, which is their sum."""
+"""The base class of signals: the terms of a method's score, which is their sum.
+
+A method is an embedding algorithm, such as ALS. Its terms are a user's vector against an item's
+(`Match`), and perhaps item-to-item terms (`Neighbours`, `Factored`).
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace

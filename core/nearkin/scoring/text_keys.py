@@ -12,7 +12,7 @@ from nearkin.data.terms import unit
 from nearkin.data.texts import Texts
 from nearkin.scoring.match import Match
 
-_PENALTY = 1.0
+_PENALTY = 1.0  # the ridge regression's L2 penalty
 _STEPS = 14  # of conjugate gradients
 _MOST_ITEMS = 50_000  # it learns from the most popular, whose keys are the most reliable
 _TINY = np.float32(1e-30)  # keeps a column that has converged from dividing by zero

@@ -1,4 +1,9 @@
-"""Negative feedback as a version stores it: the items that users only saw, or disliked."""
+"""Negative feedback as a version stores it: the items that users only saw, or disliked.
+
+These events are kept apart from the likes that the model is trained on. `live/users.py` joins them
+with a user's other events, so that such items can be kept out of the user's lists. An event's
+"effect" says whether it is a like, a mere sighting, a dislike, a return or an undo.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -44,6 +49,7 @@ def after_effects(weighting: Weighting, *parts: Histories) -> list[Histories]:
 
 
 def _families(events: Histories, weighting: Weighting) -> Rows:
+    """Each event's family of types, such as purchases. A return cancels only within its family."""
     if events.families is not None:
         return events.families
     if events.types is None:

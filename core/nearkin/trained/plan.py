@@ -1,4 +1,8 @@
-"""The plan: the method, options and ranker that tuning chose. Retraining reuses it."""
+"""The plan: the method, options and ranker that tuning chose. Retraining reuses it.
+
+A version stores its plan, so the next training can skip the search for hyperparameters.
+`training/replanning.py` decides when a plan is too stale for that.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +19,7 @@ class RankerPlan:
     features: tuple[str, ...]  # the names of those that the networks read, in order
     tables: tuple[str, ...]  # the names of the item-to-item tables among them
     network: Network
-    cold_start: Network | None
+    cold_start: Network | None  # this and the next are as in `Ranker`
     follows_new_items: bool
     figures: Mapping[str, float]
 

@@ -1,4 +1,4 @@
-"""Lets an inner-product index find candidates for an MLP.
+"""Lets an inner-product index find candidates for a method that scores pairs with an MLP.
 
 The MLP's scores for a sample of users are close to a matrix of low rank, whose right singular
 vectors serve as item keys. A user's query is then the least-squares fit to their MLP scores on a
@@ -15,10 +15,10 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.scoring.match import Match
 
-_USERS = 512
-_RANK = 64
-_LANDMARKS = 512
-_TINY = 1e-12
+_USERS = 512  # sampled, to give the matrix of scores
+_RANK = 64  # the most singular vectors that are kept
+_LANDMARKS = 512  # items, chosen at random, that the MLP scores for each query
+_TINY = 1e-12  # keeps a scale and a divisor above 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,5 +71,5 @@ def _right_singular(scores: Floats, rank: int) -> Floats:
 
 
 def _root_mean_square(rows: Floats) -> Floats:
-    """Of each column."""
+    """The root mean square of each column."""
     return np.asarray(np.sqrt(np.square(rows).mean(axis=0)))

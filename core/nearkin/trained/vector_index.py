@@ -1,4 +1,8 @@
-"""Searches the trained items' vectors, among those that a request allows."""
+"""Searches the trained items' vectors, among those that a request allows.
+
+The search itself is an index plugin's, such as FAISS. This wrapper asks it for more items than are
+needed, since the caller scores them again exactly, and skips it where few items are eligible.
+"""
 
 import math
 from dataclasses import dataclass
