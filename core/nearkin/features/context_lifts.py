@@ -1,4 +1,8 @@
-"""Ranker features: how much more an item is taken in the request's context than overall."""
+"""Ranker features: how much more an item is taken in the request's context than overall.
+
+A context is a value for each of some columns of the log, such as a country or a device. An item's
+lift is its share of the events under that value, over its share of all events.
+"""
 
 from dataclasses import dataclass
 

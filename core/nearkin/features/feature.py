@@ -1,4 +1,9 @@
-"""The base class of the ranker's features."""
+"""The base class of the ranker's features.
+
+A feature gives a few numbers for each of a request's candidates, and the ranker's network scores
+the candidates from those. Each subclass is a frozen dataclass, which is stored with the version.
+`training/ranker/signals.py` says which features a training tries.
+"""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar

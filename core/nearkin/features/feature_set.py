@@ -1,4 +1,9 @@
-"""The features that one ranker reads, and how their values are stacked into its input."""
+"""The features that one ranker reads, and how their values are stacked into its input.
+
+A "relative" feature, such as a method's raw score, has a scale that differs between users. So the
+network gets it twice: as a signed square root, and as a share of the largest among the candidates.
+A "plain" feature is passed on as it is.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""A ranker feature of fixed numbers for each item, the same for every user."""
+"""A ranker feature of fixed numbers for each item, the same for every user.
+
+A signal plugin computes them in training. The items that are highest in the first column are also
+retrieved as candidates. An item that came after training gets zeros.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

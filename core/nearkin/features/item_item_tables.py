@@ -1,6 +1,8 @@
 """A ranker feature from item-to-item tables, which share one sparsity pattern.
 
-One read of an item's row therefore serves all the tables.
+Signal plugins make the tables in training, and each says how strongly an item suggests each other
+item. The feature is a candidate's mean entry in the rows of the user's latest items, under several
+weightings (views) of those items. With one pattern, one read of a row serves all the tables.
 """
 
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from nearkin.features.feature import Feature
 from nearkin.kernels.tables import HALF_VALUES, table_features
 from nearkin.query.candidate_set import CandidateSet
 
-LARGEST_VALUE = 1e4  # of each table
+LARGEST_VALUE = 1e4  # each table's values are stored scaled, so that its largest is this
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,9 @@ class ItemItemTables(Feature):
     kind = "links"
     relative = True
     names: tuple[str, ...]
-    votes: Csr  # the sum of the tables, each row over its largest entry, on any common scale
+    # The shared pattern. Its data, which `ItemItemRetriever` finds candidates by, is the sum of the
+    # tables, each row over its largest entry, on any common scale.
+    votes: Csr
     values: NDArray[Any]  # (entries of `votes`, tables): places in `levels`, or else float16
     levels: Floats | None = None
 

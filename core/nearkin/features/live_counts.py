@@ -1,4 +1,9 @@
-"""A ranker feature from the live counters: how popular, rising and fresh an item is right now."""
+"""A ranker feature from the live counters: how popular, rising and fresh an item is right now.
+
+The live counters (`activity/counters.py`) hold decayed counts of each item's events, which every
+recorded event updates. The items in a request's own `history` were never recorded, so they are
+added here.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +14,7 @@ from nearkin.features.feature import Feature
 from nearkin.kernels.features import count_features
 from nearkin.query.candidate_set import CandidateSet
 
-_ANY_ITEM = np.zeros(1, np.int64)
+_ANY_ITEM = np.zeros(1, np.int64)  # stands in for the last item of a user who has none
 
 
 @dataclass(frozen=True, eq=False)

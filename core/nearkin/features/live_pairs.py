@@ -1,4 +1,9 @@
-"""A ranker feature from the live counters: what recently followed or co-occurred with a history."""
+"""A ranker feature from the live counters: what recently followed or co-occurred with a history.
+
+The counters, which every recorded event updates, keep two rows for each item. Its "successors" are
+the items that users took soon after it, and its "companions" are those taken near it in either
+order. A "view" is one weighting of the user's latest events, such as all alike or only the last.
+"""
 
 from dataclasses import dataclass
 

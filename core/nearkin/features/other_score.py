@@ -1,4 +1,8 @@
-"""A ranker feature: the score that a second method gives each candidate."""
+"""A ranker feature: the score that a second method gives each candidate.
+
+A method is an embedding algorithm, such as ALS. When training chooses among several methods, it may
+pass further ones on to the ranker, as `Embedding.others`.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""A ranker feature for repeat purchases: how often the user has had each candidate."""
+"""A ranker feature for repeat purchases: how often the user has had each candidate.
+
+It gives several counts, in which older events fade at different rates: see `repeat_counts`.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Maps each row of a ranker's input to the signal that it comes from."""
+"""Names each row of a ranker's input matrix after the feature, or the table, that it comes from.
+
+A feature fills several rows. Measuring its importance in training, and its effect in a trace of a
+request, both need to know which rows those are.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""A ranker feature: how similar a candidate's text is to the texts of the user's history."""
+"""A ranker feature: how similar a candidate's text is to the texts of the user's history.
+
+Similarity is the cosine of two items' sparse vectors of terms. A "view" is one weighting of the
+user's latest events, such as all alike or only the last.
+"""
 
 from dataclasses import dataclass
 

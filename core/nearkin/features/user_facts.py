@@ -1,4 +1,7 @@
-"""A ranker feature: the length and recency of the user's history, and whether the item is new."""
+"""A ranker feature: the length and recency of the user's history, and whether the item is new.
+
+A "step" is all of a user's events at one moment: a click, or the items of one purchase.
+"""
 
 import math
 from dataclasses import dataclass

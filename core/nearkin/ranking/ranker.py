@@ -1,4 +1,8 @@
-"""The ranker: the pipeline's second stage, which scores retrieved candidates by their features."""
+"""The ranker: the pipeline's second stage, which scores retrieved candidates by their features.
+
+A small network gives each candidate a logit, and a softmax turns those into probabilities. The
+logits of items that came after training are adjusted first: see `new_items.py`.
+"""
 
 from dataclasses import dataclass
 
@@ -29,7 +33,10 @@ class Ranker(Part):
         return softmax(logits)
 
     def _judge_new_items(self, candidates: CandidateSet, features: Floats, logits: Floats) -> None:
-        """Overwrite the logits of the new items, of which the main network knows too little."""
+        """Overwrite the logits of the new items, of which the main network knows too little.
+
+        An item's `shrinkage` is the weight of its users in its vector, and is 0 while none count.
+        """
         match = candidates.query.space.match
         new = unfamiliar_places(candidates)
         shrinkage = match.shrinkage(candidates.items[new])
@@ -46,5 +53,6 @@ class Ranker(Part):
             hold_back(logits, new[shrinkage == 0])
 
     def _order_cold(self, places: Rows, features: Floats, logits: Floats) -> None:
+        """Let the cold-start network redistribute these candidates' total probability."""
         if self.cold_start is not None and len(places):
             share_out(logits, places, self.cold_start(features.take(places, axis=1)))

@@ -1,7 +1,8 @@
 """What the reranker knows of a user for one list: their activity, touches and taste.
 
-A touch is an earlier event of the user on one of the list's items. Serving and training both use
-these functions, so the reranker gets the same inputs in each.
+The reranker reorders a list that the caller sends. A touch is an earlier event of the user on one
+of the list's items, and taste is the embedding method's score of each item for the user. Serving
+and training both use these functions, so the reranker gets the same inputs in each.
 """
 
 import numpy as np
@@ -13,9 +14,9 @@ from nearkin.query.user_embedding import UserEmbedding
 from nearkin.query.user_state import UserState
 from nearkin.scoring.cold_start import ColdStartMatch
 
-_MOST_TOUCHES = 100
+_MOST_TOUCHES = 100  # only the latest are read
 _OWN_ITEMS = 8  # the user's latest items are scored too, to show what a high score is
-_USERS_FOR_HALF_CONFIDENCE = 5
+_USERS_FOR_HALF_CONFIDENCE = 5  # the score of an item with this many users counts half
 _CONFIDENCE_FROM_TEXT = 0.4  # of an item that the model knows only by its title and attributes
 
 

@@ -1,4 +1,8 @@
-"""The reranker, which predicts how likely each item of a caller's own list is to be chosen."""
+"""The reranker, which predicts how likely each item of a caller's own list is to be chosen.
+
+Such a list may be the results of the caller's own search engine. `training/reranker/` fits the
+reranker on lists that were shown, and on what users chose from them.
+"""
 
 from dataclasses import dataclass
 
@@ -59,10 +63,10 @@ def prior_weights(features: ListFeatures) -> Floats:
     They keep the caller's order, unless the user's taste or earlier events favour an item.
     """
     weights = np.zeros(features.count, np.float32)
-    weights[LOG_POSITION] = -1.0
-    weights[TASTE] = 0.7
-    weights[MAY_RETURN] = 1.0
-    weights[MAY_RETURN_NOW] = 3.0
+    weights[LOG_POSITION] = -1.0  # alone, it gives the n-th item odds of 1 / n
+    weights[TASTE] = 0.7  # for each standard deviation of the embedding method's score
+    weights[MAY_RETURN] = 1.0  # the user has an event on the item, and may still want it
+    weights[MAY_RETURN_NOW] = 3.0  # added in full only if that event has just happened
     return weights
 
 
