@@ -1,4 +1,8 @@
-"""Retrieves the items that are often taken together with the basket that a request names."""
+"""Retrieves the items that are often taken together with the basket that a request names.
+
+It makes the list "bought together". The basket is the request's `history`, which is `user.session`
+here, and `shelves/together.py` has the model.
+"""
 
 from dataclasses import dataclass
 

@@ -24,8 +24,8 @@ class Bm25Retriever(Retriever):
     def retrieve(self, query: Query, count: int) -> Scored:
         """The best matches, even if fewer than `count`.
 
-        Items that have only common words of the query are left for the list's tail, unless nothing
-        else matches.
+        Items that have only common words of the query are left out, unless nothing else matches,
+        or they are needed to fill a `count` above the usual `self.count`.
         """
         found = self._best(query, count, any_word=False)
         is_enough = len(found) >= count or (len(found) > 0 and count <= self.count)

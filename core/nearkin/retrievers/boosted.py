@@ -1,6 +1,8 @@
 """Retrieval under boosts: one search for each group of items with the same boost factor.
 
-A boost can lift any item into a list, so one unboosted search would miss some.
+A boost multiplies the scores of the items that meet a filter. It can lift any item into a list, so
+one unboosted search would miss some. This wraps another retriever, and `rules/boosts.py` then
+applies the factors.
 """
 
 import math
@@ -14,8 +16,8 @@ from nearkin.query.query import Query
 from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
 
-_PLACES_A_DOUBLING = 12
-_MOST_PLACES = 100
+_PLACES_A_DOUBLING = 12  # candidates that a group is due for each doubling of its factor
+_MOST_PLACES = 100  # candidates that one group is due at most
 _ENOUGH = 40  # candidates, to fill the first pages
 _WEAK_BOOST = 2  # a factor that hardly ever lifts a non-candidate to the first page
 

@@ -1,4 +1,8 @@
-"""Serves the list of items that the caller sent, in the reranker's order, as a retriever."""
+"""Serves the list of items that the caller sent, in the reranker's order, as a retriever.
+
+`pipeline/callers_list.py` scores the items. As a retriever, they pass through the same filters and
+rules as any other list. An item's "taste" is the user's standardized score for it.
+"""
 
 from dataclasses import dataclass
 

@@ -20,7 +20,10 @@ _SPARE = 16
 
 @dataclass(frozen=True)
 class FreshRetriever(Retriever):
-    """Ranks new items by their cold-start vector, and by their text's likeness to the history."""
+    """Ranks new items by their cold-start vector, and by their text's likeness to the history.
+
+    It is `reserved`: its items join a ranker's candidates without competing with other retrievers'.
+    """
 
     name = "fresh"
     count = 80

@@ -1,4 +1,8 @@
-"""Search by a vector that the caller gives."""
+"""Retrieves by a vector that the request gives, in place of a user or an item that it names.
+
+The vector is one that the model has exported. A user's vector gets that user's best items, and an
+item's vector gets similar items. Both retrievers cover the items that came after training too.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,9 @@
-"""Hybrid search: BM25 keyword matches, plus the nearest items by a text encoder's vectors."""
+"""Hybrid search: BM25 keyword matches, plus the nearest items by a text encoder's vectors.
+
+A keyword score is a whole number, its tier, plus a relevance below 1. The tier is `NAMED` if the
+query is the item's id, title or code, and `ALL_WORDS` if the item has every word. Here only the
+named items keep their tier.
+"""
 
 from dataclasses import dataclass
 
@@ -16,9 +21,9 @@ from nearkin.text.vectors import ItemVectors
 from nearkin.trained.vector_index import VectorIndex
 
 _COSINE_SHARE = 0.25  # of the relevance; the rest is BM25's
-_ALL_WORDS_GAIN = 0.02
-_LEAST_COSINE = 0.25  # of an item that has none of the words
-_NEAREST = 100  # items in each block of a list
+_ALL_WORDS_GAIN = 0.02  # added to the relevance of an item that has every word, in place of a tier
+_LEAST_COSINE = 0.25  # an item that has none of the words is dropped below this
+_NEAREST = 100  # how many items are fetched by their vectors, for each block of a list
 
 
 @dataclass(frozen=True, eq=False)

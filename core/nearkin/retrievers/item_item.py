@@ -1,4 +1,8 @@
-"""The items that the user's latest ones suggest, by the tables that training made."""
+"""Item-to-item retrieval: the items that the user's latest ones suggest, by a trained table.
+
+The table is the sum of those that the ranker reads as a feature (`ItemItemTables`). "Votes" are
+scores on a scale that all retrievers share, by which the ranker's candidates are chosen.
+"""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,7 @@
 """Item-to-item retrieval from the live counters.
 
 It finds the items that people have lately taken after, or together with, the user's latest items.
+Every recorded event updates the counters, so it knows pairs that training never saw.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from nearkin.query.scored import Scored
 from nearkin.query.user_state import FADING_VIEW
 from nearkin.retrievers.retriever import Retriever
 
-_LATEST_EVENTS = 12
+_LATEST_EVENTS = 12  # of the user, whose items' pairs are read
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,9 @@
-"""Retrieves the best items by the method's whole score: the vectors' match plus other terms."""
+"""Retrieves the best items by the method's whole score: the vectors' match plus other terms.
+
+The method is the trained embedding algorithm, such as ALS. This retriever makes the list "for you"
+of a model without a ranker, and continues that list after a ranker's candidates. It searches the
+index for trained items, and scores the items that came after training apart.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass

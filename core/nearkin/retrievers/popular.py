@@ -1,4 +1,8 @@
-"""Retrieves from a popularity chart, which is the same for every user but for eligibility."""
+"""Retrieves from a popularity chart, which is the same for every user but for eligibility.
+
+A chart is a score for each item, such as its recent sales. It makes the best-seller and trending
+lists, and may also supply candidates to a ranker.
+"""
 
 from dataclasses import dataclass
 

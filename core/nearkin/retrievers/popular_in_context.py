@@ -1,4 +1,9 @@
-"""Retrieves by popularity, multiplied by each item's lift in the request's context."""
+"""Retrieves by popularity, multiplied by each item's lift in the request's context.
+
+A context is a value for each of some columns, such as a country or a device. An item's lift is its
+share of the events under that value, over its usual share. One estimate comes from training, and
+one from the live counters of recent events.
+"""
 
 from dataclasses import dataclass
 

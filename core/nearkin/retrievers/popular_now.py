@@ -1,4 +1,8 @@
-"""Retrieves the items that are popular now: those with the largest share of the latest events."""
+"""Retrieves the items that are popular now: those with the largest share of the latest events.
+
+The shares come from the live counters, and are averaged over their half-lives. It supplies
+candidates to a ranker. "Votes" are scores on a scale that all such retrievers share.
+"""
 
 from dataclasses import dataclass
 

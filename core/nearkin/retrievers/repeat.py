@@ -1,4 +1,8 @@
-"""Retrieves the items of the user's own history, where the request allows repeats."""
+"""Retrieves the items of the user's own history, where the request allows repeats.
+
+It supplies candidates to a ranker. A "step" is all of a user's events at one moment, and "votes"
+are scores on a scale that all retrievers share.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +13,7 @@ from nearkin.query.query import Query
 from nearkin.query.scored import NO_ITEMS, Scored
 from nearkin.retrievers.retriever import Retriever
 
-_FADE = np.float32(0.97)  # for each step back
+_FADE = np.float32(0.97)  # an event's weight is multiplied by this for each step back
 _OWN_REASON = 6.0  # more than all other retrievers give, so an item is its own first reason
 
 
@@ -29,6 +33,7 @@ class RepeatRetriever(Retriever):
         return query.tally(history.items, counts).best(count, query.space.ties)
 
     def as_votes(self, found: Scored) -> Scored:
+        """Votes follow the decayed count itself, and are not scaled to the best item's."""
         return Scored(found.items, self.weight * found.scores) if len(found) else found
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:

@@ -1,4 +1,7 @@
-"""Retrieves the items that the user already has, by the probability of taking each again next."""
+"""Retrieves the items that the user already has, by the probability of taking each again next.
+
+It makes the list "buy again". `shelves/repurchase.py` has the model.
+"""
 
 from dataclasses import dataclass
 

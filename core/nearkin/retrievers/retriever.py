@@ -1,4 +1,9 @@
-"""The base classes of retrievers, the pipeline's first stage, which find candidate items."""
+"""The base classes of retrievers, the pipeline's first stage, which find candidate items.
+
+Without a ranker, one retriever makes the whole list. With one, several retrievers each rescale
+their scores to "votes", and the items with the highest sum of votes become the ranker's candidates:
+see `pipeline/merge.py`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -17,7 +22,9 @@ class Retriever(ABC):
     count: ClassVar[int] = 200  # how many it offers to a ranker
     weight: ClassVar[float] = 1.0  # the votes that its best item gets in the merge
     reserved: ClassVar[bool] = False  # True if its items become candidates without any votes
-    sets_scale: ClassVar[bool] = False  # True if its best items have the largest features
+    # True if its best items have the largest feature values. Under a filter, a few of its items
+    # from outside the filter are then scored too, so that the features keep their usual scale.
+    sets_scale: ClassVar[bool] = False
 
     @abstractmethod
     def retrieve(self, query: Query, count: int) -> Scored:

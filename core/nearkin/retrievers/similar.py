@@ -1,4 +1,4 @@
-"""The items most like some seed items, by their vectors and their texts."""
+"""Retrieves the items most like some seed items, by their vectors and their texts."""
 
 from dataclasses import dataclass, replace
 
@@ -18,9 +18,9 @@ from nearkin.scoring.match import Match
 from nearkin.scoring.quantized import lengths_of
 from nearkin.trained.model import TrainedModel, support
 
-_TEXT_WEIGHT = 0.6  # of a cosine of texts, beside one of vectors
-_LEAST_VECTOR_WEIGHT = 0.5
-_MOST_SEEDS = 64  # the latest
+_TEXT_WEIGHT = 0.6  # the largest weight of the texts' cosine, where that of the vectors has up to 1
+_LEAST_VECTOR_WEIGHT = 0.5  # the vectors' weight falls to this if the seeds have text but few users
+_MOST_SEEDS = 64  # only the latest seeds are read
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +73,7 @@ class SimilarRetriever(Retriever):
         return size + places
 
     def _by_vectors(self, items: Rows) -> Floats:
+        """The vectors' part of these items' scores. It is 0 for an item without users."""
         scores = np.zeros(len(items), np.float32)
         have_users = self.users[items] > 0
         used = items[have_users]
@@ -133,6 +134,7 @@ class SimilarRetriever(Retriever):
 
     @cached
     def _by_text(self) -> Floats | None:
+        """The texts' part of every item's score. Its weight falls as the item's support grows."""
         if self._text_cosines is None:
             return None
         # Each step is in place, since there is a number for every item.
@@ -144,6 +146,7 @@ class SimilarRetriever(Retriever):
 
     @cached
     def _are_comparable(self) -> Mask:
+        """The items that users or text can compare with the seeds."""
         if self._by_text is None:
             return (self.users > 0) & self.users[self._seeds].any()
         return (self.users > 0) | (self._by_text > 0)

@@ -1,4 +1,9 @@
-"""Shortlists the unsold items (in the items table, but not trained on) to score for a user."""
+"""Shortlists the unsold items (in the items table, but not trained on) to score for a user.
+
+The vector index lacks these items, and a large table may have too many to score for each request.
+`shortlist` picks some by the words that they share with the user's history, and `able_to_reach`
+rules them all out by a bound on their scores. A "key" is an item's vector.
+"""
 
 import numpy as np
 
@@ -6,11 +11,11 @@ from nearkin.arrays import Floats, Rows
 from nearkin.kernels.search import best_sums
 from nearkin.query.query import Query
 
-_FEWEST_UNSOLD = 20_000  # fewer are all scored
-_MOST_CHANGED_SHARE = 0.02  # beside the unsold; more cost as much as scoring all
-_MOST_TERMS = 24
-_MOST_ENTRIES = 20_000  # that are read for those terms
-_SPARE = 64  # items, since their other terms may reorder them
+_FEWEST_UNSOLD = 20_000  # with fewer unsold items, all are scored
+_MOST_CHANGED_SHARE = 0.02  # changed items per unsold item; more cost as much as scoring all
+_MOST_TERMS = 24  # of the history's texts, that are looked up in the inverted index
+_MOST_ENTRIES = 20_000  # postings that are read for those terms
+_SPARE = 64  # extra items in a shortlist, since their other terms may reorder them
 
 
 def shortlist(query: Query, terms: Floats, count: int) -> Rows | None:

@@ -1,4 +1,8 @@
-"""Retrieves the trained items whose vectors best match the user's, from the vector index."""
+"""Retrieves the trained items whose vectors best match the user's, from the vector index.
+
+It supplies candidates to a ranker. "Votes" are scores on a scale that all retrievers share, and the
+items with the highest sum of them are chosen.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +14,9 @@ from nearkin.query.scored import Scored, best_eligible
 from nearkin.retrievers.retriever import Retriever
 from nearkin.trained.vector_index import VectorIndex
 
-_COUNT = 100
+_COUNT = 100  # items that it offers to the ranker
+# A reciprocal rank with a floor: 1.2 votes for the best item, 0.7 for the eleventh, and about 0.3
+# for the last.
 _VOTES_BY_RANK = 0.2 + 1 / (1 + np.arange(_COUNT, dtype=np.float32) / 10)
 
 

@@ -1,4 +1,8 @@
-"""Multiplies the scores of the items that meet a request's boosts."""
+"""Multiplies the scores of the items that meet a request's boosts.
+
+The items come in groups, one for each factor, which `BoostedRetriever` has searched separately. A
+list arrives in blocks, each of which is made only if a page reaches it.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

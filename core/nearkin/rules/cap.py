@@ -1,4 +1,8 @@
-"""Keeps a list from holding too many items with one value of an attribute."""
+"""Keeps a list from holding too many items with one value of an attribute.
+
+For example, at most three items of one brand. An item over the cap is dropped, and the rest keep
+their order.
+"""
 
 from dataclasses import dataclass
 

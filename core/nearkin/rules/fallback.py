@@ -1,4 +1,8 @@
-"""When a list runs out of items, continues it with the list of another shelf."""
+"""When a list runs out of items, continues it with the list of another shelf.
+
+A shelf is a kind of list, such as trending items. A placement, the stored settings of one place on
+a page, names the shelves to fall back on.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

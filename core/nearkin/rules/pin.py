@@ -1,4 +1,8 @@
-"""Puts the items that a placement pins at their fixed positions in the list."""
+"""Puts the items that a placement pins at their fixed positions in the list.
+
+A placement is the stored settings of one place on a page. `pipeline/placement_pins.py` decides
+which of its pins apply to a request.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

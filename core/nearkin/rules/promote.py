@@ -1,4 +1,9 @@
-"""Gives a placement's promoted items at least a share of a list, by moving the best of them up."""
+"""Gives a placement's promoted items at least a share of a list, by moving the best of them up.
+
+A placement is the stored settings of one place on a page, and may say, for example, that a quarter
+of the list is one brand's. Promoted items come from the list's first block (its head), and then
+from a search of their own. The cap limits how many items share a value of an attribute.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,7 +20,7 @@ from nearkin.rules.cap import CapRule, CapTally
 from nearkin.rules.rule import Rule
 
 _ROUNDING = 1e-9  # in floats, 0.28 times 25 is a little over 7, and must not round up to 8
-_ITEMS_AT_ONCE = 16
+_ITEMS_AT_ONCE = 16  # the size of the blocks in which the list is read and passed on
 _ScoredItems = Iterator[tuple[int, float]]  # items with their scores
 
 

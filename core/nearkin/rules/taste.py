@@ -22,7 +22,7 @@ _SALES_LIFT = 0.15
 
 @dataclass(frozen=True, eq=False)
 class TasteRule(Rule):
-    """Raises the relevance part of the scores in the list's head. No item changes its tier."""
+    """Raises the relevance part of the scores in the list's first block. No item changes tier."""
 
     chart: Scorer  # what sells now
     is_personal: bool
