@@ -19,6 +19,7 @@ from nearkin.cached import cached
 from nearkin.kernels import activity as kernels
 from nearkin.scoring.part import Part
 
+# The bounds of a table's size. A slot holds one item or one user.
 _FEWEST_SLOTS = 1 << 12
 _MOST_ITEM_SLOTS = 1 << 15
 _MOST_USER_SLOTS = 1 << 15

@@ -1,4 +1,9 @@
-"""Turns a training log into an `EventStream`, and replays the stream into the live counters."""
+"""Turns a training log into an `EventStream`, and replays the stream into the live counters.
+
+The counters are decayed counts of each item's recent events and pairs. A version stores them as of
+its log's end, and recorded events carry on from there. In distributed training each process, or
+rank, holds only some users, so their events are gathered first.
+"""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace

@@ -1,4 +1,9 @@
-"""Compiled kernels that turn scores and live counts into the ranker's input features."""
+"""Compiled kernels that turn scores and live counts into the ranker's input features.
+
+The live counters give each item's share of the recent events at several half-lives, its age, and
+the items taken after it (successors) or near it (companions). A "view" is one weighting of a user's
+events. Each result has a row for each number, and a column for each candidate.
+"""
 
 import math
 
@@ -7,8 +12,9 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.kernels.compiling import Out, kernel
 
-_FAINT_COUNT = np.float32(1e-6)  # a share below this is much like none
-_FAINT_PAIR = np.float32(0.003)
+# Each is added to a share before its log is taken, so a share below it is much like none.
+_FAINT_COUNT = np.float32(1e-6)  # for an item's share of the events
+_FAINT_PAIR = np.float32(0.003)  # for an item's share of another's pairs
 
 
 @kernel
@@ -32,7 +38,12 @@ def to_roots_and_shares(values: Out[Floats], count: int) -> None:
 def count_features(shares: Floats, ages: Floats, seconds_ago: Floats, idle: float) -> Floats:
     """(numbers, candidates), all as logs, from the live counters' shares and ages.
 
-    Their last column is of the user's last item. `idle` is the seconds since that.
+    The last column of `shares` and of `ages` is that of the user's last item. `seconds_ago` has the
+    age of each of the user's events at their last one, and `idle` is the seconds since that one.
+
+    The rows are: the share at each half-life; rises, which are ratios of a share to the share at a
+    longer half-life; the rows of `ages`; how many of the user's events came after the item's first;
+    the idle time; and the share and the age of the user's last item.
     """
     rates = len(shares)
     rises = (rates - 1) // 2
@@ -68,8 +79,11 @@ def count_features(shares: Floats, ages: Floats, seconds_ago: Floats, idle: floa
 def pair_features(paired: Rows, shares: Floats, views: Floats, columns: Rows, width: int) -> Floats:
     """(numbers, candidates), from the successors and the companions of each event's item.
 
-    For both, the log of each view's mean share. Then, for both, the last event's total share:
-    to be missing from a row says more where the row rests on many people.
+    The first rows are the log of the candidate's mean share under each view, for successors and
+    then for companions. The last two are the total share of the last event's successors, and of its
+    companions: for a candidate to be missing there says more if they rest on many people.
+
+    `columns` has each item's place among the `width` candidates, or -1.
     """
     means = 2 * len(views)
     features = np.zeros((means + 2, width), np.float32)

@@ -1,4 +1,7 @@
-"""Compiled kernels that summarize a user's events for the ranker. Events come oldest first."""
+"""Compiled kernels that summarize a user's events for the ranker. Events come oldest first.
+
+A "step" is all of a user's events at one moment: a click, or the items of one purchase.
+"""
 
 import numpy as np
 
@@ -6,10 +9,11 @@ from nearkin.arrays import Floats, Rows
 from nearkin.kernels.compiling import kernel
 
 _DAY = 86_400.0
-_FAST_FADE = 0.7  # for each step back
+# A fade is the factor by which an event's weight falls for each step back.
+_FAST_FADE = 0.7
 _SLOW_FADE = 0.9
-_VISIT = 1800.0  # seconds
-_REPEAT_FADES = (1.0, 0.85, 0.5, 0.0)
+_VISIT = 1800.0  # seconds; an event this long before the last weighs half in the last visit's view
+_REPEAT_FADES = (1.0, 0.85, 0.5, 0.0)  # from a plain count, to a count of only the last step
 _REPEAT_HALF_LIVES = (7 * _DAY, 30 * _DAY, 120 * _DAY)
 
 
@@ -93,7 +97,8 @@ def sum_repeats(
 ) -> tuple[Rows, Rows, Floats, Floats]:
     """Each person's distinct items, with each one's summed weight and latest time.
 
-    `order` sorts the events by person and item. Gives where each person's begin, too.
+    `order` sorts the events by person and item. The first result says where each person's items
+    begin, as `starts` does for their events.
     """
     new_starts = np.zeros(len(starts), np.int64)
     distinct = np.empty(len(order), items.dtype)

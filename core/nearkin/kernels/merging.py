@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.kernels.compiling import Out, inlined, kernel
 
-NEGLIGIBLE = 1e-3  # an event's share of the history
+NEGLIGIBLE = 1e-3  # an event with no more than this share of a history's weight is skipped
 
 
 @inlined

@@ -8,7 +8,9 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.kernels.compiling import Out, inlined, kernel
 
-_LEAST_LOGIT = -40.0  # so that the tail can still lie below every candidate in float32
+# The floor of a log probability. It keeps every candidate above zero in float32, so that the items
+# that follow the candidates in a list can score lower still.
+_LEAST_LOGIT = -40.0
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""A compiled look-up of (user, item) pairs, by which an audience skips users who have its item."""
+"""A compiled look-up of (user, item) pairs, by which an audience skips users who have its item.
+
+An item's audience is the users most likely to take it next: see `pipeline/audience.py`.
+"""
 
 import numpy as np
 

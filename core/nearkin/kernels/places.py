@@ -1,4 +1,7 @@
-"""Compiled loops that find ranks and the top k in each row of scores, without sorting it."""
+"""Compiled loops that find ranks and the top k in each row of scores, without sorting it.
+
+Training uses them to measure a method on held-out events, and the recall of an index.
+"""
 
 import numpy as np
 

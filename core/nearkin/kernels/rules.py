@@ -1,4 +1,8 @@
-"""Compiled loops for the boost and diversity rules, which reorder a ranked list."""
+"""Compiled loops for the boost and diversity rules, which reorder a ranked list.
+
+A boost multiplies some items' scores, and diversity trades score for distance from the items above.
+`rules/boosts.py` and `rules/diversity.py` have the rules themselves.
+"""
 
 import numpy as np
 

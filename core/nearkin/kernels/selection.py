@@ -7,9 +7,10 @@ import numpy as np
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.kernels.compiling import inlined, kernel
 
-_MOST_HALVINGS = 24
+_MOST_HALVINGS = 24  # steps of the bisection for a threshold
 _SPARE = 8  # items beyond those wanted, which cost less to sort than to rule out
-_COLUMNS_A_RESULT = 8
+# The shape of the table as which `leading_items` reads the scores.
+_COLUMNS_A_RESULT = 8  # columns for each item that is wanted
 _MOST_ROWS = 64
 
 
@@ -62,6 +63,7 @@ def _merge_runs(scores: Floats, ties: Rows, runs: Rows, merged: Rows, length: in
 @kernel
 def best_scored(items: Rows, scores: Floats, item_ties: Rows, count: int) -> tuple[Rows, Floats]:
     """The best `count` items and their scores, best first. The lower `item_ties` wins a tie."""
+    # Keep the contenders: the items that reach a threshold.
     bar = _bar_for(scores, count)
     order = np.empty(len(items) + 1, np.int64)
     kept = 0
@@ -73,6 +75,7 @@ def best_scored(items: Rows, scores: Floats, item_ties: Rows, count: int) -> tup
     for contender in order:
         ties[contender] = item_ties[items[contender]]
 
+    # Sort the contenders, by a bottom-up merge sort.
     spare = np.empty(kept, np.int64)
     length = 1
     while length < kept:
@@ -109,6 +112,8 @@ def leading_items(scores: Floats, eligible: Mask, count: int, floor: float) -> R
     """
     lowest = np.float32(floor)
     width = max(min(_COLUMNS_A_RESULT * count, len(scores)), len(scores) // _MOST_ROWS, 1)
+
+    # Find each column's best eligible score.
     maxima = np.full(width, lowest, np.float32)
     for start in range(0, len(scores), width):
         row = scores[start : start + width]
@@ -117,6 +122,7 @@ def leading_items(scores: Floats, eligible: Mask, count: int, floor: float) -> R
             score = row[column] if are_eligible[column] else lowest
             maxima[column] = max(maxima[column], score)
 
+    # Keep the columns whose maximum reaches a threshold that `count` maxima reach.
     columns = np.empty(width, np.int64)
     contending = 0
     for column in range(width):
@@ -128,6 +134,7 @@ def leading_items(scores: Floats, eligible: Mask, count: int, floor: float) -> R
         bar = _bar_for(maxima[:contending], count)
         contending = _keep_reaching(columns[:contending], maxima, bar)
 
+    # Read those columns item by item, and then raise the threshold on what they hold.
     items = np.empty(contending * (len(scores) // width + 1), np.int64)
     own_scores = np.empty(len(items), np.float32)
     found = 0

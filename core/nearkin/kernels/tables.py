@@ -1,4 +1,4 @@
-"""Reads of sparse item-to-item tables, given as the three arrays of the CSR format.
+"""Compiled sums over rows of sparse item-to-item tables, given as the three arrays of CSR format.
 
 A subscript is made unsigned in an inner loop, which saves numba its check for a negative one.
 """

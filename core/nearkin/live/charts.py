@@ -1,7 +1,9 @@
 """Scores for the lists of best sellers and of trending items.
 
-They add the live counters' sales to those that the version was trained on. A chart is made
-again after each write, so it takes few passes over the items.
+A chart is a score for each item, and a sale is an event of the goal's type, such as a purchase. The
+sales that were recorded since training, which the live counters hold, are added to those that the
+version was trained on. A chart is made again after each write, so it takes few passes over the
+items.
 """
 
 import numpy as np

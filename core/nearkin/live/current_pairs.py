@@ -1,4 +1,8 @@
-"""Finds the current (user, item) pairs of many users at once: trained, and recorded since."""
+"""Finds the current (user, item) pairs of many users at once: trained, and recorded since.
+
+Searches over users need this for many users, for whom building each one's `UserState` would be
+slow. A "like" is an event that counts for its item.
+"""
 
 from itertools import chain
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Normalizes the ids that callers send, as the ids of the training log were when it was read."""
+"""Normalizes the ids that callers send, as the ids of the training log were when it was read.
+
+So " 12" and "12.0" can both find the item 12. An "unsold" item is one that is in the items table
+but had no events in training.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -27,7 +27,7 @@ from nearkin.text.index import SearchIndex, StoredIndex
 from nearkin.text.reader import IndexReader
 from nearkin.text.vectors import ItemVectors
 
-_REMEMBERED_FILTERS = 64
+_REMEMBERED_FILTERS = 64  # whose masks a snapshot caches
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +36,13 @@ class Items:
 
     trained: Vocabulary
     attributes: Attributes
-    shown: Mask
+    shown: Mask  # the items that a list may hold
     named: Mask  # untrained items that exist without any event: unsold or upserted
     ties: Rows  # tie-breakers, lower first; unlike a new item's row, the same in every process
     unsold: Vocabulary
     texts: Texts | None
     search: SearchIndex | None  # a model that is only validated has none
-    later_ids: Sequence[str] = ()
+    later_ids: Sequence[str] = ()  # of the items that upserts and events have named, in row order
     later_rows: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod

@@ -1,4 +1,8 @@
-"""Looks up and pages through the served catalogue: items table, trained items and upserts."""
+"""Looks up and pages through the served catalogue: items table, trained items and upserts.
+
+The server's catalogue service answers from these functions. An upsert is a call that adds an item,
+or changes its attributes.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,6 +1,8 @@
 """Taste profiles of the users who have changed since training, for searches over users.
 
-The profiles stored with the version, and their index, do not reflect these users' new events.
+A profile is a vector of a user's taste, plus a number for how active they are. The profiles stored
+with the version, and their index, do not reflect these users' new events. So
+`pipeline/user_search.py` scores the profiles here directly, beside its search of that index.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Caches what requests work out from the items, until the items change."""
+"""Caches what requests work out from the items, until the items change.
+
+An example is the mask of the items that meet a boost's filter. `Items` is immutable, and each
+change makes a new snapshot, so an answer never goes stale.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar

@@ -1,6 +1,8 @@
 """The state that requests are served from: a trained version plus the updates recorded since.
 
-The state depends only on the version and the updates, not on when the updates arrived.
+Updates are events, upserts of items and users, and deletions and merges of users. The state depends
+only on the version and the updates, not on when the updates arrived, so all workers agree. A
+"recount" rebuilds the live counters from the version, by replaying all the updates.
 """
 
 from collections import Counter
@@ -30,7 +32,7 @@ from nearkin.scoring.cold_start import ColdStartMatch, KeysFromText
 from nearkin.trained.model import TrainedModel
 
 _LONG_HISTORY = 1000  # events; such a user's state is kept until the next write
-_MOST_KEPT_USERS = 16
+_MOST_KEPT_USERS = 16  # with long histories, whose states are kept
 # A recount is so quick that a request can wait for it, up to these sizes.
 _FEW_ENTRIES = 10_000
 _FEW_ITEMS = 100_000

@@ -1,4 +1,9 @@
-"""Builds a user's `UserState` from the version's stored history and the events recorded since."""
+"""Builds a user's `UserState` from the version's stored history and the events recorded since.
+
+A merge declares two ids to be one person, such as a visitor who has signed in, so a user may have
+several ids. Undone events are dropped, and the items that the user disliked or only saw are kept
+apart from those that they liked.
+"""
 
 from dataclasses import dataclass, replace
 
