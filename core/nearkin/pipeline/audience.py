@@ -1,7 +1,9 @@
 """An item's audience: the users most likely to take the item next.
 
 A user's score is `activity * exp(TASTE_WEIGHT * cosine of their taste and the item)`. Its logarithm
-is an inner product with the user's profile, so a vector index finds the best users.
+is an inner product with the user's profile, so a vector index finds the best users. Activity is a
+decayed count of the user's items, taste is a unit vector made from those items, and the profile
+holds both: see `tastes/`.
 """
 
 import math

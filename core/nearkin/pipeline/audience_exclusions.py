@@ -1,7 +1,8 @@
 """Keeps out of an item's audience the users who have disliked the item, or who have it already.
 
-To build a user's whole state is slow. So the likes of all the users are checked at once, and only a
-user with other kinds of event, a merge or a deletion has their state built.
+An audience is the users most likely to take the item next. To build a user's whole state is slow.
+So the likes (positive events) of all the users are checked at once, and only a user with other
+kinds of event, a merge or a deletion has their state built.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""Answers requests in batches, which share work and so cost less. The lists stay the same."""
+"""Answers requests in batches, which share work and so cost less. The lists stay the same.
+
+A batch shares work in two ways. With an exact index, one matrix product scores all its users. And
+its requests go through retrieval and ranking stage by stage, while each stage's data is in the
+CPU's cache. What that gives is each list's "head": its candidates, in the ranker's order.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,8 +20,8 @@ from nearkin.trained.model import TrainedModel
 
 T = TypeVar("T")
 
-_MOST_CELLS = 1 << 24  # requests times items
-_MOST_REQUESTS = 32
+_MOST_CELLS = 1 << 24  # requests times items, which bounds the scores that a batch holds
+_MOST_REQUESTS = 32  # in a batch
 _FEWEST_REQUESTS = 4  # from this many on, one matrix product beats separate searches
 _BROAD = 0.25  # the share of the items that must be eligible; fewer are scored directly
 

@@ -1,6 +1,7 @@
 """Partitions the items by the factor that a request's boosts give them.
 
-Each group is then searched separately.
+A boost multiplies the scores of the items that meet a filter. Within a group it changes no order,
+so `BoostedRetriever` finds the best boosted items by searching each group separately.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,8 @@
 """Reranks the candidates that a caller sends with a request, such as its own search results.
 
-The reranker scores them all, and they become a shelf of their own, so filters and rules apply as
-usual. A candidate that the model does not know borrows a blank, spare row for this request.
+The reranker scores them all. They then become a shelf (a kind of list) of their own, so filters and
+rules apply as usual. A candidate that the model does not know borrows a blank, spare row for this
+request.
 """
 
 import re

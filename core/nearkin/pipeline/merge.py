@@ -14,7 +14,7 @@ from nearkin.query.scored import Scored
 from nearkin.retrievers.retriever import Retriever
 
 CANDIDATES = 200  # how many candidates the retrievers' votes choose
-_REFERENCES = 24
+_REFERENCES = 24  # how many items from outside a filter `scale_references` gives
 
 
 def merged_candidates(retrievers: Sequence[Retriever], queries: Sequence[Query]) -> list[Rows]:

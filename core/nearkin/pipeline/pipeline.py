@@ -1,4 +1,10 @@
-"""The pipeline that makes a list: retrieve candidates, rank them, and then apply the rules."""
+"""The pipeline that makes a list: retrieve candidates, rank them, and then apply the rules.
+
+Serving, lists in bulk, evaluation and the ranker's training all run it. The "first stage" is the
+one retriever that orders the list wherever no ranker does. A list is made lazily, in blocks: the
+first is its "head", and the others are its "tail". Rules, such as boosts and diversity, change it
+block by block.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""Resolves a placement's conditions, pins and boosts to items, cached per snapshot of the items."""
+"""Resolves a placement's conditions, pins and boosts to items, cached per snapshot of the items.
+
+A placement is the stored settings and rules of one place on a page. It names items by id, or by
+conditions such as `brand=Acme`. Every request for it needs the same masks and rows, so they are
+worked out once, and again only after the items change.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,6 +1,7 @@
 """Decides which of a placement's pins apply to one request, and at which places of its list.
 
-A pin never brings an item that the request could not get, such as one that its filter rules out.
+A placement is the stored settings of one place on a page, and a pin fixes one item's position. A
+pin never brings an item that the request could not get, such as one that its filter rules out.
 """
 
 from collections.abc import Sequence

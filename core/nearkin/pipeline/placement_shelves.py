@@ -1,4 +1,9 @@
-"""Prepares the shelves of a request that has a placement: its own shelf, and the fallbacks."""
+"""Prepares the shelves of a request that has a placement: its own shelf, and the fallbacks.
+
+A shelf is a kind of list, such as trending items, and a placement is the stored settings of one
+place on a page. Its fallbacks are the shelves that continue a list that runs short. To prepare a
+shelf is to build its query and its pipeline, without making the list yet.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress

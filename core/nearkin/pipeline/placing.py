@@ -1,7 +1,9 @@
 """Applies a placement, the stored settings of one place on a page, to the pipeline of a request.
 
-Each shelf ranks its items, with the boosts and the user's dislikes. The fallback shelves continue
-the first. Then the promotions, the cap and diversity arrange that list, and the pins go in last.
+Each shelf (a kind of list, such as trending) ranks its items, with the boosts and the user's
+dislikes. The fallback shelves continue the first. Then that list is arranged by the promotions,
+which give some items a share of it, by the cap on items with one value of an attribute, and by
+diversity. The pins, which are items at fixed positions, go in last.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Turns a request into a query, with its eligible items, and the pipeline that will answer it."""
+"""Turns a request into a query, with its eligible items, and the pipeline that will answer it.
+
+The request's shelf, which is its kind of list, gives the basic pipeline. Filters, exclusions and
+the user's seen and disliked items become one mask of eligible items. Boosts, dislikes, a cap and
+diversity become rules, which change the ranked list. A list's "head" is its first block of items.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

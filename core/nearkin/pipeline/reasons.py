@@ -1,4 +1,8 @@
-"""Explains a recommended item by the items of the user's history that led to it."""
+"""Explains a recommended item by the items of the user's history that led to it.
+
+Each retriever says how much each history item (a "cause") added to each listed item's score. The
+causes with the largest sums become the reply's `because`.
+"""
 
 from collections.abc import Iterable
 
@@ -8,9 +12,11 @@ from nearkin.arrays import Mask, Rows
 from nearkin.query.query import Query
 from nearkin.retrievers.retriever import Retriever
 
-_MOST_REASONS = 3
+_MOST_REASONS = 3  # for one listed item
 _WEAKEST = 0.4  # the weakest reason given, as a share of the item's strongest
-_MOST_PAIRS = 100_000  # of a listed item and one of the history
+# How many history items are considered: as many as give this many pairs with the listed items,
+# within the two bounds.
+_MOST_PAIRS = 100_000
 _FEWEST_CAUSES = 200
 _MOST_CAUSES = 2000
 

@@ -1,4 +1,8 @@
-"""Chooses the retrievers that supply a ranker's candidates."""
+"""Chooses the retrievers that supply a ranker's candidates.
+
+They follow from the ranker's features: a ranker that reads item-to-item tables, say, also gets
+candidates from those tables. `pipeline/merge.py` joins what the retrievers find.
+"""
 
 import numpy as np
 

@@ -1,4 +1,9 @@
-"""Scores given items as the user's own unfiltered list would score them."""
+"""Scores given items as the user's own unfiltered list would score them.
+
+It answers `Recommender.score`. With a ranker, an item among the retrieved candidates (the list's
+head) gets the ranker's probability. Any other item gets the embedding method's score, squashed to
+below those, as in the rest of the list (its tail).
+"""
 
 from nearkin.arrays import Floats, Rows
 from nearkin.pipeline.preparing import Prepared

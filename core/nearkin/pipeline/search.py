@@ -1,4 +1,9 @@
-"""A request's `query`, as a pipeline of its own or as a filter on a shelf."""
+"""Text search: turns the words in a request's `query` into a pipeline, or into a filter.
+
+Alone, the words make a list by relevance, which the user's taste and recent sales then reorder.
+With a shelf, such as trending, they only narrow that list to the items that have every word.
+`text/` does the parsing and the matching.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -44,7 +49,7 @@ class Search:
         return cls(state, Matcher.of(reader, parsed), request.query, parsed.corrected)
 
     def pipeline(self, chart: Scorer, *, is_personal: bool) -> Pipeline:
-        """Relevance first, then taste."""
+        """Retrieve by relevance, then reorder by taste and by the best sellers in `chart`."""
         retriever = self._retriever()
         rules = [TasteRule(chart, is_personal)]
         return Pipeline(retriever, rules=rules, head_size=retriever.count)

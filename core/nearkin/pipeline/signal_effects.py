@@ -13,8 +13,8 @@ from nearkin.features.row_names import row_names
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.ranking.ranker import Ranker
 
-_MOST_NAMED = 3
-_LEAST_FACTOR = 1.1
+_MOST_NAMED = 3  # signals, for one candidate
+_LEAST_FACTOR = 1.1  # a signal that multiplies the odds by less is not named
 
 
 class SignalEffect(NamedTuple):

@@ -1,4 +1,8 @@
-"""Lookalikes: the users whose taste vectors are nearest to those of some seed users."""
+"""Lookalikes: the users whose taste vectors are nearest to those of some seed users.
+
+A taste is a unit vector that is made from a user's items, whatever the model's method: see
+`tastes/`. The search also knows how active each user is, and lookalikes give that no weight.
+"""
 
 import numpy as np
 

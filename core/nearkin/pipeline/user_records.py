@@ -1,4 +1,8 @@
-"""Reads one user's record for a caller, and checks a caller's changes to users."""
+"""Reads one user's record for a caller, and checks a caller's changes to users.
+
+A record is what the model knows of a user: their attributes, their history, and the other ids that
+were merged into theirs. A change is an upsert of a user's attributes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +14,7 @@ from nearkin.events.checks import check_kinds
 from nearkin.pipeline.recommender import Recommender
 from nearkin.trained.model import TrainedModel
 
-_LONGEST_HISTORY = 1000
+_LONGEST_HISTORY = 1000  # items in a record
 
 
 class UserRecord(NamedTuple):

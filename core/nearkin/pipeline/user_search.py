@@ -1,4 +1,9 @@
-"""Nearest-neighbour search over users' taste profiles, for audiences and lookalikes."""
+"""Nearest-neighbour search over users' taste profiles, for audiences and lookalikes.
+
+A profile is a vector of a user's taste, plus a number for how active they are. An audience is the
+users most likely to take an item, and lookalikes are the users most like some others. Trained users
+are searched in the version's index, and those with events since training are scored directly.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Describes how one set of placements differs from another."""
+"""Describes how one set of placements differs from another.
+
+A placement is the stored settings and rules of one place on a page. `nearkin placements apply`
+prints these sentences, to say what the new file has changed.
+"""
 
 from contextlib import suppress
 

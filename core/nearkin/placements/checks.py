@@ -1,4 +1,9 @@
-"""Checks placements against a version: its shelves, its attributes and its items."""
+"""Checks placements against a version: its shelves, its attributes and its items.
+
+A placement is the stored settings and rules of one place on a page. `parsing.py` finds the mistakes
+that the file shows by itself. This finds the rest, such as a filter on an attribute that the
+trained model lacks, or a shelf (a kind of list) that its data cannot give.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,8 @@
-"""Edits one placement in the placements' TOML, and keeps the other lines and comments."""
+"""Edits one placement in the placements' TOML, and keeps the other lines and comments.
+
+A placement is the stored settings and rules of one place on a page. People write the file by hand,
+and the web console's editor changes it through this module.
+"""
 
 import tomllib
 from collections.abc import Mapping, MutableMapping

@@ -1,4 +1,8 @@
-"""What is wrong in a file of placements, and where."""
+"""What is wrong in a file of placements, and where.
+
+The file is TOML, with the settings and rules of each named place on a page. Each mistake carries
+the path of keys to its value, so that all can be reported at once.
+"""
 
 import json
 import re

@@ -1,6 +1,8 @@
 """Reports each placement's lists, clicks, goals and value, by day.
 
-An event counts for a placement if it carries the id of one of the placement's lists.
+A placement is a named place on a page. An event counts for it if the event carries the id of one of
+its lists. A goal is an event of the type to aim for, such as a purchase, and value is the sum of
+the values that the events were recorded with.
 """
 
 import time

@@ -1,6 +1,8 @@
 """The SQL queries behind the report of each placement's lists, clicks, goals and value.
 
-A day is a number of days since 1970, in UTC.
+A placement is a named place on a page. The queries join the event log's table of shown lists with
+its events, by request id. A day is a number of days since 1970, in UTC. A "token" is a browser's
+credential, whose events are trusted less than those sent with an API key.
 """
 
 from collections.abc import Collection, Mapping

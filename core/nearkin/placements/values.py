@@ -1,6 +1,8 @@
 """Parsers for the values in a file of placements, one function for each kind of value.
 
-Each takes what the TOML holds, and returns it checked and converted, or raises `InputError`.
+A placement is the settings and rules of one place on a page, and `parsing.py` picks a parser for
+each of its keys. A parser takes what the TOML holds, and returns it checked and converted, or
+raises `InputError`.
 """
 
 import math
