@@ -1,1 +1,5 @@
-"""What a version knows, whatever its method, for the lists that are not "for you"."""
+"""Models for the shelves, or kinds of list, other than "for you". Each is fitted from the log.
+
+They cover best sellers, trending and new items, bought together, buy again, and popularity by
+context and by user attributes. None depends on the embedding method.
+"""

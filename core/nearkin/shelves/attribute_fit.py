@@ -25,14 +25,14 @@ from nearkin.shelves.attribute_lifts import AttributeLifts
 from nearkin.shelves.attribute_terms import EncodedAttribute, values_by_attribute
 from nearkin.shelves.pairs import ones_at
 
-_MOST_USERS = 100_000
-_MOST_ITEMS = 8192
+_MOST_USERS = 100_000  # about as many are sampled for the fit
+_MOST_ITEMS = 8192  # only the most popular items get a lift
 _MOST_CHECKED_ITEMS = 1024  # that the cross-validation predicts
 _MOST_WEIGHTS = 4_000_000  # terms times items
-_FOLDS = 10
-_PENALTIES = 10, 30, 100, 300, 1000, 3000, 10_000  # in users
+_FOLDS = 10  # of the cross-validation
+_PENALTIES = 10, 30, 100, 300, 1000, 3000, 10_000  # the ridge penalties to try, in users
 _STANDARD_ERRORS = 3.0  # by which an attribute's gain must be above zero
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # a smaller gain is taken for rounding error
 _PRIOR = 3  # pseudo-users of each item, so that a rare one is lifted little
 
 

@@ -1,4 +1,8 @@
-"""How the taste of users with some attributes, such as an age, differs from everyone's."""
+"""How the taste of users with some attributes, such as an age, differs from everyone's.
+
+It personalises the popular list for a user without events, and gives the ranker a feature. This is
+the model as it is served, and `attribute_fit.py` fits it.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from nearkin.data.quantities import quantity
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.scoring.part import Part
 
-_LOWEST_LIFT = 0.05  # a linear model may predict less than no users
+_LOWEST_LIFT = 0.05  # a floor, since a linear model may predict a negative lift
 
 _number_of = lru_cache(1 << 15)(quantity)
 

@@ -1,6 +1,8 @@
 """Encodes users' attributes as the inputs of a regression.
 
-Each input is a *term*: one value of an attribute, or one range of its numbers.
+Each input is a *term*: one value of an attribute, or one range of its numbers. `attribute_fit.py`
+regresses the items that users took on them. `ranks` are the processes of a distributed training,
+which each hold some of the users, and must agree on the terms.
 """
 
 from collections import Counter

@@ -1,6 +1,8 @@
 """Context lifts: how much more or less popular each item is in a context than overall.
 
-A context is a value for each of some columns of the log, such as a country or a device.
+A context is a value for each of some columns of the log, such as a country or a device. The lifts
+here are fitted in training. The live counters also follow the commonest values in recent events,
+and know each by a small number, its "live code".
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Counting pairs of rows, such as a user and an item, once each."""
+"""Helpers for the shelves' models, which count each pair, such as a user and an item, only once."""
 
 from typing import NamedTuple
 

@@ -2,7 +2,8 @@
 
 It is a logistic regression, fitted to the log's last steps. Its features are how often and how
 lately the user had the item, how other users come back to it, and the time since the user last had
-it, relative to its usual interval.
+it, relative to its usual interval. A step is all of a user's events at one moment, such as one
+order. The model makes the list "buy again".
 """
 
 from dataclasses import dataclass, replace
@@ -17,12 +18,13 @@ from nearkin.data.histories import Histories
 from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part
 
-_STEP_DECAYS = 1.0, 0.85, 0.5, 0.0  # each gives a count of purchases, decayed so for each step back
-_HALF_LIVES = 7 * DAY, 30 * DAY, 120 * DAY
+# Each gives a feature: a count of purchases whose weight falls by this factor for each step back.
+_STEP_DECAYS = 1.0, 0.85, 0.5, 0.0
+_HALF_LIVES = 7 * DAY, 30 * DAY, 120 * DAY  # likewise, for counts that decay with time
 # Lateness is the log of the time since the last purchase, over the usual interval. The model is
 # piecewise linear in it, with these knots.
 _LATENESS_KNOTS = -2, -1, -0.5, 0, 0.5, 1, 2
-_MOST_LATENESS = 3
+_MOST_LATENESS = 3  # lateness is clipped to this
 _LEAST_INTERVALS_SINCE = 0.03  # this and the next keep a log finite
 _LEAST_COUNT = 0.1
 _PRIOR_REPEATS = 2  # every item starts with so many repeats of the average kind
@@ -32,7 +34,7 @@ _FEWEST_CUTS = 2
 _MOST_CUTS = 10
 _SHARE_CUT_OFF = 0.04  # of the events, each time
 _ENOUGH_EXAMPLES = 300_000
-_RIDGE = 1.0
+_RIDGE = 1.0  # the logistic regression's L2 penalty
 _NEWTON_STEPS = 8
 
 

@@ -1,5 +1,8 @@
 """Decayed sales counts and new arrivals, for the best-seller, trending and new shelves.
 
+A shelf is a kind of list, and a sale is an event of the goal's type, such as a purchase. These are
+the counts at training, to which `live/charts.py` adds the sales since.
+
 A sale's age is the number of sales that came after it, not a duration. So neither a wrong
 timestamp nor a pause between an export and the first recorded event makes the counts decay.
 """
@@ -15,9 +18,9 @@ from nearkin.data.weighting import DAY
 from nearkin.scoring.part import Part, Sizes
 
 # The rows of `Sales.counts`.
-BEST_SELLING = 0
+BEST_SELLING = 0  # decays at the half-life that best predicts the log's last sales
 LATELY = 1  # decays fast
-USUALLY = 2
+USUALLY = 2  # decays slowly; a trend compares `LATELY` with it
 
 _LATEST = 1_000_000  # only this many of the latest sales are read
 _OF_ALL_TIME = 0.1  # the weight of all-time popularity in the best-seller counts
@@ -25,14 +28,14 @@ _PRIOR_SALES = 0.5  # of each item, in its all-time share
 _CHANCE = 5  # sales added to a trend's denominator, so that a few chance sales are no trend
 
 # Half-lives, in sales.
-_FEWEST = 100  # the shortest of all
+_FEWEST = 100  # no half-life is shorter
 _LATELY = 3 * DAY  # the trend's short one, before it is converted to a number of sales
 _USUALLY = 8  # the trend's long one is this many times the short one
 _LAST_PART = 50  # "the last sales" of a log are this part of them: a fiftieth
 _HALF_LIVES_TRIED = 10  # for the best sellers: the whole log, half of it, and so on
 
 # An item is new if nearly all its events lie in the log's last days.
-_NEW_FOR = 30 * DAY
+_NEW_FOR = 30 * DAY  # the length of those last days, in seconds
 _NEW_FOR_PART = 10  # in a short log, its last tenth
 _MISDATED = 0.05  # the share of a new item's events that may be older
 

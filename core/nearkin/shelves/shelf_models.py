@@ -1,4 +1,9 @@
-"""Fits the models behind the shelves (best sellers, bought together...) from a log."""
+"""Fits the models behind the shelves (best sellers, bought together...) from a log.
+
+A shelf is a kind of list. These models do not depend on the embedding method, and a version stores
+them beside it. Most learn from the events of the goal's type, such as purchases. A "rank" is one
+process of a distributed training.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

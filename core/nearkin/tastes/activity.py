@@ -1,4 +1,8 @@
-"""A user's activity: a decayed count of their items, which predicts how many they take next."""
+"""A user's activity: a decayed count of their items, which predicts how many they take next.
+
+An item's audience, the users most likely to take it next, is ranked by activity as well as by
+taste. The decay is chosen for each log, on its latest events.
+"""
 
 from dataclasses import replace
 from itertools import product
@@ -9,9 +13,9 @@ from nearkin.arrays import Floats
 from nearkin.data.histories import Histories
 from nearkin.data.weighting import ONES, Scale
 
-_SAMPLED_EVENTS = 300_000
+_SAMPLED_EVENTS = 300_000  # a larger log is sampled by user, down to about so many
 _HELD_OUT = 0.1  # the latest share of the events
-_FEWEST_HELD_OUT = 50  # items that were new to their user
+_FEWEST_HELD_OUT = 50  # held-out items that were new to their user; with fewer, no decay is fitted
 _EARLIEST = 0.01  # the log's span starts at this quantile, so that a stray date cannot stretch it
 
 # The decays that are tried.

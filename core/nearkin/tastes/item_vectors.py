@@ -14,12 +14,12 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 
-DIM = 64
+DIM = 64  # the length of a taste vector
 
 # The subspace iteration.
 _SPARE_DIMS = 16  # oversampling, so that the dimensions that are kept converge
-_STEPS = 6
-_WARM_STEPS = 3
+_STEPS = 6  # from a random start
+_WARM_STEPS = 3  # from an earlier version's vectors
 _WARM_NOISE = 1e-3  # the length of the random part of a warm start's unit columns
 _ROUNDING = 1e-6  # energies below this share of the largest are rounding error
 

@@ -1,4 +1,7 @@
-"""Popularity priors for text search, which favour popular items among similar matches."""
+"""Popularity priors for text search, which favour popular items among similar matches.
+
+Each item's relevance to a query is multiplied by its prior, which is at most a little over 1.
+"""
 
 import numpy as np
 
