@@ -1,4 +1,9 @@
-"""The method `als`: weighted matrix factorisation of the user-item matrix."""
+"""The method `als`: weighted matrix factorisation of the user-item matrix.
+
+Every user-item pair is fitted: a pair with an event to 1, with extra confidence, and any other to
+0. `kernels/least_squares.py` solves for one side's vectors at a time. If `confidence` or
+`regularisation` is unset, it is tuned on validation data.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +22,7 @@ from nearkin import (
     option,
 )
 
-_TUNED = ("regularisation", "confidence")
+_TUNED = ("regularisation", "confidence")  # options, in the order in which they are tuned
 _TRIAL_EPOCHS = 3  # a trial of other options starts from the best fit so far
 _SETTLED = 0.1  # a warm start stops once an epoch changes the scores by less than this share
 _SAMPLE = 300  # the most users, and items, whose scores measure that change
@@ -44,6 +49,7 @@ class Als(Embedder):
 
     def fit(self, graph: Graph, run: Run) -> Embedding:
         density = graph.matrix.nnz / len(graph.users) / len(graph.items)
+        # Fill in the unset options. The sparser the matrix, the more its few pairs count.
         best = replace(
             self,
             dim=self._dim(graph),
@@ -82,17 +88,23 @@ class Als(Embedder):
         return replace(embedding, options=best.settings())
 
     def cost(self, graph: Graph) -> Cost:
+        """Time grows with pairs × dim × epochs, for each of the fits that tuning may make."""
         work = self._dim(graph) * self.epochs * graph.matrix.nnz
+        # 12 bytes for each number of the vectors and 24 for each pair; 8 ns for a unit of `work`.
         memory = 12 * self._dim(graph) * graph.n_nodes + 24 * graph.matrix.nnz
         return Cost(seconds=8e-9 * work * _fit_budget(graph), memory=memory)
 
     def _dim(self, graph: Graph) -> int:
+        """The option `dim`, or else a length that suits the number of user-item pairs."""
         return self.dim or (32 if graph.matrix.nnz < 200_000 else 128)
 
     def _factorise(
         self, graph: Graph, run: Run, start: Floats | None, *, until_settled: bool = False
     ) -> Embedding:
-        """From the item vectors `start`, if any. Only then may it stop when they have settled."""
+        """Run the epochs of ALS, from the item vectors `start` or else from noise.
+
+        With both `start` and `until_settled`, stop early once the scores hardly change.
+        """
         from nearkin_plugins.kernels.least_squares import solve_rows
 
         assert self.confidence is not None
@@ -118,7 +130,7 @@ class Als(Embedder):
         return Embedding(users, items, options=self.settings())
 
     def _warm_start(self, run: Run) -> Floats | None:
-        """The earlier fit's keys, if they have this length and cover most of the items."""
+        """The earlier fit's item vectors, if they have this length and cover most of the items."""
         if run.earlier is None or run.earlier.options.get("dim") != self.dim:
             return None
         keys = run.earlier.keys()
@@ -126,11 +138,12 @@ class Als(Embedder):
 
 
 def _sample_scores(users: Floats, items: Floats) -> Floats:
+    """The scores of evenly spaced users against evenly spaced items."""
     return np.asarray(users[:: len(users) // _SAMPLE + 1] @ items[:: len(items) // _SAMPLE + 1].T)
 
 
 def _fit_budget(graph: Graph) -> int:
-    """How many settings to try."""
+    """How many settings to try: as many as add up to two million pairs, from 2 to 7."""
     return int(np.clip(2e6 / graph.matrix.nnz, 2, 7))
 
 

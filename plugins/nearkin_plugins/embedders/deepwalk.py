@@ -1,4 +1,8 @@
-"""The `deepwalk` method: first-order walks, trained by `WalkMethod`'s skip-gram."""
+"""The `deepwalk` method: node vectors from skip-gram (word2vec) on plain random walks.
+
+This file only says how to walk: along each edge in proportion to its weight. The options and the
+training are in `WalkMethod`.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -25,10 +25,10 @@ from nearkin import (
 )
 
 _DIM = 64  # leading directions that become the vectors
-_BLOCK = 1024  # items
-_SMALL_SIDE = 2048  # users or items, whichever are fewer
+_BLOCK = 1024  # items whose leverage is computed at a time
+_SMALL_SIDE = 2048  # if the users or the items are at most so many, `auto` skips the method
 _USUAL_PENALTY = 4.0  # where tuning starts, and the value without tuning
-_TUNING_USERS = 2000
+_TUNING_USERS = 2000  # validation users on whom the settings are compared
 _POPULARITIES = tuple(step / 20 for step in range(-6, 7))  # the powers that tuning tries
 
 
@@ -66,6 +66,11 @@ class Ease(Embedder):
         return replace(self._embed(graph, hat, popularity), options=options)
 
     def cost(self, graph: Graph) -> Cost | None:
+        """The time of all the fits, and the memory of the dense Gram matrix and the rest.
+
+        The bytes are 24 for each cell of that matrix, 64 for each user-item pair, and 12 for each
+        number of the vectors.
+        """
         if (side := min(graph.matrix.shape)) <= _SMALL_SIDE:
             return None  # `auto` skips it: at so low a rank, `spectral` does nearly as well
         return Cost(
@@ -106,13 +111,18 @@ class Ease(Embedder):
         return best, power
 
     def _hat(self, graph: Graph, penalty: float, run: Run) -> "_Hat":
+        """Solve the regression, on a binary matrix with busy users and popular items damped."""
         users = np.maximum(np.diff(graph.matrix.indptr), 1) ** -self.user_damping
         items = np.maximum(graph.popularity, 1) ** -self.item_damping
         damped = graph.matrix.astype(bool) * users[:, None] * items
         return _Hat.of(sparse.csr_array(damped, dtype=np.float32), penalty, run.rng)
 
     def _embed(self, graph: Graph, hat: "_Hat", popularity: float) -> Embedding:
-        """Dividing by `1 - leverage` gives what a regression that leaves the item out would."""
+        """Turn the hat matrix into vectors and the remainder term, with popularity weighed in.
+
+        Dividing by `1 - leverage` gives what a regression that leaves the item out would, which is
+        EASE's zero diagonal.
+        """
         degrees = np.maximum(graph.popularity, 1)[:, None]
         before = degrees**-self.item_damping
         after = degrees ** (self.item_damping + popularity) / (1 - hat.leverage[:, None])
@@ -132,6 +142,7 @@ def _seconds_a_fit(graph: Graph) -> float:
     products = np.square(graph.popularity if users < items else degrees, dtype=float).sum()
     rows_read = min(side, (products if users < items else pairs) / users)
     lists = _TUNING_USERS * (side * rows_read + pairs)
+    # Seconds for each multiplication of the sparse Gram product, of the inverse, and of the lists.
     return float(3e-9 * products + 3e-11 * side**3 + 3e-10 * lists)
 
 

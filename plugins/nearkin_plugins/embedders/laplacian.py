@@ -27,7 +27,7 @@ from nearkin import (
 from nearkin_plugins.kernels import rowwise
 
 _USUAL_DIM = 128
-_DIMS_TO_TRY = (4, 8, 12, 16, 24, 32, 48, 64, 96)
+_DIMS_TO_TRY = (4, 8, 12, 16, 24, 32, 48, 64, 96)  # on validation data, if `dim` is unset
 _MOST_FOR_COMPONENTS = 0.75  # of the dimensions; the rest tell a component's own nodes apart
 
 
@@ -69,6 +69,11 @@ class Laplacian(Embedder):
         return max(map(truncated, [*smaller_dims, dim]), key=run.validation)
 
     def cost(self, graph: Graph) -> Cost:
+        """The eigensolver's work on a block of `width` vectors.
+
+        The first term of the time is for the sparse products, and the second for keeping the block
+        orthogonal. Memory is 48 bytes for each number of the block, and for each edge.
+        """
         width = 1.25 * (self.dim or _USUAL_DIM) + 16  # the solver works on some spare vectors
         edges = graph.adjacency.nnz
         return Cost(

@@ -1,4 +1,8 @@
-"""The `line` method: first- and second-order proximity, trained by sampling edges."""
+"""The `line` method: first- and second-order proximity, trained by sampling edges.
+
+First-order proximity puts linked nodes close, and second-order those that share neighbours. Each
+order gets a part of the vector. The training loop is in `kernels/edge_sampling.py`.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +13,7 @@ from nearkin import Cost, Embedder, Embedding, Graph, InputError, Run, hookimpl,
 from nearkin_plugins.kernels import rowwise
 from nearkin_plugins.kernels.pair_scores import scoring_pairs
 
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 512  # nodes whose two-step links are computed at a time
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,11 @@ class Line(Embedder):
         return scoring_pairs(embedding, graph)
 
     def cost(self, graph: Graph) -> Cost:
+        """Time grows with the sampled edges, at 1 ns for each dimension.
+
+        The bytes are 24 for each number of the vectors, 48 for each link that `expand` adds, and 32
+        for each edge.
+        """
         edges = graph.adjacency.nnz
         seconds_per_sample = (self.dim + 64) * 1e-9  # drawing it costs as much as 64 dimensions
         return Cost(

@@ -1,4 +1,8 @@
-"""The `node2vec` method: biased second-order walks, trained by `WalkMethod`'s skip-gram."""
+"""The `node2vec` method: node vectors from skip-gram (word2vec) on biased random walks.
+
+This file only says how to walk: each step depends on the node before, through `p` and `q`. The
+other options and the training are in `WalkMethod`.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,4 +1,7 @@
-"""Nearest-vector search over item vectors."""
+"""The built-in `Index` plugins, which find the item vectors with the largest inner products.
+
+All use FAISS. `exact` scans every vector, and `hnsw`, `ivfpq` and `pq` are approximate.
+"""
 
 import os
 import sys

@@ -1,4 +1,8 @@
-"""Trains and fills FAISS's inverted-file index with product quantization (IVF-PQ)."""
+"""Trains and fills FAISS's inverted-file index with product quantization (IVF-PQ).
+
+The indexes `ivfpq` and `pq` share this. Vectors are clustered by k-means, and each one's difference
+from its cluster's centre is stored as 4-bit codes.
+"""
 
 import faiss
 import numpy as np
@@ -6,9 +10,9 @@ import numpy as np
 from nearkin import Floats, Run
 
 _BITS = 4  # per code; lookup tables this small fit in SIMD registers
-_SAMPLE_PER_CLUSTER = 40
+_SAMPLE_PER_CLUSTER = 40  # vectors that k-means trains on
 _ROUNDS = 8  # iterations of k-means
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 23  # floats added to the index between two reports of progress
 
 
 def trained_clusters(

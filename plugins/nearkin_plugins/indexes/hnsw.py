@@ -9,7 +9,7 @@ import faiss
 from nearkin import Floats, Index, Run, Searcher, hookimpl, option
 from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
-_BLOCK = 50_000
+_BLOCK = 50_000  # vectors added between two reports of progress
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from nearkin import Floats, Index, Run, Searcher, hookimpl, option
 from nearkin_plugins.indexes.clusters import fill, trained_clusters
 from nearkin_plugins.indexes.faiss_searcher import FaissSearcher, read_faiss
 
-_FEWEST_CODES = 64  # for a vector
-_WIDEST_CODE = 4  # dimensions
+_FEWEST_CODES = 64  # a code covers several dimensions only if a vector still gets so many codes
+_WIDEST_CODE = 4  # the most dimensions that one code covers
 
 
 @dataclass(frozen=True)

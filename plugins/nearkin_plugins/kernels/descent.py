@@ -1,4 +1,7 @@
-"""Stochastic gradient descent in threads that share the vectors without locks (Hogwild)."""
+"""Stochastic gradient descent in threads that share the vectors without locks (Hogwild).
+
+Skip-gram and LINE train through `descend`. Each batch gets its own random state, a `Dice`.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar

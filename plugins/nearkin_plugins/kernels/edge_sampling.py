@@ -1,4 +1,8 @@
-"""LINE's training loop: samples edges by weight, and learns from them by negative sampling."""
+"""LINE's training loop: samples edges by weight, and learns from them by negative sampling.
+
+The method `line` calls it once for each order of proximity. The first order puts linked nodes
+close, and the second those that share neighbours.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +13,7 @@ from nearkin_plugins.kernels.negative_sampling import Noise, learn_edges
 from nearkin_plugins.kernels.sampling import Choices, Dice, draw_each
 from nearkin_plugins.kernels.simd import SOURCES, aligned_zeros
 
-_BATCH_EDGES = 1 << 16
+_BATCH_EDGES = 1 << 16  # sampled edges in one job of a thread, roughly
 _FEWEST_BATCHES = 32  # so that the rate falls smoothly on a small graph too
 
 

@@ -1,7 +1,8 @@
 """A sparse eigensolver: subspace iteration with Chebyshev filters (Zhou and Saad, 2007).
 
 It moves a whole block of vectors, so unlike Lanczos it finds every copy of a repeated eigenvalue.
-Graphs with several components, or with many leaves, are full of those.
+Graphs with several components, or with many leaves, are full of those. The method `laplacian`
+uses it.
 """
 
 import numpy as np
@@ -11,8 +12,9 @@ from nearkin import Floats, Run
 
 _TOLERANCE = 1e-4  # on |Mv − λv|
 _MOST_ROUNDS = 30
-_MOST_PRODUCTS = 40  # in one round
-_GAIN = 1e4  # a filter any sharper would drown the weaker vectors in float32's rounding
+_MOST_PRODUCTS = 40  # with the matrix in one round, which is the polynomial's degree
+# The most that a filter amplifies a vector. More would drown the weaker ones in float32's rounding.
+_GAIN = 1e4
 
 
 def largest_eigenvectors(
@@ -31,6 +33,7 @@ def largest_eigenvectors(
         for _ in range(2):  # the second pass removes what rounding left in the first
             block -= known.T @ (known @ block)
             block = np.ascontiguousarray(linalg.qr(block, mode="economic", check_finite=False)[0])
+        # Rayleigh-Ritz: turn the block into the best eigenvectors that it spans, the largest first.
         image = matrix @ block
         values, rotation = (part[..., ::-1].copy() for part in np.linalg.eigh(block.T @ image))
         block = block @ rotation

@@ -1,4 +1,8 @@
-"""One half-step of implicit ALS, by a few steps of conjugate gradients for each row."""
+"""One half-step of implicit ALS, by a few steps of conjugate gradients for each row.
+
+The method `als` calls `solve_rows` in turn for the items and for the users. Each call improves one
+side's vectors while the other side's are fixed.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -7,8 +11,8 @@ from nearkin import Floats, Rows
 from nearkin_plugins.kernels.compiling import vectorised
 from nearkin_plugins.kernels.threads import in_threads
 
-_STEPS = 3
-_ROWS_A_JOB = 2048
+_STEPS = 3  # of conjugate gradients, for each row
+_ROWS_A_JOB = 2048  # that one thread takes at a time
 
 
 def solve_rows(

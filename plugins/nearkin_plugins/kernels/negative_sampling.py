@@ -15,8 +15,9 @@ from nearkin_plugins.kernels.compiling import kernel
 from nearkin_plugins.kernels.sampling import Choices, Dice, draw
 from nearkin_plugins.kernels.simd import LANES, SOURCES, logistic_step, new_step, prefetch
 
+# A step scores `SOURCES` nodes against `LANES` context vectors, one in each SIMD lane.
 _TRUE = SOURCES  # lanes that hold true contexts
-_FALSE = LANES - _TRUE  # lanes that hold noise
+_FALSE = LANES - _TRUE  # lanes that hold negatives ("noise")
 _RECENT = 32  # noise nodes kept, so that each serves several steps while it is in the cache
 
 
@@ -29,7 +30,7 @@ class Noise(NamedTuple):
 
     @classmethod
     def of(cls, counts: Floats, negatives: int) -> "Noise":
-        odds = counts.astype(np.float64) ** 0.75
+        odds = counts.astype(np.float64) ** 0.75  # word2vec's power
         log_chances = np.log(np.maximum(odds, odds[odds > 0].min()) / odds.sum())
         return cls(Choices.among(odds), negatives, log_chances)
 

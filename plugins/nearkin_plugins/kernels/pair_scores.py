@@ -1,4 +1,8 @@
-"""Makes the scores of negative sampling comparable between nodes."""
+"""Makes link scores comparable between source nodes, for the walk methods and LINE.
+
+Link prediction on a plain graph, which has one kind of node, ranks the pairs of all sources
+together. Negative sampling learns only to rank each source's own targets.
+"""
 
 from dataclasses import replace
 

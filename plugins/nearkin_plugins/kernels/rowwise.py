@@ -1,4 +1,7 @@
-"""Operations on each row of a matrix. Importing this does not load numba."""
+"""Row-by-row operations on vectors and sparse adjacency matrices, for the graph methods.
+
+Importing this does not load numba.
+"""
 
 import numpy as np
 from scipy import sparse

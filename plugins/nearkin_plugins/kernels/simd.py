@@ -2,6 +2,10 @@
 
 The compiler does not vectorise them itself, since the rows that they update may overlap. LLVM maps
 these instructions to whatever the processor has: AVX2, SSE or NEON.
+
+`logistic_step` is one SGD step of word2vec's loss for a tile of pairs, and `add_multiple` the inner
+loop of a sparse product. Each `@_intrinsic` function returns its signature and a `write` function,
+which numba calls to emit the instructions into the kernel that uses it.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,8 +21,8 @@ from numba.extending import intrinsic
 from nearkin import Floats, Rows
 from nearkin_plugins.kernels.compiling import kernel
 
-SOURCES = 4  # inputs of one step
-LANES = 8  # outputs that it pairs them with
+SOURCES = 4  # input vectors (nodes) that one `logistic_step` updates
+LANES = 8  # floats in a SIMD vector, and output vectors (contexts) that each input is paired with
 LARGEST_STEP = 0.05  # clips each update, so that a heavily weighted pair does not overshoot
 ROW = 32  # floats in the rows of `add_multiple`
 _CACHE_LINE = 64  # bytes in a cache line

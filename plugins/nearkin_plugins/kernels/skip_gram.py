@@ -17,7 +17,7 @@ from nearkin_plugins.kernels.simd import aligned_zeros
 from nearkin_plugins.kernels.threads import in_threads
 from nearkin_plugins.kernels.walks import Walker
 
-_BATCH_STEPS = 1 << 16
+_BATCH_STEPS = 1 << 16  # nodes in all the walks of one batch, roughly
 _COUNTED_ROUNDS = 4  # enough to tell how often a node is visited
 
 

@@ -1,4 +1,8 @@
-"""The base class of DeepWalk, node2vec and struc2vec. Importing this does not load numba."""
+"""The base class of DeepWalk, node2vec and struc2vec, with their shared options and training.
+
+Each trains skip-gram (word2vec) on random walks, and a subclass only says how to walk. Importing
+this does not load numba.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -50,6 +54,11 @@ class WalkMethod(Embedder):
         return scoring_pairs(Embedding.of_nodes(graph, nodes, contexts, bias=bias), graph)
 
     def cost(self, graph: Graph) -> Cost:
+        """Time grows with the pairs of a node and a context, times `dim`.
+
+        Each takes 0.3 ns with negative sampling, and 1.5 ns with hierarchical softmax, which also
+        needs more bytes for each node. The walks are never stored, so they add no memory.
+        """
         pairs = graph.n_nodes * self.walks * self.epochs * self.length * self.window
         per_node = 16 * self.dim + (64 if self.negatives else 400)
         return Cost(

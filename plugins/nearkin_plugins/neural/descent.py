@@ -1,4 +1,8 @@
-"""The optimizer of the neural methods: its steps, its averaged weights and its checkpoints."""
+"""The optimizer of the neural methods: its steps, its averaged weights and its checkpoints.
+
+`training.py` makes one `Descent` for a fit. It keeps three copies of the weights: the current ones,
+their running mean, which is what gets validated, and the best mean so far.
+"""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,8 @@
-"""Message passing between users and items: on DGL, or on torch where that is needed or faster."""
+"""Message passing between users and items: on DGL, or on torch where that is needed or faster.
+
+LightGCN and BiGI use it to sum each node's neighbours' vectors, which is a product with the sparse
+user-item matrix. A `Backend` turns such a matrix into a `Product`, the function `x -> matrix @ x`.
+"""
 
 import os
 import warnings
@@ -17,7 +21,7 @@ from nearkin import Rows
 Product: TypeAlias = Callable[[Tensor], Tensor]
 Backend: TypeAlias = Callable[[sparse.csr_array, torch.device], Product]
 
-_WIDEST_FOR_DGL = 64
+_WIDEST_FOR_DGL = 64  # dimensions; longer vectors use `bag_product` on a CPU
 
 
 def dgl_graph(links: sparse.csr_array) -> Any:

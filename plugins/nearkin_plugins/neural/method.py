@@ -1,6 +1,7 @@
 """The base class of the graph neural network methods, with their shared options and cost model.
 
-Importing this does not load torch.
+LightGCN and BiGI extend it. A gradient step either encodes the whole graph or, on a large one, a
+sample of `fanout` neighbours for each node. Importing this does not load torch.
 """
 
 from abc import ABC, abstractmethod
@@ -15,14 +16,14 @@ USUAL_TEMPERATURE = 0.27
 
 # While every step encodes the whole graph, an epoch is a few large steps.
 FEW_STEPS = 8
-_LARGEST_BATCH = 1 << 18
+_LARGEST_BATCH = 1 << 18  # user-item pairs in such a step, roughly
 
 # Beyond so many pairs, an epoch of small steps on sampled neighbours is the quicker one.
 _MOST_PAIRS_UNSAMPLED = 20_000_000
-_FANOUT = 8
-_SAMPLED_BATCH = 1 << 13
-SAMPLED_RATE = 0.02
-FEW_NEGATIVES = 1024
+_FANOUT = 8  # neighbours sampled for each node
+_SAMPLED_BATCH = 1 << 13  # pairs in a sampled step
+SAMPLED_RATE = 0.02  # the embeddings' learning rate in sampled steps
+FEW_NEGATIVES = 1024  # negative items in a softmax: LightGCN's when sampling, and BiGI's
 
 
 @dataclass(frozen=True)
@@ -102,13 +103,17 @@ class NeuralMethod(Embedder, ABC):
         dim = self.sized(graph)["dim"]
         table = graph.n_nodes * dim
         negatives = min(self.sized(graph)["negatives"], len(graph.items))
+        # Seconds in a step: each product visits every pair and every number of the embedding table,
+        # and the rest of the step passes over the table again. Sampling cuts that down.
         encoding = products * (8e-10 * pairs * dim + 3e-9 * table) + 1e-8 * table
         if fanout := self.sized(graph)["fanout"]:
             encoding *= min(4 * fanout * pairs / steps / graph.n_nodes, 1)
+        # Seconds in an epoch, for the positive pairs and for each user's negatives.
         scoring = width * (5e-9 * pairs + 2e-10 * len(graph.users) * negatives)
-        batch = (4 * pairs + len(graph.users) * negatives) / steps
+        batch = (4 * pairs + len(graph.users) * negatives) / steps  # a step's scores, roughly
         return Cost(
             seconds=(self.epochs or USUAL_EPOCHS) * (steps * encoding + scoring),
+            # Bytes: float32 arrays of the table's size, a step's scores, and the graph.
             memory=4 * table * (20 + 2 * products) + 20 * batch + 64 * pairs,
             remedy="Lower the option dim or batch, or use less data.",
         )

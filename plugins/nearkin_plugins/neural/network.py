@@ -1,4 +1,8 @@
-"""The torch module that the graph neural networks extend: embeddings, batches and the loss."""
+"""The torch module that the graph neural networks extend: embeddings, batches and the loss.
+
+LightGCN and BiGI subclass `Network`, and say how to encode the embeddings. A `Part` is the subgraph
+that one step encodes, and `Rivals` are the step's negatives.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -18,10 +22,11 @@ from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, pick
 from nearkin_plugins.neural.trainable import Trainable
 
+# With more items than this, the search for the softmax's temperature starts at a lower one.
 _MANY_ITEMS = 1 << 14
 _SHARP_TEMPERATURE = 0.18
-_FIRST_PRIOR = 0.5
-_PRIOR_RATE = 0.02
+_FIRST_PRIOR = 0.5  # the initial weight of an item's log popularity in its score
+_PRIOR_RATE = 0.02  # the learning rate of that weight
 _THINNING = 4  # each hop samples this many times fewer neighbours than the one before
 
 

@@ -1,4 +1,7 @@
-"""Ranking losses, each with the batches and the negatives that it needs."""
+"""The ranking losses of the graph neural networks: sampled softmax, BPR and a margin loss.
+
+Each also makes the batches that it needs, and draws their negatives, which are called `Rivals`.
+"""
 
 import math
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,8 @@
-"""The part of the graph that one step encodes: all of it, or a sample around the step's nodes."""
+"""The part of the graph that one step encodes: all of it, or a sample around the step's nodes.
+
+LightGCN and BiGI sample on a large graph, as GraphSAGE does: from the users and items of a step's
+batch (the seeds), each hop adds at most `fanout` neighbours of each new node.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -105,8 +109,8 @@ class Neighbourhoods:
             from_items, to_users = self._users_of(new_items, fanout, rng)
             user = [*user, from_users, to_users]
             item = [*item, to_items, from_items]
-            new_users, users = _with(users, to_users)
-            new_items, items = _with(items, to_items)
+            new_users, users = _new_and_union(users, to_users)
+            new_items, items = _new_and_union(items, to_items)
         ends = users.searchsorted(np.concatenate(user)), items.searchsorted(np.concatenate(item))
         ends = ends[0].astype(np.int32), ends[1].astype(np.int32)
         links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (len(users), len(items)))
@@ -119,7 +123,7 @@ def _distinct(rows: Rows) -> Rows:
     return rows[np.diff(rows, prepend=-1) > 0]
 
 
-def _with(known: Rows, found: Rows) -> tuple[Rows, Rows]:
+def _new_and_union(known: Rows, found: Rows) -> tuple[Rows, Rows]:
     """The rows of `found` that are not in `known`, and the sorted union of both."""
     new = np.setdiff1d(_distinct(found), known, assume_unique=True)
     return new, np.sort(np.concatenate([known, new]))

@@ -1,4 +1,8 @@
-"""How an encoded graph scores users against items, with gradients."""
+"""The differentiable user-item scores that the neural methods' losses are computed from.
+
+`Scores` holds the encoded vectors: "queries" for users and "keys" for items. The helpers above it
+are common torch operations with a cheaper backward pass.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +14,8 @@ from torch import Tensor
 from nearkin import Rows
 from nearkin_plugins.neural.pair_products import pair_products
 
-_CACHED_CELLS = 1 << 20
-_SHORTEST = 1e-12
+_CACHED_CELLS = 1 << 20  # scores in one block on the CPU
+_SHORTEST = 1e-12  # a floor on a vector's length, against division by zero
 
 
 def pick(vectors: Tensor, rows: Rows) -> Tensor:

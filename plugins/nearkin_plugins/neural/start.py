@@ -1,4 +1,8 @@
-"""Initialises a graph network: cold, from an SVD or noise, or warm, from the live version."""
+"""Initialises a graph network: cold, from an SVD or noise, or warm, from the live version.
+
+The live version is the trained model that answers requests. A retraining that starts from its
+weights takes fewer epochs, at lower learning rates.
+"""
 
 from dataclasses import dataclass
 
@@ -11,10 +15,10 @@ from nearkin_plugins.linear.svd import right_singular
 from nearkin_plugins.neural.network import Network
 from nearkin_plugins.neural.trainable import as_array
 
-_NODES = ("users", "items")
-_WARM_FITS = "warm_fits"
+_NODES = ("users", "items")  # the names of the network's two embedding tables
+_WARM_FITS = "warm_fits"  # the name under which the count of warm fits is stored with the weights
 _FEWEST_KNOWN = 0.5  # the share of the nodes that a warm start must know
-_WARM_PACE = 0.3
+_WARM_PACE = 0.3  # the factor on a warm fit's learning rates
 
 # Epochs add up over successive warm fits, and no validation sees them, so a long chain would
 # overfit unnoticed. The chain is cut once its epochs amount to one cold fit.

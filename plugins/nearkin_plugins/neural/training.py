@@ -1,4 +1,8 @@
-"""The training loop: tuning, early stopping, progress, warm starts and checkpoints."""
+"""The training loop of LightGCN, BiGI and SASRec.
+
+It tunes the softmax's temperature in short trials, stops early by validation NDCG, reports
+progress, and saves checkpoints from which a killed job resumes. `descent.py` takes the steps.
+"""
 
 import math
 import time
@@ -22,8 +26,8 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 _TEMPERATURES = 0.4, 0.27, 0.18, 0.12, 0.08
 
 # A short trial favours a low temperature, which starts faster. A small graph affords a longer one.
-_TRIAL_PAIRS = 600_000
-_TRIAL_EPOCHS = (3, 8)
+_TRIAL_PAIRS = 600_000  # user-item pairs that a trial trains on, over all its epochs
+_TRIAL_EPOCHS = (3, 8)  # the fewest and the most
 
 # The epochs after which to validate. The gaps grow, so validation takes ever less of the time.
 _CHECKS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 26, 34, 44, 56, 70, 86, 104, 125, 150, 175, 200)

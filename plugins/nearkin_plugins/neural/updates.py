@@ -1,4 +1,8 @@
-"""AdamW, for dense and for sparse gradients, and their averaging in data-parallel training."""
+"""AdamW, for dense and for sparse gradients, and their averaging in data-parallel training.
+
+`descent.py` makes one optimizer for each tensor of weights. A "rank" is one process of a training
+on several, each of which has the gradients of its own users.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""Readers of files, databases and objects in memory."""
+"""The built-in `Source` plugins, which read files, databases and objects in memory.
+
+Each only opens its input as a table. `tables/` then finds what the columns mean, and parses them.
+"""
 
 from nearkin import Source, hookimpl
 from nearkin_plugins.sources.databases import Databases

@@ -1,4 +1,8 @@
-"""The `bigi` method (bipartite graph infomax). It imports torch only when it is fitted."""
+"""Registers the method `bigi` (bipartite graph infomax), and estimates the cost of a fit.
+
+BiGI is a graph neural network for user-item graphs. `network.py` has the model and its loss, and
+`options.py` its options. torch is imported only in `fit`, so that listing the methods is quick.
+"""
 
 from dataclasses import dataclass
 
@@ -22,6 +26,11 @@ class Bigi(BigiOptions):
         return train_on_graph(BigiNetwork(graph, self, run), self, run)
 
     def cost(self, graph: Graph) -> Cost:
+        """The shared estimate for graph networks, plus 64 bytes for each flipped user-item pair.
+
+        The infomax loss encodes a second, corrupted graph, in which random pairs are flipped. Each
+        encoding takes four sparse products a layer.
+        """
         encodings = 2 if self.infomax else 1
         width = 2 * self.sized(graph)["dim"]
         plain = self.estimate(graph, products=4 * self.layers * encodings, width=width)

@@ -1,4 +1,9 @@
-"""BiGI's encoder: each node aggregates the nodes of its own side, which are two hops away."""
+"""BiGI's encoder: each node aggregates the nodes of its own side, which are two hops away.
+
+The encoder turns the learned embeddings into the vectors that are scored. A message goes from users
+to their items and back to users ("peers"), and likewise for items. In the formulas, u is a user's
+vector, v an item's, N(·) a node's neighbours and δ a leaky ReLU.
+"""
 
 from torch import Tensor, nn
 
@@ -7,7 +12,8 @@ from nearkin_plugins.neural.messages import Messages, Product
 
 SLOPE = 0.8  # of the leaky ReLU; a smaller one turns all the initial vectors one way
 
-# What a layer first adds to a node's own vector: these multiples of the two means.
+# Initial weights of the mean of a node's peers (two hops) and of its neighbours (one hop). The
+# node's own vector starts with the weight 1.
 _FIRST_OF_PEERS = 6.0
 _FIRST_OF_NEIGHBOURS = 4.0
 
@@ -51,6 +57,7 @@ class Encoder(nn.Module):
     def forward(
         self, users: Tensor, items: Tensor, means: Messages, dropout: Product = lambda x: x
     ) -> tuple[Tensor, Tensor]:
+        """The encoded user and item vectors. `means` averages over each node's neighbours."""
         for user_layer, item_layer in zip(self.user_layers, self.item_layers, strict=True):
             assert isinstance(user_layer, Layer)
             assert isinstance(item_layer, Layer)

@@ -1,6 +1,8 @@
-"""BiGI's infomax loss: a discriminator tells true edges from corrupted ones.
+"""BiGI's infomax loss: a discriminator tells true edges from those of a corrupted graph.
 
-It compares each edge's enclosing subgraph with a global summary of the true graph.
+An edge's "local" vector pools the nodes around its user and its item, by attention. The "global"
+summary is the mean vector of the true graph's users and of its items. The discriminator scores how
+well the two fit. `network.py` adds this loss to the ranking loss.
 """
 
 from typing import NamedTuple

@@ -31,7 +31,7 @@ from nearkin_plugins.neural.trainable import as_array, dropping
 _INFOMAX_EDGES = 256  # of each graph, at most, in a step
 _LEVELLING = 0.1  # the weight of the softmax's penalty that keeps users' scores comparable
 # "Sharers" are the users of a step who share one set of sampled negatives.
-_NEGATIVES_A_SHARER = 4  # so a step gathers as many keys for large sets as for small ones
+_NEGATIVES_A_SHARER = 4  # so a step reads as many item vectors for large sets as for small ones
 _FEWEST_SHARERS = 256
 _QUICK_BETAS = 0.7, 0.99  # Adam's usual momentum would outlast a fit of a few dozen steps
 
@@ -66,6 +66,7 @@ class BigiNetwork(Network):
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
+        """Yield each step's loss: the ranking loss, and in some steps the infomax loss too."""
         method = self._method
         dropout = dropping(method.dropout, rng)
         last_corrupted = None
@@ -106,6 +107,7 @@ class BigiNetwork(Network):
         return scores
 
     def _ranked(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """The vectors as the MLP gets them: of unit length if the loss is a softmax."""
         return (unit_length(users), unit_length(items)) if self.softmax else (users, items)
 
     def _structure_of(self, part: Part) -> _Structure:

@@ -1,4 +1,7 @@
-"""BiGI's options. Importing this loads no torch."""
+"""The options of BiGI, a graph neural network, and the defaults that follow the graph's size.
+
+They are apart from the network, so that listing the methods loads no torch.
+"""
 
 import math
 from abc import ABC
@@ -11,23 +14,23 @@ from scipy import sparse
 from nearkin import Graph, option
 from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
 
-_RATE = 0.08
+_RATE = 0.08  # the embeddings' learning rate, when each step encodes the whole graph
 
-# From an SVD, a softmax needs only some dozens of large steps. With long vectors, encoding is most
-# of a step's cost, so an epoch has fewer.
+# Gradient steps in an epoch. A softmax fit that starts from an SVD needs only some dozens of large
+# steps. With long vectors, encoding is most of a step's cost, so an epoch has fewer steps.
 _STEPS = 3
 _STEPS_IF_WIDE = 2
-_LARGEST_BATCH = 1 << 19
+_LARGEST_BATCH = 1 << 19  # user-item pairs in one of those steps, roughly
 
 # Adam moves all of the discriminator's dim² weights at once, so at a fixed rate its logits swing
 # ever more widely as vectors grow, and their gradients drown the ranking's.
-_INFOMAX_STEP = 4.0
-_INFOMAX_RATES = 1e-6, 0.02
+_INFOMAX_STEP = 4.0  # the discriminator's learning rate is this over dim²
+_INFOMAX_RATES = 1e-6, 0.02  # the lowest and the highest such rate
 
 # A large catalogue has many small communities, and telling them apart takes long vectors.
 _USUAL_DIM = 64
 _LONGEST_DIM = 256
-_ITEMS_A_DIMENSION = 64
+_ITEMS_A_DIMENSION = 64  # with more items than this for each dimension, `dim` is doubled
 _LARGEST_TABLE = 1 << 25  # numbers; a fit's memory is some dozens of such tables
 
 
@@ -101,6 +104,7 @@ class BigiOptions(NeuralMethod, ABC):
         return max(fewest, int(graph.matrix.nnz) // _LARGEST_BATCH)
 
     def flip_chance(self, links: sparse.csr_array) -> float:
+        """The probability that the corrupted graph adds or removes any one user-item pair."""
         density = int(links.nnz) / math.prod(map(int, links.shape))
         return density / 2 if self.flip is None else self.flip
 

@@ -1,7 +1,8 @@
 """BiGI's MLP output and its gradients for many pairs, without a (users, items, hidden) array.
 
-With the first layer applied to users and items separately, a pair's score is `relu(q + k) · w`.
-That has the loops of a matrix product, and on the CPU it is compiled like one.
+The MLP's first layer is applied to users and items separately, which gives a "query" q for each
+user and a "key" k for each item. A pair's score is then `relu(q + k) · w`. That has the loops of a
+matrix product, and on the CPU it is compiled like one.
 
 A hidden unit is "open" for a pair if `q + k > 0`. The backward pass is built from "open sums": for
 each query or key and each unit, the gradient summed over the pairs in which the unit is open.
@@ -20,8 +21,8 @@ from nearkin_plugins.kernels.threads import in_threads
 from nearkin_plugins.neural.pair_products import for_kernel
 from nearkin_plugins.neural.scores import pick
 
-_CACHED_KEYS = 1024
-_BLOCK_CELLS = 1 << 26
+_CACHED_KEYS = 1024  # items that the CPU kernel scores at a time
+_BLOCK_CELLS = 1 << 26  # of a (users, items, hidden) block, off the CPU
 _ZERO = np.float32(0)
 
 

@@ -1,4 +1,8 @@
-"""The ranker `φ[u | v]`: a two-layer MLP, and the dot product beside it."""
+"""BiGI's scoring function `φ[u | v]`: a two-layer MLP, and the dot product beside it.
+
+It scores a user's encoded vector u against an item's v. Though it is called `Ranker`, it is not the
+second-stage ranker of nearkin's pipeline. `as_mlp` exports its weights for serving.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +16,7 @@ from nearkin_plugins.embedders.bigi.pairwise import relu_grid, relu_pairs
 from nearkin_plugins.neural.scores import Scores, blocks, pick
 from nearkin_plugins.neural.trainable import as_array
 
-_NARROW = 7  # dimensions, which make 16 hidden units
+_NARROW = 7  # dimensions that the MLP starts from beside a dot product; they make 16 hidden units
 
 
 class Ranker(nn.Module):

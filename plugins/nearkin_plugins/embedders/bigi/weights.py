@@ -1,6 +1,7 @@
-"""The encoder's weights: square matrices, or only their diagonals, which are held as vectors.
+"""Multiplies node vectors by the weights of BiGI's encoder, which are full or diagonal matrices.
 
-A matrix costs the square of a vector's length for each node, and a diagonal only its length.
+A full matrix costs dim² for each node, and a diagonal only dim, so long vectors use diagonals. A
+diagonal is held as a vector. On the CPU, its product and gradients are compiled loops.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The `grarep` method: an SVD of each power of the transition matrix, which `powers` builds."""
+"""The `grarep` method: node vectors from an SVD of each power of a walk's transition matrix.
+
+The k-th power has the probabilities of where a walk is after k steps. `powers.py` builds a sparse
+matrix from each power, and this file factorises them and joins the results side by side.
+"""
 
 from dataclasses import dataclass
 
@@ -38,11 +42,12 @@ class GraRep(Embedder):
         return Embedding.of_nodes(graph, nodes, contexts, queries=queries)
 
     def cost(self, graph: Graph) -> Cost:
+        """For each step, the time to compute its matrix and to factorise that."""
         nodes = graph.n_nodes
         entries = min(nodes * min(nodes, 2 * self.keep), MOST_CELLS)  # of one step
-        svd_seconds = 1e-9 * entries * self.dim
-        power_seconds = 1e-7 * min(nodes**2, MOST_CELLS)
-        matrix_bytes = 8 * entries * (self.steps + 2)
+        svd_seconds = 1e-9 * entries * self.dim  # 1 ns for an entry and a dimension
+        power_seconds = 1e-7 * min(nodes**2, MOST_CELLS)  # 100 ns for each cell computed
+        matrix_bytes = 8 * entries * (self.steps + 2)  # a value and a column for each entry
         bytes_per_node = 24 * self.dim + 4096
         return Cost(
             seconds=self.steps * (svd_seconds + power_seconds),

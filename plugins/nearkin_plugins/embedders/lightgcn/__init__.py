@@ -1,4 +1,8 @@
-"""The `lightgcn` method. It imports torch only when it is fitted."""
+"""Registers the method `lightgcn`, a graph convolution whose layers have no weights.
+
+`network.py` has the model, and `options.py` its options. torch is imported only in `fit`, so that
+listing the methods is quick.
+"""
 
 from dataclasses import dataclass
 
@@ -25,6 +29,7 @@ class LightGcn(LightGcnOptions):
         return train_on_graph(LightGcnNetwork(graph, self, run), self, run)
 
     def cost(self, graph: Graph) -> Cost:
+        """The shared estimate for graph networks. A layer is one sparse product each way."""
         return self.estimate(graph, products=2 * self.layers, width=self.dim)
 
 

@@ -1,4 +1,8 @@
-"""LightGCN's options. Importing this loads no torch."""
+"""The options of LightGCN, and the defaults that follow the graph's size.
+
+They are apart from the network, so that listing the methods loads no torch. `fanout` is the number
+of neighbours that a step samples for each node, or 0 if each step encodes the whole graph.
+"""
 
 from abc import ABC
 from dataclasses import dataclass
@@ -7,7 +11,7 @@ from typing import Any
 from nearkin import Graph, option
 from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
 
-_RATE = 0.06
+_RATE = 0.06  # the embeddings' learning rate, when each step encodes the whole graph
 
 # With few negatives, an item is seldom pushed back in the few steps that encode the whole graph.
 _MANY_NEGATIVES = 8192

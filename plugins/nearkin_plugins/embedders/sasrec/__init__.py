@@ -37,12 +37,18 @@ class Sasrec(SasrecOptions):
         return replace(embedding, options={**embedding.options, **self.sized(graph)})
 
     def within(self, seconds: float, graph: Graph) -> Self:
+        """The method with `most_epochs` set to what `seconds` afford, unless a limit is set."""
         if self.epochs or self.most_epochs:
             return self
         affordable = int(seconds / self._seconds_an_epoch(graph))
         return replace(self, most_epochs=min(max(affordable, _FEWEST_EPOCHS), _MOST_EPOCHS))
 
     def cost(self, graph: Graph) -> Cost:
+        """The time of all epochs, and the memory of the vectors, the events and one batch.
+
+        The factors inside `floats_per_event` and `vector_bytes` are rough counts of the float32
+        arrays of each size that training holds at once. An event of the log takes 64 bytes.
+        """
         events = len(graph.histories.items)
         dim = self.dim
         sized = self.sized(graph)
@@ -58,6 +64,7 @@ class Sasrec(SasrecOptions):
         )
 
     def _seconds_an_epoch(self, graph: Graph) -> float:
+        """For each event: 1 ns for each unit of the blocks' work, and 10 ns for each negative."""
         attention = 1e-9 * self.sized(graph)["layers"] * self.dim * (self.dim + self.events)
         softmax = 1e-8 * self.negatives
         return float(len(graph.histories.items) * (attention + softmax))

@@ -1,4 +1,4 @@
-"""Causal self-attention: each event sees itself and those before it.
+"""SASRec's transformer: causal self-attention, in which an event sees itself and earlier ones.
 
 In place of the paper's vectors for positions, each block learns a bias for each distance between
 two events (Raffel et al., 2020). It starts by favouring the nearest, which saves many epochs.
@@ -16,6 +16,8 @@ Dropout = Callable[[Tensor], Tensor]
 
 
 class Block(nn.Module):
+    """One transformer block: single-head attention, then a feed-forward layer."""
+
     def __init__(self, dim: int, events: int) -> None:
         super().__init__()
         self.by_distance = nn.Parameter(-torch.arange(float(events)).log1p())
@@ -34,7 +36,7 @@ class Block(nn.Module):
 
 
 class Attention(nn.Module):
-    """From the vectors of events, (people, events, dim), to queries of unit length."""
+    """Turns a history's item vectors, (users, events, dim), into a user vector of unit length."""
 
     distances: Tensor
     later: Tensor

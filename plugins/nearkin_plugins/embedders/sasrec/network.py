@@ -1,4 +1,9 @@
-"""SASRec's network: the items' vectors, as the attention's input and as the keys."""
+"""SASRec's network and loss: predicts each next item from the events before it.
+
+The attention turns a window of a user's items into a "query", which is scored against each item's
+"key" by cosine. An item's vector is both its input and its key if the option `tied` is on.
+`neural/training.py` runs the epochs, and `embedding` exports the attention for serving.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,8 +24,8 @@ from nearkin_plugins.neural.scores import log_sums, pick, unit_length
 from nearkin_plugins.neural.start import cold_nodes
 from nearkin_plugins.neural.trainable import Trainable, as_array, dropping
 
-_FIRST_PRIOR = 0.5
-_PRIOR_RATE = 0.02
+_FIRST_PRIOR = 0.5  # the initial weight of an item's log popularity in its score
+_PRIOR_RATE = 0.02  # the learning rate of that weight
 _RULED_OUT = -1e4  # a logit; with -inf, a user who has had every negative would give NaN
 
 
@@ -61,7 +66,11 @@ class SasrecNetwork(Trainable):
             yield {"loss": self.loss(windows, next(rivals), dropout)}
 
     def loss(self, windows: Rows, rivals: Rows, dropout: Callable[[Tensor], Tensor]) -> Tensor:
-        """The sampled softmax loss of each next event, against the shared negatives `rivals`."""
+        """The sampled softmax loss of each next event, against the shared negatives `rivals`.
+
+        `windows` holds places in the graph's histories, with -1 for padding.
+        """
+        # Look up each distinct item once. `own` and `others` are places among those rows.
         items = self._graph.histories.items[np.maximum(windows, 0)]
         rows, places = np.unique(np.append(items, rivals), return_inverse=True)
         own = places[: windows.size].reshape(windows.shape)
@@ -73,17 +82,20 @@ class SasrecNetwork(Trainable):
         vectors = keys
         if self.inputs is not None:
             vectors = unit_length(functional.embedding(touched, self.inputs, sparse=True))
+        # Encode the windows: a query for each position that has a next event.
         inputs = pick(vectors, own[:, :-1].ravel()).view(len(own), -1, keys.shape[1])
         real = np.flatnonzero(windows[:, 1:] >= 0)
         queries = pick(self.attention.each(inputs, dropout).flatten(end_dim=1), real)
         queries = unit_length(queries, 1 / self.temperature)
         wanted = own[:, 1:].ravel()[real]
+        # Score the negatives, corrected for their probability of being sampled.
         offsets = pick(bias, others) - bias.new_tensor(self._chances[rivals]).log()
         logits = torch.addmm(offsets, queries, pick(keys, others).T)
         if self._seen is not None:
             seen = self._seen.among(windows[:, 1:].ravel()[real], rivals)
             # Their odds become 0, and so do their gradients, so autograd need not know of this.
             logits.detach().masked_fill_(torch.as_tensor(seen, device=self.device), _RULED_OUT)
+        # Compare the true next item's score with the log-sum-exp of the negatives'.
         rest = log_sums([logits])
         lead = (queries * pick(keys, wanted)).sum(dim=1) + pick(bias, wanted) - rest
         return functional.softplus(-lead).mean()

@@ -1,4 +1,7 @@
-"""SASRec's options. Importing this loads no torch."""
+"""The options of SASRec, a transformer for next-item prediction, and their defaults by the data.
+
+They are apart from the network, so that listing the methods loads no torch.
+"""
 
 from abc import ABC
 from dataclasses import dataclass

@@ -1,7 +1,8 @@
-"""Which negatives a user has had already, in a log where nobody takes an item twice.
+"""Finds the sampled negatives that a user has had already, for SASRec's loss to leave out.
 
-Such items cannot come next, and are never offered. Left out of the softmax, they are not pushed
-away from the users who like them, and the network need not learn to avoid them.
+This applies to a log in which nobody takes an item twice. Such items cannot come next, and are
+never offered. Left out of the softmax, they are not pushed away from the users who like them, and
+the network need not learn to avoid them. A "step" is all of one user's events at one moment.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from nearkin import Graph, Histories, Mask, Rows
 
-_FEW_REPEATS = 1.01  # events for each pair of a user and an item
+_FEW_REPEATS = 1.01  # the most events per distinct user-item pair, for a log without repeats
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,8 @@
-"""The `sdne` method (structural deep network embedding). It imports torch only when fitted."""
+"""Registers the method `sdne` (structural deep network embedding), and estimates its cost.
+
+`autoencoder.py` has the network and its loss, and `training.py` the loop. torch is imported only in
+`fit`, so that listing the methods is quick.
+"""
 
 from dataclasses import dataclass
 
@@ -38,6 +42,11 @@ class Sdne(Embedder):
         return training.through(self.epochs or _USUAL_EPOCHS)
 
     def cost(self, graph: Graph) -> Cost:
+        """An epoch's time is a sparse part, edges × width, and a dense one, nodes × width².
+
+        `width` is the widest layer's. The memory's terms are in bytes: for the outer layers'
+        weights, for the inner layers' weights, and for the edges.
+        """
         nodes = graph.n_nodes
         edges = graph.adjacency.nnz
         width = max(*self.hidden, self.dim)

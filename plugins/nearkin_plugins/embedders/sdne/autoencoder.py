@@ -1,4 +1,8 @@
-"""SDNE's network and its loss. Neither ever holds a dense row of the adjacency."""
+"""SDNE's autoencoder and its loss. A node's row of the adjacency matrix is the input.
+
+The middle layer, the "code", is the node's vector. The loss asks that the row be rebuilt (second
+order), and that linked nodes have close codes (first order). No row is ever held dense.
+"""
 
 import warnings
 from dataclasses import dataclass

@@ -12,9 +12,9 @@ from nearkin_plugins.neural.trainable import as_array, device_named
 
 # Every step touches all the weights, which grow with the graph. With a fixed number of steps, an
 # epoch's time stays linear in the graph's size.
-_BATCHES = 8
+_BATCHES = 8  # gradient steps in an epoch
 _PATIENCE = 8  # epochs without a better NDCG
-_OUTLIER_FACTOR = 3  # lower than for other methods, since the loss squares a weight
+_OUTLIER_FACTOR = 3  # caps edge weights; lower than elsewhere, since the loss squares them
 
 
 class Training:

@@ -1,4 +1,9 @@
-"""The `struc2vec` method: skip-gram over walks on a multilayer graph of structural similarity."""
+"""The `struc2vec` method: skip-gram over walks on a multilayer graph of structural similarity.
+
+`rings.py` finds the degrees at each distance from a node, `distances.py` compares two nodes by
+those, and `multilayer.py` turns the distances into the graph to walk. `WalkMethod` trains on the
+walks.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -41,6 +46,11 @@ class Struc2Vec(WalkMethod):
         return walks.multilayer(weights, up_probabilities, self.stay)
 
     def cost(self, graph: Graph) -> Cost:
+        """The cost of skip-gram on the walks, plus that of building the multilayer graph.
+
+        The rings take a breadth-first search from each node, at 1 ns an edge. Each link of the
+        multilayer graph takes 48 bytes, and a time warping of two sequences of distinct degrees.
+        """
         nodes = graph.n_nodes
         layers = self.layers or _USUAL_DIAMETER
         walking = super().cost(graph)

@@ -10,7 +10,7 @@ from nearkin_plugins.embedders.struc2vec.rings import Rings
 from nearkin_plugins.kernels.compiling import inlined, kernel
 from nearkin_plugins.kernels.threads import in_threads
 
-_BLOCK_PAIRS = 1024
+_BLOCK_PAIRS = 1024  # pairs of nodes in one job of a thread
 
 
 def by_layer(rings: Rings, pairs: Rows, compress: bool, run: Run) -> Floats:

@@ -14,7 +14,7 @@ from nearkin import Rows, Run
 from nearkin_plugins.kernels.compiling import kernel
 from nearkin_plugins.kernels.threads import in_threads
 
-_BLOCK_NODES = 256
+_BLOCK_NODES = 256  # start nodes in one job of a thread
 
 
 class Rings(NamedTuple):

@@ -24,7 +24,7 @@ from nearkin_plugins.sources.tables.input_table import Wanted
 _BLOCK_BYTES = 2**20
 _CACHED_BYTES = 2**16  # what fits in the fastest caches
 _LONGEST_LINE = 2**20
-_FEW_COLUMNS = 4
+_FEW_COLUMNS = 4  # with more, and none wanted as numbers, all are parsed as text
 _MAX_LINES_PER_CELL = 1000  # the most lines by which a block is extended to close an open quote
 
 

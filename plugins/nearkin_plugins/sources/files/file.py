@@ -1,4 +1,8 @@
-"""One input file: decompression, decoding to UTF-8, and reading lines within size limits."""
+"""One input file: decompression, decoding to UTF-8, and reading lines within size limits.
+
+The reader of each format takes a `File`. A file that needs converting is copied into a scratch
+folder, and keeps its original name for error messages.
+"""
 
 import bz2
 import codecs

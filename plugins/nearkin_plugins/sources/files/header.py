@@ -1,4 +1,9 @@
-"""Finds where a table's data starts, below any title or comments, and detects the header row."""
+"""Finds where a table's data starts, below any title or comments, and detects the header row.
+
+The readers of delimited text and of workbooks call `find_start` with the first rows. A row with
+known column names, such as `user_id`, is the header. Failing that, the first row is compared with
+the rows below it.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Reads formats with a list on each line: `adjacency` (a user, then items) and `baskets`."""
+"""Reads formats with a list on each line: `adjacency` (a user, then items) and `baskets`.
+
+The user must name either with --format. Where a file fails to read as a table, `advice` guesses
+from its first lines whether it is one of these.
+"""
 
 import re
 from collections import Counter

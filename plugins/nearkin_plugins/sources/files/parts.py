@@ -1,4 +1,8 @@
-"""Combines several files (parts) into one table, with columns for Hive-style partitions."""
+"""Combines several files (parts) into one table, with columns for Hive-style partitions.
+
+A folder or a glob pattern names several files. In a partitioned export, such as
+`date=2024-03-14/part-0.parquet`, a column's value is only in the folder's name.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Builds the error for a log whose rows were all skipped, with the reasons and a remedy."""
+"""Builds the error for a log whose rows were all skipped, with the reasons and a remedy.
+
+`events.py` raises it when no event is left. `positions` has the column of each role, such as
+"user", and `row_filter` has counted the skipped rows by reason.
+"""
 
 import shlex
 

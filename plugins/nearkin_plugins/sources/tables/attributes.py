@@ -1,4 +1,8 @@
-"""Infers each attribute's type in a table of items or users: numbers, dates, lists or text."""
+"""Infers each attribute's type in a table of items or users: numbers, dates, lists or text.
+
+An attribute is a column such as a brand or a price, which filters and features can read. `items.py`
+passes each column to `AttributeReader.read`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""Converts a table's rows to an event log, counting the rows that are skipped and why."""
+"""Converts a table's rows to an event log, counting the rows that are skipped and why.
+
+`read_events` is the way from any source's table to a log. It gives each column a role, such as user
+or time, parses the cells, and skips the rows that are no likes or lack a value. Dislikes and
+returns (`marks`) and baskets without a user (`anonymous`) are kept beside the log.
+"""
 
 from dataclasses import replace
 

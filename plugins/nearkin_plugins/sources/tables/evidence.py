@@ -1,5 +1,6 @@
 """Heuristics that identify a log's columns from sampled values, where names would mislead.
 
+`role_guessing.py` asks these which column holds the item, the event types or the time of day.
 `free` is always the list of column names, with "" for each column that is not available.
 """
 

@@ -1,4 +1,8 @@
-"""Finds the rows of an items table that are headings or notes rather than items."""
+"""Finds the rows of an items table that are headings or notes rather than items.
+
+Spreadsheets often have a line such as `Garden tools` above a group of products. `item_rows.py`
+leaves these rows out. `item_of_row` has each row's place in `items`, the distinct ids.
+"""
 
 from collections.abc import Sequence
 

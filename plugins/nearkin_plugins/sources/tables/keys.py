@@ -1,4 +1,9 @@
-"""Chooses the id column of a table of items or users, by overlap with the log's ids and by name."""
+"""Chooses the id column of a table of items or users, by overlap with the log's ids and by name.
+
+Such a table often has several columns that could be its key, such as `id`, `sku` and `isbn`. The
+right one holds the ids that the log of events uses. `items.py` calls `find_key` unless the user
+named the column.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +19,7 @@ from nearkin_plugins.sources.tables.arrays import as_text
 from nearkin_plugins.sources.tables.input_table import Column, InputTable, brief
 
 _SAMPLED_IDS = 5000  # of the log
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9  # a share: of the best coverage for a near tie, and of the ids for `is_unique`
 _EMPTY_OR_WHOLE_FLOAT = r"^(\d+[.,]0+)?$"  # such as 17.0
 
 

@@ -1,4 +1,8 @@
-"""Parses a log's weight and order columns. A cell that is not a number raises an error."""
+"""Parses a log's weight and order columns. A cell that is not a number raises an error.
+
+A weight is a number such as a rating or a quantity. An order column gives the sequence of events
+where it is not a time.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +12,7 @@ from nearkin import Cells, Floats
 from nearkin_plugins.sources.tables.arrays import is_text
 from nearkin_plugins.sources.tables.input_table import Column
 
-_CELLS_PER_CAST = 2**16
+_CELLS_PER_CAST = 2**16  # that are converted to numbers at a time
 _NOT_A_WEIGHT = (
     "is not a weight. Mend it, name another column with --weight, or give --weight none. "
     "If these are types of event, name the column with --event."

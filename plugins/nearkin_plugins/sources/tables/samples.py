@@ -1,4 +1,8 @@
-"""Samples a text column, so that its type can be judged without parsing every cell."""
+"""Samples a text column, so that its type can be judged without parsing every cell.
+
+The readers of attributes use it. A sample is a `Cells`: the distinct texts, and each cell's place
+among them (`rows`).
+"""
 
 import numpy as np
 import pyarrow as pa

@@ -1,4 +1,8 @@
-"""Reshapes wide matrices and list columns into long tables, with a row for each event or item."""
+"""Reshapes wide matrices and list columns into long tables, with a row for each event or item.
+
+A matrix has a row for each user and a column for each item. A list column, as JSON and Parquet
+have, holds an order's items or a product's variants in one cell.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Finds the rows of void orders (refunded, cancelled or failed), so that they are skipped."""
+"""Finds the rows of void orders (refunded, cancelled or failed), so that they are skipped.
+
+A shop's export lists such orders among its sales. `events.py` skips the rows that `void_rows`
+marks.
+"""
 
 import re
 import shlex

@@ -1,4 +1,7 @@
-"""Rewrites zone names and localized dates into forms that DuckDB parses correctly."""
+"""Rewrites zone names and localized dates into forms that DuckDB parses correctly.
+
+`date_texts.py` calls it for a column of dates in an unknown format.
+"""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -21,7 +21,7 @@ _DATE_AND_HOUR = "%Y%m%d%H"  # as Google Analytics writes them
 # Formats of dates in digits alone, each with the factor by which it exceeds a YYYYMMDD number.
 _IN_DIGITS = {"%Y%m%d": 1, _DATE_AND_HOUR: 1e2, "%Y%m%d%H%M": 1e4, "%Y%m%d%H%M%S": 1e6}
 _EXCEL_1970 = 25_569  # a spreadsheet counts days from the end of 1899
-_EXCEL_2064 = 60_000
+_EXCEL_2064 = 60_000  # day numbers from 1970 up to this one could be a spreadsheet's dates
 _DAY = 86_400
 _EARLIEST = -30_610_224_000  # the start of the year 1000
 _LATEST = 253_402_300_799  # the end of 9999

@@ -1,4 +1,9 @@
-"""Derives each row's weight and effect (like, dislike, return...) from its value and event type."""
+"""Derives each row's weight and effect (like, dislike, return...) from its value and event type.
+
+The weight says how much an event counts: its rating or quantity, times its type's weight. The
+effect says what it means. Only likes, such as clicks and purchases, stay in the log; `events.py`
+keeps the other effects beside it as negative feedback.
+"""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -48,6 +53,7 @@ def weighed(
     weighting = _weighting(options)
     effects: Rows = np.zeros(len(log), np.int8)
     type_weights = None
+    # First the event types, which give an effect and perhaps a weight.
     if log.type is not None:
         encoded = pc.dictionary_encode(log.type.fill_null(""))
         types = encoded.dictionary.to_pylist()
@@ -58,6 +64,7 @@ def weighed(
             by_type = [weighting.weight_of(name) if name else 0 for name in types]
             type_weights = np.array(by_type, np.float32)[type_of_row]
 
+    # Then the values. A negative quantity is a return; a weight below the minimum means "seen".
     weight = log.weight
     if "weight" in columns and names.is_quantity(columns["weight"].name):
         effects[row_filter.kept & (weight < 0)] = Effect.RETURN
