@@ -1,4 +1,7 @@
-"""Converts large messages in a thread, so that they do not hold up the event loop."""
+"""Converts large messages in a thread, so that they do not hold up the event loop.
+
+The conversions are those between JSON, protobuf messages and core's types.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -10,7 +13,7 @@ from google.protobuf.message import Message
 A = TypeVar("A", bound=Message | bytes)
 R = TypeVar("R")
 
-_SMALL = 8 << 10  # bytes
+_SMALL = 8 << 10  # bytes; a message up to this size is converted on the event loop
 _THREAD = ThreadPoolExecutor(1, "converting")  # more threads would only compete for the GIL
 
 

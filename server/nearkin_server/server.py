@@ -1,4 +1,7 @@
-"""Assembles one worker: its models, training jobs, services, metrics, and both ports."""
+"""Assembles one worker: its models, training jobs, services, metrics, and both ports.
+
+A worker is one process of a server. `workers.py` calls `running` in each.
+"""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing

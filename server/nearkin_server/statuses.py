@@ -1,4 +1,4 @@
-"""The one place where errors become gRPC statuses."""
+"""The server's own kinds of error, and the one place where errors become gRPC statuses."""
 
 import logging
 

@@ -1,4 +1,8 @@
-"""Runs a server until it is told to stop: in this process, or as workers that share a port."""
+"""Runs a server until it is told to stop: in this process, or as workers that share a port.
+
+A worker is one process with its own event loop and loaded models. With several, this process only
+supervises them, and replaces any that dies.
+"""
 
 import asyncio
 import gc
@@ -22,7 +26,7 @@ from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 
 _SECONDS_BETWEEN_POLLS = 0.2
-_SECONDS_TO_END = 20.0  # more than both ports give their calls
+_SECONDS_TO_END = 20.0  # for workers to stop; more than both ports give their calls
 # Ranking one list releases the GIL some forty times. Beside a busy thread, it waits a whole switch
 # interval to get it back each time, so the interval is shortened.
 _GIL_SWITCH_INTERVAL = 0.0005  # seconds; Python's own is ten times that

@@ -1,4 +1,8 @@
-"""Authentication: a caller bears either an API key, or a token for one user of one model."""
+"""Authentication: a caller bears either an API key, or a token for one user of one model.
+
+A token is a short-lived JWT that a back end signs for one user's browser or app. `caller_of`
+identifies the caller for both ports, and `Caller.confine` keeps a token's requests to its user.
+"""
 
 import hashlib
 import time

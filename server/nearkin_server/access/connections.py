@@ -4,7 +4,7 @@ import sys
 
 SECONDS_TO_GREET = 10.0  # for the TLS handshake and the head of a request
 SECONDS_OF_SILENCE = 60.0  # for which a caller may stall in sending a body or reading a reply
-_FILES_WANTED = 10_240  # macOS grants no more
+_FILES_WANTED = 10_240  # open files for the process; macOS grants no more
 
 
 def most_connections() -> int:

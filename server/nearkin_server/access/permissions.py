@@ -1,4 +1,7 @@
-"""The role that each RPC needs, read from its proto."""
+"""Decides which role (a user's token, the query key or the admin key) each RPC needs.
+
+The gRPC interceptor and the HTTP guard both enforce it through `require`.
+"""
 
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.descriptor_pb2 import MethodOptions
@@ -6,6 +9,7 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 from nearkin_server.access.keys import Role
 from nearkin_server.statuses import ForbiddenError, UnauthenticatedError
 
+# The RPCs that a browser or an app may call with a token for one user.
 _FOR_USERS = {
     f"nearkin.v1.Recommender.{name}"
     for name in ("Recommend", "RecommendBatch", "SimilarItems", "RecordEvents")

@@ -1,4 +1,9 @@
-"""View models for the console's templates: an item as a `Card`, and a list as an `Offer`."""
+"""View models for the console's templates: an item as a `Card`, and a list as an `Offer`.
+
+A card has an item's title, attributes and state. The pages call these functions with a
+`Recommender`, which answers for one trained version of a model. A "shelf" is a kind of list, such
+as trending items.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 _LINES = 4  # of the grid, at most, above zero
-_ROUND_STEPS = 1, 2, 2.5, 5, 10
+_ROUND_STEPS = 1, 2, 2.5, 5, 10  # times a power of ten: the distances that grid lines may have
 _LABELS = 3  # under the chart: as many as a phone has room for
 
 

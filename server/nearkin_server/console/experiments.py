@@ -1,4 +1,8 @@
-"""The page of a model's experiments, and the actions on it."""
+"""The console's page of a model's experiments (A/B tests), and the forms that start and stop one.
+
+An arm is one side of an experiment: the live version, another version, or the popular items. The
+forms call the same handlers as the RPCs do.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -18,7 +22,7 @@ from nearkin_server.serving.live_models import LiveModels
 
 # The form has a field `arm-NAME` with each arm's percent.
 _DEFAULT_FORM = {"baseline": LIVE, f"arm-{LIVE}": "50", f"arm-{POPULAR}": "50"}
-_ANY_VALID_ARMS = Arm(LIVE, 50), Arm(POPULAR, 50)
+_ANY_VALID_ARMS = Arm(LIVE, 50), Arm(POPULAR, 50)  # for checking a name by itself
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ class ExperimentPages:
 
 
 def _is_same(running: Experiment | None, name: str, arms: tuple[Arm, ...], goal: str) -> bool:
+    """Whether the running experiment is the one that the form asks for."""
     if running is None:
         return False
     return running.name == name and running.arms == arms and running.goal == goal

@@ -10,7 +10,7 @@ from nearkin_server.http.guard import is_from_own_page
 from nearkin_server.statuses import ForbiddenError
 
 _LARGEST_FORM = 16 << 10  # bytes
-_MOST_DIGITS = 9
+_MOST_DIGITS = 9  # of a version's or a page's number
 
 
 async def read_form(request: Request, largest: int = _LARGEST_FORM) -> dict[str, str]:

@@ -18,7 +18,7 @@ from nearkin_server.console.cards import Card, cards, cards_of_rows, similar
 from nearkin_server.console.labels import HEIGHT, WIDTHS, Label, Spot, label_above, labelled
 from nearkin_server.console.projection import principal_plane, project
 
-_MAPPED_ITEMS = 800
+_MAPPED_ITEMS = 800  # in the overview
 _COLOURS = 8  # style.css has one for each, and grey for the rest
 _MARGIN = 0.05  # of the map, on each side
 
@@ -31,13 +31,14 @@ _OVERVIEW_SPACING = 18  # between labels
 _AROUND_SPACING = 8
 
 # Around one item. Radii are shares of the map's width and of its height.
-_NEIGHBOURS = 40
-_RING = 0.31
-_OUTER_RADII = 0.39, 0.48
-_LINES = 36, 68, 100, 132, 164  # pixels from the middle: each of the nearest has a line of its own
+_NEIGHBOURS = 40  # similar items shown
+_RING = 0.31  # the radius of the ring that holds the nearest
+_OUTER_RADII = 0.39, 0.48  # the smallest and the largest, for the other neighbours
+# Pixels above and below the middle. Each of the nearest has its own height, so labels never meet.
+_LINES = 36, 68, 100, 132, 164
 _NEAREST = 2 * len(_LINES)
 
-_PLACES = WeakKeyDictionary[TrainedModel, Floats]()  # of each version's most popular items
+_PLACES = WeakKeyDictionary[TrainedModel, Floats]()  # caches each version's overview positions
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""The pages about items: the list of them, one of them, and the map."""
+"""The console's pages about items: the list of them, one of them, and the map.
+
+Each page defines a function `read`, which runs in a thread on the model's chosen version, and
+returns the template's values. An item's "audience" is the users most likely to take it.
+"""
 
 from typing import Any
 

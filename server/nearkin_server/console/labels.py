@@ -15,8 +15,8 @@ _LINE_HEIGHT = 15.0
 _GAP_BESIDE = 3  # between a dot and its label
 _GAP_ABOVE = 2
 
-_LONGEST = 24  # letters
-_MOST_TRIED = 160  # dots
+_LONGEST = 24  # letters of a label; a longer title is cut
+_MOST_TRIED = 160  # only so many of the first dots may get a label
 _FIRST_EAST_ASIAN = 0x2E80  # a code point
 
 

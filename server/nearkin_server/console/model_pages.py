@@ -1,4 +1,4 @@
-"""The pages about models, versions and jobs, and the actions on them."""
+"""The console's pages about models, their versions and training jobs, with their buttons."""
 
 import asyncio
 import shlex

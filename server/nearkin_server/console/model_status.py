@@ -1,4 +1,8 @@
-"""Which of a model's versions answer, and what is wrong with them."""
+"""Tells the console which of a model's versions answer requests, and what is wrong with them.
+
+The store marks one version as live, but this worker process may still be loading it, or have failed
+to. In an experiment (an A/B test), other versions answer a share of the users too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +12,7 @@ from nearkin.store.experiment import LIVE, Experiment
 from nearkin.store.listing import Listed, State, list_versions
 from nearkin_server.serving.live_model import LiveModel
 
-_TYPES_SHOWN = 5
+_TYPES_SHOWN = 5  # the commonest types of event that were recorded but not trained on
 
 
 @dataclass(frozen=True)

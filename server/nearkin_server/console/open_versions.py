@@ -1,4 +1,8 @@
-"""Any stored version, opened for the console with all that the event log holds."""
+"""Opens any stored version of a model for the console's pages, not only those in service.
+
+A page may preview or compare an old or a refused version. Such a version is loaded on demand, and
+brought up to date with the events that were recorded since its training.
+"""
 
 import asyncio
 import threading

@@ -1,4 +1,4 @@
-"""A browser's request for one of a model's pages, with what all those pages need.
+"""A browser's request for a console page about one model, with what all those pages need.
 
 A page shows the version that `?version=N` names, or else the one that answers the API.
 """
@@ -27,7 +27,7 @@ R = TypeVar("R")
 
 
 class Answerer(NamedTuple):
-    """Who makes the list that a page shows."""
+    """The version, and the side (arm) of any experiment, that makes the list which a page shows."""
 
     version: int
     arm: str = ""  # that of the request, in a running experiment

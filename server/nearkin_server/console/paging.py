@@ -1,4 +1,4 @@
-"""Long lists, a page at a time."""
+"""Splits the console's long lists, such as those of items, users and jobs, into numbered pages."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""The form that makes, changes and removes a placement."""
+"""The console's form that makes, changes and removes a placement.
+
+A placement is a named place on a shop's page, with stored settings and rules for its lists. All of
+a model's placements are one TOML text. A save rewrites one table of that text, and is refused if
+someone else has changed that placement since the form was opened.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -27,7 +32,7 @@ from nearkin_server.console.request_form import request_of
 
 _LARGEST_FORM = 1 << 20  # bytes
 _TRIES = 3  # of a save, while others change other placements
-_PREVIEW_FIELDS = "user", "context", "click", "at"
+_PREVIEW_FIELDS = "user", "context", "click", "at"  # describe the request to preview
 _EXAMPLES = 6  # conditions that the form shows as a help
 _CHANGED = "Someone has changed this placement since you opened it, so nothing was done."
 

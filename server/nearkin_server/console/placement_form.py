@@ -1,4 +1,9 @@
-"""Converts between a placement's TOML table and the text fields of the console's form."""
+"""Converts between a placement's TOML table and the text fields of the console's form.
+
+A placement is a named place on a shop's page, with settings for its lists, and rules that pin,
+promote or boost items. Nothing is validated here: `placement_editor.py` has core check the table,
+and `by_field` puts each mistake beside its field.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -54,6 +59,7 @@ _NEEDED: Mapping[str, _Readers] = {  # by each kind of rule
     "boost": {"boost": parts_of, "factor": _number},
 }
 _ANY_RULE: _Readers = {"from": str, "until": str, "when": _context, "name": str}
+# What the fields of a newly added rule hold.
 _FIRST_VALUES = {"pin": {"position": "1"}, "promote": {"share": "0.25"}, "boost": {"factor": "2"}}
 KINDS = tuple(_NEEDED)
 

@@ -1,4 +1,8 @@
-"""The pages that list a model's placements, and preview one beside what it has earned."""
+"""The console's pages that list a model's placements, and preview one beside its results.
+
+A placement is a named place on a shop's page, with stored settings and rules for its lists. Its
+"earnings" are the clicks, goals (such as purchases) and value that followed those lists.
+"""
 
 import asyncio
 import json
@@ -31,6 +35,8 @@ _MOST_ABSENT_PINS = 3  # that a preview explains, since each costs a trace
 
 
 class AbsentPin(NamedTuple):
+    """An item that a rule pins to a position, and that is not in the list all the same."""
+
     item: cards.Card
     stage: Stage  # what left it out
 

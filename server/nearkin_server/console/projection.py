@@ -1,4 +1,7 @@
-"""Projects items' vectors onto a plane, by PCA or by t-SNE, for the console's maps."""
+"""Projects items' vectors onto a plane, by PCA or by t-SNE, for the console's maps.
+
+An item's vector is called its "key". Only a key's direction counts here.
+"""
 
 import numpy as np
 
@@ -6,10 +9,10 @@ from nearkin.arrays import Floats
 from nearkin.data.terms import unit
 
 _NEIGHBOURS = 15  # that attract an item
-_FEWEST_ITEMS = 4
+_FEWEST_ITEMS = 4  # for t-SNE
 _STEPS = 150  # of gradient descent
 _EARLY_STEPS = 40  # with a stronger attraction, which forms the clusters
-_EXAGGERATION = 4
+_EXAGGERATION = 4  # the factor on the attraction in those steps
 _MOMENTUM = 0.8
 
 

@@ -1,4 +1,8 @@
-"""The page of quality in service: `evaluate --live` over time, for the latest live versions."""
+"""The console's page Quality: how well the live version and its predecessors did in service.
+
+It charts NDCG over time, on the events that were recorded after each version's training.
+`monitoring/quality.py` takes the measurements in the background, with `nearkin evaluate --live`.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -21,8 +25,8 @@ from nearkin_server.monitoring.quality import (
 )
 from nearkin_server.serving.live_model import LiveModel
 
-_EARLIER_VERSIONS = 4
-_NO_EVENTS = LiveQuality("ndcg@10").verdict
+_EARLIER_VERSIONS = 4  # the most that are charted beside the live one
+_NO_EVENTS = LiveQuality("ndcg@10").verdict  # the text to show while there is nothing to measure
 
 
 async def show(monitor: QualityMonitor, page_request: PageRequest) -> Response:

@@ -1,4 +1,7 @@
-"""Finds items by the API's search, and users by a part of their id, in any case and accents."""
+"""The console's search boxes: finds items by their text, and users by a part of their id.
+
+Items are found by the same search as in the API. A user's id matches whatever its case and accents.
+"""
 
 import unicodedata
 from collections import defaultdict
@@ -15,8 +18,8 @@ from nearkin.pipeline.recommender import Recommender
 from nearkin.pipeline.user_records import UserRecord, user_record
 from nearkin.query.request import LONGEST_QUERY
 
-_MOST_WORDS = 8
-_LONGEST_WORD = 100
+_MOST_WORDS = 8  # of a search for users; further ones are ignored
+_LONGEST_WORD = 100  # characters
 _LAST_ACCENTED = 0x1FFF  # Latin, Greek and Cyrillic letters all come before it
 
 

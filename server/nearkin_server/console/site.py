@@ -1,4 +1,7 @@
-"""The console's routes. The query key may look at every page, and only the admin key may act."""
+"""Lists the routes of the web console, each with its page and the role that it needs.
+
+The query key may look at every page, and only the admin key may act.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager

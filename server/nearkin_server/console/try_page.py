@@ -1,4 +1,4 @@
-"""The page Try, on which one clicks items as a new visitor, and sees the list follow."""
+"""The console's page Try, on which one clicks items as a new visitor, and sees the list follow."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,8 +14,8 @@ from nearkin_server.console import cards
 from nearkin_server.console.page_request import PageRequest
 from nearkin_server.console.request_form import clicks_of
 
-_FOUND_A_PAGE = 6
-_MOST_FOUND = 60
+_FOUND_A_PAGE = 6  # search results shown at a time
+_MOST_FOUND = 60  # search results in all
 
 
 async def show(page_request: PageRequest) -> Response:

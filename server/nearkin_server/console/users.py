@@ -1,4 +1,8 @@
-"""The pages about users: the list of them, and one of them with their lists."""
+"""The console's pages about users: the list of them, and one user with their recommendations.
+
+A user's page can show the lists of two versions of the model side by side. A "shelf" is a kind of
+list, such as trending items, and "lookalikes" are the most similar users.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +19,7 @@ from nearkin_server.console.forms import version_number
 from nearkin_server.console.page_request import PageRequest
 from nearkin_server.console.paging import PAGE_LENGTH, Page, page_of
 
+# How many of each a user's page shows. "Other matches" are further ids that contain this one.
 _OTHER_MATCHES = 6
 _LATEST_DISLIKES = 12
 _LOOKALIKES = 8

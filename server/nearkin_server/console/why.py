@@ -1,4 +1,8 @@
-"""The page Why, which tells what each stage of the pipeline did to one request."""
+"""The console's page Why, which explains one list of recommendations.
+
+It tells what each stage of the pipeline, such as retrieval, ranking and the rules, did to the list.
+It can also tell which stage left out an item that one asks about.
+"""
 
 from typing import Any
 

@@ -21,6 +21,8 @@ from nearkin_server.tasks import Tasks
 def api_endpoints(
     rpcs: Sequence[Rpc], models: LiveModels, metrics: CallMetrics, tasks: Tasks
 ) -> list[Endpoint]:
+    """`/healthz` says that the process runs, and `/readyz` that it is fit to get traffic."""
+
     async def health(request: Request) -> Response:
         return JSONResponse({"status": "ok"})
 

@@ -1,1 +1,1 @@
-"""What an operator watches: metrics and logs."""
+"""What an operator watches: Prometheus metrics, health checks, and a log line for each call."""

@@ -1,7 +1,8 @@
 """Prometheus gauges of each placement's lists, clicks, goals and earnings.
 
-A scrape starts a new pass over the event log, in a thread. Passes are costly, so after each one the
-figures are reused for a time in proportion to how long it took.
+A placement is a named place on a shop's page, and a goal is an event such as a purchase. A scrape
+starts a new pass over the event log, in a thread. Passes are costly, so after each one the figures
+are reused for a time in proportion to how long it took.
 """
 
 import logging
@@ -17,7 +18,7 @@ from nearkin.events.impressions import DAYS_KEPT
 from nearkin.placements.report import PlacementReport, placement_report
 from nearkin_server.serving.live_models import LiveModels
 
-_PAUSE = 50  # times as long as the last reading took
+_PAUSE = 50  # the wait between passes, as a multiple of the time that the last one took
 _SECONDS_TO_WAIT = 2  # then a scrape gives the earlier figures
 _MEASURES = {
     "lists": "Lists that a placement has shown",

@@ -35,8 +35,8 @@ _FEWEST_EVENTS = 100  # since training, for a gauge
 _PAUSE = 50  # times as long as the last measurement took, whichever model it was of
 _PAUSE_WHILE_WATCHED = 5  # the same, while the console shows the model's quality
 _KEPT_MEASUREMENTS = 12  # of one model
-_TIME_LIMIT = 900  # seconds
-_NICENESS = 19
+_TIME_LIMIT = 900  # seconds for one measurement
+_NICENESS = 19  # the lowest priority
 _FIGURE = "ndcg@10"
 
 _log = logging.getLogger(__name__)
@@ -47,8 +47,8 @@ class Subject(NamedTuple):
 
     model: str
     version: int
-    identity: str
-    entry: int | None = None  # how far its log has grown; None once it has been replaced
+    identity: str  # a checksum, which tells apart versions with one number
+    entry: int | None = None  # the event log's last entry; None if the version is not live
 
     @classmethod
     def live(cls, model: str, served: Served) -> "Subject":

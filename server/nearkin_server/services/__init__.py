@@ -1,1 +1,1 @@
-"""The handlers: message in, message out, whatever the transport."""
+"""The RPCs' handlers. Each takes a protobuf message and returns one, for gRPC and HTTP alike."""

@@ -1,4 +1,8 @@
-"""The steps of `RecommendBatch`: check all of its requests, and then answer some at a time."""
+"""The steps of `RecommendBatch`: check all of its requests, and then answer some at a time.
+
+That RPC streams a list of recommendations for each of many requests. In an experiment (an A/B
+test), they may belong to different arms, and so be answered by different versions of the model.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

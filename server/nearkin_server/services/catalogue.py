@@ -13,7 +13,7 @@ from nearkin_server.services import parsing
 from nearkin_server.serving.loading import Served
 
 _MOST_ITEMS = 1000  # in one reply
-_USUAL_PAGE = 100
+_USUAL_PAGE = 100  # items, where a request gives no limit
 
 
 def get_items(message: pb.GetItemsRequest, served: Served) -> pb.GetItemsResponse:

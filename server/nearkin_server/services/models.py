@@ -24,6 +24,7 @@ from nearkin_server.training.data_files import DataFiles
 from nearkin_server.training.descriptions import version_message
 from nearkin_server.training.jobs import Jobs
 
+# The keys of a job file that a request's `settings` may give.
 _CALLERS_SETTINGS = {*options_of(ModelSettings), "warm_start", "retune", "skip_unchanged"}
 
 
@@ -86,7 +87,7 @@ class ModelsService:
         started = await asyncio.to_thread(
             running.start, model.stored, message.name, arms, registry, message.goal
         )
-        return await _taken_up(model, started)
+        return await _experiment_reply(model, started)
 
     async def get_experiment(self, message: pb.GetExperimentRequest) -> pb.Experiment:
         model = await self._models.named(message.model)
@@ -96,10 +97,11 @@ class ModelsService:
         return reply
 
     async def stop_experiment(self, message: pb.StopExperimentRequest) -> pb.Experiment:
+        """Stop an experiment. Without an arm to keep, only the winner is spared from pruning."""
         model = await self._models.named(message.model)
         stored = model.stored
         stopped = await asyncio.to_thread(running.stop, stored, message.name, keep=message.keep)
-        reply = await _taken_up(model, stopped)
+        reply = await _experiment_reply(model, stopped)
         if message.keep:
             model.raise_problem()
         if not stopped.unchosen:
@@ -167,7 +169,7 @@ async def _switch(model: LiveModel, change: Callable[[], object]) -> pb.Model:
     return await asyncio.to_thread(_describe, model)
 
 
-async def _taken_up(model: LiveModel, experiment: Experiment) -> pb.Experiment:
+async def _experiment_reply(model: LiveModel, experiment: Experiment) -> pb.Experiment:
     """Give the workers time to follow an experiment's start or stop, then describe it."""
     await model.refresh()
     await asyncio.sleep(2 * model.stored.storage.seconds_between_looks)  # for the other workers

@@ -1,4 +1,7 @@
-"""From request messages to core's types, within the limits. An error names the field."""
+"""Converts the `Recommender` service's request messages to core's types, and enforces limits.
+
+The handlers in `recommender.py` call it first. An error names the field that is wrong.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -21,16 +24,17 @@ from nearkin_proto.v1 import recommender_pb2 as pb
 
 DEFAULT_K = 10
 LARGEST_K = 1000
-LONGEST_LIST = 10_000
-LARGEST_BATCH = 10_000
-MOST_DISTINCT_LISTS = 100
+LONGEST_LIST = 10_000  # ids or values in one field, and users in one reply
+LARGEST_BATCH = 10_000  # requests, events or upserts in one call
+MOST_DISTINCT_LISTS = 100  # requests in a batch whose lists may share no item
 MOST_ATTRIBUTES = 100
-DEEPEST_FILTER = 8
-MOST_CONDITIONS = 100
+DEEPEST_FILTER = 8  # levels of nested groups
+MOST_CONDITIONS = 100  # in one filter
 MOST_BOOSTS = 32
 LARGEST_OFFSET = 10_000
 _EFFECTS = {0: Effect.LIKE, pb.EFFECT_DISLIKE: Effect.DISLIKE, pb.EFFECT_UNDO: Effect.UNDO}
 _SHELVES = {0: None} | {pb.Shelf.Value(f"SHELF_{shelf.name}"): shelf for shelf in Shelf}
+# The range of an event's time, in seconds since 1970.
 _YEAR_1 = -62_135_596_800
 _YEAR_10000 = 253_402_300_800
 
@@ -224,6 +228,7 @@ def _scalar(field: str, value: Value) -> str | float:
 
 
 def whole_filter(message: pb.Filter, field: str = "filter") -> filters.Filter:
+    """Convert a filter with all its nested groups, within the limits on depth and size."""
     conditions = _conditions(message, depth=1)
     if conditions > MOST_CONDITIONS:
         raise InputError(

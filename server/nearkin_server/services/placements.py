@@ -1,4 +1,8 @@
-"""The handlers that set and get placements, and the step that applies one to a request."""
+"""The handlers that set and get placements, and the step that applies one to a request.
+
+A placement is a named place on a shop's page, with stored settings and rules for its lists. All of
+a model's placements are one TOML text in the store.
+"""
 
 import asyncio
 from dataclasses import replace

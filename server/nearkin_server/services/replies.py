@@ -1,4 +1,8 @@
-"""Builds the reply messages of lists, from the lists that core has made."""
+"""Builds the reply messages for the ranked lists of items or users that core has made.
+
+A list of an experiment, of a placement or of a caller's own candidates is also logged here, as an
+"impression", so that later events can be credited to it.
+"""
 
 from typing import NamedTuple, Self, TypeVar
 
@@ -9,6 +13,7 @@ from nearkin_server.serving.arms import Route
 from nearkin_server.serving.live_model import LiveModel
 from nearkin_server.serving.loading import Served
 
+# What a list rests on: a trained user's vector, one made from a history, or popularity.
 SOURCES = {
     Basis.TRAINED: pb.SOURCE_TRAINED,
     Basis.FOLDED_IN: pb.SOURCE_FOLDED_IN,

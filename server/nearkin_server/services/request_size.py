@@ -1,12 +1,15 @@
-"""Tells large requests from small ones, so that the large do not delay the small."""
+"""Tells large requests from small ones, so that the large do not delay the small.
+
+`recommender.py` sends a large request to the `bulk` queue, and any other to the `ranking` queue.
+"""
 
 from nearkin.query.filters import All, AnyOf, Filter, Not, OneOf
 from nearkin.query.request import Request
 
-LONG_LIST = 100  # items
-MANY_IDS = 500
+LONG_LIST = 100  # items; a request that reaches deeper into a list is large
+MANY_IDS = 500  # a request that names more ids is large
 _IDS_A_CONDITION = 50  # a filter's condition costs as much as naming so many ids
-_FEW_BOOSTS = 3
+_FEW_BOOSTS = 3  # a request with more boosts is large
 
 
 def is_large(request: Request) -> bool:

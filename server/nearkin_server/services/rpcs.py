@@ -1,4 +1,7 @@
-"""Pairs each method of the protos with its handler, for a transport to carry."""
+"""Pairs each method of the `.proto` services with its handler, as a list of `Rpc`s.
+
+gRPC, the JSON API and the console's buttons are all built from that one list.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""Routes a request to the live version or to an experiment's arm, and says if it is logged."""
+"""Picks the version of a model that answers a request, and says whether its list is logged.
+
+Usually that is the live version. In an experiment (an A/B test), a hash of the user's id picks an
+"arm": the live version, another version, or the popular items. A list is logged as an impression if
+it belongs to an experiment or a placement, or reranks the caller's own candidates.
+"""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +16,8 @@ from nearkin.query.shelf import Shelf
 from nearkin.store.experiment import POPULAR, Experiment
 from nearkin_server.serving.loading import Served
 
-# Any other shelf is made of the user's own items or basket, and has no popular counterpart.
+# The kinds of list (shelves) that the popular arm can answer; None is "for you". Any other is made
+# of the user's own items or basket, and has no popular counterpart.
 _POPULAR_SHELVES = {None, Shelf.TRENDING, Shelf.NEW}
 
 
@@ -65,7 +71,10 @@ class Arms:
     versions: Mapping[int, Served]
 
     def can_all_answer(self, request: Request) -> bool:
-        """If not, the request stays out of the experiment, or the arms would get unlike users."""
+        """Whether every arm can answer the request.
+
+        If not, the request stays out of the experiment, or the arms would get unlike users.
+        """
         if request.vector:  # it is in the live version's space, which another may not share
             return False
         has_popular = any(arm.name == POPULAR for arm in self.experiment.arms)
@@ -73,7 +82,10 @@ class Arms:
 
 
 def route_of(live: Served, arms: Arms | None, request: Request, visitor: str = "") -> Route:
-    """The visitor's id chooses the arm where there is one, so logging in changes nobody's arm."""
+    """Route a request, and note what will be logged with its list.
+
+    The visitor's id chooses the arm where there is one, so logging in changes nobody's arm.
+    """
     placement = request.placement.name if request.placement else None
     route = Route(live, placement=placement, has_candidates=request.candidates is not None)
     if arms is not None and not arms.can_all_answer(request):

@@ -1,4 +1,7 @@
-"""Dynamic batching: a thread with a bounded queue, which runs the waiting requests as a batch."""
+"""Dynamic batching: a thread with a bounded queue, which runs the waiting requests as a batch.
+
+A worker has one such queue for each kind of work, such as ranking, writing and loading.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -14,8 +17,8 @@ from nearkin_server.statuses import ExhaustedError
 A = TypeVar("A")
 R = TypeVar("R")
 
-_LARGEST_BATCH = 32
-_WORTH_A_PAUSE = 8  # requests in a batch
+_LARGEST_BATCH = 32  # requests
+_WORTH_A_PAUSE = 8  # the fewest callers for which it pays to wait until a batch has filled
 
 # gRPC hands over its waiting calls one by one, so a busy queue would take them in twos and threes.
 _BATCHES_UNTIL_PAUSING = 16  # batches in a row, after which the queue pauses to let each batch fill

@@ -1,4 +1,8 @@
-"""Writes impressions (the lists that were shown) to the database, in the background."""
+"""Writes impressions (the lists that were shown) to the database, in the background.
+
+The reports of experiments and placements join them with the events that followed, and the reranker
+learns from them. Requests only add to a buffer, so they never wait for the database.
+"""
 
 import asyncio
 import time
@@ -15,12 +19,12 @@ from nearkin_server.serving.shared_run import SharedRun
 from nearkin_server.tasks import Task
 
 _ROOM = 2_000_000  # the buffer's capacity, in the units of `_size`
-_ROOM_FOR_A_LIST = 10  # besides its items
-_VALUES_AS_LARGE_AS_AN_ID = 8
+_ROOM_FOR_A_LIST = 10  # the fixed size of an impression, besides its items
+_VALUES_AS_LARGE_AS_AN_ID = 8  # a candidate's numbers, such as its price, in one unit
 _CHARACTERS_AS_LARGE_AS_AN_ID = 64
 _AT_ONCE = 1000  # impressions in one write
 _SECONDS_BETWEEN_PRUNINGS = 3600
-_SECONDS_AFTER_AN_OUTAGE = 60
+_SECONDS_AFTER_AN_OUTAGE = 60  # until pruning is tried again
 
 
 class ListCounters:

@@ -1,4 +1,9 @@
-"""One model as it is served: its live version and an experiment's, with the event log on top."""
+"""One model as a worker process serves it: its loaded versions, with recent events applied.
+
+A version is the unchanging result of one training. The live version answers requests, and in an
+experiment (an A/B test) so do the versions of its arms. The event log is the database of what was
+recorded since training. Its new entries are applied to each loaded version, so they count at once.
+"""
 
 import asyncio
 import logging
@@ -249,6 +254,7 @@ class LiveModel:
 
 
 def _log_read_by(served: Served) -> Updates:
+    """The part of the event log that this version has applied."""
     return served.recommender.state.updates
 
 

@@ -1,4 +1,9 @@
-"""All the models of a store, as one worker serves them."""
+"""All the models of a store, as one worker process serves them.
+
+The store is the folder or bucket that holds trained models, and the event log is the database of
+recorded events. Other workers and programs change both, so this polls them, and has each
+`LiveModel` load a newly live version or read new events. It also owns the worker's queues.
+"""
 
 import asyncio
 import logging
@@ -32,7 +37,7 @@ R = TypeVar("R")
 SECONDS_BETWEEN_POLLS = 0.25
 _SECONDS_TO_FLUSH = 5  # for the last impressions, as the worker stops
 _SECONDS_FOR_THE_HEADS = 1  # for the query of where each model's event log ends
-_WAITING_REPORTS = 8
+_WAITING_REPORTS = 8  # the capacity of the queue for experiments' and placements' reports
 
 _log = logging.getLogger(__name__)
 
@@ -65,9 +70,8 @@ class LiveModels:
         if name in self.known:
             return self.known[name]
         stored = self.store.model(name)
-        if (
-            self._store_task.is_cut_off
-        ):  # or each such request would hold a thread until it times out
+        # In an outage, fail at once, or each such request would hold a thread until it times out.
+        if self._store_task.is_cut_off:
             raise UnavailableError(f"The model {name} is not loaded. {self._store_task.problem}")
         if not await asyncio.to_thread(stored.versions):
             raise NotFoundError(f"There is no model {name}. {suggest(name, self.known)}")

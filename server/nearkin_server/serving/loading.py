@@ -1,4 +1,8 @@
-"""Loads a stored version, and makes it ready to answer requests."""
+"""Loads a stored version, and makes it ready to answer requests.
+
+A version is the result of one training of a model. It is ready once the events recorded since then
+are applied, and its kernels are compiled. `LiveModel` then swaps it in.
+"""
 
 import time
 from copy import copy

@@ -1,7 +1,8 @@
 """Rebuilds a version's live counters in the background, after a user is deleted or merged.
 
-The counters must then be counted again from the remaining events, which can be slow. Requests use
-the old counters until the new ones are swapped in.
+The counters hold recent activity, such as each item's decayed count of events. They must then be
+counted again from the remaining events, which can be slow. Requests use the old counters until the
+new ones are swapped in.
 """
 
 import asyncio

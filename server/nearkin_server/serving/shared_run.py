@@ -1,4 +1,8 @@
-"""Lets many callers share one run of the same work."""
+"""Coalesces concurrent calls of one async function, so that they share a single run.
+
+For example, many requests may find at once that a model must catch up with the event log. One read
+then serves them all.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,7 @@
-"""Splits a long batch into short turns, so that its queue can serve other requests in between."""
+"""Splits a long batch into short turns, so that its queue can serve other requests in between.
+
+`RecommendBatch` uses it for its requests, which may be thousands.
+"""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial

@@ -1,4 +1,8 @@
-"""How one worker tells the others that it has written to the event log."""
+"""How one worker tells the others that it has written to the event log.
+
+A worker is one process of a server. Before it answers, it reads the log if the stamp has changed.
+So a recorded event counts in the next list, whichever worker gets that request.
+"""
 
 import ctypes
 import multiprocessing

@@ -15,8 +15,8 @@ from nearkin.store.store import Store
 from nearkin_server.settings import Settings
 from nearkin_server.statuses import TooLargeError
 
-KEPT_DAYS = 7
-_PREFIX = "upload:"
+KEPT_DAYS = 7  # for uploads, and for the records of jobs
+_PREFIX = "upload:"  # starts the name by which a request refers to an upload
 _LONGEST_NAME = 200
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9._-]")
 

@@ -1,4 +1,9 @@
-"""The training jobs of one worker. They take turns, and outlive the calls that start them."""
+"""Queues and runs the training jobs of one worker process.
+
+The `Train` RPC and the retraining schedule start jobs here. They run one at a time, each in a child
+process, and outlive the calls that start them. `Job` is core's description of what to train, and
+`pb.Job` is the message with a job's state, which is kept in the store.
+"""
 
 import asyncio
 import logging
@@ -180,7 +185,10 @@ def _as_stored(ending: pb.Job, stored: StoredModel, version: int) -> pb.Job:
 
 
 def _announce_training(job: str, version: pb.Version) -> None:
-    """Nobody reads the report of a scheduled job, so the log has what it would say."""
+    """Log whether a job reused the live version's hyperparameters (its plan), and its warnings.
+
+    Nobody reads the report of a scheduled job, so the log has what it would say.
+    """
     if version.follows_plan:
         _log.info("%s followed the live version's plan.", job)
     elif version.search_reason:

@@ -1,4 +1,7 @@
-"""A job's child process, as the server sees it."""
+"""The server's side of a training job's child process: starts it, follows it and stops it.
+
+`child.py` is the code that runs in the process, and reports its progress through a pipe.
+"""
 
 import asyncio
 import time

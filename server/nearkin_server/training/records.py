@@ -1,4 +1,8 @@
-"""The state of each job, in the store, where every worker and replica finds it."""
+"""Keeps each training job's state as a JSON file in the store, beside the models.
+
+So any worker process, and any other server on that store, can show a job or ask to cancel it. The
+worker that runs a job rewrites its record as a heartbeat, and looks for a file that asks to cancel.
+"""
 
 import math
 import re

@@ -1,4 +1,8 @@
-"""Runs a job file every so often, or after so many new events."""
+"""Retrains a model every so often, or after so many new events.
+
+`nearkin serve --retrain-every` and `--retrain-after` turn it on. The settings of each training come
+from the job file that `--config` names.
+"""
 
 import asyncio
 import time
