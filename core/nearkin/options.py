@@ -166,7 +166,7 @@ def options_of(owner: type) -> dict[str, Option]:
         if kind not in _OPTION_TYPES:
             raise PluginError(
                 f"The option {field.name} of {owner.__name__} has the type {kind}. Use bool, int, "
-                "float, str, tuple[int, ...] or dict[str, float]."
+                "float, str, tuple[int, ...], tuple[str, ...], dict[str, float] or dict[str, str]."
             )
         options[field.name] = Option(field.name, kind, field.default, **field.metadata["option"])
         _check_search(options[field.name], owner)

@@ -163,7 +163,7 @@ class Catalog:
             number = quantity(value)
             return value if number is None else number
         if attribute in self._separators_inside_entries:
-            return lists.entries_of(value, self._separators_inside_entries[attribute])
+            return lists.split_entries(value, self._separators_inside_entries[attribute])
         return value
 
     @cached_property

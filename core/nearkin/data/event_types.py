@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from nearkin.data.effects import Effect
+from nearkin.data.names import plain_name
 
 _MOST_REMEMBERED = 256  # names of types whose look-ups are cached
 _FEW = 24  # up to this many events, a look-up for each is cheaper than finding distinct types
@@ -72,7 +73,7 @@ _EFFECTS: dict[str, Effect | None] = {
 @lru_cache(_MOST_REMEMBERED)
 def usual_effect(name: str) -> Effect | None:
     """A type's default effect: a like, unless the name is known otherwise. None means ignore it."""
-    plain = _plain(name)
+    plain = plain_name(name)
     for pattern, effect in _EFFECTS.items():
         if re.fullmatch(pattern, plain):
             return effect
@@ -82,7 +83,7 @@ def usual_effect(name: str) -> Effect | None:
 @lru_cache(_MOST_REMEMBERED)
 def usual_family(name: str) -> Family | None:
     """The family of a well-known type name, or None for any other name."""
-    plain = _plain(name)
+    plain = plain_name(name)
     for family, pattern in [*_LIKES.items(), *_RETURNS.items()]:
         if re.fullmatch(pattern, plain):
             return family
@@ -113,7 +114,3 @@ def _encoded(types: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     if isinstance(text, pa.ChunkedArray):
         text = text.combine_chunks()
     return pc.dictionary_encode(text)
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())

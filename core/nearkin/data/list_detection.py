@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from nearkin.arrays import Rows
 from nearkin.data.lists import BRACKETS, RECORD, SEPARATORS, are_bracketed, may_hold
+from nearkin.data.names import plain_name
 
 _SAMPLED_CELLS = 500
 _LONGEST_ENTRY = 80  # characters, in a column whose name does not say that it holds lists
@@ -44,7 +45,7 @@ _SHORT_WORDS = re.compile(r"[\w&'’-]+( [\w&'’-]+){0,3}")
 
 
 def is_named_as_lists(name: str) -> bool:
-    return bool(_LIST_NAMES.search(_plain(name)))
+    return bool(_LIST_NAMES.search(plain_name(name)))
 
 
 def find_separator(name: str, texts: pa.Array) -> str | None:
@@ -53,7 +54,7 @@ def find_separator(name: str, texts: pa.Array) -> str | None:
     bracketed = len(sample.filter(are_bracketed(sample)))
     if bracketed and (bracketed > 0.8 * len(sample) or is_named_as_lists(name)):
         return BRACKETS
-    if _PROSE_NAMES.search(_plain(name)):
+    if _PROSE_NAMES.search(plain_name(name)):
         return None
     rows_with = {separator: _rows_with(texts, separator) for separator in (*SEPARATORS, "/")}
 
@@ -89,7 +90,7 @@ def _are_lists(name: str, cells: list[str], sample: list[str], separator: str) -
         return _entries_change_places(lists, sample, separator)
     if np.mean([len(entry.split()) for entry in entries]) > _MOST_WORDS:
         return False
-    if separator != "," or _SINGULAR_LIST_NAMES.search(_plain(name)):
+    if separator != "," or _SINGULAR_LIST_NAMES.search(plain_name(name)):
         return not all(map(_DECIMAL.fullmatch, cells))
     if all(map(_DECIMAL_WITH_UNIT.fullmatch, cells)):
         return False
@@ -105,8 +106,8 @@ def _are_comma_lists(name: str, lists: list[list[str]], sample: list[str]) -> bo
     if any(map(_CLAUSE.search, entries)):
         return _entries_change_places(lists, sample, ",")
     are_pairs = all(len(of_cell) == 2 for of_cell in lists)
-    are_people = are_pairs and _PEOPLE_NAMES.search(_plain(name))  # as in `Woolf, Virginia`
-    is_plural = _PLURAL_ENDING.search(_plain(name)) and not are_people
+    are_people = are_pairs and _PEOPLE_NAMES.search(plain_name(name))  # as in `Woolf, Virginia`
+    is_plural = _PLURAL_ENDING.search(plain_name(name)) and not are_people
     are_keywords = all(entry.islower() and len(entry.split()) <= 2 for entry in entries)
     return bool(is_plural) or are_keywords or _entries_change_places(lists, sample, ",")
 
@@ -114,10 +115,10 @@ def _are_comma_lists(name: str, lists: list[list[str]], sample: list[str]) -> bo
 def _are_slash_lists(name: str, lists: list[list[str]], sample: list[str], separator: str) -> bool:
     """`red / green` is a list. `Home / Kitchen`, `AC/DC`, `1/2` and a link are not."""
     entries = [entry for of_cell in lists for entry in of_cell]
-    if not all(map(_SHORT_WORDS.fullmatch, entries)) or _PATH_NAMES.search(_plain(name)):
+    if not all(map(_SHORT_WORDS.fullmatch, entries)) or _PATH_NAMES.search(plain_name(name)):
         return False
     if separator == "/":
-        is_named = is_named_as_lists(name) or _SINGULAR_LIST_NAMES.search(_plain(name))
+        is_named = is_named_as_lists(name) or _SINGULAR_LIST_NAMES.search(plain_name(name))
         return bool(is_named) and _entries_change_places(lists, sample, separator)
     return is_named_as_lists(name) or _entries_change_places(lists, sample, separator)
 
@@ -141,7 +142,3 @@ def _rows_with(texts: pa.Array, separator: str) -> Rows:
 
 def _sample(texts: pa.Array, rows: Rows) -> pa.Array:
     return texts.take(rows[:: len(rows) // _SAMPLED_CELLS + 1])
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())

@@ -73,7 +73,7 @@ def may_hold(texts: pa.Array, sign: str) -> bool:
     return any(first_byte in data[start : start + _BLOCK_BYTES].to_pybytes() for start in starts)
 
 
-def entries_of(text: str, inside_entries: str) -> tuple[str, ...]:
+def split_entries(text: str, inside_entries: str) -> tuple[str, ...]:
     """Split one text by the first separator in it, other than those in `inside_entries`."""
     separators = [mark for mark in SEPARATORS if mark in text and mark not in inside_entries]
     texts = pa.array([text.strip().encode(errors="replace")]).cast(pa.string())

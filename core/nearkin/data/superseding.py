@@ -22,7 +22,7 @@ def upsert_times(attributes: Mapping[str, Any], times: str | None) -> dict[str, 
     return {name: known.get(name, 0.0) for name in attributes}
 
 
-def standing(changes: pa.Table, superseded: Superseded) -> pa.Table:
+def current_changes(changes: pa.Table, superseded: Superseded) -> pa.Table:
     """These rows of `Updates.items`, without the values that are superseded."""
     if not superseded:
         return changes

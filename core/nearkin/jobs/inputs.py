@@ -15,7 +15,7 @@ from nearkin.data.updates import NOTHING, Updates, Watermark
 from nearkin.distributed.reading import load_share
 from nearkin.events.choices import LoggedChoices
 from nearkin.events.log import EventLog
-from nearkin.events.merge import merged
+from nearkin.events.training_log import merged
 from nearkin.jobs.job_spec import Job
 from nearkin.plugin.code import code_digest
 from nearkin.plugin.registry import Registry

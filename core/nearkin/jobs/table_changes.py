@@ -10,7 +10,7 @@ from typing import Any
 
 from nearkin.data.catalog import Catalog
 from nearkin.data.interactions import Interactions
-from nearkin.data.superseding import Superseded, standing, upsert_times
+from nearkin.data.superseding import Superseded, current_changes, upsert_times
 from nearkin.ranks import Ranks
 from nearkin.trained.model import TrainedModel
 
@@ -18,7 +18,7 @@ from nearkin.trained.model import TrainedModel
 def after_table_changes(new: Catalog, live: Catalog | None, ranks: Ranks) -> Catalog:
     """`new`, without the upserts that its table supersedes. Only rank 0 needs `live`."""
     superseded = ranks.agreed({} if live is None else _superseded(new, live))
-    return replace(new, superseded=superseded, changes=standing(new.changes, superseded))
+    return replace(new, superseded=superseded, changes=current_changes(new.changes, superseded))
 
 
 def after_user_changes(log: Interactions, live: TrainedModel | None) -> Interactions:

@@ -68,7 +68,7 @@ _OVER_TOUCHED = 8  # over the mean of the touched items
 _DISTANCE_FROM_TOUCHED = 9
 ROWS_PER_VALUE = 10
 
-_SAME_VISIT = 3600.0  # seconds
+_HALF_FRESH = 3600.0  # seconds after which an event counts half as much
 _LONGEST_DWELL = 120.0  # seconds; after that, someone has probably turned away
 _LEAST_SPREAD = 0.15  # of the distance from the mean score to the highest
 _MOST_DEVIATIONS = 4.0  # a standardized number is clipped to this
@@ -176,7 +176,7 @@ def touch_features(
             touched += 1
             age = seconds_ago[touch] + idle_seconds
             own[MAY_RETURN] = 1
-            own[MAY_RETURN_NOW] = 1 / (touched * (1 + age / _SAME_VISIT))
+            own[MAY_RETURN_NOW] = 1 / (touched * (1 + age / _HALF_FRESH))
             own[_IS_TOUCHED] = 1
             own[_IS_LAST_STEP] = steps_ago[touch] == 0
             own[_RECENCY] = 1 / touched
@@ -213,7 +213,7 @@ def position_features(
     furthest = touched.max()
     log_touched = math.log(features[_IS_TOUCHED].sum())
     anchor_age = seconds_ago[-1] + idle_seconds
-    freshness = 1 / (1 + steps_ago[-1]) / (1 + anchor_age / _SAME_VISIT)
+    freshness = 1 / (1 + steps_ago[-1]) / (1 + anchor_age / _HALF_FRESH)
     for position in range(length):
         own = features[:, position]
         distance = position - anchor

@@ -18,7 +18,7 @@ import pyarrow as pa
 from nearkin.arrays import Mask, Rows
 from nearkin.cached import cached
 from nearkin.data.graph import Graph
-from nearkin.data.superseding import standing
+from nearkin.data.superseding import current_changes
 from nearkin.data.texts import Texts
 from nearkin.data.vocabulary import Vocabulary
 from nearkin.live.attributes import Attributes
@@ -182,7 +182,7 @@ class Items:
         """A copy with these upserts applied. `changes` holds rows of `Updates.items`."""
         if not len(changes):
             return self
-        changes = standing(changes, self.attributes.catalog.superseded)
+        changes = current_changes(changes, self.attributes.catalog.superseded)
         ids = changes["item"].to_pylist()
         changed = changes["attributes"].to_pylist()
         values = [json.loads(attributes) for attributes in changed]

@@ -16,7 +16,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.deletions import Deletions
 from nearkin.data.graph import Graph
 from nearkin.data.merges import Merges
-from nearkin.data.superseding import standing
+from nearkin.data.superseding import current_changes
 from nearkin.data.updates import Updates, UserChange
 from nearkin.live.attributes import Attributes
 from nearkin.query.filters import Filter
@@ -174,7 +174,7 @@ class UserAttributes:
         """A copy with these upserts, which are rows of `Updates.users`."""
         if not len(changes):
             return self
-        changes = standing(changes, self.user_table.superseded)
+        changes = current_changes(changes, self.user_table.superseded)
         users = changes["item"].to_pylist()
         as_json = changes["attributes"].to_pylist()
 

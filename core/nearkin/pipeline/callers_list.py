@@ -14,7 +14,6 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.candidate_list import CandidateList
-from nearkin.data.context import normalized, with_normalized_names
 from nearkin.data.reranking import Reranking
 from nearkin.live.id_normalizer import IdNormalizer
 from nearkin.live.spare_rows import spare_id, with_spare_rows
@@ -122,17 +121,8 @@ def _reranking(
     user = embedding.user
     touches = touches_of(user, rows, offers_again=model.include_seen)
     taste = taste_of(embedding, model.graph.popularity, rows, touches)
-    context = _normalized_context(state, request)
+    context = state.model.contexts.named_values(request.context, request.segment)
     return Reranking(request.candidates, taste, touches, activity_of(user), context, request.offset)
-
-
-def _normalized_context(state: ServingState, request: Request) -> dict[str, str]:
-    """The request's context. Its `segment` stands for the model's first context column."""
-    context = with_normalized_names(request.context)
-    columns = state.model.contexts.columns
-    if request.segment and columns:
-        context.setdefault(columns[0].name, request.segment)
-    return {name: normalized(value) for name, value in context.items()}
 
 
 def _config(

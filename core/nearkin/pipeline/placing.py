@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.arrays import Mask, Rows
-from nearkin.data.context import normalized, with_normalized_names
 from nearkin.errors import InputError
 from nearkin.live.items import Items
 from nearkin.live.state import ServingState
@@ -72,11 +71,7 @@ def _rules_in_context(
     rules = placement.rules
     if not any(rule.when for rule in rules):
         return rules
-    given = with_normalized_names(request.context)
-    columns = state.model.contexts.columns
-    if columns:
-        given.setdefault(columns[0].name, request.segment)
-    context = {name: normalized(value) for name, value in given.items()}
+    context = state.model.contexts.named_values(request.context, request.segment)
     return [rule for rule in rules if rule.applies_in(context)]
 
 

@@ -7,12 +7,13 @@ raises `InputError`.
 
 import math
 from collections.abc import Mapping
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from nearkin.data.context import normalized
 from nearkin.errors import InputError, echo, suggest
 from nearkin.query.conditions import check_form
+from nearkin.query.filters import epoch_seconds
 from nearkin.query.placement import FOR_YOU, Conditions
 from nearkin.query.shelf import Shelf
 from nearkin.text.synonyms import Synonyms
@@ -112,14 +113,14 @@ def cap(given: Any) -> tuple[str, int]:
 
 
 def start(given: Any) -> float:
-    return _seconds(_moment(given))
+    return epoch_seconds(_moment(given))
 
 
 def end(given: Any) -> float:
     """When a rule ends. A day without a time counts whole, so it ends at the next midnight."""
     moment = _moment(given)
     is_day = not isinstance(moment, datetime)
-    return _seconds(moment) + (timedelta(days=1).total_seconds() if is_day else 0)
+    return epoch_seconds(moment) + (timedelta(days=1).total_seconds() if is_day else 0)
 
 
 def context(given: Any) -> dict[str, frozenset[str]]:
@@ -152,12 +153,6 @@ def _moment(given: Any) -> date:
         return date.fromisoformat(given) if is_day else datetime.fromisoformat(given)
     except (TypeError, ValueError):
         raise _wrong(given, "a day such as 2026-11-27, or a time: 2026-11-27T08:00:00Z") from None
-
-
-def _seconds(moment: date) -> float:
-    """A day or a time without a zone is in UTC."""
-    exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time.min)
-    return exact.replace(tzinfo=exact.tzinfo or UTC).timestamp()
 
 
 def _count(given: Any, largest: int, meaning: str) -> int:

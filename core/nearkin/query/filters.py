@@ -69,8 +69,10 @@ Filter: TypeAlias = Equal | OneOf | Range | All | AnyOf | Not
 
 
 def _as_number(bound: float | date, time_of_day: time) -> float:
+    return epoch_seconds(bound, time_of_day) if isinstance(bound, date) else bound
+
+
+def epoch_seconds(moment: date, time_of_day: time = time.min) -> float:
     """A plain date is taken at `time_of_day`, and a time without a zone is taken as UTC."""
-    if not isinstance(bound, date):
-        return bound
-    moment = bound if isinstance(bound, datetime) else datetime.combine(bound, time_of_day)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    exact = moment if isinstance(moment, datetime) else datetime.combine(moment, time_of_day)
+    return exact.replace(tzinfo=exact.tzinfo or UTC).timestamp()

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 
 from nearkin.data.catalog import Catalog
+from nearkin.data.names import plain_name
 from nearkin.plugin.source import Reading
 
 _MOSTLY = 0.8  # the share of a column's sampled cells that must fit a role
@@ -57,7 +58,7 @@ def column_of_users(reading: Reading) -> str | None:
     """The fullest unused column that is named like a user id, if few of its cells are empty."""
     counts = {}
     for name, cells in reading.samples.items():
-        if _USER_NAME.fullmatch(_plain(name)):
+        if _USER_NAME.fullmatch(plain_name(name)):
             values = _filled(cells)
             if len(set(values)) > 1 and len(values) >= _MOSTLY * len(cells):
                 counts[name] = len(values)
@@ -94,13 +95,9 @@ def _may_number_items(name: str) -> bool:
 
     The name matters because quantities and order numbers match numeric item ids by chance.
     """
-    return bool(_ITEM_NAME.search(_plain(name))) and not _MEASURE_NAME.search(_plain(name))
+    return bool(_ITEM_NAME.search(plain_name(name))) and not _MEASURE_NAME.search(plain_name(name))
 
 
 def _filled(cells: Sequence[str]) -> list[str]:
     trimmed = (cell.strip() for cell in cells)
     return [cell for cell in trimmed if not _GAP.fullmatch(cell)]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())

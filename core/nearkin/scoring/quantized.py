@@ -79,9 +79,8 @@ class Int8Matrix(Part):
         sums = weighted_row_sums(self.codes, width, histories.starts, histories.items, weights)
         return np.multiply(sums, self.columns, out=sums)
 
-    def _codes(self, rows: Rows | slice) -> Floats:
-        codes = self.codes[rows] if isinstance(rows, slice) else self.codes.take(rows, axis=0)
-        return codes[..., : len(self.columns)].astype(np.float32)
+    def _codes(self, rows: Rows) -> Floats:
+        return self.codes.take(rows, axis=0)[..., : len(self.columns)].astype(np.float32)
 
 
 Vectors = Floats | Int8Matrix

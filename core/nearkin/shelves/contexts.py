@@ -139,15 +139,19 @@ class Contexts(Part):
             columns.append(ColumnLifts(name, values, users, live_codes[name]))
         return cls(tuple(columns))
 
-    def resolve(self, context: Mapping[str, str], segment: str = "") -> Context:
-        """A request's context by column. Unknown names are ignored.
+    def named_values(self, context: Mapping[str, str], segment: str = "") -> dict[str, str]:
+        """A request's context, normalized. `segment` is a value for the first column."""
+        given = with_normalized_names(context)
+        if segment and self.columns:
+            given.setdefault(self.columns[0].name, segment)
+        return {name: normalized(value) for name, value in given.items()}
 
-        `segment` is a value for the first column.
-        """
+    def resolve(self, context: Mapping[str, str], segment: str = "") -> Context:
+        """A request's context by column. Unknown names are ignored."""
         if not self.columns:
             return NO_CONTEXT
-        given = {self.columns[0].name: segment} | with_normalized_names(context)
-        values = (normalized(given.get(column.name, NO_VALUE)) for column in self.columns)
+        given = self.named_values(context, segment)
+        values = (given.get(column.name, NO_VALUE) for column in self.columns)
         return Context(self.columns, tuple(values))
 
     def live_codes(self, context: Mapping[str, ContextColumn], events: int) -> Rows:

@@ -15,7 +15,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.data.interactions import Interactions
 from nearkin.data.weighting import DAY
-from nearkin.scoring.part import Part, Sizes
+from nearkin.scoring.part import Part
 
 # The rows of `Sales.counts`.
 BEST_SELLING = 0  # decays at the half-life that best predicts the log's last sales
@@ -58,9 +58,6 @@ class Sales(Part):
         counts = decayed_sales(latest, half_lives, size)
         counts[BEST_SELLING] = _with_all_time(counts[BEST_SELLING], all_time_shares)
         return cls(counts, half_lives, _new_arrivals(log))
-
-    def checked(self, sizes: Sizes) -> Self:
-        return self
 
 
 def decayed_sales(items: Rows, half_lives: Floats, size: int) -> Floats:

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.histories import Histories
-from nearkin.scoring.part import Part, Sizes
+from nearkin.scoring.part import Part
 from nearkin.shelves.pairs import distinct_pairs, ones_at
 
 _VISIT_PAUSE = 1800  # seconds; a longer one ends a visit
@@ -63,9 +63,6 @@ class Together(Part):
             return None
         baskets = baskets.sampled()
         return cls(_fit_lifts(baskets), _fit_prior(baskets))
-
-    def checked(self, sizes: Sizes) -> Self:
-        return self
 
     def scores(self, baskets: Histories) -> Floats:
         """(baskets, items), for baskets of distinct trained items."""

@@ -18,6 +18,7 @@ from nearkin_plugins.neural.messages import backend_for
 from nearkin_plugins.neural.method import USUAL_TEMPERATURE, NeuralMethod
 from nearkin_plugins.neural.objectives import Objective, Softmax
 from nearkin_plugins.neural.parts import Neighbourhoods, Part
+from nearkin_plugins.neural.prior import FIRST_PRIOR, PRIOR_RATE, centred_log_popularity
 from nearkin_plugins.neural.sampling import Batch, Rivals
 from nearkin_plugins.neural.scores import Scores, pick
 from nearkin_plugins.neural.trainable import Trainable
@@ -25,8 +26,6 @@ from nearkin_plugins.neural.trainable import Trainable
 # With more items than this, the search for the softmax's temperature starts at a lower one.
 _MANY_ITEMS = 1 << 14
 _SHARP_TEMPERATURE = 0.18
-_FIRST_PRIOR = 0.5  # the initial weight of an item's log popularity in its score
-_PRIOR_RATE = 0.02  # the learning rate of that weight
 _THINNING = 4  # each hop samples this many times fewer neighbours than the one before
 
 
@@ -54,9 +53,8 @@ class Network(Trainable):
         self._decay = method.decay
         self.users = nn.Parameter(torch.zeros(len(graph.users), self.sized["dim"]))
         self.items = nn.Parameter(torch.zeros(len(graph.items), self.sized["dim"]))
-        self.prior = nn.Parameter(torch.tensor(_FIRST_PRIOR * method.prior), method.prior)
-        log_popularity = torch.tensor(graph.popularity, device=self.device).clamp(min=1).log()
-        self._log_popularity = log_popularity - log_popularity.mean()
+        self.prior = nn.Parameter(torch.tensor(FIRST_PRIOR * method.prior), method.prior)
+        self._log_popularity = centred_log_popularity(graph, self.device)
 
     @property
     def softmax(self) -> bool:
@@ -82,7 +80,7 @@ class Network(Trainable):
                 "lr": self.sized["rate"],
                 "weight_decay": self._decay,
             },
-            {"params": [self.prior], "lr": _PRIOR_RATE},
+            {"params": [self.prior], "lr": PRIOR_RATE},
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:

@@ -27,7 +27,7 @@ class UploadRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     CHUNK_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """In the first message: the file's name, whose ending tells its format."""
+    """In the first message: the file's name. Its format is found from its content."""
     chunk: _builtins.bytes
     """The next part of the file."""
     def __init__(

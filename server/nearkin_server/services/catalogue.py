@@ -37,7 +37,7 @@ def list_items(message: pb.ListItemsRequest, served: Served) -> pb.ListItemsResp
         items,
         parsing.one_id("after", message.after),
         message.limit or _USUAL_PAGE,
-        parsing.whole_filter(message.filter) if message.HasField("filter") else None,
+        parsing.optional_filter(message),
         message.hidden if message.HasField("hidden") else None,
     )
     found = listing.entries(items, page.rows, parsing.attribute_names(message.attributes))

@@ -38,6 +38,10 @@ _SHELVES = {0: None} | {pb.Shelf.Value(f"SHELF_{shelf.name}"): shelf for shelf i
 _YEAR_1 = -62_135_596_800
 _YEAR_10000 = 253_402_300_800
 
+_WithFilter = (
+    pb.AudienceRequest | pb.ListItemsRequest | pb.SimilarItemsRequest | pb.SimilarUsersRequest
+)
+
 
 def recommend_request(message: pb.RecommendRequest) -> Request:
     """Only the fields that are set are read. Most requests set two of the twenty."""
@@ -68,14 +72,14 @@ def similar_request(message: pb.SimilarItemsRequest) -> Request:
         k=checked_k(message.k),
         exclude=ids("exclude", message.exclude),
         only=ids("only", message.only) or None,
-        filter=whole_filter(message.filter) if message.HasField("filter") else None,
+        filter=optional_filter(message),
         offset=_offset(message.offset),
         boosts=_boosts(message.boosts),
         vector=_vector(message.vector),
     )
 
 
-def user_filter(message: pb.AudienceRequest | pb.SimilarUsersRequest) -> filters.Filter | None:
+def optional_filter(message: _WithFilter) -> filters.Filter | None:
     return whole_filter(message.filter) if message.HasField("filter") else None
 
 

@@ -14,7 +14,7 @@ from nearkin.events.checks import check_id, check_kinds
 from nearkin.pipeline.user_records import checked_user_changes, user_record
 from nearkin.query.request import Request
 from nearkin_proto.v1 import recommender_pb2 as pb
-from nearkin_server.access.callers import current_caller
+from nearkin_server.access.callers import Caller, current_caller
 from nearkin_server.access.keys import Role
 from nearkin_server.large_messages import converted
 from nearkin_server.services import catalogue, parsing
@@ -40,7 +40,7 @@ class RecommenderService:
         request = await converted(parsing.recommend_request, message)
         model = await self._models.named(message.model)
         live = await model.up_to_date()
-        is_token = _is_token()
+        is_token = _token_holder() is not None
         request = placed(model.placements, request, message, is_token=is_token)
         route = route_of(live, model.arms, request, message.visitor)
         answer = await self._queue(is_large(request)).batched(route.rank, request)
@@ -54,7 +54,7 @@ class RecommenderService:
         live = await model.up_to_date()
         arms = model.arms
         placements = model.placements
-        is_token = _is_token()
+        is_token = _token_holder() is not None
         queue = self._queue(in_bulk=True)
 
         def route(request: Request, one: pb.RecommendRequest) -> Routed:
@@ -79,7 +79,7 @@ class RecommenderService:
     async def audience(self, message: pb.AudienceRequest) -> pb.AudienceResponse:
         check_id("item", message.item)
         k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
-        filter = await converted(parsing.user_filter, message)
+        filter = await converted(parsing.optional_filter, message)
         served, queue = await self._admitted(message.model, in_bulk=True)
 
         def reply() -> pb.AudienceResponse:
@@ -92,7 +92,7 @@ class RecommenderService:
 
     async def similar_users(self, message: pb.SimilarUsersRequest) -> pb.AudienceResponse:
         k = parsing.checked_k(message.k, parsing.LONGEST_LIST)
-        filter = await converted(parsing.user_filter, message)
+        filter = await converted(parsing.optional_filter, message)
         served, queue = await self._admitted(message.model, in_bulk=True)
 
         def reply() -> pb.AudienceResponse:
@@ -133,8 +133,8 @@ class RecommenderService:
     async def record_events(self, message: pb.RecordEventsRequest) -> pb.RecordEventsResponse:
         model = await self._models.named(message.model)
         events = await converted(parsing.events, message)
-        caller = current_caller.get()
-        if caller is not None and caller.role is Role.USER:
+        caller = _token_holder()
+        if caller is not None:
             live = await model.up_to_date()
             events = caller.own_events(events, live.recommender.trained.weighting)
 
@@ -224,6 +224,7 @@ class RecommenderService:
         return queue
 
 
-def _is_token() -> bool:
+def _token_holder() -> Caller | None:
+    """The caller, if that is one user with a token of their own."""
     caller = current_caller.get()
-    return caller is not None and caller.role is Role.USER
+    return caller if caller is not None and caller.role is Role.USER else None

@@ -17,7 +17,7 @@ from nearkin.errors import ConflictError, InputError
 from nearkin.events import tables
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from nearkin.events.merge import merged
+from nearkin.events.training_log import merged
 from nearkin.store import backup
 from nearkin.store.store import Store
 from nearkin.store.with_log import log_of

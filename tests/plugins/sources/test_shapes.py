@@ -74,6 +74,12 @@ def test_a_format_is_offered_only_where_it_makes_sense(saved, text, offered):
     assert [f for f in ("adjacency", "baskets", "matrix") if f"--format {f}" in message] == offered
 
 
+def test_a_matrix_is_read_with_the_named_decimal_mark(saved):
+    path = saved("user\ttea\tjam\nann\t1.200\t0\nbob\t0\t3\n")
+    rows = rows_in(path, format="matrix", decimal=",")
+    assert rows == [("ann", "tea", 1200), ("bob", "jam", 3)]
+
+
 @pytest.mark.parametrize("corner", ["user", "", "who"])
 def test_a_matrix_has_a_column_for_each_item(saved, corner):
     path = saved(f"{corner};10;20;30\n07;0;2,5;\n8;1;NA;0\n")

@@ -20,12 +20,11 @@ from nearkin_plugins.embedders.sasrec.seen import Seen
 from nearkin_plugins.embedders.sasrec.windows import batches, padded
 from nearkin_plugins.neural import sampling
 from nearkin_plugins.neural.method import FEW_STEPS
+from nearkin_plugins.neural.prior import FIRST_PRIOR, PRIOR_RATE, centred_log_popularity
 from nearkin_plugins.neural.scores import log_sums, pick, unit_length
 from nearkin_plugins.neural.start import cold_nodes
 from nearkin_plugins.neural.trainable import Trainable, as_array, dropping
 
-_FIRST_PRIOR = 0.5  # the initial weight of an item's log popularity in its score
-_PRIOR_RATE = 0.02  # the learning rate of that weight
 _RULED_OUT = -1e4  # a logit; with -inf, a user who has had every negative would give NaN
 
 
@@ -46,9 +45,8 @@ class SasrecNetwork(Trainable):
         self.items = nn.Parameter(torch.tensor(nodes[len(graph.users) :]))
         self.inputs = None if self._sized["tied"] else nn.Parameter(self.items.detach().clone())
         self.attention = Attention(method.dim, self._sized["layers"], method.events, run.rng)
-        self.prior = nn.Parameter(torch.tensor(_FIRST_PRIOR))
-        log_popularity = torch.tensor(graph.popularity, device=self.device).clamp(min=1).log()
-        self._log_popularity = log_popularity - log_popularity.mean()
+        self.prior = nn.Parameter(torch.tensor(FIRST_PRIOR))
+        self._log_popularity = centred_log_popularity(graph, self.device)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         method = self._method
@@ -56,7 +54,7 @@ class SasrecNetwork(Trainable):
         return [
             {"params": tables, "lr": self._sized["rate"], "weight_decay": method.decay},
             {"params": [*self.attention.parameters()], "lr": method.network_rate},
-            {"params": [self.prior], "lr": _PRIOR_RATE},
+            {"params": [self.prior], "lr": PRIOR_RATE},
         ]
 
     def epoch(self, rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:

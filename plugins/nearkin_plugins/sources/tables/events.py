@@ -39,8 +39,7 @@ def read_events(table: InputTable, options: ReadOptions) -> Reading:
     """Find the columns, read their values, and leave out the rows that are not events."""
     warnings: list[str] = []
     positions = role_guessing.assign(table, options, warnings.append)
-    # Where semicolons separate the cells, 1.200 may well be twelve hundred.
-    point_is_decimal = options.decimal == "." or (not options.decimal and table.separator != ";")
+    point_is_decimal = table.point_is_decimal(options.decimal)
     columns = _read_columns(table, positions, options, point_is_decimal)
 
     row_filter = RowFilter(np.ones(len(columns["user"].values), bool))

@@ -34,7 +34,7 @@ _AMBIGUOUS_PLACEHOLDERS = (
     "-",
 )
 _EMPTY_OR_CODE = r"^$|^\S*[\d_@-]\S*$"  # such as u17, a_b or an e-mail address
-_EMPTY_OR_WHOLE_FLOAT = r"^(-?\d+(\.0+|,0))?$"  # such as 17.0
+EMPTY_OR_WHOLE_FLOAT = r"^(-?\d+(\.0+|,0))?$"  # such as 17.0
 _TOO_LONG = f"is longer than the limit of {limits.ID_BYTES:,} bytes for an id. Check the column."
 _LOST_DIGITS = "was stored as a float and has lost digits. Export the ids as text."
 
@@ -98,7 +98,7 @@ def without_decimals(
     """
     evidence = (ids if judged_by is None else judged_by).ids
     for some in (evidence[:1], evidence):  # the first id nearly always spares the full scan
-        if not pc.all(pc.match_substring_regex(some, _EMPTY_OR_WHOLE_FLOAT)).as_py():
+        if not pc.all(pc.match_substring_regex(some, EMPTY_OR_WHOLE_FLOAT)).as_py():
             return EncodedIds(ids, rows)
     return _respelled(ids, rows, pc.replace_substring_regex(ids.ids, r"[.,]0+$", ""))
 

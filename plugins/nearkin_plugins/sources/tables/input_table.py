@@ -66,6 +66,13 @@ class InputTable:
             for position, values in zip(positions, self.fetch(positions), strict=True)
         ]
 
+    def point_is_decimal(self, decimal: str | None) -> bool:
+        """Whether 1.200 is surely 1.2. `decimal` is the decimal mark that the user named, if any.
+
+        Where semicolons separate the cells, 1.200 may well be twelve hundred.
+        """
+        return decimal == "." if decimal else self.separator != ";"
+
     def names_except(self, positions: Collection[int]) -> list[str]:
         """The column names with "" at these positions, so that a search by name passes them by."""
         return ["" if position in positions else name for position, name in enumerate(self.names)]

@@ -16,11 +16,11 @@ import pyarrow.compute as pc
 from nearkin import Cells, InputError, Vocabulary
 from nearkin_plugins.sources.tables import names, roles
 from nearkin_plugins.sources.tables.arrays import as_text
+from nearkin_plugins.sources.tables.ids import EMPTY_OR_WHOLE_FLOAT
 from nearkin_plugins.sources.tables.input_table import Column, InputTable, brief
 
 _SAMPLED_IDS = 5000  # of the log
 _NEARLY_ALL = 0.9  # a share: of the best coverage for a near tie, and of the ids for `is_unique`
-_EMPTY_OR_WHOLE_FLOAT = r"^(\d+[.,]0+)?$"  # such as 17.0
 
 
 class _Naming(IntEnum):
@@ -204,6 +204,6 @@ def _measure(
 def _as_id_texts(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """The cells as trimmed text. If the first are all whole floats, 17.0 becomes 17."""
     text = pc.utf8_trim_whitespace(as_text(values))
-    if pc.all(pc.match_substring_regex(text[:100], _EMPTY_OR_WHOLE_FLOAT)).as_py():
+    if pc.all(pc.match_substring_regex(text[:100], EMPTY_OR_WHOLE_FLOAT)).as_py():
         return pc.replace_substring_regex(text, r"[.,]0+$", "")
     return text

@@ -30,10 +30,9 @@ def of_matrix(table: InputTable, options: ReadOptions) -> InputTable:
     else:
         row_users = columns.pop(user_column).values
     pieces: dict[str, list[pa.Array]] = {"user": [], "item": [], "weight": []}
+    point_is_decimal = table.point_is_decimal(options.decimal)
     for column in columns:
-        weights = numbers.weights(
-            _ticks_as_numbers(column), options.decimal, table.separator != ";"
-        )
+        weights = numbers.weights(_ticks_as_numbers(column), options.decimal, point_is_decimal)
         rows = np.flatnonzero(np.nan_to_num(weights))
         pieces["user"].append(row_users.take(rows))
         pieces["item"].append(pa.repeat(column.name, len(rows)))

@@ -1,4 +1,4 @@
-"""Merges the event log into a training run's data. For merges of user ids, see `merging`.
+"""Makes the log that a job trains on, from its export and the event log.
 
 A job trains on exported data, such as a file of orders, while servers keep recording. This adds the
 recorded events that the export lacks, removes deleted users, and replaces each id that was merged

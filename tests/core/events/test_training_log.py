@@ -13,7 +13,7 @@ from nearkin.data.sharding import shard_by_user
 from nearkin.data.updates import NOTHING, Event, ItemChange
 from nearkin.events.database import Database
 from nearkin.events.log import EventLog
-from nearkin.events.merge import merged
+from nearkin.events.training_log import merged
 from ranks import on_ranks
 
 DATA = log_of(("a", "x", 1, 100), ("b", "y", 1, 200))
