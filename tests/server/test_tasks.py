@@ -1,6 +1,8 @@
+import asyncio
 import resource
 from contextlib import closing
 from http.client import HTTPConnection
+from types import SimpleNamespace
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -13,6 +15,7 @@ from nearkin.store.store import Store
 from nearkin_proto import Client
 from nearkin_proto.messages import item
 from nearkin_proto.v1.recommender_pb2 import SOURCE_POPULAR
+from nearkin_server.serving.live_model import LiveModel
 from servers import eventually, publish, serve_program, serving, trained
 from web import fetch, scrape
 
@@ -106,3 +109,19 @@ def test_a_worker_whose_new_version_is_damaged_is_behind_but_ready(store):
         (store / "default/CURRENT").write_text("2")
         ready = {"status": "ready", "behind": ["version"]}
         eventually(lambda: fetch(f"{client.url}/readyz").json == ready)
+
+
+def test_a_poll_that_is_cancelled_just_as_the_log_answers_ends():
+    """Otherwise the poll would go on, and the server would never stop."""
+
+    async def cancel_a_poll():
+        answer = asyncio.get_running_loop().create_future()
+        model = SimpleNamespace(catch_up=lambda: answer)
+        poll = asyncio.create_task(LiveModel.await_the_log(model))
+        await asyncio.sleep(0)
+        answer.set_result(None)
+        poll.cancel()
+        await asyncio.wait([poll])
+        return poll.cancelled()
+
+    assert asyncio.run(cancel_a_poll())

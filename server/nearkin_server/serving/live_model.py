@@ -130,7 +130,8 @@ class LiveModel:
     async def await_the_log(self) -> None:
         """Catch up with the event log, but stop waiting after a few seconds."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.catch_up(), _SECONDS_TO_CATCH_UP)
+            async with asyncio.timeout(_SECONDS_TO_CATCH_UP):
+                await self.catch_up()
 
     @property
     def experiment(self) -> Experiment | None:

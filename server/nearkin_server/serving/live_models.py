@@ -220,7 +220,8 @@ class LiveModels:
             return
         heads = None
         with suppress(NearkinError, TimeoutError):
-            heads = await asyncio.wait_for(self._read_heads(), _SECONDS_FOR_THE_HEADS)
+            async with asyncio.timeout(_SECONDS_FOR_THE_HEADS):
+                heads = await self._read_heads()
         for name, model in self.known.items():
             end_of_log = None if heads is None else heads.get(name, NO_HEAD).mark
             if model.is_behind(end_of_log):
