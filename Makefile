@@ -6,6 +6,8 @@ INSTALL := $(PIP) -e
 # sources are asked for the CPU build before this index.
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 TORCH := $(shell grep ^torch== constraints.txt)$(if $(filter Linux,$(shell uname)),+cpu)
+# One more than two cores, since many tests wait for a server or sit out an outage.
+WORKERS ?= 3
 
 # Where bytecode may not be written, every test that starts a process compiles torch again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -32,7 +34,7 @@ demo: .venv/demo.done  ## Set up, train on real film ratings, and serve
 	$(BIN)/nearkin demo $(ARGS)
 
 test: .venv/dev.done  ## Set up and run the tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal
 
 bench: .venv/torch.done  ## Run a benchmark: make bench NAME=quality ARGS=DATA_FOLDER
 	$(INSTALL) '.[bench,demo]'

@@ -37,6 +37,7 @@ def image(tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     cpu = re.search(r"ARG KERNEL_CPU=(.*)", DOCKERFILE)[1]
     variables = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
+    variables["NUMBA_OPT"] = "0"  # the same kernels, compiled sooner
     variables["PYTHONPATH"] = serving_path(folder)
     shutil.copy(ROOT / "image/start.sh", folder)
     subprocess.run(

@@ -23,6 +23,7 @@ def test_the_wheel_trains_an_installed_method_and_serves_it_once_that_is_gone(
             command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True
         ).stdout
 
+    monkeypatch.setenv("NUMBA_OPT", "0")  # a new install compiles its kernels, and this is quicker
     venv.create(tmp_path / "env")
     python = tmp_path / "env" / "bin" / "python"
     pip = sys.executable, "-m", "pip", "--quiet"

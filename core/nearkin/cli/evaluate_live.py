@@ -51,18 +51,17 @@ def evaluate_live(
     version: int | None,
     as_json: bool,
 ) -> None:
-    from threadpoolctl import threadpool_limits
-
     from nearkin.evaluation.live_quality import live_quality
     from nearkin.store.store import Store
     from nearkin.store.with_log import load_current
+    from nearkin.threads import limit_threads
 
     stored = Store(store).model(name)
     version = version or stored.live()
     model = load_current(stored, registry, events, version)
     updates = _until_replaced(model.updates, stored, version)
     # A request's work is too small to share among threads.
-    with threadpool_limits(1), output.shown_progress() as progress:
+    with limit_threads(), output.shown_progress() as progress:
         quality = live_quality(model.trained, updates, ks, seed, progress)
     if as_json:
         facts = {"model": name, "version": version, "verdict": quality.verdict}

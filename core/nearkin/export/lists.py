@@ -13,7 +13,6 @@ from itertools import chain, islice, starmap
 from pathlib import Path
 
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from nearkin.arrays import Floats, Mask, Rows
 from nearkin.export.database import ListTable
@@ -25,6 +24,7 @@ from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
 from nearkin.query.request import Request
 from nearkin.ranks import ALONE, Ranks
+from nearkin.threads import limit_threads
 
 _BATCH_ROWS = 1 << 16  # about how many rows of the file one batch makes
 _OVERHEAD_PER_LIST = 50  # rows added to each list's length, to bound a batch of short lists
@@ -52,8 +52,8 @@ def write_recommendations(
     workers = threads or usable_cores()
     # The workers use all the cores, so each gets a single BLAS and OpenMP thread.
     with (
-        threadpool_limits(1),
-        ThreadPoolExecutor(workers, initializer=threadpool_limits, initargs=(1,)) as pool,
+        limit_threads(),
+        ThreadPoolExecutor(workers, initializer=limit_threads) as pool,
     ):
         maker = _ListMaker(recommender, pool, workers, ranks, progress)
         if max_per_item is None:

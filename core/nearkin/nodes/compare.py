@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from nearkin.data.graph import Graph
 from nearkin.evaluation.link_prediction import link_figures
@@ -18,6 +17,7 @@ from nearkin.nodes.labels import Labels
 from nearkin.plugin.registry import Registry
 from nearkin.plugin.run import Progress
 from nearkin.scoring.embedding import Embedding
+from nearkin.threads import limit_threads
 from nearkin.training.compare import MethodComparison, Row, metered
 from nearkin.training.fitting import fit
 from nearkin.training.recipe import Recipe
@@ -69,13 +69,16 @@ class NodeComparison:
 
     def _rows(self, graph: Graph, measure: Callable[[Embedding], Figures]) -> dict[str, Row]:
         """Fit and measure each method, after the degree baseline. One result row per label."""
-        # The tasks are many small products, which more threads only slow down.
-        measure = threadpool_limits.wrap(1)(measure)
-        rows = {BASELINE: Row(measure(edge_tasks.by_degree(graph)))}
+
+        def figures_of(embedding: Embedding) -> Figures:
+            with limit_threads():  # the tasks are many small products, which threads slow down
+                return measure(embedding)
+
+        rows = {BASELINE: Row(figures_of(edge_tasks.by_degree(graph)))}
         for label, recipe in self.recipes.items():
             embedder = recipe.embedder(self.registry)
             with metered() as usage:
                 embedding = fit(embedder, graph, recipe.run(self.progress))
             options = {**embedder.settings(), **embedding.options}
-            rows[label] = Row(measure(embedding), usage, options)
+            rows[label] = Row(figures_of(embedding), usage, options)
         return rows

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, is_dataclass
-from functools import cached_property
-from importlib.metadata import entry_points
+from functools import cached_property, lru_cache
+from importlib.metadata import Distribution, entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -113,10 +113,16 @@ class Registry:
 
     def _plugins(self, group: str) -> Iterator[tuple[str, str, Callable[[], object]]]:
         for point in entry_points(group=group):
-            package = f"{point.dist.name} {point.dist.version}" if point.dist else point.module
+            package = _name_and_version(point.dist) if point.dist else point.module
             yield point.name, package, point.load
         for name, plugin in self._files.items():
             yield name.split()[0], name, lambda plugin=plugin: plugin  # type: ignore[misc]
+
+
+@lru_cache(maxsize=1)
+def _name_and_version(package: Distribution) -> str:
+    """Reading them parses the package's whole description, and a package has many plugins."""
+    return f"{package.name} {package.version}"
 
 
 def require_full_install() -> None:

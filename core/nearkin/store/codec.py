@@ -6,9 +6,12 @@ back.
 """
 
 import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
-from typing import Any, get_origin
-from weakref import WeakValueDictionary
+from typing import Any, TypeVar, get_origin
 
 import numpy as np
 import pyarrow as pa
@@ -22,85 +25,124 @@ from nearkin.scoring.part import Part, kinds
 from nearkin.scoring.quantized import Int8Matrix, Vectors
 from nearkin.store.mapping import map_array
 
+T = TypeVar("T")
 
-class Codec:
-    """Converts a version's dataclasses to and from JSON, through its cattrs converter `json`.
 
-    Converting an array writes or maps a file in `folder`, and the JSON holds only the file's name.
-    """
+def encode(value: object, folder: Path) -> tuple[str, set[str]]:
+    """Write the value's arrays into `folder`. Returns its JSON, and the kinds of its parts."""
+    with _in_folder(folder) as files:
+        return _converter().dumps(value, indent=1), files.kinds
+
+
+def decode(stored: Any, kind: type[T], folder: Path) -> T:
+    """The value of this parsed JSON, with its arrays mapped from `folder`."""
+    with _in_folder(folder):
+        return _converter().structure(stored, kind)
+
+
+class _ArrayFiles:
+    """The `.npy` files of one folder. An array that several parts share is one file."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        # An array that several parts share is written once, and is read back as one array.
         self._file_names: dict[int, str] = {}  # by the array's id()
-        self._written: list[NDArray[Any]] = []  # kept alive, so that no id() is used again
-        # Weak references: a codec lies in a cycle with its converter, and must not keep an old
-        # version's files mapped until the next garbage collection.
-        self._read: WeakValueDictionary[str, NDArray[Any]] = WeakValueDictionary()
+        self._arrays: dict[str, NDArray[Any]] = {}  # kept alive, so that no id() is used again
         self.kinds: set[str] = set()  # of the parts written
-        self.json: JsonConverter = make_converter(detailed_validation=False)
-        for applies, write, read in (
-            (_is_array, self._write_array, self._read_array),
-            (_is_vectors, self._write_vectors, self._read_vectors),
-            (_is_matrix, self._write_matrix, self._read_matrix),
-            (_is_csr, self._write_matrix, self._read_csr),
-            (_is_vocabulary, self._write_vocabulary, self._read_vocabulary),
-            (_is_part, self._write_part, self._read_part),
-        ):
-            self.json.register_unstructure_hook_func(applies, write)
-            self.json.register_structure_hook_func(applies, read)
 
-    def _write_array(self, array: Any) -> Any:
+    def write(self, array: NDArray[Any]) -> str:
         if id(array) not in self._file_names:
-            name = f"{len(self._written)}.npy"
+            name = f"{len(self._arrays)}.npy"
             self._file_names[id(array)] = name
-            self._written.append(array)
+            self._arrays[name] = array
             np.save(self._folder / name, array, allow_pickle=False)
             _release_pages(array)
-        return {"$array": self._file_names[id(array)]}
+        return self._file_names[id(array)]
 
-    def _read_array(self, stored: Any, kind: object = None) -> Any:
-        name = stored["$array"]
-        array = self._read.get(name)
-        if array is None:
-            array = map_array(self._folder / name)
-            self._read[name] = array
-        return array
+    def read(self, name: str) -> NDArray[Any]:
+        if name not in self._arrays:
+            self._arrays[name] = map_array(self._folder / name)
+        return self._arrays[name]
 
-    def _write_vectors(self, given: Any) -> Any:
-        """Vectors are a plain array, or a `Part` if they are quantized."""
-        if isinstance(given, Int8Matrix):
-            return self._write_part(given)
-        return self._write_array(given)
 
-    def _read_vectors(self, stored: Any, kind: object = None) -> Any:
-        return self._read_part(stored) if "kind" in stored else self._read_array(stored)
+# cattrs generates code for each class, which takes longer than reading a version. So all versions
+# share one converter, whose hooks find the folder here.
+_FILES: ContextVar[_ArrayFiles] = ContextVar("files")
 
-    def _write_matrix(self, matrix: Any) -> Any:
-        arrays = map(self._write_array, (matrix.data, matrix.indices, matrix.indptr))
-        return {"$csr": list(arrays), "shape": [int(size) for size in matrix.shape]}
 
-    def _read_matrix(self, stored: Any, kind: object = None) -> Any:
-        return sparse.csr_array(tuple(map(self._read_array, stored["$csr"])), stored["shape"])
+@contextmanager
+def _in_folder(folder: Path) -> Iterator[_ArrayFiles]:
+    files = _ArrayFiles(folder)
+    token = _FILES.set(files)
+    try:
+        yield files
+    finally:
+        _FILES.reset(token)
 
-    def _read_csr(self, stored: Any, kind: object = None) -> Any:
-        return Csr(*map(self._read_array, stored["$csr"]))
 
-    def _write_vocabulary(self, vocabulary: Any) -> Any:
-        table = pa.record_batch({"id": vocabulary.ids})
-        return self._write_array(np.frombuffer(table.serialize(), np.uint8))
+@cache
+def _converter() -> JsonConverter:
+    converter = make_converter(detailed_validation=False)
+    for applies, write, read in (
+        (_is_array, _write_array, _read_array),
+        (_is_vectors, _write_vectors, _read_vectors),
+        (_is_matrix, _write_matrix, _read_matrix),
+        (_is_csr, _write_matrix, _read_csr),
+        (_is_vocabulary, _write_vocabulary, _read_vocabulary),
+        (_is_part, _write_part, _read_part),
+    ):
+        converter.register_unstructure_hook_func(applies, write)
+        converter.register_structure_hook_func(applies, read)
+    return converter
 
-    def _read_vocabulary(self, stored: Any, kind: object = None) -> Any:
-        schema = pa.schema({"id": pa.large_string()})
-        serialized = pa.py_buffer(self._read_array(stored))
-        return Vocabulary(pa.ipc.read_record_batch(serialized, schema)["id"])
 
-    def _write_part(self, part: Any) -> Any:
-        self.kinds.add(part.kind)
-        return {"kind": part.kind, **self.json.unstructure_attrs_asdict(part)}
+def _write_array(array: Any) -> Any:
+    return {"$array": _FILES.get().write(array)}
 
-    def _read_part(self, stored: Any, kind: object = None) -> Any:
-        return self.json.structure_attrs_fromdict(stored, kinds()[stored["kind"]])
+
+def _read_array(stored: Any, kind: object = None) -> Any:
+    return _FILES.get().read(stored["$array"])
+
+
+def _write_vectors(given: Any) -> Any:
+    """Vectors are a plain array, or a `Part` if they are quantized."""
+    return _write_part(given) if isinstance(given, Int8Matrix) else _write_array(given)
+
+
+def _read_vectors(stored: Any, kind: object = None) -> Any:
+    return _read_part(stored) if "kind" in stored else _read_array(stored)
+
+
+def _write_matrix(matrix: Any) -> Any:
+    arrays = map(_write_array, (matrix.data, matrix.indices, matrix.indptr))
+    return {"$csr": list(arrays), "shape": [int(size) for size in matrix.shape]}
+
+
+def _read_matrix(stored: Any, kind: object = None) -> Any:
+    return sparse.csr_array(tuple(map(_read_array, stored["$csr"])), stored["shape"])
+
+
+def _read_csr(stored: Any, kind: object = None) -> Any:
+    return Csr(*map(_read_array, stored["$csr"]))
+
+
+def _write_vocabulary(vocabulary: Any) -> Any:
+    table = pa.record_batch({"id": vocabulary.ids})
+    return _write_array(np.frombuffer(table.serialize(), np.uint8))
+
+
+def _read_vocabulary(stored: Any, kind: object = None) -> Any:
+    schema = pa.schema({"id": pa.large_string()})
+    serialized = pa.py_buffer(_read_array(stored))
+    return Vocabulary(pa.ipc.read_record_batch(serialized, schema)["id"])
+
+
+def _write_part(part: Any) -> Any:
+    _FILES.get().kinds.add(part.kind)
+    return {"kind": part.kind, **_converter().unstructure_attrs_asdict(part)}
+
+
+def _read_part(stored: Any, kind: object = None) -> Any:
+    return _converter().structure_attrs_fromdict(stored, kinds()[stored["kind"]])
 
 
 def _release_pages(array: Any) -> None:

@@ -32,7 +32,7 @@ from nearkin.scoring.ridge import Ridge
 from nearkin.scoring.score import Score
 from nearkin.scoring.text_keys import TextKeys
 from nearkin.shelves.shelf_models import ShelfModels
-from nearkin.store.codec import Codec
+from nearkin.store.codec import decode, encode
 from nearkin.store.old_formats import upgraded
 from nearkin.tastes.tastes import Tastes
 from nearkin.text.index import StoredIndex
@@ -136,14 +136,14 @@ def write_model(model: TrainedModel, folder: Path) -> list[str]:
         **vars(_write_index(model.index, folder / "index")),
         **{name: getattr(model, name) for name in _COPIED_FIELDS},
     )
-    codec = Codec(folder)
-    (folder / "model.json").write_text(codec.json.dumps(description, indent=1))
-    return sorted(codec.kinds)
+    text, kinds = encode(description, folder)
+    (folder / "model.json").write_text(text)
+    return sorted(kinds)
 
 
 def read_model(folder: Path, format: int, registry: Registry) -> TrainedModel:
     found = upgraded(json.loads((folder / "model.json").read_bytes()), format)
-    stored = Codec(folder).json.structure(found, _Description)
+    stored = decode(found, _Description, folder)
     users = _read_ids(folder / "users.parquet")
     items = _read_ids(folder / "items.parquet")
     catalog = _read_catalog(folder, stored)

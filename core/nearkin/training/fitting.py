@@ -6,7 +6,6 @@ from dataclasses import fields
 from importlib import import_module
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from nearkin.data.graph import Graph
 from nearkin.distributed.shared_fit import shared
@@ -17,6 +16,7 @@ from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.part import ContractError
 from nearkin.scoring.query_batch import QueryBatch
+from nearkin.threads import limit_threads
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
 _USERS_ENCODED = 256
@@ -29,9 +29,9 @@ def room_to_fit(run: Run) -> float:
 
 
 def limited(threads: int | None) -> AbstractContextManager[object]:
-    """Limit OpenMP to `threads`, and BLAS to one, since its waiting threads burn CPU time."""
-    import_module("scipy.linalg")  # loads SciPy's own BLAS: only loaded libraries are limited
-    return threadpool_limits({"blas": 1, "openmp": threads})  # type: ignore[no-any-return]
+    """`limit_threads`, for SciPy's own BLAS too, which a fit would load only later."""
+    import_module("scipy.linalg")
+    return limit_threads(threads)
 
 
 def fit(embedder: Embedder, graph: Graph, run: Run) -> Embedding:

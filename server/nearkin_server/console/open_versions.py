@@ -12,11 +12,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from nearkin.data.updates import NOTHING
 from nearkin.pipeline.recommender import Recommender
 from nearkin.store.with_log import up_to_date
+from nearkin.threads import limit_threads
 from nearkin_server.serving.live_model import LiveModel, caught_up
 from nearkin_server.serving.live_models import LiveModels
 from nearkin_server.serving.loading import Served
@@ -45,9 +44,7 @@ class OpenVersions:
 
     def __init__(self, models: LiveModels) -> None:
         self._registry = models.registry
-        self._threads = ThreadPoolExecutor(
-            _THREADS, "console", initializer=threadpool_limits, initargs=(1,)
-        )
+        self._threads = ThreadPoolExecutor(_THREADS, "console", initializer=limit_threads)
         self._pages = 0
         # The same arguments give the same slot, until newer ones push it out.
         self._slot = lru_cache(_KEPT_OPEN)(lambda model, version, identity: _Slot())

@@ -10,8 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
 
-from threadpoolctl import threadpool_limits
-
+from nearkin.threads import limit_threads
 from nearkin_server.statuses import ExhaustedError
 
 A = TypeVar("A")
@@ -62,9 +61,9 @@ class BatchQueue:
         # Workers are the way to more cores, so FAISS and BLAS get no threads of their own.
         # This also starts the thread, so that a later shortage cannot break the queue for good.
         self._thread = ThreadPoolExecutor(1, name)
-        self._thread.submit(threadpool_limits, 1).result()
+        self._thread.submit(limit_threads).result()
         if may_use_loop:
-            threadpool_limits(1)
+            limit_threads()
 
     def admit(self) -> None:
         """Refuse a new request if the queue is full. The server's own work skips this check."""

@@ -9,7 +9,7 @@ import pytest
 
 from nearkin.errors import UnavailableError
 from nearkin.plugin.registry import Registry
-from nearkin.store.codec import Codec
+from nearkin.store.codec import decode
 from nearkin.store.store import Store
 from nearkin.store.version import verify
 from servers import publish, trained
@@ -27,7 +27,7 @@ from servers import publish, trained
 )
 def test_a_stored_array_is_read_as_it_was_written_and_holds_no_descriptor(tmp_path, array):
     np.save(tmp_path / "0.npy", array)
-    read = Codec(tmp_path).json.structure({"$array": "0.npy"}, np.typing.NDArray[np.generic])
+    read = decode({"$array": "0.npy"}, np.typing.NDArray[np.generic], tmp_path)
     gc.collect()
     np.testing.assert_array_equal(read, array, strict=True)
     assert not read.flags.writeable
