@@ -28,7 +28,8 @@ def shared(lists: list[list[str]], others: list[list[str]]) -> float:
 
 def main(data: Path, store: Path) -> None:
     paths = [data / "ml-100k" / f"{part}.tsv" for part in ("train", "test")]
-    (train, test), methods = map(read_pairs, paths), sorted(Registry().embedders.offers)
+    train, test = map(read_pairs, paths)
+    methods = [method.name for method in Registry().embedders if not method.uses_order]
     histories = train.groupby("user").item.agg(list)
 
     def ndcg(lists: list[list[str]]) -> float:
@@ -54,10 +55,9 @@ def main(data: Path, store: Path) -> None:
             ]
             figures = ndcg(known), ndcg(folded), shared(known, folded), shared(known, exact)
             print(f"| {client.model} |", " | ".join(f"{figure:.1f}" for figure in figures), "|")
-        heavy = [
-            m.path for m in server.process.memory_maps() if re.search("torch|dgl|numba", m.path)
-        ]
-    print("Of torch, DGL and numba, the server has loaded:", heavy or "nothing")
+        loaded = [mapped.path for mapped in server.process.memory_maps()]
+    heavy = [path for path in loaded if re.search("torch|dgl", path)]
+    print("Of torch and DGL, the server has loaded:", heavy or "nothing")
 
 
 if __name__ == "__main__":

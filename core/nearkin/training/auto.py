@@ -165,11 +165,13 @@ class Auto(Embedder):
         return self.failures
 
     def under_ranker(self, features: Collection[str] | None) -> Self:
-        """Without the candidates that have no share, unless the ranker reads their scores."""
+        """Without the candidates that have no share, unless the ranker reads a feature of theirs.
+
+        Such a feature is named `method`, or `method: aspect`.
+        """
+        are_read = {feature.partition(": ")[0] for feature in features or ()}
         pairs = zip(self.candidates, self.shares, strict=True)
-        kept = [
-            (method, share) for method, share in pairs if share or method.name in (features or ())
-        ]
+        kept = [(method, share) for method, share in pairs if share or method.name in are_read]
         candidates, shares = zip(*kept, strict=True)
         return replace(self, candidates=candidates, shares=shares, ranker=features is not None)
 

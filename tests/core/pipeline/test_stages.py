@@ -15,6 +15,7 @@ from nearkin.features.item_item_tables import LARGEST_VALUE, ItemItemTables
 from nearkin.features.live_counts import LiveCounts
 from nearkin.features.live_pairs import LivePairs
 from nearkin.features.method_score import MethodScore
+from nearkin.features.nearest_items import NearestItems
 from nearkin.features.other_score import OtherScore
 from nearkin.features.repeats import Repeats
 from nearkin.features.text_similarity import TextSimilarity
@@ -193,6 +194,20 @@ def test_another_methods_score_is_zero_for_a_new_item():
     query = asking([0], trained=4)
     other = serving_state(2 * KEYS[:4], TITLES).model.score
     assert values_of(OtherScore(other), query)[0] == pytest.approx([*4 * KEYS[:4, 0], 0])
+
+
+def test_nearest_items_sums_up_the_cosines_to_the_history_and_is_zero_for_a_new_item():
+    directions = KEYS[:4] / np.linalg.norm(KEYS[:4], axis=1, keepdims=True)
+    found = values_of(NearestItems(KEYS[:4]), asking([0, 1, 2, 3], trained=4))
+    for item, direction in enumerate(directions):
+        cosines = sorted(directions @ direction)
+        expected = [cosines[-1], np.mean(cosines[-3:]), np.std(cosines)]
+        assert found[:, item] == pytest.approx(expected, abs=1e-6)
+    assert not found[:, 4].any()
+
+
+def test_nearest_items_is_zero_without_a_history():
+    assert values_of(NearestItems(KEYS), asking([])).tolist() == [[0] * 5] * 3
 
 
 def test_embedding_similarity_is_the_mean_cosine_to_the_history():

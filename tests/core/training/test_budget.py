@@ -100,6 +100,12 @@ def test_the_ranker_is_offered_a_blended_methods_own_score_in_the_search_and_in_
     assert list(searched.others) == list(refitted.others) == ["slow"]
 
 
+def test_a_method_without_a_share_stays_if_the_ranker_reads_its_nearest_items():
+    auto = Auto(candidates=(Quick(3), Slow(2)), shares=(1.0, 0.0))
+    assert auto.under_ranker(["slow: nearest items"]).candidates == auto.candidates
+    assert auto.under_ranker(["trend"]).candidates == (Quick(3),)
+
+
 def test_under_a_ranker_of_an_ordered_log_only_the_slow_methods_are_added():
     graph = Graph.of(planted(timed=True))
     other = type("Other", (Quick,), {"name": "other", "preference": -1})()

@@ -17,6 +17,7 @@ from nearkin.features.live_counts import LiveCounts
 from nearkin.features.live_pairs import LivePairs
 from nearkin.features.meaning import MeaningSimilarity
 from nearkin.features.method_score import MethodScore
+from nearkin.features.nearest_items import NearestItems
 from nearkin.features.other_score import OtherScore
 from nearkin.features.text_similarity import TextSimilarity
 from nearkin.features.user_facts import UserFacts
@@ -60,6 +61,7 @@ class Signals:
         signals.add("taste", {"likeness": EmbeddingSimilarity.fit(embedding.keys)})
         for name, other in embedding.others.items():
             signals.add("taste", {name: OtherScore(with_fold_in(other, graph, run.rng).score)})
+            signals.add("taste", {f"{name}: nearest items": NearestItems(other.keys)})
         if graph.texts.width:
             signals.add("text", {"wording": TextSimilarity()})
         if graph.catalog.text_vectors is not None:
