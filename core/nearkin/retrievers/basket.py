@@ -10,7 +10,6 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.data.csr import dense_block
-from nearkin.data.histories import Histories
 from nearkin.query.query import Query
 from nearkin.retrievers.retriever import Scorer
 from nearkin.shelves.together import Together
@@ -23,8 +22,7 @@ class BasketRetriever(Scorer):
 
     def scores(self, query: Query, items: Rows) -> Floats:
         rows = query.space.trained_rows(query.user.session)
-        basket = Histories.of_sessions([rows[rows >= 0]]).summed
-        scores = self.together.scores(basket)[0]
+        scores = self.together.scores(np.unique(rows[rows >= 0]))
         return np.asarray(scores.take(items, mode="clip") * (items < len(scores)))
 
     def reasons(self, query: Query, causes: Rows, items: Rows) -> Floats:

@@ -7,7 +7,7 @@ An item's score is a prior, which is the same for every basket, plus its lift be
 the basket. A lift starts from the pair's *surplus*: its co-occurrence above chance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,9 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.arrays import Floats, Rows
+from nearkin.data.csr import Csr
 from nearkin.data.histories import Histories
+from nearkin.data.sorting import entries_of
 from nearkin.scoring.part import Part
 from nearkin.shelves.pairs import distinct_pairs, ones_at
 
@@ -48,7 +50,7 @@ _MOST_COMPANIONS = 200
 @dataclass(frozen=True, eq=False)
 class Together(Part):
     kind = "together"
-    companions: sparse.csr_array  # (items, items): the lift of each column beside each row
+    companions: Csr  # (items, items): the lift of each column beside each row
     staples: Floats  # (items,): the prior, for what any basket is likely to hold
 
     @classmethod
@@ -62,12 +64,16 @@ class Together(Part):
         if events.baskets is None and share_in_baskets <= _LEAST_SHARE_IN_VISITS:
             return None
         baskets = baskets.sampled()
-        return cls(_fit_lifts(baskets), _fit_prior(baskets))
+        lifts = Csr.of(_fit_lifts(baskets))
+        return cls(replace(lifts, data=lifts.data.astype(np.float16)), _fit_prior(baskets))
 
-    def scores(self, baskets: Histories) -> Floats:
-        """(baskets, items), for baskets of distinct trained items."""
-        held = baskets.matrix(np.ones(len(baskets.items), np.float32), len(self.staples))
-        return np.asarray((held @ self.companions).toarray() + self.staples)
+    def scores(self, basket: Rows) -> Floats:
+        """(items,), for a basket of distinct trained items."""
+        table = self.companions
+        entries, _ = entries_of(table.indptr, basket)
+        scores = self.staples.astype(np.float32)
+        np.add.at(scores, table.indices[entries], table.data[entries].astype(np.float32))
+        return scores
 
 
 @dataclass(frozen=True, eq=False)

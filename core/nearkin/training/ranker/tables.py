@@ -15,8 +15,9 @@ from nearkin.features.item_item_tables import LARGEST_VALUE, ItemItemTables
 _CELLS_AT_ONCE = 1 << 22
 _LARGEST_CODE = 255
 _OCTAVES = 16  # the codes span this many halvings below a table's largest value
-_ENTRIES_AN_ITEM = 130  # pruning keeps at least this many on average
-_FEW_ENTRIES = 1_500_000
+_ENTRIES_AN_ITEM = 95  # pruning keeps at least this many on average
+_LEAST_SHARE = 0.4  # and at least this share of all
+_FEW_ENTRIES = 1_700_000
 
 
 def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTables:
@@ -41,10 +42,10 @@ def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTabl
 
 
 def pruned(tables: ItemItemTables, popularity: Floats) -> ItemItemTables:
-    """Drop up to half of a large table's entries: the weak ones in the rows of unpopular items."""
+    """Drop the least useful entries of a large table: the weak ones in unpopular items' rows."""
     votes = tables.votes
     entries = len(votes.data)
-    most = max(_ENTRIES_AN_ITEM * len(popularity), entries // 2, _FEW_ENTRIES)
+    most = max(_ENTRIES_AN_ITEM * len(popularity), int(_LEAST_SHARE * entries), _FEW_ENTRIES)
     if entries <= most:
         return tables
     worth = np.sqrt(popularity, dtype=np.float32).repeat(np.diff(votes.indptr))
