@@ -11,7 +11,7 @@ from command_runner import runner
 from logs import planted, write_csv
 from nearkin.live import state
 from nearkin.store.store import Store
-from nearkin_proto.messages import event, user
+from nearkin_proto.messages import equal, event, user
 from nearkin_proto.v1.recommender_pb2 import SOURCE_TRAINED
 from nearkin_server.serving.write_stamp import WriteStamp
 from news import TRAINED_HOURS, events, news
@@ -146,3 +146,20 @@ def test_a_visitors_row_of_the_users_table_fills_the_members_gaps(tmp_path, caps
     for model in at_once, retrained:
         assert model.user_attributes("u2") == {"city": "Köln", "plan": "trial"}
         assert model.user_attributes("member") == {"city": "Ulm", "plan": "gold"}
+
+
+def test_a_filter_on_users_reads_what_a_member_took_from_a_merged_row(tmp_path):
+    table = tmp_path / "users.csv"
+    table.write_text("user,city,plan\nu1,Bonn,trial\nu2,Köln,\nu3,Ulm,gold\nu4,Kiel,gold\n")
+    publish(tmp_path / "store", nearkin.train(planted(), "als", users=table, dim=8))
+    with serving(tmp_path / "store") as client:
+
+        def audience(attribute, value):
+            found = client.audience("i0", 1000, include_seen=True, filter=equal(attribute, value))
+            return {one.id for one in found.users}
+
+        client.merge_users("u1", "u2")
+        client.merge_users("u3", "member")
+        assert audience("plan", "trial") == {"u2"}
+        assert audience("plan", "gold") == {"member", "u4"}
+        assert audience("city", "Bonn") == set()

@@ -217,7 +217,7 @@ def _print_lists(users: Sequence[str], recommender: "Recommender", request: "Req
 def _print(
     user: str, answer: "Recommendations", recommender: "Recommender", request: "Request"
 ) -> None:
-    heading = f"User {user}" if user else "This session"
+    heading = f"User {user}" if user else "An anonymous user"
     print(output.printable(heading + _fallback_note(user, answer, recommender, request)))
     if answer.corrected_query:
         output.note(f"Searched for: {answer.corrected_query}")

@@ -158,6 +158,14 @@ class Merges:
         for block in self.blocks:
             yield from _each(block.table["source"])
 
+    def sources_among(self, ids: pa.Array) -> list[str]:
+        """Which of these many ids were merged into others, or were until a deletion."""
+        if not self.blocks:
+            return []
+        sources = pa.concat_arrays([block.table["source"] for block in self.blocks])
+        found: list[str] = ids.filter(pc.is_in(ids, sources.cast(ids.type))).to_pylist()
+        return found
+
     def shared(self, ranks: Ranks) -> "Merges":
         """Broadcast the merges of rank 0, the only training process that reads the event log."""
         if ranks.size == 1:

@@ -111,11 +111,19 @@ class UserAttributes:
 
     def matching(self, filter: Filter, users: Sequence[str]) -> Mask:
         """Which of these users meet a filter, whether they were trained on or not."""
-        return self._matching(filter)[np.fromiter(map(self._row, users), np.int64)]
+        rows = np.fromiter(map(self._with_merged_rows._row, users), np.int64)
+        return self._matching(filter)[rows]
 
     @cached_property
     def _matching(self) -> Callable[[Filter], Mask]:
-        return lru_cache(_CACHED_FILTERS)(self._attributes.matching)
+        return lru_cache(_CACHED_FILTERS)(self._with_merged_rows._attributes.matching)
+
+    @cached_property
+    def _with_merged_rows(self) -> Self:
+        """A copy for filters, in which what an owner takes from merged ids' rows is upserted."""
+        merged = self.merges.sources_among(self.user_table.items.ids)
+        owners = sorted(set(self.merges.owners(merged)) - set(merged))
+        return self._with_values(owners, [json.dumps(self.values(owner)) for owner in owners])
 
     @cached_property
     def _attributes(self) -> Attributes:
@@ -175,9 +183,10 @@ class UserAttributes:
         if not len(changes):
             return self
         changes = current_changes(changes, self.user_table.superseded)
-        users = changes["item"].to_pylist()
-        as_json = changes["attributes"].to_pylist()
+        return self._with_values(changes["item"].to_pylist(), changes["attributes"].to_pylist())
 
+    def _with_values(self, users: list[str], as_json: list[str]) -> Self:
+        """A copy in which each of these users has the attributes of their JSON object."""
         # A user who has no row yet gets a new one, which has no place in the table.
         attributes = self._attributes
         rows = np.fromiter(map(self._row, users), np.int64)
