@@ -1,4 +1,14 @@
-"""`auto`, the default method: it fits the candidate methods, and picks or blends the best."""
+"""`auto`, the default method: it fits the candidate methods, and picks or blends the best.
+
+A "candidate" here is an embedding method, not an item. `Auto` takes those whose estimated cost fits
+a budget of CPU-seconds and the free memory. It fits each, and blends their scores greedily by
+"merit", a smoother kind of NDCG on validation data. A candidate's "share" is its weight in the
+blend.
+
+Where a ranker will learn from the log's order, the default fit is "lean": one candidate, with short
+vectors. With a raised budget, training first searches at the usual cost (`frugal`), and then adds
+what the rest affords (`richer`). `ranks` are the processes of a distributed training.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,11 +32,11 @@ from nearkin.scoring.embedding import Embedding
 from nearkin.scoring.ridge import with_fold_in
 from nearkin.training.fitting import fit, lacking, room_to_fit
 
-_SECONDS = 100
-_SECONDS_A_MILLION_PAIRS = 6
-_LEANER_DIMS = [512, 256, 128, 64, 32, 16]
+_SECONDS = 100  # the usual budget, in estimated CPU-seconds, is this plus the next
+_SECONDS_A_MILLION_PAIRS = 6  # for each million user-item pairs
+_LEANER_DIMS = [512, 256, 128, 64, 32, 16]  # vector lengths to try when over the budget
 _DIM_UNDER_A_RANKER = 128  # the ranker's signals capture most of what longer vectors would
-_WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
+_WEIGHTS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)  # shares that are tried for a further candidate
 _WORTH_BLENDING = 1.003  # a blend must reach this multiple of the merit without it
 
 
@@ -112,6 +122,7 @@ class Auto(Embedder):
         return replace(self, candidates=others, failures=(*self.failures, warning)).fit(graph, run)
 
     def _fit_candidates(self, graph: Graph, run: Run) -> Embedding:
+        """Fit the affordable candidates, choose their shares unless those are given, and blend."""
         methods = self.candidates
         is_lean = False
         if not self.shares and self.settled is None:
@@ -134,6 +145,7 @@ class Auto(Embedder):
             shares = _choose(parts, run.validation, may_blend=self.dim is None)
         chosen = sorted((n for n, share in enumerate(shares) if share), key=lambda n: -shares[n])
         embedding = _mix([parts[n] for n in chosen], [shares[n] for n in chosen], graph, run)
+        # The candidates whose scores a ranker gets as features. The `spare` ones have no share.
         signals = [
             n
             for n in range(len(parts))

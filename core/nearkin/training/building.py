@@ -1,4 +1,9 @@
-"""The steps that turn a method's `Embedding` into a `TrainedModel` that a pipeline can serve."""
+"""The steps that turn a method's `Embedding` into a `TrainedModel` that a pipeline can serve.
+
+An `Embedding` is the users' vectors (queries) and the items' (keys). Each function adds one more
+thing that serving needs. `tuning.py` calls them for the model that is measured, and `refitting.py`
+for the one that is stored.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +28,11 @@ from nearkin.training.indexing import Probes, build_index, build_similar
 
 
 def indexed(graph: Graph, embedding: Embedding, indexes: Sequence[Index], run: Run) -> TrainedModel:
-    """Build the base model, with what every method gets: fold-in, cold-start keys and indexes."""
+    """Build the base model, with what every method gets: fold-in, cold-start keys and indexes.
+
+    Fold-in makes a user's vector from their history, or a new item's from its users. Cold-start
+    keys are vectors for new items, made from their text.
+    """
     score = with_fold_in(embedding, graph, run.rng).score
     keys = embedding.keys
     bias = np.zeros(len(keys), np.float32) if embedding.bias is None else embedding.bias
@@ -50,7 +59,7 @@ def indexed(graph: Graph, embedding: Embedding, indexes: Sequence[Index], run: R
 
 
 def with_facts(model: TrainedModel, data: TrainingData, include_seen: bool) -> TrainedModel:
-    """Add what requests need of the log, whatever the method: weighting, charts and events."""
+    """Add what any method's requests need of the log: its weighting, popular items and events."""
     weighting = data.weighting
     model = replace(model, weighting=weighting, include_seen=include_seen, shelves=data.charts)
     has_types = len(weighting.types) > 1 or weighting.goal
@@ -73,7 +82,11 @@ def with_ranker(model: TrainedModel, features: FeatureSet, plan: RankerPlan) -> 
 
 
 def with_shelves(model: TrainedModel, data: TrainingData, log: Interactions) -> TrainedModel:
-    """Add what only a stored version needs: the personal shelves, and the negative feedback."""
+    """Add what only a stored version needs: the personal shelves, and the negative feedback.
+
+    A shelf is a kind of list, such as "buy again". Negative feedback is the log's `marks`: its rows
+    that count against an item, or take an event back.
+    """
     feedback = None
     if log.ranks.total(len(log.marks or ())):
         own = log.marks or log.select(np.zeros(len(log), bool))

@@ -1,4 +1,9 @@
-"""Prepares a log for training: applies the transforms, caps heavy users and shortens pauses."""
+"""Prepares a log for training: applies the transforms, caps heavy users and shortens pauses.
+
+Heavy users have far more events than any usual one, and are also left out of validation. Long
+pauses in the log are shortened, so that a few stray dates cannot distort the decay of old events.
+"Choices" are events on the lists that callers sent for reranking, which validation leaves out too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +20,13 @@ from nearkin.plugin.registry import Registry
 from nearkin.training.recipe import Recipe
 from nearkin.training.reranker.logged_choices import without_logged_choices
 
-_BYTES_AN_EVENT = 48  # beside the log, to split it and to sort it into a graph
+_BYTES_AN_EVENT = 48  # memory needed beside the log, to split it and to sort it into a graph
 
 
 @dataclass(frozen=True, eq=False)
 class CleanLog:
     whole: Interactions  # for the final fit
-    without_choices: Interactions  # from logged lists; usually `whole` itself
+    without_choices: Interactions  # `whole` less the choices from logged lists; usually the same
     dates: Floats | None  # of `without_choices`, as they were before the pauses were shortened
     heavy_users: HeavyUsers
     warnings: tuple[str, ...]

@@ -1,4 +1,9 @@
-"""Trains several methods as `train` would, and measures each on the same test."""
+"""Trains several methods as `train` would, and measures each on the same test.
+
+This is the work of `nearkin evaluate`. The task is top-k recommendation or link prediction, and the
+result is a table with a row for each baseline and each method: its metrics, and what its training
+cost.
+"""
 
 import threading
 import time
@@ -40,7 +45,8 @@ class Row:
     figures: Figures
     usage: Usage = field(default_factory=Usage)  # of training
     options: Mapping[str, Any] = field(default_factory=dict)
-    new_items: Figures | None = None  # ranked among themselves
+    # On the items without training events, ranked among themselves.
+    new_items: Figures | None = None
 
 
 @dataclass(frozen=True)

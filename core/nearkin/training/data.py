@@ -17,9 +17,9 @@ class TrainingData:
 
     graph: Graph
     weighting: Weighting
-    has_repeats: bool
-    charts: ShelfModels  # only what an anonymous user's list needs
-    latest: EventStream | None  # the log's last events, where live features may read them
+    has_repeats: bool  # whether any user has several events on one item
+    charts: ShelfModels  # the popular items, overall and by context: what an anonymous user gets
+    latest: EventStream | None  # the log's last events, if the ranker reads recent activity
 
     @classmethod
     def of(cls, log: Interactions, graph: Graph, *, is_live: bool) -> Self:

@@ -1,4 +1,8 @@
-"""Fingerprints that tell whether anything has changed. The order of a log's rows is no change."""
+"""Fingerprints that tell whether anything has changed. The order of a log's rows is no change.
+
+A job uses them to tell whether its inputs differ from the last training's. They also name
+checkpoints, and record the settings under which a method was tuned.
+"""
 
 import hashlib
 import json
@@ -16,9 +20,9 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.reranking import ChosenList
 from nearkin.data.vocabulary import Vocabulary
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 20  # events that are hashed at a time
 _LISTS_AT_ONCE = 1 << 14
-_ODD = np.uint64(0xBF58476D1CE4E5B9)
+_ODD = np.uint64(0xBF58476D1CE4E5B9)  # an odd multiplier, which mixes a hash's bits
 
 
 def digest(*parts: object) -> str:

@@ -1,4 +1,9 @@
-"""Runs an embedder's `fit`, and checks that its result meets the plugin contract."""
+"""Runs an embedder's `fit`, and checks that its result meets the plugin contract.
+
+An embedder is a plugin's embedding method. Unsuitable data and a lack of memory are refused before
+the fit. Arrays of a wrong shape, and scores that are not finite, are refused after it, with an
+error that names the plugin.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,8 +24,8 @@ from nearkin.scoring.query_batch import QueryBatch
 from nearkin.threads import limit_threads
 
 _REFIT_GROWTH = 1.25  # a validated fit leaves room for the refit, which has more data
-_USERS_ENCODED = 256
-_USERS_SCORED = 8
+_USERS_ENCODED = 256  # sampled to check that the vectors made from histories are finite
+_USERS_SCORED = 8  # sampled to check that the scores are finite
 
 
 def room_to_fit(run: Run) -> float:
@@ -76,6 +81,7 @@ def _require_finite_scores(embedding: Embedding, graph: Graph) -> None:
 
 @contextmanager
 def blamed_on(plugin: str) -> Iterator[None]:
+    """Name this plugin in the block's errors, except in those that nearkin raises for the user."""
     try:
         with refusing_exit(f"The {plugin}"):
             yield

@@ -1,6 +1,11 @@
 """Splits a log into training data and held-out events for tuning, the ranker and measuring.
 
-A user's "lot" is a number from 0 to 1 that a hash of their id gives, so it is the same in each run.
+The split is by time if the log allows, else by each user's last step (their events at one moment),
+else at random. The users with held-out events are then divided. Some tune the method and train the
+ranker, and the others give the reported metrics, which tuning therefore cannot inflate.
+
+A user's "lot" decides their side. It is a hash of their id, from 0 to 1, so it is the same in each
+run. `ranks` are the processes of a distributed training.
 """
 
 from collections.abc import Iterator
@@ -24,13 +29,13 @@ from nearkin.ranks import Ranks
 from nearkin.training.data import TrainingData
 
 FEWEST_USERS = 20  # with fewer, a metric is mostly noise
-_FEWEST_MEASURED = 150  # users, where there are twice as many
+_FEWEST_MEASURED = 150  # users; a third are measured, within these bounds, but never over half
 _MOST_MEASURED = 4000
 _MOST_REPLAYED = 60_000  # users; the others' last steps stay in the training data
 _WITHHELD_USERS = 0.1  # shares of users and items withheld whole, so a ranker meets unknown ones
 _WITHHELD_ITEMS = 0.06
-_FEWEST_DESCRIBED = 300  # items
-_FEWEST_RANKER_CASES = 200
+_FEWEST_DESCRIBED = 300  # items in the items table; with fewer, no item is withheld
+_FEWEST_RANKER_CASES = 200  # held-out steps; with fewer, no ranker is trained
 _FEWEST_CASES_ON_A_RANK = 20
 _TURNOVER = 1 / 3  # the share of held-out events on new items above which `items_turn_over`
 
@@ -39,7 +44,7 @@ _TURNOVER = 1 / 3  # the share of held-out events on new items above which `item
 class RankerSteps:
     """What a ranker learns from. The cases are in a random order."""
 
-    later: Replay
+    later: Replay  # the held-out steps of the users who are not measured
     cold: Replay | None  # the withheld items' earlier events, each as if it came after the split
 
 
@@ -80,18 +85,20 @@ def hold_out(
     split: str | None = None,
     *,
     for_ranker: bool = False,
-    untaught_below: float = 1.0,
+    max_measured_hash: float = 1.0,
     always_with_ranker: bool = False,
 ) -> Holdout | None:
     """The first split that leaves enough users to judge by, or None if the log is too small.
 
     A ranker has to meet unknown users and new items, so for it some of each are withheld whole.
-    Only users with a lot below `untaught_below` are measured, unless those are too few.
     Without order or text a ranker gains little for its cost, and needs `always_with_ranker`.
+
+    Only users whose lot is below `max_measured_hash` are measured, unless those are too few. A
+    retraining passes the earlier search's `measured_below`, to leave out the users it tuned on.
     """
     catalog = catalog or Catalog()
     withheld = _of_withheld_items(log, catalog) if for_ranker else np.zeros(len(log), bool)
-    splitter = _Splitter(log, catalog, withheld, seed, include_seen, untaught_below)
+    splitter = _Splitter(log, catalog, withheld, seed, include_seen, max_measured_hash)
     for name, held, enough_users in _splits(log, split):
         if for_ranker and name == "last":
             held |= _of_withheld_users(log)
@@ -112,7 +119,7 @@ class _Splitter:
     withheld: Mask  # the events of the items that are withheld whole
     seed: int
     include_seen: bool
-    untaught_below: float
+    max_measured_hash: float
 
     def holdout(self, split: str, held: Mask, enough_users: int) -> Holdout | None:
         """With these events held out, but no steps yet. None if too few users can be judged."""
@@ -131,7 +138,7 @@ class _Splitter:
         users = users[np.diff(pairs.indptr)[users] > 0]
         if ranks.total(len(users)) < enough_users:
             return None
-        below = _measured_below(lots[users], self.untaught_below, ranks)
+        below = _measured_below(lots[users], self.max_measured_hash, ranks)
         measured = int(np.searchsorted(lots[users], below))
         require_on_each(min(measured, len(users) - measured), ranks)
 
@@ -145,13 +152,13 @@ class _Splitter:
         )
 
 
-def _measured_below(lots: Floats, untaught_below: float, ranks: Ranks) -> float:
+def _measured_below(lots: Floats, max_measured_hash: float, ranks: Ranks) -> float:
     """The lot below which users are measured. `lots` are this rank's, sorted."""
     users = ranks.total(len(lots))
     wanted = min(int(np.clip(users // 3, _FEWEST_MEASURED, _MOST_MEASURED)), users // 2)
     lowest = np.sort(ranks.joined(lots[: wanted + 1]))
-    leaves_enough = lowest[wanted // 2] < untaught_below
-    return float(min(lowest[wanted], untaught_below) if leaves_enough else lowest[wanted])
+    leaves_enough = lowest[wanted // 2] < max_measured_hash
+    return float(min(lowest[wanted], max_measured_hash) if leaves_enough else lowest[wanted])
 
 
 @dataclass(frozen=True)
@@ -196,11 +203,13 @@ class _Steps:
         return replay.of_offered_items().wanting(~are_withheld)
 
     def _to_study(self, replay: Replay) -> Replay:
+        """The cases that the ranker learns from: those whose user has an earlier item."""
         replay = replay.after_an_item(trained=replay.stream is None)
         goal = self.holdout.data.weighting.goal_code
         return self._shuffled(replay if goal is None else replay.asked_earlier(goal, self.rng))
 
     def _cold(self, withheld: Interactions) -> Replay | None:
+        """Cases from the withheld items' earlier events, to learn to rank items without users."""
         if not withheld.ranks.min(len(withheld)):
             return None
         replay = self._replay(withheld, is_later=False).after_an_item(trained=True)
@@ -230,11 +239,13 @@ def _of_withheld_items(log: Interactions, catalog: Catalog) -> Mask:
     if described.sum() < _FEWEST_DESCRIBED or not (catalog.attributes.columns or catalog.vector):
         return np.zeros(len(log), bool)
     sales = log.ranks.sum(np.bincount(log.item, minlength=len(log.items)))
+    # A best seller has at least 0.5% of all events.
     described &= sales < sales.sum() / 200
     return np.asarray((described & (splits.lots(log.items) < _WITHHELD_ITEMS))[log.item])
 
 
 def _earlier(log: Interactions, held: Mask, split: str) -> Interactions:
+    """The events that are not held out. A split by time also drops later baskets without a user."""
     earlier = log.select(~held)
     guests = log.anonymous
     if split != "time" or guests is None or guests.time is None or earlier.time is None:
@@ -248,6 +259,7 @@ def _histories_without(log: Interactions, held: Mask, items: Vocabulary) -> Hist
 
 
 def _splits(log: Interactions, wanted: str | None) -> Iterator[tuple[str, Mask, int]]:
+    """The splits to try, in order: a name, the held-out events, and the fewest users needed."""
     if wanted == "time" or (wanted is None and log.time is not None):
         yield "time", splits.by_time(log, 0.1), 1000
         yield "time", splits.by_time(log, 0.2), FEWEST_USERS

@@ -1,4 +1,10 @@
-"""Chooses a vector index and its search depth, by cost and by recall on a sample of users."""
+"""Chooses a vector index and its search depth, by cost and by recall on a sample of users.
+
+An index finds the item vectors (keys) that score highest for a user's vector (query). An
+approximate index is used only if it finds nearly all of the exact top 10, for less work than a scan
+of every key. Its depth is how many items it fetches for exact scoring, and is raised until the
+recall is good enough.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,16 +27,16 @@ from nearkin.scoring.score import Score
 from nearkin.trained.shortlist import Shortlist, fit_shortlist
 from nearkin.trained.vector_index import VectorIndex
 
-FAIR_RECALL = 0.985
+FAIR_RECALL = 0.985  # the least share of the exact top 10 that makes an index acceptable
 QUICK_SCAN = 1 << 20  # vector entries; with fewer, an approximate index is not worth its cost
-_GOOD_RECALL = 0.998
+_GOOD_RECALL = 0.998  # the search is deepened until it finds this share
 _DEEP = 500  # candidates; from here on, a fair recall will do
-_SURPLUSES = 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64
+_SURPLUSES = 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64  # `VectorIndex.surplus` values to try
 _SCANS_A_CANDIDATE = 12  # keys that a scan reads in the time that finding and scoring one takes
-_PROBES = 300  # users
-_SESSION = 3  # events
+_PROBES = 300  # users in the sample
+_SESSION = 3  # events that an anonymous user of the sample has
 _K = 10
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 23  # user-item scores that are computed at once
 _FEWEST_AT_ONCE = 32  # people; each block reads all the keys
 
 

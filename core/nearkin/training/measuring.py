@@ -1,4 +1,9 @@
-"""Measures a model on users that nothing was tuned on, and checks that its refit is as good."""
+"""Measures a model on users that nothing was tuned on, and checks that its refit is as good.
+
+`quality_of` gives the metrics that a training reports. The "refit" is the final fit to all the
+data, which leaves nothing held out to measure it on, so `Probe` compares it with the measured model
+instead. A "case" is one request with its held-out answers.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -23,12 +28,12 @@ from nearkin.query.request import Request
 from nearkin.trained.model import TrainedModel
 from nearkin.training.holdout import Holdout
 
-_MOST_CASES = 4000
+_MOST_CASES = 4000  # that are measured
 _FEWEST_CASES = 2000  # that are measured, however long the vectors are
 _MOST_PRODUCTS = 1e11  # cases times the numbers in all the keys, where each case reads them all
 _MOST_EVENTS = 1e6  # in the cases' histories, in total
-_PROBED_USERS = 400
-_K = 20
+_PROBED_USERS = 400  # on whom the refit is checked
+_K = 20  # the length of a list
 
 
 def quality_of(model: TrainedModel, holdout: Holdout, progress: Progress) -> Quality:

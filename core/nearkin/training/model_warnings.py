@@ -1,4 +1,4 @@
-"""What the report says of a trained model that is weak, or whose index is."""
+"""The warnings in a training's report: of a model that is weak, or an index that misses items."""
 
 from nearkin.manifest import Quality
 from nearkin.trained.model import TrainedModel

@@ -1,4 +1,9 @@
-"""Earlier work that a fit can build on: the live version, and a killed job's checkpoints."""
+"""Earlier work that a fit can build on: the live version, and a killed job's checkpoints.
+
+The live version is the model in service. A retraining can reuse its plan (the method's tuned
+options, and the ranker), and can start the final fit from its vectors. A checkpoint lets a job that
+is run again resume a fit.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -68,6 +73,7 @@ FROM_SCRATCH = PriorWork()
 
 
 def _matched(warm: WarmStart, before: Graph, graph: Graph, deleted: Vocabulary | None) -> WarmStart:
+    """The warm start with its rows reordered by id for `graph`. Unknown nodes get zeros."""
     users = before.users.rows(graph.users)
     items = before.items.rows(graph.items)
     if deleted:  # a deleted user who came back under the same id starts afresh

@@ -1,4 +1,9 @@
-"""Shrinks a large model: quantizes it to int8, and drops arrays that others determine."""
+"""Shrinks a large model: quantizes it to int8, and drops arrays that others determine.
+
+Most of the work is on the vectors of the items (keys), of the users (queries), and of the fold-in,
+which makes a query from a history. The fold-in's vectors share the keys' bytes where they are only
+rescaled keys, and the columns of the queries that the fold-in reproduces are not stored.
+"""
 
 from dataclasses import replace
 
@@ -14,7 +19,7 @@ from nearkin.trained.model import TrainedModel
 from nearkin.training.indexing import QUICK_SCAN, Probes
 
 _KEPT = 0.99  # the least recall of the exact top 10, after quantizing and the index's misses
-_SAMPLE = 64
+_SAMPLE = 64  # about this many users check that the fold-in reproduces the queries
 
 
 def quantized(model: TrainedModel) -> TrainedModel:
@@ -30,6 +35,7 @@ def quantized(model: TrainedModel) -> TrainedModel:
 
 
 def _narrowed(match: Match, pairs: Histories) -> Match:
+    """The vectors as int8, without those that can be derived. `pairs` has each user's items."""
     keys = Int8Matrix.of(match.keys[:])
     queries = match.queries[:]
     encoders = [

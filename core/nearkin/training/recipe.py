@@ -115,14 +115,15 @@ class Recipe(RecipeSettings):
         log: Interactions,
         catalog: Catalog,
         embedder: Embedder,
-        untaught_below: float = 1.0,
+        max_measured_hash: float = 1.0,
         *,
         always_with_ranker: bool = False,
     ) -> Holdout | None:
         """Split the log for validation, or return None if it is too small.
 
-        Only users whose hash, from 0 to 1, is below `untaught_below` are measured, unless they are
-        too few. `always_with_ranker` allows a ranker even on a log that has neither order nor text.
+        Only users whose id's hash, from 0 to 1, is below `max_measured_hash` are measured, unless
+        they are too few. `always_with_ranker` allows a ranker even on a log that has neither order
+        nor text.
         """
         ranks = self.ranks
         held = hold_out(
@@ -132,7 +133,7 @@ class Recipe(RecipeSettings):
             catalog,
             self.split,
             for_ranker=self.wants_ranker(embedder),
-            untaught_below=untaught_below,
+            max_measured_hash=max_measured_hash,
             always_with_ranker=always_with_ranker,
         )
         if held is None or log.ranks is ranks:

@@ -1,4 +1,9 @@
-"""The final fit: follows the validated plan on all the data, and adds what serving needs."""
+"""The final fit: follows the validated plan on all the data, and adds what serving needs.
+
+The plan is the embedding method with its tuned options, and the ranker. Nothing is tuned here. The
+method and the ranker's features are fitted again, with the held-out events, while the ranker's
+network keeps the weights that it learned in validation.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -32,7 +37,7 @@ class Refitter:
     recipe: Recipe
     registry: Registry
     catalog: Catalog
-    encoded: EncodedTable | None
+    encoded: EncodedTable | None  # the items' vectors from a sentence encoder, if one is used
     prior_work: PriorWork
     progress: Progress
 

@@ -23,7 +23,9 @@ from nearkin.training.recipe import Recipe
 _MOST_CHANGE = 0.25  # the share by which the number of events may grow or shrink
 # The share of events that may be newer than the search, which tuned on about the latest tenth.
 _MOST_NEWER = 0.1
-_MOST_FALL = 2.0  # standard errors: less than the gate's default, so a search comes first
+# Standard errors by which quality may fall. It is less than the default of the gate, which refuses
+# a worse version, so a new search is tried first.
+_MOST_FALL = 2.0
 
 
 class StalePlanError(Exception):

@@ -1,4 +1,9 @@
-"""The indexes that only a stored version gets: of its users, and of its items' directions."""
+"""Builds two vector indexes that validation does not need, just before a version is stored.
+
+One holds the users' taste profiles, for finding an item's audience and similar users. The other
+holds the items' vectors (keys) at unit length, their "directions", for finding the items most like
+a vector that a request gives.
+"""
 
 from dataclasses import replace
 
@@ -29,7 +34,7 @@ def with_search_indexes(
 
 
 def _user_index(model: TrainedModel, choices: list[Index], run: Run) -> VectorIndex:
-    """Exact for few users, and otherwise approximate, so that a search's work is bounded."""
+    """Exact (the last choice) for few users, else approximate, to bound a search's work."""
     profiles = model.tastes.users.vectors()
     index = choices[-1] if profiles.size < QUICK_SCAN else choices[0]
     return VectorIndex(index, index.build(profiles, run))

@@ -23,6 +23,8 @@ from nearkin.training.indexing import build_similar
 
 @dataclass(frozen=True)
 class EncodedTable:
+    """A sentence encoder's vectors for the items table. Texts encoded before are reused."""
+
     vectors: TextVectors  # a row for each of the table's items
     earlier: Sequence[TextVectors]  # the live version's, if it has the same encoder
 

@@ -1,4 +1,9 @@
-"""Training, step by step: hold out, tune, measure, then build on all the data."""
+"""Training, step by step: hold out, tune, measure, then build on all the data.
+
+`train_model` is the way from a log to a model. `Validator` holds events out, finds the method's
+options and a ranker on the rest, and measures them. `Refitter` then fits that choice to the whole
+log. The reranker, which orders a caller's own lists, is learned between the two.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -36,6 +41,11 @@ def train_model(
     prior_work: PriorWork = FROM_SCRATCH,
     logged_lists: Sequence[ChosenList] = (),
 ) -> Model:
+    """Train a model, and describe it in a manifest. Nothing is stored.
+
+    `origin` names the data in the manifest. `catalog` is the items table. `logged_lists` are
+    callers' lists that the server reranked and users chose from.
+    """
     clean = cleaned(log, recipe, registry, logged_lists)
     catalog = catalog or Catalog()
     warnings = [*clean.warnings, *_table_warnings(clean.whole, catalog)]
@@ -76,7 +86,7 @@ def train_model(
 
 
 def _table_warnings(log: Interactions, catalog: Catalog) -> list[str]:
-    """Of the tables of items and users. Raises `InputError` if the items table does not fit."""
+    """Warnings about the tables of items and users. Raises if the items table does not fit."""
     unlisted = check_coverage(log, catalog)
     return [
         *filter(None, [catalog.text_warning(), unlisted]),
@@ -87,6 +97,7 @@ def _table_warnings(log: Interactions, catalog: Catalog) -> list[str]:
 
 
 def _with_refit_checked(validated: Validated, refitted: TrainedModel) -> Validated:
+    """Add to the quality how the fit to all the data compares with the validated fit."""
     if validated.quality is None or validated.probe is None:
         return validated
     with limited(1):
@@ -116,6 +127,7 @@ def _manifest(validated: Validated, refitted: Refitted, data: DataFacts, seed: i
 
 
 def data_facts(log: Interactions, graph: Graph, origin: str) -> DataFacts:
+    """The data's sizes and fingerprint, over all the processes of a distributed training."""
     events, users, pairs = map(log.ranks.total, (len(log), len(graph.users), graph.matrix.nnz))
     first, *others = log.ranks.gather(graph_digest(graph))
     fingerprint = digest(first, *others) if others else first

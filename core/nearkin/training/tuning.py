@@ -1,4 +1,9 @@
-"""Fits a model without the held-out data, by searching for a plan or by following a given one."""
+"""Fits a model without the held-out data, by searching for a plan or by following a given one.
+
+A plan is the embedding method with its tuned options, and the ranker that orders its candidates.
+`Tuner.tune` searches for one. `Tuner.follow` reuses the plan of the version in service, which is
+quicker. `validating.py` chooses between the two, and measures the result.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -44,6 +49,11 @@ class Tuner:
     progress: Progress
 
     def tune(self, embedder: Embedder) -> Tuned:
+        """Tune the method, and add a ranker if one helps.
+
+        A method that expects a ranker may fit a cheaper, "lean" model. If no ranker is kept, that
+        method is fitted again in full.
+        """
         may_rank = self.holdout.ranker_steps is not None
         resolved, embedding = self._fit(embedder, for_ranker=may_rank)
         model = self._model(embedding)

@@ -37,7 +37,7 @@ class Validated:
     is_live: bool = False  # whether the ranker reads the live counters
     figures: dict[str, float] = field(default_factory=dict)
     quality: Quality | None = None
-    probe: Probe | None = None
+    probe: Probe | None = None  # sampled lists, against which the fit to all the data is checked
     search: SearchRecord | None = None  # the search that found the plan
     follows_plan: bool = False  # True if that search was an earlier training's
     search_reason: str = ""  # why it searched again, though a version is live
@@ -106,6 +106,7 @@ class Validator:
             return Validated(embedder)
         if reason:
             self.progress(f"searching again: {reason}")
+        # With a raised budget, search at the usual cost first, and then try to beat that plan.
         frugal = embedder.frugal(holdout.data.graph)
         validated = self._measure(self._tuner(holdout).tune(frugal or embedder), holdout)
         if frugal is not None:

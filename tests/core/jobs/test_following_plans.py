@@ -162,9 +162,9 @@ def test_a_plan_is_measured_only_on_users_from_whom_it_learned_nothing():
         test = hold_out(fewer, split="random", **plan).measuring
         return {test.graph.users[row] for row in test.users}
 
-    kept = measured(untaught_below=0.8 * searched.measured_below)
+    kept = measured(max_measured_hash=0.8 * searched.measured_below)
     assert kept < measured()
-    assert not taught & measured(untaught_below=searched.measured_below)
+    assert not taught & measured(max_measured_hash=searched.measured_below)
 
 
 def test_auto_keeps_its_methods_its_options_and_its_rankers_weights(train, stored):

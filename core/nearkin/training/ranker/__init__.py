@@ -1,1 +1,1 @@
-"""Trains a ranker: its signals, its examples and its network."""
+"""Trains the ranker, the small network that orders a list's candidates. `fit.py` has the steps."""

@@ -1,4 +1,9 @@
-"""The ranker's validation cases, which tell whether it helps and which features to keep."""
+"""The ranker's validation cases, which tell whether it helps and which features to keep.
+
+A case is a request before one held-out step (a user's events at one moment), whose items are its
+answers. `fit.py` keeps these cases out of the ranker's main fit, and then compares the ranker's
+order on them with the order that would be served without it.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -17,14 +22,14 @@ from nearkin.trained.model import TrainedModel
 from nearkin.training.ranker.descent import Examples, Scaling
 from nearkin.training.ranker.examples import ExampleCollector, LabelledList, labelled
 
-_K = 20
-_CASES_FOR_RECALL = 500
+_K = 20  # the cut-off of NDCG
+_CASES_FOR_RECALL = 500  # about this many cases measure each retriever's recall
 
 
 @dataclass(frozen=True, eq=False)
 class Checks:
     steps: Replay
-    lists: list[LabelledList | None]  # for each case
+    lists: list[LabelledList | None]  # for each case; None if no candidate is an answer
     hit_steps: Rows  # the places in `steps` of the cases that have a list
     first_stage: Floats  # each case's NDCG without a ranker
     recalls: dict[str, float]  # of each retriever, and of all the candidates
@@ -56,9 +61,11 @@ class Checks:
 
     @property
     def useful(self) -> list[LabelledList]:
+        """The lists that have an answer among their candidates."""
         return [one for one in self.lists if one is not None]
 
     def scaling(self, ranks: Ranks) -> Scaling:
+        """The features' standardisation, from every third candidate on all training processes."""
         sample = np.vstack([one.features.values.T[::3] for one in self.useful])
         return Scaling.of(ranks.joined(sample))
 

@@ -1,4 +1,9 @@
-"""Fits the ranker's network: a softmax over each list's candidates, by AdamW."""
+"""Fits the ranker's network: a softmax over each list's candidates, by AdamW.
+
+The network is a small MLP that gives each candidate a logit. The loss is the cross-entropy with the
+items that the user took. The forward and backward passes are plain NumPy, since starting torch
+costs more than a small log's whole fit. `ranks` are the processes of a distributed training.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,19 +17,21 @@ from nearkin.arrays import Floats, Mask, Rows
 from nearkin.ranking.network import Network
 from nearkin.ranks import ALONE, Ranks
 
-_WIDTHS = 64, 32, 1
+_WIDTHS = 64, 32, 1  # the outputs of each layer
 CODES_A_DEVIATION = 512  # int16 steps in one standard deviation of a feature
-_LARGEST_CODE = 32767
+_LARGEST_CODE = 32767  # of an int16
 _LISTS_IN_CACHE = 16  # a layer's numbers for this many lists fit in the CPU's cache
-_DECAY = 0.05
-_MOMENTA = 0.9, 0.99
+_DECAY = 0.05  # AdamW's weight decay
+_MOMENTA = 0.9, 0.99  # Adam's beta 1 and beta 2
 _WARM_UP = 0.15  # the share of the steps in which the learning rate rises
 
 
 class Examples(NamedTuple):
-    codes: NDArray[np.int16]  # (lists, candidates, features)
+    """Lists of candidates, padded to one width. A very negative offset masks the padding."""
+
+    codes: NDArray[np.int16]  # (lists, candidates, features): from `Scaling.codes`
     offsets: Floats  # (lists, candidates): the log of how many candidates each stands for
-    targets: Floats  # (lists, candidates)
+    targets: Floats  # (lists, candidates): the weight of each item that was taken, and otherwise 0
 
     def take(self, lists: Rows | slice) -> "Examples":
         return Examples(self.codes[lists], self.offsets[lists], self.targets[lists])
@@ -35,7 +42,7 @@ class Scaling(NamedTuple):
 
     mean: Floats
     scale: Floats  # 0 for a feature that never varied
-    limits: Floats  # (2, features)
+    limits: Floats  # (2, features): the lowest and highest values, to which features are clipped
 
     @classmethod
     def of(cls, sample: Floats) -> "Scaling":
@@ -56,7 +63,7 @@ class Scaling(NamedTuple):
 
 @dataclass
 class Learner:
-    """An MLP in training, on standardised features. One that is not `shown` is at its mean."""
+    """An MLP in training, on standardised features. A feature not `shown` is held at its mean."""
 
     scaling: Scaling
     shown: Mask

@@ -1,4 +1,9 @@
-"""Turns held-out steps into lists of candidates that a ranker can learn from."""
+"""Turns held-out events into the ranker's training examples: candidates, features and labels.
+
+A case is a request, with the items that its user took next. The serving pipeline retrieves the
+case's candidates, and a "hit" is a candidate that the user took. A list without a hit teaches
+nothing about order, and is left out. "New" items are those without training events.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,7 +17,7 @@ from nearkin.features.feature_set import FeatureValues
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.training.ranker.descent import Examples, Scaling
 
-_KEPT = 48  # of a list's candidates
+_WIDTH = 48  # the most candidates of a list that are kept for training
 _LIKELIEST = 12  # this many first candidates and the hits are kept; the others are sampled
 
 
@@ -58,7 +63,7 @@ def _labelled_together(cases: list[Case]) -> list[LabelledList | None]:
         candidates = candidate_sets[place]
         wanted = len(cases[place].answers)
         lists[place] = LabelledList(
-            values, hits[place], wanted, candidates.are_new, _used(candidates)
+            values, hits[place], wanted, candidates.are_new, _have_users(candidates)
         )
     return lists
 
@@ -71,7 +76,8 @@ def _hits(case: Case, candidates: CandidateSet) -> Mask:
     return np.asarray(are_answers & candidates.query.eligible[candidates.items])
 
 
-def _used(candidates: CandidateSet) -> Mask:
+def _have_users(candidates: CandidateSet) -> Mask:
+    """Which candidates are new items that have had events since training."""
     return candidates.query.space.match.from_users.find(candidates.items)[0]
 
 
@@ -79,7 +85,7 @@ class ExampleCollector:
     """Pads lists to one width as `Examples`. With `rng`, longer lists are sampled down to it."""
 
     def __init__(
-        self, scaling: Scaling, rng: np.random.Generator | None, width: int = _KEPT
+        self, scaling: Scaling, rng: np.random.Generator | None, width: int = _WIDTH
     ) -> None:
         self._scaling = scaling
         self._rng = rng
@@ -94,6 +100,7 @@ class ExampleCollector:
         example = self._empty(1)
         example.codes[0, : len(kept)] = self._scaling.codes(one.features.values.T[kept])
         example.offsets[0, : len(kept)] = np.log(weights)
+        # A list's targets sum to its weight, times the square root of its candidates' recall.
         worth_of_a_hit = one.weight / math.sqrt(np.count_nonzero(one.hits) * one.wanted)
         example.targets[0, : len(kept)] = one.hits[kept] * worth_of_a_hit
         self._examples.append(example)

@@ -1,4 +1,13 @@
-"""Fits a ranker to steps that its features have not seen, and keeps the features that help."""
+"""Fits the ranker, the network that orders a list's candidates, and keeps the features that help.
+
+It learns from held-out steps, each one user's events at one moment, which neither the embedding nor
+the features were fitted to. A case is a request just before a step, and a "hit" is a candidate that
+the step holds. Some cases, the "checks", are set aside to tell whether the ranker helps and which
+features it needs.
+
+A "new" item has no training events, and a "cold" one has had no users since either. `ranks` are the
+processes of a distributed training.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -33,25 +42,25 @@ from nearkin.training.ranker.examples import (
 from nearkin.training.ranker.signals import METHOD_SCORE, TABLES, USER_FACTS
 from nearkin.training.ranker.thinning import LinkCheck, thinned
 
-_MOST_CASES = 50_000
-_FEWEST_OF_MANY_ITEMS = 3000  # cases that are used however large the catalog is
+_MOST_CASES = 50_000  # that are replayed, the checks included
+_FEWEST_CASES = 3000  # cases that are used however large the catalog is
 _MOST_CELLS = 2.5e9  # cases times items
 _MOST_EVENTS = 5e6  # in the histories of all cases
 _COST_OF_A_NEW_ITEM = 6  # the cost of scoring a new item, where a trained one costs 1
-_MOST_CHECKED = 2000
-_MOST_COLD_CASES = 12_000
-_MOST_DISCOVERY_CASES = 3000
+_MOST_CHECKED = 2000  # cases set aside as checks
+_MOST_COLD_CASES = 12_000  # extra cases for the ranker of cold items
+_MOST_DISCOVERY_CASES = 3000  # extra cases in which a user's own items are not eligible
 _FEWEST_NEW_HITS = 30  # lists with a hit on a new item, needed to learn to rank new items
 # With fewer hits on new items that have users, the network's opinion of them is a matter of luck,
 # and the method's score judges them instead.
 _FEWEST_HITS_WITH_USERS = 200
-_NEGLIGIBLE = 0.002  # a share of the importance of all topics
-_CASES_A_REPORT = 500
+_NEGLIGIBLE = 0.002  # a feature with at most this share of all topics' importance is dropped
+_CASES_A_REPORT = 500  # between two reports of progress
 
 
 class Schedule(NamedTuple):
     passes: int
-    rate: float
+    rate: float  # the peak learning rate
 
 
 _MAIN_FIT = Schedule(6, 4e-3)
@@ -66,7 +75,10 @@ def fit_ranker(
     steps: RankerSteps,
     run: Run,
 ) -> RankerPlan | None:
-    """Fit a ranker. None if it does not beat the method alone on the validation cases."""
+    """Fit a ranker. None if it does not beat the method alone on the validation cases.
+
+    `topics` gives each feature's group, under which its importance is reported.
+    """
     ranks = run.ranks
     model = replace(model, ranker=Ranker(features, Network((), ())))
     checked_steps, studied_steps = _divided(steps.later, model, ranks)
@@ -86,6 +98,7 @@ def fit_ranker(
     learner.descend(unchecked, *_MAIN_FIT, run.rng, ranks)
     gains = ranks.joined(checks.gains(learner.network()))
     meets_new_items = ranks.total(collected.new_hits) >= _FEWEST_NEW_HITS
+    # The gain must exceed one standard error, unless the ranker also learns to place new items.
     least_gain = 0 if meets_new_items else gains.std() / np.sqrt(len(gains))
     if gains.mean() <= least_gain:
         return None
@@ -121,12 +134,13 @@ def _divided(steps: Replay, model: TrainedModel, ranks: Ranks) -> tuple[Replay, 
 
 def _affordable_cases(model: TrainedModel) -> int:
     cost = len(model.graph.items) + _COST_OF_A_NEW_ITEM * len(model.graph.unsold)
-    return int(np.clip(_MOST_CELLS / cost, _FEWEST_OF_MANY_ITEMS, _MOST_CASES))
+    return int(np.clip(_MOST_CELLS / cost, _FEWEST_CASES, _MOST_CASES))
 
 
 def _lists_to_study(
     model: TrainedModel, features: FeatureSet, checks: Checks, steps: Replay, run: Run
 ) -> Iterator[LabelledList]:
+    """Replay the steps, and yield the labelled candidates of each case that has a hit."""
     tables = features.features.get(TABLES)
     is_linked = None
     if isinstance(tables, ItemItemTables):
@@ -150,10 +164,12 @@ def _discovery_lists(model: TrainedModel, steps: Replay, ranks: Ranks) -> Iterat
 
 @dataclass(frozen=True, eq=False)
 class _Collected:
+    """The training examples, and what they show about new items."""
+
     examples: Examples
     cold: ExampleCollector  # the same lists, restricted to the new items without users
     new_hits: int  # lists in which a new item is a hit
-    follows_new_items: bool
+    follows_new_items: bool  # whether new items with users were hits often enough to learn from
 
     @classmethod
     def of(

@@ -1,4 +1,9 @@
-"""The features that a ranker may learn from: core's own, and the signals of the plugins."""
+"""The features that a ranker may learn from: core's own, and the signals of the plugins.
+
+The ranker is the network that orders a list's candidates. A "signal" is a feature or an
+item-to-item table, and a "topic" groups signals in the training's report. A search offers the
+ranker every signal. A later fit builds the feature set that the resulting `RankerPlan` names.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""Merges item-to-item tables into one sparse pattern, and quantizes each value to a byte."""
+"""Packs the ranker's item-to-item tables into little space: merges, quantizes and prunes them.
+
+Signal plugins make the tables. In each, an item's row says how strongly it suggests other items.
+They are most of a stored version's size. So `overlaid` gives them one shared sparsity pattern and a
+byte for each value, and `pruned` drops the least useful entries of a large result.
+
+An entry's "votes" are its strength over all the tables, from 1 to 255. Serving finds candidates by
+the votes, and the ranker reads each table's own value.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,15 +20,21 @@ from nearkin.arrays import Floats, Rows
 from nearkin.data.csr import Csr
 from nearkin.features.item_item_tables import LARGEST_VALUE, ItemItemTables
 
-_CELLS_AT_ONCE = 1 << 22
-_LARGEST_CODE = 255
+_CELLS_AT_ONCE = 1 << 22  # rows times items, in a block that is merged at a time
+_LARGEST_CODE = 255  # of a byte
 _OCTAVES = 16  # the codes span this many halvings below a table's largest value
-_ENTRIES_AN_ITEM = 95  # pruning keeps at least this many on average
-_LEAST_SHARE = 0.4  # and at least this share of all
-_FEW_ENTRIES = 1_700_000
+# Pruning keeps the largest of these three amounts. They are set to keep a version small.
+_ENTRIES_AN_ITEM = 95  # entries for each item, on average
+_LEAST_SHARE = 0.4  # of all the entries
+_FEW_ENTRIES = 1_700_000  # entries in all, so smaller tables stay whole
 
 
 def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTables:
+    """Merge (items, items) tables into one, which has an entry wherever any of them has.
+
+    Each entry holds its votes, and for each table a byte that codes the value as a share of that
+    table's largest.
+    """
     scale = _LogScale.of(list(tables.values()))
     peaks = [np.abs(table.data).max(initial=1e-30) for table in tables.values()]
     step = max(_CELLS_AT_ONCE // items, 256)
@@ -28,7 +42,7 @@ def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTabl
     values = []
     for start in range(0, items, step):
         blocks = [table[start : start + step] for table in tables.values()]
-        block_votes = _summed_tables(blocks)
+        block_votes = _votes_of(blocks)
         codes = np.zeros((block_votes.nnz, len(blocks)), np.uint8)
         cells = _cells(block_votes)
         for column, (block, peak) in enumerate(zip(blocks, peaks, strict=True)):
@@ -42,7 +56,10 @@ def overlaid(tables: Mapping[str, sparse.csr_array], items: int) -> ItemItemTabl
 
 
 def pruned(tables: ItemItemTables, popularity: Floats) -> ItemItemTables:
-    """Drop the least useful entries of a large table: the weak ones in unpopular items' rows."""
+    """Drop the least useful entries of a large table: the weak ones in unpopular items' rows.
+
+    `popularity` is each item's number of users.
+    """
     votes = tables.votes
     entries = len(votes.data)
     most = max(_ENTRIES_AN_ITEM * len(popularity), int(_LEAST_SHARE * entries), _FEW_ENTRIES)
@@ -69,6 +86,7 @@ class _LogScale:
 
     @property
     def levels(self) -> Floats:
+        """The value that each code stands for."""
         sizes = LARGEST_VALUE * np.exp2(np.linspace(0, -_OCTAVES, self.count))
         return np.concatenate([[0], sizes, -sizes])[: _LARGEST_CODE + 1].astype(np.float32)
 
@@ -79,7 +97,7 @@ class _LogScale:
         return np.asarray(1 + steps + self.count * (shares < 0), np.uint8)
 
 
-def _summed_tables(tables: list[sparse.csr_array]) -> sparse.csr_array:
+def _votes_of(tables: list[sparse.csr_array]) -> sparse.csr_array:
     """The mean of the tables' absolute values, each row scaled to a maximum of 1, as 1 to 255."""
     votes = sparse.csr_array(tables[0].shape, dtype=np.float32)
     for table in map(abs, tables):
@@ -92,5 +110,6 @@ def _summed_tables(tables: list[sparse.csr_array]) -> sparse.csr_array:
 
 
 def _cells(table: sparse.csr_array) -> Rows:
+    """Each entry's index in the flattened table."""
     rows = np.arange(table.shape[0]) * table.shape[1]
     return np.asarray(rows.repeat(np.diff(table.indptr)) + table.indices)

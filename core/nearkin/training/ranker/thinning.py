@@ -1,7 +1,8 @@
 """Skips most of the held-out steps that a ranker is unlikely to learn from.
 
-A step teaches only if its item is among the candidates, and finding those is most of a training's
-work. In many logs an item is rarely a candidate unless a table links it to the user's history. So
+A step is one user's events at one moment, such as a click. It teaches the ranker only if its item
+is among the retrieved candidates (a "hit"), and finding those is most of a training's work. In many
+logs an item is rarely a candidate unless an item-to-item table links it to the user's history. So
 only a sample of the other steps is replayed, and each of them weighs more: importance sampling.
 """
 
@@ -16,7 +17,7 @@ from nearkin.data.histories import Histories
 from nearkin.evaluation.replay import Replay
 
 _FEWEST_STEPS = 5000  # fewer are all replayed
-_RECENT_EVENTS = 64
+_RECENT_EVENTS = 64  # of a user's trained events, and of their held-out ones, checked for links
 _LEAST_SHARE = 1 / 3  # of the unlinked steps, that is kept
 _CAUTION = 2  # times the share that would give the least variance for the work
 
@@ -60,7 +61,11 @@ def thinned(
     is_linked: LinkCheck | None,
     rng: np.random.Generator,
 ) -> WeightedSteps:
-    """The steps to replay. `pilot_hits` are those of the `pilot` steps that had a hit."""
+    """The steps to replay, with their weights.
+
+    `pilot` are steps that were replayed already, and `pilot_hits` the places of those with a hit.
+    They show how often linked and unlinked steps have one.
+    """
     weights = np.ones(len(steps), np.float32)
     if is_linked is None or len(steps) < _FEWEST_STEPS:
         return WeightedSteps(steps, weights)

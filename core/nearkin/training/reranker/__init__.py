@@ -1,1 +1,1 @@
-"""Fits the reranker to lists, and to the items that were chosen from them."""
+"""Fits the reranker, which orders a caller's own list, to shown lists and what users chose."""

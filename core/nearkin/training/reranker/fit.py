@@ -1,4 +1,10 @@
-"""Fits a reranker: choose its parts, measure it on the latest lists, then fit it to them all."""
+"""Fits a reranker: choose its parts, measure it on the latest lists, then fit it to them all.
+
+The reranker orders a list that a caller sends. A candidate's logit is the sum of a linear term, a
+share of a network's correction, and a bias for the item. The lists are split by time: the earliest
+fit these parts, the next choose the network's share and the biases' shrinkage, and the latest
+measure the result.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,11 +29,11 @@ FEWEST_LISTS = 100
 _FEWEST_FOR_A_NETWORK = 1000
 _MEASURED = 0.2  # the share of the lists, the latest, that is measured on
 _TUNED_ON = 0.15  # the share just before those, on which the settings are chosen
-_NETWORK_SHARES = 0.0, 0.5, 1.0
-_SHRINKAGES = np.inf, 32.0, 8.0, 2.0
+_NETWORK_SHARES = 0.0, 0.5, 1.0  # the weights of the network's correction that are tried
+_SHRINKAGES = np.inf, 32.0, 8.0, 2.0  # the pseudo-counts that are tried; infinity means no biases
 _LISTS_SEEN = 60_000  # by the network, in all its passes
 _PASSES = 3, 8  # the fewest and the most
-_RATE = 0.003
+_RATE = 0.003  # the network's peak learning rate
 
 
 class _Settings(NamedTuple):

@@ -1,4 +1,8 @@
-"""Item biases for the reranker: how much more an item is chosen than the model predicts."""
+"""Item biases for the reranker: how much more an item is chosen than the model predicts.
+
+The reranker orders a list that a caller sends. Its features do not say which item a candidate is,
+so each item's bias is added to its logit.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

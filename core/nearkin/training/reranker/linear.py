@@ -2,6 +2,9 @@
 
 People click what comes first. That bias gets weights of its own, which serving leaves out, so the
 features get no credit for the order that an earlier version gave (Guo et al., 2019: PAL).
+
+The reranker orders a list that a caller sends. A "rank" here is a position in a shown list, and the
+`prior` is the weights of an untrained reranker, towards which the fit is regularised.
 """
 
 from dataclasses import dataclass
@@ -17,12 +20,12 @@ from nearkin.training.reranker.examples import ListExamples
 
 _PRECISION = 40.0  # of the prior: the inverse variance of a standardised feature's weight
 _PRECISION_WITH_PRIOR = 10.0  # the same for a feature whose prior weight is not 0
-_POSITION_PRECISION = 1.0
+_POSITION_PRECISION = 1.0  # the same for the weights of the position bias
 _NO_LIMIT = 1e6  # a limit that no feature reaches
-_POSITION_TERMS = 2
+_POSITION_TERMS = 2  # the columns of `_position_terms`
 _LISTS_AT_ONCE = 512
-_MOST_STEPS = 30
-_CLOSE_ENOUGH = 0.1  # what a further step would gain in log-likelihood
+_MOST_STEPS = 30  # of Newton's method
+_CLOSE_ENOUGH = 0.1  # stop when a further step would gain less log-likelihood than this
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Keeps the choices from logged lists out of the data that a method is tuned and judged on.
 
-No method can foresee what a caller will list. As these choices are the latest events, they would
-fill the held-out data, where a good method would then look no better than a broken one.
+A logged list is one that a caller sent to be reranked, and a choice is a user's event on one of its
+items. No embedding method can foresee what a caller will list. As these choices are the latest
+events, they would fill the held-out data, where a good method would then look no better than a
+broken one.
 """
 
 from collections.abc import Sequence
@@ -12,7 +14,7 @@ from nearkin.data.interactions import Interactions
 from nearkin.data.reranking import ChosenList
 from nearkin.data.weighting import DAY
 
-_FEWEST_OTHERS = 1000  # events; fewer would measure too little
+_FEWEST_OTHERS = 1000  # other events; with fewer the choices stay, or too little is measured
 _CLOCK_ERROR = DAY  # by which a caller may date a choice before the list that it came from
 
 

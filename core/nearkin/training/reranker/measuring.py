@@ -1,4 +1,8 @@
-"""How a reranker compares with the caller's own order, on lists that it has not learned from."""
+"""How a reranker compares with the caller's own order, on lists that it has not learned from.
+
+The reranker orders a list that a caller sends. `fit.py` measures it here, and the result decides
+whether it is kept.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -22,7 +26,7 @@ def list_quality(
     """The mean reciprocal rank of the chosen items, among those that were shown.
 
     Choices are weighted by the inverse of their position bias, or the order that was shown would
-    always seem best (Joachims et al., 2017).
+    always seem best (Joachims et al., 2017). `pull_at` gives that bias, as a logit, for positions.
     """
     measured = lists[first_measured:]
     ranks = np.concatenate([one.reranking.offset + one.chosen for one in measured])

@@ -1,4 +1,9 @@
-"""The reranker's step in a training: gather the lists of the data and of the log, and fit it."""
+"""The reranker's part of a training: gathers the lists to learn from, fits it, and judges it.
+
+The reranker orders a list that a caller sends, such as search results. It learns from lists that a
+user chose from: those in the training data, and those that the server has logged. It is kept only
+if it beats the untrained order. `ranks` are the processes of a distributed training.
+"""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -16,8 +21,8 @@ from nearkin.trained.model import TrainedModel
 from nearkin.training.reranker.file_lists import file_lists
 from nearkin.training.reranker.fit import FEWEST_LISTS, fit_reranker
 
-MOST_LISTS = 30_000  # the latest
-MOST_CANDIDATES = 2_000_000  # in all of those
+MOST_LISTS = 30_000  # only the latest are learned from
+MOST_CANDIDATES = 2_000_000  # in all of those lists together
 
 
 class Learned(NamedTuple):
@@ -35,7 +40,7 @@ def learn_reranker(
     include_seen: bool,
 ) -> Learned:
     """Fit the reranker, on rank 0 only. `earlier` is the model fitted without held-out data."""
-    lists = [*_of_data(log, earlier, MOST_LISTS - len(logged), include_seen), *logged]
+    lists = [*_lists_in_data(log, earlier, MOST_LISTS - len(logged), include_seen), *logged]
     if run.ranks.rank or not lists:
         return Learned()
     if len(lists) < FEWEST_LISTS:
@@ -65,7 +70,7 @@ def _warnings(quality: ListQuality) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def _of_data(
+def _lists_in_data(
     log: Interactions, earlier: TrainedModel | None, room: int, include_seen: bool
 ) -> list[ChosenList]:
     """The training data's shown lists from all ranks, oldest first, and at most `room`."""
