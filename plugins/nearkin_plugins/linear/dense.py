@@ -10,8 +10,8 @@ import numpy as np
 from nearkin import Floats
 from nearkin_plugins.kernels.threads import in_threads
 
-_ROWS = 4096
-_PANEL = 192  # columns
+_ROWS = 4096  # in a block, which is one thread's job
+_PANEL = 192  # columns multiplied at a time, so that the unneeded half of a triangle is skipped
 
 
 def inner_products(left: Floats, right: Floats, threads: int) -> Floats:

@@ -16,9 +16,9 @@ from nearkin_plugins.kernels.threads import in_threads
 
 COLUMNS = ROW  # multiplied at a time, so that the rows being gathered stay in the cache
 _AHEAD = 16  # entries to prefetch ahead
-_TINY = np.float32(1e-30)
-_PRODUCTS_A_JOB = 1 << 23
-_ENTRIES_A_ROUND = 1 << 23
+_TINY = np.float32(1e-30)  # added to each term, so that a sum of 0 means an untouched column
+_PRODUCTS_A_JOB = 1 << 23  # multiplications in one thread's block of rows
+_ENTRIES_A_ROUND = 1 << 23  # of the result, that distributed processes compute between exchanges
 
 _Arrays = tuple[Rows, Rows, Floats]  # of the CSR format: row starts, columns and values
 
@@ -114,6 +114,7 @@ def without_heaviest_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     """
     counts = np.diff(matrix.indptr).astype(np.float64)
     order = np.argsort(counts, kind="stable")
+    # The limit is in multiplications: 60 for each entry of N, or 2e8 if that is more.
     affordable = np.cumsum(counts[order] ** 2) <= max(2e8, 60 * matrix.nnz)
     return matrix if affordable.all() else matrix[np.sort(order[affordable])]
 
@@ -199,15 +200,16 @@ def _strongest(
             found[n] = sums[touched[n]]
             sums[touched[n]] = 0
 
-        bar = _bar(found_bits, size, count)
-        ties = count - _at_least(found_bits, size, bar + 1)  # how many at the bar still fit
+        threshold = _threshold(found_bits, size, count)
+        # How many entries at the threshold still fit.
+        ties = count - _at_least(found_bits, size, threshold + 1)
         filled = indptr[place]
         for n in range(size):
-            if found_bits[n] > bar or (found_bits[n] == bar and ties):
+            if found_bits[n] > threshold or (found_bits[n] == threshold and ties):
                 columns[filled] = touched[n]
                 values[filled] = found[n]
                 filled = filled + 1
-                ties = ties - (found_bits[n] == bar)
+                ties = ties - (found_bits[n] == threshold)
         indptr[place + 1] = filled
 
 
@@ -234,18 +236,18 @@ def _add_up_row(row: int, left: _Arrays, right: _Arrays, sums: Floats, touched: 
 
 
 @inlined
-def _bar(bits: Rows, size: int, count: int) -> int:
+def _threshold(bits: Rows, size: int, count: int) -> int:
     """The bits of the `count`-th largest of the first `size` floats, or 0 if all of them fit.
 
     Positive floats sort as their bits do, so the threshold is found bit by bit, in branchless
     loops.
     """
-    bar = 0
+    threshold = 0
     if size > count:
         for bit in range(30, -1, -1):
-            if _at_least(bits, size, bar | 1 << bit) >= count:
-                bar |= 1 << bit
-    return bar
+            if _at_least(bits, size, threshold | 1 << bit) >= count:
+                threshold |= 1 << bit
+    return threshold
 
 
 @inlined

@@ -1,6 +1,7 @@
 """A randomized SVD (Halko, Martinsson and Tropp, 2011) for large sparse matrices.
 
-An "energy" here is a squared singular value, that is, an eigenvalue of `matrixᵀ matrix`.
+An "energy" here is a squared singular value, that is, an eigenvalue of `matrixᵀ matrix`. `rank` is
+the number of singular vectors wanted, while `ranks` are the processes of a distributed training.
 """
 
 import numpy as np
@@ -15,14 +16,14 @@ _NOISE = 1e-6  # squared singular values below this share of the first are round
 _MOST_SPREAD = 100
 _SAFE_RANGE = 1e6  # of an energy, whose fourth power float32 must then hold
 _CHEBYSHEV_ROOTS = 0.146, 0.854  # of the quadratic that is flattest between 0 and 1
-_WARM_STEPS = 3
+_WARM_STEPS = 3  # the most iterations that refine a warm start
 _SETTLED = 0.005  # a warm start has converged when a step adds less than this share of energy
-_PROBE_STEPS = 6
+_PROBE_STEPS = 6  # power iterations that look for a direction that a warm start lacks
 _MISSED = 1.3  # a warm start is dropped if it lacks a direction of this times its least energy
 # The limit on a column's length over that of its part orthogonal to the earlier columns. Rounding
 # error grows with the square of this ratio.
 _MOST_CANCELLATION = 40
-_POWER_STEPS = 4
+_POWER_STEPS = 4  # power iterations that estimate the largest energy
 _ROWS_IN_CACHE = 64
 _ROWS_IN_FLOAT64 = 8192
 
@@ -63,14 +64,15 @@ def _leading(
     refined = None if start is None else _refined(matrix, start, run)
     if refined is not None and not _misses_a_direction(matrix, *refined, run):
         return refined
+    # Oversample: the subspace has more columns than are kept.
     width = rank + 16 + rank // 16
     ranks = run.ranks
     if matrix.shape[1] <= max(2 * width, 500):  # small enough to solve exactly
-        return ranks.agreed(_falling(ranks.sum((matrix.T @ matrix).toarray()), rank))
+        return ranks.agreed(_top_eigenpairs(ranks.sum((matrix.T @ matrix).toarray()), rank))
 
     basis = _leading_subspace(matrix, width + -width % COLUMNS, run)
     gram = ranks.sum(inner_products(basis, gram_times(matrix, basis, run.threads), run.threads))
-    energies, rotation = ranks.agreed(_falling(gram, rank))
+    energies, rotation = ranks.agreed(_top_eigenpairs(gram, rank))
     return energies, times(basis, rotation, run.threads)
 
 
@@ -149,7 +151,7 @@ def _refined(matrix: sparse.csr_array, start: Floats, run: Run) -> tuple[Floats,
         image = _gram_times(matrix, basis, run)
         gram = inner_products(basis, image, run.threads)
         if ranks.agreed(bool(gram.trace() < (1 + _SETTLED) * energy)):
-            energies, rotation = ranks.agreed(_falling(gram, len(gram)))
+            energies, rotation = ranks.agreed(_top_eigenpairs(gram, len(gram)))
             return energies, times(basis, rotation, run.threads)
         energy = gram.trace()
     return None
@@ -174,7 +176,7 @@ def _misses_a_direction(
     return run.ranks.agreed(bool(strongest > _MISSED * energies[-1]))
 
 
-def _falling(gram: Floats, rank: int) -> tuple[Floats, Floats]:
+def _top_eigenpairs(gram: Floats, rank: int) -> tuple[Floats, Floats]:
     """At most `rank` leading eigenpairs of `gram`, descending, without those of rounding error."""
     values, vectors = np.linalg.eigh(gram)
     kept = np.flatnonzero(values > _NOISE * values[-1])[::-1][:rank]

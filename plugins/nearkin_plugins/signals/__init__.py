@@ -1,4 +1,8 @@
-"""The signals that the default's ranker learns from."""
+"""The built-in signals: features that the ranker, which orders a list's candidates, learns from.
+
+Each `SignalMaker` computes its signal from the training data. `items` has those about single items,
+and `tables` those about pairs of items.
+"""
 
 from nearkin import SignalMaker, hookimpl
 from nearkin_plugins.signals.items import Again, Trend

@@ -1,4 +1,9 @@
-"""Signals for the ranker about single items: popularity and trend, and a user's repeats."""
+"""Signals for the ranker about single items: popularity and trend, and a user's repeats.
+
+The ranker is the network that orders a list's candidates, and a signal is one of its features. A
+"step" is all of one user's events at one moment, and `ranks` are the processes of a distributed
+training.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -32,6 +37,7 @@ class Trend(SignalMaker):
         steps_before = steps - steps[events.starts[:-1].repeat(events.lengths)]
         facts = [
             np.log((means.counts + 1) / (graph.popularity + 1)),  # how often a user repeats it
+            # How late in a history the item comes, and how long its users' histories are.
             means.lift(np.log(steps_before + 2, dtype=np.float32)),
             means.lift(np.log1p(events.lengths, dtype=np.float32).repeat(events.lengths)),
         ]
@@ -43,6 +49,7 @@ class Trend(SignalMaker):
         if events.times is not None:
             trends, ages = _trends_and_ages(events.times, means)
             facts += [*trends, *ages]
+            # Popularity, adjusted by the trend at the middle half-life.
             sales = sales * np.exp(trends[1])
         columns = [np.sqrt(sales / sales.max()), np.log1p(graph.popularity), *facts]
         return {self.name: ItemFacts(np.column_stack(columns))}

@@ -2,6 +2,10 @@
 
 Each is a product of sparse matrices, cut to each item's strongest entries. The counts are divided
 by a power of the items' popularity, so that bestsellers are not every item's neighbours.
+
+The ranker, which orders a list's candidates, reads a table's entries from the user's latest items
+to each candidate. A "step" is all of one user's events at one moment, such as the items of one
+order.
 """
 
 from dataclasses import dataclass
@@ -12,11 +16,11 @@ from scipy import sparse
 from nearkin import Floats, Graph, Histories, Ranks, Rows, Run, Scale, SignalMaker, Spread
 from nearkin_plugins.kernels.rowwise import strongest, transitions
 
-_MOST_ENTRIES = 200
+_MOST_ENTRIES = 200  # in one item's row of a table
 _MOST_EVENTS = 20_000_000  # of a larger log, a sample of the users is read
 _LARGEST_GROUP = 200  # items; a larger step or basket is an import or a bot
 _REACH = 5  # how many steps apart two items may be and still count as following each other
-_DECAY = 0.6  # for each step
+_DECAY = 0.6  # each further step between two items multiplies their weight by this
 _STEPS_AT_ONCE = 1 << 19
 
 
@@ -61,6 +65,7 @@ class Order(SignalMaker):
         for name, near in ("follows", gaps), ("precedes", -gaps):
             others = _nearby_items(steps, people, near)
             tables[name] = strongest_of_product(by_item, others, count, run.threads, run.ranks)
+        # Two moves of a random walk, over each item's 30 strongest links of either direction.
         hop = transitions(strongest(tables["follows"] + tables["precedes"], 30))
         tables["two-hops"] = strongest_of_product(hop, hop, count, run.threads)
         return tables
@@ -119,7 +124,7 @@ class Text(SignalMaker):
 
 
 def _entries_per_item(graph: Graph) -> int:
-    """Fewer for a large catalogue, to bound the size of a table."""
+    """Fewer for a large catalogue, to keep a table to about 9 million entries; at least 20."""
     return int(np.clip(9e6 // len(graph.items), 20, _MOST_ENTRIES))
 
 

@@ -1,4 +1,11 @@
-"""The `spectral` method: a truncated SVD (`spectrum`), a `filter` on it, and their `tuning`."""
+"""The `spectral` method: recommends by a truncated SVD of the user-item matrix, and tunes itself.
+
+`spectrum.py` normalises the matrix and takes the SVD, which is the costly part. `filter.py` weighs
+the singular vectors and adds a sparse item-to-item term, which gives the scores. `tuning.py`
+searches the options that the user left unset, and `trial.py` measures each setting for it.
+
+A "lean" fit is tuned only briefly, because a ranker will reorder its results.
+"""
 
 import json
 from collections.abc import Mapping
@@ -25,9 +32,9 @@ from nearkin_plugins.embedders.spectral.graph_stats import GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Normalisation, Spectra, Spectrum
 from nearkin_plugins.embedders.spectral.tuning import SEARCH_RANK, Tuner, given
 
-_FEWEST_NORMALISATIONS = 3  # that are tried
-_USERS_OF_A_LEAN_FIT = 3000  # that it is tuned on
-_MANY_PAIRS = 4_000_000  # with more, an SVD and a sparse term each take seconds
+_FEWEST_NORMALISATIONS = 3  # that tuning may try; each costs an SVD
+_USERS_OF_A_LEAN_FIT = 3000  # the most validation users that a lean fit is tuned on
+_MANY_PAIRS = 4_000_000  # user-item pairs; with more, an SVD and a sparse term each take seconds
 
 
 @dataclass(frozen=True)
@@ -122,6 +129,8 @@ class Spectral(Embedder):
         rank = self._most_rank(users, items)
         tries = _normalisations_to_try(pairs)
         ranks = [min(rank, SEARCH_RANK)] * tries + [rank] * (rank > SEARCH_RANK)
+        # Each SVD takes time for its sparse products, by pairs, and for its dense ones, by rank
+        # squared. The bytes are those of the float32 vectors, the matrix and the sparse term.
         return Cost(
             seconds=sum(
                 pairs * (1e-8 * r + 4e-7) + 6e-10 * min(users, items) * r**2 for r in ranks
@@ -138,6 +147,7 @@ class Spectral(Embedder):
         return self.dim or min(next(fitting, 128), users, items)
 
     def _neighbours(self, items: int) -> int:
+        """Entries for each item in the sparse term: by default 20 to 300, for about 5e7 in all."""
         return self.neighbours or int(np.clip(5e7 // items, 20, 300))
 
 
@@ -161,6 +171,7 @@ def _start(normalisation: Normalisation, dim: int, run: Run) -> Floats | None:
 
 
 def _normalisations_to_try(pairs: int) -> int:
+    """Up to 10, and fewer for a matrix of many user-item pairs, whose SVDs take longer."""
     return int(np.clip(5e6 / pairs, _FEWEST_NORMALISATIONS, 10))
 
 

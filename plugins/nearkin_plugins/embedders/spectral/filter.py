@@ -1,7 +1,13 @@
-"""The cheap part of `spectral`: the filter that turns a `Spectrum` into an `Embedding`.
+"""The cheap part of `spectral`: the filter that turns an SVD (a `Spectrum`) into an `Embedding`.
 
-For a history `x`, damped by item, the scores are `(x V f Vᵀ + x S) · factor`: `f` is the gain of
-each singular vector, `S` the sparse term, and `factor` each item's own multiplier.
+For a user's history `x`, in which popular items are damped, the items' scores are
+
+    (x V f Vᵀ + x S) · factor
+
+`V` holds the right singular vectors. `f` is the "gain", or weight, of each: it falls with the
+vector's "energy", its squared singular value. `S` is a sparse item-to-item term. `factor` is each
+item's own multiplier, from its popularity, its trend and its "leverage": the diagonal of `V f Vᵀ`,
+which is how far the item predicts itself.
 """
 
 from dataclasses import dataclass
@@ -13,7 +19,7 @@ from nearkin import Embedding, Floats, FoldIn, Graph, Neighbours, Rows, Scale
 from nearkin_plugins.embedders.spectral.graph_stats import DAY, GraphStats
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
-_MOST_LEVERAGE = 0.95
+_MOST_LEVERAGE = 0.95  # a cap, since `factor` divides by a power of 1 - leverage
 _NEAR_FULL = 4  # the rank counts as full once this multiple of it reaches the item count
 _OLD_EVENT = 0.05  # the least that an event counts for in a history, however old
 
@@ -52,6 +58,7 @@ class Filter:
         return np.asarray(factor, np.float32)
 
     def history_scale(self, graph_stats: GraphStats) -> Scale:
+        """How a history's items are weighted: by a power of their weight, and by their age."""
         if graph_stats.now is None or not self.history_days:
             return Scale(self.history_power)
         half_life = self.history_days * DAY
@@ -86,6 +93,7 @@ class Filter:
         return slope
 
     def _sparse_term(self, spectrum: Spectrum, factor: Floats, scale: Scale) -> Neighbours | None:
+        """`S`, with the damping and `factor` folded in. Its diagonal scores a user's own items."""
         if not self.sparse_weight and not self.repeat:
             return None
         term = self.repeat * sparse.eye_array(len(factor), dtype=np.float32, format="csr")

@@ -1,4 +1,8 @@
-"""The statistics of a whole graph that `spectral` needs, when its users are sharded over ranks."""
+"""The statistics of the whole user-item graph that `spectral` needs: sizes, popularity and trend.
+
+In distributed training each process, or rank, holds only some users. These figures cover the users
+of all ranks, so that every rank makes the same choices.
+"""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -9,7 +13,7 @@ from nearkin import Floats, Graph, Ranks
 
 DAY = 86_400.0
 _TREND_PRIOR = 2  # users' worth of average trend that every item starts with
-_BLOCK = 1 << 22
+_BLOCK = 1 << 22  # user-item pairs that are read at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +21,7 @@ class GraphStats:
     graph: Graph  # this rank's
     ranks: Ranks
     users: int
-    pairs: int
+    pairs: int  # distinct user-item pairs
     popularity: Floats  # (items,)
     weighted: bool  # whether any two weights differ
     now: float | None  # the latest time

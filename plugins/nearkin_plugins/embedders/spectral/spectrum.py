@@ -1,4 +1,8 @@
-"""The costly part of `spectral`: the normalised matrix, its SVD and its item-to-item product."""
+"""The costly part of `spectral`: the normalised matrix, its SVD and its item-to-item product.
+
+A `Spectrum` holds these for one normalisation, and `filter.py` turns it into scores. `rank` is the
+number of singular vectors, while `ranks` are the processes of a distributed training.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +17,11 @@ from nearkin_plugins.linear.svd import right_singular
 
 @dataclass(frozen=True)
 class Normalisation:
-    """`N = Du^-user_damping R Di^-item_damping`, where R is each weight to `weight_power`."""
+    """`N = Du^-user_damping R Di^-item_damping`, where R is each weight to `weight_power`.
+
+    R is users by items. `Du` and `Di` are the diagonal matrices of its row and column sums, the
+    degrees, so damping makes busy users and popular items count less.
+    """
 
     user_damping: float = 0.4
     item_damping: float = 0.3
@@ -24,7 +32,7 @@ class Normalisation:
 class Spectrum:
     graph_stats: GraphStats
     normalisation: Normalisation
-    matrix: sparse.csr_array  # this rank's rows of N
+    matrix: sparse.csr_array  # N, or in distributed training this process's rows of it
     degrees: Floats  # (items,): Di
     energies: Floats  # (rank,): N's squared singular values, falling
     vectors: Floats  # (items, rank): its right singular vectors

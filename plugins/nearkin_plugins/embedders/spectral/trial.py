@@ -1,6 +1,17 @@
-"""Evaluates a `spectral` filter in milliseconds, by scoring candidates band by band.
+"""Measures a setting of `spectral` on validation data in milliseconds, for `tuning.py`.
 
-A band is a run of adjacent singular vectors.
+Tuning compares many filters on one SVD (a `Spectrum`). A `Filter` is the options that turn the SVD
+into scores. For a user's weighted history `x`, item `i` scores
+
+    factor[i] * (Σ_k gain[k] * (x V)[k] * V[i, k] + sparse_weight * (x S)[i] + repeat * x[i])
+
+`V` holds the singular vectors, and `S` is a sparse item-to-item table. The filter gives each vector
+a "gain", or weight, from its "energy", the squared singular value. It gives each item a "factor",
+from its popularity, its trend, and how far it predicts itself (its leverage).
+
+Building an embedding for each filter would be slow. So only a fixed set of candidates is scored for
+each user, and the sum over `k` is taken beforehand within each "band", a run of adjacent singular
+vectors. A filter then only weighs the bands. The result is its "merit", a smoother kind of NDCG.
 """
 
 from collections.abc import Iterable
@@ -13,26 +24,28 @@ from nearkin import Candidates, Floats, Graph, Scale
 from nearkin_plugins.embedders.spectral.filter import Filter
 from nearkin_plugins.embedders.spectral.spectrum import Spectrum
 
-_KEPT_SCALES = 4
+_KEPT_SCALES = 4  # weightings of the history whose terms stay cached
 
 
 class Trial:
-    """Treats the gain as constant within a band, so that the dot products are taken only once."""
+    """Measures filters on one spectrum. It is approximate: a band's vectors share a mean gain."""
 
     def __init__(self, spectrum: Spectrum, candidates: Candidates, graph: Graph) -> None:
         """`graph` holds the candidates' users."""
         self.spectrum = spectrum
         self.candidates = candidates
         self._graph = graph
-        self.ranks = _band_ends(len(spectrum.energies))
+        self.ranks = _band_ends(len(spectrum.energies))  # the SVD's rank at each band's end
         widths = np.diff(self.ranks, prepend=0)
         self._bands = np.repeat(np.eye(len(widths), dtype=np.float32), widths, 1)  # (bands, rank)
         self._items, self._places = np.unique(candidates.items, return_inverse=True)
+        # (distinct candidates, bands): times the gains, this gives each item's leverage.
         self._squares = spectrum.vectors[self._items] ** 2 @ self._bands.T
         self._merits: dict[Filter, float] = {}
         self._terms: dict[Scale, _Terms] = {}
 
     def merit(self, filter: Filter) -> float:
+        """The filter's merit over all validation users. Higher is better."""
         if filter not in self._merits:
             self._merits[filter] = self.candidates.merit(self.scores(filter))
         return self._merits[filter]
@@ -49,7 +62,7 @@ class Trial:
         return current
 
     def scores(self, filter: Filter) -> Floats:
-        """(users, candidates)"""
+        """(users, candidates): the scores under this filter."""
         spectrum = self.spectrum
         terms = self._terms_for(filter.history_scale(spectrum.graph_stats))
         gains = self._bands @ filter.gains(spectrum.energies) / self._bands.sum(axis=1)
@@ -59,6 +72,7 @@ class Trial:
         return scores
 
     def _terms_for(self, scale: Scale) -> "_Terms":
+        """The terms for this weighting of the history, from a least-recently-used cache."""
         terms = self._terms.pop(scale, None)
         if terms is None:
             histories = self._graph.scaled(scale, self.candidates.users)
@@ -70,7 +84,10 @@ class Trial:
 
 
 class _Terms:
-    """The terms of the candidates' scores, for one scale of the history."""
+    """The three terms of the candidates' scores, for one weighting (`Scale`) of the history.
+
+    `bands` is (bands, users, candidates): each band's part of the sum over the singular vectors.
+    """
 
     def __init__(
         self, spectrum: Spectrum, candidates: Candidates, bands: Floats, histories: sparse.csr_array
@@ -102,10 +119,12 @@ class _Terms:
 
     @cached_property
     def neighbours(self) -> Floats:
+        """(users, candidates): the item-to-item term, `x S`."""
         return self._candidates.pick(self._histories, self._spectrum.gram)
 
     @cached_property
     def own(self) -> Floats:
+        """(users, candidates): each candidate's weight in the user's own history, `x`."""
         return self._candidates.pick(self._histories)
 
 

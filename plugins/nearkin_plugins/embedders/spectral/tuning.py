@@ -73,6 +73,7 @@ class Tuner:
         return trial.spectrum, self._leanest(trial, self._tilted(trial, filter))
 
     def _first(self, rank: int) -> tuple[Trial, Filter]:
+        """A trial of the starting normalisation, and its best filter. This fixes the candidates."""
         spectrum = self.spectra.of(given(Normalisation, self.options), rank)
         filter = replace(given(Filter, self.options), dim=rank)
         graph = self.validation.graph
@@ -83,9 +84,11 @@ class Tuner:
         return trial, filter
 
     def _rival(self, trial: Trial, normalisation: Normalisation, rank: int) -> Trial:
+        """A trial of another SVD, on the same candidates as `trial`."""
         return Trial(self.spectra.of(normalisation, rank), trial.candidates, self.validation.graph)
 
     def _best_normalisation(self, best: Trial, filter: Filter, most: int) -> tuple[Trial, Filter]:
+        """Hill-climb over the grid of normalisations, trying at most `most` of them."""
         grid = self._open(_NORMALISATIONS)
         tried = {best.spectrum.normalisation}
         while len(tried) < most:
