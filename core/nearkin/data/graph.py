@@ -3,6 +3,9 @@
 A method is an embedding algorithm, such as ALS or DeepWalk. A plain graph has one kind of node. The
 graph also carries what some methods read besides the matrix: each user's events in order, and the
 items' texts.
+
+A "step" is all of one user's events at one moment, such as the items of one order. A "rank" is one
+process of a distributed training, whose graph holds a shard of the users.
 """
 
 import os

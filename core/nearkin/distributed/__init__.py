@@ -1,1 +1,1 @@
-"""Training on several ranks."""
+"""Training on several processes, called ranks, each of which holds a shard of the users."""

@@ -54,7 +54,7 @@ def assembled(share: TrainedModel) -> TrainedModel:
 
 
 def _merged_queries(queries: Vectors, merge: "_UserInterleaver", ranks: Ranks) -> Vectors:
-    """The queries of all users, quantized if rank 0's are."""
+    """The vectors (queries) of all users, quantized if rank 0's are."""
     columns = ranks.agreed(queries.columns if isinstance(queries, Int8Matrix) else None)
     first = queries.shape[1] - ranks.agreed(queries.shape[1])  # skip the columns that rank 0 lacks
     if columns is None:

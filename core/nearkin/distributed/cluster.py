@@ -1,4 +1,8 @@
-"""The processes of a distributed training, started by `torchrun` and linked by torch's Gloo."""
+"""The processes of a distributed training, started by `torchrun` and linked by torch's Gloo.
+
+Each process is a "rank". `Cluster` gives them the collective operations of `nearkin.ranks.Ranks`,
+and ends them all when one fails or is lost.
+"""
 
 import json
 import os

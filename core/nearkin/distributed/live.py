@@ -1,4 +1,8 @@
-"""Loads the live version on every rank. Each maps it from the store; only rank 0 reads the log."""
+"""Loads the version in service on each process (rank) of a distributed `nearkin recommend`.
+
+Every rank maps the version's files from the store. Only rank 0 reads the event log, for what has
+been recorded since training, and sends that to the others, so that all work from the same state.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""Distributed reading: each rank reads a part of the log, then the ranks reshard it by user."""
+"""Distributed reading: each rank reads a part of the log, then the ranks reshard it by user.
+
+A rank is one process of a distributed training. A user's events may lie in any part of the files,
+so the ranks exchange rows until each has all the events of its own users: its shard.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -69,6 +73,11 @@ def _own_part(
 
 
 def _own_users(part: Reading | None, ranks: Ranks) -> Interactions:
+    """Exchange events with the other ranks, and return those of this rank's users.
+
+    `part` is what this rank read, if anything. Dislikes and undos (`marks`) travel with the other
+    events. Baskets without a user (`guests`) are sharded separately.
+    """
     log = guests = names = None
     if part is not None:
         log = part.interactions

@@ -1,4 +1,9 @@
-"""Prepares the graph and the `Run` of a method that several ranks fit together."""
+"""Prepares the graph and the `Run` of a method that several ranks fit together.
+
+A rank is one process of a distributed training. `training/fitting.py` calls `shared` just before a
+method's `fit`. The method then gets a graph that describes only this rank's data, and combines
+results with the other ranks itself, through `run.ranks`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,6 +1,6 @@
-"""Serializes values for sending between ranks, as JSON plus the raw bytes of their arrays.
+"""Serializes values for sending between training processes, as JSON plus their arrays' raw bytes.
 
-Only types that this module does not know are pickled.
+`cluster.py` sends both parts. Only types that this module does not know are pickled.
 """
 
 import dataclasses
@@ -57,6 +57,7 @@ def packed(value: Any, buffers: Buffers) -> Any:
 
 
 def unpacked(message: Any, buffers: Buffers) -> Any:
+    """The value that `packed` turned into this message and these buffers."""
     if not isinstance(message, list):
         return message
     match [message[0], *(unpacked(part, buffers) for part in message[1:])]:

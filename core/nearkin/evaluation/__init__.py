@@ -1,1 +1,1 @@
-"""How good a model's lists are."""
+"""Measures how good a model's lists are, on held-out events and on those recorded in service."""

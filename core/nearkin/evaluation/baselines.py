@@ -1,4 +1,7 @@
-"""The non-learned baselines that a model has to beat, held to the same eligible items."""
+"""The non-learned baselines that a model has to beat, held to the same eligible items.
+
+Each has a method that gives the top k items for a test case, which `lists.py` calls.
+"""
 
 import numpy as np
 
@@ -81,5 +84,5 @@ class ClickedLately:
             self._origin = latest
         np.add.at(self._counts, self._columns[events], np.exp2(self._ages[events] - self._origin))
         self._counted = end
-        # No count falls behind another by itself, so only an item with new events can join.
+        # Decay keeps the counts' order, so only an item with new events can become a leader.
         self._leaders = self._highest(np.union1d(self._leaders, self._columns[events]), _LEADERS)

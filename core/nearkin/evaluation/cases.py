@@ -2,7 +2,7 @@
 
 Each request is prepared as a server would prepare it at that moment, so that evaluation measures
 the lists that would be served. A `Validation` gives a case for each user, and a `Replay` a case for
-each sampled step of the held-out events.
+each sampled step of the held-out events: all of one user's events at one moment.
 """
 
 from collections.abc import Iterable, Iterator

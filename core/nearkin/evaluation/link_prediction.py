@@ -1,4 +1,7 @@
-"""Link prediction: whether scores put true edges above false ones."""
+"""Link prediction: whether scores put true edges above false ones.
+
+`nearkin evaluate` uses it for a test table whose pairs are labelled 1 (an edge) or 0 (none).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from nearkin.errors import InputError
 from nearkin.evaluation.top_k import Figures, interval
 from nearkin.pipeline.recommender import Recommender
 
-_RESAMPLES = 100
+_RESAMPLES = 100  # bootstrap samples
 
 
 @dataclass(frozen=True, eq=False)

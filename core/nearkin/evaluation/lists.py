@@ -1,4 +1,8 @@
-"""Makes the model's and the baselines' lists for a test's cases, and marks their hits."""
+"""Makes the model's and the baselines' lists for a test's cases, and marks their hits.
+
+A case is one request, with the held-out items that its list should hold. All recommenders answer
+the same cases, so their metrics can be compared list by list.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -116,6 +120,7 @@ def lists_and_baselines(
 def _lists(
     cases: Iterable[Case], most: int, k: int, listers: Mapping[str, _Lister], progress: Progress
 ) -> dict[str, Lists]:
+    """Ask each lister for its top `k` in each case. `most` bounds the number of cases."""
     items = np.full((len(listers), most, k), -1)
     hits = np.zeros(items.shape, bool)
     facts = []

@@ -1,4 +1,9 @@
-"""How well a version has predicted the events that were recorded since its training."""
+"""How well a version has predicted the events that were recorded since its training.
+
+This is `nearkin evaluate --live`. It samples the recorded steps, where a step is one user's events
+at one moment. The model and the baselines each predict a step from the events before it, and the
+result is their metrics, overall and period by period.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,12 +22,12 @@ from nearkin.evaluation.top_k import top_k_figures
 from nearkin.plugin.run import Progress, quiet
 from nearkin.trained.model import TrainedModel
 
-_MOST_CASES = 2000
+_MOST_CASES = 2000  # steps that are sampled
 _MOST_PERIODS = 12
 _FEWEST_CASES_A_PERIOD = 100
 _FEWEST_USERS = 30  # with fewer, an interval cannot be trusted
 _STANDARD_ERRORS = 1.96  # to each side, in a 95% interval
-_LATELY = 7 * DAY  # of the training data, with which "clicked lately" starts
+_LATELY = 7 * DAY  # the end of the training data from which the "clicked lately" baseline starts
 
 
 @dataclass(frozen=True)

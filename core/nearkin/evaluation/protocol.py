@@ -1,4 +1,9 @@
-"""The evaluation protocol: splits a log into train and test, and picks the test's answers."""
+"""The evaluation protocol: splits a log into train and test, and picks the test's answers.
+
+`nearkin evaluate` uses it, through `training/compare.py`. The split that a training makes for its
+own validation is in `training/holdout.py`. A "step" is all of one user's events at one moment, and
+a replay predicts each test step from the events before it.
+"""
 
 from dataclasses import dataclass
 
@@ -24,7 +29,10 @@ class Split:
 
 
 def split_log(log: Interactions, name: str | None, share: float, seed: int) -> Split:
-    """By default: by time if the log has times, by last steps if it has an order, or at random."""
+    """Split by `name`, with `share` of the log as the test. "last" tests each user's last step.
+
+    The default is "time" if the log has times, "last" if it has an order, and otherwise "random".
+    """
     name = name or ("time" if log.time is not None else "last" if log.moments else "random")
     if name not in SPLITS:
         raise InputError(f"There is no split {name}. {suggest(name, SPLITS)}")

@@ -1,6 +1,8 @@
 """Turns the events recorded since training into test cases, for `live_quality`.
 
-Each case is a request made just before its step, with the state that a server then had.
+A step is one user's events at one moment. Each case is a request made just before its step, with
+the state that a server then had. An "entry" is a place in the event log, and a "like" is an event
+that counts for its item, as a click does and a dislike does not.
 """
 
 from collections.abc import Iterator
@@ -34,7 +36,7 @@ class RecordedSteps:
     start: Recommender  # the state before any event; new items have rows, but are hidden
     events: pa.RecordBatch  # in the order of their entries
     changes: pa.Table  # upserts of items, in the same order
-    merges: Merges
+    merges: Merges  # of user ids that are one person
     users: Rows  # (events,): a number for each user
     items: Rows  # (events,): -1 for an event that is no like
     wanted: Mask  # (events,): the targets, which a list should contain

@@ -1,4 +1,12 @@
-"""Replay evaluation: each held-out step is predicted from all that preceded it, as if live."""
+"""Picks the test cases of a replay, which predicts held-out events in order, as a server would.
+
+A "step" is all of one user's events at one moment: a click, or the items of one order. A case asks
+for a list before one step, and the step's items are the right answers. If the log names a type of
+event to predict, such as a purchase, only events of that type ("goal events") are answers.
+
+This file only selects the cases and says what preceded each. `cases.py` turns them into requests,
+for measuring a model and for training its ranker.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,19 +29,21 @@ from nearkin.scoring.query_batch import MOST_EVENTS
 class Replay:
     """Held-out events, and the test cases among them. A case is one step of one user.
 
-    Item rows run over the graph's items, then its `unsold` ones, then `newcomers`.
+    Items are numbered in three runs: the trained ones, then those of the items table that have no
+    training events (`graph.unsold`), then `newcomers`. The methods that narrow a replay drop cases
+    or answers, and keep every event as history.
     """
 
-    graph: Graph
-    later: Histories  # the held-out events
+    graph: Graph  # the training data
+    later: Histories  # the held-out events, grouped by user and oldest first
     users: Rows  # for each person of `later`, their row in `graph`, or -1
     user_keys: Rows  # for each person of `later`, their key in `stream`
     user_ids: Vocabulary
     newcomers: Vocabulary  # the items that neither the graph nor its catalog has
     context: Mapping[str, ContextColumn]  # of the events of `later`
-    by_time: LogStream | None  # `later` again, where all of it follows the graph's events
+    by_time: LogStream | None  # the events of `later` in time order; None unless split by time
     wanted: Mask  # the targets: the events of `later` that a list should contain
-    starts: Rows  # (cases,): where each lies in `later`
+    starts: Rows  # (cases,): each case's step is the events of `later` from `starts` to `ends`
     ends: Rows
     asked: Rows  # (cases,): the request sees the user's events in `later` up to here
 
@@ -65,6 +75,7 @@ class Replay:
 
     @property
     def stream(self) -> EventStream | None:
+        """All users' held-out events in time order, as a server would receive them."""
         return None if self.by_time is None else self.by_time.events
 
     @property
@@ -78,6 +89,7 @@ class Replay:
         return len(self.graph.items) + len(self.graph.unsold) + len(self.newcomers)
 
     def take(self, cases: Rows | Mask | slice) -> Self:
+        """The replay with only these cases."""
         return replace(
             self, starts=self.starts[cases], ends=self.ends[cases], asked=self.asked[cases]
         )
@@ -89,13 +101,13 @@ class Replay:
         return replace(self, wanted=wanted).take(before[self.ends] > before[self.starts])
 
     def of_offered_items(self) -> Self:
-        """Without the trained items that the catalog does not offer."""
+        """Drop the targets that no list may hold: trained items that the catalog does not offer."""
         offered = np.ones(self.size, bool)
         offered[: len(self.graph.items)] = self.graph.offered
         return self.wanting(offered[self.later.items])
 
     def without_repeats(self, goal: int | None) -> Self:
-        """Without the events on an item that their user already has."""
+        """Drop the targets that their user already has: by any event, or by one of type `goal`."""
         later = self.later
         pairs = later.people.astype(np.int64) << 32 | later.items
         owning = np.arange(len(pairs)) if goal is None else np.flatnonzero(later.types == goal)
@@ -125,12 +137,17 @@ class Replay:
         is_first = np.diff(later.people[starts], prepend=-1) > 0
         is_unknown = self.users[later.people[starts]] < 0
         follows_goal = np.roll(np.logical_or.reduceat(later.types == goal, starts), 1)
+        # A request moves back no further than one of these steps. An unknown user's second step is
+        # one, so that their request still has a history.
         opens = is_first | follows_goal | np.roll(is_first & is_unknown, 1)
         asked = starts[_somewhere_since(opens, rng)]
         return replace(self, asked=asked[starts.searchsorted(self.starts)])
 
     def first(self, cases: int, events: float) -> Self:
-        """The first `cases` cases at most, within `events` history events over all ranks."""
+        """The first `cases` cases, or fewer if their histories hold over `events` events in all.
+
+        In distributed training, the two limits are divided among the processes (`ranks`).
+        """
         users = self.users[self.whose]
         part = self.graph.ranks.part
         lengths = self.asked - self.later.starts[self.whose]
@@ -157,6 +174,7 @@ class Replay:
         return {name: column.value_of(self.asked[case]) for name, column in self.context.items()}
 
     def answers(self, case: int) -> Rows:
+        """The distinct items that the case's list should hold."""
         step = slice(self.starts[case], self.ends[case])
         items = self.later.items[step][self.wanted[step]]
         return items if len(items) == 1 else np.unique(items)
@@ -171,6 +189,7 @@ def _are_among(keys: Rows, others: Rows) -> Mask:
 
 
 def _context_in_order(log: Interactions) -> dict[str, ContextColumn]:
+    """The log's context columns, such as the country, in the order of its histories."""
     if not log.context:
         return {}
     order = history_order(log)
@@ -188,7 +207,10 @@ def _item_rows(graph: Graph, items: Vocabulary) -> tuple[Rows, Vocabulary]:
 
 
 def _somewhere_since(opens: Mask, rng: np.random.Generator) -> Rows:
-    """For each index, a random one between its run's start and itself, favouring both ends."""
+    """For each index, a random one from the last True of `opens` up to that index.
+
+    Each end of the range is drawn at least a quarter of the time.
+    """
     places = np.arange(len(opens))
     reach = places - np.maximum.accumulate(places * opens)
     back = np.rint(reach * rng.uniform(-0.5, 1.5, len(opens)).clip(0, 1))

@@ -10,7 +10,7 @@ from nearkin.data.sorting import spans, starts_of
 from nearkin.evaluation import metrics
 from nearkin.evaluation.lists import Lists
 
-_RESAMPLES = 400
+_RESAMPLES = 400  # bootstrap samples of the users
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Figures:
 
 
 def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int) -> Figures:
+    """The metrics at each cut-off in `ks`. `popularity` is each trained item's number of users."""
     by_k = {k: lists.per_user(k) for k in ks}
 
     def means(users: Rows | Mask | slice) -> dict[str, float]:
@@ -53,6 +54,7 @@ def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int
 
 
 def interval(resampled: Sequence[float]) -> tuple[float, float]:
+    """The central 95% of a metric's bootstrap values."""
     low, high = np.quantile(resampled, [0.025, 0.975])
     return float(low), float(high)
 

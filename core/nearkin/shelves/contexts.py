@@ -3,6 +3,9 @@
 A context is a value for each of some columns of the log, such as a country or a device. The lifts
 here are fitted in training. The live counters also follow the commonest values in recent events,
 and know each by a small number, its "live code".
+
+The lifts adapt the list of popular items to a request (`retrievers/popular_in_context.py`), and are
+a feature of the ranker (`features/context_lifts.py`).
 """
 
 from collections.abc import Mapping
@@ -126,7 +129,11 @@ class Contexts(Part):
 
     @classmethod
     def fit(cls, sold: Interactions, log: Interactions) -> Self:
-        """Fit the lifts on the events of `sold`, which must have the same items as `log`."""
+        """Fit the lifts on `sold`, and choose which values to keep by all the events of `log`.
+
+        `sold` is the part of `log` whose type is to be predicted, such as the purchases, or else
+        all of it. The two must have the same items.
+        """
         if not log.context:
             return cls()
         recent = _are_recent(log)

@@ -1,4 +1,9 @@
-"""Turns the fields of a console form into a `Request` for recommendations."""
+"""Turns the fields of a console form into a `Request` for recommendations.
+
+The console is the server's web pages, on which an operator tries out a model. A "shelf" is a kind
+of list, such as trending. A "placement" is a named place on a site's page, with stored settings and
+rules for its list.
+"""
 
 from dataclasses import replace
 
