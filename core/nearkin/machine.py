@@ -4,6 +4,7 @@ The figures respect a container's limits (cgroups).
 """
 
 import atexit
+import ctypes
 import gc
 import math
 import os
@@ -54,10 +55,13 @@ def use_one_heap() -> None:
 
 
 def release_freed_memory() -> None:
-    """Return to the operating system the freed memory that the C library keeps after large work."""
+    """Return to the operating system the freed memory that allocators keep after large work."""
     import pyarrow as pa
 
-    pa.system_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()
+    c_library = ctypes.CDLL(None)
+    if hasattr(c_library, "malloc_trim"):  # only glibc has it
+        c_library.malloc_trim(0)
 
 
 def let_idle_threads_sleep() -> None:

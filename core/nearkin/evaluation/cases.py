@@ -7,7 +7,7 @@ each sampled step of the held-out events: all of one user's events at one moment
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +25,7 @@ Test: TypeAlias = Validation | Replay
 
 _MATCHED_CELLS = 1 << 23  # cases times items, in one matrix product
 _MOST_MATCHED = 256  # cases
+_LONGEST_SPAN = 10_000  # events, between the first and the last of those cases
 
 
 class Case(NamedTuple):
@@ -80,9 +81,24 @@ def _matched(model: TrainedModel, cases: Iterator[Case]) -> Iterator[Case]:
     size = batch_size(items)
     if model.index.exact:
         size = max(size, min(_MATCHED_CELLS // items, _MOST_MATCHED))
-    while batch := list(islice(cases, size)):
-        match_batch(model, [case.prepared for case in batch])
-        yield from batch
+    for group in _close_groups(cases, size):
+        match_batch(model, [case.prepared for case in group])
+        yield from group
+
+
+def _close_groups(cases: Iterable[Case], size: int) -> Iterator[list[Case]]:
+    """Groups of up to `size` cases, which lie close together in a replay's stream.
+
+    Each case holds the live counters of its moment, so a group's memory grows with its span.
+    """
+    group: list[Case] = []
+    for case in cases:
+        if group and (len(group) == size or case.position - group[0].position > _LONGEST_SPAN):
+            yield group
+            group = []
+        group.append(case)
+    if group:
+        yield group
 
 
 def _validation_cases(model: TrainedModel, test: Validation, request: Request) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from nearkin.data.catalog import Catalog
 from nearkin.data.graph import Graph
 from nearkin.data.interactions import Interactions
 from nearkin.data.reranking import ChosenList
+from nearkin.machine import release_freed_memory
 from nearkin.manifest import DataFacts, Manifest, now
 from nearkin.model import Model
 from nearkin.plugin.registry import Registry
@@ -71,6 +72,7 @@ def train_model(
     log = clean.whole
     del clean  # the refit needs the memory of this, and of the validated model
     validated = replace(validated, model=None)
+    release_freed_memory()
     refitter = Refitter(recipe, registry, catalog, encoded, prior_work, progress)
     with limited(recipe.threads):
         refitted = refitter.refit(log, validated)

@@ -23,6 +23,7 @@ from nearkin.evaluation.replay import Replay
 from nearkin.features.feature_set import FeatureSet
 from nearkin.features.item_item_tables import ItemItemTables
 from nearkin.features.row_names import row_names
+from nearkin.machine import release_freed_memory
 from nearkin.plugin.run import Run
 from nearkin.query.request import Request
 from nearkin.ranking.network import Network
@@ -93,6 +94,7 @@ def fit_ranker(
     if not ranks.min(len(unchecked.targets)):
         return None
 
+    release_freed_memory()  # of the replay
     run.progress("training the ranker")
     learner = Learner.of(scaling, run.rng)
     learner.descend(unchecked, *_MAIN_FIT, run.rng, ranks)

@@ -26,6 +26,7 @@ from nearkin.features.nearest_items import NearestItems
 from nearkin.features.other_score import OtherScore
 from nearkin.features.text_similarity import TextSimilarity
 from nearkin.features.user_facts import UserFacts
+from nearkin.machine import release_freed_memory
 from nearkin.plugin.roles import SignalMaker
 from nearkin.plugin.run import Run
 from nearkin.scoring.embedding import Embedding
@@ -99,6 +100,7 @@ class Signals:
                 for name, signal in maker.make(graph, run).items():
                     checked = signal.checked(sizes) if isinstance(signal, Feature) else signal
                     self.add(maker.topic, {name: checked})
+            release_freed_memory()
 
     def lack_some_of(self, plan: RankerPlan) -> bool:
         """Whether the plan needs a missing feature that `feature_set` cannot supply."""
