@@ -122,6 +122,12 @@ def with_plugin_flags(
 
 def _print_data_and_warnings(outcome: "Outcome", registry: Registry) -> None:
     output.note(outcome.data.short())
+    trained = outcome.manifest.data
+    if trained.users != outcome.data.users:
+        output.note(
+            f"Trained on {trained.events:,} events of {trained.users:,} users, "
+            "after any recorded events, deletions, merges and transforms."
+        )
     output.warn([*registry.embedders.problems, *outcome.manifest.warnings])
     if outcome.promoted:  # otherwise the report gives the objections as its reasons
         output.warn(outcome.manifest.objections)

@@ -170,7 +170,8 @@ def _prior_work(job: Job, live: LiveVersion | None, checkpoints: Path) -> PriorW
     if not job.warm_start:
         return replace(cold, why_none="--no-warm-start asks for it")
     if live.model is None:
-        return replace(cold, why_none=f"version {live.version}, the live one, cannot be read")
+        problem = "is damaged or needs a missing plugin"
+        return replace(cold, why_none=f"version {live.version}, the live one, {problem}")
     return PriorWork(live.model, checkpoints, live.deleted)
 
 

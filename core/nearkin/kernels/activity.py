@@ -50,7 +50,7 @@ _VISIT_GAP = 1800.0  # seconds; an item that comes after a longer pause is no su
 
 # The clock, which no single user's wrong date can move.
 _WITNESSES = 16  # the clock follows the times of this many latest users
-_QUORUM = 6  # and advances only to a time that this many of them have reached
+QUORUM = 6  # and advances only to a time that this many of them have reached
 _LATE = 86_400.0  # seconds; an event that is further behind the clock counts for nothing here
 
 # How much one user's events weigh.
@@ -215,7 +215,7 @@ def _advance_clock(totals: Any, user: int, time: float) -> None:
         is_ahead = times[other] > totals["clock"]
         ahead += is_ahead
         earliest_ahead = min(earliest_ahead, times[other] if is_ahead else np.inf)
-    if ahead >= _QUORUM:
+    if ahead >= QUORUM:
         totals["clock"] = earliest_ahead
 
 

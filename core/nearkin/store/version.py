@@ -105,8 +105,9 @@ def _refusing_damage(title: str) -> Iterator[None]:
         yield
     except (ContractError, OSError, KeyError, TypeError, ValueError) as error:
         if isinstance(error, OSError) and error.errno not in _SIGNS_OF_DAMAGE:
+            where = f" for {error.filename}" if error.filename else ""
             raise UnavailableError(
-                f"{title} cannot be read: {os.strerror(error.errno or 0)}. "
+                f"{title} cannot be read: {os.strerror(error.errno or 0)}{where}. "
                 "Mend that on this machine, and try again."
             ) from error
         raise StoreError(

@@ -173,3 +173,13 @@ def test_a_recorded_event_may_have_a_context(run, tmp_path):
     run("record", "u1", "i1", "--context", "device=phone", "--context", "country=DE")
     with open_log(Store(tmp_path).model()) as log:
         assert contents(log).events[-1].context == {"device": "phone", "country": "DE"}
+
+
+def test_the_training_report_counts_without_a_deleted_user(run, tmp_path, capsys):
+    export = write_csv(planted(), tmp_path / "log.csv")
+    run("delete-user", "u1")
+    with pytest.raises(SystemExit):
+        main(["train", str(export), "--method=popular", "--store", str(tmp_path)])
+    notes = capsys.readouterr().err
+    assert re.search(r"Read [\d,]+ events of 300 users", notes)
+    assert re.search(r"Trained on [\d,]+ events of 299 users", notes)

@@ -105,7 +105,7 @@ def test_a_damaged_live_version_means_a_full_search_from_a_cold_start(train, sto
     method = SelfTuning()
     outcome = train(method=method)
     assert method.fits == [SEARCH, COLD_FIT]
-    assert outcome.manifest.search_reason == "version 1, the live one, cannot be read"
+    assert outcome.manifest.search_reason.startswith("version 1, the live one, is damaged")
     assert outcome.manifest.review.against == 1
 
 

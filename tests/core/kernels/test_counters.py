@@ -250,7 +250,7 @@ def test_the_clock_moves_only_with_a_quorum_and_never_back():
         return stream([(user, 0) for user in users], [time] * len(users))
 
     counters = after(blank(), at(100, range(1, 50)))
-    few = list(range(100, 99 + activity._QUORUM))
+    few = list(range(100, 99 + activity.QUORUM))
     assert after(counters, at(1e9, few * 50)).clock == 100
     assert after(counters, at(200, [*few, 7])).clock == 200
     assert after(counters, at(50, range(50, 99))).clock == 100

@@ -15,14 +15,14 @@ from nearkin.data.candidate_list import CandidateList
 from nearkin.data.histories import Histories, history_order
 from nearkin.data.interactions import Interactions
 from nearkin.data.reranking import ChosenList, Reranking, Touches
+from nearkin.kernels.activity import QUORUM
 from nearkin.live.state import ServingState
 from nearkin.query.user_embedding import UserEmbedding
 from nearkin.query.user_state import UserState
 from nearkin.reranking.evidence import activity_of, taste_of, touches_of
 from nearkin.trained.model import TrainedModel
 
-_QUORUM = 6  # distinct users needed to advance the clock, as for the live counters
-_LOOKED_BACK = 256  # events that are searched for those users
+_LOOKED_BACK = 256  # events that are searched for the `QUORUM` of users who move the clock
 
 
 def file_lists(
@@ -77,7 +77,7 @@ class _Clock:
 
     def __init__(self, log: Interactions) -> None:
         self._log = log
-        self._quorum = -(-_QUORUM // log.ranks.size)
+        self._quorum = -(-QUORUM // log.ranks.size)
         if log.time is not None:
             order = np.lexsort((log.user, log.time))
             self._times = log.time[order]

@@ -15,6 +15,7 @@ from nearkin import Graph, option
 from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
 
 _RATE = 0.08  # the embeddings' learning rate, when each step encodes the whole graph
+_MARGIN_RATE = 0.005  # the margin loss ranks worse than popularity at the softmax's rate
 
 # Gradient steps in an epoch. A softmax fit that starts from an SVD needs only some dozens of large
 # steps. With long vectors, encoding is most of a step's cost, so an epoch has fewer steps.
@@ -43,7 +44,9 @@ class BigiOptions(NeuralMethod, ABC):
         None, "Pairs in a step. Unset: a third or a half, or 8,192 if sampling.", minimum=1
     )
     rate: float | None = option(
-        None, "Learning rate of the embeddings. Unset: 0.08, or 0.02 if sampling.", minimum=1e-6
+        None,
+        "Learning rate of the embeddings. Unset: 0.08, 0.02 if sampling, or 0.005 with a margin.",
+        minimum=1e-6,
     )
     averaging: float = option(
         0.8, "Memory of the running mean of the weights; 0 for none.", minimum=0, maximum=0.9999
@@ -87,10 +90,15 @@ class BigiOptions(NeuralMethod, ABC):
         return {
             "dim": dim,
             "diagonal": dim > _USUAL_DIM and self.start == "spectral",
-            "rate": SAMPLED_RATE if fanout else _RATE,
+            "rate": self._usual_rate(fanout),
             "infomax_rate": float(np.clip(_INFOMAX_STEP / dim**2, *_INFOMAX_RATES)),
             "negatives": FEW_NEGATIVES,
         }
+
+    def _usual_rate(self, fanout: int) -> float:
+        if self.loss == "margin":
+            return _MARGIN_RATE
+        return SAMPLED_RATE if fanout else _RATE
 
     @property
     def settles_fast(self) -> bool:
