@@ -68,7 +68,7 @@ def compare(work: Path, millions: float, peer: bool, sizes: list[int], items: in
     def report(name, cost, top, clicked, note):
         in_taste = (top[:, :, None] % TASTES == planted.tastes[users, None]).any(axis=2).mean()
         print(
-            f"| {millions:g} | {name} | {cost.wall:.0f} | {cost.cpu:.0f} | {cost.memory:.1f} | "
+            f"| {millions:g} | {name} | {cost.wall:.0f} | {cost.cpu:.0f} | {cost.memory:.2f} | "
             f"{ndcg_new_visit(top):.2f} | {ndcg_clicked(clicked):.2f} | {ndcg(top):.2f} | "
             f"{in_taste:.0%} | {note} |",
             flush=True,

@@ -17,8 +17,9 @@ from nearkin.features.feature_set import FeatureValues
 from nearkin.query.candidate_set import CandidateSet
 from nearkin.training.ranker.descent import Examples, Scaling
 
-_WIDTH = 48  # the most candidates of a list that are kept for training
-_LIKELIEST = 12  # this many first candidates and the hits are kept; the others are sampled
+# On a news site, 48 and 12 lost 1% of NDCG, and 128 and 96 gained nothing.
+_WIDTH = 64  # the most candidates of a list that are kept for training
+_LIKELIEST = 24  # this many first candidates and the hits are kept; the others are sampled
 
 
 class LabelledList(NamedTuple):
