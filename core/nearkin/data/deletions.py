@@ -62,7 +62,7 @@ class Deletions:
         return Deletions(self.rows[first:]) if first else self
 
     def shared(self, ranks: Ranks) -> "Deletions":
-        """Rank 0's deletions, on every rank. Only rank 0 reads the event log."""
+        """Rank 0's deletions, on every rank (process). Only rank 0 reads the event log."""
         rows = ranks.agreed([tuple(deletion) for deletion in self.rows])
         return Deletions(tuple(map(Deletion._make, rows)))
 

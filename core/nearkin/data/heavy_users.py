@@ -1,6 +1,8 @@
 """Keeps one bot, or one shared account, from outweighing the other users of a log.
 
 Such a user is trained on with only their latest events, and is left out of validation.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from dataclasses import dataclass, replace

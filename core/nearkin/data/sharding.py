@@ -47,7 +47,11 @@ def shard_by_user(
 
 
 def reshard(share: Interactions, leaving: Mask) -> Interactions:
-    """Reshard the `leaving` events, whose user has changed, and add those that arrive here."""
+    """Reshard the `leaving` events, whose user has changed, and add those that arrive here.
+
+    An event's user changes when its id was merged into another, as a visitor's is when they log in.
+    The other id may hash to another rank.
+    """
     ranks = share.ranks
     staying = share.select(~leaving)
     if share.basket is None:
@@ -66,7 +70,12 @@ def reshard(share: Interactions, leaving: Mask) -> Interactions:
 
 
 def gathered(share: Interactions) -> Interactions:
-    """The whole log, on every rank."""
+    """The whole log, on every rank.
+
+    A log's own rows are likes. Its events without a user, and its `marks` (dislikes, returns and
+    other non-likes), are attached logs, and are gathered apart. Only marks need the `effect`
+    column, which tells those kinds apart. Joining logs adds it, so the likes drop it again.
+    """
     ranks = share.ranks
     if ranks.size == 1:
         return share

@@ -2,6 +2,8 @@
 
 Training lets old events decay. One event dated 1970 or 2099 would then make all others look equally
 new or equally old. A stray is such an event: one that a long gap parts from the bulk of the log.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 import numpy as np

@@ -2,6 +2,7 @@
 
 Every rank maps the version's files from the store. Only rank 0 reads the event log, for what has
 been recorded since training, and sends that to the others, so that all work from the same state.
+`ranks.agreed(value)` is that broadcast: it returns rank 0's value on every rank.
 """
 
 from dataclasses import replace
@@ -30,6 +31,10 @@ def load_live(
         return model, version
     if len(set(ranks.gather(stored.identity(version)))) > 1:
         raise InputError("The ranks have different stores. Give them one, such as a bucket.")
+
+    # Rebuild rank 0's updates on every rank. They cover the log's entries (numbered writes) from
+    # `after` to `until`, a `Watermark`: the log's identity and the last entry read. `items` and
+    # `users` are changed attributes, and `merges` are user ids that were joined into one person.
     own = model.updates
     after, until, tables, items = ranks.agreed(
         (own.after, (*own.until,), [b.table for b in own.events], own.items)

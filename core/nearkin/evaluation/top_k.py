@@ -36,6 +36,9 @@ def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int
             for name, value in metrics.means(figures, users).items()
         }
 
+    # The bootstrap draws users with replacement, and takes all the lists of each, since one user's
+    # lists are not independent. `lists.whose` is each list's user. The lists of user u are
+    # `order[starts[u] : starts[u + 1]]`, and `spans` joins those ranges for the drawn users.
     rng = np.random.default_rng(seed)
     order = np.argsort(lists.whose, kind="stable")
     size = int(lists.whose.max()) + 1
@@ -43,6 +46,7 @@ def top_k_figures(lists: Lists, popularity: Floats, ks: Sequence[int], seed: int
     draws = (rng.integers(size, size=size) for _ in range(_RESAMPLES))
     resampled = [means(order[spans(starts[users], starts[users + 1])]) for users in draws]
     intervals = {name: interval([sample[name] for sample in resampled]) for name in resampled[0]}
+
     overall = means(slice(None))
     for k in ks:
         overall |= _coverage_and_novelty(lists.items[:, :k], popularity, k)

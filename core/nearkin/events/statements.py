@@ -1,6 +1,8 @@
 """The event log's SQL statements, built once, since building one costs more than running it.
 
-All take the model's name as the parameter `name`.
+One database holds the logs of many models, in the tables of `tables.py`. Each write has a sequence
+number in its model's log, its `entry`. A statement that selects, updates or deletes takes the
+model's name as the parameter `name`. An insert takes whole rows, with that name as `model`.
 """
 
 from collections.abc import Iterator
@@ -46,12 +48,15 @@ def _between(table: sa.Table, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]
 
 
 # A model's head is the row with its last entry number. Writers queue for that row's lock, which
-# an update that changes nothing takes in both databases.
+# an update that changes nothing takes in both SQLite and PostgreSQL. The row's `log` is the log's
+# random identity, within which alone entry numbers hold. `claim` is a random token that the model
+# store which owns the log holds too, and `store` says where that store was.
 HEAD = sa.select(*heads.c["log", "entry", "claim", "store"]).where(_of_model(heads))
 LOCK_HEAD = heads.update().where(_of_model(heads)).values(entry=heads.c.entry)
 MOVE_HEAD = heads.update().where(_of_model(heads)).values(entry=sa.bindparam("last"))
 
 ADD_EVENTS = events.insert()
+# The stored events that have one of the event `ids` and one of the `items`.
 FIND_EVENTS = sa.select(*events.c["event_id", "user_id", "item_id", "type"]).where(
     _among(events.c.event_id), events.c.item_id.in_(sa.bindparam("items", expanding=True))
 )
@@ -82,13 +87,20 @@ def _upserts(key: sa.Column[Any], hidden: sa.ColumnElement[bool]) -> Upserts:
 ITEM_UPSERTS = _upserts(items.c.item_id, items.c.hidden)
 USER_UPSERTS = _upserts(users.c.user_id, sa.false())  # a user cannot be hidden
 
+# A merge makes two user ids one person, as when a visitor logs in: `source` joins `target`.
 MERGES = _between(merges, *merges.c["source", "target"])
 FIND_MERGES = sa.select(*merges.c["source", "target"]).where(_among(merges.c.source))
 
+# A deletion records that a user was erased, and when. So that the log need not keep the id, its
+# `user_id` is a hash of the id, keyed by `hash_key`. To look a user up, hash their id with each of
+# the model's `HASH_KEYS`.
 _DELETION = deletions.c["user_id", "hash_key", "time"]
 DELETIONS = _between(deletions, *_DELETION)
 FIND_DELETIONS = sa.select(deletions.c.entry, *_DELETION).where(_among(deletions.c.user_id))
 HASH_KEYS = sa.select(hash_keys.c.hash_key).where(_of_model(hash_keys))
+
+# A deletion stands for a user, and a tombstone for one of their erased events, so that a client
+# that resends the event cannot store it again. Its `digest` is a keyed hash of user and event id.
 FIND_TOMBSTONES = sa.select(tombstones.c.digest).where(_among(tombstones.c.digest))
 ADD_TOMBSTONES = sa.text(
     f"INSERT INTO {tombstones.name} VALUES (:model, :digest) ON CONFLICT DO NOTHING"

@@ -3,6 +3,8 @@
 A job trains on exported data, such as a file of orders, while servers keep recording. This adds the
 recorded events that the export lacks, removes deleted users, and replaces each id that was merged
 into another by that other id, its owner.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from collections.abc import Callable

@@ -4,6 +4,8 @@ A shop may both record a purchase through the server and export it in the next t
 recorded event and its row in the data are twins: they have the same user, item, effect and type.
 Twins are paired one to one, the most certain matches first: by event id, then by time, and last
 allowing for a wrong time zone.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from collections import Counter

@@ -16,7 +16,10 @@ from nearkin.trained.model import TrainedModel
 
 
 def after_table_changes(new: Catalog, live: Catalog | None, ranks: Ranks) -> Catalog:
-    """`new`, without the upserts that its table supersedes. Only rank 0 needs `live`."""
+    """`new`, without the upserts that its table supersedes.
+
+    Of the `ranks`, the processes of a distributed training, only the first needs `live`.
+    """
     superseded = ranks.agreed({} if live is None else _superseded(new, live))
     return replace(new, superseded=superseded, changes=current_changes(new.changes, superseded))
 

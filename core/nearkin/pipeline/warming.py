@@ -1,6 +1,9 @@
 """Warms a version up before it serves, so that no caller waits for a compiler or a lazy index.
 
 Kernels are compiled and caches are built at their first use, so it is enough to make up requests.
+
+A shelf is a kind of list, such as trending. An item's audience is the users most likely to take it,
+who are found by their "tastes": a short vector for each user.
 """
 
 from contextlib import suppress
@@ -65,7 +68,11 @@ def _compare_texts(state: ServingState) -> None:
 
 
 def _rerank_values(candidates: CandidateList) -> None:
-    """Call the reranker's kernels that a made-up request may not reach: for taste and values."""
+    """Call the reranker's kernels that a made-up request may not reach: for taste and values.
+
+    The reranker orders a list that a caller sends. Its `taste` is the method's standardized score
+    of each candidate, and `values` are numbers that the caller sends with each, such as a price.
+    """
     ones = np.ones(len(candidates), np.float32)
     taste = standard_scores(ones, ones)
     ListFeatures(values=("any",)).compute(Reranking(candidates, taste))
@@ -90,7 +97,7 @@ def _after_events(state: ServingState) -> ServingState:
     items = state.items.including([_NEW_ITEM]).offering([_NEW_ITEM])
     new = items.row(_NEW_ITEM)
     events = EventStream(
-        user_keys=np.array([-1, -1, -2, -2]),
+        user_keys=np.array([-1, -1, -2, -2]),  # real keys are hashes of ids, and never negative
         user_rows=np.array([0, 0, -1, -1]),
         items=np.array([0, new, 0, new]),
         times=np.full(4, state.counters.clock),

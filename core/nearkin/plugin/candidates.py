@@ -2,6 +2,9 @@
 
 Scoring every item for every validation user is slow. So one embedding picks each user's best few
 items once, and each setting is then judged by how it orders only these candidates.
+
+A `Ranks` is the processes of a distributed training, each with its own users. The rank of a hit is
+its position in a list.
 """
 
 from dataclasses import dataclass

@@ -4,6 +4,8 @@ A method (`Embedder`) learns vectors from a graph. A signal maker offers feature
 second-stage model. A transform changes the log before training, and an index searches the item
 vectors. `auto` is the default method, which tries others within a budget of time. The base class of
 sources is in `source`.
+
+A "rank" is one process of a distributed training.
 """
 
 import math

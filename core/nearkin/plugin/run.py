@@ -2,6 +2,8 @@
 
 A method's `fit(graph, run)` takes its random numbers, threads, validation data and warm start from
 here. A refit is the last fit of a job, on all the data, after validation.
+
+A "rank" is one process of a distributed training.
 """
 
 from collections.abc import Mapping

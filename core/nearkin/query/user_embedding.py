@@ -3,6 +3,9 @@
 The method is the embedding algorithm, such as ALS. Its score is a "match" of the user's vector with
 an item's, plus "lifts" from any other terms, such as an item-to-item table. One `UserEmbedding`
 lasts for one request, so the retrievers and the ranker's features share its results.
+
+The method can read only the items that it was trained on, whose rows come first. So in a history, a
+newer item is replaced by its "proxy", a trained item with similar text, or else is left out.
 """
 
 from collections.abc import Sequence
@@ -28,21 +31,31 @@ class UserEmbedding:
 
     @cached
     def trained_rows(self) -> Rows:
-        """For each event of `user.history`: its item, or that item's proxy, or -1."""
+        """For each event of `user.history`: its item, or that item's proxy, or -1.
+
+        `user.history` is the events that are scored, oldest first. `user.has_changed` is False only
+        for a trained user who is just as training left them, and so has no new item.
+        """
         items = self.user.history.items
         return self.space.trained_rows(items) if self.user.has_changed else items
 
     @cached
     def recent_rows(self) -> Rows:
-        """The part of `trained_rows` for the events of `user.recent`."""
+        """The part of `trained_rows` for `user.recent`, the last few events of `user.history`."""
         return self.trained_rows[len(self.trained_rows) - len(self.user.recent.items) :]
 
     @cached
     def person(self) -> QueryBatch:
-        """The user as a batch of one, with only the events that the method can read."""
+        """The user as a batch of one, with only the events that the method can read.
+
+        The batch has two histories: `user.scored`, the latest `MOST_EVENTS` events as of this
+        request, and `user.trained`, the events that training saw. A known user's trained vector is
+        shifted by the difference between the two.
+        """
         user = self.user
         events = user.scored
         if user.has_changed and events.items.max(initial=0) >= self.space.trained_size:
+            # Some items are new: put in their proxies, and drop those that have none.
             events = replace(events.in_order(), items=self.trained_rows)
             events = events.where(self.trained_rows >= 0)
         trained = user.trained.latest(MOST_EVENTS)

@@ -19,6 +19,7 @@ def unfamiliar_places(candidates: CandidateSet) -> Rows:
     The user's own items are left out because a repeat says more than an item's age.
     """
     are_unfamiliar = candidates.are_new.copy()
+    # `columns` maps an item's row to its index among the candidates, or to -1 if it is not one.
     own = candidates.columns[candidates.query.user.history.items]
     are_unfamiliar[own[own >= 0]] = False
     return are_unfamiliar.nonzero()[0]
@@ -36,8 +37,9 @@ def hold_back(logits: Floats, unproven: Rows) -> None:
 def judge_by_method(candidates: CandidateSet, new: Rows, logits: Floats, shrinkage: Floats) -> None:
     """Move these new items towards the logit that lies at their rank by the method's own score.
 
-    Without live features, only the method's vector knows of a new item's users. With few users the
-    method is the worse judge, so an item falls more slowly than it rises.
+    This is for a ranker that has not learned to judge new items by live features, which count the
+    events recorded since training. Then only the method's vector tells of a new item's users. With
+    few users the method is the worse judge, so an item falls more slowly than it rises.
     """
     if not np.count_nonzero(shrinkage) or len(candidates.new_places) == len(logits):
         return

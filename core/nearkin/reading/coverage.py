@@ -2,6 +2,8 @@
 
 An item that the items table lacks is not recommended, unless the table is marked partial. So a
 wrong id column could silently hide most of the items.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from dataclasses import replace

@@ -49,7 +49,7 @@ def with_shown_lists(reading: Reading, options: ReadOptions) -> Reading:
         values[name] = _numbers(entries, options.decimal)
 
     is_usable, warnings = _without_faults(log, lengths > 0, faults)
-    # One of several ranks may have no lists at all, while the others do.
+    # One of several ranks (training processes) may have no lists at all, while the others do.
     if not is_usable.any() and (lengths.any() or log.ranks.size == 1):
         causes = warnings or ["Every event's cell is empty."]
         raise InputError(

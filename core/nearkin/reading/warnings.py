@@ -155,7 +155,7 @@ def _of_guests(log: Interactions, per_user: Rows) -> Iterator[str]:
     if most < max(2.5 * second, 5):
         return
     on_this_rank = np.bincount(log.user)
-    if on_this_rank.max() != most:  # only one rank has that user
+    if on_this_rank.max() != most:  # only one rank (training process) has that user
         return
     user = str(log.users.ids[on_this_rank.argmax()])
     used = per_user.sum()

@@ -1,7 +1,8 @@
-"""Retrieves from a popularity chart, which is the same for every user but for eligibility.
+"""Retrieves the top items of a popularity chart, which is the same for every user.
 
 A chart is a score for each item, such as its recent sales. It makes the best-seller and trending
-lists, and may also supply candidates to a ranker.
+lists, and may also supply candidates to a ranker. Lists differ only in which items are
+"eligible": those that the request may show, after its filters and without the user's seen items.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ _LEADERS = 1024  # top items that are kept sorted; they are enough for most requ
 @dataclass(frozen=True, eq=False)
 class PopularRetriever(Scorer):
     name = "popular"
+    # Retrievers vote for a ranker's candidates. This is the vote for the chart's best item, where a
+    # retriever's default is 1.
     weight = 0.3
     chart: Floats  # scores by item row; rows beyond its end score 0
     ties: Rows  # the items' tie-breakers

@@ -1,9 +1,12 @@
 """Cold start: scores the items that a version was not trained on, beside those that it was.
 
-A key is an item's vector, and the match is its product with a user's query. A new item gets a key
-from its text at once, and then more and more from the users who take it. New items have the rows
-after the trained ones. An "unsold" item is a new one that was in the items table at training, but
-had no events.
+A version is the stored result of one training. A key is an item's vector, and the match is its dot
+product with a user's query, or the output of `mlp`, a small network, if the method scores by one.
+
+A new item gets a key from its text at once, and then more and more from the users who take it. New
+items have the rows after the trained ones. An "unsold" item is a new one that was in the items
+table at training, but had no events. There may be many, so a "ceiling" bounds their matches: a
+retriever need not score them when it is below the score that a list demands.
 """
 
 import math

@@ -6,6 +6,8 @@ attributes' categories, and bins of their numbers.
 
 Each attribute is cross-validated alone. That chooses its penalty, and leaves it out unless it
 predicts the items of other users.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from collections.abc import Sequence

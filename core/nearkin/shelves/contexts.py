@@ -6,6 +6,8 @@ and know each by a small number, its "live code".
 
 The lifts adapt the list of popular items to a request (`retrievers/popular_in_context.py`), and are
 a feature of the ranker (`features/context_lifts.py`).
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from collections.abc import Mapping

@@ -5,6 +5,8 @@ the counts at training, to which `live/charts.py` adds the sales since.
 
 A sale's age is the number of sales that came after it, not a duration. So neither a wrong
 timestamp nor a pause between an export and the first recorded event makes the counts decay.
+
+`ranks` are the processes of a distributed training, not chart positions. Each holds some users.
 """
 
 from dataclasses import dataclass

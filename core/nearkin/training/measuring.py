@@ -3,6 +3,8 @@
 `quality_of` gives the metrics that a training reports. The "refit" is the final fit to all the
 data, which leaves nothing held out to measure it on, so `Probe` compares it with the measured model
 instead. A "case" is one request with its held-out answers.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from dataclasses import dataclass, replace

@@ -2,6 +2,8 @@
 
 A plan is the method with its tuned options, and the ranker. Following it saves the search. Each
 check here raises `StalePlanError` if the settings, the data or the quality have moved too far.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 import math

@@ -62,7 +62,7 @@ def with_search(
     model: TrainedModel, encoded: EncodedTable | None, indexes: Sequence[Index], run: Run
 ) -> TrainedModel:
     """Add the text search indexes. `indexes` are the choices for the encoder's vectors."""
-    if run.ranks.rank:  # only rank 0's model is stored
+    if run.ranks.rank:  # of several training processes, only the first's model is stored
         return model
     run.progress("indexing the items' words")
     index = StoredIndex.fit(model.catalog, model.graph.sold_and_unsold)

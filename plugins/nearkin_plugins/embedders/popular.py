@@ -16,7 +16,7 @@ class Popular(Embedder):
     """The items with the most users, the same for everyone."""
 
     name = "popular"
-    recommends = False
+    recommends = False  # the plugin test kit would otherwise require it to beat popularity
     bipartite_only = True
 
     def fit(self, graph: Graph, run: Run) -> Embedding:

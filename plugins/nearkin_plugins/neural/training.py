@@ -2,6 +2,8 @@
 
 It tunes the softmax's temperature in short trials, stops early by validation NDCG, reports
 progress, and saves checkpoints from which a killed job resumes. `descent.py` takes the steps.
+
+A "rank" is one process of a distributed training.
 """
 
 import math

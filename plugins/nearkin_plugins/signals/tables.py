@@ -6,6 +6,8 @@ by a power of the items' popularity, so that bestsellers are not every item's ne
 The ranker, which orders a list's candidates, reads a table's entries from the user's latest items
 to each candidate. A "step" is all of one user's events at one moment, such as the items of one
 order.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The transforms that drop events before training: `min-counts` (a k-core) and `window`."""
+"""The transforms that drop events before training: `min-counts` (a k-core) and `window`.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
+"""
 
 from dataclasses import dataclass
 

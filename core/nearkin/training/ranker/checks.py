@@ -3,6 +3,8 @@
 A case is a request before one held-out step (a user's events at one moment), whose items are its
 answers. `fit.py` keeps these cases out of the ranker's main fit, and then compares the ranker's
 order on them with the order that would be served without it.
+
+A "rank" is one process of a distributed training, which holds a share of the users.
 """
 
 from collections import Counter

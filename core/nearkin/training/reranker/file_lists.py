@@ -77,7 +77,7 @@ class _Clock:
 
     def __init__(self, log: Interactions) -> None:
         self._log = log
-        self._quorum = -(-QUORUM // log.ranks.size)
+        self._quorum = -(-QUORUM // log.ranks.size)  # each training process's share
         if log.time is not None:
             order = np.lexsort((log.user, log.time))
             self._times = log.time[order]

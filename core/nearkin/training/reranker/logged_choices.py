@@ -19,7 +19,10 @@ _CLOCK_ERROR = DAY  # by which a caller may date a choice before the list that i
 
 
 def without_logged_choices(log: Interactions, lists: Sequence[ChosenList]) -> Interactions:
-    """The log to validate on. Every rank must call it, though only rank 0 has the `lists`."""
+    """The log to validate on.
+
+    Every rank (training process) must call it, though only rank 0 has the `lists`.
+    """
     users = [one.user for one in lists for _ in one.chosen]
     items = [item for one in lists for item in _chosen_items(one)]
     first_time = min((one.time for one in lists), default=0.0)
