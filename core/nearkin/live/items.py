@@ -80,7 +80,7 @@ class Items:
         rows = self.trained.rows_of(items)
         others = np.flatnonzero(rows < 0)
         if len(others):
-            names = [items[place] for place in others.tolist()]
+            names = list(map(items.__getitem__, others.tolist()))
             later = np.fromiter(map(self.later_rows.get, names, repeat(-1)), np.int64)
             unsold = self.unsold.rows_of(names)
             rows[others] = np.where(unsold < 0, later, len(self.trained) + unsold)
