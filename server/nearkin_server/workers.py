@@ -19,9 +19,10 @@ from multiprocessing.process import BaseProcess
 
 from nearkin.errors import InputError, NearkinError
 from nearkin.machine import use_one_heap
+from nearkin.processes import follow_parent
 from nearkin_server.logs import start_logging
 from nearkin_server.monitoring.sharing import forget_worker, shared_metrics
-from nearkin_server.processes import SPAWN, follow_parent
+from nearkin_server.processes import SPAWN
 from nearkin_server.serving.write_stamp import WriteStamp
 from nearkin_server.settings import Settings
 

@@ -46,6 +46,7 @@ def similar(
     store: flags.StoreDir = flags.DEFAULT_STORE,
     model: flags.ModelName = "default",
     events: flags.EventsUrl = None,
+    threads: flags.Threads = None,
     config: Config = None,
 ) -> None:
     """Show the items most like some items, or write every item's to a file."""
@@ -64,7 +65,7 @@ def similar(
     request = Request(k=k, exclude=exclude or (), filter=filter)
     if file is not None:
         with output.shown_progress() as progress:
-            write_similar(file, recommender, items, request, progress)
+            write_similar(file, recommender, items, request, progress, threads)
         return
     for item in items:
         answer = recommender.similar([item], request)[0]

@@ -1,34 +1,32 @@
 """Exports many users' recommendations to a file or a database, in bounded memory.
 
-Threads make the lists in batches. Under torchrun, several processes (`Ranks`) share the batches,
-and process 0 writes them all. The file's column `rank` is an item's position in its list.
+A pool of workers makes the lists in batches. Under torchrun, several processes (`Ranks`) share the
+batches, and process 0 writes them all. The file's column `rank` is an item's position in its list.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice, starmap
+from itertools import islice, starmap
 from pathlib import Path
 
 import pyarrow as pa
 
-from nearkin.arrays import Floats, Mask, Rows
+from nearkin.arrays import Mask
 from nearkin.export.database import ListTable
 from nearkin.export.pages import Pages
+from nearkin.export.pool import ExportPool, export_pool
 from nearkin.export.rationing import Rationing, with_spare_items
 from nearkin.export.tables import in_batches, write_table
-from nearkin.machine import usable_cores
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
 from nearkin.query.request import Request
 from nearkin.ranks import ALONE, Ranks
-from nearkin.threads import limit_threads
 
 _BATCH_ROWS = 1 << 16  # about how many rows of the file one batch makes
 _OVERHEAD_PER_LIST = 50  # rows added to each list's length, to bound a batch of short lists
-_USERS_WORTH_A_THREAD = 32
+_USERS_WORTH_A_WORKER = 32
 _LISTS = pa.schema(
     {"user": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32()}
 )
@@ -49,13 +47,8 @@ def write_recommendations(
 
     With `max_per_item`, no item is in more lists than that.
     """
-    workers = threads or usable_cores()
-    # The workers use all the cores, so each gets a single BLAS and OpenMP thread.
-    with (
-        limit_threads(),
-        ThreadPoolExecutor(workers, initializer=limit_threads) as pool,
-    ):
-        maker = _ListMaker(recommender, pool, workers, ranks, progress)
+    with export_pool(recommender, users, partial(_pages, request, None), threads) as pool:
+        maker = _ListMaker(recommender, pool, ranks, progress)
         if max_per_item is None:
             pages = maker.for_everyone(users, request)
         else:
@@ -74,22 +67,22 @@ def write_recommendations(
 @dataclass(frozen=True)
 class _ListMaker:
     recommender: Recommender
-    pool: ThreadPoolExecutor
-    workers: int
+    pool: ExportPool
     ranks: Ranks
     progress: Progress
 
     def for_everyone(self, users: Sequence[str], request: Request) -> Iterator[Pages]:
         """Every user's list, in batches. All ranks share the work, and only rank 0 gets them."""
         ranks = self.ranks
-        batches_per_rank = ranks.agreed(4 * self.workers)  # in one round
+        batches_per_rank = ranks.agreed(self.pool.batches_a_round)
         first = batches_per_rank * ranks.rank
         batch_size = _BATCH_ROWS // (request.depth + _OVERHEAD_PER_LIST)
         batches = in_batches(users, batch_size, "recommending", self.progress)
         while this_round := list(islice(batches, batches_per_rank * ranks.size)):
             own_batches = this_round[first : first + batches_per_rank]
-            made = list(self.pool.map(partial(self._arrays, request), own_batches))
-            for of_rank in ranks.collect(made):
+            made = self.pool.map(partial(_pages, request, None), own_batches)
+            # Ranks can send each other plain tuples, but no `Pages`.
+            for of_rank in ranks.collect([(*pages,) for pages in made]):
                 yield from starmap(Pages, of_rank)
 
     def rationed(self, users: Sequence[str], request: Request, most: int) -> Iterator[Pages]:
@@ -109,16 +102,17 @@ class _ListMaker:
 
     def ask(self, users: Sequence[str], request: Request, among: Mask) -> Pages:
         """These users' lists among the items of `among`, computed on this rank alone."""
-        size = max(math.ceil(len(users) / self.workers), _USERS_WORTH_A_THREAD)
+        size = max(math.ceil(len(users) / self.pool.size), _USERS_WORTH_A_WORKER)
+        if len(users) <= size:
+            return _pages(request, among, self.recommender, users)
         parts = [users[start : start + size] for start in range(0, len(users), size)]
-        recommend = partial(self.recommender.recommend_each, request=request, among=among)
-        made = self.pool.map(recommend, parts) if len(parts) > 1 else map(recommend, parts)
-        return Pages.of(list(chain(*made)))
+        return Pages.joined(self.pool.map(partial(_pages, request, among), parts))
 
-    def _arrays(self, request: Request, users: Sequence[str]) -> tuple[Rows, Rows, Floats]:
-        """The `Pages` of these users as a plain tuple, which ranks can send to each other."""
-        lengths, items, scores = Pages.of(self.recommender.recommend_each(users, request))
-        return lengths, items, scores
+
+def _pages(
+    request: Request, among: Mask | None, recommender: Recommender, users: Sequence[str]
+) -> Pages:
+    return Pages.of(recommender.recommend_each(users, request, among))
 
 
 def _as_rows(

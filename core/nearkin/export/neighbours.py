@@ -5,10 +5,13 @@ An item's audience is the users most likely to take it next. The commands `simil
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
+from nearkin.export.pool import ExportPool, export_pool
 from nearkin.export.tables import in_batches, write_table
 from nearkin.pipeline.recommender import Recommender
 from nearkin.plugin.run import Progress
@@ -31,15 +34,19 @@ def write_similar(
     items: Sequence[str],
     request: Request,
     progress: Progress,
+    threads: int | None = None,
 ) -> None:
     """Write the items most like each of `items`."""
     size = min(_BATCH_CELLS // len(recommender.items), _BATCH_ROWS // request.k)
+    batches = in_batches(items, size, "comparing items", progress)
+    work = partial(_similar_rows, request)
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for batch in in_batches(items, size, "comparing items", progress):
-            yield _rows_by_item(batch, recommender.similar(batch, request), _SIMILAR_ITEMS)
+    def rows(pool: ExportPool) -> Iterator[pa.RecordBatch]:
+        while this_round := list(islice(batches, pool.batches_a_round)):
+            yield from pool.map(work, this_round)
 
-    write_table(path, _SIMILAR_ITEMS, batches())
+    with export_pool(recommender, items, work, threads) as pool:
+        write_table(path, _SIMILAR_ITEMS, rows(pool))
 
 
 def write_audience(path: str | Path, item: str, users: Recommendations) -> None:
@@ -50,6 +57,12 @@ def write_similar_users(path: str | Path, users: Recommendations) -> None:
     ranks = list(range(1, len(users) + 1))
     rows = pa.record_batch([ranks, users.items, users.scores], schema=_SIMILAR_USERS)
     write_table(path, _SIMILAR_USERS, [rows])
+
+
+def _similar_rows(
+    request: Request, recommender: Recommender, items: Sequence[str]
+) -> pa.RecordBatch:
+    return _rows_by_item(items, recommender.similar(items, request), _SIMILAR_ITEMS)
 
 
 def _rows_by_item(

@@ -25,6 +25,11 @@ class Pages(NamedTuple):
         joined = Scored.joined(lists)
         return cls(np.array(list(map(len, lists)), np.int64), joined.items, joined.scores)
 
+    @classmethod
+    def joined(cls, parts: list["Pages"]) -> "Pages":
+        lengths, items, scores = zip(*parts, strict=True)
+        return cls(np.concatenate(lengths), np.concatenate(items), np.concatenate(scores))
+
     @property
     def users(self) -> Rows:
         """The index of the user of each entry."""

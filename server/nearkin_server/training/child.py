@@ -12,12 +12,13 @@ from nearkin.jobs.compile_notice import announcing_compiles
 from nearkin.jobs.job import run_job
 from nearkin.jobs.job_spec import Job
 from nearkin.plugin.registry import Registry
+from nearkin.processes import follow_parent
 from nearkin.scratch import clear_own
 from nearkin.store.listing import list_versions
 from nearkin.store.store import StoredModel
 from nearkin_proto.v1 import models_pb2 as pb
 from nearkin_server.logs import start_logging
-from nearkin_server.processes import follow_parent, kill_group, lead_group
+from nearkin_server.processes import kill_group, lead_group
 from nearkin_server.statuses import status_of
 from nearkin_server.training.descriptions import plugins_message, version_message
 from nearkin_server.training.records import failure
