@@ -63,7 +63,7 @@ class Embedder(Configurable, ABC):
         return None
 
     def within(self, seconds: float, graph: Graph) -> Self:
-        """A variant whose `cost` is at most `seconds`, if the method can cut its work short."""
+        """The best variant whose `cost` is at most `seconds`, if the method can vary its work."""
         return self
 
     @classmethod

@@ -254,9 +254,7 @@ class Auto(Embedder):
                 dims = [dim for dim in dims if dim < longest]
         for method, cost in _slimmed(first, dims, graph, seconds, memory), *others:
             if chosen and method.name not in _names(self.also):
-                with _as_candidate(method):
-                    method = method.within(seconds, graph)
-                cost = _cost(method, graph) or cost
+                method, cost = _within(method, cost, graph, seconds, memory)
             if not chosen or (cost.seconds <= seconds and cost.memory <= memory):
                 chosen.append(method)
                 seconds -= cost.seconds
@@ -320,6 +318,18 @@ def _slimmed(
     costs = [(variant, cost) for variant in variants if (cost := variant.cost(graph))]
     fitting = (c for c in costs if c[1].seconds <= seconds and c[1].memory <= memory)
     return next(fitting, min(costs, key=lambda c: c[1].memory))
+
+
+def _within(
+    method: Embedder, cost: Cost, graph: Graph, seconds: float, memory: float
+) -> tuple[Embedder, Cost]:
+    """The method's variant for so many seconds, unless that would not fit in the memory."""
+    with _as_candidate(method):
+        variant = method.within(seconds, graph)
+    variant_cost = _cost(variant, graph) or cost
+    if variant_cost.memory > memory:
+        return method, cost
+    return variant, variant_cost
 
 
 def _own_run(method: Embedder, run: Run) -> Run:

@@ -25,6 +25,11 @@ _SAMPLED_BATCH = 1 << 13  # pairs in a sampled step
 SAMPLED_RATE = 0.02  # the embeddings' learning rate in sampled steps
 FEW_NEGATIVES = 1024  # negative items in a softmax: LightGCN's when sampling, and BiGI's
 
+USUAL_DIM = 64
+_LONGEST_DIM = 256
+_ITEMS_A_DIMENSION = 64  # with more items than this for each dimension, `dim` is doubled
+_LARGEST_TABLE = 1 << 25  # numbers; a fit's memory is some dozens of such tables
+
 
 @dataclass(frozen=True)
 class NeuralMethod(Embedder, ABC):
@@ -117,3 +122,16 @@ class NeuralMethod(Embedder, ABC):
             memory=4 * table * (20 + 2 * products) + 20 * batch + 64 * pairs,
             remedy="Lower the option dim or batch, or use less data.",
         )
+
+
+def suitable_dim(graph: Graph) -> int:
+    """The length of vector that suits the catalogue.
+
+    A large catalogue has many small communities, and telling them apart takes long vectors.
+    """
+    dim = USUAL_DIM
+    while dim < _LONGEST_DIM and len(graph.items) > _ITEMS_A_DIMENSION * dim:
+        if graph.n_nodes * 2 * dim > _LARGEST_TABLE:
+            break
+        dim *= 2
+    return dim

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import pytest
+
 import nearkin
 from logs import planted
 from nearkin import Cost, Embedder, Graph, Run, option
@@ -41,6 +43,20 @@ class Slow(Quick):
 class Broken(Slow):
     def fit(self, graph, run):
         raise ZeroDivisionError("oops")
+
+
+@dataclass(frozen=True)
+class Growing(Slow):
+    """Offers a variant of `offered` bytes for any budget."""
+
+    memory: float = option(0.0, "")
+    offered: float = option(0.0, "")
+
+    def within(self, seconds, graph):
+        return replace(self, memory=self.offered)
+
+    def cost(self, graph):
+        return Cost(seconds=300, memory=self.memory)
 
 
 def trained(*candidates, budget=500, **settings):
@@ -111,3 +127,10 @@ def test_under_a_ranker_of_an_ordered_log_only_the_slow_methods_are_added():
     other = type("Other", (Quick,), {"name": "other", "preference": -1})()
     auto = Auto(budget=500, candidates=(Quick(), other, Slow()))
     assert auto.richer(Auto(candidates=(Quick(),)), graph, Run()).additions == ["slow"]
+
+
+@pytest.mark.parametrize(("offered", "taken"), [(1e3, 1e3), (1e18, 0)])
+def test_a_variant_for_the_budget_is_taken_only_if_it_fits_the_memory(offered, taken):
+    auto = Auto(budget=500, candidates=(Quick(), Growing(offered=offered)))
+    richer = auto.richer(Auto(candidates=(Quick(),), ranker=False), Graph.of(LOG), Run())
+    assert richer.candidates[-1] == Growing(memory=taken, offered=offered)

@@ -12,7 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from nearkin import Graph, option
-from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
+from nearkin_plugins.neural.method import (
+    FEW_NEGATIVES,
+    SAMPLED_RATE,
+    USUAL_DIM,
+    NeuralMethod,
+    suitable_dim,
+)
 
 _RATE = 0.08  # the embeddings' learning rate, when each step encodes the whole graph
 _MARGIN_RATE = 0.005  # the margin loss ranks worse than popularity at the softmax's rate
@@ -27,12 +33,6 @@ _LARGEST_BATCH = 1 << 19  # user-item pairs in one of those steps, roughly
 # ever more widely as vectors grow, and their gradients drown the ranking's.
 _INFOMAX_STEP = 4.0  # the discriminator's learning rate is this over dim²
 _INFOMAX_RATES = 1e-6, 0.02  # the lowest and the highest such rate
-
-# A large catalogue has many small communities, and telling them apart takes long vectors.
-_USUAL_DIM = 64
-_LONGEST_DIM = 256
-_ITEMS_A_DIMENSION = 64  # with more items than this for each dimension, `dim` is doubled
-_LARGEST_TABLE = 1 << 25  # numbers; a fit's memory is some dozens of such tables
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,10 @@ class BigiOptions(NeuralMethod, ABC):
     clusters: int = option(1, "Clusters on each side that have a summary of their own.", minimum=1)
 
     def by_size(self, graph: Graph, fanout: int) -> dict[str, Any]:
-        dim = self.dim or (_USUAL_DIM if fanout else _suitable_dim(graph))
+        dim = self.dim or (USUAL_DIM if fanout else suitable_dim(graph))
         return {
             "dim": dim,
-            "diagonal": dim > _USUAL_DIM and self.start == "spectral",
+            "diagonal": dim > USUAL_DIM and self.start == "spectral",
             "rate": self._usual_rate(fanout),
             "infomax_rate": float(np.clip(_INFOMAX_STEP / dim**2, *_INFOMAX_RATES)),
             "negatives": FEW_NEGATIVES,
@@ -108,19 +108,10 @@ class BigiOptions(NeuralMethod, ABC):
     def steps_unsampled(self, graph: Graph) -> int:
         if not self.settles_fast:
             return super().steps_unsampled(graph)
-        fewest = _STEPS_IF_WIDE if self.sized(graph)["dim"] > _USUAL_DIM else _STEPS
+        fewest = _STEPS_IF_WIDE if self.sized(graph)["dim"] > USUAL_DIM else _STEPS
         return max(fewest, int(graph.matrix.nnz) // _LARGEST_BATCH)
 
     def flip_chance(self, links: sparse.csr_array) -> float:
         """The probability that the corrupted graph adds or removes any one user-item pair."""
         density = int(links.nnz) / math.prod(map(int, links.shape))
         return density / 2 if self.flip is None else self.flip
-
-
-def _suitable_dim(graph: Graph) -> int:
-    dim = _USUAL_DIM
-    while dim < _LONGEST_DIM and len(graph.items) > _ITEMS_A_DIMENSION * dim:
-        if graph.n_nodes * 2 * dim > _LARGEST_TABLE:
-            break
-        dim *= 2
-    return dim

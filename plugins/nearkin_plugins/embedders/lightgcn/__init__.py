@@ -4,10 +4,12 @@
 listing the methods is quick.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from nearkin import Cost, Embedder, Embedding, Graph, Run, hookimpl
 from nearkin_plugins.embedders.lightgcn.options import LightGcnOptions
+from nearkin_plugins.neural.method import USUAL_DIM, suitable_dim
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,21 @@ class LightGcn(LightGcnOptions):
 
         return train_on_graph(LightGcnNetwork(graph, self, run), self, run)
 
+    def within(self, seconds: float, graph: Graph) -> Self:
+        """The method with the longest vectors that suit the graph and that `seconds` afford."""
+        if self.dim is not None:
+            return self
+        dim = suitable_dim(graph)
+        while dim > USUAL_DIM:
+            longer = replace(self, dim=dim)
+            if longer.cost(graph).seconds <= seconds:
+                return longer
+            dim //= 2
+        return self
+
     def cost(self, graph: Graph) -> Cost:
         """The shared estimate for graph networks. A layer is one sparse product each way."""
-        return self.estimate(graph, products=2 * self.layers, width=self.dim)
+        return self.estimate(graph, products=2 * self.layers, width=self.sized(graph)["dim"])
 
 
 @hookimpl

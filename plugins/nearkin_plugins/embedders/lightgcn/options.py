@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nearkin import Graph, option
-from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, NeuralMethod
+from nearkin_plugins.neural.method import FEW_NEGATIVES, SAMPLED_RATE, USUAL_DIM, NeuralMethod
 
 _RATE = 0.06  # the embeddings' learning rate, when each step encodes the whole graph
 
@@ -19,7 +19,12 @@ _MANY_NEGATIVES = 8192
 
 @dataclass(frozen=True)
 class LightGcnOptions(NeuralMethod, ABC):
-    dim: int = option(64, "Length of each vector.", minimum=1, search=(16, 256))
+    dim: int | None = option(
+        None,
+        "Length of each vector. Unset: 64, or up to 256 within a budget of auto.",
+        minimum=1,
+        search=(16, 256),
+    )
     layers: int = option(3, "Rounds of message passing.", minimum=0, search=(1, 4))
     loss: str = option(
         "softmax", "A sampled softmax over cosines, or the paper's.", choices=("softmax", "bpr")
@@ -27,7 +32,7 @@ class LightGcnOptions(NeuralMethod, ABC):
 
     def by_size(self, graph: Graph, fanout: int) -> dict[str, Any]:
         return {
-            "dim": self.dim,
+            "dim": USUAL_DIM,
             "rate": SAMPLED_RATE if fanout else _RATE,
             "negatives": FEW_NEGATIVES if fanout else _MANY_NEGATIVES,
         }
